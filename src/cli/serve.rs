@@ -1,0 +1,37 @@
+//! `threadkeep serve`.
+
+use std::process::ExitCode;
+
+use crate::rpc::{self, Ending};
+use crate::service::locations::Locations;
+
+pub fn run(locations: Locations) -> anyhow::Result<ExitCode> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let ending = runtime.block_on(async {
+        // Listen before the first request is read, so that no signal finds the default handler.
+        let signal = stop_signal()?;
+        anyhow::Ok(rpc::serve(locations, std::io::stdin(), std::io::stdout(), signal).await)
+    })?;
+    // A thread may be stuck writing to a client that no longer reads.
+    runtime.shutdown_background();
+    Ok(if ending == Ending::Orderly { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+#[cfg(unix)]
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+#[cfg(windows)]
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(async move { drop(interrupt.recv().await) })
+}

@@ -1,0 +1,84 @@
+//! The bundle: a session tree as one self-contained JSON Lines file. `protocol/bundle.md` specifies it.
+
+mod read;
+mod write;
+
+use serde::{Deserialize, Serialize};
+
+pub use read::open;
+pub use write::BundleWriter;
+
+use super::Format;
+use super::discover::{Importer, Recognition};
+use crate::model::attribute::Attribute;
+use crate::model::hash::Hash;
+use crate::model::id::SessionId;
+use crate::model::json::Json;
+use crate::model::record::Header;
+use crate::model::source::SourceInfo;
+
+const VERSION: u32 = 1;
+
+pub(super) const IMPORTER: Importer = Importer {
+    format: Format::Bundle,
+    roots: &[],
+    names_transcript: |name| name.ends_with(".bundle") || name.ends_with(".threadkeep.jsonl"),
+    has_sidecar_folder: false,
+    recognise: |record| if record.has("threadkeepBundle") { Recognition::Session } else { Recognition::Foreign },
+    gather: |files, findings| files.iter().for_each(|file| findings.add(open(&file.input()))),
+};
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+enum Line {
+    ThreadkeepBundle {
+        version: u32,
+    },
+    Session {
+        id: SessionId,
+        head: Hash,
+    },
+    Attribute(Attribute),
+    Record {
+        header: Header,
+        body: Json,
+        hash: Hash,
+    },
+    Source(SourceInfo),
+    /// The next bytes of the last source, in base64.
+    Chunk(String),
+    End {
+        counts: Counts,
+        checksum: Hash,
+    },
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Counts {
+    sessions: u64,
+    attributes: u64,
+    records: u64,
+    sources: u64,
+}
+
+/// What the trailer says about the lines before it.
+#[derive(Default)]
+struct Tally {
+    counts: Counts,
+    checksum: blake3::Hasher,
+}
+
+impl Tally {
+    fn add(&mut self, line: &Line, text: &[u8]) {
+        match line {
+            Line::Session { .. } => self.counts.sessions += 1,
+            Line::Attribute(_) => self.counts.attributes += 1,
+            Line::Record { .. } => self.counts.records += 1,
+            Line::Source(_) => self.counts.sources += 1,
+            Line::ThreadkeepBundle { .. } | Line::Chunk(_) => {}
+            Line::End { .. } => return,
+        }
+        self.checksum.update(text).update(b"\n");
+    }
+}

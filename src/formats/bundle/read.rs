@@ -1,0 +1,206 @@
+//! Reads a bundle. All of it is verified first, so a cut or altered one is refused whole.
+
+use std::collections::{BTreeMap, HashSet};
+use std::io::{self, Cursor, Read};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::{Line, Tally, VERSION};
+use crate::formats::Format;
+use crate::formats::incoming::{Attributes, Incoming, Reading, Sink, Source, Tree};
+use crate::formats::input::Input;
+use crate::formats::lines::{Lines, Place};
+use crate::model::attribute::{Attribute, Profile};
+use crate::model::error::{Error, Result};
+use crate::model::hash::Hash;
+use crate::model::id::SessionId;
+use crate::model::json::{self, Object};
+use crate::model::limits;
+use crate::model::record::{self, Record};
+use crate::model::source::SourceInfo;
+
+/// A body may be as large as a message, and its header comes on top.
+const LINE_BYTES: usize = limits::MESSAGE_BYTES + (64 << 10);
+
+pub fn open(input: &Input) -> Result<Tree> {
+    let mut parser = Parser::new(input, Place::default())?;
+    if !matches!(parser.take()?, Line::ThreadkeepBundle { .. }) {
+        return Err(parser.altered("it does not start with its header"));
+    }
+    let root = parser.session()?;
+    let (mut ids, mut subagents) = (HashSet::from([root.id.clone()]), Vec::new());
+    while matches!(parser.peek()?, Line::Session { .. }) {
+        let subagent = parser.session()?;
+        if !subagent.parent.as_ref().is_some_and(|parent| ids.contains(parent)) || !ids.insert(subagent.id.clone()) {
+            return Err(parser.altered("its sessions do not form one tree"));
+        }
+        subagents.push(subagent);
+    }
+    match parser.take()? {
+        Line::End { counts, checksum }
+            if counts == parser.tally.counts && checksum == parser.tally.checksum.finalize().into() => {}
+        _ => return Err(parser.altered("it does not match its trailer")),
+    }
+    if parser.lines.next_line()?.is_some() {
+        return Err(parser.altered("something follows its trailer"));
+    }
+    Ok(Tree { format: Format::Bundle, root, subagents })
+}
+
+struct Parser {
+    input: Input,
+    lines: Lines,
+    /// The next line, and the place before it.
+    ahead: Option<(Line, Place)>,
+    tally: Tally,
+}
+
+impl Parser {
+    fn new(input: &Input, place: Place) -> Result<Self> {
+        let lines = Lines::open(input, place, LINE_BYTES)?;
+        Ok(Self { input: input.clone(), lines, ahead: None, tally: Tally::default() })
+    }
+
+    fn session(&mut self) -> Result<Incoming> {
+        let Line::Session { id, head } = self.take()? else { return Err(self.altered("a session was expected")) };
+        let (attributes, profile) = self.attributes()?;
+        let (input, start) = (self.input.clone(), self.place());
+        self.records(head, &mut |_| Ok(()))?;
+
+        let mut sources: Vec<Source> = Vec::new();
+        while let Some(Line::Source(info)) = self.take_if(|line| matches!(line, Line::Source(_)))? {
+            if sources.last().is_some_and(|previous| previous.name >= info.name) {
+                return Err(self.altered("its sources are out of order"));
+            }
+            sources.push(self.source(info)?);
+        }
+        let read = Box::new(move |sink: Sink<'_>| {
+            Parser::new(&input, start)?.records(head, sink)?;
+            let attributes = Attributes::Exact(attributes.clone());
+            Ok(Reading { attributes, problems: Vec::new(), unknown_records: BTreeMap::new() })
+        });
+        Ok(Incoming {
+            native_id: native_id(&id, &profile),
+            id,
+            parent: profile.parent,
+            path: self.input.path.clone(),
+            sources,
+            read,
+        })
+    }
+
+    fn attributes(&mut self) -> Result<(Vec<Attribute>, Profile)> {
+        let (mut attributes, mut profile) = (Vec::<Attribute>::new(), Profile::default());
+        let order = |attribute: &Attribute| (attribute.key.clone(), attribute.counter, attribute.hash());
+        while let Some(Line::Attribute(next)) = self.take_if(|line| matches!(line, Line::Attribute(_)))? {
+            if attributes.last().is_some_and(|previous| order(previous) >= order(&next)) {
+                return Err(self.altered("its attributes are out of order"));
+            }
+            profile.absorb(&next).map_err(|why| self.altered(format!("attribute `{}`: {why}", next.key)))?;
+            attributes.push(next);
+        }
+        Ok((attributes, profile))
+    }
+
+    fn records(&mut self, head: Hash, sink: Sink<'_>) -> Result<()> {
+        let mut chain = Hash::default();
+        while let Some(Line::Record { header, body, hash }) =
+            self.take_if(|line| matches!(line, Line::Record { .. }))?
+        {
+            let record = Record::decode(header, body).map_err(|why| self.altered(why))?;
+            chain = record::chain(chain, record.digest());
+            if chain != hash {
+                return Err(self.altered("a record does not match its hash"));
+            }
+            sink(record)?;
+        }
+        if chain == head { Ok(()) } else { Err(self.altered("a session's records do not end at its head")) }
+    }
+
+    fn source(&mut self, info: SourceInfo) -> Result<Source> {
+        let (bundle, start) = (self.input.clone(), self.place());
+        let mut hasher = blake3::Hasher::new();
+        while let Some(chunk) = self.chunk()? {
+            hasher.update(&chunk);
+        }
+        if (hasher.count(), hasher.finalize().into()) != (info.size, info.hash) {
+            return Err(self.altered(format!("the source {} does not match its hash", info.name)));
+        }
+        let input = Input::new(self.input.path.clone(), info.size, move |offset| {
+            let parser = Parser::new(&bundle, start).map_err(io::Error::other)?;
+            let mut chunks = Chunks { parser, current: Cursor::default() };
+            io::copy(&mut chunks.by_ref().take(offset), &mut io::sink())?;
+            Ok(Box::new(chunks))
+        });
+        Ok(Source { name: info.name, path: info.path, covers: info.covers, input })
+    }
+
+    fn chunk(&mut self) -> Result<Option<Vec<u8>>> {
+        let Some(Line::Chunk(encoded)) = self.take_if(|line| matches!(line, Line::Chunk(_)))? else { return Ok(None) };
+        let bytes = BASE64_STANDARD.decode(encoded).ok().filter(|bytes| !bytes.is_empty());
+        bytes.map(Some).ok_or_else(|| self.altered("a chunk is not base64"))
+    }
+
+    fn place(&self) -> Place {
+        self.ahead.as_ref().map_or(self.lines.place(), |(_, place)| *place)
+    }
+
+    fn peek(&mut self) -> Result<&Line> {
+        let (place, line) = (self.place(), self.take()?);
+        Ok(&self.ahead.insert((line, place)).0)
+    }
+
+    /// Takes the next line, if it is of the kind that is `wanted`.
+    fn take_if(&mut self, wanted: fn(&Line) -> bool) -> Result<Option<Line>> {
+        if wanted(self.peek()?) { self.take().map(Some) } else { Ok(None) }
+    }
+
+    fn take(&mut self) -> Result<Line> {
+        if let Some((line, _)) = self.ahead.take() {
+            return Ok(line);
+        }
+        let Some((number, text)) = self.lines.next_line()? else { return Err(self.altered("its trailer is missing")) };
+        // A later version may add to the header, so its number is looked at before its shape.
+        if self.tally.checksum.count() == 0
+            && let Ok(header) = serde_json::from_slice::<Object<'_>>(text)
+            && let Some(version) = header.get("threadkeepBundle").object().get("version").u64()
+            && version != u64::from(VERSION)
+        {
+            let why = format!("the bundle has version {version}, and this Threadkeep reads {VERSION}; upgrade it");
+            return Err(self.input.refuse(Some(number), why));
+        }
+        match serde_json::from_slice(text) {
+            Ok(line) => {
+                self.tally.add(&line, text);
+                Ok(line)
+            }
+            Err(error) => Err(self.altered(json::without_position(&error))),
+        }
+    }
+
+    fn altered(&self, how: impl std::fmt::Display) -> Error {
+        let why = format!("the bundle is cut short or altered ({how}); export it again");
+        self.input.refuse(Some(self.lines.place().line), why)
+    }
+}
+
+fn native_id(id: &SessionId, profile: &Profile) -> String {
+    profile.origin.as_ref().map_or_else(|| id.to_string(), |origin| origin.native_id.clone())
+}
+
+/// The bytes of one source.
+struct Chunks {
+    parser: Parser,
+    current: Cursor<Vec<u8>>,
+}
+
+impl Read for Chunks {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.current.position() == self.current.get_ref().len() as u64
+            && let Some(chunk) = self.parser.chunk().map_err(io::Error::other)?
+        {
+            self.current = Cursor::new(chunk);
+        }
+        self.current.read(buffer)
+    }
+}

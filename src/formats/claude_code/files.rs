@@ -1,0 +1,210 @@
+//! Which files make up a session: its transcript, its subagents in either layout, and its sidecars.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::{IMPORTER, ROOT, is_uuid, project_slug, read};
+use crate::formats::Format;
+use crate::formats::discover::{Findings, Identity, identify, may_hold_secrets};
+use crate::formats::incoming::{Incoming, Source, Tree};
+use crate::formats::lines::find_in_records;
+use crate::formats::transcript::NativeSession;
+use crate::formats::walk::{DiskFile, Folder};
+use crate::model::attribute::key;
+use crate::model::error::Result;
+use crate::model::id::SessionId;
+
+const SUBAGENTS: &str = "subagents";
+
+pub fn gather(files: Vec<DiskFile>, findings: &mut Findings) {
+    let (mut agents, mains): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| is_agent_file(&file.name()));
+    if findings.is_single_file
+        && let [main] = &mains[..]
+    {
+        let Some(siblings) = findings.note_failure(main.folder.list_where(is_agent_file)) else { return };
+        agents = findings.without_links(siblings).0;
+    }
+
+    // In the old layout a subagent lies beside its session, and only its records say which that is.
+    let mut flat = BTreeMap::<(PathBuf, String), Vec<DiskFile>>::new();
+    for file in agents {
+        match recorded(&file, "sessionId") {
+            Ok(parent) => flat.entry((file.folder.path(), parent.unwrap_or_default())).or_default().push(file),
+            Err(error) => findings.failures.push(error),
+        }
+    }
+    for main in &mains {
+        let tree = Layout::of(main).and_then(|layout| {
+            let beside = flat.remove(&(main.folder.path(), layout.native_id.clone())).unwrap_or_default();
+            layout.tree(main, beside, findings)
+        });
+        findings.add(tree);
+    }
+    if mains.is_empty() || !findings.is_single_file {
+        for ((_, parent), files) in flat {
+            files.iter().for_each(|file| orphan(&parent, file, findings));
+        }
+    }
+}
+
+/// A subagent whose session is not among the files. It joins that session if it is imported later.
+fn orphan(parent: &str, file: &DiskFile, findings: &mut Findings) {
+    let has_session = is_uuid(parent) && file.folder.path().join(format!("{parent}.jsonl")).is_file();
+    if has_session && !findings.is_single_file {
+        return findings.skip(&file.path(), "its session was not imported");
+    }
+    let path = file.path();
+    let names: Vec<_> = path.iter().map(|name| name.to_string_lossy()).collect();
+    let below_session = names.iter().rposition(|name| name == SUBAGENTS).filter(|&at| at > 0);
+    let tree = (|| {
+        let (native_id, name, beside_session) = match below_session {
+            Some(at) => {
+                (names[at - 1].to_string(), names[at - 1..].join("/"), names[..at - 1].iter().map(|n| &**n).collect())
+            }
+            None => (parent.to_owned(), file.name(), file.folder.path()),
+        };
+        let layout = Layout::new(native_id, file, &beside_session)?;
+        let meta = findings.without_links(file.folder.look_up(&meta_name(&file.name()))?).0.pop();
+        Ok(Tree {
+            format: Format::ClaudeCode,
+            root: layout.subagent(&name, file, meta.as_ref())?,
+            subagents: Vec::new(),
+        })
+    })();
+    findings.add(tree);
+}
+
+/// Names a session and its files. A file's name is its path below the project's folder.
+struct Layout {
+    native_id: String,
+    project: String,
+}
+
+impl Layout {
+    /// The agent goes by the file's name. A renamed copy goes by what it records.
+    fn of(main: &DiskFile) -> Result<Self> {
+        let stem = main.stem();
+        let recorded = if is_uuid(&stem) { None } else { recorded(main, "sessionId")?.filter(|id| is_uuid(id)) };
+        Self::new(recorded.unwrap_or(stem), main, &main.folder.path())
+    }
+
+    fn new(native_id: String, transcript: &DiskFile, folder: &Path) -> Result<Self> {
+        let project = match folder.file_name().filter(|_| folder.parent().is_some_and(|up| up.ends_with("projects"))) {
+            Some(name) => name.to_string_lossy().into_owned(),
+            None => project_slug(&recorded(transcript, "cwd")?.unwrap_or_default()),
+        };
+        Ok(Self { native_id, project })
+    }
+
+    fn tree(&self, main: &DiskFile, beside: Vec<DiskFile>, findings: &mut Findings) -> Result<Tree> {
+        let mut files: BTreeMap<_, _> = beside.into_iter().map(|file| (file.name(), file)).collect();
+        for file in files.clone().values() {
+            let meta = findings.without_links(file.folder.look_up(&meta_name(&file.name()))?).0;
+            files.extend(meta.into_iter().map(|meta| (meta.name(), meta)));
+        }
+        let own_folder = main.folder.look_up(&main.stem())?;
+        if let Some(folder) = findings.without_links(own_folder).1.pop() {
+            collect(&folder, &self.native_id, &|name| name != SUBAGENTS, &mut files, findings)?;
+            if let Some(root) = folder.linked_root(SUBAGENTS)? {
+                collect(&root, &format!("{}/{SUBAGENTS}", self.native_id), &|_| true, &mut files, findings)?;
+            }
+        }
+
+        let (mut subagents, mut unreadable) = (Vec::new(), Vec::new());
+        let is_candidate = |name: &&String| name.ends_with(".jsonl") && !name.contains("/tool-results/");
+        for name in files.keys().filter(is_candidate).cloned().collect::<Vec<_>>() {
+            let file = files[&name].clone();
+            let is_expected = is_agent_file(&file.name());
+            match identify(&file, &[&IMPORTER], is_expected)? {
+                Identity::Session(_) if file.name() != "journal.jsonl" => {
+                    files.remove(&name);
+                    subagents.push(self.subagent(&name, &file, files.remove(&meta_name(&name)).as_ref())?);
+                }
+                Identity::Unrecognised(damage) if is_expected => unreadable.push((file.input().path, damage.unzip().0)),
+                _ => {}
+            }
+        }
+
+        let title_file = files.get(&format!("{}/custom-title.json", self.native_id)).map(DiskFile::input);
+        let mut sources = vec![self.source(&format!("{}.jsonl", self.native_id), main)?];
+        for (name, file) in &files {
+            sources.push(self.source(name, file)?);
+        }
+        let input = main.input();
+        let root = NativeSession::new(Format::ClaudeCode, &self.native_id).read_by(sources, move |transcript| {
+            read::read(transcript, &input, read::Speaker::Person)?;
+            if let Some(sidecar) = transcript.read_sidecar(title_file.as_ref())? {
+                transcript.set_once(key::TITLE, &sidecar.node().object().get("customTitle").string());
+            }
+            for (path, line) in &unreadable {
+                transcript.problem_in(path.clone(), *line, "nothing in this subagent's file is recognised");
+            }
+            Ok(())
+        });
+        Ok(Tree { format: Format::ClaudeCode, root, subagents })
+    }
+
+    fn subagent(&self, name: &str, file: &DiskFile, meta: Option<&DiskFile>) -> Result<Incoming> {
+        let mut sources = vec![self.source(name, file)?];
+        sources.extend(meta.map(|meta| self.source(&meta_name(name), meta)).transpose()?);
+        let subpath = name.strip_prefix(&format!("{}/", self.native_id)).unwrap_or(name).trim_end_matches(".jsonl");
+        let session = NativeSession {
+            format: Format::ClaudeCode,
+            id: SessionId::imported(&Format::ClaudeCode.to_string(), &self.native_id, subpath),
+            native_id: file.stem(),
+            parent: Some(NativeSession::new(Format::ClaudeCode, &self.native_id).id),
+        };
+        let (input, meta) = (file.input(), meta.map(DiskFile::input));
+        Ok(session.read_by(sources, move |transcript| {
+            if let Some(meta) = transcript.read_sidecar(meta.as_ref())? {
+                let fields = meta.node().object();
+                transcript.set(key::PERSONA, &fields.get("agentType").string());
+                transcript.set(key::AUTO_TITLE, &fields.get("description").string());
+                transcript.set(key::METADATA, &meta);
+            }
+            read::read(transcript, &input, read::Speaker::Agent)
+        }))
+    }
+
+    fn source(&self, name: &str, file: &DiskFile) -> Result<Source> {
+        Source::new(name, &format!("{ROOT}/{}/{name}", self.project), file.input())
+    }
+}
+
+/// Adds the files below `folder` under their names. `wanted` filters its first level.
+fn collect(
+    folder: &Folder,
+    name: &str,
+    wanted: &dyn Fn(&str) -> bool,
+    files: &mut BTreeMap<String, DiskFile>,
+    findings: &mut Findings,
+) -> Result<()> {
+    let (found, folders) = findings.without_links(folder.list_where(wanted)?);
+    // `subagents` may be a link to anywhere, so only what an agent writes there is taken.
+    let is_stray = |file: &str| {
+        name.split('/').nth(1) == Some(SUBAGENTS)
+            && ![".jsonl", ".json", ".record"].iter().any(|end| file.ends_with(end))
+    };
+    for file in found {
+        match file.name() {
+            own if may_hold_secrets(&own) || is_stray(&own) => findings.skip(&file.path(), "not a session file"),
+            own => drop(files.insert(format!("{name}/{own}"), file)),
+        }
+    }
+    folders
+        .iter()
+        .try_for_each(|folder| collect(folder, &format!("{name}/{}", folder.name()), &|_| true, files, findings))
+}
+
+/// The first value that any record of `file` has for `key`.
+fn recorded(file: &DiskFile, key: &str) -> Result<Option<String>> {
+    find_in_records(&file.input(), |record| record.get(key).string())
+}
+
+fn is_agent_file(name: &str) -> bool {
+    name.starts_with("agent-") && name.ends_with(".jsonl")
+}
+
+fn meta_name(transcript: &str) -> String {
+    format!("{}.meta.json", transcript.trim_end_matches(".jsonl"))
+}

@@ -1,0 +1,230 @@
+//! Finds the sessions at a path, telling formats apart by content.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use super::incoming::Tree;
+use super::lines::{self, Found};
+use super::walk::{self, DiskFile, Folder, Listing, Named};
+use super::{Format, IMPORTERS};
+use crate::model::error::{Error, Result};
+use crate::model::json::Object;
+use crate::model::report::Skipped;
+
+/// How far to look into a file that nothing marks as a transcript.
+const LINES_OF_A_STRANGER: u64 = 500;
+
+/// What discovery needs to know of a format.
+pub(super) struct Importer {
+    pub format: Format,
+    /// Where its agent keeps sessions, below a home folder.
+    pub roots: &'static [&'static str],
+    /// Whether its agent gives transcripts this name. Such a file is an error if nothing in it is recognised.
+    pub names_transcript: fn(&str) -> bool,
+    /// Whether a transcript's sidecars lie in a folder named after it.
+    pub has_sidecar_folder: bool,
+    pub recognise: fn(&Object<'_>) -> Recognition,
+    /// Makes trees of the files that it recognised, finding whatever else belongs to them.
+    pub gather: fn(Vec<DiskFile>, &mut Findings),
+}
+
+/// What one record says about its file.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Recognition {
+    /// The file is a session in this format.
+    Session,
+    /// The format has such records, but they alone make no session.
+    Bookkeeping,
+    Foreign,
+}
+
+/// Everything at a path.
+#[derive(Default)]
+pub struct Findings {
+    pub trees: Vec<Tree>,
+    /// What could not be read. Each fails the import.
+    pub failures: Vec<Error>,
+    pub skipped: Vec<Skipped>,
+    /// The user named one file, so its neighbours have not been looked at.
+    pub(super) is_single_file: bool,
+}
+
+impl Findings {
+    pub fn add(&mut self, tree: Result<Tree>) {
+        if let Some(tree) = self.note_failure(tree) {
+            self.trees.push(tree);
+        }
+    }
+
+    pub(super) fn note_failure<T>(&mut self, result: Result<T>) -> Option<T> {
+        result.map_err(|error| self.failures.push(error)).ok()
+    }
+
+    pub(super) fn skip(&mut self, path: &Path, reason: &str) {
+        self.skipped.push(Skipped { path: path.to_string_lossy().into_owned(), reason: reason.to_owned() });
+    }
+
+    /// Reports the links in `listing`, and returns the rest.
+    pub(super) fn without_links(&mut self, listing: Listing) -> (Vec<DiskFile>, Vec<Folder>) {
+        self.skipped.extend(listing.passed_over);
+        (listing.files, listing.folders)
+    }
+}
+
+/// Finds the sessions in a file or folder. `only` leaves out the other formats.
+///
+/// `go_on` is given each file's size before it is read, and its error ends the search.
+pub fn discover(path: &Path, only: Option<Format>, go_on: &dyn Fn(u64) -> Result<()>) -> Result<Findings> {
+    let importers: Vec<_> =
+        IMPORTERS.iter().copied().filter(|each| only.is_none_or(|only| only == each.format)).collect();
+    if let (Some(format), []) = (only, &importers[..]) {
+        return Err(Error::invalid_param("format", format!("{format} can be exported, but not imported")));
+    }
+    let mut search = Search { importers, go_on, files: BTreeMap::new(), findings: Findings::default() };
+    match search.findings.note_failure(walk::open(path)) {
+        None => {}
+        Some(Named::File(file)) => {
+            search.findings.is_single_file = true;
+            search.examine(file, true)?;
+        }
+        // If it is unreadable, that must be said of it, and not of each agent's folder in it.
+        Some(Named::Folder(folder)) => match folder.list_where(|_| false) {
+            Ok(_) => search.enter(&folder, true)?,
+            Err(error) => search.findings.failures.push(error),
+        },
+    }
+
+    let Search { importers, mut files, mut findings, .. } = search;
+    for importer in importers {
+        if let Some(files) = files.remove(&importer.format) {
+            (importer.gather)(files, &mut findings);
+        }
+    }
+    findings.skipped.sort();
+    findings.skipped.dedup();
+    Ok(findings)
+}
+
+struct Search<'a> {
+    importers: Vec<&'static Importer>,
+    go_on: &'a dyn Fn(u64) -> Result<()>,
+    files: BTreeMap<Format, Vec<DiskFile>>,
+    findings: Findings,
+}
+
+impl Search<'_> {
+    /// In a home folder, or an agent's own, only the session folders are searched: the rest is private.
+    fn enter(&mut self, folder: &Folder, named_by_user: bool) -> Result<()> {
+        let mut is_home = false;
+        for importer in IMPORTERS {
+            let is_wanted = self.importers.iter().any(|wanted| wanted.format == importer.format);
+            for root in importer.roots {
+                let root = root.strip_prefix(&format!("{}/", folder.name())).unwrap_or(root);
+                let found = if named_by_user { folder.linked_root(root) } else { Ok(unlinked(folder, root)) };
+                is_home |= !matches!(found, Ok(None));
+                if is_wanted && let Some(Some(root)) = self.findings.note_failure(found) {
+                    self.scan(&root)?;
+                }
+            }
+        }
+        if is_home { Ok(()) } else { self.scan(folder) }
+    }
+
+    fn scan(&mut self, folder: &Folder) -> Result<()> {
+        let Some(listing) = self.findings.note_failure(folder.list_where(|name| !name.starts_with('.'))) else {
+            return Ok(());
+        };
+        let (files, mut folders) = self.findings.without_links(listing);
+        for file in files.into_iter().filter(|file| may_hold_sessions(&file.name())) {
+            let (name, stem) = (file.name(), file.stem());
+            let format = self.examine(file, false)?;
+            let is_its = |importer: &Importer| format == Some(importer.format) || (importer.names_transcript)(&name);
+            if !folders.is_empty() && IMPORTERS.iter().any(|each| each.has_sidecar_folder && is_its(each)) {
+                folders.retain(|folder| !folder.is_named(&stem));
+            }
+        }
+        folders
+            .iter()
+            .filter(|folder| !folder.is_named("node_modules"))
+            .try_for_each(|folder| self.enter(folder, false))
+    }
+
+    fn examine(&mut self, file: DiskFile, named_by_user: bool) -> Result<Option<Format>> {
+        (self.go_on)(file.input().size())?;
+        let name = file.name();
+        let is_expected = named_by_user || self.importers.iter().any(|importer| (importer.names_transcript)(&name));
+        match identify(&file, &self.importers, is_expected) {
+            Ok(Identity::Session(format)) => {
+                self.files.entry(format).or_default().push(file);
+                return Ok(Some(format));
+            }
+            Ok(Identity::NoConversation(reason)) if !named_by_user => self.findings.skip(&file.path(), reason),
+            Ok(Identity::Unrecognised(_)) if !is_expected => self.findings.skip(&file.path(), "not a session file"),
+            Ok(Identity::NoConversation(reason)) => self.findings.failures.push(file.input().refuse(None, reason)),
+            Ok(Identity::Unrecognised(damage)) => {
+                let formats: Vec<_> = self.importers.iter().map(|importer| importer.format.to_string()).collect();
+                let (line, cause) = damage.map(|(line, cause)| (line, format!("{cause}, and "))).unzip();
+                let why = format!("{}nothing in it is recognised as {}", cause.unwrap_or_default(), formats.join(", "));
+                self.findings.failures.push(file.input().refuse(line, why));
+            }
+            Err(error) => self.findings.failures.push(error),
+        }
+        Ok(None)
+    }
+}
+
+/// The folder at `relative`, if no link lies on the way.
+fn unlinked(folder: &Folder, relative: &str) -> Option<Folder> {
+    // An unreadable folder is reported once, by the scan that follows.
+    relative.split('/').try_fold(folder.clone(), |folder, name| folder.look_up(name).ok()?.folders.pop())
+}
+
+fn may_hold_sessions(name: &str) -> bool {
+    [".jsonl", ".json", ".ndjson", ".bundle"].iter().any(|extension| name.ends_with(extension))
+        && !may_hold_secrets(name)
+}
+
+/// Whether a file beside transcripts is of the kind that holds keys or tokens. Those are never opened.
+pub(super) fn may_hold_secrets(name: &str) -> bool {
+    const STEMS: [&str; 9] =
+        ["auth", "config", "google_accounts", "mcp", "models", "opencode", "settings", "token", "tokens"];
+    const WORDS: [&str; 6] = ["credential", "creds", "oauth", "-auth", "secret", "apikey"];
+    let name = name.to_ascii_lowercase();
+    let is_settings = name.split('.').next().is_some_and(|stem| STEMS.contains(&stem));
+    let is_transcript = name.ends_with(".jsonl");
+    name.starts_with('.')
+        || name.contains(".json") && !is_transcript && (is_settings || WORDS.iter().any(|w| name.contains(w)))
+}
+
+pub(super) enum Identity {
+    Session(Format),
+    NoConversation(&'static str),
+    /// With the first damaged line, if there is one.
+    Unrecognised(Option<(u64, String)>),
+}
+
+/// Reads `file` until a record gives its format away.
+pub(super) fn identify(file: &DiskFile, importers: &[&Importer], is_expected: bool) -> Result<Identity> {
+    let mut verdict = Identity::NoConversation("it is empty");
+    let format = lines::each_record(&file.input(), |line, found| {
+        let answers = |record| importers.iter().map(move |each| (each.format, (each.recognise)(record)));
+        match found {
+            _ if line > LINES_OF_A_STRANGER && !is_expected => return Ok(ControlFlow::Break(None)),
+            Found::Record(record) => {
+                if let Some((format, _)) = answers(record).find(|(_, answer)| *answer == Recognition::Session) {
+                    return Ok(ControlFlow::Break(Some(format)));
+                }
+                let is_known = answers(record).any(|(_, answer)| answer == Recognition::Bookkeeping);
+                if let Identity::NoConversation(_) = verdict {
+                    let harmless = Identity::NoConversation("it holds no conversation");
+                    verdict = if is_known { harmless } else { Identity::Unrecognised(None) };
+                }
+            }
+            Found::Damage(_) if matches!(verdict, Identity::Unrecognised(Some(_))) => {}
+            Found::Damage(cause) => verdict = Identity::Unrecognised(Some((line, cause.to_owned()))),
+        }
+        Ok(ControlFlow::Continue(()))
+    })?;
+    Ok(format.flatten().map_or(verdict, Identity::Session))
+}

@@ -1,0 +1,73 @@
+//! Bytes to import, which can be read more than once and are the same each time.
+
+use std::fmt::Display;
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::sync::Arc;
+
+use crate::model::error::{Error, Result};
+
+type Open = dyn Fn(u64) -> io::Result<Box<dyn Read>> + Send + Sync;
+
+/// A file as long as it was when it was found. What its agent appends later is for the next import.
+#[derive(Clone)]
+pub struct Input {
+    /// What to call it in a report.
+    pub path: String,
+    size: u64,
+    open: Arc<Open>,
+}
+
+impl Input {
+    /// `open` gives the bytes from an offset on.
+    pub fn new(
+        path: String,
+        size: u64,
+        open: impl Fn(u64) -> io::Result<Box<dyn Read>> + Send + Sync + 'static,
+    ) -> Self {
+        Self { path, size, open: Arc::new(open) }
+    }
+
+    pub fn memory(path: impl Into<String>, bytes: impl Into<Arc<[u8]>>) -> Self {
+        let bytes = bytes.into();
+        Self::new(path.into(), bytes.len() as u64, move |offset| {
+            let mut cursor = Cursor::new(Arc::clone(&bytes));
+            cursor.set_position(offset);
+            Ok(Box::new(cursor))
+        })
+    }
+
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    pub fn read_from(&self, offset: u64) -> Result<impl BufRead + use<>> {
+        let left = self.size.saturating_sub(offset);
+        let bytes = (self.open)(offset).map_err(|error| self.unreadable(error))?;
+        Ok(BufReader::with_capacity(left.clamp(1, 64 << 10) as usize, Exactly(bytes.take(left))))
+    }
+
+    pub fn unreadable(&self, cause: impl Display) -> Error {
+        unreadable(&self.path, cause)
+    }
+
+    /// An error that refuses the file for its content.
+    pub fn refuse(&self, line: Option<u64>, why: impl Display) -> Error {
+        Error::import(why).in_file(&self.path, line)
+    }
+}
+
+pub(super) fn unreadable(path: &str, cause: impl Display) -> Error {
+    Error::import(format!("cannot be read: {cause}")).in_file(path, None)
+}
+
+/// Makes an early end an error, so that a file that shrank is not taken for a short one.
+struct Exactly(io::Take<Box<dyn Read>>);
+
+impl Read for Exactly {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self.0.read(buffer)? {
+            0 if self.0.limit() > 0 && !buffer.is_empty() => Err(io::Error::other("it shrank while it was read")),
+            count => Ok(count),
+        }
+    }
+}

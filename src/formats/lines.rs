@@ -1,0 +1,168 @@
+//! Reads JSON files as people have them: with a BOM, CRLF or blank lines, in UTF-16, or damaged.
+
+use std::io::{self, BufRead, BufReader, Read};
+use std::ops::ControlFlow;
+
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::input::Input;
+use crate::model::error::{Error, Result};
+use crate::model::json::{self, Json, Object};
+use crate::model::limits;
+
+/// A place to go on reading from.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Place {
+    /// In bytes of UTF-8, after any BOM.
+    offset: u64,
+    /// The number of the line before.
+    pub line: u64,
+}
+
+/// The lines of a file that are not blank, one at a time.
+pub struct Lines {
+    input: Input,
+    reader: Box<dyn BufRead>,
+    buffer: Vec<u8>,
+    place: Place,
+    limit: usize,
+}
+
+impl Lines {
+    /// Reads from `place` on, refusing a line longer than `limit`.
+    pub fn open(input: &Input, place: Place, limit: usize) -> Result<Self> {
+        Ok(Self { reader: utf8_from(input, place.offset)?, input: input.clone(), buffer: Vec::new(), place, limit })
+    }
+
+    pub fn place(&self) -> Place {
+        self.place
+    }
+
+    /// The next line, trimmed and with lone surrogates replaced, and its number.
+    pub fn next_line(&mut self) -> Result<Option<(u64, &[u8])>> {
+        loop {
+            self.buffer.clear();
+            let read = self.reader.by_ref().take(self.limit as u64 + 3).read_until(b'\n', &mut self.buffer);
+            if read.map_err(|error| self.input.unreadable(error))? == 0 {
+                return Ok(None);
+            }
+            self.place = Place { offset: self.place.offset + self.buffer.len() as u64, line: self.place.line + 1 };
+            let ending = self.buffer.iter().rev().take(2).take_while(|byte| matches!(byte, b'\r' | b'\n')).count();
+            let excess = match self.buffer.len() - ending {
+                length if length > self.limit => Some("the line is longer than 64 MiB"),
+                _ => json::nests_too_deep(&self.buffer).then_some("the line nests more than 128 deep"),
+            };
+            if let Some(excess) = excess {
+                return Err(Error::too_large(excess).in_file(&self.input.path, Some(self.place.line)));
+            }
+            if !self.buffer.trim_ascii().is_empty() {
+                json::replace_lone_surrogates(&mut self.buffer);
+                return Ok(Some((self.place.line, self.buffer.trim_ascii())));
+            }
+        }
+    }
+}
+
+fn utf8_from(input: &Input, offset: u64) -> Result<Box<dyn BufRead>> {
+    let mut raw = input.read_from(0)?;
+    let head = raw.fill_buf().map_err(|error| input.unreadable(error))?;
+    let (encoding, bom) = Encoding::for_bom(head).unwrap_or(match head {
+        [b'{' | b'[', 0, _, 0, ..] => (UTF_16LE, 0),
+        [0, b'{' | b'[', 0, ..] => (UTF_16BE, 0),
+        _ => (UTF_8, 0),
+    });
+    raw.consume(bom);
+    if encoding == UTF_8 {
+        return Ok(if offset == 0 { Box::new(raw) } else { Box::new(input.read_from(bom as u64 + offset)?) });
+    }
+    let mut decoded = BufReader::new(DecodeReaderBytesBuilder::new().encoding(Some(encoding)).build(raw));
+    io::copy(&mut decoded.by_ref().take(offset), &mut io::sink()).map_err(|error| input.unreadable(error))?;
+    Ok(Box::new(decoded))
+}
+
+/// What a line holds. A damaged line may still yield records.
+pub enum Found<'a> {
+    Record(&'a Object<'a>),
+    Damage(&'a str),
+}
+
+/// Calls `visit` with everything in `input` and its line number, until it breaks.
+pub fn each_record<T>(
+    input: &Input,
+    mut visit: impl FnMut(u64, Found<'_>) -> Result<ControlFlow<T>>,
+) -> Result<Option<T>> {
+    let mut lines = Lines::open(input, Place::default(), limits::MESSAGE_BYTES)?;
+    while let Some((number, bytes)) = lines.next_line()? {
+        let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
+        let (damage, records) = match Object::parse(&text) {
+            Ok(record) if text.as_bytes() == bytes => (None, vec![record]),
+            Ok(record) => (Some("the line is not valid UTF-8; its bad bytes were replaced".to_owned()), vec![record]),
+            Err(error) => {
+                let records = salvage(&text);
+                (Some(describe(&text, &error, records.len())), records)
+            }
+        };
+        for found in damage.as_deref().map(Found::Damage).into_iter().chain(records.iter().map(Found::Record)) {
+            if let ControlFlow::Break(value) = visit(number, found)? {
+                return Ok(Some(value));
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// The first answer that `ask` has for a record of `input`.
+pub fn find_in_records<T>(input: &Input, mut ask: impl FnMut(&Object<'_>) -> Option<T>) -> Result<Option<T>> {
+    each_record(input, |_, found| match found {
+        Found::Record(record) => Ok(ask(record).map_or(ControlFlow::Continue(()), ControlFlow::Break)),
+        Found::Damage(_) => Ok(ControlFlow::Continue(())),
+    })
+}
+
+/// Reads a file that is one JSON value. The inner error says where it is not.
+pub fn document(input: &Input) -> Result<serde_json::Result<Json>> {
+    let too_large = |excess| Err(Error::too_large(excess).in_file(&input.path, None));
+    if input.size() > limits::DOCUMENT_BYTES {
+        return too_large("the JSON document is larger than 128 MiB");
+    }
+    let mut bytes = Vec::with_capacity(input.size() as usize);
+    utf8_from(input, 0)?.read_to_end(&mut bytes).map_err(|error| input.unreadable(error))?;
+    if json::nests_too_deep(&bytes) {
+        return too_large("the JSON document nests more than 128 deep");
+    }
+    json::replace_lone_surrogates(&mut bytes);
+    Ok(serde_json::from_slice(&bytes))
+}
+
+fn describe(line: &str, error: &serde_json::Error, salvaged: usize) -> String {
+    let cause = match error {
+        _ if line.contains('\0') => "the line holds NUL bytes".to_owned(),
+        _ if error.is_eof() => "the line is cut short".to_owned(),
+        _ if error.is_data() => "the line is not a JSON object".to_owned(),
+        _ => format!("the line is not valid JSON ({} at column {})", json::without_position(error), error.column()),
+    };
+    if salvaged == 0 { cause } else { format!("{cause}; {salvaged} whole record(s) in it were read") }
+}
+
+/// The whole records at the start and the end of a damaged line.
+///
+/// After a failed write, the next record is appended to the torn one without a line break.
+fn salvage(line: &str) -> Vec<Object<'_>> {
+    /// Each attempt may scan the rest of the line.
+    const ATTEMPTS: usize = 64;
+
+    let line = line.trim_matches('\0');
+    let mut stream = serde_json::Deserializer::from_str(line).into_iter();
+    let mut records: Vec<Object<'_>> = stream.by_ref().map_while(Result::ok).collect();
+    let rest = &line[stream.byte_offset()..];
+    // What follows one of these is an inner value of the torn record, unless the tear fell just there.
+    let is_inner = |start: usize| rest[..start].trim_end().ends_with([':', ',', '[']);
+    let starts = rest.match_indices("{\"").map(|(start, _)| start);
+    let outer = starts.clone().filter(|&start| !is_inner(start)).take(ATTEMPTS);
+    let whole = |start: usize| Object::parse(&rest[start..]).ok();
+    // Records carry a time, which the inner values of a torn one mostly lack.
+    let is_dated = |record: &Object<'_>| record.has("timestamp");
+    records.extend(outer.filter_map(whole).chain(starts.take(ATTEMPTS).filter_map(whole).filter(is_dated)).next());
+    records
+}

@@ -1,0 +1,39 @@
+//! Bytes to model and back, one module a format. Nothing here touches the store.
+//!
+//! Every importer stands on the same parts: `walk` opens files without following links, `discover`
+//! finds out what they are, `lines` reads them past damage, and `transcript` turns them into records.
+
+pub mod bundle;
+mod claude_code;
+pub mod discover;
+pub mod incoming;
+pub mod input;
+mod lines;
+pub mod output;
+mod transcript;
+mod walk;
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::model::json::Json;
+use discover::Importer;
+
+/// A format that sessions are imported from or exported to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Format {
+    Bundle,
+    ClaudeCode,
+}
+
+/// In the order in which they are asked whether a record is theirs.
+const IMPORTERS: &[&Importer] = &[&bundle::IMPORTER, &claude_code::IMPORTER];
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&Json::of(self).node().str().unwrap_or_default())
+    }
+}

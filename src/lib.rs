@@ -1,0 +1,11 @@
+//! Threadkeep keeps the sessions of AI coding agents.
+//!
+//! The layers, from the top: [`cli`] and [`rpc`] are the ways in, [`service`] holds the use cases,
+//! `store` and [`formats`] do the I/O, and [`model`] is the pure core. Imports point down only.
+
+pub mod cli;
+pub mod formats;
+pub mod model;
+pub mod rpc;
+pub mod service;
+mod store;

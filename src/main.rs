@@ -1,0 +1,5 @@
+//! The `threadkeep` binary.
+
+fn main() -> std::process::ExitCode {
+    threadkeep::cli::main()
+}

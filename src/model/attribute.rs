@@ -1,0 +1,219 @@
+//! Attributes: what describes a session, outside its hash chain.
+//!
+//! Every version of a key is kept, and the highest (counter, hash) counts. Two copies therefore merge
+//! by taking the union of their versions, in any order.
+
+use std::collections::{BTreeMap, HashSet};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::hash::Hash;
+use super::id::{EntryId, SessionId};
+use super::json::Json;
+use super::time::Time;
+
+/// The attribute keys that this version understands. Others are kept and passed on.
+pub mod key {
+    pub const AUTO_TITLE: &str = "autoTitle";
+    pub const BINDINGS: &str = "bindings";
+    pub const CREATED_AT: &str = "createdAt";
+    pub const CWD: &str = "cwd";
+    pub const FORKED_FROM: &str = "forkedFrom";
+    pub const METADATA: &str = "metadata";
+    pub const ORIGIN: &str = "origin";
+    pub const PARENT: &str = "parentSessionId";
+    pub const PERSONA: &str = "persona";
+    pub const PLANS: &str = "plans";
+    pub const TAGS: &str = "tags";
+    pub const TITLE: &str = "title";
+}
+
+/// One version of one key. A null value clears it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Attribute {
+    pub key: String,
+    pub counter: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at: Option<Time>,
+    pub value: Json,
+}
+
+impl Attribute {
+    /// Breaks a tie between versions with the same counter.
+    pub fn hash(&self) -> Hash {
+        Hash::of(Json::of(self).text().as_bytes())
+    }
+}
+
+/// A new value for a key, before it is given a counter.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Change {
+    pub key: String,
+    pub value: Json,
+}
+
+impl Change {
+    pub fn new(key: &str, value: &impl Serialize) -> Self {
+        Self { key: key.to_owned(), value: Json::of(value) }
+    }
+}
+
+/// Of the changes that a source went through, those that `history` has not seen.
+///
+/// An old value in the source thus never undoes a later rename here, and a new one still arrives.
+pub fn unseen(history: &[Attribute], observed: Vec<Change>) -> Vec<Change> {
+    let mut unmatched: Vec<_> = history.iter().collect();
+    let is_new = |change: &Change| {
+        let seen = unmatched.iter().position(|version| version.key == change.key && version.value == change.value);
+        seen.map(|index| unmatched.swap_remove(index)).is_none()
+    };
+    observed.into_iter().filter(is_new).collect()
+}
+
+/// Names that tie a session to things in its host, such as `staffId`.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "BTreeMap<String, String>")]
+pub struct Bindings(BTreeMap<String, String>);
+
+impl Bindings {
+    const SESSION_VARIABLE: &str = "SESSION_ID";
+
+    /// Whether `name` is bound. An empty value binds nothing.
+    pub fn has(&self, name: &str) -> bool {
+        self.0.get(name).is_some_and(|value| !value.is_empty())
+    }
+
+    pub fn as_map(&self) -> &BTreeMap<String, String> {
+        &self.0
+    }
+
+    /// The environment of an agent that runs in this session.
+    pub fn env(&self, session: &SessionId, prefix: &str) -> BTreeMap<String, String> {
+        let bound = self.0.iter().map(|(name, value)| (variable(name), value.clone()));
+        let all = bound.chain([(Self::SESSION_VARIABLE.to_owned(), session.to_string())]);
+        all.map(|(name, value)| (format!("{prefix}{name}"), value)).collect()
+    }
+}
+
+/// `staffId` gives `STAFF_ID`, and `apiURLBase` gives `API_URL_BASE`.
+fn variable(name: &str) -> String {
+    let characters: Vec<char> = name.chars().collect();
+    let mut variable = String::new();
+    for (index, &character) in characters.iter().enumerate() {
+        let before = index.checked_sub(1).map(|previous| characters[previous]);
+        let ends_acronym = characters.get(index + 1).is_some_and(char::is_ascii_lowercase);
+        let starts_word =
+            before.is_some_and(|c| c.is_ascii_alphanumeric() && (!c.is_ascii_uppercase() || ends_acronym));
+        if character.is_ascii_uppercase() && starts_word {
+            variable.push('_');
+        }
+        variable.push(if character.is_ascii_alphanumeric() { character.to_ascii_uppercase() } else { '_' });
+    }
+    variable
+}
+
+impl TryFrom<BTreeMap<String, String>> for Bindings {
+    type Error = String;
+
+    fn try_from(bindings: BTreeMap<String, String>) -> Result<Self, String> {
+        let mut taken = HashSet::from([Self::SESSION_VARIABLE.to_owned()]);
+        for (name, value) in &bindings {
+            if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c)) {
+                return Err(format!("binding name {name:?} must be ASCII letters, digits, `_`, `-` or `.`"));
+            }
+            if value.contains('\0') {
+                return Err(format!("binding `{name}` holds a NUL, which no environment variable can"));
+            }
+            if !taken.insert(variable(name)) {
+                return Err(format!("binding `{name}` would overwrite the variable {}", variable(name)));
+            }
+        }
+        Ok(Self(bindings))
+    }
+}
+
+/// A plan that the session works on.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Plan {
+    pub plan_id: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub phase: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<String>,
+}
+
+/// Where an imported session was written.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Origin {
+    pub format: String,
+    pub native_id: String,
+}
+
+/// The session that a fork came from.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ForkOrigin {
+    pub session_id: SessionId,
+    /// The last entry that both share, if that is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub entry_id: Option<EntryId>,
+}
+
+/// The current value of each attribute.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Profile {
+    pub title: Option<String>,
+    /// A title that an agent made up. A given one hides it.
+    pub auto_title: Option<String>,
+    pub cwd: Option<String>,
+    pub persona: Option<String>,
+    pub bindings: Bindings,
+    pub plans: Vec<Plan>,
+    pub tags: Vec<String>,
+    pub metadata: Option<Json>,
+    pub parent: Option<SessionId>,
+    pub origin: Option<Origin>,
+    pub forked_from: Option<ForkOrigin>,
+    pub created_at: Option<Time>,
+    /// When an attribute last changed.
+    pub updated_at: Option<Time>,
+}
+
+impl Profile {
+    /// Takes in the current version of a key, or says why its value is of the wrong shape.
+    pub fn absorb(&mut self, attribute: &Attribute) -> Result<(), String> {
+        let value = &attribute.value;
+        match attribute.key.as_str() {
+            key::TITLE => self.title = value.decode()?,
+            key::AUTO_TITLE => self.auto_title = value.decode()?,
+            key::CWD => self.cwd = value.decode()?,
+            key::PERSONA => self.persona = value.decode()?,
+            key::BINDINGS => self.bindings = value.decode::<Option<_>>()?.unwrap_or_default(),
+            key::PLANS => self.plans = value.decode::<Option<_>>()?.unwrap_or_default(),
+            key::TAGS => self.tags = value.decode::<Option<_>>()?.unwrap_or_default(),
+            key::METADATA => self.metadata = value.decode()?,
+            key::PARENT => self.parent = value.decode()?,
+            key::ORIGIN => self.origin = value.decode()?,
+            key::FORKED_FROM => self.forked_from = value.decode()?,
+            key::CREATED_AT => self.created_at = value.decode()?,
+            _ => {}
+        }
+        self.updated_at = Time::latest(self.updated_at.as_ref(), attribute.at.as_ref());
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::variable;
+
+    #[test]
+    fn binding_names_become_variables() {
+        let names = ["staffId", "apiURLBase", "goal_id", "team-lead.id", "s3Key", "TASK_ID"];
+        assert_eq!(names.map(variable), ["STAFF_ID", "API_URL_BASE", "GOAL_ID", "TEAM_LEAD_ID", "S3_KEY", "TASK_ID"]);
+    }
+}

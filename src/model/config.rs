@@ -1,0 +1,103 @@
+//! A session's provider, model and approval settings, as stored: possibly incomplete or invalid.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::json::Json;
+use super::patch::Patch;
+
+/// How much an agent may do without asking, from strictest to loosest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Approval {
+    Interactive,
+    Auto,
+    Yolo,
+}
+
+/// What an agent's commands may touch, from strictest to loosest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Sandbox {
+    ReadOnly,
+    WorkspaceWrite,
+    FullAccess,
+}
+
+/// A config as it is stored. An imported one may lack a field or hold a wrong value in it;
+/// `session/switch` returns the checked form.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(rename = "StoredConfig")]
+pub struct Config {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub provider: Option<Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub base_url: Option<Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_steps: Option<Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub settings: Option<Json>,
+}
+
+/// Repairs to a stored config. An absent field stays, and null clears it.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Overrides {
+    #[schemars(with = "Patch<String>")]
+    pub provider: Patch<Json>,
+    #[schemars(with = "Patch<String>")]
+    pub model: Patch<Json>,
+    #[schemars(with = "Patch<Approval>")]
+    pub approval: Patch<Json>,
+    #[schemars(with = "Patch<String>")]
+    pub base_url: Patch<Json>,
+    #[schemars(with = "Patch<u64>")]
+    pub max_steps: Patch<Json>,
+    #[schemars(with = "Patch<Sandbox>")]
+    pub sandbox: Patch<Json>,
+    pub settings: Patch<Json>,
+}
+
+impl Config {
+    pub fn provider(&self) -> Option<String> {
+        self.provider.as_ref()?.node().string()
+    }
+
+    pub fn model(&self) -> Option<String> {
+        self.model.as_ref()?.node().string()
+    }
+
+    /// The approval mode. A missing or unknown one is the strictest.
+    pub fn approval(&self) -> Approval {
+        self.approval.as_ref().and_then(|json| json.decode().ok()).unwrap_or(Approval::Interactive)
+    }
+
+    /// The sandbox, if one is set. An unknown one is the strictest.
+    pub fn sandbox(&self) -> Option<Sandbox> {
+        self.sandbox.as_ref().map(|json| json.decode().unwrap_or(Sandbox::ReadOnly))
+    }
+
+    /// `provider/model`, or as much of that as is known.
+    pub fn actor_identity(&self) -> Option<String> {
+        self.provider().into_iter().chain(self.model()).reduce(|provider, model| format!("{provider}/{model}"))
+    }
+
+    pub fn overridden(mut self, overrides: Overrides) -> Self {
+        let Overrides { provider, model, approval, base_url, max_steps, sandbox, settings } = overrides;
+        provider.apply(&mut self.provider);
+        model.apply(&mut self.model);
+        approval.apply(&mut self.approval);
+        base_url.apply(&mut self.base_url);
+        max_steps.apply(&mut self.max_steps);
+        sandbox.apply(&mut self.sandbox);
+        settings.apply(&mut self.settings);
+        self
+    }
+}

@@ -1,0 +1,226 @@
+//! Entries: the items of a conversation.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize, de};
+
+use super::content::Content;
+use super::id::EntryId;
+use super::is_false;
+use super::json::{Fields, Json, Object};
+use super::time::Time;
+use super::usage::Usage;
+
+/// The anchor type of a compaction.
+pub const HANDOFF: &str = "handoff";
+
+/// One item of a conversation.
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+pub struct Entry {
+    /// Generated if absent. Give one to make a retry safe.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<EntryId>,
+    /// When it happened. An append fills in the current time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at: Option<Time>,
+    /// Kept in the history, but left out of every window.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub excluded: bool,
+    #[serde(flatten)]
+    pub item: Item,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+    /// The caller's own data, kept exactly.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub meta: Option<Json>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Item {
+    Message {
+        role: Role,
+        content: Content,
+        /// No person wrote it: injected context, a command's output, a subagent's task.
+        #[serde(default, skip_serializing_if = "is_false")]
+        synthetic: bool,
+    },
+    ToolCall {
+        call_id: String,
+        name: String,
+        input: Json,
+    },
+    ToolResult {
+        call_id: String,
+        content: Content,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        is_error: Option<bool>,
+    },
+    /// A mark in the conversation. Type `handoff` is a compaction, and `content` its summary.
+    Anchor {
+        anchor_type: String,
+        content: Content,
+        #[serde(flatten)]
+        kept: Kept,
+    },
+    /// Something that happened, which a model never sees.
+    Event {
+        name: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        data: Option<Json>,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Role {
+    User,
+    Assistant,
+    System,
+    Developer,
+}
+
+/// The earlier entries that a handoff keeps in the window.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+pub enum Kept {
+    From {
+        /// This entry and all after it stay.
+        keep_from: EntryId,
+    },
+    Listed {
+        /// These entries stay, in this order. The anchor's own id places its summary.
+        keep: Vec<EntryId>,
+    },
+    Nothing {},
+}
+
+impl Kept {
+    pub fn ids(&self) -> &[EntryId] {
+        match self {
+            Self::From { keep_from } => std::slice::from_ref(keep_from),
+            Self::Listed { keep } => keep,
+            Self::Nothing {} => &[],
+        }
+    }
+}
+
+impl Item {
+    pub fn message(role: Role, content: impl Into<Content>) -> Self {
+        Self::Message { role, content: content.into(), synthetic: false }
+    }
+
+    /// A message that the agent or its host wrote in `role`'s name.
+    pub fn synthetic(role: Role, content: impl Into<Content>) -> Self {
+        Self::Message { role, content: content.into(), synthetic: true }
+    }
+
+    pub fn handoff(summary: impl Into<Content>, kept: Kept) -> Self {
+        Self::Anchor { anchor_type: HANDOFF.to_owned(), content: summary.into(), kept }
+    }
+
+    /// What a compaction keeps, or `None` for any other item.
+    pub fn as_handoff(&self) -> Option<&Kept> {
+        match self {
+            Self::Anchor { anchor_type, kept, .. } if anchor_type == HANDOFF => Some(kept),
+            _ => None,
+        }
+    }
+
+    /// What a person sent, or `None` for any other item.
+    pub fn as_prompt(&self) -> Option<&Content> {
+        match self {
+            Self::Message { role: Role::User, content, synthetic: false } => Some(content),
+            _ => None,
+        }
+    }
+
+    fn decode(fields: &mut Fields<'_>) -> Result<Self, String> {
+        Ok(match fields.required::<String>("kind")?.as_str() {
+            "message" => Self::Message {
+                role: fields.required("role")?,
+                content: fields.required("content")?,
+                synthetic: fields.optional("synthetic")?.unwrap_or_default(),
+            },
+            "toolCall" => Self::ToolCall {
+                call_id: fields.required("callId")?,
+                name: fields.required("name")?,
+                input: fields.required("input")?,
+            },
+            "toolResult" => Self::ToolResult {
+                call_id: fields.required("callId")?,
+                content: fields.required("content")?,
+                is_error: fields.optional("isError")?,
+            },
+            "anchor" => Self::Anchor {
+                anchor_type: fields.required("anchorType")?,
+                content: fields.required("content")?,
+                kept: match (fields.optional("keepFrom")?, fields.optional("keep")?) {
+                    (Some(_), Some(_)) => return Err("give `keepFrom` or `keep`, not both".to_owned()),
+                    (Some(keep_from), None) => Kept::From { keep_from },
+                    (None, Some(keep)) => Kept::Listed { keep },
+                    (None, None) => Kept::Nothing {},
+                },
+            },
+            "event" => Self::Event { name: fields.required("name")?, data: fields.present("data")? },
+            other => {
+                return Err(format!("unknown kind `{other}`: use message, toolCall, toolResult, anchor or event"));
+            }
+        })
+    }
+}
+
+impl From<Item> for Entry {
+    fn from(item: Item) -> Self {
+        Self { id: None, at: None, excluded: false, item, usage: None, meta: None }
+    }
+}
+
+impl Entry {
+    fn decode(object: &Object<'_>) -> Result<Self, String> {
+        let mut fields = Fields::new(object)?;
+        let entry = Self {
+            id: fields.optional("id")?,
+            at: fields.optional("at")?,
+            excluded: fields.optional("excluded")?.unwrap_or_default(),
+            item: Item::decode(&mut fields)?,
+            usage: fields.optional("usage")?,
+            meta: fields.present("meta")?,
+        };
+        fields.refuse_the_rest().map(|()| entry)
+    }
+}
+
+impl<'de> Deserialize<'de> for Entry {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::decode(&Object::deserialize(deserializer)?).map_err(de::Error::custom)
+    }
+}
+
+/// An entry in its wire form. A page is made of stored text, without decoding it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(transparent)]
+pub struct EncodedEntry(#[schemars(with = "Entry")] Json);
+
+impl EncodedEntry {
+    /// Joins what a record's header and body say about an entry.
+    pub fn new(id: &EntryId, at: Option<&str>, excluded: bool, body: &str) -> serde_json::Result<Self> {
+        let mut text = String::with_capacity(body.len() + 96);
+        text.extend(["{\"id\":", &serde_json::to_string(id)?, ","]);
+        if let Some(at) = at {
+            text.extend(["\"at\":", &serde_json::to_string(at)?, ","]);
+        }
+        if excluded {
+            text.push_str("\"excluded\":true,");
+        }
+        text.push_str(body.strip_prefix('{').unwrap_or(body));
+        Json::from_compact(text).map(Self)
+    }
+
+    pub fn text(&self) -> &str {
+        self.0.text()
+    }
+
+    pub fn decode(&self) -> Result<Entry, String> {
+        self.0.decode()
+    }
+}

@@ -1,0 +1,138 @@
+//! The one error type. Its kind tells a caller what it can do next.
+
+use std::fmt::Display;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::hash::Hash;
+use super::report::{FileProblem, ImportReport};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum ErrorKind {
+    /// The message is not JSON, or not UTF-8.
+    ParseError,
+    /// The message is not a JSON-RPC request, or comes at the wrong point of the lifecycle.
+    InvalidRequest,
+    MethodNotFound,
+    /// A param is missing, unknown or malformed.
+    InvalidParams,
+    /// `initialize` has not succeeded yet.
+    NotInitialized,
+    Cancelled,
+    /// A bug in Threadkeep.
+    Internal,
+    /// Repair the fields in `problems`, with `overrides` or a patch.
+    InvalidConfig,
+    /// Ask the user, then name the fields of `problems` in `accept`.
+    ConsentRequired,
+    /// The session lacks a binding that `requireBindings` names.
+    MissingBinding,
+    NotFound,
+    /// The session is not as the caller believed. Read it again.
+    Conflict,
+    ImportFailed,
+    ExportFailed,
+    TooLarge,
+    /// The database cannot be read or written. Nothing was changed.
+    Storage,
+}
+
+/// One field at fault.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct FieldProblem {
+    pub field: String,
+    pub message: String,
+}
+
+impl FieldProblem {
+    pub fn new(field: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { field: field.into(), message: message.into() }
+    }
+}
+
+/// What an error carries besides its kind.
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Details {
+    Fields {
+        problems: Vec<FieldProblem>,
+    },
+    Import(ImportReport),
+    Head {
+        /// The session's actual head.
+        head: Hash,
+    },
+    None {},
+}
+
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub kind: ErrorKind,
+    pub message: String,
+    pub details: Box<Details>,
+}
+
+impl Error {
+    pub fn new(kind: ErrorKind, message: impl Display) -> Self {
+        Self { kind, message: message.to_string(), details: Box::new(Details::None {}) }
+    }
+
+    pub fn with_details(self, details: Details) -> Self {
+        Self { details: Box::new(details), ..self }
+    }
+
+    /// An error whose message lists every problem after `summary`.
+    pub fn fields(kind: ErrorKind, summary: &str, problems: Vec<FieldProblem>) -> Self {
+        let listed: Vec<_> = problems.iter().map(|p| format!("{}: {}", p.field, p.message)).collect();
+        Self::new(kind, format!("{summary}: {}", listed.join("; "))).with_details(Details::Fields { problems })
+    }
+
+    pub fn invalid_param(field: impl Into<String>, message: impl Display) -> Self {
+        let problem = FieldProblem::new(field, message.to_string());
+        Self::fields(ErrorKind::InvalidParams, "invalid params", vec![problem])
+    }
+
+    pub fn not_found(message: impl Display) -> Self {
+        Self::new(ErrorKind::NotFound, message)
+    }
+
+    pub fn conflict(message: impl Display) -> Self {
+        Self::new(ErrorKind::Conflict, message)
+    }
+
+    pub fn import(message: impl Display) -> Self {
+        Self::new(ErrorKind::ImportFailed, message)
+    }
+
+    pub fn export(message: impl Display) -> Self {
+        Self::new(ErrorKind::ExportFailed, message)
+    }
+
+    pub fn too_large(message: impl Display) -> Self {
+        Self::new(ErrorKind::TooLarge, message)
+    }
+
+    pub fn storage(message: impl Display) -> Self {
+        Self::new(ErrorKind::Storage, message)
+    }
+
+    /// Names the file at fault, unless the error names one already.
+    pub fn in_file(self, path: &str, line: Option<u64>) -> Self {
+        if matches!(*self.details, Details::Import(_)) {
+            return self;
+        }
+        let problem = FileProblem { path: path.to_owned(), line, message: self.message };
+        Self::new(self.kind, &problem)
+            .with_details(Details::Import(ImportReport { problems: vec![problem], ..ImportReport::default() }))
+    }
+
+    /// Puts `context` in front of the message.
+    pub fn context(self, context: impl Display) -> Self {
+        Self { message: format!("{context}: {}", self.message), ..self }
+    }
+}

@@ -1,0 +1,183 @@
+//! A forgiving, borrowed view of JSON that somebody else wrote.
+//!
+//! A value of an unexpected type reads as absent, and only the levels that are asked for are parsed.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+
+use super::Json;
+use crate::model::time::Time;
+
+/// One JSON value. A missing one is `null`.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(transparent)]
+pub struct Node<'a>(#[serde(borrow)] &'a RawValue);
+
+/// One JSON object, with its members in order.
+#[derive(Debug, Clone, Default)]
+pub struct Object<'a>(Vec<(Cow<'a, str>, Node<'a>)>);
+
+/// A string that is copied only if it has escapes.
+#[derive(Deserialize)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl<'a> Node<'a> {
+    pub fn parse(text: &'a str) -> serde_json::Result<Self> {
+        serde_json::from_str(text)
+    }
+
+    /// The value's JSON text.
+    pub fn text(self) -> &'a str {
+        self.0.get()
+    }
+
+    pub fn is_null(self) -> bool {
+        self.text() == "null"
+    }
+
+    pub fn is_true(self) -> bool {
+        self.text() == "true"
+    }
+
+    pub fn bool(self) -> Option<bool> {
+        self.text().parse().ok()
+    }
+
+    pub fn u64(self) -> Option<u64> {
+        self.text().parse().ok()
+    }
+
+    pub fn f64(self) -> Option<f64> {
+        self.text().parse().ok().filter(|number: &f64| number.is_finite())
+    }
+
+    pub fn str(self) -> Option<Cow<'a, str>> {
+        self.decode_if('"').map(|Text(text)| text)
+    }
+
+    pub fn string(self) -> Option<String> {
+        self.str().map(Cow::into_owned)
+    }
+
+    /// An ISO 8601 string, or a number of milliseconds since the epoch.
+    pub fn time(self) -> Option<Time> {
+        match self.str() {
+            Some(text) => Time::parse(&text),
+            None => Time::from_millis(self.f64()? as i64),
+        }
+    }
+
+    pub fn as_object(self) -> Option<Object<'a>> {
+        self.decode_if('{')
+    }
+
+    pub fn as_array(self) -> Option<Vec<Node<'a>>> {
+        self.decode_if('[')
+    }
+
+    /// The members of an object; none for any other value.
+    pub fn object(self) -> Object<'a> {
+        self.as_object().unwrap_or_default()
+    }
+
+    /// The items of an array; none for any other value.
+    pub fn array(self) -> Vec<Node<'a>> {
+        self.as_array().unwrap_or_default()
+    }
+
+    pub fn to_json(self) -> Json {
+        self.0.to_owned().into()
+    }
+
+    /// The value, unless it is null or missing.
+    pub fn json(self) -> Option<Json> {
+        (!self.is_null()).then(|| self.to_json())
+    }
+
+    /// Equality up to key order and the spelling of strings. Numbers compare as text.
+    pub fn same_value(self, other: Node<'_>) -> bool {
+        if self.text() == other.text() {
+            true
+        } else if let (Some(a), Some(b)) = (self.as_object(), other.as_object()) {
+            let (a, b) = (a.sorted(), b.sorted());
+            a.len() == b.len() && a.iter().zip(&b).all(|(a, b)| a.0 == b.0 && a.1.same_value(b.1))
+        } else if let (Some(a), Some(b)) = (self.as_array(), other.as_array()) {
+            a.len() == b.len() && a.into_iter().zip(b).all(|(a, b)| a.same_value(b))
+        } else {
+            self.str().is_some_and(|text| Some(text) == other.str())
+        }
+    }
+
+    fn decode_if<T: Deserialize<'a>>(self, first: char) -> Option<T> {
+        self.text().starts_with(first).then(|| serde_json::from_str(self.text()).ok()).flatten()
+    }
+}
+
+impl<'a> From<&'a RawValue> for Node<'a> {
+    fn from(raw: &'a RawValue) -> Self {
+        Self(raw)
+    }
+}
+
+impl<'a> Object<'a> {
+    pub fn parse(text: &'a str) -> serde_json::Result<Self> {
+        serde_json::from_str(text)
+    }
+
+    /// The member `key`, or `None` if there is no such key. Of repeated keys the last counts.
+    pub fn member(&self, key: &str) -> Option<Node<'a>> {
+        self.0.iter().rev().find(|(name, _)| name == key).map(|&(_, node)| node)
+    }
+
+    /// The member `key`, or `null`.
+    pub fn get(&self, key: &str) -> Node<'a> {
+        self.member(key).unwrap_or(Node(RawValue::NULL))
+    }
+
+    /// Whether `key` is there and not null.
+    pub fn has(&self, key: &str) -> bool {
+        !self.get(key).is_null()
+    }
+
+    /// The string at `key`, or an empty one. Handy for matching on a tag.
+    pub fn tag(&self, key: &str) -> Cow<'a, str> {
+        self.get(key).str().unwrap_or_default()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, Node<'a>)> {
+        self.0.iter().map(|(key, node)| (&**key, *node))
+    }
+
+    fn sorted(mut self) -> Vec<(Cow<'a, str>, Node<'a>)> {
+        self.0.sort_by(|a, b| a.0.cmp(&b.0));
+        self.0
+    }
+}
+
+impl<'de> Deserialize<'de> for Object<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Members;
+
+        impl<'de> Visitor<'de> for Members {
+            type Value = Object<'de>;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("an object")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+                let mut members = Vec::new();
+                while let Some((Text(key), node)) = map.next_entry()? {
+                    members.push((key, node));
+                }
+                Ok(Object(members))
+            }
+        }
+
+        deserializer.deserialize_map(Members)
+    }
+}

@@ -1,0 +1,108 @@
+//! Passes over JSON text that need no parser.
+
+use std::borrow::Cow;
+
+use crate::model::limits;
+
+/// Rewrites each unpaired `\uD800`-`\uDFFF` escape as `\ufffd`, which has the same length.
+pub fn replace_lone_surrogates(text: &mut [u8]) {
+    let unit_at = |text: &[u8], at: usize| {
+        let digits = text.get(at..at + 6)?.strip_prefix(b"\\u")?;
+        u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+    };
+    let mut from = 0;
+    while let Some(found) = text.get(from..).and_then(|rest| memchr::memchr(b'\\', rest)) {
+        let at = from + found;
+        from = match unit_at(text, at) {
+            Some(0xD800..=0xDBFF) if matches!(unit_at(text, at + 6), Some(0xDC00..=0xDFFF)) => at + 12,
+            Some(0xD800..=0xDFFF) => {
+                text[at..at + 6].copy_from_slice(b"\\ufffd");
+                at + 6
+            }
+            _ => at + 2,
+        };
+    }
+}
+
+/// Whether arrays and objects nest deeper than the limit.
+pub fn nests_too_deep(text: &[u8]) -> bool {
+    // Most texts have too few brackets to matter, and counting them is much faster than lexing.
+    if memchr::memchr2_iter(b'[', b'{', text).nth(limits::NESTING).is_none() {
+        return false;
+    }
+    let mut depth = 0_usize;
+    outside_strings(text).any(|(_, byte)| {
+        match byte {
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        depth > limits::NESTING
+    })
+}
+
+/// Valid JSON text without the white space between its tokens.
+pub(super) fn minify(text: &str) -> Cow<'_, str> {
+    let mut compact = String::new();
+    let mut copied = 0;
+    for (at, _) in outside_strings(text.as_bytes()).filter(|(_, byte)| byte.is_ascii_whitespace()) {
+        compact.push_str(&text[copied..at]);
+        copied = at + 1;
+    }
+    if copied == 0 { text.into() } else { (compact + &text[copied..]).into() }
+}
+
+/// The bytes that are no part of a string literal, with their offsets.
+fn outside_strings(text: &[u8]) -> impl Iterator<Item = (usize, u8)> {
+    let mut next = 0;
+    std::iter::from_fn(move || {
+        while *text.get(next)? == b'"' {
+            next = end_of_string(text, next + 1)?;
+        }
+        next += 1;
+        Some((next - 1, text[next - 1]))
+    })
+}
+
+fn end_of_string(text: &[u8], start: usize) -> Option<usize> {
+    memchr::memchr_iter(b'"', &text[start..]).map(|found| start + found).find_map(|quote| {
+        let backslashes = text[start..quote].iter().rev().take_while(|&&byte| byte == b'\\').count();
+        (backslashes % 2 == 0).then_some(quote + 1)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_unpaired_surrogates_are_replaced() {
+        let cases = [
+            (r#""\ud83d""#, r#""\ufffd""#),
+            (r#""\ud83d\ude00""#, r#""\ud83d\ude00""#),
+            (r#""\ude00\ud83d\ud83d\ude00""#, r#""\ufffd\ufffd\ud83d\ude00""#),
+            (r#""\\ud83d""#, r#""\\ud83d""#),
+            (r#""\ud8"#, r#""\ud8"#),
+            ("\\", "\\"),
+        ];
+        for (input, expected) in cases {
+            let mut bytes = input.as_bytes().to_vec();
+            replace_lone_surrogates(&mut bytes);
+            assert_eq!(String::from_utf8(bytes).unwrap(), expected);
+        }
+    }
+
+    #[test]
+    fn minifying_leaves_strings_and_numbers_alone() {
+        let text = "{ \"a b\\\\\" :\r\n [1.10, \"\\\" x\" ,\t18446744073709551617] }";
+        assert_eq!(minify(text), r#"{"a b\\":[1.10,"\" x",18446744073709551617]}"#);
+    }
+
+    #[test]
+    fn brackets_in_strings_do_not_nest() {
+        let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
+        assert!(!nests_too_deep(nested(128).as_bytes()));
+        assert!(nests_too_deep(nested(129).as_bytes()));
+        assert!(!nests_too_deep(format!("\"{}\"", nested(500)).as_bytes()));
+    }
+}

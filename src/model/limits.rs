@@ -1,0 +1,14 @@
+//! The documented limits. Input past one is refused with `tooLarge`.
+
+/// The largest protocol message, imported line or record body.
+pub const MESSAGE_BYTES: usize = 64 << 20;
+/// The largest imported file that is one JSON value, and so cannot be streamed.
+pub const DOCUMENT_BYTES: u64 = 128 << 20;
+/// The largest inline export. It fits in a message even if every byte needs an escape.
+pub const INLINE_BYTES: usize = 31 << 20;
+/// How deep arrays and objects may nest.
+pub const NESTING: usize = 128;
+/// Where a page stops, once it holds one item.
+pub const PAGE_BYTES: usize = 4 << 20;
+/// The longest session or entry id.
+pub const ID_BYTES: usize = 256;

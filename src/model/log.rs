@@ -1,0 +1,101 @@
+//! The state that follows from a log, folded one record at a time.
+
+use serde::{Deserialize, Serialize};
+
+use super::config::Config;
+use super::hash::Hash;
+use super::id::EntryId;
+use super::price;
+use super::record::{self, Facts, Op, Record, Visibility};
+use super::time::Time;
+use super::usage::{Totals, Usage};
+use super::window::WindowMarks;
+
+/// The end of a branch.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tip {
+    /// The last entry; none if the branch is empty.
+    pub entry: Option<EntryId>,
+    /// How many entries the branch has.
+    pub length: u64,
+    pub marks: WindowMarks,
+}
+
+impl Tip {
+    /// The branch with one more entry.
+    pub fn followed_by(&self, entry: EntryId, visibility: Visibility) -> Self {
+        let marks = match visibility {
+            Visibility::Handoff => WindowMarks { handoff: Some(self.length), pinned_start: None },
+            Visibility::Always | Visibility::Never => self.marks,
+        };
+        Self { entry: Some(entry), length: self.length + 1, marks }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct LogState {
+    /// How many records the log has, which is also the sequence number of the last.
+    pub records: u64,
+    pub head: Hash,
+    pub tip: Tip,
+    pub config: Option<Config>,
+    /// The sequence number of the record that set `config`.
+    pub config_seq: Option<u64>,
+    pub prompt_count: u64,
+    pub first_prompt: Option<String>,
+    /// The start of the latest message.
+    pub preview: Option<String>,
+    pub usage: Totals,
+    pub inherited_usage: Option<Totals>,
+    pub updated_at: Option<Time>,
+}
+
+impl LogState {
+    /// Takes in everything about `record` but the tip, whose new place only the entry tree knows.
+    pub fn absorb(&mut self, record: &Record, digest: Hash) {
+        let header = record.header();
+        self.records += 1;
+        self.head = record::chain(self.head, digest);
+        self.updated_at = Time::latest(self.updated_at.as_ref(), header.at.as_ref());
+        match (&header.op, record.facts()) {
+            (Op::Entry { .. }, Facts::Entry(entry)) => {
+                if entry.is_prompt {
+                    self.prompt_count += 1;
+                    self.first_prompt = self.first_prompt.take().or_else(|| entry.excerpt.clone());
+                }
+                self.preview = entry.excerpt.clone().or(self.preview.take());
+                if let Some(usage) = &entry.usage {
+                    self.charge(usage, header.at.as_ref());
+                }
+            }
+            (Op::Inherit, _) => {
+                let inherited = self.inherited_usage.unwrap_or_default();
+                self.inherited_usage = Some(inherited.plus(std::mem::take(&mut self.usage)));
+            }
+            (_, Facts::Config(config)) => {
+                self.config.clone_from(config);
+                self.config_seq = Some(self.records);
+            }
+            (_, Facts::Usage(usage)) => self.charge(usage, header.at.as_ref()),
+            (_, Facts::Cost(total)) => {
+                let inherited = self.inherited_usage.unwrap_or_default();
+                self.usage = Totals {
+                    tokens: self.usage.tokens,
+                    cost_usd: Some((total.amount() - inherited.known_cost()).max(0.0)),
+                    cost_estimated: inherited.cost_estimated,
+                    cost_incomplete: false,
+                };
+            }
+            (_, Facts::Entry(_) | Facts::None) => {}
+        }
+    }
+
+    fn charge(&mut self, usage: &Usage, at: Option<&Time>) {
+        let config = self.config.as_ref();
+        let request = Totals::of(usage, |tokens| {
+            let model = usage.model.clone().or_else(|| config?.model())?;
+            price::estimate(config.and_then(Config::provider).as_deref(), &model, tokens, at)
+        });
+        self.usage = self.usage.plus(request);
+    }
+}

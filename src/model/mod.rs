@@ -1,0 +1,29 @@
+//! Sessions, entries, config, the restore rules and the window. Pure: nothing here does I/O.
+
+pub mod attribute;
+pub mod config;
+pub mod content;
+pub mod entry;
+pub mod error;
+pub mod hash;
+pub mod id;
+pub mod json;
+pub mod limits;
+pub mod log;
+pub mod merge;
+pub mod patch;
+pub mod price;
+pub mod project;
+pub mod record;
+pub mod report;
+pub mod restore;
+pub mod session;
+pub mod source;
+pub mod time;
+pub mod usage;
+pub mod window;
+
+/// For `skip_serializing_if`: a flag that is off is left out.
+pub(crate) fn is_false(flag: &bool) -> bool {
+    !flag
+}

@@ -1,0 +1,53 @@
+//! One folder is one project, however its path is spelled.
+
+/// The key under which spellings of a folder compare equal.
+///
+/// It works on text alone, because the folder may be another machine's. Windows paths, also as WSL
+/// mounts them, ignore case and the kind of slash.
+pub fn key(folder: &str) -> String {
+    let folder = match folder.strip_prefix(r"\\?\") {
+        Some(verbatim) => verbatim.strip_prefix(r"UNC\").map_or(verbatim.to_owned(), |share| format!(r"\\{share}")),
+        None => folder.to_owned(),
+    };
+    let (root, path) = match folder.as_bytes() {
+        [b'\\', b'\\', ..] => ("//", folder.replace('\\', "/").to_lowercase()),
+        [drive, b':'] | [drive, b':', b'/' | b'\\', ..] if drive.is_ascii_alphabetic() => {
+            ("", folder.replace('\\', "/").to_lowercase())
+        }
+        [b'/', b'm', b'n', b't', b'/', drive, rest @ ..]
+            if drive.is_ascii_alphabetic() && matches!(rest, [] | [b'/', ..]) =>
+        {
+            ("/", folder.to_lowercase())
+        }
+        [b'/', ..] => ("/", folder),
+        _ => ("", folder),
+    };
+    let parts: Vec<_> = path.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+    format!("{root}{}", parts.join("/"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::key;
+
+    #[test]
+    fn spellings_of_one_folder_share_a_key() {
+        let same = [
+            ("/w/shop", "/w//shop/./"),
+            (r"C:\Work\Shop", r"\\?\c:\work\shop\"),
+            (r"C:\Work", "c:/work"),
+            (r"\\server\share\p", r"\\?\UNC\Server\share\p"),
+            ("/mnt/c/P", "/mnt/c/p"),
+        ];
+        for (a, b) in same {
+            assert_eq!(key(a), key(b));
+        }
+    }
+
+    #[test]
+    fn different_folders_do_not() {
+        for (a, b) in [("/w/a-b", "/w/a/b"), ("/w/Shop", "/w/shop"), ("/mnt/data/P", "/mnt/data/p"), ("/a", "a")] {
+            assert_ne!(key(a), key(b));
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! Records: the units of the conversation log.
+//!
+//! A record is a small header, which says where it belongs, and a body, which says what it holds. The
+//! chain covers the body only through its hash, so a body can be erased and the chain stays whole.
+
+use serde::{Deserialize, Serialize};
+
+use super::config::Config;
+use super::entry::{Entry, Item};
+use super::hash::Hash;
+use super::id::EntryId;
+use super::is_false;
+use super::json::Json;
+use super::time::Time;
+use super::usage::{Usage, Usd};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Header {
+    #[serde(flatten)]
+    pub op: Op,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at: Option<Time>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "op", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Op {
+    /// Adds an entry after `parent`, and makes it the end of the active branch.
+    Entry {
+        id: EntryId,
+        parent: Option<EntryId>,
+        #[serde(default, skip_serializing_if = "is_false")]
+        excluded: bool,
+    },
+    /// Replaces an entry's body. Its usage and prompt were counted when it was added.
+    Revise { id: EntryId },
+    /// Takes an entry out of every window, or puts it back.
+    Exclude { id: EntryId, excluded: bool },
+    /// Makes `to` the end of the active branch. A `window_start` stands until the next handoff.
+    Rewind {
+        to: Option<EntryId>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        window_start: Option<u64>,
+    },
+    /// Replaces the whole config.
+    Config,
+    /// Adds usage that belongs to no entry.
+    Usage,
+    /// The total cost so far as the agent reported it, with inherited turns and subagents.
+    Cost,
+    /// Everything before it was copied from another session, which paid for it.
+    Inherit,
+}
+
+impl Op {
+    /// Whether the record changes what was said, rather than settings or accounts.
+    pub fn is_conversation(&self) -> bool {
+        matches!(self, Self::Entry { .. } | Self::Revise { .. } | Self::Exclude { .. } | Self::Rewind { .. })
+    }
+}
+
+/// What the derived state needs to know of a body.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Facts {
+    Entry(EntryFacts),
+    Config(Option<Config>),
+    Usage(Usage),
+    Cost(Usd),
+    None,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct EntryFacts {
+    pub visibility: Visibility,
+    pub is_prompt: bool,
+    /// The start of what a person or the model said.
+    pub excerpt: Option<String>,
+    pub usage: Option<Usage>,
+}
+
+/// Whether a model sees an entry.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Visibility {
+    Always,
+    /// A handoff is seen only while it is the latest.
+    Handoff,
+    Never,
+}
+
+/// A header and a body that agree with each other.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Record {
+    header: Header,
+    body: Json,
+    body_hash: Hash,
+    facts: Facts,
+}
+
+impl Record {
+    /// Adds `entry` under `id`. Its time and exclusion move to the header.
+    pub fn entry(id: EntryId, parent: Option<EntryId>, entry: Entry) -> Self {
+        Self::with_entry(Op::Entry { id, parent, excluded: entry.excluded }, entry)
+    }
+
+    pub fn revise(id: EntryId, entry: Entry) -> Self {
+        Self::with_entry(Op::Revise { id }, entry)
+    }
+
+    pub fn exclude(id: EntryId, excluded: bool, at: Option<Time>) -> Self {
+        Self::new(Op::Exclude { id, excluded }, at, Json::null(), Facts::None)
+    }
+
+    pub fn rewind(to: Option<EntryId>, window_start: Option<u64>, at: Option<Time>) -> Self {
+        Self::new(Op::Rewind { to, window_start }, at, Json::null(), Facts::None)
+    }
+
+    pub fn config(config: Option<Config>, at: Option<Time>) -> Self {
+        Self::new(Op::Config, at, Json::of(&config), Facts::Config(config))
+    }
+
+    pub fn usage(usage: Usage, at: Option<Time>) -> Self {
+        Self::new(Op::Usage, at, Json::of(&usage), Facts::Usage(usage))
+    }
+
+    pub fn cost(total: Usd, at: Option<Time>) -> Self {
+        Self::new(Op::Cost, at, Json::of(&total), Facts::Cost(total))
+    }
+
+    pub fn inherit() -> Self {
+        Self::new(Op::Inherit, None, Json::null(), Facts::None)
+    }
+
+    /// Checks a record that was stored or sent. The body's bytes stay as they are.
+    pub fn decode(header: Header, body: Json) -> Result<Self, String> {
+        let facts = match header.op {
+            Op::Entry { .. } | Op::Revise { .. } => {
+                let members = body.node().object();
+                if ["id", "at", "excluded"].iter().any(|key| members.member(key).is_some()) {
+                    return Err("`id`, `at` and `excluded` belong in a record's header".to_owned());
+                }
+                Facts::Entry(EntryFacts::of(body.decode()?))
+            }
+            Op::Config => Facts::Config(body.decode()?),
+            Op::Usage => Facts::Usage(body.decode()?),
+            Op::Cost => Facts::Cost(body.decode()?),
+            Op::Exclude { .. } | Op::Rewind { .. } | Op::Inherit => body.decode().map(|()| Facts::None)?,
+        };
+        Ok(Self::new(header.op, header.at, body, facts))
+    }
+
+    fn with_entry(op: Op, mut entry: Entry) -> Self {
+        let at = entry.at.take();
+        let entry = Entry { id: None, excluded: false, ..entry };
+        Self::new(op, at, Json::of(&entry), Facts::Entry(EntryFacts::of(entry)))
+    }
+
+    fn new(op: Op, at: Option<Time>, body: Json, facts: Facts) -> Self {
+        Self { header: Header { op, at }, body_hash: Hash::of(body.text().as_bytes()), body, facts }
+    }
+
+    pub fn header(&self) -> &Header {
+        &self.header
+    }
+
+    pub fn body(&self) -> &Json {
+        &self.body
+    }
+
+    pub fn body_hash(&self) -> Hash {
+        self.body_hash
+    }
+
+    pub fn facts(&self) -> &Facts {
+        &self.facts
+    }
+
+    /// Identifies the record apart from its place in a log.
+    pub fn digest(&self) -> Hash {
+        digest(Json::of(&self.header).text(), self.body_hash)
+    }
+}
+
+/// The digest of the record with this header, as JSON text, and this body.
+pub fn digest(header: &str, body_hash: Hash) -> Hash {
+    Hash::of_parts(&[header.as_bytes(), &body_hash.0])
+}
+
+/// The head of a log after a record with `digest` is added. An empty log's head is all zeros.
+pub fn chain(head: Hash, digest: Hash) -> Hash {
+    Hash::of_parts(&[&head.0, &digest.0])
+}
+
+impl Visibility {
+    pub fn of(item: &Item) -> Self {
+        match item {
+            Item::Event { .. } => Self::Never,
+            _ if item.as_handoff().is_some() => Self::Handoff,
+            _ => Self::Always,
+        }
+    }
+}
+
+impl EntryFacts {
+    fn of(entry: Entry) -> Self {
+        let visibility = Visibility::of(&entry.item);
+        let excerpt = match &entry.item {
+            Item::Message { content, synthetic: false, .. } => content.excerpt(),
+            _ => None,
+        };
+        Self { visibility, is_prompt: entry.item.as_prompt().is_some(), excerpt, usage: entry.usage }
+    }
+}

@@ -1,0 +1,186 @@
+//! A config that has passed the check. There is no other way to make one.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use url::Url;
+
+use super::{ConfigField, Policy};
+use crate::model::config::{Approval, Config, Sandbox};
+use crate::model::error::FieldProblem;
+use crate::model::json::{Json, Node};
+
+/// A complete and valid config.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(rename = "Config", deny_unknown_fields)]
+pub struct ValidConfig {
+    provider: String,
+    model: String,
+    approval: Approval,
+    /// An http or https URL without credentials.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    base_url: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_steps: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sandbox: Option<Sandbox>,
+    /// An object of the host's own settings, kept exactly. Keys and tokens are refused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    settings: Option<Json>,
+}
+
+impl ValidConfig {
+    pub(super) fn new(config: &Config, policy: &Policy) -> Result<Self, Vec<FieldProblem>> {
+        use ConfigField as Field;
+
+        let mut found = Findings::default();
+        let provider = found.required(Field::Provider, &config.provider, |json| provider(json, policy));
+        let model = found.required(Field::Model, &config.model, |json| model(json, provider.as_deref(), policy));
+        let approval = found.required(Field::Approval, &config.approval, |json| {
+            within(json, policy.max_approval, "interactive, auto or yolo")
+        });
+        let base_url = found.optional(Field::BaseUrl, &config.base_url, base_url);
+        let max_steps = found.optional(Field::MaxSteps, &config.max_steps, |json| {
+            json.node().u64().ok_or_else(|| format!("{json} is not an integer of 0 or more"))
+        });
+        let sandbox = found.optional(Field::Sandbox, &config.sandbox, |json| {
+            within(json, policy.max_sandbox, "readOnly, workspaceWrite or fullAccess")
+        });
+        let settings = found.optional(Field::Settings, &config.settings, settings);
+        match (provider, model, approval) {
+            (Some(provider), Some(model), Some(approval)) if found.0.is_empty() => {
+                Ok(Self { provider, model, approval, base_url, max_steps, sandbox, settings })
+            }
+            _ => Err(found.0),
+        }
+    }
+
+    pub fn provider(&self) -> &str {
+        &self.provider
+    }
+
+    pub fn model(&self) -> &str {
+        &self.model
+    }
+
+    pub fn approval(&self) -> Approval {
+        self.approval
+    }
+
+    pub fn sandbox(&self) -> Option<Sandbox> {
+        self.sandbox
+    }
+
+    pub fn to_stored(&self) -> Config {
+        Config {
+            provider: Some(Json::of(&self.provider)),
+            model: Some(Json::of(&self.model)),
+            approval: Some(Json::of(&self.approval)),
+            base_url: self.base_url.as_ref().map(Json::of),
+            max_steps: self.max_steps.as_ref().map(Json::of),
+            sandbox: self.sandbox.as_ref().map(Json::of),
+            settings: self.settings.clone(),
+        }
+    }
+}
+
+/// The wire name of an enum's variant.
+pub(super) fn name(variant: &impl Serialize) -> String {
+    Json::of(variant).node().string().unwrap_or_default()
+}
+
+#[derive(Default)]
+struct Findings(Vec<FieldProblem>);
+
+impl Findings {
+    fn required<T>(
+        &mut self,
+        field: ConfigField,
+        value: &Option<Json>,
+        check: impl FnOnce(&Json) -> Result<T, String>,
+    ) -> Option<T> {
+        if value.is_none() {
+            self.0.push(FieldProblem::new(field.name(), "is missing"));
+        }
+        self.optional(field, value, check)
+    }
+
+    fn optional<T>(
+        &mut self,
+        field: ConfigField,
+        value: &Option<Json>,
+        check: impl FnOnce(&Json) -> Result<T, String>,
+    ) -> Option<T> {
+        check(value.as_ref()?).map_err(|message| self.0.push(FieldProblem::new(field.name(), message))).ok()
+    }
+}
+
+fn provider(json: &Json, policy: &Policy) -> Result<String, String> {
+    json.node().string().filter(|id| policy.provider(id).is_some()).ok_or_else(|| {
+        if policy.declared_by_host {
+            let ids: Vec<_> = policy.providers.iter().map(|provider| provider.id.as_str()).collect();
+            format!("{json} is not among the host's providers ({})", ids.join(", "))
+        } else {
+            format!("{json} is not a known provider; `providers` in config.toml adds one")
+        }
+    })
+}
+
+fn model(json: &Json, provider: Option<&str>, policy: &Policy) -> Result<String, String> {
+    let model = json.node().string().filter(|model| !model.trim().is_empty());
+    let model = model.ok_or_else(|| format!("{json} is not the name of a model"))?;
+    match provider.and_then(|id| policy.provider(id)?.models.as_ref()) {
+        Some(models) if !models.is_empty() && !models.contains(&model) => {
+            Err(format!("{json} is not among the host's models for this provider ({})", models.join(", ")))
+        }
+        _ => Ok(model),
+    }
+}
+
+fn within<T: DeserializeOwned + Serialize + Ord>(json: &Json, maximum: T, known: &str) -> Result<T, String> {
+    match json.decode() {
+        Ok(level) if json.node().str().is_some() && level <= maximum => Ok(level),
+        Ok(level) if level > maximum => Err(format!("{json} is looser than the host's maximum, {}", name(&maximum))),
+        _ => Err(format!("{json} is not one of {known}")),
+    }
+}
+
+/// The messages leave the URL out, since it may hold a password.
+fn base_url(json: &Json) -> Result<String, String> {
+    const NOT_HTTP: &str = "is not an http or https URL";
+    let text = json.node().string().ok_or(NOT_HTTP)?;
+    let url = Url::parse(&text).map_err(|_| NOT_HTTP)?;
+    // The parser forgives spaces and missing slashes; the host's HTTP client may read those differently.
+    let spelled_plainly = text.contains("://") && !text.contains(|c: char| c.is_whitespace() || c == '\\');
+    if !matches!(url.scheme(), "http" | "https") || !spelled_plainly {
+        return Err(NOT_HTTP.to_owned());
+    }
+    let secret_in_query = url.query_pairs().any(|(key, _)| key == "key" || names_a_credential(&key));
+    if !url.username().is_empty() || url.password().is_some() || secret_in_query {
+        return Err("holds credentials, which are never stored".to_owned());
+    }
+    Ok(text)
+}
+
+fn settings(json: &Json) -> Result<Json, String> {
+    json.node().as_object().ok_or("is not an object")?;
+    match credential_in(json.node()) {
+        Some(key) => Err(format!("`{key}` looks like a credential, and those are never stored")),
+        None => Ok(json.clone()),
+    }
+}
+
+fn credential_in(node: Node<'_>) -> Option<String> {
+    let in_member = |(key, value): (&str, Node<'_>)| {
+        if names_a_credential(key) && value.str().is_some() { Some(key.to_owned()) } else { credential_in(value) }
+    };
+    node.object().iter().find_map(in_member).or_else(|| node.array().into_iter().find_map(credential_in))
+}
+
+fn names_a_credential(key: &str) -> bool {
+    let letters = key.replace(['_', '-'], "").to_ascii_lowercase();
+    ["apikey", "accesskey", "secretkey", "privatekey", "token", "secret", "password", "authorization"]
+        .iter()
+        .any(|suffix| letters.ends_with(suffix))
+}

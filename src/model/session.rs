@@ -1,0 +1,80 @@
+//! A session as callers see it.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::attribute::{Bindings, ForkOrigin, Origin, Plan, Profile};
+use super::config::Config;
+use super::hash::Hash;
+use super::id::SessionId;
+use super::json::Json;
+use super::log::LogState;
+use super::time::Time;
+use super::usage::Totals;
+
+/// A session without its entries. It holds no local state, so every copy of it reads the same.
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Session {
+    pub session_id: SessionId,
+    /// The hash of the log's last record. Two copies with the same head have the same log.
+    pub head: Hash,
+    pub config: Option<Config>,
+    pub cwd: Option<String>,
+    /// The title that a person gave.
+    pub title: Option<String>,
+    /// What to call it in a list: `title`, else the agent's own title, else the first prompt's start.
+    pub display_title: Option<String>,
+    /// The start of the latest message.
+    pub preview: Option<String>,
+    pub persona: Option<String>,
+    pub bindings: Bindings,
+    pub plans: Vec<Plan>,
+    pub tags: Vec<String>,
+    pub metadata: Option<Json>,
+    /// How many messages a person sent, on any branch.
+    pub prompt_count: u64,
+    /// How many entries the active branch has.
+    pub entry_count: u64,
+    pub created_at: Time,
+    pub updated_at: Time,
+    /// What this session used itself.
+    pub usage: Totals,
+    /// For a fork: what its copied history had used.
+    pub inherited_usage: Option<Totals>,
+    /// For a subagent: the session that started it.
+    pub parent_session_id: Option<SessionId>,
+    pub forked_from: Option<ForkOrigin>,
+    pub origin: Option<Origin>,
+}
+
+impl Session {
+    pub fn new(session_id: SessionId, log: LogState, profile: Profile) -> Self {
+        let created_at = profile.created_at.unwrap_or_default();
+        let changed_at = Time::latest(log.updated_at.as_ref(), profile.updated_at.as_ref());
+        let updated_at = Time::latest(changed_at.as_ref(), Some(&created_at)).unwrap_or_default();
+        Self {
+            session_id,
+            head: log.head,
+            config: log.config,
+            cwd: profile.cwd,
+            display_title: profile.title.clone().or(profile.auto_title).or(log.first_prompt),
+            title: profile.title,
+            preview: log.preview,
+            persona: profile.persona,
+            bindings: profile.bindings,
+            plans: profile.plans,
+            tags: profile.tags,
+            metadata: profile.metadata,
+            prompt_count: log.prompt_count,
+            entry_count: log.tip.length,
+            created_at: created_at.normalized(),
+            updated_at: updated_at.normalized(),
+            usage: log.usage,
+            inherited_usage: log.inherited_usage,
+            parent_session_id: profile.parent,
+            forked_from: profile.forked_from,
+            origin: profile.origin,
+        }
+    }
+}

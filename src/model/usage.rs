@@ -1,0 +1,160 @@
+//! Tokens and cost.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::is_false;
+
+/// What one model request used.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Usage {
+    /// Input tokens, without the cached ones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_read_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_write_tokens: Option<u64>,
+    /// If absent, the cost is estimated from list prices.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost_usd: Option<Usd>,
+    /// The model that answered, if it may differ from the session's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+}
+
+/// An amount in US dollars, from 0 to 10^12.
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "f64")]
+pub struct Usd(f64);
+
+impl Usd {
+    /// The bound keeps every sum finite, which JSON needs.
+    pub fn new(amount: f64) -> Option<Self> {
+        (0.0..=1e12).contains(&amount).then_some(Self(amount))
+    }
+
+    pub fn amount(self) -> f64 {
+        self.0
+    }
+}
+
+impl TryFrom<f64> for Usd {
+    type Error = &'static str;
+
+    fn try_from(amount: f64) -> Result<Self, Self::Error> {
+        Self::new(amount).ok_or("a cost is a number from 0 to 1e12")
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Tokens {
+    /// Input tokens, without the cached ones.
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub cache_read_tokens: u64,
+    pub cache_write_tokens: u64,
+}
+
+impl Tokens {
+    pub fn plus(self, other: Self) -> Self {
+        self.combine(other, u64::saturating_add)
+    }
+
+    /// How much each count exceeds `other`'s.
+    pub fn beyond(self, other: Self) -> Self {
+        self.combine(other, u64::saturating_sub)
+    }
+
+    pub fn is_zero(self) -> bool {
+        self == Self::default()
+    }
+
+    fn combine(self, other: Self, op: fn(u64, u64) -> u64) -> Self {
+        Self {
+            input_tokens: op(self.input_tokens, other.input_tokens),
+            output_tokens: op(self.output_tokens, other.output_tokens),
+            cache_read_tokens: op(self.cache_read_tokens, other.cache_read_tokens),
+            cache_write_tokens: op(self.cache_write_tokens, other.cache_write_tokens),
+        }
+    }
+}
+
+impl Usage {
+    pub fn tokens(&self) -> Tokens {
+        Tokens {
+            input_tokens: self.input_tokens.unwrap_or(0),
+            output_tokens: self.output_tokens.unwrap_or(0),
+            cache_read_tokens: self.cache_read_tokens.unwrap_or(0),
+            cache_write_tokens: self.cache_write_tokens.unwrap_or(0),
+        }
+    }
+}
+
+impl From<Tokens> for Usage {
+    fn from(tokens: Tokens) -> Self {
+        Self {
+            input_tokens: Some(tokens.input_tokens),
+            output_tokens: Some(tokens.output_tokens),
+            cache_read_tokens: Some(tokens.cache_read_tokens),
+            cache_write_tokens: Some(tokens.cache_write_tokens),
+            ..Self::default()
+        }
+    }
+}
+
+/// A sum of usage.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Totals {
+    #[serde(flatten)]
+    pub tokens: Tokens,
+    /// Null if tokens were used and none of them has a known price.
+    pub cost_usd: Option<f64>,
+    /// Some of the cost was estimated from list prices.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub cost_estimated: bool,
+    /// Some tokens have no known price, so the true cost is higher.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub cost_incomplete: bool,
+}
+
+impl Default for Totals {
+    fn default() -> Self {
+        Self { tokens: Tokens::default(), cost_usd: Some(0.0), cost_estimated: false, cost_incomplete: false }
+    }
+}
+
+impl Totals {
+    /// The totals of one request. `estimate` is asked only if it reports no cost.
+    pub fn of(usage: &Usage, estimate: impl FnOnce(Tokens) -> Option<f64>) -> Self {
+        let tokens = usage.tokens();
+        let reported = usage.cost_usd.map(Usd::amount).or(tokens.is_zero().then_some(0.0));
+        let cost_usd = reported.or_else(|| estimate(tokens));
+        Self {
+            tokens,
+            cost_usd,
+            cost_estimated: reported.is_none() && cost_usd.is_some(),
+            cost_incomplete: cost_usd.is_none(),
+        }
+    }
+
+    pub fn plus(self, other: Self) -> Self {
+        let known = self.known_cost() + other.known_cost();
+        let cost_incomplete = self.cost_incomplete || other.cost_incomplete;
+        Self {
+            tokens: self.tokens.plus(other.tokens),
+            cost_usd: (known > 0.0 || !cost_incomplete).then_some(known),
+            cost_estimated: self.cost_estimated || other.cost_estimated,
+            cost_incomplete,
+        }
+    }
+
+    pub fn known_cost(self) -> f64 {
+        self.cost_usd.unwrap_or(0.0)
+    }
+}

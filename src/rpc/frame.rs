@@ -1,0 +1,135 @@
+//! The two framings: LSP's `Content-Length` headers, and one message a line.
+
+use std::io::{self, BufRead, BufReader, Read};
+
+use crate::model::limits::MESSAGE_BYTES;
+
+const LENGTH_HEADER: &[u8] = b"content-length:";
+const MAX_HEADER_BYTES: u64 = 4 << 10;
+const MAX_HEADERS: usize = 16;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Framing {
+    Headers,
+    Lines,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Frame {
+    Message(Vec<u8>),
+    /// Past the limit. It holds as much of the message's start as has arrived.
+    TooLarge(Vec<u8>),
+    Malformed(&'static str),
+}
+
+impl Framing {
+    pub fn write(self, message: &str, out: &mut Vec<u8>) {
+        if self == Self::Headers {
+            out.extend(format!("Content-Length: {}\r\n\r\n", message.len()).bytes());
+        }
+        out.extend_from_slice(message.as_bytes());
+        if self == Self::Lines {
+            out.push(b'\n');
+        }
+    }
+}
+
+/// What has to be dealt with before the next frame starts.
+enum Leftover {
+    Nothing,
+    /// An oversized message is refused at once, and skipped afterwards.
+    Bytes(u64),
+    RestOfLine,
+    /// A header that was found at the end of a bad frame.
+    Header(Vec<u8>),
+}
+
+pub struct FrameReader<R> {
+    input: BufReader<R>,
+    leftover: Leftover,
+}
+
+impl<R: Read> FrameReader<R> {
+    pub fn new(input: R) -> Self {
+        Self { input: BufReader::with_capacity(64 << 10, input), leftover: Leftover::Nothing }
+    }
+
+    /// The next frame, or `None` at the end of the input.
+    pub fn next_frame(&mut self) -> io::Result<Option<(Framing, Frame)>> {
+        match std::mem::replace(&mut self.leftover, Leftover::Nothing) {
+            Leftover::Nothing => {}
+            Leftover::Bytes(count) => drop(io::copy(&mut self.input.by_ref().take(count), &mut io::sink())?),
+            Leftover::RestOfLine => drop(self.input.skip_until(b'\n')?),
+            Leftover::Header(line) => return self.after_header(line),
+        }
+        loop {
+            let mut line = self.line(MESSAGE_BYTES as u64 + 2)?;
+            if line.starts_with(b"\xEF\xBB\xBF") {
+                line.drain(..3);
+            } else if line.is_empty() {
+                return Ok(None);
+            }
+            let text = line.trim_ascii();
+            if text.get(..8).is_some_and(|start| start.eq_ignore_ascii_case(b"content-")) {
+                return self.after_header(line);
+            }
+            let is_cut = line.len() > MESSAGE_BYTES && !line.ends_with(b"\n");
+            if is_cut || text.len() > MESSAGE_BYTES {
+                self.leftover = if is_cut { Leftover::RestOfLine } else { Leftover::Nothing };
+                return Ok(Some((Framing::Lines, Frame::TooLarge(line))));
+            }
+            if let Some(start) = header_at_end(text) {
+                self.leftover = Leftover::Header(text[start..].to_vec());
+                return Ok(Some((Framing::Headers, Frame::Malformed("there is text between two frames"))));
+            }
+            if !text.is_empty() {
+                return Ok(Some((Framing::Lines, Frame::Message(line))));
+            }
+        }
+    }
+
+    fn after_header(&mut self, mut header: Vec<u8>) -> io::Result<Option<(Framing, Frame)>> {
+        let mut length = None;
+        for _ in 0..MAX_HEADERS {
+            if header.trim_ascii().is_empty() {
+                break;
+            }
+            length = length.or(content_length(header.trim_ascii()));
+            header = self.line(MAX_HEADER_BYTES)?;
+        }
+        let frame = match length.filter(|_| header.trim_ascii().is_empty()) {
+            None => Frame::Malformed("the frame has no valid Content-Length header"),
+            Some(length) if length > MESSAGE_BYTES as u64 => {
+                self.leftover = Leftover::Bytes(length);
+                Frame::TooLarge(self.input.buffer().to_vec())
+            }
+            Some(length) => {
+                // The buffer grows with what arrives, not with what the header claims.
+                let mut body = Vec::with_capacity(length.min(1 << 20) as usize);
+                if (self.input.by_ref().take(length).read_to_end(&mut body)? as u64) < length {
+                    Frame::Malformed("the input ended within a frame")
+                } else {
+                    Frame::Message(body)
+                }
+            }
+        };
+        Ok(Some((Framing::Headers, frame)))
+    }
+
+    fn line(&mut self, limit: u64) -> io::Result<Vec<u8>> {
+        let mut line = Vec::new();
+        self.input.by_ref().take(limit).read_until(b'\n', &mut line)?;
+        Ok(line)
+    }
+}
+
+fn content_length(header: &[u8]) -> Option<u64> {
+    let (name, value) = header.split_at_checked(LENGTH_HEADER.len())?;
+    name.eq_ignore_ascii_case(LENGTH_HEADER).then(|| str::from_utf8(value).ok()?.trim().parse().ok())?
+}
+
+/// After a wrong length, the rest of that body runs into the next frame's header. No JSON line ends like that.
+fn header_at_end(line: &[u8]) -> Option<usize> {
+    line.last().filter(|last| last.is_ascii_digit())?;
+    (line.len().saturating_sub(48)..line.len()).find(|&start| content_length(&line[start..]).is_some())
+}

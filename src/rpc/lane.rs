@@ -1,0 +1,159 @@
+//! Runs calls one at a time in the order sent, and keeps the lifecycle.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::mpsc::Receiver;
+
+use serde_json::json;
+
+use super::Ending;
+use super::inbox::{Inbox, Queued, Ticket};
+use super::jobs::{Concern, Jobs};
+use super::message::{self, Call, Outcome};
+use super::outbox::{Outbox, ReplyTo};
+use super::table::{Order, Table};
+use crate::model::error::{Error, ErrorKind, Result};
+use crate::service::task::{Task, TaskEvent};
+
+/// Bounds on the appends that share a commit, and so on how long they hold the write lock.
+const GROUP_CALLS: usize = 256;
+const GROUP_BYTES: usize = 4 << 20;
+
+pub struct Lane {
+    table: Arc<Table>,
+    outbox: Arc<Outbox>,
+    inbox: Inbox,
+    jobs: Arc<Jobs>,
+    is_shut_down: bool,
+}
+
+impl Lane {
+    pub fn new(table: Table, outbox: Arc<Outbox>, inbox: Inbox) -> Self {
+        Self { table: Arc::new(table), outbox, inbox, jobs: Arc::default(), is_shut_down: false }
+    }
+
+    pub fn run(mut self, calls: Receiver<Option<Queued>>) -> Ending {
+        let (mut ending, mut ahead) = (Ending::Orderly, None);
+        while let Some(queued) = ahead.take().unwrap_or_else(|| calls.recv().ok().flatten()) {
+            if self.inbox.is_stopped() {
+                break;
+            }
+            let order = match self.admit(&queued) {
+                Ok(order) => order,
+                Err(error) => {
+                    self.outbox.send(queued.reply.resolve(&error.into()));
+                    continue;
+                }
+            };
+            let Queued { call: Ok(call), reply, ticket, .. } = queued else { continue };
+            match order {
+                Order::Exit => {
+                    ending = if self.is_shut_down { Ending::Orderly } else { Ending::Abrupt };
+                    self.outbox.send(reply.resolve(&self.table.call(&call, None)));
+                    self.inbox.stop();
+                }
+                Order::Long => self.run_beside(call, reply, ticket),
+                Order::Append if self.jobs.is_idle() => ahead = self.append_together(vec![(call, reply)], &calls),
+                Order::Anytime | Order::Read => self.outbox.send(reply.resolve(&self.table.call(&call, None))),
+                Order::Append | Order::Write | Order::Create | Order::Shutdown => {
+                    self.wait_for_jobs(&call, order);
+                    let outcome =
+                        ticket.cancellation.check().map_or_else(Into::into, |()| self.table.call(&call, None));
+                    self.is_shut_down |= order == Order::Shutdown && outcome.error_code().is_none();
+                    self.outbox.send(reply.resolve(&outcome));
+                }
+            }
+        }
+        self.jobs.wait_for_all_with(&Concern::Everything);
+        ending
+    }
+
+    /// How to run a request, or why it is refused.
+    fn admit(&self, queued: &Queued) -> Result<Order> {
+        let call = queued.call.as_ref().map_err(Clone::clone)?;
+        match self.table.order(&call.method) {
+            Some(Order::Exit) => Ok(Order::Exit),
+            _ if self.is_shut_down => Err(message::invalid("only `exit` may follow `shutdown`")),
+            Some(Order::Anytime) => Ok(Order::Anytime),
+            _ if let Err(uninitialized) = self.table.service() => Err(uninitialized),
+            None => Err(Error::new(ErrorKind::MethodNotFound, format!("there is no method {}", call.method))),
+            Some(_) if queued.reply.is_batch_full() => {
+                Err(Error::too_large("the batch's replies exceed 64 MiB, so this call was not run; send it alone"))
+            }
+            Some(order) => queued.ticket.cancellation.check().map(|()| order),
+        }
+    }
+
+    /// A change must come after the long calls that concern its session.
+    fn wait_for_jobs(&self, call: &Call, order: Order) {
+        if !self.jobs.is_idle() {
+            match named_sessions(call) {
+                None if order == Order::Create => {}
+                named => self.jobs.wait_for_all_with(&named.unwrap_or(Concern::Everything)),
+            }
+        }
+    }
+
+    /// Commits the appends that are waiting in one transaction. Returns what it took from the queue besides.
+    fn append_together(
+        &self,
+        mut group: Vec<(Call, ReplyTo)>,
+        calls: &Receiver<Option<Queued>>,
+    ) -> Option<Option<Queued>> {
+        let (mut ahead, mut bytes) = (None, 0);
+        while ahead.is_none() && group.len() < GROUP_CALLS && bytes < GROUP_BYTES {
+            match calls.try_recv() {
+                Ok(Some(queued)) if self.admit(&queued) == Ok(Order::Append) => {
+                    bytes += queued.call.as_ref().ok().and_then(Call::params).map_or(0, str::len);
+                    group.extend(queued.call.ok().map(|call| (call, queued.reply)));
+                }
+                Ok(other) => ahead = Some(other),
+                Err(_) => break,
+            }
+        }
+        let run_all = || group.iter().map(|(call, _)| self.table.call(call, None)).collect::<Vec<Outcome>>();
+        let together = self.table.service().ok().filter(|_| group.len() > 1).map(|each| each.commit_together(run_all));
+        // If the shared commit failed, none took effect. Alone, each gets its own verdict.
+        let outcomes = together.and_then(Result::ok).unwrap_or_else(run_all);
+        self.outbox.send(group.into_iter().zip(outcomes).filter_map(|((_, reply), outcome)| reply.resolve(&outcome)));
+        ahead
+    }
+
+    /// Runs a long call on another thread, and waits for it only while it looks short.
+    fn run_beside(&self, call: Call, reply: ReplyTo, ticket: Ticket) {
+        let concern = named_sessions(&call).unwrap_or(Concern::Everything);
+        let job = self.jobs.start(concern.clone());
+        let number = job.number;
+        let (table, outbox, jobs) = (Arc::clone(&self.table), Arc::clone(&self.outbox), Arc::clone(&self.jobs));
+
+        let (token, reporter) = (call.param("workDoneToken"), Arc::clone(&outbox));
+        let progress = move |value: serde_json::Value| {
+            #[derive(serde::Serialize)]
+            struct Params<T, V> {
+                token: T,
+                value: V,
+            }
+            reporter.send(token.as_ref().map(|token| message::notification("$/progress", &Params { token, value })));
+        };
+        let report = progress.clone();
+        let task = Task::new(ticket.cancellation.clone(), move |event| match event {
+            TaskEvent::Lengthy => jobs.set_lengthy(number),
+            TaskEvent::Concerns(sessions) => jobs.set_concern(number, Concern::Sessions(sessions)),
+            TaskEvent::Progress { percent } => report(json!({"kind": "report", "percentage": percent})),
+        });
+
+        tokio::task::spawn_blocking(move || {
+            job.wait_for_turn(&concern);
+            progress(json!({"kind": "begin", "title": call.method, "cancellable": true, "percentage": 0}));
+            let outcome = ticket.cancellation.check().map_or_else(Into::into, |()| table.call(&call, Some(task)));
+            progress(json!({"kind": "end"}));
+            outbox.send(reply.resolve(&outcome));
+        });
+        self.jobs.wait_if_short(number);
+    }
+}
+
+fn named_sessions(call: &Call) -> Option<Concern> {
+    let named = ["sessionId", "parentSessionId"].iter().filter_map(|param| call.param(param)?.decode().ok());
+    Some(named.collect::<HashSet<_>>()).filter(|named| !named.is_empty()).map(Concern::Sessions)
+}

@@ -1,0 +1,99 @@
+//! Every method of the protocol. A handler decodes, calls one service function, and encodes.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::inbox::CANCEL_REQUEST;
+use super::table::{Connection, Empty, Order, Table};
+use super::{message, openrpc};
+use crate::model::error::Result;
+use crate::model::id::SessionId;
+use crate::model::json::Json;
+use crate::model::limits;
+use crate::service::Service;
+use crate::service::initialize::{InitializeParams, ProgramInfo};
+use crate::service::locations::Locations;
+
+/// It changes only if a client written for the previous one could break.
+pub const PROTOCOL_VERSION: u32 = 1;
+
+pub fn table(locations: Locations) -> Table {
+    use Order::{Append, Create, Read, Write};
+
+    let mut table = Table::new();
+    table.quick("session/create", Create, "Creates a session, without making it active.", Service::create);
+    table.quick("session/get", Read, "Describes a session.", Service::get);
+    table.quick("session/patch", Write, "Changes a session's config or attributes.", Service::patch);
+    table.quick("session/append", Append, "Adds entries, all or none, durably before the reply.", Service::append);
+    table.quick("session/list", Read, "Lists sessions, last used first.", Service::list);
+    table.quick("session/entries", Read, "Pages through the active branch.", Service::entries);
+    table.quick("session/window", Read, "Gives what a model gets on resume.", Service::window);
+    table.quick("session/switch", Write, "Checks a session's config and makes it active.", Service::switch);
+    table.quick("session/active", Read, "Names the active session.", |service, Empty {}| Ok(service.active()));
+    table.long("session/export", "Writes a session with its subagents.", Service::export);
+    table.long("session/import", "Reads sessions from a file or a folder.", Service::import);
+    declare_lifecycle(&mut table, locations);
+    table
+}
+
+fn declare_lifecycle(table: &mut Table, locations: Locations) {
+    use Order::{Anytime, Exit, Shutdown};
+
+    table.declare("initialized", Anytime, "Accepted for LSP clients, and not required.", |_, Empty {}, _| Ok(()));
+    table.declare("shutdown", Shutdown, "Waits for running calls. Only `exit` may follow.", |_, Empty {}, _| Ok(()));
+    table.declare("exit", Exit, "Ends the process, with status 0 if `shutdown` came first.", |_, Empty {}, _| Ok(()));
+    // The inbox has acted on it already.
+    table.declare(CANCEL_REQUEST, Anytime, "Cancels a waiting or long call.", |_, _: CancelParams, _| Ok(()));
+    table.declare("rpc.discover", Anytime, "Gives the OpenRPC document.", |_, Empty {}, _| Ok(openrpc::document()));
+
+    let methods: Vec<_> = table.methods.iter().map(|method| method.name).collect();
+    table.declare("initialize", Anytime, "Opens the database. It must come first.", move |connection, params, _| {
+        initialize(connection, &locations, params, &methods)
+    });
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct CancelParams {
+    /// The id of the request to cancel.
+    #[serde(rename = "id")]
+    _id: Json,
+}
+
+#[derive(Clone, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct InitializeResult {
+    server_info: ProgramInfo,
+    protocol_version: u32,
+    capabilities: Capabilities,
+    /// The session that this client last switched to in this workspace. It is offered, not made active.
+    last_session_id: Option<SessionId>,
+}
+
+#[derive(Clone, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Capabilities {
+    /// The methods that can be called now.
+    methods: Vec<&'static str>,
+    max_message_bytes: usize,
+}
+
+fn initialize(
+    connection: &Connection,
+    locations: &Locations,
+    params: InitializeParams,
+    methods: &[&'static str],
+) -> Result<InitializeResult> {
+    if connection.get().is_some() {
+        return Err(message::invalid("`initialize` may be called only once"));
+    }
+    let service = Service::open(locations, params)?;
+    let last_session_id = service.last_session()?;
+    connection.get_or_init(|| service);
+    Ok(InitializeResult {
+        server_info: ProgramInfo { name: "threadkeep".to_owned(), version: Some(env!("CARGO_PKG_VERSION").to_owned()) },
+        protocol_version: PROTOCOL_VERSION,
+        capabilities: Capabilities { methods: methods.to_vec(), max_message_bytes: limits::MESSAGE_BYTES },
+        last_session_id,
+    })
+}

@@ -1,0 +1,111 @@
+//! JSON-RPC 2.0 over a pair of byte streams.
+//!
+//! One thread reads and parses messages (`inbox`), one runs the calls in the order sent (`lane`), and
+//! long calls run beside it (`jobs`). jsonrpsee dispatches each call to its handler (`methods`).
+
+pub mod frame;
+mod inbox;
+mod jobs;
+mod lane;
+mod message;
+mod methods;
+pub mod openrpc;
+mod outbox;
+mod table;
+
+use std::io::{Read, Write};
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::service::locations::Locations;
+use inbox::Inbox;
+use lane::Lane;
+use outbox::Outbox;
+use table::Table;
+
+/// How long the current write may take after a stop. A client that has stopped reading would block it for ever.
+const GRACE: Duration = Duration::from_secs(5);
+
+/// Why serving ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    /// `shutdown` and `exit`, the end of input, a closed output, or a signal.
+    Orderly,
+    /// `exit` without `shutdown`, for which LSP asks for a failing exit status.
+    Abrupt,
+}
+
+/// Serves one client until it is done, or until `stop` resolves.
+pub async fn serve(
+    locations: Locations,
+    input: impl Read + Send + 'static,
+    output: impl Write + Send + 'static,
+    stop: impl Future<Output = ()>,
+) -> Ending {
+    serve_table(methods::table(locations), input, output, stop).await
+}
+
+async fn serve_table(
+    table: Table,
+    input: impl Read + Send + 'static,
+    output: impl Write + Send + 'static,
+    stop: impl Future<Output = ()>,
+) -> Ending {
+    let outbox = Arc::new(Outbox::new(output));
+    let (inbox, calls) = Inbox::spawn(input, Arc::clone(&outbox));
+    let lane = Lane::new(table, Arc::clone(&outbox), inbox.clone());
+    let mut lane = tokio::task::spawn_blocking(move || lane.run(calls));
+    tokio::select! {
+        ending = &mut lane => return ending.unwrap_or(Ending::Abrupt),
+        () = stop => {}
+        () = outbox.closed() => {}
+    }
+    inbox.stop();
+    if tokio::time::timeout(GRACE, lane).await.is_err() {
+        tracing::warn!("the current call did not finish in time; what it had not committed is rolled back");
+    }
+    Ending::Orderly
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Cursor;
+
+    use serde_json::{Value, json};
+
+    use super::table::{Empty, Order};
+    use super::*;
+    use crate::model::error::Result;
+
+    #[tokio::test]
+    async fn a_panic_fails_one_request_and_the_next_is_served() {
+        let folder = tempfile::tempdir().unwrap();
+        let settings = folder.path().join("config.toml");
+        std::fs::write(&settings, "").unwrap();
+        let locations = Locations { database: Some(folder.path().join("sessions.db")), settings: Some(settings) };
+        let mut table = methods::table(locations);
+        table.quick("test/panic", Order::Write, "", |_, _: Empty| -> Result<()> { panic!("a bug") });
+        table.long("test/panicLater", "", |_, _: Empty, _| -> Result<()> { panic!("a bug") });
+
+        let requests = [
+            json!({"jsonrpc": "2.0", "method": "initialize", "params": {"clientInfo": {"name": "test"}}}),
+            json!({"jsonrpc": "2.0", "id": 1, "method": "test/panic"}),
+            json!({"jsonrpc": "2.0", "id": 2, "method": "test/panicLater"}),
+            json!({"jsonrpc": "2.0", "id": 3, "method": "session/list"}),
+        ];
+        let input = requests.map(|request| format!("{request}\n")).concat();
+        let (replies, output) = std::io::pipe().unwrap();
+        assert_eq!(serve_table(table, Cursor::new(input), output, std::future::pending()).await, Ending::Orderly);
+
+        let replies = serde_json::Deserializer::from_reader(replies).into_iter().take(3);
+        let error = json!({"code": -32603, "message": "Threadkeep has a bug; the call changed nothing", "data": {"kind": "internal"}});
+        assert_eq!(
+            replies.collect::<Result<Vec<Value>, _>>().unwrap(),
+            [
+                json!({"jsonrpc": "2.0", "id": 1, "error": error}),
+                json!({"jsonrpc": "2.0", "id": 2, "error": error}),
+                json!({"jsonrpc": "2.0", "id": 3, "result": {"sessions": [], "nextCursor": null}}),
+            ]
+        );
+    }
+}

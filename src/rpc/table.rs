@@ -1,0 +1,161 @@
+//! The table of methods. Declaring one gives it a jsonrpsee handler, a place in the order, and a schema.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use jsonrpsee::types::{Id, Params};
+use jsonrpsee::{Extensions, MethodCallback, RpcModule};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::message::{Call, Outcome, error_object};
+use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::json;
+use crate::service::Service;
+use crate::service::task::Task;
+
+/// How a method's calls are ordered among the others.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Order {
+    /// Needs no `initialize`.
+    Anytime,
+    /// Does not wait for a lengthy call.
+    Read,
+    /// Waits for the long calls that concern its session, or for all if it names none.
+    Write,
+    /// A write that need not wait if it names no session.
+    Create,
+    /// A write that may share its commit with its neighbours.
+    Append,
+    /// Runs on another thread, reports progress, and can be cancelled midway.
+    Long,
+    Shutdown,
+    Exit,
+}
+
+/// The params of a method that has none.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Empty {}
+
+pub struct Method {
+    pub name: &'static str,
+    pub summary: &'static str,
+    pub order: Order,
+    pub params: fn(&mut SchemaGenerator) -> Schema,
+    pub result: fn(&mut SchemaGenerator) -> Schema,
+}
+
+/// The service, once `initialize` has succeeded.
+pub type Connection = OnceLock<Service>;
+
+pub struct Table {
+    module: RpcModule<Connection>,
+    connection: Arc<Connection>,
+    pub methods: Vec<Method>,
+}
+
+pub trait WireParams: DeserializeOwned + JsonSchema {}
+impl<T: DeserializeOwned + JsonSchema> WireParams for T {}
+
+pub trait WireResult: Serialize + Clone + JsonSchema + 'static {}
+impl<T: Serialize + Clone + JsonSchema + 'static> WireResult for T {}
+
+impl Table {
+    pub fn new() -> Self {
+        let connection = Arc::default();
+        Self { module: RpcModule::from_arc(Arc::clone(&connection)), connection, methods: Vec::new() }
+    }
+
+    pub fn quick<P: WireParams, R: WireResult>(
+        &mut self,
+        name: &'static str,
+        order: Order,
+        summary: &'static str,
+        handler: impl Fn(&Service, P) -> Result<R> + Send + Sync + 'static,
+    ) {
+        self.declare(name, order, summary, move |connection, params, _| handler(service(connection)?, params));
+    }
+
+    pub fn long<P: WireParams, R: WireResult>(
+        &mut self,
+        name: &'static str,
+        summary: &'static str,
+        handler: impl Fn(&Service, P, &Task) -> Result<R> + Send + Sync + 'static,
+    ) {
+        self.declare(name, Order::Long, summary, move |connection, params, extensions| {
+            handler(service(connection)?, params, &extensions.get().cloned().unwrap_or_default())
+        });
+    }
+
+    pub fn declare<P: WireParams, R: WireResult>(
+        &mut self,
+        name: &'static str,
+        order: Order,
+        summary: &'static str,
+        handler: impl Fn(&Connection, P, &Extensions) -> Result<R> + Send + Sync + 'static,
+    ) {
+        let registered = self.module.register_method(name, move |params, connection, extensions| {
+            decode(params.as_str()).and_then(|params| handler(connection, params, extensions)).map_err(error_object)
+        });
+        assert!(registered.is_ok(), "{name} is declared twice");
+        let result = SchemaGenerator::subschema_for::<R>;
+        self.methods.push(Method { name, summary, order, params: P::json_schema, result });
+    }
+
+    pub fn order(&self, method: &str) -> Option<Order> {
+        self.methods.iter().find(|each| each.name == method).map(|each| each.order)
+    }
+
+    pub fn service(&self) -> Result<&Service> {
+        service(&self.connection)
+    }
+
+    pub fn call(&self, call: &Call, task: Option<Task>) -> Outcome {
+        let Some(MethodCallback::Sync(handler)) = self.module.method(&call.method) else {
+            return Error::new(ErrorKind::MethodNotFound, format!("there is no method {}", call.method)).into();
+        };
+        let mut extensions = Extensions::new();
+        task.map(|task| extensions.insert(task));
+        let started = Instant::now();
+        let run = AssertUnwindSafe(|| handler(Id::Null, Params::new(call.params()), usize::MAX, extensions));
+        let outcome = catch_unwind(run).map_or_else(
+            |_| Error::new(ErrorKind::Internal, "Threadkeep has a bug; the call changed nothing").into(),
+            Outcome::from,
+        );
+        let bytes = call.params().map_or(0, str::len);
+        tracing::debug!(method = call.method, bytes, error = outcome.error_code(), elapsed = ?started.elapsed(), "call");
+        outcome
+    }
+}
+
+fn service(connection: &Connection) -> Result<&Service> {
+    connection.get().ok_or_else(|| Error::new(ErrorKind::NotInitialized, "call `initialize` first"))
+}
+
+/// Decodes named params, and names the one at fault.
+fn decode<P: DeserializeOwned>(params: Option<&str>) -> Result<P> {
+    let params = match params {
+        Some(object) if object.starts_with('{') => object,
+        // Lua cannot tell an empty object from an empty array.
+        Some(array) if !array.trim_matches(['[', ']', ' ']).is_empty() => {
+            return Err(Error::invalid_param("params", "must be an object of named params"));
+        }
+        _ => "{}",
+    };
+    // Tracking the path slows decoding, so it is done only once that has failed.
+    serde_json::from_str(params).or_else(|_| {
+        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(params)).map_err(|error| {
+            let message = json::without_position(error.inner());
+            let missing = message.strip_prefix("missing field `").and_then(|rest| rest.strip_suffix('`'));
+            let field = match (error.path().to_string(), missing) {
+                (path, Some(missing)) if path == "." => missing.to_owned(),
+                (path, Some(missing)) => format!("{path}.{missing}"),
+                (path, None) => path,
+            };
+            Error::invalid_param(field, message)
+        })
+    })
+}

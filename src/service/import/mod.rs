@@ -1,0 +1,127 @@
+//! `session/import`. Each tree is planned against the store, staged unseen, and published at once.
+
+mod plan;
+mod tree;
+
+use std::cell::Cell;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::Service;
+use super::task::{Task, TaskEvent};
+use crate::formats::discover::{self, Findings};
+use crate::formats::incoming::Tree;
+use crate::formats::input::Input;
+use crate::formats::{Format, bundle};
+use crate::model::error::{Details, Error, ErrorKind, Result};
+use crate::model::json::Json;
+use crate::model::report::{FileProblem, ImportReport};
+
+/// From this many bytes or files on, other calls should not wait for an import.
+const LENGTHY_BYTES: u64 = 2 << 20;
+const LENGTHY_FILES: u32 = 100;
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ImportParams {
+    /// A file, or a folder to search. In a home folder only the agents' session folders are searched.
+    pub path: Option<PathBuf>,
+    /// The text of a bundle, instead of `path`.
+    pub content: Option<String>,
+    /// Take only this format. By default each file's is detected from its content.
+    pub format: Option<Format>,
+    /// Refuse a damaged session instead of bridging the damage.
+    pub strict: Option<bool>,
+    /// Report progress with `$/progress` under this token.
+    pub work_done_token: Option<Json>,
+}
+
+impl Service {
+    pub fn import(&self, params: ImportParams, task: &Task) -> Result<ImportReport> {
+        let strict = params.strict == Some(true);
+        let (path, Findings { trees, mut failures, skipped, .. }) = find(params, task)?;
+        task.tell(TaskEvent::Concerns(trees.iter().flat_map(Tree::sessions).map(|each| each.id.clone()).collect()));
+        if trees.is_empty() && failures.is_empty() {
+            failures.push(Error::import("no sessions were found there").in_file(&path, None));
+        }
+
+        let store = self.own_store()?;
+        store.reclaim()?;
+        let mut report = ImportReport { skipped, ..ImportReport::default() };
+        // Each byte is handled twice: read for its records, and kept.
+        let meter = task.meter(2 * trees.iter().map(Tree::size).sum::<u64>());
+        for tree in &trees {
+            match meter.share(2 * tree.size(), || tree::import(&store, tree, strict, &meter)) {
+                Ok((imported, problems)) => {
+                    report.sessions.push(imported);
+                    report.problems.extend(problems);
+                }
+                Err(error) if matches!(error.kind, ErrorKind::Cancelled | ErrorKind::Storage) => {
+                    return Err(error.with_details(Details::Import(report)));
+                }
+                Err(error) => failures.push(error.in_file(&tree.root.path, None)),
+            }
+        }
+        if let Err(error) = store.reclaim() {
+            tracing::warn!(%error, "replaced logs are left for the next import to reclaim");
+        }
+        conclude(report, failures)
+    }
+}
+
+/// What there is to import, and what to call its place.
+fn find(params: ImportParams, task: &Task) -> Result<(String, Findings)> {
+    let seen = Cell::new((0_u32, 0_u64));
+    let before_reading = |size: u64| {
+        let (files, bytes) = seen.get();
+        seen.set((files.saturating_add(1), bytes.saturating_add(size)));
+        let is_lengthy = |(files, bytes)| files > LENGTHY_FILES || bytes > LENGTHY_BYTES;
+        if is_lengthy(seen.get()) && !is_lengthy((files, bytes)) {
+            task.tell(TaskEvent::Lengthy);
+        }
+        task.check()
+    };
+    match (params.path, params.content) {
+        (Some(path), None) => {
+            let findings = discover::discover(&path, params.format, &before_reading)?;
+            // Subagents and sidecars are known only now.
+            if findings.trees.iter().map(Tree::size).sum::<u64>() > LENGTHY_BYTES {
+                task.tell(TaskEvent::Lengthy);
+            }
+            Ok((path.to_string_lossy().into_owned(), findings))
+        }
+        (None, Some(_)) if params.format.is_some_and(|format| format != Format::Bundle) => {
+            Err(Error::invalid_param("format", "only a bundle can be given as `content`"))
+        }
+        (None, Some(content)) => {
+            let input = Input::memory("(content)", content.into_bytes());
+            before_reading(input.size())?;
+            let mut findings = Findings::default();
+            findings.add(bundle::open(&input));
+            Ok((input.path, findings))
+        }
+        _ => Err(Error::invalid_param("path", "give either `path` or `content`")),
+    }
+}
+
+/// Any failure fails the call, whose error then holds the whole report.
+fn conclude(mut report: ImportReport, failures: Vec<Error>) -> Result<ImportReport> {
+    let (kind, message) = match (&failures[..], report.sessions.len()) {
+        ([], _) => return Ok(report),
+        ([only], 0) if only.kind == ErrorKind::TooLarge => (only.kind, only.message.clone()),
+        ([only], 0) => (ErrorKind::ImportFailed, only.message.clone()),
+        ([first, ..], imported) => {
+            let failed = failures.len();
+            (ErrorKind::ImportFailed, format!("{imported} imported and {failed} failed; the first failure: {first}"))
+        }
+    };
+    for failure in failures {
+        match *failure.details {
+            Details::Import(own) => report.problems.extend(own.problems),
+            _ => report.problems.push(FileProblem { path: String::new(), line: None, message: failure.message }),
+        }
+    }
+    Err(Error::new(kind, message).with_details(Details::Import(report)))
+}

@@ -1,0 +1,228 @@
+//! Imports one session with its subagents: all of them, or none.
+
+use std::collections::HashMap;
+use std::io::BufReader;
+
+use super::plan::{self, Action, Extension, Plan};
+use crate::formats::incoming::{Attributes, Incoming, Reading, Tree};
+use crate::model::attribute::{Change, ForkOrigin, key};
+use crate::model::error::{Details, Error, ErrorKind, Result};
+use crate::model::id::SessionId;
+use crate::model::record::{Op, Record};
+use crate::model::report::{FileProblem, ImportReport, ImportStatus, Imported};
+use crate::model::source::Coverage;
+use crate::service::task::Meter;
+use crate::store::{Draft, Drafts, Log, Staging, Store, Writer};
+
+/// How often to plan again when another writer changes a session between the plan and its publication.
+const ATTEMPTS: usize = 5;
+/// What the publishing transaction may append to live logs. Beyond that, a log is rebuilt unseen and swapped in.
+const APPENDED_BYTES: u64 = 4 << 20;
+const APPENDED_BYTES_A_RECORD: u64 = 2 << 10;
+
+pub fn import(store: &Store, tree: &Tree, strict: bool, meter: &Meter<'_>) -> Result<(Imported, Vec<FileProblem>)> {
+    let mut attempts = 0;
+    loop {
+        attempts += 1;
+        let attempt = Attempt { staging: Staging::new(store), meter, room: APPENDED_BYTES, staged: Vec::new() };
+        match attempt.run(store, tree, strict) {
+            Err(error) if error.kind == ErrorKind::Conflict && attempts < ATTEMPTS => {}
+            outcome => return outcome,
+        }
+    }
+}
+
+struct Attempt<'a> {
+    staging: Staging<'a>,
+    meter: &'a Meter<'a>,
+    /// What is left of [`APPENDED_BYTES`].
+    room: u64,
+    staged: Vec<Staged>,
+}
+
+/// One session, ready to be published.
+struct Staged {
+    id: SessionId,
+    /// Its parent, if that became a fork and so has another id than the files say.
+    moved_under: Option<SessionId>,
+    draft: Draft,
+    content: Content,
+    attributes: Attributes,
+}
+
+/// What a draft holds besides sources.
+enum Content {
+    New(Option<ForkOrigin>),
+    /// A copy of this log with more records.
+    Rebuilt(Log),
+    /// Nothing: these records are appended to the log itself.
+    Tail(Log, Vec<Record>),
+}
+
+impl Attempt<'_> {
+    fn run(mut self, store: &Store, tree: &Tree, strict: bool) -> Result<(Imported, Vec<FileProblem>)> {
+        let mut imported = Imported {
+            session_id: tree.root.id.clone(),
+            native_id: tree.root.native_id.clone(),
+            format: tree.format.to_string(),
+            status: ImportStatus::Unchanged,
+            subagents: tree.subagents.len(),
+            unknown_records: Default::default(),
+        };
+        let (mut problems, mut moved) = (Vec::new(), HashMap::<&SessionId, SessionId>::new());
+        for incoming in tree.sessions() {
+            let moved_under = incoming.parent.as_ref().and_then(|parent| moved.get(parent)).cloned();
+            let id = moved_under.as_ref().map_or_else(|| incoming.id.clone(), |fork| incoming.id.under(fork));
+            let plan = plan::plan(store, id, incoming, self.meter)?;
+            if plan.id != incoming.id {
+                moved.insert(&incoming.id, plan.id.clone());
+            }
+            match (&plan.action, incoming.id == tree.root.id) {
+                (Action::Create, true) => imported.status = ImportStatus::Created,
+                (Action::Fork { .. }, true) => imported.status = ImportStatus::Forked,
+                (Action::Nothing(_), _) => {}
+                _ if imported.status == ImportStatus::Unchanged => imported.status = ImportStatus::Extended,
+                _ => {}
+            }
+            let reading = self.stage(plan, incoming, moved_under)?;
+            problems.extend(reading.problems);
+            for (kind, count) in reading.unknown_records {
+                *imported.unknown_records.entry(kind).or_default() += count;
+            }
+        }
+        imported.session_id = moved.remove(&tree.root.id).unwrap_or(imported.session_id);
+
+        if let Some(first) = problems.first().filter(|_| strict) {
+            let error = Error::import(format!("{first}; import it without `strict` to bridge the damage"));
+            return Err(error.with_details(Details::Import(ImportReport { problems, ..ImportReport::default() })));
+        }
+        let Self { staging, staged, .. } = self;
+        if !staged.is_empty() {
+            staging.finish(|writer, drafts| staged.into_iter().try_for_each(|each| each.publish(writer, drafts)))?;
+        }
+        Ok((imported, problems))
+    }
+
+    fn stage(&mut self, plan: Plan, incoming: &Incoming, moved_under: Option<SessionId>) -> Result<Reading> {
+        let (draft, content, mut reading) = match plan.action {
+            Action::Nothing(reading) => return Ok(reading),
+            Action::Create => self.stage_whole(incoming, None)?,
+            Action::Fork { of, at } => self.stage_whole(incoming, Some((of, at)))?,
+            Action::Extend(extension) => self.stage_extension(incoming, *extension)?,
+        };
+        let attributes = std::mem::replace(&mut reading.attributes, Attributes::Exact(Vec::new()));
+        self.staged.push(Staged { id: plan.id, moved_under, draft, content, attributes });
+        Ok(reading)
+    }
+
+    fn stage_whole(
+        &mut self,
+        incoming: &Incoming,
+        fork: Option<(SessionId, usize)>,
+    ) -> Result<(Draft, Content, Reading)> {
+        let draft = self.staging.draft();
+        let (mut coverage, mut index, mut origin) = (Coverage::default(), 0, None);
+        let reading = (incoming.read)(&mut |record| {
+            if let Some((of, _)) = fork.as_ref().filter(|(_, at)| *at == index) {
+                let entry_id = if let Op::Entry { parent, .. } = &record.header().op { parent.clone() } else { None };
+                origin = Some(ForkOrigin { session_id: of.clone(), entry_id });
+                self.staging.push(draft, Record::inherit())?;
+            }
+            index += 1;
+            plan::cover(&mut coverage, &record);
+            self.meter.advance(record.body().text().len() as u64)?;
+            self.staging.push(draft, record)
+        })?;
+        self.keep_sources(draft, incoming, 0..incoming.sources.len(), coverage)?;
+        Ok((draft, Content::New(origin), reading))
+    }
+
+    fn stage_extension(&mut self, incoming: &Incoming, extension: Extension) -> Result<(Draft, Content, Reading)> {
+        let Extension { log, survey, missing, sources } = extension;
+        let draft = self.staging.draft();
+        let sizes = survey.body_sizes.iter().zip(&missing).filter(|(_, is_missing)| **is_missing);
+        let weight: u64 = sizes.map(|(size, _)| u64::from(*size) + APPENDED_BYTES_A_RECORD).sum();
+        let mut tail = self.room.checked_sub(weight).map(|left| self.room = left).map(|()| Vec::new());
+        if tail.is_none() {
+            self.staging.copy(draft, &log, log.state.records)?;
+        }
+
+        if weight > 0 {
+            let changed = || Error::conflict("the file changed while it was read; try again");
+            let mut surveyed = survey.fingerprints.iter().zip(missing);
+            (incoming.read)(&mut |record| {
+                self.meter.advance(0)?;
+                match (surveyed.next().filter(|(seen, _)| seen.digest == record.digest()), &mut tail) {
+                    (None, _) => return Err(changed()),
+                    (Some((_, false)), _) => {}
+                    (Some((_, true)), Some(tail)) => tail.push(record),
+                    (Some((_, true)), None) => self.staging.push(draft, record)?,
+                }
+                Ok(())
+            })?;
+            surveyed.next().map_or(Ok(()), |_| Err(changed()))?;
+        }
+        self.keep_sources(draft, incoming, sources.into_iter(), survey.coverage)?;
+        let content = match tail {
+            Some(tail) => Content::Tail(log, tail),
+            None => Content::Rebuilt(log),
+        };
+        Ok((draft, content, survey.reading))
+    }
+
+    fn keep_sources(
+        &mut self,
+        draft: Draft,
+        incoming: &Incoming,
+        indexes: impl Iterator<Item = usize>,
+        coverage: Coverage,
+    ) -> Result<()> {
+        let says_itself = incoming.sources.iter().any(|source| source.covers.is_some());
+        for index in indexes {
+            let source = &incoming.sources[index];
+            let covers = source.covers.or((index == 0 && !says_itself).then_some(coverage));
+            let bytes = BufReader::new(self.meter.reading(source.input.read_from(0)?));
+            let unreadable = |error| self.meter.cancelled_or(source.input.unreadable(error));
+            self.staging.keep(draft, (&source.name, &source.path, covers), bytes, unreadable)?;
+        }
+        Ok(())
+    }
+}
+
+impl Staged {
+    fn publish(self, writer: &Writer<'_>, drafts: &Drafts) -> Result<()> {
+        let (id, draft) = (&self.id, drafts.log(self.draft));
+        let mut changes: Vec<_> = self.moved_under.iter().map(|parent| Change::new(key::PARENT, parent)).collect();
+        let log = match (self.content, writer.find(id)?) {
+            (Content::New(origin), None) => {
+                if let Some(origin) = origin {
+                    writer.add_consents(id, &writer.consents(&origin.session_id)?)?;
+                    changes.push(Change::new(key::FORKED_FROM, &origin));
+                }
+                draft
+            }
+            (Content::Rebuilt(planned), Some(now)) if now.log.is_still(&planned) => {
+                let replaced = writer.sources(&draft)?;
+                for kept in writer.sources(&planned)? {
+                    if replaced.iter().all(|source| source.name != kept.name) {
+                        writer.move_source(&kept.name, &planned, &draft)?;
+                    }
+                }
+                draft
+            }
+            (Content::Tail(mut log, tail), Some(now)) if now.log.is_still(&log) => {
+                writer.append(&mut log, tail)?;
+                writer.sources(&draft)?.iter().try_for_each(|source| writer.move_source(&source.name, &draft, &log))?;
+                writer.discard_small(draft)?;
+                log
+            }
+            _ => return Err(Error::conflict(format!("session {id} kept changing during the import; try again"))),
+        };
+        match self.attributes {
+            Attributes::Observed(observed) => writer.change_attributes(id, observed, None)?,
+            Attributes::Exact(versions) => versions.iter().try_for_each(|each| writer.merge_attribute(id, each))?,
+        }
+        writer.change_attributes(id, changes, None)?;
+        writer.publish(id, &log).map(drop)
+    }
+}

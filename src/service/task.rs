@@ -1,0 +1,120 @@
+//! The link between a long call and whoever waits for it.
+
+use std::cell::Cell;
+use std::collections::HashSet;
+use std::io::{self, Read};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::id::SessionId;
+
+/// What a long call says about itself.
+pub enum TaskEvent {
+    /// It will take a noticeable time, so nobody should queue behind it.
+    Lengthy,
+    /// From now on, changes to other sessions than these cannot affect it.
+    Concerns(HashSet<SessionId>),
+    Progress {
+        percent: u8,
+    },
+}
+
+/// Cancels a call from another thread.
+#[derive(Clone, Default)]
+pub struct Cancellation(Arc<AtomicBool>);
+
+impl Cancellation {
+    pub fn cancel(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    pub fn check(&self) -> Result<()> {
+        if self.0.load(Ordering::Relaxed) { Err(Error::new(ErrorKind::Cancelled, "cancelled")) } else { Ok(()) }
+    }
+}
+
+#[derive(Clone)]
+pub struct Task {
+    cancellation: Cancellation,
+    listener: Arc<dyn Fn(TaskEvent) + Send + Sync>,
+}
+
+impl Default for Task {
+    /// A task that nobody watches or cancels.
+    fn default() -> Self {
+        Self::new(Cancellation::default(), |_| {})
+    }
+}
+
+impl Task {
+    pub fn new(cancellation: Cancellation, listener: impl Fn(TaskEvent) + Send + Sync + 'static) -> Self {
+        Self { cancellation, listener: Arc::new(listener) }
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        self.cancellation.check()
+    }
+
+    pub(super) fn tell(&self, event: TaskEvent) {
+        (self.listener)(event);
+    }
+
+    /// Measures work of `total` units.
+    pub(super) fn meter(&self, total: u64) -> Meter<'_> {
+        Meter { task: self, total: total.max(1), done: Cell::new(0), ceiling: Cell::new(total), percent: Cell::new(0) }
+    }
+}
+
+/// Turns units of work into percentages, and is where a cancelled call stops.
+pub(super) struct Meter<'a> {
+    task: &'a Task,
+    total: u64,
+    done: Cell<u64>,
+    ceiling: Cell<u64>,
+    percent: Cell<u8>,
+}
+
+impl Meter<'_> {
+    /// Runs `work` as exactly `units` of the total, whatever it reports itself.
+    pub fn share<T>(&self, units: u64, work: impl FnOnce() -> T) -> T {
+        self.ceiling.set(self.done.get().saturating_add(units));
+        let outcome = work();
+        self.move_to(self.ceiling.get());
+        outcome
+    }
+
+    pub fn advance(&self, units: u64) -> Result<()> {
+        self.move_to(self.done.get().saturating_add(units).min(self.ceiling.get()));
+        self.task.check()
+    }
+
+    /// Counts each byte read as a unit. [`Self::cancelled_or`] interprets the reader's errors.
+    pub fn reading<R: Read>(&self, bytes: R) -> impl Read + use<'_, R> {
+        Metered { meter: self, bytes }
+    }
+
+    pub fn cancelled_or(&self, error: Error) -> Error {
+        self.task.check().err().unwrap_or(error)
+    }
+
+    fn move_to(&self, done: u64) {
+        self.done.set(done);
+        let percent = (u128::from(done) * 100 / u128::from(self.total)).min(100) as u8;
+        if self.percent.replace(percent) != percent {
+            self.task.tell(TaskEvent::Progress { percent });
+        }
+    }
+}
+
+struct Metered<'a, R> {
+    meter: &'a Meter<'a>,
+    bytes: R,
+}
+
+impl<R: Read> Read for Metered<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.bytes.read(buffer)?;
+        self.meter.advance(count as u64).map(|()| count).map_err(io::Error::other)
+    }
+}

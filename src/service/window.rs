@@ -1,0 +1,95 @@
+//! `session/window`.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Service;
+use super::paging::{self, NextEntry, Room};
+use crate::model::entry::{EncodedEntry, Kept};
+use crate::model::error::{Error, Result};
+use crate::model::id::SessionId;
+use crate::model::window::{KeptPositions, Window, WindowMarks};
+use crate::store::{Log, Reader, StoredEntry, StoredSession};
+
+const CURSOR: &str = "window";
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct WindowParams {
+    pub session_id: SessionId,
+    /// Start at this position of `session/entries`, from 0 to `entryCount`, whatever the anchors say.
+    pub window_start: Option<u64>,
+    pub cursor: Option<String>,
+}
+
+/// What a model gets on resume.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct WindowResult {
+    pub entries: Vec<EncodedEntry>,
+    /// The position in `session/entries` of the window's earliest entry.
+    pub window_start: u64,
+    pub next_cursor: Option<String>,
+}
+
+/// Pages fit together only while they are pages of one window.
+#[derive(Serialize, Deserialize)]
+struct Cursor {
+    explicit_start: Option<u64>,
+    marks: WindowMarks,
+    next: NextEntry,
+}
+
+impl Service {
+    pub fn window(&self, params: WindowParams) -> Result<WindowResult> {
+        let cursor: Option<Cursor> = params.cursor.map(|cursor| paging::decode(CURSOR, &cursor)).transpose()?;
+        let start = cursor.as_ref().map_or(params.window_start, |cursor| cursor.explicit_start);
+        if params.window_start.is_some_and(|given| Some(given) != start) {
+            return Err(Error::invalid_param("windowStart", "differs from that of the cursor's first page"));
+        }
+        self.store().read(|reader| page(reader, &reader.session(&params.session_id)?, start, cursor))
+    }
+}
+
+pub(super) fn first_page(reader: &Reader<'_>, session: &StoredSession) -> Result<WindowResult> {
+    page(reader, session, None, None)
+}
+
+fn page(
+    reader: &Reader<'_>,
+    session: &StoredSession,
+    explicit_start: Option<u64>,
+    cursor: Option<Cursor>,
+) -> Result<WindowResult> {
+    let marks = session.log.state.tip.marks;
+    let resume_at = cursor.as_ref().map(|cursor| cursor.next.position(reader, session)).transpose()?;
+    if cursor.is_some_and(|cursor| cursor.marks != marks) {
+        return Err(paging::stale());
+    }
+    let window = window_of(reader, &session.log, explicit_start)?;
+    let runs = resume_at.map_or(Some(window.runs().to_vec()), |at| window.runs_from(at)).ok_or_else(paging::stale)?;
+    let is_shown = |entry: &StoredEntry| window.shows(entry.position, entry.visibility, entry.excluded);
+    let (entries, next) = paging::entry_page(reader, session, &runs, Room::new(None), is_shown)?;
+    let next_cursor = next.map(|next| paging::encode(CURSOR, &Cursor { explicit_start, marks, next }));
+    Ok(WindowResult { entries, window_start: window.start, next_cursor })
+}
+
+fn window_of(reader: &Reader<'_>, log: &Log, explicit_start: Option<u64>) -> Result<Window> {
+    let (length, marks) = (log.state.tip.length, log.state.tip.marks);
+    let anchor = match (explicit_start.or(marks.pinned_start), marks.handoff) {
+        (Some(start), _) if start > length => {
+            return Err(Error::invalid_param("windowStart", format!("must be from 0 to {length}, the entry count")));
+        }
+        (None, Some(anchor)) => anchor,
+        (start, handoff) => return Ok(Window::starting_at(start.unwrap_or(0), length, handoff)),
+    };
+    let entry = reader.entry_at(log, anchor)?.decode()?;
+    let kept = entry.item.as_handoff().unwrap_or(&Kept::Nothing {});
+    let positions =
+        kept.ids().iter().filter_map(|id| reader.position(log, id).transpose()).collect::<Result<Vec<_>>>()?;
+    let kept = match (kept, &positions[..]) {
+        (Kept::From { .. }, &[first]) => KeptPositions::From(first),
+        _ => KeptPositions::Listed(positions),
+    };
+    Ok(Window::after_handoff(anchor, kept, length))
+}

@@ -1,0 +1,72 @@
+//! Every version of every attribute, with the winning one marked.
+
+use rusqlite::{Row, params};
+
+use super::sql::damaged;
+use super::{Reader, Writer};
+use crate::model::attribute::{Attribute, Change, Profile};
+use crate::model::error::Result;
+use crate::model::id::SessionId;
+use crate::model::json::Json;
+use crate::model::time::Time;
+
+impl Reader<'_> {
+    pub fn profile(&self, session: &SessionId) -> Result<Profile> {
+        let sql = "SELECT key, counter, at, value FROM attributes INDEXED BY current_attributes
+                   WHERE session_id = ? AND is_current";
+        let mut profile = Profile::default();
+        self.rows(sql, [session], |row| profile.absorb(&decode(row)?).map_err(damaged))?;
+        Ok(profile)
+    }
+
+    /// All versions, in the order that a bundle has them.
+    pub fn attributes(&self, session: &SessionId) -> Result<Vec<Attribute>> {
+        let sql = "SELECT key, counter, at, value FROM attributes WHERE session_id = ? ORDER BY key, counter, hash";
+        self.rows(sql, [session], decode)
+    }
+}
+
+impl Writer<'_> {
+    /// Gives each key its new value. The caller then publishes or refreshes the session.
+    pub fn change_attributes(&self, session: &SessionId, changes: Vec<Change>, at: Option<&Time>) -> Result<()> {
+        for Change { key, value } in changes {
+            let sql = "SELECT value FROM attributes INDEXED BY current_attributes
+                       WHERE session_id = ? AND key = ? AND is_current";
+            if self.value::<String>(sql, params![session, key])?.as_deref().unwrap_or("null") == value.text() {
+                continue;
+            }
+            let sql = "SELECT counter FROM attributes WHERE session_id = ? AND key = ? ORDER BY counter DESC LIMIT 1";
+            let counter = self.value::<u32>(sql, params![session, key])?.unwrap_or(0).saturating_add(1);
+            self.merge_attribute(session, &Attribute { key, counter, at: at.cloned(), value })?;
+        }
+        Ok(())
+    }
+
+    /// Adds a version made elsewhere, unless it is here already.
+    pub fn merge_attribute(&self, session: &SessionId, attribute: &Attribute) -> Result<()> {
+        let Attribute { key, counter, at, value } = attribute;
+        let added = self.execute(
+            "INSERT OR IGNORE INTO attributes (session_id, key, counter, hash, is_current, at, value)
+             VALUES (?, ?, ?, ?, 0, ?, ?)",
+            params![session, key, counter, attribute.hash(), at, value.text()],
+        )?;
+        if added > 0 {
+            self.execute(
+                "UPDATE attributes INDEXED BY current_attributes SET is_current = 0
+                 WHERE session_id = ? AND key = ? AND is_current",
+                params![session, key],
+            )?;
+            self.execute(
+                "UPDATE attributes SET is_current = 1 WHERE rowid = (SELECT rowid FROM attributes
+                 WHERE session_id = ? AND key = ? ORDER BY counter DESC, hash DESC LIMIT 1)",
+                params![session, key],
+            )?;
+        }
+        Ok(())
+    }
+}
+
+fn decode(row: &Row<'_>) -> Result<Attribute> {
+    let value = Json::from_compact(row.get(3)?).map_err(damaged)?;
+    Ok(Attribute { key: row.get(0)?, counter: row.get(1)?, at: row.get(2)?, value })
+}

@@ -1,0 +1,174 @@
+//! Stored bytes: compressed, with each long string kept once.
+//!
+//! An image or a big tool output turns up in an entry, in the kept source, and again in every fork.
+//! Each such run is cut out of the blob that holds it and stored under its hash.
+
+use std::cell::RefCell;
+
+use rusqlite::params;
+use zstd::bulk::{Compressor, Decompressor};
+
+use super::sql::damaged;
+use super::{Reader, Writer};
+use crate::model::error::Result;
+use crate::model::hash::Hash;
+use crate::model::limits;
+
+/// Shorter runs compress better together with their neighbours than they gain from sharing.
+const SHARED_RUN_BYTES: usize = 16 << 10;
+/// Below this, compression saves less than a live append would pay for it.
+const COMPRESSED_FROM_BYTES: usize = 2 << 10;
+const ZSTD_LEVEL: i32 = 3;
+
+thread_local! {
+    // Setting up a context costs more than using it on a small blob.
+    static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::new(Compressor::new(ZSTD_LEVEL).unwrap_or_default());
+    static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
+}
+
+pub type BlobId = i64;
+
+/// Bytes made ready to store. That is the costly part, so it is done before taking the write lock.
+pub struct Blob {
+    hash: Option<Hash>,
+    size: usize,
+    compressed: bool,
+    data: Vec<u8>,
+    /// Each run that was cut out, and its offset in what is left.
+    parts: Vec<(usize, Blob)>,
+}
+
+impl Blob {
+    /// A blob that is stored anew even if its like exists, which saves a random index write.
+    pub fn new(bytes: &[u8]) -> Self {
+        let (mut rest, mut parts, mut copied) = (Vec::with_capacity(bytes.len()), Vec::new(), 0);
+        let mut run_start = 0;
+        for quote in memchr::memchr_iter(b'"', bytes).filter(|&at| at == 0 || bytes[at - 1] != b'\\') {
+            if quote - run_start >= SHARED_RUN_BYTES {
+                let run = &bytes[run_start..quote];
+                rest.extend_from_slice(&bytes[copied..run_start]);
+                parts.push((rest.len(), Self { hash: Some(Hash::of(run)), ..Self::whole(run) }));
+                copied = quote;
+            }
+            run_start = quote + 1;
+        }
+        rest.extend_from_slice(&bytes[copied..]);
+        Self { parts, ..Self::whole(&rest) }
+    }
+
+    /// A blob that is stored once.
+    pub fn shared(bytes: &[u8]) -> Self {
+        // Parts have no parts of their own, so they must never be mistaken for one of these.
+        Self { hash: Some(Hash::of_parts(&[b"blob", bytes])), ..Self::new(bytes) }
+    }
+
+    fn whole(bytes: &[u8]) -> Self {
+        let compress = || COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(bytes)).ok();
+        let smaller = (bytes.len() >= COMPRESSED_FROM_BYTES).then(compress).flatten().filter(|z| z.len() < bytes.len());
+        let compressed = smaller.is_some();
+        let data = smaller.unwrap_or_else(|| bytes.to_vec());
+        Self { hash: None, size: bytes.len(), compressed, data, parts: Vec::new() }
+    }
+}
+
+impl Reader<'_> {
+    pub(super) fn blob(&self, id: BlobId) -> Result<Vec<u8>> {
+        let (rest, has_parts) = self.blob_without_parts(id)?;
+        if !has_parts {
+            return Ok(rest);
+        }
+        let sql = "SELECT offset, part FROM blob_parts WHERE blob = ? ORDER BY offset";
+        let (mut whole, mut copied) = (Vec::new(), 0);
+        for (offset, part) in self.rows(sql, [id], |row| Ok(<(usize, BlobId)>::try_from(row)?))? {
+            whole.extend_from_slice(rest.get(copied..offset).ok_or_else(|| damaged("a blob is cut short"))?);
+            whole.append(&mut self.blob_without_parts(part)?.0);
+            copied = offset;
+        }
+        whole.extend_from_slice(&rest[copied..]);
+        Ok(whole)
+    }
+
+    fn blob_without_parts(&self, id: BlobId) -> Result<(Vec<u8>, bool)> {
+        let found = self.row("SELECT size, compressed, has_parts, data FROM blobs WHERE id = ?", [id], |row| {
+            let data = row.get_ref(3)?.as_blob().map_err(damaged)?;
+            let bytes = if row.get(1)? {
+                let size = row.get::<_, usize>(0)?.min(2 * limits::MESSAGE_BYTES);
+                DECOMPRESSOR.with_borrow_mut(|decompressor| decompressor.decompress(data, size)).map_err(damaged)?
+            } else {
+                data.to_vec()
+            };
+            Ok((bytes, row.get(2)?))
+        })?;
+        found.ok_or_else(|| damaged("a blob is missing"))
+    }
+}
+
+impl Writer<'_> {
+    pub(super) fn put_blob(&self, blob: &Blob) -> Result<BlobId> {
+        if let Some(hash) = blob.hash
+            && let Some(id) = self.value("SELECT id FROM blobs WHERE hash = ?", [hash])?
+        {
+            return Ok(id);
+        }
+        self.execute(
+            "INSERT INTO blobs (hash, size, compressed, has_parts, data) VALUES (?, ?, ?, ?, ?)",
+            params![blob.hash, blob.size, blob.compressed, !blob.parts.is_empty(), blob.data],
+        )?;
+        let id = self.db.last_insert_rowid();
+        for (offset, part) in &blob.parts {
+            let part = self.put_blob(part)?;
+            self.execute("INSERT INTO blob_parts (blob, offset, part) VALUES (?, ?, ?)", params![id, offset, part])?;
+        }
+        Ok(id)
+    }
+
+    /// Deletes those of `candidates` that nothing refers to any more.
+    pub(super) fn release_blobs(&self, mut candidates: Vec<BlobId>) -> Result<()> {
+        candidates.dedup();
+        while let Some(id) = candidates.pop() {
+            let deleted = self.execute(
+                "DELETE FROM blobs WHERE id = ?1
+                 AND NOT EXISTS (SELECT 1 FROM records WHERE blob = ?1)
+                 AND NOT EXISTS (SELECT 1 FROM source_chunks WHERE blob = ?1)
+                 AND NOT EXISTS (SELECT 1 FROM blob_parts WHERE part = ?1)",
+                [id],
+            )?;
+            if deleted > 0 {
+                candidates.extend(self.values::<BlobId>("DELETE FROM blob_parts WHERE blob = ? RETURNING part", [id])?);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Where a record's body lies.
+#[derive(Debug, Clone, Copy)]
+pub struct BodyPlace {
+    pub blob: BlobId,
+    pub offset: usize,
+    pub size: usize,
+}
+
+impl BodyPlace {
+    /// Reads the three columns from `first` on.
+    pub fn from_row(row: &rusqlite::Row<'_>, first: usize) -> Result<Self> {
+        Ok(Self { blob: row.get(first)?, offset: row.get(first + 1)?, size: row.get(first + 2)? })
+    }
+}
+
+/// Reads bodies. Neighbours share a blob, so the last one is kept at hand.
+#[derive(Default)]
+pub struct Bodies {
+    last: Option<(BlobId, Vec<u8>)>,
+}
+
+impl Bodies {
+    pub fn get(&mut self, reader: &Reader<'_>, place: BodyPlace) -> Result<&str> {
+        let blob = match self.last.take() {
+            Some(last) if last.0 == place.blob => last,
+            _ => (place.blob, reader.blob(place.blob)?),
+        };
+        let body = self.last.insert(blob).1.get(place.offset..).and_then(|rest| rest.get(..place.size));
+        str::from_utf8(body.ok_or_else(|| damaged("a body is cut short"))?).map_err(damaged)
+    }
+}

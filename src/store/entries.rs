@@ -1,0 +1,193 @@
+//! The tree of entries that a log describes, and its active branch.
+
+use std::ops::{ControlFlow, Range};
+
+use rusqlite::{Row, params};
+
+use super::blobs::{Bodies, BodyPlace};
+use super::sql::damaged;
+use super::{Log, Reader, Writer};
+use crate::model::entry::{EncodedEntry, Entry};
+use crate::model::error::{Error, Result};
+use crate::model::id::EntryId;
+use crate::model::log::Tip;
+use crate::model::record::{Facts, Op, Record, Visibility};
+use crate::model::window::WindowMarks;
+
+/// An entry with its latest body.
+pub struct StoredEntry {
+    pub id: EntryId,
+    /// Its 0-based place on its branch.
+    pub position: u64,
+    pub visibility: Visibility,
+    pub excluded: bool,
+    pub entry: EncodedEntry,
+}
+
+impl StoredEntry {
+    pub fn decode(&self) -> Result<Entry> {
+        self.entry.decode().map_err(damaged)
+    }
+}
+
+/// Where an entry stands in the tree.
+pub struct Node {
+    pub parent: Option<EntryId>,
+    pub is_active: bool,
+    /// The branch that ends with it.
+    pub tip: Tip,
+}
+
+macro_rules! select_entries {
+    ($rest:literal) => {
+        concat!(
+            "SELECT e.id, e.position, e.visibility, e.excluded, e.at, r.blob, r.offset, r.size
+             FROM entries e JOIN records r ON r.log = e.log AND r.seq = e.body_seq WHERE e.log = ? AND ",
+            $rest
+        )
+    };
+}
+
+impl Reader<'_> {
+    pub fn node(&self, log: &Log, id: &EntryId) -> Result<Option<Node>> {
+        let sql = "SELECT parent, is_active, position, handoff, pinned_start FROM entries WHERE log = ? AND id = ?";
+        self.row(sql, params![log.key, id], |row| {
+            let marks = WindowMarks { handoff: row.get(3)?, pinned_start: row.get(4)? };
+            let tip = Tip { entry: Some(id.clone()), length: row.get::<_, u64>(2)? + 1, marks };
+            Ok(Node { parent: row.get(0)?, is_active: row.get(1)?, tip })
+        })
+    }
+
+    /// The position of `id`, if it is on the active branch.
+    pub fn position(&self, log: &Log, id: &EntryId) -> Result<Option<u64>> {
+        self.value("SELECT position FROM entries WHERE log = ? AND id = ? AND is_active", params![log.key, id])
+    }
+
+    /// The entry `id`, on whichever branch.
+    pub fn entry(&self, log: &Log, id: &EntryId) -> Result<Option<StoredEntry>> {
+        self.row(select_entries!("e.id = ?"), params![log.key, id], |row| {
+            self.decode_entry(row, &mut Bodies::default())
+        })
+    }
+
+    pub fn entry_at(&self, log: &Log, position: u64) -> Result<StoredEntry> {
+        let sql = select_entries!("e.is_active AND e.position = ?");
+        let found = self.row(sql, params![log.key, position], |row| self.decode_entry(row, &mut Bodies::default()))?;
+        found.ok_or_else(|| damaged("an entry is missing from its branch"))
+    }
+
+    /// Calls `visit` with the active branch's entries at the positions in `runs`, until it breaks.
+    pub fn each_entry(
+        &self,
+        log: &Log,
+        runs: &[Range<u64>],
+        mut visit: impl FnMut(StoredEntry) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        let mut statement = self.db.prepare_cached(select_entries!(
+            "e.is_active AND e.position >= ? AND e.position < ? ORDER BY e.position"
+        ))?;
+        let mut bodies = Bodies::default();
+        for run in runs {
+            let mut rows = statement.query(params![log.key, run.start, run.end])?;
+            while let Some(row) = rows.next()? {
+                if visit(self.decode_entry(row, &mut bodies)?)?.is_break() {
+                    return Ok(());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn decode_entry(&self, row: &Row<'_>, bodies: &mut Bodies) -> Result<StoredEntry> {
+        let (id, excluded) = (row.get(0)?, row.get(3)?);
+        let at = row.get_ref(4)?.as_str_or_null().map_err(damaged)?;
+        let body = bodies.get(self, BodyPlace::from_row(row, 5)?)?;
+        let entry = EncodedEntry::new(&id, at, excluded, body).map_err(damaged)?;
+        Ok(StoredEntry { id, position: row.get(1)?, visibility: row.get(2)?, excluded, entry })
+    }
+}
+
+impl Writer<'_> {
+    /// Brings the tree and the tip up to date with `record`, which `log` has just taken in.
+    pub(super) fn update_tree(&self, log: &mut Log, record: &Record) -> Result<()> {
+        let seq = log.state.records;
+        match (&record.header().op, record.facts()) {
+            (Op::Entry { id, parent, excluded }, Facts::Entry(facts)) => {
+                if *parent != log.state.tip.entry {
+                    log.state.tip = self.activate(log, parent.as_ref())?;
+                }
+                let tip = log.state.tip.followed_by(id.clone(), facts.visibility);
+                let added = self.execute(
+                    "INSERT OR IGNORE INTO entries (log, id, parent, position, is_active, excluded, visibility, at,
+                                                    seq, body_seq, config_seq, handoff, pinned_start)
+                     VALUES (?1, ?2, ?3, ?4, 1, ?5, ?6, ?7, ?8, ?8, ?9, ?10, ?11)",
+                    params![
+                        log.key,
+                        id,
+                        parent,
+                        log.state.tip.length,
+                        excluded,
+                        facts.visibility,
+                        record.header().at,
+                        seq,
+                        log.state.config_seq,
+                        tip.marks.handoff,
+                        tip.marks.pinned_start,
+                    ],
+                )?;
+                log.state.tip = tip;
+                consistent(added == 1, || format!("entry {id} is added twice"))
+            }
+            (Op::Revise { id }, Facts::Entry(facts)) => {
+                let sql = "UPDATE entries SET body_seq = ? WHERE log = ? AND id = ? AND visibility = ?";
+                let revised = self.execute(sql, params![seq, log.key, id, facts.visibility])?;
+                consistent(revised == 1, || format!("a revision does not match any entry {id}"))
+            }
+            (Op::Exclude { id, excluded }, _) => {
+                let sql = "UPDATE entries SET excluded = ? WHERE log = ? AND id = ?";
+                consistent(self.execute(sql, params![excluded, log.key, id])? == 1, || {
+                    format!("there is no entry {id}")
+                })
+            }
+            (Op::Rewind { to, window_start }, _) => {
+                log.state.tip = self.activate(log, to.as_ref())?;
+                let tip = &mut log.state.tip;
+                tip.marks.pinned_start = window_start.or(tip.marks.pinned_start);
+                consistent(window_start.unwrap_or(0) <= tip.length, || "a window starts past its end".to_owned())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Makes the branch that ends with `end` the active one. The cost is that of the two branches' difference.
+    fn activate(&self, log: &Log, end: Option<&EntryId>) -> Result<Tip> {
+        let node = |id| self.node(log, id)?.ok_or_else(|| inconsistent(format!("there is no entry {id}")));
+        let tip = end.map(node).transpose()?.map(|node| node.tip).unwrap_or_default();
+
+        let (mut joining, mut shared, mut next) = (Vec::new(), 0, end.cloned());
+        while let Some(id) = next.take() {
+            match self.node(log, &id)?.ok_or_else(|| damaged("an entry's parent is missing"))? {
+                node if node.is_active => shared = node.tip.length,
+                node => {
+                    joining.push(id);
+                    next = node.parent;
+                }
+            }
+        }
+        let sql = "UPDATE entries SET is_active = 0 WHERE log = ? AND is_active AND position >= ?";
+        self.execute(sql, params![log.key, shared])?;
+        for id in joining {
+            self.execute("UPDATE entries SET is_active = 1 WHERE log = ? AND id = ?", params![log.key, id])?;
+        }
+        Ok(tip)
+    }
+}
+
+fn consistent(holds: bool, violation: impl FnOnce() -> String) -> Result<()> {
+    if holds { Ok(()) } else { Err(inconsistent(violation())) }
+}
+
+/// The service checks a caller's records beforehand, so only an imported log can contradict itself.
+fn inconsistent(violation: String) -> Error {
+    Error::import(format!("the log contradicts itself: {violation}"))
+}

@@ -1,0 +1,146 @@
+-- The truth ----------------------------------------------------------------------------------
+
+-- Bytes, zstd-compressed where that pays. A blob with a hash is stored once.
+CREATE TABLE blobs (
+    id         INTEGER PRIMARY KEY AUTOINCREMENT,
+    hash       BLOB,
+    size       INTEGER NOT NULL, -- of data, once decompressed
+    compressed INTEGER NOT NULL,
+    has_parts  INTEGER NOT NULL,
+    data       BLOB NOT NULL
+) STRICT;
+CREATE UNIQUE INDEX blobs_by_hash ON blobs (hash) WHERE hash IS NOT NULL;
+
+-- A long string that was cut out of a blob, so that all who hold it share one copy.
+CREATE TABLE blob_parts (
+    blob   INTEGER NOT NULL,
+    offset INTEGER NOT NULL,
+    part   INTEGER NOT NULL,
+    PRIMARY KEY (blob, offset)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX blob_parts_by_part ON blob_parts (part);
+
+-- A log is staged until the catalog names it, and again once it has been replaced.
+CREATE TABLE logs (
+    key    INTEGER PRIMARY KEY AUTOINCREMENT,
+    staged INTEGER NOT NULL,
+    state  TEXT NOT NULL -- derived: the fold of its records, as JSON
+) STRICT;
+CREATE INDEX staged_logs ON logs (key) WHERE staged;
+
+CREATE TABLE records (
+    log             INTEGER NOT NULL,
+    seq             INTEGER NOT NULL,
+    header          TEXT NOT NULL,
+    is_conversation INTEGER NOT NULL,
+    body_hash       BLOB NOT NULL,
+    hash            BLOB NOT NULL,
+    blob            INTEGER NOT NULL, -- the body is `size` bytes at `offset` of this blob
+    offset          INTEGER NOT NULL,
+    size            INTEGER NOT NULL,
+    PRIMARY KEY (log, seq)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX records_by_blob ON records (blob);
+
+CREATE TABLE attributes (
+    session_id TEXT NOT NULL,
+    key        TEXT NOT NULL,
+    counter    INTEGER NOT NULL,
+    hash       BLOB NOT NULL,
+    is_current INTEGER NOT NULL, -- derived: the highest (counter, hash) of its key
+    at         TEXT,
+    value      TEXT NOT NULL,
+    UNIQUE (session_id, key, counter, hash)
+) STRICT;
+CREATE INDEX current_attributes ON attributes (session_id, key) WHERE is_current;
+
+CREATE TABLE sources (
+    log  INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    info TEXT NOT NULL,
+    PRIMARY KEY (log, name)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE source_chunks (
+    log    INTEGER NOT NULL,
+    name   TEXT NOT NULL,
+    offset INTEGER NOT NULL,
+    blob   INTEGER NOT NULL,
+    PRIMARY KEY (log, name, offset)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX source_chunks_by_blob ON source_chunks (blob);
+
+-- Derived ------------------------------------------------------------------------------------
+
+-- The tree of entries. Those on the active branch are found by position, whatever the history's size.
+CREATE TABLE entries (
+    key          INTEGER PRIMARY KEY AUTOINCREMENT,
+    log          INTEGER NOT NULL,
+    id           TEXT NOT NULL,
+    parent       TEXT,
+    position     INTEGER NOT NULL,
+    is_active    INTEGER NOT NULL,
+    excluded     INTEGER NOT NULL,
+    visibility   INTEGER NOT NULL,
+    at           TEXT,
+    seq          INTEGER NOT NULL, -- the record that added it
+    body_seq     INTEGER NOT NULL, -- the record that holds its latest body
+    config_seq   INTEGER,          -- the config in force when it was added
+    handoff      INTEGER,          -- the window's marks as of this entry
+    pinned_start INTEGER,
+    UNIQUE (log, id)
+) STRICT;
+CREATE UNIQUE INDEX active_entries ON entries (log, position) WHERE is_active;
+
+-- One row for each session that callers can see.
+CREATE TABLE catalog (
+    id             TEXT PRIMARY KEY,
+    log            INTEGER NOT NULL,
+    last_used      INTEGER NOT NULL, -- local state, in microseconds since the epoch
+    parent_id      TEXT,
+    listed_under   TEXT,             -- parent_id, once that session is here
+    project_key    TEXT,
+    project_path   TEXT,
+    persona_name   TEXT,
+    title          TEXT,
+    first_prompt   TEXT,
+    actor_identity TEXT,
+    prompt_count   INTEGER NOT NULL DEFAULT 0,
+    total_cost     REAL,
+    created_at     TEXT
+) STRICT, WITHOUT ROWID;
+CREATE INDEX catalog_by_use ON catalog (listed_under, last_used);
+CREATE INDEX catalog_by_project ON catalog (project_key, listed_under, last_used) WHERE project_key IS NOT NULL;
+CREATE INDEX catalog_by_parent ON catalog (parent_id) WHERE parent_id IS NOT NULL;
+
+-- For users to query. Its columns are a promise; the tables above are not.
+CREATE VIEW sessions AS
+SELECT id,
+       persona_name,
+       actor_identity,
+       coalesce(title, first_prompt) AS title,
+       prompt_count,
+       total_cost,
+       created_at,
+       strftime('%Y-%m-%dT%H:%M:%S', last_used / 1000000, 'unixepoch')
+           || printf('.%03dZ', abs(last_used) / 1000 % 1000) AS last_used,
+       project_path,
+       coalesce((SELECT nullif(value, 'null') FROM attributes
+                 WHERE session_id = catalog.id AND key = 'metadata' AND is_current), '{}') AS meta_json,
+       parent_id
+FROM catalog;
+
+-- Local state: never hashed, exported or synced ----------------------------------------------
+
+CREATE TABLE consents (
+    session_id TEXT NOT NULL,
+    consent    TEXT NOT NULL, -- a field and its value, as JSON
+    PRIMARY KEY (session_id, consent)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE last_sessions (
+    client     TEXT NOT NULL,
+    workspace  TEXT NOT NULL,
+    session_id TEXT NOT NULL,
+    PRIMARY KEY (client, workspace)
+) STRICT, WITHOUT ROWID;

@@ -1,0 +1,134 @@
+//! The SQLite database. No SQL for it stands outside this module.
+//!
+//! All access goes through a [`Reader`] or a [`Writer`], which exist only inside a transaction.
+
+mod attributes;
+mod blobs;
+mod catalog;
+mod entries;
+mod garbage;
+mod local;
+mod open;
+mod records;
+mod sources;
+mod sql;
+mod staging;
+
+use std::cell::Cell;
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+
+use rusqlite::Connection;
+
+pub use catalog::{Listing, StoredSession};
+pub use entries::StoredEntry;
+pub use records::Log;
+pub use staging::{Draft, Drafts, Staging};
+
+use crate::model::error::{Error, Result};
+
+/// One connection to the database.
+pub struct Store {
+    db: Connection,
+    path: PathBuf,
+    in_group: Cell<bool>,
+}
+
+/// A consistent view of the database.
+pub struct Reader<'a> {
+    db: &'a Connection,
+}
+
+/// A transaction that holds the write lock.
+pub struct Writer<'a>(Reader<'a>);
+
+impl<'a> Deref for Writer<'a> {
+    type Target = Reader<'a>;
+
+    fn deref(&self) -> &Reader<'a> {
+        &self.0
+    }
+}
+
+impl Store {
+    /// Opens the database at `path`, creating or upgrading it if need be.
+    pub fn open(path: &Path) -> Result<Self> {
+        let db = open::connect(path).map_err(|error| error.context(format_args!("cannot open {}", path.display())))?;
+        Ok(Self { db, path: path.to_owned(), in_group: Cell::new(false) })
+    }
+
+    pub fn read<T>(&self, read: impl FnOnce(&Reader<'_>) -> Result<T>) -> Result<T> {
+        let _transaction = self.begin("BEGIN")?;
+        read(&Reader { db: &self.db })
+    }
+
+    /// Commits all that `write` does, or none of it if it fails or panics.
+    pub fn write<T>(&self, write: impl FnOnce(&Writer<'_>) -> Result<T>) -> Result<T> {
+        let scope = if self.in_group.get() { self.savepoint()? } else { self.begin("BEGIN IMMEDIATE")? };
+        let value = write(&Writer(Reader { db: &self.db }))?;
+        scope.commit().map(|()| value)
+    }
+
+    /// Lets the writes up to [`Self::commit_group`] share one sync. None is durable before that.
+    pub fn begin_group(&self) -> Result<()> {
+        self.begin("BEGIN IMMEDIATE")?.keep_open();
+        self.in_group.set(true);
+        Ok(())
+    }
+
+    pub fn commit_group(&self) -> Result<()> {
+        self.in_group.set(false);
+        Scope::transaction(&self.db).commit()
+    }
+
+    fn begin(&self, statement: &str) -> Result<Scope<'_>> {
+        self.db.prepare_cached(statement)?.execute([])?;
+        let scope = Scope::transaction(&self.db);
+        // A newer Threadkeep may have upgraded the file since we opened it.
+        open::check_version(&self.db)?;
+        Ok(scope)
+    }
+
+    fn savepoint(&self) -> Result<Scope<'_>> {
+        // SQLite drops the whole transaction on some errors, such as a full disk.
+        if self.db.is_autocommit() {
+            return Err(Error::storage("an earlier write of the same commit failed"));
+        }
+        self.db.prepare_cached("SAVEPOINT one_write")?.execute([])?;
+        let rollback = Some("ROLLBACK TO one_write; RELEASE one_write");
+        Ok(Scope { db: &self.db, commit: "RELEASE one_write", rollback })
+    }
+}
+
+/// A transaction or a savepoint, rolled back unless it is committed.
+struct Scope<'a> {
+    db: &'a Connection,
+    commit: &'static str,
+    rollback: Option<&'static str>,
+}
+
+impl<'a> Scope<'a> {
+    fn transaction(db: &'a Connection) -> Self {
+        Self { db, commit: "COMMIT", rollback: Some("ROLLBACK") }
+    }
+
+    fn commit(self) -> Result<()> {
+        self.db.prepare_cached(self.commit)?.execute([])?;
+        self.keep_open();
+        Ok(())
+    }
+
+    fn keep_open(mut self) {
+        self.rollback = None;
+    }
+}
+
+impl Drop for Scope<'_> {
+    fn drop(&mut self) {
+        if let Some(rollback) = self.rollback.filter(|_| !self.db.is_autocommit())
+            && let Err(error) = self.db.execute_batch(rollback)
+        {
+            tracing::error!(%error, "rollback failed");
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! Opening the database: creating it, refusing one that is not ours to touch, and upgrading it.
+
+use std::fs::{DirBuilder, File, OpenOptions};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
+
+use crate::model::error::{Error, Result};
+
+/// The schema's version is the number of these that have run. They are only ever added to.
+const MIGRATIONS: &[&str] = &[include_str!("migrations/001_initial.sql")];
+
+/// "TKEP", in the file's header.
+const APPLICATION_ID: i32 = 0x544B_4550;
+
+/// SQLite's own back-off sleeps up to 100 ms, during which a busier writer takes the lock again and again.
+const BUSY_POLL: Duration = Duration::from_micros(500);
+const BUSY_POLLS: i32 = 60_000;
+
+pub fn connect(path: &Path) -> Result<Connection> {
+    connect_with(path, MIGRATIONS)
+}
+
+fn connect_with(path: &Path, migrations: &[&str]) -> Result<Connection> {
+    create_private(path).map_err(Error::storage)?;
+    // The bundled SQLite reads any name that starts with `file:` as a URI.
+    let path = &std::path::absolute(path).map_err(Error::storage)?;
+    let mut db =
+        Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    db.busy_handler(Some(wait_for_lock))?;
+    db.set_prepared_statement_cache_capacity(128);
+
+    // Until the file is known to be ours, not even closing it may write to it.
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    let version = own_version(&db, migrations)?;
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
+
+    db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY;")?;
+    use_wal(&db)?;
+    if version < migrations.len() {
+        migrate(&mut db, path, migrations)?;
+    }
+    Ok(db)
+}
+
+/// Fails if the schema is newer than this program.
+pub fn check_version(db: &Connection) -> Result<()> {
+    refuse_newer(db.prepare_cached("PRAGMA user_version")?.query_row([], |row| row.get(0))?, MIGRATIONS)
+}
+
+fn refuse_newer(version: usize, migrations: &[&str]) -> Result<()> {
+    if version <= migrations.len() {
+        return Ok(());
+    }
+    Err(Error::storage(format!(
+        "the database has schema version {version}, which is newer than this Threadkeep's {}; \
+         upgrade Threadkeep. The database was left untouched",
+        migrations.len()
+    )))
+}
+
+/// The schema version of a database that is ours, or 0 for an empty one.
+fn own_version(db: &Connection, migrations: &[&str]) -> Result<usize> {
+    let (application, version, tables): (i32, usize, usize) = db.query_row(
+        "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
+         FROM pragma_application_id, pragma_user_version",
+        [],
+        |row| row.try_into(),
+    )?;
+    if application != APPLICATION_ID && (application, version, tables) != (0, 0, 0) {
+        return Err(Error::storage("it is another program's database and was left untouched; name another with --db"));
+    }
+    refuse_newer(version, migrations).map(|()| version)
+}
+
+fn wait_for_lock(attempt: i32) -> bool {
+    std::thread::sleep(BUSY_POLL);
+    attempt < BUSY_POLLS
+}
+
+/// The busy handler does not cover the switch to WAL, so processes that start together must retry.
+fn use_wal(db: &Connection) -> Result<()> {
+    let mut attempt = 0;
+    loop {
+        match db.pragma_update(None, "journal_mode", "WAL") {
+            Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) && wait_for_lock(attempt) => {
+                attempt += 1;
+            }
+            done => return Ok(done?),
+        }
+    }
+}
+
+fn migrate(db: &mut Connection, path: &Path, migrations: &[&str]) -> Result<()> {
+    let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    // Another process may have done it while we waited for the lock.
+    let version = own_version(&transaction, migrations)?;
+    if (1..migrations.len()).contains(&version) {
+        let backup = sibling(path, &format!(".v{version}.backup"));
+        create_private(&backup).map_err(|error| Error::storage(format!("cannot back it up first: {error}")))?;
+        Connection::open(path)?.backup(rusqlite::MAIN_DB, &backup, None::<fn(_)>)?;
+    }
+    for migration in &migrations[version..] {
+        transaction.execute_batch(migration)?;
+    }
+    transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
+    transaction.pragma_update(None, "user_version", migrations.len())?;
+    Ok(transaction.commit()?)
+}
+
+/// `path` with `suffix` added to its name.
+pub fn sibling(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+/// Opens a lock file beside the database.
+pub fn lock_file(path: &Path) -> io::Result<File> {
+    create_private(path)?;
+    File::open(path)
+}
+
+/// Creates `path` and its folders for the owner alone, unless it exists.
+///
+/// An existing file is not opened: closing it would drop this process's POSIX locks on it.
+fn create_private(path: &Path) -> io::Result<()> {
+    let (mut folders, mut file) = (DirBuilder::new(), OpenOptions::new());
+    #[cfg(unix)]
+    {
+        std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
+        std::os::unix::fs::OpenOptionsExt::mode(&mut file, 0o600);
+    }
+    if let Some(folder) = path.parent() {
+        folders.recursive(true).create(folder)?;
+    }
+    match file.write(true).create_new(true).open(path) {
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
+        _ => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FIRST: &str = "CREATE TABLE notes (text TEXT); INSERT INTO notes VALUES ('kept');";
+
+    fn notes(path: &Path) -> (usize, String) {
+        let sql = "SELECT user_version, group_concat(text) FROM pragma_user_version, notes";
+        Connection::open(path).unwrap().query_row(sql, [], |row| row.try_into()).unwrap()
+    }
+
+    #[test]
+    fn an_upgrade_backs_up_first_and_is_whole_or_absent() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("sessions.db");
+        connect_with(&path, &[FIRST]).unwrap();
+
+        connect_with(&path, &[FIRST, "DELETE FROM notes; NOT SQL;"]).unwrap_err();
+        assert_eq!(notes(&path), (1, "kept".to_owned()));
+
+        connect_with(&path, &[FIRST, "INSERT INTO notes VALUES ('added');"]).unwrap();
+        assert_eq!(notes(&path), (2, "kept,added".to_owned()));
+        assert_eq!(notes(&sibling(&path, ".v1.backup")), (1, "kept".to_owned()));
+    }
+
+    #[test]
+    fn the_bundled_sqlite_has_the_fix_for_overlapping_checkpoints() {
+        assert!(rusqlite::version_number() > 3_051_002, "{}", rusqlite::version());
+    }
+}

@@ -1,0 +1,176 @@
+//! The log itself: adding records, and reading them back.
+
+use std::ops::RangeInclusive;
+
+use rusqlite::{Row, params};
+
+use super::blobs::{Blob, Bodies, BodyPlace};
+use super::sql::{self, damaged};
+use super::{Reader, Writer};
+use crate::model::error::{Error, Result};
+use crate::model::hash::Hash;
+use crate::model::json::Json;
+use crate::model::limits;
+use crate::model::log::LogState;
+use crate::model::merge::Fingerprint;
+use crate::model::record::{self, Record};
+
+/// Bodies written together share a blob up to this size, which is what reading one of them may decompress.
+pub const PACK_BYTES: usize = 128 << 10;
+
+/// A log and its state as of the transaction that read it.
+#[derive(Debug, Clone)]
+pub struct Log {
+    pub(super) key: i64,
+    pub state: LogState,
+}
+
+/// Records whose bodies are ready to be stored as one blob.
+pub struct Pack {
+    records: Vec<Record>,
+    blob: Blob,
+}
+
+impl Pack {
+    pub fn new(records: Vec<Record>) -> Result<Self> {
+        let bodies: Vec<_> = records.iter().map(|record| record.body().text()).collect();
+        if bodies.iter().any(|body| body.len() > limits::MESSAGE_BYTES) {
+            return Err(Error::too_large("an entry is larger than 64 MiB"));
+        }
+        Ok(Self { blob: Blob::new(bodies.concat().as_bytes()), records })
+    }
+}
+
+/// A record as the log holds it.
+pub struct StoredRecord {
+    pub record: Record,
+    /// The log's head after this record.
+    pub hash: Hash,
+    pub(super) place: BodyPlace,
+}
+
+impl Log {
+    /// Whether nothing has happened to the log since `earlier` was read.
+    pub fn is_still(&self, earlier: &Log) -> bool {
+        (self.key, self.state.head) == (earlier.key, earlier.state.head)
+    }
+
+    /// Reads `key` and `state` from the two columns from `first` on.
+    pub(super) fn from_row(row: &Row<'_>, first: usize) -> Result<Self> {
+        Ok(Self { key: row.get(first)?, state: sql::json(row, first + 1)? })
+    }
+
+    /// The sequence numbers of all its records.
+    pub fn all(&self) -> RangeInclusive<u64> {
+        1..=self.state.records
+    }
+}
+
+impl Reader<'_> {
+    /// Calls `visit` with the records that have the sequence numbers `seqs`, checking each body's hash.
+    pub fn each_record(
+        &self,
+        log: &Log,
+        seqs: RangeInclusive<u64>,
+        mut visit: impl FnMut(StoredRecord) -> Result<()>,
+    ) -> Result<()> {
+        let mut statement = self.db.prepare_cached(
+            "SELECT header, body_hash, hash, blob, offset, size FROM records
+             WHERE log = ? AND seq BETWEEN ? AND ? ORDER BY seq",
+        )?;
+        let mut rows = statement.query(params![log.key, seqs.start(), seqs.end()])?;
+        let mut bodies = Bodies::default();
+        while let Some(row) = rows.next()? {
+            let place = BodyPlace::from_row(row, 3)?;
+            let body = Json::from_compact(bodies.get(self, place)?.to_owned()).map_err(damaged)?;
+            let record = Record::decode(sql::json(row, 0)?, body).map_err(damaged)?;
+            if record.body_hash() != row.get(1)? {
+                return Err(damaged("a record does not match its hash"));
+            }
+            visit(StoredRecord { record, hash: row.get(2)?, place })?;
+        }
+        Ok(())
+    }
+
+    pub fn fingerprints(&self, log: &Log) -> Result<Vec<Fingerprint>> {
+        self.rows(
+            "SELECT header, body_hash, is_conversation FROM records WHERE log = ? ORDER BY seq",
+            [log.key],
+            |row| {
+                Ok(Fingerprint {
+                    digest: record::digest(sql::text(row, 0)?, row.get(1)?),
+                    is_conversation: row.get(2)?,
+                })
+            },
+        )
+    }
+}
+
+impl Writer<'_> {
+    /// An empty log, which stays unseen until it is published.
+    pub fn new_log(&self) -> Result<Log> {
+        let state = LogState::default();
+        self.execute("INSERT INTO logs (staged, state) VALUES (1, ?)", [Json::of(&state).text()])?;
+        Ok(Log { key: self.db.last_insert_rowid(), state })
+    }
+
+    /// Adds `records` to `log`. The caller then publishes or refreshes its session.
+    pub fn append(&self, log: &mut Log, records: Vec<Record>) -> Result<()> {
+        let (mut together, mut bytes) = (Vec::new(), 0);
+        let mut records = records.into_iter().peekable();
+        while let Some(record) = records.next() {
+            bytes += record.body().text().len();
+            together.push(record);
+            if bytes >= PACK_BYTES || records.peek().is_none() {
+                self.append_pack(log, &Pack::new(std::mem::take(&mut together))?)?;
+                bytes = 0;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn append_pack(&self, log: &mut Log, pack: &Pack) -> Result<()> {
+        let mut place = BodyPlace { blob: self.put_blob(&pack.blob)?, offset: 0, size: 0 };
+        for record in &pack.records {
+            place = BodyPlace { offset: place.offset + place.size, size: record.body().text().len(), ..place };
+            self.append_record(log, record, place)?;
+        }
+        self.save_state(log)
+    }
+
+    /// Adds records of `from` to `log`. The two share their bodies.
+    pub(super) fn append_copies(&self, log: &mut Log, from: &Log, seqs: RangeInclusive<u64>) -> Result<()> {
+        let expected = log.state.records + seqs.clone().count() as u64;
+        self.each_record(from, seqs, |stored| self.append_record(log, &stored.record, stored.place))?;
+        if log.state.records != expected {
+            return Err(Error::conflict("the session was replaced while it was being copied; try again"));
+        }
+        self.save_state(log)
+    }
+
+    fn append_record(&self, log: &mut Log, record: &Record, place: BodyPlace) -> Result<()> {
+        let header = Json::of(record.header());
+        log.state.absorb(record, record::digest(header.text(), record.body_hash()));
+        self.execute(
+            "INSERT INTO records (log, seq, header, is_conversation, body_hash, hash, blob, offset, size)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![
+                log.key,
+                log.state.records,
+                header.text(),
+                record.header().op.is_conversation(),
+                record.body_hash(),
+                log.state.head,
+                place.blob,
+                place.offset,
+                place.size,
+            ],
+        )?;
+        self.update_tree(log, record)
+    }
+
+    fn save_state(&self, log: &Log) -> Result<()> {
+        self.execute("UPDATE logs SET state = ? WHERE key = ?", params![Json::of(&log.state).text(), log.key])?;
+        Ok(())
+    }
+}
