@@ -1,0 +1,45 @@
+//! Imports transcripts that cannot be part of this repository:
+//!
+//!     THREADKEEP_CORPUS=/a/folder cargo test --test corpus
+//!
+//! Each folder two levels below it, such as `claude-code/2.0.28`, is imported by itself.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+#[expect(dead_code, reason = "the sidecar tests use the rest")]
+#[path = "sidecar/support/mod.rs"]
+mod support;
+
+use support::Sidecar;
+
+const AGENTS: [&str; 1] = ["claude-code"];
+
+fn samples() -> Vec<PathBuf> {
+    let corpus = std::env::var_os("THREADKEEP_CORPUS").expect("THREADKEEP_CORPUS must name the corpus");
+    let corpus = Path::new(&corpus).canonicalize().unwrap();
+    AGENTS.iter().flat_map(|agent| corpus.join(agent).read_dir().unwrap()).map(|entry| entry.unwrap().path()).collect()
+}
+
+/// The ids of the calls or of the results among `entries`.
+fn call_ids<'a>(entries: &'a Value, kind: &'a str) -> impl Iterator<Item = &'a Value> {
+    entries.as_array().unwrap().iter().filter(move |entry| entry["kind"] == kind).map(|entry| &entry["callId"])
+}
+
+#[test]
+fn every_sample_imports_without_problems_and_survives_a_bundle() {
+    for sample in samples() {
+        let mut sidecar = Sidecar::start();
+        let report = sidecar.import(&sample);
+        assert_eq!((&report["problems"], &report["skipped"]), (&json!([]), &json!([])), "{sample:?}");
+        for imported in report["sessions"].as_array().unwrap() {
+            let id = imported["sessionId"].as_str().unwrap();
+            let snapshot = sidecar.snapshot(id);
+            assert!(snapshot["session"]["promptCount"].as_u64() > Some(0), "{sample:?}");
+            let calls: Vec<_> = call_ids(&snapshot["entries"], "toolCall").collect();
+            assert!(call_ids(&snapshot["entries"], "toolResult").all(|result| calls.contains(&result)), "{sample:?}");
+            assert!(sidecar.moved(id).snapshot(id) == snapshot, "{sample:?}");
+        }
+    }
+}

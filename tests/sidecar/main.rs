@@ -1,0 +1,16 @@
+//! Tests that drive the real binary over stdio, each in a scratch home.
+
+mod append;
+mod bundle;
+mod claude_code;
+mod import_faults;
+mod layers;
+mod protocol;
+mod recorded;
+mod reimport;
+mod sessions;
+mod store;
+mod support;
+mod switch;
+mod transport;
+mod window;

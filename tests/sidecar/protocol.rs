@@ -1,0 +1,79 @@
+//! What `protocol/` publishes, and the `script` command that plays its examples.
+
+use std::path::{Path, PathBuf};
+
+use pretty_assertions::assert_eq;
+use serde_json::json;
+
+use crate::support::{Home, Sidecar, files, write};
+
+fn published(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("protocol").join(name)
+}
+
+/// Whether it passed, and what it wrote to stdout and to stderr.
+fn play(home: &Home, script: &Path) -> (bool, String, String) {
+    let output = home.command().arg("script").arg(script).output().unwrap();
+    (output.status.success(), String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+}
+
+#[test]
+fn the_openrpc_document_is_current() {
+    let served = format!("{:#}\n", Sidecar::fresh().ok("rpc.discover", json!({})));
+    if std::env::var_os("UPDATE_PROTOCOL").is_some() {
+        write(published("openrpc.json"), &served);
+    }
+    let committed = std::fs::read_to_string(published("openrpc.json")).unwrap();
+    assert_eq!(committed, served, "stale; run `UPDATE_PROTOCOL=1 cargo test openrpc`");
+}
+
+#[test]
+fn the_examples_play_and_show_every_method() {
+    let (home, examples) = (Home::new(), files(&published("examples")));
+    let mut shown = String::new();
+    for name in examples.keys().filter(|name| name.extension().is_some_and(|extension| extension == "rpc")) {
+        let (passed, exchange, errors) = play(&home, &published("examples").join(name));
+        assert!(passed, "{exchange}\n{errors}");
+        shown += &exchange;
+    }
+    assert!(!home.database().exists(), "a script must stay away from the user's database");
+
+    let document = threadkeep::rpc::openrpc::document();
+    let methods = document["methods"].as_array().unwrap().iter().map(|method| method["name"].as_str().unwrap());
+    let is_shown = |method: &&str| ["-->", "notify"].iter().any(|arrow| shown.contains(&format!("{arrow} {method} ")));
+    assert_eq!(methods.filter(|method| !is_shown(method)).collect::<Vec<_>>(), [] as [&str; 0]);
+}
+
+#[test]
+fn a_script_fails_with_its_line_and_a_diff() {
+    let start = r#"--> initialize {"clientInfo": {"name": "t"}}
+--> session/create {"sessionId": "s", "tags": ["a", "b"]}
+<-- {"session": {"sessionId": "$id", "...": "..."}}
+"#;
+    let get = |pattern: &str| format!("--> session/get {{\"sessionId\": \"$id\"}}\n<-- {pattern}");
+    let cases = [
+        (
+            get(r#"{"session": {"tags": ["a", "c"], "...": "..."}}"#),
+            ":5: the reply is not as expected",
+            "-      \"c\"\n+      \"b\"\n",
+        ),
+        (get(r#"{"session": {"tags": ["*"], "...": "..."}}"#), ":5: the reply", "+      \"b\"\n"),
+        (
+            get(r#"{"session": {"tags": ["$id", "..."], "...": "..."}}"#),
+            ":5: the reply",
+            "-      \"s\"\n+      \"a\"\n",
+        ),
+        (get(r#"{"session": {"absent": "*", "...": "..."}}"#), ":5: the reply", "\"absent\""),
+        (get("{}"), ":5: the reply", "+  \"session\": {"),
+        (get("error \"*\""), ":5: the reply", "-<-- error"),
+        ("restart\n--> session/list".to_owned(), ":5: the reply", "notInitialized"),
+        (r#"--> session/get {"sessionId": "$other"}"#.to_owned(), ":4: ", "$other has not been captured"),
+        (get("{oops"), ":5: ", "invalid JSON"),
+        ("<-- {}".to_owned(), ":4: ", "must directly follow"),
+    ];
+    for (rest, place, detail) in cases {
+        let home = Home::new();
+        let (passed, _, errors) = play(&home, &write(home.path("t.rpc"), format!("{start}{rest}")));
+        assert!(!passed && errors.contains(place) && errors.contains(detail), "{rest}\n{errors}");
+    }
+}

@@ -1,0 +1,126 @@
+//! Importing a source again.
+
+use pretty_assertions::assert_eq;
+use serde_json::json;
+
+use crate::support::claude::{ID, chat, long_chat};
+use crate::support::{Sidecar, each, pick, texts, user, write};
+
+fn import(sidecar: &mut Sidecar, transcript: impl AsRef<[u8]>) -> (String, String) {
+    sidecar.import_one(write(sidecar.home.path(&format!("p/{ID}.jsonl")), transcript))
+}
+
+fn titled(title: &str) -> String {
+    format!("{}\n", json!({"type": "custom-title", "customTitle": title}))
+}
+
+#[test]
+fn the_same_or_less_is_unchanged_and_more_is_extended() {
+    let mut sidecar = Sidecar::start();
+    let (id, status) = import(&mut sidecar, chat(&["a", "b"]));
+    assert_eq!(status, "created");
+    assert_eq!(
+        sidecar.home.query("SELECT last_used FROM sessions"),
+        json!([{"last_used": "2026-03-01T10:00:00.000Z"}])
+    );
+    let before = sidecar.bundle(&id);
+    for transcript in [chat(&["a", "b"]), chat(&["a"]), chat(&["a", "b"]).replace('\n', "\r\n")] {
+        assert_eq!(import(&mut sidecar, transcript), (id.clone(), "unchanged".to_owned()));
+        assert_eq!(sidecar.bundle(&id), before);
+    }
+
+    assert_eq!(import(&mut sidecar, chat(&["a", "b", "c"])).1, "extended");
+    let mut fresh = Sidecar::start();
+    import(&mut fresh, chat(&["a", "b", "c"]));
+    assert_eq!(sidecar.bundle(&id), fresh.bundle(&id));
+}
+
+#[test]
+fn a_local_rename_or_override_is_no_divergence_and_is_not_undone() {
+    let mut sidecar = Sidecar::start();
+    let (id, _) = import(&mut sidecar, titled("theirs") + &chat(&["a", "b"]));
+    sidecar.ok("session/patch", json!({"sessionId": id, "title": "mine"}));
+    sidecar.ok("session/switch", json!({"sessionId": id, "overrides": {"model": "mine"}}));
+
+    let grown = titled("theirs") + &chat(&["a", "b", "c", "d"]) + &titled("theirs");
+    assert_eq!(import(&mut sidecar, &grown), (id.clone(), "extended".to_owned()));
+    let session = sidecar.get(&id);
+    assert_eq!(
+        json!([session["title"], session["config"]["model"], session["entryCount"]]),
+        json!(["mine", "mine", 4])
+    );
+
+    assert_eq!(import(&mut sidecar, grown + &titled("newer")).1, "extended");
+    assert_eq!(sidecar.get(&id)["title"], "newer");
+}
+
+#[test]
+fn conversation_added_on_both_sides_forks_once_with_its_subagents() {
+    let mut sidecar = Sidecar::start();
+    write(sidecar.home.path(&format!("p/{ID}/subagents/agent-a.jsonl")), chat(&["task"]));
+    let (id, _) = import(&mut sidecar, chat(&["a"]));
+    sidecar.append(&id, &[user("mine")]);
+    assert_eq!(import(&mut sidecar, chat(&["a"])).1, "unchanged");
+    let before = sidecar.snapshot(&id);
+
+    let (fork, status) = import(&mut sidecar, chat(&["a", "theirs"]));
+    assert_eq!(status, "forked");
+    assert_eq!(import(&mut sidecar, chat(&["a", "theirs"])), (fork.clone(), "unchanged".to_owned()));
+    assert_eq!(import(&mut sidecar, chat(&["a", "theirs", "more"])), (fork.clone(), "extended".to_owned()));
+    assert_eq!(texts(&sidecar.window(&fork)), ["a", "theirs", "more"]);
+    assert_eq!(each(&sidecar.list(json!({"parentSessionId": fork})), "displayTitle"), json!(["task"]));
+    assert_eq!(each(&sidecar.list(json!({})), "sessionId"), json!([id, fork]));
+    assert_eq!(sidecar.snapshot(&id), before);
+}
+
+#[test]
+fn a_rewritten_source_is_a_fork_with_the_same_id_on_every_machine() {
+    let forks = [(); 2].map(|()| {
+        let mut sidecar = Sidecar::start();
+        let (id, _) = import(&mut sidecar, chat(&["a", "b", "c"]));
+        let forked = import(&mut sidecar, chat(&["a", "other"]));
+        assert_eq!(texts(&sidecar.window(&id)), ["a", "b", "c"]);
+        forked
+    });
+    assert_eq!((&forks[0], forks[1].1.as_str()), (&forks[1], "forked"));
+}
+
+#[test]
+fn a_new_subagent_extends_its_session_and_a_vanished_one_stays() {
+    let mut sidecar = Sidecar::start();
+    let (id, _) = import(&mut sidecar, chat(&["a"]));
+    let subagent = write(sidecar.home.path(&format!("p/{ID}/subagents/agent-a.jsonl")), chat(&["task"]));
+    assert_eq!(import(&mut sidecar, chat(&["a"])).1, "extended");
+    std::fs::remove_file(subagent).unwrap();
+    assert_eq!(import(&mut sidecar, chat(&["a"])).1, "unchanged");
+    assert_eq!(each(&sidecar.list(json!({"parentSessionId": id})), "displayTitle"), json!(["task"]));
+}
+
+#[test]
+fn a_big_extension_gives_the_same_session_and_leaves_no_old_copy() {
+    let (mut extended, mut fresh) = (Sidecar::start(), Sidecar::start());
+    for sidecar in [&extended, &fresh] {
+        write(sidecar.home.path(&format!("p/{ID}/tool-results/out.txt")), "sidecar");
+    }
+    import(&mut extended, long_chat(1200));
+    assert_eq!(import(&mut extended, long_chat(2200)).1, "extended");
+    let (id, _) = import(&mut fresh, long_chat(2200));
+    assert!(extended.bundle(&id) == fresh.bundle(&id));
+    let rows = "SELECT (SELECT count(*) FROM records) AS records, (SELECT count(*) FROM source_chunks) AS chunks";
+    assert_eq!(extended.home.query(rows), fresh.home.query(rows));
+}
+
+#[test]
+fn an_import_that_is_killed_is_never_seen_and_its_space_is_reclaimed() {
+    let mut sidecar = Sidecar::start();
+    let path = write(sidecar.home.path("long.jsonl"), long_chat(6000));
+    sidecar.send("session/import", json!({"path": path, "workDoneToken": 1}));
+    while sidecar.receive()["params"]["value"]["percentage"].as_u64() < Some(25) {}
+    let mut sidecar = sidecar.restart();
+    assert_eq!(sidecar.list(json!({})), json!([]));
+    assert_eq!(sidecar.home.query("SELECT staged FROM logs"), json!([{"staged": 1}]));
+
+    import(&mut sidecar, chat(&["a"]));
+    let left = sidecar.home.query("SELECT (SELECT count(*) FROM logs) AS logs, count(*) AS blobs FROM blobs");
+    assert_eq!(pick(&left[0], &["logs", "blobs"]), json!({"logs": 1, "blobs": 2}));
+}

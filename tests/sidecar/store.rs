@@ -1,0 +1,96 @@
+//! The database file, and the `sessions` view that users may query.
+
+use pretty_assertions::assert_eq;
+use serde_json::json;
+
+use crate::support::{Home, Sidecar, assistant, config, files, user, with, write};
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_database_is_made_in_the_state_folder_for_its_owner_alone() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let home = Home::new();
+    let mut command = home.command();
+    command.env_remove("THREADKEEP_DB");
+    home.spawn(command).initialized(json!({})).create("s", &[]);
+    let mode =
+        |name| home.path(&format!(".local/state/threadkeep/{name}")).metadata().unwrap().permissions().mode() & 0o777;
+    assert_eq!(["", "sessions.db", "sessions.db-wal"].map(mode), [0o700, 0o600, 0o600]);
+}
+
+#[test]
+fn the_sessions_view_follows_every_append() {
+    let mut sidecar = Sidecar::start();
+    let params =
+        json!({"sessionId": "s", "config": config(), "persona": "reviewer", "cwd": "/w", "metadata": {"a": 1}});
+    let created = sidecar.ok("session/create", params)["session"]["createdAt"].take();
+    let home = sidecar.home.clone();
+    let row = || home.query("SELECT * FROM sessions")[0].take();
+    let before = row();
+
+    std::thread::sleep(std::time::Duration::from_millis(2));
+    let reply = with(assistant("a"), json!({"usage": {"inputTokens": 5, "costUsd": 0.25}}));
+    sidecar.append("s", &[with(user("u"), json!({"content": "Fix the\ncart"})), reply, user("again")]);
+    let after = row();
+    assert!(after["last_used"].as_str() > before["last_used"].as_str());
+    after["last_used"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap();
+    let expected = json!({
+        "id": "s", "persona_name": "reviewer", "actor_identity": "anthropic/model-a", "title": "Fix the cart",
+        "prompt_count": 2, "total_cost": 0.25, "created_at": created, "last_used": after["last_used"],
+        "project_path": "/w", "meta_json": r#"{"a":1}"#, "parent_id": null,
+    });
+    assert_eq!(after, expected);
+
+    sidecar.ok("session/patch", json!({"sessionId": "s", "title": "Given", "cwd": null, "metadata": null}));
+    assert_eq!(
+        row(),
+        with(
+            expected,
+            json!({"title": "Given", "project_path": null, "meta_json": "{}", "last_used": row()["last_used"]})
+        )
+    );
+}
+
+#[test]
+fn a_file_that_is_not_ours_to_change_is_refused_and_left_untouched() {
+    let newer = |home: &Home| {
+        home.sidecar().create("s", &[]);
+        home.query("PRAGMA user_version = 99");
+    };
+    let foreign = |home: &Home| {
+        write(home.database(), "");
+        home.query("CREATE TABLE notes (text)");
+    };
+    let garbage = |home: &Home| drop(write(home.database(), "not a database, but somebody's notes"));
+    let cases = [
+        (newer as fn(&Home), "schema version 99, which is newer"),
+        (foreign, "another program's"),
+        (garbage, "not a database"),
+    ];
+
+    for (prepare, cause) in cases {
+        let home = Home::new();
+        prepare(&home);
+        let before = std::fs::read(home.database()).unwrap();
+        let error = home.spawn(home.command()).error("initialize", json!({"clientInfo": {"name": "test"}}));
+        assert_eq!(error["data"], json!({"kind": "storage"}));
+        assert!(error["message"].as_str().unwrap().contains(cause), "{error}");
+        assert!(files(&home.path("state"))[std::path::Path::new("sessions.db")] == before);
+    }
+}
+
+#[test]
+fn a_schema_that_becomes_newer_stops_a_running_sidecar() {
+    let mut sidecar = Sidecar::start();
+    sidecar.create("s", &[]);
+    let version = sidecar.home.query("PRAGMA user_version")[0]["user_version"].take();
+    sidecar.home.query("PRAGMA user_version = 99");
+    assert_eq!(
+        sidecar.refusal("session/append", json!({"sessionId": "s", "entries": [user("u")]})),
+        json!(["storage"])
+    );
+
+    sidecar.home.query(&format!("PRAGMA user_version = {version}"));
+    assert_eq!(sidecar.entries("s"), json!([]));
+}

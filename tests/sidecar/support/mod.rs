@@ -1,0 +1,79 @@
+//! What the tests share: a sidecar to talk to, and short ways to write entries and transcripts.
+
+pub mod claude;
+mod schema;
+mod sidecar;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+pub use sidecar::{Home, Sidecar};
+
+pub fn config() -> Value {
+    json!({"provider": "anthropic", "model": "model-a", "approval": "interactive"})
+}
+
+/// `base` with the members of `more` set.
+pub fn with(mut base: Value, more: Value) -> Value {
+    base.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    base
+}
+
+/// The members `keys` of `object`.
+pub fn pick(object: &Value, keys: &[&str]) -> Value {
+    keys.iter().map(|key| (key.to_string(), object[key].clone())).collect()
+}
+
+/// The member `key` of each item.
+pub fn each(items: &Value, key: &str) -> Value {
+    items.as_array().unwrap().iter().map(|item| item[key].clone()).collect()
+}
+
+/// A prompt whose id is also its text.
+pub fn user(id: &str) -> Value {
+    json!({"id": id, "kind": "message", "role": "user", "content": id})
+}
+
+pub fn assistant(id: &str) -> Value {
+    with(user(id), json!({"role": "assistant"}))
+}
+
+pub fn handoff(id: &str, kept: Value) -> Value {
+    with(json!({"id": id, "kind": "anchor", "anchorType": "handoff", "content": id}), kept)
+}
+
+/// What each entry says, or its name if it says nothing.
+pub fn texts(entries: &Value) -> Vec<String> {
+    let text = |entry: &Value| {
+        let block =
+            entry["content"].as_array().and_then(|blocks| blocks.iter().find_map(|block| block["text"].as_str()));
+        entry["content"].as_str().or(block).or(entry["name"].as_str()).unwrap_or_default().to_owned()
+    };
+    entries.as_array().unwrap().iter().map(text).collect()
+}
+
+pub fn fixture(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(path)
+}
+
+pub fn write(path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> PathBuf {
+    std::fs::create_dir_all(path.as_ref().parent().unwrap()).unwrap();
+    std::fs::write(&path, bytes).unwrap();
+    path.as_ref().to_owned()
+}
+
+/// Every file below `folder`, by its path from there.
+pub fn files(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+    let mut found = BTreeMap::new();
+    for entry in std::fs::read_dir(folder).unwrap().map(Result::unwrap) {
+        if entry.file_type().unwrap().is_dir() {
+            found.extend(
+                files(&entry.path()).into_iter().map(|(path, bytes)| (Path::new(&entry.file_name()).join(path), bytes)),
+            );
+        } else {
+            found.insert(entry.file_name().into(), std::fs::read(entry.path()).unwrap());
+        }
+    }
+    found
+}
