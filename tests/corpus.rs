@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-#[expect(dead_code, reason = "the sidecar tests use the rest")]
+#[expect(unused, reason = "the sidecar tests use the rest")]
 #[path = "sidecar/support/mod.rs"]
 mod support;
 

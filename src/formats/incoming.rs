@@ -1,6 +1,7 @@
 //! What an importer hands to the service: sessions that can be read, and the files to keep for them.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::Format;
 use super::input::Input;
@@ -15,7 +16,7 @@ use crate::model::source::{Coverage, SafePath};
 pub type Sink<'a> = &'a mut dyn FnMut(Record) -> Result<()>;
 
 /// Reads a session. It may be called more than once, and gives the same records each time.
-pub type Read = Box<dyn Fn(Sink<'_>) -> Result<Reading> + Send + Sync>;
+pub type Read = Arc<dyn Fn(Sink<'_>) -> Result<Reading> + Send + Sync>;
 
 /// A session with its subagents. It appears in the store at once or not at all.
 pub struct Tree {
@@ -25,6 +26,7 @@ pub struct Tree {
     pub subagents: Vec<Incoming>,
 }
 
+#[derive(Clone)]
 pub struct Incoming {
     pub id: SessionId,
     pub native_id: String,

@@ -1,7 +1,7 @@
 //! Bytes to import, which can be read more than once and are the same each time.
 
 use std::fmt::Display;
-use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::io::{self, BufRead, BufReader, Cursor, Read, Seek, SeekFrom};
 use std::sync::Arc;
 
 use crate::model::error::{Error, Result};
@@ -34,6 +34,22 @@ impl Input {
             cursor.set_position(offset);
             Ok(Box::new(cursor))
         })
+    }
+
+    /// Copies `bytes` to a temporary file, so that they need not fit in memory.
+    pub fn spool(path: &str, mut bytes: impl Read) -> Result<Self> {
+        let mut file = tempfile::NamedTempFile::new().map_err(|error| unreadable(path, error))?;
+        let size = io::copy(&mut bytes, &mut file).map_err(|error| unreadable(path, error))?;
+        Ok(Self::new(path.to_owned(), size, move |offset| {
+            let mut opened = file.reopen()?;
+            opened.seek(SeekFrom::Start(offset))?;
+            Ok(Box::new(opened))
+        }))
+    }
+
+    /// Only its first `size` bytes.
+    pub fn prefix(&self, size: u64) -> Self {
+        Self { size: size.min(self.size), ..self.clone() }
     }
 
     pub fn size(&self) -> u64 {

@@ -64,7 +64,8 @@ impl Lines {
     }
 }
 
-fn utf8_from(input: &Input, offset: u64) -> Result<Box<dyn BufRead>> {
+/// The file's text from `offset` on, whatever its encoding.
+pub fn utf8_from(input: &Input, offset: u64) -> Result<Box<dyn BufRead>> {
     let mut raw = input.read_from(0)?;
     let head = raw.fill_buf().map_err(|error| input.unreadable(error))?;
     let (encoding, bom) = Encoding::for_bom(head).unwrap_or(match head {

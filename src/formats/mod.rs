@@ -3,12 +3,14 @@
 //! Every importer stands on the same parts: `walk` opens files without following links, `discover`
 //! finds out what they are, `lines` reads them past damage, and `transcript` turns them into records.
 
+mod anthropic;
 pub mod bundle;
 mod claude_code;
 pub mod discover;
 pub mod incoming;
 pub mod input;
 mod lines;
+pub mod outgoing;
 pub mod output;
 mod transcript;
 mod walk;
@@ -20,6 +22,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::json::Json;
 use discover::Importer;
+use outgoing::Exporter;
 
 /// A format that sessions are imported from or exported to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -31,6 +34,15 @@ pub enum Format {
 
 /// In the order in which they are asked whether a record is theirs.
 const IMPORTERS: &[&Importer] = &[&bundle::IMPORTER, &claude_code::IMPORTER];
+
+const EXPORTERS: &[&Exporter] = &[&claude_code::EXPORTER];
+
+impl Format {
+    /// How to hand a session to this agent, if the format is an agent's.
+    pub fn exporter(self) -> Option<&'static Exporter> {
+        EXPORTERS.iter().copied().find(|exporter| exporter.format == self)
+    }
+}
 
 impl fmt::Display for Format {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

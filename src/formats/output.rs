@@ -1,13 +1,15 @@
 //! Writes exported files so that each is whole or absent, even after a crash.
 
 use std::fmt::Display;
-use std::io::{self, BufWriter, Write};
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::TempPath;
+use tempfile::{TempDir, TempPath};
 
 use crate::model::error::{Error, Result};
 use crate::model::limits;
+use crate::model::source::SafePath;
 
 /// A file that is complete on disk, but not yet under its name. Dropping it leaves nothing behind.
 pub struct PendingFile {
@@ -41,9 +43,7 @@ impl PendingFile {
         // The new name is durable once its folder is. Windows cannot open a folder for that.
         #[cfg(unix)]
         if let Some(folder) = path.parent() {
-            std::fs::File::open(folder)
-                .and_then(|folder| folder.sync_all())
-                .map_err(|error| unwritable(&path, error))?;
+            File::open(folder).and_then(|folder| folder.sync_all()).map_err(|error| unwritable(&path, error))?;
         }
         Ok(path)
     }
@@ -87,4 +87,67 @@ pub fn inline(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<String
 /// Describes a failure of the writer that [`PendingFile::write`] or [`inline`] handed out.
 pub fn write_failed(error: io::Error) -> Error {
     error.downcast().unwrap_or_else(|error| Error::export(format!("cannot write the export: {error}")))
+}
+
+/// Files for an agent's home folder. They are written in a draft of it, and moved into place together.
+pub struct HomeFiles {
+    home: PathBuf,
+    draft: TempDir,
+    /// The main file first.
+    paths: Vec<SafePath>,
+    overwrite: bool,
+}
+
+impl HomeFiles {
+    pub fn new(home: &Path, overwrite: bool) -> Result<Self> {
+        let failed = |error: io::Error| unwritable(home, error);
+        let home = std::path::absolute(home).map_err(failed)?;
+        Ok(Self { home, draft: tempfile::tempdir().map_err(failed)?, paths: Vec::new(), overwrite })
+    }
+
+    pub fn add(&mut self, path: &SafePath, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+        let draft = self.draft.path().join(path.as_str());
+        let failed = |error: io::Error| unwritable(&draft, error);
+        draft.parent().map_or(Ok(()), std::fs::create_dir_all).map_err(failed)?;
+        let mut file = BufWriter::new(File::create_new(&draft).map_err(failed)?);
+        write(&mut file)?;
+        self.paths.push(path.clone());
+        file.flush().map_err(failed)
+    }
+
+    /// A home folder that holds just these files.
+    pub fn draft(&self) -> &Path {
+        self.draft.path()
+    }
+
+    /// Returns the files' paths. If one is in the way, nothing is written.
+    pub fn commit(self) -> Result<Vec<PathBuf>> {
+        let (mut all, mut pending) = (Vec::new(), Vec::new());
+        for path in &self.paths {
+            let (draft, target) = (self.draft.path().join(path.as_str()), self.home.join(path.as_str()));
+            let open = || File::open(&draft).map_err(|error| unwritable(&draft, error));
+            if !is_there_already(open()?, &target, path == &self.paths[0]) {
+                if !self.overwrite {
+                    refuse_existing(&target)?;
+                }
+                pending.push(PendingFile::write(&target, |out| {
+                    io::copy(&mut open()?, out).map(drop).map_err(write_failed)
+                })?);
+            }
+            all.push(target);
+        }
+        // The agent finds a session by its main file, so that comes last.
+        pending.into_iter().rev().try_for_each(|file| file.commit(self.overwrite).map(drop))?;
+        Ok(all)
+    }
+}
+
+/// Whether `target` need not be written. A file that sessions share, such as an ancestor, may have grown.
+fn is_there_already(draft: File, target: &Path, is_main: bool) -> bool {
+    let hash = |bytes: &mut dyn Read| blake3::Hasher::new().update_reader(bytes).map(|hasher| hasher.finalize());
+    let starts_alike = || -> io::Result<bool> {
+        let length = draft.metadata()?.len();
+        Ok(target.symlink_metadata()?.is_file() && hash(&mut File::open(target)?.take(length))? == hash(&mut &draft)?)
+    };
+    !is_main && starts_alike().unwrap_or(false)
 }

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::fmt::Display;
 use std::num::NonZeroU32;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -58,7 +59,7 @@ impl NativeSession {
         let path = sources.first().map(|main| main.input.path.clone()).unwrap_or_default();
         let origin = Origin { format: format.to_string(), native_id: native_id.clone() };
         let (main_path, own_parent) = (path.clone(), parent.clone());
-        let read = Box::new(move |sink: Sink<'_>| {
+        let read = Arc::new(move |sink: Sink<'_>| {
             let mut transcript = Transcript::new(sink, main_path.clone());
             transcript.set(key::ORIGIN, &origin);
             transcript.set(key::PARENT, &own_parent);
@@ -94,7 +95,7 @@ pub struct Transcript<'a> {
 }
 
 impl<'a> Transcript<'a> {
-    fn new(sink: Sink<'a>, path: String) -> Self {
+    pub fn new(sink: Sink<'a>, path: String) -> Self {
         Self {
             sink,
             entries: Vec::new(),
@@ -209,6 +210,11 @@ impl<'a> Transcript<'a> {
             return Ok(());
         }
         self.emit(Record::revise(self.id(added), entry))
+    }
+
+    /// Takes an entry out of every window.
+    pub fn exclude(&mut self, added: Added) -> Result<()> {
+        self.emit(Record::exclude(self.id(added), true, None))
     }
 
     /// Makes `to` the tip.

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, HashSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::checkpoint::{self, Checkpoint};
 use super::hash::Hash;
 use super::id::{EntryId, SessionId};
 use super::json::Json;
@@ -48,7 +49,7 @@ impl Attribute {
 }
 
 /// A new value for a key, before it is given a counter.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Change {
     pub key: String,
     pub value: Json,
@@ -200,6 +201,7 @@ impl Profile {
             key::ORIGIN => self.origin = value.decode()?,
             key::FORKED_FROM => self.forked_from = value.decode()?,
             key::CREATED_AT => self.created_at = value.decode()?,
+            name if name.starts_with(checkpoint::KEY_PREFIX) => drop(value.decode::<Option<Checkpoint>>()?),
             _ => {}
         }
         self.updated_at = Time::latest(self.updated_at.as_ref(), attribute.at.as_ref());

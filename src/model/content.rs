@@ -150,6 +150,31 @@ impl Block {
 }
 
 impl Media {
+    /// Text to stand in its place where it cannot be carried.
+    pub fn note(&self) -> String {
+        let link = self.uri.as_ref().filter(|uri| !uri.starts_with("data:"));
+        format!(
+            "[attachment: {}]",
+            link.or(self.name.as_ref()).or(self.mime_type.as_ref()).map_or("unnamed", |name| name)
+        )
+    }
+
+    /// Reads a link, or a `data:` URL with base64.
+    pub fn from_url(url: &str) -> Self {
+        match url.strip_prefix("data:").and_then(|rest| rest.split_once(";base64,")) {
+            Some((mime, data)) => {
+                Self { mime_type: Some(mime.to_owned()), data: Some(data.to_owned()), ..Self::default() }
+            }
+            None => Self { uri: Some(url.to_owned()), ..Self::default() },
+        }
+    }
+
+    /// Its bytes as a `data:` URL, or else its link.
+    pub fn to_url(&self) -> Option<String> {
+        let mime = self.mime_type.as_deref().unwrap_or("application/octet-stream");
+        self.data.as_ref().map(|data| format!("data:{mime};base64,{data}")).or_else(|| self.uri.clone())
+    }
+
     fn decode(fields: &mut Fields<'_>) -> Result<Self, String> {
         Ok(Self {
             mime_type: fields.optional("mimeType")?,

@@ -1,10 +1,12 @@
 //! Sessions, entries, config, the restore rules and the window. Pure: nothing here does I/O.
 
 pub mod attribute;
+pub mod checkpoint;
 pub mod config;
 pub mod content;
 pub mod entry;
 pub mod error;
+pub mod handover;
 pub mod hash;
 pub mod id;
 pub mod json;
@@ -15,6 +17,7 @@ pub mod patch;
 pub mod price;
 pub mod project;
 pub mod record;
+pub mod replay;
 pub mod report;
 pub mod restore;
 pub mod session;

@@ -5,6 +5,9 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::hash::Hash;
+use super::id::SessionId;
+
+const CONTINUATIONS: &str = "(continued)/";
 
 /// A `/`-separated path that stays below the folder it is joined to, on every platform.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -21,6 +24,15 @@ impl SafePath {
         } else {
             Err(format!("{path:?} is not a plain relative path"))
         }
+    }
+
+    /// The name under which a session keeps a file of `copy`, in which an agent continued its export.
+    pub fn continuation(copy: &SessionId, name: &SafePath) -> Result<Self, String> {
+        Self::new(format!("{CONTINUATIONS}{copy}/{name}"))
+    }
+
+    pub fn is_continuation(&self) -> bool {
+        self.0.starts_with(CONTINUATIONS)
     }
 
     pub fn as_str(&self) -> &str {

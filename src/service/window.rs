@@ -1,11 +1,13 @@
 //! `session/window`.
 
+use std::ops::ControlFlow;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Service;
 use super::paging::{self, NextEntry, Room};
-use crate::model::entry::{EncodedEntry, Kept};
+use crate::model::entry::{EncodedEntry, Entry, Kept};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::window::{KeptPositions, Window, WindowMarks};
@@ -53,6 +55,18 @@ impl Service {
 
 pub(super) fn first_page(reader: &Reader<'_>, session: &StoredSession) -> Result<WindowResult> {
     page(reader, session, None, None)
+}
+
+/// All of the window, decoded.
+pub(super) fn whole_window(reader: &Reader<'_>, log: &Log) -> Result<Vec<Entry>> {
+    let (window, mut entries) = (window_of(reader, log, None)?, Vec::new());
+    reader.each_entry(log, window.runs(), |entry| {
+        if window.shows(entry.position, entry.visibility, entry.excluded) {
+            entries.push(entry.decode()?);
+        }
+        Ok(ControlFlow::Continue(()))
+    })?;
+    Ok(entries)
 }
 
 fn page(

@@ -58,6 +58,11 @@ impl Reader<'_> {
         })
     }
 
+    /// How many entries it has, on all branches.
+    pub fn entry_count(&self, log: &Log) -> Result<u64> {
+        Ok(self.value("SELECT count(*) FROM entries WHERE log = ?", [log.key])?.unwrap_or(0))
+    }
+
     /// The position of `id`, if it is on the active branch.
     pub fn position(&self, log: &Log, id: &EntryId) -> Result<Option<u64>> {
         self.value("SELECT position FROM entries WHERE log = ? AND id = ? AND is_active", params![log.key, id])

@@ -4,6 +4,7 @@ use rusqlite::params;
 
 use super::{Reader, Writer, sql};
 use crate::model::error::Result;
+use crate::model::handover::Handover;
 use crate::model::id::SessionId;
 use crate::model::json::Json;
 use crate::model::restore::Grant;
@@ -11,6 +12,15 @@ use crate::model::restore::Grant;
 impl Reader<'_> {
     pub fn consents(&self, session: &SessionId) -> Result<Vec<Grant>> {
         self.rows("SELECT consent FROM consents WHERE session_id = ?", [session], |row| sql::json(row, 0))
+    }
+
+    /// The exports whose files import as `copy`, oldest first, if their sessions are still here.
+    pub fn handovers(&self, copy: &SessionId) -> Result<Vec<Handover>> {
+        let sql = "SELECT h.handover FROM handovers h
+                   JOIN catalog c ON c.id = h.session_id
+                   JOIN records r ON r.log = c.log AND r.seq = h.records AND r.hash = h.head
+                   WHERE h.copy_id = ? ORDER BY h.records";
+        self.rows(sql, [copy], |row| sql::json(row, 0))
     }
 
     /// The session that `client` last switched to in `workspace`, if it is still there.
@@ -28,6 +38,12 @@ impl Writer<'_> {
             self.execute("INSERT OR IGNORE INTO consents VALUES (?, ?)", params![session, Json::of(grant).text()])?;
         }
         Ok(())
+    }
+
+    pub fn add_handover(&self, copy: &SessionId, handover: &Handover) -> Result<()> {
+        let Handover { session, records, head, .. } = handover;
+        let values = params![copy, session, records, head, Json::of(handover).to_string()];
+        self.execute("INSERT OR REPLACE INTO handovers VALUES (?, ?, ?, ?, ?)", values).map(drop)
     }
 
     pub fn set_last_session(&self, client: &str, workspace: &str, session: &SessionId) -> Result<()> {

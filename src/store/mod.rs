@@ -57,6 +57,10 @@ impl Store {
         Ok(Self { db, path: path.to_owned(), in_group: Cell::new(false) })
     }
 
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     pub fn read<T>(&self, read: impl FnOnce(&Reader<'_>) -> Result<T>) -> Result<T> {
         let _transaction = self.begin("BEGIN")?;
         read(&Reader { db: &self.db })

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::io::{self, Cursor, Read};
+use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
@@ -74,7 +75,7 @@ impl Parser {
             }
             sources.push(self.source(info)?);
         }
-        let read = Box::new(move |sink: Sink<'_>| {
+        let read = Arc::new(move |sink: Sink<'_>| {
             Parser::new(&input, start)?.records(head, sink)?;
             let attributes = Attributes::Exact(attributes.clone());
             Ok(Reading { attributes, problems: Vec::new(), unknown_records: BTreeMap::new() })

@@ -3,6 +3,9 @@
 mod files;
 mod message;
 mod read;
+mod write;
+
+pub(super) use write::EXPORTER;
 
 use super::Format;
 use super::discover::{Importer, Recognition};

@@ -33,6 +33,18 @@ pub fn read(transcript: &mut Transcript<'_>, input: &Input, speaker: Speaker) ->
     Ok(())
 }
 
+/// The uuid of a record that ends the active branch.
+pub fn leaf(input: &Input) -> Result<Option<String>> {
+    let (mut reader, mut ignore, mut uuids) = (Reader::default(), |_| Ok(()), Vec::new());
+    let mut transcript = Transcript::new(&mut ignore, input.path.clone());
+    transcript.read_lines(input, |transcript, record| {
+        uuids.extend(record.get("uuid").string().filter(|_| record.member("parentUuid").is_some()));
+        reader.record(transcript, record)
+    })?;
+    let end = |uuid: &String| reader.links.get(&Hash::of(uuid.as_bytes()).prefix()).and_then(|link| link.end);
+    Ok(uuids.into_iter().rfind(|uuid| end(uuid) == transcript.tip()))
+}
+
 /// Stands for a uuid or a message id, of which a big file has too many to keep as text.
 type Key = [u8; 8];
 

@@ -1,5 +1,6 @@
 //! JSON that is kept exactly: big integers, key order and number spellings survive.
 
+mod build;
 mod fields;
 mod object;
 mod text;
@@ -11,6 +12,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
+pub use build::Members;
+pub(crate) use build::object;
 pub use fields::Fields;
 pub use object::{Node, Object};
 pub use text::{nests_too_deep, replace_lone_surrogates};

@@ -1,9 +1,12 @@
 //! `session/export`.
 
+mod agent;
 mod bundle;
+mod handover;
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -11,10 +14,11 @@ use serde::{Deserialize, Serialize};
 use super::Service;
 use super::task::{Task, TaskEvent};
 use crate::formats::Format;
-use crate::formats::output::{self, PendingFile};
+use crate::formats::output::{self, HomeFiles, PendingFile};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::json::Json;
+use crate::store::{Reader, StoredSession};
 
 /// From this many records on, other calls should not wait for an export.
 const LENGTHY_RECORDS: u64 = 2_000;
@@ -23,12 +27,14 @@ const LENGTHY_RECORDS: u64 = 2_000;
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ExportParams {
     pub session_id: SessionId,
-    /// The file to write.
+    /// The file to write. For an agent's format it is a home folder, and files land where that agent looks.
     pub path: Option<PathBuf>,
     /// Return the file as `content`, instead of writing it to `path`.
     pub inline: Option<bool>,
     /// The default is `bundle`.
     pub format: Option<Format>,
+    /// For an agent's format: the project folder to resume in, if not the session's own.
+    pub cwd: Option<String>,
     /// Replace files that exist.
     pub overwrite: Option<bool>,
     /// Report progress with `$/progress` under this token.
@@ -42,36 +48,91 @@ pub struct ExportResult {
     pub files: Vec<String>,
     /// What the format could not hold.
     pub losses: Vec<String>,
+    /// For an agent's format: the id under which that agent knows the session.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub native_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resume: Option<ResumeCommand>,
     /// The file, for an inline export.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub content: Option<String>,
 }
 
+/// How to go on with an exported session in its agent.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct ResumeCommand {
+    /// The folder to run it in.
+    pub cwd: Option<String>,
+    /// Each program with its arguments, to be run in order.
+    pub commands: Vec<Vec<String>>,
+    /// The same as one line, quoted for a POSIX shell.
+    pub shell: String,
+}
+
+impl ResumeCommand {
+    fn new(cwd: Option<String>, commands: Vec<Vec<String>>) -> Self {
+        let quote = |word: &String| shell_words::quote(word).into_owned();
+        let enter = cwd.iter().map(|cwd| format!("cd -- {}", quote(cwd)));
+        let run = commands.iter().map(|command| command.iter().map(quote).collect::<Vec<_>>().join(" "));
+        Self { shell: enter.chain(run).collect::<Vec<_>>().join(" && "), cwd, commands }
+    }
+}
+
 impl Service {
     pub fn export(&self, params: ExportParams, task: &Task) -> Result<ExportResult> {
-        if params.format.is_some_and(|format| format != Format::Bundle) {
-            return Err(Error::invalid_param("format", "can be imported, but not exported"));
-        }
-        if params.path.is_some() == (params.inline == Some(true)) {
+        let ExportParams { session_id, path, inline, format, cwd, overwrite, .. } = params;
+        let (format, overwrite) = (format.unwrap_or(Format::Bundle), overwrite == Some(true));
+        if path.is_some() == (inline == Some(true)) {
             return Err(Error::invalid_param("path", "give either `path` or `inline`"));
         }
-        let overwrite = params.overwrite == Some(true);
-        self.own_store()?.read(|reader| {
-            let tree = reader.tree(&params.session_id)?;
-            // This transaction's snapshot is all that the export sees from here on.
-            task.tell(TaskEvent::Concerns(HashSet::new()));
-            if tree.iter().map(|session| session.log.state.records).sum::<u64>() > LENGTHY_RECORDS {
-                task.tell(TaskEvent::Lengthy);
-            }
-            let Some(path) = params.path else {
-                let content = output::inline(|out| bundle::write(reader, &tree, out, task))?;
-                return Ok(ExportResult { content: Some(content), ..ExportResult::default() });
+        let store = self.own_store()?;
+        let Some(exporter) = format.exporter() else {
+            return match (format, cwd) {
+                (Format::Bundle, None) => store.read(|reader| {
+                    let tree = snapshot(reader, &session_id, task)?;
+                    write_file(path.as_deref(), overwrite, |out| bundle::write(reader, &tree, out, task))
+                }),
+                (Format::Bundle, Some(_)) => Err(Error::invalid_param("cwd", "is for an agent's format only")),
+                _ => Err(Error::invalid_param("format", format!("{format} can be imported, but not exported"))),
             };
-            if !overwrite {
-                output::refuse_existing(&path)?;
-            }
-            let path = PendingFile::write(&path, |out| bundle::write(reader, &tree, out, task))?.commit(overwrite)?;
-            Ok(ExportResult { files: vec![path.to_string_lossy().into_owned()], ..ExportResult::default() })
-        })
+        };
+
+        let home =
+            path.ok_or_else(|| Error::invalid_param("inline", "an agent's format needs a home folder as `path`"))?;
+        let prepared = store.read(|reader| {
+            let tree = snapshot(reader, &session_id, task)?;
+            agent::prepare(reader, &tree, exporter, HomeFiles::new(&home, overwrite)?, cwd, task)
+        })?;
+        // It is remembered first, because a record of files that were never written does no harm.
+        if let Some((copy, handover)) = &prepared.handover {
+            store.write(|writer| writer.add_handover(copy, handover))?;
+        }
+        prepared.commit()
     }
+}
+
+/// The session and its subagents. The transaction keeps them as they are now, so writers need not wait.
+fn snapshot(reader: &Reader<'_>, id: &SessionId, task: &Task) -> Result<Vec<StoredSession>> {
+    let tree = reader.tree(id)?;
+    task.tell(TaskEvent::Concerns(HashSet::new()));
+    if tree.iter().map(|session| session.log.state.records).sum::<u64>() > LENGTHY_RECORDS {
+        task.tell(TaskEvent::Lengthy);
+    }
+    Ok(tree)
+}
+
+/// Exports one file, to `path` or else inline.
+fn write_file(
+    path: Option<&Path>,
+    overwrite: bool,
+    write: impl FnOnce(&mut dyn Write) -> Result<()>,
+) -> Result<ExportResult> {
+    let Some(path) = path else {
+        return Ok(ExportResult { content: Some(output::inline(write)?), ..ExportResult::default() });
+    };
+    if !overwrite {
+        output::refuse_existing(path)?;
+    }
+    let path = PendingFile::write(path, write)?.commit(overwrite)?;
+    Ok(ExportResult { files: vec![path.to_string_lossy().into_owned()], ..ExportResult::default() })
 }

@@ -1,5 +1,6 @@
 //! `session/import`. Each tree is planned against the store, staged unseen, and published at once.
 
+mod continuation;
 mod plan;
 mod tree;
 

@@ -103,6 +103,7 @@ fn extend(reader: &Reader<'_>, id: &SessionId, incoming: &Incoming, mut extensio
         keep_unseen(&mut extension.survey.reading.attributes, &history, is_older) || extension.missing.contains(&true);
     for (index, source) in incoming.sources.iter().enumerate() {
         let is_wanted = match kept.iter().find(|kept| kept.name == source.name) {
+            None if source.name.is_continuation() => has_news,
             None => !is_older || index > 0,
             Some(kept) => match compare(reader, &extension.log, kept, source)? {
                 Bytes::Contained => false,

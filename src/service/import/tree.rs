@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::io::BufReader;
 
+use super::continuation;
 use super::plan::{self, Action, Extension, Plan};
 use crate::formats::incoming::{Attributes, Incoming, Reading, Tree};
 use crate::model::attribute::{Change, ForkOrigin, key};
@@ -72,8 +73,9 @@ impl Attempt<'_> {
         let (mut problems, mut moved) = (Vec::new(), HashMap::<&SessionId, SessionId>::new());
         for incoming in tree.sessions() {
             let moved_under = incoming.parent.as_ref().and_then(|parent| moved.get(parent)).cloned();
-            let id = moved_under.as_ref().map_or_else(|| incoming.id.clone(), |fork| incoming.id.under(fork));
-            let plan = plan::plan(store, id, incoming, self.meter)?;
+            let resolved = continuation::resolve(store, incoming)?;
+            let id = moved_under.as_ref().map_or_else(|| resolved.id.clone(), |fork| resolved.id.under(fork));
+            let plan = plan::plan(store, id, &resolved, self.meter)?;
             if plan.id != incoming.id {
                 moved.insert(&incoming.id, plan.id.clone());
             }
@@ -84,7 +86,7 @@ impl Attempt<'_> {
                 _ if imported.status == ImportStatus::Unchanged => imported.status = ImportStatus::Extended,
                 _ => {}
             }
-            let reading = self.stage(plan, incoming, moved_under)?;
+            let reading = self.stage(plan, &resolved, moved_under)?;
             problems.extend(reading.problems);
             for (kind, count) in reading.unknown_records {
                 *imported.unknown_records.entry(kind).or_default() += count;

@@ -144,3 +144,13 @@ CREATE TABLE last_sessions (
     session_id TEXT NOT NULL,
     PRIMARY KEY (client, workspace)
 ) STRICT, WITHOUT ROWID;
+
+-- Files that were exported for an agent, by the id that importing them would otherwise give.
+CREATE TABLE handovers (
+    copy_id    TEXT NOT NULL,
+    session_id TEXT NOT NULL,
+    records    INTEGER NOT NULL, -- the session's length and head at the time
+    head       BLOB NOT NULL,
+    handover   TEXT NOT NULL,
+    UNIQUE (copy_id, session_id, records)
+) STRICT;

@@ -1,0 +1,157 @@
+//! Writes turns as the records that Claude Code resumes.
+
+use super::{ROOT, approval_of, permission_mode_of, project_slug};
+use crate::formats::Format;
+use crate::formats::input::Input;
+use crate::formats::lines::find_in_records;
+use crate::formats::outgoing::{Amendment, Converted, Exporter, Losses, Outgoing, Resume, push_line};
+use crate::model::config::{Approval, Config, Sandbox};
+use crate::model::content::{Block, Part};
+use crate::model::error::Result;
+use crate::model::json::{Members, object};
+use crate::model::replay::{InputSource, TurnBody};
+use crate::model::time::Time;
+
+pub const EXPORTER: Exporter = Exporter {
+    format: Format::ClaudeCode,
+    provider: |_| Some("anthropic".to_owned()),
+    // A project's `memory` folder holds instructions, which an imported file must not be able to plant.
+    owns: |path| match path.as_str().strip_prefix(ROOT).map(|rest| rest.split('/').collect::<Vec<_>>()).as_deref() {
+        Some(["", _, file]) => file.ends_with(".jsonl") || file.ends_with(".meta.json"),
+        Some(["", _, folder, _, ..]) => !folder.eq_ignore_ascii_case("memory"),
+        _ => false,
+    },
+    convert,
+    append,
+    resume,
+};
+
+fn convert(session: &Outgoing<'_>, losses: &mut Losses) -> Result<Converted> {
+    let id = session.seed;
+    let mut writer = Writer { session, id, losses, file: Vec::new(), parent: None, records: 0 };
+    if let Some(title) = session.title {
+        push_line(&mut writer.file, &object! {"type": "custom-title", "customTitle": title, "sessionId": id});
+    }
+    Converted::single(id.to_owned(), format!("{ROOT}/{}/{id}.jsonl", project_slug(session.cwd)), writer.finish())
+}
+
+fn append(session: &Outgoing<'_>, main: &Input, losses: &mut Losses) -> Result<Amendment> {
+    let id = find_in_records(main, |record| record.get("sessionId").string())?.unwrap_or_default();
+    let parent = super::read::leaf(main)?;
+    Ok(Amendment::Lines(Writer { session, id: &id, losses, file: Vec::new(), parent, records: 0 }.finish()))
+}
+
+fn resume(session: &Resume<'_>) -> Vec<Vec<String>> {
+    let mode = permission_mode(session.config, session.is_native);
+    let mut command = vec!["claude".to_owned(), "--resume".to_owned(), session.native_id.to_owned()];
+    command.extend(["--permission-mode".to_owned(), mode]);
+    command.extend(model(session.config).map(|model| format!("--model={model}")));
+    vec![command]
+}
+
+/// Claude Code has no sandbox setting, so a session that had one does not get the mode that it was safe in.
+fn permission_mode(config: &Config, is_native: bool) -> String {
+    let approval = match config.sandbox() {
+        Some(Sandbox::ReadOnly) => Approval::Interactive,
+        Some(Sandbox::WorkspaceWrite) => config.approval().min(Approval::Auto),
+        Some(Sandbox::FullAccess) | None => config.approval(),
+    };
+    let own = config.settings.as_ref().and_then(|settings| settings.node().object().get("permissionMode").string());
+    let own = own
+        .filter(|own| is_native && ["auto", "dontAsk", "plan"].contains(&own.as_str()) && approval_of(own) == approval);
+    own.unwrap_or_else(|| permission_mode_of(approval).to_owned())
+}
+
+fn model(config: &Config) -> Option<String> {
+    config.model().filter(|_| config.provider().as_deref() == Some("anthropic"))
+}
+
+struct Writer<'a> {
+    session: &'a Outgoing<'a>,
+    id: &'a str,
+    losses: &'a mut Losses,
+    file: Vec<u8>,
+    parent: Option<String>,
+    records: usize,
+}
+
+impl Writer<'_> {
+    fn finish(mut self) -> Vec<u8> {
+        let config = self.session.config;
+        if config.sandbox().is_some_and(|sandbox| sandbox < Sandbox::FullAccess) {
+            self.losses.add("the sandbox is not kept, and approval is made strict enough to do without it");
+        }
+        if config.model().is_some() && model(config).is_none() {
+            self.losses.add("the model is not one of Anthropic's, so the agent's default is used");
+        }
+        // Without a recorded mode, the agent opens the file in auto mode.
+        let mode = permission_mode(config, self.session.is_native);
+        push_line(&mut self.file, &object! {"type": "permission-mode", "permissionMode": mode, "sessionId": self.id});
+
+        for turn in self.session.turns {
+            let at = self.session.time_of(turn);
+            match &turn.body {
+                TurnBody::Input { source, blocks } => {
+                    let message = object! {"role": "user", "content": self.blocks(blocks)};
+                    let marks = match source {
+                        InputSource::Prompt => object! {"permissionMode": mode},
+                        InputSource::Summary => object! {"isCompactSummary": true},
+                        InputSource::Synthetic | InputSource::System => object! {"isMeta": true},
+                    };
+                    // What a handoff keeps comes before its summary here, and would be cut off by one.
+                    let is_late_summary = *source == InputSource::Summary && self.parent.is_some();
+                    self.record(
+                        "user",
+                        &at,
+                        message,
+                        if is_late_summary {
+                            object! {"isMeta": true}
+                        } else {
+                            marks
+                        },
+                    );
+                }
+                TurnBody::Reply { blocks, calls } => {
+                    let id = format!("msg_{}", self.session.uuid(self.records).replace('-', ""));
+                    let uses = calls.iter().map(
+                        |call| object! {"type": "tool_use", "id": call.id, "name": call.name, "input": call.input},
+                    );
+                    let said: Vec<_> = blocks.iter().map(|block| self.block(block, false)).collect();
+                    for block in said.into_iter().chain(uses) {
+                        let message = object! {"id": id, "type": "message", "role": "assistant", "model": model(config), "content": [block]};
+                        self.record("assistant", &at, message, object! {});
+                    }
+                    for call in calls {
+                        let content = self.blocks(&call.result);
+                        let result = object! {"type": "tool_result", "tool_use_id": call.id, "content": content, "is_error": call.is_error};
+                        self.record("user", &at, object! {"role": "user", "content": [result]}, object! {});
+                    }
+                }
+            }
+        }
+        self.file
+    }
+
+    fn record(&mut self, kind: &str, at: &Time, message: Members, marks: Members) {
+        let uuid = self.session.uuid(self.records);
+        let record = object! {"type": kind, "uuid": uuid, "isSidechain": false, "timestamp": at}
+            .with_nullable("parentUuid", &self.parent)
+            .and(object! {"sessionId": self.id, "cwd": self.session.cwd, "message": message});
+        push_line(&mut self.file, &record.and(marks));
+        (self.parent, self.records) = (Some(uuid), self.records + 1);
+    }
+
+    fn blocks(&mut self, blocks: &[Block]) -> Vec<Members> {
+        blocks.iter().map(|block| self.block(block, true)).collect()
+    }
+
+    fn block(&mut self, block: &Block, takes_media: bool) -> Members {
+        match &block.part {
+            Part::Image(media) | Part::File(media) => crate::formats::anthropic::media(media)
+                .filter(|_| takes_media)
+                .unwrap_or_else(|| object! {"type": "text", "text": self.losses.note_for(media)}),
+            Part::Text { text } => object! {"type": "text", "text": text},
+            Part::Thinking(thinking) => crate::formats::anthropic::thinking(thinking),
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! Builds JSON objects that hold exact JSON, which `serde_json::json!` would round and reorder.
+
+use serde::ser::{Serialize, SerializeMap, Serializer};
+
+use super::Json;
+
+/// An object's members in order. Those that are null are left out, unless they are added with `with_nullable`.
+#[derive(Debug, Clone, Default)]
+pub struct Members(Vec<(&'static str, Json)>);
+
+impl Members {
+    pub fn with(mut self, key: &'static str, value: &(impl Serialize + ?Sized)) -> Self {
+        self.0.extend(Some((key, Json::of(value))).filter(|(_, value)| !value.is_null()));
+        self
+    }
+
+    /// Adds a member even if it is null.
+    pub fn with_nullable(mut self, key: &'static str, value: &(impl Serialize + ?Sized)) -> Self {
+        self.0.push((key, Json::of(value)));
+        self
+    }
+
+    pub fn and(mut self, more: Self) -> Self {
+        self.0.extend(more.0);
+        self
+    }
+}
+
+impl Serialize for Members {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(Some(self.0.len()))?;
+        self.0.iter().try_for_each(|(key, value)| map.serialize_entry(key, value))?;
+        map.end()
+    }
+}
+
+/// `object! {"type": "text", "text": text}` makes [`Members`]. Each value is any expression that serialises.
+macro_rules! object {
+    ($($key:literal: $value:expr),* $(,)?) => {
+        $crate::model::json::Members::default()$(.with($key, &$value))*
+    };
+}
+pub(crate) use object;

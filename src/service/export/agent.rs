@@ -1,0 +1,289 @@
+//! Exports a session into an agent's home folder: its own files if it has them, or else a conversion.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use super::handover;
+use super::{ExportResult, ResumeCommand};
+use crate::formats::input::Input;
+use crate::formats::outgoing::{Amendment, Exporter, Losses, Outgoing, Resume};
+use crate::formats::output::{HomeFiles, write_failed};
+use crate::model::attribute::key;
+use crate::model::config::Config;
+use crate::model::entry::Entry;
+use crate::model::error::{Error, Result};
+use crate::model::handover::Handover;
+use crate::model::hash::Hash;
+use crate::model::id::{SessionId, derived_uuid};
+use crate::model::json::Json;
+use crate::model::record::Op;
+use crate::model::replay::{Providers, RepairKind, Replay};
+use crate::model::session::Session;
+use crate::model::source::{Coverage, SafePath, SourceInfo};
+use crate::service::task::Task;
+use crate::service::window::whole_window;
+use crate::store::{Log, Reader, StoredSession};
+
+/// Files that are ready to be put in place.
+pub struct Prepared {
+    files: HomeFiles,
+    losses: Losses,
+    exporter: &'static Exporter,
+    native_id: String,
+    config: Config,
+    is_native: bool,
+    cwd: Option<String>,
+    /// The id that importing the files gives, and how to continue the session from them.
+    pub handover: Option<(SessionId, Handover)>,
+}
+
+struct Export<'a> {
+    reader: &'a Reader<'a>,
+    tree: &'a [StoredSession],
+    session: Session,
+    exporter: &'static Exporter,
+    cwd: Option<String>,
+    task: &'a Task,
+    files: HomeFiles,
+    losses: Losses,
+}
+
+/// A kept main file, and what the session has gained since.
+struct Original {
+    main: SourceInfo,
+    native_id: String,
+    /// The entries that were appended.
+    appended: Vec<Entry>,
+    is_reconfigured: bool,
+}
+
+pub fn prepare(
+    reader: &Reader<'_>,
+    tree: &[StoredSession],
+    exporter: &'static Exporter,
+    files: HomeFiles,
+    cwd: Option<String>,
+    task: &Task,
+) -> Result<Prepared> {
+    let session = reader.describe(tree[0].clone())?;
+    let cwd = cwd.or(session.cwd.clone());
+    let mut export = Export { reader, tree, session, exporter, cwd, task, files, losses: Losses::default() };
+    let (native_id, is_changed) = match export.original()? {
+        Some(original) => (original.native_id.clone(), export.give_back(original)?),
+        None => (export.convert()?, true),
+    };
+    let is_native = export.is_native();
+    let Export { session, files, losses, cwd, .. } = export;
+    let handover =
+        is_changed.then(|| handover::read_back(reader, &tree[0], &files, exporter.format, &native_id)).transpose()?;
+    let config = session.config.unwrap_or_default();
+    Ok(Prepared { files, losses, exporter, native_id, config, is_native, cwd, handover })
+}
+
+impl Prepared {
+    pub fn commit(self) -> Result<ExportResult> {
+        let Self { files, losses, exporter, native_id, config, is_native, cwd, .. } = self;
+        let files: Vec<PathBuf> = files.commit()?;
+        let paths: Vec<&Path> = files.iter().map(PathBuf::as_path).collect();
+        let commands = (exporter.resume)(&Resume { native_id: &native_id, files: &paths, config: &config, is_native });
+        Ok(ExportResult {
+            files: files.iter().map(|path| path.to_string_lossy().into_owned()).collect(),
+            losses: losses.into_list(),
+            native_id: Some(native_id),
+            resume: Some(ResumeCommand::new(cwd, commands)),
+            content: None,
+        })
+    }
+}
+
+impl Export<'_> {
+    fn log(&self) -> &Log {
+        &self.tree[0].log
+    }
+
+    fn is_native(&self) -> bool {
+        self.session.origin.as_ref().is_some_and(|origin| origin.format == self.exporter.format.to_string())
+    }
+
+    /// The agent's own file, if it can say all that the session does with no more than turns added to it.
+    fn original(&self) -> Result<Option<Original>> {
+        let Some(origin) = self.session.origin.as_ref().filter(|_| self.is_native()) else { return Ok(None) };
+        let own_cwd = self.reader.attributes(&self.session.session_id)?.into_iter().find(|each| each.key == key::CWD);
+        let is_moved = own_cwd.is_some_and(|own| own.at.is_none() && own.value.node().string() != self.cwd);
+        let main = self.own_sources(self.log())?.into_iter().find_map(|source| Some((source.covers?, source)));
+        let Some((covers, main)) = main.filter(|_| !is_moved) else { return Ok(None) };
+        let is_reconfigured =
+            covers.config != self.session.config.as_ref().map(|own| Hash::of(Json::of(own).text().as_bytes()));
+        let native_id = origin.native_id.clone();
+        Ok(self.appended_since(covers)?.map(|appended| Original { main, native_id, appended, is_reconfigured }))
+    }
+
+    /// The entries after those that the sources yield, or `None` if anything else has happened to the conversation.
+    fn appended_since(&self, covers: Coverage) -> Result<Option<Vec<Entry>>> {
+        let fingerprints = self.reader.fingerprints(self.log())?;
+        let mut conversation = (1..).zip(fingerprints).filter(|(_, record)| record.is_conversation);
+        let Some((first, _)) = conversation.nth(covers.records as usize) else { return Ok(Some(Vec::new())) };
+        let (mut appended, mut is_plain) = (Vec::new(), true);
+        self.reader.each_record(self.log(), first..=self.log().state.records, |stored| {
+            match &stored.record.header().op {
+                Op::Entry { id, .. } => appended.push(id.clone()),
+                op => is_plain &= !op.is_conversation(),
+            }
+            Ok(())
+        })?;
+        // They have to be the end of the active branch, one after the other.
+        let start = self.log().state.tip.length.checked_sub(appended.len() as u64);
+        let Some(start) = start.filter(|_| is_plain) else { return Ok(None) };
+        let entries =
+            (start..).zip(&appended).map(|(position, _)| self.reader.entry_at(self.log(), position)?.decode());
+        let entries = entries.collect::<Result<Vec<_>>>()?;
+        let fits = |(entry, id): (&Entry, _)| entry.id.as_ref() == Some(id) && entry.item.as_handoff().is_none();
+        Ok(entries.iter().zip(&appended).all(fits).then_some(entries))
+    }
+
+    /// Writes the kept files of the whole tree. Returns whether the main file had to be amended.
+    fn give_back(&mut self, original: Original) -> Result<bool> {
+        let mut sources = BTreeMap::<SafePath, (&Log, SourceInfo)>::new();
+        for (index, member) in self.tree.iter().enumerate() {
+            let own = self.own_sources(&member.log)?;
+            let covers = own.iter().find_map(|source| source.covers);
+            if index > 0
+                && covers.map_or(Ok(None), |covers| self.is_covered(&member.log, covers).map(Some))? != Some(true)
+            {
+                self.losses.add("what was added to a subagent here is left out");
+            }
+            for source in own.into_iter().filter(|source| source.path != original.main.path) {
+                // Members may have kept one shared file at different lengths.
+                if sources.get(&source.path).is_none_or(|(_, other)| other.size < source.size) {
+                    sources.insert(source.path.clone(), (&member.log, source));
+                }
+            }
+        }
+
+        let is_changed = original.is_reconfigured || !original.appended.is_empty();
+        let (reader, log, main) = (self.reader, &self.tree[0].log, &original.main);
+        let amendment = is_changed.then(|| self.amend(&original)).transpose()?;
+        self.files.add(&main.path, |out| match &amendment {
+            Some((kept, amendment)) => amendment.write(kept, out),
+            None => copy(reader.open_source(log, &main.name)?, out),
+        })?;
+        for (path, (log, source)) in sources {
+            self.task.check()?;
+            self.files.add(&path, |out| copy(reader.open_source(log, &source.name)?, out))?;
+        }
+        if self
+            .reader
+            .attributes(&self.session.session_id)?
+            .iter()
+            .any(|each| each.key == key::TITLE && each.at.is_some())
+        {
+            self.losses.add("the title given here is not in the agent's own files");
+        }
+        Ok(is_changed)
+    }
+
+    fn is_covered(&self, log: &Log, covers: Coverage) -> Result<bool> {
+        Ok(self.reader.fingerprints(log)?.iter().filter(|record| record.is_conversation).count() as u64
+            == covers.records)
+    }
+
+    fn amend(&mut self, original: &Original) -> Result<(Input, Amendment)> {
+        let kept =
+            Input::spool(original.main.path.as_str(), self.reader.open_source(self.log(), &original.main.name)?)?;
+        let appended = original.appended.iter().filter(|entry| !entry.excluded).cloned();
+        let amendment =
+            self.render(appended, |exporter, outgoing, losses| (exporter.append)(outgoing, &kept, losses))?;
+        Ok((kept, amendment))
+    }
+
+    /// Writes the window as a new session, and returns its native id.
+    fn convert(&mut self) -> Result<String> {
+        if self.cwd.is_none() {
+            return Err(Error::invalid_param("cwd", "the session has no folder, and an agent needs one"));
+        }
+        let window = whole_window(self.reader, self.log())?;
+        let left_out = self.reader.entry_count(self.log())? - window.len() as u64;
+        self.losses
+            .add_many("an entry outside the window (compacted, rewound, excluded, or an event) is left out", left_out);
+        self.losses.add_many("a subagent's own conversation is left out", self.tree.len() as u64 - 1);
+        self.note_unwritten_fields();
+
+        let converted = self.render(window, |exporter, outgoing, losses| match outgoing.turns {
+            [] => Err(Error::export("the session's window is empty, so there is nothing for an agent to resume")),
+            _ => (exporter.convert)(outgoing, losses),
+        })?;
+        for (path, bytes) in &converted.files {
+            self.files.add(path, |out| out.write_all(bytes).map_err(write_failed))?;
+        }
+        Ok(converted.native_id)
+    }
+
+    fn note_unwritten_fields(&mut self) {
+        let (session, config) = (&self.session, self.session.config.clone().unwrap_or_default());
+        let fields = [
+            ("persona", session.persona.is_some()),
+            ("bindings", !session.bindings.as_map().is_empty()),
+            ("plans", !session.plans.is_empty()),
+            ("tags", !session.tags.is_empty()),
+            ("metadata", session.metadata.is_some()),
+            ("usage", !session.usage.tokens.is_zero()),
+            ("baseUrl", config.base_url.is_some()),
+            ("maxSteps", config.max_steps.is_some()),
+        ];
+        let unwritten: Vec<_> = fields.iter().filter(|(_, is_set)| *is_set).map(|(name, _)| *name).collect();
+        self.losses.add_many(format!("these are not written: {}", unwritten.join(", ")), unwritten.len().min(1) as u64);
+    }
+
+    /// Repairs `entries` as for a model, and hands them to `write`.
+    fn render<T>(
+        &mut self,
+        entries: impl IntoIterator<Item = Entry>,
+        write: impl FnOnce(&Exporter, &Outgoing<'_>, &mut Losses) -> Result<T>,
+    ) -> Result<T> {
+        let (session, config) = (&self.session, self.session.config.clone().unwrap_or_default());
+        let (target, own) = ((self.exporter.provider)(&config), config.provider());
+        let replay = Replay::of(entries, Providers { target: target.as_deref(), session: own.as_deref() });
+        replay.repairs.iter().for_each(|repair| self.losses.add(describe(repair.kind)));
+
+        let (cwd, format) = (self.cwd.as_deref().unwrap_or_default(), self.exporter.format.to_string());
+        let title = session.title.as_deref();
+        let identity = [session.session_id.as_str(), &format, cwd, title.unwrap_or_default()].map(str::as_bytes);
+        let outgoing = Outgoing {
+            seed: &derived_uuid(&[&identity[..], &[&session.head.0]].concat()),
+            cwd,
+            title,
+            display_title: session.display_title.as_deref(),
+            config: &config,
+            is_native: self.is_native(),
+            created_at: &session.created_at,
+            updated_at: &session.updated_at,
+            turns: &replay.turns,
+        };
+        write(self.exporter, &outgoing, &mut self.losses)
+    }
+
+    /// The kept files that may be written for this agent.
+    fn own_sources(&self, log: &Log) -> Result<Vec<SourceInfo>> {
+        let mut sources = self.reader.sources(log)?;
+        sources.retain(|source| (self.exporter.owns)(&source.path) && !source.name.is_continuation());
+        Ok(sources)
+    }
+}
+
+fn copy(mut bytes: impl Read, out: &mut dyn Write) -> Result<()> {
+    io::copy(&mut bytes, out).map(drop).map_err(write_failed)
+}
+
+fn describe(repair: RepairKind) -> &'static str {
+    match repair {
+        RepairKind::InterruptedCall => "a call without a result is given one that says it was interrupted",
+        RepairKind::StrayResult => "a result without a call is left out",
+        RepairKind::MovedResult => "a late result is moved up to its call",
+        RepairKind::EmptyBlock => "an empty block is left out",
+        RepairKind::DroppedReasoning => "reasoning that the agent's provider did not sign is left out",
+        RepairKind::RenamedCall => "a call's id or name is changed to one that APIs accept",
+        RepairKind::WrappedInput => "a call's input is wrapped in an object",
+        RepairKind::ReplacedMedia => "an image or a file is replaced by a note",
+    }
+}
