@@ -1,5 +1,6 @@
 //! Tests that drive the real binary over stdio, each in a scratch home.
 
+mod agents;
 mod append;
 mod bundle;
 mod claude_code;

@@ -1,0 +1,74 @@
+#!/usr/bin/env python3
+"""Does the real agent resume these files and send their history to the model?
+
+    AGENT_PATH=dir:dir check_resume.py CASE_DIR...
+
+A case is a folder laid out like HOME, plus expected.json with agent, session_id, cwd, transcript,
+in_window and not_in_window. It is copied first, never changed. To check an export, put the exported
+files and such an expected.json in a folder. Exit status 1 if any case fails.
+"""
+
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+RUN = Path(__file__).resolve().with_name("run_agent.sh")
+PROBE = "ASK_probe"
+
+
+def commands(case):
+    sid = case["session_id"]
+    # codex exec does not restore the model, and a model switch can force a compaction first.
+    pin = ["--model", case["model"]] if case.get("model") else []
+    return {
+        "claude-code": [["claude", "-p", "--resume", sid, PROBE]],
+        "codex": [["codex", "exec", "resume", "--skip-git-repo-check", *pin, sid, PROBE]],
+        "pi": [["pi", "--session", sid, "-p", PROBE]],
+        "gemini-cli": [["gemini", "--skip-trust", "--resume", sid, "-p", PROBE]],
+        "opencode": [
+            ["opencode", "import", f"/home/dev/{case.get('transcript')}"],
+            ["opencode", "run", "--session", sid, PROBE],
+        ],
+    }[case["agent"]]
+
+
+def resume(folder, case):
+    """The model asked for, and the conversation sent to it, in the first turn after resuming."""
+    with tempfile.TemporaryDirectory() as scratch:
+        home, log = Path(scratch, "home"), Path(scratch, "requests.jsonl")
+        shutil.copytree(folder, home, ignore=shutil.ignore_patterns("expected.json"), copy_function=shutil.copyfile)
+        log.touch()
+        for command in commands(case):
+            done = subprocess.run(
+                [RUN, home, case["cwd"], log, *command], stdin=subprocess.DEVNULL, capture_output=True, text=True
+            )
+            if done.returncode:
+                raise RuntimeError(f"exit {done.returncode}: {(done.stderr or done.stdout)[-400:]}")
+        for request in map(json.loads, log.read_text().splitlines()):
+            body = request["body"]
+            sent = json.dumps(body.get("messages") or body.get("input") or body.get("contents"), ensure_ascii=False)
+            if request["kind"] == "turn" and PROBE in sent:
+                return body.get("model") or request["path"].split("/")[-1].split(":")[0], sent
+    raise RuntimeError("the prompt never reached the model")
+
+
+def check(folder):
+    case = json.loads(Path(folder, "expected.json").read_text(encoding="utf-8"))
+    try:
+        model, sent = resume(folder, case)
+    except RuntimeError as error:
+        print(f"FAIL {folder}: {error}")
+        return False
+    problems = [f"missing {m}" for m in case["in_window"] if m not in sent]
+    problems += [f"unexpected {m}" for m in case["not_in_window"] if m in sent]
+    print("FAIL" if problems else "ok  ", folder, f"(resumed on {model})", ", ".join(problems), flush=True)
+    return not problems
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    sys.exit(0 if all([check(folder) for folder in sys.argv[1:]]) else 1)
