@@ -155,7 +155,11 @@ impl Search<'_> {
         (self.go_on)(file.input().size())?;
         let name = file.name();
         let is_expected = named_by_user || self.importers.iter().any(|importer| (importer.names_transcript)(&name));
+        // A tape has no header, so only the user can say that an empty file is one.
+        let only_tapes = self.importers.iter().all(|importer| importer.format == Format::Agentkit);
+        let is_empty_tape = only_tapes && name.ends_with(".jsonl") && file.input().size() == 0;
         match identify(&file, &self.importers, is_expected) {
+            Ok(_) if is_empty_tape => self.files.entry(Format::Agentkit).or_default().push(file),
             Ok(Identity::Session(format)) => {
                 self.files.entry(format).or_default().push(file);
                 return Ok(Some(format));

@@ -3,9 +3,11 @@
 //! Every importer stands on the same parts: `walk` opens files without following links, `discover`
 //! finds out what they are, `lines` reads them past damage, and `transcript` turns them into records.
 
+mod agentkit;
 mod anthropic;
 pub mod bundle;
 mod claude_code;
+mod cleveragents;
 pub mod discover;
 pub mod incoming;
 pub mod input;
@@ -30,10 +32,13 @@ use outgoing::Exporter;
 pub enum Format {
     Bundle,
     ClaudeCode,
+    Agentkit,
+    Cleveragents,
 }
 
 /// In the order in which they are asked whether a record is theirs.
-const IMPORTERS: &[&Importer] = &[&bundle::IMPORTER, &claude_code::IMPORTER];
+const IMPORTERS: &[&Importer] =
+    &[&bundle::IMPORTER, &claude_code::IMPORTER, &agentkit::IMPORTER, &cleveragents::IMPORTER];
 
 const EXPORTERS: &[&Exporter] = &[&claude_code::EXPORTER];
 

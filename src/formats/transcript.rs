@@ -244,6 +244,11 @@ impl<'a> Transcript<'a> {
         self.emit(Record::cost(total, None))
     }
 
+    /// Records the usage so far. A later import with a higher total adds only the difference.
+    pub fn total_usage(&mut self, total: Usage, at: Option<Time>) -> Result<()> {
+        self.emit(Record::total(total, at))
+    }
+
     /// Sets an attribute, if that is a change.
     pub fn set(&mut self, key: &str, value: &impl Serialize) {
         let change = Change::new(key, value);
@@ -293,7 +298,7 @@ impl<'a> Transcript<'a> {
     fn emit(&mut self, record: Record) -> Result<()> {
         let has_usage = match record.facts() {
             Facts::Entry(entry) => entry.usage.is_some(),
-            facts => matches!(facts, Facts::Usage(_) | Facts::Cost(_)),
+            facts => matches!(facts, Facts::Usage(_) | Facts::Cost(_) | Facts::Total(_)),
         };
         (self.sink)(record)?;
         if has_usage && self.inheriting { (self.sink)(Record::inherit()) } else { Ok(()) }

@@ -8,7 +8,7 @@ use super::id::EntryId;
 use super::price;
 use super::record::{self, Facts, Op, Record, Visibility};
 use super::time::Time;
-use super::usage::{Totals, Usage};
+use super::usage::{Totals, Usage, Usd};
 use super::window::WindowMarks;
 
 /// The end of a branch.
@@ -85,6 +85,12 @@ impl LogState {
                     cost_estimated: inherited.cost_estimated,
                     cost_incomplete: false,
                 };
+            }
+            (_, Facts::Total(total)) => {
+                let counted = self.usage.plus(self.inherited_usage.unwrap_or_default());
+                let cost_usd =
+                    total.cost_usd.and_then(|cost| Usd::new((cost.amount() - counted.known_cost()).max(0.0)));
+                self.charge(&Usage { cost_usd, ..total.tokens().beyond(counted.tokens).into() }, header.at.as_ref());
             }
             (_, Facts::Entry(_) | Facts::None) => {}
         }

@@ -48,6 +48,8 @@ pub enum Op {
     Usage,
     /// The total cost so far as the agent reported it, with inherited turns and subagents.
     Cost,
+    /// The usage so far, from a source that keeps only a running total. What exceeds the count is added.
+    Total,
     /// Everything before it was copied from another session, which paid for it.
     Inherit,
 }
@@ -66,6 +68,7 @@ pub enum Facts {
     Config(Option<Config>),
     Usage(Usage),
     Cost(Usd),
+    Total(Usage),
     None,
 }
 
@@ -126,6 +129,10 @@ impl Record {
         Self::new(Op::Cost, at, Json::of(&total), Facts::Cost(total))
     }
 
+    pub fn total(usage: Usage, at: Option<Time>) -> Self {
+        Self::new(Op::Total, at, Json::of(&usage), Facts::Total(usage))
+    }
+
     pub fn inherit() -> Self {
         Self::new(Op::Inherit, None, Json::null(), Facts::None)
     }
@@ -143,6 +150,7 @@ impl Record {
             Op::Config => Facts::Config(body.decode()?),
             Op::Usage => Facts::Usage(body.decode()?),
             Op::Cost => Facts::Cost(body.decode()?),
+            Op::Total => Facts::Total(body.decode()?),
             Op::Exclude { .. } | Op::Rewind { .. } | Op::Inherit => body.decode().map(|()| Facts::None)?,
         };
         Ok(Self::new(header.op, header.at, body, facts))

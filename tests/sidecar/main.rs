@@ -1,9 +1,11 @@
 //! Tests that drive the real binary over stdio, each in a scratch home.
 
+mod agentkit;
 mod agents;
 mod append;
 mod bundle;
 mod claude_code;
+mod cleveragents;
 mod import_faults;
 mod layers;
 mod protocol;

@@ -63,6 +63,11 @@ impl<'a> Node<'a> {
         self.str().map(Cow::into_owned)
     }
 
+    /// A string as it is, nothing for null, and any other value as JSON.
+    pub fn to_plain_text(self) -> String {
+        self.string().or_else(|| Some(self.json()?.to_string())).unwrap_or_default()
+    }
+
     /// An ISO 8601 string, or a number of milliseconds since the epoch.
     pub fn time(self) -> Option<Time> {
         match self.str() {
@@ -136,6 +141,11 @@ impl<'a> Object<'a> {
     /// The member `key`, or `null`.
     pub fn get(&self, key: &str) -> Node<'a> {
         self.member(key).unwrap_or(Node(RawValue::NULL))
+    }
+
+    /// The first of `keys` that is there and not null, or `null`.
+    pub fn first_of(&self, keys: &[&str]) -> Node<'a> {
+        keys.iter().map(|key| self.get(key)).find(|node| !node.is_null()).unwrap_or(Node(RawValue::NULL))
     }
 
     /// Whether `key` is there and not null.

@@ -1,0 +1,63 @@
+//! agentkit: a tape in `tapes/<id>.jsonl`, checkpoints of it, and a session record that names it.
+
+mod checkpoint;
+mod files;
+mod session;
+mod tape;
+
+use super::Format;
+use super::discover::{Importer, Recognition};
+use crate::model::config::{Approval, Config};
+use crate::model::json::{Json, Object};
+
+/// Where the simple session format lies. Other tapes lie in a data folder of the user's choice.
+const SIMPLE_ROOT: &str = ".coding-agent/tapes";
+
+pub(super) const IMPORTER: Importer = Importer {
+    format: Format::Agentkit,
+    roots: &[SIMPLE_ROOT],
+    names_transcript: |_| false,
+    has_sidecar_folder: false,
+    recognise: |object| Shape::of(object).map_or(Recognition::Foreign, |_| Recognition::Session),
+    gather: files::gather,
+};
+
+/// The objects that agentkit writes. None of them names its own type.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Shape {
+    TapeLine,
+    Record,
+    /// What the simple session format keeps beside a tape.
+    Status,
+    /// A checkpoint's meta or state file.
+    Checkpoint,
+}
+
+impl Shape {
+    fn of(object: &Object<'_>) -> Option<Self> {
+        const KEYS: &[(Shape, &[&str])] = &[
+            (Shape::TapeLine, &["id", "kind", "payload", "timestamp"]),
+            (Shape::Record, &["id", "last_activity", "approval_policy"]),
+            (Shape::Record, &["id", "provider_name", "model_name"]),
+            (Shape::Record, &["id", "last_activity", "tape_id"]),
+            (Shape::Checkpoint, &["checkpoint_id", "tape_id"]),
+            (Shape::Checkpoint, &["plugin_states", "extra"]),
+        ];
+        let has_all = |keys: &[&str]| keys.iter().all(|key| object.member(key).is_some());
+        // Many programs write these four keys among others.
+        let is_status = has_all(&["session_id", "status", "created_at", "updated_at"]) && object.iter().count() == 4;
+        KEYS.iter().find(|(_, keys)| has_all(keys)).map(|&(shape, _)| shape).or(is_status.then_some(Self::Status))
+    }
+}
+
+/// The config of a record or a checkpoint. Wrong values stay as they are, for the switch to name.
+fn config_of(settings: &Object<'_>) -> Config {
+    Config {
+        provider: settings.get("provider_name").json(),
+        model: settings.get("model_name").json(),
+        approval: settings.get("approval_policy").json().or_else(|| Some(Json::of(&Approval::Interactive))),
+        base_url: settings.get("base_url").json(),
+        max_steps: settings.get("max_steps").json(),
+        ..Config::default()
+    }
+}
