@@ -5,6 +5,7 @@
 
 mod agentkit;
 mod anthropic;
+pub mod api;
 pub mod bundle;
 mod claude_code;
 mod cleveragents;

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::content::{Block, Content, Part};
+use super::content::{Block, Content, Media, Part};
 use super::entry::{Entry, Item, Role};
 use super::id::EntryId;
 use super::json::Json;
@@ -78,14 +78,33 @@ pub enum RepairKind {
     MovedResult,
     /// An empty block or message was left out.
     EmptyBlock,
-    /// Reasoning that this provider did not sign was left out.
+    /// Reasoning that this provider did not sign, or would not take back, was left out.
     DroppedReasoning,
+    /// Reasoning was moved to the start of its reply.
+    MovedReasoning,
     /// A call's id was repeated, or it or the tool's name had characters that APIs refuse.
     RenamedCall,
     /// A call's input was no object, and became `{"input": ...}`.
     WrappedInput,
     /// The format cannot carry an image or a file there, so a note stands for it.
     ReplacedMedia,
+    /// The window began with a reply, so a user message was put before it.
+    AddedPrompt,
+}
+
+/// Where a block stands, which decides what it may be.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Place {
+    System,
+    User,
+    Reply,
+    Result,
+}
+
+impl InputSource {
+    pub fn place(self) -> Place {
+        if self == Self::System { Place::System } else { Place::User }
+    }
 }
 
 /// Whose reasoning a replay may hold.
@@ -105,9 +124,19 @@ pub struct Replay {
 
 impl Replay {
     pub fn of(window: impl IntoIterator<Item = Entry>, providers: Providers<'_>) -> Self {
+        Self::limited(window, providers, &|_, _| true)
+    }
+
+    /// A replay for a format that cannot carry everything. Other media becomes a note, and other reasoning goes.
+    pub fn limited(
+        window: impl IntoIterator<Item = Entry>,
+        providers: Providers<'_>,
+        carries: &dyn Fn(Place, &Part) -> bool,
+    ) -> Self {
         let mut builder = Builder {
             replay: Self::default(),
             providers,
+            carries,
             is_replying: false,
             unanswered: HashMap::new(),
             call_ids: HashSet::new(),
@@ -133,6 +162,7 @@ struct OpenCall {
 struct Builder<'a> {
     replay: Replay,
     providers: Providers<'a>,
+    carries: &'a dyn Fn(Place, &Part) -> bool,
     /// The last turn is a reply that has had no result yet, so it can take more.
     is_replying: bool,
     /// By the id that the log gives them. Some agents use one id again and again.
@@ -149,7 +179,7 @@ impl Builder<'_> {
             Item::ToolCall { call_id, name, input } => return self.call(id, at, call_id, &name, input),
             Item::ToolResult { call_id, content, is_error } => return self.result(id, &call_id, content, is_error),
             Item::Message { role: Role::Assistant, content, .. } => {
-                let said = self.blocks(&id, content, self.providers.target);
+                let said = self.blocks(&id, content, Place::Reply);
                 if !said.is_empty() {
                     self.reply(id, at).0.extend(said);
                 }
@@ -160,7 +190,7 @@ impl Builder<'_> {
             Item::Anchor { content, .. } if is_summary => (InputSource::Summary, content),
             Item::Message { content, .. } | Item::Anchor { content, .. } => (InputSource::System, content),
         };
-        let blocks = self.blocks(&id, content, None);
+        let blocks = self.blocks(&id, content, source.place());
         if !blocks.is_empty() {
             self.is_replying = false;
             self.replay.turns.push(Turn { id, at, body: TurnBody::Input { source, blocks } });
@@ -199,7 +229,7 @@ impl Builder<'_> {
             self.repair(RepairKind::MovedResult, &entry);
         }
         let is_silent = matches!(&content, Content::Text(text) if text.is_empty());
-        let result = if is_silent { Vec::new() } else { self.blocks(&entry, content, None) };
+        let result = if is_silent { Vec::new() } else { self.blocks(&entry, content, Place::Result) };
         if let TurnBody::Reply { calls, .. } = &mut self.replay.turns[open.turn].body {
             (calls[open.index].result, calls[open.index].is_error) = (result, is_error == Some(true));
         }
@@ -216,8 +246,8 @@ impl Builder<'_> {
         }
     }
 
-    /// The blocks that can be sent. Of reasoning, that is what `signer` signed.
-    fn blocks(&mut self, entry: &Option<EntryId>, content: Content, signer: Option<&str>) -> Vec<Block> {
+    /// The blocks that can be sent.
+    fn blocks(&mut self, entry: &Option<EntryId>, content: Content, place: Place) -> Vec<Block> {
         let mut blocks = match content {
             Content::Text(text) => vec![Block::text(text)],
             Content::Blocks(blocks) => blocks,
@@ -225,26 +255,51 @@ impl Builder<'_> {
         if blocks.is_empty() {
             self.repair(RepairKind::EmptyBlock, entry);
         }
-        blocks.retain(|block| {
-            let is_blank = |text: &Option<String>| text.as_deref().is_none_or(str::is_empty);
-            let fault = match &block.part {
-                Part::Text { text } => text.trim().is_empty().then_some(RepairKind::EmptyBlock),
-                Part::Image(media) | Part::File(media) => {
-                    (is_blank(&media.data) && is_blank(&media.uri)).then_some(RepairKind::EmptyBlock)
-                }
-                Part::Thinking(thinking) => {
-                    let is_own = signer.is_some() && thinking.provider.as_deref().or(self.providers.session) == signer;
-                    (!is_own || is_blank(&thinking.signature)).then_some(RepairKind::DroppedReasoning)
-                }
+        blocks.retain_mut(|block| {
+            if let Part::Image(media) | Part::File(media) = &mut block.part {
+                settle_source(media);
+            }
+            let Some(fault) = self.fault(&block.part, place) else { return true };
+            self.repair(fault, entry);
+            let (RepairKind::ReplacedMedia, Part::Image(media) | Part::File(media)) = (fault, &block.part) else {
+                return false;
             };
-            fault.inspect(|&kind| self.repair(kind, entry)).is_none()
+            *block = Block::text(media.note());
+            true
         });
         blocks
+    }
+
+    fn fault(&self, part: &Part, place: Place) -> Option<RepairKind> {
+        match part {
+            Part::Text { text } => text.trim().is_empty().then_some(RepairKind::EmptyBlock),
+            Part::Image(media) | Part::File(media) if media.data.is_none() && media.uri.is_none() => {
+                Some(RepairKind::EmptyBlock)
+            }
+            Part::Image(_) | Part::File(_) => (!(self.carries)(place, part)).then_some(RepairKind::ReplacedMedia),
+            Part::Thinking(thinking) => {
+                let Providers { target, session } = self.providers;
+                let is_own = target.is_some() && thinking.provider.as_deref().or(session) == target;
+                let is_signed = thinking.signature.as_ref().is_some_and(|signature| !signature.is_empty());
+                let is_sent = place == Place::Reply && is_own && is_signed && (self.carries)(place, part);
+                (!is_sent).then_some(RepairKind::DroppedReasoning)
+            }
+        }
     }
 
     fn repair(&mut self, kind: RepairKind, entry: &Option<EntryId>) {
         self.replay.repairs.push(Repair { kind, entry_id: entry.clone() });
     }
+}
+
+/// Clears an empty source, which would hide the other one, and takes the bytes out of a `data:` link.
+fn settle_source(media: &mut Media) {
+    media.data.take_if(|data| data.is_empty());
+    if let (None, Some(inline @ Media { data: Some(_), .. })) = (&media.data, media.uri.as_deref().map(Media::from_url))
+    {
+        *media = Media { name: media.name.take(), data: inline.data.filter(|data| !data.is_empty()), ..inline };
+    }
+    media.uri.take_if(|uri| uri.is_empty());
 }
 
 fn plain(text: &str, longest: usize) -> String {

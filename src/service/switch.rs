@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::patch::set_config;
-use super::window::{self, WindowResult};
+use super::window::{self, WindowPage};
 use super::{Service, expect_head};
 use crate::model::config::Overrides;
 use crate::model::error::Result;
@@ -45,7 +45,7 @@ pub struct SwitchResult {
     pub env: BTreeMap<String, String>,
     pub warnings: Vec<Warning>,
     /// The window's first page.
-    pub window: WindowResult,
+    pub window: WindowPage,
 }
 
 /// The session that this process last switched to. Both fields are null before the first switch.

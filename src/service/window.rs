@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Service;
 use super::paging::{self, NextEntry, Room};
+use crate::formats::api::{ApiFormat, Rendering};
 use crate::model::entry::{EncodedEntry, Entry, Kept};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
@@ -21,13 +22,31 @@ pub struct WindowParams {
     pub session_id: SessionId,
     /// Start at this position of `session/entries`, from 0 to `entryCount`, whatever the anchors say.
     pub window_start: Option<u64>,
+    /// Give `messages` that this API accepts, in place of `entries`.
+    pub format: Option<ApiFormat>,
+    /// With `format`: whose signed reasoning may be sent. By default, the format's vendor.
+    pub provider: Option<String>,
     pub cursor: Option<String>,
 }
 
-/// What a model gets on resume.
+/// What a model gets on resume: `entries`, or with a `format`, `messages` and `repairs`.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct WindowResult {
+    /// Present unless a `format` was given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub entries: Option<Vec<EncodedEntry>>,
+    #[serde(flatten)]
+    pub rendering: Rendering,
+    /// The position in `session/entries` of the window's earliest entry.
+    pub window_start: u64,
+    pub next_cursor: Option<String>,
+}
+
+/// A page of the entries that a model gets on resume.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct WindowPage {
     pub entries: Vec<EncodedEntry>,
     /// The position in `session/entries` of the window's earliest entry.
     pub window_start: u64,
@@ -44,22 +63,34 @@ struct Cursor {
 
 impl Service {
     pub fn window(&self, params: WindowParams) -> Result<WindowResult> {
+        if let Some(format) = params.format {
+            return self.api_window(format, params);
+        }
+        if params.provider.is_some() {
+            return Err(Error::invalid_param("provider", "has a meaning only with `format`"));
+        }
         let cursor: Option<Cursor> = params.cursor.map(|cursor| paging::decode(CURSOR, &cursor)).transpose()?;
         let start = cursor.as_ref().map_or(params.window_start, |cursor| cursor.explicit_start);
         if params.window_start.is_some_and(|given| Some(given) != start) {
             return Err(Error::invalid_param("windowStart", "differs from that of the cursor's first page"));
         }
-        self.store().read(|reader| page(reader, &reader.session(&params.session_id)?, start, cursor))
+        let WindowPage { entries, window_start, next_cursor } =
+            self.store().read(|reader| page(reader, &reader.session(&params.session_id)?, start, cursor))?;
+        Ok(WindowResult { entries: Some(entries), rendering: Rendering::default(), window_start, next_cursor })
     }
 }
 
-pub(super) fn first_page(reader: &Reader<'_>, session: &StoredSession) -> Result<WindowResult> {
+pub(super) fn first_page(reader: &Reader<'_>, session: &StoredSession) -> Result<WindowPage> {
     page(reader, session, None, None)
 }
 
 /// All of the window, decoded.
 pub(super) fn whole_window(reader: &Reader<'_>, log: &Log) -> Result<Vec<Entry>> {
-    let (window, mut entries) = (window_of(reader, log, None)?, Vec::new());
+    entries_of(reader, log, &window_of(reader, log, None)?)
+}
+
+pub(super) fn entries_of(reader: &Reader<'_>, log: &Log, window: &Window) -> Result<Vec<Entry>> {
+    let mut entries = Vec::new();
     reader.each_entry(log, window.runs(), |entry| {
         if window.shows(entry.position, entry.visibility, entry.excluded) {
             entries.push(entry.decode()?);
@@ -74,7 +105,7 @@ fn page(
     session: &StoredSession,
     explicit_start: Option<u64>,
     cursor: Option<Cursor>,
-) -> Result<WindowResult> {
+) -> Result<WindowPage> {
     let marks = session.log.state.tip.marks;
     let resume_at = cursor.as_ref().map(|cursor| cursor.next.position(reader, session)).transpose()?;
     if cursor.is_some_and(|cursor| cursor.marks != marks) {
@@ -85,10 +116,10 @@ fn page(
     let is_shown = |entry: &StoredEntry| window.shows(entry.position, entry.visibility, entry.excluded);
     let (entries, next) = paging::entry_page(reader, session, &runs, Room::new(None), is_shown)?;
     let next_cursor = next.map(|next| paging::encode(CURSOR, &Cursor { explicit_start, marks, next }));
-    Ok(WindowResult { entries, window_start: window.start, next_cursor })
+    Ok(WindowPage { entries, window_start: window.start, next_cursor })
 }
 
-fn window_of(reader: &Reader<'_>, log: &Log, explicit_start: Option<u64>) -> Result<Window> {
+pub(super) fn window_of(reader: &Reader<'_>, log: &Log, explicit_start: Option<u64>) -> Result<Window> {
     let (length, marks) = (log.state.tip.length, log.state.tip.marks);
     let anchor = match (explicit_start.or(marks.pinned_start), marks.handoff) {
         (Some(start), _) if start > length => {

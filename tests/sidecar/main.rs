@@ -11,6 +11,8 @@ mod layers;
 mod protocol;
 mod recorded;
 mod reimport;
+mod replay;
+mod replay_rules;
 mod sessions;
 mod store;
 mod support;

@@ -282,6 +282,8 @@ fn describe(repair: RepairKind) -> &'static str {
         RepairKind::MovedResult => "a late result is moved up to its call",
         RepairKind::EmptyBlock => "an empty block is left out",
         RepairKind::DroppedReasoning => "reasoning that the agent's provider did not sign is left out",
+        RepairKind::MovedReasoning => "reasoning is moved to the start of its reply",
+        RepairKind::AddedPrompt => "a user message is put before the first reply",
         RepairKind::RenamedCall => "a call's id or name is changed to one that APIs accept",
         RepairKind::WrappedInput => "a call's input is wrapped in an object",
         RepairKind::ReplacedMedia => "an image or a file is replaced by a note",

@@ -1,0 +1,110 @@
+//! The `system` and `messages` of Anthropic's Messages API.
+
+use super::{Piece, bytes, drop_unfinished_reasoning, encoded, is_reasoning};
+use crate::formats::anthropic;
+use crate::model::content::{Block, Media, Part};
+use crate::model::json::{Json, Members, object};
+use crate::model::limits;
+use crate::model::replay::{Call, InputSource, Place, Repair, RepairKind, Replay, TurnBody};
+
+const OPENING: &str = "The conversation continues from an earlier point.";
+/// The API refuses an error without content.
+const SILENT_FAILURE: &str = "The tool failed, and gave no output.";
+
+pub fn carries(place: Place, part: &Part) -> bool {
+    matches!(part, Part::Thinking(_)) || matches!(place, Place::User | Place::Result) && block(part).is_some()
+}
+
+pub fn render(replay: &mut Replay) -> Vec<Piece> {
+    drop_unfinished_reasoning(replay);
+    let (mut pieces, mut exchanges, mut current) = (Vec::new(), Vec::new(), Exchange::default());
+    let mut has_replied = false;
+    for turn in &mut replay.turns {
+        let mut repair = |kind| replay.repairs.push(Repair { kind, entry_id: turn.id.clone() });
+        match &mut turn.body {
+            // Later instructions stay in their place, because `system` would apply them to earlier replies.
+            TurnBody::Input { source: InputSource::System, blocks } if !has_replied => {
+                pieces.extend(content(blocks).into_iter().map(Piece::System));
+            }
+            TurnBody::Input { blocks, .. } => {
+                let told = content(blocks);
+                // Roles alternate, unless that would outgrow a page. The API joins such messages itself.
+                if current.bytes + bytes(&told) > limits::PAGE_BYTES {
+                    exchanges.push(std::mem::take(&mut current));
+                }
+                current.tell(told);
+            }
+            TurnBody::Reply { blocks, calls } => {
+                if !std::mem::replace(&mut has_replied, true) && current.told.is_empty() {
+                    current.tell(content(&[Block::text(OPENING)]));
+                    repair(RepairKind::AddedPrompt);
+                }
+                // A message with reasoning must begin with some.
+                if let Some(first @ 1..) = blocks.iter().position(is_reasoning) {
+                    blocks[..=first].rotate_right(1);
+                    repair(RepairKind::MovedReasoning);
+                }
+                exchanges.push(std::mem::replace(&mut current, Exchange::of_reply(blocks, calls)));
+            }
+        }
+    }
+    pieces.extend(exchanges.into_iter().chain([current]).filter_map(Exchange::piece));
+    pieces
+}
+
+/// An assistant message and the user message after it. Either may be absent.
+#[derive(Default)]
+struct Exchange {
+    said: Vec<Json>,
+    told: Vec<Json>,
+    bytes: usize,
+}
+
+impl Exchange {
+    fn of_reply(blocks: &[Block], calls: &[Call]) -> Self {
+        let uses = calls
+            .iter()
+            .map(|call| object! {"type": "tool_use", "id": call.id, "name": call.name, "input": call.input});
+        let mut said = content(blocks);
+        said.extend(encoded(uses));
+        let mut exchange = Self { bytes: bytes(&said), said, told: Vec::new() };
+        exchange.tell(encoded(calls.iter().map(result)));
+        exchange
+    }
+
+    fn tell(&mut self, blocks: Vec<Json>) {
+        self.bytes += bytes(&blocks);
+        self.told.extend(blocks);
+    }
+
+    fn piece(self) -> Option<Piece> {
+        let messages =
+            [("assistant", self.said), ("user", self.told)].into_iter().filter(|(_, blocks)| !blocks.is_empty());
+        (self.bytes > 0)
+            .then(|| Piece::messages(messages.map(|(role, blocks)| object! {"role": role, "content": blocks})))
+    }
+}
+
+fn result(call: &Call) -> Members {
+    let content = match (&call.result[..], call.is_error) {
+        ([], false) => None,
+        ([], true) => Some(content(&[Block::text(SILENT_FAILURE)])),
+        (blocks, _) => Some(content(blocks)),
+    };
+    object! {"type": "tool_result", "tool_use_id": call.id, "content": content, "is_error": call.is_error.then_some(true)}
+}
+
+fn content(blocks: &[Block]) -> Vec<Json> {
+    encoded(blocks.iter().filter_map(|each| block(&each.part)))
+}
+
+fn block(part: &Part) -> Option<Members> {
+    match part {
+        Part::Text { text } => Some(object! {"type": "text", "text": text}),
+        Part::Thinking(thinking) => Some(anthropic::thinking(thinking)),
+        Part::Image(Media { mime_type: None, data: None, uri: Some(url), .. }) if url.starts_with("https://") => {
+            Some(object! {"type": "image", "source": object! {"type": "url", "url": url}})
+        }
+        Part::Image(media) | Part::File(media) => anthropic::media(media),
+    }
+}

@@ -1,0 +1,188 @@
+//! A window as the messages of a model API, one module an API.
+
+mod a2a;
+mod anthropic_messages;
+mod openai;
+mod openai_chat;
+mod openai_responses;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::model::content::{Block, Part};
+use crate::model::entry::Entry;
+use crate::model::hash::Hash;
+use crate::model::id::SessionId;
+use crate::model::json::{Json, Members};
+use crate::model::replay::{Place, Providers, Repair, RepairKind, Replay, TurnBody};
+use a2a::Version;
+
+/// An API that a window can be sent to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ApiFormat {
+    AnthropicMessages,
+    OpenaiResponses,
+    OpenaiChat,
+    #[serde(rename = "a2a-1.0")]
+    A2a10,
+    #[serde(rename = "a2a-0.3")]
+    A2a03,
+}
+
+/// One page of a window in an API's shape. The pages' arrays, joined, are the whole.
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
+pub struct Rendering {
+    /// With `anthropic-messages`: the request's `system` blocks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub system: Option<Vec<Json>>,
+    /// With a `format`: the request's `messages`, its `input` for `openai-responses`, or A2A Messages.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub messages: Option<Vec<Json>>,
+    /// With an A2A format: a Task whose `history` is `messages`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task: Option<Json>,
+    /// With an A2A format: a request whose message holds a transcript. Add the next prompt to its parts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request: Option<Json>,
+    /// With a `format`: how the messages differ from the stored log.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repairs: Option<Vec<Repair>>,
+}
+
+/// What is rendered. A2A's ids are derived from it, so that all pages agree.
+pub struct Source<'a> {
+    pub session_id: &'a SessionId,
+    pub head: Hash,
+}
+
+/// What no page may split, such as a reply with the results of its calls.
+pub enum Piece {
+    System(Json),
+    Messages(Vec<Json>),
+    /// A2A messages, and the same as parts of a transcript.
+    Handover {
+        history: Vec<Json>,
+        transcript: Vec<Json>,
+    },
+    Repair(Repair),
+}
+
+impl Piece {
+    /// How much it adds to a page.
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::System(block) => block.text().len(),
+            Self::Messages(messages) => bytes(messages),
+            Self::Handover { history, transcript } => 2 * bytes(history) + bytes(transcript),
+            Self::Repair(repair) => Json::of(repair).text().len(),
+        }
+    }
+
+    fn messages(messages: impl IntoIterator<Item = Members>) -> Self {
+        Self::Messages(encoded(messages))
+    }
+}
+
+impl ApiFormat {
+    /// The provider whose API it is.
+    pub fn vendor(self) -> Option<&'static str> {
+        match self {
+            Self::AnthropicMessages => Some("anthropic"),
+            Self::OpenaiResponses | Self::OpenaiChat => Some("openai"),
+            Self::A2a10 | Self::A2a03 => None,
+        }
+    }
+
+    /// All of `window`, and then its repairs.
+    pub fn pieces(self, source: &Source<'_>, window: Vec<Entry>, providers: Providers<'_>) -> Vec<Piece> {
+        let mut replay = Replay::limited(window, providers, &|place, part| self.carries(place, part));
+        let mut pieces = match self {
+            Self::AnthropicMessages => anthropic_messages::render(&mut replay),
+            Self::OpenaiResponses => openai_responses::render(&mut replay),
+            Self::OpenaiChat => openai_chat::render(&replay.turns),
+            Self::A2a10 => Version::V1_0.render(source, &replay.turns),
+            Self::A2a03 => Version::V0_3.render(source, &replay.turns),
+        };
+        pieces.extend(replay.repairs.into_iter().map(Piece::Repair));
+        pieces
+    }
+
+    pub fn page(self, source: &Source<'_>, pieces: Vec<Piece>) -> Rendering {
+        let (mut system, mut messages, mut parts, mut repairs) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for piece in pieces {
+            match piece {
+                Piece::System(block) => system.push(block),
+                Piece::Messages(more) => messages.extend(more),
+                Piece::Handover { history, transcript } => {
+                    messages.extend(history);
+                    parts.extend(transcript);
+                }
+                Piece::Repair(repair) => repairs.push(repair),
+            }
+        }
+        let a2a = match self {
+            Self::A2a10 => Some(Version::V1_0),
+            Self::A2a03 => Some(Version::V0_3),
+            _ => None,
+        };
+        Rendering {
+            system: (self == Self::AnthropicMessages).then_some(system),
+            task: a2a.map(|version| version.task(source, &messages)),
+            request: a2a.map(|version| version.request(source, &parts)),
+            messages: Some(messages),
+            repairs: Some(repairs),
+        }
+    }
+
+    fn carries(self, place: Place, part: &Part) -> bool {
+        if let Part::Image(media) | Part::File(media) = part
+            && media.data.as_ref().is_some_and(|data| BASE64_STANDARD.decode(data).is_err())
+        {
+            return false;
+        }
+        match self {
+            Self::AnthropicMessages => anthropic_messages::carries(place, part),
+            Self::OpenaiResponses => openai_responses::carries(place, part),
+            Self::OpenaiChat => openai_chat::carries(place, part),
+            Self::A2a10 | Self::A2a03 => !matches!(part, Part::Thinking(_)),
+        }
+    }
+}
+
+/// Leaves out reasoning that nothing follows in its reply, which both vendors refuse, and replies left empty by that.
+fn drop_unfinished_reasoning(replay: &mut Replay) {
+    replay.turns.retain_mut(|turn| match &mut turn.body {
+        TurnBody::Reply { blocks, calls } if calls.is_empty() => {
+            while blocks.pop_if(|block| is_reasoning(block)).is_some() {
+                replay.repairs.push(Repair { kind: RepairKind::DroppedReasoning, entry_id: turn.id.clone() });
+            }
+            !blocks.is_empty()
+        }
+        _ => true,
+    });
+}
+
+fn is_reasoning(block: &Block) -> bool {
+    matches!(block.part, Part::Thinking(_))
+}
+
+/// The blocks as plain text, with notes for media.
+fn text_of(blocks: &[Block]) -> String {
+    let texts = blocks.iter().filter_map(|block| match &block.part {
+        Part::Text { text } => Some(text.clone()),
+        Part::Image(media) | Part::File(media) => Some(media.note()),
+        Part::Thinking(_) => None,
+    });
+    texts.collect::<Vec<_>>().join("\n")
+}
+
+fn encoded(objects: impl IntoIterator<Item = Members>) -> Vec<Json> {
+    objects.into_iter().map(|object| Json::of(&object)).collect()
+}
+
+/// The size of `items` in an array.
+fn bytes(items: &[Json]) -> usize {
+    items.iter().map(|item| item.text().len() + 1).sum()
+}

@@ -1,0 +1,56 @@
+//! The `messages` of OpenAI's Chat Completions API, which has no place for reasoning.
+
+use super::openai::Attachment;
+use super::{Piece, text_of};
+use crate::model::content::{Block, Part};
+use crate::model::json::{Members, object};
+use crate::model::replay::{Call, InputSource, Place, Turn, TurnBody};
+
+/// The most calls that the API takes in one message.
+const CALLS_PER_MESSAGE: usize = 128;
+
+pub fn carries(place: Place, part: &Part) -> bool {
+    place == Place::User && user_part(part).is_some()
+}
+
+pub fn render(turns: &[Turn]) -> Vec<Piece> {
+    let messages = |turn: &Turn| match &turn.body {
+        TurnBody::Input { source: InputSource::System, blocks } => {
+            vec![object! {"role": "system", "content": text_of(blocks)}]
+        }
+        TurnBody::Input { blocks, .. } => {
+            let parts: Vec<_> = blocks.iter().filter_map(|block| user_part(&block.part)).collect();
+            vec![object! {"role": "user", "content": parts}]
+        }
+        TurnBody::Reply { blocks, calls } => {
+            let mut batches = calls.chunks(CALLS_PER_MESSAGE);
+            let mut messages = reply(blocks, batches.next().unwrap_or_default());
+            messages.extend(batches.flat_map(|calls| reply(&[], calls)));
+            messages
+        }
+    };
+    turns.iter().map(messages).map(Piece::messages).collect()
+}
+
+fn reply(blocks: &[Block], calls: &[Call]) -> Vec<Members> {
+    let tool_call = |call: &Call| {
+        object! {"id": call.id, "type": "function", "function": object! {"name": call.name, "arguments": call.input.text()}}
+    };
+    let said = object! {"role": "assistant"}
+        .with_nullable("content", &(!blocks.is_empty()).then(|| text_of(blocks)))
+        .with("tool_calls", &(!calls.is_empty()).then(|| calls.iter().map(tool_call).collect::<Vec<_>>()));
+    let results =
+        calls.iter().map(|call| object! {"role": "tool", "tool_call_id": call.id, "content": text_of(&call.result)});
+    std::iter::once(said).chain(results).collect()
+}
+
+fn user_part(part: &Part) -> Option<Members> {
+    if let Part::Text { text } = part {
+        return Some(object! {"type": "text", "text": text});
+    }
+    match Attachment::of(part)? {
+        Attachment::Image(url) => Some(object! {"type": "image_url", "image_url": object! {"url": url}}),
+        Attachment::Pdf(file) => Some(object! {"type": "file", "file": file}),
+        Attachment::PdfLink(_) => None,
+    }
+}
