@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::Service;
 use super::paging::{self, NextEntry, Room};
 use crate::formats::api::{ApiFormat, Rendering};
-use crate::model::entry::{EncodedEntry, Entry, Kept};
+use crate::model::content::{Content, Part};
+use crate::model::entry::{EncodedEntry, Entry, Item, Kept};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::window::{KeptPositions, Window, WindowMarks};
@@ -93,11 +94,27 @@ pub(super) fn entries_of(reader: &Reader<'_>, log: &Log, window: &Window) -> Res
     let mut entries = Vec::new();
     reader.each_entry(log, window.runs(), |entry| {
         if window.shows(entry.position, entry.visibility, entry.excluded) {
-            entries.push(entry.decode()?);
+            entries.push(with_signers(reader, log, &entry)?);
         }
         Ok(ControlFlow::Continue(()))
     })?;
     Ok(entries)
+}
+
+/// Reasoning that names no provider is from the one of its time, which the session may since have left.
+fn with_signers(reader: &Reader<'_>, log: &Log, stored: &StoredEntry) -> Result<Entry> {
+    let mut entry = stored.decode()?;
+    if let Item::Message { content: Content::Blocks(blocks), .. } = &mut entry.item {
+        for block in blocks {
+            if let Part::Thinking(thinking) = &mut block.part
+                && thinking.signature.is_some()
+                && thinking.provider.is_none()
+            {
+                thinking.provider = reader.config_at(log, &stored.id)?.and_then(|config| config.provider());
+            }
+        }
+    }
+    Ok(entry)
 }
 
 fn page(

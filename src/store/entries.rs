@@ -7,6 +7,7 @@ use rusqlite::{Row, params};
 use super::blobs::{Bodies, BodyPlace};
 use super::sql::damaged;
 use super::{Log, Reader, Writer};
+use crate::model::config::Config;
 use crate::model::entry::{EncodedEntry, Entry};
 use crate::model::error::{Error, Result};
 use crate::model::id::EntryId;
@@ -66,6 +67,20 @@ impl Reader<'_> {
     /// The position of `id`, if it is on the active branch.
     pub fn position(&self, log: &Log, id: &EntryId) -> Result<Option<u64>> {
         self.value("SELECT position FROM entries WHERE log = ? AND id = ? AND is_active", params![log.key, id])
+    }
+
+    /// The config that was in force when the entry `id` was added.
+    pub fn config_at(&self, log: &Log, id: &EntryId) -> Result<Option<Config>> {
+        let sql = "SELECT config_seq FROM entries WHERE log = ? AND id = ? AND config_seq IS NOT NULL";
+        let Some(seq) = self.value::<u64>(sql, params![log.key, id])? else { return Ok(None) };
+        let mut found = None;
+        self.each_record(log, seq..=seq, |stored| {
+            if let Facts::Config(config) = stored.record.facts() {
+                found.clone_from(config);
+            }
+            Ok(())
+        })?;
+        Ok(found)
     }
 
     /// The entry `id`, on whichever branch.

@@ -161,6 +161,16 @@ fn reasoning_goes_back_only_to_the_provider_that_signed_it() {
 }
 
 #[test]
+fn reasoning_keeps_its_signer_when_the_session_changes_provider() {
+    let content = json!([{"type": "thinking", "text": "hm", "signature": "sig", "id": "rs_1"}, text("b")]);
+    let sidecar = &mut session(&[user("a"), holding(assistant("b"), content)]);
+    sidecar.ok("session/switch", json!({"sessionId": "s", "overrides": {"provider": "openai"}}));
+    check(sidecar, "openai-responses", json!([item("user", "a"), item("assistant", "b")]), &["droppedReasoning b"]);
+    let reply = json!([{"type": "thinking", "thinking": "hm", "signature": "sig"}, text("b")]);
+    check(sidecar, "anthropic-messages", json!([says("user", "a"), {"role": "assistant", "content": reply}]), &[]);
+}
+
+#[test]
 fn reasoning_that_the_api_would_refuse_is_dropped_or_moved() {
     let nameless = with(thinking("openai"), json!({"id": ""}));
     let last = holding(assistant("d"), json!([thinking("openai"), thinking("anthropic")]));
