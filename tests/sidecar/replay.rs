@@ -310,6 +310,20 @@ fn pages_join_to_the_whole_and_keep_calls_with_their_results() {
 }
 
 #[test]
+fn a_message_that_would_be_too_big_is_split() {
+    let calls: Vec<_> = (0..129).map(|number| call(&number.to_string())).collect();
+    let (messages, _) = replay(&mut session(&calls), "openai-chat", json!({}));
+    let batches = messages.as_array().unwrap().iter().filter_map(|message| message["tool_calls"].as_array());
+    assert_eq!(batches.map(Vec::len).collect::<Vec<_>>(), [128, 1]);
+    assert_eq!(crate::replay_rules::check_pairing("openai-chat", &messages), 129);
+
+    let big = "x".repeat(3 << 20);
+    let sidecar = &mut session(&["a", "b"].map(|id| holding(user(id), json!(big))));
+    let messages = sidecar.all("session/window", json!({"sessionId": "s", "format": "anthropic-messages"}), "messages");
+    assert!(messages == json!([says("user", &big), says("user", &big)]));
+}
+
+#[test]
 fn bad_params_are_named() {
     let sidecar = &mut session(&[user("a")]);
     let cases = [
