@@ -7,7 +7,7 @@ use std::path::Path;
 use super::incoming::Tree;
 use super::lines::{self, Found, Lines, Place};
 use super::walk::{self, DiskFile, Folder, Listing, Named};
-use super::{Format, IMPORTERS};
+use super::{Format, IMPORTERS, bobbit};
 use crate::model::error::{Error, Result};
 use crate::model::json::{self, Node, Object};
 use crate::model::limits;
@@ -155,11 +155,13 @@ impl Search<'_> {
         (self.go_on)(file.input().size())?;
         let name = file.name();
         let is_expected = named_by_user || self.importers.iter().any(|importer| (importer.names_transcript)(&name));
-        // A tape has no header, so only the user can say that an empty file is one.
-        let only_tapes = self.importers.iter().all(|importer| importer.format == Format::Agentkit);
-        let is_empty_tape = only_tapes && name.ends_with(".jsonl") && file.input().size() == 0;
-        match identify(&file, &self.importers, is_expected) {
-            Ok(_) if is_empty_tape => self.files.entry(Format::Agentkit).or_default().push(file),
+        let mut identity = identify(&file, &self.importers, is_expected);
+        if matches!(identity, Ok(Identity::NoConversation(_) | Identity::Unrecognised(_)))
+            && let Some(format) = claimant(&file, &self.importers)
+        {
+            identity = Ok(Identity::Session(format));
+        }
+        match identity {
             Ok(Identity::Session(format)) => {
                 self.files.entry(format).or_default().push(file);
                 return Ok(Some(format));
@@ -179,8 +181,19 @@ impl Search<'_> {
     }
 }
 
+/// The format that wants a file although nothing in it is recognised.
+fn claimant(file: &DiskFile, importers: &[&Importer]) -> Option<Format> {
+    importers.iter().map(|importer| importer.format).find(|format| match format {
+        // A tape has no header, so only the user can say that an empty file is one.
+        Format::Agentkit => importers.len() == 1 && file.name().ends_with(".jsonl") && file.input().size() == 0,
+        // A registry that cannot be read may have a backup that can.
+        Format::Bobbit => bobbit::claims(file),
+        _ => false,
+    })
+}
+
 /// The folder at `relative`, if no link lies on the way.
-fn unlinked(folder: &Folder, relative: &str) -> Option<Folder> {
+pub(super) fn unlinked(folder: &Folder, relative: &str) -> Option<Folder> {
     // An unreadable folder is reported once, by the scan that follows.
     relative.split('/').try_fold(folder.clone(), |folder, name| folder.look_up(name).ok()?.folders.pop())
 }

@@ -6,6 +6,7 @@
 mod agentkit;
 mod anthropic;
 pub mod api;
+mod bobbit;
 pub mod bundle;
 mod claude_code;
 mod cleveragents;
@@ -15,6 +16,7 @@ pub mod input;
 mod lines;
 pub mod outgoing;
 pub mod output;
+mod pi;
 mod transcript;
 mod walk;
 
@@ -33,15 +35,23 @@ use outgoing::Exporter;
 pub enum Format {
     Bundle,
     ClaudeCode,
+    Pi,
     Agentkit,
+    Bobbit,
     Cleveragents,
 }
 
-/// In the order in which they are asked whether a record is theirs.
-const IMPORTERS: &[&Importer] =
-    &[&bundle::IMPORTER, &claude_code::IMPORTER, &agentkit::IMPORTER, &cleveragents::IMPORTER];
+/// In the order in which they are asked whether a record is theirs. bobbit has to follow pi.
+const IMPORTERS: &[&Importer] = &[
+    &bundle::IMPORTER,
+    &claude_code::IMPORTER,
+    &pi::IMPORTER,
+    &agentkit::IMPORTER,
+    &bobbit::IMPORTER,
+    &cleveragents::IMPORTER,
+];
 
-const EXPORTERS: &[&Exporter] = &[&claude_code::EXPORTER];
+const EXPORTERS: &[&Exporter] = &[&claude_code::EXPORTER, &pi::EXPORTER];
 
 impl Format {
     /// How to hand a session to this agent, if the format is an agent's.

@@ -3,11 +3,13 @@
 mod agentkit;
 mod agents;
 mod append;
+mod bobbit;
 mod bundle;
 mod claude_code;
 mod cleveragents;
 mod import_faults;
 mod layers;
+mod pi;
 mod protocol;
 mod recorded;
 mod reimport;

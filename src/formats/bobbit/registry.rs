@@ -1,0 +1,94 @@
+//! Reads `sessions.json`, or the backup that bobbit itself would use in its place.
+
+use std::collections::HashMap;
+
+use super::row::Row;
+use crate::formats::discover::Findings;
+use crate::formats::lines;
+use crate::formats::walk::DiskFile;
+use crate::model::error::Result;
+use crate::model::json::{self, Json, Node};
+
+const NAME: &str = "sessions.json";
+const VERSION: u64 = 2;
+const BACKUPS: u32 = 5;
+
+pub struct Registry {
+    /// The file to name in a report.
+    pub path: String,
+    pub rows: Vec<Row>,
+    /// Which backup the rows are from, and why.
+    pub fallback: Option<String>,
+}
+
+/// Whether a file that its first record does not give away is a registry, be it a damaged one.
+pub fn claims(file: &DiskFile) -> bool {
+    let by_content = || match lines::document(&file.input()) {
+        Ok(Ok(document)) => items(document.node()).is_ok_and(|all| all.iter().any(|row| Row::is_like(&row.object()))),
+        Ok(Err(_)) => true,
+        Err(_) => false,
+    };
+    let has_backup = || backup_names(file).any(|name| file.folder.look_up(&name).is_ok_and(|it| !it.files.is_empty()));
+    file.name() == NAME && (has_backup() || by_content())
+}
+
+impl Registry {
+    pub fn load(file: &DiskFile, findings: &mut Findings) -> Result<Self> {
+        let path = file.input().path;
+        let fault = match read(file)? {
+            Ok(items) => return Ok(Self { path, rows: rows(&items, file, findings), fallback: None }),
+            Err(fault) => fault,
+        };
+        for name in backup_names(file) {
+            let Some(backup) = findings.without_links(file.folder.look_up(&name)?).0.pop() else { continue };
+            if let Ok(items) = read(&backup)? {
+                let fallback = Some(format!("is read from {name}, because {fault}"));
+                return Ok(Self { path, rows: rows(&items, &backup, findings), fallback });
+            }
+        }
+        Err(file.input().refuse(None, format!("{fault}, and there is no usable backup beside it")))
+    }
+}
+
+fn backup_names(file: &DiskFile) -> impl Iterator<Item = String> {
+    (1..=BACKUPS).map(|number| format!("{}.bak.{number}", file.name()))
+}
+
+/// The items of a registry. The inner error says why the file is none.
+fn read(file: &DiskFile) -> Result<Result<Vec<Json>, String>> {
+    Ok(match lines::document(&file.input())? {
+        Ok(document) => items(document.node()).map(|items| items.into_iter().map(Node::to_json).collect()),
+        Err(error) => Err(format!("the file is not valid JSON ({})", json::without_position(&error))),
+    })
+}
+
+fn items(document: Node<'_>) -> Result<Vec<Node<'_>>, String> {
+    if let Some(items) = document.as_array() {
+        return Ok(items);
+    }
+    let envelope = document.object();
+    match (envelope.get("version").u64(), envelope.get("sessions").as_array()) {
+        (Some(VERSION), Some(items)) => Ok(items),
+        (Some(version), _) if version != VERSION => Err(format!("the file has version {version}, which is unknown")),
+        _ => Err("the file is not a list of sessions with a known version".to_owned()),
+    }
+}
+
+/// Of rows with one id, the last counts.
+fn rows(items: &[Json], file: &DiskFile, findings: &mut Findings) -> Vec<Row> {
+    let (mut rows, mut places) = (Vec::new(), HashMap::new());
+    for (number, item) in (1..).zip(items) {
+        let Some(row) = Row::new(item) else {
+            findings.skip(&file.path(), &format!("row {number} has no id"));
+            continue;
+        };
+        match *places.entry(row.id.clone()).or_insert(rows.len()) {
+            place if place < rows.len() => rows[place] = row,
+            _ => rows.push(row),
+        }
+    }
+    if items.is_empty() {
+        findings.skip(&file.path(), "it lists no sessions");
+    }
+    rows
+}

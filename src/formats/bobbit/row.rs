@@ -1,0 +1,121 @@
+//! One row of the registry, as a session.
+
+use std::collections::BTreeMap;
+
+use super::registry::Registry;
+use crate::formats::Format;
+use crate::formats::incoming::{Incoming, Source};
+use crate::formats::input::Input;
+use crate::formats::pi::{self, Model, Speaker};
+use crate::formats::transcript::{NativeSession, Transcript};
+use crate::model::attribute::key;
+use crate::model::config::{Config, Sandbox};
+use crate::model::error::Result;
+use crate::model::json::{Json, Node, Object};
+
+const BINDINGS: [&str; 7] =
+    ["staffId", "goalId", "taskId", "projectId", "teamGoalId", "teamLeadSessionId", "reattemptGoalId"];
+/// These have a place of their own in a session, and so are no metadata.
+const OWN_FIELDS: [&str; 7] = ["id", "title", "cwd", "createdAt", "lastActivity", "modelProvider", "modelId"];
+
+#[derive(Clone)]
+pub struct Row {
+    pub id: String,
+    pub delegate_of: Option<String>,
+    json: Json,
+}
+
+impl Row {
+    pub fn is_like(record: &Object<'_>) -> bool {
+        let has_times = ["createdAt", "lastActivity"].iter().all(|key| record.get(key).f64().is_some());
+        record.has("id") && (record.has("agentSessionFile") || has_times)
+    }
+
+    pub fn new(json: &Json) -> Option<Self> {
+        let fields = json.node().object();
+        Some(Self { id: text(fields.get("id"))?, delegate_of: text(fields.get("delegateOf")), json: json.clone() })
+    }
+
+    /// The file name of its transcript, if it has had one.
+    pub fn transcript_name(&self) -> Option<String> {
+        text(self.json.node().object().get("agentSessionFile")).map(|path| pi::base_name(&path).to_owned())
+    }
+
+    pub fn session(&self, registry: &Registry, parent: Option<&str>, file: Option<Input>) -> Result<Incoming> {
+        let mut sources = Vec::new();
+        if let Some(file) = &file {
+            sources.push(Source::new("transcript.jsonl", ".bobbit/agent/sessions/transcript.jsonl", file.clone())?);
+        }
+        let own_part = Input::memory(&registry.path, format!("[{}]", self.json).into_bytes());
+        sources.push(Source::new("sessions.json", ".bobbit/state/sessions.json", own_part)?);
+
+        let missing = self.transcript_name().filter(|_| file.is_none());
+        let missing = missing.map(|name| format!("has no entries, because its transcript {name:?} was not found"));
+        let problems: Vec<_> = registry.fallback.iter().cloned().chain(missing).collect();
+        let (row, path) = (self.clone(), registry.path.clone());
+        let parent = parent.map(|parent| NativeSession::new(Format::Bobbit, parent).id);
+        let session = NativeSession { parent, ..NativeSession::new(Format::Bobbit, &self.id) };
+        Ok(session.read_by(sources, move |transcript| {
+            row.read(transcript, file.as_ref())?;
+            for problem in &problems {
+                transcript.problem_in(path.clone(), None, format!("session {} {problem}", row.id));
+            }
+            Ok(())
+        }))
+    }
+
+    fn read(&self, transcript: &mut Transcript<'_>, file: Option<&Input>) -> Result<()> {
+        let row = self.json.node().object();
+        let (bindings, metadata) = self.bindings_and_metadata(&row);
+        let tags: Vec<_> = row.get("user_tags").array().into_iter().filter_map(text).collect();
+        transcript.set(key::TITLE, &text(row.get("title")));
+        transcript.set(key::CWD, &text(row.get("cwd")));
+        transcript.set(key::CREATED_AT, &row.get("createdAt").time().map(|at| at.normalized()));
+        transcript.set(key::BINDINGS, &bindings);
+        transcript.set(key::METADATA, &metadata);
+        transcript.set(key::TAGS, &tags);
+
+        let speaker = if self.delegate_of.is_some() { Speaker::Agent } else { Speaker::Person };
+        let last_used = file.map(|file| pi::read_hosted(transcript, file, speaker)).transpose()?;
+        let model = Model::named(row.get("modelProvider"), row.get("modelId")).or(last_used).unwrap_or_default();
+        let sandbox = row.get("readOnly").is_true().then(|| Json::of(&Sandbox::ReadOnly));
+        transcript.configure(Config { sandbox, ..model.config() }, row.get("lastActivity").time())
+    }
+
+    fn bindings_and_metadata(&self, row: &Object<'_>) -> (BTreeMap<&'static str, String>, BTreeMap<String, Json>) {
+        let mut fields = self.upgraded(row);
+        fields.retain(|name, _| !OWN_FIELDS.contains(&name.as_str()));
+        let mut bindings = BTreeMap::new();
+        for name in BINDINGS {
+            // What no environment variable can hold stays in the metadata.
+            let id = fields.get(name).and_then(|id| id.node().string()).filter(|id| !id.contains('\0'));
+            let Some(id) = id else { continue };
+            fields.remove(name);
+            bindings.extend((!id.is_empty()).then_some((name, id)));
+        }
+        (bindings, fields)
+    }
+
+    /// The fields as bobbit has them after loading a row of an earlier version.
+    fn upgraded(&self, row: &Object<'_>) -> BTreeMap<String, Json> {
+        let mut fields: BTreeMap<_, _> = row.iter().map(|(name, value)| (name.to_owned(), value.to_json())).collect();
+        fields.remove("personalities");
+        let mut team_goal = fields.remove("swarmGoalId");
+        if ["llm-review-", "agent-qa-"].iter().any(|start| self.id.starts_with(start))
+            && let Some(goal) = text(row.get("goalId"))
+        {
+            fields.insert("nonInteractive".to_owned(), Json::of(&true));
+            team_goal = team_goal.or(Some(Json::of(&goal)));
+        }
+        let assistant =
+            ["goal", "role", "tool"].into_iter().find(|kind| row.get(&format!("{kind}Assistant")).is_true());
+        for (name, value) in [("teamGoalId", team_goal), ("assistantType", assistant.map(Json::of))] {
+            fields.extend(value.filter(|_| text(row.get(name)).is_none()).map(|value| (name.to_owned(), value)));
+        }
+        fields
+    }
+}
+
+fn text(value: Node<'_>) -> Option<String> {
+    value.string().filter(|text| !text.is_empty())
+}

@@ -1,0 +1,173 @@
+//! Writes turns as the records that pi resumes.
+
+use super::{ROOT, file_name, is_plain, project_slug, read};
+use crate::formats::Format;
+use crate::formats::input::Input;
+use crate::formats::outgoing::{Amendment, Converted, Exporter, Losses, Outgoing, Resume, push_line};
+use crate::model::config::{Approval, Sandbox};
+use crate::model::content::{Block, Media, Part};
+use crate::model::error::Result;
+use crate::model::json::{Members, object};
+use crate::model::replay::{Call, InputSource, TurnBody};
+use crate::model::time::Time;
+
+pub const EXPORTER: Exporter = Exporter {
+    format: Format::Pi,
+    // Other providers' reasoning is tied to ids of replies and calls that a replay does not have.
+    provider: |config| config.provider().filter(|provider| provider == "anthropic"),
+    owns: |path| {
+        let below = path.as_str().strip_prefix(ROOT).map(|rest| rest.split('/').collect::<Vec<_>>());
+        matches!(below.as_deref(), Some(["", _, file]) if file.ends_with(".jsonl"))
+    },
+    convert,
+    append,
+    resume,
+};
+
+fn convert(session: &Outgoing<'_>, losses: &mut Losses) -> Result<Converted> {
+    let (id, at) = (session.seed, session.created_at.normalized());
+    let mut writer = Writer { session, losses, file: Vec::new(), parent: None, records: 0, has_links: true };
+    push_line(
+        &mut writer.file,
+        &object! {"type": "session", "version": 3, "id": id, "timestamp": at, "cwd": session.cwd},
+    );
+    if let Some(title) = session.title {
+        writer.record("session_info", &at, object! {"name": title});
+    }
+    let path = format!("{ROOT}/{}/{}", project_slug(session.cwd), file_name(&at, id));
+    Converted::single(id.to_owned(), path, writer.finish(&at, true))
+}
+
+fn append(session: &Outgoing<'_>, main: &Input, losses: &mut Losses) -> Result<Amendment> {
+    let end = read::end(main)?;
+    if !end.has_header {
+        losses.add("the file's header is damaged, so the agent will not find the session");
+    }
+    let writer = Writer { session, losses, file: Vec::new(), parent: end.leaf, records: 0, has_links: end.has_links };
+    Ok(Amendment::Lines(writer.finish(&session.updated_at.normalized(), false)))
+}
+
+/// The agent takes the model from the file.
+fn resume(session: &Resume<'_>) -> Vec<Vec<String>> {
+    // It would take any other id for a path, and overwrite the file there.
+    let target = match session.files.first() {
+        Some(main) if !session.native_id.chars().all(is_plain) => main.to_string_lossy(),
+        _ => session.native_id.into(),
+    };
+    let mut command = vec!["pi", "--session", &target];
+    if session.config.sandbox() == Some(Sandbox::ReadOnly) {
+        command.extend(["--tools", "read,grep,find,ls"]);
+    }
+    vec![command.into_iter().map(str::to_owned).collect()]
+}
+
+struct Writer<'a> {
+    session: &'a Outgoing<'a>,
+    losses: &'a mut Losses,
+    file: Vec<u8>,
+    parent: Option<String>,
+    records: usize,
+    /// In a file of version 1, each record follows the one before it.
+    has_links: bool,
+}
+
+impl Writer<'_> {
+    fn finish(mut self, start: &Time, is_new_file: bool) -> Vec<u8> {
+        let config = self.session.config;
+        if config.approval() < Approval::Yolo {
+            self.losses.add("approval is not kept: pi never asks before it runs a tool");
+        }
+        match config.sandbox() {
+            Some(Sandbox::ReadOnly) => self.losses.add("pi has no sandbox, so the resume command limits it to reading"),
+            Some(Sandbox::WorkspaceWrite) => self.losses.add("pi has no sandbox, so it can write outside the folder"),
+            Some(Sandbox::FullAccess) | None => {}
+        }
+        if let Some((provider, model)) = config.provider().zip(config.model()) {
+            self.record("model_change", start, object! {"provider": provider, "modelId": model});
+        }
+
+        for (index, turn) in self.session.turns.iter().enumerate() {
+            let at = self.session.time_of(turn);
+            match &turn.body {
+                // Anywhere else, a compaction would cut off the turns before it, or move in front of them.
+                TurnBody::Input { source: InputSource::Summary, blocks } if is_new_file && index == 0 => {
+                    let (summary, own_id) = (self.losses.text_of(blocks), self.next_id());
+                    let fields = object! {"summary": summary, "firstKeptEntryId": own_id, "tokensBefore": 0};
+                    self.record("compaction", &at, fields);
+                }
+                TurnBody::Input { source: InputSource::Prompt, blocks } => {
+                    let content = self.blocks(blocks, true);
+                    self.message(&at, object! {"role": "user", "content": content});
+                }
+                TurnBody::Input { blocks, .. } => {
+                    let content = self.blocks(blocks, true);
+                    let fields = object! {"customType": "context", "content": content, "display": true};
+                    self.record("custom_message", &at, fields);
+                }
+                TurnBody::Reply { blocks, calls } => self.reply(&at, blocks, calls),
+            }
+        }
+        self.file
+    }
+
+    fn reply(&mut self, at: &Time, blocks: &[Block], calls: &[Call]) {
+        let mut content = self.blocks(blocks, false);
+        let call =
+            |call: &Call| object! {"type": "toolCall", "id": call.id, "name": call.name, "arguments": call.input};
+        content.extend(calls.iter().map(call));
+        // The agent exits on a reply without usage.
+        let zero = object! {"input": 0, "output": 0, "cacheRead": 0, "cacheWrite": 0};
+        let usage = zero.clone().and(object! {"totalTokens": 0, "cost": zero.with("total", &0)});
+        // It sends reasoning as such only if provider, API and model are those in use.
+        let (provider, model) = (self.session.config.provider(), self.session.config.model());
+        let api = (provider.as_deref() == Some("anthropic")).then_some("anthropic-messages");
+        let stop = if calls.is_empty() { "stop" } else { "toolUse" };
+        let reply = object! {"role": "assistant", "content": content, "api": api, "provider": provider, "model": model};
+        self.message(at, reply.and(object! {"usage": usage, "stopReason": stop}));
+
+        for call in calls {
+            let content = self.blocks(&call.result, true);
+            let result = object! {"role": "toolResult", "toolCallId": call.id, "toolName": call.name};
+            self.message(at, result.and(object! {"content": content, "isError": call.is_error}));
+        }
+    }
+
+    fn message(&mut self, at: &Time, message: Members) {
+        self.record("message", at, object! {"message": message.with("timestamp", &at.millis())});
+    }
+
+    fn record(&mut self, kind: &str, at: &Time, fields: Members) {
+        let id = self.next_id();
+        let head = object! {"type": kind, "id": id};
+        let head = if self.has_links { head.with_nullable("parentId", &self.parent) } else { head };
+        push_line(&mut self.file, &head.with("timestamp", at).and(fields));
+        (self.parent, self.records) = (Some(id), self.records + 1);
+    }
+
+    /// The agent's own ids are too short to be derived without a risk of collision, and it accepts UUIDs.
+    fn next_id(&self) -> String {
+        self.session.uuid(self.records)
+    }
+
+    fn blocks(&mut self, blocks: &[Block], takes_images: bool) -> Vec<Members> {
+        let block = |block: &Block| match &block.part {
+            Part::Text { text } => object! {"type": "text", "text": text},
+            Part::Thinking(thinking) => object! {
+                "type": "thinking",
+                "thinking": thinking.text,
+                "thinkingSignature": thinking.signature,
+                "redacted": thinking.redacted.then_some(true),
+            },
+            Part::Image(Media { data: Some(data), mime_type: Some(mime), .. }) if takes_images && is_sent(mime) => {
+                object! {"type": "image", "data": data, "mimeType": mime}
+            }
+            Part::Image(media) | Part::File(media) => object! {"type": "text", "text": self.losses.note_for(media)},
+        };
+        blocks.iter().map(block).collect()
+    }
+}
+
+/// Whether model APIs take an image of this type.
+fn is_sent(mime_type: &str) -> bool {
+    matches!(mime_type, "image/png" | "image/jpeg" | "image/gif" | "image/webp")
+}
