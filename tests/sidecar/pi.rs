@@ -208,3 +208,13 @@ fn an_id_that_looks_like_a_path_reaches_neither_a_file_name_nor_the_command() {
     let path = sidecar.home.path("out/.pi/agent/sessions/--work-shop--/2026-01-31T09-30-00-000Z_---x.jsonl");
     assert_eq!(exported_records(&mut sidecar, &id).1["resume"]["commands"], json!([["pi", "--session", path]]));
 }
+
+#[test]
+fn records_in_a_json_array_are_refused_and_not_taken_for_an_empty_session() {
+    let mut sidecar = Sidecar::start();
+    let path = save(&sidecar, format!("{:#}", json!([header(), ask("a", "")])));
+    assert_eq!(
+        each(&sidecar.error("session/import", json!({"path": path}))["data"]["problems"], "message"),
+        json!(["it is one JSON document, but a pi session has one record a line"])
+    );
+}

@@ -59,7 +59,8 @@ impl Header {
 
 fn tree(file: &DiskFile) -> Result<Tree> {
     let (input, name) = (file.input(), file.name());
-    let header = find_in_records(&input, |first| Some(Header::of(first)))?.flatten().unwrap_or_default();
+    let header = find_in_records(&input, |first| Some(Header::of(first).unwrap_or_default()))?
+        .ok_or_else(|| input.refuse(None, "it is one JSON document, but a pi session has one record a line"))?;
     let id = header.id.or_else(|| id_in_name(&name).map(str::to_owned)).unwrap_or_else(|| file.stem());
     let name = if id_in_name(&name) == Some(&id) { name } else { file_name(&header.at.unwrap_or_default(), &id) };
     let is_in_place = file.folder.path().parent().is_some_and(|up| up.ends_with(ROOT));
