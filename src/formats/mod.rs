@@ -10,6 +10,7 @@ mod bobbit;
 pub mod bundle;
 mod claude_code;
 mod cleveragents;
+mod codex;
 pub mod discover;
 pub mod incoming;
 pub mod input;
@@ -35,6 +36,7 @@ use outgoing::Exporter;
 pub enum Format {
     Bundle,
     ClaudeCode,
+    Codex,
     Pi,
     Agentkit,
     Bobbit,
@@ -45,13 +47,14 @@ pub enum Format {
 const IMPORTERS: &[&Importer] = &[
     &bundle::IMPORTER,
     &claude_code::IMPORTER,
+    &codex::IMPORTER,
     &pi::IMPORTER,
     &agentkit::IMPORTER,
     &bobbit::IMPORTER,
     &cleveragents::IMPORTER,
 ];
 
-const EXPORTERS: &[&Exporter] = &[&claude_code::EXPORTER, &pi::EXPORTER];
+const EXPORTERS: &[&Exporter] = &[&claude_code::EXPORTER, &codex::EXPORTER, &pi::EXPORTER];
 
 impl Format {
     /// How to hand a session to this agent, if the format is an agent's.

@@ -27,6 +27,8 @@ pub struct Exporter {
     /// Whether the agent keeps sessions at this path below a home. Kept sources come from outside, and
     /// are written nowhere else.
     pub owns: fn(&SafePath) -> bool,
+    /// JSON Lines files below a home that all of the agent's sessions share. Lines are only ever added to them.
+    pub registries: &'static [&'static str],
     /// Writes turns as a new session.
     pub convert: fn(&Outgoing<'_>, &mut Losses) -> Result<Converted>,
     /// Adds turns, which may be none, and the config to a main file that the agent wrote.

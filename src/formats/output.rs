@@ -1,5 +1,6 @@
 //! Writes exported files so that each is whole or absent, even after a crash.
 
+use std::collections::HashSet;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
@@ -121,12 +122,16 @@ impl HomeFiles {
     }
 
     /// Returns the files' paths. If one is in the way, nothing is written.
-    pub fn commit(self) -> Result<Vec<PathBuf>> {
-        let (mut all, mut pending) = (Vec::new(), Vec::new());
+    ///
+    /// One of `registries` is never in the way: it gains the lines that it lacks.
+    pub fn commit(self, registries: &[&str]) -> Result<Vec<PathBuf>> {
+        let (mut all, mut pending, mut shared) = (Vec::new(), Vec::new(), Vec::new());
         for path in &self.paths {
             let (draft, target) = (self.draft.path().join(path.as_str()), self.home.join(path.as_str()));
             let open = || File::open(&draft).map_err(|error| unwritable(&draft, error));
-            if !is_there_already(open()?, &target, path == &self.paths[0]) {
+            if registries.contains(&path.as_str()) {
+                shared.push((draft.clone(), target.clone()));
+            } else if !is_there_already(open()?, &target, path == &self.paths[0]) {
                 if !self.overwrite {
                     refuse_existing(&target)?;
                 }
@@ -136,10 +141,31 @@ impl HomeFiles {
             }
             all.push(target);
         }
+        for (draft, target) in shared {
+            add_missing_lines(&draft, &target).map_err(|error| unwritable(&target, error))?;
+        }
         // The agent finds a session by its main file, so that comes last.
         pending.into_iter().rev().try_for_each(|file| file.commit(self.overwrite).map(drop))?;
         Ok(all)
     }
+}
+
+/// Appends in place, as the agent does, so that a line which it adds meanwhile is not lost.
+fn add_missing_lines(draft: &Path, target: &Path) -> io::Result<()> {
+    target.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let mut file = options.read(true).append(true).create(true).open(target)?;
+    let (mut present, wanted) = (Vec::new(), std::fs::read(draft)?);
+    file.read_to_end(&mut present)?;
+    let known: HashSet<_> = present.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).collect();
+    let lines = wanted.split_inclusive(|&byte| byte == b'\n');
+    let mut missing: Vec<u8> = lines.filter(|line| !known.contains(line.trim_ascii())).flatten().copied().collect();
+    if !missing.is_empty() && present.last().is_some_and(|&last| last != b'\n') {
+        missing.insert(0, b'\n');
+    }
+    file.write_all(&missing).and_then(|()| file.sync_all())
 }
 
 /// Whether `target` need not be written. A file that sessions share, such as an ancestor, may have grown.

@@ -118,14 +118,23 @@ impl<'a> Transcript<'a> {
         input: &Input,
         mut read: impl FnMut(&mut Self, &Object<'_>) -> Result<()>,
     ) -> Result<()> {
+        self.read_lines_until(input, |transcript, record| read(transcript, record).map(ControlFlow::Continue))
+    }
+
+    /// As [`Self::read_lines`], until `read` breaks.
+    pub fn read_lines_until(
+        &mut self,
+        input: &Input,
+        mut read: impl FnMut(&mut Self, &Object<'_>) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
         self.position.0.clone_from(&input.path);
         lines::each_record(input, |line, found| {
             self.position.1 = Some(line);
             match found {
-                Found::Record(record) => read(self, record)?,
+                Found::Record(record) => return read(self, record),
                 Found::Damage(cause) => self.problem(cause),
             }
-            Ok(ControlFlow::<()>::Continue(()))
+            Ok(ControlFlow::Continue(()))
         })?;
         self.position.1 = None;
         Ok(())

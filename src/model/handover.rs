@@ -19,6 +19,9 @@ pub struct Handover {
     pub head: Hash,
     /// The conversation that the written files yield. It stands for those records.
     pub written: Conversation,
+    /// How many usage and config records follow that conversation in the files. They are no news either.
+    #[serde(default)]
+    pub trailing: u64,
     /// The session's entry for each entry that the written files yield.
     pub entries: HashMap<EntryId, Option<EntryId>>,
     /// The attributes that the written files yield, which are no news.

@@ -7,6 +7,7 @@ mod bobbit;
 mod bundle;
 mod claude_code;
 mod cleveragents;
+mod codex;
 mod import_faults;
 mod layers;
 mod pi;

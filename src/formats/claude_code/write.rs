@@ -21,6 +21,7 @@ pub const EXPORTER: Exporter = Exporter {
         Some(["", _, folder, _, ..]) => !folder.eq_ignore_ascii_case("memory"),
         _ => false,
     },
+    registries: &[],
     convert,
     append,
     resume,

@@ -19,6 +19,7 @@ pub const EXPORTER: Exporter = Exporter {
         let below = path.as_str().strip_prefix(ROOT).map(|rest| rest.split('/').collect::<Vec<_>>());
         matches!(below.as_deref(), Some(["", _, file]) if file.ends_with(".jsonl"))
     },
+    registries: &[],
     convert,
     append,
     resume,

@@ -84,7 +84,7 @@ pub fn prepare(
 impl Prepared {
     pub fn commit(self) -> Result<ExportResult> {
         let Self { files, losses, exporter, native_id, config, is_native, cwd, .. } = self;
-        let files: Vec<PathBuf> = files.commit()?;
+        let files: Vec<PathBuf> = files.commit(exporter.registries)?;
         let paths: Vec<&Path> = files.iter().map(PathBuf::as_path).collect();
         let commands = (exporter.resume)(&Resume { native_id: &native_id, files: &paths, config: &config, is_native });
         Ok(ExportResult {

@@ -28,8 +28,10 @@ pub fn read_back(
 
     let (mut written, mut foreign, mut tip, mut reported_cost) = (Conversation::default(), Vec::new(), None, 0.0);
     let mut entries = std::collections::HashMap::new();
+    let mut trailing = 0;
     let reading = (tree.root.read)(&mut |record| {
         written.add(&record);
+        trailing = if record.header().op.is_conversation() { 0 } else { trailing };
         match (&record.header().op, record.facts()) {
             (Op::Entry { id, .. }, _) => {
                 tip = Some(id.clone());
@@ -40,6 +42,7 @@ pub fn read_back(
                 }
             }
             (Op::Rewind { to, .. }, _) => tip.clone_from(to),
+            (Op::Config, _) | (_, Facts::Usage(_)) => trailing += 1,
             (_, Facts::Cost(total)) => reported_cost = total.amount(),
             _ => {}
         }
@@ -57,6 +60,7 @@ pub fn read_back(
         records: state.records,
         head: state.head,
         written,
+        trailing,
         entries,
         attributes: if let Attributes::Observed(changes) = reading.attributes { changes } else { Vec::new() },
         unreported_cost: (cost - reported_cost).max(0.0),

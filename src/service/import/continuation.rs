@@ -7,6 +7,7 @@ use crate::formats::incoming::{Attributes, Incoming, Sink};
 use crate::model::attribute::key;
 use crate::model::error::{Error, Result};
 use crate::model::handover::{Conversation, Handover};
+use crate::model::record::{Facts, Op};
 use crate::model::source::SafePath;
 use crate::store::Store;
 
@@ -25,10 +26,16 @@ pub fn resolve(store: &Store, incoming: &Incoming) -> Result<Incoming> {
     let (id, database, native) = (handover.session.clone(), store.path().to_owned(), incoming.read.clone());
     let read = Arc::new(move |sink: Sink<'_>| {
         replay_original(&database, &handover, sink)?;
-        let mut skipped = Conversation::default();
+        let (mut skipped, mut trailing) = (Conversation::default(), handover.trailing);
         let mut reading = native(&mut |record| {
             if skipped.records < handover.written.records {
                 skipped.add(&record);
+                return Ok(());
+            }
+            if record.header().op.is_conversation() {
+                trailing = 0;
+            } else if trailing > 0 && (record.header().op == Op::Config || matches!(record.facts(), Facts::Usage(_))) {
+                trailing -= 1;
                 return Ok(());
             }
             handover.translate(record).map_err(Error::import)?.map_or(Ok(()), &mut *sink)

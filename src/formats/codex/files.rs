@@ -1,0 +1,229 @@
+//! Which files make up a thread: its segments, its ancestors, its subagents and its lines of the index.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+
+use super::rollout::Rollout;
+use super::{ARCHIVE, INDEX, ROOT, is_rollout_name, read};
+use crate::formats::Format;
+use crate::formats::discover::Findings;
+use crate::formats::incoming::{Incoming, Source, Tree};
+use crate::formats::input::Input;
+use crate::formats::lines::{Lines, Place};
+use crate::formats::transcript::NativeSession;
+use crate::formats::walk::{self, DiskFile, Folder, Named};
+use crate::model::attribute::key;
+use crate::model::error::Result;
+use crate::model::json::Object;
+use crate::model::limits;
+
+/// The newest segment is kept under one name, so that a later one takes its place as the main file.
+const MAIN: &str = "rollout.jsonl";
+/// Year, month and day.
+const DATE_FOLDERS: usize = 3;
+
+pub fn gather(files: Vec<DiskFile>, findings: &mut Findings) {
+    let mut by_site = BTreeMap::<Site, Vec<DiskFile>>::new();
+    for file in files {
+        by_site.entry(Site::around(&file.folder.path())).or_default().push(file);
+    }
+    for (site, files) in by_site {
+        let Some(mut library) = Library::at(&site, &files, findings) else { continue };
+        let mut waiting: Vec<_> = files.iter().filter_map(|file| findings.note_failure(site.open(file))).collect();
+        // Copies of one file take turns, so that each is imported.
+        while !waiting.is_empty() {
+            let mut ids = BTreeSet::new();
+            let (now, later): (Vec<_>, _) = waiting.into_iter().partition(|rollout| ids.insert(rollout.id.clone()));
+            let wanted = now.iter().map(|rollout| rollout.thread.clone()).collect();
+            now.into_iter().for_each(|rollout| library.add(rollout));
+            library.trees(&wanted, findings);
+            waiting = later;
+        }
+    }
+}
+
+/// Where the relatives of a file are looked for.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Site {
+    /// The agent's own folder, whatever its name.
+    Agent(PathBuf),
+    /// Any other folder, with the date folders in it.
+    Loose(PathBuf),
+}
+
+impl Site {
+    fn around(folder: &Path) -> Self {
+        let is_dated = |folder: &Path| folder.file_name().is_some_and(|name| is_number(&name.to_string_lossy()));
+        let top = folder.ancestors().take(DATE_FOLDERS + 1).find(|folder| !is_dated(folder)).unwrap_or(folder);
+        match top.parent().filter(|_| [ROOT, ARCHIVE].iter().any(|root| top.ends_with(last_name(root)))) {
+            Some(own) => Self::Agent(own.to_owned()),
+            None => Self::Loose(top.to_owned()),
+        }
+    }
+
+    fn open(&self, file: &DiskFile) -> Result<Rollout> {
+        let folder = file.folder.path();
+        let below_home = match self {
+            Self::Agent(own) => folder.strip_prefix(own).ok(),
+            Self::Loose(_) => None,
+        };
+        let below_home = below_home
+            .map(|path| path.iter().fold(".codex".to_owned(), |path, name| format!("{path}/{}", name.display())));
+        Rollout::open(file, below_home.as_deref())
+    }
+}
+
+fn is_number(name: &str) -> bool {
+    matches!(name.len(), 2 | 4) && name.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+fn last_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// The rollouts and titles at one site.
+#[derive(Default)]
+struct Library {
+    rollouts: HashMap<String, Rollout>,
+    /// The ids of each thread's rollouts. The first file sorts first, and segment ids start with their time.
+    threads: HashMap<String, BTreeSet<(bool, String)>>,
+    subagents: HashMap<String, BTreeSet<String>>,
+    /// Each thread's lines of the index.
+    titles: HashMap<String, Vec<u8>>,
+}
+
+impl Library {
+    /// Everything at `site` but the files that were `found` there.
+    fn at(site: &Site, found: &[DiskFile], findings: &mut Findings) -> Option<Self> {
+        let (Site::Agent(path) | Site::Loose(path)) = site;
+        let Named::Folder(folder) = findings.note_failure(walk::open(path))? else { return None };
+        let (mut library, mut files) = (Self::default(), Vec::new());
+        if let Site::Agent(_) = site {
+            for name in [ROOT, ARCHIVE].map(last_name) {
+                // A root may be a link only if the search came through it.
+                let root = match found.iter().any(|file| file.path().starts_with(path.join(name))) {
+                    true => folder.linked_root(name),
+                    false => folder.look_up(name).map(|mut listing| listing.folders.pop()),
+                };
+                root.iter().flatten().for_each(|root| collect(root, DATE_FOLDERS, &mut files));
+            }
+            let index = findings.note_failure(folder.look_up(last_name(INDEX))).unwrap_or_default();
+            if let Some(index) = findings.without_links(index).0.pop() {
+                findings.note_failure(library.read_titles(&index.input()));
+            }
+        } else {
+            collect(&folder, DATE_FOLDERS, &mut files);
+        }
+        let found: BTreeSet<_> = found.iter().map(DiskFile::path).collect();
+        // A neighbour that cannot be read matters only to a thread that needs it, which then says so.
+        let neighbours = files.iter().filter(|file| !found.contains(&file.path()));
+        neighbours.filter_map(|file| site.open(file).ok()).for_each(|rollout| library.add(rollout));
+        Some(library)
+    }
+
+    fn read_titles(&mut self, index: &Input) -> Result<()> {
+        let mut lines = Lines::open(index, Place::default(), limits::MESSAGE_BYTES)?;
+        while let Some((_, line)) = lines.next_line()? {
+            if let Some(thread) =
+                str::from_utf8(line).ok().and_then(|line| Object::parse(line).ok()?.get("id").string())
+            {
+                self.titles.entry(thread).or_default().extend(line.iter().chain(b"\n"));
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, rollout: Rollout) {
+        let is_segment = rollout.id != rollout.thread;
+        self.threads.entry(rollout.thread.clone()).or_default().insert((is_segment, rollout.id.clone()));
+        if let Some(spawn) = rollout.spawn() {
+            self.subagents.entry(spawn.parent.clone()).or_default().insert(rollout.thread.clone());
+        }
+        self.rollouts.insert(rollout.id.clone(), rollout);
+    }
+
+    /// A thread's files, oldest first.
+    fn segments(&self, thread: &str) -> impl DoubleEndedIterator<Item = &Rollout> {
+        self.threads.get(thread).into_iter().flatten().filter_map(|(_, id)| self.rollouts.get(id))
+    }
+
+    fn parent(&self, thread: &str) -> Option<&str> {
+        Some(&self.segments(thread).find_map(Rollout::spawn)?.parent)
+    }
+
+    fn trees(&self, wanted: &BTreeSet<String>, findings: &mut Findings) {
+        for thread in wanted {
+            let parents = std::iter::successors(self.parent(thread), |thread| self.parent(thread));
+            let parents: Vec<_> = parents.take(self.threads.len()).collect();
+            if parents.contains(&thread.as_str()) {
+                let refusal = |own: &Rollout| own.input.refuse(None, "the thread is a subagent of itself");
+                findings.failures.extend(self.segments(thread).next().map(refusal));
+            } else if !parents.iter().any(|parent| wanted.contains(*parent)) {
+                findings.add(self.tree(thread));
+            }
+        }
+    }
+
+    fn tree(&self, root: &str) -> Result<Tree> {
+        let (mut subagents, mut parents) = (Vec::new(), vec![root]);
+        while let Some(parent) = parents.pop() {
+            let children = self.subagents.get(parent).into_iter().flatten();
+            for child in children.filter(|child| self.parent(child) == Some(parent)) {
+                subagents.push(self.session(child)?);
+                parents.push(child);
+            }
+        }
+        Ok(Tree { format: Format::Codex, root: self.session(root)?, subagents })
+    }
+
+    fn session(&self, thread: &str) -> Result<Incoming> {
+        let segments: Vec<_> = self.segments(thread).cloned().collect();
+        let mut needed = HashMap::new();
+        segments.iter().try_for_each(|segment| self.add_lineage(segment, &mut needed))?;
+
+        // Without its later segments, an ancestor's thread would come back with its reverted turns.
+        let threads: BTreeSet<_> = needed.values().map(|rollout| rollout.thread.as_str()).collect();
+        let main = segments.last();
+        let others = threads.into_iter().flat_map(|thread| self.segments(thread));
+        let others = others.filter(|other| main.is_none_or(|main| main.id != other.id));
+        let sources = main.map(|main| main.source(MAIN)).into_iter().chain(others.map(|each| each.source(&each.name)));
+        let mut sources = sources.collect::<Result<Vec<_>>>()?;
+
+        let parent = self.parent(thread).map(|parent| NativeSession::new(Format::Codex, parent).id);
+        let titles = self.titles.get(thread).map(|lines| Input::memory(INDEX, lines.clone()));
+        // A tree is written with one index, which is its root's.
+        let index = titles.clone().filter(|_| parent.is_none());
+        sources.extend(index.map(|index| Source::new(last_name(INDEX), INDEX, index)).transpose()?);
+
+        let session = NativeSession { parent, ..NativeSession::new(Format::Codex, thread) };
+        Ok(session.read_by(sources, move |transcript| {
+            read::read(transcript, &segments, &needed)?;
+            let Some(titles) = &titles else { return Ok(()) };
+            transcript.read_lines(titles, |transcript, line| {
+                transcript.set(key::TITLE, &line.get("thread_name").string().filter(|name| !name.trim().is_empty()));
+                Ok(())
+            })
+        }))
+    }
+
+    /// Adds `start`, the rollout that it continues, and so on back.
+    fn add_lineage(&self, start: &Rollout, needed: &mut HashMap<String, Rollout>) -> Result<()> {
+        let (mut current, mut seen) = (start, BTreeSet::new());
+        while seen.insert(&current.id) {
+            let is_known = needed.insert(current.id.clone(), current.clone()).is_some();
+            let Some(base) = current.base().filter(|_| !is_known) else { return Ok(()) };
+            current = self.rollouts.get(&base.rollout).ok_or_else(|| {
+                let missing = format!("rollout-*{}.jsonl", base.rollout);
+                start.input.refuse(None, format!("its history starts in {missing}, which is missing or unreadable"))
+            })?;
+        }
+        Err(start.input.refuse(None, "the rollouts that hold its history continue each other in a circle"))
+    }
+}
+
+fn collect(folder: &Folder, depth: usize, files: &mut Vec<DiskFile>) {
+    let listing = folder.list_where(|name| is_rollout_name(name) || depth > 0 && is_number(name)).unwrap_or_default();
+    files.extend(listing.files.into_iter().filter(|file| is_rollout_name(&file.name())));
+    let dated = listing.folders.iter().filter(|folder| is_number(&folder.name()));
+    dated.for_each(|folder| collect(folder, depth - 1, files));
+}

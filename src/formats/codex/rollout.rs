@@ -1,0 +1,139 @@
+//! What a rollout's name and first record say about its place among the others.
+
+use std::ops::ControlFlow;
+
+use super::{ROOT, meta_of};
+use crate::formats::incoming::Source;
+use crate::formats::input::Input;
+use crate::formats::lines::{self, Found};
+use crate::formats::walk::DiskFile;
+use crate::model::error::Result;
+use crate::model::json::Object;
+use crate::model::time::Time;
+
+/// One file of a thread. A revert starts a further one.
+#[derive(Clone)]
+pub struct Rollout {
+    pub input: Input,
+    /// What a `history_base` calls it: its segment's id, or for a thread's first file the thread's.
+    pub id: String,
+    pub thread: String,
+    pub name: String,
+    /// Where the agent looks for it, below a home.
+    pub path: String,
+    /// `None` if its first record is lost.
+    pub header: Option<Header>,
+}
+
+#[derive(Clone)]
+pub struct Header {
+    pub started_at: Option<Time>,
+    pub cwd: Option<String>,
+    pub base: Option<Base>,
+    pub forked_from: Option<String>,
+    pub spawn: Option<Spawn>,
+    /// The ordinal at which the history that was copied into the file ends.
+    pub own_start: Option<u64>,
+}
+
+/// The history that a rollout continues: another's records before the ordinal `end`.
+#[derive(Clone)]
+pub struct Base {
+    pub rollout: String,
+    pub end: u64,
+}
+
+/// How a subagent was started.
+#[derive(Clone)]
+pub struct Spawn {
+    pub parent: String,
+    pub role: Option<String>,
+    pub task: Option<String>,
+}
+
+impl Rollout {
+    /// `folder` is where the file lies below a home, if it lies in one.
+    pub fn open(file: &DiskFile, folder: Option<&str>) -> Result<Self> {
+        let (input, own_name) = (file.input(), file.name());
+        let named = ids_in(&own_name);
+        let mut is_damaged = false;
+        let first = lines::each_record(&input, |_, found| {
+            let Found::Record(record) = found else {
+                is_damaged = true;
+                return Ok(ControlFlow::Continue(()));
+            };
+            // After a lost first line may come a copy of another thread's.
+            let is_own = |meta: &Object<'_>| !is_damaged || named.is_none_or(|(thread, _)| meta.tag("id") == thread);
+            let meta = meta_of(record).filter(is_own);
+            Ok(ControlFlow::Break(meta.map(|meta| (meta.tag("id").into_owned(), Header::of(&meta)))))
+        })?;
+        let first = first.ok_or_else(|| input.refuse(None, "it holds no whole record"))?;
+        let (thread, header) = match (first, named) {
+            (Some((thread, header)), _) => (thread, Some(header)),
+            (None, Some((thread, _))) => (thread.to_owned(), None),
+            (None, None) => return Err(input.refuse(None, "neither its first record nor its name gives a thread id")),
+        };
+
+        // The agent finds a thread by its file's name, so a renamed copy is given a proper one.
+        let (id, name, folder) = match named.filter(|(named, _)| *named == thread) {
+            Some((_, id)) => (id.to_owned(), own_name.clone(), folder),
+            None => {
+                let started_at = header.as_ref().and_then(|header| header.started_at.clone());
+                (thread.clone(), file_name(&started_at.unwrap_or_default(), &thread), None)
+            }
+        };
+        let path = folder.map_or_else(|| dated_path(&name), |folder| format!("{folder}/{name}"));
+        Ok(Self { input, id, thread, name, path, header })
+    }
+
+    pub fn base(&self) -> Option<&Base> {
+        self.header.as_ref()?.base.as_ref()
+    }
+
+    pub fn spawn(&self) -> Option<&Spawn> {
+        self.header.as_ref()?.spawn.as_ref()
+    }
+
+    pub fn source(&self, name: &str) -> Result<Source> {
+        Source::new(name, &self.path, self.input.clone())
+    }
+}
+
+impl Header {
+    fn of(meta: &Object<'_>) -> Self {
+        let base = meta.get("history_base").object();
+        let base = base.get("thread_id").string().zip(base.get("end_ordinal_exclusive").u64());
+        let spawn = meta.get("source").object().get("subagent").object().get("thread_spawn").object();
+        let text = |key| meta.get(key).string().or_else(|| spawn.get(key).string()).filter(|text| !text.is_empty());
+        Self {
+            started_at: meta.get("timestamp").time(),
+            cwd: text("cwd"),
+            base: base.map(|(rollout, end)| Base { rollout, end }),
+            forked_from: text("forked_from_id"),
+            spawn: text("parent_thread_id").map(|parent| Spawn {
+                parent,
+                role: text("agent_role"),
+                task: text("agent_path").or_else(|| text("agent_nickname")),
+            }),
+            own_start: meta.get("subagent_history_start_ordinal").u64(),
+        }
+    }
+}
+
+/// The thread's id and the rollout's in `rollout-<time>-<thread>[_<segment>].jsonl`.
+fn ids_in(name: &str) -> Option<(&str, &str)> {
+    let ids = name.strip_prefix("rollout-")?.strip_suffix(".jsonl")?.get("2026-01-31T09-30-00-".len()..)?;
+    let (thread, id) = ids.split_once('_').unwrap_or((ids, ids));
+    [thread, id].iter().all(|id| uuid::Uuid::try_parse(id).is_ok()).then_some((thread, id))
+}
+
+pub fn file_name(started_at: &Time, thread: &str) -> String {
+    let thread = thread.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    format!("rollout-{}-{thread}.jsonl", started_at.instant().strftime("%Y-%m-%dT%H-%M-%S"))
+}
+
+/// The path in the folder of the day that `name` gives.
+pub fn dated_path(name: &str) -> String {
+    let day = name.get("rollout-".len().."rollout-2026-01-31".len()).filter(|day| Time::parse(day).is_some());
+    day.map_or_else(|| format!("{ROOT}/{name}"), |day| format!("{ROOT}/{}/{name}", day.replace('-', "/")))
+}

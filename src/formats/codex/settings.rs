@@ -1,0 +1,90 @@
+//! A thread's provider, model, approval policy and sandbox, in both directions.
+
+use super::DEFAULT_PROVIDER;
+use crate::model::config::{Approval, Config, Sandbox};
+use crate::model::json::{Json, Node, Object};
+
+#[derive(Default)]
+pub struct Settings {
+    provider: Option<String>,
+    pub model: Option<String>,
+    approval: Option<Approval>,
+    sandbox: Option<Sandbox>,
+}
+
+impl Settings {
+    pub fn provider(&self) -> &str {
+        self.provider.as_deref().unwrap_or(DEFAULT_PROVIDER)
+    }
+
+    /// Takes over what a `session_meta`, a `turn_context` or applied thread settings say.
+    pub fn update(&mut self, fields: &Object<'_>) {
+        let text = |key| fields.get(key).string().filter(|text| !text.is_empty());
+        self.provider = text("model_provider").or_else(|| text("model_provider_id")).or(self.provider.take());
+        self.model = text("model").or(self.model.take());
+        if fields.has("approval_policy") {
+            self.approval = Some(match &*fields.tag("approval_policy") {
+                "never" => Approval::Yolo,
+                "on-request" | "on-failure" => Approval::Auto,
+                _ => Approval::Interactive,
+            });
+        }
+        if fields.has("sandbox_policy") {
+            self.sandbox = Some(sandbox_of_policy(fields.get("sandbox_policy")));
+        } else if let Some(profile) = fields.get("permission_profile").as_object() {
+            self.sandbox = Some(sandbox_of_profile(&profile));
+        }
+    }
+
+    pub fn config(&self) -> Config {
+        Config {
+            provider: Some(Json::of(self.provider())),
+            model: self.model.as_ref().map(Json::of),
+            approval: Some(Json::of(&self.approval.unwrap_or(Approval::Interactive))),
+            sandbox: self.sandbox.as_ref().map(Json::of),
+            ..Config::default()
+        }
+    }
+}
+
+fn sandbox_of_policy(policy: Node<'_>) -> Sandbox {
+    let fields = policy.object();
+    match [policy, fields.get("type"), fields.get("mode")].into_iter().find_map(Node::str).as_deref() {
+        Some("danger-full-access") => Sandbox::FullAccess,
+        Some("workspace-write") => Sandbox::WorkspaceWrite,
+        _ => Sandbox::ReadOnly,
+    }
+}
+
+fn sandbox_of_profile(profile: &Object<'_>) -> Sandbox {
+    let files = profile.get("file_system").object();
+    let may_write = files.get("entries").array().into_iter().any(|entry| entry.object().tag("access") == "write");
+    match &*profile.tag("type") {
+        "disabled" => Sandbox::FullAccess,
+        "managed" if may_write || files.tag("type") == "unrestricted" => Sandbox::WorkspaceWrite,
+        _ => Sandbox::ReadOnly,
+    }
+}
+
+pub fn approval_policy(config: &Config) -> &'static str {
+    match config.approval() {
+        Approval::Interactive => "untrusted",
+        Approval::Auto => "on-request",
+        Approval::Yolo => "never",
+    }
+}
+
+/// With full access, `on-request` hardly ever asks. Only a thread that ran that way gets it back.
+pub fn sandbox_mode(config: &Config, is_native: bool) -> &'static str {
+    match config.sandbox() {
+        Some(Sandbox::ReadOnly) => "read-only",
+        Some(Sandbox::FullAccess) if is_native || config.approval() != Approval::Auto => "danger-full-access",
+        None if config.approval() == Approval::Interactive => "read-only",
+        _ => "workspace-write",
+    }
+}
+
+/// The session's model, if the agent can be expected to know it.
+pub fn model(config: &Config, is_native: bool) -> Option<String> {
+    config.model().filter(|_| is_native || config.provider().as_deref() == Some(DEFAULT_PROVIDER))
+}

@@ -1,0 +1,50 @@
+//! Counts each request's tokens once, although the agent repeats them and carries its totals over.
+
+use std::collections::HashSet;
+
+use crate::model::hash::Hash;
+use crate::model::json::Object;
+use crate::model::usage::Tokens;
+
+#[derive(Default)]
+pub struct Counter {
+    /// The requests that have a record of their own. Once there is one, running totals add nothing.
+    responses: HashSet<[u8; 8]>,
+    total: Option<Tokens>,
+    /// Whether the first total may hold what another thread used.
+    pub is_fork: bool,
+}
+
+impl Counter {
+    /// What a `token_usage_record` adds.
+    pub fn request(&mut self, record: &Object<'_>) -> Option<Tokens> {
+        let id = record.tag("response_id");
+        let is_new = self.responses.insert(Hash::of(id.as_bytes()).prefix()) || id.is_empty();
+        is_new.then(|| tokens(&record.get("usage").object()))
+    }
+
+    /// What a `token_count` event adds.
+    pub fn running_total(&mut self, event: &Object<'_>) -> Option<Tokens> {
+        let info = event.get("info").as_object().filter(|_| self.responses.is_empty())?;
+        let total = tokens(&info.get("total_token_usage").as_object()?);
+        let last = || info.get("last_token_usage").as_object().map(|last| tokens(&last));
+        match self.total.replace(total) {
+            Some(before) if before.beyond(total).is_zero() => Some(total.beyond(before)),
+            None if !self.is_fork => Some(total),
+            // The total was started again, rolled back or inherited.
+            _ => last(),
+        }
+    }
+}
+
+/// The agent's input count includes the cache.
+fn tokens(usage: &Object<'_>) -> Tokens {
+    let count = |key| usage.get(key).u64().unwrap_or(0);
+    let (read, written) = (count("cached_input_tokens"), count("cache_write_input_tokens"));
+    Tokens {
+        input_tokens: count("input_tokens").saturating_sub(read).saturating_sub(written),
+        output_tokens: count("output_tokens"),
+        cache_read_tokens: read,
+        cache_write_tokens: written,
+    }
+}
