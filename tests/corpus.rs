@@ -14,7 +14,7 @@ mod support;
 
 use support::Sidecar;
 
-const AGENTS: [&str; 3] = ["claude-code", "codex", "pi"];
+const AGENTS: [&str; 4] = ["claude-code", "codex", "gemini", "pi"];
 
 fn samples() -> Vec<PathBuf> {
     let corpus = std::env::var_os("THREADKEEP_CORPUS").expect("THREADKEEP_CORPUS must name the corpus");

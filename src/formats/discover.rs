@@ -15,11 +15,13 @@ use crate::model::report::Skipped;
 
 /// How far to look into a file that nothing marks as a transcript.
 const LINES_OF_A_STRANGER: u64 = 500;
+const ANY_FOLDER: &str = "/*/";
 
 /// What discovery needs to know of a format.
 pub(super) struct Importer {
     pub format: Format,
-    /// Where its agent keeps sessions, below a home folder.
+    /// Where its agent keeps sessions, below a home folder. In `root/*/name`, each folder in the root has
+    /// sessions in `name` alone.
     pub roots: &'static [&'static str],
     /// Whether its agent gives transcripts this name. Such a file is an error if nothing in it is recognised.
     pub names_transcript: fn(&str) -> bool,
@@ -121,6 +123,7 @@ impl Search<'_> {
         for importer in IMPORTERS {
             let is_wanted = self.importers.iter().any(|wanted| wanted.format == importer.format);
             for root in importer.roots {
+                let root = root.split_once(ANY_FOLDER).map_or(*root, |(root, _)| root);
                 let root = root.strip_prefix(&format!("{}/", folder.name())).unwrap_or(root);
                 let found = if named_by_user { folder.linked_root(root) } else { Ok(unlinked(folder, root)) };
                 is_home |= !matches!(found, Ok(None));
@@ -133,7 +136,9 @@ impl Search<'_> {
     }
 
     fn scan(&mut self, folder: &Folder) -> Result<()> {
-        let Some(listing) = self.findings.note_failure(folder.list_where(|name| !name.starts_with('.'))) else {
+        let only = session_folder_in(folder);
+        let is_wanted = |name: &str| only.map_or(!name.starts_with('.'), |only| only == name);
+        let Some(listing) = self.findings.note_failure(folder.list_where(is_wanted)) else {
             return Ok(());
         };
         let (files, mut folders) = self.findings.without_links(listing);
@@ -190,6 +195,13 @@ fn claimant(file: &DiskFile, importers: &[&Importer]) -> Option<Format> {
         Format::Bobbit => bobbit::claims(file),
         _ => false,
     })
+}
+
+/// The one name in `folder` that holds sessions, if a root says that the rest is private.
+fn session_folder_in(folder: &Folder) -> Option<&'static str> {
+    let path = folder.path();
+    let mut patterns = IMPORTERS.iter().flat_map(|each| each.roots).filter_map(|root| root.split_once(ANY_FOLDER));
+    patterns.find(|(root, _)| path.parent().is_some_and(|up| up.ends_with(root))).map(|(_, name)| name)
 }
 
 /// The folder at `relative`, if no link lies on the way.

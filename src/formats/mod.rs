@@ -12,6 +12,7 @@ mod claude_code;
 mod cleveragents;
 mod codex;
 pub mod discover;
+mod gemini_cli;
 pub mod incoming;
 pub mod input;
 mod lines;
@@ -37,6 +38,7 @@ pub enum Format {
     Bundle,
     ClaudeCode,
     Codex,
+    GeminiCli,
     Pi,
     Agentkit,
     Bobbit,
@@ -48,13 +50,14 @@ const IMPORTERS: &[&Importer] = &[
     &bundle::IMPORTER,
     &claude_code::IMPORTER,
     &codex::IMPORTER,
+    &gemini_cli::IMPORTER,
     &pi::IMPORTER,
     &agentkit::IMPORTER,
     &bobbit::IMPORTER,
     &cleveragents::IMPORTER,
 ];
 
-const EXPORTERS: &[&Exporter] = &[&claude_code::EXPORTER, &codex::EXPORTER, &pi::EXPORTER];
+const EXPORTERS: &[&Exporter] = &[&claude_code::EXPORTER, &codex::EXPORTER, &gemini_cli::EXPORTER, &pi::EXPORTER];
 
 impl Format {
     /// How to hand a session to this agent, if the format is an agent's.

@@ -29,6 +29,8 @@ pub struct Exporter {
     pub owns: fn(&SafePath) -> bool,
     /// JSON Lines files below a home that all of the agent's sessions share. Lines are only ever added to them.
     pub registries: &'static [&'static str],
+    /// For an agent whose folder for a project depends on what else the home holds.
+    pub relocate: Option<Relocate>,
     /// Writes turns as a new session.
     pub convert: fn(&Outgoing<'_>, &mut Losses) -> Result<Converted>,
     /// Adds turns, which may be none, and the config to a main file that the agent wrote.
@@ -36,6 +38,9 @@ pub struct Exporter {
     /// The commands that resume the session, to be run in order in its folder.
     pub resume: fn(&Resume<'_>) -> Vec<Vec<String>>,
 }
+
+/// Changes the paths of a session's files to those that the agent uses in this home, for this project folder.
+pub type Relocate = fn(&Path, &str, &mut [SafePath]) -> Result<()>;
 
 /// A session on its way to an agent. The same one must give the same bytes.
 pub struct Outgoing<'a> {

@@ -116,6 +116,18 @@ impl HomeFiles {
         file.flush().map_err(failed)
     }
 
+    /// Lets `relocate` choose other paths for the files, by what the home holds.
+    pub fn relocate(&mut self, relocate: impl FnOnce(&Path, &mut [SafePath]) -> Result<()>) -> Result<()> {
+        let before = self.paths.clone();
+        relocate(&self.home, &mut self.paths)?;
+        for (old, new) in before.iter().zip(&self.paths).filter(|(old, new)| old != new) {
+            let [old, new] = [old, new].map(|path| self.draft.path().join(path.as_str()));
+            let made = new.parent().map_or(Ok(()), std::fs::create_dir_all);
+            made.and_then(|()| std::fs::rename(old, &new)).map_err(|error| unwritable(&new, error))?;
+        }
+        Ok(())
+    }
+
     /// A home folder that holds just these files.
     pub fn draft(&self) -> &Path {
         self.draft.path()

@@ -79,6 +79,15 @@ impl Config {
         self.approval.as_ref().and_then(|json| json.decode().ok()).unwrap_or(Approval::Interactive)
     }
 
+    /// The approval for an agent that lacks the sandbox in which this one was safe.
+    pub fn approval_without_sandbox(&self) -> Approval {
+        match self.sandbox() {
+            Some(Sandbox::ReadOnly) => Approval::Interactive,
+            Some(Sandbox::WorkspaceWrite) => self.approval().min(Approval::Auto),
+            Some(Sandbox::FullAccess) | None => self.approval(),
+        }
+    }
+
     /// The sandbox, if one is set. An unknown one is the strictest.
     pub fn sandbox(&self) -> Option<Sandbox> {
         self.sandbox.as_ref().map(|json| json.decode().unwrap_or(Sandbox::ReadOnly))

@@ -8,6 +8,7 @@ mod bundle;
 mod claude_code;
 mod cleveragents;
 mod codex;
+mod gemini_cli;
 mod import_faults;
 mod layers;
 mod pi;

@@ -5,7 +5,7 @@ use crate::formats::Format;
 use crate::formats::input::Input;
 use crate::formats::lines::find_in_records;
 use crate::formats::outgoing::{Amendment, Converted, Exporter, Losses, Outgoing, Resume, push_line};
-use crate::model::config::{Approval, Config, Sandbox};
+use crate::model::config::{Config, Sandbox};
 use crate::model::content::{Block, Part};
 use crate::model::error::Result;
 use crate::model::json::{Members, object};
@@ -22,6 +22,7 @@ pub const EXPORTER: Exporter = Exporter {
         _ => false,
     },
     registries: &[],
+    relocate: None,
     convert,
     append,
     resume,
@@ -52,11 +53,7 @@ fn resume(session: &Resume<'_>) -> Vec<Vec<String>> {
 
 /// Claude Code has no sandbox setting, so a session that had one does not get the mode that it was safe in.
 fn permission_mode(config: &Config, is_native: bool) -> String {
-    let approval = match config.sandbox() {
-        Some(Sandbox::ReadOnly) => Approval::Interactive,
-        Some(Sandbox::WorkspaceWrite) => config.approval().min(Approval::Auto),
-        Some(Sandbox::FullAccess) | None => config.approval(),
-    };
+    let approval = config.approval_without_sandbox();
     let own = config.settings.as_ref().and_then(|settings| settings.node().object().get("permissionMode").string());
     let own = own
         .filter(|own| is_native && ["auto", "dontAsk", "plan"].contains(&own.as_str()) && approval_of(own) == approval);

@@ -24,6 +24,7 @@ pub const EXPORTER: Exporter = Exporter {
     format: Format::Codex,
     provider: |_| Some(DEFAULT_PROVIDER.to_owned()),
     owns,
+    relocate: None,
     registries: &[INDEX],
     convert,
     append,

@@ -20,6 +20,7 @@ pub const EXPORTER: Exporter = Exporter {
         matches!(below.as_deref(), Some(["", _, file]) if file.ends_with(".jsonl"))
     },
     registries: &[],
+    relocate: None,
     convert,
     append,
     resume,

@@ -74,7 +74,10 @@ pub fn prepare(
         None => (export.convert()?, true),
     };
     let is_native = export.is_native();
-    let Export { session, files, losses, cwd, .. } = export;
+    let Export { session, mut files, losses, cwd, .. } = export;
+    if let Some((relocate, cwd)) = exporter.relocate.zip(cwd.as_deref()) {
+        files.relocate(|home, paths| relocate(home, cwd, paths))?;
+    }
     let handover =
         is_changed.then(|| handover::read_back(reader, &tree[0], &files, exporter.format, &native_id)).transpose()?;
     let config = session.config.unwrap_or_default();
