@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::path::Path;
 
+use super::database::{self, DatabaseImporter};
 use super::incoming::Tree;
 use super::lines::{self, Found, Lines, Place};
 use super::walk::{self, DiskFile, Folder, Listing, Named};
-use super::{Format, IMPORTERS, bobbit};
+use super::{DATABASES, Format, IMPORTERS, bobbit};
 use crate::model::error::{Error, Result};
 use crate::model::json::{self, Node, Object};
 use crate::model::limits;
@@ -132,7 +133,78 @@ impl Search<'_> {
                 }
             }
         }
-        if is_home { Ok(()) } else { self.scan(folder) }
+        for importer in DATABASES {
+            for place in importer.places {
+                is_home |= self.enter_database(importer, folder, place, named_by_user)?;
+            }
+        }
+        if is_home { self.scan_inboxes(folder) } else { self.scan(folder) }
+    }
+
+    /// Reads the database at `place`, if `folder` is a home or lies on the way from one. Returns whether it is there.
+    fn enter_database(
+        &mut self,
+        importer: &DatabaseImporter,
+        folder: &Folder,
+        place: &str,
+        named_by_user: bool,
+    ) -> Result<bool> {
+        let mut names: Vec<_> = place.split('/').collect();
+        let (name, own) = (names.pop().unwrap_or_default(), folder.name());
+        let found = match names[names.iter().position(|name| *name == own).map_or(0, |at| at + 1)..].join("/") {
+            way if way.is_empty() => Ok(Some(folder.clone())),
+            way if named_by_user => folder.linked_root(&way),
+            way => Ok(unlinked(folder, &way)),
+        };
+        let listing = found.and_then(|root| root.map_or(Ok(Listing::default()), |root| root.look_up(name)));
+        let is_there = !listing.as_ref().is_ok_and(|found| found.files.is_empty() && found.passed_over.is_empty());
+        if self.wants(importer.format) {
+            self.examine_all(listing)?;
+        }
+        Ok(is_there)
+    }
+
+    fn scan_inboxes(&mut self, home: &Folder) -> Result<()> {
+        for importer in self.importers.clone() {
+            let inbox = DATABASES.iter().find(|each| each.format == importer.format).and_then(|each| each.inbox);
+            if let Some(inbox) = inbox.and_then(|inbox| unlinked(home, inbox)) {
+                self.examine_all(inbox.list_where(importer.names_transcript))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn examine_all(&mut self, listing: Result<Listing>) -> Result<()> {
+        let listing = self.findings.note_failure(listing).unwrap_or_default();
+        self.findings.without_links(listing).0.into_iter().try_for_each(|file| self.examine(file, false).map(drop))
+    }
+
+    fn wants(&self, format: Format) -> bool {
+        self.importers.iter().any(|importer| importer.format == format)
+    }
+
+    /// Gathers the sessions of a database. They count only if all of it could be read.
+    fn examine_database(&mut self, file: &DiskFile, named_by_user: bool) {
+        let mut own = Findings::default();
+        let is_known = database::read(file, |connection| {
+            for importer in DATABASES.iter().filter(|importer| self.wants(importer.format)) {
+                if (importer.recognise)(connection).map_err(|error| file.input().unreadable(error))? {
+                    return (importer.gather)(connection, file, &mut own).map(|()| true);
+                }
+            }
+            Ok(false)
+        });
+        let why = "it is an SQLite database, but its tables are not recognised";
+        match self.findings.note_failure(is_known) {
+            Some(false) if named_by_user => self.findings.failures.push(file.input().refuse(None, why)),
+            Some(false) => self.findings.skip(&file.path(), why),
+            Some(true) => {
+                self.findings.trees.append(&mut own.trees);
+                self.findings.failures.append(&mut own.failures);
+                self.findings.skipped.append(&mut own.skipped);
+            }
+            None => {}
+        }
     }
 
     fn scan(&mut self, folder: &Folder) -> Result<()> {
@@ -158,6 +230,11 @@ impl Search<'_> {
 
     fn examine(&mut self, file: DiskFile, named_by_user: bool) -> Result<Option<Format>> {
         (self.go_on)(file.input().size())?;
+        // A file that cannot be opened is reported below.
+        if (named_by_user || is_named_as_database(&file.name())) && database::is_database(&file).unwrap_or(false) {
+            self.examine_database(&file, named_by_user);
+            return Ok(None);
+        }
         let name = file.name();
         let is_expected = named_by_user || self.importers.iter().any(|importer| (importer.names_transcript)(&name));
         let mut identity = identify(&file, &self.importers, is_expected);
@@ -213,6 +290,11 @@ pub(super) fn unlinked(folder: &Folder, relative: &str) -> Option<Folder> {
 fn may_hold_sessions(name: &str) -> bool {
     [".jsonl", ".json", ".ndjson", ".bundle"].iter().any(|extension| name.ends_with(extension))
         && !may_hold_secrets(name)
+        || is_named_as_database(name)
+}
+
+fn is_named_as_database(name: &str) -> bool {
+    DATABASES.iter().flat_map(|importer| importer.places).any(|place| place.rsplit('/').next() == Some(name))
 }
 
 /// Whether a file beside transcripts is of the kind that holds keys or tokens. Those are never opened.

@@ -11,11 +11,13 @@ pub mod bundle;
 mod claude_code;
 mod cleveragents;
 mod codex;
+mod database;
 pub mod discover;
 mod gemini_cli;
 pub mod incoming;
 pub mod input;
 mod lines;
+mod opencode;
 pub mod outgoing;
 pub mod output;
 mod pi;
@@ -28,6 +30,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::model::json::Json;
+use database::DatabaseImporter;
 use discover::Importer;
 use outgoing::Exporter;
 
@@ -43,6 +46,7 @@ pub enum Format {
     Agentkit,
     Bobbit,
     Cleveragents,
+    Opencode,
 }
 
 /// In the order in which they are asked whether a record is theirs. bobbit has to follow pi.
@@ -55,9 +59,13 @@ const IMPORTERS: &[&Importer] = &[
     &agentkit::IMPORTER,
     &bobbit::IMPORTER,
     &cleveragents::IMPORTER,
+    &opencode::IMPORTER,
 ];
 
-const EXPORTERS: &[&Exporter] = &[&claude_code::EXPORTER, &codex::EXPORTER, &gemini_cli::EXPORTER, &pi::EXPORTER];
+const DATABASES: &[&DatabaseImporter] = &[&opencode::DATABASE];
+
+const EXPORTERS: &[&Exporter] =
+    &[&claude_code::EXPORTER, &codex::EXPORTER, &gemini_cli::EXPORTER, &pi::EXPORTER, &opencode::EXPORTER];
 
 impl Format {
     /// How to hand a session to this agent, if the format is an agent's.

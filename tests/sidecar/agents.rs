@@ -9,7 +9,7 @@ use crate::recorded::{cases, import, markers};
 use crate::support::claude::{self, ID};
 use crate::support::{Sidecar, assistant, config, files, handoff, pick, texts, user, with, write};
 
-const AGENTS: &[&str] = &["claude-code", "codex", "gemini-cli", "pi"];
+const AGENTS: &[&str] = &["claude-code", "codex", "gemini-cli", "pi", "opencode"];
 
 /// Exports into a new home, and returns that and the result.
 fn export(sidecar: &mut Sidecar, id: &str, params: Value) -> (PathBuf, Value) {

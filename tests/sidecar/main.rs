@@ -11,6 +11,7 @@ mod codex;
 mod gemini_cli;
 mod import_faults;
 mod layers;
+mod opencode;
 mod pi;
 mod protocol;
 mod recorded;
