@@ -56,7 +56,8 @@ fn append(session: &Outgoing<'_>, main: &Input, losses: &mut Losses) -> Result<A
     let kept = document(main)?;
     let kept = kept.node().object();
     let info = kept.get("info").object();
-    let (id, rules, approval) = (info.tag("id"), info.get("permission").array(), session.config.approval_without_sandbox());
+    let (id, rules, approval) =
+        (info.tag("id"), info.get("permission").array(), session.config.approval_without_sandbox());
 
     let mut changes = Vec::new();
     if permission::approval_of(&rules) > approval {

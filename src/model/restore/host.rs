@@ -5,6 +5,7 @@ use serde::Deserialize;
 
 use crate::model::config::{Approval, Sandbox};
 
+/// Hosted services, whose name means the same everywhere. A local server is one that `config.toml` names.
 const BUILT_IN_PROVIDERS: &[&str] = &[
     "amazon-bedrock",
     "anthropic",
@@ -26,11 +27,9 @@ const BUILT_IN_PROVIDERS: &[&str] = &[
     "kimi-code",
     "kimi-code-anthropic",
     "kimi-coding",
-    "lmstudio",
     "minimax",
     "mistral",
     "moonshotai",
-    "ollama",
     "openai",
     "openai-codex",
     "opencode",
