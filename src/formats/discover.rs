@@ -9,6 +9,7 @@ use super::incoming::Tree;
 use super::lines::{self, Found, Lines, Place};
 use super::walk::{self, DiskFile, Folder, Listing, Named};
 use super::{DATABASES, Format, IMPORTERS, bobbit};
+use crate::model::backfill::Member;
 use crate::model::error::{Error, Result};
 use crate::model::json::{self, Node, Object};
 use crate::model::limits;
@@ -50,11 +51,18 @@ pub struct Findings {
     /// What could not be read. Each fails the import.
     pub failures: Vec<Error>,
     pub skipped: Vec<Skipped>,
+    /// The folders of the bobbit registries that were found.
+    pub(super) bobbit_states: Vec<Folder>,
     /// The user named one file, so its neighbours have not been looked at.
     pub(super) is_single_file: bool,
 }
 
 impl Findings {
+    /// The staff that lies beside the bobbit registries, pooled as bobbit pools it.
+    pub fn bobbit_staff(&self) -> Result<Vec<Member>> {
+        self.bobbit_states.iter().map(bobbit::staff).collect::<Result<Vec<_>>>().map(|each| each.concat())
+    }
+
     pub fn add(&mut self, tree: Result<Tree>) {
         if let Some(tree) = self.note_failure(tree) {
             self.trees.push(tree);

@@ -27,6 +27,18 @@ impl Input {
         Self { path, size, open: Arc::new(open) }
     }
 
+    /// For bytes that can only be read from their start.
+    pub fn sequential(
+        path: String,
+        size: u64,
+        open: impl Fn() -> io::Result<Box<dyn Read>> + Send + Sync + 'static,
+    ) -> Self {
+        Self::new(path, size, move |offset| {
+            let mut bytes = open()?;
+            io::copy(&mut bytes.by_ref().take(offset), &mut io::sink()).map(|_| bytes)
+        })
+    }
+
     pub fn memory(path: impl Into<String>, bytes: impl Into<Arc<[u8]>>) -> Self {
         let bytes = bytes.into();
         Self::new(path.into(), bytes.len() as u64, move |offset| {

@@ -21,15 +21,24 @@ pub struct PendingFile {
 impl PendingFile {
     /// Writes the file beside `path`, readable by its owner alone.
     pub fn write(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<Self> {
+        Self::fill(path, |empty| {
+            let failed = |error: io::Error| unwritable(path, error);
+            let mut file = BufWriter::with_capacity(256 << 10, File::create(empty).map_err(failed)?);
+            write(&mut file)?;
+            file.flush().map_err(failed)
+        })
+    }
+
+    /// The same for a writer that opens the file itself. `fill` is given the path of an empty one.
+    pub fn fill(path: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<Self> {
         let failed = |error: io::Error| unwritable(path, error);
         let path = std::path::absolute(path).map_err(failed)?;
         let folder = path.parent().filter(|_| !path.is_dir()).ok_or_else(|| unwritable(&path, "it is a folder"))?;
         std::fs::create_dir_all(folder).map_err(failed)?;
         let temporary = tempfile::Builder::new().prefix(".threadkeep-").suffix(".tmp").tempfile_in(folder);
         let (file, temporary) = temporary.map_err(failed)?.into_parts();
-        let mut buffered = BufWriter::with_capacity(256 << 10, &file);
-        write(&mut buffered)?;
-        buffered.flush().and_then(|()| file.sync_all()).map_err(failed)?;
+        fill(&temporary)?;
+        file.sync_all().map_err(failed)?;
         Ok(Self { temporary, path })
     }
 

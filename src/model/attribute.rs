@@ -16,6 +16,7 @@ use super::time::Time;
 
 /// The attribute keys that this version understands. Others are kept and passed on.
 pub mod key {
+    pub const ARCHIVED: &str = "archived";
     pub const AUTO_TITLE: &str = "autoTitle";
     pub const BINDINGS: &str = "bindings";
     pub const CREATED_AT: &str = "createdAt";
@@ -26,8 +27,11 @@ pub mod key {
     pub const PARENT: &str = "parentSessionId";
     pub const PERSONA: &str = "persona";
     pub const PLANS: &str = "plans";
+    /// Set once something has been erased. No source is kept for the session from then on.
+    pub const SOURCES_DROPPED: &str = "sourcesDropped";
     pub const TAGS: &str = "tags";
     pub const TITLE: &str = "title";
+    pub const TRASHED_AT: &str = "trashedAt";
 }
 
 /// One version of one key. A null value clears it.
@@ -49,13 +53,17 @@ impl Attribute {
 }
 
 /// A new value for a key, before it is given a counter.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Change {
     pub key: String,
     pub value: Json,
 }
 
 impl Change {
+    pub fn hash(&self) -> Hash {
+        Hash::of_parts(&[self.key.as_bytes(), self.value.text().as_bytes()])
+    }
+
     pub fn new(key: &str, value: &impl Serialize) -> Self {
         Self { key: key.to_owned(), value: Json::of(value) }
     }
@@ -84,6 +92,12 @@ impl Bindings {
     /// Whether `name` is bound. An empty value binds nothing.
     pub fn has(&self, name: &str) -> bool {
         self.0.get(name).is_some_and(|value| !value.is_empty())
+    }
+
+    pub fn with(&self, name: &str, value: &str) -> Result<Self, String> {
+        let mut bindings = self.0.clone();
+        bindings.insert(name.to_owned(), value.to_owned());
+        bindings.try_into()
     }
 
     pub fn as_map(&self) -> &BTreeMap<String, String> {
@@ -180,6 +194,9 @@ pub struct Profile {
     pub origin: Option<Origin>,
     pub forked_from: Option<ForkOrigin>,
     pub created_at: Option<Time>,
+    pub archived: bool,
+    pub trashed_at: Option<Time>,
+    pub sources_dropped: bool,
     /// When an attribute last changed.
     pub updated_at: Option<Time>,
 }
@@ -201,10 +218,16 @@ impl Profile {
             key::ORIGIN => self.origin = value.decode()?,
             key::FORKED_FROM => self.forked_from = value.decode()?,
             key::CREATED_AT => self.created_at = value.decode()?,
+            key::ARCHIVED => self.archived = value.decode::<Option<_>>()?.unwrap_or_default(),
+            key::TRASHED_AT => self.trashed_at = value.decode()?,
+            key::SOURCES_DROPPED => self.sources_dropped = value.decode::<Option<_>>()?.unwrap_or_default(),
             name if name.starts_with(checkpoint::KEY_PREFIX) => drop(value.decode::<Option<Checkpoint>>()?),
             _ => {}
         }
-        self.updated_at = Time::latest(self.updated_at.as_ref(), attribute.at.as_ref());
+        // Putting a session away is no work on it, and must not save it from a prune.
+        if ![key::ARCHIVED, key::TRASHED_AT].contains(&attribute.key.as_str()) {
+            self.updated_at = Time::latest(self.updated_at.as_ref(), attribute.at.as_ref());
+        }
         Ok(())
     }
 }

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::attribute::Change;
 use super::entry::{Entry, Item, Kept};
 use super::hash::Hash;
 use super::id::{EntryId, SessionId};
@@ -24,8 +23,9 @@ pub struct Handover {
     pub trailing: u64,
     /// The session's entry for each entry that the written files yield.
     pub entries: HashMap<EntryId, Option<EntryId>>,
-    /// The attributes that the written files yield, which are no news.
-    pub attributes: Vec<Change>,
+    /// The attributes that the written files yield, which are no news. A title can quote an entry that is
+    /// erased later, so only their hashes are kept.
+    pub attributes: Vec<Hash>,
     /// What the session had cost beyond what the files say. The agent's own total will lack it.
     pub unreported_cost: f64,
 }

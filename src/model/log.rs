@@ -47,12 +47,27 @@ pub struct LogState {
     pub preview: Option<String>,
     pub usage: Totals,
     pub inherited_usage: Option<Totals>,
+    /// How many total costs the agent has reported.
+    pub cost_reports: u64,
     pub updated_at: Option<Time>,
+}
+
+/// What a record means for the accounts.
+pub enum Charge {
+    Request {
+        at: Option<Time>,
+        model: Option<String>,
+        totals: Totals,
+    },
+    /// The agent's own total has replaced the cost so far.
+    Reported,
+    /// All usage so far is another session's.
+    Inherited,
 }
 
 impl LogState {
     /// Takes in everything about `record` but the tip, whose new place only the entry tree knows.
-    pub fn absorb(&mut self, record: &Record, digest: Hash) {
+    pub fn absorb(&mut self, record: &Record, digest: Hash) -> Option<Charge> {
         let header = record.header();
         self.records += 1;
         self.head = record::chain(self.head, digest);
@@ -64,19 +79,19 @@ impl LogState {
                     self.first_prompt = self.first_prompt.take().or_else(|| entry.excerpt.clone());
                 }
                 self.preview = entry.excerpt.clone().or(self.preview.take());
-                if let Some(usage) = &entry.usage {
-                    self.charge(usage, header.at.as_ref());
-                }
+                entry.usage.as_ref().map(|usage| self.charge(usage, header.at.as_ref()))
             }
             (Op::Inherit, _) => {
                 let inherited = self.inherited_usage.unwrap_or_default();
                 self.inherited_usage = Some(inherited.plus(std::mem::take(&mut self.usage)));
+                Some(Charge::Inherited)
             }
             (_, Facts::Config(config)) => {
                 self.config.clone_from(config);
                 self.config_seq = Some(self.records);
+                None
             }
-            (_, Facts::Usage(usage)) => self.charge(usage, header.at.as_ref()),
+            (_, Facts::Usage(usage)) => Some(self.charge(usage, header.at.as_ref())),
             (_, Facts::Cost(total)) => {
                 let inherited = self.inherited_usage.unwrap_or_default();
                 self.usage = Totals {
@@ -85,23 +100,31 @@ impl LogState {
                     cost_estimated: inherited.cost_estimated,
                     cost_incomplete: false,
                 };
+                self.cost_reports += 1;
+                Some(Charge::Reported)
             }
             (_, Facts::Total(total)) => {
                 let counted = self.usage.plus(self.inherited_usage.unwrap_or_default());
                 let cost_usd =
                     total.cost_usd.and_then(|cost| Usd::new((cost.amount() - counted.known_cost()).max(0.0)));
-                self.charge(&Usage { cost_usd, ..total.tokens().beyond(counted.tokens).into() }, header.at.as_ref());
+                Some(
+                    self.charge(
+                        &Usage { cost_usd, ..total.tokens().beyond(counted.tokens).into() },
+                        header.at.as_ref(),
+                    ),
+                )
             }
-            (_, Facts::Entry(_) | Facts::None) => {}
+            (_, Facts::Entry(_) | Facts::None) => None,
         }
     }
 
-    fn charge(&mut self, usage: &Usage, at: Option<&Time>) {
+    fn charge(&mut self, usage: &Usage, at: Option<&Time>) -> Charge {
         let config = self.config.as_ref();
-        let request = Totals::of(usage, |tokens| {
-            let model = usage.model.clone().or_else(|| config?.model())?;
-            price::estimate(config.and_then(Config::provider).as_deref(), &model, tokens, at)
+        let model = usage.model.clone().or_else(|| config?.model());
+        let totals = Totals::of(usage, |tokens| {
+            price::estimate(config.and_then(Config::provider).as_deref(), model.as_deref()?, tokens, at)
         });
-        self.usage = self.usage.plus(request);
+        self.usage = self.usage.plus(totals);
+        Charge::Request { at: at.cloned(), model, totals }
     }
 }

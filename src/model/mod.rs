@@ -1,10 +1,12 @@
 //! Sessions, entries, config, the restore rules and the window. Pure: nothing here does I/O.
 
 pub mod attribute;
+pub mod backfill;
 pub mod checkpoint;
 pub mod config;
 pub mod content;
 pub mod entry;
+pub mod erasure;
 pub mod error;
 pub mod handover;
 pub mod hash;
@@ -20,6 +22,7 @@ pub mod record;
 pub mod replay;
 pub mod report;
 pub mod restore;
+pub mod search;
 pub mod session;
 pub mod source;
 pub mod time;

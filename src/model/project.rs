@@ -26,6 +26,19 @@ pub fn key(folder: &str) -> String {
     format!("{root}{}", parts.join("/"))
 }
 
+/// Where `folder` is after the folder `from` has moved to `to`, if it is `from` or lies below it.
+pub fn moved(folder: &str, from: &str, to: &str) -> Option<String> {
+    let (own, from) = (key(folder), key(from));
+    let below = own.strip_prefix(from.trim_end_matches('/')).filter(|rest| rest.is_empty() || rest.starts_with('/'))?;
+    // The key has lost the names' case, so they are taken from the folder itself.
+    let separators: &[char] = if folder.starts_with('/') { &['/'] } else { &['/', '\\'] };
+    let names: Vec<_> = folder.split(separators).filter(|name| !matches!(*name, "" | ".")).collect();
+    let depth = below.split('/').filter(|name| !name.is_empty()).count();
+    let separator = if to.starts_with('/') || !to.contains('\\') { '/' } else { '\\' };
+    let below = names[names.len().saturating_sub(depth)..].iter();
+    Some(below.fold(to.to_owned(), |path, name| format!("{}{separator}{name}", path.trim_end_matches(separator))))
+}
+
 #[cfg(test)]
 mod tests {
     use super::key;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::config::Config;
 use super::entry::{Entry, Item};
+use super::erasure;
 use super::hash::Hash;
 use super::id::EntryId;
 use super::is_false;
@@ -96,6 +97,7 @@ pub struct Record {
     header: Header,
     body: Json,
     body_hash: Hash,
+    is_erased: bool,
     facts: Facts,
 }
 
@@ -156,6 +158,41 @@ impl Record {
         Ok(Self::new(header.op, header.at, body, facts))
     }
 
+    /// Checks a record whose body, which had the hash `erased`, has been replaced by a stand-in.
+    pub fn decode_erased(header: Header, stand_in: Json, erased: Hash) -> Result<Self, String> {
+        let given = Self::decode(header, stand_in)?;
+        let made = given.erased();
+        // No hash vouches for a stand-in, so it must be unable to say anything.
+        if made.is_erased && made.body == given.body {
+            Ok(Self { body_hash: erased, ..made })
+        } else {
+            Err("an erased record holds more than a stand-in".to_owned())
+        }
+    }
+
+    /// The same record, with the same digest, but with a stand-in for its entry.
+    pub fn erased(&self) -> Self {
+        match self.entry_id().and_then(|_| self.body.decode().ok()) {
+            Some(entry) => {
+                let entry = Entry { at: self.header.at.clone(), ..erasure::stand_in(entry) };
+                Self { body_hash: self.body_hash, is_erased: true, ..Self::with_entry(self.header.op.clone(), entry) }
+            }
+            None => self.clone(),
+        }
+    }
+
+    pub fn is_erased(&self) -> bool {
+        self.is_erased
+    }
+
+    /// The entry whose body it holds, if it holds one.
+    pub fn entry_id(&self) -> Option<&EntryId> {
+        match &self.header.op {
+            Op::Entry { id, .. } | Op::Revise { id } => Some(id),
+            _ => None,
+        }
+    }
+
     fn with_entry(op: Op, mut entry: Entry) -> Self {
         let at = entry.at.take();
         let entry = Entry { id: None, excluded: false, ..entry };
@@ -163,7 +200,7 @@ impl Record {
     }
 
     fn new(op: Op, at: Option<Time>, body: Json, facts: Facts) -> Self {
-        Self { header: Header { op, at }, body_hash: Hash::of(body.text().as_bytes()), body, facts }
+        Self { header: Header { op, at }, body_hash: Hash::of(body.text().as_bytes()), is_erased: false, body, facts }
     }
 
     pub fn header(&self) -> &Header {

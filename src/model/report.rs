@@ -1,4 +1,4 @@
-//! What an import did, and what it could not do.
+//! What an import or a backfill did, and what it could not do.
 
 use std::collections::BTreeMap;
 
@@ -14,6 +14,30 @@ pub struct ImportReport {
     /// Damage that was bridged, and in a failed import whatever could not be read.
     pub problems: Vec<FileProblem>,
     pub skipped: Vec<Skipped>,
+    /// Present if `backfill` was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backfill: Option<BackfillReport>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct BackfillReport {
+    pub repaired: Vec<Repaired>,
+    /// Sessions that several members match. They are left as they are.
+    pub ambiguous: Vec<Ambiguous>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Repaired {
+    pub session_id: SessionId,
+    pub value: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Ambiguous {
+    pub session_id: SessionId,
+    pub candidates: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]

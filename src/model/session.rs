@@ -1,7 +1,7 @@
 //! A session as callers see it.
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::attribute::{Bindings, ForkOrigin, Origin, Plan, Profile};
 use super::config::Config;
@@ -46,6 +46,32 @@ pub struct Session {
     pub parent_session_id: Option<SessionId>,
     pub forked_from: Option<ForkOrigin>,
     pub origin: Option<Origin>,
+    pub archived: bool,
+    /// When it was deleted, if it is in the trash.
+    pub trashed_at: Option<Time>,
+}
+
+/// Where a session is kept. Lists show the active ones unless they are asked for others.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Shelf {
+    Active = 0,
+    Archived = 1,
+    Trashed = 2,
+}
+
+impl Shelf {
+    pub const OUTSIDE_TRASH: &[Self] = &[Self::Active, Self::Archived];
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum ChangeKind {
+    /// It is new, or back from the trash.
+    Created,
+    Changed,
+    /// It is in the trash, or gone for good.
+    Deleted,
 }
 
 impl Session {
@@ -75,6 +101,16 @@ impl Session {
             parent_session_id: profile.parent,
             forked_from: profile.forked_from,
             origin: profile.origin,
+            archived: profile.archived,
+            trashed_at: profile.trashed_at,
+        }
+    }
+
+    pub fn shelf(&self) -> Shelf {
+        match self {
+            Self { trashed_at: Some(_), .. } => Shelf::Trashed,
+            Self { archived: true, .. } => Shelf::Archived,
+            _ => Shelf::Active,
         }
     }
 }

@@ -14,12 +14,14 @@ const PATIENCE: Duration = Duration::from_secs(2);
 #[derive(Clone)]
 pub enum Concern {
     Everything,
+    Nothing,
     Sessions(HashSet<SessionId>),
 }
 
 impl Concern {
     fn overlaps(&self, other: &Self) -> bool {
         match (self, other) {
+            (Self::Nothing, _) | (_, Self::Nothing) => false,
             (Self::Sessions(own), Self::Sessions(other)) => !own.is_disjoint(other),
             _ => true,
         }
@@ -56,6 +58,10 @@ impl Jobs {
 
     pub fn is_idle(&self) -> bool {
         self.lock().1.is_empty()
+    }
+
+    pub fn wait_until_idle(&self) {
+        drop(self.wait_while(|running| !running.is_empty()));
     }
 
     pub fn wait_for_all_with(&self, concern: &Concern) {

@@ -52,7 +52,10 @@ impl Lane {
                     self.outbox.send(reply.resolve(&self.table.call(&call, None)));
                     self.inbox.stop();
                 }
-                Order::Long => self.run_beside(call, reply, ticket),
+                Order::Long => {
+                    self.run_beside(named_sessions(&call).unwrap_or(Concern::Everything), call, reply, ticket)
+                }
+                Order::Query => self.run_beside(Concern::Nothing, call, reply, ticket),
                 Order::Append if self.jobs.is_idle() => ahead = self.append_together(vec![(call, reply)], &calls),
                 Order::Anytime | Order::Read => self.outbox.send(reply.resolve(&self.table.call(&call, None))),
                 Order::Append | Order::Write | Order::Create | Order::Shutdown => {
@@ -64,7 +67,7 @@ impl Lane {
                 }
             }
         }
-        self.jobs.wait_for_all_with(&Concern::Everything);
+        self.jobs.wait_until_idle();
         ending
     }
 
@@ -88,6 +91,7 @@ impl Lane {
     fn wait_for_jobs(&self, call: &Call, order: Order) {
         if !self.jobs.is_idle() {
             match named_sessions(call) {
+                _ if order == Order::Shutdown => self.jobs.wait_until_idle(),
                 None if order == Order::Create => {}
                 named => self.jobs.wait_for_all_with(&named.unwrap_or(Concern::Everything)),
             }
@@ -120,8 +124,7 @@ impl Lane {
     }
 
     /// Runs a long call on another thread, and waits for it only while it looks short.
-    fn run_beside(&self, call: Call, reply: ReplyTo, ticket: Ticket) {
-        let concern = named_sessions(&call).unwrap_or(Concern::Everything);
+    fn run_beside(&self, concern: Concern, call: Call, reply: ReplyTo, ticket: Ticket) {
         let job = self.jobs.start(concern.clone());
         let number = job.number;
         let (table, outbox, jobs) = (Arc::clone(&self.table), Arc::clone(&self.outbox), Arc::clone(&self.jobs));
@@ -154,6 +157,7 @@ impl Lane {
 }
 
 fn named_sessions(call: &Call) -> Option<Concern> {
-    let named = ["sessionId", "parentSessionId"].iter().filter_map(|param| call.param(param)?.decode().ok());
+    let named =
+        ["sessionId", "parentSessionId", "newSessionId"].iter().filter_map(|param| call.param(param)?.decode().ok());
     Some(named.collect::<HashSet<_>>()).filter(|named| !named.is_empty()).map(Concern::Sessions)
 }

@@ -1,9 +1,12 @@
 //! Every method of the protocol. A handler decodes, calls one service function, and encodes.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::inbox::CANCEL_REQUEST;
+use super::outbox::Outbox;
 use super::table::{Connection, Empty, Order, Table};
 use super::{message, openrpc};
 use crate::model::error::Result;
@@ -17,8 +20,11 @@ use crate::service::locations::Locations;
 /// It changes only if a client written for the previous one could break.
 pub const PROTOCOL_VERSION: u32 = 1;
 
-pub fn table(locations: Locations) -> Table {
-    use Order::{Append, Create, Read, Write};
+/// The notification that `session/subscribe` asks for.
+pub const CHANGED: &str = "session/changed";
+
+pub fn table(locations: Locations, outbox: Arc<Outbox>) -> Table {
+    use Order::{Append, Create, Long, Query, Read, Write};
 
     let mut table = Table::new();
     table.quick("session/create", Create, "Creates a session, without making it active.", Service::create);
@@ -30,8 +36,46 @@ pub fn table(locations: Locations) -> Table {
     table.quick("session/window", Read, "Gives what a model gets on resume.", Service::window);
     table.quick("session/switch", Write, "Checks a session's config and makes it active.", Service::switch);
     table.quick("session/active", Read, "Names the active session.", |service, Empty {}| Ok(service.active()));
-    table.long("session/export", "Writes a session with its subagents.", Service::export);
-    table.long("session/import", "Reads sessions from a file or a folder.", Service::import);
+    table.long("session/export", Long, "Writes a session with its subagents.", Service::export);
+    table.long("session/import", Long, "Reads sessions from a file or a folder.", |service, params, task| {
+        let report = service.import(params, task);
+        service.index_in_background();
+        report
+    });
+
+    table.long("session/fork", Long, "Copies a session up to an entry.", Service::fork);
+    table.quick("session/rewind", Write, "Goes back to an entry, or over to another branch.", Service::rewind);
+    table.quick("session/branches", Read, "Lists the ends of a session's branches.", Service::branches);
+    table.quick("session/exclude", Write, "Takes entries out of the window, or puts them back.", Service::exclude);
+    table.quick("checkpoint/create", Write, "Names the session's present state.", Service::create_checkpoint);
+    table.quick("checkpoint/list", Read, "Lists a session's checkpoints.", Service::checkpoints);
+    table.quick("checkpoint/restore", Write, "Restores a branch, window and config.", Service::restore_checkpoint);
+    table.quick("checkpoint/delete", Write, "Forgets a checkpoint's name.", Service::delete_checkpoint);
+
+    table.long("session/search", Query, "Finds entries by their text, in all sessions.", Service::search);
+    table.long("usage/totals", Query, "Sums tokens and cost.", |service, params, _| service.totals(params));
+    table.quick("session/subscribe", Read, "Starts `session/changed` notifications.", move |service, Empty {}| {
+        let outbox = Arc::clone(&outbox);
+        service.subscribe(move |changes| outbox.send([message::notification(CHANGED, &changes)]))
+    });
+    table.quick("session/unsubscribe", Read, "Ends them.", |service, Empty {}| {
+        service.unsubscribe();
+        Ok(())
+    });
+
+    table.quick("project/relocate", Write, "Moves a project's sessions to its new folder.", Service::relocate);
+    table.quick("session/backfill", Write, "Fills in a missing binding from a registry.", Service::backfill);
+    table.quick("session/archive", Write, "Hides a session from lists, but not from search.", Service::archive);
+    table.quick("session/delete", Write, "Moves a session and its subagents to the trash.", Service::delete);
+    table.quick("session/undelete", Write, "Brings a session back from the trash.", Service::undelete);
+    table.long("session/purge", Long, "Removes sessions in the trash for good.", Service::purge);
+    table.long("session/prune", Long, "Previews the removal of old sessions, or carries it out.", Service::prune);
+    table.long("session/erase", Long, "Removes an entry's text from the database's files.", Service::erase);
+
+    table.long("store/verify", Query, "Checks the file, the hash chains and all that is derived.", Service::verify);
+    table.long("store/rebuild", Long, "Derives all that can be derived anew.", Service::rebuild);
+    table.long("store/backup", Query, "Copies the database while it is in use.", Service::backup);
+    table.long("store/space", Query, "Says what takes up space.", |service, Empty {}, task| service.space(task));
     declare_lifecycle(&mut table, locations);
     table
 }

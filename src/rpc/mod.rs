@@ -42,16 +42,16 @@ pub async fn serve(
     output: impl Write + Send + 'static,
     stop: impl Future<Output = ()>,
 ) -> Ending {
-    serve_table(methods::table(locations), input, output, stop).await
+    let outbox = Arc::new(Outbox::new(output));
+    serve_table(methods::table(locations, Arc::clone(&outbox)), input, outbox, stop).await
 }
 
 async fn serve_table(
     table: Table,
     input: impl Read + Send + 'static,
-    output: impl Write + Send + 'static,
+    outbox: Arc<Outbox>,
     stop: impl Future<Output = ()>,
 ) -> Ending {
-    let outbox = Arc::new(Outbox::new(output));
     let (inbox, calls) = Inbox::spawn(input, Arc::clone(&outbox));
     let lane = Lane::new(table, Arc::clone(&outbox), inbox.clone());
     let mut lane = tokio::task::spawn_blocking(move || lane.run(calls));
@@ -83,9 +83,11 @@ mod tests {
         let settings = folder.path().join("config.toml");
         std::fs::write(&settings, "").unwrap();
         let locations = Locations { database: Some(folder.path().join("sessions.db")), settings: Some(settings) };
-        let mut table = methods::table(locations);
+        let (replies, output) = std::io::pipe().unwrap();
+        let outbox = Arc::new(Outbox::new(output));
+        let mut table = methods::table(locations, Arc::clone(&outbox));
         table.quick("test/panic", Order::Write, "", |_, _: Empty| -> Result<()> { panic!("a bug") });
-        table.long("test/panicLater", "", |_, _: Empty, _| -> Result<()> { panic!("a bug") });
+        table.long("test/panicLater", Order::Long, "", |_, _: Empty, _| -> Result<()> { panic!("a bug") });
 
         let requests = [
             json!({"jsonrpc": "2.0", "method": "initialize", "params": {"clientInfo": {"name": "test"}}}),
@@ -94,8 +96,7 @@ mod tests {
             json!({"jsonrpc": "2.0", "id": 3, "method": "session/list"}),
         ];
         let input = requests.map(|request| format!("{request}\n")).concat();
-        let (replies, output) = std::io::pipe().unwrap();
-        assert_eq!(serve_table(table, Cursor::new(input), output, std::future::pending()).await, Ending::Orderly);
+        assert_eq!(serve_table(table, Cursor::new(input), outbox, std::future::pending()).await, Ending::Orderly);
 
         let replies = serde_json::Deserializer::from_reader(replies).into_iter().take(3);
         let error = json!({"code": -32603, "message": "Threadkeep has a bug; the call changed nothing", "data": {"kind": "internal"}});

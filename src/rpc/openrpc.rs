@@ -6,16 +6,19 @@ use serde_json::{Value, json};
 
 use super::message::ErrorData;
 use super::methods::{self, PROTOCOL_VERSION};
+use super::outbox::Outbox;
 use super::table::Method;
 use crate::service::locations::Locations;
+use crate::service::subscribe::Changes;
 
 pub fn document() -> Value {
     let settings = SchemaSettings::draft07().with(|settings| settings.definitions_path = "/components/schemas".into());
     let mut generator = settings.into_generator();
-    let mut table = methods::table(Locations::default()).methods;
+    let mut table = methods::table(Locations::default(), Outbox::new(std::io::sink()).into()).methods;
     table.sort_by_key(|method| method.name);
     let methods: Vec<_> = table.iter().map(|method| describe(method, &mut generator)).collect();
     generator.subschema_for::<ErrorData>();
+    let notifications = json!([{"name": methods::CHANGED, "params": generator.subschema_for::<Changes>()}]);
 
     let mut document = json!({
         "openrpc": "1.3.2",
@@ -26,6 +29,7 @@ pub fn document() -> Value {
             "license": {"name": "MIT"},
         },
         "methods": methods,
+        "x-notifications": notifications,
         "components": {"schemas": generator.take_definitions(true)},
     });
     // Whether maps keep their order depends on the features that other crates turn on.

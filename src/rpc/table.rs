@@ -31,6 +31,8 @@ pub enum Order {
     Append,
     /// Runs on another thread, reports progress, and can be cancelled midway.
     Long,
+    /// A long call that only reads, so that it waits for no other, and no write for it.
+    Query,
     Shutdown,
     Exit,
 }
@@ -82,10 +84,11 @@ impl Table {
     pub fn long<P: WireParams, R: WireResult>(
         &mut self,
         name: &'static str,
+        order: Order,
         summary: &'static str,
         handler: impl Fn(&Service, P, &Task) -> Result<R> + Send + Sync + 'static,
     ) {
-        self.declare(name, Order::Long, summary, move |connection, params, extensions| {
+        self.declare(name, order, summary, move |connection, params, extensions| {
             handler(service(connection)?, params, &extensions.get().cloned().unwrap_or_default())
         });
     }

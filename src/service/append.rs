@@ -35,7 +35,7 @@ pub struct AppendResult {
 impl Service {
     pub fn append(&self, params: AppendParams) -> Result<AppendResult> {
         self.store().write(|writer| {
-            let mut session = writer.session(&params.session_id)?;
+            let mut session = writer.live_session(&params.session_id)?;
             let (entry_ids, new) = without_retries(writer, &session.log, params.entries)?;
             if !new.is_empty() || entry_ids.is_empty() {
                 expect_head(&session, params.expected_head)?;

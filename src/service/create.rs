@@ -13,6 +13,7 @@ use crate::model::id::SessionId;
 use crate::model::json::Json;
 use crate::model::restore::ValidConfig;
 use crate::model::time::Time;
+use crate::store::Reader;
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -63,10 +64,8 @@ impl Service {
         ];
 
         self.store().write(|writer| {
-            if writer.find(&id)?.is_some() {
-                return Err(Error::conflict(format!("session {id} exists; switch to it, or choose another id")));
-            }
-            parent_session_id.map(|parent| writer.session(&parent)).transpose()?;
+            refuse_taken(writer, &id)?;
+            parent_session_id.map(|parent| writer.live_session(&parent)).transpose()?;
             let mut log = writer.new_log()?;
             set_config(writer, &id, &mut log, config.as_ref(), &now)?;
             writer.change_attributes(&id, attributes, Some(&now))?;
@@ -75,4 +74,8 @@ impl Service {
             Ok(SessionResult { session })
         })
     }
+}
+
+pub(super) fn refuse_taken(reader: &Reader<'_>, id: &SessionId) -> Result<()> {
+    reader.find(id)?.map_or(Ok(()), |_| Err(Error::conflict(format!("session {id} exists; choose another id"))))
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Service;
-use super::paging::{self, NextEntry, Room};
+use super::paging::{self, EntryPage, NextEntry};
 use crate::model::entry::EncodedEntry;
 use crate::model::error::Result;
 use crate::model::id::SessionId;
@@ -19,6 +19,8 @@ pub struct EntriesParams {
     pub session_id: SessionId,
     /// By default, as many as fit on a page.
     pub limit: Option<NonZeroU32>,
+    /// Start with the last page, and go backwards. Each page is still oldest first.
+    pub from_end: Option<bool>,
     pub cursor: Option<String>,
 }
 
@@ -32,13 +34,23 @@ pub struct EntriesResult {
 
 impl Service {
     pub fn entries(&self, params: EntriesParams) -> Result<EntriesResult> {
-        let cursor: Option<NextEntry> = params.cursor.map(|cursor| paging::decode(CURSOR, &cursor)).transpose()?;
+        let cursor = params.cursor.map(|cursor| paging::decode::<(bool, NextEntry)>(CURSOR, &cursor)).transpose()?;
+        let from_end = cursor.as_ref().map_or(params.from_end == Some(true), |(from_end, _)| *from_end);
         self.store().read(|reader| {
             let session = reader.session(&params.session_id)?;
-            let start = cursor.map_or(Ok(0), |next| next.position(reader, &session))?;
-            let rest = start..session.log.state.tip.length;
-            let (entries, next) = paging::entry_page(reader, &session, &[rest], Room::new(params.limit), |_| true)?;
-            Ok(EntriesResult { entries, next_cursor: next.map(|next| paging::encode(CURSOR, &next)) })
+            let (log, resume_at) = (&session.log, cursor.map(|(_, next)| next.position(reader, &session)).transpose()?);
+            let mut page = EntryPage::new(&session.id, params.limit);
+            if from_end {
+                reader.each_entry_before(log, resume_at.map_or(log.state.tip.length, |at| at + 1), |entry| {
+                    Ok(page.offer(entry))
+                })?;
+                page.entries.reverse();
+            } else {
+                let rest = resume_at.unwrap_or(0)..log.state.tip.length;
+                reader.each_entry(log, &[rest], |entry| Ok(page.offer(entry)))?;
+            }
+            let next_cursor = page.next.map(|next| paging::encode(CURSOR, &(from_end, next)));
+            Ok(EntriesResult { entries: page.entries, next_cursor })
         })
     }
 }

@@ -50,7 +50,11 @@ impl Service {
             workspace: params.workspace.as_deref().map(project::key).unwrap_or_default(),
             policy,
             env_prefix,
+            spare: Mutex::default(),
             active: Mutex::default(),
+            subscription: Mutex::default(),
+            is_indexing: Default::default(),
+            closing: Default::default(),
         })
     }
 

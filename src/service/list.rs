@@ -10,49 +10,83 @@ use super::paging::{self, Room};
 use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::model::json::Json;
-use crate::model::session::Session;
-use crate::store::Listing;
+use crate::model::session::{Session, Shelf};
+use crate::model::time::Time;
+use crate::store::{Filter, ListPlace};
 
 const CURSOR: &str = "list";
-const DEFAULT_LIMIT: u32 = 100;
-/// More than fit on a page.
-const MAX_LIMIT: u32 = 10_000;
 
+/// A session must meet every filter that is given.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ListParams {
-    /// Only this project's sessions, however its folder is spelled.
+    /// The project's folder, however it is spelled.
     pub cwd: Option<String>,
     /// This session's subagents, instead of the top-level sessions.
     pub parent_session_id: Option<SessionId>,
+    /// The default is `["active"]`.
+    pub shelves: Option<Vec<Shelf>>,
+    /// The format that the session was imported from.
+    pub agent: Option<String>,
+    pub provider: Option<String>,
+    pub persona: Option<String>,
+    pub binding: Option<BindingFilter>,
+    pub plan_id: Option<String>,
+    pub tag: Option<String>,
+    /// A part of `displayTitle`, in any case.
+    pub title: Option<String>,
+    /// `updatedAt` is this or later.
+    pub since: Option<Time>,
+    /// `updatedAt` is earlier than this.
+    pub before: Option<Time>,
     /// The default is 100.
     pub limit: Option<NonZeroU32>,
     pub cursor: Option<String>,
 }
 
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BindingFilter {
+    pub name: String,
+    /// By default, any value will do.
+    pub value: Option<String>,
+}
+
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ListResult {
-    /// Last used first.
+    /// Last used first, as of the first page.
     pub sessions: Vec<Session>,
     pub next_cursor: Option<String>,
 }
 
 impl Service {
     pub fn list(&self, params: ListParams) -> Result<ListResult> {
-        let limit = params.limit.map_or(DEFAULT_LIMIT, NonZeroU32::get).min(MAX_LIMIT);
-        let listing = Listing {
-            parent: params.parent_session_id.as_ref(),
+        let filter = Filter {
+            shelves: params.shelves.as_deref().filter(|shelves| !shelves.is_empty()).unwrap_or(&[Shelf::Active]),
             folder: params.cwd.as_deref(),
-            after: params.cursor.map(|cursor| paging::decode(CURSOR, &cursor)).transpose()?,
-            // One more tells whether there is another page.
-            limit: limit as usize + 1,
+            agent: params.agent.as_deref(),
+            provider: params.provider.as_deref(),
+            persona: params.persona.as_deref(),
+            binding: params.binding.as_ref().map(|binding| (binding.name.as_str(), binding.value.as_deref())),
+            plan: params.plan_id.as_deref(),
+            tag: params.tag.as_deref(),
+            title: params.title.as_deref(),
+            updated_since: params.since.as_ref(),
+            updated_before: params.before.as_ref(),
         };
+        let after: Option<ListPlace> =
+            params.cursor.as_ref().map(|cursor| paging::decode(CURSOR, cursor)).transpose()?;
+        let (parent, limit) = (params.parent_session_id.as_ref(), paging::count(params.limit, 100));
         self.store().read(|reader| {
-            listing.parent.map(|parent| reader.session(parent)).transpose()?;
-            let (mut room, mut sessions, mut last) = (Room::new(NonZeroU32::new(limit)), Vec::new(), None);
-            for stored in reader.list(&listing)? {
-                let (place, session) = (stored.list_place(), reader.describe(stored)?);
+            parent.map(|parent| reader.session(parent)).transpose()?;
+            if !after.as_ref().map_or(Ok(true), |after| reader.has_changes_since(after.as_of))? {
+                return Err(paging::stale());
+            }
+            let (mut room, mut sessions, mut last) = (Room::new(NonZeroU32::new(limit as u32)), Vec::new(), None);
+            // One more tells whether there is another page.
+            for (place, stored) in reader.list(parent, &filter, after.as_ref(), limit + 1)? {
+                let session = reader.describe(stored)?;
                 if !room.take(Json::of(&session).text().len()) {
                     return Ok(ListResult { sessions, next_cursor: last.map(|last| paging::encode(CURSOR, &last)) });
                 }

@@ -2,9 +2,15 @@
 
 mod api_window;
 pub mod append;
+pub mod backfill;
+pub mod branches;
+pub mod checkpoint;
 pub mod create;
 pub mod entries;
+pub mod erase;
+pub mod exclude;
 pub mod export;
+pub mod fork;
 pub mod get;
 pub mod import;
 pub mod initialize;
@@ -12,29 +18,47 @@ pub mod list;
 pub mod locations;
 mod paging;
 pub mod patch;
+pub mod purge;
+pub mod relocate;
+pub mod rewind;
+pub mod search;
+pub mod shelve;
+pub mod subscribe;
 pub mod switch;
 pub mod task;
+pub mod totals;
+pub mod upkeep;
 pub mod window;
 
-use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::model::error::{Details, Error, Result};
 use crate::model::hash::Hash;
 use crate::model::restore::Policy;
 use crate::store::{Store, StoredSession};
+use subscribe::Subscription;
 use switch::ActiveSession;
+use task::Cancellation;
 
 /// One client's connection to a database, and the session that is active for it.
 pub struct Service {
     database: PathBuf,
     store: Mutex<Store>,
+    /// A connection that a long call has finished with.
+    spare: Mutex<Option<Store>>,
     client: String,
     /// The project key of the client's workspace, or empty.
     workspace: String,
     policy: Policy,
     env_prefix: String,
     active: Mutex<ActiveSession>,
+    subscription: Mutex<Option<Subscription>>,
+    is_indexing: Arc<AtomicBool>,
+    /// Ends the work that goes on in the background.
+    closing: Cancellation,
 }
 
 impl Service {
@@ -45,14 +69,54 @@ impl Service {
         self.store().commit_group().map(|()| outcome)
     }
 
+    /// Whether `path` is the live database, or one of the files that go with it.
+    fn is_own_file(&self, path: &Path) -> bool {
+        let (Ok(path), Ok(own)) = (path.canonicalize(), self.database.canonicalize()) else { return false };
+        let suffix = path.as_os_str().as_encoded_bytes().strip_prefix(own.as_os_str().as_encoded_bytes());
+        matches!(suffix, Some(b"" | b"-wal" | b"-shm" | b"-journal" | b"-staging"))
+    }
+
+    /// No `overwrite` may reach the live database.
+    fn refuse_own_files(&self, path: &Path) -> Result<()> {
+        if self.is_own_file(path) { Err(Error::export("that path is the database in use")) } else { Ok(()) }
+    }
+
     /// The connection for quick calls. A panic rolls its transaction back, so poison means nothing.
     fn store(&self) -> MutexGuard<'_, Store> {
         self.store.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// A connection for a long call, which must not hold up the quick ones.
-    fn own_store(&self) -> Result<Store> {
-        Store::open(&self.database)
+    fn own_store(&self) -> Result<OwnStore<'_>> {
+        let spare = self.spare.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let store = spare.map_or_else(|| Store::open(&self.database), Ok)?;
+        Ok(OwnStore { store: Some(store), spare: &self.spare })
+    }
+}
+
+impl Drop for Service {
+    fn drop(&mut self) {
+        self.closing.cancel();
+    }
+}
+
+/// A long call's connection, which is kept for the next one.
+struct OwnStore<'a> {
+    store: Option<Store>,
+    spare: &'a Mutex<Option<Store>>,
+}
+
+impl Deref for OwnStore<'_> {
+    type Target = Store;
+
+    fn deref(&self) -> &Store {
+        self.store.as_ref().expect("it is taken only on drop")
+    }
+}
+
+impl Drop for OwnStore<'_> {
+    fn drop(&mut self) {
+        *self.spare.lock().unwrap_or_else(PoisonError::into_inner) = self.store.take();
     }
 }
 

@@ -1,7 +1,7 @@
 //! Pages and the opaque cursors between them.
 
 use std::num::NonZeroU32;
-use std::ops::{ControlFlow, Range};
+use std::ops::ControlFlow;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde::de::DeserializeOwned;
@@ -28,7 +28,12 @@ pub fn decode<T: DeserializeOwned>(list: &str, cursor: &str) -> Result<T> {
 }
 
 pub fn stale() -> Error {
-    Error::conflict("the cursor is stale, because the session's branch or window has changed; start again without it")
+    Error::conflict("the cursor is stale, because what it pages through has changed; start again without it")
+}
+
+/// A `limit` as a number of rows to read. The cap is more than fit on a page.
+pub fn count(limit: Option<NonZeroU32>, default: usize) -> usize {
+    limit.map_or(default, |limit| limit.get().min(10_000) as usize)
 }
 
 /// How much more a page can take.
@@ -67,24 +72,26 @@ impl NextEntry {
     }
 }
 
-/// One page of the entries in `runs` that `wanted` accepts.
-pub fn entry_page(
-    reader: &Reader<'_>,
-    session: &StoredSession,
-    runs: &[Range<u64>],
-    mut room: Room,
-    wanted: impl Fn(&StoredEntry) -> bool,
-) -> Result<(Vec<EncodedEntry>, Option<NextEntry>)> {
-    let (mut entries, mut next) = (Vec::new(), None);
-    reader.each_entry(&session.log, runs, |stored| {
-        if wanted(&stored) {
-            if !room.take(stored.entry.text().len()) {
-                next = Some(NextEntry(session.id.clone(), stored.id));
-                return Ok(ControlFlow::Break(()));
-            }
-            entries.push(stored.entry);
+/// One page of a session's entries, filled in the order in which they are offered.
+pub struct EntryPage<'a> {
+    session: &'a SessionId,
+    room: Room,
+    pub entries: Vec<EncodedEntry>,
+    pub next: Option<NextEntry>,
+}
+
+impl<'a> EntryPage<'a> {
+    pub fn new(session: &'a SessionId, limit: Option<NonZeroU32>) -> Self {
+        Self { session, room: Room::new(limit), entries: Vec::new(), next: None }
+    }
+
+    /// Breaks once the page is full.
+    pub fn offer(&mut self, stored: StoredEntry) -> ControlFlow<()> {
+        if self.room.take(stored.entry.text().len()) {
+            self.entries.push(stored.entry);
+            return ControlFlow::Continue(());
         }
-        Ok(ControlFlow::Continue(()))
-    })?;
-    Ok((entries, next))
+        self.next = Some(NextEntry(self.session.clone(), stored.id));
+        ControlFlow::Break(())
+    }
 }

@@ -61,7 +61,7 @@ impl Service {
 
         let now = Time::now();
         let session = self.store().write(|writer| {
-            let mut log = writer.session(&id)?.log;
+            let mut log = writer.live_session(&id)?.log;
             if let Some(config) = &config {
                 set_config(writer, &id, &mut log, config.as_ref(), &now)?;
             }

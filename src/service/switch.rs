@@ -88,8 +88,16 @@ impl Service {
         }
     }
 
+    /// Leaves no session active, if the active one is among `gone`.
+    pub(super) fn deactivate(&self, gone: &[SessionId]) {
+        let mut active = self.lock_active();
+        if active.session_id.as_ref().is_some_and(|id| gone.contains(id)) {
+            *active = ActiveSession::default();
+        }
+    }
+
     fn check_switch(&self, reader: &Reader<'_>, params: SwitchParams) -> Result<(StoredSession, ValidConfig)> {
-        let session = reader.session(&params.session_id)?;
+        let session = reader.live_session(&params.session_id)?;
         expect_head(&session, params.expected_head)?;
         let config = self.policy.restore(Restore {
             stored: session.log.state.config.clone().unwrap_or_default(),
@@ -110,7 +118,8 @@ impl Service {
     ) -> Result<SwitchResult> {
         let window = window::first_page(reader, &session)?;
         let session = reader.describe(session)?;
-        let mut warnings = self.policy.warnings(self.lock_active().config.as_ref(), &config);
+        let mut warnings =
+            self.policy.warnings(self.active().config.as_ref().map(ValidConfig::to_stored).as_ref(), &config);
         if let Some(folder) = session.cwd.as_ref().filter(|folder| !Path::new(folder).is_dir()) {
             let message = format!("the session's folder {folder} is not there");
             warnings.push(Warning { kind: WarningKind::FolderMissing, message });

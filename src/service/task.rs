@@ -52,6 +52,11 @@ impl Task {
         Self { cancellation, listener: Arc::new(listener) }
     }
 
+    /// The same task without its reports.
+    pub(super) fn quietly(&self) -> Self {
+        Self::new(self.cancellation.clone(), |_| {})
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         self.cancellation.check()
     }

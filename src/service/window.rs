@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Service;
-use super::paging::{self, NextEntry, Room};
+use super::paging::{self, EntryPage, NextEntry};
 use crate::formats::api::{ApiFormat, Rendering};
 use crate::model::content::{Content, Part};
 use crate::model::entry::{EncodedEntry, Entry, Item, Kept};
@@ -130,8 +130,12 @@ fn page(
     }
     let window = window_of(reader, &session.log, explicit_start)?;
     let runs = resume_at.map_or(Some(window.runs().to_vec()), |at| window.runs_from(at)).ok_or_else(paging::stale)?;
-    let is_shown = |entry: &StoredEntry| window.shows(entry.position, entry.visibility, entry.excluded);
-    let (entries, next) = paging::entry_page(reader, session, &runs, Room::new(None), is_shown)?;
+    let mut page = EntryPage::new(&session.id, None);
+    reader.each_entry(&session.log, &runs, |entry| {
+        let is_shown = window.shows(entry.position, entry.visibility, entry.excluded);
+        Ok(if is_shown { page.offer(entry) } else { ControlFlow::Continue(()) })
+    })?;
+    let EntryPage { entries, next, .. } = page;
     let next_cursor = next.map(|next| paging::encode(CURSOR, &Cursor { explicit_start, marks, next }));
     Ok(WindowPage { entries, window_start: window.start, next_cursor })
 }

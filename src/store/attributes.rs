@@ -2,9 +2,10 @@
 
 use rusqlite::{Row, params};
 
-use super::sql::damaged;
+use super::sql::{self, damaged};
 use super::{Reader, Writer};
 use crate::model::attribute::{Attribute, Change, Profile};
+use crate::model::checkpoint::{self, Checkpoint};
 use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::model::json::Json;
@@ -17,6 +18,16 @@ impl Reader<'_> {
         let mut profile = Profile::default();
         self.rows(sql, [session], |row| profile.absorb(&decode(row)?).map_err(damaged))?;
         Ok(profile)
+    }
+
+    /// The session's checkpoints, oldest first.
+    pub fn checkpoints(&self, session: &SessionId) -> Result<Vec<Checkpoint>> {
+        let sql = "SELECT value FROM attributes INDEXED BY current_attributes
+                   WHERE session_id = ?1 AND is_current AND substr(key, 1, length(?2)) = ?2 AND value <> 'null'";
+        let mut all: Vec<Checkpoint> =
+            self.rows(sql, params![session, checkpoint::KEY_PREFIX], |row| sql::json(row, 0))?;
+        all.sort_by_key(|checkpoint| (checkpoint.created_at.instant(), checkpoint.name.clone()));
+        Ok(all)
     }
 
     /// All versions, in the order that a bundle has them.

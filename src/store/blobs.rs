@@ -110,9 +110,13 @@ impl Writer<'_> {
         {
             return Ok(id);
         }
+        self.insert_blob(None, blob)
+    }
+
+    pub(super) fn insert_blob(&self, id: Option<BlobId>, blob: &Blob) -> Result<BlobId> {
         self.execute(
-            "INSERT INTO blobs (hash, size, compressed, has_parts, data) VALUES (?, ?, ?, ?, ?)",
-            params![blob.hash, blob.size, blob.compressed, !blob.parts.is_empty(), blob.data],
+            "INSERT INTO blobs (id, hash, size, compressed, has_parts, data) VALUES (?, ?, ?, ?, ?, ?)",
+            params![id, blob.hash, blob.size, blob.compressed, !blob.parts.is_empty(), blob.data],
         )?;
         let id = self.db.last_insert_rowid();
         for (offset, part) in &blob.parts {

@@ -1,52 +1,41 @@
-//! The sessions that callers can see: finding them, listing them, and keeping their rows current.
+//! The sessions that callers can see: finding them, and keeping their rows current.
 
-use rusqlite::{Row, ToSql, params};
-use serde::{Deserialize, Serialize};
+use rusqlite::{Row, params};
 
 use super::{Log, Reader, Writer};
-use crate::model::attribute::Profile;
 use crate::model::config::Config;
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::project;
-use crate::model::session::Session;
+use crate::model::session::{ChangeKind, Session, Shelf};
+use crate::model::time::Time;
 
-const SELECT_SESSIONS: &str = "SELECT c.id, c.last_used, l.key, l.state FROM catalog c JOIN logs l ON l.key = c.log";
+/// The columns that [`decode`] reads.
+pub(super) const SELECT_SESSIONS: &str = "SELECT c.id, c.shelf = 2, l.key, l.state";
+const WITH_LOGS: &str = "FROM catalog c CROSS JOIN logs l ON l.key = c.log";
 
 /// A session in the catalog.
 #[derive(Debug, Clone)]
 pub struct StoredSession {
     pub id: SessionId,
     pub log: Log,
-    last_used: i64,
-}
-
-/// A place in the list of sessions.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct ListPlace(i64, SessionId);
-
-impl StoredSession {
-    pub fn list_place(&self) -> ListPlace {
-        ListPlace(self.last_used, self.id.clone())
-    }
-}
-
-/// Which sessions to list, last used first.
-pub struct Listing<'a> {
-    pub parent: Option<&'a SessionId>,
-    pub folder: Option<&'a str>,
-    /// Where the previous page ended.
-    pub after: Option<ListPlace>,
-    pub limit: usize,
+    pub is_trashed: bool,
 }
 
 impl Reader<'_> {
     pub fn find(&self, id: &SessionId) -> Result<Option<StoredSession>> {
-        self.row(&format!("{SELECT_SESSIONS} WHERE c.id = ?"), [id], decode)
+        self.row(&format!("{SELECT_SESSIONS} {WITH_LOGS} WHERE c.id = ?"), [id], decode)
     }
 
     pub fn session(&self, id: &SessionId) -> Result<StoredSession> {
         self.find(id)?.ok_or_else(|| Error::not_found(format!("there is no session {id}; session/list gives the ids")))
+    }
+
+    /// A session that may be changed or resumed, which one in the trash may not.
+    pub fn live_session(&self, id: &SessionId) -> Result<StoredSession> {
+        let session = Some(self.session(id)?).filter(|session| !session.is_trashed);
+        session
+            .ok_or_else(|| Error::not_found(format!("session {id} is in the trash; session/undelete brings it back")))
     }
 
     pub fn describe(&self, session: StoredSession) -> Result<Session> {
@@ -54,26 +43,9 @@ impl Reader<'_> {
         Ok(Session::new(session.id, session.log.state, profile))
     }
 
-    pub fn list(&self, listing: &Listing<'_>) -> Result<Vec<StoredSession>> {
-        let mut sql = format!("{SELECT_SESSIONS} WHERE c.listed_under IS ?");
-        let mut values: Vec<&dyn ToSql> = vec![&listing.parent];
-        let project = listing.folder.map(project::key);
-        if let Some(project) = &project {
-            sql.push_str(" AND c.project_key = ?");
-            values.push(project);
-        }
-        if let Some(ListPlace(last_used, id)) = &listing.after {
-            sql.push_str(" AND (c.last_used, c.id) < (?, ?)");
-            values.extend([last_used as &dyn ToSql, id]);
-        }
-        sql.push_str(" ORDER BY c.last_used DESC, c.id DESC LIMIT ?");
-        values.push(&listing.limit);
-        self.rows(&sql, &*values, decode)
-    }
-
     /// `root` and its subagents at any depth, each parent before its children, and siblings by id.
     pub fn tree(&self, root: &SessionId) -> Result<Vec<StoredSession>> {
-        let children = format!("{SELECT_SESSIONS} WHERE c.listed_under = ? ORDER BY c.id DESC");
+        let children = format!("{SELECT_SESSIONS} {WITH_LOGS} WHERE c.listed_under = ? ORDER BY c.id DESC");
         let (mut tree, mut unvisited) = (Vec::new(), vec![self.session(root)?]);
         while let Some(session) = unvisited.pop() {
             unvisited.extend(self.rows(&children, [&session.id], decode)?);
@@ -99,25 +71,38 @@ impl Writer<'_> {
         self.execute("UPDATE logs SET staged = 0 WHERE key = ?", [log.key])?;
 
         let profile = self.profile(id)?;
-        let session = Session::new(id.clone(), log.state.clone(), profile.clone());
-        let Profile { parent, cwd, persona, title, auto_title, .. } = profile;
-        // A source with a wrong clock must not stay on top of the list for ever.
-        let last_used = session.updated_at.instant().as_microsecond().min(now());
+        let title = profile.title.clone().or(profile.auto_title.clone());
+        let session = Session::new(id.clone(), log.state.clone(), profile);
+        let kind = match (self.value::<bool>("SELECT shelf < 2 FROM catalog WHERE id = ?", [id])?, session.shelf()) {
+            (_, Shelf::Trashed) => ChangeKind::Deleted,
+            (Some(true), _) => ChangeKind::Changed,
+            _ => ChangeKind::Created,
+        };
+        self.note_change(id, kind)?;
+        // Only new conversation counts as use, and a wrong clock must not keep a session on top for ever.
+        let micros = |time: &Time| time.instant().as_microsecond().min(now());
+        let parent = session.parent_session_id.clone();
         self.execute(
-            "INSERT INTO catalog (id, log, last_used, parent_id, project_key, project_path, persona_name, title, created_at)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
-             ON CONFLICT (id) DO UPDATE SET log = ?2, last_used = max(last_used, ?3), parent_id = ?4,
-                 listed_under = NULL, project_key = ?5, project_path = ?6, persona_name = ?7, title = ?8, created_at = ?9",
+            "INSERT INTO catalog (id, log, last_used, shelf, parent_id, project_key, project_path, persona_name, title,
+                                  agent, created_at, updated_at)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
+             ON CONFLICT (id) DO UPDATE SET log = ?2, last_used = max(last_used, ?13), shelf = ?4, parent_id = ?5,
+                 listed_under = NULL, project_key = ?6, project_path = ?7, persona_name = ?8, title = ?9, agent = ?10,
+                 created_at = ?11, updated_at = ?12",
             params![
                 id,
                 log.key,
-                last_used,
+                micros(&session.updated_at),
+                session.shelf() as u8,
                 parent,
-                cwd.as_deref().map(project::key),
-                cwd,
-                persona,
-                title.or(auto_title),
+                session.cwd.as_deref().map(project::key),
+                session.cwd,
+                session.persona,
+                title,
+                session.origin.as_ref().map(|origin| &origin.format),
                 session.created_at,
+                session.updated_at.millis(),
+                log.state.updated_at.as_ref().map_or(i64::MIN, micros),
             ],
         )?;
         self.refresh(id, log, None)?;
@@ -135,19 +120,33 @@ impl Writer<'_> {
 
     /// Updates what follows from a session's log, and marks the session as used now.
     pub fn mark_used(&self, id: &SessionId, log: &Log) -> Result<()> {
+        self.note_change(id, ChangeKind::Changed)?;
         self.refresh(id, log, Some(now()))
+    }
+
+    /// Takes a session out of the catalog for good. Its log is left staged, to be discarded.
+    pub fn withdraw(&self, session: &StoredSession) -> Result<()> {
+        self.note_change(&session.id, ChangeKind::Deleted)?;
+        self.execute("UPDATE logs SET staged = 1 WHERE key = ?", [session.log.key])?;
+        self.execute("DELETE FROM catalog WHERE id = ?", [&session.id])?;
+        for table in ["attributes", "consents", "handovers", "last_sessions"] {
+            self.execute(&format!("DELETE FROM {table} WHERE session_id = ?"), [&session.id])?;
+        }
+        Ok(())
     }
 
     fn refresh(&self, id: &SessionId, log: &Log, last_used: Option<i64>) -> Result<()> {
         let state = &log.state;
         self.execute(
-            "UPDATE catalog SET first_prompt = ?, actor_identity = ?, prompt_count = ?, total_cost = ?,
-                 last_used = coalesce(?, last_used) WHERE id = ?",
+            "UPDATE catalog SET first_prompt = ?, provider = ?, actor_identity = ?, prompt_count = ?, total_cost = ?,
+                 updated_at = max(updated_at, ?), last_used = coalesce(?, last_used) WHERE id = ?",
             params![
                 state.first_prompt,
+                state.config.as_ref().and_then(Config::provider),
                 state.config.as_ref().and_then(Config::actor_identity),
                 state.prompt_count,
                 state.usage.cost_usd,
+                state.updated_at.as_ref().map_or(i64::MIN, Time::millis),
                 last_used,
                 id,
             ],
@@ -168,6 +167,6 @@ fn now() -> i64 {
     jiff::Timestamp::now().as_microsecond()
 }
 
-fn decode(row: &Row<'_>) -> Result<StoredSession> {
-    Ok(StoredSession { id: row.get(0)?, last_used: row.get(1)?, log: Log::from_row(row, 2)? })
+pub(super) fn decode(row: &Row<'_>) -> Result<StoredSession> {
+    Ok(StoredSession { id: row.get(0)?, is_trashed: row.get(1)?, log: Log::from_row(row, 2)? })
 }

@@ -35,6 +35,8 @@ impl StoredEntry {
 pub struct Node {
     pub parent: Option<EntryId>,
     pub is_active: bool,
+    /// The record that added it.
+    pub seq: u64,
     /// The branch that ends with it.
     pub tip: Tip,
 }
@@ -51,12 +53,44 @@ macro_rules! select_entries {
 
 impl Reader<'_> {
     pub fn node(&self, log: &Log, id: &EntryId) -> Result<Option<Node>> {
-        let sql = "SELECT parent, is_active, position, handoff, pinned_start FROM entries WHERE log = ? AND id = ?";
+        let sql =
+            "SELECT parent, is_active, position, handoff, pinned_start, seq FROM entries WHERE log = ? AND id = ?";
         self.row(sql, params![log.key, id], |row| {
             let marks = WindowMarks { handoff: row.get(3)?, pinned_start: row.get(4)? };
             let tip = Tip { entry: Some(id.clone()), length: row.get::<_, u64>(2)? + 1, marks };
-            Ok(Node { parent: row.get(0)?, is_active: row.get(1)?, tip })
+            Ok(Node { parent: row.get(0)?, is_active: row.get(1)?, seq: row.get(5)?, tip })
         })
+    }
+
+    /// The entry `id`, which a caller has named.
+    pub fn named_node(&self, log: &Log, id: &EntryId) -> Result<Node> {
+        self.node(log, id)?.ok_or_else(|| no_entry(id))
+    }
+
+    pub fn named_entry(&self, log: &Log, id: &EntryId) -> Result<Entry> {
+        self.entry(log, id)?.ok_or_else(|| no_entry(id))?.decode()
+    }
+
+    /// Up to `limit` entries that end a branch and were added before the record `before`, latest first.
+    pub fn branch_ends(&self, log: &Log, before: u64, limit: usize) -> Result<Vec<EntryId>> {
+        self.values(
+            "SELECT id FROM entries WHERE log = ?1 AND seq < ?2
+             AND (id = ?3 OR id NOT IN (SELECT parent FROM entries WHERE log = ?1 AND parent IS NOT NULL))
+             ORDER BY seq DESC LIMIT ?4",
+            params![log.key, before, log.state.tip.entry, limit],
+        )
+    }
+
+    /// The last entry that the branch ending with `end` shares with the active one.
+    pub fn branch_point(&self, log: &Log, end: &EntryId) -> Result<Option<EntryId>> {
+        self.value(
+            "WITH RECURSIVE up (id, parent, is_active) AS (
+                 SELECT id, parent, is_active FROM entries WHERE log = ?1 AND id = ?2
+                 UNION SELECT e.id, e.parent, e.is_active FROM up
+                 CROSS JOIN entries e ON e.log = ?1 AND e.id = up.parent WHERE NOT up.is_active)
+             SELECT id FROM up WHERE is_active",
+            params![log.key, end],
+        )
     }
 
     /// How many entries it has, on all branches.
@@ -115,6 +149,22 @@ impl Reader<'_> {
                 }
             }
         }
+        Ok(())
+    }
+
+    /// Calls `visit` with the active branch's entries before `end`, last first, until it breaks.
+    pub fn each_entry_before(
+        &self,
+        log: &Log,
+        end: u64,
+        mut visit: impl FnMut(StoredEntry) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        let mut statement =
+            self.db.prepare_cached(select_entries!("e.is_active AND e.position < ? ORDER BY e.position DESC"))?;
+        let (mut rows, mut bodies) = (statement.query(params![log.key, end])?, Bodies::default());
+        while let Some(row) = rows.next()?
+            && visit(self.decode_entry(row, &mut bodies)?)?.is_continue()
+        {}
         Ok(())
     }
 
@@ -201,6 +251,10 @@ impl Writer<'_> {
         }
         Ok(tip)
     }
+}
+
+fn no_entry(id: &EntryId) -> Error {
+    Error::not_found(format!("the session has no entry {id}"))
 }
 
 fn consistent(holds: bool, violation: impl FnOnce() -> String) -> Result<()> {

@@ -29,12 +29,17 @@ impl Store {
         let lock = self.staging_lock()?;
         let abandoned = if lock.try_lock().is_ok() { staged()? } else { Vec::new() };
         drop(lock);
-        abandoned.into_iter().try_for_each(|key| self.discard(key))
+        abandoned.into_iter().try_for_each(|key| self.discard_by_key(key))
     }
 
-    pub(super) fn discard(&self, log: i64) -> Result<()> {
+    /// Removes a staged log, in short transactions.
+    pub fn discard(&self, log: &Log) -> Result<()> {
+        self.discard_by_key(log.key)
+    }
+
+    fn discard_by_key(&self, log: i64) -> Result<()> {
         while !self.write(|writer| writer.discard_some(log))? {
-            std::thread::sleep(std::time::Duration::from_millis(1));
+            open::let_others_write();
         }
         Ok(())
     }
@@ -68,13 +73,15 @@ impl Writer<'_> {
              AND (name, offset) IN (SELECT name, offset FROM source_chunks WHERE log = ?1 LIMIT ?2) RETURNING blob",
             params![log, CHUNKS_AT_ONCE],
         )?);
-        let entries = self.execute(
-            "DELETE FROM entries WHERE key IN (SELECT key FROM entries WHERE log = ? LIMIT ?)",
+        let entries = self.values(
+            "DELETE FROM entries WHERE key IN (SELECT key FROM entries WHERE log = ? LIMIT ?) RETURNING key",
             params![log, ROWS_AT_ONCE],
         )?;
-        let emptied = blobs.len() < CHUNKS_AT_ONCE && entries < ROWS_AT_ONCE;
+        let emptied = blobs.len() < CHUNKS_AT_ONCE && entries.len() < ROWS_AT_ONCE;
+        entries.into_iter().try_for_each(|entry| self.unindex(entry))?;
         self.release_blobs(blobs)?;
         if emptied {
+            self.execute("DELETE FROM charges WHERE log = ?", [log])?;
             self.execute("DELETE FROM sources WHERE log = ?", [log])?;
             self.execute("DELETE FROM logs WHERE key = ?", [log])?;
         }

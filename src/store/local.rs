@@ -26,7 +26,7 @@ impl Reader<'_> {
     /// The session that `client` last switched to in `workspace`, if it is still there.
     pub fn last_session(&self, client: &str, workspace: &str) -> Result<Option<SessionId>> {
         self.value(
-            "SELECT session_id FROM last_sessions JOIN catalog ON id = session_id WHERE client = ? AND workspace = ?",
+            "SELECT session_id FROM last_sessions JOIN catalog ON id = session_id AND shelf < 2 WHERE client = ? AND workspace = ?",
             [client, workspace],
         )
     }

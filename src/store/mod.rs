@@ -5,14 +5,21 @@
 mod attributes;
 mod blobs;
 mod catalog;
+mod changes;
+mod charges;
+mod derive;
 mod entries;
+mod erase;
 mod garbage;
+mod listing;
 mod local;
 mod open;
 mod records;
+mod search;
 mod sources;
 mod sql;
 mod staging;
+mod upkeep;
 
 use std::cell::Cell;
 use std::ops::Deref;
@@ -20,9 +27,12 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::Connection;
 
-pub use catalog::{Listing, StoredSession};
+pub use catalog::StoredSession;
 pub use entries::StoredEntry;
+pub use erase::Tombstones;
+pub use listing::{Filter, ListPlace};
 pub use records::Log;
+pub use search::{Candidate, Scope};
 pub use staging::{Draft, Drafts, Staging};
 
 use crate::model::error::{Error, Result};
@@ -57,6 +67,16 @@ impl Store {
         Ok(Self { db, path: path.to_owned(), in_group: Cell::new(false) })
     }
 
+    /// Opens another store's database, or a backup, and never writes to it.
+    pub fn open_foreign(path: &Path) -> Result<Self> {
+        Ok(Self { db: open::connect_read_only(path)?, path: path.to_owned(), in_group: Cell::new(false) })
+    }
+
+    /// Whether the file at `path` is a Threadkeep database.
+    pub fn is_at(path: &Path) -> bool {
+        path.is_file() && open::is_ours(path)
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -68,9 +88,15 @@ impl Store {
 
     /// Commits all that `write` does, or none of it if it fails or panics.
     pub fn write<T>(&self, write: impl FnOnce(&Writer<'_>) -> Result<T>) -> Result<T> {
-        let scope = if self.in_group.get() { self.savepoint()? } else { self.begin("BEGIN IMMEDIATE")? };
+        let transaction = if self.in_group.get() { self.savepoint()? } else { self.begin("BEGIN IMMEDIATE")? };
         let value = write(&Writer(Reader { db: &self.db }))?;
-        scope.commit().map(|()| value)
+        transaction.commit().map(|()| value)
+    }
+
+    /// Runs `write`, and then undoes it.
+    fn try_out(&self, write: impl FnOnce(&Writer<'_>) -> Result<()>) -> Result<()> {
+        let _transaction = self.begin("BEGIN IMMEDIATE")?;
+        write(&Writer(Reader { db: &self.db }))
     }
 
     /// Lets the writes up to [`Self::commit_group`] share one sync. None is durable before that.
@@ -82,37 +108,37 @@ impl Store {
 
     pub fn commit_group(&self) -> Result<()> {
         self.in_group.set(false);
-        Scope::transaction(&self.db).commit()
+        Transaction::outermost(&self.db).commit()
     }
 
-    fn begin(&self, statement: &str) -> Result<Scope<'_>> {
+    fn begin(&self, statement: &str) -> Result<Transaction<'_>> {
         self.db.prepare_cached(statement)?.execute([])?;
-        let scope = Scope::transaction(&self.db);
+        let transaction = Transaction::outermost(&self.db);
         // A newer Threadkeep may have upgraded the file since we opened it.
         open::check_version(&self.db)?;
-        Ok(scope)
+        Ok(transaction)
     }
 
-    fn savepoint(&self) -> Result<Scope<'_>> {
+    fn savepoint(&self) -> Result<Transaction<'_>> {
         // SQLite drops the whole transaction on some errors, such as a full disk.
         if self.db.is_autocommit() {
             return Err(Error::storage("an earlier write of the same commit failed"));
         }
         self.db.prepare_cached("SAVEPOINT one_write")?.execute([])?;
         let rollback = Some("ROLLBACK TO one_write; RELEASE one_write");
-        Ok(Scope { db: &self.db, commit: "RELEASE one_write", rollback })
+        Ok(Transaction { db: &self.db, commit: "RELEASE one_write", rollback })
     }
 }
 
 /// A transaction or a savepoint, rolled back unless it is committed.
-struct Scope<'a> {
+struct Transaction<'a> {
     db: &'a Connection,
     commit: &'static str,
     rollback: Option<&'static str>,
 }
 
-impl<'a> Scope<'a> {
-    fn transaction(db: &'a Connection) -> Self {
+impl<'a> Transaction<'a> {
+    fn outermost(db: &'a Connection) -> Self {
         Self { db, commit: "COMMIT", rollback: Some("ROLLBACK") }
     }
 
@@ -127,7 +153,7 @@ impl<'a> Scope<'a> {
     }
 }
 
-impl Drop for Scope<'_> {
+impl Drop for Transaction<'_> {
     fn drop(&mut self) {
         if let Some(rollback) = self.rollback.filter(|_| !self.db.is_autocommit())
             && let Err(error) = self.db.execute_batch(rollback)

@@ -32,6 +32,7 @@ fn connect_with(path: &Path, migrations: &[&str]) -> Result<Connection> {
         Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     db.busy_handler(Some(wait_for_lock))?;
     db.set_prepared_statement_cache_capacity(128);
+    super::listing::add_functions(&db)?;
 
     // Until the file is known to be ours, not even closing it may write to it.
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
@@ -39,11 +40,38 @@ fn connect_with(path: &Path, migrations: &[&str]) -> Result<Connection> {
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
 
     db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY;")?;
-    use_wal(&db)?;
+    if version == 0 {
+        // It lets a purge shrink the file in small steps, and can only be chosen before the first write.
+        retry_while_busy(|| db.pragma_update(None, "auto_vacuum", "INCREMENTAL"))?;
+    }
+    retry_while_busy(|| db.pragma_update(None, "journal_mode", "WAL"))?;
     if version < migrations.len() {
         migrate(&mut db, path, migrations)?;
     }
     Ok(db)
+}
+
+pub fn connect_read_only(path: &Path) -> Result<Connection> {
+    let mut db = open_read_only(path)?;
+    db.busy_handler(Some(wait_for_lock))?;
+    super::listing::add_functions(&db)?;
+    own_version(&db, MIGRATIONS).map(|_| db)
+}
+
+/// It asks SQLite, because reading the header ourselves would drop this process's locks on the file.
+pub fn is_ours(path: &Path) -> bool {
+    open_read_only(path)
+        .is_ok_and(|db| db.query_row("PRAGMA application_id", [], |row| row.get(0)) == Ok(APPLICATION_ID))
+}
+
+fn open_read_only(path: &Path) -> Result<Connection> {
+    let path = std::path::absolute(path).map_err(Error::storage)?;
+    let mut uri = url::Url::from_file_path(&path).map_err(|()| Error::storage("the path is not absolute"))?;
+    // Without a WAL nobody has it open, and SQLite need not make files beside it, which it may not be able to.
+    if !sibling(&path, "-wal").exists() {
+        uri.set_query(Some("immutable=1"));
+    }
+    Ok(Connection::open_with_flags(uri.as_str(), OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI)?)
 }
 
 /// Fails if the schema is newer than this program.
@@ -76,16 +104,21 @@ fn own_version(db: &Connection, migrations: &[&str]) -> Result<usize> {
     refuse_newer(version, migrations).map(|()| version)
 }
 
+/// Call it between transactions: waiting writers poll for the lock, and need a gap in which to find it free.
+pub fn let_others_write() {
+    std::thread::sleep(2 * BUSY_POLL);
+}
+
 fn wait_for_lock(attempt: i32) -> bool {
     std::thread::sleep(BUSY_POLL);
     attempt < BUSY_POLLS
 }
 
 /// The busy handler does not cover the switch to WAL, so processes that start together must retry.
-fn use_wal(db: &Connection) -> Result<()> {
+fn retry_while_busy(statement: impl Fn() -> rusqlite::Result<()>) -> Result<()> {
     let mut attempt = 0;
     loop {
-        match db.pragma_update(None, "journal_mode", "WAL") {
+        match statement() {
             Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) && wait_for_lock(attempt) => {
                 attempt += 1;
             }

@@ -75,7 +75,7 @@ impl Reader<'_> {
         mut visit: impl FnMut(StoredRecord) -> Result<()>,
     ) -> Result<()> {
         let mut statement = self.db.prepare_cached(
-            "SELECT header, body_hash, hash, blob, offset, size FROM records
+            "SELECT header, body_hash, hash, blob, offset, size, is_erased FROM records
              WHERE log = ? AND seq BETWEEN ? AND ? ORDER BY seq",
         )?;
         let mut rows = statement.query(params![log.key, seqs.start(), seqs.end()])?;
@@ -83,13 +83,26 @@ impl Reader<'_> {
         while let Some(row) = rows.next()? {
             let place = BodyPlace::from_row(row, 3)?;
             let body = Json::from_compact(bodies.get(self, place)?.to_owned()).map_err(damaged)?;
-            let record = Record::decode(sql::json(row, 0)?, body).map_err(damaged)?;
+            let record = match row.get(6)? {
+                true => Record::decode_erased(sql::json(row, 0)?, body, row.get(1)?),
+                false => Record::decode(sql::json(row, 0)?, body),
+            };
+            let record = record.map_err(damaged)?;
             if record.body_hash() != row.get(1)? {
                 return Err(damaged("a record does not match its hash"));
             }
             visit(StoredRecord { record, hash: row.get(2)?, place })?;
         }
         Ok(())
+    }
+
+    /// The records after `seq` that revise or exclude an entry which was there by then.
+    pub fn later_amendments(&self, log: &Log, seq: u64) -> Result<Vec<u64>> {
+        self.values(
+            "SELECT r.seq FROM records r CROSS JOIN entries e ON e.log = r.log AND e.id = r.header ->> 'id'
+             WHERE r.log = ?1 AND r.seq > ?2 AND e.seq <= ?2 ORDER BY r.seq",
+            params![log.key, seq],
+        )
     }
 
     pub fn fingerprints(&self, log: &Log) -> Result<Vec<Fingerprint>> {
@@ -148,17 +161,18 @@ impl Writer<'_> {
         self.save_state(log)
     }
 
-    fn append_record(&self, log: &mut Log, record: &Record, place: BodyPlace) -> Result<()> {
+    pub(super) fn append_record(&self, log: &mut Log, record: &Record, place: BodyPlace) -> Result<()> {
         let header = Json::of(record.header());
-        log.state.absorb(record, record::digest(header.text(), record.body_hash()));
+        self.derive(log, record, record::digest(header.text(), record.body_hash()))?;
         self.execute(
-            "INSERT INTO records (log, seq, header, is_conversation, body_hash, hash, blob, offset, size)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO records (log, seq, header, is_conversation, is_erased, body_hash, hash, blob, offset, size)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 log.key,
                 log.state.records,
                 header.text(),
                 record.header().op.is_conversation(),
+                record.is_erased(),
                 record.body_hash(),
                 log.state.head,
                 place.blob,
@@ -166,11 +180,19 @@ impl Writer<'_> {
                 place.size,
             ],
         )?;
+        Ok(())
+    }
+
+    /// Brings the state, the entry tree and the accounts up to date with the log's next record.
+    pub(super) fn derive(&self, log: &mut Log, record: &Record, digest: Hash) -> Result<()> {
+        log.state.absorb(record, digest).map_or(Ok(()), |charge| self.book(log, charge))?;
         self.update_tree(log, record)
     }
 
-    fn save_state(&self, log: &Log) -> Result<()> {
+    pub(super) fn save_state(&self, log: &Log) -> Result<()> {
         self.execute("UPDATE logs SET state = ? WHERE key = ?", params![Json::of(&log.state).text(), log.key])?;
+        // Apart, so that most appends leave the index of such logs alone.
+        self.execute("UPDATE logs SET is_behind = 1 WHERE key = ? AND NOT is_behind", [log.key])?;
         Ok(())
     }
 }

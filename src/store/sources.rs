@@ -17,24 +17,43 @@ impl Reader<'_> {
     }
 
     pub fn open_source(&self, log: &Log, name: &SafePath) -> Result<impl Read + use<'_>> {
+        Ok(self.source_chunks(log, name)?.read_with(|chunk| self.chunk(chunk)))
+    }
+
+    pub fn source_chunks(&self, log: &Log, name: &SafePath) -> Result<Chunks> {
         let sql = "SELECT blob FROM source_chunks WHERE log = ? AND name = ? ORDER BY offset";
-        let chunks = self.values(sql, params![log.key, name])?.into_iter();
-        Ok(SourceBytes { reader: self, chunks, current: Cursor::default() })
+        self.values(sql, params![log.key, name]).map(Chunks)
+    }
+
+    pub fn chunk(&self, chunk: ChunkId) -> Result<Vec<u8>> {
+        self.blob(chunk.0)
     }
 }
 
-struct SourceBytes<'a> {
-    reader: &'a Reader<'a>,
-    chunks: std::vec::IntoIter<BlobId>,
+pub struct ChunkId(BlobId);
+
+/// The chunks of one file, in order.
+#[derive(Clone)]
+pub struct Chunks(Vec<BlobId>);
+
+impl Chunks {
+    /// The file's bytes, with each chunk loaded once it is reached.
+    pub fn read_with(self, load: impl Fn(ChunkId) -> Result<Vec<u8>>) -> impl Read {
+        SourceBytes { chunks: self.0.into_iter().map(move |blob| load(ChunkId(blob))), current: Cursor::default() }
+    }
+}
+
+struct SourceBytes<I> {
+    chunks: I,
     current: Cursor<Vec<u8>>,
 }
 
-impl Read for SourceBytes<'_> {
+impl<I: Iterator<Item = Result<Vec<u8>>>> Read for SourceBytes<I> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.current.position() == self.current.get_ref().len() as u64
             && let Some(chunk) = self.chunks.next()
         {
-            self.current = Cursor::new(self.reader.blob(chunk).map_err(io::Error::other)?);
+            self.current = Cursor::new(chunk.map_err(io::Error::other)?);
         }
         self.current.read(buffer)
     }

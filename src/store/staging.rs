@@ -74,11 +74,11 @@ impl<'a> Staging<'a> {
         Ok(())
     }
 
-    /// Adds the first `count` records of `from`.
-    pub fn copy(&mut self, draft: Draft, from: &Log, count: u64) -> Result<()> {
+    /// Adds the records `seqs` of `from`.
+    pub fn copy(&mut self, draft: Draft, from: &Log, seqs: RangeInclusive<u64>) -> Result<()> {
         self.close_pack()?;
-        for first in (1..=count).step_by(COPIES_AT_ONCE as usize) {
-            let last = count.min(first + COPIES_AT_ONCE - 1);
+        for first in seqs.clone().step_by(COPIES_AT_ONCE as usize) {
+            let last = (*seqs.end()).min(first + COPIES_AT_ONCE - 1);
             self.queue(
                 draft,
                 Step::Copies(from.clone().into(), first..=last),
@@ -127,8 +127,7 @@ impl<'a> Staging<'a> {
         if self.weight >= TRANSACTION_WEIGHT {
             match self.lock {
                 None => self.lock = Some(self.store.hold_staging_lock()?),
-                // Waiting writers poll for the lock, and need a gap in which to find it free.
-                Some(_) => std::thread::sleep(std::time::Duration::from_millis(1)),
+                Some(_) => super::open::let_others_write(),
             }
             self.logs = self.store.write(|writer| self.write_steps(writer))?;
             self.steps.clear();
@@ -158,7 +157,7 @@ impl<'a> Staging<'a> {
 
 impl Drop for Staging<'_> {
     fn drop(&mut self) {
-        if let Err(error) = self.logs.iter().try_for_each(|log| self.store.discard(log.key)) {
+        if let Err(error) = self.logs.iter().try_for_each(|log| self.store.discard(log)) {
             tracing::warn!(%error, "staged data is left for the next import to reclaim");
         }
     }

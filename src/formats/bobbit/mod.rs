@@ -2,6 +2,7 @@
 
 mod registry;
 mod row;
+mod staff;
 mod transcripts;
 
 use std::collections::{HashMap, HashSet};
@@ -9,6 +10,7 @@ use std::collections::{HashMap, HashSet};
 use registry::Registry;
 pub(super) use registry::claims;
 use row::Row;
+pub(super) use staff::staff;
 use transcripts::Transcripts;
 
 use super::discover::{Findings, Importer, Recognition};
@@ -43,6 +45,7 @@ fn gather(files: Vec<DiskFile>, findings: &mut Findings) {
     let (loose, registries): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| file.name().ends_with(".jsonl"));
     let mut transcripts = Transcripts::among(&loose, &findings.trees);
     for file in &registries {
+        findings.bobbit_states.push(file.folder.clone());
         let registry = transcripts.add_near(&file.folder, findings).and_then(|()| Registry::load(file, findings));
         let Some(registry) = findings.note_failure(registry) else { continue };
         for (root, delegates) in families(&registry.rows) {

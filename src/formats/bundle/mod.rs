@@ -43,6 +43,9 @@ enum Line {
         header: Header,
         body: Json,
         hash: Hash,
+        /// The hash of the body that was erased, for which `body` stands.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        erased: Option<Hash>,
     },
     Source(SourceInfo),
     /// The next bytes of the last source, in base64.

@@ -105,10 +105,14 @@ impl Parser {
 
     fn records(&mut self, head: Hash, sink: Sink<'_>) -> Result<()> {
         let mut chain = Hash::default();
-        while let Some(Line::Record { header, body, hash }) =
+        while let Some(Line::Record { header, body, hash, erased }) =
             self.take_if(|line| matches!(line, Line::Record { .. }))?
         {
-            let record = Record::decode(header, body).map_err(|why| self.altered(why))?;
+            let record = match erased {
+                Some(erased) => Record::decode_erased(header, body, erased),
+                None => Record::decode(header, body),
+            };
+            let record = record.map_err(|why| self.altered(why))?;
             chain = record::chain(chain, record.digest());
             if chain != hash {
                 return Err(self.altered("a record does not match its hash"));
@@ -127,11 +131,9 @@ impl Parser {
         if (hasher.count(), hasher.finalize().into()) != (info.size, info.hash) {
             return Err(self.altered(format!("the source {} does not match its hash", info.name)));
         }
-        let input = Input::new(self.input.path.clone(), info.size, move |offset| {
+        let input = Input::sequential(self.input.path.clone(), info.size, move || {
             let parser = Parser::new(&bundle, start).map_err(io::Error::other)?;
-            let mut chunks = Chunks { parser, current: Cursor::default() };
-            io::copy(&mut chunks.by_ref().take(offset), &mut io::sink())?;
-            Ok(Box::new(chunks))
+            Ok(Box::new(Chunks { parser, current: Cursor::default() }))
         });
         Ok(Source { name: info.name, path: info.path, covers: info.covers, input })
     }

@@ -36,7 +36,8 @@ impl<'a> BundleWriter<'a> {
     }
 
     pub fn record(&mut self, record: &Record, hash: Hash) -> Result<()> {
-        self.write(&Line::Record { header: record.header().clone(), body: record.body().clone(), hash })
+        let erased = record.is_erased().then(|| record.body_hash());
+        self.write(&Line::Record { header: record.header().clone(), body: record.body().clone(), hash, erased })
     }
 
     pub fn source(&mut self, info: SourceInfo, mut bytes: impl Read) -> Result<()> {

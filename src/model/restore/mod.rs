@@ -92,7 +92,7 @@ impl Policy {
     }
 
     /// What to tell a user who goes from `previous` to `next`.
-    pub fn warnings(&self, previous: Option<&ValidConfig>, next: &ValidConfig) -> Vec<Warning> {
+    pub fn warnings(&self, previous: Option<&Config>, next: &ValidConfig) -> Vec<Warning> {
         let mut warnings = Vec::new();
         let mut warn = |kind, message| warnings.push(Warning { kind, message });
         if let Some(previous) = previous {

@@ -4,6 +4,7 @@ use crate::formats::Format;
 use crate::formats::discover::discover;
 use crate::formats::incoming::Attributes;
 use crate::formats::output::HomeFiles;
+use crate::model::attribute::Change;
 use crate::model::entry::Entry;
 use crate::model::error::{Error, Result};
 use crate::model::handover::{self, Conversation, Handover};
@@ -62,7 +63,11 @@ pub fn read_back(
         written,
         trailing,
         entries,
-        attributes: if let Attributes::Observed(changes) = reading.attributes { changes } else { Vec::new() },
+        attributes: if let Attributes::Observed(changes) = reading.attributes {
+            changes.iter().map(Change::hash).collect()
+        } else {
+            Vec::new()
+        },
         unreported_cost: (cost - reported_cost).max(0.0),
     };
     Ok((tree.root.id.clone(), handover))

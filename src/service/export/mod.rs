@@ -85,6 +85,7 @@ impl Service {
         if path.is_some() == (inline == Some(true)) {
             return Err(Error::invalid_param("path", "give either `path` or `inline`"));
         }
+        path.iter().try_for_each(|path| self.refuse_own_files(path))?;
         let store = self.own_store()?;
         let Some(exporter) = format.exporter() else {
             return match (format, cwd) {

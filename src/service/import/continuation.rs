@@ -41,7 +41,9 @@ pub fn resolve(store: &Store, incoming: &Incoming) -> Result<Incoming> {
             handover.translate(record).map_err(Error::import)?.map_or(Ok(()), &mut *sink)
         })?;
         if let Attributes::Observed(changes) = &mut reading.attributes {
-            changes.retain(|change| !OWN_ATTRIBUTES.contains(&&*change.key) && !handover.attributes.contains(change));
+            changes.retain(|change| {
+                !OWN_ATTRIBUTES.contains(&&*change.key) && !handover.attributes.contains(&change.hash())
+            });
         }
         Ok(reading)
     });

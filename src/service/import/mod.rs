@@ -1,6 +1,8 @@
 //! `session/import`. Each tree is planned against the store, staged unseen, and published at once.
 
 mod continuation;
+mod database;
+mod erasures;
 mod plan;
 mod tree;
 
@@ -11,14 +13,17 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Service;
+use super::backfill::{self, BackfillParams};
 use super::task::{Task, TaskEvent};
 use crate::formats::discover::{self, Findings};
 use crate::formats::incoming::Tree;
 use crate::formats::input::Input;
 use crate::formats::{Format, bundle};
 use crate::model::error::{Details, Error, ErrorKind, Result};
+use crate::model::id::SessionId;
 use crate::model::json::Json;
 use crate::model::report::{FileProblem, ImportReport};
+use crate::store::Store;
 
 /// From this many bytes or files on, other calls should not wait for an import.
 const LENGTHY_BYTES: u64 = 2 << 20;
@@ -27,12 +32,17 @@ const LENGTHY_FILES: u32 = 100;
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ImportParams {
-    /// A file, or a folder to search. In a home folder only the agents' session folders are searched.
+    /// A file, another Threadkeep database or a backup, or a folder to search.
+    /// In a home folder only the agents' session folders are searched.
     pub path: Option<PathBuf>,
     /// The text of a bundle, instead of `path`.
     pub content: Option<String>,
     /// Take only this format. By default each file's is detected from its content.
     pub format: Option<Format>,
+    /// Take only the session with this id or native id, with its subagents.
+    pub only: Option<SessionId>,
+    /// Fill in bobbit sessions' missing `staffId` from the `staff.json` beside them, as `session/backfill` does.
+    pub backfill: Option<bool>,
     /// Refuse a damaged session instead of bridging the damage.
     pub strict: Option<bool>,
     /// Report progress with `$/progress` under this token.
@@ -41,8 +51,21 @@ pub struct ImportParams {
 
 impl Service {
     pub fn import(&self, params: ImportParams, task: &Task) -> Result<ImportReport> {
-        let strict = params.strict == Some(true);
-        let (path, Findings { trees, mut failures, skipped, .. }) = find(params, task)?;
+        let (strict, wants_backfill, only) =
+            (params.strict == Some(true), params.backfill == Some(true), params.only.clone());
+        // Closing a second handle on the live file would drop this process's locks on it.
+        if params.path.as_deref().is_some_and(|path| self.is_own_file(path)) {
+            return Err(Error::invalid_param("path", "is the database in use"));
+        }
+        let (path, findings) = find(params, task)?;
+        let staff = wants_backfill.then(|| findings.bobbit_staff()).transpose()?;
+        let Findings { mut trees, mut failures, skipped, .. } = findings;
+        if let Some(only) = only {
+            trees.retain(|tree| tree.root.id == only || tree.root.native_id == only.as_str());
+            if trees.is_empty() && failures.is_empty() {
+                return Err(Error::not_found(format!("there is no session {only} in {path}")));
+            }
+        }
         task.tell(TaskEvent::Concerns(trees.iter().flat_map(Tree::sessions).map(|each| each.id.clone()).collect()));
         if trees.is_empty() && failures.is_empty() {
             failures.push(Error::import("no sessions were found there").in_file(&path, None));
@@ -65,6 +88,14 @@ impl Service {
                 Err(error) => failures.push(error.in_file(&tree.root.path, None)),
             }
         }
+        if let Some(registry) = staff {
+            let bobbits = report.sessions.iter().filter(|imported| imported.format == Format::Bobbit.to_string());
+            let trees = store
+                .read(|reader| bobbits.map(|imported| reader.tree(&imported.session_id)).collect::<Result<Vec<_>>>())?;
+            let sessions: Vec<_> = trees.into_iter().flatten().map(|session| session.id).collect();
+            let params = BackfillParams { binding: "staffId".to_owned(), registry, dry_run: None };
+            report.backfill = Some(backfill::heal(&store, &sessions, &params)?);
+        }
         if let Err(error) = store.reclaim() {
             tracing::warn!(%error, "replaced logs are left for the next import to reclaim");
         }
@@ -86,7 +117,13 @@ fn find(params: ImportParams, task: &Task) -> Result<(String, Findings)> {
     };
     match (params.path, params.content) {
         (Some(path), None) => {
-            let findings = discover::discover(&path, params.format, &before_reading)?;
+            let mut findings = Findings::default();
+            if params.format.is_none_or(|format| format == Format::Bundle) && Store::is_at(&path) {
+                before_reading(path.metadata().map_or(0, |file| file.len()))?;
+                findings.trees = database::trees(&path, params.only.as_ref())?;
+            } else {
+                findings = discover::discover(&path, params.format, &before_reading)?;
+            }
             // Subagents and sidecars are known only now.
             if findings.trees.iter().map(Tree::size).sum::<u64>() > LENGTHY_BYTES {
                 task.tell(TaskEvent::Lengthy);

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::io::BufReader;
 
 use super::continuation;
+use super::erasures::Erasures;
 use super::plan::{self, Action, Extension, Plan};
 use crate::formats::incoming::{Attributes, Incoming, Reading, Tree};
 use crate::model::attribute::{Change, ForkOrigin, key};
@@ -70,11 +71,13 @@ impl Attempt<'_> {
             subagents: tree.subagents.len(),
             unknown_records: Default::default(),
         };
+        let erasures = Erasures::load(store)?;
         let (mut problems, mut moved) = (Vec::new(), HashMap::<&SessionId, SessionId>::new());
         for incoming in tree.sessions() {
             let moved_under = incoming.parent.as_ref().and_then(|parent| moved.get(parent)).cloned();
             let resolved = continuation::resolve(store, incoming)?;
             let id = moved_under.as_ref().map_or_else(|| resolved.id.clone(), |fork| resolved.id.under(fork));
+            let resolved = erasures.honour(store, &id, resolved)?;
             let plan = plan::plan(store, id, &resolved, self.meter)?;
             if plan.id != incoming.id {
                 moved.insert(&incoming.id, plan.id.clone());
@@ -100,8 +103,12 @@ impl Attempt<'_> {
         }
         let Self { staging, staged, .. } = self;
         if !staged.is_empty() {
-            staging.finish(|writer, drafts| staged.into_iter().try_for_each(|each| each.publish(writer, drafts)))?;
+            staging.finish(|writer, drafts| {
+                erasures.check_unchanged(writer)?;
+                staged.into_iter().try_for_each(|each| each.publish(writer, drafts))
+            })?;
         }
+        erasures.apply_news(store)?;
         Ok((imported, problems))
     }
 
@@ -146,7 +153,7 @@ impl Attempt<'_> {
         let weight: u64 = sizes.map(|(size, _)| u64::from(*size) + APPENDED_BYTES_A_RECORD).sum();
         let mut tail = self.room.checked_sub(weight).map(|left| self.room = left).map(|()| Vec::new());
         if tail.is_none() {
-            self.staging.copy(draft, &log, log.state.records)?;
+            self.staging.copy(draft, &log, log.all())?;
         }
 
         if weight > 0 {

@@ -2,7 +2,7 @@
 
 -- Bytes, zstd-compressed where that pays. A blob with a hash is stored once.
 CREATE TABLE blobs (
-    id         INTEGER PRIMARY KEY AUTOINCREMENT,
+    id         INTEGER PRIMARY KEY,
     hash       BLOB,
     size       INTEGER NOT NULL, -- of data, once decompressed
     compressed INTEGER NOT NULL,
@@ -22,17 +22,22 @@ CREATE INDEX blob_parts_by_part ON blob_parts (part);
 
 -- A log is staged until the catalog names it, and again once it has been replaced.
 CREATE TABLE logs (
-    key    INTEGER PRIMARY KEY AUTOINCREMENT,
-    staged INTEGER NOT NULL,
-    state  TEXT NOT NULL -- derived: the fold of its records, as JSON
+    key        INTEGER PRIMARY KEY AUTOINCREMENT,
+    staged     INTEGER NOT NULL,
+    indexed    INTEGER NOT NULL DEFAULT 0, -- the last record that the search index has
+    is_behind  INTEGER NOT NULL DEFAULT 0, -- there may be later ones
+    generation INTEGER NOT NULL DEFAULT 0, -- how often its entries have been derived anew
+    state      TEXT NOT NULL               -- derived: the fold of its records, as JSON
 ) STRICT;
 CREATE INDEX staged_logs ON logs (key) WHERE staged;
+CREATE INDEX unindexed_logs ON logs (key) WHERE is_behind AND NOT staged;
 
 CREATE TABLE records (
     log             INTEGER NOT NULL,
     seq             INTEGER NOT NULL,
     header          TEXT NOT NULL,
     is_conversation INTEGER NOT NULL,
+    is_erased       INTEGER NOT NULL, -- the body is a stand-in, and `body_hash` is the lost one's
     body_hash       BLOB NOT NULL,
     hash            BLOB NOT NULL,
     blob            INTEGER NOT NULL, -- the body is `size` bytes at `offset` of this blob
@@ -70,11 +75,18 @@ CREATE TABLE source_chunks (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX source_chunks_by_blob ON source_chunks (blob);
 
+-- Bodies that were erased. They outlive their sessions, so that no import brings one back.
+CREATE TABLE tombstones (
+    entry_id  TEXT NOT NULL,
+    body_hash BLOB NOT NULL,
+    PRIMARY KEY (entry_id, body_hash)
+) STRICT, WITHOUT ROWID;
+
 -- Derived ------------------------------------------------------------------------------------
 
 -- The tree of entries. Those on the active branch are found by position, whatever the history's size.
 CREATE TABLE entries (
-    key          INTEGER PRIMARY KEY AUTOINCREMENT,
+    key          INTEGER PRIMARY KEY,
     log          INTEGER NOT NULL,
     id           TEXT NOT NULL,
     parent       TEXT,
@@ -92,11 +104,41 @@ CREATE TABLE entries (
 ) STRICT;
 CREATE UNIQUE INDEX active_entries ON entries (log, position) WHERE is_active;
 
--- One row for each session that callers can see.
+-- Usage by quarter of an hour. A period ends with each total cost that the agent reports.
+CREATE TABLE charges (
+    log         INTEGER NOT NULL,
+    period      INTEGER NOT NULL,
+    at          INTEGER NOT NULL,
+    model       TEXT NOT NULL,
+    input       REAL NOT NULL, -- a sum of callers' counts could overflow an integer
+    output      REAL NOT NULL,
+    cache_read  REAL NOT NULL,
+    cache_write REAL NOT NULL,
+    cost        REAL NOT NULL,
+    estimated   INTEGER NOT NULL,
+    incomplete  INTEGER NOT NULL,
+    PRIMARY KEY (log, period, at, model)
+) STRICT, WITHOUT ROWID;
+
+-- It holds no text. Its terms come ready-made from model::search, and its rowids are entries' keys.
+CREATE VIRTUAL TABLE search_index USING fts5 (
+    terms, content = '', contentless_delete = 1, tokenize = "ascii tokenchars '+#'"
+);
+
+-- What a search filters by, for each entry in the index.
+CREATE TABLE indexed (
+    key     INTEGER PRIMARY KEY,
+    log     INTEGER NOT NULL,
+    speaker INTEGER NOT NULL,
+    time    INTEGER NOT NULL
+) STRICT;
+
+-- One row for each session that callers can see. All but its first three columns are derived.
 CREATE TABLE catalog (
     id             TEXT PRIMARY KEY,
     log            INTEGER NOT NULL,
     last_used      INTEGER NOT NULL, -- local state, in microseconds since the epoch
+    shelf          INTEGER NOT NULL, -- 0 active, 1 archived, 2 in the trash
     parent_id      TEXT,
     listed_under   TEXT,             -- parent_id, once that session is here
     project_key    TEXT,
@@ -104,11 +146,15 @@ CREATE TABLE catalog (
     persona_name   TEXT,
     title          TEXT,
     first_prompt   TEXT,
+    agent          TEXT,
+    provider       TEXT,
     actor_identity TEXT,
     prompt_count   INTEGER NOT NULL DEFAULT 0,
     total_cost     REAL,
-    created_at     TEXT
+    created_at     TEXT,
+    updated_at     INTEGER NOT NULL  -- in milliseconds since the epoch
 ) STRICT, WITHOUT ROWID;
+CREATE UNIQUE INDEX catalog_by_log ON catalog (log);
 CREATE INDEX catalog_by_use ON catalog (listed_under, last_used);
 CREATE INDEX catalog_by_project ON catalog (project_key, listed_under, last_used) WHERE project_key IS NOT NULL;
 CREATE INDEX catalog_by_parent ON catalog (parent_id) WHERE parent_id IS NOT NULL;
@@ -128,9 +174,17 @@ SELECT id,
        coalesce((SELECT nullif(value, 'null') FROM attributes
                  WHERE session_id = catalog.id AND key = 'metadata' AND is_current), '{}') AS meta_json,
        parent_id
-FROM catalog;
+FROM catalog
+WHERE shelf < 2;
 
 -- Local state: never hashed, exported or synced ----------------------------------------------
+
+CREATE TABLE changes (
+    seq        INTEGER PRIMARY KEY,
+    session_id TEXT NOT NULL,
+    kind       TEXT NOT NULL,
+    was_used   INTEGER -- the session's last_used before the change
+) STRICT;
 
 CREATE TABLE consents (
     session_id TEXT NOT NULL,

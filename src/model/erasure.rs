@@ -1,0 +1,69 @@
+//! Erasing an entry: what stands in its place, and how to find other copies of what it held.
+
+use memchr::memmem::Finder;
+
+use super::entry::{Entry, Item};
+use super::json::Json;
+use super::search;
+
+/// The content of an erased entry.
+pub const ERASED: &str = "[erased]";
+/// Shorter texts, such as "yes", turn up everywhere and are no secrets.
+const SHORTEST_TRACE: usize = 8;
+const SHORTEST_TOKEN: usize = 12;
+const MOST_TRACES: usize = 32;
+
+/// `entry` without anything that it said. Its place, its role and its cost stay.
+pub fn stand_in(mut entry: Entry) -> Entry {
+    match &mut entry.item {
+        Item::Message { content, .. } | Item::ToolResult { content, .. } | Item::Anchor { content, .. } => {
+            *content = ERASED.to_owned().into();
+        }
+        Item::ToolCall { input, .. } => *input = Json::of(&serde_json::json!({ "erased": true })),
+        Item::Event { data, .. } => *data = None,
+    }
+    Entry { meta: None, ..entry }
+}
+
+/// Texts whose presence shows that something holds the secret too.
+pub struct Traces(Vec<Finder<'static>>);
+
+impl Traces {
+    pub fn of_secret(secret: &str) -> Self {
+        Self::new([secret])
+    }
+
+    /// Where the secret is not known: the entry's texts, and the words in them that look like keys.
+    pub fn of_entry(entry: &Entry) -> Self {
+        let mut texts = search::texts(&entry.item);
+        if let Item::ToolCall { .. } = entry.item {
+            texts.remove(0);
+        }
+        entry.meta.iter().for_each(|meta| search::strings_in(meta.node(), &mut texts));
+        texts.retain(|text| text.len() >= SHORTEST_TRACE && text != ERASED);
+
+        let tokens =
+            texts.iter().flat_map(|text| text.split(|c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c)));
+        let is_mixed = |token: &str| token.contains(char::is_numeric) && token.contains(char::is_alphabetic);
+        let keys = tokens.filter(|token| token.len() >= SHORTEST_TOKEN && is_mixed(token));
+        Self::new(texts.iter().map(String::as_str).chain(keys).take(MOST_TRACES))
+    }
+
+    fn new<'a>(texts: impl IntoIterator<Item = &'a str>) -> Self {
+        let spellings = texts.into_iter().flat_map(|text| {
+            let quoted = Json::of(text);
+            let escaped = quoted.text()[1..quoted.text().len() - 1].to_owned();
+            [(escaped != text).then_some(escaped), Some(text.to_owned())]
+        });
+        Self(spellings.flatten().map(|text| Finder::new(&text).into_owned()).collect())
+    }
+
+    /// Whether `bytes`, which are plain text or JSON, hold any.
+    pub fn are_in(&self, bytes: &[u8]) -> bool {
+        self.0.iter().any(|trace| trace.find(bytes).is_some())
+    }
+
+    pub fn longest(&self) -> usize {
+        self.0.iter().map(|trace| trace.needle().len()).max().unwrap_or(0)
+    }
+}

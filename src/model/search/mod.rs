@@ -1,0 +1,69 @@
+//! What search sees of an entry, what a user's query means, and where it matches.
+
+mod query;
+mod snippet;
+mod words;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use query::Query;
+pub use snippet::{MatchRange, Snippet};
+pub use words::index_terms;
+
+use super::content::{Content, Part};
+use super::entry::{Item, Role};
+use super::json::Node;
+
+/// Who an entry's text comes from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Speaker {
+    User,
+    Assistant,
+    /// Calls and their results.
+    Tool,
+    /// System and developer messages, anchors and events.
+    System,
+}
+
+impl Speaker {
+    pub fn of(item: &Item) -> Self {
+        match item {
+            Item::Message { role: Role::User, .. } => Self::User,
+            Item::Message { role: Role::Assistant, .. } => Self::Assistant,
+            Item::ToolCall { .. } | Item::ToolResult { .. } => Self::Tool,
+            Item::Message { .. } | Item::Anchor { .. } | Item::Event { .. } => Self::System,
+        }
+    }
+}
+
+/// The pieces of text in `item` that a person could read.
+pub fn texts(item: &Item) -> Vec<String> {
+    let mut texts = Vec::new();
+    match item {
+        Item::Message { content, .. } | Item::ToolResult { content, .. } | Item::Anchor { content, .. } => {
+            match content {
+                Content::Text(text) => texts.push(text.clone()),
+                Content::Blocks(blocks) => texts.extend(blocks.iter().filter_map(|block| match &block.part {
+                    Part::Text { text } => Some(text.clone()),
+                    Part::Thinking(thinking) => Some(thinking.text.clone()),
+                    Part::Image(media) | Part::File(media) => media.name.clone(),
+                })),
+            }
+        }
+        Item::ToolCall { name, input, .. } => {
+            texts.push(name.clone());
+            strings_in(input.node(), &mut texts);
+        }
+        Item::Event { data, .. } => data.iter().for_each(|data| strings_in(data.node(), &mut texts)),
+    }
+    texts
+}
+
+/// Adds every string value in `node`, at any depth.
+pub fn strings_in(node: Node<'_>, strings: &mut Vec<String>) {
+    strings.extend(node.string());
+    node.object().iter().for_each(|(_, member)| strings_in(member, strings));
+    node.array().into_iter().for_each(|item| strings_in(item, strings));
+}

@@ -1,0 +1,86 @@
+//! A user's query. Only quotes in pairs and a `*` at a term's end mean anything; all else is text.
+
+use std::ops::Range;
+
+use super::words::{parts, push_folded, words};
+use crate::model::error::{Error, Result};
+
+const LONGEST_QUERY: usize = 2_000;
+
+/// Terms that must all match.
+#[derive(Debug)]
+pub struct Query(Vec<Term>);
+
+#[derive(Debug)]
+pub struct Term {
+    /// Runs of folded words, any of which matches: as written, and with compound words split.
+    pub spellings: Vec<Vec<String>>,
+    /// The last word may go on.
+    pub is_prefix: bool,
+}
+
+impl Query {
+    pub fn parse(text: &str) -> Result<Self> {
+        if text.len() > LONGEST_QUERY {
+            return Err(Error::invalid_param("query", format!("is longer than {LONGEST_QUERY} bytes")));
+        }
+        let (mut terms, mut rest) = (Vec::new(), text);
+        while let Some((before, quoted)) = rest.split_once('"')
+            && let Some((phrase, after)) = quoted.split_once('"')
+        {
+            terms.extend(before.split_whitespace().map(|term| Term::new(term, false)));
+            terms.push(Term::new(phrase, after.starts_with('*')));
+            rest = after;
+        }
+        terms.extend(rest.split_whitespace().map(|term| Term::new(term, false)));
+        Ok(Self(terms.into_iter().flatten().collect()))
+    }
+
+    pub fn terms(&self) -> &[Term] {
+        &self.0
+    }
+
+    /// The byte ranges where the terms match, in order and apart, or `None` if one of them does not match.
+    pub(super) fn matches(&self, text: &str) -> Option<Vec<Range<usize>>> {
+        let streams = streams(text);
+        let mut found = Vec::new();
+        for term in &self.0 {
+            let before = found.len();
+            for (spelling, stream) in
+                term.spellings.iter().flat_map(|each| streams.iter().map(move |stream| (each, stream)))
+            {
+                let runs = stream.windows(spelling.len()).filter(|run| term.is_spelled(spelling, run));
+                found.extend(runs.filter_map(|run| Some(run.first()?.0.start..run.last()?.0.end)));
+            }
+            (found.len() > before).then_some(())?;
+        }
+        found.sort_by_key(|range| range.start);
+        found.dedup_by(|next, kept| (next.start <= kept.end).then(|| kept.end = kept.end.max(next.end)).is_some());
+        Some(found)
+    }
+}
+
+impl Term {
+    fn new(text: &str, is_prefix: bool) -> Option<Self> {
+        let mut spellings =
+            streams(text).map(|stream| stream.into_iter().map(|(_, word)| word).collect::<Vec<_>>()).to_vec();
+        spellings.dedup();
+        (!spellings[0].is_empty()).then_some(Self { spellings, is_prefix: is_prefix || text.ends_with('*') })
+    }
+
+    fn is_spelled(&self, spelling: &[String], run: &[(Range<usize>, String)]) -> bool {
+        spelling.iter().zip(run).enumerate().all(|(index, (wanted, (_, word)))| {
+            word == wanted || self.is_prefix && index + 1 == spelling.len() && word.starts_with(wanted)
+        })
+    }
+}
+
+/// The folded words of `text` with their places: once whole, and once with compound words split.
+fn streams(text: &str) -> [Vec<(Range<usize>, String)>; 2] {
+    let fold = |range: Range<usize>| {
+        let mut word = String::new();
+        push_folded(&text[range.clone()], &mut word);
+        (!word.is_empty()).then_some((range, word))
+    };
+    [words(text).filter_map(fold).collect(), words(text).flat_map(|word| parts(text, word)).filter_map(fold).collect()]
+}

@@ -1,0 +1,80 @@
+//! Keeps an import from bringing back what was erased here, and erases here what was erased elsewhere.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use crate::formats::incoming::{Attributes, Incoming, Sink};
+use crate::model::attribute::key;
+use crate::model::error::{Error, Result};
+use crate::model::hash::Hash;
+use crate::model::id::{EntryId, SessionId};
+use crate::model::record::Record;
+use crate::service::erase;
+use crate::store::{Reader, Store, Tombstones};
+
+pub struct Erasures {
+    known: Arc<Tombstones>,
+    /// Those that the import's own records have brought.
+    news: Arc<Mutex<BTreeSet<(EntryId, Hash)>>>,
+}
+
+impl Erasures {
+    pub fn load(store: &Store) -> Result<Self> {
+        Ok(Self { known: store.read(|reader| reader.tombstones())?.into(), news: Arc::default() })
+    }
+
+    /// `incoming` without the erased bodies, and then without the files and the title that could quote them.
+    pub fn honour(&self, store: &Store, id: &SessionId, mut incoming: Incoming) -> Result<Incoming> {
+        let is_erased = |known: &Tombstones, record: &Record| {
+            record.entry_id().is_some_and(|id| known.cover(id, record.body_hash()))
+        };
+        let mut is_affected = false;
+        if *self.known != Tombstones::default() {
+            is_affected = store.read(|reader| reader.profile(id))?.sources_dropped;
+            (incoming.read)(&mut |record| {
+                is_affected |= is_erased(&self.known, &record);
+                Ok(())
+            })?;
+        }
+        if is_affected {
+            incoming.sources.clear();
+        }
+        let (read, known, news) = (incoming.read, Arc::clone(&self.known), Arc::clone(&self.news));
+        incoming.read = Arc::new(move |sink: Sink<'_>| {
+            let mut reading = read(&mut |record| {
+                if is_erased(&known, &record) {
+                    return sink(record.erased());
+                }
+                if let Some(id) = record.entry_id().filter(|_| record.is_erased()) {
+                    news.lock().unwrap_or_else(PoisonError::into_inner).insert((id.clone(), record.body_hash()));
+                }
+                sink(record)
+            })?;
+            match &mut reading.attributes {
+                Attributes::Observed(changes) => changes.retain(|change| !is_affected || change.key != key::AUTO_TITLE),
+                Attributes::Exact(versions) => {
+                    versions.retain(|version| !is_affected || version.key != key::AUTO_TITLE)
+                }
+            }
+            Ok(reading)
+        });
+        Ok(incoming)
+    }
+
+    /// Fails if something was erased while the import was staged, which it may then hold.
+    pub fn check_unchanged(&self, reader: &Reader<'_>) -> Result<()> {
+        let is_unchanged = reader.tombstones()? == *self.known;
+        is_unchanged.then_some(()).ok_or_else(|| Error::conflict("an entry was erased during the import; try again"))
+    }
+
+    pub fn apply_news(&self, store: &Store) -> Result<()> {
+        let news = std::mem::take(&mut *self.news.lock().unwrap_or_else(PoisonError::into_inner));
+        if news.is_empty() {
+            return Ok(());
+        }
+        store.write(|writer| {
+            news.iter().try_for_each(|(entry, body)| erase::erase_entry(writer, entry, &[*body]).map(drop))
+        })?;
+        erase::scrub(store)
+    }
+}

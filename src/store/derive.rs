@@ -1,0 +1,136 @@
+//! Deriving a session's state from its records again: to repair it, or to check it.
+
+use rusqlite::params;
+use rusqlite::types::ValueRef;
+
+use super::sql::damaged;
+use super::{Log, Reader, Store, Writer};
+use crate::model::error::{Error, Result};
+use crate::model::hash::Hash;
+use crate::model::id::SessionId;
+use crate::model::log::LogState;
+
+/// Everything derived for the session `?1`, without the keys that differ between two databases.
+const DERIVED: [(&str, &str); 5] = [
+    ("state", "SELECT state FROM logs WHERE key = (SELECT log FROM catalog WHERE id = ?1)"),
+    (
+        "entry tree",
+        "SELECT id, parent, position, is_active, excluded, visibility, at, seq, body_seq, config_seq, handoff, pinned_start
+         FROM entries WHERE log = (SELECT log FROM catalog WHERE id = ?1) ORDER BY id",
+    ),
+    (
+        "usage",
+        "SELECT period, at, model, input, output, cache_read, cache_write, cost, estimated, incomplete
+         FROM charges WHERE log = (SELECT log FROM catalog WHERE id = ?1) ORDER BY period, at, model",
+    ),
+    ("attributes", "SELECT key, counter, hash, is_current FROM attributes WHERE session_id = ?1 ORDER BY key, counter, hash"),
+    (
+        "row",
+        "SELECT shelf, parent_id, project_key, project_path, persona_name, title, first_prompt, agent, provider,
+                actor_identity, prompt_count, total_cost, created_at, updated_at FROM catalog WHERE id = ?1",
+    ),
+];
+
+impl Reader<'_> {
+    /// What is wrong with a session: its chain, its sources, or what is derived from them.
+    ///
+    /// It derives the session anew in `scratch`, an empty store, and compares the two.
+    pub fn problems_of(&self, id: &SessionId, scratch: &Store) -> Result<Vec<String>> {
+        let stored = self.log_without_state(id)?;
+        let mut problems = Vec::new();
+        scratch.try_out(|copy| {
+            let mut log = copy.new_log()?;
+            self.each_record(&stored, 1..=i64::MAX as u64, |each| {
+                copy.append_record(&mut log, &each.record, each.place)?;
+                check_chain(&log, each.hash)
+            })?;
+            copy.save_state(&log)?;
+            self.attributes(id)?.iter().try_for_each(|attribute| copy.merge_attribute(id, attribute))?;
+            copy.publish(id, &log)?;
+            for (name, sql) in DERIVED {
+                if self.digest_of(sql, id)? != copy.digest_of(sql, id)? {
+                    problems.push(format!("its derived {name} does not follow from its records"));
+                }
+            }
+            Ok(())
+        })?;
+
+        for source in self.sources(&stored)? {
+            let mut hasher = blake3::Hasher::new();
+            if !hasher
+                .update_reader(self.open_source(&stored, &source.name)?)
+                .is_ok_and(|read| source.hash == read.finalize().into())
+            {
+                problems.push(format!("its kept source {} does not match its hash", source.name));
+            }
+        }
+        let sql = "SELECT 1 FROM logs l JOIN entries e ON e.log = l.key WHERE l.key = ? AND (e.seq <= l.indexed OR NOT l.is_behind)
+                   AND NOT EXISTS (SELECT 1 FROM indexed i JOIN search_index_docsize d ON d.id = i.key WHERE i.key = e.key)";
+        problems
+            .extend(self.value::<bool>(sql, [stored.key])?.map(|_| "the search index lacks entries of it".to_owned()));
+        Ok(problems)
+    }
+
+    /// A session's log, even if its derived state cannot be read.
+    fn log_without_state(&self, id: &SessionId) -> Result<Log> {
+        let key = self.value("SELECT log FROM catalog WHERE id = ?", [id])?;
+        Ok(Log {
+            key: key.ok_or_else(|| Error::not_found(format!("there is no session {id}")))?,
+            state: LogState::default(),
+        })
+    }
+
+    fn digest_of(&self, sql: &str, id: &SessionId) -> Result<Hash> {
+        let mut hasher = blake3::Hasher::new();
+        self.rows(sql, [id], |row| {
+            for column in 0..row.as_ref().column_count() {
+                match row.get_ref(column)? {
+                    ValueRef::Text(bytes) | ValueRef::Blob(bytes) => hasher.update(bytes),
+                    number => hasher.update(format!("{number:?}").as_bytes()),
+                }
+                .update(&[0]);
+            }
+            Ok(())
+        })?;
+        Ok(hasher.finalize().into())
+    }
+}
+
+impl Writer<'_> {
+    /// Replaces all that is derived for a session. It refuses if the records themselves are damaged.
+    pub fn derive_anew(&self, id: &SessionId) -> Result<()> {
+        let mut log = self.log_without_state(id)?;
+        let stored_count = self.value::<Option<u64>>(
+            "SELECT iif(json_valid(state), state ->> 'records') FROM logs WHERE key = ?",
+            [log.key],
+        )?;
+        let entries = self.values("DELETE FROM entries WHERE log = ? RETURNING key", [log.key])?;
+        entries.into_iter().try_for_each(|entry| self.unindex(entry))?;
+        self.execute("DELETE FROM charges WHERE log = ?", [log.key])?;
+        self.execute("UPDATE logs SET indexed = 0, generation = generation + 1 WHERE key = ?", [log.key])?;
+        self.each_record(&log.clone(), 1..=i64::MAX as u64, |each| {
+            self.derive(&mut log, &each.record, each.record.digest())?;
+            check_chain(&log, each.hash)
+        })?;
+        // A chain that has lost its end is still a chain. Only the old state knows that it was longer.
+        if stored_count.flatten().is_some_and(|count| count > log.state.records) {
+            return Err(damaged("records are missing from the end of a log"));
+        }
+        self.save_state(&log)?;
+        self.execute(
+            "UPDATE attributes AS a SET is_current = NOT EXISTS (SELECT 1 FROM attributes b
+             WHERE b.session_id = a.session_id AND b.key = a.key AND (b.counter, b.hash) > (a.counter, a.hash))
+             WHERE session_id = ?",
+            params![id],
+        )?;
+        self.publish(id, &log).map(drop)
+    }
+}
+
+fn check_chain(log: &Log, stored: Hash) -> Result<()> {
+    if log.state.head == stored {
+        Ok(())
+    } else {
+        Err(damaged(format!("the hash chain breaks at record {}", log.state.records)))
+    }
+}

@@ -1,0 +1,158 @@
+//! Erasing bodies from every log that has them, and the tombstones that keep them from coming back.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use rusqlite::params;
+
+use super::blobs::{Blob, BlobId, Bodies, BodyPlace};
+use super::{Log, Reader, Writer};
+use crate::model::erasure::Traces;
+use crate::model::error::Result;
+use crate::model::hash::Hash;
+use crate::model::id::{EntryId, SessionId};
+use crate::model::source::SafePath;
+
+/// The bodies that have been erased, by entry.
+#[derive(Default, PartialEq, Eq)]
+pub struct Tombstones(HashMap<EntryId, HashSet<Hash>>);
+
+impl Tombstones {
+    pub fn cover(&self, entry: &EntryId, body: Hash) -> bool {
+        self.0.get(entry).is_some_and(|bodies| bodies.contains(&body))
+    }
+}
+
+impl Reader<'_> {
+    pub fn tombstones(&self) -> Result<Tombstones> {
+        let mut all = Tombstones::default();
+        self.rows("SELECT entry_id, body_hash FROM tombstones", [], |row| {
+            Ok(all.0.entry(row.get(0)?).or_default().insert(row.get(1)?))
+        })?;
+        Ok(all)
+    }
+
+    /// The records that hold a body of `entry`, with that body's hash.
+    pub fn bodies_of(&self, log: &Log, entry: &EntryId) -> Result<Vec<(u64, Hash)>> {
+        let sql = "SELECT r.seq, r.body_hash FROM entries e
+                   CROSS JOIN records r ON r.log = e.log AND r.seq BETWEEN e.seq AND e.body_seq
+                   WHERE e.log = ?1 AND e.id = ?2 AND r.header ->> 'id' = ?2 AND r.header ->> 'op' IN ('entry', 'revise')";
+        self.rows(sql, params![log.key, entry], |row| Ok(row.try_into()?))
+    }
+
+    /// The entries whose bodies, past ones included, hold any of `traces`. It reads every body.
+    pub fn entries_with(
+        &self,
+        traces: &Traces,
+        go_on: &dyn Fn() -> Result<()>,
+    ) -> Result<BTreeSet<(SessionId, EntryId)>> {
+        let sql = "SELECT c.id, r.header ->> 'id', r.blob, r.offset, r.size FROM records r INDEXED BY records_by_blob
+                   CROSS JOIN catalog c ON c.log = r.log WHERE r.is_conversation AND r.header ->> 'id' IS NOT NULL ORDER BY r.blob";
+        let (mut bodies, mut found) = (Bodies::default(), BTreeSet::new());
+        self.rows(sql, [], |row| {
+            if traces.are_in(bodies.get(self, BodyPlace::from_row(row, 2)?)?.as_bytes()) {
+                found.insert((row.get(0)?, row.get(1)?));
+            }
+            go_on()
+        })?;
+        Ok(found)
+    }
+
+    /// The attributes of which any version holds any of `traces`.
+    pub fn attributes_with(&self, traces: &Traces) -> Result<BTreeSet<(SessionId, String)>> {
+        let found = self.rows("SELECT session_id, key, value FROM attributes", [], |row| {
+            Ok(traces.are_in(super::sql::text(row, 2)?.as_bytes()).then_some((row.get(0)?, row.get(1)?)))
+        })?;
+        Ok(found.into_iter().flatten().collect())
+    }
+
+    /// The kept files that hold any of `traces`.
+    pub fn sources_with(
+        &self,
+        traces: &Traces,
+        go_on: &dyn Fn() -> Result<()>,
+    ) -> Result<BTreeSet<(SessionId, SafePath)>> {
+        let sql = "SELECT c.id, s.name, s.blob FROM source_chunks s CROSS JOIN catalog c ON c.log = s.log ORDER BY s.log, s.name, s.offset";
+        let (mut found, mut bytes) = (BTreeSet::new(), Vec::new());
+        self.rows(sql, [], |row| {
+            // A trace may lie across two chunks.
+            bytes.drain(..bytes.len().saturating_sub(traces.longest().saturating_sub(1)));
+            bytes.append(&mut self.blob(row.get(2)?)?);
+            if traces.are_in(&bytes) {
+                found.insert((row.get(0)?, row.get(1)?));
+            }
+            go_on()
+        })?;
+        Ok(found)
+    }
+}
+
+impl Writer<'_> {
+    /// Erases `entry` in every log where it has had one of `bodies`. Returns those logs' sessions.
+    ///
+    /// Their sources and derived state still quote it.
+    pub fn erase(&self, entry: &EntryId, bodies: &[Hash]) -> Result<Vec<SessionId>> {
+        let sql = "SELECT l.key, l.state, c.id FROM logs l CROSS JOIN entries e ON e.log = l.key AND e.id = ?
+                   LEFT JOIN catalog c ON c.log = l.key ORDER BY c.id";
+        let holders =
+            self.rows(sql, [entry], |row| Ok((Log::from_row(row, 0)?, row.get::<_, Option<SessionId>>(2)?)))?;
+        let (mut sessions, mut places) = (Vec::new(), Vec::new());
+        for body in bodies {
+            self.execute("INSERT OR IGNORE INTO tombstones VALUES (?, ?)", params![entry, body])?;
+        }
+        for (log, session) in holders {
+            let own = self.bodies_of(&log, entry)?;
+            if own.iter().any(|(_, hash)| bodies.contains(hash)) {
+                for (seq, hash) in own {
+                    self.execute("INSERT OR IGNORE INTO tombstones VALUES (?, ?)", params![entry, hash])?;
+                    places.extend(self.replace_body(&log, seq)?);
+                }
+                if session.is_none() {
+                    self.drop_sources(&log)?;
+                }
+                sessions.extend(session);
+            }
+        }
+        // Forks share a body's bytes, so those go only once every log has let go of them.
+        places.into_iter().try_for_each(|place| self.blank(place))?;
+        Ok(sessions)
+    }
+
+    /// Points a record at its stand-in, and returns where its body was.
+    fn replace_body(&self, log: &Log, seq: u64) -> Result<Option<BodyPlace>> {
+        let mut found = None;
+        self.each_record(log, seq..=seq, |stored| {
+            found = Some(stored).filter(|stored| !stored.record.is_erased());
+            Ok(())
+        })?;
+        let Some(stored) = found else { return Ok(None) };
+        let erased = stored.record.erased();
+        let blob = self.put_blob(&Blob::new(erased.body().text().as_bytes()))?;
+        self.execute(
+            "UPDATE records SET is_erased = 1, blob = ?, offset = 0, size = ? WHERE log = ? AND seq = ?",
+            params![blob, erased.body().text().len(), log.key, seq],
+        )?;
+        Ok(Some(stored.place))
+    }
+
+    /// Overwrites one body within its blob, leaving its neighbours where they are.
+    fn blank(&self, place: BodyPlace) -> Result<()> {
+        let mut bytes = self.blob(place.blob)?;
+        bytes.iter_mut().skip(place.offset).take(place.size).for_each(|byte| *byte = b' ');
+        let parts = self.values::<BlobId>("DELETE FROM blob_parts WHERE blob = ? RETURNING part", [place.blob])?;
+        self.execute("DELETE FROM blobs WHERE id = ?", [place.blob])?;
+        self.insert_blob(Some(place.blob), &Blob::new(&bytes))?;
+        self.release_blobs(parts)
+    }
+
+    /// Returns whether it had any.
+    pub fn drop_sources(&self, log: &Log) -> Result<bool> {
+        let dropped = self.execute("DELETE FROM sources WHERE log = ?", [log.key])?;
+        self.release_blobs(self.values("DELETE FROM source_chunks WHERE log = ? RETURNING blob", [log.key])?)?;
+        Ok(dropped > 0)
+    }
+
+    /// Removes every version of an attribute, where setting it to null would keep the old ones.
+    pub fn forget_attribute(&self, session: &SessionId, key: &str) -> Result<()> {
+        self.execute("DELETE FROM attributes WHERE session_id = ? AND key = ?", params![session, key]).map(drop)
+    }
+}

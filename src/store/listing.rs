@@ -1,0 +1,155 @@
+//! Lists of sessions: filters, and paging that stays stable while others write.
+
+use rusqlite::ToSql;
+use rusqlite::functions::FunctionFlags;
+use serde::{Deserialize, Serialize};
+
+use super::catalog::{self, SELECT_SESSIONS};
+use super::{Reader, StoredSession};
+use crate::model::error::Result;
+use crate::model::id::SessionId;
+use crate::model::project;
+use crate::model::session::Shelf;
+use crate::model::time::Time;
+
+/// Conditions on the catalog. A session must meet all that are given.
+#[derive(Default)]
+pub struct Filter<'a> {
+    pub shelves: &'a [Shelf],
+    pub folder: Option<&'a str>,
+    pub agent: Option<&'a str>,
+    pub provider: Option<&'a str>,
+    pub persona: Option<&'a str>,
+    /// A name, and the value if not any will do.
+    pub binding: Option<(&'a str, Option<&'a str>)>,
+    pub plan: Option<&'a str>,
+    pub tag: Option<&'a str>,
+    /// Part of the displayed title, in any case.
+    pub title: Option<&'a str>,
+    pub updated_since: Option<&'a Time>,
+    pub updated_before: Option<&'a Time>,
+}
+
+/// The `WHERE` clause of a query that calls the catalog `c`. Callers' text is only ever a bound value.
+#[derive(Default)]
+pub(super) struct Conditions {
+    pub sql: String,
+    pub values: Vec<Box<dyn ToSql>>,
+}
+
+impl Conditions {
+    /// Adds `condition`, which has one `?`, if there is a value for it.
+    pub fn and(&mut self, condition: &str, value: Option<impl ToSql + 'static>) {
+        if let Some(value) = value {
+            self.sql.extend([" AND ", condition]);
+            self.values.push(Box::new(value));
+        }
+    }
+
+    pub fn params(&self) -> impl rusqlite::Params {
+        rusqlite::params_from_iter(&self.values)
+    }
+
+    pub fn of(filter: &Filter<'_>) -> Self {
+        let owned = |text: Option<&str>| text.map(str::to_owned);
+        let has_item = |key: &str, test: &str| {
+            format!(
+                "EXISTS (SELECT 1 FROM attributes a, json_each(a.value) item
+                 WHERE a.session_id = c.id AND a.key = '{key}' AND a.is_current AND {test})"
+            )
+        };
+        let mut all = Self { sql: "1".to_owned(), values: Vec::new() };
+        all.and("(? >> c.shelf) & 1", filter.shelves.iter().map(|&shelf| 1 << shelf as u8).reduce(|a, b| a | b));
+        all.and("c.project_key = ?", filter.folder.map(project::key));
+        all.and("c.agent = ?", owned(filter.agent));
+        all.and("c.provider = ?", owned(filter.provider));
+        all.and("c.persona_name = ?", owned(filter.persona));
+        all.and("c.updated_at >= ?", filter.updated_since.map(Time::millis));
+        all.and("c.updated_at < ?", filter.updated_before.map(Time::millis));
+        all.and("instr(lowercase(coalesce(c.title, c.first_prompt, '')), ?)", filter.title.map(str::to_lowercase));
+        all.and(&has_item("plans", "item.value ->> 'planId' = ?"), owned(filter.plan));
+        all.and(&has_item("tags", "item.value = ?"), owned(filter.tag));
+        if let Some((name, value)) = filter.binding {
+            let test =
+                if value.is_some() { "item.key = ? AND item.value = ?" } else { "item.key = ? AND item.value <> ?" };
+            all.and(&has_item("bindings", test), Some(name.to_owned()));
+            all.values.push(Box::new(value.unwrap_or_default().to_owned()));
+        }
+        all
+    }
+}
+
+/// SQLite's own `lower` knows only ASCII.
+pub(super) fn add_functions(db: &rusqlite::Connection) -> Result<()> {
+    let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
+    Ok(db.create_scalar_function("lowercase", 1, flags, |call| Ok(call.get::<String>(0)?.to_lowercase()))?)
+}
+
+/// A place in the list as it was ordered when its first page was read.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ListPlace {
+    last_used: i64,
+    id: SessionId,
+    /// The latest change at that time.
+    pub as_of: i64,
+}
+
+impl Reader<'_> {
+    /// Up to `limit` sessions under `parent` that come after `after`, last used first.
+    ///
+    /// A session that has been used since the first page keeps the place that it had then.
+    pub fn list(
+        &self,
+        parent: Option<&SessionId>,
+        filter: &Filter<'_>,
+        after: Option<&ListPlace>,
+        limit: usize,
+    ) -> Result<Vec<(ListPlace, StoredSession)>> {
+        let as_of = after.map_or_else(|| self.latest_change(), |after| Ok(after.as_of))?;
+        let conditions = |last_used: &str| {
+            let mut conditions = Conditions::of(filter);
+            conditions.and("c.listed_under IS ?", Some(parent.cloned()));
+            conditions.and(&format!("({last_used}, c.id) < (?, ?)"), after.map(|after| after.last_used));
+            conditions.values.extend(after.map(|after| Box::new(after.id.clone()) as _));
+            conditions
+        };
+        let decode = |row: &rusqlite::Row<'_>| {
+            Ok((ListPlace { last_used: row.get(4)?, id: row.get(0)?, as_of }, catalog::decode(row)?))
+        };
+        const MOVED: &str = "FROM changes WHERE seq > ? AND was_used IS NOT NULL";
+
+        let mut still = conditions("c.last_used");
+        still.and(&format!("c.id NOT IN (SELECT session_id {MOVED})"), after.map(|_| as_of));
+        still.values.push(Box::new(limit));
+        let sql = format!(
+            "{SELECT_SESSIONS}, c.last_used FROM catalog c CROSS JOIN logs l ON l.key = c.log
+                           WHERE {} ORDER BY c.last_used DESC, c.id DESC LIMIT ?",
+            still.sql
+        );
+        let mut found = self.rows(&sql, still.params(), decode)?;
+        if after.is_some() {
+            let mut moved = conditions("m.was_used");
+            moved.values.insert(0, Box::new(as_of));
+            let sql = format!("{SELECT_SESSIONS}, m.was_used FROM (SELECT session_id, was_used, min(seq) {MOVED} GROUP BY session_id) m
+                               CROSS JOIN catalog c ON c.id = m.session_id CROSS JOIN logs l ON l.key = c.log WHERE {}", moved.sql);
+            found.extend(self.rows(&sql, moved.params(), decode)?);
+            found.sort_by(|a, b| b.0.cmp(&a.0));
+            found.truncate(limit);
+        }
+        Ok(found)
+    }
+
+    /// The ids of all sessions that meet `filter`, subagents too unless `top_level` is set.
+    pub fn session_ids(&self, filter: &Filter<'_>, top_level: bool) -> Result<Vec<SessionId>> {
+        let mut conditions = Conditions::of(filter);
+        conditions.and("c.listed_under IS ?", top_level.then_some(None::<SessionId>));
+        self.values(&format!("SELECT c.id FROM catalog c WHERE {} ORDER BY c.id", conditions.sql), conditions.params())
+    }
+
+    /// Each session that has a folder, with that folder.
+    pub fn folders(&self) -> Result<Vec<(SessionId, String)>> {
+        self.rows("SELECT id, project_path FROM catalog WHERE project_key IS NOT NULL ORDER BY id", [], |row| {
+            Ok(row.try_into()?)
+        })
+    }
+}
