@@ -20,6 +20,7 @@ mod lines;
 mod opencode;
 pub mod outgoing;
 pub mod output;
+pub mod page;
 mod pi;
 mod transcript;
 mod walk;
@@ -33,6 +34,7 @@ use crate::model::json::Json;
 use database::DatabaseImporter;
 use discover::Importer;
 use outgoing::Exporter;
+use page::Markup;
 
 /// A format that sessions are imported from or exported to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -47,6 +49,8 @@ pub enum Format {
     Bobbit,
     Cleveragents,
     Opencode,
+    Markdown,
+    Html,
 }
 
 /// In the order in which they are asked whether a record is theirs. bobbit has to follow pi.
@@ -71,6 +75,15 @@ impl Format {
     /// How to hand a session to this agent, if the format is an agent's.
     pub fn exporter(self) -> Option<&'static Exporter> {
         EXPORTERS.iter().copied().find(|exporter| exporter.format == self)
+    }
+
+    /// How to spell a page, if the format is one for people to read.
+    pub fn markup(self) -> Option<Box<dyn Markup>> {
+        match self {
+            Self::Markdown => Some(Box::new(page::Markdown::default())),
+            Self::Html => Some(Box::new(page::Html::default())),
+            _ => None,
+        }
     }
 }
 

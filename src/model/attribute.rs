@@ -29,6 +29,7 @@ pub mod key {
     pub const PLANS: &str = "plans";
     /// Set once something has been erased. No source is kept for the session from then on.
     pub const SOURCES_DROPPED: &str = "sourcesDropped";
+    pub const REDACTED: &str = "redacted";
     pub const TAGS: &str = "tags";
     pub const TITLE: &str = "title";
     pub const TRASHED_AT: &str = "trashedAt";
@@ -193,6 +194,7 @@ pub struct Profile {
     pub parent: Option<SessionId>,
     pub origin: Option<Origin>,
     pub forked_from: Option<ForkOrigin>,
+    pub redacted: bool,
     pub created_at: Option<Time>,
     pub archived: bool,
     pub trashed_at: Option<Time>,
@@ -217,6 +219,7 @@ impl Profile {
             key::PARENT => self.parent = value.decode()?,
             key::ORIGIN => self.origin = value.decode()?,
             key::FORKED_FROM => self.forked_from = value.decode()?,
+            key::REDACTED => self.redacted = value.decode::<Option<_>>()?.unwrap_or_default(),
             key::CREATED_AT => self.created_at = value.decode()?,
             key::ARCHIVED => self.archived = value.decode::<Option<_>>()?.unwrap_or_default(),
             key::TRASHED_AT => self.trashed_at = value.decode()?,

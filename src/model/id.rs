@@ -75,6 +75,11 @@ impl SessionId {
         Self(derived_uuid(&[b"divergence", self.0.as_bytes(), &first_difference.0]))
     }
 
+    /// The id of this session's redacted copy, which must never be taken for a version of it.
+    pub fn redacted(&self) -> Self {
+        Self(derived_uuid(&[b"redacted", self.0.as_bytes()]))
+    }
+
     /// The id of this subagent's copy under a fork of its parent.
     pub fn under(&self, fork: &SessionId) -> Self {
         Self(derived_uuid(&[b"subagent", fork.0.as_bytes(), self.0.as_bytes()]))

@@ -19,6 +19,7 @@ pub mod patch;
 pub mod price;
 pub mod project;
 pub mod record;
+pub mod redact;
 pub mod replay;
 pub mod report;
 pub mod restore;

@@ -46,6 +46,9 @@ pub struct Session {
     pub parent_session_id: Option<SessionId>,
     pub forked_from: Option<ForkOrigin>,
     pub origin: Option<Origin>,
+    /// It came from a redacted export, so masks stand for its credentials.
+    #[serde(default, skip_serializing_if = "super::is_false")]
+    pub redacted: bool,
     pub archived: bool,
     /// When it was deleted, if it is in the trash.
     pub trashed_at: Option<Time>,
@@ -101,6 +104,7 @@ impl Session {
             parent_session_id: profile.parent,
             forked_from: profile.forked_from,
             origin: profile.origin,
+            redacted: profile.redacted,
             archived: profile.archived,
             trashed_at: profile.trashed_at,
         }

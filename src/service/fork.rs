@@ -61,6 +61,7 @@ impl Service {
             Change::new(key::PLANS, &profile.plans),
             Change::new(key::TAGS, &profile.tags),
             Change::new(key::METADATA, &profile.metadata),
+            Change::new(key::REDACTED, &profile.redacted.then_some(true)),
         ];
         staging.finish(|writer, drafts| {
             refuse_taken(writer, &id)?;

@@ -33,6 +33,8 @@ pub(super) const IMPORTER: Importer = Importer {
 enum Line {
     ThreadkeepBundle {
         version: u32,
+        #[serde(default, skip_serializing_if = "crate::model::is_false")]
+        redacted: bool,
     },
     Session {
         id: SessionId,

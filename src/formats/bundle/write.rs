@@ -22,9 +22,9 @@ pub struct BundleWriter<'a> {
 }
 
 impl<'a> BundleWriter<'a> {
-    pub fn new(out: &'a mut dyn Write) -> Result<Self> {
+    pub fn new(out: &'a mut dyn Write, redacted: bool) -> Result<Self> {
         let mut writer = Self { out, tally: Tally::default() };
-        writer.write(&Line::ThreadkeepBundle { version: VERSION }).map(|()| writer)
+        writer.write(&Line::ThreadkeepBundle { version: VERSION, redacted }).map(|()| writer)
     }
 
     pub fn session(&mut self, id: &SessionId, head: Hash) -> Result<()> {

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use super::handover;
-use super::{ExportResult, ResumeCommand};
+use super::{ExportResult, ResumeCommand, handover, redact};
 use crate::formats::input::Input;
 use crate::formats::outgoing::{Amendment, Exporter, Losses, Outgoing, Resume};
 use crate::formats::output::{HomeFiles, write_failed};
@@ -18,6 +17,7 @@ use crate::model::hash::Hash;
 use crate::model::id::{SessionId, derived_uuid};
 use crate::model::json::Json;
 use crate::model::record::Op;
+use crate::model::redact::{Redaction, Redactor};
 use crate::model::replay::{Providers, RepairKind, Replay};
 use crate::model::session::Session;
 use crate::model::source::{Coverage, SafePath, SourceInfo};
@@ -44,6 +44,8 @@ struct Export<'a> {
     session: Session,
     exporter: &'static Exporter,
     cwd: Option<String>,
+    /// Present if credentials are to be masked.
+    report: Option<&'a mut Vec<Redaction>>,
     task: &'a Task,
     files: HomeFiles,
     losses: Losses,
@@ -64,14 +66,16 @@ pub fn prepare(
     exporter: &'static Exporter,
     files: HomeFiles,
     cwd: Option<String>,
+    mut report: Option<&mut Vec<Redaction>>,
     task: &Task,
 ) -> Result<Prepared> {
-    let session = reader.describe(tree[0].clone())?;
+    let session = redact::describe(reader, &tree[0], report.as_deref_mut())?;
     let cwd = cwd.or(session.cwd.clone());
-    let mut export = Export { reader, tree, session, exporter, cwd, task, files, losses: Losses::default() };
+    let mut export = Export { reader, tree, session, exporter, cwd, report, task, files, losses: Losses::default() };
     let (native_id, is_changed) = match export.original()? {
         Some(original) => (original.native_id.clone(), export.give_back(original)?),
-        None => (export.convert()?, true),
+        // What an agent adds to a redacted copy must not continue the original.
+        None => (export.convert()?, export.report.is_none()),
     };
     let is_native = export.is_native();
     let Export { session, mut files, losses, cwd, .. } = export;
@@ -95,7 +99,7 @@ impl Prepared {
             losses: losses.into_list(),
             native_id: Some(native_id),
             resume: Some(ResumeCommand::new(cwd, commands)),
-            content: None,
+            ..ExportResult::default()
         })
     }
 }
@@ -111,7 +115,9 @@ impl Export<'_> {
 
     /// The agent's own file, if it can say all that the session does with no more than turns added to it.
     fn original(&self) -> Result<Option<Original>> {
-        let Some(origin) = self.session.origin.as_ref().filter(|_| self.is_native()) else { return Ok(None) };
+        let Some(origin) = self.session.origin.as_ref().filter(|_| self.is_native() && self.report.is_none()) else {
+            return Ok(None);
+        };
         let own_cwd = self.reader.attributes(&self.session.session_id)?.into_iter().find(|each| each.key == key::CWD);
         let is_moved = own_cwd.is_some_and(|own| own.at.is_none() && own.value.node().string() != self.cwd);
         let main = self.own_sources(self.log())?.into_iter().find_map(|source| Some((source.covers?, source)));
@@ -205,12 +211,16 @@ impl Export<'_> {
         if self.cwd.is_none() {
             return Err(Error::invalid_param("cwd", "the session has no folder, and an agent needs one"));
         }
-        let window = whole_window(self.reader, self.log())?;
+        let mut window = whole_window(self.reader, self.log())?;
         let left_out = self.reader.entry_count(self.log())? - window.len() as u64;
         self.losses
             .add_many("an entry outside the window (compacted, rewound, excluded, or an event) is left out", left_out);
         self.losses.add_many("a subagent's own conversation is left out", self.tree.len() as u64 - 1);
         self.note_unwritten_fields();
+        if let Some(report) = &mut self.report {
+            window = redact::window(window, Redactor::new(&self.tree[0].id, report), &mut self.losses)?;
+            redact::mark_title(&mut self.session);
+        }
 
         let converted = self.render(window, |exporter, outgoing, losses| match outgoing.turns {
             [] => Err(Error::export("the session's window is empty, so there is nothing for an agent to resume")),

@@ -3,7 +3,11 @@
 use std::io::Write;
 
 use crate::formats::bundle::BundleWriter;
+use crate::formats::outgoing::Losses;
 use crate::model::error::Result;
+use crate::model::hash::Hash;
+use crate::model::record::{self, Record};
+use crate::model::redact::{Redaction, Redactor};
 use crate::service::task::Task;
 use crate::store::{Reader, StoredSession};
 
@@ -15,7 +19,7 @@ pub fn write(reader: &Reader<'_>, tree: &[StoredSession], out: &mut dyn Write, t
     let records: u64 = tree.iter().map(|session| session.log.state.records).sum();
     let meter = task.meter(records * RECORD_UNITS + sources.iter().flatten().map(|source| source.size).sum::<u64>());
 
-    let mut bundle = BundleWriter::new(out)?;
+    let mut bundle = BundleWriter::new(out, reader.profile(&tree[0].id)?.redacted)?;
     for (StoredSession { id, log, .. }, sources) in tree.iter().zip(sources) {
         bundle.session(id, log.state.head)?;
         reader.attributes(id)?.into_iter().try_for_each(|attribute| bundle.attribute(attribute))?;
@@ -29,4 +33,38 @@ pub fn write(reader: &Reader<'_>, tree: &[StoredSession], out: &mut dyn Write, t
         }
     }
     bundle.finish()
+}
+
+/// Writes the tree's redacted copy: other session ids, a chain of its own, and no sources.
+pub fn write_redacted(
+    reader: &Reader<'_>,
+    tree: &[StoredSession],
+    report: &mut Vec<Redaction>,
+    out: &mut dyn Write,
+    task: &Task,
+) -> Result<Losses> {
+    let meter = task.meter(2 * tree.iter().map(|session| session.log.state.records).sum::<u64>());
+    let (mut bundle, mut losses) = (BundleWriter::new(out, true)?, Losses::default());
+    for StoredSession { id, log, .. } in tree {
+        let rechain = |redactor: &mut Redactor<'_>, visit: &mut dyn FnMut(&Record, Hash) -> Result<()>| {
+            let mut head = Hash::default();
+            let visited = reader.each_record(log, log.all(), |stored| {
+                meter.advance(1)?;
+                let masked = redactor.record(stored.record)?;
+                head = record::chain(head, masked.digest());
+                visit(&masked, head)
+            });
+            visited.map(|()| head)
+        };
+        // The head is written before the records, so they are masked twice rather than held in memory.
+        bundle.session(&id.redacted(), rechain(&mut Redactor::new(id, &mut Vec::new()), &mut |_, _| Ok(()))?)?;
+
+        let (mut redactor, versions) = (Redactor::new(id, report), reader.attributes(id)?);
+        let replaced = versions.windows(2).filter(|pair| pair[0].key == pair[1].key).count();
+        losses.add_many("an earlier value of a title or another attribute is left out", replaced as u64);
+        losses.add_many("a kept source file is left out", reader.sources(log)?.len() as u64);
+        redactor.attributes(versions)?.into_iter().try_for_each(|attribute| bundle.attribute(attribute))?;
+        rechain(&mut redactor, &mut |record, hash| bundle.record(record, hash))?;
+    }
+    bundle.finish().map(|()| losses)
 }

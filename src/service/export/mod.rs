@@ -3,6 +3,8 @@
 mod agent;
 mod bundle;
 mod handover;
+mod page;
+mod redact;
 
 use std::collections::HashSet;
 use std::io::Write;
@@ -14,10 +16,12 @@ use serde::{Deserialize, Serialize};
 use super::Service;
 use super::task::{Task, TaskEvent};
 use crate::formats::Format;
+use crate::formats::outgoing::Losses;
 use crate::formats::output::{self, HomeFiles, PendingFile};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::json::Json;
+use crate::model::redact::Redaction;
 use crate::store::{Reader, StoredSession};
 
 /// From this many records on, other calls should not wait for an export.
@@ -35,6 +39,8 @@ pub struct ExportParams {
     pub format: Option<Format>,
     /// For an agent's format: the project folder to resume in, if not the session's own.
     pub cwd: Option<String>,
+    /// Mask common credentials in the export. This is best effort, and the store keeps them.
+    pub redact: Option<bool>,
     /// Replace files that exist.
     pub overwrite: Option<bool>,
     /// Report progress with `$/progress` under this token.
@@ -48,6 +54,9 @@ pub struct ExportResult {
     pub files: Vec<String>,
     /// What the format could not hold.
     pub losses: Vec<String>,
+    /// With `redact`: what was masked, and where.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub redactions: Option<Vec<Redaction>>,
     /// For an agent's format: the id under which that agent knows the session.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub native_id: Option<String>,
@@ -80,35 +89,44 @@ impl ResumeCommand {
 
 impl Service {
     pub fn export(&self, params: ExportParams, task: &Task) -> Result<ExportResult> {
-        let ExportParams { session_id, path, inline, format, cwd, overwrite, .. } = params;
+        let ExportParams { session_id, path, inline, format, cwd, redact, overwrite, .. } = params;
         let (format, overwrite) = (format.unwrap_or(Format::Bundle), overwrite == Some(true));
         if path.is_some() == (inline == Some(true)) {
             return Err(Error::invalid_param("path", "give either `path` or `inline`"));
         }
         path.iter().try_for_each(|path| self.refuse_own_files(path))?;
         let store = self.own_store()?;
+        let mut redactions = (redact == Some(true)).then(Vec::new);
         let Some(exporter) = format.exporter() else {
-            return match (format, cwd) {
-                (Format::Bundle, None) => store.read(|reader| {
-                    let tree = snapshot(reader, &session_id, task)?;
-                    write_file(path.as_deref(), overwrite, |out| bundle::write(reader, &tree, out, task))
-                }),
-                (Format::Bundle, Some(_)) => Err(Error::invalid_param("cwd", "is for an agent's format only")),
-                _ => Err(Error::invalid_param("format", format!("{format} can be imported, but not exported"))),
-            };
+            let markup = format.markup();
+            if markup.is_none() && format != Format::Bundle {
+                return Err(Error::invalid_param("format", format!("{format} can be imported, but not exported")));
+            }
+            if cwd.is_some() {
+                return Err(Error::invalid_param("cwd", "is for an agent's format only"));
+            }
+            let written = store.read(|reader| {
+                let tree = snapshot(reader, &session_id, task)?;
+                write_file(path.as_deref(), overwrite, |out| match (markup, redactions.as_mut()) {
+                    (Some(markup), report) => page::write(reader, &tree, markup, report, out, task),
+                    (None, Some(report)) => bundle::write_redacted(reader, &tree, report, out, task),
+                    (None, None) => bundle::write(reader, &tree, out, task).map(|()| Losses::default()),
+                })
+            })?;
+            return Ok(ExportResult { redactions, ..written });
         };
 
         let home =
             path.ok_or_else(|| Error::invalid_param("inline", "an agent's format needs a home folder as `path`"))?;
         let prepared = store.read(|reader| {
             let tree = snapshot(reader, &session_id, task)?;
-            agent::prepare(reader, &tree, exporter, HomeFiles::new(&home, overwrite)?, cwd, task)
+            agent::prepare(reader, &tree, exporter, HomeFiles::new(&home, overwrite)?, cwd, redactions.as_mut(), task)
         })?;
         // It is remembered first, because a record of files that were never written does no harm.
         if let Some((copy, handover)) = &prepared.handover {
             store.write(|writer| writer.add_handover(copy, handover))?;
         }
-        prepared.commit()
+        Ok(ExportResult { redactions, ..prepared.commit()? })
     }
 }
 
@@ -126,14 +144,16 @@ fn snapshot(reader: &Reader<'_>, id: &SessionId, task: &Task) -> Result<Vec<Stor
 fn write_file(
     path: Option<&Path>,
     overwrite: bool,
-    write: impl FnOnce(&mut dyn Write) -> Result<()>,
+    write: impl FnOnce(&mut dyn Write) -> Result<Losses>,
 ) -> Result<ExportResult> {
+    let mut result = ExportResult::default();
+    let write = |out: &mut dyn Write| write(out).map(|losses| result.losses = losses.into_list());
     let Some(path) = path else {
-        return Ok(ExportResult { content: Some(output::inline(write)?), ..ExportResult::default() });
+        return Ok(ExportResult { content: Some(output::inline(write)?), ..result });
     };
     if !overwrite {
         output::refuse_existing(path)?;
     }
     let path = PendingFile::write(path, write)?.commit(overwrite)?;
-    Ok(ExportResult { files: vec![path.to_string_lossy().into_owned()], ..ExportResult::default() })
+    Ok(ExportResult { files: vec![path.to_string_lossy().into_owned()], ..result })
 }

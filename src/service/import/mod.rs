@@ -105,6 +105,9 @@ impl Service {
 
 /// What there is to import, and what to call its place.
 fn find(params: ImportParams, task: &Task) -> Result<(String, Findings)> {
+    if let Some(format) = params.format.filter(|format| format.markup().is_some()) {
+        return Err(Error::invalid_param("format", format!("{format} can be exported, but not imported")));
+    }
     let seen = Cell::new((0_u32, 0_u64));
     let before_reading = |size: u64| {
         let (files, bytes) = seen.get();
