@@ -74,7 +74,10 @@ impl Service {
         let store = self.whole_store(task)?;
         let folder = tempfile::tempdir().map_err(Error::storage)?;
         let scratch = Store::open(&folder.path().join("scratch.db"))?;
-        let structure = store.read(|reader| reader.integrity_problems()).unwrap_or_else(|error| vec![error.message]);
+        // On a connection that has used the index, SQLite checks it against an outdated picture of it.
+        let structure = Store::open(&self.database)?
+            .read(|reader| reader.integrity_problems())
+            .unwrap_or_else(|error| vec![error.message]);
         let mut result = each_session(&store, task, |id| store.read(|reader| reader.problems_of(id, &scratch)))?;
         result.problems.splice(..0, structure.into_iter().map(|message| StoreProblem { session_id: None, message }));
         Ok(result)

@@ -1,7 +1,7 @@
 //! Opening the database: creating it, refusing one that is not ours to touch, and upgrading it.
 
 use std::fs::{DirBuilder, File, OpenOptions};
-use std::io;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -43,6 +43,8 @@ fn connect_with(path: &Path, migrations: &[&str]) -> Result<Connection> {
     if version == 0 {
         // It lets a purge shrink the file in small steps, and can only be chosen before the first write.
         retry_while_busy(|| db.pragma_update(None, "auto_vacuum", "INCREMENTAL"))?;
+        // Before the switch to WAL, so that it is in the file itself from the start.
+        retry_while_busy(|| db.pragma_update(None, "application_id", APPLICATION_ID))?;
     }
     retry_while_busy(|| db.pragma_update(None, "journal_mode", "WAL"))?;
     if version < migrations.len() {
@@ -58,10 +60,13 @@ pub fn connect_read_only(path: &Path) -> Result<Connection> {
     own_version(&db, MIGRATIONS).map(|_| db)
 }
 
-/// It asks SQLite, because reading the header ourselves would drop this process's locks on the file.
+/// It reads the header itself, because SQLite would write beside another program's database. That drops this
+/// process's locks on the file, so `path` must not be the database in use.
 pub fn is_ours(path: &Path) -> bool {
-    open_read_only(path)
-        .is_ok_and(|db| db.query_row("PRAGMA application_id", [], |row| row.get(0)) == Ok(APPLICATION_ID))
+    let mut header = [0; 72];
+    File::open(path).and_then(|mut file| file.read_exact(&mut header)).is_ok()
+        && header.starts_with(b"SQLite format 3\0")
+        && header.ends_with(&APPLICATION_ID.to_be_bytes())
 }
 
 fn open_read_only(path: &Path) -> Result<Connection> {
@@ -139,7 +144,6 @@ fn migrate(db: &mut Connection, path: &Path, migrations: &[&str]) -> Result<()> 
     for migration in &migrations[version..] {
         transaction.execute_batch(migration)?;
     }
-    transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
     transaction.pragma_update(None, "user_version", migrations.len())?;
     Ok(transaction.commit()?)
 }

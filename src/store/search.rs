@@ -38,6 +38,21 @@ struct Stretch {
     generation: i64,
 }
 
+#[derive(Default)]
+struct Batch {
+    stretches: Vec<Stretch>,
+    /// By key, the order in which the index takes them fastest.
+    documents: BTreeMap<i64, Document>,
+    bytes: usize,
+    records: usize,
+}
+
+impl Batch {
+    fn is_full(&self) -> bool {
+        self.bytes >= BATCH_BYTES || self.records >= BATCH_RECORDS
+    }
+}
+
 struct Document {
     log: i64,
     speaker: Speaker,
@@ -65,7 +80,7 @@ impl Store {
     /// Works `backlog` off. `advance` is told how many records each transaction took.
     pub fn catch_up(&self, mut backlog: Backlog, advance: impl Fn(u64) -> Result<()>) -> Result<()> {
         loop {
-            let (stretches, documents) = self.read(|reader| reader.next_batch(&mut backlog))?;
+            let Batch { stretches, documents, .. } = self.read(|reader| reader.next_batch(&mut backlog))?;
             if stretches.is_empty() {
                 return Ok(());
             }
@@ -89,39 +104,48 @@ impl Reader<'_> {
     }
 
     /// Reads what to index next, and drops from `backlog` the logs that are done.
-    fn next_batch(&self, backlog: &mut Backlog) -> Result<(Vec<Stretch>, BTreeMap<i64, Document>)> {
-        let (mut stretches, mut documents, mut bodies) = (Vec::new(), BTreeMap::new(), Bodies::default());
-        let (mut bytes, mut records, mut next) = (0, 0, 0);
-        while let Some(&(log, _, goal)) = backlog.0.get(next).filter(|_| bytes < BATCH_BYTES && records < BATCH_RECORDS)
-        {
-            let sql = "SELECT indexed, generation FROM logs WHERE key = ? AND indexed < ? AND NOT staged";
-            let Some((indexed, generation)) = self.row(sql, params![log, goal], |row| Ok(row.try_into()?))? else {
-                backlog.0.remove(next);
-                continue;
-            };
-            let mut stretch = Stretch { log, seqs: (indexed, indexed), generation };
-            let sql = "SELECT seq, header, blob, offset, size FROM records WHERE log = ? AND seq > ? ORDER BY seq";
-            let mut statement = self.db.prepare_cached(sql)?;
-            let mut rows = statement.query(params![log, indexed])?;
-            while let Some(row) = rows.next()?.filter(|_| bytes < BATCH_BYTES && records < BATCH_RECORDS) {
-                (stretch.seqs.1, records) = (row.get(0)?, records + 1);
-                let Header { op: Op::Entry { id, .. } | Op::Revise { id }, .. } = sql::json(row, 1)? else { continue };
-                let sql = "SELECT key, at FROM entries WHERE log = ? AND id = ?";
-                let found = self.row(sql, params![log, id], |row| Ok(<(i64, Option<Time>)>::try_from(row)?))?;
-                let (key, at) = found.ok_or_else(|| damaged("an entry is missing; store/rebuild makes it anew"))?;
-                let body = bodies.get(self, BodyPlace::from_row(row, 2)?)?;
-                let entry: Entry = serde_json::from_str(body).map_err(damaged)?;
-                let terms = search::index_terms(&search::texts(&entry.item).join("\n"));
-                bytes += body.len();
-                documents.insert(
-                    key,
-                    Document { log, speaker: Speaker::of(&entry.item), time: at.map_or(0, |at| at.millis()), terms },
-                );
+    fn next_batch(&self, backlog: &mut Backlog) -> Result<Batch> {
+        let (mut batch, mut next) = (Batch::default(), 0);
+        while let Some(&(log, _, goal)) = backlog.0.get(next).filter(|_| !batch.is_full()) {
+            match self.read_stretch(log, goal, &mut batch) {
+                Ok(true) => next += 1,
+                Ok(false) => drop(backlog.0.remove(next)),
+                // One damaged session must not take search away from the others.
+                Err(error) => {
+                    tracing::warn!(%error, "a session is left out of the search index; store/verify names it");
+                    backlog.0.remove(next);
+                }
             }
-            stretches.extend(Some(stretch).filter(|stretch| stretch.seqs.1 > indexed));
-            next += 1;
         }
-        Ok((stretches, documents))
+        Ok(batch)
+    }
+
+    /// Adds the records of `log` that the index lacks to `batch`. Returns whether there were any before `goal`.
+    fn read_stretch(&self, log: i64, goal: u64, batch: &mut Batch) -> Result<bool> {
+        let sql = "SELECT indexed, generation FROM logs WHERE key = ? AND indexed < ? AND NOT staged";
+        let Some((indexed, generation)) = self.row(sql, params![log, goal], |row| Ok(row.try_into()?))? else {
+            return Ok(false);
+        };
+        let sql = "SELECT seq, header, blob, offset, size FROM records WHERE log = ? AND seq > ? ORDER BY seq";
+        let (mut statement, mut bodies, mut last) = (self.db.prepare_cached(sql)?, Bodies::default(), indexed);
+        let mut rows = statement.query(params![log, indexed])?;
+        while let Some(row) = rows.next()?.filter(|_| !batch.is_full()) {
+            (last, batch.records) = (row.get(0)?, batch.records + 1);
+            let Header { op: Op::Entry { id, .. } | Op::Revise { id }, .. } = sql::json(row, 1)? else { continue };
+            let sql = "SELECT key, at FROM entries WHERE log = ? AND id = ?";
+            let found = self.row(sql, params![log, id], |row| Ok(<(i64, Option<Time>)>::try_from(row)?))?;
+            let (key, at) = found.ok_or_else(|| damaged("an entry is missing"))?;
+            let body = bodies.get(self, BodyPlace::from_row(row, 2)?)?;
+            let Entry { item, .. } = serde_json::from_str(body).map_err(damaged)?;
+            let terms = search::index_terms(&search::texts(&item).join("\n"));
+            batch.bytes += body.len();
+            batch.documents.insert(
+                key,
+                Document { log, speaker: Speaker::of(&item), time: at.map_or(0, |at| at.millis()), terms },
+            );
+        }
+        batch.stretches.extend((last > indexed).then_some(Stretch { log, seqs: (indexed, last), generation }));
+        Ok(last > indexed)
     }
 
     /// The `limit` matches with the highest keys up to `top`, with their scores.

@@ -261,6 +261,17 @@ impl Sidecar {
         other
     }
 
+    /// Asserts that the store verifies, and that the session is the same after a bundle and after a kill.
+    #[track_caller]
+    pub fn assert_durable(mut self, id: &str) -> Self {
+        assert_eq!(self.ok("store/verify", json!({}))["problems"], json!([]));
+        let before = self.snapshot(id);
+        assert_eq!(self.moved(id).snapshot(id), before);
+        let mut restarted = self.restart();
+        assert_eq!(restarted.snapshot(id), before);
+        restarted
+    }
+
     /// Waits for it to end by itself.
     pub fn wait(&mut self) -> ExitStatus {
         let started = Instant::now();
