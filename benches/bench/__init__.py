@@ -1,0 +1,1 @@
+"""Threadkeep's benchmark. Start it with `benches/run`."""

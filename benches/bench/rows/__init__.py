@@ -1,0 +1,22 @@
+"""A row is a function that takes a workspace and yields results. To add one, write it and name it here."""
+
+from collections.abc import Callable, Iterable
+
+from ..report import Result
+from ..workspace import Workspace
+from . import growth, imports, reads, search, writes
+
+ROWS: dict[str, Callable[[Workspace], Iterable[Result]]] = {
+    "spawn": reads.spawn,
+    "append": writes.append,
+    "pipeline": writes.pipeline,
+    "window": reads.window,
+    "list": reads.listing,
+    "growth-history": growth.history,
+    "growth-sessions": growth.sessions,
+    "import": imports.against_peer,
+    "import-large": imports.large,
+    "reimport": imports.unchanged,
+    "search": search.search,
+    "size": imports.size,
+}

@@ -1,0 +1,51 @@
+"""The first page of a search, against ripgrep reading the same files."""
+
+from collections.abc import Iterator
+
+from ..data import RARE_WORD, Dataset, Json
+from ..peers import ripgrep_count
+from ..report import Result, faster
+from ..sidecar import Sidecar
+from ..timing import Contender, contender, expect, interleave
+from ..workspace import Workspace
+
+COMMON_WORD = "return"
+HITS = 20
+
+
+def search(workspace: Workspace) -> Iterator[Result]:
+    dataset = workspace.sessions()
+    with workspace.sidecar(workspace.store(dataset)) as sidecar:
+        for kind, word in ("common", COMMON_WORD), ("rare", RARE_WORD):
+            contenders = {
+                "default": _ours(sidecar, dataset, word),
+                "recency": _ours(sidecar, dataset, word, order="recency"),
+                "ripgrep": _ripgrep(dataset, word),
+            }
+            times = interleave(3, contenders, burst=3)
+            work = f"Search {dataset.entries:,} entries, {HITS} hits of a {kind} word"
+            yield faster(work, times["default"], "ripgrep", times["ripgrep"], at_least=20)
+            yield faster(f"{work}, by recency", times["recency"], "ripgrep", times["ripgrep"])
+
+
+def _ours(sidecar: Sidecar, dataset: Dataset, word: str, **order: str) -> Contender:
+    rare = [sidecar.ids[native] for native in dataset.rare]
+
+    def check(hits: list[Json]) -> None:
+        sessions, moments = [hit["sessionId"] for hit in hits], [hit["at"] for hit in hits]
+        expect("distinct hits", len({(hit["sessionId"], hit["entryId"]) for hit in hits}), HITS)
+        expect("snippets without the word", [hit for hit in hits if word not in hit["snippet"].lower()], [])
+        if order:
+            expect("the times of the hits", moments, sorted(moments, reverse=True))
+        if word == RARE_WORD:
+            expect("hits in other sessions", set(sessions) - set(rare[:HITS] if order else rare), set())
+
+    return contender(lambda: sidecar.call("session/search", query=word, limit=HITS, **order)["hits"], check)
+
+
+def _ripgrep(dataset: Dataset, word: str) -> Contender:
+    def check(lines: int) -> None:
+        is_right = lines == len(dataset.rare) if word == RARE_WORD else lines >= HITS
+        expect(f"ripgrep's count of {lines} is right", is_right, True)
+
+    return contender(lambda: ripgrep_count(dataset, word), check)
