@@ -17,6 +17,7 @@ use super::input::Input;
 use super::lines::{self, Found};
 use crate::model::attribute::{Change, Origin, key};
 use crate::model::config::Config;
+use crate::model::edition::Edition;
 use crate::model::entry::{Entry, Item};
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
@@ -63,7 +64,9 @@ impl NativeSession {
             let mut transcript = Transcript::new(sink, main_path.clone());
             transcript.set(key::ORIGIN, &origin);
             transcript.set(key::PARENT, &own_parent);
-            read(&mut transcript).map(|()| transcript.finish())
+            read(&mut transcript)?;
+            transcript.refuse_if_unread().map_err(|error| error.in_file(&main_path, None))?;
+            Ok(transcript.finish())
         });
         Incoming { id, native_id, parent, path, sources, read }
     }
@@ -87,6 +90,9 @@ pub struct Transcript<'a> {
     pub inheriting: bool,
     changes: Vec<Change>,
     latest_change: HashMap<String, usize>,
+    edition: Option<Edition>,
+    /// How many more lines were damaged than held a record.
+    excess_damage: i64,
     /// The file and line being read.
     position: (String, Option<u64>),
     problems: Vec<FileProblem>,
@@ -105,6 +111,8 @@ impl<'a> Transcript<'a> {
             inheriting: false,
             changes: Vec::new(),
             latest_change: HashMap::new(),
+            edition: None,
+            excess_damage: 0,
             position: (path, None),
             problems: Vec::new(),
             unlisted_problems: 0,
@@ -130,6 +138,7 @@ impl<'a> Transcript<'a> {
         self.position.0.clone_from(&input.path);
         lines::each_record(input, |line, found| {
             self.position.1 = Some(line);
+            self.excess_damage += if matches!(found, Found::Damage(_)) { 1 } else { -1 };
             match found {
                 Found::Record(record) => return read(self, record),
                 Found::Damage(cause) => self.problem(cause),
@@ -260,10 +269,24 @@ impl<'a> Transcript<'a> {
 
     /// Sets an attribute, if that is a change.
     pub fn set(&mut self, key: &str, value: &impl Serialize) {
-        let change = Change::new(key, value);
-        let latest = self.latest_change.get(key).map(|&index| &self.changes[index]);
+        self.change(Change::new(key, value));
+    }
+
+    /// Sets the attributes of a document that is rewritten whole, so that its newest [`Edition`] counts.
+    pub fn state(&mut self, updated_at: Option<Time>, revision: Option<u64>, attributes: Vec<Change>) {
+        let mut values = BTreeMap::new();
+        for change in attributes.into_iter().filter(|change| !change.value.is_null()) {
+            values.insert(change.key.clone(), change.hash());
+            self.change(change);
+        }
+        self.edition =
+            Some(Edition { updated_at: updated_at.map(|at| at.normalized()), revision, values, config: None });
+    }
+
+    fn change(&mut self, change: Change) {
+        let latest = self.latest_change.get(&change.key).map(|&index| &self.changes[index]);
         if latest.map_or(!change.value.is_null(), |latest| *latest != change) {
-            self.latest_change.insert(key.to_owned(), self.changes.len());
+            self.latest_change.insert(change.key.clone(), self.changes.len());
             self.changes.push(change);
         }
     }
@@ -317,7 +340,26 @@ impl<'a> Transcript<'a> {
         self.entries[entry.0.get() as usize - 1]
     }
 
+    /// A session may be empty, but a file that could not be understood must not pass for one.
+    fn refuse_if_unread(&self) -> Result<()> {
+        let cause = if !self.entries.is_empty() {
+            return Ok(());
+        } else if self.excess_damage > 0 {
+            "most of its lines are not whole records, and a transcript has one JSON record a line".to_owned()
+        } else if !self.unknown_records.is_empty() {
+            let kinds: Vec<_> = self.unknown_records.keys().map(|kind| format!("{kind:?}")).collect();
+            format!("this version does not know its record types {}", kinds.join(", "))
+        } else {
+            return Ok(());
+        };
+        Err(Error::import(format!("no conversation could be read from it: {cause}")))
+    }
+
     fn finish(mut self) -> Reading {
+        if let Some(edition) = self.edition.take() {
+            let config = self.config.as_ref().map(|config| Hash::of(Json::of(config).text().as_bytes()));
+            self.set(key::EDITION, &Edition { config, ..edition });
+        }
         if self.unlisted_problems > 0 {
             let message = format!("{} more problems are not listed", self.unlisted_problems);
             self.problems.push(FileProblem { path: self.position.0, line: None, message });

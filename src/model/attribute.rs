@@ -21,6 +21,8 @@ pub mod key {
     pub const BINDINGS: &str = "bindings";
     pub const CREATED_AT: &str = "createdAt";
     pub const CWD: &str = "cwd";
+    /// What the document that the session was imported from last said.
+    pub const EDITION: &str = "edition";
     pub const FORKED_FROM: &str = "forkedFrom";
     pub const METADATA: &str = "metadata";
     pub const ORIGIN: &str = "origin";

@@ -5,6 +5,7 @@ pub mod backfill;
 pub mod checkpoint;
 pub mod config;
 pub mod content;
+pub mod edition;
 pub mod entry;
 pub mod erasure;
 pub mod error;

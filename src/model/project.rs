@@ -26,6 +26,23 @@ pub fn key(folder: &str) -> String {
     format!("{root}{}", parts.join("/"))
 }
 
+/// Whether `folder` is absolute on POSIX or on Windows.
+pub fn is_absolute(folder: &str) -> bool {
+    match folder.as_bytes() {
+        [b'/', ..] | [b'\\', b'\\', _, ..] => true,
+        [drive, b':', b'/' | b'\\', ..] => drive.is_ascii_alphabetic(),
+        _ => false,
+    }
+}
+
+/// `folder` without separators at its end, other than that of a root.
+pub fn trimmed(folder: &str) -> &str {
+    let is_posix = folder.starts_with('/');
+    let bare = folder.trim_end_matches(|c| c == '/' || c == '\\' && !is_posix);
+    let is_root = bare.is_empty() || !is_posix && bare.ends_with(':');
+    if is_root { folder.get(..=bare.len()).unwrap_or(folder) } else { bare }
+}
+
 /// Where `folder` is after the folder `from` has moved to `to`, if it is `from` or lies below it.
 pub fn moved(folder: &str, from: &str, to: &str) -> Option<String> {
     let (own, from) = (key(folder), key(from));

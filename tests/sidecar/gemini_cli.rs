@@ -57,6 +57,15 @@ fn results_and_tokens_count_once() {
 }
 
 #[test]
+fn a_rewind_to_an_unknown_message_drops_all_and_says_so() {
+    let mut sidecar = Sidecar::start();
+    let records = [header(), ask("q"), reply("a"), json!({"$rewindTo": "unknown"}), ask("r")];
+    let report = sidecar.import(write(sidecar.home.path(CHAT), lines(&records)));
+    assert_eq!(each(&report["problems"], "line"), json!([4]));
+    assert_eq!(texts(&sidecar.window(report["sessions"][0]["sessionId"].as_str().unwrap())), ["r"]);
+}
+
+#[test]
 fn each_edit_changes_the_window_as_it_does_the_agents_list() {
     let edited = |edit: Value| read(&[ask("q"), reply("a"), ask("r"), reply("b"), edit]);
     assert_eq!(edited(with(reply("a"), json!({"content": "new"}))), json!([["q", "new", "r", "b"], 2]));
@@ -65,7 +74,6 @@ fn each_edit_changes_the_window_as_it_does_the_agents_list() {
     assert_eq!(edited(json!({"$patch": {"removeIds": ["q", "a"]}})), json!([["r", "b"], 2]));
     assert_eq!(edited(json!({"$patch": {"orderIds": ["q", "a"]}})), json!([["", "r", "b", "q", "a"], 2]));
     assert_eq!(edited(json!({"$rewindTo": "r"})), json!([["q", "a"], 2]));
-    assert_eq!(edited(json!({"$rewindTo": "unknown"})), json!([[], 2]));
     let copy = with(ask("r"), json!({"id": "copy"}));
     assert_eq!(edited(json!({"$set": {"messages": [ask("q"), copy, reply("c")]}})), json!([["q", "r", "c"], 2]));
 }

@@ -10,7 +10,7 @@ use crate::formats::incoming::{Source, Tree};
 use crate::formats::input::Input;
 use crate::formats::transcript::{NativeSession, Transcript};
 use crate::formats::walk::DiskFile;
-use crate::model::attribute::{ForkOrigin, key};
+use crate::model::attribute::{Change, ForkOrigin, key};
 use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::model::json::{Json, Object, object};
@@ -47,12 +47,14 @@ impl Record {
     fn describe(&self, transcript: &mut Transcript<'_>) {
         let fields = self.fields();
         let binding = fields.get("execution_binding");
-        transcript.set(key::CREATED_AT, &fields.get("created_at").time().as_ref().map(Time::normalized));
-        if binding.object().tag("kind") == "cloud" {
-            transcript.set(key::METADATA, &object! {"execution_binding": binding.to_json()});
-        }
+        let is_cloud = binding.object().tag("kind") == "cloud";
         let cwd = binding.object().get("workspace_root").string().or_else(|| fields.get("repo_path").string());
-        transcript.set(key::CWD, &cwd);
+        let attributes = vec![
+            Change::new(key::CREATED_AT, &fields.get("created_at").time().as_ref().map(Time::normalized)),
+            Change::new(key::METADATA, &is_cloud.then(|| object! {"execution_binding": binding.to_json()})),
+            Change::new(key::CWD, &cwd),
+        ];
+        transcript.state(self.last_activity(), None, attributes);
     }
 }
 

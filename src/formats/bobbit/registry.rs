@@ -17,6 +17,8 @@ pub struct Registry {
     /// The file to name in a report.
     pub path: String,
     pub rows: Vec<Row>,
+    /// It rises with each write. An edit to a row does not always change the row's own time.
+    pub epoch: Option<u64>,
     /// Which backup the rows are from, and why.
     pub fallback: Option<String>,
 }
@@ -36,14 +38,16 @@ impl Registry {
     pub fn load(file: &DiskFile, findings: &mut Findings) -> Result<Self> {
         let path = file.input().path;
         let fault = match read(file)? {
-            Ok(items) => return Ok(Self { path, rows: rows(&items, file, findings), fallback: None }),
+            Ok(Contents { items, epoch }) => {
+                return Ok(Self { path, epoch, rows: rows(&items, file, findings), fallback: None });
+            }
             Err(fault) => fault,
         };
         for name in backup_names(file) {
             let Some(backup) = findings.without_links(file.folder.look_up(&name)?).0.pop() else { continue };
-            if let Ok(items) = read(&backup)? {
+            if let Ok(Contents { items, epoch }) = read(&backup)? {
                 let fallback = Some(format!("is read from {name}, because {fault}"));
-                return Ok(Self { path, rows: rows(&items, &backup, findings), fallback });
+                return Ok(Self { path, epoch, rows: rows(&items, &backup, findings), fallback });
             }
         }
         Err(file.input().refuse(None, format!("{fault}, and there is no usable backup beside it")))
@@ -54,10 +58,18 @@ fn backup_names(file: &DiskFile) -> impl Iterator<Item = String> {
     (1..=BACKUPS).map(|number| format!("{}.bak.{number}", file.name()))
 }
 
-/// The items of a registry. The inner error says why the file is none.
-fn read(file: &DiskFile) -> Result<Result<Vec<Json>, String>> {
+struct Contents {
+    items: Vec<Json>,
+    epoch: Option<u64>,
+}
+
+/// What a registry holds. The inner error says why the file is none.
+fn read(file: &DiskFile) -> Result<Result<Contents, String>> {
     Ok(match lines::document(&file.input())? {
-        Ok(document) => items(document.node()).map(|items| items.into_iter().map(Node::to_json).collect()),
+        Ok(document) => items(document.node()).map(|items| Contents {
+            items: items.into_iter().map(Node::to_json).collect(),
+            epoch: document.node().object().get("epoch").u64(),
+        }),
         Err(error) => Err(format!("the file is not valid JSON ({})", json::without_position(&error))),
     })
 }

@@ -8,7 +8,7 @@ use crate::formats::incoming::{Incoming, Source};
 use crate::formats::input::Input;
 use crate::formats::pi::{self, Model, Speaker};
 use crate::formats::transcript::{NativeSession, Transcript};
-use crate::model::attribute::key;
+use crate::model::attribute::{Change, key};
 use crate::model::config::{Config, Sandbox};
 use crate::model::error::Result;
 use crate::model::json::{Json, Node, Object};
@@ -52,11 +52,11 @@ impl Row {
         let missing = self.transcript_name().filter(|_| file.is_none());
         let missing = missing.map(|name| format!("has no entries, because its transcript {name:?} was not found"));
         let problems: Vec<_> = registry.fallback.iter().cloned().chain(missing).collect();
-        let (row, path) = (self.clone(), registry.path.clone());
+        let (row, path, epoch) = (self.clone(), registry.path.clone(), registry.epoch);
         let parent = parent.map(|parent| NativeSession::new(Format::Bobbit, parent).id);
         let session = NativeSession { parent, ..NativeSession::new(Format::Bobbit, &self.id) };
         Ok(session.read_by(sources, move |transcript| {
-            row.read(transcript, file.as_ref())?;
+            row.read(transcript, file.as_ref(), epoch)?;
             for problem in &problems {
                 transcript.problem_in(path.clone(), None, format!("session {} {problem}", row.id));
             }
@@ -64,16 +64,19 @@ impl Row {
         }))
     }
 
-    fn read(&self, transcript: &mut Transcript<'_>, file: Option<&Input>) -> Result<()> {
+    fn read(&self, transcript: &mut Transcript<'_>, file: Option<&Input>, epoch: Option<u64>) -> Result<()> {
         let row = self.json.node().object();
         let (bindings, metadata) = self.bindings_and_metadata(&row);
         let tags: Vec<_> = row.get("user_tags").array().into_iter().filter_map(text).collect();
-        transcript.set(key::TITLE, &text(row.get("title")));
-        transcript.set(key::CWD, &text(row.get("cwd")));
-        transcript.set(key::CREATED_AT, &row.get("createdAt").time().map(|at| at.normalized()));
-        transcript.set(key::BINDINGS, &bindings);
-        transcript.set(key::METADATA, &metadata);
-        transcript.set(key::TAGS, &tags);
+        let attributes = vec![
+            Change::new(key::TITLE, &text(row.get("title"))),
+            Change::new(key::CWD, &text(row.get("cwd"))),
+            Change::new(key::CREATED_AT, &row.get("createdAt").time().map(|at| at.normalized())),
+            Change::new(key::BINDINGS, &bindings),
+            Change::new(key::METADATA, &metadata),
+            Change::new(key::TAGS, &tags),
+        ];
+        transcript.state(row.get("lastActivity").time(), epoch, attributes);
 
         let speaker = if self.delegate_of.is_some() { Speaker::Agent } else { Speaker::Person };
         let last_used = file.map(|file| pi::read_hosted(transcript, file, speaker)).transpose()?;

@@ -1,6 +1,6 @@
 //! Which files make up a session: its transcript, its subagents in either layout, and its sidecars.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::{IMPORTER, ROOT, is_uuid, project_slug, read};
@@ -33,6 +33,7 @@ pub fn gather(files: Vec<DiskFile>, findings: &mut Findings) {
             Err(error) => findings.failures.push(error),
         }
     }
+    let first_tree = findings.trees.len();
     for main in &mains {
         let tree = Layout::of(main).and_then(|layout| {
             let beside = flat.remove(&(main.folder.path(), layout.native_id.clone())).unwrap_or_default();
@@ -40,9 +41,16 @@ pub fn gather(files: Vec<DiskFile>, findings: &mut Findings) {
         });
         findings.add(tree);
     }
+    // A search does not know a renamed transcript's folder for what it is, and has looked into it.
+    let sources = findings.trees[first_tree..].iter().flat_map(Tree::sessions).flat_map(|session| &session.sources);
+    let taken: HashSet<_> = sources.map(|source| source.input.path.clone()).collect();
+    findings.skipped.retain(|skipped| !taken.contains(&skipped.path));
     if mains.is_empty() || !findings.is_single_file {
         for ((_, parent), files) in flat {
-            files.iter().for_each(|file| orphan(&parent, file, findings));
+            files
+                .iter()
+                .filter(|file| !taken.contains(&file.input().path))
+                .for_each(|file| orphan(&parent, file, findings));
         }
     }
 }
@@ -102,8 +110,9 @@ impl Layout {
             let meta = findings.without_links(file.folder.look_up(&meta_name(&file.name()))?).0;
             files.extend(meta.into_iter().map(|meta| (meta.name(), meta)));
         }
-        let own_folder = main.folder.look_up(&main.stem())?;
-        if let Some(folder) = findings.without_links(own_folder).1.pop() {
+        // The folder of a renamed transcript may have been renamed with it, or not.
+        for name in BTreeSet::from([main.stem(), self.native_id.clone()]) {
+            let Some(folder) = findings.without_links(main.folder.look_up(&name)?).1.pop() else { continue };
             collect(&folder, &self.native_id, &|name| name != SUBAGENTS, &mut files, findings)?;
             if let Some(root) = folder.linked_root(SUBAGENTS)? {
                 collect(&root, &format!("{}/{SUBAGENTS}", self.native_id), &|_| true, &mut files, findings)?;

@@ -251,7 +251,13 @@ impl Reader {
         self.awaited
             .entry(parent)
             .or_insert(Gap { child: own, unexplained_at: transcript.line().filter(|_| !follows_damage) });
-        Ok(Link { end: Some(transcript.bridge_gap(&record.tag("uuid"))?), ..at_tip })
+        let end = Some(transcript.bridge_gap(&record.tag("uuid"))?);
+        // What was lost may be a part of the reply at the tip, whose other parts must stay in one row.
+        let Some(open) = self.replies.last_mut().filter(|reply| reply.end == at_tip.end) else {
+            return Ok(Link { end, ..at_tip });
+        };
+        open.end = end;
+        Ok(Link { end, reply: Some(self.replies.len() as u32 - 1), ..at_tip })
     }
 
     /// The record `key`, taking what follows any part of a reply to follow all of it.

@@ -11,7 +11,7 @@ use super::incoming::{Source, Tree};
 use super::input::Input;
 use super::transcript::{NativeSession, Transcript};
 use super::{Format, lines};
-use crate::model::attribute::{Plan, key};
+use crate::model::attribute::{Change, Plan, key};
 use crate::model::config::{Approval, Config};
 use crate::model::entry::{Entry, Item, Role};
 use crate::model::error::Result;
@@ -62,10 +62,13 @@ fn read(transcript: &mut Transcript<'_>, input: &Input) -> Result<()> {
         stated => verify(input, &stated.to_plain_text())?,
     }
 
-    transcript.set(key::CREATED_AT, &export.get("created_at").time().as_ref().map(Time::normalized));
-    transcript.set(key::PERSONA, &export.get("actor_name").string());
-    transcript.set(key::METADATA, &export.get("metadata").json());
-    transcript.set(key::PLANS, &plans(&export));
+    let attributes = vec![
+        Change::new(key::CREATED_AT, &export.get("created_at").time().as_ref().map(Time::normalized)),
+        Change::new(key::PERSONA, &export.get("actor_name").string()),
+        Change::new(key::METADATA, &export.get("metadata").json()),
+        Change::new(key::PLANS, &plans(&export)),
+    ];
+    transcript.state(export.get("updated_at").time(), None, attributes);
     transcript.configure(Config { approval: Some(Json::of(&Approval::Interactive)), ..Config::default() }, None)?;
 
     let messages = export.get("messages").as_array();

@@ -1,17 +1,17 @@
 //! Which files make up a thread: its segments, its ancestors, its subagents and its lines of the index.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
 
 use super::rollout::Rollout;
-use super::{ARCHIVE, INDEX, ROOT, is_rollout_name, read};
+use super::site::{Site, last_name};
+use super::{INDEX, read};
 use crate::formats::Format;
 use crate::formats::discover::Findings;
 use crate::formats::incoming::{Incoming, Source, Tree};
 use crate::formats::input::Input;
 use crate::formats::lines::{Lines, Place};
 use crate::formats::transcript::NativeSession;
-use crate::formats::walk::{self, DiskFile, Folder, Named};
+use crate::formats::walk::DiskFile;
 use crate::model::attribute::key;
 use crate::model::error::Result;
 use crate::model::json::Object;
@@ -19,8 +19,6 @@ use crate::model::limits;
 
 /// The newest segment is kept under one name, so that a later one takes its place as the main file.
 const MAIN: &str = "rollout.jsonl";
-/// Year, month and day.
-const DATE_FOLDERS: usize = 3;
 
 pub fn gather(files: Vec<DiskFile>, findings: &mut Findings) {
     let mut by_site = BTreeMap::<Site, Vec<DiskFile>>::new();
@@ -29,7 +27,9 @@ pub fn gather(files: Vec<DiskFile>, findings: &mut Findings) {
     }
     for (site, files) in by_site {
         let Some(mut library) = Library::at(&site, &files, findings) else { continue };
-        let mut waiting: Vec<_> = files.iter().filter_map(|file| findings.note_failure(site.open(file))).collect();
+        let open = |file: &DiskFile| site.open(file)?.map_err(|why| file.input().refuse(None, why));
+        let mut waiting: Vec<_> = files.iter().filter_map(|file| findings.note_failure(open(file))).collect();
+        waiting.sort_by_key(|rollout| rollout.is_renamed && rollout.is_segment());
         // Copies of one file take turns, so that each is imported.
         while !waiting.is_empty() {
             let mut ids = BTreeSet::new();
@@ -40,45 +40,6 @@ pub fn gather(files: Vec<DiskFile>, findings: &mut Findings) {
             waiting = later;
         }
     }
-}
-
-/// Where the relatives of a file are looked for.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Site {
-    /// The agent's own folder, whatever its name.
-    Agent(PathBuf),
-    /// Any other folder, with the date folders in it.
-    Loose(PathBuf),
-}
-
-impl Site {
-    fn around(folder: &Path) -> Self {
-        let is_dated = |folder: &Path| folder.file_name().is_some_and(|name| is_number(&name.to_string_lossy()));
-        let top = folder.ancestors().take(DATE_FOLDERS + 1).find(|folder| !is_dated(folder)).unwrap_or(folder);
-        match top.parent().filter(|_| [ROOT, ARCHIVE].iter().any(|root| top.ends_with(last_name(root)))) {
-            Some(own) => Self::Agent(own.to_owned()),
-            None => Self::Loose(top.to_owned()),
-        }
-    }
-
-    fn open(&self, file: &DiskFile) -> Result<Rollout> {
-        let folder = file.folder.path();
-        let below_home = match self {
-            Self::Agent(own) => folder.strip_prefix(own).ok(),
-            Self::Loose(_) => None,
-        };
-        let below_home = below_home
-            .map(|path| path.iter().fold(".codex".to_owned(), |path, name| format!("{path}/{}", name.display())));
-        Rollout::open(file, below_home.as_deref())
-    }
-}
-
-fn is_number(name: &str) -> bool {
-    matches!(name.len(), 2 | 4) && name.bytes().all(|byte| byte.is_ascii_digit())
-}
-
-fn last_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
 }
 
 /// The rollouts and titles at one site.
@@ -95,29 +56,19 @@ struct Library {
 impl Library {
     /// Everything at `site` but the files that were `found` there.
     fn at(site: &Site, found: &[DiskFile], findings: &mut Findings) -> Option<Self> {
-        let (Site::Agent(path) | Site::Loose(path)) = site;
-        let Named::Folder(folder) = findings.note_failure(walk::open(path))? else { return None };
-        let (mut library, mut files) = (Self::default(), Vec::new());
+        let folder = findings.note_failure(site.folder())??;
+        let mut library = Self::default();
         if let Site::Agent(_) = site {
-            for name in [ROOT, ARCHIVE].map(last_name) {
-                // A root may be a link only if the search came through it.
-                let root = match found.iter().any(|file| file.path().starts_with(path.join(name))) {
-                    true => folder.linked_root(name),
-                    false => folder.look_up(name).map(|mut listing| listing.folders.pop()),
-                };
-                root.iter().flatten().for_each(|root| collect(root, DATE_FOLDERS, &mut files));
-            }
             let index = findings.note_failure(folder.look_up(last_name(INDEX))).unwrap_or_default();
             if let Some(index) = findings.without_links(index).0.pop() {
                 findings.note_failure(library.read_titles(&index.input()));
             }
-        } else {
-            collect(&folder, DATE_FOLDERS, &mut files);
         }
-        let found: BTreeSet<_> = found.iter().map(DiskFile::path).collect();
-        // A neighbour that cannot be read matters only to a thread that needs it, which then says so.
-        let neighbours = files.iter().filter(|file| !found.contains(&file.path()));
-        neighbours.filter_map(|file| site.open(file).ok()).for_each(|rollout| library.add(rollout));
+        for neighbour in site.neighbours(&folder, found, findings) {
+            if !library.rollouts.contains_key(&neighbour.id) {
+                library.add(neighbour);
+            }
+        }
         Some(library)
     }
 
@@ -134,7 +85,13 @@ impl Library {
     }
 
     fn add(&mut self, rollout: Rollout) {
-        let is_segment = rollout.id != rollout.thread;
+        let is_segment = rollout.is_segment();
+        // Under its made-up id, a copy of a segment would be read as a further one.
+        let is_original =
+            |own: &Rollout| own.is_segment() && !own.is_renamed && own.started_at() == rollout.started_at();
+        if is_segment && rollout.is_renamed && self.segments(&rollout.thread).any(is_original) {
+            return;
+        }
         self.threads.entry(rollout.thread.clone()).or_default().insert((is_segment, rollout.id.clone()));
         if let Some(spawn) = rollout.spawn() {
             self.subagents.entry(spawn.parent.clone()).or_default().insert(rollout.thread.clone());
@@ -219,11 +176,4 @@ impl Library {
         }
         Err(start.input.refuse(None, "the rollouts that hold its history continue each other in a circle"))
     }
-}
-
-fn collect(folder: &Folder, depth: usize, files: &mut Vec<DiskFile>) {
-    let listing = folder.list_where(|name| is_rollout_name(name) || depth > 0 && is_number(name)).unwrap_or_default();
-    files.extend(listing.files.into_iter().filter(|file| is_rollout_name(&file.name())));
-    let dated = listing.folders.iter().filter(|folder| is_number(&folder.name()));
-    dated.for_each(|folder| collect(folder, depth - 1, files));
 }

@@ -6,6 +6,7 @@ mod item;
 mod read;
 mod rollout;
 mod settings;
+mod site;
 mod usage;
 mod write;
 

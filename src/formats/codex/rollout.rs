@@ -8,6 +8,7 @@ use crate::formats::input::Input;
 use crate::formats::lines::{self, Found};
 use crate::formats::walk::DiskFile;
 use crate::model::error::Result;
+use crate::model::hash::Hash;
 use crate::model::json::Object;
 use crate::model::time::Time;
 
@@ -19,6 +20,8 @@ pub struct Rollout {
     pub id: String,
     pub thread: String,
     pub name: String,
+    /// Its file has lost the name that the agent gave it, so `name` and a segment's `id` are made up.
+    pub is_renamed: bool,
     /// Where the agent looks for it, below a home.
     pub path: String,
     /// `None` if its first record is lost.
@@ -52,8 +55,8 @@ pub struct Spawn {
 }
 
 impl Rollout {
-    /// `folder` is where the file lies below a home, if it lies in one.
-    pub fn open(file: &DiskFile, folder: Option<&str>) -> Result<Self> {
+    /// `folder` is where the file lies below a home, if it lies in one. The inner error says why it is no rollout.
+    pub fn open(file: &DiskFile, folder: Option<&str>) -> Result<Result<Self, &'static str>> {
         let (input, own_name) = (file.input(), file.name());
         let named = ids_in(&own_name);
         let mut is_damaged = false;
@@ -67,23 +70,39 @@ impl Rollout {
             let meta = meta_of(record).filter(is_own);
             Ok(ControlFlow::Break(meta.map(|meta| (meta.tag("id").into_owned(), Header::of(&meta)))))
         })?;
-        let first = first.ok_or_else(|| input.refuse(None, "it holds no whole record"))?;
+        let Some(first) = first else { return Ok(Err("it holds no whole record")) };
         let (thread, header) = match (first, named) {
             (Some((thread, header)), _) => (thread, Some(header)),
             (None, Some((thread, _))) => (thread.to_owned(), None),
-            (None, None) => return Err(input.refuse(None, "neither its first record nor its name gives a thread id")),
+            (None, None) => return Ok(Err("neither its first record nor its name gives a thread id")),
         };
 
         // The agent finds a thread by its file's name, so a renamed copy is given a proper one.
-        let (id, name, folder) = match named.filter(|(named, _)| *named == thread) {
+        let named = named.filter(|(named, _)| *named == thread);
+        let (id, name, folder) = match named {
             Some((_, id)) => (id.to_owned(), own_name.clone(), folder),
             None => {
-                let started_at = header.as_ref().and_then(|header| header.started_at.clone());
-                (thread.clone(), file_name(&started_at.unwrap_or_default(), &thread), None)
+                let started_at = header.as_ref().and_then(|header| header.started_at.clone()).unwrap_or_default();
+                let name = file_name(&started_at, &thread);
+                if header.as_ref().is_some_and(|header| header.follows_revert(&thread)) {
+                    let id = segment_id(&started_at, &thread);
+                    (id.clone(), name.replace(".jsonl", &format!("_{id}.jsonl")), None)
+                } else {
+                    (thread.clone(), name, None)
+                }
             }
         };
         let path = folder.map_or_else(|| dated_path(&name), |folder| format!("{folder}/{name}"));
-        Ok(Self { input, id, thread, name, path, header })
+        Ok(Ok(Self { input, id, thread, name, is_renamed: named.is_none(), path, header }))
+    }
+
+    /// Whether a revert started it.
+    pub fn is_segment(&self) -> bool {
+        self.id != self.thread
+    }
+
+    pub fn started_at(&self) -> Option<&Time> {
+        self.header.as_ref()?.started_at.as_ref()
     }
 
     pub fn base(&self) -> Option<&Base> {
@@ -100,6 +119,13 @@ impl Rollout {
 }
 
 impl Header {
+    /// A thread's first file continues another only if it is a fork or a subagent.
+    fn follows_revert(&self, thread: &str) -> bool {
+        self.base
+            .as_ref()
+            .is_some_and(|base| base.rollout == thread || self.forked_from.is_none() && self.spawn.is_none())
+    }
+
     fn of(meta: &Object<'_>) -> Self {
         let base = meta.get("history_base").object();
         let base = base.get("thread_id").string().zip(base.get("end_ordinal_exclusive").u64());
@@ -125,6 +151,12 @@ fn ids_in(name: &str) -> Option<(&str, &str)> {
     let ids = name.strip_prefix("rollout-")?.strip_suffix(".jsonl")?.get("2026-01-31T09-30-00-".len()..)?;
     let (thread, id) = ids.split_once('_').unwrap_or((ids, ids));
     [thread, id].iter().all(|id| uuid::Uuid::try_parse(id).is_ok()).then_some((thread, id))
+}
+
+/// Stands in for an id that only the file's name had. Like the agent's own, it sorts by time.
+fn segment_id(started_at: &Time, thread: &str) -> String {
+    let millis = started_at.millis().try_into().unwrap_or(0);
+    uuid::Builder::from_unix_timestamp_millis(millis, &Hash::of(thread.as_bytes()).prefix()).into_uuid().to_string()
 }
 
 pub fn file_name(started_at: &Time, thread: &str) -> String {

@@ -54,6 +54,8 @@ pub struct History {
     listed: Vec<Index>,
     /// The messages that our window holds.
     shown: Vec<Index>,
+    /// For each damaged place in the file, the message that follows it.
+    gaps: Vec<Index>,
     /// The latest handoff, and the latest summary with its message.
     handoff: Option<Added>,
     summary: Option<(Index, Content)>,
@@ -118,10 +120,27 @@ impl History {
         gone.try_for_each(|placed| transcript.exclude(placed.added))
     }
 
-    /// Drops the message `id` and all after it. If there is no such message, the agent drops everything.
+    /// Notes that a message may have been lost after those pushed so far and `held` more.
+    pub fn mark_gap(&mut self, held: usize) {
+        self.gaps.push(self.messages.len() + held);
+    }
+
+    /// Where to cut the list for a message that is not on it. It was lost with the latest damage, if there is any.
+    fn place_of_lost(&mut self, transcript: &mut Transcript<'_>) -> usize {
+        if let Some(gap) = self.gaps.pop() {
+            return self.listed.iter().rposition(|&index| index < gap).map_or(0, |last| last + 1);
+        }
+        if !self.listed.is_empty() {
+            transcript.problem("the rewind names a message that is not there, so the agent drops all before this line");
+        }
+        0
+    }
+
+    /// Drops the message `id` and all after it.
     pub fn rewind(&mut self, transcript: &mut Transcript<'_>, id: &str) -> Result<()> {
         let from = self.find(id).and_then(|target| self.listed.iter().position(|&index| index == target));
-        for index in self.listed.split_off(from.unwrap_or(0)) {
+        let from = from.unwrap_or_else(|| self.place_of_lost(transcript));
+        for index in self.listed.split_off(from) {
             self.by_id.remove(&self.messages[index].id);
         }
         let entries = self.listed.iter().flat_map(|&index| &self.messages[index].entries);

@@ -22,7 +22,15 @@ pub fn read(transcript: &mut Transcript<'_>, input: &Input, is_subagent: bool) -
     let mut reader = Reader { is_subagent, ..Reader::default() };
     match document(input)? {
         Some(document) => reader.record(transcript, &document.node().object())?,
-        None => transcript.read_lines(input, |transcript, record| reader.record(transcript, record))?,
+        None => {
+            let mut problems = transcript.problem_count();
+            transcript.read_lines(input, |transcript, record| {
+                if transcript.problem_count() > problems {
+                    reader.history.mark_gap(usize::from(reader.held.is_some()));
+                }
+                reader.record(transcript, record).map(|()| problems = transcript.problem_count())
+            })?;
+        }
     }
     // A file that ends with what may be a summary was read in mid-write. The next import will tell.
     reader.held.take_if(|held| may_be_summary(&message::text(held.node().object().get("content"))));

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use super::{parts, permission};
 use crate::formats::transcript::{Added, Transcript};
-use crate::model::attribute::key;
+use crate::model::attribute::{Change, key};
 use crate::model::config::{Approval, Config};
 use crate::model::content::{Block, Content};
 use crate::model::entry::{Entry, Item, Kept, Role};
@@ -22,11 +22,14 @@ const BOOKKEEPING: &[&str] = &["agent", "patch", "retry", "snapshot", "step-fini
 pub fn read(transcript: &mut Transcript<'_>, document: &Object<'_>) -> Result<()> {
     let info = document.get("info").object();
     let (created, is_subagent) = (info.get("time").object().get("created").time(), info.has("parentID"));
-    transcript.set(key::CREATED_AT, &created);
-    transcript.set(key::CWD, &info.get("directory").string().filter(|cwd| !cwd.is_empty()));
-    transcript.set(key::TITLE, &info.get("title").string().filter(|title| !is_placeholder(title)));
-    transcript.set(key::PERSONA, &info.get("agent").string().filter(|_| is_subagent));
-    transcript.set(key::METADATA, &info.get("metadata").json());
+    let attributes = vec![
+        Change::new(key::CREATED_AT, &created),
+        Change::new(key::CWD, &info.get("directory").string().filter(|cwd| !cwd.is_empty())),
+        Change::new(key::TITLE, &info.get("title").string().filter(|title| !is_placeholder(title))),
+        Change::new(key::PERSONA, &info.get("agent").string().filter(|_| is_subagent)),
+        Change::new(key::METADATA, &info.get("metadata").json()),
+    ];
+    transcript.state(info.get("time").object().get("updated").time(), None, attributes);
 
     let mut reader = Reader {
         transcript,
@@ -210,7 +213,8 @@ impl Reader<'_, '_> {
                 "tool" => Item::ToolCall {
                     call_id: part.tag("callID").into(),
                     name: part.tag("tool").into(),
-                    input: part.get("state").object().get("input").to_json(),
+                    // The whole document is written anew each time, and other escapes are no other conversation.
+                    input: part.get("state").object().get("input").to_json().unescaped(),
                 },
                 other => {
                     self.pass_over(other);

@@ -4,7 +4,7 @@ use super::{ROOT, file_name, is_plain, project_slug, read};
 use crate::formats::Format;
 use crate::formats::input::Input;
 use crate::formats::outgoing::{Amendment, Converted, Exporter, Losses, Outgoing, Resume, push_line};
-use crate::model::config::{Approval, Sandbox};
+use crate::model::config::{Approval, Config, Sandbox};
 use crate::model::content::{Block, Media, Part};
 use crate::model::error::Result;
 use crate::model::json::{Members, object};
@@ -49,14 +49,27 @@ fn append(session: &Outgoing<'_>, main: &Input, losses: &mut Losses) -> Result<A
     Ok(Amendment::Lines(writer.finish(&session.updated_at.normalized(), false)))
 }
 
-/// The agent takes the model from the file.
+/// Whether the file may name the session's model. The agent calls the one in the file unasked, also where
+/// it has not been set up for that provider.
+fn names_model(config: &Config, is_native: bool) -> bool {
+    is_native || config.provider().is_some_and(|provider| matches!(&*provider, "anthropic" | "openai"))
+}
+
+/// The model that the resume command has to select.
+fn unnamed_model(config: &Config, is_native: bool) -> Option<String> {
+    let (provider, model) = config.provider().zip(config.model()).filter(|_| !names_model(config, is_native))?;
+    Some(format!("{provider}/{model}"))
+}
+
 fn resume(session: &Resume<'_>) -> Vec<Vec<String>> {
     // It would take any other id for a path, and overwrite the file there.
     let target = match session.files.first() {
         Some(main) if !session.native_id.chars().all(is_plain) => main.to_string_lossy(),
         _ => session.native_id.into(),
     };
+    let model = unnamed_model(session.config, session.is_native);
     let mut command = vec!["pi", "--session", &target];
+    command.extend(model.iter().flat_map(|model| ["--model", model]));
     if session.config.sandbox() == Some(Sandbox::ReadOnly) {
         command.extend(["--tools", "read,grep,find,ls"]);
     }
@@ -84,7 +97,9 @@ impl Writer<'_> {
             Some(Sandbox::WorkspaceWrite) => self.losses.add("pi has no sandbox, so it can write outside the folder"),
             Some(Sandbox::FullAccess) | None => {}
         }
-        if let Some((provider, model)) = config.provider().zip(config.model()) {
+        if let Some(model) = unnamed_model(config, self.session.is_native) {
+            self.losses.add(format!("the file does not name the model {model}, so the resume command selects it"));
+        } else if let Some((provider, model)) = config.provider().zip(config.model()) {
             self.record("model_change", start, object! {"provider": provider, "modelId": model});
         }
 
@@ -121,7 +136,8 @@ impl Writer<'_> {
         let zero = object! {"input": 0, "output": 0, "cacheRead": 0, "cacheWrite": 0};
         let usage = zero.clone().and(object! {"totalTokens": 0, "cost": zero.with("total", &0)});
         // It sends reasoning as such only if provider, API and model are those in use.
-        let (provider, model) = (self.session.config.provider(), self.session.config.model());
+        let named = Some(self.session.config).filter(|config| names_model(config, self.session.is_native));
+        let (provider, model) = (named.and_then(Config::provider), named.and_then(Config::model));
         let api = (provider.as_deref() == Some("anthropic")).then_some("anthropic-messages");
         let stop = if calls.is_empty() { "stop" } else { "toolUse" };
         let reply = object! {"role": "assistant", "content": content, "api": api, "provider": provider, "model": model};

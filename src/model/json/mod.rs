@@ -50,6 +50,11 @@ impl Json {
         Node::from(&*self.0)
     }
 
+    /// The same value, however the last program to write it chose to escape its strings.
+    pub fn unescaped(self) -> Self {
+        Self::from_compact(text::unescape(self.text())).unwrap_or(self)
+    }
+
     pub fn is_null(&self) -> bool {
         self.text() == "null"
     }

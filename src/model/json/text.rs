@@ -52,6 +52,20 @@ pub(super) fn minify(text: &str) -> Cow<'_, str> {
     if copied == 0 { text.into() } else { (compact + &text[copied..]).into() }
 }
 
+/// Valid JSON text with only the escapes that its strings need.
+pub(super) fn unescape(text: &str) -> String {
+    let (mut plain, mut rest) = (String::with_capacity(text.len()), text);
+    while let Some(start) = rest.find('"')
+        && let Some(end) = end_of_string(rest.as_bytes(), start + 1)
+    {
+        let literal = &rest[start..end];
+        let respelled = serde_json::from_str::<String>(literal).and_then(|string| serde_json::to_string(&string));
+        plain.extend([&rest[..start], respelled.as_deref().unwrap_or(literal)]);
+        rest = &rest[end..];
+    }
+    plain + rest
+}
+
 /// The bytes that are no part of a string literal, with their offsets.
 fn outside_strings(text: &[u8]) -> impl Iterator<Item = (usize, u8)> {
     let mut next = 0;

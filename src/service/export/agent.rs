@@ -1,6 +1,6 @@
 //! Exports a session into an agent's home folder: its own files if it has them, or else a conversion.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
@@ -10,12 +10,13 @@ use crate::formats::outgoing::{Amendment, Exporter, Losses, Outgoing, Resume};
 use crate::formats::output::{HomeFiles, write_failed};
 use crate::model::attribute::key;
 use crate::model::config::Config;
-use crate::model::entry::Entry;
+use crate::model::entry::{Entry, Item};
 use crate::model::error::{Error, Result};
 use crate::model::handover::Handover;
 use crate::model::hash::Hash;
 use crate::model::id::{SessionId, derived_uuid};
 use crate::model::json::Json;
+use crate::model::project;
 use crate::model::record::Op;
 use crate::model::redact::{Redaction, Redactor};
 use crate::model::replay::{Providers, RepairKind, Replay};
@@ -70,7 +71,7 @@ pub fn prepare(
     task: &Task,
 ) -> Result<Prepared> {
     let session = redact::describe(reader, &tree[0], report.as_deref_mut())?;
-    let cwd = cwd.or(session.cwd.clone());
+    let cwd = folder(cwd, session.cwd.as_deref())?;
     let mut export = Export { reader, tree, session, exporter, cwd, report, task, files, losses: Losses::default() };
     let (native_id, is_changed) = match export.original()? {
         Some(original) => (original.native_id.clone(), export.give_back(original)?),
@@ -86,6 +87,22 @@ pub fn prepare(
         is_changed.then(|| handover::read_back(reader, &tree[0], &files, exporter.format, &native_id)).transpose()?;
     let config = session.config.unwrap_or_default();
     Ok(Prepared { files, losses, exporter, native_id, config, is_native, cwd, handover })
+}
+
+/// The folder to resume in. Agents derive paths from its spelling, so the session's own spelling is preferred.
+fn folder(given: Option<String>, own: Option<&str>) -> Result<Option<String>> {
+    given.as_deref().map(require_absolute).transpose()?;
+    let is_other = |given: &&str| own.is_none_or(|own| project::key(own) != project::key(given));
+    Ok(given.as_deref().filter(is_other).or(own).map(|folder| project::trimmed(folder).to_owned()))
+}
+
+fn require_absolute(folder: &str) -> Result<()> {
+    match project::is_absolute(folder) {
+        true => Ok(()),
+        false => {
+            Err(Error::invalid_param("cwd", format!("an agent needs an absolute folder, and {folder:?} is not one")))
+        }
+    }
 }
 
 impl Prepared {
@@ -119,7 +136,9 @@ impl Export<'_> {
             return Ok(None);
         };
         let own_cwd = self.reader.attributes(&self.session.session_id)?.into_iter().find(|each| each.key == key::CWD);
-        let is_moved = own_cwd.is_some_and(|own| own.at.is_none() && own.value.node().string() != self.cwd);
+        let wanted = self.cwd.as_deref().map(project::key);
+        let is_moved = own_cwd
+            .is_some_and(|own| own.at.is_none() && own.value.node().str().as_deref().map(project::key) != wanted);
         let main = self.own_sources(self.log())?.into_iter().find_map(|source| Some((source.covers?, source)));
         let Some((covers, main)) = main.filter(|_| !is_moved) else { return Ok(None) };
         let is_reconfigured =
@@ -148,7 +167,24 @@ impl Export<'_> {
             (start..).zip(&appended).map(|(position, _)| self.reader.entry_at(self.log(), position)?.decode());
         let entries = entries.collect::<Result<Vec<_>>>()?;
         let fits = |(entry, id): (&Entry, _)| entry.id.as_ref() == Some(id) && entry.item.as_handoff().is_none();
-        Ok(entries.iter().zip(&appended).all(fits).then_some(entries))
+        let is_addition = entries.iter().zip(&appended).all(fits) && !self.answers_earlier_call(&entries)?;
+        Ok(is_addition.then_some(entries))
+    }
+
+    /// Whether `appended` has the result of a call that was made before it. A turn holds a call together with
+    /// its result, so that one cannot be added to a file.
+    fn answers_earlier_call(&self, appended: &[Entry]) -> Result<bool> {
+        let (mut open, mut foreign) = (HashSet::new(), HashSet::new());
+        for entry in appended.iter().filter(|entry| !entry.excluded) {
+            match &entry.item {
+                Item::ToolCall { call_id, .. } => drop(open.insert(call_id)),
+                Item::ToolResult { call_id, .. } if !open.contains(call_id) => drop(foreign.insert(call_id)),
+                _ => {}
+            }
+        }
+        let is_answered =
+            |entry: &Entry| matches!(&entry.item, Item::ToolCall { call_id, .. } if foreign.contains(call_id));
+        Ok(!foreign.is_empty() && whole_window(self.reader, self.log())?.iter().any(is_answered))
     }
 
     /// Writes the kept files of the whole tree. Returns whether the main file had to be amended.
@@ -208,9 +244,10 @@ impl Export<'_> {
 
     /// Writes the window as a new session, and returns its native id.
     fn convert(&mut self) -> Result<String> {
-        if self.cwd.is_none() {
+        let Some(cwd) = &self.cwd else {
             return Err(Error::invalid_param("cwd", "the session has no folder, and an agent needs one"));
-        }
+        };
+        require_absolute(cwd)?;
         let mut window = whole_window(self.reader, self.log())?;
         let left_out = self.reader.entry_count(self.log())? - window.len() as u64;
         self.losses

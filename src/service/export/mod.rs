@@ -37,7 +37,7 @@ pub struct ExportParams {
     pub inline: Option<bool>,
     /// The default is `bundle`.
     pub format: Option<Format>,
-    /// For an agent's format: the project folder to resume in, if not the session's own.
+    /// For an agent's format: the absolute project folder to resume in, if not the session's own.
     pub cwd: Option<String>,
     /// Mask common credentials in the export. This is best effort, and the store keeps them.
     pub redact: Option<bool>,

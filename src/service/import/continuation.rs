@@ -12,7 +12,7 @@ use crate::model::source::SafePath;
 use crate::store::Store;
 
 /// These describe the original, whatever the agent's copy says.
-const OWN_ATTRIBUTES: [&str; 5] = [key::CREATED_AT, key::CWD, key::FORKED_FROM, key::ORIGIN, key::PARENT];
+const OWN_ATTRIBUTES: [&str; 6] = [key::CREATED_AT, key::CWD, key::EDITION, key::FORKED_FROM, key::ORIGIN, key::PARENT];
 
 /// `incoming` as the session that it was exported from, or else as it is.
 pub fn resolve(store: &Store, incoming: &Incoming) -> Result<Incoming> {

@@ -3,7 +3,8 @@
 use std::io::Read;
 
 use crate::formats::incoming::{Attributes, Incoming, Reading, Source};
-use crate::model::attribute::{self, Attribute};
+use crate::model::attribute::{self, Attribute, Change};
+use crate::model::edition::Edition;
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
@@ -43,6 +44,8 @@ pub struct Extension {
 pub struct Survey {
     pub fingerprints: Vec<Fingerprint>,
     pub body_sizes: Vec<u32>,
+    /// The indexes of its config records.
+    pub configs: Vec<usize>,
     pub coverage: Coverage,
     pub reading: Reading,
 }
@@ -73,14 +76,16 @@ pub fn plan(store: &Store, mut id: SessionId, incoming: &Incoming, meter: &Meter
 
 fn survey(incoming: &Incoming, meter: &Meter<'_>) -> Result<Survey> {
     let (mut fingerprints, mut body_sizes, mut coverage) = (Vec::new(), Vec::new(), Coverage::default());
+    let mut configs = Vec::new();
     let reading = (incoming.read)(&mut |record| {
+        configs.extend((record.header().op == Op::Config).then_some(fingerprints.len()));
         fingerprints
             .push(Fingerprint { digest: record.digest(), is_conversation: record.header().op.is_conversation() });
         body_sizes.push(record.body().text().len().try_into().unwrap_or(u32::MAX));
         cover(&mut coverage, &record);
         meter.advance(record.body().text().len() as u64)
     })?;
-    Ok(Survey { fingerprints, body_sizes, coverage, reading })
+    Ok(Survey { fingerprints, body_sizes, configs, coverage, reading })
 }
 
 /// Counts `record` among those that the sources yield.
@@ -99,8 +104,13 @@ fn extend(reader: &Reader<'_>, id: &SessionId, incoming: &Incoming, mut extensio
     let is_older = offered.records < covered;
 
     let history = reader.attributes(id)?;
+    let stated = weigh_edition(&mut extension, &history, is_older);
+    let is_outdated = is_older || stated.is_none();
+    let attributes = &mut extension.survey.reading.attributes;
     let has_news =
-        keep_unseen(&mut extension.survey.reading.attributes, &history, is_older) || extension.missing.contains(&true);
+        keep_unseen(attributes, &history, is_older, stated.unwrap_or_default()) || extension.missing.contains(&true);
+    // A bundle's files are copies, which may be of any age.
+    let is_first_hand = matches!(attributes, Attributes::Observed(_));
     for (index, source) in incoming.sources.iter().enumerate() {
         let is_wanted = match kept.iter().find(|kept| kept.name == source.name) {
             None if source.name.is_continuation() => has_news,
@@ -108,8 +118,8 @@ fn extend(reader: &Reader<'_>, id: &SessionId, incoming: &Incoming, mut extensio
             Some(kept) => match compare(reader, &extension.log, kept, source)? {
                 Bytes::Contained => false,
                 Bytes::Longer => true,
-                // The same conversation in other bytes, say with CRLF, is no reason to give up the original.
-                Bytes::Different => has_news && !is_older,
+                // The same conversation in other bytes, say with CRLF, is no reason to give up the main file.
+                Bytes::Different => !is_outdated && (has_news || index > 0 && is_first_hand),
             },
         };
         extension.sources.extend(is_wanted.then_some(index));
@@ -118,8 +128,26 @@ fn extend(reader: &Reader<'_>, id: &SessionId, incoming: &Incoming, mut extensio
     Ok(if changes { Action::Extend(extension.into()) } else { Action::Nothing(extension.survey.reading) })
 }
 
-/// Drops the attributes that `history` has, and returns whether any are left.
-fn keep_unseen(attributes: &mut Attributes, history: &[Attribute], is_older: bool) -> bool {
+/// If the newcomer is another edition of a document, takes out the attributes that it states and settles its config.
+///
+/// Returns those of them that are news, or `None` if a newer edition has been imported.
+fn weigh_edition(extension: &mut Extension, history: &[Attribute], has_less: bool) -> Option<Vec<Change>> {
+    let Extension { survey, missing, .. } = extension;
+    let Attributes::Observed(changes) = &mut survey.reading.attributes else { return Some(Vec::new()) };
+    let Some((offered, known)) = Edition::among(changes).zip(Edition::latest(history)) else { return Some(Vec::new()) };
+    let (own, age) = (offered.take_own(changes), offered.compare_age(&known));
+    if age.is_lt() || age.is_eq() && has_less {
+        survey.configs.iter().for_each(|&index| missing[index] = false);
+        return None;
+    }
+    if let Some(&last) = survey.configs.last() {
+        missing[last] |= offered.config != known.config;
+    }
+    Some(offered.news_since(&known, own))
+}
+
+/// Drops the attributes that `history` has, adds the `stated` ones, and returns whether there are any.
+fn keep_unseen(attributes: &mut Attributes, history: &[Attribute], is_older: bool, stated: Vec<Change>) -> bool {
     match attributes {
         Attributes::Exact(versions) => {
             versions.retain(|version| !history.contains(version));
@@ -128,6 +156,7 @@ fn keep_unseen(attributes: &mut Attributes, history: &[Attribute], is_older: boo
         Attributes::Observed(changes) => {
             *changes = attribute::unseen(history, std::mem::take(changes));
             changes.retain(|change| !is_older || history.iter().all(|version| version.key != change.key));
+            changes.splice(..0, stated);
             !changes.is_empty()
         }
     }

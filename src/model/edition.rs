@@ -1,0 +1,61 @@
+//! A source that is rewritten whole shows only its present values, and not how it came to them.
+//!
+//! What it last said is therefore remembered, which tells a value that has returned from one that never changed.
+
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::attribute::{Attribute, Change, key};
+use super::hash::Hash;
+use super::json::Json;
+use super::time::Time;
+
+/// What one version of such a document said. It is the value of the attribute [`key::EDITION`].
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Edition {
+    pub updated_at: Option<Time>,
+    /// A count of writes, which orders editions that have the same time.
+    pub revision: Option<u64>,
+    /// The hash of each attribute that it gives a value.
+    pub values: BTreeMap<String, Hash>,
+    /// The hash of the config that it ends with.
+    pub config: Option<Hash>,
+}
+
+impl Edition {
+    /// The newest that a session has seen.
+    pub fn latest(history: &[Attribute]) -> Option<Self> {
+        let versions = history.iter().filter(|version| version.key == key::EDITION);
+        versions.filter_map(|version| version.value.decode().ok()).max_by(Self::compare_age)
+    }
+
+    pub fn among(changes: &[Change]) -> Option<Self> {
+        changes.iter().find(|change| change.key == key::EDITION)?.value.decode().ok()
+    }
+
+    /// The older edition is the lesser.
+    pub fn compare_age(&self, other: &Self) -> Ordering {
+        let age = |edition: &Self| (edition.updated_at.as_ref().map(Time::instant), edition.revision);
+        age(self).cmp(&age(other))
+    }
+
+    /// Takes out of `changes` those that this edition speaks for.
+    pub fn take_own(&self, changes: &mut Vec<Change>) -> Vec<Change> {
+        changes.extract_if(.., |change| change.key == key::EDITION || self.values.contains_key(&change.key)).collect()
+    }
+
+    /// Those of its `own` changes that differ from `previous`, and the removal of what it no longer says.
+    pub fn news_since(&self, previous: &Self, mut own: Vec<Change>) -> Vec<Change> {
+        own.retain(|change| self.values.get(&change.key) != previous.values.get(&change.key));
+        let removed = previous.values.keys().filter(|key| !self.values.contains_key(*key));
+        own.extend(removed.map(|key| Change { key: key.clone(), value: Json::of(&()) }));
+        // A revision alone is no news: it may count the writes to other sessions in the same file.
+        if (Self { revision: previous.revision, ..self.clone() }) != *previous {
+            own.push(Change::new(key::EDITION, self));
+        }
+        own
+    }
+}
