@@ -21,6 +21,8 @@ pub fn run(locations: Locations) -> anyhow::Result<ExitCode> {
 fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
 
+    // Once it has a handler, a write beyond `ulimit -f` fails like one to a full disk, and does not kill us.
+    drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     Ok(async move {
         tokio::select! {

@@ -22,6 +22,7 @@ pub mod outgoing;
 pub mod output;
 pub mod page;
 mod pi;
+pub mod scratch;
 mod transcript;
 mod walk;
 

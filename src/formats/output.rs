@@ -5,9 +5,11 @@ use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
-use tempfile::{TempDir, TempPath};
+use tempfile::TempPath;
 
+use super::scratch::Scratch;
 use crate::model::error::{Error, Result};
 use crate::model::limits;
 use crate::model::source::SafePath;
@@ -16,12 +18,17 @@ use crate::model::source::SafePath;
 pub struct PendingFile {
     temporary: TempPath,
     path: PathBuf,
+    scratch: Rc<Scratch>,
 }
 
 impl PendingFile {
     /// Writes the file beside `path`, readable by its owner alone.
     pub fn write(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<Self> {
-        Self::fill(path, |empty| {
+        Self::write_among(&[], path, write)
+    }
+
+    fn write_among(others: &[Self], path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<Self> {
+        Self::fill_among(others, path, |empty| {
             let failed = |error: io::Error| unwritable(path, error);
             let mut file = BufWriter::with_capacity(256 << 10, File::create(empty).map_err(failed)?);
             write(&mut file)?;
@@ -31,20 +38,29 @@ impl PendingFile {
 
     /// The same for a writer that opens the file itself. `fill` is given the path of an empty one.
     pub fn fill(path: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<Self> {
+        Self::fill_among(&[], path, fill)
+    }
+
+    /// It shares a scratch folder with `others` if it can, because each such folder keeps a file open.
+    fn fill_among(others: &[Self], path: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<Self> {
         let failed = |error: io::Error| unwritable(path, error);
         let path = std::path::absolute(path).map_err(failed)?;
         let folder = path.parent().filter(|_| !path.is_dir()).ok_or_else(|| unwritable(&path, "it is a folder"))?;
         std::fs::create_dir_all(folder).map_err(failed)?;
-        let temporary = tempfile::Builder::new().prefix(".threadkeep-").suffix(".tmp").tempfile_in(folder);
+        let scratch = match others.iter().rfind(|other| other.path.parent() == Some(folder)) {
+            Some(neighbour) => Rc::clone(&neighbour.scratch),
+            None => Rc::new(Scratch::inside(folder).map_err(failed)?),
+        };
+        let temporary = tempfile::Builder::new().suffix(".tmp").tempfile_in(scratch.path());
         let (file, temporary) = temporary.map_err(failed)?.into_parts();
         fill(&temporary)?;
         file.sync_all().map_err(failed)?;
-        Ok(Self { temporary, path })
+        Ok(Self { temporary, path, scratch })
     }
 
     /// Gives the file its name, and returns that.
     pub fn commit(self, overwrite: bool) -> Result<PathBuf> {
-        let Self { temporary, path } = self;
+        let Self { temporary, path, scratch: _scratch } = self;
         let named = if overwrite { temporary.persist(&path) } else { temporary.persist_noclobber(&path) };
         named.map_err(|failure| match failure.error.kind() {
             io::ErrorKind::AlreadyExists => exists(&path),
@@ -102,7 +118,8 @@ pub fn write_failed(error: io::Error) -> Error {
 /// Files for an agent's home folder. They are written in a draft of it, and moved into place together.
 pub struct HomeFiles {
     home: PathBuf,
-    draft: TempDir,
+    _scratch: Scratch,
+    draft: PathBuf,
     /// The main file first.
     paths: Vec<SafePath>,
     overwrite: bool,
@@ -112,11 +129,14 @@ impl HomeFiles {
     pub fn new(home: &Path, overwrite: bool) -> Result<Self> {
         let failed = |error: io::Error| unwritable(home, error);
         let home = std::path::absolute(home).map_err(failed)?;
-        Ok(Self { home, draft: tempfile::tempdir().map_err(failed)?, paths: Vec::new(), overwrite })
+        let scratch = Scratch::inside(&std::env::temp_dir()).map_err(failed)?;
+        let draft = scratch.path().join("home");
+        std::fs::create_dir(&draft).map_err(failed)?;
+        Ok(Self { home, _scratch: scratch, draft, paths: Vec::new(), overwrite })
     }
 
     pub fn add(&mut self, path: &SafePath, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
-        let draft = self.draft.path().join(path.as_str());
+        let draft = self.draft.join(path.as_str());
         let failed = |error: io::Error| unwritable(&draft, error);
         draft.parent().map_or(Ok(()), std::fs::create_dir_all).map_err(failed)?;
         let mut file = BufWriter::new(File::create_new(&draft).map_err(failed)?);
@@ -130,7 +150,7 @@ impl HomeFiles {
         let before = self.paths.clone();
         relocate(&self.home, &mut self.paths)?;
         for (old, new) in before.iter().zip(&self.paths).filter(|(old, new)| old != new) {
-            let [old, new] = [old, new].map(|path| self.draft.path().join(path.as_str()));
+            let [old, new] = [old, new].map(|path| self.draft.join(path.as_str()));
             let made = new.parent().map_or(Ok(()), std::fs::create_dir_all);
             made.and_then(|()| std::fs::rename(old, &new)).map_err(|error| unwritable(&new, error))?;
         }
@@ -139,7 +159,7 @@ impl HomeFiles {
 
     /// A home folder that holds just these files.
     pub fn draft(&self) -> &Path {
-        self.draft.path()
+        &self.draft
     }
 
     /// Returns the files' paths. If one is in the way, nothing is written.
@@ -148,7 +168,7 @@ impl HomeFiles {
     pub fn commit(self, registries: &[&str]) -> Result<Vec<PathBuf>> {
         let (mut all, mut pending, mut shared) = (Vec::new(), Vec::new(), Vec::new());
         for path in &self.paths {
-            let (draft, target) = (self.draft.path().join(path.as_str()), self.home.join(path.as_str()));
+            let (draft, target) = (self.draft.join(path.as_str()), self.home.join(path.as_str()));
             let open = || File::open(&draft).map_err(|error| unwritable(&draft, error));
             if registries.contains(&path.as_str()) {
                 shared.push((draft.clone(), target.clone()));
@@ -156,7 +176,7 @@ impl HomeFiles {
                 if !self.overwrite {
                     refuse_existing(&target)?;
                 }
-                pending.push(PendingFile::write(&target, |out| {
+                pending.push(PendingFile::write_among(&pending, &target, |out| {
                     io::copy(&mut open()?, out).map(drop).map_err(write_failed)
                 })?);
             }

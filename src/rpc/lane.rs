@@ -11,6 +11,7 @@ use super::inbox::{Inbox, Queued, Ticket};
 use super::jobs::{Concern, Jobs};
 use super::message::{self, Call, Outcome};
 use super::outbox::{Outbox, ReplyTo};
+use super::progress::Progress;
 use super::table::{Order, Table};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::service::task::{Task, TaskEvent};
@@ -129,16 +130,8 @@ impl Lane {
         let number = job.number;
         let (table, outbox, jobs) = (Arc::clone(&self.table), Arc::clone(&self.outbox), Arc::clone(&self.jobs));
 
-        let (token, reporter) = (call.param("workDoneToken"), Arc::clone(&outbox));
-        let progress = move |value: serde_json::Value| {
-            #[derive(serde::Serialize)]
-            struct Params<T, V> {
-                token: T,
-                value: V,
-            }
-            reporter.send(token.as_ref().map(|token| message::notification("$/progress", &Params { token, value })));
-        };
-        let report = progress.clone();
+        let progress = Progress::new(call.param("workDoneToken"), Arc::clone(&outbox));
+        let report = progress.reporter();
         let task = Task::new(ticket.cancellation.clone(), move |event| match event {
             TaskEvent::Lengthy => jobs.set_lengthy(number),
             TaskEvent::Concerns(sessions) => jobs.set_concern(number, Concern::Sessions(sessions)),
@@ -147,9 +140,9 @@ impl Lane {
 
         tokio::task::spawn_blocking(move || {
             job.wait_for_turn(&concern);
-            progress(json!({"kind": "begin", "title": call.method, "cancellable": true, "percentage": 0}));
+            progress.reporter()(json!({"kind": "begin", "title": call.method, "cancellable": true, "percentage": 0}));
             let outcome = ticket.cancellation.check().map_or_else(Into::into, |()| table.call(&call, Some(task)));
-            progress(json!({"kind": "end"}));
+            progress.end();
             outbox.send(reply.resolve(&outcome));
         });
         self.jobs.wait_if_short(number);

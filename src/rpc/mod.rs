@@ -11,6 +11,7 @@ mod message;
 mod methods;
 pub mod openrpc;
 mod outbox;
+mod progress;
 mod table;
 
 use std::io::{Read, Write};

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::task::{Task, TaskEvent};
 use super::{Service, search};
 use crate::formats::output::{self, PendingFile};
+use crate::formats::scratch::Scratch;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::id::SessionId;
 use crate::model::json::Json;
@@ -72,7 +73,7 @@ pub struct SpaceResult {
 impl Service {
     pub fn verify(&self, _: UpkeepParams, task: &Task) -> Result<UpkeepResult> {
         let store = self.whole_store(task)?;
-        let folder = tempfile::tempdir().map_err(Error::storage)?;
+        let folder = Scratch::inside(&std::env::temp_dir()).map_err(Error::storage)?;
         let scratch = Store::open(&folder.path().join("scratch.db"))?;
         // On a connection that has used the index, SQLite checks it against an outdated picture of it.
         let structure = Store::open(&self.database)?

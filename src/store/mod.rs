@@ -11,6 +11,7 @@ mod derive;
 mod entries;
 mod erase;
 mod garbage;
+mod journal;
 mod listing;
 mod local;
 mod open;

@@ -8,6 +8,7 @@ use std::time::Duration;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
+use super::journal::{Journal, ROLLBACK_MARK};
 use crate::model::error::{Error, Result};
 
 /// The schema's version is the number of these that have run. They are only ever added to.
@@ -39,6 +40,7 @@ fn connect_with(path: &Path, migrations: &[&str]) -> Result<Connection> {
     let version = own_version(&db, migrations)?;
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
 
+    let journal = Journal::choose(path)?;
     db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY;")?;
     if version == 0 {
         // It lets a purge shrink the file in small steps, and can only be chosen before the first write.
@@ -46,7 +48,7 @@ fn connect_with(path: &Path, migrations: &[&str]) -> Result<Connection> {
         // Before the switch to WAL, so that it is in the file itself from the start.
         retry_while_busy(|| db.pragma_update(None, "application_id", APPLICATION_ID))?;
     }
-    retry_while_busy(|| db.pragma_update(None, "journal_mode", "WAL"))?;
+    retry_while_busy(|| db.pragma_update(None, "journal_mode", journal.mode()))?;
     if version < migrations.len() {
         migrate(&mut db, path, migrations)?;
     }
@@ -70,10 +72,10 @@ pub fn is_ours(path: &Path) -> bool {
 }
 
 fn open_read_only(path: &Path) -> Result<Connection> {
-    let path = std::path::absolute(path).map_err(Error::storage)?;
+    let path = path.canonicalize().map_err(Error::storage)?;
     let mut uri = url::Url::from_file_path(&path).map_err(|()| Error::storage("the path is not absolute"))?;
-    // Without a WAL nobody has it open, and SQLite need not make files beside it, which it may not be able to.
-    if !sibling(&path, "-wal").exists() {
+    // Without a journal nobody has it open, and SQLite need not make files beside it, which it may not be able to.
+    if !["-wal", "-journal", ROLLBACK_MARK].iter().any(|suffix| sibling(&path, suffix).exists()) {
         uri.set_query(Some("immutable=1"));
     }
     Ok(Connection::open_with_flags(uri.as_str(), OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI)?)
@@ -164,7 +166,7 @@ pub fn lock_file(path: &Path) -> io::Result<File> {
 /// Creates `path` and its folders for the owner alone, unless it exists.
 ///
 /// An existing file is not opened: closing it would drop this process's POSIX locks on it.
-fn create_private(path: &Path) -> io::Result<()> {
+pub fn create_private(path: &Path) -> io::Result<()> {
     let (mut folders, mut file) = (DirBuilder::new(), OpenOptions::new());
     #[cfg(unix)]
     {

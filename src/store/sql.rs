@@ -71,6 +71,7 @@ impl From<rusqlite::Error> for Error {
             Some(ErrorCode::DatabaseCorrupt) => return damaged(error),
             Some(ErrorCode::NotADatabase) => "name another file with --db",
             Some(ErrorCode::DiskFull) => "free some disk space and try again",
+            Some(ErrorCode::SystemIoFailure) => "check the disk, its free space and your quota, and try again",
             Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => {
                 "check that the database file and its folder are writable"
             }

@@ -15,6 +15,11 @@ use super::{config, schema, with};
 /// Only so that a hang fails instead of blocking the run.
 const TIMEOUT: Duration = Duration::from_secs(120);
 
+/// The binary under test: the one that cargo built, unless `THREADKEEP_BIN` names another.
+fn binary() -> PathBuf {
+    std::path::absolute(std::env::var_os("THREADKEEP_BIN").unwrap_or(env!("CARGO_BIN_EXE_threadkeep").into())).unwrap()
+}
+
 /// A scratch folder that stands in for the user's home.
 #[derive(Clone)]
 pub struct Home(Arc<TempDir>);
@@ -34,7 +39,7 @@ impl Home {
 
     /// The binary, with nothing of the real user's in its environment.
     pub fn command(&self) -> Command {
-        self.command_of(Path::new(env!("CARGO_BIN_EXE_threadkeep")))
+        self.command_of(&binary())
     }
 
     fn command_of(&self, program: &Path) -> Command {
@@ -57,7 +62,7 @@ impl Home {
         // any thread here has open for writing while another forks cannot be executed.
         let program = self.path("threadkeep");
         if !program.exists() {
-            assert!(Command::new("cp").arg(env!("CARGO_BIN_EXE_threadkeep")).arg(&program).status().unwrap().success());
+            assert!(Command::new("cp").arg(binary()).arg(&program).status().unwrap().success());
         }
         std::os::unix::fs::chown(self.path(""), Some(NOBODY), Some(NOBODY)).unwrap();
         let mut command = self.command_of(&program);
@@ -132,6 +137,12 @@ impl Sidecar {
         let home = self.home.clone();
         drop(self);
         home.sidecar()
+    }
+
+    /// Kills it, and returns the whole messages that it had sent and that were not yet received.
+    pub fn kill(mut self) -> Vec<Value> {
+        self.process.kill().unwrap();
+        self.lines.iter().map_while(|line| serde_json::from_str(&line).ok()).collect()
     }
 
     pub fn send_line(&mut self, line: impl AsRef<[u8]>) {
