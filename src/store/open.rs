@@ -31,6 +31,10 @@ fn connect_with(path: &Path, migrations: &[&str]) -> Result<Connection> {
     let path = &std::path::absolute(path).map_err(Error::storage)?;
     let mut db =
         Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    // SQLite falls back to reading only, and such a connection would stay so after the user's repair.
+    if db.is_readonly(rusqlite::MAIN_DB)? {
+        return Err(Error::storage("it is read-only; check that the database file and its folder are writable"));
+    }
     db.busy_handler(Some(wait_for_lock))?;
     db.set_prepared_statement_cache_capacity(128);
     super::listing::add_functions(&db)?;
