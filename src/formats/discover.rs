@@ -6,6 +6,7 @@ use std::path::Path;
 
 use super::database::{self, DatabaseImporter};
 use super::incoming::Tree;
+use super::input::Input;
 use super::lines::{self, Found, Lines, Place};
 use super::walk::{self, DiskFile, Folder, Listing, Named};
 use super::{DATABASES, Format, IMPORTERS, bobbit};
@@ -84,16 +85,17 @@ impl Findings {
     }
 }
 
+/// Is asked before each file is opened. It may know the file's format already, and its error ends the search.
+pub type BeforeReading<'a> = &'a dyn Fn(&Input) -> Result<Option<Format>>;
+
 /// Finds the sessions in a file or folder. `only` leaves out the other formats.
-///
-/// `go_on` is given each file's size before it is read, and its error ends the search.
-pub fn discover(path: &Path, only: Option<Format>, go_on: &dyn Fn(u64) -> Result<()>) -> Result<Findings> {
+pub fn discover(path: &Path, only: Option<Format>, before_reading: BeforeReading<'_>) -> Result<Findings> {
     let importers: Vec<_> =
         IMPORTERS.iter().copied().filter(|each| only.is_none_or(|only| only == each.format)).collect();
     if let (Some(format), []) = (only, &importers[..]) {
         return Err(Error::invalid_param("format", format!("{format} can be exported, but not imported")));
     }
-    let mut search = Search { importers, go_on, files: BTreeMap::new(), findings: Findings::default() };
+    let mut search = Search { importers, before_reading, files: BTreeMap::new(), findings: Findings::default() };
     match search.findings.note_failure(walk::open(path)) {
         None => {}
         Some(Named::File(file)) => {
@@ -120,7 +122,7 @@ pub fn discover(path: &Path, only: Option<Format>, go_on: &dyn Fn(u64) -> Result
 
 struct Search<'a> {
     importers: Vec<&'static Importer>,
-    go_on: &'a dyn Fn(u64) -> Result<()>,
+    before_reading: BeforeReading<'a>,
     files: BTreeMap<Format, Vec<DiskFile>>,
     findings: Findings,
 }
@@ -237,7 +239,10 @@ impl Search<'_> {
     }
 
     fn examine(&mut self, file: DiskFile, named_by_user: bool) -> Result<Option<Format>> {
-        (self.go_on)(file.input().size())?;
+        if let Some(format) = (self.before_reading)(&file.input())?.filter(|&known| self.wants(known)) {
+            self.files.entry(format).or_default().push(file);
+            return Ok(Some(format));
+        }
         // A file that cannot be opened is reported below.
         if (named_by_user || is_named_as_database(&file.name())) && database::is_database(&file).unwrap_or(false) {
             self.examine_database(&file, named_by_user);

@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Cursor, Read, Seek, SeekFrom};
 use std::sync::Arc;
 
 use crate::model::error::{Error, Result};
+use crate::model::hash::Hash;
 
 type Open = dyn Fn(u64) -> io::Result<Box<dyn Read>> + Send + Sync;
 
@@ -14,6 +15,7 @@ pub struct Input {
     /// What to call it in a report.
     pub path: String,
     size: u64,
+    stamp: Option<Hash>,
     open: Arc<Open>,
 }
 
@@ -24,7 +26,16 @@ impl Input {
         size: u64,
         open: impl Fn(u64) -> io::Result<Box<dyn Read>> + Send + Sync + 'static,
     ) -> Self {
-        Self { path, size, open: Arc::new(open) }
+        Self { path, size, stamp: None, open: Arc::new(open) }
+    }
+
+    pub fn with_stamp(self, stamp: Option<Hash>) -> Self {
+        Self { stamp, ..self }
+    }
+
+    /// Differs whenever the bytes do, and is known without reading them. Not every input has one.
+    pub fn stamp(&self) -> Option<Hash> {
+        self.stamp.map(|stamp| Hash::of_parts(&[&stamp.0, &self.size.to_le_bytes()]))
     }
 
     /// For bytes that can only be read from their start.
@@ -41,11 +52,13 @@ impl Input {
 
     pub fn memory(path: impl Into<String>, bytes: impl Into<Arc<[u8]>>) -> Self {
         let bytes = bytes.into();
+        let stamp = Hash::of(&bytes);
         Self::new(path.into(), bytes.len() as u64, move |offset| {
             let mut cursor = Cursor::new(Arc::clone(&bytes));
             cursor.set_position(offset);
             Ok(Box::new(cursor))
         })
+        .with_stamp(Some(stamp))
     }
 
     /// Copies `bytes` to a temporary file, so that they need not fit in memory.

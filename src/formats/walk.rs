@@ -7,13 +7,15 @@ use std::ffi::OsString;
 use std::io::{self, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
 
 use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::ambient_authority;
-use cap_std::fs::{Dir, OpenOptions};
+use cap_std::fs::{Dir, Metadata, OpenOptions};
 
 use super::input::{Input, unreadable};
 use crate::model::error::{Error, Result};
+use crate::model::hash::Hash;
 use crate::model::report::Skipped;
 
 /// Far deeper than any agent nests, and shallow enough for recursion.
@@ -32,6 +34,7 @@ pub struct DiskFile {
     pub folder: Folder,
     name: OsString,
     size: u64,
+    stamp: Option<Hash>,
 }
 
 /// What a folder holds, by name.
@@ -57,9 +60,11 @@ pub fn open(path: &Path) -> Result<Named> {
     let path = if is_link { path.canonicalize() } else { std::path::absolute(path) }.map_err(failed)?;
     match (path.parent(), path.file_name()) {
         _ if metadata.is_dir() => Ok(Named::Folder(Folder::root(&path))),
-        (Some(folder), Some(name)) if metadata.is_file() => {
-            Ok(Named::File(DiskFile { folder: Folder::root(folder), name: name.to_owned(), size: metadata.len() }))
-        }
+        (Some(folder), Some(name)) if metadata.is_file() => Ok(Named::File(DiskFile::new(
+            Folder::root(folder),
+            name.to_owned(),
+            &Metadata::from_just_metadata(metadata),
+        ))),
         _ => Err(failed(io::Error::other("it is neither a regular file nor a folder"))),
     }
 }
@@ -137,14 +142,28 @@ impl Folder {
     }
 }
 
+/// When a file last changed, unless that is so recent that one more change could get the same time.
+fn last_change(metadata: &Metadata) -> Option<Duration> {
+    // Unlike the time of modification, no program can set this one back.
+    #[cfg(unix)]
+    let at = {
+        use cap_std::fs::MetadataExt;
+        Duration::new(metadata.ctime().try_into().ok()?, metadata.ctime_nsec().try_into().ok()?)
+    };
+    #[cfg(not(unix))]
+    let at = metadata.modified().ok()?.into_std().duration_since(UNIX_EPOCH).ok()?;
+    let tick = if at.subsec_nanos() == 0 { Duration::from_secs(2) } else { Duration::from_millis(50) };
+    (UNIX_EPOCH.elapsed().ok()?.checked_sub(at)? > tick).then_some(at)
+}
+
 fn is_absent(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory | io::ErrorKind::InvalidFilename)
 }
 
 impl Listing {
-    fn add(&mut self, folder: &Folder, name: OsString, metadata: &cap_std::fs::Metadata) {
+    fn add(&mut self, folder: &Folder, name: OsString, metadata: &Metadata) {
         if metadata.is_file() {
-            self.files.push(DiskFile { folder: folder.clone(), name, size: metadata.len() });
+            self.files.push(DiskFile::new(folder.clone(), name, metadata));
         } else if metadata.is_dir() {
             let mut child = folder.clone();
             child.below.push(name);
@@ -158,6 +177,13 @@ impl Listing {
 }
 
 impl DiskFile {
+    fn new(folder: Folder, name: OsString, metadata: &Metadata) -> Self {
+        let path = folder.path().join(&name);
+        let stamp = last_change(metadata)
+            .map(|at| Hash::of_parts(&[path.as_os_str().as_encoded_bytes(), &at.as_nanos().to_le_bytes()]));
+        Self { folder, name, size: metadata.len(), stamp }
+    }
+
     pub fn name(&self) -> String {
         self.name.to_string_lossy().into_owned()
     }
@@ -184,5 +210,6 @@ impl DiskFile {
             opened.seek(SeekFrom::Start(offset))?;
             Ok(Box::new(opened))
         })
+        .with_stamp(self.stamp)
     }
 }

@@ -129,6 +129,8 @@ impl Writer<'_> {
         self.note_change(&session.id, ChangeKind::Deleted)?;
         self.execute("UPDATE logs SET staged = 1 WHERE key = ?", [session.log.key])?;
         self.execute("DELETE FROM catalog WHERE id = ?", [&session.id])?;
+        // Any of those trees may have held it as a subagent.
+        self.execute("DELETE FROM seen_files", [])?;
         for table in ["attributes", "consents", "handovers", "last_sessions"] {
             self.execute(&format!("DELETE FROM {table} WHERE session_id = ?"), [&session.id])?;
         }

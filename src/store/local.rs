@@ -5,11 +5,24 @@ use rusqlite::params;
 use super::{Reader, Writer, sql};
 use crate::model::error::Result;
 use crate::model::handover::Handover;
+use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 use crate::model::json::Json;
 use crate::model::restore::Grant;
 
+/// What an import noted about a tree of files.
+pub struct SeenFiles {
+    pub main: Hash,
+    pub place: Hash,
+    pub session: SessionId,
+    pub note: Json,
+}
+
 impl Reader<'_> {
+    pub fn note_on_file(&self, main: Hash) -> Result<Option<String>> {
+        self.value("SELECT note FROM seen_files WHERE main = ?", [main])
+    }
+
     pub fn consents(&self, session: &SessionId) -> Result<Vec<Grant>> {
         self.rows("SELECT consent FROM consents WHERE session_id = ?", [session], |row| sql::json(row, 0))
     }
@@ -44,6 +57,12 @@ impl Writer<'_> {
         let Handover { session, records, head, .. } = handover;
         let values = params![copy, session, records, head, Json::of(handover).to_string()];
         self.execute("INSERT OR REPLACE INTO handovers VALUES (?, ?, ?, ?, ?)", values).map(drop)
+    }
+
+    /// Does nothing if the session has been purged meanwhile.
+    pub fn remember_files(&self, seen: &SeenFiles) -> Result<()> {
+        let sql = "INSERT OR REPLACE INTO seen_files SELECT ?, ?, ? FROM catalog WHERE id = ?";
+        self.execute(sql, params![seen.main, seen.place, seen.note.text(), seen.session]).map(drop)
     }
 
     pub fn set_last_session(&self, client: &str, workspace: &str, session: &SessionId) -> Result<()> {

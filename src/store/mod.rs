@@ -32,6 +32,7 @@ pub use catalog::StoredSession;
 pub use entries::StoredEntry;
 pub use erase::Tombstones;
 pub use listing::{Filter, ListPlace};
+pub use local::SeenFiles;
 pub use records::Log;
 pub use search::{Candidate, Scope};
 pub use staging::{Draft, Drafts, Staging};

@@ -124,3 +124,27 @@ fn an_import_that_is_killed_is_never_seen_and_its_space_is_reclaimed() {
     let left = sidecar.home.query("SELECT (SELECT count(*) FROM logs) AS logs, count(*) AS blobs FROM blobs");
     assert_eq!(pick(&left[0], &["logs", "blobs"]), json!({"logs": 1, "blobs": 2}));
 }
+
+#[test]
+fn a_remembered_tree_is_read_again_once_any_file_changes_or_it_is_purged() {
+    let mut sidecar = Sidecar::start();
+    write(sidecar.home.path(&format!("p/{ID}.jsonl")), chat(&["a"]));
+    let subagent = write(sidecar.home.path(&format!("p/{ID}/subagents/agent-a.jsonl")), chat(&["one"]));
+    // A file that has only just changed is not remembered.
+    let import_settled = |sidecar: &mut Sidecar| {
+        std::thread::sleep(std::time::Duration::from_millis(80));
+        sidecar.import_one("p")
+    };
+    let (id, _) = import_settled(&mut sidecar);
+    assert_eq!(sidecar.home.query("SELECT count(*) AS n FROM seen_files"), json!([{"n": 1}]));
+    assert_eq!(import_settled(&mut sidecar).1, "unchanged");
+
+    let modified = subagent.metadata().unwrap().modified().unwrap();
+    write(&subagent, chat(&["two"]));
+    std::fs::File::options().write(true).open(&subagent).unwrap().set_modified(modified).unwrap();
+    assert_eq!(import_settled(&mut sidecar).1, "extended");
+
+    sidecar.ok("session/delete", json!({"sessionId": id}));
+    sidecar.ok("session/purge", json!({}));
+    assert_eq!(sidecar.import_one("p"), (id, "created".to_owned()));
+}

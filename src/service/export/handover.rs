@@ -21,7 +21,7 @@ pub fn read_back(
     native_id: &str,
 ) -> Result<(SessionId, Handover)> {
     let unreadable = |why: &dyn std::fmt::Display| Error::export(format!("the export could not be read back: {why}"));
-    let findings = discover(files.draft(), Some(format), &|_| Ok(()))?;
+    let findings = discover(files.draft(), Some(format), &|_| Ok(None))?;
     let tree = findings.trees.iter().find(|tree| tree.root.native_id == native_id);
     let tree = tree.ok_or_else(|| {
         findings.failures.first().map_or_else(|| unreadable(&"it holds no session"), |why| unreadable(why))

@@ -3,6 +3,7 @@
 mod continuation;
 mod database;
 mod erasures;
+mod memory;
 mod plan;
 mod tree;
 
@@ -14,7 +15,7 @@ use serde::Deserialize;
 
 use super::Service;
 use super::backfill::{self, BackfillParams};
-use super::task::{Task, TaskEvent};
+use super::task::{Meter, Task, TaskEvent};
 use crate::formats::discover::{self, Findings};
 use crate::formats::incoming::Tree;
 use crate::formats::input::Input;
@@ -22,8 +23,9 @@ use crate::formats::{Format, bundle};
 use crate::model::error::{Details, Error, ErrorKind, Result};
 use crate::model::id::SessionId;
 use crate::model::json::Json;
-use crate::model::report::{FileProblem, ImportReport};
+use crate::model::report::{FileProblem, ImportReport, Imported};
 use crate::store::Store;
+use memory::Memory;
 
 /// From this many bytes or files on, other calls should not wait for an import.
 const LENGTHY_BYTES: u64 = 2 << 20;
@@ -57,7 +59,9 @@ impl Service {
         if params.path.as_deref().is_some_and(|path| self.is_own_file(path)) {
             return Err(Error::invalid_param("path", "is the database in use"));
         }
-        let (path, findings) = find(params, task)?;
+        let store = self.own_store()?;
+        let mut memory = Memory::new(&store);
+        let (path, findings) = find(params, &memory, task)?;
         let staff = wants_backfill.then(|| findings.bobbit_staff()).transpose()?;
         let Findings { mut trees, mut failures, skipped, .. } = findings;
         if let Some(only) = only {
@@ -71,13 +75,12 @@ impl Service {
             failures.push(Error::import("no sessions were found there").in_file(&path, None));
         }
 
-        let store = self.own_store()?;
         store.reclaim()?;
         let mut report = ImportReport { skipped, ..ImportReport::default() };
         // Each byte is handled twice: read for its records, and kept.
         let meter = task.meter(2 * trees.iter().map(Tree::size).sum::<u64>());
         for tree in &trees {
-            match meter.share(2 * tree.size(), || tree::import(&store, tree, strict, &meter)) {
+            match meter.share(2 * tree.size(), || import_unless_known(&store, &mut memory, tree, strict, &meter)) {
                 Ok((imported, problems)) => {
                     report.sessions.push(imported);
                     report.problems.extend(problems);
@@ -88,6 +91,7 @@ impl Service {
                 Err(error) => failures.push(error.in_file(&tree.root.path, None)),
             }
         }
+        memory.save()?;
         if let Some(registry) = staff {
             let bobbits = report.sessions.iter().filter(|imported| imported.format == Format::Bobbit.to_string());
             let trees = store
@@ -103,8 +107,26 @@ impl Service {
     }
 }
 
+fn import_unless_known(
+    store: &Store,
+    memory: &mut Memory<'_>,
+    tree: &Tree,
+    strict: bool,
+    meter: &Meter<'_>,
+) -> Result<(Imported, Vec<FileProblem>)> {
+    meter.advance(0)?;
+    if let Some(imported) = memory.unchanged(tree)? {
+        return Ok((imported, Vec::new()));
+    }
+    let (imported, problems) = tree::import(store, tree, strict, meter)?;
+    if problems.is_empty() {
+        memory.remember(tree, &imported)?;
+    }
+    Ok((imported, problems))
+}
+
 /// What there is to import, and what to call its place.
-fn find(params: ImportParams, task: &Task) -> Result<(String, Findings)> {
+fn find(params: ImportParams, memory: &Memory<'_>, task: &Task) -> Result<(String, Findings)> {
     if let Some(format) = params.format.filter(|format| format.markup().is_some()) {
         return Err(Error::invalid_param("format", format!("{format} can be exported, but not imported")));
     }
@@ -125,7 +147,9 @@ fn find(params: ImportParams, task: &Task) -> Result<(String, Findings)> {
                 before_reading(path.metadata().map_or(0, |file| file.len()))?;
                 findings.trees = database::trees(&path, params.only.as_ref())?;
             } else {
-                findings = discover::discover(&path, params.format, &before_reading)?;
+                findings = discover::discover(&path, params.format, &|file| {
+                    before_reading(file.size()).and_then(|()| memory.format_of(file))
+                })?;
             }
             // Subagents and sidecars are known only now.
             if findings.trees.iter().map(Tree::size).sum::<u64>() > LENGTHY_BYTES {

@@ -208,3 +208,10 @@ CREATE TABLE handovers (
     handover   TEXT NOT NULL,
     UNIQUE (copy_id, session_id, records)
 ) STRICT;
+
+-- Trees of files that were imported without problems, by the stamp of their main file.
+CREATE TABLE seen_files (
+    main  BLOB PRIMARY KEY,
+    place BLOB NOT NULL UNIQUE, -- a later import from the same place replaces the row
+    note  TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
