@@ -43,11 +43,13 @@ impl Service {
         // The fork has records of its own, so it outlives the original, but the two share the bodies.
         let mut staging = Staging::new(&store);
         let draft = staging.draft();
-        for seqs in std::iter::once(1..=last).chain(amendments.into_iter().map(|seq| seq..=seq)) {
-            task.check()?;
-            staging.copy(draft, &log, seqs)?;
-        }
-        staging.push(draft, Record::inherit())?;
+        staging.fill(draft, |packer| {
+            for seqs in std::iter::once(1..=last).chain(amendments.into_iter().map(|seq| seq..=seq)) {
+                task.check()?;
+                packer.copy(&log, seqs)?;
+            }
+            packer.push(Record::inherit())
+        })?;
 
         let (id, now) = (new_session_id.unwrap_or_else(SessionId::generate), Time::now());
         let origin = ForkOrigin { session_id: original.clone(), entry_id: at_entry_id.or(log.state.tip.entry) };

@@ -53,8 +53,7 @@ impl Service {
             spare: Mutex::default(),
             active: Mutex::default(),
             subscription: Mutex::default(),
-            is_indexing: Default::default(),
-            closing: Default::default(),
+            indexer: Mutex::default(),
         })
     }
 

@@ -32,16 +32,15 @@ pub mod window;
 
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::model::error::{Details, Error, Result};
 use crate::model::hash::Hash;
 use crate::model::restore::Policy;
 use crate::store::{Store, StoredSession};
+use search::Indexer;
 use subscribe::Subscription;
 use switch::ActiveSession;
-use task::Cancellation;
 
 /// One client's connection to a database, and the session that is active for it.
 pub struct Service {
@@ -56,9 +55,7 @@ pub struct Service {
     env_prefix: String,
     active: Mutex<ActiveSession>,
     subscription: Mutex<Option<Subscription>>,
-    is_indexing: Arc<AtomicBool>,
-    /// Ends the work that goes on in the background.
-    closing: Cancellation,
+    indexer: Mutex<Option<Indexer>>,
 }
 
 impl Service {
@@ -96,7 +93,7 @@ impl Service {
 
 impl Drop for Service {
     fn drop(&mut self) {
-        self.closing.cancel();
+        self.stop_indexer();
     }
 }
 

@@ -1,13 +1,13 @@
 //! `session/search`.
 
 use std::num::NonZeroU32;
-use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::PoisonError;
+use std::thread::JoinHandle;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::task::{Task, TaskEvent};
+use super::task::{Cancellation, Task, TaskEvent};
 use super::{Service, paging};
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
@@ -101,6 +101,8 @@ impl Service {
         };
 
         let store = self.own_store()?;
+        // Two indexers would do each batch twice.
+        self.stop_indexer();
         catch_up(&store, task)?;
         store.read(|reader| {
             let tree = session_id.as_ref().map(|id| reader.tree(id)).transpose()?;
@@ -138,18 +140,33 @@ impl Service {
 
     /// Lets the index catch up on another thread, so that the next search need not wait for it.
     pub fn index_in_background(&self) {
-        if self.is_indexing.swap(true, Ordering::AcqRel) {
+        let mut background = self.indexer.lock().unwrap_or_else(PoisonError::into_inner);
+        if background.as_ref().is_some_and(|running| !running.thread.is_finished()) {
             return;
         }
-        let (database, is_indexing) = (self.database.clone(), Arc::clone(&self.is_indexing));
-        let task = Task::new(self.closing.clone(), |_| {});
-        std::thread::spawn(move || {
+        let (database, cancellation) = (self.database.clone(), Cancellation::default());
+        let task = Task::new(cancellation.clone(), |_| {});
+        let thread = std::thread::spawn(move || {
             if let Err(error) = Store::open(&database).and_then(|store| catch_up(&store, &task)) {
                 tracing::debug!(%error, "the index is left for the next search");
             }
-            is_indexing.store(false, Ordering::Release);
         });
+        *background = Some(Indexer { thread, cancellation });
     }
+
+    /// Ends the background indexing after its current batch.
+    pub(super) fn stop_indexer(&self) {
+        let running = self.indexer.lock().unwrap_or_else(PoisonError::into_inner).take();
+        if let Some(Indexer { thread, cancellation }) = running {
+            cancellation.cancel();
+            thread.join().ok();
+        }
+    }
+}
+
+pub(super) struct Indexer {
+    thread: JoinHandle<()>,
+    cancellation: Cancellation,
 }
 
 /// Indexes every write that had been acknowledged when it was called.

@@ -1,10 +1,9 @@
 //! The link between a long call and whoever waits for it.
 
-use std::cell::Cell;
 use std::collections::HashSet;
 use std::io::{self, Read};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::id::SessionId;
@@ -67,7 +66,7 @@ impl Task {
 
     /// Measures work of `total` units.
     pub(super) fn meter(&self, total: u64) -> Meter<'_> {
-        Meter { task: self, total: total.max(1), done: Cell::new(0), ceiling: Cell::new(total), percent: Cell::new(0) }
+        Meter { task: self, total: total.max(1), state: Mutex::new(Progress { done: 0, ceiling: total, percent: 0 }) }
     }
 }
 
@@ -75,22 +74,27 @@ impl Task {
 pub(super) struct Meter<'a> {
     task: &'a Task,
     total: u64,
-    done: Cell<u64>,
-    ceiling: Cell<u64>,
-    percent: Cell<u8>,
+    state: Mutex<Progress>,
+}
+
+struct Progress {
+    done: u64,
+    ceiling: u64,
+    percent: u8,
 }
 
 impl Meter<'_> {
     /// Runs `work` as exactly `units` of the total, whatever it reports itself.
     pub fn share<T>(&self, units: u64, work: impl FnOnce() -> T) -> T {
-        self.ceiling.set(self.done.get().saturating_add(units));
+        let done = self.state().done;
+        self.state().ceiling = done.saturating_add(units);
         let outcome = work();
-        self.move_to(self.ceiling.get());
+        self.add(units);
         outcome
     }
 
     pub fn advance(&self, units: u64) -> Result<()> {
-        self.move_to(self.done.get().saturating_add(units).min(self.ceiling.get()));
+        self.add(units);
         self.task.check()
     }
 
@@ -103,12 +107,17 @@ impl Meter<'_> {
         self.task.check().err().unwrap_or(error)
     }
 
-    fn move_to(&self, done: u64) {
-        self.done.set(done);
-        let percent = (u128::from(done) * 100 / u128::from(self.total)).min(100) as u8;
-        if self.percent.replace(percent) != percent {
+    fn add(&self, units: u64) {
+        let mut state = self.state();
+        state.done = state.done.saturating_add(units).min(state.ceiling);
+        let percent = (u128::from(state.done) * 100 / u128::from(self.total)).min(100) as u8;
+        if std::mem::replace(&mut state.percent, percent) != percent {
             self.task.tell(TaskEvent::Progress { percent });
         }
+    }
+
+    fn state(&self) -> MutexGuard<'_, Progress> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

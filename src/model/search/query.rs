@@ -42,7 +42,8 @@ impl Query {
 
     /// The byte ranges where the terms match, in order and apart, or `None` if one of them does not match.
     pub(super) fn matches(&self, text: &str) -> Option<Vec<Range<usize>>> {
-        let streams = streams(text);
+        let sought: Vec<_> = self.0.iter().flat_map(|term| term.spellings.iter().flatten()).collect();
+        let streams = streams(text, |word| sought.iter().any(|start| word.starts_with(*start)));
         let mut found = Vec::new();
         for term in &self.0 {
             let before = found.len();
@@ -63,7 +64,7 @@ impl Query {
 impl Term {
     fn new(text: &str, is_prefix: bool) -> Option<Self> {
         let mut spellings =
-            streams(text).map(|stream| stream.into_iter().map(|(_, word)| word).collect::<Vec<_>>()).to_vec();
+            streams(text, |_| true).map(|stream| stream.into_iter().map(|(_, word)| word).collect::<Vec<_>>()).to_vec();
         spellings.dedup();
         (!spellings[0].is_empty()).then_some(Self { spellings, is_prefix: is_prefix || text.ends_with('*') })
     }
@@ -76,11 +77,20 @@ impl Term {
 }
 
 /// The folded words of `text` with their places: once whole, and once with compound words split.
-fn streams(text: &str) -> [Vec<(Range<usize>, String)>; 2] {
-    let fold = |range: Range<usize>| {
-        let mut word = String::new();
-        push_folded(&text[range.clone()], &mut word);
-        (!word.is_empty()).then_some((range, word))
+/// A word that is not `wanted` is left empty, which spares most of a long text's allocations.
+fn streams(text: &str, wanted: impl Fn(&str) -> bool) -> [Vec<(Range<usize>, String)>; 2] {
+    let (mut whole, mut split, mut folded) = (Vec::new(), Vec::new(), String::new());
+    let mut fold = |range: Range<usize>| {
+        folded.clear();
+        push_folded(&text[range.clone()], &mut folded);
+        (!folded.is_empty()).then(|| (range, if wanted(&folded) { folded.clone() } else { String::new() }))
     };
-    [words(text).filter_map(fold).collect(), words(text).flat_map(|word| parts(text, word)).filter_map(fold).collect()]
+    for word in words(text) {
+        let (own, parts) = (fold(word.clone()), parts(text, word));
+        split.extend(
+            own.clone().filter(|_| parts.is_empty()).into_iter().chain(parts.into_iter().filter_map(&mut fold)),
+        );
+        whole.extend(own);
+    }
+    [whole, split]
 }

@@ -13,16 +13,13 @@ const LONGEST_WORD: usize = 64;
 
 /// The byte ranges of the words in `text`. In a script without spaces, each character is a word.
 pub fn words(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let mut from = 0;
+    let (mut from, bytes) = (0, text.as_bytes());
     std::iter::from_fn(move || {
+        // Most text is ASCII, which needs no decoding.
+        from += bytes[from..].iter().position(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii())?;
         let start = from + text[from..].find(char::is_alphanumeric)?;
-        let mut characters = text[start..].char_indices();
-        let stands_alone = characters.next().is_some_and(|(_, first)| is_unspaced(first));
-        let continues = |c: char| match c {
-            _ if c.is_ascii() => c.is_ascii_alphanumeric() && !stands_alone,
-            _ => is_combining_mark(c) || !stands_alone && c.is_alphanumeric() && !is_unspaced(c),
-        };
-        let end = characters.find(|&(_, c)| !continues(c)).map_or(text.len(), |(length, _)| start + length);
+        let ascii = start + bytes[start..].iter().take_while(|byte| byte.is_ascii_alphanumeric()).count();
+        let end = if bytes.get(ascii).is_none_or(u8::is_ascii) { ascii } else { end_of_word(text, start) };
         // `C++` and `F#` are not `C` and `F`.
         let suffix = ["++", "#"].iter().find(|suffix| end - start == 1 && text[end..].starts_with(**suffix));
         from = end + suffix.map_or(0, |suffix| suffix.len());
@@ -30,18 +27,29 @@ pub fn words(text: &str) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-/// The parts of a word such as `getUserName` or `HTTPServer`. Any other word is its own only part.
+fn end_of_word(text: &str, start: usize) -> usize {
+    let mut characters = text[start..].char_indices();
+    let stands_alone = characters.next().is_some_and(|(_, first)| is_unspaced(first));
+    let continues = |c: char| is_combining_mark(c) || !stands_alone && c.is_alphanumeric() && !is_unspaced(c);
+    characters.find(|&(_, c)| !continues(c)).map_or(text.len(), |(length, _)| start + length)
+}
+
+/// The parts of a word such as `getUserName` or `HTTPServer`; none for any other word.
 pub fn parts(text: &str, word: Range<usize>) -> Vec<Range<usize>> {
-    let letters: Vec<_> = text[word.clone()].char_indices().take(LONGEST_WORD + 1).collect();
+    let spelled = &text[word.clone()];
+    let is_plain = spelled.bytes().skip(1).all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase());
+    if is_plain || word.len() > LONGEST_WORD || !spelled.contains(char::is_lowercase) {
+        return Vec::new();
+    }
+    let letters: Vec<_> = spelled.char_indices().collect();
     let starts_part = |&index: &usize| {
         let ends_acronym = letters.get(index + 1).is_some_and(|(_, next)| next.is_lowercase());
-        word.len() <= LONGEST_WORD
-            && letters[index].1.is_uppercase()
-            && (!letters[index - 1].1.is_uppercase() || ends_acronym)
+        letters[index].1.is_uppercase() && (!letters[index - 1].1.is_uppercase() || ends_acronym)
     };
     let cuts = (1..letters.len()).filter(starts_part).map(|index| word.start + letters[index].0);
     let mut start = word.start;
-    cuts.chain([word.end]).map(|end| std::mem::replace(&mut start, end)..end).collect()
+    let parts: Vec<_> = cuts.chain([word.end]).map(|end| std::mem::replace(&mut start, end)..end).collect();
+    if parts.len() > 1 { parts } else { Vec::new() }
 }
 
 /// Adds `word` in lower case and without accents.
@@ -73,11 +81,9 @@ pub fn push_folded(word: &str, out: &mut String) {
 pub fn index_terms(text: &str) -> String {
     let (mut terms, mut compounds) = (String::with_capacity(text.len()), String::new());
     for word in words(text) {
-        let spelled = &text[word.clone()];
-        push_folded(spelled, &mut terms);
+        push_folded(&text[word.clone()], &mut terms);
         terms.push(' ');
-        let may_be_compound = spelled.chars().skip(1).any(char::is_uppercase) && spelled.contains(char::is_lowercase);
-        for part in may_be_compound.then(|| parts(text, word)).filter(|parts| parts.len() > 1).unwrap_or_default() {
+        for part in parts(text, word) {
             push_folded(&text[part], &mut compounds);
             compounds.push(' ');
         }

@@ -59,6 +59,8 @@ impl Service {
         if params.path.as_deref().is_some_and(|path| self.is_own_file(path)) {
             return Err(Error::invalid_param("path", "is the database in use"));
         }
+        // It would take the write lock and a core from this import, and is started again after it.
+        self.stop_indexer();
         let store = self.own_store()?;
         let mut memory = Memory::new(&store);
         let (path, findings) = find(params, &memory, task)?;

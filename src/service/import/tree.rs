@@ -12,15 +12,17 @@ use crate::model::error::{Details, Error, ErrorKind, Result};
 use crate::model::id::SessionId;
 use crate::model::record::{Op, Record};
 use crate::model::report::{FileProblem, ImportReport, ImportStatus, Imported};
-use crate::model::source::Coverage;
+use crate::model::source::{Coverage, SourceInfo};
 use crate::service::task::Meter;
-use crate::store::{Draft, Drafts, Log, Staging, Store, Writer};
+use crate::store::{Draft, Drafts, Log, Packer, Staging, Store, Writer};
 
 /// How often to plan again when another writer changes a session between the plan and its publication.
 const ATTEMPTS: usize = 5;
 /// What the publishing transaction may append to live logs. Beyond that, a log is rebuilt unseen and swapped in.
 const APPENDED_BYTES: u64 = 4 << 20;
 const APPENDED_BYTES_A_RECORD: u64 = 2 << 10;
+/// Below this, threads cost more than they save.
+const PARALLEL_FROM_BYTES: u64 = 1 << 20;
 
 pub fn import(store: &Store, tree: &Tree, strict: bool, meter: &Meter<'_>) -> Result<(Imported, Vec<FileProblem>)> {
     let mut attempts = 0;
@@ -130,19 +132,30 @@ impl Attempt<'_> {
         fork: Option<(SessionId, usize)>,
     ) -> Result<(Draft, Content, Reading)> {
         let draft = self.staging.draft();
-        let (mut coverage, mut index, mut origin) = (Coverage::default(), 0, None);
-        let reading = (incoming.read)(&mut |record| {
-            if let Some((of, _)) = fork.as_ref().filter(|(_, at)| *at == index) {
-                let entry_id = if let Op::Entry { parent, .. } = &record.header().op { parent.clone() } else { None };
-                origin = Some(ForkOrigin { session_id: of.clone(), entry_id });
-                self.staging.push(draft, Record::inherit())?;
-            }
-            index += 1;
-            plan::cover(&mut coverage, &record);
-            self.meter.advance(record.body().text().len() as u64)?;
-            self.staging.push(draft, record)
-        })?;
-        self.keep_sources(draft, incoming, 0..incoming.sources.len(), coverage)?;
+        let meter = self.meter;
+        let read = |packer: &mut Packer<'_>| {
+            let (mut coverage, mut index, mut origin) = (Coverage::default(), 0, None);
+            let reading = (incoming.read)(&mut |record| {
+                if let Some((of, _)) = fork.as_ref().filter(|(_, at)| *at == index) {
+                    let entry_id =
+                        if let Op::Entry { parent, .. } = &record.header().op { parent.clone() } else { None };
+                    origin = Some(ForkOrigin { session_id: of.clone(), entry_id });
+                    packer.push(Record::inherit())?;
+                }
+                index += 1;
+                plan::cover(&mut coverage, &record);
+                meter.advance(record.body().text().len() as u64)?;
+                packer.push(record)
+            })?;
+            Ok((reading, coverage, origin))
+        };
+        let store = |packer: &mut Packer<'_>| store_sources(packer, incoming, 0..incoming.sources.len(), meter);
+        let is_large = incoming.sources.iter().map(|source| source.input.size()).sum::<u64>() > PARALLEL_FROM_BYTES;
+        let ((reading, coverage, origin), stored) = match is_large {
+            true => self.staging.fill_in_parallel(draft, read, store)?,
+            false => self.staging.fill(draft, |packer| Ok((read(packer)?, store(packer)?)))?,
+        };
+        self.staging.fill(draft, |packer| list_sources(packer, incoming, stored, coverage))?;
         Ok((draft, Content::New(origin), reading))
     }
 
@@ -152,50 +165,63 @@ impl Attempt<'_> {
         let sizes = survey.body_sizes.iter().zip(&missing).filter(|(_, is_missing)| **is_missing);
         let weight: u64 = sizes.map(|(size, _)| u64::from(*size) + APPENDED_BYTES_A_RECORD).sum();
         let mut tail = self.room.checked_sub(weight).map(|left| self.room = left).map(|()| Vec::new());
-        if tail.is_none() {
-            self.staging.copy(draft, &log, log.all())?;
-        }
-
-        if weight > 0 {
-            let changed = || Error::conflict("the file changed while it was read; try again");
-            let mut surveyed = survey.fingerprints.iter().zip(missing);
-            (incoming.read)(&mut |record| {
-                self.meter.advance(0)?;
-                match (surveyed.next().filter(|(seen, _)| seen.digest == record.digest()), &mut tail) {
-                    (None, _) => return Err(changed()),
-                    (Some((_, false)), _) => {}
-                    (Some((_, true)), Some(tail)) => tail.push(record),
-                    (Some((_, true)), None) => self.staging.push(draft, record)?,
-                }
-                Ok(())
-            })?;
-            surveyed.next().map_or(Ok(()), |_| Err(changed()))?;
-        }
-        self.keep_sources(draft, incoming, sources.into_iter(), survey.coverage)?;
+        let meter = self.meter;
+        self.staging.fill(draft, |packer| {
+            if tail.is_none() {
+                packer.copy(&log, log.all())?;
+            }
+            if weight > 0 {
+                let changed = || Error::conflict("the file changed while it was read; try again");
+                let mut surveyed = survey.fingerprints.iter().zip(missing);
+                (incoming.read)(&mut |record| {
+                    meter.advance(0)?;
+                    match (surveyed.next().filter(|(seen, _)| seen.digest == record.digest()), &mut tail) {
+                        (None, _) => return Err(changed()),
+                        (Some((_, false)), _) => {}
+                        (Some((_, true)), Some(tail)) => tail.push(record),
+                        (Some((_, true)), None) => packer.push(record)?,
+                    }
+                    Ok(())
+                })?;
+                surveyed.next().map_or(Ok(()), |_| Err(changed()))?;
+            }
+            let stored = store_sources(packer, incoming, sources.into_iter(), meter)?;
+            list_sources(packer, incoming, stored, survey.coverage)
+        })?;
         let content = match tail {
             Some(tail) => Content::Tail(log, tail),
             None => Content::Rebuilt(log),
         };
         Ok((draft, content, survey.reading))
     }
+}
 
-    fn keep_sources(
-        &mut self,
-        draft: Draft,
-        incoming: &Incoming,
-        indexes: impl Iterator<Item = usize>,
-        coverage: Coverage,
-    ) -> Result<()> {
-        let says_itself = incoming.sources.iter().any(|source| source.covers.is_some());
-        for index in indexes {
-            let source = &incoming.sources[index];
-            let covers = source.covers.or((index == 0 && !says_itself).then_some(coverage));
-            let bytes = BufReader::new(self.meter.reading(source.input.read_from(0)?));
-            let unreadable = |error| self.meter.cancelled_or(source.input.unreadable(error));
-            self.staging.keep(draft, (&source.name, &source.path, covers), bytes, unreadable)?;
-        }
-        Ok(())
-    }
+/// Stores the bytes of the sources with these indexes.
+fn store_sources(
+    packer: &mut Packer<'_>,
+    incoming: &Incoming,
+    indexes: impl Iterator<Item = usize>,
+    meter: &Meter<'_>,
+) -> Result<Vec<(usize, SourceInfo)>> {
+    let store = |index: usize| {
+        let source = &incoming.sources[index];
+        let bytes = BufReader::new(meter.reading(source.input.read_from(0)?));
+        let unreadable = |error| meter.cancelled_or(source.input.unreadable(error));
+        Ok((index, packer.store_source((&source.name, &source.path), bytes, unreadable)?))
+    };
+    indexes.map(store).collect()
+}
+
+fn list_sources(
+    packer: &mut Packer<'_>,
+    incoming: &Incoming,
+    stored: Vec<(usize, SourceInfo)>,
+    coverage: Coverage,
+) -> Result<()> {
+    let says_itself = incoming.sources.iter().any(|source| source.covers.is_some());
+    stored.into_iter().try_for_each(|(index, info)| {
+        packer.list_source(info, incoming.sources[index].covers.or((index == 0 && !says_itself).then_some(coverage)))
+    })
 }
 
 impl Staged {

@@ -125,6 +125,9 @@ CREATE VIRTUAL TABLE search_index USING fts5 (
     terms, content = '', contentless_delete = 1, tokenize = "ascii tokenchars '+#'"
 );
 
+-- One batch of the indexer makes one segment, and segments are merged half as often as by default.
+INSERT INTO search_index (search_index, rank) VALUES ('hashsize', 16777216), ('automerge', 8);
+
 -- What a search filters by, for each entry in the index.
 CREATE TABLE indexed (
     key     INTEGER PRIMARY KEY,

@@ -1,0 +1,197 @@
+//! Keeping the full-text index. Writes only mark their log, and the index catches up before a search.
+
+use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::panic::resume_unwind;
+
+use rusqlite::params;
+
+use super::blobs::{Bodies, BodyPlace};
+use super::sql::{self, damaged};
+use super::{Reader, Store, Writer};
+use crate::model::entry::Entry;
+use crate::model::error::Result;
+use crate::model::record::{Header, Op};
+use crate::model::search::{self, Speaker};
+use crate::model::time::Time;
+
+/// What one transaction indexes.
+const BATCH_BYTES: usize = 6 << 20;
+const BATCH_RECORDS: usize = 6_000;
+
+/// The logs that the index is behind on. Later writes do not move the goals, so busy writers cannot keep a
+/// search waiting.
+pub struct Backlog(Vec<Goal>);
+
+#[derive(Clone, Copy)]
+struct Goal {
+    log: i64,
+    /// The last record that has been read for the index, and the last that has to be.
+    read: u64,
+    end: u64,
+}
+
+impl Backlog {
+    pub fn records(&self) -> u64 {
+        self.0.iter().map(|goal| goal.end.saturating_sub(goal.read)).sum()
+    }
+}
+
+/// Records of one log that have been read for the index.
+struct Stretch {
+    log: i64,
+    /// The last record indexed before, and after.
+    seqs: (u64, u64),
+    generation: i64,
+}
+
+#[derive(Default)]
+struct Batch {
+    stretches: Vec<Stretch>,
+    /// By entry key, the order in which the index takes them fastest.
+    documents: BTreeMap<i64, Document>,
+    bytes: usize,
+    records: usize,
+}
+
+struct Document {
+    log: i64,
+    time: i64,
+    speaker: Speaker,
+    /// The entry's body, until it is turned into its terms.
+    text: String,
+}
+
+impl Batch {
+    fn is_full(&self) -> bool {
+        self.bytes >= BATCH_BYTES || self.records >= BATCH_RECORDS
+    }
+
+    /// A body that cannot be decoded has no terms. Reporting it is verify's job.
+    fn with_terms(mut self) -> Self {
+        for document in self.documents.values_mut() {
+            let item = serde_json::from_str(&document.text).ok().map(|entry: Entry| entry.item);
+            document.speaker = item.as_ref().map_or(Speaker::System, Speaker::of);
+            document.text = item.map(|item| search::index_terms(&search::texts(&item).join("\n"))).unwrap_or_default();
+        }
+        self
+    }
+}
+
+impl Store {
+    /// Works `backlog` off. `advance` is told how many records each transaction took.
+    pub fn catch_up(&self, backlog: Backlog, advance: impl Fn(u64) -> Result<()>) -> Result<()> {
+        let from_scratch = || backlog.0.iter().map(|&goal| Goal { read: 0, ..goal }).collect::<VecDeque<_>>();
+        let (mut goals, mut ready) = (from_scratch(), Batch::default());
+        while !goals.is_empty() || !ready.stretches.is_empty() {
+            // The next batch gets its terms on another thread while this one is written.
+            let next = self.read(|reader| Ok(reader.next_batch(&mut goals)))?;
+            let (is_in_step, next) = std::thread::scope(|threads| {
+                let next = threads.spawn(|| next.with_terms());
+                let written = if ready.stretches.is_empty() {
+                    Ok(true)
+                } else {
+                    self.write(|writer| writer.add_to_index(&ready))
+                };
+                (written, next.join().unwrap_or_else(|panic| resume_unwind(panic)))
+            });
+            advance(ready.records as u64)?;
+            (goals, ready) = if is_in_step? { (goals, next) } else { (from_scratch(), Batch::default()) };
+        }
+        Ok(())
+    }
+
+    /// Rewrites the index without the words of deleted entries, which it otherwise only hides.
+    pub fn compact_index(&self) -> Result<()> {
+        let sql = "INSERT INTO search_index (search_index) VALUES ('optimize')";
+        self.write(|writer| writer.execute(sql, []).map(drop))
+    }
+}
+
+impl Reader<'_> {
+    pub fn index_backlog(&self) -> Result<Backlog> {
+        let sql = "SELECT key, indexed, (SELECT coalesce(max(seq), 0) FROM records WHERE log = logs.key)
+                   FROM logs WHERE is_behind AND NOT staged ORDER BY key";
+        let mut goals = self.rows(sql, [], |row| Ok(Goal { log: row.get(0)?, read: row.get(1)?, end: row.get(2)? }))?;
+        goals.retain(|goal| goal.read < goal.end);
+        Ok(Backlog(goals))
+    }
+
+    /// Reads what to index next, and drops the goals that this reaches.
+    fn next_batch(&self, goals: &mut VecDeque<Goal>) -> Batch {
+        let mut batch = Batch::default();
+        while let Some(goal) = goals.front_mut().filter(|_| !batch.is_full()) {
+            // One damaged session must not take search away from the others.
+            if let Err(error) = self.read_stretch(goal, &mut batch) {
+                tracing::warn!(%error, "a session is left out of the search index; store/verify names it");
+                goal.read = goal.end;
+            }
+            if goal.read >= goal.end || !batch.is_full() {
+                goals.pop_front();
+            }
+        }
+        batch
+    }
+
+    fn read_stretch(&self, goal: &mut Goal, batch: &mut Batch) -> Result<()> {
+        let log = goal.log;
+        let sql = "SELECT max(indexed, ?), generation FROM logs WHERE key = ? AND NOT staged";
+        let Some((start, generation)) = self.row(sql, params![goal.read, log], |row| Ok(row.try_into()?))? else {
+            return Ok(());
+        };
+        let sql =
+            "SELECT seq, header, blob, offset, size FROM records WHERE log = ? AND seq > ? AND seq <= ? ORDER BY seq";
+        let (mut statement, mut bodies) = (self.db.prepare_cached(sql)?, Bodies::default());
+        let mut rows = statement.query(params![log, start, goal.end])?;
+        goal.read = start;
+        while let Some(row) = rows.next()?.filter(|_| !batch.is_full()) {
+            (goal.read, batch.records) = (row.get(0)?, batch.records + 1);
+            let Header { op: Op::Entry { id, .. } | Op::Revise { id }, .. } = sql::json(row, 1)? else { continue };
+            let sql = "SELECT key, at FROM entries WHERE log = ? AND id = ?";
+            let found = self.row(sql, params![log, id], |row| Ok(<(i64, Option<Time>)>::try_from(row)?))?;
+            let (key, at) = found.ok_or_else(|| damaged("an entry is missing"))?;
+            let text = bodies.get(self, BodyPlace::from_row(row, 2)?)?.to_owned();
+            batch.bytes += text.len();
+            batch
+                .documents
+                .insert(key, Document { log, time: at.map_or(0, |at| at.millis()), speaker: Speaker::System, text });
+        }
+        batch.stretches.extend((goal.read > start).then_some(Stretch { log, seqs: (start, goal.read), generation }));
+        Ok(())
+    }
+}
+
+impl Writer<'_> {
+    /// Returns false if another process has indexed, rebuilt or erased some of the batch's logs meanwhile.
+    fn add_to_index(&self, batch: &Batch) -> Result<bool> {
+        let mut current = HashSet::<i64>::new();
+        for Stretch { log, seqs, generation } in &batch.stretches {
+            let sql =
+                "UPDATE logs SET indexed = ?3, is_behind = EXISTS (SELECT 1 FROM records WHERE log = ?1 AND seq > ?3)
+                       WHERE key = ?1 AND indexed = ?2 AND generation = ?4 AND NOT staged";
+            current.extend((self.execute(sql, params![log, seqs.0, seqs.1, generation])? > 0).then_some(*log));
+        }
+        for (key, Document { log, time, speaker, text }) in
+            batch.documents.iter().filter(|(_, each)| current.contains(&each.log))
+        {
+            self.unindex(*key)?;
+            self.execute("INSERT INTO indexed VALUES (?, ?, ?, ?)", params![key, log, *speaker as u8, time])?;
+            self.execute("INSERT INTO search_index (rowid, terms) VALUES (?, ?)", params![key, text])?;
+        }
+        Ok(current.len() == batch.stretches.len())
+    }
+
+    pub(super) fn unindex(&self, entry: i64) -> Result<()> {
+        if self.execute("DELETE FROM indexed WHERE key = ?", [entry])? > 0 {
+            self.execute("DELETE FROM search_index WHERE rowid = ?", [entry])?;
+        }
+        Ok(())
+    }
+
+    /// Empties the index, which then catches up from the start.
+    pub fn clear_index(&self) -> Result<()> {
+        Ok(self.db.execute_batch(
+            "INSERT INTO search_index (search_index) VALUES ('delete-all'); DELETE FROM indexed;
+             UPDATE logs SET indexed = 0, is_behind = 1, generation = generation + 1;",
+        )?)
+    }
+}

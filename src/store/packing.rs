@@ -1,0 +1,109 @@
+//! Makes records and files ready to be stored. It needs no connection, so it can run on any thread.
+
+use std::io::{self, BufRead, Read};
+use std::ops::RangeInclusive;
+
+use super::Log;
+use super::blobs::Blob;
+use super::records::{PACK_BYTES, Pack};
+use crate::model::error::{Error, Result};
+use crate::model::hash::Hash;
+use crate::model::record::Record;
+use crate::model::source::{Coverage, SafePath, SourceInfo};
+
+/// Writing a record's rows costs about as much as writing this many bytes.
+const RECORD_WEIGHT: usize = 2 << 10;
+const COPIES_AT_ONCE: u64 = 1_000;
+/// A chunk runs on to the end of its line, within reason, so that no long string is cut in two.
+const CHUNK_BYTES: u64 = 256 << 10;
+const CHUNK_OVERRUN_BYTES: u64 = 16 << 20;
+
+/// Something to add to a log, and how much work that is, in bytes.
+pub struct Step {
+    pub addition: Addition,
+    pub weight: usize,
+}
+
+pub enum Addition {
+    Records(Pack),
+    Copies(Box<Log>, RangeInclusive<u64>),
+    Chunk(SafePath, u64, Blob),
+    Source(SourceInfo),
+}
+
+/// Takes what one log is to hold.
+pub struct Packer<'a> {
+    emit: &'a mut dyn FnMut(Step) -> Result<()>,
+    /// Records that are still short of a full pack, and their size.
+    records: Vec<Record>,
+    bytes: usize,
+}
+
+impl Packer<'_> {
+    /// Runs `fill`, and passes each step that it comes to on to `emit`.
+    pub(super) fn run<T>(
+        emit: &mut dyn FnMut(Step) -> Result<()>,
+        fill: impl FnOnce(&mut Packer<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let mut packer = Packer { emit, records: Vec::new(), bytes: 0 };
+        let value = fill(&mut packer)?;
+        packer.close_pack().map(|()| value)
+    }
+
+    pub fn push(&mut self, record: Record) -> Result<()> {
+        self.bytes += record.body().text().len().max(RECORD_WEIGHT / 8);
+        self.records.push(record);
+        if self.bytes >= PACK_BYTES { self.close_pack() } else { Ok(()) }
+    }
+
+    /// Adds the records `seqs` of `from`.
+    pub fn copy(&mut self, from: &Log, seqs: RangeInclusive<u64>) -> Result<()> {
+        self.close_pack()?;
+        for first in seqs.clone().step_by(COPIES_AT_ONCE as usize) {
+            let last = (*seqs.end()).min(first + COPIES_AT_ONCE - 1);
+            self.add(
+                Addition::Copies(from.clone().into(), first..=last),
+                (last - first + 1) as usize * 2 * RECORD_WEIGHT,
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Stores the bytes of a source file, which [`Self::list_source`] then makes a part of the session.
+    /// `unreadable` describes a failure to read them.
+    pub fn store_source(
+        &mut self,
+        (name, path): (&SafePath, &SafePath),
+        mut bytes: impl BufRead,
+        unreadable: impl Fn(io::Error) -> Error,
+    ) -> Result<SourceInfo> {
+        let (mut hasher, mut chunk) = (blake3::Hasher::new(), Vec::new());
+        while bytes.by_ref().take(CHUNK_BYTES).read_to_end(&mut chunk).map_err(&unreadable)? > 0 {
+            bytes.by_ref().take(CHUNK_OVERRUN_BYTES).read_until(b'\n', &mut chunk).map_err(&unreadable)?;
+            self.add(Addition::Chunk(name.clone(), hasher.count(), Blob::shared(&chunk)), chunk.len())?;
+            hasher.update(&chunk);
+            chunk.clear();
+        }
+        Ok(SourceInfo {
+            name: name.clone(),
+            path: path.clone(),
+            size: hasher.count(),
+            hash: Hash::from(hasher.finalize()),
+            covers: None,
+        })
+    }
+
+    pub fn list_source(&mut self, stored: SourceInfo, covers: Option<Coverage>) -> Result<()> {
+        self.add(Addition::Source(SourceInfo { covers, ..stored }), 0)
+    }
+
+    fn close_pack(&mut self) -> Result<()> {
+        let (records, bytes) = (std::mem::take(&mut self.records), std::mem::take(&mut self.bytes));
+        let weight = bytes + records.len() * RECORD_WEIGHT;
+        if records.is_empty() { Ok(()) } else { self.add(Addition::Records(Pack::new(records)?), weight) }
+    }
+
+    fn add(&mut self, addition: Addition, weight: usize) -> Result<()> {
+        (self.emit)(Step { addition, weight: weight + RECORD_WEIGHT })
+    }
+}
