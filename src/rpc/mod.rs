@@ -7,7 +7,7 @@ pub mod frame;
 mod inbox;
 mod jobs;
 mod lane;
-mod message;
+pub mod message;
 mod methods;
 pub mod openrpc;
 mod outbox;
