@@ -1,0 +1,245 @@
+# Generated from protocol/openrpc.json by generate.py. Do not edit.
+
+from collections.abc import Iterator
+from typing import Any
+
+from typing_extensions import Unpack
+
+from . import types
+from ._calls import Caller, Cancellation, OnProgress, wire
+
+
+class Methods(Caller):
+    def checkpoint_create(self, **params: Unpack[types.CheckpointCreateParams]) -> types.CheckpointResult:
+        """Names the session's present state."""
+        result: types.CheckpointResult = self.call("checkpoint/create", wire(params))
+        return result
+
+    def checkpoint_delete(self, **params: Unpack[types.CheckpointDeleteParams]) -> types.CheckpointResult:
+        """Forgets a checkpoint's name."""
+        result: types.CheckpointResult = self.call("checkpoint/delete", wire(params))
+        return result
+
+    def checkpoint_list(self, **params: Unpack[types.CheckpointListParams]) -> types.CheckpointsResult:
+        """Lists a session's checkpoints."""
+        result: types.CheckpointsResult = self.call("checkpoint/list", wire(params))
+        return result
+
+    def checkpoint_restore(self, **params: Unpack[types.CheckpointRestoreParams]) -> types.RewindResult:
+        """Restores a branch, window and config."""
+        result: types.RewindResult = self.call("checkpoint/restore", wire(params))
+        return result
+
+    def project_relocate(self, **params: Unpack[types.ProjectRelocateParams]) -> types.RelocateResult:
+        """Moves a project's sessions to its new folder."""
+        result: types.RelocateResult = self.call("project/relocate", wire(params))
+        return result
+
+    def rpc_discover(self) -> Any:
+        """Gives the OpenRPC document."""
+        result: Any = self.call("rpc.discover", {})
+        return result
+
+    def session_active(self) -> types.ActiveSession:
+        """Names the active session."""
+        result: types.ActiveSession = self.call("session/active", {})
+        return result
+
+    def session_append(self, **params: Unpack[types.SessionAppendParams]) -> types.AppendResult:
+        """Adds entries, all or none, durably before the reply."""
+        result: types.AppendResult = self.call("session/append", wire(params))
+        return result
+
+    def session_archive(self, **params: Unpack[types.SessionArchiveParams]) -> types.SessionResult:
+        """Hides a session from lists, but not from search."""
+        result: types.SessionResult = self.call("session/archive", wire(params))
+        return result
+
+    def session_backfill(self, **params: Unpack[types.SessionBackfillParams]) -> types.BackfillReport:
+        """Fills in a missing binding from a registry."""
+        result: types.BackfillReport = self.call("session/backfill", wire(params))
+        return result
+
+    def session_branches(self, **params: Unpack[types.SessionBranchesParams]) -> types.BranchesResult:
+        """Lists the ends of a session's branches."""
+        result: types.BranchesResult = self.call("session/branches", wire(params))
+        return result
+
+    def session_branches_pages(self, **params: Unpack[types.SessionBranchesParams]) -> Iterator[types.BranchesResult]:
+        """Each page of `session/branches`."""
+        result: Iterator[types.BranchesResult] = self.pages("session/branches", wire(params))
+        return result
+
+    def session_create(self, **params: Unpack[types.SessionCreateParams]) -> types.SessionResult:
+        """Creates a session, without making it active."""
+        result: types.SessionResult = self.call("session/create", wire(params))
+        return result
+
+    def session_delete(self, **params: Unpack[types.SessionDeleteParams]) -> types.SessionResult:
+        """Moves a session and its subagents to the trash."""
+        result: types.SessionResult = self.call("session/delete", wire(params))
+        return result
+
+    def session_entries(self, **params: Unpack[types.SessionEntriesParams]) -> types.EntriesResult:
+        """Pages through the active branch."""
+        result: types.EntriesResult = self.call("session/entries", wire(params))
+        return result
+
+    def session_entries_pages(self, **params: Unpack[types.SessionEntriesParams]) -> Iterator[types.EntriesResult]:
+        """Each page of `session/entries`."""
+        result: Iterator[types.EntriesResult] = self.pages("session/entries", wire(params))
+        return result
+
+    def session_erase(self, **params: Unpack[types.SessionEraseParams]) -> types.EraseResult:
+        """Removes an entry's text from the database's files."""
+        result: types.EraseResult = self.call("session/erase", wire(params))
+        return result
+
+    def session_exclude(self, **params: Unpack[types.SessionExcludeParams]) -> types.SessionResult:
+        """Takes entries out of the window, or puts them back."""
+        result: types.SessionResult = self.call("session/exclude", wire(params))
+        return result
+
+    def session_export(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+        **params: Unpack[types.SessionExportParams],
+    ) -> types.ExportResult:
+        """Writes a session with its subagents."""
+        result: types.ExportResult = self.call("session/export", wire(params), on_progress=on_progress, cancel=cancel)
+        return result
+
+    def session_fork(self, **params: Unpack[types.SessionForkParams]) -> types.SessionResult:
+        """Copies a session up to an entry."""
+        result: types.SessionResult = self.call("session/fork", wire(params))
+        return result
+
+    def session_get(self, **params: Unpack[types.SessionGetParams]) -> types.SessionResult:
+        """Describes a session."""
+        result: types.SessionResult = self.call("session/get", wire(params))
+        return result
+
+    def session_import(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+        **params: Unpack[types.SessionImportParams],
+    ) -> types.ImportReport:
+        """Reads sessions from a file or a folder."""
+        result: types.ImportReport = self.call("session/import", wire(params), on_progress=on_progress, cancel=cancel)
+        return result
+
+    def session_list(self, **params: Unpack[types.SessionListParams]) -> types.ListResult:
+        """Lists sessions, last used first."""
+        result: types.ListResult = self.call("session/list", wire(params))
+        return result
+
+    def session_list_pages(self, **params: Unpack[types.SessionListParams]) -> Iterator[types.ListResult]:
+        """Each page of `session/list`."""
+        result: Iterator[types.ListResult] = self.pages("session/list", wire(params))
+        return result
+
+    def session_patch(self, **params: Unpack[types.SessionPatchParams]) -> types.SessionResult:
+        """Changes a session's config or attributes."""
+        result: types.SessionResult = self.call("session/patch", wire(params))
+        return result
+
+    def session_prune(self, **params: Unpack[types.SessionPruneParams]) -> types.RemovalResult:
+        """Previews the removal of old sessions, or carries it out."""
+        result: types.RemovalResult = self.call("session/prune", wire(params))
+        return result
+
+    def session_purge(self, **params: Unpack[types.SessionPurgeParams]) -> types.RemovalResult:
+        """Removes sessions in the trash for good."""
+        result: types.RemovalResult = self.call("session/purge", wire(params))
+        return result
+
+    def session_rewind(self, **params: Unpack[types.SessionRewindParams]) -> types.RewindResult:
+        """Goes back to an entry, or over to another branch."""
+        result: types.RewindResult = self.call("session/rewind", wire(params))
+        return result
+
+    def session_search(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+        **params: Unpack[types.SessionSearchParams],
+    ) -> types.SearchResult:
+        """Finds entries by their text, in all sessions."""
+        result: types.SearchResult = self.call("session/search", wire(params), on_progress=on_progress, cancel=cancel)
+        return result
+
+    def session_search_pages(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+        **params: Unpack[types.SessionSearchParams],
+    ) -> Iterator[types.SearchResult]:
+        """Each page of `session/search`."""
+        result: Iterator[types.SearchResult] = self.pages(
+            "session/search",
+            wire(params),
+            on_progress=on_progress,
+            cancel=cancel,
+        )
+        return result
+
+    def session_switch(self, **params: Unpack[types.SessionSwitchParams]) -> types.SwitchResult:
+        """Checks a session's config and makes it active."""
+        result: types.SwitchResult = self.call("session/switch", wire(params))
+        return result
+
+    def session_undelete(self, **params: Unpack[types.SessionUndeleteParams]) -> types.SessionResult:
+        """Brings a session back from the trash."""
+        result: types.SessionResult = self.call("session/undelete", wire(params))
+        return result
+
+    def session_window(self, **params: Unpack[types.SessionWindowParams]) -> types.WindowResult:
+        """Gives what a model gets on resume."""
+        result: types.WindowResult = self.call("session/window", wire(params))
+        return result
+
+    def session_window_pages(self, **params: Unpack[types.SessionWindowParams]) -> Iterator[types.WindowResult]:
+        """Each page of `session/window`."""
+        result: Iterator[types.WindowResult] = self.pages("session/window", wire(params))
+        return result
+
+    def store_backup(self, **params: Unpack[types.StoreBackupParams]) -> types.BackupResult:
+        """Copies the database while it is in use."""
+        result: types.BackupResult = self.call("store/backup", wire(params))
+        return result
+
+    def store_rebuild(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+    ) -> types.UpkeepResult:
+        """Derives all that can be derived anew."""
+        result: types.UpkeepResult = self.call("store/rebuild", {}, on_progress=on_progress, cancel=cancel)
+        return result
+
+    def store_space(self) -> types.SpaceResult:
+        """Says what takes up space."""
+        result: types.SpaceResult = self.call("store/space", {})
+        return result
+
+    def store_verify(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+    ) -> types.UpkeepResult:
+        """Checks the file, the hash chains and all that is derived."""
+        result: types.UpkeepResult = self.call("store/verify", {}, on_progress=on_progress, cancel=cancel)
+        return result
+
+    def usage_totals(self, **params: Unpack[types.UsageTotalsParams]) -> types.TotalsResult:
+        """Sums tokens and cost."""
+        result: types.TotalsResult = self.call("usage/totals", wire(params))
+        return result

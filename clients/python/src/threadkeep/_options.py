@@ -1,0 +1,47 @@
+"""How a sidecar is found and started."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from typing_extensions import TypedDict
+
+from ._failures import BinaryNotFoundError
+from .types import Host
+
+INSTALL_HINT = "Install it with `cargo install --locked --path .` in a checkout of the Threadkeep repository."
+
+
+class Options(TypedDict, total=False):
+    """The keyword arguments of both clients."""
+
+    binary: str | os.PathLike[str] | None
+    db: str | os.PathLike[str] | None
+    """The database, if not the user's own."""
+    workspace: str | os.PathLike[str] | None
+    """The folder for which the last active session is remembered."""
+    host: Host | None
+    """The providers and modes that this frontend supports."""
+    env: Mapping[str, str] | None
+    """The sidecar's whole environment, if not this process's."""
+    max_restarts: int
+    """How often in a minute a sidecar that died is replaced. The default is 3."""
+
+
+def find_binary(binary: str | os.PathLike[str] | None = None) -> str:
+    """Takes `binary`, else $THREADKEEP_BIN, else looks in PATH and then in ~/.cargo/bin."""
+    if named := binary or os.environ.get("THREADKEEP_BIN"):
+        found = shutil.which(os.fspath(named))
+        problem = f"{os.fspath(named)} is not an executable file."
+    else:
+        found = shutil.which("threadkeep") or shutil.which("threadkeep", path=Path.home() / ".cargo/bin")
+        problem = "threadkeep is not in PATH or ~/.cargo/bin, and THREADKEEP_BIN is not set."
+    if found is None:
+        raise BinaryNotFoundError(f"{problem} {INSTALL_HINT}")
+    return os.path.abspath(found)
+
+
+def command(options: Options) -> list[str]:
+    db = options.get("db")
+    return [find_binary(options.get("binary")), "serve", *([f"--db={os.path.abspath(db)}"] if db else [])]

@@ -1,0 +1,1100 @@
+# Generated from protocol/openrpc.json by generate.py. Do not edit.
+"""What the sidecar takes and gives. At run time these are plain dicts."""
+
+from typing import Any, Literal, TypeAlias
+
+from typing_extensions import NotRequired, TypedDict
+
+Approval: TypeAlias = Literal["interactive", "auto", "yolo"]
+
+Sandbox: TypeAlias = Literal["readOnly", "workspaceWrite", "fullAccess"]
+
+
+class Config(TypedDict):
+    """A complete and valid config."""
+
+    approval: Approval
+    baseUrl: NotRequired[str | None]
+    """An http or https URL without credentials."""
+    maxSteps: NotRequired[int | None]
+    model: str
+    provider: str
+    sandbox: NotRequired[Sandbox | None]
+    settings: NotRequired[Any]
+    """An object of the host's own settings, kept exactly. Keys and tokens are refused."""
+
+
+SessionId: TypeAlias = str
+
+
+class ActiveSession(TypedDict):
+    """The session that this process last switched to. Both fields are null before the first switch."""
+
+    config: NotRequired[Config | None]
+    sessionId: NotRequired[SessionId | None]
+
+
+class Ambiguous(TypedDict):
+    candidates: list[str]
+    sessionId: SessionId
+
+
+ApiFormat: TypeAlias = Literal["anthropic-messages", "openai-responses", "openai-chat", "a2a-1.0", "a2a-0.3"]
+
+EntryId: TypeAlias = str
+
+Hash: TypeAlias = str
+
+
+class AppendResult(TypedDict):
+    entryIds: list[EntryId]
+    """One for each entry given, in order."""
+    head: Hash
+
+
+class Repaired(TypedDict):
+    sessionId: SessionId
+    value: str
+
+
+class BackfillReport(TypedDict):
+    ambiguous: list[Ambiguous]
+    """Sessions that several members match. They are left as they are."""
+    repaired: list[Repaired]
+
+
+class BackupResult(TypedDict):
+    bytes: int
+    path: str
+
+
+class BindingFilter(TypedDict):
+    name: str
+    value: NotRequired[str | None]
+    """By default, any value will do."""
+
+
+Bindings: TypeAlias = dict[str, str]
+
+
+class TextBlock(TypedDict):
+    text: str
+    type: Literal["text"]
+
+
+class ThinkingBlock(TypedDict):
+    id: NotRequired[str | None]
+    """The provider's id for this reasoning, where it needs that back."""
+    provider: NotRequired[str | None]
+    """Who issued `signature`."""
+    redacted: NotRequired[bool]
+    """The provider withheld the text, and `signature` holds it encrypted."""
+    signature: NotRequired[str | None]
+    """Opaque data that only `provider` can check: a signature, or encrypted reasoning."""
+    text: str
+    type: Literal["thinking"]
+
+
+class ImageBlock(TypedDict):
+    data: NotRequired[str | None]
+    """The bytes, in base64."""
+    mimeType: NotRequired[str | None]
+    name: NotRequired[str | None]
+    uri: NotRequired[str | None]
+    type: Literal["image"]
+
+
+class FileBlock(TypedDict):
+    data: NotRequired[str | None]
+    """The bytes, in base64."""
+    mimeType: NotRequired[str | None]
+    name: NotRequired[str | None]
+    uri: NotRequired[str | None]
+    type: Literal["file"]
+
+
+Block: TypeAlias = TextBlock | ThinkingBlock | ImageBlock | FileBlock
+
+Time: TypeAlias = str
+
+
+class Branch(TypedDict):
+    active: bool
+    at: NotRequired[Time | None]
+    """The time and the start of its last entry."""
+    branchPoint: NotRequired[EntryId | None]
+    """The last entry that it shares with the active branch."""
+    entryCount: int
+    entryId: EntryId
+    """Its last entry. Rewind to that to return to the branch."""
+    preview: str
+
+
+class BranchesResult(TypedDict):
+    branches: list[Branch]
+    """The one with the latest entry first."""
+    nextCursor: NotRequired[str | None]
+
+
+class Capabilities(TypedDict):
+    maxMessageBytes: int
+    methods: list[str]
+    """The methods that can be called now."""
+
+
+ChangeKind: TypeAlias = Literal["changed", "created", "deleted"]
+
+
+class SessionChange(TypedDict):
+    kind: ChangeKind
+    sessionId: SessionId
+
+
+class Changes(TypedDict):
+    """What has happened since the last notification. Each session is named once."""
+
+    changes: list[SessionChange]
+    overflowed: bool
+    """The client fell so far behind that earlier changes are missing. It should list the sessions again."""
+
+
+class StoredConfig(TypedDict):
+    """A config as it is stored. An imported one may lack a field or hold a wrong value in it; `session/switch`
+    returns the checked form.
+    """
+
+    approval: NotRequired[Any]
+    baseUrl: NotRequired[Any]
+    maxSteps: NotRequired[Any]
+    model: NotRequired[Any]
+    provider: NotRequired[Any]
+    sandbox: NotRequired[Any]
+    settings: NotRequired[Any]
+
+
+class Checkpoint(TypedDict):
+    config: NotRequired[StoredConfig | None]
+    """Null leaves the config as it is on a restore."""
+    createdAt: Time
+    entryId: NotRequired[EntryId | None]
+    """The last entry of its branch; null if that was empty."""
+    name: str
+    """Unique within its session."""
+    windowStart: NotRequired[int | None]
+    """Where its window starts, if that does not follow from its branch's anchors."""
+
+
+class CheckpointResult(TypedDict):
+    checkpoint: Checkpoint
+
+
+class CheckpointsResult(TypedDict):
+    checkpoints: list[Checkpoint]
+    """Oldest first."""
+
+
+ConfigField: TypeAlias = Literal["provider", "model", "approval", "baseUrl", "maxSteps", "sandbox", "settings"]
+
+Content: TypeAlias = str | list[Block]
+
+Dimension: TypeAlias = Literal["day", "project", "model", "agent"]
+
+Role: TypeAlias = Literal["user", "assistant", "system", "developer"]
+
+Usd: TypeAlias = float
+
+
+class Usage(TypedDict):
+    """What one model request used."""
+
+    cacheReadTokens: NotRequired[int | None]
+    cacheWriteTokens: NotRequired[int | None]
+    costUsd: NotRequired[Usd | None]
+    """If absent, the cost is estimated from list prices."""
+    inputTokens: NotRequired[int | None]
+    """Input tokens, without the cached ones."""
+    model: NotRequired[str | None]
+    """The model that answered, if it may differ from the session's."""
+    outputTokens: NotRequired[int | None]
+
+
+class MessageEntry(TypedDict):
+    content: Content
+    kind: Literal["message"]
+    role: Role
+    synthetic: NotRequired[bool]
+    """No person wrote it: injected context, a command's output, a subagent's task."""
+    at: NotRequired[Time | None]
+    """When it happened. An append fills in the current time."""
+    excluded: NotRequired[bool]
+    """Kept in the history, but left out of every window."""
+    id: NotRequired[EntryId | None]
+    """Generated if absent. Give one to make a retry safe."""
+    meta: NotRequired[Any]
+    """The caller's own data, kept exactly."""
+    usage: NotRequired[Usage | None]
+
+
+class ToolCallEntry(TypedDict):
+    callId: str
+    input: Any
+    kind: Literal["toolCall"]
+    name: str
+    at: NotRequired[Time | None]
+    """When it happened. An append fills in the current time."""
+    excluded: NotRequired[bool]
+    """Kept in the history, but left out of every window."""
+    id: NotRequired[EntryId | None]
+    """Generated if absent. Give one to make a retry safe."""
+    meta: NotRequired[Any]
+    """The caller's own data, kept exactly."""
+    usage: NotRequired[Usage | None]
+
+
+class ToolResultEntry(TypedDict):
+    callId: str
+    content: Content
+    isError: NotRequired[bool | None]
+    kind: Literal["toolResult"]
+    at: NotRequired[Time | None]
+    """When it happened. An append fills in the current time."""
+    excluded: NotRequired[bool]
+    """Kept in the history, but left out of every window."""
+    id: NotRequired[EntryId | None]
+    """Generated if absent. Give one to make a retry safe."""
+    meta: NotRequired[Any]
+    """The caller's own data, kept exactly."""
+    usage: NotRequired[Usage | None]
+
+
+class AnchorEntry(TypedDict):
+    anchorType: str
+    content: Content
+    kind: Literal["anchor"]
+    keepFrom: NotRequired[EntryId]
+    """This entry and all after it stay."""
+    keep: NotRequired[list[EntryId]]
+    """These entries stay, in this order. The anchor's own id places its summary."""
+    at: NotRequired[Time | None]
+    """When it happened. An append fills in the current time."""
+    excluded: NotRequired[bool]
+    """Kept in the history, but left out of every window."""
+    id: NotRequired[EntryId | None]
+    """Generated if absent. Give one to make a retry safe."""
+    meta: NotRequired[Any]
+    """The caller's own data, kept exactly."""
+    usage: NotRequired[Usage | None]
+
+
+class EventEntry(TypedDict):
+    data: NotRequired[Any]
+    kind: Literal["event"]
+    name: str
+    at: NotRequired[Time | None]
+    """When it happened. An append fills in the current time."""
+    excluded: NotRequired[bool]
+    """Kept in the history, but left out of every window."""
+    id: NotRequired[EntryId | None]
+    """Generated if absent. Give one to make a retry safe."""
+    meta: NotRequired[Any]
+    """The caller's own data, kept exactly."""
+    usage: NotRequired[Usage | None]
+
+
+Entry: TypeAlias = MessageEntry | ToolCallEntry | ToolResultEntry | AnchorEntry | EventEntry
+
+EncodedEntry: TypeAlias = Entry
+
+
+class EntriesResult(TypedDict):
+    entries: list[EncodedEntry]
+    """The active branch, oldest first."""
+    nextCursor: NotRequired[str | None]
+
+
+class EntryIdHolder(TypedDict):
+    entryId: EntryId
+    sessionId: SessionId
+
+
+class AttributeHolder(TypedDict):
+    attribute: str
+    sessionId: SessionId
+
+
+class SourceHolder(TypedDict):
+    source: str
+    sessionId: SessionId
+
+
+Holder: TypeAlias = EntryIdHolder | AttributeHolder | SourceHolder
+
+
+class EraseResult(TypedDict):
+    alsoIn: list[Holder]
+    """What else holds the secret, and is still there."""
+    sessionIds: list[SessionId]
+    """The sessions that had the entry: the one named, and the forks that share it."""
+    sourcesDropped: list[SessionId]
+    """The sessions whose kept sources are gone, so that they no longer go back to their agent byte for byte."""
+
+
+ErrorKind: TypeAlias = Literal[
+    "methodNotFound",
+    "cancelled",
+    "notFound",
+    "importFailed",
+    "exportFailed",
+    "tooLarge",
+    "parseError",
+    "invalidRequest",
+    "invalidParams",
+    "notInitialized",
+    "internal",
+    "invalidConfig",
+    "consentRequired",
+    "missingBinding",
+    "conflict",
+    "storage",
+]
+
+
+class FieldProblem(TypedDict):
+    """One field at fault."""
+
+    field: str
+    message: str
+
+
+class FileProblem(TypedDict):
+    line: NotRequired[int | None]
+    """Counted from 1."""
+    message: str
+    path: str
+
+
+ImportStatus: TypeAlias = Literal["created", "unchanged", "extended", "forked"]
+
+
+class Imported(TypedDict):
+    format: str
+    nativeId: str
+    """The session's id in the file that it came from."""
+    sessionId: SessionId
+    status: ImportStatus
+    subagents: int
+    unknownRecords: NotRequired[dict[str, int]]
+    """How many records of each unknown type were seen. They are kept in the source."""
+
+
+class Skipped(TypedDict):
+    path: str
+    reason: str
+
+
+class ErrorData(TypedDict):
+    """The `data` of every error."""
+
+    kind: ErrorKind
+    problems: NotRequired[list[FieldProblem] | list[FileProblem]]
+    backfill: NotRequired[BackfillReport | None]
+    """Present if `backfill` was asked for."""
+    sessions: NotRequired[list[Imported]]
+    """The sessions that are in the store now. Subagents are counted with their parent."""
+    skipped: NotRequired[list[Skipped]]
+    head: NotRequired[Hash]
+    """The session's actual head."""
+
+
+class Redaction(TypedDict):
+    """Credentials of one kind that were masked in one place."""
+
+    count: int
+    entryId: NotRequired[EntryId | None]
+    field: str
+    """The field of that entry, or else of the session."""
+    rule: str
+    sessionId: SessionId
+    """The stored session that holds them."""
+
+
+class ResumeCommand(TypedDict):
+    """How to go on with an exported session in its agent."""
+
+    commands: list[list[str]]
+    """Each program with its arguments, to be run in order."""
+    cwd: NotRequired[str | None]
+    """The folder to run it in."""
+    shell: str
+    """The same as one line, quoted for a POSIX shell."""
+
+
+class ExportResult(TypedDict):
+    content: NotRequired[str | None]
+    """The file, for an inline export."""
+    files: list[str]
+    """What was written, the main file first."""
+    losses: list[str]
+    """What the format could not hold."""
+    nativeId: NotRequired[str | None]
+    """For an agent's format: the id under which that agent knows the session."""
+    redactions: NotRequired[list[Redaction] | None]
+    """With `redact`: what was masked, and where."""
+    resume: NotRequired[ResumeCommand | None]
+
+
+class ForkOrigin(TypedDict):
+    """The session that a fork came from."""
+
+    entryId: NotRequired[EntryId | None]
+    """The last entry that both share, if that is known."""
+    sessionId: SessionId
+
+
+Format: TypeAlias = Literal[
+    "bundle",
+    "claude-code",
+    "codex",
+    "gemini-cli",
+    "pi",
+    "agentkit",
+    "bobbit",
+    "cleveragents",
+    "opencode",
+    "markdown",
+    "html",
+]
+
+
+class MatchRange(TypedDict):
+    """A match within a snippet, counted in Unicode code points. `end` is exclusive."""
+
+    end: int
+    start: int
+
+
+Speaker: TypeAlias = Literal["user", "assistant", "tool", "system"]
+
+
+class Hit(TypedDict):
+    at: NotRequired[Time | None]
+    displayTitle: NotRequired[str | None]
+    entryId: EntryId
+    matches: list[MatchRange]
+    parentSessionId: NotRequired[SessionId | None]
+    """Set if the session is a subagent."""
+    role: Speaker
+    sessionId: SessionId
+    snippet: str
+    """Plain text on one line, around the first match. `…` marks a cut."""
+
+
+class HostProvider(TypedDict):
+    canResume: NotRequired[bool | None]
+    """False adds a warning to each switch to this provider."""
+    id: str
+    models: NotRequired[list[str] | None]
+    """If any are given, no other model is accepted."""
+
+
+class Host(TypedDict):
+    """What the host can run. Every restored config is checked against it."""
+
+    envPrefix: NotRequired[str | None]
+    """Starts the name of each variable in a switch's `env`. The default is `THREADKEEP_`."""
+    maxApproval: NotRequired[Approval | None]
+    maxSandbox: NotRequired[Sandbox | None]
+    providers: NotRequired[list[HostProvider] | None]
+    """If any are given, they replace the built-in list."""
+
+
+class ImportReport(TypedDict):
+    backfill: NotRequired[BackfillReport | None]
+    """Present if `backfill` was asked for."""
+    problems: list[FileProblem]
+    """Damage that was bridged, and in a failed import whatever could not be read."""
+    sessions: list[Imported]
+    """The sessions that are in the store now. Subagents are counted with their parent."""
+    skipped: list[Skipped]
+
+
+class ProgramInfo(TypedDict):
+    name: str
+    version: NotRequired[str | None]
+
+
+class InitializeResult(TypedDict):
+    capabilities: Capabilities
+    lastSessionId: NotRequired[SessionId | None]
+    """The session that this client last switched to in this workspace. It is offered, not made active."""
+    protocolVersion: int
+    serverInfo: ProgramInfo
+
+
+class Totals(TypedDict):
+    """A sum of usage."""
+
+    cacheReadTokens: int
+    cacheWriteTokens: int
+    costEstimated: NotRequired[bool]
+    """Some of the cost was estimated from list prices."""
+    costIncomplete: NotRequired[bool]
+    """Some tokens have no known price, so the true cost is higher."""
+    costUsd: NotRequired[float | None]
+    """Null if tokens were used and none of them has a known price."""
+    inputTokens: int
+    """Input tokens, without the cached ones."""
+    outputTokens: int
+
+
+class Origin(TypedDict):
+    """Where an imported session was written."""
+
+    format: str
+    nativeId: str
+
+
+class Plan(TypedDict):
+    """A plan that the session works on."""
+
+    phase: NotRequired[str | None]
+    planId: str
+    state: NotRequired[str | None]
+
+
+class Session(TypedDict):
+    """A session without its entries. It holds no local state, so every copy of it reads the same."""
+
+    archived: bool
+    bindings: Bindings
+    config: NotRequired[StoredConfig | None]
+    createdAt: Time
+    cwd: NotRequired[str | None]
+    displayTitle: NotRequired[str | None]
+    """What to call it in a list: `title`, else the agent's own title, else the first prompt's start."""
+    entryCount: int
+    """How many entries the active branch has."""
+    forkedFrom: NotRequired[ForkOrigin | None]
+    head: Hash
+    """The hash of the log's last record. Two copies with the same head have the same log."""
+    inheritedUsage: NotRequired[Totals | None]
+    """For a fork: what its copied history had used."""
+    metadata: NotRequired[Any]
+    origin: NotRequired[Origin | None]
+    parentSessionId: NotRequired[SessionId | None]
+    """For a subagent: the session that started it."""
+    persona: NotRequired[str | None]
+    plans: list[Plan]
+    preview: NotRequired[str | None]
+    """The start of the latest message."""
+    promptCount: int
+    """How many messages a person sent, on any branch."""
+    redacted: NotRequired[bool]
+    """It came from a redacted export, so masks stand for its credentials."""
+    sessionId: SessionId
+    tags: list[str]
+    title: NotRequired[str | None]
+    """The title that a person gave."""
+    trashedAt: NotRequired[Time | None]
+    """When it was deleted, if it is in the trash."""
+    updatedAt: Time
+    usage: Totals
+    """What this session used itself."""
+
+
+class ListResult(TypedDict):
+    nextCursor: NotRequired[str | None]
+    sessions: list[Session]
+    """Last used first, as of the first page."""
+
+
+class Media(TypedDict):
+    """An image or a file, by value or by reference."""
+
+    data: NotRequired[str | None]
+    """The bytes, in base64."""
+    mimeType: NotRequired[str | None]
+    name: NotRequired[str | None]
+    uri: NotRequired[str | None]
+
+
+class Member(TypedDict):
+    """Somebody whom sessions are bound to, such as a staff member."""
+
+    cwd: NotRequired[str | None]
+    id: str
+    """The binding's value."""
+    name: str
+    worktree: NotRequired[str | None]
+
+
+class Overrides(TypedDict):
+    """Repairs to a stored config. An absent field stays, and null clears it."""
+
+    approval: NotRequired[Approval | None]
+    baseUrl: NotRequired[str | None]
+    maxSteps: NotRequired[int | None]
+    model: NotRequired[str | None]
+    provider: NotRequired[str | None]
+    sandbox: NotRequired[Sandbox | None]
+    settings: NotRequired[Any]
+
+
+class Relocated(TypedDict):
+    cwd: str
+    """Its new folder."""
+    sessionId: SessionId
+
+
+class RelocateResult(TypedDict):
+    sessions: list[Relocated]
+
+
+class Removed(TypedDict):
+    displayTitle: NotRequired[str | None]
+    sessionId: SessionId
+    updatedAt: Time
+
+
+class RemovalResult(TypedDict):
+    freedBytes: int
+    """How much smaller the database has become."""
+    sessions: list[Removed]
+    """What was removed, or in a preview would be. Subagents go with their parent."""
+
+
+RepairKind: TypeAlias = Literal[
+    "interruptedCall",
+    "strayResult",
+    "movedResult",
+    "emptyBlock",
+    "droppedReasoning",
+    "movedReasoning",
+    "renamedCall",
+    "wrappedInput",
+    "replacedMedia",
+    "addedPrompt",
+]
+
+
+class Repair(TypedDict):
+    """A way in which a replay differs from the log."""
+
+    entryId: NotRequired[EntryId | None]
+    kind: RepairKind
+
+
+WarningKind: TypeAlias = Literal["approvalLoosened", "sandboxLoosened", "folderMissing", "cannotResume"]
+
+
+class Warning(TypedDict):
+    """Something that a frontend should show, though the call succeeded."""
+
+    kind: WarningKind
+    message: str
+
+
+class WindowPage(TypedDict):
+    """A page of the entries that a model gets on resume."""
+
+    entries: list[EncodedEntry]
+    nextCursor: NotRequired[str | None]
+    windowStart: int
+    """The position in `session/entries` of the window's earliest entry."""
+
+
+class RewindResult(TypedDict):
+    session: Session
+    warnings: list[Warning]
+    window: WindowPage
+    """The window's first page."""
+
+
+SearchOrder: TypeAlias = Literal["relevance", "recency"]
+
+
+class SearchResult(TypedDict):
+    hits: list[Hit]
+    nextCursor: NotRequired[str | None]
+
+
+class SessionResult(TypedDict):
+    session: Session
+
+
+Shelf: TypeAlias = Literal["active", "archived", "trashed"]
+
+
+class SpaceResult(TypedDict):
+    """What the parts leave of `totalBytes` is tables and their indexes."""
+
+    entryBytes: int
+    """Compressed. A long string that an entry shares with a source counts in both."""
+    freeBytes: int
+    """Unused, and given back by a purge."""
+    path: str
+    searchIndexBytes: int
+    sessions: int
+    """Subagents and the trash included."""
+    sourceBytes: int
+    totalBytes: int
+
+
+class StoreProblem(TypedDict):
+    message: str
+    sessionId: NotRequired[SessionId | None]
+    """Null for the file as a whole."""
+
+
+class SwitchResult(TypedDict):
+    config: Config
+    env: dict[str, str]
+    """The session's id and bindings, as variables for the agent's process."""
+    session: Session
+    warnings: list[Warning]
+    window: WindowPage
+    """The window's first page."""
+
+
+class Thinking(TypedDict):
+    """A model's reasoning."""
+
+    id: NotRequired[str | None]
+    """The provider's id for this reasoning, where it needs that back."""
+    provider: NotRequired[str | None]
+    """Who issued `signature`."""
+    redacted: NotRequired[bool]
+    """The provider withheld the text, and `signature` holds it encrypted."""
+    signature: NotRequired[str | None]
+    """Opaque data that only `provider` can check: a signature, or encrypted reasoning."""
+    text: str
+
+
+class UsageGroup(TypedDict):
+    """A key is null if it is not grouped by, or not known."""
+
+    agent: NotRequired[str | None]
+    day: NotRequired[str | None]
+    model: NotRequired[str | None]
+    project: NotRequired[str | None]
+    usage: Totals
+
+
+class TotalsResult(TypedDict):
+    groups: list[UsageGroup]
+    """In the order of their keys."""
+    total: Totals
+
+
+class UpkeepResult(TypedDict):
+    problems: list[StoreProblem]
+    """What is wrong. After a rebuild it is what that could not repair."""
+    sessions: int
+    """How many sessions were gone through, subagents included."""
+
+
+class WindowResult(TypedDict):
+    """What a model gets on resume: `entries`, or with a `format`, `messages` and `repairs`."""
+
+    entries: NotRequired[list[EncodedEntry] | None]
+    """Present unless a `format` was given."""
+    messages: NotRequired[list[Any] | None]
+    """With a `format`: the request's `messages`, its `input` for `openai-responses`, or A2A Messages."""
+    nextCursor: NotRequired[str | None]
+    repairs: NotRequired[list[Repair] | None]
+    """With a `format`: how the messages differ from the stored log."""
+    request: NotRequired[Any]
+    """With an A2A format: a request whose message holds a transcript. Add the next prompt to its parts."""
+    system: NotRequired[list[Any] | None]
+    """With `anthropic-messages`: the request's `system` blocks."""
+    task: NotRequired[Any]
+    """With an A2A format: a Task whose `history` is `messages`."""
+    windowStart: int
+    """The position in `session/entries` of the window's earliest entry."""
+
+
+class CheckpointCreateParams(TypedDict):
+    name: str
+    session_id: SessionId
+    window_start: NotRequired[int | None]
+    """Where its window starts, if not where the session's does now."""
+
+
+class CheckpointDeleteParams(TypedDict):
+    name: str
+    session_id: SessionId
+
+
+class CheckpointListParams(TypedDict):
+    session_id: SessionId
+
+
+class CheckpointRestoreParams(TypedDict):
+    name: str
+    session_id: SessionId
+    accept: NotRequired[list[ConfigField] | None]
+    expected_head: NotRequired[Hash | None]
+    overrides: NotRequired[Overrides | None]
+    """As in `session/switch`."""
+
+
+class ProjectRelocateParams(TypedDict):
+    from_: str
+    """The old folder, however it is spelled. Sessions in folders below it move too."""
+    to: str
+    dry_run: NotRequired[bool | None]
+    """Answer, but change nothing."""
+
+
+class SessionAppendParams(TypedDict):
+    entries: list[Entry]
+    session_id: SessionId
+    expected_head: NotRequired[Hash | None]
+    """Refuse with `conflict` unless this is the session's head. A pure retry is not refused."""
+
+
+class SessionArchiveParams(TypedDict):
+    session_id: SessionId
+    archived: NotRequired[bool | None]
+    """False brings it back into the lists. The default is true."""
+
+
+class SessionBackfillParams(TypedDict):
+    binding: str
+    """The binding's name, such as `staffId`."""
+    registry: list[Member]
+    """A session gets a member's id if its title is that member's name and its worktree or folder is that member's."""
+    dry_run: NotRequired[bool | None]
+    """Answer, but change nothing."""
+
+
+class SessionBranchesParams(TypedDict):
+    session_id: SessionId
+    cursor: NotRequired[str | None]
+    limit: NotRequired[int | None]
+    """The default is 100."""
+
+
+class SessionCreateParams(TypedDict):
+    bindings: NotRequired[Bindings | None]
+    config: NotRequired[Config | None]
+    cwd: NotRequired[str | None]
+    """The project's folder."""
+    metadata: NotRequired[Any]
+    """The caller's own data, kept exactly."""
+    parent_session_id: NotRequired[SessionId | None]
+    """Makes it a subagent of that session."""
+    persona: NotRequired[str | None]
+    plans: NotRequired[list[Plan] | None]
+    session_id: NotRequired[SessionId | None]
+    """Generated if absent."""
+    tags: NotRequired[list[str] | None]
+    title: NotRequired[str | None]
+
+
+class SessionDeleteParams(TypedDict):
+    session_id: SessionId
+
+
+class SessionEntriesParams(TypedDict):
+    session_id: SessionId
+    cursor: NotRequired[str | None]
+    from_end: NotRequired[bool | None]
+    """Start with the last page, and go backwards. Each page is still oldest first."""
+    limit: NotRequired[int | None]
+    """By default, as many as fit on a page."""
+
+
+class SessionEraseParams(TypedDict):
+    entry_id: EntryId
+    session_id: SessionId
+    secret: NotRequired[str | None]
+    """The secret, to look for elsewhere; kept sources that hold it are dropped. By default the entry's texts, and
+    the words in them that look like keys, are looked for, and sources that hold them are only named.
+    """
+
+
+class SessionExcludeParams(TypedDict):
+    entry_ids: list[EntryId]
+    session_id: SessionId
+    excluded: NotRequired[bool | None]
+    """False puts them back. The default is true."""
+
+
+class SessionExportParams(TypedDict):
+    session_id: SessionId
+    cwd: NotRequired[str | None]
+    """For an agent's format: the project folder to resume in, if not the session's own."""
+    format: NotRequired[Format | None]
+    """The default is `bundle`."""
+    inline: NotRequired[bool | None]
+    """Return the file as `content`, instead of writing it to `path`."""
+    overwrite: NotRequired[bool | None]
+    """Replace files that exist."""
+    path: NotRequired[str | None]
+    """The file to write. For an agent's format it is a home folder, and files land where that agent looks."""
+    redact: NotRequired[bool | None]
+    """Mask common credentials in the export. This is best effort, and the store keeps them."""
+
+
+class SessionForkParams(TypedDict):
+    session_id: SessionId
+    at_entry_id: NotRequired[EntryId | None]
+    """The fork's last entry, on any branch. It gets the window and config as of that entry. By default it is the
+    session as it is now.
+    """
+    new_session_id: NotRequired[SessionId | None]
+    """The fork's id. Generated if absent."""
+    title: NotRequired[str | None]
+    """By default, the original's."""
+
+
+class SessionGetParams(TypedDict):
+    session_id: SessionId
+
+
+class SessionImportParams(TypedDict):
+    backfill: NotRequired[bool | None]
+    """Fill in bobbit sessions' missing `staffId` from the `staff.json` beside them, as `session/backfill` does."""
+    content: NotRequired[str | None]
+    """The text of a bundle, instead of `path`."""
+    format: NotRequired[Format | None]
+    """Take only this format. By default each file's is detected from its content."""
+    only: NotRequired[SessionId | None]
+    """Take only the session with this id or native id, with its subagents."""
+    path: NotRequired[str | None]
+    """A file, another Threadkeep database or a backup, or a folder to search. In a home folder only the agents'
+    session folders are searched.
+    """
+    strict: NotRequired[bool | None]
+    """Refuse a damaged session instead of bridging the damage."""
+
+
+class SessionListParams(TypedDict):
+    agent: NotRequired[str | None]
+    """The format that the session was imported from."""
+    before: NotRequired[Time | None]
+    """`updatedAt` is earlier than this."""
+    binding: NotRequired[BindingFilter | None]
+    cursor: NotRequired[str | None]
+    cwd: NotRequired[str | None]
+    """The project's folder, however it is spelled."""
+    limit: NotRequired[int | None]
+    """The default is 100."""
+    parent_session_id: NotRequired[SessionId | None]
+    """This session's subagents, instead of the top-level sessions."""
+    persona: NotRequired[str | None]
+    plan_id: NotRequired[str | None]
+    provider: NotRequired[str | None]
+    shelves: NotRequired[list[Shelf] | None]
+    """The default is `['active']`."""
+    since: NotRequired[Time | None]
+    """`updatedAt` is this or later."""
+    tag: NotRequired[str | None]
+    title: NotRequired[str | None]
+    """A part of `displayTitle`, in any case."""
+
+
+class SessionPatchParams(TypedDict):
+    session_id: SessionId
+    bindings: NotRequired[Bindings | None]
+    config: NotRequired[Config | None]
+    cwd: NotRequired[str | None]
+    metadata: NotRequired[Any]
+    persona: NotRequired[str | None]
+    plans: NotRequired[list[Plan] | None]
+    tags: NotRequired[list[str] | None]
+    title: NotRequired[str | None]
+
+
+class SessionPruneParams(TypedDict):
+    before: Time
+    """Sessions that were last updated before this time, with their subagents."""
+    confirm: NotRequired[bool | None]
+    """Without it, this is a preview that changes nothing."""
+    cwd: NotRequired[str | None]
+    shelves: NotRequired[list[Shelf] | None]
+    """By default, all but the archive, which is where a user puts what is to be kept."""
+
+
+class SessionPurgeParams(TypedDict):
+    session_id: NotRequired[SessionId | None]
+    """A session in the trash. By default, all of them."""
+
+
+class SessionRewindParams(TypedDict):
+    entry_id: EntryId | None
+    """The entry to end with, on any branch. Null goes back to before the first."""
+    session_id: SessionId
+    accept: NotRequired[list[ConfigField] | None]
+    expected_head: NotRequired[Hash | None]
+    keep_config: NotRequired[bool | None]
+    """Keep the present config, instead of going back to that of the entry."""
+    overrides: NotRequired[Overrides | None]
+    """As in `session/switch`."""
+
+
+class SessionSearchParams(TypedDict):
+    query: str
+    """Words that must all occur in an entry. `'a phrase'` and `prefix*` work, and nothing else is syntax."""
+    agent: NotRequired[str | None]
+    """The format that the session was imported from."""
+    before: NotRequired[Time | None]
+    cursor: NotRequired[str | None]
+    cwd: NotRequired[str | None]
+    limit: NotRequired[int | None]
+    """The default is 20."""
+    order: NotRequired[SearchOrder | None]
+    """The default is `relevance`."""
+    role: NotRequired[Speaker | None]
+    session_id: NotRequired[SessionId | None]
+    """Only this session and its subagents."""
+    since: NotRequired[Time | None]
+    """Only entries from this time on."""
+
+
+class SessionSwitchParams(TypedDict):
+    session_id: SessionId
+    accept: NotRequired[list[ConfigField] | None]
+    """The fields to whose values the user consents."""
+    dry_run: NotRequired[bool | None]
+    """Check and answer, but change nothing."""
+    expected_head: NotRequired[Hash | None]
+    """Refuse with `conflict` unless this is the session's head."""
+    overrides: NotRequired[Overrides | None]
+    """Repairs to the stored config. They are checked too, and recorded in the log."""
+    require_bindings: NotRequired[list[str] | None]
+    """Refuse with `missingBinding` unless the session has these bindings."""
+
+
+class SessionUndeleteParams(TypedDict):
+    session_id: SessionId
+
+
+class SessionWindowParams(TypedDict):
+    session_id: SessionId
+    cursor: NotRequired[str | None]
+    format: NotRequired[ApiFormat | None]
+    """Give `messages` that this API accepts, in place of `entries`."""
+    provider: NotRequired[str | None]
+    """With `format`: whose signed reasoning may be sent. By default, the format's vendor."""
+    window_start: NotRequired[int | None]
+    """Start at this position of `session/entries`, from 0 to `entryCount`, whatever the anchors say."""
+
+
+class StoreBackupParams(TypedDict):
+    path: str
+    overwrite: NotRequired[bool | None]
+    """Replace a file that exists."""
+
+
+class UsageTotalsParams(TypedDict):
+    agent: NotRequired[str | None]
+    before: NotRequired[Time | None]
+    cwd: NotRequired[str | None]
+    group_by: NotRequired[list[Dimension] | None]
+    """One group for each combination of these that occurs."""
+    since: NotRequired[Time | None]
+    """Usage is kept by quarter of an hour, so this and `before` are widened to whole ones."""
+    time_zone: NotRequired[str | None]
+    """An IANA name such as `Europe/Paris`, for where days begin. The default is UTC."""
