@@ -9,10 +9,8 @@ from typing import Any
 
 from ._calls import Params
 from ._failures import RpcError, SidecarError
-from .errors import BY_KIND, TooLargeError
+from .errors import BY_KIND
 
-MAX_DEPTH = 128
-MAX_MESSAGE_BYTES = 64 << 20
 EXIT_SECONDS = 5
 
 _ids = itertools.count(1)
@@ -24,13 +22,6 @@ def _encode(message: Params) -> bytes:
     return text.encode(errors="backslashreplace")
 
 
-def _nests_deeper(value: object, depth: int) -> bool:
-    if not isinstance(value, dict | list | tuple):
-        return False
-    children = value.values() if isinstance(value, dict) else value
-    return depth == 0 or any(_nests_deeper(child, depth - 1) for child in children)
-
-
 class Request:
     """A call, encoded once so that a retry sends the same bytes."""
 
@@ -40,13 +31,8 @@ class Request:
         self.sent = False
         self.withdrawn = False
         self.reply: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
-        message = {"id": self.id, "method": method, "params": dict(params)}
-        # The sidecar refuses these without reading their id, so its error could not be matched to the call.
-        if _nests_deeper(message, MAX_DEPTH):
-            raise TooLargeError(f"{method} nests more than {MAX_DEPTH} deep; flatten it", 1008, {"kind": "tooLarge"})
-        self.body = _encode(message)
-        if len(self.body) > MAX_MESSAGE_BYTES:
-            raise TooLargeError(f"{method} is larger than 64 MiB; send it in parts", 1008, {"kind": "tooLarge"})
+        # The id goes first, so that the sidecar can name it even when it refuses the message as too large.
+        self.body = _encode({"id": self.id, "method": method, "params": dict(params)})
 
 
 class Connection:
