@@ -1,0 +1,172 @@
+-- The :Threadkeep command.
+
+local config = require('threadkeep.config')
+local protocol = require('threadkeep.protocol')
+local sidecar = require('threadkeep.sidecar')
+local switch = require('threadkeep.switch')
+local text = require('threadkeep.text')
+local transcript = require('threadkeep.transcript')
+local transfer = require('threadkeep.transfer')
+local ui = require('threadkeep.ui')
+
+local SEARCH_HITS = 200
+
+local M = {}
+
+---@class threadkeep.Subcommand
+---@field keys? string[] The names that it takes as `name=value`. All other words make up its argument.
+---@field needs? string What its argument is, if that is required.
+---@field run fun(argument: string?, named: table<string, string>, bang: boolean)
+
+---@type table<string, threadkeep.Subcommand>
+local subcommands = {}
+
+subcommands.switch = {
+  keys = { 'cwd', 'provider', 'model', 'approval', 'sandbox', 'baseUrl', 'maxSteps' },
+  run = function(session_id, named)
+    local overrides = vim.tbl_extend('force', named, { maxSteps = tonumber(named.maxSteps) })
+    overrides.cwd = nil
+    ui.with_session(session_id, named.cwd, function(chosen)
+      switch(chosen, overrides)
+    end)
+  end,
+}
+
+subcommands.last = {
+  run = function()
+    local function resume(active)
+      local last = type(active.sessionId) == 'string' and active.sessionId or sidecar.info.lastSessionId
+      if type(last) ~= 'string' then
+        return ui.notify('No session has been active in this folder.')
+      end
+      switch(last)
+    end
+    sidecar.request('session/active', nil, ui.or_report(resume))
+  end,
+}
+
+subcommands.create = {
+  keys = { 'persona' },
+  run = function(title, named)
+    local function create(session_config)
+      local params = { title = title, persona = named.persona, cwd = vim.fn.getcwd(), config = session_config }
+      local function activate(result)
+        switch(result.session.sessionId)
+      end
+      sidecar.request('session/create', params, ui.or_report(activate))
+    end
+    if config.options.config then
+      return create(config.options.config)
+    end
+    vim.ui.input({ prompt = 'provider/model: ' }, function(answer)
+      if answer then
+        local provider, model = answer:match('^([^/]*)/?(.*)$')
+        create({ provider = provider, model = model, approval = 'interactive' })
+      end
+    end)
+  end,
+}
+
+subcommands.view = {
+  keys = { 'cwd' },
+  run = function(session_id, named)
+    ui.with_session(session_id, named.cwd, transcript.open)
+  end,
+}
+
+subcommands.search = {
+  needs = 'some words',
+  run = function(query)
+    local function label(hit)
+      return ('%s · %s: %s'):format(text.title(hit), hit.role, text.line(hit.snippet))
+    end
+    local function offer(result)
+      local prompt = type(result.nextCursor) == 'string' and ('The best %d matches'):format(#result.hits) or 'Matches'
+      ui.pick(result.hits, { prompt = prompt, kind = 'threadkeep.hit', format_item = label }, function(hit)
+        transcript.open(hit.sessionId, hit.entryId)
+      end)
+    end
+    sidecar.request('session/search', { query = query, limit = SEARCH_HITS }, ui.or_report(offer))
+  end,
+}
+
+subcommands.export = {
+  keys = { 'format', 'redact', 'session' },
+  needs = 'a path',
+  run = function(path, named, bang)
+    local at_hand = named.session or vim.b.threadkeep_session or (sidecar.active and sidecar.active.session.sessionId)
+    -- Any other spelling goes to the sidecar to be refused, so that a typo cannot leave secrets in.
+    local redact = vim.F.if_nil(({ ['true'] = true, ['false'] = false })[named.redact], named.redact)
+    ui.with_session(at_hand, nil, function(chosen)
+      transfer.export({ sessionId = chosen, path = path, format = named.format, redact = redact, overwrite = bang })
+    end)
+  end,
+}
+
+subcommands.import = {
+  keys = { 'format' },
+  needs = 'a path',
+  run = function(path, named)
+    transfer.import({ path = path, format = named.format })
+  end,
+}
+
+subcommands.cancel = { run = transfer.cancel }
+
+---@return string[]
+local function names()
+  return vim.fn.sort(vim.tbl_keys(subcommands))
+end
+
+---@param words string[]
+---@param bang boolean
+function M.run(words, bang)
+  local name = words[1] or 'switch'
+  local subcommand = subcommands[name]
+  if not subcommand then
+    return ui.notify(
+      ('Unknown command %s. Use one of: %s'):format(name, table.concat(names(), ', ')),
+      vim.log.levels.ERROR
+    )
+  end
+  local rest, named = {}, {}
+  for _, word in ipairs(vim.list_slice(words, 2)) do
+    local key, value = word:match('^(%a+)=(.*)$')
+    if vim.list_contains(subcommand.keys or {}, key) then
+      named[key] = value
+    elseif key and subcommand.needs == 'a path' then
+      local message = '%s has no option %s. If that is a path, start it with ./'
+      return ui.notify(message:format(name, key), vim.log.levels.ERROR)
+    else
+      table.insert(rest, word)
+    end
+  end
+  if subcommand.needs and #rest == 0 then
+    return ui.notify(('%s needs %s.'):format(name, subcommand.needs), vim.log.levels.ERROR)
+  end
+  subcommand.run(rest[1] and table.concat(rest, ' '), named, bang)
+end
+
+---@param lead string The word that is being typed.
+---@param line string
+---@return string[]
+function M.complete(lead, line)
+  local subcommand = subcommands[line:match('^%s*%S+%s+(%S+)%s')]
+  local candidates = subcommand and {} or names()
+  for _, key in ipairs(subcommand and subcommand.keys or {}) do
+    for _, value in ipairs(key == 'format' and vim.startswith(lead, 'format=') and protocol.formats or { '' }) do
+      table.insert(candidates, key .. '=' .. value)
+    end
+  end
+  candidates = vim.tbl_filter(function(candidate)
+    return vim.startswith(candidate, lead)
+  end, candidates)
+  if subcommand and subcommand.needs == 'a path' then
+    for _, path in ipairs(vim.fn.getcompletion(lead, 'file')) do
+      table.insert(candidates, vim.fn.escape(path, ' \\'))
+    end
+  end
+  return candidates
+end
+
+return M

@@ -1,0 +1,499 @@
+-- Generated from protocol/openrpc.json by scripts/generate.lua. Do not edit.
+
+---@class threadkeep.ActiveSession
+---@field config? threadkeep.Config|vim.NIL
+---@field sessionId? threadkeep.SessionId|vim.NIL
+
+---@class threadkeep.Ambiguous
+---@field candidates string[]
+---@field sessionId threadkeep.SessionId
+
+---@alias threadkeep.ApiFormat "anthropic-messages"|"openai-responses"|"openai-chat"|"a2a-1.0"|"a2a-0.3"
+
+---@class threadkeep.AppendResult
+---@field entryIds threadkeep.EntryId[]
+---@field head threadkeep.Hash
+
+---@alias threadkeep.Approval "interactive"|"auto"|"yolo"
+
+---@class threadkeep.BackfillReport
+---@field ambiguous threadkeep.Ambiguous[]
+---@field repaired threadkeep.Repaired[]
+
+---@class threadkeep.BackupResult
+---@field bytes integer
+---@field path string
+
+---@class threadkeep.BindingFilter
+---@field name string
+---@field value? string|vim.NIL
+
+---@alias threadkeep.Bindings table<string, string>
+
+---@class threadkeep.Block
+---@field data? string|vim.NIL
+---@field id? string|vim.NIL
+---@field mimeType? string|vim.NIL
+---@field name? string|vim.NIL
+---@field provider? string|vim.NIL
+---@field redacted? boolean
+---@field signature? string|vim.NIL
+---@field text? string
+---@field type? "text"|"thinking"|"image"|"file"
+---@field uri? string|vim.NIL
+
+---@class threadkeep.Branch
+---@field active boolean
+---@field at? threadkeep.Time|vim.NIL
+---@field branchPoint? threadkeep.EntryId|vim.NIL
+---@field entryCount integer
+---@field entryId threadkeep.EntryId
+---@field preview string
+
+---@class threadkeep.BranchesResult
+---@field branches threadkeep.Branch[]
+---@field nextCursor? string|vim.NIL
+
+---@class threadkeep.Capabilities
+---@field maxMessageBytes integer
+---@field methods string[]
+
+---@alias threadkeep.ChangeKind "changed"|"created"|"deleted"
+
+---@class threadkeep.Changes
+---@field changes threadkeep.SessionChange[]
+---@field overflowed boolean
+
+---@class threadkeep.Checkpoint
+---@field config? threadkeep.StoredConfig|vim.NIL
+---@field createdAt threadkeep.Time
+---@field entryId? threadkeep.EntryId|vim.NIL
+---@field name string
+---@field windowStart? integer|vim.NIL
+
+---@class threadkeep.CheckpointResult
+---@field checkpoint threadkeep.Checkpoint
+
+---@class threadkeep.CheckpointsResult
+---@field checkpoints threadkeep.Checkpoint[]
+
+---@class threadkeep.Config
+---@field approval threadkeep.Approval
+---@field baseUrl? string|vim.NIL
+---@field maxSteps? integer|vim.NIL
+---@field model string
+---@field provider string
+---@field sandbox? threadkeep.Sandbox|vim.NIL
+---@field settings? any
+
+---@alias threadkeep.ConfigField "provider"|"model"|"approval"|"baseUrl"|"maxSteps"|"sandbox"|"settings"
+
+---@alias threadkeep.Content string|threadkeep.Block[]
+
+---@alias threadkeep.Dimension "day"|"project"|"model"|"agent"
+
+---@alias threadkeep.EncodedEntry threadkeep.Entry
+
+---@class threadkeep.EntriesResult
+---@field entries threadkeep.EncodedEntry[]
+---@field nextCursor? string|vim.NIL
+
+---@class threadkeep.Entry
+---@field anchorType? string
+---@field at? threadkeep.Time|vim.NIL
+---@field callId? string
+---@field content? threadkeep.Content
+---@field data? any
+---@field excluded? boolean
+---@field id? threadkeep.EntryId|vim.NIL
+---@field input? any
+---@field isError? boolean|vim.NIL
+---@field keep? threadkeep.EntryId[]
+---@field keepFrom? threadkeep.EntryId
+---@field kind? "message"|"toolCall"|"toolResult"|"anchor"|"event"
+---@field meta? any
+---@field name? string
+---@field role? threadkeep.Role
+---@field synthetic? boolean
+---@field usage? threadkeep.Usage|vim.NIL
+
+---@alias threadkeep.EntryId string
+
+---@class threadkeep.EraseResult
+---@field alsoIn threadkeep.Holder[]
+---@field sessionIds threadkeep.SessionId[]
+---@field sourcesDropped threadkeep.SessionId[]
+
+---@class threadkeep.ErrorData
+---@field backfill? threadkeep.BackfillReport|vim.NIL
+---@field head? threadkeep.Hash
+---@field kind threadkeep.ErrorKind
+---@field problems? threadkeep.FieldProblem[]|threadkeep.FileProblem[]
+---@field sessions? threadkeep.Imported[]
+---@field skipped? threadkeep.Skipped[]
+
+---@alias threadkeep.ErrorKind "methodNotFound"|"cancelled"|"notFound"|"importFailed"|"exportFailed"|"tooLarge"|"parseError"|"invalidRequest"|"invalidParams"|"notInitialized"|"internal"|"invalidConfig"|"consentRequired"|"missingBinding"|"conflict"|"storage"
+
+---@class threadkeep.ExportResult
+---@field content? string|vim.NIL
+---@field files string[]
+---@field losses string[]
+---@field nativeId? string|vim.NIL
+---@field redactions? threadkeep.Redaction[]|vim.NIL
+---@field resume? threadkeep.ResumeCommand|vim.NIL
+
+---@class threadkeep.FieldProblem
+---@field field string
+---@field message string
+
+---@class threadkeep.FileProblem
+---@field line? integer|vim.NIL
+---@field message string
+---@field path string
+
+---@class threadkeep.ForkOrigin
+---@field entryId? threadkeep.EntryId|vim.NIL
+---@field sessionId threadkeep.SessionId
+
+---@alias threadkeep.Format "bundle"|"claude-code"|"codex"|"gemini-cli"|"pi"|"agentkit"|"bobbit"|"cleveragents"|"opencode"|"markdown"|"html"
+
+---@alias threadkeep.Hash string
+
+---@class threadkeep.Hit
+---@field at? threadkeep.Time|vim.NIL
+---@field displayTitle? string|vim.NIL
+---@field entryId threadkeep.EntryId
+---@field matches threadkeep.MatchRange[]
+---@field parentSessionId? threadkeep.SessionId|vim.NIL
+---@field role threadkeep.Speaker
+---@field sessionId threadkeep.SessionId
+---@field snippet string
+
+---@class threadkeep.Holder
+---@field attribute? string
+---@field entryId? threadkeep.EntryId
+---@field sessionId threadkeep.SessionId
+---@field source? string
+
+---@class threadkeep.Host
+---@field envPrefix? string|vim.NIL
+---@field maxApproval? threadkeep.Approval|vim.NIL
+---@field maxSandbox? threadkeep.Sandbox|vim.NIL
+---@field providers? threadkeep.HostProvider[]|vim.NIL
+
+---@class threadkeep.HostProvider
+---@field canResume? boolean|vim.NIL
+---@field id string
+---@field models? string[]|vim.NIL
+
+---@class threadkeep.ImportReport
+---@field backfill? threadkeep.BackfillReport|vim.NIL
+---@field problems threadkeep.FileProblem[]
+---@field sessions threadkeep.Imported[]
+---@field skipped threadkeep.Skipped[]
+
+---@alias threadkeep.ImportStatus "created"|"unchanged"|"extended"|"forked"
+
+---@class threadkeep.Imported
+---@field format string
+---@field nativeId string
+---@field sessionId threadkeep.SessionId
+---@field status threadkeep.ImportStatus
+---@field subagents integer
+---@field unknownRecords? table<string, integer>
+
+---@class threadkeep.InitializeResult
+---@field capabilities threadkeep.Capabilities
+---@field lastSessionId? threadkeep.SessionId|vim.NIL
+---@field protocolVersion integer
+---@field serverInfo threadkeep.ProgramInfo
+
+---@class threadkeep.ListResult
+---@field nextCursor? string|vim.NIL
+---@field sessions threadkeep.Session[]
+
+---@class threadkeep.MatchRange
+---@field end integer
+---@field start integer
+
+---@class threadkeep.Media
+---@field data? string|vim.NIL
+---@field mimeType? string|vim.NIL
+---@field name? string|vim.NIL
+---@field uri? string|vim.NIL
+
+---@class threadkeep.Member
+---@field cwd? string|vim.NIL
+---@field id string
+---@field name string
+---@field worktree? string|vim.NIL
+
+---@class threadkeep.Origin
+---@field format string
+---@field nativeId string
+
+---@class threadkeep.Overrides
+---@field approval? threadkeep.Approval|vim.NIL
+---@field baseUrl? string|vim.NIL
+---@field maxSteps? integer|vim.NIL
+---@field model? string|vim.NIL
+---@field provider? string|vim.NIL
+---@field sandbox? threadkeep.Sandbox|vim.NIL
+---@field settings? any
+
+---@class threadkeep.Plan
+---@field phase? string|vim.NIL
+---@field planId string
+---@field state? string|vim.NIL
+
+---@class threadkeep.ProgramInfo
+---@field name string
+---@field version? string|vim.NIL
+
+---@class threadkeep.Redaction
+---@field count integer
+---@field entryId? threadkeep.EntryId|vim.NIL
+---@field field string
+---@field rule string
+---@field sessionId threadkeep.SessionId
+
+---@class threadkeep.RelocateResult
+---@field sessions threadkeep.Relocated[]
+
+---@class threadkeep.Relocated
+---@field cwd string
+---@field sessionId threadkeep.SessionId
+
+---@class threadkeep.RemovalResult
+---@field freedBytes integer
+---@field sessions threadkeep.Removed[]
+
+---@class threadkeep.Removed
+---@field displayTitle? string|vim.NIL
+---@field sessionId threadkeep.SessionId
+---@field updatedAt threadkeep.Time
+
+---@class threadkeep.Repair
+---@field entryId? threadkeep.EntryId|vim.NIL
+---@field kind threadkeep.RepairKind
+
+---@alias threadkeep.RepairKind "interruptedCall"|"strayResult"|"movedResult"|"emptyBlock"|"droppedReasoning"|"movedReasoning"|"renamedCall"|"wrappedInput"|"replacedMedia"|"addedPrompt"
+
+---@class threadkeep.Repaired
+---@field sessionId threadkeep.SessionId
+---@field value string
+
+---@class threadkeep.ResumeCommand
+---@field commands string[][]
+---@field cwd? string|vim.NIL
+---@field shell string
+
+---@class threadkeep.RewindResult
+---@field session threadkeep.Session
+---@field warnings threadkeep.Warning[]
+---@field window threadkeep.WindowPage
+
+---@alias threadkeep.Role "user"|"assistant"|"system"|"developer"
+
+---@alias threadkeep.Sandbox "readOnly"|"workspaceWrite"|"fullAccess"
+
+---@alias threadkeep.SearchOrder "relevance"|"recency"
+
+---@class threadkeep.SearchResult
+---@field hits threadkeep.Hit[]
+---@field nextCursor? string|vim.NIL
+
+---@class threadkeep.Session
+---@field archived boolean
+---@field bindings threadkeep.Bindings
+---@field config? threadkeep.StoredConfig|vim.NIL
+---@field createdAt threadkeep.Time
+---@field cwd? string|vim.NIL
+---@field displayTitle? string|vim.NIL
+---@field entryCount integer
+---@field forkedFrom? threadkeep.ForkOrigin|vim.NIL
+---@field head threadkeep.Hash
+---@field inheritedUsage? threadkeep.Totals|vim.NIL
+---@field metadata? any
+---@field origin? threadkeep.Origin|vim.NIL
+---@field parentSessionId? threadkeep.SessionId|vim.NIL
+---@field persona? string|vim.NIL
+---@field plans threadkeep.Plan[]
+---@field preview? string|vim.NIL
+---@field promptCount integer
+---@field redacted? boolean
+---@field sessionId threadkeep.SessionId
+---@field tags string[]
+---@field title? string|vim.NIL
+---@field trashedAt? threadkeep.Time|vim.NIL
+---@field updatedAt threadkeep.Time
+---@field usage threadkeep.Totals
+
+---@class threadkeep.SessionChange
+---@field kind threadkeep.ChangeKind
+---@field sessionId threadkeep.SessionId
+
+---@alias threadkeep.SessionId string
+
+---@class threadkeep.SessionResult
+---@field session threadkeep.Session
+
+---@alias threadkeep.Shelf "active"|"archived"|"trashed"
+
+---@class threadkeep.Skipped
+---@field path string
+---@field reason string
+
+---@class threadkeep.SpaceResult
+---@field entryBytes integer
+---@field freeBytes integer
+---@field path string
+---@field searchIndexBytes integer
+---@field sessions integer
+---@field sourceBytes integer
+---@field totalBytes integer
+
+---@alias threadkeep.Speaker "user"|"assistant"|"tool"|"system"
+
+---@class threadkeep.StoreProblem
+---@field message string
+---@field sessionId? threadkeep.SessionId|vim.NIL
+
+---@class threadkeep.StoredConfig
+---@field approval? any
+---@field baseUrl? any
+---@field maxSteps? any
+---@field model? any
+---@field provider? any
+---@field sandbox? any
+---@field settings? any
+
+---@class threadkeep.SwitchResult
+---@field config threadkeep.Config
+---@field env table<string, string>
+---@field session threadkeep.Session
+---@field warnings threadkeep.Warning[]
+---@field window threadkeep.WindowPage
+
+---@class threadkeep.Thinking
+---@field id? string|vim.NIL
+---@field provider? string|vim.NIL
+---@field redacted? boolean
+---@field signature? string|vim.NIL
+---@field text string
+
+---@alias threadkeep.Time string
+
+---@class threadkeep.Totals
+---@field cacheReadTokens integer
+---@field cacheWriteTokens integer
+---@field costEstimated? boolean
+---@field costIncomplete? boolean
+---@field costUsd? number|vim.NIL
+---@field inputTokens integer
+---@field outputTokens integer
+
+---@class threadkeep.TotalsResult
+---@field groups threadkeep.UsageGroup[]
+---@field total threadkeep.Totals
+
+---@class threadkeep.UpkeepResult
+---@field problems threadkeep.StoreProblem[]
+---@field sessions integer
+
+---@class threadkeep.Usage
+---@field cacheReadTokens? integer|vim.NIL
+---@field cacheWriteTokens? integer|vim.NIL
+---@field costUsd? threadkeep.Usd|vim.NIL
+---@field inputTokens? integer|vim.NIL
+---@field model? string|vim.NIL
+---@field outputTokens? integer|vim.NIL
+
+---@class threadkeep.UsageGroup
+---@field agent? string|vim.NIL
+---@field day? string|vim.NIL
+---@field model? string|vim.NIL
+---@field project? string|vim.NIL
+---@field usage threadkeep.Totals
+
+---@alias threadkeep.Usd number
+
+---@class threadkeep.Warning
+---@field kind threadkeep.WarningKind
+---@field message string
+
+---@alias threadkeep.WarningKind "approvalLoosened"|"sandboxLoosened"|"folderMissing"|"cannotResume"
+
+---@class threadkeep.WindowPage
+---@field entries threadkeep.EncodedEntry[]
+---@field nextCursor? string|vim.NIL
+---@field windowStart integer
+
+---@class threadkeep.WindowResult
+---@field entries? threadkeep.EncodedEntry[]|vim.NIL
+---@field messages? any[]|vim.NIL
+---@field nextCursor? string|vim.NIL
+---@field repairs? threadkeep.Repair[]|vim.NIL
+---@field request? any
+---@field system? any[]|vim.NIL
+---@field task? any
+---@field windowStart integer
+
+---@alias threadkeep.Method
+---| '$/cancelRequest' # Cancels a waiting or long call.
+---| 'checkpoint/create' # Names the session's present state.
+---| 'checkpoint/delete' # Forgets a checkpoint's name.
+---| 'checkpoint/list' # Lists a session's checkpoints.
+---| 'checkpoint/restore' # Restores a branch, window and config.
+---| 'exit' # Ends the process, with status 0 if `shutdown` came first.
+---| 'initialize' # Opens the database. It must come first.
+---| 'initialized' # Accepted for LSP clients, and not required.
+---| 'project/relocate' # Moves a project's sessions to its new folder.
+---| 'rpc.discover' # Gives the OpenRPC document.
+---| 'session/active' # Names the active session.
+---| 'session/append' # Adds entries, all or none, durably before the reply.
+---| 'session/archive' # Hides a session from lists, but not from search.
+---| 'session/backfill' # Fills in a missing binding from a registry.
+---| 'session/branches' # Lists the ends of a session's branches.
+---| 'session/create' # Creates a session, without making it active.
+---| 'session/delete' # Moves a session and its subagents to the trash.
+---| 'session/entries' # Pages through the active branch.
+---| 'session/erase' # Removes an entry's text from the database's files.
+---| 'session/exclude' # Takes entries out of the window, or puts them back.
+---| 'session/export' # Writes a session with its subagents.
+---| 'session/fork' # Copies a session up to an entry.
+---| 'session/get' # Describes a session.
+---| 'session/import' # Reads sessions from a file or a folder.
+---| 'session/list' # Lists sessions, last used first.
+---| 'session/patch' # Changes a session's config or attributes.
+---| 'session/prune' # Previews the removal of old sessions, or carries it out.
+---| 'session/purge' # Removes sessions in the trash for good.
+---| 'session/rewind' # Goes back to an entry, or over to another branch.
+---| 'session/search' # Finds entries by their text, in all sessions.
+---| 'session/subscribe' # Starts `session/changed` notifications.
+---| 'session/switch' # Checks a session's config and makes it active.
+---| 'session/undelete' # Brings a session back from the trash.
+---| 'session/unsubscribe' # Ends them.
+---| 'session/window' # Gives what a model gets on resume.
+---| 'shutdown' # Waits for running calls. Only `exit` may follow.
+---| 'store/backup' # Copies the database while it is in use.
+---| 'store/rebuild' # Derives all that can be derived anew.
+---| 'store/space' # Says what takes up space.
+---| 'store/verify' # Checks the file, the hash chains and all that is derived.
+---| 'usage/totals' # Sums tokens and cost.
+
+return {
+  formats = {
+    'bundle',
+    'claude-code',
+    'codex',
+    'gemini-cli',
+    'pi',
+    'agentkit',
+    'bobbit',
+    'cleveragents',
+    'opencode',
+    'markdown',
+    'html',
+  },
+}

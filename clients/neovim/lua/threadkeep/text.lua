@@ -1,0 +1,37 @@
+-- Makes stored text fit to show.
+
+local M = {}
+
+---Gives one line without control characters, or the fallback if `value` is null or absent.
+---@param value any
+---@param fallback string?
+---@return string
+function M.line(value, fallback)
+  return type(value) == 'string' and (value:gsub('%c', ' ')) or fallback or ''
+end
+
+---@param session threadkeep.Session|threadkeep.Hit
+---@return string
+function M.title(session)
+  return M.line(session.displayTitle, 'Untitled')
+end
+
+---Describes a field's problem or a file's.
+---@param problem threadkeep.FieldProblem|threadkeep.FileProblem
+---@return string
+function M.problem(problem)
+  local line = type(problem.line) == 'number' and ':' .. problem.line or ''
+  return M.line(('%s%s: %s'):format(problem.field or problem.path, line, problem.message))
+end
+
+---@param err threadkeep.Error
+---@return string
+function M.error(err)
+  local lines = { M.line(err.message) }
+  for _, problem in ipairs(vim.tbl_get(err, 'data', 'problems') or {}) do
+    table.insert(lines, '- ' .. M.problem(problem))
+  end
+  return table.concat(lines, '\n')
+end
+
+return M

@@ -1,0 +1,73 @@
+-- Export and import, with their progress and their reports.
+
+local config = require('threadkeep.config')
+local sidecar = require('threadkeep.sidecar')
+local text = require('threadkeep.text')
+local ui = require('threadkeep.ui')
+
+local M = {}
+
+---@type table<table, fun()>
+local running = {}
+
+---@param method threadkeep.Method
+---@param params table
+---@param callback threadkeep.Callback
+local function run(method, params, callback)
+  params.path = config.absolute(params.path)
+  running[params] = sidecar.request(method, params, function(err, result)
+    running[params] = nil
+    callback(err, result)
+  end, function(step)
+    if step.percentage then
+      vim.api.nvim_echo({ { ('%s: %d%%'):format(method, step.percentage) } }, false, {})
+    end
+  end)
+end
+
+---@param params table The params of `session/export`.
+function M.export(params)
+  ---@param result threadkeep.ExportResult
+  local function report(result)
+    local lines = { 'Exported to ' .. text.line(result.files[1]) }
+    for _, loss in ipairs(result.losses) do
+      table.insert(lines, '- lost: ' .. text.line(loss))
+    end
+    if type(result.resume) == 'table' then
+      table.insert(lines, 'Resume it with: ' .. text.line(result.resume.shell))
+    end
+    ui.notify(table.concat(lines, '\n'))
+  end
+  run('session/export', params, ui.or_report(report))
+end
+
+---@param params table The params of `session/import`.
+function M.import(params)
+  run('session/import', params, function(err, result)
+    -- A failed import carries its report too, since some sessions may have gone in.
+    local report = err and err.data or result
+    local counts, lines = {}, { err and text.line(err.message) or 'Imported ' .. text.line(params.path) }
+    for _, session in ipairs(report.sessions or {}) do
+      counts[session.status] = (counts[session.status] or 0) + 1
+    end
+    for status, count in vim.spairs(counts) do
+      table.insert(lines, ('- %d %s'):format(count, status))
+    end
+    for _, problem in ipairs(report.problems or {}) do
+      table.insert(lines, '- ' .. text.problem(problem))
+    end
+    for _, skipped in ipairs(report.skipped or {}) do
+      table.insert(lines, text.line(('- skipped %s: %s'):format(skipped.path, skipped.reason)))
+    end
+    ui.notify(table.concat(lines, '\n'), vim.log.levels[err and 'ERROR' or #report.problems > 0 and 'WARN' or 'INFO'])
+  end)
+end
+
+---Stops the exports and imports that are running.
+function M.cancel()
+  for _, cancel in pairs(running) do
+    cancel()
+  end
+end
+
+return M

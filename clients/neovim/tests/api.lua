@@ -1,0 +1,150 @@
+local t = require('tests.support')
+
+local tests = {}
+
+local function activate(fields)
+  t.seed('s', fields)
+  t.call('session/switch', { sessionId = 's' })
+  return require('threadkeep')
+end
+
+local function status()
+  local format = "%{%v:lua.require'threadkeep'.statusline()%}"
+  return vim.api.nvim_eval_statusline(format, { maxwidth = 200 }).str
+end
+
+tests["the README's example runs"] = function()
+  local plugin = vim.fs.dirname(vim.fs.dirname(vim.api.nvim_get_runtime_file('plugin/threadkeep.lua', false)[1]))
+  assert(loadstring(table.concat(vim.fn.readfile(plugin .. '/README.md'), '\n'):match('```lua\n(.-)```')))()
+  vim.cmd('Threadkeep create Cart')
+  t.equal({ t.message(), t.message() }, { 'Switched to Cart', 'gpt-5 gets 0 messages' })
+  t.contains(vim.api.nvim_eval_statusline(vim.o.statusline, {}).str, 'Cart (gpt-5)')
+end
+
+tests['the status line keeps a title as text, and follows a rename'] = function()
+  t.equal(status(), '')
+  t.equal(t.sidecar_pid(), nil)
+  activate({ title = '100% %{1+1} %#Error# %{%2+2%} %=' })
+  t.equal(status(), '100% %{1+1} %#Error# %{%2+2%} %= (gpt-5)')
+  t.call(
+    'session/patch',
+    { sessionId = 's', title = 'New', config = vim.tbl_extend('force', t.config, { model = 'o3' }) }
+  )
+  t.eventually(function()
+    return status() == 'New (o3)'
+  end)
+end
+
+tests['the window is whole, over several pages'] = function()
+  local threadkeep = activate()
+  local long = ('x'):rep(3 * 2 ^ 20)
+  local messages =
+    { { role = 'user', content = { { type = 'text', text = long } } }, { role = 'assistant', content = long } }
+  for _, message in ipairs(messages) do
+    threadkeep.append({ vim.tbl_extend('force', message, { kind = 'message' }) })
+  end
+  local _, window = t.await(threadkeep.window, 'openai-chat')
+  assert(vim.deep_equal(window.messages, messages))
+end
+
+tests['a call that the sidecar cannot read is still answered'] = function()
+  local threadkeep = activate()
+  local function refusal(data)
+    local err = t.await(threadkeep.append, { { kind = 'event', name = 'probe', data = data } })
+    return err and err.data.kind
+  end
+  for _, bytes in ipairs({ '\255', '\192\128', '\237\160\128', '\244\144\128\128', 'cut \226\130' }) do
+    t.equal(refusal(bytes), 'parseError')
+  end
+  local deep = {}
+  for _ = 1, 200 do
+    deep = { deep }
+  end
+  t.equal(refusal(deep), 'tooLarge')
+  t.equal(refusal(('x'):rep(2 ^ 26)), 'tooLarge')
+  t.equal(refusal(print), 'invalidParams')
+  t.equal(refusal(('é\0€😀 '):rep(100000)), nil)
+end
+
+tests['only a real switch is announced'] = function()
+  local announced = {}
+  vim.api.nvim_create_autocmd('User', {
+    pattern = 'ThreadkeepSwitched',
+    callback = function(event)
+      table.insert(announced, event.data.env)
+    end,
+  })
+  activate({ bindings = { staffId = '7' } })
+  t.seed('other')
+  t.call('session/switch', { sessionId = 'other', dryRun = true })
+  t.equal(announced, { { THREADKEEP_SESSION_ID = 's', THREADKEEP_STAFF_ID = '7' } })
+  t.equal(t.active_id(), 's')
+end
+
+tests['a killed sidecar comes back with its session, and only appends are repeated'] = function()
+  local threadkeep = activate()
+  local pid = t.sidecar_pid()
+  vim.uv.kill(pid, 'sigstop')
+  threadkeep.append({ t.prompt('one') })
+  threadkeep.append({ t.prompt('two') })
+  local err = t.await(function(callback)
+    threadkeep.request('session/fork', { sessionId = 's' }, callback)
+    vim.uv.kill(pid, 'sigkill')
+  end)
+  t.equal(err.data.kind, 'outcomeUnknown')
+  t.equal(t.call('session/active').sessionId, 's')
+  local _, window = t.await(threadkeep.window, nil)
+  t.equal({ #window.entries, window.entries[1].content, window.entries[2].content }, { 2, 'one', 'two' })
+  t.equal(#t.call('session/list').sessions, 1)
+end
+
+tests['restarts are bounded'] = function()
+  local threadkeep = require('threadkeep')
+  threadkeep.setup({ binary = 'false' })
+  local kinds = {}
+  for attempt = 1, 5 do
+    kinds[attempt] = t.await(threadkeep.request, 'session/list', {}).data.kind
+  end
+  t.equal(kinds, { 'outcomeUnknown', 'outcomeUnknown', 'outcomeUnknown', 'outcomeUnknown', 'unavailable' })
+end
+
+tests['a database that cannot be opened is the error of the first call'] = function()
+  local threadkeep = require('threadkeep')
+  threadkeep.setup({ db = '.' })
+  t.equal(t.await(threadkeep.request, 'session/list', {}).data.kind, 'storage')
+end
+
+tests['without an active session, append says so'] = function()
+  t.equal(t.await(require('threadkeep').append, { t.prompt('Hello') }).data.kind, 'notFound')
+end
+
+tests['a long call reports progress, and its callback hears of a cancellation'] = function()
+  local threadkeep = require('threadkeep')
+  t.seed('long', nil, vim.fn['repeat']({ { kind = 'event', name = ('x'):rep(100) } }, 20000))
+  local path = t.call('session/export', { sessionId = 'long', path = vim.fs.abspath('long.jsonl') }).files[1]
+  threadkeep.setup({ db = 'other.db' })
+  local err = t.await(function(callback)
+    local cancel
+    cancel = threadkeep.request('session/import', { path = path }, callback, function()
+      cancel()
+    end)
+  end)
+  t.equal(err.data.kind, 'cancelled')
+  vim.cmd('Threadkeep import long.jsonl')
+  vim.cmd('Threadkeep cancel')
+  t.equal(t.message('ERROR'), 'The call was cancelled.')
+  t.equal(t.call('session/list').sessions, {})
+end
+
+tests['leaving Neovim saves what was sent and ends the sidecar'] = function()
+  local threadkeep = activate()
+  local pid = t.sidecar_pid()
+  threadkeep.append({ t.prompt('Bye') })
+  vim.api.nvim_exec_autocmds('VimLeavePre', {})
+  t.eventually(function()
+    return vim.uv.kill(pid, 0) == nil
+  end)
+  t.equal(t.call('session/get', { sessionId = 's' }).session.promptCount, 1)
+end
+
+return tests

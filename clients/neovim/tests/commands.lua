@@ -1,0 +1,200 @@
+local t = require('tests.support')
+
+local tests = {}
+
+local function view(command)
+  vim.cmd(command)
+  t.eventually(function()
+    return vim.b.threadkeep_session ~= nil
+  end)
+end
+
+local function import_risky_session()
+  t.seed('risky', { config = { provider = 'openai', model = 'gpt-5', approval = 'yolo' } })
+  local bundle = t.call('session/export', { sessionId = 'risky', inline = true }).content
+  require('threadkeep').setup({ db = 'other.db' })
+  t.call('session/import', { content = bundle })
+end
+
+tests['the picker offers sessions and switches to the chosen one'] = function()
+  vim.cmd('Threadkeep')
+  t.equal(t.message(), 'Sessions: none found')
+  t.seed('old', { title = 'Two\nlines', cwd = vim.fn.getcwd() })
+  t.seed('new', { title = vim.NIL, config = vim.NIL })
+  local function day(id)
+    return t.call('session/get', { sessionId = id }).session.updatedAt:sub(1, 10)
+  end
+  local old = ('Two lines · gpt-5 · %s · %s'):format(day('old'), vim.fn.getcwd())
+  vim.cmd('Threadkeep')
+  local picker = t.picker()
+  t.equal(picker.labels, { 'Untitled · ' .. day('new'), old })
+  picker.choose(2)
+  t.equal(t.message(), 'Switched to Two lines')
+  t.equal(t.active_id(), 'old')
+  vim.cmd('Threadkeep switch cwd=.')
+  t.equal(t.picker().labels, { old })
+end
+
+tests['create asks for a model, and last returns to the session'] = function()
+  rawset(vim.ui, 'input', function(_, on_confirm)
+    on_confirm('openai/org/model')
+  end)
+  vim.cmd('Threadkeep create Fix a=b | now persona=reviewer')
+  t.equal(t.message(), 'Switched to Fix a=b | now')
+  require('threadkeep').stop()
+  t.equal(t.active_id(), nil)
+  vim.cmd('Threadkeep last')
+  t.equal(t.message(), 'Switched to Fix a=b | now')
+  local active = assert(require('threadkeep').active())
+  t.equal({ active.session.persona, active.config.model }, { 'reviewer', 'org/model' })
+end
+
+tests['a refused switch shows every problem, changes nothing, and can be repaired'] = function()
+  t.seed('good')
+  t.seed('bad', { config = { provider = 'anthropic', model = 'claude', approval = 'yolo' } })
+  require('threadkeep').setup({ host = { providers = { { id = 'openai' } }, maxApproval = 'auto' } })
+  t.call('session/switch', { sessionId = 'good' })
+  vim.cmd('Threadkeep switch bad')
+  local refusal = t.message('ERROR')
+  t.contains(refusal, '\n- provider: ')
+  t.contains(refusal, '\n- approval: ')
+  t.equal(t.active_id(), 'good')
+  vim.cmd('Threadkeep switch bad provider=openai approval=auto maxSteps=5')
+  t.equal(t.message(), 'Switched to bad')
+  t.contains(t.message('WARN'), 'auto')
+end
+
+tests['consent is asked for, and may be withheld'] = function()
+  import_risky_session()
+  vim.cmd('Threadkeep switch risky')
+  local question = t.picker()
+  t.contains(question.prompt, 'approval: "yolo"')
+  question.choose(1)
+  t.equal(t.call('session/active').sessionId or vim.NIL, vim.NIL)
+  vim.cmd('Threadkeep switch risky')
+  t.picker().choose(2)
+  t.equal(t.message(), 'Switched to risky')
+end
+
+tests['consent does not cover a session that changed meanwhile'] = function()
+  import_risky_session()
+  vim.cmd('Threadkeep switch risky')
+  local question = t.picker()
+  t.call('session/append', { sessionId = 'risky', entries = { t.prompt('later') } })
+  question.choose(2)
+  t.message('ERROR')
+  t.equal(t.active_id(), nil)
+end
+
+tests['a transcript shows each kind of entry, and follows changes'] = function()
+  local blocks =
+    { { type = 'thinking', text = 'Hm' }, { type = 'text', text = 'a\r\nb\0c' }, { type = 'image', data = 'AA==' } }
+  t.seed('s', nil, {
+    { kind = 'message', role = 'assistant', content = blocks },
+    { kind = 'toolCall', callId = 'c', name = 'grep', input = { pattern = 'cart' } },
+    { kind = 'toolResult', callId = 'c', content = 'no\nmatch', isError = true },
+    { kind = 'anchor', anchorType = 'handoff', content = 'So far' },
+    { kind = 'event', name = 'saved' },
+  })
+  view('Threadkeep view s')
+  local expected = '# s||## assistant||> Hm||a|b\0c||[image]||## call: grep||    {"pattern":"cart"}||'
+    .. '## error||    no|    match||## handoff||So far||## event: saved'
+  t.equal(table.concat(t.lines(), '|'), expected)
+  t.equal(vim.bo.modifiable, false)
+  t.call('session/append', { sessionId = 's', entries = { t.prompt('More') } })
+  t.eventually(function()
+    return table.concat(t.lines(), '|') == expected .. '||## user||More'
+  end)
+  vim.cmd.quit()
+  view('Threadkeep view s')
+end
+
+tests['a modeline in a transcript sets nothing'] = function()
+  vim.o.modeline = true
+  t.seed('s', nil, { t.prompt('vim: set textwidth=13 :') })
+  view('Threadkeep view s')
+  vim.cmd('autocmd User Probe :')
+  vim.cmd('doautocmd User Probe')
+  t.equal(vim.bo.textwidth, 0)
+  -- The same text does take effect once modelines are on.
+  vim.bo.modeline = true
+  vim.cmd('doautocmd User Probe')
+  t.equal(vim.bo.textwidth, 13)
+end
+
+tests['search opens the transcript at the match'] = function()
+  t.seed('s', nil, { t.prompt('first'), t.prompt('the cart is empty') })
+  vim.cmd('Threadkeep search empty cart')
+  local picker = t.picker()
+  t.equal(picker.labels, { 's · user: the cart is empty' })
+  picker.choose(1)
+  t.eventually(function()
+    return vim.fn.getline(vim.fn.line('.') + 2) == 'the cart is empty'
+  end)
+end
+
+tests['an export goes to a literal path, overwrites only with a bang, and imports'] = function()
+  t.seed('s', nil, { t.prompt('Hello') })
+  t.call('session/switch', { sessionId = 's' })
+  vim.fn.mkdir('later')
+  vim.cmd.cd('later')
+  local path = vim.fn.getcwd() .. '/my %$HOME.jsonl'
+  vim.cmd([[Threadkeep export my\ %$HOME.jsonl]])
+  t.equal(t.message(), 'Exported to ' .. path)
+  vim.cmd([[Threadkeep export my\ %$HOME.jsonl]])
+  t.contains(t.message('ERROR'), 'exists')
+  vim.cmd([[Threadkeep! export my\ %$HOME.jsonl]])
+  t.equal(t.message(), 'Exported to ' .. path)
+  require('threadkeep').setup({ db = 'other.db' })
+  vim.cmd([[Threadkeep import my\ %$HOME.jsonl]])
+  t.equal(t.message(), 'Imported ' .. path .. '\n- 1 created')
+end
+
+tests['an export to an agent says how to resume'] = function()
+  t.seed('s', { cwd = vim.fn.getcwd() }, { t.prompt('Hello') })
+  vim.cmd('Threadkeep export ~/agent format=codex session=s redact=true')
+  t.contains(t.message(), 'Resume it with: ')
+end
+
+tests['mistakes are explained'] = function()
+  t.seed('s')
+  for command, explanation in pairs({
+    ['frobnicate'] = 'Unknown command frobnicate',
+    ['export'] = 'export needs a path',
+    ['export out session=s redact=yes'] = 'redact',
+    ['export out session=s redcat=true'] = 'no option redcat',
+    ['import absent.jsonl'] = 'absent.jsonl',
+    ['view nobody'] = 'nobody',
+  }) do
+    vim.cmd('Threadkeep ' .. command)
+    t.contains(t.message('ERROR'), explanation)
+  end
+end
+
+tests['commands, formats and paths are completed'] = function()
+  vim.fn.writefile({}, 'my file')
+  t.equal(vim.fn.getcompletion('Threadkeep s', 'cmdline'), { 'search', 'switch' })
+  t.equal(vim.fn.getcompletion('Threadkeep export format=h', 'cmdline'), { 'format=html' })
+  t.equal(vim.fn.getcompletion('Threadkeep import my', 'cmdline'), { 'my\\ file' })
+end
+
+local function health()
+  vim.cmd('checkhealth threadkeep')
+  t.eventually(function()
+    return vim.bo.filetype == 'checkhealth'
+  end)
+  return table.concat(t.lines(), '\n')
+end
+
+tests['checkhealth names the database'] = function()
+  t.seed('s')
+  t.contains(health(), 'sessions.db (sessions: 1)')
+end
+
+tests['checkhealth says how to install a missing binary'] = function()
+  vim.env.THREADKEEP_BIN = nil
+  vim.env.PATH = vim.fn.getcwd()
+  t.contains(health(), 'cargo install --locked --path .')
+end
+
+return tests
