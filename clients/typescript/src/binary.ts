@@ -1,0 +1,42 @@
+import { accessSync, constants, statSync } from "node:fs";
+import { homedir } from "node:os";
+import { basename, delimiter, isAbsolute, join, resolve } from "node:path";
+import { ThreadkeepError } from "./error.js";
+
+export type Environment = Record<string, string | undefined>;
+
+const INSTALL = "To install it, run `cargo install --locked --path .` in a checkout of the Threadkeep repository.";
+
+/** A binary that was named is never replaced by another, which could be of another version. */
+export function findBinary(option: string | undefined, env: Environment): string {
+  const named = option || env.THREADKEEP_BIN;
+  if (named) {
+    const found = basename(named) === named ? findOnPath(named, env) : [resolve(named)].find(isExecutable);
+    if (found) return found;
+    const source = option ? "" : ", which THREADKEEP_BIN names,";
+    throw new ThreadkeepError("binaryNotFound", `${named}${source} is not an executable file. ${INSTALL}`);
+  }
+  const cargo = join(env.HOME ?? env.USERPROFILE ?? homedir(), ".cargo", "bin");
+  const found = findOnPath("threadkeep", env) ?? findIn([cargo], "threadkeep");
+  if (found) return found;
+  throw new ThreadkeepError("binaryNotFound", `threadkeep is neither on PATH nor in ${cargo}. ${INSTALL}`);
+}
+
+/** The full path of a program. Relative folders are skipped, so that an opened project cannot supply it. */
+export function findOnPath(program: string, env: Environment = process.env): string | undefined {
+  return findIn((env.PATH ?? env.Path ?? "").split(delimiter).filter(isAbsolute), program);
+}
+
+function findIn(folders: string[], program: string): string | undefined {
+  const file = process.platform === "win32" && !program.endsWith(".exe") ? `${program}.exe` : program;
+  return folders.map((folder) => join(folder, file)).find(isExecutable);
+}
+
+function isExecutable(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK);
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
+}

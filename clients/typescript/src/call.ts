@@ -1,0 +1,86 @@
+// One call, which may outlive the sidecar that it was sent to.
+
+import { randomUUID } from "node:crypto";
+import { ThreadkeepError } from "./error.js";
+import type { CallOptions, Params } from "./methods.js";
+import type { Methods } from "./protocol.js";
+
+/** A call that takes the sidecar down with it must not do so for ever. */
+const MAX_SENDS = 3;
+/** Room for what JSON-RPC puts around the params. */
+const ENVELOPE_BYTES = 256;
+
+/** Methods that store nothing. One that is not named here counts as a write, which is the safe mistake. */
+const READS: ReadonlySet<keyof Methods> = new Set([
+  "checkpoint/list",
+  "rpc.discover",
+  "session/active",
+  "session/branches",
+  "session/entries",
+  "session/get",
+  "session/list",
+  "session/search",
+  "session/subscribe",
+  "session/unsubscribe",
+  "session/window",
+  "store/space",
+  "store/verify",
+  "usage/totals",
+] as const);
+
+export class Call {
+  readonly params: Record<string, unknown>;
+  readonly answer: Promise<unknown>;
+  resolve!: (result: unknown) => void;
+  reject!: (error: unknown) => void;
+  sends = 0;
+
+  constructor(
+    readonly method: keyof Methods,
+    params: object,
+    readonly options: CallOptions,
+  ) {
+    // A retry must send the same as the first try, whatever the caller does to its objects meanwhile.
+    this.params = JSON.parse(JSON.stringify(params));
+    if (method === "session/append") giveIds(this.params);
+    this.answer = new Promise((resolve, reject) => {
+      this.resolve = resolve;
+      this.reject = reject;
+    });
+  }
+
+  get bytes(): number {
+    return Buffer.byteLength(JSON.stringify(this.params)) + ENVELOPE_BYTES;
+  }
+
+  get #isRead(): boolean {
+    return READS.has(this.method) || this.params.dryRun === true || this.params.inline === true;
+  }
+
+  /** Whether it may go to a new sidecar. */
+  get canBeSent(): boolean {
+    const isRepeatable = this.#isRead || this.method === "session/append";
+    return !this.options.signal?.aborted && (this.sends === 0 || (isRepeatable && this.sends < MAX_SENDS));
+  }
+
+  /** Fails without an answer. A write that was sent must not look as if nothing had happened. */
+  abandon(cause: ThreadkeepError): void {
+    if (this.sends > 0 && !this.#isRead) {
+      const message = `${this.method} may or may not have taken effect, so check before repeating it: ${cause.message}`;
+      this.reject(new ThreadkeepError("outcomeUnknown", message, { cause }));
+    } else {
+      this.reject(this.options.signal?.aborted ? cancelled() : cause);
+    }
+  }
+}
+
+export function cancelled(): ThreadkeepError {
+  return new ThreadkeepError("cancelled", "the call was cancelled");
+}
+
+/** The sidecar skips an entry whose id it knows. Malformed entries are left for it to refuse. */
+function giveIds({ entries }: Partial<Params<"session/append">>): void {
+  for (const entry of Array.isArray(entries) ? entries : []) {
+    if (entry instanceof Object) entry.id ??= randomUUID();
+  }
+}

@@ -1,0 +1,303 @@
+// The client: one ordered stream of calls, over as many sidecar processes as it takes.
+
+/// <reference lib="esnext.disposable" preserve="true" />
+
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Environment, findBinary } from "./binary.js";
+import { Call, cancelled } from "./call.js";
+import { isThreadkeepError, ThreadkeepError } from "./error.js";
+import type { Arguments, CallOptions, Item, ListMethod, Method, PagedMethod, Params, Result } from "./methods.js";
+import {
+  type ActiveSession,
+  type Changes,
+  type InitializeResult,
+  ITEMS,
+  type Methods,
+  PROTOCOL_VERSION,
+  type SwitchResult,
+} from "./protocol.js";
+import { type Launch, Sidecar } from "./sidecar.js";
+
+const RESTART_WINDOW_MS = 60_000;
+const RESTART_DELAY_MS = 100;
+
+export type Options = Params<"initialize"> & {
+  /** The default is `$THREADKEEP_BIN`, then `threadkeep` on `PATH`, then in `~/.cargo/bin`. */
+  binary?: string | undefined;
+  /** The default is the one that all of the user's clients share. */
+  database?: string | undefined;
+  /** The sidecar's whole environment. The default is `process.env`. */
+  env?: Environment | undefined;
+  /** How many restarts a minute may have before the client gives up. The default is 5. */
+  maxRestarts?: number | undefined;
+  /** Gets each line of the sidecar's stderr. */
+  onLog?: ((line: string) => void) | undefined;
+  onRestart?: ((restart: Restart) => void) | undefined;
+  /** The client has given up, and every call fails from now on. */
+  onFailure?: ((error: ThreadkeepError) => void) | undefined;
+};
+
+export interface Restart {
+  /** How the last sidecar ended. */
+  cause: ThreadkeepError;
+  /** The switch back to the active session, if there was one. */
+  restored?: SwitchResult;
+  /** Why that switch was refused. No session is active then. */
+  refused?: ThreadkeepError;
+}
+
+export class Threadkeep implements AsyncDisposable {
+  readonly #options: Options;
+  readonly #launch: Launch;
+  /** In the order made, which is also the order in which a new sidecar gets them. */
+  readonly #unanswered = new Set<Call>();
+  readonly #listeners = new Set<(changes: Changes) => void>();
+  #sidecar: Sidecar;
+  #server!: InitializeResult;
+  #isReady = false;
+  #restartTimes: number[] = [];
+  /** The switch that would restore the active session. */
+  #active: Params<"session/switch"> | undefined;
+  /** Why no more calls are taken. */
+  #refusal: ThreadkeepError | undefined;
+  #isStopped = false;
+  #closing: Promise<void> | undefined;
+
+  /** Spawns the sidecar and initializes it. */
+  static async start(options: Options): Promise<Threadkeep> {
+    const client = new Threadkeep(options);
+    try {
+      await client.#initialize();
+    } catch (error) {
+      await client.#sidecar.stop();
+      throw error;
+    }
+    client.#serve();
+    return client;
+  }
+
+  private constructor(options: Options) {
+    const env = options.env ?? process.env;
+    this.#options = options;
+    this.#launch = {
+      binary: findBinary(options.binary, env),
+      args: options.database ? ["serve", `--db=${options.database}`] : ["serve"],
+      env,
+      onLog: options.onLog,
+      onChanges: (changes) => this.#announce(changes),
+    };
+    this.#sidecar = new Sidecar(this.#launch);
+  }
+
+  /** What `initialize` answered, with the `lastSessionId` on offer. */
+  get server(): InitializeResult {
+    return this.#server;
+  }
+
+  /** The id of the current sidecar process. */
+  get pid(): number | undefined {
+    return this.#sidecar.pid;
+  }
+
+  /** Calls take effect in the order made, so there is no need to wait for one before the next. */
+  call<M extends Method>(method: M, ...[params, options]: Arguments<M>): Promise<Result<M>> {
+    return this.#call(method, params, options) as Promise<Result<M>>;
+  }
+
+  /** Each page, fetched when it is asked for. */
+  pages<M extends PagedMethod>(method: M, ...[params, options]: Arguments<M>): AsyncGenerator<Result<M>, void> {
+    return this.#pages(method, params, options) as AsyncGenerator<Result<M>, void>;
+  }
+
+  /** Each item of each page. `limit` is the size of a page. */
+  async *items<M extends ListMethod>(method: M, ...[params, options]: Arguments<M>): AsyncGenerator<Item<M>, void> {
+    for await (const page of this.#pages(method, params, options)) {
+      yield* (page as Record<(typeof ITEMS)[M], Item<M>[]>)[ITEMS[method]];
+    }
+  }
+
+  /**
+   * Reports every process's changes, until the returned function is called.
+   * After a restart the listener gets `overflowed`, because it may have missed some.
+   */
+  async subscribe(listener: (changes: Changes) => void): Promise<() => void> {
+    const own = (changes: Changes) => listener(changes);
+    const unsubscribe = () => {
+      if (!this.#listeners.delete(own) || this.#listeners.size > 0) return;
+      // It fails only if the sidecar is gone, and the subscription with it.
+      this.#call("session/unsubscribe").catch(() => {});
+    };
+    this.#listeners.add(own);
+    try {
+      await this.#call("session/subscribe");
+    } catch (error) {
+      unsubscribe();
+      throw error;
+    }
+    return unsubscribe;
+  }
+
+  /** Gives the calls already made `graceMs` to finish, and resolves when the process is gone. */
+  close(graceMs = 5000): Promise<void> {
+    this.#closing ??= this.#close(graceMs);
+    return this.#closing;
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  async #close(graceMs: number): Promise<void> {
+    const closed = new ThreadkeepError("closed", "the client is closed");
+    this.#refusal = closed;
+    this.#listeners.clear();
+    const answers = Promise.allSettled([...this.#unanswered].map((call) => call.answer));
+    await Promise.race([answers, sleep(graceMs, undefined, { ref: false })]);
+    await this.#stop(closed);
+  }
+
+  async #stop(reason: ThreadkeepError): Promise<void> {
+    this.#refusal ??= reason;
+    this.#isStopped = true;
+    await this.#sidecar.stop();
+    for (const call of this.#unanswered) this.#abandon(call, reason);
+  }
+
+  async *#pages(method: Method, params?: object, options?: CallOptions): AsyncGenerator<unknown, void> {
+    for (let next = params; ; ) {
+      const page = (await this.#call(method, next, options)) as { nextCursor?: string | null };
+      const cursor = page.nextCursor;
+      yield page;
+      if (!cursor) return;
+      next = { ...params, cursor };
+    }
+  }
+
+  async #call(method: keyof Methods, params: object = {}, options: CallOptions = {}): Promise<unknown> {
+    if (this.#refusal) throw this.#refusal;
+    if (options.signal?.aborted) throw cancelled();
+    const call = new Call(method, params, options);
+    const limit = this.#server.capabilities.maxMessageBytes;
+    // The sidecar does not parse such a message, so its refusal may not say which call it is for.
+    if (call.bytes > limit) throw new ThreadkeepError("tooLarge", `a call is limited to ${limit} bytes; split it`);
+    // Once it is sent, the sidecar decides whether it is too late to cancel.
+    const withdraw = () => this.#isReady || this.#abandon(call, cancelled());
+    options.signal?.addEventListener("abort", withdraw);
+    this.#unanswered.add(call);
+    this.#keepNodeAlive();
+    if (this.#isReady) void this.#send(call);
+    try {
+      return await call.answer;
+    } finally {
+      options.signal?.removeEventListener("abort", withdraw);
+      this.#keepNodeAlive();
+    }
+  }
+
+  async #send(call: Call): Promise<void> {
+    call.sends += 1;
+    try {
+      const result = await this.#sidecar.request(call.method, call.params, call.options);
+      this.#followActive(call, result);
+      call.resolve(result);
+    } catch (error) {
+      // The restart decides what becomes of it.
+      if (isThreadkeepError(error, "sidecarFailed")) return;
+      call.reject(error);
+    }
+    this.#unanswered.delete(call);
+  }
+
+  #abandon(call: Call, cause: ThreadkeepError): void {
+    this.#unanswered.delete(call);
+    call.abandon(cause);
+  }
+
+  #followActive({ method, params }: Call, result: unknown): void {
+    if (method === "session/switch" && !params.dryRun) {
+      // Overrides and consent are stored by now, and the head moves on.
+      const { sessionId, requireBindings = null } = params as Params<"session/switch">;
+      this.#active = { sessionId, requireBindings };
+    } else if (method === "session/active" && !(result as ActiveSession).sessionId) {
+      this.#active = undefined;
+    } else if (this.#active && (method === "session/delete" || method === "session/prune")) {
+      // Only the sidecar knows whether the active session was among those that went.
+      this.#call("session/active").catch(() => {});
+    }
+  }
+
+  #announce(changes: Changes): void {
+    // A listener that throws must not keep the others from hearing, nor break a restart.
+    for (const listener of this.#listeners) queueMicrotask(() => listener(changes));
+  }
+
+  #keepNodeAlive(): void {
+    this.#sidecar.keepNodeAlive(!this.#isReady || this.#unanswered.size > 0 || this.#listeners.size > 0);
+  }
+
+  async #initialize(): Promise<void> {
+    const { clientInfo, host, workspace } = this.#options;
+    this.#server = (await this.#sidecar.request("initialize", { clientInfo, host, workspace })) as InitializeResult;
+    if (this.#server.protocolVersion !== PROTOCOL_VERSION) {
+      const versions = `speaks protocol ${this.#server.protocolVersion}, and this client ${PROTOCOL_VERSION}`;
+      throw new ThreadkeepError("sidecarFailed", `${this.#launch.binary} ${versions}; update the older one`);
+    }
+  }
+
+  #serve(): void {
+    this.#isReady = true;
+    this.#keepNodeAlive();
+    for (const call of this.#unanswered) void this.#send(call);
+    void this.#sidecar.ended.then((cause) => this.#restart(cause));
+  }
+
+  async #restart(cause: ThreadkeepError): Promise<void> {
+    this.#isReady = false;
+    if (this.#isStopped) return;
+    for (const call of this.#unanswered) if (!call.canBeSent) this.#abandon(call, cause);
+
+    let lastError: unknown = cause;
+    while (this.#mayRestart()) {
+      await sleep(RESTART_DELAY_MS * (this.#restartTimes.length - 1) ** 2);
+      if (this.#isStopped) return;
+      try {
+        const restart = { cause, ...(await this.#respawn()) };
+        if (this.#isStopped) return;
+        this.#serve();
+        queueMicrotask(() => this.#options.onRestart?.(restart));
+        this.#announce({ changes: [], overflowed: true });
+        return;
+      } catch (error) {
+        lastError = error;
+        await this.#sidecar.stop();
+        if (this.#isStopped) return;
+      }
+    }
+    const message = `the sidecar failed too often to be restarted: ${(lastError as Error).message}`;
+    const failure = new ThreadkeepError("sidecarFailed", message, { cause: lastError });
+    await this.#stop(failure);
+    this.#options.onFailure?.(failure);
+  }
+
+  #mayRestart(): boolean {
+    const now = performance.now();
+    this.#restartTimes = [...this.#restartTimes.filter((time) => now - time < RESTART_WINDOW_MS), now];
+    return this.#restartTimes.length <= (this.#options.maxRestarts ?? 5);
+  }
+
+  /** Brings a new process to the state that the last one had. */
+  async #respawn(): Promise<Omit<Restart, "cause">> {
+    this.#sidecar = new Sidecar(this.#launch);
+    await this.#initialize();
+    if (this.#listeners.size > 0) await this.#sidecar.request("session/subscribe", {});
+    if (!this.#active) return {};
+    try {
+      return { restored: (await this.#sidecar.request("session/switch", this.#active)) as SwitchResult };
+    } catch (error) {
+      if (!(error instanceof ThreadkeepError) || error.kind === "sidecarFailed" || error.kind === "storage")
+        throw error;
+      this.#active = undefined;
+      return { refused: error };
+    }
+  }
+}

@@ -1,0 +1,1126 @@
+// Generated from protocol/openrpc.json by `npm run generate`. Do not edit.
+
+export const PROTOCOL_VERSION = 1;
+
+/** The session that this process last switched to. Both fields are null before the first switch. */
+export type ActiveSession = {
+  config?: Config | null;
+  sessionId?: SessionId | null;
+};
+
+export type Ambiguous = {
+  candidates: Array<string>;
+  sessionId: SessionId;
+};
+
+/** An API that a window can be sent to. */
+export type ApiFormat = "anthropic-messages" | "openai-responses" | "openai-chat" | "a2a-1.0" | "a2a-0.3";
+
+export type AppendResult = {
+  /** One for each entry given, in order. */
+  entryIds: Array<EntryId>;
+  head: Hash;
+};
+
+/** How much an agent may do without asking, from strictest to loosest. */
+export type Approval = "interactive" | "auto" | "yolo";
+
+export type BackfillReport = {
+  /** Sessions that several members match. They are left as they are. */
+  ambiguous: Array<Ambiguous>;
+  repaired: Array<Repaired>;
+};
+
+export type BackupResult = {
+  bytes: number;
+  path: string;
+};
+
+export type BindingFilter = {
+  name: string;
+  /** By default, any value will do. */
+  value?: string | null;
+};
+
+/** Names that tie a session to things in its host, such as `staffId`. */
+export type Bindings = Record<string, string>;
+
+/** One piece of content. Keys that its type does not define are kept. */
+export type Block = {
+  text: string;
+  type: "text";
+} | {
+  type: "thinking";
+} & Thinking | {
+  type: "image";
+} & Media | {
+  type: "file";
+} & Media;
+
+export type Branch = {
+  active: boolean;
+  /** The time and the start of its last entry. */
+  at?: Time | null;
+  /** The last entry that it shares with the active branch. */
+  branchPoint?: EntryId | null;
+  entryCount: number;
+  /** Its last entry. Rewind to that to return to the branch. */
+  entryId: EntryId;
+  preview: string;
+};
+
+export type BranchesResult = {
+  /** The one with the latest entry first. */
+  branches: Array<Branch>;
+  nextCursor?: string | null;
+};
+
+export type Capabilities = {
+  maxMessageBytes: number;
+  /** The methods that can be called now. */
+  methods: Array<string>;
+};
+
+export type ChangeKind = "changed" | "created" | "deleted";
+
+/** What has happened since the last notification. Each session is named once. */
+export type Changes = {
+  changes: Array<SessionChange>;
+  /** The client fell so far behind that earlier changes are missing. It should list the sessions again. */
+  overflowed: boolean;
+};
+
+export type Checkpoint = {
+  /** Null leaves the config as it is on a restore. */
+  config?: StoredConfig | null;
+  createdAt: Time;
+  /** The last entry of its branch; null if that was empty. */
+  entryId?: EntryId | null;
+  /** Unique within its session. */
+  name: string;
+  /** Where its window starts, if that does not follow from its branch's anchors. */
+  windowStart?: number | null;
+};
+
+export type CheckpointResult = {
+  checkpoint: Checkpoint;
+};
+
+export type CheckpointsResult = {
+  /** Oldest first. */
+  checkpoints: Array<Checkpoint>;
+};
+
+/** A complete and valid config. */
+export type Config = {
+  approval: Approval;
+  /** An http or https URL without credentials. */
+  baseUrl?: string | null;
+  maxSteps?: number | null;
+  model: string;
+  provider: string;
+  sandbox?: Sandbox | null;
+  /** An object of the host's own settings, kept exactly. Keys and tokens are refused. */
+  settings?: unknown;
+};
+
+/** The name of a config field. */
+export type ConfigField = "provider" | "model" | "approval" | "baseUrl" | "maxSteps" | "sandbox" | "settings";
+
+/** Plain text, or typed blocks. */
+export type Content = string | Array<Block>;
+
+export type Dimension = "day" | "project" | "model" | "agent";
+
+/** An entry in its wire form. A page is made of stored text, without decoding it. */
+export type EncodedEntry = Entry;
+
+export type EntriesResult = {
+  /** The active branch, oldest first. */
+  entries: Array<EncodedEntry>;
+  nextCursor?: string | null;
+};
+
+/** One item of a conversation. */
+export type Entry = ({
+  /** When it happened. An append fills in the current time. */
+  at?: Time | null;
+  /** Kept in the history, but left out of every window. */
+  excluded?: boolean;
+  /** Generated if absent. Give one to make a retry safe. */
+  id?: EntryId | null;
+  /** The caller's own data, kept exactly. */
+  meta?: unknown;
+  usage?: Usage | null;
+} & ({
+  content: Content;
+  kind: "message";
+  role: Role;
+  /** No person wrote it: injected context, a command's output, a subagent's task. */
+  synthetic?: boolean;
+} | {
+  callId: string;
+  input: unknown;
+  kind: "toolCall";
+  name: string;
+} | {
+  callId: string;
+  content: Content;
+  isError?: boolean | null;
+  kind: "toolResult";
+} | ({
+  anchorType: string;
+  content: Content;
+  kind: "anchor";
+} & ({
+  /** This entry and all after it stay. */
+  keepFrom: EntryId;
+} | {
+  /** These entries stay, in this order. The anchor's own id places its summary. */
+  keep: Array<EntryId>;
+} | object)) | {
+  data?: unknown;
+  kind: "event";
+  name: string;
+}));
+
+/** Names an entry within its session: 1 to 256 bytes of text without control characters. */
+export type EntryId = string;
+
+export type EraseResult = {
+  /** What else holds the secret, and is still there. */
+  alsoIn: Array<Holder>;
+  /** The sessions that had the entry: the one named, and the forks that share it. */
+  sessionIds: Array<SessionId>;
+  /** The sessions whose kept sources are gone, so that they no longer go back to their agent byte for byte. */
+  sourcesDropped: Array<SessionId>;
+};
+
+/** The `data` of every error. */
+export type ErrorData = ({
+  kind: ErrorKind;
+} & ({
+  problems: Array<FieldProblem>;
+} | ImportReport | {
+  /** The session's actual head. */
+  head: Hash;
+} | object));
+
+export type ErrorKind = "methodNotFound" | "cancelled" | "notFound" | "importFailed" | "exportFailed" | "tooLarge" | "parseError" | "invalidRequest" | "invalidParams" | "notInitialized" | "internal" | "invalidConfig" | "consentRequired" | "missingBinding" | "conflict" | "storage";
+
+export type ExportResult = {
+  /** The file, for an inline export. */
+  content?: string | null;
+  /** What was written, the main file first. */
+  files: Array<string>;
+  /** What the format could not hold. */
+  losses: Array<string>;
+  /** For an agent's format: the id under which that agent knows the session. */
+  nativeId?: string | null;
+  /** With `redact`: what was masked, and where. */
+  redactions?: Array<Redaction> | null;
+  resume?: ResumeCommand | null;
+};
+
+/** One field at fault. */
+export type FieldProblem = {
+  field: string;
+  message: string;
+};
+
+export type FileProblem = {
+  /** Counted from 1. */
+  line?: number | null;
+  message: string;
+  path: string;
+};
+
+/** The session that a fork came from. */
+export type ForkOrigin = {
+  /** The last entry that both share, if that is known. */
+  entryId?: EntryId | null;
+  sessionId: SessionId;
+};
+
+/** A format that sessions are imported from or exported to. */
+export type Format = "bundle" | "claude-code" | "codex" | "gemini-cli" | "pi" | "agentkit" | "bobbit" | "cleveragents" | "opencode" | "markdown" | "html";
+
+/** A BLAKE3 hash in lower-case hex. */
+export type Hash = string;
+
+export type Hit = {
+  at?: Time | null;
+  displayTitle?: string | null;
+  entryId: EntryId;
+  matches: Array<MatchRange>;
+  /** Set if the session is a subagent. */
+  parentSessionId?: SessionId | null;
+  role: Speaker;
+  sessionId: SessionId;
+  /** Plain text on one line, around the first match. `…` marks a cut. */
+  snippet: string;
+};
+
+export type Holder = ({
+  sessionId: SessionId;
+} & ({
+  entryId: EntryId;
+} | {
+  attribute: string;
+} | {
+  source: string;
+}));
+
+/** What the host can run. Every restored config is checked against it. */
+export type Host = {
+  /** Starts the name of each variable in a switch's `env`. The default is `THREADKEEP_`. */
+  envPrefix?: string | null;
+  maxApproval?: Approval | null;
+  maxSandbox?: Sandbox | null;
+  /** If any are given, they replace the built-in list. */
+  providers?: Array<HostProvider> | null;
+};
+
+export type HostProvider = {
+  /** False adds a warning to each switch to this provider. */
+  canResume?: boolean | null;
+  id: string;
+  /** If any are given, no other model is accepted. */
+  models?: Array<string> | null;
+};
+
+export type ImportReport = {
+  /** Present if `backfill` was asked for. */
+  backfill?: BackfillReport | null;
+  /** Damage that was bridged, and in a failed import whatever could not be read. */
+  problems: Array<FileProblem>;
+  /** The sessions that are in the store now. Subagents are counted with their parent. */
+  sessions: Array<Imported>;
+  skipped: Array<Skipped>;
+};
+
+export type ImportStatus = "created" | "unchanged" | "extended" | "forked";
+
+export type Imported = {
+  format: string;
+  /** The session's id in the file that it came from. */
+  nativeId: string;
+  sessionId: SessionId;
+  status: ImportStatus;
+  subagents: number;
+  /** How many records of each unknown type were seen. They are kept in the source. */
+  unknownRecords?: Record<string, number>;
+};
+
+export type InitializeResult = {
+  capabilities: Capabilities;
+  /** The session that this client last switched to in this workspace. It is offered, not made active. */
+  lastSessionId?: SessionId | null;
+  protocolVersion: number;
+  serverInfo: ProgramInfo;
+};
+
+export type ListResult = {
+  nextCursor?: string | null;
+  /** Last used first, as of the first page. */
+  sessions: Array<Session>;
+};
+
+/** A match within a snippet, counted in Unicode code points. `end` is exclusive. */
+export type MatchRange = {
+  end: number;
+  start: number;
+};
+
+/** An image or a file, by value or by reference. */
+export type Media = {
+  /** The bytes, in base64. */
+  data?: string | null;
+  mimeType?: string | null;
+  name?: string | null;
+  uri?: string | null;
+};
+
+/** Somebody whom sessions are bound to, such as a staff member. */
+export type Member = {
+  cwd?: string | null;
+  /** The binding's value. */
+  id: string;
+  name: string;
+  worktree?: string | null;
+};
+
+/** Where an imported session was written. */
+export type Origin = {
+  format: string;
+  nativeId: string;
+};
+
+/** Repairs to a stored config. An absent field stays, and null clears it. */
+export type Overrides = {
+  approval?: Approval | null;
+  baseUrl?: string | null;
+  maxSteps?: number | null;
+  model?: string | null;
+  provider?: string | null;
+  sandbox?: Sandbox | null;
+  settings?: unknown;
+};
+
+/** A plan that the session works on. */
+export type Plan = {
+  phase?: string | null;
+  planId: string;
+  state?: string | null;
+};
+
+export type ProgramInfo = {
+  name: string;
+  version?: string | null;
+};
+
+/** Credentials of one kind that were masked in one place. */
+export type Redaction = {
+  count: number;
+  entryId?: EntryId | null;
+  /** The field of that entry, or else of the session. */
+  field: string;
+  rule: string;
+  /** The stored session that holds them. */
+  sessionId: SessionId;
+};
+
+export type RelocateResult = {
+  sessions: Array<Relocated>;
+};
+
+export type Relocated = {
+  /** Its new folder. */
+  cwd: string;
+  sessionId: SessionId;
+};
+
+export type RemovalResult = {
+  /** How much smaller the database has become. */
+  freedBytes: number;
+  /** What was removed, or in a preview would be. Subagents go with their parent. */
+  sessions: Array<Removed>;
+};
+
+export type Removed = {
+  displayTitle?: string | null;
+  sessionId: SessionId;
+  updatedAt: Time;
+};
+
+/** A way in which a replay differs from the log. */
+export type Repair = {
+  entryId?: EntryId | null;
+  kind: RepairKind;
+};
+
+export type RepairKind = "interruptedCall" | "strayResult" | "movedResult" | "emptyBlock" | "droppedReasoning" | "movedReasoning" | "renamedCall" | "wrappedInput" | "replacedMedia" | "addedPrompt";
+
+export type Repaired = {
+  sessionId: SessionId;
+  value: string;
+};
+
+/** How to go on with an exported session in its agent. */
+export type ResumeCommand = {
+  /** Each program with its arguments, to be run in order. */
+  commands: Array<Array<string>>;
+  /** The folder to run it in. */
+  cwd?: string | null;
+  /** The same as one line, quoted for a POSIX shell. */
+  shell: string;
+};
+
+export type RewindResult = {
+  session: Session;
+  warnings: Array<Warning>;
+  /** The window's first page. */
+  window: WindowPage;
+};
+
+export type Role = "user" | "assistant" | "system" | "developer";
+
+/** What an agent's commands may touch, from strictest to loosest. */
+export type Sandbox = "readOnly" | "workspaceWrite" | "fullAccess";
+
+export type SearchOrder = "relevance" | "recency";
+
+export type SearchResult = {
+  hits: Array<Hit>;
+  nextCursor?: string | null;
+};
+
+/** A session without its entries. It holds no local state, so every copy of it reads the same. */
+export type Session = {
+  archived: boolean;
+  bindings: Bindings;
+  config?: StoredConfig | null;
+  createdAt: Time;
+  cwd?: string | null;
+  /** What to call it in a list: `title`, else the agent's own title, else the first prompt's start. */
+  displayTitle?: string | null;
+  /** How many entries the active branch has. */
+  entryCount: number;
+  forkedFrom?: ForkOrigin | null;
+  /** The hash of the log's last record. Two copies with the same head have the same log. */
+  head: Hash;
+  /** For a fork: what its copied history had used. */
+  inheritedUsage?: Totals | null;
+  metadata?: unknown;
+  origin?: Origin | null;
+  /** For a subagent: the session that started it. */
+  parentSessionId?: SessionId | null;
+  persona?: string | null;
+  plans: Array<Plan>;
+  /** The start of the latest message. */
+  preview?: string | null;
+  /** How many messages a person sent, on any branch. */
+  promptCount: number;
+  /** It came from a redacted export, so masks stand for its credentials. */
+  redacted?: boolean;
+  sessionId: SessionId;
+  tags: Array<string>;
+  /** The title that a person gave. */
+  title?: string | null;
+  /** When it was deleted, if it is in the trash. */
+  trashedAt?: Time | null;
+  updatedAt: Time;
+  /** What this session used itself. */
+  usage: Totals;
+};
+
+export type SessionChange = {
+  kind: ChangeKind;
+  sessionId: SessionId;
+};
+
+/** Names a session: 1 to 256 bytes of text without control characters. */
+export type SessionId = string;
+
+export type SessionResult = {
+  session: Session;
+};
+
+/** Where a session is kept. Lists show the active ones unless they are asked for others. */
+export type Shelf = "active" | "archived" | "trashed";
+
+export type Skipped = {
+  path: string;
+  reason: string;
+};
+
+/** What the parts leave of `totalBytes` is tables and their indexes. */
+export type SpaceResult = {
+  /** Compressed. A long string that an entry shares with a source counts in both. */
+  entryBytes: number;
+  /** Unused, and given back by a purge. */
+  freeBytes: number;
+  path: string;
+  searchIndexBytes: number;
+  /** Subagents and the trash included. */
+  sessions: number;
+  sourceBytes: number;
+  totalBytes: number;
+};
+
+/** Who an entry's text comes from. */
+export type Speaker = "user" | "assistant" | "tool" | "system";
+
+export type StoreProblem = {
+  message: string;
+  /** Null for the file as a whole. */
+  sessionId?: SessionId | null;
+};
+
+/** A config as it is stored. An imported one may lack a field or hold a wrong value in it; `session/switch` returns the checked form. */
+export type StoredConfig = {
+  approval?: unknown;
+  baseUrl?: unknown;
+  maxSteps?: unknown;
+  model?: unknown;
+  provider?: unknown;
+  sandbox?: unknown;
+  settings?: unknown;
+};
+
+export type SwitchResult = {
+  config: Config;
+  /** The session's id and bindings, as variables for the agent's process. */
+  env: Record<string, string>;
+  session: Session;
+  warnings: Array<Warning>;
+  /** The window's first page. */
+  window: WindowPage;
+};
+
+/** A model's reasoning. */
+export type Thinking = {
+  /** The provider's id for this reasoning, where it needs that back. */
+  id?: string | null;
+  /** Who issued `signature`. */
+  provider?: string | null;
+  /** The provider withheld the text, and `signature` holds it encrypted. */
+  redacted?: boolean;
+  /** Opaque data that only `provider` can check: a signature, or encrypted reasoning. */
+  signature?: string | null;
+  text: string;
+};
+
+/** An ISO 8601 time, kept as it was spelled. One without an offset is read as UTC. */
+export type Time = string;
+
+/** A sum of usage. */
+export type Totals = {
+  cacheReadTokens: number;
+  cacheWriteTokens: number;
+  /** Some of the cost was estimated from list prices. */
+  costEstimated?: boolean;
+  /** Some tokens have no known price, so the true cost is higher. */
+  costIncomplete?: boolean;
+  /** Null if tokens were used and none of them has a known price. */
+  costUsd?: number | null;
+  /** Input tokens, without the cached ones. */
+  inputTokens: number;
+  outputTokens: number;
+};
+
+export type TotalsResult = {
+  /** In the order of their keys. */
+  groups: Array<UsageGroup>;
+  total: Totals;
+};
+
+export type UpkeepResult = {
+  /** What is wrong. After a rebuild it is what that could not repair. */
+  problems: Array<StoreProblem>;
+  /** How many sessions were gone through, subagents included. */
+  sessions: number;
+};
+
+/** What one model request used. */
+export type Usage = {
+  cacheReadTokens?: number | null;
+  cacheWriteTokens?: number | null;
+  /** If absent, the cost is estimated from list prices. */
+  costUsd?: Usd | null;
+  /** Input tokens, without the cached ones. */
+  inputTokens?: number | null;
+  /** The model that answered, if it may differ from the session's. */
+  model?: string | null;
+  outputTokens?: number | null;
+};
+
+/** A key is null if it is not grouped by, or not known. */
+export type UsageGroup = {
+  agent?: string | null;
+  day?: string | null;
+  model?: string | null;
+  project?: string | null;
+  usage: Totals;
+};
+
+/** An amount in US dollars, from 0 to 10^12. */
+export type Usd = number;
+
+/** Something that a frontend should show, though the call succeeded. */
+export type Warning = {
+  kind: WarningKind;
+  message: string;
+};
+
+export type WarningKind = "approvalLoosened" | "sandboxLoosened" | "folderMissing" | "cannotResume";
+
+/** A page of the entries that a model gets on resume. */
+export type WindowPage = {
+  entries: Array<EncodedEntry>;
+  nextCursor?: string | null;
+  /** The position in `session/entries` of the window's earliest entry. */
+  windowStart: number;
+};
+
+/** What a model gets on resume: `entries`, or with a `format`, `messages` and `repairs`. */
+export type WindowResult = {
+  /** Present unless a `format` was given. */
+  entries?: Array<EncodedEntry> | null;
+  /** With a `format`: the request's `messages`, its `input` for `openai-responses`, or A2A Messages. */
+  messages?: Array<unknown> | null;
+  nextCursor?: string | null;
+  /** With a `format`: how the messages differ from the stored log. */
+  repairs?: Array<Repair> | null;
+  /** With an A2A format: a request whose message holds a transcript. Add the next prompt to its parts. */
+  request?: unknown;
+  /** With `anthropic-messages`: the request's `system` blocks. */
+  system?: Array<unknown> | null;
+  /** With an A2A format: a Task whose `history` is `messages`. */
+  task?: unknown;
+  /** The position in `session/entries` of the window's earliest entry. */
+  windowStart: number;
+};
+
+export interface Methods {
+  /** Cancels a waiting or long call. */
+  "$/cancelRequest": {
+    params: {
+      /** The id of the request to cancel. */
+      id: unknown;
+    };
+    result: null;
+  };
+  /** Names the session's present state. */
+  "checkpoint/create": {
+    params: {
+      name: string;
+      sessionId: SessionId;
+      /** Where its window starts, if not where the session's does now. */
+      windowStart?: number | null;
+    };
+    result: CheckpointResult;
+  };
+  /** Forgets a checkpoint's name. */
+  "checkpoint/delete": {
+    params: {
+      name: string;
+      sessionId: SessionId;
+    };
+    result: CheckpointResult;
+  };
+  /** Lists a session's checkpoints. */
+  "checkpoint/list": {
+    params: {
+      sessionId: SessionId;
+    };
+    result: CheckpointsResult;
+  };
+  /** Restores a branch, window and config. */
+  "checkpoint/restore": {
+    params: {
+      name: string;
+      sessionId: SessionId;
+      accept?: Array<ConfigField> | null;
+      expectedHead?: Hash | null;
+      /** As in `session/switch`. */
+      overrides?: Overrides | null;
+    };
+    result: RewindResult;
+  };
+  /** Ends the process, with status 0 if `shutdown` came first. */
+  exit: {
+    params: Record<string, never>;
+    result: null;
+  };
+  /** Opens the database. It must come first. */
+  initialize: {
+    params: {
+      clientInfo: ProgramInfo;
+      host?: Host | null;
+      /** The folder that the client has open. The last active session is remembered for it. */
+      workspace?: string | null;
+    };
+    result: InitializeResult;
+  };
+  /** Accepted for LSP clients, and not required. */
+  initialized: {
+    params: Record<string, never>;
+    result: null;
+  };
+  /** Moves a project's sessions to its new folder. */
+  "project/relocate": {
+    params: {
+      /** The old folder, however it is spelled. Sessions in folders below it move too. */
+      from: string;
+      to: string;
+      /** Answer, but change nothing. */
+      dryRun?: boolean | null;
+    };
+    result: RelocateResult;
+  };
+  /** Gives the OpenRPC document. */
+  "rpc.discover": {
+    params: Record<string, never>;
+    result: unknown;
+  };
+  /** Names the active session. */
+  "session/active": {
+    params: Record<string, never>;
+    result: ActiveSession;
+  };
+  /** Adds entries, all or none, durably before the reply. */
+  "session/append": {
+    params: {
+      entries: Array<Entry>;
+      sessionId: SessionId;
+      /** Refuse with `conflict` unless this is the session's head. A pure retry is not refused. */
+      expectedHead?: Hash | null;
+    };
+    result: AppendResult;
+  };
+  /** Hides a session from lists, but not from search. */
+  "session/archive": {
+    params: {
+      sessionId: SessionId;
+      /** False brings it back into the lists. The default is true. */
+      archived?: boolean | null;
+    };
+    result: SessionResult;
+  };
+  /** Fills in a missing binding from a registry. */
+  "session/backfill": {
+    params: {
+      /** The binding's name, such as `staffId`. */
+      binding: string;
+      /** A session gets a member's id if its title is that member's name and its worktree or folder is that member's. */
+      registry: Array<Member>;
+      /** Answer, but change nothing. */
+      dryRun?: boolean | null;
+    };
+    result: BackfillReport;
+  };
+  /** Lists the ends of a session's branches. */
+  "session/branches": {
+    params: {
+      sessionId: SessionId;
+      cursor?: string | null;
+      /** The default is 100. */
+      limit?: number | null;
+    };
+    result: BranchesResult;
+  };
+  /** Creates a session, without making it active. */
+  "session/create": {
+    params: {
+      bindings?: Bindings | null;
+      config?: Config | null;
+      /** The project's folder. */
+      cwd?: string | null;
+      /** The caller's own data, kept exactly. */
+      metadata?: unknown;
+      /** Makes it a subagent of that session. */
+      parentSessionId?: SessionId | null;
+      persona?: string | null;
+      plans?: Array<Plan> | null;
+      /** Generated if absent. */
+      sessionId?: SessionId | null;
+      tags?: Array<string> | null;
+      title?: string | null;
+    };
+    result: SessionResult;
+  };
+  /** Moves a session and its subagents to the trash. */
+  "session/delete": {
+    params: {
+      sessionId: SessionId;
+    };
+    result: SessionResult;
+  };
+  /** Pages through the active branch. */
+  "session/entries": {
+    params: {
+      sessionId: SessionId;
+      cursor?: string | null;
+      /** Start with the last page, and go backwards. Each page is still oldest first. */
+      fromEnd?: boolean | null;
+      /** By default, as many as fit on a page. */
+      limit?: number | null;
+    };
+    result: EntriesResult;
+  };
+  /** Removes an entry's text from the database's files. */
+  "session/erase": {
+    params: {
+      entryId: EntryId;
+      sessionId: SessionId;
+      /** The secret, to look for elsewhere; kept sources that hold it are dropped. By default the entry's texts, and the words in them that look like keys, are looked for, and sources that hold them are only named. */
+      secret?: string | null;
+    };
+    result: EraseResult;
+  };
+  /** Takes entries out of the window, or puts them back. */
+  "session/exclude": {
+    params: {
+      entryIds: Array<EntryId>;
+      sessionId: SessionId;
+      /** False puts them back. The default is true. */
+      excluded?: boolean | null;
+    };
+    result: SessionResult;
+  };
+  /** Writes a session with its subagents. */
+  "session/export": {
+    params: {
+      sessionId: SessionId;
+      /** For an agent's format: the project folder to resume in, if not the session's own. */
+      cwd?: string | null;
+      /** The default is `bundle`. */
+      format?: Format | null;
+      /** Return the file as `content`, instead of writing it to `path`. */
+      inline?: boolean | null;
+      /** Replace files that exist. */
+      overwrite?: boolean | null;
+      /** The file to write. For an agent's format it is a home folder, and files land where that agent looks. */
+      path?: string | null;
+      /** Mask common credentials in the export. This is best effort, and the store keeps them. */
+      redact?: boolean | null;
+      /** Report progress with `$/progress` under this token. */
+      workDoneToken?: unknown;
+    };
+    result: ExportResult;
+  };
+  /** Copies a session up to an entry. */
+  "session/fork": {
+    params: {
+      sessionId: SessionId;
+      /** The fork's last entry, on any branch. It gets the window and config as of that entry. By default it is the session as it is now. */
+      atEntryId?: EntryId | null;
+      /** The fork's id. Generated if absent. */
+      newSessionId?: SessionId | null;
+      /** By default, the original's. */
+      title?: string | null;
+    };
+    result: SessionResult;
+  };
+  /** Describes a session. */
+  "session/get": {
+    params: {
+      sessionId: SessionId;
+    };
+    result: SessionResult;
+  };
+  /** Reads sessions from a file or a folder. */
+  "session/import": {
+    params: {
+      /** Fill in bobbit sessions' missing `staffId` from the `staff.json` beside them, as `session/backfill` does. */
+      backfill?: boolean | null;
+      /** The text of a bundle, instead of `path`. */
+      content?: string | null;
+      /** Take only this format. By default each file's is detected from its content. */
+      format?: Format | null;
+      /** Take only the session with this id or native id, with its subagents. */
+      only?: SessionId | null;
+      /** A file, another Threadkeep database or a backup, or a folder to search. In a home folder only the agents' session folders are searched. */
+      path?: string | null;
+      /** Refuse a damaged session instead of bridging the damage. */
+      strict?: boolean | null;
+      /** Report progress with `$/progress` under this token. */
+      workDoneToken?: unknown;
+    };
+    result: ImportReport;
+  };
+  /** Lists sessions, last used first. */
+  "session/list": {
+    params: {
+      /** The format that the session was imported from. */
+      agent?: string | null;
+      /** `updatedAt` is earlier than this. */
+      before?: Time | null;
+      binding?: BindingFilter | null;
+      cursor?: string | null;
+      /** The project's folder, however it is spelled. */
+      cwd?: string | null;
+      /** The default is 100. */
+      limit?: number | null;
+      /** This session's subagents, instead of the top-level sessions. */
+      parentSessionId?: SessionId | null;
+      persona?: string | null;
+      planId?: string | null;
+      provider?: string | null;
+      /** The default is `["active"]`. */
+      shelves?: Array<Shelf> | null;
+      /** `updatedAt` is this or later. */
+      since?: Time | null;
+      tag?: string | null;
+      /** A part of `displayTitle`, in any case. */
+      title?: string | null;
+    };
+    result: ListResult;
+  };
+  /** Changes a session's config or attributes. */
+  "session/patch": {
+    params: {
+      sessionId: SessionId;
+      bindings?: Bindings | null;
+      config?: Config | null;
+      cwd?: string | null;
+      metadata?: unknown;
+      persona?: string | null;
+      plans?: Array<Plan> | null;
+      tags?: Array<string> | null;
+      title?: string | null;
+    };
+    result: SessionResult;
+  };
+  /** Previews the removal of old sessions, or carries it out. */
+  "session/prune": {
+    params: {
+      /** Sessions that were last updated before this time, with their subagents. */
+      before: Time;
+      /** Without it, this is a preview that changes nothing. */
+      confirm?: boolean | null;
+      cwd?: string | null;
+      /** By default, all but the archive, which is where a user puts what is to be kept. */
+      shelves?: Array<Shelf> | null;
+    };
+    result: RemovalResult;
+  };
+  /** Removes sessions in the trash for good. */
+  "session/purge": {
+    params: {
+      /** A session in the trash. By default, all of them. */
+      sessionId?: SessionId | null;
+    };
+    result: RemovalResult;
+  };
+  /** Goes back to an entry, or over to another branch. */
+  "session/rewind": {
+    params: {
+      /** The entry to end with, on any branch. Null goes back to before the first. */
+      entryId: EntryId | null;
+      sessionId: SessionId;
+      accept?: Array<ConfigField> | null;
+      expectedHead?: Hash | null;
+      /** Keep the present config, instead of going back to that of the entry. */
+      keepConfig?: boolean | null;
+      /** As in `session/switch`. */
+      overrides?: Overrides | null;
+    };
+    result: RewindResult;
+  };
+  /** Finds entries by their text, in all sessions. */
+  "session/search": {
+    params: {
+      /** Words that must all occur in an entry. `"a phrase"` and `prefix*` work, and nothing else is syntax. */
+      query: string;
+      /** The format that the session was imported from. */
+      agent?: string | null;
+      before?: Time | null;
+      cursor?: string | null;
+      cwd?: string | null;
+      /** The default is 20. */
+      limit?: number | null;
+      /** The default is `relevance`. */
+      order?: SearchOrder | null;
+      role?: Speaker | null;
+      /** Only this session and its subagents. */
+      sessionId?: SessionId | null;
+      /** Only entries from this time on. */
+      since?: Time | null;
+      /** Reports how far the index has caught up, with `$/progress`. */
+      workDoneToken?: unknown;
+    };
+    result: SearchResult;
+  };
+  /** Starts `session/changed` notifications. */
+  "session/subscribe": {
+    params: Record<string, never>;
+    result: null;
+  };
+  /** Checks a session's config and makes it active. */
+  "session/switch": {
+    params: {
+      sessionId: SessionId;
+      /** The fields to whose values the user consents. */
+      accept?: Array<ConfigField> | null;
+      /** Check and answer, but change nothing. */
+      dryRun?: boolean | null;
+      /** Refuse with `conflict` unless this is the session's head. */
+      expectedHead?: Hash | null;
+      /** Repairs to the stored config. They are checked too, and recorded in the log. */
+      overrides?: Overrides | null;
+      /** Refuse with `missingBinding` unless the session has these bindings. */
+      requireBindings?: Array<string> | null;
+    };
+    result: SwitchResult;
+  };
+  /** Brings a session back from the trash. */
+  "session/undelete": {
+    params: {
+      sessionId: SessionId;
+    };
+    result: SessionResult;
+  };
+  /** Ends them. */
+  "session/unsubscribe": {
+    params: Record<string, never>;
+    result: null;
+  };
+  /** Gives what a model gets on resume. */
+  "session/window": {
+    params: {
+      sessionId: SessionId;
+      cursor?: string | null;
+      /** Give `messages` that this API accepts, in place of `entries`. */
+      format?: ApiFormat | null;
+      /** With `format`: whose signed reasoning may be sent. By default, the format's vendor. */
+      provider?: string | null;
+      /** Start at this position of `session/entries`, from 0 to `entryCount`, whatever the anchors say. */
+      windowStart?: number | null;
+    };
+    result: WindowResult;
+  };
+  /** Waits for running calls. Only `exit` may follow. */
+  shutdown: {
+    params: Record<string, never>;
+    result: null;
+  };
+  /** Copies the database while it is in use. */
+  "store/backup": {
+    params: {
+      path: string;
+      /** Replace a file that exists. */
+      overwrite?: boolean | null;
+    };
+    result: BackupResult;
+  };
+  /** Derives all that can be derived anew. */
+  "store/rebuild": {
+    params: {
+      /** Report progress with `$/progress` under this token. */
+      workDoneToken?: unknown;
+    };
+    result: UpkeepResult;
+  };
+  /** Says what takes up space. */
+  "store/space": {
+    params: Record<string, never>;
+    result: SpaceResult;
+  };
+  /** Checks the file, the hash chains and all that is derived. */
+  "store/verify": {
+    params: {
+      /** Report progress with `$/progress` under this token. */
+      workDoneToken?: unknown;
+    };
+    result: UpkeepResult;
+  };
+  /** Sums tokens and cost. */
+  "usage/totals": {
+    params: {
+      agent?: string | null;
+      before?: Time | null;
+      cwd?: string | null;
+      /** One group for each combination of these that occurs. */
+      groupBy?: Array<Dimension> | null;
+      /** Usage is kept by quarter of an hour, so this and `before` are widened to whole ones. */
+      since?: Time | null;
+      /** An IANA name such as `Europe/Paris`, for where days begin. The default is UTC. */
+      timeZone?: string | null;
+    };
+    result: TotalsResult;
+  };
+}
+
+export interface Notifications {
+  "session/changed": Changes;
+}
+
+/** The field that holds a page's items. */
+export const ITEMS = {
+  "session/branches": "branches",
+  "session/entries": "entries",
+  "session/list": "sessions",
+  "session/search": "hits",
+} as const;

@@ -1,0 +1,132 @@
+import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { type Changes, isThreadkeepError, type Progress } from "../src/index.js";
+import { CONFIG, collect, create, prompt, scratch, start, texts, until } from "./support.js";
+
+/** A folder of Claude Code transcripts, large enough for its import to run beside other calls. */
+function transcripts(count: number): string {
+  const folder = scratch();
+  for (let index = 0; index < count; index += 1) {
+    const sessionId = `00000000-0000-4000-8000-${String(index).padStart(12, "0")}`;
+    const message = { role: "user", content: `prompt ${index}` };
+    const line = { type: "user", uuid: "u", parentUuid: null, sessionId, timestamp: "2026-01-01T00:00:00Z", message };
+    writeFileSync(join(folder, `${sessionId}.jsonl`), `${JSON.stringify(line)}\n`);
+  }
+  return folder;
+}
+
+test("calls take effect in order, with the params as they were", async (t) => {
+  const client = await start(t);
+  const entry = { kind: "message" as const, role: "user" as const, content: "" };
+  const calls: Promise<unknown>[] = [create(client, "a")];
+  for (const content of ["one", "zwei \u2028 🧵"]) {
+    entry.content = content;
+    calls.push(client.call("session/append", { sessionId: "a", entries: [entry] }));
+  }
+  assert.deepEqual(await texts(client, "a"), ["one", "zwei \u2028 🧵"]);
+  assert.equal("id" in entry, false);
+  await Promise.all(calls);
+});
+
+test("iterators follow the cursor", async (t) => {
+  const client = await start(t);
+  for (const id of ["a", "b", "c"]) await create(client, id);
+  const pages = await collect(client.pages("session/list", { limit: 2 }));
+  assert.deepEqual(
+    pages.map((page) => page.sessions.map((session) => session.sessionId)),
+    [["c", "b"], ["a"]],
+  );
+  const sessions = await collect(client.items("session/list", { limit: 1 }));
+  assert.deepEqual(
+    sessions.map((session) => session.sessionId),
+    ["c", "b", "a"],
+  );
+});
+
+test("errors carry their kind and details", async (t) => {
+  const client = await start(t);
+  const sessionId = await create(client, "a");
+  const { head: expectedHead } = await client.call("session/append", { sessionId, entries: [prompt("one")] });
+  const { head } = await client.call("session/append", { sessionId, entries: [prompt("two")] });
+  await assert.rejects(client.call("session/switch", { sessionId, expectedHead }), {
+    kind: "conflict",
+    code: 1005,
+    head,
+  });
+
+  const config = { ...CONFIG, provider: "nobody", model: " " };
+  const invalid = await client.call("session/create", { config }).catch((error: unknown) => error);
+  assert.ok(isThreadkeepError(invalid, "invalidConfig") && !isThreadkeepError(invalid, "notFound"));
+  assert.deepEqual(
+    invalid.problems.map((problem) => problem.field),
+    ["provider", "model"],
+  );
+
+  const path = join(scratch(), "absent");
+  const failed = await client.call("session/import", { path }).catch((error: unknown) => error);
+  assert.ok(isThreadkeepError(failed, "importFailed"));
+  assert.deepEqual(
+    failed.report?.problems.map((problem) => problem.path),
+    [path],
+  );
+});
+
+test("what the compiler refuses is refused at run time too", async (t) => {
+  const client = await start(t);
+  // @ts-expect-error: there is no such method.
+  await assert.rejects(client.call("session/nothing"), { kind: "methodNotFound" });
+  // @ts-expect-error: `sessionId` is required.
+  await assert.rejects(client.call("session/get"), { kind: "invalidParams" });
+  // @ts-expect-error: the param is misspelt.
+  await assert.rejects(client.call("session/create", { binding: {} }), { kind: "invalidParams" });
+  // @ts-expect-error: an entry is an object.
+  await assert.rejects(client.call("session/append", { sessionId: "a", entries: [null] }), { kind: "invalidParams" });
+  // @ts-expect-error: the method reports no progress.
+  await assert.rejects(client.call("session/active", {}, { onProgress() {} }), { kind: "invalidParams" });
+});
+
+test("params that cannot be sent fail alone", async (t) => {
+  const client = await start(t);
+  const { pid } = client;
+  await assert.rejects(client.call("session/create", { metadata: 1n }), TypeError);
+  const title = "x".repeat(client.server.capabilities.maxMessageBytes);
+  await assert.rejects(client.call("session/create", { title }), { kind: "tooLarge" });
+  assert.deepEqual([await collect(client.items("session/list")), client.pid], [[], pid]);
+});
+
+test("a long call reports progress", async (t) => {
+  const client = await start(t);
+  const kinds: Progress["kind"][] = [];
+  const onProgress = ({ kind }: Progress) => kinds.push(kind);
+  const { sessions } = await client.call("session/import", { path: transcripts(110) }, { onProgress });
+  assert.deepEqual([sessions.length, [...new Set(kinds)]], [110, ["begin", "report", "end"]]);
+});
+
+test("a signal cancels a long call, and keeps a later one from being sent", async (t) => {
+  const client = await start(t);
+  const abort = new AbortController();
+  const options = { signal: abort.signal, onProgress: () => abort.abort() };
+  const importing = client.call("session/import", { path: transcripts(2000) }, options);
+  await assert.rejects(importing, { kind: "cancelled", code: -32800 });
+  await assert.rejects(client.call("session/create", { sessionId: "a" }, { signal: abort.signal }), {
+    kind: "cancelled",
+  });
+  await assert.rejects(client.call("session/get", { sessionId: "a" }), { kind: "notFound" });
+});
+
+test("each listener hears of another process's changes until it leaves", async (t) => {
+  const database = join(scratch(), "shared.db");
+  const [client, other] = [await start(t, { database }), await start(t, { database })];
+  const [first, second]: [Changes[], Changes[]] = [[], []];
+  const leave = await client.subscribe((changes) => first.push(changes));
+  await client.subscribe((changes) => second.push(changes));
+  await create(other, "a");
+  await until(() => second.length === 1);
+  leave();
+  await create(other, "b");
+  await until(() => second.length === 2);
+  const created = (sessionId: string) => ({ changes: [{ sessionId, kind: "created" }], overflowed: false });
+  assert.deepEqual([first, second], [[created("a")], [created("a"), created("b")]]);
+});
