@@ -1,0 +1,79 @@
+// Export to a file, and import.
+
+import { homedir } from "node:os";
+import { type ImportReport, isThreadkeepError, type Session, type Threadkeep } from "threadkeep";
+import * as vscode from "vscode";
+import { count, titleOf } from "./text.js";
+import { report, startFolder, withProgress } from "./ui.js";
+
+const FILES = [
+  { label: "Bundle", description: "everything, for another Threadkeep", format: "bundle", extension: "jsonl" },
+  { label: "Markdown", description: "for people", format: "markdown", extension: "md" },
+  { label: "HTML", description: "for people", format: "html", extension: "html" },
+] as const;
+
+export async function exportSession(client: Threadkeep, session: Session): Promise<void> {
+  const choices = FILES.flatMap((file) => [
+    { ...file, redact: false },
+    { ...file, label: `${file.label}, redacted`, description: "with common credentials masked", redact: true },
+  ]);
+  const choice = await vscode.window.showQuickPick(choices, { placeHolder: "Export as" });
+  if (!choice) return;
+  const name =
+    titleOf(session)
+      .match(/[\p{L}\p{N}]{1,20}/gu)
+      ?.slice(0, 4)
+      .join("-") ?? "session";
+  const defaultUri = vscode.Uri.joinPath(startFolder(), `${name}.${choice.extension}`);
+  const target = await vscode.window.showSaveDialog({ title: "Export Session", defaultUri });
+  if (!target) return;
+
+  // The save dialog has already asked about replacing a file.
+  const { format, redact } = choice;
+  const params = { sessionId: session.sessionId, path: target.fsPath, format, redact, overwrite: true };
+  const { losses } = await withProgress("Exporting", (options) => client.call("session/export", params, options));
+  void report("info", `Exported to ${target.fsPath}.`, losses);
+}
+
+export async function importSessions(client: Threadkeep): Promise<void> {
+  const path = await pickSource();
+  if (!path) return;
+  try {
+    const done = await withProgress("Importing", (options) => client.call("session/import", { path }, options));
+    void report(done.problems.length > 0 ? "warning" : "info", `Imported: ${summarize(done)}.`, detailsOf(done));
+  } catch (error) {
+    // A failed or cancelled import keeps the sessions that it had finished.
+    if (!isThreadkeepError(error) || !error.report) throw error;
+    void report("warning", `Import incomplete (${summarize(error.report)}): ${error.message}`, detailsOf(error.report));
+  }
+}
+
+async function pickSource(): Promise<string | undefined> {
+  const choices = [
+    { label: "From my agents", description: "their session folders in the home folder", source: "home" },
+    { label: "From a file…", description: "a bundle, a transcript or a database", source: "file" },
+    { label: "From a folder…", source: "folder" },
+  ] as const;
+  const source = (await vscode.window.showQuickPick(choices, { placeHolder: "Import sessions" }))?.source;
+  if (!source) return undefined;
+  if (source === "home") return homedir();
+  const kinds = { canSelectFiles: source === "file", canSelectFolders: source === "folder" };
+  return (await vscode.window.showOpenDialog({ title: "Import Sessions", defaultUri: startFolder(), ...kinds }))?.[0]
+    ?.fsPath;
+}
+
+function summarize({ sessions, problems, skipped }: ImportReport): string {
+  const parts = [...Map.groupBy(sessions, ({ status }) => status)].map(
+    ([status, group]) => `${count(group.length, "session")} ${status}`,
+  );
+  if (problems.length > 0) parts.push(count(problems.length, "problem"));
+  if (skipped.length > 0) parts.push(`${count(skipped.length, "file")} skipped`);
+  return parts.join(", ") || "nothing";
+}
+
+function detailsOf({ problems, skipped }: ImportReport): string[] {
+  return [
+    ...problems.map(({ path, line, message }) => `${path}${line ? `:${line}` : ""}: ${message}`),
+    ...skipped.map(({ path, reason }) => `${path}: skipped: ${reason}`),
+  ];
+}

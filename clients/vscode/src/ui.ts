@@ -1,0 +1,60 @@
+// Dialogs that several commands share.
+
+import { homedir } from "node:os";
+import type { CallOptions, Session, Threadkeep } from "threadkeep";
+import * as vscode from "vscode";
+import { plain, summaryOf, titleOf } from "./text.js";
+
+export function workspaceFolder(): string | undefined {
+  return vscode.workspace.workspaceFolders?.[0]?.uri.fsPath;
+}
+
+export function startFolder(): vscode.Uri {
+  return vscode.Uri.file(workspaceFolder() ?? homedir());
+}
+
+export async function allSessions(client: Threadkeep): Promise<Session[]> {
+  const sessions = [];
+  for await (const session of client.items("session/list", { limit: 500 })) sessions.push(session);
+  return sessions;
+}
+
+export async function pickSession(client: Threadkeep): Promise<Session | undefined> {
+  const items = (await allSessions(client)).map((session) => ({
+    label: titleOf(session),
+    description: summaryOf(session),
+    detail: plain(session.cwd ?? ""),
+    session,
+  }));
+  const options = { placeHolder: "Choose a session", matchOnDescription: true, matchOnDetail: true };
+  return (await vscode.window.showQuickPick(items, options))?.session;
+}
+
+export async function confirm(question: string, detail: string, action: string): Promise<boolean> {
+  return (await vscode.window.showWarningMessage(question, { modal: true, detail }, action)) === action;
+}
+
+/** Runs a long call under a notification with a progress bar and a Cancel button. */
+export async function withProgress<T>(title: string, run: (options: CallOptions) => Promise<T>): Promise<T> {
+  const options = { title, location: vscode.ProgressLocation.Notification, cancellable: true };
+  return vscode.window.withProgress(options, (bar, token) => {
+    const abort = new AbortController();
+    token.onCancellationRequested(() => abort.abort());
+    let shown = 0;
+    return run({
+      signal: abort.signal,
+      onProgress: ({ percentage = shown }) => {
+        bar.report({ increment: percentage - shown });
+        shown = percentage;
+      },
+    });
+  });
+}
+
+/** Shows a notification, with a button that lists `details` in an editor if there are any. */
+export async function report(level: "info" | "warning", message: string, details: string[]): Promise<void> {
+  const show = level === "info" ? vscode.window.showInformationMessage : vscode.window.showWarningMessage;
+  if (await show(plain(message), ...(details.length > 0 ? ["Show Details"] : []))) {
+    await vscode.window.showTextDocument(await vscode.workspace.openTextDocument({ content: details.join("\n") }));
+  }
+}
