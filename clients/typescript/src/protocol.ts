@@ -853,7 +853,7 @@ export interface Methods {
   "session/export": {
     params: {
       sessionId: SessionId;
-      /** For an agent's format: the project folder to resume in, if not the session's own. */
+      /** For an agent's format: the absolute project folder to resume in, if not the session's own. */
       cwd?: string | null;
       /** The default is `bundle`. */
       format?: Format | null;
