@@ -39,6 +39,8 @@ enum Leftover {
     Nothing,
     /// An oversized message is refused at once, and skipped afterwards.
     Bytes(u64),
+    /// The same, where none of it had arrived. Its sender still has to be told, once its id is known.
+    UnseenBytes(u64),
     RestOfLine,
     /// A header that was found at the end of a bad frame.
     Header(Vec<u8>),
@@ -59,6 +61,14 @@ impl<R: Read> FrameReader<R> {
         match std::mem::replace(&mut self.leftover, Leftover::Nothing) {
             Leftover::Nothing => {}
             Leftover::Bytes(count) => drop(io::copy(&mut self.input.by_ref().take(count), &mut io::sink())?),
+            Leftover::UnseenBytes(count) => {
+                self.leftover = Leftover::Bytes(count);
+                let start = self.input.fill_buf()?;
+                return match memchr::memmem::find(start, b"\"id\"") {
+                    Some(_) => Ok(Some((Framing::Headers, Frame::TooLarge(start.to_vec())))),
+                    None => self.next_frame(),
+                };
+            }
             Leftover::RestOfLine => drop(self.input.skip_until(b'\n')?),
             Leftover::Header(line) => return self.after_header(line),
         }
@@ -100,7 +110,8 @@ impl<R: Read> FrameReader<R> {
         let frame = match length.filter(|_| header.trim_ascii().is_empty()) {
             None => Frame::Malformed("the frame has no valid Content-Length header"),
             Some(length) if length > MESSAGE_BYTES as u64 => {
-                self.leftover = Leftover::Bytes(length);
+                let has_arrived = !self.input.buffer().is_empty();
+                self.leftover = if has_arrived { Leftover::Bytes(length) } else { Leftover::UnseenBytes(length) };
                 Frame::TooLarge(self.input.buffer().to_vec())
             }
             Some(length) => {

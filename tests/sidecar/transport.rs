@@ -255,3 +255,12 @@ fn sigterm_ends_it_and_keeps_what_was_acknowledged() {
     assert!(sidecar.wait().success());
     assert_eq!(texts(&sidecar.restart().entries("s")), ["kept"]);
 }
+
+#[test]
+fn an_oversized_frame_is_refused_at_its_header_and_again_once_its_id_arrives() {
+    let mut sidecar = Sidecar::start();
+    sidecar.send_line("Content-Length: 99999999\r\n\r");
+    assert_eq!(id_and_code(&sidecar.receive()), json!([null, 1008]));
+    sidecar.send_line(r#"{"jsonrpc":"2.0","id":7,"method":"session/append","params":{"#);
+    assert_eq!(id_and_code(&sidecar.receive()), json!([7, 1008]));
+}

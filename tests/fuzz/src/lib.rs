@@ -25,7 +25,7 @@ macro_rules! importer {
 /// Whatever an importer reads has to be the same each time, and a log that the store accepts.
 pub fn import(format: Format, bytes: &[u8]) {
     let folder = folder::unpack(bytes);
-    let findings = discover::discover(folder.path(), Some(format), &|_| Ok(())).unwrap();
+    let findings = discover::discover(folder.path(), Some(format), &|_| Ok(None)).unwrap();
     for tree in &findings.trees {
         check_tree(tree);
         for session in tree.sessions() {
