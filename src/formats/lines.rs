@@ -11,6 +11,9 @@ use crate::model::error::{Error, Result};
 use crate::model::json::{self, Json, Object};
 use crate::model::limits;
 
+/// In a bundle's line, a record's header comes on top of its body.
+const LINE_VALUES: usize = limits::MESSAGE_VALUES + 64;
+
 /// A place to go on reading from.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Place {
@@ -51,6 +54,9 @@ impl Lines {
             let ending = self.buffer.iter().rev().take(2).take_while(|byte| matches!(byte, b'\r' | b'\n')).count();
             let excess = match self.buffer.len() - ending {
                 length if length > self.limit => Some("the line is longer than 64 MiB"),
+                _ if json::has_more_values_than(&self.buffer, LINE_VALUES) => {
+                    Some("the line holds more than 1,000,000 JSON values")
+                }
                 _ => json::nests_too_deep(&self.buffer).then_some("the line nests more than 128 deep"),
             };
             if let Some(excess) = excess {
@@ -131,6 +137,9 @@ pub fn document(input: &Input) -> Result<serde_json::Result<Json>> {
     utf8_from(input, 0)?.read_to_end(&mut bytes).map_err(|error| input.unreadable(error))?;
     if json::nests_too_deep(&bytes) {
         return too_large("the JSON document nests more than 128 deep");
+    }
+    if json::has_more_values_than(&bytes, limits::DOCUMENT_VALUES) {
+        return too_large("the JSON document holds more than 4,000,000 values");
     }
     json::replace_lone_surrogates(&mut bytes);
     Ok(serde_json::from_slice(&bytes))

@@ -4,6 +4,10 @@
 pub const MESSAGE_BYTES: usize = 64 << 20;
 /// The largest imported file that is one JSON value, and so cannot be streamed.
 pub const DOCUMENT_BYTES: u64 = 128 << 20;
+/// How many JSON values a message, an imported line or a record body may hold. Each costs far more memory than text.
+pub const MESSAGE_VALUES: usize = 1_000_000;
+/// The same for an imported file that is one JSON value.
+pub const DOCUMENT_VALUES: usize = 4_000_000;
 /// The largest inline export. It fits in a message even if every byte needs an escape.
 pub const INLINE_BYTES: usize = 31 << 20;
 /// How deep arrays and objects may nest.

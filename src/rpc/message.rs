@@ -11,6 +11,7 @@ use serde_json::value::RawValue;
 use super::frame::Frame;
 use crate::model::error::{Details, Error, ErrorKind, Result};
 use crate::model::json::{self, Json, Node};
+use crate::model::limits;
 
 pub const MAX_BATCH: usize = 10_000;
 
@@ -59,6 +60,10 @@ impl Message {
         let Ok(text) = str::from_utf8(&bytes) else { return refuse(None, unparsable(&"the message is not UTF-8")) };
         if json::nests_too_deep(&bytes) {
             return refuse(leading_id(&bytes), Error::too_large("the message nests more than 128 deep"));
+        }
+        if json::has_more_values_than(&bytes, limits::MESSAGE_VALUES) {
+            let message = "the message holds more than 1,000,000 JSON values; send fewer entries at a time";
+            return refuse(leading_id(&bytes), Error::too_large(message));
         }
         let parsed = match text.trim_start().starts_with('[') {
             false => Request::parse(text).map(Self::Single),

@@ -9,7 +9,7 @@ use super::sql::{self, damaged};
 use super::{Reader, Writer};
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
-use crate::model::json::Json;
+use crate::model::json::{self, Json};
 use crate::model::limits;
 use crate::model::log::LogState;
 use crate::model::merge::Fingerprint;
@@ -36,6 +36,9 @@ impl Pack {
         let bodies: Vec<_> = records.iter().map(|record| record.body().text()).collect();
         if bodies.iter().any(|body| body.len() > limits::MESSAGE_BYTES) {
             return Err(Error::too_large("an entry is larger than 64 MiB"));
+        }
+        if bodies.iter().any(|body| json::has_more_values_than(body.as_bytes(), limits::MESSAGE_VALUES)) {
+            return Err(Error::too_large("an entry holds more than 1,000,000 JSON values"));
         }
         Ok(Self { blob: Blob::new(bodies.concat().as_bytes()), records })
     }

@@ -17,6 +17,7 @@ mod hidden_history;
 mod history;
 mod import_faults;
 mod layers;
+mod limits;
 mod model;
 mod opencode;
 mod pi;

@@ -4,6 +4,7 @@ use crate::formats::transcript::Transcript;
 use crate::model::content::{Block, Content, Media, Part, Thinking};
 use crate::model::entry::{Item, Role};
 use crate::model::json::{self, Json, Node, Object};
+use crate::model::limits;
 
 /// How text starts that describes the agent's own tools and surroundings.
 const SETUP: &[&str] = &[
@@ -135,7 +136,10 @@ fn arguments(arguments: Node<'_>) -> Json {
         json::replace_lone_surrogates(&mut text);
         serde_json::from_slice(&text).ok()
     };
-    // The entry and the reply around it must fit within the limit too.
-    let fits = |text: &String| !json::nests_too_deep(format!("[[[[[[[[{text}").as_bytes());
+    // The entry and the reply around it must fit within the limits too.
+    let fits = |text: &String| {
+        !json::nests_too_deep(format!("[[[[[[[[{text}").as_bytes())
+            && !json::has_more_values_than(text.as_bytes(), limits::MESSAGE_VALUES / 2)
+    };
     arguments.string().filter(fits).map(String::into_bytes).and_then(parse).unwrap_or_else(|| arguments.to_json())
 }

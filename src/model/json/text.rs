@@ -41,6 +41,14 @@ pub fn nests_too_deep(text: &[u8]) -> bool {
     })
 }
 
+/// Whether there are more than `limit` values, at all depths together. An empty array or object counts twice.
+pub fn has_more_values_than(text: &[u8], limit: usize) -> bool {
+    // A value follows each of these, and a text with few of them needs no lexing.
+    text.len() >= limit
+        && memchr::memchr3_iter(b',', b'[', b'{', text).nth(limit - 1).is_some()
+        && outside_strings(text).filter(|(_, byte)| matches!(byte, b',' | b'[' | b'{')).nth(limit - 1).is_some()
+}
+
 /// Valid JSON text without the white space between its tokens.
 pub(super) fn minify(text: &str) -> Cow<'_, str> {
     let mut compact = String::new();
@@ -110,6 +118,12 @@ mod tests {
     fn minifying_leaves_strings_and_numbers_alone() {
         let text = "{ \"a b\\\\\" :\r\n [1.10, \"\\\" x\" ,\t18446744073709551617] }";
         assert_eq!(minify(text), r#"{"a b\\":[1.10,"\" x",18446744073709551617]}"#);
+    }
+
+    #[test]
+    fn values_are_counted_at_every_depth_but_not_in_strings() {
+        let five = br#"{"a,[":[1,"{,"],"b":2}"#;
+        assert_eq!([4, 5].map(|limit| has_more_values_than(five, limit)), [true, false]);
     }
 
     #[test]
