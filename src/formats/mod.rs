@@ -32,6 +32,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::model::json::Json;
+pub use claude_code::mirror;
 use database::DatabaseImporter;
 use discover::Importer;
 use outgoing::Exporter;

@@ -88,6 +88,8 @@ pub struct Transcript<'a> {
     config: Option<Config>,
     /// While set, usage is that of the session that this one was forked from.
     pub inheriting: bool,
+    /// Set for lines that a caller wants kept even if none of them is understood.
+    pub is_opaque: bool,
     changes: Vec<Change>,
     latest_change: HashMap<String, usize>,
     edition: Option<Edition>,
@@ -109,6 +111,7 @@ impl<'a> Transcript<'a> {
             tip: None,
             config: None,
             inheriting: false,
+            is_opaque: false,
             changes: Vec::new(),
             latest_change: HashMap::new(),
             edition: None,
@@ -342,7 +345,7 @@ impl<'a> Transcript<'a> {
 
     /// A session may be empty, but a file that could not be understood must not pass for one.
     fn refuse_if_unread(&self) -> Result<()> {
-        let cause = if !self.entries.is_empty() {
+        let cause = if self.is_opaque || !self.entries.is_empty() {
             return Ok(());
         } else if self.excess_damage > 0 {
             "most of its lines are not whole records, and a transcript has one JSON record a line".to_owned()

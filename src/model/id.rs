@@ -80,6 +80,11 @@ impl SessionId {
         Self(derived_uuid(&[b"redacted", self.0.as_bytes()]))
     }
 
+    /// The id of the session in `project` that has the same native id as this one, which lies in another.
+    pub fn in_project(&self, project: &str) -> Self {
+        Self(derived_uuid(&[b"project", self.0.as_bytes(), project.as_bytes()]))
+    }
+
     /// The id of this subagent's copy under a fork of its parent.
     pub fn under(&self, fork: &SessionId) -> Self {
         Self(derived_uuid(&[b"subagent", fork.0.as_bytes(), self.0.as_bytes()]))

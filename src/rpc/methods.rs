@@ -72,6 +72,11 @@ pub fn table(locations: Locations, outbox: Arc<Outbox>) -> Table {
     table.long("session/prune", Long, "Previews the removal of old sessions, or carries it out.", Service::prune);
     table.long("session/erase", Long, "Removes an entry's text from the database's files.", Service::erase);
 
+    table.quick("source/append", Write, "Adds an agent's own lines, and their entries.", Service::append_source);
+    table.quick("source/read", Read, "Pages through an agent's own lines.", Service::read_source);
+    table.quick("source/list", Read, "Lists a project's transcripts, or a session's subagents.", Service::list_sources);
+    table.long("source/delete", Long, "Removes a transcript's session for good.", Service::delete_source);
+
     table.long("store/verify", Query, "Checks the file, the hash chains and all that is derived.", Service::verify);
     table.long("store/rebuild", Long, "Derives all that can be derived anew.", Service::rebuild);
     table.long("store/backup", Query, "Copies the database while it is in use.", Service::backup);

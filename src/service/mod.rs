@@ -23,6 +23,7 @@ pub mod relocate;
 pub mod rewind;
 pub mod search;
 pub mod shelve;
+pub mod source;
 pub mod subscribe;
 pub mod switch;
 pub mod task;

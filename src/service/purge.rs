@@ -99,7 +99,11 @@ impl Service {
     }
 
     /// The sessions vanish in one transaction. Their rows go afterwards, or with a later import if that is cut short.
-    fn remove(&self, task: &Task, choose: impl FnOnce(&Reader<'_>) -> Result<Vec<SessionId>>) -> Result<RemovalResult> {
+    pub(super) fn remove(
+        &self,
+        task: &Task,
+        choose: impl FnOnce(&Reader<'_>) -> Result<Vec<SessionId>>,
+    ) -> Result<RemovalResult> {
         let store = self.own_store()?;
         let before = store.read(|reader| reader.size())?;
         let (sessions, withdrawn) = store.write(|writer| {

@@ -131,7 +131,7 @@ impl Writer<'_> {
         self.execute("DELETE FROM catalog WHERE id = ?", [&session.id])?;
         // Any of those trees may have held it as a subagent.
         self.execute("DELETE FROM seen_files", [])?;
-        for table in ["attributes", "consents", "handovers", "last_sessions"] {
+        for table in ["attributes", "batches", "consents", "handovers", "last_sessions"] {
             self.execute(&format!("DELETE FROM {table} WHERE session_id = ?"), [&session.id])?;
         }
         Ok(())

@@ -32,6 +32,7 @@ mod replay_rules;
 mod search;
 mod sessions;
 mod share;
+mod source;
 mod store;
 mod support;
 mod switch;

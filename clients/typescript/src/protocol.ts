@@ -326,6 +326,16 @@ export type ListResult = {
   sessions: Array<Session>;
 };
 
+export type ListedSource = {
+  /** It changes with the lines. */
+  hash: Hash;
+  /** When the session was last appended to or otherwise used. */
+  lastUsed: Time;
+  nativeId: string;
+  sessionId: SessionId;
+  subpath?: string | null;
+};
+
 /** A match within a snippet, counted in Unicode code points. `end` is exclusive. */
 export type MatchRange = {
   end: number;
@@ -512,6 +522,38 @@ export type Shelf = "active" | "archived" | "trashed";
 export type Skipped = {
   path: string;
   reason: string;
+};
+
+export type SourceAppendResult = {
+  /** How many of the lines were added. */
+  appended: number;
+  /** The session that the key names. It exists once it has a line. */
+  sessionId: SessionId;
+};
+
+/** Names one transcript as its agent does. */
+export type SourceKey = {
+  /** Only `claude-code` is supported. */
+  format: Format;
+  nativeId: string;
+  /** The name of the project's folder among the agent's files. */
+  project: string;
+  /** A subagent's path below its session, such as `subagents/agent-1`. Absent for the main transcript. */
+  subpath?: string | null;
+};
+
+export type SourceListResult = {
+  nextCursor?: string | null;
+  /** In the order of their file names, imported ones included. */
+  sources: Array<ListedSource>;
+};
+
+export type SourceReadResult = {
+  /** Oldest first. An imported file's damaged lines are left out. */
+  lines: Array<unknown>;
+  nextCursor?: string | null;
+  /** Null if the key has no lines, or its session is in the trash. */
+  sessionId?: SessionId | null;
 };
 
 /** What the parts leave of `totalBytes` is tables and their indexes. */
@@ -1066,6 +1108,47 @@ export interface Methods {
     params: Record<string, never>;
     result: null;
   };
+  /** Adds an agent's own lines, and their entries. */
+  "source/append": {
+    params: {
+      key: SourceKey;
+      /** JSON objects, each kept exactly as one line. */
+      lines: Array<unknown>;
+      /** Makes a retry safe: the same lines under this id again add nothing, and other lines are a `conflict`. */
+      batchId?: string | null;
+      /** A line that has this member is left out if the very same line is kept already. */
+      uniqueBy?: string | null;
+    };
+    result: SourceAppendResult;
+  };
+  /** Removes a transcript's session for good. */
+  "source/delete": {
+    params: {
+      key: SourceKey;
+    };
+    result: RemovalResult;
+  };
+  /** Lists a project's transcripts, or a session's subagents. */
+  "source/list": {
+    params: {
+      format: Format;
+      project: string;
+      cursor?: string | null;
+      limit?: number | null;
+      /** List this session's subagents, instead of the project's main transcripts. */
+      nativeId?: string | null;
+    };
+    result: SourceListResult;
+  };
+  /** Pages through an agent's own lines. */
+  "source/read": {
+    params: {
+      key: SourceKey;
+      cursor?: string | null;
+      limit?: number | null;
+    };
+    result: SourceReadResult;
+  };
   /** Copies the database while it is in use. */
   "store/backup": {
     params: {
@@ -1123,4 +1206,6 @@ export const ITEMS = {
   "session/entries": "entries",
   "session/list": "sessions",
   "session/search": "hits",
+  "source/list": "sources",
+  "source/read": "lines",
 } as const;

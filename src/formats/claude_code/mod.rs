@@ -2,6 +2,7 @@
 
 mod files;
 mod message;
+pub mod mirror;
 mod read;
 mod write;
 

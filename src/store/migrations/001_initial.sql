@@ -65,6 +65,7 @@ CREATE TABLE sources (
     info TEXT NOT NULL,
     PRIMARY KEY (log, name)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX sources_by_path ON sources (info ->> 'path');
 
 CREATE TABLE source_chunks (
     log    INTEGER NOT NULL,
@@ -188,6 +189,14 @@ CREATE TABLE changes (
     kind       TEXT NOT NULL,
     was_used   INTEGER -- the session's last_used before the change
 ) STRICT;
+
+-- The batches of lines that `source/append` has added, so that a retry is known.
+CREATE TABLE batches (
+    session_id TEXT NOT NULL,
+    id         TEXT NOT NULL,
+    digest     BLOB NOT NULL,
+    PRIMARY KEY (session_id, id)
+) STRICT, WITHOUT ROWID;
 
 CREATE TABLE consents (
     session_id TEXT NOT NULL,

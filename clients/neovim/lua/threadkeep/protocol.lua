@@ -212,6 +212,13 @@
 ---@field nextCursor? string|vim.NIL
 ---@field sessions threadkeep.Session[]
 
+---@class threadkeep.ListedSource
+---@field hash threadkeep.Hash
+---@field lastUsed threadkeep.Time
+---@field nativeId string
+---@field sessionId threadkeep.SessionId
+---@field subpath? string|vim.NIL
+
 ---@class threadkeep.MatchRange
 ---@field end integer
 ---@field start integer
@@ -343,6 +350,25 @@
 ---@class threadkeep.Skipped
 ---@field path string
 ---@field reason string
+
+---@class threadkeep.SourceAppendResult
+---@field appended integer
+---@field sessionId threadkeep.SessionId
+
+---@class threadkeep.SourceKey
+---@field format threadkeep.Format
+---@field nativeId string
+---@field project string
+---@field subpath? string|vim.NIL
+
+---@class threadkeep.SourceListResult
+---@field nextCursor? string|vim.NIL
+---@field sources threadkeep.ListedSource[]
+
+---@class threadkeep.SourceReadResult
+---@field lines any[]
+---@field nextCursor? string|vim.NIL
+---@field sessionId? threadkeep.SessionId|vim.NIL
 
 ---@class threadkeep.SpaceResult
 ---@field entryBytes integer
@@ -476,6 +502,10 @@
 ---| 'session/unsubscribe' # Ends them.
 ---| 'session/window' # Gives what a model gets on resume.
 ---| 'shutdown' # Waits for running calls. Only `exit` may follow.
+---| 'source/append' # Adds an agent's own lines, and their entries.
+---| 'source/delete' # Removes a transcript's session for good.
+---| 'source/list' # Lists a project's transcripts, or a session's subagents.
+---| 'source/read' # Pages through an agent's own lines.
 ---| 'store/backup' # Copies the database while it is in use.
 ---| 'store/rebuild' # Derives all that can be derived anew.
 ---| 'store/space' # Says what takes up space.

@@ -1,0 +1,81 @@
+//! `source/read`.
+
+use std::io::{BufRead, BufReader, Read};
+use std::num::NonZeroU32;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Holder, SourceKey};
+use crate::model::error::{Error, Result};
+use crate::model::hash::Hash;
+use crate::model::id::SessionId;
+use crate::model::json::{self, Json};
+use crate::service::Service;
+use crate::service::paging::{self, Room};
+
+const LIST: &str = "source/read";
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct SourceReadParams {
+    pub key: SourceKey,
+    pub limit: Option<NonZeroU32>,
+    pub cursor: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SourceReadResult {
+    /// Null if the key has no lines, or its session is in the trash.
+    pub session_id: Option<SessionId>,
+    /// Oldest first. An imported file's damaged lines are left out.
+    pub lines: Vec<Json>,
+    pub next_cursor: Option<String>,
+}
+
+/// How many bytes the earlier pages took, and their hash.
+#[derive(Serialize, Deserialize)]
+struct Start(u64, Hash);
+
+impl Service {
+    pub fn read_source(&self, params: SourceReadParams) -> Result<SourceReadResult> {
+        let start: Option<Start> = params.cursor.map(|cursor| paging::decode(LIST, &cursor)).transpose()?;
+        self.store().read(|reader| {
+            let (session, source) = match params.key.place(reader)?.holder(reader)? {
+                Some(Holder { session, source: Some(own) }) if own.size > 0 && !session.is_trashed => (session, own),
+                _ if start.is_some() => return Err(paging::stale()),
+                _ => return Ok(SourceReadResult::default()),
+            };
+            let mut file = BufReader::new(reader.open_source(&session.log, &source.name)?);
+            let mut taken = blake3::Hasher::new();
+            if let Some(Start(bytes, hash)) = start {
+                taken.update_reader(file.by_ref().take(bytes)).map_err(Error::storage)?;
+                if Hash::from(taken.finalize()) != hash {
+                    return Err(paging::stale());
+                }
+            }
+
+            let mut page = SourceReadResult { session_id: Some(session.id), ..SourceReadResult::default() };
+            let (mut room, mut line) = (Room::new(params.limit), Vec::new());
+            while file.read_until(b'\n', &mut line).map_err(Error::storage)? > 0 {
+                if let Some(object) = decode(&line) {
+                    if !room.take(object.text().len()) {
+                        page.next_cursor = Some(paging::encode(LIST, &Start(taken.count(), taken.finalize().into())));
+                        break;
+                    }
+                    page.lines.push(object);
+                }
+                taken.update(&line);
+                line.clear();
+            }
+            Ok(page)
+        })
+    }
+}
+
+fn decode(line: &[u8]) -> Option<Json> {
+    let mut line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).to_vec();
+    json::replace_lone_surrogates(&mut line);
+    serde_json::from_slice(&line).ok().filter(|json: &Json| json.text().starts_with('{'))
+}
