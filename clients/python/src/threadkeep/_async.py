@@ -16,7 +16,7 @@ from ._calls import Cancellation, OnProgress, Params
 from ._connection import Connection, Request
 from ._failures import OutcomeUnknownError, RpcError, SidecarError, ThreadkeepError
 from ._options import Options, command
-from ._retry import REPEATABLE, with_entry_ids
+from ._retry import REPEATABLE, with_retry_ids
 from .errors import CancelledError
 from .types import Changes, InitializeResult
 
@@ -81,7 +81,7 @@ class AsyncClient(AsyncMethods):
         if self._unavailable:
             raise SidecarError(self._unavailable)
         token = uuid.uuid4().hex
-        params = with_entry_ids(method, {**params, "workDoneToken": token} if on_progress else params)
+        params = with_retry_ids(method, {**params, "workDoneToken": token} if on_progress else params)
         request = Request(method, params)
         request.reply.add_done_callback(lambda _: self._settle(request, params))
         self._unanswered[request.id] = request

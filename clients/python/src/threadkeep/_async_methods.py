@@ -227,6 +227,36 @@ class AsyncMethods(AsyncCaller):
         result: AsyncIterator[types.WindowResult] = self.pages("session/window", wire(params))
         return result
 
+    async def source_append(self, **params: Unpack[types.SourceAppendParams]) -> types.SourceAppendResult:
+        """Adds an agent's own lines, and their entries."""
+        result: types.SourceAppendResult = await self.call("source/append", wire(params))
+        return result
+
+    async def source_delete(self, **params: Unpack[types.SourceDeleteParams]) -> types.RemovalResult:
+        """Removes a transcript's session for good."""
+        result: types.RemovalResult = await self.call("source/delete", wire(params))
+        return result
+
+    async def source_list(self, **params: Unpack[types.SourceListParams]) -> types.SourceListResult:
+        """Lists a project's transcripts, or a session's subagents."""
+        result: types.SourceListResult = await self.call("source/list", wire(params))
+        return result
+
+    def source_list_pages(self, **params: Unpack[types.SourceListParams]) -> AsyncIterator[types.SourceListResult]:
+        """Each page of `source/list`."""
+        result: AsyncIterator[types.SourceListResult] = self.pages("source/list", wire(params))
+        return result
+
+    async def source_read(self, **params: Unpack[types.SourceReadParams]) -> types.SourceReadResult:
+        """Pages through an agent's own lines."""
+        result: types.SourceReadResult = await self.call("source/read", wire(params))
+        return result
+
+    def source_read_pages(self, **params: Unpack[types.SourceReadParams]) -> AsyncIterator[types.SourceReadResult]:
+        """Each page of `source/read`."""
+        result: AsyncIterator[types.SourceReadResult] = self.pages("source/read", wire(params))
+        return result
+
     async def store_backup(self, **params: Unpack[types.StoreBackupParams]) -> types.BackupResult:
         """Copies the database while it is in use."""
         result: types.BackupResult = await self.call("store/backup", wire(params))

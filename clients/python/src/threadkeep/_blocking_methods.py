@@ -209,6 +209,36 @@ class Methods(Caller):
         result: Iterator[types.WindowResult] = self.pages("session/window", wire(params))
         return result
 
+    def source_append(self, **params: Unpack[types.SourceAppendParams]) -> types.SourceAppendResult:
+        """Adds an agent's own lines, and their entries."""
+        result: types.SourceAppendResult = self.call("source/append", wire(params))
+        return result
+
+    def source_delete(self, **params: Unpack[types.SourceDeleteParams]) -> types.RemovalResult:
+        """Removes a transcript's session for good."""
+        result: types.RemovalResult = self.call("source/delete", wire(params))
+        return result
+
+    def source_list(self, **params: Unpack[types.SourceListParams]) -> types.SourceListResult:
+        """Lists a project's transcripts, or a session's subagents."""
+        result: types.SourceListResult = self.call("source/list", wire(params))
+        return result
+
+    def source_list_pages(self, **params: Unpack[types.SourceListParams]) -> Iterator[types.SourceListResult]:
+        """Each page of `source/list`."""
+        result: Iterator[types.SourceListResult] = self.pages("source/list", wire(params))
+        return result
+
+    def source_read(self, **params: Unpack[types.SourceReadParams]) -> types.SourceReadResult:
+        """Pages through an agent's own lines."""
+        result: types.SourceReadResult = self.call("source/read", wire(params))
+        return result
+
+    def source_read_pages(self, **params: Unpack[types.SourceReadParams]) -> Iterator[types.SourceReadResult]:
+        """Each page of `source/read`."""
+        result: Iterator[types.SourceReadResult] = self.pages("source/read", wire(params))
+        return result
+
     def store_backup(self, **params: Unpack[types.StoreBackupParams]) -> types.BackupResult:
         """Copies the database while it is in use."""
         result: types.BackupResult = self.call("store/backup", wire(params))

@@ -19,6 +19,9 @@ REPEATABLE = frozenset(
         "session/subscribe",
         "session/unsubscribe",
         "session/window",
+        "source/append",
+        "source/list",
+        "source/read",
         "store/space",
         "store/verify",
         "usage/totals",
@@ -26,8 +29,10 @@ REPEATABLE = frozenset(
 )
 
 
-def with_entry_ids(method: str, params: Params) -> Params:
-    """Gives appended entries ids, by which the sidecar knows them again. The caller's dicts stay as they are."""
+def with_retry_ids(method: str, params: Params) -> Params:
+    """Gives what is appended ids, by which the sidecar knows it again. The caller's dicts stay as they are."""
+    if method == "source/append" and params.get("batchId") is None:
+        return {**params, "batchId": uuid.uuid4().hex}
     entries = params.get("entries")
     if method != "session/append" or not isinstance(entries, list | tuple):
         return params

@@ -608,6 +608,16 @@ class ListResult(TypedDict):
     """Last used first, as of the first page."""
 
 
+class ListedSource(TypedDict):
+    hash: Hash
+    """It changes with the lines."""
+    lastUsed: Time
+    """When the session was last appended to or otherwise used."""
+    nativeId: str
+    sessionId: SessionId
+    subpath: NotRequired[str | None]
+
+
 class Media(TypedDict):
     """An image or a file, by value or by reference."""
 
@@ -723,6 +733,39 @@ class SessionResult(TypedDict):
 
 
 Shelf: TypeAlias = Literal["active", "archived", "trashed"]
+
+
+class SourceAppendResult(TypedDict):
+    appended: int
+    """How many of the lines were added."""
+    sessionId: SessionId
+    """The session that the key names. It exists once it has a line."""
+
+
+class SourceKey(TypedDict):
+    """Names one transcript as its agent does."""
+
+    format: Format
+    """Only `claude-code` is supported."""
+    nativeId: str
+    project: str
+    """The name of the project's folder among the agent's files."""
+    subpath: NotRequired[str | None]
+    """A subagent's path below its session, such as `subagents/agent-1`. Absent for the main transcript."""
+
+
+class SourceListResult(TypedDict):
+    nextCursor: NotRequired[str | None]
+    sources: list[ListedSource]
+    """In the order of their file names, imported ones included."""
+
+
+class SourceReadResult(TypedDict):
+    lines: list[Any]
+    """Oldest first. An imported file's damaged lines are left out."""
+    nextCursor: NotRequired[str | None]
+    sessionId: NotRequired[SessionId | None]
+    """Null if the key has no lines, or its session is in the trash."""
 
 
 class SpaceResult(TypedDict):
@@ -924,7 +967,7 @@ class SessionExcludeParams(TypedDict):
 class SessionExportParams(TypedDict):
     session_id: SessionId
     cwd: NotRequired[str | None]
-    """For an agent's format: the project folder to resume in, if not the session's own."""
+    """For an agent's format: the absolute project folder to resume in, if not the session's own."""
     format: NotRequired[Format | None]
     """The default is `bundle`."""
     inline: NotRequired[bool | None]
@@ -1080,6 +1123,35 @@ class SessionWindowParams(TypedDict):
     """With `format`: whose signed reasoning may be sent. By default, the format's vendor."""
     window_start: NotRequired[int | None]
     """Start at this position of `session/entries`, from 0 to `entryCount`, whatever the anchors say."""
+
+
+class SourceAppendParams(TypedDict):
+    key: SourceKey
+    lines: list[Any]
+    """JSON objects, each kept exactly as one line."""
+    batch_id: NotRequired[str | None]
+    """Makes a retry safe: the same lines under this id again add nothing, and other lines are a `conflict`."""
+    unique_by: NotRequired[str | None]
+    """A line that has this member is left out if the very same line is kept already."""
+
+
+class SourceDeleteParams(TypedDict):
+    key: SourceKey
+
+
+class SourceListParams(TypedDict):
+    format: Format
+    project: str
+    cursor: NotRequired[str | None]
+    limit: NotRequired[int | None]
+    native_id: NotRequired[str | None]
+    """List this session's subagents, instead of the project's main transcripts."""
+
+
+class SourceReadParams(TypedDict):
+    key: SourceKey
+    cursor: NotRequired[str | None]
+    limit: NotRequired[int | None]
 
 
 class StoreBackupParams(TypedDict):
