@@ -45,9 +45,9 @@ impl<'a> Memory<'a> {
     }
 
     pub fn remember(&mut self, tree: &Tree, imported: &Imported) -> Result<()> {
-        if let (Some(main), Some(stamp)) =
-            (tree.root.sources.first().and_then(|main| main.input.stamp()), stamp_of(tree))
-        {
+        // An empty file has a format only for as long as the user names one.
+        let main = tree.root.sources.first().map(|main| &main.input).filter(|main| main.size() > 0);
+        if let (Some(main), Some(stamp)) = (main.and_then(Input::stamp), stamp_of(tree)) {
             self.unsaved.push(SeenFiles {
                 main,
                 place: Hash::of_parts(&[tree.root.path.as_bytes(), tree.root.id.as_str().as_bytes()]),
