@@ -1,65 +1,136 @@
-//! The command line.
+//! The command line: a table of subcommands, each of which has a file.
 
+mod backfill;
+mod backup;
+mod context;
+mod delete;
+mod doctor;
+mod export;
+mod failure;
+mod fork;
+mod import;
+mod launch;
+mod list;
+mod manual;
+mod prune;
+mod relocate;
+mod rename;
+mod resume;
+mod screen;
 mod script;
+mod search;
 mod serve;
+mod show;
+mod stats;
+mod terminal;
+mod values;
+mod watch;
 
-use std::path::PathBuf;
+use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
-use crate::service::locations::Locations;
+use context::{Context, GlobalArgs};
 
-/// Keeps the sessions of AI coding agents.
+/// Keeps the sessions of AI coding agents, and resumes any of them in any agent.
+///
+/// Without a command it opens the Sessions screen on a terminal, and speaks JSON-RPC on pipes.
 #[derive(Parser)]
-#[command(name = "threadkeep", version)]
+#[command(name = "threadkeep", version, max_term_width = 100)]
+#[command(after_help = "Examples:
+  threadkeep import --all            Take in the sessions of all your agents
+  threadkeep                         Pick one, and go on with it
+  threadkeep resume 3f2a --in codex  Any unique start of an id will do")]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
+    #[command(flatten)]
+    global: GlobalArgs,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// Take in sessions from your agents, or from files
+    Import(import::Args),
+    /// Write a session as a bundle, a page or an agent's files
+    Export(export::Args),
+    /// List sessions, last used first
+    #[command(visible_alias = "ls")]
+    List(list::Args),
+    /// Show a session's config, bindings, plans and conversation
+    Show(show::Args),
+    /// Search the text of all conversations
+    Search(search::Args),
+    /// Go on with a session, in its own agent or another
+    Resume(resume::Args),
+    /// Copy a session, whole or up to an entry
+    Fork(fork::Args),
+    /// Give a session a title
+    Rename(rename::Args),
+    /// Move sessions to the trash
+    #[command(visible_alias = "rm", after_help = "Example:\n  threadkeep delete 3f2a 91c0")]
+    Delete(delete::Args),
+    /// Bring sessions back from the trash
+    #[command(after_help = "Examples:\n  threadkeep list --trash\n  threadkeep undelete 3f2a")]
+    Undelete(delete::Args),
+    /// Remove old sessions, or the trash, for good
+    Prune(prune::Args),
+    /// Say that a project's folder has moved
+    Relocate(relocate::Args),
+    /// Give sessions a binding that they lack, from a registry
+    Backfill(backfill::Args),
+    /// Draw tokens and cost by day, model and project
+    Stats(stats::Args),
+    /// Check the store, and look for the agents
+    Doctor(doctor::Args),
+    /// Copy the whole store to a file, also while it is in use
+    Backup(backup::Args),
     /// Speak JSON-RPC on stdin and stdout
+    #[command(after_help = "Example:\n  threadkeep serve --db sessions.db")]
     Serve {
         /// Accepted because LSP clients add it; stdio is the only transport
         #[arg(long)]
         stdio: bool,
-        #[command(flatten)]
-        store: StoreArgs,
     },
     /// Play a file of requests against a scratch sidecar, and check the replies
+    #[command(after_help = "Example:\n  threadkeep script protocol/examples/tour.rpc")]
     Script(script::ScriptArgs),
-}
-
-#[derive(Args)]
-struct StoreArgs {
-    /// The database [default: sessions.db in the platform's state folder]
-    #[arg(long, env = "THREADKEEP_DB", value_name = "PATH")]
-    db: Option<PathBuf>,
-    /// The settings [default: config.toml in the platform's config folder]
-    #[arg(long, env = "THREADKEEP_CONFIG", value_name = "PATH")]
-    config: Option<PathBuf>,
-}
-
-impl From<StoreArgs> for Locations {
-    fn from(args: StoreArgs) -> Self {
-        Self { database: args.db, settings: args.config }
-    }
+    /// Print completions for a shell
+    Completions(manual::CompletionArgs),
+    /// Print the man page, or write one for each command
+    Man(manual::ManArgs),
 }
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     log_to_stderr();
+    let context = &Context::from(cli.global);
     let outcome = match cli.command {
-        Command::Serve { store, .. } => serve::run(store.into()),
-        Command::Script(args) => script::run(&args),
+        None if io::stdin().is_terminal() && io::stdout().is_terminal() => screen::run(context),
+        None | Some(Command::Serve { .. }) => serve::run(context.locations.clone()),
+        Some(Command::Import(args)) => import::run(args, context),
+        Some(Command::Export(args)) => export::run(args, context),
+        Some(Command::List(args)) => list::run(args, context),
+        Some(Command::Show(args)) => show::run(args, context),
+        Some(Command::Search(args)) => search::run(args, context),
+        Some(Command::Resume(args)) => resume::run(args, context),
+        Some(Command::Fork(args)) => fork::run(args, context),
+        Some(Command::Rename(args)) => rename::run(args, context),
+        Some(Command::Delete(args)) => delete::run(args, context),
+        Some(Command::Undelete(args)) => delete::undo(args, context),
+        Some(Command::Prune(args)) => prune::run(args, context),
+        Some(Command::Relocate(args)) => relocate::run(args, context),
+        Some(Command::Backfill(args)) => backfill::run(args, context),
+        Some(Command::Stats(args)) => stats::run(args, context),
+        Some(Command::Doctor(args)) => doctor::run(args, context),
+        Some(Command::Backup(args)) => backup::run(args, context),
+        Some(Command::Script(args)) => script::run(&args),
+        Some(Command::Completions(args)) => manual::completions(args),
+        Some(Command::Man(args)) => manual::man(args),
     };
-    outcome.unwrap_or_else(|error| {
-        eprintln!("threadkeep: {error:#}");
-        ExitCode::FAILURE
-    })
+    outcome.unwrap_or_else(|error| failure::report(&error))
 }
 
 fn log_to_stderr() {

@@ -14,6 +14,7 @@ mod codex;
 mod database;
 pub mod discover;
 mod gemini_cli;
+pub mod homes;
 pub mod incoming;
 pub mod input;
 mod lines;

@@ -9,6 +9,7 @@ use std::rc::Rc;
 
 use tempfile::TempPath;
 
+use super::homes::AgentHome;
 use super::scratch::Scratch;
 use crate::model::error::{Error, Result};
 use crate::model::limits;
@@ -117,22 +118,41 @@ pub fn write_failed(error: io::Error) -> Error {
 
 /// Files for an agent's home folder. They are written in a draft of it, and moved into place together.
 pub struct HomeFiles {
-    home: PathBuf,
+    home: AgentHome,
     _scratch: Scratch,
     draft: PathBuf,
     /// The main file first.
     paths: Vec<SafePath>,
     overwrite: bool,
+    /// The agent has gone on in the session's own files, so a copy has to go beside them.
+    pub spares_original: bool,
 }
 
 impl HomeFiles {
     pub fn new(home: &Path, overwrite: bool) -> Result<Self> {
-        let failed = |error: io::Error| unwritable(home, error);
-        let home = std::path::absolute(home).map_err(failed)?;
+        Self::within(AgentHome::at(std::path::absolute(home).map_err(|error| unwritable(home, error))?), overwrite)
+    }
+
+    pub fn within(home: AgentHome, overwrite: bool) -> Result<Self> {
+        let failed = |error: io::Error| unwritable(home.root(), error);
         let scratch = Scratch::inside(&std::env::temp_dir()).map_err(failed)?;
         let draft = scratch.path().join("home");
         std::fs::create_dir(&draft).map_err(failed)?;
-        Ok(Self { home, _scratch: scratch, draft, paths: Vec::new(), overwrite })
+        Ok(Self { home, _scratch: scratch, draft, paths: Vec::new(), overwrite, spares_original: false })
+    }
+
+    /// The first file that would lose something by being overwritten.
+    pub fn endangered(&self, registries: &[&str]) -> Option<PathBuf> {
+        let own = self.paths.iter().filter(|path| !registries.contains(&path.as_str()));
+        own.enumerate().find_map(|(index, path)| {
+            let (draft, target) = (self.draft.join(path.as_str()), self.home.locate(path.as_str()));
+            let starts =
+                |part: &Path, whole, is_main| File::open(part).is_ok_and(|part| is_there_already(part, whole, is_main));
+            let is_safe = target.symlink_metadata().is_err()
+                || starts(&target, &draft, false)
+                || starts(&draft, &target, index == 0);
+            (!is_safe).then_some(target)
+        })
     }
 
     pub fn add(&mut self, path: &SafePath, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
@@ -148,7 +168,7 @@ impl HomeFiles {
     /// Lets `relocate` choose other paths for the files, by what the home holds.
     pub fn relocate(&mut self, relocate: impl FnOnce(&Path, &mut [SafePath]) -> Result<()>) -> Result<()> {
         let before = self.paths.clone();
-        relocate(&self.home, &mut self.paths)?;
+        relocate(self.home.root(), &mut self.paths)?;
         for (old, new) in before.iter().zip(&self.paths).filter(|(old, new)| old != new) {
             let [old, new] = [old, new].map(|path| self.draft.join(path.as_str()));
             let made = new.parent().map_or(Ok(()), std::fs::create_dir_all);
@@ -168,7 +188,7 @@ impl HomeFiles {
     pub fn commit(self, registries: &[&str]) -> Result<Vec<PathBuf>> {
         let (mut all, mut pending, mut shared) = (Vec::new(), Vec::new(), Vec::new());
         for path in &self.paths {
-            let (draft, target) = (self.draft.join(path.as_str()), self.home.join(path.as_str()));
+            let (draft, target) = (self.draft.join(path.as_str()), self.home.locate(path.as_str()));
             let open = || File::open(&draft).map_err(|error| unwritable(&draft, error));
             if registries.contains(&path.as_str()) {
                 shared.push((draft.clone(), target.clone()));

@@ -113,6 +113,7 @@ impl Service {
                 // One root may lie below another.
                 if writer.find(&root)?.is_some() {
                     let tree = writer.tree(&root)?;
+                    tree.iter().try_for_each(|member| writer.note_purge(&member.id))?;
                     tree.iter().try_for_each(|member| writer.withdraw(member))?;
                     withdrawn.extend(tree);
                 }

@@ -23,6 +23,13 @@ pub enum TaskEvent {
 #[derive(Clone, Default)]
 pub struct Cancellation(Arc<AtomicBool>);
 
+impl From<Arc<AtomicBool>> for Cancellation {
+    /// A signal handler can set the flag.
+    fn from(flag: Arc<AtomicBool>) -> Self {
+        Self(flag)
+    }
+}
+
 impl Cancellation {
     pub fn cancel(&self) {
         self.0.store(true, Ordering::Relaxed);

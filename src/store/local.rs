@@ -36,6 +36,11 @@ impl Reader<'_> {
         self.rows(sql, [copy], |row| sql::json(row, 0))
     }
 
+    /// The ids that the exports of `session` import as.
+    pub fn copies_of(&self, session: &SessionId) -> Result<Vec<SessionId>> {
+        self.values("SELECT DISTINCT copy_id FROM handovers WHERE session_id = ?", [session])
+    }
+
     /// The session that `client` last switched to in `workspace`, if it is still there.
     pub fn last_session(&self, client: &str, workspace: &str) -> Result<Option<SessionId>> {
         self.value(

@@ -9,6 +9,8 @@ mod bundle;
 mod changed_files;
 mod claude_code;
 mod cleveragents;
+#[cfg(unix)]
+mod cli;
 mod codex;
 mod editions;
 mod faults;

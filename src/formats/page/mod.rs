@@ -3,8 +3,8 @@
 mod facts;
 mod html;
 mod markdown;
-mod text;
-mod tool;
+pub mod text;
+pub mod tool;
 
 use std::collections::HashSet;
 use std::io::Write;

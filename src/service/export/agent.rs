@@ -73,7 +73,7 @@ pub fn prepare(
     let session = redact::describe(reader, &tree[0], report.as_deref_mut())?;
     let cwd = folder(cwd, session.cwd.as_deref())?;
     let mut export = Export { reader, tree, session, exporter, cwd, report, task, files, losses: Losses::default() };
-    let (native_id, is_changed) = match export.original()? {
+    let (native_id, is_changed) = match export.original()?.filter(|_| !export.files.spares_original) {
         Some(original) => (original.native_id.clone(), export.give_back(original)?),
         // What an agent adds to a redacted copy must not continue the original.
         None => (export.convert()?, export.report.is_none()),
@@ -106,6 +106,11 @@ fn require_absolute(folder: &str) -> Result<()> {
 }
 
 impl Prepared {
+    /// The first file that would lose something by being overwritten.
+    pub fn endangered(&self) -> Option<PathBuf> {
+        self.files.endangered(self.exporter.registries)
+    }
+
     pub fn commit(self) -> Result<ExportResult> {
         let Self { files, losses, exporter, native_id, config, is_native, cwd, .. } = self;
         let files: Vec<PathBuf> = files.commit(exporter.registries)?;

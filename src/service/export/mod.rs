@@ -3,6 +3,7 @@
 mod agent;
 mod bundle;
 mod handover;
+mod live;
 mod page;
 mod redact;
 
@@ -79,7 +80,7 @@ pub struct ResumeCommand {
 }
 
 impl ResumeCommand {
-    fn new(cwd: Option<String>, commands: Vec<Vec<String>>) -> Self {
+    pub(super) fn new(cwd: Option<String>, commands: Vec<Vec<String>>) -> Self {
         let quote = |word: &String| shell_words::quote(word).into_owned();
         let enter = cwd.iter().map(|cwd| format!("cd -- {}", quote(cwd)));
         let run = commands.iter().map(|command| command.iter().map(quote).collect::<Vec<_>>().join(" "));

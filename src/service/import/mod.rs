@@ -1,6 +1,8 @@
 //! `session/import`. Each tree is planned against the store, staged unseen, and published at once.
 
+pub mod agents;
 mod continuation;
+pub(super) mod copies;
 mod database;
 mod erasures;
 mod memory;
@@ -53,6 +55,16 @@ pub struct ImportParams {
 
 impl Service {
     pub fn import(&self, params: ImportParams, task: &Task) -> Result<ImportReport> {
+        self.import_chosen(params, None, task).and_then(|(report, failures)| conclude(report, failures))
+    }
+
+    /// Imports what `choose` leaves of the findings, which may be nothing. Returns the failures beside the report.
+    fn import_chosen(
+        &self,
+        params: ImportParams,
+        choose: Option<&mut dyn FnMut(&mut Tree) -> bool>,
+        task: &Task,
+    ) -> Result<(ImportReport, Vec<Error>)> {
         let (strict, wants_backfill, only) =
             (params.strict == Some(true), params.backfill == Some(true), params.only.clone());
         // Closing a second handle on the live file would drop this process's locks on it.
@@ -72,8 +84,9 @@ impl Service {
                 return Err(Error::not_found(format!("there is no session {only} in {path}")));
             }
         }
+        let needs_sessions = choose.map(|choose| trees.retain_mut(choose)).is_none();
         task.tell(TaskEvent::Concerns(trees.iter().flat_map(Tree::sessions).map(|each| each.id.clone()).collect()));
-        if trees.is_empty() && failures.is_empty() {
+        if needs_sessions && trees.is_empty() && failures.is_empty() {
             failures.push(Error::import("no sessions were found there").in_file(&path, None));
         }
 
@@ -105,7 +118,7 @@ impl Service {
         if let Err(error) = store.reclaim() {
             tracing::warn!(%error, "replaced logs are left for the next import to reclaim");
         }
-        conclude(report, failures)
+        Ok((report, failures))
     }
 }
 

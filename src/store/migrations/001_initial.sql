@@ -211,6 +211,13 @@ CREATE TABLE last_sessions (
     PRIMARY KEY (client, workspace)
 ) STRICT, WITHOUT ROWID;
 
+-- The ids under which agents' files would bring a purged session back.
+CREATE TABLE purged (
+    copy_id    TEXT NOT NULL,
+    session_id TEXT NOT NULL,
+    PRIMARY KEY (copy_id, session_id)
+) STRICT, WITHOUT ROWID;
+
 -- Files that were exported for an agent, by the id that importing them would otherwise give.
 CREATE TABLE handovers (
     copy_id    TEXT NOT NULL,

@@ -1,0 +1,40 @@
+//! `threadkeep backup`.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::ensure;
+use indicatif::HumanBytes;
+
+use super::context::Context;
+use super::{terminal, values};
+use crate::service::upkeep::BackupParams;
+
+#[derive(clap::Args)]
+#[command(after_help = "`threadkeep import` reads a backup.
+
+Examples:
+  threadkeep backup sessions-backup.db
+  threadkeep backup - | gzip > sessions.db.gz")]
+pub struct Args {
+    /// The file, or - for stdout
+    path: PathBuf,
+    /// Replace a file that exists
+    #[arg(long)]
+    force: bool,
+}
+
+pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
+    let scratch = values::is_dash(&args.path).then(tempfile::tempdir).transpose()?;
+    let is_stdout_free = !std::io::stdout().is_terminal() && !context.wants_json;
+    ensure!(scratch.is_none() || is_stdout_free, "a backup is a database, not text; name a file, or redirect it");
+    let service = context.open()?;
+    let path = scratch.as_ref().map_or(args.path, |scratch| scratch.path().join("backup.db"));
+    let params = BackupParams { path: path.clone(), overwrite: Some(args.force) };
+    let backup = context.working("Copying", |task| service.backup(params, task))?;
+    if scratch.is_some() {
+        return Ok(terminal::copy_to_stdout(&path).map(|()| ExitCode::SUCCESS)?);
+    }
+    context.print(&backup, |out| Ok(out.line(format!("Wrote {} ({})", backup.path, HumanBytes(backup.bytes)))?))
+}

@@ -1,0 +1,127 @@
+//! What every command needs: the store, the form of its output, and a way to stop long work.
+
+use std::cell::OnceCell;
+use std::io;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
+use signal_hook::{consts, flag};
+
+use super::terminal::Out;
+use crate::model::error::Result;
+use crate::service::Service;
+use crate::service::initialize::{InitializeParams, ProgramInfo};
+use crate::service::locations::Locations;
+use crate::service::task::{Cancellation, Task, TaskEvent};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub struct GlobalArgs {
+    /// The database [default: $THREADKEEP_DB, or sessions.db in the platform's state folder]
+    #[arg(long, global = true, value_name = "PATH")]
+    db: Option<PathBuf>,
+    /// The settings [default: $THREADKEEP_CONFIG, or config.toml in the platform's config folder]
+    #[arg(long, global = true, value_name = "PATH")]
+    config: Option<PathBuf>,
+    /// Print JSON, for scripts
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+pub struct Context {
+    pub locations: Locations,
+    pub wants_json: bool,
+    signals: OnceCell<Signals>,
+}
+
+struct Signals {
+    has_come: Arc<AtomicBool>,
+    /// While this is set, a signal ends the process as it usually does.
+    is_fatal: Arc<AtomicBool>,
+}
+
+impl From<GlobalArgs> for Context {
+    fn from(args: GlobalArgs) -> Self {
+        // If clap read the variables, `script` would be handed the user's database as its own `--db`.
+        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let locations = Locations {
+            database: args.db.or_else(|| variable("THREADKEEP_DB")),
+            settings: args.config.or_else(|| variable("THREADKEEP_CONFIG")),
+        };
+        Self { locations, wants_json: args.json, signals: OnceCell::new() }
+    }
+}
+
+impl Context {
+    pub fn open(&self) -> Result<Service> {
+        let client_info = ProgramInfo { name: "threadkeep".to_owned(), version: None };
+        Service::open(&self.locations, InitializeParams { client_info, workspace: None, host: None })
+    }
+
+    /// Prints `result` as JSON, or lets `describe` put it into words.
+    pub fn print<T: Serialize>(
+        &self,
+        result: &T,
+        describe: impl FnOnce(&mut Out) -> anyhow::Result<()>,
+    ) -> anyhow::Result<ExitCode> {
+        let mut out = Out::stdout();
+        if self.wants_json {
+            out.json(result)?
+        } else {
+            describe(&mut out)?
+        }
+        out.flush()?;
+        Ok(ExitCode::SUCCESS)
+    }
+
+    /// Runs `work` with a progress bar on a terminal. Ctrl-C cancels it.
+    pub fn working<T>(&self, label: &str, work: impl FnOnce(&Task) -> Result<T>) -> anyhow::Result<T> {
+        let style = ProgressStyle::with_template("{spinner} {msg} {bar:30} {pos:>3}%")?.progress_chars("█░");
+        let bar = ProgressBar::new(100).with_style(style).with_message(label.to_owned());
+        let shown = bar.clone();
+        let listener = move |event| match event {
+            TaskEvent::Lengthy => shown.enable_steady_tick(Duration::from_millis(100)),
+            TaskEvent::Progress { percent } => shown.set_position(percent.into()),
+            TaskEvent::Concerns(_) => {}
+        };
+        let outcome = self.catching_signals(|stop| work(&Task::new(stop, listener)));
+        bar.finish_and_clear();
+        Ok(outcome??)
+    }
+
+    /// While `work` runs, a first signal only asks it to stop.
+    pub fn catching_signals<T>(&self, work: impl FnOnce(Cancellation) -> T) -> io::Result<T> {
+        let signals = self.signals()?;
+        let was_fatal = signals.is_fatal.swap(false, Ordering::SeqCst);
+        let outcome = work(Arc::clone(&signals.has_come).into());
+        signals.is_fatal.store(was_fatal, Ordering::SeqCst);
+        Ok(outcome)
+    }
+
+    /// Treats one more signal like Ctrl-C. No command does so for a hang-up, which `nohup` must be able to ignore.
+    pub fn also_catch(&self, signal: i32) -> io::Result<()> {
+        self.signals()?.catch(signal)
+    }
+
+    fn signals(&self) -> io::Result<&Signals> {
+        if let Some(signals) = self.signals.get() {
+            return Ok(signals);
+        }
+        let signals =
+            self.signals.get_or_init(|| Signals { has_come: Arc::default(), is_fatal: Arc::new(true.into()) });
+        signals.catch(consts::SIGINT).and_then(|()| signals.catch(consts::SIGTERM)).map(|()| signals)
+    }
+}
+
+impl Signals {
+    fn catch(&self, signal: i32) -> io::Result<()> {
+        flag::register_conditional_default(signal, Arc::clone(&self.is_fatal))?;
+        flag::register(signal, Arc::clone(&self.is_fatal))?;
+        flag::register(signal, Arc::clone(&self.has_come)).map(drop)
+    }
+}

@@ -1,0 +1,83 @@
+//! `threadkeep doctor`.
+
+use std::process::ExitCode;
+
+use indicatif::HumanBytes;
+use serde::Serialize;
+
+use super::context::Context;
+use super::launch;
+use super::terminal::table::{self, Column};
+use super::terminal::{BAD, GOOD, Out, PLAIN, text};
+use crate::formats::homes::{AGENTS, Agent};
+use crate::model::error::Result;
+use crate::service::upkeep::{SpaceResult, StoreProblem, UpkeepParams};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  threadkeep doctor\n  threadkeep doctor --repair")]
+pub struct Args {
+    /// First rebuild all that is derived from the records, such as the search index
+    #[arg(long)]
+    repair: bool,
+}
+
+#[derive(Serialize)]
+struct Findings {
+    store: SpaceResult,
+    problems: Vec<StoreProblem>,
+    agents: Vec<Installation>,
+}
+
+#[derive(Serialize)]
+struct Installation {
+    agent: &'static str,
+    program: Option<String>,
+    /// Those of its session folders that exist.
+    places: Vec<String>,
+}
+
+pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
+    let service = context.open()?;
+    if args.repair {
+        context.working("Rebuilding", |task| service.rebuild(UpkeepParams::default(), task))?;
+    }
+    let findings = Findings {
+        problems: context.working("Checking", |task| service.verify(UpkeepParams::default(), task))?.problems,
+        store: context.working("Measuring", |task| service.space(task))?,
+        agents: AGENTS.iter().map(installation).collect::<Result<_>>()?,
+    };
+    context.print(&findings, |out| Ok(describe(out, &findings, args.repair)?))?;
+    Ok(if findings.problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn installation(agent: &Agent) -> Result<Installation> {
+    let name = |path: std::path::PathBuf| path.to_string_lossy().into_owned();
+    let places = agent.places()?.into_iter().filter(|place| place.exists()).map(name).collect();
+    Ok(Installation { agent: agent.name, program: launch::find(agent.program).map(name), places })
+}
+
+fn describe(out: &mut Out, findings: &Findings, was_repaired: bool) -> std::io::Result<()> {
+    let path = |path: Option<&String>| path.map_or_else(|| "not found".to_owned(), |path| text::folder(path));
+    let row =
+        |found: &Installation| vec![found.agent.to_owned(), path(found.program.as_ref()), path(found.places.first())];
+    let columns = [
+        Column::new("AGENT", GOOD),
+        Column::new("PROGRAM", PLAIN).down_to(12),
+        Column::new("SESSIONS", PLAIN).down_to(12),
+    ];
+    table::print(out, &columns, findings.agents.iter().map(row).collect())?;
+
+    let store = &findings.store;
+    let (sessions, size) = (text::counted(store.sessions, "session"), HumanBytes(store.total_bytes));
+    out.line(format!("\n{}: {sessions} with subagents and the trash, {size}", text::folder(&store.path)))?;
+    for StoreProblem { session_id, message } in &findings.problems {
+        out.spans([(BAD, session_id.as_ref().map_or_else(|| message.clone(), |id| format!("{id}: {message}")))])?;
+    }
+    match (findings.problems.is_empty(), was_repaired) {
+        (true, _) => out.spans([(GOOD, "The store is whole.")]),
+        (false, false) => out.line("`threadkeep doctor --repair` rebuilds what can be rebuilt."),
+        (false, true) => {
+            out.line("A rebuild cannot repair this; import these sessions from a backup into a new store.")
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! `threadkeep export`.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::ensure;
+
+use super::context::Context;
+use super::terminal::{self, text};
+use super::{launch, values};
+use crate::formats::Format;
+use crate::model::id::SessionId;
+use crate::service::export::ExportParams;
+
+const FORMATS: &[&str] = &["bundle", "markdown", "html", "claude-code", "codex", "pi", "gemini-cli", "opencode"];
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  threadkeep export 3f2a > session.bundle
+  threadkeep export 3f2a review.html --redact
+  threadkeep export 3f2a /mnt/other-home --format codex")]
+pub struct Args {
+    /// The session's id, or a unique start of it
+    id: String,
+    /// The file, or - for stdout. For an agent's format, a home folder
+    #[arg(default_value = "-")]
+    path: PathBuf,
+    /// [default: markdown for .md, html for .html, or else bundle]
+    #[arg(long, short, value_parser = values::one_of::<Format>(FORMATS))]
+    format: Option<Format>,
+    /// For an agent's format: the project folder, if not the session's own
+    #[arg(long, value_name = "FOLDER", value_parser = values::folder)]
+    cwd: Option<String>,
+    /// Mask common credentials
+    #[arg(long)]
+    redact: bool,
+    /// Replace files that exist
+    #[arg(long)]
+    force: bool,
+}
+
+pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
+    let service = context.open()?;
+    let scratch = values::is_dash(&args.path).then(tempfile::tempdir).transpose()?;
+    if scratch.is_some() {
+        ensure!(!context.wants_json, "--json needs a path, because the export itself goes to stdout");
+        let is_for_agent = args.format.is_some_and(|format| format.exporter().is_some());
+        ensure!(!is_for_agent, "an agent's format needs a home folder as the path; for your own, use `resume --in`");
+    }
+    let path = scratch.as_ref().map_or(args.path, |scratch| scratch.path().join("export"));
+    let plain = to_file(service.resolve(&args.id)?, &path);
+    let (redact, overwrite) = (Some(args.redact), Some(args.force));
+    let params = ExportParams { format: args.format.or(plain.format), cwd: args.cwd, redact, overwrite, ..plain };
+    let exported = context.working("Exporting", |task| service.export(params, task))?;
+
+    if !context.wants_json {
+        exported.losses.iter().for_each(|loss| terminal::remark("lost", loss));
+        exported.redactions.iter().for_each(|masked| terminal::remark("masked", &text::counted(masked.len(), "place")));
+        exported.resume.iter().for_each(|resume| terminal::remark("resume", &launch::shell_line(resume, &[].into())));
+    }
+    if scratch.is_some() {
+        return Ok(terminal::copy_to_stdout(&path).map(|()| ExitCode::SUCCESS)?);
+    }
+    context.print(&exported, |out| Ok(exported.files.iter().try_for_each(|file| out.line(file))?))
+}
+
+/// An export in the format that the file's extension stands for.
+pub fn to_file(session_id: SessionId, path: &Path) -> ExportParams {
+    let format = match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
+        "md" | "markdown" => Format::Markdown,
+        "html" | "htm" => Format::Html,
+        _ => Format::Bundle,
+    };
+    ExportParams {
+        session_id,
+        path: Some(path.to_owned()),
+        inline: None,
+        format: Some(format),
+        cwd: None,
+        redact: None,
+        overwrite: None,
+        work_done_token: None,
+    }
+}

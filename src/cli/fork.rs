@@ -1,0 +1,31 @@
+//! `threadkeep fork`.
+
+use std::process::ExitCode;
+
+use super::context::Context;
+use crate::model::id::EntryId;
+use crate::service::fork::ForkParams;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  threadkeep fork 3f2a --title 'Try SQLite instead'
+  threadkeep resume $(threadkeep fork 3f2a)")]
+pub struct Args {
+    /// The session's id, or a unique start of it
+    id: String,
+    /// The fork's last entry; `show --full` gives the ids
+    #[arg(long, value_name = "ENTRY_ID")]
+    at: Option<String>,
+    /// The fork's title
+    #[arg(long)]
+    title: Option<String>,
+}
+
+pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
+    let service = context.open()?;
+    let at_entry_id = args.at.map(EntryId::try_from).transpose().map_err(anyhow::Error::msg)?;
+    let session_id = service.resolve(&args.id)?;
+    let params = ForkParams { session_id, at_entry_id, new_session_id: None, title: args.title };
+    let forked = context.working("Forking", |task| service.fork(params, task))?;
+    context.print(&forked, |out| Ok(out.line(forked.session.session_id.as_str())?))
+}

@@ -1,0 +1,186 @@
+//! `threadkeep import`.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use serde::Serialize;
+
+use super::context::Context;
+use super::terminal::table::{self, Column};
+use super::terminal::{self, ACCENT, DIM, GOOD, Out, PLAIN, text};
+use super::{backfill, failure, values, watch};
+use crate::formats::Format;
+use crate::formats::homes::{AGENTS, Agent};
+use crate::model::error::{Details, Error, ErrorKind};
+use crate::model::id::SessionId;
+use crate::model::report::{ImportReport, ImportStatus};
+use crate::service::Service;
+use crate::service::import::ImportParams;
+use crate::service::import::agents::{AgentReport, ReadDatabases};
+
+const FORMATS: &[&str] =
+    &["bundle", "claude-code", "codex", "pi", "gemini-cli", "opencode", "agentkit", "bobbit", "cleveragents"];
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  threadkeep import --all
+  threadkeep import --watch
+  threadkeep import ~/old-laptop/.codex
+  ssh desk threadkeep export 3f2a | threadkeep import -")]
+pub struct Args {
+    /// Files, folders, backups, or - for stdin
+    #[arg(value_name = "PATH", required_unless_present_any = ["all", "watch"], conflicts_with_all = ["all", "watch"])]
+    paths: Vec<PathBuf>,
+    /// Import from Claude Code, Codex, pi, Gemini CLI and opencode
+    #[arg(long, short)]
+    all: bool,
+    /// Do the same, and then follow them until Ctrl-C
+    #[arg(long, short)]
+    watch: bool,
+    /// How long --watch waits between two looks
+    #[arg(long, value_name = "TIME", default_value = "2s", requires = "watch", value_parser = watch::interval)]
+    interval: std::time::Duration,
+    /// Take only this format
+    #[arg(long, value_parser = values::one_of::<Format>(FORMATS), conflicts_with_all = ["all", "watch"])]
+    format: Option<Format>,
+    /// Take only the session with this id, or this id in its agent
+    #[arg(long, value_name = "ID", conflicts_with_all = ["all", "watch"])]
+    only: Option<String>,
+    /// Refuse a damaged session instead of bridging the damage
+    #[arg(long, conflicts_with_all = ["all", "watch"])]
+    strict: bool,
+    /// Fill in bobbit sessions' staffId from the staff.json beside them
+    #[arg(long, conflicts_with_all = ["all", "watch"])]
+    backfill: bool,
+    /// Name each file that was skipped
+    #[arg(long, short)]
+    verbose: bool,
+}
+
+#[derive(Serialize)]
+pub struct AllAgents {
+    pub agents: Vec<AgentReport>,
+}
+
+pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
+    let service = context.open()?;
+    if args.watch {
+        // The first import is part of the watch, so that no signal falls between the two.
+        return context.catching_signals(|stop| {
+            let mut read = ReadDatabases::default();
+            let found = import_all(&service, &mut read, args.verbose, context)?;
+            watch::run(&service, found, read, args.interval, stop, context)
+        })?;
+    }
+    let has_failed = if args.all {
+        let found = import_all(&service, &mut ReadDatabases::default(), args.verbose, context)?;
+        found.agents.iter().any(|agent| !agent.failures.is_empty())
+    } else {
+        import_paths(&service, &args, context)?
+    };
+    Ok(if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+fn import_all(
+    service: &Service,
+    read: &mut ReadDatabases,
+    verbose: bool,
+    context: &Context,
+) -> anyhow::Result<AllAgents> {
+    let each = AGENTS.iter().map(|agent| context.working(agent.name, |task| service.import_agent(agent, read, task)));
+    let found = AllAgents { agents: each.collect::<anyhow::Result<_>>()? };
+    let printed = context.print(&found, |out| Ok(summarise(out, &found)?));
+    for agent in &found.agents {
+        remark_on(&agent.report, "damaged", verbose);
+        agent.failures.iter().for_each(|failure| terminal::remark("could not read", &failure.to_string()));
+    }
+    unless_pipe_closed(printed).map(|()| found)
+}
+
+fn summarise(out: &mut Out, found: &AllAgents) -> io::Result<()> {
+    let numbers = ["FOUND", "ADDED", "UPDATED", "SKIPPED", "FAILED"].map(Column::number);
+    let columns = [&[Column::new("AGENT", GOOD)], &numbers[..], &[Column::new("FROM", DIM).down_to(10)]].concat();
+    let row = |(found, agent): (&AgentReport, &Agent)| {
+        let AgentReport { report, failures, places, .. } = found;
+        let with = |status| report.sessions.iter().filter(|imported| imported.status == status).count();
+        let added = with(ImportStatus::Created) + with(ImportStatus::Forked);
+        let counts = [report.sessions.len(), added, with(ImportStatus::Extended), report.skipped.len(), failures.len()];
+        let place = places.first().map_or_else(|| "(no sessions folder)".to_owned(), |place| text::folder(place));
+        [agent.name.to_owned()].into_iter().chain(counts.map(|count| count.to_string())).chain([place]).collect()
+    };
+    table::print(out, &columns, found.agents.iter().zip(&AGENTS).map(row).collect())
+}
+
+/// Returns whether anything failed. One path's failure does not stop the others.
+fn import_paths(service: &Service, args: &Args, context: &Context) -> anyhow::Result<bool> {
+    let only = args.only.clone().map(SessionId::try_from).transpose().map_err(anyhow::Error::msg)?;
+    let (mut all, mut failures) = (ImportReport::default(), Vec::new());
+    for path in &args.paths {
+        let scratch = values::is_dash(path).then(tempfile::tempdir).transpose()?;
+        let params = ImportParams {
+            path: Some(scratch.as_ref().map_or_else(|| Ok(path.clone()), |scratch| spool_stdin(scratch.path()))?),
+            format: args.format,
+            only: only.clone(),
+            backfill: Some(args.backfill),
+            strict: Some(args.strict),
+            ..ImportParams::default()
+        };
+        let outcome = context.working("Importing", |task| match service.import(params, task) {
+            Err(error) if matches!(error.kind, ErrorKind::Cancelled | ErrorKind::Storage) => Err(error),
+            outcome => Ok(outcome),
+        })?;
+        let report = outcome.unwrap_or_else(|error: Error| {
+            let report =
+                if let Details::Import(report) = &*error.details { report.clone() } else { Default::default() };
+            failures.push(failure::explain(&error.into()));
+            report
+        });
+        all.sessions.extend(report.sessions);
+        all.problems.extend(report.problems);
+        all.skipped.extend(report.skipped);
+        if let Some(healed) = report.backfill {
+            all.backfill.get_or_insert_default().repaired.extend(healed.repaired);
+            all.backfill.get_or_insert_default().ambiguous.extend(healed.ambiguous);
+        }
+    }
+    let printed = context.print(&all, |out| describe(out, service, &all));
+    all.problems.retain(|problem| !failures.contains(&problem.to_string()));
+    remark_on(&all, if failures.is_empty() { "damaged" } else { "problem" }, args.verbose);
+    failures.iter().for_each(|failure| terminal::remark("threadkeep", failure));
+    unless_pipe_closed(printed).map(|()| !failures.is_empty())
+}
+
+/// An import reads its input more than once.
+fn spool_stdin(folder: &Path) -> io::Result<PathBuf> {
+    let path = folder.join("stdin");
+    io::copy(&mut io::stdin(), &mut std::fs::File::create(&path)?).map(|_| path)
+}
+
+fn describe(out: &mut Out, service: &Service, report: &ImportReport) -> anyhow::Result<()> {
+    let columns = [Column::new("ID", ACCENT), Column::new("STATUS", PLAIN), Column::new("FORMAT", GOOD)];
+    let columns = [&columns[..], &[Column::new("TITLE", PLAIN).down_to(10)]].concat();
+    let mut rows = Vec::new();
+    for imported in &report.sessions {
+        let title = watch::title_of(service, &imported.session_id);
+        let status = watch::status(imported.status).to_owned();
+        rows.push(vec![service.short_id(&imported.session_id)?, status, imported.format.clone(), title]);
+    }
+    table::print(out, &columns, rows)?;
+    if !report.skipped.is_empty() {
+        out.spans([(DIM, format!("Skipped {}; --verbose names them.", text::counted(report.skipped.len(), "file")))])?;
+    }
+    report.backfill.iter().try_for_each(|healed| backfill::describe(out, service, healed, false))
+}
+
+fn remark_on(report: &ImportReport, label: &str, verbose: bool) {
+    report.problems.iter().for_each(|problem| terminal::remark(label, &problem.to_string()));
+    for skipped in report.skipped.iter().filter(|_| verbose) {
+        terminal::remark("skipped", &format!("{}: {}", skipped.path, skipped.reason));
+    }
+}
+
+/// A reader that has left must not turn a failed import into a success.
+fn unless_pipe_closed(printed: anyhow::Result<ExitCode>) -> anyhow::Result<()> {
+    printed.map(drop).or_else(|error| if failure::is_closed_pipe(&error) { Ok(()) } else { Err(error) })
+}

@@ -1,0 +1,164 @@
+//! `threadkeep resume`.
+
+use std::process::ExitCode;
+
+use anyhow::{Context as _, anyhow};
+
+use super::context::Context;
+use super::{failure, launch, terminal, values};
+use crate::formats::homes::Agent;
+use crate::model::config::Overrides;
+use crate::model::error::{Details, Error, ErrorKind};
+use crate::model::json::Json;
+use crate::model::patch::Patch;
+use crate::model::restore::ConfigField;
+use crate::service::resume::ResumeParams;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  threadkeep resume 3f2a
+  threadkeep resume 3f2a --in codex
+  threadkeep resume 3f2a --approval interactive --cwd .
+  threadkeep resume 3f2a --print
+  threadkeep resume 3f2a -- -p 'Run the tests again'")]
+pub struct Args {
+    /// The session's id, or a unique start of it
+    id: String,
+    /// The agent [default: the one that the session came from]
+    #[arg(long = "in", value_name = "AGENT", value_parser = values::agent())]
+    agent: Option<&'static Agent>,
+    /// Work in this folder instead of the session's own
+    #[arg(long, value_name = "FOLDER", value_parser = values::folder)]
+    cwd: Option<String>,
+    /// Get the session ready, but only print the command
+    #[arg(long)]
+    print: bool,
+    /// Consent to these saved values, which came from outside
+    #[arg(long, value_name = "FIELD", value_delimiter = ',')]
+    #[arg(value_parser = values::one_of::<ConfigField>(&["approval", "sandbox", "baseUrl"]))]
+    accept: Vec<ConfigField>,
+    /// More arguments for the agent
+    #[arg(last = true, value_name = "ARGUMENT")]
+    arguments: Vec<String>,
+    #[command(flatten)]
+    overrides: OverrideArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Overrides, which are saved with the session (an empty value clears one)")]
+struct OverrideArgs {
+    /// The provider, such as anthropic
+    #[arg(long)]
+    provider: Option<String>,
+    /// The model
+    #[arg(long)]
+    model: Option<String>,
+    /// interactive, auto or yolo
+    #[arg(long, value_name = "MODE")]
+    approval: Option<String>,
+    /// readOnly, workspaceWrite or fullAccess
+    #[arg(long, value_name = "MODE")]
+    sandbox: Option<String>,
+    /// The provider's address
+    #[arg(long, value_name = "URL")]
+    base_url: Option<String>,
+    /// The most steps in a turn
+    #[arg(long, value_name = "COUNT")]
+    max_steps: Option<String>,
+}
+
+impl From<OverrideArgs> for Overrides {
+    fn from(args: OverrideArgs) -> Self {
+        let patch = |value: Option<String>| match value {
+            None => Patch::Leave,
+            Some(text) if text.is_empty() => Patch::Clear,
+            Some(text) => Patch::Set(Json::of(&text)),
+        };
+        let steps = args.max_steps.as_ref().and_then(|text| text.parse::<u64>().ok());
+        Self {
+            provider: patch(args.provider),
+            model: patch(args.model),
+            approval: patch(args.approval),
+            base_url: patch(args.base_url),
+            max_steps: steps.map_or_else(|| patch(args.max_steps), |steps| Patch::Set(Json::of(&steps))),
+            sandbox: patch(args.sandbox),
+            settings: Patch::Leave,
+        }
+    }
+}
+
+pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
+    let service = context.open()?;
+    let session_id = service.resolve(&args.id)?;
+    let agent = args.agent.or(service.own_agent(&session_id)?);
+    let agent = agent.context("the session came from none of the five agents; choose one with --in")?;
+    let only_prints = args.print || context.wants_json;
+    if !only_prints {
+        launch::require(agent)?;
+    }
+
+    let overrides = args.overrides.into();
+    let mut params = ResumeParams { session_id, agent, cwd: args.cwd, overrides, accept: args.accept };
+    let mut ready = loop {
+        let error = match context.working("Preparing", |task| Ok(service.resume(params.clone(), task)))? {
+            Ok(ready) => break ready,
+            Err(error) => error,
+        };
+        match Consent::asked_by(&error) {
+            Some(consent) if terminal::confirm(&consent.question)? == Some(true) => {
+                params.accept.extend(consent.fields)
+            }
+            _ => return Err(advise(error, "resume")),
+        }
+    };
+    drop(service);
+    if let Some(resume) = &mut ready.export.resume {
+        resume.commands.last_mut().into_iter().for_each(|last| last.extend_from_slice(&args.arguments));
+        resume.shell = launch::shell_line(resume, &ready.env);
+    }
+    if !only_prints {
+        return launch::start(&ready);
+    }
+    context.print(&ready, |out| {
+        launch::tell(&ready);
+        Ok(ready.export.resume.iter().try_for_each(|resume| out.line(&resume.shell))?)
+    })
+}
+
+/// What to ask a user whose consent a resume needs.
+pub struct Consent {
+    pub question: String,
+    pub fields: Vec<ConfigField>,
+}
+
+impl Consent {
+    pub fn asked_by(error: &Error) -> Option<Self> {
+        let (ErrorKind::ConsentRequired, Details::Fields { problems }) = (error.kind, &*error.details) else {
+            return None;
+        };
+        let fields = problems.iter().filter_map(|problem| Json::of(&problem.field).decode().ok()).collect();
+        let values = failure::fields(error)?.replace(" needs the user's consent", "");
+        Some(Self { question: format!("This session was saved with {values}. Allow that?"), fields })
+    }
+}
+
+/// A refusal with the flags that get `command` past it.
+pub fn advise(error: Error, command: &str) -> anyhow::Error {
+    let Details::Fields { problems } = &*error.details else { return error.into() };
+    let (fields, faults) = (problems.iter().map(|problem| problem.field.as_str()), failure::fields(&error));
+    let flags = fields.clone().map(|field| format!("--{}", field.replace("Url", "-url").replace("Steps", "-steps")));
+    let (flags, faults) = (flags.collect::<Vec<_>>().join(" and "), faults.unwrap_or_default());
+    match (error.kind, &problems[..]) {
+        (ErrorKind::ConsentRequired, _) => {
+            anyhow!(
+                "{faults}; {command} with --accept {}, or with another {flags}",
+                fields.collect::<Vec<_>>().join(",")
+            )
+        }
+        (ErrorKind::InvalidConfig, _) => anyhow!("the saved config cannot be used: {faults}; {command} with {flags}"),
+        (_, [only]) if only.field == "cwd" => {
+            anyhow!("{}; {command} with --cwd, or run `threadkeep relocate`", only.message)
+        }
+        _ => error.into(),
+    }
+}

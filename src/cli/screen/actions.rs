@@ -1,0 +1,107 @@
+//! What the screen asks of the service. A refusal is flashed, and the screen stays.
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use super::state::{Dialog, Screen};
+use crate::cli::resume::{self, Consent};
+use crate::cli::terminal::{BAD, GOOD, text};
+use crate::cli::{export, failure, launch, rename};
+use crate::formats::homes::Agent;
+use crate::model::id::SessionId;
+use crate::service::fork::ForkParams;
+use crate::service::get::SessionParams;
+use crate::service::resume::{Launch, ResumeParams};
+use crate::service::task::Task;
+
+pub enum Action {
+    Quit,
+    Resume(Box<ResumeParams>),
+    Fork(SessionId),
+    Rename(SessionId, String),
+    Export(SessionId, String),
+    Delete(SessionId),
+    Undelete(SessionId),
+}
+
+/// It breaks to leave the screen, with the agent to start if there is one.
+pub type Flow = ControlFlow<Option<Box<Launch>>>;
+
+impl Action {
+    pub fn resume(session_id: SessionId, agent: &'static Agent) -> Self {
+        let params = ResumeParams { session_id, agent, cwd: None, overrides: Default::default(), accept: Vec::new() };
+        Self::Resume(params.into())
+    }
+
+    /// What to show while it runs, if that can take a while.
+    pub fn progress(&self) -> Option<&'static str> {
+        match self {
+            Self::Resume(_) => Some("Getting the session ready…"),
+            Self::Fork(_) => Some("Forking…"),
+            Self::Export(..) => Some("Exporting…"),
+            _ => None,
+        }
+    }
+}
+
+impl Screen {
+    pub fn perform(&mut self, action: Action, task: &Task) -> Flow {
+        self.flash = None;
+        let flow = self.try_to_perform(action, task).unwrap_or_else(|error| {
+            self.say(BAD, &failure::explain(&error));
+            Flow::Continue(())
+        });
+        self.refresh();
+        flow
+    }
+
+    fn try_to_perform(&mut self, action: Action, task: &Task) -> anyhow::Result<Flow> {
+        let done = match action {
+            Action::Quit => return Ok(Flow::Break(None)),
+            Action::Resume(params) => return self.resume(params, task).map_err(|error| error.context("Cannot resume")),
+            Action::Fork(session_id) => {
+                let original = self.service.get(SessionParams { session_id: session_id.clone() })?.session;
+                let title = original.display_title.map(|title| format!("Fork of {title}"));
+                let params = ForkParams { session_id, at_entry_id: None, new_session_id: None, title };
+                self.wanted = Some(self.service.fork(params, task)?.session.session_id);
+                "Forked".to_owned()
+            }
+            Action::Rename(id, title) => {
+                format!("Renamed to {}", text::title(&self.service.patch(rename::retitle(id, title))?.session))
+            }
+            Action::Export(id, path) => {
+                let below_home =
+                    path.strip_prefix("~/").zip(std::env::home_dir()).map(|(below, home)| home.join(below));
+                let path = below_home.unwrap_or_else(|| PathBuf::from(path));
+                anyhow::ensure!(path.symlink_metadata().is_err(), "{} exists; choose another name", path.display());
+                let exported = self.service.export(export::to_file(id, &path), task)?;
+                let losses = exported.losses.iter().map(|loss| format!("; {loss}"));
+                format!("Wrote {}{}", text::folder(&exported.files.concat()), losses.collect::<String>())
+            }
+            Action::Delete(session_id) => {
+                let deleted = self.service.delete(SessionParams { session_id })?.session;
+                self.deleted.push(deleted.session_id.clone());
+                format!("Deleted {}; ctrl+z brings it back", text::title(&deleted))
+            }
+            Action::Undelete(session_id) => {
+                self.wanted = Some(session_id.clone());
+                format!("Brought back {}", text::title(&self.service.undelete(SessionParams { session_id })?.session))
+            }
+        };
+        self.say(GOOD, &done);
+        Ok(Flow::Continue(()))
+    }
+
+    fn resume(&mut self, params: Box<ResumeParams>, task: &Task) -> anyhow::Result<Flow> {
+        launch::require(params.agent)?;
+        match self.service.resume((*params).clone(), task) {
+            Ok(ready) => Ok(Flow::Break(Some(ready.into()))),
+            Err(error) => {
+                let command = format!("threadkeep resume {}", self.service.short_id(&params.session_id)?);
+                let consent = Consent::asked_by(&error).ok_or_else(|| resume::advise(error, &command))?;
+                self.dialog = Some(Dialog::Consent(params, consent));
+                Ok(Flow::Continue(()))
+            }
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! Fetches the screen's rows on another thread, so that typing never waits for the store.
+
+use std::collections::HashSet;
+use std::num::NonZeroU32;
+use std::sync::mpsc::{self, Sender};
+
+use super::Message;
+use crate::cli::list;
+use crate::cli::terminal::table::{self, SESSION_COLUMNS};
+use crate::model::error::Result;
+use crate::model::search::Snippet;
+use crate::model::session::{Session, Shelf};
+use crate::service::Service;
+use crate::service::get::SessionParams;
+use crate::service::list::ListParams;
+use crate::service::search::{SearchOrder, SearchParams};
+use crate::service::task::{Cancellation, Task};
+
+const HITS_A_PAGE: u32 = 200;
+/// One long session can hold thousands of hits, and each costs a snippet.
+const MOST_PAGES: usize = 10;
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct Query {
+    pub text: String,
+    /// The project, unless all are shown.
+    pub cwd: Option<String>,
+    pub limit: usize,
+}
+
+#[derive(Clone)]
+pub struct Row {
+    pub session: Session,
+    /// Where its conversation matches, if its title does not.
+    pub snippet: Option<Snippet>,
+}
+
+#[derive(Clone, Default)]
+pub struct Found {
+    pub rows: Vec<Row>,
+    /// What each column would need for all of them.
+    pub widths: [usize; SESSION_COLUMNS.len()],
+    pub has_more: bool,
+    /// How many sessions there are to search.
+    pub total: usize,
+    /// The titles have been searched, and the conversations are still to come.
+    pub is_partial: bool,
+}
+
+impl Found {
+    fn add(&mut self, session: Session, snippet: Option<Snippet>) {
+        table::widen(&SESSION_COLUMNS, &mut self.widths, &table::session_cells(&session));
+        self.rows.push(Row { session, snippet });
+    }
+}
+
+pub struct Finder {
+    requests: Sender<(Query, Cancellation)>,
+    latest: Option<(Query, Cancellation)>,
+}
+
+impl Finder {
+    pub fn start(service: Service, messages: Sender<Message>) -> Self {
+        let (requests, waiting) = mpsc::channel::<(Query, Cancellation)>();
+        std::thread::spawn(move || {
+            while let Ok(first) = waiting.recv() {
+                let (query, cancellation) = waiting.try_iter().last().unwrap_or(first);
+                let answer = |found| drop(messages.send(Message::Found(query.clone(), found)));
+                let found = find(&service, &query, &cancellation, |partial| answer(Ok(partial)));
+                if cancellation.check().is_ok() {
+                    answer(found);
+                }
+            }
+        });
+        Self { requests, latest: None }
+    }
+
+    /// Asking the same again lets the running search finish, so that a busy store cannot starve it.
+    pub fn ask(&mut self, query: &Query) {
+        if let Some((_, outdated)) = self.latest.take_if(|(earlier, _)| earlier != query) {
+            outdated.cancel();
+        }
+        let request = self.latest.get_or_insert_with(|| (query.clone(), Cancellation::default()));
+        // The thread ends only by a panic, which has been reported.
+        let _ = self.requests.send(request.clone());
+    }
+}
+
+fn find(service: &Service, query: &Query, cancellation: &Cancellation, show_early: impl Fn(Found)) -> Result<Found> {
+    let text = query.text.trim();
+    let title = (!text.is_empty()).then(|| text.to_owned());
+    let params = || ListParams { cwd: query.cwd.clone(), title: title.clone(), ..ListParams::default() };
+    let listed = list::first(service, query.limit, params)?;
+    let total = service.count(query.cwd.as_deref())?;
+    let mut found = Found { has_more: listed.next_cursor.is_some(), total, ..Found::default() };
+    listed.sessions.into_iter().for_each(|session| found.add(session, None));
+    if text.is_empty() || found.has_more {
+        return Ok(found);
+    }
+    show_early(Found { is_partial: true, ..found.clone() });
+
+    let mut seen: HashSet<_> = found.rows.iter().map(|row| row.session.session_id.clone()).collect();
+    let (task, mut cursor) = (Task::new(cancellation.clone(), |_| {}), None);
+    for _ in 0..MOST_PAGES.max(query.limit / HITS_A_PAGE as usize) {
+        let params = SearchParams {
+            // The last word is still being typed.
+            query: format!("{}*", text.trim_end_matches('*')),
+            order: Some(SearchOrder::Recency),
+            cwd: query.cwd.clone(),
+            limit: NonZeroU32::new(HITS_A_PAGE),
+            cursor,
+            ..SearchParams::default()
+        };
+        let page = service.search(params, &task)?;
+        for hit in page.hits {
+            let session_id = hit.parent_session_id.unwrap_or(hit.session_id);
+            // It may have been purged since the search.
+            let session = seen.insert(session_id.clone()).then(|| service.get(SessionParams { session_id }).ok());
+            let session = session.flatten().map(|got| got.session).filter(|session| session.shelf() == Shelf::Active);
+            if let Some(session) = session {
+                found.add(session, Some(hit.snippet));
+            }
+        }
+        cursor = page.next_cursor;
+        found.has_more = cursor.is_some();
+        if !found.has_more || found.rows.len() >= query.limit {
+            break;
+        }
+    }
+    Ok(found)
+}

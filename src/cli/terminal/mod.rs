@@ -1,0 +1,92 @@
+//! Writing for people. All text passes through [`printable`] here, so none of it can act on a terminal.
+
+pub mod table;
+pub mod text;
+pub mod transcript;
+
+use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
+
+use anstream::{AutoStream, ColorChoice};
+use anstyle::{AnsiColor, Style};
+use serde::Serialize;
+
+use crate::formats::page::text::printable;
+
+pub const PLAIN: Style = Style::new();
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const ACCENT: Style = AnsiColor::Cyan.on_default();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const NOTICE: Style = AnsiColor::Yellow.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default();
+
+/// Standard output. Its errors are returned, so that a closed pipe ends a command quietly.
+pub struct Out {
+    stream: BufWriter<Stdout>,
+    has_colour: bool,
+    /// The columns that a line may take, if it goes to a terminal.
+    pub width: Option<usize>,
+}
+
+impl Out {
+    pub fn stdout() -> Self {
+        let stdout = io::stdout();
+        let width = terminal_size::terminal_size_of(&stdout).map(|(width, _)| width.0.into());
+        Self { has_colour: AutoStream::choice(&stdout) != ColorChoice::Never, width, stream: BufWriter::new(stdout) }
+    }
+
+    pub fn line(&mut self, text: impl AsRef<str>) -> io::Result<()> {
+        self.spans([(PLAIN, text)])
+    }
+
+    pub fn spans(&mut self, spans: impl IntoIterator<Item = (Style, impl AsRef<str>)>) -> io::Result<()> {
+        for (style, text) in spans {
+            let style = if self.has_colour { style } else { PLAIN };
+            write!(self.stream, "{style}{}{style:#}", printable(text.as_ref()))?;
+        }
+        writeln!(self.stream)
+    }
+
+    /// One line of JSON. The controls that JSON allows in a string are escaped too.
+    pub fn json(&mut self, value: &impl Serialize) -> io::Result<()> {
+        let json = serde_json::to_string(value)?;
+        for piece in json.split_inclusive(text::is_control) {
+            match piece.char_indices().next_back().filter(|(_, last)| text::is_control(*last)) {
+                Some((at, control)) => write!(self.stream, "{}\\u{:04x}", &piece[..at], u32::from(control))?,
+                None => self.stream.write_all(piece.as_bytes())?,
+            }
+        }
+        writeln!(self.stream)
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.stream.flush()
+    }
+}
+
+/// A line on stderr. If that is closed, there is nobody to tell.
+pub fn remark(label: &str, message: &str) {
+    let _ = writeln!(anstream::stderr(), "{NOTICE}{label}:{NOTICE:#} {}", printable(message));
+}
+
+/// The user's answer, or `None` if there is no terminal to ask on.
+pub fn confirm(question: &str) -> io::Result<Option<bool>> {
+    if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+        return Ok(None);
+    }
+    write!(io::stderr(), "{} [y/N] ", printable(question))?;
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(Some(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")))
+}
+
+/// Copies a finished file to stdout: exactly, unless that is a terminal.
+pub fn copy_to_stdout(path: &std::path::Path) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    if stdout.is_terminal() {
+        stdout.write_all(printable(&String::from_utf8_lossy(&std::fs::read(path)?)).as_bytes())?;
+    } else {
+        io::copy(&mut std::fs::File::open(path)?, &mut stdout)?;
+    }
+    stdout.flush()
+}

@@ -1,0 +1,114 @@
+//! Aligned tables that fit the terminal.
+
+use std::io;
+
+use anstyle::Style;
+use unicode_width::UnicodeWidthStr;
+
+use super::{DIM, Out, PLAIN, text};
+use crate::model::session::Session;
+
+const GAP: &str = "  ";
+
+#[derive(Clone, Copy)]
+pub struct Column {
+    pub heading: &'static str,
+    pub style: Style,
+    pub is_number: bool,
+    /// How narrow it may be made. By default it is never cut.
+    pub narrowest: Option<usize>,
+}
+
+impl Column {
+    pub const fn new(heading: &'static str, style: Style) -> Self {
+        Self { heading, style, is_number: false, narrowest: None }
+    }
+
+    pub const fn number(heading: &'static str) -> Self {
+        Self { is_number: true, ..Self::new(heading, PLAIN) }
+    }
+
+    pub const fn down_to(self, narrowest: usize) -> Self {
+        Self { narrowest: Some(narrowest), ..self }
+    }
+}
+
+/// What a list and the screen say of a session.
+pub const SESSION_COLUMNS: [Column; 7] = [
+    Column::new("TITLE", PLAIN).down_to(18),
+    Column::new("AGENT", super::GOOD).down_to(8),
+    Column::new("MODEL", DIM).down_to(8),
+    Column::new("PERSONA", DIM).down_to(7),
+    Column::number("PROMPTS"),
+    Column::number("COST"),
+    Column::number("AGE"),
+];
+
+pub fn session_cells(session: &Session) -> Vec<String> {
+    vec![
+        text::title(session),
+        text::agent(session),
+        text::model(session),
+        text::one_line(session.persona.as_deref().unwrap_or_default()),
+        session.prompt_count.to_string(),
+        text::cost(&session.usage),
+        text::age(&session.updated_at),
+    ]
+}
+
+/// Widens `widths` for one more row. A column that has nothing in it stays without a width.
+pub fn widen(columns: &[Column], widths: &mut [usize], cells: &[String]) {
+    for ((column, width), cell) in columns.iter().zip(widths).zip(cells).filter(|(_, cell)| !cell.is_empty()) {
+        *width = cell.width().max(column.heading.len()).max(*width);
+    }
+}
+
+pub fn total_width(widths: &[usize]) -> usize {
+    widths.iter().filter(|&&width| width > 0).map(|width| width + GAP.len()).sum::<usize>().saturating_sub(GAP.len())
+}
+
+pub fn shrink(columns: &[Column], widths: &mut [usize], room: usize) {
+    widths.iter_mut().for_each(|width| *width = room.min(*width));
+    while total_width(widths) > room {
+        // The column that is furthest above its narrowest gives way, and after that the last one.
+        let slack = |index: usize| Some((columns[index].narrowest.filter(|&least| widths[index] > least)?, index));
+        let loosest = (0..columns.len()).filter_map(slack).max_by_key(|&(least, index)| widths[index] * 100 / least);
+        match (loosest, widths.iter().rposition(|&width| width > 0)) {
+            (Some((_, index)), _) => widths[index] -= 1,
+            (None, Some(last)) => widths[last] = 0,
+            (None, None) => break,
+        }
+    }
+}
+
+/// The cells of the columns that have a width, padded to it.
+pub fn aligned<'a>(
+    columns: &'a [Column],
+    widths: &'a [usize],
+    cells: &'a [impl AsRef<str>],
+) -> impl Iterator<Item = (Style, String)> {
+    let shown = columns.iter().zip(widths).zip(cells).filter(|((_, width), _)| **width > 0);
+    shown.enumerate().map(|(index, ((column, &width), cell))| {
+        (column.style, [if index == 0 { "" } else { GAP }, &text::fit(cell.as_ref(), width, column.is_number)].concat())
+    })
+}
+
+pub fn print(out: &mut Out, columns: &[Column], mut rows: Vec<Vec<String>>) -> io::Result<()> {
+    if rows.is_empty() {
+        return Ok(());
+    }
+    rows.iter_mut().flatten().for_each(|cell| *cell = text::one_line(cell));
+    let mut widths = vec![0; columns.len()];
+    rows.iter().for_each(|row| widen(columns, &mut widths, row));
+    shrink(columns, &mut widths, out.width.unwrap_or(usize::MAX));
+    let headings: Vec<_> = columns.iter().map(|column| column.heading.to_owned()).collect();
+    for (index, row) in std::iter::once(&headings).chain(&rows).enumerate() {
+        let mut cells: Vec<_> = aligned(columns, &widths, row).collect();
+        while cells.pop_if(|(_, cell)| cell.trim().is_empty()).is_some() {}
+        if let Some((_, last)) = cells.last_mut() {
+            last.truncate(last.trim_end().len());
+        }
+        out.spans(cells.into_iter().map(|(style, cell)| (if index == 0 { DIM } else { style }, cell)))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,116 @@
+//! Text that fits its columns, and numbers as people read them.
+
+use std::path::Path;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use unicode_segmentation::UnicodeSegmentation;
+use unicode_width::UnicodeWidthStr;
+
+use crate::formats::homes::Agent;
+pub use crate::formats::page::text::one_line;
+use crate::model::config::Config;
+use crate::model::session::Session;
+use crate::model::time::Time;
+use crate::model::usage::Totals;
+
+/// Whether a character can act on a terminal, or reorder what it shows.
+pub fn is_control(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// `text` in at most `width` columns, with `…` for what is cut.
+pub fn clip(text: &str, width: usize) -> String {
+    match width {
+        _ if text.width() <= width => text.to_owned(),
+        0 => String::new(),
+        _ => format!("{}…", start_of(text, width - 1)),
+    }
+}
+
+/// `text` in exactly `width` columns.
+pub fn fit(text: &str, width: usize, is_right_aligned: bool) -> String {
+    let text = clip(text, width);
+    let padding = " ".repeat(width.saturating_sub(text.width()));
+    if is_right_aligned { padding + &text } else { text + &padding }
+}
+
+/// Breaks one line into some of at most `width` columns, at spaces where it can.
+pub fn wrap(mut line: &str, width: usize) -> Vec<&str> {
+    let mut lines = Vec::new();
+    loop {
+        let start = start_of(line, width);
+        if start.len() == line.len() || start.is_empty() {
+            lines.push(line);
+            return lines;
+        }
+        let end = start.rfind(' ').filter(|&space| space > start.len() / 2).map_or(start.len(), |space| space + 1);
+        lines.push(&line[..end]);
+        line = &line[end..];
+    }
+}
+
+fn start_of(text: &str, width: usize) -> &str {
+    let mut used = 0;
+    let overflow = text.grapheme_indices(true).find(|(_, grapheme)| {
+        used += grapheme.width();
+        used > width
+    });
+    overflow.map_or(text, |(at, _)| &text[..at])
+}
+
+pub fn title(session: &Session) -> String {
+    one_line(session.display_title.as_deref().unwrap_or("(untitled)"))
+}
+
+pub fn agent(session: &Session) -> String {
+    let fork = session.forked_from.as_ref().map(|_| "(fork)");
+    let format = session.origin.as_ref().map(|origin| origin.format.as_str());
+    format.map(|name| Agent::named(name).map_or(name, |agent| agent.program)).or(fork).map(one_line).unwrap_or_default()
+}
+
+/// Without the start that would leave all of Anthropic's models alike in a narrow column.
+pub fn model(session: &Session) -> String {
+    let model = session.config.as_ref().and_then(Config::model).unwrap_or_default();
+    one_line(model.strip_prefix("claude-").unwrap_or(&model))
+}
+
+/// A path with `~` for the home folder.
+pub fn folder(path: &str) -> String {
+    let below = std::env::home_dir().and_then(|home| Some(Path::new(path).strip_prefix(home).ok()?.to_owned()));
+    below.map_or_else(|| path.to_owned(), |below| Path::new("~").join(below).to_string_lossy().into_owned())
+}
+
+pub fn age(time: &Time) -> String {
+    const UNITS: [(i64, &str); 5] = [(31_536_000, "y"), (2_592_000, "mo"), (86_400, "d"), (3_600, "h"), (60, "m")];
+    let seconds = Timestamp::now().as_second() - time.instant().as_second();
+    let unit = UNITS.iter().find(|(length, _)| seconds >= *length);
+    unit.map_or_else(|| "now".to_owned(), |(length, name)| format!("{}{name}", seconds / length))
+}
+
+pub fn local_time(time: &Time) -> String {
+    time.instant().to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
+}
+
+/// `~` marks an estimate, and `+` a sum that lacks some prices.
+pub fn cost(usage: &Totals) -> String {
+    let (about, more) = (if usage.cost_estimated { "~" } else { "" }, if usage.cost_incomplete { "+" } else { "" });
+    usage.cost_usd.map_or_else(|| "?".to_owned(), |cost| format!("{about}${cost:.2}{more}"))
+}
+
+pub fn all_tokens(usage: &Totals) -> u64 {
+    let used = usage.tokens;
+    [used.output_tokens, used.cache_read_tokens, used.cache_write_tokens]
+        .into_iter()
+        .fold(used.input_tokens, u64::saturating_add)
+}
+
+/// A count such as `950`, `12.3k` or `4.0M`.
+pub fn compact(count: u64) -> String {
+    let unit = [(1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")].into_iter().find(|(size, _)| count as f64 >= *size);
+    unit.map_or_else(|| count.to_string(), |(size, name)| format!("{:.1}{name}", count as f64 / size))
+}
+
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,60 @@
+//! Parsers for the values that several commands take.
+
+use std::path::{Component, Path, PathBuf};
+
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use jiff::tz::TimeZone;
+use jiff::{Span, Timestamp, ZonedDateTime, civil};
+use serde::de::DeserializeOwned;
+
+use crate::formats::homes::{AGENTS, Agent};
+use crate::model::time::Time;
+
+/// One of `names`, which are a type's names in the protocol.
+pub fn one_of<T>(names: &'static [&'static str]) -> impl TypedValueParser<Value = T>
+where
+    T: DeserializeOwned + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(names.iter().copied()).try_map(|name| serde_json::from_value(name.into()))
+}
+
+/// An agent, by its format's name or its executable's.
+pub fn agent() -> impl TypedValueParser<Value = &'static Agent> {
+    let names = AGENTS.iter().map(|agent| PossibleValue::new(agent.name).alias(agent.program));
+    PossibleValuesParser::new(names).try_map(|name| Agent::named(&name).ok_or("it is not an agent"))
+}
+
+/// The format that sessions came from, for which an agent's executable may stand.
+pub fn origin(name: &str) -> Result<String, String> {
+    let format = Agent::named(name).map_or_else(|| serde_json::from_value(name.into()), |agent| Ok(agent.format));
+    format.map(|format| format.to_string()).map_err(|error| error.to_string())
+}
+
+/// A time, a local date, or how long ago.
+pub fn time(text: &str) -> Result<Time, &'static str> {
+    let local = || TimeZone::system().to_timestamp(text.parse::<civil::DateTime>().ok()?).ok();
+    let ago = || Some(ZonedDateTime::now().checked_sub(text.parse::<Span>().ok()?.abs()).ok()?.timestamp());
+    let instant = text.parse::<Timestamp>().ok().or_else(local).or_else(ago);
+    instant.map(Time::from).ok_or("give a date such as 2026-01-31, or an age such as 12h, 30d or 6mo")
+}
+
+/// A folder as sessions name it. It need not exist, and may be one of another platform.
+pub fn folder(text: &str) -> std::io::Result<String> {
+    if text.starts_with(['/', '\\']) || text.get(1..2) == Some(":") {
+        return Ok(text.to_owned());
+    }
+    let mut path = PathBuf::new();
+    for part in std::path::absolute(text)?.components() {
+        if part == Component::ParentDir {
+            path.pop();
+        } else {
+            path.push(part);
+        }
+    }
+    Ok(path.to_string_lossy().into_owned())
+}
+
+/// Whether `path` stands for stdin or stdout.
+pub fn is_dash(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}

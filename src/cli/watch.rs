@@ -1,0 +1,104 @@
+//! `threadkeep import --watch`, after its first import.
+
+use std::collections::HashSet;
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use super::context::Context;
+use super::import::AllAgents;
+use super::terminal::{self, ACCENT, DIM, GOOD, PLAIN, text};
+use crate::formats::homes::AGENTS;
+use crate::model::error::ErrorKind;
+use crate::model::id::SessionId;
+use crate::model::report::ImportStatus;
+use crate::model::time::Time;
+use crate::service::Service;
+use crate::service::get::SessionParams;
+use crate::service::import::agents::{AgentReport, ReadDatabases};
+use crate::service::task::{Cancellation, Task};
+
+const SIGNAL_POLL: Duration = Duration::from_millis(25);
+
+pub fn interval(text: &str) -> Result<Duration, &'static str> {
+    let parsed = text.parse::<jiff::SignedDuration>().ok().filter(|time| time.is_positive());
+    parsed.map(|time| time.unsigned_abs()).ok_or("give a time such as 500ms, 2s or 1m")
+}
+
+pub fn run(
+    service: &Service,
+    first: AllAgents,
+    mut read: ReadDatabases,
+    interval: Duration,
+    stop: Cancellation,
+    context: &Context,
+) -> anyhow::Result<ExitCode> {
+    terminal::remark("watching", "Ctrl-C stops");
+    let task = Task::new(stop.clone(), |_| {});
+    let mut told: HashSet<_> = first.agents.iter().flat_map(troubles).collect();
+    let mut earlier = HashSet::new();
+    while wait(interval, &stop) {
+        let mut current = HashSet::new();
+        for agent in &AGENTS {
+            match service.import_agent(agent, &mut read, &task) {
+                Ok(found) => {
+                    current.extend(troubles(&found));
+                    announce(service, &found, context)?;
+                }
+                Err(error) if error.kind == ErrorKind::Cancelled => break,
+                // A full disk or a busy store may pass.
+                Err(error) => current.extend([("could not import", error.message)]),
+            }
+        }
+        // What is gone by the next look was only a file in mid-write.
+        for trouble in current.intersection(&earlier) {
+            if told.insert(trouble.clone()) {
+                terminal::remark(trouble.0, &trouble.1);
+            }
+        }
+        earlier = current;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Returns whether to go on.
+fn wait(interval: Duration, stop: &Cancellation) -> bool {
+    let start = Instant::now();
+    while stop.check().is_ok() && start.elapsed() < interval {
+        std::thread::sleep(SIGNAL_POLL.min(interval));
+    }
+    stop.check().is_ok()
+}
+
+fn troubles(found: &AgentReport) -> impl Iterator<Item = (&'static str, String)> {
+    let damage = found.report.problems.iter().map(|problem| ("damaged", problem.to_string()));
+    damage.chain(found.failures.iter().map(|failure| ("could not read", failure.to_string())))
+}
+
+fn announce(service: &Service, found: &AgentReport, context: &Context) -> anyhow::Result<()> {
+    for imported in found.report.sessions.iter().filter(|imported| imported.status != ImportStatus::Unchanged) {
+        context.print(imported, |out| {
+            Ok(out.spans([
+                (DIM, text::local_time(&Time::now())),
+                (ACCENT, format!("  {}", service.short_id(&imported.session_id)?)),
+                (PLAIN, format!("  {:7}", status(imported.status))),
+                (GOOD, format!("  {:11}", imported.format)),
+                (PLAIN, format!("  {}", title_of(service, &imported.session_id))),
+            ])?)
+        })?;
+    }
+    Ok(())
+}
+
+pub fn status(status: ImportStatus) -> &'static str {
+    match status {
+        ImportStatus::Created => "added",
+        ImportStatus::Unchanged => "unchanged",
+        ImportStatus::Extended => "updated",
+        ImportStatus::Forked => "forked",
+    }
+}
+
+/// It is empty if the session has been purged meanwhile.
+pub fn title_of(service: &Service, id: &SessionId) -> String {
+    service.get(SessionParams { session_id: id.clone() }).map(|found| text::title(&found.session)).unwrap_or_default()
+}

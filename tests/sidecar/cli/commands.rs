@@ -1,0 +1,222 @@
+//! The commands that work on the store.
+
+use std::io::Write;
+use std::process::Stdio;
+
+use pretty_assertions::assert_eq;
+use serde_json::json;
+
+use super::pty::Pty;
+use super::{command, finish, json_of, ok, refusal, run};
+use crate::support::{Home, assistant, config, each, handoff, texts, user, with, write};
+
+/// A home with the sessions `shop-1` and `shop-2`.
+fn home() -> Home {
+    let home = Home::new();
+    let mut sidecar = home.sidecar();
+    let plans = json!([{"planId": "p-7", "phase": "execute", "state": "running"}]);
+    let more = json!({"title": "Reviewer", "cwd": "/work/shop", "persona": "critic", "bindings": {"goalId": "g-1"}});
+    sidecar.ok("session/create", with(json!({"sessionId": "shop-1", "config": config(), "plans": plans}), more));
+    let usage = json!({"at": "2026-03-01T10:00:00Z", "usage": {"inputTokens": 1500, "costUsd": 0.25}});
+    sidecar.append(
+        "shop-1",
+        &[user("flaky"), with(assistant("fixed"), usage), handoff("summary", json!({})), user("next")],
+    );
+    sidecar.create("shop-2", &[user("other")]);
+    home
+}
+
+#[test]
+fn a_list_is_aligned_and_its_json_is_the_protocols() {
+    let home = home();
+    let table = "\
+ID      TITLE     MODEL    PERSONA  PROMPTS   COST  AGE
+shop-2  other     model-a                 1  $0.00  now
+shop-1  Reviewer  model-a  critic         2  $0.25  now
+";
+    assert_eq!(ok(&home, &["list"]), table);
+    assert_eq!(json_of(&home, &["list"]), home.sidecar().ok("session/list", json!({})));
+    let filtered = json_of(&home, &["list", "--plan", "p-7", "--binding", "goalId=g-1", "--since", "1d"]);
+    assert_eq!(each(&filtered["sessions"], "sessionId"), json!(["shop-1"]));
+}
+
+#[test]
+fn a_terminal_gets_colour_unless_it_declines_and_a_table_that_fits() {
+    let home = home();
+    ok(&home, &["rename", "shop-2", &"結帳".repeat(40)]);
+    for (no_color, colour) in [("", vt100::Color::Idx(6)), ("1", vt100::Color::Default)] {
+        let mut list = command(&home, &["list"]);
+        list.env("NO_COLOR", no_color);
+        let screen = Pty::run(list).shows("$0.25  now").screen();
+        assert_eq!(screen.cell(1, 0).unwrap().fgcolor(), colour);
+        assert_eq!(screen.contents_between(1, 77, 1, 80), "now");
+    }
+}
+
+#[test]
+fn show_gives_the_facts_and_then_the_conversation() {
+    let shown = ok(&home(), &["show", "shop-1"]);
+    let undated: Vec<_> =
+        shown.lines().filter(|line| !line.starts_with("created") && !line.starts_with("updated")).collect();
+    let expected = "\
+Reviewer
+id          shop-1
+folder      /work/shop
+persona     critic
+provider    anthropic
+model       model-a
+approval    interactive
+binding     goalId = g-1
+plan        p-7 (phase execute, state running)
+usage       2 prompts, 1.5k tokens, $0.25
+
+You
+flaky
+
+Agent
+fixed
+
+── the window begins here ──
+
+Summary
+summary
+
+You
+next";
+    assert_eq!(undated.join("\n"), expected);
+}
+
+#[test]
+fn an_id_is_any_unique_start_of_one() {
+    let home = home();
+    assert_eq!(refusal(&home, &["show", "shop"]), "several ids start with shop: shop-1, shop-2");
+    assert_eq!(refusal(&home, &["show", "sh%"]), "no session's id starts with sh%");
+    home.sidecar().create("shop-10-and-more", &[]);
+    assert_eq!(json_of(&home, &["show", "shop-1"])["session"]["sessionId"], "shop-1");
+    assert_eq!(json_of(&home, &["show", "shop-10"])["session"]["sessionId"], "shop-10-and-more");
+}
+
+#[test]
+fn no_control_character_is_printed_raw() {
+    let (home, nasty) = (Home::new(), "bell\u{7} \u{1b}]0;title\u{7} \u{9b}2J \u{202e} end");
+    let mut sidecar = home.sidecar();
+    let facts = json!({"title": nasty, "persona": nasty, "cwd": home.path(nasty), "bindings": {"note": nasty}});
+    std::fs::create_dir(home.path(nasty)).unwrap();
+    sidecar.ok("session/create", with(json!({"sessionId": "s", "config": config()}), facts));
+    sidecar.append("s", &[with(user("u"), json!({"content": nasty, "usage": {"inputTokens": 1, "model": nasty}}))]);
+    let commands: [&[&str]; _] = [
+        &["list"],
+        &["show", "s"],
+        &["show", "s", "--json"],
+        &["search", "bell"],
+        &["stats"],
+        &["resume", "s", "--in", "pi", "--print"],
+    ];
+    for args in commands {
+        let printed = ok(&home, args);
+        assert!(
+            printed.contains("bell") && !printed.contains(['\u{7}', '\u{1b}', '\u{9b}', '\u{202e}']),
+            "{printed:?}"
+        );
+    }
+    assert_eq!(json_of(&home, &["show", "s"])["session"]["title"], nasty);
+}
+
+#[test]
+fn a_closed_pipe_ends_a_command_quietly() {
+    let home = home();
+    for args in [&["list"][..], &["show", "shop-1"], &["export", "shop-1"], &["completions", "zsh"], &["man"]] {
+        let ran = finish(command(&home, args).stdout(std::io::pipe().unwrap().1));
+        assert_eq!((ran.code, ran.err.as_str()), (0, ""), "{args:?}");
+    }
+}
+
+#[test]
+fn a_session_goes_through_a_pipe_and_a_store_through_a_backup() {
+    let (home, other, restored) = (home(), Home::new(), Home::new());
+    let bundle = ok(&home, &["export", "shop-1"]);
+    let mut import = command(&other, &["import", "-"]).stdin(Stdio::piped()).spawn().unwrap();
+    import.stdin.take().unwrap().write_all(bundle.as_bytes()).unwrap();
+    let printed = import.wait_with_output().unwrap().stdout;
+    assert_eq!(
+        String::from_utf8(printed).unwrap(),
+        "ID      STATUS  FORMAT  TITLE\nshop-1  added   bundle  Reviewer\n"
+    );
+    assert_eq!(ok(&other, &["export", "shop-1"]), bundle);
+
+    ok(&home, &["backup", "copy.db"]);
+    assert!(refusal(&home, &["backup", "copy.db"]).ends_with("exists; choose another path, or add --force"));
+    ok(&restored, &["import", home.path("copy.db").to_str().unwrap()]);
+    assert_eq!(ok(&restored, &["export", "shop-1"]), bundle);
+
+    ok(&home, &["export", "shop-1", "page.md"]);
+    assert_eq!(
+        std::fs::read_to_string(home.path("page.md")).unwrap(),
+        ok(&home, &["export", "shop-1", "-f", "markdown"])
+    );
+}
+
+#[test]
+fn sessions_are_forked_deleted_brought_back_and_pruned() {
+    let home = home();
+    let fork = ok(&home, &["fork", "shop-1", "--at", "fixed"]);
+    assert_eq!(texts(&json_of(&home, &["show", fork.trim()])["entries"]), ["flaky", "fixed"]);
+
+    let listed = |shelf: &[&str]| each(&json_of(&home, &[&["list"], shelf].concat())["sessions"], "sessionId");
+    ok(&home, &["delete", fork.trim(), "shop-2"]);
+    assert_eq!(
+        refusal(&home, &["rename", "shop-2", "x"]),
+        "session shop-2 is in the trash; `threadkeep undelete` brings it back"
+    );
+    ok(&home, &["undelete", "shop-2"]);
+    assert_eq!(run(&home, &["prune", "--trash"]).err, "nothing removed: --yes would remove 1 session\n");
+    assert_eq!(listed(&["--trash"]), json!([fork.trim()]));
+    ok(&home, &["prune", "--trash", "--yes"]);
+    ok(&home, &["prune", "--before", "1d", "--yes"]);
+    assert_eq!((listed(&["--trash"]), listed(&[])), (json!([]), json!(["shop-2", "shop-1"])));
+    assert_eq!(json_of(&home, &["doctor", "--repair"])["problems"], json!([]));
+}
+
+#[test]
+fn a_folder_moves_and_a_binding_is_filled_in() {
+    let home = home();
+    assert_eq!(ok(&home, &["relocate", "/work", "/new"]), "shop-1  /new/shop\nMoved 1 session\n");
+    write(home.path("staff.json"), json!([{"id": "s-1", "name": "Reviewer", "cwd": "/new/shop"}]).to_string());
+    assert_eq!(ok(&home, &["backfill", "staffId", "staff.json"]), "shop-1  s-1\nFilled in 1 binding\n");
+    assert_eq!(home.sidecar().get("shop-1")["bindings"], json!({"goalId": "g-1", "staffId": "s-1"}));
+}
+
+#[test]
+fn search_and_stats_say_what_they_found() {
+    let home = home();
+    assert_eq!(ok(&home, &["search", "flak*"]), "shop-1  Reviewer  user  now\n  flaky\n");
+    let (stats, bar) = (ok(&home, &["stats"]), "█".repeat(24));
+    let bars: Vec<_> = stats.lines().filter(|line| line.contains('█')).collect();
+    assert_eq!(
+        bars,
+        ["2026-03-01", "model-a", "/work/shop"].map(|name| format!("{name:10}      1.5k {bar}     $0.25 {bar}"))
+    );
+}
+
+#[test]
+fn every_command_has_examples_completions_and_a_man_page() {
+    let home = Home::new();
+    ok(&home, &["man", "pages"]);
+    let completions = ok(&home, &["completions", "bash"]);
+    let names =
+        "import export list show search resume fork rename delete undelete prune relocate backfill stats doctor backup";
+    for name in names.split(' ') {
+        assert!(ok(&home, &[name, "--help"]).contains("\nExample"), "{name}");
+        assert!(completions.contains(name) && home.path(&format!("pages/threadkeep-{name}.1")).exists(), "{name}");
+    }
+}
+
+#[test]
+fn without_a_command_it_serves_the_protocol_on_pipes() {
+    let home = Home::new();
+    let mut bare = home.command().spawn().unwrap();
+    let request = json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"clientInfo": {"name": "t"}}});
+    writeln!(bare.stdin.take().unwrap(), "{request}").unwrap();
+    let reply: serde_json::Value = serde_json::from_slice(&bare.wait_with_output().unwrap().stdout).unwrap();
+    assert_eq!(reply["result"]["serverInfo"]["name"], "threadkeep");
+}

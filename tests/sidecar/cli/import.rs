@@ -1,0 +1,135 @@
+//! `import --all` and `--watch`.
+
+use std::process::Child;
+
+use pretty_assertions::assert_eq;
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+
+use super::{claude_session, command, eventually, finish, import_all, json_of, ok, run};
+use crate::support::{Home, claude, each, files, fixture, texts, write};
+
+/// Ends a process that a failed test would leave running.
+struct Running(Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+    }
+}
+
+impl Running {
+    fn interrupt(mut self) -> (Option<i32>, String) {
+        kill_process(Pid::from_child(&self.0), Signal::INT).unwrap();
+        let err = std::io::read_to_string(self.0.stderr.take().unwrap()).unwrap();
+        (self.0.wait().unwrap().code(), err)
+    }
+}
+
+#[test]
+fn the_agents_are_found_where_their_variables_point() {
+    let home = Home::new();
+    let moved = [
+        ("CLAUDE_CONFIG_DIR", "claude-code/tools/.claude", ""),
+        ("CODEX_HOME", "codex/tools-image/.codex", ""),
+        ("PI_CODING_AGENT_DIR", "pi/compact-twice/.pi/agent", ""),
+        ("GEMINI_CLI_HOME", "gemini-cli/tools/.gemini", ".gemini"),
+    ];
+    let mut import = command(&home, &["import", "--all", "--json"]);
+    for (variable, case, below) in moved {
+        let folder = home.path("moved").join(variable);
+        files(&fixture(&format!("recorded/{case}")))
+            .iter()
+            .for_each(|(path, bytes)| drop(write(folder.join(below).join(path), bytes)));
+        import.env(variable, folder);
+    }
+    write(home.path("moved/data/opencode/opencode.db"), "");
+    let database = rusqlite::Connection::open(home.path("moved/data/opencode/opencode.db")).unwrap();
+    database.execute_batch(&std::fs::read_to_string(fixture("opencode/schema.sql")).unwrap()).unwrap();
+    claude_session(&home, &["in the usual place"]);
+    let before = files(&home.path("moved"));
+
+    let ran = finish(import.env("XDG_DATA_HOME", home.path("moved/data")));
+    assert_eq!((ran.code, ran.err.as_str()), (0, ""));
+    let agents = &serde_json::from_str::<Value>(&ran.out).unwrap()["agents"];
+    let statuses: Vec<_> = agents.as_array().unwrap().iter().map(|agent| each(&agent["sessions"], "status")).collect();
+    assert_eq!(json!(statuses), json!([["created"], ["created"], ["created"], ["created"], []]));
+    assert_eq!(agents[4]["places"], json!([home.path("moved/data/opencode/opencode.db")]));
+    assert_eq!(files(&home.path("moved")), before);
+}
+
+#[test]
+fn a_partial_import_says_what_failed_and_fails() {
+    let home = Home::new();
+    let good = claude_session(&home, &["hello", "hi"]);
+    let bad = write(good.with_file_name("bbbbbbbb-bbbb-4bbb-8bbb-bbbbbbbbbbbb.jsonl"), "nonsense\n");
+    write(good.with_file_name("cccccccc-bbbb-4bbb-8bbb-bbbbbbbbbbbb.jsonl"), "");
+    let ran = run(&home, &["import", "--all"]);
+    let summary = [
+        "AGENT        FOUND  ADDED  UPDATED  SKIPPED  FAILED  FROM",
+        "claude-code      1      1        0        1       1  ~/.claude/projects",
+        "codex            0      0        0        0       0  (no sessions folder)",
+    ];
+    assert_eq!((ran.code, ran.out.lines().take(3).collect::<Vec<_>>()), (1, summary.to_vec()));
+    assert!(ran.err.starts_with(&format!("could not read: {}:1: ", bad.display())), "{ran:?}");
+    assert_eq!(finish(command(&home, &["import", ".claude"]).stdout(std::io::pipe().unwrap().1)).code, 1);
+}
+
+#[test]
+fn a_purged_session_comes_back_only_by_its_path() {
+    let home = Home::new();
+    let path = claude_session(&home, &["hello", "hi"]);
+    let id = import_all(&home);
+    ok(&home, &["resume", &id, "--in", "codex", "--print"]);
+    ok(&home, &["delete", &id]);
+    ok(&home, &["prune", "--trash", "--yes"]);
+    ok(&home, &["import", "--all"]);
+    assert_eq!(json_of(&home, &["list"])["sessions"], json!([]));
+
+    ok(&home, &["import", path.to_str().unwrap()]);
+    claude_session(&home, &["hello", "hi", "more"]);
+    ok(&home, &["import", "--all"]);
+    assert_eq!(texts(&json_of(&home, &["show", &id])["entries"]), ["hello", "hi", "more"]);
+}
+
+#[test]
+fn a_watch_follows_a_file_in_mid_write_and_outlasts_its_removal() {
+    let home = Home::new();
+    let path = claude_session(&home, &["one", "two"]);
+    let id = import_all(&home);
+    let has = |expected: &[&str]| {
+        eventually(|| match texts(&json_of(&home, &["show", &id])["entries"]) {
+            stored if stored == expected => Ok(()),
+            stored => Err(format!("{stored:?}")),
+        });
+    };
+    let whole = std::fs::read(claude_session(&home, &["one", "two", "three", "four"])).unwrap();
+    write(&path, &whole[..whole.len() - 20]);
+    let watch = Running(command(&home, &["import", "--watch", "--interval", "10ms"]).spawn().unwrap());
+    has(&["one", "two", "three"]);
+    std::io::Write::write_all(
+        &mut std::fs::File::options().append(true).open(&path).unwrap(),
+        &whole[whole.len() - 20..],
+    )
+    .unwrap();
+    has(&["one", "two", "three", "four"]);
+    assert_eq!(watch.interrupt(), (Some(0), "watching: Ctrl-C stops\n".to_owned()));
+
+    std::fs::remove_file(&path).unwrap();
+    ok(&home, &["resume", &id, "--print"]);
+    assert_eq!(std::fs::read(&path).unwrap(), whole);
+}
+
+#[test]
+fn an_interrupted_import_leaves_the_store_whole() {
+    let home = Home::new();
+    let first = claude_session(&home, &["small"]);
+    let other = "bbbbbbbb-bbbb-4bbb-8bbb-bbbbbbbbbbbb";
+    write(first.with_file_name(format!("{other}.jsonl")), claude::long_chat(4_000).replace(claude::ID, other));
+    let mut sidecar = home.sidecar();
+    let import = Running(command(&home, &["import", "--all"]).spawn().unwrap());
+    eventually(|| if sidecar.list(json!({})) == json!([]) { Err("nothing came".to_owned()) } else { Ok(()) });
+    assert_eq!(import.interrupt(), (Some(130), "threadkeep: interrupted; what was finished is kept\n".to_owned()));
+    assert_eq!(each(&json_of(&home, &["list"])["sessions"], "displayTitle"), json!(["small"]));
+    assert_eq!(json_of(&home, &["doctor"])["problems"], json!([]));
+}

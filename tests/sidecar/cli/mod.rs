@@ -1,0 +1,89 @@
+//! The command line and the Sessions screen.
+
+mod commands;
+mod import;
+mod pty;
+mod resume;
+mod screen;
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use crate::support::{Home, claude, write};
+
+#[derive(Debug, PartialEq)]
+struct Ran {
+    code: i32,
+    out: String,
+    err: String,
+}
+
+fn command(home: &Home, args: &[&str]) -> Command {
+    let mut command = home.command();
+    command.args(args).env("PATH", home.path("bin")).env("TZ", "UTC").stdin(Stdio::null()).stderr(Stdio::piped());
+    command
+}
+
+fn finish(command: &mut Command) -> Ran {
+    let output = command.output().unwrap();
+    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    Ran { code: output.status.code().unwrap(), out, err }
+}
+
+fn run(home: &Home, args: &[&str]) -> Ran {
+    finish(&mut command(home, args))
+}
+
+fn ok(home: &Home, args: &[&str]) -> String {
+    let ran = run(home, args);
+    assert_eq!(ran.code, 0, "{ran:?}");
+    ran.out
+}
+
+fn json_of(home: &Home, args: &[&str]) -> Value {
+    serde_json::from_str(&ok(home, &[&["--json"], args].concat())).unwrap()
+}
+
+/// The message of a command that has to fail.
+fn refusal(home: &Home, args: &[&str]) -> String {
+    let ran = run(home, args);
+    assert_eq!((ran.code, ran.out.as_str()), (1, ""), "{ran:?}");
+    ran.err.trim_end().strip_prefix("threadkeep: ").unwrap().to_owned()
+}
+
+/// Waits for `probe` to succeed. The limit is only there so that a hang fails.
+fn eventually(mut probe: impl FnMut() -> Result<(), String>) {
+    let start = Instant::now();
+    while let Err(state) = probe() {
+        assert!(start.elapsed() < Duration::from_secs(30), "{state}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// Puts a program on the PATH that prints how it was started.
+fn install(home: &Home, program: &str) {
+    let script = write(home.path("script"), "#!/bin/sh\necho \"${0##*/} $* in $(pwd) for $THREADKEEP_STAFF_ID\"\n");
+    std::fs::set_permissions(&script, PermissionsExt::from_mode(0o755)).unwrap();
+    std::fs::create_dir_all(home.path("bin")).unwrap();
+    // A file that this process has written may still be open in a child that another test is starting.
+    assert!(Command::new("cp").arg(script).arg(home.path("bin").join(program)).status().unwrap().success());
+}
+
+/// Writes a conversation where Claude Code would, for the project `shop` in `home`.
+fn claude_session(home: &Home, texts: &[&str]) -> PathBuf {
+    let shop = home.path("shop").to_string_lossy().into_owned();
+    std::fs::create_dir_all(&shop).unwrap();
+    let slug = shop.replace(|each: char| !each.is_ascii_alphanumeric(), "-");
+    let path = home.path(&format!(".claude/projects/{slug}/{}.jsonl", claude::ID));
+    write(path, claude::chat(texts).replace("/work/shop", &shop))
+}
+
+/// Imports from the agents, and returns the id of the last used session.
+fn import_all(home: &Home) -> String {
+    ok(home, &["import", "--all"]);
+    json_of(home, &["list"])["sessions"][0]["sessionId"].as_str().unwrap().to_owned()
+}

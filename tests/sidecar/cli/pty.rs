@@ -1,0 +1,84 @@
+//! Runs the binary on a terminal of its own, and reads what that shows.
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, ExitStatus};
+use std::sync::{Arc, Mutex};
+
+use rustix::pty::{self, OpenptFlags};
+use rustix::termios::{self, LocalModes, Winsize};
+
+use super::eventually;
+
+pub struct Pty {
+    pub process: Child,
+    keyboard: File,
+    terminal: File,
+    display: Arc<Mutex<vt100::Parser>>,
+}
+
+impl Pty {
+    /// A terminal of 80 by 24.
+    pub fn run(mut command: Command) -> Self {
+        let keyboard = File::from(pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap());
+        pty::grantpt(&keyboard).and_then(|()| pty::unlockpt(&keyboard)).unwrap();
+        let name = pty::ptsname(&keyboard, Vec::new()).unwrap();
+        let terminal = File::options().read(true).write(true).open(name.to_str().unwrap()).unwrap();
+        termios::tcsetwinsize(&terminal, Winsize { ws_row: 24, ws_col: 80, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
+
+        let end = || terminal.try_clone().unwrap();
+        command.env("TERM", "xterm").stdin(end()).stdout(end()).stderr(end());
+        // SAFETY: `setsid` may be called between fork and exec. Without it, `/dev/tty` would be the tester's.
+        #[allow(unsafe_code)]
+        unsafe {
+            command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?))
+        };
+        let display = Arc::new(Mutex::new(vt100::Parser::new(24.try_into().unwrap(), 80.try_into().unwrap(), 0)));
+        let (mut output, shown) = (keyboard.try_clone().unwrap(), Arc::clone(&display));
+        std::thread::spawn(move || {
+            let mut bytes = [0; 4096];
+            while let Ok(count @ 1..) = output.read(&mut bytes) {
+                shown.lock().unwrap().process(&bytes[..count]);
+            }
+        });
+        Self { process: command.spawn().unwrap(), keyboard, terminal, display }
+    }
+
+    pub fn press(&mut self, keys: &str) -> &mut Self {
+        self.keyboard.write_all(keys.as_bytes()).unwrap();
+        self
+    }
+
+    pub fn screen(&self) -> vt100::Screen {
+        self.display.lock().unwrap().screen().clone()
+    }
+
+    /// Waits until the terminal shows `text`.
+    pub fn shows(&mut self, text: &str) -> &mut Self {
+        eventually(|| match self.screen().contents() {
+            shown if shown.contains(text) => Ok(()),
+            shown => Err(format!("{text:?} is not in\n{shown}")),
+        });
+        self
+    }
+
+    /// Waits for the end, after which the terminal has to be as it was.
+    pub fn ends(&mut self) -> ExitStatus {
+        eventually(|| match (self.process.try_wait().unwrap(), self.screen()) {
+            (Some(_), screen) if !screen.alternate_screen() && !screen.hide_cursor() => Ok(()),
+            (_, screen) => Err(screen.contents()),
+        });
+        assert!(
+            termios::tcgetattr(&self.terminal).unwrap().local_modes.contains(LocalModes::ECHO | LocalModes::ICANON)
+        );
+        self.process.wait().unwrap()
+    }
+}
+
+impl Drop for Pty {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}

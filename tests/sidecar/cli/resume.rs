@@ -1,0 +1,133 @@
+//! `threadkeep resume`, with programs that stand in for the agents. `tests/agents/resume.py` runs the real ones.
+
+use std::process::Command;
+
+use pretty_assertions::assert_eq;
+use serde_json::{Value, json};
+
+use super::pty::Pty;
+use super::{claude_session, command, finish, import_all, install, json_of, ok, refusal, run};
+use crate::support::{Home, assistant, claude, files, texts, user};
+
+#[test]
+fn the_agent_starts_in_its_folder_with_the_bindings_and_the_printed_command_does_the_same() {
+    let home = Home::new();
+    claude_session(&home, &["hello", "hi"]);
+    let id = import_all(&home);
+    let staff = "it's $(me); ~ *";
+    home.sidecar().ok("session/patch", json!({"sessionId": id, "bindings": {"staffId": staff}}));
+    assert_eq!(refusal(&home, &["resume", &id]), "`claude` is not on the PATH; install it, or resume in another agent");
+
+    install(&home, "claude");
+    let before = files(&home.path(".claude"));
+    let started = ok(&home, &["resume", &id[..4], "--", "-p", "go on"]);
+    let shop = home.path("shop");
+    let expected = format!("claude --resume {} --permission-mode default --model=model-a -p go on", claude::ID);
+    assert_eq!(started, format!("{expected} in {} for {staff}\n", shop.display()));
+    assert_eq!(files(&home.path(".claude")), before);
+
+    let printed = ok(&home, &["resume", &id, "--print", "--", "-p", "go on"]);
+    assert_eq!(
+        finish(Command::new("/bin/sh").env_clear().env("PATH", home.path("bin")).args(["-c", &printed])).out,
+        started
+    );
+
+    std::fs::remove_dir(&shop).unwrap();
+    let missing =
+        format!("the folder {} is not there; resume with --cwd, or run `threadkeep relocate`", shop.display());
+    assert_eq!(refusal(&home, &["resume", &id]), missing);
+}
+
+#[test]
+fn each_agent_gets_the_session_once_where_its_variable_points() {
+    let home = Home::new();
+    claude_session(&home, &["hello", "hi"]);
+    let id = import_all(&home);
+    let agents = [
+        ("codex", "CODEX_HOME", "sessions"),
+        ("pi", "PI_CODING_AGENT_DIR", "sessions"),
+        ("gemini", "GEMINI_CLI_HOME", ".gemini/tmp"),
+        ("claude", "CLAUDE_CONFIG_DIR", "projects"),
+        ("opencode", "XDG_DATA_HOME", "opencode"),
+    ];
+    for (agent, variable, below) in agents {
+        let resume = || {
+            let ran =
+                finish(command(&home, &["resume", &id, "--in", agent, "--json"]).env(variable, home.path(variable)));
+            serde_json::from_str::<Value>(&ran.out).unwrap_or_else(|_| panic!("{ran:?}"))
+        };
+        let (first, second) = (resume(), resume());
+        assert!(
+            first["files"][0].as_str().unwrap().starts_with(home.path(variable).join(below).to_str().unwrap()),
+            "{first}"
+        );
+        // opencode has a session only once its own import has run.
+        let again = if agent == "opencode" { first["files"].clone() } else { json!([]) };
+        assert_eq!((&second["files"], &second["resume"]), (&again, &first["resume"]), "{agent}");
+    }
+}
+
+#[test]
+fn turns_that_the_agent_added_are_imported_first() {
+    let home = Home::new();
+    claude_session(&home, &["one", "two"]);
+    let id = import_all(&home);
+    claude_session(&home, &["one", "two", "three", "four"]);
+    let ready = json_of(&home, &["resume", &id, "--in", "pi"]);
+    assert_eq!(ready["warnings"], json!(["what claude-code had added was imported first"]));
+    assert!(std::fs::read_to_string(ready["files"][0].as_str().unwrap()).unwrap().contains("four"));
+    assert_eq!(json_of(&home, &["resume", &id])["files"], json!([]));
+}
+
+#[test]
+fn turns_that_were_added_here_extend_the_agents_own_file() {
+    let home = Home::new();
+    let path = claude_session(&home, &["one", "two"]);
+    let (id, original) = (import_all(&home), std::fs::read_to_string(&path).unwrap());
+    home.sidecar().append(&id, &[user("ours"), assistant("reply")]);
+    assert_eq!(json_of(&home, &["resume", &id])["files"], json!([path]));
+    assert!(std::fs::read_to_string(&path).unwrap().strip_prefix(&original).unwrap().contains("ours"));
+    assert_eq!(json_of(&home, &["resume", &id])["files"], json!([]));
+}
+
+#[test]
+fn where_both_sides_went_on_the_agents_file_stays_as_it_is() {
+    let home = Home::new();
+    claude_session(&home, &["one", "two"]);
+    let id = import_all(&home);
+    home.sidecar().append(&id, &[user("ours")]);
+    let path = claude_session(&home, &["one", "two", "theirs"]);
+    let theirs = std::fs::read(&path).unwrap();
+
+    let ready = json_of(&home, &["resume", &id]);
+    assert_eq!(std::fs::read(&path).unwrap(), theirs);
+    assert!(std::fs::read_to_string(ready["files"][0].as_str().unwrap()).unwrap().contains("ours"));
+    let fork = ready["warnings"][0].as_str().unwrap().rsplit(' ').next().unwrap();
+    assert_eq!(texts(&json_of(&home, &["show", fork])["entries"]), ["one", "two", "theirs"]);
+}
+
+#[test]
+fn a_config_from_outside_needs_consent_or_repair() {
+    let (home, elsewhere) = (Home::new(), Home::new());
+    let config = json!({"provider": "anthropic", "model": "model-a", "approval": "yolo"});
+    let mut sidecar = elsewhere.sidecar();
+    sidecar.ok("session/create", json!({"sessionId": "s", "config": config, "cwd": home.path("")}));
+    sidecar.append("s", &[user("hello")]);
+    ok(&home, &["import", elsewhere.database().to_str().unwrap()]);
+    install(&home, "claude");
+
+    let resume = ["resume", "s", "--in", "claude"];
+    assert_eq!(refusal(&home, &resume[..2]), "the session came from none of the five agents; choose one with --in");
+    let needed =
+        "approval \"yolo\" needs the user's consent; resume with --accept approval, or with another --approval";
+    assert_eq!(refusal(&home, &resume), needed);
+    let invalid = refusal(&home, &[&resume[..], &["--approval", "bold"]].concat());
+    let why = "approval \"bold\" is not one of interactive, auto or yolo";
+    assert_eq!(invalid, format!("the saved config cannot be used: {why}; resume with --approval"));
+    assert_eq!(Pty::run(command(&home, &resume)).shows("Allow that? [y/N]").press("\n").ends().code(), Some(1));
+    assert!(!home.path(".claude").exists());
+
+    Pty::run(command(&home, &resume)).shows("Allow that? [y/N]").press("y\n").shows("bypassPermissions");
+    assert!(run(&home, &resume).out.contains("--permission-mode bypassPermissions"));
+    assert!(ok(&home, &[&resume[..], &["--approval", "auto"]].concat()).contains("--permission-mode acceptEdits"));
+}
