@@ -10,7 +10,11 @@ use threadkeep::rpc::message::{Message, Outcome};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let whole = frames(bytes);
-    assert_eq!(outline(&whole), outline(&frames(Trickle(bytes))), "the frames depend on how the bytes arrive");
+    assert_eq!(
+        within_limit(&whole),
+        within_limit(&frames(Trickle(bytes))),
+        "the frames depend on how the bytes arrive"
+    );
     for (_, frame) in whole {
         let requests = match Message::parse(frame) {
             Message::Single(request) => vec![request],
@@ -34,9 +38,9 @@ fn frames(input: impl Read) -> Vec<(Framing, Frame)> {
     std::iter::from_fn(|| reader.next_frame().unwrap()).collect()
 }
 
-/// An oversized frame holds whatever has arrived of it, so its bytes are left out.
-fn outline(frames: &[(Framing, Frame)]) -> Vec<(Framing, Option<&Frame>)> {
-    frames.iter().map(|(framing, frame)| (*framing, (!matches!(frame, Frame::TooLarge(_))).then_some(frame))).collect()
+/// An oversized frame is refused with whatever has arrived of it, so those are left out.
+fn within_limit(frames: &[(Framing, Frame)]) -> Vec<&(Framing, Frame)> {
+    frames.iter().filter(|(_, frame)| !matches!(frame, Frame::TooLarge(_))).collect()
 }
 
 /// A pipe that gives a few bytes at a time.

@@ -23,14 +23,14 @@ pub struct Dice(u128);
 pub fn choose(reference: &Reference, mut dice: Dice) -> (usize, Move) {
     let store = dice.below(2);
     let (sessions, new_id) = (&reference.stores[store].sessions, format!("n{}", reference.turn));
-    if sessions.is_empty() || dice.one_in(40) {
+    if sessions.is_empty() || dice.one_in(80) {
         let config = (!dice.one_in(4)).then(|| dice.valid_config());
         return (store, Move::Call("session/create", json!({"sessionId": new_id, "config": config})));
     }
     // The first is preferred, so that one session gets a long history.
     let (id, session) = sessions.iter().nth(dice.below(sessions.len()) * dice.below(2)).unwrap();
     let mut chooser = Chooser { dice, session, state: session.state(), new_id };
-    let (method, params) = match chooser.dice.below(32) {
+    let (method, params) = match chooser.dice.below(36) {
         0 => return (store, Move::Restart),
         1..=5 => return (store, Move::Send(id.clone())),
         6..=12 => ("session/append", chooser.append()),
@@ -134,7 +134,7 @@ impl Chooser<'_> {
     }
 
     fn checkpoint(&mut self) -> (&'static str, Value) {
-        let name = self.dice.pick(&["first", "second"]).unwrap();
+        let name = if self.dice.one_in(8) { "rare" } else { "usual" };
         let (params, exists) = (json!({"name": name}), !self.session.get(&format!("checkpoints/{name}")).is_null());
         match (exists != self.dice.one_in(10), self.dice.below(6)) {
             (true, 0) => ("checkpoint/delete", params),
