@@ -12,6 +12,7 @@ use super::checkpoint::{self, Checkpoint};
 use super::hash::Hash;
 use super::id::{EntryId, SessionId};
 use super::json::Json;
+use super::limits;
 use super::time::Time;
 
 /// The attribute keys that this version understands. Others are kept and passed on.
@@ -136,6 +137,9 @@ impl TryFrom<BTreeMap<String, String>> for Bindings {
     type Error = String;
 
     fn try_from(bindings: BTreeMap<String, String>) -> Result<Self, String> {
+        if bindings.len() > limits::BINDINGS {
+            return Err("a session has at most 1,000 bindings".to_owned());
+        }
         let mut taken = HashSet::from([Self::SESSION_VARIABLE.to_owned()]);
         for (name, value) in &bindings {
             if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c)) {

@@ -14,5 +14,7 @@ pub const INLINE_BYTES: usize = 31 << 20;
 pub const NESTING: usize = 128;
 /// Where a page stops, once it holds one item.
 pub const PAGE_BYTES: usize = 4 << 20;
+/// How many bindings a session may have. Each becomes an environment variable.
+pub const BINDINGS: usize = 1000;
 /// The longest session or entry id.
 pub const ID_BYTES: usize = 256;

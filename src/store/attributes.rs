@@ -2,6 +2,7 @@
 
 use rusqlite::{Row, params};
 
+use super::records::check_fits_a_bundle;
 use super::sql::{self, damaged};
 use super::{Reader, Writer};
 use crate::model::attribute::{Attribute, Change, Profile};
@@ -56,6 +57,7 @@ impl Writer<'_> {
     /// Adds a version made elsewhere, unless it is here already.
     pub fn merge_attribute(&self, session: &SessionId, attribute: &Attribute) -> Result<()> {
         let Attribute { key, counter, at, value } = attribute;
+        check_fits_a_bundle(key, value.text())?;
         let added = self.execute(
             "INSERT OR IGNORE INTO attributes (session_id, key, counter, hash, is_current, at, value)
              VALUES (?, ?, ?, ?, 0, ?, ?)",

@@ -34,13 +34,19 @@ pub struct Pack {
 impl Pack {
     pub fn new(records: Vec<Record>) -> Result<Self> {
         let bodies: Vec<_> = records.iter().map(|record| record.body().text()).collect();
-        if bodies.iter().any(|body| body.len() > limits::MESSAGE_BYTES) {
-            return Err(Error::too_large("an entry is larger than 64 MiB"));
-        }
-        if bodies.iter().any(|body| json::has_more_values_than(body.as_bytes(), limits::MESSAGE_VALUES)) {
-            return Err(Error::too_large("an entry holds more than 1,000,000 JSON values"));
-        }
+        bodies.iter().try_for_each(|body| check_fits_a_bundle("an entry", body))?;
         Ok(Self { blob: Blob::new(bodies.concat().as_bytes()), records })
+    }
+}
+
+/// An imported document may hold more than a bundle's line can, and its session could then never be moved.
+pub(super) fn check_fits_a_bundle(what: &str, text: &str) -> Result<()> {
+    if text.len() > limits::MESSAGE_BYTES {
+        Err(Error::too_large(format!("{what} is larger than 64 MiB")))
+    } else if json::has_more_values_than(text.as_bytes(), limits::MESSAGE_VALUES) {
+        Err(Error::too_large(format!("{what} holds more than 1,000,000 JSON values")))
+    } else {
+        Ok(())
     }
 }
 

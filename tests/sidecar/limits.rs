@@ -119,6 +119,16 @@ fn params_of_countless_tiny_values_are_refused() {
 }
 
 #[test]
+fn countless_bindings_are_refused() {
+    let mut sidecar = capped();
+    let bindings: Vec<_> = (0..999_000).map(|name| format!(r#""{name}":"{name:50}""#)).collect();
+    let id = sidecar.send("session/patch", format!(r#"{{"sessionId":"s","bindings":{{{}}}}}"#, bindings.join(",")));
+    let message = "invalid params: bindings: a session has at most 1,000 bindings";
+    assert_eq!(next_error(&mut sidecar), json!([id, "invalidParams", message]));
+    assert_unharmed(&mut sidecar);
+}
+
+#[test]
 fn the_costliest_entry_within_the_limits_is_stored() {
     let mut sidecar = capped();
     // A block with a key of its own costs the most memory for each value.
@@ -156,6 +166,16 @@ fn imported_documents_past_a_limit_are_refused() {
 
     std::fs::File::options().append(true).open(&path).unwrap().set_len(1 << 30).unwrap();
     assert_eq!(import_error(&mut sidecar, &path), json!(["tooLarge", ": the JSON document is larger than 128 MiB"]));
+    assert_unharmed(&mut sidecar);
+}
+
+#[test]
+fn what_no_bundle_could_carry_is_not_imported() {
+    let mut sidecar = capped();
+    let rest = format!(r#""session_id":"a","messages":[],"metadata":[{}]"#, list("0", 1_000_000));
+    let path = write(sidecar.home.path("export.json"), format!("{{\n\"schema_version\":1,{rest}}}"));
+    let too_many = ": metadata holds more than 1,000,000 JSON values";
+    assert_eq!(import_error(&mut sidecar, &path), json!(["tooLarge", too_many]));
     assert_unharmed(&mut sidecar);
 }
 
