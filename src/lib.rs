@@ -1,8 +1,9 @@
 //! Threadkeep keeps the sessions of AI coding agents.
 //!
-//! The layers, from the top: [`cli`] and [`rpc`] are the ways in, [`service`] holds the use cases,
+//! The layers, from the top: [`cli`], [`rpc`] and [`acp`] are the ways in, [`service`] holds the use cases,
 //! `store` and [`formats`] do the I/O, and [`model`] is the pure core. Imports point down only.
 
+pub mod acp;
 pub mod cli;
 pub mod formats;
 pub mod model;

@@ -1,5 +1,6 @@
 //! The command line: a table of subcommands, each of which has a file.
 
+mod acp;
 mod backfill;
 mod backup;
 mod context;
@@ -94,6 +95,9 @@ enum Command {
         #[arg(long)]
         stdio: bool,
     },
+    /// Run an ACP agent for an editor, and keep its sessions
+    #[command(after_help = "Example:\n  threadkeep acp -- opencode acp")]
+    Acp(acp::AcpArgs),
     /// Play a file of requests against a scratch sidecar, and check the replies
     #[command(after_help = "Example:\n  threadkeep script protocol/examples/tour.rpc")]
     Script(script::ScriptArgs),
@@ -126,6 +130,7 @@ pub fn main() -> ExitCode {
         Some(Command::Stats(args)) => stats::run(args, context),
         Some(Command::Doctor(args)) => doctor::run(args, context),
         Some(Command::Backup(args)) => backup::run(args, context),
+        Some(Command::Acp(args)) => acp::run(args, context),
         Some(Command::Script(args)) => script::run(&args),
         Some(Command::Completions(args)) => manual::completions(args),
         Some(Command::Man(args)) => manual::man(args),

@@ -17,6 +17,8 @@ use super::time::Time;
 
 /// The attribute keys that this version understands. Others are kept and passed on.
 pub mod key {
+    /// The session of an ACP agent in which this one last went on.
+    pub const ACP: &str = "acp";
     pub const ARCHIVED: &str = "archived";
     pub const AUTO_TITLE: &str = "autoTitle";
     pub const BINDINGS: &str = "bindings";

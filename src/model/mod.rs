@@ -20,6 +20,7 @@ pub mod patch;
 pub mod price;
 pub mod project;
 pub mod record;
+pub mod recording;
 pub mod redact;
 pub mod replay;
 pub mod report;

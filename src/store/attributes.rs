@@ -31,6 +31,18 @@ impl Reader<'_> {
         Ok(all)
     }
 
+    /// The current value of a key that no profile holds.
+    pub fn attribute(&self, session: &SessionId, key: &str) -> Result<Option<Json>> {
+        let sql = "SELECT value FROM attributes INDEXED BY current_attributes
+                   WHERE session_id = ? AND key = ? AND is_current";
+        self.row(sql, params![session, key], |row| sql::json(row, 0))
+    }
+
+    /// Every value that `key` has had, in any session.
+    pub fn values_of_attribute(&self, key: &str) -> Result<Vec<Json>> {
+        self.rows("SELECT value FROM attributes WHERE key = ?", [key], |row| sql::json(row, 0))
+    }
+
     /// All versions, in the order that a bundle has them.
     pub fn attributes(&self, session: &SessionId) -> Result<Vec<Attribute>> {
         let sql = "SELECT key, counter, at, value FROM attributes WHERE session_id = ? ORDER BY key, counter, hash";

@@ -9,12 +9,23 @@ fn imports_point_down_only() {
     let forbidden: [(&str, &[&str]); _] = [
         (
             "model",
-            &["crate::store", "crate::formats", "crate::service", "crate::rpc", "crate::cli", "rusqlite", "std::fs"],
+            &[
+                "crate::store",
+                "crate::formats",
+                "crate::service",
+                "crate::rpc",
+                "crate::acp",
+                "crate::cli",
+                "rusqlite",
+                "std::fs",
+            ],
         ),
-        ("store", &["crate::formats", "crate::service", "crate::rpc", "crate::cli"]),
-        ("formats", &["crate::store", "crate::service", "crate::rpc", "crate::cli"]),
-        ("service", &["crate::rpc", "crate::cli", "rusqlite", "jsonrpsee"]),
-        ("rpc", &["crate::store", "crate::cli", "rusqlite"]),
+        ("store", &["crate::formats", "crate::service", "crate::rpc", "crate::acp", "crate::cli"]),
+        ("formats", &["crate::store", "crate::service", "crate::rpc", "crate::acp", "crate::cli"]),
+        ("service", &["crate::rpc", "crate::acp", "crate::cli", "rusqlite", "jsonrpsee"]),
+        ("rpc", &["crate::store", "crate::acp", "crate::cli", "rusqlite"]),
+        ("acp", &["crate::store", "crate::rpc", "crate::cli", "rusqlite"]),
+        ("acp/mapping", &["crate::service", "crate::acp", "super::super", "std::fs", "std::io"]),
         ("cli", &["crate::store", "rusqlite"]),
     ];
     for (layer, names) in forbidden {

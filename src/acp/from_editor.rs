@@ -1,0 +1,157 @@
+//! What the editor sends. Nothing here waits for the editor or the agent to read.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use super::mapping::settings::Choice;
+use super::mapping::{transcript, with_member};
+use super::peers::Peers;
+use super::proxy::{AskedOfAgent, AskedOfEditor, Proxy};
+use super::session::Session;
+use super::wire::{self, Message, RequestId};
+use super::{listing, lock, open};
+use crate::model::error::Error;
+use crate::model::id::SessionId;
+use crate::model::json::Json;
+
+/// A request that the proxy answers, with the agent's help or without.
+pub struct Request<'a> {
+    pub proxy: &'a Proxy,
+    pub peers: &'a Peers,
+    pub id: RequestId,
+    pub params: Json,
+}
+
+impl Request<'_> {
+    pub fn session_id(&self) -> Result<SessionId, Error> {
+        let id = self.params.node().object().tag("sessionId").into_owned();
+        SessionId::try_from(id).map_err(|problem| Error::invalid_param("sessionId", problem))
+    }
+
+    pub fn call(&self, method: &str, params: &impl serde::Serialize) -> wire::Outcome {
+        self.proxy.call(&self.id, method, params)
+    }
+
+    /// Makes the editor's request of the agent, for the session that it knows as `agent_id`.
+    pub fn call_for(&self, method: &str, agent_id: &str) -> wire::Outcome {
+        self.call(method, &with_member(&self.params.node().object(), "sessionId", &agent_id))
+    }
+
+    pub fn answer(&self, outcome: &wire::Outcome) {
+        self.proxy.send_to_editor(&wire::response(&self.id, outcome));
+    }
+}
+
+pub fn relay(proxy: &Arc<Proxy>, line: &[u8]) {
+    let is_other_protocol = matches!(proxy.peers.get(), Some(None));
+    if is_other_protocol || !Message::read(line, |message| handle(proxy, message)) {
+        proxy.send_to_agent(line);
+    }
+}
+
+fn handle(proxy: &Arc<Proxy>, message: &Message<'_>) {
+    let session = message.session_id().and_then(|id| proxy.session_of_editor(&id));
+    let forward = || match &session {
+        Some(session) => drop(proxy.send_to_agent(message.for_session(&session.agent_id))),
+        None => drop(proxy.send_to_agent(message.line())),
+    };
+    let Some(id) = message.id() else {
+        return if message.method == "$/cancel_request" { cancel(proxy, message) } else { forward() };
+    };
+    if let Some(answer) = own_answer(&message.method).filter(|_| proxy.is_initializing.load(Ordering::SeqCst)) {
+        let (params, line) = (message.raw_params(), message.line().to_vec());
+        return proxy.answer_aside(move |proxy| match proxy.peers.wait() {
+            Some(peers) => answer(&Request { proxy, peers, id, params }),
+            None => drop(proxy.send_to_agent(line)),
+        });
+    }
+    let asked = match (&*message.method, session.clone()) {
+        ("", _) => {
+            note_answer(proxy, &id, message);
+            None
+        }
+        ("initialize", _) => {
+            proxy.is_initializing.store(true, Ordering::SeqCst);
+            Some(AskedOfAgent::Initialize { params: message.raw_params() })
+        }
+        ("session/new" | "session/fork", _) => {
+            proxy.opening.fetch_add(1, Ordering::SeqCst);
+            Some(AskedOfAgent::NewSession { cwd: message.params.get("cwd").string() })
+        }
+        ("session/prompt", Some(session)) => return prompt(proxy, id, session, message),
+        ("session/prompt", None) if is_stored(proxy, message) => {
+            let refusal = Err(Error::not_found("the session is not open here; load it first").into());
+            return proxy.answer_aside(move |proxy| proxy.send_to_editor(&wire::response(&id, &refusal)));
+        }
+        ("session/close", Some(session)) => Some(AskedOfAgent::Close { session }),
+        (method, Some(session)) => {
+            Choice::requested(method, &message.params).map(|choice| AskedOfAgent::Choose { session, choice })
+        }
+        (_, None) => None,
+    };
+    lock(&proxy.asked_of_agent).extend(asked.map(|asked| (id, asked)));
+    forward();
+}
+
+fn own_answer(method: &str) -> Option<fn(&Request<'_>)> {
+    Some(match method {
+        "session/list" => |request| request.answer(&listing::list(request)),
+        "session/delete" => |request| request.answer(&listing::delete(request)),
+        "session/load" => |request| open::answer(request, open::History::Replayed),
+        "session/resume" => |request| open::answer(request, open::History::Omitted),
+        _ => return None,
+    })
+}
+
+/// An agent that still has such a session would take the prompt, unrecorded and behind its owner's back.
+fn is_stored(proxy: &Proxy, message: &Message<'_>) -> bool {
+    SessionId::try_from(message.params.tag("sessionId").into_owned()).is_ok_and(|id| proxy.archive.has(&id))
+}
+
+fn prompt(proxy: &Proxy, id: RequestId, session: Arc<Session>, message: &Message<'_>) {
+    let blocks = message.params.get("prompt").array();
+    let transcript = {
+        let mut state = session.state();
+        state.replay = None;
+        state.recorder.begin_turn(&blocks);
+        state.transcript.take_if(|_| !transcript::is_command(&blocks))
+    };
+    session.commit(&proxy.archive);
+
+    let line = match &transcript {
+        Some(text) => {
+            let params = with_member(&message.params, "prompt", &transcript::before(text, &blocks));
+            message.with("params", &with_member(&params.node().object(), "sessionId", &session.agent_id))
+        }
+        None => message.for_session(&session.agent_id).into_owned(),
+    };
+    lock(&proxy.asked_of_agent).insert(id, AskedOfAgent::Prompt { session, transcript });
+    proxy.send_to_agent(line);
+}
+
+/// If the agent is working on a request of ours in place of the editor's, that is the one to cancel.
+fn cancel(proxy: &Proxy, message: &Message<'_>) {
+    let cancelled = RequestId::of(message.params.get("requestId"));
+    let own = lock(&proxy.asked_of_agent).iter().find_map(|(id, asked)| match asked {
+        AskedOfAgent::Own { serves, .. } if *serves == cancelled => Some(id.json()),
+        _ => None,
+    });
+    proxy.send_to_agent(match own {
+        Some(id) => message.with("params", &with_member(&message.params, "requestId", &id)),
+        None => message.line().to_vec(),
+    });
+}
+
+fn note_answer(proxy: &Proxy, id: &RequestId, message: &Message<'_>) {
+    let Some(asked) = lock(&proxy.asked_of_editor).remove(id) else { return };
+    let Ok(result) = message.outcome() else { return };
+    let result = result.node().object();
+    match asked {
+        AskedOfEditor::Permission { session, params } => {
+            session.state().recorder.permission(&params.node().object(), result.get("outcome"));
+        }
+        AskedOfEditor::TerminalOutput { session, terminal_id } => {
+            session.state().recorder.terminal_output(terminal_id, result.tag("output").into_owned());
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! `session/list` and `session/delete`.
+
+use std::cmp::Reverse;
+
+use super::from_editor::Request;
+use super::mapping::with_member;
+use super::wire::{Failure, Outcome};
+use crate::model::error::ErrorKind;
+use crate::model::json::{Json, Members, object};
+use crate::service::get::SessionParams;
+use crate::service::list::ListParams;
+
+/// Our pages come first. The cursors of the agent's own pages start with this.
+const AGENT_CURSOR: &str = "agent:";
+
+pub fn list(request: &Request<'_>) -> Outcome {
+    let params = request.params.node().object();
+    let (cwd, cursor) = (params.get("cwd").string(), params.get("cursor").string());
+    if let Some(cursor) = cursor.as_ref().and_then(|cursor| cursor.strip_prefix(AGENT_CURSOR)) {
+        return Ok(unrecorded(request, Some(cursor))?.into_result());
+    }
+    let listed = request.proxy.archive.service();
+    let listed = match listed.and_then(|it| it.list(ListParams { cwd: cwd.clone(), cursor, ..ListParams::default() })) {
+        Err(error) if error.kind == ErrorKind::Storage && request.peers.lists => {
+            tracing::warn!(%error, "only the agent's own sessions are listed");
+            return Ok(unrecorded(request, None)?.into_result());
+        }
+        listed => listed?,
+    };
+    let sessions = listed.sessions.iter().filter_map(|session| {
+        // An editor compares folders as text, and cannot open a session that has none.
+        let cwd = cwd.as_ref().or(session.cwd.as_ref())?;
+        Some(Json::of(&object! {
+            "sessionId": session.session_id, "cwd": cwd, "title": session.display_title, "updatedAt": session.updated_at,
+        }))
+    });
+    let mut page = Page { sessions: sessions.collect(), next_cursor: listed.next_cursor };
+    if page.next_cursor.is_none() && request.peers.lists {
+        match unrecorded(request, None) {
+            Ok(more) => {
+                page.sessions.extend(more.sessions);
+                page.sessions.sort_by_cached_key(|session| {
+                    Reverse(session.node().object().get("updatedAt").time().map(|time| time.instant()))
+                });
+                page.next_cursor = more.next_cursor;
+            }
+            Err(failure) => tracing::warn!(code = failure.code(), "the agent did not list its own sessions"),
+        }
+    }
+    Ok(page.into_result())
+}
+
+struct Page {
+    sessions: Vec<Json>,
+    next_cursor: Option<String>,
+}
+
+impl Page {
+    fn into_result(self) -> Json {
+        Json::of(&object! {"sessions": self.sessions, "nextCursor": self.next_cursor})
+    }
+}
+
+/// A page of the agent's own sessions, without those that we have or have deleted.
+fn unrecorded(request: &Request<'_>, cursor: Option<&str>) -> Result<Page, Failure> {
+    let result = request.call("session/list", &with_member(&request.params.node().object(), "cursor", &cursor))?;
+    let result = result.node().object();
+    let recorded = request.proxy.archive.service().and_then(|it| it.recorded_sessions_of(&request.peers.agent));
+    let recorded = recorded.unwrap_or_default();
+    let sessions = result.get("sessions").array().into_iter();
+    let sessions = sessions.filter(|session| !recorded.contains(&*session.object().tag("sessionId")));
+    Ok(Page {
+        sessions: sessions.map(|session| session.to_json()).collect(),
+        next_cursor: result.get("nextCursor").str().map(|cursor| format!("{AGENT_CURSOR}{cursor}")),
+    })
+}
+
+/// Moves our session to the trash, and has the agent delete its own if it can.
+pub fn delete(request: &Request<'_>) -> Outcome {
+    let (Request { proxy, peers, .. }, id) = (request, request.session_id()?);
+    let (service, done) = (proxy.archive.service()?, Json::of(&Members::default()));
+    if !service.has_session(&id)? {
+        return if peers.deletes { request.call_for("session/delete", id.as_str()) } else { Ok(done) };
+    }
+    let open = proxy.session_of_editor(id.as_str());
+    open.iter().for_each(|session| proxy.close(session));
+    let _ownership = proxy.archive.own(&id)?;
+    let link = service.saved(&id).ok().flatten().and_then(|saved| saved.link).filter(|link| link.agent == peers.agent);
+    service.delete(SessionParams { session_id: id })?;
+
+    let agent_id = open.as_ref().map(|session| session.agent_id.clone()).or(link.map(|link| link.agent_session_id));
+    let closing = (open.is_some() && peers.closes).then_some("session/close");
+    if let Some((method, agent_id)) = peers.deletes.then_some("session/delete").or(closing).zip(agent_id)
+        && let Err(failure) = request.call_for(method, &agent_id)
+    {
+        tracing::warn!(code = failure.code(), "the agent has kept its copy of a deleted session");
+    }
+    Ok(done)
+}

@@ -1,0 +1,302 @@
+//! Folds one session's traffic into batches to commit.
+
+use super::draft::{self, Draft, Voice};
+use super::settings::{Choice, Offer};
+use super::tools::Tools;
+use super::{UPDATE_EVENT, content, event, is_passing, turn};
+use crate::model::content::Block;
+use crate::model::entry::{Entry, Item, Kept};
+use crate::model::json::{Json, Node, Object, nests_too_deep, object};
+use crate::model::recording::{Batch, Link, Memory, Start, live_entry};
+use crate::model::usage::Usd;
+
+/// How much traffic may wait for the next commit.
+const BATCH_BYTES: usize = 1 << 20;
+
+#[derive(Default)]
+struct Compaction {
+    id: String,
+    is_complete: bool,
+    summary: Vec<Block>,
+    anchor: Option<Entry>,
+}
+
+pub struct Recorder {
+    link: Link,
+    offer: Offer,
+    batch: Batch,
+    batch_bytes: usize,
+    /// Merely looking at a session in another agent must not take it from the one that remembers it.
+    is_untouched: bool,
+    /// Marks what has been lost since the last commit that succeeded.
+    gap: Option<Entry>,
+    draft: Option<Draft>,
+    tools: Tools,
+    compaction: Compaction,
+    open_turns: usize,
+    /// Until the agent has answered, a user's message from it is its echo of the prompt.
+    expects_echo: bool,
+    context: Option<Json>,
+    total_cost: f64,
+    reports_cost: bool,
+}
+
+impl Recorder {
+    pub fn starting(start: Start, agent: &str, agent_session_id: &str, offer: Offer) -> Self {
+        let (agent, agent_session_id) = (agent.to_owned(), agent_session_id.to_owned());
+        let link = Link { agent, agent_session_id, memory: Memory::Native, cost_before: 0.0 };
+        let mut recorder = Self { is_untouched: false, ..Self::continuing(link, offer, 0.0) };
+        recorder.batch.start = Some(start);
+        recorder
+    }
+
+    pub fn continuing(link: Link, offer: Offer, total_cost: f64) -> Self {
+        Self {
+            batch: Batch { link: Some(link.clone()), config: offer.config(&link.agent), ..Batch::default() },
+            link,
+            offer,
+            batch_bytes: 0,
+            is_untouched: true,
+            gap: None,
+            draft: None,
+            tools: Tools::default(),
+            compaction: Compaction::default(),
+            open_turns: 0,
+            expects_echo: false,
+            context: None,
+            total_cost,
+            reports_cost: false,
+        }
+    }
+
+    pub fn link(&self) -> &Link {
+        &self.link
+    }
+
+    pub fn offer(&self) -> &Offer {
+        &self.offer
+    }
+
+    pub fn is_in_turn(&self) -> bool {
+        self.open_turns > 0
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.batch_bytes >= BATCH_BYTES
+    }
+
+    pub fn begin_turn(&mut self, prompt: &[Node<'_>]) {
+        self.end_message();
+        self.tools.forget_finished();
+        self.batch.put(turn::prompt(prompt));
+        self.open_turns += 1;
+        self.expects_echo = true;
+    }
+
+    pub fn end_turn(&mut self, outcome: Result<&Json, &Json>) {
+        let mut end = turn::end(outcome, self.context.take());
+        // The agent's own total covers these tokens, so they need no estimate.
+        if let Some(usage) = end.usage.as_mut().filter(|_| self.reports_cost) {
+            usage.cost_usd = Usd::new(0.0);
+        }
+        self.open_turns = self.open_turns.saturating_sub(1);
+        self.finish_with(end);
+    }
+
+    pub fn close(&mut self) {
+        self.end_message();
+        if std::mem::take(&mut self.open_turns) > 0 {
+            self.finish_with(turn::interruption());
+        }
+    }
+
+    pub fn update(&mut self, update: Node<'_>) {
+        self.batch_bytes += update.text().len();
+        if nests_too_deep(update.text().as_bytes()) {
+            return self.note(event(turn::GAP, &object! {"reason": "an update nests too deeply"}));
+        }
+        let members = update.object();
+        match &*members.tag("sessionUpdate") {
+            "user_message_chunk" if self.expects_echo => {}
+            "user_message_chunk" => self.chunk(Voice::User, &members),
+            "agent_message_chunk" => self.chunk(Voice::Reply, &members),
+            "agent_thought_chunk" => self.chunk(Voice::Thought, &members),
+            kind @ ("tool_call" | "tool_call_update") => self.tool(&members, kind == "tool_call"),
+            "compaction_update" | "compaction_summary_chunk" => self.compact(update, &members),
+            "usage_update" => self.usage(&members),
+            "session_info_update" => self.set_title(members.get("title")),
+            kind if is_passing(kind) => {}
+            _ if self.offer.update(&members) => self.batch.config = self.offer.config(&self.link.agent),
+            kind => {
+                if kind.starts_with("plan") {
+                    self.end_message();
+                }
+                self.note(event(format!("{UPDATE_EVENT}{kind}"), &update.to_json()));
+            }
+        }
+    }
+
+    /// Some agents tell of a call only by asking permission for it.
+    pub fn announce_call(&mut self, call: Node<'_>) {
+        if let Some(members) = call.as_object().filter(|_| !nests_too_deep(call.text().as_bytes())) {
+            self.tool(&members, false);
+        }
+    }
+
+    pub fn permission(&mut self, request: &Object<'_>, outcome: Node<'_>) {
+        let (outcome, options) = (outcome.object(), request.get("options").array());
+        let chosen = options.iter().map(|it| it.object()).find(|it| it.tag("optionId") == outcome.tag("optionId"));
+        let data = object! {
+            "callId": request.get("toolCall").object().get("toolCallId").string(),
+            "outcome": chosen.and_then(|option| option.get("kind").string()).or(outcome.get("outcome").string()),
+        };
+        self.note(event("permission", &data));
+    }
+
+    pub fn terminal_output(&mut self, terminal_id: String, output: String) {
+        self.tools.terminal_output(terminal_id, output);
+    }
+
+    pub fn chosen(&mut self, choice: &Choice, result: &Object<'_>) {
+        self.offer.chosen(choice, result);
+        self.batch.config = self.offer.config(&self.link.agent);
+        self.is_untouched = false;
+    }
+
+    pub fn set_title(&mut self, title: Node<'_>) {
+        // An agent that began with a transcript may take its title from our label.
+        if let Some(title) = title.string().filter(|_| self.link.memory == Memory::Native) {
+            self.batch.title = Some(title);
+        }
+    }
+
+    pub fn transcript_given(&mut self) {
+        self.link.memory = Memory::Transcript;
+        self.batch.link = Some(self.link.clone());
+    }
+
+    /// To be called at intervals, so that a crash costs little of a long message.
+    pub fn note_progress(&mut self) {
+        if self.draft.as_mut().is_some_and(Draft::is_worth_saving) {
+            self.save_draft();
+        }
+    }
+
+    pub fn save_draft(&mut self) {
+        if let Some(entry) = self.draft.as_mut().and_then(Draft::save) {
+            self.batch.put(entry);
+        }
+    }
+
+    /// What there is to commit. The caller then reports `committed` or `lost`.
+    pub fn take_batch(&mut self) -> Option<Batch> {
+        self.batch_bytes = 0;
+        self.is_untouched &= self.batch.entries.is_empty();
+        if self.is_untouched || (self.gap.is_none() && self.batch == Batch::default()) {
+            return None;
+        }
+        let mut batch = std::mem::take(&mut self.batch);
+        batch.entries.splice(..0, self.gap.clone());
+        Some(batch)
+    }
+
+    pub fn committed(&mut self) {
+        self.gap = None;
+    }
+
+    /// Gives up the entries of `batch`, keeps its state for the next try, and says whether this begins a gap.
+    pub fn lost(&mut self, batch: Batch, reason: &str) -> bool {
+        let (Batch { start, link, config, title, entries: _, total_cost }, next) = (batch, &mut self.batch);
+        next.start = start;
+        next.link = next.link.take().or(link);
+        next.config = next.config.take().or(config);
+        next.title = next.title.take().or(title);
+        next.total_cost = next.total_cost.or(total_cost);
+        let is_new = self.gap.is_none();
+        self.gap.get_or_insert_with(|| event(turn::GAP, &object! {"reason": reason}));
+        is_new
+    }
+
+    /// Adds an entry that does not end the message in progress, which keeps its place before it.
+    fn note(&mut self, entry: Entry) {
+        if self.draft.as_ref().is_some_and(Draft::is_unsaved) {
+            self.save_draft();
+        }
+        self.batch.put(entry);
+    }
+
+    fn end_message(&mut self) {
+        self.save_draft();
+        self.draft = None;
+    }
+
+    fn finish_with(&mut self, last: Entry) {
+        self.end_message();
+        self.expects_echo = false;
+        if !self.is_in_turn() {
+            self.batch.entries.extend(self.tools.interrupt());
+        }
+        self.batch.put(last);
+    }
+
+    fn chunk(&mut self, voice: Voice, update: &Object<'_>) {
+        self.expects_echo = false;
+        let message_id = update.get("messageId").str();
+        if !self.draft.as_ref().is_some_and(|draft| draft.takes(voice, message_id.as_deref())) {
+            self.end_message();
+        }
+        self.draft.get_or_insert_with(|| Draft::new(voice, message_id.map(String::from))).add(update.get("content"));
+    }
+
+    fn tool(&mut self, update: &Object<'_>, is_announcement: bool) {
+        self.expects_echo = false;
+        let is_new = is_announcement || !self.tools.knows(&update.tag("toolCallId"));
+        let changed = self.tools.update(update, is_announcement);
+        if is_new || changed.iter().any(|entry| matches!(entry.item, Item::ToolResult { .. })) {
+            self.end_message();
+        }
+        changed.into_iter().for_each(|entry| self.batch.put(entry));
+    }
+
+    fn compact(&mut self, update: Node<'_>, members: &Object<'_>) {
+        self.end_message();
+        let (id, compaction) = (members.tag("compactionId"), &mut self.compaction);
+        if compaction.id != id {
+            *compaction = Compaction { id: id.into_owned(), ..Compaction::default() };
+        }
+        if let Some(summary) = members.member("summary") {
+            compaction.summary = summary.array().into_iter().map(content::block).collect();
+        }
+        if members.has("content") {
+            draft::push(&mut compaction.summary, content::block(members.get("content")));
+        }
+        let status = members.tag("status");
+        compaction.is_complete |= status == "completed";
+
+        // A handoff without a summary would leave the next model with nothing.
+        if compaction.is_complete && !compaction.summary.is_empty() {
+            let item = Item::handoff(content::content(compaction.summary.clone()), Kept::Nothing {});
+            let anchor = compaction.anchor.get_or_insert_with(|| live_entry(item.clone()));
+            anchor.item = item;
+            self.batch.put(anchor.clone());
+        } else if !matches!(&*status, "" | "in_progress") {
+            self.batch.put(event(format!("{UPDATE_EVENT}compaction_update"), &update.to_json()));
+        }
+    }
+
+    fn usage(&mut self, update: &Object<'_>) {
+        self.context = Some(Json::of(&object! {"used": update.get("used").u64(), "size": update.get("size").u64()}));
+        let cost = update.get("cost").object();
+        let Some(amount) = cost.get("amount").f64().and_then(Usd::new).filter(|_| cost.tag("currency") == "USD") else {
+            return;
+        };
+        // A running total falls only when the agent has begun to count anew. The margin is for rounding.
+        if self.link.cost_before + amount.amount() < self.total_cost - 1e-9 {
+            self.link.cost_before = self.total_cost;
+            self.batch.link = Some(self.link.clone());
+        }
+        self.total_cost = self.link.cost_before + amount.amount();
+        self.batch.total_cost = Usd::new(self.total_cost);
+        self.reports_cost = true;
+    }
+}

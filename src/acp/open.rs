@@ -1,0 +1,289 @@
+//! `session/load` and `session/resume`, by the best means that the agent has.
+//!
+//! The editor hears nothing of a session until its settings are restored, so a failure leaves no trace there.
+
+use std::sync::atomic::Ordering;
+
+use super::from_agent::{deliver, show_warnings};
+use super::from_editor::Request;
+use super::mapping::recorder::Recorder;
+use super::mapping::settings::Offer;
+use super::mapping::{is_conversation, transcript, with_member};
+use super::session::{AgentReplay, Session};
+use super::wire::{self, Failure, Message};
+use super::{lock, restore};
+use crate::model::error::{Error, ErrorKind};
+use crate::model::id::SessionId;
+use crate::model::json::{Json, object};
+use crate::model::recording::{Link, Memory, Start};
+use crate::service::entries::EntriesParams;
+use crate::service::own::Ownership;
+use crate::service::record::Saved;
+
+/// How agents say that they have no such session, where they do not use the code for it.
+const GONE: [&str; 7] = [
+    "not found",
+    "no such session",
+    "unknown session",
+    "invalid session",
+    "no previous session",
+    "no conversation found",
+    "no rollout found",
+];
+
+/// Whether the editor wants to be sent the conversation so far.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum History {
+    Replayed,
+    Omitted,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Means {
+    Load,
+    Resume,
+    New,
+}
+
+/// The agent's side of a session.
+struct Opened {
+    means: Means,
+    agent_id: String,
+    result: Json,
+}
+
+pub fn answer(request: &Request<'_>, history: History) {
+    let answered = request.session_id().map_err(Failure::from).and_then(|id| {
+        if let Some(session) = request.proxy.session_of_editor(id.as_str()) {
+            return show_again(request, &session, history);
+        }
+        request.proxy.opening.fetch_add(1, Ordering::SeqCst);
+        let answered = open(request, &id, history);
+        request.proxy.end_opening(&mut lock(&request.proxy.gate));
+        answered
+    });
+    if let Err(failure) = answered {
+        request.answer(&Err(failure));
+    }
+}
+
+/// The agent still has the session open, and only the editor has forgotten it.
+fn show_again(request: &Request<'_>, session: &Session, history: History) -> Result<(), Failure> {
+    if history == History::Replayed {
+        session.state().recorder.save_draft();
+        session.commit(&request.proxy.archive);
+        replay(request, &session.id)?;
+    }
+    let result = session.state().recorder.offer().written_into(&Json::null());
+    request.answer(&Ok(result));
+    Ok(())
+}
+
+fn open(request: &Request<'_>, id: &SessionId, history: History) -> Result<(), Failure> {
+    let proxy = request.proxy;
+    let ownership = proxy.archive.own(id)?;
+    let saved = match proxy.archive.service() {
+        Ok(service) => service.saved(id)?,
+        Err(_) if native_means(request, history).is_some() => None,
+        Err(error) => return Err(error.into()),
+    };
+    let opened = match &saved {
+        Some(saved) => {
+            proxy.archive.mark_crashed_turn(id);
+            reopen(request, saved, history)?
+        }
+        None => {
+            let unknown = || Error::not_found(format!("there is no session {id}"));
+            open_natively(request, native_means(request, history).ok_or_else(unknown)?, id.as_str())?
+        }
+    };
+    let session = match &saved {
+        Some(saved) => continued(request, saved, &opened, history, ownership),
+        None => Ok(adopted(request, id, &opened, ownership)),
+    };
+    let answered = session.map(|session| present(request, session, &opened, history));
+    if answered.is_err() {
+        abandon(request, &opened.agent_id);
+        if request.peers.closes {
+            let _ = request.call("session/close", &object! {"sessionId": opened.agent_id});
+        }
+    }
+    lock(&proxy.loading).remove(&opened.agent_id);
+    answered
+}
+
+fn native_means(request: &Request<'_>, history: History) -> Option<Means> {
+    let (load, resume) = (request.peers.loads.then_some(Means::Load), request.peers.resumes.then_some(Means::Resume));
+    if history == History::Replayed { load.or(resume) } else { resume.or(load) }
+}
+
+/// Has the agent take up its own session, or else start one.
+fn reopen(request: &Request<'_>, saved: &Saved, history: History) -> Result<Opened, Failure> {
+    let link = saved.link.as_ref().filter(|link| {
+        let is_in_use = request.proxy.session_of_agent(&link.agent_session_id).is_some();
+        link.agent == request.peers.agent && link.memory != Memory::Lacking && !is_in_use
+    });
+    if let Some((link, means)) = link.zip(native_means(request, history)) {
+        match open_natively(request, means, &link.agent_session_id) {
+            Err(failure) if is_gone(request, &failure, saved, &link.agent_session_id) => {}
+            outcome => return outcome,
+        }
+    }
+    let params = with_member(&with_servers(request).node().object(), "sessionId", &Json::null());
+    let result = request.call("session/new", &params)?;
+    let agent_id = result.node().object().get("sessionId").string();
+    let agent_id = agent_id.ok_or_else(|| Error::new(ErrorKind::Internal, "the agent's new session has no id"))?;
+    lock(&request.proxy.loading).insert(agent_id.clone(), saved.session.session_id.to_string());
+    Ok(Opened { means: Means::New, agent_id, result: with_member(&result.node().object(), "sessionId", &Json::null()) })
+}
+
+fn open_natively(request: &Request<'_>, means: Means, agent_id: &str) -> Result<Opened, Failure> {
+    lock(&request.proxy.loading).insert(agent_id.to_owned(), request.session_id()?.to_string());
+    let method = if means == Means::Load { "session/load" } else { "session/resume" };
+    let outcome = request.call(method, &with_member(&with_servers(request).node().object(), "sessionId", &agent_id));
+    let result = outcome.inspect_err(|_| abandon(request, agent_id))?;
+    Ok(Opened { means, agent_id: agent_id.to_owned(), result })
+}
+
+/// A resume may leave out the list of servers, which the other two methods need.
+fn with_servers(request: &Request<'_>) -> Json {
+    let params = request.params.node().object();
+    if params.has("mcpServers") { request.params.clone() } else { with_member(&params, "mcpServers", &[(); 0]) }
+}
+
+fn abandon(request: &Request<'_>, agent_id: &str) {
+    lock(&request.proxy.loading).remove(agent_id);
+    let mut gate = lock(&request.proxy.gate);
+    gate.take_early(agent_id);
+    gate.abandoned.insert(agent_id.to_owned());
+}
+
+/// A passing fault must not cost the model its own memory of the session.
+fn is_gone(request: &Request<'_>, failure: &Failure, saved: &Saved, agent_id: &str) -> bool {
+    let said = failure.0.text().to_lowercase();
+    match failure.code() {
+        Some(wire::AUTH_REQUIRED | wire::CANCELLED) => false,
+        Some(wire::NOT_FOUND) => true,
+        _ if saved.session.entry_count == 0 => true,
+        _ if said.contains("session") && GONE.iter().any(|words| said.contains(words)) => true,
+        _ => request.peers.lists && is_unlisted(request, agent_id),
+    }
+}
+
+fn is_unlisted(request: &Request<'_>, agent_id: &str) -> bool {
+    let mut cursor = None;
+    loop {
+        let params = object! {"cwd": request.params.node().object().get("cwd").json(), "cursor": cursor};
+        let Ok(page) = request.call("session/list", &params) else { return false };
+        let page = page.node().object();
+        if page.get("sessions").array().iter().any(|session| session.object().tag("sessionId") == agent_id) {
+            return false;
+        }
+        match page.get("nextCursor").string() {
+            None => return true,
+            next if next == cursor => return false,
+            next => cursor = next,
+        }
+    }
+}
+
+/// A session that the agent had before it ran behind the proxy. What it replays is recorded.
+fn adopted(request: &Request<'_>, id: &SessionId, opened: &Opened, ownership: Option<Ownership>) -> Session {
+    let start = Start { cwd: request.params.node().object().get("cwd").string(), parent: None };
+    let offer = Offer::of(&opened.result.node().object());
+    Session::new(id.clone(), Recorder::starting(start, &request.peers.agent, &opened.agent_id, offer), ownership)
+}
+
+fn continued(
+    request: &Request<'_>,
+    saved: &Saved,
+    opened: &Opened,
+    history: History,
+    ownership: Option<Ownership>,
+) -> Result<Session, Failure> {
+    let id = &saved.session.session_id;
+    let mut offer = Offer::of(&opened.result.node().object());
+    let settings_warning = restore::settings(request, saved, &opened.agent_id, &mut offer)?;
+
+    let spent = saved.session.usage.plus(saved.session.inherited_usage.unwrap_or_default()).known_cost();
+    let (link, transcript) = match saved.link.clone().filter(|_| opened.means != Means::New) {
+        Some(link) => (link, None),
+        None => {
+            let transcript = transcript::of(&request.proxy.archive.service()?.whole_window(id)?);
+            let memory = if transcript.is_some() { Memory::Lacking } else { Memory::Native };
+            let (agent, agent_session_id) = (request.peers.agent.clone(), opened.agent_id.clone());
+            (Link { agent, agent_session_id, memory, cost_before: spent }, transcript)
+        }
+    };
+    // An agent that began with a transcript would replay it as the user's words.
+    let agent_replays = history == History::Replayed && opened.means == Means::Load && link.memory == Memory::Native;
+    if history == History::Replayed && !agent_replays {
+        replay(request, id)?;
+    }
+
+    let session = Session::new(id.clone(), Recorder::continuing(link, offer, spent), ownership);
+    let mut state = session.state();
+    let fate = if agent_replays { AgentReplay::Shown } else { AgentReplay::Dropped };
+    state.replay = (opened.means != Means::New).then_some(fate);
+    state.warnings.extend(transcript.as_ref().map(|_| transcript::WARNING.to_owned()));
+    state.warnings.extend(settings_warning);
+    state.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    state.transcript = transcript;
+    drop(state);
+    Ok(session)
+}
+
+fn replay(request: &Request<'_>, id: &SessionId) -> Result<(), Error> {
+    let (service, mut cursor) = (request.proxy.archive.service()?, None);
+    let mut replay = request.peers.display.replay();
+    loop {
+        let page = service.entries(EntriesParams { session_id: id.clone(), limit: None, from_end: None, cursor })?;
+        for entry in &page.entries {
+            for update in replay.updates(&entry.decode().map_err(Error::storage)?) {
+                request.proxy.send_to_editor(&wire::update(id.as_str(), &update));
+            }
+        }
+        cursor = page.next_cursor;
+        if cursor.is_none() {
+            return Ok(());
+        }
+    }
+}
+
+/// Sends the agent's history, our warnings, the answer, and then the agent's other news.
+fn present(request: &Request<'_>, session: Session, opened: &Opened, history: History) {
+    let proxy = request.proxy;
+    let mut gate = lock(&proxy.gate);
+    let (session, mut news) = (proxy.add(session), Vec::new());
+    for line in gate.take_early(&opened.agent_id) {
+        Message::read(&line, |message| {
+            let update = message.params.get("update");
+            if !is_conversation(&update.object().tag("sessionUpdate")) {
+                news.push(line.clone());
+            } else if history == History::Replayed {
+                deliver(proxy, &session, message);
+            } else if session.state().replay.is_none() {
+                session.state().recorder.update(update);
+            }
+        });
+    }
+    session.state().recorder.save_draft();
+    session.commit(&proxy.archive);
+    // An editor that asked for no history may not be listening yet, so it is warned in the next turn.
+    if history == History::Replayed {
+        show_warnings(proxy, &session);
+    }
+
+    let result = session.state().recorder.offer().written_into(&opened.result);
+    let result = result.node().object();
+    let means = match opened.means {
+        Means::Load => "load",
+        Means::Resume => "resume",
+        Means::New => "transcript",
+    };
+    let meta = with_member(&result.get("_meta").object(), "threadkeep", &object! {"restoredBy": means});
+    request.answer(&Ok(with_member(&result, "_meta", &meta)));
+    for line in news {
+        Message::read(&line, |message| deliver(proxy, &session, message));
+    }
+}

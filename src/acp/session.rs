@@ -1,0 +1,80 @@
+//! A session that is open through this proxy.
+
+use std::sync::{Mutex, MutexGuard};
+
+use super::archive::Archive;
+use super::lock;
+use super::mapping::recorder::Recorder;
+use crate::model::id::SessionId;
+use crate::service::own::Ownership;
+
+pub struct Session {
+    pub id: SessionId,
+    /// The same as `id`, except for a subagent.
+    pub editor_id: String,
+    pub agent_id: String,
+    state: Mutex<State>,
+    /// Held through a commit, to keep commits in order while `state` stays free for what is streamed.
+    ownership: Mutex<Option<Ownership>>,
+}
+
+pub struct State {
+    pub recorder: Recorder,
+    /// The history to put before the next prompt.
+    pub transcript: Option<String>,
+    /// What the user is yet to be told.
+    pub warnings: Vec<String>,
+    /// Some agents go on replaying after they have answered a load, so this holds until the next prompt.
+    pub replay: Option<AgentReplay>,
+}
+
+/// What becomes of the history that an agent replays, which is in the log already.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum AgentReplay {
+    Shown,
+    Dropped,
+}
+
+impl Session {
+    pub fn new(id: SessionId, recorder: Recorder, ownership: Option<Ownership>) -> Self {
+        Self {
+            editor_id: id.to_string(),
+            id,
+            agent_id: recorder.link().agent_session_id.clone(),
+            state: Mutex::new(State { recorder, transcript: None, warnings: Vec::new(), replay: None }),
+            ownership: Mutex::new(ownership),
+        }
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        lock(&self.state)
+    }
+
+    /// Makes all that has been recorded durable, or else notes the gap and a warning.
+    pub fn commit(&self, archive: &Archive) {
+        let _in_order = lock(&self.ownership);
+        let Some(batch) = self.state().recorder.take_batch() else { return };
+        let outcome = archive.service().and_then(|service| service.record(&self.id, &batch));
+        let mut state = self.state();
+        match outcome {
+            Ok(()) => state.recorder.committed(),
+            Err(error) if state.recorder.lost(batch, &error.message) => {
+                tracing::warn!(%error, "cannot record a session");
+                state.warnings.push(format!("This conversation is not being saved, and will have a gap: {error}"));
+            }
+            Err(_) => {}
+        }
+    }
+
+    /// Commits with as much of an unfinished message as is worth a write.
+    pub fn commit_progress(&self, archive: &Archive) {
+        self.state().recorder.note_progress();
+        self.commit(archive);
+    }
+
+    pub fn close(&self, archive: &Archive) {
+        self.state().recorder.close();
+        self.commit(archive);
+        lock(&self.ownership).take();
+    }
+}

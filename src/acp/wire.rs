@@ -1,0 +1,137 @@
+//! JSON-RPC lines, of which only the levels that matter are read or rewritten.
+
+use std::borrow::Cow;
+
+use serde::Serialize;
+
+use super::mapping::with_member;
+use crate::model::error::{Error, ErrorKind};
+use crate::model::json::{Json, Node, Object, object, replace_lone_surrogates};
+
+pub const AUTH_REQUIRED: i32 = -32000;
+pub const NOT_FOUND: i32 = -32002;
+pub const CANCELLED: i32 = -32800;
+const INVALID_PARAMS: i32 = -32602;
+const INTERNAL: i32 = -32603;
+
+/// A result, or an error.
+pub type Outcome = Result<Json, Failure>;
+
+/// A JSON-RPC error object: the agent's, unchanged, or one of our own.
+#[derive(Debug, Clone)]
+pub struct Failure(pub Json);
+
+impl Failure {
+    pub fn code(&self) -> Option<i32> {
+        self.0.node().object().get("code").text().parse().ok()
+    }
+
+    pub fn message(&self) -> String {
+        self.0.node().object().tag("message").into_owned()
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let code = match error.kind {
+            ErrorKind::NotFound => NOT_FOUND,
+            ErrorKind::InvalidParams => INVALID_PARAMS,
+            _ => INTERNAL,
+        };
+        Self(Json::of(&object! {"code": code, "message": error.message, "data": object! {"kind": error.kind}}))
+    }
+}
+
+pub struct Message<'a> {
+    line: &'a [u8],
+    members: Object<'a>,
+    pub method: Cow<'a, str>,
+    pub params: Object<'a>,
+}
+
+impl Message<'_> {
+    /// Calls `handle` if `line` is a JSON object, and says whether it was.
+    pub fn read(line: &[u8], handle: impl FnOnce(&Message<'_>)) -> bool {
+        let mut text = line.to_vec();
+        replace_lone_surrogates(&mut text);
+        let Some(members) = str::from_utf8(&text).ok().and_then(|text| Object::parse(text).ok()) else { return false };
+        handle(&Message { line, method: members.tag("method"), params: members.get("params").object(), members });
+        true
+    }
+
+    pub fn line(&self) -> &[u8] {
+        self.line
+    }
+
+    pub fn id(&self) -> Option<RequestId> {
+        self.members.member("id").map(RequestId::of)
+    }
+
+    pub fn session_id(&self) -> Option<Cow<'_, str>> {
+        self.params.get("sessionId").str()
+    }
+
+    pub fn raw_params(&self) -> Json {
+        self.members.get("params").to_json()
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        match self.members.get("error").json() {
+            Some(error) => Err(Failure(error)),
+            None => Ok(self.members.get("result").to_json()),
+        }
+    }
+
+    /// The line with one member replaced.
+    pub fn with(&self, key: &str, value: &Json) -> Vec<u8> {
+        line_of(&with_member(&self.members, key, value))
+    }
+
+    /// The line as it is for a peer who knows the session as `id`.
+    pub fn for_session(&self, id: &str) -> Cow<'_, [u8]> {
+        if self.session_id().is_none_or(|named| named == id) {
+            return self.line.into();
+        }
+        self.with("params", &with_member(&self.params, "sessionId", &id)).into()
+    }
+}
+
+/// A request's id, in one spelling.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct RequestId(String);
+
+impl RequestId {
+    pub fn of(id: Node<'_>) -> Self {
+        Self(id.str().map_or_else(|| id.to_json(), |text| Json::of(&text)).to_string())
+    }
+
+    /// An id that no editor has chosen.
+    pub fn generate() -> Self {
+        Self(format!("\"threadkeep-{}\"", uuid::Uuid::now_v7()))
+    }
+
+    pub fn json(&self) -> Json {
+        Json::parse(&self.0).unwrap_or_else(|_| Json::null())
+    }
+}
+
+pub fn request(id: &RequestId, method: &str, params: &impl Serialize) -> Vec<u8> {
+    line_of(&object! {"jsonrpc": "2.0", "id": id.json(), "method": method, "params": params})
+}
+
+pub fn response(id: &RequestId, outcome: &Outcome) -> Vec<u8> {
+    let head = object! {"jsonrpc": "2.0"}.with_nullable("id", &id.json());
+    line_of(&match outcome {
+        Ok(result) => head.with_nullable("result", result),
+        Err(Failure(error)) => head.with("error", error),
+    })
+}
+
+pub fn update(session_id: &str, update: &impl Serialize) -> Vec<u8> {
+    let params = object! {"sessionId": session_id, "update": update};
+    line_of(&object! {"jsonrpc": "2.0", "method": "session/update", "params": params})
+}
+
+fn line_of(message: &impl Serialize) -> Vec<u8> {
+    format!("{}\n", Json::of(message)).into_bytes()
+}

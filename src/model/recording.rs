@@ -1,0 +1,74 @@
+//! What is kept of a session that an ACP agent runs, as it happens.
+
+use serde::{Deserialize, Serialize};
+
+use super::config::Config;
+use super::entry::{Entry, Item};
+use super::id::{EntryId, SessionId};
+use super::time::Time;
+use super::usage::Usd;
+
+/// Tells the entries that a live agent has seen from those that were added elsewhere.
+const ID_PREFIX: &str = "acp-";
+
+/// The agent's own session in which one of ours goes on.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Link {
+    pub agent: String,
+    pub agent_session_id: String,
+    pub memory: Memory,
+    /// What had been spent when the agent's running total was last zero.
+    pub cost_before: f64,
+}
+
+/// How the agent's session knows the conversation.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Memory {
+    /// It was there from the start.
+    Native,
+    /// It has yet to be given a transcript.
+    Lacking,
+    Transcript,
+}
+
+/// What a new session starts with.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Start {
+    pub cwd: Option<String>,
+    pub parent: Option<SessionId>,
+}
+
+/// The changes of one commit.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Batch {
+    /// Present until the session has been created.
+    pub start: Option<Start>,
+    pub link: Option<Link>,
+    pub config: Option<Config>,
+    pub title: Option<String>,
+    /// One with an id that the log has is a revision.
+    pub entries: Vec<Entry>,
+    pub total_cost: Option<Usd>,
+}
+
+impl Batch {
+    /// Adds `entry`, or replaces its earlier version.
+    pub fn put(&mut self, entry: Entry) {
+        match self.entries.iter_mut().rev().find(|earlier| earlier.id == entry.id) {
+            Some(earlier) => *earlier = entry,
+            None => self.entries.push(entry),
+        }
+    }
+}
+
+/// An entry for something that happens now.
+pub fn live_entry(item: Item) -> Entry {
+    let id = EntryId::try_from(format!("{ID_PREFIX}{}", EntryId::generate())).ok();
+    Entry { id, at: Some(Time::now()), ..item.into() }
+}
+
+pub fn is_live(id: &EntryId) -> bool {
+    id.as_str().starts_with(ID_PREFIX)
+}
