@@ -79,8 +79,7 @@ class Sidecar:
         expect("imported entries", entries, dataset.entries)
 
     def peak_rss(self) -> int:
-        status = Path(f"/proc/{self._process.pid}/status").read_text()
-        return int(status.split("VmHWM:")[1].split()[0]) * 1024
+        return peak_rss(self._process.pid)
 
     def _send(self, method: str, calls: Iterable[Json]) -> None:
         for params in calls:
@@ -88,6 +87,11 @@ class Sidecar:
             request = {"jsonrpc": "2.0", "id": self._last_id, "method": method, "params": params}
             self._requests.write(json.dumps(request).encode() + b"\n")
         self._requests.flush()
+
+
+def peak_rss(pid: int) -> int:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) * 1024
 
 
 def result_of(reply: bytes) -> Json:

@@ -119,7 +119,9 @@ fn answer(proxy: &Proxy, id: &RequestId, message: &Message<'_>) {
             state.recorder.end_turn(outcome.as_ref().map_err(|failure| &failure.0));
             drop(state);
             // The turn's subagents are among them, and a session with nothing new costs nothing.
-            proxy.sessions().iter().for_each(|open| open.commit(&proxy.archive));
+            for open in proxy.sessions() {
+                open.commit_all(&proxy.archive);
+            }
             show_warnings(proxy, &session);
         }
         (AskedOfAgent::Choose { session, choice }, Ok(result)) => {

@@ -70,8 +70,7 @@ pub fn answer(request: &Request<'_>, history: History) {
 /// The agent still has the session open, and only the editor has forgotten it.
 fn show_again(request: &Request<'_>, session: &Session, history: History) -> Result<(), Failure> {
     if history == History::Replayed {
-        session.state().recorder.save_draft();
-        session.commit(&request.proxy.archive);
+        session.commit_all(&request.proxy.archive);
         replay(request, &session.id)?;
     }
     let result = session.state().recorder.offer().written_into(&Json::null());
@@ -267,8 +266,10 @@ fn present(request: &Request<'_>, session: Session, opened: &Opened, history: Hi
             }
         });
     }
-    session.state().recorder.save_draft();
-    session.commit(&proxy.archive);
+    if opened.means == Means::Resume {
+        session.state().replay = None;
+    }
+    session.commit_all(&proxy.archive);
     // An editor that asked for no history may not be listening yet, so it is warned in the next turn.
     if history == History::Replayed {
         show_warnings(proxy, &session);

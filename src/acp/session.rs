@@ -66,6 +66,12 @@ impl Session {
         }
     }
 
+    /// Commits with all that there is of an unfinished message.
+    pub fn commit_all(&self, archive: &Archive) {
+        self.state().recorder.save_draft();
+        self.commit(archive);
+    }
+
     /// Commits with as much of an unfinished message as is worth a write.
     pub fn commit_progress(&self, archive: &Archive) {
         self.state().recorder.note_progress();

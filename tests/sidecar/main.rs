@@ -1,5 +1,6 @@
 //! Tests that drive the real binary over stdio, each in a scratch home.
 
+mod acp;
 mod agentkit;
 mod agents;
 mod append;

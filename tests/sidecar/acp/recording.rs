@@ -1,0 +1,163 @@
+//! What reaches the database, and when.
+
+use pretty_assertions::assert_eq;
+
+use super::*;
+use crate::support::{each, pick};
+
+#[test]
+fn a_turn_becomes_ordinary_entries() {
+    let home = Home::new();
+    let mut proxy = Proxy::with_agent(&home, json!({}));
+    let server = json!({"name": "db", "command": "db", "args": [], "env": [{"name": "KEY", "value": "hunter2"}]});
+    proxy.exchange("session/new", json!({"cwd": "/shop", "mcpServers": [server]}), json!({"sessionId": "s"}));
+    proxy.prompt("s", "Fix it");
+    assert_eq!(recorded(&home, "s"), json!([said("user", "Fix it")]));
+
+    let plan = json!({"sessionUpdate": "plan", "entries": []});
+    let updates = [
+        chunk("user_message", "Fix it"),
+        chunk("agent_thought", "Hm"),
+        chunk("agent_thought", "m"),
+        chunk("agent_message", "Look"),
+        json!({"sessionUpdate": "usage_update", "used": 5, "size": 9, "cost": {"amount": 0.25, "currency": "USD"}}),
+        chunk("agent_message", "ing"),
+        plan.clone(),
+        json!({"sessionUpdate": "tool_call", "toolCallId": "c", "title": "List", "kind": "execute"}),
+        json!({"sessionUpdate": "tool_call_update", "toolCallId": "c", "rawInput": {"command": "ls"}}),
+        json!({"sessionUpdate": "tool_call_update", "toolCallId": "c", "status": "failed", "rawOutput": "walrus"}),
+        json!({"sessionUpdate": "compaction_summary_chunk", "compactionId": "k", "content": text("So far")}),
+        json!({"sessionUpdate": "compaction_update", "compactionId": "k", "status": "completed"}),
+        json!({"sessionUpdate": "session_info_update", "title": "A fix"}),
+        json!({"sessionUpdate": "usage_update", "used": 2, "size": 9, "cost": {"amount": 0.5, "currency": "USD"}}),
+    ];
+    assert_eq!(proxy.finish("s", &updates), updates);
+    drop(proxy);
+
+    let expected = json!([
+        said("user", "Fix it"),
+        {"kind": "message", "role": "assistant", "content": [{"type": "thinking", "text": "Hmm"}]},
+        said("assistant", "Looking"),
+        {"kind": "event", "name": "acp/plan", "data": plan},
+        {"kind": "toolCall", "callId": "c", "name": "execute", "input": {"command": "ls"}},
+        {"kind": "toolResult", "callId": "c", "content": "walrus", "isError": true},
+        {"kind": "anchor", "anchorType": "handoff", "content": "So far"},
+        {"kind": "event", "name": "turnEnded", "data": {"stopReason": "end_turn", "context": {"used": 2, "size": 9}}},
+    ]);
+    assert_eq!(recorded(&home, "s"), expected);
+    let mut sidecar = home.sidecar().assert_durable("s");
+    let session = sidecar.get("s");
+    assert_eq!(pick(&session, &["cwd", "displayTitle"]), json!({"cwd": "/shop", "displayTitle": "A fix"}));
+    assert_eq!(session["usage"]["costUsd"], 0.5);
+    assert_eq!(each(&sidecar.ok("session/search", json!({"query": "looking"}))["hits"], "sessionId"), json!(["s"]));
+    assert!(!sidecar.bundle("s").contains("hunter2"));
+    for format in ["claude-code", "codex", "pi", "gemini-cli"] {
+        let export =
+            sidecar.ok("session/export", json!({"sessionId": "s", "format": format, "path": home.path(format)}));
+        assert!(std::fs::read_to_string(export["files"][0].as_str().unwrap()).unwrap().contains("So far"), "{format}");
+    }
+}
+
+#[test]
+fn a_permission_and_a_terminal_are_recorded_although_both_sides_use_one_id() {
+    let home = Home::new();
+    let mut proxy = Proxy::with_agent(&home, json!({}));
+    proxy.create(json!({"sessionId": "s"}));
+    proxy.prompt("s", "Run");
+    let (call, options) = (json!({"toolCallId": "c", "title": "ls"}), json!([{"optionId": "y", "kind": "allow_once"}]));
+    proxy.agent.ask("session/request_permission", json!({"sessionId": "s", "toolCall": call, "options": options}));
+    proxy.editor.serve("session/request_permission", json!({"outcome": {"outcome": "selected", "optionId": "y"}}));
+    proxy.agent.receive();
+    proxy.agent.ask("terminal/output", json!({"sessionId": "s", "terminalId": "t"}));
+    proxy.editor.serve("terminal/output", json!({"output": "a.txt"}));
+    proxy.agent.receive();
+    let done = json!({"status": "completed", "content": [{"type": "terminal", "terminalId": "t"}]});
+    proxy.finish("s", &[with(json!({"sessionUpdate": "tool_call_update", "toolCallId": "c"}), done)]);
+
+    let expected = json!([
+        said("user", "Run"),
+        {"kind": "toolCall", "callId": "c", "name": "tool", "input": {"title": "ls"}},
+        {"kind": "event", "name": "permission", "data": {"callId": "c", "outcome": "allow_once"}},
+        {"kind": "toolResult", "callId": "c", "content": "a.txt"},
+        turn_ended(),
+    ]);
+    assert_eq!(recorded(&home, "s"), expected);
+}
+
+#[test]
+fn a_crashed_turn_keeps_what_was_streamed_and_is_marked() {
+    let home = Home::new();
+    let mut proxy = Proxy::with_agent(&home, json!({}));
+    proxy.create(json!({"sessionId": "s"}));
+    proxy.prompt("s", "Go");
+    proxy.agent.update("s", json!({"sessionUpdate": "tool_call", "toolCallId": "c", "title": "ls", "rawInput": {}}));
+    proxy.agent.update("s", chunk("agent_message", "Half"));
+    let await_entries = |count: usize| {
+        let (mut sidecar, started) = (home.sidecar(), std::time::Instant::now());
+        while sidecar.get("s")["entryCount"] != count {
+            assert!(started.elapsed() < TIMEOUT);
+            std::thread::sleep(Duration::from_millis(20));
+        }
+    };
+    await_entries(3);
+    drop(proxy);
+
+    let _next = Proxy::with_agent(&home, json!({}));
+    await_entries(5);
+    let expected = json!([
+        said("user", "Go"),
+        {"kind": "toolCall", "callId": "c", "name": "tool", "input": {}},
+        said("assistant", "Half"),
+        {"kind": "toolResult", "callId": "c", "content": "The tool call was interrupted, and has no result.", "isError": true},
+        {"kind": "event", "name": "turnInterrupted"},
+    ]);
+    assert_eq!(recorded(&home, "s"), expected);
+}
+
+#[test]
+fn the_conversation_outlasts_a_database_that_cannot_be_opened() {
+    let home = Home::new();
+    std::fs::create_dir_all(home.database()).unwrap();
+    let mut proxy = Proxy::with_agent(&home, json!({}));
+    proxy.create(json!({"sessionId": "s"}));
+    proxy.prompt("s", "Lost");
+    let shown = proxy.finish("s", &[chunk("agent_message", "Also lost")]);
+    assert!(shown[0]["content"]["text"].as_str().unwrap().contains("is not being saved"), "{shown:?}");
+    assert_eq!(shown[1..], [chunk("agent_message", "Also lost")]);
+
+    std::fs::remove_dir(home.database()).unwrap();
+    proxy.prompt("s", "Kept");
+    proxy.finish("s", &[]);
+    let entries = recorded(&home, "s");
+    assert_eq!(entries[0]["name"], "recordingGap");
+    assert_eq!(entries.as_array().unwrap()[1..], [said("user", "Kept"), turn_ended()]);
+}
+
+#[test]
+fn an_id_that_the_agent_uses_again_gets_another_session() {
+    let home = home_with_session(json!({}));
+    let mut proxy = Proxy::with_agent(&home, json!({}));
+    proxy.editor.ask("session/new", json!({"cwd": "/shop", "mcpServers": []}));
+    proxy.agent.receive();
+    proxy.agent.update("s", chunk("agent_message", "Welcome"));
+    proxy.agent.send(json!({"id": 0, "result": {"sessionId": "s"}}));
+    let (early, answer) = (proxy.editor.receive(), proxy.editor.receive());
+    let id = answer["result"]["sessionId"].as_str().unwrap();
+    assert_eq!(early["params"], json!({"sessionId": id, "update": chunk("agent_message", "Welcome")}));
+    assert_eq!(proxy.prompt(id, "Other")["sessionId"], "s");
+    assert_eq!(recorded(&home, id), json!([said("assistant", "Welcome"), said("user", "Other")]));
+    assert_eq!(recorded(&home, "s"), json!([said("user", "Hello"), said("assistant", "Hi"), turn_ended()]));
+}
+
+#[test]
+fn a_subagent_is_a_session_under_its_parent() {
+    let home = Home::new();
+    let mut proxy = Proxy::with_agent(&home, json!({}));
+    proxy.create(json!({"sessionId": "s"}));
+    proxy.prompt("s", "Delegate");
+    proxy.agent.update("s", json!({"sessionUpdate": "subagent_update", "sessionId": "kid", "title": "Scout"}));
+    proxy.finish("kid", &[chunk("agent_message", "Found")]);
+    let children = home.sidecar().list(json!({"parentSessionId": "s"}));
+    assert_eq!(each(&children, "displayTitle"), json!(["Scout"]));
+    assert_eq!(recorded(&home, children[0]["sessionId"].as_str().unwrap()), json!([said("assistant", "Found")]));
+}
