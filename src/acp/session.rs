@@ -1,12 +1,16 @@
 //! A session that is open through this proxy.
 
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard, TryLockError};
+use std::time::{Duration, Instant};
 
 use super::archive::Archive;
 use super::lock;
 use super::mapping::recorder::Recorder;
 use crate::model::id::SessionId;
 use crate::service::own::Ownership;
+
+/// How long the conversation waits behind another try at a database that has already failed.
+const PATIENCE_IN_GAP: Duration = Duration::from_secs(1);
 
 pub struct Session {
     pub id: SessionId,
@@ -52,7 +56,7 @@ impl Session {
 
     /// Makes all that has been recorded durable, or else notes the gap and a warning.
     pub fn commit(&self, archive: &Archive) {
-        let _in_order = lock(&self.ownership);
+        let Some(_in_order) = self.turn_to_commit() else { return self.state().recorder.postpone() };
         let Some(batch) = self.state().recorder.take_batch() else { return };
         let outcome = archive.service().and_then(|service| service.record(&self.id, &batch));
         let mut state = self.state();
@@ -82,5 +86,19 @@ impl Session {
         self.state().recorder.close();
         self.commit(archive);
         lock(&self.ownership).take();
+    }
+
+    fn turn_to_commit(&self) -> Option<MutexGuard<'_, Option<Ownership>>> {
+        let deadline = Instant::now() + PATIENCE_IN_GAP;
+        loop {
+            match self.ownership.try_lock() {
+                Ok(turn) => return Some(turn),
+                Err(TryLockError::Poisoned(turn)) => return Some(turn.into_inner()),
+                Err(TryLockError::WouldBlock) if Instant::now() > deadline && self.state().recorder.has_gap() => {
+                    return None;
+                }
+                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(1)),
+            }
+        }
     }
 }

@@ -200,6 +200,15 @@ impl Recorder {
         Some(batch)
     }
 
+    /// Leaves what has been recorded for a later commit, and makes room for more.
+    pub fn postpone(&mut self) {
+        self.batch_bytes = 0;
+    }
+
+    pub fn has_gap(&self) -> bool {
+        self.gap.is_some()
+    }
+
     pub fn committed(&mut self) {
         self.gap = None;
     }
