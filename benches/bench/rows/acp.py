@@ -91,10 +91,10 @@ def _recorded_turn(workspace: Workspace, chunks: int) -> Iterator[Turn]:
     with _turn([str(workspace.binary), "acp", "--db", str(home / "sessions.db"), "--"], home) as turn:
         yield turn
     with Sidecar(workspace.binary, home) as sidecar:
-        said, page = "", {"nextCursor": None}
+        said, cursor = "", None
         while True:
-            page = sidecar.call("session/entries", sessionId="s", cursor=page["nextCursor"])
+            page = sidecar.call("session/entries", sessionId="s", cursor=cursor)
             said += "".join(entry.get("content", "") for entry in page["entries"])
-            if not page["nextCursor"]:
+            if not (cursor := page["nextCursor"]):
                 break
     expect("recorded text", said, "Go" + TEXT * chunks)
