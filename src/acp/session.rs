@@ -1,6 +1,6 @@
 //! A session that is open through this proxy.
 
-use std::sync::{Mutex, MutexGuard, TryLockError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use super::archive::Archive;
@@ -9,8 +9,8 @@ use super::mapping::recorder::Recorder;
 use crate::model::id::SessionId;
 use crate::service::own::Ownership;
 
-/// How long the conversation waits behind another try at a database that has already failed.
-const PATIENCE_IN_GAP: Duration = Duration::from_secs(1);
+/// After a commit that took this long to fail, the conversation does not wait for another.
+const STALL: Duration = Duration::from_secs(1);
 
 pub struct Session {
     pub id: SessionId,
@@ -30,6 +30,7 @@ pub struct State {
     pub warnings: Vec<String>,
     /// Some agents go on replaying after they have answered a load, so this holds until the next prompt.
     pub replay: Option<AgentReplay>,
+    is_stalled: bool,
 }
 
 /// What becomes of the history that an agent replays, which is in the log already.
@@ -45,7 +46,13 @@ impl Session {
             editor_id: id.to_string(),
             id,
             agent_id: recorder.link().agent_session_id.clone(),
-            state: Mutex::new(State { recorder, transcript: None, warnings: Vec::new(), replay: None }),
+            state: Mutex::new(State {
+                recorder,
+                transcript: None,
+                warnings: Vec::new(),
+                replay: None,
+                is_stalled: false,
+            }),
             ownership: Mutex::new(ownership),
         }
     }
@@ -56,10 +63,17 @@ impl Session {
 
     /// Makes all that has been recorded durable, or else notes the gap and a warning.
     pub fn commit(&self, archive: &Archive) {
-        let Some(_in_order) = self.turn_to_commit() else { return self.state().recorder.postpone() };
+        let is_stalled = self.state().is_stalled;
+        if is_stalled { self.state().recorder.postpone() } else { self.try_database(archive) }
+    }
+
+    fn try_database(&self, archive: &Archive) {
+        let _in_order = lock(&self.ownership);
         let Some(batch) = self.state().recorder.take_batch() else { return };
+        let started = Instant::now();
         let outcome = archive.service().and_then(|service| service.record(&self.id, &batch));
         let mut state = self.state();
+        state.is_stalled = outcome.is_err() && started.elapsed() > STALL;
         match outcome {
             Ok(()) => state.recorder.committed(),
             Err(error) if state.recorder.lost(batch, &error.message) => {
@@ -79,26 +93,12 @@ impl Session {
     /// Commits with as much of an unfinished message as is worth a write.
     pub fn commit_progress(&self, archive: &Archive) {
         self.state().recorder.note_progress();
-        self.commit(archive);
+        self.try_database(archive);
     }
 
     pub fn close(&self, archive: &Archive) {
         self.state().recorder.close();
-        self.commit(archive);
+        self.try_database(archive);
         lock(&self.ownership).take();
-    }
-
-    fn turn_to_commit(&self) -> Option<MutexGuard<'_, Option<Ownership>>> {
-        let deadline = Instant::now() + PATIENCE_IN_GAP;
-        loop {
-            match self.ownership.try_lock() {
-                Ok(turn) => return Some(turn),
-                Err(TryLockError::Poisoned(turn)) => return Some(turn.into_inner()),
-                Err(TryLockError::WouldBlock) if Instant::now() > deadline && self.state().recorder.has_gap() => {
-                    return None;
-                }
-                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(1)),
-            }
-        }
     }
 }

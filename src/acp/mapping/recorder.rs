@@ -205,10 +205,6 @@ impl Recorder {
         self.batch_bytes = 0;
     }
 
-    pub fn has_gap(&self) -> bool {
-        self.gap.is_some()
-    }
-
     pub fn committed(&mut self) {
         self.gap = None;
     }
