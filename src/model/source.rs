@@ -35,6 +35,11 @@ impl SafePath {
         self.0.starts_with(CONTINUATIONS)
     }
 
+    /// The names that lead from `folder` to the file, if it lies in there.
+    pub fn names_below(&self, folder: &str) -> Option<Vec<&str>> {
+        Some(self.0.strip_prefix(folder)?.strip_prefix('/')?.split('/').collect())
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

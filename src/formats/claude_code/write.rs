@@ -16,9 +16,9 @@ pub const EXPORTER: Exporter = Exporter {
     format: Format::ClaudeCode,
     provider: |_| Some("anthropic".to_owned()),
     // A project's `memory` folder holds instructions, which an imported file must not be able to plant.
-    owns: |path| match path.as_str().strip_prefix(ROOT).map(|rest| rest.split('/').collect::<Vec<_>>()).as_deref() {
-        Some(["", _, file]) => file.ends_with(".jsonl") || file.ends_with(".meta.json"),
-        Some(["", _, folder, _, ..]) => !folder.eq_ignore_ascii_case("memory"),
+    owns: |path| match path.names_below(ROOT).as_deref() {
+        Some([_, file]) => file.ends_with(".jsonl") || file.ends_with(".meta.json"),
+        Some([_, folder, _, ..]) => !folder.eq_ignore_ascii_case("memory"),
         _ => false,
     },
     registries: &[],

@@ -22,9 +22,9 @@ pub const EXPORTER: Exporter = Exporter {
     format: Format::GeminiCli,
     // The agent sends no earlier reasoning again.
     provider: |_| None,
-    owns: |path| match path.as_str().strip_prefix(ROOT).map(|rest| rest.split('/').collect::<Vec<_>>()).as_deref() {
-        Some(["", _, MARKER]) => true,
-        Some(["", _, CHATS, file] | ["", _, CHATS, _, file]) => file.ends_with(".jsonl") || file.ends_with(".json"),
+    owns: |path| match path.names_below(ROOT).as_deref() {
+        Some([_, MARKER]) => true,
+        Some([_, CHATS, file] | [_, CHATS, _, file]) => file.ends_with(".jsonl") || file.ends_with(".json"),
         _ => false,
     },
     registries: &[],

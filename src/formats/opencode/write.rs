@@ -15,8 +15,8 @@ use crate::model::replay::{Call, InputSource, TurnBody};
 pub const EXPORTER: Exporter = Exporter {
     format: Format::Opencode,
     provider: |config| config.provider().filter(|provider| provider == "anthropic"),
-    owns: |path| match path.as_str().split('/').collect::<Vec<_>>()[..] {
-        [EXPORTS, name] => name.starts_with("ses") && name.ends_with(".json"),
+    owns: |path| match path.names_below(EXPORTS).as_deref() {
+        Some([name]) => name.starts_with("ses") && name.ends_with(".json"),
         _ => false,
     },
     registries: &[],

@@ -15,10 +15,7 @@ pub const EXPORTER: Exporter = Exporter {
     format: Format::Pi,
     // Other providers' reasoning is tied to ids of replies and calls that a replay does not have.
     provider: |config| config.provider().filter(|provider| provider == "anthropic"),
-    owns: |path| {
-        let below = path.as_str().strip_prefix(ROOT).map(|rest| rest.split('/').collect::<Vec<_>>());
-        matches!(below.as_deref(), Some(["", _, file]) if file.ends_with(".jsonl"))
-    },
+    owns: |path| matches!(path.names_below(ROOT).as_deref(), Some([_, file]) if file.ends_with(".jsonl")),
     registries: &[],
     relocate: None,
     convert,
