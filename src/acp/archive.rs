@@ -28,6 +28,7 @@ impl Archive {
         }
         let client_info = ProgramInfo { name: "acp".to_owned(), version: None };
         let opened = Service::open(&self.locations, InitializeParams { client_info, workspace: None, host: None })?;
+        opened.sync_in_background();
         Ok(self.service.get_or_init(|| opened))
     }
 

@@ -10,7 +10,9 @@ use crate::model::error::{Details, Error, ErrorKind};
 const INTERRUPTED: u8 = 130;
 
 /// The protocol's advice, and what stands for it here.
-const ADVICE: [(&str, &str); 5] = [
+const ADVICE: [(&str, &str); 7] = [
+    ("give `remote`", "give --remote"),
+    ("remote/list", "`threadkeep list --remote`"),
     ("session/undelete", "`threadkeep undelete`"),
     ("session/list", "`threadkeep list`"),
     ("set `overwrite`", "add --force"),

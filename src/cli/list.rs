@@ -6,17 +6,19 @@ use std::process::ExitCode;
 use super::context::Context;
 use super::terminal::table::{self, Column};
 use super::terminal::{self, ACCENT};
-use super::values;
+use super::{sync, values};
 use crate::model::error::Result;
 use crate::model::session::Shelf;
 use crate::model::time::Time;
 use crate::service::Service;
 use crate::service::list::{BindingFilter, ListParams, ListResult};
+use crate::service::sync::RemoteListParams;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   threadkeep list --cwd .
   threadkeep list --agent codex --since 7d
+  threadkeep list --remote
   threadkeep list --json | jq -r '.sessions[].sessionId'")]
 pub struct Args {
     #[command(flatten)]
@@ -45,6 +47,10 @@ pub struct Args {
     /// The trash
     #[arg(long)]
     trash: bool,
+    /// The remote's sessions, without pulling them [default: `remote` in config.toml]
+    #[arg(long, value_name = "URL")]
+    #[arg(conflicts_with_all = ["agent", "since", "before", "title", "persona", "tag", "plan", "binding", "parent"])]
+    remote: Option<Option<String>>,
     /// The most sessions to list
     #[arg(long, short = 'n', default_value = "30")]
     limit: NonZeroU32,
@@ -71,13 +77,22 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let service = context.open()?;
     let parent = args.parent.as_deref().map(|parent| service.resolve(parent)).transpose()?;
     let shelves = [args.archived.then_some(Shelf::Archived), args.trash.then_some(Shelf::Trashed)];
+    let shelves = Some(Vec::from_iter(shelves.into_iter().flatten()));
+    if let Some(url) = args.remote {
+        let (remote, cwd) = (url.map(Into::into), args.scope.cwd);
+        return sync::list(
+            &service,
+            RemoteListParams { remote, cwd, shelves, limit: Some(args.limit), cursor: None },
+            context,
+        );
+    }
     let listed = first(&service, args.limit.get() as usize, || ListParams {
         cwd: args.scope.cwd.clone(),
         agent: args.scope.agent.clone(),
         since: args.scope.since.clone(),
         before: args.scope.before.clone(),
         parent_session_id: parent.clone(),
-        shelves: Some(shelves.into_iter().flatten().collect()),
+        shelves: shelves.clone(),
         persona: args.persona.clone(),
         binding: args.binding.as_deref().map(|binding| match binding.split_once('=') {
             Some((name, value)) => BindingFilter { name: name.to_owned(), value: Some(value.to_owned()) },

@@ -23,6 +23,7 @@ mod search;
 mod serve;
 mod show;
 mod stats;
+mod sync;
 mod terminal;
 mod values;
 mod watch;
@@ -33,6 +34,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
+use crate::service::Service;
 use context::{Context, GlobalArgs};
 
 /// Keeps the sessions of AI coding agents, and resumes any of them in any agent.
@@ -82,6 +84,17 @@ enum Command {
     Relocate(relocate::Args),
     /// Give sessions a binding that they lack, from a registry
     Backfill(backfill::Args),
+    /// Send sessions to a PostgreSQL remote
+    #[command(
+        after_help = "Examples:\n  threadkeep push --remote postgres://me@db.example.com/sessions\n  threadkeep push 3f2a"
+    )]
+    Push(sync::Args),
+    /// Fetch sessions from the remote
+    #[command(after_help = "Examples:\n  threadkeep list --remote\n  threadkeep pull 3f2a")]
+    Pull(sync::Args),
+    /// Pull, and then push
+    #[command(after_help = "Examples:\n  threadkeep sync\n  threadkeep sync --cwd .")]
+    Sync(sync::Args),
     /// Draw tokens and cost by day, model and project
     Stats(stats::Args),
     /// Check the store, and look for the agents
@@ -127,6 +140,9 @@ pub fn main() -> ExitCode {
         Some(Command::Prune(args)) => prune::run(args, context),
         Some(Command::Relocate(args)) => relocate::run(args, context),
         Some(Command::Backfill(args)) => backfill::run(args, context),
+        Some(Command::Push(args)) => sync::run(args, context, "Pushing", Service::push),
+        Some(Command::Pull(args)) => sync::run(args, context, "Pulling", Service::pull),
+        Some(Command::Sync(args)) => sync::run(args, context, "Syncing", Service::sync),
         Some(Command::Stats(args)) => stats::run(args, context),
         Some(Command::Doctor(args)) => doctor::run(args, context),
         Some(Command::Backup(args)) => backup::run(args, context),

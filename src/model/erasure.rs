@@ -1,8 +1,12 @@
 //! Erasing an entry: what stands in its place, and how to find other copies of what it held.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use memchr::memmem::Finder;
 
 use super::entry::{Entry, Item};
+use super::hash::Hash;
+use super::id::EntryId;
 use super::json::Json;
 use super::search;
 
@@ -23,6 +27,36 @@ pub fn stand_in(mut entry: Entry) -> Entry {
         Item::Event { data, .. } => *data = None,
     }
     Entry { meta: None, ..entry }
+}
+
+/// The bodies that have been erased, by entry.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Tombstones(BTreeMap<EntryId, BTreeSet<Hash>>);
+
+impl Tombstones {
+    pub fn cover(&self, entry: &EntryId, body: Hash) -> bool {
+        self.0.get(entry).is_some_and(|bodies| bodies.contains(&body))
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.values().map(BTreeSet::len).sum()
+    }
+
+    /// Those that `other` lacks.
+    pub fn beyond(&self, other: &Self) -> Vec<(EntryId, Hash)> {
+        let all = self.0.iter().flat_map(|(entry, bodies)| bodies.iter().map(move |&body| (entry, body)));
+        all.filter(|&(entry, body)| !other.cover(entry, body)).map(|(entry, body)| (entry.clone(), body)).collect()
+    }
+}
+
+impl FromIterator<(EntryId, Hash)> for Tombstones {
+    fn from_iter<I: IntoIterator<Item = (EntryId, Hash)>>(bodies: I) -> Self {
+        let mut all = Self::default();
+        for (entry, body) in bodies {
+            all.0.entry(entry).or_default().insert(body);
+        }
+        all
+    }
 }
 
 /// Texts whose presence shows that something holds the secret too.

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::hash::Hash;
 use super::report::{FileProblem, ImportReport};
+use super::sync::SyncReport;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -39,6 +40,10 @@ pub enum ErrorKind {
     TooLarge,
     /// The database cannot be read or written. Nothing was changed.
     Storage,
+    /// The remote cannot be reached, or refuses us. Both sides are whole, and a retry is harmless.
+    Remote,
+    /// The sessions in `problems` could not be moved. The others were.
+    SyncFailed,
 }
 
 /// One field at fault.
@@ -62,6 +67,7 @@ pub enum Details {
         problems: Vec<FieldProblem>,
     },
     Import(ImportReport),
+    Sync(SyncReport),
     Head {
         /// The session's actual head.
         head: Hash,
@@ -119,6 +125,15 @@ impl Error {
 
     pub fn storage(message: impl Display) -> Self {
         Self::new(ErrorKind::Storage, message)
+    }
+
+    pub fn sync(message: impl Display) -> Self {
+        Self::new(ErrorKind::SyncFailed, message)
+    }
+
+    /// The error of a reader that gets its bytes from the store or the remote.
+    pub fn of_reading(error: std::io::Error) -> Self {
+        error.downcast().unwrap_or_else(Self::storage)
     }
 
     /// Names the file at fault, unless the error names one already.

@@ -28,6 +28,7 @@ pub mod restore;
 pub mod search;
 pub mod session;
 pub mod source;
+pub mod sync;
 pub mod time;
 pub mod usage;
 pub mod window;

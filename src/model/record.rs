@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::config::Config;
 use super::entry::{Entry, Item};
-use super::erasure;
+use super::erasure::{self, Tombstones};
 use super::hash::Hash;
 use super::id::EntryId;
 use super::is_false;
@@ -183,6 +183,11 @@ impl Record {
 
     pub fn is_erased(&self) -> bool {
         self.is_erased
+    }
+
+    /// Whether its body has been erased somewhere, be it still here or not.
+    pub fn is_among(&self, tombstones: &Tombstones) -> bool {
+        self.entry_id().is_some_and(|id| tombstones.cover(id, self.body_hash))
     }
 
     /// The entry whose body it holds, if it holds one.

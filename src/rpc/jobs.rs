@@ -32,6 +32,7 @@ struct Running {
     number: u64,
     concern: Concern,
     is_lengthy: bool,
+    is_on_network: bool,
 }
 
 #[derive(Default)]
@@ -49,10 +50,23 @@ pub struct Job {
 
 impl Jobs {
     pub fn start(self: &Arc<Self>, concern: Concern) -> Job {
-        let mut state = self.wait_while(|running| running.len() >= MAX_JOBS);
-        let (started, running) = &mut *state;
+        drop(self.wait_while(|running| running.iter().filter(|job| !job.is_on_network).count() >= MAX_JOBS));
+        self.add(concern, false)
+    }
+
+    /// Such jobs have a limit of their own, at which they are refused: to wait for a place would hold up appends.
+    pub fn start_on_network(self: &Arc<Self>) -> Job {
+        self.add(Concern::Nothing, true)
+    }
+
+    pub fn is_network_full(&self) -> bool {
+        self.lock().1.iter().filter(|job| job.is_on_network).count() >= MAX_JOBS
+    }
+
+    fn add(self: &Arc<Self>, concern: Concern, is_on_network: bool) -> Job {
+        let (started, running) = &mut *self.lock();
         *started += 1;
-        running.push(Running { number: *started, concern, is_lengthy: false });
+        running.push(Running { number: *started, concern, is_lengthy: is_on_network, is_on_network });
         Job { jobs: Arc::clone(self), number: *started }
     }
 

@@ -53,10 +53,7 @@ impl Lane {
                     self.outbox.send(reply.resolve(&self.table.call(&call, None)));
                     self.inbox.stop();
                 }
-                Order::Long => {
-                    self.run_beside(named_sessions(&call).unwrap_or(Concern::Everything), call, reply, ticket)
-                }
-                Order::Query => self.run_beside(Concern::Nothing, call, reply, ticket),
+                Order::Long | Order::Query | Order::Network => self.run_beside(order, call, reply, ticket),
                 Order::Append if self.jobs.is_idle() => ahead = self.append_together(vec![(call, reply)], &calls),
                 Order::Anytime | Order::Read => self.outbox.send(reply.resolve(&self.table.call(&call, None))),
                 Order::Append | Order::Write | Order::Create | Order::Shutdown => {
@@ -81,6 +78,9 @@ impl Lane {
             Some(Order::Anytime) => Ok(Order::Anytime),
             _ if let Err(uninitialized) = self.table.service() => Err(uninitialized),
             None => Err(Error::new(ErrorKind::MethodNotFound, format!("there is no method {}", call.method))),
+            Some(Order::Network) if self.jobs.is_network_full() => {
+                Err(Error::new(ErrorKind::Remote, "too many calls are waiting for a remote; await them first"))
+            }
             Some(_) if queued.reply.is_batch_full() => {
                 Err(Error::too_large("the batch's replies exceed 64 MiB, so this call was not run; send it alone"))
             }
@@ -125,8 +125,13 @@ impl Lane {
     }
 
     /// Runs a long call on another thread, and waits for it only while it looks short.
-    fn run_beside(&self, concern: Concern, call: Call, reply: ReplyTo, ticket: Ticket) {
-        let job = self.jobs.start(concern.clone());
+    fn run_beside(&self, order: Order, call: Call, reply: ReplyTo, ticket: Ticket) {
+        let concern = named_sessions(&call).unwrap_or(Concern::Everything);
+        let (job, concern) = match order {
+            Order::Query => (self.jobs.start(Concern::Nothing), Concern::Nothing),
+            Order::Network => (self.jobs.start_on_network(), concern),
+            _ => (self.jobs.start(concern.clone()), concern),
+        };
         let number = job.number;
         let (table, outbox, jobs) = (Arc::clone(&self.table), Arc::clone(&self.outbox), Arc::clone(&self.jobs));
 

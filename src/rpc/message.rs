@@ -199,6 +199,8 @@ fn code(kind: ErrorKind) -> i32 {
         ErrorKind::ExportFailed => 1007,
         ErrorKind::TooLarge => 1008,
         ErrorKind::Storage => 1009,
+        ErrorKind::Remote => 1010,
+        ErrorKind::SyncFailed => 1011,
     }
 }
 

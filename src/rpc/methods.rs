@@ -24,7 +24,7 @@ pub const PROTOCOL_VERSION: u32 = 1;
 pub const CHANGED: &str = "session/changed";
 
 pub fn table(locations: Locations, outbox: Arc<Outbox>) -> Table {
-    use Order::{Append, Create, Long, Query, Read, Write};
+    use Order::{Append, Create, Long, Network, Query, Read, Write};
 
     let mut table = Table::new();
     table.quick("session/create", Create, "Creates a session, without making it active.", Service::create);
@@ -76,6 +76,11 @@ pub fn table(locations: Locations, outbox: Arc<Outbox>) -> Table {
     table.quick("source/read", Read, "Pages through an agent's own lines.", Service::read_source);
     table.quick("source/list", Read, "Lists a project's transcripts, or a session's subagents.", Service::list_sources);
     table.long("source/delete", Long, "Removes a transcript's session for good.", Service::delete_source);
+
+    table.long("remote/push", Network, "Sends what the remote lacks.", Service::push);
+    table.long("remote/pull", Network, "Fetches what this store lacks.", Service::pull);
+    table.long("remote/sync", Network, "Pulls, and then pushes.", Service::sync);
+    table.long("remote/list", Network, "Lists the remote's sessions, last updated first.", Service::list_remote);
 
     table.long("store/verify", Query, "Checks the file, the hash chains and all that is derived.", Service::verify);
     table.long("store/rebuild", Long, "Derives all that can be derived anew.", Service::rebuild);
@@ -138,7 +143,7 @@ fn initialize(
     }
     let service = Service::open(locations, params)?;
     let last_session_id = service.last_session()?;
-    connection.get_or_init(|| service);
+    connection.get_or_init(|| service).sync_in_background();
     Ok(InitializeResult {
         server_info: ProgramInfo { name: "threadkeep".to_owned(), version: Some(env!("CARGO_PKG_VERSION").to_owned()) },
         protocol_version: PROTOCOL_VERSION,

@@ -33,6 +33,8 @@ pub enum Order {
     Long,
     /// A long call that only reads, so that it waits for no other, and no write for it.
     Query,
+    /// A long call that waits for a network. It waits for the long calls before it, and nothing waits for it.
+    Network,
     Shutdown,
     Exit,
 }

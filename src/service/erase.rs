@@ -76,24 +76,27 @@ impl Service {
     }
 }
 
+/// Erases here what was erased elsewhere.
+pub(super) fn erase_bodies(store: &Store, bodies: &[(EntryId, Hash)]) -> Result<()> {
+    let mut had_any = false;
+    for (entry, body) in bodies {
+        had_any |= !store.write(|writer| erase_entry(writer, entry, &[*body]))?.0.is_empty();
+    }
+    if had_any { scrub(store) } else { Ok(()) }
+}
+
 /// Returns the sessions that had the entry, and those of them that had sources.
-pub(super) fn erase_entry(
-    writer: &Writer<'_>,
-    entry: &EntryId,
-    bodies: &[Hash],
-) -> Result<(Vec<SessionId>, BTreeSet<SessionId>)> {
+fn erase_entry(writer: &Writer<'_>, entry: &EntryId, bodies: &[Hash]) -> Result<(Vec<SessionId>, BTreeSet<SessionId>)> {
     let (sessions, mut dropped) = (writer.erase(entry, bodies)?, BTreeSet::new());
     for id in &sessions {
         dropped.extend(drop_sources(writer, id)?.then(|| id.clone()));
-        // An agent makes its title from a prompt.
-        writer.forget_attribute(id, key::AUTO_TITLE)?;
         writer.derive_anew(id)?;
     }
     Ok((sessions, dropped))
 }
 
 /// Removes from the files what has been removed from the tables.
-pub(super) fn scrub(store: &Store) -> Result<()> {
+fn scrub(store: &Store) -> Result<()> {
     store.reclaim()?;
     store.compact_index()?;
     store.scrub()
@@ -102,7 +105,11 @@ pub(super) fn scrub(store: &Store) -> Result<()> {
 /// Returns whether there were any. None is kept for the session from now on.
 fn drop_sources(writer: &Writer<'_>, id: &SessionId) -> Result<bool> {
     writer.change_attributes(id, vec![Change::new(key::SOURCES_DROPPED, &true)], None)?;
-    writer.drop_sources(&writer.session(id)?.log)
+    // An agent makes its title from a prompt.
+    writer.forget_attribute(id, key::AUTO_TITLE)?;
+    let log = writer.session(id)?.log;
+    writer.publish(id, &log)?;
+    writer.drop_sources(&log)
 }
 
 fn other_copies(

@@ -1,6 +1,6 @@
 //! `initialize`: a client says who it is and what it can run, and the database is opened.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -41,7 +41,8 @@ impl Service {
                 "must be ASCII letters, digits and `_`, and no digit first",
             ));
         }
-        let policy = Policy::new(&host, &locations.settings()?.providers);
+        let settings = locations.settings()?;
+        let policy = Policy::new(&host, &settings.providers);
         let database = locations.database()?;
         Ok(Self {
             store: Mutex::new(Store::open(&database)?),
@@ -49,11 +50,13 @@ impl Service {
             client: params.client_info.name,
             workspace: params.workspace.as_deref().map(project::key).unwrap_or_default(),
             policy,
+            settings,
             env_prefix,
             spare: Mutex::default(),
             active: Mutex::default(),
             subscription: Mutex::default(),
             indexer: Mutex::default(),
+            syncer: OnceLock::new(),
         })
     }
 

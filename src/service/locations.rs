@@ -1,12 +1,14 @@
 //! Where the database and the user's settings are.
 
 use std::io::ErrorKind::{NotADirectory, NotFound};
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use directories::ProjectDirs;
 use serde::Deserialize;
 
 use crate::model::error::{Error, ErrorKind, Result};
+use crate::remote::RemoteUrl;
 
 /// Paths that the user named. The platform's folders stand in for the others.
 #[derive(Debug, Clone, Default)]
@@ -21,6 +23,23 @@ pub struct Locations {
 pub struct Settings {
     /// Added to the built-in list.
     pub providers: Vec<String>,
+    pub remote: Option<RemoteUrl>,
+    pub sync: BackgroundSync,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct BackgroundSync {
+    /// The folders whose sessions a sidecar syncs by itself.
+    pub projects: Vec<String>,
+    /// How often it looks for the other machines' changes.
+    pub interval_seconds: NonZeroU32,
+}
+
+impl Default for BackgroundSync {
+    fn default() -> Self {
+        Self { projects: Vec::new(), interval_seconds: const { NonZeroU32::new(30).unwrap() } }
+    }
 }
 
 impl Locations {
@@ -40,7 +59,9 @@ impl Locations {
             Ok(text) => toml::from_str(&text).map_err(|error| {
                 // The library's own message quotes the line, which may hold a password.
                 let before = text.get(..error.span().unwrap_or_default().start).unwrap_or_default();
-                invalid(format!("line {}: {}", before.matches('\n').count() + 1, error.message()))
+                let cause = Some(error.message()).filter(|message| !message.contains("://"));
+                let cause = cause.unwrap_or("a URL belongs in `remote`, above the first [table]");
+                invalid(format!("line {}: {cause}", before.matches('\n').count() + 1))
             }),
             Err(error) if matches!(error.kind(), NotFound | NotADirectory) && self.settings.is_none() => {
                 Ok(Settings::default())

@@ -13,19 +13,7 @@ const CANDIDATES_NAMED: usize = 5;
 impl Service {
     /// The session with this id, or else the only one whose id starts so.
     pub fn resolve(&self, prefix: &str) -> Result<SessionId> {
-        if prefix.is_empty() {
-            return Err(Error::not_found("a session id cannot be empty"));
-        }
-        let ids = self.store().read(|reader| reader.ids_starting_with(prefix, CANDIDATES_NAMED + 1))?;
-        match &ids[..] {
-            [] => Err(Error::not_found(format!("no session's id starts with {prefix}"))),
-            [first, others @ ..] if others.is_empty() || first.as_str() == prefix => Ok(first.clone()),
-            _ => {
-                let mut names: Vec<_> = ids.iter().map(SessionId::as_str).collect();
-                names.iter_mut().skip(CANDIDATES_NAMED).for_each(|name| *name = "…");
-                Err(Error::conflict(format!("several ids start with {prefix}: {}", names.join(", "))))
-            }
-        }
+        resolve(prefix, |limit| self.store().read(|reader| reader.ids_starting_with(prefix, limit)))
     }
 
     /// A start of `id` that [`Self::resolve`] takes for it.
@@ -45,5 +33,21 @@ impl Service {
     /// The `windowStart` of `session/window`, without its entries.
     pub fn window_start(&self, id: &SessionId) -> Result<u64> {
         self.store().read(|reader| Ok(window_of(reader, &reader.session(id)?.log, None)?.start))
+    }
+}
+
+/// `starting_with` gives, in order, up to a number of the ids that start with `prefix`.
+pub(super) fn resolve(prefix: &str, starting_with: impl FnOnce(usize) -> Result<Vec<SessionId>>) -> Result<SessionId> {
+    if prefix.is_empty() {
+        return Err(Error::not_found("a session id cannot be empty"));
+    }
+    match &starting_with(CANDIDATES_NAMED + 1)?[..] {
+        [] => Err(Error::not_found(format!("no session's id starts with {prefix}"))),
+        [first, others @ ..] if others.is_empty() || first.as_str() == prefix => Ok(first.clone()),
+        ids => {
+            let mut names: Vec<_> = ids.iter().map(SessionId::as_str).collect();
+            names.iter_mut().skip(CANDIDATES_NAMED).for_each(|name| *name = "…");
+            Err(Error::conflict(format!("several ids start with {prefix}: {}", names.join(", "))))
+        }
     }
 }

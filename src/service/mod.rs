@@ -14,6 +14,7 @@ pub mod fork;
 pub mod get;
 pub mod import;
 pub mod initialize;
+mod landing;
 pub mod list;
 pub mod locations;
 pub mod lookup;
@@ -30,6 +31,7 @@ pub mod shelve;
 pub mod source;
 pub mod subscribe;
 pub mod switch;
+pub mod sync;
 pub mod task;
 pub mod totals;
 pub mod upkeep;
@@ -37,15 +39,17 @@ pub mod window;
 
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use crate::model::error::{Details, Error, Result};
 use crate::model::hash::Hash;
 use crate::model::restore::Policy;
 use crate::store::{Store, StoredSession};
+use locations::Settings;
 use search::Indexer;
 use subscribe::Subscription;
 use switch::ActiveSession;
+use task::Worker;
 
 /// One client's connection to a database, and the session that is active for it.
 pub struct Service {
@@ -57,10 +61,12 @@ pub struct Service {
     /// The project key of the client's workspace, or empty.
     workspace: String,
     policy: Policy,
+    settings: Settings,
     env_prefix: String,
     active: Mutex<ActiveSession>,
     subscription: Mutex<Option<Subscription>>,
     indexer: Mutex<Option<Indexer>>,
+    syncer: OnceLock<Worker>,
 }
 
 impl Service {
@@ -75,7 +81,7 @@ impl Service {
     fn is_own_file(&self, path: &Path) -> bool {
         let (Ok(path), Ok(own)) = (path.canonicalize(), self.database.canonicalize()) else { return false };
         let suffix = path.as_os_str().as_encoded_bytes().strip_prefix(own.as_os_str().as_encoded_bytes());
-        matches!(suffix, Some(b"" | b"-wal" | b"-shm" | b"-journal" | b"-staging"))
+        matches!(suffix, Some(b"" | b"-wal" | b"-shm" | b"-journal" | b"-staging" | b"-sync"))
     }
 
     /// No `overwrite` may reach the live database.

@@ -1,5 +1,7 @@
 //! `session/purge` and `session/prune`: removing sessions for good, and giving their space back.
 
+use std::collections::HashMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -8,8 +10,9 @@ use super::task::{Task, TaskEvent};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::session::Shelf;
+use crate::model::sync::{Outline, Purge};
 use crate::model::time::Time;
-use crate::store::{Filter, Reader};
+use crate::store::{Filter, Reader, Store, StoredSession};
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -49,8 +52,8 @@ pub struct Removed {
 
 impl Service {
     pub fn purge(&self, params: PurgeParams, task: &Task) -> Result<RemovalResult> {
-        self.remove(task, |reader| match params.session_id {
-            Some(id) if reader.session(&id)?.is_trashed => Ok(vec![id]),
+        self.remove(task, |reader| match &params.session_id {
+            Some(id) if reader.session(id)?.is_trashed => Ok(vec![id.clone()]),
             Some(id) => Err(Error::conflict(format!("session {id} is not in the trash; delete it first"))),
             None => {
                 let trashed = reader.session_ids(&Filter { shelves: &[Shelf::Trashed], ..Filter::default() }, false)?;
@@ -102,20 +105,27 @@ impl Service {
     pub(super) fn remove(
         &self,
         task: &Task,
-        choose: impl FnOnce(&Reader<'_>) -> Result<Vec<SessionId>>,
+        choose: impl Fn(&Reader<'_>) -> Result<Vec<SessionId>>,
     ) -> Result<RemovalResult> {
         let store = self.own_store()?;
-        let before = store.read(|reader| reader.size())?;
+        // An outline takes a whole log to make, which is too long to hold the write lock for.
+        let (before, mut outlines) = store.read(|reader| {
+            let trees = choose(reader)?.iter().map(|root| reader.tree(root)).collect::<Result<Vec<_>>>()?;
+            let outlined = |each: StoredSession| Ok(((each.id.clone(), each.log.state.head), outline(reader, &each)?));
+            Ok((reader.size()?, trees.into_iter().flatten().map(outlined).collect::<Result<HashMap<_, _>>>()?))
+        })?;
         let (sessions, withdrawn) = store.write(|writer| {
             let roots = choose(writer)?;
             let (sessions, mut withdrawn) = (describe(writer, &roots)?, Vec::new());
             for root in roots {
                 // One root may lie below another.
-                if writer.find(&root)?.is_some() {
-                    let tree = writer.tree(&root)?;
-                    tree.iter().try_for_each(|member| writer.note_purge(&member.id))?;
-                    tree.iter().try_for_each(|member| writer.withdraw(member))?;
-                    withdrawn.extend(tree);
+                for member in writer.find(&root)?.map(|_| writer.tree(&root)).transpose()?.unwrap_or_default() {
+                    let known = outlines.remove(&(member.id.clone(), member.log.state.head));
+                    let outline = known.map_or_else(|| outline(writer, &member), Ok)?;
+                    writer.record_purge(&member.id, &Purge { count: writer.purge_count(&member.id)? + 1, outline })?;
+                    writer.note_purge(&member.id)?;
+                    writer.withdraw(&member)?;
+                    withdrawn.push(member);
                 }
             }
             Ok((sessions, withdrawn))
@@ -123,12 +133,20 @@ impl Service {
         self.deactivate(&withdrawn.iter().map(|session| session.id.clone()).collect::<Vec<_>>());
         task.tell(TaskEvent::Concerns(Default::default()));
 
-        withdrawn.iter().try_for_each(|session| store.discard(&session.log))?;
-        store.reclaim()?;
-        store.compact_index()?;
-        store.shrink()?;
+        free_space(&store, &withdrawn)?;
         Ok(RemovalResult { sessions, freed_bytes: before.saturating_sub(store.read(|reader| reader.size())?) })
     }
+}
+
+pub(super) fn outline(reader: &Reader<'_>, session: &StoredSession) -> Result<Outline> {
+    Ok(Outline::of(&reader.profile(&session.id)?, &reader.fingerprints(&session.log)?))
+}
+
+pub(super) fn free_space(store: &Store, withdrawn: &[StoredSession]) -> Result<()> {
+    withdrawn.iter().try_for_each(|session| store.discard(&session.log))?;
+    store.reclaim()?;
+    store.compact_index()?;
+    store.shrink()
 }
 
 fn describe(reader: &Reader<'_>, ids: &[SessionId]) -> Result<Vec<Removed>> {

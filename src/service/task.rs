@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 use std::io::{self, Read};
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
 
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::id::SessionId;
@@ -63,6 +65,17 @@ impl Task {
         Self::new(self.cancellation.clone(), |_| {})
     }
 
+    /// The same task, whose progress fills only `span` of the whole.
+    pub(super) fn part(&self, span: Range<u8>) -> Self {
+        let listener = Arc::clone(&self.listener);
+        Self::new(self.cancellation.clone(), move |event| match event {
+            TaskEvent::Progress { percent } => {
+                listener(TaskEvent::Progress { percent: span.start + (usize::from(percent) * span.len() / 100) as u8 });
+            }
+            other => listener(other),
+        })
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         self.cancellation.check()
     }
@@ -74,6 +87,30 @@ impl Task {
     /// Measures work of `total` units.
     pub(super) fn meter(&self, total: u64) -> Meter<'_> {
         Meter { task: self, total: total.max(1), state: Mutex::new(Progress { done: 0, ceiling: total, percent: 0 }) }
+    }
+}
+
+/// Work that nobody waits for. Dropping it cancels the work, and waits for its current step.
+pub(super) struct Worker {
+    thread: Option<JoinHandle<()>>,
+    cancellation: Cancellation,
+}
+
+impl Worker {
+    /// `work` may park its thread, which a cancellation wakes.
+    pub fn spawn(work: impl FnOnce(&Task) + Send + 'static) -> Self {
+        let task = Task::default();
+        Self { cancellation: task.cancellation.clone(), thread: Some(std::thread::spawn(move || work(&task))) }
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.cancellation.cancel();
+        if let Some(thread) = self.thread.take() {
+            thread.thread().unpark();
+            thread.join().ok();
+        }
     }
 }
 

@@ -1,34 +1,21 @@
 //! Erasing bodies from every log that has them, and the tombstones that keep them from coming back.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
 
 use rusqlite::params;
 
 use super::blobs::{Blob, BlobId, Bodies, BodyPlace};
 use super::{Log, Reader, Writer};
-use crate::model::erasure::Traces;
+use crate::model::erasure::{Tombstones, Traces};
 use crate::model::error::Result;
 use crate::model::hash::Hash;
 use crate::model::id::{EntryId, SessionId};
 use crate::model::source::SafePath;
 
-/// The bodies that have been erased, by entry.
-#[derive(Default, PartialEq, Eq)]
-pub struct Tombstones(HashMap<EntryId, HashSet<Hash>>);
-
-impl Tombstones {
-    pub fn cover(&self, entry: &EntryId, body: Hash) -> bool {
-        self.0.get(entry).is_some_and(|bodies| bodies.contains(&body))
-    }
-}
-
 impl Reader<'_> {
     pub fn tombstones(&self) -> Result<Tombstones> {
-        let mut all = Tombstones::default();
-        self.rows("SELECT entry_id, body_hash FROM tombstones", [], |row| {
-            Ok(all.0.entry(row.get(0)?).or_default().insert(row.get(1)?))
-        })?;
-        Ok(all)
+        self.rows("SELECT entry_id, body_hash FROM tombstones", [], |row| Ok(row.try_into()?))
+            .map(Tombstones::from_iter)
     }
 
     /// The records that hold a body of `entry`, with that body's hash.

@@ -19,12 +19,14 @@ mod lookup;
 mod mirror;
 mod open;
 mod packing;
+mod paged;
 mod purged;
 mod records;
 mod search;
 mod sources;
 mod sql;
 mod staging;
+mod sync;
 mod upkeep;
 
 use std::cell::Cell;
@@ -35,14 +37,15 @@ use rusqlite::Connection;
 
 pub use catalog::StoredSession;
 pub use entries::StoredEntry;
-pub use erase::Tombstones;
 pub use listing::{Filter, ListPlace};
 pub use local::SeenFiles;
 pub use mirror::KeptFile;
 pub use packing::Packer;
+pub use paged::pages;
 pub use records::Log;
 pub use search::{Candidate, Scope};
 pub use staging::{Draft, Drafts, Staging};
+pub use sync::Mark;
 
 use crate::model::error::{Error, Result};
 

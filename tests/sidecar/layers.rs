@@ -6,32 +6,32 @@ use crate::support::files;
 
 #[test]
 fn imports_point_down_only() {
-    let forbidden: [(&str, &[&str]); _] = [
-        (
-            "model",
-            &[
-                "crate::store",
-                "crate::formats",
-                "crate::service",
-                "crate::rpc",
-                "crate::acp",
-                "crate::cli",
-                "rusqlite",
-                "std::fs",
-            ],
-        ),
-        ("store", &["crate::formats", "crate::service", "crate::rpc", "crate::acp", "crate::cli"]),
-        ("formats", &["crate::store", "crate::service", "crate::rpc", "crate::acp", "crate::cli"]),
-        ("service", &["crate::rpc", "crate::acp", "crate::cli", "rusqlite", "jsonrpsee"]),
-        ("rpc", &["crate::store", "crate::acp", "crate::cli", "rusqlite"]),
-        ("acp", &["crate::store", "crate::rpc", "crate::cli", "rusqlite"]),
-        ("acp/mapping", &["crate::service", "crate::acp", "super::super", "std::fs", "std::io"]),
-        ("cli", &["crate::store", "rusqlite"]),
+    let layers = ["model", "store", "formats", "remote", "service", "rpc", "acp", "cli"];
+    let libraries = ["rusqlite", "tokio_postgres", "jsonrpsee"];
+    let allowed: [(&str, &[&str]); _] = [
+        ("model", &["model"]),
+        ("store", &["model", "store", "rusqlite"]),
+        ("formats", &["model", "formats", "rusqlite"]),
+        ("remote", &["model", "remote", "tokio_postgres"]),
+        ("service", &["model", "store", "formats", "remote", "service"]),
+        ("rpc", &["model", "formats", "service", "rpc", "jsonrpsee"]),
+        ("acp", &["model", "formats", "service", "acp"]),
+        ("acp/mapping", &["model", "formats"]),
+        ("cli", &["model", "formats", "service", "rpc", "acp", "cli"]),
     ];
-    for (layer, names) in forbidden {
+    for (layer, allowed) in allowed {
+        let is_foreign = |name: &&str| !allowed.contains(name);
+        let mut forbidden: Vec<_> =
+            layers.into_iter().filter(is_foreign).map(|name| format!("crate::{name}")).collect();
+        forbidden.extend(libraries.into_iter().filter(is_foreign).map(str::to_owned));
+        match layer {
+            "model" => forbidden.push("std::fs".to_owned()),
+            "acp/mapping" => forbidden.extend(["super::super", "std::fs", "std::io"].map(str::to_owned)),
+            _ => {}
+        }
         for (path, source) in files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(layer)) {
             let source = String::from_utf8(source).unwrap();
-            assert_eq!(names.iter().find(|name| source.contains(**name)), None, "in {layer}/{}", path.display());
+            assert_eq!(forbidden.iter().find(|name| source.contains(*name)), None, "in {layer}/{}", path.display());
         }
     }
 }

@@ -13,7 +13,6 @@ use crate::store::Store;
 
 /// These describe the original, whatever the agent's copy says.
 const OWN_ATTRIBUTES: [&str; 6] = [key::CREATED_AT, key::CWD, key::EDITION, key::FORKED_FROM, key::ORIGIN, key::PARENT];
-const RECORDS_AT_ONCE: u64 = 128;
 
 /// `incoming` as the session that it was exported from, or else as it is.
 pub fn resolve(store: &Store, incoming: &Incoming) -> Result<Incoming> {
@@ -69,16 +68,6 @@ fn latest_that_starts(incoming: &Incoming, mut handovers: Vec<Handover>) -> Resu
 
 fn replay_original(database: &Path, handover: &Handover, sink: Sink<'_>) -> Result<()> {
     let store = Store::open(database)?;
-    for first in (1..=handover.records).step_by(RECORDS_AT_ONCE as usize) {
-        let (seqs, mut records) = (first..=handover.records.min(first + RECORDS_AT_ONCE - 1), Vec::new());
-        store.read(|reader| {
-            reader.each_record(&reader.session(&handover.session)?.log, seqs, |stored| {
-                records.push(stored.record);
-                Ok(())
-            })
-        })?;
-        // The sink writes on another connection, which with a rollback journal would wait for our own read.
-        records.into_iter().try_for_each(&mut *sink)?;
-    }
-    Ok(())
+    let log = store.read(|reader| reader.session(&handover.session))?.log;
+    store.each_record(&log, 1..=handover.records, sink)
 }

@@ -10,7 +10,7 @@ use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 use crate::model::record;
-use crate::store::{Filter, Reader, Store, StoredSession};
+use crate::store::{self, Filter, Reader, Store, StoredSession};
 
 /// The other database. A log only grows, so its first records are the same in every transaction.
 #[derive(Clone)]
@@ -21,9 +21,9 @@ struct Foreign {
 
 /// Every tree in the database at `path`, or just the session `only` with its subagents.
 pub fn trees(path: &Path, only: Option<&SessionId>) -> Result<Vec<Tree>> {
-    let name = path.to_string_lossy().into_owned();
-    let store = Store::open_foreign(path).map_err(|error| Error::import(error).in_file(&name, None))?;
-    let foreign = Foreign { store: Arc::new(Mutex::new(store)), path: name };
+    let store =
+        Store::open_foreign(path).map_err(|error| Error::import(error).in_file(&path.to_string_lossy(), None))?;
+    let foreign = Foreign::new(store);
     foreign.read(|reader| {
         let roots = match only {
             Some(id) => reader.find(id)?.into_iter().map(|session| session.id).collect(),
@@ -41,7 +41,17 @@ pub fn trees(path: &Path, only: Option<&SessionId>) -> Result<Vec<Tree>> {
     })
 }
 
+/// A session of the database in use, at `path`, to be imported under another id.
+pub fn own_session(path: &Path, session: StoredSession) -> Result<Incoming> {
+    let own = Foreign::new(Store::open(path)?);
+    own.read(|reader| own.incoming(reader, session))
+}
+
 impl Foreign {
+    fn new(store: Store) -> Self {
+        Self { path: store.path().to_string_lossy().into_owned(), store: Arc::new(Mutex::new(store)) }
+    }
+
     /// Damage there fails the import, and is no fault of our own storage.
     fn read<T>(&self, read: impl FnOnce(&Reader<'_>) -> Result<T>) -> Result<T> {
         let store = self.store.lock().unwrap_or_else(PoisonError::into_inner);
@@ -65,14 +75,13 @@ impl Foreign {
 
         let foreign = self.clone();
         let read = Arc::new(move |sink: Sink<'_>| {
-            let (mut head, mut refused) = (Hash::default(), None);
-            let outcome = foreign.read(|reader| {
-                reader.each_record(&log, log.all(), |stored| {
-                    head = record::chain(head, stored.record.digest());
-                    sink(stored.record).inspect_err(|error| refused = Some(error.clone()))
-                })
-            });
-            refused.map_or(outcome, Err)?;
+            let mut head = Hash::default();
+            for seqs in store::pages(log.all()) {
+                for record in foreign.read(|reader| reader.records(&log, seqs))? {
+                    head = record::chain(head, record.digest());
+                    sink(record)?;
+                }
+            }
             if head != log.state.head {
                 return Err(Error::import("a session's hash chain is broken").in_file(&foreign.path, None));
             }

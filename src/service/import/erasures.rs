@@ -5,12 +5,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::formats::incoming::{Attributes, Incoming, Sink};
 use crate::model::attribute::key;
+use crate::model::erasure::Tombstones;
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::id::{EntryId, SessionId};
-use crate::model::record::Record;
 use crate::service::erase;
-use crate::store::{Reader, Store, Tombstones};
+use crate::store::{Reader, Store};
 
 pub struct Erasures {
     known: Arc<Tombstones>,
@@ -25,14 +25,11 @@ impl Erasures {
 
     /// `incoming` without the erased bodies, and then without the files and the title that could quote them.
     pub fn honour(&self, store: &Store, id: &SessionId, mut incoming: Incoming) -> Result<Incoming> {
-        let is_erased = |known: &Tombstones, record: &Record| {
-            record.entry_id().is_some_and(|id| known.cover(id, record.body_hash()))
-        };
         let mut is_affected = false;
         if *self.known != Tombstones::default() {
             is_affected = store.read(|reader| reader.profile(id))?.sources_dropped;
             (incoming.read)(&mut |record| {
-                is_affected |= is_erased(&self.known, &record);
+                is_affected |= record.is_among(&self.known);
                 Ok(())
             })?;
         }
@@ -42,7 +39,7 @@ impl Erasures {
         let (read, known, news) = (incoming.read, Arc::clone(&self.known), Arc::clone(&self.news));
         incoming.read = Arc::new(move |sink: Sink<'_>| {
             let mut reading = read(&mut |record| {
-                if is_erased(&known, &record) {
+                if record.is_among(&known) {
                     return sink(record.erased());
                 }
                 if let Some(id) = record.entry_id().filter(|_| record.is_erased()) {
@@ -69,12 +66,6 @@ impl Erasures {
 
     pub fn apply_news(&self, store: &Store) -> Result<()> {
         let news = std::mem::take(&mut *self.news.lock().unwrap_or_else(PoisonError::into_inner));
-        if news.is_empty() {
-            return Ok(());
-        }
-        store.write(|writer| {
-            news.iter().try_for_each(|(entry, body)| erase::erase_entry(writer, entry, &[*body]).map(drop))
-        })?;
-        erase::scrub(store)
+        erase::erase_bodies(store, &Vec::from_iter(news))
     }
 }

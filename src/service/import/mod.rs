@@ -3,11 +3,11 @@
 pub mod agents;
 mod continuation;
 pub(super) mod copies;
-mod database;
+pub(super) mod database;
 mod erasures;
 mod memory;
 mod plan;
-mod tree;
+pub(super) mod tree;
 
 use std::cell::Cell;
 use std::path::PathBuf;

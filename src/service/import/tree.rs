@@ -13,14 +13,12 @@ use crate::model::id::SessionId;
 use crate::model::record::{Op, Record};
 use crate::model::report::{FileProblem, ImportReport, ImportStatus, Imported};
 use crate::model::source::{Coverage, SourceInfo};
+use crate::service::landing::{Content, Room};
 use crate::service::task::Meter;
-use crate::store::{Draft, Drafts, Log, Packer, Staging, Store, Writer};
+use crate::store::{Draft, Drafts, Packer, Staging, Store, Writer};
 
 /// How often to plan again when another writer changes a session between the plan and its publication.
 const ATTEMPTS: usize = 5;
-/// What the publishing transaction may append to live logs. Beyond that, a log is rebuilt unseen and swapped in.
-const APPENDED_BYTES: u64 = 4 << 20;
-const APPENDED_BYTES_A_RECORD: u64 = 2 << 10;
 /// Below this, threads cost more than they save.
 const PARALLEL_FROM_BYTES: u64 = 1 << 20;
 
@@ -28,7 +26,7 @@ pub fn import(store: &Store, tree: &Tree, strict: bool, meter: &Meter<'_>) -> Re
     let mut attempts = 0;
     loop {
         attempts += 1;
-        let attempt = Attempt { staging: Staging::new(store), meter, room: APPENDED_BYTES, staged: Vec::new() };
+        let attempt = Attempt { staging: Staging::new(store), meter, room: Room::default(), staged: Vec::new() };
         match attempt.run(store, tree, strict) {
             Err(error) if error.kind == ErrorKind::Conflict && attempts < ATTEMPTS => {}
             outcome => return outcome,
@@ -39,8 +37,7 @@ pub fn import(store: &Store, tree: &Tree, strict: bool, meter: &Meter<'_>) -> Re
 struct Attempt<'a> {
     staging: Staging<'a>,
     meter: &'a Meter<'a>,
-    /// What is left of [`APPENDED_BYTES`].
-    room: u64,
+    room: Room,
     staged: Vec<Staged>,
 }
 
@@ -52,15 +49,6 @@ struct Staged {
     draft: Draft,
     content: Content,
     attributes: Attributes,
-}
-
-/// What a draft holds besides sources.
-enum Content {
-    New(Option<ForkOrigin>),
-    /// A copy of this log with more records.
-    Rebuilt(Log),
-    /// Nothing: these records are appended to the log itself.
-    Tail(Log, Vec<Record>),
 }
 
 impl Attempt<'_> {
@@ -163,14 +151,13 @@ impl Attempt<'_> {
         let Extension { log, survey, missing, sources } = extension;
         let draft = self.staging.draft();
         let sizes = survey.body_sizes.iter().zip(&missing).filter(|(_, is_missing)| **is_missing);
-        let weight: u64 = sizes.map(|(size, _)| u64::from(*size) + APPENDED_BYTES_A_RECORD).sum();
-        let mut tail = self.room.checked_sub(weight).map(|left| self.room = left).map(|()| Vec::new());
+        let mut tail = self.room.take(sizes.map(|(size, _)| *size as usize)).then(Vec::new);
         let meter = self.meter;
         self.staging.fill(draft, |packer| {
             if tail.is_none() {
                 packer.copy(&log, log.all())?;
             }
-            if weight > 0 {
+            if missing.contains(&true) {
                 let changed = || Error::conflict("the file changed while it was read; try again");
                 let mut surveyed = survey.fingerprints.iter().zip(missing);
                 (incoming.read)(&mut |record| {
@@ -228,31 +215,11 @@ impl Staged {
     fn publish(self, writer: &Writer<'_>, drafts: &Drafts) -> Result<()> {
         let (id, draft) = (&self.id, drafts.log(self.draft));
         let mut changes: Vec<_> = self.moved_under.iter().map(|parent| Change::new(key::PARENT, parent)).collect();
-        let log = match (self.content, writer.find(id)?) {
-            (Content::New(origin), None) => {
-                if let Some(origin) = origin {
-                    writer.add_consents(id, &writer.consents(&origin.session_id)?)?;
-                    changes.push(Change::new(key::FORKED_FROM, &origin));
-                }
-                draft
-            }
-            (Content::Rebuilt(planned), Some(now)) if now.log.is_still(&planned) => {
-                let replaced = writer.sources(&draft)?;
-                for kept in writer.sources(&planned)? {
-                    if replaced.iter().all(|source| source.name != kept.name) {
-                        writer.move_source(&kept.name, &planned, &draft)?;
-                    }
-                }
-                draft
-            }
-            (Content::Tail(mut log, tail), Some(now)) if now.log.is_still(&log) => {
-                writer.append(&mut log, tail)?;
-                writer.sources(&draft)?.iter().try_for_each(|source| writer.move_source(&source.name, &draft, &log))?;
-                writer.discard_small(draft)?;
-                log
-            }
-            _ => return Err(Error::conflict(format!("session {id} kept changing during the import; try again"))),
-        };
+        if let Content::New(Some(origin)) = &self.content {
+            writer.add_consents(id, &writer.consents(&origin.session_id)?)?;
+            changes.push(Change::new(key::FORKED_FROM, origin));
+        }
+        let log = self.content.land(writer, id, draft)?;
         match self.attributes {
             Attributes::Observed(observed) => writer.change_attributes(id, observed, None)?,
             Attributes::Exact(versions) => versions.iter().try_for_each(|each| writer.merge_attribute(id, each))?,

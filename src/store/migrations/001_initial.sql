@@ -83,6 +83,13 @@ CREATE TABLE tombstones (
     PRIMARY KEY (entry_id, body_hash)
 ) STRICT, WITHOUT ROWID;
 
+-- The last purge of each id, so that a sync passes it on and does not undo it.
+CREATE TABLE purges (
+    session_id TEXT PRIMARY KEY,
+    count      INTEGER NOT NULL,
+    outline    BLOB NOT NULL
+) STRICT;
+
 -- Derived ------------------------------------------------------------------------------------
 
 -- The tree of entries. Those on the active branch are found by position, whatever the history's size.
@@ -233,4 +240,12 @@ CREATE TABLE seen_files (
     main  BLOB PRIMARY KEY,
     place BLOB NOT NULL UNIQUE, -- a later import from the same place replaces the row
     note  TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
+
+-- How far pushes and pulls have got, so that the next one looks only at what has changed since.
+CREATE TABLE sync_marks (
+    route   TEXT PRIMARY KEY, -- the remote, the direction and the project
+    change  INTEGER NOT NULL,
+    version INTEGER NOT NULL,
+    nonce   INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;

@@ -9,11 +9,10 @@ mod screen;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::support::{Home, claude, write};
+use crate::support::{Home, claude, eventually, write};
 
 #[derive(Debug, PartialEq)]
 struct Ran {
@@ -53,15 +52,6 @@ fn refusal(home: &Home, args: &[&str]) -> String {
     let ran = run(home, args);
     assert_eq!((ran.code, ran.out.as_str()), (1, ""), "{ran:?}");
     ran.err.trim_end().strip_prefix("threadkeep: ").unwrap().to_owned()
-}
-
-/// Waits for `probe` to succeed. The limit is only there so that a hang fails.
-fn eventually(mut probe: impl FnMut() -> Result<(), String>) {
-    let start = Instant::now();
-    while let Err(state) = probe() {
-        assert!(start.elapsed() < Duration::from_secs(30), "{state}");
-        std::thread::sleep(Duration::from_millis(10));
-    }
 }
 
 /// Puts a program on the PATH that prints how it was started.

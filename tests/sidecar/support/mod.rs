@@ -5,7 +5,9 @@ mod schema;
 mod sidecar;
 
 use std::collections::BTreeMap;
+use std::fmt::Debug;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 pub use sidecar::{Home, Sidecar};
@@ -51,6 +53,19 @@ pub fn texts(entries: &Value) -> Vec<String> {
         entry["content"].as_str().or(block).or(entry["name"].as_str()).unwrap_or_default().to_owned()
     };
     entries.as_array().unwrap().iter().map(text).collect()
+}
+
+/// Waits for `probe` to succeed. The limit is only there so that a hang fails.
+#[track_caller]
+pub fn eventually<T, E: Debug>(mut probe: impl FnMut() -> Result<T, E>) -> T {
+    let start = Instant::now();
+    loop {
+        match probe() {
+            Ok(value) => return value,
+            Err(state) => assert!(start.elapsed() < Duration::from_secs(60), "{state:#?}"),
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
 }
 
 pub fn fixture(path: &str) -> PathBuf {

@@ -1,0 +1,120 @@
+//! `threadkeep push`, `pull`, `sync` and `list --remote`.
+
+use std::process::ExitCode;
+
+use super::context::Context;
+use super::terminal::table::{self, Column};
+use super::terminal::{self, ACCENT, DIM, GOOD, Out, PLAIN, text};
+use super::{values, watch};
+use crate::model::error::{Details, Result};
+use crate::model::sync::{SyncReport, SyncStatus, Synced};
+use crate::service::Service;
+use crate::service::sync::{RemoteListParams, SyncParams};
+use crate::service::task::Task;
+
+/// Beyond this, the sessions that simply arrived are only counted.
+const MOST_NAMED: usize = 20;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only this session, with its subagents [default: all sessions]
+    #[arg(value_name = "ID", conflicts_with = "cwd")]
+    id: Option<String>,
+    /// Only this project
+    #[arg(long, value_name = "FOLDER", value_parser = values::folder)]
+    cwd: Option<String>,
+    /// The PostgreSQL database [default: `remote` in config.toml]
+    #[arg(long, value_name = "URL")]
+    remote: Option<String>,
+}
+
+type Exchange = fn(&Service, SyncParams, &Task) -> Result<SyncReport>;
+
+pub fn run(args: Args, context: &Context, label: &str, exchange: Exchange) -> anyhow::Result<ExitCode> {
+    let (service, remote) = (context.open()?, args.remote.map(Into::into));
+    let outcome = context.working(label, |task| {
+        let session_id = args.id.map(|id| service.resolve_with_remote(&id, remote.as_ref(), task)).transpose()?;
+        Ok(exchange(&service, SyncParams { remote, session_id, cwd: args.cwd, work_done_token: None }, task))
+    })?;
+    match outcome {
+        Ok(report) => context.print(&report, |out| describe(out, &service, &report)),
+        Err(error) => {
+            if let Details::Sync(report) = &*error.details {
+                context.print(report, |out| describe(out, &service, report)).ok();
+                for problem in report.problems.iter().skip(1) {
+                    terminal::remark("failed", &format!("session {}: {}", problem.session_id, problem.message));
+                }
+            }
+            Err(error.into())
+        }
+    }
+}
+
+fn describe(out: &mut Out, service: &Service, report: &SyncReport) -> anyhow::Result<()> {
+    let SyncReport { pulled, pushed, erasures, problems } = report;
+    let is_plain = |each: &Synced| matches!(each.status, SyncStatus::Created | SyncStatus::Extended);
+    let mut rows = Vec::new();
+    for (direction, all) in [("pulled", pulled), ("pushed", pushed)] {
+        for each in all.iter().filter(|each| pulled.len() + pushed.len() <= MOST_NAMED || !is_plain(each)) {
+            let (id, title) = (service.short_id(&each.session_id)?, watch::title_of(service, &each.session_id));
+            rows.push(vec![id, direction.to_owned(), status(service, each)?, title]);
+        }
+    }
+    let columns = [Column::new("ID", ACCENT), Column::new("WAY", GOOD), Column::new("STATUS", PLAIN)];
+    table::print(out, &[&columns[..], &[Column::new("TITLE", PLAIN).down_to(10)]].concat(), rows)?;
+
+    let counts =
+        [("Pulled", pulled.len(), "session"), ("Pushed", pushed.len(), "session"), ("Passed on", *erasures, "erasure")];
+    let done = counts.iter().filter(|(_, count, _)| *count > 0);
+    let done: Vec<_> = done.map(|(verb, count, noun)| format!("{verb} {}.", text::counted(*count, noun))).collect();
+    match done.is_empty() {
+        true if problems.is_empty() => out.spans([(DIM, "Up to date.")])?,
+        true => {}
+        false => out.spans([(DIM, done.join(" "))])?,
+    }
+    Ok(())
+}
+
+fn status(service: &Service, each: &Synced) -> Result<String> {
+    Ok(match (each.status, &each.fork_id) {
+        (_, Some(fork)) => format!("diverged; this machine's turns are in {}", service.short_id(fork)?),
+        (SyncStatus::Created, _) => "added".to_owned(),
+        (SyncStatus::Extended | SyncStatus::Forked, _) => "updated".to_owned(),
+        (SyncStatus::Purged, _) => "purged".to_owned(),
+        (SyncStatus::Trashed, _) => "in the trash, since it has more than was purged".to_owned(),
+    })
+}
+
+pub fn list(service: &Service, params: RemoteListParams, context: &Context) -> anyhow::Result<ExitCode> {
+    let listed = context.working("Listing", |task| service.list_remote(params, task))?;
+    context.print(&listed, |out| {
+        let columns = [
+            Column::new("ID", ACCENT),
+            Column::new("TITLE", PLAIN).down_to(18),
+            Column::new("AGENT", GOOD).down_to(8),
+            Column::new("FOLDER", DIM).down_to(10),
+            Column::new("BY", DIM).down_to(6),
+            Column::number("PROMPTS"),
+            Column::number("AGE"),
+        ];
+        let rows = listed.sessions.iter().cloned().map(|session| {
+            vec![
+                session.session_id.to_string(),
+                session.display_title.unwrap_or_default(),
+                session.agent.unwrap_or_default(),
+                session.cwd.as_deref().map(text::folder).unwrap_or_default(),
+                session.pushed_by,
+                session.prompt_count.to_string(),
+                text::age(&session.updated_at),
+            ]
+        });
+        table::print(out, &columns, rows.collect())?;
+        out.flush()?;
+        if listed.next_cursor.is_some() {
+            terminal::remark("more", "these are the last updated; --limit lists more");
+        } else if listed.sessions.is_empty() {
+            terminal::remark("no sessions", "`threadkeep push` sends this machine's");
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,108 @@
+//! All of a session but the bytes of its records and files.
+
+use std::cmp::Ordering;
+
+use super::Joining;
+use crate::model::attribute::{Attribute, Change, Profile, key};
+use crate::model::checkpoint;
+use crate::model::edition::Edition;
+use crate::model::hash::Hash;
+use crate::model::json::Json;
+use crate::model::source::{SafePath, SourceInfo};
+use crate::model::time::Time;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Manifest {
+    pub records: u64,
+    pub head: Hash,
+    /// Every version, in the order that a bundle has them.
+    pub attributes: Vec<Attribute>,
+    /// By name.
+    pub sources: Vec<SourceInfo>,
+}
+
+impl Manifest {
+    /// Two replicas with the same digest and the same erasures give the same bundle.
+    pub fn digest(&self) -> Hash {
+        let (attributes, sources) = (Json::of(&self.attributes), Json::of(&self.sources));
+        Hash::of_parts(&[&self.head.0, attributes.text().as_bytes(), sources.text().as_bytes()])
+    }
+
+    pub fn profile(&self) -> Result<Profile, String> {
+        let mut profile = Profile::default();
+        for current in self.attributes.chunk_by(|a, b| a.key == b.key).filter_map(<[_]>::last) {
+            profile.absorb(current).map_err(|why| format!("attribute `{}`: {why}", current.key))?;
+        }
+        Ok(profile)
+    }
+
+    pub fn source(&self, name: &SafePath) -> Option<&SourceInfo> {
+        self.sources.iter().find(|source| source.name == *name)
+    }
+
+    /// This, the remote's manifest, with the attributes and files that it takes from `ours`.
+    pub fn merged(&self, ours: &Self, joining: &Joining) -> Self {
+        let mut merged = self.clone();
+        // A fork takes with it what describes its conversation.
+        let stays = |version: &&Attribute| !joining.is_fork() || !describes_conversation(&version.key);
+        merged.attributes.extend(ours.attributes.iter().filter(stays).cloned());
+        if !joining.is_fork() {
+            let age = ours.compare_age_of_sources(self);
+            for source in &ours.sources {
+                match merged.sources.iter_mut().find(|theirs| theirs.name == source.name) {
+                    Some(theirs) if age.then_with(|| compare_files(source, theirs)).is_gt() => *theirs = source.clone(),
+                    Some(_) => {}
+                    None => merged.sources.push(source.clone()),
+                }
+            }
+        }
+        merged.normalize();
+        merged
+    }
+
+    /// Gives a key a new value, unless it has that one.
+    pub fn change(&mut self, Change { key, value }: Change, at: Option<Time>) {
+        let current = self.current(&key);
+        if current.is_none_or(|current| current.value != value) {
+            let counter = current.map_or(0, |current| current.counter).saturating_add(1);
+            self.attributes.push(Attribute { key, counter, at, value });
+            self.normalize();
+        }
+    }
+
+    /// Once something has been erased, nothing that could quote it is kept.
+    pub fn drop_sources(&mut self) {
+        self.change(Change::new(key::SOURCES_DROPPED, &true), None);
+    }
+
+    /// Puts it into its one canonical form.
+    pub fn normalize(&mut self) {
+        self.attributes.sort_by_cached_key(|version| (version.key.clone(), version.counter, version.hash()));
+        self.attributes.dedup();
+        self.sources.sort_by(|a, b| a.name.cmp(&b.name));
+        if self.current(key::SOURCES_DROPPED).is_some_and(|flag| flag.value.decode() == Ok(true)) {
+            self.sources.clear();
+            self.attributes.retain(|version| version.key != key::AUTO_TITLE);
+        }
+    }
+
+    fn current(&self, key: &str) -> Option<&Attribute> {
+        self.attributes.iter().rfind(|version| version.key == key)
+    }
+
+    /// A file that is rewritten whole may shrink, so its size alone does not tell its age.
+    fn compare_age_of_sources(&self, other: &Self) -> Ordering {
+        let covered = |side: &Self| side.sources.iter().filter_map(|each| Some(each.covers?.records)).max();
+        let editions = || Edition::latest(&self.attributes).zip(Edition::latest(&other.attributes));
+        covered(self).cmp(&covered(other)).then_with(|| editions().map_or(Ordering::Equal, |(a, b)| a.compare_age(&b)))
+    }
+}
+
+fn describes_conversation(name: &str) -> bool {
+    name.starts_with(checkpoint::KEY_PREFIX) || [key::ACP, key::AUTO_TITLE, key::EDITION].contains(&name)
+}
+
+/// The longer file wins, and any rule will do for the rest, so long as every machine has it.
+fn compare_files(a: &SourceInfo, b: &SourceInfo) -> Ordering {
+    a.size.cmp(&b.size).then_with(|| Json::of(a).text().cmp(Json::of(b).text()))
+}

@@ -1,0 +1,33 @@
+//! How two replicas of a session become one. The remote's log only grows, so it decides the order and who keeps the id.
+
+mod joining;
+mod manifest;
+mod purge;
+mod report;
+
+pub use joining::Joining;
+pub use manifest::Manifest;
+pub use purge::{Fate, Outline, Purge};
+pub use report::{RemoteSession, SessionProblem, SyncReport, SyncStatus, Synced};
+
+use super::hash::Hash;
+use super::id::SessionId;
+
+/// Enough of one side's session to tell whether the other side's is the same.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Standing {
+    /// How often a session with this id has been purged. A replica with a lower count is from before that.
+    pub purges: u32,
+    /// Its [`Manifest::digest`], if the session is there.
+    pub digest: Option<Hash>,
+    pub parent: Option<SessionId>,
+    pub project: Option<String>,
+    pub records: u64,
+}
+
+/// A commit of the remote. Versions come again after a restore from a backup, and nonces do not.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Commit {
+    pub version: i64,
+    pub nonce: i64,
+}

@@ -1,0 +1,138 @@
+//! Questions about many sessions: which have changed, how they stand, and what they are called.
+
+use serde::{Deserialize, Serialize};
+use tokio_postgres::Row;
+use tokio_postgres::types::Type;
+
+use super::Remote;
+use super::columns::{self, Columns, damaged};
+use super::link::Params;
+use crate::model::erasure::Tombstones;
+use crate::model::error::Result;
+use crate::model::id::SessionId;
+use crate::model::session::Shelf;
+use crate::model::sync::{Commit, Outline, Purge, RemoteSession, Standing};
+use crate::model::time::Time;
+
+/// The session after which a list goes on.
+#[derive(Serialize, Deserialize)]
+pub struct ListPlace(i64, SessionId);
+
+impl From<&RemoteSession> for ListPlace {
+    fn from(session: &RemoteSession) -> Self {
+        Self(session.updated_at.millis(), session.session_id.clone())
+    }
+}
+
+impl Remote {
+    pub fn latest_commit(&self) -> Result<Option<Commit>> {
+        let sql = "SELECT version, nonce FROM threadkeep.commits ORDER BY version DESC LIMIT 1";
+        Ok(self.rows(sql, &[], |row| Ok(Commit { version: row.value("version")?, nonce: row.value("nonce")? }))?.pop())
+    }
+
+    /// Whether this is the database that had `commit`, and has not been taken back to before it.
+    pub fn has(&self, commit: Commit) -> Result<bool> {
+        let sql = "SELECT 1 FROM threadkeep.commits WHERE version = $1 AND nonce = $2";
+        Ok(!self.rows(sql, &[(&commit.version, Type::INT8), (&commit.nonce, Type::INT8)], |_| Ok(()))?.is_empty())
+    }
+
+    /// The sessions that changed after `commit`. A subagent may have a folder of its own, so it passes for any project.
+    pub fn changed_since(&self, commit: Option<Commit>, project: Option<&str>) -> Result<Vec<SessionId>> {
+        self.rows(
+            "SELECT id FROM threadkeep.sessions
+             WHERE version > $1 AND ($2 IS NULL OR project = $2 OR parent IS NOT NULL)",
+            &[(&commit.map_or(0, |commit| commit.version), Type::INT8), (&columns::without_nul(project), Type::TEXT)],
+            |row| row.id("id"),
+        )
+    }
+
+    /// How `ids` stand, and all that is above and below them.
+    pub fn families(&self, ids: &[SessionId]) -> Result<Vec<(SessionId, Standing)>> {
+        // OFFSET 0 keeps each step an index lookup, where the planner's guess at a recursion's size would scan.
+        let sql = "WITH RECURSIVE above (id) AS (
+                       SELECT unnest($1) COLLATE \"C\"
+                       UNION SELECT s.parent FROM above a,
+                       LATERAL (SELECT parent FROM threadkeep.sessions WHERE id = a.id OFFSET 0) s
+                   ), family (id) AS (
+                       SELECT id FROM above
+                       UNION SELECT s.id FROM family f,
+                       LATERAL (SELECT id FROM threadkeep.sessions WHERE parent = f.id OFFSET 0) s
+                   )
+                   SELECT id, purges, digest, parent, project, records FROM threadkeep.sessions
+                   WHERE id = ANY (ARRAY (SELECT id FROM family))";
+        self.rows(sql, &[(&columns::texts(ids), Type::TEXT_ARRAY)], |row| {
+            let standing = Standing {
+                purges: row.value::<i32>("purges")?.try_into().map_err(damaged)?,
+                digest: row.optional_hash("digest")?,
+                parent: row.value::<Option<String>>("parent")?.and_then(|parent| parent.try_into().ok()),
+                project: row.value("project")?,
+                records: row.count("records")?,
+            };
+            Ok((row.id("id")?, standing))
+        })
+    }
+
+    /// The last purge of each of `ids` that has had one.
+    pub fn purges(&self, ids: &[SessionId]) -> Result<Vec<(SessionId, Purge)>> {
+        let sql = "SELECT id, purges, outline FROM threadkeep.sessions WHERE id = ANY ($1) AND purges > 0";
+        self.rows(sql, &[(&columns::texts(ids), Type::TEXT_ARRAY)], |row| {
+            Ok((
+                row.id("id")?,
+                Purge { count: row.value::<i32>("purges")? as u32, outline: Outline(row.value("outline")?) },
+            ))
+        })
+    }
+
+    pub fn tombstones(&self) -> Result<Tombstones> {
+        let sql = "SELECT entry, body_hash FROM threadkeep.erasures";
+        self.rows(sql, &[], |row| Ok((row.id("entry")?, row.hash("body_hash")?))).map(Tombstones::from_iter)
+    }
+
+    /// Up to `limit` ids that start with `prefix`, in order.
+    pub fn ids_starting_with(&self, prefix: &str, limit: usize) -> Result<Vec<SessionId>> {
+        let sql = "SELECT id FROM threadkeep.sessions WHERE id >= $1 ORDER BY id LIMIT $2";
+        let params: Params<'_> = &[(&prefix, Type::TEXT), (&(limit as i64), Type::INT8)];
+        let mut ids: Vec<SessionId> = self.rows(sql, params, |row| row.id("id"))?;
+        ids.retain(|id| id.as_str().starts_with(prefix));
+        Ok(ids)
+    }
+
+    /// Top-level sessions, last updated first.
+    pub fn list(
+        &self,
+        project: Option<&str>,
+        shelves: &[Shelf],
+        after: Option<&ListPlace>,
+        limit: usize,
+    ) -> Result<Vec<RemoteSession>> {
+        let sql = "SELECT id, head, cwd, coalesce(title, first_prompt) AS title, agent, prompt_count, updated_at,
+                          (SELECT role FROM threadkeep.commits c WHERE c.version = s.version) AS role
+                   FROM threadkeep.sessions s
+                   WHERE parent IS NULL AND head IS NOT NULL AND shelf = ANY ($1) AND ($2 IS NULL OR project = $2)
+                   AND ($3 IS NULL OR (updated_at, id) < ($3, $4)) ORDER BY updated_at DESC, id DESC LIMIT $5";
+        let params: Params<'_> = &[
+            (&Vec::from_iter(shelves.iter().map(|&shelf| shelf as i32)), Type::INT4_ARRAY),
+            (&columns::without_nul(project), Type::TEXT),
+            (&after.map(|after| after.0), Type::INT8),
+            (&after.map(|after| after.1.as_str()), Type::TEXT),
+            (&(limit as i64), Type::INT8),
+        ];
+        self.rows(sql, params, |row| {
+            Ok(RemoteSession {
+                session_id: row.id("id")?,
+                head: row.hash("head")?,
+                cwd: row.value("cwd")?,
+                display_title: row.value("title")?,
+                agent: row.value("agent")?,
+                prompt_count: row.count("prompt_count")?,
+                updated_at: Time::from_millis(row.value("updated_at")?).unwrap_or_default(),
+                pushed_by: row.value::<Option<_>>("role")?.unwrap_or_default(),
+            })
+        })
+    }
+
+    /// A database without the schema is an empty one.
+    fn rows<T>(&self, sql: &str, params: Params<'_>, decode: impl FnMut(&Row) -> Result<T>) -> Result<Vec<T>> {
+        if self.has_schema.get() { self.link.rows(sql, params, decode) } else { Ok(Vec::new()) }
+    }
+}

@@ -1,0 +1,109 @@
+//! Conversions between PostgreSQL's values and ours. Whoever can push can write anything there, so nothing is trusted.
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::fmt::Display;
+
+use serde::de::DeserializeOwned;
+use tokio_postgres::Row;
+use tokio_postgres::types::FromSql;
+use zstd::bulk::{Compressor, Decompressor};
+
+use crate::model::error::{Error, Result};
+use crate::model::hash::Hash;
+use crate::model::id::SessionId;
+use crate::model::json::{self, Json};
+use crate::model::limits;
+use crate::model::record::Record;
+
+const ZSTD_LEVEL: i32 = 1;
+const COMPRESSED_FROM_BYTES: usize = 512;
+
+thread_local! {
+    static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::new(Compressor::new(ZSTD_LEVEL).unwrap_or_default());
+    static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
+}
+
+pub fn damaged(cause: impl Display) -> Error {
+    Error::sync(format!("the remote's copy is damaged or altered ({cause})"))
+}
+
+pub trait Columns {
+    fn value<'a, T: FromSql<'a>>(&'a self, column: &str) -> Result<T>;
+
+    fn count(&self, column: &str) -> Result<u64> {
+        self.value::<i64>(column)?.try_into().map_err(damaged)
+    }
+
+    fn id<T: TryFrom<String, Error = String>>(&self, column: &str) -> Result<T> {
+        self.value::<String>(column)?.try_into().map_err(damaged)
+    }
+
+    fn hash(&self, column: &str) -> Result<Hash> {
+        self.optional_hash(column)?.ok_or_else(|| damaged("a hash is missing"))
+    }
+
+    fn optional_hash(&self, column: &str) -> Result<Option<Hash>> {
+        self.value::<Option<&[u8]>>(column)?.map(|bytes| bytes.try_into().map(Hash).map_err(damaged)).transpose()
+    }
+
+    fn json<T: DeserializeOwned>(&self, column: &str) -> Result<T> {
+        checked_json(self.value(column)?)
+    }
+
+    fn jsons<T: DeserializeOwned>(&self, column: &str) -> Result<Vec<T>> {
+        self.value::<Vec<&str>>(column)?.into_iter().map(checked_json).collect()
+    }
+
+    /// What [`pack`] made the columns `size` and `data` of.
+    fn unpacked(&self) -> Result<Vec<u8>> {
+        let (size, data) = (self.value::<i32>("size")? as usize, self.value::<&[u8]>("data")?);
+        if size > limits::MESSAGE_BYTES || data.len() > size {
+            return Err(damaged("a value is too large"));
+        }
+        match data.len() < size {
+            true => DECOMPRESSOR.with_borrow_mut(|decompressor| decompressor.decompress(data, size)).map_err(damaged),
+            false => Ok(data.to_vec()),
+        }
+    }
+
+    /// From a row of `records`.
+    fn record(&self) -> Result<Record> {
+        let (header, body) = (self.json("header")?, self.unpacked()?);
+        let body: Json = checked_json(str::from_utf8(&body).map_err(damaged)?)?;
+        let record = match self.value("is_erased")? {
+            true => Record::decode_erased(header, body, self.hash("body_hash")?),
+            false => Record::decode(header, body),
+        };
+        record.map_err(damaged)
+    }
+}
+
+impl Columns for Row {
+    fn value<'a, T: FromSql<'a>>(&'a self, column: &str) -> Result<T> {
+        self.try_get(column).map_err(damaged)
+    }
+}
+
+fn checked_json<T: DeserializeOwned>(text: &str) -> Result<T> {
+    if json::nests_too_deep(text.as_bytes()) || json::has_more_values_than(text.as_bytes(), limits::MESSAGE_VALUES) {
+        return Err(damaged("a value is too large"));
+    }
+    serde_json::from_str(text).map_err(|error| damaged(json::without_position(&error)))
+}
+
+/// The columns `size` and `data`.
+pub fn pack(bytes: &[u8]) -> (i32, Cow<'_, [u8]>) {
+    let compress = || COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(bytes)).ok();
+    let smaller = (bytes.len() >= COMPRESSED_FROM_BYTES).then(compress).flatten().filter(|z| z.len() < bytes.len());
+    (bytes.len() as i32, smaller.map_or(bytes.into(), Cow::Owned))
+}
+
+pub fn texts(ids: &[SessionId]) -> Vec<&str> {
+    ids.iter().map(SessionId::as_str).collect()
+}
+
+/// For a derived column, since PostgreSQL's text cannot hold U+0000.
+pub fn without_nul(text: Option<&str>) -> Option<String> {
+    text.map(|text| text.replace('\0', "\u{FFFD}"))
+}

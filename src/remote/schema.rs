@@ -1,0 +1,61 @@
+//! Making the schema, refusing one that is newer, and the locks that all clients agree on.
+
+use super::columns::Columns;
+use super::link::Link;
+use crate::model::error::Result;
+
+/// The schema's version is the number of these that have run. They are only ever added to.
+const MIGRATIONS: &[&str] = &[include_str!("migrations/001_initial.sql")];
+
+/// Advisory locks, which end with their transaction. Their first key is "TKEP".
+pub mod lock {
+    /// Every update holds this, so that none overlaps with an erasure or an upgrade.
+    pub const BESIDE_OTHERS: &str = "SELECT pg_advisory_xact_lock_shared(1414219088, 1)";
+    pub const ALONE: &str = "SELECT pg_advisory_xact_lock(1414219088, 1)";
+    /// Held from taking a version until the commit.
+    pub const COMMIT: &str = "SELECT pg_advisory_xact_lock(1414219088, 2)";
+}
+
+/// Each statement must see what was committed while it waited for a lock, and a client that has
+/// vanished must not keep its locks.
+pub const BEGIN_WRITING: &str =
+    "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '2min'";
+
+pub fn is_current(link: &Link) -> Result<bool> {
+    Ok(version(link)? == MIGRATIONS.len())
+}
+
+pub fn migrate(link: &Link) -> Result<()> {
+    link.transaction(&format!("{BEGIN_WRITING}; {}", lock::ALONE), || {
+        // Another client may have done it while we waited for the lock.
+        let version = version(link)?;
+        if version == 0 {
+            // An administrator may have made the schema for a role that could not, even with IF NOT EXISTS.
+            if link.row("SELECT 1 FROM pg_namespace WHERE nspname = 'threadkeep'", &[], |_| Ok(()))?.is_none() {
+                link.run("CREATE SCHEMA threadkeep")?;
+            }
+            link.run("CREATE TABLE threadkeep.version AS SELECT 0::bigint AS version")?;
+        }
+        MIGRATIONS[version..].iter().try_for_each(|migration| link.run(migration))?;
+        link.run(&format!("UPDATE threadkeep.version SET version = {}; COMMIT", MIGRATIONS.len()))
+    })
+}
+
+/// Fails if `version` is newer than this program's.
+pub fn check(link: &Link, version: u64) -> Result<usize> {
+    usize::try_from(version).ok().filter(|&version| version <= MIGRATIONS.len()).ok_or_else(|| {
+        let own = MIGRATIONS.len();
+        link.failure(format_args!("its schema has version {version}, and this Threadkeep knows {own}; upgrade it"))
+    })
+}
+
+/// It is 0 where there is no schema.
+fn version(link: &Link) -> Result<usize> {
+    let exists = "SELECT 1 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+                  WHERE n.nspname = 'threadkeep' AND c.relname = 'version'";
+    if link.row(exists, &[], |_| Ok(()))?.is_none() {
+        return Ok(0);
+    }
+    let version = link.row("SELECT version FROM threadkeep.version", &[], |row| row.count("version"))?;
+    check(link, version.unwrap_or(0))
+}

@@ -1,0 +1,96 @@
+//! Adding records and the bytes of files, with `COPY`.
+
+use std::io::Read;
+
+use tokio_postgres::types::Type;
+
+use super::columns::pack;
+use super::link::{Copy, Params};
+use super::{Replica, Update};
+use crate::model::error::{Error, Result};
+use crate::model::hash::Hash;
+use crate::model::id::EntryId;
+use crate::model::json::Json;
+use crate::model::record::{self, Record};
+use crate::model::source::{SafePath, SourceInfo};
+use crate::model::sync::Manifest;
+
+const CHUNK_BYTES: u64 = 256 << 10;
+
+impl Update<'_> {
+    /// Starts the empty log of `to` with the first `count` records of `from`, which thus need not travel.
+    pub fn copy_records(&self, from: &Replica, to: &Replica, (count, head): (u64, Hash)) -> Result<()> {
+        // `from` is not locked, so the copy is checked.
+        let sql = "WITH copies AS (INSERT INTO threadkeep.records
+                       SELECT $2, seq, hash, body_hash, header, entry, is_erased, size, data FROM threadkeep.records
+                       WHERE session = $1 AND seq <= $3 RETURNING seq, hash)
+                   SELECT 1 FROM copies WHERE seq = $3 AND hash = $4";
+        let params: Params<'_> = &[
+            (&from.key, Type::INT8),
+            (&to.key, Type::INT8),
+            (&(count as i64), Type::INT8),
+            (&&head.0[..], Type::BYTEA),
+        ];
+        let copied = self.link.row(sql, params, |_| Ok(()))?;
+        copied.ok_or_else(|| Error::conflict(format!("session {} was purged meanwhile; try again", from.id)))
+    }
+
+    pub fn add_records(&self, write: impl FnOnce(&mut Records<'_, '_>) -> Result<()>) -> Result<()> {
+        use Type as T;
+        let types = [T::INT8, T::INT8, T::BYTEA, T::BYTEA, T::TEXT, T::TEXT, T::BOOL, T::INT4, T::BYTEA];
+        self.link
+            .copy_in("COPY threadkeep.records FROM STDIN (FORMAT binary)", &types, |copy| write(&mut Records(copy)))
+    }
+
+    pub fn add_files(&self, write: impl FnOnce(&mut Files<'_, '_>) -> Result<()>) -> Result<()> {
+        let types = [Type::INT8, Type::TEXT, Type::INT8, Type::BYTEA, Type::INT4, Type::BYTEA];
+        self.link.copy_in("COPY threadkeep.chunks FROM STDIN (FORMAT binary)", &types, |copy| write(&mut Files(copy)))
+    }
+
+    pub fn remove_file(&self, replica: &Replica, name: &SafePath) -> Result<()> {
+        let sql = "WITH c AS (DELETE FROM threadkeep.chunks WHERE session = $1 AND name = $2)
+                   DELETE FROM threadkeep.sources WHERE session = $1 AND name = $2";
+        self.link.execute(sql, &[(&replica.key, Type::INT8), (&name.as_str(), Type::TEXT)]).map(drop)
+    }
+}
+
+pub struct Records<'a, 'b>(&'b mut Copy<'a>);
+
+impl Records<'_, '_> {
+    /// Adds `record` after the head of `manifest`, and moves that on.
+    pub fn add(&mut self, replica: &Replica, manifest: &mut Manifest, record: &Record) -> Result<()> {
+        let (header, body_hash) = (Json::of(record.header()), record.body_hash());
+        manifest.records += 1;
+        manifest.head = record::chain(manifest.head, record::digest(header.text(), body_hash));
+        let (size, data) = pack(record.body().text().as_bytes());
+        self.0.row(&[
+            &replica.key,
+            &(manifest.records as i64),
+            &&manifest.head.0[..],
+            &&body_hash.0[..],
+            &header.text(),
+            &record.entry_id().map(EntryId::as_str),
+            &record.is_erased(),
+            &size,
+            &&*data,
+        ])
+    }
+}
+
+pub struct Files<'a, 'b>(&'b mut Copy<'a>);
+
+impl Files<'_, '_> {
+    /// Adds all of `file` but its first `start` bytes, which the remote has. Its `bytes` are read from the first.
+    pub fn add(&mut self, replica: &Replica, file: &SourceInfo, start: u64, mut bytes: impl Read) -> Result<()> {
+        let (mut hasher, mut chunk) = (blake3::Hasher::new(), Vec::new());
+        hasher.update_reader(bytes.by_ref().take(start)).map_err(Error::of_reading)?;
+        while bytes.by_ref().take(CHUNK_BYTES).read_to_end(&mut chunk).map_err(Error::of_reading)? > 0 {
+            let (hash, (size, data)) = (hasher.update(&chunk).finalize(), pack(&chunk));
+            let upto = hasher.count() as i64;
+            self.0.row(&[&replica.key, &file.name.as_str(), &upto, &&hash.as_bytes()[..], &size, &&*data])?;
+            chunk.clear();
+        }
+        let is_whole = Hash::from(hasher.finalize()) == file.hash;
+        is_whole.then_some(()).ok_or_else(|| Error::conflict(format!("the kept file {} changed meanwhile", file.name)))
+    }
+}

@@ -1,0 +1,86 @@
+//! Syncing the projects that the user has opted in, for as long as a sidecar runs.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use super::pass::{Scope, Syncing};
+use crate::model::error::{ErrorKind, Result};
+use crate::model::project;
+use crate::model::time::Time;
+use crate::remote::{Address, RemoteUrl};
+use crate::service::Service;
+use crate::service::locations::BackgroundSync;
+use crate::service::task::{Task, Worker};
+use crate::store::Store;
+
+/// How often it looks for local changes, and so the most often that it syncs.
+const POLL: Duration = Duration::from_secs(1);
+/// For this long after its last use, somebody is taken to be at work in a session.
+const IN_USE: Duration = Duration::from_secs(10 * 60);
+
+impl Service {
+    /// Does nothing unless the settings name projects. A failure is logged, and never reaches a caller.
+    pub fn sync_in_background(&self) {
+        let (settings, database) = (self.settings.sync.clone(), self.database.clone());
+        for folder in settings.projects.iter().filter(|folder| !project::is_absolute(folder)) {
+            tracing::warn!(folder, "a project to sync must be given by its absolute path");
+        }
+        match self.settings.remote.clone() {
+            _ if settings.projects.is_empty() => {}
+            None => tracing::warn!("config.toml names projects to sync, and no `remote`"),
+            Some(url) => {
+                self.syncer.get_or_init(|| Worker::spawn(move |task| keep_in_sync(&database, &url, &settings, task)));
+            }
+        }
+    }
+}
+
+fn keep_in_sync(database: &Path, url: &RemoteUrl, settings: &BackgroundSync, task: &Task) {
+    let interval = Duration::from_secs(settings.interval_seconds.get().into());
+    let mut last_complaint = None;
+    while task.check().is_ok() {
+        let outcome = Store::open(database).and_then(|store| {
+            // One sidecar does it for all that share the database, and another takes over when that one ends.
+            let _lock = loop {
+                match store.try_sync_lock()? {
+                    Some(lock) => break lock,
+                    None => pause(POLL, task)?,
+                }
+            };
+            loop {
+                let (started, seen) = (Instant::now(), store.read(|reader| reader.latest_change())?);
+                sync_projects(&store, url, &settings.projects, task)?;
+                last_complaint = None;
+                pause(POLL, task)?;
+                while started.elapsed() < interval && store.read(|reader| reader.latest_change())? == seen {
+                    pause(POLL, task)?;
+                }
+            }
+        });
+        let Err::<std::convert::Infallible, _>(error) = outcome;
+        if error.kind != ErrorKind::Cancelled
+            && last_complaint.replace(error.message.clone()) != Some(error.message.clone())
+        {
+            tracing::warn!(%error, "the background sync failed, and will be tried again");
+        }
+        pause(interval, task).ok();
+    }
+}
+
+fn sync_projects(store: &Store, url: &RemoteUrl, projects: &[String], task: &Task) -> Result<()> {
+    let address = Address::parse(url)?;
+    let remote = super::connect(&address, task)?;
+    let sync = |folder: &String| {
+        let mut syncing = Syncing::new(store, (&remote, &address), Scope::Project(Some(project::key(folder))));
+        syncing.spares_used_since = jiff::Timestamp::now().checked_sub(IN_USE).ok().map(Time::from);
+        syncing.both_ways(task).map(|()| syncing.report)
+    };
+    let reports = projects.iter().map(sync).collect::<Result<Vec<_>>>()?;
+    reports.into_iter().try_for_each(|report| super::conclude(report, Ok(())).map(drop))
+}
+
+fn pause(time: Duration, task: &Task) -> Result<()> {
+    task.check()?;
+    std::thread::park_timeout(time);
+    task.check()
+}

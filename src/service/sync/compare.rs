@@ -1,0 +1,118 @@
+//! Comparing two replicas without moving their bodies.
+
+use std::collections::HashMap;
+
+use super::pass::Syncing;
+use crate::model::error::{Error, Result};
+use crate::model::hash::Hash;
+use crate::model::id::SessionId;
+use crate::model::sync::{Joining, Manifest};
+use crate::remote::{Replica, Snapshot};
+use crate::service::landing::kept_changing;
+use crate::store::{Log, StoredSession};
+
+/// How many records two logs start with in common, and the head after those.
+pub type Start = (u64, Hash);
+
+/// One session on both sides. A side that lacks it has an empty manifest.
+pub struct Comparison {
+    pub session: Option<StoredSession>,
+    pub ours: Manifest,
+    pub replica: Replica,
+    pub theirs: Manifest,
+    pub start: Start,
+    pub joining: Joining,
+    /// The attributes and files that the session is to have, with the remote's log.
+    pub merged: Manifest,
+}
+
+impl Syncing<'_> {
+    /// Each of `ids` must have a row on the remote.
+    pub fn compare(&self, remote: &Snapshot<'_>, ids: &[SessionId]) -> Result<Vec<Comparison>> {
+        let here = self.store.read(|reader| {
+            let load = |id| {
+                let session = reader.find(id)?;
+                let manifest = session.as_ref().map(|session| reader.manifest(session)).transpose()?;
+                Ok((session, manifest.unwrap_or_default(), reader.purge_count(id)?))
+            };
+            ids.iter().map(load).collect::<Result<Vec<_>>>()
+        })?;
+        let mut replicas = remote.replicas(ids, here.iter().flat_map(|(_, ours, _)| &ours.attributes))?;
+
+        let mut all = Vec::new();
+        for (id, (session, ours, purges)) in ids.iter().zip(here) {
+            let replica =
+                replicas.remove(id).filter(|replica| replica.purges == purges).ok_or_else(|| kept_changing(id))?;
+            let theirs = replica.manifest.clone().unwrap_or_default();
+            theirs.profile().map_err(Error::sync)?;
+            let (start, joining, merged) = (Start::default(), Joining::Follow(Vec::new()), Manifest::default());
+            all.push(Comparison { session, ours, replica, theirs, start, joining, merged });
+        }
+        let on_both =
+            all.iter().filter_map(|each| Some((&each.replica.id, &each.session.as_ref()?.log, &each.replica)));
+        let starts = self.common_starts(remote, on_both.collect())?;
+        for each in &mut all {
+            each.start = starts.get(&each.replica.id).copied().unwrap_or_default();
+            each.joining = self.joining(remote, each)?;
+            each.merged = each.theirs.merged(&each.ours, &each.joining);
+        }
+        Ok(all)
+    }
+
+    /// Bisects all pairs of logs together. The first probe settles those where one log starts with the other.
+    pub fn common_starts(
+        &self,
+        remote: &Snapshot<'_>,
+        logs: Vec<(&SessionId, &Log, &Replica)>,
+    ) -> Result<HashMap<SessionId, Start>> {
+        struct Search<'a> {
+            id: &'a SessionId,
+            log: &'a Log,
+            replica: &'a Replica,
+            at_least: Start,
+            at_most: u64,
+            probe: u64,
+        }
+
+        let begin = |(id, log, replica): (_, _, _)| {
+            let (log, replica): (&Log, &Replica) = (log, replica);
+            let at_most = log.state.records.min(replica.manifest.as_ref().map_or(0, |theirs| theirs.records));
+            Search { id, log, replica, at_least: Start::default(), at_most, probe: at_most }
+        };
+        let (mut open, mut found) = (Vec::from_iter(logs.into_iter().map(begin)), HashMap::new());
+        loop {
+            let settled = open.extract_if(.., |search| search.at_least.0 == search.at_most);
+            found.extend(settled.map(|search| (search.id.clone(), search.at_least)));
+            if open.is_empty() {
+                return Ok(found);
+            }
+            let heads = remote.heads_at(&Vec::from_iter(open.iter().map(|search| (search.replica, search.probe))))?;
+            self.store.read(|reader| {
+                for (search, head) in open.iter_mut().zip(heads) {
+                    match reader.head_at(search.log, search.probe)? == head {
+                        true => search.at_least = (search.probe, head),
+                        false => search.at_most = search.probe - 1,
+                    }
+                    search.probe = (search.at_least.0 + search.at_most).div_ceil(2);
+                }
+                Ok(())
+            })?;
+        }
+    }
+
+    fn joining(&self, remote: &Snapshot<'_>, each: &Comparison) -> Result<Joining> {
+        let shared = each.start.0;
+        let Some(session) = each.session.as_ref().filter(|_| shared < each.ours.records.min(each.theirs.records))
+        else {
+            return Ok(Joining::of_prefix(shared, each.ours.records));
+        };
+        let ours = self.store.read(|reader| reader.fingerprints(&session.log))?;
+        let ours = ours.get(shared as usize..each.ours.records as usize).ok_or_else(|| kept_changing(&session.id))?;
+        Ok(Joining::of_tails(shared, ours, &remote.fingerprints(&each.replica, shared)?))
+    }
+}
+
+/// The session that `manifest`'s was forked from, whose log likely starts as its own does.
+pub fn origin_of(manifest: &Manifest) -> Option<SessionId> {
+    Some(manifest.profile().ok()?.forked_from?.session_id)
+}

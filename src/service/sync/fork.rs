@@ -1,0 +1,60 @@
+//! Keeping this machine's continuation of a diverged session as a fork.
+//!
+//! The fork is made by an import, under the id that an import would give it. So doing it again is harmless, and all
+//! machines that have this continuation make the same fork.
+
+use std::sync::Arc;
+
+use super::compare::Comparison;
+use super::pass::Syncing;
+use crate::formats::Format;
+use crate::formats::incoming::{Attributes, Incoming, Sink, Tree};
+use crate::model::attribute::{Change, ForkOrigin, key};
+use crate::model::error::Result;
+use crate::model::id::SessionId;
+use crate::model::record::Record;
+use crate::model::sync::Joining;
+use crate::service::import::{database, tree};
+use crate::service::landing::kept_changing;
+use crate::service::task::Meter;
+
+impl Syncing<'_> {
+    /// Returns the fork's id, if the session has diverged. The session itself stays as it is.
+    pub fn fork(&mut self, each: &Comparison, meter: &Meter<'_>) -> Result<Option<SessionId>> {
+        let (Some(session), &Joining::Fork { inherited, first_difference }) = (&each.session, &each.joining) else {
+            return Ok(None);
+        };
+        let mut manifest = each.ours.clone();
+        let entry_id = self.store.read(|reader| reader.last_entry_by(&session.log, inherited))?;
+        manifest.change(Change::new(key::FORKED_FROM, &ForkOrigin { session_id: session.id.clone(), entry_id }), None);
+
+        let original = database::own_session(self.store.path(), session.clone())?;
+        let read_original = Arc::clone(&original.read);
+        let read = Arc::new(move |sink: Sink<'_>| {
+            let mut count = 0;
+            let mut reading = read_original(&mut |record| {
+                if count == inherited {
+                    sink(Record::inherit())?;
+                }
+                count += 1;
+                sink(record)
+            })?;
+            reading.attributes = Attributes::Exact(manifest.attributes.clone());
+            Ok(reading)
+        });
+        let root = Incoming { id: session.id.diverged_at(&first_difference), read, ..original };
+        let fork =
+            match tree::import(self.store, &Tree { format: Format::Bundle, root, subagents: Vec::new() }, false, meter)
+            {
+                Ok((imported, _)) => imported.session_id,
+                // Another sync of this store has got there first.
+                Err(_) if !self.store.read(|reader| reader.session(&session.id))?.log.is_still(&session.log) => {
+                    return Err(kept_changing(&session.id));
+                }
+                Err(error) => return Err(error),
+            };
+        self.store.write(|writer| writer.add_consents(&fork, &writer.consents(&session.id)?))?;
+        self.forks.push(fork.clone());
+        Ok(Some(fork))
+    }
+}

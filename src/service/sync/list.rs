@@ -1,0 +1,57 @@
+//! `remote/list`.
+
+use std::num::NonZeroU32;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::model::error::Result;
+use crate::model::json::Json;
+use crate::model::project;
+use crate::model::session::Shelf;
+use crate::model::sync::RemoteSession;
+use crate::remote::{ListPlace, RemoteUrl};
+use crate::service::Service;
+use crate::service::paging::{self, Room};
+use crate::service::task::Task;
+
+const CURSOR: &str = "remote";
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct RemoteListParams {
+    /// By default, `remote` in `config.toml`.
+    pub remote: Option<RemoteUrl>,
+    /// The project's folder, as its sessions have it.
+    pub cwd: Option<String>,
+    /// The default is `["active"]`.
+    pub shelves: Option<Vec<Shelf>>,
+    /// The default is 100.
+    pub limit: Option<NonZeroU32>,
+    pub cursor: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RemoteListResult {
+    /// Without subagents.
+    pub sessions: Vec<RemoteSession>,
+    pub next_cursor: Option<String>,
+}
+
+impl Service {
+    pub fn list_remote(&self, params: RemoteListParams, task: &Task) -> Result<RemoteListResult> {
+        let after: Option<ListPlace> = params.cursor.map(|cursor| paging::decode(CURSOR, &cursor)).transpose()?;
+        let shelves = params.shelves.as_deref().filter(|shelves| !shelves.is_empty()).unwrap_or(&[Shelf::Active]);
+        let (project, limit) = (params.cwd.as_deref().map(project::key), paging::count(params.limit, 100));
+        let remote = super::connect(&self.address(params.remote.as_ref())?, task)?;
+
+        // One more tells whether there is another page.
+        let mut sessions = remote.list(project.as_deref(), shelves, after.as_ref(), limit + 1)?;
+        let mut room = Room::new(NonZeroU32::new(limit as u32));
+        let left_out = sessions.iter().position(|session| !room.take(Json::of(session).text().len()));
+        sessions.truncate(left_out.unwrap_or(limit));
+        let next_cursor = left_out.and(sessions.last()).map(|last| paging::encode(CURSOR, &ListPlace::from(last)));
+        Ok(RemoteListResult { sessions, next_cursor })
+    }
+}

@@ -1,0 +1,208 @@
+//! One pass in one direction: finding what differs, moving it in batches, and noting how far it got.
+
+use std::collections::BTreeSet;
+
+use super::survey::{Family, Pair};
+use crate::model::erasure::Tombstones;
+use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::id::SessionId;
+use crate::model::sync::{SessionProblem, SyncReport};
+use crate::model::time::Time;
+use crate::remote::{Address, Remote};
+use crate::service::erase;
+use crate::service::task::{Meter, Task};
+use crate::store::{Mark, Store};
+
+/// How often to look again when another writer gets in between.
+const ATTEMPTS: usize = 8;
+/// Whole families share a transaction up to this [`Family::weight`].
+const BATCH_WEIGHT: u64 = 8_000;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    Pull,
+    Push,
+}
+
+pub enum Scope {
+    /// The project with this key, or all.
+    Project(Option<String>),
+    Session(SessionId),
+}
+
+pub struct Syncing<'a> {
+    pub store: &'a Store,
+    pub remote: &'a Remote,
+    address: &'a Address,
+    scope: Scope,
+    /// A pull leaves a diverged session as it is if that was used here after this time.
+    pub spares_used_since: Option<Time>,
+    pub has_spared: bool,
+    /// This store's, with all that the remote had when it was last asked.
+    pub tombstones: Tombstones,
+    pub remote_tombstones: usize,
+    /// The forks that were made and are still to be pushed.
+    pub forks: Vec<SessionId>,
+    pub report: SyncReport,
+}
+
+impl<'a> Syncing<'a> {
+    pub fn new(store: &'a Store, (remote, address): (&'a Remote, &'a Address), scope: Scope) -> Self {
+        Self {
+            store,
+            remote,
+            address,
+            scope,
+            spares_used_since: None,
+            has_spared: false,
+            tombstones: Tombstones::default(),
+            remote_tombstones: 0,
+            forks: Vec::new(),
+            report: SyncReport::default(),
+        }
+    }
+
+    pub fn both_ways(&mut self, task: &Task) -> Result<()> {
+        self.pass(Direction::Pull, &task.part(0..50))?;
+        self.pass(Direction::Push, &task.part(50..100))?;
+        // The push may have met changes that came in meanwhile. This also moves the mark past our own.
+        if self.report.pushed.is_empty() { Ok(()) } else { self.pass(Direction::Pull, &task.quietly()) }
+    }
+
+    pub fn pass(&mut self, direction: Direction, task: &Task) -> Result<()> {
+        self.exchange_erasures(direction)?;
+        match &self.scope {
+            Scope::Session(id) => self.move_session(direction, id.clone(), task),
+            Scope::Project(project) => self.move_changes(direction, project.clone().as_deref(), task),
+        }
+    }
+
+    fn move_session(&mut self, direction: Direction, id: SessionId, task: &Task) -> Result<()> {
+        let families = self.survey(std::slice::from_ref(&id))?;
+        if !families.iter().flat_map(|family| &family.members).any(|pair| pair.id == id && pair.is_known()) {
+            return Err(Error::not_found(format!("there is no session {id} here or on the remote; see remote/list")));
+        }
+        self.move_families(direction, families, task)
+    }
+
+    fn move_changes(&mut self, direction: Direction, project: Option<&str>, task: &Task) -> Result<()> {
+        let route = format!("{direction:?} {} {}", self.address, project.unwrap_or_default());
+        let (last, change) = self.store.read(|reader| Ok((reader.mark(&route)?, reader.latest_change()?)))?;
+        let mut commit = self.remote.latest_commit()?;
+        let last = match last {
+            Some(last) if commit == Some(last.commit) || self.remote.has(last.commit)? => Some(last),
+            _ => None,
+        };
+        let ids = match direction {
+            Direction::Pull => self.remote.changed_since(last.map(|last| last.commit), project)?,
+            Direction::Push => self.changed_here(last.map(|last| last.change), project)?,
+        };
+        let mut families = self.survey(&ids)?;
+        families.retain(|family| project.is_none_or(|project| family.is_in(project)));
+        self.move_families(direction, families, task)?;
+
+        if direction == Direction::Push && !ids.is_empty() {
+            commit = self.remote.latest_commit()?;
+        }
+        let is_whole = self.report.problems.is_empty() && !(self.has_spared && direction == Direction::Pull);
+        match commit.map(|commit| Mark { change, commit }) {
+            Some(mark) if is_whole && Some(mark) != last => self.store.write(|writer| writer.set_mark(&route, mark)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Other projects' sessions are left out here, so that the remote does not even learn their ids.
+    fn changed_here(&self, since: Option<i64>, project: Option<&str>) -> Result<Vec<SessionId>> {
+        self.store.read(|reader| {
+            let mut ids = Vec::new();
+            for id in reader.changed_since(since)? {
+                let is_wanted =
+                    project.is_none() || reader.find(&id)?.is_none() || reader.root_of(&id)?.1.as_deref() == project;
+                ids.extend(is_wanted.then_some(id));
+            }
+            Ok(ids)
+        })
+    }
+
+    fn move_families(&mut self, direction: Direction, mut families: Vec<Family>, task: &Task) -> Result<()> {
+        families.retain(|family| family.weight(direction) > 0);
+        let meter = task.meter(families.iter().map(|family| family.weight(direction)).sum());
+        let mut rest = &families[..];
+        while !rest.is_empty() {
+            let (mut count, mut weight) = (0, 0);
+            while count < rest.len() && weight < BATCH_WEIGHT {
+                weight += rest[count].weight(direction);
+                count += 1;
+            }
+            let batch = rest.split_off(..count).unwrap_or_default();
+            meter.share(weight, || self.move_batch(direction, batch, &meter))?;
+        }
+        if direction == Direction::Push && !self.forks.is_empty() {
+            let forks = std::mem::take(&mut self.forks);
+            return self.move_families(direction, self.survey(&forks)?, &task.quietly());
+        }
+        Ok(())
+    }
+
+    /// One family's failure does not stop the others.
+    fn move_batch(&mut self, direction: Direction, batch: &[Family], meter: &Meter<'_>) -> Result<()> {
+        let pairs = batch.iter().flat_map(|family| family.members.iter().cloned()).collect();
+        match (self.move_persistently(direction, pairs, meter), batch) {
+            (Ok(()), _) => Ok(()),
+            (Err(error), _) if matches!(error.kind, ErrorKind::Remote | ErrorKind::Storage | ErrorKind::Cancelled) => {
+                Err(error)
+            }
+            (Err(error), [only]) => {
+                let problem = SessionProblem { session_id: only.root.clone(), message: error.message };
+                self.report.problems.retain(|earlier| earlier.session_id != problem.session_id);
+                self.report.problems.push(problem);
+                Ok(())
+            }
+            (Err(_), _) => batch.chunks(1).try_for_each(|alone| self.move_batch(direction, alone, meter)),
+        }
+    }
+
+    fn move_persistently(&mut self, direction: Direction, mut pairs: Vec<Pair>, meter: &Meter<'_>) -> Result<()> {
+        let mut attempts = 0;
+        loop {
+            attempts += 1;
+            match self.move_once(direction, &pairs, meter) {
+                Err(error) if error.kind == ErrorKind::Conflict && attempts < ATTEMPTS => {}
+                outcome => return outcome,
+            }
+            self.exchange_erasures(direction)?;
+            pairs = self.look_again(&pairs)?;
+        }
+    }
+
+    fn move_once(&mut self, direction: Direction, pairs: &[Pair], meter: &Meter<'_>) -> Result<()> {
+        let after_purges = self.settle_purges(direction, pairs)?.then(|| self.look_again(pairs)).transpose()?;
+        let pairs = after_purges.as_deref().unwrap_or(pairs);
+        let ids: BTreeSet<_> = pairs.iter().filter(|pair| pair.has_news(direction)).map(|pair| &pair.id).collect();
+        let ids: Vec<_> = ids.into_iter().cloned().collect();
+        match direction {
+            _ if ids.is_empty() => Ok(()),
+            Direction::Pull => self.pull(&ids, pairs, meter),
+            Direction::Push => self.push(&ids, meter),
+        }
+    }
+
+    /// A push takes in the remote's erasures too, or it could bring a secret back.
+    fn exchange_erasures(&mut self, direction: Direction) -> Result<()> {
+        loop {
+            let theirs = self.remote.tombstones()?;
+            self.remote_tombstones = theirs.count();
+            let news = theirs.beyond(&self.store.read(|reader| reader.tombstones())?);
+            erase::erase_bodies(self.store, &news)?;
+            self.tombstones = self.store.read(|reader| reader.tombstones())?;
+            let owed = if direction == Direction::Push { self.tombstones.beyond(&theirs) } else { Vec::new() };
+            if owed.is_empty() {
+                self.report.erasures += news.len();
+                return Ok(());
+            }
+            // Each side erases an entry's other revisions with it, so there may be more to learn.
+            self.remote.erase(&owed)?;
+            self.report.erasures += news.len() + owed.len();
+        }
+    }
+}

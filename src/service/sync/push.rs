@@ -1,0 +1,122 @@
+//! Pushing a batch, in one transaction. It adds to the head that it finds under the lock, and changes no session here.
+
+use std::io::Read;
+
+use super::compare::{self, Comparison};
+use super::pass::Syncing;
+use crate::model::error::{Error, Result};
+use crate::model::hash::Hash;
+use crate::model::id::SessionId;
+use crate::model::source::SourceInfo;
+use crate::model::sync::{Joining, SyncStatus, Synced};
+use crate::remote::{Summary, Update};
+use crate::service::erase;
+use crate::service::landing::kept_changing;
+use crate::service::task::Meter;
+use crate::store::Log;
+
+impl Syncing<'_> {
+    pub fn push(&mut self, ids: &[SessionId], meter: &Meter<'_>) -> Result<()> {
+        let all = self.remote.write(ids, self.remote_tombstones, |update| {
+            let mut all = self.compare(update, ids)?;
+            self.start_from_origins(update, &mut all)?;
+            self.send_records(update, &mut all, meter)?;
+            self.send_files(update, &all)?;
+            update.save(&Vec::from_iter(all.iter().filter(|each| has_changed(each)).map(summary))).map(|()| all)
+        })?;
+        for each in all {
+            let fork_id = self.fork(&each, meter)?;
+            let status = match (&fork_id, &each.replica.manifest) {
+                (Some(_), _) => SyncStatus::Forked,
+                (None, None) => SyncStatus::Created,
+                _ if has_changed(&each) => SyncStatus::Extended,
+                _ => continue,
+            };
+            self.report.pushed.push(Synced { session_id: each.replica.id, status, fork_id });
+        }
+        Ok(())
+    }
+
+    /// A new fork starts with records that the remote has already, and those are copied there.
+    fn start_from_origins(&self, update: &Update<'_>, all: &mut [Comparison]) -> Result<()> {
+        let origin_of = |each: &Comparison| each.replica.manifest.is_none().then(|| compare::origin_of(&each.ours))?;
+        let ids: Vec<_> = all.iter().filter_map(origin_of).collect();
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let origins = update.replicas(&ids, all.iter().flat_map(|each| &each.ours.attributes))?;
+        let origin_of = |each: &Comparison| origins.get(&origin_of(each)?);
+        let logs =
+            all.iter().filter_map(|each| Some((&each.replica.id, &each.session.as_ref()?.log, origin_of(each)?)));
+        let starts = self.common_starts(update, logs.collect())?;
+        for each in all {
+            if let Some((origin, &start)) =
+                origin_of(each).zip(starts.get(&each.replica.id).filter(|start| start.0 > 0))
+            {
+                update.copy_records(origin, &each.replica, start)?;
+                (each.merged.records, each.merged.head) = start;
+                each.joining = Joining::of_prefix(start.0, each.ours.records);
+            }
+        }
+        Ok(())
+    }
+
+    fn send_records(&self, update: &Update<'_>, all: &mut [Comparison], meter: &Meter<'_>) -> Result<()> {
+        let mut revived = Vec::new();
+        update.add_records(|records| {
+            for Comparison { session, replica, joining, merged, .. } in all {
+                let log = &session.as_ref().ok_or_else(|| kept_changing(&replica.id))?.log;
+                for seqs in joining.followers() {
+                    self.store.each_record(log, seqs.clone(), |record| {
+                        meter.advance(1)?;
+                        if !record.is_erased() && record.is_among(&self.tombstones) {
+                            revived.extend(record.entry_id().map(|entry| (entry.clone(), record.body_hash())));
+                            return Ok(());
+                        }
+                        records.add(replica, merged, &record)
+                    })?;
+                }
+            }
+            Ok(())
+        })?;
+        // A caller has appended an erased entry again, word for word.
+        erase::erase_bodies(self.store, &revived)?;
+        if revived.is_empty() { Ok(()) } else { Err(Error::conflict("an erased entry came back; try again")) }
+    }
+
+    fn send_files(&self, update: &Update<'_>, all: &[Comparison]) -> Result<()> {
+        let mut wanted = Vec::new();
+        for (each, session) in all.iter().filter_map(|each| Some((each, each.session.as_ref()?))) {
+            for file in each.merged.sources.iter().filter(|file| !each.theirs.sources.contains(file)) {
+                let start = match each.theirs.source(&file.name) {
+                    Some(theirs) if self.starts_with(&session.log, file, theirs)? => theirs.size,
+                    Some(theirs) => update.remove_file(&each.replica, &theirs.name).map(|()| 0)?,
+                    None => 0,
+                };
+                wanted.push((&each.replica, &session.log, file, start));
+            }
+        }
+        if wanted.is_empty() {
+            return Ok(());
+        }
+        update.add_files(|files| {
+            wanted.into_iter().try_for_each(|(replica, log, file, start)| {
+                files.add(replica, file, start, self.store.open_source(log, file)?)
+            })
+        })
+    }
+
+    fn starts_with(&self, log: &Log, file: &SourceInfo, start: &SourceInfo) -> Result<bool> {
+        let (mut hasher, bytes) = (blake3::Hasher::new(), self.store.open_source(log, file)?.take(start.size));
+        Ok(Hash::from(hasher.update_reader(bytes).map_err(Error::of_reading)?.finalize()) == start.hash)
+    }
+}
+
+fn has_changed(each: &Comparison) -> bool {
+    each.replica.manifest.as_ref() != Some(&each.merged)
+}
+
+fn summary(each: &Comparison) -> Summary<'_> {
+    let log = each.session.as_ref().filter(|_| !each.joining.is_fork()).map(|session| &session.log.state);
+    Summary { replica: &each.replica, manifest: each.merged.clone(), log }
+}

@@ -1,0 +1,130 @@
+//! How sessions stand on both sides, in the trees in which they travel.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use super::pass::{Direction, Syncing};
+use crate::model::error::Result;
+use crate::model::id::SessionId;
+use crate::model::sync::Standing;
+
+const IDS_AT_ONCE: usize = 2_000;
+/// Moving a session costs about as much as moving this many records.
+const SESSION_WEIGHT: u64 = 16;
+
+#[derive(Clone)]
+pub struct Pair {
+    pub id: SessionId,
+    pub ours: Standing,
+    pub theirs: Standing,
+}
+
+/// A session with its subagents, from both sides. It is moved at once or not at all.
+pub struct Family {
+    pub root: SessionId,
+    pub members: Vec<Pair>,
+}
+
+impl Pair {
+    pub fn is_known(&self) -> bool {
+        [&self.ours, &self.theirs].iter().any(|side| **side != Standing::default())
+    }
+
+    /// Whether the sending side has a session that is not the other's, and no purge stands between them.
+    pub fn has_news(&self, direction: Direction) -> bool {
+        let (from, to) = self.sides(direction);
+        from.purges == to.purges && from.digest.is_some() && from.digest != to.digest
+    }
+
+    /// Whether one side has had a purge that matters to the other.
+    pub fn has_purge(&self, direction: Direction) -> bool {
+        let matters = match direction {
+            Direction::Pull => self.theirs != Standing::default(),
+            Direction::Push => {
+                self.ours.digest.is_some()
+                    || self.ours.purges > self.theirs.purges && self.theirs != Standing::default()
+            }
+        };
+        matters && self.ours.purges != self.theirs.purges
+    }
+
+    fn sides(&self, direction: Direction) -> (&Standing, &Standing) {
+        match direction {
+            Direction::Pull => (&self.theirs, &self.ours),
+            Direction::Push => (&self.ours, &self.theirs),
+        }
+    }
+
+    fn parent(&self) -> Option<&SessionId> {
+        self.ours.parent.as_ref().or(self.theirs.parent.as_ref())
+    }
+}
+
+impl Family {
+    /// A session that has moved to another project is in both until both sides know.
+    pub fn is_in(&self, project: &str) -> bool {
+        let root = self.members.iter().filter(|pair| pair.id == self.root);
+        root.flat_map(|root| [&root.ours, &root.theirs]).any(|side| side.project.as_deref() == Some(project))
+    }
+
+    /// About how many records there are to move. It is 0 if there is nothing to do.
+    pub fn weight(&self, direction: Direction) -> u64 {
+        let busy = self.members.iter().filter(|pair| pair.has_news(direction) || pair.has_purge(direction));
+        busy.map(|pair| pair.sides(direction))
+            .map(|(from, to)| SESSION_WEIGHT + from.records.saturating_sub(to.records))
+            .sum()
+    }
+}
+
+impl Syncing<'_> {
+    /// The families that `ids` belong to.
+    pub fn survey(&self, ids: &[SessionId]) -> Result<Vec<Family>> {
+        let mut pairs = BTreeMap::<SessionId, Pair>::new();
+        for ids in ids.chunks(IDS_AT_ONCE) {
+            let mut wanted = self.with_relatives(ids.iter().filter(|id| !pairs.contains_key(id)))?;
+            let mut theirs = BTreeMap::from_iter(self.remote.families(&Vec::from_iter(wanted.iter().cloned()))?);
+            wanted.extend(theirs.keys().cloned());
+            self.store.read(|reader| {
+                for id in wanted {
+                    let (ours, theirs) = (reader.standing(&id)?, theirs.remove(&id).unwrap_or_default());
+                    pairs.insert(id.clone(), Pair { id, ours, theirs });
+                }
+                Ok(())
+            })?;
+        }
+        let mut families = BTreeMap::<_, Vec<_>>::new();
+        for pair in pairs.values() {
+            families.entry(root_of(pair, &pairs).clone()).or_default().push(pair.clone());
+        }
+        Ok(families.into_iter().map(|(root, members)| Family { root, members }).collect())
+    }
+
+    /// The same sessions as they stand now.
+    pub fn look_again(&self, pairs: &[Pair]) -> Result<Vec<Pair>> {
+        let families = self.survey(&Vec::from_iter(pairs.iter().map(|pair| pair.id.clone())))?;
+        Ok(families.into_iter().flat_map(|family| family.members).collect())
+    }
+
+    fn with_relatives<'i>(&self, ids: impl Iterator<Item = &'i SessionId>) -> Result<BTreeSet<SessionId>> {
+        self.store.read(|reader| {
+            let mut all = BTreeSet::new();
+            for id in ids {
+                if all.insert(id.clone()) && reader.find(id)?.is_some() {
+                    all.extend(reader.tree(&reader.root_of(id)?.0)?.into_iter().map(|member| member.id));
+                }
+            }
+            Ok(all)
+        })
+    }
+}
+
+/// Sessions from outside can name each other as parents, so the way up may be a ring.
+fn root_of<'a>(mut pair: &'a Pair, all: &'a BTreeMap<SessionId, Pair>) -> &'a SessionId {
+    let mut seen = HashSet::new();
+    while let Some(parent) = pair.parent().and_then(|parent| all.get(parent)) {
+        if !seen.insert(&pair.id) {
+            return seen.into_iter().min().unwrap_or(&pair.id);
+        }
+        pair = parent;
+    }
+    &pair.id
+}

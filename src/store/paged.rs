@@ -1,0 +1,59 @@
+//! Reading a whole log or file in short transactions, for a caller that writes or waits for a network as it goes.
+//!
+//! With a rollback journal, one long read would hold up every writer, the caller included.
+
+use std::io::Read;
+use std::ops::RangeInclusive;
+
+use super::{Log, Reader, Store};
+use crate::model::error::{Error, Result};
+use crate::model::record::Record;
+use crate::model::source::SourceInfo;
+
+const RECORDS_AT_ONCE: u64 = 128;
+
+/// `seqs` in parts that fit in memory.
+pub fn pages(seqs: RangeInclusive<u64>) -> impl Iterator<Item = RangeInclusive<u64>> {
+    let last = *seqs.end();
+    seqs.step_by(RECORDS_AT_ONCE as usize).map(move |first| first..=last.min(first + RECORDS_AT_ONCE - 1))
+}
+
+impl Reader<'_> {
+    /// `log` may be from an earlier transaction, since a log only grows for as long as it is there.
+    pub fn records(&self, log: &Log, seqs: RangeInclusive<u64>) -> Result<Vec<Record>> {
+        let mut records = Vec::new();
+        self.each_record(log, seqs.clone(), |stored| {
+            records.push(stored.record);
+            Ok(())
+        })?;
+        if records.len() == seqs.count() { Ok(records) } else { Err(replaced()) }
+    }
+}
+
+impl Store {
+    pub fn each_record(
+        &self,
+        log: &Log,
+        seqs: RangeInclusive<u64>,
+        mut visit: impl FnMut(Record) -> Result<()>,
+    ) -> Result<()> {
+        pages(seqs)
+            .try_for_each(|page| self.read(|reader| reader.records(log, page))?.into_iter().try_for_each(&mut visit))
+    }
+
+    /// The bytes of a kept file. [`Error::of_reading`] interprets the reader's errors.
+    pub fn open_source<'a>(&'a self, log: &'a Log, file: &'a SourceInfo) -> Result<impl Read + 'a> {
+        let chunks = self.read(|reader| reader.source_chunks(log, &file.name))?;
+        let bytes = chunks.read_with(move |chunk| {
+            self.read(|reader| match reader.chunk(chunk) {
+                Err(_) if !reader.sources(log)?.contains(file) => Err(replaced()),
+                outcome => outcome,
+            })
+        });
+        Ok(bytes.take(file.size))
+    }
+}
+
+pub(super) fn replaced() -> Error {
+    Error::conflict("the session was replaced while it was being read; try again")
+}

@@ -1,0 +1,138 @@
+//! What a sync needs to know and to remember, beyond what an import does.
+
+use std::fs::File;
+
+use rusqlite::params;
+
+use super::{Log, Reader, Store, StoredSession, Writer, open, paged};
+use crate::model::attribute::Attribute;
+use crate::model::error::{Error, Result};
+use crate::model::hash::Hash;
+use crate::model::id::{EntryId, SessionId};
+use crate::model::session::ChangeKind;
+use crate::model::source::SafePath;
+use crate::model::sync::{Commit, Manifest, Outline, Purge, Standing};
+use crate::model::time::Time;
+
+/// As of this change here and this commit there, nothing was left to send on some route.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Mark {
+    pub change: i64,
+    pub commit: Commit,
+}
+
+impl Store {
+    /// The right to sync this database in the background, unless another process has it. It ends with the file.
+    pub fn try_sync_lock(&self) -> Result<Option<File>> {
+        let path = self.path.canonicalize().map_err(Error::storage)?;
+        let lock = open::lock_file(&open::sibling(&path, "-sync")).map_err(Error::storage)?;
+        Ok(lock.try_lock().is_ok().then_some(lock))
+    }
+}
+
+impl Reader<'_> {
+    pub fn manifest(&self, StoredSession { id, log, .. }: &StoredSession) -> Result<Manifest> {
+        let (records, head) = (log.state.records, log.state.head);
+        Ok(Manifest { records, head, attributes: self.attributes(id)?, sources: self.sources(log)? })
+    }
+
+    pub fn standing(&self, id: &SessionId) -> Result<Standing> {
+        let absent = Standing { purges: self.purge_count(id)?, ..Standing::default() };
+        let Some(session) = self.find(id)? else { return Ok(absent) };
+        let (parent, project) = self.place(id)?.unwrap_or_default();
+        let digest = Some(self.manifest(&session)?.digest());
+        Ok(Standing { digest, parent, project, records: session.log.state.records, ..absent })
+    }
+
+    /// The session at the top of the tree that `id` is in, and its project. A session that is not here is its own.
+    pub fn root_of(&self, id: &SessionId) -> Result<(SessionId, Option<String>)> {
+        let sql = "WITH RECURSIVE up (id, above, project) AS (
+                       SELECT id, listed_under, project_key FROM catalog WHERE id = ?
+                       UNION SELECT c.id, c.listed_under, c.project_key FROM up CROSS JOIN catalog c ON c.id = up.above)
+                   SELECT id, project FROM up WHERE above IS NULL";
+        Ok(self.row(sql, [id], |row| Ok(row.try_into()?))?.unwrap_or_else(|| (id.clone(), None)))
+    }
+
+    fn place(&self, id: &SessionId) -> Result<Option<(Option<SessionId>, Option<String>)>> {
+        self.row("SELECT parent_id, project_key FROM catalog WHERE id = ?", [id], |row| Ok(row.try_into()?))
+    }
+
+    /// The sessions that have changed after the change `seq`, or else all. Purged ones are among them.
+    pub fn changed_since(&self, seq: Option<i64>) -> Result<Vec<SessionId>> {
+        match seq {
+            Some(seq) if self.has_changes_since(seq)? => {
+                self.values("SELECT DISTINCT session_id FROM changes WHERE seq > ?", [seq])
+            }
+            _ => self.values("SELECT id FROM catalog UNION SELECT session_id FROM purges", []),
+        }
+    }
+
+    /// The head that `log` had after its record `seq`.
+    pub fn head_at(&self, log: &Log, seq: u64) -> Result<Hash> {
+        self.value("SELECT hash FROM records WHERE log = ? AND seq = ?", params![log.key, seq])?
+            .ok_or_else(paged::replaced)
+    }
+
+    /// The last entry that the first `records` of `log` add.
+    pub fn last_entry_by(&self, log: &Log, records: u64) -> Result<Option<EntryId>> {
+        self.value(
+            "SELECT id FROM entries WHERE log = ? AND seq <= ? ORDER BY seq DESC LIMIT 1",
+            params![log.key, records],
+        )
+    }
+
+    pub fn was_used_since(&self, id: &SessionId, time: &Time) -> Result<bool> {
+        let sql = "SELECT last_used >= ? * 1000 FROM catalog WHERE id = ?";
+        Ok(self.value(sql, params![time.millis(), id])?.unwrap_or(false))
+    }
+
+    pub fn purge_count(&self, id: &SessionId) -> Result<u32> {
+        Ok(self.value("SELECT count FROM purges WHERE session_id = ?", [id])?.unwrap_or(0))
+    }
+
+    pub fn last_purge(&self, id: &SessionId) -> Result<Option<Purge>> {
+        self.row("SELECT count, outline FROM purges WHERE session_id = ?", [id], |row| {
+            Ok(Purge { count: row.get(0)?, outline: Outline(row.get(1)?) })
+        })
+    }
+
+    pub fn mark(&self, route: &str) -> Result<Option<Mark>> {
+        self.row("SELECT change, version, nonce FROM sync_marks WHERE route = ?", [route], |row| {
+            Ok(Mark { change: row.get(0)?, commit: Commit { version: row.get(1)?, nonce: row.get(2)? } })
+        })
+    }
+}
+
+impl Writer<'_> {
+    pub fn set_mark(&self, route: &str, Mark { change, commit }: Mark) -> Result<()> {
+        let values = params![route, change, commit.version, commit.nonce];
+        self.execute("INSERT OR REPLACE INTO sync_marks VALUES (?, ?, ?, ?)", values).map(drop)
+    }
+
+    pub fn record_purge(&self, id: &SessionId, purge: &Purge) -> Result<()> {
+        self.execute("INSERT OR REPLACE INTO purges VALUES (?, ?, ?)", params![id, purge.count, purge.outline.0])
+            .map(drop)
+    }
+
+    /// Makes the next push look at `id`, though nothing has happened to it here.
+    pub fn remind_of(&self, id: &SessionId) -> Result<()> {
+        let is_shown = self.find(id)?.is_some_and(|session| !session.is_trashed);
+        self.note_change(id, if is_shown { ChangeKind::Changed } else { ChangeKind::Deleted })
+    }
+
+    /// Gives a session exactly these versions. The caller then publishes it.
+    pub fn replace_attributes(&self, id: &SessionId, before: &[Attribute], after: &[Attribute]) -> Result<()> {
+        let mut added: Vec<_> = after.iter().filter(|version| !before.contains(version)).collect();
+        if before.len() + added.len() > after.len() {
+            self.execute("DELETE FROM attributes WHERE session_id = ?", [id])?;
+            added = after.iter().collect();
+        }
+        added.into_iter().try_for_each(|version| self.merge_attribute(id, version))
+    }
+
+    pub fn remove_source(&self, log: &Log, name: &SafePath) -> Result<()> {
+        self.execute("DELETE FROM sources WHERE log = ? AND name = ?", params![log.key, name])?;
+        let sql = "DELETE FROM source_chunks WHERE log = ? AND name = ? RETURNING blob";
+        self.release_blobs(self.values(sql, params![log.key, name])?)
+    }
+}

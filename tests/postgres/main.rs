@@ -1,0 +1,17 @@
+//! Sync through real PostgreSQL servers. `tests/postgres/run` installs one and runs these.
+
+mod access;
+mod background;
+mod commands;
+mod convergence;
+mod divergence;
+mod faults;
+mod machine;
+mod relay;
+mod removal;
+mod server;
+mod transfer;
+
+#[expect(unused, reason = "the sidecar tests use the rest")]
+#[path = "../sidecar/support/mod.rs"]
+mod support;
