@@ -23,14 +23,16 @@ pub enum Frame {
 }
 
 impl Framing {
-    pub fn write(self, message: &str, out: &mut Vec<u8>) {
-        if self == Self::Headers {
-            out.extend(format!("Content-Length: {}\r\n\r\n", message.len()).bytes());
+    /// It works in place, since a message may be large.
+    pub fn frame(self, mut message: String) -> String {
+        match self {
+            Self::Headers => message.insert_str(0, &format!("Content-Length: {}\r\n\r\n", message.len())),
+            Self::Lines => {
+                message.reserve_exact(1);
+                message.push('\n');
+            }
         }
-        out.extend_from_slice(message.as_bytes());
-        if self == Self::Lines {
-            out.push(b'\n');
-        }
+        message
     }
 }
 

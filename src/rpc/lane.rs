@@ -9,7 +9,7 @@ use serde_json::json;
 use super::Ending;
 use super::inbox::{Inbox, Queued, Ticket};
 use super::jobs::{Concern, Jobs};
-use super::message::{self, Call, Outcome};
+use super::message::{self, Call};
 use super::outbox::{Outbox, ReplyTo};
 use super::progress::Progress;
 use super::table::{Order, Table};
@@ -116,11 +116,11 @@ impl Lane {
                 Err(_) => break,
             }
         }
-        let run_all = || group.iter().map(|(call, _)| self.table.call(call, None)).collect::<Vec<Outcome>>();
-        let together = self.table.service().ok().filter(|_| group.len() > 1).map(|each| each.commit_together(run_all));
+        let (group, replies): (Vec<_>, Vec<_>) = group.into_iter().unzip();
+        let together = (group.len() > 1).then(|| self.table.append_together(&group)).flatten();
         // If the shared commit failed, none took effect. Alone, each gets its own verdict.
-        let outcomes = together.and_then(Result::ok).unwrap_or_else(run_all);
-        self.outbox.send(group.into_iter().zip(outcomes).filter_map(|((_, reply), outcome)| reply.resolve(&outcome)));
+        let outcomes = together.unwrap_or_else(|| group.iter().map(|call| self.table.call(call, None)).collect());
+        self.outbox.send(replies.into_iter().zip(outcomes).filter_map(|(reply, outcome)| reply.resolve(&outcome)));
         ahead
     }
 

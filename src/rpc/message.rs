@@ -214,28 +214,33 @@ pub fn error_object(error: Error) -> ErrorObjectOwned {
 }
 
 /// A response that does not know its request's id yet.
-pub struct Outcome(jsonrpsee::MethodResponse);
+pub enum Outcome {
+    Result(Json),
+    Error(jsonrpsee::MethodResponse),
+}
 
 impl Outcome {
     pub fn with_id(&self, id: &Json) -> String {
-        // jsonrpsee's ids cannot be negative or fractional, so it answers to null, which it writes first.
-        self.0.as_json().get().replacen("\"id\":null", &format!("\"id\":{id}"), 1)
+        match self {
+            Self::Result(result) => {
+                ["{\"jsonrpc\":\"2.0\",\"id\":", id.text(), ",\"result\":", result.text(), "}"].concat()
+            }
+            // jsonrpsee's ids cannot be negative or fractional, so it answers to null, which it writes first.
+            Self::Error(response) => response.as_json().get().replacen("\"id\":null", &format!("\"id\":{id}"), 1),
+        }
     }
 
     pub fn error_code(&self) -> Option<i32> {
-        self.0.as_error_code()
-    }
-}
-
-impl From<jsonrpsee::MethodResponse> for Outcome {
-    fn from(response: jsonrpsee::MethodResponse) -> Self {
-        Self(response)
+        match self {
+            Self::Result(_) => None,
+            Self::Error(response) => response.as_error_code(),
+        }
     }
 }
 
 impl From<Error> for Outcome {
     fn from(error: Error) -> Self {
-        Self(jsonrpsee::MethodResponse::error(jsonrpsee::types::Id::Null, error_object(error)))
+        Self::Error(jsonrpsee::MethodResponse::error(jsonrpsee::types::Id::Null, error_object(error)))
     }
 }
 

@@ -1,6 +1,5 @@
 //! The only writer of the output stream.
 
-use std::borrow::Cow;
 use std::io::Write;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
@@ -29,10 +28,11 @@ impl Outbox {
     }
 
     pub fn send(&self, messages: impl IntoIterator<Item = String>) {
-        let (framing, mut bytes) = (self.framing.get().unwrap_or(&Framing::Lines), Vec::new());
-        messages.into_iter().for_each(|message| framing.write(&escape_separators(&message), &mut bytes));
+        let framing = self.framing.get().unwrap_or(&Framing::Lines);
+        let frames = messages.into_iter().map(|message| framing.frame(escape_separators(message)));
+        let text = frames.reduce(|all, frame| all + &frame).unwrap_or_default();
         let mut output = self.output.lock().unwrap_or_else(PoisonError::into_inner);
-        if output.write_all(&bytes).and_then(|()| output.flush()).is_err() {
+        if output.write_all(text.as_bytes()).and_then(|()| output.flush()).is_err() {
             self.closed.notify_one();
         }
     }
@@ -44,12 +44,12 @@ impl Outbox {
 }
 
 /// JSON allows U+2028 and U+2029 in strings, but some line readers split at them.
-fn escape_separators(message: &str) -> Cow<'_, str> {
+fn escape_separators(message: String) -> String {
     let bytes = message.as_bytes();
     if memchr::memmem::find_iter(bytes, b"\xE2\x80").any(|at| matches!(bytes.get(at + 2), Some(0xA8 | 0xA9))) {
-        message.replace('\u{2028}', "\\u2028").replace('\u{2029}', "\\u2029").into()
+        message.replace('\u{2028}', "\\u2028").replace('\u{2029}', "\\u2029")
     } else {
-        message.into()
+        message
     }
 }
 

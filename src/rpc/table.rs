@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::message::{Call, Outcome, error_object};
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::json;
+use crate::model::json::{self, Json};
 use crate::service::Service;
 use crate::service::task::Task;
 
@@ -52,6 +52,9 @@ pub struct Method {
 
 /// The service, once `initialize` has succeeded.
 pub type Connection = OnceLock<Service>;
+
+/// Takes a call's result past jsonrpsee, which would parse all of it again after writing it.
+type ResultSlot = Arc<OnceLock<Json>>;
 
 pub struct Table {
     module: RpcModule<Connection>,
@@ -101,7 +104,9 @@ impl Table {
         handler: impl Fn(&Connection, P, &Extensions) -> Result<R> + Send + Sync + 'static,
     ) {
         let registered = self.module.register_method(name, move |params, connection, extensions| {
-            decode(params.as_str()).and_then(|params| handler(connection, params, extensions)).map_err(error_object)
+            let result = decode(params.as_str()).and_then(|params| handler(connection, params, extensions));
+            let slot = extensions.get::<ResultSlot>().expect("`call` provides it");
+            result.map(|result| _ = slot.set(Json::of(&result))).map_err(error_object)
         });
         assert!(registered.is_ok(), "{name} is declared twice");
         let result = SchemaGenerator::subschema_for::<R>;
@@ -120,17 +125,35 @@ impl Table {
         let Some(MethodCallback::Sync(handler)) = self.module.method(&call.method) else {
             return Error::new(ErrorKind::MethodNotFound, format!("there is no method {}", call.method)).into();
         };
-        let mut extensions = Extensions::new();
+        let (mut extensions, slot) = (Extensions::new(), ResultSlot::default());
+        extensions.insert(Arc::clone(&slot));
         task.map(|task| extensions.insert(task));
         let started = Instant::now();
         let run = AssertUnwindSafe(|| handler(Id::Null, Params::new(call.params()), usize::MAX, extensions));
-        let outcome = catch_unwind(run).map_or_else(
-            |_| Error::new(ErrorKind::Internal, "Threadkeep has a bug; the call changed nothing").into(),
-            Outcome::from,
-        );
+        let response = catch_unwind(run).ok().map(|response| response.with_extensions(Extensions::new()));
+        let outcome = match (response, Arc::into_inner(slot).and_then(OnceLock::into_inner)) {
+            (Some(_), Some(result)) => Outcome::Result(result),
+            (Some(refusal), None) => Outcome::Error(refusal),
+            (None, _) => Error::new(ErrorKind::Internal, "Threadkeep has a bug; the call changed nothing").into(),
+        };
         let bytes = call.params().map_or(0, str::len);
         tracing::debug!(method = call.method, bytes, error = outcome.error_code(), elapsed = ?started.elapsed(), "call");
         outcome
+    }
+
+    /// Runs appends in one commit. `None` means that none of them took effect.
+    pub fn append_together(&self, calls: &[Call]) -> Option<Vec<Outcome>> {
+        let started = Instant::now();
+        let run =
+            || self.service()?.append_together(calls.iter().map(|call| decode(call.params())).collect::<Result<_>>()?);
+        let verdicts = catch_unwind(AssertUnwindSafe(run)).ok()?.ok()?;
+        tracing::debug!(calls = calls.len(), elapsed = ?started.elapsed(), "appends in one commit");
+        Some(
+            verdicts
+                .into_iter()
+                .map(|verdict| verdict.map_or_else(Outcome::from, |result| Outcome::Result(Json::of(&result))))
+                .collect(),
+        )
     }
 }
 

@@ -7,13 +7,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{Service, expect_head};
 use crate::model::entry::{Entry, Item, Kept};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::hash::Hash;
 use crate::model::id::{EntryId, SessionId};
 use crate::model::json::Json;
 use crate::model::record::Record;
 use crate::model::time::Time;
-use crate::store::{Log, Reader};
+use crate::store::{Log, Reader, StoredSession, Writer};
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -34,24 +34,68 @@ pub struct AppendResult {
 
 impl Service {
     pub fn append(&self, params: AppendParams) -> Result<AppendResult> {
+        self.append_together(vec![params])?.remove(0)
+    }
+
+    /// Runs `calls` in order with one sync to disk, and gives each its verdict. If it fails, none took effect.
+    pub fn append_together(&self, calls: Vec<AppendParams>) -> Result<Vec<Result<AppendResult>>> {
         self.store().write(|writer| {
-            let mut session = writer.live_session(&params.session_id)?;
-            let (entry_ids, new) = without_retries(writer, &session.log, params.entries)?;
-            if !new.is_empty() || entry_ids.is_empty() {
-                expect_head(&session, params.expected_head)?;
+            let (mut calls, mut verdicts) = (calls.into_iter().peekable(), Vec::new());
+            while let Some(id) = calls.peek().map(|call| call.session_id.clone()) {
+                let run = std::iter::from_fn(|| calls.next_if(|call| call.session_id == id));
+                match verdict(writer.live_session(&id))? {
+                    Ok(session) => verdicts.extend(append_to(writer, session, run)?),
+                    Err(refusal) => verdicts.extend(run.map(|_| Err(refusal.clone()))),
+                }
             }
-            if !new.is_empty() {
-                let (mut parent, now) = (session.log.state.tip.entry.clone(), Time::now());
-                let records = new.into_iter().map(|(id, mut entry)| {
-                    entry.at.get_or_insert_with(|| now.clone());
-                    Record::entry(id.clone(), parent.replace(id), entry)
-                });
-                writer.append(&mut session.log, records.collect())?;
-                writer.mark_used(&session.id, &session.log)?;
-            }
-            Ok(AppendResult { head: session.log.state.head, entry_ids })
+            Ok(verdicts)
         })
     }
+}
+
+/// The session's state and its row are written once for all `calls`.
+fn append_to(
+    writer: &Writer<'_>,
+    mut session: StoredSession,
+    calls: impl Iterator<Item = AppendParams>,
+) -> Result<Vec<Result<AppendResult>>> {
+    let (head, mut verdicts) = (session.log.state.head, Vec::new());
+    for call in calls {
+        verdicts.push(match verdict(check(writer, &session, call))? {
+            Ok((entry_ids, records)) => {
+                writer.append_unsaved(&mut session.log, records)?;
+                Ok(AppendResult { head: session.log.state.head, entry_ids })
+            }
+            Err(refusal) => Err(refusal),
+        });
+    }
+    if session.log.state.head != head {
+        writer.save_state(&session.log)?;
+        writer.mark_used(&session.id, &session.log)?;
+    }
+    Ok(verdicts)
+}
+
+/// A refusal concerns one call, but a failure of the storage may have ended the transaction.
+fn verdict<T>(read: Result<T>) -> Result<Result<T>> {
+    match read {
+        Err(failure) if failure.kind == ErrorKind::Storage => Err(failure),
+        verdict => Ok(verdict),
+    }
+}
+
+/// The ids of a call's entries, and the records that it adds.
+fn check(reader: &Reader<'_>, session: &StoredSession, call: AppendParams) -> Result<(Vec<EntryId>, Vec<Record>)> {
+    let (entry_ids, new) = without_retries(reader, &session.log, call.entries)?;
+    if !new.is_empty() || entry_ids.is_empty() {
+        expect_head(session, call.expected_head)?;
+    }
+    let (mut parent, now) = (session.log.state.tip.entry.clone(), Time::now());
+    let records = new.into_iter().map(|(id, mut entry)| {
+        entry.at.get_or_insert_with(|| now.clone());
+        Record::entry(id.clone(), parent.replace(id), entry)
+    });
+    Ok((entry_ids, records.collect()))
 }
 
 type NewEntries = Vec<(EntryId, Entry)>;

@@ -64,13 +64,6 @@ pub struct Service {
 }
 
 impl Service {
-    /// Runs `appends` so that they share one sync to disk. If that fails, none of them took effect.
-    pub fn commit_together<T>(&self, appends: impl FnOnce() -> T) -> Result<T> {
-        self.store().begin_group()?;
-        let outcome = appends();
-        self.store().commit_group().map(|()| outcome)
-    }
-
     /// Whether `path` is the live database, or one of the files that go with it.
     fn is_own_file(&self, path: &Path) -> bool {
         let (Ok(path), Ok(own)) = (path.canonicalize(), self.database.canonicalize()) else { return false };

@@ -4,6 +4,7 @@
 //! Each such run is cut out of the blob that holds it and stored under its hash.
 
 use std::cell::RefCell;
+use std::ops::Range;
 
 use rusqlite::params;
 use zstd::bulk::{Compressor, Decompressor};
@@ -19,10 +20,13 @@ const SHARED_RUN_BYTES: usize = 16 << 10;
 /// Below this, compression saves less than a live append would pay for it.
 const COMPRESSED_FROM_BYTES: usize = 2 << 10;
 const ZSTD_LEVEL: i32 = 3;
+/// Blobs this large come in bulk, where compression is the largest cost. Their length makes up for some of the effort.
+const BULK_FROM_BYTES: usize = 96 << 10;
+const BULK_ZSTD_LEVEL: i32 = 1;
 
 thread_local! {
     // Setting up a context costs more than using it on a small blob.
-    static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::new(Compressor::new(ZSTD_LEVEL).unwrap_or_default());
+    static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::default();
     static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
 }
 
@@ -41,16 +45,15 @@ pub struct Blob {
 impl Blob {
     /// A blob that is stored anew even if its like exists, which saves a random index write.
     pub fn new(bytes: &[u8]) -> Self {
-        let (mut rest, mut parts, mut copied) = (Vec::with_capacity(bytes.len()), Vec::new(), 0);
-        let mut run_start = 0;
-        for quote in memchr::memchr_iter(b'"', bytes).filter(|&at| at == 0 || bytes[at - 1] != b'\\') {
-            if quote - run_start >= SHARED_RUN_BYTES {
-                let run = &bytes[run_start..quote];
-                rest.extend_from_slice(&bytes[copied..run_start]);
-                parts.push((rest.len(), Self { hash: Some(Hash::of(run)), ..Self::whole(run) }));
-                copied = quote;
-            }
-            run_start = quote + 1;
+        let (mut rest, mut parts, mut copied) = (Vec::new(), Vec::new(), 0);
+        while let Some(found) = long_run(bytes, copied) {
+            rest.extend_from_slice(&bytes[copied..found.start]);
+            copied = found.end;
+            let run = &bytes[found];
+            parts.push((rest.len(), Self { hash: Some(Hash::of(run)), ..Self::whole(run) }));
+        }
+        if parts.is_empty() {
+            return Self::whole(bytes);
         }
         rest.extend_from_slice(&bytes[copied..]);
         Self { parts, ..Self::whole(&rest) }
@@ -62,12 +65,37 @@ impl Blob {
         Self { hash: Some(Hash::of_parts(&[b"blob", bytes])), ..Self::new(bytes) }
     }
 
+    /// Its length with its parts, before compression.
+    pub fn size(&self) -> usize {
+        self.size + self.parts.iter().map(|(_, part)| part.size).sum::<usize>()
+    }
+
     fn whole(bytes: &[u8]) -> Self {
-        let compress = || COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(bytes)).ok();
+        let level = if bytes.len() < BULK_FROM_BYTES { ZSTD_LEVEL } else { BULK_ZSTD_LEVEL };
+        let compress = || {
+            COMPRESSOR
+                .with_borrow_mut(|zstd| zstd.set_compression_level(level).and_then(|()| zstd.compress(bytes)))
+                .ok()
+        };
         let smaller = (bytes.len() >= COMPRESSED_FROM_BYTES).then(compress).flatten().filter(|z| z.len() < bytes.len());
         let compressed = smaller.is_some();
         let data = smaller.unwrap_or_else(|| bytes.to_vec());
         Self { hash: None, size: bytes.len(), compressed, data, parts: Vec::new() }
+    }
+}
+
+/// The next run from `start` on that is long enough to share, and that ends at a quote without a backslash before it.
+fn long_run(bytes: &[u8], mut start: usize) -> Option<Range<usize>> {
+    let ends_run = |&at: &usize| at == 0 || bytes[at - 1] != b'\\';
+    loop {
+        // Only the last quote within reach matters, so most bytes are never looked at.
+        let reach = start + SHARED_RUN_BYTES;
+        match memchr::memrchr_iter(b'"', bytes.get(start..reach)?).map(|at| start + at).find(ends_run) {
+            Some(quote) => start = quote + 1,
+            None => {
+                return Some(start..memchr::memchr_iter(b'"', &bytes[reach..]).map(|at| reach + at).find(ends_run)?);
+            }
+        }
     }
 }
 

@@ -27,7 +27,6 @@ mod sql;
 mod staging;
 mod upkeep;
 
-use std::cell::Cell;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
@@ -50,7 +49,6 @@ use crate::model::error::{Error, Result};
 pub struct Store {
     db: Connection,
     path: PathBuf,
-    in_group: Cell<bool>,
 }
 
 /// A consistent view of the database.
@@ -73,12 +71,12 @@ impl Store {
     /// Opens the database at `path`, creating or upgrading it if need be.
     pub fn open(path: &Path) -> Result<Self> {
         let db = open::connect(path).map_err(|error| error.context(format_args!("cannot open {}", path.display())))?;
-        Ok(Self { db, path: path.to_owned(), in_group: Cell::new(false) })
+        Ok(Self { db, path: path.to_owned() })
     }
 
     /// Opens another store's database, or a backup, and never writes to it.
     pub fn open_foreign(path: &Path) -> Result<Self> {
-        Ok(Self { db: open::connect_read_only(path)?, path: path.to_owned(), in_group: Cell::new(false) })
+        Ok(Self { db: open::connect_read_only(path)?, path: path.to_owned() })
     }
 
     /// Whether the file at `path` is a Threadkeep database.
@@ -97,7 +95,7 @@ impl Store {
 
     /// Commits all that `write` does, or none of it if it fails or panics.
     pub fn write<T>(&self, write: impl FnOnce(&Writer<'_>) -> Result<T>) -> Result<T> {
-        let transaction = if self.in_group.get() { self.savepoint()? } else { self.begin("BEGIN IMMEDIATE")? };
+        let transaction = self.begin("BEGIN IMMEDIATE")?;
         let value = write(&Writer(Reader { db: &self.db }))?;
         transaction.commit().map(|()| value)
     }
@@ -108,64 +106,33 @@ impl Store {
         write(&Writer(Reader { db: &self.db }))
     }
 
-    /// Lets the writes up to [`Self::commit_group`] share one sync. None is durable before that.
-    pub fn begin_group(&self) -> Result<()> {
-        self.begin("BEGIN IMMEDIATE")?.keep_open();
-        self.in_group.set(true);
-        Ok(())
-    }
-
-    pub fn commit_group(&self) -> Result<()> {
-        self.in_group.set(false);
-        Transaction::outermost(&self.db).commit()
-    }
-
     fn begin(&self, statement: &str) -> Result<Transaction<'_>> {
         self.db.prepare_cached(statement)?.execute([])?;
-        let transaction = Transaction::outermost(&self.db);
+        let transaction = Transaction(&self.db);
         // A newer Threadkeep may have upgraded the file since we opened it.
         open::check_version(&self.db)?;
         Ok(transaction)
     }
-
-    fn savepoint(&self) -> Result<Transaction<'_>> {
-        // SQLite drops the whole transaction on some errors, such as a full disk.
-        if self.db.is_autocommit() {
-            return Err(Error::storage("an earlier write of the same commit failed"));
-        }
-        self.db.prepare_cached("SAVEPOINT one_write")?.execute([])?;
-        let rollback = Some("ROLLBACK TO one_write; RELEASE one_write");
-        Ok(Transaction { db: &self.db, commit: "RELEASE one_write", rollback })
-    }
 }
 
-/// A transaction or a savepoint, rolled back unless it is committed.
-struct Transaction<'a> {
-    db: &'a Connection,
-    commit: &'static str,
-    rollback: Option<&'static str>,
-}
+/// Rolled back unless it is committed.
+struct Transaction<'a>(&'a Connection);
 
-impl<'a> Transaction<'a> {
-    fn outermost(db: &'a Connection) -> Self {
-        Self { db, commit: "COMMIT", rollback: Some("ROLLBACK") }
-    }
-
+impl Transaction<'_> {
     fn commit(self) -> Result<()> {
-        self.db.prepare_cached(self.commit)?.execute([])?;
-        self.keep_open();
-        Ok(())
+        self.end("COMMIT")
     }
 
-    fn keep_open(mut self) {
-        self.rollback = None;
+    fn end(&self, statement: &str) -> Result<()> {
+        self.0.prepare_cached(statement)?.execute([])?;
+        Ok(())
     }
 }
 
 impl Drop for Transaction<'_> {
     fn drop(&mut self) {
-        if let Some(rollback) = self.rollback.filter(|_| !self.db.is_autocommit())
-            && let Err(error) = self.db.execute_batch(rollback)
+        if !self.0.is_autocommit()
+            && let Err(error) = self.end("ROLLBACK")
         {
             tracing::error!(%error, "rollback failed");
         }

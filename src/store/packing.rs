@@ -18,10 +18,11 @@ const COPIES_AT_ONCE: u64 = 1_000;
 const CHUNK_BYTES: u64 = 256 << 10;
 const CHUNK_OVERRUN_BYTES: u64 = 16 << 20;
 
-/// Something to add to a log, and how much work that is, in bytes.
-pub struct Step {
-    pub addition: Addition,
-    pub weight: usize,
+/// Something to add to a log.
+pub enum Step {
+    /// Whoever reads records is the busiest, and so leaves it to the receiver to compress them.
+    Unpacked(Vec<Record>),
+    Ready(Addition),
 }
 
 pub enum Addition {
@@ -29,6 +30,28 @@ pub enum Addition {
     Copies(Box<Log>, RangeInclusive<u64>),
     Chunk(SafePath, u64, Blob),
     Source(SourceInfo),
+}
+
+impl Step {
+    pub fn prepare(self) -> Result<Addition> {
+        match self {
+            Self::Unpacked(records) => Pack::new(records).map(Addition::Records),
+            Self::Ready(addition) => Ok(addition),
+        }
+    }
+}
+
+impl Addition {
+    /// How much work it is to write, in bytes.
+    pub fn weight(&self) -> usize {
+        RECORD_WEIGHT
+            + match self {
+                Self::Records(pack) => pack.bodies().map(|body| body.len() + RECORD_WEIGHT).sum(),
+                Self::Copies(_, seqs) => seqs.clone().count() * 2 * RECORD_WEIGHT,
+                Self::Chunk(_, _, blob) => blob.size(),
+                Self::Source(_) => 0,
+            }
+    }
 }
 
 /// Takes what one log is to hold.
@@ -61,10 +84,7 @@ impl Packer<'_> {
         self.close_pack()?;
         for first in seqs.clone().step_by(COPIES_AT_ONCE as usize) {
             let last = (*seqs.end()).min(first + COPIES_AT_ONCE - 1);
-            self.add(
-                Addition::Copies(from.clone().into(), first..=last),
-                (last - first + 1) as usize * 2 * RECORD_WEIGHT,
-            )?;
+            self.add(Addition::Copies(from.clone().into(), first..=last))?;
         }
         Ok(())
     }
@@ -80,7 +100,7 @@ impl Packer<'_> {
         let (mut hasher, mut chunk) = (blake3::Hasher::new(), Vec::new());
         while bytes.by_ref().take(CHUNK_BYTES).read_to_end(&mut chunk).map_err(&unreadable)? > 0 {
             bytes.by_ref().take(CHUNK_OVERRUN_BYTES).read_until(b'\n', &mut chunk).map_err(&unreadable)?;
-            self.add(Addition::Chunk(name.clone(), hasher.count(), Blob::shared(&chunk)), chunk.len())?;
+            self.add(Addition::Chunk(name.clone(), hasher.count(), Blob::shared(&chunk)))?;
             hasher.update(&chunk);
             chunk.clear();
         }
@@ -94,16 +114,15 @@ impl Packer<'_> {
     }
 
     pub fn list_source(&mut self, stored: SourceInfo, covers: Option<Coverage>) -> Result<()> {
-        self.add(Addition::Source(SourceInfo { covers, ..stored }), 0)
+        self.add(Addition::Source(SourceInfo { covers, ..stored }))
     }
 
     fn close_pack(&mut self) -> Result<()> {
-        let (records, bytes) = (std::mem::take(&mut self.records), std::mem::take(&mut self.bytes));
-        let weight = bytes + records.len() * RECORD_WEIGHT;
-        if records.is_empty() { Ok(()) } else { self.add(Addition::Records(Pack::new(records)?), weight) }
+        self.bytes = 0;
+        if self.records.is_empty() { Ok(()) } else { (self.emit)(Step::Unpacked(std::mem::take(&mut self.records))) }
     }
 
-    fn add(&mut self, addition: Addition, weight: usize) -> Result<()> {
-        (self.emit)(Step { addition, weight: weight + RECORD_WEIGHT })
+    fn add(&mut self, addition: Addition) -> Result<()> {
+        (self.emit)(Step::Ready(addition))
     }
 }

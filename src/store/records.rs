@@ -37,6 +37,10 @@ impl Pack {
         bodies.iter().try_for_each(|body| check_fits_a_bundle("an entry", body))?;
         Ok(Self { blob: Blob::new(bodies.concat().as_bytes()), records })
     }
+
+    pub fn bodies(&self) -> impl Iterator<Item = &str> {
+        self.records.iter().map(|record| record.body().text())
+    }
 }
 
 /// An imported document may hold more than a bundle's line can, and its session could then never be moved.
@@ -138,6 +142,15 @@ impl Writer<'_> {
 
     /// Adds `records` to `log`. The caller then publishes or refreshes its session.
     pub fn append(&self, log: &mut Log, records: Vec<Record>) -> Result<()> {
+        if records.is_empty() {
+            return Ok(());
+        }
+        self.append_unsaved(log, records)?;
+        self.save_state(log)
+    }
+
+    /// As [`Self::append`], for a caller with more to add, who ends with [`Self::save_state`].
+    pub fn append_unsaved(&self, log: &mut Log, records: Vec<Record>) -> Result<()> {
         let (mut together, mut bytes) = (Vec::new(), 0);
         let mut records = records.into_iter().peekable();
         while let Some(record) = records.next() {
@@ -157,7 +170,7 @@ impl Writer<'_> {
             place = BodyPlace { offset: place.offset + place.size, size: record.body().text().len(), ..place };
             self.append_record(log, record, place)?;
         }
-        self.save_state(log)
+        Ok(())
     }
 
     /// Adds records of `from` to `log`. The two share their bodies.
@@ -198,7 +211,7 @@ impl Writer<'_> {
         self.update_tree(log, record)
     }
 
-    pub(super) fn save_state(&self, log: &Log) -> Result<()> {
+    pub fn save_state(&self, log: &Log) -> Result<()> {
         self.execute("UPDATE logs SET state = ? WHERE key = ?", params![Json::of(&log.state).text(), log.key])?;
         // Apart, so that most appends leave the index of such logs alone.
         self.execute("UPDATE logs SET is_behind = 1 WHERE key = ? AND NOT is_behind", [log.key])?;

@@ -11,7 +11,12 @@ use crate::model::error::{Error, ErrorKind, Result};
 /// The work that one transaction takes on, in bytes.
 const TRANSACTION_WEIGHT: usize = 8 << 20;
 /// How many steps other threads may prepare while a transaction is written.
-const STEPS_AHEAD: usize = 16;
+const STEPS_AHEAD: usize = 32;
+
+/// Imported entries have hashes for ids, so each transaction writes all over their index. A cache that holds it, and
+/// a checkpoint that several transactions share, keep a page from being written once for each entry.
+const BULK_SETTINGS: &str = "PRAGMA cache_size = -16000; PRAGMA wal_autocheckpoint = 10000;";
+const USUAL_SETTINGS: &str = "PRAGMA cache_size = -2000; PRAGMA wal_autocheckpoint = 1000;";
 
 /// Names one of the logs that a [`Staging`] builds.
 #[derive(Debug, Clone, Copy)]
@@ -83,11 +88,15 @@ impl<'a> Staging<'a> {
     }
 
     fn queue(&mut self, draft: Draft, step: Step) -> Result<()> {
-        self.steps.push((draft, step.addition));
-        self.weight += step.weight;
+        let addition = step.prepare()?;
+        self.weight += addition.weight();
+        self.steps.push((draft, addition));
         if self.weight >= TRANSACTION_WEIGHT {
             match self.lock {
-                None => self.lock = Some(self.store.hold_staging_lock()?),
+                None => {
+                    self.lock = Some(self.store.hold_staging_lock()?);
+                    self.store.db.execute_batch(BULK_SETTINGS)?;
+                }
                 Some(_) => super::open::let_others_write(),
             }
             self.logs = self.store.write(|writer| self.write_steps(writer))?;
@@ -106,7 +115,7 @@ impl<'a> Staging<'a> {
         for (draft, addition) in &self.steps {
             let log = &mut logs[draft.0];
             match addition {
-                Addition::Records(pack) => writer.append_pack(log, pack)?,
+                Addition::Records(pack) => writer.append_pack(log, pack).and_then(|()| writer.save_state(log))?,
                 Addition::Copies(from, seqs) => writer.append_copies(log, from, seqs.clone())?,
                 Addition::Chunk(name, offset, chunk) => writer.add_chunk(log, name, *offset, chunk)?,
                 Addition::Source(info) => writer.add_source(log, info)?,
@@ -120,6 +129,9 @@ impl Drop for Staging<'_> {
     fn drop(&mut self) {
         if let Err(error) = self.logs.iter().try_for_each(|log| self.store.discard(log)) {
             tracing::warn!(%error, "staged data is left for the next import to reclaim");
+        }
+        if self.lock.is_some() {
+            self.store.db.execute_batch(USUAL_SETTINGS).ok();
         }
     }
 }

@@ -10,12 +10,12 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::Json;
+use super::text::children;
 use crate::model::time::Time;
 
-/// One JSON value. A missing one is `null`.
-#[derive(Debug, Clone, Copy, Deserialize)]
-#[serde(transparent)]
-pub struct Node<'a>(#[serde(borrow)] &'a RawValue);
+/// One JSON value, as text that is known to be valid. A missing one is `null`.
+#[derive(Debug, Clone, Copy)]
+pub struct Node<'a>(&'a str);
 
 /// One JSON object, with its members in order.
 #[derive(Debug, Clone, Default)]
@@ -26,13 +26,15 @@ pub struct Object<'a>(Vec<(Cow<'a, str>, Node<'a>)>);
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 impl<'a> Node<'a> {
+    const NULL: Self = Self("null");
+
     pub fn parse(text: &'a str) -> serde_json::Result<Self> {
         serde_json::from_str(text)
     }
 
     /// The value's JSON text.
     pub fn text(self) -> &'a str {
-        self.0.get()
+        self.0
     }
 
     pub fn is_null(self) -> bool {
@@ -56,7 +58,10 @@ impl<'a> Node<'a> {
     }
 
     pub fn str(self) -> Option<Cow<'a, str>> {
-        self.decode_if('"').map(|Text(text)| text)
+        match self.0.strip_prefix('"')?.strip_suffix('"')? {
+            plain if !plain.contains('\\') => Some(plain.into()),
+            _ => serde_json::from_str(self.0).ok().map(Cow::Owned),
+        }
     }
 
     pub fn string(self) -> Option<String> {
@@ -77,11 +82,15 @@ impl<'a> Node<'a> {
     }
 
     pub fn as_object(self) -> Option<Object<'a>> {
-        self.decode_if('{')
+        let (mut children, mut members) = (self.children_if('{')?, Vec::new());
+        while let Some((key, value)) = children.next().zip(children.next()) {
+            members.push((key.str()?, value));
+        }
+        Some(Object(members))
     }
 
     pub fn as_array(self) -> Option<Vec<Node<'a>>> {
-        self.decode_if('[')
+        self.children_if('[').map(Iterator::collect)
     }
 
     /// The members of an object; none for any other value.
@@ -95,7 +104,7 @@ impl<'a> Node<'a> {
     }
 
     pub fn to_json(self) -> Json {
-        self.0.to_owned().into()
+        Json::parse(self.0).expect("a node is valid JSON")
     }
 
     /// The value, unless it is null or missing.
@@ -117,14 +126,20 @@ impl<'a> Node<'a> {
         }
     }
 
-    fn decode_if<T: Deserialize<'a>>(self, first: char) -> Option<T> {
-        self.text().starts_with(first).then(|| serde_json::from_str(self.text()).ok()).flatten()
+    fn children_if(self, bracket: char) -> Option<impl Iterator<Item = Node<'a>>> {
+        self.0.starts_with(bracket).then(|| children(self.0).map(Node))
+    }
+}
+
+impl<'de: 'a, 'a> Deserialize<'de> for Node<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        <&RawValue>::deserialize(deserializer).map(Self::from)
     }
 }
 
 impl<'a> From<&'a RawValue> for Node<'a> {
     fn from(raw: &'a RawValue) -> Self {
-        Self(raw)
+        Self(raw.get())
     }
 }
 
@@ -140,12 +155,12 @@ impl<'a> Object<'a> {
 
     /// The member `key`, or `null`.
     pub fn get(&self, key: &str) -> Node<'a> {
-        self.member(key).unwrap_or(Node(RawValue::NULL))
+        self.member(key).unwrap_or(Node::NULL)
     }
 
     /// The first of `keys` that is there and not null, or `null`.
     pub fn first_of(&self, keys: &[&str]) -> Node<'a> {
-        keys.iter().map(|key| self.get(key)).find(|node| !node.is_null()).unwrap_or(Node(RawValue::NULL))
+        keys.iter().map(|key| self.get(key)).find(|node| !node.is_null()).unwrap_or(Node::NULL)
     }
 
     /// Whether `key` is there and not null.

@@ -10,10 +10,10 @@ pub fn replace_lone_surrogates(text: &mut [u8]) {
         let digits = text.get(at..at + 6)?.strip_prefix(b"\\u")?;
         u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
     };
-    let mut from = 0;
-    while let Some(found) = text.get(from..).and_then(|rest| memchr::memchr(b'\\', rest)) {
+    let (escapes, mut from) = (memchr::memmem::Finder::new(b"\\u"), 0);
+    while let Some(found) = escapes.find(&text[from..]) {
         let at = from + found;
-        from = match unit_at(text, at) {
+        from = match unit_at(text, at).filter(|_| !is_escaped(text, at)) {
             Some(0xD800..=0xDBFF) if matches!(unit_at(text, at + 6), Some(0xDC00..=0xDFFF)) => at + 12,
             Some(0xD800..=0xDFFF) => {
                 text[at..at + 6].copy_from_slice(b"\\ufffd");
@@ -74,6 +74,22 @@ pub(super) fn unescape(text: &str) -> String {
     plain + rest
 }
 
+/// The items of a valid array, or the keys and values of a valid object in turn.
+///
+/// A parser would check every string once more for each level that it lies below.
+pub(super) fn children(text: &str) -> impl Iterator<Item = &str> {
+    let (mut depth, mut start) = (0_usize, 1);
+    outside_strings(text.as_bytes()).filter_map(move |(at, byte)| {
+        match byte {
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth -= 1,
+            _ => {}
+        }
+        let ends_child = depth == 0 || depth == 1 && matches!(byte, b',' | b':');
+        ends_child.then(|| text[std::mem::replace(&mut start, at + 1)..at].trim_ascii()).filter(|text| !text.is_empty())
+    })
+}
+
 /// The bytes that are no part of a string literal, with their offsets.
 fn outside_strings(text: &[u8]) -> impl Iterator<Item = (usize, u8)> {
     let mut next = 0;
@@ -87,10 +103,14 @@ fn outside_strings(text: &[u8]) -> impl Iterator<Item = (usize, u8)> {
 }
 
 fn end_of_string(text: &[u8], start: usize) -> Option<usize> {
-    memchr::memchr_iter(b'"', &text[start..]).map(|found| start + found).find_map(|quote| {
-        let backslashes = text[start..quote].iter().rev().take_while(|&&byte| byte == b'\\').count();
-        (backslashes % 2 == 0).then_some(quote + 1)
-    })
+    memchr::memchr_iter(b'"', &text[start..])
+        .map(|found| start + found)
+        .find(|&at| !is_escaped(text, at))
+        .map(|at| at + 1)
+}
+
+fn is_escaped(text: &[u8], at: usize) -> bool {
+    text[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1
 }
 
 #[cfg(test)]
@@ -118,6 +138,15 @@ mod tests {
     fn minifying_leaves_strings_and_numbers_alone() {
         let text = "{ \"a b\\\\\" :\r\n [1.10, \"\\\" x\" ,\t18446744073709551617] }";
         assert_eq!(minify(text), r#"{"a b\\":[1.10,"\" x",18446744073709551617]}"#);
+    }
+
+    #[test]
+    fn children_end_only_at_their_own_level() {
+        let children = |text| children(text).collect::<Vec<_>>();
+        let object = r#"{ "a:\\" : [1, {"b": 2}] ,"":"\",}"}"#;
+        assert_eq!(children(object), [r#""a:\\""#, r#"[1, {"b": 2}]"#, r#""""#, r#""\",}""#]);
+        assert_eq!(children("[[],\n{} ,null]"), ["[]", "{}", "null"]);
+        assert!(children("[ ]").is_empty());
     }
 
     #[test]
