@@ -1,13 +1,26 @@
 //! Threadkeep keeps the sessions of AI coding agents.
 //!
-//! The layers, from the top: [`cli`], [`rpc`] and [`acp`] are the ways in, [`service`] holds the use cases,
-//! `store`, [`formats`] and `remote` do the I/O, and [`model`] is the pure core. Imports point down only.
+//! Programs use it by spawning `threadkeep serve` and speaking its protocol. This library has one public item,
+//! [`run`], for a binary that wants to carry Threadkeep inside it.
+//!
+//! The layers, from the top: `cli`, `rpc` and `acp` are the ways in, `service` holds the use cases, `store`,
+//! `formats` and `remote` do the I/O, and `model` is the pure core. Imports point down only.
 
-pub mod acp;
-pub mod cli;
-pub mod formats;
-pub mod model;
+mod acp;
+mod cli;
+mod formats;
+mod model;
 mod remote;
-pub mod rpc;
-pub mod service;
+mod rpc;
+mod service;
 mod store;
+
+pub use cli::run;
+
+/// What the fuzz targets drive.
+#[cfg(fuzzing)]
+pub mod internals {
+    pub use crate::formats::{Format, bundle, discover, incoming, input};
+    pub use crate::model::{attribute, hash, id, json, log, record};
+    pub use crate::rpc::{frame, message};
+}

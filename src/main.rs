@@ -1,5 +1,5 @@
 //! The `threadkeep` binary.
 
 fn main() -> std::process::ExitCode {
-    threadkeep::cli::main()
+    threadkeep::run()
 }

@@ -11,7 +11,7 @@ use super::terminal::table::{self, Column};
 use super::terminal::{BAD, GOOD, Out, PLAIN, text};
 use crate::formats::homes::{AGENTS, Agent};
 use crate::model::error::Result;
-use crate::service::upkeep::{SpaceResult, StoreProblem, UpkeepParams};
+use crate::service::upkeep::{SpaceResult, StoreProblem};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  threadkeep doctor\n  threadkeep doctor --repair")]
@@ -39,10 +39,10 @@ struct Installation {
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let service = context.open()?;
     if args.repair {
-        context.working("Rebuilding", |task| service.rebuild(UpkeepParams::default(), task))?;
+        context.working("Rebuilding", |task| service.rebuild(task))?;
     }
     let findings = Findings {
-        problems: context.working("Checking", |task| service.verify(UpkeepParams::default(), task))?.problems,
+        problems: context.working("Checking", |task| service.verify(task))?.problems,
         store: context.working("Measuring", |task| service.space(task))?,
         agents: AGENTS.iter().map(installation).collect::<Result<_>>()?,
     };
@@ -68,7 +68,7 @@ fn describe(out: &mut Out, findings: &Findings, was_repaired: bool) -> std::io::
     table::print(out, &columns, findings.agents.iter().map(row).collect())?;
 
     let store = &findings.store;
-    let (sessions, size) = (text::counted(store.sessions, "session"), HumanBytes(store.total_bytes));
+    let (sessions, size) = (text::counted(store.session_count, "session"), HumanBytes(store.total_bytes));
     out.line(format!("\n{}: {sessions} with subagents and the trash, {size}", text::folder(&store.path)))?;
     for StoreProblem { session_id, message } in &findings.problems {
         out.spans([(BAD, session_id.as_ref().map_or_else(|| message.clone(), |id| format!("{id}: {message}")))])?;

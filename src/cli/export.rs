@@ -26,7 +26,7 @@ pub struct Args {
     #[arg(default_value = "-")]
     path: PathBuf,
     /// [default: markdown for .md, html for .html, or else bundle]
-    #[arg(long, short, value_parser = values::one_of::<Format>(FORMATS))]
+    #[arg(long, value_parser = values::one_of::<Format>(FORMATS))]
     format: Option<Format>,
     /// For an agent's format: the project folder, if not the session's own
     #[arg(long, value_name = "FOLDER", value_parser = values::folder)]
@@ -79,6 +79,5 @@ pub fn to_file(session_id: SessionId, path: &Path) -> ExportParams {
         cwd: None,
         redact: None,
         overwrite: None,
-        work_done_token: None,
     }
 }

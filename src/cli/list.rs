@@ -77,7 +77,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let service = context.open()?;
     let parent = args.parent.as_deref().map(|parent| service.resolve(parent)).transpose()?;
     let shelves = [args.archived.then_some(Shelf::Archived), args.trash.then_some(Shelf::Trashed)];
-    let shelves = Some(Vec::from_iter(shelves.into_iter().flatten()));
+    let shelves = Some(Vec::from_iter(shelves.into_iter().flatten())).filter(|shelves| !shelves.is_empty());
     if let Some(url) = args.remote {
         let (remote, cwd) = (url.map(Into::into), args.scope.cwd);
         return sync::list(

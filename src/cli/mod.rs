@@ -120,7 +120,8 @@ enum Command {
     Man(manual::ManArgs),
 }
 
-pub fn main() -> ExitCode {
+/// Runs the command that this process's arguments name, and returns its exit status.
+pub fn run() -> ExitCode {
     let cli = Cli::parse();
     log_to_stderr();
     let context = &Context::from(cli.global);

@@ -14,6 +14,7 @@ use crate::service::purge::PruneParams;
 
 #[derive(clap::Args)]
 #[command(after_help = "It lists what would go, and asks. The archive is never pruned.
+The next push removes the same sessions from the remote, and so from your other machines.
 
 Examples:
   threadkeep prune --before 6mo

@@ -56,7 +56,6 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
             session_id: session_id.clone(),
             limit: Some(left),
             cursor: found.next_cursor.take(),
-            work_done_token: None,
         };
         let page = context.working("Indexing", |task| service.search(params, task))?;
         found.hits.extend(page.hits);

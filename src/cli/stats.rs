@@ -57,7 +57,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     };
     let days = by(Dimension::Day)?;
     let (models, projects) =
-        (costliest_first(by(Dimension::Model)?.groups), costliest_first(by(Dimension::Project)?.groups));
+        (costliest_first(by(Dimension::Model)?.groups), costliest_first(by(Dimension::Cwd)?.groups));
     let stats = Stats { total: days.total, days: days.groups, models, projects };
 
     context.print(&stats, |out| {
@@ -90,7 +90,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
 }
 
 fn label(group: &UsageGroup) -> String {
-    let name = group.day.clone().or(group.model.clone()).or(group.project.as_deref().map(text::folder));
+    let name = group.day.clone().or(group.model.clone()).or(group.cwd.as_deref().map(text::folder));
     text::one_line(name.as_deref().unwrap_or("(unknown)"))
 }
 

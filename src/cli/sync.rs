@@ -34,7 +34,7 @@ pub fn run(args: Args, context: &Context, label: &str, exchange: Exchange) -> an
     let (service, remote) = (context.open()?, args.remote.map(Into::into));
     let outcome = context.working(label, |task| {
         let session_id = args.id.map(|id| service.resolve_with_remote(&id, remote.as_ref(), task)).transpose()?;
-        Ok(exchange(&service, SyncParams { remote, session_id, cwd: args.cwd, work_done_token: None }, task))
+        Ok(exchange(&service, SyncParams { remote, session_id, cwd: args.cwd }, task))
     })?;
     match outcome {
         Ok(report) => context.print(&report, |out| describe(out, &service, &report)),
@@ -51,7 +51,7 @@ pub fn run(args: Args, context: &Context, label: &str, exchange: Exchange) -> an
 }
 
 fn describe(out: &mut Out, service: &Service, report: &SyncReport) -> anyhow::Result<()> {
-    let SyncReport { pulled, pushed, erasures, problems } = report;
+    let SyncReport { pulled, pushed, erasure_count, problems } = report;
     let is_plain = |each: &Synced| matches!(each.status, SyncStatus::Created | SyncStatus::Extended);
     let mut rows = Vec::new();
     for (direction, all) in [("pulled", pulled), ("pushed", pushed)] {
@@ -63,8 +63,11 @@ fn describe(out: &mut Out, service: &Service, report: &SyncReport) -> anyhow::Re
     let columns = [Column::new("ID", ACCENT), Column::new("WAY", GOOD), Column::new("STATUS", PLAIN)];
     table::print(out, &[&columns[..], &[Column::new("TITLE", PLAIN).down_to(10)]].concat(), rows)?;
 
-    let counts =
-        [("Pulled", pulled.len(), "session"), ("Pushed", pushed.len(), "session"), ("Passed on", *erasures, "erasure")];
+    let counts = [
+        ("Pulled", pulled.len(), "session"),
+        ("Pushed", pushed.len(), "session"),
+        ("Passed on", *erasure_count, "erasure"),
+    ];
     let done = counts.iter().filter(|(_, count, _)| *count > 0);
     let done: Vec<_> = done.map(|(verb, count, noun)| format!("{verb} {}.", text::counted(*count, noun))).collect();
     match done.is_empty() {
@@ -101,7 +104,7 @@ pub fn list(service: &Service, params: RemoteListParams, context: &Context) -> a
             vec![
                 session.session_id.to_string(),
                 session.display_title.unwrap_or_default(),
-                session.agent.unwrap_or_default(),
+                session.origin.map(|origin| origin.format).unwrap_or_default(),
                 session.cwd.as_deref().map(text::folder).unwrap_or_default(),
                 session.pushed_by,
                 session.prompt_count.to_string(),

@@ -199,6 +199,7 @@ impl<'de> Deserialize<'de> for Entry {
 /// An entry in its wire form. A page is made of stored text, without decoding it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(transparent)]
+#[schemars(inline, description = "")]
 pub struct EncodedEntry(#[schemars(with = "Entry")] Json);
 
 impl EncodedEntry {

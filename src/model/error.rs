@@ -44,6 +44,8 @@ pub enum ErrorKind {
     Remote,
     /// The sessions in `problems` could not be moved. The others were.
     SyncFailed,
+    /// `config.toml` cannot be read. The message names the line.
+    InvalidSettings,
 }
 
 /// One field at fault.

@@ -48,7 +48,7 @@ pub struct Imported {
     pub native_id: String,
     pub format: String,
     pub status: ImportStatus,
-    pub subagents: usize,
+    pub subagent_count: usize,
     /// How many records of each unknown type were seen. They are kept in the source.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub unknown_records: BTreeMap<String, u64>,

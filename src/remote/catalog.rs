@@ -105,7 +105,8 @@ impl Remote {
         after: Option<&ListPlace>,
         limit: usize,
     ) -> Result<Vec<RemoteSession>> {
-        let sql = "SELECT id, head, cwd, coalesce(title, first_prompt) AS title, agent, prompt_count, updated_at,
+        let sql =
+            "SELECT id, head, cwd, coalesce(title, first_prompt) AS title, origin, shelf, prompt_count, updated_at,
                           (SELECT role FROM threadkeep.commits c WHERE c.version = s.version) AS role
                    FROM threadkeep.sessions s
                    WHERE parent IS NULL AND head IS NOT NULL AND shelf = ANY ($1) AND ($2 IS NULL OR project = $2)
@@ -118,12 +119,14 @@ impl Remote {
             (&(limit as i64), Type::INT8),
         ];
         self.rows(sql, params, |row| {
+            let shelf: i32 = row.value("shelf")?;
             Ok(RemoteSession {
                 session_id: row.id("id")?,
                 head: row.hash("head")?,
                 cwd: row.value("cwd")?,
                 display_title: row.value("title")?,
-                agent: row.value("agent")?,
+                origin: row.value::<Option<&str>>("origin")?.map(|_| row.json("origin")).transpose()?,
+                shelf: *shelves.iter().find(|&&each| each as i32 == shelf).ok_or_else(|| damaged("a shelf"))?,
                 prompt_count: row.count("prompt_count")?,
                 updated_at: Time::from_millis(row.value("updated_at")?).unwrap_or_default(),
                 pushed_by: row.value::<Option<_>>("role")?.unwrap_or_default(),

@@ -103,7 +103,7 @@ impl Update<'_> {
         self.changed.borrow_mut().extend(rows.iter().map(|row| row.key));
         self.execute_on_rows(
             "UPDATE threadkeep.sessions s SET records = n.records, head = n.head, digest = n.digest, parent = n.parent,
-                 project = n.project, shelf = n.shelf, cwd = n.cwd, title = n.title, agent = n.agent,
+                 project = n.project, shelf = n.shelf, cwd = n.cwd, title = n.title, origin = n.origin,
                  first_prompt = coalesce(s.first_prompt, n.first_prompt),
                  prompt_count = greatest(s.prompt_count, n.prompt_count), updated_at = greatest(s.updated_at, n.updated_at)
              FROM json_populate_recordset(NULL::threadkeep.sessions, $2::json) n WHERE s.key = n.key AND s.key = ANY ($1)",
@@ -126,7 +126,7 @@ impl Update<'_> {
                         s AS (DELETE FROM threadkeep.sources WHERE session = ANY ($1)),
                         c AS (DELETE FROM threadkeep.chunks WHERE session = ANY ($1))
                    UPDATE threadkeep.sessions SET records = 0, head = NULL, digest = NULL, cwd = NULL, title = NULL,
-                       first_prompt = NULL, agent = NULL, prompt_count = 0, updated_at = 0 WHERE key = ANY ($1)";
+                       first_prompt = NULL, origin = NULL, prompt_count = 0, updated_at = 0 WHERE key = ANY ($1)";
         let keys: Vec<_> = replicas.iter().map(|replica| replica.key).collect();
         self.link.execute(sql, &[(&keys, Type::INT8_ARRAY)]).map(drop)
     }
@@ -196,7 +196,7 @@ struct SessionRow {
     cwd: Option<String>,
     title: Option<String>,
     first_prompt: Option<String>,
-    agent: Option<String>,
+    origin: Option<String>,
     prompt_count: u64,
     updated_at: i64,
 }
@@ -216,7 +216,7 @@ impl SessionRow {
             cwd: without_nul(session.cwd.as_deref()),
             title: without_nul(session.display_title.as_deref()),
             first_prompt: without_nul(first_prompt.as_deref()),
-            agent: without_nul(session.origin.as_ref().map(|origin| origin.format.as_str())),
+            origin: session.origin.as_ref().map(|origin| Json::of(origin).to_string()),
             prompt_count: session.prompt_count,
             updated_at: session.updated_at.millis(),
             parent: session.parent_session_id,

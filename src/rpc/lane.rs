@@ -11,7 +11,7 @@ use super::inbox::{Inbox, Queued, Ticket};
 use super::jobs::{Concern, Jobs};
 use super::message::{self, Call};
 use super::outbox::{Outbox, ReplyTo};
-use super::progress::Progress;
+use super::progress::{self, Progress};
 use super::table::{Order, Table};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::service::task::{Task, TaskEvent};
@@ -53,7 +53,9 @@ impl Lane {
                     self.outbox.send(reply.resolve(&self.table.call(&call, None)));
                     self.inbox.stop();
                 }
-                Order::Long | Order::Query | Order::Network => self.run_beside(order, call, reply, ticket),
+                Order::Long | Order::Query | Order::Backup | Order::Network => {
+                    self.run_beside(order, call, reply, ticket)
+                }
                 Order::Append if self.jobs.is_idle() => ahead = self.append_together(vec![(call, reply)], &calls),
                 Order::Anytime | Order::Read => self.outbox.send(reply.resolve(&self.table.call(&call, None))),
                 Order::Append | Order::Write | Order::Create | Order::Shutdown => {
@@ -125,17 +127,17 @@ impl Lane {
     }
 
     /// Runs a long call on another thread, and waits for it only while it looks short.
-    fn run_beside(&self, order: Order, call: Call, reply: ReplyTo, ticket: Ticket) {
+    fn run_beside(&self, order: Order, mut call: Call, reply: ReplyTo, ticket: Ticket) {
         let concern = named_sessions(&call).unwrap_or(Concern::Everything);
         let (job, concern) = match order {
-            Order::Query => (self.jobs.start(Concern::Nothing), Concern::Nothing),
+            Order::Query | Order::Backup => (self.jobs.start(Concern::Nothing), Concern::Nothing),
             Order::Network => (self.jobs.start_on_network(), concern),
             _ => (self.jobs.start(concern.clone()), concern),
         };
         let number = job.number;
         let (table, outbox, jobs) = (Arc::clone(&self.table), Arc::clone(&self.outbox), Arc::clone(&self.jobs));
 
-        let progress = Progress::new(call.param("workDoneToken"), Arc::clone(&outbox));
+        let progress = Progress::new(call.take_param(progress::TOKEN), Arc::clone(&outbox));
         let report = progress.reporter();
         let task = Task::new(ticket.cancellation.clone(), move |event| match event {
             TaskEvent::Lengthy => jobs.set_lengthy(number),

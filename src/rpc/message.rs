@@ -41,6 +41,16 @@ impl Call {
     pub fn param(&self, name: &str) -> Option<Json> {
         Node::from(self.params.as_deref()?).object().get(name).json()
     }
+
+    /// The same for a param that the handler is not to see.
+    pub fn take_param(&mut self, name: &str) -> Option<Json> {
+        let params = Node::from(self.params.as_deref()?).object();
+        let taken = params.member(name)?.json();
+        let others = params.iter().filter(|(key, _)| *key != name);
+        let others = Vec::from_iter(others.map(|(key, value)| format!("{}:{}", Json::of(key), value.text())));
+        self.params = Some(RawValue::from_string(format!("{{{}}}", others.join(","))).expect("its parts are JSON"));
+        taken
+    }
 }
 
 impl Message {
@@ -201,6 +211,7 @@ fn code(kind: ErrorKind) -> i32 {
         ErrorKind::Storage => 1009,
         ErrorKind::Remote => 1010,
         ErrorKind::SyncFailed => 1011,
+        ErrorKind::InvalidSettings => 1012,
     }
 }
 

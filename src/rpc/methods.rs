@@ -24,7 +24,7 @@ pub const PROTOCOL_VERSION: u32 = 1;
 pub const CHANGED: &str = "session/changed";
 
 pub fn table(locations: Locations, outbox: Arc<Outbox>) -> Table {
-    use Order::{Append, Create, Long, Network, Query, Read, Write};
+    use Order::{Append, Backup, Create, Long, Network, Query, Read, Write};
 
     let mut table = Table::new();
     table.quick("session/create", Create, "Creates a session, without making it active.", Service::create);
@@ -56,11 +56,11 @@ pub fn table(locations: Locations, outbox: Arc<Outbox>) -> Table {
     table.long("usage/totals", Query, "Sums tokens and cost.", |service, params, _| service.totals(params));
     table.quick("session/subscribe", Read, "Starts `session/changed` notifications.", move |service, Empty {}| {
         let outbox = Arc::clone(&outbox);
-        service.subscribe(move |changes| outbox.send([message::notification(CHANGED, &changes)]))
+        service.subscribe(move |changes| outbox.send([message::notification(CHANGED, &changes)])).map(|()| Empty {})
     });
-    table.quick("session/unsubscribe", Read, "Ends them.", |service, Empty {}| {
+    table.quick("session/unsubscribe", Read, "Ends `session/changed` notifications.", |service, Empty {}| {
         service.unsubscribe();
-        Ok(())
+        Ok(Empty {})
     });
 
     table.quick("project/relocate", Write, "Moves a project's sessions to its new folder.", Service::relocate);
@@ -82,9 +82,16 @@ pub fn table(locations: Locations, outbox: Arc<Outbox>) -> Table {
     table.long("remote/sync", Network, "Pulls, and then pushes.", Service::sync);
     table.long("remote/list", Network, "Lists the remote's sessions, last updated first.", Service::list_remote);
 
-    table.long("store/verify", Query, "Checks the file, the hash chains and all that is derived.", Service::verify);
-    table.long("store/rebuild", Long, "Derives all that can be derived anew.", Service::rebuild);
-    table.long("store/backup", Query, "Copies the database while it is in use.", Service::backup);
+    table.long(
+        "store/verify",
+        Query,
+        "Checks the file, the hash chains and all that is derived.",
+        |service, Empty {}, task| service.verify(task),
+    );
+    table.long("store/rebuild", Long, "Derives all that can be derived anew.", |service, Empty {}, task| {
+        service.rebuild(task)
+    });
+    table.long("store/backup", Backup, "Copies the database while it is in use.", Service::backup);
     table.long("store/space", Query, "Says what takes up space.", |service, Empty {}, task| service.space(task));
     declare_lifecycle(&mut table, locations);
     table

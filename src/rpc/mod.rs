@@ -9,7 +9,7 @@ mod jobs;
 mod lane;
 pub mod message;
 mod methods;
-pub mod openrpc;
+mod openrpc;
 mod outbox;
 mod progress;
 mod table;

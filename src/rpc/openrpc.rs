@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::message::ErrorData;
 use super::methods::{self, PROTOCOL_VERSION};
 use super::outbox::Outbox;
+use super::progress;
 use super::table::Method;
 use crate::service::locations::Locations;
 use crate::service::subscribe::Changes;
@@ -43,7 +44,12 @@ fn describe(method: &Method, generator: &mut SchemaGenerator) -> Value {
         generator.transforms_mut().for_each(|transform| transform.transform(&mut schema));
         schema.to_value()
     };
-    let (params, result) = (finished(method.params), finished(method.result));
+    let (mut params, result) = (finished(method.params), finished(method.result));
+    let description = params.get("description").filter(|_| params.get("properties").is_some()).cloned();
+    if method.order.is_long() {
+        params["properties"][progress::TOKEN] =
+            json!({"description": "Report progress with `$/progress` under this token."});
+    }
     let is_required = |name: &str| params["required"].as_array().is_some_and(|names| names.contains(&name.into()));
     let mut members: Vec<_> = params["properties"].as_object().into_iter().flatten().collect();
     members.sort_by_key(|(name, _)| (!is_required(name), *name));
@@ -55,9 +61,10 @@ fn describe(method: &Method, generator: &mut SchemaGenerator) -> Value {
         "paramStructure": "by-name",
         "params": members.into_iter().map(describe_param).collect::<Vec<_>>(),
         "result": {"name": "result", "schema": result},
+        "x-repeatable": method.order.is_repeatable(),
     });
-    if let Some(description) = params.get("description").filter(|_| params.get("properties").is_some()) {
-        described["description"] = description.clone();
+    if let Some(description) = description {
+        described["description"] = description;
     }
     described
 }

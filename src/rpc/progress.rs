@@ -14,6 +14,9 @@ use super::message;
 use super::outbox::Outbox;
 use crate::model::json::Json;
 
+/// The param with which any long call asks for it.
+pub const TOKEN: &str = "workDoneToken";
+
 #[derive(Serialize)]
 struct Params<'a> {
     token: &'a Json,

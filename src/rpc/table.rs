@@ -33,14 +33,27 @@ pub enum Order {
     Long,
     /// A long call that only reads, so that it waits for no other, and no write for it.
     Query,
+    /// Ordered like a query, but it leaves a file behind.
+    Backup,
     /// A long call that waits for a network. It waits for the long calls before it, and nothing waits for it.
     Network,
     Shutdown,
     Exit,
 }
 
-/// The params of a method that has none.
-#[derive(Deserialize, JsonSchema)]
+impl Order {
+    pub fn is_long(self) -> bool {
+        matches!(self, Self::Long | Self::Query | Self::Backup | Self::Network)
+    }
+
+    /// Whether a second call does no harm if the first one's outcome is unknown.
+    pub fn is_repeatable(self) -> bool {
+        matches!(self, Self::Read | Self::Query | Self::Network)
+    }
+}
+
+/// It has no members.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Empty {}
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Service;
 use super::paging::{self, Room};
-use crate::model::error::Result;
+use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::json::Json;
 use crate::model::session::{Session, Shelf};
@@ -63,7 +63,7 @@ pub struct ListResult {
 impl Service {
     pub fn list(&self, params: ListParams) -> Result<ListResult> {
         let filter = Filter {
-            shelves: params.shelves.as_deref().filter(|shelves| !shelves.is_empty()).unwrap_or(&[Shelf::Active]),
+            shelves: shelves(&params.shelves, &[Shelf::Active])?,
             folder: params.cwd.as_deref(),
             agent: params.agent.as_deref(),
             provider: params.provider.as_deref(),
@@ -95,5 +95,13 @@ impl Service {
             }
             Ok(ListResult { sessions, next_cursor: None })
         })
+    }
+}
+
+/// The `shelves` param of any method.
+pub(super) fn shelves<'a>(given: &'a Option<Vec<Shelf>>, default: &'a [Shelf]) -> Result<&'a [Shelf]> {
+    match given.as_deref() {
+        Some([]) => Err(Error::invalid_param("shelves", "must name at least one shelf")),
+        given => Ok(given.unwrap_or(default)),
     }
 }

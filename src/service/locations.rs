@@ -54,7 +54,7 @@ impl Locations {
         else {
             return Ok(Settings::default());
         };
-        let invalid = |cause: String| Error::new(ErrorKind::InvalidConfig, format!("{}: {cause}", path.display()));
+        let invalid = |cause: String| Error::new(ErrorKind::InvalidSettings, format!("{}: {cause}", path.display()));
         match std::fs::read_to_string(&path) {
             Ok(text) => toml::from_str(&text).map_err(|error| {
                 // The library's own message quotes the line, which may hold a password.

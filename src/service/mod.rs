@@ -46,7 +46,6 @@ use crate::model::hash::Hash;
 use crate::model::restore::Policy;
 use crate::store::{Store, StoredSession};
 use locations::Settings;
-use search::Indexer;
 use subscribe::Subscription;
 use switch::ActiveSession;
 use task::Worker;
@@ -65,7 +64,7 @@ pub struct Service {
     env_prefix: String,
     active: Mutex<ActiveSession>,
     subscription: Mutex<Option<Subscription>>,
-    indexer: Mutex<Option<Indexer>>,
+    indexer: Mutex<Option<Worker>>,
     syncer: OnceLock<Worker>,
 }
 
@@ -92,12 +91,6 @@ impl Service {
         let spare = self.spare.lock().unwrap_or_else(PoisonError::into_inner).take();
         let store = spare.map_or_else(|| Store::open(&self.database), Ok)?;
         Ok(OwnStore { store: Some(store), spare: &self.spare })
-    }
-}
-
-impl Drop for Service {
-    fn drop(&mut self) {
-        self.stop_indexer();
     }
 }
 

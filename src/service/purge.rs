@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Service;
 use super::task::{Task, TaskEvent};
+use super::{Service, list};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::session::Shelf;
@@ -17,8 +17,10 @@ use crate::store::{Filter, Reader, Store, StoredSession};
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct PurgeParams {
-    /// A session in the trash. By default, all of them.
+    /// A session in the trash.
     pub session_id: Option<SessionId>,
+    /// The whole trash, in place of `sessionId`.
+    pub all: Option<bool>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -52,6 +54,9 @@ pub struct Removed {
 
 impl Service {
     pub fn purge(&self, params: PurgeParams, task: &Task) -> Result<RemovalResult> {
+        if params.session_id.is_some() == (params.all == Some(true)) {
+            return Err(Error::invalid_param("sessionId", "give either `sessionId` or `all: true`"));
+        }
         self.remove(task, |reader| match &params.session_id {
             Some(id) if reader.session(id)?.is_trashed => Ok(vec![id.clone()]),
             Some(id) => Err(Error::conflict(format!("session {id} is not in the trash; delete it first"))),
@@ -72,14 +77,11 @@ impl Service {
 
     pub fn prune(&self, params: PruneParams, task: &Task) -> Result<RemovalResult> {
         let filter = Filter {
-            shelves: params.shelves.as_deref().unwrap_or(&[Shelf::Active, Shelf::Trashed]),
+            shelves: list::shelves(&params.shelves, &[Shelf::Active, Shelf::Trashed])?,
             folder: params.cwd.as_deref(),
             updated_before: Some(&params.before),
             ..Filter::default()
         };
-        if filter.shelves.is_empty() {
-            return Err(Error::invalid_param("shelves", "must name at least one shelf"));
-        }
         let choose = |reader: &Reader<'_>| {
             let mut old = Vec::new();
             for root in reader.session_ids(&filter, true)? {
@@ -123,7 +125,7 @@ impl Service {
                     let known = outlines.remove(&(member.id.clone(), member.log.state.head));
                     let outline = known.map_or_else(|| outline(writer, &member), Ok)?;
                     writer.record_purge(&member.id, &Purge { count: writer.purge_count(&member.id)? + 1, outline })?;
-                    writer.note_purge(&member.id)?;
+                    writer.note_purged_copies(&member.id)?;
                     writer.withdraw(&member)?;
                     withdrawn.push(member);
                 }

@@ -2,12 +2,11 @@
 
 use std::num::NonZeroU32;
 use std::sync::PoisonError;
-use std::thread::JoinHandle;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::task::{Cancellation, Task, TaskEvent};
+use super::task::{Task, TaskEvent, Worker};
 use super::{Service, paging};
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
@@ -43,8 +42,6 @@ pub struct SearchParams {
     /// The default is 20.
     pub limit: Option<NonZeroU32>,
     pub cursor: Option<String>,
-    /// Reports how far the index has caught up, with `$/progress`.
-    pub work_done_token: Option<Json>,
 }
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
@@ -141,32 +138,21 @@ impl Service {
     /// Lets the index catch up on another thread, so that the next search need not wait for it.
     pub fn index_in_background(&self) {
         let mut background = self.indexer.lock().unwrap_or_else(PoisonError::into_inner);
-        if background.as_ref().is_some_and(|running| !running.thread.is_finished()) {
-            return;
+        if background.as_ref().is_none_or(Worker::is_finished) {
+            let database = self.database.clone();
+            *background = Some(Worker::spawn(move |task| {
+                if let Err(error) = Store::open(&database).and_then(|store| catch_up(&store, task)) {
+                    tracing::debug!(%error, "the index is left for the next search");
+                }
+            }));
         }
-        let (database, cancellation) = (self.database.clone(), Cancellation::default());
-        let task = Task::new(cancellation.clone(), |_| {});
-        let thread = std::thread::spawn(move || {
-            if let Err(error) = Store::open(&database).and_then(|store| catch_up(&store, &task)) {
-                tracing::debug!(%error, "the index is left for the next search");
-            }
-        });
-        *background = Some(Indexer { thread, cancellation });
     }
 
     /// Ends the background indexing after its current batch.
     pub(super) fn stop_indexer(&self) {
         let running = self.indexer.lock().unwrap_or_else(PoisonError::into_inner).take();
-        if let Some(Indexer { thread, cancellation }) = running {
-            cancellation.cancel();
-            thread.join().ok();
-        }
+        drop(running);
     }
-}
-
-pub(super) struct Indexer {
-    thread: JoinHandle<()>,
-    cancellation: Cancellation,
 }
 
 /// Indexes every write that had been acknowledged when it was called.

@@ -102,6 +102,10 @@ impl Worker {
         let task = Task::default();
         Self { cancellation: task.cancellation.clone(), thread: Some(std::thread::spawn(move || work(&task))) }
     }
+
+    pub fn is_finished(&self) -> bool {
+        self.thread.as_ref().is_none_or(JoinHandle::is_finished)
+    }
 }
 
 impl Drop for Worker {

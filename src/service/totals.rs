@@ -30,7 +30,7 @@ pub struct TotalsParams {
 #[serde(rename_all = "camelCase")]
 pub enum Dimension {
     Day,
-    Project,
+    Cwd,
     Model,
     Agent,
 }
@@ -46,7 +46,7 @@ pub struct TotalsResult {
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct UsageGroup {
     pub day: Option<String>,
-    pub project: Option<String>,
+    pub cwd: Option<String>,
     pub model: Option<String>,
     pub agent: Option<String>,
     pub usage: Totals,
@@ -67,10 +67,9 @@ impl Service {
         for row in rows {
             let day = by(Dimension::Day, Some(zone.to_datetime(row.at.instant()).date().to_string()));
             let (model, agent) = (by(Dimension::Model, row.model), by(Dimension::Agent, row.agent));
-            let key = (day.clone(), by(Dimension::Project, row.project_key), model.clone(), agent.clone());
-            let project = by(Dimension::Project, row.folder);
-            let group =
-                groups.entry(key).or_insert(UsageGroup { day, project, model, agent, usage: Totals::default() });
+            let key = (day.clone(), by(Dimension::Cwd, row.project_key), model.clone(), agent.clone());
+            let cwd = by(Dimension::Cwd, row.folder);
+            let group = groups.entry(key).or_insert(UsageGroup { day, cwd, model, agent, usage: Totals::default() });
             (group.usage, total) = (group.usage.plus(row.totals), total.plus(row.totals));
         }
         Ok(TotalsResult { groups: groups.into_values().filter(|_| !dimensions.is_empty()).collect(), total })

@@ -11,23 +11,16 @@ use crate::formats::output::{self, PendingFile};
 use crate::formats::scratch::Scratch;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::id::SessionId;
-use crate::model::json::Json;
 use crate::store::{Filter, Store};
 
 /// From this many bytes on, other calls should not wait for work on the whole database.
 const LENGTHY_BYTES: u64 = 8 << 20;
 
-#[derive(Debug, Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct UpkeepParams {
-    /// Report progress with `$/progress` under this token.
-    pub work_done_token: Option<Json>,
-}
-
 #[derive(Debug, Clone, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct UpkeepResult {
     /// How many sessions were gone through, subagents included.
-    pub sessions: usize,
+    pub session_count: usize,
     /// What is wrong. After a rebuild it is what that could not repair.
     pub problems: Vec<StoreProblem>,
 }
@@ -60,7 +53,7 @@ pub struct BackupResult {
 pub struct SpaceResult {
     pub path: String,
     /// Subagents and the trash included.
-    pub sessions: usize,
+    pub session_count: usize,
     pub total_bytes: u64,
     /// Compressed. A long string that an entry shares with a source counts in both.
     pub entry_bytes: u64,
@@ -71,7 +64,7 @@ pub struct SpaceResult {
 }
 
 impl Service {
-    pub fn verify(&self, _: UpkeepParams, task: &Task) -> Result<UpkeepResult> {
+    pub fn verify(&self, task: &Task) -> Result<UpkeepResult> {
         let store = self.whole_store(task)?;
         let folder = Scratch::inside(&std::env::temp_dir()).map_err(Error::storage)?;
         let scratch = Store::open(&folder.path().join("scratch.db"))?;
@@ -84,7 +77,7 @@ impl Service {
         Ok(result)
     }
 
-    pub fn rebuild(&self, _: UpkeepParams, task: &Task) -> Result<UpkeepResult> {
+    pub fn rebuild(&self, task: &Task) -> Result<UpkeepResult> {
         let store = self.whole_store(task)?;
         store.write(|writer| writer.clear_index())?;
         let result =
@@ -111,7 +104,7 @@ impl Service {
             let pages = reader.pages()?;
             Ok(SpaceResult {
                 path: self.database.to_string_lossy().into_owned(),
-                sessions: reader.session_ids(&Filter::default(), false)?.len(),
+                session_count: reader.session_ids(&Filter::default(), false)?.len(),
                 total_bytes: reader.size()?,
                 entry_bytes: pages.entries,
                 source_bytes: pages.sources,
@@ -147,5 +140,5 @@ fn each_session(
         problems.extend(messages.into_iter().map(|message| StoreProblem { session_id: Some(id.clone()), message }));
         meter.advance(1)?;
     }
-    Ok(UpkeepResult { sessions: ids.len(), problems })
+    Ok(UpkeepResult { session_count: ids.len(), problems })
 }

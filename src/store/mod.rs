@@ -46,7 +46,7 @@ pub use search::{Candidate, Scope};
 pub use staging::{Draft, Drafts, Staging};
 pub use sync::Mark;
 
-use crate::model::error::{Error, Result};
+use crate::model::error::Result;
 
 /// One connection to the database.
 pub struct Store {

@@ -28,7 +28,7 @@ fn the_commands_say_what_they_moved() {
     assert_eq!(run(&laptop.home, &["push", "3f"]), ok(one));
     let report: Value = serde_json::from_str(&run(&laptop.home, &["sync", "--json"]).1).unwrap();
     let pushed = json!([{"sessionId": "9c1b-cake", "status": "created"}]);
-    assert_eq!(report, json!({"pulled": [], "pushed": pushed, "erasures": 0, "problems": []}));
+    assert_eq!(report, json!({"pulled": [], "pushed": pushed, "erasureCount": 0, "problems": []}));
     assert_eq!(run(&laptop.home, &["sync"]), ok("Up to date."));
 
     let listed = "ID TITLE AGENT FOLDER BY PROMPTS AGE\n9c1b-cake cake admin 1 now\n3f2a-tea tea admin 1 now";

@@ -20,7 +20,7 @@ fn both_continuations_stay_and_one_is_a_fork() {
     let fork = report["pulled"][0]["forkId"].as_str().unwrap();
     let pulled = json!([{"sessionId": "s", "status": "forked", "forkId": fork}]);
     let pushed = json!([{"sessionId": fork, "status": "created"}]);
-    assert_eq!(report, json!({"pulled": pulled, "pushed": pushed, "erasures": 0, "problems": []}));
+    assert_eq!(report, json!({"pulled": pulled, "pushed": pushed, "erasureCount": 0, "problems": []}));
 
     converge(&server, &mut [&mut laptop, &mut desktop]);
     assert_eq!([texts(&laptop.entries("s")), texts(&laptop.entries(fork))], [["u1", "laptop"], ["u1", "desktop"]]);

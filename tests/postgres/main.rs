@@ -8,6 +8,7 @@ mod divergence;
 mod faults;
 mod machine;
 mod relay;
+mod released;
 mod removal;
 mod server;
 mod transfer;

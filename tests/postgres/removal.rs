@@ -78,7 +78,7 @@ fn an_erased_secret_leaves_every_copy_and_stays_away() {
     assert!(remote_has_it());
     let entry = laptop.entries(&id)[0]["id"].take();
     laptop.ok("session/erase", json!({"sessionId": id, "entryId": entry}));
-    assert_eq!(laptop.ok("remote/push", json!({}))["erasures"], 1);
+    assert_eq!(laptop.ok("remote/push", json!({}))["erasureCount"], 1);
     assert!(!remote_has_it(), "also a fork that the eraser never had must lose it");
     offline.push();
     assert!(!remote_has_it());

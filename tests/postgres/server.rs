@@ -58,12 +58,13 @@ impl Server {
     pub fn dump(&self) -> String {
         let dump = self.run("pg_dump", &[&self.url(), "--schema=threadkeep"]);
         // A failed transaction uses up a sequence's values, and the restriction key is random.
-        let is_content = |line: &&str| !line.contains("setval") && !line.contains("restrict ");
+        let noise = ["SELECT pg_catalog.setval", "\\restrict", "\\unrestrict", "--"];
+        let is_content = |line: &&str| !line.is_empty() && !noise.iter().any(|start| line.starts_with(start));
         dump.lines().filter(is_content).map(|line| format!("{line}\n")).collect()
     }
 
     pub fn restore(&self, dump: &str) {
-        self.sql("DROP SCHEMA threadkeep CASCADE");
+        self.sql("DROP SCHEMA IF EXISTS threadkeep CASCADE");
         let next_key = "SELECT setval('threadkeep.sessions_key_seq', max(key)) FROM threadkeep.sessions;";
         write(self.path("dump.sql"), format!("{dump}{next_key}"));
         self.run("psql", &[&self.url(), "-qX", "-v", "ON_ERROR_STOP=1", "-f", "dump.sql"]);

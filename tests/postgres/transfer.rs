@@ -127,8 +127,8 @@ fn the_remote_is_listed_without_a_pull() {
     laptop.push();
 
     let described = |session: &Value| {
-        let shared = pick(session, &["sessionId", "head", "cwd", "displayTitle", "promptCount", "updatedAt"]);
-        with(shared, json!({"agent": session["origin"]["format"], "pushedBy": "admin"}))
+        let shared = pick(session, &["sessionId", "head", "cwd", "displayTitle", "origin", "promptCount", "updatedAt"]);
+        with(shared, json!({"shelf": "active", "pushedBy": "admin"}))
     };
     let mut expected = Vec::from_iter(laptop.list(json!({})).as_array().unwrap().iter().map(described));
     expected.sort_by_key(|each| std::cmp::Reverse(format!("{} {}", each["updatedAt"], each["sessionId"])));

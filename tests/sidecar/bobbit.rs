@@ -160,7 +160,7 @@ fn delegates_are_subagents_and_a_cycle_is_broken() {
     let rows = rows.map(|(id, parent)| json!({"id": id, "title": id, "delegateOf": parent}));
     let report = sidecar.import(registry(&sidecar, json!(rows)));
     assert_eq!(each(&report["sessions"], "nativeId"), json!(["lead", "orphan", "x"]));
-    assert_eq!(each(&report["sessions"], "subagents"), json!([2, 0, 1]));
+    assert_eq!(each(&report["sessions"], "subagentCount"), json!([2, 0, 1]));
     let children = sidecar.list(json!({"parentSessionId": ids(&report)[0]}));
     let grandchildren = sidecar.list(json!({"parentSessionId": children[0]["sessionId"]}));
     assert_eq!([each(&children, "title"), each(&grandchildren, "title")], [json!(["child"]), json!(["grandchild"])]);

@@ -168,13 +168,13 @@ fn any_session_is_the_same_after_export_and_import() {
     outcome.unwrap();
 
     // A field that is added to the protocol fails here until the strategies above make it too.
-    let (document, mut allowed) = (threadkeep::rpc::openrpc::document(), BTreeSet::new());
+    let (document, mut allowed) = (&*crate::support::schema::DOCUMENT, BTreeSet::new());
     let writes = ["session/create", "session/append", "session/patch"].map(Value::from);
     for method in document["methods"].as_array().unwrap().iter().filter(|method| writes.contains(&method["name"])) {
         allowed.extend(
             method["params"].as_array().unwrap().iter().map(|param| param["name"].as_str().unwrap().to_owned()),
         );
-        properties(&document, &method["params"], &mut allowed);
+        properties(document, &method["params"], &mut allowed);
     }
     assert_eq!(allowed.difference(&used.borrow()).collect::<Vec<_>>(), ["expectedHead"]);
 }

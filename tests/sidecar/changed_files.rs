@@ -104,7 +104,7 @@ fn a_renamed_claude_code_transcript_keeps_its_subagents_and_sidecars() {
         let (original, renamed) = (files(&case.home), case.main.with_file_name("my session.jsonl"));
         std::fs::rename(&case.main, &renamed).unwrap();
         let report = case.sidecar.import(if is_single { &renamed } else { &case.home });
-        assert_eq!(json!([each(&report["sessions"], "subagents"), report["skipped"]]), json!([[1], []]));
+        assert_eq!(json!([each(&report["sessions"], "subagentCount"), report["skipped"]]), json!([[1], []]));
         case.export(report["sessions"][0]["sessionId"].as_str().unwrap(), "out", json!({}));
         assert!(files(&case.sidecar.home.path("out")) == original);
     }

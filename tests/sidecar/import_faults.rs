@@ -224,7 +224,7 @@ mod unix {
             assert_eq!((&report["kind"], each(&report["problems"], "path")), (&json!("importFailed"), json!([path])));
             assert_eq!(home.query("SELECT * FROM logs"), json!([]));
         }
-        assert_eq!(sidecar.import("p")["sessions"][0]["subagents"], 2);
+        assert_eq!(sidecar.import("p")["sessions"][0]["subagentCount"], 2);
     }
 
     #[test]

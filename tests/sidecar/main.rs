@@ -29,6 +29,8 @@ mod protocol;
 mod recorded;
 mod redact;
 mod reimport;
+#[cfg(unix)]
+mod released;
 mod removal;
 mod replay;
 mod replay_rules;

@@ -38,7 +38,7 @@ fn the_examples_play_and_show_every_method() {
     }
     assert!(!home.database().exists(), "a script must stay away from the user's database");
 
-    let document = threadkeep::rpc::openrpc::document();
+    let document = &*crate::support::schema::DOCUMENT;
     let methods = document["methods"].as_array().unwrap().iter().map(|method| method["name"].as_str().unwrap());
     let is_shown = |method: &&str| ["-->", "notify"].iter().any(|arrow| shown.contains(&format!("{arrow} {method} ")));
     assert_eq!(methods.filter(|method| !is_shown(method)).collect::<Vec<_>>(), [] as [&str; 0]);

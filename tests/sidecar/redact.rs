@@ -3,9 +3,6 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use pretty_assertions::assert_eq;
 use serde_json::{Value, json};
-use threadkeep::model::attribute::Attribute;
-use threadkeep::model::id::SessionId;
-use threadkeep::model::redact::Redactor;
 
 use crate::support::{Sidecar, claude, config, each, fixture, pick, user, with, write};
 
@@ -158,15 +155,17 @@ fn a_redacted_tree_stands_beside_its_original_without_sources() {
 
 #[test]
 fn a_checkpoint_is_masked_in_its_key_and_its_value() {
-    let checkpoint = |secret: &str| -> Attribute {
-        let value = json!({"name": secret, "entryId": token(), "config": {"settings": [secret]}});
-        serde_json::from_str(&json!({"key": format!("checkpoints/{secret}"), "counter": 1, "value": value}).to_string())
-            .unwrap()
-    };
-    let (session, mut report) = (SessionId::generate(), Vec::new());
-    let masked = Redactor::new(&session, &mut report).attributes(vec![checkpoint(&token())]).unwrap();
-    assert_eq!(masked[0], checkpoint(MASK));
-    assert_eq!(pick(&json!(report[0]), &["field", "count"]), json!({"field": masked[0].key, "count": 2}));
+    let mut sidecar = Sidecar::start();
+    sidecar.ok(
+        "session/create",
+        json!({"sessionId": "s", "config": with(config(), json!({"settings": {"a": [token()]}}))}),
+    );
+    sidecar.append("s", &[user("u")]);
+    let created = sidecar.ok("checkpoint/create", json!({"sessionId": "s", "name": token()}))["checkpoint"].take();
+    let (copy, _) = import_redacted(&mut sidecar, "s");
+    let listed = sidecar.ok("checkpoint/list", json!({"sessionId": copy}));
+    assert_eq!(listed["checkpoints"].to_string(), format!("[{created}]").replace(&token(), MASK));
+    assert!(!sidecar.bundle(&copy).contains(&token()));
 }
 
 #[test]

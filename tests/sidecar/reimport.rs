@@ -145,6 +145,6 @@ fn a_remembered_tree_is_read_again_once_any_file_changes_or_it_is_purged() {
     assert_eq!(import_settled(&mut sidecar).1, "extended");
 
     sidecar.ok("session/delete", json!({"sessionId": id}));
-    sidecar.ok("session/purge", json!({}));
+    sidecar.ok("session/purge", json!({"all": true}));
     assert_eq!(sidecar.import_one("p"), (id, "created".to_owned()));
 }

@@ -74,7 +74,8 @@ fn a_purge_gives_the_space_back_and_spares_a_fork() {
     assert_eq!(sidecar.refusal("session/purge", json!({"sessionId": id})), json!(["conflict"]));
 
     sidecar.ok("session/delete", json!({"sessionId": id}));
-    let purged = sidecar.ok("session/purge", json!({}));
+    assert_eq!(sidecar.refusal("session/purge", json!({"sessionId": null})), json!(["invalidParams", "sessionId"]));
+    let purged = sidecar.ok("session/purge", json!({"all": true}));
     assert_eq!(each(&purged["sessions"], "sessionId"), json!([id]));
     let left: usize = files(&sidecar.home.path("state")).values().map(Vec::len).sum();
     assert!(purged["freedBytes"].as_u64() > Some(2 << 20) && left < 600 << 10, "{purged} and {left} bytes left");
@@ -96,7 +97,7 @@ fn a_prune_is_a_preview_until_it_is_confirmed() {
     let params = json!({"before": "2026-03-02T00:00:00Z"});
     let doomed = json!([{"sessionId": old, "displayTitle": "old", "updatedAt": "2026-03-01T10:00:00.000Z"}]);
     assert_eq!(sidecar.ok("session/prune", params.clone()), json!({"sessions": doomed, "freedBytes": 0}));
-    assert_eq!(sidecar.ok("store/space", json!({}))["sessions"], 4);
+    assert_eq!(sidecar.ok("store/space", json!({}))["sessionCount"], 4);
     assert_eq!(sidecar.ok("session/prune", with(params, json!({"confirm": true})))["sessions"], doomed);
     assert_eq!([shelf(&mut sidecar, "active"), shelf(&mut sidecar, "archived")], [json!([busy]), json!([archived])]);
 }
@@ -133,7 +134,7 @@ fn an_erased_secret_is_in_no_byte_of_the_files_and_no_import_brings_it_back() {
     records.push(claude::record("user", "more", "noted"));
     assert_eq!(sidecar.import_one(write(&path, claude::lines(&records))).1, "extended");
     sidecar.ok("session/delete", json!({"sessionId": id}));
-    sidecar.ok("session/purge", json!({}));
+    sidecar.ok("session/purge", json!({"all": true}));
     assert_eq!(sidecar.import_one(&path).1, "created");
     let mut sidecar = sidecar.assert_durable(&id);
     assert_eq!(
@@ -170,7 +171,7 @@ fn an_erase_keeps_the_entrys_place_and_names_what_else_holds_the_secret() {
     );
     assert_eq!(erase("call", Some(SECRET)), json!({"alsoIn": [entry("summary"), title], "sourcesDropped": [imported]}));
     sidecar.ok("session/delete", json!({"sessionId": "titled"}));
-    sidecar.ok("session/purge", json!({}));
+    sidecar.ok("session/purge", json!({"all": true}));
     assert_eq!(sidecar.ok("session/erase", json!({"sessionId": "s", "entryId": "summary"}))["alsoIn"], json!([]));
     assert_eq!(sidecar.import_one("p").1, "unchanged");
 

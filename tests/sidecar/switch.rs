@@ -200,6 +200,7 @@ fn config_toml_extends_the_provider_list() {
     command.env("THREADKEEP_CONFIG", write(home.path("config.toml"), "\nprovders = ['own']"));
     let mut sidecar = home.spawn(command);
     let error = sidecar.error("initialize", json!({"clientInfo": {"name": "test"}}));
+    assert_eq!(error["data"], json!({"kind": "invalidSettings"}));
     assert!(error["message"].as_str().unwrap().contains("config.toml: line 2: unknown field `provders`"), "{error}");
 
     write(home.path("config.toml"), "providers = ['own']");

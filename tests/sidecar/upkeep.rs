@@ -36,10 +36,10 @@ fn usage_is_summed_by_day_project_model_and_agent() {
         json!([["model-a", 10, 1.0], ["model-b", 10, 2.0]])
     );
     assert_eq!(
-        groups("project", json!({"groupBy": ["project"], "since": "2026-01-02T00:00:00Z"})),
+        groups("cwd", json!({"groupBy": ["cwd"], "since": "2026-01-02T00:00:00Z"})),
         json!([["/w/shop/", 10, 2.0], ["/w/web", 10, null]])
     );
-    assert_eq!(groups("agent", json!({"groupBy": ["agent", "project"]})), json!([[null, 20, 3.0], [null, 10, null]]));
+    assert_eq!(groups("agent", json!({"groupBy": ["agent", "cwd"]})), json!([[null, 20, 3.0], [null, 10, null]]));
     assert_eq!(sidecar.refusal("usage/totals", json!({"timeZone": "Mars"})), json!(["invalidParams", "timeZone"]));
 }
 
@@ -95,7 +95,7 @@ fn verify_finds_each_derived_fault_and_rebuild_repairs_it() {
         let problems = sidecar.ok("store/verify", json!({}))["problems"].take();
         assert!(problems[0]["message"].as_str().unwrap().starts_with(finding), "{fault}: {problems}");
         for method in ["store/rebuild", "store/verify"] {
-            assert_eq!(sidecar.ok(method, json!({})), json!({"sessions": 1, "problems": []}), "{fault}");
+            assert_eq!(sidecar.ok(method, json!({})), json!({"sessionCount": 1, "problems": []}), "{fault}");
         }
         assert_eq!(everything(&mut sidecar), before, "{fault}");
     }

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from ..report import Result
 from ..workspace import Workspace
-from . import acp, growth, imports, reads, search, writes
+from . import acp, growth, imports, reads, search, sync, writes
 
 ROWS: dict[str, Callable[[Workspace], Iterable[Result]]] = {
     "spawn": reads.spawn,
@@ -19,5 +19,7 @@ ROWS: dict[str, Callable[[Workspace], Iterable[Result]]] = {
     "reimport": imports.unchanged,
     "search": search.search,
     "size": imports.size,
+    "push": sync.first_push,
+    "sync": sync.one_turn,
     "acp": acp.relay,
 }

@@ -28,10 +28,6 @@ struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 impl<'a> Node<'a> {
     const NULL: Self = Self("null");
 
-    pub fn parse(text: &'a str) -> serde_json::Result<Self> {
-        serde_json::from_str(text)
-    }
-
     /// The value's JSON text.
     pub fn text(self) -> &'a str {
         self.0

@@ -7,6 +7,7 @@ pub struct Rule {
     /// Tells a secret from code or a placeholder of the same shape.
     pub accepts: fn(&str) -> bool,
     /// Text that the rule must match. `{n}` stands for n characters, so no secret scanner finds a key here.
+    #[cfg_attr(not(test), expect(dead_code, reason = "it is here so that no rule can be added without a test"))]
     pub sample: &'static str,
 }
 

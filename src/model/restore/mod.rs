@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use consent::{ConfigField, Grant};
-pub use host::{Host, HostProvider, Policy};
+pub use host::{Host, Policy};
 pub use valid::ValidConfig;
 
 use super::attribute::Bindings;

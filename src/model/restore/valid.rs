@@ -60,10 +60,6 @@ impl ValidConfig {
         &self.provider
     }
 
-    pub fn model(&self) -> &str {
-        &self.model
-    }
-
     pub fn approval(&self) -> Approval {
         self.approval
     }

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use query::Query;
-pub use snippet::{MatchRange, Snippet};
+pub use snippet::Snippet;
 pub use words::index_terms;
 
 use super::content::{Content, Part};

@@ -3,8 +3,10 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::model::attribute::Origin;
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
+use crate::model::session::Shelf;
 use crate::model::time::Time;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, JsonSchema)]
@@ -15,7 +17,7 @@ pub struct SyncReport {
     /// The sessions that changed on the remote.
     pub pushed: Vec<Synced>,
     /// How many erased bodies one side learnt of from the other.
-    pub erasures: usize,
+    pub erasure_count: usize,
     /// In a failed call, the sessions that could not be moved.
     pub problems: Vec<SessionProblem>,
 }
@@ -58,7 +60,7 @@ pub struct SessionProblem {
     pub message: String,
 }
 
-/// What can be known of a remote session without pulling it. Its fields are those of a `Session`.
+/// What can be known of a remote session without pulling it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RemoteSession {
@@ -66,10 +68,10 @@ pub struct RemoteSession {
     pub head: Hash,
     pub cwd: Option<String>,
     pub display_title: Option<String>,
-    /// The format that it was imported from.
-    pub agent: Option<String>,
+    pub origin: Option<Origin>,
     pub prompt_count: u64,
     pub updated_at: Time,
+    pub shelf: Shelf,
     /// The database role that last pushed it.
     pub pushed_by: String,
 }

@@ -22,7 +22,7 @@ CREATE TABLE threadkeep.sessions (
     cwd          text,
     title        text,
     first_prompt text,
-    agent        text,
+    origin       text,                      -- as JSON
     prompt_count bigint NOT NULL DEFAULT 0,
     updated_at   bigint NOT NULL DEFAULT 0  -- in milliseconds since the epoch
 );

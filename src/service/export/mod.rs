@@ -21,7 +21,6 @@ use crate::formats::outgoing::Losses;
 use crate::formats::output::{self, HomeFiles, PendingFile};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
-use crate::model::json::Json;
 use crate::model::redact::Redaction;
 use crate::store::{Reader, StoredSession};
 
@@ -44,8 +43,6 @@ pub struct ExportParams {
     pub redact: Option<bool>,
     /// Replace files that exist.
     pub overwrite: Option<bool>,
-    /// Report progress with `$/progress` under this token.
-    pub work_done_token: Option<Json>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, JsonSchema)]

@@ -24,7 +24,6 @@ use crate::formats::input::Input;
 use crate::formats::{Format, bundle};
 use crate::model::error::{Details, Error, ErrorKind, Result};
 use crate::model::id::SessionId;
-use crate::model::json::Json;
 use crate::model::report::{FileProblem, ImportReport, Imported};
 use crate::store::Store;
 use memory::Memory;
@@ -49,8 +48,6 @@ pub struct ImportParams {
     pub backfill: Option<bool>,
     /// Refuse a damaged session instead of bridging the damage.
     pub strict: Option<bool>,
-    /// Report progress with `$/progress` under this token.
-    pub work_done_token: Option<Json>,
 }
 
 impl Service {

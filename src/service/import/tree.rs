@@ -58,7 +58,7 @@ impl Attempt<'_> {
             native_id: tree.root.native_id.clone(),
             format: tree.format.to_string(),
             status: ImportStatus::Unchanged,
-            subagents: tree.subagents.len(),
+            subagent_count: tree.subagents.len(),
             unknown_records: Default::default(),
         };
         let erasures = Erasures::load(store)?;

@@ -11,9 +11,9 @@ use crate::model::project;
 use crate::model::session::Shelf;
 use crate::model::sync::RemoteSession;
 use crate::remote::{ListPlace, RemoteUrl};
-use crate::service::Service;
 use crate::service::paging::{self, Room};
 use crate::service::task::Task;
+use crate::service::{Service, list};
 
 const CURSOR: &str = "remote";
 
@@ -42,7 +42,7 @@ pub struct RemoteListResult {
 impl Service {
     pub fn list_remote(&self, params: RemoteListParams, task: &Task) -> Result<RemoteListResult> {
         let after: Option<ListPlace> = params.cursor.map(|cursor| paging::decode(CURSOR, &cursor)).transpose()?;
-        let shelves = params.shelves.as_deref().filter(|shelves| !shelves.is_empty()).unwrap_or(&[Shelf::Active]);
+        let shelves = list::shelves(&params.shelves, &[Shelf::Active])?;
         let (project, limit) = (params.cwd.as_deref().map(project::key), paging::count(params.limit, 100));
         let remote = super::connect(&self.address(params.remote.as_ref())?, task)?;
 

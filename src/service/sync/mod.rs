@@ -15,13 +15,12 @@ mod survey;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub use list::{RemoteListParams, RemoteListResult};
+pub use list::RemoteListParams;
 
 use super::task::{Task, TaskEvent};
 use super::{Service, lookup};
 use crate::model::error::{Details, Error, Result};
 use crate::model::id::SessionId;
-use crate::model::json::Json;
 use crate::model::project;
 use crate::model::sync::SyncReport;
 use crate::remote::{Address, Remote, RemoteUrl};
@@ -37,8 +36,6 @@ pub struct SyncParams {
     pub session_id: Option<SessionId>,
     /// Only the sessions of this project.
     pub cwd: Option<String>,
-    /// Report progress with `$/progress` under this token.
-    pub work_done_token: Option<Json>,
 }
 
 impl Service {

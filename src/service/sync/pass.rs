@@ -197,12 +197,12 @@ impl<'a> Syncing<'a> {
             self.tombstones = self.store.read(|reader| reader.tombstones())?;
             let owed = if direction == Direction::Push { self.tombstones.beyond(&theirs) } else { Vec::new() };
             if owed.is_empty() {
-                self.report.erasures += news.len();
+                self.report.erasure_count += news.len();
                 return Ok(());
             }
             // Each side erases an entry's other revisions with it, so there may be more to learn.
             self.remote.erase(&owed)?;
-            self.report.erasures += news.len() + owed.len();
+            self.report.erasure_count += news.len() + owed.len();
         }
     }
 }

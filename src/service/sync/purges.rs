@@ -37,7 +37,7 @@ impl Syncing<'_> {
                     continue;
                 }
                 writer.record_purge(id, purge)?;
-                writer.note_purge(id)?;
+                writer.note_purged_copies(id)?;
                 let Some(session) = writer.find(id)? else { continue };
                 match purge.fate_of(&purge::outline(writer, &session)?) {
                     Fate::Remove => {

@@ -219,7 +219,7 @@ CREATE TABLE last_sessions (
 ) STRICT, WITHOUT ROWID;
 
 -- The ids under which agents' files would bring a purged session back.
-CREATE TABLE purged (
+CREATE TABLE purged_copies (
     copy_id    TEXT NOT NULL,
     session_id TEXT NOT NULL,
     PRIMARY KEY (copy_id, session_id)

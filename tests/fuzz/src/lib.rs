@@ -6,19 +6,19 @@ mod mutate;
 
 use std::io;
 
-use threadkeep::formats::incoming::{Attributes, Incoming, Tree};
-use threadkeep::formats::input::Input;
-use threadkeep::formats::{Format, bundle, discover};
-use threadkeep::model::attribute::{Attribute, Profile};
-use threadkeep::model::json::Json;
-use threadkeep::model::log::LogState;
-use threadkeep::model::record::Record;
+use threadkeep::internals::incoming::{Attributes, Incoming, Tree};
+use threadkeep::internals::input::Input;
+use threadkeep::internals::{Format, bundle, discover};
+use threadkeep::internals::attribute::{Attribute, Profile};
+use threadkeep::internals::json::Json;
+use threadkeep::internals::log::LogState;
+use threadkeep::internals::record::Record;
 
 /// The whole of an importer's target.
 #[macro_export]
 macro_rules! importer {
     ($format:ident) => {
-        libfuzzer_sys::fuzz_target!(|bytes: &[u8]| $crate::import(threadkeep::formats::Format::$format, bytes));
+        libfuzzer_sys::fuzz_target!(|bytes: &[u8]| $crate::import(threadkeep::internals::Format::$format, bytes));
     };
 }
 

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use threadkeep::model::id::EntryId;
-use threadkeep::model::json::{self, Json};
-use threadkeep::model::record::{Facts, Op, Record, Visibility};
+use threadkeep::internals::id::EntryId;
+use threadkeep::internals::json::{self, Json};
+use threadkeep::internals::record::{Facts, Op, Record, Visibility};
 
 /// Each entry's visibility, and the length of the branch that ends with it.
 type Entries<'a> = HashMap<&'a EntryId, (Visibility, u64)>;

@@ -4,9 +4,9 @@
 
 use std::io::{self, Read};
 
-use threadkeep::model::json::Json;
-use threadkeep::rpc::frame::{Frame, FrameReader, Framing};
-use threadkeep::rpc::message::{Message, Outcome};
+use threadkeep::internals::json::Json;
+use threadkeep::internals::frame::{Frame, FrameReader, Framing};
+use threadkeep::internals::message::{Message, Outcome};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let whole = frames(bytes);

@@ -2,9 +2,9 @@
 
 #![no_main]
 
-use threadkeep::model::hash::Hash;
-use threadkeep::model::json::{Json, Object};
-use threadkeep::model::record;
+use threadkeep::internals::hash::Hash;
+use threadkeep::internals::json::{Json, Object};
+use threadkeep::internals::record;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let text = String::from_utf8_lossy(bytes);

@@ -152,7 +152,7 @@ impl Drop for Proxy {
 }
 
 /// A home with session `s` of one turn, whose proxy has been killed.
-fn home_with_session(settings: Value) -> Home {
+pub fn home_with_session(settings: Value) -> Home {
     let home = Home::new();
     let mut proxy = Proxy::with_agent(&home, json!({}));
     proxy.create(with(json!({"sessionId": "s"}), settings));

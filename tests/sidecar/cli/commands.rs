@@ -152,7 +152,7 @@ fn a_session_goes_through_a_pipe_and_a_store_through_a_backup() {
     ok(&home, &["export", "shop-1", "page.md"]);
     assert_eq!(
         std::fs::read_to_string(home.path("page.md")).unwrap(),
-        ok(&home, &["export", "shop-1", "-f", "markdown"])
+        ok(&home, &["export", "shop-1", "--format", "markdown"])
     );
 }
 

@@ -40,7 +40,7 @@ fn sixteen_make_one_database_at_once_and_sixteen_more_join_them() {
             sidecar.ok("session/switch", json!({"sessionId": id}));
             assert_eq!(sidecar.ok("session/search", json!({"query": id}))["hits"][0]["sessionId"], id);
         });
-        assert_eq!(sidecars[0].ok("store/verify", json!({})), json!({"sessions": 32, "problems": []}));
+        assert_eq!(sidecars[0].ok("store/verify", json!({})), json!({"sessionCount": 32, "problems": []}));
     }
 }
 

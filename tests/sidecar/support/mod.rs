@@ -1,7 +1,8 @@
 //! What the tests share: a sidecar to talk to, and short ways to write entries and transcripts.
 
 pub mod claude;
-mod schema;
+pub mod released;
+pub mod schema;
 mod sidecar;
 
 use std::collections::BTreeMap;
