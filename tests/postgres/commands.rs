@@ -31,7 +31,7 @@ fn the_commands_say_what_they_moved() {
     assert_eq!(report, json!({"pulled": [], "pushed": pushed, "erasureCount": 0, "problems": []}));
     assert_eq!(run(&laptop.home, &["sync"]), ok("Up to date."));
 
-    let listed = "ID TITLE AGENT FOLDER BY PROMPTS AGE\n9c1b-cake cake admin 1 now\n3f2a-tea tea admin 1 now";
+    let listed = "ID TITLE BY PROMPTS AGE\n9c1b-cake cake admin 1 now\n3f2a-tea tea admin 1 now";
     assert_eq!(run(&desktop, &["list", "--remote", &url]), ok(listed));
     assert_eq!(run(&desktop, &["pull", "3f", "--remote", &url]), ok(&one.replace("ushed", "ulled")));
     let unset = "threadkeep: remote: none is set; give --remote, or set one in config.toml";

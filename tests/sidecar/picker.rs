@@ -98,7 +98,7 @@ fn a_subscriber_hears_of_another_process_until_it_unsubscribes() {
         ("session/delete", json!({}), "deleted"),
         ("session/undelete", json!({}), "created"),
         ("session/delete", json!({}), "deleted"),
-        ("session/purge", json!({"all": true}), "deleted"),
+        ("session/purge", json!({}), "deleted"),
     ];
     for (method, params, kind) in steps {
         writer.ok(method, with(json!({"sessionId": "s"}), params));

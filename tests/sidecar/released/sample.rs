@@ -50,7 +50,8 @@ fn sample() -> Sidecar {
     sidecar.import(fixture("recorded/pi/compact-twice"));
     sidecar.import(fixture("systems/cleveragents/with-linked-plans.json"));
     let key = json!({"format": "claude-code", "project": "-work-shop", "nativeId": claude::ID});
-    let lines = [claude::record("user", "teapots", ""), json!({"type": "cost-state", "totalCostUSD": 0.5})];
+    let revised = claude::saying(claude::record("user", "u", ""), json!({"content": "Count the teapots."}));
+    let lines = [claude::record("user", "u", ""), revised, json!({"type": "cost-state", "totalCostUSD": 0.5})];
     sidecar.ok("source/append", json!({"key": key, "batchId": "b1", "lines": lines}));
 
     write_history(&mut sidecar);
