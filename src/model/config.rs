@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::hash::Hash;
 use super::json::Json;
 use super::patch::Patch;
 
@@ -66,6 +67,11 @@ pub struct Overrides {
 }
 
 impl Config {
+    /// That of the body of a record which sets it.
+    pub fn hash(&self) -> Hash {
+        Hash::of(Json::of(self).text().as_bytes())
+    }
+
     pub fn provider(&self) -> Option<String> {
         self.provider.as_ref()?.node().string()
     }

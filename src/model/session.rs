@@ -25,7 +25,7 @@ pub struct Session {
     pub title: Option<String>,
     /// What to call it in a list: `title`, else the agent's own title, else the first prompt's start.
     pub display_title: Option<String>,
-    /// The start of the latest message.
+    /// The start of the message that was added last, on any branch.
     pub preview: Option<String>,
     pub persona: Option<String>,
     pub bindings: Bindings,

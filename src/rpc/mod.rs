@@ -100,7 +100,7 @@ mod tests {
         assert_eq!(serve_table(table, Cursor::new(input), outbox, std::future::pending()).await, Ending::Orderly);
 
         let replies = serde_json::Deserializer::from_reader(replies).into_iter().take(3);
-        let error = json!({"code": -32603, "message": "Threadkeep has a bug; the call changed nothing", "data": {"kind": "internal"}});
+        let error = json!({"code": -32603, "message": "Threadkeep has a bug; its last transaction was rolled back", "data": {"kind": "internal"}});
         assert_eq!(
             replies.collect::<Result<Vec<Value>, _>>().unwrap(),
             [

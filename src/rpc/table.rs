@@ -149,7 +149,9 @@ impl Table {
         let outcome = match (response, Arc::into_inner(slot).and_then(OnceLock::into_inner)) {
             (Some(_), Some(result)) => Outcome::Result(result),
             (Some(refusal), None) => Outcome::Error(refusal),
-            (None, _) => Error::new(ErrorKind::Internal, "Threadkeep has a bug; the call changed nothing").into(),
+            (None, _) => {
+                Error::new(ErrorKind::Internal, "Threadkeep has a bug; its last transaction was rolled back").into()
+            }
         };
         let bytes = call.params().map_or(0, str::len);
         tracing::debug!(method = call.method, bytes, error = outcome.error_code(), elapsed = ?started.elapsed(), "call");

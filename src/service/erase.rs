@@ -27,7 +27,7 @@ pub struct EraseParams {
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct EraseResult {
-    /// The sessions that had the entry: the one named, and the forks that share it.
+    /// The sessions that had the entry: the one named, and any with the same entry id and body, as forks have.
     pub session_ids: Vec<SessionId>,
     /// The sessions whose kept sources are gone, so that they no longer go back to their agent byte for byte.
     pub sources_dropped: Vec<SessionId>,

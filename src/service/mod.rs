@@ -1,6 +1,5 @@
 //! The use cases, one a file. Each owns its transaction, and its params and result are the wire's.
 
-mod api_window;
 pub mod append;
 pub mod backfill;
 pub mod branches;

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use super::Service;
 use crate::model::error::{Error, Result};
 use crate::model::id::{SessionId, derived_uuid};
+use crate::store::sibling;
 
 /// An editor that restarts its agent may ask before the old one has quite gone.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -72,9 +73,7 @@ impl Service {
     }
 
     fn owners_folder(&self) -> io::Result<PathBuf> {
-        let mut path = self.database.canonicalize()?.into_os_string();
-        path.push("-owners");
-        Ok(path.into())
+        Ok(sibling(&self.database.canonicalize()?, "-owners"))
     }
 }
 

@@ -5,8 +5,8 @@ use serde::Deserialize;
 
 use super::Service;
 use super::get::{SessionParams, SessionResult};
-use crate::model::attribute::{Change, key};
-use crate::model::error::Result;
+use crate::model::attribute::{Change, Profile, key};
+use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::time::Time;
 
@@ -42,7 +42,13 @@ impl Service {
     fn move_tree(&self, root: &SessionId, trashed_at: Option<Time>) -> Result<(SessionResult, Vec<SessionId>)> {
         self.store().write(|writer| {
             let (tree, mut moved) = (writer.tree(root)?, Vec::new());
-            let before = writer.profile(root)?.trashed_at;
+            let Profile { trashed_at: before, parent, .. } = writer.profile(root)?;
+            // The parent's purge would take it along.
+            if let Some(parent) = parent.filter(|id| trashed_at.is_none() && tree.iter().all(|each| each.id != *id))
+                && writer.find(&parent)?.is_some_and(|parent| parent.is_trashed)
+            {
+                return Err(Error::conflict(format!("its parent {parent} is in the trash; undelete that")));
+            }
             for member in tree.into_iter().filter(|_| before.is_some() != trashed_at.is_some()) {
                 if writer.profile(&member.id)?.trashed_at == before {
                     writer.change_attributes(

@@ -7,7 +7,7 @@ use super::sql::{self, damaged};
 use super::{Reader, Writer};
 use crate::model::attribute::{Attribute, Change, Profile};
 use crate::model::checkpoint::{self, Checkpoint};
-use crate::model::error::Result;
+use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::json::Json;
 use crate::model::time::Time;
@@ -60,7 +60,9 @@ impl Writer<'_> {
                 continue;
             }
             let sql = "SELECT counter FROM attributes WHERE session_id = ? AND key = ? ORDER BY counter DESC LIMIT 1";
-            let counter = self.value::<u32>(sql, params![session, key])?.unwrap_or(0).saturating_add(1);
+            let counter = self.value::<u32>(sql, params![session, key])?.unwrap_or(0).checked_add(1);
+            let counter = counter
+                .ok_or_else(|| Error::conflict(format!("`{key}` can take no more versions; fork the session")))?;
             self.merge_attribute(session, &Attribute { key, counter, at: at.cloned(), value })?;
         }
         Ok(())

@@ -11,8 +11,16 @@ use crate::model::id::SessionId;
 use crate::model::log::LogState;
 
 /// Everything derived for the session `?1`, without the keys that differ between two databases.
+///
+/// Estimated costs are left out too, since a later version has other list prices.
 const DERIVED: [(&str, &str); 5] = [
-    ("state", "SELECT state FROM logs WHERE key = (SELECT log FROM catalog WHERE id = ?1)"),
+    (
+        "state",
+        "SELECT iif(json_valid(state), json_remove(state,
+                    '$.usage.costUsd', '$.usage.costEstimated', '$.usage.costIncomplete', '$.inherited_usage.costUsd',
+                    '$.inherited_usage.costEstimated', '$.inherited_usage.costIncomplete'))
+         FROM logs WHERE key = (SELECT log FROM catalog WHERE id = ?1)",
+    ),
     (
         "entry tree",
         "SELECT id, parent, position, is_active, excluded, visibility, at, seq, body_seq, config_seq, handoff, pinned_start
@@ -20,14 +28,14 @@ const DERIVED: [(&str, &str); 5] = [
     ),
     (
         "usage",
-        "SELECT period, at, model, input, output, cache_read, cache_write, cost, estimated, incomplete
+        "SELECT period, at, model, input, output, cache_read, cache_write, iif(estimated OR incomplete, NULL, cost)
          FROM charges WHERE log = (SELECT log FROM catalog WHERE id = ?1) ORDER BY period, at, model",
     ),
     ("attributes", "SELECT key, counter, hash, is_current FROM attributes WHERE session_id = ?1 ORDER BY key, counter, hash"),
     (
         "row",
         "SELECT shelf, parent_id, project_key, project_path, persona_name, title, first_prompt, agent, provider,
-                actor_identity, prompt_count, total_cost, created_at, updated_at FROM catalog WHERE id = ?1",
+                actor_identity, prompt_count, created_at, updated_at FROM catalog WHERE id = ?1",
     ),
 ];
 

@@ -4,7 +4,7 @@ use std::fs::File;
 
 use rusqlite::params;
 
-use super::{Log, Store, Writer, open};
+use super::{Log, Store, Writer, files, open};
 use crate::model::error::{Error, Result};
 
 /// Rows per transaction, few enough that other writers hardly notice.
@@ -46,8 +46,7 @@ impl Store {
 
     fn staging_lock(&self) -> Result<File> {
         // Processes may reach one database by different links.
-        let path = self.path.canonicalize().map_err(Error::storage)?;
-        open::lock_file(&open::sibling(&path, "-staging")).map_err(Error::storage)
+        files::lock_file(&self.path, "-staging").map_err(Error::storage)
     }
 }
 

@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 use std::sync::Once;
 
-use super::open::{create_private, sibling};
+use super::files::{create_private, sibling};
 use crate::model::error::{Error, Result};
 
 const OVERRIDE: &str = "THREADKEEP_JOURNAL";

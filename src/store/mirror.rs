@@ -22,8 +22,9 @@ impl Reader<'_> {
     pub fn files_below(&self, folder: &str, first: &str) -> Result<Vec<KeptFile>> {
         // `0` is the character after `/`.
         let sql = "SELECT c.id, s.info, c.last_used / 1000 FROM sources s CROSS JOIN catalog c ON c.log = s.log
-                   WHERE s.info ->> 'path' >= max(?1, ?2) AND s.info ->> 'path' < rtrim(?1, '/') || '0' AND c.shelf < 2
-                   ORDER BY s.info ->> 'path'";
+                   WHERE json_extract(s.info, '$.path') >= max(?1, ?2)
+                   AND json_extract(s.info, '$.path') < rtrim(?1, '/') || '0' AND c.shelf < 2
+                   ORDER BY json_extract(s.info, '$.path')";
         self.rows(sql, [folder, first], |row| {
             let last_used = Time::from_millis(row.get(2)?).unwrap_or_default();
             Ok(KeptFile { session: row.get(0)?, source: sql::json(row, 1)?, last_used })

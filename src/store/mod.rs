@@ -10,6 +10,7 @@ mod charges;
 mod derive;
 mod entries;
 mod erase;
+mod files;
 mod garbage;
 mod indexing;
 mod journal;
@@ -36,6 +37,7 @@ use rusqlite::Connection;
 
 pub use catalog::StoredSession;
 pub use entries::StoredEntry;
+pub use files::sibling;
 pub use listing::{Filter, ListPlace};
 pub use local::SeenFiles;
 pub use mirror::KeptFile;

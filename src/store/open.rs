@@ -1,13 +1,14 @@
 //! Opening the database: creating it, refusing one that is not ours to touch, and upgrading it.
 
-use std::fs::{DirBuilder, File, OpenOptions};
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
 use std::time::Duration;
 
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
+use super::files::{create_private, sibling};
 use super::journal::{Journal, ROLLBACK_MARK};
 use crate::model::error::{Error, Result};
 
@@ -152,38 +153,6 @@ fn migrate(db: &mut Connection, path: &Path, migrations: &[&str]) -> Result<()> 
     }
     transaction.pragma_update(None, "user_version", migrations.len())?;
     Ok(transaction.commit()?)
-}
-
-/// `path` with `suffix` added to its name.
-pub fn sibling(path: &Path, suffix: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(suffix);
-    name.into()
-}
-
-/// Opens a lock file beside the database.
-pub fn lock_file(path: &Path) -> io::Result<File> {
-    create_private(path)?;
-    File::open(path)
-}
-
-/// Creates `path` and its folders for the owner alone, unless it exists.
-///
-/// An existing file is not opened: closing it would drop this process's POSIX locks on it.
-pub fn create_private(path: &Path) -> io::Result<()> {
-    let (mut folders, mut file) = (DirBuilder::new(), OpenOptions::new());
-    #[cfg(unix)]
-    {
-        std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
-        std::os::unix::fs::OpenOptionsExt::mode(&mut file, 0o600);
-    }
-    if let Some(folder) = path.parent() {
-        folders.recursive(true).create(folder)?;
-    }
-    match file.write(true).create_new(true).open(path) {
-        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
-        _ => Ok(()),
-    }
 }
 
 #[cfg(test)]

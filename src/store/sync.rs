@@ -4,7 +4,7 @@ use std::fs::File;
 
 use rusqlite::params;
 
-use super::{Log, Reader, Store, StoredSession, Writer, open, paged};
+use super::{Log, Reader, Store, StoredSession, Writer, files, paged};
 use crate::model::attribute::Attribute;
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
@@ -24,8 +24,7 @@ pub struct Mark {
 impl Store {
     /// The right to sync this database in the background, unless another process has it. It ends with the file.
     pub fn try_sync_lock(&self) -> Result<Option<File>> {
-        let path = self.path.canonicalize().map_err(Error::storage)?;
-        let lock = open::lock_file(&open::sibling(&path, "-sync")).map_err(Error::storage)?;
+        let lock = files::lock_file(&self.path, "-sync").map_err(Error::storage)?;
         Ok(lock.try_lock().is_ok().then_some(lock))
     }
 }

@@ -1,4 +1,5 @@
 //! Sync through real PostgreSQL servers. `tests/postgres/run` installs one and runs these.
+#![cfg(unix)]
 
 mod access;
 mod background;

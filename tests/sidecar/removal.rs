@@ -184,3 +184,12 @@ fn an_erase_keeps_the_entrys_place_and_names_what_else_holds_the_secret() {
         json!(["notFound"])
     );
 }
+
+#[test]
+fn a_subagent_does_not_leave_the_trash_without_its_parent() {
+    let mut sidecar = Sidecar::start();
+    let (id, _) = sidecar.import_one(crate::support::fixture("recorded/claude-code/subagent-bigoutput"));
+    let subagent = sidecar.list(json!({"parentSessionId": id}))[0]["sessionId"].take();
+    sidecar.ok("session/delete", json!({"sessionId": id}));
+    assert_eq!(sidecar.refusal("session/undelete", json!({"sessionId": subagent})), json!(["conflict"]));
+}

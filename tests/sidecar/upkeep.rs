@@ -79,6 +79,18 @@ fn everything(sidecar: &mut Sidecar) -> Value {
 }
 
 #[test]
+fn an_estimate_from_other_list_prices_is_no_fault() {
+    let mut sidecar = Sidecar::start();
+    let usage = json!({"inputTokens": 1_000, "model": "claude-sonnet-4-5"});
+    sidecar.create("s", &[with(user("u"), json!({"usage": usage}))]);
+    assert_eq!(sidecar.get("s")["usage"]["costEstimated"], true);
+    sidecar.home.query("UPDATE charges SET cost = 7");
+    sidecar.home.query("UPDATE catalog SET total_cost = 7");
+    sidecar.home.query("UPDATE logs SET state = json_set(state, '$.usage.costUsd', 7)");
+    assert_eq!(sidecar.ok("store/verify", json!({}))["problems"], json!([]));
+}
+
+#[test]
 fn verify_finds_each_derived_fault_and_rebuild_repairs_it() {
     let mut sidecar = filled();
     let before = everything(&mut sidecar);

@@ -13,9 +13,7 @@ use crate::model::config::Config;
 use crate::model::entry::{Entry, Item};
 use crate::model::error::{Error, Result};
 use crate::model::handover::Handover;
-use crate::model::hash::Hash;
 use crate::model::id::{SessionId, derived_uuid};
-use crate::model::json::Json;
 use crate::model::project;
 use crate::model::record::Op;
 use crate::model::redact::{Redaction, Redactor};
@@ -146,8 +144,7 @@ impl Export<'_> {
             .is_some_and(|own| own.at.is_none() && own.value.node().str().as_deref().map(project::key) != wanted);
         let main = self.own_sources(self.log())?.into_iter().find_map(|source| Some((source.covers?, source)));
         let Some((covers, main)) = main.filter(|_| !is_moved) else { return Ok(None) };
-        let is_reconfigured =
-            covers.config != self.session.config.as_ref().map(|own| Hash::of(Json::of(own).text().as_bytes()));
+        let is_reconfigured = covers.config != self.session.config.as_ref().map(Config::hash);
         let native_id = origin.native_id.clone();
         Ok(self.appended_since(covers)?.map(|appended| Original { main, native_id, appended, is_reconfigured }))
     }

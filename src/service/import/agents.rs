@@ -16,6 +16,7 @@ use crate::model::error::{Details, Error, Result};
 use crate::model::report::{FileProblem, ImportReport, Skipped};
 use crate::service::Service;
 use crate::service::task::Task;
+use crate::store::sibling;
 
 /// What an import found of one agent.
 #[derive(Debug, Serialize)]
@@ -90,9 +91,7 @@ fn is_absent(place: &Path) -> bool {
 
 fn stamp_of(database: &Path) -> DatabaseStamp {
     ["", "-wal"].map(|suffix| {
-        let mut path = database.as_os_str().to_owned();
-        path.push(suffix);
-        let file = std::fs::metadata(path).ok()?;
+        let file = std::fs::metadata(sibling(database, suffix)).ok()?;
         Some((file.len(), file.modified().ok()?))
     })
 }

@@ -6,9 +6,8 @@ use crate::formats::Format;
 use crate::formats::homes::AGENTS;
 use crate::formats::incoming::{Attributes, Incoming, Tree};
 use crate::model::attribute::key;
+use crate::model::config::Config;
 use crate::model::error::Result;
-use crate::model::hash::Hash;
-use crate::model::json::Json;
 use crate::model::project;
 use crate::model::record::Op;
 use crate::model::report::ImportStatus;
@@ -84,7 +83,7 @@ impl Service {
             }
             Ok(())
         })?;
-        let has_config = config == session.config.as_ref().map(|own| Hash::of(Json::of(own).text().as_bytes()));
+        let has_config = config == session.config.as_ref().map(Config::hash);
         let is_continued = resolved.sources.iter().any(|source| source.name.is_continuation());
         Ok(if ours == theirs && has_config && is_in_folder(&copy.incoming, cwd)? {
             Standing::Current

@@ -159,8 +159,7 @@ impl Growth {
 
     fn commit(self, writer: &Writer<'_>) -> Result<()> {
         let (id, tombstones) = (&self.place.id, writer.tombstones()?);
-        let is_erased = |record: &Record| record.entry_id().is_some_and(|id| tombstones.cover(id, record.body_hash()));
-        if self.records.iter().any(is_erased) {
+        if self.records.iter().any(|record| record.is_among(&tombstones)) {
             return Err(Error::conflict("the lines hold an entry that was erased, so they cannot be kept"));
         }
         let mut log = match self.before {

@@ -65,7 +65,8 @@ CREATE TABLE sources (
     info TEXT NOT NULL,
     PRIMARY KEY (log, name)
 ) STRICT, WITHOUT ROWID;
-CREATE INDEX sources_by_path ON sources (info ->> 'path');
+-- With `->>` here, a user's SQLite 3.37 could not open the file.
+CREATE INDEX sources_by_path ON sources (json_extract(info, '$.path'));
 
 CREATE TABLE source_chunks (
     log    INTEGER NOT NULL,

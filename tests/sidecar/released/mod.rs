@@ -7,7 +7,7 @@ use pretty_assertions::assert_eq;
 use serde_json::{Value, json};
 
 use crate::support::released::Release;
-use crate::support::{Sidecar, each, files, user};
+use crate::support::{Sidecar, each, files, user, with};
 
 /// What a store knows besides its sessions.
 fn local_state(sidecar: &mut Sidecar) -> Value {
@@ -21,6 +21,23 @@ fn local_state(sidecar: &mut Sidecar) -> Value {
         "usage": sidecar.ok("usage/totals", json!({"groupBy": ["day", "cwd", "model", "agent"]})),
         "view": sidecar.home.query("SELECT * FROM sessions ORDER BY id"),
     })
+}
+
+/// The head that each recorded session imports with.
+fn imported_heads() -> Value {
+    let mut sidecar = Sidecar::start();
+    crate::recorded::cases().iter().for_each(|(case, _)| drop(sidecar.import(case)));
+    let head = |each: &Value| (each["sessionId"].as_str().unwrap().to_owned(), each["head"].clone());
+    sidecar.list(json!({})).as_array().unwrap().iter().map(head).collect()
+}
+
+/// Otherwise an upgrade would make a fork of every session that is imported again.
+#[test]
+fn the_readers_make_the_same_records_as_when_they_were_released() {
+    let now = imported_heads();
+    for release in Release::all() {
+        assert_eq!(with(now.clone(), release.json("heads.json")), now);
+    }
 }
 
 #[test]

@@ -2,15 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Service;
-use super::paging::{self, Room};
-use super::window::{WindowParams, WindowResult, entries_of, window_of};
+use super::resolve::{entries_of, window_of};
+use super::{WindowParams, WindowResult};
 use crate::formats::api::{ApiFormat, Source};
 use crate::model::config::Config;
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 use crate::model::replay::Providers;
+use crate::service::Service;
+use crate::service::paging::{self, Room};
 
 const CURSOR: &str = "apiWindow";
 

@@ -1,0 +1,38 @@
+//! The files that go with a database.
+
+use std::fs::{DirBuilder, File, OpenOptions};
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// `path` with `suffix` added to its name.
+pub fn sibling(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+/// Opens a lock file beside the database. On NFS, only a file that is open for writing can be locked exclusively.
+pub fn lock_file(database: &Path, suffix: &str) -> io::Result<File> {
+    let path = sibling(&database.canonicalize()?, suffix);
+    create_private(&path)?;
+    File::options().read(true).write(true).open(path)
+}
+
+/// Creates `path` and its folders for the owner alone, unless it exists.
+///
+/// An existing file is not opened: closing it would drop this process's POSIX locks on it.
+pub fn create_private(path: &Path) -> io::Result<()> {
+    let (mut folders, mut file) = (DirBuilder::new(), OpenOptions::new());
+    #[cfg(unix)]
+    {
+        std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
+        std::os::unix::fs::OpenOptionsExt::mode(&mut file, 0o600);
+    }
+    if let Some(folder) = path.parent() {
+        folders.recursive(true).create(folder)?;
+    }
+    match file.write(true).create_new(true).open(path) {
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
+        _ => Ok(()),
+    }
+}
