@@ -74,6 +74,14 @@ pub struct SourceInfo {
     pub covers: Option<Coverage>,
 }
 
+impl SourceInfo {
+    /// A file of lines under a name of its own, for when another version takes its place and lacks some of them.
+    pub fn set_aside(&self) -> Option<Self> {
+        let name = SafePath(format!("(replaced)/{}/{}", self.hash, self.name));
+        self.name.0.ends_with(".jsonl").then(|| Self { path: name.clone(), name, covers: None, ..*self })
+    }
+}
+
 /// How much of a session its kept sources account for. The rest was added since.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

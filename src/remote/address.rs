@@ -96,6 +96,9 @@ fn split(url: &str) -> Result<(Config, HashMap<String, String>)> {
         return Err(invalid("write `@` as %40 and `?` as %3F in a user name or a password"));
     }
     let (place, query) = place.split_once('?').unwrap_or((place, ""));
+    if place.contains(['&', '=']) {
+        return Err(invalid("its options must start with `?`"));
+    }
     let (mut own, mut others) = (HashMap::new(), Vec::new());
     for option in query.split('&').filter(|option| !option.is_empty()) {
         match option.split_once('=').filter(|(name, _)| OWN_OPTIONS.contains(name)) {
@@ -104,7 +107,10 @@ fn split(url: &str) -> Result<(Config, HashMap<String, String>)> {
         }
     }
     let config = format!("{login}{place}?{}", others.join("&")).parse();
-    config.map(|config| (config, own)).map_err(|error| invalid(super::link::cause(&error)))
+    config.map(|config| (config, own)).map_err(|error| match query.contains("password=") {
+        true => invalid("an option is not valid; write `&` as %26 in a password"),
+        false => invalid(super::link::cause(&error)),
+    })
 }
 
 /// Adds what libpq would take from the environment, and our defaults.

@@ -47,6 +47,12 @@ impl Update<'_> {
         self.link.copy_in("COPY threadkeep.chunks FROM STDIN (FORMAT binary)", &types, |copy| write(&mut Files(copy)))
     }
 
+    pub fn rename_chunks(&self, replica: &Replica, from: &SafePath, to: &SafePath) -> Result<()> {
+        let params: Params<'_> =
+            &[(&replica.key, Type::INT8), (&from.as_str(), Type::TEXT), (&to.as_str(), Type::TEXT)];
+        self.link.execute("UPDATE threadkeep.chunks SET name = $3 WHERE session = $1 AND name = $2", params).map(drop)
+    }
+
     pub fn remove_file(&self, replica: &Replica, name: &SafePath) -> Result<()> {
         let sql = "WITH c AS (DELETE FROM threadkeep.chunks WHERE session = $1 AND name = $2)
                    DELETE FROM threadkeep.sources WHERE session = $1 AND name = $2";

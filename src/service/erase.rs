@@ -96,7 +96,7 @@ fn erase_entry(writer: &Writer<'_>, entry: &EntryId, bodies: &[Hash]) -> Result<
 }
 
 /// Removes from the files what has been removed from the tables.
-fn scrub(store: &Store) -> Result<()> {
+pub(super) fn scrub(store: &Store) -> Result<()> {
     store.reclaim()?;
     store.compact_index()?;
     store.scrub()

@@ -44,7 +44,7 @@ impl Service {
 
     /// Takes over each session whose owner has died.
     pub fn abandoned(&self) -> impl Iterator<Item = (SessionId, Ownership)> {
-        let files = self.owners_folder().and_then(fs::read_dir).into_iter().flatten().flatten();
+        let files = owners_folder(&self.database).and_then(fs::read_dir).into_iter().flatten().flatten();
         files.filter_map(|file| {
             let id = SessionId::try_from(fs::read_to_string(file.path()).ok()?).ok()?;
             let ownership = self.try_own(&id).ok()??;
@@ -53,13 +53,13 @@ impl Service {
     }
 
     fn try_own(&self, id: &SessionId) -> io::Result<Option<Ownership>> {
-        let folder = self.owners_folder()?;
+        let folder = owners_folder(&self.database)?;
         let mut builder = fs::DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
         builder.recursive(true).create(&folder)?;
 
-        let path = folder.join(derived_uuid(&[b"owner", id.as_str().as_bytes()]));
+        let path = folder.join(file_name(id));
         let mut file = File::options().write(true).create(true).truncate(false).open(&path)?;
         match file.try_lock() {
             Ok(()) if is_still_at(&file, &path) => {
@@ -71,10 +71,19 @@ impl Service {
             Err(TryLockError::Error(error)) => Err(error),
         }
     }
+}
 
-    fn owners_folder(&self) -> io::Result<PathBuf> {
-        Ok(sibling(&self.database.canonicalize()?, "-owners"))
-    }
+pub(super) fn is_owned(database: &Path, id: &SessionId) -> bool {
+    let file = owners_folder(database).and_then(|folder| File::open(folder.join(file_name(id))));
+    file.is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
+fn owners_folder(database: &Path) -> io::Result<PathBuf> {
+    Ok(sibling(&database.canonicalize()?, "-owners"))
+}
+
+fn file_name(id: &SessionId) -> String {
+    derived_uuid(&[b"owner", id.as_str().as_bytes()])
 }
 
 /// The last owner may have removed the file between our opening and our locking it.

@@ -4,13 +4,14 @@ use std::fs::File;
 
 use rusqlite::params;
 
-use super::{Log, Reader, Store, StoredSession, Writer, files, paged};
+use super::{Log, Reader, Store, StoredSession, Writer, files, paged, sql};
 use crate::model::attribute::Attribute;
 use crate::model::error::{Error, Result};
+use crate::model::handover::Handover;
 use crate::model::hash::Hash;
 use crate::model::id::{EntryId, SessionId};
 use crate::model::session::ChangeKind;
-use crate::model::source::SafePath;
+use crate::model::source::{SafePath, SourceInfo};
 use crate::model::sync::{Commit, Manifest, Outline, Purge, Standing};
 use crate::model::time::Time;
 
@@ -80,6 +81,17 @@ impl Reader<'_> {
         )
     }
 
+    pub fn has_erased_after(&self, log: &Log, seq: u64) -> Result<bool> {
+        let sql = "SELECT 1 FROM records WHERE log = ? AND seq > ? AND is_erased";
+        Ok(self.value(sql, params![log.key, seq])?.unwrap_or(false))
+    }
+
+    /// The session in which this machine's turns of `id` go on: itself, unless a pull has moved them to a fork.
+    pub fn own_continuation(&self, id: SessionId) -> Result<SessionId> {
+        let sql = "SELECT fork_id FROM own_forks JOIN catalog ON id = fork_id WHERE session_id = ?";
+        self.value(sql, [&id])?.map_or(Ok(id), |fork| self.own_continuation(fork))
+    }
+
     pub fn was_used_since(&self, id: &SessionId, time: &Time) -> Result<bool> {
         let sql = "SELECT last_used >= ? * 1000 FROM catalog WHERE id = ?";
         Ok(self.value(sql, params![time.millis(), id])?.unwrap_or(false))
@@ -117,6 +129,37 @@ impl Writer<'_> {
     pub fn remind_of(&self, id: &SessionId) -> Result<()> {
         let is_shown = self.find(id)?.is_some_and(|session| !session.is_trashed);
         self.note_change(id, if is_shown { ChangeKind::Changed } else { ChangeKind::Deleted })
+    }
+
+    /// What this machine knows of `id` was about the conversation that is now `fork`.
+    pub fn pass_to_fork(&self, id: &SessionId, fork: &SessionId) -> Result<()> {
+        self.execute("INSERT OR REPLACE INTO own_forks VALUES (?, ?)", [id, fork])?;
+        for table in ["batches", "consents"] {
+            self.execute(&format!("UPDATE OR REPLACE {table} SET session_id = ?2 WHERE session_id = ?1"), [id, fork])?;
+        }
+        Ok(())
+    }
+
+    /// Points the handovers of `from` beyond its first `shared` records at the same conversation in `to`.
+    pub fn move_handovers(&self, from: &StoredSession, shared: u64, to: &StoredSession) -> Result<()> {
+        let sql = "DELETE FROM handovers WHERE session_id = ? AND records > ? RETURNING copy_id, handover";
+        let moved =
+            self.rows(sql, params![from.id, shared], |row| Ok((row.get(0)?, sql::json::<Handover>(row, 1)?)))?;
+        for (copy, handover) in moved {
+            let before_next_turn = "SELECT seq - 1 FROM records WHERE log = ?3 AND is_conversation ORDER BY seq
+                LIMIT 1 OFFSET (SELECT count(*) FROM records WHERE log = ?1 AND seq <= ?2 AND is_conversation)";
+            let records = self.value(before_next_turn, params![from.log.key, handover.records, to.log.key])?;
+            let records = records.unwrap_or(to.log.state.records);
+            let head = self.head_at(&to.log, records)?;
+            self.add_handover(&copy, &Handover { session: to.id.clone(), records, head, ..handover })?;
+        }
+        Ok(())
+    }
+
+    pub fn rename_source(&self, log: &Log, name: &SafePath, to: &SourceInfo) -> Result<()> {
+        self.execute("UPDATE source_chunks SET name = ? WHERE log = ? AND name = ?", params![to.name, log.key, name])?;
+        self.remove_source(log, name)?;
+        self.add_source(log, to)
     }
 
     /// Gives a session exactly these versions. The caller then publishes it.

@@ -44,6 +44,8 @@ fn the_password_comes_from_the_url_the_environment_or_the_file_and_goes_nowhere(
     attempt(&server.url_of("ada:hunter2"), &[], Err("password authentication failed"));
     attempt(&server.url_of("ada:x@hunter2"), &[], Err("write `@` as %40"));
     attempt("postgres://ada:hunter2/x@127.0.0.1:port/db", &[], Err("remote"));
+    attempt(&format!("{plain}&password=hunter2"), &[], Err("must start with `?`"));
+    attempt(&format!("{plain}?password=x&hunter2=y"), &[], Err("write `&` as %26"));
     attempt("host=127.0.0.1 password=hunter2", &[], Err("must be a URL"));
     passfile(0o644);
     attempt(&plain, &[], Err("chmod 600"));

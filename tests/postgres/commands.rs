@@ -34,6 +34,8 @@ fn the_commands_say_what_they_moved() {
     let listed = "ID TITLE BY PROMPTS AGE\n9c1b-cake cake admin 1 now\n3f2a-tea tea admin 1 now";
     assert_eq!(run(&desktop, &["list", "--remote", &url]), ok(listed));
     assert_eq!(run(&desktop, &["pull", "3f", "--remote", &url]), ok(&one.replace("ushed", "ulled")));
+    let misplaced = run(&laptop.home, &["push", &server.url_of("ada:hunter2")]);
+    assert_eq!(misplaced, (1, "threadkeep: sessionId: is a URL; give --remote for that".to_owned()));
     let unset = "threadkeep: remote: none is set; give --remote, or set one in config.toml";
     assert_eq!(run(&desktop, &["pull"]), (1, unset.to_owned()));
 }

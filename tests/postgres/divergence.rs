@@ -89,3 +89,18 @@ fn machines_that_import_one_transcript_at_different_lengths_agree() {
     converge(&server, &mut machines.each_mut());
     assert_eq!(machines[0].bundles(), longest);
 }
+
+#[test]
+fn consent_goes_with_the_fork() {
+    let server = Server::start();
+    let [mut laptop, mut desktop] = ["laptop", "desktop"].map(|prompt| {
+        let mut machine = server.machine();
+        machine.ok("session/create", json!({"sessionId": "s", "config": with(config(), json!({"approval": "yolo"}))}));
+        machine.say("s", prompt);
+        machine
+    });
+    laptop.push();
+    let fork = desktop.ok("remote/pull", json!({}))["pulled"][0]["forkId"].take();
+    desktop.ok("session/switch", json!({"sessionId": fork}));
+    assert_eq!(desktop.refusal("session/switch", json!({"sessionId": "s"})), json!(["consentRequired", "approval"]));
+}

@@ -2,6 +2,7 @@
 #![cfg(unix)]
 
 mod access;
+mod agents;
 mod background;
 mod commands;
 mod convergence;

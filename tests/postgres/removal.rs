@@ -94,3 +94,61 @@ fn an_erased_secret_leaves_every_copy_and_stays_away() {
         assert!(!stored.contains(SECRET) && !format!("{:?}", machine.bundles()).contains(SECRET));
     }
 }
+
+#[test]
+fn a_purged_fork_is_not_made_again() {
+    let server = Server::start();
+    let [mut laptop, mut worker] = server.sharing(&["u1"]);
+    laptop.say("s", "laptop");
+    laptop.push();
+    worker.say("s", "worker");
+    let fork = worker.ok("remote/push", json!({}))["pushed"][0]["forkId"].take();
+    laptop.pull();
+    laptop.purge(fork.as_str().unwrap());
+    converge(&server, &mut [&mut laptop, &mut worker]);
+    assert_eq!(worker.conversations(), ["u1 laptop"]);
+}
+
+#[test]
+fn of_two_purges_the_one_that_saw_all_prevails() {
+    let server = Server::start();
+    let [mut stale, mut desktop] = server.sharing(&["u1"]);
+    desktop.say("s", "u2");
+    desktop.sync();
+    [&mut stale, &mut desktop].into_iter().for_each(|machine| machine.purge("s"));
+    converge(&server, &mut [&mut stale, &mut desktop]);
+    assert_eq!(desktop.ids(), [] as [&str; 0]);
+}
+
+#[test]
+fn a_subagent_that_the_purge_never_saw_keeps_its_whole_tree_in_the_trash() {
+    for is_pushed_first in [true, false] {
+        let server = Server::start();
+        let [mut laptop, mut desktop] = server.sharing(&["u1"]);
+        desktop.ok("session/create", json!({"sessionId": "seen", "parentSessionId": "s"}));
+        converge(&server, &mut [&mut desktop, &mut laptop]);
+        desktop.ok("session/create", json!({"sessionId": "unseen", "parentSessionId": "s"}));
+        if is_pushed_first {
+            desktop.push();
+        }
+        laptop.purge("s");
+        converge(&server, &mut [&mut laptop, &mut desktop]);
+        assert_eq!([laptop.ids(), laptop.ids_on(&["trashed"])], [["s"], ["s"]]);
+        laptop.ok("session/undelete", json!({"sessionId": "s"}));
+        assert_eq!(laptop.snapshot("s")["subagents"].as_array().unwrap().len(), 2);
+    }
+}
+
+#[test]
+fn a_source_that_was_dropped_for_a_secret_is_scrubbed_elsewhere_too() {
+    let server = Server::start();
+    let [mut laptop, mut desktop] = server.sharing(&[]);
+    let title = json!({"type": "ai-title", "aiTitle": format!("use {SECRET}")});
+    laptop.ok("source/append", json!({"key": claude::key(), "lines": [claude::record("user", "u1", ""), title]}));
+    laptop.create("t", &[user("t")]);
+    converge(&server, &mut [&mut laptop, &mut desktop]);
+    laptop.ok("session/erase", json!({"sessionId": "t", "entryId": "t", "secret": format!("use {SECRET}")}));
+    converge(&server, &mut [&mut laptop, &mut desktop]);
+    let stored = String::from_iter(files(&desktop.home.path("state")).values().map(|it| String::from_utf8_lossy(it)));
+    assert!(!stored.contains(&format!("use {SECRET}")));
+}

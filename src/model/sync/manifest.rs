@@ -75,12 +75,16 @@ impl Manifest {
         self.change(Change::new(key::SOURCES_DROPPED, &true), None);
     }
 
+    pub fn has_dropped_sources(&self) -> bool {
+        self.current(key::SOURCES_DROPPED).is_some_and(|flag| flag.value.decode() == Ok(true))
+    }
+
     /// Puts it into its one canonical form.
     pub fn normalize(&mut self) {
         self.attributes.sort_by_cached_key(|version| (version.key.clone(), version.counter, version.hash()));
         self.attributes.dedup();
         self.sources.sort_by(|a, b| a.name.cmp(&b.name));
-        if self.current(key::SOURCES_DROPPED).is_some_and(|flag| flag.value.decode() == Ok(true)) {
+        if self.has_dropped_sources() {
             self.sources.clear();
             self.attributes.retain(|version| version.key != key::AUTO_TITLE);
         }

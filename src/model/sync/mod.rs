@@ -7,7 +7,7 @@ mod report;
 
 pub use joining::Joining;
 pub use manifest::Manifest;
-pub use purge::{Fate, Outline, Purge};
+pub use purge::{Fate, Member, Outline, Purge, fates_of_trees};
 pub use report::{RemoteSession, SessionProblem, SyncReport, SyncStatus, Synced};
 
 use super::hash::Hash;

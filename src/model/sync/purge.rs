@@ -1,7 +1,10 @@
 //! What is left of a purged session: enough to tell a stale replica from one with work that the user never saw.
 
+use std::collections::HashMap;
+
 use crate::model::attribute::Profile;
 use crate::model::hash::Hash;
+use crate::model::id::SessionId;
 use crate::model::json::Json;
 use crate::model::merge::Fingerprint;
 
@@ -51,4 +54,29 @@ impl Purge {
             false => Fate::Keep,
         }
     }
+}
+
+/// A session on the side that hears of purges.
+pub struct Member<'a> {
+    pub id: &'a SessionId,
+    pub parent: Option<&'a SessionId>,
+    /// None if no purge names it.
+    pub fate: Option<Fate>,
+}
+
+/// A purged tree goes whole: into the trash, if any of its sessions has something that the user never saw.
+pub fn fates_of_trees<'a>(members: &[Member<'a>]) -> Vec<(&'a SessionId, Fate)> {
+    let by_id: HashMap<_, _> = members.iter().map(|member| (member.id, member)).collect();
+    let top_of = |member: &Member<'a>| {
+        // The way up may be a ring.
+        let line = std::iter::successors(Some(member), |each| by_id.get(each.parent?).copied()).take(members.len());
+        let purged = line.take_while(|each| each.fate != Some(Fate::Keep)).filter(|each| each.fate.is_some());
+        purged.last().map(|top| top.id)
+    };
+    let unseen = Vec::from_iter(members.iter().filter(|member| member.fate != Some(Fate::Remove)).filter_map(top_of));
+    let fate = |member: &Member<'a>| match top_of(member) {
+        Some(top) if unseen.contains(&top) => Some((member.id, Fate::Trash)),
+        _ => Some((member.id, member.fate?)),
+    };
+    members.iter().filter_map(fate).collect()
 }

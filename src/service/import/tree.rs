@@ -66,7 +66,13 @@ impl Attempt<'_> {
         for incoming in tree.sessions() {
             let moved_under = incoming.parent.as_ref().and_then(|parent| moved.get(parent)).cloned();
             let resolved = continuation::resolve(store, incoming)?;
-            let id = moved_under.as_ref().map_or_else(|| resolved.id.clone(), |fork| resolved.id.under(fork));
+            let id = match &moved_under {
+                // A sync moves a subagent to a fork under the id that it has.
+                Some(fork) if store.read(|reader| reader.profile(&resolved.id))?.parent.as_ref() != Some(fork) => {
+                    resolved.id.under(fork)
+                }
+                _ => resolved.id.clone(),
+            };
             let resolved = erasures.honour(store, &id, resolved)?;
             let plan = plan::plan(store, id, &resolved, self.meter)?;
             if plan.id != incoming.id {

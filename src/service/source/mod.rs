@@ -89,7 +89,8 @@ impl SourceKey {
             (Some(subpath), false) => (imported(subpath), Some(usual)),
             (Some(subpath), true) => (imported(subpath).under(&apart), Some(apart)),
         };
-        Ok(Place { id, parent, name, path })
+        let parent = parent.map(|parent| reader.own_continuation(parent)).transpose()?;
+        Ok(Place { id: reader.own_continuation(id)?, parent, name, path })
     }
 }
 

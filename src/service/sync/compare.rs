@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::pass::Syncing;
+use crate::model::attribute::key;
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
@@ -54,7 +55,14 @@ impl Syncing<'_> {
         for each in &mut all {
             each.start = starts.get(&each.replica.id).copied().unwrap_or_default();
             each.joining = self.joining(remote, each)?;
-            each.merged = each.theirs.merged(&each.ours, &each.joining);
+            let mut ours = each.ours.clone();
+            // What was said and erased in our continuation alone was never in their files.
+            if let Some(session) = each.session.as_ref().filter(|_| each.joining.is_fork())
+                && self.store.read(|reader| reader.has_erased_after(&session.log, each.start.0))?
+            {
+                ours.attributes.retain(|version| version.key != key::SOURCES_DROPPED);
+            }
+            each.merged = each.theirs.merged(&ours, &each.joining);
         }
         Ok(all)
     }

@@ -4,6 +4,7 @@
 
 mod background;
 mod compare;
+mod files;
 mod fork;
 mod list;
 mod pass;
@@ -53,6 +54,10 @@ impl Service {
 
     /// Like [`Self::resolve`], among the sessions here and those on the remote.
     pub fn resolve_with_remote(&self, prefix: &str, remote: Option<&RemoteUrl>, task: &Task) -> Result<SessionId> {
+        // An error would quote it, with any password.
+        if prefix.contains("://") {
+            return Err(Error::invalid_param("sessionId", "is a URL; give `remote` for that"));
+        }
         lookup::resolve(prefix, |limit| {
             let mut ids = connect(&self.address(remote)?, task)?.ids_starting_with(prefix, limit)?;
             ids.extend(self.store().read(|reader| reader.ids_starting_with(prefix, limit))?);

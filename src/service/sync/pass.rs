@@ -41,7 +41,7 @@ pub struct Syncing<'a> {
     /// This store's, with all that the remote had when it was last asked.
     pub tombstones: Tombstones,
     pub remote_tombstones: usize,
-    /// The forks that were made and are still to be pushed.
+    /// The forks that were made, and their subagents, which are still to be pushed.
     pub forks: Vec<SessionId>,
     pub report: SyncReport,
 }
@@ -183,7 +183,7 @@ impl<'a> Syncing<'a> {
         match direction {
             _ if ids.is_empty() => Ok(()),
             Direction::Pull => self.pull(&ids, pairs, meter),
-            Direction::Push => self.push(&ids, meter),
+            Direction::Push => self.push(&ids, pairs, meter),
         }
     }
 

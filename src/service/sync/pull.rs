@@ -1,20 +1,20 @@
 //! Pulling a batch. Like an import it is verified, staged unseen and published at once, and it brings no consent.
 
 use std::collections::HashMap;
-use std::io::{BufReader, Read};
 
 use super::compare::{self, Comparison, Start};
+use super::files::SetAside;
+use super::fork::move_subagents;
 use super::pass::Syncing;
 use super::survey::Pair;
-use crate::model::attribute::{Change, key};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
-use crate::model::source::SourceInfo;
 use crate::model::sync::{SyncStatus, Synced};
 use crate::remote::{Snapshot, Tails};
 use crate::service::landing::{Content, Room, kept_changing};
 use crate::service::task::Meter;
-use crate::store::{Draft, Drafts, Log, Packer, Staging, Writer};
+use crate::service::{erase, own};
+use crate::store::{Draft, Drafts, Log, Packer, Staging, StoredSession, Writer};
 
 /// A session on its way here.
 struct Arrival {
@@ -28,7 +28,7 @@ impl Syncing<'_> {
     pub fn pull(&mut self, ids: &[SessionId], family: &[Pair], meter: &Meter<'_>) -> Result<()> {
         let (store, remote) = (self.store, self.remote);
         let (mut staging, mut forks) = (Staging::new(store), HashMap::new());
-        let arrivals = remote.read(|remote| {
+        let (arrivals, asides) = remote.read(|remote| {
             let mut wanted = Vec::new();
             for each in self.compare(remote, ids)? {
                 if has_news(&each) && !self.spares(&each)? {
@@ -37,28 +37,40 @@ impl Syncing<'_> {
                 }
             }
             let arrivals = self.stage_logs(remote, wanted, &mut staging, meter)?;
-            self.stage_files(remote, &arrivals, &mut staging, meter).map(|()| arrivals)
+            let drafts = Vec::from_iter(arrivals.iter().map(|arrival| (&arrival.each, arrival.draft)));
+            self.fetch_files(remote, &drafts, &mut staging, meter).map(|asides| (arrivals, asides))
         })?;
         if arrivals.is_empty() {
             return Ok(());
         }
 
+        let drops_sources = |each: &Comparison| {
+            each.session.is_some() && each.merged.has_dropped_sources() && !each.ours.has_dropped_sources()
+        };
+        let had_secret = arrivals.iter().any(|arrival| drops_sources(&arrival.each));
         let pulled = staging.finish(|writer, drafts| {
             if writer.tombstones()? != self.tombstones {
                 return Err(Error::conflict("an entry was erased during the pull; try again"));
             }
-            let pulled =
-                arrivals.into_iter().map(|each| each.publish(writer, drafts, &forks)).collect::<Result<Vec<_>>>()?;
-            move_subagents(writer, family, &forks).map(|()| pulled)
+            let publish = |(each, aside): (Arrival, _)| each.publish(writer, drafts, &forks, aside);
+            let pulled = arrivals.into_iter().zip(asides).map(publish).collect::<Result<Vec<_>>>()?;
+            move_subagents(writer, family, &forks).map(|_| pulled)
         })?;
         self.report.pulled.extend(pulled);
-        store.reclaim()
+        if had_secret { erase::scrub(store) } else { store.reclaim() }
     }
 
     /// Whoever is at work in a session must not find another history in it at their next turn.
     fn spares(&mut self, each: &Comparison) -> Result<bool> {
-        let Some(time) = self.spares_used_since.as_ref().filter(|_| each.joining.is_fork()) else { return Ok(false) };
-        let is_in_use = self.store.read(|reader| reader.was_used_since(&each.replica.id, time))?;
+        let id = &each.replica.id;
+        let is_in_use = match (&self.spares_used_since, each.joining.is_fork() && own::is_owned(self.store.path(), id))
+        {
+            (None, true) => return Err(Error::sync("it has diverged and is open in an editor; close it there first")),
+            (Some(time), false) if each.joining.is_fork() => {
+                self.store.read(|reader| reader.was_used_since(id, time))?
+            }
+            (_, is_open) => is_open,
+        };
         self.has_spared |= is_in_use;
         Ok(is_in_use)
     }
@@ -140,44 +152,6 @@ impl Syncing<'_> {
             }
         })
     }
-
-    fn stage_files(
-        &self,
-        remote: &Snapshot<'_>,
-        arrivals: &[Arrival],
-        staging: &mut Staging<'_>,
-        meter: &Meter<'_>,
-    ) -> Result<()> {
-        let mut wanted = Vec::new();
-        for Arrival { each, .. } in arrivals {
-            wanted.extend(new_files(each).map(|file| (&each.replica, file, each.ours.source(&file.name))));
-        }
-        if wanted.is_empty() {
-            return Ok(());
-        }
-        let mut files = remote.files(&wanted)?;
-        for Arrival { each, draft, .. } in arrivals {
-            for file in new_files(each) {
-                let (continues_ours, rest) = files.take(file)?;
-                let start: Box<dyn Read> = match (&each.session, each.ours.source(&file.name)) {
-                    (Some(session), Some(ours)) if continues_ours => {
-                        Box::new(self.store.open_source(&session.log, ours)?)
-                    }
-                    _ => Box::new(std::io::empty()),
-                };
-                staging.fill(*draft, |packer| {
-                    let bytes = BufReader::new(start.chain(rest));
-                    let stored = packer.store_source((&file.name, &file.path), bytes, Error::of_reading)?;
-                    if (stored.size, stored.hash) != (file.size, file.hash) {
-                        return Err(Error::sync(format!("the remote's file {} does not match its hash", file.name)));
-                    }
-                    packer.list_source(stored, file.covers)
-                })?;
-                meter.advance(0)?;
-            }
-        }
-        Ok(())
-    }
 }
 
 fn has_news(each: &Comparison) -> bool {
@@ -188,17 +162,22 @@ fn has_news(each: &Comparison) -> bool {
             || merged.sources != ours.sources)
 }
 
-fn new_files(each: &Comparison) -> impl Iterator<Item = &SourceInfo> {
-    each.merged.sources.iter().filter(|file| !each.ours.sources.contains(file))
-}
-
 impl Arrival {
-    fn publish(self, writer: &Writer<'_>, drafts: &Drafts, forks: &HashMap<SessionId, SessionId>) -> Result<Synced> {
-        let Comparison { session, ours, replica, merged, .. } = self.each;
+    fn publish(
+        self,
+        writer: &Writer<'_>,
+        drafts: &Drafts,
+        forks: &HashMap<SessionId, SessionId>,
+        aside: SetAside,
+    ) -> Result<Synced> {
+        let Comparison { session, ours, replica, merged, start, .. } = self.each;
         let id = replica.id;
         let now = writer.find(&id)?.map(|session| writer.manifest(&session)).transpose()?;
         if now.unwrap_or_default() != ours || writer.purge_count(&id)? != replica.purges {
             return Err(kept_changing(&id));
+        }
+        if let Some(before) = &session {
+            aside.iter().try_for_each(|(name, to)| writer.rename_source(&before.log, name, to))?;
         }
         let log = self.content.land(writer, &id, drafts.log(self.draft))?;
         for gone in ours.sources.iter().filter(|file| merged.source(&file.name).is_none()) {
@@ -207,6 +186,16 @@ impl Arrival {
         writer.replace_attributes(&id, &ours.attributes, &merged.attributes)?;
         writer.publish(&id, &log)?;
         let fork_id = forks.get(&id).cloned();
+        match (&session, &fork_id) {
+            (Some(before), Some(fork)) => {
+                writer.pass_to_fork(&id, fork)?;
+                writer.move_handovers(before, start.0, &writer.session(fork)?)?;
+            }
+            (Some(before), None) if !self.each.joining.is_fork() => {
+                writer.move_handovers(before, start.0, &StoredSession { log, ..before.clone() })?;
+            }
+            _ => {}
+        }
         let status = match (session, &fork_id) {
             (None, _) => SyncStatus::Created,
             (_, Some(_)) => SyncStatus::Forked,
@@ -214,18 +203,4 @@ impl Arrival {
         };
         Ok(Synced { session_id: id, status, fork_id })
     }
-}
-
-/// What a subagent did only here, it did for this machine's continuation, so it goes with the fork.
-fn move_subagents(writer: &Writer<'_>, family: &[Pair], forks: &HashMap<SessionId, SessionId>) -> Result<()> {
-    for Pair { id, ours, theirs } in family {
-        let only_here = forks.get(id).or(theirs.digest.is_none().then_some(id));
-        if let Some((subagent, parent)) = only_here.zip(ours.parent.as_ref().and_then(|parent| forks.get(parent)))
-            && let Some(session) = writer.find(subagent)?
-        {
-            writer.change_attributes(subagent, vec![Change::new(key::PARENT, parent)], None)?;
-            writer.publish(subagent, &session.log)?;
-        }
-    }
-    Ok(())
 }

@@ -1,11 +1,13 @@
 //! Passing on purges. One never destroys conversation that its user did not have: that goes to the trash instead.
 
+use std::collections::HashMap;
+
 use super::pass::{Direction, Syncing};
 use super::survey::Pair;
 use crate::model::attribute::{Change, key};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
-use crate::model::sync::{Fate, Outline, SyncStatus, Synced};
+use crate::model::sync::{Fate, Member, Outline, Purge, SyncStatus, Synced, fates_of_trees};
 use crate::model::time::Time;
 use crate::remote::Summary;
 use crate::service::purge;
@@ -13,45 +15,68 @@ use crate::service::purge;
 impl Syncing<'_> {
     /// Returns whether there were any. A push takes in the remote's too, or it would bring a session back.
     pub fn settle_purges(&mut self, direction: Direction, pairs: &[Pair]) -> Result<bool> {
-        let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+        let (mut ours, mut theirs) = (self.renumber_overtaken(pairs)?, Vec::new());
         for pair in pairs.iter().filter(|pair| pair.has_purge(direction)) {
             if pair.ours.purges > pair.theirs.purges { &mut ours } else { &mut theirs }.push(pair.id.clone());
         }
         if !theirs.is_empty() {
-            self.take_purges(&theirs)?;
+            self.take_purges(&theirs, pairs)?;
         }
         match direction {
             _ if ours.is_empty() => {}
-            Direction::Push => self.give_purges(&ours)?,
+            Direction::Push => self.give_purges(&ours, pairs)?,
             Direction::Pull => self.store.write(|writer| ours.iter().try_for_each(|id| writer.remind_of(id)))?,
         }
         Ok(!ours.is_empty() || !theirs.is_empty())
     }
 
-    fn take_purges(&mut self, ids: &[SessionId]) -> Result<()> {
-        let (purges, now) = (self.remote.purges(ids)?, Time::now());
+    /// Another machine's purge may have taken the number of ours, and left the session there. Ours is then the next.
+    fn renumber_overtaken(&self, pairs: &[Pair]) -> Result<Vec<SessionId>> {
+        let is_left = |Pair { ours, theirs, .. }: &&Pair| {
+            ours.purges > 0 && ours.purges == theirs.purges && ours.digest.is_none() && theirs.digest.is_some()
+        };
+        let (left, mut overtaken) = (Vec::from_iter(pairs.iter().filter(is_left).map(|it| it.id.clone())), Vec::new());
+        if left.is_empty() {
+            return Ok(overtaken);
+        }
+        for (id, theirs) in self.remote.purges(&left)? {
+            let ours = self.store.read(|reader| reader.last_purge(&id))?;
+            if let Some(ours) = ours.filter(|ours| ours.count == theirs.count && *ours != theirs) {
+                self.store.write(|writer| writer.record_purge(&id, &Purge { count: ours.count + 1, ..ours }))?;
+                overtaken.push(id);
+            }
+        }
+        Ok(overtaken)
+    }
+
+    fn take_purges(&mut self, ids: &[SessionId], family: &[Pair]) -> Result<()> {
+        let (purges, now) = (HashMap::<_, _>::from_iter(self.remote.purges(ids)?), Time::now());
         let (mut pulled, mut withdrawn) = (Vec::new(), Vec::new());
         self.store.write(|writer| {
-            for (id, purge) in &purges {
-                if writer.purge_count(id)? >= purge.count {
-                    continue;
+            let mut members = Vec::new();
+            for Pair { id, ours, .. } in family {
+                let count = writer.purge_count(id)?;
+                let purge = purges.get(id).filter(|purge| purge.count > count);
+                if let Some(purge) = purge {
+                    writer.record_purge(id, purge)?;
+                    writer.note_purged_copies(id)?;
                 }
-                writer.record_purge(id, purge)?;
-                writer.note_purged_copies(id)?;
-                let Some(session) = writer.find(id)? else { continue };
-                match purge.fate_of(&purge::outline(writer, &session)?) {
-                    Fate::Remove => {
-                        writer.withdraw(&session)?;
-                        withdrawn.push(session);
-                        pulled.push(Synced::new(id, SyncStatus::Purged));
-                    }
+                if let Some(session) = writer.find(id)? {
+                    let fate = purge.map(|purge| purge::outline(writer, &session).map(|it| purge.fate_of(&it)));
+                    members.push(Member { id, parent: ours.parent.as_ref(), fate: fate.transpose()? });
+                }
+            }
+            for (id, fate) in fates_of_trees(&members) {
+                let session = writer.session(id)?;
+                match fate {
+                    Fate::Remove => writer.withdraw(&session).map(|()| withdrawn.push(session))?,
                     Fate::Trash => {
                         writer.change_attributes(id, vec![Change::new(key::TRASHED_AT, &now)], Some(&now))?;
                         writer.publish(id, &session.log)?;
-                        pulled.push(Synced::new(id, SyncStatus::Trashed));
                     }
                     Fate::Keep => writer.remind_of(id)?,
                 }
+                pulled.extend(reported(id, fate));
             }
             Ok(())
         })?;
@@ -59,33 +84,49 @@ impl Syncing<'_> {
         if withdrawn.is_empty() { Ok(()) } else { purge::free_space(self.store, &withdrawn) }
     }
 
-    fn give_purges(&mut self, ids: &[SessionId]) -> Result<()> {
-        let pushed = self.remote.write(ids, self.remote_tombstones, |update| {
-            let (replicas, now) = (update.replicas(ids, std::iter::empty())?, Time::now());
-            let (mut pushed, mut removed, mut trashed) = (Vec::new(), Vec::new(), Vec::new());
-            for replica in ids.iter().filter_map(|id| replicas.get(id)) {
-                let purge = self.store.read(|reader| reader.last_purge(&replica.id))?;
-                let Some(purge) = purge.filter(|purge| purge.count > replica.purges) else { continue };
-                update.note_purge(replica, &purge)?;
-                let Some(mut manifest) = replica.manifest.clone() else { continue };
-                let outline = Outline::of(&manifest.profile().map_err(Error::sync)?, &update.fingerprints(replica, 0)?);
-                match purge.fate_of(&outline) {
-                    Fate::Remove => {
-                        removed.push(replica);
-                        pushed.push(Synced::new(&replica.id, SyncStatus::Purged));
-                    }
-                    Fate::Trash => {
+    fn give_purges(&mut self, ids: &[SessionId], family: &[Pair]) -> Result<()> {
+        let family =
+            Vec::from_iter(family.iter().filter(|pair| pair.theirs.digest.is_some() || ids.contains(&pair.id)));
+        let locked = Vec::from_iter(family.iter().map(|pair| pair.id.clone()));
+        let pushed = self.remote.write(&locked, self.remote_tombstones, |update| {
+            let (replicas, now) = (update.replicas(&locked, std::iter::empty())?, Time::now());
+            let mut members = Vec::new();
+            for (pair, replica) in family.iter().filter_map(|pair| Some((pair, replicas.get(&pair.id)?))) {
+                let purge = self.store.read(|reader| reader.last_purge(&pair.id))?;
+                let purge = purge.filter(|purge| purge.count > replica.purges);
+                purge.iter().try_for_each(|purge| update.note_purge(replica, purge))?;
+                let Some(manifest) = &replica.manifest else { continue };
+                let judge = |purge: Purge| -> Result<Fate> {
+                    let profile = manifest.profile().map_err(Error::sync)?;
+                    Ok(purge.fate_of(&Outline::of(&profile, &update.fingerprints(replica, 0)?)))
+                };
+                let fate = purge.map(judge).transpose()?;
+                members.push(Member { id: &pair.id, parent: pair.theirs.parent.as_ref(), fate });
+            }
+            let (fates, mut removed, mut trashed) = (fates_of_trees(&members), Vec::new(), Vec::new());
+            for (replica, fate) in fates.iter().map(|(id, fate)| (&replicas[*id], fate)) {
+                match (fate, replica.manifest.clone()) {
+                    (Fate::Remove, _) => removed.push(replica),
+                    (Fate::Trash, Some(mut manifest)) => {
                         manifest.change(Change::new(key::TRASHED_AT, &now), Some(now.clone()));
                         trashed.push(Summary { replica, manifest, log: None });
-                        pushed.push(Synced::new(&replica.id, SyncStatus::Trashed));
                     }
-                    Fate::Keep => {}
+                    _ => {}
                 }
             }
             update.remove(&removed)?;
-            update.save(&trashed).map(|()| pushed)
+            update.save(&trashed)?;
+            Ok(Vec::from_iter(fates.into_iter().filter_map(|(id, fate)| reported(id, fate))))
         })?;
         self.report.pushed.extend(pushed);
         Ok(())
+    }
+}
+
+fn reported(id: &SessionId, fate: Fate) -> Option<Synced> {
+    match fate {
+        Fate::Remove => Some(Synced::new(id, SyncStatus::Purged)),
+        Fate::Trash => Some(Synced::new(id, SyncStatus::Trashed)),
+        Fate::Keep => None,
     }
 }

@@ -1,31 +1,33 @@
-//! Pushing a batch, in one transaction. It adds to the head that it finds under the lock, and changes no session here.
+//! Pushing a batch, in one transaction. It adds to the head that it finds under the lock, and changes no log here.
 
-use std::io::Read;
+use std::collections::HashMap;
 
 use super::compare::{self, Comparison};
+use super::fork::move_subagents;
 use super::pass::Syncing;
+use super::survey::Pair;
 use crate::model::error::{Error, Result};
-use crate::model::hash::Hash;
 use crate::model::id::SessionId;
-use crate::model::source::SourceInfo;
 use crate::model::sync::{Joining, SyncStatus, Synced};
 use crate::remote::{Summary, Update};
 use crate::service::erase;
 use crate::service::landing::kept_changing;
 use crate::service::task::Meter;
-use crate::store::Log;
 
 impl Syncing<'_> {
-    pub fn push(&mut self, ids: &[SessionId], meter: &Meter<'_>) -> Result<()> {
+    /// Pushes `ids`, which are among `family`.
+    pub fn push(&mut self, ids: &[SessionId], family: &[Pair], meter: &Meter<'_>) -> Result<()> {
         let all = self.remote.write(ids, self.remote_tombstones, |update| {
             let mut all = self.compare(update, ids)?;
             self.start_from_origins(update, &mut all)?;
             self.send_records(update, &mut all, meter)?;
-            self.send_files(update, &all)?;
+            self.send_files(update, &mut all)?;
             update.save(&Vec::from_iter(all.iter().filter(|each| has_changed(each)).map(summary))).map(|()| all)
         })?;
+        let mut forks = HashMap::new();
         for each in all {
             let fork_id = self.fork(&each, meter)?;
+            forks.extend(fork_id.clone().map(|fork| (each.replica.id.clone(), fork)));
             let status = match (&fork_id, &each.replica.manifest) {
                 (Some(_), _) => SyncStatus::Forked,
                 (None, None) => SyncStatus::Created,
@@ -33,6 +35,9 @@ impl Syncing<'_> {
                 _ => continue,
             };
             self.report.pushed.push(Synced { session_id: each.replica.id, status, fork_id });
+        }
+        if !forks.is_empty() {
+            self.forks.extend(self.store.write(|writer| move_subagents(writer, family, &forks))?);
         }
         Ok(())
     }
@@ -82,33 +87,6 @@ impl Syncing<'_> {
         // A caller has appended an erased entry again, word for word.
         erase::erase_bodies(self.store, &revived)?;
         if revived.is_empty() { Ok(()) } else { Err(Error::conflict("an erased entry came back; try again")) }
-    }
-
-    fn send_files(&self, update: &Update<'_>, all: &[Comparison]) -> Result<()> {
-        let mut wanted = Vec::new();
-        for (each, session) in all.iter().filter_map(|each| Some((each, each.session.as_ref()?))) {
-            for file in each.merged.sources.iter().filter(|file| !each.theirs.sources.contains(file)) {
-                let start = match each.theirs.source(&file.name) {
-                    Some(theirs) if self.starts_with(&session.log, file, theirs)? => theirs.size,
-                    Some(theirs) => update.remove_file(&each.replica, &theirs.name).map(|()| 0)?,
-                    None => 0,
-                };
-                wanted.push((&each.replica, &session.log, file, start));
-            }
-        }
-        if wanted.is_empty() {
-            return Ok(());
-        }
-        update.add_files(|files| {
-            wanted.into_iter().try_for_each(|(replica, log, file, start)| {
-                files.add(replica, file, start, self.store.open_source(log, file)?)
-            })
-        })
-    }
-
-    fn starts_with(&self, log: &Log, file: &SourceInfo, start: &SourceInfo) -> Result<bool> {
-        let (mut hasher, bytes) = (blake3::Hasher::new(), self.store.open_source(log, file)?.take(start.size));
-        Ok(Hash::from(hasher.update_reader(bytes).map_err(Error::of_reading)?.finalize()) == start.hash)
     }
 }
 

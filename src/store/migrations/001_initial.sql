@@ -243,6 +243,12 @@ CREATE TABLE seen_files (
     note  TEXT NOT NULL
 ) STRICT, WITHOUT ROWID;
 
+-- The fork that took this machine's turns when a pull gave their session's id to another continuation.
+CREATE TABLE own_forks (
+    session_id TEXT PRIMARY KEY,
+    fork_id    TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
+
 -- How far pushes and pulls have got, so that the next one looks only at what has changed since.
 CREATE TABLE sync_marks (
     route   TEXT PRIMARY KEY, -- the remote, the direction and the project

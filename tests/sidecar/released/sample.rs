@@ -19,8 +19,8 @@ fn the_sample_uses_every_table_record_and_attribute() {
     };
     let mut empty = names("SELECT name FROM pragma_table_list WHERE type = 'table' AND name NOT LIKE 'sqlite%'");
     empty.retain(|table| home.query(&format!("SELECT 1 FROM {table}")) == json!([]));
-    // Marks only say where a sync should look, and are of no use without their remote.
-    assert_eq!(Vec::from_iter(empty), ["sync_marks"]);
+    // Only a sync fills these.
+    assert_eq!(Vec::from_iter(empty), ["own_forks", "sync_marks"]);
 
     let specification = include_str!("../../../protocol/bundle.md");
     let section = |heading: &str| specification.split(heading).nth(1).unwrap().split("\n## ").next().unwrap();
@@ -50,10 +50,9 @@ fn sample() -> Sidecar {
     }
     sidecar.import(fixture("recorded/pi/compact-twice"));
     sidecar.import(fixture("systems/cleveragents/with-linked-plans.json"));
-    let key = json!({"format": "claude-code", "project": "-work-shop", "nativeId": claude::ID});
     let revised = claude::saying(claude::record("user", "u", ""), json!({"content": "Count the teapots."}));
     let lines = [claude::record("user", "u", ""), revised, json!({"type": "cost-state", "totalCostUSD": 0.5})];
-    sidecar.ok("source/append", json!({"key": key, "batchId": "b1", "lines": lines}));
+    sidecar.ok("source/append", json!({"key": claude::key(), "batchId": "b1", "lines": lines}));
 
     write_history(&mut sidecar);
     let copy = sidecar.ok("session/export", json!({"sessionId": "s", "inline": true, "redact": true}));

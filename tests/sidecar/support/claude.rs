@@ -6,6 +6,11 @@ use super::with;
 
 pub const ID: &str = "aaaaaaaa-aaaa-4aaa-8aaa-aaaaaaaaaaaa";
 
+/// Names that transcript for `source/append`.
+pub fn key() -> Value {
+    json!({"format": "claude-code", "project": "-work-shop", "nativeId": ID})
+}
+
 /// A record whose uuid is also its text. An empty `parent` is null.
 pub fn record(kind: &str, uuid: &str, parent: &str) -> Value {
     json!({

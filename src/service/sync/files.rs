@@ -1,0 +1,123 @@
+//! Moving kept files. Only a grown file's new end travels, and a version whose lines the winner lacks is set aside.
+
+use std::io::{self, BufReader, Read};
+
+use super::compare::Comparison;
+use super::pass::Syncing;
+use crate::model::error::{Error, Result};
+use crate::model::hash::Hash;
+use crate::model::source::{SafePath, SourceInfo};
+use crate::remote::{Snapshot, Update};
+use crate::service::task::Meter;
+use crate::store::{Draft, Log, Staging};
+
+/// Files of ours that are to be kept under another name.
+pub type SetAside = Vec<(SafePath, SourceInfo)>;
+
+impl Syncing<'_> {
+    pub fn send_files(&self, update: &Update<'_>, all: &mut [Comparison]) -> Result<()> {
+        let mut wanted = Vec::new();
+        for Comparison { session, replica, theirs, merged, .. } in all {
+            let Some(session) = session.as_ref() else { continue };
+            for file in merged.sources.clone().into_iter().filter(|file| !theirs.sources.contains(file)) {
+                let start = match theirs.source(&file.name) {
+                    Some(old) if self.starts_with(&session.log, &file, old)? => old.size,
+                    Some(old) => {
+                        if let Some(aside) = old.set_aside().filter(|aside| merged.source(&aside.name).is_none()) {
+                            update.rename_chunks(replica, &old.name, &aside.name)?;
+                            merged.sources.push(aside);
+                        }
+                        update.remove_file(replica, &old.name).map(|()| 0)?
+                    }
+                    None => 0,
+                };
+                wanted.push((&*replica, &session.log, file, start));
+            }
+            merged.normalize();
+        }
+        if wanted.is_empty() {
+            return Ok(());
+        }
+        update.add_files(|files| {
+            wanted.into_iter().try_for_each(|(replica, log, file, start)| {
+                files.add(replica, &file, start, self.store.open_source(log, &file)?)
+            })
+        })
+    }
+
+    /// Stages each session's new files in its draft.
+    pub fn fetch_files(
+        &self,
+        remote: &Snapshot<'_>,
+        sessions: &[(&Comparison, Draft)],
+        staging: &mut Staging<'_>,
+        meter: &Meter<'_>,
+    ) -> Result<Vec<SetAside>> {
+        let (mut wanted, mut asides) = (Vec::new(), vec![SetAside::new(); sessions.len()]);
+        for (each, _) in sessions {
+            wanted.extend(new_files(each).map(|file| (&each.replica, file, each.ours.source(&file.name))));
+        }
+        if wanted.is_empty() {
+            return Ok(asides);
+        }
+        let mut files = remote.files(&wanted)?;
+        for ((each, draft), asides) in sessions.iter().zip(&mut asides) {
+            for file in new_files(each) {
+                let ((continues_ours, rest), old) = (files.take(file)?, each.ours.source(&file.name));
+                let start: Box<dyn Read> = match each.session.as_ref().zip(old) {
+                    Some((session, old)) if continues_ours => Box::new(self.store.open_source(&session.log, old)?),
+                    _ => Box::new(io::empty()),
+                };
+                let mut bytes = HashedStart::of(start.chain(rest), old.map_or(0, |old| old.size));
+                staging.fill(*draft, |packer| {
+                    let names = (&file.name, &file.path);
+                    let stored = packer.store_source(names, BufReader::new(&mut bytes), Error::of_reading)?;
+                    if (stored.size, stored.hash) != (file.size, file.hash) {
+                        return Err(Error::sync(format!("the remote's file {} does not match its hash", file.name)));
+                    }
+                    packer.list_source(stored, file.covers)
+                })?;
+                // A fork has the old version.
+                let lost = old.filter(|old| old.hash != bytes.hash() && !each.joining.is_fork());
+                let aside = lost.and_then(SourceInfo::set_aside).filter(|it| each.merged.source(&it.name).is_none());
+                asides.extend(aside.map(|aside| (file.name.clone(), aside)));
+                meter.advance(0)?;
+            }
+        }
+        Ok(asides)
+    }
+
+    fn starts_with(&self, log: &Log, file: &SourceInfo, start: &SourceInfo) -> Result<bool> {
+        let (mut hasher, bytes) = (blake3::Hasher::new(), self.store.open_source(log, file)?.take(start.size));
+        Ok(Hash::from(hasher.update_reader(bytes).map_err(Error::of_reading)?.finalize()) == start.hash)
+    }
+}
+
+fn new_files(each: &Comparison) -> impl Iterator<Item = &SourceInfo> {
+    each.merged.sources.iter().filter(|file| !each.ours.sources.contains(file))
+}
+
+/// Hashes the first bytes that are read through it.
+struct HashedStart<R> {
+    bytes: R,
+    length: u64,
+    hasher: blake3::Hasher,
+}
+
+impl<R> HashedStart<R> {
+    fn of(bytes: R, length: u64) -> Self {
+        Self { bytes, length, hasher: blake3::Hasher::new() }
+    }
+
+    fn hash(&self) -> Hash {
+        self.hasher.finalize().into()
+    }
+}
+
+impl<R: Read> Read for HashedStart<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.bytes.read(buffer)?;
+        self.hasher.update(&buffer[..(self.length - self.hasher.count()).min(count as u64) as usize]);
+        Ok(count)
+    }
+}

@@ -1,0 +1,161 @@
+//! Agents, SDKs and editors that go on with a session after a pull has changed it.
+
+use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
+
+use pretty_assertions::assert_eq;
+use serde_json::{Value, json};
+
+use crate::machine::converge;
+use crate::server::Server;
+use crate::support::{Sidecar, claude, config, each, texts, with, write};
+
+/// Adds a prompt to a Claude Code transcript, and imports that.
+fn go_on(machine: &mut Sidecar, transcript: &Path, prompt: &str) -> String {
+    let text = std::fs::read_to_string(transcript).unwrap();
+    let last = text.lines().map(|line| line.parse::<Value>().unwrap()).rfind(|line| line["uuid"].is_string()).unwrap();
+    let next = claude::record("user", prompt, last["uuid"].as_str().unwrap());
+    write(transcript, text + &claude::lines(&[with(next, json!({"sessionId": last["sessionId"]}))]));
+    machine.import_one(transcript).1
+}
+
+fn append(machine: &mut Sidecar, lines: &[Value]) -> String {
+    let appended = machine.ok("source/append", json!({"key": claude::key(), "lines": lines}));
+    appended["sessionId"].as_str().unwrap().to_owned()
+}
+
+fn read(machine: &mut Sidecar) -> Value {
+    each(&machine.all("source/read", json!({"key": claude::key()}), "lines"), "uuid")
+}
+
+fn sharing_a_source(server: &Server) -> ([Sidecar; 2], String) {
+    let (mut laptop, mut desktop) = (server.machine(), server.machine());
+    let id = append(&mut laptop, &[claude::record("user", "u1", "")]);
+    converge(server, &mut [&mut laptop, &mut desktop]);
+    ([laptop, desktop], id)
+}
+
+#[test]
+fn an_exported_file_continues_its_session_or_that_one_s_fork() {
+    for (diverges, expected) in
+        [(false, &["u1 mine agent1 agent2"][..]), (true, &["u1 laptop", "u1 mine agent1 agent2"])]
+    {
+        let server = Server::start();
+        let [mut laptop, mut desktop] = server.sharing(&["u1"]);
+        laptop.ok("session/patch", json!({"sessionId": "s", "config": with(config(), json!({"model": "model-b"}))}));
+        if diverges {
+            laptop.say("s", "laptop");
+        }
+        laptop.push();
+        desktop.say("s", "mine");
+        let export =
+            json!({"sessionId": "s", "format": "claude-code", "path": desktop.home.path(""), "cwd": "/work/shop"});
+        let file = desktop.ok("session/export", export)["files"][0].take();
+        for prompt in ["agent1", "agent2"] {
+            desktop.sync();
+            assert_eq!(go_on(&mut desktop, Path::new(file.as_str().unwrap()), prompt), "extended");
+        }
+        converge(&server, &mut [&mut laptop, &mut desktop]);
+        assert_eq!(laptop.conversations(), expected);
+    }
+}
+
+#[test]
+fn a_subagent_goes_with_the_fork_and_grows_there() {
+    for first in ["remote/push", "remote/pull"] {
+        let server = Server::start();
+        let [(mut laptop, _), (mut desktop, transcript)] = ["laptop", "desktop"].map(|reply| {
+            let machine = server.machine();
+            let transcript = write(machine.home.path(&format!("p/{}.jsonl", claude::ID)), claude::chat(&["u1", reply]));
+            (machine, transcript)
+        });
+        let (id, _) = laptop.import_one(laptop.home.path("p"));
+        laptop.push();
+        let subagent = transcript.with_extension("").join("subagents/agent-x.jsonl");
+        write(&subagent, claude::chat(&["k1"]));
+        desktop.import_one(&transcript);
+        desktop.ok(first, json!({}));
+        desktop.sync();
+        write(&subagent, claude::chat(&["k1", "k2"]));
+        let (fork, _) = desktop.import_one(&transcript);
+
+        converge(&server, &mut [&mut desktop, &mut laptop]);
+        let [original, fork] = [id, fork].map(|id| each(&laptop.snapshot(&id)["subagents"], "entries"));
+        assert_eq!(
+            (original, Vec::from_iter(fork.as_array().unwrap().iter().map(texts))),
+            (json!([]), vec![vec!["k1".to_owned(), "k2".to_owned()]])
+        );
+    }
+}
+
+#[test]
+fn each_sdk_keeps_its_own_transcript_after_a_divergence() {
+    let server = Server::start();
+    let ([mut laptop, mut desktop], _) = sharing_a_source(&server);
+    append(&mut laptop, &[claude::record("user", "a1", "u1")]);
+    append(&mut desktop, &[claude::record("user", "b1", "u1")]);
+    converge(&server, &mut [&mut laptop, &mut desktop]);
+    append(&mut desktop, &[claude::record("user", "b2", "b1")]);
+    converge(&server, &mut [&mut laptop, &mut desktop]);
+    assert_eq!([read(&mut laptop), read(&mut desktop)], [json!(["u1", "a1"]), json!(["u1", "b1", "b2"])]);
+    assert_eq!(laptop.conversations(), ["u1 a1", "u1 b1 b2"]);
+}
+
+#[test]
+fn lines_that_the_winning_file_lacks_stay_in_the_bundle() {
+    for is_pushed_first in [true, false] {
+        let server = Server::start();
+        let ([mut laptop, mut desktop], id) = sharing_a_source(&server);
+        append(&mut laptop, &[json!({"type": "mystery"})]);
+        let loser = laptop.ok("source/list", json!({"format": "claude-code", "project": "-work-shop"}));
+        append(&mut desktop, &[claude::record("user", "u2", "u1")]);
+        match is_pushed_first {
+            true => laptop.push().clear(),
+            false => desktop.push().clear(),
+        }
+        converge(&server, &mut if is_pushed_first { vec![&mut desktop] } else { vec![&mut laptop, &mut desktop] });
+        converge(&server, &mut [&mut laptop, &mut desktop]);
+        assert_eq!(read(&mut laptop), json!(["u1", "u2"]));
+        let name = format!("\"name\":\"(replaced)/{}/", loser["sources"][0]["hash"].as_str().unwrap());
+        assert_eq!(desktop.bundle(&id).matches(&name).count(), 1);
+    }
+}
+
+#[test]
+fn an_erasure_in_one_continuation_leaves_the_other_its_source() {
+    let server = Server::start();
+    let ([mut laptop, mut desktop], id) = sharing_a_source(&server);
+    append(&mut laptop, &[claude::record("user", "a1", "u1")]);
+    append(&mut desktop, &[claude::record("user", "b1", "u1")]);
+    let entry = desktop.entries(&id)[1]["id"].take();
+    desktop.ok("session/erase", json!({"sessionId": id, "entryId": entry}));
+    converge(&server, &mut [&mut laptop, &mut desktop]);
+    assert_eq!(
+        (read(&mut laptop), laptop.conversations()),
+        (json!(["u1", "a1"]), vec!["u1 [erased]".to_owned(), "u1 a1".to_owned()])
+    );
+}
+
+#[test]
+fn a_diverged_session_is_not_swapped_under_an_open_editor() {
+    let server = Server::start();
+    let (mut laptop, mut desktop) = (server.machine(), server.machine());
+    let agent = r#"for result in '{"protocolVersion":1}' '{"sessionId":"s"}'; do
+        read -r _; echo "{\"jsonrpc\":\"2.0\",\"id\":0,\"result\":$result}"; done; read -r _"#;
+    let mut proxy = desktop.home.command().args(["acp", "--", "/bin/sh", "-c", agent]).spawn().unwrap();
+    let mut answers = BufReader::new(proxy.stdout.take().unwrap()).lines();
+    for (method, params) in [("initialize", json!({"protocolVersion": 1})), ("session/new", json!({"cwd": "/shop"}))] {
+        let request = json!({"jsonrpc": "2.0", "id": 0, "method": method, "params": params});
+        writeln!(proxy.stdin.as_ref().unwrap(), "{request}").unwrap();
+        answers.next().unwrap().unwrap();
+    }
+    desktop.say("s", "desktop");
+    laptop.create("s", &[crate::support::user("laptop")]);
+    laptop.push();
+
+    let problem =
+        json!({"sessionId": "s", "message": "it has diverged and is open in an editor; close it there first"});
+    assert_eq!(desktop.error("remote/pull", json!({}))["data"]["problems"], json!([problem]));
+    proxy.wait().unwrap();
+    assert_eq!(desktop.pull(), ["pulled s forked"]);
+}
