@@ -51,7 +51,12 @@ fn sample() -> Sidecar {
     sidecar.import(fixture("recorded/pi/compact-twice"));
     sidecar.import(fixture("systems/cleveragents/with-linked-plans.json"));
     let revised = claude::saying(claude::record("user", "u", ""), json!({"content": "Count the teapots."}));
-    let lines = [claude::record("user", "u", ""), revised, json!({"type": "cost-state", "totalCostUSD": 0.5})];
+    let lines = [
+        claude::record("user", "u", ""),
+        revised,
+        json!({"type": "ai-title", "aiTitle": "Counting"}),
+        json!({"type": "cost-state", "totalCostUSD": 0.5}),
+    ];
     sidecar.ok("source/append", json!({"key": claude::key(), "batchId": "b1", "lines": lines}));
 
     write_history(&mut sidecar);
