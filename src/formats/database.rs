@@ -7,7 +7,7 @@ use rusqlite::{Connection, OpenFlags};
 use url::Url;
 
 use super::Format;
-use super::discover::Findings;
+use super::findings::Findings;
 use super::walk::DiskFile;
 use crate::model::error::Result;
 

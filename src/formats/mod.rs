@@ -1,7 +1,8 @@
 //! Bytes to model and back, one module a format. Nothing here touches the store.
 //!
-//! Every importer stands on the same parts: `walk` opens files without following links, `discover`
-//! finds out what they are, `lines` reads them past damage, and `transcript` turns them into records.
+//! Every importer stands on the same parts: `discover` searches a path, `walk` opens files without following
+//! links, `identify` finds out what they are, `lines` reads them past damage, and `transcript` turns them into
+//! records. A format describes itself with an `Importer`, and an agent's with an `Exporter` too.
 
 mod agentkit;
 mod anthropic;
@@ -13,8 +14,11 @@ mod cleveragents;
 mod codex;
 mod database;
 pub mod discover;
+pub mod findings;
 mod gemini_cli;
 pub mod homes;
+mod identify;
+mod importer;
 pub mod incoming;
 pub mod input;
 mod lines;
@@ -24,6 +28,7 @@ pub mod output;
 pub mod page;
 mod pi;
 pub mod scratch;
+mod secrets;
 mod transcript;
 mod walk;
 
@@ -35,7 +40,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::json::Json;
 pub use claude_code::mirror;
 use database::DatabaseImporter;
-use discover::Importer;
+use importer::Importer;
 use outgoing::Exporter;
 use page::Markup;
 

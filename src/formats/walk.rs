@@ -97,6 +97,12 @@ impl Folder {
         }
     }
 
+    /// The folder at `relative`, if no link lies on the way.
+    pub fn unlinked(&self, relative: &str) -> Option<Folder> {
+        // An unreadable folder is reported once, by the scan that follows.
+        relative.split('/').try_fold(self.clone(), |folder, name| folder.look_up(name).ok()?.folders.pop())
+    }
+
     /// Lists the names that `wanted` accepts.
     pub fn list_where(&self, wanted: impl Fn(&str) -> bool) -> Result<Listing> {
         self.try_list(wanted).map_err(|error| self.unreadable(error))

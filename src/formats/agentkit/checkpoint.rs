@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use super::config_of;
-use crate::formats::discover::Findings;
+use crate::formats::findings::Findings;
 use crate::formats::incoming::Source;
 use crate::formats::input::Input;
 use crate::formats::lines;

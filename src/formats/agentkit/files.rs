@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::Shape;
 use super::checkpoint::{self, Saved};
 use super::session::{Parts, Record};
-use crate::formats::discover::Findings;
+use crate::formats::findings::Findings;
 use crate::formats::lines;
 use crate::formats::walk::{self, DiskFile, Named};
 use crate::model::error::Result;

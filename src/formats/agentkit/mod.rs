@@ -6,7 +6,7 @@ mod session;
 mod tape;
 
 use super::Format;
-use super::discover::{Importer, Recognition};
+use super::importer::{Importer, Recognition};
 use crate::model::config::{Approval, Config};
 use crate::model::json::{Json, Object};
 
@@ -19,6 +19,8 @@ pub(super) const IMPORTER: Importer = Importer {
     names_transcript: |_| false,
     has_sidecar_folder: false,
     recognise: |object| Shape::of(object).map_or(Recognition::Foreign, |_| Recognition::Session),
+    // A tape has no header, so only the user can say that an empty file is one.
+    claims: |file, is_only_format| is_only_format && file.name().ends_with(".jsonl") && file.input().size() == 0,
     gather: files::gather,
 };
 

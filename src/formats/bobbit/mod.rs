@@ -8,12 +8,11 @@ mod transcripts;
 use std::collections::{HashMap, HashSet};
 
 use registry::Registry;
-pub(super) use registry::claims;
 use row::Row;
-pub(super) use staff::staff;
 use transcripts::Transcripts;
 
-use super::discover::{Findings, Importer, Recognition};
+use super::findings::Findings;
+use super::importer::{Importer, Recognition};
 use super::incoming::Tree;
 use super::walk::DiskFile;
 use super::{Format, pi};
@@ -31,6 +30,8 @@ pub(super) const IMPORTER: Importer = Importer {
     names_transcript: |_| false,
     has_sidecar_folder: false,
     recognise,
+    // A registry that cannot be read may have a backup that can.
+    claims: |file, _| registry::claims(file),
     gather,
 };
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::row::Row;
-use crate::formats::discover::Findings;
+use crate::formats::findings::Findings;
 use crate::formats::lines;
 use crate::formats::walk::DiskFile;
 use crate::model::error::Result;

@@ -1,13 +1,21 @@
 //! bobbit's `staff.json`, from which a missing `staffId` can be filled in.
 
+use crate::formats::findings::Findings;
 use crate::formats::lines;
 use crate::formats::walk::Folder;
 use crate::model::backfill::Member;
 use crate::model::error::Result;
 use crate::model::json::Node;
 
+impl Findings {
+    /// The staff that lies beside the bobbit registries, pooled as bobbit pools it.
+    pub fn bobbit_staff(&self) -> Result<Vec<Member>> {
+        self.bobbit_states.iter().map(staff).collect::<Result<Vec<_>>>().map(|each| each.concat())
+    }
+}
+
 /// The staff of the state folder `folder`; none if it has no such file.
-pub fn staff(folder: &Folder) -> Result<Vec<Member>> {
+fn staff(folder: &Folder) -> Result<Vec<Member>> {
     let Some(input) = folder.look_up("staff.json")?.files.pop().map(|file| file.input()) else { return Ok(Vec::new()) };
     let document = lines::document(&input)?.ok();
     let rows = document.as_ref().and_then(|document| document.node().as_array());

@@ -6,7 +6,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use crate::formats::discover::{Findings, unlinked};
+use crate::formats::findings::Findings;
 use crate::formats::incoming::Tree;
 use crate::formats::input::Input;
 use crate::formats::walk::{self, DiskFile, Folder, Named};
@@ -40,7 +40,7 @@ impl Transcripts {
         let own = path.ancestors().find(|folder| is_state && folder.ends_with(".bobbit"));
         let Some(own) = own.filter(|own| self.searched.insert(own.into())) else { return Ok(()) };
         let Named::Folder(own) = walk::open(own)? else { return Ok(()) };
-        let mut waiting: Vec<_> = SESSION_FOLDERS.iter().filter_map(|folder| unlinked(&own, folder)).collect();
+        let mut waiting: Vec<_> = SESSION_FOLDERS.iter().filter_map(|folder| own.unlinked(folder)).collect();
         while let Some(folder) = waiting.pop() {
             let (files, folders) = findings.without_links(folder.list_where(|name| !name.starts_with('.'))?);
             files.iter().filter(|file| file.name().ends_with(".jsonl")).for_each(|file| self.add(file.input()));

@@ -9,7 +9,7 @@ pub use read::open;
 pub use write::BundleWriter;
 
 use super::Format;
-use super::discover::{Importer, Recognition};
+use super::importer::{Importer, Recognition};
 use crate::model::attribute::Attribute;
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
@@ -25,6 +25,7 @@ pub(super) const IMPORTER: Importer = Importer {
     names_transcript: |name| name.ends_with(".bundle") || name.ends_with(".threadkeep.jsonl"),
     has_sidecar_folder: false,
     recognise: |record| if record.has("threadkeepBundle") { Recognition::Session } else { Recognition::Foreign },
+    claims: |_, _| false,
     gather: |files, findings| files.iter().for_each(|file| findings.add(open(&file.input()))),
 };
 

@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 
 use super::{IMPORTER, ROOT, is_uuid, project_slug, read};
 use crate::formats::Format;
-use crate::formats::discover::{Findings, Identity, identify, may_hold_secrets};
+use crate::formats::findings::Findings;
+use crate::formats::identify::{Identity, identify};
 use crate::formats::incoming::{Incoming, Source, Tree};
 use crate::formats::lines::find_in_records;
+use crate::formats::secrets::may_hold_secrets;
 use crate::formats::transcript::NativeSession;
 use crate::formats::walk::{DiskFile, Folder};
 use crate::model::attribute::key;

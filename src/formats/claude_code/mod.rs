@@ -9,7 +9,7 @@ mod write;
 pub(super) use write::EXPORTER;
 
 use super::Format;
-use super::discover::{Importer, Recognition};
+use super::importer::{Importer, Recognition};
 use crate::model::config::Approval;
 use crate::model::json::Object;
 
@@ -23,6 +23,7 @@ pub(super) const IMPORTER: Importer = Importer {
     },
     has_sidecar_folder: true,
     recognise,
+    claims: |_, _| false,
     gather: files::gather,
 };
 

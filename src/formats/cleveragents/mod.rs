@@ -6,7 +6,7 @@ mod checksum;
 
 use std::io::Read;
 
-use super::discover::{Importer, Recognition};
+use super::importer::{Importer, Recognition};
 use super::incoming::{Source, Tree};
 use super::input::Input;
 use super::transcript::{NativeSession, Transcript};
@@ -25,6 +25,7 @@ pub(super) const IMPORTER: Importer = Importer {
     names_transcript: |_| false,
     has_sidecar_folder: false,
     recognise,
+    claims: |_, _| false,
     gather: |files, findings| files.iter().for_each(|file| findings.add(open(file.input()))),
 };
 

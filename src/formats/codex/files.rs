@@ -6,7 +6,7 @@ use super::rollout::Rollout;
 use super::site::{Site, last_name};
 use super::{INDEX, read};
 use crate::formats::Format;
-use crate::formats::discover::Findings;
+use crate::formats::findings::Findings;
 use crate::formats::incoming::{Incoming, Source, Tree};
 use crate::formats::input::Input;
 use crate::formats::lines::{Lines, Place};

@@ -13,7 +13,7 @@ mod write;
 pub(super) use write::EXPORTER;
 
 use super::Format;
-use super::discover::{Importer, Recognition};
+use super::importer::{Importer, Recognition};
 use crate::model::json::Object;
 
 const ROOT: &str = ".codex/sessions";
@@ -28,6 +28,7 @@ pub(super) const IMPORTER: Importer = Importer {
     names_transcript: is_rollout_name,
     has_sidecar_folder: false,
     recognise,
+    claims: |_, _| false,
     gather: files::gather,
 };
 

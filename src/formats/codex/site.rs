@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::rollout::Rollout;
 use super::{ARCHIVE, ROOT, is_rollout_name};
-use crate::formats::discover::{Findings, may_hold_secrets};
+use crate::formats::findings::Findings;
+use crate::formats::secrets::may_hold_secrets;
 use crate::formats::walk::{self, DiskFile, Folder, Named};
 use crate::model::error::Result;
 

@@ -12,7 +12,7 @@ mod write;
 pub(super) use write::EXPORTER;
 
 use super::Format;
-use super::discover::{Importer, Recognition};
+use super::importer::{Importer, Recognition};
 use crate::model::json::Object;
 use crate::model::time::Time;
 
@@ -28,6 +28,7 @@ pub(super) const IMPORTER: Importer = Importer {
     names_transcript,
     has_sidecar_folder: false,
     recognise,
+    claims: |_, _| false,
     gather: files::gather,
 };
 

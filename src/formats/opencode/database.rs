@@ -13,7 +13,7 @@ use tempfile::NamedTempFile;
 use super::{EXPORTS, files};
 use crate::formats::Format;
 use crate::formats::database::DatabaseImporter;
-use crate::formats::discover::Findings;
+use crate::formats::findings::Findings;
 use crate::formats::input::Input;
 use crate::formats::walk::DiskFile;
 use crate::model::error::Result;

@@ -6,10 +6,12 @@ use std::path::PathBuf;
 
 use super::{IMPORTER, document, names_transcript, path_of, read};
 use crate::formats::Format;
-use crate::formats::discover::{Findings, Identity, identify, may_hold_secrets};
+use crate::formats::findings::Findings;
+use crate::formats::identify::{Identity, identify};
 use crate::formats::incoming::{Incoming, Source, Tree};
 use crate::formats::input::Input;
 use crate::formats::lines::utf8_from;
+use crate::formats::secrets::may_hold_secrets;
 use crate::formats::transcript::NativeSession;
 use crate::formats::walk::DiskFile;
 use crate::model::error::Result;

@@ -12,7 +12,7 @@ pub(super) use database::DATABASE;
 pub(super) use write::EXPORTER;
 
 use super::Format;
-use super::discover::{Importer, Recognition};
+use super::importer::{Importer, Recognition};
 use super::input::Input;
 use super::lines;
 use crate::model::error::Result;
@@ -27,6 +27,7 @@ pub(super) const IMPORTER: Importer = Importer {
     names_transcript,
     has_sidecar_folder: false,
     recognise,
+    claims: |_, _| false,
     gather: files::gather,
 };
 

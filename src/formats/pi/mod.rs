@@ -8,7 +8,7 @@ pub(super) use read::{Model, Speaker, read_hosted};
 pub(super) use write::EXPORTER;
 
 use super::Format;
-use super::discover::{Importer, Recognition};
+use super::importer::{Importer, Recognition};
 use super::incoming::{Source, Tree};
 use super::lines::find_in_records;
 use super::transcript::NativeSession;
@@ -25,6 +25,7 @@ pub(super) const IMPORTER: Importer = Importer {
     names_transcript: |name| id_in_name(name).is_some(),
     has_sidecar_folder: false,
     recognise,
+    claims: |_, _| false,
     gather: |files, findings| files.iter().for_each(|file| findings.add(tree(file))),
 };
 
