@@ -54,7 +54,7 @@ impl Record {
             Change::new(key::METADATA, &is_cloud.then(|| object! {"execution_binding": binding.to_json()})),
             Change::new(key::CWD, &cwd),
         ];
-        transcript.state(self.last_activity(), None, attributes);
+        transcript.set_edition(self.last_activity(), None, attributes);
     }
 }
 

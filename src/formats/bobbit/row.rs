@@ -6,8 +6,8 @@ use super::registry::Registry;
 use crate::formats::Format;
 use crate::formats::incoming::{Incoming, Source};
 use crate::formats::input::Input;
-use crate::formats::pi::{self, Model, Speaker};
-use crate::formats::transcript::{NativeSession, Transcript};
+use crate::formats::pi::{self, Model};
+use crate::formats::transcript::{NativeSession, Speaker, Transcript};
 use crate::model::attribute::{Change, key};
 use crate::model::config::{Config, Sandbox};
 use crate::model::error::Result;
@@ -53,8 +53,7 @@ impl Row {
         let missing = missing.map(|name| format!("has no entries, because its transcript {name:?} was not found"));
         let problems: Vec<_> = registry.fallback.iter().cloned().chain(missing).collect();
         let (row, path, epoch) = (self.clone(), registry.path.clone(), registry.epoch);
-        let parent = parent.map(|parent| NativeSession::new(Format::Bobbit, parent).id);
-        let session = NativeSession { parent, ..NativeSession::new(Format::Bobbit, &self.id) };
+        let session = NativeSession::new(Format::Bobbit, &self.id).under(parent);
         Ok(session.read_by(sources, move |transcript| {
             row.read(transcript, file.as_ref(), epoch)?;
             for problem in &problems {
@@ -76,7 +75,7 @@ impl Row {
             Change::new(key::METADATA, &metadata),
             Change::new(key::TAGS, &tags),
         ];
-        transcript.state(row.get("lastActivity").time(), epoch, attributes);
+        transcript.set_edition(row.get("lastActivity").time(), epoch, attributes);
 
         let speaker = if self.delegate_of.is_some() { Speaker::Agent } else { Speaker::Person };
         let last_used = file.map(|file| pi::read_hosted(transcript, file, speaker)).transpose()?;

@@ -69,7 +69,7 @@ fn read(transcript: &mut Transcript<'_>, input: &Input) -> Result<()> {
         Change::new(key::METADATA, &export.get("metadata").json()),
         Change::new(key::PLANS, &plans(&export)),
     ];
-    transcript.state(export.get("updated_at").time(), None, attributes);
+    transcript.set_edition(export.get("updated_at").time(), None, attributes);
     transcript.configure(Config { approval: Some(Json::of(&Approval::Interactive)), ..Config::default() }, None)?;
 
     let messages = export.get("messages").as_array();

@@ -146,13 +146,13 @@ impl Library {
         let sources = main.map(|main| main.source(MAIN)).into_iter().chain(others.map(|each| each.source(&each.name)));
         let mut sources = sources.collect::<Result<Vec<_>>>()?;
 
-        let parent = self.parent(thread).map(|parent| NativeSession::new(Format::Codex, parent).id);
+        let parent = self.parent(thread);
         let titles = self.titles.get(thread).map(|lines| Input::memory(INDEX, lines.clone()));
         // A tree is written with one index, which is its root's.
         let index = titles.clone().filter(|_| parent.is_none());
         sources.extend(index.map(|index| Source::new(last_name(INDEX), INDEX, index)).transpose()?);
 
-        let session = NativeSession { parent, ..NativeSession::new(Format::Codex, thread) };
+        let session = NativeSession::new(Format::Codex, thread).under(parent);
         Ok(session.read_by(sources, move |transcript| {
             read::read(transcript, &segments, &needed)?;
             let Some(titles) = &titles else { return Ok(()) };

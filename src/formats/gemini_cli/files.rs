@@ -99,10 +99,7 @@ impl Chat {
         if let Some(marker) = &project.marker {
             sources.push(Source::new("project_root", &format!("{folder}/{MARKER}"), marker.clone())?);
         }
-        let session = NativeSession {
-            parent: parent.map(|parent| NativeSession::new(Format::GeminiCli, parent).id),
-            ..NativeSession::new(Format::GeminiCli, &self.id)
-        };
+        let session = NativeSession::new(Format::GeminiCli, &self.id).under(parent);
         let (input, cwd, is_subagent) = (self.file.input(), project.cwd.clone(), self.is_subagent || parent.is_some());
         Ok(session.read_by(sources, move |transcript| {
             transcript.set(key::CWD, &cwd);

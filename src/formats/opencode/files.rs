@@ -34,8 +34,7 @@ pub fn session(native_id: &str, parent: Option<&str>, input: Input) -> Result<In
         return Err(input.refuse(None, format!("{native_id:?} is not a session id")));
     }
     let source = Source::new(&format!("{native_id}.json"), &path_of(native_id), input.clone())?;
-    let parent = parent.filter(|parent| *parent != native_id).map(|id| NativeSession::new(Format::Opencode, id).id);
-    let session = NativeSession { parent, ..NativeSession::new(Format::Opencode, native_id) };
+    let session = NativeSession::new(Format::Opencode, native_id).under(parent.filter(|parent| *parent != native_id));
     Ok(session.read_by(vec![source], move |transcript| read::read(transcript, &document(&input)?.node().object())))
 }
 

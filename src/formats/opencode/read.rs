@@ -29,7 +29,7 @@ pub fn read(transcript: &mut Transcript<'_>, document: &Object<'_>) -> Result<()
         Change::new(key::PERSONA, &info.get("agent").string().filter(|_| is_subagent)),
         Change::new(key::METADATA, &info.get("metadata").json()),
     ];
-    transcript.state(info.get("time").object().get("updated").time(), None, attributes);
+    transcript.set_edition(info.get("time").object().get("updated").time(), None, attributes);
 
     let mut reader = Reader {
         transcript,

@@ -1,0 +1,64 @@
+//! The attributes that a transcript shows, such as its title, and each change to them.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde::Serialize;
+
+use super::Transcript;
+use crate::model::attribute::{Change, key};
+use crate::model::config::Config;
+use crate::model::edition::Edition;
+use crate::model::hash::Hash;
+use crate::model::json::Json;
+use crate::model::time::Time;
+
+#[derive(Default)]
+pub struct Observed {
+    changes: Vec<Change>,
+    latest_change: HashMap<String, usize>,
+    edition: Option<Edition>,
+}
+
+impl Transcript<'_> {
+    /// Sets an attribute, if that is a change.
+    pub fn set(&mut self, key: &str, value: &impl Serialize) {
+        self.observed.change(Change::new(key, value));
+    }
+
+    /// Sets the attributes of a document that is rewritten whole, so that its newest [`Edition`] counts.
+    pub fn set_edition(&mut self, updated_at: Option<Time>, revision: Option<u64>, attributes: Vec<Change>) {
+        let mut values = BTreeMap::new();
+        for change in attributes.into_iter().filter(|change| !change.value.is_null()) {
+            values.insert(change.key.clone(), change.hash());
+            self.observed.change(change);
+        }
+        self.observed.edition =
+            Some(Edition { updated_at: updated_at.map(|at| at.normalized()), revision, values, config: None });
+    }
+
+    /// Sets an attribute, unless it has been set.
+    pub fn set_once(&mut self, key: &str, value: &impl Serialize) {
+        if !self.observed.latest_change.contains_key(key) {
+            self.set(key, value);
+        }
+    }
+}
+
+impl Observed {
+    /// `config` is the one that the session ends with.
+    pub fn finish(mut self, config: Option<&Config>) -> Vec<Change> {
+        if let Some(edition) = self.edition.take() {
+            let config = config.map(|config| Hash::of(Json::of(config).text().as_bytes()));
+            self.change(Change::new(key::EDITION, &Edition { config, ..edition }));
+        }
+        self.changes
+    }
+
+    fn change(&mut self, change: Change) {
+        let latest = self.latest_change.get(&change.key).map(|&index| &self.changes[index]);
+        if latest.map_or(!change.value.is_null(), |latest| *latest != change) {
+            self.latest_change.insert(change.key.clone(), self.changes.len());
+            self.changes.push(change);
+        }
+    }
+}
