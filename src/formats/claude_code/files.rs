@@ -63,25 +63,22 @@ fn orphan(parent: &str, file: &DiskFile, findings: &mut Findings) {
     if has_session && !findings.is_single_file {
         return findings.skip(&file.path(), "its session was not imported");
     }
+    let tree = orphan_tree(parent, file, findings);
+    findings.add(tree);
+}
+
+fn orphan_tree(parent: &str, file: &DiskFile, findings: &mut Findings) -> Result<Tree> {
     let path = file.path();
     let names: Vec<_> = path.iter().map(|name| name.to_string_lossy()).collect();
-    let below_session = names.iter().rposition(|name| name == SUBAGENTS).filter(|&at| at > 0);
-    let tree = (|| {
-        let (native_id, name, beside_session) = match below_session {
-            Some(at) => {
-                (names[at - 1].to_string(), names[at - 1..].join("/"), names[..at - 1].iter().map(|n| &**n).collect())
-            }
-            None => (parent.to_owned(), file.name(), file.folder.path()),
-        };
-        let layout = Layout::new(native_id, file, &beside_session)?;
-        let meta = findings.without_links(file.folder.look_up(&meta_name(&file.name()))?).0.pop();
-        Ok(Tree {
-            format: Format::ClaudeCode,
-            root: layout.subagent(&name, file, meta.as_ref())?,
-            subagents: Vec::new(),
-        })
-    })();
-    findings.add(tree);
+    let (native_id, name, beside_session) = match names.iter().rposition(|name| name == SUBAGENTS) {
+        Some(at @ 1..) => {
+            (names[at - 1].to_string(), names[at - 1..].join("/"), names[..at - 1].iter().map(|n| &**n).collect())
+        }
+        _ => (parent.to_owned(), file.name(), file.folder.path()),
+    };
+    let layout = Layout::new(native_id, file, &beside_session)?;
+    let meta = findings.without_links(file.folder.look_up(&meta_name(&file.name()))?).0.pop();
+    Ok(Tree { format: Format::ClaudeCode, root: layout.subagent(&name, file, meta.as_ref())?, subagents: Vec::new() })
 }
 
 /// Names a session and its files. A file's name is its path below the project's folder.
@@ -143,7 +140,7 @@ impl Layout {
         }
         let input = main.input();
         let root = NativeSession::new(Format::ClaudeCode, &self.native_id).read_by(sources, move |transcript| {
-            read::read(transcript, &input, read::Speaker::Person)?;
+            read::session(transcript, &input)?;
             if let Some(sidecar) = transcript.read_sidecar(title_file.as_ref())? {
                 transcript.set_once(key::TITLE, &sidecar.node().object().get("customTitle").string());
             }
@@ -167,13 +164,8 @@ impl Layout {
         };
         let (input, meta) = (file.input(), meta.map(DiskFile::input));
         Ok(session.read_by(sources, move |transcript| {
-            if let Some(meta) = transcript.read_sidecar(meta.as_ref())? {
-                let fields = meta.node().object();
-                transcript.set(key::PERSONA, &fields.get("agentType").string());
-                transcript.set(key::AUTO_TITLE, &fields.get("description").string());
-                transcript.set(key::METADATA, &meta);
-            }
-            read::read(transcript, &input, read::Speaker::Agent)
+            let meta = transcript.read_sidecar(meta.as_ref())?;
+            read::subagent(transcript, &input, meta)
         }))
     }
 

@@ -4,7 +4,6 @@ use crate::formats::transcript::Transcript;
 use crate::model::content::{Block, Content, Media, Part, Thinking};
 use crate::model::entry::{Item, Role};
 use crate::model::json::{Json, Node, Object};
-use crate::model::usage::Tokens;
 
 /// How text starts that the agent wrote in the user's name.
 const INJECTED: &[&str] = &[
@@ -97,16 +96,6 @@ fn plain_block(transcript: &mut Transcript<'_>, block: &Object<'_>) -> Option<Bl
 pub fn is_injected(content: &Content) -> bool {
     let injected = |text: &str| INJECTED.iter().any(|start| text.trim_start().starts_with(start));
     content.texts().next().is_some() && content.texts().all(injected)
-}
-
-pub fn tokens(usage: &Object<'_>) -> Tokens {
-    let count = |key| usage.get(key).u64().unwrap_or(0);
-    Tokens {
-        input_tokens: count("input_tokens"),
-        output_tokens: count("output_tokens"),
-        cache_read_tokens: count("cache_read_input_tokens"),
-        cache_write_tokens: count("cache_creation_input_tokens"),
-    }
 }
 
 /// Links the result of a call that started a subagent to that subagent's file.

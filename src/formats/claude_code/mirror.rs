@@ -8,7 +8,6 @@ use crate::formats::incoming::{Incoming, Source};
 use crate::formats::input::Input;
 use crate::formats::lines::{self, Found};
 use crate::formats::transcript::NativeSession;
-use crate::model::attribute::key;
 use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::model::json::Json;
@@ -41,16 +40,11 @@ pub fn session(id: SessionId, parent: Option<SessionId>, source: Source) -> Inco
     let (input, is_subagent) = (source.input.clone(), parent.is_some());
     NativeSession { format: Format::ClaudeCode, id, native_id, parent }.read_by(vec![source], move |transcript| {
         transcript.is_opaque = true;
-        if !is_subagent {
-            return read::read(transcript, &input, read::Speaker::Person);
+        if is_subagent {
+            read::subagent(transcript, &input, last_metadata(&input)?)
+        } else {
+            read::session(transcript, &input)
         }
-        if let Some(meta) = last_metadata(&input)? {
-            let field = |name| meta.node().object().get(name).string();
-            transcript.set(key::PERSONA, &field("agentType"));
-            transcript.set(key::AUTO_TITLE, &field("description"));
-            transcript.set(key::METADATA, &meta);
-        }
-        read::read(transcript, &input, read::Speaker::Agent)
     })
 }
 

@@ -1,9 +1,12 @@
 //! Claude Code: a tree of records in `.claude/projects/<project>/<session>.jsonl`, with sidecars.
 
+mod compaction;
 mod files;
+mod links;
 mod message;
 pub mod mirror;
 mod read;
+mod usage;
 mod write;
 
 pub(super) use write::EXPORTER;

@@ -4,7 +4,7 @@ mod message;
 mod read;
 mod write;
 
-pub(super) use read::{Model, read_hosted};
+pub(super) use read::{Model, Speaker, read_hosted};
 pub(super) use write::EXPORTER;
 
 use super::Format;

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::{BOOKKEEPING, Header, base_name, id_in_name, message};
 use crate::formats::Format;
 use crate::formats::input::Input;
-use crate::formats::transcript::{Added, NativeSession, Speaker, Transcript};
+use crate::formats::transcript::{Added, NativeSession, Transcript};
 use crate::model::attribute::{ForkOrigin, key};
 use crate::model::config::{Approval, Config};
 use crate::model::entry::{Entry, Item, Kept, Role};
@@ -14,6 +14,14 @@ use crate::model::error::Result;
 use crate::model::hash::Hash;
 use crate::model::json::{Json, Node, Object};
 use crate::model::time::Time;
+
+/// Who writes a transcript's user messages.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Speaker {
+    #[default]
+    Person,
+    Agent,
+}
 
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Model {

@@ -29,14 +29,6 @@ use damage::Damage;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Added(NonZeroU32);
 
-/// Who writes a transcript's user messages.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Speaker {
-    #[default]
-    Person,
-    Agent,
-}
-
 /// All that is remembered of an entry: a gigabyte of transcript has to fit in a few megabytes.
 #[derive(Clone, Copy)]
 struct Node {
