@@ -1,7 +1,9 @@
 //! Content blocks as Anthropic's Messages API has them, which Claude Code's files share.
 
+use super::blocks::is_model_image;
 use crate::model::content::{Media, Thinking};
 use crate::model::json::{Members, object};
+use crate::model::replay::Call;
 
 pub fn thinking(thinking: &Thinking) -> Members {
     if thinking.redacted {
@@ -11,10 +13,14 @@ pub fn thinking(thinking: &Thinking) -> Members {
     }
 }
 
+pub fn tool_use(call: &Call) -> Members {
+    object! {"type": "tool_use", "id": call.id, "name": call.name, "input": call.input}
+}
+
 /// The block for an image or a PDF. The API takes no other media.
 pub fn media(media: &Media) -> Option<Members> {
     let kind = match media.mime_type.as_deref()? {
-        "image/png" | "image/jpeg" | "image/gif" | "image/webp" => "image",
+        mime_type if is_model_image(mime_type) => "image",
         "application/pdf" => "document",
         _ => return None,
     };

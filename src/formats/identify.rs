@@ -7,7 +7,7 @@ use super::importer::{Importer, Recognition};
 use super::lines::{self, Found, Lines, Place};
 use super::walk::DiskFile;
 use crate::model::error::Result;
-use crate::model::json::{self, Node};
+use crate::model::json::Node;
 use crate::model::limits;
 
 /// How far to look into a file that nothing marks as a transcript.
@@ -62,7 +62,7 @@ fn identify_document(file: &DiskFile, importers: &[&Importer]) -> Result<Option<
         Ok(document) => document,
         Err(_) if !is_named_so => return Ok(None),
         Err(error) => {
-            let cause = format!("the file is not valid JSON ({})", json::without_position(&error));
+            let cause = lines::describe_invalid(&error);
             return Ok(Some(Identity::Unrecognised(Some((error.line() as u64, cause)))));
         }
     };

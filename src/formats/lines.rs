@@ -127,6 +127,15 @@ pub fn find_in_records<T>(input: &Input, mut ask: impl FnMut(&Object<'_>) -> Opt
     })
 }
 
+/// Calls `visit` with each record of `input`, and passes over damage.
+pub fn each_whole_record(input: &Input, mut visit: impl FnMut(&Object<'_>)) -> Result<()> {
+    let visit_and_go_on = |record: &Object<'_>| {
+        visit(record);
+        None::<()>
+    };
+    find_in_records(input, visit_and_go_on).map(drop)
+}
+
 /// Reads a file that is one JSON value. The inner error says where it is not.
 pub fn document(input: &Input) -> Result<serde_json::Result<Json>> {
     let too_large = |excess| Err(Error::too_large(excess).in_file(&input.path, None));
@@ -143,6 +152,11 @@ pub fn document(input: &Input) -> Result<serde_json::Result<Json>> {
     }
     json::replace_lone_surrogates(&mut bytes);
     Ok(serde_json::from_slice(&bytes))
+}
+
+/// Words for the inner error of [`document`].
+pub fn describe_invalid(error: &serde_json::Error) -> String {
+    format!("the file is not valid JSON ({})", json::without_position(error))
 }
 
 fn describe(line: &str, error: &serde_json::Error, salvaged: usize) -> String {

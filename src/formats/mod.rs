@@ -7,6 +7,7 @@
 mod agentkit;
 mod anthropic;
 pub mod api;
+pub mod blocks;
 mod bobbit;
 pub mod bundle;
 mod claude_code;
@@ -22,6 +23,7 @@ mod importer;
 pub mod incoming;
 pub mod input;
 mod lines;
+mod openai;
 mod opencode;
 pub mod outgoing;
 pub mod output;

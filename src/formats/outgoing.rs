@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use super::input::Input;
 use super::output::write_failed;
-use super::{Format, lines};
-use crate::model::config::Config;
+use super::{Format, blocks, lines};
+use crate::model::config::{Config, Sandbox};
 use crate::model::content::{Block, Media, Part};
 use crate::model::error::{Error, Result};
 use crate::model::id::derived_uuid;
@@ -17,6 +17,8 @@ use crate::model::json::Json;
 use crate::model::replay::Turn;
 use crate::model::source::SafePath;
 use crate::model::time::Time;
+
+const MEDIA_REPLACED: &str = "an image or a file is replaced by a note";
 
 /// What the service needs to know of an agent to hand it a session.
 pub struct Exporter {
@@ -79,7 +81,12 @@ pub struct Converted {
 
 impl Converted {
     pub fn single(native_id: String, path: String, bytes: Vec<u8>) -> Result<Self> {
-        Ok(Self { native_id, files: vec![(SafePath::new(path).map_err(Error::export)?, bytes)] })
+        Self { native_id, files: Vec::new() }.with(path, bytes)
+    }
+
+    pub fn with(mut self, path: String, bytes: Vec<u8>) -> Result<Self> {
+        self.files.push((SafePath::new(path).map_err(Error::export)?, bytes));
+        Ok(self)
     }
 }
 
@@ -133,20 +140,24 @@ impl Losses {
         }
     }
 
+    /// For an agent that has no sandbox, and is given [`Config::approval_without_sandbox`].
+    pub fn add_sandbox_of(&mut self, config: &Config) {
+        if config.sandbox().is_some_and(|sandbox| sandbox < Sandbox::FullAccess) {
+            self.add("the sandbox is not kept, and approval is made strict enough to do without it");
+        }
+    }
+
     /// The text that stands for an image or a file which the format cannot carry.
     pub fn note_for(&mut self, media: &Media) -> String {
-        self.add("an image or a file is replaced by a note");
+        self.add(MEDIA_REPLACED);
         media.note()
     }
 
-    /// `blocks` as plain text, for a place that can hold nothing else.
-    pub fn text_of(&mut self, blocks: &[Block]) -> String {
-        let texts = blocks.iter().filter_map(|block| match &block.part {
-            Part::Text { text } => Some(text.clone()),
-            Part::Image(media) | Part::File(media) => Some(self.note_for(media)),
-            Part::Thinking(_) => None,
-        });
-        texts.collect::<Vec<_>>().join("\n")
+    /// `content` as plain text, for a place that can hold nothing else.
+    pub fn text_of(&mut self, content: &[Block]) -> String {
+        let media = content.iter().filter(|block| matches!(block.part, Part::Image(_) | Part::File(_)));
+        self.add_many(MEDIA_REPLACED, media.count() as u64);
+        blocks::text_of(content)
     }
 
     pub fn into_list(self) -> Vec<String> {

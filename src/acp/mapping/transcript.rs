@@ -1,7 +1,8 @@
 //! The window as labelled history, for an agent that does not remember it.
 
 use super::content::text_block;
-use crate::model::content::{Content, Part};
+use crate::formats::blocks::text_of;
+use crate::model::content::Content;
 use crate::model::entry::{Entry, Item};
 use crate::model::json::{Json, Node, object};
 
@@ -62,13 +63,7 @@ fn line(entry: &Entry) -> Option<String> {
 }
 
 fn said(content: &Content, limit: usize) -> Option<String> {
-    let blocks = content.blocks();
-    let pieces = blocks.iter().filter_map(|block| match &block.part {
-        Part::Text { text } => Some(text.clone()),
-        Part::Image(media) | Part::File(media) => Some(media.note()),
-        Part::Thinking(_) => None,
-    });
-    Some(cut(&pieces.collect::<Vec<_>>().join("\n"), limit)).filter(|text| !text.is_empty())
+    Some(cut(&text_of(&content.blocks()), limit)).filter(|text| !text.is_empty())
 }
 
 /// Keeps both ends, since a question or a verdict tends to come last.

@@ -1,9 +1,7 @@
 //! Reads a tape. Each line gives exactly one entry, because agentkit counts windows in lines.
 
-use std::ops::ControlFlow;
-
 use crate::formats::input::Input;
-use crate::formats::lines::{self, Found};
+use crate::formats::lines;
 use crate::formats::transcript::{Added, Transcript};
 use crate::model::content::{Block, Content, Part, Thinking};
 use crate::model::entry::{Entry, HANDOFF, Item, Kept, Role};
@@ -29,15 +27,12 @@ pub fn read(transcript: &mut Transcript<'_>, tape: &Input) -> Result<Vec<Added>>
 /// A digest of each line. It leaves out what agentkit respells when it copies a tape into a checkpoint.
 pub fn digests(tape: &Input) -> Result<Vec<LineDigest>> {
     let mut digests = Vec::new();
-    lines::each_record(tape, |_, found| {
-        if let Found::Record(line) = found {
-            let [id, kind, payload] = ["id", "kind", "payload"].map(|key| {
-                let spelled = line.get(key).text();
-                serde_json::from_str(spelled).map_or_else(|_| spelled.to_owned(), |v: serde_json::Value| v.to_string())
-            });
-            digests.push(Hash::of_parts(&[id.as_bytes(), kind.as_bytes(), payload.as_bytes()]).prefix());
-        }
-        Ok(ControlFlow::<()>::Continue(()))
+    lines::each_whole_record(tape, |line| {
+        let [id, kind, payload] = ["id", "kind", "payload"].map(|key| {
+            let spelled = line.get(key).text();
+            serde_json::from_str(spelled).map_or_else(|_| spelled.to_owned(), |v: serde_json::Value| v.to_string())
+        });
+        digests.push(Hash::of_parts(&[id.as_bytes(), kind.as_bytes(), payload.as_bytes()]).prefix());
     })?;
     Ok(digests)
 }

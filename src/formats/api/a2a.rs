@@ -1,6 +1,7 @@
 //! A hand-over to an A2A agent. A request has no field for history, so it carries a transcript.
 
-use super::{Piece, Source, encoded, text_of};
+use super::{Piece, Source, encoded};
+use crate::formats::blocks::text_of;
 use crate::model::content::{Block, Part};
 use crate::model::id::derived_uuid;
 use crate::model::json::{Json, Members, object};

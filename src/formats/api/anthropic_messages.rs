@@ -62,11 +62,8 @@ struct Exchange {
 
 impl Exchange {
     fn of_reply(blocks: &[Block], calls: &[Call]) -> Self {
-        let uses = calls
-            .iter()
-            .map(|call| object! {"type": "tool_use", "id": call.id, "name": call.name, "input": call.input});
         let mut said = content(blocks);
-        said.extend(encoded(uses));
+        said.extend(encoded(calls.iter().map(anthropic::tool_use)));
         let mut exchange = Self { bytes: bytes(&said), said, told: Vec::new() };
         exchange.tell(encoded(calls.iter().map(result)));
         exchange

@@ -2,7 +2,6 @@
 
 mod a2a;
 mod anthropic_messages;
-mod openai;
 mod openai_chat;
 mod openai_responses;
 
@@ -166,16 +165,6 @@ fn drop_unfinished_reasoning(replay: &mut Replay) {
 
 fn is_reasoning(block: &Block) -> bool {
     matches!(block.part, Part::Thinking(_))
-}
-
-/// The blocks as plain text, with notes for media.
-fn text_of(blocks: &[Block]) -> String {
-    let texts = blocks.iter().filter_map(|block| match &block.part {
-        Part::Text { text } => Some(text.clone()),
-        Part::Image(media) | Part::File(media) => Some(media.note()),
-        Part::Thinking(_) => None,
-    });
-    texts.collect::<Vec<_>>().join("\n")
 }
 
 fn encoded(objects: impl IntoIterator<Item = Members>) -> Vec<Json> {

@@ -1,7 +1,8 @@
 //! The `messages` of OpenAI's Chat Completions API, which has no place for reasoning.
 
-use super::openai::Attachment;
-use super::{Piece, text_of};
+use super::Piece;
+use crate::formats::blocks::text_of;
+use crate::formats::openai::Attachment;
 use crate::model::content::{Block, Part};
 use crate::model::json::{Members, object};
 use crate::model::replay::{Call, InputSource, Place, Turn, TurnBody};

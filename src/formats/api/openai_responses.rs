@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::openai::Attachment;
-use super::{Piece, drop_unfinished_reasoning, is_reasoning, text_of};
-use crate::model::content::{Block, Part, Thinking};
+use super::{Piece, drop_unfinished_reasoning, is_reasoning};
+use crate::formats::blocks::text_of;
+use crate::formats::openai::{Attachment, reasoning};
+use crate::model::content::{Block, Part};
 use crate::model::json::{Members, object};
 use crate::model::replay::{Call, InputSource, Place, Repair, RepairKind, Replay, Turn, TurnBody};
 
@@ -45,11 +46,6 @@ fn drop_repeated_reasoning(replay: &mut Replay) {
         let repair = Repair { kind: RepairKind::DroppedReasoning, entry_id: turn.id.clone() };
         replay.repairs.extend(blocks.extract_if(.., is_repeat).map(|_| repair.clone()));
     }
-}
-
-fn reasoning(thinking: &Thinking) -> Members {
-    let summary = (!thinking.text.is_empty()).then(|| object! {"type": "summary_text", "text": thinking.text});
-    object! {"type": "reasoning", "id": thinking.id, "summary": summary.as_slice(), "encrypted_content": thinking.signature}
 }
 
 fn function_call(call: &Call) -> Members {

@@ -7,7 +7,7 @@ use crate::formats::findings::Findings;
 use crate::formats::lines;
 use crate::formats::walk::DiskFile;
 use crate::model::error::Result;
-use crate::model::json::{self, Json, Node};
+use crate::model::json::{Json, Node};
 
 const NAME: &str = "sessions.json";
 const VERSION: u64 = 2;
@@ -70,7 +70,7 @@ fn read(file: &DiskFile) -> Result<Result<Contents, String>> {
             items: items.into_iter().map(Node::to_json).collect(),
             epoch: document.node().object().get("epoch").u64(),
         }),
-        Err(error) => Err(format!("the file is not valid JSON ({})", json::without_position(&error))),
+        Err(error) => Err(lines::describe_invalid(&error)),
     })
 }
 

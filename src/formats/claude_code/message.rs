@@ -1,5 +1,6 @@
 //! The content of one `user` or `assistant` record, as entries.
 
+use crate::formats::blocks::{add_to_message, all_start_with};
 use crate::formats::transcript::Transcript;
 use crate::model::content::{Block, Content, Media, Part, Thinking};
 use crate::model::entry::{Item, Role};
@@ -41,11 +42,11 @@ pub fn items(transcript: &mut Transcript<'_>, role: Role, content: Node<'_>) -> 
                 content: self::content(transcript, block.get("content")),
                 is_error: block.get("is_error").bool(),
             }),
-            _ => match (plain_block(transcript, &block), items.last_mut()) {
-                (None, _) => {}
-                (Some(block), Some(Item::Message { content: Content::Blocks(blocks), .. })) => blocks.push(block),
-                (Some(block), _) => items.push(Item::message(role, Content::Blocks(vec![block]))),
-            },
+            _ => {
+                if let Some(block) = plain_block(transcript, &block) {
+                    add_to_message(&mut items, role, block);
+                }
+            }
         }
     }
     items
@@ -94,8 +95,7 @@ fn plain_block(transcript: &mut Transcript<'_>, block: &Object<'_>) -> Option<Bl
 
 /// Whether all of a user message's text is the agent's own.
 pub fn is_injected(content: &Content) -> bool {
-    let injected = |text: &str| INJECTED.iter().any(|start| text.trim_start().starts_with(start));
-    content.texts().next().is_some() && content.texts().all(injected)
+    all_start_with(content, INJECTED)
 }
 
 /// Links the result of a call that started a subagent to that subagent's file.

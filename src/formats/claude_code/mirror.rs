@@ -1,12 +1,10 @@
 //! Transcripts that the agent's SDK hands over line by line, named and read as their files would be.
 
-use std::ops::ControlFlow;
-
 use super::{ROOT, read};
 use crate::formats::Format;
 use crate::formats::incoming::{Incoming, Source};
 use crate::formats::input::Input;
-use crate::formats::lines::{self, Found};
+use crate::formats::lines;
 use crate::formats::transcript::NativeSession;
 use crate::model::error::Result;
 use crate::model::id::SessionId;
@@ -51,15 +49,12 @@ pub fn session(id: SessionId, parent: Option<SessionId>, source: Source) -> Inco
 /// The SDK sends what a subagent's sidecar file holds as one more line, to which it adds a type.
 fn last_metadata(input: &Input) -> Result<Option<Json>> {
     let mut last = None;
-    lines::each_record(input, |_, found| {
-        if let Found::Record(record) = found
-            && record.tag("type") == "agent_metadata"
-        {
+    lines::each_whole_record(input, |record| {
+        if record.tag("type") == "agent_metadata" {
             let members = record.iter().filter(|(name, _)| *name != "type");
             let members: Vec<_> = members.map(|(name, value)| format!("{}:{}", Json::of(name), value.text())).collect();
             last = Json::parse(&format!("{{{}}}", members.join(","))).ok();
         }
-        Ok(ControlFlow::<()>::Continue(()))
     })?;
     Ok(last)
 }

@@ -1,11 +1,11 @@
 //! Writes turns as the records that Claude Code resumes.
 
 use super::{ROOT, approval_of, permission_mode_of, project_slug};
-use crate::formats::Format;
 use crate::formats::input::Input;
 use crate::formats::lines::find_in_records;
 use crate::formats::outgoing::{Amendment, Converted, Exporter, Losses, Outgoing, Resume, push_line};
-use crate::model::config::{Config, Sandbox};
+use crate::formats::{Format, anthropic};
+use crate::model::config::Config;
 use crate::model::content::{Block, Part};
 use crate::model::error::Result;
 use crate::model::json::{Members, object};
@@ -76,9 +76,7 @@ struct Writer<'a> {
 impl Writer<'_> {
     fn finish(mut self) -> Vec<u8> {
         let config = self.session.config;
-        if config.sandbox().is_some_and(|sandbox| sandbox < Sandbox::FullAccess) {
-            self.losses.add("the sandbox is not kept, and approval is made strict enough to do without it");
-        }
+        self.losses.add_sandbox_of(config);
         if config.model().is_some() && model(config).is_none() {
             self.losses.add("the model is not one of Anthropic's, so the agent's default is used");
         }
@@ -93,29 +91,16 @@ impl Writer<'_> {
                     let message = object! {"role": "user", "content": self.blocks(blocks)};
                     let marks = match source {
                         InputSource::Prompt => object! {"permissionMode": mode},
-                        InputSource::Summary => object! {"isCompactSummary": true},
-                        InputSource::Synthetic | InputSource::System => object! {"isMeta": true},
+                        // What a handoff keeps comes before its summary here, and would be cut off by one.
+                        InputSource::Summary if self.parent.is_none() => object! {"isCompactSummary": true},
+                        InputSource::Summary | InputSource::Synthetic | InputSource::System => object! {"isMeta": true},
                     };
-                    // What a handoff keeps comes before its summary here, and would be cut off by one.
-                    let is_late_summary = *source == InputSource::Summary && self.parent.is_some();
-                    self.record(
-                        "user",
-                        &at,
-                        message,
-                        if is_late_summary {
-                            object! {"isMeta": true}
-                        } else {
-                            marks
-                        },
-                    );
+                    self.record("user", &at, message, marks);
                 }
                 TurnBody::Reply { blocks, calls } => {
                     let id = format!("msg_{}", self.session.uuid(self.records).replace('-', ""));
-                    let uses = calls.iter().map(
-                        |call| object! {"type": "tool_use", "id": call.id, "name": call.name, "input": call.input},
-                    );
                     let said: Vec<_> = blocks.iter().map(|block| self.block(block, false)).collect();
-                    for block in said.into_iter().chain(uses) {
+                    for block in said.into_iter().chain(calls.iter().map(anthropic::tool_use)) {
                         let message = object! {"id": id, "type": "message", "role": "assistant", "model": model(config), "content": [block]};
                         self.record("assistant", &at, message, object! {});
                     }
@@ -145,11 +130,11 @@ impl Writer<'_> {
 
     fn block(&mut self, block: &Block, takes_media: bool) -> Members {
         match &block.part {
-            Part::Image(media) | Part::File(media) => crate::formats::anthropic::media(media)
+            Part::Image(media) | Part::File(media) => anthropic::media(media)
                 .filter(|_| takes_media)
                 .unwrap_or_else(|| object! {"type": "text", "text": self.losses.note_for(media)}),
             Part::Text { text } => object! {"type": "text", "text": text},
-            Part::Thinking(thinking) => crate::formats::anthropic::thinking(thinking),
+            Part::Thinking(thinking) => anthropic::thinking(thinking),
         }
     }
 }

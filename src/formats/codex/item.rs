@@ -1,5 +1,6 @@
 //! The items of OpenAI's Responses API that a rollout holds, as ours.
 
+use crate::formats::blocks::all_start_with;
 use crate::formats::transcript::Transcript;
 use crate::model::content::{Block, Content, Media, Part, Thinking};
 use crate::model::entry::{Item, Role};
@@ -95,11 +96,6 @@ pub fn is_setup(native: &Object<'_>, item: &Item) -> bool {
 pub fn kinds(item: &Object<'_>) -> Vec<String> {
     let kinds = item.get("internal_chat_message_metadata_passthrough").object().get("content_item_kinds").array();
     kinds.into_iter().filter_map(Node::string).filter(|kind| kind != "unknown").collect()
-}
-
-fn all_start_with(content: &Content, starts: &[&str]) -> bool {
-    let matches = |text: &str| starts.iter().any(|start| text.trim_start().starts_with(start));
-    content.texts().next().is_some() && content.texts().all(matches)
 }
 
 fn content(transcript: &mut Transcript<'_>, content: Node<'_>) -> Content {

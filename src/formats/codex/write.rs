@@ -1,17 +1,15 @@
 //! Writes turns as the records that Codex resumes and lists.
 
-use std::ops::ControlFlow;
-
 use super::rollout::{dated_path, file_name};
 use super::settings::{Settings, approval_policy, model, sandbox_mode};
 use super::{ARCHIVE, DEFAULT_PROVIDER, INDEX, ROOT, is_rollout_name, meta_of};
-use crate::formats::Format;
+use crate::formats::blocks::text_of;
 use crate::formats::input::Input;
-use crate::formats::lines::{self, Found};
 use crate::formats::outgoing::{Amendment, Converted, Exporter, Losses, Outgoing, Resume, push_line};
+use crate::formats::{Format, lines, openai};
 use crate::model::config::Approval;
 use crate::model::content::{Block, Part};
-use crate::model::error::{Error, Result};
+use crate::model::error::Result;
 use crate::model::json::{Json, Members, object};
 use crate::model::replay::{Call, InputSource, TurnBody};
 use crate::model::source::SafePath;
@@ -48,26 +46,21 @@ fn convert(session: &Outgoing<'_>, losses: &mut Losses) -> Result<Converted> {
         "originator": "threadkeep", "cli_version": env!("CARGO_PKG_VERSION"),
     };
     writer.record("session_meta", &at, meta, None);
-    let mut converted = Converted::single(id.to_owned(), dated_path(&file_name(&at, id)), writer.finish())?;
-    if let Some(title) = session.title {
-        let mut line = Vec::new();
-        push_line(&mut line, &object! {"id": id, "thread_name": title, "updated_at": session.updated_at.normalized()});
-        converted.files.push((SafePath::new(INDEX).map_err(Error::export)?, line));
-    }
-    Ok(converted)
+    let converted = Converted::single(id.to_owned(), dated_path(&file_name(&at, id)), writer.finish())?;
+    let Some(title) = session.title else { return Ok(converted) };
+    let mut line = Vec::new();
+    push_line(&mut line, &object! {"id": id, "thread_name": title, "updated_at": session.updated_at.normalized()});
+    converted.with(INDEX.to_owned(), line)
 }
 
 fn append(session: &Outgoing<'_>, main: &Input, losses: &mut Losses) -> Result<Amendment> {
     let (mut thread, mut last, mut recorded) = (None, None, Settings::default());
-    lines::each_record(main, |_, found| {
-        if let Found::Record(record) = found {
-            if let Some(meta) = meta_of(record).filter(|_| thread.is_none()) {
-                thread = meta.get("id").string();
-                recorded.update(&meta);
-            }
-            last = last.max(record.get("ordinal").u64());
+    lines::each_whole_record(main, |record| {
+        if let Some(meta) = meta_of(record).filter(|_| thread.is_none()) {
+            thread = meta.get("id").string();
+            recorded.update(&meta);
         }
-        Ok(ControlFlow::<()>::Continue(()))
+        last = last.max(record.get("ordinal").u64());
     })?;
     if session.config.provider().is_some_and(|provider| provider != recorded.provider()) {
         losses.add("the thread keeps the provider that it was started with");
@@ -153,8 +146,7 @@ impl<'a> Writer<'a> {
         let item = message(role, &self.parts(blocks));
         self.item(at, item, Some(!is_prompt));
         if is_prompt {
-            let text = Losses::default().text_of(blocks);
-            self.show(at, ("user_message", "UserMessage", "text"), &text);
+            self.show(at, ("user_message", "UserMessage", "text"), &text_of(blocks));
         }
     }
 
@@ -162,12 +154,7 @@ impl<'a> Writer<'a> {
         self.start_turn(at);
         for block in blocks {
             if let Part::Thinking(thinking) = &block.part {
-                let summary =
-                    (!thinking.text.is_empty()).then(|| object! {"type": "summary_text", "text": thinking.text});
-                let item = object! {
-                    "type": "reasoning", "id": thinking.id, "summary": summary.as_slice(), "encrypted_content": thinking.signature,
-                };
-                self.item(at, item, None);
+                self.item(at, openai::reasoning(thinking), None);
             } else {
                 let text = self.losses.text_of(std::slice::from_ref(block));
                 self.item(at, message("assistant", &[object! {"type": "output_text", "text": text}]), None);

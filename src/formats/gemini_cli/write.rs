@@ -11,12 +11,11 @@ use crate::formats::Format;
 use crate::formats::input::Input;
 use crate::formats::lines;
 use crate::formats::outgoing::{Amendment, Converted, Exporter, Losses, Outgoing, Resume, push_line};
-use crate::model::config::{Approval, Config, Sandbox};
+use crate::model::config::{Approval, Config};
 use crate::model::content::{Block, Part};
-use crate::model::error::{Error, Result};
+use crate::model::error::Result;
 use crate::model::json::{Json, Members, Node, object};
 use crate::model::replay::{Call, InputSource, TurnBody};
-use crate::model::source::SafePath;
 
 pub const EXPORTER: Exporter = Exporter {
     format: Format::GeminiCli,
@@ -49,11 +48,9 @@ fn convert(session: &Outgoing<'_>, losses: &mut Losses) -> Result<Converted> {
 
     let folder = format!("{ROOT}/{}", project::slug(session.cwd));
     let path = format!("{folder}/{CHATS}/{}.jsonl", file_stem(id, session.created_at));
-    let mut converted = Converted::single(id.to_owned(), path, file)?;
     // The marker keeps another project of the same name from taking the folder.
     let cwd = Some(session.cwd.trim_end_matches('/')).filter(|cwd| !cwd.is_empty()).unwrap_or(session.cwd);
-    converted.files.push((SafePath::new(format!("{folder}/{MARKER}")).map_err(Error::export)?, cwd.into()));
-    Ok(converted)
+    Converted::single(id.to_owned(), path, file)?.with(format!("{folder}/{MARKER}"), cwd.into())
 }
 
 fn append(session: &Outgoing<'_>, main: &Input, losses: &mut Losses) -> Result<Amendment> {
@@ -98,9 +95,7 @@ fn model(config: &Config) -> Option<String> {
 /// The session's turns, each message with whether it is the acknowledgement of a summary.
 fn messages(session: &Outgoing<'_>, is_new: bool, losses: &mut Losses) -> Vec<(Members, bool)> {
     let model = model(session.config);
-    if session.config.sandbox().is_some_and(|sandbox| sandbox < Sandbox::FullAccess) {
-        losses.add("the sandbox is not kept, and approval is made strict enough to do without it");
-    }
+    losses.add_sandbox_of(session.config);
     if session.config.model().is_some() && model.is_none() {
         losses.add("the model is not one of Google's, so the agent's default is used");
     }

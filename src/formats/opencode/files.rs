@@ -41,9 +41,8 @@ pub fn session(native_id: &str, parent: Option<&str>, input: Input) -> Result<In
 /// Puts each session under its parent, if that is among them.
 pub fn trees(sessions: Vec<Incoming>) -> Vec<Tree> {
     let ids: BTreeSet<_> = sessions.iter().map(|session| session.id.clone()).collect();
-    let (children, roots): (Vec<_>, Vec<_>) =
+    let (mut children, roots): (Vec<_>, Vec<_>) =
         sessions.into_iter().partition(|session| session.parent.as_ref().is_some_and(|parent| ids.contains(parent)));
-    let mut children = children;
     let mut trees: Vec<_> = roots.into_iter().map(|root| tree(root, &mut children)).collect();
     // What is left is a second copy of a subagent, or has parents that run in a circle.
     while let Some(root) = children.pop() {

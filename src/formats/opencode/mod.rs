@@ -16,7 +16,7 @@ use super::importer::{Importer, Recognition};
 use super::input::Input;
 use super::lines;
 use crate::model::error::Result;
-use crate::model::json::{self, Json, Object};
+use crate::model::json::{Json, Object};
 
 /// Where documents for `opencode import` are put, below a home folder.
 const EXPORTS: &str = "export";
@@ -46,8 +46,5 @@ fn path_of(native_id: &str) -> String {
 }
 
 fn document(input: &Input) -> Result<Json> {
-    lines::document(input)?.map_err(|error| {
-        let why = format!("the file is not valid JSON ({})", json::without_position(&error));
-        input.refuse(Some(error.line() as u64), why)
-    })
+    lines::document(input)?.map_err(|error| input.refuse(Some(error.line() as u64), lines::describe_invalid(&error)))
 }

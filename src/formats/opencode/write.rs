@@ -6,7 +6,6 @@ use super::{EXPORTS, document, model, path_of, permission, read};
 use crate::formats::input::Input;
 use crate::formats::outgoing::{Amendment, Converted, Exporter, Losses, Outgoing, Resume, push_line};
 use crate::formats::{Format, anthropic};
-use crate::model::config::Sandbox;
 use crate::model::content::{Block, Media, Part};
 use crate::model::error::Result;
 use crate::model::json::{Json, Members, Node, Object, object};
@@ -138,9 +137,7 @@ struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     fn new(session: &'a Outgoing<'a>, id: &'a str, losses: &'a mut Losses) -> Self {
-        if session.config.sandbox().is_some_and(|sandbox| sandbox < Sandbox::FullAccess) {
-            losses.add("the sandbox is not kept, and approval is made strict enough to do without it");
-        }
+        losses.add_sandbox_of(session.config);
         let (provider, model) = model::writable(session.config, session.is_native).unwrap_or_else(|| {
             let (provider, model) = model::STAND_IN;
             losses.add(format!("the file names {provider}/{model}, which opencode uses unless it is given --model"));

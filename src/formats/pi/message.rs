@@ -1,5 +1,6 @@
 //! What one record says to a model, as entries.
 
+use crate::formats::blocks::add_to_message;
 use crate::formats::transcript::Transcript;
 use crate::model::content::{Block, Content, Media, Part, Thinking};
 use crate::model::entry::{Entry, Item, Role};
@@ -43,10 +44,7 @@ fn reply(transcript: &mut Transcript<'_>, message: &Object<'_>) -> Vec<Entry> {
             let input = block.get("arguments").to_json();
             items.push(Item::ToolCall { call_id: block.tag("id").into(), name: block.tag("name").into(), input });
         } else if let Some(block) = plain_block(transcript, &block, message) {
-            match items.last_mut() {
-                Some(Item::Message { content: Content::Blocks(blocks), .. }) => blocks.push(block),
-                _ => items.push(Item::message(Role::Assistant, Content::Blocks(vec![block]))),
-            }
+            add_to_message(&mut items, Role::Assistant, block);
         }
     }
     // The agent shows an unfinished reply, but never sends it again.

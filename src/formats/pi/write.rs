@@ -2,6 +2,7 @@
 
 use super::{ROOT, file_name, is_plain, project_slug, read};
 use crate::formats::Format;
+use crate::formats::blocks::is_model_image;
 use crate::formats::input::Input;
 use crate::formats::outgoing::{Amendment, Converted, Exporter, Losses, Outgoing, Resume, push_line};
 use crate::model::config::{Approval, Config, Sandbox};
@@ -173,16 +174,13 @@ impl Writer<'_> {
                 "thinkingSignature": thinking.signature,
                 "redacted": thinking.redacted.then_some(true),
             },
-            Part::Image(Media { data: Some(data), mime_type: Some(mime), .. }) if takes_images && is_sent(mime) => {
+            Part::Image(Media { data: Some(data), mime_type: Some(mime), .. })
+                if takes_images && is_model_image(mime) =>
+            {
                 object! {"type": "image", "data": data, "mimeType": mime}
             }
             Part::Image(media) | Part::File(media) => object! {"type": "text", "text": self.losses.note_for(media)},
         };
         blocks.iter().map(block).collect()
     }
-}
-
-/// Whether model APIs take an image of this type.
-fn is_sent(mime_type: &str) -> bool {
-    matches!(mime_type, "image/png" | "image/jpeg" | "image/gif" | "image/webp")
 }

@@ -1,0 +1,33 @@
+//! What several formats do alike with content blocks.
+
+use crate::model::content::{Block, Content, Part};
+use crate::model::entry::{Item, Role};
+
+/// The blocks as plain text, with notes for media and without reasoning.
+pub fn text_of(blocks: &[Block]) -> String {
+    let texts = blocks.iter().filter_map(|block| match &block.part {
+        Part::Text { text } => Some(text.clone()),
+        Part::Image(media) | Part::File(media) => Some(media.note()),
+        Part::Thinking(_) => None,
+    });
+    texts.collect::<Vec<_>>().join("\n")
+}
+
+/// Adds `block` to the message that `items` end with, or else as a new one.
+pub(super) fn add_to_message(items: &mut Vec<Item>, role: Role, block: Block) {
+    match items.last_mut() {
+        Some(Item::Message { content: Content::Blocks(blocks), .. }) => blocks.push(block),
+        _ => items.push(Item::message(role, Content::Blocks(vec![block]))),
+    }
+}
+
+/// Whether `content` has text, and each piece of it has one of these `starts`.
+pub(super) fn all_start_with(content: &Content, starts: &[&str]) -> bool {
+    let matches = |text: &str| starts.iter().any(|start| text.trim_start().starts_with(start));
+    content.texts().next().is_some() && content.texts().all(matches)
+}
+
+/// Whether model APIs take an image of this type.
+pub(super) fn is_model_image(mime_type: &str) -> bool {
+    matches!(mime_type, "image/png" | "image/jpeg" | "image/gif" | "image/webp")
+}
