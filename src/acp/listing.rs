@@ -2,8 +2,8 @@
 
 use std::cmp::Reverse;
 
-use super::from_editor::Request;
 use super::mapping::with_member;
+use super::request::Request;
 use super::wire::{Failure, Outcome};
 use crate::model::error::ErrorKind;
 use crate::model::json::{Json, Members, object};

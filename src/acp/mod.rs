@@ -12,6 +12,7 @@ mod open;
 mod peers;
 mod process;
 mod proxy;
+mod request;
 mod restore;
 mod session;
 mod wire;

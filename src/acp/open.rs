@@ -5,10 +5,10 @@
 use std::sync::atomic::Ordering;
 
 use super::from_agent::{deliver, show_warnings};
-use super::from_editor::Request;
 use super::mapping::recorder::Recorder;
 use super::mapping::settings::Offer;
 use super::mapping::{is_conversation, transcript, with_member};
+use super::request::Request;
 use super::session::{AgentReplay, Session};
 use super::wire::{self, Failure, Message};
 use super::{lock, restore};

@@ -1,8 +1,8 @@
 //! Puts the agent's session back in the saved model and mode, or says why it cannot be.
 
-use super::from_editor::Request;
 use super::lock;
 use super::mapping::settings::{Choice, Offer, Settings};
+use super::request::Request;
 use super::wire::{self, Failure, Message};
 use crate::model::error::{Error, ErrorKind, FieldProblem};
 use crate::service::record::Saved;

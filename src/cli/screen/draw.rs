@@ -12,7 +12,7 @@ use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
 use super::state::{Dialog, Screen};
-use crate::cli::search::highlighted;
+use crate::cli::terminal::snippet::highlighted;
 use crate::cli::terminal::table::{self, SESSION_COLUMNS};
 use crate::cli::terminal::{ACCENT, BOLD, DIM, NOTICE, PLAIN, text};
 use crate::formats::homes::AGENTS;

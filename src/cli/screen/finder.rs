@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::num::NonZeroU32;
 use std::sync::mpsc::{self, Sender};
 
-use super::Message;
 use crate::cli::list;
 use crate::cli::terminal::table::{self, SESSION_COLUMNS};
 use crate::model::error::Result;
@@ -60,12 +59,13 @@ pub struct Finder {
 }
 
 impl Finder {
-    pub fn start(service: Service, messages: Sender<Message>) -> Self {
+    /// `deliver` is called on the finder's thread.
+    pub fn start(service: Service, deliver: impl Fn(Query, Result<Found>) + Send + 'static) -> Self {
         let (requests, waiting) = mpsc::channel::<(Query, Cancellation)>();
         std::thread::spawn(move || {
             while let Ok(first) = waiting.recv() {
                 let (query, cancellation) = waiting.try_iter().last().unwrap_or(first);
-                let answer = |found| drop(messages.send(Message::Found(query.clone(), found)));
+                let answer = |found| deliver(query.clone(), found);
                 let found = find(&service, &query, &cancellation, |partial| answer(Ok(partial)));
                 if cancellation.check().is_ok() {
                     answer(found);

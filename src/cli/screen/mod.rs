@@ -51,10 +51,11 @@ pub fn run(context: &Context) -> anyhow::Result<ExitCode> {
 /// Shows the screen until the user leaves it, perhaps for an agent.
 fn choose(context: &Context, stop: &Cancellation) -> anyhow::Result<Option<Box<Launch>>> {
     let (sender, messages) = mpsc::channel();
-    let (service, changes) = (context.open()?, sender.clone());
+    let (service, changes, rows) = (context.open()?, sender.clone(), sender.clone());
     service.subscribe(move |_| drop(changes.send(Message::StoreChanged)))?;
     service.index_in_background();
-    let mut screen = Screen::new(service, Finder::start(context.open()?, sender.clone()))?;
+    let finder = Finder::start(context.open()?, move |query, found| drop(rows.send(Message::Found(query, found))));
+    let mut screen = Screen::new(service, finder)?;
 
     let _restorer = Restorer::take_over()?;
     let mut terminal = Terminal::new(CrosstermBackend::new(BufWriter::new(io::stdout())))?;

@@ -1,5 +1,6 @@
 //! Writing for people. All text passes through [`printable`] here, so none of it can act on a terminal.
 
+pub mod snippet;
 pub mod table;
 pub mod text;
 pub mod transcript;

@@ -51,7 +51,8 @@ fn gather(files: Vec<DiskFile>, findings: &mut Findings) {
         let Some(registry) = findings.note_failure(registry) else { continue };
         for (root, delegates) in families(&registry.rows) {
             let mut session = |row: &Row, parent: Option<&str>| {
-                row.session(&registry, parent, row.transcript_name().and_then(|name| transcripts.join(&name)))
+                let transcript = row.transcript_name().and_then(|name| transcripts.join(&name));
+                row.session(&registry.provenance, parent, transcript)
             };
             let subagents: Result<_> = delegates.iter().map(|row| session(row, row.delegate_of.as_deref())).collect();
             // A parent that is in the registry and yet not above this row is part of a cycle.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::row::Row;
+use super::row::{Provenance, Row};
 use crate::formats::findings::Findings;
 use crate::formats::lines;
 use crate::formats::walk::DiskFile;
@@ -14,13 +14,8 @@ const VERSION: u64 = 2;
 const BACKUPS: u32 = 5;
 
 pub struct Registry {
-    /// The file to name in a report.
-    pub path: String,
     pub rows: Vec<Row>,
-    /// It rises with each write. An edit to a row does not always change the row's own time.
-    pub epoch: Option<u64>,
-    /// Which backup the rows are from, and why.
-    pub fallback: Option<String>,
+    pub provenance: Provenance,
 }
 
 /// Whether a file that its first record does not give away is a registry, be it a damaged one.
@@ -39,7 +34,8 @@ impl Registry {
         let path = file.input().path;
         let fault = match read(file)? {
             Ok(Contents { items, epoch }) => {
-                return Ok(Self { path, epoch, rows: rows(&items, file, findings), fallback: None });
+                let provenance = Provenance { path, epoch, fallback: None };
+                return Ok(Self { rows: rows(&items, file, findings), provenance });
             }
             Err(fault) => fault,
         };
@@ -47,7 +43,8 @@ impl Registry {
             let Some(backup) = findings.without_links(file.folder.look_up(&name)?).0.pop() else { continue };
             if let Ok(Contents { items, epoch }) = read(&backup)? {
                 let fallback = Some(format!("is read from {name}, because {fault}"));
-                return Ok(Self { path, epoch, rows: rows(&items, &backup, findings), fallback });
+                let provenance = Provenance { path, epoch, fallback };
+                return Ok(Self { rows: rows(&items, &backup, findings), provenance });
             }
         }
         Err(file.input().refuse(None, format!("{fault}, and there is no usable backup beside it")))

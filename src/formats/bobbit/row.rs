@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use super::registry::Registry;
 use crate::formats::Format;
 use crate::formats::incoming::{Incoming, Source};
 use crate::formats::input::Input;
@@ -17,6 +16,16 @@ const BINDINGS: [&str; 7] =
     ["staffId", "goalId", "taskId", "projectId", "teamGoalId", "teamLeadSessionId", "reattemptGoalId"];
 /// These have a place of their own in a session, and so are no metadata.
 const OWN_FIELDS: [&str; 7] = ["id", "title", "cwd", "createdAt", "lastActivity", "modelProvider", "modelId"];
+
+/// Where rows were read from.
+pub struct Provenance {
+    /// The file to name in a report.
+    pub path: String,
+    /// It rises with each write. An edit to a row does not always change the row's own time.
+    pub epoch: Option<u64>,
+    /// Which backup the rows are from, and why.
+    pub fallback: Option<String>,
+}
 
 #[derive(Clone)]
 pub struct Row {
@@ -41,18 +50,18 @@ impl Row {
         text(self.json.node().object().get("agentSessionFile")).map(|path| pi::base_name(&path).to_owned())
     }
 
-    pub fn session(&self, registry: &Registry, parent: Option<&str>, file: Option<Input>) -> Result<Incoming> {
+    pub fn session(&self, from: &Provenance, parent: Option<&str>, file: Option<Input>) -> Result<Incoming> {
         let mut sources = Vec::new();
         if let Some(file) = &file {
             sources.push(Source::new("transcript.jsonl", ".bobbit/agent/sessions/transcript.jsonl", file.clone())?);
         }
-        let own_part = Input::memory(&registry.path, format!("[{}]", self.json).into_bytes());
+        let own_part = Input::memory(&from.path, format!("[{}]", self.json).into_bytes());
         sources.push(Source::new("sessions.json", ".bobbit/state/sessions.json", own_part)?);
 
         let missing = self.transcript_name().filter(|_| file.is_none());
         let missing = missing.map(|name| format!("has no entries, because its transcript {name:?} was not found"));
-        let problems: Vec<_> = registry.fallback.iter().cloned().chain(missing).collect();
-        let (row, path, epoch) = (self.clone(), registry.path.clone(), registry.epoch);
+        let problems: Vec<_> = from.fallback.iter().cloned().chain(missing).collect();
+        let (row, path, epoch) = (self.clone(), from.path.clone(), from.epoch);
         let session = NativeSession::new(Format::Bobbit, &self.id).under(parent);
         Ok(session.read_by(sources, move |transcript| {
             row.read(transcript, file.as_ref(), epoch)?;
