@@ -59,8 +59,8 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-pub struct AllAgents {
-    pub agents: Vec<AgentReport>,
+struct AllAgents {
+    agents: Vec<AgentReport>,
 }
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
@@ -70,7 +70,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         return context.catching_signals(|stop| {
             let mut read = ReadDatabases::default();
             let found = import_all(&service, &mut read, args.verbose, context)?;
-            watch::run(&service, found, read, args.interval, stop, context)
+            watch::run(&service, &found.agents, read, args.interval, stop, context)
         })?;
     }
     let has_failed = if args.all {
@@ -163,7 +163,7 @@ fn describe(out: &mut Out, service: &Service, report: &ImportReport) -> anyhow::
     let mut rows = Vec::new();
     for imported in &report.sessions {
         let title = watch::title_of(service, &imported.session_id);
-        let status = watch::status(imported.status).to_owned();
+        let status = text::import_status(imported.status).to_owned();
         rows.push(vec![service.short_id(&imported.session_id)?, status, imported.format.clone(), title]);
     }
     table::print(out, &columns, rows)?;

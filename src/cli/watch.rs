@@ -5,7 +5,6 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use super::context::Context;
-use super::import::AllAgents;
 use super::terminal::{self, ACCENT, DIM, GOOD, PLAIN, text};
 use crate::formats::homes::AGENTS;
 use crate::model::error::ErrorKind;
@@ -26,7 +25,7 @@ pub fn interval(text: &str) -> Result<Duration, &'static str> {
 
 pub fn run(
     service: &Service,
-    first: AllAgents,
+    first: &[AgentReport],
     mut read: ReadDatabases,
     interval: Duration,
     stop: Cancellation,
@@ -34,7 +33,7 @@ pub fn run(
 ) -> anyhow::Result<ExitCode> {
     terminal::remark("watching", "Ctrl-C stops");
     let task = Task::new(stop.clone(), |_| {});
-    let mut told: HashSet<_> = first.agents.iter().flat_map(troubles).collect();
+    let mut told: HashSet<_> = first.iter().flat_map(troubles).collect();
     let mut earlier = HashSet::new();
     while wait(interval, &stop) {
         let mut current = HashSet::new();
@@ -80,22 +79,13 @@ fn announce(service: &Service, found: &AgentReport, context: &Context) -> anyhow
             Ok(out.spans([
                 (DIM, text::local_time(&Time::now())),
                 (ACCENT, format!("  {}", service.short_id(&imported.session_id)?)),
-                (PLAIN, format!("  {:7}", status(imported.status))),
+                (PLAIN, format!("  {:7}", text::import_status(imported.status))),
                 (GOOD, format!("  {:11}", imported.format)),
                 (PLAIN, format!("  {}", title_of(service, &imported.session_id))),
             ])?)
         })?;
     }
     Ok(())
-}
-
-pub fn status(status: ImportStatus) -> &'static str {
-    match status {
-        ImportStatus::Created => "added",
-        ImportStatus::Unchanged => "unchanged",
-        ImportStatus::Extended => "updated",
-        ImportStatus::Forked => "forked",
-    }
 }
 
 /// It is empty if the session has been purged meanwhile.

@@ -10,6 +10,7 @@ use unicode_width::UnicodeWidthStr;
 use crate::formats::homes::Agent;
 pub use crate::formats::page::text::one_line;
 use crate::model::config::Config;
+use crate::model::report::ImportStatus;
 use crate::model::session::Session;
 use crate::model::time::Time;
 use crate::model::usage::Totals;
@@ -73,6 +74,15 @@ pub fn agent(session: &Session) -> String {
 pub fn model(session: &Session) -> String {
     let model = session.config.as_ref().and_then(Config::model).unwrap_or_default();
     one_line(model.strip_prefix("claude-").unwrap_or(&model))
+}
+
+pub fn import_status(status: ImportStatus) -> &'static str {
+    match status {
+        ImportStatus::Created => "added",
+        ImportStatus::Unchanged => "unchanged",
+        ImportStatus::Extended => "updated",
+        ImportStatus::Forked => "forked",
+    }
 }
 
 /// A path with `~` for the home folder.
