@@ -227,6 +227,15 @@ fn the_window_holds_what_opencode_sends() {
 }
 
 #[test]
+fn a_revert_may_name_a_part_of_a_running_reply() {
+    let mut sidecar = Sidecar::start();
+    let parts = json!([text("unfinished"), {"id": "last", "type": "step-finish"}]);
+    let messages = [asked("1", json!([text("q")])), replied("2", json!({"time": {"created": 5}}), parts)];
+    let (id, _) = import(&mut sidecar, json!({"revert": {"messageID": "2", "partID": "last"}}), &messages);
+    assert_eq!(texts(&sidecar.window(&id)), ["q"]);
+}
+
+#[test]
 fn usage_counts_once_and_not_for_what_a_fork_copied() {
     let mut sidecar = Sidecar::start();
     let used =

@@ -247,7 +247,8 @@ impl Reader<'_, '_> {
     /// Reverted messages stay in the document until the next prompt.
     fn revert(&mut self, revert: &Object<'_>) -> Result<()> {
         let start = ["partID", "messageID"].iter().find_map(|key| self.starts.get(&*revert.get(key).str()?));
-        start.map_or(Ok(()), |&start| self.transcript.rewind(self.entries[..start].last().copied()))
+        // A part of a running reply may lie beyond the entries so far, because the last one waits for its usage.
+        start.map_or(Ok(()), |&start| self.transcript.rewind(self.entries.iter().take(start).next_back().copied()))
     }
 
     fn configure(&mut self, provider: Node<'_>, model: Node<'_>, at: Option<Time>) -> Result<()> {
