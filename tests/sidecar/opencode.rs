@@ -235,6 +235,17 @@ fn a_revert_may_name_a_part_of_a_running_reply() {
     assert_eq!(texts(&sidecar.window(&id)), ["q"]);
 }
 
+/// This is wrong: the window should hold "b" again. Without its revert the document is a prefix of the log, and a
+/// comparison takes a prefix for an older copy.
+#[test]
+fn an_undone_revert_is_not_noticed() {
+    let mut sidecar = Sidecar::start();
+    let messages = [asked("1", json!([text("a")])), asked("2", json!([text("b")]))];
+    let (id, _) = import(&mut sidecar, json!({"revert": {"messageID": "2"}}), &messages);
+    import(&mut sidecar, json!({"time": {"created": 5, "updated": 9}}), &messages);
+    assert_eq!(texts(&sidecar.window(&id)), ["a"]);
+}
+
 #[test]
 fn usage_counts_once_and_not_for_what_a_fork_copied() {
     let mut sidecar = Sidecar::start();
