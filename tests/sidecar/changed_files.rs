@@ -128,6 +128,8 @@ fn renamed_codex_files_find_each_other() {
             assert_eq!(import(&mut other, &path, &case.expected), id);
             assert_eq!(other.snapshot(&id), before);
         }
+        assert_eq!(case.import(), id);
+        assert_eq!(case.sidecar.entries(&id), before["entries"]);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::rollout::Rollout;
+use super::rollout::{Rollout, recover_ids};
 use super::site::{Site, last_name};
 use super::{INDEX, read};
 use crate::formats::Format;
@@ -11,7 +11,7 @@ use crate::formats::incoming::{Incoming, Source, Tree};
 use crate::formats::input::Input;
 use crate::formats::lines::{Lines, Place};
 use crate::formats::transcript::NativeSession;
-use crate::formats::walk::DiskFile;
+use crate::formats::walk::{DiskFile, Folder};
 use crate::model::attribute::key;
 use crate::model::error::Result;
 use crate::model::json::Object;
@@ -26,9 +26,17 @@ pub fn gather(files: Vec<DiskFile>, findings: &mut Findings) {
         by_site.entry(Site::around(&file.folder.path())).or_default().push(file);
     }
     for (site, files) in by_site {
-        let Some(mut library) = Library::at(&site, &files, findings) else { continue };
+        let Some(folder) = findings.note_failure(site.folder()).flatten() else { continue };
+        let mut library = Library::with_titles(&site, &folder, findings);
+        let mut neighbours = site.neighbours(&folder, &files, findings);
         let open = |file: &DiskFile| site.open(file)?.map_err(|why| file.input().refuse(None, why));
         let mut waiting: Vec<_> = files.iter().filter_map(|file| findings.note_failure(open(file))).collect();
+        recover_ids(waiting.iter_mut().chain(&mut neighbours).collect());
+        for neighbour in neighbours {
+            if !library.rollouts.contains_key(&neighbour.id) {
+                library.add(neighbour);
+            }
+        }
         waiting.sort_by_key(|rollout| rollout.is_renamed && rollout.is_segment());
         // Copies of one file take turns, so that each is imported.
         while !waiting.is_empty() {
@@ -54,9 +62,7 @@ struct Library {
 }
 
 impl Library {
-    /// Everything at `site` but the files that were `found` there.
-    fn at(site: &Site, found: &[DiskFile], findings: &mut Findings) -> Option<Self> {
-        let folder = findings.note_failure(site.folder())??;
+    fn with_titles(site: &Site, folder: &Folder, findings: &mut Findings) -> Self {
         let mut library = Self::default();
         if let Site::Agent(_) = site {
             let index = findings.note_failure(folder.look_up(last_name(INDEX))).unwrap_or_default();
@@ -64,12 +70,7 @@ impl Library {
                 findings.note_failure(library.read_titles(&index.input()));
             }
         }
-        for neighbour in site.neighbours(&folder, found, findings) {
-            if !library.rollouts.contains_key(&neighbour.id) {
-                library.add(neighbour);
-            }
-        }
-        Some(library)
+        library
     }
 
     fn read_titles(&mut self, index: &Input) -> Result<()> {

@@ -16,14 +16,14 @@ const ENCRYPTED_SUMMARY: &str = "[The earlier conversation was compacted. Only i
 /// Where a record stands.
 pub struct Context<'a> {
     /// Entry ids are made from it, so a fork has those of its origin.
-    pub rollout: &'a str,
+    pub entry_seed: &'a str,
     pub provider: &'a str,
     pub at: Option<Time>,
 }
 
 impl Context<'_> {
     fn add(&self, transcript: &mut Transcript<'_>, item: Item) -> Result<Added> {
-        transcript.add(transcript.tip(), self.rollout, Entry { at: self.at.clone(), ..item.into() })
+        transcript.add(transcript.tip(), self.entry_seed, Entry { at: self.at.clone(), ..item.into() })
     }
 }
 
@@ -82,7 +82,7 @@ impl History {
             }
         };
         let mut keep: Vec<_> = kept.into_iter().map(|entry| transcript.id(entry)).collect();
-        keep.insert(place.unwrap_or(keep.len()), transcript.next_id(context.rollout));
+        keep.insert(place.unwrap_or(keep.len()), transcript.next_id(context.entry_seed));
         let kept = if keep.len() > 1 { Kept::Listed { keep } } else { Kept::Nothing {} };
         context.add(transcript, Item::handoff(summary, kept)).map(drop)
     }

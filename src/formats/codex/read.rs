@@ -143,7 +143,7 @@ impl Reader {
             ("response_item", _) => self.item(transcript, rollout, &payload, record.get("synthetic").bool(), at),
             (kind, _) if item::BARE.contains(&kind) => self.item(transcript, rollout, record, None, at),
             ("compacted", _) => {
-                let context = Context { rollout: &rollout.id, provider: self.settings.provider(), at };
+                let context = Context { entry_seed: &rollout.entry_seed, provider: self.settings.provider(), at };
                 self.history.compact(transcript, &context, &payload)
             }
             ("turn_context", _) => {
@@ -187,7 +187,7 @@ impl Reader {
     ) -> Result<()> {
         // A file need not record any settings.
         transcript.configure(self.settings.config(), at.clone())?;
-        let context = Context { rollout: &rollout.id, provider: self.settings.provider(), at };
+        let context = Context { entry_seed: &rollout.entry_seed, provider: self.settings.provider(), at };
         self.history.add(transcript, &context, native, synthetic)
     }
 

@@ -1,5 +1,6 @@
 //! What a rollout's name and first record say about its place among the others.
 
+use std::collections::HashSet;
 use std::ops::ControlFlow;
 
 use super::{ROOT, meta_of};
@@ -12,6 +13,9 @@ use crate::model::hash::Hash;
 use crate::model::json::Object;
 use crate::model::time::Time;
 
+/// The agent makes a segment's id and writes its first record within this time.
+const ID_TO_START_MILLIS: u64 = 1000;
+
 /// One file of a thread. A revert starts a further one.
 #[derive(Clone)]
 pub struct Rollout {
@@ -20,6 +24,8 @@ pub struct Rollout {
     pub id: String,
     pub thread: String,
     pub name: String,
+    /// Entry ids are made from it. It is the same whatever the file is called.
+    pub entry_seed: String,
     /// Its file has lost the name that the agent gave it, so `name` and a segment's `id` are made up.
     pub is_renamed: bool,
     /// Where the agent looks for it, below a home.
@@ -83,17 +89,20 @@ impl Rollout {
             Some((_, id)) => (id.to_owned(), own_name.clone(), folder),
             None => {
                 let started_at = header.as_ref().and_then(|header| header.started_at.clone()).unwrap_or_default();
-                let name = file_name(&started_at, &thread);
                 if header.as_ref().is_some_and(|header| header.follows_revert(&thread)) {
                     let id = segment_id(&started_at, &thread);
-                    (id.clone(), name.replace(".jsonl", &format!("_{id}.jsonl")), None)
+                    (id.clone(), segment_name(&started_at, &thread, &id), None)
                 } else {
-                    (thread.clone(), name, None)
+                    (thread.clone(), file_name(&started_at, &thread), None)
                 }
             }
         };
         let path = folder.map_or_else(|| dated_path(&name), |folder| format!("{folder}/{name}"));
-        Ok(Ok(Self { input, id, thread, name, is_renamed: named.is_none(), path, header }))
+        let entry_seed = match &header {
+            Some(Header { started_at: Some(at), .. }) if id != thread => segment_id(at, &thread),
+            _ => id.clone(),
+        };
+        Ok(Ok(Self { input, id, thread, name, entry_seed, is_renamed: named.is_none(), path, header }))
     }
 
     /// Whether a revert started it.
@@ -115,6 +124,36 @@ impl Rollout {
 
     pub fn source(&self, name: &str) -> Result<Source> {
         Source::new(name, &self.path, self.input.clone())
+    }
+
+    /// For a renamed segment that `later` may continue: how far its start is from the time in the id that `later` names.
+    fn distance_from_base_of(&self, later: &Self) -> Option<u64> {
+        let header = later.header.as_ref().filter(|_| self.is_renamed && self.is_segment())?;
+        let threads = [Some(&later.thread), header.forked_from.as_ref(), later.spawn().map(|spawn| &spawn.parent)];
+        let start = self.started_at()?.millis();
+        let may_continue = threads.contains(&Some(&self.thread)) && start < later.started_at()?.millis();
+        let distance = start.abs_diff(millis_in(&later.base()?.rollout)?);
+        (may_continue && distance <= ID_TO_START_MILLIS).then_some(distance)
+    }
+
+    fn take_id(&mut self, id: String) {
+        self.name = segment_name(&self.started_at().cloned().unwrap_or_default(), &self.thread, &id);
+        (self.path, self.id, self.is_renamed) = (dated_path(&self.name), id, false);
+    }
+}
+
+/// Gives a renamed segment its id back where another rollout continues it: that names the id, which starts with a time.
+pub fn recover_ids(mut rollouts: Vec<&mut Rollout>) {
+    let mut known: HashSet<_> = rollouts.iter().flat_map(|each| [each.id.clone(), each.thread.clone()]).collect();
+    for later in 0..rollouts.len() {
+        let Some(id) = rollouts[later].base().map(|base| base.rollout.clone()).filter(|id| !known.contains(id)) else {
+            continue;
+        };
+        let distance = |index: usize| Some((rollouts[index].distance_from_base_of(rollouts[later])?, index));
+        if let Some((_, closest)) = (0..rollouts.len()).filter_map(distance).min() {
+            known.insert(id.clone());
+            rollouts[closest].take_id(id);
+        }
     }
 }
 
@@ -157,6 +196,16 @@ fn ids_in(name: &str) -> Option<(&str, &str)> {
 fn segment_id(started_at: &Time, thread: &str) -> String {
     let millis = started_at.millis().try_into().unwrap_or(0);
     uuid::Builder::from_unix_timestamp_millis(millis, &Hash::of(thread.as_bytes()).prefix()).into_uuid().to_string()
+}
+
+/// When an id was made, if it is of the kind that starts with its time.
+fn millis_in(id: &str) -> Option<i64> {
+    let id = uuid::Uuid::try_parse(id).ok().filter(|id| id.get_version_num() == 7)?;
+    (id.as_u128() >> 80).try_into().ok()
+}
+
+fn segment_name(started_at: &Time, thread: &str, id: &str) -> String {
+    file_name(started_at, thread).replace(".jsonl", &format!("_{id}.jsonl"))
 }
 
 pub fn file_name(started_at: &Time, thread: &str) -> String {
