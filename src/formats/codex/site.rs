@@ -24,8 +24,7 @@ pub enum Site {
 
 impl Site {
     pub fn around(folder: &Path) -> Self {
-        let is_dated = |folder: &Path| folder.file_name().is_some_and(|name| is_number(&name.to_string_lossy()));
-        let top = folder.ancestors().take(DATE_FOLDERS + 1).find(|folder| !is_dated(folder)).unwrap_or(folder);
+        let top = above_dates(folder);
         match top.parent().filter(|_| [ROOT, ARCHIVE].iter().any(|root| top.ends_with(last_name(root)))) {
             Some(own) => Self::Agent(own.to_owned()),
             None => Self::Loose(top.to_owned()),
@@ -91,6 +90,16 @@ impl Site {
             .map(|path| path.iter().fold(".codex".to_owned(), |path, name| format!("{path}/{}", name.display())));
         Rollout::open(file, below_home.as_deref())
     }
+}
+
+/// `CODEX_HOME` can give the agent's own folder any name, so only the archive's counts.
+pub fn is_in_archive(file: &Path) -> bool {
+    file.parent().is_some_and(|folder| above_dates(folder).ends_with(last_name(ARCHIVE)))
+}
+
+fn above_dates(folder: &Path) -> &Path {
+    let is_dated = |folder: &Path| folder.file_name().is_some_and(|name| is_number(&name.to_string_lossy()));
+    folder.ancestors().take(DATE_FOLDERS + 1).find(|folder| !is_dated(folder)).unwrap_or(folder)
 }
 
 fn is_number(name: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use super::rollout::{dated_path, file_name};
 use super::settings::{Settings, approval_policy, model, sandbox_mode};
-use super::{ARCHIVE, DEFAULT_PROVIDER, INDEX, ROOT, is_rollout_name, meta_of};
+use super::{ARCHIVE, DEFAULT_PROVIDER, INDEX, ROOT, is_rollout_name, meta_of, site};
 use crate::formats::blocks::text_of;
 use crate::formats::input::Input;
 use crate::formats::outgoing::{Amendment, Converted, Exporter, Losses, Outgoing, Resume, push_line};
@@ -78,7 +78,7 @@ fn resume(session: &Resume<'_>) -> Vec<Vec<String>> {
     }
     resume.push(format!("--sandbox={}", sandbox_mode(session.config, session.is_native)));
     resume.extend(model(session.config, session.is_native).map(|model| format!("--model={model}")));
-    let is_archived = session.files.first().is_some_and(|main| main.ancestors().any(|up| up.ends_with(ARCHIVE)));
+    let is_archived = session.files.first().is_some_and(|main| site::is_in_archive(main));
     is_archived.then(|| command("unarchive")).into_iter().chain([resume]).collect()
 }
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::pty::Pty;
 use super::{claude_session, command, finish, import_all, install, json_of, ok, refusal, run};
-use crate::support::{Home, assistant, claude, files, texts, user};
+use crate::support::{Home, assistant, claude, files, texts, user, write};
 
 #[test]
 fn the_agent_starts_in_its_folder_with_the_bindings_and_the_printed_command_does_the_same() {
@@ -65,6 +65,20 @@ fn each_agent_gets_the_session_once_where_its_variable_points() {
         let again = if agent == "opencode" { first["files"].clone() } else { json!([]) };
         assert_eq!((&second["files"], &second["resume"]), (&again, &first["resume"]), "{agent}");
     }
+}
+
+#[test]
+fn an_archived_codex_thread_is_unarchived_wherever_its_variable_points() {
+    let (home, thread) = (Home::new(), "00000000-0000-7000-8000-000000000001");
+    let records = [
+        json!({"type": "session_meta", "payload": {"id": thread, "cwd": home.path(""), "model": "model-a"}}),
+        json!({"type": "response_item", "payload": {"type": "message", "role": "user", "content": "hello"}}),
+    ];
+    let path = home.path(&format!("moved/archived_sessions/rollout-2026-03-01T10-00-00-{thread}.jsonl"));
+    ok(&home, &["import", write(path, claude::lines(&records)).to_str().unwrap()]);
+    let id = import_all(&home);
+    let ran = finish(command(&home, &["resume", &id, "--print"]).env("CODEX_HOME", home.path("moved")));
+    assert!(ran.out.contains(&format!("codex unarchive {thread} && codex resume")), "{ran:?}");
 }
 
 #[test]
