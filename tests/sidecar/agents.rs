@@ -263,3 +263,20 @@ fn a_bundle_cannot_make_an_export_write_outside_the_session_folders() {
         );
     }
 }
+
+/// The VS Code extension reaches `CLAUDE_CONFIG_DIR` and `CODEX_HOME` this way.
+#[cfg(unix)]
+#[test]
+fn an_export_follows_a_link_that_stands_for_the_agents_folder() {
+    let mut sidecar = Sidecar::start();
+    sidecar.create("s", &[user("hello")]);
+    for (format, folder, below) in [("claude-code", ".claude", "projects"), ("codex", ".codex", "sessions")] {
+        let (home, moved) = (sidecar.home.path(format), sidecar.home.path(&format!("moved-{format}")));
+        [&home, &moved].iter().for_each(|folder| std::fs::create_dir(folder).unwrap());
+        std::os::unix::fs::symlink(&moved, home.join(folder)).unwrap();
+        let result =
+            sidecar.ok("session/export", json!({"sessionId": "s", "format": format, "path": home, "cwd": "/w"}));
+        assert_eq!(files(&moved.join(below)).len(), 1, "{format}");
+        assert!(!result["resume"].to_string().contains(home.to_str().unwrap()), "{result}");
+    }
+}

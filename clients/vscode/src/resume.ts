@@ -2,9 +2,9 @@
 
 import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
-import { mkdtemp, rm } from "node:fs/promises";
+import { mkdir, mkdtemp, rm, symlink } from "node:fs/promises";
 import { homedir, tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { promisify } from "node:util";
 import {
   type ExportResult,
@@ -27,6 +27,12 @@ const AGENTS: { label: string; format: Format; program: string }[] = [
   { label: "opencode", format: "opencode", program: "opencode" },
   { label: "pi", format: "pi", program: "pi" },
 ];
+
+/** The variables that move an agent's folder out of the home folder. */
+const MOVABLE: Partial<Record<Format, { variable: string; folder: string }>> = {
+  "claude-code": { variable: "CLAUDE_CONFIG_DIR", folder: ".claude" },
+  codex: { variable: "CODEX_HOME", folder: ".codex" },
+};
 
 export async function resumeInAgent(client: Threadkeep, session: Session): Promise<void> {
   const choices = AGENTS.map((agent) => ({ ...agent, description: findOnPath(agent.program) ?? "not on PATH" }));
@@ -54,7 +60,8 @@ export async function resumeInAgent(client: Threadkeep, session: Session): Promi
     const question = `Resume “${titleOf(session)}” in ${agent.label}?`;
     if (!(await confirm(question, describe(cwd, commands, draft.losses), "Resume"))) return;
 
-    if (home !== draftHome && !(await isWritten(exportTo(home)))) {
+    const target = (await linkedHome(agent.format, draftHome, cwd)) ?? home;
+    if (target !== draftHome && !(await isWritten(exportTo(target)))) {
       const detail = "Its files stay as they are, so they may lack turns that were added elsewhere.";
       if (!(await confirm(`${agent.label} already has this session.`, detail, "Resume Its Copy"))) return;
     }
@@ -62,6 +69,18 @@ export async function resumeInAgent(client: Threadkeep, session: Session): Promi
   } finally {
     await rm(draftHome, { recursive: true, force: true });
   }
+}
+
+/** An export takes a home folder. If the agent's folder is moved, this makes one in `scratch` that links to it. */
+async function linkedHome(format: Format, scratch: string, cwd: string): Promise<string | undefined> {
+  const movable = MOVABLE[format];
+  const named = movable && process.env[movable.variable];
+  if (!movable || !named) return undefined;
+  const moved = resolve(cwd, named);
+  await mkdir(moved, { recursive: true });
+  const home = await mkdtemp(join(scratch, "home-"));
+  await symlink(moved, join(home, movable.folder), "junction");
+  return home;
 }
 
 function commandsOf({ resume }: ExportResult): string[][] {
