@@ -9,9 +9,9 @@ use serde_json::json;
 use super::Ending;
 use super::inbox::{Inbox, Queued, Ticket};
 use super::jobs::{Concern, Jobs};
-use super::message::{self, Call, Outcome};
+use super::message::{self, Call};
 use super::outbox::{Outbox, ReplyTo};
-use super::progress::Progress;
+use super::progress::{self, Progress};
 use super::table::{Order, Table};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::service::task::{Task, TaskEvent};
@@ -53,10 +53,9 @@ impl Lane {
                     self.outbox.send(reply.resolve(&self.table.call(&call, None)));
                     self.inbox.stop();
                 }
-                Order::Long => {
-                    self.run_beside(named_sessions(&call).unwrap_or(Concern::Everything), call, reply, ticket)
+                Order::Long | Order::Query | Order::Backup | Order::Network => {
+                    self.run_beside(order, call, reply, ticket)
                 }
-                Order::Query => self.run_beside(Concern::Nothing, call, reply, ticket),
                 Order::Append if self.jobs.is_idle() => ahead = self.append_together(vec![(call, reply)], &calls),
                 Order::Anytime | Order::Read => self.outbox.send(reply.resolve(&self.table.call(&call, None))),
                 Order::Append | Order::Write | Order::Create | Order::Shutdown => {
@@ -81,6 +80,9 @@ impl Lane {
             Some(Order::Anytime) => Ok(Order::Anytime),
             _ if let Err(uninitialized) = self.table.service() => Err(uninitialized),
             None => Err(Error::new(ErrorKind::MethodNotFound, format!("there is no method {}", call.method))),
+            Some(Order::Network) if self.jobs.is_network_full() => {
+                Err(Error::new(ErrorKind::Remote, "too many calls are waiting for a remote; await them first"))
+            }
             Some(_) if queued.reply.is_batch_full() => {
                 Err(Error::too_large("the batch's replies exceed 64 MiB, so this call was not run; send it alone"))
             }
@@ -116,21 +118,26 @@ impl Lane {
                 Err(_) => break,
             }
         }
-        let run_all = || group.iter().map(|(call, _)| self.table.call(call, None)).collect::<Vec<Outcome>>();
-        let together = self.table.service().ok().filter(|_| group.len() > 1).map(|each| each.commit_together(run_all));
+        let (group, replies): (Vec<_>, Vec<_>) = group.into_iter().unzip();
+        let together = (group.len() > 1).then(|| self.table.append_together(&group)).flatten();
         // If the shared commit failed, none took effect. Alone, each gets its own verdict.
-        let outcomes = together.and_then(Result::ok).unwrap_or_else(run_all);
-        self.outbox.send(group.into_iter().zip(outcomes).filter_map(|((_, reply), outcome)| reply.resolve(&outcome)));
+        let outcomes = together.unwrap_or_else(|| group.iter().map(|call| self.table.call(call, None)).collect());
+        self.outbox.send(replies.into_iter().zip(outcomes).filter_map(|(reply, outcome)| reply.resolve(&outcome)));
         ahead
     }
 
     /// Runs a long call on another thread, and waits for it only while it looks short.
-    fn run_beside(&self, concern: Concern, call: Call, reply: ReplyTo, ticket: Ticket) {
-        let job = self.jobs.start(concern.clone());
+    fn run_beside(&self, order: Order, mut call: Call, reply: ReplyTo, ticket: Ticket) {
+        let concern = named_sessions(&call).unwrap_or(Concern::Everything);
+        let (job, concern) = match order {
+            Order::Query | Order::Backup => (self.jobs.start(Concern::Nothing), Concern::Nothing),
+            Order::Network => (self.jobs.start_on_network(), concern),
+            _ => (self.jobs.start(concern.clone()), concern),
+        };
         let number = job.number;
         let (table, outbox, jobs) = (Arc::clone(&self.table), Arc::clone(&self.outbox), Arc::clone(&self.jobs));
 
-        let progress = Progress::new(call.param("workDoneToken"), Arc::clone(&outbox));
+        let progress = Progress::new(call.take_param(progress::TOKEN), Arc::clone(&outbox));
         let report = progress.reporter();
         let task = Task::new(ticket.cancellation.clone(), move |event| match event {
             TaskEvent::Lengthy => jobs.set_lengthy(number),

@@ -41,6 +41,16 @@ impl Call {
     pub fn param(&self, name: &str) -> Option<Json> {
         Node::from(self.params.as_deref()?).object().get(name).json()
     }
+
+    /// The same for a param that the handler is not to see.
+    pub fn take_param(&mut self, name: &str) -> Option<Json> {
+        let params = Node::from(self.params.as_deref()?).object();
+        let taken = params.member(name)?.json();
+        let others = params.iter().filter(|(key, _)| *key != name);
+        let others = Vec::from_iter(others.map(|(key, value)| format!("{}:{}", Json::of(key), value.text())));
+        self.params = Some(RawValue::from_string(format!("{{{}}}", others.join(","))).expect("its parts are JSON"));
+        taken
+    }
 }
 
 impl Message {
@@ -199,6 +209,9 @@ fn code(kind: ErrorKind) -> i32 {
         ErrorKind::ExportFailed => 1007,
         ErrorKind::TooLarge => 1008,
         ErrorKind::Storage => 1009,
+        ErrorKind::Remote => 1010,
+        ErrorKind::SyncFailed => 1011,
+        ErrorKind::InvalidSettings => 1012,
     }
 }
 
@@ -214,28 +227,33 @@ pub fn error_object(error: Error) -> ErrorObjectOwned {
 }
 
 /// A response that does not know its request's id yet.
-pub struct Outcome(jsonrpsee::MethodResponse);
+pub enum Outcome {
+    Result(Json),
+    Error(jsonrpsee::MethodResponse),
+}
 
 impl Outcome {
     pub fn with_id(&self, id: &Json) -> String {
-        // jsonrpsee's ids cannot be negative or fractional, so it answers to null, which it writes first.
-        self.0.as_json().get().replacen("\"id\":null", &format!("\"id\":{id}"), 1)
+        match self {
+            Self::Result(result) => {
+                ["{\"jsonrpc\":\"2.0\",\"id\":", id.text(), ",\"result\":", result.text(), "}"].concat()
+            }
+            // jsonrpsee's ids cannot be negative or fractional, so it answers to null, which it writes first.
+            Self::Error(response) => response.as_json().get().replacen("\"id\":null", &format!("\"id\":{id}"), 1),
+        }
     }
 
     pub fn error_code(&self) -> Option<i32> {
-        self.0.as_error_code()
-    }
-}
-
-impl From<jsonrpsee::MethodResponse> for Outcome {
-    fn from(response: jsonrpsee::MethodResponse) -> Self {
-        Self(response)
+        match self {
+            Self::Result(_) => None,
+            Self::Error(response) => response.as_error_code(),
+        }
     }
 }
 
 impl From<Error> for Outcome {
     fn from(error: Error) -> Self {
-        Self(jsonrpsee::MethodResponse::error(jsonrpsee::types::Id::Null, error_object(error)))
+        Self::Error(jsonrpsee::MethodResponse::error(jsonrpsee::types::Id::Null, error_object(error)))
     }
 }
 

@@ -24,7 +24,7 @@ pub const PROTOCOL_VERSION: u32 = 1;
 pub const CHANGED: &str = "session/changed";
 
 pub fn table(locations: Locations, outbox: Arc<Outbox>) -> Table {
-    use Order::{Append, Create, Long, Query, Read, Write};
+    use Order::{Append, Backup, Create, Long, Network, Query, Read, Write};
 
     let mut table = Table::new();
     table.quick("session/create", Create, "Creates a session, without making it active.", Service::create);
@@ -56,11 +56,11 @@ pub fn table(locations: Locations, outbox: Arc<Outbox>) -> Table {
     table.long("usage/totals", Query, "Sums tokens and cost.", |service, params, _| service.totals(params));
     table.quick("session/subscribe", Read, "Starts `session/changed` notifications.", move |service, Empty {}| {
         let outbox = Arc::clone(&outbox);
-        service.subscribe(move |changes| outbox.send([message::notification(CHANGED, &changes)]))
+        service.subscribe(move |changes| outbox.send([message::notification(CHANGED, &changes)])).map(|()| Empty {})
     });
-    table.quick("session/unsubscribe", Read, "Ends them.", |service, Empty {}| {
+    table.quick("session/unsubscribe", Read, "Ends `session/changed` notifications.", |service, Empty {}| {
         service.unsubscribe();
-        Ok(())
+        Ok(Empty {})
     });
 
     table.quick("project/relocate", Write, "Moves a project's sessions to its new folder.", Service::relocate);
@@ -77,9 +77,21 @@ pub fn table(locations: Locations, outbox: Arc<Outbox>) -> Table {
     table.quick("source/list", Read, "Lists a project's transcripts, or a session's subagents.", Service::list_sources);
     table.long("source/delete", Long, "Removes a transcript's session for good.", Service::delete_source);
 
-    table.long("store/verify", Query, "Checks the file, the hash chains and all that is derived.", Service::verify);
-    table.long("store/rebuild", Long, "Derives all that can be derived anew.", Service::rebuild);
-    table.long("store/backup", Query, "Copies the database while it is in use.", Service::backup);
+    table.long("remote/push", Network, "Sends what the remote lacks.", Service::push);
+    table.long("remote/pull", Network, "Fetches what this store lacks.", Service::pull);
+    table.long("remote/sync", Network, "Pulls, and then pushes.", Service::sync);
+    table.long("remote/list", Network, "Lists the remote's sessions, last updated first.", Service::list_remote);
+
+    table.long(
+        "store/verify",
+        Query,
+        "Checks the file, the hash chains and all that is derived.",
+        |service, Empty {}, task| service.verify(task),
+    );
+    table.long("store/rebuild", Long, "Derives all that can be derived anew.", |service, Empty {}, task| {
+        service.rebuild(task)
+    });
+    table.long("store/backup", Backup, "Copies the database while it is in use.", Service::backup);
     table.long("store/space", Query, "Says what takes up space.", |service, Empty {}, task| service.space(task));
     declare_lifecycle(&mut table, locations);
     table
@@ -138,7 +150,7 @@ fn initialize(
     }
     let service = Service::open(locations, params)?;
     let last_session_id = service.last_session()?;
-    connection.get_or_init(|| service);
+    connection.get_or_init(|| service).sync_in_background();
     Ok(InitializeResult {
         server_info: ProgramInfo { name: "threadkeep".to_owned(), version: Some(env!("CARGO_PKG_VERSION").to_owned()) },
         protocol_version: PROTOCOL_VERSION,

@@ -14,6 +14,7 @@ pub mod fork;
 pub mod get;
 pub mod import;
 pub mod initialize;
+mod landing;
 pub mod list;
 pub mod locations;
 pub mod lookup;
@@ -30,6 +31,7 @@ pub mod shelve;
 pub mod source;
 pub mod subscribe;
 pub mod switch;
+pub mod sync;
 pub mod task;
 pub mod totals;
 pub mod upkeep;
@@ -37,15 +39,16 @@ pub mod window;
 
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use crate::model::error::{Details, Error, Result};
 use crate::model::hash::Hash;
 use crate::model::restore::Policy;
 use crate::store::{Store, StoredSession};
-use search::Indexer;
+use locations::Settings;
 use subscribe::Subscription;
 use switch::ActiveSession;
+use task::Worker;
 
 /// One client's connection to a database, and the session that is active for it.
 pub struct Service {
@@ -57,25 +60,20 @@ pub struct Service {
     /// The project key of the client's workspace, or empty.
     workspace: String,
     policy: Policy,
+    settings: Settings,
     env_prefix: String,
     active: Mutex<ActiveSession>,
     subscription: Mutex<Option<Subscription>>,
-    indexer: Mutex<Option<Indexer>>,
+    indexer: Mutex<Option<Worker>>,
+    syncer: OnceLock<Worker>,
 }
 
 impl Service {
-    /// Runs `appends` so that they share one sync to disk. If that fails, none of them took effect.
-    pub fn commit_together<T>(&self, appends: impl FnOnce() -> T) -> Result<T> {
-        self.store().begin_group()?;
-        let outcome = appends();
-        self.store().commit_group().map(|()| outcome)
-    }
-
     /// Whether `path` is the live database, or one of the files that go with it.
     fn is_own_file(&self, path: &Path) -> bool {
         let (Ok(path), Ok(own)) = (path.canonicalize(), self.database.canonicalize()) else { return false };
         let suffix = path.as_os_str().as_encoded_bytes().strip_prefix(own.as_os_str().as_encoded_bytes());
-        matches!(suffix, Some(b"" | b"-wal" | b"-shm" | b"-journal" | b"-staging"))
+        matches!(suffix, Some(b"" | b"-wal" | b"-shm" | b"-journal" | b"-staging" | b"-sync"))
     }
 
     /// No `overwrite` may reach the live database.
@@ -93,12 +91,6 @@ impl Service {
         let spare = self.spare.lock().unwrap_or_else(PoisonError::into_inner).take();
         let store = spare.map_or_else(|| Store::open(&self.database), Ok)?;
         Ok(OwnStore { store: Some(store), spare: &self.spare })
-    }
-}
-
-impl Drop for Service {
-    fn drop(&mut self) {
-        self.stop_indexer();
     }
 }
 
