@@ -115,23 +115,26 @@ fn reverts_extend_a_thread_and_leave_dead_branches() {
 #[test]
 fn a_renamed_revert_gets_its_id_back_from_the_file_that_continues_it() {
     let mut sidecar = Sidecar::start();
-    // The id starts with 2026-03-01T10:00:01Z.
-    let id =
-        format!("{:08x}-{:04x}-7000-8000-000000000002", 1_772_359_201_000_u64 >> 16, 1_772_359_201_000_u64 & 0xffff);
+    // A real id starts with the time of the revert, here some seconds after 2026-03-01T10:00:00Z.
+    let made_at = |second: u64| {
+        let millis = (1_772_359_200 + second) * 1000;
+        format!("{:08x}-{:04x}-7000-8000-000000000000", millis >> 16, millis & 0xffff)
+    };
     let after = |base: &str, end, second| {
         let base = json!({"thread_id": base, "end_ordinal_exclusive": end});
         meta(1, json!({"history_base": base, "timestamp": format!("2026-03-01T10:00:0{second}Z")}))
     };
     rollout(&sidecar, &[1], &[meta(1, json!({})), ask("a"), ask("b")]);
     let second = rollout(&sidecar, &[1, 2], &[after(&thread(1), 2, 1), ask("c"), ask("d")]);
-    rollout(&sidecar, &[1, 3], &[after(&id, 4, 2), ask("e")]);
+    let third = rollout(&sidecar, &[1, 3], &[after(&made_at(1), 4, 2), ask("e")]);
     std::fs::rename(&second, second.with_file_name("renamed.jsonl")).unwrap();
+    std::fs::rename(&third, third.to_str().unwrap().replace(&thread(3), &made_at(2))).unwrap();
 
     let (session, _) = sidecar.import_one(sidecar.home.path("h"));
     assert_eq!(texts(&sidecar.window(&session)), ["a", "c", "e"]);
     let out = sidecar.home.path("out");
     let written = export(&mut sidecar, &session, &out)["files"].to_string();
-    assert!(written.contains(&format!("{}_{id}.jsonl", thread(1))), "{written}");
+    assert!(written.contains(&format!("{}_{}.jsonl", thread(1), made_at(1))), "{written}");
 }
 
 #[test]

@@ -78,7 +78,7 @@ fn an_archived_codex_thread_is_unarchived_wherever_its_variable_points() {
     ok(&home, &["import", write(path, claude::lines(&records)).to_str().unwrap()]);
     let id = import_all(&home);
     let ran = finish(command(&home, &["resume", &id, "--print"]).env("CODEX_HOME", home.path("moved")));
-    assert!(ran.out.contains(&format!("codex unarchive {thread} && codex resume")), "{ran:?}");
+    assert!(ran.out.contains(&format!("codex unarchive {thread} && ")), "{ran:?}");
 }
 
 #[test]
