@@ -36,6 +36,7 @@ fn the_sample_uses_every_table_record_and_attribute() {
         write(folder.join(format!("bundles/{id}.bundle")), sidecar.bundle(id));
     }
     keep("sessions.json", &sessions);
+    keep("heads.json", &super::imported_heads());
     keep("local.json", &local);
     keep("commands.json", &json!(surface::commands()));
     write(folder.join("openrpc.json"), format!("{}\n", *schema::DOCUMENT));
@@ -50,7 +51,8 @@ fn sample() -> Sidecar {
     sidecar.import(fixture("recorded/pi/compact-twice"));
     sidecar.import(fixture("systems/cleveragents/with-linked-plans.json"));
     let key = json!({"format": "claude-code", "project": "-work-shop", "nativeId": claude::ID});
-    let lines = [claude::record("user", "teapots", ""), json!({"type": "cost-state", "totalCostUSD": 0.5})];
+    let revised = claude::saying(claude::record("user", "u", ""), json!({"content": "Count the teapots."}));
+    let lines = [claude::record("user", "u", ""), revised, json!({"type": "cost-state", "totalCostUSD": 0.5})];
     sidecar.ok("source/append", json!({"key": key, "batchId": "b1", "lines": lines}));
 
     write_history(&mut sidecar);
