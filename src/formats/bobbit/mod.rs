@@ -8,12 +8,11 @@ mod transcripts;
 use std::collections::{HashMap, HashSet};
 
 use registry::Registry;
-pub(super) use registry::claims;
 use row::Row;
-pub(super) use staff::staff;
 use transcripts::Transcripts;
 
-use super::discover::{Findings, Importer, Recognition};
+use super::findings::Findings;
+use super::importer::{Importer, Recognition};
 use super::incoming::Tree;
 use super::walk::DiskFile;
 use super::{Format, pi};
@@ -31,6 +30,8 @@ pub(super) const IMPORTER: Importer = Importer {
     names_transcript: |_| false,
     has_sidecar_folder: false,
     recognise,
+    // A registry that cannot be read may have a backup that can.
+    claims: |file, _| registry::claims(file),
     gather,
 };
 
@@ -50,7 +51,8 @@ fn gather(files: Vec<DiskFile>, findings: &mut Findings) {
         let Some(registry) = findings.note_failure(registry) else { continue };
         for (root, delegates) in families(&registry.rows) {
             let mut session = |row: &Row, parent: Option<&str>| {
-                row.session(&registry, parent, row.transcript_name().and_then(|name| transcripts.join(&name)))
+                let transcript = row.transcript_name().and_then(|name| transcripts.join(&name));
+                row.session(&registry.provenance, parent, transcript)
             };
             let subagents: Result<_> = delegates.iter().map(|row| session(row, row.delegate_of.as_deref())).collect();
             // A parent that is in the registry and yet not above this row is part of a cycle.

@@ -1,10 +1,10 @@
 //! The content of one `user` or `assistant` record, as entries.
 
+use crate::formats::blocks::{add_to_message, all_start_with};
 use crate::formats::transcript::Transcript;
 use crate::model::content::{Block, Content, Media, Part, Thinking};
 use crate::model::entry::{Item, Role};
 use crate::model::json::{Json, Node, Object};
-use crate::model::usage::Tokens;
 
 /// How text starts that the agent wrote in the user's name.
 const INJECTED: &[&str] = &[
@@ -42,11 +42,11 @@ pub fn items(transcript: &mut Transcript<'_>, role: Role, content: Node<'_>) -> 
                 content: self::content(transcript, block.get("content")),
                 is_error: block.get("is_error").bool(),
             }),
-            _ => match (plain_block(transcript, &block), items.last_mut()) {
-                (None, _) => {}
-                (Some(block), Some(Item::Message { content: Content::Blocks(blocks), .. })) => blocks.push(block),
-                (Some(block), _) => items.push(Item::message(role, Content::Blocks(vec![block]))),
-            },
+            _ => {
+                if let Some(block) = plain_block(transcript, &block) {
+                    add_to_message(&mut items, role, block);
+                }
+            }
         }
     }
     items
@@ -95,18 +95,7 @@ fn plain_block(transcript: &mut Transcript<'_>, block: &Object<'_>) -> Option<Bl
 
 /// Whether all of a user message's text is the agent's own.
 pub fn is_injected(content: &Content) -> bool {
-    let injected = |text: &str| INJECTED.iter().any(|start| text.trim_start().starts_with(start));
-    content.texts().next().is_some() && content.texts().all(injected)
-}
-
-pub fn tokens(usage: &Object<'_>) -> Tokens {
-    let count = |key| usage.get(key).u64().unwrap_or(0);
-    Tokens {
-        input_tokens: count("input_tokens"),
-        output_tokens: count("output_tokens"),
-        cache_read_tokens: count("cache_read_input_tokens"),
-        cache_write_tokens: count("cache_creation_input_tokens"),
-    }
+    all_start_with(content, INJECTED)
 }
 
 /// Links the result of a call that started a subagent to that subagent's file.

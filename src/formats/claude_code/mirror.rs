@@ -1,14 +1,11 @@
 //! Transcripts that the agent's SDK hands over line by line, named and read as their files would be.
 
-use std::ops::ControlFlow;
-
 use super::{ROOT, read};
 use crate::formats::Format;
 use crate::formats::incoming::{Incoming, Source};
 use crate::formats::input::Input;
-use crate::formats::lines::{self, Found};
+use crate::formats::lines;
 use crate::formats::transcript::NativeSession;
-use crate::model::attribute::key;
 use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::model::json::Json;
@@ -41,31 +38,23 @@ pub fn session(id: SessionId, parent: Option<SessionId>, source: Source) -> Inco
     let (input, is_subagent) = (source.input.clone(), parent.is_some());
     NativeSession { format: Format::ClaudeCode, id, native_id, parent }.read_by(vec![source], move |transcript| {
         transcript.is_opaque = true;
-        if !is_subagent {
-            return read::read(transcript, &input, read::Speaker::Person);
+        if is_subagent {
+            read::subagent(transcript, &input, last_metadata(&input)?)
+        } else {
+            read::session(transcript, &input)
         }
-        if let Some(meta) = last_metadata(&input)? {
-            let field = |name| meta.node().object().get(name).string();
-            transcript.set(key::PERSONA, &field("agentType"));
-            transcript.set(key::AUTO_TITLE, &field("description"));
-            transcript.set(key::METADATA, &meta);
-        }
-        read::read(transcript, &input, read::Speaker::Agent)
     })
 }
 
 /// The SDK sends what a subagent's sidecar file holds as one more line, to which it adds a type.
 fn last_metadata(input: &Input) -> Result<Option<Json>> {
     let mut last = None;
-    lines::each_record(input, |_, found| {
-        if let Found::Record(record) = found
-            && record.tag("type") == "agent_metadata"
-        {
+    lines::each_whole_record(input, |record| {
+        if record.tag("type") == "agent_metadata" {
             let members = record.iter().filter(|(name, _)| *name != "type");
             let members: Vec<_> = members.map(|(name, value)| format!("{}:{}", Json::of(name), value.text())).collect();
             last = Json::parse(&format!("{{{}}}", members.join(","))).ok();
         }
-        Ok(ControlFlow::<()>::Continue(()))
     })?;
     Ok(last)
 }

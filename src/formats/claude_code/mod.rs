@@ -1,15 +1,18 @@
 //! Claude Code: a tree of records in `.claude/projects/<project>/<session>.jsonl`, with sidecars.
 
+mod compaction;
 mod files;
+mod links;
 mod message;
 pub mod mirror;
 mod read;
+mod usage;
 mod write;
 
 pub(super) use write::EXPORTER;
 
 use super::Format;
-use super::discover::{Importer, Recognition};
+use super::importer::{Importer, Recognition};
 use crate::model::config::Approval;
 use crate::model::json::Object;
 
@@ -23,6 +26,7 @@ pub(super) const IMPORTER: Importer = Importer {
     },
     has_sidecar_folder: true,
     recognise,
+    claims: |_, _| false,
     gather: files::gather,
 };
 

@@ -6,7 +6,7 @@ mod checksum;
 
 use std::io::Read;
 
-use super::discover::{Importer, Recognition};
+use super::importer::{Importer, Recognition};
 use super::incoming::{Source, Tree};
 use super::input::Input;
 use super::transcript::{NativeSession, Transcript};
@@ -25,6 +25,7 @@ pub(super) const IMPORTER: Importer = Importer {
     names_transcript: |_| false,
     has_sidecar_folder: false,
     recognise,
+    claims: |_, _| false,
     gather: |files, findings| files.iter().for_each(|file| findings.add(open(file.input()))),
 };
 
@@ -68,7 +69,7 @@ fn read(transcript: &mut Transcript<'_>, input: &Input) -> Result<()> {
         Change::new(key::METADATA, &export.get("metadata").json()),
         Change::new(key::PLANS, &plans(&export)),
     ];
-    transcript.state(export.get("updated_at").time(), None, attributes);
+    transcript.set_edition(export.get("updated_at").time(), None, attributes);
     transcript.configure(Config { approval: Some(Json::of(&Approval::Interactive)), ..Config::default() }, None)?;
 
     let messages = export.get("messages").as_array();

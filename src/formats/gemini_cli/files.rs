@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use super::project::{MARKER, Project};
 use super::{CHATS, IMPORTER, ROOT, file_safe, file_stem, is_header, names_transcript, read};
 use crate::formats::Format;
-use crate::formats::discover::{Findings, Identity, identify};
+use crate::formats::findings::Findings;
+use crate::formats::identify::{Identity, identify};
 use crate::formats::incoming::{Incoming, Source, Tree};
 use crate::formats::lines::find_in_records;
 use crate::formats::transcript::NativeSession;
@@ -98,10 +99,7 @@ impl Chat {
         if let Some(marker) = &project.marker {
             sources.push(Source::new("project_root", &format!("{folder}/{MARKER}"), marker.clone())?);
         }
-        let session = NativeSession {
-            parent: parent.map(|parent| NativeSession::new(Format::GeminiCli, parent).id),
-            ..NativeSession::new(Format::GeminiCli, &self.id)
-        };
+        let session = NativeSession::new(Format::GeminiCli, &self.id).under(parent);
         let (input, cwd, is_subagent) = (self.file.input(), project.cwd.clone(), self.is_subagent || parent.is_some());
         Ok(session.read_by(sources, move |transcript| {
             transcript.set(key::CWD, &cwd);

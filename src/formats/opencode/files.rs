@@ -6,10 +6,12 @@ use std::path::PathBuf;
 
 use super::{IMPORTER, document, names_transcript, path_of, read};
 use crate::formats::Format;
-use crate::formats::discover::{Findings, Identity, identify, may_hold_secrets};
+use crate::formats::findings::Findings;
+use crate::formats::identify::{Identity, identify};
 use crate::formats::incoming::{Incoming, Source, Tree};
 use crate::formats::input::Input;
 use crate::formats::lines::utf8_from;
+use crate::formats::secrets::may_hold_secrets;
 use crate::formats::transcript::NativeSession;
 use crate::formats::walk::DiskFile;
 use crate::model::error::Result;
@@ -32,17 +34,15 @@ pub fn session(native_id: &str, parent: Option<&str>, input: Input) -> Result<In
         return Err(input.refuse(None, format!("{native_id:?} is not a session id")));
     }
     let source = Source::new(&format!("{native_id}.json"), &path_of(native_id), input.clone())?;
-    let parent = parent.filter(|parent| *parent != native_id).map(|id| NativeSession::new(Format::Opencode, id).id);
-    let session = NativeSession { parent, ..NativeSession::new(Format::Opencode, native_id) };
+    let session = NativeSession::new(Format::Opencode, native_id).under(parent.filter(|parent| *parent != native_id));
     Ok(session.read_by(vec![source], move |transcript| read::read(transcript, &document(&input)?.node().object())))
 }
 
 /// Puts each session under its parent, if that is among them.
 pub fn trees(sessions: Vec<Incoming>) -> Vec<Tree> {
     let ids: BTreeSet<_> = sessions.iter().map(|session| session.id.clone()).collect();
-    let (children, roots): (Vec<_>, Vec<_>) =
+    let (mut children, roots): (Vec<_>, Vec<_>) =
         sessions.into_iter().partition(|session| session.parent.as_ref().is_some_and(|parent| ids.contains(parent)));
-    let mut children = children;
     let mut trees: Vec<_> = roots.into_iter().map(|root| tree(root, &mut children)).collect();
     // What is left is a second copy of a subagent, or has parents that run in a circle.
     while let Some(root) = children.pop() {

@@ -12,11 +12,11 @@ pub(super) use database::DATABASE;
 pub(super) use write::EXPORTER;
 
 use super::Format;
-use super::discover::{Importer, Recognition};
+use super::importer::{Importer, Recognition};
 use super::input::Input;
 use super::lines;
 use crate::model::error::Result;
-use crate::model::json::{self, Json, Object};
+use crate::model::json::{Json, Object};
 
 /// Where documents for `opencode import` are put, below a home folder.
 const EXPORTS: &str = "export";
@@ -27,6 +27,7 @@ pub(super) const IMPORTER: Importer = Importer {
     names_transcript,
     has_sidecar_folder: false,
     recognise,
+    claims: |_, _| false,
     gather: files::gather,
 };
 
@@ -45,8 +46,5 @@ fn path_of(native_id: &str) -> String {
 }
 
 fn document(input: &Input) -> Result<Json> {
-    lines::document(input)?.map_err(|error| {
-        let why = format!("the file is not valid JSON ({})", json::without_position(&error));
-        input.refuse(Some(error.line() as u64), why)
-    })
+    lines::document(input)?.map_err(|error| input.refuse(Some(error.line() as u64), lines::describe_invalid(&error)))
 }
