@@ -60,6 +60,7 @@ function itemsOf({ name, params, result }) {
 }
 
 const notifications = document["x-notifications"].map(({ name, params }) => `${key(name)}: ${typeOf(params)};`);
+const repeatable = document.methods.filter((method) => method["x-repeatable"]).map(({ name }) => `  "${name}",\n`);
 const text = `${[
   "// Generated from protocol/openrpc.json by `npm run generate`. Do not edit.",
   `export const PROTOCOL_VERSION = ${Number(document.info.version)};`,
@@ -69,6 +70,8 @@ const text = `${[
   `export interface Methods ${block(document.methods.map(methodOf))}`,
   `export interface Notifications ${block(notifications)}`,
   `/** The field that holds a page's items. */\nexport const ITEMS = ${block(document.methods.flatMap(itemsOf))} as const;`,
+  "/** The methods that may be sent again, whatever their params. */\n" +
+    `export const REPEATABLE: ReadonlySet<string> = new Set([\n${repeatable.join("")}]);`,
 ].join("\n\n")}\n`;
 
 if (!process.argv.includes("--check")) {

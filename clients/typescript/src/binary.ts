@@ -23,7 +23,7 @@ export function findBinary(option: string | undefined, env: Environment): string
 }
 
 /** The full path of a program. Relative folders are skipped, so that an opened project cannot supply it. */
-export function findOnPath(program: string, env: Environment = process.env): string | undefined {
+function findOnPath(program: string, env: Environment): string | undefined {
   return findIn((env.PATH ?? env.Path ?? "").split(delimiter).filter(isAbsolute), program);
 }
 

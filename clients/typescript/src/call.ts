@@ -3,30 +3,12 @@
 import { randomUUID } from "node:crypto";
 import { ThreadkeepError } from "./error.js";
 import type { CallOptions, Params } from "./methods.js";
-import type { Methods } from "./protocol.js";
+import { type Methods, REPEATABLE } from "./protocol.js";
 
 /** A call that takes the sidecar down with it must not do so for ever. */
 const MAX_SENDS = 3;
 /** Room for what JSON-RPC puts around the params. */
 const ENVELOPE_BYTES = 256;
-
-/** Methods that store nothing. One that is not named here counts as a write, which is the safe mistake. */
-const READS: ReadonlySet<keyof Methods> = new Set([
-  "checkpoint/list",
-  "rpc.discover",
-  "session/active",
-  "session/branches",
-  "session/entries",
-  "session/get",
-  "session/list",
-  "session/search",
-  "session/subscribe",
-  "session/unsubscribe",
-  "session/window",
-  "store/space",
-  "store/verify",
-  "usage/totals",
-] as const);
 
 export class Call {
   readonly params: Record<string, unknown>;
@@ -43,6 +25,7 @@ export class Call {
     // A retry must send the same as the first try, whatever the caller does to its objects meanwhile.
     this.params = JSON.parse(JSON.stringify(params));
     if (method === "session/append") giveIds(this.params);
+    if (method === "source/append") this.params.batchId ??= randomUUID();
     this.answer = new Promise((resolve, reject) => {
       this.resolve = resolve;
       this.reject = reject;
@@ -53,19 +36,21 @@ export class Call {
     return Buffer.byteLength(JSON.stringify(this.params)) + ENVELOPE_BYTES;
   }
 
-  get #isRead(): boolean {
-    return READS.has(this.method) || this.params.dryRun === true || this.params.inline === true;
+  /** Whether even the caller could repeat it, without the ids that were given here. */
+  get #isHarmless(): boolean {
+    const isInlineExport = this.method === "session/export" && this.params.inline === true;
+    return REPEATABLE.has(this.method) || this.params.dryRun === true || isInlineExport;
   }
 
   /** Whether it may go to a new sidecar. */
   get canBeSent(): boolean {
-    const isRepeatable = this.#isRead || this.method === "session/append";
+    const isRepeatable = this.#isHarmless || this.method === "session/append" || this.method === "source/append";
     return !this.options.signal?.aborted && (this.sends === 0 || (isRepeatable && this.sends < MAX_SENDS));
   }
 
   /** Fails without an answer. A write that was sent must not look as if nothing had happened. */
   abandon(cause: ThreadkeepError): void {
-    if (this.sends > 0 && !this.#isRead) {
+    if (this.sends > 0 && !this.#isHarmless) {
       const message = `${this.method} may or may not have taken effect, so check before repeating it: ${cause.message}`;
       this.reject(new ThreadkeepError("outcomeUnknown", message, { cause }));
     } else {

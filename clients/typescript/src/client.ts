@@ -24,11 +24,11 @@ const RESTART_DELAY_MS = 100;
 export type Options = Params<"initialize"> & {
   /** The default is `$THREADKEEP_BIN`, then `threadkeep` on `PATH`, then in `~/.cargo/bin`. */
   binary?: string | undefined;
-  /** The default is the one that all of the user's clients share. */
-  database?: string | undefined;
+  /** The database. The default is the one that all of the user's clients share. */
+  db?: string | undefined;
   /** The sidecar's whole environment. The default is `process.env`. */
   env?: Environment | undefined;
-  /** How many restarts a minute may have before the client gives up. The default is 5. */
+  /** How many restarts a minute may have before the client gives up. The default is 3. */
   maxRestarts?: number | undefined;
   /** Gets each line of the sidecar's stderr. */
   onLog?: ((line: string) => void) | undefined;
@@ -53,7 +53,7 @@ export class Threadkeep implements AsyncDisposable {
   readonly #unanswered = new Set<Call>();
   readonly #listeners = new Set<(changes: Changes) => void>();
   #sidecar: Sidecar;
-  #server!: InitializeResult;
+  #info!: InitializeResult;
   #isReady = false;
   #restartTimes: number[] = [];
   /** The switch that would restore the active session. */
@@ -81,7 +81,7 @@ export class Threadkeep implements AsyncDisposable {
     this.#options = options;
     this.#launch = {
       binary: findBinary(options.binary, env),
-      args: options.database ? ["serve", `--db=${options.database}`] : ["serve"],
+      args: options.db ? ["serve", `--db=${options.db}`] : ["serve"],
       env,
       onLog: options.onLog,
       onChanges: (changes) => this.#announce(changes),
@@ -90,8 +90,8 @@ export class Threadkeep implements AsyncDisposable {
   }
 
   /** What `initialize` answered, with the `lastSessionId` on offer. */
-  get server(): InitializeResult {
-    return this.#server;
+  get info(): InitializeResult {
+    return this.#info;
   }
 
   /** The id of the current sidecar process. */
@@ -177,7 +177,7 @@ export class Threadkeep implements AsyncDisposable {
     if (this.#refusal) throw this.#refusal;
     if (options.signal?.aborted) throw cancelled();
     const call = new Call(method, params, options);
-    const limit = this.#server.capabilities.maxMessageBytes;
+    const limit = this.#info.capabilities.maxMessageBytes;
     // The sidecar does not parse such a message, so its refusal may not say which call it is for.
     if (call.bytes > limit) throw new ThreadkeepError("tooLarge", `a call is limited to ${limit} bytes; split it`);
     // Once it is sent, the sidecar decides whether it is too late to cancel.
@@ -237,9 +237,9 @@ export class Threadkeep implements AsyncDisposable {
 
   async #initialize(): Promise<void> {
     const { clientInfo, host, workspace } = this.#options;
-    this.#server = (await this.#sidecar.request("initialize", { clientInfo, host, workspace })) as InitializeResult;
-    if (this.#server.protocolVersion !== PROTOCOL_VERSION) {
-      const versions = `speaks protocol ${this.#server.protocolVersion}, and this client ${PROTOCOL_VERSION}`;
+    this.#info = (await this.#sidecar.request("initialize", { clientInfo, host, workspace })) as InitializeResult;
+    if (this.#info.protocolVersion !== PROTOCOL_VERSION) {
+      const versions = `speaks protocol ${this.#info.protocolVersion}, and this client ${PROTOCOL_VERSION}`;
       throw new ThreadkeepError("sidecarFailed", `${this.#launch.binary} ${versions}; update the older one`);
     }
   }
@@ -282,7 +282,7 @@ export class Threadkeep implements AsyncDisposable {
   #mayRestart(): boolean {
     const now = performance.now();
     this.#restartTimes = [...this.#restartTimes.filter((time) => now - time < RESTART_WINDOW_MS), now];
-    return this.#restartTimes.length <= (this.#options.maxRestarts ?? 5);
+    return this.#restartTimes.length <= (this.#options.maxRestarts ?? 3);
   }
 
   /** Brings a new process to the state that the last one had. */

@@ -1,4 +1,4 @@
-import type { ErrorData, ErrorKind, FieldProblem, Hash, ImportReport } from "./protocol.js";
+import type { ErrorData, ErrorKind, FieldProblem } from "./protocol.js";
 
 /** Failures that the client finds itself. */
 export type ClientErrorKind =
@@ -16,12 +16,10 @@ export class ThreadkeepError extends Error {
   readonly kind: ErrorKind | ClientErrorKind;
   /** The JSON-RPC code, if the sidecar sent the error. */
   readonly code: number | undefined;
-  /** The fields at fault, as with `invalidConfig` and `consentRequired`. */
-  readonly problems: FieldProblem[] = [];
-  /** What a failed or cancelled import has done. */
-  readonly report: ImportReport | undefined;
-  /** For a `conflict` over `expectedHead`: the actual head. */
-  readonly head: Hash | undefined;
+  /** The sidecar's details, such as the report of an import or a sync, or the actual `head` of a conflict. */
+  readonly data: ErrorData | undefined;
+  /** The fields at fault, as with `invalidConfig` and `consentRequired`. A report's own problems are in `data`. */
+  readonly problems: FieldProblem[];
 
   constructor(
     kind: ErrorKind | ClientErrorKind,
@@ -32,10 +30,9 @@ export class ThreadkeepError extends Error {
     this.kind = kind;
     this.code = details.code;
     const { data } = details;
-    if (data === undefined) return;
-    if ("sessions" in data) this.report = data;
-    else if ("problems" in data) this.problems = data.problems;
-    else if ("head" in data) this.head = data.head;
+    this.data = data;
+    const problems: object[] = data && "problems" in data ? data.problems : [];
+    this.problems = problems.filter((problem): problem is FieldProblem => "field" in problem);
   }
 }
 

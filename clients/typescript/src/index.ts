@@ -1,5 +1,4 @@
-export { findOnPath } from "./binary.js";
 export { type Options, type Restart, Threadkeep } from "./client.js";
 export { type ClientErrorKind, isThreadkeepError, ThreadkeepError } from "./error.js";
-export type { CallOptions, Item, Method, PagedMethod, Params, Progress, Result } from "./methods.js";
+export type { CallOptions, Item, ListMethod, Method, PagedMethod, Params, Progress, Result } from "./methods.js";
 export type * from "./protocol.js";

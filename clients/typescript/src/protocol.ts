@@ -130,14 +130,14 @@ export type ConfigField = "provider" | "model" | "approval" | "baseUrl" | "maxSt
 /** Plain text, or typed blocks. */
 export type Content = string | Array<Block>;
 
-export type Dimension = "day" | "project" | "model" | "agent";
+export type Dimension = "day" | "cwd" | "model" | "agent";
 
-/** An entry in its wire form. A page is made of stored text, without decoding it. */
-export type EncodedEntry = Entry;
+/** It has no members. */
+export type Empty = Record<string, never>;
 
 export type EntriesResult = {
   /** The active branch, oldest first. */
-  entries: Array<EncodedEntry>;
+  entries: Array<Entry>;
   nextCursor?: string | null;
 };
 
@@ -201,12 +201,12 @@ export type ErrorData = ({
   kind: ErrorKind;
 } & ({
   problems: Array<FieldProblem>;
-} | ImportReport | {
+} | ImportReport | SyncReport | {
   /** The session's actual head. */
   head: Hash;
 } | object));
 
-export type ErrorKind = "methodNotFound" | "cancelled" | "notFound" | "importFailed" | "exportFailed" | "tooLarge" | "parseError" | "invalidRequest" | "invalidParams" | "notInitialized" | "internal" | "invalidConfig" | "consentRequired" | "missingBinding" | "conflict" | "storage";
+export type ErrorKind = "methodNotFound" | "cancelled" | "notFound" | "importFailed" | "exportFailed" | "tooLarge" | "parseError" | "invalidRequest" | "invalidParams" | "notInitialized" | "internal" | "invalidConfig" | "consentRequired" | "missingBinding" | "conflict" | "storage" | "remote" | "syncFailed" | "invalidSettings";
 
 export type ExportResult = {
   /** The file, for an inline export. */
@@ -307,7 +307,7 @@ export type Imported = {
   nativeId: string;
   sessionId: SessionId;
   status: ImportStatus;
-  subagents: number;
+  subagentCount: number;
   /** How many records of each unknown type were seen. They are kept in the source. */
   unknownRecords?: Record<string, number>;
 };
@@ -409,6 +409,29 @@ export type Relocated = {
   cwd: string;
   sessionId: SessionId;
 };
+
+export type RemoteListResult = {
+  nextCursor?: string | null;
+  /** Without subagents. */
+  sessions: Array<RemoteSession>;
+};
+
+/** What can be known of a remote session without pulling it. */
+export type RemoteSession = {
+  cwd?: string | null;
+  displayTitle?: string | null;
+  head: Hash;
+  origin?: Origin | null;
+  promptCount: number;
+  /** The database role that last pushed it. */
+  pushedBy: string;
+  sessionId: SessionId;
+  shelf: Shelf;
+  updatedAt: Time;
+};
+
+/** A URL such as `postgres://user@host/database?sslmode=verify-full`. */
+export type RemoteUrl = string;
 
 export type RemovalResult = {
   /** How much smaller the database has become. */
@@ -512,6 +535,11 @@ export type SessionChange = {
 /** Names a session: 1 to 256 bytes of text without control characters. */
 export type SessionId = string;
 
+export type SessionProblem = {
+  message: string;
+  sessionId: SessionId;
+};
+
 export type SessionResult = {
   session: Session;
 };
@@ -565,7 +593,7 @@ export type SpaceResult = {
   path: string;
   searchIndexBytes: number;
   /** Subagents and the trash included. */
-  sessions: number;
+  sessionCount: number;
   sourceBytes: number;
   totalBytes: number;
 };
@@ -598,6 +626,26 @@ export type SwitchResult = {
   warnings: Array<Warning>;
   /** The window's first page. */
   window: WindowPage;
+};
+
+export type SyncReport = {
+  /** How many erased bodies one side learnt of from the other. */
+  erasureCount: number;
+  /** In a failed call, the sessions that could not be moved. */
+  problems: Array<SessionProblem>;
+  /** The sessions that changed here, subagents included. */
+  pulled: Array<Synced>;
+  /** The sessions that changed on the remote. */
+  pushed: Array<Synced>;
+};
+
+export type SyncStatus = "created" | "extended" | "forked" | "purged" | "trashed";
+
+export type Synced = {
+  /** With `forked`: the session that holds this machine's continuation. */
+  forkId?: SessionId | null;
+  sessionId: SessionId;
+  status: SyncStatus;
 };
 
 /** A model's reasoning. */
@@ -641,7 +689,7 @@ export type UpkeepResult = {
   /** What is wrong. After a rebuild it is what that could not repair. */
   problems: Array<StoreProblem>;
   /** How many sessions were gone through, subagents included. */
-  sessions: number;
+  sessionCount: number;
 };
 
 /** What one model request used. */
@@ -660,9 +708,9 @@ export type Usage = {
 /** A key is null if it is not grouped by, or not known. */
 export type UsageGroup = {
   agent?: string | null;
+  cwd?: string | null;
   day?: string | null;
   model?: string | null;
-  project?: string | null;
   usage: Totals;
 };
 
@@ -679,7 +727,7 @@ export type WarningKind = "approvalLoosened" | "sandboxLoosened" | "folderMissin
 
 /** A page of the entries that a model gets on resume. */
 export type WindowPage = {
-  entries: Array<EncodedEntry>;
+  entries: Array<Entry>;
   nextCursor?: string | null;
   /** The position in `session/entries` of the window's earliest entry. */
   windowStart: number;
@@ -688,7 +736,7 @@ export type WindowPage = {
 /** What a model gets on resume: `entries`, or with a `format`, `messages` and `repairs`. */
 export type WindowResult = {
   /** Present unless a `format` was given. */
-  entries?: Array<EncodedEntry> | null;
+  entries?: Array<Entry> | null;
   /** With a `format`: the request's `messages`, its `input` for `openai-responses`, or A2A Messages. */
   messages?: Array<unknown> | null;
   nextCursor?: string | null;
@@ -780,6 +828,65 @@ export interface Methods {
       dryRun?: boolean | null;
     };
     result: RelocateResult;
+  };
+  /** Lists the remote's sessions, last updated first. */
+  "remote/list": {
+    params: {
+      cursor?: string | null;
+      /** The project's folder, as its sessions have it. */
+      cwd?: string | null;
+      /** The default is 100. */
+      limit?: number | null;
+      /** By default, `remote` in `config.toml`. */
+      remote?: RemoteUrl | null;
+      /** The default is `["active"]`. */
+      shelves?: Array<Shelf> | null;
+      /** Report progress with `$/progress` under this token. */
+      workDoneToken?: unknown;
+    };
+    result: RemoteListResult;
+  };
+  /** Fetches what this store lacks. */
+  "remote/pull": {
+    params: {
+      /** Only the sessions of this project. */
+      cwd?: string | null;
+      /** By default, `remote` in `config.toml`. */
+      remote?: RemoteUrl | null;
+      /** Only this session, with its parent and its subagents. */
+      sessionId?: SessionId | null;
+      /** Report progress with `$/progress` under this token. */
+      workDoneToken?: unknown;
+    };
+    result: SyncReport;
+  };
+  /** Sends what the remote lacks. */
+  "remote/push": {
+    params: {
+      /** Only the sessions of this project. */
+      cwd?: string | null;
+      /** By default, `remote` in `config.toml`. */
+      remote?: RemoteUrl | null;
+      /** Only this session, with its parent and its subagents. */
+      sessionId?: SessionId | null;
+      /** Report progress with `$/progress` under this token. */
+      workDoneToken?: unknown;
+    };
+    result: SyncReport;
+  };
+  /** Pulls, and then pushes. */
+  "remote/sync": {
+    params: {
+      /** Only the sessions of this project. */
+      cwd?: string | null;
+      /** By default, `remote` in `config.toml`. */
+      remote?: RemoteUrl | null;
+      /** Only this session, with its parent and its subagents. */
+      sessionId?: SessionId | null;
+      /** Report progress with `$/progress` under this token. */
+      workDoneToken?: unknown;
+    };
+    result: SyncReport;
   };
   /** Gives the OpenRPC document. */
   "rpc.discover": {
@@ -878,6 +985,8 @@ export interface Methods {
       sessionId: SessionId;
       /** The secret, to look for elsewhere; kept sources that hold it are dropped. By default the entry's texts, and the words in them that look like keys, are looked for, and sources that hold them are only named. */
       secret?: string | null;
+      /** Report progress with `$/progress` under this token. */
+      workDoneToken?: unknown;
     };
     result: EraseResult;
   };
@@ -922,6 +1031,8 @@ export interface Methods {
       newSessionId?: SessionId | null;
       /** By default, the original's. */
       title?: string | null;
+      /** Report progress with `$/progress` under this token. */
+      workDoneToken?: unknown;
     };
     result: SessionResult;
   };
@@ -1005,14 +1116,20 @@ export interface Methods {
       cwd?: string | null;
       /** By default, all but the archive, which is where a user puts what is to be kept. */
       shelves?: Array<Shelf> | null;
+      /** Report progress with `$/progress` under this token. */
+      workDoneToken?: unknown;
     };
     result: RemovalResult;
   };
   /** Removes sessions in the trash for good. */
   "session/purge": {
     params: {
-      /** A session in the trash. By default, all of them. */
+      /** The whole trash, in place of `sessionId`. */
+      all?: boolean | null;
+      /** A session in the trash. */
       sessionId?: SessionId | null;
+      /** Report progress with `$/progress` under this token. */
+      workDoneToken?: unknown;
     };
     result: RemovalResult;
   };
@@ -1050,7 +1167,7 @@ export interface Methods {
       sessionId?: SessionId | null;
       /** Only entries from this time on. */
       since?: Time | null;
-      /** Reports how far the index has caught up, with `$/progress`. */
+      /** Report progress with `$/progress` under this token. */
       workDoneToken?: unknown;
     };
     result: SearchResult;
@@ -1058,7 +1175,7 @@ export interface Methods {
   /** Starts `session/changed` notifications. */
   "session/subscribe": {
     params: Record<string, never>;
-    result: null;
+    result: Empty;
   };
   /** Checks a session's config and makes it active. */
   "session/switch": {
@@ -1084,10 +1201,10 @@ export interface Methods {
     };
     result: SessionResult;
   };
-  /** Ends them. */
+  /** Ends `session/changed` notifications. */
   "session/unsubscribe": {
     params: Record<string, never>;
-    result: null;
+    result: Empty;
   };
   /** Gives what a model gets on resume. */
   "session/window": {
@@ -1125,6 +1242,8 @@ export interface Methods {
   "source/delete": {
     params: {
       key: SourceKey;
+      /** Report progress with `$/progress` under this token. */
+      workDoneToken?: unknown;
     };
     result: RemovalResult;
   };
@@ -1155,6 +1274,8 @@ export interface Methods {
       path: string;
       /** Replace a file that exists. */
       overwrite?: boolean | null;
+      /** Report progress with `$/progress` under this token. */
+      workDoneToken?: unknown;
     };
     result: BackupResult;
   };
@@ -1168,7 +1289,10 @@ export interface Methods {
   };
   /** Says what takes up space. */
   "store/space": {
-    params: Record<string, never>;
+    params: {
+      /** Report progress with `$/progress` under this token. */
+      workDoneToken?: unknown;
+    };
     result: SpaceResult;
   };
   /** Checks the file, the hash chains and all that is derived. */
@@ -1191,6 +1315,8 @@ export interface Methods {
       since?: Time | null;
       /** An IANA name such as `Europe/Paris`, for where days begin. The default is UTC. */
       timeZone?: string | null;
+      /** Report progress with `$/progress` under this token. */
+      workDoneToken?: unknown;
     };
     result: TotalsResult;
   };
@@ -1202,6 +1328,7 @@ export interface Notifications {
 
 /** The field that holds a page's items. */
 export const ITEMS = {
+  "remote/list": "sessions",
   "session/branches": "branches",
   "session/entries": "entries",
   "session/list": "sessions",
@@ -1209,3 +1336,26 @@ export const ITEMS = {
   "source/list": "sources",
   "source/read": "lines",
 } as const;
+
+/** The methods that may be sent again, whatever their params. */
+export const REPEATABLE: ReadonlySet<string> = new Set([
+  "checkpoint/list",
+  "remote/list",
+  "remote/pull",
+  "remote/push",
+  "remote/sync",
+  "session/active",
+  "session/branches",
+  "session/entries",
+  "session/get",
+  "session/list",
+  "session/search",
+  "session/subscribe",
+  "session/unsubscribe",
+  "session/window",
+  "source/list",
+  "source/read",
+  "store/space",
+  "store/verify",
+  "usage/totals",
+]);

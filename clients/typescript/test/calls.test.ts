@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { type Changes, isThreadkeepError, type Progress } from "../src/index.js";
+import { type Changes, isThreadkeepError, type Progress, type RemoteSession, ThreadkeepError } from "../src/index.js";
 import { CONFIG, collect, create, prompt, scratch, start, texts, until } from "./support.js";
 
 /** A folder of Claude Code transcripts, large enough for its import to run beside other calls. */
@@ -53,7 +53,8 @@ test("errors carry their kind and details", async (t) => {
   await assert.rejects(client.call("session/switch", { sessionId, expectedHead }), {
     kind: "conflict",
     code: 1005,
-    head,
+    data: { kind: "conflict", head },
+    problems: [],
   });
 
   const config = { ...CONFIG, provider: "nobody", model: " " };
@@ -66,11 +67,26 @@ test("errors carry their kind and details", async (t) => {
 
   const path = join(scratch(), "absent");
   const failed = await client.call("session/import", { path }).catch((error: unknown) => error);
-  assert.ok(isThreadkeepError(failed, "importFailed"));
-  assert.deepEqual(
-    failed.report?.problems.map((problem) => problem.path),
-    [path],
-  );
+  assert.ok(isThreadkeepError(failed, "importFailed") && failed.data && "sessions" in failed.data);
+  assert.deepEqual([failed.data.problems.map((problem) => problem.path), failed.problems], [[path], []]);
+});
+
+test("an error keeps the report of a sync", () => {
+  const problems = [{ sessionId: "a", message: "it is damaged" }];
+  const data = { kind: "syncFailed" as const, pulled: [], pushed: [], erasureCount: 0, problems };
+  const error = new ThreadkeepError("syncFailed", "one session could not be moved", { data });
+  assert.deepEqual([error.data, error.problems], [data, []]);
+});
+
+test("the remote's methods can be called and paged", async (t) => {
+  const client = await start(t);
+  const params = { remote: `postgres://w@/db?host=${scratch()}` };
+  const unreachable = { code: 1010, data: { kind: "remote" } };
+  for (const method of ["remote/push", "remote/pull", "remote/sync"] as const) {
+    await assert.rejects(client.call(method, params, { onProgress() {} }), unreachable);
+  }
+  await assert.rejects(collect(client.pages("remote/list", params)), unreachable);
+  await assert.rejects(collect<RemoteSession>(client.items("remote/list", params)), unreachable);
 });
 
 test("what the compiler refuses is refused at run time too", async (t) => {
@@ -91,7 +107,7 @@ test("params that cannot be sent fail alone", async (t) => {
   const client = await start(t);
   const { pid } = client;
   await assert.rejects(client.call("session/create", { metadata: 1n }), TypeError);
-  const title = "x".repeat(client.server.capabilities.maxMessageBytes);
+  const title = "x".repeat(client.info.capabilities.maxMessageBytes);
   await assert.rejects(client.call("session/create", { title }), { kind: "tooLarge" });
   assert.deepEqual([await collect(client.items("session/list")), client.pid], [[], pid]);
 });
@@ -117,8 +133,8 @@ test("a signal cancels a long call, and keeps a later one from being sent", asyn
 });
 
 test("each listener hears of another process's changes until it leaves", async (t) => {
-  const database = join(scratch(), "shared.db");
-  const [client, other] = [await start(t, { database }), await start(t, { database })];
+  const db = join(scratch(), "shared.db");
+  const [client, other] = [await start(t, { db }), await start(t, { db })];
   const [first, second]: [Changes[], Changes[]] = [[], []];
   const leave = await client.subscribe((changes) => first.push(changes));
   await client.subscribe((changes) => second.push(changes));

@@ -21,20 +21,20 @@ test("the binary is the option, then the variable, then on PATH, then cargo's", 
 test("a failed start names its cause", async (t) => {
   const install = /cargo install --locked --path \./;
   await assert.rejects(start(t, { binary: undefined }), { kind: "binaryNotFound", message: install });
-  await assert.rejects(start(t, { database: scratch() }), { kind: "storage" });
+  await assert.rejects(start(t, { db: scratch() }), { kind: "storage" });
   await assert.rejects(start(t, { binary: script("echo no >&2; exit 2") }), { message: /status 2; .*: no$/ });
   const babbler = script("printf 'a: b\\r\\n\\r\\n'; exec /bin/sleep 600");
   await assert.rejects(start(t, { binary: babbler }), { kind: "sidecarFailed", message: /not JSON-RPC/ });
 });
 
 test("closing finishes open calls and ends the process", async (t) => {
-  const database = join(scratch(), "shared.db");
-  const client = await start(t, { database });
+  const db = join(scratch(), "shared.db");
+  const client = await start(t, { db });
   const sessionId = await create(client, "a");
   await Promise.all([client.call("session/append", { sessionId, entries: [prompt("last")] }), client.close()]);
   assert.equal(isRunning(client.pid), false);
   await assert.rejects(client.call("session/list"), { kind: "closed" });
-  assert.deepEqual(await texts(await start(t, { database }), sessionId), ["last"]);
+  assert.deepEqual(await texts(await start(t, { db }), sessionId), ["last"]);
 });
 
 test("closing ends a sidecar that is frozen", async (t) => {

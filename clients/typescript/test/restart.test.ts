@@ -36,8 +36,8 @@ test("a restart restores the host, the active session and the subscription", asy
   assert.deepEqual(heard[0], { changes: [], overflowed: true });
 });
 
-test("of the calls that were carried out but never answered, only appends and reads are repeated", async (t) => {
-  const [database, isMute] = [join(scratch(), "shared.db"), join(scratch(), "mute")];
+test("of the calls that were carried out but never answered, only the safe ones are repeated", async (t) => {
+  const [db, isMute] = [join(scratch(), "shared.db"), join(scratch(), "mute")];
   // The real sidecar, whose replies are lost while the file exists.
   const relay = join(scratch(), "relay.cjs");
   writeFileSync(
@@ -46,15 +46,19 @@ test("of the calls that were carried out but never answered, only appends and re
      child.stdout.on("data", (data) => require("node:fs").existsSync(process.env.MUTE) || process.stdout.write(data));`,
   );
   const binary = script(`/bin/rm -f "$MUTE"; exec "${process.execPath}" "${relay}" "${BINARY}" "$@"`);
-  const client = await start(t, { binary, database, env: { HOME: scratch(), MUTE: isMute } });
-  const observer = await start(t, { database });
+  const client = await start(t, { binary, db, env: { HOME: scratch(), MUTE: isMute } });
+  const observer = await start(t, { db });
   const sessionId = await create(client, "a");
 
+  const key = { format: "claude-code", project: "p", nativeId: "n" } as const;
+  const lines = [{ type: "user", message: { content: "once" } }];
+
   writeFileSync(isMute, "");
+  const kept = client.call("source/append", { key, lines });
   const appended = client.call("session/append", { sessionId, entries: [prompt("same"), prompt("same")] });
   const forked = assert.rejects(client.call("session/fork", { sessionId }), { kind: "outcomeUnknown" });
   const read = texts(client, sessionId);
-  await until(async () => (await collect(observer.items("session/list"))).length === 2);
+  await until(async () => (await collect(observer.items("session/list"))).length === 3);
   signal(client, "SIGKILL");
 
   await forked;
@@ -64,7 +68,28 @@ test("of the calls that were carried out but never answered, only appends and re
     stored.map((entry) => entry.id),
   );
   assert.deepEqual(await read, ["same", "same"]);
-  assert.equal((await collect(client.items("session/list"))).length, 2);
+  await kept;
+  assert.deepEqual(await collect(client.items("source/read", { key })), lines);
+  assert.equal((await collect(client.items("session/list"))).length, 3);
+});
+
+test("a method's mark or a call's params make it repeatable", async (t) => {
+  const client = await start(t);
+  const sessionId = await create(client, "a");
+  signal(client, "SIGSTOP");
+  const calls = [
+    client.call("source/list", { format: "claude-code", project: "p" }),
+    client.call("remote/sync", { remote: `postgres://w@/db?host=${scratch()}` }),
+    client.call("session/switch", { sessionId, dryRun: true }),
+    client.call("session/switch", { sessionId }),
+    client.call("session/export", { sessionId, inline: true }),
+    client.call("session/export", { sessionId, path: join(scratch(), "a.jsonl") }),
+  ];
+  signal(client, "SIGKILL");
+  assert.deepEqual(
+    (await Promise.allSettled(calls)).map((call) => (call.status === "fulfilled" ? "answered" : call.reason.kind)),
+    ["answered", "remote", "answered", "outcomeUnknown", "answered", "outcomeUnknown"],
+  );
 });
 
 test("a stream of appends keeps its order through kills", async (t) => {
@@ -83,10 +108,10 @@ test("a stream of appends keeps its order through kills", async (t) => {
 });
 
 test("a session that cannot be restored is reported", async (t) => {
-  const [database, restarts] = [join(scratch(), "shared.db"), [] as Restart[]];
-  const client = await start(t, { database, onRestart: (restart) => restarts.push(restart) });
+  const [db, restarts] = [join(scratch(), "shared.db"), [] as Restart[]];
+  const client = await start(t, { db, onRestart: (restart) => restarts.push(restart) });
   await client.call("session/switch", { sessionId: await create(client, "a") });
-  await (await start(t, { database })).call("session/delete", { sessionId: "a" });
+  await (await start(t, { db })).call("session/delete", { sessionId: "a" });
   signal(client, "SIGKILL");
   assert.deepEqual(await client.call("session/active"), { sessionId: null, config: null });
   assert.deepEqual(
@@ -113,7 +138,6 @@ test("restarts are bounded", async (t) => {
   const client = await start(t, {
     binary,
     env: { HOME: home },
-    maxRestarts: 2,
     onLog: (line) => log.push(line),
     onFailure: (error) => failures.push(error.message),
   });
@@ -121,7 +145,7 @@ test("restarts are bounded", async (t) => {
   const message = `the sidecar failed too often to be restarted: ${binary} exited with status 3; its last log line: broken`;
   await assert.rejects(client.call("session/list"), { kind: "sidecarFailed", message });
   await assert.rejects(client.call("session/create"), { kind: "sidecarFailed", message });
-  assert.deepEqual([log, failures], [["broken", "broken"], [message]]);
+  assert.deepEqual([log, failures], [["broken", "broken", "broken"], [message]]);
 });
 
 test("a restart that hangs can be cancelled and closed", async (t) => {
@@ -139,4 +163,10 @@ test("a restart that hangs can be cancelled and closed", async (t) => {
   await assert.rejects(withdrawn, { kind: "cancelled" });
   await Promise.all([client.close(0), unsent]);
   assert.equal(isRunning(client.pid), false);
+});
+
+test("`maxRestarts` sets the bound", async (t) => {
+  const client = await start(t, { maxRestarts: 0 });
+  signal(client, "SIGKILL");
+  await assert.rejects(client.call("session/list"), { kind: "sidecarFailed" });
 });

@@ -49,7 +49,7 @@ export function activate(context: vscode.ExtensionContext): void {
       clientInfo: { name: "vscode", version: context.extension.packageJSON.version },
       workspace: workspaceFolder() ?? null,
       binary: settings.get("binary"),
-      database: settings.get("database"),
+      db: settings.get("db"),
       onLog: (line) => log.info(line),
       onRestart,
       onFailure: fail,

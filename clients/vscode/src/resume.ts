@@ -6,15 +6,9 @@ import { mkdir, mkdtemp, rm, symlink } from "node:fs/promises";
 import { homedir, tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { promisify } from "node:util";
-import {
-  type ExportResult,
-  type Format,
-  findOnPath,
-  isThreadkeepError,
-  type Session,
-  type Threadkeep,
-} from "threadkeep";
+import { type ExportResult, type Format, isThreadkeepError, type Session, type Threadkeep } from "threadkeep";
 import * as vscode from "vscode";
+import { findOnPath } from "./programs.js";
 import { bullets, plain, titleOf } from "./text.js";
 import { confirm, withProgress, workspaceFolder } from "./ui.js";
 

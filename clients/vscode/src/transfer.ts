@@ -43,8 +43,8 @@ export async function importSessions(client: Threadkeep): Promise<void> {
     void report(done.problems.length > 0 ? "warning" : "info", `Imported: ${summarize(done)}.`, detailsOf(done));
   } catch (error) {
     // A failed or cancelled import keeps the sessions that it had finished.
-    if (!isThreadkeepError(error) || !error.report) throw error;
-    void report("warning", `Import incomplete (${summarize(error.report)}): ${error.message}`, detailsOf(error.report));
+    if (!isThreadkeepError(error) || !error.data || !("sessions" in error.data)) throw error;
+    void report("warning", `Import incomplete (${summarize(error.data)}): ${error.message}`, detailsOf(error.data));
   }
 }
 

@@ -8,7 +8,7 @@ import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { chromium, type Locator, type Page } from "playwright-core";
-import { findOnPath } from "threadkeep";
+import { findOnPath } from "../src/programs.js";
 
 const CHROMIUM_FLAGS = [
   "--disable-gpu",
