@@ -149,13 +149,33 @@ def types_module(types: Types, methods: list[Schema]) -> str:
     return f'{NOTICE}\n"""What the sidecar takes and gives. At run time these are plain dicts."""\n\n{text}'
 
 
-def errors_module(types: Types) -> str:
+def error_classes(types: Types) -> dict[str, str]:
     kinds = sorted(types.constants(types.schemas["ErrorKind"]))
-    names = {kind: pascal(kind).removesuffix("Error") + "Error" for kind in kinds}
+    return {kind: pascal(kind).removesuffix("Error") + "Error" for kind in kinds}
+
+
+def errors_module(types: Types) -> str:
+    names = error_classes(types)
     parts = [f'{NOTICE}\n"""One exception for each kind of refusal."""\n\nfrom ._failures import RpcError']
     parts += [f'class {name}(RpcError):\n    """The error whose `kind` is `{k}`."""' for k, name in names.items()]
-    parts.append(bracket("BY_KIND: dict[str, type[RpcError]] = {", [f'"{k}": {n}' for k, n in names.items()], "}"))
     return "\n\n\n".join(parts) + "\n"
+
+
+def protocol_module(types: Types, protocol: Schema) -> str:
+    repeatable = [json.dumps(method["name"]) for method in protocol["methods"] if method["x-repeatable"]]
+    classes = [f'"{kind}": errors.{name}' for kind, name in error_classes(types).items()]
+    return f"""{NOTICE}
+
+from . import errors
+from ._failures import RpcError
+
+PROTOCOL_VERSION = {int(protocol["info"]["version"])}
+
+# The methods that may be sent again, whatever their params.
+{bracket("REPEATABLE = {", repeatable, "}")}
+
+{bracket("ERRORS: dict[str, type[RpcError]] = {", classes, "}")}
+"""
 
 
 def definitions(types: Types, method: Schema, is_async: bool) -> list[str]:
@@ -212,6 +232,7 @@ def main() -> None:
     modules = {
         "types.py": types_module(types, methods),
         "errors.py": errors_module(types),
+        "_protocol.py": protocol_module(types, protocol),
         "_async_methods.py": methods_module(types, methods, is_async=True),
         "_blocking_methods.py": methods_module(types, methods, is_async=False),
     }

@@ -79,6 +79,23 @@ def test_a_database_that_cannot_be_opened_fails_the_start(options, tmp_path):
         Client("test", **{**options, "db": tmp_path})
 
 
+def test_another_version_of_the_protocol_fails_the_start(options, monkeypatch):
+    monkeypatch.setattr("threadkeep._async.PROTOCOL_VERSION", 0)
+    with pytest.raises(SidecarError) as failure:
+        Client("test", **options)
+    assert str(failure.value) == f"{options['binary']} speaks protocol 1, and this client 0; update the older one"
+
+
+def test_the_methods_of_a_remote_can_be_called_and_paged(keep, tmp_path):
+    def remote_list(**params):
+        return list(keep.remote_list_pages(**params))
+
+    for call in (keep.remote_push, keep.remote_pull, keep.remote_sync, remote_list):
+        with pytest.raises(errors.RemoteError) as refusal:
+            call(remote=f"postgres://w@/db?host={tmp_path}", on_progress=lambda _: None)
+        assert (refusal.value.code, refusal.value.data) == (1010, {"kind": "remote"})
+
+
 def test_the_binary_is_looked_for_in_order(tmp_path, monkeypatch):
     monkeypatch.delenv("THREADKEEP_BIN", raising=False)
     monkeypatch.setenv("HOME", str(tmp_path))

@@ -5,9 +5,8 @@ import subprocess
 import sys
 
 import pytest
-from threadkeep import AsyncClient, OutcomeUnknownError, SidecarError
+from threadkeep import AsyncClient, OutcomeUnknownError, SidecarError, errors
 from threadkeep._connection import Connection
-from threadkeep._retry import REPEATABLE
 
 
 async def killed_during(client, *calls):
@@ -97,5 +96,34 @@ def test_closing_leaves_no_process(keep):
         os.kill(pid, 0)
 
 
-def test_repeatable_methods_exist(keep):
-    assert REPEATABLE <= set(keep.info["capabilities"]["methods"])
+def test_a_mark_or_params_make_a_call_repeatable(keep, options, tmp_path):
+    async def scenario():
+        async with AsyncClient("test", **options) as client:
+            return await killed_during(
+                client,
+                client.checkpoint_list(session_id="s"),
+                client.remote_sync(remote=f"postgres://w@/db?host={tmp_path}"),
+                client.session_switch(session_id="s", dry_run=True),
+                client.session_switch(session_id="s"),
+                client.session_export(session_id="s", inline=True),
+                client.session_export(session_id="s", path=str(tmp_path / "s.jsonl")),
+            )
+
+    outcomes = [type(outcome) for outcome in asyncio.run(asyncio.wait_for(scenario(), 60))]
+    assert outcomes == [dict, errors.RemoteError, dict, OutcomeUnknownError, dict, OutcomeUnknownError]
+
+
+def test_a_call_that_keeps_killing_the_sidecar_is_given_up(keep, monkeypatch):
+    receive, lost = Connection._receive, []
+
+    def die_on_a_list(connection, message):
+        if "sessions" in message.get("result", {}):
+            lost.append(message["id"])
+            connection.process.kill()
+        else:
+            receive(connection, message)
+
+    monkeypatch.setattr(Connection, "_receive", die_on_a_list)
+    with pytest.raises(OutcomeUnknownError):
+        keep.session_list()
+    assert (len(lost), keep.session_active()) == (3, {"sessionId": None, "config": None})

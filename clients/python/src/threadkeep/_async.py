@@ -16,7 +16,8 @@ from ._calls import Cancellation, OnProgress, Params
 from ._connection import Connection, Request
 from ._failures import OutcomeUnknownError, RpcError, SidecarError, ThreadkeepError
 from ._options import Options, command
-from ._retry import REPEATABLE, with_retry_ids
+from ._protocol import PROTOCOL_VERSION
+from ._retry import allowed_sends, with_retry_ids
 from .errors import CancelledError
 from .types import Changes, InitializeResult
 
@@ -82,7 +83,7 @@ class AsyncClient(AsyncMethods):
             raise SidecarError(self._unavailable)
         token = uuid.uuid4().hex
         params = with_retry_ids(method, {**params, "workDoneToken": token} if on_progress else params)
-        request = Request(method, params)
+        request = Request(method, params, allowed_sends(method, params))
         request.reply.add_done_callback(lambda _: self._settle(request, params))
         self._unanswered[request.id] = request
         if on_progress:
@@ -122,14 +123,14 @@ class AsyncClient(AsyncMethods):
             with suppress(RuntimeError):
                 loop.call_soon_threadsafe(self._withdraw, request_id)
 
-        cancel.when_cancelled(withdraw)
+        cancel._when_cancelled(withdraw)
 
     def _withdraw(self, request_id: int) -> None:
         request = self._unanswered.get(request_id)
         if request is None or request.reply.done():
             return
         request.withdrawn = True
-        if not request.sent:
+        if not request.sends:
             request.reply.set_exception(CancelledError("the call was cancelled", -32800, {"kind": "cancelled"}))
         elif self._connection:
             self._connection.notify("$/cancelRequest", {"id": request_id})
@@ -158,6 +159,9 @@ class AsyncClient(AsyncMethods):
         connection = await Connection.spawn(self._command, self._options.get("env"), self._on_notification)
         try:
             self.info = await connection.ask("initialize", hello)
+            if self.info["protocolVersion"] != PROTOCOL_VERSION:
+                versions = f"speaks protocol {self.info['protocolVersion']}, and this client {PROTOCOL_VERSION}"
+                raise SidecarError(f"{self._command[0]} {versions}; update the older one")
             await self._restore(connection)
         except BaseException:
             await connection.close()
@@ -182,7 +186,7 @@ class AsyncClient(AsyncMethods):
                 await asyncio.wait([connection.reading])
                 self._connection = None
                 for request in self._waiting():
-                    if request.sent and (request.withdrawn or request.method not in REPEATABLE):
+                    if request.sends and (request.withdrawn or request.sends == request.allowed_sends):
                         request.reply.set_exception(_outcome_unknown(request))
                 await connection.close()
                 self._connection = connection = await self._restart(f"status {connection.process.returncode}")
@@ -201,7 +205,7 @@ class AsyncClient(AsyncMethods):
                 await connection.close()
             finally:
                 for request in self._waiting():
-                    failure = _outcome_unknown(request) if request.sent else SidecarError(self._unavailable)
+                    failure = _outcome_unknown(request) if request.sends else SidecarError(self._unavailable)
                     request.reply.set_exception(failure)
 
     async def _restart(self, cause: str) -> Connection:

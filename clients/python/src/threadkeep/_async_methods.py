@@ -35,6 +35,71 @@ class AsyncMethods(AsyncCaller):
         result: types.RelocateResult = await self.call("project/relocate", wire(params))
         return result
 
+    async def remote_list(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+        **params: Unpack[types.RemoteListParams],
+    ) -> types.RemoteListResult:
+        """Lists the remote's sessions, last updated first."""
+        result: types.RemoteListResult = await self.call(
+            "remote/list",
+            wire(params),
+            on_progress=on_progress,
+            cancel=cancel,
+        )
+        return result
+
+    def remote_list_pages(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+        **params: Unpack[types.RemoteListParams],
+    ) -> AsyncIterator[types.RemoteListResult]:
+        """Each page of `remote/list`."""
+        result: AsyncIterator[types.RemoteListResult] = self.pages(
+            "remote/list",
+            wire(params),
+            on_progress=on_progress,
+            cancel=cancel,
+        )
+        return result
+
+    async def remote_pull(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+        **params: Unpack[types.RemotePullParams],
+    ) -> types.SyncReport:
+        """Fetches what this store lacks."""
+        result: types.SyncReport = await self.call("remote/pull", wire(params), on_progress=on_progress, cancel=cancel)
+        return result
+
+    async def remote_push(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+        **params: Unpack[types.RemotePushParams],
+    ) -> types.SyncReport:
+        """Sends what the remote lacks."""
+        result: types.SyncReport = await self.call("remote/push", wire(params), on_progress=on_progress, cancel=cancel)
+        return result
+
+    async def remote_sync(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+        **params: Unpack[types.RemoteSyncParams],
+    ) -> types.SyncReport:
+        """Pulls, and then pushes."""
+        result: types.SyncReport = await self.call("remote/sync", wire(params), on_progress=on_progress, cancel=cancel)
+        return result
+
     async def rpc_discover(self) -> Any:
         """Gives the OpenRPC document."""
         result: Any = await self.call("rpc.discover", {})
@@ -93,9 +158,20 @@ class AsyncMethods(AsyncCaller):
         result: AsyncIterator[types.EntriesResult] = self.pages("session/entries", wire(params))
         return result
 
-    async def session_erase(self, **params: Unpack[types.SessionEraseParams]) -> types.EraseResult:
+    async def session_erase(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+        **params: Unpack[types.SessionEraseParams],
+    ) -> types.EraseResult:
         """Removes an entry's text from the database's files."""
-        result: types.EraseResult = await self.call("session/erase", wire(params))
+        result: types.EraseResult = await self.call(
+            "session/erase",
+            wire(params),
+            on_progress=on_progress,
+            cancel=cancel,
+        )
         return result
 
     async def session_exclude(self, **params: Unpack[types.SessionExcludeParams]) -> types.SessionResult:
@@ -119,9 +195,20 @@ class AsyncMethods(AsyncCaller):
         )
         return result
 
-    async def session_fork(self, **params: Unpack[types.SessionForkParams]) -> types.SessionResult:
+    async def session_fork(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+        **params: Unpack[types.SessionForkParams],
+    ) -> types.SessionResult:
         """Copies a session up to an entry."""
-        result: types.SessionResult = await self.call("session/fork", wire(params))
+        result: types.SessionResult = await self.call(
+            "session/fork",
+            wire(params),
+            on_progress=on_progress,
+            cancel=cancel,
+        )
         return result
 
     async def session_get(self, **params: Unpack[types.SessionGetParams]) -> types.SessionResult:
@@ -160,14 +247,36 @@ class AsyncMethods(AsyncCaller):
         result: types.SessionResult = await self.call("session/patch", wire(params))
         return result
 
-    async def session_prune(self, **params: Unpack[types.SessionPruneParams]) -> types.RemovalResult:
+    async def session_prune(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+        **params: Unpack[types.SessionPruneParams],
+    ) -> types.RemovalResult:
         """Previews the removal of old sessions, or carries it out."""
-        result: types.RemovalResult = await self.call("session/prune", wire(params))
+        result: types.RemovalResult = await self.call(
+            "session/prune",
+            wire(params),
+            on_progress=on_progress,
+            cancel=cancel,
+        )
         return result
 
-    async def session_purge(self, **params: Unpack[types.SessionPurgeParams]) -> types.RemovalResult:
+    async def session_purge(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+        **params: Unpack[types.SessionPurgeParams],
+    ) -> types.RemovalResult:
         """Removes sessions in the trash for good."""
-        result: types.RemovalResult = await self.call("session/purge", wire(params))
+        result: types.RemovalResult = await self.call(
+            "session/purge",
+            wire(params),
+            on_progress=on_progress,
+            cancel=cancel,
+        )
         return result
 
     async def session_rewind(self, **params: Unpack[types.SessionRewindParams]) -> types.RewindResult:
@@ -232,9 +341,20 @@ class AsyncMethods(AsyncCaller):
         result: types.SourceAppendResult = await self.call("source/append", wire(params))
         return result
 
-    async def source_delete(self, **params: Unpack[types.SourceDeleteParams]) -> types.RemovalResult:
+    async def source_delete(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+        **params: Unpack[types.SourceDeleteParams],
+    ) -> types.RemovalResult:
         """Removes a transcript's session for good."""
-        result: types.RemovalResult = await self.call("source/delete", wire(params))
+        result: types.RemovalResult = await self.call(
+            "source/delete",
+            wire(params),
+            on_progress=on_progress,
+            cancel=cancel,
+        )
         return result
 
     async def source_list(self, **params: Unpack[types.SourceListParams]) -> types.SourceListResult:
@@ -257,9 +377,20 @@ class AsyncMethods(AsyncCaller):
         result: AsyncIterator[types.SourceReadResult] = self.pages("source/read", wire(params))
         return result
 
-    async def store_backup(self, **params: Unpack[types.StoreBackupParams]) -> types.BackupResult:
+    async def store_backup(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+        **params: Unpack[types.StoreBackupParams],
+    ) -> types.BackupResult:
         """Copies the database while it is in use."""
-        result: types.BackupResult = await self.call("store/backup", wire(params))
+        result: types.BackupResult = await self.call(
+            "store/backup",
+            wire(params),
+            on_progress=on_progress,
+            cancel=cancel,
+        )
         return result
 
     async def store_rebuild(
@@ -272,9 +403,14 @@ class AsyncMethods(AsyncCaller):
         result: types.UpkeepResult = await self.call("store/rebuild", {}, on_progress=on_progress, cancel=cancel)
         return result
 
-    async def store_space(self) -> types.SpaceResult:
+    async def store_space(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+    ) -> types.SpaceResult:
         """Says what takes up space."""
-        result: types.SpaceResult = await self.call("store/space", {})
+        result: types.SpaceResult = await self.call("store/space", {}, on_progress=on_progress, cancel=cancel)
         return result
 
     async def store_verify(
@@ -287,7 +423,18 @@ class AsyncMethods(AsyncCaller):
         result: types.UpkeepResult = await self.call("store/verify", {}, on_progress=on_progress, cancel=cancel)
         return result
 
-    async def usage_totals(self, **params: Unpack[types.UsageTotalsParams]) -> types.TotalsResult:
+    async def usage_totals(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+        **params: Unpack[types.UsageTotalsParams],
+    ) -> types.TotalsResult:
         """Sums tokens and cost."""
-        result: types.TotalsResult = await self.call("usage/totals", wire(params))
+        result: types.TotalsResult = await self.call(
+            "usage/totals",
+            wire(params),
+            on_progress=on_progress,
+            cancel=cancel,
+        )
         return result

@@ -35,6 +35,66 @@ class Methods(Caller):
         result: types.RelocateResult = self.call("project/relocate", wire(params))
         return result
 
+    def remote_list(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+        **params: Unpack[types.RemoteListParams],
+    ) -> types.RemoteListResult:
+        """Lists the remote's sessions, last updated first."""
+        result: types.RemoteListResult = self.call("remote/list", wire(params), on_progress=on_progress, cancel=cancel)
+        return result
+
+    def remote_list_pages(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+        **params: Unpack[types.RemoteListParams],
+    ) -> Iterator[types.RemoteListResult]:
+        """Each page of `remote/list`."""
+        result: Iterator[types.RemoteListResult] = self.pages(
+            "remote/list",
+            wire(params),
+            on_progress=on_progress,
+            cancel=cancel,
+        )
+        return result
+
+    def remote_pull(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+        **params: Unpack[types.RemotePullParams],
+    ) -> types.SyncReport:
+        """Fetches what this store lacks."""
+        result: types.SyncReport = self.call("remote/pull", wire(params), on_progress=on_progress, cancel=cancel)
+        return result
+
+    def remote_push(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+        **params: Unpack[types.RemotePushParams],
+    ) -> types.SyncReport:
+        """Sends what the remote lacks."""
+        result: types.SyncReport = self.call("remote/push", wire(params), on_progress=on_progress, cancel=cancel)
+        return result
+
+    def remote_sync(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+        **params: Unpack[types.RemoteSyncParams],
+    ) -> types.SyncReport:
+        """Pulls, and then pushes."""
+        result: types.SyncReport = self.call("remote/sync", wire(params), on_progress=on_progress, cancel=cancel)
+        return result
+
     def rpc_discover(self) -> Any:
         """Gives the OpenRPC document."""
         result: Any = self.call("rpc.discover", {})
@@ -90,9 +150,15 @@ class Methods(Caller):
         result: Iterator[types.EntriesResult] = self.pages("session/entries", wire(params))
         return result
 
-    def session_erase(self, **params: Unpack[types.SessionEraseParams]) -> types.EraseResult:
+    def session_erase(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+        **params: Unpack[types.SessionEraseParams],
+    ) -> types.EraseResult:
         """Removes an entry's text from the database's files."""
-        result: types.EraseResult = self.call("session/erase", wire(params))
+        result: types.EraseResult = self.call("session/erase", wire(params), on_progress=on_progress, cancel=cancel)
         return result
 
     def session_exclude(self, **params: Unpack[types.SessionExcludeParams]) -> types.SessionResult:
@@ -111,9 +177,15 @@ class Methods(Caller):
         result: types.ExportResult = self.call("session/export", wire(params), on_progress=on_progress, cancel=cancel)
         return result
 
-    def session_fork(self, **params: Unpack[types.SessionForkParams]) -> types.SessionResult:
+    def session_fork(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+        **params: Unpack[types.SessionForkParams],
+    ) -> types.SessionResult:
         """Copies a session up to an entry."""
-        result: types.SessionResult = self.call("session/fork", wire(params))
+        result: types.SessionResult = self.call("session/fork", wire(params), on_progress=on_progress, cancel=cancel)
         return result
 
     def session_get(self, **params: Unpack[types.SessionGetParams]) -> types.SessionResult:
@@ -147,14 +219,26 @@ class Methods(Caller):
         result: types.SessionResult = self.call("session/patch", wire(params))
         return result
 
-    def session_prune(self, **params: Unpack[types.SessionPruneParams]) -> types.RemovalResult:
+    def session_prune(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+        **params: Unpack[types.SessionPruneParams],
+    ) -> types.RemovalResult:
         """Previews the removal of old sessions, or carries it out."""
-        result: types.RemovalResult = self.call("session/prune", wire(params))
+        result: types.RemovalResult = self.call("session/prune", wire(params), on_progress=on_progress, cancel=cancel)
         return result
 
-    def session_purge(self, **params: Unpack[types.SessionPurgeParams]) -> types.RemovalResult:
+    def session_purge(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+        **params: Unpack[types.SessionPurgeParams],
+    ) -> types.RemovalResult:
         """Removes sessions in the trash for good."""
-        result: types.RemovalResult = self.call("session/purge", wire(params))
+        result: types.RemovalResult = self.call("session/purge", wire(params), on_progress=on_progress, cancel=cancel)
         return result
 
     def session_rewind(self, **params: Unpack[types.SessionRewindParams]) -> types.RewindResult:
@@ -214,9 +298,15 @@ class Methods(Caller):
         result: types.SourceAppendResult = self.call("source/append", wire(params))
         return result
 
-    def source_delete(self, **params: Unpack[types.SourceDeleteParams]) -> types.RemovalResult:
+    def source_delete(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+        **params: Unpack[types.SourceDeleteParams],
+    ) -> types.RemovalResult:
         """Removes a transcript's session for good."""
-        result: types.RemovalResult = self.call("source/delete", wire(params))
+        result: types.RemovalResult = self.call("source/delete", wire(params), on_progress=on_progress, cancel=cancel)
         return result
 
     def source_list(self, **params: Unpack[types.SourceListParams]) -> types.SourceListResult:
@@ -239,9 +329,15 @@ class Methods(Caller):
         result: Iterator[types.SourceReadResult] = self.pages("source/read", wire(params))
         return result
 
-    def store_backup(self, **params: Unpack[types.StoreBackupParams]) -> types.BackupResult:
+    def store_backup(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+        **params: Unpack[types.StoreBackupParams],
+    ) -> types.BackupResult:
         """Copies the database while it is in use."""
-        result: types.BackupResult = self.call("store/backup", wire(params))
+        result: types.BackupResult = self.call("store/backup", wire(params), on_progress=on_progress, cancel=cancel)
         return result
 
     def store_rebuild(
@@ -254,9 +350,14 @@ class Methods(Caller):
         result: types.UpkeepResult = self.call("store/rebuild", {}, on_progress=on_progress, cancel=cancel)
         return result
 
-    def store_space(self) -> types.SpaceResult:
+    def store_space(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+    ) -> types.SpaceResult:
         """Says what takes up space."""
-        result: types.SpaceResult = self.call("store/space", {})
+        result: types.SpaceResult = self.call("store/space", {}, on_progress=on_progress, cancel=cancel)
         return result
 
     def store_verify(
@@ -269,7 +370,13 @@ class Methods(Caller):
         result: types.UpkeepResult = self.call("store/verify", {}, on_progress=on_progress, cancel=cancel)
         return result
 
-    def usage_totals(self, **params: Unpack[types.UsageTotalsParams]) -> types.TotalsResult:
+    def usage_totals(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+        **params: Unpack[types.UsageTotalsParams],
+    ) -> types.TotalsResult:
         """Sums tokens and cost."""
-        result: types.TotalsResult = self.call("usage/totals", wire(params))
+        result: types.TotalsResult = self.call("usage/totals", wire(params), on_progress=on_progress, cancel=cancel)
         return result

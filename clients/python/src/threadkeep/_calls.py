@@ -33,7 +33,7 @@ class Cancellation:
         with suppress(InvalidStateError):
             self._requested.set_result(None)
 
-    def when_cancelled(self, action: Callable[[], object]) -> None:
+    def _when_cancelled(self, action: Callable[[], object]) -> None:
         self._requested.add_done_callback(lambda _: action())
 
 

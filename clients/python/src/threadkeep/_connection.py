@@ -9,7 +9,7 @@ from typing import Any
 
 from ._calls import Params
 from ._failures import RpcError, SidecarError
-from .errors import BY_KIND
+from ._protocol import ERRORS
 
 EXIT_SECONDS = 5
 
@@ -25,10 +25,11 @@ def _encode(message: Params) -> bytes:
 class Request:
     """A call, encoded once so that a retry sends the same bytes."""
 
-    def __init__(self, method: str, params: Params) -> None:
+    def __init__(self, method: str, params: Params, allowed_sends: int = 1) -> None:
         self.id = next(_ids)
         self.method = method
-        self.sent = False
+        self.sends = 0
+        self.allowed_sends = allowed_sends
         self.withdrawn = False
         self.reply: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
         # The id goes first, so that the sidecar can name it even when it refuses the message as too large.
@@ -62,7 +63,7 @@ class Connection:
 
     def send(self, request: Request) -> None:
         if self._write(request.body):
-            request.sent = True
+            request.sends += 1
             self._waiting[request.id] = request
 
     def notify(self, method: str, params: Params) -> None:
@@ -109,7 +110,7 @@ class Connection:
             self._on_notification(message["method"], message.get("params"))
         elif request := self._waiting.pop(message["id"], None):
             if error := message.get("error"):
-                refusal = BY_KIND.get(error["data"]["kind"], RpcError)
+                refusal = ERRORS.get(error["data"]["kind"], RpcError)
                 request.reply.set_exception(refusal(error["message"], error["code"], error["data"]))
             else:
                 request.reply.set_result(message["result"])

@@ -37,7 +37,7 @@ class RpcError(ThreadkeepError):
 
     @property
     def problems(self) -> list[FieldProblem]:
-        """The fields at fault. A failed import names files instead, in `data`."""
+        """The fields at fault. The problems of an import or a sync are in `data`."""
         problems: list[object] = list(self.data.get("problems", []))
         return [
             FieldProblem(field=problem["field"], message=problem["message"])

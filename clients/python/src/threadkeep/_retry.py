@@ -3,30 +3,21 @@
 import uuid
 
 from ._calls import Params
+from ._protocol import REPEATABLE
 
-# A method that is not named here is never repeated, so a new one is safe by default.
-REPEATABLE = frozenset(
-    {
-        "checkpoint/list",
-        "rpc.discover",
-        "session/active",
-        "session/append",
-        "session/branches",
-        "session/entries",
-        "session/get",
-        "session/list",
-        "session/search",
-        "session/subscribe",
-        "session/unsubscribe",
-        "session/window",
-        "source/append",
-        "source/list",
-        "source/read",
-        "store/space",
-        "store/verify",
-        "usage/totals",
-    }
-)
+# A call that takes the sidecar down with it must not do so for ever.
+MAX_SENDS = 3
+
+
+def allowed_sends(method: str, params: Params) -> int:
+    """How often a call may be sent. An append must have been through `with_retry_ids`."""
+    is_repeatable = (
+        method in REPEATABLE
+        or method in ("session/append", "source/append")
+        or params.get("dryRun") is True
+        or (method == "session/export" and params.get("inline") is True)
+    )
+    return MAX_SENDS if is_repeatable else 1
 
 
 def with_retry_ids(method: str, params: Params) -> Params:

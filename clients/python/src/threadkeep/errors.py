@@ -40,6 +40,10 @@ class InvalidRequestError(RpcError):
     """The error whose `kind` is `invalidRequest`."""
 
 
+class InvalidSettingsError(RpcError):
+    """The error whose `kind` is `invalidSettings`."""
+
+
 class MethodNotFoundError(RpcError):
     """The error whose `kind` is `methodNotFound`."""
 
@@ -60,29 +64,17 @@ class ParseError(RpcError):
     """The error whose `kind` is `parseError`."""
 
 
+class RemoteError(RpcError):
+    """The error whose `kind` is `remote`."""
+
+
 class StorageError(RpcError):
     """The error whose `kind` is `storage`."""
 
 
+class SyncFailedError(RpcError):
+    """The error whose `kind` is `syncFailed`."""
+
+
 class TooLargeError(RpcError):
     """The error whose `kind` is `tooLarge`."""
-
-
-BY_KIND: dict[str, type[RpcError]] = {
-    "cancelled": CancelledError,
-    "conflict": ConflictError,
-    "consentRequired": ConsentRequiredError,
-    "exportFailed": ExportFailedError,
-    "importFailed": ImportFailedError,
-    "internal": InternalError,
-    "invalidConfig": InvalidConfigError,
-    "invalidParams": InvalidParamsError,
-    "invalidRequest": InvalidRequestError,
-    "methodNotFound": MethodNotFoundError,
-    "missingBinding": MissingBindingError,
-    "notFound": NotFoundError,
-    "notInitialized": NotInitializedError,
-    "parseError": ParseError,
-    "storage": StorageError,
-    "tooLarge": TooLargeError,
-}

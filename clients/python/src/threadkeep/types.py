@@ -197,7 +197,9 @@ ConfigField: TypeAlias = Literal["provider", "model", "approval", "baseUrl", "ma
 
 Content: TypeAlias = str | list[Block]
 
-Dimension: TypeAlias = Literal["day", "project", "model", "agent"]
+Dimension: TypeAlias = Literal["day", "cwd", "model", "agent"]
+
+Empty: TypeAlias = dict[str, Any]
 
 Role: TypeAlias = Literal["user", "assistant", "system", "developer"]
 
@@ -303,11 +305,9 @@ class EventEntry(TypedDict):
 
 Entry: TypeAlias = MessageEntry | ToolCallEntry | ToolResultEntry | AnchorEntry | EventEntry
 
-EncodedEntry: TypeAlias = Entry
-
 
 class EntriesResult(TypedDict):
-    entries: list[EncodedEntry]
+    entries: list[Entry]
     """The active branch, oldest first."""
     nextCursor: NotRequired[str | None]
 
@@ -356,6 +356,9 @@ ErrorKind: TypeAlias = Literal[
     "missingBinding",
     "conflict",
     "storage",
+    "remote",
+    "syncFailed",
+    "invalidSettings",
 ]
 
 
@@ -373,6 +376,11 @@ class FileProblem(TypedDict):
     path: str
 
 
+class SessionProblem(TypedDict):
+    message: str
+    sessionId: SessionId
+
+
 ImportStatus: TypeAlias = Literal["created", "unchanged", "extended", "forked"]
 
 
@@ -382,7 +390,7 @@ class Imported(TypedDict):
     """The session's id in the file that it came from."""
     sessionId: SessionId
     status: ImportStatus
-    subagents: int
+    subagentCount: int
     unknownRecords: NotRequired[dict[str, int]]
     """How many records of each unknown type were seen. They are kept in the source."""
 
@@ -392,16 +400,32 @@ class Skipped(TypedDict):
     reason: str
 
 
+SyncStatus: TypeAlias = Literal["created", "extended", "forked", "purged", "trashed"]
+
+
+class Synced(TypedDict):
+    forkId: NotRequired[SessionId | None]
+    """With `forked`: the session that holds this machine's continuation."""
+    sessionId: SessionId
+    status: SyncStatus
+
+
 class ErrorData(TypedDict):
     """The `data` of every error."""
 
     kind: ErrorKind
-    problems: NotRequired[list[FieldProblem] | list[FileProblem]]
+    problems: NotRequired[list[FieldProblem] | list[FileProblem] | list[SessionProblem]]
     backfill: NotRequired[BackfillReport | None]
     """Present if `backfill` was asked for."""
     sessions: NotRequired[list[Imported]]
     """The sessions that are in the store now. Subagents are counted with their parent."""
     skipped: NotRequired[list[Skipped]]
+    erasureCount: NotRequired[int]
+    """How many erased bodies one side learnt of from the other."""
+    pulled: NotRequired[list[Synced]]
+    """The sessions that changed here, subagents included."""
+    pushed: NotRequired[list[Synced]]
+    """The sessions that changed on the remote."""
     head: NotRequired[Hash]
     """The session's actual head."""
 
@@ -660,6 +684,33 @@ class RelocateResult(TypedDict):
     sessions: list[Relocated]
 
 
+Shelf: TypeAlias = Literal["active", "archived", "trashed"]
+
+
+class RemoteSession(TypedDict):
+    """What can be known of a remote session without pulling it."""
+
+    cwd: NotRequired[str | None]
+    displayTitle: NotRequired[str | None]
+    head: Hash
+    origin: NotRequired[Origin | None]
+    promptCount: int
+    pushedBy: str
+    """The database role that last pushed it."""
+    sessionId: SessionId
+    shelf: Shelf
+    updatedAt: Time
+
+
+class RemoteListResult(TypedDict):
+    nextCursor: NotRequired[str | None]
+    sessions: list[RemoteSession]
+    """Without subagents."""
+
+
+RemoteUrl: TypeAlias = str
+
+
 class Removed(TypedDict):
     displayTitle: NotRequired[str | None]
     sessionId: SessionId
@@ -707,7 +758,7 @@ class Warning(TypedDict):
 class WindowPage(TypedDict):
     """A page of the entries that a model gets on resume."""
 
-    entries: list[EncodedEntry]
+    entries: list[Entry]
     nextCursor: NotRequired[str | None]
     windowStart: int
     """The position in `session/entries` of the window's earliest entry."""
@@ -730,9 +781,6 @@ class SearchResult(TypedDict):
 
 class SessionResult(TypedDict):
     session: Session
-
-
-Shelf: TypeAlias = Literal["active", "archived", "trashed"]
 
 
 class SourceAppendResult(TypedDict):
@@ -777,7 +825,7 @@ class SpaceResult(TypedDict):
     """Unused, and given back by a purge."""
     path: str
     searchIndexBytes: int
-    sessions: int
+    sessionCount: int
     """Subagents and the trash included."""
     sourceBytes: int
     totalBytes: int
@@ -799,6 +847,17 @@ class SwitchResult(TypedDict):
     """The window's first page."""
 
 
+class SyncReport(TypedDict):
+    erasureCount: int
+    """How many erased bodies one side learnt of from the other."""
+    problems: list[SessionProblem]
+    """In a failed call, the sessions that could not be moved."""
+    pulled: list[Synced]
+    """The sessions that changed here, subagents included."""
+    pushed: list[Synced]
+    """The sessions that changed on the remote."""
+
+
 class Thinking(TypedDict):
     """A model's reasoning."""
 
@@ -817,9 +876,9 @@ class UsageGroup(TypedDict):
     """A key is null if it is not grouped by, or not known."""
 
     agent: NotRequired[str | None]
+    cwd: NotRequired[str | None]
     day: NotRequired[str | None]
     model: NotRequired[str | None]
-    project: NotRequired[str | None]
     usage: Totals
 
 
@@ -832,14 +891,14 @@ class TotalsResult(TypedDict):
 class UpkeepResult(TypedDict):
     problems: list[StoreProblem]
     """What is wrong. After a rebuild it is what that could not repair."""
-    sessions: int
+    sessionCount: int
     """How many sessions were gone through, subagents included."""
 
 
 class WindowResult(TypedDict):
     """What a model gets on resume: `entries`, or with a `format`, `messages` and `repairs`."""
 
-    entries: NotRequired[list[EncodedEntry] | None]
+    entries: NotRequired[list[Entry] | None]
     """Present unless a `format` was given."""
     messages: NotRequired[list[Any] | None]
     """With a `format`: the request's `messages`, its `input` for `openai-responses`, or A2A Messages."""
@@ -887,6 +946,45 @@ class ProjectRelocateParams(TypedDict):
     to: str
     dry_run: NotRequired[bool | None]
     """Answer, but change nothing."""
+
+
+class RemoteListParams(TypedDict):
+    cursor: NotRequired[str | None]
+    cwd: NotRequired[str | None]
+    """The project's folder, as its sessions have it."""
+    limit: NotRequired[int | None]
+    """The default is 100."""
+    remote: NotRequired[RemoteUrl | None]
+    """By default, `remote` in `config.toml`."""
+    shelves: NotRequired[list[Shelf] | None]
+    """The default is `['active']`."""
+
+
+class RemotePullParams(TypedDict):
+    cwd: NotRequired[str | None]
+    """Only the sessions of this project."""
+    remote: NotRequired[RemoteUrl | None]
+    """By default, `remote` in `config.toml`."""
+    session_id: NotRequired[SessionId | None]
+    """Only this session, with its parent and its subagents."""
+
+
+class RemotePushParams(TypedDict):
+    cwd: NotRequired[str | None]
+    """Only the sessions of this project."""
+    remote: NotRequired[RemoteUrl | None]
+    """By default, `remote` in `config.toml`."""
+    session_id: NotRequired[SessionId | None]
+    """Only this session, with its parent and its subagents."""
+
+
+class RemoteSyncParams(TypedDict):
+    cwd: NotRequired[str | None]
+    """Only the sessions of this project."""
+    remote: NotRequired[RemoteUrl | None]
+    """By default, `remote` in `config.toml`."""
+    session_id: NotRequired[SessionId | None]
+    """Only this session, with its parent and its subagents."""
 
 
 class SessionAppendParams(TypedDict):
@@ -1061,8 +1159,10 @@ class SessionPruneParams(TypedDict):
 
 
 class SessionPurgeParams(TypedDict):
+    all: NotRequired[bool | None]
+    """The whole trash, in place of `sessionId`."""
     session_id: NotRequired[SessionId | None]
-    """A session in the trash. By default, all of them."""
+    """A session in the trash."""
 
 
 class SessionRewindParams(TypedDict):
