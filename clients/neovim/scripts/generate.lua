@@ -83,9 +83,15 @@ for _, method in ipairs(protocol.methods) do
   table.insert(lines, ("---| '%s' # %s"):format(method.name, method.summary))
 end
 
-vim.list_extend(lines, { '', 'return {', '  formats = {' })
+vim.list_extend(lines, { '', 'return {', ('  version = %d,'):format(protocol.info.version), '  formats = {' })
 for format in annotation(schemas.Format):gmatch('"(.-)"') do
   table.insert(lines, ("    '%s',"):format(format))
+end
+vim.list_extend(lines, { '  },', '  repeatable = {' })
+for _, method in ipairs(protocol.methods) do
+  if method['x-repeatable'] then
+    table.insert(lines, ("    ['%s'] = true,"):format(method.name))
+  end
 end
 vim.list_extend(lines, { '  },', '}' })
 

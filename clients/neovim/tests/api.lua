@@ -81,7 +81,7 @@ tests['only a real switch is announced'] = function()
   t.equal(t.active_id(), 's')
 end
 
-tests['a killed sidecar comes back with its session, and only appends are repeated'] = function()
+tests['a killed sidecar comes back with its session, and a fork is not repeated'] = function()
   local threadkeep = activate()
   local pid = t.sidecar_pid()
   vim.uv.kill(pid, 'sigstop')
@@ -98,14 +98,71 @@ tests['a killed sidecar comes back with its session, and only appends are repeat
   t.equal(#t.call('session/list').sessions, 1)
 end
 
+tests["a method's mark or a call's params make it repeatable, unless it was cancelled"] = function()
+  local threadkeep = activate()
+  local key = { format = 'claude-code', project = 'p', nativeId = 'n' }
+  local lines = { { type = 'user', message = { content = 'once' } } }
+  local entry, outcomes = t.prompt('same'), {}
+  local function send(name, method, params)
+    return threadkeep.request(method, params, function(err)
+      outcomes[name] = err and err.data.kind or 'answered'
+    end)
+  end
+  local pid = t.sidecar_pid()
+  vim.uv.kill(pid, 'sigstop')
+  send('read', 'session/list', {})
+  send('cancelled', 'session/list', {})()
+  send('sync', 'remote/sync', { remote = 'postgres://w@/db?host=' .. vim.fn.getcwd() })
+  send('dry', 'session/switch', { sessionId = 's', dryRun = true })
+  send('inline', 'session/export', { sessionId = 's', inline = true })
+  send('file', 'session/export', { sessionId = 's', path = vim.fs.abspath('s.jsonl') })
+  send('entries', 'session/append', { sessionId = 's', entries = { entry, entry } })
+  send('lines', 'source/append', { key = key, lines = lines })
+  vim.uv.kill(pid, 'sigkill')
+  t.eventually(function()
+    return vim.tbl_count(outcomes) == 8
+  end)
+  t.equal(outcomes, {
+    read = 'answered',
+    cancelled = 'outcomeUnknown',
+    sync = 'remote',
+    dry = 'answered',
+    inline = 'answered',
+    file = 'outcomeUnknown',
+    entries = 'answered',
+    lines = 'answered',
+  })
+  t.equal({ entry, t.call('session/get', { sessionId = 's' }).session.promptCount }, { t.prompt('same'), 2 })
+  t.equal(t.call('source/read', { key = key }).lines, lines)
+end
+
+tests['a sidecar of another protocol gets no call'] = function()
+  local protocol = require('threadkeep.protocol')
+  local version = protocol.version
+  protocol.version = 0
+  t.equal(t.await(require('threadkeep').request, 'session/create', {}), {
+    message = vim.env.THREADKEEP_BIN .. ' speaks protocol 1, and this plugin 0. Update the older one.',
+    data = { kind = 'sidecarFailed' },
+  })
+  protocol.version = version
+  t.equal(t.call('session/list').sessions, {})
+end
+
+tests['a call that is made just before a stop takes effect'] = function()
+  local threadkeep = require('threadkeep')
+  threadkeep.request('session/create', { sessionId = 's' }, function() end)
+  threadkeep.stop()
+  t.equal(t.call('session/get', { sessionId = 's' }).session.sessionId, 's')
+end
+
 tests['restarts are bounded'] = function()
   local threadkeep = require('threadkeep')
   threadkeep.setup({ binary = 'false' })
   local kinds = {}
   for attempt = 1, 5 do
-    kinds[attempt] = t.await(threadkeep.request, 'session/list', {}).data.kind
+    kinds[attempt] = t.await(threadkeep.request, 'session/create', {}).data.kind
   end
-  t.equal(kinds, { 'outcomeUnknown', 'outcomeUnknown', 'outcomeUnknown', 'outcomeUnknown', 'unavailable' })
+  t.equal(kinds, { 'outcomeUnknown', 'outcomeUnknown', 'outcomeUnknown', 'outcomeUnknown', 'sidecarFailed' })
 end
 
 tests['a database that cannot be opened is the error of the first call'] = function()

@@ -1,15 +1,20 @@
 -- JSON-RPC with one sidecar process. Every call gets exactly one answer, even if the process dies.
 
+local protocol = require('threadkeep.protocol')
+
 ---@class threadkeep.Error
 ---@field message string
 ---@field code? integer
----@field data threadkeep.ErrorData|{ kind: 'unavailable'|'outcomeUnknown' }
+---@field data threadkeep.ErrorData|{ kind: 'sidecarFailed'|'outcomeUnknown' }
 
 ---@alias threadkeep.Callback fun(err: threadkeep.Error?, result: any)
 ---@alias threadkeep.OnProgress fun(step: { kind: 'begin'|'report'|'end', percentage: integer? })
 
 ---@class threadkeep.Connection
 ---@field ended boolean
+---@field closed boolean Whether it was told to end.
+---@field package binary string
+---@field package held? fun()[] The writes that wait for the answer to `initialize`.
 ---@field package rpc vim.lsp.rpc.PublicClient
 ---@field package calls table<integer, { callback: threadkeep.Callback, on_progress: threadkeep.OnProgress? }>
 ---@field package count integer
@@ -21,7 +26,7 @@ Connection.__index = Connection
 ---@param on_exit fun()
 ---@return threadkeep.Connection
 function Connection.spawn(command, on_changes, on_exit)
-  local self = setmetatable({ ended = false, calls = {}, count = 0 }, Connection)
+  local self = setmetatable({ ended = false, closed = false, binary = command[1], calls = {}, count = 0 }, Connection)
   self.rpc = vim.lsp.rpc.start(command, {
     notification = function(method, params)
       if method == 'session/changed' then
@@ -64,6 +69,7 @@ function Connection:answer(key, err, result)
   end
 end
 
+---@package
 ---@param err threadkeep.Error
 function Connection:fail_all(err)
   for _, call in vim.spairs(self.calls) do
@@ -73,6 +79,42 @@ function Connection:fail_all(err)
     end)
   end
   self.calls = {}
+end
+
+---@private
+---@param write fun()
+function Connection:when_ready(write)
+  if self.held then
+    table.insert(self.held, write)
+  else
+    write()
+  end
+end
+
+---Later calls are held back until it succeeds, so that none reaches a sidecar of another protocol.
+---@param hello table
+---@param callback fun(err: threadkeep.Error?, info: threadkeep.InitializeResult?)
+function Connection:initialize(hello, callback)
+  local held = {}
+  self:request('initialize', hello, function(err, info)
+    self.held = nil
+    if info and info.protocolVersion ~= protocol.version then
+      local versions = '%s speaks protocol %s, and this plugin %d. Update the older one.'
+      err = {
+        message = versions:format(self.binary, info.protocolVersion, protocol.version),
+        data = { kind = 'sidecarFailed' },
+      }
+    end
+    if err then
+      self:fail_all(err)
+      return callback(err)
+    end
+    for _, write in ipairs(held) do
+      write()
+    end
+    callback(nil, info)
+  end)
+  self.held = held
 end
 
 ---@param method string
@@ -85,26 +127,35 @@ function Connection:request(method, params, callback, on_progress)
   local key = self.count
   -- An empty Lua table would be sent as an array.
   params = vim.tbl_extend('force', vim.empty_dict(), params or {}, { workDoneToken = on_progress and key })
-  local _, id = self.rpc.request(method --[[@as any]], params, function(err, result)
-    self:answer(key, err --[[@as threadkeep.Error?]], result)
-  end, function()
-    -- vim.lsp.rpc drops the callback of a cancelled call. Any other has been answered by the time this runs.
-    vim.schedule(function()
-      self:answer(key, { message = 'The call was cancelled.', data = { kind = 'cancelled' } })
-    end)
-  end)
   self.calls[key] = { callback = callback, on_progress = on_progress }
+  local id
+  self:when_ready(function()
+    local _, sent_as = self.rpc.request(method --[[@as any]], params, function(err, result)
+      self:answer(key, err --[[@as threadkeep.Error?]], result)
+    end, function()
+      -- vim.lsp.rpc drops the callback of a cancelled call. Any other has been answered by the time this runs.
+      vim.schedule(function()
+        self:answer(key, { message = 'The call was cancelled.', data = { kind = 'cancelled' } })
+      end)
+    end)
+    id = sent_as
+  end)
   return function()
-    if self.calls[key] then
-      self.rpc.notify('$/cancelRequest', { id = id })
-    end
+    self:when_ready(function()
+      if self.calls[key] then
+        self.rpc.notify('$/cancelRequest', { id = id })
+      end
+    end)
   end
 end
 
 ---Lets the sidecar finish what it was sent. One that is still busy after two seconds is told to drop the rest.
 function Connection:close()
+  self.closed = true
   self:request('shutdown', nil, function() end)
-  self.rpc.notify('exit')
+  self:when_ready(function()
+    self.rpc.notify('exit')
+  end)
   local function ended()
     return self.ended
   end

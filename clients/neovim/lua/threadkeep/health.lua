@@ -28,7 +28,7 @@ function M.check()
     return vim.health.error(err and text.error(err) or 'The sidecar did not answer within ten seconds.')
   end
   vim.health.ok(('Version %s, protocol %d'):format(sidecar.info.serverInfo.version, sidecar.info.protocolVersion))
-  vim.health.ok(('Database: %s (sessions: %d)'):format(space.path, space.sessions))
+  vim.health.ok(('Database: %s (sessions: %d)'):format(space.path, space.sessionCount))
 end
 
 return M

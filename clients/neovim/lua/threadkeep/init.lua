@@ -46,26 +46,13 @@ local function with_active(callback, action)
   end)
 end
 
----Adds entries to the active session. If the sidecar dies meanwhile, they are sent once more, and stored only once.
+---Adds entries to the active session. If the sidecar dies meanwhile, they are sent again, and stored only once.
 ---@param entries threadkeep.Entry[]
 ---@param callback threadkeep.Callback? Without it, an error is shown to the user.
 function M.append(entries, callback)
   callback = callback or ui.or_report(function() end)
-  local named = vim.deepcopy(entries)
-  for _, entry in ipairs(named) do
-    if entry.id == nil or entry.id == vim.NIL then
-      entry.id = vim.text.hexencode(assert(vim.uv.random(16)))
-    end
-  end
   with_active(callback, function(session_id)
-    local params = { sessionId = session_id, entries = named }
-    sidecar.request('session/append', params, function(err, result)
-      if err and err.data.kind == 'outcomeUnknown' then
-        sidecar.request('session/append', params, callback)
-      else
-        callback(err, result)
-      end
-    end)
+    sidecar.request('session/append', { sessionId = session_id, entries = entries }, callback)
   end)
 end
 

@@ -90,12 +90,12 @@
 
 ---@alias threadkeep.Content string|threadkeep.Block[]
 
----@alias threadkeep.Dimension "day"|"project"|"model"|"agent"
+---@alias threadkeep.Dimension "day"|"cwd"|"model"|"agent"
 
----@alias threadkeep.EncodedEntry threadkeep.Entry
+---@alias threadkeep.Empty table<string, any>
 
 ---@class threadkeep.EntriesResult
----@field entries threadkeep.EncodedEntry[]
+---@field entries threadkeep.Entry[]
 ---@field nextCursor? string|vim.NIL
 
 ---@class threadkeep.Entry
@@ -126,13 +126,16 @@
 
 ---@class threadkeep.ErrorData
 ---@field backfill? threadkeep.BackfillReport|vim.NIL
+---@field erasureCount? integer
 ---@field head? threadkeep.Hash
 ---@field kind threadkeep.ErrorKind
----@field problems? threadkeep.FieldProblem[]|threadkeep.FileProblem[]
+---@field problems? threadkeep.FieldProblem[]|threadkeep.FileProblem[]|threadkeep.SessionProblem[]
+---@field pulled? threadkeep.Synced[]
+---@field pushed? threadkeep.Synced[]
 ---@field sessions? threadkeep.Imported[]
 ---@field skipped? threadkeep.Skipped[]
 
----@alias threadkeep.ErrorKind "methodNotFound"|"cancelled"|"notFound"|"importFailed"|"exportFailed"|"tooLarge"|"parseError"|"invalidRequest"|"invalidParams"|"notInitialized"|"internal"|"invalidConfig"|"consentRequired"|"missingBinding"|"conflict"|"storage"
+---@alias threadkeep.ErrorKind "methodNotFound"|"cancelled"|"notFound"|"importFailed"|"exportFailed"|"tooLarge"|"parseError"|"invalidRequest"|"invalidParams"|"notInitialized"|"internal"|"invalidConfig"|"consentRequired"|"missingBinding"|"conflict"|"storage"|"remote"|"syncFailed"|"invalidSettings"
 
 ---@class threadkeep.ExportResult
 ---@field content? string|vim.NIL
@@ -199,7 +202,7 @@
 ---@field nativeId string
 ---@field sessionId threadkeep.SessionId
 ---@field status threadkeep.ImportStatus
----@field subagents integer
+---@field subagentCount integer
 ---@field unknownRecords? table<string, integer>
 
 ---@class threadkeep.InitializeResult
@@ -270,6 +273,23 @@
 ---@class threadkeep.Relocated
 ---@field cwd string
 ---@field sessionId threadkeep.SessionId
+
+---@class threadkeep.RemoteListResult
+---@field nextCursor? string|vim.NIL
+---@field sessions threadkeep.RemoteSession[]
+
+---@class threadkeep.RemoteSession
+---@field cwd? string|vim.NIL
+---@field displayTitle? string|vim.NIL
+---@field head threadkeep.Hash
+---@field origin? threadkeep.Origin|vim.NIL
+---@field promptCount integer
+---@field pushedBy string
+---@field sessionId threadkeep.SessionId
+---@field shelf threadkeep.Shelf
+---@field updatedAt threadkeep.Time
+
+---@alias threadkeep.RemoteUrl string
 
 ---@class threadkeep.RemovalResult
 ---@field freedBytes integer
@@ -342,6 +362,10 @@
 
 ---@alias threadkeep.SessionId string
 
+---@class threadkeep.SessionProblem
+---@field message string
+---@field sessionId threadkeep.SessionId
+
 ---@class threadkeep.SessionResult
 ---@field session threadkeep.Session
 
@@ -375,7 +399,7 @@
 ---@field freeBytes integer
 ---@field path string
 ---@field searchIndexBytes integer
----@field sessions integer
+---@field sessionCount integer
 ---@field sourceBytes integer
 ---@field totalBytes integer
 
@@ -401,6 +425,19 @@
 ---@field warnings threadkeep.Warning[]
 ---@field window threadkeep.WindowPage
 
+---@class threadkeep.SyncReport
+---@field erasureCount integer
+---@field problems threadkeep.SessionProblem[]
+---@field pulled threadkeep.Synced[]
+---@field pushed threadkeep.Synced[]
+
+---@alias threadkeep.SyncStatus "created"|"extended"|"forked"|"purged"|"trashed"
+
+---@class threadkeep.Synced
+---@field forkId? threadkeep.SessionId|vim.NIL
+---@field sessionId threadkeep.SessionId
+---@field status threadkeep.SyncStatus
+
 ---@class threadkeep.Thinking
 ---@field id? string|vim.NIL
 ---@field provider? string|vim.NIL
@@ -425,7 +462,7 @@
 
 ---@class threadkeep.UpkeepResult
 ---@field problems threadkeep.StoreProblem[]
----@field sessions integer
+---@field sessionCount integer
 
 ---@class threadkeep.Usage
 ---@field cacheReadTokens? integer|vim.NIL
@@ -437,9 +474,9 @@
 
 ---@class threadkeep.UsageGroup
 ---@field agent? string|vim.NIL
+---@field cwd? string|vim.NIL
 ---@field day? string|vim.NIL
 ---@field model? string|vim.NIL
----@field project? string|vim.NIL
 ---@field usage threadkeep.Totals
 
 ---@alias threadkeep.Usd number
@@ -451,12 +488,12 @@
 ---@alias threadkeep.WarningKind "approvalLoosened"|"sandboxLoosened"|"folderMissing"|"cannotResume"
 
 ---@class threadkeep.WindowPage
----@field entries threadkeep.EncodedEntry[]
+---@field entries threadkeep.Entry[]
 ---@field nextCursor? string|vim.NIL
 ---@field windowStart integer
 
 ---@class threadkeep.WindowResult
----@field entries? threadkeep.EncodedEntry[]|vim.NIL
+---@field entries? threadkeep.Entry[]|vim.NIL
 ---@field messages? any[]|vim.NIL
 ---@field nextCursor? string|vim.NIL
 ---@field repairs? threadkeep.Repair[]|vim.NIL
@@ -475,6 +512,10 @@
 ---| 'initialize' # Opens the database. It must come first.
 ---| 'initialized' # Accepted for LSP clients, and not required.
 ---| 'project/relocate' # Moves a project's sessions to its new folder.
+---| 'remote/list' # Lists the remote's sessions, last updated first.
+---| 'remote/pull' # Fetches what this store lacks.
+---| 'remote/push' # Sends what the remote lacks.
+---| 'remote/sync' # Pulls, and then pushes.
 ---| 'rpc.discover' # Gives the OpenRPC document.
 ---| 'session/active' # Names the active session.
 ---| 'session/append' # Adds entries, all or none, durably before the reply.
@@ -499,7 +540,7 @@
 ---| 'session/subscribe' # Starts `session/changed` notifications.
 ---| 'session/switch' # Checks a session's config and makes it active.
 ---| 'session/undelete' # Brings a session back from the trash.
----| 'session/unsubscribe' # Ends them.
+---| 'session/unsubscribe' # Ends `session/changed` notifications.
 ---| 'session/window' # Gives what a model gets on resume.
 ---| 'shutdown' # Waits for running calls. Only `exit` may follow.
 ---| 'source/append' # Adds an agent's own lines, and their entries.
@@ -513,6 +554,7 @@
 ---| 'usage/totals' # Sums tokens and cost.
 
 return {
+  version = 1,
   formats = {
     'bundle',
     'claude-code',
@@ -525,5 +567,26 @@ return {
     'opencode',
     'markdown',
     'html',
+  },
+  repeatable = {
+    ['checkpoint/list'] = true,
+    ['remote/list'] = true,
+    ['remote/pull'] = true,
+    ['remote/push'] = true,
+    ['remote/sync'] = true,
+    ['session/active'] = true,
+    ['session/branches'] = true,
+    ['session/entries'] = true,
+    ['session/get'] = true,
+    ['session/list'] = true,
+    ['session/search'] = true,
+    ['session/subscribe'] = true,
+    ['session/unsubscribe'] = true,
+    ['session/window'] = true,
+    ['source/list'] = true,
+    ['source/read'] = true,
+    ['store/space'] = true,
+    ['store/verify'] = true,
+    ['usage/totals'] = true,
   },
 }

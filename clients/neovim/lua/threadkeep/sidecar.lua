@@ -3,8 +3,9 @@
 local Connection = require('threadkeep.connection')
 local config = require('threadkeep.config')
 local message = require('threadkeep.message')
+local retry = require('threadkeep.retry')
 
-local MAX_DEATHS_A_MINUTE = 3
+local MAX_RESTARTS_A_MINUTE = 3
 
 local M = {}
 
@@ -76,10 +77,9 @@ end
 ---@param connection threadkeep.Connection
 local function greet(connection)
   local hello = { clientInfo = { name = 'neovim' }, workspace = vim.fn.getcwd(), host = config.options.host }
-  connection:request('initialize', hello, function(err, info)
+  connection:initialize(hello, function(err, info)
     M.info = info
     if err and current == connection then
-      connection:fail_all(err)
       M.stop()
     end
   end)
@@ -107,7 +107,7 @@ local function connect()
   deaths = vim.tbl_filter(function(at)
     return vim.uv.now() - at < 60000
   end, deaths)
-  if #deaths > MAX_DEATHS_A_MINUTE then
+  if #deaths > MAX_RESTARTS_A_MINUTE then
     return nil, 'The sidecar keeps ending. Try again in a minute; its messages are in ' .. vim.lsp.log.get_filename()
   end
   local binary, problem = config.find_binary()
@@ -140,22 +140,38 @@ end
 ---@param on_progress threadkeep.OnProgress? Only for methods that take a `workDoneToken`.
 ---@return fun() cancel
 function M.request(method, params, callback, on_progress)
+  local own = retry.with_ids(method, params or {})
   local connection, problem = connect()
-  local refusal = message.refusal(params or {})
+  local refusal = message.refusal(own)
   if refusal or not connection then
     vim.schedule(function()
-      callback(refusal or { message = tostring(problem), data = { kind = 'unavailable' } })
+      callback(refusal or { message = tostring(problem), data = { kind = 'sidecarFailed' } })
     end)
     return ignore
   end
-  local switches = method == 'session/switch' and params and not params.dryRun
-  return connection:request(method, params, function(err, result)
-    if switches and not err then
-      set_active(result)
-      emit('ThreadkeepSwitched', result)
-    end
-    callback(err, result)
-  end, on_progress)
+
+  local sends_left, cancel = retry.allowed_sends(method, own), ignore
+  ---@param to threadkeep.Connection
+  ---@param lost threadkeep.Error? How the try before ended.
+  local function send(to, lost)
+    sends_left = sends_left - 1
+    cancel = to:request(method, own, function(err, result)
+      local successor = err and err.data.kind == 'outcomeUnknown' and sends_left > 0 and not to.closed and connect()
+      if successor then
+        return send(successor, err)
+      elseif not err and method == 'session/switch' and own.dryRun ~= true then
+        set_active(result)
+        emit('ThreadkeepSwitched', result)
+      end
+      -- A successor that could not be initialized says nothing about the try before.
+      callback(err and to.closed and lost or err, result)
+    end, on_progress)
+  end
+  send(connection)
+  return function()
+    sends_left = 0
+    cancel()
+  end
 end
 
 ---Follows `nextCursor` to the end, and gives one result in which the pages' top-level lists are joined.

@@ -16,12 +16,12 @@ function M.title(session)
   return M.line(session.displayTitle, 'Untitled')
 end
 
----Describes a field's problem or a file's.
----@param problem threadkeep.FieldProblem|threadkeep.FileProblem
+---Describes a problem of a field, a file or a session.
+---@param problem threadkeep.FieldProblem|threadkeep.FileProblem|threadkeep.SessionProblem
 ---@return string
 function M.problem(problem)
   local line = type(problem.line) == 'number' and ':' .. problem.line or ''
-  return M.line(('%s%s: %s'):format(problem.field or problem.path, line, problem.message))
+  return M.line(('%s%s: %s'):format(problem.field or problem.sessionId or problem.path, line, problem.message))
 end
 
 ---@param err threadkeep.Error
