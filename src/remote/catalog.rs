@@ -1,5 +1,7 @@
 //! Questions about many sessions: which have changed, how they stand, and what they are called.
 
+use std::collections::{BTreeMap, HashSet};
+
 use serde::{Deserialize, Serialize};
 use tokio_postgres::Row;
 use tokio_postgres::types::Type;
@@ -47,29 +49,27 @@ impl Remote {
     }
 
     /// How `ids` stand, and all that is above and below them.
-    pub fn families(&self, ids: &[SessionId]) -> Result<Vec<(SessionId, Standing)>> {
-        // OFFSET 0 keeps each step an index lookup, where the planner's guess at a recursion's size would scan.
-        let sql = "WITH RECURSIVE above (id) AS (
-                       SELECT unnest($1) COLLATE \"C\"
-                       UNION SELECT s.parent FROM above a,
-                       LATERAL (SELECT parent FROM threadkeep.sessions WHERE id = a.id OFFSET 0) s
-                   ), family (id) AS (
-                       SELECT id FROM above
-                       UNION SELECT s.id FROM family f,
-                       LATERAL (SELECT id FROM threadkeep.sessions WHERE parent = f.id OFFSET 0) s
-                   )
-                   SELECT id, purges, digest, parent, project, records FROM threadkeep.sessions
-                   WHERE id = ANY (ARRAY (SELECT id FROM family))";
-        self.rows(sql, &[(&columns::texts(ids), Type::TEXT_ARRAY)], |row| {
-            let standing = Standing {
-                purges: row.value::<i32>("purges")?.try_into().map_err(damaged)?,
-                digest: row.optional_hash("digest")?,
-                parent: row.value::<Option<String>>("parent")?.and_then(|parent| parent.try_into().ok()),
-                project: row.value("project")?,
-                records: row.count("records")?,
-            };
-            Ok((row.id("id")?, standing))
-        })
+    pub fn families(&self, mut ids: Vec<SessionId>) -> Result<BTreeMap<SessionId, Standing>> {
+        // A recursive query would save round trips, but the planner takes it for huge and spends 200 ms compiling it.
+        let sql = "SELECT id, purges, digest, parent, project, records FROM threadkeep.sessions
+                   WHERE id = ANY ($1) OR parent = ANY ($1)";
+        let (mut found, mut asked) = (BTreeMap::new(), HashSet::<_>::from_iter(ids.iter().cloned()));
+        while !ids.is_empty() {
+            let rows = self.rows(sql, &[(&columns::texts(&ids), Type::TEXT_ARRAY)], |row| {
+                let standing = Standing {
+                    purges: row.value::<i32>("purges")?.try_into().map_err(damaged)?,
+                    digest: row.optional_hash("digest")?,
+                    parent: row.value::<Option<String>>("parent")?.and_then(|parent| parent.try_into().ok()),
+                    project: row.value("project")?,
+                    records: row.count("records")?,
+                };
+                Ok((row.id("id")?, standing))
+            })?;
+            let relatives = rows.iter().flat_map(|(id, standing)| standing.parent.iter().chain([id]));
+            ids = relatives.filter(|id| asked.insert((*id).clone())).cloned().collect();
+            found.extend(rows);
+        }
+        Ok(found)
     }
 
     /// The last purge of each of `ids` that has had one.

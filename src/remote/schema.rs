@@ -17,9 +17,9 @@ pub mod lock {
 }
 
 /// Each statement must see what was committed while it waited for a lock, and a client that has
-/// vanished must not keep its locks.
+/// vanished must not keep its locks. Compiling a statement takes longer than any of ours runs.
 pub const BEGIN_WRITING: &str =
-    "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '2min'";
+    "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '2min'; SET LOCAL jit = off";
 
 pub fn is_current(link: &Link) -> Result<bool> {
     Ok(version(link)? == MIGRATIONS.len())

@@ -34,7 +34,7 @@ pub struct Replica {
 
 impl Remote {
     pub fn read<T>(&self, read: impl FnOnce(&Snapshot<'_>) -> Result<T>) -> Result<T> {
-        self.link.transaction("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", || {
+        self.link.transaction("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL jit = off", || {
             let value = read(&Snapshot { link: &self.link })?;
             self.link.run("COMMIT").map(|()| value)
         })

@@ -81,7 +81,7 @@ impl Syncing<'_> {
         let mut pairs = BTreeMap::<SessionId, Pair>::new();
         for ids in ids.chunks(IDS_AT_ONCE) {
             let mut wanted = self.with_relatives(ids.iter().filter(|id| !pairs.contains_key(id)))?;
-            let mut theirs = BTreeMap::from_iter(self.remote.families(&Vec::from_iter(wanted.iter().cloned()))?);
+            let mut theirs = self.remote.families(wanted.iter().cloned().collect())?;
             wanted.extend(theirs.keys().cloned());
             self.store.read(|reader| {
                 for id in wanted {
