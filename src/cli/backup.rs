@@ -16,7 +16,8 @@ use crate::service::upkeep::BackupParams;
 
 Examples:
   threadkeep backup sessions-backup.db
-  threadkeep backup - | gzip > sessions.db.gz")]
+  threadkeep backup - | gzip > sessions.db.gz
+  gunzip < sessions.db.gz | threadkeep import -")]
 pub struct Args {
     /// The file, or - for stdout
     path: PathBuf,

@@ -104,6 +104,7 @@ impl Context {
     }
 
     /// Treats one more signal like Ctrl-C. No command does so for a hang-up, which `nohup` must be able to ignore.
+    #[cfg(unix)]
     pub fn also_catch(&self, signal: i32) -> io::Result<()> {
         self.signals()?.catch(signal)
     }

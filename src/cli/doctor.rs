@@ -26,6 +26,13 @@ struct Findings {
     store: SpaceResult,
     problems: Vec<StoreProblem>,
     agents: Vec<Installation>,
+    /// Null if config.toml names none.
+    remote: Option<RemoteHealth>,
+}
+
+#[derive(Serialize)]
+struct RemoteHealth {
+    problem: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -45,9 +52,13 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         problems: context.working("Checking", |task| service.verify(task))?.problems,
         store: context.working("Measuring", |task| service.space(task))?,
         agents: AGENTS.iter().map(installation).collect::<Result<_>>()?,
+        remote: context
+            .working("Connecting", |task| Ok(service.check_remote(task)))?
+            .map(|checked| RemoteHealth { problem: checked.err().map(|error| error.message) }),
     };
     context.print(&findings, |out| Ok(describe(out, &findings, args.repair)?))?;
-    Ok(if findings.problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    let is_reached = findings.remote.is_none_or(|remote| remote.problem.is_none());
+    Ok(if findings.problems.is_empty() && is_reached { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 fn installation(agent: &Agent) -> Result<Installation> {
@@ -66,6 +77,12 @@ fn describe(out: &mut Out, findings: &Findings, was_repaired: bool) -> std::io::
         Column::new("SESSIONS", PLAIN).down_to(12),
     ];
     table::print(out, &columns, findings.agents.iter().map(row).collect())?;
+
+    match findings.remote.as_ref().map(|remote| remote.problem.as_deref()) {
+        Some(Some(problem)) => out.spans([(BAD, problem)])?,
+        Some(None) => out.spans([(GOOD, "The remote answers.")])?,
+        None => {}
+    }
 
     let store = &findings.store;
     let (sessions, size) = (text::counted(store.session_count, "session"), HumanBytes(store.total_bytes));

@@ -4,7 +4,6 @@ mod acp;
 mod backfill;
 mod backup;
 mod context;
-mod delete;
 mod doctor;
 mod export;
 mod failure;
@@ -21,6 +20,7 @@ mod screen;
 mod script;
 mod search;
 mod serve;
+mod shelve;
 mod show;
 mod stats;
 mod sync;
@@ -72,12 +72,15 @@ enum Command {
     Fork(fork::Args),
     /// Give a session a title
     Rename(rename::Args),
+    /// Keep sessions out of lists, and safe from `prune`
+    #[command(after_help = "Examples:\n  threadkeep archive 3f2a\n  threadkeep list --archived")]
+    Archive(shelve::ArchiveArgs),
     /// Move sessions to the trash
     #[command(visible_alias = "rm", after_help = "Example:\n  threadkeep delete 3f2a 91c0")]
-    Delete(delete::Args),
+    Delete(shelve::Args),
     /// Bring sessions back from the trash
     #[command(after_help = "Examples:\n  threadkeep list --trash\n  threadkeep undelete 3f2a")]
-    Undelete(delete::Args),
+    Undelete(shelve::Args),
     /// Remove old sessions, or the trash, for good
     Prune(prune::Args),
     /// Say that a project's folder has moved
@@ -136,8 +139,9 @@ pub fn run() -> ExitCode {
         Some(Command::Resume(args)) => resume::run(args, context),
         Some(Command::Fork(args)) => fork::run(args, context),
         Some(Command::Rename(args)) => rename::run(args, context),
-        Some(Command::Delete(args)) => delete::run(args, context),
-        Some(Command::Undelete(args)) => delete::undo(args, context),
+        Some(Command::Archive(args)) => shelve::archive(args, context),
+        Some(Command::Delete(args)) => shelve::delete(args, context),
+        Some(Command::Undelete(args)) => shelve::undelete(args, context),
         Some(Command::Prune(args)) => prune::run(args, context),
         Some(Command::Relocate(args)) => relocate::run(args, context),
         Some(Command::Backfill(args)) => backfill::run(args, context),

@@ -155,9 +155,15 @@ pub fn advise(error: Error, command: &str) -> anyhow::Error {
                 fields.collect::<Vec<_>>().join(",")
             )
         }
+        (ErrorKind::InvalidConfig, _) if faults.contains("not a known provider") => anyhow!(
+            "the saved config cannot be used: {faults}; add it to `providers` in config.toml, or {command} with {flags}"
+        ),
         (ErrorKind::InvalidConfig, _) => anyhow!("the saved config cannot be used: {faults}; {command} with {flags}"),
         (_, [only]) if only.field == "cwd" => {
-            anyhow!("{}; {command} with --cwd, or run `threadkeep relocate`", only.message)
+            anyhow!(
+                "{}; {command} with --cwd, map it under [folders] in config.toml, or `threadkeep relocate` it for all machines",
+                only.message
+            )
         }
         _ => error.into(),
     }

@@ -32,6 +32,10 @@ pub fn origin(name: &str) -> Result<String, String> {
 
 /// A time, a local date, or how long ago.
 pub fn time(text: &str) -> Result<Time, &'static str> {
+    // Taken for months, it would prune nearly everything.
+    if text.strip_suffix(['m', 'M']).is_some_and(|count| count.trim().parse::<u64>().is_ok()) {
+        return Err("write mo for months, or min for minutes");
+    }
     let local = || TimeZone::system().to_timestamp(text.parse::<civil::DateTime>().ok()?).ok();
     let ago = || Some(ZonedDateTime::now().checked_sub(text.parse::<Span>().ok()?.abs()).ok()?.timestamp());
     let instant = text.parse::<Timestamp>().ok().or_else(local).or_else(ago);

@@ -32,6 +32,7 @@ pub fn run(
     context: &Context,
 ) -> anyhow::Result<ExitCode> {
     terminal::remark("watching", "Ctrl-C stops");
+    service.sync_in_background();
     let task = Task::new(stop.clone(), |_| {});
     let mut told: HashSet<_> = first.iter().flat_map(troubles).collect();
     let mut earlier = HashSet::new();

@@ -1,13 +1,15 @@
 //! Where the database and the user's settings are.
 
+use std::collections::BTreeMap;
 use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
-use directories::ProjectDirs;
+use directories::{BaseDirs, ProjectDirs};
 use serde::Deserialize;
 
 use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::project;
 use crate::remote::RemoteUrl;
 
 /// Paths that the user named. The platform's folders stand in for the others.
@@ -23,6 +25,8 @@ pub struct Locations {
 pub struct Settings {
     /// Added to the built-in list.
     pub providers: Vec<String>,
+    /// Where this machine has the folders that other machines' sessions name.
+    pub folders: BTreeMap<String, Folder>,
     pub remote: Option<RemoteUrl>,
     pub sync: BackgroundSync,
 }
@@ -31,9 +35,32 @@ pub struct Settings {
 #[serde(default, deny_unknown_fields)]
 pub struct BackgroundSync {
     /// The folders whose sessions a sidecar syncs by itself.
-    pub projects: Vec<String>,
+    pub projects: Vec<Folder>,
     /// How often it looks for the other machines' changes.
     pub interval_seconds: NonZeroU32,
+}
+
+/// An absolute path, which the file may give as `~/...`.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Folder(pub String);
+
+impl TryFrom<String> for Folder {
+    type Error = &'static str;
+
+    fn try_from(path: String) -> Result<Self, Self::Error> {
+        let in_home = |below: &str| Some(BaseDirs::new()?.home_dir().join(below).to_str()?.to_owned());
+        let path = path.strip_prefix("~/").and_then(in_home).unwrap_or(path);
+        project::is_absolute(&path).then_some(Self(path)).ok_or("a folder must be absolute, or start with ~/")
+    }
+}
+
+impl Settings {
+    /// Where `folder` is on this machine. The longest match decides.
+    pub fn local_folder(&self, folder: &str) -> String {
+        let moved = self.folders.iter().rev().find_map(|(theirs, ours)| project::moved(folder, theirs, &ours.0));
+        moved.unwrap_or_else(|| folder.to_owned())
+    }
 }
 
 impl Default for BackgroundSync {

@@ -14,9 +14,11 @@ use super::task::Task;
 use crate::formats::Format;
 use crate::formats::homes::Agent;
 use crate::formats::outgoing::Resume;
+use crate::model::attribute::key;
 use crate::model::config::Overrides;
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
+use crate::model::recording::Link;
 use crate::model::restore::{ConfigField, WarningKind};
 use crate::model::session::Session;
 
@@ -53,6 +55,9 @@ impl Service {
                 if let Some(origin) = profile.origin {
                     return Ok(Agent::named(&origin.format));
                 }
+                if let Some(link) = reader.attribute(&id, key::ACP)?.and_then(|link| link.decode::<Link>().ok()) {
+                    return Ok(Agent::named(&link.agent));
+                }
                 next = profile.forked_from.map(|origin| origin.session_id);
             }
             Ok(None)
@@ -63,7 +68,7 @@ impl Service {
     pub fn resume(&self, params: ResumeParams, task: &Task) -> Result<Launch> {
         let ResumeParams { session_id, agent, cwd, overrides, accept } = params;
         let session = self.get(SessionParams { session_id: session_id.clone() })?.session;
-        let cwd = working_folder(&session, cwd)?;
+        let cwd = working_folder(cwd.or_else(|| Some(self.settings.local_folder(session.cwd.as_ref()?))))?;
         let (mut copies, mut warnings) = self.take_in_copies(&session, task)?;
         copies.retain(|copy| copy.agent == agent.format);
 
@@ -110,8 +115,8 @@ impl Service {
     }
 }
 
-fn working_folder(session: &Session, given: Option<String>) -> Result<String> {
-    match given.or_else(|| session.cwd.clone()) {
+fn working_folder(folder: Option<String>) -> Result<String> {
+    match folder {
         Some(folder) if Path::new(&folder).is_dir() => Ok(folder),
         Some(folder) => Err(Error::invalid_param("cwd", format!("the folder {folder} is not there"))),
         None => Err(Error::invalid_param("cwd", "the session has no folder")),

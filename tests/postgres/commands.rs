@@ -18,7 +18,7 @@ fn run(home: &Home, args: &[&str]) -> (i32, String) {
 
 #[test]
 fn the_commands_say_what_they_moved() {
-    let (server, desktop) = (Server::start(), Home::new());
+    let (mut server, desktop) = (Server::start(), Home::new());
     let (mut laptop, url) = (server.machine(), server.url());
     laptop.create("3f2a-tea", &[user("tea")]);
     laptop.create("9c1b-cake", &[user("cake")]);
@@ -34,6 +34,13 @@ fn the_commands_say_what_they_moved() {
     let listed = "ID TITLE BY PROMPTS AGE\n9c1b-cake cake admin 1 now\n3f2a-tea tea admin 1 now";
     assert_eq!(run(&desktop, &["list", "--remote", &url]), ok(listed));
     assert_eq!(run(&desktop, &["pull", "3f", "--remote", &url]), ok(&one.replace("ushed", "ulled")));
+    let check = || {
+        let (status, findings) = run(&laptop.home, &["doctor", "--json"]);
+        (status, findings.parse::<Value>().unwrap()["remote"]["problem"].is_string())
+    };
+    assert_eq!(check(), (0, false));
+    server.crash();
+    assert_eq!(check(), (1, true));
     let misplaced = run(&laptop.home, &["push", &server.url_of("ada:hunter2")]);
     assert_eq!(misplaced, (1, "threadkeep: sessionId: is a URL; give --remote for that".to_owned()));
     let unset = "threadkeep: remote: none is set; give --remote, or set one in config.toml";

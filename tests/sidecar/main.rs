@@ -39,6 +39,7 @@ mod sessions;
 mod share;
 mod source;
 mod store;
+#[cfg_attr(not(unix), expect(dead_code, reason = "some of it serves tests that need Unix"))]
 mod support;
 mod switch;
 mod transport;

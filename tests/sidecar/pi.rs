@@ -192,7 +192,15 @@ fn a_conversion_says_that_pi_never_asks_and_holds_a_read_only_sandbox() {
     );
     assert_eq!(
         result["resume"]["commands"],
-        json!([["pi", "--session", result["nativeId"], "--tools", "read,grep,find,ls"]])
+        json!([[
+            "pi",
+            "--session",
+            result["nativeId"],
+            "--model",
+            "anthropic/model-a",
+            "--tools",
+            "read,grep,find,ls"
+        ]])
     );
 
     let more = ask("more", records[5]["id"].as_str().unwrap());

@@ -190,7 +190,7 @@ export type EntryId = string;
 export type EraseResult = {
   /** What else holds the secret, and is still there. */
   alsoIn: Array<Holder>;
-  /** The sessions that had the entry: the one named, and the forks that share it. */
+  /** The sessions that had the entry: the one named, and any with the same entry id and body, as forks have. */
   sessionIds: Array<SessionId>;
   /** The sessions whose kept sources are gone, so that they no longer go back to their agent byte for byte. */
   sourcesDropped: Array<SessionId>;
@@ -510,7 +510,7 @@ export type Session = {
   parentSessionId?: SessionId | null;
   persona?: string | null;
   plans: Array<Plan>;
-  /** The start of the latest message. */
+  /** The start of the message that was added last, on any branch. */
   preview?: string | null;
   /** How many messages a person sent, on any branch. */
   promptCount: number;

@@ -83,6 +83,9 @@ pub fn refuse_existing(path: &Path) -> Result<()> {
 }
 
 fn exists(path: &Path) -> Error {
+    if path.is_dir() {
+        return Error::export(format!("{} is a folder; name a file in it", path.display()));
+    }
     Error::export(format!("{} exists; choose another path, or set `overwrite`", path.display()))
 }
 

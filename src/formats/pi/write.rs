@@ -65,7 +65,9 @@ fn resume(session: &Resume<'_>) -> Vec<Vec<String>> {
         Some(main) if !session.native_id.chars().all(is_plain) => main.to_string_lossy(),
         _ => session.native_id.into(),
     };
-    let model = unnamed_model(session.config, session.is_native);
+    // Where it does not know the file's model, it would take its default without a word.
+    let model =
+        session.config.provider().zip(session.config.model()).map(|(provider, model)| format!("{provider}/{model}"));
     let mut command = vec!["pi", "--session", &target];
     command.extend(model.iter().flat_map(|model| ["--model", model]));
     if session.config.sandbox() == Some(Sandbox::ReadOnly) {

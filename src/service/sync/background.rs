@@ -9,7 +9,7 @@ use crate::model::project;
 use crate::model::time::Time;
 use crate::remote::{Address, RemoteUrl};
 use crate::service::Service;
-use crate::service::locations::BackgroundSync;
+use crate::service::locations::{BackgroundSync, Folder};
 use crate::service::task::{Task, Worker};
 use crate::store::Store;
 
@@ -22,9 +22,6 @@ impl Service {
     /// Does nothing unless the settings name projects. A failure is logged, and never reaches a caller.
     pub fn sync_in_background(&self) {
         let (settings, database) = (self.settings.sync.clone(), self.database.clone());
-        for folder in settings.projects.iter().filter(|folder| !project::is_absolute(folder)) {
-            tracing::warn!(folder, "a project to sync must be given by its absolute path");
-        }
         match self.settings.remote.clone() {
             _ if settings.projects.is_empty() => {}
             None => tracing::warn!("config.toml names projects to sync, and no `remote`"),
@@ -67,10 +64,10 @@ fn keep_in_sync(database: &Path, url: &RemoteUrl, settings: &BackgroundSync, tas
     }
 }
 
-fn sync_projects(store: &Store, url: &RemoteUrl, projects: &[String], task: &Task) -> Result<()> {
+fn sync_projects(store: &Store, url: &RemoteUrl, projects: &[Folder], task: &Task) -> Result<()> {
     let address = Address::parse(url)?;
     let remote = super::connect(&address, task)?;
-    let sync = |folder: &String| {
+    let sync = |Folder(folder): &Folder| {
         let mut syncing = Syncing::new(store, (&remote, &address), Scope::Project(Some(project::key(folder))));
         syncing.spares_used_since = jiff::Timestamp::now().checked_sub(IN_USE).ok().map(Time::from);
         syncing.both_ways(task).map(|()| syncing.report)

@@ -52,6 +52,11 @@ impl Service {
         self.exchange(params, task, |syncing| syncing.both_ways(task))
     }
 
+    /// Whether the remote in the settings lets us read, if there is one.
+    pub fn check_remote(&self, task: &Task) -> Option<Result<()>> {
+        self.settings.remote.as_ref().map(|url| connect(&Address::parse(url)?, task).map(drop))
+    }
+
     /// Like [`Self::resolve`], among the sessions here and those on the remote.
     pub fn resolve_with_remote(&self, prefix: &str, remote: Option<&RemoteUrl>, task: &Task) -> Result<SessionId> {
         // An error would quote it, with any password.

@@ -169,6 +169,11 @@ fn sessions_are_forked_deleted_brought_back_and_pruned() {
         "session shop-2 is in the trash; `threadkeep undelete` brings it back"
     );
     ok(&home, &["undelete", "shop-2"]);
+    ok(&home, &["archive", "shop-2"]);
+    assert_eq!((listed(&["--archived"]), listed(&[])), (json!(["shop-2"]), json!(["shop-1"])));
+    ok(&home, &["archive", "--undo", "shop-2"]);
+    let ambiguous = run(&home, &["prune", "--before", "6m", "--yes"]);
+    assert!(ambiguous.code == 2 && ambiguous.err.contains("write mo for months"), "{ambiguous:?}");
     assert_eq!(run(&home, &["prune", "--trash"]).err, "nothing removed: --yes would remove 1 session\n");
     assert_eq!(listed(&["--trash"]), json!([fork.trim()]));
     ok(&home, &["prune", "--trash", "--yes"]);

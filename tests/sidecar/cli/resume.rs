@@ -33,9 +33,16 @@ fn the_agent_starts_in_its_folder_with_the_bindings_and_the_printed_command_does
     );
 
     std::fs::remove_dir(&shop).unwrap();
-    let missing =
-        format!("the folder {} is not there; resume with --cwd, or run `threadkeep relocate`", shop.display());
+    let missing = format!(
+        "the folder {} is not there; resume with --cwd, map it under [folders] in config.toml, or `threadkeep relocate` it for all machines",
+        shop.display()
+    );
     assert_eq!(refusal(&home, &["resume", &id]), missing);
+
+    write(home.path(".config/threadkeep/config.toml"), format!("[folders]\n{:?} = '~/code'", home.path("")));
+    std::fs::create_dir_all(home.path("code/shop")).unwrap();
+    assert!(ok(&home, &["resume", &id]).contains(&format!(" in {} for", home.path("code/shop").display())));
+    assert_eq!(home.sidecar().get(&id)["cwd"], json!(shop));
 }
 
 #[test]

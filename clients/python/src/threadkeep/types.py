@@ -334,7 +334,7 @@ class EraseResult(TypedDict):
     alsoIn: list[Holder]
     """What else holds the secret, and is still there."""
     sessionIds: list[SessionId]
-    """The sessions that had the entry: the one named, and the forks that share it."""
+    """The sessions that had the entry: the one named, and any with the same entry id and body, as forks have."""
     sourcesDropped: list[SessionId]
     """The sessions whose kept sources are gone, so that they no longer go back to their agent byte for byte."""
 
@@ -610,7 +610,7 @@ class Session(TypedDict):
     persona: NotRequired[str | None]
     plans: list[Plan]
     preview: NotRequired[str | None]
-    """The start of the latest message."""
+    """The start of the message that was added last, on any branch."""
     promptCount: int
     """How many messages a person sent, on any branch."""
     redacted: NotRequired[bool]

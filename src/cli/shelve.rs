@@ -1,4 +1,4 @@
-//! `threadkeep delete` and `threadkeep undelete`.
+//! `threadkeep archive`, `delete` and `undelete`.
 
 use std::process::ExitCode;
 
@@ -10,6 +10,7 @@ use crate::model::error::Result;
 use crate::model::session::Session;
 use crate::service::Service;
 use crate::service::get::{SessionParams, SessionResult};
+use crate::service::shelve::ArchiveParams;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,26 +19,45 @@ pub struct Args {
     ids: Vec<String>,
 }
 
+#[derive(clap::Args)]
+pub struct ArchiveArgs {
+    #[command(flatten)]
+    sessions: Args,
+    /// Take them out of the archive
+    #[arg(long)]
+    undo: bool,
+}
+
 #[derive(Serialize)]
 struct Moved {
     sessions: Vec<Session>,
 }
 
-pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
+pub fn archive(ArchiveArgs { sessions, undo }: ArchiveArgs, context: &Context) -> anyhow::Result<ExitCode> {
+    let archive = |service: &Service, SessionParams { session_id }| {
+        service.archive(ArchiveParams { session_id, archived: Some(!undo) })
+    };
+    move_all(&sessions, context, archive, |id, title| match undo {
+        true => format!("Brought back {title} ({id})"),
+        false => format!("Archived {title}; undo with `threadkeep archive --undo {id}`"),
+    })
+}
+
+pub fn delete(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     move_all(&args, context, Service::delete, |id, title| {
         format!("Deleted {title}; undo with `threadkeep undelete {id}`")
     })
 }
 
-pub fn undo(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
+pub fn undelete(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     move_all(&args, context, Service::undelete, |id, title| format!("Brought back {title} ({id})"))
 }
 
 fn move_all(
     args: &Args,
     context: &Context,
-    move_one: fn(&Service, SessionParams) -> Result<SessionResult>,
-    describe: fn(String, String) -> String,
+    move_one: impl Fn(&Service, SessionParams) -> Result<SessionResult>,
+    describe: impl Fn(String, String) -> String,
 ) -> anyhow::Result<ExitCode> {
     let service = context.open()?;
     // One mistyped id stops all of them.
