@@ -26,7 +26,8 @@ def first_push(workspace: Workspace) -> Iterator[Result]:
             with workspace.sidecar(store) as sidecar:
                 url = server.new_database()
                 seconds, _ = timed(lambda: sidecar.call("remote/push", remote=url))
-            expect("pushed entries", int(server.sql(url, "SELECT count(entry) FROM threadkeep.records")), dataset.entries)
+            pushed = server.sql(url, "SELECT count(entry) FROM threadkeep.records")
+            expect("pushed entries", int(pushed), dataset.entries)
             return seconds
 
         def copy(storage: str) -> float:
@@ -47,9 +48,8 @@ def one_turn(workspace: Workspace) -> Iterator[Result]:
     few, many = workspace.sessions(100), workspace.sessions()
     stores = workspace.store(few), workspace.store(many)
     with postgres.server() as server, workspace.sidecar(stores[0]) as small, workspace.sidecar(stores[1]) as large:
-        slices = Slices(workspace.corpus)
-        turns = {"small": _turn(small, server.new_database(), slices), "large": _turn(large, server.new_database(), slices)}
-        times = interleave(60, turns)
+        turns = [_turn(sidecar, server.new_database(), Slices(workspace.corpus)) for sidecar in (small, large)]
+        times = interleave(60, {"small": turns[0], "large": turns[1]})
     work = f"Sync one turn among {many.sessions:,} sessions"
     yield grows(work, times["large"], f"ours among {few.sessions:,}", times["small"], at_most=2)
 
