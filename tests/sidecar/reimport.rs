@@ -4,7 +4,7 @@ use pretty_assertions::assert_eq;
 use serde_json::json;
 
 use crate::support::claude::{ID, chat, long_chat};
-use crate::support::{Sidecar, each, pick, texts, user, write};
+use crate::support::{Sidecar, each, eventually, pick, texts, user, write};
 
 fn import(sidecar: &mut Sidecar, transcript: impl AsRef<[u8]>) -> (String, String) {
     sidecar.import_one(write(sidecar.home.path(&format!("p/{ID}.jsonl")), transcript))
@@ -114,8 +114,8 @@ fn a_big_extension_gives_the_same_session_and_leaves_no_old_copy() {
 fn an_import_that_is_killed_is_never_seen_and_its_space_is_reclaimed() {
     let mut sidecar = Sidecar::start();
     let path = write(sidecar.home.path("long.jsonl"), long_chat(6000));
-    sidecar.send("session/import", json!({"path": path, "workDoneToken": 1}));
-    while sidecar.receive()["params"]["value"]["percentage"].as_u64() < Some(25) {}
+    sidecar.send("session/import", json!({"path": path}));
+    eventually(|| sidecar.home.query("SELECT key FROM logs").get(0).map(drop).ok_or("nothing is staged"));
     let mut sidecar = sidecar.restart();
     assert_eq!(sidecar.list(json!({})), json!([]));
     assert_eq!(sidecar.home.query("SELECT staged FROM logs"), json!([{"staged": 1}]));
