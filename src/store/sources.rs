@@ -73,11 +73,21 @@ impl Writer<'_> {
 
     /// Moves the file `name` between logs, in place of any that `to` has under that name.
     pub fn move_source(&self, name: &SafePath, from: &Log, to: &Log) -> Result<()> {
-        self.execute("DELETE FROM sources WHERE log = ? AND name = ?", params![to.key, name])?;
-        let replaced =
-            self.values("DELETE FROM source_chunks WHERE log = ? AND name = ? RETURNING blob", params![to.key, name])?;
+        self.remove_source(to, name)?;
         self.execute("UPDATE sources SET log = ? WHERE log = ? AND name = ?", params![to.key, from.key, name])?;
         self.execute("UPDATE source_chunks SET log = ? WHERE log = ? AND name = ?", params![to.key, from.key, name])?;
-        self.release_blobs(replaced)
+        Ok(())
+    }
+
+    pub fn rename_source(&self, log: &Log, name: &SafePath, to: &SourceInfo) -> Result<()> {
+        self.execute("UPDATE source_chunks SET name = ? WHERE log = ? AND name = ?", params![to.name, log.key, name])?;
+        self.remove_source(log, name)?;
+        self.add_source(log, to)
+    }
+
+    pub fn remove_source(&self, log: &Log, name: &SafePath) -> Result<()> {
+        self.execute("DELETE FROM sources WHERE log = ? AND name = ?", params![log.key, name])?;
+        let sql = "DELETE FROM source_chunks WHERE log = ? AND name = ? RETURNING blob";
+        self.release_blobs(self.values(sql, params![log.key, name])?)
     }
 }

@@ -11,7 +11,6 @@ use crate::model::handover::Handover;
 use crate::model::hash::Hash;
 use crate::model::id::{EntryId, SessionId};
 use crate::model::session::ChangeKind;
-use crate::model::source::{SafePath, SourceInfo};
 use crate::model::sync::{Commit, Manifest, Outline, Purge, Standing};
 use crate::model::time::Time;
 
@@ -156,12 +155,6 @@ impl Writer<'_> {
         Ok(())
     }
 
-    pub fn rename_source(&self, log: &Log, name: &SafePath, to: &SourceInfo) -> Result<()> {
-        self.execute("UPDATE source_chunks SET name = ? WHERE log = ? AND name = ?", params![to.name, log.key, name])?;
-        self.remove_source(log, name)?;
-        self.add_source(log, to)
-    }
-
     /// Gives a session exactly these versions. The caller then publishes it.
     pub fn replace_attributes(&self, id: &SessionId, before: &[Attribute], after: &[Attribute]) -> Result<()> {
         let mut added: Vec<_> = after.iter().filter(|version| !before.contains(version)).collect();
@@ -170,11 +163,5 @@ impl Writer<'_> {
             added = after.iter().collect();
         }
         added.into_iter().try_for_each(|version| self.merge_attribute(id, version))
-    }
-
-    pub fn remove_source(&self, log: &Log, name: &SafePath) -> Result<()> {
-        self.execute("DELETE FROM sources WHERE log = ? AND name = ?", params![log.key, name])?;
-        let sql = "DELETE FROM source_chunks WHERE log = ? AND name = ? RETURNING blob";
-        self.release_blobs(self.values(sql, params![log.key, name])?)
     }
 }

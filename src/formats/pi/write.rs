@@ -53,10 +53,9 @@ fn names_model(config: &Config, is_native: bool) -> bool {
     is_native || config.provider().is_some_and(|provider| matches!(&*provider, "anthropic" | "openai"))
 }
 
-/// The model that the resume command has to select.
-fn unnamed_model(config: &Config, is_native: bool) -> Option<String> {
-    let (provider, model) = config.provider().zip(config.model()).filter(|_| !names_model(config, is_native))?;
-    Some(format!("{provider}/{model}"))
+/// The model as `--model` takes it.
+fn qualified_model(config: &Config) -> Option<String> {
+    config.provider().zip(config.model()).map(|(provider, model)| format!("{provider}/{model}"))
 }
 
 fn resume(session: &Resume<'_>) -> Vec<Vec<String>> {
@@ -66,8 +65,7 @@ fn resume(session: &Resume<'_>) -> Vec<Vec<String>> {
         _ => session.native_id.into(),
     };
     // Where it does not know the file's model, it would take its default without a word.
-    let model =
-        session.config.provider().zip(session.config.model()).map(|(provider, model)| format!("{provider}/{model}"));
+    let model = qualified_model(session.config);
     let mut command = vec!["pi", "--session", &target];
     command.extend(model.iter().flat_map(|model| ["--model", model]));
     if session.config.sandbox() == Some(Sandbox::ReadOnly) {
@@ -97,7 +95,7 @@ impl Writer<'_> {
             Some(Sandbox::WorkspaceWrite) => self.losses.add("pi has no sandbox, so it can write outside the folder"),
             Some(Sandbox::FullAccess) | None => {}
         }
-        if let Some(model) = unnamed_model(config, self.session.is_native) {
+        if let Some(model) = qualified_model(config).filter(|_| !names_model(config, self.session.is_native)) {
             self.losses.add(format!("the file does not name the model {model}, so the resume command selects it"));
         } else if let Some((provider, model)) = config.provider().zip(config.model()) {
             self.record("model_change", start, object! {"provider": provider, "modelId": model});

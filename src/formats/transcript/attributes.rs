@@ -8,8 +8,6 @@ use super::Transcript;
 use crate::model::attribute::{Change, key};
 use crate::model::config::Config;
 use crate::model::edition::Edition;
-use crate::model::hash::Hash;
-use crate::model::json::Json;
 use crate::model::time::Time;
 
 #[derive(Default)]
@@ -48,7 +46,7 @@ impl Observed {
     /// `config` is the one that the session ends with.
     pub fn finish(mut self, config: Option<&Config>) -> Vec<Change> {
         if let Some(edition) = self.edition.take() {
-            let config = config.map(|config| Hash::of(Json::of(config).text().as_bytes()));
+            let config = config.map(Config::hash);
             self.change(Change::new(key::EDITION, &Edition { config, ..edition }));
         }
         self.changes
