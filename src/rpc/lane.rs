@@ -128,12 +128,11 @@ impl Lane {
 
     /// Runs a long call on another thread, and waits for it only while it looks short.
     fn run_beside(&self, order: Order, mut call: Call, reply: ReplyTo, ticket: Ticket) {
-        let concern = named_sessions(&call).unwrap_or(Concern::Everything);
-        let (job, concern) = match order {
-            Order::Query | Order::Backup => (self.jobs.start(Concern::Nothing), Concern::Nothing),
-            Order::Network => (self.jobs.start_on_network(), concern),
-            _ => (self.jobs.start(concern.clone()), concern),
+        let concern = match order {
+            Order::Query | Order::Backup => Concern::Nothing,
+            _ => named_sessions(&call).unwrap_or(Concern::Everything),
         };
+        let job = if order == Order::Network { self.jobs.start_on_network() } else { self.jobs.start(concern.clone()) };
         let number = job.number;
         let (table, outbox, jobs) = (Arc::clone(&self.table), Arc::clone(&self.outbox), Arc::clone(&self.jobs));
 

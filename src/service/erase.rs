@@ -102,14 +102,12 @@ pub(super) fn scrub(store: &Store) -> Result<()> {
     store.scrub()
 }
 
-/// Returns whether there were any. None is kept for the session from now on.
+/// Returns whether there were any. None is kept for the session from now on. The caller then publishes it.
 fn drop_sources(writer: &Writer<'_>, id: &SessionId) -> Result<bool> {
     writer.change_attributes(id, vec![Change::new(key::SOURCES_DROPPED, &true)], None)?;
     // An agent makes its title from a prompt.
     writer.forget_attribute(id, key::AUTO_TITLE)?;
-    let log = writer.session(id)?.log;
-    writer.publish(id, &log)?;
-    writer.drop_sources(&log)
+    writer.drop_sources(&writer.session(id)?.log)
 }
 
 fn other_copies(
@@ -128,7 +126,12 @@ fn other_copies(
     })?;
     if let Some(dropped) = dropped {
         let holders: BTreeSet<_> = std::mem::take(&mut sources).into_iter().map(|(id, _)| id).collect();
-        store.write(|writer| holders.iter().try_for_each(|id| drop_sources(writer, id).map(drop)))?;
+        store.write(|writer| {
+            holders.iter().try_for_each(|id| {
+                drop_sources(writer, id)?;
+                writer.publish(id, &writer.session(id)?.log).map(drop)
+            })
+        })?;
         dropped.extend(holders);
     }
     let entries = entries.into_iter().map(|(id, entry)| (id, HolderPlace::EntryId(entry)));

@@ -1,5 +1,6 @@
 //! Syncing the projects that the user has opted in, for as long as a sidecar runs.
 
+use std::convert::Infallible;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -36,31 +37,39 @@ fn keep_in_sync(database: &Path, url: &RemoteUrl, settings: &BackgroundSync, tas
     let interval = Duration::from_secs(settings.interval_seconds.get().into());
     let mut last_complaint = None;
     while task.check().is_ok() {
-        let outcome = Store::open(database).and_then(|store| {
-            // One sidecar does it for all that share the database, and another takes over when that one ends.
-            let _lock = loop {
-                match store.try_sync_lock()? {
-                    Some(lock) => break lock,
-                    None => pause(POLL, task)?,
-                }
-            };
-            loop {
-                let (started, seen) = (Instant::now(), store.read(|reader| reader.latest_change())?);
-                sync_projects(&store, url, &settings.projects, task)?;
-                last_complaint = None;
-                pause(POLL, task)?;
-                while started.elapsed() < interval && store.read(|reader| reader.latest_change())? == seen {
-                    pause(POLL, task)?;
-                }
-            }
+        let Err(error) = on_each_change(database, interval, task, |store| {
+            sync_projects(store, url, &settings.projects, task).map(|()| last_complaint = None)
         });
-        let Err::<std::convert::Infallible, _>(error) = outcome;
-        if error.kind != ErrorKind::Cancelled
-            && last_complaint.replace(error.message.clone()) != Some(error.message.clone())
-        {
+        if error.kind != ErrorKind::Cancelled && last_complaint.as_ref() != Some(&error.message) {
             tracing::warn!(%error, "the background sync failed, and will be tried again");
+            last_complaint = Some(error.message);
         }
         pause(interval, task).ok();
+    }
+}
+
+/// Runs `sync` at once, after each local change and after each `interval`, until something fails.
+fn on_each_change(
+    database: &Path,
+    interval: Duration,
+    task: &Task,
+    mut sync: impl FnMut(&Store) -> Result<()>,
+) -> Result<Infallible> {
+    let store = Store::open(database)?;
+    // One sidecar does it for all that share the database, and another takes over when that one ends.
+    let _lock = loop {
+        match store.try_sync_lock()? {
+            Some(lock) => break lock,
+            None => pause(POLL, task)?,
+        }
+    };
+    loop {
+        let (started, seen) = (Instant::now(), store.read(|reader| reader.latest_change())?);
+        sync(&store)?;
+        pause(POLL, task)?;
+        while started.elapsed() < interval && store.read(|reader| reader.latest_change())? == seen {
+            pause(POLL, task)?;
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Comparing two replicas without moving their bodies.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use super::pass::Syncing;
@@ -55,12 +56,12 @@ impl Syncing<'_> {
         for each in &mut all {
             each.start = starts.get(&each.replica.id).copied().unwrap_or_default();
             each.joining = self.joining(remote, each)?;
-            let mut ours = each.ours.clone();
+            let mut ours = Cow::Borrowed(&each.ours);
             // What was said and erased in our continuation alone was never in their files.
             if let Some(session) = each.session.as_ref().filter(|_| each.joining.is_fork())
                 && self.store.read(|reader| reader.has_erased_after(&session.log, each.start.0))?
             {
-                ours.attributes.retain(|version| version.key != key::SOURCES_DROPPED);
+                ours.to_mut().attributes.retain(|version| version.key != key::SOURCES_DROPPED);
             }
             each.merged = each.theirs.merged(&ours, &each.joining);
         }

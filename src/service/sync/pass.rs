@@ -192,9 +192,12 @@ impl<'a> Syncing<'a> {
         loop {
             let theirs = self.remote.tombstones()?;
             self.remote_tombstones = theirs.count();
-            let news = theirs.beyond(&self.store.read(|reader| reader.tombstones())?);
-            erase::erase_bodies(self.store, &news)?;
             self.tombstones = self.store.read(|reader| reader.tombstones())?;
+            let news = theirs.beyond(&self.tombstones);
+            if !news.is_empty() {
+                erase::erase_bodies(self.store, &news)?;
+                self.tombstones = self.store.read(|reader| reader.tombstones())?;
+            }
             let owed = if direction == Direction::Push { self.tombstones.beyond(&theirs) } else { Vec::new() };
             if owed.is_empty() {
                 self.report.erasure_count += news.len();

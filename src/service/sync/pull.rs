@@ -62,14 +62,17 @@ impl Syncing<'_> {
 
     /// Whoever is at work in a session must not find another history in it at their next turn.
     fn spares(&mut self, each: &Comparison) -> Result<bool> {
+        if !each.joining.is_fork() {
+            return Ok(false);
+        }
         let id = &each.replica.id;
-        let is_in_use = match (&self.spares_used_since, each.joining.is_fork() && own::is_owned(self.store.path(), id))
-        {
-            (None, true) => return Err(Error::sync("it has diverged and is open in an editor; close it there first")),
-            (Some(time), false) if each.joining.is_fork() => {
-                self.store.read(|reader| reader.was_used_since(id, time))?
+        let is_open = own::is_owned(self.store.path(), id);
+        let is_in_use = match &self.spares_used_since {
+            Some(time) => is_open || self.store.read(|reader| reader.was_used_since(id, time))?,
+            None if is_open => {
+                return Err(Error::sync("it has diverged and is open in an editor; close it there first"));
             }
-            (_, is_open) => is_open,
+            None => false,
         };
         self.has_spared |= is_in_use;
         Ok(is_in_use)
