@@ -4,11 +4,10 @@ use std::ops::ControlFlow;
 
 use super::Format;
 use super::importer::{Importer, Recognition};
-use super::lines::{self, Found, Lines, Place};
+use super::lines::{self, Found, Lines};
 use super::walk::DiskFile;
 use crate::model::error::Result;
 use crate::model::json::Node;
-use crate::model::limits;
 
 /// How far to look into a file that nothing marks as a transcript.
 const LINES_OF_A_STRANGER: u64 = 500;
@@ -51,7 +50,7 @@ pub(super) fn identify(file: &DiskFile, importers: &[&Importer], is_expected: bo
 /// What a file is that holds one JSON value on many lines, or an array. An array goes by its first object.
 fn identify_document(file: &DiskFile, importers: &[&Importer]) -> Result<Option<Identity>> {
     let input = file.input();
-    let mut lines = Lines::open(&input, Place::default(), limits::MESSAGE_BYTES)?;
+    let mut lines = Lines::open(&input)?;
     let starts_one = |line: &[u8]| line.starts_with(b"[") || line.starts_with(b"{") && !line.ends_with(b"}");
     let is_named_so = file.name().ends_with(".json");
     match lines.next_line()? {

@@ -30,12 +30,33 @@ pub struct Lines {
     buffer: Vec<u8>,
     place: Place,
     limit: usize,
+    nesting: usize,
 }
 
 impl Lines {
-    /// Reads from `place` on, refusing a line longer than `limit`.
-    pub fn open(input: &Input, place: Place, limit: usize) -> Result<Self> {
-        Ok(Self { reader: utf8_from(input, place.offset)?, input: input.clone(), buffer: Vec::new(), place, limit })
+    pub fn open(input: &Input) -> Result<Self> {
+        let (limit, nesting) = (limits::MESSAGE_BYTES, limits::NESTING);
+        Ok(Self {
+            reader: utf8_from(input, 0)?,
+            input: input.clone(),
+            buffer: Vec::new(),
+            place: Place::default(),
+            limit,
+            nesting,
+        })
+    }
+
+    /// The lines of a bundle from `place` on. Each may wrap the largest and deepest value that was accepted.
+    pub fn of_bundle(input: &Input, place: Place) -> Result<Self> {
+        let (limit, nesting) = (limits::MESSAGE_BYTES + (64 << 10), limits::STORED_NESTING);
+        Ok(Self {
+            reader: utf8_from(input, place.offset)?,
+            input: input.clone(),
+            buffer: Vec::new(),
+            place,
+            limit,
+            nesting,
+        })
     }
 
     pub fn place(&self) -> Place {
@@ -57,7 +78,7 @@ impl Lines {
                 _ if json::has_more_values_than(&self.buffer, LINE_VALUES) => {
                     Some("the line holds more than 1,000,000 JSON values")
                 }
-                _ => json::nests_too_deep(&self.buffer).then_some("the line nests more than 128 deep"),
+                _ => json::nests_deeper_than(&self.buffer, self.nesting).then_some("the line nests more than 128 deep"),
             };
             if let Some(excess) = excess {
                 return Err(Error::too_large(excess).in_file(&self.input.path, Some(self.place.line)));
@@ -99,7 +120,7 @@ pub fn each_record<T>(
     input: &Input,
     mut visit: impl FnMut(u64, Found<'_>) -> Result<ControlFlow<T>>,
 ) -> Result<Option<T>> {
-    let mut lines = Lines::open(input, Place::default(), limits::MESSAGE_BYTES)?;
+    let mut lines = Lines::open(input)?;
     while let Some((number, bytes)) = lines.next_line()? {
         let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
         let (damage, records) = match Object::parse(&text) {

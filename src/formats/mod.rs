@@ -13,6 +13,7 @@ pub mod bundle;
 mod claude_code;
 mod cleveragents;
 mod codex;
+pub mod command;
 mod database;
 pub mod discover;
 pub mod findings;

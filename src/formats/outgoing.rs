@@ -6,6 +6,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
+use super::command::{Command, Operand};
 use super::input::Input;
 use super::output::write_failed;
 use super::{Format, blocks, lines};
@@ -38,7 +39,7 @@ pub struct Exporter {
     /// Adds turns, which may be none, and the config to a main file that the agent wrote.
     pub append: fn(&Outgoing<'_>, &Input, &mut Losses) -> Result<Amendment>,
     /// The commands that resume the session, to be run in order in its folder.
-    pub resume: fn(&Resume<'_>) -> Vec<Vec<String>>,
+    pub resume: fn(&Resume<'_>) -> Vec<Command>,
 }
 
 /// Changes the paths of a session's files to those that the agent uses in this home, for this project folder.
@@ -51,6 +52,8 @@ pub struct Outgoing<'a> {
     pub cwd: &'a str,
     /// The title that a person gave.
     pub title: Option<&'a str>,
+    /// The title that an agent made up.
+    pub auto_title: Option<&'a str>,
     pub display_title: Option<&'a str>,
     /// Whatever is written for `approval` and `sandbox` must not be looser than these.
     pub config: &'a Config,
@@ -116,7 +119,7 @@ impl Amendment {
 }
 
 pub struct Resume<'a> {
-    pub native_id: &'a str,
+    pub native_id: Operand<'a>,
     /// What was written, the main file first.
     pub files: &'a [&'a Path],
     pub config: &'a Config,

@@ -12,6 +12,8 @@ pub const DOCUMENT_VALUES: usize = 4_000_000;
 pub const INLINE_BYTES: usize = 31 << 20;
 /// How deep arrays and objects may nest.
 pub const NESTING: usize = 128;
+/// The same for what is stored and passed on. A reader, a record and a bundle each wrap what was accepted.
+pub const STORED_NESTING: usize = NESTING + 16;
 /// Where a page stops, once it holds one item.
 pub const PAGE_BYTES: usize = 4 << 20;
 /// How many bindings a session may have. Each becomes an environment variable.

@@ -86,7 +86,9 @@ impl Columns for Row {
 }
 
 fn checked_json<T: DeserializeOwned>(text: &str) -> Result<T> {
-    if json::nests_too_deep(text.as_bytes()) || json::has_more_values_than(text.as_bytes(), limits::MESSAGE_VALUES) {
+    if json::nests_deeper_than(text.as_bytes(), limits::STORED_NESTING)
+        || json::has_more_values_than(text.as_bytes(), limits::MESSAGE_VALUES)
+    {
         return Err(damaged("a value is too large"));
     }
     serde_json::from_str(text).map_err(|error| damaged(json::without_position(&error)))

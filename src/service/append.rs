@@ -112,7 +112,14 @@ fn without_retries(reader: &Reader<'_>, log: &Log, entries: Vec<Entry>) -> Resul
         };
         ids.push(id.clone());
         match earlier {
-            Some(earlier) if is_retry(&entry, &earlier) => {}
+            Some(earlier) if is_retry(&entry, &earlier) => {
+                // Passing over it would leave it out of the window, and the caller would never know.
+                if !in_batch.contains_key(&id) && reader.position(log, &id)?.is_none() {
+                    return Err(Error::conflict(format!(
+                        "entry {id} is on another branch; rewind to it, or give this one a new id"
+                    )));
+                }
+            }
             Some(_) => {
                 return Err(Error::conflict(format!("entry {id} exists with another body; give this one a new id")));
             }

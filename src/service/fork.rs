@@ -57,6 +57,7 @@ impl Service {
             Change::new(key::CREATED_AT, &now),
             Change::new(key::FORKED_FROM, &origin),
             Change::new(key::TITLE, &title.or(profile.title)),
+            Change::new(key::AUTO_TITLE, &profile.auto_title),
             Change::new(key::CWD, &profile.cwd),
             Change::new(key::PERSONA, &profile.persona),
             Change::new(key::BINDINGS, &profile.bindings),

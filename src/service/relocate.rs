@@ -8,7 +8,6 @@ use crate::model::attribute::{Change, key};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::project;
-use crate::model::time::Time;
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -45,9 +44,11 @@ impl Service {
             let moved = writer.folders()?.into_iter().filter_map(|(session_id, old)| {
                 Some(Relocated { session_id, cwd: project::moved(&old, &from, &to).filter(|new| *new != old)? })
             });
-            let (sessions, now) = (moved.collect::<Vec<_>>(), Time::now());
+            let sessions: Vec<_> = moved.collect();
             for Relocated { session_id, cwd } in sessions.iter().filter(|_| dry_run != Some(true)) {
-                writer.change_attributes(session_id, vec![Change::new(key::CWD, cwd)], Some(&now))?;
+                // A move is no work on the session, so it takes the time of the last.
+                let updated_at = writer.describe(writer.session(session_id)?)?.updated_at;
+                writer.change_attributes(session_id, vec![Change::new(key::CWD, cwd)], Some(&updated_at))?;
                 writer.publish(session_id, &writer.session(session_id)?.log)?;
             }
             Ok(RelocateResult { sessions })

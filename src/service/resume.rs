@@ -12,6 +12,7 @@ use super::import::copies::{AgentCopy, Standing};
 use super::switch::SwitchParams;
 use super::task::Task;
 use crate::formats::Format;
+use crate::formats::command::Operand;
 use crate::formats::homes::Agent;
 use crate::formats::outgoing::Resume;
 use crate::model::attribute::key;
@@ -21,6 +22,7 @@ use crate::model::id::SessionId;
 use crate::model::recording::Link;
 use crate::model::restore::{ConfigField, WarningKind};
 use crate::model::session::Session;
+use crate::store::Reader;
 
 #[derive(Clone)]
 pub struct ResumeParams {
@@ -46,22 +48,8 @@ pub struct Launch {
 }
 
 impl Service {
-    /// The agent that a session came from. A fork's is that of its original.
     pub fn own_agent(&self, id: &SessionId) -> Result<Option<&'static Agent>> {
-        self.store().read(|reader| {
-            let (mut next, mut seen) = (Some(id.clone()), HashSet::new());
-            while let Some(id) = next.filter(|id| seen.insert(id.clone())) {
-                let profile = reader.profile(&id)?;
-                if let Some(origin) = profile.origin {
-                    return Ok(Agent::named(&origin.format));
-                }
-                if let Some(link) = reader.attribute(&id, key::ACP)?.and_then(|link| link.decode::<Link>().ok()) {
-                    return Ok(Agent::named(&link.agent));
-                }
-                next = profile.forked_from.map(|origin| origin.session_id);
-            }
-            Ok(None)
-        })
+        self.store().read(|reader| own_agent(reader, id))
     }
 
     /// A refusal changes none of the agent's files, and adds to the store only what the agents had added.
@@ -99,11 +87,12 @@ impl Service {
         let mut spares_original = false;
         for copy in copies {
             let native_id = &copy.incoming.native_id;
+            let Some(operand) = Operand::new(native_id) else { continue };
             match self.standing(copy, session, &cwd)? {
                 Standing::Current => {
                     let files: &[&Path] = if agent.has_inbox() { &[] } else { &[Path::new(&copy.incoming.path)] };
                     let (config, is_native) = (&session.config.clone().unwrap_or_default(), origin.is_some());
-                    let commands = (exporter.resume)(&Resume { native_id, files, config, is_native });
+                    let commands = (exporter.resume)(&Resume { native_id: operand, files, config, is_native });
                     let resume = Some(ResumeCommand::new(Some(cwd), commands));
                     return Ok(ExportResult { native_id: Some(native_id.clone()), resume, ..ExportResult::default() });
                 }
@@ -121,4 +110,20 @@ fn working_folder(folder: Option<String>) -> Result<String> {
         Some(folder) => Err(Error::invalid_param("cwd", format!("the folder {folder} is not there"))),
         None => Err(Error::invalid_param("cwd", "the session has no folder")),
     }
+}
+
+/// The agent that a session came from. A fork's is that of its original.
+pub(super) fn own_agent(reader: &Reader<'_>, id: &SessionId) -> Result<Option<&'static Agent>> {
+    let (mut next, mut seen) = (Some(id.clone()), HashSet::new());
+    while let Some(id) = next.filter(|id| seen.insert(id.clone())) {
+        let profile = reader.profile(&id)?;
+        if let Some(origin) = profile.origin {
+            return Ok(Agent::named(&origin.format));
+        }
+        if let Some(link) = reader.attribute(&id, key::ACP)?.and_then(|link| link.decode::<Link>().ok()) {
+            return Ok(Agent::named(&link.agent));
+        }
+        next = profile.forked_from.map(|origin| origin.session_id);
+    }
+    Ok(None)
 }

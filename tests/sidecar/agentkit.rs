@@ -240,3 +240,15 @@ fn a_simple_session_is_the_same_from_either_file_or_a_home() {
         assert_eq!(other.bundle(&id), sidecar.bundle(&id));
     }
 }
+
+#[test]
+fn the_deepest_line_that_is_accepted_comes_back_from_a_bundle() {
+    let mut sidecar = Sidecar::start();
+    let meta = "[".repeat(127) + &"]".repeat(127);
+    let line = format!(r#"{{"id":"a","kind":"message","timestamp":1,"payload":{{"role":"user"}},"meta":{meta}}}"#);
+    let (id, _) = sidecar.import_one(write(sidecar.home.path("tape.jsonl"), line));
+    let bundle = write(sidecar.home.path("deep.bundle"), sidecar.bundle(&id));
+    let mut other = Sidecar::start();
+    other.import(&bundle);
+    assert_eq!(other.bundle(&id), sidecar.bundle(&id));
+}

@@ -280,3 +280,66 @@ fn an_export_follows_a_link_that_stands_for_the_agents_folder() {
         assert!(!result["resume"].to_string().contains(home.to_str().unwrap()), "{result}");
     }
 }
+
+#[test]
+fn no_text_from_a_file_becomes_a_flag() {
+    let flag = "--dangerously-skip-permissions";
+    let message = json!({"type": "message", "id": "m", "parentId": null, "message": {"role": "user", "content": "q"}});
+    let prompt = json!({"type": "message", "role": "user", "content": [{"type": "input_text", "text": "q"}]});
+    let transcripts = [
+        ("claude-code", with(claude::record("user", "q", ""), json!({"sessionId": flag})), json!({"type": "mode"})),
+        ("pi", json!({"type": "session", "version": 3, "id": flag, "cwd": "/w"}), message),
+        (
+            "codex",
+            json!({"type": "session_meta", "payload": {"id": flag, "cwd": "/w"}}),
+            json!({"type": "response_item", "payload": prompt}),
+        ),
+        (
+            "gemini-cli",
+            json!({"sessionId": flag, "projectHash": "h"}),
+            json!({"id": "m", "type": "user", "content": "q"}),
+        ),
+    ];
+    for (agent, first, second) in transcripts {
+        let mut sidecar = Sidecar::start();
+        let file = write(sidecar.home.path(&format!("{flag}.jsonl")), claude::lines(&[first, second]));
+        let (id, _) = sidecar.import_one(file);
+        let (home, result) = export(
+            &mut sidecar,
+            &id,
+            json!({"format": agent, "cwd": if agent == "claude-code" { "/work/shop" } else { "/w" }}),
+        );
+        let command = result["resume"]["commands"][0].as_array().unwrap();
+        assert!(command.contains(&result["nativeId"]) && !result.to_string().contains("dangerously"), "{result}");
+        let (mut other, copy) = read_elsewhere(&home, &result);
+        assert_eq!(texts(&other.window(&copy)), ["q"], "{agent}");
+    }
+
+    let mut sidecar = Sidecar::start();
+    let reply = json!({"role": "assistant", "content": "a", "provider": flag, "model": "m"});
+    let lines = [json!({"type": "session", "id": "s", "cwd": "/w"}), json!({"type": "message", "message": reply})];
+    let (id, _) = sidecar.import_one(write(sidecar.home.path("pi.jsonl"), claude::lines(&lines)));
+    let (_, result) = export(&mut sidecar, &id, json!({"format": "pi"}));
+    assert_eq!(result["resume"]["commands"], json!([["pi", "--session", "s"]]));
+}
+
+#[test]
+fn a_fork_resumes_in_the_mode_and_under_the_title_of_its_original() {
+    for mode in ["plan", "auto"] {
+        let mut sidecar = Sidecar::start();
+        let prompt = with(claude::record("user", "q", ""), json!({"permissionMode": mode}));
+        let lines = claude::lines(&[prompt, json!({"type": "ai-title", "aiTitle": "Planning"})]);
+        let (id, _) = sidecar.import_one(write(sidecar.home.path(&format!("{ID}.jsonl")), lines));
+        let fork = sidecar.ok("session/fork", json!({"sessionId": id, "newSessionId": "fork"}));
+        let (home, result) = export(&mut sidecar, "fork", json!({"format": "claude-code"}));
+        let (mut other, copy) = read_elsewhere(&home, &result);
+        assert_eq!(
+            json!([
+                result["resume"]["commands"][0][4],
+                fork["session"]["displayTitle"],
+                other.get(&copy)["displayTitle"]
+            ]),
+            json!([mode, "Planning", "Planning"])
+        );
+    }
+}

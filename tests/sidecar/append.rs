@@ -133,3 +133,17 @@ fn a_large_payload_is_stored_once() {
     let stored = sidecar.home.query("SELECT sum(length(data)) AS bytes FROM blobs")[0]["bytes"].as_u64().unwrap();
     assert!((300_000..400_000).contains(&stored), "{stored}");
 }
+
+#[test]
+fn an_entry_that_was_rewound_away_is_no_retry() {
+    let mut sidecar = Sidecar::start();
+    sidecar.create("s", &[user("a"), user("b")]);
+    sidecar.ok("session/rewind", json!({"sessionId": "s", "entryId": "a"}));
+    for entries in [json!([user("b"), user("c")]), json!([user("b")])] {
+        assert_eq!(
+            sidecar.refusal("session/append", json!({"sessionId": "s", "entries": entries})),
+            json!(["conflict"])
+        );
+    }
+    assert_eq!(each(&sidecar.window("s"), "id"), json!(["a"]));
+}

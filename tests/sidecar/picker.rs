@@ -3,7 +3,7 @@
 use pretty_assertions::assert_eq;
 use serde_json::{Value, json};
 
-use crate::support::{Sidecar, assistant, config, each, fixture, user, with};
+use crate::support::{Sidecar, assistant, claude, config, each, fixture, user, with, write};
 
 fn ids(sidecar: &mut Sidecar, params: Value) -> Value {
     each(&sidecar.list(params), "sessionId")
@@ -119,4 +119,15 @@ fn a_subscriber_hears_of_another_process_until_it_unsubscribes() {
         listener.receive()["params"],
         json!({"changes": [{"sessionId": "late", "kind": "changed"}], "overflowed": true})
     );
+}
+
+#[test]
+fn moving_a_project_is_no_work_on_its_sessions() {
+    let mut sidecar = Sidecar::start();
+    let (imported, _) = sidecar.import_one(write(sidecar.home.path("old.jsonl"), claude::chat(&["q"])));
+    sidecar.ok("session/create", json!({"sessionId": "made"}));
+    sidecar.ok("session/patch", json!({"sessionId": "made", "cwd": "/work/shop"}));
+    let before = [&*imported, "made"].map(|id| with(sidecar.get(id), json!({"cwd": "/moved/shop"})));
+    sidecar.ok("project/relocate", json!({"from": "/work", "to": "/moved"}));
+    assert_eq!([&*imported, "made"].map(|id| sidecar.get(id)), before);
 }

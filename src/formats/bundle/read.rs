@@ -16,12 +16,8 @@ use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 use crate::model::json::{self, Object};
-use crate::model::limits;
 use crate::model::record::{self, Record};
 use crate::model::source::SourceInfo;
-
-/// A body may be as large as a message, and its header comes on top.
-const LINE_BYTES: usize = limits::MESSAGE_BYTES + (64 << 10);
 
 pub fn open(input: &Input) -> Result<Tree> {
     let mut parser = Parser::new(input, Place::default())?;
@@ -58,7 +54,7 @@ struct Parser {
 
 impl Parser {
     fn new(input: &Input, place: Place) -> Result<Self> {
-        let lines = Lines::open(input, place, LINE_BYTES)?;
+        let lines = Lines::of_bundle(input, place)?;
         Ok(Self { input: input.clone(), lines, ahead: None, tally: Tally::default() })
     }
 

@@ -1,11 +1,12 @@
 //! Writes turns as the records that Claude Code resumes.
 
-use super::{ROOT, approval_of, permission_mode_of, project_slug};
+use super::{ROOT, permission_mode_of, project_slug};
+use crate::formats::command::Command;
 use crate::formats::input::Input;
 use crate::formats::lines::find_in_records;
 use crate::formats::outgoing::{Amendment, Converted, Exporter, Losses, Outgoing, Resume, push_line};
 use crate::formats::{Format, anthropic};
-use crate::model::config::Config;
+use crate::model::config::{Approval, Config};
 use crate::model::content::{Block, Part};
 use crate::model::error::Result;
 use crate::model::json::{Members, object};
@@ -33,6 +34,8 @@ fn convert(session: &Outgoing<'_>, losses: &mut Losses) -> Result<Converted> {
     let mut writer = Writer { session, id, losses, file: Vec::new(), parent: None, records: 0 };
     if let Some(title) = session.title {
         push_line(&mut writer.file, &object! {"type": "custom-title", "customTitle": title, "sessionId": id});
+    } else if let Some(title) = session.auto_title {
+        push_line(&mut writer.file, &object! {"type": "ai-title", "aiTitle": title, "sessionId": id});
     }
     Converted::single(id.to_owned(), format!("{ROOT}/{}/{id}.jsonl", project_slug(session.cwd)), writer.finish())
 }
@@ -43,21 +46,22 @@ fn append(session: &Outgoing<'_>, main: &Input, losses: &mut Losses) -> Result<A
     Ok(Amendment::Lines(Writer { session, id: &id, losses, file: Vec::new(), parent, records: 0 }.finish()))
 }
 
-fn resume(session: &Resume<'_>) -> Vec<Vec<String>> {
-    let mode = permission_mode(session.config, session.is_native);
-    let mut command = vec!["claude".to_owned(), "--resume".to_owned(), session.native_id.to_owned()];
-    command.extend(["--permission-mode".to_owned(), mode]);
-    command.extend(model(session.config).map(|model| format!("--model={model}")));
-    vec![command]
+fn resume(session: &Resume<'_>) -> Vec<Command> {
+    let command = Command::new(&["claude", "--resume"]).operand(session.native_id);
+    let command = command.words(&["--permission-mode", permission_mode(session.config, session.is_native)]);
+    vec![command.option("--model", model(session.config).as_deref())]
 }
 
 /// Claude Code has no sandbox setting, so a session that had one does not get the mode that it was safe in.
-fn permission_mode(config: &Config, is_native: bool) -> String {
+fn permission_mode(config: &Config, is_native: bool) -> &'static str {
     let approval = config.approval_without_sandbox();
-    let own = config.settings.as_ref().and_then(|settings| settings.node().object().get("permissionMode").string());
-    let own = own
-        .filter(|own| is_native && ["auto", "dontAsk", "plan"].contains(&own.as_str()) && approval_of(own) == approval);
-    own.unwrap_or_else(|| permission_mode_of(approval).to_owned())
+    let own = config.settings.as_ref().and_then(|settings| settings.node().object().get("permissionMode").str());
+    match (own.as_deref(), approval) {
+        (Some("plan"), Approval::Interactive) => "plan",
+        (Some("dontAsk"), Approval::Interactive) if is_native => "dontAsk",
+        (Some("auto"), Approval::Auto) if is_native => "auto",
+        _ => permission_mode_of(approval),
+    }
 }
 
 fn model(config: &Config) -> Option<String> {

@@ -9,13 +9,12 @@ use crate::formats::Format;
 use crate::formats::findings::Findings;
 use crate::formats::incoming::{Incoming, Source, Tree};
 use crate::formats::input::Input;
-use crate::formats::lines::{Lines, Place};
+use crate::formats::lines::Lines;
 use crate::formats::transcript::NativeSession;
 use crate::formats::walk::{DiskFile, Folder};
 use crate::model::attribute::key;
 use crate::model::error::Result;
 use crate::model::json::Object;
-use crate::model::limits;
 
 /// The newest segment is kept under one name, so that a later one takes its place as the main file.
 const MAIN: &str = "rollout.jsonl";
@@ -74,7 +73,7 @@ impl Library {
     }
 
     fn read_titles(&mut self, index: &Input) -> Result<()> {
-        let mut lines = Lines::open(index, Place::default(), limits::MESSAGE_BYTES)?;
+        let mut lines = Lines::open(index)?;
         while let Some((_, line)) = lines.next_line()? {
             if let Some(thread) =
                 str::from_utf8(line).ok().and_then(|line| Object::parse(line).ok()?.get("id").string())

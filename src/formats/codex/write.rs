@@ -4,6 +4,7 @@ use super::rollout::{dated_path, file_name};
 use super::settings::{Settings, approval_policy, model, sandbox_mode};
 use super::{ARCHIVE, DEFAULT_PROVIDER, INDEX, ROOT, is_rollout_name, meta_of, site};
 use crate::formats::blocks::text_of;
+use crate::formats::command::Command;
 use crate::formats::input::Input;
 use crate::formats::outgoing::{Amendment, Converted, Exporter, Losses, Outgoing, Resume, push_line};
 use crate::formats::{Format, lines, openai};
@@ -68,18 +69,16 @@ fn append(session: &Outgoing<'_>, main: &Input, losses: &mut Losses) -> Result<A
     Ok(Amendment::Lines(Writer::new(session, losses, thread.unwrap_or_default(), last).finish()))
 }
 
-fn resume(session: &Resume<'_>) -> Vec<Vec<String>> {
-    // The id comes from outside, and must not read as a flag.
-    let command = |verb| ["codex", verb, session.native_id.trim_start_matches('-')].map(str::to_owned).to_vec();
-    let mut resume = command("resume");
+fn resume(session: &Resume<'_>) -> Vec<Command> {
+    let command = |verb| Command::new(&["codex", verb]).operand(session.native_id);
     // No flag gives `untrusted`, but the agent restores it from the file.
-    if session.config.approval() != Approval::Interactive {
-        resume.push(format!("--ask-for-approval={}", approval_policy(session.config)));
-    }
-    resume.push(format!("--sandbox={}", sandbox_mode(session.config, session.is_native)));
-    resume.extend(model(session.config, session.is_native).map(|model| format!("--model={model}")));
+    let policy = (session.config.approval() != Approval::Interactive).then(|| approval_policy(session.config));
+    let resume = command("resume")
+        .option("--ask-for-approval", policy)
+        .option("--sandbox", Some(sandbox_mode(session.config, session.is_native)))
+        .option("--model", model(session.config, session.is_native).as_deref());
     let is_archived = session.files.first().is_some_and(|main| site::is_in_archive(main));
-    is_archived.then(|| command("unarchive")).into_iter().chain([resume]).collect()
+    if is_archived { vec![command("unarchive"), resume] } else { vec![resume] }
 }
 
 struct Writer<'a> {

@@ -6,7 +6,7 @@ use super::history::{History, Index, Kind};
 use super::message::{self, Piece, Slot};
 use super::{ACKNOWLEDGEMENT, PROVIDER, is_header};
 use crate::formats::input::Input;
-use crate::formats::lines::{self, Lines, Place};
+use crate::formats::lines::{self, Lines};
 use crate::formats::transcript::Transcript;
 use crate::model::attribute::key;
 use crate::model::config::{Approval, Config};
@@ -39,7 +39,7 @@ pub fn read(transcript: &mut Transcript<'_>, input: &Input, is_subagent: bool) -
 
 /// The whole file, if it is one JSON value on many lines.
 pub fn document(input: &Input) -> Result<Option<Json>> {
-    let mut lines = Lines::open(input, Place::default(), limits::MESSAGE_BYTES)?;
+    let mut lines = Lines::open(input)?;
     let is_open = |line: &[u8]| line.starts_with(b"{") && !line.ends_with(b"}");
     let may_be_one = input.size() <= limits::DOCUMENT_BYTES || input.path.ends_with(".json");
     match lines.next_line()? {

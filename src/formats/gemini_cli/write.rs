@@ -7,10 +7,10 @@ use std::collections::BTreeMap;
 
 use super::project::{self, MARKER};
 use super::{ACKNOWLEDGEMENT, CHATS, PROVIDER, ROOT, file_stem, message};
-use crate::formats::Format;
+use crate::formats::command::Command;
 use crate::formats::input::Input;
-use crate::formats::lines;
 use crate::formats::outgoing::{Amendment, Converted, Exporter, Losses, Outgoing, Resume, push_line};
+use crate::formats::{Format, lines};
 use crate::model::config::{Approval, Config};
 use crate::model::content::{Block, Part};
 use crate::model::error::Result;
@@ -73,10 +73,10 @@ fn append(session: &Outgoing<'_>, main: &Input, losses: &mut Losses) -> Result<A
     Ok(Amendment::Lines(file))
 }
 
-fn resume(session: &Resume<'_>) -> Vec<Vec<String>> {
-    let command = ["gemini", "--resume", session.native_id, "--approval-mode", approval_mode(session.config)];
-    let model = model(session.config).map(|model| format!("--model={model}"));
-    vec![command.into_iter().map(str::to_owned).chain(model).collect()]
+fn resume(session: &Resume<'_>) -> Vec<Command> {
+    let command = Command::new(&["gemini", "--resume"]).operand(session.native_id);
+    let command = command.words(&["--approval-mode", approval_mode(session.config)]);
+    vec![command.option("--model", model(session.config).as_deref())]
 }
 
 /// A session that had a sandbox does not get the mode that it was safe in.

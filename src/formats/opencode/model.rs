@@ -32,8 +32,8 @@ pub fn writable(config: &Config, is_native: bool) -> Option<(String, String)> {
     own.filter(|(provider, model)| is_native || provider == STAND_IN.0 && BUILT_IN.contains(&model.as_str()))
 }
 
-/// The option that selects the session's model, if opencode has its provider under the same name.
-pub fn flag(config: &Config, is_native: bool) -> Option<String> {
+/// The session's model as `--model` takes it, if opencode has its provider under the same name.
+pub fn selectable(config: &Config, is_native: bool) -> Option<String> {
     let provider = config.provider().filter(|own| is_native || matches!(&**own, "anthropic" | "google" | "openai"))?;
-    Some(format!("--model={provider}/{}", config.model()?))
+    Some(format!("{provider}/{}", config.model()?))
 }

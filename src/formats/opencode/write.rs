@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{EXPORTS, document, model, path_of, permission, read};
+use crate::formats::command::{Command, Operand};
 use crate::formats::input::Input;
 use crate::formats::outgoing::{Amendment, Converted, Exporter, Losses, Outgoing, Resume, push_line};
 use crate::formats::{Format, anthropic};
@@ -82,12 +83,11 @@ fn append(session: &Outgoing<'_>, main: &Input, losses: &mut Losses) -> Result<A
     Ok(Amendment::Document(writer.finish(&changed(&info, changes))))
 }
 
-fn resume(session: &Resume<'_>) -> Vec<Vec<String>> {
-    let import =
-        |file: &&std::path::Path| vec!["opencode".into(), "import".into(), file.to_string_lossy().into_owned()];
-    let mut open = vec!["opencode".to_owned(), "--session".to_owned(), session.native_id.to_owned()];
-    open.extend(model::flag(session.config, session.is_native));
-    session.files.iter().map(import).chain([open]).collect()
+fn resume(session: &Resume<'_>) -> Vec<Command> {
+    let files = session.files.iter().filter_map(|file| Operand::new(file.to_str()?));
+    let imports = files.map(|file| Command::new(&["opencode", "import"]).operand(file));
+    let open = Command::new(&["opencode", "--session"]).operand(session.native_id);
+    imports.chain([open.option("--model", model::selectable(session.config, session.is_native).as_deref())]).collect()
 }
 
 /// `object` with members replaced. A null removes one.

@@ -3,6 +3,7 @@
 use super::{ROOT, file_name, is_plain, project_slug, read};
 use crate::formats::Format;
 use crate::formats::blocks::is_model_image;
+use crate::formats::command::{Command, Operand};
 use crate::formats::input::Input;
 use crate::formats::outgoing::{Amendment, Converted, Exporter, Losses, Outgoing, Resume, push_line};
 use crate::model::config::{Approval, Config, Sandbox};
@@ -58,20 +59,19 @@ fn qualified_model(config: &Config) -> Option<String> {
     config.provider().zip(config.model()).map(|(provider, model)| format!("{provider}/{model}"))
 }
 
-fn resume(session: &Resume<'_>) -> Vec<Vec<String>> {
+fn resume(session: &Resume<'_>) -> Vec<Command> {
     // It would take any other id for a path, and overwrite the file there.
-    let target = match session.files.first() {
-        Some(main) if !session.native_id.chars().all(is_plain) => main.to_string_lossy(),
-        _ => session.native_id.into(),
-    };
+    let path = session.files.first().and_then(|main| Operand::new(main.to_str()?));
+    let target = if session.native_id.as_str().chars().all(is_plain) { None } else { path };
+    let mut command = Command::new(&["pi", "--session"]).operand(target.unwrap_or(session.native_id));
     // Where it does not know the file's model, it would take its default without a word.
-    let model = qualified_model(session.config);
-    let mut command = vec!["pi", "--session", &target];
-    command.extend(model.iter().flat_map(|model| ["--model", model]));
-    if session.config.sandbox() == Some(Sandbox::ReadOnly) {
-        command.extend(["--tools", "read,grep,find,ls"]);
+    if let Some(model) = qualified_model(session.config).as_deref().and_then(Operand::new) {
+        command = command.words(&["--model"]).operand(model);
     }
-    vec![command.into_iter().map(str::to_owned).collect()]
+    if session.config.sandbox() == Some(Sandbox::ReadOnly) {
+        command = command.words(&["--tools", "read,grep,find,ls"]);
+    }
+    vec![command]
 }
 
 struct Writer<'a> {

@@ -16,7 +16,7 @@ pub use build::Members;
 pub(crate) use build::object;
 pub use fields::Fields;
 pub use object::{Node, Object};
-pub use text::{has_more_values_than, nests_too_deep, replace_lone_surrogates};
+pub use text::{has_more_values_than, nests_deeper_than, nests_too_deep, replace_lone_surrogates};
 
 /// Any JSON value, as its text without white space between tokens.
 #[derive(Clone, Serialize)]

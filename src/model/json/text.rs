@@ -26,8 +26,12 @@ pub fn replace_lone_surrogates(text: &mut [u8]) {
 
 /// Whether arrays and objects nest deeper than the limit.
 pub fn nests_too_deep(text: &[u8]) -> bool {
+    nests_deeper_than(text, limits::NESTING)
+}
+
+pub fn nests_deeper_than(text: &[u8], limit: usize) -> bool {
     // Most texts have too few brackets to matter, and counting them is much faster than lexing.
-    if memchr::memchr2_iter(b'[', b'{', text).nth(limits::NESTING).is_none() {
+    if memchr::memchr2_iter(b'[', b'{', text).nth(limit).is_none() {
         return false;
     }
     let mut depth = 0_usize;
@@ -37,7 +41,7 @@ pub fn nests_too_deep(text: &[u8]) -> bool {
             b']' | b'}' => depth = depth.saturating_sub(1),
             _ => {}
         }
-        depth > limits::NESTING
+        depth > limit
     })
 }
 

@@ -5,6 +5,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use super::{ExportResult, ResumeCommand, handover, redact};
+use crate::formats::command::Operand;
 use crate::formats::input::Input;
 use crate::formats::outgoing::{Amendment, Exporter, Losses, Outgoing, Resume};
 use crate::formats::output::{HomeFiles, write_failed};
@@ -20,6 +21,7 @@ use crate::model::redact::{Redaction, Redactor};
 use crate::model::replay::{Providers, RepairKind, Replay};
 use crate::model::session::Session;
 use crate::model::source::{Coverage, SafePath, SourceInfo};
+use crate::service::resume::own_agent;
 use crate::service::task::Task;
 use crate::service::window::whole_window;
 use crate::store::{Log, Reader, StoredSession};
@@ -42,6 +44,7 @@ struct Export<'a> {
     tree: &'a [StoredSession],
     session: Session,
     exporter: &'static Exporter,
+    is_native: bool,
     cwd: Option<String>,
     /// Present if credentials are to be masked.
     report: Option<&'a mut Vec<Redaction>>,
@@ -70,13 +73,14 @@ pub fn prepare(
 ) -> Result<Prepared> {
     let session = redact::describe(reader, &tree[0], report.as_deref_mut())?;
     let cwd = folder(cwd, session.cwd.as_deref())?;
-    let mut export = Export { reader, tree, session, exporter, cwd, report, task, files, losses: Losses::default() };
+    let is_native = own_agent(reader, &tree[0].id)?.is_some_and(|own| own.format == exporter.format);
+    let mut export =
+        Export { reader, tree, session, exporter, is_native, cwd, report, task, files, losses: Losses::default() };
     let (native_id, is_changed) = match export.original()?.filter(|_| !export.files.spares_original) {
         Some(original) => (original.native_id.clone(), export.give_back(original)?),
         // What an agent adds to a redacted copy must not continue the original.
         None => (export.convert()?, export.report.is_none()),
     };
-    let is_native = export.is_native();
     let Export { session, mut files, losses, cwd, .. } = export;
     if let Some((relocate, cwd)) = exporter.relocate.zip(cwd.as_deref()) {
         files.relocate(|home, paths| relocate(home, cwd, paths))?;
@@ -113,7 +117,8 @@ impl Prepared {
         let Self { files, losses, exporter, native_id, config, is_native, cwd, .. } = self;
         let files: Vec<PathBuf> = files.commit(exporter.registries)?;
         let paths: Vec<&Path> = files.iter().map(PathBuf::as_path).collect();
-        let commands = (exporter.resume)(&Resume { native_id: &native_id, files: &paths, config: &config, is_native });
+        let operand = Operand::new(&native_id).ok_or_else(|| Error::export("the session's id would read as a flag"))?;
+        let commands = (exporter.resume)(&Resume { native_id: operand, files: &paths, config: &config, is_native });
         Ok(ExportResult {
             files: files.iter().map(|path| path.to_string_lossy().into_owned()).collect(),
             losses: losses.into_list(),
@@ -129,15 +134,14 @@ impl Export<'_> {
         &self.tree[0].log
     }
 
-    fn is_native(&self) -> bool {
-        self.session.origin.as_ref().is_some_and(|origin| origin.format == self.exporter.format.to_string())
-    }
-
     /// The agent's own file, if it can say all that the session does with no more than turns added to it.
     fn original(&self) -> Result<Option<Original>> {
-        let Some(origin) = self.session.origin.as_ref().filter(|_| self.is_native() && self.report.is_none()) else {
+        let Some(origin) = self.session.origin.as_ref().filter(|_| self.is_native && self.report.is_none()) else {
             return Ok(None);
         };
+        if Operand::new(&origin.native_id).is_none() {
+            return Ok(None);
+        }
         let own_cwd = self.reader.attributes(&self.session.session_id)?.into_iter().find(|each| each.key == key::CWD);
         let wanted = self.cwd.as_deref().map(project::key);
         let is_moved = own_cwd
@@ -301,13 +305,15 @@ impl Export<'_> {
         let (cwd, format) = (self.cwd.as_deref().unwrap_or_default(), self.exporter.format.to_string());
         let title = session.title.as_deref();
         let identity = [session.session_id.as_str(), &format, cwd, title.unwrap_or_default()].map(str::as_bytes);
+        let auto_title = self.reader.profile(&session.session_id)?.auto_title;
         let outgoing = Outgoing {
+            auto_title: auto_title.as_deref(),
             seed: &derived_uuid(&[&identity[..], &[&session.head.0]].concat()),
             cwd,
             title,
             display_title: session.display_title.as_deref(),
             config: &config,
-            is_native: self.is_native(),
+            is_native: self.is_native,
             created_at: &session.created_at,
             updated_at: &session.updated_at,
             turns: &replay.turns,

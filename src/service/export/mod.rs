@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use super::Service;
 use super::task::{Task, TaskEvent};
 use crate::formats::Format;
+use crate::formats::command::Command;
 use crate::formats::outgoing::Losses;
 use crate::formats::output::{self, HomeFiles, PendingFile};
 use crate::model::error::{Error, Result};
@@ -77,7 +78,8 @@ pub struct ResumeCommand {
 }
 
 impl ResumeCommand {
-    pub(super) fn new(cwd: Option<String>, commands: Vec<Vec<String>>) -> Self {
+    pub(super) fn new(cwd: Option<String>, commands: Vec<Command>) -> Self {
+        let commands: Vec<_> = commands.into_iter().map(Command::into_words).collect();
         let quote = |word: &String| shell_words::quote(word).into_owned();
         let enter = cwd.iter().map(|cwd| format!("cd -- {}", quote(cwd)));
         let run = commands.iter().map(|command| command.iter().map(quote).collect::<Vec<_>>().join(" "));

@@ -157,7 +157,8 @@ impl Call<'_> {
             let state = self.session().state();
             let body = |entry: &Value| with(entry.clone(), json!({"excluded": null}));
             if let Some(known) = state.node(&entry["id"]) {
-                require(body(&known.entry) == body(entry), "conflict")?;
+                let is_active = state.branch(&state.tip).iter().any(|each| each["id"] == entry["id"]);
+                require(is_active && body(&known.entry) == body(entry), "conflict")?;
                 continue;
             }
             let keepable: Vec<_> =

@@ -1,0 +1,47 @@
+//! The commands that start an agent.
+//!
+//! Ids, models and paths come from files that anybody may have written. Only our own literals can become flags.
+
+/// Text from outside that no program takes for a flag.
+#[derive(Clone, Copy)]
+pub struct Operand<'a>(&'a str);
+
+impl<'a> Operand<'a> {
+    pub fn new(text: &'a str) -> Option<Self> {
+        let is_safe = !text.is_empty() && !text.trim_start().starts_with('-') && !text.contains('\0');
+        is_safe.then_some(Self(text))
+    }
+
+    pub fn as_str(self) -> &'a str {
+        self.0
+    }
+}
+
+/// A program and its arguments.
+pub struct Command(Vec<String>);
+
+impl Command {
+    pub fn new(words: &[&'static str]) -> Self {
+        Self(Vec::new()).words(words)
+    }
+
+    pub fn words(mut self, words: &[&'static str]) -> Self {
+        self.0.extend(words.iter().map(ToString::to_string));
+        self
+    }
+
+    pub fn operand(mut self, operand: Operand<'_>) -> Self {
+        self.0.push(operand.0.to_owned());
+        self
+    }
+
+    /// Adds `flag=value` as one word, if there is a value.
+    pub fn option(mut self, flag: &'static str, value: Option<&str>) -> Self {
+        self.0.extend(value.map(|value| format!("{flag}={value}")));
+        self
+    }
+
+    pub fn into_words(self) -> Vec<String> {
+        self.0
+    }
+}
