@@ -4,9 +4,10 @@
 //! [`run`], for a binary that wants to carry Threadkeep inside it.
 //!
 //! The layers, from the top: `cli`, `rpc` and `acp` are the ways in, `service` holds the use cases, `store`,
-//! `formats` and `remote` do the I/O, and `model` is the pure core. Imports point down only.
+//! `agents`, `remote` and `formats` do the I/O, and `model` is the pure core. Imports point down only.
 
 mod acp;
+mod agents;
 mod cli;
 mod formats;
 mod model;
@@ -20,7 +21,8 @@ pub use cli::run;
 /// What the fuzz targets drive.
 #[cfg(fuzzing)]
 pub mod internals {
-    pub use crate::formats::{Format, bundle, discover, incoming, input};
+    pub use crate::agents::{Format, discover, kit};
+    pub use crate::formats::{bundle, input};
     pub use crate::model::{attribute, hash, id, json, log, record};
     pub use crate::rpc::{frame, message};
 }

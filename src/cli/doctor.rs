@@ -9,7 +9,7 @@ use super::context::Context;
 use super::launch;
 use super::terminal::table::{self, Column};
 use super::terminal::{BAD, GOOD, Out, PLAIN, text};
-use crate::formats::homes::{AGENTS, Agent};
+use crate::agents::{self, Program};
 use crate::model::error::Result;
 use crate::service::upkeep::{SpaceResult, StoreProblem};
 
@@ -51,7 +51,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let findings = Findings {
         problems: context.working("Checking", |task| service.verify(task))?.problems,
         store: context.working("Measuring", |task| service.space(task))?,
-        agents: AGENTS.iter().map(installation).collect::<Result<_>>()?,
+        agents: agents::programs().map(installation).collect::<Result<_>>()?,
         remote: context
             .working("Connecting", |task| Ok(service.check_remote(task)))?
             .map(|checked| RemoteHealth { problem: checked.err().map(|error| error.message) }),
@@ -61,10 +61,10 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     Ok(if findings.problems.is_empty() && is_reached { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn installation(agent: &Agent) -> Result<Installation> {
+fn installation(agent: &dyn Program) -> Result<Installation> {
     let name = |path: std::path::PathBuf| path.to_string_lossy().into_owned();
-    let places = agent.places()?.into_iter().filter(|place| place.exists()).map(name).collect();
-    Ok(Installation { agent: agent.name, program: launch::find(agent.program).map(name), places })
+    let places = agent.layout().places()?.into_iter().filter(|place| place.exists()).map(name).collect();
+    Ok(Installation { agent: agent.name(), program: launch::find(agent.executable()).map(name), places })
 }
 
 fn describe(out: &mut Out, findings: &Findings, was_repaired: bool) -> std::io::Result<()> {

@@ -8,11 +8,9 @@ use anyhow::ensure;
 use super::context::Context;
 use super::terminal::{self, text};
 use super::{launch, values};
-use crate::formats::Format;
+use crate::agents::Format;
 use crate::model::id::SessionId;
 use crate::service::export::ExportParams;
-
-const FORMATS: &[&str] = &["bundle", "markdown", "html", "claude-code", "codex", "pi", "gemini-cli", "opencode"];
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -26,7 +24,7 @@ pub struct Args {
     #[arg(default_value = "-")]
     path: PathBuf,
     /// [default: markdown for .md, html for .html, or else bundle]
-    #[arg(long, value_parser = values::one_of::<Format>(FORMATS))]
+    #[arg(long, value_parser = values::format(Format::can_export))]
     format: Option<Format>,
     /// For an agent's format: the project folder, if not the session's own
     #[arg(long, value_name = "FOLDER", value_parser = values::folder)]
@@ -44,7 +42,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let scratch = values::is_dash(&args.path).then(tempfile::tempdir).transpose()?;
     if scratch.is_some() {
         ensure!(!context.wants_json, "--json needs a path, because the export itself goes to stdout");
-        let is_for_agent = args.format.is_some_and(|format| format.exporter().is_some());
+        let is_for_agent = args.format.is_some_and(|format| format.program().is_some());
         ensure!(!is_for_agent, "an agent's format needs a home folder as the path; for your own, use `resume --in`");
     }
     let path = scratch.as_ref().map_or(args.path, |scratch| scratch.path().join("export"));

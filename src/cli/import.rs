@@ -10,17 +10,13 @@ use super::context::Context;
 use super::terminal::table::{self, Column};
 use super::terminal::{self, ACCENT, DIM, GOOD, Out, PLAIN, text};
 use super::{backfill, failure, values, watch};
-use crate::formats::Format;
-use crate::formats::homes::{AGENTS, Agent};
+use crate::agents::{self, Format};
 use crate::model::error::{Details, Error, ErrorKind};
 use crate::model::id::SessionId;
 use crate::model::report::{ImportReport, ImportStatus};
 use crate::service::Service;
 use crate::service::import::ImportParams;
 use crate::service::import::agents::{AgentReport, ReadDatabases};
-
-const FORMATS: &[&str] =
-    &["bundle", "claude-code", "codex", "pi", "gemini-cli", "opencode", "agentkit", "bobbit", "cleveragents"];
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -32,7 +28,7 @@ pub struct Args {
     /// Files, folders, backups, or - for stdin
     #[arg(value_name = "PATH", required_unless_present_any = ["all", "watch"], conflicts_with_all = ["all", "watch"])]
     paths: Vec<PathBuf>,
-    /// Import from Claude Code, Codex, pi, Gemini CLI and opencode
+    /// Import from the folders of every agent on this machine
     #[arg(long, short)]
     all: bool,
     /// Do the same, and then follow them until Ctrl-C
@@ -42,7 +38,7 @@ pub struct Args {
     #[arg(long, value_name = "TIME", default_value = "2s", requires = "watch", value_parser = watch::interval)]
     interval: std::time::Duration,
     /// Take only this format
-    #[arg(long, value_parser = values::one_of::<Format>(FORMATS), conflicts_with_all = ["all", "watch"])]
+    #[arg(long, value_parser = values::format(Format::can_import), conflicts_with_all = ["all", "watch"])]
     format: Option<Format>,
     /// Take only the session with this id, or this id in its agent
     #[arg(long, value_name = "ID", conflicts_with_all = ["all", "watch"])]
@@ -50,7 +46,7 @@ pub struct Args {
     /// Refuse a damaged session instead of bridging the damage
     #[arg(long, conflicts_with_all = ["all", "watch"])]
     strict: bool,
-    /// Fill in bobbit sessions' staffId from the staff.json beside them
+    /// Fill in missing bindings from the agent's own list of members, if it keeps one
     #[arg(long, conflicts_with_all = ["all", "watch"])]
     backfill: bool,
     /// Name each file that was skipped
@@ -88,7 +84,8 @@ fn import_all(
     verbose: bool,
     context: &Context,
 ) -> anyhow::Result<AllAgents> {
-    let each = AGENTS.iter().map(|agent| context.working(agent.name, |task| service.import_agent(agent, read, task)));
+    let each =
+        agents::programs().map(|agent| context.working(agent.name(), |task| service.import_agent(agent, read, task)));
     let found = AllAgents { agents: each.collect::<anyhow::Result<_>>()? };
     let printed = context.print(&found, |out| Ok(summarise(out, &found)?));
     for agent in &found.agents {
@@ -101,15 +98,19 @@ fn import_all(
 fn summarise(out: &mut Out, found: &AllAgents) -> io::Result<()> {
     let numbers = ["FOUND", "ADDED", "UPDATED", "SKIPPED", "FAILED"].map(Column::number);
     let columns = [&[Column::new("AGENT", GOOD)], &numbers[..], &[Column::new("FROM", DIM).down_to(10)]].concat();
-    let row = |(found, agent): (&AgentReport, &Agent)| {
+    let row = |found: &AgentReport| {
         let AgentReport { report, failures, places, .. } = found;
         let with = |status| report.sessions.iter().filter(|imported| imported.status == status).count();
         let added = with(ImportStatus::Created) + with(ImportStatus::Forked);
         let counts = [report.sessions.len(), added, with(ImportStatus::Extended), report.skipped.len(), failures.len()];
         let place = places.first().map_or_else(|| "(no sessions folder)".to_owned(), |place| text::folder(place));
-        [agent.name.to_owned()].into_iter().chain(counts.map(|count| count.to_string())).chain([place]).collect()
+        [found.agent.name().to_owned()]
+            .into_iter()
+            .chain(counts.map(|count| count.to_string()))
+            .chain([place])
+            .collect()
     };
-    table::print(out, &columns, found.agents.iter().zip(&AGENTS).map(row).collect())
+    table::print(out, &columns, found.agents.iter().map(row).collect())
 }
 
 /// Returns whether anything failed. One path's failure does not stop the others.

@@ -7,7 +7,7 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context, ensure};
 
 use super::terminal::{self, text};
-use crate::formats::homes::Agent;
+use crate::agents::Program;
 use crate::service::export::ResumeCommand;
 use crate::service::resume::Launch;
 
@@ -21,9 +21,9 @@ pub fn find(program: &str) -> Option<PathBuf> {
         .find(|path| is_executable(path))
 }
 
-pub fn require(agent: &Agent) -> anyhow::Result<()> {
-    let missing = || format!("`{}` is not on the PATH; install it, or resume in another agent", agent.program);
-    find(agent.program).map(drop).with_context(missing)
+pub fn require(agent: &dyn Program) -> anyhow::Result<()> {
+    let missing = || format!("`{}` is not on the PATH; install it, or resume in another agent", agent.executable());
+    find(agent.executable()).map(drop).with_context(missing)
 }
 
 pub fn tell(launch: &Launch) {

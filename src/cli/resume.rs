@@ -6,7 +6,7 @@ use anyhow::{Context as _, anyhow};
 
 use super::context::Context;
 use super::{failure, launch, terminal, values};
-use crate::formats::homes::Agent;
+use crate::agents::Program;
 use crate::model::config::Overrides;
 use crate::model::error::{Details, Error, ErrorKind};
 use crate::model::json::Json;
@@ -25,8 +25,8 @@ pub struct Args {
     /// The session's id, or a unique start of it
     id: String,
     /// The agent [default: the one that the session came from]
-    #[arg(long = "in", value_name = "AGENT", value_parser = values::agent())]
-    agent: Option<&'static Agent>,
+    #[arg(long = "in", value_name = "AGENT", value_parser = values::program())]
+    agent: Option<&'static dyn Program>,
     /// Work in this folder instead of the session's own
     #[arg(long, value_name = "FOLDER", value_parser = values::folder)]
     cwd: Option<String>,
@@ -91,7 +91,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let service = context.open()?;
     let session_id = service.resolve(&args.id)?;
     let agent = args.agent.or(service.own_agent(&session_id)?);
-    let agent = agent.context("the session came from none of the five agents; choose one with --in")?;
+    let agent = agent.context("the session came from no agent that can resume it; choose one with --in")?;
     let only_prints = args.print || context.wants_json;
     if !only_prints {
         launch::require(agent)?;

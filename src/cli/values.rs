@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ZonedDateTime, civil};
 use serde::de::DeserializeOwned;
 
-use crate::formats::homes::{AGENTS, Agent};
+use crate::agents::{self, Agent, Format, Program};
 use crate::model::time::Time;
 
 /// One of `names`, which are a type's names in the protocol.
@@ -18,16 +18,23 @@ where
     PossibleValuesParser::new(names.iter().copied()).try_map(|name| serde_json::from_value(name.into()))
 }
 
-/// An agent, by its format's name or its executable's.
-pub fn agent() -> impl TypedValueParser<Value = &'static Agent> {
-    let names = AGENTS.iter().map(|agent| PossibleValue::new(agent.name).alias(agent.program));
-    PossibleValuesParser::new(names).try_map(|name| Agent::named(&name).ok_or("it is not an agent"))
+/// An agent to resume in, by its name or its executable's.
+pub fn program() -> impl TypedValueParser<Value = &'static dyn Program> {
+    let names = agents::programs().map(|program| PossibleValue::new(program.name()).alias(program.executable()));
+    PossibleValuesParser::new(names)
+        .try_map(|name| agents::named(&name).and_then(Agent::program).ok_or("it is not an agent"))
+}
+
+/// One of the formats that are `wanted`.
+pub fn format(wanted: fn(Format) -> bool) -> impl TypedValueParser<Value = Format> {
+    let names = Format::all().filter(|&format| wanted(format)).map(Format::name);
+    PossibleValuesParser::new(names).try_map(|name| Format::named(&name).ok_or("it is not a format"))
 }
 
 /// The format that sessions came from, for which an agent's executable may stand.
 pub fn origin(name: &str) -> Result<String, String> {
-    let format = Agent::named(name).map_or_else(|| serde_json::from_value(name.into()), |agent| Ok(agent.format));
-    format.map(|format| format.to_string()).map_err(|error| error.to_string())
+    let format = agents::named(name).map(Format::Agent).map_or_else(|| serde_json::from_value(name.into()), Ok);
+    format.map(|format| format.name().to_owned()).map_err(|error| error.to_string())
 }
 
 /// A time, a local date, or how long ago.

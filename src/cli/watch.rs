@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::context::Context;
 use super::terminal::{self, ACCENT, DIM, GOOD, PLAIN, text};
-use crate::formats::homes::AGENTS;
+use crate::agents;
 use crate::model::error::ErrorKind;
 use crate::model::id::SessionId;
 use crate::model::report::ImportStatus;
@@ -38,7 +38,7 @@ pub fn run(
     let mut earlier = HashSet::new();
     while wait(interval, &stop) {
         let mut current = HashSet::new();
-        for agent in &AGENTS {
+        for agent in agents::programs() {
             match service.import_agent(agent, &mut read, &task) {
                 Ok(found) => {
                     current.extend(troubles(&found));

@@ -14,7 +14,7 @@ pub fn text_of(blocks: &[Block]) -> String {
 }
 
 /// Adds `block` to the message that `items` end with, or else as a new one.
-pub(super) fn add_to_message(items: &mut Vec<Item>, role: Role, block: Block) {
+pub fn add_to_message(items: &mut Vec<Item>, role: Role, block: Block) {
     match items.last_mut() {
         Some(Item::Message { content: Content::Blocks(blocks), .. }) => blocks.push(block),
         _ => items.push(Item::message(role, Content::Blocks(vec![block]))),
@@ -22,12 +22,12 @@ pub(super) fn add_to_message(items: &mut Vec<Item>, role: Role, block: Block) {
 }
 
 /// Whether `content` has text, and each piece of it has one of these `starts`.
-pub(super) fn all_start_with(content: &Content, starts: &[&str]) -> bool {
+pub fn all_start_with(content: &Content, starts: &[&str]) -> bool {
     let matches = |text: &str| starts.iter().any(|start| text.trim_start().starts_with(start));
     content.texts().next().is_some() && content.texts().all(matches)
 }
 
 /// Whether model APIs take an image of this type.
-pub(super) fn is_model_image(mime_type: &str) -> bool {
+pub fn is_model_image(mime_type: &str) -> bool {
     matches!(mime_type, "image/png" | "image/jpeg" | "image/gif" | "image/webp")
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
+use crate::model::source::{Coverage, SafePath};
 
 type Open = dyn Fn(u64) -> io::Result<Box<dyn Read>> + Send + Sync;
 
@@ -97,7 +98,7 @@ impl Input {
     }
 }
 
-pub(super) fn unreadable(path: &str, cause: impl Display) -> Error {
+pub fn unreadable(path: &str, cause: impl Display) -> Error {
     Error::import(format!("cannot be read: {cause}")).in_file(path, None)
 }
 
@@ -110,5 +111,24 @@ impl Read for Exactly {
             0 if self.0.limit() > 0 && !buffer.is_empty() => Err(io::Error::other("it shrank while it was read")),
             count => Ok(count),
         }
+    }
+}
+
+/// A file to keep beside the records that were read from it.
+#[derive(Clone)]
+pub struct Source {
+    /// Identifies the file within its session, wherever it was found.
+    pub name: SafePath,
+    /// Where its agent looks for it, below the home folder.
+    pub path: SafePath,
+    /// Given by a bundle. For an agent's own files it follows from reading them.
+    pub covers: Option<Coverage>,
+    pub input: Input,
+}
+
+impl Source {
+    pub fn new(name: &str, path: &str, input: Input) -> Result<Self> {
+        let safe = |path| SafePath::new(path).map_err(|why| Error::import(why).in_file(&input.path, None));
+        Ok(Self { name: safe(name)?, path: safe(path)?, covers: None, input })
     }
 }

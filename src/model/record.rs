@@ -15,6 +15,9 @@ use super::json::Json;
 use super::time::Time;
 use super::usage::{Usage, Usd};
 
+/// Takes a session's records in order.
+pub type Sink<'a> = &'a mut dyn FnMut(Record) -> super::error::Result<()>;
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Header {
     #[serde(flatten)]

@@ -11,10 +11,8 @@ use super::get::SessionParams;
 use super::import::copies::{AgentCopy, Standing};
 use super::switch::SwitchParams;
 use super::task::Task;
-use crate::formats::Format;
-use crate::formats::command::Operand;
-use crate::formats::homes::Agent;
-use crate::formats::outgoing::Resume;
+use crate::agents::kit::{Operand, Resume};
+use crate::agents::{self, Agent, Format, Program};
 use crate::model::attribute::key;
 use crate::model::config::Overrides;
 use crate::model::error::{Error, Result};
@@ -27,7 +25,7 @@ use crate::store::Reader;
 #[derive(Clone)]
 pub struct ResumeParams {
     pub session_id: SessionId,
-    pub agent: &'static Agent,
+    pub agent: &'static dyn Program,
     /// The folder to work in, if not the session's own.
     pub cwd: Option<String>,
     pub overrides: Overrides,
@@ -48,7 +46,7 @@ pub struct Launch {
 }
 
 impl Service {
-    pub fn own_agent(&self, id: &SessionId) -> Result<Option<&'static Agent>> {
+    pub fn own_agent(&self, id: &SessionId) -> Result<Option<&'static dyn Program>> {
         self.store().read(|reader| own_agent(reader, id))
     }
 
@@ -58,7 +56,7 @@ impl Service {
         let session = self.get(SessionParams { session_id: session_id.clone() })?.session;
         let cwd = working_folder(cwd.or_else(|| Some(self.settings.local_folder(session.cwd.as_ref()?))))?;
         let (mut copies, mut warnings) = self.take_in_copies(&session, task)?;
-        copies.retain(|copy| copy.agent == agent.format);
+        copies.retain(|copy| copy.agent == Format::Agent(agent));
 
         let switched = self.switch(SwitchParams {
             session_id: session_id.clone(),
@@ -71,28 +69,28 @@ impl Service {
         let relevant = switched.warnings.into_iter().filter(|warning| warning.kind != WarningKind::FolderMissing);
         warnings.extend(relevant.map(|warning| warning.message));
         let export = self.hand_over(&switched.session, agent, &copies, cwd, task)?;
-        Ok(Launch { session_id, agent: agent.format, export, env: switched.env, warnings })
+        Ok(Launch { session_id, agent: Format::Agent(agent), export, env: switched.env, warnings })
     }
 
     fn hand_over(
         &self,
         session: &Session,
-        agent: &Agent,
+        agent: &'static dyn Program,
         copies: &[AgentCopy],
         cwd: String,
         task: &Task,
     ) -> Result<ExportResult> {
-        let exporter = agent.format.exporter().ok_or_else(|| Error::export("that agent takes no sessions"))?;
-        let origin = session.origin.as_ref().filter(|origin| origin.format == agent.name);
+        let origin = session.origin.as_ref().filter(|origin| origin.format == agent.name());
         let mut spares_original = false;
         for copy in copies {
             let native_id = &copy.incoming.native_id;
             let Some(operand) = Operand::new(native_id) else { continue };
             match self.standing(copy, session, &cwd)? {
                 Standing::Current => {
-                    let files: &[&Path] = if agent.has_inbox() { &[] } else { &[Path::new(&copy.incoming.path)] };
+                    let files: &[&Path] =
+                        if agent.layout().inbox.is_some() { &[] } else { &[Path::new(&copy.incoming.path)] };
                     let (config, is_native) = (&session.config.clone().unwrap_or_default(), origin.is_some());
-                    let commands = (exporter.resume)(&Resume { native_id: operand, files, config, is_native });
+                    let commands = agent.resume(&Resume { native_id: operand, files, config, is_native });
                     let resume = Some(ResumeCommand::new(Some(cwd), commands));
                     return Ok(ExportResult { native_id: Some(native_id.clone()), resume, ..ExportResult::default() });
                 }
@@ -100,7 +98,7 @@ impl Service {
                 Standing::Behind => {}
             }
         }
-        self.export_live(&session.session_id, (agent, exporter), &cwd, spares_original, task)
+        self.export_live(&session.session_id, agent, &cwd, spares_original, task)
     }
 }
 
@@ -113,15 +111,15 @@ fn working_folder(folder: Option<String>) -> Result<String> {
 }
 
 /// The agent that a session came from. A fork's is that of its original.
-pub(super) fn own_agent(reader: &Reader<'_>, id: &SessionId) -> Result<Option<&'static Agent>> {
+pub(super) fn own_agent(reader: &Reader<'_>, id: &SessionId) -> Result<Option<&'static dyn Program>> {
     let (mut next, mut seen) = (Some(id.clone()), HashSet::new());
     while let Some(id) = next.filter(|id| seen.insert(id.clone())) {
         let profile = reader.profile(&id)?;
         if let Some(origin) = profile.origin {
-            return Ok(Agent::named(&origin.format));
+            return Ok(agents::named(&origin.format).and_then(Agent::program));
         }
         if let Some(link) = reader.attribute(&id, key::ACP)?.and_then(|link| link.decode::<Link>().ok()) {
-            return Ok(Agent::named(&link.agent));
+            return Ok(agents::named(&link.agent).and_then(Agent::program));
         }
         next = profile.forked_from.map(|origin| origin.session_id);
     }

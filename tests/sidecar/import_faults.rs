@@ -5,7 +5,7 @@ use std::path::Path;
 use pretty_assertions::assert_eq;
 use serde_json::{Value, json};
 
-use crate::support::claude::{ID, chat, record};
+use crate::support::claude::{self, ID, chat, record};
 use crate::support::{Sidecar, each, texts, write};
 
 const OTHER: &str = "bbbbbbbb-bbbb-4bbb-8bbb-bbbbbbbbbbbb";
@@ -237,4 +237,23 @@ mod unix {
         }
         assert_eq!(home.spawn(home.unprivileged_command()).initialized(json!({})).import_one("p").1, "created");
     }
+}
+
+#[test]
+fn a_file_that_no_reader_is_sure_of_is_refused() {
+    let mut sidecar = Sidecar::start();
+    let message = json!({"type": "message", "id": "m", "timestamp": 1, "message": {"role": "user", "content": "hi"}});
+    let quoted = format!("{message}\n{}", claude::chat(&["a", "b"]));
+    let call = json!({"kind": "toolCall", "callId": "c", "name": "cat", "input": {}});
+    sidecar.create("s", &[call, json!({"kind": "toolResult", "callId": "c", "content": quoted})]);
+    for format in ["html", "markdown"] {
+        sidecar.ok("session/export", json!({"sessionId": "s", "format": format, "path": format}));
+    }
+    let stranger = claude::lines(&[json!({"type": "session_start", "id": "x"}), message]);
+    write(sidecar.home.path("stranger.jsonl"), stranger);
+    for path in ["html", "markdown", "stranger.jsonl"] {
+        let error = sidecar.error("session/import", json!({"path": path}));
+        assert!(error["message"].as_str().unwrap().contains("nothing in it is recognised"), "{error}");
+    }
+    assert_eq!(each(&sidecar.list(json!({})), "sessionId"), json!(["s"]));
 }

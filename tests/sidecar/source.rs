@@ -183,7 +183,7 @@ fn the_trash_and_erasure_are_respected() {
 #[test]
 fn bad_keys_lines_and_cursors_are_refused() {
     let mut sidecar = Sidecar::start();
-    let cases = [("format", "codex"), ("project", "a/b"), ("nativeId", ".."), ("subpath", ""), ("subpath", "../a")];
+    let cases = [("format", "opencode"), ("project", "a/b"), ("nativeId", ".."), ("subpath", ""), ("subpath", "../a")];
     for (field, value) in cases {
         let error = sidecar.call("source/append", json!({"key": with(key(), json!({field: value})), "lines": [{}]}));
         assert_eq!(each(&error.unwrap_err()["data"]["problems"], "field"), json!([format!("key.{field}")]));

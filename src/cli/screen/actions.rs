@@ -4,10 +4,10 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use super::state::{Dialog, Screen};
+use crate::agents::Program;
 use crate::cli::resume::{self, Consent};
 use crate::cli::terminal::{BAD, GOOD, text};
 use crate::cli::{export, failure, launch, rename};
-use crate::formats::homes::Agent;
 use crate::model::id::SessionId;
 use crate::service::fork::ForkParams;
 use crate::service::get::SessionParams;
@@ -28,7 +28,7 @@ pub enum Action {
 pub type Flow = ControlFlow<Option<Box<Launch>>>;
 
 impl Action {
-    pub fn resume(session_id: SessionId, agent: &'static Agent) -> Self {
+    pub fn resume(session_id: SessionId, agent: &'static dyn Program) -> Self {
         let params = ResumeParams { session_id, agent, cwd: None, overrides: Default::default(), accept: Vec::new() };
         Self::Resume(params.into())
     }

@@ -12,10 +12,10 @@ use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
 use super::state::{Dialog, Screen};
+use crate::agents;
 use crate::cli::terminal::snippet::highlighted;
 use crate::cli::terminal::table::{self, SESSION_COLUMNS};
 use crate::cli::terminal::{ACCENT, BOLD, DIM, NOTICE, PLAIN, text};
-use crate::formats::homes::AGENTS;
 
 const CHOSEN: Style = Style::new().invert();
 const KEYS: [&[(&str, &str)]; 2] = [
@@ -25,7 +25,7 @@ const KEYS: [&[(&str, &str)]; 2] = [
 const EMPTY_STORE: [(Style, &str); 7] = [
     (BOLD, "There are no sessions yet."),
     (PLAIN, ""),
-    (PLAIN, "Take in those of Claude Code, Codex, pi, Gemini CLI and opencode with"),
+    (PLAIN, "Take in those of your coding agents with"),
     (PLAIN, ""),
     (ACCENT, "    threadkeep import --all"),
     (PLAIN, ""),
@@ -151,9 +151,9 @@ fn footer(screen: &Screen, width: usize) -> Vec<Line<'static>> {
             ]
         }
         (Some(Dialog::Agent(_, chosen)), _) => {
-            let agents = AGENTS.iter().enumerate();
+            let agents = agents::programs().enumerate();
             let agents = agents
-                .map(|(index, agent)| (if index == *chosen { CHOSEN } else { PLAIN }, format!(" {} ", agent.name)));
+                .map(|(index, agent)| (if index == *chosen { CHOSEN } else { PLAIN }, format!(" {} ", agent.name())));
             vec![
                 line([(ACCENT, "Resume in: ".to_owned())].into_iter().chain(agents)),
                 hint("arrows choose, enter starts, esc cancels"),

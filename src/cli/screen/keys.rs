@@ -5,8 +5,8 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::actions::Action;
 use super::state::{Dialog, Screen};
+use crate::agents;
 use crate::cli::terminal::text;
-use crate::formats::homes::AGENTS;
 
 /// A key, with Ctrl and a letter as one.
 #[derive(Clone, PartialEq, Eq)]
@@ -116,13 +116,13 @@ impl Screen {
             }
             (Dialog::Consent(..), _) => return None,
             (Dialog::Agent(id, chosen), Input::Key(KeyCode::Enter) | Input::Ctrl('r')) => {
-                return Some(Action::resume(id.clone(), &AGENTS[*chosen]));
+                return Some(Action::resume(id.clone(), agents::programs().nth(*chosen)?));
             }
             (Dialog::Agent(_, chosen), Input::Key(KeyCode::Left | KeyCode::Up | KeyCode::BackTab)) => {
-                *chosen = (*chosen + AGENTS.len() - 1) % AGENTS.len();
+                *chosen = (*chosen + agents::programs().count() - 1) % agents::programs().count();
             }
             (Dialog::Agent(_, chosen), Input::Key(KeyCode::Right | KeyCode::Down | KeyCode::Tab)) => {
-                *chosen = (*chosen + 1) % AGENTS.len();
+                *chosen = (*chosen + 1) % agents::programs().count();
             }
             (Dialog::Rename(id, title), Input::Key(KeyCode::Enter)) => {
                 return Some(Action::Rename(id.clone(), title.clone()));

@@ -7,13 +7,14 @@ use jiff::tz::TimeZone;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-use crate::formats::homes::Agent;
-pub use crate::formats::page::text::one_line;
+use crate::agents::{self, Agent};
 use crate::model::config::Config;
 use crate::model::report::ImportStatus;
 use crate::model::session::Session;
 use crate::model::time::Time;
 use crate::model::usage::Totals;
+
+pub use crate::formats::page::text::one_line;
 
 /// Whether a character can act on a terminal, or reorder what it shows.
 pub fn is_control(character: char) -> bool {
@@ -67,7 +68,11 @@ pub fn title(session: &Session) -> String {
 pub fn agent(session: &Session) -> String {
     let fork = session.forked_from.as_ref().map(|_| "(fork)");
     let format = session.origin.as_ref().map(|origin| origin.format.as_str());
-    format.map(|name| Agent::named(name).map_or(name, |agent| agent.program)).or(fork).map(one_line).unwrap_or_default()
+    format
+        .map(|name| agents::named(name).and_then(Agent::program).map_or(name, |program| program.executable()))
+        .or(fork)
+        .map(one_line)
+        .unwrap_or_default()
 }
 
 /// Without the start that would leave all of Anthropic's models alike in a narrow column.

@@ -5,29 +5,26 @@ mod write;
 
 use serde::{Deserialize, Serialize};
 
-pub use read::open;
-pub use write::BundleWriter;
-
-use super::Format;
-use super::importer::{Importer, Recognition};
 use crate::model::attribute::Attribute;
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
-use crate::model::json::Json;
+use crate::model::json::{Json, Object};
 use crate::model::record::Header;
 use crate::model::source::SourceInfo;
 
+pub use read::{SavedSession, open};
+pub use write::BundleWriter;
+
 const VERSION: u32 = 1;
 
-pub(super) const IMPORTER: Importer = Importer {
-    format: Format::Bundle,
-    roots: &[],
-    names_transcript: |name| name.ends_with(".bundle") || name.ends_with(".threadkeep.jsonl"),
-    has_sidecar_folder: false,
-    recognise: |record| if record.has("threadkeepBundle") { Recognition::Session } else { Recognition::Foreign },
-    claims: |_, _| false,
-    gather: |files, findings| files.iter().for_each(|file| findings.add(open(&file.input()))),
-};
+/// Whether `record` is the first line of a bundle.
+pub fn is_header(record: &Object<'_>) -> bool {
+    record.has("threadkeepBundle")
+}
+
+pub fn is_file_name(name: &str) -> bool {
+    name.ends_with(".bundle") || name.ends_with(".threadkeep.jsonl")
+}
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]

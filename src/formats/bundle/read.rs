@@ -1,37 +1,51 @@
 //! Reads a bundle. All of it is verified first, so a cut or altered one is refused whole.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::io::{self, Cursor, Read};
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::{Line, Tally, VERSION};
-use crate::formats::Format;
-use crate::formats::incoming::{Attributes, Incoming, Reading, Sink, Source, Tree};
-use crate::formats::input::Input;
+use crate::formats::input::{Input, Source};
 use crate::formats::lines::{Lines, Place};
 use crate::model::attribute::{Attribute, Profile};
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 use crate::model::json::{self, Object};
-use crate::model::record::{self, Record};
+use crate::model::record::{self, Record, Sink};
 use crate::model::source::SourceInfo;
 
-pub fn open(input: &Input) -> Result<Tree> {
+/// A session as another Threadkeep store had it: in a bundle, a database or a backup.
+#[derive(Clone)]
+pub struct SavedSession {
+    pub id: SessionId,
+    /// The file to name in a report.
+    pub path: String,
+    pub profile: Profile,
+    pub attributes: Vec<Attribute>,
+    pub sources: Vec<Source>,
+    /// Gives the same records each time that it is called.
+    pub records: Arc<dyn Fn(Sink<'_>) -> Result<()> + Send + Sync>,
+}
+
+/// The bundle's sessions, each after its parent.
+pub fn open(input: &Input) -> Result<Vec<SavedSession>> {
     let mut parser = Parser::new(input, Place::default())?;
     if !matches!(parser.take()?, Line::ThreadkeepBundle { .. }) {
         return Err(parser.altered("it does not start with its header"));
     }
     let root = parser.session()?;
-    let (mut ids, mut subagents) = (HashSet::from([root.id.clone()]), Vec::new());
+    let (mut ids, mut sessions) = (HashSet::from([root.id.clone()]), vec![root]);
     while matches!(parser.peek()?, Line::Session { .. }) {
         let subagent = parser.session()?;
-        if !subagent.parent.as_ref().is_some_and(|parent| ids.contains(parent)) || !ids.insert(subagent.id.clone()) {
+        if !subagent.profile.parent.as_ref().is_some_and(|parent| ids.contains(parent))
+            || !ids.insert(subagent.id.clone())
+        {
             return Err(parser.altered("its sessions do not form one tree"));
         }
-        subagents.push(subagent);
+        sessions.push(subagent);
     }
     match parser.take()? {
         Line::End { counts, checksum }
@@ -41,7 +55,7 @@ pub fn open(input: &Input) -> Result<Tree> {
     if parser.lines.next_line()?.is_some() {
         return Err(parser.altered("something follows its trailer"));
     }
-    Ok(Tree { format: Format::Bundle, root, subagents })
+    Ok(sessions)
 }
 
 struct Parser {
@@ -58,7 +72,7 @@ impl Parser {
         Ok(Self { input: input.clone(), lines, ahead: None, tally: Tally::default() })
     }
 
-    fn session(&mut self) -> Result<Incoming> {
+    fn session(&mut self) -> Result<SavedSession> {
         let Line::Session { id, head } = self.take()? else { return Err(self.altered("a session was expected")) };
         let (attributes, profile) = self.attributes()?;
         let (input, start) = (self.input.clone(), self.place());
@@ -71,19 +85,8 @@ impl Parser {
             }
             sources.push(self.source(info)?);
         }
-        let read = Arc::new(move |sink: Sink<'_>| {
-            Parser::new(&input, start)?.records(head, sink)?;
-            let attributes = Attributes::Exact(attributes.clone());
-            Ok(Reading { attributes, problems: Vec::new(), unknown_records: BTreeMap::new() })
-        });
-        Ok(Incoming {
-            native_id: native_id(&id, &profile),
-            id,
-            parent: profile.parent,
-            path: self.input.path.clone(),
-            sources,
-            read,
-        })
+        let records = Arc::new(move |sink: Sink<'_>| Parser::new(&input, start)?.records(head, sink));
+        Ok(SavedSession { id, path: self.input.path.clone(), profile, attributes, sources, records })
     }
 
     fn attributes(&mut self) -> Result<(Vec<Attribute>, Profile)> {
@@ -181,10 +184,6 @@ impl Parser {
         let why = format!("the bundle is cut short or altered ({how}); export it again");
         self.input.refuse(Some(self.lines.place().line), why)
     }
-}
-
-fn native_id(id: &SessionId, profile: &Profile) -> String {
-    profile.origin.as_ref().map_or_else(|| id.to_string(), |origin| origin.native_id.clone())
 }
 
 /// The bytes of one source.

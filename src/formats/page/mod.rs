@@ -9,15 +9,15 @@ pub mod tool;
 use std::collections::HashSet;
 use std::io::Write;
 
-pub use html::Html;
-pub use markdown::Markdown;
-
-use super::outgoing::Losses;
+use super::losses::Losses;
 use super::output::write_failed;
 use crate::model::content::{Content, Media, Part, excerpt};
 use crate::model::entry::{Entry, HANDOFF, Item, Role};
 use crate::model::error::Result;
 use crate::model::session::Session;
+
+pub use html::Html;
+pub use markdown::Markdown;
 
 /// The elements of a page. Every `&str` may come from a transcript, and has to stay text.
 pub trait Markup {

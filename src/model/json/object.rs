@@ -173,6 +173,13 @@ impl<'a> Object<'a> {
         self.0.iter().map(|(key, node)| (&**key, *node))
     }
 
+    /// The object with only those members whose keys are `wanted`.
+    pub fn keeping(&self, wanted: impl Fn(&str) -> bool) -> Json {
+        let members = self.iter().filter(|(key, _)| wanted(key));
+        let members: Vec<_> = members.map(|(key, value)| format!("{}:{}", Json::of(key), value.text())).collect();
+        Node(&format!("{{{}}}", members.join(","))).to_json()
+    }
+
     fn sorted(mut self) -> Vec<(Cow<'a, str>, Node<'a>)> {
         self.0.sort_by(|a, b| a.0.cmp(&b.0));
         self.0

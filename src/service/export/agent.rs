@@ -5,10 +5,11 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use super::{ExportResult, ResumeCommand, handover, redact};
-use crate::formats::command::Operand;
+use crate::agents::kit::{Amendment, Operand, Outgoing, Resume};
+use crate::agents::{Format, HomeFiles, Program};
 use crate::formats::input::Input;
-use crate::formats::outgoing::{Amendment, Exporter, Losses, Outgoing, Resume};
-use crate::formats::output::{HomeFiles, write_failed};
+use crate::formats::losses::Losses;
+use crate::formats::output::write_failed;
 use crate::model::attribute::key;
 use crate::model::config::Config;
 use crate::model::entry::{Entry, Item};
@@ -30,7 +31,7 @@ use crate::store::{Log, Reader, StoredSession};
 pub struct Prepared {
     files: HomeFiles,
     losses: Losses,
-    exporter: &'static Exporter,
+    program: &'static dyn Program,
     native_id: String,
     config: Config,
     is_native: bool,
@@ -43,7 +44,7 @@ struct Export<'a> {
     reader: &'a Reader<'a>,
     tree: &'a [StoredSession],
     session: Session,
-    exporter: &'static Exporter,
+    program: &'static dyn Program,
     is_native: bool,
     cwd: Option<String>,
     /// Present if credentials are to be masked.
@@ -65,7 +66,7 @@ struct Original {
 pub fn prepare(
     reader: &Reader<'_>,
     tree: &[StoredSession],
-    exporter: &'static Exporter,
+    program: &'static dyn Program,
     files: HomeFiles,
     cwd: Option<String>,
     mut report: Option<&mut Vec<Redaction>>,
@@ -73,22 +74,23 @@ pub fn prepare(
 ) -> Result<Prepared> {
     let session = redact::describe(reader, &tree[0], report.as_deref_mut())?;
     let cwd = folder(cwd, session.cwd.as_deref())?;
-    let is_native = own_agent(reader, &tree[0].id)?.is_some_and(|own| own.format == exporter.format);
+    let is_native = own_agent(reader, &tree[0].id)?.is_some_and(|own| own.name() == program.name());
     let mut export =
-        Export { reader, tree, session, exporter, is_native, cwd, report, task, files, losses: Losses::default() };
+        Export { reader, tree, session, program, is_native, cwd, report, task, files, losses: Losses::default() };
     let (native_id, is_changed) = match export.original()?.filter(|_| !export.files.spares_original) {
         Some(original) => (original.native_id.clone(), export.give_back(original)?),
         // What an agent adds to a redacted copy must not continue the original.
         None => (export.convert()?, export.report.is_none()),
     };
     let Export { session, mut files, losses, cwd, .. } = export;
-    if let Some((relocate, cwd)) = exporter.relocate.zip(cwd.as_deref()) {
-        files.relocate(|home, paths| relocate(home, cwd, paths))?;
+    if let Some(cwd) = &cwd {
+        files.relocate(|home, paths| program.relocate(home, cwd, paths))?;
     }
-    let handover =
-        is_changed.then(|| handover::read_back(reader, &tree[0], &files, exporter.format, &native_id)).transpose()?;
+    let handover = is_changed
+        .then(|| handover::read_back(reader, &tree[0], &files, Format::Agent(program), &native_id))
+        .transpose()?;
     let config = session.config.unwrap_or_default();
-    Ok(Prepared { files, losses, exporter, native_id, config, is_native, cwd, handover })
+    Ok(Prepared { files, losses, program, native_id, config, is_native, cwd, handover })
 }
 
 /// The folder to resume in. Agents derive paths from its spelling, so the session's own spelling is preferred.
@@ -110,15 +112,15 @@ fn require_absolute(folder: &str) -> Result<()> {
 impl Prepared {
     /// The first file that would lose something by being overwritten.
     pub fn endangered(&self) -> Option<PathBuf> {
-        self.files.endangered(self.exporter.registries)
+        self.files.endangered(self.program.layout().shared_files)
     }
 
     pub fn commit(self) -> Result<ExportResult> {
-        let Self { files, losses, exporter, native_id, config, is_native, cwd, .. } = self;
-        let files: Vec<PathBuf> = files.commit(exporter.registries)?;
+        let Self { files, losses, program, native_id, config, is_native, cwd, .. } = self;
+        let files: Vec<PathBuf> = files.commit(program.layout().shared_files)?;
         let paths: Vec<&Path> = files.iter().map(PathBuf::as_path).collect();
         let operand = Operand::new(&native_id).ok_or_else(|| Error::export("the session's id would read as a flag"))?;
-        let commands = (exporter.resume)(&Resume { native_id: operand, files: &paths, config: &config, is_native });
+        let commands = program.resume(&Resume { native_id: operand, files: &paths, config: &config, is_native });
         Ok(ExportResult {
             files: files.iter().map(|path| path.to_string_lossy().into_owned()).collect(),
             losses: losses.into_list(),
@@ -243,8 +245,7 @@ impl Export<'_> {
         let kept =
             Input::spool(original.main.path.as_str(), self.reader.open_source(self.log(), &original.main.name)?)?;
         let appended = original.appended.iter().filter(|entry| !entry.excluded).cloned();
-        let amendment =
-            self.render(appended, |exporter, outgoing, losses| (exporter.append)(outgoing, &kept, losses))?;
+        let amendment = self.render(appended, |program, outgoing, losses| program.amend(outgoing, &kept, losses))?;
         Ok((kept, amendment))
     }
 
@@ -265,9 +266,9 @@ impl Export<'_> {
             redact::mark_title(&mut self.session);
         }
 
-        let converted = self.render(window, |exporter, outgoing, losses| match outgoing.turns {
+        let converted = self.render(window, |program, outgoing, losses| match outgoing.turns {
             [] => Err(Error::export("the session's window is empty, so there is nothing for an agent to resume")),
-            _ => (exporter.convert)(outgoing, losses),
+            _ => program.convert(outgoing, losses),
         })?;
         for (path, bytes) in &converted.files {
             self.files.add(path, |out| out.write_all(bytes).map_err(write_failed))?;
@@ -295,16 +296,16 @@ impl Export<'_> {
     fn render<T>(
         &mut self,
         entries: impl IntoIterator<Item = Entry>,
-        write: impl FnOnce(&Exporter, &Outgoing<'_>, &mut Losses) -> Result<T>,
+        write: impl FnOnce(&dyn Program, &Outgoing<'_>, &mut Losses) -> Result<T>,
     ) -> Result<T> {
         let (session, config) = (&self.session, self.session.config.clone().unwrap_or_default());
-        let (target, own) = ((self.exporter.provider)(&config), config.provider());
+        let (target, own) = (self.program.provider(&config), config.provider());
         let replay = Replay::of(entries, Providers { target: target.as_deref(), session: own.as_deref() });
         replay.repairs.iter().for_each(|repair| self.losses.add(describe(repair.kind)));
 
-        let (cwd, format) = (self.cwd.as_deref().unwrap_or_default(), self.exporter.format.to_string());
+        let (cwd, format) = (self.cwd.as_deref().unwrap_or_default(), self.program.name());
         let title = session.title.as_deref();
-        let identity = [session.session_id.as_str(), &format, cwd, title.unwrap_or_default()].map(str::as_bytes);
+        let identity = [session.session_id.as_str(), format, cwd, title.unwrap_or_default()].map(str::as_bytes);
         let auto_title = self.reader.profile(&session.session_id)?.auto_title;
         let outgoing = Outgoing {
             auto_title: auto_title.as_deref(),
@@ -318,13 +319,13 @@ impl Export<'_> {
             updated_at: &session.updated_at,
             turns: &replay.turns,
         };
-        write(self.exporter, &outgoing, &mut self.losses)
+        write(self.program, &outgoing, &mut self.losses)
     }
 
     /// The kept files that may be written for this agent.
     fn own_sources(&self, log: &Log) -> Result<Vec<SourceInfo>> {
         let mut sources = self.reader.sources(log)?;
-        sources.retain(|source| (self.exporter.owns)(&source.path) && !source.name.is_continuation());
+        sources.retain(|source| self.program.owns(&source.path) && !source.name.is_continuation());
         Ok(sources)
     }
 }

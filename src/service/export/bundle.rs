@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use crate::formats::bundle::BundleWriter;
-use crate::formats::outgoing::Losses;
+use crate::formats::losses::Losses;
 use crate::model::error::Result;
 use crate::model::hash::Hash;
 use crate::model::record::{self, Record};

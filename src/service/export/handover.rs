@@ -1,9 +1,7 @@
 //! Reads an export back, which proves that it can be read and tells how to recognise it later.
 
-use crate::formats::Format;
-use crate::formats::discover::discover;
-use crate::formats::incoming::Attributes;
-use crate::formats::output::HomeFiles;
+use crate::agents::discover::discover;
+use crate::agents::{Format, HomeFiles};
 use crate::model::attribute::Change;
 use crate::model::entry::Entry;
 use crate::model::error::{Error, Result};
@@ -30,7 +28,7 @@ pub fn read_back(
     let (mut written, mut foreign, mut tip, mut reported_cost) = (Conversation::default(), Vec::new(), None, 0.0);
     let mut entries = std::collections::HashMap::new();
     let mut trailing = 0;
-    let reading = (tree.root.read)(&mut |record| {
+    let reading = tree.root.read(&mut |record| {
         written.add(&record);
         trailing = if record.header().op.is_conversation() { 0 } else { trailing };
         match (&record.header().op, record.facts()) {
@@ -63,11 +61,7 @@ pub fn read_back(
         written,
         trailing,
         entries,
-        attributes: if let Attributes::Observed(changes) = reading.attributes {
-            changes.iter().map(Change::hash).collect()
-        } else {
-            Vec::new()
-        },
+        attributes: reading.attributes.iter().map(Change::hash).collect(),
         unreported_cost: (cost - reported_cost).max(0.0),
     };
     Ok((tree.root.id.clone(), handover))

@@ -16,10 +16,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Service;
 use super::task::{Task, TaskEvent};
-use crate::formats::Format;
-use crate::formats::command::Command;
-use crate::formats::outgoing::Losses;
-use crate::formats::output::{self, HomeFiles, PendingFile};
+use crate::agents::kit::Command;
+use crate::agents::{Format, HomeFiles};
+use crate::formats::losses::Losses;
+use crate::formats::output::{self, PendingFile};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::redact::Redaction;
@@ -97,10 +97,10 @@ impl Service {
         path.iter().try_for_each(|path| self.refuse_own_files(path))?;
         let store = self.own_store()?;
         let mut redactions = (redact == Some(true)).then(Vec::new);
-        let Some(exporter) = format.exporter() else {
+        let Some(program) = format.program() else {
             let markup = format.markup();
-            if markup.is_none() && format != Format::Bundle {
-                return Err(Error::invalid_param("format", format!("{format} can be imported, but not exported")));
+            if !format.can_export() {
+                return Err(Error::invalid_param("format", format!("{format:?} can be imported, but not exported")));
             }
             if cwd.is_some() {
                 return Err(Error::invalid_param("cwd", "is for an agent's format only"));
@@ -120,7 +120,7 @@ impl Service {
             path.ok_or_else(|| Error::invalid_param("inline", "an agent's format needs a home folder as `path`"))?;
         let prepared = store.read(|reader| {
             let tree = snapshot(reader, &session_id, task)?;
-            agent::prepare(reader, &tree, exporter, HomeFiles::new(&home, overwrite)?, cwd, redactions.as_mut(), task)
+            agent::prepare(reader, &tree, program, HomeFiles::new(&home, overwrite)?, cwd, redactions.as_mut(), task)
         })?;
         // It is remembered first, because a record of files that were never written does no harm.
         if let Some((copy, handover)) = &prepared.handover {

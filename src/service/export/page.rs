@@ -4,7 +4,7 @@ use std::io::Write;
 use std::ops::ControlFlow;
 
 use super::redact;
-use crate::formats::outgoing::Losses;
+use crate::formats::losses::Losses;
 use crate::formats::page::{Branch, Markup, PageWriter};
 use crate::model::error::Result;
 use crate::model::redact::{Redaction, Redactor};

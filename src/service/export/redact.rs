@@ -1,6 +1,6 @@
 //! Reads a session as its redacted copy. Nothing here writes to the store.
 
-use crate::formats::outgoing::Losses;
+use crate::formats::losses::Losses;
 use crate::model::attribute::Profile;
 use crate::model::content::{Content, Part};
 use crate::model::entry::{Entry, Item};

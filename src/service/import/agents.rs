@@ -9,9 +9,8 @@ use std::time::SystemTime;
 use serde::Serialize;
 
 use super::ImportParams;
-use crate::formats::Format;
-use crate::formats::homes::Agent;
-use crate::formats::incoming::Tree;
+use super::incoming::Tree;
+use crate::agents::{Agent, Format};
 use crate::model::error::{Details, Error, Result};
 use crate::model::report::{FileProblem, ImportReport, Skipped};
 use crate::service::Service;
@@ -40,7 +39,12 @@ type DatabaseStamp = [Option<(u64, SystemTime)>; 2];
 
 impl Service {
     /// Imports all of an agent's sessions, except those that were purged here.
-    pub fn import_agent(&self, agent: &Agent, read: &mut ReadDatabases, task: &Task) -> Result<AgentReport> {
+    pub fn import_agent(
+        &self,
+        agent: &'static dyn Agent,
+        read: &mut ReadDatabases,
+        task: &Task,
+    ) -> Result<AgentReport> {
         let purged = self.store().read(|reader| reader.purged_copies())?;
         let mut left_out = Vec::new();
         let mut choose = |tree: &mut Tree| {
@@ -57,19 +61,20 @@ impl Service {
 
     pub(super) fn import_from(
         &self,
-        agent: &Agent,
+        agent: &'static dyn Agent,
         read: &mut ReadDatabases,
         choose: &mut dyn FnMut(&mut Tree) -> bool,
         task: &Task,
     ) -> Result<AgentReport> {
         let (mut places, mut all, mut failures) = (Vec::new(), ImportReport::default(), Vec::<FileProblem>::new());
-        for place in agent.places()?.into_iter().filter(|place| !is_absent(place)) {
+        for place in agent.layout().places()?.into_iter().filter(|place| !is_absent(place)) {
             places.push(place.to_string_lossy().into_owned());
             let stamp = place.is_file().then(|| stamp_of(&place));
             if stamp.is_some() && read.0.get(&place) == stamp.as_ref() {
                 continue;
             }
-            let params = ImportParams { path: Some(place.clone()), format: Some(agent.format), ..Default::default() };
+            let params =
+                ImportParams { path: Some(place.clone()), format: Some(Format::Agent(agent)), ..Default::default() };
             let (report, failed) = self.import_chosen(params, Some(&mut *choose), task)?;
             all.sessions.extend(report.sessions);
             all.problems.extend(report.problems.into_iter().filter(|problem| !is_unfinished(problem)));
@@ -80,7 +85,7 @@ impl Service {
         let reason = "it is still being written";
         let unfinished = failures.extract_if(.., |problem| is_unfinished(problem));
         all.skipped.extend(unfinished.map(|problem| Skipped { path: problem.path, reason: reason.to_owned() }));
-        Ok(AgentReport { agent: agent.format, places, report: all, failures })
+        Ok(AgentReport { agent: Format::Agent(agent), places, report: all, failures })
     }
 }
 

@@ -3,11 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::formats::incoming::{Attributes, Incoming, Sink};
+use super::incoming::{Attributes, Incoming};
 use crate::model::attribute::key;
 use crate::model::error::{Error, Result};
 use crate::model::handover::{Conversation, Handover};
-use crate::model::record::{Facts, Op};
+use crate::model::record::{Facts, Op, Sink};
 use crate::model::source::SafePath;
 use crate::store::Store;
 

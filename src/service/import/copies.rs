@@ -2,9 +2,8 @@
 
 use super::agents::ReadDatabases;
 use super::continuation;
-use crate::formats::Format;
-use crate::formats::homes::AGENTS;
-use crate::formats::incoming::{Attributes, Incoming, Tree};
+use super::incoming::{Attributes, Incoming, Tree};
+use crate::agents::{self, Format};
 use crate::model::attribute::key;
 use crate::model::config::Config;
 use crate::model::error::Result;
@@ -40,23 +39,24 @@ impl Service {
     ) -> Result<(Vec<AgentCopy>, Vec<String>)> {
         let exported = self.store().read(|reader| reader.copies_of(&session.session_id))?;
         let (mut copies, mut notes) = (Vec::<AgentCopy>::new(), Vec::new());
-        for agent in &AGENTS {
-            let origin = session.origin.as_ref().filter(|origin| origin.format == agent.name);
+        for agent in agents::programs() {
+            let origin = session.origin.as_ref().filter(|origin| origin.format == agent.name());
             if origin.is_none() && exported.is_empty() {
                 continue;
             }
             let mut choose = |tree: &mut Tree| {
                 let is_copy = exported.contains(&tree.root.id)
                     || origin.is_some_and(|origin| origin.native_id == tree.root.native_id);
-                copies.extend(is_copy.then(|| AgentCopy { agent: agent.format, incoming: tree.root.clone() }));
+                copies.extend(is_copy.then(|| AgentCopy { agent: Format::Agent(agent), incoming: tree.root.clone() }));
                 is_copy
             };
             let found = self.import_from(agent, &mut ReadDatabases::default(), &mut choose, task)?;
             notes.extend(found.report.sessions.iter().filter_map(|imported| match imported.status {
-                ImportStatus::Extended => Some(format!("what {} had added was imported first", agent.format)),
+                ImportStatus::Extended => Some(format!("what {} had added was imported first", agent.name())),
                 ImportStatus::Forked => Some(format!(
                     "the copy in {} went another way, and is kept as session {}",
-                    agent.format, imported.session_id
+                    agent.name(),
+                    imported.session_id
                 )),
                 ImportStatus::Created | ImportStatus::Unchanged => None,
             }));

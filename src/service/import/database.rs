@@ -3,13 +3,13 @@
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::formats::Format;
-use crate::formats::incoming::{Attributes, Incoming, Reading, Sink, Source, Tree};
-use crate::formats::input::Input;
+use super::incoming::{Attributes, Incoming, Reading, Tree};
+use crate::agents::Format;
+use crate::formats::input::{Input, Source};
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
-use crate::model::record;
+use crate::model::record::{self, Sink};
 use crate::store::{self, Filter, Reader, Store, StoredSession};
 
 /// The other database. A log only grows, so its first records are the same in every transaction.

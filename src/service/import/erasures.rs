@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::formats::incoming::{Attributes, Incoming, Sink};
+use super::incoming::{Attributes, Incoming};
 use crate::model::attribute::key;
 use crate::model::erasure::Tombstones;
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::id::{EntryId, SessionId};
+use crate::model::record::Sink;
 use crate::service::erase;
 use crate::store::{Reader, Store};
 

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::formats::Format;
-use crate::formats::incoming::Tree;
+use super::incoming::Tree;
+use crate::agents::Format;
 use crate::formats::input::Input;
 use crate::model::error::Result;
 use crate::model::hash::Hash;

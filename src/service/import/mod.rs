@@ -5,6 +5,7 @@ mod continuation;
 pub(super) mod copies;
 pub(super) mod database;
 mod erasures;
+pub(super) mod incoming;
 mod memory;
 mod plan;
 pub(super) mod tree;
@@ -18,14 +19,16 @@ use serde::Deserialize;
 use super::Service;
 use super::backfill::{self, BackfillParams};
 use super::task::{Meter, Task, TaskEvent};
-use crate::formats::findings::Findings;
-use crate::formats::incoming::Tree;
+use crate::agents::Format;
+use crate::agents::discover::discover;
+use crate::agents::kit::{Findings, MemberList};
 use crate::formats::input::Input;
-use crate::formats::{Format, bundle, discover};
+use crate::model::backfill::Member;
 use crate::model::error::{Details, Error, ErrorKind, Result};
 use crate::model::id::SessionId;
-use crate::model::report::{FileProblem, ImportReport, Imported};
+use crate::model::report::{BackfillReport, FileProblem, ImportReport, Imported};
 use crate::store::Store;
+use incoming::{Tree, open_bundle};
 use memory::Memory;
 
 /// From this many bytes or files on, other calls should not wait for an import.
@@ -44,7 +47,7 @@ pub struct ImportParams {
     pub format: Option<Format>,
     /// Take only the session with this id or native id, with its subagents.
     pub only: Option<SessionId>,
-    /// Fill in bobbit sessions' missing `staffId` from the `staff.json` beside them, as `session/backfill` does.
+    /// Fill in missing bindings from the agent's own list of members, if it keeps one, as `session/backfill` does.
     pub backfill: Option<bool>,
     /// Refuse a damaged session instead of bridging the damage.
     pub strict: Option<bool>,
@@ -72,9 +75,11 @@ impl Service {
         self.stop_indexer();
         let store = self.own_store()?;
         let mut memory = Memory::new(&store);
-        let (path, findings) = find(params, &memory, task)?;
-        let staff = wants_backfill.then(|| findings.bobbit_staff()).transpose()?;
-        let Findings { mut trees, mut failures, skipped, .. } = findings;
+        let (path, mut trees, findings) = find(params, &memory, task)?;
+        let Findings { mut failures, skipped, member_lists, .. } = findings;
+        let members = wants_backfill
+            .then(|| member_lists.iter().map(|list| (list.read)()).collect::<Result<Vec<_>>>())
+            .transpose()?;
         if let Some(only) = only {
             trees.retain(|tree| tree.root.id == only || tree.root.native_id == only.as_str());
             if trees.is_empty() && failures.is_empty() {
@@ -104,13 +109,8 @@ impl Service {
             }
         }
         memory.save()?;
-        if let Some(registry) = staff {
-            let bobbits = report.sessions.iter().filter(|imported| imported.format == Format::Bobbit.to_string());
-            let trees = store
-                .read(|reader| bobbits.map(|imported| reader.tree(&imported.session_id)).collect::<Result<Vec<_>>>())?;
-            let sessions: Vec<_> = trees.into_iter().flatten().map(|session| session.id).collect();
-            let params = BackfillParams { binding: "staffId".to_owned(), registry, dry_run: None };
-            report.backfill = Some(backfill::heal(&store, &sessions, &params)?);
+        if let Some(members) = members {
+            report.backfill = Some(fill_in_bindings(&store, &report, member_lists.first(), members.concat())?);
         }
         if let Err(error) = store.reclaim() {
             tracing::warn!(%error, "replaced logs are left for the next import to reclaim");
@@ -138,9 +138,9 @@ fn import_unless_known(
 }
 
 /// What there is to import, and what to call its place.
-fn find(params: ImportParams, memory: &Memory<'_>, task: &Task) -> Result<(String, Findings)> {
-    if let Some(format) = params.format.filter(|format| format.markup().is_some()) {
-        return Err(Error::invalid_param("format", format!("{format} can be exported, but not imported")));
+fn find(params: ImportParams, memory: &Memory<'_>, task: &Task) -> Result<(String, Vec<Tree>, Findings)> {
+    if let Some(format) = params.format.filter(|format| !format.can_import()) {
+        return Err(Error::invalid_param("format", format!("{format:?} can be exported, but not imported")));
     }
     let seen = Cell::new((0_u32, 0_u64));
     let before_reading = |size: u64| {
@@ -154,20 +154,24 @@ fn find(params: ImportParams, memory: &Memory<'_>, task: &Task) -> Result<(Strin
     };
     match (params.path, params.content) {
         (Some(path), None) => {
-            let mut findings = Findings::default();
+            let (mut findings, mut trees) = (Findings::default(), Vec::new());
             if params.format.is_none_or(|format| format == Format::Bundle) && Store::is_at(&path) {
                 before_reading(path.metadata().map_or(0, |file| file.len()))?;
-                findings.trees = database::trees(&path, params.only.as_ref())?;
+                trees = database::trees(&path, params.only.as_ref())?;
             } else {
-                findings = discover::discover(&path, params.format, &|file| {
+                findings = discover(&path, params.format, &|file| {
                     before_reading(file.size()).and_then(|()| memory.format_of(file))
                 })?;
             }
+            for input in std::mem::take(&mut findings.bundles) {
+                trees.extend(findings.note_failure(open_bundle(&input)));
+            }
+            trees.extend(findings.trees.drain(..).map(Tree::from));
             // Subagents and sidecars are known only now.
-            if findings.trees.iter().map(Tree::size).sum::<u64>() > LENGTHY_BYTES {
+            if trees.iter().map(Tree::size).sum::<u64>() > LENGTHY_BYTES {
                 task.tell(TaskEvent::Lengthy);
             }
-            Ok((path.to_string_lossy().into_owned(), findings))
+            Ok((path.to_string_lossy().into_owned(), trees, findings))
         }
         (None, Some(_)) if params.format.is_some_and(|format| format != Format::Bundle) => {
             Err(Error::invalid_param("format", "only a bundle can be given as `content`"))
@@ -176,8 +180,8 @@ fn find(params: ImportParams, memory: &Memory<'_>, task: &Task) -> Result<(Strin
             let input = Input::memory("(content)", content.into_bytes());
             before_reading(input.size())?;
             let mut findings = Findings::default();
-            findings.add(bundle::open(&input));
-            Ok((input.path, findings))
+            let trees = Vec::from_iter(findings.note_failure(open_bundle(&input)));
+            Ok((input.path, trees, findings))
         }
         _ => Err(Error::invalid_param("path", "give either `path` or `content`")),
     }
@@ -201,4 +205,18 @@ fn conclude(mut report: ImportReport, failures: Vec<Error>) -> Result<ImportRepo
         }
     }
     Err(Error::new(kind, message).with_details(Details::Import(report)))
+}
+
+/// Backfills the imported sessions of the agent that `list` is of.
+fn fill_in_bindings(
+    store: &Store,
+    report: &ImportReport,
+    list: Option<&MemberList>,
+    registry: Vec<Member>,
+) -> Result<BackfillReport> {
+    let Some(list) = list else { return Ok(BackfillReport::default()) };
+    let roots = report.sessions.iter().filter(|imported| imported.format == list.agent);
+    let trees = store.read(|reader| roots.map(|root| reader.tree(&root.session_id)).collect::<Result<Vec<_>>>())?;
+    let sessions: Vec<_> = trees.into_iter().flatten().map(|session| session.id).collect();
+    backfill::heal(store, &sessions, &BackfillParams { binding: list.binding.to_owned(), registry, dry_run: None })
 }

@@ -2,7 +2,8 @@
 
 use std::io::Read;
 
-use crate::formats::incoming::{Attributes, Incoming, Reading, Source};
+use super::incoming::{Attributes, Incoming, Reading};
+use crate::formats::input::Source;
 use crate::model::attribute::{self, Attribute, Change};
 use crate::model::edition::Edition;
 use crate::model::error::{Error, Result};

@@ -5,8 +5,8 @@ use std::io::BufReader;
 
 use super::continuation;
 use super::erasures::Erasures;
+use super::incoming::{Attributes, Incoming, Reading, Tree};
 use super::plan::{self, Action, Extension, Plan};
-use crate::formats::incoming::{Attributes, Incoming, Reading, Tree};
 use crate::model::attribute::{Change, ForkOrigin, key};
 use crate::model::error::{Details, Error, ErrorKind, Result};
 use crate::model::id::SessionId;
@@ -56,7 +56,7 @@ impl Attempt<'_> {
         let mut imported = Imported {
             session_id: tree.root.id.clone(),
             native_id: tree.root.native_id.clone(),
-            format: tree.format.to_string(),
+            format: tree.format.name().to_owned(),
             status: ImportStatus::Unchanged,
             subagent_count: tree.subagents.len(),
             unknown_records: Default::default(),

@@ -7,9 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Holder, Place, SourceKey};
-use crate::formats::incoming::{Attributes, Source};
-use crate::formats::input::Input;
-use crate::formats::mirror;
+use crate::agents::kit::AgentCopy;
+use crate::formats::input::{Input, Source};
 use crate::model::attribute::{self, Change, key};
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
@@ -123,7 +122,10 @@ impl Growth {
         let input = Input::memory(name.as_str(), file);
         let source = Source { name: name.clone(), path: path.clone(), covers: None, input };
         let mut records = Vec::new();
-        let reading = (mirror::session(place.id.clone(), place.parent.clone(), source).read)(&mut |record| {
+        let mut copy =
+            AgentCopy { parent: place.parent.clone(), ..AgentCopy::new(place.agent, &place.native_id, vec![source]) };
+        copy.surroundings.is_vouched_for = true;
+        let reading = copy.read(&mut |record| {
             if record.header().op == Op::Config {
                 covers.config = Some(record.body_hash());
             }
@@ -138,10 +140,7 @@ impl Growth {
         if turns > 0 {
             covers.records = (fingerprints.iter().filter(|record| record.is_conversation).count() + turns) as u64;
         }
-        let attributes = match reading.attributes {
-            Attributes::Observed(changes) => changes,
-            Attributes::Exact(_) => Vec::new(),
-        };
+        let attributes = reading.attributes;
         let grown = SourceInfo { name, path, size, hash, covers: Some(covers) };
         Ok(Self { place, before, lines, bytes, grown, records, attributes })
     }

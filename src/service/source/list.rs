@@ -5,12 +5,12 @@ use std::num::NonZeroU32;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{SourceKey, check_name, project_folder};
-use crate::formats::{Format, mirror};
+use super::{Place, SourceKey, check_name};
+use crate::agents::Format;
 use crate::model::error::Result;
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
-use crate::model::json::Json;
+use crate::model::json::{Json, Object};
 use crate::model::time::Time;
 use crate::service::Service;
 use crate::service::paging::{self, Room};
@@ -52,20 +52,26 @@ pub struct ListedSource {
 impl Service {
     pub fn list_sources(&self, params: SourceListParams) -> Result<SourceListResult> {
         let SourceListParams { format, project, native_id: parent, limit, cursor } = params;
-        let mut folder = project_folder("", format, &project)?;
-        if let Some(parent) = &parent {
-            check_name("nativeId", parent)?;
-            folder.extend([parent.as_str(), "/"]);
-        }
+        check_name("project", &project)?;
+        parent.iter().try_for_each(|parent| check_name("nativeId", parent))?;
+        let any = SourceKey { format, project: project.clone(), native_id: "any".to_owned(), subpath: None };
+        let folder = any.file(&Object::default())?.project_folder;
+        let folder = parent.as_ref().map_or(format!("{folder}/"), |parent| format!("{folder}/{parent}/"));
         let first: String = cursor.map(|cursor| paging::decode(LIST, &cursor)).transpose()?.unwrap_or_default();
         self.store().read(|reader| {
             let (mut sources, mut room) = (Vec::new(), Room::new(limit));
             for KeptFile { session, source, last_used } in reader.files_below(&folder, &first)? {
-                let Some((native_id, subpath)) = mirror::parse_file_name(source.name.as_str()) else { continue };
-                let (native_id, subpath) = (native_id.to_owned(), subpath.map(str::to_owned));
-                let key = SourceKey { format, project: project.clone(), native_id, subpath };
+                let Some(native_id) =
+                    parent.clone().or(reader.profile(&session)?.origin.map(|origin| origin.native_id))
+                else {
+                    continue;
+                };
+                let subpath = source.path.as_str().strip_prefix(&folder).and_then(|path| path.strip_suffix(".jsonl"));
+                let subpath = parent.as_ref().and(subpath).map(str::to_owned);
+                let key = SourceKey { native_id, subpath, ..any.clone() };
                 // A fork keeps a file of the same name, and a session keeps its sidecars.
-                if source.size == 0 || key.subpath.is_some() != parent.is_some() || key.place(reader)?.id != session {
+                let is_its_file = |place: Place| place.id == session && place.name == source.name;
+                if source.size == 0 || !key.place(reader).is_ok_and(is_its_file) {
                     continue;
                 }
                 let SourceKey { native_id, subpath, .. } = key;

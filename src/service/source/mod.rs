@@ -10,9 +10,10 @@ use serde::Deserialize;
 use super::Service;
 use super::purge::RemovalResult;
 use super::task::Task;
-use crate::formats::{Format, mirror};
+use crate::agents::{Agent, Format, TranscriptFile, TranscriptKey};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
+use crate::model::json::Object;
 use crate::model::source::{SafePath, SourceInfo};
 use crate::store::{Reader, StoredSession};
 
@@ -20,7 +21,7 @@ use crate::store::{Reader, StoredSession};
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct SourceKey {
-    /// Only `claude-code` is supported.
+    /// An agent that keeps a session as one file of lines.
     pub format: Format,
     /// The name of the project's folder among the agent's files.
     pub project: String,
@@ -37,7 +38,9 @@ pub struct SourceDeleteParams {
 
 /// Where a key's lines are kept, or would be.
 struct Place {
+    agent: &'static dyn Agent,
     id: SessionId,
+    native_id: String,
     parent: Option<SessionId>,
     name: SafePath,
     path: SafePath,
@@ -59,27 +62,45 @@ impl Service {
 }
 
 impl SourceKey {
+    fn agent(&self) -> Result<&'static dyn Agent> {
+        self.format.agent().ok_or_else(|| Error::invalid_param("key.format", "must name an agent"))
+    }
+
+    /// The file that the agent keeps for it, if that starts with `first_line`.
+    fn file(&self, first_line: &Object<'_>) -> Result<TranscriptFile> {
+        check_name("key.project", &self.project)?;
+        check_name("key.nativeId", &self.native_id)?;
+        let (agent, subpath) = (self.agent()?, self.subpath.as_deref());
+        let key = TranscriptKey { project: &self.project, native_id: &self.native_id, subpath };
+        agent.transcript_file(&key, first_line).ok_or_else(|| {
+            match agent.transcript_file(&TranscriptKey { subpath: None, ..key }, first_line) {
+                Some(_) => Error::invalid_param("key.subpath", format!("{} has no such files", agent.name())),
+                None => Error::invalid_param("key.format", format!("{} keeps no file of lines", agent.name())),
+            }
+        })
+    }
+
     fn main(&self) -> Self {
         Self { subpath: None, ..self.clone() }
     }
 
     /// A session gets the id that an import would give it, unless another project's has taken that.
     fn place(&self, reader: &Reader<'_>) -> Result<Place> {
-        let folder = project_folder("key.", self.format, &self.project)?;
-        check_name("key.nativeId", &self.native_id)?;
-        let main_path = format!("{folder}{}", mirror::file_name(&self.native_id, None));
-        let name = mirror::file_name(&self.native_id, self.subpath.as_deref());
-        let safe = |path: &str| SafePath::new(path).map_err(|why| Error::invalid_param("key.subpath", why));
-        self.subpath.as_deref().map(safe).transpose()?;
-        let (name, path) = (safe(&name)?, safe(&format!("{folder}{name}"))?);
+        self.place_for(reader, &Object::default())
+    }
 
-        let imported = |subpath| SessionId::imported(&self.format.to_string(), &self.native_id, subpath);
+    fn place_for(&self, reader: &Reader<'_>, first_line: &Object<'_>) -> Result<Place> {
+        let file = self.file(first_line)?;
+        let safe = |path: &str| SafePath::new(path).map_err(|why| Error::invalid_param("key.subpath", why));
+        let (name, path) = (safe(&file.name)?, safe(&file.path)?);
+
+        let imported = |subpath| SessionId::imported(self.format.name(), &self.native_id, subpath);
         let (usual, apart) = (imported(""), imported("").in_project(&self.project));
         let is_apart = match reader.find(&usual)? {
             _ if reader.find(&apart)?.is_some() => true,
             // An erasure leaves no path to tell the project by.
             Some(taken) if !reader.profile(&usual)?.sources_dropped => {
-                reader.sources(&taken.log)?.iter().all(|source| source.path.as_str() != main_path)
+                reader.sources(&taken.log)?.iter().all(|source| source.path.names_below(&file.project_folder).is_none())
             }
             _ => false,
         };
@@ -89,8 +110,10 @@ impl SourceKey {
             (Some(subpath), false) => (imported(subpath), Some(usual)),
             (Some(subpath), true) => (imported(subpath).under(&apart), Some(apart)),
         };
+        let native_id =
+            self.subpath.as_deref().and_then(|path| path.rsplit('/').next()).unwrap_or(&self.native_id).to_owned();
         let parent = parent.map(|parent| reader.own_continuation(parent)).transpose()?;
-        Ok(Place { id: reader.own_continuation(id)?, parent, name, path })
+        Ok(Place { agent: self.agent()?, id: reader.own_continuation(id)?, native_id, parent, name, path })
     }
 }
 
@@ -106,14 +129,6 @@ impl Place {
         let source = reader.sources(&session.log)?.into_iter().find(|source| source.name == self.name);
         Ok(Some(Holder { session, source }))
     }
-}
-
-/// `within` leads the names of the params in an error.
-fn project_folder(within: &str, format: Format, project: &str) -> Result<String> {
-    if format != Format::ClaudeCode {
-        return Err(Error::invalid_param(format!("{within}format"), "must be `claude-code`"));
-    }
-    check_name(&format!("{within}project"), project).map(|()| mirror::folder(project))
 }
 
 /// An export makes a file or a folder of it.

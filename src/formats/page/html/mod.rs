@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::text::{escape, one_line, printable};
 use super::{Fold, Markup, Speaker};
-use crate::formats::outgoing::Losses;
+use crate::formats::losses::Losses;
 use crate::model::content::Media;
 use highlight::Highlighter;
 

@@ -4,7 +4,7 @@ use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, LinkType, Parser, Tag, 
 
 use super::embedded_image;
 use super::highlight::Highlighter;
-use crate::formats::outgoing::Losses;
+use crate::formats::losses::Losses;
 use crate::formats::page::text::{DIALECT, IMAGE_NOT_LOADED, escape, web_address};
 use crate::model::content::Media;
 

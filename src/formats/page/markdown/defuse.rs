@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use pulldown_cmark::{CodeBlockKind, Event, LinkType, Options, Parser, Tag, TagEnd};
 
-use crate::formats::outgoing::Losses;
+use crate::formats::losses::Losses;
 use crate::formats::page::text::{DIALECT, IMAGE_NOT_LOADED, web_address};
 
 const ROUNDS: usize = 8;

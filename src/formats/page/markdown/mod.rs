@@ -4,7 +4,7 @@ mod defuse;
 
 use super::text::{escape, one_line, printable};
 use super::{Fold, Markup, Speaker};
-use crate::formats::outgoing::Losses;
+use crate::formats::losses::Losses;
 use crate::model::content::Media;
 
 #[derive(Default)]

@@ -1,0 +1,123 @@
+//! What an agent's folder has to provide. `docs/adding-an-agent.md` walks through an example.
+
+use std::path::Path;
+
+use rusqlite::Connection;
+
+use super::home::Layout;
+use super::kit::{
+    AgentCopy, Amendment, Command, Converted, DiskFile, Findings, Input, Losses, Outgoing, Resume, Transcript,
+};
+use crate::model::config::Config;
+use crate::model::error::Result;
+use crate::model::json::Object;
+use crate::model::source::SafePath;
+
+/// A program whose sessions Threadkeep can read.
+pub trait Agent: Sync {
+    /// Its name on the wire and the command line. Session ids are derived from it, so it never changes.
+    fn name(&self) -> &'static str;
+
+    /// Its name as its makers write it.
+    fn display_name(&self) -> &'static str;
+
+    /// How sure one record makes us that its file is this agent's.
+    fn recognise(&self, record: &Object<'_>) -> Confidence;
+
+    /// Groups the files that were recognised into sessions, and finds whatever else belongs to them.
+    fn gather(&self, files: Vec<DiskFile>, findings: &mut Findings);
+
+    /// Reads one session from its sources alone, so that it can be read again once the agent has deleted its files.
+    fn read(&self, copy: &AgentCopy, transcript: &mut Transcript<'_>) -> Result<()>;
+
+    /// Raise it with any change to what [`Self::read`] yields or remembers. Stored sessions are then read again.
+    fn reader_version(&self) -> u32 {
+        1
+    }
+
+    /// Where it keeps its sessions. Without any such place, they are imported by their path only.
+    fn layout(&self) -> Layout {
+        Layout::default()
+    }
+
+    /// Whether it gives transcripts this name. Such a file is an error if nothing in it is recognised.
+    fn names_transcript(&self, _name: &str) -> bool {
+        false
+    }
+
+    /// Whether it wants a file although nothing in it is recognised.
+    fn claims(&self, _file: &DiskFile, _is_only_format: bool) -> bool {
+        false
+    }
+
+    /// Gathers the sessions of an SQLite database, and returns whether its tables are this agent's.
+    fn gather_database(&self, _database: &Connection, _file: &DiskFile, _findings: &mut Findings) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// For an agent that only ever adds lines to a transcript: the file that `source/append` keeps for `key`.
+    fn transcript_file(&self, _key: &TranscriptKey<'_>, _first_line: &Object<'_>) -> Option<TranscriptFile> {
+        None
+    }
+
+    /// Present if a session can be resumed in it.
+    fn program(&self) -> Option<&dyn Program> {
+        None
+    }
+}
+
+/// An agent that we can write a session for, and start.
+pub trait Program: Agent {
+    fn executable(&self) -> &'static str;
+
+    /// The provider that the agent will send a session with this config to, if that can be told.
+    /// Only that provider's reasoning is written.
+    fn provider(&self, config: &Config) -> Option<String>;
+
+    /// Whether the agent keeps sessions at this path below a home. Kept sources come from outside, and
+    /// are written nowhere else.
+    fn owns(&self, path: &SafePath) -> bool;
+
+    /// Writes turns as a new session.
+    fn convert(&self, session: &Outgoing<'_>, losses: &mut Losses) -> Result<Converted>;
+
+    /// Adds turns, which may be none, and the config to a main file that the agent wrote.
+    fn amend(&self, session: &Outgoing<'_>, main: &Input, losses: &mut Losses) -> Result<Amendment>;
+
+    /// The commands that resume the session, to be run in order in its folder.
+    fn resume(&self, session: &Resume<'_>) -> Vec<Command>;
+
+    /// Changes the paths of a session's files, where the folder for a project depends on what else the home holds.
+    fn relocate(&self, _home: &Path, _cwd: &str, _paths: &mut [SafePath]) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// What one record says about its file, from least to most.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Confidence {
+    Foreign,
+    /// The agent writes such records, but they alone make no session.
+    Bookkeeping,
+    /// It is conversation as this agent writes it, but other programs write the like.
+    Likely,
+    Sure,
+}
+
+/// Names a transcript as a caller of `source/append` does.
+pub struct TranscriptKey<'a> {
+    pub project: &'a str,
+    pub native_id: &'a str,
+    pub subpath: Option<&'a str>,
+}
+
+/// Where a transcript is kept. Only `path` and `recorded_id` may depend on its first line.
+pub struct TranscriptFile {
+    /// The folder below a home that holds the project's transcripts.
+    pub project_folder: String,
+    /// The name that [`Agent::gather`] gives its source.
+    pub name: String,
+    pub path: String,
+    /// The session's id according to the first line.
+    pub recorded_id: Option<String>,
+}

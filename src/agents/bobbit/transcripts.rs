@@ -1,0 +1,69 @@
+//! The transcripts that a row can be joined to.
+//!
+//! A row gives a path from another machine or a container, and may give any path at all. So that path
+//! is never opened: only its last part is compared with the names of files that were found by listing.
+
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+
+use crate::agents::Agent;
+use crate::agents::kit::{DiskFile, Findings, Folder, Input, Named, Tree, walk};
+use crate::agents::pi::{self, Pi};
+use crate::model::error::Result;
+
+/// Where the agents of a `.bobbit` folder write, today and formerly.
+const SESSION_FOLDERS: [&str; 2] = ["headquarters/agent/sessions", "agent/sessions"];
+
+#[derive(Default)]
+pub struct Transcripts {
+    by_name: HashMap<String, Input>,
+    searched: HashSet<PathBuf>,
+    joined: HashSet<String>,
+}
+
+impl Transcripts {
+    /// Those that were found at the path that the user named.
+    pub fn among(files: &[DiskFile], trees: &[Tree]) -> Self {
+        let mut transcripts = Self::default();
+        let sources =
+            trees.iter().filter(|tree| tree.root.agent.name() == Pi.name()).flat_map(|tree| &tree.root.sources);
+        let inputs = sources.map(|source| source.input.clone()).chain(files.iter().map(DiskFile::input));
+        inputs.for_each(|input| transcripts.add(input));
+        transcripts
+    }
+
+    /// Adds those of the `.bobbit` folder whose state folder is `state`, if it is one.
+    pub fn add_near(&mut self, state: &Folder, findings: &mut Findings) -> Result<()> {
+        let path = state.path();
+        let is_state = path.ends_with(".bobbit/state") || path.ends_with(".bobbit/headquarters/state");
+        let own = path.ancestors().find(|folder| is_state && folder.ends_with(".bobbit"));
+        let Some(own) = own.filter(|own| self.searched.insert(own.into())) else { return Ok(()) };
+        let Named::Folder(own) = walk::open(own)? else { return Ok(()) };
+        let mut waiting: Vec<_> = SESSION_FOLDERS.iter().filter_map(|folder| own.unlinked(folder)).collect();
+        while let Some(folder) = waiting.pop() {
+            let (files, folders) = findings.without_links(folder.list_where(|name| !name.starts_with('.'))?);
+            files.iter().filter(|file| file.name().ends_with(".jsonl")).for_each(|file| self.add(file.input()));
+            waiting.extend(folders);
+        }
+        Ok(())
+    }
+
+    pub fn join(&mut self, name: &str) -> Option<Input> {
+        let input = self.by_name.get(name)?;
+        self.joined.insert(name.to_owned());
+        Some(input.clone())
+    }
+
+    /// Whether the file at `path` has been joined, or a copy of it has.
+    pub fn is_joined(&self, path: &str) -> bool {
+        self.joined.contains(pi::base_name(path))
+    }
+
+    /// Of copies with one name, the longest has the most.
+    fn add(&mut self, input: Input) {
+        let name = pi::base_name(&input.path);
+        if self.by_name.get(name).is_none_or(|known| known.size() < input.size()) {
+            self.by_name.insert(name.to_owned(), input);
+        }
+    }
+}

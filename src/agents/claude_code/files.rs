@@ -1,0 +1,193 @@
+//! Which files make up a session: its transcript, its subagents in either layout, and its sidecars.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+use super::{ClaudeCode, ROOT, is_uuid, project_slug};
+use crate::agents::identify::{Identity, identify};
+use crate::agents::kit::{AgentCopy, DiskFile, Findings, Folder, Source, Tree, may_hold_secrets};
+use crate::agents::{Agent, Format};
+use crate::formats::lines::find_in_records;
+use crate::model::error::Result;
+use crate::model::id::SessionId;
+use crate::model::report::FileProblem;
+
+const SUBAGENTS: &str = "subagents";
+
+pub fn gather(files: Vec<DiskFile>, findings: &mut Findings) {
+    let (mut agents, mains): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| is_agent_file(&file.name()));
+    if findings.is_single_file
+        && let [main] = &mains[..]
+    {
+        let Some(siblings) = findings.note_failure(main.folder.list_where(is_agent_file)) else { return };
+        agents = findings.without_links(siblings).0;
+    }
+
+    // In the old layout a subagent lies beside its session, and only its records say which that is.
+    let mut flat = BTreeMap::<(PathBuf, String), Vec<DiskFile>>::new();
+    for file in agents {
+        match recorded(&file, "sessionId") {
+            Ok(parent) => flat.entry((file.folder.path(), parent.unwrap_or_default())).or_default().push(file),
+            Err(error) => findings.failures.push(error),
+        }
+    }
+    let first_tree = findings.trees.len();
+    for main in &mains {
+        let tree = Naming::of(main).and_then(|naming| {
+            let beside = flat.remove(&(main.folder.path(), naming.native_id.clone())).unwrap_or_default();
+            naming.tree(main, beside, findings)
+        });
+        findings.add(tree);
+    }
+    // A search does not know a renamed transcript's folder for what it is, and has looked into it.
+    let sources = findings.trees[first_tree..].iter().flat_map(Tree::copies).flat_map(|session| &session.sources);
+    let taken: HashSet<_> = sources.map(|source| source.input.path.clone()).collect();
+    findings.skipped.retain(|skipped| !taken.contains(&skipped.path));
+    if mains.is_empty() || !findings.is_single_file {
+        for ((_, parent), files) in flat {
+            files
+                .iter()
+                .filter(|file| !taken.contains(&file.input().path))
+                .for_each(|file| orphan(&parent, file, findings));
+        }
+    }
+}
+
+/// A subagent whose session is not among the files. It joins that session if it is imported later.
+fn orphan(parent: &str, file: &DiskFile, findings: &mut Findings) {
+    let has_session = is_uuid(parent) && file.folder.path().join(format!("{parent}.jsonl")).is_file();
+    if has_session && !findings.is_single_file {
+        return findings.skip(&file.path(), "its session was not imported");
+    }
+    let tree = orphan_tree(parent, file, findings);
+    findings.add(tree);
+}
+
+fn orphan_tree(parent: &str, file: &DiskFile, findings: &mut Findings) -> Result<Tree> {
+    let path = file.path();
+    let names: Vec<_> = path.iter().map(|name| name.to_string_lossy()).collect();
+    let (native_id, name, beside_session) = match names.iter().rposition(|name| name == SUBAGENTS) {
+        Some(at @ 1..) => {
+            (names[at - 1].to_string(), names[at - 1..].join("/"), names[..at - 1].iter().map(|n| &**n).collect())
+        }
+        _ => (parent.to_owned(), file.name(), file.folder.path()),
+    };
+    let naming = Naming::new(native_id, file, &beside_session)?;
+    let meta = findings.without_links(file.folder.look_up(&meta_name(&file.name()))?).0.pop();
+    Ok(naming.subagent(&name, file, meta.as_ref())?.alone())
+}
+
+/// Names a session and its files. A file's name is its path below the project's folder.
+struct Naming {
+    native_id: String,
+    project: String,
+}
+
+impl Naming {
+    /// The agent goes by the file's name. A renamed copy goes by what it records.
+    fn of(main: &DiskFile) -> Result<Self> {
+        let stem = main.stem();
+        let recorded = if is_uuid(&stem) { None } else { recorded(main, "sessionId")?.filter(|id| is_uuid(id)) };
+        Self::new(recorded.unwrap_or(stem), main, &main.folder.path())
+    }
+
+    fn new(native_id: String, transcript: &DiskFile, folder: &Path) -> Result<Self> {
+        let project = match folder.file_name().filter(|_| folder.parent().is_some_and(|up| up.ends_with("projects"))) {
+            Some(name) => name.to_string_lossy().into_owned(),
+            None => project_slug(&recorded(transcript, "cwd")?.unwrap_or_default()),
+        };
+        Ok(Self { native_id, project })
+    }
+
+    fn tree(&self, main: &DiskFile, beside: Vec<DiskFile>, findings: &mut Findings) -> Result<Tree> {
+        let mut files: BTreeMap<_, _> = beside.into_iter().map(|file| (file.name(), file)).collect();
+        for file in files.clone().values() {
+            let meta = findings.without_links(file.folder.look_up(&meta_name(&file.name()))?).0;
+            files.extend(meta.into_iter().map(|meta| (meta.name(), meta)));
+        }
+        // The folder of a renamed transcript may have been renamed with it, or not.
+        for name in BTreeSet::from([main.stem(), self.native_id.clone()]) {
+            let Some(folder) = findings.without_links(main.folder.look_up(&name)?).1.pop() else { continue };
+            collect(&folder, &self.native_id, &|name| name != SUBAGENTS, &mut files, findings)?;
+            if let Some(root) = folder.linked_root(SUBAGENTS)? {
+                collect(&root, &format!("{}/{SUBAGENTS}", self.native_id), &|_| true, &mut files, findings)?;
+            }
+        }
+
+        let (mut subagents, mut unreadable) = (Vec::new(), Vec::new());
+        let is_candidate = |name: &&String| name.ends_with(".jsonl") && !name.contains("/tool-results/");
+        for name in files.keys().filter(is_candidate).cloned().collect::<Vec<_>>() {
+            let file = files[&name].clone();
+            let is_expected = is_agent_file(&file.name());
+            match identify(&file, &[Format::Agent(&ClaudeCode)], is_expected)? {
+                Identity::Session(_) if file.name() != "journal.jsonl" => {
+                    files.remove(&name);
+                    subagents.push(self.subagent(&name, &file, files.remove(&meta_name(&name)).as_ref())?);
+                }
+                Identity::Unrecognised(damage) if is_expected => {
+                    let message = "nothing in this subagent's file is recognised".to_owned();
+                    unreadable.push(FileProblem { path: file.input().path, line: damage.unzip().0, message });
+                }
+                _ => {}
+            }
+        }
+
+        let mut sources = vec![self.source(&format!("{}.jsonl", self.native_id), main)?];
+        for (name, file) in &files {
+            sources.push(self.source(name, file)?);
+        }
+        let mut root = AgentCopy::new(&ClaudeCode, &self.native_id, sources);
+        root.surroundings.problems = unreadable;
+        Ok(Tree { root, subagents })
+    }
+
+    fn subagent(&self, name: &str, file: &DiskFile, meta: Option<&DiskFile>) -> Result<AgentCopy> {
+        let mut sources = vec![self.source(name, file)?];
+        sources.extend(meta.map(|meta| self.source(&meta_name(name), meta)).transpose()?);
+        let subpath = name.strip_prefix(&format!("{}/", self.native_id)).unwrap_or(name).trim_end_matches(".jsonl");
+        let id = SessionId::imported(ClaudeCode.name(), &self.native_id, subpath);
+        Ok(AgentCopy { id, ..AgentCopy::new(&ClaudeCode, &file.stem(), sources).under(Some(&self.native_id)) })
+    }
+
+    fn source(&self, name: &str, file: &DiskFile) -> Result<Source> {
+        Source::new(name, &format!("{ROOT}/{}/{name}", self.project), file.input())
+    }
+}
+
+/// Adds the files below `folder` under their names. `wanted` filters its first level.
+fn collect(
+    folder: &Folder,
+    name: &str,
+    wanted: &dyn Fn(&str) -> bool,
+    files: &mut BTreeMap<String, DiskFile>,
+    findings: &mut Findings,
+) -> Result<()> {
+    let (found, folders) = findings.without_links(folder.list_where(wanted)?);
+    // `subagents` may be a link to anywhere, so only what an agent writes there is taken.
+    let is_stray = |file: &str| {
+        name.split('/').nth(1) == Some(SUBAGENTS)
+            && ![".jsonl", ".json", ".record"].iter().any(|end| file.ends_with(end))
+    };
+    for file in found {
+        match file.name() {
+            own if may_hold_secrets(&own) || is_stray(&own) => findings.skip(&file.path(), "not a session file"),
+            own => drop(files.insert(format!("{name}/{own}"), file)),
+        }
+    }
+    folders
+        .iter()
+        .try_for_each(|folder| collect(folder, &format!("{name}/{}", folder.name()), &|_| true, files, findings))
+}
+
+/// The first value that any record of `file` has for `key`.
+fn recorded(file: &DiskFile, key: &str) -> Result<Option<String>> {
+    find_in_records(&file.input(), |record| record.get(key).string())
+}
+
+fn is_agent_file(name: &str) -> bool {
+    name.starts_with("agent-") && name.ends_with(".jsonl")
+}
+
+fn meta_name(transcript: &str) -> String {
+    format!("{}.meta.json", transcript.trim_end_matches(".jsonl"))
+}

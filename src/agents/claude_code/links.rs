@@ -1,0 +1,151 @@
+//! Which entry each record follows. Records name their parents, which may be missing or come later.
+
+use std::collections::HashMap;
+
+use crate::agents::kit::{Added, Transcript};
+use crate::model::entry::{Entry, Item};
+use crate::model::error::Result;
+use crate::model::hash::Hash;
+use crate::model::json::{Node, Object};
+
+/// Stands for a uuid or a message id, of which a big file has too many to keep as text.
+pub type Key = [u8; 8];
+
+pub fn key_of(id: Node<'_>) -> Option<Key> {
+    id.str().map(|id| key_of_text(&id))
+}
+
+pub fn key_of_text(text: &str) -> Key {
+    Hash::of(text.as_bytes()).prefix()
+}
+
+/// A record that others can name as their parent.
+#[derive(Clone, Copy, Default)]
+pub struct Link {
+    /// Its last entry. A record without any passes on its parent's.
+    pub end: Option<Added>,
+    /// How many entries it has.
+    pub entries: u32,
+    /// The reply that it is a part or a result of.
+    pub reply: Option<u32>,
+    /// Tells a repeated record from a rewritten one.
+    pub content: Key,
+}
+
+/// One model reply. The agent writes each block as a record, and each result as a child of its own
+/// call, so parallel calls fork the tree. The model saw them all in one row, and so they are joined.
+#[derive(Default)]
+struct Reply {
+    id: Option<Key>,
+    end: Option<Added>,
+    has_calls: bool,
+}
+
+/// A parent that has been named but not seen.
+struct Gap {
+    child: Key,
+    /// The child's line, unless a damaged line that was reported explains the gap.
+    unexplained_at: Option<u64>,
+}
+
+#[derive(Default)]
+pub struct Links {
+    by_uuid: HashMap<Key, Link>,
+    replies: Vec<Reply>,
+    awaited: HashMap<Key, Gap>,
+    /// The agent puts kept records after their summary, so a child of the last one follows the summary.
+    continued_by: HashMap<Key, Added>,
+    problems_explained: u64,
+}
+
+impl Links {
+    pub fn is_empty(&self) -> bool {
+        self.by_uuid.is_empty()
+    }
+
+    pub fn get(&self, key: Key) -> Option<Link> {
+        self.by_uuid.get(&key).copied()
+    }
+
+    /// What a record follows.
+    pub fn parent(&mut self, transcript: &mut Transcript<'_>, record: &Object<'_>, own: Key) -> Result<Link> {
+        let at_tip = Link { end: transcript.tip(), ..Link::default() };
+        let Some(named) = record.member("parentUuid").filter(|_| !self.awaited.contains_key(&own)) else {
+            return Ok(at_tip);
+        };
+        let Some(parent) = key_of(named) else { return Ok(Link::default()) };
+        if let Some(link) = self.resolve(parent) {
+            return Ok(link);
+        }
+        if at_tip.end.is_none() {
+            return Ok(at_tip);
+        }
+        let follows_damage = transcript.problem_count() > self.problems_explained;
+        self.problems_explained += u64::from(follows_damage);
+        self.awaited
+            .entry(parent)
+            .or_insert(Gap { child: own, unexplained_at: transcript.line().filter(|_| !follows_damage) });
+        let end = Some(transcript.bridge_gap(&record.tag("uuid"))?);
+        // What was lost may be a part of the reply at the tip, whose other parts must stay in one row.
+        let Some(open) = self.replies.last_mut().filter(|reply| reply.end == at_tip.end) else {
+            return Ok(Link { end, ..at_tip });
+        };
+        open.end = end;
+        Ok(Link { end, reply: Some(self.replies.len() as u32 - 1), ..at_tip })
+    }
+
+    /// The record `key`, taking what follows any part of a reply to follow all of it.
+    pub fn resolve(&self, key: Key) -> Option<Link> {
+        if let Some(&summary) = self.continued_by.get(&key) {
+            return Some(Link { end: Some(summary), ..Link::default() });
+        }
+        let link = *self.by_uuid.get(&key)?;
+        Some(Link { end: link.reply.map_or(link.end, |reply| self.replies[reply as usize].end), ..link })
+    }
+
+    pub fn insert(&mut self, own: Key, link: Link) {
+        self.by_uuid.insert(own, link);
+        // A parent written after its child has been put after it, so the child's children follow both.
+        if let Some(gap) = self.awaited.remove(&own) {
+            self.by_uuid.insert(gap.child, Link { entries: 0, ..link });
+        }
+    }
+
+    /// The reply that a record belongs to. `message_id` is given for an assistant's record.
+    pub fn reply_of(
+        &mut self,
+        parent: Link,
+        message_id: Option<Option<Key>>,
+        is_meta: bool,
+        entries: &[Entry],
+    ) -> Option<u32> {
+        let has = |test: fn(&Item) -> bool| entries.iter().any(|entry| test(&entry.item));
+        let current = parent.reply.map(|index| (index, &self.replies[index as usize]));
+        let Some(id) = message_id else {
+            let is_result = has(|item| matches!(item, Item::ToolResult { .. }));
+            return current.filter(|(_, reply)| is_result || is_meta && reply.has_calls).map(|(index, _)| index);
+        };
+        let index = current.filter(|(_, reply)| id.is_some() && reply.id == id).map(|(index, _)| index);
+        let index = index.unwrap_or_else(|| {
+            self.replies.push(Reply { id, ..Reply::default() });
+            self.replies.len() as u32 - 1
+        });
+        self.replies[index as usize].has_calls |= has(|item| matches!(item, Item::ToolCall { .. }));
+        Some(index)
+    }
+
+    pub fn extend_reply(&mut self, reply: u32, end: Option<Added>) {
+        self.replies[reply as usize].end = end;
+    }
+
+    pub fn continue_after(&mut self, last_kept: Key, summary: Added) {
+        self.continued_by.insert(last_kept, summary);
+    }
+
+    /// The lines of the records whose parents never came, where no damage explains that.
+    pub fn unexplained_gaps(&self) -> Vec<u64> {
+        let mut lines: Vec<_> = self.awaited.values().filter_map(|gap| gap.unexplained_at).collect();
+        lines.sort_unstable();
+        lines
+    }
+}

@@ -1,0 +1,153 @@
+//! Claude Code: a tree of records in `.claude/projects/<project>/<session>.jsonl`, with sidecars.
+
+mod compaction;
+mod files;
+mod links;
+mod message;
+mod read;
+mod usage;
+mod write;
+
+use super::Agent;
+use super::agent::{Confidence, Program, TranscriptFile, TranscriptKey};
+use super::home::Layout;
+use super::kit::{AgentCopy, DiskFile, Findings, Transcript};
+use crate::model::config::Approval;
+use crate::model::error::Result;
+use crate::model::json::Object;
+
+const ROOT: &str = ".claude/projects";
+
+pub struct ClaudeCode;
+
+impl Agent for ClaudeCode {
+    fn name(&self) -> &'static str {
+        "claude-code"
+    }
+
+    fn display_name(&self) -> &'static str {
+        "Claude Code"
+    }
+
+    fn recognise(&self, record: &Object<'_>) -> Confidence {
+        match &*record.tag("type") {
+            "user" | "assistant" if record.get("message").object().has("content") => {
+                if record.has("uuid") || record.has("sessionId") { Confidence::Sure } else { Confidence::Likely }
+            }
+            kind if BOOKKEEPING.contains(&kind) => Confidence::Bookkeeping,
+            _ => Confidence::Foreign,
+        }
+    }
+
+    fn gather(&self, files: Vec<DiskFile>, findings: &mut Findings) {
+        files::gather(files, findings);
+    }
+
+    fn read(&self, copy: &AgentCopy, transcript: &mut Transcript<'_>) -> Result<()> {
+        read::read(transcript, copy)
+    }
+
+    fn layout(&self) -> Layout {
+        Layout {
+            session_folders: &[ROOT],
+            moved_by: Some(("CLAUDE_CONFIG_DIR", ".claude")),
+            has_sidecar_folders: true,
+            ..Layout::default()
+        }
+    }
+
+    fn names_transcript(&self, name: &str) -> bool {
+        name.strip_suffix(".jsonl").is_some_and(|stem| is_uuid(stem) || stem.starts_with("agent-"))
+    }
+
+    fn transcript_file(&self, key: &TranscriptKey<'_>, _: &Object<'_>) -> Option<TranscriptFile> {
+        let name = match key.subpath {
+            Some(subpath) => format!("{}/{subpath}.jsonl", key.native_id),
+            None => format!("{}.jsonl", key.native_id),
+        };
+        let project_folder = format!("{ROOT}/{}", key.project);
+        Some(TranscriptFile { path: format!("{project_folder}/{name}"), project_folder, name, recorded_id: None })
+    }
+
+    fn program(&self) -> Option<&dyn Program> {
+        Some(self)
+    }
+}
+
+/// Record types that say nothing to a model, or whose content the agent makes anew on resume.
+const BOOKKEEPING: &[&str] = &[
+    "agent-color",
+    "agent-name",
+    "agent-setting",
+    "agent_metadata",
+    "ai-title",
+    "api-request",
+    "api-request-blob",
+    "api-request-route",
+    "api-request-shape",
+    "atis-latch",
+    "attachment",
+    "attribution-snapshot",
+    "call-started",
+    "content-replacement",
+    "cost-state",
+    "custom-title",
+    "file-history-snapshot",
+    "last-prompt",
+    "mode",
+    "permission-mode",
+    "pr-link",
+    "progress",
+    "queue-operation",
+    "summary",
+    "system",
+    "tag",
+    "tools-used",
+    "worktree-state",
+];
+
+fn is_uuid(text: &str) -> bool {
+    text.len() == 36 && uuid::Uuid::try_parse(text).is_ok()
+}
+
+/// `plan`, `dontAsk` and any mode that we do not know count as the strictest.
+fn approval_of(permission_mode: &str) -> Approval {
+    match permission_mode {
+        "bypassPermissions" => Approval::Yolo,
+        "acceptEdits" | "auto" => Approval::Auto,
+        _ => Approval::Interactive,
+    }
+}
+
+fn permission_mode_of(approval: Approval) -> &'static str {
+    match approval {
+        Approval::Interactive => "default",
+        Approval::Auto => "acceptEdits",
+        Approval::Yolo => "bypassPermissions",
+    }
+}
+
+/// The name of the folder that holds the sessions of the project `cwd`.
+fn project_slug(cwd: &str) -> String {
+    const LONGEST: usize = 200;
+    let slug: String = cwd.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
+    if slug.len() <= LONGEST {
+        return if slug.is_empty() { "-".to_owned() } else { slug };
+    }
+    let hash = cwd.chars().fold(0_i32, |hash, c| hash.wrapping_mul(31).wrapping_add(c as i32)).unsigned_abs();
+    let digits = std::iter::successors(Some(hash), |rest| Some(rest / 36).filter(|&rest| rest > 0));
+    let base36: Vec<char> = digits.filter_map(|rest| char::from_digit(rest % 36, 36)).collect();
+    format!("{}-{}", &slug[..LONGEST], base36.iter().rev().collect::<String>())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::project_slug;
+
+    #[test]
+    fn slugs_are_those_of_the_agent() {
+        assert_eq!(project_slug("/home/dev/my_shop.v2"), "-home-dev-my-shop-v2");
+        assert_eq!(project_slug("/home/dev/café"), "-home-dev-caf-");
+        assert_eq!(project_slug(&format!("/{}", "a".repeat(210))), format!("-{}-djaaup", "a".repeat(199)));
+    }
+}

@@ -1,0 +1,169 @@
+//! The conversation of a thread: items are added to it, rolled back, and replaced by a compaction.
+
+use std::collections::{HashMap, HashSet};
+
+use super::item;
+use crate::agents::kit::{Added, Transcript};
+use crate::model::content::Content;
+use crate::model::entry::{Entry, Item, Kept, Role};
+use crate::model::error::Result;
+use crate::model::hash::Hash;
+use crate::model::json::{Json, Node, Object};
+use crate::model::time::Time;
+
+const ENCRYPTED_SUMMARY: &str = "[The earlier conversation was compacted. Only its provider can read the summary.]";
+
+/// Where a record stands.
+pub struct Context<'a> {
+    /// Entry ids are made from it, so a fork has those of its origin.
+    pub entry_seed: &'a str,
+    pub provider: &'a str,
+    pub at: Option<Time>,
+}
+
+impl Context<'_> {
+    fn add(&self, transcript: &mut Transcript<'_>, item: Item) -> Result<Added> {
+        transcript.add(transcript.tip(), self.entry_seed, Entry { at: self.at.clone(), ..item.into() })
+    }
+}
+
+#[derive(Default)]
+pub struct History {
+    pub is_subagent: bool,
+    /// The user messages that start a turn.
+    prompts: HashSet<Added>,
+    /// A compaction repeats the items that it keeps. These are the entries for each id and each wording.
+    known: HashMap<[u8; 8], Vec<Added>>,
+}
+
+impl History {
+    /// `synthetic` is what a file that we wrote says about the item.
+    pub fn add(
+        &mut self,
+        transcript: &mut Transcript<'_>,
+        context: &Context<'_>,
+        native: &Object<'_>,
+        synthetic: Option<bool>,
+    ) -> Result<()> {
+        let item = item::read(transcript, native, context.provider);
+        let Some(mut item) = item.filter(|item| synthetic.is_some() || !item::is_setup(native, item)) else {
+            return Ok(());
+        };
+        let mut is_prompt = false;
+        if let Item::Message { role: Role::User, synthetic: own, .. } = &mut item {
+            is_prompt = !synthetic.unwrap_or(*own);
+            *own = !is_prompt || self.is_subagent;
+        }
+        let added = self.remember(transcript, context, native, item)?;
+        self.prompts.extend(is_prompt.then_some(added));
+        Ok(())
+    }
+
+    pub fn roll_back(&self, transcript: &mut Transcript<'_>, turns: u64) -> Result<()> {
+        let turns = usize::try_from(turns).unwrap_or(usize::MAX);
+        let Some(first) = self.prompts_on_branch(transcript).take(turns).last() else { return Ok(()) };
+        let before = transcript.branch(Some(first)).nth(1);
+        transcript.rewind(before)
+    }
+
+    pub fn compact(
+        &mut self,
+        transcript: &mut Transcript<'_>,
+        context: &Context<'_>,
+        record: &Object<'_>,
+    ) -> Result<()> {
+        let mut summary = record.tag("message").into_owned();
+        let (kept, place) = match record.get("replacement_history").as_array() {
+            Some(items) => self.replace(transcript, context, items, &mut summary)?,
+            None => {
+                let mut prompts: Vec<_> = self.prompts_on_branch(transcript).collect();
+                prompts.reverse();
+                (prompts, None)
+            }
+        };
+        let mut keep: Vec<_> = kept.into_iter().map(|entry| transcript.id(entry)).collect();
+        keep.insert(place.unwrap_or(keep.len()), transcript.next_id(context.entry_seed));
+        let kept = if keep.len() > 1 { Kept::Listed { keep } } else { Kept::Nothing {} };
+        context.add(transcript, Item::handoff(summary, kept)).map(drop)
+    }
+
+    /// The entries for a replacement history, and the place of the summary among them.
+    fn replace(
+        &mut self,
+        transcript: &mut Transcript<'_>,
+        context: &Context<'_>,
+        natives: Vec<Node<'_>>,
+        summary: &mut String,
+    ) -> Result<(Vec<Added>, Option<usize>)> {
+        let (mut items, mut place) = (Vec::new(), None);
+        for native in natives.into_iter().map(Node::object) {
+            let is_marked = item::kinds(&native).iter().any(|kind| kind == "compaction.summary");
+            match item::read(transcript, &native, context.provider) {
+                Some(Item::Message { content, .. })
+                    if is_marked || !summary.is_empty() && content.text() == *summary =>
+                {
+                    (*summary, place) = (content.text(), Some(items.len()));
+                }
+                Some(item) => items.push((native, item)),
+                None if native.tag("type").starts_with("compaction") && summary.is_empty() => {
+                    (*summary, place) = (ENCRYPTED_SUMMARY.to_owned(), Some(items.len()));
+                }
+                None => {}
+            }
+        }
+
+        // The agent keeps the latest prompts, so of several alike the last ones are meant.
+        let mut unclaimed: HashSet<_> = transcript.branch(transcript.tip()).collect();
+        let claim = |(native, item): &(Object<'_>, Item)| {
+            let candidates = keys(native, item).filter_map(|key| self.known.get(&key));
+            candidates.flat_map(|entries| entries.iter().rev()).find(|entry| unclaimed.remove(*entry)).copied()
+        };
+        let claimed: Vec<_> = items.iter().rev().map(claim).collect();
+
+        let mut kept = Vec::new();
+        for ((native, mut item), earlier) in items.into_iter().zip(claimed.into_iter().rev()) {
+            if earlier.is_some() || item::is_setup(&native, &item) {
+                kept.push(earlier);
+                continue;
+            }
+            // A prompt that the agent shortened has been counted already.
+            if let Item::Message { role: Role::User, synthetic, .. } = &mut item {
+                *synthetic = true;
+            }
+            kept.push(Some(self.remember(transcript, context, &native, item)?));
+        }
+        let place = place.map(|place| kept[..place].iter().flatten().count());
+        Ok((kept.into_iter().flatten().collect(), place))
+    }
+
+    fn remember(
+        &mut self,
+        transcript: &mut Transcript<'_>,
+        context: &Context<'_>,
+        native: &Object<'_>,
+        item: Item,
+    ) -> Result<Added> {
+        let keys = keys(native, &item);
+        let added = context.add(transcript, item)?;
+        keys.for_each(|key| self.known.entry(key).or_default().push(added));
+        Ok(added)
+    }
+
+    /// The last one first.
+    fn prompts_on_branch(&self, transcript: &Transcript<'_>) -> impl Iterator<Item = Added> {
+        transcript.branch(transcript.tip()).filter(|entry| self.prompts.contains(entry))
+    }
+}
+
+/// What an item is known again by: a message's id, and else what it says.
+fn keys(native: &Object<'_>, item: &Item) -> impl Iterator<Item = [u8; 8]> + use<> {
+    let has_text = |content: &Content| content.texts().next().is_some();
+    let wording = match item {
+        Item::Message { role, content, .. } if has_text(content) => format!("{role:?} {}", content.text()),
+        Item::ToolCall { call_id, .. } => format!("call {call_id}"),
+        Item::ToolResult { call_id, .. } => format!("result {call_id}"),
+        other => Json::of(other).to_string(),
+    };
+    let id = native.get("id").string().filter(|_| matches!(item, Item::Message { role: Role::User, .. }));
+    id.into_iter().chain([wording]).map(|text| Hash::of(text.as_bytes()).prefix()).collect::<Vec<_>>().into_iter()
+}

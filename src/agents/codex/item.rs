@@ -1,0 +1,141 @@
+//! The items of OpenAI's Responses API that a rollout holds, as ours.
+
+use crate::agents::kit::Transcript;
+use crate::formats::blocks::all_start_with;
+use crate::model::content::{Block, Content, Media, Part, Thinking};
+use crate::model::entry::{Item, Role};
+use crate::model::json::{self, Json, Node, Object};
+use crate::model::limits;
+
+/// How text starts that describes the agent's own tools and surroundings.
+const SETUP: &[&str] = &[
+    "<apps_instructions>",
+    "<collaboration_mode>",
+    "<environment_context>",
+    "<model_switch>",
+    "<permissions instructions>",
+    "<personality_spec>",
+    "<plugins_instructions>",
+    "<skills_instructions>",
+];
+
+/// How other text starts that the agent wrote in the user's name.
+const INJECTED: &[&str] = &[
+    "# AGENTS.md instructions",
+    "<hook_prompt",
+    "<skill>",
+    "<subagent_notification>",
+    "<turn_aborted>",
+    "<user_action>",
+    "<user_instructions>",
+    "<user_shell_command>",
+    "Another language model started to solve this problem",
+];
+
+/// The types that the earliest versions wrote without an envelope.
+pub const BARE: &[&str] = &["function_call", "function_call_output", "local_shell_call", "message", "reasoning"];
+
+/// `None` for an item that is no part of the conversation. `provider` signed any reasoning.
+pub fn read(transcript: &mut Transcript<'_>, item: &Object<'_>, provider: &str) -> Option<Item> {
+    let call_id = || item.get("call_id").string().or_else(|| item.get("id").string()).unwrap_or_default();
+    let call = |name: &str, input| Item::ToolCall { call_id: call_id(), name: name.to_owned(), input };
+    Some(match &*item.tag("type") {
+        "message" => message(item, content(transcript, item.get("content"))),
+        "agent_message" => Item::synthetic(Role::User, content(transcript, item.get("content"))),
+        "reasoning" => Item::message(Role::Assistant, Content::Blocks(vec![reasoning(item, provider)])),
+        "function_call" => call(&item.tag("name"), arguments(item.get("arguments"))),
+        "custom_tool_call" => call(&item.tag("name"), item.get("input").to_json()),
+        "local_shell_call" => call("local_shell", item.get("action").to_json()),
+        "function_call_output" | "custom_tool_call_output" => {
+            let (output, wrapped) = (item.get("output"), item.get("output").object());
+            let content = content(transcript, wrapped.member("content").unwrap_or(output));
+            Item::ToolResult { call_id: call_id(), content, is_error: wrapped.get("success").bool().map(|ok| !ok) }
+        }
+        // The provider ran these itself, so there is no call that another could answer.
+        kind @ ("web_search_call" | "tool_search_call" | "image_generation_call") => {
+            let data = ["action", "arguments", "revised_prompt"].iter().find_map(|key| item.get(key).json());
+            Item::Event { name: kind.to_owned(), data }
+        }
+        "additional_tools" | "compaction" | "compaction_summary" | "ghost_snapshot" | "tool_search_output" => {
+            return None;
+        }
+        other => {
+            transcript.unknown(&format!("response_item:{other}"));
+            return None;
+        }
+    })
+}
+
+fn message(item: &Object<'_>, content: Content) -> Item {
+    let role = match &*item.tag("role") {
+        "user" => Role::User,
+        "assistant" => Role::Assistant,
+        "system" => Role::System,
+        _ => Role::Developer,
+    };
+    let synthetic = role == Role::User
+        && match &kinds(item)[..] {
+            [] => all_start_with(&content, &[INJECTED, SETUP].concat()),
+            kinds => !kinds.iter().any(|kind| kind.starts_with("user.")),
+        };
+    Item::Message { role, content, synthetic }
+}
+
+/// Whether the agent makes this message anew for each model and folder. It would mislead any other agent.
+pub fn is_setup(native: &Object<'_>, item: &Item) -> bool {
+    match item {
+        Item::Message { role: Role::Developer, content, .. } => {
+            !kinds(native).is_empty() || all_start_with(content, SETUP)
+        }
+        Item::Message { content, synthetic: true, .. } => all_start_with(content, SETUP),
+        _ => false,
+    }
+}
+
+/// Where each part of a message came from, as far as the agent says.
+pub fn kinds(item: &Object<'_>) -> Vec<String> {
+    let kinds = item.get("internal_chat_message_metadata_passthrough").object().get("content_item_kinds").array();
+    kinds.into_iter().filter_map(Node::string).filter(|kind| kind != "unknown").collect()
+}
+
+fn content(transcript: &mut Transcript<'_>, content: Node<'_>) -> Content {
+    let Some(parts) = content.as_array() else { return content.string().unwrap_or_default().into() };
+    let block = |part: Object<'_>| match &*part.tag("type") {
+        "input_text" | "output_text" | "text" => Some(Block::text(part.tag("text"))),
+        "refusal" => Some(Block::text(part.tag("refusal"))),
+        "input_image" => Some(Part::Image(Media::from_url(&part.tag("image_url"))).into()),
+        "encrypted_content" => None,
+        other => {
+            transcript.unknown(&format!("block:{other}"));
+            None
+        }
+    };
+    Content::Blocks(parts.into_iter().map(Node::object).filter_map(block).collect())
+}
+
+fn reasoning(item: &Object<'_>, provider: &str) -> Block {
+    let parts = ["summary", "content"].into_iter().flat_map(|key| item.get(key).array());
+    let texts: Vec<_> = parts.filter_map(|part| part.object().get("text").string()).collect();
+    let thinking = Thinking {
+        text: texts.join("\n\n"),
+        signature: item.get("encrypted_content").string().filter(|signature| !signature.is_empty()),
+        provider: Some(provider.to_owned()),
+        id: item.get("id").string().filter(|id| !id.is_empty()),
+        redacted: false,
+    };
+    Part::Thinking(thinking).into()
+}
+
+/// Arguments are JSON in a string. A model may write anything there, which then stays a string.
+fn arguments(arguments: Node<'_>) -> Json {
+    let parse = |mut text: Vec<u8>| {
+        json::replace_lone_surrogates(&mut text);
+        serde_json::from_slice(&text).ok()
+    };
+    // The entry and the reply around it must fit within the limits too.
+    let fits = |text: &String| {
+        !json::nests_too_deep(format!("[[[[[[[[{text}").as_bytes())
+            && !json::has_more_values_than(text.as_bytes(), limits::MESSAGE_VALUES / 2)
+    };
+    arguments.string().filter(fits).map(String::into_bytes).and_then(parse).unwrap_or_else(|| arguments.to_json())
+}

@@ -1,0 +1,104 @@
+//! Codex: logs in `.codex/sessions/<year>/<month>/<day>/rollout-*.jsonl`, which may continue one another.
+
+mod files;
+mod history;
+mod item;
+mod read;
+mod rollout;
+mod settings;
+mod site;
+mod usage;
+mod write;
+
+use super::Agent;
+use super::agent::{Confidence, Program, TranscriptFile, TranscriptKey};
+use super::home::Layout;
+use super::kit::{AgentCopy, DiskFile, Findings, Transcript};
+use crate::model::error::Result;
+use crate::model::json::Object;
+
+const ROOT: &str = ".codex/sessions";
+const ARCHIVE: &str = ".codex/archived_sessions";
+/// Holds the titles of all threads.
+const INDEX: &str = ".codex/session_index.jsonl";
+/// The newest segment is kept under one name, so that a later one takes its place as the main file.
+const MAIN: &str = "rollout.jsonl";
+const DEFAULT_PROVIDER: &str = "openai";
+
+pub struct Codex;
+
+impl Agent for Codex {
+    fn name(&self) -> &'static str {
+        "codex"
+    }
+
+    fn display_name(&self) -> &'static str {
+        "Codex"
+    }
+
+    fn recognise(&self, record: &Object<'_>) -> Confidence {
+        match &*record.tag("type") {
+            _ if meta_of(record).is_some() => Confidence::Sure,
+            "response_item" if record.has("payload") => Confidence::Sure,
+            kind if BOOKKEEPING.contains(&kind) => Confidence::Bookkeeping,
+            _ => Confidence::Foreign,
+        }
+    }
+
+    fn gather(&self, files: Vec<DiskFile>, findings: &mut Findings) {
+        files::gather(files, findings);
+    }
+
+    fn read(&self, copy: &AgentCopy, transcript: &mut Transcript<'_>) -> Result<()> {
+        read::read(transcript, copy)
+    }
+
+    fn layout(&self) -> Layout {
+        Layout {
+            session_folders: &[ROOT, ARCHIVE],
+            moved_by: Some(("CODEX_HOME", ".codex")),
+            shared_files: &[INDEX],
+            ..Layout::default()
+        }
+    }
+
+    fn names_transcript(&self, name: &str) -> bool {
+        is_rollout_name(name)
+    }
+
+    fn transcript_file(&self, key: &TranscriptKey<'_>, first: &Object<'_>) -> Option<TranscriptFile> {
+        let meta = meta_of(first).unwrap_or_default();
+        let path =
+            rollout::dated_path(&rollout::file_name(&meta.get("timestamp").time().unwrap_or_default(), key.native_id));
+        // The agent files its threads by day, whatever their project.
+        let (project_folder, name) = (".codex".to_owned(), MAIN.to_owned());
+        key.subpath.is_none().then(|| TranscriptFile {
+            project_folder,
+            name,
+            path,
+            recorded_id: meta.get("id").string(),
+        })
+    }
+
+    fn program(&self) -> Option<&dyn Program> {
+        Some(self)
+    }
+}
+
+/// Record types that say nothing to a model, or whose content the agent makes anew on resume.
+const BOOKKEEPING: &[&str] =
+    &["event_msg", "inter_agent_communication_metadata", "token_usage_record", "turn_context", "world_state"];
+
+fn is_rollout_name(name: &str) -> bool {
+    name.starts_with("rollout-") && name.ends_with(".jsonl")
+}
+
+/// The fields of a record that opens a thread. The earliest versions wrote them bare.
+fn meta_of<'a>(record: &Object<'a>) -> Option<Object<'a>> {
+    let meta = match &*record.tag("type") {
+        "session_meta" => record.get("payload").object(),
+        "" if record.member("instructions").is_some() && record.has("timestamp") => record.clone(),
+        _ => return None,
+    };
+    (!meta.tag("id").is_empty()).then_some(meta)
+}

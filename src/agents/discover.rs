@@ -1,0 +1,212 @@
+//! Searches a path for sessions, and hands each file to its format.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::home::ANY_FOLDER;
+use super::identify::{Identity, identify};
+use super::kit::{DiskFile, Findings, Folder, Input, Listing, Named, database, may_hold_secrets, walk};
+use super::{AGENTS, Agent, Format};
+use crate::model::error::Result;
+
+/// Is asked before each file is opened. It may know the file's format already, and its error ends the search.
+pub type BeforeReading<'a> = &'a dyn Fn(&Input) -> Result<Option<Format>>;
+
+/// Finds the sessions in a file or folder. `only` leaves out the other formats.
+pub fn discover(path: &Path, only: Option<Format>, before_reading: BeforeReading<'_>) -> Result<Findings> {
+    let formats = only.map_or_else(|| Format::all().filter(|format| format.can_import()).collect(), |only| vec![only]);
+    let mut search = Search { formats, before_reading, files: BTreeMap::new(), findings: Findings::default() };
+    match search.findings.note_failure(walk::open(path)) {
+        None => {}
+        Some(Named::File(file)) => {
+            search.findings.is_single_file = true;
+            search.examine(file, true)?;
+        }
+        // If it is unreadable, that must be said of it, and not of each agent's folder in it.
+        Some(Named::Folder(folder)) => match folder.list_where(|_| false) {
+            Ok(_) => search.enter(&folder, true)?,
+            Err(error) => search.findings.failures.push(error),
+        },
+    }
+
+    let Search { formats, mut files, mut findings, .. } = search;
+    for format in formats {
+        match (files.remove(format.name()), format.agent()) {
+            (Some(files), Some(agent)) => agent.gather(files, &mut findings),
+            (Some(files), None) => findings.bundles.extend(files.iter().map(DiskFile::input)),
+            (None, _) => {}
+        }
+    }
+    findings.skipped.sort();
+    findings.skipped.dedup();
+    Ok(findings)
+}
+
+struct Search<'a> {
+    formats: Vec<Format>,
+    before_reading: BeforeReading<'a>,
+    /// By the name of their format.
+    files: BTreeMap<&'static str, Vec<DiskFile>>,
+    findings: Findings,
+}
+
+impl Search<'_> {
+    /// In a home folder, or an agent's own, only the session folders are searched: the rest is private.
+    fn enter(&mut self, folder: &Folder, named_by_user: bool) -> Result<()> {
+        let mut is_home = false;
+        for &agent in AGENTS {
+            let is_wanted = self.wants(Format::Agent(agent));
+            for root in agent.layout().roots() {
+                let root = root.strip_prefix(&format!("{}/", folder.name())).unwrap_or(root);
+                let found = if named_by_user { folder.linked_root(root) } else { Ok(folder.unlinked(root)) };
+                is_home |= !matches!(found, Ok(None));
+                if is_wanted && let Some(Some(root)) = self.findings.note_failure(found) {
+                    self.scan(&root)?;
+                }
+            }
+            for place in agent.layout().databases {
+                is_home |= self.enter_database(folder, place, named_by_user, is_wanted)?;
+            }
+        }
+        if is_home { self.scan_inboxes(folder) } else { self.scan(folder) }
+    }
+
+    /// Reads the database at `place`, if `folder` is a home or lies on the way from one. Returns whether it is there.
+    fn enter_database(&mut self, folder: &Folder, place: &str, named_by_user: bool, is_wanted: bool) -> Result<bool> {
+        let mut names: Vec<_> = place.split('/').collect();
+        let (name, own) = (names.pop().unwrap_or_default(), folder.name());
+        let found = match names[names.iter().position(|name| *name == own).map_or(0, |at| at + 1)..].join("/") {
+            way if way.is_empty() => Ok(Some(folder.clone())),
+            way if named_by_user => folder.linked_root(&way),
+            way => Ok(folder.unlinked(&way)),
+        };
+        let listing = found.and_then(|root| root.map_or(Ok(Listing::default()), |root| root.look_up(name)));
+        let is_there = !listing.as_ref().is_ok_and(|found| found.files.is_empty() && found.passed_over.is_empty());
+        if is_wanted {
+            self.examine_all(listing)?;
+        }
+        Ok(is_there)
+    }
+
+    fn scan_inboxes(&mut self, home: &Folder) -> Result<()> {
+        for agent in self.agents() {
+            if let Some(inbox) = agent.layout().inbox.and_then(|(inbox, _)| home.unlinked(inbox)) {
+                self.examine_all(inbox.list_where(|name| agent.names_transcript(name)))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn examine_all(&mut self, listing: Result<Listing>) -> Result<()> {
+        let listing = self.findings.note_failure(listing).unwrap_or_default();
+        self.findings.without_links(listing).0.into_iter().try_for_each(|file| self.examine(file, false).map(drop))
+    }
+
+    fn wants(&self, format: Format) -> bool {
+        self.formats.contains(&format)
+    }
+
+    fn agents(&self) -> Vec<&'static dyn Agent> {
+        self.formats.iter().filter_map(|format| format.agent()).collect()
+    }
+
+    /// Gathers the sessions of a database. They count only if all of it could be read.
+    fn examine_database(&mut self, file: &DiskFile, named_by_user: bool) {
+        let mut own = Findings::default();
+        let is_known = database::read(file, |connection| {
+            for agent in self.agents() {
+                if agent.gather_database(connection, file, &mut own)? {
+                    return Ok(true);
+                }
+            }
+            Ok(false)
+        });
+        let why = "it is an SQLite database, but its tables are not recognised";
+        match self.findings.note_failure(is_known) {
+            Some(false) if named_by_user => self.findings.failures.push(file.input().refuse(None, why)),
+            Some(false) => self.findings.skip(&file.path(), why),
+            Some(true) => {
+                self.findings.trees.append(&mut own.trees);
+                self.findings.failures.append(&mut own.failures);
+                self.findings.skipped.append(&mut own.skipped);
+            }
+            None => {}
+        }
+    }
+
+    fn scan(&mut self, folder: &Folder) -> Result<()> {
+        let only = session_folder_in(folder);
+        let is_wanted = |name: &str| only.map_or(!name.starts_with('.'), |only| only == name);
+        let Some(listing) = self.findings.note_failure(folder.list_where(is_wanted)) else {
+            return Ok(());
+        };
+        let (files, mut folders) = self.findings.without_links(listing);
+        for file in files.into_iter().filter(|file| may_hold_sessions(&file.name())) {
+            let (name, stem) = (file.name(), file.stem());
+            let format = self.examine(file, false)?;
+            let is_its = |agent| format == Some(Format::Agent(agent)) || agent.names_transcript(&name);
+            if !folders.is_empty() && AGENTS.iter().any(|&agent| agent.layout().has_sidecar_folders && is_its(agent)) {
+                folders.retain(|folder| !folder.is_named(&stem));
+            }
+        }
+        folders
+            .iter()
+            .filter(|folder| !folder.is_named("node_modules"))
+            .try_for_each(|folder| self.enter(folder, false))
+    }
+
+    fn examine(&mut self, file: DiskFile, named_by_user: bool) -> Result<Option<Format>> {
+        if let Some(format) = (self.before_reading)(&file.input())?.filter(|&known| self.wants(known)) {
+            self.files.entry(format.name()).or_default().push(file);
+            return Ok(Some(format));
+        }
+        // A file that cannot be opened is reported below.
+        if (named_by_user || is_named_as_database(&file.name())) && database::is_database(&file).unwrap_or(false) {
+            self.examine_database(&file, named_by_user);
+            return Ok(None);
+        }
+        let name = file.name();
+        let is_expected = named_by_user || self.formats.iter().any(|format| format.names_file(&name));
+        let mut identity = identify(&file, &self.formats, is_expected);
+        if matches!(identity, Ok(Identity::NoConversation(_) | Identity::Unrecognised(_)))
+            && let Some(claimant) = self.agents().into_iter().find(|agent| agent.claims(&file, self.formats.len() == 1))
+        {
+            identity = Ok(Identity::Session(Format::Agent(claimant)));
+        }
+        match identity {
+            Ok(Identity::Session(format)) => {
+                self.files.entry(format.name()).or_default().push(file);
+                return Ok(Some(format));
+            }
+            Ok(Identity::NoConversation(reason)) if !named_by_user => self.findings.skip(&file.path(), reason),
+            Ok(Identity::Unrecognised(_)) if !is_expected => self.findings.skip(&file.path(), "not a session file"),
+            Ok(Identity::NoConversation(reason)) => self.findings.failures.push(file.input().refuse(None, reason)),
+            Ok(Identity::Unrecognised(damage)) => {
+                let formats: Vec<_> = self.formats.iter().map(|format| format.name()).collect();
+                let (line, cause) = damage.map(|(line, cause)| (line, format!("{cause}, and "))).unzip();
+                let why = format!("{}nothing in it is recognised as {}", cause.unwrap_or_default(), formats.join(", "));
+                self.findings.failures.push(file.input().refuse(line, why));
+            }
+            Err(error) => self.findings.failures.push(error),
+        }
+        Ok(None)
+    }
+}
+
+/// The one name in `folder` that holds sessions, if a root says that the rest is private.
+fn session_folder_in(folder: &Folder) -> Option<&'static str> {
+    let path = folder.path();
+    let mut patterns =
+        AGENTS.iter().flat_map(|agent| agent.layout().session_folders).filter_map(|root| root.split_once(ANY_FOLDER));
+    patterns.find(|(root, _)| path.parent().is_some_and(|up| up.ends_with(root))).map(|(_, name)| name)
+}
+
+fn may_hold_sessions(name: &str) -> bool {
+    [".jsonl", ".json", ".ndjson", ".bundle"].iter().any(|extension| name.ends_with(extension))
+        && !may_hold_secrets(name)
+        || is_named_as_database(name)
+}
+
+fn is_named_as_database(name: &str) -> bool {
+    AGENTS.iter().flat_map(|agent| agent.layout().databases).any(|place| place.rsplit('/').next() == Some(name))
+}

@@ -1,0 +1,112 @@
+//! Gemini CLI: a log of edits to a list of messages, in `.gemini/tmp/<project>/chats/session-*.jsonl`.
+//!
+//! Older versions wrote the list itself, as one JSON document.
+
+mod files;
+mod history;
+mod message;
+mod project;
+mod read;
+mod write;
+
+use super::Agent;
+use super::agent::{Confidence, Program, TranscriptFile, TranscriptKey};
+use super::home::Layout;
+use super::kit::{AgentCopy, DiskFile, Findings, Transcript};
+use crate::model::error::Result;
+use crate::model::json::Object;
+use crate::model::time::Time;
+
+const ROOT: &str = ".gemini/tmp";
+const CHATS: &str = "chats";
+/// One name serves both forms, so that a log takes the place of the document that it continues.
+const MAIN: &str = "chat";
+const PROVIDER: &str = "google";
+/// The reply that the agent puts after a summary. Nothing else marks a compression.
+const ACKNOWLEDGEMENT: &str = "Got it. Thanks for the additional context!";
+
+pub struct GeminiCli;
+
+impl Agent for GeminiCli {
+    fn name(&self) -> &'static str {
+        "gemini-cli"
+    }
+
+    fn display_name(&self) -> &'static str {
+        "Gemini CLI"
+    }
+
+    /// Each start of the agent writes a header and its context, so those alone make no session.
+    fn recognise(&self, record: &Object<'_>) -> Confidence {
+        let is_message = record.has("id") && record.has("content");
+        let messages = match record.get("$set").as_object() {
+            Some(changes) => changes.get("messages"),
+            None if is_header(record) => record.get("messages"),
+            None if is_message && is_conversation(record) => return Confidence::Sure,
+            None if is_message && ["user", "info", "warning", "error"].contains(&&*record.tag("type")) => {
+                return Confidence::Bookkeeping;
+            }
+            None if record.has("$patch") || record.has("$rewindTo") => return Confidence::Bookkeeping,
+            None => return Confidence::Foreign,
+        };
+        let has_conversation = messages.array().into_iter().any(|message| is_conversation(&message.object()));
+        if has_conversation { Confidence::Sure } else { Confidence::Bookkeeping }
+    }
+
+    fn gather(&self, files: Vec<DiskFile>, findings: &mut Findings) {
+        files::gather(files, findings);
+    }
+
+    fn read(&self, copy: &AgentCopy, transcript: &mut Transcript<'_>) -> Result<()> {
+        read::read(transcript, copy.main()?, copy.parent.is_some())
+    }
+
+    fn layout(&self) -> Layout {
+        Layout {
+            session_folders: &[".gemini/tmp/*/chats"],
+            moved_by: Some(("GEMINI_CLI_HOME", "")),
+            ..Layout::default()
+        }
+    }
+
+    fn names_transcript(&self, name: &str) -> bool {
+        let is_dated = name.strip_prefix("session-").is_some_and(|rest| rest.get(10..11) == Some("T"));
+        is_dated && (name.ends_with(".json") || name.ends_with(".jsonl"))
+    }
+
+    fn transcript_file(&self, key: &TranscriptKey<'_>, first: &Object<'_>) -> Option<TranscriptFile> {
+        let project_folder = format!("{ROOT}/{}", key.project);
+        let path = format!(
+            "{project_folder}/{CHATS}/{}.jsonl",
+            file_stem(key.native_id, &first.get("startTime").time().unwrap_or_default())
+        );
+        let recorded_id = first.get("sessionId").string();
+        key.subpath.is_none().then(|| TranscriptFile { project_folder, name: MAIN.to_owned(), path, recorded_id })
+    }
+
+    fn program(&self) -> Option<&dyn Program> {
+        Some(self)
+    }
+}
+
+fn is_header(record: &Object<'_>) -> bool {
+    record.has("sessionId") && record.has("projectHash")
+}
+
+fn is_conversation(message: &Object<'_>) -> bool {
+    match &*message.tag("type") {
+        "user" => !message::is_context(&message::text(message.get("content"))),
+        kind => kind == "gemini",
+    }
+}
+
+/// The name that the agent gives a session's file, without its extension.
+fn file_stem(id: &str, started: &Time) -> String {
+    let minute = started.instant().strftime("%Y-%m-%dT%H-%M");
+    format!("session-{minute}-{}", file_safe(id).chars().take(8).collect::<String>())
+}
+
+/// An id as the agent spells it in a path.
+fn file_safe(id: &str) -> String {
+    id.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' }).collect()
+}

@@ -1,0 +1,254 @@
+//! Replays a chat file's records, as the agent does when it resumes.
+
+use std::collections::{HashMap, HashSet};
+
+use super::history::{History, Index, Kind};
+use super::message::{self, Piece, Slot};
+use super::{ACKNOWLEDGEMENT, PROVIDER, is_header};
+use crate::agents::kit::{Input, Transcript};
+use crate::formats::lines::{self, Lines};
+use crate::model::attribute::key;
+use crate::model::config::{Approval, Config};
+use crate::model::content::Content;
+use crate::model::entry::{Entry, Item, Kept, Role};
+use crate::model::error::Result;
+use crate::model::hash::Hash;
+use crate::model::json::{Json, Node, Object, object};
+use crate::model::limits;
+use crate::model::usage::{Tokens, Usage};
+
+pub fn read(transcript: &mut Transcript<'_>, input: &Input, is_subagent: bool) -> Result<()> {
+    let mut reader = Reader { is_subagent, ..Reader::default() };
+    match document(input)? {
+        Some(document) => reader.record(transcript, &document.node().object())?,
+        None => {
+            let mut problems = transcript.problem_count();
+            transcript.read_lines(input, |transcript, record| {
+                if transcript.problem_count() > problems {
+                    reader.history.mark_gap(usize::from(reader.held.is_some()));
+                }
+                reader.record(transcript, record).map(|()| problems = transcript.problem_count())
+            })?;
+        }
+    }
+    // A file that ends with what may be a summary was read in mid-write. The next import will tell.
+    reader.held.take_if(|held| may_be_summary(&message::text(held.node().object().get("content"))));
+    reader.release(transcript, Kind::Prompt)
+}
+
+/// The whole file, if it is one JSON value on many lines.
+pub fn document(input: &Input) -> Result<Option<Json>> {
+    let mut lines = Lines::open(input)?;
+    let is_open = |line: &[u8]| line.starts_with(b"{") && !line.ends_with(b"}");
+    let may_be_one = input.size() <= limits::DOCUMENT_BYTES || input.path.ends_with(".json");
+    match lines.next_line()? {
+        Some((_, line)) if may_be_one && is_open(line) => Ok(lines::document(input)?.ok()),
+        _ => Ok(None),
+    }
+}
+
+fn may_be_summary(text: &str) -> bool {
+    text.contains("<state_snapshot>") || text.starts_with("<summary>")
+}
+
+#[derive(Default)]
+struct Reader {
+    is_subagent: bool,
+    history: History,
+    /// A new user message. Only the next record tells a prompt from a summary.
+    held: Option<Json>,
+    /// The agent is writing earlier messages again, under new ids.
+    is_copying: bool,
+    /// The digests of the prompts so far.
+    prompts: HashSet<[u8; 8]>,
+    /// Each copy of a reply repeats its tokens.
+    counted: HashMap<String, Tokens>,
+    model: Option<String>,
+}
+
+impl Reader {
+    fn record(&mut self, transcript: &mut Transcript<'_>, record: &Object<'_>) -> Result<()> {
+        if record.get("id").str().is_some() && !record.has("$patch") {
+            return self.message(transcript, record);
+        }
+        self.release(transcript, Kind::Prompt)?;
+        self.is_copying = false;
+        if let Some(id) = record.get("$rewindTo").str() {
+            self.history.rewind(transcript, &id)
+        } else if let Some(patch) = record.get("$patch").as_object() {
+            self.patch(transcript, &patch)
+        } else if let Some(changes) = record.get("$set").as_object() {
+            describe(transcript, &changes);
+            changes.get("messages").as_array().map_or(Ok(()), |messages| self.replace(transcript, &messages))
+        } else if is_header(record) {
+            self.is_subagent |= record.tag("kind") == "subagent";
+            describe(transcript, record);
+            record.get("messages").array().iter().try_for_each(|message| self.message(transcript, &message.object()))
+        } else {
+            let first_key = record.iter().next().map_or("", |(key, _)| key);
+            transcript.unknown(&record.get("type").str().unwrap_or(first_key.into()));
+            Ok(())
+        }
+    }
+
+    fn message(&mut self, transcript: &mut Transcript<'_>, message: &Object<'_>) -> Result<()> {
+        let kind = match &*message.tag("type") {
+            "user" => Kind::Prompt,
+            "gemini" if is_acknowledgement(message) && self.held.is_some() => Kind::Acknowledgement,
+            "gemini" => Kind::Reply,
+            "info" | "warning" | "error" => Kind::Notice,
+            other => {
+                transcript.unknown(other);
+                Kind::Notice
+            }
+        };
+        self.release(transcript, if kind == Kind::Acknowledgement { Kind::Summary } else { Kind::Prompt })?;
+        self.is_copying |= kind == Kind::Acknowledgement;
+        if message.get("id").str().is_none() {
+            transcript.problem("a message has no id, and is left out");
+            return Ok(());
+        }
+        if kind == Kind::Prompt && self.history.find(&message.tag("id")).is_none() {
+            self.held = Some(Json::of(&object! {
+                "id": message.tag("id"),
+                "timestamp": message.get("timestamp").json(),
+                "content": message.get("content").json(),
+                "synthetic": message.get("synthetic").json(),
+            }));
+            return Ok(());
+        }
+        self.write(transcript, message, kind)
+    }
+
+    /// Writes the held message, now that its `kind` is known.
+    fn release(&mut self, transcript: &mut Transcript<'_>, mut kind: Kind) -> Result<()> {
+        let Some(held) = self.held.take() else { return Ok(()) };
+        let message = held.node().object();
+        if kind == Kind::Prompt {
+            let text = message::text(message.get("content"));
+            let is_copy = !self.prompts.insert(Hash::of(text.as_bytes()).prefix()) && self.is_copying;
+            let is_marked = message.get("synthetic").is_true();
+            if is_copy || is_marked || self.is_subagent || message::is_command(&text) {
+                kind = Kind::Synthetic;
+            }
+        }
+        self.write(transcript, &message, kind)
+    }
+
+    /// Adds a message, or replaces the one with its id.
+    fn write(&mut self, transcript: &mut Transcript<'_>, message: &Object<'_>, kind: Kind) -> Result<()> {
+        let (id, at) = (message.tag("id"), message.get("timestamp").time());
+        let model = message.get("model").string().filter(|model| !model.is_empty());
+        let known = self.history.find(&id);
+        if known.is_none() || self.model.is_none() {
+            self.model = model.clone().or(self.model.take());
+            let config = Config {
+                provider: Some(Json::of(PROVIDER)),
+                model: self.model.as_ref().map(Json::of),
+                approval: Some(Json::of(&Approval::Interactive)),
+                ..Config::default()
+            };
+            transcript.configure(config, at.clone())?;
+        }
+        let index = known.unwrap_or_else(|| self.history.push(&id, kind, at.clone()));
+        self.update(transcript, index, message)?;
+
+        // Tokens can arrive after their reply, so they are recorded apart from it.
+        let Some(reported) = message.get("tokens").as_object() else { return Ok(()) };
+        let counted = self.counted.entry(id.into()).or_default();
+        let tokens = message::tokens(&reported).beyond(*counted);
+        *counted = counted.plus(tokens);
+        if tokens.is_zero() { Ok(()) } else { transcript.usage(Usage { model, ..tokens.into() }, at) }
+    }
+
+    /// Makes a message's entries say what `fields` do. Those are the whole message, or a patch to it.
+    fn update(&mut self, transcript: &mut Transcript<'_>, index: Index, fields: &Object<'_>) -> Result<()> {
+        let (kind, content) = (self.history.message(index).kind, fields.get("content"));
+        let pieces: Vec<Piece> = match kind {
+            Kind::Acknowledgement => Vec::new(),
+            Kind::Reply => message::reply(transcript, fields),
+            Kind::Notice => event(&fields.tag("type"), message::text(content)).map(text_piece).into_iter().collect(),
+            Kind::Prompt | Kind::Synthetic | Kind::Summary => {
+                let (results, said) = message::input(transcript, content);
+                // Text beside tool results is the agent's, or a prompt that it has merged in.
+                let kind = if kind == Kind::Prompt && !results.is_empty() { Kind::Synthetic } else { kind };
+                let owner = self.history.message(index).answers.unwrap_or(index);
+                results.into_iter().try_for_each(|result| self.history.put(transcript, owner, result, true))?;
+                said.and_then(|said| user_entry(kind, said)).map(text_piece).into_iter().collect()
+            }
+        };
+        let is_replaced = |slot: &Slot| match slot {
+            Slot::Text => fields.has("content") && kind != Kind::Summary,
+            Slot::Call(..) => fields.has("type"),
+            Slot::Thinking | Slot::Result(..) => false,
+        };
+        let is_gone = |slot: &Slot| is_replaced(slot) && pieces.iter().all(|piece| piece.slot != *slot);
+        self.history.drop_pieces(transcript, index, is_gone)?;
+        pieces.into_iter().try_for_each(|piece| self.history.put(transcript, index, piece, false))
+    }
+
+    fn patch(&mut self, transcript: &mut Transcript<'_>, patch: &Object<'_>) -> Result<()> {
+        let updates: Vec<_> = patch.get("updates").array().into_iter().map(Node::object).collect();
+        for update in std::iter::once(patch).chain(&updates) {
+            if let Some(index) = update.get("id").str().and_then(|id| self.history.find(&id)) {
+                self.update(transcript, index, update)?;
+            }
+        }
+        let ids = |key| patch.get(key).array().into_iter().filter_map(Node::string);
+        let (removed, order): (HashSet<_>, Vec<_>) = (ids("removeIds").collect(), ids("orderIds").collect());
+        if removed.is_empty() && order.is_empty() {
+            return Ok(());
+        }
+        self.history.remove(|id| removed.contains(id));
+        self.history.reorder(&order);
+        self.history.settle(transcript)
+    }
+
+    /// Makes `messages` the whole list.
+    fn replace(&mut self, transcript: &mut Transcript<'_>, messages: &[Node<'_>]) -> Result<()> {
+        let messages: Vec<_> = messages.iter().map(|message| message.object()).collect();
+        self.is_copying = transcript.tip().is_some();
+        messages.iter().try_for_each(|message| self.message(transcript, message))?;
+        self.release(transcript, Kind::Prompt)?;
+        self.is_copying = false;
+
+        let order: Vec<_> = messages.iter().filter_map(|message| message.get("id").string()).collect();
+        let listed: HashSet<_> = order.iter().map(String::as_str).collect();
+        self.history.remove(|id| !listed.contains(id));
+        self.history.reorder(&order);
+        self.history.settle(transcript)
+    }
+}
+
+/// Takes the attributes from a header, or from a change to it.
+fn describe(transcript: &mut Transcript<'_>, header: &Object<'_>) {
+    transcript.set_once(key::CREATED_AT, &header.get("startTime").time().map(|start| start.normalized()));
+    if let Some(summary) = header.get("summary").string().filter(|summary| !summary.trim().is_empty()) {
+        transcript.set(key::AUTO_TITLE, &summary);
+    }
+}
+
+/// A model that happens to say the same words has its name beside them.
+fn is_acknowledgement(reply: &Object<'_>) -> bool {
+    reply.get("model").is_null() && message::text(reply.get("content")) == ACKNOWLEDGEMENT
+}
+
+fn user_entry(kind: Kind, content: Content) -> Option<Entry> {
+    let text = content.text();
+    let item = match kind {
+        Kind::Summary => return Some(Item::handoff(content, Kept::Nothing {}).into()),
+        _ if message::is_context(&text) => return event("context", text),
+        Kind::Prompt => Item::message(Role::User, content),
+        _ => Item::synthetic(Role::User, content),
+    };
+    Some(Entry { excluded: message::is_dropped_on_resume(&text), ..item.into() })
+}
+
+fn event(name: &str, text: String) -> Option<Entry> {
+    let name = if name.is_empty() { "info" } else { name }.to_owned();
+    (!text.is_empty()).then(|| Item::Event { name, data: Some(Json::of(&object! {"text": text})) }.into())
+}
+
+fn text_piece(entry: Entry) -> Piece {
+    Piece { slot: Slot::Text, entry }
+}

@@ -1,0 +1,135 @@
+//! Writes a session's files into an agent's home folder: all of them, or none.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+
+use super::home::AgentHome;
+use crate::formats::output::{PendingFile, refuse_existing, unwritable, write_failed};
+use crate::formats::scratch::Scratch;
+use crate::model::error::Result;
+use crate::model::source::SafePath;
+
+/// Files for an agent's home folder. They are written in a draft of it, and moved into place together.
+pub struct HomeFiles {
+    home: AgentHome,
+    _scratch: Scratch,
+    draft: PathBuf,
+    /// The main file first.
+    paths: Vec<SafePath>,
+    overwrite: bool,
+    /// The agent has gone on in the session's own files, so a copy has to go beside them.
+    pub spares_original: bool,
+}
+
+impl HomeFiles {
+    pub fn new(home: &Path, overwrite: bool) -> Result<Self> {
+        Self::within(AgentHome::at(std::path::absolute(home).map_err(|error| unwritable(home, error))?), overwrite)
+    }
+
+    pub fn within(home: AgentHome, overwrite: bool) -> Result<Self> {
+        let failed = |error: io::Error| unwritable(home.root(), error);
+        let scratch = Scratch::inside(&std::env::temp_dir()).map_err(failed)?;
+        let draft = scratch.path().join("home");
+        std::fs::create_dir(&draft).map_err(failed)?;
+        Ok(Self { home, _scratch: scratch, draft, paths: Vec::new(), overwrite, spares_original: false })
+    }
+
+    /// The first file that would lose something by being overwritten.
+    pub fn endangered(&self, registries: &[&str]) -> Option<PathBuf> {
+        let own = self.paths.iter().filter(|path| !registries.contains(&path.as_str()));
+        own.enumerate().find_map(|(index, path)| {
+            let (draft, target) = (self.draft.join(path.as_str()), self.home.locate(path.as_str()));
+            let starts =
+                |part: &Path, whole, is_main| File::open(part).is_ok_and(|part| is_there_already(part, whole, is_main));
+            let is_safe = target.symlink_metadata().is_err()
+                || starts(&target, &draft, false)
+                || starts(&draft, &target, index == 0);
+            (!is_safe).then_some(target)
+        })
+    }
+
+    pub fn add(&mut self, path: &SafePath, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+        let draft = self.draft.join(path.as_str());
+        let failed = |error: io::Error| unwritable(&draft, error);
+        draft.parent().map_or(Ok(()), std::fs::create_dir_all).map_err(failed)?;
+        let mut file = BufWriter::new(File::create_new(&draft).map_err(failed)?);
+        write(&mut file)?;
+        self.paths.push(path.clone());
+        file.flush().map_err(failed)
+    }
+
+    /// Lets `relocate` choose other paths for the files, by what the home holds.
+    pub fn relocate(&mut self, relocate: impl FnOnce(&Path, &mut [SafePath]) -> Result<()>) -> Result<()> {
+        let before = self.paths.clone();
+        relocate(self.home.root(), &mut self.paths)?;
+        for (old, new) in before.iter().zip(&self.paths).filter(|(old, new)| old != new) {
+            let [old, new] = [old, new].map(|path| self.draft.join(path.as_str()));
+            let made = new.parent().map_or(Ok(()), std::fs::create_dir_all);
+            made.and_then(|()| std::fs::rename(old, &new)).map_err(|error| unwritable(&new, error))?;
+        }
+        Ok(())
+    }
+
+    /// A home folder that holds just these files.
+    pub fn draft(&self) -> &Path {
+        &self.draft
+    }
+
+    /// Returns the files' paths. If one is in the way, nothing is written.
+    ///
+    /// One of `registries` is never in the way: it gains the lines that it lacks.
+    pub fn commit(self, registries: &[&str]) -> Result<Vec<PathBuf>> {
+        let (mut all, mut pending, mut shared) = (Vec::new(), Vec::new(), Vec::new());
+        for path in &self.paths {
+            let (draft, target) = (self.draft.join(path.as_str()), self.home.locate(path.as_str()));
+            let open = || File::open(&draft).map_err(|error| unwritable(&draft, error));
+            if registries.contains(&path.as_str()) {
+                shared.push((draft.clone(), target.clone()));
+            } else if !is_there_already(open()?, &target, path == &self.paths[0]) {
+                if !self.overwrite {
+                    refuse_existing(&target)?;
+                }
+                pending.push(PendingFile::write_among(&pending, &target, |out| {
+                    io::copy(&mut open()?, out).map(drop).map_err(write_failed)
+                })?);
+            }
+            all.push(target);
+        }
+        for (draft, target) in shared {
+            add_missing_lines(&draft, &target).map_err(|error| unwritable(&target, error))?;
+        }
+        // The agent finds a session by its main file, so that comes last.
+        pending.into_iter().rev().try_for_each(|file| file.commit(self.overwrite).map(drop))?;
+        Ok(all)
+    }
+}
+
+/// Appends in place, as the agent does, so that a line which it adds meanwhile is not lost.
+fn add_missing_lines(draft: &Path, target: &Path) -> io::Result<()> {
+    target.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let mut file = options.read(true).append(true).create(true).open(target)?;
+    let (mut present, wanted) = (Vec::new(), std::fs::read(draft)?);
+    file.read_to_end(&mut present)?;
+    let known: HashSet<_> = present.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).collect();
+    let lines = wanted.split_inclusive(|&byte| byte == b'\n');
+    let mut missing: Vec<u8> = lines.filter(|line| !known.contains(line.trim_ascii())).flatten().copied().collect();
+    if !missing.is_empty() && present.last().is_some_and(|&last| last != b'\n') {
+        missing.insert(0, b'\n');
+    }
+    file.write_all(&missing).and_then(|()| file.sync_all())
+}
+
+/// Whether `target` need not be written. A file that sessions share, such as an ancestor, may have grown.
+fn is_there_already(draft: File, target: &Path, is_main: bool) -> bool {
+    let hash = |bytes: &mut dyn Read| blake3::Hasher::new().update_reader(bytes).map(|hasher| hasher.finalize());
+    let starts_alike = || -> io::Result<bool> {
+        let length = draft.metadata()?.len();
+        Ok(target.symlink_metadata()?.is_file() && hash(&mut File::open(target)?.take(length))? == hash(&mut &draft)?)
+    };
+    !is_main && starts_alike().unwrap_or(false)
+}

@@ -1,0 +1,95 @@
+//! Tells a file's format from its content. Every format is asked, and the surest wins.
+
+use std::cmp::Reverse;
+use std::ops::ControlFlow;
+
+use super::Format;
+use super::agent::Confidence;
+use super::kit::DiskFile;
+use crate::formats::lines::{self, Found, Lines};
+use crate::model::error::Result;
+use crate::model::json::{Node, Object};
+
+/// How far to look into a file that nothing marks as a transcript.
+const LINES_OF_A_STRANGER: u64 = 500;
+/// A file that starts with more damaged lines than this is some other text, which may well quote a transcript.
+const DAMAGED_FIRST_LINES: usize = 2;
+
+pub(super) enum Identity {
+    Session(Format),
+    NoConversation(&'static str),
+    /// With the first damaged line, if there is one.
+    Unrecognised(Option<(u64, String)>),
+}
+
+/// Reads `file` until a record shows which of `formats` it has.
+pub(super) fn identify(file: &DiskFile, formats: &[Format], is_expected: bool) -> Result<Identity> {
+    if let Some(identity) = identify_document(file, formats)? {
+        return Ok(identity);
+    }
+    let mut verdict = Identity::NoConversation("it is empty");
+    let (mut damaged, mut foreign) = (0, 0);
+    let format = lines::each_record(&file.input(), |line, found| {
+        match found {
+            _ if line > LINES_OF_A_STRANGER && !is_expected => return Ok(ControlFlow::Break(None)),
+            Found::Record(record) => {
+                let (format, confidence) = surest(formats, record);
+                let is_named = formats.len() == 1 || format.names_file(&file.name());
+                let is_certain = match confidence {
+                    Confidence::Sure => is_named || damaged <= DAMAGED_FIRST_LINES,
+                    // The record that would have made us sure may be the damaged one.
+                    Confidence::Likely => is_named || foreign == 0 && (1..=DAMAGED_FIRST_LINES).contains(&damaged),
+                    Confidence::Bookkeeping | Confidence::Foreign => false,
+                };
+                if is_certain {
+                    return Ok(ControlFlow::Break(Some(format)));
+                }
+                foreign += usize::from(confidence != Confidence::Bookkeeping);
+                if let Identity::NoConversation(_) = verdict {
+                    let harmless = Identity::NoConversation("it holds no conversation");
+                    verdict = if foreign == 0 { harmless } else { Identity::Unrecognised(None) };
+                }
+            }
+            Found::Damage(cause) => {
+                damaged += 1;
+                if damaged == 1 {
+                    verdict = Identity::Unrecognised(Some((line, cause.to_owned())));
+                }
+            }
+        }
+        Ok(ControlFlow::Continue(()))
+    })?;
+    Ok(format.flatten().map_or(verdict, Identity::Session))
+}
+
+/// Of formats that are equally sure, the first wins.
+fn surest(formats: &[Format], record: &Object<'_>) -> (Format, Confidence) {
+    let answers = formats.iter().map(|&format| (format, format.recognise(record)));
+    answers.min_by_key(|&(_, confidence)| Reverse(confidence)).unwrap_or((Format::Bundle, Confidence::Foreign))
+}
+
+/// What a file is that holds one JSON value on many lines, or an array. An array goes by its first object.
+fn identify_document(file: &DiskFile, formats: &[Format]) -> Result<Option<Identity>> {
+    let input = file.input();
+    let mut lines = Lines::open(&input)?;
+    let starts_one = |line: &[u8]| line.starts_with(b"[") || line.starts_with(b"{") && !line.ends_with(b"}");
+    let is_named_so = file.name().ends_with(".json");
+    match lines.next_line()? {
+        Some((_, line)) if line == b"{" || line == b"[" || is_named_so && starts_one(line) => {}
+        _ => return Ok(None),
+    }
+    let document = match lines::document(&input)? {
+        Ok(document) => document,
+        Err(_) if !is_named_so => return Ok(None),
+        Err(error) => {
+            let cause = lines::describe_invalid(&error);
+            return Ok(Some(Identity::Unrecognised(Some((error.line() as u64, cause)))));
+        }
+    };
+    let first = || document.node().array().into_iter().find_map(Node::as_object);
+    let record = document.node().as_object().or_else(first).unwrap_or_default();
+    Ok(Some(match surest(formats, &record) {
+        (format, Confidence::Sure) => Identity::Session(format),
+        _ => Identity::Unrecognised(None),
+    }))
+}

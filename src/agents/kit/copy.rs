@@ -1,0 +1,98 @@
+//! A session as an agent has it: its ids, and the files that it is read from.
+
+use std::collections::BTreeMap;
+
+use super::transcript::Transcript;
+use crate::agents::Agent;
+use crate::formats::input::{Input, Source};
+use crate::model::attribute::{Change, Origin, key};
+use crate::model::error::{Error, Result};
+use crate::model::id::SessionId;
+use crate::model::record::Sink;
+use crate::model::report::FileProblem;
+
+#[derive(Clone)]
+pub struct AgentCopy {
+    pub agent: &'static dyn Agent,
+    /// The id that it gets as a session of its own.
+    pub id: SessionId,
+    pub native_id: String,
+    /// For a subagent. It need not be in the same tree, or anywhere.
+    pub parent: Option<SessionId>,
+    /// The main file first.
+    pub sources: Vec<Source>,
+    pub surroundings: Surroundings,
+}
+
+/// What a search learnt about a copy from files that are not kept with it.
+#[derive(Clone, Default)]
+pub struct Surroundings {
+    pub attributes: Vec<Change>,
+    pub problems: Vec<FileProblem>,
+    /// How often the document that holds it has been written.
+    pub revision: Option<u64>,
+    /// Somebody vouches for its lines, so it is a session even if none of them is understood.
+    pub is_vouched_for: bool,
+}
+
+/// A copy with its subagents. It appears in the store at once or not at all.
+pub struct Tree {
+    pub root: AgentCopy,
+    /// Each after its parent.
+    pub subagents: Vec<AgentCopy>,
+}
+
+/// What reading found, besides the records.
+#[derive(Default)]
+pub struct Reading {
+    /// Each change to an attribute that the files show, in order.
+    pub attributes: Vec<Change>,
+    /// Damage that was bridged.
+    pub problems: Vec<FileProblem>,
+    pub unknown_records: BTreeMap<String, u64>,
+}
+
+impl AgentCopy {
+    pub fn new(agent: &'static dyn Agent, native_id: &str, sources: Vec<Source>) -> Self {
+        let (id, native_id) = (SessionId::imported(agent.name(), native_id, ""), native_id.to_owned());
+        Self { agent, id, native_id, parent: None, sources, surroundings: Surroundings::default() }
+    }
+
+    /// As a subagent of the session that has the native id `parent`, if there is one.
+    pub fn under(self, parent: Option<&str>) -> Self {
+        Self { parent: parent.map(|parent| SessionId::imported(self.agent.name(), parent, "")), ..self }
+    }
+
+    pub fn alone(self) -> Tree {
+        Tree { root: self, subagents: Vec::new() }
+    }
+
+    /// The file to name in a report.
+    pub fn path(&self) -> &str {
+        self.sources.first().map_or("", |main| &main.input.path)
+    }
+
+    pub fn main(&self) -> Result<&Input> {
+        self.sources.first().map(|main| &main.input).ok_or_else(|| Error::import("the session has no files"))
+    }
+
+    pub fn source(&self, name: &str) -> Option<&Input> {
+        self.sources.iter().find(|source| source.name.as_str() == name).map(|source| &source.input)
+    }
+
+    /// Gives `sink` the records that the agent's reader makes of it. They are the same each time.
+    pub fn read(&self, sink: Sink<'_>) -> Result<Reading> {
+        let mut transcript = Transcript::new(sink, self.path().to_owned());
+        transcript
+            .set(key::ORIGIN, &Origin { format: self.agent.name().to_owned(), native_id: self.native_id.clone() });
+        transcript.set(key::PARENT, &self.parent);
+        self.agent.read(self, &mut transcript)?;
+        transcript.finish(&self.surroundings).map_err(|error| error.in_file(self.path(), None))
+    }
+}
+
+impl Tree {
+    pub fn copies(&self) -> impl Iterator<Item = &AgentCopy> {
+        std::iter::once(&self.root).chain(&self.subagents)
+    }
+}

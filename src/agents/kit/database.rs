@@ -1,0 +1,65 @@
+//! Opens an SQLite database that another program owns, without changing or adding a file.
+
+use std::io::Read;
+
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, OpenFlags};
+use url::Url;
+
+use super::walk::DiskFile;
+use crate::model::error::Result;
+
+const MAGIC: &[u8] = b"SQLite format 3\0";
+const VFS_WITHOUT_LOCKS: &str = if cfg!(windows) { "win32-none" } else { "unix-none" };
+
+pub fn is_database(file: &DiskFile) -> Result<bool> {
+    let (input, mut start) = (file.input().prefix(MAGIC.len() as u64), Vec::new());
+    input.read_from(0)?.read_to_end(&mut start).map_err(|error| input.unreadable(error))?;
+    Ok(start == MAGIC)
+}
+
+/// Calls `read` with one snapshot of the database, which includes what is still in its write-ahead log.
+pub fn read<T>(file: &DiskFile, read: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+    let input = file.input();
+    let has = |suffix: &str| {
+        let found = file.folder.look_up(&format!("{}{suffix}", file.name()))?;
+        match found.passed_over.first() {
+            Some(other) => Err(input.unreadable(format!("{}: {}", other.path, other.reason))),
+            None => Ok(!found.files.is_empty()),
+        }
+    };
+    // A plain read-only connection would create the log and its index, and write to the index.
+    let (has_log, has_index) = (has("-wal")?, has("-shm")?);
+    let is_shared = has_log && has_index;
+    let options = match (has_log, has_index) {
+        (true, true) => "readonly_shm=1".to_owned(),
+        (true, false) => format!("vfs={VFS_WITHOUT_LOCKS}"),
+        (false, _) => "immutable=1".to_owned(),
+    };
+    let path = file.folder.path().canonicalize().map_err(|error| input.unreadable(error))?.join(file.name());
+    let url = Url::from_file_path(&path).map_err(|()| input.unreadable("SQLite cannot open such a path"))?;
+    let modified = || path.metadata().and_then(|found| found.modified()).map_err(|error| input.unreadable(error));
+
+    let before = modified()?;
+    let connection = open(&format!("{url}?{options}"), is_shared).map_err(|error| input.unreadable(error))?;
+    let value = read(&connection)?;
+    // Without the index there are no locks, so its owner may have started and written meanwhile.
+    if !is_shared && modified()? != before {
+        return Err(input.unreadable("it changed while it was read; import it again"));
+    }
+    Ok(value)
+}
+
+fn open(url: &str, is_shared: bool) -> rusqlite::Result<Connection> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI | OpenFlags::SQLITE_OPEN_NOFOLLOW;
+    let connection = Connection::open_with_flags(url, flags)?;
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    // A view could stand in for a table, and lead a query to other tables or into an endless loop.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_VIEW, false)?;
+    if !is_shared {
+        // In this mode SQLite keeps the log's index in memory.
+        connection.pragma_update(None, "locking_mode", "exclusive")?;
+    }
+    connection.execute_batch("BEGIN")?;
+    Ok(connection)
+}

@@ -1,0 +1,52 @@
+//! What a search has found: sessions, failures, and the files that it passed over.
+
+use std::path::Path;
+
+use super::copy::Tree;
+use super::walk::{DiskFile, Folder, Listing};
+use crate::formats::input::Input;
+use crate::model::backfill::Member;
+use crate::model::error::{Error, Result};
+use crate::model::report::Skipped;
+
+/// Everything at a path.
+#[derive(Default)]
+pub struct Findings {
+    pub trees: Vec<Tree>,
+    pub bundles: Vec<Input>,
+    /// What could not be read. Each fails the import.
+    pub failures: Vec<Error>,
+    pub skipped: Vec<Skipped>,
+    pub member_lists: Vec<MemberList>,
+    /// The user named one file, so its neighbours have not been looked at.
+    pub is_single_file: bool,
+}
+
+/// People or roles from which a missing binding of an agent's sessions can be filled in. It is read only on request.
+pub struct MemberList {
+    pub agent: &'static str,
+    pub binding: &'static str,
+    pub read: Box<dyn Fn() -> Result<Vec<Member>>>,
+}
+
+impl Findings {
+    pub fn add(&mut self, tree: Result<Tree>) {
+        if let Some(tree) = self.note_failure(tree) {
+            self.trees.push(tree);
+        }
+    }
+
+    pub fn note_failure<T>(&mut self, result: Result<T>) -> Option<T> {
+        result.map_err(|error| self.failures.push(error)).ok()
+    }
+
+    pub fn skip(&mut self, path: &Path, reason: &str) {
+        self.skipped.push(Skipped { path: path.to_string_lossy().into_owned(), reason: reason.to_owned() });
+    }
+
+    /// Reports the links in `listing`, and returns the rest.
+    pub fn without_links(&mut self, listing: Listing) -> (Vec<DiskFile>, Vec<Folder>) {
+        self.skipped.extend(listing.passed_over);
+        (listing.files, listing.folders)
+    }
+}

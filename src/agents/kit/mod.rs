@@ -1,0 +1,24 @@
+//! The tools that agents share, under one name.
+//!
+//! `walk` opens files without following links, `findings` collects the sessions in them, `transcript` turns what
+//! a reader understood into records, and `outgoing` and `command` serve the way back.
+
+mod command;
+mod copy;
+pub mod database;
+mod findings;
+mod outgoing;
+mod secrets;
+mod transcript;
+pub mod walk;
+
+pub use command::{Command, Operand};
+pub use copy::{AgentCopy, Reading, Tree};
+pub use findings::{Findings, MemberList};
+pub use outgoing::{Amendment, Converted, Outgoing, Resume, push_line};
+pub use secrets::may_hold_secrets;
+pub use transcript::{Added, Transcript};
+pub use walk::{DiskFile, Folder, Listing, Named};
+
+pub use crate::formats::input::{Input, Source};
+pub use crate::formats::losses::Losses;

@@ -1,0 +1,202 @@
+//! What every importer writes to: it derives ids, links entries and drops repeated settings.
+//!
+//! One rule binds a reader: **a record once given may not depend on later input.** Then a file that
+//! has grown yields its old records and some more, which is how a second import extends the first.
+
+mod attributes;
+mod damage;
+
+use std::collections::HashMap;
+use std::num::NonZeroU32;
+
+use super::copy::{Reading, Surroundings};
+use crate::model::attribute::key;
+use crate::model::config::Config;
+use crate::model::entry::{Entry, Item};
+use crate::model::error::{Error, Result};
+use crate::model::hash::Hash;
+use crate::model::id::EntryId;
+use crate::model::record::{Facts, Record, Sink, Visibility};
+use crate::model::report::FileProblem;
+use crate::model::time::Time;
+use crate::model::usage::{Usage, Usd};
+use attributes::Observed;
+use damage::Damage;
+
+/// An entry that has been added. A later one compares greater.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Added(NonZeroU32);
+
+/// All that is remembered of an entry: a gigabyte of transcript has to fit in a few megabytes.
+#[derive(Clone, Copy)]
+struct Node {
+    id: [u8; 8],
+    parent: Option<Added>,
+    visibility: Visibility,
+}
+
+pub struct Transcript<'a> {
+    sink: Sink<'a>,
+    entries: Vec<Node>,
+    occurrences: HashMap<[u8; 8], u32>,
+    tip: Option<Added>,
+    config: Option<Config>,
+    /// While set, usage is that of the session that this one was forked from.
+    pub inheriting: bool,
+    observed: Observed,
+    damage: Damage,
+}
+
+impl<'a> Transcript<'a> {
+    pub fn new(sink: Sink<'a>, path: String) -> Self {
+        Self {
+            sink,
+            entries: Vec::new(),
+            occurrences: HashMap::new(),
+            tip: None,
+            config: None,
+            inheriting: false,
+            observed: Observed::default(),
+            damage: Damage::starting_in(path),
+        }
+    }
+
+    /// The end of the active branch.
+    pub fn tip(&self) -> Option<Added> {
+        self.tip
+    }
+
+    pub fn id(&self, entry: Added) -> EntryId {
+        EntryId::from_bytes(self.node(entry).id)
+    }
+
+    /// The id that the next entry made from `native_id` will have.
+    pub fn next_id(&self, native_id: &str) -> EntryId {
+        let key = Hash::of(native_id.as_bytes()).prefix();
+        EntryId::from_bytes(derive_id(native_id, self.occurrences.get(&key).copied().unwrap_or(0)))
+    }
+
+    /// `end` and its ancestors, last first.
+    pub fn branch(&self, end: Option<Added>) -> impl Iterator<Item = Added> {
+        std::iter::successors(end, |&entry| self.node(entry).parent)
+    }
+
+    /// The last `count` entries of the branch that ends with `end`, in order.
+    pub fn last_entries(&self, end: Option<Added>, count: usize) -> Vec<Added> {
+        let mut entries: Vec<_> = self.branch(end).take(count).collect();
+        entries.reverse();
+        entries
+    }
+
+    /// Whether `entry` is `end` or an ancestor of it.
+    pub fn leads_to(&self, entry: Added, end: Option<Added>) -> bool {
+        self.branch(end).find(|&ancestor| ancestor <= entry) == Some(entry)
+    }
+
+    /// Adds `entry` after `parent`, and makes it the tip.
+    ///
+    /// Its id follows from `native_id` and from how many entries were made from that before.
+    pub fn add(&mut self, parent: Option<Added>, native_id: &str, entry: Entry) -> Result<Added> {
+        let occurrences = self.occurrences.entry(Hash::of(native_id.as_bytes()).prefix()).or_default();
+        self.entries.push(Node {
+            id: derive_id(native_id, *occurrences),
+            parent,
+            visibility: Visibility::of(&entry.item),
+        });
+        *occurrences += 1;
+        let number = u32::try_from(self.entries.len()).ok().and_then(NonZeroU32::new);
+        let added = Added(number.ok_or_else(|| Error::too_large("the session has too many entries"))?);
+        self.tip = Some(added);
+        if let Some(at) = &entry.at {
+            self.set_once(key::CREATED_AT, &at.normalized());
+        }
+        self.emit(Record::entry(self.id(added), parent.map(|parent| self.id(parent)), entry))?;
+        Ok(added)
+    }
+
+    /// Marks that something is missing here, and that the conversation goes on from the tip.
+    pub fn bridge_gap(&mut self, native_id: &str) -> Result<Added> {
+        self.add(
+            self.tip,
+            &format!("gap before {native_id}"),
+            Item::Event { name: "gap".to_owned(), data: None }.into(),
+        )
+    }
+
+    /// Replaces an entry's body. An event or a handoff can only be replaced by its like.
+    pub fn revise(&mut self, added: Added, entry: Entry) -> Result<()> {
+        if self.node(added).visibility != Visibility::of(&entry.item) {
+            self.problem("the record rewrites an earlier one of another kind; the earlier is used");
+            return Ok(());
+        }
+        self.emit(Record::revise(self.id(added), entry))
+    }
+
+    /// Takes an entry out of every window.
+    pub fn exclude(&mut self, added: Added) -> Result<()> {
+        self.emit(Record::exclude(self.id(added), true, None))
+    }
+
+    /// Makes `to` the tip.
+    pub fn rewind(&mut self, to: Option<Added>) -> Result<()> {
+        if std::mem::replace(&mut self.tip, to) == to {
+            return Ok(());
+        }
+        self.emit(Record::rewind(to.map(|to| self.id(to)), None, None))
+    }
+
+    /// Records the config from here on, if it is a change.
+    pub fn configure(&mut self, config: Config, at: Option<Time>) -> Result<()> {
+        if self.config.as_ref() == Some(&config) {
+            return Ok(());
+        }
+        self.config = Some(config.clone());
+        self.emit(Record::config(Some(config), at))
+    }
+
+    /// Records usage that belongs to no entry.
+    pub fn usage(&mut self, usage: Usage, at: Option<Time>) -> Result<()> {
+        self.emit(Record::usage(usage, at))
+    }
+
+    /// Records the total cost so far, as the agent reported it.
+    pub fn total_cost(&mut self, total: Usd) -> Result<()> {
+        self.emit(Record::cost(total, None))
+    }
+
+    /// Records the usage so far. A later import with a higher total adds only the difference.
+    pub fn total_usage(&mut self, total: Usage, at: Option<Time>) -> Result<()> {
+        self.emit(Record::total(total, at))
+    }
+
+    fn emit(&mut self, record: Record) -> Result<()> {
+        let has_usage = match record.facts() {
+            Facts::Entry(entry) => entry.usage.is_some(),
+            facts => matches!(facts, Facts::Usage(_) | Facts::Cost(_) | Facts::Total(_)),
+        };
+        (self.sink)(record)?;
+        if has_usage && self.inheriting { (self.sink)(Record::inherit()) } else { Ok(()) }
+    }
+
+    fn node(&self, entry: Added) -> Node {
+        self.entries[entry.0.get() as usize - 1]
+    }
+
+    pub(super) fn finish(mut self, surroundings: &Surroundings) -> Result<Reading> {
+        if self.entries.is_empty() && !surroundings.is_vouched_for {
+            self.damage.refuse_if_unread()?;
+        }
+        for change in &surroundings.attributes {
+            self.set(&change.key, &change.value);
+        }
+        for FileProblem { path, line, message } in &surroundings.problems {
+            self.problem_in(path.clone(), *line, message);
+        }
+        let (problems, unknown_records) = self.damage.finish();
+        Ok(Reading { attributes: self.observed.finish(self.config.as_ref()), problems, unknown_records })
+    }
+}
+
+fn derive_id(native_id: &str, occurrence: u32) -> [u8; 8] {
+    Hash::of_parts(&[native_id.as_bytes(), &occurrence.to_le_bytes()]).prefix()
+}

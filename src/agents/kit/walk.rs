@@ -1,0 +1,221 @@
+//! The one way in which an import reaches files.
+//!
+//! A root is opened by path, so it may be a link. Everything below it is opened by handle, one name
+//! at a time and without following links, so no race and no name can lead out of the tree.
+
+use std::ffi::OsString;
+use std::io::{self, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
+
+use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
+use cap_std::ambient_authority;
+use cap_std::fs::{Dir, Metadata, OpenOptions};
+
+use crate::formats::input::{Input, unreadable};
+use crate::model::error::{Error, Result};
+use crate::model::hash::Hash;
+use crate::model::report::Skipped;
+
+/// Far deeper than any agent nests, and shallow enough for recursion.
+const MAX_DEPTH: usize = 64;
+
+#[derive(Clone)]
+pub struct Folder {
+    /// Many folders can wait their turn, so none holds a handle.
+    root: Arc<Path>,
+    below: Vec<OsString>,
+}
+
+/// A regular file.
+#[derive(Clone)]
+pub struct DiskFile {
+    pub folder: Folder,
+    name: OsString,
+    size: u64,
+    stamp: Option<Hash>,
+}
+
+/// What a folder holds, by name.
+#[derive(Default)]
+pub struct Listing {
+    pub files: Vec<DiskFile>,
+    pub folders: Vec<Folder>,
+    /// Links, pipes, sockets and devices.
+    pub passed_over: Vec<Skipped>,
+}
+
+/// What a path that the user named turned out to be.
+pub enum Named {
+    File(DiskFile),
+    Folder(Folder),
+}
+
+pub fn open(path: &Path) -> Result<Named> {
+    let failed = |error: io::Error| unreadable(&path.to_string_lossy(), error);
+    let metadata = path.metadata().map_err(failed)?;
+    // A linked transcript's sidecars lie beside the real one.
+    let is_link = path.is_symlink() && !metadata.is_dir();
+    let path = if is_link { path.canonicalize() } else { std::path::absolute(path) }.map_err(failed)?;
+    match (path.parent(), path.file_name()) {
+        _ if metadata.is_dir() => Ok(Named::Folder(Folder::root(&path))),
+        (Some(folder), Some(name)) if metadata.is_file() => Ok(Named::File(DiskFile::new(
+            Folder::root(folder),
+            name.to_owned(),
+            &Metadata::from_just_metadata(metadata),
+        ))),
+        _ => Err(failed(io::Error::other("it is neither a regular file nor a folder"))),
+    }
+}
+
+impl Folder {
+    fn root(path: &Path) -> Self {
+        Self { root: path.into(), below: Vec::new() }
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.below.iter().fold(self.root.to_path_buf(), |path, name| path.join(name))
+    }
+
+    pub fn name(&self) -> String {
+        self.path().file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// Whether a folder that a listing gave has this name.
+    pub fn is_named(&self, name: &str) -> bool {
+        self.below.last().is_some_and(|own| own == name)
+    }
+
+    /// The folder at `relative` as a new root, following links. Only its absence gives `None`.
+    pub fn linked_root(&self, relative: &str) -> Result<Option<Folder>> {
+        let path = self.path().join(relative);
+        match path.metadata() {
+            Ok(_) => Ok(Some(Self::root(&path))),
+            Err(error) if is_absent(&error) && !path.is_symlink() => Ok(None),
+            Err(error) => Err(unreadable(&path.to_string_lossy(), error)),
+        }
+    }
+
+    /// The folder at `relative`, if no link lies on the way.
+    pub fn unlinked(&self, relative: &str) -> Option<Folder> {
+        // An unreadable folder is reported once, by the scan that follows.
+        relative.split('/').try_fold(self.clone(), |folder, name| folder.look_up(name).ok()?.folders.pop())
+    }
+
+    /// Lists the names that `wanted` accepts.
+    pub fn list_where(&self, wanted: impl Fn(&str) -> bool) -> Result<Listing> {
+        self.try_list(wanted).map_err(|error| self.unreadable(error))
+    }
+
+    /// Looks up one name, without reading the folder.
+    pub fn look_up(&self, name: &str) -> Result<Listing> {
+        let mut listing = Listing::default();
+        match self.handle().map_err(|error| self.unreadable(error))?.symlink_metadata(name) {
+            Ok(metadata) => listing.add(self, name.into(), &metadata),
+            Err(error) if is_absent(&error) => {}
+            Err(error) => return Err(unreadable(&self.path().join(name).to_string_lossy(), error)),
+        }
+        Ok(listing)
+    }
+
+    fn try_list(&self, wanted: impl Fn(&str) -> bool) -> io::Result<Listing> {
+        let handle = self.handle()?;
+        let mut names = handle.entries()?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
+        names.sort();
+        let mut listing = Listing::default();
+        for name in names.into_iter().filter(|name| wanted(&name.to_string_lossy())) {
+            match handle.symlink_metadata(&name) {
+                Ok(metadata) => listing.add(self, name, &metadata),
+                // A running agent removes its temporary files.
+                Err(error) if is_absent(&error) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(listing)
+    }
+
+    fn handle(&self) -> io::Result<Dir> {
+        if self.below.len() > MAX_DEPTH {
+            return Err(io::Error::other(format!("it lies more than {MAX_DEPTH} folders deep")));
+        }
+        let root = Dir::open_ambient_dir(&self.root, ambient_authority())?;
+        self.below.iter().try_fold(root, |folder, name| folder.open_dir_nofollow(name))
+    }
+
+    fn unreadable(&self, error: io::Error) -> Error {
+        unreadable(&self.path().to_string_lossy(), error)
+    }
+}
+
+/// When a file last changed, unless that is so recent that one more change could get the same time.
+fn last_change(metadata: &Metadata) -> Option<Duration> {
+    // Unlike the time of modification, no program can set this one back.
+    #[cfg(unix)]
+    let at = {
+        use cap_std::fs::MetadataExt;
+        Duration::new(metadata.ctime().try_into().ok()?, metadata.ctime_nsec().try_into().ok()?)
+    };
+    #[cfg(not(unix))]
+    let at = metadata.modified().ok()?.into_std().duration_since(UNIX_EPOCH).ok()?;
+    let tick = if at.subsec_nanos() == 0 { Duration::from_secs(2) } else { Duration::from_millis(50) };
+    (UNIX_EPOCH.elapsed().ok()?.checked_sub(at)? > tick).then_some(at)
+}
+
+fn is_absent(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory | io::ErrorKind::InvalidFilename)
+}
+
+impl Listing {
+    fn add(&mut self, folder: &Folder, name: OsString, metadata: &Metadata) {
+        if metadata.is_file() {
+            self.files.push(DiskFile::new(folder.clone(), name, metadata));
+        } else if metadata.is_dir() {
+            let mut child = folder.clone();
+            child.below.push(name);
+            self.folders.push(child);
+        } else {
+            let reason = if metadata.is_symlink() { "a symbolic link is not followed" } else { "not a regular file" };
+            let path = folder.path().join(&name).to_string_lossy().into_owned();
+            self.passed_over.push(Skipped { path, reason: reason.to_owned() });
+        }
+    }
+}
+
+impl DiskFile {
+    fn new(folder: Folder, name: OsString, metadata: &Metadata) -> Self {
+        let path = folder.path().join(&name);
+        let stamp = last_change(metadata)
+            .map(|at| Hash::of_parts(&[path.as_os_str().as_encoded_bytes(), &at.as_nanos().to_le_bytes()]));
+        Self { folder, name, size: metadata.len(), stamp }
+    }
+
+    pub fn name(&self) -> String {
+        self.name.to_string_lossy().into_owned()
+    }
+
+    /// The name without its last extension.
+    pub fn stem(&self) -> String {
+        Path::new(&self.name).file_stem().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.folder.path().join(&self.name)
+    }
+
+    pub fn input(&self) -> Input {
+        let file = self.clone();
+        Input::new(self.path().to_string_lossy().into_owned(), self.size, move |offset| {
+            // Without `nonblock`, a pipe swapped in since the listing would hang the open.
+            let mut options = OpenOptions::new();
+            options.read(true).follow(FollowSymlinks::No).nonblock(true);
+            let mut opened = file.folder.handle()?.open_with(&file.name, &options)?;
+            if !opened.metadata()?.is_file() {
+                return Err(io::Error::other("it is no longer a regular file"));
+            }
+            opened.seek(SeekFrom::Start(offset))?;
+            Ok(Box::new(opened))
+        })
+        .with_stamp(self.stamp)
+    }
+}

@@ -1,0 +1,51 @@
+//! All that Threadkeep knows of each agent, in one folder for each, behind the trait [`Agent`].
+//!
+//! `discover` searches a path and asks every agent about each file. `kit` has the tools that agents share.
+//! Nothing here touches the store, and no code outside this module names an agent.
+
+mod agent;
+pub mod discover;
+mod format;
+mod home;
+mod home_files;
+mod identify;
+pub mod kit;
+
+mod agentkit;
+mod bobbit;
+mod claude_code;
+mod cleveragents;
+mod codex;
+mod gemini_cli;
+mod opencode;
+mod pi;
+
+pub use agent::{Agent, Confidence, Program, TranscriptFile, TranscriptKey};
+pub use format::Format;
+pub use home::{AgentHome, Layout};
+pub use home_files::HomeFiles;
+
+/// Every agent, in the order in which they are shown and gather their files.
+pub static AGENTS: &[&dyn Agent] = &[
+    &claude_code::ClaudeCode,
+    &codex::Codex,
+    &pi::Pi,
+    &gemini_cli::GeminiCli,
+    &opencode::Opencode,
+    &agentkit::Agentkit,
+    // It takes over transcripts that pi has gathered, so it has to follow pi.
+    &bobbit::Bobbit,
+    &cleveragents::Cleveragents,
+];
+
+/// The agent that has this name, or whose executable has.
+pub fn named(name: &str) -> Option<&'static dyn Agent> {
+    let has_name =
+        |agent: &&dyn Agent| agent.name() == name || agent.program().is_some_and(|it| it.executable() == name);
+    AGENTS.iter().copied().find(has_name)
+}
+
+/// The agents in which a session can be resumed.
+pub fn programs() -> impl Iterator<Item = &'static dyn Program> {
+    AGENTS.iter().filter_map(|agent| agent.program())
+}

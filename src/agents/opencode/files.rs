@@ -1,0 +1,97 @@
+//! Makes trees of documents. Each holds one session, and a subagent's names its parent.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
+use std::path::PathBuf;
+
+use super::{Opencode, document, path_of};
+use crate::agents::identify::{Identity, identify};
+use crate::agents::kit::{AgentCopy, DiskFile, Findings, Input, Source, Tree, may_hold_secrets};
+use crate::agents::{Agent, Format};
+use crate::formats::lines::utf8_from;
+use crate::model::error::Result;
+
+pub fn gather(files: Vec<DiskFile>, findings: &mut Findings) {
+    if let (true, [file]) = (findings.is_single_file, &files[..]) {
+        let tree = with_children(file, findings);
+        return findings.add(tree);
+    }
+    let mut folders = BTreeMap::<PathBuf, Vec<AgentCopy>>::new();
+    for file in files {
+        folders.entry(file.folder.path()).or_default().extend(findings.note_failure(exported(&file)));
+    }
+    findings.trees.extend(folders.into_values().flat_map(trees));
+}
+
+/// The session in `input`, which is a document in the shape of an export.
+pub fn session(native_id: &str, parent: Option<&str>, input: Input) -> Result<AgentCopy> {
+    if native_id.contains('/') {
+        return Err(input.refuse(None, format!("{native_id:?} is not a session id")));
+    }
+    let source = Source::new(&format!("{native_id}.json"), &path_of(native_id), input)?;
+    Ok(AgentCopy::new(&Opencode, native_id, vec![source]).under(parent.filter(|parent| *parent != native_id)))
+}
+
+/// Puts each session under its parent, if that is among them.
+pub fn trees(sessions: Vec<AgentCopy>) -> Vec<Tree> {
+    let ids: BTreeSet<_> = sessions.iter().map(|session| session.id.clone()).collect();
+    let (mut children, roots): (Vec<_>, Vec<_>) =
+        sessions.into_iter().partition(|session| session.parent.as_ref().is_some_and(|parent| ids.contains(parent)));
+    let mut trees: Vec<_> = roots.into_iter().map(|root| tree(root, &mut children)).collect();
+    // What is left is a second copy of a subagent, or has parents that run in a circle.
+    while let Some(root) = children.pop() {
+        trees.push(tree(root, &mut children));
+    }
+    trees
+}
+
+/// Takes the descendants of `root` out of `others`.
+fn tree(root: AgentCopy, others: &mut Vec<AgentCopy>) -> Tree {
+    let mut members = BTreeSet::from([root.id.clone()]);
+    let mut subagents = Vec::new();
+    loop {
+        let parents = members.clone();
+        let is_new_child = |other: &mut AgentCopy| {
+            other.parent.as_ref().is_some_and(|parent| parents.contains(parent)) && members.insert(other.id.clone())
+        };
+        let mut generation: Vec<_> = others.extract_if(.., is_new_child).collect();
+        if generation.is_empty() {
+            return Tree { root, subagents };
+        }
+        generation.sort_by(|a, b| a.native_id.cmp(&b.native_id));
+        subagents.append(&mut generation);
+    }
+}
+
+fn exported(file: &DiskFile) -> Result<AgentCopy> {
+    let document = document(&file.input())?;
+    let info = document.node().object().get("info").object();
+    session(&info.tag("id"), info.get("parentID").str().as_deref(), file.input())
+}
+
+fn with_children(file: &DiskFile, findings: &mut Findings) -> Result<Tree> {
+    let own = file.name();
+    let mut listing =
+        file.folder.list_where(|name| name != own && name.ends_with(".json") && !may_hold_secrets(name))?;
+    listing
+        .passed_over
+        .retain(|link| link.path.rsplit(['/', '\\']).next().is_some_and(|name| Opencode.names_transcript(name)));
+    let mut others = Vec::new();
+    for neighbour in findings.without_links(listing).0 {
+        match exported_neighbour(&neighbour) {
+            Ok(found) => others.extend(found),
+            Err(error) if Opencode.names_transcript(&neighbour.name()) => return Err(error),
+            // The folder may hold anything, and the user has not asked for it.
+            Err(_) => {}
+        }
+    }
+    Ok(tree(exported(file)?, &mut others))
+}
+
+fn exported_neighbour(file: &DiskFile) -> Result<Option<AgentCopy>> {
+    let (input, mut start) = (file.input(), Vec::new());
+    utf8_from(&input, 0)?.take(4096).read_to_end(&mut start).map_err(|error| input.unreadable(error))?;
+    let is_export = memchr::memmem::find(&start, b"\"ses").is_some()
+        && matches!(identify(file, &[Format::Agent(&Opencode)], false)?, Identity::Session(_));
+    is_export.then(|| exported(file)).transpose()
+}

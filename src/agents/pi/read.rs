@@ -1,0 +1,288 @@
+//! Turns the tree of records in one transcript into the tree of entries that the agent would resume.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use super::{BOOKKEEPING, Header, Pi, base_name, id_in_name, message};
+use crate::agents::Agent;
+use crate::agents::kit::{Added, Input, Transcript};
+use crate::model::attribute::{ForkOrigin, key};
+use crate::model::config::{Approval, Config};
+use crate::model::entry::{Entry, Item, Kept, Role};
+use crate::model::error::Result;
+use crate::model::hash::Hash;
+use crate::model::id::SessionId;
+use crate::model::json::{Json, Node, Object};
+use crate::model::time::Time;
+
+/// Who writes a transcript's user messages.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Speaker {
+    #[default]
+    Person,
+    Agent,
+}
+
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Model {
+    provider: Option<Json>,
+    id: Option<Json>,
+}
+
+impl Model {
+    /// The model that two members of a record name, if they name any.
+    pub fn named(provider: Node<'_>, id: Node<'_>) -> Option<Self> {
+        let value = |node: Node<'_>| node.string().filter(|text| !text.is_empty()).map(|text| Json::of(&text));
+        Some(Self { provider: value(provider), id: value(id) }).filter(|model| *model != Self::default())
+    }
+
+    /// The agent records no approval mode, which gives the strictest.
+    pub fn config(&self) -> Config {
+        let approval = Some(Json::of(&Approval::Interactive));
+        Config { provider: self.provider.clone(), model: self.id.clone(), approval, ..Config::default() }
+    }
+}
+
+pub fn read(transcript: &mut Transcript<'_>, input: &Input) -> Result<()> {
+    let mut reader = Reader::default();
+    transcript.read_lines(input, |transcript, record| reader.record(transcript, record))
+}
+
+/// Reads only the conversation, for a host that keeps the attributes and config itself. Returns the last model.
+pub fn read_hosted(transcript: &mut Transcript<'_>, input: &Input, speaker: Speaker) -> Result<Model> {
+    let mut reader = Reader { is_hosted: true, speaker, ..Reader::default() };
+    transcript.read_lines(input, |transcript, record| reader.record(transcript, record))?;
+    Ok(Model::clone(&reader.model(reader.tip)))
+}
+
+/// Where a transcript ends.
+pub struct End {
+    pub has_header: bool,
+    pub has_links: bool,
+    /// The id of the record that ends the active branch.
+    pub leaf: Option<String>,
+}
+
+pub fn end(input: &Input) -> Result<End> {
+    let (mut reader, mut ignore, mut ids) = (Reader::default(), |_| Ok(()), Vec::new());
+    Transcript::new(&mut ignore, input.path.clone()).read_lines(input, |transcript, record| {
+        ids.extend(record.get("id").string().filter(|_| record.tag("type") != "leaf"));
+        reader.record(transcript, record)
+    })?;
+    let leaf = ids.into_iter().rfind(|id| reader.tip.is_some() && reader.find(id) == reader.tip);
+    Ok(End { has_header: reader.has_header, has_links: leaf.is_some() || reader.tip.is_none(), leaf })
+}
+
+/// Stands for a text of which a big file has too many to keep.
+type Key = [u8; 8];
+
+fn key_of(text: &str) -> Key {
+    Hash::of(text.as_bytes()).prefix()
+}
+
+/// A record that others can name as their parent, by its index in [`Reader::links`].
+struct Link {
+    parent: Option<usize>,
+    /// Its last entry. A record without any passes on its parent's.
+    end: Option<Added>,
+    /// The model on its branch.
+    model: Rc<Model>,
+    /// Tells a repeated record from another with the same id.
+    content: Key,
+}
+
+#[derive(Default)]
+struct Reader {
+    is_hosted: bool,
+    speaker: Speaker,
+    has_header: bool,
+    /// The file began as version 1. The agent gives such records random ids later, so they go by position.
+    began_without_ids: bool,
+    /// Version 1 names a model in its header.
+    first_model: Rc<Model>,
+    /// When the file was made, if it is a fork. What is older was copied.
+    forked_at: Option<Time>,
+    links: Vec<Link>,
+    by_id: HashMap<Key, usize>,
+    /// The link of each record in the order of the file, by which version 1 addresses them.
+    by_position: Vec<Option<usize>>,
+    tip: Option<usize>,
+    problems_explained: u64,
+}
+
+impl Reader {
+    fn record(&mut self, transcript: &mut Transcript<'_>, record: &Object<'_>) -> Result<()> {
+        if let Some(header) = Header::of(record) {
+            if self.by_position.is_empty() {
+                self.header(transcript, header, record);
+            }
+            self.by_position.push(None);
+            return Ok(());
+        }
+        if self.by_position.is_empty() {
+            if !self.follows_damage(transcript) {
+                transcript.problem("the file does not start with a session header");
+            }
+            self.by_position.push(None);
+        }
+
+        let own = match &*record.tag("type") {
+            "leaf" => self.select_leaf(transcript, record),
+            _ => self.link(transcript, record)?,
+        };
+        self.by_id.extend(record.get("id").str().map(|id| key_of(&id)).zip(own));
+        self.by_position.push(own);
+        self.tip = own;
+        self.configure(transcript, &self.model(own), record)?;
+        transcript.rewind(self.end(own))
+    }
+
+    fn header(&mut self, transcript: &mut Transcript<'_>, header: Header, record: &Object<'_>) {
+        let origin = ["parentSession", "branchedFrom"].iter().find_map(|key| record.get(key).string());
+        self.has_header = true;
+        self.began_without_ids = !record.has("version") || record.has("thinkingLevel");
+        self.first_model = Model::named(record.get("provider"), record.get("modelId")).unwrap_or_default().into();
+        self.forked_at = header.at.clone().filter(|_| origin.is_some());
+        if !self.is_hosted {
+            let origin = origin.as_deref().map(base_name).and_then(id_in_name);
+            let origin = origin.map(|id| SessionId::imported(Pi.name(), id, ""));
+            transcript.set(key::CWD, &header.cwd);
+            transcript.set(key::CREATED_AT, &header.at.map(|at| at.normalized()));
+            transcript.set(key::FORKED_FROM, &origin.map(|session_id| ForkOrigin { session_id, entry_id: None }));
+        }
+    }
+
+    fn select_leaf(&self, transcript: &mut Transcript<'_>, record: &Object<'_>) -> Option<usize> {
+        self.find(&record.get("targetId").str()?).or_else(|| {
+            transcript.problem("the record selects a leaf that is not in the file, so the branch stays");
+            self.tip
+        })
+    }
+
+    /// Adds a record's entries to the tree.
+    fn link(&mut self, transcript: &mut Transcript<'_>, record: &Object<'_>) -> Result<Option<usize>> {
+        let id = record.get("id").string();
+        let content = Hash::of_parts(&["type", "timestamp", "message"].map(|key| record.get(key).text().as_bytes()));
+        let content = content.prefix();
+        // On resuming a file without a reply, the agent appends all of it again.
+        if let Some(first) = id.as_ref().and_then(|id| self.find(id)).filter(|&at| self.links[at].content == content) {
+            return Ok(Some(first));
+        }
+        let name = id.filter(|_| !self.began_without_ids).unwrap_or_else(|| format!("#{}", self.by_position.len()));
+        let at = record.get("timestamp").time();
+        transcript.inheriting =
+            at.as_ref().zip(self.forked_at.as_ref()).is_some_and(|(a, b)| a.instant() < b.instant());
+
+        let parent = self.parent(transcript, record, &name)?;
+        let message = record.get("message").object();
+        let model = self.model_after(parent, record, &message);
+        self.configure(transcript, &model, record)?;
+
+        let mut entries = self.entries(transcript, record, &message, parent);
+        match (message::usage(&message).or_else(|| message::usage(record)), entries.first_mut()) {
+            (usage, Some(entry)) => entry.usage = usage,
+            (Some(usage), None) => transcript.usage(usage, at.clone())?,
+            (None, None) => {}
+        }
+        let mut end = self.end(parent);
+        for mut entry in entries {
+            if let Item::Message { role: Role::User, synthetic, .. } = &mut entry.item {
+                *synthetic |= self.speaker == Speaker::Agent;
+            }
+            end = Some(transcript.add(end, &name, Entry { at: at.clone(), ..entry })?);
+        }
+        self.links.push(Link { parent, end, model, content });
+        Ok(Some(self.links.len() - 1))
+    }
+
+    fn entries(
+        &self,
+        transcript: &mut Transcript<'_>,
+        record: &Object<'_>,
+        message: &Object<'_>,
+        parent: Option<usize>,
+    ) -> Vec<Entry> {
+        let text = |key| record.get(key).string().filter(|text| !text.trim().is_empty());
+        match &*record.tag("type") {
+            "message" => return message::entries(transcript, message),
+            "custom_message" => return vec![message::custom(transcript, record)],
+            "compaction" => {
+                let kept = self.kept(transcript, record, parent);
+                return vec![Item::handoff(text("summary").unwrap_or_default(), kept).into()];
+            }
+            "branch_summary" => {
+                return Vec::from_iter(text("summary").map(|summary| Item::synthetic(Role::User, summary).into()));
+            }
+            "session_info" if !self.is_hosted => transcript.set(key::TITLE, &text("name")),
+            kind if BOOKKEEPING.contains(&kind) => {}
+            kind => transcript.unknown(kind),
+        }
+        Vec::new()
+    }
+
+    /// What a record follows. A parent that is missing is replaced by a gap after the tip.
+    fn parent(&mut self, transcript: &mut Transcript<'_>, record: &Object<'_>, name: &str) -> Result<Option<usize>> {
+        let Some(named) = record.member("parentId") else { return Ok(self.tip) };
+        let Some(id) = named.str().filter(|id| !id.is_empty()) else { return Ok(None) };
+        if let Some(parent) = self.find(&id) {
+            return Ok(Some(parent));
+        }
+        if !self.follows_damage(transcript) {
+            transcript.problem("the record's parent is not in the file, so it follows the record before it");
+        }
+        let end = transcript.tip().map(|_| transcript.bridge_gap(name)).transpose()?;
+        self.by_id.insert(key_of(&id), self.links.len());
+        self.links.push(Link { parent: self.tip, end, model: self.model(self.tip), content: Key::default() });
+        Ok(Some(self.links.len() - 1))
+    }
+
+    /// Whether a damaged line that has been reported explains one more missing record.
+    fn follows_damage(&mut self, transcript: &Transcript<'_>) -> bool {
+        let count = transcript.problem_count();
+        let is_explained = count > self.problems_explained;
+        // If it is not, the caller reports a problem, which explains nothing further.
+        self.problems_explained += 1;
+        is_explained
+    }
+
+    /// What a compaction that follows `parent` keeps. The record that it names may have no entry of its own.
+    fn kept(&self, transcript: &Transcript<'_>, record: &Object<'_>, parent: Option<usize>) -> Kept {
+        let first = match record.get("firstKeptEntryIndex").u64() {
+            Some(position) => usize::try_from(position).ok().and_then(|position| *self.by_position.get(position)?),
+            None => self.find(&record.tag("firstKeptEntryId")),
+        };
+        let mut branch = std::iter::successors(parent, |&link| self.links[link].parent);
+        let Some(first) = first.filter(|&first| branch.find(|&link| link <= first) == Some(first)) else {
+            return Kept::Nothing {};
+        };
+        let before = self.end(self.links[first].parent);
+        let earliest = transcript.branch(self.end(parent)).take_while(|&entry| Some(entry) > before).last();
+        earliest.map_or(Kept::Nothing {}, |entry| Kept::From { keep_from: transcript.id(entry) })
+    }
+
+    fn model_after(&self, parent: Option<usize>, record: &Object<'_>, message: &Object<'_>) -> Rc<Model> {
+        let named = match (&*record.tag("type"), &*message.tag("role")) {
+            ("model_change", _) => Model::named(record.get("provider"), record.get("modelId")),
+            ("message", "assistant") => Model::named(message.get("provider"), message.get("model")),
+            _ => None,
+        };
+        let before = self.model(parent);
+        named.filter(|named| *named != *before).map_or(before, Rc::new)
+    }
+
+    fn configure(&self, transcript: &mut Transcript<'_>, model: &Model, record: &Object<'_>) -> Result<()> {
+        if self.is_hosted { Ok(()) } else { transcript.configure(model.config(), record.get("timestamp").time()) }
+    }
+
+    fn find(&self, id: &str) -> Option<usize> {
+        self.by_id.get(&key_of(id)).copied()
+    }
+
+    fn end(&self, link: Option<usize>) -> Option<Added> {
+        self.links[link?].end
+    }
+
+    fn model(&self, link: Option<usize>) -> Rc<Model> {
+        Rc::clone(link.map_or(&self.first_model, |link| &self.links[link].model))
+    }
+}

@@ -1,0 +1,117 @@
+//! Writes exported files so that each is whole or absent, even after a crash.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use tempfile::TempPath;
+
+use super::scratch::Scratch;
+use crate::model::error::{Error, Result};
+use crate::model::limits;
+
+/// A file that is complete on disk, but not yet under its name. Dropping it leaves nothing behind.
+pub struct PendingFile {
+    temporary: TempPath,
+    path: PathBuf,
+    scratch: Rc<Scratch>,
+}
+
+impl PendingFile {
+    /// Writes the file beside `path`, readable by its owner alone.
+    pub fn write(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<Self> {
+        Self::write_among(&[], path, write)
+    }
+
+    pub fn write_among(others: &[Self], path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<Self> {
+        Self::fill_among(others, path, |empty| {
+            let failed = |error: io::Error| unwritable(path, error);
+            let mut file = BufWriter::with_capacity(256 << 10, File::create(empty).map_err(failed)?);
+            write(&mut file)?;
+            file.flush().map_err(failed)
+        })
+    }
+
+    /// The same for a writer that opens the file itself. `fill` is given the path of an empty one.
+    pub fn fill(path: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<Self> {
+        Self::fill_among(&[], path, fill)
+    }
+
+    /// It shares a scratch folder with `others` if it can, because each such folder keeps a file open.
+    fn fill_among(others: &[Self], path: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<Self> {
+        let failed = |error: io::Error| unwritable(path, error);
+        let path = std::path::absolute(path).map_err(failed)?;
+        let folder = path.parent().filter(|_| !path.is_dir()).ok_or_else(|| unwritable(&path, "it is a folder"))?;
+        std::fs::create_dir_all(folder).map_err(failed)?;
+        let scratch = match others.iter().rfind(|other| other.path.parent() == Some(folder)) {
+            Some(neighbour) => Rc::clone(&neighbour.scratch),
+            None => Rc::new(Scratch::inside(folder).map_err(failed)?),
+        };
+        let temporary = tempfile::Builder::new().suffix(".tmp").tempfile_in(scratch.path());
+        let (file, temporary) = temporary.map_err(failed)?.into_parts();
+        fill(&temporary)?;
+        file.sync_all().map_err(failed)?;
+        Ok(Self { temporary, path, scratch })
+    }
+
+    /// Gives the file its name, and returns that.
+    pub fn commit(self, overwrite: bool) -> Result<PathBuf> {
+        let Self { temporary, path, scratch: _scratch } = self;
+        let named = if overwrite { temporary.persist(&path) } else { temporary.persist_noclobber(&path) };
+        named.map_err(|failure| match failure.error.kind() {
+            io::ErrorKind::AlreadyExists => exists(&path),
+            _ => unwritable(&path, failure.error),
+        })?;
+        // The new name is durable once its folder is. Windows cannot open a folder for that.
+        #[cfg(unix)]
+        if let Some(folder) = path.parent() {
+            File::open(folder).and_then(|folder| folder.sync_all()).map_err(|error| unwritable(&path, error))?;
+        }
+        Ok(path)
+    }
+}
+
+/// Fails if something is at `path`, before any work is spent on it.
+pub fn refuse_existing(path: &Path) -> Result<()> {
+    if path.symlink_metadata().is_ok() { Err(exists(path)) } else { Ok(()) }
+}
+
+fn exists(path: &Path) -> Error {
+    if path.is_dir() {
+        return Error::export(format!("{} is a folder; name a file in it", path.display()));
+    }
+    Error::export(format!("{} exists; choose another path, or set `overwrite`", path.display()))
+}
+
+pub fn unwritable(path: &Path, cause: impl Display) -> Error {
+    Error::export(format!("cannot write {}: {cause}", path.display()))
+}
+
+/// The file as text, for a reply.
+pub fn inline(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<String> {
+    struct Bounded(Vec<u8>);
+
+    impl Write for Bounded {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            if self.0.len() + bytes.len() > limits::INLINE_BYTES {
+                return Err(io::Error::other(Error::too_large("an inline export is limited to 31 MiB; give a `path`")));
+            }
+            self.0.write(bytes)
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    let mut file = Bounded(Vec::new());
+    write(&mut file)?;
+    String::from_utf8(file.0).map_err(Error::export)
+}
+
+/// Describes a failure of the writer that [`PendingFile::write`] or [`inline`] handed out.
+pub fn write_failed(error: io::Error) -> Error {
+    error.downcast().unwrap_or_else(|error| Error::export(format!("cannot write the export: {error}")))
+}
