@@ -7,9 +7,9 @@ use crate::model::error::{ErrorKind, Result};
 use crate::model::id::SessionId;
 use crate::model::recording::Batch;
 use crate::service::Service;
-use crate::service::initialize::{InitializeParams, ProgramInfo};
-use crate::service::locations::Locations;
-use crate::service::own::Ownership;
+use crate::service::connection::initialize::{InitializeParams, ProgramInfo};
+use crate::service::connection::locations::Locations;
+use crate::service::recording::ownership::Ownership;
 
 pub struct Archive {
     locations: Locations,

@@ -7,8 +7,8 @@ use super::request::Request;
 use super::wire::{Failure, Outcome};
 use crate::model::error::ErrorKind;
 use crate::model::json::{Json, Members, object};
-use crate::service::get::SessionParams;
-use crate::service::list::ListParams;
+use crate::service::sessions::get::SessionParams;
+use crate::service::sessions::list::ListParams;
 
 /// Our pages come first. The cursors of the agent's own pages start with this.
 const AGENT_CURSOR: &str = "agent:";

@@ -26,7 +26,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 
-use crate::service::locations::Locations;
+use crate::service::connection::locations::Locations;
 use process::{Agent, Event};
 use proxy::Proxy;
 

@@ -16,9 +16,9 @@ use crate::model::error::{Error, ErrorKind};
 use crate::model::id::SessionId;
 use crate::model::json::{Json, object};
 use crate::model::recording::{Link, Memory, Start};
-use crate::service::entries::EntriesParams;
-use crate::service::own::Ownership;
-use crate::service::record::Saved;
+use crate::service::conversation::entries::EntriesParams;
+use crate::service::recording::ownership::Ownership;
+use crate::service::recording::record::Saved;
 
 /// How agents say that they have no such session, where they do not use the code for it.
 const GONE: [&str; 7] = [

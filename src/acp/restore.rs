@@ -5,7 +5,7 @@ use super::mapping::settings::{Choice, Offer, Settings};
 use super::request::Request;
 use super::wire::{self, Failure, Message};
 use crate::model::error::{Error, ErrorKind, FieldProblem};
-use crate::service::record::Saved;
+use crate::service::recording::record::Saved;
 
 /// Leaves in `offer` what is in force afterwards, and gives a warning if that is not what was saved.
 pub fn settings(

@@ -7,7 +7,7 @@ use super::archive::Archive;
 use super::lock;
 use super::mapping::recorder::Recorder;
 use crate::model::id::SessionId;
-use crate::service::own::Ownership;
+use crate::service::recording::ownership::Ownership;
 
 /// After a commit that took this long to fail, the conversation does not wait for another.
 const STALL: Duration = Duration::from_secs(1);

@@ -10,7 +10,7 @@ use super::terminal::{ACCENT, NOTICE, Out, PLAIN, text};
 use super::values;
 use crate::model::report::BackfillReport;
 use crate::service::Service;
-use crate::service::backfill::BackfillParams;
+use crate::service::sessions::backfill::BackfillParams;
 
 #[derive(clap::Args)]
 #[command(

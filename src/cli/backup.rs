@@ -9,7 +9,7 @@ use indicatif::HumanBytes;
 
 use super::context::Context;
 use super::{terminal, values};
-use crate::service::upkeep::BackupParams;
+use crate::service::upkeep::health::BackupParams;
 
 #[derive(clap::Args)]
 #[command(after_help = "`threadkeep import` reads a backup.

@@ -15,8 +15,8 @@ use signal_hook::{consts, flag};
 use super::terminal::Out;
 use crate::model::error::Result;
 use crate::service::Service;
-use crate::service::initialize::{InitializeParams, ProgramInfo};
-use crate::service::locations::Locations;
+use crate::service::connection::initialize::{InitializeParams, ProgramInfo};
+use crate::service::connection::locations::Locations;
 use crate::service::task::{Cancellation, Task, TaskEvent};
 
 #[derive(clap::Args)]

@@ -11,7 +11,7 @@ use super::terminal::table::{self, Column};
 use super::terminal::{BAD, GOOD, Out, PLAIN, text};
 use crate::agents::{self, Program};
 use crate::model::error::Result;
-use crate::service::upkeep::{SpaceResult, StoreProblem};
+use crate::service::upkeep::health::{SpaceResult, StoreProblem};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  threadkeep doctor\n  threadkeep doctor --repair")]

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use super::context::Context;
 use crate::model::id::EntryId;
-use crate::service::fork::ForkParams;
+use crate::service::sessions::fork::ForkParams;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

@@ -8,8 +8,8 @@ use anyhow::{Context, ensure};
 
 use super::terminal::{self, text};
 use crate::agents::Program;
+use crate::service::agents::resume::Launch;
 use crate::service::export::ResumeCommand;
-use crate::service::resume::Launch;
 
 /// The executable `program` on the PATH. Relative folders are passed over, as they would be the project's.
 pub fn find(program: &str) -> Option<PathBuf> {

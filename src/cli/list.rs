@@ -11,7 +11,7 @@ use crate::model::error::Result;
 use crate::model::session::Shelf;
 use crate::model::time::Time;
 use crate::service::Service;
-use crate::service::list::{BindingFilter, ListParams, ListResult};
+use crate::service::sessions::list::{BindingFilter, ListParams, ListResult};
 use crate::service::sync::RemoteListParams;
 
 #[derive(clap::Args)]

@@ -10,7 +10,7 @@ use super::terminal::{self, ACCENT, PLAIN, text};
 use super::values;
 use crate::model::session::Shelf;
 use crate::model::time::Time;
-use crate::service::purge::PruneParams;
+use crate::service::upkeep::purge::PruneParams;
 
 #[derive(clap::Args)]
 #[command(after_help = "It lists what would go, and asks. The archive is never pruned.

@@ -7,7 +7,7 @@ use anyhow::ensure;
 use super::context::Context;
 use super::terminal::{ACCENT, PLAIN, text};
 use super::values;
-use crate::service::relocate::RelocateParams;
+use crate::service::sessions::relocate::RelocateParams;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  threadkeep relocate ~/shop ~/work/shop --dry-run")]

@@ -6,7 +6,7 @@ use super::context::Context;
 use super::terminal::text;
 use crate::model::id::SessionId;
 use crate::model::patch::Patch;
-use crate::service::patch::PatchParams;
+use crate::service::sessions::patch::PatchParams;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  threadkeep rename 3f2a 'Fix the flaky checkout test'")]

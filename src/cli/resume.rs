@@ -12,7 +12,7 @@ use crate::model::error::{Details, Error, ErrorKind};
 use crate::model::json::Json;
 use crate::model::patch::Patch;
 use crate::model::restore::ConfigField;
-use crate::service::resume::ResumeParams;
+use crate::service::agents::resume::ResumeParams;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

@@ -10,7 +10,7 @@ use super::terminal::{self, ACCENT, BOLD, DIM, PLAIN, text};
 use super::values;
 use crate::model::json::Json;
 use crate::model::search::Speaker;
-use crate::service::search::{SearchOrder, SearchParams, SearchResult};
+use crate::service::queries::search::{SearchOrder, SearchParams, SearchResult};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

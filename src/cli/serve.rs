@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use crate::rpc::{self, Ending};
-use crate::service::locations::Locations;
+use crate::service::connection::locations::Locations;
 
 pub fn run(locations: Locations) -> anyhow::Result<ExitCode> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;

@@ -9,8 +9,8 @@ use super::terminal::text;
 use crate::model::error::Result;
 use crate::model::session::Session;
 use crate::service::Service;
-use crate::service::get::{SessionParams, SessionResult};
-use crate::service::shelve::ArchiveParams;
+use crate::service::sessions::get::{SessionParams, SessionResult};
+use crate::service::sessions::shelve::ArchiveParams;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -10,8 +10,8 @@ use super::terminal::{BOLD, DIM, Out, PLAIN, text, transcript};
 use crate::model::entry::EncodedEntry;
 use crate::model::json::Json;
 use crate::model::session::Session;
-use crate::service::entries::EntriesParams;
-use crate::service::get::SessionParams;
+use crate::service::conversation::entries::EntriesParams;
+use crate::service::sessions::get::SessionParams;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

@@ -11,7 +11,7 @@ use super::context::Context;
 use super::list::Scope;
 use super::terminal::{ACCENT, BOLD, DIM, GOOD, Out, PLAIN, text};
 use crate::model::usage::Totals;
-use crate::service::totals::{Dimension, TotalsParams, UsageGroup};
+use crate::service::queries::totals::{Dimension, TotalsParams, UsageGroup};
 
 /// The width of a number beside its bar.
 const NUMBER: usize = 10;

@@ -12,8 +12,8 @@ use crate::model::id::SessionId;
 use crate::model::report::ImportStatus;
 use crate::model::time::Time;
 use crate::service::Service;
-use crate::service::get::SessionParams;
 use crate::service::import::agents::{AgentReport, ReadDatabases};
+use crate::service::sessions::get::SessionParams;
 use crate::service::task::{Cancellation, Task};
 
 const SIGNAL_POLL: Duration = Duration::from_millis(25);

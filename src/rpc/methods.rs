@@ -14,8 +14,8 @@ use crate::model::id::SessionId;
 use crate::model::json::Json;
 use crate::model::limits;
 use crate::service::Service;
-use crate::service::initialize::{InitializeParams, ProgramInfo};
-use crate::service::locations::Locations;
+use crate::service::connection::initialize::{InitializeParams, ProgramInfo};
+use crate::service::connection::locations::Locations;
 
 /// It changes only if a client written for the previous one could break.
 pub const PROTOCOL_VERSION: u32 = 1;

@@ -18,7 +18,7 @@ use std::io::{Read, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::service::locations::Locations;
+use crate::service::connection::locations::Locations;
 use inbox::Inbox;
 use lane::Lane;
 use outbox::Outbox;

@@ -9,8 +9,8 @@ use super::methods::{self, PROTOCOL_VERSION};
 use super::outbox::Outbox;
 use super::progress;
 use super::table::Method;
-use crate::service::locations::Locations;
-use crate::service::subscribe::Changes;
+use crate::service::connection::locations::Locations;
+use crate::service::sessions::subscribe::Changes;
 
 pub fn document() -> Value {
     let settings = SchemaSettings::draft07().with(|settings| settings.definitions_path = "/components/schemas".into());

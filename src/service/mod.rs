@@ -1,52 +1,32 @@
-//! The use cases, one a file. Each owns its transaction, and its params and result are the wire's.
+//! The use cases, in a folder for each theme. Each owns its transaction, and its params and result are the wire's.
 
-pub mod append;
-pub mod backfill;
-pub mod branches;
-pub mod checkpoint;
-pub mod create;
-pub mod entries;
-pub mod erase;
-pub mod exclude;
+pub mod agents;
+pub mod connection;
+pub mod conversation;
 pub mod export;
-pub mod fork;
-pub mod get;
 pub mod import;
-pub mod initialize;
 mod landing;
-pub mod list;
-pub mod locations;
-pub mod lookup;
-pub mod own;
 mod paging;
-pub mod patch;
-pub mod purge;
-pub mod record;
-pub mod relocate;
-pub mod resume;
-pub mod rewind;
-pub mod search;
-pub mod shelve;
+pub mod queries;
+pub mod recording;
+pub mod sessions;
 pub mod source;
-pub mod subscribe;
-pub mod switch;
 pub mod sync;
 pub mod task;
-pub mod totals;
 pub mod upkeep;
-pub mod window;
 
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
+use connection::locations::Settings;
+use connection::switch::ActiveSession;
+use sessions::subscribe::Subscription;
+
 use crate::model::error::{Details, Error, Result};
 use crate::model::hash::Hash;
 use crate::model::restore::Policy;
 use crate::store::{Store, StoredSession};
-use locations::Settings;
-use subscribe::Subscription;
-use switch::ActiveSession;
 use task::Worker;
 
 /// One client's connection to a database, and the session that is active for it.

@@ -6,9 +6,9 @@ mod session;
 mod tape;
 
 use super::Agent;
-use super::agent::{Confidence, TranscriptFile, TranscriptKey};
-use super::home::Layout;
+use super::Layout;
 use super::kit::{AgentCopy, DiskFile, Findings, Transcript};
+use super::{Confidence, TranscriptFile, TranscriptKey};
 use crate::model::config::{Approval, Config};
 use crate::model::error::Result;
 use crate::model::json::{Json, Object};

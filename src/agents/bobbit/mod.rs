@@ -8,8 +8,8 @@ mod transcripts;
 use std::collections::{HashMap, HashSet};
 
 use super::Agent;
-use super::agent::Confidence;
-use super::home::Layout;
+use super::Confidence;
+use super::Layout;
 use super::kit::{AgentCopy, DiskFile, Findings, Transcript, Tree};
 use super::pi::Pi;
 use crate::model::error::Result;

@@ -9,9 +9,9 @@ mod usage;
 mod write;
 
 use super::Agent;
-use super::agent::{Confidence, Program, TranscriptFile, TranscriptKey};
-use super::home::Layout;
+use super::Layout;
 use super::kit::{AgentCopy, DiskFile, Findings, Transcript};
+use super::{Confidence, Program, TranscriptFile, TranscriptKey};
 use crate::model::config::Approval;
 use crate::model::error::Result;
 use crate::model::json::Object;

@@ -7,7 +7,7 @@ mod checksum;
 use std::io::Read;
 
 use super::Agent;
-use super::agent::Confidence;
+use super::Confidence;
 use super::kit::{AgentCopy, DiskFile, Findings, Input, Source, Transcript, Tree};
 use crate::formats::lines;
 use crate::model::attribute::{Change, Plan, key};

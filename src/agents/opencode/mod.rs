@@ -11,9 +11,9 @@ mod write;
 use rusqlite::Connection;
 
 use super::Agent;
-use super::agent::{Confidence, Program};
-use super::home::Layout;
+use super::Layout;
 use super::kit::{AgentCopy, DiskFile, Findings, Input, Transcript};
+use super::{Confidence, Program};
 use crate::formats::lines;
 use crate::model::error::Result;
 use crate::model::json::{Json, Object};

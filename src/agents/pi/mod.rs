@@ -7,9 +7,9 @@ mod write;
 pub(super) use read::{Model, Speaker, read_hosted};
 
 use super::Agent;
-use super::agent::{Confidence, Program, TranscriptFile, TranscriptKey};
-use super::home::Layout;
+use super::Layout;
 use super::kit::{AgentCopy, DiskFile, Findings, Source, Transcript, Tree};
+use super::{Confidence, Program, TranscriptFile, TranscriptKey};
 use crate::formats::lines::find_in_records;
 use crate::model::error::Result;
 use crate::model::json::Object;

@@ -9,9 +9,9 @@ use crate::cli::resume::{self, Consent};
 use crate::cli::terminal::{BAD, GOOD, text};
 use crate::cli::{export, failure, launch, rename};
 use crate::model::id::SessionId;
-use crate::service::fork::ForkParams;
-use crate::service::get::SessionParams;
-use crate::service::resume::{Launch, ResumeParams};
+use crate::service::agents::resume::{Launch, ResumeParams};
+use crate::service::sessions::fork::ForkParams;
+use crate::service::sessions::get::SessionParams;
 use crate::service::task::Task;
 
 pub enum Action {

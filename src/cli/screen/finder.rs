@@ -10,9 +10,9 @@ use crate::model::error::Result;
 use crate::model::search::Snippet;
 use crate::model::session::{Session, Shelf};
 use crate::service::Service;
-use crate::service::get::SessionParams;
-use crate::service::list::ListParams;
-use crate::service::search::{SearchOrder, SearchParams};
+use crate::service::queries::search::{SearchOrder, SearchParams};
+use crate::service::sessions::get::SessionParams;
+use crate::service::sessions::list::ListParams;
 use crate::service::task::{Cancellation, Task};
 
 const HITS_A_PAGE: u32 = 200;

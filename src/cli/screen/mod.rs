@@ -24,7 +24,7 @@ use super::context::Context;
 use super::launch;
 use super::terminal::DIM;
 use crate::model::error::Result;
-use crate::service::resume::Launch;
+use crate::service::agents::resume::Launch;
 use crate::service::task::{Cancellation, Task};
 use finder::{Finder, Found, Query};
 use keys::Input;

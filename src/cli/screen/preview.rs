@@ -9,7 +9,7 @@ use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 use crate::model::session::Session;
 use crate::service::Service;
-use crate::service::entries::EntriesParams;
+use crate::service::conversation::entries::EntriesParams;
 
 const ENTRIES: u32 = 100;
 const LINES_AN_ENTRY: usize = 40;

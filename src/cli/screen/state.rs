@@ -11,7 +11,7 @@ use crate::cli::terminal::{BAD, text};
 use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::service::Service;
-use crate::service::resume::ResumeParams;
+use crate::service::agents::resume::ResumeParams;
 
 /// How many rows are fetched at first. More come as the selection nears the end.
 const FIRST_ROWS: usize = 200;

@@ -22,9 +22,9 @@ use crate::model::redact::{Redaction, Redactor};
 use crate::model::replay::{Providers, RepairKind, Replay};
 use crate::model::session::Session;
 use crate::model::source::{Coverage, SafePath, SourceInfo};
-use crate::service::resume::own_agent;
+use crate::service::agents::resume::own_agent;
+use crate::service::conversation::window::whole_window;
 use crate::service::task::Task;
-use crate::service::window::whole_window;
 use crate::store::{Log, Reader, StoredSession};
 
 /// Files that are ready to be put in place.

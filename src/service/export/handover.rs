@@ -8,7 +8,7 @@ use crate::model::error::{Error, Result};
 use crate::model::handover::{self, Conversation, Handover};
 use crate::model::id::SessionId;
 use crate::model::record::{Facts, Op};
-use crate::service::window::whole_window;
+use crate::service::conversation::window::whole_window;
 use crate::store::{Reader, StoredSession};
 
 pub fn read_back(

@@ -8,8 +8,8 @@ use crate::formats::losses::Losses;
 use crate::formats::page::{Branch, Markup, PageWriter};
 use crate::model::error::Result;
 use crate::model::redact::{Redaction, Redactor};
+use crate::service::conversation::window::window_of;
 use crate::service::task::{Task, TaskEvent};
-use crate::service::window::window_of;
 use crate::store::{Reader, StoredSession};
 
 pub fn write(

@@ -10,7 +10,7 @@ use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::id::{EntryId, SessionId};
 use crate::model::record::Sink;
-use crate::service::erase;
+use crate::service::upkeep::erase;
 use crate::store::{Reader, Store};
 
 pub struct Erasures {

@@ -17,7 +17,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Service;
-use super::backfill::{self, BackfillParams};
+use super::sessions::backfill::{self, BackfillParams};
 use super::task::{Meter, Task, TaskEvent};
 use crate::agents::Format;
 use crate::agents::discover::discover;

@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Service;
-use super::purge::RemovalResult;
 use super::task::Task;
+use super::upkeep::purge::RemovalResult;
 use crate::agents::{Agent, Format, TranscriptFile, TranscriptKey};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
@@ -92,6 +92,7 @@ impl SourceKey {
     fn place_for(&self, reader: &Reader<'_>, first_line: &Object<'_>) -> Result<Place> {
         let file = self.file(first_line)?;
         let safe = |path: &str| SafePath::new(path).map_err(|why| Error::invalid_param("key.subpath", why));
+        self.subpath.as_deref().map(safe).transpose()?;
         let (name, path) = (safe(&file.name)?, safe(&file.path)?);
 
         let imported = |subpath| SessionId::imported(self.format.name(), &self.native_id, subpath);

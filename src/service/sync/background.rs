@@ -10,7 +10,7 @@ use crate::model::project;
 use crate::model::time::Time;
 use crate::remote::{Address, RemoteUrl};
 use crate::service::Service;
-use crate::service::locations::{BackgroundSync, Folder};
+use crate::service::connection::locations::{BackgroundSync, Folder};
 use crate::service::task::{Task, Worker};
 use crate::store::Store;
 

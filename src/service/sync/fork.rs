@@ -18,8 +18,8 @@ use crate::model::sync::{Fate, Joining};
 use crate::service::import::incoming::{Attributes, Incoming, Tree};
 use crate::service::import::{database, tree};
 use crate::service::landing::kept_changing;
-use crate::service::purge;
 use crate::service::task::Meter;
+use crate::service::upkeep::purge;
 use crate::store::{Reader, StoredSession, Writer};
 
 impl Syncing<'_> {

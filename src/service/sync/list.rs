@@ -11,9 +11,10 @@ use crate::model::project;
 use crate::model::session::Shelf;
 use crate::model::sync::RemoteSession;
 use crate::remote::{ListPlace, RemoteUrl};
+use crate::service::Service;
 use crate::service::paging::{self, Room};
+use crate::service::sessions::list;
 use crate::service::task::Task;
-use crate::service::{Service, list};
 
 const CURSOR: &str = "remote";
 

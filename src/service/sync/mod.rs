@@ -16,16 +16,17 @@ mod survey;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub use list::RemoteListParams;
-
+use super::Service;
+use super::sessions::lookup;
 use super::task::{Task, TaskEvent};
-use super::{Service, lookup};
 use crate::model::error::{Details, Error, Result};
 use crate::model::id::SessionId;
 use crate::model::project;
 use crate::model::sync::SyncReport;
 use crate::remote::{Address, Remote, RemoteUrl};
 use pass::{Direction, Scope, Syncing};
+
+pub use list::RemoteListParams;
 
 /// Without `sessionId` or `cwd`, all sessions are meant.
 #[derive(Debug, Default, Deserialize, JsonSchema)]

@@ -9,8 +9,8 @@ use crate::model::id::SessionId;
 use crate::model::sync::{SessionProblem, SyncReport};
 use crate::model::time::Time;
 use crate::remote::{Address, Remote};
-use crate::service::erase;
 use crate::service::task::{Meter, Task};
+use crate::service::upkeep::erase;
 use crate::store::{Mark, Store};
 
 /// How often to look again when another writer gets in between.

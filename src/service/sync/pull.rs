@@ -12,8 +12,9 @@ use crate::model::id::SessionId;
 use crate::model::sync::{SyncStatus, Synced};
 use crate::remote::{Snapshot, Tails};
 use crate::service::landing::{Content, Room, kept_changing};
+use crate::service::recording::ownership;
 use crate::service::task::Meter;
-use crate::service::{erase, own};
+use crate::service::upkeep::erase;
 use crate::store::{Draft, Drafts, Log, Packer, Staging, StoredSession, Writer};
 
 /// A session on its way here.
@@ -66,7 +67,7 @@ impl Syncing<'_> {
             return Ok(false);
         }
         let id = &each.replica.id;
-        let is_open = own::is_owned(self.store.path(), id);
+        let is_open = ownership::is_owned(self.store.path(), id);
         let is_in_use = match &self.spares_used_since {
             Some(time) => is_open || self.store.read(|reader| reader.was_used_since(id, time))?,
             None if is_open => {

@@ -10,7 +10,7 @@ use crate::model::id::SessionId;
 use crate::model::sync::{Fate, Member, Outline, Purge, SyncStatus, Synced, fates_of_trees};
 use crate::model::time::Time;
 use crate::remote::Summary;
-use crate::service::purge;
+use crate::service::upkeep::purge;
 
 impl Syncing<'_> {
     /// Returns whether there were any. A push takes in the remote's too, or it would bring a session back.

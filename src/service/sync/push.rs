@@ -10,9 +10,9 @@ use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::sync::{Joining, SyncStatus, Synced};
 use crate::remote::{Summary, Update};
-use crate::service::erase;
 use crate::service::landing::kept_changing;
 use crate::service::task::Meter;
+use crate::service::upkeep::erase;
 
 impl Syncing<'_> {
     /// Pushes `ids`, which are among `family`.

@@ -1,0 +1,3 @@
+//! The agents on this machine: which there are, taking their sessions in, and resuming in them.
+
+pub mod resume;

@@ -1,0 +1,129 @@
+//! `session/rewind`: making another entry the end of the active branch. Nothing is deleted.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::window::{self, WindowPage};
+use crate::model::attribute::Bindings;
+use crate::model::config::{Config, Overrides};
+use crate::model::error::Result;
+use crate::model::hash::Hash;
+use crate::model::id::{EntryId, SessionId};
+use crate::model::record::Record;
+use crate::model::restore::{ConfigField, Restore, Warning};
+use crate::model::session::Session;
+use crate::model::time::Time;
+use crate::service::sessions::patch::set_config;
+use crate::service::{Service, expect_head};
+use crate::store::{Reader, StoredSession};
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct RewindParams {
+    pub session_id: SessionId,
+    /// The entry to end with, on any branch. Null goes back to before the first.
+    #[serde(deserialize_with = "required")]
+    #[schemars(with = "Nullable<EntryId>")]
+    pub entry_id: Option<EntryId>,
+    /// Keep the present config, instead of going back to that of the entry.
+    pub keep_config: Option<bool>,
+    /// As in `session/switch`.
+    pub overrides: Option<Overrides>,
+    pub accept: Option<Vec<ConfigField>>,
+    pub expected_head: Option<Hash>,
+}
+
+/// A forgotten `entryId` must not be taken for null, which would empty the window.
+fn required<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<EntryId>, D::Error> {
+    Option::deserialize(deserializer)
+}
+
+#[derive(JsonSchema)]
+#[serde(untagged)]
+#[schemars(inline)]
+#[expect(dead_code, reason = "it only describes a param that is required and may be null")]
+enum Nullable<T> {
+    Some(T),
+    Null,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct RewindResult {
+    pub session: Session,
+    pub warnings: Vec<Warning>,
+    /// The window's first page.
+    pub window: WindowPage,
+}
+
+/// A state of a session to go back to.
+pub(in crate::service) struct Target {
+    pub entry: Option<EntryId>,
+    pub window_start: Option<u64>,
+    /// `None` leaves the config as it is.
+    pub config: Option<Config>,
+}
+
+/// What the caller says about going back.
+pub(in crate::service) struct Terms {
+    pub overrides: Option<Overrides>,
+    pub accept: Option<Vec<ConfigField>>,
+    pub expected_head: Option<Hash>,
+}
+
+impl Service {
+    pub fn rewind(&self, params: RewindParams) -> Result<RewindResult> {
+        let RewindParams { session_id, entry_id, keep_config, overrides, accept, expected_head } = params;
+        self.go_back(&session_id, Terms { overrides, accept, expected_head }, |reader, session| {
+            let own = entry_id.as_ref().filter(|_| keep_config != Some(true));
+            let config = own.map(|id| reader.config_at(&session.log, id)).transpose()?.flatten();
+            Ok(Target { entry: entry_id, window_start: None, config })
+        })
+    }
+
+    /// Restores a branch, its window and its config in one transaction. A config that changes is checked first.
+    pub(in crate::service) fn go_back(
+        &self,
+        id: &SessionId,
+        terms: Terms,
+        target: impl FnOnce(&Reader<'_>, &StoredSession) -> Result<Target>,
+    ) -> Result<RewindResult> {
+        let (result, config) = self.store().write(|writer| {
+            let mut session = writer.live_session(id)?;
+            expect_head(&session, terms.expected_head)?;
+            let Target { entry, window_start, config } = target(writer, &session)?;
+            let node = entry.as_ref().map(|entry| writer.named_node(&session.log, entry)).transpose()?;
+
+            let present = session.log.state.config.clone();
+            let stored = config.or(present.clone());
+            let config = (stored != present || terms.overrides.is_some()).then(|| {
+                self.policy.restore(Restore {
+                    stored: stored.unwrap_or_default(),
+                    overrides: terms.overrides.unwrap_or_default(),
+                    accept: &terms.accept.unwrap_or_default(),
+                    granted: &writer.consents(id)?,
+                    bindings: &Bindings::default(),
+                    required_bindings: &[],
+                })
+            });
+            let (config, now) = (config.transpose()?, Time::now());
+
+            let mut tip = node.map(|node| node.tip).unwrap_or_default();
+            tip.marks.pinned_start = window_start.or(tip.marks.pinned_start);
+            if tip != session.log.state.tip {
+                writer.append(&mut session.log, vec![Record::rewind(entry, window_start, Some(now.clone()))])?;
+            }
+            if config.is_some() {
+                set_config(writer, id, &mut session.log, config.as_ref(), &now)?;
+            }
+            writer.mark_used(id, &session.log)?;
+            let warnings =
+                config.as_ref().map(|config| self.policy.warnings(present.as_ref(), config)).unwrap_or_default();
+            let window = window::first_page(writer, &session)?;
+            Ok((RewindResult { session: writer.describe(session)?, warnings, window }, config))
+        })?;
+        if config.is_some() {
+            self.follow_config(id, config);
+        }
+        Ok(result)
+    }
+}

@@ -1,0 +1,4 @@
+//! Questions about all sessions at once.
+
+pub mod search;
+pub mod totals;

@@ -1,0 +1,4 @@
+//! Sessions that an ACP agent runs, kept as they happen.
+
+pub mod ownership;
+pub mod record;

@@ -1,0 +1,56 @@
+//! Small questions that a person's frontend asks: short ids, counts, and where a window starts.
+
+use crate::model::error::{Error, Result};
+use crate::model::id::SessionId;
+use crate::model::session::Shelf;
+use crate::service::Service;
+use crate::service::conversation::window::window_of;
+use crate::store::Filter;
+
+const SHORTEST_ID: usize = 8;
+const CANDIDATES_NAMED: usize = 5;
+
+impl Service {
+    /// The session with this id, or else the only one whose id starts so.
+    pub fn resolve(&self, prefix: &str) -> Result<SessionId> {
+        resolve(prefix, |limit| self.store().read(|reader| reader.ids_starting_with(prefix, limit)))
+    }
+
+    /// A start of `id` that [`Self::resolve`] takes for it.
+    pub fn short_id(&self, id: &SessionId) -> Result<String> {
+        let shared =
+            |other: &SessionId| id.as_str().chars().zip(other.as_str().chars()).take_while(|(a, b)| a == b).count();
+        let longest = self.store().read(|reader| reader.neighbours(id))?.iter().map(shared).max().unwrap_or(0);
+        Ok(id.as_str().chars().take(SHORTEST_ID.max(longest + 1)).collect())
+    }
+
+    /// How many sessions a plain list has, in the folder `cwd` or in all.
+    pub fn count(&self, cwd: Option<&str>) -> Result<usize> {
+        let filter = Filter { shelves: &[Shelf::Active], folder: cwd, ..Filter::default() };
+        self.store().read(|reader| Ok(reader.session_ids(&filter, true)?.len()))
+    }
+
+    /// The `windowStart` of `session/window`, without its entries.
+    pub fn window_start(&self, id: &SessionId) -> Result<u64> {
+        self.store().read(|reader| Ok(window_of(reader, &reader.session(id)?.log, None)?.start))
+    }
+}
+
+/// `starting_with` gives, in order, up to a number of the ids that start with `prefix`.
+pub(in crate::service) fn resolve(
+    prefix: &str,
+    starting_with: impl FnOnce(usize) -> Result<Vec<SessionId>>,
+) -> Result<SessionId> {
+    if prefix.is_empty() {
+        return Err(Error::not_found("a session id cannot be empty"));
+    }
+    match &starting_with(CANDIDATES_NAMED + 1)?[..] {
+        [] => Err(Error::not_found(format!("no session's id starts with {prefix}"))),
+        [first, others @ ..] if others.is_empty() || first.as_str() == prefix => Ok(first.clone()),
+        ids => {
+            let mut names: Vec<_> = ids.iter().map(SessionId::as_str).collect();
+            names.iter_mut().skip(CANDIDATES_NAMED).for_each(|name| *name = "…");
+            Err(Error::conflict(format!("several ids start with {prefix}: {}", names.join(", "))))
+        }
+    }
+}

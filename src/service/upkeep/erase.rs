@@ -1,0 +1,141 @@
+//! `session/erase`: removing an entry's text from the database's files, for a secret that got into one.
+
+use std::collections::BTreeSet;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::model::attribute::{Change, key};
+use crate::model::erasure::Traces;
+use crate::model::error::{Error, Result};
+use crate::model::hash::Hash;
+use crate::model::id::{EntryId, SessionId};
+use crate::service::Service;
+use crate::service::task::Task;
+use crate::store::{Store, Writer};
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct EraseParams {
+    pub session_id: SessionId,
+    pub entry_id: EntryId,
+    /// The secret, to look for elsewhere; kept sources that hold it are dropped. By default the entry's texts,
+    /// and the words in them that look like keys, are looked for, and sources that hold them are only named.
+    pub secret: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct EraseResult {
+    /// The sessions that had the entry: the one named, and any with the same entry id and body, as forks have.
+    pub session_ids: Vec<SessionId>,
+    /// The sessions whose kept sources are gone, so that they no longer go back to their agent byte for byte.
+    pub sources_dropped: Vec<SessionId>,
+    /// What else holds the secret, and is still there.
+    pub also_in: Vec<Holder>,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Holder {
+    pub session_id: SessionId,
+    #[serde(flatten)]
+    pub place: HolderPlace,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum HolderPlace {
+    /// Erase this entry too.
+    EntryId(EntryId),
+    /// A present or past value of this attribute. Only a purge of the session removes it.
+    Attribute(String),
+    /// This kept file. Erasing again with `secret` drops it.
+    Source(String),
+}
+
+impl Service {
+    pub fn erase(&self, params: EraseParams, task: &Task) -> Result<EraseResult> {
+        let EraseParams { session_id, entry_id, secret } = params;
+        if secret.as_ref().is_some_and(|secret| secret.chars().count() < 4) {
+            return Err(Error::invalid_param("secret", "must have at least 4 characters"));
+        }
+        let store = self.own_store()?;
+        let (traces, session_ids, mut dropped) = store.write(|writer| {
+            let log = writer.session(&session_id)?.log;
+            let entry = writer.named_entry(&log, &entry_id)?;
+            let bodies: Vec<_> = writer.bodies_of(&log, &entry_id)?.into_iter().map(|(_, hash)| hash).collect();
+            let (sessions, dropped) = erase_entry(writer, &entry_id, &bodies)?;
+            Ok((secret.as_deref().map_or_else(|| Traces::of_entry(&entry), Traces::of_secret), sessions, dropped))
+        })?;
+
+        // The files are scrubbed even if the search for other copies is cancelled.
+        let also_in = other_copies(&store, &traces, secret.is_some().then_some(&mut dropped), task);
+        scrub(&store)?;
+        Ok(EraseResult { session_ids, sources_dropped: dropped.into_iter().collect(), also_in: also_in? })
+    }
+}
+
+/// Erases here what was erased elsewhere.
+pub(in crate::service) fn erase_bodies(store: &Store, bodies: &[(EntryId, Hash)]) -> Result<()> {
+    let mut had_any = false;
+    for (entry, body) in bodies {
+        had_any |= !store.write(|writer| erase_entry(writer, entry, &[*body]))?.0.is_empty();
+    }
+    if had_any { scrub(store) } else { Ok(()) }
+}
+
+/// Returns the sessions that had the entry, and those of them that had sources.
+fn erase_entry(writer: &Writer<'_>, entry: &EntryId, bodies: &[Hash]) -> Result<(Vec<SessionId>, BTreeSet<SessionId>)> {
+    let (sessions, mut dropped) = (writer.erase(entry, bodies)?, BTreeSet::new());
+    for id in &sessions {
+        dropped.extend(drop_sources(writer, id)?.then(|| id.clone()));
+        writer.derive_anew(id)?;
+    }
+    Ok((sessions, dropped))
+}
+
+/// Removes from the files what has been removed from the tables.
+pub(in crate::service) fn scrub(store: &Store) -> Result<()> {
+    store.reclaim()?;
+    store.compact_index()?;
+    store.scrub()
+}
+
+/// Returns whether there were any. None is kept for the session from now on. The caller then publishes it.
+fn drop_sources(writer: &Writer<'_>, id: &SessionId) -> Result<bool> {
+    writer.change_attributes(id, vec![Change::new(key::SOURCES_DROPPED, &true)], None)?;
+    // An agent makes its title from a prompt.
+    writer.forget_attribute(id, key::AUTO_TITLE)?;
+    writer.drop_sources(&writer.session(id)?.log)
+}
+
+fn other_copies(
+    store: &Store,
+    traces: &Traces,
+    dropped: Option<&mut BTreeSet<SessionId>>,
+    task: &Task,
+) -> Result<Vec<Holder>> {
+    let go_on = || task.check();
+    let (entries, attributes, mut sources) = store.read(|reader| {
+        Ok((
+            reader.entries_with(traces, &go_on)?,
+            reader.attributes_with(traces)?,
+            reader.sources_with(traces, &go_on)?,
+        ))
+    })?;
+    if let Some(dropped) = dropped {
+        let holders: BTreeSet<_> = std::mem::take(&mut sources).into_iter().map(|(id, _)| id).collect();
+        store.write(|writer| {
+            holders.iter().try_for_each(|id| {
+                drop_sources(writer, id)?;
+                writer.publish(id, &writer.session(id)?.log).map(drop)
+            })
+        })?;
+        dropped.extend(holders);
+    }
+    let entries = entries.into_iter().map(|(id, entry)| (id, HolderPlace::EntryId(entry)));
+    let attributes = attributes.into_iter().map(|(id, key)| (id, HolderPlace::Attribute(key)));
+    let sources = sources.into_iter().map(|(id, name)| (id, HolderPlace::Source(name.to_string())));
+    Ok(entries.chain(attributes).chain(sources).map(|(session_id, place)| Holder { session_id, place }).collect())
+}

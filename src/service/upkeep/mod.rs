@@ -1,0 +1,5 @@
+//! Looking after the database: checking it, and removing things from it for good.
+
+pub mod erase;
+pub mod health;
+pub mod purge;
