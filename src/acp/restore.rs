@@ -4,7 +4,8 @@ use super::lock;
 use super::mapping::settings::{Choice, Offer, Settings};
 use super::request::Request;
 use super::wire::{self, Failure, Message};
-use crate::model::error::{Error, ErrorKind, FieldProblem};
+use crate::model::error::{Error, ErrorKind};
+use crate::model::problem::{FieldProblem, ProblemCode};
 use crate::service::recording::record::Saved;
 
 /// Leaves in `offer` what is in force afterwards, and gives a warning if that is not what was saved.
@@ -28,11 +29,14 @@ pub fn settings(
     let mut problems = Vec::new();
     for choice in &wanted {
         let refusal = apply(request, agent_id, offer, choice)?;
-        problems.extend(refusal.map(|refusal| FieldProblem::new(choice.setting.name(), refusal)));
+        problems
+            .extend(refusal.map(|refusal| FieldProblem::new(choice.setting.name(), ProblemCode::NotOffered, refusal)));
     }
     if problems.is_empty() {
         let undone = wanted.iter().filter(|choice| !offer.holds(choice));
-        problems.extend(undone.map(|it| FieldProblem::new(it.setting.name(), format!("{} did not hold", it.value))));
+        problems.extend(undone.map(|it| {
+            FieldProblem::new(it.setting.name(), ProblemCode::NotOffered, format!("{} did not hold", it.value))
+        }));
     }
 
     if !problems.is_empty() {

@@ -38,7 +38,7 @@ impl From<Error> for Failure {
             ErrorKind::InvalidParams => INVALID_PARAMS,
             _ => INTERNAL,
         };
-        Self(Json::of(&object! {"code": code, "message": error.message, "data": object! {"kind": error.kind}}))
+        Self(Json::of(&object! {"code": code, "message": error.to_string(), "data": object! {"kind": error.kind}}))
     }
 }
 

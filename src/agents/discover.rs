@@ -8,6 +8,7 @@ use super::identify::{Identity, identify};
 use super::kit::{DiskFile, Findings, Folder, Input, Listing, Named, database, may_hold_secrets, walk};
 use super::{AGENTS, Agent, Format};
 use crate::model::error::Result;
+use crate::model::problem::{FileProblem, ProblemCode};
 
 /// Is asked before each file is opened. It may know the file's format already, and its error ends the search.
 pub type BeforeReading<'a> = &'a dyn Fn(&Input) -> Result<Option<Format>>;
@@ -123,7 +124,10 @@ impl Search<'_> {
         });
         let why = "it is an SQLite database, but its tables are not recognised";
         match self.findings.note_failure(is_known) {
-            Some(false) if named_by_user => self.findings.failures.push(file.input().refuse(None, why)),
+            Some(false) if named_by_user => self
+                .findings
+                .failures
+                .push(FileProblem::new(&file.input().path, None, ProblemCode::Unrecognised, why).into()),
             Some(false) => self.findings.skip(&file.path(), why),
             Some(true) => {
                 self.findings.trees.append(&mut own.trees);
@@ -183,9 +187,19 @@ impl Search<'_> {
             Ok(Identity::NoConversation(reason)) => self.findings.failures.push(file.input().refuse(None, reason)),
             Ok(Identity::Unrecognised(damage)) => {
                 let formats: Vec<_> = self.formats.iter().map(|format| format.name()).collect();
-                let (line, cause) = damage.map(|(line, cause)| (line, format!("{cause}, and "))).unzip();
-                let why = format!("{}nothing in it is recognised as {}", cause.unwrap_or_default(), formats.join(", "));
-                self.findings.failures.push(file.input().refuse(line, why));
+                let why = format!("nothing in it is recognised as {}", formats.join(", "));
+                let problem = match damage {
+                    Some(damage) if damage.code == ProblemCode::Unfinished => {
+                        FileProblem { message: format!("{}, and {why}", damage.message), ..damage }
+                    }
+                    Some(damage) => FileProblem {
+                        code: ProblemCode::Unrecognised,
+                        message: format!("{}, and {why}", damage.message),
+                        ..damage
+                    },
+                    None => FileProblem::new(&file.input().path, None, ProblemCode::Unrecognised, why),
+                };
+                self.findings.failures.push(problem.into());
             }
             Err(error) => self.findings.failures.push(error),
         }

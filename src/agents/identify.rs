@@ -9,6 +9,7 @@ use super::kit::DiskFile;
 use crate::formats::lines::{self, Found, Lines};
 use crate::model::error::Result;
 use crate::model::json::{Node, Object};
+use crate::model::problem::{FileProblem, ProblemCode};
 
 /// How far to look into a file that nothing marks as a transcript.
 const LINES_OF_A_STRANGER: u64 = 500;
@@ -19,7 +20,7 @@ pub(super) enum Identity {
     Session(Format),
     NoConversation(&'static str),
     /// With the first damaged line, if there is one.
-    Unrecognised(Option<(u64, String)>),
+    Unrecognised(Option<FileProblem>),
 }
 
 /// Reads `file` until a record shows which of `formats` it has.
@@ -50,10 +51,11 @@ pub(super) fn identify(file: &DiskFile, formats: &[Format], is_expected: bool) -
                     verdict = if foreign == 0 { harmless } else { Identity::Unrecognised(None) };
                 }
             }
-            Found::Damage(cause) => {
+            Found::Damage(code, cause) => {
                 damaged += 1;
                 if damaged == 1 {
-                    verdict = Identity::Unrecognised(Some((line, cause.to_owned())));
+                    verdict =
+                        Identity::Unrecognised(Some(FileProblem::new(&file.input().path, Some(line), code, cause)));
                 }
             }
         }
@@ -83,7 +85,13 @@ fn identify_document(file: &DiskFile, formats: &[Format]) -> Result<Option<Ident
         Err(_) if !is_named_so => return Ok(None),
         Err(error) => {
             let cause = lines::describe_invalid(&error);
-            return Ok(Some(Identity::Unrecognised(Some((error.line() as u64, cause)))));
+            let code = if error.is_eof() { ProblemCode::Unfinished } else { ProblemCode::Damaged };
+            return Ok(Some(Identity::Unrecognised(Some(FileProblem::new(
+                &input.path,
+                Some(error.line() as u64),
+                code,
+                cause,
+            )))));
         }
     };
     let first = || document.node().array().into_iter().find_map(Node::as_object);

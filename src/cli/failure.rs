@@ -4,21 +4,10 @@ use std::io;
 use std::process::ExitCode;
 
 use super::terminal;
-use crate::model::error::{Details, Error, ErrorKind};
+use crate::model::error::{Advice, Error, ErrorKind};
 
 /// What a shell reports for a program that Ctrl-C ended.
 const INTERRUPTED: u8 = 130;
-
-/// The protocol's advice, and what stands for it here.
-const ADVICE: [(&str, &str); 7] = [
-    ("give `remote`", "give --remote"),
-    ("remote/list", "`threadkeep list --remote`"),
-    ("session/undelete", "`threadkeep undelete`"),
-    ("session/list", "`threadkeep list`"),
-    ("set `overwrite`", "add --force"),
-    ("without `strict`", "without --strict"),
-    ("invalid params: ", ""),
-];
 
 pub fn report(error: &anyhow::Error) -> ExitCode {
     if is_closed_pipe(error) {
@@ -37,11 +26,23 @@ pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
 }
 
 pub fn explain(error: &anyhow::Error) -> String {
-    ADVICE.iter().fold(format!("{error:#}"), |text, (theirs, ours)| text.replace(theirs, ours))
+    let causes = error.chain().map(|cause| cause.downcast_ref().map_or_else(|| cause.to_string(), in_our_words));
+    causes.collect::<Vec<_>>().join(": ")
 }
 
-/// The fields at fault, on one line.
-pub fn fields(error: &Error) -> Option<String> {
-    let Details::Fields { problems } = &*error.details else { return None };
-    Some(problems.iter().map(|problem| format!("{} {}", problem.field, problem.message)).collect::<Vec<_>>().join("; "))
+fn in_our_words(error: &Error) -> String {
+    let cause = match error.field_problems() {
+        [only] if error.kind == ErrorKind::InvalidParams => format!("{}: {}", only.field, only.message),
+        _ => error.message.clone(),
+    };
+    let advice = match error.advice {
+        None => return cause,
+        Some(Advice::ListSessions) => "`threadkeep list` gives the ids",
+        Some(Advice::ListRemote) => "see `threadkeep list --remote`",
+        Some(Advice::NameRemote) => "give --remote, or set one in config.toml",
+        Some(Advice::Undelete) => "`threadkeep undelete` brings it back",
+        Some(Advice::Overwrite) => "choose another path, or add --force",
+        Some(Advice::BridgeDamage) => "import it without --strict to bridge the damage",
+    };
+    format!("{cause}; {advice}")
 }

@@ -116,7 +116,7 @@ fn summarise(out: &mut Out, found: &AllAgents) -> io::Result<()> {
 /// Returns whether anything failed. One path's failure does not stop the others.
 fn import_paths(service: &Service, args: &Args, context: &Context) -> anyhow::Result<bool> {
     let only = args.only.clone().map(SessionId::try_from).transpose().map_err(anyhow::Error::msg)?;
-    let (mut all, mut failures) = (ImportReport::default(), Vec::new());
+    let (mut all, mut failures, mut told) = (ImportReport::default(), Vec::new(), Vec::new());
     for path in &args.paths {
         let scratch = values::is_dash(path).then(tempfile::tempdir).transpose()?;
         let params = ImportParams {
@@ -134,6 +134,10 @@ fn import_paths(service: &Service, args: &Args, context: &Context) -> anyhow::Re
         let report = outcome.unwrap_or_else(|error: Error| {
             let report =
                 if let Details::Import(report) = &*error.details { report.clone() } else { Default::default() };
+            // The error of a lone failure says all that its problem does.
+            if let ([], [only]) = (&report.sessions[..], &report.problems[..]) {
+                told.push(only.clone());
+            }
             failures.push(failure::explain(&error.into()));
             report
         });
@@ -146,7 +150,7 @@ fn import_paths(service: &Service, args: &Args, context: &Context) -> anyhow::Re
         }
     }
     let printed = context.print(&all, |out| describe(out, service, &all));
-    all.problems.retain(|problem| !failures.contains(&problem.to_string()));
+    all.problems.retain(|problem| !told.contains(problem));
     remark_on(&all, if failures.is_empty() { "damaged" } else { "problem" }, args.verbose);
     failures.iter().for_each(|failure| terminal::remark("threadkeep", failure));
     unless_pipe_closed(printed).map(|()| !failures.is_empty())

@@ -5,12 +5,13 @@ use std::process::ExitCode;
 use anyhow::{Context as _, anyhow};
 
 use super::context::Context;
-use super::{failure, launch, terminal, values};
+use super::{launch, terminal, values};
 use crate::agents::Program;
 use crate::model::config::Overrides;
-use crate::model::error::{Details, Error, ErrorKind};
+use crate::model::error::{Error, ErrorKind};
 use crate::model::json::Json;
 use crate::model::patch::Patch;
+use crate::model::problem::{FieldProblem, ProblemCode};
 use crate::model::restore::ConfigField;
 use crate::service::agents::resume::ResumeParams;
 
@@ -133,38 +134,37 @@ pub struct Consent {
 
 impl Consent {
     pub fn asked_by(error: &Error) -> Option<Self> {
-        let (ErrorKind::ConsentRequired, Details::Fields { problems }) = (error.kind, &*error.details) else {
+        if error.kind != ErrorKind::ConsentRequired {
             return None;
-        };
+        }
+        let problems = error.field_problems();
         let fields = problems.iter().filter_map(|problem| Json::of(&problem.field).decode().ok()).collect();
-        let values = failure::fields(error)?.replace(" needs the user's consent", "");
-        Some(Self { question: format!("This session was saved with {values}. Allow that?"), fields })
+        let values = problems.iter().filter_map(|it| Some(format!("{} {:?}", it.field, it.value.as_ref()?)));
+        let question = format!("This session was saved with {}. Allow that?", Vec::from_iter(values).join("; "));
+        Some(Self { question, fields })
     }
 }
 
 /// A refusal with the flags that get `command` past it.
 pub fn advise(error: Error, command: &str) -> anyhow::Error {
-    let Details::Fields { problems } = &*error.details else { return error.into() };
-    let (fields, faults) = (problems.iter().map(|problem| problem.field.as_str()), failure::fields(&error));
-    let flags = fields.clone().map(|field| format!("--{}", field.replace("Url", "-url").replace("Steps", "-steps")));
-    let (flags, faults) = (flags.collect::<Vec<_>>().join(" and "), faults.unwrap_or_default());
-    match (error.kind, &problems[..]) {
-        (ErrorKind::ConsentRequired, _) => {
-            anyhow!(
-                "{faults}; {command} with --accept {}, or with another {flags}",
-                fields.collect::<Vec<_>>().join(",")
-            )
+    let problems = error.field_problems();
+    let listed = |word: fn(&FieldProblem) -> String, between| Vec::from_iter(problems.iter().map(word)).join(between);
+    let faults = listed(|problem| format!("{} {}", problem.field, problem.message), "; ");
+    let flags = listed(|it| format!("--{}", it.field.replace("Url", "-url").replace("Steps", "-steps")), " and ");
+    let with_code = |code| problems.iter().find(|problem| problem.code == code);
+    match error.kind {
+        ErrorKind::ConsentRequired => {
+            let fields = listed(|problem| problem.field.clone(), ",");
+            anyhow!("{faults}; {command} with --accept {fields}, or with another {flags}")
         }
-        (ErrorKind::InvalidConfig, _) if faults.contains("not a known provider") => anyhow!(
+        ErrorKind::InvalidConfig if with_code(ProblemCode::UnknownProvider).is_some() => anyhow!(
             "the saved config cannot be used: {faults}; add it to `providers` in config.toml, or {command} with {flags}"
         ),
-        (ErrorKind::InvalidConfig, _) => anyhow!("the saved config cannot be used: {faults}; {command} with {flags}"),
-        (_, [only]) if only.field == "cwd" => {
-            anyhow!(
-                "{}; {command} with --cwd, map it under [folders] in config.toml, or `threadkeep relocate` it for all machines",
-                only.message
-            )
-        }
+        ErrorKind::InvalidConfig => anyhow!("the saved config cannot be used: {faults}; {command} with {flags}"),
+        _ if let Some(missing) = with_code(ProblemCode::FolderMissing) => anyhow!(
+            "{}; {command} with --cwd, map it under [folders] in config.toml, or `threadkeep relocate` it for all machines",
+            missing.message
+        ),
         _ => error.into(),
     }
 }

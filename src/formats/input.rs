@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
+use crate::model::problem::{FileProblem, ProblemCode};
 use crate::model::source::{Coverage, SafePath};
 
 type Open = dyn Fn(u64) -> io::Result<Box<dyn Read>> + Send + Sync;
@@ -99,7 +100,7 @@ impl Input {
 }
 
 pub fn unreadable(path: &str, cause: impl Display) -> Error {
-    Error::import(format!("cannot be read: {cause}")).in_file(path, None)
+    FileProblem::new(path, None, ProblemCode::Unreadable, format_args!("cannot be read: {cause}")).into()
 }
 
 /// Makes an early end an error, so that a file that shrank is not taken for a short one.

@@ -10,6 +10,7 @@ use super::input::Input;
 use crate::model::error::{Error, Result};
 use crate::model::json::{self, Json, Object};
 use crate::model::limits;
+use crate::model::problem::ProblemCode;
 
 /// In a bundle's line, a record's header comes on top of its body.
 const LINE_VALUES: usize = limits::MESSAGE_VALUES + 64;
@@ -59,17 +60,27 @@ impl Lines {
         })
     }
 
+    /// Whether the last line that was read has its line break.
+    pub fn is_line_whole(&self) -> bool {
+        self.buffer.ends_with(b"\n")
+    }
+
     pub fn place(&self) -> Place {
         self.place
     }
 
     /// The next line, trimmed and with lone surrogates replaced, and its number.
     pub fn next_line(&mut self) -> Result<Option<(u64, &[u8])>> {
+        Ok(self.advance()?.then(|| (self.place.line, self.buffer.trim_ascii())))
+    }
+
+    /// Moves on to the next line, and returns whether there is one.
+    fn advance(&mut self) -> Result<bool> {
         loop {
             self.buffer.clear();
             let read = self.reader.by_ref().take(self.limit as u64 + 3).read_until(b'\n', &mut self.buffer);
             if read.map_err(|error| self.input.unreadable(error))? == 0 {
-                return Ok(None);
+                return Ok(false);
             }
             self.place = Place { offset: self.place.offset + self.buffer.len() as u64, line: self.place.line + 1 };
             let ending = self.buffer.iter().rev().take(2).take_while(|byte| matches!(byte, b'\r' | b'\n')).count();
@@ -85,7 +96,7 @@ impl Lines {
             }
             if !self.buffer.trim_ascii().is_empty() {
                 json::replace_lone_surrogates(&mut self.buffer);
-                return Ok(Some((self.place.line, self.buffer.trim_ascii())));
+                return Ok(true);
             }
         }
     }
@@ -112,7 +123,8 @@ pub fn utf8_from(input: &Input, offset: u64) -> Result<Box<dyn BufRead>> {
 /// What a line holds. A damaged line may still yield records.
 pub enum Found<'a> {
     Record(&'a Object<'a>),
-    Damage(&'a str),
+    /// Its code is `Damaged` or `Unfinished`.
+    Damage(ProblemCode, &'a str),
 }
 
 /// Calls `visit` with everything in `input` and its line number, until it breaks.
@@ -121,7 +133,9 @@ pub fn each_record<T>(
     mut visit: impl FnMut(u64, Found<'_>) -> Result<ControlFlow<T>>,
 ) -> Result<Option<T>> {
     let mut lines = Lines::open(input)?;
-    while let Some((number, bytes)) = lines.next_line()? {
+    while lines.advance()? {
+        let (number, bytes) = (lines.place.line, lines.buffer.trim_ascii());
+        let code = if lines.is_line_whole() { ProblemCode::Damaged } else { ProblemCode::Unfinished };
         let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
         let (damage, records) = match Object::parse(&text) {
             Ok(record) if text.as_bytes() == bytes => (None, vec![record]),
@@ -131,7 +145,12 @@ pub fn each_record<T>(
                 (Some(describe(&text, &error, records.len())), records)
             }
         };
-        for found in damage.as_deref().map(Found::Damage).into_iter().chain(records.iter().map(Found::Record)) {
+        for found in damage
+            .as_deref()
+            .map(|cause| Found::Damage(code, cause))
+            .into_iter()
+            .chain(records.iter().map(Found::Record))
+        {
             if let ControlFlow::Break(value) = visit(number, found)? {
                 return Ok(Some(value));
             }
@@ -144,7 +163,7 @@ pub fn each_record<T>(
 pub fn find_in_records<T>(input: &Input, mut ask: impl FnMut(&Object<'_>) -> Option<T>) -> Result<Option<T>> {
     each_record(input, |_, found| match found {
         Found::Record(record) => Ok(ask(record).map_or(ControlFlow::Continue(()), ControlFlow::Break)),
-        Found::Damage(_) => Ok(ControlFlow::Continue(())),
+        Found::Damage(..) => Ok(ControlFlow::Continue(())),
     })
 }
 

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use tempfile::TempPath;
 
 use super::scratch::Scratch;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Advice, Error, Result};
 use crate::model::limits;
 
 /// A file that is complete on disk, but not yet under its name. Dropping it leaves nothing behind.
@@ -82,7 +82,7 @@ fn exists(path: &Path) -> Error {
     if path.is_dir() {
         return Error::export(format!("{} is a folder; name a file in it", path.display()));
     }
-    Error::export(format!("{} exists; choose another path, or set `overwrite`", path.display()))
+    Error::export(format!("{} exists", path.display())).advising(Advice::Overwrite)
 }
 
 pub fn unwritable(path: &Path, cause: impl Display) -> Error {

@@ -1,12 +1,13 @@
 //! The one error type. Its kind tells a caller what it can do next.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::hash::Hash;
-use super::report::{FileProblem, ImportReport};
+use super::problem::{FieldProblem, FileProblem, ProblemCode};
+use super::report::ImportReport;
 use super::sync::SyncReport;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -48,19 +49,6 @@ pub enum ErrorKind {
     InvalidSettings,
 }
 
-/// One field at fault.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
-pub struct FieldProblem {
-    pub field: String,
-    pub message: String,
-}
-
-impl FieldProblem {
-    pub fn new(field: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { field: field.into(), message: message.into() }
-    }
-}
-
 /// What an error carries besides its kind.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 #[serde(untagged)]
@@ -77,21 +65,65 @@ pub enum Details {
     None {},
 }
 
-#[derive(Debug, Clone, PartialEq, thiserror::Error)]
-#[error("{message}")]
+/// What to do about an error, where the protocol and the command line have different words for that.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Advice {
+    ListSessions,
+    ListRemote,
+    NameRemote,
+    Undelete,
+    Overwrite,
+    BridgeDamage,
+}
+
+impl Advice {
+    fn in_protocol(self) -> &'static str {
+        match self {
+            Self::ListSessions => "session/list gives the ids",
+            Self::ListRemote => "see remote/list",
+            Self::NameRemote => "give `remote`, or set one in config.toml",
+            Self::Undelete => "session/undelete brings it back",
+            Self::Overwrite => "choose another path, or set `overwrite`",
+            Self::BridgeDamage => "import it without `strict` to bridge the damage",
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
 pub struct Error {
     pub kind: ErrorKind,
     pub message: String,
+    pub advice: Option<Advice>,
     pub details: Box<Details>,
+}
+
+impl std::error::Error for Error {}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)?;
+        self.advice.map_or(Ok(()), |advice| write!(f, "; {}", advice.in_protocol()))
+    }
+}
+
+impl From<FileProblem> for Error {
+    fn from(problem: FileProblem) -> Self {
+        let error = Self::import(&problem);
+        error.with_details(Details::Import(ImportReport { problems: vec![problem], ..ImportReport::default() }))
+    }
 }
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Display) -> Self {
-        Self { kind, message: message.to_string(), details: Box::new(Details::None {}) }
+        Self { kind, message: message.to_string(), advice: None, details: Box::new(Details::None {}) }
     }
 
     pub fn with_details(self, details: Details) -> Self {
         Self { details: Box::new(details), ..self }
+    }
+
+    pub fn advising(self, advice: Advice) -> Self {
+        Self { advice: Some(advice), ..self }
     }
 
     /// An error whose message lists every problem after `summary`.
@@ -101,8 +133,19 @@ impl Error {
     }
 
     pub fn invalid_param(field: impl Into<String>, message: impl Display) -> Self {
-        let problem = FieldProblem::new(field, message.to_string());
+        Self::in_param(FieldProblem::new(field, ProblemCode::Invalid, message))
+    }
+
+    pub fn in_param(problem: FieldProblem) -> Self {
         Self::fields(ErrorKind::InvalidParams, "invalid params", vec![problem])
+    }
+
+    pub fn field_problems(&self) -> &[FieldProblem] {
+        if let Details::Fields { problems } = &*self.details { problems } else { &[] }
+    }
+
+    pub fn file_problems(&self) -> &[FileProblem] {
+        if let Details::Import(report) = &*self.details { &report.problems } else { &[] }
     }
 
     pub fn not_found(message: impl Display) -> Self {
@@ -143,9 +186,7 @@ impl Error {
         if matches!(*self.details, Details::Import(_)) {
             return self;
         }
-        let problem = FileProblem { path: path.to_owned(), line, message: self.message };
-        Self::new(self.kind, &problem)
-            .with_details(Details::Import(ImportReport { problems: vec![problem], ..ImportReport::default() }))
+        Self { kind: self.kind, ..FileProblem::new(path, line, self.kind.into(), &self).into() }
     }
 
     /// Puts `context` in front of the message.

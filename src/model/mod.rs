@@ -18,6 +18,7 @@ pub mod log;
 pub mod merge;
 pub mod patch;
 pub mod price;
+pub mod problem;
 pub mod project;
 pub mod record;
 pub mod recording;

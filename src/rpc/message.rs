@@ -221,7 +221,7 @@ pub fn error_object(error: Error) -> ErrorObjectOwned {
     }
     ErrorObjectOwned::owned(
         code(error.kind),
-        error.message,
+        error.to_string(),
         Some(ErrorData { kind: error.kind, details: *error.details }),
     )
 }

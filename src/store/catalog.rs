@@ -4,7 +4,7 @@ use rusqlite::{Row, params};
 
 use super::{Log, Reader, Writer};
 use crate::model::config::Config;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Advice, Error, Result};
 use crate::model::id::SessionId;
 use crate::model::project;
 use crate::model::session::{ChangeKind, Session, Shelf};
@@ -28,14 +28,14 @@ impl Reader<'_> {
     }
 
     pub fn session(&self, id: &SessionId) -> Result<StoredSession> {
-        self.find(id)?.ok_or_else(|| Error::not_found(format!("there is no session {id}; session/list gives the ids")))
+        self.find(id)?
+            .ok_or_else(|| Error::not_found(format!("there is no session {id}")).advising(Advice::ListSessions))
     }
 
     /// A session that may be changed or resumed, which one in the trash may not.
     pub fn live_session(&self, id: &SessionId) -> Result<StoredSession> {
         let session = Some(self.session(id)?).filter(|session| !session.is_trashed);
-        session
-            .ok_or_else(|| Error::not_found(format!("session {id} is in the trash; session/undelete brings it back")))
+        session.ok_or_else(|| Error::not_found(format!("session {id} is in the trash")).advising(Advice::Undelete))
     }
 
     pub fn describe(&self, session: StoredSession) -> Result<Session> {

@@ -77,3 +77,13 @@ fn a_script_fails_with_its_line_and_a_diff() {
         assert!(!passed && errors.contains(place) && errors.contains(detail), "{rest}\n{errors}");
     }
 }
+
+#[test]
+fn the_tour_of_each_release_still_passes() {
+    for release in crate::support::released::Release::all() {
+        let (home, tour) =
+            (Home::new(), release.text("tour.rpc").replace("${here}", published("examples").to_str().unwrap()));
+        let (passed, exchange, errors) = play(&home, &write(home.path("tour.rpc"), tour));
+        assert!(passed, "{exchange}\n{errors}");
+    }
+}

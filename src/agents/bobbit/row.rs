@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 
 use super::Bobbit;
 use crate::agents::kit::{AgentCopy, Input, Source, Transcript};
-use crate::agents::pi;
-use crate::agents::pi::{Model, Speaker};
+use crate::agents::pi::{self, Model, Speaker};
 use crate::formats::lines;
 use crate::model::attribute::{Change, key};
 use crate::model::config::{Config, Sandbox};
 use crate::model::error::{Error, Result};
 use crate::model::json::{Json, Node, Object};
-use crate::model::report::FileProblem;
+use crate::model::problem::{FileProblem, ProblemCode};
 
 /// The names of a session's sources.
 const TRANSCRIPT: &str = "transcript.jsonl";
@@ -76,7 +75,7 @@ impl Row {
         copy.surroundings.revision = from.epoch;
         for problem in from.fallback.iter().chain(&missing) {
             let message = format!("session {} {problem}", self.id);
-            copy.surroundings.problems.push(FileProblem { path: from.path.clone(), line: None, message });
+            copy.surroundings.problems.push(FileProblem::new(&from.path, None, ProblemCode::Damaged, message));
         }
         Ok(copy)
     }

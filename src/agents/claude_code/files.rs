@@ -10,7 +10,7 @@ use crate::agents::{Agent, Format};
 use crate::formats::lines::find_in_records;
 use crate::model::error::Result;
 use crate::model::id::SessionId;
-use crate::model::report::FileProblem;
+use crate::model::problem::{FileProblem, ProblemCode};
 
 const SUBAGENTS: &str = "subagents";
 
@@ -125,8 +125,13 @@ impl Naming {
                     subagents.push(self.subagent(&name, &file, files.remove(&meta_name(&name)).as_ref())?);
                 }
                 Identity::Unrecognised(damage) if is_expected => {
-                    let message = "nothing in this subagent's file is recognised".to_owned();
-                    unreadable.push(FileProblem { path: file.input().path, line: damage.unzip().0, message });
+                    let message = "nothing in this subagent's file is recognised";
+                    unreadable.push(FileProblem::new(
+                        &file.input().path,
+                        damage.and_then(|it| it.line),
+                        ProblemCode::Unrecognised,
+                        message,
+                    ));
                 }
                 _ => {}
             }

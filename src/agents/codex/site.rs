@@ -120,7 +120,7 @@ fn collect(folder: &Folder, depth: usize, files: &mut Vec<DiskFile>, findings: &
 /// Notes a failure, unless the search has met it already.
 fn note_once<T>(findings: &mut Findings, result: Result<T>) -> Option<T> {
     match result {
-        Err(error) if findings.failures.iter().any(|known| known.message == error.message) => None,
+        Err(error) if findings.failures.contains(&error) => None,
         result => findings.note_failure(result),
     }
 }

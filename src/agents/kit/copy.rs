@@ -8,8 +8,8 @@ use crate::formats::input::{Input, Source};
 use crate::model::attribute::{Change, Origin, key};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
+use crate::model::problem::FileProblem;
 use crate::model::record::Sink;
-use crate::model::report::FileProblem;
 
 #[derive(Clone)]
 pub struct AgentCopy {

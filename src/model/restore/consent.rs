@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::model::config::Config;
-use crate::model::error::FieldProblem;
+use crate::model::problem::{FieldProblem, ProblemCode};
 
 /// The name of a config field.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -48,6 +48,10 @@ impl Grant {
     }
 
     pub(super) fn problem(&self) -> FieldProblem {
-        FieldProblem::new(self.field.name(), format!("{:?} needs the user's consent", self.value))
+        let message = format!("{:?} needs the user's consent", self.value);
+        FieldProblem {
+            value: Some(self.value.clone()),
+            ..FieldProblem::new(self.field.name(), ProblemCode::NeedsConsent, message)
+        }
     }
 }

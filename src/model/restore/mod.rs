@@ -7,13 +7,14 @@ mod valid;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::attribute::Bindings;
+use super::config::{Config, Overrides};
+use super::error::{Error, ErrorKind, Result};
+use super::problem::{FieldProblem, ProblemCode};
+
 pub use consent::{ConfigField, Grant};
 pub use host::{Host, Policy};
 pub use valid::ValidConfig;
-
-use super::attribute::Bindings;
-use super::config::{Config, Overrides};
-use super::error::{Error, ErrorKind, FieldProblem, Result};
 
 /// A request to bring back a stored config.
 pub struct Restore<'a> {
@@ -74,7 +75,13 @@ impl Policy {
             .collect();
         let unbound: Vec<_> = (restore.required_bindings.iter())
             .filter(|name| !restore.bindings.has(name))
-            .map(|name| FieldProblem::new(format!("bindings.{name}"), "is required, and the session lacks it"))
+            .map(|name| {
+                FieldProblem::new(
+                    format!("bindings.{name}"),
+                    ProblemCode::Missing,
+                    "is required, and the session lacks it",
+                )
+            })
             .collect();
 
         let (kind, advice) = match valid {

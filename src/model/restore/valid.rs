@@ -1,5 +1,7 @@
 //! A config that has passed the check. There is no other way to make one.
 
+use std::fmt::Display;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -7,8 +9,8 @@ use url::Url;
 
 use super::{ConfigField, Policy};
 use crate::model::config::{Approval, Config, Sandbox};
-use crate::model::error::FieldProblem;
 use crate::model::json::{Json, Node};
+use crate::model::problem::{FieldProblem, ProblemCode};
 
 /// A complete and valid config.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
@@ -42,7 +44,7 @@ impl ValidConfig {
         });
         let base_url = found.optional(Field::BaseUrl, &config.base_url, base_url);
         let max_steps = found.optional(Field::MaxSteps, &config.max_steps, |json| {
-            json.node().u64().ok_or_else(|| format!("{json} is not an integer of 0 or more"))
+            json.node().u64().ok_or_else(|| invalid(format!("{json} is not an integer of 0 or more")))
         });
         let sandbox = found.optional(Field::Sandbox, &config.sandbox, |json| {
             within(json, policy.max_sandbox, "readOnly, workspaceWrite or fullAccess")
@@ -86,6 +88,13 @@ pub(super) fn name(variant: &impl Serialize) -> String {
     Json::of(variant).node().string().unwrap_or_default()
 }
 
+/// What is wrong with a value.
+type Fault = (ProblemCode, String);
+
+fn invalid(message: impl Display) -> Fault {
+    (ProblemCode::Invalid, message.to_string())
+}
+
 #[derive(Default)]
 struct Findings(Vec<FieldProblem>);
 
@@ -94,10 +103,10 @@ impl Findings {
         &mut self,
         field: ConfigField,
         value: &Option<Json>,
-        check: impl FnOnce(&Json) -> Result<T, String>,
+        check: impl FnOnce(&Json) -> Result<T, Fault>,
     ) -> Option<T> {
         if value.is_none() {
-            self.0.push(FieldProblem::new(field.name(), "is missing"));
+            self.0.push(FieldProblem::new(field.name(), ProblemCode::Missing, "is missing"));
         }
         self.optional(field, value, check)
     }
@@ -106,63 +115,73 @@ impl Findings {
         &mut self,
         field: ConfigField,
         value: &Option<Json>,
-        check: impl FnOnce(&Json) -> Result<T, String>,
+        check: impl FnOnce(&Json) -> Result<T, Fault>,
     ) -> Option<T> {
-        check(value.as_ref()?).map_err(|message| self.0.push(FieldProblem::new(field.name(), message))).ok()
+        check(value.as_ref()?)
+            .map_err(|(code, message)| self.0.push(FieldProblem::new(field.name(), code, message)))
+            .ok()
     }
 }
 
-fn provider(json: &Json, policy: &Policy) -> Result<String, String> {
+fn provider(json: &Json, policy: &Policy) -> Result<String, Fault> {
     json.node().string().filter(|id| policy.provider(id).is_some()).ok_or_else(|| {
         if policy.declared_by_host {
             let ids: Vec<_> = policy.providers.iter().map(|provider| provider.id.as_str()).collect();
-            format!("{json} is not among the host's providers ({})", ids.join(", "))
+            (ProblemCode::NotOffered, format!("{json} is not among the host's providers ({})", ids.join(", ")))
         } else {
-            format!("{json} is not a known provider; `providers` in config.toml adds one")
+            (
+                ProblemCode::UnknownProvider,
+                format!("{json} is not a known provider; `providers` in config.toml adds one"),
+            )
         }
     })
 }
 
-fn model(json: &Json, provider: Option<&str>, policy: &Policy) -> Result<String, String> {
+fn model(json: &Json, provider: Option<&str>, policy: &Policy) -> Result<String, Fault> {
     let model = json.node().string().filter(|model| !model.trim().is_empty());
-    let model = model.ok_or_else(|| format!("{json} is not the name of a model"))?;
+    let model = model.ok_or_else(|| invalid(format!("{json} is not the name of a model")))?;
     match provider.and_then(|id| policy.provider(id)?.models.as_ref()) {
-        Some(models) if !models.is_empty() && !models.contains(&model) => {
-            Err(format!("{json} is not among the host's models for this provider ({})", models.join(", ")))
-        }
+        Some(models) if !models.is_empty() && !models.contains(&model) => Err((
+            ProblemCode::NotOffered,
+            format!("{json} is not among the host's models for this provider ({})", models.join(", ")),
+        )),
         _ => Ok(model),
     }
 }
 
-fn within<T: DeserializeOwned + Serialize + Ord>(json: &Json, maximum: T, known: &str) -> Result<T, String> {
+fn within<T: DeserializeOwned + Serialize + Ord>(json: &Json, maximum: T, known: &str) -> Result<T, Fault> {
     match json.decode() {
         Ok(level) if json.node().str().is_some() && level <= maximum => Ok(level),
-        Ok(level) if level > maximum => Err(format!("{json} is looser than the host's maximum, {}", name(&maximum))),
-        _ => Err(format!("{json} is not one of {known}")),
+        Ok(level) if level > maximum => {
+            Err((ProblemCode::AboveMaximum, format!("{json} is looser than the host's maximum, {}", name(&maximum))))
+        }
+        _ => Err(invalid(format!("{json} is not one of {known}"))),
     }
 }
 
 /// The messages leave the URL out, since it may hold a password.
-fn base_url(json: &Json) -> Result<String, String> {
-    const NOT_HTTP: &str = "is not an http or https URL";
-    let text = json.node().string().ok_or(NOT_HTTP)?;
-    let url = Url::parse(&text).map_err(|_| NOT_HTTP)?;
+fn base_url(json: &Json) -> Result<String, Fault> {
+    let not_http = || invalid("is not an http or https URL");
+    let text = json.node().string().ok_or_else(not_http)?;
+    let url = Url::parse(&text).map_err(|_| not_http())?;
     // The parser forgives spaces and missing slashes; the host's HTTP client may read those differently.
     let spelled_plainly = text.contains("://") && !text.contains(|c: char| c.is_whitespace() || c == '\\');
     if !matches!(url.scheme(), "http" | "https") || !spelled_plainly {
-        return Err(NOT_HTTP.to_owned());
+        return Err(not_http());
     }
     let secret_in_query = url.query_pairs().any(|(key, _)| key == "key" || names_a_credential(&key));
     if !url.username().is_empty() || url.password().is_some() || secret_in_query {
-        return Err("holds credentials, which are never stored".to_owned());
+        return Err((ProblemCode::HoldsCredential, "holds credentials, which are never stored".to_owned()));
     }
     Ok(text)
 }
 
-fn settings(json: &Json) -> Result<Json, String> {
-    json.node().as_object().ok_or("is not an object")?;
+fn settings(json: &Json) -> Result<Json, Fault> {
+    json.node().as_object().ok_or_else(|| invalid("is not an object"))?;
     match credential_in(json.node()) {
-        Some(key) => Err(format!("`{key}` looks like a credential, and those are never stored")),
+        Some(key) => {
+            Err((ProblemCode::HoldsCredential, format!("`{key}` looks like a credential, and those are never stored")))
+        }
         None => Ok(json.clone()),
     }
 }

@@ -8,7 +8,7 @@ mod report;
 pub use joining::Joining;
 pub use manifest::Manifest;
 pub use purge::{Fate, Member, Outline, Purge, fates_of_trees};
-pub use report::{RemoteSession, SessionProblem, SyncReport, SyncStatus, Synced};
+pub use report::{RemoteSession, SyncReport, SyncStatus, Synced};
 
 use super::hash::Hash;
 use super::id::SessionId;

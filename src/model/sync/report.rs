@@ -6,6 +6,7 @@ use serde::Serialize;
 use crate::model::attribute::Origin;
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
+use crate::model::problem::SessionProblem;
 use crate::model::session::Shelf;
 use crate::model::time::Time;
 
@@ -51,13 +52,6 @@ impl Synced {
     pub fn new(session_id: &SessionId, status: SyncStatus) -> Self {
         Self { session_id: session_id.clone(), status, fork_id: None }
     }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct SessionProblem {
-    pub session_id: SessionId,
-    pub message: String,
 }
 
 /// What can be known of a remote session without pulling it.

@@ -11,6 +11,7 @@ use crate::model::attribute::key;
 use crate::model::config::Overrides;
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
+use crate::model::problem::{FieldProblem, ProblemCode};
 use crate::model::recording::Link;
 use crate::model::restore::{ConfigField, WarningKind};
 use crate::model::session::Session;
@@ -103,11 +104,12 @@ impl Service {
 }
 
 fn working_folder(folder: Option<String>) -> Result<String> {
-    match folder {
-        Some(folder) if Path::new(&folder).is_dir() => Ok(folder),
-        Some(folder) => Err(Error::invalid_param("cwd", format!("the folder {folder} is not there"))),
-        None => Err(Error::invalid_param("cwd", "the session has no folder")),
-    }
+    let message = match folder {
+        Some(folder) if Path::new(&folder).is_dir() => return Ok(folder),
+        Some(folder) => format!("the folder {folder} is not there"),
+        None => "the session has no folder".to_owned(),
+    };
+    Err(Error::in_param(FieldProblem::new("cwd", ProblemCode::FolderMissing, message)))
 }
 
 /// The agent that a session came from. A fork's is that of its original.

@@ -1,8 +1,7 @@
 //! Imports from the folders that this machine's agents are using, once or again and again.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{self, BufRead, BufReader};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -11,8 +10,9 @@ use serde::Serialize;
 use super::ImportParams;
 use super::incoming::Tree;
 use crate::agents::{Agent, Format};
-use crate::model::error::{Details, Error, Result};
-use crate::model::report::{FileProblem, ImportReport, Skipped};
+use crate::model::error::{Error, Result};
+use crate::model::problem::{FileProblem, ProblemCode};
+use crate::model::report::{ImportReport, Skipped};
 use crate::service::Service;
 use crate::service::task::Task;
 use crate::store::sibling;
@@ -79,7 +79,7 @@ impl Service {
             all.sessions.extend(report.sessions);
             all.problems.extend(report.problems.into_iter().filter(|problem| !is_unfinished(problem)));
             all.skipped.extend(report.skipped);
-            failures.extend(failed.iter().flat_map(|error| problems_of(error, &place)));
+            failures.extend(failed.iter().flat_map(Error::file_problems).cloned());
             read.0.extend(stamp.filter(|_| failed.is_empty()).map(|stamp| (place, stamp)));
         }
         let reason = "it is still being written";
@@ -101,22 +101,6 @@ fn stamp_of(database: &Path) -> DatabaseStamp {
     })
 }
 
-fn problems_of(error: &Error, place: &Path) -> Vec<FileProblem> {
-    match &*error.details {
-        Details::Import(report) => report.problems.clone(),
-        _ => {
-            vec![FileProblem { path: place.to_string_lossy().into_owned(), line: None, message: error.message.clone() }]
-        }
-    }
-}
-
-/// Whether the problem lies in a last line that has no end yet, as an agent leaves it in mid-write.
 fn is_unfinished(problem: &FileProblem) -> bool {
-    let lacks_end = |line: u64| -> io::Result<bool> {
-        let (mut file, mut text) = (BufReader::new(File::open(&problem.path)?), Vec::new());
-        (1..line).try_for_each(|_| file.skip_until(b'\n').map(drop))?;
-        file.read_until(b'\n', &mut text)?;
-        Ok(text.last().is_some_and(|&last| last != b'\n'))
-    };
-    Path::new(&problem.path).is_file() && problem.line.is_some_and(|line| lacks_end(line).unwrap_or(false))
+    problem.code == ProblemCode::Unfinished
 }

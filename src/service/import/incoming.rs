@@ -10,8 +10,8 @@ use crate::formats::input::{Input, Source};
 use crate::model::attribute::{Attribute, Change};
 use crate::model::error::Result;
 use crate::model::id::SessionId;
+use crate::model::problem::FileProblem;
 use crate::model::record::Sink;
-use crate::model::report::FileProblem;
 
 /// Reads a session. It may be called more than once, and gives the same records each time.
 pub type Read = Arc<dyn Fn(Sink<'_>) -> Result<Reading> + Send + Sync>;

@@ -26,7 +26,8 @@ use crate::formats::input::Input;
 use crate::model::backfill::Member;
 use crate::model::error::{Details, Error, ErrorKind, Result};
 use crate::model::id::SessionId;
-use crate::model::report::{BackfillReport, FileProblem, ImportReport, Imported};
+use crate::model::problem::FileProblem;
+use crate::model::report::{BackfillReport, ImportReport, Imported};
 use crate::store::Store;
 use incoming::{Tree, open_bundle};
 use memory::Memory;
@@ -189,22 +190,15 @@ fn find(params: ImportParams, memory: &Memory<'_>, task: &Task) -> Result<(Strin
 
 /// Any failure fails the call, whose error then holds the whole report.
 fn conclude(mut report: ImportReport, failures: Vec<Error>) -> Result<ImportReport> {
-    let (kind, message) = match (&failures[..], report.sessions.len()) {
+    let error = match (&failures[..], report.sessions.len()) {
         ([], _) => return Ok(report),
-        ([only], 0) if only.kind == ErrorKind::TooLarge => (only.kind, only.message.clone()),
-        ([only], 0) => (ErrorKind::ImportFailed, only.message.clone()),
-        ([first, ..], imported) => {
-            let failed = failures.len();
-            (ErrorKind::ImportFailed, format!("{imported} imported and {failed} failed; the first failure: {first}"))
-        }
+        ([only], 0) if only.kind == ErrorKind::TooLarge => only.clone(),
+        ([only], 0) => Error { kind: ErrorKind::ImportFailed, ..only.clone() },
+        ([first, ..], imported) => Error { kind: ErrorKind::ImportFailed, ..first.clone() }
+            .context(format_args!("{imported} imported and {} failed; the first failure", failures.len())),
     };
-    for failure in failures {
-        match *failure.details {
-            Details::Import(own) => report.problems.extend(own.problems),
-            _ => report.problems.push(FileProblem { path: String::new(), line: None, message: failure.message }),
-        }
-    }
-    Err(Error::new(kind, message).with_details(Details::Import(report)))
+    report.problems.extend(failures.iter().flat_map(Error::file_problems).cloned());
+    Err(error.with_details(Details::Import(report)))
 }
 
 /// Backfills the imported sessions of the agent that `list` is of.

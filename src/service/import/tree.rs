@@ -8,10 +8,11 @@ use super::erasures::Erasures;
 use super::incoming::{Attributes, Incoming, Reading, Tree};
 use super::plan::{self, Action, Extension, Plan};
 use crate::model::attribute::{Change, ForkOrigin, key};
-use crate::model::error::{Details, Error, ErrorKind, Result};
+use crate::model::error::{Advice, Details, Error, ErrorKind, Result};
 use crate::model::id::SessionId;
+use crate::model::problem::FileProblem;
 use crate::model::record::{Op, Record};
-use crate::model::report::{FileProblem, ImportReport, ImportStatus, Imported};
+use crate::model::report::{ImportReport, ImportStatus, Imported};
 use crate::model::source::{Coverage, SourceInfo};
 use crate::service::landing::{Content, Room};
 use crate::service::task::Meter;
@@ -94,7 +95,7 @@ impl Attempt<'_> {
         imported.session_id = moved.remove(&tree.root.id).unwrap_or(imported.session_id);
 
         if let Some(first) = problems.first().filter(|_| strict) {
-            let error = Error::import(format!("{first}; import it without `strict` to bridge the damage"));
+            let error = Error::import(first).advising(Advice::BridgeDamage);
             return Err(error.with_details(Details::Import(ImportReport { problems, ..ImportReport::default() })));
         }
         let Self { staging, staged, .. } = self;

@@ -19,7 +19,7 @@ use serde::Deserialize;
 use super::Service;
 use super::sessions::lookup;
 use super::task::{Task, TaskEvent};
-use crate::model::error::{Details, Error, Result};
+use crate::model::error::{Advice, Details, Error, Result};
 use crate::model::id::SessionId;
 use crate::model::project;
 use crate::model::sync::SyncReport;
@@ -62,7 +62,7 @@ impl Service {
     pub fn resolve_with_remote(&self, prefix: &str, remote: Option<&RemoteUrl>, task: &Task) -> Result<SessionId> {
         // An error would quote it, with any password.
         if prefix.contains("://") {
-            return Err(Error::invalid_param("sessionId", "is a URL; give `remote` for that"));
+            return Err(Error::invalid_param("sessionId", "is a URL").advising(Advice::NameRemote));
         }
         lookup::resolve(prefix, |limit| {
             let mut ids = connect(&self.address(remote)?, task)?.ids_starting_with(prefix, limit)?;
@@ -93,7 +93,7 @@ impl Service {
     }
 
     fn address(&self, given: Option<&RemoteUrl>) -> Result<Address> {
-        let missing = || Error::invalid_param("remote", "none is set; give `remote`, or set one in config.toml");
+        let missing = || Error::invalid_param("remote", "none is set").advising(Advice::NameRemote);
         Address::parse(given.or(self.settings.remote.as_ref()).ok_or_else(missing)?)
     }
 }

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use super::survey::{Family, Pair};
 use crate::model::erasure::Tombstones;
-use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::error::{Advice, Error, ErrorKind, Result};
 use crate::model::id::SessionId;
-use crate::model::sync::{SessionProblem, SyncReport};
+use crate::model::problem::SessionProblem;
+use crate::model::sync::SyncReport;
 use crate::model::time::Time;
 use crate::remote::{Address, Remote};
 use crate::service::task::{Meter, Task};
@@ -80,7 +81,8 @@ impl<'a> Syncing<'a> {
     fn move_session(&mut self, direction: Direction, id: SessionId, task: &Task) -> Result<()> {
         let families = self.survey(std::slice::from_ref(&id))?;
         if !families.iter().flat_map(|family| &family.members).any(|pair| pair.id == id && pair.is_known()) {
-            return Err(Error::not_found(format!("there is no session {id} here or on the remote; see remote/list")));
+            return Err(Error::not_found(format!("there is no session {id} here or on the remote"))
+                .advising(Advice::ListRemote));
         }
         self.move_families(direction, families, task)
     }
@@ -153,7 +155,11 @@ impl<'a> Syncing<'a> {
                 Err(error)
             }
             (Err(error), [only]) => {
-                let problem = SessionProblem { session_id: only.root.clone(), message: error.message };
+                let problem = SessionProblem {
+                    session_id: only.root.clone(),
+                    code: error.kind.into(),
+                    message: error.to_string(),
+                };
                 self.report.problems.retain(|earlier| earlier.session_id != problem.session_id);
                 self.report.problems.push(problem);
                 Ok(())

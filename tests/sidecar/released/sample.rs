@@ -40,6 +40,7 @@ fn the_sample_uses_every_table_record_and_attribute() {
     keep("local.json", &local);
     keep("commands.json", &json!(surface::commands()));
     write(folder.join("openrpc.json"), format!("{}\n", *schema::DOCUMENT));
+    write(folder.join("tour.rpc"), include_str!("../../../protocol/examples/tour.rpc"));
     sidecar.ok("store/backup", json!({"path": folder.join("sessions.db")}));
 }
 

@@ -9,7 +9,7 @@ use crate::formats::input::Input;
 use crate::formats::lines::{self, Found};
 use crate::model::error::{Error, Result};
 use crate::model::json::{Json, Object};
-use crate::model::report::FileProblem;
+use crate::model::problem::{FileProblem, ProblemCode};
 
 /// A file of noise must not fill the reply.
 const PROBLEMS_LISTED: usize = 100;
@@ -46,10 +46,10 @@ impl Transcript<'_> {
         self.damage.path.clone_from(&input.path);
         lines::each_record(input, |line, found| {
             self.damage.line = Some(line);
-            self.damage.excess += if matches!(found, Found::Damage(_)) { 1 } else { -1 };
+            self.damage.excess += if matches!(found, Found::Damage(..)) { 1 } else { -1 };
             match found {
                 Found::Record(record) => return read(self, record),
-                Found::Damage(cause) => self.problem(cause),
+                Found::Damage(code, cause) => self.report(FileProblem::new(&input.path, Some(line), code, cause)),
             }
             Ok(ControlFlow::Continue(()))
         })?;
@@ -78,8 +78,12 @@ impl Transcript<'_> {
     }
 
     pub fn problem_in(&mut self, path: String, line: Option<u64>, message: impl Display) {
+        self.report(FileProblem::new(&path, line, ProblemCode::Damaged, message));
+    }
+
+    pub(super) fn report(&mut self, problem: FileProblem) {
         if self.damage.problems.len() < PROBLEMS_LISTED {
-            self.damage.problems.push(FileProblem { path, line, message: message.to_string() });
+            self.damage.problems.push(problem);
         } else {
             self.damage.unlisted_problems += 1;
         }
@@ -120,7 +124,7 @@ impl Damage {
     pub fn finish(mut self) -> (Vec<FileProblem>, BTreeMap<String, u64>) {
         if self.unlisted_problems > 0 {
             let message = format!("{} more problems are not listed", self.unlisted_problems);
-            self.problems.push(FileProblem { path: self.path, line: None, message });
+            self.problems.push(FileProblem::new(&self.path, None, ProblemCode::Damaged, message));
         }
         (self.problems, self.unknown_records)
     }

@@ -17,7 +17,6 @@ use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::id::EntryId;
 use crate::model::record::{Facts, Record, Sink, Visibility};
-use crate::model::report::FileProblem;
 use crate::model::time::Time;
 use crate::model::usage::{Usage, Usd};
 use attributes::Observed;
@@ -189,8 +188,8 @@ impl<'a> Transcript<'a> {
         for change in &surroundings.attributes {
             self.set(&change.key, &change.value);
         }
-        for FileProblem { path, line, message } in &surroundings.problems {
-            self.problem_in(path.clone(), *line, message);
+        for problem in &surroundings.problems {
+            self.report(problem.clone());
         }
         let (problems, unknown_records) = self.damage.finish();
         Ok(Reading { attributes: self.observed.finish(self.config.as_ref()), problems, unknown_records })
