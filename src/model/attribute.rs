@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::checkpoint::{self, Checkpoint};
 use super::hash::Hash;
 use super::id::{EntryId, SessionId};
-use super::json::Json;
+use super::json::{self, Json, Node};
 use super::limits;
 use super::time::Time;
 
@@ -171,7 +171,8 @@ pub struct Plan {
 
 /// Where an imported session was written.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[serde(rename_all = "camelCase")]
+#[schemars(deny_unknown_fields)]
 pub struct Origin {
     pub format: String,
     pub native_id: String,
@@ -179,7 +180,8 @@ pub struct Origin {
 
 /// The session that a fork came from.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[serde(rename_all = "camelCase")]
+#[schemars(deny_unknown_fields)]
 pub struct ForkOrigin {
     pub session_id: SessionId,
     /// The last entry that both share, if that is known.
@@ -221,7 +223,10 @@ impl Profile {
             key::CWD => self.cwd = value.decode()?,
             key::PERSONA => self.persona = value.decode()?,
             key::BINDINGS => self.bindings = value.decode::<Option<_>>()?.unwrap_or_default(),
-            key::PLANS => self.plans = value.decode::<Option<_>>()?.unwrap_or_default(),
+            key::PLANS => {
+                let plans = value.decode::<Option<Vec<Node<'_>>>>()?.unwrap_or_default();
+                self.plans = plans.into_iter().map(json::decode_known).collect::<Result<_, _>>()?;
+            }
             key::TAGS => self.tags = value.decode::<Option<_>>()?.unwrap_or_default(),
             key::METADATA => self.metadata = value.decode()?,
             key::PARENT => self.parent = value.decode()?,

@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 use super::content::Content;
 use super::id::EntryId;
 use super::is_false;
-use super::json::{Fields, Json, Object};
+use super::json::{self, Fields, Json, Object};
 use super::time::Time;
 use super::usage::Usage;
 
@@ -176,23 +176,31 @@ impl From<Item> for Entry {
 }
 
 impl Entry {
-    fn decode(object: &Object<'_>) -> Result<Self, String> {
-        let mut fields = Fields::new(object)?;
-        let entry = Self {
+    /// Decodes a record's body, without the fields that a later version has added.
+    pub fn from_stored(text: &str) -> Result<Self, String> {
+        let object = Object::parse(text).map_err(|error| json::without_position(&error))?;
+        let mut fields = Fields::new(&object)?;
+        let usage = fields.optional("usage")?.map(json::decode_known).transpose()?;
+        Ok(Self { usage, ..Self::decode(&mut fields)? })
+    }
+
+    fn decode(fields: &mut Fields<'_>) -> Result<Self, String> {
+        Ok(Self {
             id: fields.optional("id")?,
             at: fields.optional("at")?,
             excluded: fields.optional("excluded")?.unwrap_or_default(),
-            item: Item::decode(&mut fields)?,
+            item: Item::decode(fields)?,
             usage: fields.optional("usage")?,
             meta: fields.present("meta")?,
-        };
-        fields.refuse_the_rest().map(|()| entry)
+        })
     }
 }
 
 impl<'de> Deserialize<'de> for Entry {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::decode(&Object::deserialize(deserializer)?).map_err(de::Error::custom)
+        let object = Object::deserialize(deserializer)?;
+        let mut fields = Fields::new(&object).map_err(de::Error::custom)?;
+        Self::decode(&mut fields).and_then(|entry| fields.refuse_the_rest().map(|()| entry)).map_err(de::Error::custom)
     }
 }
 
@@ -222,6 +230,6 @@ impl EncodedEntry {
     }
 
     pub fn decode(&self) -> Result<Entry, String> {
-        self.0.decode()
+        Entry::from_stored(self.text())
     }
 }

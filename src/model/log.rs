@@ -5,11 +5,11 @@ use serde::{Deserialize, Serialize};
 use super::config::Config;
 use super::hash::Hash;
 use super::id::EntryId;
-use super::price;
 use super::record::{self, Facts, Op, Record, Visibility};
 use super::time::Time;
 use super::usage::{Totals, Usage, Usd};
 use super::window::WindowMarks;
+use super::{json, price};
 
 /// The end of a branch.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,6 +38,7 @@ pub struct LogState {
     pub records: u64,
     pub head: Hash,
     pub tip: Tip,
+    #[serde(deserialize_with = "json::known_or_null")]
     pub config: Option<Config>,
     /// The sequence number of the record that set `config`.
     pub config_seq: Option<u64>,

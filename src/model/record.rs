@@ -11,7 +11,7 @@ use super::erasure::{self, Tombstones};
 use super::hash::Hash;
 use super::id::EntryId;
 use super::is_false;
-use super::json::Json;
+use super::json::{self, Json};
 use super::time::Time;
 use super::usage::{Usage, Usd};
 
@@ -98,6 +98,8 @@ pub enum Visibility {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Record {
     header: Header,
+    /// What is hashed and stored. It may have fields that a later version added.
+    header_text: Json,
     body: Json,
     body_hash: Hash,
     is_erased: bool,
@@ -142,7 +144,7 @@ impl Record {
         Self::new(Op::Inherit, None, Json::null(), Facts::None)
     }
 
-    /// Checks a record that was stored or sent. The body's bytes stay as they are.
+    /// Checks that `body` fits `header`. The body's bytes stay as they are.
     pub fn decode(header: Header, body: Json) -> Result<Self, String> {
         let facts = match header.op {
             Op::Entry { .. } | Op::Revise { .. } => {
@@ -150,24 +152,26 @@ impl Record {
                 if ["id", "at", "excluded"].iter().any(|key| members.member(key).is_some()) {
                     return Err("`id`, `at` and `excluded` belong in a record's header".to_owned());
                 }
-                Facts::Entry(EntryFacts::of(body.decode()?))
+                Facts::Entry(EntryFacts::of(Entry::from_stored(body.text())?))
             }
-            Op::Config => Facts::Config(body.decode()?),
-            Op::Usage => Facts::Usage(body.decode()?),
+            Op::Config if body.is_null() => Facts::Config(None),
+            Op::Config => Facts::Config(Some(json::decode_known(body.node())?)),
+            Op::Usage => Facts::Usage(json::decode_known(body.node())?),
             Op::Cost => Facts::Cost(body.decode()?),
-            Op::Total => Facts::Total(body.decode()?),
+            Op::Total => Facts::Total(json::decode_known(body.node())?),
             Op::Exclude { .. } | Op::Rewind { .. } | Op::Inherit => body.decode().map(|()| Facts::None)?,
         };
         Ok(Self::new(header.op, header.at, body, facts))
     }
 
-    /// Checks a record whose body, which had the hash `erased`, has been replaced by a stand-in.
-    pub fn decode_erased(header: Header, stand_in: Json, erased: Hash) -> Result<Self, String> {
-        let given = Self::decode(header, stand_in)?;
-        let made = given.erased();
+    /// Checks a record that was stored or sent. `erased` is the hash of a lost body, for which `body` stands in.
+    pub fn from_stored(header: Json, body: Json, erased: Option<Hash>) -> Result<Self, String> {
+        let record = Self { header_text: header.clone(), ..Self::decode(header.decode()?, body)? };
+        let Some(body_hash) = erased else { return Ok(record) };
+        let made = record.erased();
         // No hash vouches for a stand-in, so it must be unable to say anything.
-        if made.is_erased && made.body == given.body {
-            Ok(Self { body_hash: erased, ..made })
+        if made.is_erased && made.body == record.body {
+            Ok(Self { body_hash, ..made })
         } else {
             Err("an erased record holds more than a stand-in".to_owned())
         }
@@ -175,13 +179,21 @@ impl Record {
 
     /// The same record, with the same digest, but with a stand-in for its entry.
     pub fn erased(&self) -> Self {
-        match self.entry_id().and_then(|_| self.body.decode().ok()) {
-            Some(entry) => {
-                let entry = Entry { at: self.header.at.clone(), ..erasure::stand_in(entry) };
-                Self { body_hash: self.body_hash, is_erased: true, ..Self::with_entry(self.header.op.clone(), entry) }
-            }
-            None => self.clone(),
+        let Some(entry) = self.decode_entry() else { return self.clone() };
+        let Self { body, facts, .. } = Self::with_entry(self.header.op.clone(), erasure::stand_in(entry));
+        Self {
+            header: self.header.clone(),
+            header_text: self.header_text.clone(),
+            body,
+            facts,
+            is_erased: true,
+            ..*self
         }
+    }
+
+    /// The entry that its body holds, without what the header says of it.
+    pub fn decode_entry(&self) -> Option<Entry> {
+        self.entry_id().and_then(|_| Entry::from_stored(self.body.text()).ok())
     }
 
     pub fn is_erased(&self) -> bool {
@@ -208,11 +220,23 @@ impl Record {
     }
 
     fn new(op: Op, at: Option<Time>, body: Json, facts: Facts) -> Self {
-        Self { header: Header { op, at }, body_hash: Hash::of(body.text().as_bytes()), is_erased: false, body, facts }
+        let header = Header { op, at };
+        Self {
+            header_text: Json::of(&header),
+            header,
+            body_hash: Hash::of(body.text().as_bytes()),
+            is_erased: false,
+            body,
+            facts,
+        }
     }
 
     pub fn header(&self) -> &Header {
         &self.header
+    }
+
+    pub fn header_text(&self) -> &Json {
+        &self.header_text
     }
 
     pub fn body(&self) -> &Json {
@@ -229,7 +253,7 @@ impl Record {
 
     /// Identifies the record apart from its place in a log.
     pub fn digest(&self) -> Hash {
-        digest(Json::of(&self.header).text(), self.body_hash)
+        digest(self.header_text.text(), self.body_hash)
     }
 }
 

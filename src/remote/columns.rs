@@ -71,11 +71,8 @@ pub trait Columns {
     fn record(&self) -> Result<Record> {
         let (header, body) = (self.json("header")?, self.unpacked()?);
         let body: Json = checked_json(str::from_utf8(&body).map_err(damaged)?)?;
-        let record = match self.value("is_erased")? {
-            true => Record::decode_erased(header, body, self.hash("body_hash")?),
-            false => Record::decode(header, body),
-        };
-        record.map_err(damaged)
+        let erased = if self.value("is_erased")? { Some(self.hash("body_hash")?) } else { None };
+        Record::from_stored(header, body, erased).map_err(damaged)
     }
 }
 

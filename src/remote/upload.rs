@@ -10,7 +10,6 @@ use super::{Replica, Update};
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::id::EntryId;
-use crate::model::json::Json;
 use crate::model::record::{self, Record};
 use crate::model::source::{SafePath, SourceInfo};
 use crate::model::sync::Manifest;
@@ -65,9 +64,9 @@ pub struct Records<'a, 'b>(&'b mut Copy<'a>);
 impl Records<'_, '_> {
     /// Adds `record` after the head of `manifest`, and moves that on.
     pub fn add(&mut self, replica: &Replica, manifest: &mut Manifest, record: &Record) -> Result<()> {
-        let (header, body_hash) = (Json::of(record.header()), record.body_hash());
+        let (header, body_hash) = (record.header_text(), record.body_hash());
         manifest.records += 1;
-        manifest.head = record::chain(manifest.head, record::digest(header.text(), body_hash));
+        manifest.head = record::chain(manifest.head, record.digest());
         let (size, data) = pack(record.body().text().as_bytes());
         self.0.row(&[
             &replica.key,

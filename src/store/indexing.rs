@@ -69,7 +69,7 @@ impl Batch {
     /// A body that cannot be decoded has no terms. Reporting it is verify's job.
     fn with_terms(mut self) -> Self {
         for document in self.documents.values_mut() {
-            let item = serde_json::from_str(&document.text).ok().map(|entry: Entry| entry.item);
+            let item = Entry::from_stored(&document.text).ok().map(|entry| entry.item);
             document.speaker = item.as_ref().map_or(Speaker::System, Speaker::of);
             document.text = item.map(|item| search::index_terms(&search::texts(&item).join("\n"))).unwrap_or_default();
         }

@@ -96,11 +96,8 @@ impl Reader<'_> {
         while let Some(row) = rows.next()? {
             let place = BodyPlace::from_row(row, 3)?;
             let body = Json::from_compact(bodies.get(self, place)?.to_owned()).map_err(damaged)?;
-            let record = match row.get(6)? {
-                true => Record::decode_erased(sql::json(row, 0)?, body, row.get(1)?),
-                false => Record::decode(sql::json(row, 0)?, body),
-            };
-            let record = record.map_err(damaged)?;
+            let erased = if row.get(6)? { Some(row.get(1)?) } else { None };
+            let record = Record::from_stored(sql::json(row, 0)?, body, erased).map_err(damaged)?;
             if record.body_hash() != row.get(1)? {
                 return Err(damaged("a record does not match its hash"));
             }
@@ -184,15 +181,14 @@ impl Writer<'_> {
     }
 
     pub(super) fn append_record(&self, log: &mut Log, record: &Record, place: BodyPlace) -> Result<()> {
-        let header = Json::of(record.header());
-        self.derive(log, record, record::digest(header.text(), record.body_hash()))?;
+        self.derive(log, record, record.digest())?;
         self.execute(
             "INSERT INTO records (log, seq, header, is_conversation, is_erased, body_hash, hash, blob, offset, size)
              VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 log.key,
                 log.state.records,
-                header.text(),
+                record.header_text().text(),
                 record.header().op.is_conversation(),
                 record.is_erased(),
                 record.body_hash(),

@@ -94,3 +94,39 @@ fn a_schema_that_becomes_newer_stops_a_running_sidecar() {
     sidecar.home.query(&format!("PRAGMA user_version = {version}"));
     assert_eq!(sidecar.entries("s"), json!([]));
 }
+
+#[test]
+fn fields_that_a_later_version_added_to_records_are_kept() {
+    let pair = |a: &[u8], b: &[u8]| {
+        blake3::hash(&[&(a.len() as u64).to_le_bytes(), a, &(b.len() as u64).to_le_bytes(), b].concat())
+    };
+    let (mut head, mut records) = (blake3::Hash::from([0; 32]), String::new());
+    for (header, body) in [
+        (r#"{"op":"config"}"#, r#"{"provider":"openai","model":"m","approval":"auto","later":1}"#),
+        (
+            r#"{"op":"entry","id":"u","parent":null,"later":2}"#,
+            r#"{"kind":"message","role":"user","content":"tea","usage":{"inputTokens":3,"later":3},"later":4}"#,
+        ),
+    ] {
+        head = pair(head.as_bytes(), pair(header.as_bytes(), blake3::hash(body.as_bytes()).as_bytes()).as_bytes());
+        records += &format!("{{\"record\":{{\"header\":{header},\"body\":{body},\"hash\":\"{head}\"}}}}\n");
+    }
+    let plans = r#"{"attribute":{"key":"plans","counter":1,"value":[{"planId":"p","later":5}]}}"#;
+    let lines = format!(
+        "{{\"threadkeepBundle\":{{\"version\":1}}}}\n{{\"session\":{{\"id\":\"s\",\"head\":\"{head}\"}}}}\n{plans}\n{records}"
+    );
+    let (counts, checksum) =
+        (r#"{"sessions":1,"attributes":1,"records":2,"sources":0}"#, blake3::hash(lines.as_bytes()));
+    let bundle = format!("{lines}{{\"end\":{{\"counts\":{counts},\"checksum\":\"{checksum}\"}}}}\n");
+
+    let mut sidecar = Sidecar::start();
+    sidecar.ok("session/import", json!({"content": bundle}));
+    let session = sidecar.get("s");
+    assert_eq!(
+        json!([session["config"]["model"], session["plans"], session["usage"]["inputTokens"]]),
+        json!(["m", [{"planId": "p"}], 3])
+    );
+    assert_eq!(sidecar.ok("store/verify", json!({}))["problems"], json!([]));
+    assert_eq!(sidecar.all("session/search", json!({"query": "tea"}), "hits")[0]["entryId"], "u");
+    assert_eq!(sidecar.bundle("s"), bundle);
+}

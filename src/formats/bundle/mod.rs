@@ -9,7 +9,6 @@ use crate::model::attribute::Attribute;
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 use crate::model::json::{Json, Object};
-use crate::model::record::Header;
 use crate::model::source::SourceInfo;
 
 pub use read::{SavedSession, open};
@@ -40,7 +39,7 @@ enum Line {
     },
     Attribute(Attribute),
     Record {
-        header: Header,
+        header: Json,
         body: Json,
         hash: Hash,
         /// The hash of the body that was erased, for which `body` stands.

@@ -107,11 +107,7 @@ impl Parser {
         while let Some(Line::Record { header, body, hash, erased }) =
             self.take_if(|line| matches!(line, Line::Record { .. }))?
         {
-            let record = match erased {
-                Some(erased) => Record::decode_erased(header, body, erased),
-                None => Record::decode(header, body),
-            };
-            let record = record.map_err(|why| self.altered(why))?;
+            let record = Record::from_stored(header, body, erased).map_err(|why| self.altered(why))?;
             chain = record::chain(chain, record.digest());
             if chain != hash {
                 return Err(self.altered("a record does not match its hash"));

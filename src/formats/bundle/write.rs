@@ -37,7 +37,7 @@ impl<'a> BundleWriter<'a> {
 
     pub fn record(&mut self, record: &Record, hash: Hash) -> Result<()> {
         let erased = record.is_erased().then(|| record.body_hash());
-        self.write(&Line::Record { header: record.header().clone(), body: record.body().clone(), hash, erased })
+        self.write(&Line::Record { header: record.header_text().clone(), body: record.body().clone(), hash, erased })
     }
 
     pub fn source(&mut self, info: SourceInfo, mut bytes: impl Read) -> Result<()> {

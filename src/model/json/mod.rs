@@ -9,6 +9,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
@@ -62,6 +63,23 @@ impl Json {
     pub fn decode<'a, T: Deserialize<'a>>(&'a self) -> Result<T, String> {
         serde_json::from_str(self.text()).map_err(|error| without_position(&error))
     }
+}
+
+/// Decodes a stored object without the members that a later version has added. They stay in its stored text.
+pub fn decode_known<T: DeserializeOwned + JsonSchema>(stored: Node<'_>) -> Result<T, String> {
+    serde_json::from_str(stored.text()).or_else(|error| {
+        let object = stored.as_object().ok_or_else(|| without_position(&error))?;
+        let schema = schemars::schema_for!(T);
+        object.keeping(|key| schema.get("properties").is_some_and(|known| known.get(key).is_some())).decode()
+    })
+}
+
+/// [`decode_known`] for an optional field.
+pub fn known_or_null<'de, D: Deserializer<'de>, T: DeserializeOwned + JsonSchema>(
+    field: D,
+) -> Result<Option<T>, D::Error> {
+    let stored = Option::<Json>::deserialize(field)?;
+    stored.map(|stored| decode_known(stored.node()).map_err(serde::de::Error::custom)).transpose()
 }
 
 /// A decoder's message without its "at line 1 column 7", which means nothing for a nested value.
