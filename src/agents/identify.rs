@@ -1,12 +1,11 @@
 //! Tells a file's format from its content. Every format is asked, and the surest wins.
 
 use std::cmp::Reverse;
-use std::ops::ControlFlow;
 
 use super::Format;
 use super::agent::Confidence;
 use super::kit::DiskFile;
-use crate::formats::lines::{self, Found, Lines};
+use crate::formats::lines::{self, Lines};
 use crate::model::error::Result;
 use crate::model::json::{Node, Object};
 use crate::model::problem::{FileProblem, ProblemCode};
@@ -28,40 +27,31 @@ pub(super) fn identify(file: &DiskFile, formats: &[Format], is_expected: bool) -
     if let Some(identity) = identify_document(file, formats)? {
         return Ok(identity);
     }
-    let mut verdict = Identity::NoConversation("it is empty");
-    let (mut damaged, mut foreign) = (0, 0);
-    let format = lines::each_record(&file.input(), |line, found| {
-        match found {
-            _ if line > LINES_OF_A_STRANGER && !is_expected => return Ok(ControlFlow::Break(None)),
-            Found::Record(record) => {
-                let (format, confidence) = surest(formats, record);
-                let is_named = formats.len() == 1 || format.names_file(&file.name());
-                let is_certain = match confidence {
-                    Confidence::Sure => is_named || damaged <= DAMAGED_FIRST_LINES,
-                    // The record that would have made us sure may be the damaged one.
-                    Confidence::Likely => is_named || foreign == 0 && (1..=DAMAGED_FIRST_LINES).contains(&damaged),
-                    Confidence::Bookkeeping | Confidence::Foreign => false,
-                };
-                if is_certain {
-                    return Ok(ControlFlow::Break(Some(format)));
-                }
-                foreign += usize::from(confidence != Confidence::Bookkeeping);
-                if let Identity::NoConversation(_) = verdict {
-                    let harmless = Identity::NoConversation("it holds no conversation");
-                    verdict = if foreign == 0 { harmless } else { Identity::Unrecognised(None) };
-                }
-            }
-            Found::Damage(code, cause) => {
-                damaged += 1;
-                if damaged == 1 {
-                    verdict =
-                        Identity::Unrecognised(Some(FileProblem::new(&file.input().path, Some(line), code, cause)));
-                }
+    let (mut lines, mut first_damage) = (Lines::open(&file.input())?, None);
+    let (mut damaged, mut foreign, mut bookkeeping) = (0, 0, 0);
+    while lines.advance()? && (is_expected || lines.place().line <= LINES_OF_A_STRANGER) {
+        let answers: Vec<_> = lines.with_records(|damage, records| {
+            damaged += usize::from(damage.is_some());
+            first_damage = first_damage.take().or(damage);
+            records.iter().map(|record| surest(formats, record)).collect()
+        });
+        for (format, confidence) in answers {
+            let is_named = formats.len() == 1 || format.names_file(&file.name());
+            // Where a record only makes it likely, the one that would have made us sure may be the damaged one.
+            let has_lost_header = foreign == 0 && (1..=DAMAGED_FIRST_LINES).contains(&damaged);
+            match confidence {
+                Confidence::Sure if is_named || damaged <= DAMAGED_FIRST_LINES => return Ok(Identity::Session(format)),
+                Confidence::Likely if is_named || has_lost_header => return Ok(Identity::Session(format)),
+                Confidence::Bookkeeping => bookkeeping += 1,
+                _ => foreign += 1,
             }
         }
-        Ok(ControlFlow::Continue(()))
-    })?;
-    Ok(format.flatten().map_or(verdict, Identity::Session))
+    }
+    Ok(match (damaged + foreign, bookkeeping) {
+        (0, 0) => Identity::NoConversation("it is empty"),
+        (0, _) => Identity::NoConversation("it holds no conversation"),
+        _ => Identity::Unrecognised(first_damage),
+    })
 }
 
 /// Of formats that are equally sure, the first wins.

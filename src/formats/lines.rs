@@ -1,22 +1,22 @@
 //! Reads JSON files as people have them: with a BOM, CRLF or blank lines, in UTF-16, or damaged.
 
 use std::io::{self, BufRead, BufReader, Read};
-use std::ops::ControlFlow;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde::{Deserialize, Serialize};
 
 use super::input::Input;
 use crate::model::error::{Error, Result};
 use crate::model::json::{self, Json, Object};
 use crate::model::limits;
-use crate::model::problem::ProblemCode;
+use crate::model::problem::{FileProblem, ProblemCode};
 
 /// In a bundle's line, a record's header comes on top of its body.
 const LINE_VALUES: usize = limits::MESSAGE_VALUES + 64;
 
 /// A place to go on reading from.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Place {
     /// In bytes of UTF-8, after any BOM.
     offset: u64,
@@ -36,28 +36,38 @@ pub struct Lines {
 
 impl Lines {
     pub fn open(input: &Input) -> Result<Self> {
-        let (limit, nesting) = (limits::MESSAGE_BYTES, limits::NESTING);
-        Ok(Self {
-            reader: utf8_from(input, 0)?,
-            input: input.clone(),
-            buffer: Vec::new(),
-            place: Place::default(),
-            limit,
-            nesting,
-        })
+        Self::open_at(input, Place::default())
+    }
+
+    pub fn open_at(input: &Input, place: Place) -> Result<Self> {
+        let (reader, limit, nesting) = (utf8_from(input, place.offset)?, limits::MESSAGE_BYTES, limits::NESTING);
+        Ok(Self { reader, input: input.clone(), buffer: Vec::new(), place, limit, nesting })
     }
 
     /// The lines of a bundle from `place` on. Each may wrap the largest and deepest value that was accepted.
     pub fn of_bundle(input: &Input, place: Place) -> Result<Self> {
         let (limit, nesting) = (limits::MESSAGE_BYTES + (64 << 10), limits::STORED_NESTING);
-        Ok(Self {
-            reader: utf8_from(input, place.offset)?,
-            input: input.clone(),
-            buffer: Vec::new(),
-            place,
-            limit,
-            nesting,
-        })
+        Ok(Self { limit, nesting, ..Self::open_at(input, place)? })
+    }
+
+    pub fn path(&self) -> &str {
+        &self.input.path
+    }
+
+    /// Calls `visit` with what is wrong with the current line, and with its records. A damaged line may still have some.
+    pub fn with_records<T>(&self, visit: impl FnOnce(Option<FileProblem>, &[Object<'_>]) -> T) -> T {
+        let bytes = self.buffer.trim_ascii();
+        let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
+        let (damage, records) = match Object::parse(&text) {
+            Ok(record) if text.as_bytes() == bytes => (None, vec![record]),
+            Ok(record) => (Some("the line is not valid UTF-8; its bad bytes were replaced".to_owned()), vec![record]),
+            Err(error) => {
+                let records = salvage(&text);
+                (Some(describe(&text, &error, records.len())), records)
+            }
+        };
+        let code = if self.is_line_whole() { ProblemCode::Damaged } else { ProblemCode::Unfinished };
+        visit(damage.map(|cause| FileProblem::new(self.path(), Some(self.place.line), code, cause)), &records)
     }
 
     /// Whether the last line that was read has its line break.
@@ -75,7 +85,7 @@ impl Lines {
     }
 
     /// Moves on to the next line, and returns whether there is one.
-    fn advance(&mut self) -> Result<bool> {
+    pub fn advance(&mut self) -> Result<bool> {
         loop {
             self.buffer.clear();
             let read = self.reader.by_ref().take(self.limit as u64 + 3).read_until(b'\n', &mut self.buffer);
@@ -120,51 +130,15 @@ pub fn utf8_from(input: &Input, offset: u64) -> Result<Box<dyn BufRead>> {
     Ok(Box::new(decoded))
 }
 
-/// What a line holds. A damaged line may still yield records.
-pub enum Found<'a> {
-    Record(&'a Object<'a>),
-    /// Its code is `Damaged` or `Unfinished`.
-    Damage(ProblemCode, &'a str),
-}
-
-/// Calls `visit` with everything in `input` and its line number, until it breaks.
-pub fn each_record<T>(
-    input: &Input,
-    mut visit: impl FnMut(u64, Found<'_>) -> Result<ControlFlow<T>>,
-) -> Result<Option<T>> {
+/// The first answer that `ask` has for a record of `input`.
+pub fn find_in_records<T>(input: &Input, mut ask: impl FnMut(&Object<'_>) -> Option<T>) -> Result<Option<T>> {
     let mut lines = Lines::open(input)?;
     while lines.advance()? {
-        let (number, bytes) = (lines.place.line, lines.buffer.trim_ascii());
-        let code = if lines.is_line_whole() { ProblemCode::Damaged } else { ProblemCode::Unfinished };
-        let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
-        let (damage, records) = match Object::parse(&text) {
-            Ok(record) if text.as_bytes() == bytes => (None, vec![record]),
-            Ok(record) => (Some("the line is not valid UTF-8; its bad bytes were replaced".to_owned()), vec![record]),
-            Err(error) => {
-                let records = salvage(&text);
-                (Some(describe(&text, &error, records.len())), records)
-            }
-        };
-        for found in damage
-            .as_deref()
-            .map(|cause| Found::Damage(code, cause))
-            .into_iter()
-            .chain(records.iter().map(Found::Record))
-        {
-            if let ControlFlow::Break(value) = visit(number, found)? {
-                return Ok(Some(value));
-            }
+        if let Some(answer) = lines.with_records(|_, records| records.iter().find_map(&mut ask)) {
+            return Ok(Some(answer));
         }
     }
     Ok(None)
-}
-
-/// The first answer that `ask` has for a record of `input`.
-pub fn find_in_records<T>(input: &Input, mut ask: impl FnMut(&Object<'_>) -> Option<T>) -> Result<Option<T>> {
-    each_record(input, |_, found| match found {
-        Found::Record(record) => Ok(ask(record).map_or(ControlFlow::Continue(()), ControlFlow::Break)),
-        Found::Damage(..) => Ok(ControlFlow::Continue(())),
-    })
 }
 
 /// Calls `visit` with each record of `input`, and passes over damage.

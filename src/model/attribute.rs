@@ -59,7 +59,7 @@ impl Attribute {
 }
 
 /// A new value for a key, before it is given a counter.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Change {
     pub key: String,
     pub value: Json,

@@ -86,8 +86,9 @@ pub struct EntryFacts {
 }
 
 /// Whether a model sees an entry.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Visibility {
+    #[default]
     Always,
     /// A handoff is seen only while it is the latest.
     Handoff,

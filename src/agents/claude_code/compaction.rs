@@ -1,10 +1,13 @@
 //! What a compaction keeps. A boundary record says that, and the summary follows it.
 
-use super::links::{Key, Link, Links, key_of};
-use crate::agents::kit::{Added, Transcript};
+use serde::{Deserialize, Serialize};
+
+use super::links::{Link, Links, key_of};
+use crate::agents::kit::{Added, Key, Transcript};
 use crate::model::entry::Kept;
 use crate::model::json::{Node, Object};
 
+#[derive(Serialize, Deserialize)]
 pub struct Boundary {
     kept: Vec<Added>,
     summary_last: bool,

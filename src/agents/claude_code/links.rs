@@ -2,25 +2,19 @@
 
 use std::collections::HashMap;
 
-use crate::agents::kit::{Added, Transcript};
+use serde::{Deserialize, Serialize};
+
+use crate::agents::kit::{Added, Key, List, Map, Table, Transcript};
 use crate::model::entry::{Entry, Item};
 use crate::model::error::Result;
-use crate::model::hash::Hash;
 use crate::model::json::{Node, Object};
 
-/// Stands for a uuid or a message id, of which a big file has too many to keep as text.
-pub type Key = [u8; 8];
-
 pub fn key_of(id: Node<'_>) -> Option<Key> {
-    id.str().map(|id| key_of_text(&id))
-}
-
-pub fn key_of_text(text: &str) -> Key {
-    Hash::of(text.as_bytes()).prefix()
+    id.str().map(|id| Key::of(&*id))
 }
 
 /// A record that others can name as their parent.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Link {
     /// Its last entry. A record without any passes on its parent's.
     pub end: Option<Added>,
@@ -34,7 +28,7 @@ pub struct Link {
 
 /// One model reply. The agent writes each block as a record, and each result as a child of its own
 /// call, so parallel calls fork the tree. The model saw them all in one row, and so they are joined.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Reply {
     id: Option<Key>,
     end: Option<Added>,
@@ -42,16 +36,17 @@ struct Reply {
 }
 
 /// A parent that has been named but not seen.
+#[derive(Serialize, Deserialize)]
 struct Gap {
     child: Key,
     /// The child's line, unless a damaged line that was reported explains the gap.
     unexplained_at: Option<u64>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Links {
-    by_uuid: HashMap<Key, Link>,
-    replies: Vec<Reply>,
+    by_uuid: Map<Link>,
+    replies: List<Reply>,
     awaited: HashMap<Key, Gap>,
     /// The agent puts kept records after their summary, so a child of the last one follows the summary.
     continued_by: HashMap<Key, Added>,
@@ -59,12 +54,16 @@ pub struct Links {
 }
 
 impl Links {
+    pub fn tables(&mut self) -> [&mut dyn Table; 2] {
+        [self.by_uuid.table(), self.replies.table()]
+    }
+
     pub fn is_empty(&self) -> bool {
         self.by_uuid.is_empty()
     }
 
     pub fn get(&self, key: Key) -> Option<Link> {
-        self.by_uuid.get(&key).copied()
+        self.by_uuid.get(key).copied()
     }
 
     /// What a record follows.
@@ -87,11 +86,11 @@ impl Links {
             .or_insert(Gap { child: own, unexplained_at: transcript.line().filter(|_| !follows_damage) });
         let end = Some(transcript.bridge_gap(&record.tag("uuid"))?);
         // What was lost may be a part of the reply at the tip, whose other parts must stay in one row.
-        let Some(open) = self.replies.last_mut().filter(|reply| reply.end == at_tip.end) else {
+        let Some(open) = self.replies.len().checked_sub(1).filter(|&last| self.replies[last].end == at_tip.end) else {
             return Ok(Link { end, ..at_tip });
         };
-        open.end = end;
-        Ok(Link { end, reply: Some(self.replies.len() as u32 - 1), ..at_tip })
+        self.replies[open].end = end;
+        Ok(Link { end, reply: Some(open as u32), ..at_tip })
     }
 
     /// The record `key`, taking what follows any part of a reply to follow all of it.
@@ -99,7 +98,7 @@ impl Links {
         if let Some(&summary) = self.continued_by.get(&key) {
             return Some(Link { end: Some(summary), ..Link::default() });
         }
-        let link = *self.by_uuid.get(&key)?;
+        let link = *self.by_uuid.get(key)?;
         Some(Link { end: link.reply.map_or(link.end, |reply| self.replies[reply as usize].end), ..link })
     }
 
@@ -126,10 +125,7 @@ impl Links {
             return current.filter(|(_, reply)| is_result || is_meta && reply.has_calls).map(|(index, _)| index);
         };
         let index = current.filter(|(_, reply)| id.is_some() && reply.id == id).map(|(index, _)| index);
-        let index = index.unwrap_or_else(|| {
-            self.replies.push(Reply { id, ..Reply::default() });
-            self.replies.len() as u32 - 1
-        });
+        let index = index.unwrap_or_else(|| self.replies.push(Reply { id, ..Reply::default() }) as u32);
         self.replies[index as usize].has_calls |= has(|item| matches!(item, Item::ToolCall { .. }));
         Some(index)
     }

@@ -1,10 +1,12 @@
 //! Turns the tree of records in one transcript into the tree of entries that the agent would resume.
 
+use serde::{Deserialize, Serialize};
+
 use super::compaction::Boundary;
-use super::links::{Link, Links, key_of, key_of_text};
+use super::links::{Link, Links, key_of};
 use super::usage::Counter;
 use super::{BOOKKEEPING, approval_of, message, permission_mode_of};
-use crate::agents::kit::{AgentCopy, Input, Transcript};
+use crate::agents::kit::{AgentCopy, Input, Key, Resumable, Table, Transcript};
 use crate::model::attribute::key;
 use crate::model::config::Config;
 use crate::model::entry::{Entry, Item, Kept, Role};
@@ -14,12 +16,15 @@ use crate::model::time::Time;
 
 pub fn read(transcript: &mut Transcript<'_>, copy: &AgentCopy) -> Result<()> {
     let (main, is_subagent) = (copy.main()?, copy.parent.is_some());
-    let mut reader = Reader { is_subagent, ..Reader::default() };
     let task = copy.sources.iter().find(|source| is_subagent && source.name.as_str().ends_with(".meta.json"));
-    if let Some(task) = transcript.read_sidecar(task.map(|source| &source.input))? {
-        describe_task(transcript, &task);
-    }
-    transcript.read_lines(main, |transcript, record| reader.record(transcript, record))?;
+    let task = transcript.read_sidecar(task.map(|source| &source.input))?;
+    let start = |transcript: &mut Transcript<'_>| {
+        task.iter().for_each(|task| describe_task(transcript, task));
+        Ok(Reader { is_subagent, ..Reader::default() })
+    };
+    let reader = transcript.follow(main, start, Reader::record)?;
+    // The sidecar may be newer than the bookmark.
+    task.iter().for_each(|task| describe_task(transcript, task));
     for line in reader.links.unexplained_gaps() {
         let message = "the record's parent is not in the file, so it follows the record before it";
         transcript.problem_in(main.path.clone(), Some(line), message);
@@ -34,7 +39,9 @@ pub fn read(transcript: &mut Transcript<'_>, copy: &AgentCopy) -> Result<()> {
 fn describe_task(transcript: &mut Transcript<'_>, task: &Json) {
     let fields = task.node().object();
     transcript.set(key::PERSONA, &fields.get("agentType").string());
-    transcript.set(key::AUTO_TITLE, &fields.get("description").string());
+    if let Some(description) = fields.get("description").string() {
+        transcript.set(key::AUTO_TITLE, &description);
+    }
     transcript.set(key::METADATA, task);
 }
 
@@ -46,11 +53,11 @@ pub fn leaf(input: &Input) -> Result<Option<String>> {
         uuids.extend(record.get("uuid").string().filter(|_| record.member("parentUuid").is_some()));
         reader.record(transcript, record)
     })?;
-    let end = |uuid: &String| reader.links.get(key_of_text(uuid)).and_then(|link| link.end);
+    let end = |uuid: &String| reader.links.get(Key::of(uuid)).and_then(|link| link.end);
     Ok(uuids.into_iter().rfind(|uuid| end(uuid) == transcript.tip()))
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Reader {
     is_subagent: bool,
     links: Links,
@@ -60,6 +67,12 @@ struct Reader {
     started_at: Option<Time>,
     model: Option<String>,
     permission_mode: Option<String>,
+}
+
+impl Resumable for Reader {
+    fn tables(&mut self) -> Vec<&mut dyn Table> {
+        self.links.tables().into_iter().chain([self.counter.counted.table()]).collect()
+    }
 }
 
 impl Reader {
@@ -113,15 +126,16 @@ impl Reader {
         self.is_subagent |= is_sidechain && transcript.tip().is_none();
         let mut entries = self.entries(transcript, record, content, at.as_ref());
 
-        let fingerprint = key_of_text(content.text());
+        let fingerprint = Key::of(content.text());
         if let Some(first) = self.links.get(own).filter(|_| record.has("uuid")) {
             self.links.insert(own, Link { content: fingerprint, ..first });
             return if first.content == fingerprint { Ok(()) } else { rewrite(transcript, first, entries) };
         }
 
         let is_older = matches!((&at, &self.started_at), (Some(at), Some(start)) if at.instant() < start.instant());
-        transcript.inheriting =
-            record.has("forkedFrom") || is_older && (transcript.inheriting || transcript.tip().is_none());
+        transcript.set_inheriting(
+            record.has("forkedFrom") || is_older && (transcript.is_inheriting() || transcript.tip().is_none()),
+        );
         transcript.set_once(key::CWD, &record.get("cwd").string().filter(|cwd| !cwd.is_empty()));
         let model = message.get("model").string().filter(|model| model != "<synthetic>");
         let is_aside = is_sidechain && !self.is_subagent;

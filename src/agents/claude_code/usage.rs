@@ -1,15 +1,16 @@
 //! Counts tokens and cost once, although the agent repeats the one and starts the other again.
 
-use std::collections::HashMap;
+use serde::{Deserialize, Serialize};
 
-use super::links::{Key, key_of};
+use super::links::key_of;
+use crate::agents::kit::Map;
 use crate::model::json::Object;
 use crate::model::usage::{Tokens, Usage, Usd};
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Counter {
     /// Every block of a reply repeats its usage, and the last is the most complete.
-    counted: HashMap<Key, Tokens>,
+    pub counted: Map<Tokens>,
     last_cost: f64,
     /// The cost of earlier runs, whose counter has started again.
     earlier_cost: f64,
@@ -20,7 +21,7 @@ impl Counter {
     pub fn message(&mut self, message: &Object<'_>, model: Option<String>) -> Option<Usage> {
         let mut tokens = tokens(&message.get("usage").as_object()?);
         if let Some(id) = key_of(message.get("id")) {
-            let counted = self.counted.entry(id).or_default();
+            let counted = self.counted.entry(id);
             tokens = tokens.beyond(*counted);
             *counted = counted.plus(tokens);
         }

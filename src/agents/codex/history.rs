@@ -1,13 +1,14 @@
 //! The conversation of a thread: items are added to it, rolled back, and replaced by a compaction.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
 
 use super::item;
-use crate::agents::kit::{Added, Transcript};
+use crate::agents::kit::{Added, Key, Map, Table, Transcript};
 use crate::model::content::Content;
 use crate::model::entry::{Entry, Item, Kept, Role};
 use crate::model::error::Result;
-use crate::model::hash::Hash;
 use crate::model::json::{Json, Node, Object};
 use crate::model::time::Time;
 
@@ -27,16 +28,20 @@ impl Context<'_> {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct History {
     pub is_subagent: bool,
-    /// The user messages that start a turn.
-    prompts: HashSet<Added>,
+    /// The user messages that start a turn, by their ids.
+    prompts: Map<()>,
     /// A compaction repeats the items that it keeps. These are the entries for each id and each wording.
-    known: HashMap<[u8; 8], Vec<Added>>,
+    known: Map<Vec<Added>>,
 }
 
 impl History {
+    pub fn tables(&mut self) -> [&mut dyn Table; 2] {
+        [self.prompts.table(), self.known.table()]
+    }
+
     /// `synthetic` is what a file that we wrote says about the item.
     pub fn add(
         &mut self,
@@ -55,7 +60,9 @@ impl History {
             *own = !is_prompt || self.is_subagent;
         }
         let added = self.remember(transcript, context, native, item)?;
-        self.prompts.extend(is_prompt.then_some(added));
+        if is_prompt {
+            self.prompts.insert(Key::of(transcript.id(added).as_str()), ());
+        }
         Ok(())
     }
 
@@ -115,7 +122,7 @@ impl History {
         // The agent keeps the latest prompts, so of several alike the last ones are meant.
         let mut unclaimed: HashSet<_> = transcript.branch(transcript.tip()).collect();
         let claim = |(native, item): &(Object<'_>, Item)| {
-            let candidates = keys(native, item).filter_map(|key| self.known.get(&key));
+            let candidates = keys(native, item).filter_map(|key| self.known.get(key));
             candidates.flat_map(|entries| entries.iter().rev()).find(|entry| unclaimed.remove(*entry)).copied()
         };
         let claimed: Vec<_> = items.iter().rev().map(claim).collect();
@@ -145,18 +152,20 @@ impl History {
     ) -> Result<Added> {
         let keys = keys(native, &item);
         let added = context.add(transcript, item)?;
-        keys.for_each(|key| self.known.entry(key).or_default().push(added));
+        keys.for_each(|key| self.known.entry(key).push(added));
         Ok(added)
     }
 
     /// The last one first.
     fn prompts_on_branch(&self, transcript: &Transcript<'_>) -> impl Iterator<Item = Added> {
-        transcript.branch(transcript.tip()).filter(|entry| self.prompts.contains(entry))
+        transcript
+            .branch(transcript.tip())
+            .filter(|&entry| self.prompts.get(Key::of(transcript.id(entry).as_str())).is_some())
     }
 }
 
 /// What an item is known again by: a message's id, and else what it says.
-fn keys(native: &Object<'_>, item: &Item) -> impl Iterator<Item = [u8; 8]> + use<> {
+fn keys(native: &Object<'_>, item: &Item) -> impl Iterator<Item = Key> + use<> {
     let has_text = |content: &Content| content.texts().next().is_some();
     let wording = match item {
         Item::Message { role, content, .. } if has_text(content) => format!("{role:?} {}", content.text()),
@@ -165,5 +174,5 @@ fn keys(native: &Object<'_>, item: &Item) -> impl Iterator<Item = [u8; 8]> + use
         other => Json::of(other).to_string(),
     };
     let id = native.get("id").string().filter(|_| matches!(item, Item::Message { role: Role::User, .. }));
-    id.into_iter().chain([wording]).map(|text| Hash::of(text.as_bytes()).prefix()).collect::<Vec<_>>().into_iter()
+    id.into_iter().chain([wording]).map(Key::of)
 }

@@ -1,7 +1,8 @@
 //! Reads a thread's rollouts in order, each after the part of another that it continues.
 
 use std::collections::HashMap;
-use std::ops::ControlFlow;
+
+use serde::{Deserialize, Serialize};
 
 use super::history::{Context, History};
 use super::rollout::{Base, Rollout};
@@ -10,7 +11,8 @@ use super::site::last_name;
 use super::usage::Counter;
 use super::{BOOKKEEPING, Codex, INDEX, item, meta_of};
 use crate::agents::Agent;
-use crate::agents::kit::{Added, AgentCopy, Transcript};
+use crate::agents::kit::{Added, AgentCopy, Resumable, Source, Table, Transcript};
+use crate::formats::lines::Lines;
 use crate::model::attribute::{ForkOrigin, key};
 use crate::model::error::Result;
 use crate::model::id::SessionId;
@@ -22,49 +24,23 @@ use crate::model::usage::{Tokens, Usage};
 const COPY_PAUSE_MILLIS: i64 = 1000;
 
 pub fn read(transcript: &mut Transcript<'_>, copy: &AgentCopy) -> Result<()> {
-    let mut lineage = HashMap::new();
-    for source in copy.sources.iter().filter(|source| source.path.as_str() != INDEX) {
-        let rollout = Rollout::open(source.input.clone(), last_name(source.path.as_str()), None)?;
-        let rollout = rollout.map_err(|why| source.input.refuse(None, why))?;
-        lineage.entry(rollout.id.clone()).or_insert(rollout);
-    }
-    // The thread's own files. The first sorts first, and segment ids start with their time.
-    let mut segments: Vec<_> = lineage.values().filter(|rollout| rollout.thread == copy.native_id).collect();
+    let open = |source: &Source| {
+        Rollout::open(source.input.clone(), last_name(source.path.as_str()), None)?
+            .map_err(|why| source.input.refuse(None, why))
+    };
+    let rollouts =
+        copy.sources.iter().filter(|source| source.path.as_str() != INDEX).map(open).collect::<Result<Vec<_>>>()?;
+    let Some((newest, others)) = rollouts.split_first() else { return Ok(()) };
+    // The thread's own files, oldest first. Segment ids start with their time.
+    let mut segments =
+        Vec::from_iter(others.iter().filter(|other| other.thread == newest.thread && other.id != newest.id));
     segments.sort_by_key(|segment| (segment.is_segment(), &segment.id));
+    segments.push(newest);
 
-    let mut reader = Reader::default();
-    let header = segments.iter().find_map(|segment| segment.header.as_ref());
-    if let Some(header) = header {
-        transcript.set(key::CREATED_AT, &header.started_at.as_ref().map(Time::normalized));
-        transcript.set(key::CWD, &header.cwd);
-        reader.counter.is_fork = header.forked_from.is_some();
-    }
-    if let Some(spawn) = segments.iter().find_map(|segment| segment.spawn()) {
-        transcript.set_once(key::PARENT, &SessionId::imported(Codex.name(), &spawn.parent, ""));
-        transcript.set(key::PERSONA, &spawn.role);
-        transcript.set(key::AUTO_TITLE, &spawn.task);
-        reader.history.is_subagent = true;
-    }
-
-    let origin = header.and_then(|header| header.forked_from.as_ref()).filter(|_| !reader.history.is_subagent);
-    for segment in segments {
-        let unread = |base: &&Base| !reader.has_read(base);
-        let bases = std::iter::successors(segment.base().filter(unread), |base| {
-            lineage.get(&base.rollout)?.base().filter(unread)
-        });
-        // Kept sources come from outside, and may continue each other in a circle.
-        for base in bases.take(lineage.len()).collect::<Vec<_>>().into_iter().rev() {
-            let Some(ancestor) = lineage.get(&base.rollout) else { continue };
-            reader.rollout(transcript, ancestor, Some(base.end))?;
-        }
-        if let Some(origin) = origin {
-            let entry_id = segment.base().and(transcript.tip()).map(|tip| transcript.id(tip));
-            let session_id = SessionId::imported(Codex.name(), origin, "");
-            transcript.set_once(key::FORKED_FROM, &ForkOrigin { session_id, entry_id });
-        }
-        reader.rollout(transcript, segment, None)?;
-    }
-    Ok(())
+    let start = |transcript: &mut Transcript<'_>| Reader::up_to_newest(transcript, &segments, &rollouts);
+    transcript
+        .follow(&newest.input, start, |reader, transcript, record| reader.line(transcript, newest, record, None))
+        .map(drop)
 }
 
 /// How far a rollout has been read.
@@ -76,14 +52,23 @@ struct Progress {
     is_whole: bool,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Reader {
     history: History,
     settings: Settings,
     counter: Counter,
+    /// Only what comes before the newest file needs it.
+    #[serde(skip)]
     progress: HashMap<String, Progress>,
+    next_ordinal: u64,
     /// While another thread's records are being read from this one's file, the time of the last.
     copying: Option<Time>,
+}
+
+impl Resumable for Reader {
+    fn tables(&mut self) -> Vec<&mut dyn Table> {
+        self.history.tables().into_iter().chain([self.counter.responses.table()]).collect()
+    }
 }
 
 impl Reader {
@@ -91,35 +76,88 @@ impl Reader {
         self.progress.get(&base.rollout).is_some_and(|read| read.is_whole || read.next_ordinal >= base.end)
     }
 
+    /// Reads all that comes before the last of `segments`.
+    fn up_to_newest(transcript: &mut Transcript<'_>, segments: &[&Rollout], all: &[Rollout]) -> Result<Self> {
+        let mut reader = Self::default();
+        let header = segments.iter().find_map(|segment| segment.header.as_ref());
+        if let Some(header) = header {
+            transcript.set(key::CREATED_AT, &header.started_at.as_ref().map(Time::normalized));
+            transcript.set(key::CWD, &header.cwd);
+            reader.counter.is_fork = header.forked_from.is_some();
+        }
+        if let Some(spawn) = segments.iter().find_map(|segment| segment.spawn()) {
+            transcript.set_once(key::PARENT, &SessionId::imported(Codex.name(), &spawn.parent, ""));
+            transcript.set(key::PERSONA, &spawn.role);
+            transcript.set(key::AUTO_TITLE, &spawn.task);
+            reader.history.is_subagent = true;
+        }
+        let origin = header.and_then(|header| header.forked_from.as_ref()).filter(|_| !reader.history.is_subagent);
+        let named = |base: &Base| all.iter().find(|rollout| rollout.id == base.rollout);
+        for (index, segment) in segments.iter().enumerate() {
+            let unread = |base: &&Base| !reader.has_read(base);
+            let bases = std::iter::successors(segment.base().filter(unread), |base| named(base)?.base().filter(unread));
+            // Kept sources come from outside, and may continue each other in a circle.
+            for base in bases.take(all.len()).collect::<Vec<_>>().into_iter().rev() {
+                named(base).map_or(Ok(()), |ancestor| reader.rollout(transcript, ancestor, Some(base.end)))?;
+            }
+            if let Some(origin) = origin {
+                let entry_id = segment.base().and(transcript.tip()).map(|tip| transcript.id(tip));
+                let session_id = SessionId::imported(Codex.name(), origin, "");
+                transcript.set_once(key::FORKED_FROM, &ForkOrigin { session_id, entry_id });
+            }
+            let is_newest = index + 1 == segments.len();
+            if is_newest { reader.enter(transcript, segment)? } else { reader.rollout(transcript, segment, None)? }
+        }
+        Ok(reader)
+    }
+
+    /// Goes to where `rollout` starts.
+    fn enter(&mut self, transcript: &mut Transcript<'_>, rollout: &Rollout) -> Result<()> {
+        (self.copying, self.next_ordinal) = (None, 0);
+        // Without its first record, all that can be done is to go on from the file before.
+        match rollout.header {
+            Some(_) => transcript.rewind(rollout.base().and_then(|base| self.tip_at(base))),
+            None => Ok(()),
+        }
+    }
+
     /// Reads one of the thread's own files, or an ancestor up to the ordinal `end`.
     fn rollout(&mut self, transcript: &mut Transcript<'_>, rollout: &Rollout, end: Option<u64>) -> Result<()> {
-        // Without its first record, all that can be done is to go on from the file before.
-        if rollout.header.is_some() {
-            transcript.rewind(rollout.base().and_then(|base| self.tip_at(base)))?;
-        }
-        let mut read = Progress { tips: vec![(0, transcript.tip())], next_ordinal: 0, is_whole: end.is_none() };
-        let is_past = |ordinal| end.is_some_and(|end| ordinal >= end);
-        self.copying = None;
-        transcript.read_lines_until(&rollout.input, |transcript, record| {
-            let ordinal = record.get("ordinal").u64().unwrap_or(read.next_ordinal);
-            read.next_ordinal = ordinal.saturating_add(1);
-            if !is_past(ordinal) {
-                transcript.inheriting = self.is_copy(rollout, record, ordinal) || end.is_some();
-                self.record(transcript, rollout, record)?;
-                if read.tips.last().is_none_or(|(_, tip)| *tip != transcript.tip()) {
-                    read.tips.push((read.next_ordinal, transcript.tip()));
+        self.enter(transcript, rollout)?;
+        let (mut lines, mut tips) = (Lines::open(&rollout.input)?, vec![(0, transcript.tip())]);
+        // What an ancestor gained later, damage included, is no part of this thread.
+        while end.is_none_or(|end| self.next_ordinal < end) && lines.advance()? {
+            transcript.read_line(&lines, |transcript, record| {
+                self.line(transcript, rollout, record, end)?;
+                if tips.last().is_none_or(|(_, tip)| *tip != transcript.tip()) {
+                    tips.push((self.next_ordinal, transcript.tip()));
                 }
-            }
-            // What an ancestor gained later, damage included, is no part of this thread.
-            Ok(if is_past(read.next_ordinal) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
-        })?;
-        if let Some(end) = end.filter(|&end| read.next_ordinal < end) {
-            return Err(rollout
-                .input
-                .refuse(None, format!("a fork continues its first {end} records, but it has fewer")));
+                Ok(())
+            })?;
         }
-        self.progress.insert(rollout.id.clone(), read);
+        if let Some(end) = end.filter(|&end| self.next_ordinal < end) {
+            let why = format!("a fork continues its first {end} records, but it has fewer");
+            return Err(rollout.input.refuse(None, why));
+        }
+        self.progress
+            .insert(rollout.id.clone(), Progress { tips, next_ordinal: self.next_ordinal, is_whole: end.is_none() });
         Ok(())
+    }
+
+    fn line(
+        &mut self,
+        transcript: &mut Transcript<'_>,
+        rollout: &Rollout,
+        record: &Object<'_>,
+        end: Option<u64>,
+    ) -> Result<()> {
+        let ordinal = record.get("ordinal").u64().unwrap_or(self.next_ordinal);
+        self.next_ordinal = ordinal.saturating_add(1);
+        if end.is_some_and(|end| ordinal >= end) {
+            return Ok(());
+        }
+        transcript.set_inheriting(self.is_copy(rollout, record, ordinal) || end.is_some());
+        self.record(transcript, rollout, record)
     }
 
     fn tip_at(&self, base: &Base) -> Option<Added> {
@@ -169,7 +207,7 @@ impl Reader {
             ("event_msg", "thread_rolled_back") => {
                 self.history.roll_back(transcript, payload.get("num_turns").u64().unwrap_or(0))
             }
-            ("event_msg", "thread_name_updated") if !transcript.inheriting => {
+            ("event_msg", "thread_name_updated") if !transcript.is_inheriting() => {
                 transcript.set(key::TITLE, &payload.get("thread_name").string());
                 Ok(())
             }

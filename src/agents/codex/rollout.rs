@@ -1,11 +1,10 @@
 //! What a rollout's name and first record say about its place among the others.
 
 use std::collections::HashSet;
-use std::ops::ControlFlow;
 
 use super::{ROOT, meta_of};
 use crate::agents::kit::{Input, Source};
-use crate::formats::lines::{self, Found};
+use crate::formats::lines::Lines;
 use crate::model::error::Result;
 use crate::model::hash::Hash;
 use crate::model::json::Object;
@@ -62,17 +61,17 @@ impl Rollout {
     /// `folder` is where the file lies below a home, if it lies in one. The inner error says why it is no rollout.
     pub fn open(input: Input, own_name: &str, folder: Option<&str>) -> Result<Result<Self, &'static str>> {
         let named = ids_in(own_name);
-        let mut is_damaged = false;
-        let first = lines::each_record(&input, |_, found| {
-            let Found::Record(record) = found else {
-                is_damaged = true;
-                return Ok(ControlFlow::Continue(()));
-            };
-            // After a lost first line may come a copy of another thread's.
-            let is_own = |meta: &Object<'_>| !is_damaged || named.is_none_or(|(thread, _)| meta.tag("id") == thread);
-            let meta = meta_of(record).filter(is_own);
-            Ok(ControlFlow::Break(meta.map(|meta| (meta.tag("id").into_owned(), Header::of(&meta)))))
-        })?;
+        let (mut lines, mut is_damaged, mut first) = (Lines::open(&input)?, false, None);
+        while first.is_none() && lines.advance()? {
+            first = lines.with_records(|damage, records| {
+                is_damaged |= damage.is_some();
+                // After a lost first line may come a copy of another thread's.
+                let is_own =
+                    |meta: &Object<'_>| !is_damaged || named.is_none_or(|(thread, _)| meta.tag("id") == thread);
+                let meta = meta_of(records.first()?).filter(is_own);
+                Some(meta.map(|meta| (meta.tag("id").into_owned(), Header::of(&meta))))
+            });
+        }
         let Some(first) = first else { return Ok(Err("it holds no whole record")) };
         let (thread, header) = match (first, named) {
             (Some((thread, header)), _) => (thread, Some(header)),

@@ -1,10 +1,12 @@
 //! A thread's provider, model, approval policy and sandbox, in both directions.
 
+use serde::{Deserialize, Serialize};
+
 use super::DEFAULT_PROVIDER;
 use crate::model::config::{Approval, Config, Sandbox};
 use crate::model::json::{Json, Node, Object};
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Settings {
     provider: Option<String>,
     pub model: Option<String>,

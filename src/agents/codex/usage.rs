@@ -1,15 +1,15 @@
 //! Counts each request's tokens once, although the agent repeats them and carries its totals over.
 
-use std::collections::HashSet;
+use serde::{Deserialize, Serialize};
 
-use crate::model::hash::Hash;
+use crate::agents::kit::{Key, Map};
 use crate::model::json::Object;
 use crate::model::usage::Tokens;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Counter {
     /// The requests that have a record of their own. Once there is one, running totals add nothing.
-    responses: HashSet<[u8; 8]>,
+    pub responses: Map<()>,
     total: Option<Tokens>,
     /// Whether the first total may hold what another thread used.
     pub is_fork: bool,
@@ -19,7 +19,7 @@ impl Counter {
     /// What a `token_usage_record` adds.
     pub fn request(&mut self, record: &Object<'_>) -> Option<Tokens> {
         let id = record.tag("response_id");
-        let is_new = self.responses.insert(Hash::of(id.as_bytes()).prefix()) || id.is_empty();
+        let is_new = self.responses.insert(Key::of(&*id), ()) || id.is_empty();
         is_new.then(|| tokens(&record.get("usage").object()))
     }
 

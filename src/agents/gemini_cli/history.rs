@@ -2,12 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
+use serde::{Deserialize, Serialize};
+
 use super::message::{Piece, Slot};
-use crate::agents::kit::{Added, Transcript};
+use crate::agents::kit::{Added, Key, List, Map, Table, Transcript};
 use crate::model::content::Content;
 use crate::model::entry::{Entry, Item, Kept};
 use crate::model::error::Result;
-use crate::model::hash::Hash;
 use crate::model::json::Json;
 use crate::model::record::Visibility;
 use crate::model::time::Time;
@@ -15,8 +16,9 @@ use crate::model::time::Time;
 /// A message, by the order in which the file first names it.
 pub type Index = usize;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Kind {
+    #[default]
     Prompt,
     /// A user message that no person wrote, or that repeats a prompt.
     Synthetic,
@@ -27,6 +29,7 @@ pub enum Kind {
     Notice,
 }
 
+#[derive(Default, Serialize, Deserialize)]
 pub struct Message {
     pub kind: Kind,
     /// The reply whose calls its tool results answer.
@@ -37,22 +40,26 @@ pub struct Message {
 }
 
 /// What is remembered of an entry.
+#[derive(Serialize, Deserialize)]
 struct Placed {
     slot: Slot,
     added: Added,
-    digest: [u8; 8],
+    digest: Key,
     is_visible: bool,
     /// A result is recorded twice. The copy in a user message is the one that the agent sends.
     is_from_user: bool,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct History {
-    messages: Vec<Message>,
-    by_id: HashMap<String, Index>,
+    messages: List<Message>,
+    /// None once the message is off the list.
+    by_id: Map<Option<Index>>,
     /// The agent's list.
+    #[serde(with = "runs")]
     listed: Vec<Index>,
     /// The messages that our window holds.
+    #[serde(with = "runs")]
     shown: Vec<Index>,
     /// For each damaged place in the file, the message that follows it.
     gaps: Vec<Index>,
@@ -62,8 +69,12 @@ pub struct History {
 }
 
 impl History {
+    pub fn tables(&mut self) -> [&mut dyn Table; 2] {
+        [self.messages.table(), self.by_id.table()]
+    }
+
     pub fn find(&self, id: &str) -> Option<Index> {
-        self.by_id.get(id).copied()
+        *self.by_id.get(Key::of(id))?
     }
 
     pub fn message(&self, index: Index) -> &Message {
@@ -75,7 +86,7 @@ impl History {
         let is_reply = |index: &Index| self.messages[*index].kind == Kind::Reply;
         let (index, answers) = (self.messages.len(), self.listed.iter().copied().rfind(is_reply));
         self.messages.push(Message { kind, answers, id: id.to_owned(), at, entries: Vec::new() });
-        self.by_id.insert(id.to_owned(), index);
+        self.by_id.insert(Key::of(id), Some(index));
         self.listed.push(index);
         self.shown.push(index);
         index
@@ -90,7 +101,7 @@ impl History {
         is_from_user: bool,
     ) -> Result<()> {
         let (Piece { slot, mut entry }, message) = (piece, &mut self.messages[index]);
-        let digest = Hash::of(Json::of(&entry.item).text().as_bytes()).prefix();
+        let digest = Key::of(Json::of(&entry.item).text());
         entry.at = entry.at.or_else(|| message.at.clone());
         if let Some(placed) = message.entries.iter_mut().find(|placed| placed.slot == slot) {
             let is_outranked = placed.is_from_user && !is_from_user;
@@ -141,7 +152,7 @@ impl History {
         let from = self.find(id).and_then(|target| self.listed.iter().position(|&index| index == target));
         let from = from.unwrap_or_else(|| self.place_of_lost(transcript));
         for index in self.listed.split_off(from) {
-            self.by_id.remove(&self.messages[index].id);
+            self.by_id.insert(Key::of(&self.messages[index].id), None);
         }
         let entries = self.listed.iter().flat_map(|&index| &self.messages[index].entries);
         let end = entries.map(|placed| placed.added).max();
@@ -158,7 +169,7 @@ impl History {
     /// Takes the messages that `is_removed` accepts, by their ids, off the list.
     pub fn remove(&mut self, is_removed: impl Fn(&str) -> bool) {
         for index in self.listed.extract_if(.., |index| is_removed(&self.messages[*index].id)) {
-            self.by_id.remove(&self.messages[index].id);
+            self.by_id.insert(Key::of(&self.messages[index].id), None);
         }
     }
 
@@ -208,5 +219,19 @@ impl History {
 
     fn seen(&self, index: Index) -> impl Iterator<Item = Added> {
         self.messages[index].entries.iter().filter(|placed| placed.is_visible).map(|placed| placed.added)
+    }
+}
+
+/// Saves a list of indexes as its runs, of which even a long session has few.
+mod runs {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(list: &[usize], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(list.chunk_by(|a, b| a + 1 == *b).map(|run| (run[0], run.len())))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<usize>, D::Error> {
+        let runs = Vec::<(usize, usize)>::deserialize(deserializer)?;
+        Ok(runs.into_iter().flat_map(|(first, length)| first..first + length).collect())
     }
 }

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::PROVIDER;
 use crate::agents::kit::Transcript;
 use crate::model::content::{Block, Content, Media, Part, Thinking};
@@ -10,7 +12,7 @@ use crate::model::json::{Json, Node, Object, object};
 use crate::model::usage::Tokens;
 
 /// Which piece of its message an entry is. It stays the same while the message is rewritten.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Slot {
     Thinking,
     Text,

@@ -1,18 +1,19 @@
 //! Replays a chat file's records, as the agent does when it resumes.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
 
 use super::history::{History, Index, Kind};
 use super::message::{self, Piece, Slot};
 use super::{ACKNOWLEDGEMENT, PROVIDER, is_header};
-use crate::agents::kit::{Input, Transcript};
+use crate::agents::kit::{Input, Key, Map, Resumable, Table, Transcript};
 use crate::formats::lines::{self, Lines};
 use crate::model::attribute::key;
 use crate::model::config::{Approval, Config};
 use crate::model::content::Content;
 use crate::model::entry::{Entry, Item, Kept, Role};
 use crate::model::error::Result;
-use crate::model::hash::Hash;
 use crate::model::json::{Json, Node, Object, object};
 use crate::model::limits;
 use crate::model::usage::{Tokens, Usage};
@@ -21,15 +22,7 @@ pub fn read(transcript: &mut Transcript<'_>, input: &Input, is_subagent: bool) -
     let mut reader = Reader { is_subagent, ..Reader::default() };
     match document(input)? {
         Some(document) => reader.record(transcript, &document.node().object())?,
-        None => {
-            let mut problems = transcript.problem_count();
-            transcript.read_lines(input, |transcript, record| {
-                if transcript.problem_count() > problems {
-                    reader.history.mark_gap(usize::from(reader.held.is_some()));
-                }
-                reader.record(transcript, record).map(|()| problems = transcript.problem_count())
-            })?;
-        }
+        None => reader = transcript.follow(input, |_| Ok(reader), Reader::line)?,
     }
     // A file that ends with what may be a summary was read in mid-write. The next import will tell.
     reader.held.take_if(|held| may_be_summary(&message::text(held.node().object().get("content"))));
@@ -51,7 +44,7 @@ fn may_be_summary(text: &str) -> bool {
     text.contains("<state_snapshot>") || text.starts_with("<summary>")
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Reader {
     is_subagent: bool,
     history: History,
@@ -60,13 +53,28 @@ struct Reader {
     /// The agent is writing earlier messages again, under new ids.
     is_copying: bool,
     /// The digests of the prompts so far.
-    prompts: HashSet<[u8; 8]>,
+    prompts: Map<()>,
     /// Each copy of a reply repeats its tokens.
-    counted: HashMap<String, Tokens>,
+    counted: Map<Tokens>,
     model: Option<String>,
+    /// How many problems there were after the last record.
+    problems: u64,
+}
+
+impl Resumable for Reader {
+    fn tables(&mut self) -> Vec<&mut dyn Table> {
+        self.history.tables().into_iter().chain([self.prompts.table(), self.counted.table()]).collect()
+    }
 }
 
 impl Reader {
+    fn line(&mut self, transcript: &mut Transcript<'_>, record: &Object<'_>) -> Result<()> {
+        if transcript.problem_count() > self.problems {
+            self.history.mark_gap(usize::from(self.held.is_some()));
+        }
+        self.record(transcript, record).map(|()| self.problems = transcript.problem_count())
+    }
+
     fn record(&mut self, transcript: &mut Transcript<'_>, record: &Object<'_>) -> Result<()> {
         if record.get("id").str().is_some() && !record.has("$patch") {
             return self.message(transcript, record);
@@ -126,7 +134,7 @@ impl Reader {
         let message = held.node().object();
         if kind == Kind::Prompt {
             let text = message::text(message.get("content"));
-            let is_copy = !self.prompts.insert(Hash::of(text.as_bytes()).prefix()) && self.is_copying;
+            let is_copy = !self.prompts.insert(Key::of(&text), ()) && self.is_copying;
             let is_marked = message.get("synthetic").is_true();
             if is_copy || is_marked || self.is_subagent || message::is_command(&text) {
                 kind = Kind::Synthetic;
@@ -155,7 +163,7 @@ impl Reader {
 
         // Tokens can arrive after their reply, so they are recorded apart from it.
         let Some(reported) = message.get("tokens").as_object() else { return Ok(()) };
-        let counted = self.counted.entry(id.into()).or_default();
+        let counted = self.counted.entry(Key::of(&*id));
         let tokens = message::tokens(&reported).beyond(*counted);
         *counted = counted.plus(tokens);
         if tokens.is_zero() { Ok(()) } else { transcript.usage(Usage { model, ..tokens.into() }, at) }

@@ -1,8 +1,10 @@
 //! A session as an agent has it: its ids, and the files that it is read from.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
-use super::transcript::Transcript;
+use super::table::{ChangedPages, SavedPages};
+use super::transcript::{Bookmark, Bookmarks, Transcript};
 use crate::agents::Agent;
 use crate::formats::input::{Input, Source};
 use crate::model::attribute::{Change, Origin, key};
@@ -50,6 +52,8 @@ pub struct Reading {
     /// Damage that was bridged.
     pub problems: Vec<FileProblem>,
     pub unknown_records: BTreeMap<String, u64>,
+    /// Where to go on once the main file has grown, if the reader can.
+    pub bookmark: Option<(Bookmark, ChangedPages)>,
 }
 
 impl AgentCopy {
@@ -82,7 +86,17 @@ impl AgentCopy {
 
     /// Gives `sink` the records that the agent's reader makes of it. They are the same each time.
     pub fn read(&self, sink: Sink<'_>) -> Result<Reading> {
-        let mut transcript = Transcript::new(sink, self.path().to_owned());
+        self.read_into(Transcript::new(sink, self.path().to_owned()))
+    }
+
+    /// The same, without the records that the reading which left `bookmark` gave.
+    pub fn read_on(&self, bookmark: Bookmark, pages: Rc<SavedPages>, sink: Sink<'_>) -> Result<Reading> {
+        self.read_into(
+            Transcript::new(sink, self.path().to_owned()).starting_from(Bookmarks::starting_at(bookmark, pages)),
+        )
+    }
+
+    fn read_into(&self, mut transcript: Transcript<'_>) -> Result<Reading> {
         transcript
             .set(key::ORIGIN, &Origin { format: self.agent.name().to_owned(), native_id: self.native_id.clone() });
         transcript.set(key::PARENT, &self.parent);

@@ -9,6 +9,7 @@ pub mod database;
 mod findings;
 mod outgoing;
 mod secrets;
+mod table;
 mod transcript;
 pub mod walk;
 
@@ -17,7 +18,8 @@ pub use copy::{AgentCopy, Reading, Tree};
 pub use findings::{Findings, MemberList};
 pub use outgoing::{Amendment, Converted, Outgoing, Resume, push_line};
 pub use secrets::may_hold_secrets;
-pub use transcript::{Added, Transcript};
+pub use table::{ChangedPages, Key, List, Map, Resumable, SavedPages, Table, changed_pages};
+pub use transcript::{Added, Bookmark, Transcript};
 pub use walk::{DiskFile, Folder, Listing, Named};
 
 pub use crate::formats::input::{Input, Source};

@@ -44,8 +44,9 @@ pub fn read(transcript: &mut Transcript<'_>, document: &Object<'_>) -> Result<()
     for (index, message) in messages.iter().enumerate().take(running.map_or(usize::MAX, |index| index + 1)) {
         let Some(message) = reader.open(index, *message)? else { continue };
         // A fork starts with copies of older messages, and does not name their session.
-        reader.transcript.inheriting =
-            message.at.as_ref().zip(created.as_ref()).is_some_and(|(at, created)| at.millis() < created.millis());
+        reader.transcript.set_inheriting(
+            message.at.as_ref().zip(created.as_ref()).is_some_and(|(at, created)| at.millis() < created.millis()),
+        );
         match &*message.info.tag("role") {
             "user" => reader.input(&message)?,
             "assistant" => reader.reply(&message, running != Some(index))?,

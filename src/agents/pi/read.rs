@@ -1,11 +1,10 @@
 //! Turns the tree of records in one transcript into the tree of entries that the agent would resume.
 
-use std::collections::HashMap;
-use std::rc::Rc;
+use serde::{Deserialize, Serialize};
 
 use super::{BOOKKEEPING, Header, Pi, base_name, id_in_name, message};
 use crate::agents::Agent;
-use crate::agents::kit::{Added, Input, Transcript};
+use crate::agents::kit::{Added, Input, Key, List, Map, Resumable, Table, Transcript};
 use crate::model::attribute::{ForkOrigin, key};
 use crate::model::config::{Approval, Config};
 use crate::model::entry::{Entry, Item, Kept, Role};
@@ -16,14 +15,14 @@ use crate::model::json::{Json, Node, Object};
 use crate::model::time::Time;
 
 /// Who writes a transcript's user messages.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Speaker {
     #[default]
     Person,
     Agent,
 }
 
-#[derive(Clone, Default, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Model {
     provider: Option<Json>,
     id: Option<Json>,
@@ -44,15 +43,14 @@ impl Model {
 }
 
 pub fn read(transcript: &mut Transcript<'_>, input: &Input) -> Result<()> {
-    let mut reader = Reader::default();
-    transcript.read_lines(input, |transcript, record| reader.record(transcript, record))
+    transcript.follow(input, |_| Ok(Reader::default()), Reader::record).map(drop)
 }
 
 /// Reads only the conversation, for a host that keeps the attributes and config itself. Returns the last model.
 pub fn read_hosted(transcript: &mut Transcript<'_>, input: &Input, speaker: Speaker) -> Result<Model> {
     let mut reader = Reader { is_hosted: true, speaker, ..Reader::default() };
     transcript.read_lines(input, |transcript, record| reader.record(transcript, record))?;
-    Ok(Model::clone(&reader.model(reader.tip)))
+    Ok(reader.models[reader.model(reader.tip)].clone())
 }
 
 /// Where a transcript ends.
@@ -73,25 +71,19 @@ pub fn end(input: &Input) -> Result<End> {
     Ok(End { has_header: reader.has_header, has_links: leaf.is_some() || reader.tip.is_none(), leaf })
 }
 
-/// Stands for a text of which a big file has too many to keep.
-type Key = [u8; 8];
-
-fn key_of(text: &str) -> Key {
-    Hash::of(text.as_bytes()).prefix()
-}
-
 /// A record that others can name as their parent, by its index in [`Reader::links`].
+#[derive(Default, Serialize, Deserialize)]
 struct Link {
     parent: Option<usize>,
     /// Its last entry. A record without any passes on its parent's.
     end: Option<Added>,
-    /// The model on its branch.
-    model: Rc<Model>,
+    /// The model on its branch, by its index in [`Reader::models`].
+    model: usize,
     /// Tells a repeated record from another with the same id.
     content: Key,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Reader {
     is_hosted: bool,
     speaker: Speaker,
@@ -99,15 +91,23 @@ struct Reader {
     /// The file began as version 1. The agent gives such records random ids later, so they go by position.
     began_without_ids: bool,
     /// Version 1 names a model in its header.
-    first_model: Rc<Model>,
+    first_model: usize,
+    /// Each change of model.
+    models: List<Model>,
     /// When the file was made, if it is a fork. What is older was copied.
     forked_at: Option<Time>,
-    links: Vec<Link>,
-    by_id: HashMap<Key, usize>,
+    links: List<Link>,
+    by_id: Map<usize>,
     /// The link of each record in the order of the file, by which version 1 addresses them.
-    by_position: Vec<Option<usize>>,
+    by_position: List<Option<usize>>,
     tip: Option<usize>,
     problems_explained: u64,
+}
+
+impl Resumable for Reader {
+    fn tables(&mut self) -> Vec<&mut dyn Table> {
+        vec![self.models.table(), self.links.table(), self.by_id.table(), self.by_position.table()]
+    }
 }
 
 impl Reader {
@@ -123,6 +123,7 @@ impl Reader {
             if !self.follows_damage(transcript) {
                 transcript.problem("the file does not start with a session header");
             }
+            self.first_model = self.models.push(Model::default());
             self.by_position.push(None);
         }
 
@@ -130,10 +131,12 @@ impl Reader {
             "leaf" => self.select_leaf(transcript, record),
             _ => self.link(transcript, record)?,
         };
-        self.by_id.extend(record.get("id").str().map(|id| key_of(&id)).zip(own));
+        if let Some((id, own)) = record.get("id").str().zip(own) {
+            self.by_id.insert(Key::of(&*id), own);
+        }
         self.by_position.push(own);
         self.tip = own;
-        self.configure(transcript, &self.model(own), record)?;
+        self.configure(transcript, self.model(own), record)?;
         transcript.rewind(self.end(own))
     }
 
@@ -141,7 +144,8 @@ impl Reader {
         let origin = ["parentSession", "branchedFrom"].iter().find_map(|key| record.get(key).string());
         self.has_header = true;
         self.began_without_ids = !record.has("version") || record.has("thinkingLevel");
-        self.first_model = Model::named(record.get("provider"), record.get("modelId")).unwrap_or_default().into();
+        self.first_model =
+            self.models.push(Model::named(record.get("provider"), record.get("modelId")).unwrap_or_default());
         self.forked_at = header.at.clone().filter(|_| origin.is_some());
         if !self.is_hosted {
             let origin = origin.as_deref().map(base_name).and_then(id_in_name);
@@ -162,21 +166,21 @@ impl Reader {
     /// Adds a record's entries to the tree.
     fn link(&mut self, transcript: &mut Transcript<'_>, record: &Object<'_>) -> Result<Option<usize>> {
         let id = record.get("id").string();
-        let content = Hash::of_parts(&["type", "timestamp", "message"].map(|key| record.get(key).text().as_bytes()));
-        let content = content.prefix();
+        let content =
+            Key::of(Hash::of_parts(&["type", "timestamp", "message"].map(|key| record.get(key).text().as_bytes())).0);
         // On resuming a file without a reply, the agent appends all of it again.
         if let Some(first) = id.as_ref().and_then(|id| self.find(id)).filter(|&at| self.links[at].content == content) {
             return Ok(Some(first));
         }
         let name = id.filter(|_| !self.began_without_ids).unwrap_or_else(|| format!("#{}", self.by_position.len()));
         let at = record.get("timestamp").time();
-        transcript.inheriting =
-            at.as_ref().zip(self.forked_at.as_ref()).is_some_and(|(a, b)| a.instant() < b.instant());
+        transcript
+            .set_inheriting(at.as_ref().zip(self.forked_at.as_ref()).is_some_and(|(a, b)| a.instant() < b.instant()));
 
         let parent = self.parent(transcript, record, &name)?;
         let message = record.get("message").object();
         let model = self.model_after(parent, record, &message);
-        self.configure(transcript, &model, record)?;
+        self.configure(transcript, model, record)?;
 
         let mut entries = self.entries(transcript, record, &message, parent);
         match (message::usage(&message).or_else(|| message::usage(record)), entries.first_mut()) {
@@ -191,8 +195,7 @@ impl Reader {
             }
             end = Some(transcript.add(end, &name, Entry { at: at.clone(), ..entry })?);
         }
-        self.links.push(Link { parent, end, model, content });
-        Ok(Some(self.links.len() - 1))
+        Ok(Some(self.links.push(Link { parent, end, model, content })))
     }
 
     fn entries(
@@ -231,9 +234,8 @@ impl Reader {
             transcript.problem("the record's parent is not in the file, so it follows the record before it");
         }
         let end = transcript.tip().map(|_| transcript.bridge_gap(name)).transpose()?;
-        self.by_id.insert(key_of(&id), self.links.len());
-        self.links.push(Link { parent: self.tip, end, model: self.model(self.tip), content: Key::default() });
-        Ok(Some(self.links.len() - 1))
+        self.by_id.insert(Key::of(&*id), self.links.len());
+        Ok(Some(self.links.push(Link { parent: self.tip, end, model: self.model(self.tip), content: Key::default() })))
     }
 
     /// Whether a damaged line that has been reported explains one more missing record.
@@ -248,7 +250,7 @@ impl Reader {
     /// What a compaction that follows `parent` keeps. The record that it names may have no entry of its own.
     fn kept(&self, transcript: &Transcript<'_>, record: &Object<'_>, parent: Option<usize>) -> Kept {
         let first = match record.get("firstKeptEntryIndex").u64() {
-            Some(position) => usize::try_from(position).ok().and_then(|position| *self.by_position.get(position)?),
+            Some(position) => usize::try_from(position).ok().and_then(|position| self.by_position[position]),
             None => self.find(&record.tag("firstKeptEntryId")),
         };
         let mut branch = std::iter::successors(parent, |&link| self.links[link].parent);
@@ -260,29 +262,33 @@ impl Reader {
         earliest.map_or(Kept::Nothing {}, |entry| Kept::From { keep_from: transcript.id(entry) })
     }
 
-    fn model_after(&self, parent: Option<usize>, record: &Object<'_>, message: &Object<'_>) -> Rc<Model> {
+    fn model_after(&mut self, parent: Option<usize>, record: &Object<'_>, message: &Object<'_>) -> usize {
         let named = match (&*record.tag("type"), &*message.tag("role")) {
             ("model_change", _) => Model::named(record.get("provider"), record.get("modelId")),
             ("message", "assistant") => Model::named(message.get("provider"), message.get("model")),
             _ => None,
         };
         let before = self.model(parent);
-        named.filter(|named| *named != *before).map_or(before, Rc::new)
+        named.filter(|named| *named != self.models[before]).map_or(before, |named| self.models.push(named))
     }
 
-    fn configure(&self, transcript: &mut Transcript<'_>, model: &Model, record: &Object<'_>) -> Result<()> {
-        if self.is_hosted { Ok(()) } else { transcript.configure(model.config(), record.get("timestamp").time()) }
+    fn configure(&self, transcript: &mut Transcript<'_>, model: usize, record: &Object<'_>) -> Result<()> {
+        if self.is_hosted {
+            Ok(())
+        } else {
+            transcript.configure(self.models[model].config(), record.get("timestamp").time())
+        }
     }
 
     fn find(&self, id: &str) -> Option<usize> {
-        self.by_id.get(&key_of(id)).copied()
+        self.by_id.get(Key::of(id)).copied()
     }
 
     fn end(&self, link: Option<usize>) -> Option<Added> {
         self.links[link?].end
     }
 
-    fn model(&self, link: Option<usize>) -> Rc<Model> {
-        Rc::clone(link.map_or(&self.first_model, |link| &self.links[link].model))
+    fn model(&self, link: Option<usize>) -> usize {
+        link.map_or(self.first_model, |link| self.links[link].model)
     }
 }

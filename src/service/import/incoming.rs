@@ -68,7 +68,7 @@ impl From<AgentCopy> for Incoming {
         let AgentCopy { id, native_id, parent, sources, .. } = copy.clone();
         let path = copy.path().to_owned();
         let read = Arc::new(move |sink: Sink<'_>| {
-            let kit::Reading { attributes, problems, unknown_records } = copy.read(sink)?;
+            let kit::Reading { attributes, problems, unknown_records, .. } = copy.read(sink)?;
             Ok(Reading { attributes: Attributes::Observed(attributes), problems, unknown_records })
         });
         Self { id, native_id, parent, path, sources, read }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Transcript;
 use crate::model::attribute::{Change, key};
@@ -10,7 +10,7 @@ use crate::model::config::Config;
 use crate::model::edition::Edition;
 use crate::model::time::Time;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Observed {
     changes: Vec<Change>,
     latest_change: HashMap<String, usize>,
@@ -20,7 +20,7 @@ pub struct Observed {
 impl Transcript<'_> {
     /// Sets an attribute, if that is a change.
     pub fn set(&mut self, key: &str, value: &impl Serialize) {
-        self.observed.change(Change::new(key, value));
+        self.state.observed.change(Change::new(key, value));
     }
 
     /// Sets the attributes of a document that is rewritten whole, so that its newest [`Edition`] counts.
@@ -28,15 +28,15 @@ impl Transcript<'_> {
         let mut values = BTreeMap::new();
         for change in attributes.into_iter().filter(|change| !change.value.is_null()) {
             values.insert(change.key.clone(), change.hash());
-            self.observed.change(change);
+            self.state.observed.change(change);
         }
-        self.observed.edition =
+        self.state.observed.edition =
             Some(Edition { updated_at: updated_at.map(|at| at.normalized()), revision, values, config: None });
     }
 
     /// Sets an attribute, unless it has been set.
     pub fn set_once(&mut self, key: &str, value: &impl Serialize) {
-        if !self.observed.latest_change.contains_key(key) {
+        if !self.state.observed.latest_change.contains_key(key) {
             self.set(key, value);
         }
     }

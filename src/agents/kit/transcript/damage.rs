@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::ops::ControlFlow;
+
+use serde::{Deserialize, Serialize};
 
 use super::Transcript;
 use crate::formats::input::Input;
-use crate::formats::lines::{self, Found};
+use crate::formats::lines::{self, Lines};
 use crate::model::error::{Error, Result};
 use crate::model::json::{Json, Object};
 use crate::model::problem::{FileProblem, ProblemCode};
@@ -15,11 +16,8 @@ use crate::model::problem::{FileProblem, ProblemCode};
 const PROBLEMS_LISTED: usize = 100;
 const UNKNOWN_TYPES_LISTED: usize = 100;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Damage {
-    /// The file and line being read.
-    path: String,
-    line: Option<u64>,
     /// How many more lines were damaged than held a record.
     excess: i64,
     problems: Vec<FileProblem>,
@@ -34,27 +32,37 @@ impl Transcript<'_> {
         input: &Input,
         mut read: impl FnMut(&mut Self, &Object<'_>) -> Result<()>,
     ) -> Result<()> {
-        self.read_lines_until(input, |transcript, record| read(transcript, record).map(ControlFlow::Continue))
+        let mut lines = Lines::open(input)?;
+        while lines.advance()? {
+            self.read_line(&lines, &mut read)?;
+        }
+        Ok(())
     }
 
-    /// As [`Self::read_lines`], until `read` breaks.
-    pub fn read_lines_until(
+    /// The same for the one line that `lines` is at.
+    pub fn read_line(
         &mut self,
-        input: &Input,
-        mut read: impl FnMut(&mut Self, &Object<'_>) -> Result<ControlFlow<()>>,
+        lines: &Lines,
+        mut read: impl FnMut(&mut Self, &Object<'_>) -> Result<()>,
     ) -> Result<()> {
-        self.damage.path.clone_from(&input.path);
-        lines::each_record(input, |line, found| {
-            self.damage.line = Some(line);
-            self.damage.excess += if matches!(found, Found::Damage(..)) { 1 } else { -1 };
-            match found {
-                Found::Record(record) => return read(self, record),
-                Found::Damage(code, cause) => self.report(FileProblem::new(&input.path, Some(line), code, cause)),
-            }
-            Ok(ControlFlow::Continue(()))
-        })?;
-        self.damage.line = None;
-        Ok(())
+        lines.path().clone_into(&mut self.path);
+        self.at_line(Some(lines.place().line), |transcript| {
+            lines.with_records(|damage, records| {
+                transcript.state.damage.excess += i64::from(damage.is_some()) - records.len() as i64;
+                if let Some(damage) = damage {
+                    transcript.report(damage);
+                }
+                records.iter().try_for_each(|record| read(transcript, record))
+            })
+        })
+    }
+
+    /// Runs `read` as of another line, for a record that was held back.
+    pub fn at_line<T>(&mut self, line: Option<u64>, read: impl FnOnce(&mut Self) -> T) -> T {
+        let before = std::mem::replace(&mut self.line, line);
+        let outcome = read(self);
+        self.line = before;
+        outcome
     }
 
     /// The object in a JSON file that accompanies the transcript. A damaged one is reported, and counts as absent.
@@ -69,12 +77,12 @@ impl Transcript<'_> {
 
     /// The line being read.
     pub fn line(&self) -> Option<u64> {
-        self.damage.line
+        self.line
     }
 
     /// Reports damage at the line being read.
     pub fn problem(&mut self, message: impl Display) {
-        self.problem_in(self.damage.path.clone(), self.damage.line, message);
+        self.problem_in(self.path.clone(), self.line, message);
     }
 
     pub fn problem_in(&mut self, path: String, line: Option<u64>, message: impl Display) {
@@ -82,31 +90,27 @@ impl Transcript<'_> {
     }
 
     pub(super) fn report(&mut self, problem: FileProblem) {
-        if self.damage.problems.len() < PROBLEMS_LISTED {
-            self.damage.problems.push(problem);
+        if self.state.damage.problems.len() < PROBLEMS_LISTED {
+            self.state.damage.problems.push(problem);
         } else {
-            self.damage.unlisted_problems += 1;
+            self.state.damage.unlisted_problems += 1;
         }
     }
 
     pub fn problem_count(&self) -> u64 {
-        self.damage.problems.len() as u64 + self.damage.unlisted_problems
+        self.state.damage.problems.len() as u64 + self.state.damage.unlisted_problems
     }
 
     /// Counts a record or block that this version cannot read. It stays in the kept source.
     pub fn unknown(&mut self, kind: &str) {
-        let has_room =
-            self.damage.unknown_records.len() < UNKNOWN_TYPES_LISTED || self.damage.unknown_records.contains_key(kind);
+        let has_room = self.state.damage.unknown_records.len() < UNKNOWN_TYPES_LISTED
+            || self.state.damage.unknown_records.contains_key(kind);
         let kind = if has_room && (1..=100).contains(&kind.len()) { kind } else { "(other)" };
-        *self.damage.unknown_records.entry(kind.to_owned()).or_default() += 1;
+        *self.state.damage.unknown_records.entry(kind.to_owned()).or_default() += 1;
     }
 }
 
 impl Damage {
-    pub fn starting_in(path: String) -> Self {
-        Self { path, ..Self::default() }
-    }
-
     /// For a file that gave no entry. A session may be empty, but what could not be understood must not pass for one.
     pub fn refuse_if_unread(&self) -> Result<()> {
         let cause = if self.excess > 0 {
@@ -121,10 +125,10 @@ impl Damage {
     }
 
     /// The problems, and how often each unknown type of record came.
-    pub fn finish(mut self) -> (Vec<FileProblem>, BTreeMap<String, u64>) {
+    pub fn finish(mut self, path: &str) -> (Vec<FileProblem>, BTreeMap<String, u64>) {
         if self.unlisted_problems > 0 {
             let message = format!("{} more problems are not listed", self.unlisted_problems);
-            self.problems.push(FileProblem::new(&self.path, None, ProblemCode::Damaged, message));
+            self.problems.push(FileProblem::new(path, None, ProblemCode::Damaged, message));
         }
         (self.problems, self.unknown_records)
     }

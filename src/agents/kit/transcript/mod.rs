@@ -1,15 +1,21 @@
-//! What every importer writes to: it derives ids, links entries and drops repeated settings.
+//! What every reader writes to: it derives ids, links entries and drops repeated settings.
 //!
-//! One rule binds a reader: **a record once given may not depend on later input.** Then a file that
-//! has grown yields its old records and some more, which is how a second import extends the first.
+//! A record that has been given should not depend on later input. A file that has grown then yields its old records
+//! and some more. Where a later line does contradict one, the session keeps that as a side branch.
 
 mod attributes;
+mod bookmark;
 mod damage;
 
-use std::collections::HashMap;
+pub use bookmark::Bookmark;
+pub(super) use bookmark::Bookmarks;
+
 use std::num::NonZeroU32;
 
+use serde::{Deserialize, Serialize};
+
 use super::copy::{Reading, Surroundings};
+use super::table::{Key, List, Map, Resumable, Table};
 use crate::model::attribute::key;
 use crate::model::config::Config;
 use crate::model::entry::{Entry, Item};
@@ -23,11 +29,11 @@ use attributes::Observed;
 use damage::Damage;
 
 /// An entry that has been added. A later one compares greater.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Added(NonZeroU32);
 
 /// All that is remembered of an entry: a gigabyte of transcript has to fit in a few megabytes.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Node {
     id: [u8; 8],
     parent: Option<Added>,
@@ -36,33 +42,53 @@ struct Node {
 
 pub struct Transcript<'a> {
     sink: Sink<'a>,
-    entries: Vec<Node>,
-    occurrences: HashMap<[u8; 8], u32>,
+    /// The file and line being read.
+    path: String,
+    line: Option<u64>,
+    state: State,
+    bookmarks: Bookmarks,
+}
+
+/// What a bookmark saves of a transcript.
+#[derive(Default, Serialize, Deserialize)]
+struct State {
+    entries: List<Node>,
+    /// How many entries have been made from each native id.
+    occurrences: Map<u32>,
     tip: Option<Added>,
     config: Option<Config>,
-    /// While set, usage is that of the session that this one was forked from.
-    pub inheriting: bool,
+    is_inheriting: bool,
     observed: Observed,
     damage: Damage,
 }
 
+impl State {
+    fn tables_with<'t>(&'t mut self, reader: &'t mut impl Resumable) -> Vec<&'t mut dyn Table> {
+        [self.entries.table(), self.occurrences.table()].into_iter().chain(reader.tables()).collect()
+    }
+}
+
 impl<'a> Transcript<'a> {
     pub fn new(sink: Sink<'a>, path: String) -> Self {
-        Self {
-            sink,
-            entries: Vec::new(),
-            occurrences: HashMap::new(),
-            tip: None,
-            config: None,
-            inheriting: false,
-            observed: Observed::default(),
-            damage: Damage::starting_in(path),
-        }
+        Self { sink, path, line: None, state: State::default(), bookmarks: Bookmarks::default() }
+    }
+
+    pub(super) fn starting_from(self, bookmarks: Bookmarks) -> Self {
+        Self { bookmarks, ..self }
+    }
+
+    /// Whether the usage that is being read is that of the session that this one was forked from.
+    pub fn is_inheriting(&self) -> bool {
+        self.state.is_inheriting
+    }
+
+    pub fn set_inheriting(&mut self, is_inheriting: bool) {
+        self.state.is_inheriting = is_inheriting;
     }
 
     /// The end of the active branch.
     pub fn tip(&self) -> Option<Added> {
-        self.tip
+        self.state.tip
     }
 
     pub fn id(&self, entry: Added) -> EntryId {
@@ -71,8 +97,7 @@ impl<'a> Transcript<'a> {
 
     /// The id that the next entry made from `native_id` will have.
     pub fn next_id(&self, native_id: &str) -> EntryId {
-        let key = Hash::of(native_id.as_bytes()).prefix();
-        EntryId::from_bytes(derive_id(native_id, self.occurrences.get(&key).copied().unwrap_or(0)))
+        EntryId::from_bytes(derive_id(native_id, self.state.occurrences.get(Key::of(native_id)).copied().unwrap_or(0)))
     }
 
     /// `end` and its ancestors, last first.
@@ -96,16 +121,16 @@ impl<'a> Transcript<'a> {
     ///
     /// Its id follows from `native_id` and from how many entries were made from that before.
     pub fn add(&mut self, parent: Option<Added>, native_id: &str, entry: Entry) -> Result<Added> {
-        let occurrences = self.occurrences.entry(Hash::of(native_id.as_bytes()).prefix()).or_default();
-        self.entries.push(Node {
+        let occurrences = self.state.occurrences.entry(Key::of(native_id));
+        self.state.entries.push(Node {
             id: derive_id(native_id, *occurrences),
             parent,
             visibility: Visibility::of(&entry.item),
         });
         *occurrences += 1;
-        let number = u32::try_from(self.entries.len()).ok().and_then(NonZeroU32::new);
+        let number = u32::try_from(self.state.entries.len()).ok().and_then(NonZeroU32::new);
         let added = Added(number.ok_or_else(|| Error::too_large("the session has too many entries"))?);
-        self.tip = Some(added);
+        self.state.tip = Some(added);
         if let Some(at) = &entry.at {
             self.set_once(key::CREATED_AT, &at.normalized());
         }
@@ -116,7 +141,7 @@ impl<'a> Transcript<'a> {
     /// Marks that something is missing here, and that the conversation goes on from the tip.
     pub fn bridge_gap(&mut self, native_id: &str) -> Result<Added> {
         self.add(
-            self.tip,
+            self.state.tip,
             &format!("gap before {native_id}"),
             Item::Event { name: "gap".to_owned(), data: None }.into(),
         )
@@ -138,7 +163,7 @@ impl<'a> Transcript<'a> {
 
     /// Makes `to` the tip.
     pub fn rewind(&mut self, to: Option<Added>) -> Result<()> {
-        if std::mem::replace(&mut self.tip, to) == to {
+        if std::mem::replace(&mut self.state.tip, to) == to {
             return Ok(());
         }
         self.emit(Record::rewind(to.map(|to| self.id(to)), None, None))
@@ -146,10 +171,10 @@ impl<'a> Transcript<'a> {
 
     /// Records the config from here on, if it is a change.
     pub fn configure(&mut self, config: Config, at: Option<Time>) -> Result<()> {
-        if self.config.as_ref() == Some(&config) {
+        if self.state.config.as_ref() == Some(&config) {
             return Ok(());
         }
-        self.config = Some(config.clone());
+        self.state.config = Some(config.clone());
         self.emit(Record::config(Some(config), at))
     }
 
@@ -173,17 +198,19 @@ impl<'a> Transcript<'a> {
             Facts::Entry(entry) => entry.usage.is_some(),
             facts => matches!(facts, Facts::Usage(_) | Facts::Cost(_) | Facts::Total(_)),
         };
-        (self.sink)(record)?;
-        if has_usage && self.inheriting { (self.sink)(Record::inherit()) } else { Ok(()) }
+        if !self.bookmarks.is_repeat(&record)? {
+            (self.sink)(record)?;
+        }
+        if has_usage && self.state.is_inheriting { self.emit(Record::inherit()) } else { Ok(()) }
     }
 
     fn node(&self, entry: Added) -> Node {
-        self.entries[entry.0.get() as usize - 1]
+        self.state.entries[entry.0.get() as usize - 1]
     }
 
     pub(super) fn finish(mut self, surroundings: &Surroundings) -> Result<Reading> {
-        if self.entries.is_empty() && !surroundings.is_vouched_for {
-            self.damage.refuse_if_unread()?;
+        if self.state.entries.is_empty() && !surroundings.is_vouched_for {
+            self.state.damage.refuse_if_unread()?;
         }
         for change in &surroundings.attributes {
             self.set(&change.key, &change.value);
@@ -191,8 +218,14 @@ impl<'a> Transcript<'a> {
         for problem in &surroundings.problems {
             self.report(problem.clone());
         }
-        let (problems, unknown_records) = self.damage.finish();
-        Ok(Reading { attributes: self.observed.finish(self.config.as_ref()), problems, unknown_records })
+        let (problems, unknown_records) = self.state.damage.finish(&self.path);
+        let bookmark = self.bookmarks.finish()?;
+        Ok(Reading {
+            attributes: self.state.observed.finish(self.state.config.as_ref()),
+            problems,
+            unknown_records,
+            bookmark,
+        })
     }
 }
 
