@@ -15,7 +15,7 @@ use super::{lock, restore};
 use crate::model::error::{Error, ErrorKind};
 use crate::model::id::SessionId;
 use crate::model::json::{Json, object};
-use crate::model::recording::{Link, Memory, Start};
+use crate::model::recording::{AcpLink, Memory, Start};
 use crate::service::conversation::entries::EntriesParams;
 use crate::service::recording::ownership::Ownership;
 use crate::service::recording::record::Saved;
@@ -211,7 +211,7 @@ fn continued(
             let transcript = transcript::of(&request.proxy.archive.service()?.whole_window(id)?);
             let memory = if transcript.is_some() { Memory::Lacking } else { Memory::Native };
             let (agent, agent_session_id) = (request.peers.agent.clone(), opened.agent_id.clone());
-            (Link { agent, agent_session_id, memory, cost_before: spent }, transcript)
+            (AcpLink { agent, agent_session_id, memory, cost_before: spent }, transcript)
         }
     };
     // An agent that began with a transcript would replay it as the user's words.

@@ -129,11 +129,7 @@ impl Search<'_> {
                 .failures
                 .push(FileProblem::new(&file.input().path, None, ProblemCode::Unrecognised, why).into()),
             Some(false) => self.findings.skip(&file.path(), why),
-            Some(true) => {
-                self.findings.trees.append(&mut own.trees);
-                self.findings.failures.append(&mut own.failures);
-                self.findings.skipped.append(&mut own.skipped);
-            }
+            Some(true) => self.findings.absorb(own),
             None => {}
         }
     }

@@ -9,6 +9,7 @@ use super::home::AgentHome;
 use crate::formats::output::{PendingFile, refuse_existing, unwritable, write_failed};
 use crate::formats::scratch::Scratch;
 use crate::model::error::Result;
+use crate::model::hash::Hash;
 use crate::model::source::SafePath;
 
 /// Files for an agent's home folder. They are written in a draft of it, and moved into place together.
@@ -19,8 +20,6 @@ pub struct HomeFiles {
     /// The main file first.
     paths: Vec<SafePath>,
     overwrite: bool,
-    /// The agent has gone on in the session's own files, so a copy has to go beside them.
-    pub spares_original: bool,
 }
 
 impl HomeFiles {
@@ -33,12 +32,12 @@ impl HomeFiles {
         let scratch = Scratch::inside(&std::env::temp_dir()).map_err(failed)?;
         let draft = scratch.path().join("home");
         std::fs::create_dir(&draft).map_err(failed)?;
-        Ok(Self { home, _scratch: scratch, draft, paths: Vec::new(), overwrite, spares_original: false })
+        Ok(Self { home, _scratch: scratch, draft, paths: Vec::new(), overwrite })
     }
 
     /// The first file that would lose something by being overwritten.
-    pub fn endangered(&self, registries: &[&str]) -> Option<PathBuf> {
-        let own = self.paths.iter().filter(|path| !registries.contains(&path.as_str()));
+    pub fn endangered(&self, shared_files: &[&str]) -> Option<PathBuf> {
+        let own = self.paths.iter().filter(|path| !shared_files.contains(&path.as_str()));
         own.enumerate().find_map(|(index, path)| {
             let (draft, target) = (self.draft.join(path.as_str()), self.home.locate(path.as_str()));
             let starts =
@@ -77,43 +76,60 @@ impl HomeFiles {
         &self.draft
     }
 
-    /// Returns the files' paths. If one is in the way, nothing is written.
+    /// Where the files go, the main one first.
+    pub fn targets(&self) -> Vec<PathBuf> {
+        self.paths.iter().map(|path| self.home.locate(path.as_str())).collect()
+    }
+
+    /// Writes each file beside its place, so that little is left to fail. If one is in the way, it fails.
     ///
-    /// One of `registries` is never in the way: it gains the lines that it lacks.
-    pub fn commit(self, registries: &[&str]) -> Result<Vec<PathBuf>> {
-        let (mut all, mut pending, mut shared) = (Vec::new(), Vec::new(), Vec::new());
-        for path in &self.paths {
-            let (draft, target) = (self.draft.join(path.as_str()), self.home.locate(path.as_str()));
-            let open = || File::open(&draft).map_err(|error| unwritable(&draft, error));
-            if registries.contains(&path.as_str()) {
-                shared.push((draft.clone(), target.clone()));
+    /// One of `shared_files` is never in the way: it gains the lines that it lacks.
+    pub fn stage(&self, shared_files: &[&str]) -> Result<StagedFiles> {
+        let mut staged = StagedFiles { pending: Vec::new(), shared: Vec::new(), overwrite: self.overwrite };
+        for (path, target) in self.paths.iter().zip(self.targets()) {
+            let draft = self.draft.join(path.as_str());
+            let failed = |error| unwritable(&draft, error);
+            let open = || File::open(&draft).map_err(failed);
+            if shared_files.contains(&path.as_str()) {
+                staged.shared.push((std::fs::read(&draft).map_err(failed)?, target));
             } else if !is_there_already(open()?, &target, path == &self.paths[0]) {
                 if !self.overwrite {
                     refuse_existing(&target)?;
                 }
-                pending.push(PendingFile::write_among(&pending, &target, |out| {
-                    io::copy(&mut open()?, out).map(drop).map_err(write_failed)
-                })?);
+                let copy = |out: &mut dyn Write| io::copy(&mut open()?, out).map(drop).map_err(write_failed);
+                staged.pending.push(PendingFile::write_among(&staged.pending, &target, copy)?);
             }
-            all.push(target);
         }
-        for (draft, target) in shared {
-            add_missing_lines(&draft, &target).map_err(|error| unwritable(&target, error))?;
+        Ok(staged)
+    }
+}
+
+/// Files that are on disk, and only have to be given their names.
+pub struct StagedFiles {
+    pending: Vec<PendingFile>,
+    /// The lines for each shared file.
+    shared: Vec<(Vec<u8>, PathBuf)>,
+    overwrite: bool,
+}
+
+impl StagedFiles {
+    pub fn commit(self) -> Result<()> {
+        for (lines, target) in self.shared {
+            add_missing_lines(&lines, &target).map_err(|error| unwritable(&target, error))?;
         }
         // The agent finds a session by its main file, so that comes last.
-        pending.into_iter().rev().try_for_each(|file| file.commit(self.overwrite).map(drop))?;
-        Ok(all)
+        self.pending.into_iter().rev().try_for_each(|file| file.commit(self.overwrite).map(drop))
     }
 }
 
 /// Appends in place, as the agent does, so that a line which it adds meanwhile is not lost.
-fn add_missing_lines(draft: &Path, target: &Path) -> io::Result<()> {
+fn add_missing_lines(wanted: &[u8], target: &Path) -> io::Result<()> {
     target.parent().map_or(Ok(()), std::fs::create_dir_all)?;
     let mut options = File::options();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     let mut file = options.read(true).append(true).create(true).open(target)?;
-    let (mut present, wanted) = (Vec::new(), std::fs::read(draft)?);
+    let mut present = Vec::new();
     file.read_to_end(&mut present)?;
     let known: HashSet<_> = present.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).collect();
     let lines = wanted.split_inclusive(|&byte| byte == b'\n');
@@ -126,10 +142,10 @@ fn add_missing_lines(draft: &Path, target: &Path) -> io::Result<()> {
 
 /// Whether `target` need not be written. A file that sessions share, such as an ancestor, may have grown.
 fn is_there_already(draft: File, target: &Path, is_main: bool) -> bool {
-    let hash = |bytes: &mut dyn Read| blake3::Hasher::new().update_reader(bytes).map(|hasher| hasher.finalize());
     let starts_alike = || -> io::Result<bool> {
         let length = draft.metadata()?.len();
-        Ok(target.symlink_metadata()?.is_file() && hash(&mut File::open(target)?.take(length))? == hash(&mut &draft)?)
+        Ok(target.symlink_metadata()?.is_file()
+            && Hash::of_reader(File::open(target)?.take(length))? == Hash::of_reader(&draft)?)
     };
     !is_main && starts_alike().unwrap_or(false)
 }

@@ -4,7 +4,9 @@
 //! Nothing here touches the store, and no code outside this module names an agent.
 
 mod agent;
+mod changes;
 pub mod discover;
+mod executable;
 mod format;
 mod home;
 mod home_files;
@@ -21,9 +23,11 @@ mod opencode;
 mod pi;
 
 pub use agent::{Agent, Confidence, Program, TranscriptFile, TranscriptKey};
+pub use changes::Changes;
+pub use executable::find_executable;
 pub use format::Format;
-pub use home::{AgentHome, Layout};
-pub use home_files::HomeFiles;
+pub use home::Layout;
+pub use home_files::{HomeFiles, StagedFiles};
 
 /// Every agent, in the order in which they are shown and gather their files.
 pub static AGENTS: &[&dyn Agent] = &[

@@ -6,17 +6,15 @@ use indicatif::HumanBytes;
 use serde::Serialize;
 
 use super::context::Context;
-use super::launch;
 use super::terminal::table::{self, Column};
 use super::terminal::{BAD, GOOD, Out, PLAIN, text};
-use crate::agents::{self, Program};
-use crate::model::error::Result;
+use crate::service::agents::list::AgentInfo;
 use crate::service::upkeep::health::{SpaceResult, StoreProblem};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  threadkeep doctor\n  threadkeep doctor --repair")]
 pub struct Args {
-    /// First rebuild all that is derived from the records, such as the search index
+    /// First rebuild all that is derived from the records, such as the search index, and take in unnoticed changes to agents' files
     #[arg(long)]
     repair: bool,
 }
@@ -25,7 +23,7 @@ pub struct Args {
 struct Findings {
     store: SpaceResult,
     problems: Vec<StoreProblem>,
-    agents: Vec<Installation>,
+    agents: Vec<AgentInfo>,
     /// Null if config.toml names none.
     remote: Option<RemoteHealth>,
 }
@@ -35,23 +33,17 @@ struct RemoteHealth {
     problem: Option<String>,
 }
 
-#[derive(Serialize)]
-struct Installation {
-    agent: &'static str,
-    program: Option<String>,
-    /// Those of its session folders that exist.
-    places: Vec<String>,
-}
-
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let service = context.open()?;
     if args.repair {
         context.working("Rebuilding", |task| service.rebuild(task))?;
     }
+    let mut problems = context.working("Comparing", |task| service.unnoticed_changes(args.repair, task))?;
+    problems.extend(context.working("Checking", |task| service.verify(task))?.problems);
     let findings = Findings {
-        problems: context.working("Checking", |task| service.verify(task))?.problems,
+        problems,
         store: context.working("Measuring", |task| service.space(task))?,
-        agents: agents::programs().map(installation).collect::<Result<_>>()?,
+        agents: service.list_agents()?.agents.into_iter().filter(|it| it.can_resume || it.installed).collect(),
         remote: context
             .working("Connecting", |task| Ok(service.check_remote(task)))?
             .map(|checked| RemoteHealth { problem: checked.err().map(|error| error.message) }),
@@ -61,16 +53,11 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     Ok(if findings.problems.is_empty() && is_reached { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn installation(agent: &dyn Program) -> Result<Installation> {
-    let name = |path: std::path::PathBuf| path.to_string_lossy().into_owned();
-    let places = agent.layout().places()?.into_iter().filter(|place| place.exists()).map(name).collect();
-    Ok(Installation { agent: agent.name(), program: launch::find(agent.executable()).map(name), places })
-}
-
 fn describe(out: &mut Out, findings: &Findings, was_repaired: bool) -> std::io::Result<()> {
     let path = |path: Option<&String>| path.map_or_else(|| "not found".to_owned(), |path| text::folder(path));
-    let row =
-        |found: &Installation| vec![found.agent.to_owned(), path(found.program.as_ref()), path(found.places.first())];
+    let row = |found: &AgentInfo| {
+        vec![found.agent.name().to_owned(), path(found.program.as_ref()), path(found.places.first())]
+    };
     let columns = [
         Column::new("AGENT", GOOD),
         Column::new("PROGRAM", PLAIN).down_to(12),

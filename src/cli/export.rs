@@ -7,7 +7,7 @@ use anyhow::ensure;
 
 use super::context::Context;
 use super::terminal::{self, text};
-use super::{launch, values};
+use super::values;
 use crate::agents::Format;
 use crate::model::id::SessionId;
 use crate::service::export::ExportParams;
@@ -54,7 +54,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     if !context.wants_json {
         exported.losses.iter().for_each(|loss| terminal::remark("lost", loss));
         exported.redactions.iter().for_each(|masked| terminal::remark("masked", &text::counted(masked.len(), "place")));
-        exported.resume.iter().for_each(|resume| terminal::remark("resume", &launch::shell_line(resume, &[].into())));
+        exported.resume.iter().for_each(|resume| terminal::remark("resume", &resume.shell));
     }
     if scratch.is_some() {
         return Ok(terminal::copy_to_stdout(&path).map(|()| ExitCode::SUCCESS)?);

@@ -10,13 +10,13 @@ use super::context::Context;
 use super::terminal::table::{self, Column};
 use super::terminal::{self, ACCENT, DIM, GOOD, Out, PLAIN, text};
 use super::{backfill, failure, values, watch};
-use crate::agents::{self, Format};
-use crate::model::error::{Details, Error, ErrorKind};
+use crate::agents::{AGENTS, Format};
+use crate::model::error::{Details, Error};
 use crate::model::id::SessionId;
 use crate::model::report::{ImportReport, ImportStatus};
 use crate::service::Service;
+use crate::service::agents::import::AgentReport;
 use crate::service::import::ImportParams;
-use crate::service::import::agents::{AgentReport, ReadDatabases};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -37,6 +37,9 @@ pub struct Args {
     /// How long --watch waits between two looks
     #[arg(long, value_name = "TIME", default_value = "2s", requires = "watch", value_parser = watch::interval)]
     interval: std::time::Duration,
+    /// With --watch, look at every file each time instead of relying on notifications
+    #[arg(long, requires = "watch")]
+    poll: bool,
     /// Take only this format
     #[arg(long, value_parser = values::format(Format::can_import), conflicts_with_all = ["all", "watch"])]
     format: Option<Format>,
@@ -64,13 +67,13 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     if args.watch {
         // The first import is part of the watch, so that no signal falls between the two.
         return context.catching_signals(|stop| {
-            let mut read = ReadDatabases::default();
-            let found = import_all(&service, &mut read, args.verbose, context)?;
-            watch::run(&service, &found.agents, read, args.interval, stop, context)
+            let changes = if args.poll { None } else { watch::notifications() };
+            let found = import_all(&service, args.verbose, context)?;
+            watch::run(&service, &found.agents, changes, args.interval, stop, context)
         })?;
     }
     let has_failed = if args.all {
-        let found = import_all(&service, &mut ReadDatabases::default(), args.verbose, context)?;
+        let found = import_all(&service, args.verbose, context)?;
         found.agents.iter().any(|agent| !agent.failures.is_empty())
     } else {
         import_paths(&service, &args, context)?
@@ -78,15 +81,11 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     Ok(if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-fn import_all(
-    service: &Service,
-    read: &mut ReadDatabases,
-    verbose: bool,
-    context: &Context,
-) -> anyhow::Result<AllAgents> {
-    let each =
-        agents::programs().map(|agent| context.working(agent.name(), |task| service.import_agent(agent, read, task)));
-    let found = AllAgents { agents: each.collect::<anyhow::Result<_>>()? };
+fn import_all(service: &Service, verbose: bool, context: &Context) -> anyhow::Result<AllAgents> {
+    let each = AGENTS.iter().map(|&agent| context.working(agent.name(), |task| service.import_agent(agent, task)));
+    let mut found = AllAgents { agents: each.collect::<anyhow::Result<_>>()? };
+    // Most people have none of the agents that are only read.
+    found.agents.retain(|it| it.agent.program().is_some() || !it.places.is_empty() || !it.report.sessions.is_empty());
     let printed = context.print(&found, |out| Ok(summarise(out, &found)?));
     for agent in &found.agents {
         remark_on(&agent.report, "damaged", verbose);
@@ -102,7 +101,8 @@ fn summarise(out: &mut Out, found: &AllAgents) -> io::Result<()> {
         let AgentReport { report, failures, places, .. } = found;
         let with = |status| report.sessions.iter().filter(|imported| imported.status == status).count();
         let added = with(ImportStatus::Created) + with(ImportStatus::Forked);
-        let counts = [report.sessions.len(), added, with(ImportStatus::Extended), report.skipped.len(), failures.len()];
+        let updated = report.sessions.iter().filter(|it| it.status == ImportStatus::Extended || it.reread).count();
+        let counts = [report.sessions.len(), added, updated, report.skipped.len(), failures.len()];
         let place = places.first().map_or_else(|| "(no sessions folder)".to_owned(), |place| text::folder(place));
         [found.agent.name().to_owned()]
             .into_iter()
@@ -128,7 +128,7 @@ fn import_paths(service: &Service, args: &Args, context: &Context) -> anyhow::Re
             ..ImportParams::default()
         };
         let outcome = context.working("Importing", |task| match service.import(params, task) {
-            Err(error) if matches!(error.kind, ErrorKind::Cancelled | ErrorKind::Storage) => Err(error),
+            Err(error) if error.kind.stops_all() => Err(error),
             outcome => Ok(outcome),
         })?;
         let report = outcome.unwrap_or_else(|error: Error| {
@@ -141,13 +141,7 @@ fn import_paths(service: &Service, args: &Args, context: &Context) -> anyhow::Re
             failures.push(failure::explain(&error.into()));
             report
         });
-        all.sessions.extend(report.sessions);
-        all.problems.extend(report.problems);
-        all.skipped.extend(report.skipped);
-        if let Some(healed) = report.backfill {
-            all.backfill.get_or_insert_default().repaired.extend(healed.repaired);
-            all.backfill.get_or_insert_default().ambiguous.extend(healed.ambiguous);
-        }
+        all.absorb(report);
     }
     let printed = context.print(&all, |out| describe(out, service, &all));
     all.problems.retain(|problem| !told.contains(problem));
@@ -168,7 +162,7 @@ fn describe(out: &mut Out, service: &Service, report: &ImportReport) -> anyhow::
     let mut rows = Vec::new();
     for imported in &report.sessions {
         let title = watch::title_of(service, &imported.session_id);
-        let status = text::import_status(imported.status).to_owned();
+        let status = text::import_status(imported);
         rows.push(vec![service.short_id(&imported.session_id)?, status, imported.format.clone(), title]);
     }
     table::print(out, &columns, rows)?;

@@ -2,11 +2,11 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Context as _, anyhow};
+use anyhow::anyhow;
 
 use super::context::Context;
 use super::{launch, terminal, values};
-use crate::agents::Program;
+use crate::agents::{Format, Program};
 use crate::model::config::Overrides;
 use crate::model::error::{Error, ErrorKind};
 use crate::model::json::Json;
@@ -14,6 +14,7 @@ use crate::model::patch::Patch;
 use crate::model::problem::{FieldProblem, ProblemCode};
 use crate::model::restore::ConfigField;
 use crate::service::agents::resume::ResumeParams;
+use crate::service::export::ResumeCommand;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -90,16 +91,20 @@ impl From<OverrideArgs> for Overrides {
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let service = context.open()?;
-    let session_id = service.resolve(&args.id)?;
-    let agent = args.agent.or(service.own_agent(&session_id)?);
-    let agent = agent.context("the session came from no agent that can resume it; choose one with --in")?;
+    let mut params = ResumeParams {
+        session_id: service.resolve(&args.id)?,
+        agent: args.agent.map(|program| Format::Agent(program)),
+        cwd: args.cwd,
+        at_entry_id: None,
+        overrides: Some(args.overrides.into()),
+        accept: Some(args.accept),
+        dry_run: None,
+    };
+    let agent = service.agent_to_resume_in(&params).map_err(|error| advise(error, "resume"))?;
     let only_prints = args.print || context.wants_json;
     if !only_prints {
         launch::require(agent)?;
     }
-
-    let overrides = args.overrides.into();
-    let mut params = ResumeParams { session_id, agent, cwd: args.cwd, overrides, accept: args.accept };
     let mut ready = loop {
         let error = match context.working("Preparing", |task| Ok(service.resume(params.clone(), task)))? {
             Ok(ready) => break ready,
@@ -107,22 +112,23 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         };
         match Consent::asked_by(&error) {
             Some(consent) if terminal::confirm(&consent.question)? == Some(true) => {
-                params.accept.extend(consent.fields)
+                params.accept.get_or_insert_default().extend(consent.fields)
             }
             _ => return Err(advise(error, "resume")),
         }
     };
     drop(service);
-    if let Some(resume) = &mut ready.export.resume {
-        resume.commands.last_mut().into_iter().for_each(|last| last.extend_from_slice(&args.arguments));
-        resume.shell = launch::shell_line(resume, &ready.env);
+    let ResumeCommand { cwd, mut commands, .. } = ready.resume;
+    if let Some(last) = commands.last_mut() {
+        last.extend(args.arguments);
     }
+    ready.resume = ResumeCommand::new(cwd, commands, &ready.env);
     if !only_prints {
         return launch::start(&ready);
     }
     context.print(&ready, |out| {
         launch::tell(&ready);
-        Ok(ready.export.resume.iter().try_for_each(|resume| out.line(&resume.shell))?)
+        Ok(out.line(&ready.resume.shell)?)
     })
 }
 
@@ -165,6 +171,9 @@ pub fn advise(error: Error, command: &str) -> anyhow::Error {
             "{}; {command} with --cwd, map it under [folders] in config.toml, or `threadkeep relocate` it for all machines",
             missing.message
         ),
+        _ if let Some(missing) = with_code(ProblemCode::Missing) => {
+            anyhow!("{}; choose one with --in", missing.message)
+        }
         _ => error.into(),
     }
 }

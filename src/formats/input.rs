@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{self, BufRead, BufReader, Cursor, Read, Seek, SeekFrom};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
@@ -16,9 +16,17 @@ type Open = dyn Fn(u64) -> io::Result<Box<dyn Read>> + Send + Sync;
 pub struct Input {
     /// What to call it in a report.
     pub path: String,
-    size: u64,
+    size: Size,
     stamp: Option<Hash>,
+    identity: Option<Hash>,
     open: Arc<Open>,
+}
+
+#[derive(Clone)]
+enum Size {
+    Known(u64),
+    /// Finding it out costs as much as reading the bytes.
+    Costly(Arc<dyn Fn() -> u64 + Send + Sync>),
 }
 
 impl Input {
@@ -28,16 +36,21 @@ impl Input {
         size: u64,
         open: impl Fn(u64) -> io::Result<Box<dyn Read>> + Send + Sync + 'static,
     ) -> Self {
-        Self { path, size, stamp: None, open: Arc::new(open) }
+        Self { path, size: Size::Known(size), stamp: None, identity: None, open: Arc::new(open) }
     }
 
-    pub fn with_stamp(self, stamp: Option<Hash>) -> Self {
-        Self { stamp, ..self }
+    pub fn marked(self, stamp: Option<Hash>, identity: Option<Hash>) -> Self {
+        Self { stamp, identity, ..self }
+    }
+
+    /// Stays the same while a file is added to, and differs once another has taken its place.
+    pub fn identity(&self) -> Option<Hash> {
+        self.identity
     }
 
     /// Differs whenever the bytes do, and is known without reading them. Not every input has one.
     pub fn stamp(&self) -> Option<Hash> {
-        self.stamp.map(|stamp| Hash::of_parts(&[&stamp.0, &self.size.to_le_bytes()]))
+        self.stamp
     }
 
     /// For bytes that can only be read from their start.
@@ -55,12 +68,28 @@ impl Input {
     pub fn memory(path: impl Into<String>, bytes: impl Into<Arc<[u8]>>) -> Self {
         let bytes = bytes.into();
         let stamp = Hash::of(&bytes);
-        Self::new(path.into(), bytes.len() as u64, move |offset| {
-            let mut cursor = Cursor::new(Arc::clone(&bytes));
-            cursor.set_position(offset);
-            Ok(Box::new(cursor))
+        Self::new(path.into(), bytes.len() as u64, move |offset| Ok(from_offset(&bytes, offset)))
+            .marked(Some(stamp), None)
+    }
+
+    /// Bytes that are made only if somebody asks for them or their size.
+    pub fn lazy(path: String, stamp: Hash, make: impl FnOnce() -> Result<Vec<u8>, String> + Send + 'static) -> Self {
+        let made = Arc::new(LazyLock::new(|| make().map(Arc::<[u8]>::from)));
+        let measured = Arc::clone(&made);
+        let open = move |offset| {
+            (**made).as_ref().map(|bytes| from_offset(bytes, offset)).map_err(|why| io::Error::other(why.clone()))
+        };
+        let size = Size::Costly(Arc::new(move || (**measured).as_ref().map_or(0, |bytes| bytes.len() as u64)));
+        Self { size, ..Self::new(path, 0, open).marked(Some(stamp), None) }
+    }
+
+    /// These bytes, and then `more`.
+    pub fn followed_by(self, more: Vec<u8>) -> Self {
+        let (size, more) = (self.size(), Arc::<[u8]>::from(more));
+        Self::new(self.path, size + more.len() as u64, move |offset| {
+            let start = (self.open)(offset.min(size))?.take(size.saturating_sub(offset));
+            Ok(Box::new(start.chain(from_offset(&more, offset.saturating_sub(size)))))
         })
-        .with_stamp(Some(stamp))
     }
 
     /// Copies `bytes` to a temporary file, so that they need not fit in memory.
@@ -74,17 +103,27 @@ impl Input {
         }))
     }
 
-    /// Only its first `size` bytes.
-    pub fn prefix(&self, size: u64) -> Self {
-        Self { size: size.min(self.size), ..self.clone() }
+    /// Up to `length` bytes from `offset` on.
+    pub fn piece(&self, offset: u64, length: u64) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.read_from(offset)?.take(length).read_to_end(&mut bytes).map_err(|error| self.unreadable(error))?;
+        Ok(bytes)
     }
 
     pub fn size(&self) -> u64 {
-        self.size
+        match &self.size {
+            Size::Known(size) => *size,
+            Size::Costly(measure) => measure(),
+        }
+    }
+
+    /// Its size or a guess, for a progress report.
+    pub fn weight(&self) -> u64 {
+        if let Size::Known(size) = self.size { size } else { 64 << 10 }
     }
 
     pub fn read_from(&self, offset: u64) -> Result<impl BufRead + use<>> {
-        let left = self.size.saturating_sub(offset);
+        let left = self.size().saturating_sub(offset);
         let bytes = (self.open)(offset).map_err(|error| self.unreadable(error))?;
         Ok(BufReader::with_capacity(left.clamp(1, 64 << 10) as usize, Exactly(bytes.take(left))))
     }
@@ -97,6 +136,12 @@ impl Input {
     pub fn refuse(&self, line: Option<u64>, why: impl Display) -> Error {
         Error::import(why).in_file(&self.path, line)
     }
+}
+
+fn from_offset(bytes: &Arc<[u8]>, offset: u64) -> Box<dyn Read> {
+    let mut cursor = Cursor::new(Arc::clone(bytes));
+    cursor.set_position(offset);
+    Box::new(cursor)
 }
 
 pub fn unreadable(path: &str, cause: impl Display) -> Error {

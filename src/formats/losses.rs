@@ -9,7 +9,7 @@ use crate::model::content::{Block, Media, Part};
 const MEDIA_REPLACED: &str = "an image or a file is replaced by a note";
 
 /// What an export could not hold, counted by kind.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Losses(BTreeMap<String, u64>);
 
 impl Losses {

@@ -34,6 +34,7 @@ pub mod key {
     pub const PLANS: &str = "plans";
     /// Set once something has been erased. No source is kept for the session from then on.
     pub const SOURCES_DROPPED: &str = "sourcesDropped";
+    pub const READERS: &str = "readers";
     pub const REDACTED: &str = "redacted";
     pub const TAGS: &str = "tags";
     pub const TITLE: &str = "title";

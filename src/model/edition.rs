@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::attribute::{Attribute, Change, key};
+use super::attribute::{self, Attribute, Change, key};
 use super::hash::Hash;
 use super::json::Json;
 use super::time::Time;
@@ -32,7 +32,12 @@ impl Edition {
         versions.filter_map(|version| version.value.decode().ok()).max_by(Self::compare_age)
     }
 
-    pub fn among(changes: &[Change]) -> Option<Self> {
+    /// The age of the edition among `changes` against the newest that a session has seen, if there are both.
+    pub fn age_among(changes: &[Change], history: &[Attribute]) -> Option<Ordering> {
+        Some(Self::among(changes)?.compare_age(&Self::latest(history)?))
+    }
+
+    fn among(changes: &[Change]) -> Option<Self> {
         changes.iter().find(|change| change.key == key::EDITION)?.value.decode().ok()
     }
 
@@ -43,12 +48,12 @@ impl Edition {
     }
 
     /// Takes out of `changes` those that this edition speaks for.
-    pub fn take_own(&self, changes: &mut Vec<Change>) -> Vec<Change> {
+    fn take_own(&self, changes: &mut Vec<Change>) -> Vec<Change> {
         changes.extract_if(.., |change| change.key == key::EDITION || self.values.contains_key(&change.key)).collect()
     }
 
     /// Those of its `own` changes that differ from `previous`, and the removal of what it no longer says.
-    pub fn news_since(&self, previous: &Self, mut own: Vec<Change>) -> Vec<Change> {
+    fn news_since(&self, previous: &Self, mut own: Vec<Change>) -> Vec<Change> {
         own.retain(|change| self.values.get(&change.key) != previous.values.get(&change.key));
         let removed = previous.values.keys().filter(|key| !self.values.contains_key(*key));
         own.extend(removed.map(|key| Change { key: key.clone(), value: Json::of(&()) }));
@@ -58,4 +63,30 @@ impl Edition {
         }
         own
     }
+}
+
+/// What an edition says about a session's config, beyond what its records do.
+pub enum ConfigNews {
+    None,
+    /// The last config counts, although the session has had it before.
+    Changed,
+    /// A newer edition has been imported, so none of its configs counts.
+    Outdated,
+}
+
+/// Those of the `changes` that a source shows which are news to `history`. One that has less brings only new keys.
+pub fn news(mut changes: Vec<Change>, history: &[Attribute], has_less: bool) -> (Vec<Change>, ConfigNews) {
+    let (mut stated, mut config) = (Vec::new(), ConfigNews::None);
+    if let Some((offered, known)) = Edition::among(&changes).zip(Edition::latest(history)) {
+        let (own, age) = (offered.take_own(&mut changes), offered.compare_age(&known));
+        if age.is_lt() || age.is_eq() && has_less {
+            config = ConfigNews::Outdated;
+        } else {
+            stated = offered.news_since(&known, own);
+            config = if offered.config == known.config { ConfigNews::None } else { ConfigNews::Changed };
+        }
+    }
+    let is_wanted = |change: &Change| !has_less || history.iter().all(|version| version.key != change.key);
+    stated.extend(attribute::unseen(history, changes).into_iter().filter(is_wanted));
+    (stated, config)
 }

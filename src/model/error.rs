@@ -47,6 +47,15 @@ pub enum ErrorKind {
     SyncFailed,
     /// `config.toml` cannot be read. The message names the line.
     InvalidSettings,
+    /// A later version has changed the database so that this one cannot use it. Nothing was changed.
+    SchemaTooNew,
+}
+
+impl ErrorKind {
+    /// Whether it is about the whole call, so that going on with the next session is of no use.
+    pub fn stops_all(self) -> bool {
+        matches!(self, Self::Cancelled | Self::Storage | Self::SchemaTooNew | Self::Remote)
+    }
 }
 
 /// What an error carries besides its kind.
@@ -61,6 +70,13 @@ pub enum Details {
     Head {
         /// The session's actual head.
         head: Hash,
+    },
+    #[serde(rename_all = "camelCase")]
+    Versions {
+        /// The oldest schema version that may use the database.
+        required_version: usize,
+        /// The schema version of this Threadkeep.
+        supported_version: usize,
     },
     None {},
 }

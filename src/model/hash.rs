@@ -1,6 +1,7 @@
 //! BLAKE3 hashes, written as 64 hex digits.
 
 use std::fmt;
+use std::io::{self, Read};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -13,6 +14,10 @@ pub struct Hash(pub [u8; 32]);
 impl Hash {
     pub fn of(bytes: &[u8]) -> Self {
         blake3::hash(bytes).into()
+    }
+
+    pub fn of_reader(bytes: impl Read) -> io::Result<Self> {
+        Ok(blake3::Hasher::new().update_reader(bytes)?.finalize().into())
     }
 
     /// The hash of `parts`, each preceded by its length so that no two lists collide.

@@ -96,4 +96,14 @@ impl EntryId {
     pub fn from_bytes(bytes: [u8; 8]) -> Self {
         Self(format!("{:016x}", u64::from_be_bytes(bytes)))
     }
+
+    /// Whether it has the form that [`Self::from_bytes`] gives.
+    pub fn is_derived(&self) -> bool {
+        self.0.len() == 16 && self.0.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+    }
+
+    /// The id for the record `digest`, to which a rewritten file has given this entry's id.
+    pub fn rewritten_as(&self, digest: &Hash) -> Self {
+        Self::from_bytes(Hash::of_parts(&[b"rewritten", self.0.as_bytes(), &digest.0]).prefix())
+    }
 }

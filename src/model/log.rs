@@ -51,6 +51,9 @@ pub struct LogState {
     /// How many total costs the agent has reported.
     pub cost_reports: u64,
     pub updated_at: Option<Time>,
+    /// How many of its records are conversation. Backups by version 0.1.0 lack it.
+    #[serde(default)]
+    pub conversation_length: u64,
 }
 
 /// What a record means for the accounts.
@@ -71,6 +74,7 @@ impl LogState {
     pub fn absorb(&mut self, record: &Record, digest: Hash) -> Option<Charge> {
         let header = record.header();
         self.records += 1;
+        self.conversation_length += u64::from(header.op.is_conversation());
         self.head = record::chain(self.head, digest);
         self.updated_at = Time::latest(self.updated_at.as_ref(), header.at.as_ref());
         match (&header.op, record.facts()) {

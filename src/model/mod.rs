@@ -1,5 +1,6 @@
 //! Sessions, entries, config, the restore rules and the window. Pure: nothing here does I/O.
 
+pub mod aliases;
 pub mod attribute;
 pub mod backfill;
 pub mod checkpoint;
@@ -9,17 +10,19 @@ pub mod edition;
 pub mod entry;
 pub mod erasure;
 pub mod error;
-pub mod handover;
+pub mod growing_hash;
 pub mod hash;
 pub mod id;
 pub mod json;
 pub mod limits;
+pub mod link;
 pub mod log;
 pub mod merge;
 pub mod patch;
 pub mod price;
 pub mod problem;
 pub mod project;
+pub mod readers;
 pub mod record;
 pub mod recording;
 pub mod redact;

@@ -59,6 +59,11 @@ pub enum Op {
 }
 
 impl Op {
+    /// The entry whose body the record holds, if it holds one.
+    pub fn holder(&self) -> Option<&EntryId> {
+        if let Self::Entry { id, .. } | Self::Revise { id } = self { Some(id) } else { None }
+    }
+
     /// Whether the record changes what was said, rather than settings or accounts.
     pub fn is_conversation(&self) -> bool {
         matches!(self, Self::Entry { .. } | Self::Revise { .. } | Self::Exclude { .. } | Self::Rewind { .. })
@@ -197,6 +202,23 @@ impl Record {
         self.entry_id().and_then(|_| Entry::from_stored(self.body.text()).ok())
     }
 
+    /// The same body in another place. `op` must be of the same kind.
+    pub fn with_op(&self, op: Op) -> Self {
+        let header = Header { op, at: self.header.at.clone() };
+        if header == self.header {
+            self.clone()
+        } else {
+            Self { header_text: Json::of(&header), header, ..self.clone() }
+        }
+    }
+
+    /// The record with its entry changed by `edit`. An erased one stays as it is.
+    pub fn edited(self, edit: impl FnOnce(&mut Entry)) -> Self {
+        let Some(mut entry) = self.decode_entry().filter(|_| !self.is_erased) else { return self };
+        edit(&mut entry);
+        Self::with_entry(self.header.op, Entry { at: self.header.at, ..entry })
+    }
+
     pub fn is_erased(&self) -> bool {
         self.is_erased
     }
@@ -208,10 +230,7 @@ impl Record {
 
     /// The entry whose body it holds, if it holds one.
     pub fn entry_id(&self) -> Option<&EntryId> {
-        match &self.header.op {
-            Op::Entry { id, .. } | Op::Revise { id } => Some(id),
-            _ => None,
-        }
+        self.header.op.holder()
     }
 
     fn with_entry(op: Op, mut entry: Entry) -> Self {

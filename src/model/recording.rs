@@ -14,7 +14,7 @@ const ID_PREFIX: &str = "acp-";
 /// The agent's own session in which one of ours goes on.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Link {
+pub struct AcpLink {
     pub agent: String,
     pub agent_session_id: String,
     pub memory: Memory,
@@ -45,7 +45,7 @@ pub struct Start {
 pub struct Batch {
     /// Present until the session has been created.
     pub start: Option<Start>,
-    pub link: Option<Link>,
+    pub link: Option<AcpLink>,
     pub config: Option<Config>,
     pub title: Option<String>,
     /// One with an id that the log has is a revision.

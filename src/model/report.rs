@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::id::SessionId;
+use super::is_false;
 use super::problem::FileProblem;
+use super::session::Shelf;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct ImportReport {
@@ -18,6 +20,18 @@ pub struct ImportReport {
     /// Present if `backfill` was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub backfill: Option<BackfillReport>,
+}
+
+impl ImportReport {
+    pub fn absorb(&mut self, other: Self) {
+        self.sessions.extend(other.sessions);
+        self.problems.extend(other.problems);
+        self.skipped.extend(other.skipped);
+        if let Some(healed) = other.backfill {
+            self.backfill.get_or_insert_default().repaired.extend(healed.repaired);
+            self.backfill.get_or_insert_default().ambiguous.extend(healed.ambiguous);
+        }
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, JsonSchema)]
@@ -41,7 +55,7 @@ pub struct Ambiguous {
     pub candidates: Vec<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Imported {
     pub session_id: SessionId,
@@ -50,12 +64,21 @@ pub struct Imported {
     pub format: String,
     pub status: ImportStatus,
     pub subagent_count: usize,
+    /// A newer reader has read its files again, and made other records of them.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub reread: bool,
+    /// Its agent went on with it, so it has come back from the trash or from a purge.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub restored: bool,
+    /// Present if it is archived or in the trash, where lists do not show it unasked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shelf: Option<Shelf>,
     /// How many records of each unknown type were seen. They are kept in the source.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub unknown_records: BTreeMap<String, u64>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum ImportStatus {
     /// The session is new here.
@@ -64,7 +87,7 @@ pub enum ImportStatus {
     Unchanged,
     /// What was new has been added.
     Extended,
-    /// It contradicts the stored session, so it became a fork of that.
+    /// Both it and the stored session have new turns, so it became a fork of that.
     Forked,
 }
 

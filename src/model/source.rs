@@ -1,13 +1,17 @@
 //! Kept sources: the bytes of the files that a session was imported from.
 
 use std::fmt;
+use std::io::{self, Cursor, Read};
 
 use serde::{Deserialize, Serialize};
 
+use super::error::Error;
 use super::hash::Hash;
 use super::id::SessionId;
+use super::record::{Op, Record};
 
 const CONTINUATIONS: &str = "(continued)/";
+const REPLACED: &str = "(replaced)/";
 
 /// A `/`-separated path that stays below the folder it is joined to, on every platform.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -26,13 +30,20 @@ impl SafePath {
         }
     }
 
-    /// The name under which a session keeps a file of `copy`, in which an agent continued its export.
-    pub fn continuation(copy: &SessionId, name: &SafePath) -> Result<Self, String> {
-        Self::new(format!("{CONTINUATIONS}{copy}/{name}"))
+    /// The name under which a session keeps this file of `copy`, in which an agent continued its export.
+    pub fn continued_in(&self, copy: &SessionId) -> Self {
+        // An agent's copy has a derived id, which is a plain name.
+        Self(format!("{CONTINUATIONS}{copy}/{self}"))
     }
 
-    pub fn is_continuation(&self) -> bool {
-        self.0.starts_with(CONTINUATIONS)
+    /// The inverse of [`Self::continued_in`].
+    pub fn name_in(&self, copy: &SessionId) -> Option<Self> {
+        Some(Self(self.0.strip_prefix(CONTINUATIONS)?.strip_prefix(copy.as_str())?.strip_prefix('/')?.to_owned()))
+    }
+
+    /// Whether it names a file of the copy that the session was imported from, in its latest version.
+    pub fn is_original(&self) -> bool {
+        !self.0.starts_with(CONTINUATIONS) && !self.0.starts_with(REPLACED)
     }
 
     /// The names that lead from `folder` to the file, if it lies in there.
@@ -75,10 +86,15 @@ pub struct SourceInfo {
 }
 
 impl SourceInfo {
-    /// A file of lines under a name of its own, for when another version takes its place and lacks some of them.
-    pub fn set_aside(&self) -> Option<Self> {
-        let name = SafePath(format!("(replaced)/{}/{}", self.hash, self.name));
-        self.name.0.ends_with(".jsonl").then(|| Self { path: name.clone(), name, covers: None, ..*self })
+    /// The file under a name of its own, for when another version takes its place and lacks some of it.
+    pub fn set_aside(&self) -> Self {
+        let name = SafePath(format!("{REPLACED}{}/{}", self.hash, self.name));
+        Self { path: name.clone(), name, covers: None, ..*self }
+    }
+
+    /// Whether its agent only ever adds lines to it.
+    pub fn has_lines(&self) -> bool {
+        self.path.0.ends_with(".jsonl")
     }
 }
 
@@ -86,8 +102,38 @@ impl SourceInfo {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Coverage {
-    /// The number of conversation records that they yield.
+    /// How many conversation records the session had when it last had all of them.
     pub records: u64,
     /// The body hash of the last config that they yield.
     pub config: Option<Hash>,
+}
+
+impl Coverage {
+    pub fn add(&mut self, record: &Record) {
+        self.records += u64::from(record.header().op.is_conversation());
+        if record.header().op == Op::Config {
+            self.config = Some(record.body_hash());
+        }
+    }
+}
+
+/// Reads a file that comes in chunks. `next` gives the one at an offset, and an empty one at the end.
+///
+/// [`Error::of_reading`] interprets the reader's errors.
+pub fn read_chunks(mut offset: u64, mut next: impl FnMut(u64) -> Result<Vec<u8>, Error>) -> impl Read {
+    struct Chunks<F>(F, Cursor<Vec<u8>>);
+
+    impl<F: FnMut() -> io::Result<Vec<u8>>> Read for Chunks<F> {
+        fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+            if self.1.position() == self.1.get_ref().len() as u64 {
+                self.1 = Cursor::new((self.0)()?);
+            }
+            self.1.read(buffer)
+        }
+    }
+
+    Chunks(
+        move || next(offset).inspect(|chunk| offset += chunk.len() as u64).map_err(io::Error::other),
+        Cursor::default(),
+    )
 }

@@ -35,6 +35,6 @@ impl Remote {
     /// Whenever it has to wait, it asks `go_on` from time to time.
     pub fn connect(address: &Address, go_on: impl Fn() -> Result<()> + 'static) -> Result<Self> {
         let link = Link::open(address, Box::new(go_on))?;
-        Ok(Self { has_schema: schema::is_current(&link)?.into(), link })
+        Ok(Self { has_schema: schema::exists(&link)?.into(), link })
     }
 }

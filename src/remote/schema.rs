@@ -4,8 +4,11 @@ use super::columns::Columns;
 use super::link::Link;
 use crate::model::error::Result;
 
-/// The schema's version is the number of these that have run. They are only ever added to.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/001_initial.sql")];
+const TABLES: &str = include_str!("migrations/001_initial.sql");
+
+/// Version 2 has the tables of version 1. A remote gets it only when a newer reading first replaces a log there,
+/// because a client of version 1 would take that for a divergence, and fork.
+pub const REPLACED_LOGS: u64 = 2;
 
 /// Advisory locks, which end with their transaction. Their first key is "TKEP".
 pub mod lock {
@@ -21,36 +24,37 @@ pub mod lock {
 pub const BEGIN_WRITING: &str =
     "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '2min'; SET LOCAL jit = off";
 
-pub fn is_current(link: &Link) -> Result<bool> {
-    Ok(version(link)? == MIGRATIONS.len())
+pub fn exists(link: &Link) -> Result<bool> {
+    Ok(version(link)? > 0)
 }
 
-pub fn migrate(link: &Link) -> Result<()> {
+pub fn create(link: &Link) -> Result<()> {
     link.transaction(&format!("{BEGIN_WRITING}; {}", lock::ALONE), || {
         // Another client may have done it while we waited for the lock.
-        let version = version(link)?;
-        if version == 0 {
+        if !exists(link)? {
             // An administrator may have made the schema for a role that could not, even with IF NOT EXISTS.
             if link.row("SELECT 1 FROM pg_namespace WHERE nspname = 'threadkeep'", &[], |_| Ok(()))?.is_none() {
                 link.run("CREATE SCHEMA threadkeep")?;
             }
-            link.run("CREATE TABLE threadkeep.version AS SELECT 0::bigint AS version")?;
+            link.run("CREATE TABLE threadkeep.version AS SELECT 1::bigint AS version")?;
+            link.run(TABLES)?;
         }
-        MIGRATIONS[version..].iter().try_for_each(|migration| link.run(migration))?;
-        link.run(&format!("UPDATE threadkeep.version SET version = {}; COMMIT", MIGRATIONS.len()))
+        link.run("COMMIT")
     })
 }
 
 /// Fails if `version` is newer than this program's.
-pub fn check(link: &Link, version: u64) -> Result<usize> {
-    usize::try_from(version).ok().filter(|&version| version <= MIGRATIONS.len()).ok_or_else(|| {
-        let own = MIGRATIONS.len();
-        link.failure(format_args!("its schema has version {version}, and this Threadkeep knows {own}; upgrade it"))
-    })
+pub fn check(link: &Link, version: u64) -> Result<u64> {
+    if version > REPLACED_LOGS {
+        return Err(link.failure(format_args!(
+            "its schema has version {version}, and this Threadkeep knows {REPLACED_LOGS}; upgrade it"
+        )));
+    }
+    Ok(version)
 }
 
 /// It is 0 where there is no schema.
-fn version(link: &Link) -> Result<usize> {
+fn version(link: &Link) -> Result<u64> {
     let exists = "SELECT 1 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
                   WHERE n.nspname = 'threadkeep' AND c.relname = 'version'";
     if link.row(exists, &[], |_| Ok(()))?.is_none() {

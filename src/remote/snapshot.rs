@@ -1,7 +1,7 @@
 //! Reading sessions' contents. All that is read is checked against its hashes.
 
 use std::collections::HashMap;
-use std::io::{self, Cursor, Read};
+use std::io::Read;
 
 use tokio_postgres::types::Type;
 
@@ -14,7 +14,7 @@ use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 use crate::model::merge::Fingerprint;
 use crate::model::record::{self, Header, Record};
-use crate::model::source::SourceInfo;
+use crate::model::source::{SourceInfo, read_chunks};
 use crate::model::sync::Manifest;
 
 /// A view in which the sessions that are asked for do not change.
@@ -165,23 +165,11 @@ impl<'a> Files<'a> {
     pub fn take(&mut self, file: &SourceInfo) -> Result<(bool, impl Read + use<'a, '_>)> {
         let first = self.0.next()?.ok_or_else(|| damaged("a file is missing"))?;
         let start = first.count("start")?;
-        let current = if first.value::<Option<i32>>("size")?.is_some() { first.unpacked()? } else { Vec::new() };
-        let chunks = Chunks { rows: &mut self.0, current: Cursor::new(current) };
+        let mut first = first.value::<Option<i32>>("size")?.map(|_| first);
+        let chunks = read_chunks(start, move |_| match first.take() {
+            Some(first) => first.unpacked(),
+            None => self.0.next()?.ok_or_else(|| damaged("a file is cut short"))?.unpacked(),
+        });
         Ok((start > 0, chunks.take(file.size.saturating_sub(start))))
-    }
-}
-
-struct Chunks<'a, 'b> {
-    rows: &'b mut Rows<'a>,
-    current: Cursor<Vec<u8>>,
-}
-
-impl Read for Chunks<'_, '_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.current.position() == self.current.get_ref().len() as u64 {
-            let next = self.rows.next().and_then(|row| row.ok_or_else(|| damaged("a file is cut short"))?.unpacked());
-            self.current = Cursor::new(next.map_err(io::Error::other)?);
-        }
-        self.current.read(buffer)
     }
 }

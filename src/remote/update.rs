@@ -67,7 +67,7 @@ impl Remote {
     /// `write` is also given the number of erasures.
     pub(super) fn update<T>(&self, lock: &str, write: impl FnOnce(&Update<'_>, u64) -> Result<T>) -> Result<T> {
         if !self.has_schema.get() {
-            schema::migrate(&self.link)?;
+            schema::create(&self.link)?;
             self.has_schema.set(true);
         }
         self.link.transaction(&format!("{BEGIN_WRITING}; {lock}"), || {

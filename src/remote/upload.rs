@@ -1,5 +1,6 @@
 //! Adding records and the bytes of files, with `COPY`.
 
+use super::schema;
 use std::io::Read;
 
 use tokio_postgres::types::Type;
@@ -32,6 +33,15 @@ impl Update<'_> {
         ];
         let copied = self.link.row(sql, params, |_| Ok(()))?;
         copied.ok_or_else(|| Error::conflict(format!("session {} was purged meanwhile; try again", from.id)))
+    }
+
+    /// Drops all but the first `count` records, which a newer reading is about to follow.
+    pub fn truncate(&self, replica: &Replica, count: u64) -> Result<()> {
+        let sql = "WITH r AS (DELETE FROM threadkeep.records WHERE session = $1 AND seq > $2),
+                        v AS (UPDATE threadkeep.version SET version = $3 WHERE version < $3)
+                   UPDATE threadkeep.sessions SET first_prompt = NULL, prompt_count = 0 WHERE key = $1";
+        let (count, version) = (count as i64, schema::REPLACED_LOGS as i64);
+        self.link.execute(sql, &[(&replica.key, Type::INT8), (&count, Type::INT8), (&version, Type::INT8)]).map(drop)
     }
 
     pub fn add_records(&self, write: impl FnOnce(&mut Records<'_, '_>) -> Result<()>) -> Result<()> {

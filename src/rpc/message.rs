@@ -212,6 +212,7 @@ fn code(kind: ErrorKind) -> i32 {
         ErrorKind::Remote => 1010,
         ErrorKind::SyncFailed => 1011,
         ErrorKind::InvalidSettings => 1012,
+        ErrorKind::SchemaTooNew => 1013,
     }
 }
 

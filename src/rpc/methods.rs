@@ -43,6 +43,20 @@ pub fn table(locations: Locations, outbox: Arc<Outbox>) -> Table {
         report
     });
 
+    table.quick("agent/list", Read, "Lists the agents, and which are on this machine.", |service, Empty {}| {
+        service.list_agents()
+    });
+    table.long("agent/import", Long, "Imports the sessions in the agents' own folders.", |service, params, task| {
+        let report = service.import_agents(params, task);
+        service.index_in_background();
+        report
+    });
+    table.long(
+        "session/resume",
+        Long,
+        "Gets a session ready for an agent, and says how to start that.",
+        Service::resume,
+    );
     table.long("session/fork", Long, "Copies a session up to an entry.", Service::fork);
     table.quick("session/rewind", Write, "Goes back to an entry, or over to another branch.", Service::rewind);
     table.quick("session/branches", Read, "Lists the ends of a session's branches.", Service::branches);

@@ -5,7 +5,6 @@ pub mod connection;
 pub mod conversation;
 pub mod export;
 pub mod import;
-mod landing;
 mod paging;
 pub mod queries;
 pub mod recording;

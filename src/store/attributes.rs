@@ -38,11 +38,6 @@ impl Reader<'_> {
         self.row(sql, params![session, key], |row| sql::json(row, 0))
     }
 
-    /// Every value that `key` has had, in any session.
-    pub fn values_of_attribute(&self, key: &str) -> Result<Vec<Json>> {
-        self.rows("SELECT value FROM attributes WHERE key = ?", [key], |row| sql::json(row, 0))
-    }
-
     /// All versions, in the order that a bundle has them.
     pub fn attributes(&self, session: &SessionId) -> Result<Vec<Attribute>> {
         let sql = "SELECT key, counter, at, value FROM attributes WHERE session_id = ? ORDER BY key, counter, hash";
@@ -78,6 +73,7 @@ impl Writer<'_> {
             params![session, key, counter, attribute.hash(), at, value.text()],
         )?;
         if added > 0 {
+            self.link_to_acp_agent(session, attribute)?;
             self.execute(
                 "UPDATE attributes INDEXED BY current_attributes SET is_current = 0
                  WHERE session_id = ? AND key = ? AND is_current",

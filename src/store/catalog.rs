@@ -32,6 +32,11 @@ impl Reader<'_> {
             .ok_or_else(|| Error::not_found(format!("there is no session {id}")).advising(Advice::ListSessions))
     }
 
+    pub fn shelf(&self, id: &SessionId) -> Result<Option<Shelf>> {
+        let number = self.value::<usize>("SELECT shelf FROM catalog WHERE id = ?", [id])?;
+        Ok(number.and_then(|number| [Shelf::Active, Shelf::Archived, Shelf::Trashed].get(number).copied()))
+    }
+
     /// A session that may be changed or resumed, which one in the trash may not.
     pub fn live_session(&self, id: &SessionId) -> Result<StoredSession> {
         let session = Some(self.session(id)?).filter(|session| !session.is_trashed);
@@ -71,6 +76,7 @@ impl Writer<'_> {
         self.execute("UPDATE logs SET staged = 0 WHERE key = ?", [log.key])?;
 
         let profile = self.profile(id)?;
+        self.link_to_origin(id, &profile)?;
         let title = profile.title.clone().or(profile.auto_title.clone());
         let session = Session::new(id.clone(), log.state.clone(), profile);
         let kind = match (self.value::<bool>("SELECT shelf < 2 FROM catalog WHERE id = ?", [id])?, session.shelf()) {
@@ -129,9 +135,8 @@ impl Writer<'_> {
         self.note_change(&session.id, ChangeKind::Deleted)?;
         self.execute("UPDATE logs SET staged = 1 WHERE key = ?", [session.log.key])?;
         self.execute("DELETE FROM catalog WHERE id = ?", [&session.id])?;
-        // Any of those trees may have held it as a subagent.
-        self.execute("DELETE FROM seen_files", [])?;
-        for table in ["attributes", "batches", "consents", "handovers", "last_sessions"] {
+        self.end_links(session)?;
+        for table in ["attributes", "batches", "consents", "last_sessions", "seen_copies"] {
             self.execute(&format!("DELETE FROM {table} WHERE session_id = ?"), [&session.id])?;
         }
         Ok(())

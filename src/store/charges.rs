@@ -12,6 +12,12 @@ use crate::model::usage::{Tokens, Totals};
 /// Every time zone's days start on a quarter of an hour.
 const BUCKET_MILLIS: i64 = 15 * 60 * 1000;
 
+/// Leaves out what the ACP proxy recorded of an agent's session whose own files have been imported with their usage.
+const NOT_IMPORTED_TOO: &str = " AND NOT EXISTS (SELECT 1 FROM links own JOIN catalog twin ON twin.id = own.session_id
+    WHERE own.kind = 'read' AND twin.id <> c.id AND EXISTS (SELECT 1 FROM charges WHERE log = twin.log)
+        AND own.native_id = (SELECT native_id FROM links WHERE session_id = c.id AND kind = 'acp'
+            AND start < u.at + 15 * 60 * 1000 ORDER BY start DESC LIMIT 1))";
+
 /// What one session used with one model in a quarter of an hour.
 pub struct UsageRow {
     pub at: Time,
@@ -33,6 +39,7 @@ impl Reader<'_> {
         let mut conditions = Conditions::of(filter);
         conditions.and("u.at >= ?", since.map(|since| bucket(Some(since))));
         conditions.and("u.at < ?", before.map(Time::millis));
+        conditions.sql += NOT_IMPORTED_TOO;
         let sql = format!(
             "SELECT u.at, nullif(u.model, ''), c.agent, c.project_key, c.project_path,
                     u.input, u.output, u.cache_read, u.cache_write, u.cost, u.estimated, u.incomplete,

@@ -64,11 +64,7 @@ impl Reader<'_> {
         })?;
 
         for source in self.sources(&stored)? {
-            let mut hasher = blake3::Hasher::new();
-            if !hasher
-                .update_reader(self.open_source(&stored, &source.name)?)
-                .is_ok_and(|read| source.hash == read.finalize().into())
-            {
+            if !Hash::of_reader(self.open_source(&stored, &source)).is_ok_and(|hash| hash == source.hash) {
                 problems.push(format!("its kept source {} does not match its hash", source.name));
             }
         }
@@ -115,6 +111,7 @@ impl Writer<'_> {
         let entries = self.values("DELETE FROM entries WHERE log = ? RETURNING key", [log.key])?;
         entries.into_iter().try_for_each(|entry| self.unindex(entry))?;
         self.execute("DELETE FROM charges WHERE log = ?", [log.key])?;
+        self.drop_bookmarks(&log)?;
         self.execute("UPDATE logs SET indexed = 0, generation = generation + 1 WHERE key = ?", [log.key])?;
         self.each_record(&log.clone(), 1..=i64::MAX as u64, |each| {
             self.derive(&mut log, &each.record, each.record.digest())?;

@@ -133,6 +133,8 @@ impl Writer<'_> {
 
     /// Returns whether it had any.
     pub fn drop_sources(&self, log: &Log) -> Result<bool> {
+        // A reader may remember some of what it has read.
+        self.drop_bookmarks(log)?;
         let dropped = self.execute("DELETE FROM sources WHERE log = ?", [log.key])?;
         self.release_blobs(self.values("DELETE FROM source_chunks WHERE log = ? RETURNING blob", [log.key])?)?;
         Ok(dropped > 0)

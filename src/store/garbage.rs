@@ -80,8 +80,9 @@ impl Writer<'_> {
         entries.into_iter().try_for_each(|entry| self.unindex(entry))?;
         self.release_blobs(blobs)?;
         if emptied {
-            self.execute("DELETE FROM charges WHERE log = ?", [log])?;
-            self.execute("DELETE FROM sources WHERE log = ?", [log])?;
+            for table in ["bookmarks", "charges", "sources"] {
+                self.execute(&format!("DELETE FROM {table} WHERE log = ?"), [log])?;
+            }
             self.execute("DELETE FROM logs WHERE key = ?", [log])?;
         }
         Ok(emptied)

@@ -1,44 +1,37 @@
 //! What holds on this machine only, and is never hashed, exported or synced.
 
 use rusqlite::params;
+use serde::de::DeserializeOwned;
 
 use super::{Reader, Writer, sql};
 use crate::model::error::Result;
-use crate::model::handover::Handover;
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 use crate::model::json::Json;
 use crate::model::restore::Grant;
 
-/// What an import noted about a tree of files.
-pub struct SeenFiles {
-    pub main: Hash,
+/// What an import noted about an agent's copy.
+pub struct SeenCopy {
     pub place: Hash,
+    pub main: Hash,
+    pub agent: &'static str,
     pub session: SessionId,
     pub note: Json,
 }
 
 impl Reader<'_> {
-    pub fn note_on_file(&self, main: Hash) -> Result<Option<String>> {
-        self.value("SELECT note FROM seen_files WHERE main = ?", [main])
+    /// The agent whose main file has the stamp `main`, if an import has seen that.
+    pub fn agent_of_file(&self, main: Hash) -> Result<Option<String>> {
+        self.value("SELECT agent FROM seen_copies WHERE main = ?", [main])
+    }
+
+    pub fn note_on_copy<T: DeserializeOwned>(&self, place: Hash) -> Result<Option<T>> {
+        let note = self.value::<String>("SELECT note FROM seen_copies WHERE place = ?", [place])?;
+        Ok(note.and_then(|note| serde_json::from_str(&note).ok()))
     }
 
     pub fn consents(&self, session: &SessionId) -> Result<Vec<Grant>> {
         self.rows("SELECT consent FROM consents WHERE session_id = ?", [session], |row| sql::json(row, 0))
-    }
-
-    /// The exports whose files import as `copy`, oldest first, if their sessions are still here.
-    pub fn handovers(&self, copy: &SessionId) -> Result<Vec<Handover>> {
-        let sql = "SELECT h.handover FROM handovers h
-                   JOIN catalog c ON c.id = h.session_id
-                   JOIN records r ON r.log = c.log AND r.seq = h.records AND r.hash = h.head
-                   WHERE h.copy_id = ? ORDER BY h.records";
-        self.rows(sql, [copy], |row| sql::json(row, 0))
-    }
-
-    /// The ids that the exports of `session` import as.
-    pub fn copies_of(&self, session: &SessionId) -> Result<Vec<SessionId>> {
-        self.values("SELECT DISTINCT copy_id FROM handovers WHERE session_id = ?", [session])
     }
 
     /// The session that `client` last switched to in `workspace`, if it is still there.
@@ -58,16 +51,9 @@ impl Writer<'_> {
         Ok(())
     }
 
-    pub fn add_handover(&self, copy: &SessionId, handover: &Handover) -> Result<()> {
-        let Handover { session, records, head, .. } = handover;
-        let values = params![copy, session, records, head, Json::of(handover).to_string()];
-        self.execute("INSERT OR REPLACE INTO handovers VALUES (?, ?, ?, ?, ?)", values).map(drop)
-    }
-
-    /// Does nothing if the session has been purged meanwhile.
-    pub fn remember_files(&self, seen: &SeenFiles) -> Result<()> {
-        let sql = "INSERT OR REPLACE INTO seen_files SELECT ?, ?, ? FROM catalog WHERE id = ?";
-        self.execute(sql, params![seen.main, seen.place, seen.note.text(), seen.session]).map(drop)
+    pub fn remember_copy(&self, seen: &SeenCopy) -> Result<()> {
+        let sql = "INSERT OR REPLACE INTO seen_copies VALUES (?, ?, ?, ?, ?)";
+        self.execute(sql, params![seen.place, seen.main, seen.agent, seen.session, seen.note.text()]).map(drop)
     }
 
     pub fn set_last_session(&self, client: &str, workspace: &str, session: &SessionId) -> Result<()> {

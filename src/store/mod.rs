@@ -3,25 +3,28 @@
 //! All access goes through a [`Reader`] or a [`Writer`], which exist only inside a transaction.
 
 mod attributes;
+mod batches;
 mod blobs;
+mod bookmarks;
 mod catalog;
 mod changes;
 mod charges;
 mod derive;
+mod destination;
 mod entries;
 mod erase;
 mod files;
 mod garbage;
 mod indexing;
 mod journal;
+mod links;
 mod listing;
 mod local;
 mod lookup;
-mod mirror;
+mod migrations;
 mod open;
 mod packing;
 mod paged;
-mod purged;
 mod records;
 mod search;
 mod sources;
@@ -30,30 +33,50 @@ mod staging;
 mod sync;
 mod upkeep;
 
+use std::cell::OnceCell;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use rusqlite::Connection;
 
+use crate::model::error::Result;
+
 pub use catalog::StoredSession;
+pub use destination::{Appended, Destination, kept_changing};
 pub use entries::StoredEntry;
 pub use files::sibling;
 pub use listing::{Filter, ListPlace};
-pub use local::SeenFiles;
-pub use mirror::KeptFile;
+pub use local::SeenCopy;
 pub use packing::Packer;
 pub use paged::pages;
 pub use records::Log;
 pub use search::{Candidate, Scope};
+pub use sources::KeptFile;
 pub use staging::{Draft, Drafts, Staging};
-pub use sync::Mark;
-
-use crate::model::error::Result;
+pub use sync::SyncMark;
 
 /// One connection to the database.
 pub struct Store {
     db: Connection,
     path: PathBuf,
+    shared: OnceCell<SharedStore>,
+}
+
+/// A connection for reading that can be kept, for bytes that are loaded only once somebody reads them.
+#[derive(Clone)]
+pub struct SharedStore(Arc<Mutex<Store>>);
+
+impl From<Store> for SharedStore {
+    fn from(store: Store) -> Self {
+        Self(Arc::new(Mutex::new(store)))
+    }
+}
+
+impl SharedStore {
+    pub fn read<T>(&self, read: impl FnOnce(&Reader<'_>) -> Result<T>) -> Result<T> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).read(read)
+    }
 }
 
 /// A consistent view of the database.
@@ -76,17 +99,25 @@ impl Store {
     /// Opens the database at `path`, creating or upgrading it if need be.
     pub fn open(path: &Path) -> Result<Self> {
         let db = open::connect(path).map_err(|error| error.context(format_args!("cannot open {}", path.display())))?;
-        Ok(Self { db, path: path.to_owned() })
+        Ok(Self { db, path: path.to_owned(), shared: OnceCell::new() })
     }
 
     /// Opens another store's database, or a backup, and never writes to it.
     pub fn open_foreign(path: &Path) -> Result<Self> {
-        Ok(Self { db: open::connect_read_only(path)?, path: path.to_owned() })
+        Ok(Self { db: open::connect_read_only(path)?, path: path.to_owned(), shared: OnceCell::new() })
     }
 
     /// Whether the file at `path` is a Threadkeep database.
     pub fn is_at(path: &Path) -> bool {
         path.is_file() && open::is_ours(path)
+    }
+
+    /// A second connection to the same database. It must not be used while this one writes.
+    pub fn shared(&self) -> Result<SharedStore> {
+        match self.shared.get() {
+            Some(shared) => Ok(shared.clone()),
+            None => Self::open(&self.path).map(|second| self.shared.get_or_init(|| second.into()).clone()),
+        }
     }
 
     pub fn path(&self) -> &Path {

@@ -10,10 +10,9 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
 use super::files::{create_private, sibling};
 use super::journal::{Journal, ROLLBACK_MARK};
-use crate::model::error::{Error, Result};
-
-/// The schema's version is the number of these that have run. They are only ever added to.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/001_initial.sql")];
+use super::migrations::{MIGRATIONS, Migration};
+use super::{Reader, Writer};
+use crate::model::error::{Details, Error, ErrorKind, Result};
 
 /// "TKEP", in the file's header.
 const APPLICATION_ID: i32 = 0x544B_4550;
@@ -26,7 +25,7 @@ pub fn connect(path: &Path) -> Result<Connection> {
     connect_with(path, MIGRATIONS)
 }
 
-fn connect_with(path: &Path, migrations: &[&str]) -> Result<Connection> {
+fn connect_with(path: &Path, migrations: &[Migration]) -> Result<Connection> {
     create_private(path).map_err(Error::storage)?;
     // The bundled SQLite reads any name that starts with `file:` as a URI.
     let path = &std::path::absolute(path).map_err(Error::storage)?;
@@ -86,24 +85,27 @@ fn open_read_only(path: &Path) -> Result<Connection> {
     Ok(Connection::open_with_flags(uri.as_str(), OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI)?)
 }
 
-/// Fails if the schema is newer than this program.
+/// Fails if a later version has changed the schema in a way that this one must not touch.
 pub fn check_version(db: &Connection) -> Result<()> {
     refuse_newer(db.prepare_cached("PRAGMA user_version")?.query_row([], |row| row.get(0))?, MIGRATIONS)
 }
 
-fn refuse_newer(version: usize, migrations: &[&str]) -> Result<()> {
-    if version <= migrations.len() {
+/// `required` is the oldest schema version that may use the database.
+fn refuse_newer(required: usize, migrations: &[Migration]) -> Result<()> {
+    let supported = migrations.len();
+    if required <= supported {
         return Ok(());
     }
-    Err(Error::storage(format!(
-        "the database has schema version {version}, which is newer than this Threadkeep's {}; \
-         upgrade Threadkeep. The database was left untouched",
-        migrations.len()
-    )))
+    let message = format!(
+        "the database needs schema version {required}, which is newer than this Threadkeep's {supported}; \
+         upgrade Threadkeep. The database was left untouched"
+    );
+    let versions = Details::Versions { required_version: required, supported_version: supported };
+    Err(Error::new(ErrorKind::SchemaTooNew, message).with_details(versions))
 }
 
 /// The schema version of a database that is ours, or 0 for an empty one.
-fn own_version(db: &Connection, migrations: &[&str]) -> Result<usize> {
+fn own_version(db: &Connection, migrations: &[Migration]) -> Result<usize> {
     let (application, version, tables): (i32, usize, usize) = db.query_row(
         "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
          FROM pragma_application_id, pragma_user_version",
@@ -113,7 +115,13 @@ fn own_version(db: &Connection, migrations: &[&str]) -> Result<usize> {
     if application != APPLICATION_ID && (application, version, tables) != (0, 0, 0) {
         return Err(Error::storage("it is another program's database and was left untouched; name another with --db"));
     }
-    refuse_newer(version, migrations).map(|()| version)
+    refuse_newer(version, migrations)?;
+    // Version 1 had no table for it.
+    if version < 2 {
+        Ok(version)
+    } else {
+        Ok(db.query_row("SELECT version FROM schema_version", [], |row| row.get(0))?)
+    }
 }
 
 /// Call it between transactions: waiting writers poll for the lock, and need a gap in which to find it free.
@@ -139,7 +147,7 @@ fn retry_while_busy(statement: impl Fn() -> rusqlite::Result<()>) -> Result<()> 
     }
 }
 
-fn migrate(db: &mut Connection, path: &Path, migrations: &[&str]) -> Result<()> {
+fn migrate(db: &mut Connection, path: &Path, migrations: &[Migration]) -> Result<()> {
     let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
     // Another process may have done it while we waited for the lock.
     let version = own_version(&transaction, migrations)?;
@@ -148,10 +156,14 @@ fn migrate(db: &mut Connection, path: &Path, migrations: &[&str]) -> Result<()> 
         create_private(&backup).map_err(|error| Error::storage(format!("cannot back it up first: {error}")))?;
         Connection::open(path)?.backup(rusqlite::MAIN_DB, &backup, None::<fn(_)>)?;
     }
-    for migration in &migrations[version..] {
-        transaction.execute_batch(migration)?;
+    for (migration, version) in migrations.iter().zip(1..).skip(version) {
+        transaction.execute_batch(migration.sql)?;
+        (migration.step)(&Writer(Reader { db: &transaction }))?;
+        transaction.pragma_update(None, "user_version", migration.oldest_user)?;
+        if version > 2 {
+            transaction.execute("UPDATE schema_version SET version = ?", [version])?;
+        }
     }
-    transaction.pragma_update(None, "user_version", migrations.len())?;
     Ok(transaction.commit()?)
 }
 
@@ -159,25 +171,26 @@ fn migrate(db: &mut Connection, path: &Path, migrations: &[&str]) -> Result<()> 
 mod tests {
     use super::*;
 
-    const FIRST: &str = "CREATE TABLE notes (text TEXT); INSERT INTO notes VALUES ('kept');";
-
-    fn notes(path: &Path) -> (usize, String) {
-        let sql = "SELECT user_version, group_concat(text) FROM pragma_user_version, notes";
-        Connection::open(path).unwrap().query_row(sql, [], |row| row.try_into()).unwrap()
+    /// This version's migrations, and one more.
+    fn and_then(sql: &'static str, step: fn(&Writer<'_>) -> Result<()>, oldest_user: usize) -> Vec<Migration> {
+        MIGRATIONS.iter().copied().chain([Migration { sql, step, oldest_user }]).collect()
     }
 
     #[test]
     fn an_upgrade_backs_up_first_and_is_whole_or_absent() {
-        let folder = tempfile::tempdir().unwrap();
+        let (folder, now) = (tempfile::tempdir().unwrap(), MIGRATIONS.len());
         let path = folder.path().join("sessions.db");
-        connect_with(&path, &[FIRST]).unwrap();
+        let has_notes = |path: &Path| Connection::open(path).unwrap().prepare("SELECT * FROM notes").is_ok();
+        connect(&path).unwrap();
+        connect_with(&path, &and_then("CREATE TABLE notes (text)", |_| Err(Error::storage("no")), now)).unwrap_err();
+        assert!(!has_notes(&path));
 
-        connect_with(&path, &[FIRST, "DELETE FROM notes; NOT SQL;"]).unwrap_err();
-        assert_eq!(notes(&path), (1, "kept".to_owned()));
-
-        connect_with(&path, &[FIRST, "INSERT INTO notes VALUES ('added');"]).unwrap();
-        assert_eq!(notes(&path), (2, "kept,added".to_owned()));
-        assert_eq!(notes(&sibling(&path, ".v1.backup")), (1, "kept".to_owned()));
+        let adding = and_then("CREATE TABLE notes (text)", |_| Ok(()), now);
+        connect_with(&path, &adding).unwrap();
+        assert_eq!([has_notes(&path), has_notes(&sibling(&path, &format!(".v{now}.backup")))], [true, false]);
+        // It only added, so this version still opens the database, and the later one does not migrate it twice.
+        connect(&path).unwrap();
+        connect_with(&path, &adding).unwrap();
     }
 
     #[test]

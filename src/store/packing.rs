@@ -7,9 +7,9 @@ use super::Log;
 use super::blobs::Blob;
 use super::records::{PACK_BYTES, Pack};
 use crate::model::error::{Error, Result};
-use crate::model::hash::Hash;
+use crate::model::growing_hash::GrowingHash;
 use crate::model::record::Record;
-use crate::model::source::{Coverage, SafePath, SourceInfo};
+use crate::model::source::{SafePath, SourceInfo};
 
 /// Writing a record's rows costs about as much as writing this many bytes.
 const RECORD_WEIGHT: usize = 2 << 10;
@@ -89,32 +89,27 @@ impl Packer<'_> {
         Ok(())
     }
 
-    /// Stores the bytes of a source file, which [`Self::list_source`] then makes a part of the session.
-    /// `unreadable` describes a failure to read them.
+    /// Stores the bytes of a source that follow those which `hash` has had, and adds them to it. [`Self::list_source`]
+    /// then makes the file a part of the session. `unreadable` describes a failure to read them.
     pub fn store_source(
         &mut self,
-        (name, path): (&SafePath, &SafePath),
+        name: &SafePath,
+        hash: &mut GrowingHash,
         mut bytes: impl BufRead,
         unreadable: impl Fn(io::Error) -> Error,
-    ) -> Result<SourceInfo> {
-        let (mut hasher, mut chunk) = (blake3::Hasher::new(), Vec::new());
+    ) -> Result<()> {
+        let mut chunk = Vec::new();
         while bytes.by_ref().take(CHUNK_BYTES).read_to_end(&mut chunk).map_err(&unreadable)? > 0 {
             bytes.by_ref().take(CHUNK_OVERRUN_BYTES).read_until(b'\n', &mut chunk).map_err(&unreadable)?;
-            self.add(Addition::Chunk(name.clone(), hasher.count(), Blob::shared(&chunk)))?;
-            hasher.update(&chunk);
+            self.add(Addition::Chunk(name.clone(), hash.size(), Blob::shared(&chunk)))?;
+            hash.add(&chunk);
             chunk.clear();
         }
-        Ok(SourceInfo {
-            name: name.clone(),
-            path: path.clone(),
-            size: hasher.count(),
-            hash: Hash::from(hasher.finalize()),
-            covers: None,
-        })
+        Ok(())
     }
 
-    pub fn list_source(&mut self, stored: SourceInfo, covers: Option<Coverage>) -> Result<()> {
-        self.add(Addition::Source(SourceInfo { covers, ..stored }))
+    pub fn list_source(&mut self, stored: SourceInfo) -> Result<()> {
+        self.add(Addition::Source(stored))
     }
 
     fn close_pack(&mut self) -> Result<()> {

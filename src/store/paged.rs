@@ -8,7 +8,7 @@ use std::ops::RangeInclusive;
 use super::{Log, Reader, Store};
 use crate::model::error::{Error, Result};
 use crate::model::record::Record;
-use crate::model::source::SourceInfo;
+use crate::model::source::{SourceInfo, read_chunks};
 
 const RECORDS_AT_ONCE: u64 = 128;
 
@@ -41,16 +41,14 @@ impl Store {
             .try_for_each(|page| self.read(|reader| reader.records(log, page))?.into_iter().try_for_each(&mut visit))
     }
 
-    /// The bytes of a kept file. [`Error::of_reading`] interprets the reader's errors.
-    pub fn open_source<'a>(&'a self, log: &'a Log, file: &'a SourceInfo) -> Result<impl Read + 'a> {
-        let chunks = self.read(|reader| reader.source_chunks(log, &file.name))?;
-        let bytes = chunks.read_with(move |chunk| {
-            self.read(|reader| match reader.chunk(chunk) {
-                Err(_) if !reader.sources(log)?.contains(file) => Err(replaced()),
-                outcome => outcome,
-            })
-        });
-        Ok(bytes.take(file.size))
+    /// The record at the 0-based `index` of `log`.
+    pub fn record(&self, log: &Log, index: usize) -> Result<Record> {
+        self.read(|reader| reader.records(log, index as u64 + 1..=index as u64 + 1))?.pop().ok_or_else(replaced)
+    }
+
+    /// As [`Reader::open_source`].
+    pub fn open_source<'a>(&'a self, log: &'a Log, file: &'a SourceInfo) -> impl Read + 'a {
+        read_chunks(0, |offset| self.read(|reader| reader.chunk(log, &file.name, offset))).take(file.size)
     }
 }
 

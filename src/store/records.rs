@@ -12,7 +12,7 @@ use crate::model::hash::Hash;
 use crate::model::json::{self, Json};
 use crate::model::limits;
 use crate::model::log::LogState;
-use crate::model::merge::Fingerprint;
+use crate::model::merge::{Fingerprint, Mark};
 use crate::model::record::{self, Record};
 
 /// Bodies written together share a blob up to this size, which is what reading one of them may decompress.
@@ -113,6 +113,16 @@ impl Reader<'_> {
              WHERE r.log = ?1 AND r.seq > ?2 AND e.seq <= ?2 ORDER BY r.seq",
             params![log.key, seq],
         )
+    }
+
+    pub fn marks(&self, log: &Log) -> Result<Vec<Mark>> {
+        let sql = "SELECT r.header, r.body_hash, r.is_erased, e.visibility FROM records r
+            LEFT JOIN entries e ON e.log = r.log AND e.id = r.header ->> 'id' AND e.seq = r.seq WHERE r.log = ? ORDER BY r.seq";
+        self.rows(sql, [log.key], |row| {
+            let (header, body_hash) = (sql::json(row, 0)?, row.get(1)?);
+            let digest = record::digest(sql::text(row, 0)?, body_hash);
+            Ok(Mark { header, digest, body_hash, is_erased: row.get(2)?, visibility: row.get(3)? })
+        })
     }
 
     pub fn fingerprints(&self, log: &Log) -> Result<Vec<Fingerprint>> {

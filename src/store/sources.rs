@@ -1,14 +1,22 @@
 //! The kept bytes of imported files, in chunks, so that a file that grows shares its start with its past.
 
-use std::io::{self, Cursor, Read};
+use std::io::Read;
 
 use rusqlite::params;
 
 use super::blobs::{Blob, BlobId};
-use super::{Log, Reader, Writer, sql};
+use super::{Log, Reader, Writer, paged, sql};
 use crate::model::error::Result;
+use crate::model::id::SessionId;
 use crate::model::json::Json;
-use crate::model::source::{SafePath, SourceInfo};
+use crate::model::source::{SafePath, SourceInfo, read_chunks};
+use crate::model::time::Time;
+
+pub struct KeptFile {
+    pub session: SessionId,
+    pub source: SourceInfo,
+    pub last_used: Time,
+}
 
 impl Reader<'_> {
     /// The files kept for `log`, by name.
@@ -16,46 +24,32 @@ impl Reader<'_> {
         self.rows("SELECT info FROM sources WHERE log = ? ORDER BY name", [log.key], |row| sql::json(row, 0))
     }
 
-    pub fn open_source(&self, log: &Log, name: &SafePath) -> Result<impl Read + use<'_>> {
-        Ok(self.source_chunks(log, name)?.read_with(|chunk| self.chunk(chunk)))
+    /// The files below `folder`, which ends with a slash, from the path `first` on. The trash is left out.
+    pub fn files_below(&self, folder: &str, first: &str) -> Result<Vec<KeptFile>> {
+        // `0` is the character after `/`.
+        let sql = "SELECT c.id, s.info, c.last_used / 1000 FROM sources s CROSS JOIN catalog c ON c.log = s.log
+                   WHERE json_extract(s.info, '$.path') >= max(?1, ?2)
+                   AND json_extract(s.info, '$.path') < rtrim(?1, '/') || '0' AND c.shelf < 2
+                   ORDER BY json_extract(s.info, '$.path')";
+        self.rows(sql, [folder, first], |row| {
+            let last_used = Time::from_millis(row.get(2)?).unwrap_or_default();
+            Ok(KeptFile { session: row.get(0)?, source: sql::json(row, 1)?, last_used })
+        })
     }
 
-    pub fn source_chunks(&self, log: &Log, name: &SafePath) -> Result<Chunks> {
-        let sql = "SELECT blob FROM source_chunks WHERE log = ? AND name = ? ORDER BY offset";
-        self.values(sql, params![log.key, name]).map(Chunks)
+    /// The bytes of a kept file. [`Error::of_reading`] interprets the reader's errors.
+    pub fn open_source<'a>(&'a self, log: &'a Log, file: &'a SourceInfo) -> impl Read + 'a {
+        read_chunks(0, |offset| self.chunk(log, &file.name, offset)).take(file.size)
     }
 
-    pub fn chunk(&self, chunk: ChunkId) -> Result<Vec<u8>> {
-        self.blob(chunk.0)
-    }
-}
-
-pub struct ChunkId(BlobId);
-
-/// The chunks of one file, in order.
-#[derive(Clone)]
-pub struct Chunks(Vec<BlobId>);
-
-impl Chunks {
-    /// The file's bytes, with each chunk loaded once it is reached.
-    pub fn read_with(self, load: impl Fn(ChunkId) -> Result<Vec<u8>>) -> impl Read {
-        SourceBytes { chunks: self.0.into_iter().map(move |blob| load(ChunkId(blob))), current: Cursor::default() }
-    }
-}
-
-struct SourceBytes<I> {
-    chunks: I,
-    current: Cursor<Vec<u8>>,
-}
-
-impl<I: Iterator<Item = Result<Vec<u8>>>> Read for SourceBytes<I> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.current.position() == self.current.get_ref().len() as u64
-            && let Some(chunk) = self.chunks.next()
-        {
-            self.current = Cursor::new(chunk.map_err(io::Error::other)?);
-        }
-        self.current.read(buffer)
+    /// The bytes of a kept file from `offset` to the end of the chunk that holds it.
+    pub fn chunk(&self, log: &Log, name: &SafePath, offset: u64) -> Result<Vec<u8>> {
+        let sql = "SELECT ?3 - offset, blob FROM source_chunks WHERE log = ?1 AND name = ?2 AND offset <= ?3 ORDER BY offset DESC LIMIT 1";
+        let found = self.row(sql, params![log.key, name, offset], |row| Ok(<(usize, BlobId)>::try_from(row)?))?;
+        let (skipped, blob) = found.ok_or_else(paged::replaced)?;
+        let mut chunk = self.blob(blob)?;
+        chunk.drain(..skipped.min(chunk.len()));
+        if chunk.is_empty() { Err(paged::replaced()) } else { Ok(chunk) }
     }
 }
 
@@ -66,23 +60,38 @@ impl Writer<'_> {
         Ok(())
     }
 
-    pub(super) fn add_source(&self, log: &Log, info: &SourceInfo) -> Result<()> {
-        self.execute("INSERT INTO sources VALUES (?, ?, ?)", params![log.key, info.name, Json::of(info).text()])?;
+    pub fn describe_source(&self, log: &Log, info: &SourceInfo) -> Result<()> {
+        self.execute(
+            "INSERT OR REPLACE INTO sources VALUES (?, ?, ?)",
+            params![log.key, info.name, Json::of(info).text()],
+        )
+        .map(drop)
+    }
+
+    /// Moves all files between logs. Where `to` has one of the same name, the chunks before the first new one stay.
+    pub(super) fn move_sources(&self, from: &Log, to: &Log) -> Result<()> {
+        for SourceInfo { name, .. } in self.sources(from)? {
+            let values = params![from.key, to.key, name];
+            let sql = "DELETE FROM source_chunks WHERE log = ?2 AND name = ?3
+                AND offset >= (SELECT coalesce(min(offset), 0) FROM source_chunks WHERE log = ?1 AND name = ?3) RETURNING blob";
+            let replaced = self.values(sql, values)?;
+            self.execute("UPDATE OR REPLACE sources SET log = ?2 WHERE log = ?1 AND name = ?3", values)?;
+            self.execute("UPDATE source_chunks SET log = ?2 WHERE log = ?1 AND name = ?3", values)?;
+            self.release_blobs(replaced)?;
+        }
         Ok(())
     }
 
-    /// Moves the file `name` between logs, in place of any that `to` has under that name.
-    pub fn move_source(&self, name: &SafePath, from: &Log, to: &Log) -> Result<()> {
-        self.remove_source(to, name)?;
-        self.execute("UPDATE sources SET log = ? WHERE log = ? AND name = ?", params![to.key, from.key, name])?;
-        self.execute("UPDATE source_chunks SET log = ? WHERE log = ? AND name = ?", params![to.key, from.key, name])?;
-        Ok(())
-    }
-
-    pub fn rename_source(&self, log: &Log, name: &SafePath, to: &SourceInfo) -> Result<()> {
-        self.execute("UPDATE source_chunks SET name = ? WHERE log = ? AND name = ?", params![to.name, log.key, name])?;
-        self.remove_source(log, name)?;
-        self.add_source(log, to)
+    /// Keeps the present version of a file under another name, before a new one takes its place.
+    pub fn set_source_aside(&self, log: &Log, file: &SourceInfo) -> Result<()> {
+        let aside = file.set_aside();
+        self.remove_source(log, &aside.name)?;
+        self.execute(
+            "UPDATE source_chunks SET name = ? WHERE log = ? AND name = ?",
+            params![aside.name, log.key, file.name],
+        )?;
+        self.remove_source(log, &file.name)?;
+        self.describe_source(log, &aside)
     }
 
     pub fn remove_source(&self, log: &Log, name: &SafePath) -> Result<()> {

@@ -4,19 +4,19 @@ use std::fs::File;
 
 use rusqlite::params;
 
-use super::{Log, Reader, Store, StoredSession, Writer, files, paged, sql};
+use super::{Log, Reader, Store, StoredSession, Writer, files, paged};
 use crate::model::attribute::Attribute;
 use crate::model::error::{Error, Result};
-use crate::model::handover::Handover;
 use crate::model::hash::Hash;
 use crate::model::id::{EntryId, SessionId};
+use crate::model::link::Link;
 use crate::model::session::ChangeKind;
 use crate::model::sync::{Commit, Manifest, Outline, Purge, Standing};
 use crate::model::time::Time;
 
 /// As of this change here and this commit there, nothing was left to send on some route.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Mark {
+pub struct SyncMark {
     pub change: i64,
     pub commit: Commit,
 }
@@ -106,15 +106,15 @@ impl Reader<'_> {
         })
     }
 
-    pub fn mark(&self, route: &str) -> Result<Option<Mark>> {
+    pub fn mark(&self, route: &str) -> Result<Option<SyncMark>> {
         self.row("SELECT change, version, nonce FROM sync_marks WHERE route = ?", [route], |row| {
-            Ok(Mark { change: row.get(0)?, commit: Commit { version: row.get(1)?, nonce: row.get(2)? } })
+            Ok(SyncMark { change: row.get(0)?, commit: Commit { version: row.get(1)?, nonce: row.get(2)? } })
         })
     }
 }
 
 impl Writer<'_> {
-    pub fn set_mark(&self, route: &str, Mark { change, commit }: Mark) -> Result<()> {
+    pub fn set_mark(&self, route: &str, SyncMark { change, commit }: SyncMark) -> Result<()> {
         let values = params![route, change, commit.version, commit.nonce];
         self.execute("INSERT OR REPLACE INTO sync_marks VALUES (?, ?, ?, ?)", values).map(drop)
     }
@@ -130,29 +130,24 @@ impl Writer<'_> {
         self.note_change(id, if is_shown { ChangeKind::Changed } else { ChangeKind::Deleted })
     }
 
-    /// What this machine knows of `id` was about the conversation that is now `fork`.
-    pub fn pass_to_fork(&self, id: &SessionId, fork: &SessionId) -> Result<()> {
+    /// What this machine knows of `id`, beyond its first `shared` records, was about the conversation that is now `fork`.
+    pub fn pass_to_fork(
+        &self,
+        StoredSession { id, log, .. }: &StoredSession,
+        shared: u64,
+        fork: &SessionId,
+    ) -> Result<()> {
         self.execute("INSERT OR REPLACE INTO own_forks VALUES (?, ?)", [id, fork])?;
         for table in ["batches", "consents"] {
             self.execute(&format!("UPDATE OR REPLACE {table} SET session_id = ?2 WHERE session_id = ?1"), [id, fork])?;
         }
-        Ok(())
-    }
-
-    /// Points the handovers of `from` beyond its first `shared` records at the same conversation in `to`.
-    pub fn move_handovers(&self, from: &StoredSession, shared: u64, to: &StoredSession) -> Result<()> {
-        let sql = "DELETE FROM handovers WHERE session_id = ? AND records > ? RETURNING copy_id, handover";
-        let moved =
-            self.rows(sql, params![from.id, shared], |row| Ok((row.get(0)?, sql::json::<Handover>(row, 1)?)))?;
-        for (copy, handover) in moved {
-            let before_next_turn = "SELECT seq - 1 FROM records WHERE log = ?3 AND is_conversation ORDER BY seq
-                LIMIT 1 OFFSET (SELECT count(*) FROM records WHERE log = ?1 AND seq <= ?2 AND is_conversation)";
-            let records = self.value(before_next_turn, params![from.log.key, handover.records, to.log.key])?;
-            let records = records.unwrap_or(to.log.state.records);
-            let head = self.head_at(&to.log, records)?;
-            self.add_handover(&copy, &Handover { session: to.id.clone(), records, head, ..handover })?;
-        }
-        Ok(())
+        self.execute("DELETE FROM seen_copies WHERE session_id = ?", [id])?;
+        self.links_of(id)?.into_iter().try_for_each(|link| self.save_link(&Link { session: fork.clone(), ..link }))?;
+        let sql = "SELECT count(*) FROM records WHERE log = ? AND seq <= ? AND is_conversation";
+        let shared = self.value::<u64>(sql, params![log.key, shared])?;
+        self.execute("DELETE FROM links WHERE session_id = ? AND kind = 'written' AND start > ?", params![id, shared])?;
+        let sql = "UPDATE links SET reached = min(reached, ?2) WHERE session_id = ?1 AND kind IN ('read', 'written')";
+        self.execute(sql, params![id, shared]).map(drop)
     }
 
     /// Gives a session exactly these versions. The caller then publishes it.

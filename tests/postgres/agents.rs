@@ -153,8 +153,7 @@ fn a_diverged_session_is_not_swapped_under_an_open_editor() {
     laptop.create("s", &[crate::support::user("laptop")]);
     laptop.push();
 
-    let problem =
-        json!({"sessionId": "s", "message": "it has diverged and is open in an editor; close it there first"});
+    let problem = json!({"sessionId": "s", "code": "refused", "message": "it has diverged and is open in an editor; close it there first"});
     assert_eq!(desktop.error("remote/pull", json!({}))["data"]["problems"], json!([problem]));
     proxy.wait().unwrap();
     assert_eq!(desktop.pull(), ["pulled s forked"]);

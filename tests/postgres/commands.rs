@@ -42,7 +42,7 @@ fn the_commands_say_what_they_moved() {
     server.crash();
     assert_eq!(check(), (1, true));
     let misplaced = run(&laptop.home, &["push", &server.url_of("ada:hunter2")]);
-    assert_eq!(misplaced, (1, "threadkeep: sessionId: is a URL; give --remote for that".to_owned()));
+    assert_eq!(misplaced, (1, "threadkeep: sessionId: is a URL; give --remote, or set one in config.toml".to_owned()));
     let unset = "threadkeep: remote: none is set; give --remote, or set one in config.toml";
     assert_eq!(run(&desktop, &["pull"]), (1, unset.to_owned()));
 }

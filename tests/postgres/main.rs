@@ -9,6 +9,7 @@ mod convergence;
 mod divergence;
 mod faults;
 mod machine;
+mod readings;
 mod relay;
 mod released;
 mod removal;

@@ -6,18 +6,19 @@ use crate::support::files;
 
 #[test]
 fn imports_point_down_only() {
-    let layers = ["model", "store", "formats", "remote", "service", "rpc", "acp", "cli"];
+    let layers = ["model", "store", "formats", "agents", "remote", "service", "rpc", "acp", "cli"];
     let libraries = ["rusqlite", "tokio_postgres", "jsonrpsee"];
     let allowed: [(&str, &[&str]); _] = [
         ("model", &["model"]),
         ("store", &["model", "store", "rusqlite"]),
-        ("formats", &["model", "formats", "rusqlite"]),
+        ("formats", &["model", "formats"]),
+        ("agents", &["model", "formats", "agents", "rusqlite"]),
         ("remote", &["model", "remote", "tokio_postgres"]),
-        ("service", &["model", "store", "formats", "remote", "service"]),
-        ("rpc", &["model", "formats", "service", "rpc", "jsonrpsee"]),
-        ("acp", &["model", "formats", "service", "acp"]),
-        ("acp/mapping", &["model", "formats"]),
-        ("cli", &["model", "formats", "service", "rpc", "acp", "cli"]),
+        ("service", &["model", "store", "formats", "agents", "remote", "service"]),
+        ("rpc", &["model", "formats", "agents", "service", "rpc", "jsonrpsee"]),
+        ("acp", &["model", "formats", "agents", "service", "acp"]),
+        ("acp/mapping", &["model", "formats", "agents"]),
+        ("cli", &["model", "formats", "agents", "service", "rpc", "acp", "cli"]),
     ];
     for (layer, allowed) in allowed {
         let is_foreign = |name: &&str| !allowed.contains(name);

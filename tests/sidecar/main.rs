@@ -34,6 +34,8 @@ mod released;
 mod removal;
 mod replay;
 mod replay_rules;
+mod reread;
+mod resume;
 mod search;
 mod sessions;
 mod share;

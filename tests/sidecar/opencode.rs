@@ -235,15 +235,13 @@ fn a_revert_may_name_a_part_of_a_running_reply() {
     assert_eq!(texts(&sidecar.window(&id)), ["q"]);
 }
 
-/// This is wrong: the window should hold "b" again. Without its revert the document is a prefix of the log, and a
-/// comparison takes a prefix for an older copy.
 #[test]
-fn an_undone_revert_is_not_noticed() {
+fn an_undone_revert_brings_its_turns_back() {
     let mut sidecar = Sidecar::start();
     let messages = [asked("1", json!([text("a")])), asked("2", json!([text("b")]))];
     let (id, _) = import(&mut sidecar, json!({"revert": {"messageID": "2"}}), &messages);
     import(&mut sidecar, json!({"time": {"created": 5, "updated": 9}}), &messages);
-    assert_eq!(texts(&sidecar.window(&id)), ["a"]);
+    assert_eq!(texts(&sidecar.window(&id)), ["a", "b"]);
 }
 
 #[test]
@@ -280,4 +278,46 @@ fn only_rules_that_allow_everything_loosen_approval() {
         let (id, _) = import(&mut sidecar, info, &[asked("1", json!([text("q")]))]);
         assert_eq!(sidecar.get(&id)["config"]["approval"], approval, "{rules:?}");
     }
+}
+
+#[test]
+fn an_undo_goes_on_in_the_same_session() {
+    let mut sidecar = Sidecar::start();
+    let said = |id: &str| asked(id, json!([text(id)]));
+    let (id, _) = import(&mut sidecar, json!({}), &[said("a"), said("b")]);
+    // opencode first marks the turn, and deletes it once another prompt comes.
+    let steps = [
+        (json!({"revert": {"messageID": "b"}}), vec![said("a"), said("b")], vec!["a"]),
+        (json!({}), vec![said("a"), said("c")], vec!["a", "c"]),
+        (json!({}), vec![said("a")], vec!["a"]),
+    ];
+    for (updated, (info, messages, window)) in (6..).zip(steps) {
+        let info = with(info, json!({"time": {"created": 5, "updated": updated}}));
+        assert_eq!(import(&mut sidecar, info, &messages), (id.clone(), "extended".to_owned()));
+        assert_eq!(texts(&sidecar.window(&id)), window);
+    }
+    assert_eq!(sidecar.branches(&id), ["a", "b", "c"]);
+    sidecar.assert_durable(&id);
+}
+
+#[test]
+fn only_the_sessions_that_changed_in_the_database_are_read() {
+    let mut sidecar = Sidecar::start();
+    let document = |session: &str, said: &[&str]| {
+        let message = |id: &&str| {
+            let part = with(text(id), json!({"id": id, "messageID": id, "sessionID": session}));
+            let mut message = asked(id, json!([part]));
+            message["info"]["sessionID"] = json!(session);
+            message
+        };
+        let info = json!({"id": session, "slug": "s", "directory": "/w", "title": session, "version": "1", "time": {"created": 5}});
+        json!({"info": info, "messages": Vec::from_iter(said.iter().map(message))})
+    };
+    let open = database(&sidecar.home.path(""), &[document("ses_a", &["a1"]), document("ses_b", &["b1"])]);
+    sidecar.import_agents();
+
+    // opencode itself never changes a finished session without a trace, so this shows whether it is read.
+    open.execute_batch("UPDATE part SET data = json_set(data, '$.text', 'unseen') WHERE id = 'b1'").unwrap();
+    insert(&open, &document("ses_a", &["a1", "a2"]));
+    assert_eq!(sidecar.import_agents(), json!([{"status": "extended"}, {"status": "unchanged"}]));
 }

@@ -74,13 +74,29 @@ fn conversation_added_on_both_sides_forks_once_with_its_subagents() {
 }
 
 #[test]
-fn a_rewritten_source_is_a_fork_with_the_same_id_on_every_machine() {
+fn a_rewritten_source_extends_its_session_and_the_dropped_turns_stay_as_a_branch() {
+    let mut sidecar = Sidecar::start();
+    let (id, _) = import(&mut sidecar, chat(&["a", "b", "c"]));
+    assert_eq!(import(&mut sidecar, chat(&["a", "other"])), (id.clone(), "extended".to_owned()));
+    assert_eq!(import(&mut sidecar, chat(&["a", "other"])).1, "unchanged");
+    assert_eq!(import(&mut sidecar, chat(&["a", "other", "more"])), (id.clone(), "extended".to_owned()));
+    assert_eq!(texts(&sidecar.window(&id)), ["a", "other", "more"]);
+    assert_eq!(sidecar.branches(&id), ["c", "more"]);
+    assert_eq!(each(&sidecar.list(json!({})), "sessionId"), json!([id]));
+    sidecar.assert_durable(&id);
+}
+
+#[test]
+fn a_fork_is_like_its_original_and_has_the_same_id_on_every_machine() {
     let forks = [(); 2].map(|()| {
         let mut sidecar = Sidecar::start();
-        let (id, _) = import(&mut sidecar, chat(&["a", "b", "c"]));
-        let forked = import(&mut sidecar, chat(&["a", "other"]));
-        assert_eq!(texts(&sidecar.window(&id)), ["a", "b", "c"]);
-        forked
+        let (id, _) = import(&mut sidecar, chat(&["a", "b"]));
+        sidecar.ok("session/patch", json!({"sessionId": id, "title": "mine", "bindings": {"goal": "g"}}));
+        sidecar.append(&id, &[user("mine")]);
+        let (fork, status) = import(&mut sidecar, chat(&["a", "other"]));
+        let fields = ["cwd", "createdAt", "bindings", "origin", "title"];
+        assert_eq!(pick(&sidecar.get(&fork), &fields), pick(&sidecar.get(&id), &fields));
+        (fork, status)
     });
     assert_eq!((&forks[0], forks[1].1.as_str()), (&forks[1], "forked"));
 }
@@ -136,7 +152,7 @@ fn a_remembered_tree_is_read_again_once_any_file_changes_or_it_is_purged() {
         sidecar.import_one("p")
     };
     let (id, _) = import_settled(&mut sidecar);
-    assert_eq!(sidecar.home.query("SELECT count(*) AS n FROM seen_files"), json!([{"n": 1}]));
+    assert_eq!(sidecar.home.query("SELECT count(*) AS n FROM seen_copies"), json!([{"n": 2}]));
     assert_eq!(import_settled(&mut sidecar).1, "unchanged");
 
     let modified = subagent.metadata().unwrap().modified().unwrap();

@@ -18,9 +18,9 @@ fn hits(sidecar: &mut Sidecar, query: &str) -> Value {
 }
 
 /// Whether the database's files hold the secret, as it is or in anything compressed.
-fn files_hold_secret(home: &Home) -> bool {
+pub fn files_hold(home: &Home, secret: &str) -> bool {
     // The index stores a word without the start that it shares with the word before.
-    let holds = |bytes: &[u8]| memchr::memmem::find(bytes, &SECRET.as_bytes()[2..]).is_some();
+    let holds = |bytes: &[u8]| memchr::memmem::find(bytes, &secret.as_bytes()[2..]).is_some();
     let database = rusqlite::Connection::open(home.database()).unwrap();
     let mut blobs = database.prepare("SELECT data FROM blobs WHERE compressed").unwrap();
     let mut blobs = blobs.query_map([], |row| row.get::<_, Vec<u8>>(0)).unwrap();
@@ -113,12 +113,12 @@ fn an_erased_secret_is_in_no_byte_of_the_files_and_no_import_brings_it_back() {
     sidecar.ok("session/fork", json!({"sessionId": id, "newSessionId": "fork"}));
     assert_eq!(hits(&mut sidecar, SECRET).as_array().unwrap().len(), 2);
     let (before, old_bundle, mut replica) = (sidecar.get(&id), sidecar.bundle(&id), sidecar.moved(&id));
-    assert!(files_hold_secret(&sidecar.home));
+    assert!(files_hold(&sidecar.home, SECRET));
 
     let entry = sidecar.entries(&id)[0]["id"].take();
     let erased = sidecar.ok("session/erase", json!({"sessionId": id, "entryId": entry}));
     assert_eq!(erased, json!({"sessionIds": [id, "fork"], "sourcesDropped": [id], "alsoIn": []}));
-    assert!(!files_hold_secret(&sidecar.home));
+    assert!(!files_hold(&sidecar.home, SECRET));
     assert_eq!(sidecar.get(&id), with(before, json!({"displayTitle": "[erased]"})));
     assert_eq!(
         (texts(&sidecar.window("fork")), hits(&mut sidecar, "noted").as_array().unwrap().len()),
@@ -128,7 +128,7 @@ fn an_erased_secret_is_in_no_byte_of_the_files_and_no_import_brings_it_back() {
     assert_eq!(sidecar.import_one(&path).1, "unchanged");
     assert_eq!(sidecar.ok("session/import", json!({"content": old_bundle}))["sessions"][0]["status"], "unchanged");
     replica.ok("session/import", json!({"content": sidecar.bundle(&id)}));
-    assert!(!files_hold_secret(&replica.home));
+    assert!(!files_hold(&replica.home, SECRET));
     assert_eq!(replica.bundle(&id), sidecar.bundle(&id));
 
     records.push(claude::record("user", "more", "noted"));
@@ -141,7 +141,7 @@ fn an_erased_secret_is_in_no_byte_of_the_files_and_no_import_brings_it_back() {
         (texts(&sidecar.window(&id)), hits(&mut sidecar, SECRET)),
         (["[erased]", "noted", "more"].map(String::from).to_vec(), json!([]))
     );
-    assert!(!files_hold_secret(&sidecar.home));
+    assert!(!files_hold(&sidecar.home, SECRET));
 }
 
 #[test]
@@ -175,7 +175,7 @@ fn an_erase_keeps_the_entrys_place_and_names_what_else_holds_the_secret() {
     assert_eq!(sidecar.ok("session/erase", json!({"sessionId": "s", "entryId": "summary"}))["alsoIn"], json!([]));
     assert_eq!(sidecar.import_one("p").1, "unchanged");
 
-    assert!(!files_hold_secret(&sidecar.home));
+    assert!(!files_hold(&sidecar.home, SECRET));
     let mut sidecar = sidecar.assert_durable("s");
     assert_eq!(texts(&sidecar.window("s")), ["[erased]", "cat", "[erased]", "after"]);
     assert_eq!(texts(&sidecar.entries("s"))[0], "before");

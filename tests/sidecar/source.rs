@@ -161,15 +161,19 @@ fn an_imported_file_goes_on_after_its_torn_line_and_past_a_callers_entry() {
 }
 
 #[test]
-fn the_trash_and_erasure_are_respected() {
+fn new_lines_bring_a_session_back_from_the_trash_but_not_from_an_erasure() {
     let mut sidecar = Sidecar::start();
     let id = add(&mut sidecar, key(), &turns());
     let (session, append) = (json!({"sessionId": id}), |key| json!({"key": key, "lines": turns()}));
     sidecar.ok("session/delete", session.clone());
     assert_eq!((read(&mut sidecar, key()), list(&mut sidecar, json!({}))), (json!([]), json!([])));
-    assert_eq!([key(), agent()].map(|key| refused(&mut sidecar, "source/append", append(key))), ["notFound"; 2]);
     sidecar.ok("session/undelete", session.clone());
     assert_eq!(read(&mut sidecar, key()), json!(turns()));
+    for key in [key(), agent()] {
+        sidecar.ok("session/delete", session.clone());
+        add(&mut sidecar, key, &[record("assistant", "spoon", "saucer")]);
+        assert_eq!(each(&sidecar.list(json!({})), "sessionId"), json!([id]));
+    }
 
     let entry = sidecar.entries(&id)[0]["id"].take();
     sidecar.ok("session/erase", with(session, json!({"entryId": entry})));
@@ -197,4 +201,29 @@ fn bad_keys_lines_and_cursors_are_refused() {
     sidecar.ok("source/delete", json!({"key": key()}));
     add(&mut sidecar, key(), &turns()[1..]);
     assert_eq!(refused(&mut sidecar, "source/read", json!({"key": key(), "cursor": cursor})), "conflict");
+}
+
+#[test]
+fn every_agent_that_writes_lines_gets_the_session_that_its_file_would_give() {
+    let mut agents = std::collections::BTreeSet::new();
+    for (home, expected) in crate::recorded::cases() {
+        let (agent, path) = (expected["agent"].as_str().unwrap(), home.join(expected["transcript"].as_str().unwrap()));
+        let transcripts = files(&home).into_keys().filter(|path| path.extension().is_some_and(|it| it == "jsonl"));
+        if agent == "opencode" || transcripts.filter(|path| path.components().count() > 2).count() > 1 {
+            continue;
+        }
+        let (mut appender, mut importer) = (Sidecar::start(), Sidecar::start());
+        let id = crate::recorded::import(&mut importer, &home, &expected);
+        let key = json!({"format": agent, "project": "shop", "nativeId": expected["session_id"]});
+        let text = std::fs::read_to_string(path).unwrap();
+        for line in text.lines() {
+            appender.send("source/append", format!(r#"{{"key":{key},"lines":[{line}]}}"#));
+            assert_eq!(appender.receive()["result"], json!({"sessionId": id, "appended": 1}), "{home:?}");
+        }
+        assert_eq!(appender.entries(&id), importer.entries(&id), "{home:?}");
+        assert_eq!(read(&mut appender, key).as_array().unwrap().len(), text.lines().count());
+        assert_eq!(appender.import_one(&home).0, id, "{home:?}");
+        agents.insert(agent.to_owned());
+    }
+    assert_eq!(Vec::from_iter(agents), ["claude-code", "codex", "gemini-cli", "pi"]);
 }

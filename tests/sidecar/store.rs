@@ -1,9 +1,10 @@
 //! The database file, and the `sessions` view that users may query.
 
+use crate::support::claude::chat;
 use pretty_assertions::assert_eq;
 use serde_json::json;
 
-use crate::support::{Home, Sidecar, assistant, config, files, user, with, write};
+use crate::support::{Home, Sidecar, assistant, config, files, texts, user, with, write};
 
 #[cfg(target_os = "linux")]
 #[test]
@@ -64,20 +65,43 @@ fn a_file_that_is_not_ours_to_change_is_refused_and_left_untouched() {
     };
     let garbage = |home: &Home| drop(write(home.database(), "not a database, but somebody's notes"));
     let cases = [
-        (newer as fn(&Home), "schema version 99, which is newer"),
-        (foreign, "another program's"),
-        (garbage, "not a database"),
+        (
+            newer as fn(&Home),
+            "version 99",
+            json!({"kind": "schemaTooNew", "requiredVersion": 99, "supportedVersion": 2}),
+        ),
+        (foreign, "another program's", json!({"kind": "storage"})),
+        (garbage, "not a database", json!({"kind": "storage"})),
     ];
 
-    for (prepare, cause) in cases {
+    for (prepare, cause, data) in cases {
         let home = Home::new();
         prepare(&home);
         let before = std::fs::read(home.database()).unwrap();
         let error = home.spawn(home.command()).error("initialize", json!({"clientInfo": {"name": "test"}}));
-        assert_eq!(error["data"], json!({"kind": "storage"}));
+        assert_eq!(error["data"], data);
         assert!(error["message"].as_str().unwrap().contains(cause), "{error}");
         assert!(files(&home.path("state"))[std::path::Path::new("sessions.db")] == before);
     }
+}
+
+#[test]
+fn a_later_schema_that_only_adds_things_locks_nobody_out() {
+    let mut running = Sidecar::start();
+    running.create("s", &[user("a")]);
+    let home = running.home.clone();
+    for step in [
+        "CREATE TABLE later (x)",
+        "CREATE INDEX later_index ON links (agent)",
+        "UPDATE schema_version SET version = 99",
+    ] {
+        home.query(step);
+    }
+    running.append("s", &[user("b")]);
+    let mut started = home.sidecar();
+    started.import_one(write(home.path("chat.jsonl"), chat(&["c"])));
+    assert_eq!(texts(&started.entries("s")), ["a", "b"]);
+    assert_eq!(home.query("SELECT version FROM schema_version"), json!([{"version": 99}]));
 }
 
 #[test]
@@ -88,7 +112,7 @@ fn a_schema_that_becomes_newer_stops_a_running_sidecar() {
     sidecar.home.query("PRAGMA user_version = 99");
     assert_eq!(
         sidecar.refusal("session/append", json!({"sessionId": "s", "entries": [user("u")]})),
-        json!(["storage"])
+        json!(["schemaTooNew"])
     );
 
     sidecar.home.query(&format!("PRAGMA user_version = {version}"));

@@ -7,7 +7,7 @@ use super::{UPDATE_EVENT, content, event, is_passing, turn};
 use crate::model::content::Block;
 use crate::model::entry::{Entry, Item, Kept};
 use crate::model::json::{Json, Node, Object, nests_too_deep, object};
-use crate::model::recording::{Batch, Link, Memory, Start, live_entry};
+use crate::model::recording::{AcpLink, Batch, Memory, Start, live_entry};
 use crate::model::usage::Usd;
 
 /// How much traffic may wait for the next commit.
@@ -22,7 +22,7 @@ struct Compaction {
 }
 
 pub struct Recorder {
-    link: Link,
+    link: AcpLink,
     offer: Offer,
     batch: Batch,
     batch_bytes: usize,
@@ -44,13 +44,13 @@ pub struct Recorder {
 impl Recorder {
     pub fn starting(start: Start, agent: &str, agent_session_id: &str, offer: Offer) -> Self {
         let (agent, agent_session_id) = (agent.to_owned(), agent_session_id.to_owned());
-        let link = Link { agent, agent_session_id, memory: Memory::Native, cost_before: 0.0 };
+        let link = AcpLink { agent, agent_session_id, memory: Memory::Native, cost_before: 0.0 };
         let mut recorder = Self { is_untouched: false, ..Self::continuing(link, offer, 0.0) };
         recorder.batch.start = Some(start);
         recorder
     }
 
-    pub fn continuing(link: Link, offer: Offer, total_cost: f64) -> Self {
+    pub fn continuing(link: AcpLink, offer: Offer, total_cost: f64) -> Self {
         Self {
             batch: Batch { link: Some(link.clone()), config: offer.config(&link.agent), ..Batch::default() },
             link,
@@ -69,7 +69,7 @@ impl Recorder {
         }
     }
 
-    pub fn link(&self) -> &Link {
+    pub fn link(&self) -> &AcpLink {
         &self.link
     }
 

@@ -66,6 +66,11 @@ impl Links {
         self.by_uuid.get(key).copied()
     }
 
+    /// Whether a record that is not the first names a parent that has not been seen.
+    pub fn lacks_parent(&self, transcript: &Transcript<'_>, record: &Object<'_>) -> bool {
+        transcript.tip().is_some() && key_of(record.get("parentUuid")).is_some_and(|parent| self.get(parent).is_none())
+    }
+
     /// What a record follows.
     pub fn parent(&mut self, transcript: &mut Transcript<'_>, record: &Object<'_>, own: Key) -> Result<Link> {
         let at_tip = Link { end: transcript.tip(), ..Link::default() };

@@ -1,6 +1,7 @@
 //! Claude Code: a tree of records in `.claude/projects/<project>/<session>.jsonl`, with sidecars.
 
 mod compaction;
+mod early_results;
 mod files;
 mod links;
 mod message;
@@ -45,6 +46,11 @@ impl Agent for ClaudeCode {
 
     fn read(&self, copy: &AgentCopy, transcript: &mut Transcript<'_>) -> Result<()> {
         read::read(transcript, copy)
+    }
+
+    /// 2 puts a result after its call, wherever the file has it.
+    fn reader_version(&self) -> u32 {
+        2
     }
 
     fn layout(&self) -> Layout {

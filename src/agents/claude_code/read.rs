@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::compaction::Boundary;
+use super::early_results::Waiting;
 use super::links::{Link, Links, key_of};
 use super::usage::Counter;
 use super::{BOOKKEEPING, approval_of, message, permission_mode_of};
@@ -22,7 +23,8 @@ pub fn read(transcript: &mut Transcript<'_>, copy: &AgentCopy) -> Result<()> {
         task.iter().for_each(|task| describe_task(transcript, task));
         Ok(Reader { is_subagent, ..Reader::default() })
     };
-    let reader = transcript.follow(main, start, Reader::record)?;
+    let mut reader = transcript.follow(main, start, Reader::take)?;
+    reader.stop_waiting(transcript)?;
     // The sidecar may be newer than the bookmark.
     task.iter().for_each(|task| describe_task(transcript, task));
     for line in reader.links.unexplained_gaps() {
@@ -51,8 +53,9 @@ pub fn leaf(input: &Input) -> Result<Option<String>> {
     let mut transcript = Transcript::new(&mut ignore, input.path.clone());
     transcript.read_lines(input, |transcript, record| {
         uuids.extend(record.get("uuid").string().filter(|_| record.member("parentUuid").is_some()));
-        reader.record(transcript, record)
+        reader.take(transcript, record)
     })?;
+    reader.stop_waiting(&mut transcript)?;
     let end = |uuid: &String| reader.links.get(Key::of(uuid)).and_then(|link| link.end);
     Ok(uuids.into_iter().rfind(|uuid| end(uuid) == transcript.tip()))
 }
@@ -61,6 +64,7 @@ pub fn leaf(input: &Input) -> Result<Option<String>> {
 struct Reader {
     is_subagent: bool,
     links: Links,
+    waiting: Waiting,
     boundary: Option<Boundary>,
     counter: Counter,
     /// When the first prompt was queued. A fork starts with that, and then copies its older history.
@@ -76,6 +80,26 @@ impl Resumable for Reader {
 }
 
 impl Reader {
+    fn take(&mut self, transcript: &mut Transcript<'_>, record: &Object<'_>) -> Result<()> {
+        let is_result = |block: Node<'_>| block.object().tag("type") == "tool_result";
+        let is_early_result = self.links.lacks_parent(transcript, record)
+            && record.get("message").object().get("content").array().into_iter().any(is_result);
+        if self.waiting.is_empty() && !is_early_result {
+            self.record(transcript, record)
+        } else if self.waiting.hold(transcript.line(), record, is_early_result) {
+            self.stop_waiting(transcript)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn stop_waiting(&mut self, transcript: &mut Transcript<'_>) -> Result<()> {
+        while let Some(held) = self.waiting.release() {
+            transcript.at_line(held.line, |transcript| self.record(transcript, &held.record.node().object()))?;
+        }
+        Ok(())
+    }
+
     fn record(&mut self, transcript: &mut Transcript<'_>, record: &Object<'_>) -> Result<()> {
         let text = |key| record.get(key).string().filter(|text| !text.trim().is_empty());
         match &*record.tag("type") {

@@ -52,6 +52,8 @@ pub struct Reading {
     /// Damage that was bridged.
     pub problems: Vec<FileProblem>,
     pub unknown_records: BTreeMap<String, u64>,
+    /// Its agent is changing it in a way that its stamps may not show.
+    pub is_unsettled: bool,
     /// Where to go on once the main file has grown, if the reader can.
     pub bookmark: Option<(Bookmark, ChangedPages)>,
 }
@@ -106,6 +108,11 @@ impl AgentCopy {
 }
 
 impl Tree {
+    /// About how many bytes its files have.
+    pub fn weight(&self) -> u64 {
+        self.copies().flat_map(|copy| &copy.sources).map(|source| source.input.weight()).sum()
+    }
+
     pub fn copies(&self) -> impl Iterator<Item = &AgentCopy> {
         std::iter::once(&self.root).chain(&self.subagents)
     }

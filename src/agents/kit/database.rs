@@ -1,7 +1,5 @@
 //! Opens an SQLite database that another program owns, without changing or adding a file.
 
-use std::io::Read;
-
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 use url::Url;
@@ -13,9 +11,7 @@ const MAGIC: &[u8] = b"SQLite format 3\0";
 const VFS_WITHOUT_LOCKS: &str = if cfg!(windows) { "win32-none" } else { "unix-none" };
 
 pub fn is_database(file: &DiskFile) -> Result<bool> {
-    let (input, mut start) = (file.input().prefix(MAGIC.len() as u64), Vec::new());
-    input.read_from(0)?.read_to_end(&mut start).map_err(|error| input.unreadable(error))?;
-    Ok(start == MAGIC)
+    Ok(file.input().piece(0, MAGIC.len() as u64)? == MAGIC)
 }
 
 /// Calls `read` with one snapshot of the database, which includes what is still in its write-ahead log.

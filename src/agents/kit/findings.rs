@@ -30,6 +30,12 @@ pub struct MemberList {
 }
 
 impl Findings {
+    pub fn absorb(&mut self, other: Self) {
+        self.trees.extend(other.trees);
+        self.failures.extend(other.failures);
+        self.skipped.extend(other.skipped);
+    }
+
     pub fn add(&mut self, tree: Result<Tree>) {
         if let Some(tree) = self.note_failure(tree) {
             self.trees.push(tree);

@@ -35,6 +35,7 @@ pub struct DiskFile {
     name: OsString,
     size: u64,
     stamp: Option<Hash>,
+    identity: Hash,
 }
 
 /// What a folder holds, by name.
@@ -185,9 +186,15 @@ impl Listing {
 impl DiskFile {
     fn new(folder: Folder, name: OsString, metadata: &Metadata) -> Self {
         let path = folder.path().join(&name);
+        #[cfg(unix)]
+        let inode = cap_std::fs::MetadataExt::ino(metadata);
+        #[cfg(not(unix))]
+        let inode = 0_u64;
+        let (identity, size) =
+            (Hash::of_parts(&[path.as_os_str().as_encoded_bytes(), &inode.to_le_bytes()]), metadata.len());
         let stamp = last_change(metadata)
-            .map(|at| Hash::of_parts(&[path.as_os_str().as_encoded_bytes(), &at.as_nanos().to_le_bytes()]));
-        Self { folder, name, size: metadata.len(), stamp }
+            .map(|at| Hash::of_parts(&[&identity.0, &size.to_le_bytes(), &at.as_nanos().to_le_bytes()]));
+        Self { folder, name, size, stamp, identity }
     }
 
     pub fn name(&self) -> String {
@@ -216,6 +223,6 @@ impl DiskFile {
             opened.seek(SeekFrom::Start(offset))?;
             Ok(Box::new(opened))
         })
-        .with_stamp(self.stamp)
+        .marked(self.stamp, Some(self.identity))
     }
 }

@@ -3,17 +3,17 @@
 //! Only the tables `session`, `message` and `part` are read. Others hold credentials.
 
 use std::collections::BTreeMap;
-use std::io::{BufWriter, Seek, SeekFrom, Write};
-use std::sync::Arc;
+use std::io::Write;
 
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Row};
-use tempfile::NamedTempFile;
 
 use super::files;
-use crate::agents::kit::{DiskFile, Findings, Input};
-use crate::model::error::Result;
+use crate::agents::kit::{self, DiskFile, Findings, Input};
+use crate::model::error::{Error, Result};
+use crate::model::hash::Hash;
 use crate::model::json::{self, Json, Members, object};
+use crate::model::limits;
 
 fn recognise(database: &Connection) -> rusqlite::Result<bool> {
     let query =
@@ -21,64 +21,73 @@ fn recognise(database: &Connection) -> rusqlite::Result<bool> {
     database.query_row(query, [], |row| row.get(0))
 }
 
-/// Returns whether the database is opencode's.
+/// Returns whether the database is opencode's. A session's document is made only once somebody reads it.
 pub fn gather(database: &Connection, file: &DiskFile, findings: &mut Findings) -> Result<bool> {
     let input = file.input();
     if !recognise(database).map_err(|error| input.unreadable(error))? {
         return Ok(false);
     }
-    // The documents wait in one temporary file, so that they stay the same and need not fit in memory.
-    let spool = Arc::new(NamedTempFile::new().map_err(|error| input.unreadable(error))?);
-    let documents = write_documents(database, &spool).map_err(|error| input.unreadable(error))?;
     let mut sessions = Vec::new();
-    for Document { id, parent, start, size } in documents {
-        let spool = Arc::clone(&spool);
-        let document = Input::new(format!("{}#{id}", input.path), size, move |offset| {
-            let mut opened = spool.reopen()?;
-            opened.seek(SeekFrom::Start(start + offset))?;
-            Ok(Box::new(opened))
-        });
+    for (id, parent, stamp) in list_sessions(database, &input.path).map_err(|error| input.unreadable(error))? {
+        let (file, own_id) = (file.clone(), id.clone());
+        let make = move || {
+            let read = |database: &Connection| document(database, &own_id).map_err(Error::import);
+            kit::database::read(&file, read).map_err(|error| error.message)
+        };
+        let document = Input::lazy(format!("{}#{id}", input.path), stamp, make);
         sessions.extend(findings.note_failure(files::session(&id, parent.as_deref(), document)));
     }
     findings.trees.extend(files::trees(sessions));
     Ok(true)
 }
 
-/// A session's place in the temporary file.
-struct Document {
-    id: String,
-    parent: Option<String>,
-    start: u64,
-    size: u64,
+/// Each session's id, parent and stamp.
+///
+/// The stamp is made of its row, and the number and the newest of its messages. Only a running reply changes
+/// without those, and the reader says when there is one.
+fn list_sessions(database: &Connection, path: &str) -> rusqlite::Result<Vec<(String, Option<String>, Hash)>> {
+    let mut sessions = database.prepare(
+        "SELECT s.*, m.* FROM session s LEFT JOIN (SELECT session_id AS owner, count(*), max(rowid) FROM message
+         GROUP BY session_id) m ON m.owner = s.id ORDER BY s.time_created, s.id",
+    )?;
+    let listed = sessions.query_map([], |row| {
+        let mut stamp = blake3::Hasher::new();
+        stamp.update(path.as_bytes());
+        for column in 0..row.as_ref().column_count() {
+            match row.get_ref(column)? {
+                ValueRef::Text(bytes) | ValueRef::Blob(bytes) => stamp.update(bytes),
+                ValueRef::Integer(number) => stamp.update(&number.to_le_bytes()),
+                ValueRef::Real(number) => stamp.update(&number.to_le_bytes()),
+                ValueRef::Null => &mut stamp,
+            }
+            .update(&[0]);
+        }
+        Ok((row.get("id")?, row.get("parent_id").ok(), stamp.finalize().into()))
+    });
+    listed?.collect()
 }
 
-fn write_documents(database: &Connection, spool: &NamedTempFile) -> anyhow::Result<Vec<Document>> {
+fn document(database: &Connection, id: &str) -> anyhow::Result<Vec<u8>> {
     // Later versions added columns, so each is taken by name if it is there.
-    let mut sessions = database.prepare("SELECT * FROM session ORDER BY time_created, id")?;
+    let info = database.query_row("SELECT * FROM session WHERE id = ?", [id], |session| Ok(info(session)))?;
     let mut messages =
         database.prepare("SELECT id, data FROM message WHERE session_id = ?1 ORDER BY time_created, id")?;
     let mut parts = database.prepare("SELECT id, data FROM part WHERE message_id = ?1 ORDER BY id")?;
-
-    let (mut out, mut documents) = (BufWriter::new(spool.as_file()), Vec::new());
-    let mut rows = sessions.query([])?;
-    while let Some(session) = rows.next()? {
-        let (id, start): (String, _) = (session.get("id")?, out.stream_position()?);
-        write!(out, "{{\"info\":{},\"messages\":[", Json::of(&info(session)))?;
-        let (mut rows, mut separator) = (messages.query([&id])?, "");
-        while let Some(message) = rows.next()? {
-            let message_id: String = message.get("id")?;
-            let keys = [("sessionID", &*id), ("messageID", &*message_id)];
-            let parts = parts.query_map([&message_id], |part| with_keys(part, &keys))?;
-            let parts = parts.collect::<rusqlite::Result<Vec<_>>>()?;
-            let message = object! {"info": with_keys(message, &keys[..1])?, "parts": parts};
-            write!(out, "{}\n{}", std::mem::replace(&mut separator, ","), Json::of(&message))?;
-        }
-        writeln!(out, "\n]}}")?;
-        let size = out.stream_position()? - start;
-        documents.push(Document { id, parent: session.get("parent_id").ok(), start, size });
+    let mut out = format!("{{\"info\":{},\"messages\":[", Json::of(&info)).into_bytes();
+    let (mut rows, mut separator) = (messages.query([id])?, "");
+    // The reader refuses a larger document, so the rest of one need not be held in memory.
+    while let Some(message) = rows.next()?
+        && out.len() as u64 <= limits::DOCUMENT_BYTES
+    {
+        let message_id: String = message.get("id")?;
+        let keys = [("sessionID", id), ("messageID", &*message_id)];
+        let parts = parts.query_map([&message_id], |part| with_keys(part, &keys))?;
+        let parts = parts.collect::<rusqlite::Result<Vec<_>>>()?;
+        let message = object! {"info": with_keys(message, &keys[..1])?, "parts": parts};
+        write!(out, "{}\n{}", std::mem::replace(&mut separator, ","), Json::of(&message))?;
     }
-    out.flush()?;
-    Ok(documents)
+    out.extend(b"\n]}\n");
+    Ok(out)
 }
 
 /// A row's `data` with its id and `keys`. Damaged data is kept as a string, which the reader reports.

@@ -41,6 +41,7 @@ pub fn read(transcript: &mut Transcript<'_>, document: &Object<'_>) -> Result<()
     };
     let messages = document.get("messages").array();
     let running = running_reply(&messages);
+    reader.transcript.is_unsettled = running.is_some();
     for (index, message) in messages.iter().enumerate().take(running.map_or(usize::MAX, |index| index + 1)) {
         let Some(message) = reader.open(index, *message)? else { continue };
         // A fork starts with copies of older messages, and does not name their session.

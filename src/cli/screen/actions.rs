@@ -4,12 +4,12 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use super::state::{Dialog, Screen};
-use crate::agents::Program;
+use crate::agents::{Format, Program};
 use crate::cli::resume::{self, Consent};
 use crate::cli::terminal::{BAD, GOOD, text};
 use crate::cli::{export, failure, launch, rename};
 use crate::model::id::SessionId;
-use crate::service::agents::resume::{Launch, ResumeParams};
+use crate::service::agents::resume::{ResumeParams, ResumeResult};
 use crate::service::sessions::fork::ForkParams;
 use crate::service::sessions::get::SessionParams;
 use crate::service::task::Task;
@@ -25,11 +25,20 @@ pub enum Action {
 }
 
 /// It breaks to leave the screen, with the agent to start if there is one.
-pub type Flow = ControlFlow<Option<Box<Launch>>>;
+pub type Flow = ControlFlow<Option<Box<ResumeResult>>>;
 
 impl Action {
     pub fn resume(session_id: SessionId, agent: &'static dyn Program) -> Self {
-        let params = ResumeParams { session_id, agent, cwd: None, overrides: Default::default(), accept: Vec::new() };
+        let agent = Some(Format::Agent(agent));
+        let params = ResumeParams {
+            session_id,
+            agent,
+            cwd: None,
+            at_entry_id: None,
+            overrides: None,
+            accept: None,
+            dry_run: None,
+        };
         Self::Resume(params.into())
     }
 
@@ -93,7 +102,7 @@ impl Screen {
     }
 
     fn resume(&mut self, params: Box<ResumeParams>, task: &Task) -> anyhow::Result<Flow> {
-        launch::require(params.agent)?;
+        launch::require(self.service.agent_to_resume_in(&params)?)?;
         match self.service.resume((*params).clone(), task) {
             Ok(ready) => Ok(Flow::Break(Some(ready.into()))),
             Err(error) => {

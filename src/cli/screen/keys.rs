@@ -111,7 +111,7 @@ impl Screen {
         match (&mut dialog, &input) {
             (_, Input::Key(KeyCode::Esc)) => return None,
             (Dialog::Consent(params, consent), Input::Text(answer)) if answer.eq_ignore_ascii_case("y") => {
-                params.accept.append(&mut consent.fields);
+                params.accept.get_or_insert_default().append(&mut consent.fields);
                 return Some(Action::Resume(params.clone()));
             }
             (Dialog::Consent(..), _) => return None,

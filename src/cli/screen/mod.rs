@@ -24,7 +24,7 @@ use super::context::Context;
 use super::launch;
 use super::terminal::DIM;
 use crate::model::error::Result;
-use crate::service::agents::resume::Launch;
+use crate::service::agents::resume::ResumeResult;
 use crate::service::task::{Cancellation, Task};
 use finder::{Finder, Found, Query};
 use keys::Input;
@@ -49,7 +49,7 @@ pub fn run(context: &Context) -> anyhow::Result<ExitCode> {
 }
 
 /// Shows the screen until the user leaves it, perhaps for an agent.
-fn choose(context: &Context, stop: &Cancellation) -> anyhow::Result<Option<Box<Launch>>> {
+fn choose(context: &Context, stop: &Cancellation) -> anyhow::Result<Option<Box<ResumeResult>>> {
     let (sender, messages) = mpsc::channel();
     let (service, changes, rows) = (context.open()?, sender.clone(), sender.clone());
     service.subscribe(move |_| drop(changes.send(Message::StoreChanged)))?;
@@ -68,7 +68,7 @@ fn interact(
     terminal: &mut Terminal<CrosstermBackend<BufWriter<Stdout>>>,
     messages: &Receiver<Message>,
     stop: &Cancellation,
-) -> anyhow::Result<Option<Box<Launch>>> {
+) -> anyhow::Result<Option<Box<ResumeResult>>> {
     let (task, mut typed) = (Task::new(stop.clone(), |_| {}), VecDeque::<Input>::new());
     while stop.check().is_ok() {
         screen.settle();

@@ -9,6 +9,8 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use serde_json::{Value, json};
 
+use crate::agents::AGENTS;
+
 const REPLY_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Dropping it kills the process, as a crash would.
@@ -25,6 +27,10 @@ impl Sidecar {
         std::fs::write(&settings, "")?;
         let mut command = Command::new(std::env::current_exe()?);
         command.arg("serve").arg("--db").arg(database).arg("--config").arg(settings);
+        // Nor may it write to the user's agents.
+        for (variable, folder) in AGENTS.iter().filter_map(|agent| agent.layout().moved_by) {
+            command.env(variable, scratch.join(folder));
+        }
         let mut process =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().context("cannot start a sidecar")?;
 

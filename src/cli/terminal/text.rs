@@ -9,17 +9,12 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::agents::{self, Agent};
 use crate::model::config::Config;
-use crate::model::report::ImportStatus;
-use crate::model::session::Session;
+use crate::model::report::{ImportStatus, Imported};
+use crate::model::session::{Session, Shelf};
 use crate::model::time::Time;
 use crate::model::usage::Totals;
 
-pub use crate::formats::page::text::one_line;
-
-/// Whether a character can act on a terminal, or reorder what it shows.
-pub fn is_control(character: char) -> bool {
-    character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
+pub use crate::formats::page::text::{is_control, one_line};
 
 /// `text` in at most `width` columns, with `…` for what is cut.
 pub fn clip(text: &str, width: usize) -> String {
@@ -81,13 +76,21 @@ pub fn model(session: &Session) -> String {
     one_line(model.strip_prefix("claude-").unwrap_or(&model))
 }
 
-pub fn import_status(status: ImportStatus) -> &'static str {
-    match status {
+/// What an import did with a session, and where the session is if lists do not show it.
+pub fn import_status(imported: &Imported) -> String {
+    let status = match imported.status {
         ImportStatus::Created => "added",
         ImportStatus::Unchanged => "unchanged",
         ImportStatus::Extended => "updated",
         ImportStatus::Forked => "forked",
-    }
+    };
+    let remarks = [
+        (imported.reread, ", read again"),
+        (imported.restored, ", restored"),
+        (imported.shelf == Some(Shelf::Archived), ", in the archive"),
+        (imported.shelf == Some(Shelf::Trashed), ", in the trash"),
+    ];
+    remarks.into_iter().filter(|(applies, _)| *applies).fold(status.to_owned(), |line, (_, remark)| line + remark)
 }
 
 /// A path with `~` for the home folder.

@@ -1,7 +1,7 @@
 //! Reads a bundle. All of it is verified first, so a cut or altered one is refused whole.
 
 use std::collections::HashSet;
-use std::io::{self, Cursor, Read};
+use std::io;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -15,7 +15,7 @@ use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 use crate::model::json::{self, Object};
 use crate::model::record::{self, Record, Sink};
-use crate::model::source::SourceInfo;
+use crate::model::source::{SourceInfo, read_chunks};
 
 /// A session as another Threadkeep store had it: in a bundle, a database or a backup.
 #[derive(Clone)]
@@ -28,6 +28,29 @@ pub struct SavedSession {
     pub sources: Vec<Source>,
     /// Gives the same records each time that it is called.
     pub records: Arc<dyn Fn(Sink<'_>) -> Result<()> + Send + Sync>,
+}
+
+impl SavedSession {
+    /// As a fork, whose original has paid for its first `count` records.
+    pub fn inheriting(&self, count: usize) -> Self {
+        let original = Arc::clone(&self.records);
+        let records = Arc::new(move |sink: Sink<'_>| {
+            let mut index = 0;
+            original(&mut |record| {
+                if index == count {
+                    sink(Record::inherit())?;
+                }
+                index += 1;
+                sink(record)
+            })
+        });
+        Self { records, ..self.clone() }
+    }
+
+    /// Its id in the agent that it came from, or else its own.
+    pub fn native_id(&self) -> &str {
+        self.profile.origin.as_ref().map_or(self.id.as_str(), |origin| &origin.native_id)
+    }
 }
 
 /// The bundle's sessions, each after its parent.
@@ -127,8 +150,8 @@ impl Parser {
             return Err(self.altered(format!("the source {} does not match its hash", info.name)));
         }
         let input = Input::sequential(self.input.path.clone(), info.size, move || {
-            let parser = Parser::new(&bundle, start).map_err(io::Error::other)?;
-            Ok(Box::new(Chunks { parser, current: Cursor::default() }))
+            let mut parser = Parser::new(&bundle, start).map_err(io::Error::other)?;
+            Ok(Box::new(read_chunks(0, move |_| parser.chunk().map(Option::unwrap_or_default))))
         });
         Ok(Source { name: info.name, path: info.path, covers: info.covers, input })
     }
@@ -179,22 +202,5 @@ impl Parser {
     fn altered(&self, how: impl std::fmt::Display) -> Error {
         let why = format!("the bundle is cut short or altered ({how}); export it again");
         self.input.refuse(Some(self.lines.place().line), why)
-    }
-}
-
-/// The bytes of one source.
-struct Chunks {
-    parser: Parser,
-    current: Cursor<Vec<u8>>,
-}
-
-impl Read for Chunks {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.current.position() == self.current.get_ref().len() as u64
-            && let Some(chunk) = self.parser.chunk().map_err(io::Error::other)?
-        {
-            self.current = Cursor::new(chunk);
-        }
-        self.current.read(buffer)
     }
 }

@@ -27,6 +27,11 @@ pub fn printable(text: &str) -> String {
     CONTROLS.replace_all(text, replacement).into_owned()
 }
 
+/// Whether a character can act on a terminal, or reorder what it shows.
+pub fn is_control(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 pub fn one_line(text: &str) -> String {
     printable(text).split_whitespace().collect::<Vec<_>>().join(" ")
 }

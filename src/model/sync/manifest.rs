@@ -47,7 +47,8 @@ impl Manifest {
         let stays = |version: &&Attribute| !joining.is_fork() || !describes_conversation(&version.key);
         merged.attributes.extend(ours.attributes.iter().filter(stays).cloned());
         if !joining.is_fork() {
-            let age = ours.compare_age_of_sources(self);
+            let age =
+                if let Joining::Supersede(_) = joining { Ordering::Greater } else { ours.compare_age_of_sources(self) };
             for source in &ours.sources {
                 match merged.sources.iter_mut().find(|theirs| theirs.name == source.name) {
                     Some(theirs) if age.then_with(|| compare_files(source, theirs)).is_gt() => *theirs = source.clone(),
@@ -103,7 +104,7 @@ impl Manifest {
 }
 
 fn describes_conversation(name: &str) -> bool {
-    name.starts_with(checkpoint::KEY_PREFIX) || [key::ACP, key::AUTO_TITLE, key::EDITION].contains(&name)
+    name.starts_with(checkpoint::KEY_PREFIX) || [key::ACP, key::AUTO_TITLE, key::EDITION, key::READERS].contains(&name)
 }
 
 /// The longer file wins, and any rule will do for the rest, so long as every machine has it.

@@ -1,4 +1,5 @@
-//! How two replicas of a session become one. The remote's log only grows, so it decides the order and who keeps the id.
+//! How two replicas of a session become one. The remote's log decides the order and who keeps the id. It only
+//! grows, unless a newer reading takes its place.
 
 mod joining;
 mod manifest;

@@ -6,7 +6,7 @@ use crate::model::attribute::Profile;
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 use crate::model::json::Json;
-use crate::model::merge::Fingerprint;
+use crate::model::merge::{Fingerprint, Mark, conversation_length};
 
 const MARK_BYTES: usize = 8;
 
@@ -37,6 +37,13 @@ impl Outline {
         let created = Hash::of(Json::of(&profile.created_at).text().as_bytes());
         let said = log.iter().filter(|record| record.is_conversation).map(|record| record.digest);
         Self(std::iter::once(created).chain(said).flat_map(|hash| hash.prefix::<MARK_BYTES>()).collect())
+    }
+
+    /// Whether `log` goes on after the last turn here. Its records need not all be the same, as another reader's are not.
+    pub fn is_exceeded_by(&self, log: &[Mark]) -> bool {
+        let (said, last) = (self.parts().1.chunks(MARK_BYTES), log.iter().rfind(|mark| mark.is_conversation()));
+        let is_new = |last: &Mark| said.clone().all(|known| known != last.digest.prefix::<MARK_BYTES>());
+        conversation_length(log) > said.len() as u64 && last.is_some_and(is_new)
     }
 
     fn parts(&self) -> (&[u8], &[u8]) {

@@ -1,3 +1,5 @@
 //! The agents on this machine: which there are, taking their sessions in, and resuming in them.
 
+pub mod import;
+pub mod list;
 pub mod resume;

@@ -96,7 +96,11 @@ impl Service {
         }
     }
 
-    fn check_switch(&self, reader: &Reader<'_>, params: SwitchParams) -> Result<(StoredSession, ValidConfig)> {
+    pub(in crate::service) fn check_switch(
+        &self,
+        reader: &Reader<'_>,
+        params: SwitchParams,
+    ) -> Result<(StoredSession, ValidConfig)> {
         let session = reader.live_session(&params.session_id)?;
         expect_head(&session, params.expected_head)?;
         let config = self.policy.restore(Restore {

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashSet};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use super::{ExportResult, ResumeCommand, handover, redact};
+use super::{ExportResult, ResumeCommand, read_back, redact};
 use crate::agents::kit::{Amendment, Operand, Outgoing, Resume};
-use crate::agents::{Format, HomeFiles, Program};
+use crate::agents::{HomeFiles, Program, StagedFiles};
 use crate::formats::input::Input;
 use crate::formats::losses::Losses;
 use crate::formats::output::write_failed;
@@ -14,8 +14,8 @@ use crate::model::attribute::key;
 use crate::model::config::Config;
 use crate::model::entry::{Entry, Item};
 use crate::model::error::{Error, Result};
-use crate::model::handover::Handover;
-use crate::model::id::{SessionId, derived_uuid};
+use crate::model::id::derived_uuid;
+use crate::model::link::Link;
 use crate::model::project;
 use crate::model::record::Op;
 use crate::model::redact::{Redaction, Redactor};
@@ -25,7 +25,7 @@ use crate::model::source::{Coverage, SafePath, SourceInfo};
 use crate::service::agents::resume::own_agent;
 use crate::service::conversation::window::whole_window;
 use crate::service::task::Task;
-use crate::store::{Log, Reader, StoredSession};
+use crate::store::{Log, Reader, StoredSession, Writer};
 
 /// Files that are ready to be put in place.
 pub struct Prepared {
@@ -36,8 +36,29 @@ pub struct Prepared {
     config: Config,
     is_native: bool,
     cwd: Option<String>,
-    /// The id that importing the files gives, and how to continue the session from them.
-    pub handover: Option<(SessionId, Handover)>,
+    /// Present unless the agent gets its own files back as they were.
+    link: Option<Link>,
+}
+
+/// Where a session is to go.
+pub struct Target {
+    pub program: &'static dyn Program,
+    pub files: HomeFiles,
+    /// The folder to resume in, if not the session's own.
+    pub cwd: Option<String>,
+    /// The agent has gone on in the session's own files, so a conversion has to go beside them.
+    pub spares_original: bool,
+}
+
+/// An export that only has to be committed.
+pub struct Ready(StagedFiles, Option<Link>);
+
+impl Ready {
+    /// The files come last, so that a failure to place them undoes the whole transaction.
+    pub fn commit(self, writer: &Writer<'_>) -> Result<()> {
+        self.1.iter().try_for_each(|link| writer.save_link(link))?;
+        self.0.commit()
+    }
 }
 
 struct Export<'a> {
@@ -63,21 +84,22 @@ struct Original {
     is_reconfigured: bool,
 }
 
+/// `session` describes the first of `tree`, with the config that it is to be resumed with.
 pub fn prepare(
     reader: &Reader<'_>,
     tree: &[StoredSession],
-    program: &'static dyn Program,
-    files: HomeFiles,
-    cwd: Option<String>,
-    mut report: Option<&mut Vec<Redaction>>,
+    session: Session,
+    target: Target,
+    report: Option<&mut Vec<Redaction>>,
     task: &Task,
 ) -> Result<Prepared> {
-    let session = redact::describe(reader, &tree[0], report.as_deref_mut())?;
+    let Target { program, files, cwd, spares_original } = target;
     let cwd = folder(cwd, session.cwd.as_deref())?;
     let is_native = own_agent(reader, &tree[0].id)?.is_some_and(|own| own.name() == program.name());
     let mut export =
         Export { reader, tree, session, program, is_native, cwd, report, task, files, losses: Losses::default() };
-    let (native_id, is_changed) = match export.original()?.filter(|_| !export.files.spares_original) {
+    let original = if spares_original { None } else { export.original()? };
+    let (native_id, is_changed) = match original {
         Some(original) => (original.native_id.clone(), export.give_back(original)?),
         // What an agent adds to a redacted copy must not continue the original.
         None => (export.convert()?, export.report.is_none()),
@@ -86,11 +108,9 @@ pub fn prepare(
     if let Some(cwd) = &cwd {
         files.relocate(|home, paths| program.relocate(home, cwd, paths))?;
     }
-    let handover = is_changed
-        .then(|| handover::read_back(reader, &tree[0], &files, Format::Agent(program), &native_id))
-        .transpose()?;
-    let config = session.config.unwrap_or_default();
-    Ok(Prepared { files, losses, program, native_id, config, is_native, cwd, handover })
+    let read_back = || read_back::link(reader, &tree[0], session.config.as_ref(), &files, (program, &native_id));
+    let link = is_changed.then(read_back).transpose()?;
+    Ok(Prepared { files, losses, program, native_id, config: session.config.unwrap_or_default(), is_native, cwd, link })
 }
 
 /// The folder to resume in. Agents derive paths from its spelling, so the session's own spelling is preferred.
@@ -115,19 +135,23 @@ impl Prepared {
         self.files.endangered(self.program.layout().shared_files)
     }
 
-    pub fn commit(self) -> Result<ExportResult> {
+    pub fn describe(&self) -> Result<ExportResult> {
         let Self { files, losses, program, native_id, config, is_native, cwd, .. } = self;
-        let files: Vec<PathBuf> = files.commit(program.layout().shared_files)?;
+        let files = files.targets();
         let paths: Vec<&Path> = files.iter().map(PathBuf::as_path).collect();
-        let operand = Operand::new(&native_id).ok_or_else(|| Error::export("the session's id would read as a flag"))?;
-        let commands = program.resume(&Resume { native_id: operand, files: &paths, config: &config, is_native });
+        let operand = Operand::new(native_id).ok_or_else(|| Error::export("the session's id would read as a flag"))?;
+        let session = Resume { native_id: operand, files: &paths, config, is_native: *is_native };
         Ok(ExportResult {
             files: files.iter().map(|path| path.to_string_lossy().into_owned()).collect(),
-            losses: losses.into_list(),
-            native_id: Some(native_id),
-            resume: Some(ResumeCommand::new(cwd, commands)),
+            losses: losses.clone().into_list(),
+            native_id: Some(native_id.clone()),
+            resume: Some(ResumeCommand::of(*program, &session, cwd.clone())),
             ..ExportResult::default()
         })
+    }
+
+    pub fn stage(self) -> Result<Ready> {
+        Ok(Ready(self.files.stage(self.program.layout().shared_files)?, self.link))
     }
 }
 
@@ -201,9 +225,7 @@ impl Export<'_> {
         for (index, member) in self.tree.iter().enumerate() {
             let own = self.own_sources(&member.log)?;
             let covers = own.iter().find_map(|source| source.covers);
-            if index > 0
-                && covers.map_or(Ok(None), |covers| self.is_covered(&member.log, covers).map(Some))? != Some(true)
-            {
+            if index > 0 && covers.is_none_or(|covers| covers.records != member.log.state.conversation_length) {
                 self.losses.add("what was added to a subagent here is left out");
             }
             for source in own.into_iter().filter(|source| source.path != original.main.path) {
@@ -219,11 +241,11 @@ impl Export<'_> {
         let amendment = is_changed.then(|| self.amend(&original)).transpose()?;
         self.files.add(&main.path, |out| match &amendment {
             Some((kept, amendment)) => amendment.write(kept, out),
-            None => copy(reader.open_source(log, &main.name)?, out),
+            None => copy(reader.open_source(log, main), out),
         })?;
         for (path, (log, source)) in sources {
             self.task.check()?;
-            self.files.add(&path, |out| copy(reader.open_source(log, &source.name)?, out))?;
+            self.files.add(&path, |out| copy(reader.open_source(log, &source), out))?;
         }
         if self
             .reader
@@ -236,14 +258,8 @@ impl Export<'_> {
         Ok(is_changed)
     }
 
-    fn is_covered(&self, log: &Log, covers: Coverage) -> Result<bool> {
-        Ok(self.reader.fingerprints(log)?.iter().filter(|record| record.is_conversation).count() as u64
-            == covers.records)
-    }
-
     fn amend(&mut self, original: &Original) -> Result<(Input, Amendment)> {
-        let kept =
-            Input::spool(original.main.path.as_str(), self.reader.open_source(self.log(), &original.main.name)?)?;
+        let kept = Input::spool(original.main.path.as_str(), self.reader.open_source(self.log(), &original.main))?;
         let appended = original.appended.iter().filter(|entry| !entry.excluded).cloned();
         let amendment = self.render(appended, |program, outgoing, losses| program.amend(outgoing, &kept, losses))?;
         Ok((kept, amendment))
@@ -307,9 +323,16 @@ impl Export<'_> {
         let title = session.title.as_deref();
         let identity = [session.session_id.as_str(), format, cwd, title.unwrap_or_default()].map(str::as_bytes);
         let auto_title = self.reader.profile(&session.session_id)?.auto_title;
+        // A config that is not in the log yet is not in the head either.
+        let unsaved = session
+            .config
+            .as_ref()
+            .filter(|_| self.report.is_none() && session.config != self.log().state.config)
+            .map(Config::hash);
+        let state: Vec<&[u8]> = [&session.head].into_iter().chain(&unsaved).map(|hash| &hash.0[..]).collect();
         let outgoing = Outgoing {
             auto_title: auto_title.as_deref(),
-            seed: &derived_uuid(&[&identity[..], &[&session.head.0]].concat()),
+            seed: &derived_uuid(&[&identity[..], &state].concat()),
             cwd,
             title,
             display_title: session.display_title.as_deref(),
@@ -325,7 +348,7 @@ impl Export<'_> {
     /// The kept files that may be written for this agent.
     fn own_sources(&self, log: &Log) -> Result<Vec<SourceInfo>> {
         let mut sources = self.reader.sources(log)?;
-        sources.retain(|source| self.program.owns(&source.path) && !source.name.is_continuation());
+        sources.retain(|source| self.program.owns(&source.path) && source.name.is_original());
         Ok(sources)
     }
 }

@@ -28,8 +28,8 @@ pub fn write(reader: &Reader<'_>, tree: &[StoredSession], out: &mut dyn Write, t
             bundle.record(&stored.record, stored.hash)
         })?;
         for source in sources {
-            let bytes = meter.reading(reader.open_source(log, &source.name)?);
-            bundle.source(source, bytes).map_err(|error| meter.cancelled_or(error))?;
+            let bytes = meter.reading(reader.open_source(log, &source));
+            bundle.source(source.clone(), bytes).map_err(|error| meter.cancelled_or(error))?;
         }
     }
     bundle.finish()

@@ -1,11 +1,13 @@
 //! `session/export`.
 
-mod agent;
+pub(super) mod agent;
 mod bundle;
-mod handover;
-mod live;
+mod command;
 mod page;
+mod read_back;
 mod redact;
+
+pub use command::ResumeCommand;
 
 use std::collections::HashSet;
 use std::io::Write;
@@ -16,7 +18,6 @@ use serde::{Deserialize, Serialize};
 
 use super::Service;
 use super::task::{Task, TaskEvent};
-use crate::agents::kit::Command;
 use crate::agents::{Format, HomeFiles};
 use crate::formats::losses::Losses;
 use crate::formats::output::{self, PendingFile};
@@ -24,6 +25,7 @@ use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::redact::Redaction;
 use crate::store::{Reader, StoredSession};
+use agent::Target;
 
 /// From this many records on, other calls should not wait for an export.
 const LENGTHY_RECORDS: u64 = 2_000;
@@ -66,27 +68,6 @@ pub struct ExportResult {
     pub content: Option<String>,
 }
 
-/// How to go on with an exported session in its agent.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
-pub struct ResumeCommand {
-    /// The folder to run it in.
-    pub cwd: Option<String>,
-    /// Each program with its arguments, to be run in order.
-    pub commands: Vec<Vec<String>>,
-    /// The same as one line, quoted for a POSIX shell.
-    pub shell: String,
-}
-
-impl ResumeCommand {
-    pub(super) fn new(cwd: Option<String>, commands: Vec<Command>) -> Self {
-        let commands: Vec<_> = commands.into_iter().map(Command::into_words).collect();
-        let quote = |word: &String| shell_words::quote(word).into_owned();
-        let enter = cwd.iter().map(|cwd| format!("cd -- {}", quote(cwd)));
-        let run = commands.iter().map(|command| command.iter().map(quote).collect::<Vec<_>>().join(" "));
-        Self { shell: enter.chain(run).collect::<Vec<_>>().join(" && "), cwd, commands }
-    }
-}
-
 impl Service {
     pub fn export(&self, params: ExportParams, task: &Task) -> Result<ExportResult> {
         let ExportParams { session_id, path, inline, format, cwd, redact, overwrite, .. } = params;
@@ -120,18 +101,18 @@ impl Service {
             path.ok_or_else(|| Error::invalid_param("inline", "an agent's format needs a home folder as `path`"))?;
         let prepared = store.read(|reader| {
             let tree = snapshot(reader, &session_id, task)?;
-            agent::prepare(reader, &tree, program, HomeFiles::new(&home, overwrite)?, cwd, redactions.as_mut(), task)
+            let session = redact::describe(reader, &tree[0], redactions.as_mut())?;
+            let target = Target { program, files: HomeFiles::new(&home, overwrite)?, cwd, spares_original: false };
+            agent::prepare(reader, &tree, session, target, redactions.as_mut(), task)
         })?;
-        // It is remembered first, because a record of files that were never written does no harm.
-        if let Some((copy, handover)) = &prepared.handover {
-            store.write(|writer| writer.add_handover(copy, handover))?;
-        }
-        Ok(ExportResult { redactions, ..prepared.commit()? })
+        let (result, ready) = (prepared.describe()?, prepared.stage()?);
+        store.write(|writer| ready.commit(writer))?;
+        Ok(ExportResult { redactions, ..result })
     }
 }
 
 /// The session and its subagents. The transaction keeps them as they are now, so writers need not wait.
-fn snapshot(reader: &Reader<'_>, id: &SessionId, task: &Task) -> Result<Vec<StoredSession>> {
+pub(super) fn snapshot(reader: &Reader<'_>, id: &SessionId, task: &Task) -> Result<Vec<StoredSession>> {
     let tree = reader.tree(id)?;
     task.tell(TaskEvent::Concerns(HashSet::new()));
     if tree.iter().map(|session| session.log.state.records).sum::<u64>() > LENGTHY_RECORDS {

@@ -1,72 +1,67 @@
 //! Keeps an import from bringing back what was erased here, and erases here what was erased elsewhere.
 
-use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::collections::{BTreeSet, HashSet};
+use std::sync::{Mutex, PoisonError};
 
-use super::incoming::{Attributes, Incoming};
-use crate::model::attribute::key;
 use crate::model::erasure::Tombstones;
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
-use crate::model::id::{EntryId, SessionId};
-use crate::model::record::Sink;
+use crate::model::id::EntryId;
+use crate::model::merge::Mark;
+use crate::model::record::Record;
 use crate::service::upkeep::erase;
 use crate::store::{Reader, Store};
 
 pub struct Erasures {
-    known: Arc<Tombstones>,
-    /// Those that the import's own records have brought.
-    news: Arc<Mutex<BTreeSet<(EntryId, Hash)>>>,
+    known: Tombstones,
+    /// Erased bodies that this store has not heard of.
+    news: Mutex<BTreeSet<(EntryId, Hash)>>,
+}
+
+/// The entries that are erased in one session. Another reader, or a rewritten file, may give them other bodies.
+pub type ErasedIds = HashSet<EntryId>;
+
+pub fn erased_ids<'a>(log: impl IntoIterator<Item = &'a Mark>) -> ErasedIds {
+    log.into_iter().filter(|mark| mark.is_erased).filter_map(Mark::entry).cloned().collect()
 }
 
 impl Erasures {
     pub fn load(store: &Store) -> Result<Self> {
-        Ok(Self { known: store.read(|reader| reader.tombstones())?.into(), news: Arc::default() })
+        Ok(Self { known: store.read(|reader| reader.tombstones())?, news: Mutex::default() })
     }
 
-    /// `incoming` without the erased bodies, and then without the files and the title that could quote them.
-    pub fn honour(&self, store: &Store, id: &SessionId, mut incoming: Incoming) -> Result<Incoming> {
-        let mut is_affected = false;
-        if *self.known != Tombstones::default() {
-            is_affected = store.read(|reader| reader.profile(id))?.sources_dropped;
-            (incoming.read)(&mut |record| {
-                is_affected |= record.is_among(&self.known);
-                Ok(())
-            })?;
+    pub fn is_empty(&self) -> bool {
+        self.known.count() == 0
+    }
+
+    /// Whether any of `marks` has been erased here. No file or title that could quote it is kept then.
+    pub fn concern(&self, marks: &[Mark]) -> bool {
+        marks.iter().any(|mark| mark.header.op.holder().is_some_and(|id| self.known.cover(id, mark.body_hash)))
+    }
+
+    /// `record`, or its stand-in if it has been erased.
+    pub fn hide(&self, record: Record, erased: &ErasedIds) -> Record {
+        let Some(id) = record.entry_id() else { return record };
+        let is_known = self.known.cover(id, record.body_hash());
+        if !is_known && (record.is_erased() || erased.contains(id)) {
+            self.news.lock().unwrap_or_else(PoisonError::into_inner).insert((id.clone(), record.body_hash()));
         }
-        if is_affected {
-            incoming.sources.clear();
-        }
-        let (read, known, news) = (incoming.read, Arc::clone(&self.known), Arc::clone(&self.news));
-        incoming.read = Arc::new(move |sink: Sink<'_>| {
-            let mut reading = read(&mut |record| {
-                if record.is_among(&known) {
-                    return sink(record.erased());
-                }
-                if let Some(id) = record.entry_id().filter(|_| record.is_erased()) {
-                    news.lock().unwrap_or_else(PoisonError::into_inner).insert((id.clone(), record.body_hash()));
-                }
-                sink(record)
-            })?;
-            match &mut reading.attributes {
-                Attributes::Observed(changes) => changes.retain(|change| !is_affected || change.key != key::AUTO_TITLE),
-                Attributes::Exact(versions) => {
-                    versions.retain(|version| !is_affected || version.key != key::AUTO_TITLE)
-                }
-            }
-            Ok(reading)
-        });
-        Ok(incoming)
+        if is_known || erased.contains(id) { record.erased() } else { record }
+    }
+
+    /// Has the body of `mark` erased wherever it is, if its entry is among `erased`.
+    pub fn extend_to(&self, mark: &Mark, erased: &ErasedIds) {
+        let id = mark.header.op.holder().filter(|id| erased.contains(id));
+        self.news.lock().unwrap_or_else(PoisonError::into_inner).extend(id.map(|id| (id.clone(), mark.body_hash)));
     }
 
     /// Fails if something was erased while the import was staged, which it may then hold.
     pub fn check_unchanged(&self, reader: &Reader<'_>) -> Result<()> {
-        let is_unchanged = reader.tombstones()? == *self.known;
+        let is_unchanged = reader.tombstones()? == self.known;
         is_unchanged.then_some(()).ok_or_else(|| Error::conflict("an entry was erased during the import; try again"))
     }
 
-    pub fn apply_news(&self, store: &Store) -> Result<()> {
-        let news = std::mem::take(&mut *self.news.lock().unwrap_or_else(PoisonError::into_inner));
-        erase::erase_bodies(store, &Vec::from_iter(news))
+    pub fn apply_news(self, store: &Store) -> Result<()> {
+        erase::erase_bodies(store, &Vec::from_iter(self.news.into_inner().unwrap_or_else(PoisonError::into_inner)))
     }
 }

@@ -1,36 +1,41 @@
-//! `session/import`. Each tree is planned against the store, staged unseen, and published at once.
+//! `session/import`, and the way in that `source/append` and a sync share with it.
+//!
+//! `tree` takes in a session with its subagents. Each is an agent's `copy`, or was `saved` by another Threadkeep.
+//! `intake` stages them unseen, and publishes them at once. `reread` first brings an older reading up to date.
 
-pub mod agents;
-mod continuation;
-pub(super) mod copies;
+pub(super) mod copy;
 pub(super) mod database;
 mod erasures;
-pub(super) mod incoming;
-mod memory;
-mod plan;
+pub(super) mod intake;
+pub(super) mod notes;
+mod purged;
+pub(super) mod reread;
+pub(super) mod saved;
+pub(super) mod sources;
 pub(super) mod tree;
 
 use std::cell::Cell;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Service;
 use super::sessions::backfill::{self, BackfillParams};
-use super::task::{Meter, Task, TaskEvent};
+use super::task::{Task, TaskEvent};
 use crate::agents::Format;
 use crate::agents::discover::discover;
-use crate::agents::kit::{Findings, MemberList};
+use crate::agents::kit::{Findings, MemberList, Tree};
+use crate::formats::bundle::{self, SavedSession};
 use crate::formats::input::Input;
 use crate::model::backfill::Member;
 use crate::model::error::{Details, Error, ErrorKind, Result};
 use crate::model::id::SessionId;
 use crate::model::problem::FileProblem;
-use crate::model::report::{BackfillReport, ImportReport, Imported};
+use crate::model::report::{BackfillReport, ImportReport, Imported, Skipped};
 use crate::store::Store;
-use incoming::{Tree, open_bundle};
-use memory::Memory;
+use notes::UnsavedNotes;
+use tree::Terms;
 
 /// From this many bytes or files on, other calls should not wait for an import.
 const LENGTHY_BYTES: u64 = 2 << 20;
@@ -54,65 +59,125 @@ pub struct ImportParams {
     pub strict: Option<bool>,
 }
 
+/// What there is to import at a place.
+pub(super) struct Batch {
+    pub saved: Vec<Vec<SavedSession>>,
+    pub findings: Findings,
+}
+
 impl Service {
     pub fn import(&self, params: ImportParams, task: &Task) -> Result<ImportReport> {
-        self.import_chosen(params, None, task).and_then(|(report, failures)| conclude(report, failures))
+        let ImportParams { path, content, format, only, backfill, strict } = params;
+        if let Some(format) = format.filter(|format| !format.can_import()) {
+            return Err(Error::invalid_param("format", format!("{format:?} can be exported, but not imported")));
+        }
+        let (place, mut batch) = match (path, content) {
+            (Some(path), None) => (path.to_string_lossy().into_owned(), self.find(&path, format, only.as_ref(), task)?),
+            (None, Some(_)) if format.is_some_and(|format| format != Format::Bundle) => {
+                return Err(Error::invalid_param("format", "only a bundle can be given as `content`"));
+            }
+            (None, Some(content)) => {
+                let input = Input::memory("(content)", content.into_bytes());
+                (input.path.clone(), Batch::of(Findings { bundles: vec![input], ..Findings::default() }, task))
+            }
+            _ => return Err(Error::invalid_param("path", "give either `path` or `content`")),
+        };
+        if let Some(only) = &only {
+            batch
+                .saved
+                .retain(|tree| tree.first().is_some_and(|root| root.id == *only || root.native_id() == only.as_str()));
+            batch.findings.trees.retain(|tree| tree.root.id == *only || tree.root.native_id == only.as_str());
+        }
+        if batch.saved.is_empty() && batch.findings.trees.is_empty() && batch.findings.failures.is_empty() {
+            if let Some(only) = only {
+                return Err(Error::not_found(format!("there is no session {only} in {place}")));
+            }
+            batch.findings.failures.push(Error::import("no sessions were found there").in_file(&place, None));
+        }
+        let lists = std::mem::take(&mut batch.findings.member_lists);
+        let read_members = || lists.iter().map(|list| (list.read)()).collect::<Result<Vec<_>>>();
+        let members = (backfill == Some(true)).then(read_members).transpose()?;
+
+        let (mut report, failures) =
+            self.import_batch(batch, Terms { is_strict: strict == Some(true), ..Terms::default() }, task)?;
+        if let Some(members) = members {
+            report.backfill = Some(fill_in_bindings(&*self.own_store()?, &report, lists.first(), members.concat())?);
+        }
+        conclude(report, failures)
     }
 
-    /// Imports what `choose` leaves of the findings, which may be nothing. Returns the failures beside the report.
-    fn import_chosen(
+    /// Searches `path`. In another database, `only` saves reading the rest.
+    pub(super) fn find(
         &self,
-        params: ImportParams,
-        choose: Option<&mut dyn FnMut(&mut Tree) -> bool>,
+        path: &Path,
+        format: Option<Format>,
+        only: Option<&SessionId>,
         task: &Task,
-    ) -> Result<(ImportReport, Vec<Error>)> {
-        let (strict, wants_backfill, only) =
-            (params.strict == Some(true), params.backfill == Some(true), params.only.clone());
+    ) -> Result<Batch> {
         // Closing a second handle on the live file would drop this process's locks on it.
-        if params.path.as_deref().is_some_and(|path| self.is_own_file(path)) {
+        if self.is_own_file(path) {
             return Err(Error::invalid_param("path", "is the database in use"));
         }
+        if format.is_none_or(|format| format == Format::Bundle) && Store::is_at(path) {
+            task.tell(TaskEvent::Lengthy);
+            return Ok(Batch { saved: database::trees(path, only)?, findings: Findings::default() });
+        }
+        let (store, seen) = (self.own_store()?, Cell::new((0_u32, 0_u64)));
+        let findings = discover(path, format, &|file| {
+            let is_lengthy = |(files, bytes)| files > LENGTHY_FILES || bytes > LENGTHY_BYTES;
+            let before = seen.replace((seen.get().0.saturating_add(1), seen.get().1.saturating_add(file.size())));
+            if is_lengthy(seen.get()) && !is_lengthy(before) {
+                task.tell(TaskEvent::Lengthy);
+            }
+            task.check()?;
+            let known = file.stamp().map(|stamp| store.read(|reader| reader.agent_of_file(stamp))).transpose()?;
+            Ok(known.flatten().and_then(|agent| Format::named(&agent)))
+        })?;
+        Ok(Batch::of(findings, task))
+    }
+
+    /// Returns the failures beside the report. One tree's failure does not stop the others.
+    pub(super) fn import_batch(&self, batch: Batch, terms: Terms, task: &Task) -> Result<(ImportReport, Vec<Error>)> {
+        let Batch { saved, findings: Findings { trees, mut failures, skipped, .. } } = batch;
         // It would take the write lock and a core from this import, and is started again after it.
         self.stop_indexer();
         let store = self.own_store()?;
-        let mut memory = Memory::new(&store);
-        let (path, mut trees, findings) = find(params, &memory, task)?;
-        let Findings { mut failures, skipped, member_lists, .. } = findings;
-        let members = wants_backfill
-            .then(|| member_lists.iter().map(|list| (list.read)()).collect::<Result<Vec<_>>>())
-            .transpose()?;
-        if let Some(only) = only {
-            trees.retain(|tree| tree.root.id == only || tree.root.native_id == only.as_str());
-            if trees.is_empty() && failures.is_empty() {
-                return Err(Error::not_found(format!("there is no session {only} in {path}")));
-            }
-        }
-        let needs_sessions = choose.map(|choose| trees.retain_mut(choose)).is_none();
-        task.tell(TaskEvent::Concerns(trees.iter().flat_map(Tree::sessions).map(|each| each.id.clone()).collect()));
-        if needs_sessions && trees.is_empty() && failures.is_empty() {
-            failures.push(Error::import("no sessions were found there").in_file(&path, None));
-        }
-
+        let ids = saved.iter().flatten().map(|it| &it.id).chain(trees.iter().flat_map(Tree::copies).map(|it| &it.id));
+        task.tell(TaskEvent::Concerns(ids.cloned().collect()));
         store.reclaim()?;
-        let mut report = ImportReport { skipped, ..ImportReport::default() };
+
         // Each byte is handled twice: read for its records, and kept.
-        let meter = task.meter(2 * trees.iter().map(Tree::size).sum::<u64>());
-        for tree in &trees {
-            match meter.share(2 * tree.size(), || import_unless_known(&store, &mut memory, tree, strict, &meter)) {
-                Ok((imported, problems)) => {
+        let weight =
+            |tree: &[SavedSession]| 2 * tree.iter().flat_map(|it| &it.sources).map(|it| it.input.size()).sum::<u64>();
+        let meter = task.meter(saved.iter().map(|it| weight(it)).chain(trees.iter().map(|it| 2 * it.weight())).sum());
+        let (mut report, mut notes) = (ImportReport { skipped, ..ImportReport::default() }, UnsavedNotes::default());
+        let mut note_outcome = |path: &str, outcome: Result<Option<(Imported, Vec<FileProblem>)>>| {
+            match outcome {
+                Ok(Some((imported, problems))) => {
                     report.sessions.push(imported);
                     report.problems.extend(problems);
                 }
-                Err(error) if matches!(error.kind, ErrorKind::Cancelled | ErrorKind::Storage) => {
-                    return Err(error.with_details(Details::Import(report)));
+                Ok(None) => {
+                    let reason = "it was purged; import it by its path to have it back".to_owned();
+                    report.skipped.push(Skipped { path: path.to_owned(), reason });
                 }
-                Err(error) => failures.push(error.in_file(&tree.root.path, None)),
+                Err(error) if error.kind.stops_all() => return Err(error.with_details(Details::Import(report.clone()))),
+                Err(error) => failures.push(error.in_file(path, None)),
             }
+            meter.advance(0).map_err(|error| error.with_details(Details::Import(report.clone())))
+        };
+        for tree in &saved {
+            let outcome = meter.share(weight(tree), || tree::import_saved(&store, tree, &meter));
+            note_outcome(tree.first().map_or("", |root| &root.path), outcome.map(|it| Some((it, Vec::new()))))?;
         }
-        memory.save()?;
-        if let Some(members) = members {
-            report.backfill = Some(fill_in_bindings(&store, &report, member_lists.first(), members.concat())?);
+        // A tree may hold its bytes in memory, so each is dropped once it is in.
+        for tree in trees {
+            let outcome =
+                meter.share(2 * tree.weight(), || tree::import_copies(&store, &tree, terms, &mut notes, &meter));
+            note_outcome(tree.root.path(), outcome)?;
+            notes.save_if_many(&store)?;
         }
+        notes.save(&store)?;
         if let Err(error) = store.reclaim() {
             tracing::warn!(%error, "replaced logs are left for the next import to reclaim");
         }
@@ -120,76 +185,23 @@ impl Service {
     }
 }
 
-fn import_unless_known(
-    store: &Store,
-    memory: &mut Memory<'_>,
-    tree: &Tree,
-    strict: bool,
-    meter: &Meter<'_>,
-) -> Result<(Imported, Vec<FileProblem>)> {
-    meter.advance(0)?;
-    if let Some(imported) = memory.unchanged(tree)? {
-        return Ok((imported, Vec::new()));
-    }
-    let (imported, problems) = tree::import(store, tree, strict, meter)?;
-    if problems.is_empty() {
-        memory.remember(tree, &imported)?;
-    }
-    Ok((imported, problems))
-}
-
-/// What there is to import, and what to call its place.
-fn find(params: ImportParams, memory: &Memory<'_>, task: &Task) -> Result<(String, Vec<Tree>, Findings)> {
-    if let Some(format) = params.format.filter(|format| !format.can_import()) {
-        return Err(Error::invalid_param("format", format!("{format:?} can be exported, but not imported")));
-    }
-    let seen = Cell::new((0_u32, 0_u64));
-    let before_reading = |size: u64| {
-        let (files, bytes) = seen.get();
-        seen.set((files.saturating_add(1), bytes.saturating_add(size)));
-        let is_lengthy = |(files, bytes)| files > LENGTHY_FILES || bytes > LENGTHY_BYTES;
-        if is_lengthy(seen.get()) && !is_lengthy((files, bytes)) {
+impl Batch {
+    fn of(mut findings: Findings, task: &Task) -> Self {
+        // Subagents and sidecars are known only now.
+        let weights = findings.bundles.iter().map(Input::size).chain(findings.trees.iter().map(Tree::weight));
+        if weights.sum::<u64>() > LENGTHY_BYTES {
             task.tell(TaskEvent::Lengthy);
         }
-        task.check()
-    };
-    match (params.path, params.content) {
-        (Some(path), None) => {
-            let (mut findings, mut trees) = (Findings::default(), Vec::new());
-            if params.format.is_none_or(|format| format == Format::Bundle) && Store::is_at(&path) {
-                before_reading(path.metadata().map_or(0, |file| file.len()))?;
-                trees = database::trees(&path, params.only.as_ref())?;
-            } else {
-                findings = discover(&path, params.format, &|file| {
-                    before_reading(file.size()).and_then(|()| memory.format_of(file))
-                })?;
-            }
-            for input in std::mem::take(&mut findings.bundles) {
-                trees.extend(findings.note_failure(open_bundle(&input)));
-            }
-            trees.extend(findings.trees.drain(..).map(Tree::from));
-            // Subagents and sidecars are known only now.
-            if trees.iter().map(Tree::size).sum::<u64>() > LENGTHY_BYTES {
-                task.tell(TaskEvent::Lengthy);
-            }
-            Ok((path.to_string_lossy().into_owned(), trees, findings))
+        let bundles = std::mem::take(&mut findings.bundles);
+        Self {
+            saved: bundles.iter().filter_map(|input| findings.note_failure(bundle::open(input))).collect(),
+            findings,
         }
-        (None, Some(_)) if params.format.is_some_and(|format| format != Format::Bundle) => {
-            Err(Error::invalid_param("format", "only a bundle can be given as `content`"))
-        }
-        (None, Some(content)) => {
-            let input = Input::memory("(content)", content.into_bytes());
-            before_reading(input.size())?;
-            let mut findings = Findings::default();
-            let trees = Vec::from_iter(findings.note_failure(open_bundle(&input)));
-            Ok((input.path, trees, findings))
-        }
-        _ => Err(Error::invalid_param("path", "give either `path` or `content`")),
     }
 }
 
 /// Any failure fails the call, whose error then holds the whole report.
-fn conclude(mut report: ImportReport, failures: Vec<Error>) -> Result<ImportReport> {
+pub(super) fn conclude(mut report: ImportReport, failures: Vec<Error>) -> Result<ImportReport> {
     let error = match (&failures[..], report.sessions.len()) {
         ([], _) => return Ok(report),
         ([only], 0) if only.kind == ErrorKind::TooLarge => only.clone(),

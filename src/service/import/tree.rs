@@ -1,237 +1,193 @@
-//! Imports one session with its subagents: all of them, or none.
+//! Imports a session with its subagents: all of them, or none.
 
-use std::collections::HashMap;
-use std::io::BufReader;
+use std::collections::{BTreeMap, HashMap};
 
-use super::continuation;
-use super::erasures::Erasures;
-use super::incoming::{Attributes, Incoming, Reading, Tree};
-use super::plan::{self, Action, Extension, Plan};
-use crate::model::attribute::{Change, ForkOrigin, key};
-use crate::model::error::{Advice, Details, Error, ErrorKind, Result};
+use super::copy::{self, Trust};
+use super::intake::Intake;
+use super::notes::{Found, Note, UnsavedNotes};
+use super::purged::{self, PurgeState};
+use super::saved;
+use crate::agents::Format;
+use crate::agents::kit::{AgentCopy, Tree};
+use crate::formats::bundle::SavedSession;
+use crate::model::error::{Advice, Details, Error, Result};
 use crate::model::id::SessionId;
 use crate::model::problem::FileProblem;
-use crate::model::record::{Op, Record};
 use crate::model::report::{ImportReport, ImportStatus, Imported};
-use crate::model::source::{Coverage, SourceInfo};
-use crate::service::landing::{Content, Room};
+use crate::model::session::Shelf;
 use crate::service::task::Meter;
-use crate::store::{Draft, Drafts, Packer, Staging, Store, Writer};
+use crate::store::{Reader, SeenCopy, Store};
 
-/// How often to plan again when another writer changes a session between the plan and its publication.
-const ATTEMPTS: usize = 5;
-/// Below this, threads cost more than they save.
-const PARALLEL_FROM_BYTES: u64 = 1 << 20;
+/// How often to compare again when another writer changes a session meanwhile.
+pub const ATTEMPTS: usize = 5;
 
-pub fn import(store: &Store, tree: &Tree, strict: bool, meter: &Meter<'_>) -> Result<(Imported, Vec<FileProblem>)> {
-    let mut attempts = 0;
-    loop {
-        attempts += 1;
-        let attempt = Attempt { staging: Staging::new(store), meter, room: Room::default(), staged: Vec::new() };
-        match attempt.run(store, tree, strict) {
-            Err(error) if error.kind == ErrorKind::Conflict && attempts < ATTEMPTS => {}
-            outcome => return outcome,
-        }
+#[derive(Clone, Copy, Default)]
+pub struct Terms {
+    /// Refuse damage instead of bridging it.
+    pub is_strict: bool,
+    /// Leave out what was purged, unless its agent has gone on with it.
+    pub respects_purges: bool,
+    /// Compare every byte, and trust no note or bookmark.
+    pub is_thorough: bool,
+}
+
+/// What became of one session.
+pub struct Taken {
+    pub session: SessionId,
+    pub status: ImportStatus,
+    pub reread: bool,
+    pub restored: bool,
+}
+
+impl Taken {
+    pub fn new(session: &SessionId, status: ImportStatus) -> Self {
+        Self { session: session.clone(), status, reread: false, restored: false }
+    }
+
+    pub fn report(
+        self,
+        reader: &Reader<'_>,
+        (format, native_id): (&str, &str),
+        subagent_count: usize,
+    ) -> Result<Imported> {
+        let Self { session: session_id, status, reread, restored } = self;
+        let shelf = reader.shelf(&session_id)?.filter(|&shelf| shelf != Shelf::Active);
+        let (format, native_id, unknown_records) = (format.to_owned(), native_id.to_owned(), BTreeMap::new());
+        Ok(Imported { session_id, native_id, format, status, subagent_count, reread, restored, shelf, unknown_records })
     }
 }
 
-struct Attempt<'a> {
-    staging: Staging<'a>,
-    meter: &'a Meter<'a>,
-    room: Room,
-    staged: Vec<Staged>,
+/// Where a session of a tree goes.
+pub struct Placement {
+    pub id: SessionId,
+    /// Its parent, if that has another id here than the tree says.
+    pub moved_under: Option<SessionId>,
 }
 
-/// One session, ready to be published.
-struct Staged {
-    id: SessionId,
-    /// Its parent, if that became a fork and so has another id than the files say.
-    moved_under: Option<SessionId>,
-    draft: Draft,
-    content: Content,
-    attributes: Attributes,
+/// What became of a tree's sessions so far.
+#[derive(Default)]
+struct Tally {
+    root: Option<Taken>,
+    count: usize,
+    moved: HashMap<SessionId, SessionId>,
 }
 
-impl Attempt<'_> {
-    fn run(mut self, store: &Store, tree: &Tree, strict: bool) -> Result<(Imported, Vec<FileProblem>)> {
-        let mut imported = Imported {
-            session_id: tree.root.id.clone(),
-            native_id: tree.root.native_id.clone(),
-            format: tree.format.name().to_owned(),
-            status: ImportStatus::Unchanged,
-            subagent_count: tree.subagents.len(),
-            unknown_records: Default::default(),
-        };
-        let erasures = Erasures::load(store)?;
-        let (mut problems, mut moved) = (Vec::new(), HashMap::<&SessionId, SessionId>::new());
-        for incoming in tree.sessions() {
-            let moved_under = incoming.parent.as_ref().and_then(|parent| moved.get(parent)).cloned();
-            let resolved = continuation::resolve(store, incoming)?;
-            let id = match &moved_under {
-                // A sync moves a subagent to a fork under the id that it has.
-                Some(fork) if store.read(|reader| reader.profile(&resolved.id))?.parent.as_ref() != Some(fork) => {
-                    resolved.id.under(fork)
-                }
-                _ => resolved.id.clone(),
-            };
-            let resolved = erasures.honour(store, &id, resolved)?;
-            let plan = plan::plan(store, id, &resolved, self.meter)?;
-            if plan.id != incoming.id {
-                moved.insert(&incoming.id, plan.id.clone());
+/// Returns the report's entry, unless the session stays purged, and the damage that was bridged.
+pub fn import_copies(
+    store: &Store,
+    tree: &Tree,
+    terms: Terms,
+    unsaved: &mut UnsavedNotes,
+    meter: &Meter<'_>,
+) -> Result<Option<(Imported, Vec<FileProblem>)>> {
+    Intake::run(store, meter, ATTEMPTS, |mut intake| {
+        let (mut members, mut notes) = (Tally::default(), Vec::new());
+        let (mut problems, mut unknown_records) = (Vec::new(), BTreeMap::<String, u64>::new());
+        for copy in tree.copies() {
+            let place = members.place(store, &copy.id, copy.parent.as_ref())?;
+            let (taken, found) = take_unless_noted(&mut intake, copy, place, terms, &mut notes)?;
+            match (found.stays_purged, members.count) {
+                (false, _) => members.add(&copy.id, taken),
+                (true, 0) => break,
+                (true, _) => {}
             }
-            match (&plan.action, incoming.id == tree.root.id) {
-                (Action::Create, true) => imported.status = ImportStatus::Created,
-                (Action::Fork { .. }, true) => imported.status = ImportStatus::Forked,
-                (Action::Nothing(_), _) => {}
-                _ if imported.status == ImportStatus::Unchanged => imported.status = ImportStatus::Extended,
-                _ => {}
-            }
-            let reading = self.stage(plan, &resolved, moved_under)?;
-            problems.extend(reading.problems);
-            for (kind, count) in reading.unknown_records {
-                *imported.unknown_records.entry(kind).or_default() += count;
-            }
+            problems.extend(found.problems);
+            found
+                .unknown_records
+                .into_iter()
+                .for_each(|(kind, count)| *unknown_records.entry(kind).or_default() += count);
         }
-        imported.session_id = moved.remove(&tree.root.id).unwrap_or(imported.session_id);
-
-        if let Some(first) = problems.first().filter(|_| strict) {
+        if let Some(first) = problems.first().filter(|_| terms.is_strict) {
             let error = Error::import(first).advising(Advice::BridgeDamage);
             return Err(error.with_details(Details::Import(ImportReport { problems, ..ImportReport::default() })));
         }
-        let Self { staging, staged, .. } = self;
-        if !staged.is_empty() {
-            staging.finish(|writer, drafts| {
-                erasures.check_unchanged(writer)?;
-                staged.into_iter().try_for_each(|each| each.publish(writer, drafts))
-            })?;
-        }
-        erasures.apply_news(store)?;
-        Ok((imported, problems))
-    }
-
-    fn stage(&mut self, plan: Plan, incoming: &Incoming, moved_under: Option<SessionId>) -> Result<Reading> {
-        let (draft, content, mut reading) = match plan.action {
-            Action::Nothing(reading) => return Ok(reading),
-            Action::Create => self.stage_whole(incoming, None)?,
-            Action::Fork { of, at } => self.stage_whole(incoming, Some((of, at)))?,
-            Action::Extend(extension) => self.stage_extension(incoming, *extension)?,
-        };
-        let attributes = std::mem::replace(&mut reading.attributes, Attributes::Exact(Vec::new()));
-        self.staged.push(Staged { id: plan.id, moved_under, draft, content, attributes });
-        Ok(reading)
-    }
-
-    fn stage_whole(
-        &mut self,
-        incoming: &Incoming,
-        fork: Option<(SessionId, usize)>,
-    ) -> Result<(Draft, Content, Reading)> {
-        let draft = self.staging.draft();
-        let meter = self.meter;
-        let read = |packer: &mut Packer<'_>| {
-            let (mut coverage, mut index, mut origin) = (Coverage::default(), 0, None);
-            let reading = (incoming.read)(&mut |record| {
-                if let Some((of, _)) = fork.as_ref().filter(|(_, at)| *at == index) {
-                    let entry_id =
-                        if let Op::Entry { parent, .. } = &record.header().op { parent.clone() } else { None };
-                    origin = Some(ForkOrigin { session_id: of.clone(), entry_id });
-                    packer.push(Record::inherit())?;
-                }
-                index += 1;
-                plan::cover(&mut coverage, &record);
-                meter.advance(record.body().text().len() as u64)?;
-                packer.push(record)
-            })?;
-            Ok((reading, coverage, origin))
-        };
-        let store = |packer: &mut Packer<'_>| store_sources(packer, incoming, 0..incoming.sources.len(), meter);
-        let is_large = incoming.sources.iter().map(|source| source.input.size()).sum::<u64>() > PARALLEL_FROM_BYTES;
-        let ((reading, coverage, origin), stored) = match is_large {
-            true => self.staging.fill_in_parallel(draft, read, store)?,
-            false => self.staging.fill(draft, |packer| Ok((read(packer)?, store(packer)?)))?,
-        };
-        self.staging.fill(draft, |packer| list_sources(packer, incoming, stored, coverage))?;
-        Ok((draft, Content::New(origin), reading))
-    }
-
-    fn stage_extension(&mut self, incoming: &Incoming, extension: Extension) -> Result<(Draft, Content, Reading)> {
-        let Extension { log, survey, missing, sources } = extension;
-        let draft = self.staging.draft();
-        let sizes = survey.body_sizes.iter().zip(&missing).filter(|(_, is_missing)| **is_missing);
-        let mut tail = self.room.take(sizes.map(|(size, _)| *size as usize)).then(Vec::new);
-        let meter = self.meter;
-        self.staging.fill(draft, |packer| {
-            if tail.is_none() {
-                packer.copy(&log, log.all())?;
-            }
-            if missing.contains(&true) {
-                let changed = || Error::conflict("the file changed while it was read; try again");
-                let mut surveyed = survey.fingerprints.iter().zip(missing);
-                (incoming.read)(&mut |record| {
-                    meter.advance(0)?;
-                    match (surveyed.next().filter(|(seen, _)| seen.digest == record.digest()), &mut tail) {
-                        (None, _) => return Err(changed()),
-                        (Some((_, false)), _) => {}
-                        (Some((_, true)), Some(tail)) => tail.push(record),
-                        (Some((_, true)), None) => packer.push(record)?,
-                    }
-                    Ok(())
-                })?;
-                surveyed.next().map_or(Ok(()), |_| Err(changed()))?;
-            }
-            let stored = store_sources(packer, incoming, sources.into_iter(), meter)?;
-            list_sources(packer, incoming, stored, survey.coverage)
-        })?;
-        let content = match tail {
-            Some(tail) => Content::Tail(log, tail),
-            None => Content::Rebuilt(log),
-        };
-        Ok((draft, content, survey.reading))
-    }
-}
-
-/// Stores the bytes of the sources with these indexes.
-fn store_sources(
-    packer: &mut Packer<'_>,
-    incoming: &Incoming,
-    indexes: impl Iterator<Item = usize>,
-    meter: &Meter<'_>,
-) -> Result<Vec<(usize, SourceInfo)>> {
-    let store = |index: usize| {
-        let source = &incoming.sources[index];
-        let bytes = BufReader::new(meter.reading(source.input.read_from(0)?));
-        let unreadable = |error| meter.cancelled_or(source.input.unreadable(error));
-        Ok((index, packer.store_source((&source.name, &source.path), bytes, unreadable)?))
-    };
-    indexes.map(store).collect()
-}
-
-fn list_sources(
-    packer: &mut Packer<'_>,
-    incoming: &Incoming,
-    stored: Vec<(usize, SourceInfo)>,
-    coverage: Coverage,
-) -> Result<()> {
-    let says_itself = incoming.sources.iter().any(|source| source.covers.is_some());
-    stored.into_iter().try_for_each(|(index, info)| {
-        packer.list_source(info, incoming.sources[index].covers.or((index == 0 && !says_itself).then_some(coverage)))
+        intake.publish(|writer| notes.drain(..).try_for_each(|note| writer.remember_copy(&note)))?;
+        unsaved.0.append(&mut notes);
+        let imported = members.report(store, Format::Agent(tree.root.agent), &tree.root.native_id)?;
+        Ok(imported.map(|imported| (Imported { unknown_records, ..imported }, problems)))
     })
 }
 
-impl Staged {
-    fn publish(self, writer: &Writer<'_>, drafts: &Drafts) -> Result<()> {
-        let (id, draft) = (&self.id, drafts.log(self.draft));
-        let mut changes: Vec<_> = self.moved_under.iter().map(|parent| Change::new(key::PARENT, parent)).collect();
-        if let Content::New(Some(origin)) = &self.content {
-            writer.add_consents(id, &writer.consents(&origin.session_id)?)?;
-            changes.push(Change::new(key::FORKED_FROM, origin));
+/// `sessions` are those of a bundle or of another database, each after its parent.
+pub fn import_saved(store: &Store, sessions: &[SavedSession], meter: &Meter<'_>) -> Result<Imported> {
+    Intake::run(store, meter, ATTEMPTS, |mut intake| {
+        let mut members = Tally::default();
+        for session in sessions {
+            let place = members.place(store, &session.id, session.profile.parent.as_ref())?;
+            members.add(&session.id, saved::take(&mut intake, session, place)?);
         }
-        let log = self.content.land(writer, id, draft)?;
-        match self.attributes {
-            Attributes::Observed(observed) => writer.change_attributes(id, observed, None)?,
-            Attributes::Exact(versions) => versions.iter().try_for_each(|each| writer.merge_attribute(id, each))?,
+        intake.publish(|_| Ok(()))?;
+        let imported =
+            sessions.first().map(|root| members.report(store, Format::Bundle, root.native_id())).transpose()?;
+        imported.flatten().ok_or_else(|| Error::import("it holds no session"))
+    })
+}
+
+fn take_unless_noted<'a>(
+    intake: &mut Intake<'a>,
+    copy: &AgentCopy,
+    place: Placement,
+    terms: Terms,
+    notes: &mut Vec<SeenCopy>,
+) -> Result<(Taken, Found)> {
+    let (note, is_stored) = intake.store.read(|reader| {
+        let note = Note::on(reader, copy)?.filter(|note| !terms.is_thorough && note.found.intended == place.id);
+        let shelf = note.as_ref().map(|note| reader.shelf(&note.found.session)).transpose()?;
+        Ok((note, shelf.flatten().is_some()))
+    })?;
+    let still_holds = |note: &&Note| if note.found.stays_purged { terms.respects_purges } else { is_stored };
+    if let Some(Note { found, .. }) = note.as_ref().filter(still_holds).filter(|note| note.is_current(copy)) {
+        return Ok((Taken::new(&found.session, ImportStatus::Unchanged), found.clone()));
+    }
+
+    let (intended, purge) = (place.id.clone(), purged::state(intake, copy, &place.id)?);
+    let stays_purged = purge == PurgeState::Stands && terms.respects_purges;
+    let (mut taken, read) = match stays_purged {
+        true => (Taken::new(&intended, ImportStatus::Unchanged), copy::Outcome::default()),
+        false => copy::take(
+            intake,
+            copy,
+            place,
+            if terms.is_thorough { Trust::Nothing } else { Trust::Ends(note.as_ref()) },
+        )?,
+    };
+    if purge == PurgeState::IsOvertaken && taken.status == ImportStatus::Created {
+        (taken.status, taken.restored) = (ImportStatus::Extended, true);
+    }
+    let copy::Outcome { problems, unknown_records, main, is_unsettled } = read;
+    let found = Found { session: taken.session.clone(), intended, problems, unknown_records, main, stays_purged };
+    if !is_unsettled {
+        notes.extend(Note::to_save(copy, found.clone()));
+    }
+    Ok((taken, found))
+}
+
+impl Tally {
+    fn place(&self, store: &Store, id: &SessionId, parent: Option<&SessionId>) -> Result<Placement> {
+        let moved_under = parent.and_then(|parent| self.moved.get(parent)).cloned();
+        let id = match &moved_under {
+            // A sync moves a subagent to a fork under the id that it has.
+            Some(fork) if store.read(|reader| reader.profile(id))?.parent.as_ref() != Some(fork) => id.under(fork),
+            _ => id.clone(),
+        };
+        Ok(Placement { id, moved_under })
+    }
+
+    fn add(&mut self, id: &SessionId, taken: Taken) {
+        self.count += 1;
+        if taken.session != *id {
+            self.moved.insert(id.clone(), taken.session.clone());
         }
-        writer.change_attributes(id, changes, None)?;
-        writer.publish(id, &log).map(drop)
+        let Some(root) = &mut self.root else { return self.root = Some(taken) };
+        (root.reread, root.restored) = (root.reread || taken.reread, root.restored || taken.restored);
+        if root.status == ImportStatus::Unchanged && taken.status != ImportStatus::Unchanged {
+            root.status = ImportStatus::Extended;
+        }
+    }
+
+    fn report(self, store: &Store, format: Format, native_id: &str) -> Result<Option<Imported>> {
+        self.root
+            .map(|root| store.read(|reader| root.report(reader, (format.name(), native_id), self.count - 1)))
+            .transpose()
     }
 }

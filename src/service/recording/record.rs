@@ -10,7 +10,7 @@ use crate::model::error::Result;
 use crate::model::id::{EntryId, SessionId};
 use crate::model::json::Json;
 use crate::model::record::{Op, Record};
-use crate::model::recording::{self, Batch, Link};
+use crate::model::recording::{self, AcpLink, Batch};
 use crate::model::restore::{ConfigField, Grant};
 use crate::model::session::Session;
 use crate::model::time::Time;
@@ -23,7 +23,7 @@ use crate::store::{Log, Reader};
 pub struct Saved {
     pub session: Session,
     /// Absent too if the conversation has since been changed elsewhere, which that agent cannot know.
-    pub link: Option<Link>,
+    pub link: Option<AcpLink>,
     /// Whether the config's settings were chosen on this machine.
     pub has_consent: bool,
 }
@@ -86,9 +86,7 @@ impl Service {
 
     /// The ids of `agent`'s own sessions that have ever been recorded.
     pub fn recorded_sessions_of(&self, agent: &str) -> Result<HashSet<String>> {
-        let links = self.store().read(|reader| reader.values_of_attribute(key::ACP))?;
-        let links = links.iter().filter_map(|link| link.decode::<Link>().ok());
-        Ok(links.filter(|link| link.agent == agent).map(|link| link.agent_session_id).collect())
+        self.store().read(|reader| reader.acp_sessions_of(agent)).map(HashSet::from_iter)
     }
 
     /// The end of the active branch, from the last entry that `is_first` accepts.

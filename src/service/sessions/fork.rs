@@ -9,10 +9,11 @@ use crate::model::attribute::{Change, ForkOrigin, key};
 use crate::model::error::Result;
 use crate::model::id::{EntryId, SessionId};
 use crate::model::record::Record;
+use crate::model::session::Session;
 use crate::model::time::Time;
 use crate::service::Service;
 use crate::service::task::Task;
-use crate::store::Staging;
+use crate::store::{Staging, Store, Writer};
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -29,48 +30,57 @@ pub struct ForkParams {
 
 impl Service {
     pub fn fork(&self, params: ForkParams, task: &Task) -> Result<SessionResult> {
-        let ForkParams { session_id: original, at_entry_id, new_session_id, title } = params;
-        let store = self.own_store()?;
-        let (log, profile, last, amendments) = store.read(|reader| {
-            let log = reader.live_session(&original)?.log;
-            let last = at_entry_id
-                .as_ref()
-                .map_or(Ok(log.state.records), |id| reader.named_node(&log, id).map(|node| node.seq))?;
-            let amendments = reader.later_amendments(&log, last)?;
-            Ok((log, reader.profile(&original)?, last, amendments))
-        })?;
-
-        // The fork has records of its own, so it outlives the original, but the two share the bodies.
-        let mut staging = Staging::new(&store);
-        let draft = staging.draft();
-        staging.fill(draft, |packer| {
-            for seqs in std::iter::once(1..=last).chain(amendments.into_iter().map(|seq| seq..=seq)) {
-                task.check()?;
-                packer.copy(&log, seqs)?;
-            }
-            packer.push(Record::inherit())
-        })?;
-
-        let (id, now) = (new_session_id.unwrap_or_else(SessionId::generate), Time::now());
-        let origin = ForkOrigin { session_id: original.clone(), entry_id: at_entry_id.or(log.state.tip.entry) };
-        let attributes = vec![
-            Change::new(key::CREATED_AT, &now),
-            Change::new(key::FORKED_FROM, &origin),
-            Change::new(key::TITLE, &title.or(profile.title)),
-            Change::new(key::AUTO_TITLE, &profile.auto_title),
-            Change::new(key::CWD, &profile.cwd),
-            Change::new(key::PERSONA, &profile.persona),
-            Change::new(key::BINDINGS, &profile.bindings),
-            Change::new(key::PLANS, &profile.plans),
-            Change::new(key::TAGS, &profile.tags),
-            Change::new(key::METADATA, &profile.metadata),
-            Change::new(key::REDACTED, &profile.redacted.then_some(true)),
-        ];
-        staging.finish(|writer, drafts| {
-            refuse_taken(writer, &id)?;
-            writer.add_consents(&id, &writer.consents(&original)?)?;
-            writer.change_attributes(&id, attributes, Some(&now))?;
-            Ok(SessionResult { session: writer.publish(&id, &drafts.log(draft))? })
-        })
+        fork_then(&*self.own_store()?, params, task, |_, session| Ok(SessionResult { session }))
     }
+}
+
+/// Makes the fork, and runs `last` in the transaction that publishes it.
+pub(in crate::service) fn fork_then<T>(
+    store: &Store,
+    params: ForkParams,
+    task: &Task,
+    last: impl FnOnce(&Writer<'_>, Session) -> Result<T>,
+) -> Result<T> {
+    let ForkParams { session_id: original, at_entry_id, new_session_id, title } = params;
+    let (log, profile, end, amendments) = store.read(|reader| {
+        let log = reader.live_session(&original)?.log;
+        let end = at_entry_id
+            .as_ref()
+            .map_or(Ok(log.state.records), |id| reader.named_node(&log, id).map(|node| node.seq))?;
+        let amendments = reader.later_amendments(&log, end)?;
+        Ok((log, reader.profile(&original)?, end, amendments))
+    })?;
+
+    // The fork has records of its own, so it outlives the original, but the two share the bodies.
+    let mut staging = Staging::new(store);
+    let draft = staging.draft();
+    staging.fill(draft, |packer| {
+        for seqs in std::iter::once(1..=end).chain(amendments.into_iter().map(|seq| seq..=seq)) {
+            task.check()?;
+            packer.copy(&log, seqs)?;
+        }
+        packer.push(Record::inherit())
+    })?;
+
+    let (id, now) = (new_session_id.unwrap_or_else(SessionId::generate), Time::now());
+    let origin = ForkOrigin { session_id: original.clone(), entry_id: at_entry_id.or(log.state.tip.entry) };
+    let attributes = vec![
+        Change::new(key::CREATED_AT, &now),
+        Change::new(key::FORKED_FROM, &origin),
+        Change::new(key::TITLE, &title.or(profile.title)),
+        Change::new(key::AUTO_TITLE, &profile.auto_title),
+        Change::new(key::CWD, &profile.cwd),
+        Change::new(key::PERSONA, &profile.persona),
+        Change::new(key::BINDINGS, &profile.bindings),
+        Change::new(key::PLANS, &profile.plans),
+        Change::new(key::TAGS, &profile.tags),
+        Change::new(key::METADATA, &profile.metadata),
+        Change::new(key::REDACTED, &profile.redacted.then_some(true)),
+    ];
+    staging.finish(|writer, drafts| {
+        refuse_taken(writer, &id)?;
+        writer.add_consents(&id, &writer.consents(&original)?)?;
+        writer.change_attributes(&id, attributes, Some(&now))?;
+        last(writer, writer.publish(&id, &drafts.log(draft))?)
+    })
 }

@@ -1,25 +1,26 @@
 //! `source/append`. The lines, and the records that their format's reader makes of them, are committed together.
 
-use std::collections::{HashMap, HashSet};
-use std::io::Read;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::seen_lines::SeenLines;
 use super::{Holder, Place, SourceKey};
 use crate::agents::kit::AgentCopy;
 use crate::formats::input::{Input, Source};
-use crate::model::attribute::{self, Change, key};
+use crate::model::attribute::{Change, key};
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 use crate::model::json::Json;
 use crate::model::limits;
-use crate::model::record::{Op, Record};
-use crate::model::source::{Coverage, SourceInfo};
 use crate::model::time::Time;
 use crate::service::Service;
-use crate::store::{Reader, Writer};
+use crate::service::import::copy::{self, Trust};
+use crate::service::import::intake::Intake;
+use crate::service::import::sources::kept_source;
+use crate::service::import::tree::Placement;
+use crate::service::task::Task;
+use crate::store::kept_changing;
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -42,44 +43,127 @@ pub struct SourceAppendResult {
     pub appended: usize,
 }
 
-/// What an append adds to one session.
-struct Growth {
-    place: Place,
-    /// The session as it was when this was worked out.
-    before: Option<Holder>,
-    lines: usize,
-    bytes: Vec<u8>,
-    grown: SourceInfo,
-    records: Vec<Record>,
-    attributes: Vec<Change>,
-}
+/// Each attempt that fails is another writer's success, and costs little.
+const ATTEMPTS: usize = 1_000;
 
 impl Service {
     pub fn append_source(&self, params: SourceAppendParams) -> Result<SourceAppendResult> {
         params.check()?;
-        let SourceAppendParams { key, lines, batch_id, unique_by } = &params;
-        let plan = |reader: &Reader<'_>| Growth::plan(reader, key.place(reader)?, lines, unique_by.as_deref());
-        let digest = Hash::of(Json::of(lines).text().as_bytes());
-        let store = self.store();
-        // Reading is the costly part, so it is done under the write lock only if another writer came between.
-        let planned = store.read(plan)?;
-        store.write(|writer| {
-            let growth = if planned.is_current(writer, key)? { planned } else { plan(writer)? };
-            let session_id = growth.place.id.clone();
-            let earlier = batch_id.as_ref().map(|batch| writer.batch(&session_id, batch)).transpose()?.flatten();
-            if earlier.is_some_and(|earlier| earlier != digest) {
-                return Err(Error::conflict("that `batchId` came with other lines before; give these a new one"));
+        let (store, task) = (self.store(), Task::default());
+        let meter = task.meter(0);
+        // A refusal is no reason to try again, though its kind is that of a race.
+        Intake::run(&store, &meter, ATTEMPTS, |intake| append(intake, &params))?
+    }
+}
+
+fn append(mut intake: Intake<'_>, params: &SourceAppendParams) -> Result<Result<SourceAppendResult>> {
+    let (SourceAppendParams { key, lines, batch_id, unique_by }, store) = (params, intake.store);
+    let (first_line, digest) = (
+        lines.first().map(|line| line.node().object()).unwrap_or_default(),
+        Hash::of(Json::of(lines).text().as_bytes()),
+    );
+    let found = store.read(|reader| {
+        let place = key.place_for(reader, &first_line)?;
+        let earlier = batch_id.as_ref().map(|batch| reader.batch(&place.id, batch)).transpose()?.flatten();
+        if earlier.is_some_and(|earlier| earlier != digest) {
+            return Err(Error::conflict("that `batchId` came with other lines before; give these a new one"));
+        }
+        Ok((place.holder(reader)?, place, earlier.is_some()))
+    });
+    let (holder, place, is_retry) = match found {
+        Ok(found) => found,
+        Err(refusal) => return Ok(Err(refusal)),
+    };
+    let kept = holder.as_ref().and_then(Holder::file);
+    let file = match kept {
+        Some((log, kept)) => kept_source(&store.shared()?, log, kept, kept.name.as_str()),
+        None => place.empty_file(),
+    };
+    if let Err(refusal) = place.check_start(&file.input) {
+        return Ok(Err(refusal));
+    }
+    let mut seen = unique_by.as_ref().map(|_| SeenLines::load(store, kept, &file.input)).transpose()?;
+    let is_new = |line: &&Json| match (&mut seen, unique_by) {
+        (Some(seen), Some(member)) => seen.add(line.text().as_bytes()) || !line.node().object().has(member),
+        _ => true,
+    };
+    let new: Vec<_> = if is_retry { Vec::new() } else { lines.iter().filter(is_new).collect() };
+    let result = SourceAppendResult { session_id: place.id.clone(), appended: new.len() };
+    if new.is_empty() {
+        return Ok(Ok(result));
+    }
+
+    // A subagent's lines may come first. An empty main file then holds the session's id for this project.
+    let parent = store.read(|reader| key.main().place(reader))?;
+    if place.parent.is_some() && store.read(|reader| reader.find(&parent.id))?.is_none() {
+        parent.take(&mut intake, parent.empty_file())?;
+    }
+    // An imported file may end in a torn line.
+    let is_torn = file.input.piece(file.input.size().saturating_sub(1), 1)?.last().is_some_and(|&last| last != b'\n');
+    let bytes =
+        is_torn.then_some(b'\n').into_iter().chain(new.iter().flat_map(|line| line.text().bytes().chain([b'\n'])));
+    let grown = Source { covers: None, input: file.input.clone().followed_by(bytes.collect()), ..file };
+    let hash = place.take(&mut intake, grown);
+    // Another writer, or a newer reader, may have changed what `grown` was built on.
+    let now = store.read(|reader| place.holder(reader))?;
+    let is_as_before = match (now.as_ref().and_then(Holder::file), kept) {
+        (Some((log, file)), Some((log_before, file_before))) => log.is_still(log_before) && file == file_before,
+        (now, before) => now.is_none() && before.is_none(),
+    };
+    if !is_as_before {
+        return Err(kept_changing(&place.id));
+    }
+    let Some(hash) = hash? else {
+        return Ok(Err(Error::conflict("the lines hold an entry that was erased, so they cannot be kept")));
+    };
+    intake.publish(|writer| {
+        for id in [&parent.id, &place.id] {
+            // Until a line gives the time, the session must not look old enough to prune.
+            if writer.profile(id)?.created_at.is_none() {
+                writer.change_attributes(id, vec![Change::new(key::CREATED_AT, &Time::now())], None)?;
+                writer.publish(id, &writer.session(id)?.log)?;
             }
-            let appended = if earlier.is_some() { 0 } else { growth.lines };
-            if appended > 0 {
-                if growth.place.parent.is_some() {
-                    start_parent(writer, key)?;
-                }
-                growth.commit(writer)?;
-                batch_id.iter().try_for_each(|batch| writer.add_batch(&session_id, batch, digest))?;
+        }
+        let log = writer.session(&place.id)?.log;
+        batch_id.iter().try_for_each(|batch| writer.add_batch(&place.id, batch, digest))?;
+        seen.map_or(Ok(()), |seen| seen.save(writer, &log, hash))?;
+        writer.mark_used(&place.id, &log)
+    })?;
+    Ok(Ok(result))
+}
+
+impl Place {
+    fn empty_file(&self) -> Source {
+        Source {
+            name: self.name.clone(),
+            path: self.path.clone(),
+            covers: None,
+            input: Input::memory(self.name.as_str(), []),
+        }
+    }
+
+    /// Refuses to go on with a file in another encoding, or to start one with another session's header.
+    fn check_start(&self, file: &Input) -> Result<()> {
+        if file.piece(0, 2)?.iter().any(|byte| matches!(byte, 0 | 0xFE | 0xFF)) {
+            return Err(Error::conflict(
+                "the session was imported from a file that is not UTF-8, so no line can be added",
+            ));
+        }
+        match self.recorded_id.as_ref().filter(|recorded| file.size() == 0 && **recorded != self.native_id) {
+            Some(recorded) => {
+                Err(Error::invalid_param("key.nativeId", format!("the first line names the session {recorded:?}")))
             }
-            Ok(SourceAppendResult { session_id, appended })
-        })
+            None => Ok(()),
+        }
+    }
+
+    /// Returns the hash of `file`, unless that cannot be kept.
+    fn take(&self, intake: &mut Intake<'_>, file: Source) -> Result<Option<Hash>> {
+        let mut copy =
+            AgentCopy { parent: self.parent.clone(), ..AgentCopy::new(self.agent, &self.native_id, vec![file]) };
+        copy.surroundings.is_vouched_for = true;
+        let place = Placement { id: self.id.clone(), moved_under: None };
+        Ok(copy::take(intake, &copy, place, Trust::Caller)?.1.main)
     }
 }
 
@@ -91,107 +175,4 @@ impl SourceAppendParams {
         let stray = self.lines.iter().position(|line| !line.text().starts_with('{'));
         stray.map_or(Ok(()), |index| Err(Error::invalid_param(format!("lines[{index}]"), "must be a JSON object")))
     }
-}
-
-/// A subagent's lines may come first. An empty main file then holds the session's id for this project.
-fn start_parent(writer: &Writer<'_>, key: &SourceKey) -> Result<()> {
-    let place = key.main().place(writer)?;
-    match writer.find(&place.id)? {
-        Some(_) => writer.live_session(&place.id).map(drop),
-        None => Growth::plan(writer, place, &[], None)?.commit(writer),
-    }
-}
-
-impl Growth {
-    fn plan(reader: &Reader<'_>, place: Place, lines: &[Json], unique_by: Option<&str>) -> Result<Self> {
-        let before = place.holder(reader)?;
-        let (mut file, mut covers, mut fingerprints) = (Vec::new(), Coverage::default(), Vec::new());
-        if let Some(Holder { session, source }) = &before {
-            fingerprints = reader.fingerprints(&reader.live_session(&session.id)?.log)?;
-            covers = source.as_ref().and_then(|source| source.covers).unwrap_or_default();
-            reader.open_source(&session.log, &place.name)?.read_to_end(&mut file).map_err(Error::storage)?;
-        }
-        let kept_bytes = file.len();
-        let lines = add_lines(&mut file, lines, unique_by)?;
-        let (bytes, size, hash) = (file[kept_bytes..].to_vec(), file.len() as u64, Hash::of(&file));
-
-        // A grown file yields its old records and some more. The log may also hold records that callers added.
-        let mut known = HashMap::<Hash, usize>::new();
-        fingerprints.iter().for_each(|record| *known.entry(record.digest).or_default() += 1);
-        let (name, path) = (place.name.clone(), place.path.clone());
-        let input = Input::memory(name.as_str(), file);
-        let source = Source { name: name.clone(), path: path.clone(), covers: None, input };
-        let mut records = Vec::new();
-        let mut copy =
-            AgentCopy { parent: place.parent.clone(), ..AgentCopy::new(place.agent, &place.native_id, vec![source]) };
-        copy.surroundings.is_vouched_for = true;
-        let reading = copy.read(&mut |record| {
-            if record.header().op == Op::Config {
-                covers.config = Some(record.body_hash());
-            }
-            match known.get_mut(&record.digest()).filter(|left| **left > 0) {
-                Some(left) => *left -= 1,
-                None => records.push(record),
-            }
-            Ok(())
-        })?;
-        // New turns continue the file's own branch, so whatever callers added is no longer an addition to it.
-        let turns = records.iter().filter(|record| record.header().op.is_conversation()).count();
-        if turns > 0 {
-            covers.records = (fingerprints.iter().filter(|record| record.is_conversation).count() + turns) as u64;
-        }
-        let attributes = reading.attributes;
-        let grown = SourceInfo { name, path, size, hash, covers: Some(covers) };
-        Ok(Self { place, before, lines, bytes, grown, records, attributes })
-    }
-
-    fn is_current(&self, reader: &Reader<'_>, key: &SourceKey) -> Result<bool> {
-        let place = key.place(reader)?;
-        Ok(match (&self.before, place.holder(reader)?) {
-            (None, None) => place.id == self.place.id,
-            (Some(before), Some(now)) => {
-                !now.session.is_trashed && now.session.log.is_still(&before.session.log) && now.source == before.source
-            }
-            _ => false,
-        })
-    }
-
-    fn commit(self, writer: &Writer<'_>) -> Result<()> {
-        let (id, tombstones) = (&self.place.id, writer.tombstones()?);
-        if self.records.iter().any(|record| record.is_among(&tombstones)) {
-            return Err(Error::conflict("the lines hold an entry that was erased, so they cannot be kept"));
-        }
-        let mut log = match self.before {
-            Some(before) => before.session.log,
-            None => writer.new_log()?,
-        };
-        writer.append(&mut log, self.records)?;
-        writer.grow_source(&log, &self.grown, &self.bytes)?;
-        writer.change_attributes(id, attribute::unseen(&writer.attributes(id)?, self.attributes), None)?;
-        // Until a line gives the time, the session must not look old enough to prune.
-        if writer.profile(id)?.created_at.is_none() {
-            writer.change_attributes(id, vec![Change::new(key::CREATED_AT, &Time::now())], None)?;
-        }
-        writer.publish(id, &log)?;
-        writer.mark_used(id, &log)
-    }
-}
-
-/// Adds those of `lines` that are not repeats to `file`, and counts them.
-fn add_lines(file: &mut Vec<u8>, lines: &[Json], unique_by: Option<&str>) -> Result<usize> {
-    if file.iter().take(2).any(|byte| matches!(byte, 0 | 0xFE | 0xFF)) {
-        return Err(Error::conflict("the session was imported from a file that is not UTF-8, so no line can be added"));
-    }
-    let mut seen: HashSet<&[u8]> = unique_by.iter().flat_map(|_| file.split(|&byte| byte == b'\n')).collect();
-    let is_unique = |line: &Json| unique_by.is_some_and(|member| line.node().object().has(member));
-    let new: Vec<_> = lines.iter().filter(|line| !is_unique(line) || seen.insert(line.text().as_bytes())).collect();
-    // An imported file may end in a torn line.
-    if file.last().is_some_and(|&byte| byte != b'\n') {
-        file.push(b'\n');
-    }
-    for line in &new {
-        file.extend_from_slice(line.text().as_bytes());
-        file.push(b'\n');
-    }
-    Ok(new.len())
 }

@@ -3,6 +3,7 @@
 mod append;
 mod list;
 mod read;
+mod seen_lines;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -15,7 +16,7 @@ use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::json::Object;
 use crate::model::source::{SafePath, SourceInfo};
-use crate::store::{Reader, StoredSession};
+use crate::store::{Log, Reader, StoredSession};
 
 /// Names one transcript as its agent does.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -44,6 +45,8 @@ struct Place {
     parent: Option<SessionId>,
     name: SafePath,
     path: SafePath,
+    /// The session's id according to the line that a new file would start with.
+    recorded_id: Option<String>,
 }
 
 /// A session that a key names, and its file if that has been started.
@@ -114,14 +117,28 @@ impl SourceKey {
         let native_id =
             self.subpath.as_deref().and_then(|path| path.rsplit('/').next()).unwrap_or(&self.native_id).to_owned();
         let parent = parent.map(|parent| reader.own_continuation(parent)).transpose()?;
-        Ok(Place { agent: self.agent()?, id: reader.own_continuation(id)?, native_id, parent, name, path })
+        Ok(Place {
+            agent: self.agent()?,
+            id: reader.own_continuation(id)?,
+            native_id,
+            parent,
+            name,
+            path,
+            recorded_id: file.recorded_id,
+        })
+    }
+}
+
+impl Holder {
+    fn file(&self) -> Option<(&Log, &SourceInfo)> {
+        Some((&self.session.log, self.source.as_ref()?))
     }
 }
 
 impl Place {
     fn holder(&self, reader: &Reader<'_>) -> Result<Option<Holder>> {
         let Some(session) = reader.find(&self.id)? else { return Ok(None) };
-        if !session.is_trashed && reader.profile(&self.id)?.sources_dropped {
+        if reader.profile(&self.id)?.sources_dropped {
             return Err(Error::conflict(format!(
                 "an erasure dropped the agent's own lines of session {}; export it to go on in a new session",
                 self.id

@@ -47,7 +47,7 @@ impl Service {
                 _ if start.is_some() => return Err(paging::stale()),
                 _ => return Ok(SourceReadResult::default()),
             };
-            let mut file = BufReader::new(reader.open_source(&session.log, &source.name)?);
+            let mut file = BufReader::new(reader.open_source(&session.log, &source));
             let mut taken = blake3::Hasher::new();
             if let Some(Start(bytes, hash)) = start {
                 taken.update_reader(file.by_ref().take(bytes)).map_err(Error::storage)?;

@@ -8,10 +8,11 @@ use crate::model::attribute::key;
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
+use crate::model::merge::{LogDifference, Relation};
 use crate::model::sync::{Joining, Manifest};
 use crate::remote::{Replica, Snapshot};
-use crate::service::landing::kept_changing;
-use crate::store::{Log, StoredSession};
+use crate::service::task::Meter;
+use crate::store::{Log, StoredSession, kept_changing};
 
 /// How many records two logs start with in common, and the head after those.
 pub type Start = (u64, Hash);
@@ -24,13 +25,33 @@ pub struct Comparison {
     pub theirs: Manifest,
     pub start: Start,
     pub joining: Joining,
+    pub lacks_their_records: bool,
     /// The attributes and files that the session is to have, with the remote's log.
     pub merged: Manifest,
 }
 
 impl Syncing<'_> {
     /// Each of `ids` must have a row on the remote.
-    pub fn compare(&self, remote: &Snapshot<'_>, ids: &[SessionId]) -> Result<Vec<Comparison>> {
+    pub fn compare(&mut self, remote: &Snapshot<'_>, ids: &[SessionId], meter: &Meter<'_>) -> Result<Vec<Comparison>> {
+        let mut all = self.compare_logs(remote, ids)?;
+        for each in &mut all {
+            if each.has_older_records() {
+                self.join_readings(remote, each, meter)?;
+            }
+            let mut ours = Cow::Borrowed(&each.ours);
+            // What was said and erased in our continuation alone was never in their files.
+            if let (Some(session), &Joining::Fork { inherited, .. }) = (&each.session, &each.joining)
+                && self.store.read(|reader| reader.has_erased_after(&session.log, inherited))?
+            {
+                ours.to_mut().attributes.retain(|version| version.key != key::SOURCES_DROPPED);
+            }
+            each.merged = each.theirs.merged(&ours, &each.joining);
+        }
+        Ok(all)
+    }
+
+    /// All of each comparison but its `merged`.
+    pub fn compare_logs(&self, remote: &Snapshot<'_>, ids: &[SessionId]) -> Result<Vec<Comparison>> {
         let here = self.store.read(|reader| {
             let load = |id| {
                 let session = reader.find(id)?;
@@ -48,22 +69,14 @@ impl Syncing<'_> {
             let theirs = replica.manifest.clone().unwrap_or_default();
             theirs.profile().map_err(Error::sync)?;
             let (start, joining, merged) = (Start::default(), Joining::Follow(Vec::new()), Manifest::default());
-            all.push(Comparison { session, ours, replica, theirs, start, joining, merged });
+            all.push(Comparison { session, ours, replica, theirs, start, joining, lacks_their_records: false, merged });
         }
         let on_both =
             all.iter().filter_map(|each| Some((&each.replica.id, &each.session.as_ref()?.log, &each.replica)));
         let starts = self.common_starts(remote, on_both.collect())?;
         for each in &mut all {
             each.start = starts.get(&each.replica.id).copied().unwrap_or_default();
-            each.joining = self.joining(remote, each)?;
-            let mut ours = Cow::Borrowed(&each.ours);
-            // What was said and erased in our continuation alone was never in their files.
-            if let Some(session) = each.session.as_ref().filter(|_| each.joining.is_fork())
-                && self.store.read(|reader| reader.has_erased_after(&session.log, each.start.0))?
-            {
-                ours.to_mut().attributes.retain(|version| version.key != key::SOURCES_DROPPED);
-            }
-            each.merged = each.theirs.merged(&ours, &each.joining);
+            (each.joining, each.lacks_their_records) = self.joining(remote, each)?;
         }
         Ok(all)
     }
@@ -109,15 +122,17 @@ impl Syncing<'_> {
         }
     }
 
-    fn joining(&self, remote: &Snapshot<'_>, each: &Comparison) -> Result<Joining> {
+    /// Also returns whether the remote has records that we lack.
+    fn joining(&self, remote: &Snapshot<'_>, each: &Comparison) -> Result<(Joining, bool)> {
         let shared = each.start.0;
         let Some(session) = each.session.as_ref().filter(|_| shared < each.ours.records.min(each.theirs.records))
         else {
-            return Ok(Joining::of_prefix(shared, each.ours.records));
+            return Ok((Joining::of_prefix(shared, each.ours.records), shared < each.theirs.records));
         };
         let ours = self.store.read(|reader| reader.fingerprints(&session.log))?;
         let ours = ours.get(shared as usize..each.ours.records as usize).ok_or_else(|| kept_changing(&session.id))?;
-        Ok(Joining::of_tails(shared, ours, &remote.fingerprints(&each.replica, shared)?))
+        let theirs = remote.fingerprints(&each.replica, shared)?;
+        Ok((Joining::of_tails(shared, ours, &theirs), LogDifference::of(ours, &theirs).relation != Relation::Unchanged))
     }
 }
 

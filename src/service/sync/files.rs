@@ -5,14 +5,15 @@ use std::io::{self, BufReader, Read};
 use super::compare::Comparison;
 use super::pass::Syncing;
 use crate::model::error::{Error, Result};
+use crate::model::growing_hash::GrowingHash;
 use crate::model::hash::Hash;
-use crate::model::source::{SafePath, SourceInfo};
+use crate::model::source::SourceInfo;
 use crate::remote::{Snapshot, Update};
 use crate::service::task::Meter;
 use crate::store::{Draft, Log, Staging};
 
 /// Files of ours that are to be kept under another name.
-pub type SetAside = Vec<(SafePath, SourceInfo)>;
+pub type SetAside = Vec<SourceInfo>;
 
 impl Syncing<'_> {
     pub fn send_files(&self, update: &Update<'_>, all: &mut [Comparison]) -> Result<()> {
@@ -23,7 +24,8 @@ impl Syncing<'_> {
                 let start = match theirs.source(&file.name) {
                     Some(old) if self.starts_with(&session.log, &file, old)? => old.size,
                     Some(old) => {
-                        if let Some(aside) = old.set_aside().filter(|aside| merged.source(&aside.name).is_none()) {
+                        let aside = old.set_aside();
+                        if old.has_lines() && merged.source(&aside.name).is_none() {
                             update.rename_chunks(replica, &old.name, &aside.name)?;
                             merged.sources.push(aside);
                         }
@@ -40,7 +42,7 @@ impl Syncing<'_> {
         }
         update.add_files(|files| {
             wanted.into_iter().try_for_each(|(replica, log, file, start)| {
-                files.add(replica, &file, start, self.store.open_source(log, &file)?)
+                files.add(replica, &file, start, self.store.open_source(log, &file))
             })
         })
     }
@@ -65,22 +67,23 @@ impl Syncing<'_> {
             for file in new_files(each) {
                 let ((continues_ours, rest), old) = (files.take(file)?, each.ours.source(&file.name));
                 let start: Box<dyn Read> = match each.session.as_ref().zip(old) {
-                    Some((session, old)) if continues_ours => Box::new(self.store.open_source(&session.log, old)?),
+                    Some((session, old)) if continues_ours => Box::new(self.store.open_source(&session.log, old)),
                     _ => Box::new(io::empty()),
                 };
                 let mut bytes = HashedStart::of(start.chain(rest), old.map_or(0, |old| old.size));
                 staging.fill(*draft, |packer| {
-                    let names = (&file.name, &file.path);
-                    let stored = packer.store_source(names, BufReader::new(&mut bytes), Error::of_reading)?;
-                    if (stored.size, stored.hash) != (file.size, file.hash) {
+                    let mut stored = GrowingHash::default();
+                    packer.store_source(&file.name, &mut stored, BufReader::new(&mut bytes), Error::of_reading)?;
+                    if (stored.size(), stored.hash()) != (file.size, file.hash) {
                         return Err(Error::sync(format!("the remote's file {} does not match its hash", file.name)));
                     }
-                    packer.list_source(stored, file.covers)
+                    packer.list_source(file.clone())
                 })?;
                 // A fork has the old version.
                 let lost = old.filter(|old| old.hash != bytes.hash() && !each.joining.is_fork());
-                let aside = lost.and_then(SourceInfo::set_aside).filter(|it| each.merged.source(&it.name).is_none());
-                asides.extend(aside.map(|aside| (file.name.clone(), aside)));
+                asides.extend(
+                    lost.filter(|it| it.has_lines() && each.merged.source(&it.set_aside().name).is_none()).cloned(),
+                );
                 meter.advance(0)?;
             }
         }
@@ -88,8 +91,8 @@ impl Syncing<'_> {
     }
 
     fn starts_with(&self, log: &Log, file: &SourceInfo, start: &SourceInfo) -> Result<bool> {
-        let (mut hasher, bytes) = (blake3::Hasher::new(), self.store.open_source(log, file)?.take(start.size));
-        Ok(Hash::from(hasher.update_reader(bytes).map_err(Error::of_reading)?.finalize()) == start.hash)
+        Ok(Hash::of_reader(self.store.open_source(log, file).take(start.size)).map_err(Error::of_reading)?
+            == start.hash)
     }
 }
 

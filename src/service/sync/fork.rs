@@ -4,23 +4,19 @@
 //! machines that have this continuation make the same fork.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use super::compare::Comparison;
 use super::pass::Syncing;
 use super::survey::Pair;
-use crate::agents::Format;
+use crate::formats::bundle::SavedSession;
 use crate::model::attribute::{Change, ForkOrigin, key};
 use crate::model::error::Result;
 use crate::model::id::SessionId;
-use crate::model::record::{Record, Sink};
 use crate::model::sync::{Fate, Joining};
-use crate::service::import::incoming::{Attributes, Incoming, Tree};
 use crate::service::import::{database, tree};
-use crate::service::landing::kept_changing;
 use crate::service::task::Meter;
 use crate::service::upkeep::purge;
-use crate::store::{Reader, StoredSession, Writer};
+use crate::store::{Reader, StoredSession, Writer, kept_changing};
 
 impl Syncing<'_> {
     /// Returns the fork's id, if the session has diverged and needs one. The session itself stays as it is.
@@ -36,31 +32,19 @@ impl Syncing<'_> {
         let entry_id = self.store.read(|reader| reader.last_entry_by(&session.log, inherited))?;
         manifest.change(Change::new(key::FORKED_FROM, &ForkOrigin { session_id: session.id.clone(), entry_id }), None);
 
-        let original = database::own_session(self.store.path(), session.clone())?;
-        let read_original = Arc::clone(&original.read);
-        let read = Arc::new(move |sink: Sink<'_>| {
-            let mut count = 0;
-            let mut reading = read_original(&mut |record| {
-                if count == inherited {
-                    sink(Record::inherit())?;
-                }
-                count += 1;
-                sink(record)
-            })?;
-            reading.attributes = Attributes::Exact(manifest.attributes.clone());
-            Ok(reading)
-        });
-        let root = Incoming { id, read, ..original };
-        let fork =
-            match tree::import(self.store, &Tree { format: Format::Bundle, root, subagents: Vec::new() }, false, meter)
-            {
-                Ok((imported, _)) => imported.session_id,
-                // Another sync of this store has got there first.
-                Err(_) if !self.store.read(|reader| reader.session(&session.id))?.log.is_still(&session.log) => {
-                    return Err(kept_changing(&session.id));
-                }
-                Err(error) => return Err(error),
-            };
+        let original = database::own_session(self.store, session.clone())?.inheriting(inherited as usize);
+        let fork = match tree::import_saved(
+            self.store,
+            &[SavedSession { id, attributes: manifest.attributes, ..original }],
+            meter,
+        ) {
+            Ok(imported) => imported.session_id,
+            // Another sync of this store has got there first.
+            Err(_) if !self.store.read(|reader| reader.session(&session.id))?.log.is_still(&session.log) => {
+                return Err(kept_changing(&session.id));
+            }
+            Err(error) => return Err(error),
+        };
         self.store.write(|writer| writer.add_consents(&fork, &writer.consents(&session.id)?))?;
         self.forks.push(fork.clone());
         Ok(Some(fork))

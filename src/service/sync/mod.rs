@@ -11,6 +11,7 @@ mod pass;
 mod pull;
 mod purges;
 mod push;
+mod readings;
 mod survey;
 
 use schemars::JsonSchema;

@@ -12,7 +12,7 @@ use crate::model::time::Time;
 use crate::remote::{Address, Remote};
 use crate::service::task::{Meter, Task};
 use crate::service::upkeep::erase;
-use crate::store::{Mark, Store};
+use crate::store::{Store, SyncMark};
 
 /// How often to look again when another writer gets in between.
 const ATTEMPTS: usize = 8;
@@ -107,7 +107,7 @@ impl<'a> Syncing<'a> {
             commit = self.remote.latest_commit()?;
         }
         let is_whole = self.report.problems.is_empty() && !(self.has_spared && direction == Direction::Pull);
-        match commit.map(|commit| Mark { change, commit }) {
+        match commit.map(|commit| SyncMark { change, commit }) {
             Some(mark) if is_whole && Some(mark) != last => self.store.write(|writer| writer.set_mark(&route, mark)),
             _ => Ok(()),
         }
@@ -151,9 +151,7 @@ impl<'a> Syncing<'a> {
         let pairs = batch.iter().flat_map(|family| family.members.iter().cloned()).collect();
         match (self.move_persistently(direction, pairs, meter), batch) {
             (Ok(()), _) => Ok(()),
-            (Err(error), _) if matches!(error.kind, ErrorKind::Remote | ErrorKind::Storage | ErrorKind::Cancelled) => {
-                Err(error)
-            }
+            (Err(error), _) if error.kind.stops_all() => Err(error),
             (Err(error), [only]) => {
                 let problem = SessionProblem {
                     session_id: only.root.clone(),

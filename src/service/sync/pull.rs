@@ -9,19 +9,18 @@ use super::pass::Syncing;
 use super::survey::Pair;
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
-use crate::model::sync::{SyncStatus, Synced};
+use crate::model::sync::{Joining, SyncStatus, Synced};
 use crate::remote::{Snapshot, Tails};
-use crate::service::landing::{Content, Room, kept_changing};
 use crate::service::recording::ownership;
 use crate::service::task::Meter;
 use crate::service::upkeep::erase;
-use crate::store::{Draft, Drafts, Log, Packer, Staging, StoredSession, Writer};
+use crate::store::{Appended, Destination, Draft, Drafts, Log, Packer, Staging, Writer, kept_changing};
 
 /// A session on its way here.
 struct Arrival {
     each: Comparison,
     draft: Draft,
-    content: Content,
+    destination: Destination,
 }
 
 impl Syncing<'_> {
@@ -31,7 +30,7 @@ impl Syncing<'_> {
         let (mut staging, mut forks) = (Staging::new(store), HashMap::new());
         let (arrivals, asides) = remote.read(|remote| {
             let mut wanted = Vec::new();
-            for each in self.compare(remote, ids)? {
+            for each in self.compare(remote, ids, meter)? {
                 if has_news(&each) && !self.spares(&each)? {
                     forks.extend(self.fork(&each, meter)?.map(|fork| (each.replica.id.clone(), fork)));
                     wanted.push(each);
@@ -91,12 +90,12 @@ impl Syncing<'_> {
             each.start = origins.get(&each.replica.id).map_or(each.start, |(_, start)| *start);
         }
         let mut tails = remote.tails(&Vec::from_iter(wanted.iter().map(|each| (&each.replica, each.start.0))))?;
-        let mut room = Room::default();
+        let mut appended = Appended::default();
         let stage = |mut each: Comparison| {
             let (draft, origin) = (staging.draft(), origins.remove(&each.replica.id).map(|(log, _)| log));
-            let content = staging
-                .fill(draft, |packer| self.stage_log(&mut each, origin, (&mut tails, &mut room), packer, meter))?;
-            Ok(Arrival { each, draft, content })
+            let destination = staging
+                .fill(draft, |packer| self.stage_log(&mut each, origin, (&mut tails, &mut appended), packer, meter))?;
+            Ok(Arrival { each, draft, destination })
         };
         wanted.into_iter().map(stage).collect()
     }
@@ -119,17 +118,21 @@ impl Syncing<'_> {
         &self,
         each: &mut Comparison,
         origin: Option<Log>,
-        (tails, room): (&mut Tails<'_>, &mut Room),
+        (tails, appended): (&mut Tails<'_>, &mut Appended),
         packer: &mut Packer<'_>,
         meter: &Meter<'_>,
-    ) -> Result<Content> {
+    ) -> Result<Destination> {
         let (shared, own) = (each.start.0, each.session.as_ref().map(|session| session.log.clone()));
-        let copy_start =
-            |packer: &mut Packer<'_>| own.iter().chain(&origin).try_for_each(|log| packer.copy(log, 1..=shared));
-        let only_grows = own.is_some() && shared == each.ours.records.min(each.theirs.records);
-        let mut tail = only_grows.then(Vec::new);
-        if !only_grows {
-            copy_start(packer)?;
+        let mut destination = match &own {
+            Some(log) if shared == each.ours.records.min(each.theirs.records) => {
+                Destination::Append(log.clone(), Vec::new())
+            }
+            Some(log) => Destination::Replace(log.clone()),
+            None => Destination::New,
+        };
+        let is_rebuilt = !matches!(destination, Destination::Append(..));
+        if is_rebuilt {
+            own.iter().chain(&origin).try_for_each(|log| packer.copy(log, 1..=shared))?;
         }
         tails.take(each.start, &each.theirs, |mut record| {
             meter.advance(1)?;
@@ -137,30 +140,19 @@ impl Syncing<'_> {
                 record = record.erased();
                 each.merged.drop_sources();
             }
-            if let Some(so_far) = tail.take_if(|_| !room.take([record.body().text().len()])) {
-                copy_start(packer)?;
-                so_far.into_iter().try_for_each(|earlier| packer.push(earlier))?;
-            }
-            match &mut tail {
-                Some(tail) => tail.push(record),
-                None => packer.push(record)?,
-            }
-            Ok(())
+            destination.push(record, packer, appended)
         })?;
-        Ok(match (own, tail) {
-            (None, _) => Content::New(None),
-            (Some(log), Some(tail)) => Content::Tail(log, tail),
-            (Some(log), None) => {
-                each.joining.followers().iter().try_for_each(|seqs| packer.copy(&log, seqs.clone()))?;
-                Content::Rebuilt(log)
-            }
-        })
+        if let Some(log) = own.filter(|_| is_rebuilt) {
+            each.joining.followers().iter().try_for_each(|seqs| packer.copy(&log, seqs.clone()))?;
+        }
+        Ok(destination)
     }
 }
 
 fn has_news(each: &Comparison) -> bool {
     let Comparison { ours, merged, .. } = each;
     each.replica.manifest.is_some()
+        && !matches!(each.joining, Joining::Supersede(_))
         && (each.start.0 < each.theirs.records
             || merged.attributes != ours.attributes
             || merged.sources != ours.sources)
@@ -174,31 +166,24 @@ impl Arrival {
         forks: &HashMap<SessionId, SessionId>,
         aside: SetAside,
     ) -> Result<Synced> {
-        let Comparison { session, ours, replica, merged, start, .. } = self.each;
+        let Comparison { session, ours, replica, merged, .. } = self.each;
         let id = replica.id;
         let now = writer.find(&id)?.map(|session| writer.manifest(&session)).transpose()?;
         if now.unwrap_or_default() != ours || writer.purge_count(&id)? != replica.purges {
             return Err(kept_changing(&id));
         }
         if let Some(before) = &session {
-            aside.iter().try_for_each(|(name, to)| writer.rename_source(&before.log, name, to))?;
+            aside.iter().try_for_each(|file| writer.set_source_aside(&before.log, file))?;
         }
-        let log = self.content.land(writer, &id, drafts.log(self.draft))?;
+        let log = self.destination.reach(writer, &id, drafts.log(self.draft))?;
         for gone in ours.sources.iter().filter(|file| merged.source(&file.name).is_none()) {
             writer.remove_source(&log, &gone.name)?;
         }
         writer.replace_attributes(&id, &ours.attributes, &merged.attributes)?;
         writer.publish(&id, &log)?;
         let fork_id = forks.get(&id).cloned();
-        match (&session, &fork_id) {
-            (Some(before), Some(fork)) => {
-                writer.pass_to_fork(&id, fork)?;
-                writer.move_handovers(before, start.0, &writer.session(fork)?)?;
-            }
-            (Some(before), None) if !self.each.joining.is_fork() => {
-                writer.move_handovers(before, start.0, &StoredSession { log, ..before.clone() })?;
-            }
-            _ => {}
+        if let (Some(before), Some(fork), Joining::Fork { inherited, .. }) = (&session, &fork_id, self.each.joining) {
+            writer.pass_to_fork(before, inherited, fork)?;
         }
         let status = match (session, &fork_id) {
             (None, _) => SyncStatus::Created,

@@ -59,7 +59,6 @@ impl Syncing<'_> {
                 let purge = purges.get(id).filter(|purge| purge.count > count);
                 if let Some(purge) = purge {
                     writer.record_purge(id, purge)?;
-                    writer.note_purged_copies(id)?;
                 }
                 if let Some(session) = writer.find(id)? {
                     let fate = purge.map(|purge| purge::outline(writer, &session).map(|it| purge.fate_of(&it)));

@@ -1,4 +1,4 @@
-//! Pushing a batch, in one transaction. It adds to the head that it finds under the lock, and changes no log here.
+//! Pushing a batch, in one transaction. It adds to the head that it finds under the lock.
 
 use std::collections::HashMap;
 
@@ -10,15 +10,19 @@ use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::sync::{Joining, SyncStatus, Synced};
 use crate::remote::{Summary, Update};
-use crate::service::landing::kept_changing;
 use crate::service::task::Meter;
 use crate::service::upkeep::erase;
+use crate::store::kept_changing;
 
 impl Syncing<'_> {
     /// Pushes `ids`, which are among `family`.
     pub fn push(&mut self, ids: &[SessionId], family: &[Pair], meter: &Meter<'_>) -> Result<()> {
         let all = self.remote.write(ids, self.remote_tombstones, |update| {
-            let mut all = self.compare(update, ids)?;
+            let mut all = self.compare(update, ids, meter)?;
+            for each in all.iter_mut().filter(|each| matches!(each.joining, Joining::Supersede(_))) {
+                update.truncate(&each.replica, each.start.0)?;
+                (each.merged.records, each.merged.head) = each.start;
+            }
             self.start_from_origins(update, &mut all)?;
             self.send_records(update, &mut all, meter)?;
             self.send_files(update, &mut all)?;

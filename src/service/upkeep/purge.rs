@@ -126,7 +126,7 @@ impl Service {
                     let known = outlines.remove(&(member.id.clone(), member.log.state.head));
                     let outline = known.map_or_else(|| outline(writer, &member), Ok)?;
                     writer.record_purge(&member.id, &Purge { count: writer.purge_count(&member.id)? + 1, outline })?;
-                    writer.note_purged_copies(&member.id)?;
+
                     writer.withdraw(&member)?;
                     withdrawn.push(member);
                 }

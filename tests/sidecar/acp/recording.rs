@@ -1,5 +1,6 @@
 //! What reaches the database, and when.
 
+use crate::support::claude;
 use pretty_assertions::assert_eq;
 
 use super::*;
@@ -160,4 +161,22 @@ fn a_subagent_is_a_session_under_its_parent() {
     let children = home.sidecar().list(json!({"parentSessionId": "s"}));
     assert_eq!(each(&children, "displayTitle"), json!(["Scout"]));
     assert_eq!(recorded(&home, children[0]["sessionId"].as_str().unwrap()), json!([said("assistant", "Found")]));
+}
+
+#[test]
+fn usage_counts_once_when_the_agents_own_file_is_imported_too() {
+    let home = Home::new();
+    let mut proxy = Proxy::with_agent(&home, json!({}));
+    proxy.create(json!({"sessionId": claude::ID}));
+    proxy.prompt(claude::ID, "a");
+    let usage = json!({"inputTokens": 100, "outputTokens": 10, "totalTokens": 110});
+    proxy.agent.send(json!({"id": 0, "result": {"stopReason": "end_turn", "usage": usage}}));
+    proxy.editor.until_answer();
+    let mut sidecar = home.sidecar();
+    assert_eq!(sidecar.ok("usage/totals", json!({}))["total"]["inputTokens"], 100);
+
+    let reply = claude::saying(claude::record("assistant", "b", "a"), json!({"usage": {"input_tokens": 100}}));
+    sidecar.give_claude(&claude::lines(&[claude::record("user", "a", ""), reply]));
+    assert_eq!(sidecar.import_agents(), json!([{"status": "created"}]));
+    assert_eq!(sidecar.ok("usage/totals", json!({}))["total"]["inputTokens"], 100);
 }

@@ -133,3 +133,73 @@ fn an_interrupted_import_leaves_the_store_whole() {
     assert_eq!(each(&json_of(&home, &["list"])["sessions"], "displayTitle"), json!(["small"]));
     assert_eq!(json_of(&home, &["doctor"])["problems"], json!([]));
 }
+
+#[test]
+fn a_watch_finds_folders_that_appear_later_with_notifications_and_without() {
+    for flags in [&[][..], &["--poll"]] {
+        let home = Home::new();
+        let mut watch =
+            Running(command(&home, &["import", "--watch", "--interval", "10ms"]).args(flags).spawn().unwrap());
+        std::io::Read::read_exact(watch.0.stderr.as_mut().unwrap(), &mut [0; "watching".len()]).unwrap();
+        let has = |title: &str, prompts: u64| {
+            eventually(|| match json_of(&home, &["list"])["sessions"].take() {
+                all if all[0]["displayTitle"] == title && all[0]["promptCount"] == prompts => Ok(()),
+                all => Err(all),
+            });
+        };
+        claude_session(&home, &["one"]);
+        has("one", 1);
+        std::fs::remove_dir_all(home.path(".claude")).unwrap();
+        claude_session(&home, &["one", "two", "three"]);
+        has("one", 2);
+        let other = claude::chat(&["other"]).replace(claude::ID, "other").replace("2026-03", "2026-04");
+        write(home.path(".claude/projects/new/other.jsonl"), other);
+        has("other", 1);
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_file_with_a_torn_last_line_is_not_read_again() {
+    let home = Home::new();
+    let mut sidecar = home.sidecar();
+    let whole = claude::long_chat(500);
+    sidecar.give_claude(&whole[..whole.len() - 50]);
+    // A file that has only just changed is not remembered.
+    std::thread::sleep(std::time::Duration::from_millis(80));
+    let mut bytes_read_by_import = || {
+        let io = format!("/proc/{}/io", sidecar.process.id());
+        let read =
+            || std::fs::read_to_string(&io).unwrap().split_whitespace().nth(1).unwrap().parse::<usize>().unwrap();
+        let before = read();
+        sidecar.import_agents();
+        read() - before
+    };
+    assert!(bytes_read_by_import() > whole.len());
+    eventually(|| Some(bytes_read_by_import()).filter(|&bytes| bytes < whole.len() / 20).ok_or("it is read"));
+}
+
+#[test]
+fn the_doctor_finds_a_change_in_the_middle_of_a_file_that_has_also_grown() {
+    let home = Home::new();
+    let mut sidecar = home.sidecar();
+    let mut import = |transcript: String| {
+        sidecar.give_claude(&transcript);
+        std::thread::sleep(std::time::Duration::from_millis(80));
+        sidecar.import_agents()
+    };
+    import(claude::long_chat(20));
+    assert_eq!(import(claude::long_chat(21).replace("w79190 ", "edited ")), json!([{"status": "extended"}]));
+
+    let ran = run(&home, &["doctor", "--json"]);
+    let problems = each(&serde_json::from_str::<Value>(&ran.out).unwrap()["problems"], "message");
+    let path = home.path(&format!(".claude/projects/-work-shop/{}.jsonl", claude::ID));
+    assert_eq!(
+        (ran.code, problems),
+        (1, json!([format!("{} was changed where an import does not look", path.display())]))
+    );
+    ok(&home, &["doctor", "--repair"]);
+    let id = import_all(&home);
+    assert!(texts(&home.sidecar().window(&id))[10].starts_with("edited "));
+    ok(&home, &["doctor"]);
+}

@@ -23,20 +23,28 @@ fn local_state(sidecar: &mut Sidecar) -> Value {
     })
 }
 
-/// The head that each recorded session imports with.
+/// The head that each recorded session imports with, by its id and the version of its reader if that is not 1.
 fn imported_heads() -> Value {
     let mut sidecar = Sidecar::start();
     crate::recorded::cases().iter().for_each(|(case, _)| drop(sidecar.import(case)));
-    let head = |each: &Value| (each["sessionId"].as_str().unwrap().to_owned(), each["head"].clone());
-    sidecar.list(json!({})).as_array().unwrap().iter().map(head).collect()
+    let head = |each: &Value| {
+        let id = each["sessionId"].as_str().unwrap();
+        let readers =
+            sidecar.home.query(&format!("SELECT value FROM attributes WHERE session_id = '{id}' AND key = 'readers'"));
+        (id.to_owned() + readers[0]["value"].as_str().unwrap_or_default(), each["head"].clone())
+    };
+    let sessions = sidecar.home.sidecar().list(json!({}));
+    sessions.as_array().unwrap().iter().map(head).collect()
 }
 
-/// Otherwise an upgrade would make a fork of every session that is imported again.
+/// Otherwise stored sessions would not be read again, and would not match their files.
 #[test]
-fn the_readers_make_the_same_records_as_when_they_were_released() {
+fn a_reader_makes_the_same_records_as_at_its_release_or_has_a_new_version() {
     let now = imported_heads();
     for release in Release::all() {
-        assert_eq!(with(now.clone(), release.json("heads.json")), now);
+        let mut then = release.json("heads.json");
+        then.as_object_mut().unwrap().retain(|reading, _| now.get(reading).is_some());
+        assert_eq!(with(now.clone(), then), now);
     }
 }
 

@@ -224,6 +224,14 @@ impl Sidecar {
         self.all("session/entries", json!({"sessionId": id}), "entries")
     }
 
+    /// What the last entry of each branch says, in alphabetical order.
+    pub fn branches(&mut self, id: &str) -> Vec<String> {
+        let branches = self.all("session/branches", json!({"sessionId": id}), "branches");
+        let mut tips: Vec<String> = serde_json::from_value(super::each(&branches, "preview")).unwrap();
+        tips.sort();
+        tips
+    }
+
     pub fn window(&mut self, id: &str) -> Value {
         self.all("session/window", json!({"sessionId": id}), "entries")
     }

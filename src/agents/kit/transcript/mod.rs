@@ -47,6 +47,8 @@ pub struct Transcript<'a> {
     line: Option<u64>,
     state: State,
     bookmarks: Bookmarks,
+    /// Set by a reader that sees its agent changing the session in a way that its stamps may not show.
+    pub is_unsettled: bool,
 }
 
 /// What a bookmark saves of a transcript.
@@ -70,7 +72,7 @@ impl State {
 
 impl<'a> Transcript<'a> {
     pub fn new(sink: Sink<'a>, path: String) -> Self {
-        Self { sink, path, line: None, state: State::default(), bookmarks: Bookmarks::default() }
+        Self { sink, path, line: None, state: State::default(), bookmarks: Bookmarks::default(), is_unsettled: false }
     }
 
     pub(super) fn starting_from(self, bookmarks: Bookmarks) -> Self {
@@ -224,6 +226,7 @@ impl<'a> Transcript<'a> {
             attributes: self.state.observed.finish(self.state.config.as_ref()),
             problems,
             unknown_records,
+            is_unsettled: self.is_unsettled,
             bookmark,
         })
     }

@@ -1,0 +1,190 @@
+//! A link: the tie between a session and its copy in one agent.
+//!
+//! An import and `source/append` make one to the copy that they read, and an export to the copy that it writes.
+//! Positions are counted in conversation records, whose order is the same on every machine.
+
+use std::collections::{HashMap, HashSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::aliases::Aliases;
+use super::attribute::{Change, key};
+use super::entry::{Entry, Item};
+use super::hash::Hash;
+use super::id::{EntryId, SessionId};
+use super::merge::Mark;
+use super::record::{Facts, Op, Record};
+use super::source::{SafePath, SourceInfo};
+use super::usage::Usd;
+
+#[derive(Debug, Clone)]
+pub struct Link {
+    pub session: SessionId,
+    /// The id that the copy would get as a session of its own.
+    pub copy: SessionId,
+    /// Unknown for an export by version 0.1.0, until its copy is read.
+    pub agent: Option<String>,
+    /// How much of the session the copy had when it was last read or written.
+    pub reached: u64,
+    /// Present if we wrote the copy.
+    pub written: Option<Written>,
+}
+
+/// What we wrote into a copy. It stands for the start of the session, and only what follows it is read.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Written {
+    /// How much of the session it stands for.
+    pub length: u64,
+    /// The session's entry for each entry that the written files yield.
+    pub entries: Aliases,
+    /// How many usage and config records follow the last of those. They are no news either.
+    pub trailing: u64,
+    /// The hash of the session's config at the time.
+    pub config: Option<Hash>,
+    /// The attributes that the files yield. A title can quote an entry that is erased later, so only hashes are kept.
+    pub attributes: Vec<Hash>,
+    /// What the session had cost beyond what the files say. The agent's own total will lack it.
+    pub unreported_cost: f64,
+    /// How many bytes the files had, if that is known.
+    pub size: Option<u64>,
+}
+
+/// These describe the session, whatever a copy that we wrote says.
+const OWN_ATTRIBUTES: [&str; 6] = [key::CREATED_AT, key::CWD, key::EDITION, key::FORKED_FROM, key::ORIGIN, key::PARENT];
+
+impl Link {
+    /// The link of a session that is read from `copy`, and from nothing else so far.
+    pub fn to_origin(session: &SessionId, copy: &SessionId, agent: &str) -> Self {
+        Self { session: session.clone(), copy: copy.clone(), agent: Some(agent.to_owned()), reached: 0, written: None }
+    }
+
+    /// Where the copy's own turns start in the session.
+    pub fn start(&self) -> u64 {
+        self.written.as_ref().map_or(0, |written| written.length)
+    }
+
+    /// The name under which the session keeps the copy's file `name`.
+    pub fn source_name(&self, name: &SafePath) -> SafePath {
+        if self.written.is_some() { name.continued_in(&self.copy) } else { name.clone() }
+    }
+
+    /// The inverse of [`Self::source_name`], for a file that is the copy's and has not been set aside.
+    pub fn name_in_copy(&self, source: &SafePath) -> Option<SafePath> {
+        match self.written {
+            Some(_) => source.name_in(&self.copy),
+            None => source.is_original().then(|| source.clone()),
+        }
+    }
+
+    /// The copy's main file among the session's `sources`.
+    pub fn main_source<'a>(&self, sources: &'a [SourceInfo]) -> Option<&'a SourceInfo> {
+        let own = sources.iter().filter(|source| source.covers.is_some() && self.name_in_copy(&source.name).is_some());
+        own.max_by_key(|source| source.covers.map(|covers| covers.records))
+    }
+
+    /// Whether `reading` can be of this link's copy. One that we wrote has to have some of what we wrote.
+    pub fn fits(&self, reading: &[Mark]) -> bool {
+        let has_any =
+            |written: &Aliases| written.is_empty() || reading.iter().filter_map(Mark::entry).any(|id| written.has(id));
+        self.written.as_ref().is_none_or(|written| has_any(&written.entries))
+    }
+
+    /// Whether `change`, which the copy shows, is the agent's doing.
+    pub fn takes_attribute(&self, change: &Change) -> bool {
+        let is_ours =
+            |written: &Written| OWN_ATTRIBUTES.contains(&&*change.key) || written.attributes.contains(&change.hash());
+        !self.written.as_ref().is_some_and(is_ours)
+    }
+}
+
+/// Turns the records that a copy yields into records of its session.
+#[derive(Clone, Default)]
+pub struct Translation {
+    /// How many records at the start stand for what the session has already.
+    pub skipped: usize,
+    /// The session's entry that those end with.
+    pub first_parent: Option<EntryId>,
+    aliases: Aliases,
+    unreported_cost: f64,
+}
+
+impl Translation {
+    /// For records that come after all that `link` has written.
+    pub fn of(link: &Link) -> Self {
+        let of =
+            |it: &Written| Self { aliases: it.entries.clone(), unreported_cost: it.unreported_cost, ..Self::default() };
+        link.written.as_ref().map(of).unwrap_or_default()
+    }
+
+    /// For a whole `reading`, of which all up to the last entry that we wrote, or that is among `known`, is skipped.
+    ///
+    /// It goes by ids alone, so the reader need not be the one that made the session's records.
+    pub fn after(link: &Link, reading: &[Mark], known: &[Mark]) -> Self {
+        let mut translation = Self::of(link);
+        let (entries, digests): (HashSet<_>, HashSet<_>) =
+            (known.iter().filter_map(Mark::entry).collect(), known.iter().map(|mark| mark.digest).collect());
+        let is_known = |aliases: &Aliases, id: &EntryId| aliases.has(id) || entries.contains(id);
+        let last = reading.iter().rposition(|mark| mark.entry().is_some_and(|id| is_known(&translation.aliases, id)));
+        let mut trailing = link.written.as_ref().map_or(0, |written| written.trailing);
+        for (index, mark) in reading.iter().enumerate() {
+            if Some(index) > last {
+                let is_counted = matches!(mark.header.op, Op::Config | Op::Usage) && trailing > 0;
+                if !is_counted && (mark.entry().is_some() || !digests.contains(&mark.digest)) {
+                    break;
+                }
+                trailing -= u64::from(is_counted);
+            }
+            let Self { aliases, skipped, first_parent, .. } = &mut translation;
+            if let Some(id) = mark.entry().filter(|id| !is_known(aliases, id)) {
+                aliases.insert(id.clone(), mark.parent().and_then(|parent| aliases.resolve(parent)));
+            }
+            if let Some(tip) = mark.tip() {
+                *first_parent = tip.and_then(|tip| aliases.resolve(tip));
+            }
+            *skipped = index + 1;
+        }
+        translation
+    }
+
+    /// None for a record that is not to be taken.
+    pub fn apply(&self, record: Record) -> Option<Record> {
+        match (&record.header().op, record.facts()) {
+            // The agent's copy of an entry is a poorer one, and must not replace the original.
+            (Op::Revise { id }, _) if self.aliases.has(id) => None,
+            (Op::Exclude { id, .. }, _) if self.aliases.resolve(id).is_none() => None,
+            (_, Facts::Cost(total)) if self.unreported_cost > 0.0 => {
+                Usd::new(total.amount() + self.unreported_cost).map(|total| Record::cost(total, None))
+            }
+            _ => Some(self.aliases.apply_to_record(record)),
+        }
+    }
+}
+
+/// Pairs entries that were read back from written files with the `window` that those were written from.
+///
+/// One that has no counterpart stands for the same entry as the one before it.
+pub fn align(read_back: &[Entry], window: &[Entry]) -> Vec<(EntryId, Option<EntryId>)> {
+    let mut unmatched = HashMap::<_, Vec<_>>::new();
+    for entry in window.iter().rev() {
+        unmatched.entry(gist(&entry.item)).or_default().push(entry.id.clone());
+    }
+    let mut last = None;
+    let pairs = read_back.iter().filter_map(|entry| {
+        last = unmatched.get_mut(&gist(&entry.item)).and_then(Vec::pop).flatten().or(last.take());
+        Some((entry.id.clone()?, last.clone()))
+    });
+    pairs.collect()
+}
+
+/// What every format keeps of an item. A reply's last words identify it, as formats join and split its start.
+fn gist(item: &Item) -> (u8, String) {
+    match item {
+        Item::Message { content, .. } | Item::Anchor { content, .. } => {
+            let words = content.texts().last().unwrap_or_default().trim_end();
+            (0, words.lines().next_back().unwrap_or_default().to_owned())
+        }
+        Item::ToolCall { call_id, .. } => (1, call_id.clone()),
+        Item::ToolResult { call_id, .. } => (2, call_id.clone()),
+        Item::Event { name, .. } => (3, name.clone()),
+    }
+}

@@ -1,0 +1,100 @@
+//! Records without their bodies, so that two whole logs can be compared in memory.
+
+use std::collections::HashMap;
+
+use super::logs::Fingerprint;
+use crate::model::hash::Hash;
+use crate::model::id::EntryId;
+use crate::model::json::Json;
+use crate::model::record::{self, Facts, Header, Op, Record, Visibility};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Mark {
+    pub header: Header,
+    pub digest: Hash,
+    pub body_hash: Hash,
+    pub is_erased: bool,
+    /// Present if it adds an entry.
+    pub visibility: Option<Visibility>,
+}
+
+impl Mark {
+    pub fn of(record: &Record) -> Self {
+        let visibility = match (&record.header().op, record.facts()) {
+            (Op::Entry { .. }, Facts::Entry(entry)) => Some(entry.visibility),
+            _ => None,
+        };
+        let (digest, body_hash, is_erased) = (record.digest(), record.body_hash(), record.is_erased());
+        Self { header: record.header().clone(), digest, body_hash, is_erased, visibility }
+    }
+
+    pub fn fingerprint(&self) -> Fingerprint {
+        Fingerprint { digest: self.digest, is_conversation: self.is_conversation() }
+    }
+
+    pub fn is_conversation(&self) -> bool {
+        self.header.op.is_conversation()
+    }
+
+    /// The entry that it adds.
+    pub fn entry(&self) -> Option<&EntryId> {
+        if let Op::Entry { id, .. } = &self.header.op { Some(id) } else { None }
+    }
+
+    /// The entry that the one which it adds follows.
+    pub fn parent(&self) -> Option<&EntryId> {
+        if let Op::Entry { parent, .. } = &self.header.op { parent.as_ref() } else { None }
+    }
+
+    /// The end of the active branch after it, if it moves that.
+    pub fn tip(&self) -> Option<Option<&EntryId>> {
+        match &self.header.op {
+            Op::Entry { id, .. } => Some(Some(id)),
+            Op::Rewind { to, .. } => Some(to.as_ref()),
+            _ => None,
+        }
+    }
+
+    /// Whether a reader could have made it. Readers derive their entries' ids, and give no time to what only moves
+    /// or counts; callers do neither.
+    pub fn could_be_read(&self) -> bool {
+        match &self.header.op {
+            Op::Entry { id, .. } | Op::Revise { id } => id.is_derived(),
+            Op::Exclude { .. } | Op::Rewind { .. } | Op::Cost => self.header.at.is_none(),
+            Op::Config | Op::Usage | Op::Total | Op::Inherit => true,
+        }
+    }
+
+    pub(super) fn with_op(&self, op: Op) -> Self {
+        if op == self.header.op {
+            return self.clone();
+        }
+        let header = Header { op, at: self.header.at.clone() };
+        Self { digest: record::digest(Json::of(&header).text(), self.body_hash), header, ..*self }
+    }
+}
+
+pub fn conversation_length(log: &[Mark]) -> u64 {
+    log.iter().filter(|mark| mark.is_conversation()).count() as u64
+}
+
+/// The end of the active branch, if any record of `log` sets that.
+pub(super) fn tip_of(log: &[Mark]) -> Option<Option<&EntryId>> {
+    log.iter().rev().find_map(Mark::tip)
+}
+
+/// The index of the record that adds each entry.
+pub(super) fn entries_of(log: &[Mark]) -> HashMap<&EntryId, usize> {
+    log.iter().enumerate().filter_map(|(index, mark)| Some((mark.entry()?, index))).collect()
+}
+
+/// The index of the record that follows the first `length` conversation records.
+pub fn index_after(log: &[Mark], length: u64) -> usize {
+    let conversation = log.iter().enumerate().filter(|(_, mark)| mark.is_conversation());
+    conversation.take(length as usize).last().map_or(0, |(index, _)| index + 1)
+}
+
+/// The body hash of the last config.
+pub fn last_config(log: &[Mark]) -> Option<Hash> {
+    log.iter().rfind(|mark| mark.header.op == Op::Config).map(|mark| mark.body_hash)
+}

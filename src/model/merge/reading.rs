@@ -1,0 +1,99 @@
+//! Finds what a reading of an agent's files adds to a log that the same reader has filled.
+
+use std::collections::HashMap;
+use std::collections::VecDeque;
+
+use super::mark::{Mark, entries_of, index_after, tip_of};
+use crate::model::aliases::Aliases;
+use crate::model::hash::Hash;
+use crate::model::id::EntryId;
+use crate::model::record::Visibility;
+
+pub struct ReadingDifference {
+    /// For each record of the reading, whether the log lacks it.
+    pub missing: Vec<bool>,
+    /// A rewritten file may use an id again for something else. The newcomer then gets another, and both stay.
+    pub renames: Aliases,
+    /// The first conversation record that the log lacks, and how many it lacks.
+    pub first_new_turn: Option<Mark>,
+    pub new_turns: u64,
+    /// How many of the log's records lead up to the last turn that the reading has too, with its usage.
+    pub shared: usize,
+    /// The end of the reading's active branch.
+    pub tip: Option<EntryId>,
+    /// Whether the reading has the entry that ends the log's active branch.
+    pub has_our_tip: bool,
+    /// Whether the log, once it has taken what is missing, ends with another entry than the reading.
+    pub ends_elsewhere: bool,
+    /// Whether the log has entries that the reading lacks, and that no rewind has marked as left behind.
+    pub leaves_entries: bool,
+}
+
+impl ReadingDifference {
+    /// The reading continues the first `start` conversation records of `log`, after the entry `first_parent`.
+    pub fn of(log: &[Mark], reading: &[Mark], start: u64, first_parent: Option<&EntryId>) -> Self {
+        let (entries, start) = (entries_of(log), index_after(log, start));
+        // Records that add no entry are told apart only by how often they come.
+        let mut others = HashMap::<Hash, VecDeque<usize>>::new();
+        for (index, mark) in log.iter().enumerate().filter(|(index, mark)| *index >= start || mark.is_conversation()) {
+            others.entry(mark.digest).or_default().push_back(index);
+        }
+        let (mut renames, mut is_read) = (Aliases::default(), vec![false; log.len()]);
+        let (mut missing, mut new, mut tip) = (Vec::new(), Vec::new(), first_parent.cloned());
+        for original in reading {
+            let mut mark = original.with_op(renames.apply(&original.header.op));
+            let mut counterpart = match mark.entry() {
+                Some(id) => entries.get(id).copied(),
+                None => others.get_mut(&mark.digest).and_then(VecDeque::pop_front),
+            };
+            if let (Some(id), Some(index)) = (original.entry(), counterpart)
+                && !is_same_entry(&log[index], &mark, &renames)
+            {
+                let new_id = id.rewritten_as(&mark.digest);
+                counterpart = entries.get(&new_id).copied();
+                renames.insert(id.clone(), Some(new_id));
+                mark = original.with_op(renames.apply(&original.header.op));
+            }
+            if let Some(moved) = mark.tip() {
+                tip = moved.cloned();
+            }
+            missing.push(counterpart.is_none());
+            match counterpart {
+                Some(index) => is_read[index] = true,
+                None if mark.is_conversation() => new.push(mark),
+                None => {}
+            }
+        }
+
+        let our_tip = tip_of(log).flatten();
+        let is_unread_entry = |index: usize| log[index].entry().is_some() && !is_read[index];
+        let is_marker = |index: usize| log[index].entry().is_none() && log[index].tip().is_some() && !is_read[index];
+        Self {
+            shared: shared_start(log, &is_read, start),
+            has_our_tip: our_tip == first_parent
+                || our_tip.is_none_or(|id| entries.get(id).is_some_and(|&at| is_read[at])),
+            ends_elsewhere: tip_of(&new).unwrap_or(our_tip) != tip.as_ref(),
+            leaves_entries: (start..log.len()).rev().take_while(|&index| !is_marker(index)).any(is_unread_entry),
+            new_turns: new.len() as u64,
+            first_new_turn: new.into_iter().next(),
+            missing,
+            renames,
+            tip,
+        }
+    }
+}
+
+fn is_same_entry(ours: &Mark, theirs: &Mark, renames: &Aliases) -> bool {
+    // A handoff names the entries that it keeps, so a rename changes its body.
+    let body_may_differ = ours.is_erased || ours.visibility == Some(Visibility::Handoff) && !renames.is_empty();
+    ours.digest == theirs.digest || body_may_differ && ours.parent() == theirs.parent()
+}
+
+fn shared_start(log: &[Mark], is_read: &[bool], start: usize) -> usize {
+    let last_turn = (start..log.len()).rfind(|&index| is_read[index] && log[index].is_conversation());
+    let from = last_turn.map_or(start, |index| index + 1);
+    // A copy that we wrote has the config that followed its last turn. Otherwise that may be a choice made here.
+    let is_written = last_turn.is_none() && start > 0;
+    let following = (from..log.len()).take_while(|&index| !log[index].is_conversation());
+    following.filter(|&index| is_written || is_read[index]).last().map_or(from, |index| index + 1)
+}

@@ -1,0 +1,180 @@
+//! Puts a newer reading of an agent's files in place of an older one, and keeps all else that the old log has.
+//!
+//! Entry ids come from the files, so they tell which records the two readings share.
+
+use std::collections::VecDeque;
+use std::collections::{HashMap, HashSet};
+
+use super::mark::{Mark, conversation_length, entries_of, index_after, tip_of};
+use crate::model::aliases::Aliases;
+use crate::model::hash::Hash;
+use crate::model::id::EntryId;
+use crate::model::record::{Op, Visibility};
+
+/// Where the older reading lies in its log, counted in conversation records.
+pub struct OldReading {
+    pub start: u64,
+    /// How far the bytes behind the new reading reach in the old log. Unknown if none are kept.
+    pub end: Option<u64>,
+    /// Whether the bytes behind the old reading are kept, so that dropping one of its entries loses nothing.
+    pub is_kept: bool,
+    /// Whether the log's last `inherit` is that of a fork made here, which no reader gives.
+    pub is_fork: bool,
+}
+
+/// A record of the old log that stays.
+pub struct Survivor {
+    /// Its index in the old log.
+    pub index: usize,
+    /// The index of the new record that it goes before.
+    pub before: usize,
+    /// It may follow another entry than it did.
+    pub mark: Mark,
+}
+
+pub struct Splice {
+    /// In the order of `before`.
+    pub kept: Vec<Survivor>,
+    /// For each entry that the new reading lacks, its nearest ancestor that stays.
+    pub dropped: Aliases,
+    /// The same, and for the entry that the old reading ended with, the one that the new ends with.
+    pub successors: Aliases,
+    /// The joined log.
+    pub marks: Vec<Mark>,
+    /// How many of its conversation records stand for the old log. Any more are new turns.
+    pub end_of_old: u64,
+    /// The index of the old log's first conversation record that lies beyond all of the new one.
+    pub first_own_turn: Option<usize>,
+}
+
+impl Splice {
+    pub fn of(old: &[Mark], new: &[Mark], reading: &OldReading) -> Self {
+        let (fates, start) = (fates(old, new, reading), index_after(old, reading.start));
+        let last_shared = (0..old.len()).rfind(|&at| old[at].entry().is_some() && matches!(fates[at], Fate::Shared(_)));
+        let (mut kept, mut dropped, mut successors) = (Vec::<Survivor>::new(), Aliases::default(), Aliases::default());
+        let (mut before, mut old_tip, mut first_own_turn) = (0, None, None);
+        for (index, (mark, fate)) in old.iter().zip(&fates).enumerate() {
+            match (fate, mark.entry()) {
+                (Fate::Shared(at), _) if mark.header.op != Op::Inherit => before = before.max(at + 1),
+                (Fate::Dropped, Some(id)) => {
+                    let ancestor = mark.parent().and_then(|parent| dropped.resolve(parent));
+                    dropped.insert(id.clone(), ancestor.clone());
+                    successors.insert(id.clone(), ancestor);
+                }
+                _ => {}
+            }
+            if *fate != Fate::Kept {
+                old_tip = mark.tip().unwrap_or(old_tip);
+                continue;
+            }
+            let is_beyond = Some(index) > last_shared && index >= start && mark.is_conversation();
+            if is_beyond && first_own_turn.is_none() {
+                (first_own_turn, before) = (Some(index), new.len());
+                follow_tip(&mut successors, old_tip, new);
+            }
+            kept.push(Survivor { index, before, mark: mark.with_op(successors.apply_to_references(&mark.header.op)) });
+        }
+        if first_own_turn.is_none() {
+            follow_tip(&mut successors, old_tip, new);
+        }
+        // An exclusion cannot pass to another entry.
+        kept.retain(
+            |each| !matches!(&each.mark.header.op, Op::Exclude { id, .. } | Op::Revise { id } if dropped.has(id)),
+        );
+        keep_chosen_config(old, new, &mut kept);
+        let marks = fit_windows(new, &mut kept);
+        Self { kept, dropped, successors, end_of_old: conversation_length(&marks), marks, first_own_turn }
+    }
+
+    /// Where the point after `length` conversation records of `old` lies in the joined log.
+    pub fn position(&self, old: &[Mark], length: u64) -> u64 {
+        let (entries, after) = (entries_of(&self.marks), &old[index_after(old, length)..]);
+        let next = after.iter().enumerate().find_map(|(index, mark)| Some((index, *entries.get(mark.entry()?)?)));
+        let (between, landmark) = next
+            .map_or((after, self.end_of_old), |(index, at)| (&after[..index], conversation_length(&self.marks[..at])));
+        let stays = |mark: &&Mark| mark.is_conversation() && mark.entry().is_none_or(|id| !self.dropped.has(id));
+        landmark.saturating_sub(between.iter().filter(stays).count() as u64)
+    }
+}
+
+#[derive(PartialEq, Eq)]
+enum Fate {
+    /// The new log has it, at this index.
+    Shared(usize),
+    /// The old reader made it, and the new one does not.
+    Dropped,
+    Kept,
+}
+
+fn fates(old: &[Mark], new: &[Mark], reading: &OldReading) -> Vec<Fate> {
+    let (entries, start) = (entries_of(new), index_after(old, reading.start));
+    let times: HashSet<_> = new.iter().filter_map(|mark| Some(mark.header.at.as_ref()?.instant())).collect();
+    let mut others = HashMap::<Hash, VecDeque<usize>>::new();
+    new.iter().enumerate().for_each(|(index, mark)| others.entry(mark.digest).or_default().push_back(index));
+    let forks_inherit = old.iter().rposition(|mark| reading.is_fork && mark.header.op == Op::Inherit);
+    let counterpart = |(index, mark): (usize, &Mark)| match mark.entry() {
+        Some(id) => entries.get(id).copied(),
+        None if index < start || Some(index) == forks_inherit => None,
+        None => others.get_mut(&mark.digest)?.pop_front(),
+    };
+    let shared: Vec<_> = old.iter().enumerate().map(counterpart).collect();
+
+    // Entries that the agent itself dropped are followed by a rewind that no reader made, and stay.
+    let last_shared = (0..old.len()).rfind(|&index| shared[index].is_some() && old[index].entry().is_some());
+    let end = reading.end.map_or(last_shared.unwrap_or(0), |end| index_after(old, end));
+    let is_foreign =
+        |&index: &usize| shared[index].is_none() && old[index].is_conversation() && !old[index].could_be_read();
+    let replaced = (start..end).rfind(is_foreign).map_or(start, |index| index + 1)..end;
+
+    // What adds no entry belongs to the same reading as the last entry that a reader made.
+    let mut is_in_reading = reading.start == 0;
+    let fate = |(index, mark): (usize, &Mark)| {
+        if mark.entry().is_some() && mark.could_be_read() {
+            let may_go = reading.is_kept || mark.visibility == Some(Visibility::Never);
+            is_in_reading = shared[index].is_some() || replaced.contains(&index) && may_go;
+        }
+        let is_read_config = || mark.header.at.as_ref().is_none_or(|at| times.contains(&at.instant()));
+        match shared[index] {
+            Some(at) => Fate::Shared(at),
+            None if !is_in_reading || !mark.could_be_read() || Some(index) == forks_inherit => Fate::Kept,
+            None if mark.header.op == Op::Config && !is_read_config() => Fate::Kept,
+            None if mark.is_conversation() && index >= end && reading.end.is_none() => Fate::Kept,
+            None => Fate::Dropped,
+        }
+    };
+    old.iter().enumerate().map(fate).collect()
+}
+
+/// What went on from the end of the old reading now goes on from the end of the new.
+fn follow_tip(successors: &mut Aliases, old_tip: Option<&EntryId>, new: &[Mark]) {
+    if let Some((old_tip, new_tip)) = old_tip.zip(tip_of(new)) {
+        successors.insert(old_tip.clone(), new_tip.cloned());
+    }
+}
+
+/// A config that was chosen here, and was the last, has to stay the last.
+fn keep_chosen_config(old: &[Mark], new: &[Mark], kept: &mut Vec<Survivor>) {
+    let last_config = |log: &[Mark]| log.iter().rposition(|mark| mark.header.op == Op::Config);
+    let last_old = last_config(old);
+    let chosen = kept.iter().find(|each| Some(each.index) == last_old);
+    if let Some(chosen) = chosen.filter(|chosen| last_config(new).is_some_and(|last| last >= chosen.before)) {
+        kept.push(Survivor { index: chosen.index, before: new.len(), mark: chosen.mark.clone() });
+    }
+}
+
+/// The joined log. A window that was pinned must not start past the end of a branch that has become shorter.
+fn fit_windows(new: &[Mark], kept: &mut [Survivor]) -> Vec<Mark> {
+    let (mut marks, mut taken) = (Vec::new(), 0);
+    for each in kept {
+        marks.extend_from_slice(&new[std::mem::replace(&mut taken, each.before)..each.before]);
+        if let Op::Rewind { to, window_start: Some(start) } = &each.mark.header.op {
+            let entries = entries_of(&marks);
+            let branch = std::iter::successors(to.as_ref(), |id| marks[*entries.get(id)?].parent());
+            let window_start = Some(branch.take(marks.len().min(*start as usize)).count() as u64);
+            each.mark = each.mark.with_op(Op::Rewind { to: to.clone(), window_start });
+        }
+        marks.push(each.mark.clone());
+    }
+    marks.extend_from_slice(&new[taken..]);
+    marks
+}

@@ -1,0 +1,149 @@
+//! `agent/import`: takes in the sessions in the folders that this machine's agents are using.
+
+use crate::service::import::tree::Terms;
+use std::io;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::agents::kit::{Findings, Tree};
+use crate::agents::{AGENTS, Agent, Format};
+use crate::model::error::{Error, Result};
+use crate::model::hash::Hash;
+use crate::model::id::SessionId;
+use crate::model::problem::{FileProblem, ProblemCode};
+use crate::model::report::{ImportReport, ImportStatus, Skipped};
+use crate::service::Service;
+use crate::service::import::notes::Note;
+use crate::service::import::tree::Taken;
+use crate::service::import::{Batch, conclude, reread};
+use crate::service::task::Task;
+use crate::service::upkeep::health::StoreProblem;
+use crate::store::Reader;
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AgentImportParams {
+    /// By default, every agent.
+    pub agent: Option<Format>,
+}
+
+/// What an import found of one agent.
+#[derive(Debug, Serialize)]
+pub struct AgentReport {
+    pub agent: Format,
+    /// Those of its folders that exist.
+    pub places: Vec<String>,
+    /// Its `problems` are only the damage that was bridged.
+    #[serde(flatten)]
+    pub report: ImportReport,
+    /// What could not be read.
+    pub failures: Vec<FileProblem>,
+}
+
+impl Service {
+    pub fn import_agents(&self, params: AgentImportParams, task: &Task) -> Result<ImportReport> {
+        let not_an_agent = |format: Format| Error::invalid_param("agent", format!("{format:?} is not an agent"));
+        let only = params.agent.map(|format| format.agent().ok_or_else(|| not_an_agent(format))).transpose()?;
+        let agents = only.as_ref().map_or(AGENTS, std::slice::from_ref);
+        let (mut all, mut failures) = (ImportReport::default(), Vec::new());
+        for (index, &agent) in agents.iter().enumerate() {
+            let [from, to] = [index, index + 1].map(|done| (100 * done / agents.len()) as u8);
+            let found = self.import_agent(agent, &task.part(from..to))?;
+            all.absorb(found.report);
+            failures.extend(found.failures.into_iter().map(Error::from));
+        }
+        conclude(all, failures)
+    }
+
+    /// Imports all of an agent's sessions, and reads those again that an older reader made, even if their files are gone.
+    pub fn import_agent(&self, agent: &'static dyn Agent, task: &Task) -> Result<AgentReport> {
+        let mut found = self.import_places(agent, agent.layout().places()?, task)?;
+        let (store, quiet) = (self.own_store()?, task.quietly());
+        for id in store.read(|reader| reader.read_before(agent.name(), agent.reader_version()))? {
+            match reread::session(&store, &id, agent, None, &quiet.meter(0)) {
+                Ok(false) => {}
+                Ok(true) => store.read(|reader| report_reread(reader, &id, agent, &mut found.report))?,
+                Err(error) if error.kind.stops_all() => return Err(error),
+                Err(error) => found.failures.extend_from_slice(error.in_file(id.as_str(), None).file_problems()),
+            }
+        }
+        store.reclaim().map(|()| found)
+    }
+
+    /// Imports what an agent has in some of its places, or in folders below them. What was purged here stays out.
+    pub fn import_places(&self, agent: &'static dyn Agent, places: Vec<PathBuf>, task: &Task) -> Result<AgentReport> {
+        let (places, batch) = self.find_in(agent, places, task)?;
+        let (mut report, failures) =
+            self.import_batch(batch, Terms { respects_purges: true, ..Terms::default() }, task)?;
+        let mut failures: Vec<_> = failures.iter().flat_map(Error::file_problems).cloned().collect();
+        // An agent leaves its last line so in mid-write.
+        report.problems.retain(|problem| problem.code != ProblemCode::Unfinished);
+        let unfinished = failures.extract_if(.., |problem| problem.code == ProblemCode::Unfinished);
+        report
+            .skipped
+            .extend(unfinished.map(|it| Skipped { path: it.path, reason: "it is still being written".to_owned() }));
+        Ok(AgentReport { agent: Format::Agent(agent), places, report, failures })
+    }
+
+    /// Compares every byte of the main files that imports have partly taken on trust, and names those that differ.
+    /// With `repair`, it takes them in instead.
+    pub fn unnoticed_changes(&self, repair: bool, task: &Task) -> Result<Vec<StoreProblem>> {
+        let (store, mut problems) = (self.own_store()?, Vec::new());
+        for &agent in AGENTS {
+            let (_, mut batch) = self.find_in(agent, agent.layout().places()?, task)?;
+            let before = problems.len();
+            for copy in batch.findings.trees.iter().flat_map(Tree::copies) {
+                task.check()?;
+                let Some(note) = store.read(|reader| Note::on(reader, copy))?.filter(|note| note.is_current(copy))
+                else {
+                    continue;
+                };
+                let hash = copy.main().ok().and_then(|main| Hash::of_reader(main.read_from(0).ok()?).ok());
+                if note.found.main.zip(hash).is_some_and(|(trusted, actual)| trusted != actual) {
+                    let message = format!("{} was changed where an import does not look", copy.path());
+                    problems.push(StoreProblem { session_id: Some(note.found.session), message });
+                }
+            }
+            if repair && problems.len() > before {
+                batch.findings.failures.clear();
+                self.import_batch(batch, Terms { is_thorough: true, respects_purges: true, ..Terms::default() }, task)?;
+                problems.truncate(before);
+            }
+        }
+        Ok(problems)
+    }
+
+    /// Those of `places` that exist, and what is in them.
+    pub(super) fn find_in(
+        &self,
+        agent: &'static dyn Agent,
+        mut places: Vec<PathBuf>,
+        task: &Task,
+    ) -> Result<(Vec<String>, Batch)> {
+        // Any other trouble with a place is for the import to report.
+        places.retain(|place| !place.symlink_metadata().is_err_and(|error| error.kind() == io::ErrorKind::NotFound));
+        let mut findings = Findings::default();
+        for place in &places {
+            findings.absorb(self.find(place, Some(Format::Agent(agent)), None, task)?.findings);
+        }
+        Ok((
+            places.iter().map(|place| place.to_string_lossy().into_owned()).collect(),
+            Batch { saved: Vec::new(), findings },
+        ))
+    }
+}
+
+/// Marks the tree that `id` is in as read again. Its files may be gone, and it is then not in the report yet.
+fn report_reread(reader: &Reader<'_>, id: &SessionId, agent: &dyn Agent, report: &mut ImportReport) -> Result<()> {
+    let (root, _) = reader.root_of(id)?;
+    if let Some(listed) = report.sessions.iter_mut().find(|imported| imported.session_id == root) {
+        listed.reread = true;
+        return Ok(());
+    }
+    let native_id = reader.profile(&root)?.origin.map_or_else(|| root.to_string(), |origin| origin.native_id);
+    let taken = Taken { reread: true, ..Taken::new(&root, ImportStatus::Unchanged) };
+    report.sessions.push(taken.report(reader, (agent.name(), &native_id), reader.tree(&root)?.len() - 1)?);
+    Ok(())
+}

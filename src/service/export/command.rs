@@ -1,0 +1,51 @@
+//! The commands that resume an exported session, also as a line for a shell.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::agents::Program;
+use crate::agents::kit::{Command, Resume};
+use crate::formats::page::text::is_control;
+
+/// How to go on with an exported session in its agent.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct ResumeCommand {
+    /// The folder to run it in.
+    pub cwd: Option<String>,
+    /// Each program with its arguments, to be run in order.
+    pub commands: Vec<Vec<String>>,
+    /// The same as one line, quoted for a POSIX shell.
+    pub shell: String,
+}
+
+impl ResumeCommand {
+    /// The shell line sets `env` for each command.
+    pub fn new(cwd: Option<String>, commands: Vec<Vec<String>>, env: &BTreeMap<String, String>) -> Self {
+        let variables = env.iter().map(|(name, value)| format!("{name}={}", quote(value)));
+        let line = |words: &Vec<String>| {
+            Vec::from_iter(variables.clone().chain(words.iter().map(|word| quote(word)))).join(" ")
+        };
+        let enter = cwd.iter().map(|cwd| format!("cd -- {}", quote(cwd)));
+        Self { shell: Vec::from_iter(enter.chain(commands.iter().map(line))).join(" && "), cwd, commands }
+    }
+
+    pub(in crate::service) fn of(program: &dyn Program, session: &Resume<'_>, cwd: Option<String>) -> Self {
+        Self::new(cwd, program.resume(session).into_iter().map(Command::into_words).collect(), &BTreeMap::new())
+    }
+}
+
+/// A word with control characters gets `$'…'`, in which they can be spelled out.
+fn quote(word: &str) -> String {
+    let is_plain = |each: char| each.is_ascii_alphanumeric() || "_-./:=@,+".contains(each);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        word.to_owned()
+    } else if word.contains(is_control) {
+        let spell =
+            |byte: u8| if is_plain(byte.into()) { char::from(byte).to_string() } else { format!("\\{byte:03o}") };
+        format!("$'{}'", word.bytes().map(spell).collect::<String>())
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
+}

@@ -1,0 +1,168 @@
+//! Reads only the lines that a copy's main file has gained, with the reader as it stopped the last time.
+
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
+
+use super::update::{CopyUpdate, NewRecords};
+use super::{Linked, Trust};
+use crate::agents::kit::{AgentCopy, Bookmark, SavedPages};
+use crate::model::aliases::Aliases;
+use crate::model::attribute;
+use crate::model::error::Result;
+use crate::model::growing_hash::GrowingHash;
+use crate::model::hash::Hash;
+use crate::model::link::Translation;
+use crate::model::merge::{Bytes, Mark, conversation_length, last_config};
+use crate::model::record::Sink;
+use crate::model::source::Coverage;
+use crate::service::import::erasures::ErasedIds;
+use crate::service::import::intake::Intake;
+use crate::service::import::notes::version_of;
+use crate::service::import::sources::{self, NewBytes, has_ends_of, kept_source};
+use crate::store::{Log, Reader, Store};
+
+/// The new records wait in memory. Whoever adds more than this at once hardly notices a whole reading.
+const MOST_NEW_BYTES: u64 = 4 << 20;
+
+/// A reader's bookmark, with what it is valid for.
+#[derive(Serialize, Deserialize)]
+pub struct SavedBookmark {
+    pub version: String,
+    /// The start of the link that the file was read through, if we wrote the copy.
+    pub link_start: Option<u64>,
+    pub identity: Option<Hash>,
+    /// Of the bytes that were kept.
+    pub hash: GrowingHash,
+    pub renames: Aliases,
+    pub reader: Bookmark,
+}
+
+/// None if the whole copy has to be compared.
+pub fn read_on<'a>(
+    intake: &Intake<'_>,
+    copy: &AgentCopy,
+    candidates: &[Linked],
+    trust: Trust<'_>,
+) -> Result<Option<CopyUpdate<'a>>> {
+    if let Trust::Nothing = trust {
+        return Ok(None);
+    }
+    for (index, linked) in candidates.iter().enumerate() {
+        // What we have since written for the agent may start with this file, and must be recognised.
+        let is_latest_link = candidates[..index].iter().all(|earlier| earlier.base.id != linked.base.id);
+        let is_in_step = linked.reached() == linked.base.log.state.conversation_length;
+        if is_latest_link
+            && is_in_step
+            && linked.reader_version(copy) == copy.agent.reader_version()
+            && let Some((bookmark, main)) = usable_bookmark(intake.store, copy, linked, trust)?
+        {
+            return read_new_lines(intake, copy, linked, (bookmark, main), trust);
+        }
+    }
+    Ok(None)
+}
+
+/// The bookmark, and the new end of the main file, if that is the kept one with more after it.
+fn usable_bookmark(
+    store: &Store,
+    copy: &AgentCopy,
+    linked: &Linked,
+    trust: Trust<'_>,
+) -> Result<Option<(SavedBookmark, NewBytes)>> {
+    let Some(main) = copy.sources.first().map(|main| linked.named(main)) else { return Ok(None) };
+    let Linked { link, base } = linked;
+    let saved = store.read(|reader| reader.bookmark::<SavedBookmark>(&base.log, main.name.as_str()))?;
+    let Some((saved, kept)) = saved.zip(base.source(&main.name)) else { return Ok(None) };
+    let is_current = saved.version == version_of(copy)
+        && saved.hash.hash() == kept.hash
+        && saved.link_start == link.written.as_ref().map(|written| written.length);
+    let Some(gained) =
+        main.input.size().checked_sub(kept.size).filter(|&gained| is_current && gained <= MOST_NEW_BYTES)
+    else {
+        return Ok(None);
+    };
+    let starts_alike = match trust {
+        Trust::Caller => true,
+        Trust::Ends(Some(note)) if gained == 0 && note.has(&copy.sources[0]) && note.found.session == base.id => true,
+        _ if gained > 0 && saved.identity == main.input.identity() => {
+            has_ends_of(&main.input, &kept_source(&store.shared()?, &base.log, kept, copy.path()).input)?
+        }
+        _ => sources::compare(store, base, main.clone())?.0 != Bytes::Rewritten,
+    };
+    let main = NewBytes { hash: saved.hash.clone(), ..NewBytes::whole(main) };
+    Ok(starts_alike.then_some((saved, main)))
+}
+
+fn read_new_lines<'a>(
+    intake: &Intake<'_>,
+    copy: &AgentCopy,
+    linked: &Linked,
+    (saved, main): (SavedBookmark, NewBytes),
+    trust: Trust<'_>,
+) -> Result<Option<CopyUpdate<'a>>> {
+    let (Linked { link, base }, store) = (linked, intake.store);
+    let (translation, mut records) = (Translation::of(link), Vec::new());
+    let pages = saved_pages(store, &base.log, main.source.name.as_str())?;
+    let reading = copy.read_on(saved.reader, pages, &mut |record| {
+        records.extend(translation.apply(record).map(|record| saved.renames.apply_to_record(record)));
+        Ok(())
+    });
+    // A whole reading names the cause of any failure.
+    let Ok(mut reading) = reading else { return Ok(None) };
+    let marks: Vec<_> = records.iter().map(Mark::of).collect();
+    if intake.erasures.concern(&marks) || !store.read(|reader| fit(reader, &base.log, &marks))? {
+        return Ok(None);
+    }
+
+    let has_grown = main.source.input.size() > main.hash.size();
+    let mut files = Vec::from_iter(has_grown.then_some(main));
+    for source in copy.sources.iter().skip(1) {
+        let is_seen = matches!(trust, Trust::Ends(Some(note)) if note.has(source) && note.found.session == base.id);
+        if !is_seen
+            && let (Bytes::Longer | Bytes::Rewritten, file) = sources::compare(store, base, linked.named(source))?
+        {
+            files.push(file);
+        }
+    }
+    reading.attributes.retain(|change| link.takes_attribute(change));
+    reading.attributes = attribute::unseen(&base.history, reading.attributes);
+    let config = last_config(&marks).or(linked.coverage().and_then(|coverage| coverage.config));
+    let coverage = Coverage { records: linked.reached() + conversation_length(&marks), config };
+    let records = (!records.is_empty())
+        .then(|| Box::new(|sink: Sink<'_>| records.into_iter().try_for_each(sink)) as NewRecords<'a>);
+    Ok(Some(CopyUpdate {
+        linked: linked.clone(),
+        fork: None,
+        records,
+        erased: ErasedIds::new(),
+        files,
+        coverage,
+        has_main: has_grown,
+        has_grown,
+        renames: saved.renames,
+        reading,
+    }))
+}
+
+pub fn saved_pages(store: &Store, log: &Log, name: &str) -> Result<Rc<SavedPages>> {
+    let (store, log, name) = (store.shared()?, log.clone(), name.to_owned());
+    Ok(SavedPages::new(move |page| store.read(|reader| reader.bookmark_page(&log, &name, page as i64)).ok()?))
+}
+
+/// Whether each new entry has an id that is free, and a parent that is there.
+fn fit(reader: &Reader<'_>, log: &Log, new: &[Mark]) -> Result<bool> {
+    let mut added = HashSet::new();
+    for mark in new {
+        let Some(id) = mark.entry() else { continue };
+        let parent = mark.parent().filter(|parent| !added.contains(parent));
+        if reader.node(log, id)?.is_some()
+            || parent.map(|parent| reader.node(log, parent)).transpose()?.is_some_and(|it| it.is_none())
+        {
+            return Ok(false);
+        }
+        added.insert(id);
+    }
+    Ok(true)
+}

@@ -1,0 +1,300 @@
+//! Compares all of an agent's copy with the sessions that it is linked to.
+
+use std::cmp::Ordering;
+use std::collections::HashMap;
+
+use super::update::{CopyUpdate, Fork, NewRecords};
+use super::{Linked, Trust, linked_sessions, read_translated};
+use crate::agents::kit::{AgentCopy, Reading};
+use crate::model::attribute::key;
+use crate::model::config::Config;
+use crate::model::edition::{self, ConfigNews, Edition};
+use crate::model::error::{Error, Result};
+use crate::model::id::SessionId;
+use crate::model::link::{Link, Translation};
+use crate::model::merge::{
+    Bytes, Mark, NewTurns, ReadingDifference, Relation, conversation_length, index_after, last_config, relate,
+};
+use crate::model::project;
+use crate::model::record::{Op, Record, Sink};
+use crate::model::session::Session;
+use crate::model::source::{Coverage, SourceInfo};
+use crate::service::import::erasures::erased_ids;
+use crate::service::import::intake::{Base, Intake};
+use crate::service::import::sources::{self, NewBytes};
+
+pub struct Comparison {
+    linked: Linked,
+    /// The session's records, and the copy's as they would be in the session.
+    ours: Vec<Mark>,
+    theirs: Vec<Mark>,
+    /// How much of the session comes before the first of `theirs`.
+    start: u64,
+    translation: Translation,
+    difference: ReadingDifference,
+    /// The copy's files, each against its kept version.
+    files: Vec<(Bytes, NewBytes)>,
+    bytes: Bytes,
+    /// It lacks turns that the copy has had, and nothing shows that its agent dropped them.
+    is_outdated: bool,
+    has_own_turns: bool,
+    relation: Relation,
+    reading: Reading,
+}
+
+/// How a copy stands to its session.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum CopyState {
+    /// It has the same conversation, config and folder.
+    Current,
+    /// It is the original, and needs only additions.
+    Behind,
+    Apart,
+}
+
+/// The comparison with the session that lacks the least of `copy`, if it belongs to any.
+pub fn best(
+    intake: &Intake<'_>,
+    copy: &AgentCopy,
+    candidates: Vec<Linked>,
+    trust: Trust<'_>,
+) -> Result<Option<Comparison>> {
+    if candidates.is_empty() {
+        return Ok(None);
+    }
+    let (marks, reading) = intake.survey(&|sink| copy.read(sink))?;
+    let compare = |linked| Comparison::new(intake, copy, linked, (&marks, &reading), trust);
+    let applying = candidates.into_iter().filter(|each| each.link.fits(&marks));
+    let all = applying.map(compare).collect::<Result<Vec<_>>>()?;
+    let distance =
+        |it: &Comparison| (it.difference.new_turns, it.relation == Relation::Forked, it.bytes == Bytes::Rewritten);
+    let Some(mut best) = all.into_iter().min_by_key(distance) else { return Ok(None) };
+    // A fork has the same id on every machine, so it may be here without a link.
+    while let Some(id) = best.fork_id()
+        && let Some(base) = intake.store.read(|reader| Base::load(reader, &id))?
+    {
+        best = compare(Linked {
+            link: Link { session: id, reached: best.linked.link.start(), ..best.linked.link },
+            base,
+        })?;
+    }
+    Ok(Some(Comparison { reading, ..best }))
+}
+
+/// `session` has the config that it is to be resumed with, in the folder `cwd`.
+pub fn state_of(intake: &Intake<'_>, copy: &AgentCopy, session: &Session, cwd: &str) -> Result<CopyState> {
+    let mut candidates = intake.store.read(|reader| linked_sessions(reader, copy, &copy.id, Trust::Nothing))?;
+    candidates.retain(|each| each.base.id == session.session_id);
+    let Some(found) = best(intake, copy, candidates, Trust::Nothing)? else { return Ok(CopyState::Apart) };
+    let written = found.linked.link.written.as_ref();
+    let config = last_config(&found.theirs).or(written.and_then(|written| written.config));
+    // Most agents look for a session only among those of the folder that they run in.
+    let folder =
+        found.reading.attributes.iter().rfind(|change| change.key == key::CWD).and_then(|it| it.value.node().string());
+    let is_in_folder = folder.is_none_or(|folder| project::key(&folder) == project::key(cwd));
+    let has_all = !found.has_own_turns && !found.difference.ends_elsewhere;
+    Ok(if found.difference.new_turns > 0 || found.linked.base.id != session.session_id {
+        CopyState::Apart
+    } else if has_all && is_in_folder && config == session.config.as_ref().map(Config::hash) {
+        CopyState::Current
+    } else if written.is_none() {
+        CopyState::Behind
+    } else {
+        CopyState::Apart
+    })
+}
+
+impl Comparison {
+    fn new(
+        intake: &Intake<'_>,
+        copy: &AgentCopy,
+        linked: Linked,
+        (marks, reading): (&[Mark], &Reading),
+        trust: Trust<'_>,
+    ) -> Result<Self> {
+        let Linked { link, base } = &linked;
+        let ours = intake.store.read(|reader| reader.marks(&base.log))?;
+        // What a newer reader has made stands, and this one only adds to its end.
+        let is_read_better = linked.reader_version(copy) > copy.agent.reader_version();
+        let known = if is_read_better { &ours } else { &ours[..index_after(&ours, link.start())] };
+        let translation = Translation::after(link, marks, known);
+        let theirs = match translation.skipped {
+            0 => marks.to_vec(),
+            _ => intake.survey(&|sink| read_translated(copy, &translation, sink))?.0,
+        };
+        let last_known = ours.iter().position(|mark| {
+            is_read_better && mark.entry().is_some() && mark.entry() == translation.first_parent.as_ref()
+        });
+        let start = last_known.map_or(link.start(), |index| conversation_length(&ours[..=index]));
+        let difference = ReadingDifference::of(&ours, &theirs, start, translation.first_parent.as_ref());
+
+        let files = copy.sources.iter().map(|source| sources::compare(intake.store, base, linked.named(source)));
+        let files = files.collect::<Result<Vec<_>>>()?;
+        let shared = conversation_length(&ours[..difference.shared]);
+        let lacks_turns = shared < linked.reached();
+        let bytes = bytes_of(&files, link.main_source(&base.sources), lacks_turns);
+        let age = link.written.is_none().then(|| Edition::age_among(&reading.attributes, &base.history)).flatten();
+        let is_outdated = match age {
+            Some(Ordering::Less) => true,
+            Some(Ordering::Greater) if bytes == Bytes::Rewritten => false,
+            _ => lacks_turns && !difference.has_our_tip && difference.new_turns == 0,
+        };
+        let has_own_turns = base.log.state.conversation_length > linked.reached().max(shared);
+        let is_contradicted = !matches!(trust, Trust::Caller) && (has_own_turns || age == Some(Ordering::Less));
+        let relation = relate(bytes, NewTurns { theirs: difference.new_turns > 0, ours: is_contradicted });
+        let reading = Reading::default();
+        Ok(Self {
+            linked,
+            ours,
+            theirs,
+            start,
+            translation,
+            difference,
+            files,
+            bytes,
+            is_outdated,
+            has_own_turns,
+            relation,
+            reading,
+        })
+    }
+
+    fn fork_id(&self) -> Option<SessionId> {
+        let first = self.difference.first_new_turn.as_ref().filter(|_| self.relation == Relation::Forked)?;
+        Some(self.linked.base.id.diverged_at(&first.digest))
+    }
+
+    pub fn into_update<'a>(mut self, intake: &Intake<'_>, copy: &'a AgentCopy) -> Result<CopyUpdate<'a>> {
+        let fork = self.fork_id().map(|id| self.turn_into_fork(id));
+        let Linked { link, base } = &self.linked;
+        if self.relation == Relation::Unchanged {
+            self.difference.missing.fill(false);
+            self.difference.new_turns = 0;
+        }
+        self.reading.attributes.retain(|change| link.takes_attribute(change));
+        let changes = std::mem::take(&mut self.reading.attributes);
+        let (attributes, config) = edition::news(changes, &base.history, self.is_outdated);
+        let configs =
+            self.theirs.iter().zip(&mut self.difference.missing).filter(|(mark, _)| mark.header.op == Op::Config);
+        match config {
+            ConfigNews::Outdated if fork.is_none() => configs.for_each(|(_, is_missing)| *is_missing = false),
+            ConfigNews::Changed => configs.last().into_iter().for_each(|(_, is_missing)| *is_missing = true),
+            _ => {}
+        }
+        self.reading.attributes = attributes;
+
+        let closing = self.closing_rewind();
+        let new_turns = self.difference.new_turns + u64::from(closing.is_some());
+        let has_records = closing.is_some() || self.difference.missing.contains(&true);
+        let shared = conversation_length(&self.ours[..self.difference.shared]);
+        let length =
+            if new_turns > 0 { conversation_length(&self.ours) + new_turns } else { self.linked.reached().max(shared) };
+        let coverage = Coverage { records: length, config: last_config(&self.theirs) };
+        let has_grown = new_turns > 0
+            || self.files.first().is_some_and(|(bytes, main)| *bytes == Bytes::Longer && main.hash.size() > 0);
+        let is_erased = base.profile.sources_dropped || intake.erasures.concern(&self.theirs);
+        if is_erased {
+            self.reading.attributes.retain(|change| change.key != key::AUTO_TITLE);
+            self.files.clear();
+        }
+        let (has_main, files) = self.files_to_keep(has_records || !self.reading.attributes.is_empty(), fork.is_some());
+
+        let Self { linked, ours, theirs, translation, difference, reading, .. } = self;
+        let (erased, renames) = (erased_ids(&ours), difference.renames.clone());
+        let emit = move |sink: Sink<'_>| {
+            emit_missing(copy, &translation, (&ours, &theirs), &difference, sink)?;
+            closing.map_or(Ok(()), sink)
+        };
+        let records = has_records.then(|| Box::new(emit) as NewRecords<'a>);
+        Ok(CopyUpdate { linked, fork, records, erased, files, coverage, has_main, has_grown, renames, reading })
+    }
+
+    /// Compares anew with only the start that both share, which is what the fork begins as.
+    fn turn_into_fork(&mut self, id: SessionId) -> Fork {
+        let entry_id = self.difference.first_new_turn.as_ref().and_then(Mark::parent).cloned();
+        self.ours.truncate(self.difference.shared);
+        self.difference =
+            ReadingDifference::of(&self.ours, &self.theirs, self.start, self.translation.first_parent.as_ref());
+        Fork { id, shared: self.ours.len(), entry_id }
+    }
+
+    /// It ends the active branch where the copy does. Its time tells a later reader that the entries which the copy
+    /// lacks were left behind on purpose.
+    fn closing_rewind(&self) -> Option<Record> {
+        let ReadingDifference { new_turns, ends_elsewhere, leaves_entries, tip, .. } = &self.difference;
+        let is_needed = match self.relation {
+            _ if *new_turns > 0 => *ends_elsewhere || *leaves_entries,
+            Relation::Branched => *ends_elsewhere && !self.is_outdated && !self.has_own_turns,
+            _ => false,
+        };
+        let at = || self.linked.base.log.state.updated_at.clone().unwrap_or_default();
+        is_needed.then(|| Record::rewind(tip.clone(), None, Some(at())))
+    }
+
+    /// Returns whether the first of them is the copy's main file, with all of its turns.
+    fn files_to_keep(&mut self, has_news: bool, is_fork: bool) -> (bool, Vec<NewBytes>) {
+        let Linked { link, base } = &self.linked;
+        let (mut has_main, mut files) = (false, Vec::new());
+        for (index, (bytes, mut file)) in self.files.drain(..).enumerate() {
+            let kept = base.source(&file.source.name);
+            let is_wanted = match (bytes, kept) {
+                _ if is_fork => true,
+                (_, None) if link.written.is_some() => has_news,
+                (_, None) => !self.is_outdated || index > 0,
+                (Bytes::Contained, _) => false,
+                (Bytes::Longer, _) => true,
+                // The same conversation in other bytes, say with CRLF, is no reason to give up the main file.
+                (Bytes::Rewritten, _) => !self.is_outdated && (has_news || index > 0),
+            };
+            if is_fork {
+                file = NewBytes::whole(file.source);
+            } else if index == 0 && bytes == Bytes::Rewritten && self.difference.leaves_entries {
+                file.displaces = kept.cloned();
+            }
+            has_main |= is_wanted && index == 0;
+            files.extend(is_wanted.then_some(file));
+        }
+        (has_main, files)
+    }
+}
+
+/// A copy's bytes as a whole. Where its main file is not kept, all that can be told is whether it lacks turns.
+fn bytes_of(files: &[(Bytes, NewBytes)], kept_main: Option<&SourceInfo>, lacks_turns: bool) -> Bytes {
+    let Some((main_bytes, main)) = files.first() else { return Bytes::Contained };
+    match (main_bytes, kept_main) {
+        (_, None) if lacks_turns => Bytes::Rewritten,
+        (Bytes::Rewritten, Some(kept)) if kept.name == main.source.name => Bytes::Rewritten,
+        (Bytes::Contained, Some(kept)) if kept.name == main.source.name && main.hash.size() < kept.size => {
+            Bytes::Contained
+        }
+        _ if files.iter().all(|(bytes, _)| *bytes == Bytes::Contained) => Bytes::Contained,
+        _ => Bytes::Longer,
+    }
+}
+
+/// Reads the copy once more, for the records that the session lacks.
+fn emit_missing(
+    copy: &AgentCopy,
+    translation: &Translation,
+    (ours, theirs): (&[Mark], &[Mark]),
+    difference: &ReadingDifference,
+    sink: Sink<'_>,
+) -> Result<()> {
+    let renamed = ours.iter().filter(|mark| mark.entry().is_some_and(|id| difference.renames.has(id)));
+    let originals: HashMap<_, _> = renamed.map(|mark| (mark.entry(), mark)).collect();
+    let mut surveyed = theirs.iter().zip(&difference.missing);
+    let changed = || Error::conflict("the file changed while it was read; try again");
+    read_translated(copy, translation, &mut |mut record| {
+        let (_, is_missing) = surveyed.next().filter(|(seen, _)| seen.digest == record.digest()).ok_or_else(changed)?;
+        match originals.get(&record.entry_id()) {
+            Some(original) if original.is_erased => record = record.erased(),
+            // It is the same request under another id, and has been paid for.
+            Some(original) if original.header.at == record.header().at => {
+                record = record.edited(|entry| entry.usage = None)
+            }
+            _ => {}
+        }
+        if *is_missing { sink(difference.renames.apply_to_record(record)) } else { Ok(()) }
+    })?;
+    surveyed.next().map_or(Ok(()), |_| Err(changed()))
+}

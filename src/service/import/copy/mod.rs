@@ -1,0 +1,131 @@
+//! Takes in what an agent's copy has beyond its session.
+//!
+//! `bookmark` does that at the cost of the new lines alone, where it can. Otherwise `comparison` reads all of the
+//! copy, and finds out which session it belongs to, and how the two relate.
+
+mod bookmark;
+mod comparison;
+mod update;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::intake::{Base, Intake};
+use super::notes::Note;
+use super::reread;
+use super::tree::{Placement, Taken};
+use crate::agents::kit::{AgentCopy, Reading};
+use crate::formats::input::Source;
+use crate::model::error::Result;
+use crate::model::hash::Hash;
+use crate::model::id::SessionId;
+use crate::model::link::{Link, Translation};
+use crate::model::problem::FileProblem;
+use crate::model::readers::Readers;
+use crate::model::record::Sink;
+use crate::model::source::Coverage;
+use crate::store::Reader;
+
+pub use bookmark::saved_pages;
+pub use comparison::{CopyState, state_of};
+
+/// How much of a copy's files may be taken on trust.
+#[derive(Clone, Copy)]
+pub enum Trust<'a> {
+    Nothing,
+    /// The middle of a main file that has grown, and the files that the note has seen.
+    Ends(Option<&'a Note>),
+    /// The main file is the kept one with a caller's lines after it. The caller writes to this very session, so
+    /// turns on both sides are branches of it, and no fork.
+    Caller,
+}
+
+/// What was found in a copy's files.
+#[derive(Default)]
+pub struct Outcome {
+    pub problems: Vec<FileProblem>,
+    pub unknown_records: BTreeMap<String, u64>,
+    /// The hash of the main file, if that has just been kept.
+    pub main: Option<Hash>,
+    pub is_unsettled: bool,
+}
+
+/// A session that a copy may belong to.
+#[derive(Clone)]
+pub struct Linked {
+    pub link: Link,
+    pub base: Base,
+}
+
+impl Linked {
+    /// `source` under the name that the session keeps it by.
+    fn named(&self, source: &Source) -> Source {
+        Source { name: self.link.source_name(&source.name), ..source.clone() }
+    }
+
+    fn reader_version(&self, copy: &AgentCopy) -> u32 {
+        Readers::current(&self.base.history).version(copy.agent.name())
+    }
+
+    fn coverage(&self) -> Option<Coverage> {
+        self.link.main_source(&self.base.sources)?.covers
+    }
+
+    /// How much of the session the copy had when it was last read or written.
+    fn reached(&self) -> u64 {
+        self.link.reached.max(self.coverage().unwrap_or_default().records)
+    }
+}
+
+pub fn take(intake: &mut Intake<'_>, copy: &AgentCopy, place: Placement, trust: Trust<'_>) -> Result<(Taken, Outcome)> {
+    let (store, mut reread) = (intake.store, Vec::new());
+    let load = || store.read(|reader| linked_sessions(reader, copy, &place.id, trust));
+    let mut candidates = load()?;
+    let is_outdated = |each: &&Linked| each.reader_version(copy) < copy.agent.reader_version();
+    let outdated: BTreeSet<_> = candidates.iter().filter(is_outdated).map(|each| each.base.id.clone()).collect();
+    for id in &outdated {
+        reread.extend(reread::session(store, id, copy.agent, Some((copy, &place.id)), intake.meter)?.then_some(id));
+    }
+    if !outdated.is_empty() {
+        candidates = load()?;
+    }
+
+    let (mut taken, outcome) = if let Some(update) = bookmark::read_on(intake, copy, &candidates, trust)? {
+        update.stage(intake, copy, place)?
+    } else if let Some(comparison) = comparison::best(intake, copy, candidates, trust)? {
+        comparison.into_update(intake, copy)?.stage(intake, copy, place)?
+    } else {
+        update::create(intake, copy, place)?
+    };
+    taken.reread = reread.contains(&&taken.session);
+    Ok((taken, outcome))
+}
+
+/// The session `id` first, and of a session's links the one for which we wrote the most.
+fn linked_sessions(reader: &Reader<'_>, copy: &AgentCopy, id: &SessionId, trust: Trust<'_>) -> Result<Vec<Linked>> {
+    let mut links = if let Trust::Caller = trust { reader.links_of(id)? } else { reader.links_to(id)? };
+    if let Trust::Caller = trust {
+        links.retain(|link| link.written.is_none());
+    }
+    if !links.iter().any(|link| link.session == *id && link.written.is_none()) {
+        links.push(Link::to_origin(id, id, copy.agent.name()));
+    }
+    links.sort_by_key(|link| (link.session != *id, link.written.is_none(), Reverse(link.start())));
+    let load = |link: Link| Ok(Base::load(reader, &link.session)?.map(|base| Linked { link, base }));
+    links.into_iter().filter_map(|link| load(link).transpose()).collect()
+}
+
+/// Gives `sink` the records that `copy` yields, as records of its session.
+pub fn read_translated(copy: &AgentCopy, translation: &Translation, sink: Sink<'_>) -> Result<Reading> {
+    let mut count = 0;
+    copy.read(&mut |record| {
+        count += 1;
+        if count > translation.skipped
+            && let Some(record) = translation.apply(record)
+        {
+            sink(record)
+        } else {
+            Ok(())
+        }
+    })
+}

@@ -1,0 +1,209 @@
+//! Stages what an agent's copy brings to its session, and writes all else that goes with that.
+
+use super::bookmark::SavedBookmark;
+use super::{Linked, Outcome};
+use crate::agents::kit::{AgentCopy, ChangedPages, Reading};
+use crate::model::aliases::Aliases;
+use crate::model::attribute::{Attribute, Change, ForkOrigin, key};
+use crate::model::checkpoint;
+use crate::model::error::Result;
+use crate::model::hash::Hash;
+use crate::model::id::{EntryId, SessionId};
+use crate::model::link::Link;
+use crate::model::readers::Readers;
+use crate::model::record::{Record, Sink};
+use crate::model::report::ImportStatus;
+use crate::model::session::Shelf;
+use crate::model::source::{Coverage, SafePath};
+use crate::service::import::erasures::ErasedIds;
+use crate::service::import::intake::Intake;
+use crate::service::import::notes::version_of;
+use crate::service::import::sources::NewBytes;
+use crate::service::import::tree::{Placement, Taken};
+use crate::service::sessions::shelve;
+use crate::store::{Destination, Log, Writer};
+
+pub type NewRecords<'a> = Box<dyn FnOnce(Sink<'_>) -> Result<()> + 'a>;
+
+pub struct CopyUpdate<'a> {
+    pub linked: Linked,
+    /// Present if the linked session stays as it is, and a fork of it takes the update.
+    pub fork: Option<Fork>,
+    pub records: Option<NewRecords<'a>>,
+    pub erased: ErasedIds,
+    pub files: Vec<NewBytes>,
+    /// Whether the first of `files` is the copy's main file.
+    pub has_main: bool,
+    pub coverage: Coverage,
+    /// Whether the agent has gone on with the session, which brings that back from the trash.
+    pub has_grown: bool,
+    pub renames: Aliases,
+    /// Its attributes are only those that are news.
+    pub reading: Reading,
+}
+
+pub struct Fork {
+    pub id: SessionId,
+    /// How many of the original's records it starts with.
+    pub shared: usize,
+    /// The last entry that both have.
+    pub entry_id: Option<EntryId>,
+}
+
+/// What a session takes from a copy besides its records and files.
+struct Extras {
+    link: Link,
+    attributes: Vec<Change>,
+    /// Present if they have changed.
+    readers: Option<Attribute>,
+    bookmark: Option<(SafePath, SavedBookmark, ChangedPages)>,
+}
+
+/// Makes a session of a copy that belongs to none yet.
+pub fn create(intake: &mut Intake<'_>, copy: &AgentCopy, place: Placement) -> Result<(Taken, Outcome)> {
+    let is_erased = !intake.erasures.is_empty() && intake.erasures.concern(&intake.survey(&|sink| copy.read(sink))?.0);
+    let mut files: Vec<_> = copy.sources.iter().filter(|_| !is_erased).cloned().map(NewBytes::whole).collect();
+    let read = |sink: Sink<'_>| {
+        let mut coverage = Coverage::default();
+        let reading = copy.read(&mut |record| {
+            coverage.add(&record);
+            sink(record)
+        });
+        reading.map(|reading| (reading, coverage))
+    };
+    let (staged, (mut reading, coverage)) = intake.stage_whole(&read, &mut files)?;
+    reading.attributes.retain(|change| !is_erased || change.key != key::AUTO_TITLE);
+    let link = Link { reached: coverage.records, ..Link::to_origin(&place.id, &place.id, copy.agent.name()) };
+    let (details, outcome) = Extras::of(copy, (link, &[]), (files.first_mut(), coverage), Aliases::default(), reading);
+    // A new subagent shows that its agent has gone on with the parent.
+    let parent = place.moved_under.as_ref().or(copy.parent.as_ref());
+    let shelf = parent.map(|parent| intake.store.read(|reader| reader.shelf(parent))).transpose()?.flatten();
+    let trashed_parent = if shelf == Some(Shelf::Trashed) { parent.cloned() } else { None };
+    let taken = Taken { restored: trashed_parent.is_some(), ..Taken::new(&place.id, ImportStatus::Created) };
+    intake.add((&taken.session, None), staged, &files, move |writer, log| {
+        if let Some(parent) = trashed_parent {
+            shelve::bring_back(writer, &parent)?;
+        }
+        details.write(writer, log, place.moved_under)
+    })?;
+    Ok((taken, outcome))
+}
+
+impl CopyUpdate<'_> {
+    pub fn stage(self, intake: &mut Intake<'_>, copy: &AgentCopy, place: Placement) -> Result<(Taken, Outcome)> {
+        let Self {
+            linked: Linked { link, base },
+            fork,
+            records,
+            erased,
+            mut files,
+            has_main,
+            coverage,
+            has_grown,
+            renames,
+            reading,
+        } = self;
+        let id = fork.as_ref().map_or(&base.id, |fork| &fork.id).clone();
+        if records.is_none() && files.is_empty() && reading.attributes.is_empty() {
+            return Ok((Taken::new(&id, ImportStatus::Unchanged), Outcome::of(reading, None)));
+        }
+        let fill = |sink: Sink<'_>| {
+            fork.iter().try_for_each(|_| sink(Record::inherit()))?;
+            records.map_or(Ok(()), |records| records(sink))
+        };
+        let staged = match &fork {
+            Some(fork) => {
+                intake.stage(Destination::New, Some((&base.log, fork.shared)), (fill, &erased), &mut files)?
+            }
+            None => {
+                intake.stage(Destination::Append(base.log.clone(), Vec::new()), None, (fill, &erased), &mut files)?
+            }
+        };
+        let link =
+            Link { session: id.clone(), agent: Some(copy.agent.name().to_owned()), reached: coverage.records, ..link };
+        let main = files.first_mut().filter(|_| has_main);
+        let (details, outcome) = Extras::of(copy, (link, &base.history), (main, coverage), renames, reading);
+
+        let mut taken = Taken::new(&id, ImportStatus::Extended);
+        let Some(Fork { entry_id, .. }) = fork else {
+            taken.restored = has_grown && base.profile.trashed_at.is_some();
+            let is_restored = taken.restored;
+            intake.add((&id, Some(&base)), staged, &files, move |writer, log| {
+                let id = details.link.session.clone();
+                details.write(writer, log, place.moved_under)?;
+                if is_restored { shelve::bring_back(writer, &id) } else { Ok(()) }
+            })?;
+            return Ok((taken, outcome));
+        };
+        taken.status = ImportStatus::Forked;
+        intake.add((&taken.session, None), staged, &files, move |writer, log| {
+            writer.add_consents(&id, &writer.consents(&base.id)?)?;
+            base.history
+                .iter()
+                .filter(|version| passes_to_fork(&version.key))
+                .try_for_each(|it| writer.merge_attribute(&id, it))?;
+            details.write(writer, log, place.moved_under)?;
+            writer.change_attributes(
+                &id,
+                vec![Change::new(key::FORKED_FROM, &ForkOrigin { session_id: base.id, entry_id })],
+                None,
+            )
+        })?;
+        Ok((taken, outcome))
+    }
+}
+
+/// A fork is a visible session with turns of its own, and otherwise like its original.
+fn passes_to_fork(name: &str) -> bool {
+    !name.starts_with(checkpoint::KEY_PREFIX) && ![key::ACP, key::ARCHIVED, key::TRASHED_AT].contains(&name)
+}
+
+impl Extras {
+    /// `main` has been stored, and is given its `coverage` here.
+    fn of(
+        copy: &AgentCopy,
+        (link, history): (Link, &[Attribute]),
+        (main, coverage): (Option<&mut NewBytes>, Coverage),
+        renames: Aliases,
+        mut reading: Reading,
+    ) -> (Self, Outcome) {
+        let (before, mut bookmark, mut hash) = (Readers::current(history), None, None);
+        if let Some(main) = main {
+            (main.source.covers, hash) = (Some(coverage), Some(main.hash.hash()));
+            bookmark = reading.bookmark.take().map(|(reader, pages)| {
+                let (identity, link_start) = (main.source.input.identity(), link.written.as_ref().map(|it| it.length));
+                let saved = SavedBookmark {
+                    version: version_of(copy),
+                    link_start,
+                    identity,
+                    hash: main.hash.clone(),
+                    renames,
+                    reader,
+                };
+                (main.source.name.clone(), saved, pages)
+            });
+        }
+        let readers = before.clone().with(copy.agent.name(), copy.agent.reader_version());
+        let readers = (readers != before).then(|| readers.after(history));
+        let attributes = std::mem::take(&mut reading.attributes);
+        (Self { link, attributes, readers, bookmark }, Outcome::of(reading, hash))
+    }
+
+    fn write(mut self, writer: &Writer<'_>, log: &Log, moved_under: Option<SessionId>) -> Result<()> {
+        let id = &self.link.session;
+        self.attributes.extend(moved_under.map(|parent| Change::new(key::PARENT, &parent)));
+        writer.change_attributes(id, self.attributes, None)?;
+        self.readers.iter().try_for_each(|readers| writer.merge_attribute(id, readers))?;
+        self.bookmark
+            .iter()
+            .try_for_each(|(name, saved, pages)| writer.save_bookmark(log, name.as_str(), saved, pages))?;
+        writer.forget_purge_of(&self.link.copy)?;
+        writer.save_link(&self.link)
+    }
+}
+
+impl Outcome {
+    fn of(Reading { problems, unknown_records, is_unsettled, .. }: Reading, main: Option<Hash>) -> Self {
+        Self { problems, unknown_records, main, is_unsettled }
+    }
+}

@@ -1,0 +1,91 @@
+//! To skip unchanged files, an import notes their stamps, and what it found in them.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::agents::kit::AgentCopy;
+use crate::formats::input::Source;
+use crate::model::error::Result;
+use crate::model::hash::Hash;
+use crate::model::id::SessionId;
+use crate::model::json::Json;
+use crate::model::problem::FileProblem;
+use crate::model::source::SafePath;
+use crate::store::{Reader, SeenCopy, Store};
+
+/// Notes are saved this many at a time. One that is lost only costs a second reading.
+const NOTES_AT_ONCE: usize = 1_000;
+
+#[derive(Serialize, Deserialize)]
+pub struct Note {
+    /// The versions of Threadkeep and of the reader, which may see more once they change.
+    version: String,
+    /// By source name. A file that had only just changed has none.
+    stamps: BTreeMap<SafePath, Hash>,
+    pub found: Found,
+}
+
+/// What an import found in one copy.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Found {
+    pub session: SessionId,
+    /// The id that it was to have, unless it forks.
+    pub intended: SessionId,
+    pub problems: Vec<FileProblem>,
+    pub unknown_records: BTreeMap<String, u64>,
+    /// The hash of the main file, if that was kept. Its middle may have been taken on trust.
+    pub main: Option<Hash>,
+    pub stays_purged: bool,
+}
+
+impl Note {
+    pub fn on(reader: &Reader<'_>, copy: &AgentCopy) -> Result<Option<Self>> {
+        reader.note_on_copy(place_of(copy))
+    }
+
+    pub fn to_save(copy: &AgentCopy, found: Found) -> Option<SeenCopy> {
+        let stamps = copy.sources.iter().filter_map(|source| Some((source.name.clone(), source.input.stamp()?)));
+        let (session, note) =
+            (found.session.clone(), Self { version: version_of(copy), stamps: stamps.collect(), found });
+        // An empty file has a format only for as long as the user names one.
+        let main = copy.main().ok().filter(|main| main.weight() > 0)?.stamp().unwrap_or_default();
+        Some(SeenCopy { place: place_of(copy), main, agent: copy.agent.name(), session, note: Json::of(&note) })
+    }
+
+    /// Whether nothing about `copy` has changed since.
+    pub fn is_current(&self, copy: &AgentCopy) -> bool {
+        self.version == version_of(copy)
+            && self.stamps.len() == copy.sources.len()
+            && copy.sources.iter().all(|it| self.has(it))
+    }
+
+    pub fn has(&self, source: &Source) -> bool {
+        source.input.stamp().is_some_and(|stamp| self.stamps.get(&source.name) == Some(&stamp))
+    }
+}
+
+/// Notes on copies that changed nothing, and so had no transaction to be saved in.
+#[derive(Default)]
+pub struct UnsavedNotes(pub Vec<SeenCopy>);
+
+impl UnsavedNotes {
+    pub fn save_if_many(&mut self, store: &Store) -> Result<()> {
+        if self.0.len() < NOTES_AT_ONCE { Ok(()) } else { self.save(store) }
+    }
+
+    pub fn save(&mut self, store: &Store) -> Result<()> {
+        match std::mem::take(&mut self.0) {
+            notes if notes.is_empty() => Ok(()),
+            notes => store.write(|writer| notes.iter().try_for_each(|seen| writer.remember_copy(seen))),
+        }
+    }
+}
+
+pub fn version_of(copy: &AgentCopy) -> String {
+    format!("{} {}", env!("CARGO_PKG_VERSION"), copy.agent.reader_version())
+}
+
+fn place_of(copy: &AgentCopy) -> Hash {
+    Hash::of_parts(&[copy.path().as_bytes(), copy.id.as_str().as_bytes()])
+}

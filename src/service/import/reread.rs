@@ -1,0 +1,263 @@
+//! Reads a session's kept sources again, once their reader has a newer version. The session keeps its id, and all
+//! that did not come from those files.
+
+use std::collections::HashSet;
+
+use super::copy::read_translated;
+use super::erasures::{ErasedIds, erased_ids};
+use super::intake::{Base, Intake, Records};
+use super::sources::kept_source;
+use super::tree::ATTEMPTS;
+use crate::agents::Agent;
+use crate::agents::kit::{AgentCopy, Reading};
+use crate::formats::input::Source;
+use crate::model::attribute::{self, Attribute, Change, key};
+use crate::model::checkpoint::Checkpoint;
+use crate::model::error::{Error, Result};
+use crate::model::id::SessionId;
+use crate::model::link::{Link, Translation};
+use crate::model::merge::{Mark, OldReading, Splice, index_after, last_config};
+use crate::model::readers::Readers;
+use crate::model::record::{Record, Sink};
+use crate::model::source::{Coverage, SourceInfo};
+use crate::service::task::Meter;
+use crate::store::{Destination, Log, Store, Writer};
+
+/// Returns whether any record has changed. A session that keeps no sources is read from the copy `at_hand`, which
+/// is given with the id that its links have.
+pub fn session(
+    store: &Store,
+    id: &SessionId,
+    agent: &'static dyn Agent,
+    at_hand: Option<(&AgentCopy, &SessionId)>,
+    meter: &Meter<'_>,
+) -> Result<bool> {
+    let (mut has_changed, mut done) = (false, HashSet::new());
+    // Each step moves the links, so they are loaded anew for the next.
+    loop {
+        let step = Intake::run(store, meter, ATTEMPTS, |mut intake| {
+            let step = next_link(&mut intake, id, agent, at_hand, &done)?;
+            intake.publish(|_| Ok(())).map(|()| step)
+        })?;
+        let Some((read, is_changed)) = step else { break };
+        has_changed |= is_changed;
+        done.extend(read);
+    }
+    store.write(|writer| {
+        let history = writer.attributes(id)?;
+        let readers = Readers::current(&history);
+        let (Some(session), true) =
+            (writer.find(id)?, !done.is_empty() && readers.version(agent.name()) < agent.reader_version())
+        else {
+            return Ok(());
+        };
+        writer.merge_attribute(id, &readers.with(agent.name(), agent.reader_version()).after(&history))?;
+        writer.publish(id, &session.log).map(drop)
+    })?;
+    Ok(has_changed)
+}
+
+/// A copy's id, and whether we wrote it. Several links to one copy share its kept files.
+type Files = (SessionId, bool);
+
+/// Stages the new reading of one more link. Returns the files that this settles, and whether it changes any record.
+fn next_link(
+    intake: &mut Intake<'_>,
+    id: &SessionId,
+    agent: &'static dyn Agent,
+    at_hand: Option<(&AgentCopy, &SessionId)>,
+    done: &HashSet<Files>,
+) -> Result<Option<(Vec<Files>, bool)>> {
+    let store = intake.store;
+    let (Some(base), links) = store.read(|reader| Ok((Base::load(reader, id)?, reader.links_of(id)?)))? else {
+        return Ok(None);
+    };
+    for link in links.iter().rev() {
+        let mut files = vec![(link.copy.clone(), link.written.is_some())];
+        if done.contains(&files[0]) {
+            continue;
+        }
+        let has_turns = link.written.is_none() || base.log.state.conversation_length > link.start();
+        let copy = match (kept_copy(store, &base, link, agent)?, at_hand) {
+            (Some(kept), _) => kept,
+            (None, Some((copy, copy_id))) if *copy_id == link.copy && has_turns && base.sources.is_empty() => {
+                // What we wrote into this file would read as turns of the original's.
+                files.push((link.copy.clone(), false));
+                copy.clone()
+            }
+            (None, _) => continue,
+        };
+        let (marks, reading) = intake.survey(&|sink| copy.read(sink))?;
+        if link.fits(&marks) {
+            return stage(intake, &base, link, &copy, (marks, reading)).map(|is_changed| Some((files, is_changed)));
+        }
+    }
+    Ok(None)
+}
+
+/// The copy as the session keeps it, if it does, and if it is `agent`'s.
+fn kept_copy(store: &Store, base: &Base, link: &Link, agent: &'static dyn Agent) -> Result<Option<AgentCopy>> {
+    let is_its = |main: &&SourceInfo| match &link.agent {
+        Some(name) => name == agent.name(),
+        None => agent.program().is_some_and(|program| program.owns(&main.path)),
+    };
+    let Some(main) = link.main_source(&base.sources).filter(is_its) else { return Ok(None) };
+    let (shared, mut sources) = (store.shared()?, Vec::new());
+    for kept in std::iter::once(main).chain(base.sources.iter().filter(|other| *other != main)) {
+        let source = kept_source(&shared, &base.log, kept, &format!("{} (as kept in session {})", kept.path, base.id));
+        sources.extend(link.name_in_copy(&kept.name).map(|name| Source { name, ..source }));
+    }
+    let native_id = base.profile.origin.as_ref().map_or("", |origin| &origin.native_id);
+    let mut copy = AgentCopy { parent: base.profile.parent.clone(), ..AgentCopy::new(agent, native_id, sources) };
+    copy.surroundings.is_vouched_for = base.log.state.conversation_length == link.start();
+    Ok(Some(copy))
+}
+
+fn stage(
+    intake: &mut Intake<'_>,
+    base: &Base,
+    link: &Link,
+    copy: &AgentCopy,
+    (marks, reading): (Vec<Mark>, Reading),
+) -> Result<bool> {
+    let old = intake.store.read(|reader| reader.marks(&base.log))?;
+    let translation = Translation::after(link, &marks, &old[..index_after(&old, link.start())]);
+    let read = |sink: Sink<'_>| read_translated(copy, &translation, sink).map(drop);
+    let mut new = if translation.skipped == 0 { marks } else { intake.survey(&read)?.0 };
+    let main = link.main_source(&base.sources).cloned();
+    if main.is_none() {
+        new.truncate(known_part(&new, &old));
+    }
+    let end = main.as_ref().and_then(|main| Some(main.covers?.records));
+    let is_fork = base.profile.forked_from.is_some() && base.id != link.copy && link.written.is_none();
+    let splice = Splice::of(&old, &new, &OldReading { start: link.start(), end, is_kept: main.is_some(), is_fork });
+
+    let is_changed = splice.marks.iter().map(|mark| mark.digest).ne(old.iter().map(|mark| mark.digest));
+    let (store, log) = (intake.store, base.log.clone());
+    let staged = if is_changed {
+        let mut old_record = |index: usize| store.record(&log, index);
+        let fill = |sink: Sink<'_>| write_spliced(&splice, &new, &read, &mut old_record, sink);
+        intake.stage(Destination::Replace(log.clone()), None, (fill, &erased_in_new(&old, &new)), &mut [])?
+    } else {
+        intake.stage(
+            Destination::Append(log.clone(), Vec::new()),
+            None,
+            (|_: Sink<'_>| Ok(()), &ErasedIds::new()),
+            &mut [],
+        )?
+    };
+
+    let mut changes = reading.attributes;
+    let is_erased = base.profile.sources_dropped;
+    changes
+        .retain(|it| link.takes_attribute(it) && it.key != key::EDITION && !(is_erased && it.key == key::AUTO_TITLE));
+    let (before, start) = (base.clone(), link.start());
+    intake.add((&base.id, Some(base)), staged, &[], move |writer, log| {
+        follow_splice(writer, (&before, log), (&splice, &old), start)?;
+        if let Some(mut main) =
+            writer.sources(log)?.into_iter().find(|it| main.as_ref().is_some_and(|main| main.name == it.name))
+        {
+            main.covers = main.covers.map(|covers| Coverage { config: last_config(&new), ..covers });
+            writer.describe_source(log, &main)?;
+        }
+        take_attributes(writer, &before, changes)
+    })?;
+    Ok(is_changed)
+}
+
+/// How many records of a file that may have grown the old reader had been given.
+fn known_part(new: &[Mark], old: &[Mark]) -> usize {
+    let (entries, digests): (HashSet<_>, HashSet<_>) =
+        (old.iter().filter_map(Mark::entry).collect(), old.iter().map(|it| it.digest).collect());
+    let is_known = |mark: &Mark| mark.entry().map_or(digests.contains(&mark.digest), |id| entries.contains(id));
+    let Some(last) = new.iter().rposition(|mark| mark.entry().is_some() && is_known(mark)) else { return 0 };
+    last + new[last..].iter().take_while(|mark| is_known(mark) || !mark.is_conversation()).count()
+}
+
+/// The entries of either log that hold what was erased in one. A reader may have moved that to an entry that is new.
+pub fn erased_in_new(old: &[Mark], new: &[Mark]) -> ErasedIds {
+    let erased: Vec<_> = old.iter().filter(|mark| mark.is_erased).collect();
+    let known: HashSet<_> = old.iter().filter_map(Mark::entry).collect();
+    let last_known = new.iter().rposition(|mark| mark.entry().is_some_and(|id| known.contains(id))).unwrap_or(0);
+    let unknown = new.iter().enumerate().filter(|(_, mark)| mark.entry().is_some_and(|id| !known.contains(id)));
+    let suspects = unknown.filter(|&(index, mark)| {
+        erased.iter().any(|it| {
+            it.body_hash == mark.body_hash
+                || index < last_known && it.header.at.is_some() && it.header.at == mark.header.at
+        })
+    });
+    suspects.filter_map(|(_, mark)| mark.entry().cloned()).chain(erased_ids(old.iter().chain(new))).collect()
+}
+
+/// Gives `sink` the joined log. `read` gives the records that `new` are the marks of, and perhaps more.
+pub fn write_spliced(
+    splice: &Splice,
+    new: &[Mark],
+    read: Records<'_, ()>,
+    old: &mut dyn FnMut(usize) -> Result<Record>,
+    sink: Sink<'_>,
+) -> Result<()> {
+    let (mut survivors, mut index) = (splice.kept.iter().peekable(), 0);
+    let mut survivors_before = |index: usize, sink: Sink<'_>| {
+        while let Some(survivor) = survivors.next_if(|survivor| survivor.before <= index) {
+            sink(old(survivor.index)?.with_op(survivor.mark.header.op.clone()))?;
+        }
+        Ok(())
+    };
+    read(&mut |record| match new.get(index) {
+        Some(surveyed) if surveyed.digest == record.digest() => {
+            survivors_before(index, sink)?;
+            index += 1;
+            sink(record)
+        }
+        Some(_) => Err(Error::conflict("the file changed while it was read; try again")),
+        None => Ok(()),
+    })?;
+    survivors_before(new.len(), sink)
+}
+
+/// Moves all that points into the old log to its place in the joined one. The first `start` turns are as they were.
+pub fn follow_splice(
+    writer: &Writer<'_>,
+    (base, log): (&Base, &Log),
+    (splice, old): (&Splice, &[Mark]),
+    start: u64,
+) -> Result<()> {
+    let position = |length: u64| if length <= start { length } else { splice.position(old, length) };
+    let mut written_links = Vec::new();
+    for mut link in writer.links_of(&base.id)? {
+        link.reached = position(link.reached);
+        match &mut link.written {
+            Some(written) => {
+                (written.length, written.entries) =
+                    (position(written.length), written.entries.followed_by(&splice.successors));
+                written_links.push(link);
+            }
+            None => writer.save_link(&link)?,
+        }
+    }
+    writer.replace_written_links(&base.id, written_links)?;
+    for mut source in writer.sources(log)?.into_iter().filter(|source| base.sources.contains(source)) {
+        source.covers = source.covers.map(|covers| Coverage { records: position(covers.records), ..covers });
+        writer.describe_source(log, &source)?;
+    }
+    for checkpoint in writer.checkpoints(&base.id)? {
+        if let Some(entry) = checkpoint.entry_id.as_ref().filter(|entry| splice.dropped.has(entry)) {
+            let moved = Checkpoint { entry_id: splice.successors.resolve(entry), ..checkpoint };
+            writer.change_attributes(&base.id, vec![Change::new(&moved.key(), &moved)], Some(&moved.created_at))?;
+        }
+    }
+    writer.drop_bookmarks(log)
+}
+
+/// A value that a person gave stays. The reader's is then only noted, so that the next import does not take it for news.
+fn take_attributes(writer: &Writer<'_>, base: &Base, changes: Vec<Change>) -> Result<()> {
+    for Change { key, value } in attribute::unseen(&base.history, changes) {
+        if base.history.iter().rfind(|version| version.key == key).is_some_and(|current| current.at.is_some()) {
+            writer.merge_attribute(&base.id, &Attribute { key, counter: 0, at: None, value })?;
+        } else {
+            writer.change_attributes(&base.id, vec![Change { key, value }], None)?;
+        }
+    }
+    Ok(())
+}

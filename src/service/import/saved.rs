@@ -1,0 +1,244 @@
+//! Takes in a session as another Threadkeep store had it: from a bundle, a database, a backup or the remote.
+
+use std::cmp::Ordering;
+use std::collections::{HashMap, HashSet};
+
+use super::database::own_session;
+use super::erasures::ErasedIds;
+use super::intake::{Base, Intake};
+use super::reread::{erased_in_new, follow_splice, write_spliced};
+use super::sources::{self, NewBytes};
+use super::tree::{Placement, Taken};
+use crate::formats::bundle::SavedSession;
+use crate::model::attribute::{Attribute, Change, ForkOrigin, key};
+use crate::model::error::Result;
+use crate::model::hash::Hash;
+use crate::model::merge::{Bytes, LogDifference, Mark, Relation, Side, Splice, conversation_length};
+use crate::model::readers::{Rank, Readers};
+use crate::model::record::{Record, Sink};
+use crate::model::report::ImportStatus;
+use crate::model::source::SourceInfo;
+use crate::store::{Destination, Store, StoredSession, Writer, kept_changing};
+
+/// A saved session against the one that is here.
+struct Comparison {
+    base: Base,
+    ours: Vec<Mark>,
+    files: Vec<(Bytes, NewBytes)>,
+    joining: Join,
+}
+
+enum Join {
+    /// Both were read alike. It says for each of their records whether we lack it.
+    Add(Vec<bool>),
+    /// Their reading is the newer.
+    TakeReading(Splice),
+    /// Ours is the newer.
+    KeepReading(Splice),
+    /// Both have turns of their own, from these indexes on.
+    Fork { ours: Option<usize>, theirs: usize },
+}
+
+pub fn take(intake: &mut Intake<'_>, saved: &SavedSession, place: Placement) -> Result<Taken> {
+    let (store, Placement { mut id, moved_under }) = (intake.store, place);
+    let mut next = store.read(|reader| Base::load(reader, &id))?;
+    let (mut theirs, mut fork) = (Vec::new(), None);
+    if next.is_some() || !intake.erasures.is_empty() {
+        // An erasure that it brings counts even if it brings nothing else.
+        let erasures = &intake.erasures;
+        theirs =
+            intake.survey(&|sink| (saved.records)(&mut |record| sink(erasures.hide(record, &ErasedIds::new()))))?.0;
+    }
+    // Earlier imports may have made forks already, and the newcomer may continue one of those.
+    while let Some(base) = next {
+        let comparison = Comparison::new(store, base, saved, &theirs)?;
+        let Join::Fork { theirs: at, .. } = comparison.joining else { return comparison.stage(intake, saved, &theirs) };
+        fork = Some((ForkOrigin { session_id: id.clone(), entry_id: theirs[at].parent().cloned() }, at));
+        id = id.diverged_at(&theirs[at].digest);
+        next = store.read(|reader| Base::load(reader, &id))?;
+    }
+
+    let is_erased = intake.erasures.concern(&theirs);
+    let mut files: Vec<_> = saved.sources.iter().filter(|_| !is_erased).cloned().map(NewBytes::whole).collect();
+    let records = fork.as_ref().map_or_else(|| saved.clone(), |(_, at)| saved.inheriting(*at)).records;
+    let (staged, ()) = intake.stage_whole(&*records, &mut files)?;
+    let attributes = new_attributes(saved, &[], is_erased);
+    let taken = Taken::new(&id, if fork.is_some() { ImportStatus::Forked } else { ImportStatus::Created });
+    intake.add((&taken.session, None), staged, &files, move |writer, _| {
+        attributes.iter().try_for_each(|version| writer.merge_attribute(&id, version))?;
+        let mut changes: Vec<_> = moved_under.iter().map(|parent| Change::new(key::PARENT, parent)).collect();
+        if let Some((origin, _)) = fork {
+            writer.add_consents(&id, &writer.consents(&origin.session_id)?)?;
+            changes.push(Change::new(key::FORKED_FROM, &origin));
+        }
+        writer.change_attributes(&id, changes, None)
+    })?;
+    Ok(taken)
+}
+
+/// For a session that was read differently here: the index and digest of our first own turn, if `saved` has some too.
+pub fn own_divergence(intake: &Intake<'_>, saved: &SavedSession) -> Result<Option<(usize, Hash)>> {
+    let Some(base) = intake.store.read(|reader| Base::load(reader, &saved.id))? else { return Ok(None) };
+    let found = Comparison::new(intake.store, base, saved, &intake.survey(&*saved.records)?.0)?;
+    Ok(if let Join::Fork { ours: Some(at), .. } = found.joining { Some((at, found.ours[at].digest)) } else { None })
+}
+
+impl Comparison {
+    fn new(store: &Store, base: Base, saved: &SavedSession, theirs: &[Mark]) -> Result<Self> {
+        let ours = store.read(|reader| reader.marks(&base.log))?;
+        let files = saved.sources.iter().map(|source| sources::compare(store, &base, source.clone()));
+        let files = files.collect::<Result<Vec<_>>>()?;
+        let [our_prints, their_prints] =
+            [&ours[..], theirs].map(|log| Vec::from_iter(log.iter().map(Mark::fingerprint)));
+        let difference = LogDifference::of(&our_prints, &their_prints);
+        let (mut our_side, mut their_side) = (Side::new(&ours), Side::new(theirs));
+        for (bytes, file) in &files {
+            let Some((kept, offered)) =
+                base.source(&file.source.name).and_then(|kept| kept.covers).zip(file.source.covers)
+            else {
+                continue;
+            };
+            let is_same = *bytes == Bytes::Contained
+                && base.source(&file.source.name).is_some_and(|it| it.size == file.hash.size());
+            our_side.add_file(kept, is_same || *bytes == Bytes::Longer);
+            their_side.add_file(offered, *bytes == Bytes::Contained);
+        }
+        let joining = match Rank::of(&saved.attributes).cmp(&Rank::of(&base.history)) {
+            Ordering::Greater if LogDifference::of(&their_prints, &our_prints).relation != Relation::Unchanged => {
+                match our_side.splice_into(&their_side) {
+                    Ok(splice) => Join::TakeReading(splice),
+                    Err((ours, theirs)) => Join::Fork { ours: Some(ours), theirs },
+                }
+            }
+            Ordering::Less if difference.relation != Relation::Unchanged => match their_side.splice_into(&our_side) {
+                Ok(splice) => Join::KeepReading(splice),
+                Err((theirs, ours)) => Join::Fork { ours: Some(ours), theirs },
+            },
+            _ => difference
+                .divergence()
+                .map_or(Join::Add(difference.missing), |theirs| Join::Fork { ours: None, theirs }),
+        };
+        Ok(Self { base, ours, files, joining })
+    }
+
+    fn stage(mut self, intake: &mut Intake<'_>, saved: &SavedSession, theirs: &[Mark]) -> Result<Taken> {
+        let is_erased = self.base.profile.sources_dropped || intake.erasures.concern(theirs);
+        let attributes = new_attributes(saved, &self.base.history, is_erased);
+        let has_records = match &self.joining {
+            Join::Add(missing) => missing.contains(&true),
+            Join::KeepReading(splice) => !splice.kept.is_empty(),
+            Join::TakeReading(_) | Join::Fork { .. } => true,
+        };
+        let has_news = has_records || !attributes.is_empty();
+        let mut files = if is_erased { Vec::new() } else { self.files_to_keep(theirs, has_news) };
+        let Self { base, ours, joining, .. } = self;
+        let erased = match joining {
+            Join::TakeReading(_) => erased_in_new(&ours, theirs),
+            Join::KeepReading(_) => erased_in_new(theirs, &ours),
+            _ => ErasedIds::new(),
+        };
+        // What they have erased may have another body here, which only a new tombstone reaches.
+        ours.iter().filter(|mark| !mark.is_erased).for_each(|mark| intake.erasures.extend_to(mark, &erased));
+        if !has_news && files.is_empty() {
+            return Ok(Taken::new(&base.id, ImportStatus::Unchanged));
+        }
+
+        let (store, log) = (intake.store, &base.log);
+        let fill = |sink: Sink<'_>| match &joining {
+            Join::TakeReading(splice) => {
+                write_spliced(splice, theirs, &*saved.records, &mut |index| store.record(log, index), sink)
+            }
+            Join::KeepReading(splice) if has_records => {
+                let (wanted, mut held) =
+                    (HashSet::<_>::from_iter(splice.kept.iter().map(|it| it.index)), HashMap::new());
+                each_record(saved, |index, record| {
+                    held.extend(wanted.contains(&index).then_some((index, record)));
+                    Ok(())
+                })?;
+                let mut old = |index| held.get(&index).cloned().ok_or_else(|| kept_changing(&saved.id));
+                let own =
+                    own_session(store, StoredSession { id: base.id.clone(), log: log.clone(), is_trashed: false })?;
+                write_spliced(splice, &ours, &*own.records, &mut old, sink)
+            }
+            Join::Add(missing) if has_records => {
+                each_record(saved, |index, it| if missing.get(index) == Some(&true) { sink(it) } else { Ok(()) })
+            }
+            _ => Ok(()),
+        };
+        let is_rebuilt = has_records && !matches!(joining, Join::Add(_));
+        let destination =
+            if is_rebuilt { Destination::Replace(log.clone()) } else { Destination::Append(log.clone(), Vec::new()) };
+        let staged = intake.stage(destination, None, (fill, &erased), &mut files)?;
+
+        let (before, offered) = (base.clone(), saved.attributes.clone());
+        let their_files: Vec<_> =
+            saved.sources.iter().map(|it| (it.name.clone(), it.input.size(), it.covers)).collect();
+        let reread = matches!(joining, Join::TakeReading(_));
+        intake.add((&base.id, Some(&base)), staged, &files, move |writer, log| {
+            attributes.iter().try_for_each(|version| writer.merge_attribute(&before.id, version))?;
+            if let Join::TakeReading(splice) = &joining {
+                follow_splice(writer, (&before, log), (splice, &ours), 0)?;
+                // For the same bytes, the side with the newer reading knows best what they cover.
+                for kept in writer.sources(log)? {
+                    if let Some((.., covers)) =
+                        their_files.iter().find(|(name, size, _)| (name, *size) == (&kept.name, kept.size))
+                    {
+                        writer.describe_source(log, &SourceInfo { covers: *covers, ..kept })?;
+                    }
+                }
+            }
+            settle_readers(writer, &before, &offered, &joining)
+        })?;
+        Ok(Taken { reread, ..Taken::new(&base.id, ImportStatus::Extended) })
+    }
+
+    /// A bundle's files are copies, which may be of any age.
+    fn files_to_keep(&mut self, theirs: &[Mark], has_news: bool) -> Vec<NewBytes> {
+        let covered = self.base.sources.iter().filter_map(|it| Some(it.covers?.records)).max().unwrap_or(0);
+        let offered = self.files.iter().filter_map(|(_, file)| Some(file.source.covers?.records)).max();
+        let is_older = offered.unwrap_or(conversation_length(theirs)) < covered;
+        let mut files = Vec::new();
+        for (bytes, mut file) in self.files.drain(..) {
+            let is_wanted = match (bytes, self.base.source(&file.source.name)) {
+                (_, None) => {
+                    file.source.covers.is_none() || if file.source.name.is_original() { !is_older } else { has_news }
+                }
+                (Bytes::Rewritten, _) => has_news && !is_older,
+                _ => bytes == Bytes::Longer,
+            };
+            if let (Join::KeepReading(splice), Some(covers)) = (&self.joining, &mut file.source.covers) {
+                covers.records = splice.position(theirs, covers.records);
+            }
+            files.extend(is_wanted.then_some(file));
+        }
+        files
+    }
+}
+
+fn each_record(saved: &SavedSession, mut visit: impl FnMut(usize, Record) -> Result<()>) -> Result<()> {
+    let mut indexes = 0..;
+    (saved.records)(&mut |record| visit(indexes.next().unwrap_or_default(), record))
+}
+
+fn new_attributes(saved: &SavedSession, history: &[Attribute], is_erased: bool) -> Vec<Attribute> {
+    let is_wanted = |version: &&Attribute| !(history.contains(version) || is_erased && version.key == key::AUTO_TITLE);
+    saved.attributes.iter().filter(is_wanted).cloned().collect()
+}
+
+/// Makes the session name the readers of the log that it now has, whichever side's counter was the higher.
+fn settle_readers(writer: &Writer<'_>, before: &Base, offered: &[Attribute], joining: &Join) -> Result<()> {
+    let (ours, theirs) = (Readers::current(&before.history), Readers::current(offered));
+    let (newer, older, splice) = match joining {
+        Join::TakeReading(splice) => (theirs, ours, splice),
+        Join::KeepReading(splice) => (ours, theirs, splice),
+        Join::Add(_) | Join::Fork { .. } => return Ok(()),
+    };
+    let mut added = splice.kept.iter().filter(|survivor| survivor.mark.is_conversation()).peekable();
+    let (history, has_added) = (writer.attributes(&before.id)?, added.peek().is_some());
+    let readers = if added.any(|survivor| survivor.mark.could_be_read()) { newer.mixed_with(&older) } else { newer };
+    if has_added || readers != Readers::current(&history) {
+        writer.merge_attribute(&before.id, &readers.after(&history))
+    } else {
+        Ok(())
+    }
+}

@@ -1,0 +1,76 @@
+//! Compares a newcomer's files with the kept ones, byte for byte, and stores what is new of them.
+
+use std::io::{BufReader, Read};
+
+use super::intake::Base;
+use crate::formats::input::{Input, Source};
+use crate::model::error::{Error, Result};
+use crate::model::growing_hash::GrowingHash;
+use crate::model::hash::Hash;
+use crate::model::merge::Bytes;
+use crate::model::source::{SourceInfo, read_chunks};
+use crate::service::task::Meter;
+use crate::store::{Log, Packer, SharedStore, Store};
+
+/// How much of each end of a file is compared where the rest is trusted.
+const BLOCK_BYTES: u64 = 4 << 10;
+
+/// A file of which the bytes after those that `hash` has had are to be kept.
+pub struct NewBytes {
+    pub source: Source,
+    pub hash: GrowingHash,
+    /// The kept version, if that is to be set aside and not simply replaced.
+    pub displaces: Option<SourceInfo>,
+}
+
+impl NewBytes {
+    pub fn whole(source: Source) -> Self {
+        Self { source, hash: GrowingHash::default(), displaces: None }
+    }
+
+    pub fn store(&mut self, packer: &mut Packer<'_>, meter: &Meter<'_>) -> Result<()> {
+        let Source { name, input, .. } = &self.source;
+        let bytes = BufReader::new(meter.reading(input.read_from(self.hash.size())?));
+        packer.store_source(name, &mut self.hash, bytes, |error| meter.cancelled_or(input.unreadable(error)))
+    }
+
+    /// It describes the file once that is stored.
+    pub fn info(&self) -> SourceInfo {
+        let Source { name, path, covers, .. } = self.source.clone();
+        SourceInfo { name, path, size: self.hash.size(), hash: self.hash.hash(), covers }
+    }
+}
+
+/// How `source` stands to the file of its name that `base` keeps. One that is not kept yet is longer.
+pub fn compare(store: &Store, base: &Base, source: Source) -> Result<(Bytes, NewBytes)> {
+    let (input, mut new) = (source.input.clone(), NewBytes::whole(source));
+    let Some(kept) = base.source(&new.source.name) else { return Ok((Bytes::Longer, new)) };
+    let mut start = GrowingHash::default();
+    start.add_all(input.read_from(0)?.take(kept.size)).map_err(|error| input.unreadable(error))?;
+    let kept_start = match start.size() == kept.size {
+        true => kept.hash,
+        false => Hash::of_reader(store.open_source(&base.log, kept).take(start.size())).map_err(Error::of_reading)?,
+    };
+    if start.hash() != kept_start {
+        return Ok((Bytes::Rewritten, new));
+    }
+    new.hash = start;
+    Ok((if input.size() > kept.size { Bytes::Longer } else { Bytes::Contained }, new))
+}
+
+/// Whether `input` has the first and the last block of `kept`, in their places.
+pub fn has_ends_of(input: &Input, kept: &Input) -> Result<bool> {
+    let length = BLOCK_BYTES.min(kept.size());
+    let has_block = |offset| Ok::<_, Error>(input.piece(offset, length)? == kept.piece(offset, length)?);
+    Ok(has_block(0)? && has_block(kept.size() - length)?)
+}
+
+/// A kept file, to be read as one on disk is. `place` names it in a report.
+pub fn kept_source(store: &SharedStore, log: &Log, kept: &SourceInfo, place: &str) -> Source {
+    let (store, log, name) = (store.clone(), log.clone(), kept.name.clone());
+    let input = Input::new(place.to_owned(), kept.size, move |offset| {
+        let (store, log, name) = (store.clone(), log.clone(), name.clone());
+        Ok(Box::new(read_chunks(offset, move |offset| store.read(|reader| reader.chunk(&log, &name, offset)))))
+    });
+    Source { name: kept.name.clone(), path: kept.path.clone(), covers: kept.covers, input }
+}

@@ -1,0 +1,47 @@
+-- How many migrations have run. `user_version` is the oldest schema version that may still use the database.
+CREATE TABLE schema_version (version INTEGER NOT NULL) STRICT;
+INSERT INTO schema_version VALUES (2);
+
+-- The ties between sessions and their copies in agents. They outlive a purge, so that following the agents' folders
+-- does not undo it.
+CREATE TABLE links (
+    session_id  TEXT NOT NULL,
+    copy_id     TEXT NOT NULL,    -- the id that the copy would get as a session of its own
+    kind        TEXT NOT NULL,    -- read, written, acp or purged
+    start       INTEGER NOT NULL, -- written: how much of the session we wrote; acp: since when, in milliseconds
+    agent       TEXT,
+    native_id   TEXT,
+    reached     INTEGER,          -- how much of the session the copy has; purged: how many bytes it had
+    written     TEXT,             -- as JSON
+    UNIQUE (session_id, copy_id, kind, start)
+) STRICT;
+CREATE INDEX links_by_copy ON links (copy_id);
+CREATE INDEX links_by_native_id ON links (native_id) WHERE native_id IS NOT NULL;
+
+INSERT INTO links (session_id, copy_id, kind, start)
+SELECT session_id, copy_id, 'purged', 0 FROM purged_copies WHERE session_id NOT IN (SELECT id FROM catalog);
+DROP TABLE purged_copies;
+
+-- Where the reader of a kept file stopped. Page -1 is the bookmark itself, and the others are its tables.
+CREATE TABLE bookmarks (
+    log  INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    page INTEGER NOT NULL,
+    data BLOB NOT NULL,
+    UNIQUE (log, name, page)
+) STRICT;
+
+-- What an import found in an agent's copy, so that it need not be opened again until its files change.
+DROP TABLE seen_files;
+CREATE TABLE seen_copies (
+    place      BLOB PRIMARY KEY, -- a hash of its path and id
+    main       BLOB NOT NULL,    -- the stamp of its main file
+    agent      TEXT NOT NULL,
+    session_id TEXT NOT NULL,
+    note       TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
+CREATE INDEX seen_copies_by_main ON seen_copies (main);
+
+UPDATE logs SET state = json_set(state, '$.conversation_length',
+    (SELECT count(*) FROM records WHERE log = logs.key AND is_conversation))
+WHERE json_valid(state);

@@ -1,0 +1,25 @@
+//! The schema's versions, and the steps from each to the next.
+//!
+//! Every plugin brings its own binary, so several versions share one database. A migration that only adds tables or
+//! indexes leaves `oldest_user` as it was, and the versions before it go on working.
+
+mod links;
+
+use super::Writer;
+use crate::model::error::Result;
+
+#[derive(Clone, Copy)]
+pub struct Migration {
+    pub sql: &'static str,
+    /// Runs after the SQL, in the same transaction.
+    pub step: fn(&Writer<'_>) -> Result<()>,
+    /// The oldest schema version that may use the database after it.
+    pub oldest_user: usize,
+}
+
+/// A schema's version is the number of these that it has had. They are only ever added to.
+pub const MIGRATIONS: &[Migration] = &[
+    Migration { sql: include_str!("001_initial.sql"), step: |_| Ok(()), oldest_user: 1 },
+    // Version 1 would fork every session that a newer reader has read.
+    Migration { sql: include_str!("002_links.sql"), step: links::fill, oldest_user: 2 },
+];
