@@ -12,7 +12,7 @@ class Result:
     """One line of the table. Without a target it is only for information."""
 
     work: str
-    unit: Literal["seconds", "bytes"]
+    unit: Literal["seconds", "bytes", "cores"]
     ours: float
     peer_name: str = ""
     peer: float | None = None
@@ -44,6 +44,12 @@ def memory(work: str, ours: float, under_mib: int | None = None) -> Result:
     return Result(work, "bytes", ours, target=f"under {under_mib} MiB", met=ours < under_mib * MIB)
 
 
+def share_of_core(work: str, ours: float, under_percent: int | None) -> Result:
+    if under_percent is None:
+        return Result(work, "cores", ours)
+    return Result(work, "cores", ours, target=f"under {under_percent}% of a core", met=100 * ours < under_percent)
+
+
 def no_larger(work: str, ours: int, files: int) -> Result:
     return Result(work, "bytes", ours, "the files", files, ours / files, "at most 1x the size", ours <= files)
 
@@ -69,6 +75,8 @@ def as_json(results: dict[str, list[Result]], scale: float) -> str:
 
 
 def _amount(value: float, unit: str) -> str:
+    if unit == "cores":
+        return f"{_number(100 * value)}% of a core"
     if unit == "bytes":
         return f"{_number(value / MIB)} MiB"
     return f"{_number(value)} s" if value >= 1 else f"{_number(value * 1000)} ms"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from ..report import Result
 from ..workspace import Workspace
-from . import acp, growth, imports, reads, search, sync, writes
+from . import acp, following, growth, imports, reads, search, sync, writes
 
 ROWS: dict[str, Callable[[Workspace], Iterable[Result]]] = {
     "spawn": reads.spawn,
@@ -17,6 +17,8 @@ ROWS: dict[str, Callable[[Workspace], Iterable[Result]]] = {
     "import": imports.against_peer,
     "import-large": imports.large,
     "reimport": imports.unchanged,
+    "turn": following.one_turn,
+    "watch": following.idle_watch,
     "search": search.search,
     "size": imports.size,
     "push": sync.first_push,
