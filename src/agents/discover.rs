@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::home::ANY_FOLDER;
 use super::identify::{Identity, identify};
-use super::kit::{DiskFile, Findings, Folder, Input, Listing, Named, database, may_hold_secrets, walk};
+use super::kit::{Depth, DiskFile, Findings, Folder, Input, Listing, Named, database, may_hold_secrets, walk};
 use super::{AGENTS, Agent, Format};
 use crate::model::error::Result;
 use crate::model::problem::{FileProblem, ProblemCode};
@@ -14,9 +14,15 @@ use crate::model::problem::{FileProblem, ProblemCode};
 pub type BeforeReading<'a> = &'a dyn Fn(&Input) -> Result<Option<Format>>;
 
 /// Finds the sessions in a file or folder. `only` leaves out the other formats.
-pub fn discover(path: &Path, only: Option<Format>, before_reading: BeforeReading<'_>) -> Result<Findings> {
+pub fn discover(
+    path: &Path,
+    only: Option<Format>,
+    depth: Depth,
+    before_reading: BeforeReading<'_>,
+) -> Result<Findings> {
     let formats = only.map_or_else(|| Format::all().filter(|format| format.can_import()).collect(), |only| vec![only]);
-    let mut search = Search { formats, before_reading, files: BTreeMap::new(), findings: Findings::default() };
+    let mut search =
+        Search { formats, before_reading, files: BTreeMap::new(), findings: Findings { depth, ..Findings::default() } };
     match search.findings.note_failure(walk::open(path)) {
         None => {}
         Some(Named::File(file)) => {
@@ -113,7 +119,7 @@ impl Search<'_> {
 
     /// Gathers the sessions of a database. They count only if all of it could be read.
     fn examine_database(&mut self, file: &DiskFile, named_by_user: bool) {
-        let mut own = Findings::default();
+        let mut own = Findings { depth: self.findings.depth, ..Findings::default() };
         let is_known = database::read(file, |connection| {
             for agent in self.agents() {
                 if agent.gather_database(connection, file, &mut own)? {

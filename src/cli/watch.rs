@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use super::context::Context;
 use super::terminal::{self, ACCENT, DIM, GOOD, PLAIN, text};
-use crate::agents::AGENTS;
-use crate::agents::Changes;
+use crate::agents::kit::Depth;
+use crate::agents::{AGENTS, Changes};
 use crate::model::error::ErrorKind;
 use crate::model::id::SessionId;
 use crate::model::report::ImportStatus;
@@ -57,9 +57,10 @@ pub fn run(
             (changed, last_whole_look) = (None, Instant::now());
         }
         let looks: Vec<_> = match changed {
-            Some(changed) => {
-                changed.into_iter().map(|(agent, places)| service.import_places(agent, places, &task)).collect()
-            }
+            Some(changed) => changed
+                .into_iter()
+                .map(|(agent, places)| service.import_places(agent, places, Depth::Latest, &task))
+                .collect(),
             None => AGENTS.iter().map(|&agent| service.import_agent(agent, &task)).collect(),
         };
         let mut current = HashSet::new();

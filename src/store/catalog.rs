@@ -33,8 +33,7 @@ impl Reader<'_> {
     }
 
     pub fn shelf(&self, id: &SessionId) -> Result<Option<Shelf>> {
-        let number = self.value::<usize>("SELECT shelf FROM catalog WHERE id = ?", [id])?;
-        Ok(number.and_then(|number| [Shelf::Active, Shelf::Archived, Shelf::Trashed].get(number).copied()))
+        self.value("SELECT shelf FROM catalog WHERE id = ?", [id])
     }
 
     /// A session that may be changed or resumed, which one in the trash may not.

@@ -9,6 +9,7 @@ use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 use crate::model::json::Json;
 use crate::model::restore::Grant;
+use crate::model::session::Shelf;
 
 /// What an import noted about an agent's copy.
 pub struct SeenCopy {
@@ -25,9 +26,11 @@ impl Reader<'_> {
         self.value("SELECT agent FROM seen_copies WHERE main = ?", [main])
     }
 
-    pub fn note_on_copy<T: DeserializeOwned>(&self, place: Hash) -> Result<Option<T>> {
-        let note = self.value::<String>("SELECT note FROM seen_copies WHERE place = ?", [place])?;
-        Ok(note.and_then(|note| serde_json::from_str(&note).ok()))
+    /// The note, and the shelf of the session that it is about, unless that is gone.
+    pub fn note_on_copy<T: DeserializeOwned>(&self, place: Hash) -> Result<Option<(T, Option<Shelf>)>> {
+        let sql = "SELECT note, shelf FROM seen_copies LEFT JOIN catalog ON id = session_id WHERE place = ?";
+        let found = self.row(sql, [place], |row| Ok(sql::json(row, 0).ok().zip(row.get(1).ok())))?;
+        Ok(found.flatten())
     }
 
     pub fn consents(&self, session: &SessionId) -> Result<Vec<Grant>> {

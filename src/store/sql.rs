@@ -11,6 +11,7 @@ use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::id::{EntryId, SessionId};
 use crate::model::record::Visibility;
+use crate::model::session::Shelf;
 use crate::model::source::SafePath;
 use crate::model::time::Time;
 
@@ -130,5 +131,12 @@ impl FromSql for Visibility {
             2 => Ok(Self::Handoff),
             other => Err(FromSqlError::OutOfRange(other)),
         }
+    }
+}
+
+impl FromSql for Shelf {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        let shelves = [Self::Active, Self::Archived, Self::Trashed];
+        shelves.get(usize::column_result(value)?).copied().ok_or(FromSqlError::InvalidType)
     }
 }

@@ -42,6 +42,11 @@ impl Store {
         Err(Error::storage("the entry is erased, but a reader keeps its old pages in use; erase it again later"))
     }
 
+    /// Copies what it can of the write-ahead log into the database, so that the next small write need not.
+    pub fn settle(&self) -> Result<()> {
+        Ok(self.db.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()))?)
+    }
+
     /// Returns whether it could. It does not wait for long readers, since writers would have to wait too.
     fn empty_wal(&self) -> Result<bool> {
         let impatient = Self::open(&self.path)?.db;

@@ -44,7 +44,7 @@ fn import(sidecar: &mut Sidecar, info: Value, messages: &[Value]) -> (String, St
 }
 
 /// A database that is still open, so that all its rows are in the write-ahead log.
-fn database(home: &Path, documents: &[Value]) -> Connection {
+pub fn database(home: &Path, documents: &[Value]) -> Connection {
     let database = Connection::open(write(home.join(DATABASE), "")).unwrap();
     database.execute_batch("PRAGMA journal_mode = WAL; PRAGMA foreign_keys = OFF").unwrap();
     database.execute_batch(&std::fs::read_to_string(fixture("opencode/schema.sql")).unwrap()).unwrap();
@@ -54,7 +54,7 @@ fn database(home: &Path, documents: &[Value]) -> Connection {
 }
 
 /// Adds what is missing, as `opencode import` does.
-fn insert(database: &Connection, document: &Value) {
+pub fn insert(database: &Connection, document: &Value) {
     let statements = [
         "INSERT OR IGNORE INTO session (id, project_id, parent_id, slug, directory, title, version, permission, agent,
             model, time_created, time_updated)
@@ -72,7 +72,7 @@ fn insert(database: &Connection, document: &Value) {
     }
 }
 
-fn recorded() -> Vec<Value> {
+pub fn recorded() -> Vec<Value> {
     exports().read_dir().unwrap().map(|entry| load(entry.unwrap().path())).collect()
 }
 

@@ -3,17 +3,16 @@
 import json
 import os
 import shutil
-import sqlite3
 import subprocess
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from itertools import count
 from pathlib import Path
 
 from ..corpus import Slices
 from ..data import MAIN_CWD, MAIN_ID, Dataset, Json
+from ..opencode import ACTIVE_SESSIONS, MESSAGE_BYTES, SESSION_BYTES, OpencodeDatabase
 from ..report import Result, grows, share_of_core
 from ..sidecar import Sidecar
 from ..timing import Contender, expect, interleave, timed
@@ -21,11 +20,8 @@ from ..workspace import Workspace
 
 MEGABYTES = (1, 40)
 ROUNDS = 100
-MESSAGE_BYTES = 2_500
-MESSAGES_PER_SESSION = 40
 IDLE_SECONDS = 130  # Longer than the time between a watch's looks at everything.
 PROJECT = MAIN_CWD.replace("/", "-")
-OPENCODE_SCHEMA = Path(__file__).parents[3] / "tests/fixtures/opencode/schema.sql"
 
 # Fills a home with so many megabytes, and returns what adds one turn there.
 Setup = Callable[[Workspace, ExitStack, int], Contender]
@@ -35,34 +31,26 @@ def one_turn(workspace: Workspace) -> Iterator[Result]:
     setups: dict[str, Setup] = {
         "Import one more turn of a transcript": _import_turn,
         "`source/append` one more turn to a transcript": _append_turn,
-        "Import one new message of an opencode database": _import_message,
+        "Watch one new message come into an opencode database": _watch_message,
+        "Import it instead, with a report on each session of a database": _import_message,
     }
     small, large = MEGABYTES
     for work, setup in setups.items():
         with ExitStack() as stack:
             times = interleave(ROUNDS, {size: setup(workspace, stack, size) for size in MEGABYTES})
-        yield grows(f"{work} of {large} MB", times[large], f"ours at {small} MB", times[small], at_most=1.25)
+        at_most = None if setup is _import_message else 1.25
+        yield grows(f"{work} of {large} MB", times[large], f"ours at {small} MB", times[small], at_most)
 
 
 def idle_watch(workspace: Workspace) -> Iterator[Result]:
     dataset, home = workspace.sessions(5_000), workspace.new_folder()
     env = {"HOME": str(home), "CLAUDE_CONFIG_DIR": str(dataset.folder)}
-    # A search answers only when the index has caught up.
-    for command in ["import", "--all"], ["search", "anything"]:
-        subprocess.run([workspace.binary, *command], env=env, capture_output=True, check=command[0] == "import")
     for flags, under in ([], 1), (["--poll"], None):
-        command = ["import", "--watch", *flags]
-        with subprocess.Popen(
-            [workspace.binary, *command], env=env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
-        ) as watch:
-            assert watch.stderr
-            expect("the watch has started", any("watching" in line for line in watch.stderr), True)
+        with _watching(workspace, env, *flags) as watch:
             seconds, before = IDLE_SECONDS * min(workspace.scale, 1), _cpu_seconds(watch.pid)
             time.sleep(seconds)
             share = (_cpu_seconds(watch.pid) - before) / seconds
-            expect("the watch is still running", watch.poll(), None)
-            watch.terminate()
-        yield share_of_core(f"An idle `{' '.join(command)}` on {dataset.sessions:,} files", share, under)
+        yield share_of_core(f"An idle `{' '.join(['import --watch', *flags])}` on {dataset.sessions:,} files", share, under)
 
 
 def _import_turn(workspace: Workspace, stack: ExitStack, megabytes: int) -> Contender:
@@ -89,47 +77,48 @@ def _append_turn(workspace: Workspace, stack: ExitStack, megabytes: int) -> Cont
     return run
 
 
-def _import_message(workspace: Workspace, stack: ExitStack, megabytes: int) -> Contender:
-    path, slices, numbers = workspace.new_folder() / "opencode.db", Slices(workspace.corpus), count(1)
-    database = stack.enter_context(closing(sqlite3.connect(path)))
-    database.executescript(f"PRAGMA journal_mode = WAL; {OPENCODE_SCHEMA.read_text()}")
-
-    def add_message(session: str) -> None:
-        now = next(numbers)
-        model = {"providerID": "anthropic", "modelID": "claude-sonnet-4-5"}
-        info = {"role": "user", "time": {"created": now}, "agent": "build", "model": model}
-        part = {"type": "text", "text": slices.take(MESSAGE_BYTES)}
-        message = f"msg_{now:09}"
-        database.execute("INSERT INTO message VALUES (?, ?, ?, ?, ?)", [message, session, now, now, json.dumps(info)])
-        database.execute(
-            "INSERT INTO part VALUES (?, ?, ?, ?, ?, ?)", [f"prt_{now:09}", message, session, now, now, json.dumps(part)]
-        )
-        database.execute("UPDATE session SET time_updated = ? WHERE id = ?", [now, session])
-
-    sessions = workspace.scaled(megabytes * 1_000_000 // (MESSAGE_BYTES * MESSAGES_PER_SESSION), 10)
-    for session in (f"ses_{number}" for number in range(sessions)):
-        database.execute(
-            """INSERT INTO session (id, project_id, slug, directory, title, version, time_created, time_updated)
-               VALUES (?1, 'global', ?1, ?2, ?1, '1', 0, 0)""",
-            [session, MAIN_CWD],
-        )
-        for _ in range(MESSAGES_PER_SESSION):
-            add_message(session)
-    database.commit()
-    sidecar = stack.enter_context(workspace.sidecar())
-    report = sidecar.call("session/import", path=str(path))
-    expect("imported", Counter(each["status"] for each in report["sessions"]), {"created": sessions})
-    ids = {each["nativeId"]: each["sessionId"] for each in report["sessions"]}
-    sidecar.call("session/search", query="anything")
-    rounds = count()
+def _watch_message(workspace: Workspace, stack: ExitStack, megabytes: int) -> Contender:
+    """The time is from opencode's commit until the watch says that it has stored the message."""
+    home = workspace.new_folder()
+    database = stack.enter_context(closing(OpencodeDatabase(home, workspace.corpus, _sessions(workspace, megabytes))))
+    watch = stack.enter_context(_watching(workspace, {"HOME": str(home)}, "--interval", "1ms"))
 
     def run() -> float:
-        session = f"ses_{next(rounds) % 10}"
-        add_message(session)
-        database.commit()
-        return _adding(1, sidecar, ids[session], lambda: sidecar.call("session/import", path=str(path)))
+        assert watch.stdout
+        session = database.go_on()
+        seconds, line = timed(watch.stdout.readline)
+        expect("the watch's line", line.split()[-3:], ["updated", "opencode", session])
+        return seconds
 
     return run
+
+
+def _import_message(workspace: Workspace, stack: ExitStack, megabytes: int) -> Contender:
+    home, sidecar = workspace.new_folder(), stack.enter_context(workspace.sidecar())
+    database = stack.enter_context(closing(OpencodeDatabase(home, workspace.corpus, _sessions(workspace, megabytes))))
+    ids = {each["nativeId"]: each["sessionId"] for each in sidecar.call("session/import", path=str(home))["sessions"]}
+    sidecar.call("session/search", query="anything")
+    return lambda: _adding(1, sidecar, ids[database.go_on()], lambda: sidecar.call("session/import", path=str(home)))
+
+
+def _sessions(workspace: Workspace, megabytes: int) -> int:
+    return workspace.scaled(megabytes * 1_000_000 // SESSION_BYTES, ACTIVE_SESSIONS)
+
+
+@contextmanager
+def _watching(workspace: Workspace, env: dict[str, str], *flags: str) -> Iterator["subprocess.Popen[str]"]:
+    """A watch that has nothing left to import, to index or to say."""
+    for command in ["import", "--all"], ["search", "anything"]:
+        subprocess.run([workspace.binary, *command], env=env, capture_output=True, check=command[0] == "import")
+    watching = [str(workspace.binary), "import", "--watch", *flags]
+    with subprocess.Popen(watching, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as watch:
+        try:
+            assert watch.stdout
+            expect("the watch has started", any("watching" in line for line in watch.stdout), True)
+            yield watch
+            expect("the watch is still running", watch.poll(), None)
+        finally:
+            watch.terminate()
 
 
 def _with_transcript(

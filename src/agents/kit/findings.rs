@@ -20,6 +20,16 @@ pub struct Findings {
     pub member_lists: Vec<MemberList>,
     /// The user named one file, so its neighbours have not been looked at.
     pub is_single_file: bool,
+    pub depth: Depth,
+}
+
+/// Which of a database's sessions a search is to find.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Depth {
+    #[default]
+    All,
+    /// Those that were active last will do. A watch asks for them at each change, and for all now and then.
+    Latest,
 }
 
 /// People or roles from which a missing binding of an agent's sessions can be filled in. It is read only on request.

@@ -15,7 +15,7 @@ pub mod walk;
 
 pub use command::{Command, Operand};
 pub use copy::{AgentCopy, Reading, Tree};
-pub use findings::{Findings, MemberList};
+pub use findings::{Depth, Findings, MemberList};
 pub use outgoing::{Amendment, Converted, Outgoing, Resume, push_line};
 pub use secrets::may_hold_secrets;
 pub use table::{ChangedPages, Key, List, Map, Resumable, SavedPages, Table, changed_pages};

@@ -9,11 +9,19 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Row};
 
 use super::files;
-use crate::agents::kit::{self, DiskFile, Findings, Input};
+use crate::agents::kit::{self, Depth, DiskFile, Findings, Input};
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::json::{self, Json, Members, object};
 use crate::model::limits;
+
+/// The sessions that were changed last or have one of the last messages, each with its whole family.
+const LATEST: &str = "WITH RECURSIVE family (id) AS (
+        SELECT * FROM (SELECT id FROM session ORDER BY time_updated DESC LIMIT 10)
+        UNION SELECT * FROM (SELECT session_id FROM message ORDER BY rowid DESC LIMIT 100)
+        UNION SELECT parent_id FROM session JOIN family USING (id)
+        UNION SELECT session.id FROM session JOIN family ON parent_id = family.id)
+    SELECT id FROM family";
 
 fn recognise(database: &Connection) -> rusqlite::Result<bool> {
     let query =
@@ -28,7 +36,9 @@ pub fn gather(database: &Connection, file: &DiskFile, findings: &mut Findings) -
         return Ok(false);
     }
     let mut sessions = Vec::new();
-    for (id, parent, stamp) in list_sessions(database, &input.path).map_err(|error| input.unreadable(error))? {
+    for Listed { id, parent, stamp, .. } in
+        list_sessions(database, &input.path, findings.depth).map_err(|error| input.unreadable(error))?
+    {
         let (file, own_id) = (file.clone(), id.clone());
         let make = move || {
             let read = |database: &Connection| document(database, &own_id).map_err(Error::import);
@@ -41,30 +51,45 @@ pub fn gather(database: &Connection, file: &DiskFile, findings: &mut Findings) -
     Ok(true)
 }
 
-/// Each session's id, parent and stamp.
-///
-/// The stamp is made of its row, and the number and the newest of its messages. Only a running reply changes
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Listed {
+    created: Option<i64>,
+    id: String,
+    parent: Option<String>,
+    stamp: Hash,
+}
+
+/// The oldest first. A session's stamp is made of its row and the id of its last message. Only a running reply changes
 /// without those, and the reader says when there is one.
-fn list_sessions(database: &Connection, path: &str) -> rusqlite::Result<Vec<(String, Option<String>, Hash)>> {
-    let mut sessions = database.prepare(
-        "SELECT s.*, m.* FROM session s LEFT JOIN (SELECT session_id AS owner, count(*), max(rowid) FROM message
-         GROUP BY session_id) m ON m.owner = s.id ORDER BY s.time_created, s.id",
-    )?;
-    let listed = sessions.query_map([], |row| {
-        let mut stamp = blake3::Hasher::new();
-        stamp.update(path.as_bytes());
-        for column in 0..row.as_ref().column_count() {
-            match row.get_ref(column)? {
-                ValueRef::Text(bytes) | ValueRef::Blob(bytes) => stamp.update(bytes),
-                ValueRef::Integer(number) => stamp.update(&number.to_le_bytes()),
-                ValueRef::Real(number) => stamp.update(&number.to_le_bytes()),
-                ValueRef::Null => &mut stamp,
-            }
-            .update(&[0]);
+fn list_sessions(database: &Connection, path: &str, depth: Depth) -> rusqlite::Result<Vec<Listed>> {
+    let all = "SELECT *, (SELECT id FROM message WHERE session_id = s.id ORDER BY time_created DESC, id DESC LIMIT 1)
+        FROM session s";
+    let mut sessions = match depth {
+        // An old schema has no parents.
+        Depth::Latest => {
+            database.prepare(&format!("{all} WHERE id IN ({LATEST})")).or_else(|_| database.prepare(all))?
         }
-        Ok((row.get("id")?, row.get("parent_id").ok(), stamp.finalize().into()))
+        Depth::All => database.prepare(all)?,
+    };
+    let [id, parent, created] = ["id", "parent_id", "time_created"].map(|name| sessions.column_index(name).ok());
+    let (columns, mut bytes) = (sessions.column_count(), Vec::new());
+    let listed = sessions.query_map([], |row| {
+        path.as_bytes().clone_into(&mut bytes);
+        for column in 0..columns {
+            match row.get_ref(column)? {
+                ValueRef::Text(text) | ValueRef::Blob(text) => bytes.extend(text),
+                ValueRef::Integer(number) => bytes.extend(number.to_le_bytes()),
+                ValueRef::Real(number) => bytes.extend(number.to_le_bytes()),
+                ValueRef::Null => {}
+            }
+            bytes.push(0);
+        }
+        let (created, parent) = (created.and_then(|at| row.get(at).ok()), parent.and_then(|at| row.get(at).ok()));
+        Ok(Listed { created, id: row.get(id.unwrap_or_default())?, parent, stamp: Hash::of(&bytes) })
     });
-    listed?.collect()
+    let mut listed = listed?.collect::<rusqlite::Result<Vec<_>>>()?;
+    listed.sort();
+    Ok(listed)
 }
 
 fn document(database: &Connection, id: &str) -> anyhow::Result<Vec<u8>> {

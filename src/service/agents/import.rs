@@ -1,13 +1,12 @@
 //! `agent/import`: takes in the sessions in the folders that this machine's agents are using.
 
-use crate::service::import::tree::Terms;
 use std::io;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::agents::kit::{Findings, Tree};
+use crate::agents::kit::{Depth, Findings, Tree};
 use crate::agents::{AGENTS, Agent, Format};
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
@@ -15,8 +14,8 @@ use crate::model::id::SessionId;
 use crate::model::problem::{FileProblem, ProblemCode};
 use crate::model::report::{ImportReport, ImportStatus, Skipped};
 use crate::service::Service;
-use crate::service::import::notes::Note;
-use crate::service::import::tree::Taken;
+use crate::service::import::notes::Notes;
+use crate::service::import::tree::{Taken, Terms};
 use crate::service::import::{Batch, conclude, reread};
 use crate::service::task::Task;
 use crate::service::upkeep::health::StoreProblem;
@@ -59,7 +58,7 @@ impl Service {
 
     /// Imports all of an agent's sessions, and reads those again that an older reader made, even if their files are gone.
     pub fn import_agent(&self, agent: &'static dyn Agent, task: &Task) -> Result<AgentReport> {
-        let mut found = self.import_places(agent, agent.layout().places()?, task)?;
+        let mut found = self.import_places(agent, agent.layout().places()?, Depth::All, task)?;
         let (store, quiet) = (self.own_store()?, task.quietly());
         for id in store.read(|reader| reader.read_before(agent.name(), agent.reader_version()))? {
             match reread::session(&store, &id, agent, None, &quiet.meter(0)) {
@@ -73,8 +72,14 @@ impl Service {
     }
 
     /// Imports what an agent has in some of its places, or in folders below them. What was purged here stays out.
-    pub fn import_places(&self, agent: &'static dyn Agent, places: Vec<PathBuf>, task: &Task) -> Result<AgentReport> {
-        let (places, batch) = self.find_in(agent, places, task)?;
+    pub fn import_places(
+        &self,
+        agent: &'static dyn Agent,
+        places: Vec<PathBuf>,
+        depth: Depth,
+        task: &Task,
+    ) -> Result<AgentReport> {
+        let (places, batch) = self.find_in(agent, places, depth, task)?;
         let (mut report, failures) =
             self.import_batch(batch, Terms { respects_purges: true, ..Terms::default() }, task)?;
         let mut failures: Vec<_> = failures.iter().flat_map(Error::file_problems).cloned().collect();
@@ -92,18 +97,16 @@ impl Service {
     pub fn unnoticed_changes(&self, repair: bool, task: &Task) -> Result<Vec<StoreProblem>> {
         let (store, mut problems) = (self.own_store()?, Vec::new());
         for &agent in AGENTS {
-            let (_, mut batch) = self.find_in(agent, agent.layout().places()?, task)?;
+            let (_, mut batch) = self.find_in(agent, agent.layout().places()?, Depth::All, task)?;
             let before = problems.len();
+            let notes = Notes::load(&store, batch.findings.trees.iter().flat_map(Tree::copies))?;
             for copy in batch.findings.trees.iter().flat_map(Tree::copies) {
                 task.check()?;
-                let Some(note) = store.read(|reader| Note::on(reader, copy))?.filter(|note| note.is_current(copy))
-                else {
-                    continue;
-                };
+                let Some((found, _)) = notes.still_true(copy, false) else { continue };
                 let hash = copy.main().ok().and_then(|main| Hash::of_reader(main.read_from(0).ok()?).ok());
-                if note.found.main.zip(hash).is_some_and(|(trusted, actual)| trusted != actual) {
+                if found.main.zip(hash).is_some_and(|(trusted, actual)| trusted != actual) {
                     let message = format!("{} was changed where an import does not look", copy.path());
-                    problems.push(StoreProblem { session_id: Some(note.found.session), message });
+                    problems.push(StoreProblem { session_id: Some(found.session.clone()), message });
                 }
             }
             if repair && problems.len() > before {
@@ -120,13 +123,14 @@ impl Service {
         &self,
         agent: &'static dyn Agent,
         mut places: Vec<PathBuf>,
+        depth: Depth,
         task: &Task,
     ) -> Result<(Vec<String>, Batch)> {
         // Any other trouble with a place is for the import to report.
         places.retain(|place| !place.symlink_metadata().is_err_and(|error| error.kind() == io::ErrorKind::NotFound));
         let mut findings = Findings::default();
         for place in &places {
-            findings.absorb(self.find(place, Some(Format::Agent(agent)), None, task)?.findings);
+            findings.absorb(self.find(place, Some(Format::Agent(agent)), None, depth, task)?.findings);
         }
         Ok((
             places.iter().map(|place| place.to_string_lossy().into_owned()).collect(),
@@ -144,6 +148,6 @@ fn report_reread(reader: &Reader<'_>, id: &SessionId, agent: &dyn Agent, report:
     }
     let native_id = reader.profile(&root)?.origin.map_or_else(|| root.to_string(), |origin| origin.native_id);
     let taken = Taken { reread: true, ..Taken::new(&root, ImportStatus::Unchanged) };
-    report.sessions.push(taken.report(reader, (agent.name(), &native_id), reader.tree(&root)?.len() - 1)?);
+    report.sessions.push(taken.report(reader.shelf(&root)?, (agent.name(), &native_id), reader.tree(&root)?.len() - 1));
     Ok(())
 }

@@ -3,15 +3,13 @@
 //! The config is checked and the files are written beside their places first. One transaction then saves the config
 //! and names the files, so a failure leaves nothing behind but what the agents themselves had added.
 
-use crate::service::export::agent::Target;
-use crate::service::import::tree::Terms;
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::agents::kit::{AgentCopy, Operand, Resume};
+use crate::agents::kit::{AgentCopy, Depth, Operand, Resume};
 use crate::agents::{self, Agent, Format, HomeFiles, Program};
 use crate::model::attribute::key;
 use crate::model::config::Overrides;
@@ -26,10 +24,11 @@ use crate::model::session::Session;
 use crate::model::time::Time;
 use crate::service::Service;
 use crate::service::connection::switch::SwitchParams;
-use crate::service::export::agent::{Prepared, prepare};
+use crate::service::export::agent::{Prepared, Target, prepare};
 use crate::service::export::{ExportResult, ResumeCommand, snapshot};
 use crate::service::import::copy::{CopyState, state_of};
 use crate::service::import::intake::Intake;
+use crate::service::import::tree::Terms;
 use crate::service::sessions::fork::{ForkParams, fork_then};
 use crate::service::sessions::patch::set_config;
 use crate::service::task::Task;
@@ -127,7 +126,7 @@ impl Service {
             if links.iter().all(|link| link.agent.as_ref().is_some_and(|linked| linked != agent.name())) {
                 continue;
             }
-            let (places, mut batch) = self.find_in(agent, agent.layout().places()?, task)?;
+            let (places, mut batch) = self.find_in(agent, agent.layout().places()?, Depth::All, task)?;
             batch.findings.trees.retain(|tree| links.iter().any(|link| link.copy == tree.root.id));
             copies.extend(batch.findings.trees.iter().map(|tree| tree.root.clone()));
             if is_dry {

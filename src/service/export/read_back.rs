@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use crate::agents::discover::discover;
+use crate::agents::kit::Depth;
 use crate::agents::{Agent, Format, HomeFiles};
 use crate::model::aliases::Aliases;
 use crate::model::attribute::Change;
@@ -23,7 +24,7 @@ pub fn link(
     (agent, native_id): (&'static dyn Agent, &str),
 ) -> Result<Link> {
     let unreadable = |why: &dyn std::fmt::Display| Error::export(format!("the export could not be read back: {why}"));
-    let findings = discover(files.draft(), Some(Format::Agent(agent)), &|_| Ok(None))?;
+    let findings = discover(files.draft(), Some(Format::Agent(agent)), Depth::All, &|_| Ok(None))?;
     let tree = findings.trees.iter().find(|tree| tree.root.native_id == native_id);
     let tree = tree.ok_or_else(|| {
         findings.failures.first().map_or_else(|| unreadable(&"it holds no session"), |why| unreadable(why))

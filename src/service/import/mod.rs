@@ -25,16 +25,16 @@ use super::sessions::backfill::{self, BackfillParams};
 use super::task::{Task, TaskEvent};
 use crate::agents::Format;
 use crate::agents::discover::discover;
-use crate::agents::kit::{Findings, MemberList, Tree};
+use crate::agents::kit::{Depth, Findings, MemberList, Tree};
 use crate::formats::bundle::{self, SavedSession};
 use crate::formats::input::Input;
 use crate::model::backfill::Member;
 use crate::model::error::{Details, Error, ErrorKind, Result};
 use crate::model::id::SessionId;
 use crate::model::problem::FileProblem;
-use crate::model::report::{BackfillReport, ImportReport, Imported, Skipped};
+use crate::model::report::{BackfillReport, ImportReport, ImportStatus, Imported, Skipped};
 use crate::store::Store;
-use notes::UnsavedNotes;
+use notes::Notes;
 use tree::Terms;
 
 /// From this many bytes or files on, other calls should not wait for an import.
@@ -72,7 +72,9 @@ impl Service {
             return Err(Error::invalid_param("format", format!("{format:?} can be exported, but not imported")));
         }
         let (place, mut batch) = match (path, content) {
-            (Some(path), None) => (path.to_string_lossy().into_owned(), self.find(&path, format, only.as_ref(), task)?),
+            (Some(path), None) => {
+                (path.to_string_lossy().into_owned(), self.find(&path, format, only.as_ref(), Depth::All, task)?)
+            }
             (None, Some(_)) if format.is_some_and(|format| format != Format::Bundle) => {
                 return Err(Error::invalid_param("format", "only a bundle can be given as `content`"));
             }
@@ -112,6 +114,7 @@ impl Service {
         path: &Path,
         format: Option<Format>,
         only: Option<&SessionId>,
+        depth: Depth,
         task: &Task,
     ) -> Result<Batch> {
         // Closing a second handle on the live file would drop this process's locks on it.
@@ -123,7 +126,7 @@ impl Service {
             return Ok(Batch { saved: database::trees(path, only)?, findings: Findings::default() });
         }
         let (store, seen) = (self.own_store()?, Cell::new((0_u32, 0_u64)));
-        let findings = discover(path, format, &|file| {
+        let findings = discover(path, format, depth, &|file| {
             let is_lengthy = |(files, bytes)| files > LENGTHY_FILES || bytes > LENGTHY_BYTES;
             let before = seen.replace((seen.get().0.saturating_add(1), seen.get().1.saturating_add(file.size())));
             if is_lengthy(seen.get()) && !is_lengthy(before) {
@@ -150,7 +153,8 @@ impl Service {
         let weight =
             |tree: &[SavedSession]| 2 * tree.iter().flat_map(|it| &it.sources).map(|it| it.input.size()).sum::<u64>();
         let meter = task.meter(saved.iter().map(|it| weight(it)).chain(trees.iter().map(|it| 2 * it.weight())).sum());
-        let (mut report, mut notes) = (ImportReport { skipped, ..ImportReport::default() }, UnsavedNotes::default());
+        let mut report = ImportReport { skipped, ..ImportReport::default() };
+        let mut notes = Notes::load(&store, trees.iter().flat_map(Tree::copies))?;
         let mut note_outcome = |path: &str, outcome: Result<Option<(Imported, Vec<FileProblem>)>>| {
             match outcome {
                 Ok(Some((imported, problems))) => {
@@ -178,8 +182,9 @@ impl Service {
             notes.save_if_many(&store)?;
         }
         notes.save(&store)?;
-        if let Err(error) = store.reclaim() {
-            tracing::warn!(%error, "replaced logs are left for the next import to reclaim");
+        let has_written_much = report.sessions.iter().filter(|it| it.status != ImportStatus::Unchanged).count() > 1;
+        if let Err(error) = store.reclaim().and_then(|()| if has_written_much { store.settle() } else { Ok(()) }) {
+            tracing::warn!(%error, "tidying up is left for the next import");
         }
         Ok((report, failures))
     }

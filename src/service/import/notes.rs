@@ -1,6 +1,6 @@
 //! To skip unchanged files, an import notes their stamps, and what it found in them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 
@@ -11,8 +11,9 @@ use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 use crate::model::json::Json;
 use crate::model::problem::FileProblem;
+use crate::model::session::Shelf;
 use crate::model::source::SafePath;
-use crate::store::{Reader, SeenCopy, Store};
+use crate::store::{SeenCopy, Store};
 
 /// Notes are saved this many at a time. One that is lost only costs a second reading.
 const NOTES_AT_ONCE: usize = 1_000;
@@ -40,10 +41,6 @@ pub struct Found {
 }
 
 impl Note {
-    pub fn on(reader: &Reader<'_>, copy: &AgentCopy) -> Result<Option<Self>> {
-        reader.note_on_copy(place_of(copy))
-    }
-
     pub fn to_save(copy: &AgentCopy, found: Found) -> Option<SeenCopy> {
         let stamps = copy.sources.iter().filter_map(|source| Some((source.name.clone(), source.input.stamp()?)));
         let (session, note) =
@@ -54,7 +51,7 @@ impl Note {
     }
 
     /// Whether nothing about `copy` has changed since.
-    pub fn is_current(&self, copy: &AgentCopy) -> bool {
+    fn is_current(&self, copy: &AgentCopy) -> bool {
         self.version == version_of(copy)
             && self.stamps.len() == copy.sources.len()
             && copy.sources.iter().all(|it| self.has(it))
@@ -65,17 +62,42 @@ impl Note {
     }
 }
 
-/// Notes on copies that changed nothing, and so had no transaction to be saved in.
-#[derive(Default)]
-pub struct UnsavedNotes(pub Vec<SeenCopy>);
+/// The notes on all copies of one import. They are loaded and saved together, as most copies have not changed.
+pub struct Notes {
+    /// Each with the shelf of its session, unless that is gone.
+    earlier: HashMap<Hash, (Note, Option<Shelf>)>,
+    /// New ones on copies that changed nothing, and so had no transaction to be saved in.
+    pub unsaved: Vec<SeenCopy>,
+}
 
-impl UnsavedNotes {
+impl Notes {
+    pub fn load<'a>(store: &Store, copies: impl Iterator<Item = &'a AgentCopy>) -> Result<Self> {
+        let mut earlier = HashMap::new();
+        store.read(|reader| {
+            for place in copies.map(place_of) {
+                earlier.extend(reader.note_on_copy(place)?.map(|noted| (place, noted)));
+            }
+            Ok(Self { earlier, unsaved: Vec::new() })
+        })
+    }
+
+    pub fn on(&self, copy: &AgentCopy) -> Option<&Note> {
+        self.earlier.get(&place_of(copy)).map(|(note, _)| note)
+    }
+
+    /// What was found in `copy` and the shelf of its session, if nothing has changed since.
+    pub fn still_true(&self, copy: &AgentCopy, respects_purges: bool) -> Option<(&Found, Option<Shelf>)> {
+        let (note, shelf) = self.earlier.get(&place_of(copy))?;
+        let is_as_left = if note.found.stays_purged { respects_purges } else { shelf.is_some() };
+        (is_as_left && note.is_current(copy)).then_some((&note.found, *shelf))
+    }
+
     pub fn save_if_many(&mut self, store: &Store) -> Result<()> {
-        if self.0.len() < NOTES_AT_ONCE { Ok(()) } else { self.save(store) }
+        if self.unsaved.len() < NOTES_AT_ONCE { Ok(()) } else { self.save(store) }
     }
 
     pub fn save(&mut self, store: &Store) -> Result<()> {
-        match std::mem::take(&mut self.0) {
+        match std::mem::take(&mut self.unsaved) {
             notes if notes.is_empty() => Ok(()),
             notes => store.write(|writer| notes.iter().try_for_each(|seen| writer.remember_copy(seen))),
         }

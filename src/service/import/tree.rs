@@ -1,10 +1,11 @@
 //! Imports a session with its subagents: all of them, or none.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ops::ControlFlow;
 
 use super::copy::{self, Trust};
 use super::intake::Intake;
-use super::notes::{Found, Note, UnsavedNotes};
+use super::notes::{Found, Note, Notes};
 use super::purged::{self, PurgeState};
 use super::saved;
 use crate::agents::Format;
@@ -16,7 +17,7 @@ use crate::model::problem::FileProblem;
 use crate::model::report::{ImportReport, ImportStatus, Imported};
 use crate::model::session::Shelf;
 use crate::service::task::Meter;
-use crate::store::{Reader, SeenCopy, Store};
+use crate::store::{SeenCopy, Store};
 
 /// How often to compare again when another writer changes a session meanwhile.
 pub const ATTEMPTS: usize = 5;
@@ -44,16 +45,11 @@ impl Taken {
         Self { session: session.clone(), status, reread: false, restored: false }
     }
 
-    pub fn report(
-        self,
-        reader: &Reader<'_>,
-        (format, native_id): (&str, &str),
-        subagent_count: usize,
-    ) -> Result<Imported> {
+    pub fn report(self, shelf: Option<Shelf>, (format, native_id): (&str, &str), subagent_count: usize) -> Imported {
         let Self { session: session_id, status, reread, restored } = self;
-        let shelf = reader.shelf(&session_id)?.filter(|&shelf| shelf != Shelf::Active);
+        let shelf = shelf.filter(|&shelf| shelf != Shelf::Active);
         let (format, native_id, unknown_records) = (format.to_owned(), native_id.to_owned(), BTreeMap::new());
-        Ok(Imported { session_id, native_id, format, status, subagent_count, reread, restored, shelf, unknown_records })
+        Imported { session_id, native_id, format, status, subagent_count, reread, restored, shelf, unknown_records }
     }
 }
 
@@ -70,6 +66,8 @@ struct Tally {
     root: Option<Taken>,
     count: usize,
     moved: HashMap<SessionId, SessionId>,
+    problems: Vec<FileProblem>,
+    unknown_records: BTreeMap<String, u64>,
 }
 
 /// Returns the report's entry, unless the session stays purged, and the damage that was bridged.
@@ -77,34 +75,39 @@ pub fn import_copies(
     store: &Store,
     tree: &Tree,
     terms: Terms,
-    unsaved: &mut UnsavedNotes,
+    notes: &mut Notes,
     meter: &Meter<'_>,
 ) -> Result<Option<(Imported, Vec<FileProblem>)>> {
+    let names = (tree.root.agent.name(), &*tree.root.native_id);
+    let noted: Option<Vec<_>> = tree.copies().map(|copy| notes.still_true(copy, terms.respects_purges)).collect();
+    if let Some(noted) = noted.filter(|_| !terms.is_thorough && !terms.is_strict) {
+        let mut members = Tally::default();
+        for (copy, (found, _)) in tree.copies().zip(&noted) {
+            if members.add_copy(copy, Taken::new(&found.session, ImportStatus::Unchanged), found).is_break() {
+                break;
+            }
+        }
+        return members.report(names, |_| Ok(noted[0].1));
+    }
     Intake::run(store, meter, ATTEMPTS, |mut intake| {
-        let (mut members, mut notes) = (Tally::default(), Vec::new());
-        let (mut problems, mut unknown_records) = (Vec::new(), BTreeMap::<String, u64>::new());
+        let (mut members, mut new_notes) = (Tally::default(), Vec::new());
         for copy in tree.copies() {
             let place = members.place(store, &copy.id, copy.parent.as_ref())?;
-            let (taken, found) = take_unless_noted(&mut intake, copy, place, terms, &mut notes)?;
-            match (found.stays_purged, members.count) {
-                (false, _) => members.add(&copy.id, taken),
-                (true, 0) => break,
-                (true, _) => {}
+            let (taken, found) = take_unless_noted(&mut intake, (copy, place), terms, notes, &mut new_notes)?;
+            if members.add_copy(copy, taken, &found).is_break() {
+                break;
             }
-            problems.extend(found.problems);
-            found
-                .unknown_records
-                .into_iter()
-                .for_each(|(kind, count)| *unknown_records.entry(kind).or_default() += count);
         }
-        if let Some(first) = problems.first().filter(|_| terms.is_strict) {
+        if let Some(first) = members.problems.first().filter(|_| terms.is_strict) {
             let error = Error::import(first).advising(Advice::BridgeDamage);
-            return Err(error.with_details(Details::Import(ImportReport { problems, ..ImportReport::default() })));
+            return Err(error.with_details(Details::Import(ImportReport {
+                problems: members.problems,
+                ..ImportReport::default()
+            })));
         }
-        intake.publish(|writer| notes.drain(..).try_for_each(|note| writer.remember_copy(&note)))?;
-        unsaved.0.append(&mut notes);
-        let imported = members.report(store, Format::Agent(tree.root.agent), &tree.root.native_id)?;
-        Ok(imported.map(|imported| (Imported { unknown_records, ..imported }, problems)))
+        intake.publish(|writer| new_notes.drain(..).try_for_each(|note| writer.remember_copy(&note)))?;
+        notes.unsaved.append(&mut new_notes);
+        members.report(names, |id| store.read(|reader| reader.shelf(id)))
     })
 }
 
@@ -117,26 +120,21 @@ pub fn import_saved(store: &Store, sessions: &[SavedSession], meter: &Meter<'_>)
             members.add(&session.id, saved::take(&mut intake, session, place)?);
         }
         intake.publish(|_| Ok(()))?;
-        let imported =
-            sessions.first().map(|root| members.report(store, Format::Bundle, root.native_id())).transpose()?;
-        imported.flatten().ok_or_else(|| Error::import("it holds no session"))
+        let names = (Format::Bundle.name(), sessions.first().map_or("", SavedSession::native_id));
+        let imported = members.report(names, |id| store.read(|reader| reader.shelf(id)))?;
+        imported.map(|(imported, _)| imported).ok_or_else(|| Error::import("it holds no session"))
     })
 }
 
 fn take_unless_noted<'a>(
     intake: &mut Intake<'a>,
-    copy: &AgentCopy,
-    place: Placement,
+    (copy, place): (&AgentCopy, Placement),
     terms: Terms,
-    notes: &mut Vec<SeenCopy>,
+    notes: &Notes,
+    new_notes: &mut Vec<SeenCopy>,
 ) -> Result<(Taken, Found)> {
-    let (note, is_stored) = intake.store.read(|reader| {
-        let note = Note::on(reader, copy)?.filter(|note| !terms.is_thorough && note.found.intended == place.id);
-        let shelf = note.as_ref().map(|note| reader.shelf(&note.found.session)).transpose()?;
-        Ok((note, shelf.flatten().is_some()))
-    })?;
-    let still_holds = |note: &&Note| if note.found.stays_purged { terms.respects_purges } else { is_stored };
-    if let Some(Note { found, .. }) = note.as_ref().filter(still_holds).filter(|note| note.is_current(copy)) {
+    let note = notes.on(copy).filter(|note| !terms.is_thorough && note.found.intended == place.id);
+    if let Some((found, _)) = note.and(notes.still_true(copy, terms.respects_purges)) {
         return Ok((Taken::new(&found.session, ImportStatus::Unchanged), found.clone()));
     }
 
@@ -144,12 +142,7 @@ fn take_unless_noted<'a>(
     let stays_purged = purge == PurgeState::Stands && terms.respects_purges;
     let (mut taken, read) = match stays_purged {
         true => (Taken::new(&intended, ImportStatus::Unchanged), copy::Outcome::default()),
-        false => copy::take(
-            intake,
-            copy,
-            place,
-            if terms.is_thorough { Trust::Nothing } else { Trust::Ends(note.as_ref()) },
-        )?,
+        false => copy::take(intake, copy, place, if terms.is_thorough { Trust::Nothing } else { Trust::Ends(note) })?,
     };
     if purge == PurgeState::IsOvertaken && taken.status == ImportStatus::Created {
         (taken.status, taken.restored) = (ImportStatus::Extended, true);
@@ -157,7 +150,7 @@ fn take_unless_noted<'a>(
     let copy::Outcome { problems, unknown_records, main, is_unsettled } = read;
     let found = Found { session: taken.session.clone(), intended, problems, unknown_records, main, stays_purged };
     if !is_unsettled {
-        notes.extend(Note::to_save(copy, found.clone()));
+        new_notes.extend(Note::to_save(copy, found.clone()));
     }
     Ok((taken, found))
 }
@@ -185,9 +178,28 @@ impl Tally {
         }
     }
 
-    fn report(self, store: &Store, format: Format, native_id: &str) -> Result<Option<Imported>> {
-        self.root
-            .map(|root| store.read(|reader| root.report(reader, (format.name(), native_id), self.count - 1)))
-            .transpose()
+    /// Breaks if `copy` is the root and stays purged. Its subagents then stay out too.
+    fn add_copy(&mut self, copy: &AgentCopy, taken: Taken, found: &Found) -> ControlFlow<()> {
+        match (found.stays_purged, self.count) {
+            (false, _) => self.add(&copy.id, taken),
+            (true, 0) => return ControlFlow::Break(()),
+            (true, _) => {}
+        }
+        self.problems.extend_from_slice(&found.problems);
+        for (kind, count) in &found.unknown_records {
+            *self.unknown_records.entry(kind.clone()).or_default() += count;
+        }
+        ControlFlow::Continue(())
+    }
+
+    /// `names` are the root's format and native id.
+    fn report(
+        self,
+        names: (&str, &str),
+        shelf_of: impl FnOnce(&SessionId) -> Result<Option<Shelf>>,
+    ) -> Result<Option<(Imported, Vec<FileProblem>)>> {
+        let Self { root: Some(root), count, problems, unknown_records, .. } = self else { return Ok(None) };
+        let shelf = shelf_of(&root.session)?;
+        Ok(Some((Imported { unknown_records, ..root.report(shelf, names, count - 1) }, problems)))
     }
 }

@@ -1,5 +1,6 @@
 //! `import --all` and `--watch`.
 
+use crate::opencode;
 use std::process::Child;
 
 use pretty_assertions::assert_eq;
@@ -202,4 +203,21 @@ fn the_doctor_finds_a_change_in_the_middle_of_a_file_that_has_also_grown() {
     let id = import_all(&home);
     assert!(texts(&home.sidecar().window(&id))[10].starts_with("edited "));
     ok(&home, &["doctor"]);
+}
+
+#[test]
+fn a_watch_takes_a_subagents_new_message_from_opencodes_database() {
+    let (home, mut documents) = (Home::new(), opencode::recorded());
+    let subagent = documents.iter_mut().find(|document| document["info"]["parentID"].is_string()).unwrap();
+    let whole = subagent.clone();
+    subagent["messages"].as_array_mut().unwrap().pop();
+    let database = opencode::database(&home.path(""), &documents);
+    let id = import_all(&home);
+
+    let mut watch = Running(command(&home, &["import", "--watch", "--json", "--interval", "10ms"]).spawn().unwrap());
+    std::io::Read::read_exact(watch.0.stderr.as_mut().unwrap(), &mut [0; "watching".len()]).unwrap();
+    opencode::insert(&database, &whole);
+    let mut said = serde_json::Deserializer::from_reader(watch.0.stdout.take().unwrap()).into_iter::<Value>();
+    let update = said.nth(1).unwrap().unwrap();
+    assert_eq!(json!([update["sessionId"], update["status"], update["subagentCount"]]), json!([id, "extended", 1]));
 }

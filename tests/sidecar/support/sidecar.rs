@@ -42,7 +42,7 @@ impl Home {
         self.command_of(&binary())
     }
 
-    fn command_of(&self, program: &Path) -> Command {
+    pub fn command_of(&self, program: &Path) -> Command {
         let mut command = Command::new(program);
         command.env_clear().env("HOME", self.path("")).env("THREADKEEP_DB", self.database()).current_dir(self.path(""));
         command.env("THREADKEEP_LOG", "off").stdin(Stdio::piped()).stdout(Stdio::piped());
@@ -80,7 +80,7 @@ impl Home {
         let output = BufReader::new(process.stdout.take().unwrap());
         let (sender, lines) = mpsc::channel();
         std::thread::spawn(move || output.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
-        Sidecar { home: self.clone(), process, lines, requests: 0 }
+        Sidecar { home: self.clone(), process, lines, requests: 0, is_checked: true }
     }
 
     /// The rows of a query, as a user's own SQLite would give them.
@@ -113,6 +113,8 @@ pub struct Sidecar {
     pub process: Child,
     lines: Receiver<String>,
     requests: u64,
+    /// Whether its replies have to match this version's schema.
+    pub is_checked: bool,
 }
 
 impl Sidecar {
@@ -170,6 +172,8 @@ impl Sidecar {
         let mut reply = self.receive();
         assert_eq!(reply["id"], id, "{reply}");
         match reply.get_mut("error") {
+            Some(error) if !self.is_checked => Err(error.take()),
+            None if !self.is_checked => Ok(reply["result"].take()),
             Some(error) => Err(error.take()).inspect_err(schema::check_error),
             None => Ok(reply["result"].take()).inspect(|result| schema::check_result(method, result)),
         }
