@@ -6,7 +6,7 @@ use anyhow::anyhow;
 
 use super::context::Context;
 use super::{launch, terminal, values};
-use crate::agents::{Format, Program};
+use crate::agents::Program;
 use crate::model::config::Overrides;
 use crate::model::error::{Error, ErrorKind};
 use crate::model::json::Json;
@@ -92,13 +92,10 @@ impl From<OverrideArgs> for Overrides {
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let service = context.open()?;
     let mut params = ResumeParams {
-        session_id: service.resolve(&args.id)?,
-        agent: args.agent.map(|program| Format::Agent(program)),
         cwd: args.cwd,
-        at_entry_id: None,
         overrides: Some(args.overrides.into()),
         accept: Some(args.accept),
-        dry_run: None,
+        ..ResumeParams::new(service.resolve(&args.id)?, args.agent)
     };
     let agent = service.agent_to_resume_in(&params).map_err(|error| advise(error, "resume"))?;
     let only_prints = args.print || context.wants_json;

@@ -84,6 +84,15 @@ fn a_resume_that_cannot_write_the_agents_file_changes_nothing() {
 }
 
 #[test]
+fn consent_can_be_tied_to_the_head_that_was_shown() {
+    let (mut sidecar, id) = with_session();
+    let params = json!({"sessionId": id, "expectedHead": sidecar.get(&id)["head"]});
+    sidecar.ok("session/resume", params.clone());
+    sidecar.append(&id, &[user("meanwhile")]);
+    assert_eq!(sidecar.refusal("session/resume", params), json!(["conflict"]));
+}
+
+#[test]
 fn each_problem_has_a_code() {
     let (mut sidecar, id) = with_session();
     sidecar.create("own", &[]);

@@ -50,7 +50,9 @@ def idle_watch(workspace: Workspace) -> Iterator[Result]:
             seconds, before = IDLE_SECONDS * min(workspace.scale, 1), _cpu_seconds(watch.pid)
             time.sleep(seconds)
             share = (_cpu_seconds(watch.pid) - before) / seconds
-        yield share_of_core(f"An idle `{' '.join(['import --watch', *flags])}` on {dataset.sessions:,} files", share, under)
+        yield share_of_core(
+            f"An idle `{' '.join(['import --watch', *flags])}` on {dataset.sessions:,} files", share, under
+        )
 
 
 def _import_turn(workspace: Workspace, stack: ExitStack, megabytes: int) -> Contender:

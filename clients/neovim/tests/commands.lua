@@ -171,6 +171,34 @@ tests['mistakes are explained'] = function()
   end
 end
 
+tests['a session is resumed in a picked agent, in a terminal'] = function()
+  local home = vim.fn.getcwd()
+  vim.fn.mkdir('bin')
+  vim.fn.writefile({ '#!/bin/sh', 'echo "$1 for $THREADKEEP_SESSION_ID" >>started' }, 'bin/opencode')
+  vim.fn.setfperm('bin/opencode', 'rwx------')
+  vim.env.PATH = home .. '/bin'
+  t.seed('s', { cwd = home }, { t.prompt('Hello') })
+
+  vim.cmd('Threadkeep resume s agent=codex')
+  t.equal(t.message('ERROR'), 'Codex is not on PATH. Install it, then try again.')
+  vim.cmd('Threadkeep resume s model=other')
+  local picker = t.picker()
+  t.equal({ picker.labels[1], picker.labels[5] }, { 'Claude Code (not on PATH)', 'opencode' })
+  picker.choose(5)
+  t.eventually(function()
+    return vim.fn.filereadable('started') == 1 and #vim.fn.readfile('started') == 2
+  end)
+  t.equal({ vim.bo.buftype, vim.fn.readfile('started') }, { 'terminal', { 'import for s', '--session for s' } })
+  t.equal(t.call('session/get', { sessionId = 's' }).session.config.model, 'other')
+end
+
+tests['import without a path takes what the agents have'] = function()
+  t.seed('s', { cwd = vim.fn.getcwd() }, { t.prompt('Hello') })
+  t.call('session/resume', { sessionId = 's', agent = 'pi' })
+  vim.cmd('Threadkeep import')
+  t.equal(t.message(), 'Imported from your agents\n- 1 unchanged')
+end
+
 tests['commands, formats and paths are completed'] = function()
   vim.fn.writefile({}, 'my file')
   t.equal(vim.fn.getcompletion('Threadkeep s', 'cmdline'), { 'search', 'switch' })

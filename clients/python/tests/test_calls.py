@@ -116,3 +116,16 @@ def test_the_binary_is_looked_for_in_order(tmp_path, monkeypatch):
     assert find_binary(given := install("given")) == given
     with pytest.raises(BinaryNotFoundError, match="absent is not an executable"):
         find_binary(tmp_path / "absent")
+
+
+def test_a_session_is_resumed_in_an_agent_and_known_there(keep, tmp_path):
+    keep.session_append(session_id="s", entries=[prompt("Hello")])
+    assert "pi" in [each["agent"] for each in keep.agent_list()["agents"] if each["canResume"]]
+    with pytest.raises(errors.InvalidParamsError) as refusal:
+        keep.session_resume(session_id="s", agent="pi")
+    assert [problem["code"] for problem in refusal.value.problems] == ["folderMissing"]
+
+    ready = keep.session_resume(session_id="s", agent="pi", cwd=str(tmp_path))
+    assert ready["resume"]["commands"][0][:3] == ["pi", "--session", ready["nativeId"]]
+    imported = keep.agent_import(agent="pi")["sessions"]
+    assert [(each["sessionId"], each["status"]) for each in imported] == [("s", "unchanged")]

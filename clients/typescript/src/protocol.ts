@@ -8,6 +8,25 @@ export type ActiveSession = {
   sessionId?: SessionId | null;
 };
 
+export type AgentInfo = {
+  /** What to pass as `agent` or `format`. */
+  agent: Format;
+  /** Whether `session/resume` can get a session ready for it. */
+  canResume: boolean;
+  /** Whether its executable is on the sidecar's PATH. For an agent that is only read: whether it has a folder. */
+  installed: boolean;
+  /** What to show to people. */
+  name: string;
+  /** Those of its session folders and databases that exist. */
+  places: Array<string>;
+  /** Where its executable is. */
+  program?: string | null;
+};
+
+export type AgentListResult = {
+  agents: Array<AgentInfo>;
+};
+
 export type Ambiguous = {
   candidates: Array<string>;
   sessionId: SessionId;
@@ -204,9 +223,14 @@ export type ErrorData = ({
 } | ImportReport | SyncReport | {
   /** The session's actual head. */
   head: Hash;
+} | {
+  /** The oldest schema version that may use the database. */
+  requiredVersion: number;
+  /** The schema version of this Threadkeep. */
+  supportedVersion: number;
 } | object));
 
-export type ErrorKind = "methodNotFound" | "cancelled" | "notFound" | "importFailed" | "exportFailed" | "tooLarge" | "parseError" | "invalidRequest" | "invalidParams" | "notInitialized" | "internal" | "invalidConfig" | "consentRequired" | "missingBinding" | "conflict" | "storage" | "remote" | "syncFailed" | "invalidSettings";
+export type ErrorKind = "methodNotFound" | "cancelled" | "notFound" | "importFailed" | "exportFailed" | "tooLarge" | "parseError" | "invalidRequest" | "invalidParams" | "notInitialized" | "internal" | "invalidConfig" | "consentRequired" | "missingBinding" | "conflict" | "storage" | "remote" | "syncFailed" | "invalidSettings" | "schemaTooNew";
 
 export type ExportResult = {
   /** The file, for an inline export. */
@@ -224,11 +248,15 @@ export type ExportResult = {
 
 /** One field at fault. */
 export type FieldProblem = {
+  code: ProblemCode;
   field: string;
   message: string;
+  /** With `needsConsent`: the value to ask the user about. */
+  value?: string | null;
 };
 
 export type FileProblem = {
+  code: ProblemCode;
   /** Counted from 1. */
   line?: number | null;
   message: string;
@@ -243,7 +271,7 @@ export type ForkOrigin = {
 };
 
 /** A format that sessions are imported from or exported to. */
-export type Format = "bundle" | "claude-code" | "codex" | "gemini-cli" | "pi" | "agentkit" | "bobbit" | "cleveragents" | "opencode" | "markdown" | "html";
+export type Format = "bundle" | "markdown" | "html" | "claude-code" | "codex" | "pi" | "gemini-cli" | "opencode" | "agentkit" | "bobbit" | "cleveragents";
 
 /** A BLAKE3 hash in lower-case hex. */
 export type Hash = string;
@@ -305,7 +333,13 @@ export type Imported = {
   format: string;
   /** The session's id in the file that it came from. */
   nativeId: string;
+  /** A newer reader has read its files again, and made other records of them. */
+  reread?: boolean;
+  /** Its agent went on with it, so it has come back from the trash or from a purge. */
+  restored?: boolean;
   sessionId: SessionId;
+  /** Present if it is archived or in the trash, where lists do not show it unasked. */
+  shelf?: Shelf | null;
   status: ImportStatus;
   subagentCount: number;
   /** How many records of each unknown type were seen. They are kept in the source. */
@@ -383,6 +417,8 @@ export type Plan = {
   planId: string;
   state?: string | null;
 };
+
+export type ProblemCode = "tooLarge" | "missing" | "invalid" | "unknownProvider" | "notOffered" | "aboveMaximum" | "holdsCredential" | "needsConsent" | "folderMissing" | "unreadable" | "unrecognised" | "damaged" | "unfinished" | "conflict" | "refused";
 
 export type ProgramInfo = {
   name: string;
@@ -469,6 +505,23 @@ export type ResumeCommand = {
   shell: string;
 };
 
+/** How to start the agent, which now has the session. */
+export type ResumeResult = {
+  agent: Format;
+  /** The session's id and bindings, as variables for the agent's process. */
+  env: Record<string, string>;
+  /** What was written, the main file first. Nothing, if the agent had the session already. */
+  files: Array<string>;
+  /** What the agent's format could not hold. */
+  losses: Array<string>;
+  /** The id under which the agent knows the session. */
+  nativeId: string;
+  resume: ResumeCommand;
+  /** With `atEntryId`, the fork's. */
+  sessionId: SessionId;
+  warnings: Array<string>;
+};
+
 export type RewindResult = {
   session: Session;
   warnings: Array<Warning>;
@@ -536,6 +589,7 @@ export type SessionChange = {
 export type SessionId = string;
 
 export type SessionProblem = {
+  code: ProblemCode;
   message: string;
   sessionId: SessionId;
 };
@@ -561,7 +615,7 @@ export type SourceAppendResult = {
 
 /** Names one transcript as its agent does. */
 export type SourceKey = {
-  /** Only `claude-code` is supported. */
+  /** An agent that keeps a session as one file of lines. */
   format: Format;
   nativeId: string;
   /** The name of the project's folder among the agent's files. */
@@ -760,6 +814,21 @@ export interface Methods {
       id: unknown;
     };
     result: null;
+  };
+  /** Imports the sessions in the agents' own folders. */
+  "agent/import": {
+    params: {
+      /** By default, every agent. */
+      agent?: Format | null;
+      /** Report progress with `$/progress` under this token. */
+      workDoneToken?: unknown;
+    };
+    result: ImportReport;
+  };
+  /** Lists the agents, and which are on this machine. */
+  "agent/list": {
+    params: Record<string, never>;
+    result: AgentListResult;
   };
   /** Names the session's present state. */
   "checkpoint/create": {
@@ -1046,7 +1115,7 @@ export interface Methods {
   /** Reads sessions from a file or a folder. */
   "session/import": {
     params: {
-      /** Fill in bobbit sessions' missing `staffId` from the `staff.json` beside them, as `session/backfill` does. */
+      /** Fill in missing bindings from the agent's own list of members, if it keeps one, as `session/backfill` does. */
       backfill?: boolean | null;
       /** The text of a bundle, instead of `path`. */
       content?: string | null;
@@ -1132,6 +1201,28 @@ export interface Methods {
       workDoneToken?: unknown;
     };
     result: RemovalResult;
+  };
+  /** Gets a session ready for an agent, and says how to start that. */
+  "session/resume": {
+    params: {
+      sessionId: SessionId;
+      accept?: Array<ConfigField> | null;
+      /** By default, the agent that the session came from. */
+      agent?: Format | null;
+      /** Resume a new fork that ends with this entry. */
+      atEntryId?: EntryId | null;
+      /** The folder to work in, if not the session's own. */
+      cwd?: string | null;
+      /** Check and answer, but change nothing. What the agents have added since the last import is not taken in. */
+      dryRun?: boolean | null;
+      /** Refuse with `conflict` unless this is the session's head, before anything is taken in from the agents. */
+      expectedHead?: Hash | null;
+      /** As in `session/switch`. */
+      overrides?: Overrides | null;
+      /** Report progress with `$/progress` under this token. */
+      workDoneToken?: unknown;
+    };
+    result: ResumeResult;
   };
   /** Goes back to an entry, or over to another branch. */
   "session/rewind": {
@@ -1339,6 +1430,7 @@ export const ITEMS = {
 
 /** The methods that may be sent again, whatever their params. */
 export const REPEATABLE: ReadonlySet<string> = new Set([
+  "agent/list",
   "checkpoint/list",
   "remote/list",
   "remote/pull",

@@ -146,3 +146,19 @@ test("each listener hears of another process's changes until it leaves", async (
   const created = (sessionId: string) => ({ changes: [{ sessionId, kind: "created" }], overflowed: false });
   assert.deepEqual([first, second], [[created("a")], [created("a"), created("b")]]);
 });
+
+test("a session is resumed in an agent, and known there", async (t) => {
+  const client = await start(t);
+  const sessionId = await create(client, "a");
+  await client.call("session/append", { sessionId, entries: [prompt("Hello")] });
+  const { agents } = await client.call("agent/list");
+  assert.equal(agents.find(({ agent }) => agent === "pi")?.canResume, true);
+
+  const { resume, nativeId } = await client.call("session/resume", { sessionId, agent: "pi", cwd: scratch() });
+  assert.deepEqual(resume.commands[0]?.slice(0, 3), ["pi", "--session", nativeId]);
+  const { sessions } = await client.call("agent/import", { agent: "pi" });
+  assert.deepEqual(
+    sessions.map((each) => [each.sessionId, each.status]),
+    [[sessionId, "unchanged"]],
+  );
+});

@@ -16,14 +16,30 @@ import { confirm } from "./ui.js";
 
 const APPROVALS: Approval[] = ["interactive", "auto", "yolo"];
 
-export async function switchTo(client: Threadkeep, { sessionId }: Session): Promise<void> {
+interface Repairs {
+  sessionId: string;
+  expectedHead: string;
+  overrides: Overrides;
+  accept: ConfigField[];
+}
+
+export async function switchTo(client: Threadkeep, session: Session): Promise<void> {
+  const result = await withRepairs(client, session, (params) => client.call("session/switch", params));
+  if (result) showWarnings(result);
+}
+
+/** Tries `attempt` until the user has given all repairs and consent that it needs. Undefined if they give up. */
+export async function withRepairs<T>(
+  client: Threadkeep,
+  { sessionId }: Session,
+  attempt: (params: Repairs) => Promise<T>,
+): Promise<T | undefined> {
   // With the head, consent cannot fall to a value that arrived while the dialog was open.
   const { session } = await client.call("session/get", { sessionId });
-  const params = { sessionId, expectedHead: session.head, overrides: {} as Overrides, accept: [] as ConfigField[] };
+  const params: Repairs = { sessionId, expectedHead: session.head, overrides: {}, accept: [] };
   for (;;) {
     try {
-      showWarnings(await client.call("session/switch", params));
-      return;
+      return await attempt(params);
     } catch (error) {
       if (!isThreadkeepError(error, "consentRequired", "invalidConfig")) throw error;
       const detail = bullets(error.problems.map(({ field, message }) => `${field}: ${message}`));

@@ -1,6 +1,5 @@
 // Export to a file, and import.
 
-import { homedir } from "node:os";
 import { type ImportReport, isThreadkeepError, type Session, type Threadkeep } from "threadkeep";
 import * as vscode from "vscode";
 import { count, titleOf } from "./text.js";
@@ -36,10 +35,12 @@ export async function exportSession(client: Threadkeep, session: Session): Promi
 }
 
 export async function importSessions(client: Threadkeep): Promise<void> {
-  const path = await pickSource();
-  if (!path) return;
+  const source = await pickSource();
+  if (!source) return;
   try {
-    const done = await withProgress("Importing", (options) => client.call("session/import", { path }, options));
+    const done = await withProgress("Importing", (options) =>
+      source === "agents" ? client.call("agent/import", {}, options) : client.call("session/import", source, options),
+    );
     void report(done.problems.length > 0 ? "warning" : "info", `Imported: ${summarize(done)}.`, detailsOf(done));
   } catch (error) {
     // A failed or cancelled import keeps the sessions that it had finished.
@@ -48,18 +49,17 @@ export async function importSessions(client: Threadkeep): Promise<void> {
   }
 }
 
-async function pickSource(): Promise<string | undefined> {
+async function pickSource(): Promise<"agents" | { path: string } | undefined> {
   const choices = [
-    { label: "From my agents", description: "their session folders in the home folder", source: "home" },
+    { label: "From my agents", description: "their own session folders", source: "agents" },
     { label: "From a file…", description: "a bundle, a transcript or a database", source: "file" },
     { label: "From a folder…", source: "folder" },
   ] as const;
   const source = (await vscode.window.showQuickPick(choices, { placeHolder: "Import sessions" }))?.source;
-  if (!source) return undefined;
-  if (source === "home") return homedir();
+  if (!source || source === "agents") return source;
   const kinds = { canSelectFiles: source === "file", canSelectFolders: source === "folder" };
-  return (await vscode.window.showOpenDialog({ title: "Import Sessions", defaultUri: startFolder(), ...kinds }))?.[0]
-    ?.fsPath;
+  const chosen = await vscode.window.showOpenDialog({ title: "Import Sessions", defaultUri: startFolder(), ...kinds });
+  return chosen?.[0] && { path: chosen[0].fsPath };
 }
 
 function summarize({ sessions, problems, skipped }: ImportReport): string {

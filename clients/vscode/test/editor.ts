@@ -8,7 +8,6 @@ import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { chromium, type Locator, type Page } from "playwright-core";
-import { findOnPath } from "../src/programs.js";
 
 const CHROMIUM_FLAGS = [
   "--disable-gpu",
@@ -81,7 +80,7 @@ export class Editor {
         address ??= line.match(/listening on (http:\S+)/)?.[1];
       });
       await until(() => address !== undefined);
-      const executablePath = findOnPath("chromium") ?? assert.fail("install chromium");
+      const executablePath = required("CHROMIUM");
       const browser = await chromium.launch({
         executablePath,
         args: CHROMIUM_FLAGS,

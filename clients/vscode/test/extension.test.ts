@@ -215,9 +215,6 @@ step("resuming passes text as arguments, and never overwrites the agent's copy",
   writeFileSync(join(folder, name), grown);
   await ask();
   await editor.press("claude --resume", "Resume");
-  await editor.dialog("already has this session").waitFor();
-  await editor.screenshot("already-there");
-  await editor.press("already has this session", "Resume Its Copy");
   await until(() => starts("claude").length === 2);
   assert.deepEqual([starts("claude"), readFileSync(join(folder, name), "utf8")], [[start, start], grown]);
   assert.deepEqual(readdirSync(project), ["shared.md"]);
@@ -236,13 +233,12 @@ step("opencode imports first, and a session whose folder is gone resumes in the 
       [project, "--session"],
     ],
   );
-  await until(() => !existsSync(starts("opencode")[0]?.[2] ?? home));
 });
 
 step("an agent that is absent, or an argument that VS Code would expand, is refused", async () => {
   await create(other, "Variable", { model: `\${env:HOME}` });
   for (const [agent, refusal] of [
-    ["not on PATH", "codex is not on PATH"],
+    ["not on PATH", "Codex is not on PATH"],
     [standIn("claude"), "The agent was not started"],
   ] as const) {
     await editor.rowAction("Variable", "Resume in an Agent");

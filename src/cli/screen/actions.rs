@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use super::state::{Dialog, Screen};
-use crate::agents::{Format, Program};
+use crate::agents::Program;
 use crate::cli::resume::{self, Consent};
 use crate::cli::terminal::{BAD, GOOD, text};
 use crate::cli::{export, failure, launch, rename};
@@ -29,17 +29,7 @@ pub type Flow = ControlFlow<Option<Box<ResumeResult>>>;
 
 impl Action {
     pub fn resume(session_id: SessionId, agent: &'static dyn Program) -> Self {
-        let agent = Some(Format::Agent(agent));
-        let params = ResumeParams {
-            session_id,
-            agent,
-            cwd: None,
-            at_entry_id: None,
-            overrides: None,
-            accept: None,
-            dry_run: None,
-        };
-        Self::Resume(params.into())
+        Self::Resume(ResumeParams::new(session_id, Some(agent)).into())
     }
 
     /// What to show while it runs, if that can take a while.

@@ -14,6 +14,7 @@ use crate::agents::{self, Agent, Format, HomeFiles, Program};
 use crate::model::attribute::key;
 use crate::model::config::Overrides;
 use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::hash::Hash;
 use crate::model::id::{EntryId, SessionId};
 use crate::model::json::Json;
 use crate::model::problem::{FieldProblem, ProblemCode};
@@ -22,7 +23,6 @@ use crate::model::report::ImportStatus;
 use crate::model::restore::{ConfigField, ValidConfig};
 use crate::model::session::Session;
 use crate::model::time::Time;
-use crate::service::Service;
 use crate::service::connection::switch::SwitchParams;
 use crate::service::export::agent::{Prepared, Target, prepare};
 use crate::service::export::{ExportResult, ResumeCommand, snapshot};
@@ -32,6 +32,7 @@ use crate::service::import::tree::Terms;
 use crate::service::sessions::fork::{ForkParams, fork_then};
 use crate::service::sessions::patch::set_config;
 use crate::service::task::Task;
+use crate::service::{Service, expect_head};
 use crate::store::{Reader, Store, StoredSession, Writer, kept_changing};
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -49,6 +50,24 @@ pub struct ResumeParams {
     pub accept: Option<Vec<ConfigField>>,
     /// Check and answer, but change nothing. What the agents have added since the last import is not taken in.
     pub dry_run: Option<bool>,
+    /// Refuse with `conflict` unless this is the session's head, before anything is taken in from the agents.
+    pub expected_head: Option<Hash>,
+}
+
+impl ResumeParams {
+    pub fn new(session_id: SessionId, agent: Option<&'static dyn Program>) -> Self {
+        let agent = agent.map(|program| Format::Agent(program));
+        Self {
+            session_id,
+            agent,
+            cwd: None,
+            at_entry_id: None,
+            overrides: None,
+            accept: None,
+            dry_run: None,
+            expected_head: None,
+        }
+    }
 }
 
 /// How to start the agent, which now has the session.
@@ -99,7 +118,10 @@ impl Service {
     pub fn resume(&self, params: ResumeParams, task: &Task) -> Result<ResumeResult> {
         let (store, task, is_dry) = (self.own_store()?, &task.quietly(), params.dry_run == Some(true));
         let (program, id) = (self.agent_to_resume_in(&params)?, &params.session_id);
-        let own_folder = store.read(|reader| reader.profile(&reader.live_session(id)?.id))?.cwd;
+        let own_folder = store.read(|reader| {
+            expect_head(&reader.live_session(id)?, params.expected_head)?;
+            Ok(reader.profile(id)?.cwd)
+        })?;
         let cwd =
             working_folder(params.cwd.clone().or_else(|| Some(self.settings.local_folder(own_folder.as_ref()?))))?;
         let (mut copies, notes) = self.take_in_copies(id, is_dry, task)?;

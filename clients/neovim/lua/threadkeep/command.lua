@@ -2,6 +2,7 @@
 
 local config = require('threadkeep.config')
 local protocol = require('threadkeep.protocol')
+local resume = require('threadkeep.resume')
 local sidecar = require('threadkeep.sidecar')
 local switch = require('threadkeep.switch')
 local text = require('threadkeep.text')
@@ -16,32 +17,53 @@ local M = {}
 ---@class threadkeep.Subcommand
 ---@field keys? string[] The names that it takes as `name=value`. All other words make up its argument.
 ---@field needs? string What its argument is, if that is required.
+---@field takes_path? boolean
 ---@field run fun(argument: string?, named: table<string, string>, bang: boolean)
 
 ---@type table<string, threadkeep.Subcommand>
 local subcommands = {}
 
+local CONFIG_KEYS = { 'provider', 'model', 'approval', 'sandbox', 'baseUrl', 'maxSteps' }
+
+---@param named table<string, string>
+---@return threadkeep.Overrides?
+local function overrides_in(named)
+  local overrides = {}
+  for _, key in ipairs(CONFIG_KEYS) do
+    overrides[key] = key == 'maxSteps' and tonumber(named[key]) or named[key]
+  end
+  return next(overrides) and overrides
+end
+
 subcommands.switch = {
-  keys = { 'cwd', 'provider', 'model', 'approval', 'sandbox', 'baseUrl', 'maxSteps' },
+  keys = { 'cwd', unpack(CONFIG_KEYS) },
   run = function(session_id, named)
-    local overrides = vim.tbl_extend('force', named, { maxSteps = tonumber(named.maxSteps) })
-    overrides.cwd = nil
     ui.with_session(session_id, named.cwd, function(chosen)
-      switch(chosen, overrides)
+      switch(chosen, overrides_in(named))
+    end)
+  end,
+}
+
+subcommands.resume = {
+  keys = { 'agent', 'cwd', unpack(CONFIG_KEYS) },
+  run = function(session_id, named)
+    local cwd = named.cwd and config.absolute(named.cwd)
+    ui.with_session(session_id or vim.b.threadkeep_session, nil, function(chosen)
+      resume({ sessionId = chosen, agent = named.agent, cwd = cwd, overrides = overrides_in(named) })
     end)
   end,
 }
 
 subcommands.last = {
   run = function()
-    local function resume(active)
+    local function switch_back(active)
       local last = type(active.sessionId) == 'string' and active.sessionId or sidecar.info.lastSessionId
       if type(last) ~= 'string' then
         return ui.notify('No session has been active in this folder.')
       end
       switch(last)
     end
-    sidecar.request('session/active', nil, ui.or_report(resume))
+    sidecar.request('session/active', nil, ui.or_report(switch_back))
   end,
 }
 
@@ -93,6 +115,7 @@ subcommands.search = {
 subcommands.export = {
   keys = { 'format', 'redact', 'session' },
   needs = 'a path',
+  takes_path = true,
   run = function(path, named, bang)
     local at_hand = named.session or vim.b.threadkeep_session or (sidecar.active and sidecar.active.session.sessionId)
     -- Any other spelling goes to the sidecar to be refused, so that a typo cannot leave secrets in.
@@ -105,9 +128,9 @@ subcommands.export = {
 
 subcommands.import = {
   keys = { 'format' },
-  needs = 'a path',
+  takes_path = true,
   run = function(path, named)
-    transfer.import({ path = path, format = named.format })
+    transfer.import(path, named.format)
   end,
 }
 
@@ -134,7 +157,7 @@ function M.run(words, bang)
     local key, value = word:match('^(%a+)=(.*)$')
     if vim.list_contains(subcommand.keys or {}, key) then
       named[key] = value
-    elseif key and subcommand.needs == 'a path' then
+    elseif key and subcommand.takes_path then
       local message = '%s has no option %s. If that is a path, start it with ./'
       return ui.notify(message:format(name, key), vim.log.levels.ERROR)
     else
@@ -161,7 +184,7 @@ function M.complete(lead, line)
   candidates = vim.tbl_filter(function(candidate)
     return vim.startswith(candidate, lead)
   end, candidates)
-  if subcommand and subcommand.needs == 'a path' then
+  if subcommand and subcommand.takes_path then
     for _, path in ipairs(vim.fn.getcompletion(lead, 'file')) do
       table.insert(candidates, vim.fn.escape(path, ' \\'))
     end

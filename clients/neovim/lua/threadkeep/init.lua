@@ -11,6 +11,7 @@ M.request = sidecar.request
 M.collect = sidecar.collect
 M.stop = sidecar.stop
 M.switch = require('threadkeep.switch')
+M.resume = require('threadkeep.resume')
 M.view = require('threadkeep.transcript').open
 
 ---Sets the options. Calling it is optional. A running sidecar is stopped, so that they take effect.

@@ -4,6 +4,17 @@
 ---@field config? threadkeep.Config|vim.NIL
 ---@field sessionId? threadkeep.SessionId|vim.NIL
 
+---@class threadkeep.AgentInfo
+---@field agent threadkeep.Format
+---@field canResume boolean
+---@field installed boolean
+---@field name string
+---@field places string[]
+---@field program? string|vim.NIL
+
+---@class threadkeep.AgentListResult
+---@field agents threadkeep.AgentInfo[]
+
 ---@class threadkeep.Ambiguous
 ---@field candidates string[]
 ---@field sessionId threadkeep.SessionId
@@ -132,10 +143,12 @@
 ---@field problems? threadkeep.FieldProblem[]|threadkeep.FileProblem[]|threadkeep.SessionProblem[]
 ---@field pulled? threadkeep.Synced[]
 ---@field pushed? threadkeep.Synced[]
+---@field requiredVersion? integer
 ---@field sessions? threadkeep.Imported[]
 ---@field skipped? threadkeep.Skipped[]
+---@field supportedVersion? integer
 
----@alias threadkeep.ErrorKind "methodNotFound"|"cancelled"|"notFound"|"importFailed"|"exportFailed"|"tooLarge"|"parseError"|"invalidRequest"|"invalidParams"|"notInitialized"|"internal"|"invalidConfig"|"consentRequired"|"missingBinding"|"conflict"|"storage"|"remote"|"syncFailed"|"invalidSettings"
+---@alias threadkeep.ErrorKind "methodNotFound"|"cancelled"|"notFound"|"importFailed"|"exportFailed"|"tooLarge"|"parseError"|"invalidRequest"|"invalidParams"|"notInitialized"|"internal"|"invalidConfig"|"consentRequired"|"missingBinding"|"conflict"|"storage"|"remote"|"syncFailed"|"invalidSettings"|"schemaTooNew"
 
 ---@class threadkeep.ExportResult
 ---@field content? string|vim.NIL
@@ -146,10 +159,13 @@
 ---@field resume? threadkeep.ResumeCommand|vim.NIL
 
 ---@class threadkeep.FieldProblem
+---@field code threadkeep.ProblemCode
 ---@field field string
 ---@field message string
+---@field value? string|vim.NIL
 
 ---@class threadkeep.FileProblem
+---@field code threadkeep.ProblemCode
 ---@field line? integer|vim.NIL
 ---@field message string
 ---@field path string
@@ -158,7 +174,7 @@
 ---@field entryId? threadkeep.EntryId|vim.NIL
 ---@field sessionId threadkeep.SessionId
 
----@alias threadkeep.Format "bundle"|"claude-code"|"codex"|"gemini-cli"|"pi"|"agentkit"|"bobbit"|"cleveragents"|"opencode"|"markdown"|"html"
+---@alias threadkeep.Format "bundle"|"markdown"|"html"|"claude-code"|"codex"|"pi"|"gemini-cli"|"opencode"|"agentkit"|"bobbit"|"cleveragents"
 
 ---@alias threadkeep.Hash string
 
@@ -200,7 +216,10 @@
 ---@class threadkeep.Imported
 ---@field format string
 ---@field nativeId string
+---@field reread? boolean
+---@field restored? boolean
 ---@field sessionId threadkeep.SessionId
+---@field shelf? threadkeep.Shelf|vim.NIL
 ---@field status threadkeep.ImportStatus
 ---@field subagentCount integer
 ---@field unknownRecords? table<string, integer>
@@ -255,6 +274,8 @@
 ---@field phase? string|vim.NIL
 ---@field planId string
 ---@field state? string|vim.NIL
+
+---@alias threadkeep.ProblemCode "tooLarge"|"missing"|"invalid"|"unknownProvider"|"notOffered"|"aboveMaximum"|"holdsCredential"|"needsConsent"|"folderMissing"|"unreadable"|"unrecognised"|"damaged"|"unfinished"|"conflict"|"refused"
 
 ---@class threadkeep.ProgramInfo
 ---@field name string
@@ -315,6 +336,16 @@
 ---@field cwd? string|vim.NIL
 ---@field shell string
 
+---@class threadkeep.ResumeResult
+---@field agent threadkeep.Format
+---@field env table<string, string>
+---@field files string[]
+---@field losses string[]
+---@field nativeId string
+---@field resume threadkeep.ResumeCommand
+---@field sessionId threadkeep.SessionId
+---@field warnings string[]
+
 ---@class threadkeep.RewindResult
 ---@field session threadkeep.Session
 ---@field warnings threadkeep.Warning[]
@@ -363,6 +394,7 @@
 ---@alias threadkeep.SessionId string
 
 ---@class threadkeep.SessionProblem
+---@field code threadkeep.ProblemCode
 ---@field message string
 ---@field sessionId threadkeep.SessionId
 
@@ -504,6 +536,8 @@
 
 ---@alias threadkeep.Method
 ---| '$/cancelRequest' # Cancels a waiting or long call.
+---| 'agent/import' # Imports the sessions in the agents' own folders.
+---| 'agent/list' # Lists the agents, and which are on this machine.
 ---| 'checkpoint/create' # Names the session's present state.
 ---| 'checkpoint/delete' # Forgets a checkpoint's name.
 ---| 'checkpoint/list' # Lists a session's checkpoints.
@@ -535,6 +569,7 @@
 ---| 'session/patch' # Changes a session's config or attributes.
 ---| 'session/prune' # Previews the removal of old sessions, or carries it out.
 ---| 'session/purge' # Removes sessions in the trash for good.
+---| 'session/resume' # Gets a session ready for an agent, and says how to start that.
 ---| 'session/rewind' # Goes back to an entry, or over to another branch.
 ---| 'session/search' # Finds entries by their text, in all sessions.
 ---| 'session/subscribe' # Starts `session/changed` notifications.
@@ -557,18 +592,19 @@ return {
   version = 1,
   formats = {
     'bundle',
+    'markdown',
+    'html',
     'claude-code',
     'codex',
-    'gemini-cli',
     'pi',
+    'gemini-cli',
+    'opencode',
     'agentkit',
     'bobbit',
     'cleveragents',
-    'opencode',
-    'markdown',
-    'html',
   },
   repeatable = {
+    ['agent/list'] = true,
     ['checkpoint/list'] = true,
     ['remote/list'] = true,
     ['remote/pull'] = true,

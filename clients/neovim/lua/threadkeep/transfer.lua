@@ -14,7 +14,7 @@ local running = {}
 ---@param params table
 ---@param callback threadkeep.Callback
 local function run(method, params, callback)
-  params.path = config.absolute(params.path)
+  params.path = params.path and config.absolute(params.path)
   running[params] = sidecar.request(method, params, function(err, result)
     running[params] = nil
     callback(err, result)
@@ -41,12 +41,15 @@ function M.export(params)
   run('session/export', params, ui.or_report(report))
 end
 
----@param params table The params of `session/import`.
-function M.import(params)
-  run('session/import', params, function(err, result)
+---@param path string? Without it, the agents' own folders.
+---@param format string?
+function M.import(path, format)
+  local params = path and { path = path, format = format } or { agent = format }
+  run(path and 'session/import' or 'agent/import', params, function(err, result)
     -- A failed import carries its report too, since some sessions may have gone in.
     local report = err and err.data or result
-    local counts, lines = {}, { err and text.line(err.message) or 'Imported ' .. text.line(params.path) }
+    local counts, lines =
+      {}, { err and text.line(err.message) or 'Imported ' .. text.line(params.path or 'from your agents') }
     for _, session in ipairs(report.sessions or {}) do
       counts[session.status] = (counts[session.status] or 0) + 1
     end

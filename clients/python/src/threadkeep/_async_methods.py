@@ -10,6 +10,27 @@ from ._calls import AsyncCaller, Cancellation, OnProgress, wire
 
 
 class AsyncMethods(AsyncCaller):
+    async def agent_import(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+        **params: Unpack[types.AgentImportParams],
+    ) -> types.ImportReport:
+        """Imports the sessions in the agents' own folders."""
+        result: types.ImportReport = await self.call(
+            "agent/import",
+            wire(params),
+            on_progress=on_progress,
+            cancel=cancel,
+        )
+        return result
+
+    async def agent_list(self) -> types.AgentListResult:
+        """Lists the agents, and which are on this machine."""
+        result: types.AgentListResult = await self.call("agent/list", {})
+        return result
+
     async def checkpoint_create(self, **params: Unpack[types.CheckpointCreateParams]) -> types.CheckpointResult:
         """Names the session's present state."""
         result: types.CheckpointResult = await self.call("checkpoint/create", wire(params))
@@ -273,6 +294,22 @@ class AsyncMethods(AsyncCaller):
         """Removes sessions in the trash for good."""
         result: types.RemovalResult = await self.call(
             "session/purge",
+            wire(params),
+            on_progress=on_progress,
+            cancel=cancel,
+        )
+        return result
+
+    async def session_resume(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+        **params: Unpack[types.SessionResumeParams],
+    ) -> types.ResumeResult:
+        """Gets a session ready for an agent, and says how to start that."""
+        result: types.ResumeResult = await self.call(
+            "session/resume",
             wire(params),
             on_progress=on_progress,
             cancel=cancel,

@@ -10,6 +10,22 @@ from ._calls import Caller, Cancellation, OnProgress, wire
 
 
 class Methods(Caller):
+    def agent_import(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+        **params: Unpack[types.AgentImportParams],
+    ) -> types.ImportReport:
+        """Imports the sessions in the agents' own folders."""
+        result: types.ImportReport = self.call("agent/import", wire(params), on_progress=on_progress, cancel=cancel)
+        return result
+
+    def agent_list(self) -> types.AgentListResult:
+        """Lists the agents, and which are on this machine."""
+        result: types.AgentListResult = self.call("agent/list", {})
+        return result
+
     def checkpoint_create(self, **params: Unpack[types.CheckpointCreateParams]) -> types.CheckpointResult:
         """Names the session's present state."""
         result: types.CheckpointResult = self.call("checkpoint/create", wire(params))
@@ -239,6 +255,17 @@ class Methods(Caller):
     ) -> types.RemovalResult:
         """Removes sessions in the trash for good."""
         result: types.RemovalResult = self.call("session/purge", wire(params), on_progress=on_progress, cancel=cancel)
+        return result
+
+    def session_resume(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+        **params: Unpack[types.SessionResumeParams],
+    ) -> types.ResumeResult:
+        """Gets a session ready for an agent, and says how to start that."""
+        result: types.ResumeResult = self.call("session/resume", wire(params), on_progress=on_progress, cancel=cancel)
         return result
 
     def session_rewind(self, **params: Unpack[types.SessionRewindParams]) -> types.RewindResult:

@@ -1,5 +1,7 @@
 """The roots of all exceptions. The subclasses of `RpcError` are generated."""
 
+from typing import cast
+
 from .types import ErrorData, ErrorKind, FieldProblem
 
 
@@ -39,8 +41,4 @@ class RpcError(ThreadkeepError):
     def problems(self) -> list[FieldProblem]:
         """The fields at fault. The problems of an import or a sync are in `data`."""
         problems: list[object] = list(self.data.get("problems", []))
-        return [
-            FieldProblem(field=problem["field"], message=problem["message"])
-            for problem in problems
-            if isinstance(problem, dict) and "field" in problem
-        ]
+        return [cast(FieldProblem, problem) for problem in problems if isinstance(problem, dict) and "field" in problem]

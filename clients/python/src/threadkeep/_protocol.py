@@ -7,6 +7,7 @@ PROTOCOL_VERSION = 1
 
 # The methods that may be sent again, whatever their params.
 REPEATABLE = {
+    "agent/list",
     "checkpoint/list",
     "remote/list",
     "remote/pull",
@@ -45,6 +46,7 @@ ERRORS: dict[str, type[RpcError]] = {
     "notInitialized": errors.NotInitializedError,
     "parseError": errors.ParseError,
     "remote": errors.RemoteError,
+    "schemaTooNew": errors.SchemaTooNewError,
     "storage": errors.StorageError,
     "syncFailed": errors.SyncFailedError,
     "tooLarge": errors.TooLargeError,

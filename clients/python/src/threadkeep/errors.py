@@ -68,6 +68,10 @@ class RemoteError(RpcError):
     """The error whose `kind` is `remote`."""
 
 
+class SchemaTooNewError(RpcError):
+    """The error whose `kind` is `schemaTooNew`."""
+
+
 class StorageError(RpcError):
     """The error whose `kind` is `storage`."""
 

@@ -34,6 +34,40 @@ class ActiveSession(TypedDict):
     sessionId: NotRequired[SessionId | None]
 
 
+Format: TypeAlias = Literal[
+    "bundle",
+    "markdown",
+    "html",
+    "claude-code",
+    "codex",
+    "pi",
+    "gemini-cli",
+    "opencode",
+    "agentkit",
+    "bobbit",
+    "cleveragents",
+]
+
+
+class AgentInfo(TypedDict):
+    agent: Format
+    """What to pass as `agent` or `format`."""
+    canResume: bool
+    """Whether `session/resume` can get a session ready for it."""
+    installed: bool
+    """Whether its executable is on the sidecar's PATH. For an agent that is only read: whether it has a folder."""
+    name: str
+    """What to show to people."""
+    places: list[str]
+    """Those of its session folders and databases that exist."""
+    program: NotRequired[str | None]
+    """Where its executable is."""
+
+
+class AgentListResult(TypedDict):
+    agents: list[AgentInfo]
+
+
 class Ambiguous(TypedDict):
     candidates: list[str]
     sessionId: SessionId
@@ -359,17 +393,40 @@ ErrorKind: TypeAlias = Literal[
     "remote",
     "syncFailed",
     "invalidSettings",
+    "schemaTooNew",
+]
+
+ProblemCode: TypeAlias = Literal[
+    "tooLarge",
+    "missing",
+    "invalid",
+    "unknownProvider",
+    "notOffered",
+    "aboveMaximum",
+    "holdsCredential",
+    "needsConsent",
+    "folderMissing",
+    "unreadable",
+    "unrecognised",
+    "damaged",
+    "unfinished",
+    "conflict",
+    "refused",
 ]
 
 
 class FieldProblem(TypedDict):
     """One field at fault."""
 
+    code: ProblemCode
     field: str
     message: str
+    value: NotRequired[str | None]
+    """With `needsConsent`: the value to ask the user about."""
 
 
 class FileProblem(TypedDict):
+    code: ProblemCode
     line: NotRequired[int | None]
     """Counted from 1."""
     message: str
@@ -377,9 +434,12 @@ class FileProblem(TypedDict):
 
 
 class SessionProblem(TypedDict):
+    code: ProblemCode
     message: str
     sessionId: SessionId
 
+
+Shelf: TypeAlias = Literal["active", "archived", "trashed"]
 
 ImportStatus: TypeAlias = Literal["created", "unchanged", "extended", "forked"]
 
@@ -388,7 +448,13 @@ class Imported(TypedDict):
     format: str
     nativeId: str
     """The session's id in the file that it came from."""
+    reread: NotRequired[bool]
+    """A newer reader has read its files again, and made other records of them."""
+    restored: NotRequired[bool]
+    """Its agent went on with it, so it has come back from the trash or from a purge."""
     sessionId: SessionId
+    shelf: NotRequired[Shelf | None]
+    """Present if it is archived or in the trash, where lists do not show it unasked."""
     status: ImportStatus
     subagentCount: int
     unknownRecords: NotRequired[dict[str, int]]
@@ -428,6 +494,10 @@ class ErrorData(TypedDict):
     """The sessions that changed on the remote."""
     head: NotRequired[Hash]
     """The session's actual head."""
+    requiredVersion: NotRequired[int]
+    """The oldest schema version that may use the database."""
+    supportedVersion: NotRequired[int]
+    """The schema version of this Threadkeep."""
 
 
 class Redaction(TypedDict):
@@ -473,21 +543,6 @@ class ForkOrigin(TypedDict):
     entryId: NotRequired[EntryId | None]
     """The last entry that both share, if that is known."""
     sessionId: SessionId
-
-
-Format: TypeAlias = Literal[
-    "bundle",
-    "claude-code",
-    "codex",
-    "gemini-cli",
-    "pi",
-    "agentkit",
-    "bobbit",
-    "cleveragents",
-    "opencode",
-    "markdown",
-    "html",
-]
 
 
 class MatchRange(TypedDict):
@@ -684,9 +739,6 @@ class RelocateResult(TypedDict):
     sessions: list[Relocated]
 
 
-Shelf: TypeAlias = Literal["active", "archived", "trashed"]
-
-
 class RemoteSession(TypedDict):
     """What can be known of a remote session without pulling it."""
 
@@ -745,6 +797,24 @@ class Repair(TypedDict):
     kind: RepairKind
 
 
+class ResumeResult(TypedDict):
+    """How to start the agent, which now has the session."""
+
+    agent: Format
+    env: dict[str, str]
+    """The session's id and bindings, as variables for the agent's process."""
+    files: list[str]
+    """What was written, the main file first. Nothing, if the agent had the session already."""
+    losses: list[str]
+    """What the agent's format could not hold."""
+    nativeId: str
+    """The id under which the agent knows the session."""
+    resume: ResumeCommand
+    sessionId: SessionId
+    """With `atEntryId`, the fork's."""
+    warnings: list[str]
+
+
 WarningKind: TypeAlias = Literal["approvalLoosened", "sandboxLoosened", "folderMissing", "cannotResume"]
 
 
@@ -794,7 +864,7 @@ class SourceKey(TypedDict):
     """Names one transcript as its agent does."""
 
     format: Format
-    """Only `claude-code` is supported."""
+    """An agent that keeps a session as one file of lines."""
     nativeId: str
     project: str
     """The name of the project's folder among the agent's files."""
@@ -913,6 +983,11 @@ class WindowResult(TypedDict):
     """With an A2A format: a Task whose `history` is `messages`."""
     windowStart: int
     """The position in `session/entries` of the window's earliest entry."""
+
+
+class AgentImportParams(TypedDict):
+    agent: NotRequired[Format | None]
+    """By default, every agent."""
 
 
 class CheckpointCreateParams(TypedDict):
@@ -1096,7 +1171,7 @@ class SessionGetParams(TypedDict):
 
 class SessionImportParams(TypedDict):
     backfill: NotRequired[bool | None]
-    """Fill in bobbit sessions' missing `staffId` from the `staff.json` beside them, as `session/backfill` does."""
+    """Fill in missing bindings from the agent's own list of members, if it keeps one, as `session/backfill` does."""
     content: NotRequired[str | None]
     """The text of a bundle, instead of `path`."""
     format: NotRequired[Format | None]
@@ -1163,6 +1238,23 @@ class SessionPurgeParams(TypedDict):
     """The whole trash, in place of `sessionId`."""
     session_id: NotRequired[SessionId | None]
     """A session in the trash."""
+
+
+class SessionResumeParams(TypedDict):
+    session_id: SessionId
+    accept: NotRequired[list[ConfigField] | None]
+    agent: NotRequired[Format | None]
+    """By default, the agent that the session came from."""
+    at_entry_id: NotRequired[EntryId | None]
+    """Resume a new fork that ends with this entry."""
+    cwd: NotRequired[str | None]
+    """The folder to work in, if not the session's own."""
+    dry_run: NotRequired[bool | None]
+    """Check and answer, but change nothing. What the agents have added since the last import is not taken in."""
+    expected_head: NotRequired[Hash | None]
+    """Refuse with `conflict` unless this is the session's head, before anything is taken in from the agents."""
+    overrides: NotRequired[Overrides | None]
+    """As in `session/switch`."""
 
 
 class SessionRewindParams(TypedDict):
