@@ -6,31 +6,32 @@ mod mutate;
 
 use std::io;
 
-use threadkeep::internals::incoming::{Attributes, Incoming, Tree};
-use threadkeep::internals::input::Input;
-use threadkeep::internals::{Format, bundle, discover};
 use threadkeep::internals::attribute::{Attribute, Profile};
+use threadkeep::internals::id::SessionId;
+use threadkeep::internals::input::Input;
 use threadkeep::internals::json::Json;
+use threadkeep::internals::kit::{AgentCopy, Depth, Source};
 use threadkeep::internals::log::LogState;
 use threadkeep::internals::record::Record;
+use threadkeep::internals::{Format, bundle, discover};
 
 /// The whole of an importer's target.
 #[macro_export]
 macro_rules! importer {
-    ($format:ident) => {
-        libfuzzer_sys::fuzz_target!(|bytes: &[u8]| $crate::import(threadkeep::internals::Format::$format, bytes));
+    ($agent:literal) => {
+        libfuzzer_sys::fuzz_target!(|bytes: &[u8]| $crate::import($agent, bytes));
     };
 }
 
 /// Whatever an importer reads has to be the same each time, and a log that the store accepts.
-pub fn import(format: Format, bytes: &[u8]) {
-    let folder = folder::unpack(bytes);
-    let findings = discover::discover(folder.path(), Some(format), &|_| Ok(None)).unwrap();
+pub fn import(agent: &str, bytes: &[u8]) {
+    let (folder, format) = (folder::unpack(bytes), Format::named(agent).unwrap());
+    let findings = discover::discover(folder.path(), Some(format), Depth::All, &|_| Ok(None)).unwrap();
     for tree in &findings.trees {
-        check_tree(tree);
-        for session in tree.sessions() {
-            let reading = read(session);
-            assert_eq!(reading, read(session), "a second reading differs");
+        check_tree(tree.copies().map(|copy| (&copy.id, copy.parent.as_ref(), &*copy.sources)));
+        for copy in tree.copies() {
+            let reading = read(copy);
+            assert_eq!(reading, read(copy), "a second reading differs");
             if let Some((records, attributes)) = reading {
                 log::check(&records);
                 fold(&records, &attributes);
@@ -42,41 +43,41 @@ pub fn import(format: Format, bytes: &[u8]) {
 /// A bundle that opens has been verified, so all of it can be read. Whether its log holds together is for the store.
 pub fn read_bundle(bytes: &[u8]) {
     let Ok(tree) = bundle::open(&Input::memory("fuzz", bytes)) else { return };
-    check_tree(&tree);
-    for session in tree.sessions() {
-        let (records, attributes) = read(session).expect("a verified bundle can be read");
-        fold(&records, &attributes);
+    check_tree(tree.iter().map(|session| (&session.id, session.profile.parent.as_ref(), &*session.sources)));
+    for session in &tree {
+        let mut records = Vec::new();
+        let read = (session.records)(&mut |record| {
+            records.push(record);
+            Ok(())
+        });
+        read.expect("a verified bundle can be read");
+        fold(&records, &session.attributes);
     }
 }
 
-fn check_tree(tree: &Tree) {
-    let mut seen = vec![&tree.root.id];
-    for subagent in &tree.subagents {
-        assert!(subagent.parent.as_ref().is_some_and(|parent| seen.contains(&parent)), "a subagent lacks its parent");
-        assert!(!seen.contains(&&subagent.id), "two sessions of a tree have one id");
-        seen.push(&subagent.id);
-    }
-    for source in tree.sessions().flat_map(|session| &session.sources) {
-        let size = io::copy(&mut source.input.read_from(0).unwrap(), &mut io::sink()).unwrap();
-        assert_eq!(size, source.input.size());
+/// Each member is a session's id, its parent and its sources.
+fn check_tree<'a>(members: impl Iterator<Item = (&'a SessionId, Option<&'a SessionId>, &'a [Source])>) {
+    let mut seen = Vec::new();
+    for (id, parent, sources) in members {
+        assert!(seen.is_empty() || parent.is_some_and(|parent| seen.contains(&parent)), "a subagent lacks its parent");
+        assert!(!seen.contains(&id), "two sessions of a tree have one id");
+        seen.push(id);
+        for source in sources {
+            let size = io::copy(&mut source.input.read_from(0).unwrap(), &mut io::sink()).unwrap();
+            assert_eq!(size, source.input.size());
+        }
     }
 }
 
 /// The session's records and attributes, unless it is refused.
-fn read(session: &Incoming) -> Option<(Vec<Record>, Vec<Attribute>)> {
+fn read(copy: &AgentCopy) -> Option<(Vec<Record>, Vec<Attribute>)> {
     let mut records = Vec::new();
-    let reading = (session.read)(&mut |record| {
+    let reading = copy.read(&mut |record| {
         records.push(record);
         Ok(())
     });
-    let attributes = match reading.ok()?.attributes {
-        Attributes::Exact(versions) => versions,
-        Attributes::Observed(changes) => changes
-            .into_iter()
-            .map(|each| Attribute { key: each.key, counter: 1, at: None, value: each.value })
-            .collect(),
-    };
-    Some((records, attributes))
+    let versions = reading.ok()?.attributes.into_iter();
+    Some((records, versions.map(|each| Attribute { key: each.key, counter: 1, at: None, value: each.value }).collect()))
 }
 
 /// Derives a session's state as the store does, which also has to read that state back.

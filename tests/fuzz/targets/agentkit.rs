@@ -1,3 +1,3 @@
 #![no_main]
 
-threadkeep_fuzz::importer!(Agentkit);
+threadkeep_fuzz::importer!("agentkit");

@@ -1,3 +1,3 @@
 #![no_main]
 
-threadkeep_fuzz::importer!(Bobbit);
+threadkeep_fuzz::importer!("bobbit");

@@ -1,3 +1,3 @@
 #![no_main]
 
-threadkeep_fuzz::importer!(ClaudeCode);
+threadkeep_fuzz::importer!("claude-code");

@@ -1,3 +1,3 @@
 #![no_main]
 
-threadkeep_fuzz::importer!(Cleveragents);
+threadkeep_fuzz::importer!("cleveragents");

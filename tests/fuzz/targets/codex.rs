@@ -1,3 +1,3 @@
 #![no_main]
 
-threadkeep_fuzz::importer!(Codex);
+threadkeep_fuzz::importer!("codex");

@@ -1,3 +1,3 @@
 #![no_main]
 
-threadkeep_fuzz::importer!(GeminiCli);
+threadkeep_fuzz::importer!("gemini-cli");

@@ -1,3 +1,3 @@
 #![no_main]
 
-threadkeep_fuzz::importer!(Opencode);
+threadkeep_fuzz::importer!("opencode");

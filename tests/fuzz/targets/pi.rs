@@ -1,3 +1,3 @@
 #![no_main]
 
-threadkeep_fuzz::importer!(Pi);
+threadkeep_fuzz::importer!("pi");
