@@ -27,7 +27,9 @@ impl Key {
 /// A reader's state. Whatever grows with the file belongs in its tables, and the rest is saved whole.
 pub trait Resumable: Serialize + DeserializeOwned {
     /// All of them, always in the same order.
-    fn tables(&mut self) -> Vec<&mut dyn Table>;
+    fn tables(&mut self) -> Vec<&mut dyn Table> {
+        Vec::new()
+    }
 }
 
 /// Pages by their numbers, which are unique among one reader's tables.
