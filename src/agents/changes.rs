@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver};
+use std::time::SystemTime;
 
 use notify::{Config, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
@@ -11,15 +12,17 @@ use super::{AGENTS, Agent};
 pub struct Changes {
     watcher: RecommendedWatcher,
     events: Receiver<notify::Result<Event>>,
-    places: Vec<Place>,
+    places: Vec<Watched>,
 }
 
-struct Place {
+struct Watched {
     agent: &'static dyn Agent,
     path: PathBuf,
     is_database: bool,
     /// The path as events spell it, while it is watched.
     watched_as: Option<PathBuf>,
+    /// Tells the watched folder from one that takes its place when a folder above it is moved, which gives no event.
+    identity: Option<(u64, Option<SystemTime>)>,
 }
 
 impl Changes {
@@ -30,11 +33,12 @@ impl Changes {
         let mut changes = Self { watcher: RecommendedWatcher::new(sender, config)?, events, places: Vec::new() };
         for &agent in AGENTS {
             let layout = agent.layout();
-            let place = |(index, path)| Place {
+            let place = |(index, path)| Watched {
                 agent,
                 path,
                 is_database: index >= layout.session_folders.len(),
                 watched_as: None,
+                identity: None,
             };
             changes.places.extend(layout.places()?.into_iter().enumerate().map(place));
         }
@@ -63,7 +67,7 @@ impl Changes {
     }
 }
 
-impl Place {
+impl Watched {
     /// Starts to watch it once it exists, and again if it has been replaced. Returns whether it did so now.
     fn follow(&mut self, watcher: &mut RecommendedWatcher, changed: &HashSet<PathBuf>) -> anyhow::Result<bool> {
         // SQLite writes to a log beside the database.
@@ -71,9 +75,15 @@ impl Place {
             (true, Some(folder)) => (folder, RecursiveMode::NonRecursive),
             _ => (&*self.path, RecursiveMode::Recursive),
         };
-        if self.watched_as.as_ref().is_some_and(|watched| !changed.contains(watched)) {
+        let identity = identity_of(folder);
+        if identity == self.identity && self.watched_as.as_ref().is_some_and(|watched| !changed.contains(watched)) {
             return Ok(false);
         }
+        if let Some(old) = &self.watched_as {
+            // It fails if the system has ended that watch already.
+            watcher.unwatch(old).ok();
+        }
+        self.identity = identity;
         self.watched_as = folder.canonicalize().ok();
         self.watched_as.iter().try_for_each(|folder| watcher.watch(folder, mode))?;
         Ok(self.watched_as.is_some())
@@ -92,4 +102,13 @@ impl Place {
             part.symlink_metadata().is_ok_and(|it| it.is_dir()) && !first.as_encoded_bytes().starts_with(b".");
         Some(if is_plain { part } else { self.path.clone() })
     }
+}
+
+fn identity_of(folder: &Path) -> Option<(u64, Option<SystemTime>)> {
+    let metadata = folder.metadata().ok()?;
+    #[cfg(unix)]
+    let inode = std::os::unix::fs::MetadataExt::ino(&metadata);
+    #[cfg(not(unix))]
+    let inode = 0;
+    Some((inode, metadata.created().ok()))
 }

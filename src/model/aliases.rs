@@ -17,10 +17,12 @@ impl Aliases {
         self.0.is_empty()
     }
 
-    pub fn has(&self, id: &EntryId) -> bool {
+    /// Whether `id` has another id, or none.
+    pub fn remaps(&self, id: &EntryId) -> bool {
         self.0.contains_key(id)
     }
 
+    /// An alias that is the id itself is no alias.
     pub fn insert(&mut self, id: EntryId, alias: Option<EntryId>) {
         if alias.as_ref() == Some(&id) {
             self.0.remove(&id)

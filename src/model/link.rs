@@ -21,11 +21,13 @@ use super::usage::Usd;
 pub struct Link {
     pub session: SessionId,
     /// The id that the copy would get as a session of its own.
-    pub copy: SessionId,
+    pub copy_id: SessionId,
     /// Unknown for an export by version 0.1.0, until its copy is read.
     pub agent: Option<String>,
-    /// How much of the session the copy had when it was last read or written.
+    /// How many of the session's conversation records the copy had when it was last read or written.
     pub reached: u64,
+    /// The copy's own id for the last entry that it had then, if that is known.
+    pub last_entry: Option<EntryId>,
     /// Present if we wrote the copy.
     pub written: Option<Written>,
 }
@@ -33,7 +35,7 @@ pub struct Link {
 /// What we wrote into a copy. It stands for the start of the session, and only what follows it is read.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Written {
-    /// How much of the session it stands for.
+    /// How many of the session's conversation records it stands for.
     pub length: u64,
     /// The session's entry for each entry that the written files yield.
     pub entries: Aliases,
@@ -45,8 +47,19 @@ pub struct Written {
     pub attributes: Vec<Hash>,
     /// What the session had cost beyond what the files say. The agent's own total will lack it.
     pub unreported_cost: f64,
-    /// How many bytes the files had, if that is known.
-    pub size: Option<u64>,
+    /// It was converted from records that a newer reader has since corrected.
+    pub is_of_older_reading: bool,
+}
+
+/// How far a copy had got when its session was purged, as far as that is known.
+pub struct PurgedCopy {
+    pub bytes: Option<u64>,
+    pub last_entry: Option<EntryId>,
+}
+
+impl PurgedCopy {
+    /// The `bytes` of a copy that never counts as having gone on.
+    pub const FOR_GOOD: u64 = i64::MAX as u64;
 }
 
 /// These describe the session, whatever a copy that we wrote says.
@@ -55,7 +68,14 @@ const OWN_ATTRIBUTES: [&str; 6] = [key::CREATED_AT, key::CWD, key::EDITION, key:
 impl Link {
     /// The link of a session that is read from `copy`, and from nothing else so far.
     pub fn to_origin(session: &SessionId, copy: &SessionId, agent: &str) -> Self {
-        Self { session: session.clone(), copy: copy.clone(), agent: Some(agent.to_owned()), reached: 0, written: None }
+        Self {
+            session: session.clone(),
+            copy_id: copy.clone(),
+            agent: Some(agent.to_owned()),
+            reached: 0,
+            last_entry: None,
+            written: None,
+        }
     }
 
     /// Where the copy's own turns start in the session.
@@ -65,13 +85,13 @@ impl Link {
 
     /// The name under which the session keeps the copy's file `name`.
     pub fn source_name(&self, name: &SafePath) -> SafePath {
-        if self.written.is_some() { name.continued_in(&self.copy) } else { name.clone() }
+        if self.written.is_some() { name.continued_in(&self.copy_id) } else { name.clone() }
     }
 
     /// The inverse of [`Self::source_name`], for a file that is the copy's and has not been set aside.
     pub fn name_in_copy(&self, source: &SafePath) -> Option<SafePath> {
         match self.written {
-            Some(_) => source.name_in(&self.copy),
+            Some(_) => source.name_in(&self.copy_id),
             None => source.is_original().then(|| source.clone()),
         }
     }
@@ -82,10 +102,11 @@ impl Link {
         own.max_by_key(|source| source.covers.map(|covers| covers.records))
     }
 
-    /// Whether `reading` can be of this link's copy. One that we wrote has to have some of what we wrote.
+    /// Whether `reading` can be of this link's copy. One that we wrote has to have one of the entries that we converted.
     pub fn fits(&self, reading: &[Mark]) -> bool {
-        let has_any =
-            |written: &Aliases| written.is_empty() || reading.iter().filter_map(Mark::entry).any(|id| written.has(id));
+        let has_any = |written: &Aliases| {
+            written.is_empty() || reading.iter().filter_map(Mark::entry).any(|id| written.remaps(id))
+        };
         self.written.as_ref().is_none_or(|written| has_any(&written.entries))
     }
 
@@ -123,7 +144,7 @@ impl Translation {
         let mut translation = Self::of(link);
         let (entries, digests): (HashSet<_>, HashSet<_>) =
             (known.iter().filter_map(Mark::entry).collect(), known.iter().map(|mark| mark.digest).collect());
-        let is_known = |aliases: &Aliases, id: &EntryId| aliases.has(id) || entries.contains(id);
+        let is_known = |aliases: &Aliases, id: &EntryId| aliases.remaps(id) || entries.contains(id);
         let last = reading.iter().rposition(|mark| mark.entry().is_some_and(|id| is_known(&translation.aliases, id)));
         let mut trailing = link.written.as_ref().map_or(0, |written| written.trailing);
         for (index, mark) in reading.iter().enumerate() {
@@ -150,7 +171,7 @@ impl Translation {
     pub fn apply(&self, record: Record) -> Option<Record> {
         match (&record.header().op, record.facts()) {
             // The agent's copy of an entry is a poorer one, and must not replace the original.
-            (Op::Revise { id }, _) if self.aliases.has(id) => None,
+            (Op::Revise { id }, _) if self.aliases.remaps(id) => None,
             (Op::Exclude { id, .. }, _) if self.aliases.resolve(id).is_none() => None,
             (_, Facts::Cost(total)) if self.unreported_cost > 0.0 => {
                 Usd::new(total.amount() + self.unreported_cost).map(|total| Record::cost(total, None))

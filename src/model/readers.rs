@@ -12,10 +12,13 @@ use super::json::Json;
 pub struct Readers(BTreeMap<String, u32>);
 
 /// Of two logs of a session that were read differently, the one with the higher rank stands.
-///
-/// It is the newest readers that the log has ever had, and then how often its readers have changed.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Rank(u64, u32);
+pub struct Rank {
+    /// How many versions above the first its readers have had at most, over all agents.
+    newness: u64,
+    /// How often its readers have changed.
+    changes: u32,
+}
 
 impl Readers {
     /// `history` has every version of a session's attributes, in the order that a bundle has them.
@@ -42,8 +45,8 @@ impl Readers {
     }
 
     /// The version that makes these the session's readers, and raises its rank.
-    pub fn after(&self, history: &[Attribute]) -> Attribute {
-        let counter = Rank::of(history).1.saturating_add(1);
+    pub fn to_next_attribute(&self, history: &[Attribute]) -> Attribute {
+        let counter = Rank::of(history).changes.saturating_add(1);
         Attribute { key: key::READERS.to_owned(), counter, at: None, value: Json::of(self) }
     }
 }
@@ -52,8 +55,10 @@ impl Rank {
     pub fn of(history: &[Attribute]) -> Self {
         let newness =
             |readers: Readers| readers.0.into_values().map(|version| u64::from(version.saturating_sub(1))).sum();
-        versions(history)
-            .fold(Self::default(), |rank, (counter, readers)| Self(rank.0.max(newness(readers)), rank.1.max(counter)))
+        versions(history).fold(Self::default(), |rank, (counter, readers)| Self {
+            newness: rank.newness.max(newness(readers)),
+            changes: rank.changes.max(counter),
+        })
     }
 }
 

@@ -16,7 +16,7 @@ const BUCKET_MILLIS: i64 = 15 * 60 * 1000;
 const NOT_IMPORTED_TOO: &str = " AND NOT EXISTS (SELECT 1 FROM links own JOIN catalog twin ON twin.id = own.session_id
     WHERE own.kind = 'read' AND twin.id <> c.id AND EXISTS (SELECT 1 FROM charges WHERE log = twin.log)
         AND own.native_id = (SELECT native_id FROM links WHERE session_id = c.id AND kind = 'acp'
-            AND start < u.at + 15 * 60 * 1000 ORDER BY start DESC LIMIT 1))";
+            AND acp_since < u.at + 15 * 60 * 1000 ORDER BY acp_since DESC LIMIT 1))";
 
 /// What one session used with one model in a quarter of an hour.
 pub struct UsageRow {

@@ -8,20 +8,18 @@ use crate::model::attribute::{Attribute, Profile, key};
 use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::model::json::Json;
-use crate::model::link::Link;
+use crate::model::link::{Link, PurgedCopy};
 use crate::model::recording::AcpLink;
 use crate::model::time::Time;
-
-const SELECT_LINKS: &str = "SELECT l.session_id, l.copy_id, l.agent, l.reached, l.written FROM links l";
 
 impl Reader<'_> {
     /// The links to `copy`. Those for which we wrote more come later.
     pub fn links_to(&self, copy: &SessionId) -> Result<Vec<Link>> {
-        self.links("l.copy_id = ?", [copy])
+        self.links("copy_id = ?", [copy])
     }
 
     pub fn links_of(&self, session: &SessionId) -> Result<Vec<Link>> {
-        self.links("l.session_id = ?", [session])
+        self.links("session_id = ?", [session])
     }
 
     /// The sessions that keep sources which `agent` may have written, and that a reader before `version` has read.
@@ -40,20 +38,22 @@ impl Reader<'_> {
         self.values("SELECT native_id FROM links WHERE kind = 'acp' AND agent = ?", [agent])
     }
 
-    /// If the session of `copy` was purged: how many bytes the copy had by then, where that is known.
-    pub fn purged_size(&self, copy: &SessionId) -> Result<Option<Option<u64>>> {
-        let sql = "SELECT reached FROM links WHERE copy_id = ? AND kind = 'purged'
-            AND session_id NOT IN (SELECT id FROM catalog) ORDER BY reached DESC LIMIT 1";
-        self.value(sql, [copy])
+    /// What `copy` had when a session of it was purged, for each such session.
+    pub fn purges_of(&self, copy: &SessionId) -> Result<Vec<PurgedCopy>> {
+        let sql = "SELECT purged_bytes, last_entry FROM links WHERE copy_id = ? AND kind = 'purged'
+            AND session_id NOT IN (SELECT id FROM catalog)";
+        self.rows(sql, [copy], |row| Ok(PurgedCopy { bytes: row.get(0)?, last_entry: row.get(1)? }))
     }
 
     fn links(&self, condition: &str, params: impl rusqlite::Params) -> Result<Vec<Link>> {
         let sql = format!(
-            "{SELECT_LINKS} WHERE {condition} AND l.kind IN ('read', 'written') ORDER BY l.start, l.session_id"
+            "SELECT session_id, copy_id, agent, reached, last_entry, written FROM links
+             WHERE {condition} AND kind IN ('read', 'written') ORDER BY start, session_id"
         );
         self.rows(&sql, params, |row| {
-            let written = row.get::<_, Option<String>>(4)?.map(|_| sql::json(row, 4)).transpose()?;
-            Ok(Link { session: row.get(0)?, copy: row.get(1)?, agent: row.get(2)?, reached: row.get(3)?, written })
+            let written = row.get::<_, Option<String>>(5)?.map(|_| sql::json(row, 5)).transpose()?;
+            let (session, copy_id, agent) = (row.get(0)?, row.get(1)?, row.get(2)?);
+            Ok(Link { session, copy_id, agent, reached: row.get(3)?, last_entry: row.get(4)?, written })
         })
     }
 }
@@ -62,9 +62,10 @@ impl Writer<'_> {
     pub fn save_link(&self, link: &Link) -> Result<()> {
         let written = link.written.as_ref().map(|written| Json::of(written).to_string());
         self.execute(
-            "INSERT INTO links VALUES (?1, ?2, iif(?6 IS NULL, 'read', 'written'), ?3, ?4, NULL, ?5, ?6)
-             ON CONFLICT DO UPDATE SET agent = ?4, reached = ?5, written = ?6",
-            params![link.session, link.copy, link.start(), link.agent, link.reached, written],
+            "INSERT INTO links (session_id, copy_id, kind, start, agent, reached, written, last_entry)
+             VALUES (?1, ?2, iif(?6 IS NULL, 'read', 'written'), ?3, ?4, ?5, ?6, ?7)
+             ON CONFLICT DO UPDATE SET agent = ?4, reached = ?5, written = ?6, last_entry = ?7",
+            params![link.session, link.copy_id, link.start(), link.agent, link.reached, written, link.last_entry],
         )
         .map(drop)
     }
@@ -81,7 +82,8 @@ impl Writer<'_> {
         // A fork that an import made has another id than its copy.
         let is_fork = profile.forked_from.is_some() && profile.parent.is_none();
         let copy = if is_fork { &SessionId::imported(&origin.format, &origin.native_id, "") } else { id };
-        let sql = "INSERT INTO links VALUES (?1, ?2, 'read', 0, ?3, ?4, 0, NULL)
+        let sql = "INSERT INTO links (session_id, copy_id, kind, agent, native_id, reached)
+            VALUES (?1, ?2, 'read', ?3, ?4, 0)
             ON CONFLICT DO UPDATE SET native_id = ?4 WHERE native_id IS NULL";
         self.execute(sql, params![id, copy, origin.format, origin.native_id]).map(drop)
     }
@@ -93,30 +95,38 @@ impl Writer<'_> {
         {
             let (copy, since) =
                 (SessionId::imported(&agent, &agent_session_id, ""), version.at.as_ref().map_or(0, Time::millis));
-            let sql = "INSERT INTO links SELECT ?1, ?2, 'acp', ?3, ?4, ?5, NULL, NULL
+            let sql = "INSERT INTO links (session_id, copy_id, kind, acp_since, agent, native_id)
+                SELECT ?1, ?2, 'acp', ?3, ?4, ?5
                 WHERE NOT EXISTS (SELECT 1 FROM links WHERE session_id = ?1 AND copy_id = ?2 AND kind = 'acp')";
             self.execute(sql, params![id, copy, since, agent, agent_session_id])?;
         }
         Ok(())
     }
 
-    /// Leaves nothing of the session's links but the size of each copy. Call it while the session is still there.
+    /// Leaves nothing of the session's links but how far each copy had got. Call it while the session is still there.
     pub(super) fn end_links(&self, session: &StoredSession) -> Result<()> {
-        let (links, sources) = (self.links_of(&session.id)?, self.sources(&session.log)?);
+        let (mut links, sources) = (self.links_of(&session.id)?, self.sources(&session.log)?);
+        let has_erasure = self.profile(&session.id).is_ok_and(|profile| profile.sources_dropped);
         self.execute("DELETE FROM links WHERE session_id = ?", [&session.id])?;
+        links.sort_by_key(|link| link.reached);
         for link in links {
             let own = sources.iter().filter(|source| link.name_in_copy(&source.name).is_some());
-            let size =
-                own.map(|source| source.size).reduce(u64::saturating_add).max(link.written.and_then(|it| it.size));
-            self.set_purged_size(&session.id, &link.copy, size)?;
+            // A copy that we wrote may have an erased entry under an id that no tombstone knows.
+            let bytes = match link.written {
+                Some(_) if has_erasure => Some(PurgedCopy::FOR_GOOD),
+                _ => own.map(|source| source.size).reduce(u64::saturating_add),
+            };
+            self.note_purged_copy(&session.id, &link.copy_id, &PurgedCopy { bytes, last_entry: link.last_entry })?;
         }
         Ok(())
     }
 
-    pub fn set_purged_size(&self, session: &SessionId, copy: &SessionId, size: Option<u64>) -> Result<()> {
-        let sql = "INSERT INTO links (session_id, copy_id, kind, start, reached) VALUES (?1, ?2, 'purged', 0, ?3)
-            ON CONFLICT DO UPDATE SET reached = max(coalesce(reached, ?3), coalesce(?3, reached))";
-        self.execute(sql, params![session, copy, size]).map(drop)
+    pub fn note_purged_copy(&self, session: &SessionId, copy: &SessionId, purged: &PurgedCopy) -> Result<()> {
+        let sql =
+            "INSERT INTO links (session_id, copy_id, kind, purged_bytes, last_entry) VALUES (?1, ?2, 'purged', ?3, ?4)
+            ON CONFLICT DO UPDATE SET last_entry = ?4,
+                purged_bytes = max(coalesce(purged_bytes, ?3), coalesce(?3, purged_bytes))";
+        self.execute(sql, params![session, copy, purged.bytes, purged.last_entry]).map(drop)
     }
 
     pub fn forget_purge_of(&self, copy: &SessionId) -> Result<()> {

@@ -159,7 +159,7 @@ fn migrate(db: &mut Connection, path: &Path, migrations: &[Migration]) -> Result
     for (migration, version) in migrations.iter().zip(1..).skip(version) {
         transaction.execute_batch(migration.sql)?;
         (migration.step)(&Writer(Reader { db: &transaction }))?;
-        transaction.pragma_update(None, "user_version", migration.oldest_user)?;
+        transaction.pragma_update(None, "user_version", migration.oldest_compatible)?;
         if version > 2 {
             transaction.execute("UPDATE schema_version SET version = ?", [version])?;
         }
@@ -172,8 +172,8 @@ mod tests {
     use super::*;
 
     /// This version's migrations, and one more.
-    fn and_then(sql: &'static str, step: fn(&Writer<'_>) -> Result<()>, oldest_user: usize) -> Vec<Migration> {
-        MIGRATIONS.iter().copied().chain([Migration { sql, step, oldest_user }]).collect()
+    fn and_then(sql: &'static str, step: fn(&Writer<'_>) -> Result<()>, oldest_compatible: usize) -> Vec<Migration> {
+        MIGRATIONS.iter().copied().chain([Migration { sql, step, oldest_compatible }]).collect()
     }
 
     #[test]

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::support::claude::{self, lines, record};
 use crate::support::misread::{REPAIRED, transcript};
-use crate::support::{Sidecar, each, fixture, texts, user};
+use crate::support::{Sidecar, each, fixture, pick, texts, user, write};
 
 fn repaired_and(more: &[&'static str]) -> Vec<&'static str> {
     [&REPAIRED, more].concat()
@@ -89,7 +89,23 @@ fn a_result_that_is_imported_before_its_call_is_written_follows_it_later() {
     let sessions = sidecar.list(json!({}));
     assert_eq!(each(&sessions, "promptCount"), json!([2]));
     assert_eq!(texts(&sidecar.window(sessions[0]["sessionId"].as_str().unwrap())), REPAIRED);
-    assert_eq!(sessions[0]["usage"]["inputTokens"], 300);
+
+    let mut at_once = Sidecar::start();
+    at_once.give_claude(&transcript());
+    let (id, _) = at_once.import_one(at_once.home.path(".claude"));
+    assert_eq!(sidecar.bundle(&id), at_once.bundle(&id));
+}
+
+#[test]
+fn a_result_whose_call_never_comes_is_reported_and_holds_up_no_later_turn() {
+    let mut sidecar = Sidecar::start();
+    let (path, start) = (sidecar.home.path("a.jsonl"), String::from_iter(transcript().split_inclusive('\n').take(4)));
+    let report = sidecar.import(write(&path, &start));
+    assert_eq!(pick(&report["problems"][0], &["line", "code"]), json!({"line": 4, "code": "unfinished"}));
+
+    let report = sidecar.import(write(&path, start + &lines(&[record("user", "again", "u2")])));
+    assert_eq!(each(&report["problems"], "code"), json!(["damaged"]));
+    assert_eq!(sidecar.branches(report["sessions"][0]["sessionId"].as_str().unwrap()), ["57 teapots", "again"]);
 }
 
 #[test]
@@ -126,4 +142,17 @@ fn turns_on_both_sides_still_fork() {
     let fork = report["sessions"][0]["sessionId"].as_str().unwrap();
     assert_eq!([&*id, fork].map(|id| texts(&newer.window(id))), [repaired_and(&["ours"]), repaired_and(&["theirs"])]);
     assert_eq!(newer.ok("usage/totals", json!({}))["total"]["inputTokens"], 300);
+}
+
+#[test]
+fn a_resume_reads_again_first_and_replaces_a_conversion_of_the_older_reading() {
+    let mut sidecar = Sidecar::start();
+    let (id, home) = (sidecar.import_misread(), sidecar.home.path(""));
+    let has_result = |made: serde_json::Value| {
+        std::fs::read_to_string(made["files"][0].as_str().unwrap()).unwrap().contains("57 teapots")
+    };
+    assert!(!has_result(
+        sidecar.ok("session/export", json!({"sessionId": id, "format": "pi", "path": home, "cwd": home}))
+    ));
+    assert!(has_result(sidecar.ok("session/resume", json!({"sessionId": id, "agent": "pi", "cwd": home}))));
 }

@@ -164,4 +164,60 @@ fn a_removed_session_comes_back_once_its_agent_goes_on_with_it() {
     sidecar.give_claude(&chat(&["a", "b", "c"]));
     assert_eq!(sidecar.import_agents(), restored);
     assert_eq!(texts(&sidecar.window(&id)), ["a", "b", "c"]);
+
+    purge(&mut sidecar, &id);
+    sidecar.give_claude(&chat(&["a"]));
+    assert_eq!(sidecar.import_agents(), json!([]));
+    sidecar.give_claude(&chat(&["a", "other"]));
+    assert_eq!(sidecar.import_agents(), restored);
+}
+
+fn purge(sidecar: &mut Sidecar, id: &str) {
+    sidecar.ok("session/delete", json!({"sessionId": id}));
+    sidecar.ok("session/purge", json!({"sessionId": id}));
+}
+
+#[test]
+fn lines_that_say_nothing_do_not_undo_a_purge() {
+    let (mut sidecar, id) = with_session();
+    let in_pi = resume(&mut sidecar, &id, json!({"agent": "pi"}));
+    purge(&mut sidecar, &id);
+    for folder in [".claude/projects", ".pi"].map(|folder| sidecar.home.path(folder)) {
+        for (path, bytes) in files(&folder) {
+            write(folder.join(path), [bytes, b"{\"type\":\"progress\"}\n".to_vec()].concat());
+        }
+    }
+    assert_eq!(sidecar.import_agents(), json!([]));
+    type_into_pi(&in_pi, "more");
+    assert_eq!(
+        sidecar.import_agents(),
+        json!([{"status": "extended", "restored": true, "unknownRecords": {"progress": 1}}])
+    );
+}
+
+#[test]
+fn a_copy_that_holds_an_erased_entry_does_not_undo_a_purge() {
+    let (mut sidecar, id) = with_session();
+    let in_pi = resume(&mut sidecar, &id, json!({"agent": "pi"}));
+    type_into_pi(&in_pi, "before");
+    sidecar.import_agents();
+    let secret = sidecar.entries(&id)[0]["id"].take();
+    sidecar.ok("session/erase", json!({"sessionId": id, "entryId": secret}));
+    purge(&mut sidecar, &id);
+    assert_eq!(sidecar.import_agents(), json!([]));
+    type_into_pi(&in_pi, "after");
+    assert_eq!(sidecar.import_agents(), json!([]));
+}
+
+#[test]
+fn a_resume_does_not_bring_back_a_purged_fork() {
+    let (mut sidecar, id) = with_session();
+    sidecar.append(&id, &[user("mine")]);
+    let folder = sidecar.home.path(".claude");
+    let (path, bytes) = files(&folder).pop_first().unwrap();
+    let (fork, _) =
+        sidecar.import_one(write(folder.join(path), [bytes, lines(&[record("user", "theirs", "b")]).into()].concat()));
+    purge(&mut sidecar, &fork);
+    resume(&mut sidecar, &id, json!({}));
+    assert_eq!(each(&sidecar.list(json!({})), "sessionId"), json!([id]));
 }

@@ -227,3 +227,14 @@ fn every_agent_that_writes_lines_gets_the_session_that_its_file_would_give() {
     }
     assert_eq!(Vec::from_iter(agents), ["claude-code", "codex", "gemini-cli", "pi"]);
 }
+
+#[test]
+fn a_file_that_went_another_way_forks_and_the_lines_stay() {
+    let mut sidecar = Sidecar::start();
+    let id = add(&mut sidecar, key(), &turns());
+    sidecar.give_claude(&chat(&["teapot", "kettle", "cup"]));
+    assert_eq!(sidecar.import_agents(), json!([{"status": "forked"}]));
+    assert_eq!(sidecar.import_agents(), json!([{"status": "unchanged"}]));
+    assert_eq!(read(&mut sidecar, key()), json!(turns()));
+    assert_eq!(texts(&sidecar.window(&id)), ["teapot", "kettle", "saucer"]);
+}

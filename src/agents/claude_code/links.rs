@@ -66,9 +66,12 @@ impl Links {
         self.by_uuid.get(key).copied()
     }
 
-    /// Whether a record that is not the first names a parent that has not been seen.
-    pub fn lacks_parent(&self, transcript: &Transcript<'_>, record: &Object<'_>) -> bool {
-        transcript.tip().is_some() && key_of(record.get("parentUuid")).is_some_and(|parent| self.get(parent).is_none())
+    /// Whether a record that is not the first names a parent that has not been seen, and is not taken as lost.
+    pub fn awaits_parent(&self, transcript: &Transcript<'_>, record: &Object<'_>) -> bool {
+        let is_new = |parent| self.get(parent).is_none() && !self.awaited.contains_key(&parent);
+        key_of(record.get("parentUuid")).is_some_and(is_new)
+            && transcript.tip().is_some()
+            && transcript.problem_count() <= self.problems_explained
     }
 
     /// What a record follows.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::compaction::Boundary;
-use super::early_results::Waiting;
+use super::early_results::{Waiting, is_result};
 use super::links::{Link, Links, key_of};
 use super::usage::Counter;
 use super::{BOOKKEEPING, approval_of, message, permission_mode_of};
@@ -13,6 +13,7 @@ use crate::model::config::Config;
 use crate::model::entry::{Entry, Item, Kept, Role};
 use crate::model::error::Result;
 use crate::model::json::{Json, Node, Object};
+use crate::model::problem::{FileProblem, ProblemCode};
 use crate::model::time::Time;
 
 pub fn read(transcript: &mut Transcript<'_>, copy: &AgentCopy) -> Result<()> {
@@ -23,8 +24,11 @@ pub fn read(transcript: &mut Transcript<'_>, copy: &AgentCopy) -> Result<()> {
         task.iter().for_each(|task| describe_task(transcript, task));
         Ok(Reader { is_subagent, ..Reader::default() })
     };
-    let mut reader = transcript.follow(main, start, Reader::take)?;
-    reader.stop_waiting(transcript)?;
+    let reader = transcript.follow(main, start, Reader::take)?;
+    if let Some(result) = reader.waiting.first() {
+        let message = "the file ends before the call of this tool result, so the records from here on wait for that";
+        transcript.report(FileProblem::new(&main.path, result.line, ProblemCode::Unfinished, message));
+    }
     // The sidecar may be newer than the bookmark.
     task.iter().for_each(|task| describe_task(transcript, task));
     for line in reader.links.unexplained_gaps() {
@@ -55,7 +59,6 @@ pub fn leaf(input: &Input) -> Result<Option<String>> {
         uuids.extend(record.get("uuid").string().filter(|_| record.member("parentUuid").is_some()));
         reader.take(transcript, record)
     })?;
-    reader.stop_waiting(&mut transcript)?;
     let end = |uuid: &String| reader.links.get(Key::of(uuid)).and_then(|link| link.end);
     Ok(uuids.into_iter().rfind(|uuid| end(uuid) == transcript.tip()))
 }
@@ -81,10 +84,9 @@ impl Resumable for Reader {
 
 impl Reader {
     fn take(&mut self, transcript: &mut Transcript<'_>, record: &Object<'_>) -> Result<()> {
-        let is_result = |block: Node<'_>| block.object().tag("type") == "tool_result";
-        let is_early_result = self.links.lacks_parent(transcript, record)
-            && record.get("message").object().get("content").array().into_iter().any(is_result);
-        if self.waiting.is_empty() && !is_early_result {
+        let is_early_result = self.links.awaits_parent(transcript, record) && is_result(record);
+        // A record without a uuid, such as a title, is not a part of the chain.
+        if !is_early_result && (self.waiting.first().is_none() || !record.has("uuid")) {
             self.record(transcript, record)
         } else if self.waiting.hold(transcript.line(), record, is_early_result) {
             self.stop_waiting(transcript)

@@ -9,7 +9,7 @@ use crate::agents::Agent;
 use crate::formats::input::{Input, Source};
 use crate::model::attribute::{Change, Origin, key};
 use crate::model::error::{Error, Result};
-use crate::model::id::SessionId;
+use crate::model::id::{EntryId, SessionId};
 use crate::model::problem::FileProblem;
 use crate::model::record::Sink;
 
@@ -52,6 +52,8 @@ pub struct Reading {
     /// Damage that was bridged.
     pub problems: Vec<FileProblem>,
     pub unknown_records: BTreeMap<String, u64>,
+    /// The last entry that it added, on whatever branch.
+    pub last_entry: Option<EntryId>,
     /// Its agent is changing it in a way that its stamps may not show.
     pub is_unsettled: bool,
     /// Where to go on once the main file has grown, if the reader can.

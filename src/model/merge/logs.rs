@@ -48,11 +48,11 @@ impl LogDifference {
 }
 
 /// Digests, each as often as it came.
-pub(super) struct Digests(HashMap<Hash, usize>);
+struct Digests(HashMap<Hash, usize>);
 
 impl Digests {
     /// Takes one out, and returns whether it was there.
-    pub fn take(&mut self, digest: Hash) -> bool {
+    fn take(&mut self, digest: Hash) -> bool {
         self.0.get_mut(&digest).filter(|left| **left > 0).map(|left| *left -= 1).is_some()
     }
 }

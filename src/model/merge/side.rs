@@ -29,7 +29,7 @@ impl<'a> Side<'a> {
 
     /// The `newer` log with what only this one has. If both have new turns, the error has the index of each side's first.
     pub fn splice_into(&self, newer: &Side<'_>) -> Result<Splice, (usize, usize)> {
-        let reading = OldReading { start: 0, end: self.read_by_both, is_kept: self.has_files, is_fork: false };
+        let reading = OldReading { start: 0, end: self.read_by_both, has_source: self.has_files, is_fork: false };
         let mut splice = Splice::of(self.log, newer.log, &reading);
         let (entries, digests): (_, HashSet<_>) =
             (entries_of(self.log), self.log.iter().map(|mark| mark.digest).collect());

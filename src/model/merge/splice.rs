@@ -17,7 +17,7 @@ pub struct OldReading {
     /// How far the bytes behind the new reading reach in the old log. Unknown if none are kept.
     pub end: Option<u64>,
     /// Whether the bytes behind the old reading are kept, so that dropping one of its entries loses nothing.
-    pub is_kept: bool,
+    pub has_source: bool,
     /// Whether the log's last `inherit` is that of a fork made here, which no reader gives.
     pub is_fork: bool,
 }
@@ -34,7 +34,7 @@ pub struct Survivor {
 
 pub struct Splice {
     /// In the order of `before`.
-    pub kept: Vec<Survivor>,
+    pub survivors: Vec<Survivor>,
     /// For each entry that the new reading lacks, its nearest ancestor that stays.
     pub dropped: Aliases,
     /// The same, and for the entry that the old reading ended with, the one that the new ends with.
@@ -51,7 +51,8 @@ impl Splice {
     pub fn of(old: &[Mark], new: &[Mark], reading: &OldReading) -> Self {
         let (fates, start) = (fates(old, new, reading), index_after(old, reading.start));
         let last_shared = (0..old.len()).rfind(|&at| old[at].entry().is_some() && matches!(fates[at], Fate::Shared(_)));
-        let (mut kept, mut dropped, mut successors) = (Vec::<Survivor>::new(), Aliases::default(), Aliases::default());
+        let (mut survivors, mut dropped, mut successors) =
+            (Vec::<Survivor>::new(), Aliases::default(), Aliases::default());
         let (mut before, mut old_tip, mut first_own_turn) = (0, None, None);
         for (index, (mark, fate)) in old.iter().zip(&fates).enumerate() {
             match (fate, mark.entry()) {
@@ -63,7 +64,7 @@ impl Splice {
                 }
                 _ => {}
             }
-            if *fate != Fate::Kept {
+            if *fate != Fate::Survives {
                 old_tip = mark.tip().unwrap_or(old_tip);
                 continue;
             }
@@ -72,18 +73,26 @@ impl Splice {
                 (first_own_turn, before) = (Some(index), new.len());
                 follow_tip(&mut successors, old_tip, new);
             }
-            kept.push(Survivor { index, before, mark: mark.with_op(successors.apply_to_references(&mark.header.op)) });
+            survivors.push(Survivor {
+                index,
+                before,
+                mark: mark.with_op(successors.apply_to_references(&mark.header.op)),
+            });
         }
         if first_own_turn.is_none() {
             follow_tip(&mut successors, old_tip, new);
         }
         // An exclusion cannot pass to another entry.
-        kept.retain(
-            |each| !matches!(&each.mark.header.op, Op::Exclude { id, .. } | Op::Revise { id } if dropped.has(id)),
+        survivors.retain(
+            |each| !matches!(&each.mark.header.op, Op::Exclude { id, .. } | Op::Revise { id } if dropped.remaps(id)),
         );
-        keep_chosen_config(old, new, &mut kept);
-        let marks = fit_windows(new, &mut kept);
-        Self { kept, dropped, successors, end_of_old: conversation_length(&marks), marks, first_own_turn }
+        keep_chosen_config(old, new, &mut survivors);
+        let marks = fit_windows(new, &mut survivors);
+        Self { survivors, dropped, successors, end_of_old: conversation_length(&marks), marks, first_own_turn }
+    }
+
+    pub fn differs_from(&self, old: &[Mark]) -> bool {
+        self.marks.iter().map(|mark| mark.digest).ne(old.iter().map(|mark| mark.digest))
     }
 
     /// Where the point after `length` conversation records of `old` lies in the joined log.
@@ -92,7 +101,7 @@ impl Splice {
         let next = after.iter().enumerate().find_map(|(index, mark)| Some((index, *entries.get(mark.entry()?)?)));
         let (between, landmark) = next
             .map_or((after, self.end_of_old), |(index, at)| (&after[..index], conversation_length(&self.marks[..at])));
-        let stays = |mark: &&Mark| mark.is_conversation() && mark.entry().is_none_or(|id| !self.dropped.has(id));
+        let stays = |mark: &&Mark| mark.is_conversation() && mark.entry().is_none_or(|id| !self.dropped.remaps(id));
         landmark.saturating_sub(between.iter().filter(stays).count() as u64)
     }
 }
@@ -103,9 +112,12 @@ enum Fate {
     Shared(usize),
     /// The old reader made it, and the new one does not.
     Dropped,
-    Kept,
+    /// It came from elsewhere: a caller, another agent, or a version of the file that is gone.
+    Survives,
 }
 
+/// What becomes of each record of `old`. One that the new log lacks is dropped only if the old reader made it, from
+/// bytes that the new reader has read too.
 fn fates(old: &[Mark], new: &[Mark], reading: &OldReading) -> Vec<Fate> {
     let (entries, start) = (entries_of(new), index_after(old, reading.start));
     let times: HashSet<_> = new.iter().filter_map(|mark| Some(mark.header.at.as_ref()?.instant())).collect();
@@ -130,15 +142,15 @@ fn fates(old: &[Mark], new: &[Mark], reading: &OldReading) -> Vec<Fate> {
     let mut is_in_reading = reading.start == 0;
     let fate = |(index, mark): (usize, &Mark)| {
         if mark.entry().is_some() && mark.could_be_read() {
-            let may_go = reading.is_kept || mark.visibility == Some(Visibility::Never);
+            let may_go = reading.has_source || mark.visibility == Some(Visibility::Never);
             is_in_reading = shared[index].is_some() || replaced.contains(&index) && may_go;
         }
         let is_read_config = || mark.header.at.as_ref().is_none_or(|at| times.contains(&at.instant()));
         match shared[index] {
             Some(at) => Fate::Shared(at),
-            None if !is_in_reading || !mark.could_be_read() || Some(index) == forks_inherit => Fate::Kept,
-            None if mark.header.op == Op::Config && !is_read_config() => Fate::Kept,
-            None if mark.is_conversation() && index >= end && reading.end.is_none() => Fate::Kept,
+            None if !is_in_reading || !mark.could_be_read() || Some(index) == forks_inherit => Fate::Survives,
+            None if mark.header.op == Op::Config && !is_read_config() => Fate::Survives,
+            None if mark.is_conversation() && index >= end && reading.end.is_none() => Fate::Survives,
             None => Fate::Dropped,
         }
     };
@@ -153,19 +165,19 @@ fn follow_tip(successors: &mut Aliases, old_tip: Option<&EntryId>, new: &[Mark])
 }
 
 /// A config that was chosen here, and was the last, has to stay the last.
-fn keep_chosen_config(old: &[Mark], new: &[Mark], kept: &mut Vec<Survivor>) {
+fn keep_chosen_config(old: &[Mark], new: &[Mark], survivors: &mut Vec<Survivor>) {
     let last_config = |log: &[Mark]| log.iter().rposition(|mark| mark.header.op == Op::Config);
     let last_old = last_config(old);
-    let chosen = kept.iter().find(|each| Some(each.index) == last_old);
+    let chosen = survivors.iter().find(|each| Some(each.index) == last_old);
     if let Some(chosen) = chosen.filter(|chosen| last_config(new).is_some_and(|last| last >= chosen.before)) {
-        kept.push(Survivor { index: chosen.index, before: new.len(), mark: chosen.mark.clone() });
+        survivors.push(Survivor { index: chosen.index, before: new.len(), mark: chosen.mark.clone() });
     }
 }
 
 /// The joined log. A window that was pinned must not start past the end of a branch that has become shorter.
-fn fit_windows(new: &[Mark], kept: &mut [Survivor]) -> Vec<Mark> {
+fn fit_windows(new: &[Mark], survivors: &mut [Survivor]) -> Vec<Mark> {
     let (mut marks, mut taken) = (Vec::new(), 0);
-    for each in kept {
+    for each in survivors {
         marks.extend_from_slice(&new[std::mem::replace(&mut taken, each.before)..each.before]);
         if let Op::Rewind { to, window_start: Some(start) } = &each.mark.header.op {
             let entries = entries_of(&marks);

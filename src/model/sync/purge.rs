@@ -39,11 +39,15 @@ impl Outline {
         Self(std::iter::once(created).chain(said).flat_map(|hash| hash.prefix::<MARK_BYTES>()).collect())
     }
 
-    /// Whether `log` goes on after the last turn here. Its records need not all be the same, as another reader's are not.
-    pub fn is_exceeded_by(&self, log: &[Mark]) -> bool {
-        let (said, last) = (self.parts().1.chunks(MARK_BYTES), log.iter().rfind(|mark| mark.is_conversation()));
-        let is_new = |last: &Mark| said.clone().all(|known| known != last.digest.prefix::<MARK_BYTES>());
-        conversation_length(log) > said.len() as u64 && last.is_some_and(is_new)
+    pub fn is_shorter_than(&self, log: &[Mark]) -> bool {
+        conversation_length(log) > self.parts().1.chunks(MARK_BYTES).len() as u64
+    }
+
+    /// Only the last conversation record is looked for, since another reader may have made others of the rest.
+    pub fn lacks_end_of(&self, log: &[Mark]) -> bool {
+        let is_new =
+            |last: &Mark| self.parts().1.chunks(MARK_BYTES).all(|known| known != last.digest.prefix::<MARK_BYTES>());
+        log.iter().rfind(|mark| mark.is_conversation()).is_some_and(is_new)
     }
 
     fn parts(&self) -> (&[u8], &[u8]) {

@@ -9,12 +9,12 @@ use serde::{Deserialize, Serialize};
 use crate::agents::kit::{Depth, Findings, Tree};
 use crate::agents::{AGENTS, Agent, Format};
 use crate::model::error::{Error, Result};
-use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 use crate::model::problem::{FileProblem, ProblemCode};
 use crate::model::report::{ImportReport, ImportStatus, Skipped};
 use crate::service::Service;
-use crate::service::import::notes::Notes;
+use crate::service::import::copy::hides_change;
+use crate::service::import::notes::{Note, Notes};
 use crate::service::import::tree::{Taken, Terms};
 use crate::service::import::{Batch, conclude, reread};
 use crate::service::task::Task;
@@ -102,9 +102,9 @@ impl Service {
             let notes = Notes::load(&store, batch.findings.trees.iter().flat_map(Tree::copies))?;
             for copy in batch.findings.trees.iter().flat_map(Tree::copies) {
                 task.check()?;
-                let Some((found, _)) = notes.still_true(copy, false) else { continue };
-                let hash = copy.main().ok().and_then(|main| Hash::of_reader(main.read_from(0).ok()?).ok());
-                if found.main.zip(hash).is_some_and(|(trusted, actual)| trusted != actual) {
+                if let Some(Note { found, .. }) = notes.on(copy)
+                    && hides_change(&store, copy, &found.session)?
+                {
                     let message = format!("{} was changed where an import does not look", copy.path());
                     problems.push(StoreProblem { session_id: Some(found.session.clone()), message });
                 }

@@ -3,6 +3,7 @@
 //! The config is checked and the files are written beside their places first. One transaction then saves the config
 //! and names the files, so a failure leaves nothing behind but what the agents themselves had added.
 
+use crate::service::import::reread;
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
@@ -124,7 +125,10 @@ impl Service {
         })?;
         let cwd =
             working_folder(params.cwd.clone().or_else(|| Some(self.settings.local_folder(own_folder.as_ref()?))))?;
-        let (mut copies, notes) = self.take_in_copies(id, is_dry, task)?;
+        let (mut copies, warnings) = self.take_in_copies(id, is_dry, task)?;
+        if !is_dry {
+            reread::if_due(&store, id, &task.meter(0))?;
+        }
         copies.retain(|copy| copy.agent.name() == program.name());
 
         let (mut result, config) = match &params.at_entry_id {
@@ -137,25 +141,27 @@ impl Service {
         if config.is_some() {
             self.follow_config(&result.session_id, config);
         }
-        result.warnings.splice(..0, notes);
+        result.warnings.splice(..0, warnings);
         Ok(result)
     }
 
     /// Imports the agents' copies of the session, unless `is_dry`. Returns them, and what the user should hear of that.
     fn take_in_copies(&self, id: &SessionId, is_dry: bool, task: &Task) -> Result<(Vec<AgentCopy>, Vec<String>)> {
-        let (links, mut copies, mut notes) = (self.store().read(|reader| reader.links_of(id))?, Vec::new(), Vec::new());
+        let (links, mut copies, mut warnings) =
+            (self.store().read(|reader| reader.links_of(id))?, Vec::new(), Vec::new());
         for agent in agents::programs() {
             if links.iter().all(|link| link.agent.as_ref().is_some_and(|linked| linked != agent.name())) {
                 continue;
             }
             let (places, mut batch) = self.find_in(agent, agent.layout().places()?, Depth::All, task)?;
-            batch.findings.trees.retain(|tree| links.iter().any(|link| link.copy == tree.root.id));
+            batch.findings.trees.retain(|tree| links.iter().any(|link| link.copy_id == tree.root.id));
             copies.extend(batch.findings.trees.iter().map(|tree| tree.root.clone()));
             if is_dry {
                 continue;
             }
-            let (report, failures) = self.import_batch(batch, Terms { is_thorough: true, ..Terms::default() }, task)?;
-            notes.extend(report.sessions.iter().filter_map(|imported| match imported.status {
+            let (report, failures) =
+                self.import_batch(batch, Terms { is_thorough: true, respects_purges: true, ..Terms::default() }, task)?;
+            warnings.extend(report.sessions.iter().filter_map(|imported| match imported.status {
                 ImportStatus::Extended => Some(format!("what {} had added was imported first", agent.name())),
                 ImportStatus::Forked => Some(format!(
                     "the copy in {} went another way, and is kept as session {}",
@@ -168,9 +174,9 @@ impl Service {
                 |path: &String| places.contains(path) || copies.iter().any(|copy: &AgentCopy| copy.path() == path);
             let failures =
                 failures.iter().flat_map(Error::file_problems).filter(|failure| is_about_a_copy(&failure.path));
-            notes.extend(failures.map(|failure| format!("later turns may be missing: {failure}")));
+            warnings.extend(failures.map(|failure| format!("later turns may be missing: {failure}")));
         }
-        Ok((copies, notes))
+        Ok((copies, warnings))
     }
 
     fn plan(
@@ -239,7 +245,7 @@ impl Service {
         store: &Store,
         params: &ResumeParams,
         entry: &EntryId,
-        place: (&'static dyn Program, &str),
+        target: (&'static dyn Program, &str),
         task: &Task,
     ) -> Result<(ResumeResult, Option<ValidConfig>)> {
         let fork = ForkParams {
@@ -250,7 +256,7 @@ impl Service {
         };
         let mut dry_result = None;
         let outcome = fork_then(store, fork, task, |writer, fork| {
-            let plan = self.plan_export(writer, &fork.session_id, params, place, true, task)?;
+            let plan = self.plan_export(writer, &fork.session_id, params, target, true, task)?;
             if params.dry_run == Some(true) {
                 dry_result = Some(plan.result);
                 return Err(Error::new(ErrorKind::Cancelled, "a dry run is undone"));

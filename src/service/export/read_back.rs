@@ -66,7 +66,12 @@ pub fn link(
         config: config.map(Config::hash),
         attributes: reading.attributes.iter().map(Change::hash).collect(),
         unreported_cost: (cost - reported_cost).max(0.0),
-        size: Some(tree.root.sources.iter().map(|source| source.input.size()).sum()),
+        is_of_older_reading: false,
     };
-    Ok(Link { reached: length, written: Some(written), ..Link::to_origin(&session.id, &tree.root.id, agent.name()) })
+    Ok(Link {
+        reached: length,
+        last_entry: reading.last_entry,
+        written: Some(written),
+        ..Link::to_origin(&session.id, &tree.root.id, agent.name())
+    })
 }

@@ -35,8 +35,6 @@ pub struct Found {
     pub intended: SessionId,
     pub problems: Vec<FileProblem>,
     pub unknown_records: BTreeMap<String, u64>,
-    /// The hash of the main file, if that was kept. Its middle may have been taken on trust.
-    pub main: Option<Hash>,
     pub stays_purged: bool,
 }
 
@@ -47,7 +45,7 @@ impl Note {
             (found.session.clone(), Self { version: version_of(copy), stamps: stamps.collect(), found });
         // An empty file has a format only for as long as the user names one.
         let main = copy.main().ok().filter(|main| main.weight() > 0)?.stamp().unwrap_or_default();
-        Some(SeenCopy { place: place_of(copy), main, agent: copy.agent.name(), session, note: Json::of(&note) })
+        Some(SeenCopy { place: key_of(copy), main, agent: copy.agent.name(), session, note: Json::of(&note) })
     }
 
     /// Whether nothing about `copy` has changed since.
@@ -74,7 +72,7 @@ impl Notes {
     pub fn load<'a>(store: &Store, copies: impl Iterator<Item = &'a AgentCopy>) -> Result<Self> {
         let mut earlier = HashMap::new();
         store.read(|reader| {
-            for place in copies.map(place_of) {
+            for place in copies.map(key_of) {
                 earlier.extend(reader.note_on_copy(place)?.map(|noted| (place, noted)));
             }
             Ok(Self { earlier, unsaved: Vec::new() })
@@ -82,12 +80,12 @@ impl Notes {
     }
 
     pub fn on(&self, copy: &AgentCopy) -> Option<&Note> {
-        self.earlier.get(&place_of(copy)).map(|(note, _)| note)
+        self.earlier.get(&key_of(copy)).map(|(note, _)| note)
     }
 
     /// What was found in `copy` and the shelf of its session, if nothing has changed since.
     pub fn still_true(&self, copy: &AgentCopy, respects_purges: bool) -> Option<(&Found, Option<Shelf>)> {
-        let (note, shelf) = self.earlier.get(&place_of(copy))?;
+        let (note, shelf) = self.earlier.get(&key_of(copy))?;
         let is_as_left = if note.found.stays_purged { respects_purges } else { shelf.is_some() };
         (is_as_left && note.is_current(copy)).then_some((&note.found, *shelf))
     }
@@ -108,6 +106,6 @@ pub fn version_of(copy: &AgentCopy) -> String {
     format!("{} {}", env!("CARGO_PKG_VERSION"), copy.agent.reader_version())
 }
 
-fn place_of(copy: &AgentCopy) -> Hash {
+fn key_of(copy: &AgentCopy) -> Hash {
     Hash::of_parts(&[copy.path().as_bytes(), copy.id.as_str().as_bytes()])
 }

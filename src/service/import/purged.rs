@@ -1,9 +1,10 @@
 //! Tells a purged session's old files from those in which its agent has gone on.
 
 use super::intake::Intake;
-use crate::agents::kit::AgentCopy;
+use crate::agents::kit::{AgentCopy, Reading};
 use crate::model::error::Result;
 use crate::model::id::SessionId;
+use crate::model::link::PurgedCopy;
 
 #[derive(PartialEq, Eq)]
 pub enum PurgeState {
@@ -13,23 +14,34 @@ pub enum PurgeState {
     IsOvertaken,
 }
 
+/// A copy has overtaken its purge if it has other bytes, which end with a new entry. An agent adds bookkeeping lines as
+/// soon as it opens a session, and a newer reader may see another last entry in the same bytes.
 pub fn state(intake: &Intake<'_>, copy: &AgentCopy, id: &SessionId) -> Result<PurgeState> {
-    let Some(purged_size) = intake.store.read(|reader| reader.purged_size(id))? else {
-        return Ok(PurgeState::NotPurged);
+    let purges = intake.store.read(|reader| reader.purges_of(id))?;
+    let Some(purged_bytes) = purges.iter().map(|purged| purged.bytes).max() else { return Ok(PurgeState::NotPurged) };
+    let bytes = Some(copy.sources.iter().map(|source| source.input.size()).sum());
+    if bytes == purged_bytes || purged_bytes == Some(PurgedCopy::FOR_GOOD) {
+        return Ok(PurgeState::Stands);
+    }
+    let (marks, Reading { last_entry, .. }) = intake.survey(&|sink| copy.read(sink))?;
+    let known: Vec<_> = purges.iter().filter_map(|purged| purged.last_entry.as_ref()).collect();
+    // Where the links did not know the bytes or the last entry, the outline of the purged log stands in.
+    let outline = intake.store.read(|reader| reader.last_purge(id))?.map(|purge| purge.outline);
+    let has_more = match purged_bytes {
+        None => outline.as_ref().is_none_or(|outline| outline.is_shorter_than(&marks)),
+        // After an undo, a file may be shorter and yet have a new turn.
+        Some(_) => bytes > purged_bytes || outline.as_ref().is_some_and(|outline| outline.lacks_end_of(&marks)),
     };
-    let size = copy.sources.iter().map(|source| source.input.size()).sum();
-    let has_grown = match purged_size {
-        Some(purged_size) => size > purged_size,
-        // No bytes were kept by then, so only the purge's outline can tell.
-        None => {
-            let (marks, _) = intake.survey(&|sink| copy.read(sink))?;
-            let purge = intake.store.read(|reader| reader.last_purge(id))?;
-            let has_grown = purge.is_some_and(|purge| purge.outline.is_exceeded_by(&marks));
-            if !has_grown {
-                intake.store.write(|writer| writer.set_purged_size(id, id, Some(size)))?;
-            }
-            has_grown
-        }
+    let ends_anew = match &outline {
+        _ if !known.is_empty() => last_entry.as_ref().is_some_and(|last| !known.contains(&last)),
+        Some(outline) => outline.lacks_end_of(&marks),
+        None => purged_bytes.is_some(),
     };
-    Ok(if has_grown { PurgeState::IsOvertaken } else { PurgeState::Stands })
+    if has_more && ends_anew {
+        return Ok(PurgeState::IsOvertaken);
+    }
+    if bytes > purged_bytes {
+        intake.store.write(|writer| writer.note_purged_copy(id, id, &PurgedCopy { bytes, last_entry }))?;
+    }
+    Ok(PurgeState::Stands)
 }

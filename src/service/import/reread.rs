@@ -8,8 +8,8 @@ use super::erasures::{ErasedIds, erased_ids};
 use super::intake::{Base, Intake, Records};
 use super::sources::kept_source;
 use super::tree::ATTEMPTS;
-use crate::agents::Agent;
 use crate::agents::kit::{AgentCopy, Reading};
+use crate::agents::{AGENTS, Agent};
 use crate::formats::input::Source;
 use crate::model::attribute::{self, Attribute, Change, key};
 use crate::model::checkpoint::Checkpoint;
@@ -22,6 +22,13 @@ use crate::model::record::{Record, Sink};
 use crate::model::source::{Coverage, SourceInfo};
 use crate::service::task::Meter;
 use crate::store::{Destination, Log, Store, Writer};
+
+/// Reads a session again with each reader that is newer than the one that made its records.
+pub fn if_due(store: &Store, id: &SessionId, meter: &Meter<'_>) -> Result<()> {
+    let readers = Readers::current(&store.read(|reader| reader.attributes(id))?);
+    let mut newer = AGENTS.iter().filter(|agent| readers.version(agent.name()) < agent.reader_version());
+    newer.try_for_each(|&agent| session(store, id, agent, None, meter).map(drop))
+}
 
 /// Returns whether any record has changed. A session that keeps no sources is read from the copy `at_hand`, which
 /// is given with the id that its links have.
@@ -37,59 +44,76 @@ pub fn session(
     loop {
         let step = Intake::run(store, meter, ATTEMPTS, |mut intake| {
             let step = next_link(&mut intake, id, agent, at_hand, &done)?;
-            intake.publish(|_| Ok(())).map(|()| step)
+            // The last step notes the version too, so that no crash leaves the new records under the old one.
+            let is_last = step.as_ref().is_some_and(|step| step.is_last);
+            intake.publish(|writer| if is_last { note_reader(writer, id, agent) } else { Ok(()) }).map(|()| step)
         })?;
-        let Some((read, is_changed)) = step else { break };
+        let Some(Step { settled, is_changed, .. }) = step else { break };
         has_changed |= is_changed;
-        done.extend(read);
+        done.extend(settled);
     }
-    store.write(|writer| {
-        let history = writer.attributes(id)?;
-        let readers = Readers::current(&history);
-        let (Some(session), true) =
-            (writer.find(id)?, !done.is_empty() && readers.version(agent.name()) < agent.reader_version())
-        else {
-            return Ok(());
-        };
-        writer.merge_attribute(id, &readers.with(agent.name(), agent.reader_version()).after(&history))?;
-        writer.publish(id, &session.log).map(drop)
-    })?;
+    if !done.is_empty() {
+        store.write(|writer| note_reader(writer, id, agent))?;
+    }
     Ok(has_changed)
+}
+
+/// Says that the session has `agent`'s present reading, unless it says so already.
+fn note_reader(writer: &Writer<'_>, id: &SessionId, agent: &dyn Agent) -> Result<()> {
+    let history = writer.attributes(id)?;
+    let readers = Readers::current(&history);
+    if let Some(session) = writer.find(id)?
+        && readers.version(agent.name()) < agent.reader_version()
+    {
+        writer.merge_attribute(id, &readers.with(agent.name(), agent.reader_version()).to_next_attribute(&history))?;
+        writer.publish(id, &session.log)?;
+    }
+    Ok(())
 }
 
 /// A copy's id, and whether we wrote it. Several links to one copy share its kept files.
 type Files = (SessionId, bool);
 
-/// Stages the new reading of one more link. Returns the files that this settles, and whether it changes any record.
+struct Step {
+    settled: Vec<Files>,
+    /// Whether it changes any record.
+    is_changed: bool,
+    is_last: bool,
+}
+
+/// Stages the new reading of one more link.
 fn next_link(
     intake: &mut Intake<'_>,
     id: &SessionId,
     agent: &'static dyn Agent,
     at_hand: Option<(&AgentCopy, &SessionId)>,
     done: &HashSet<Files>,
-) -> Result<Option<(Vec<Files>, bool)>> {
+) -> Result<Option<Step>> {
     let store = intake.store;
     let (Some(base), links) = store.read(|reader| Ok((Base::load(reader, id)?, reader.links_of(id)?)))? else {
         return Ok(None);
     };
     for link in links.iter().rev() {
-        let mut files = vec![(link.copy.clone(), link.written.is_some())];
+        let mut files = vec![(link.copy_id.clone(), link.written.is_some())];
         if done.contains(&files[0]) {
             continue;
         }
         let has_turns = link.written.is_none() || base.log.state.conversation_length > link.start();
         let copy = match (kept_copy(store, &base, link, agent)?, at_hand) {
             (Some(kept), _) => kept,
-            (None, Some((copy, copy_id))) if *copy_id == link.copy && has_turns && base.sources.is_empty() => {
+            (None, Some((copy, copy_id))) if *copy_id == link.copy_id && has_turns && base.sources.is_empty() => {
                 // What we wrote into this file would read as turns of the original's.
-                files.push((link.copy.clone(), false));
+                files.push((link.copy_id.clone(), false));
                 copy.clone()
             }
             (None, _) => continue,
         };
         let (marks, reading) = intake.survey(&|sink| copy.read(sink))?;
         if link.fits(&marks) {
-            return stage(intake, &base, link, &copy, (marks, reading)).map(|is_changed| Some((files, is_changed)));
+            let is_changed = stage(intake, &base, link, &copy, (marks, reading))?;
+            let mut all = links.iter().map(|link| (link.copy_id.clone(), link.written.is_some()));
+            let is_last = all.all(|each| done.contains(&each) || files.contains(&each));
+            return Ok(Some(Step { settled: files, is_changed, is_last }));
         }
     }
     Ok(None)
@@ -129,10 +153,10 @@ fn stage(
         new.truncate(known_part(&new, &old));
     }
     let end = main.as_ref().and_then(|main| Some(main.covers?.records));
-    let is_fork = base.profile.forked_from.is_some() && base.id != link.copy && link.written.is_none();
-    let splice = Splice::of(&old, &new, &OldReading { start: link.start(), end, is_kept: main.is_some(), is_fork });
+    let is_fork = base.profile.forked_from.is_some() && base.id != link.copy_id && link.written.is_none();
+    let splice = Splice::of(&old, &new, &OldReading { start: link.start(), end, has_source: main.is_some(), is_fork });
 
-    let is_changed = splice.marks.iter().map(|mark| mark.digest).ne(old.iter().map(|mark| mark.digest));
+    let is_changed = splice.differs_from(&old);
     let (store, log) = (intake.store, base.log.clone());
     let staged = if is_changed {
         let mut old_record = |index: usize| store.record(&log, index);
@@ -197,7 +221,7 @@ pub fn write_spliced(
     old: &mut dyn FnMut(usize) -> Result<Record>,
     sink: Sink<'_>,
 ) -> Result<()> {
-    let (mut survivors, mut index) = (splice.kept.iter().peekable(), 0);
+    let (mut survivors, mut index) = (splice.survivors.iter().peekable(), 0);
     let mut survivors_before = |index: usize, sink: Sink<'_>| {
         while let Some(survivor) = survivors.next_if(|survivor| survivor.before <= index) {
             sink(old(survivor.index)?.with_op(survivor.mark.header.op.clone()))?;
@@ -225,10 +249,13 @@ pub fn follow_splice(
 ) -> Result<()> {
     let position = |length: u64| if length <= start { length } else { splice.position(old, length) };
     let mut written_links = Vec::new();
-    for mut link in writer.links_of(&base.id)? {
+    let links = writer.links_of(&base.id)?;
+    for mut link in links.clone() {
+        let is_conversion = links.iter().all(|other| other.copy_id != link.copy_id || other.written.is_some());
         link.reached = position(link.reached);
         match &mut link.written {
             Some(written) => {
+                written.is_of_older_reading |= is_conversion && written.length > start && splice.differs_from(old);
                 (written.length, written.entries) =
                     (position(written.length), written.entries.followed_by(&splice.successors));
                 written_links.push(link);
@@ -242,7 +269,7 @@ pub fn follow_splice(
         writer.describe_source(log, &source)?;
     }
     for checkpoint in writer.checkpoints(&base.id)? {
-        if let Some(entry) = checkpoint.entry_id.as_ref().filter(|entry| splice.dropped.has(entry)) {
+        if let Some(entry) = checkpoint.entry_id.as_ref().filter(|entry| splice.dropped.remaps(entry)) {
             let moved = Checkpoint { entry_id: splice.successors.resolve(entry), ..checkpoint };
             writer.change_attributes(&base.id, vec![Change::new(&moved.key(), &moved)], Some(&moved.created_at))?;
         }

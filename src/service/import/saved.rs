@@ -126,7 +126,7 @@ impl Comparison {
         let attributes = new_attributes(saved, &self.base.history, is_erased);
         let has_records = match &self.joining {
             Join::Add(missing) => missing.contains(&true),
-            Join::KeepReading(splice) => !splice.kept.is_empty(),
+            Join::KeepReading(splice) => !splice.survivors.is_empty(),
             Join::TakeReading(_) | Join::Fork { .. } => true,
         };
         let has_news = has_records || !attributes.is_empty();
@@ -150,7 +150,7 @@ impl Comparison {
             }
             Join::KeepReading(splice) if has_records => {
                 let (wanted, mut held) =
-                    (HashSet::<_>::from_iter(splice.kept.iter().map(|it| it.index)), HashMap::new());
+                    (HashSet::<_>::from_iter(splice.survivors.iter().map(|it| it.index)), HashMap::new());
                 each_record(saved, |index, record| {
                     held.extend(wanted.contains(&index).then_some((index, record)));
                     Ok(())
@@ -233,11 +233,11 @@ fn settle_readers(writer: &Writer<'_>, before: &Base, offered: &[Attribute], joi
         Join::KeepReading(splice) => (ours, theirs, splice),
         Join::Add(_) | Join::Fork { .. } => return Ok(()),
     };
-    let mut added = splice.kept.iter().filter(|survivor| survivor.mark.is_conversation()).peekable();
+    let mut added = splice.survivors.iter().filter(|survivor| survivor.mark.is_conversation()).peekable();
     let (history, has_added) = (writer.attributes(&before.id)?, added.peek().is_some());
     let readers = if added.any(|survivor| survivor.mark.could_be_read()) { newer.mixed_with(&older) } else { newer };
     if has_added || readers != Readers::current(&history) {
-        writer.merge_attribute(&before.id, &readers.after(&history))
+        writer.merge_attribute(&before.id, &readers.to_next_attribute(&history))
     } else {
         Ok(())
     }

@@ -147,8 +147,8 @@ fn take_unless_noted<'a>(
     if purge == PurgeState::IsOvertaken && taken.status == ImportStatus::Created {
         (taken.status, taken.restored) = (ImportStatus::Extended, true);
     }
-    let copy::Outcome { problems, unknown_records, main, is_unsettled } = read;
-    let found = Found { session: taken.session.clone(), intended, problems, unknown_records, main, stays_purged };
+    let copy::Outcome { problems, unknown_records, is_unsettled, .. } = read;
+    let found = Found { session: taken.session.clone(), intended, problems, unknown_records, stays_purged };
     if !is_unsettled {
         new_notes.extend(Note::to_save(copy, found.clone()));
     }

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::seen_lines::SeenLines;
-use super::{Holder, Place, SourceKey};
+use super::{Address, Holder, SourceKey};
 use crate::agents::kit::AgentCopy;
 use crate::formats::input::{Input, Source};
 use crate::model::attribute::{Change, key};
@@ -51,11 +51,11 @@ impl Service {
         params.check()?;
         let (store, task) = (self.store(), Task::default());
         let meter = task.meter(0);
-        // A refusal is no reason to try again, though its kind is that of a race.
         Intake::run(&store, &meter, ATTEMPTS, |intake| append(intake, &params))?
     }
 }
 
+/// An outer `conflict` is a lost race, and is tried again. The inner error is a refusal, and goes to the caller.
 fn append(mut intake: Intake<'_>, params: &SourceAppendParams) -> Result<Result<SourceAppendResult>> {
     let (SourceAppendParams { key, lines, batch_id, unique_by }, store) = (params, intake.store);
     let (first_line, digest) = (
@@ -63,23 +63,23 @@ fn append(mut intake: Intake<'_>, params: &SourceAppendParams) -> Result<Result<
         Hash::of(Json::of(lines).text().as_bytes()),
     );
     let found = store.read(|reader| {
-        let place = key.place_for(reader, &first_line)?;
-        let earlier = batch_id.as_ref().map(|batch| reader.batch(&place.id, batch)).transpose()?.flatten();
+        let address = key.address_for(reader, &first_line)?;
+        let earlier = batch_id.as_ref().map(|batch| reader.batch(&address.id, batch)).transpose()?.flatten();
         if earlier.is_some_and(|earlier| earlier != digest) {
             return Err(Error::conflict("that `batchId` came with other lines before; give these a new one"));
         }
-        Ok((place.holder(reader)?, place, earlier.is_some()))
+        Ok((address.holder(reader)?, address, earlier.is_some()))
     });
-    let (holder, place, is_retry) = match found {
+    let (holder, address, is_retry) = match found {
         Ok(found) => found,
         Err(refusal) => return Ok(Err(refusal)),
     };
     let kept = holder.as_ref().and_then(Holder::file);
     let file = match kept {
         Some((log, kept)) => kept_source(&store.shared()?, log, kept, kept.name.as_str()),
-        None => place.empty_file(),
+        None => address.empty_file(),
     };
-    if let Err(refusal) = place.check_start(&file.input) {
+    if let Err(refusal) = address.check_start(&file.input) {
         return Ok(Err(refusal));
     }
     let mut seen = unique_by.as_ref().map(|_| SeenLines::load(store, kept, &file.input)).transpose()?;
@@ -88,14 +88,14 @@ fn append(mut intake: Intake<'_>, params: &SourceAppendParams) -> Result<Result<
         _ => true,
     };
     let new: Vec<_> = if is_retry { Vec::new() } else { lines.iter().filter(is_new).collect() };
-    let result = SourceAppendResult { session_id: place.id.clone(), appended: new.len() };
+    let result = SourceAppendResult { session_id: address.id.clone(), appended: new.len() };
     if new.is_empty() {
         return Ok(Ok(result));
     }
 
     // A subagent's lines may come first. An empty main file then holds the session's id for this project.
-    let parent = store.read(|reader| key.main().place(reader))?;
-    if place.parent.is_some() && store.read(|reader| reader.find(&parent.id))?.is_none() {
+    let parent = store.read(|reader| key.main().address(reader))?;
+    if address.parent.is_some() && store.read(|reader| reader.find(&parent.id))?.is_none() {
         parent.take(&mut intake, parent.empty_file())?;
     }
     // An imported file may end in a torn line.
@@ -103,36 +103,37 @@ fn append(mut intake: Intake<'_>, params: &SourceAppendParams) -> Result<Result<
     let bytes =
         is_torn.then_some(b'\n').into_iter().chain(new.iter().flat_map(|line| line.text().bytes().chain([b'\n'])));
     let grown = Source { covers: None, input: file.input.clone().followed_by(bytes.collect()), ..file };
-    let hash = place.take(&mut intake, grown);
-    // Another writer, or a newer reader, may have changed what `grown` was built on.
-    let now = store.read(|reader| place.holder(reader))?;
+    let hash = address.take(&mut intake, grown);
+    // Another writer, or a newer reader, may have changed what `grown` was built on. That is checked before any
+    // error of `take`, which it may have caused.
+    let now = store.read(|reader| address.holder(reader))?;
     let is_as_before = match (now.as_ref().and_then(Holder::file), kept) {
         (Some((log, file)), Some((log_before, file_before))) => log.is_still(log_before) && file == file_before,
         (now, before) => now.is_none() && before.is_none(),
     };
     if !is_as_before {
-        return Err(kept_changing(&place.id));
+        return Err(kept_changing(&address.id));
     }
     let Some(hash) = hash? else {
         return Ok(Err(Error::conflict("the lines hold an entry that was erased, so they cannot be kept")));
     };
     intake.publish(|writer| {
-        for id in [&parent.id, &place.id] {
+        for id in [&parent.id, &address.id] {
             // Until a line gives the time, the session must not look old enough to prune.
             if writer.profile(id)?.created_at.is_none() {
                 writer.change_attributes(id, vec![Change::new(key::CREATED_AT, &Time::now())], None)?;
                 writer.publish(id, &writer.session(id)?.log)?;
             }
         }
-        let log = writer.session(&place.id)?.log;
-        batch_id.iter().try_for_each(|batch| writer.add_batch(&place.id, batch, digest))?;
+        let log = writer.session(&address.id)?.log;
+        batch_id.iter().try_for_each(|batch| writer.add_batch(&address.id, batch, digest))?;
         seen.map_or(Ok(()), |seen| seen.save(writer, &log, hash))?;
-        writer.mark_used(&place.id, &log)
+        writer.mark_used(&address.id, &log)
     })?;
     Ok(Ok(result))
 }
 
-impl Place {
+impl Address {
     fn empty_file(&self) -> Source {
         Source {
             name: self.name.clone(),
@@ -162,8 +163,8 @@ impl Place {
         let mut copy =
             AgentCopy { parent: self.parent.clone(), ..AgentCopy::new(self.agent, &self.native_id, vec![file]) };
         copy.surroundings.is_vouched_for = true;
-        let place = Placement { id: self.id.clone(), moved_under: None };
-        Ok(copy::take(intake, &copy, place, Trust::Caller)?.1.main)
+        let address = Placement { id: self.id.clone(), moved_under: None };
+        Ok(copy::take(intake, &copy, address, Trust::Caller)?.1.main)
     }
 }
 

@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Place, SourceKey, check_name};
+use super::{Address, SourceKey, check_name};
 use crate::agents::Format;
 use crate::model::error::Result;
 use crate::model::hash::Hash;
@@ -70,8 +70,8 @@ impl Service {
                 let subpath = parent.as_ref().and(subpath).map(str::to_owned);
                 let key = SourceKey { native_id, subpath, ..any.clone() };
                 // A fork keeps a file of the same name, and a session keeps its sidecars.
-                let is_its_file = |place: Place| place.id == session && place.name == source.name;
-                if source.size == 0 || !key.place(reader).is_ok_and(is_its_file) {
+                let is_its_file = |address: Address| address.id == session && address.name == source.name;
+                if source.size == 0 || !key.address(reader).is_ok_and(is_its_file) {
                     continue;
                 }
                 let SourceKey { native_id, subpath, .. } = key;

@@ -38,7 +38,7 @@ pub struct SourceDeleteParams {
 }
 
 /// Where a key's lines are kept, or would be.
-struct Place {
+struct Address {
     agent: &'static dyn Agent,
     id: SessionId,
     native_id: String,
@@ -58,7 +58,7 @@ struct Holder {
 impl Service {
     pub fn delete_source(&self, params: SourceDeleteParams, task: &Task) -> Result<RemovalResult> {
         self.remove(task, |reader| {
-            let session = reader.find(&params.key.place(reader)?.id)?;
+            let session = reader.find(&params.key.address(reader)?.id)?;
             Ok(session.into_iter().map(|session| session.id).collect())
         })
     }
@@ -88,11 +88,11 @@ impl SourceKey {
     }
 
     /// A session gets the id that an import would give it, unless another project's has taken that.
-    fn place(&self, reader: &Reader<'_>) -> Result<Place> {
-        self.place_for(reader, &Object::default())
+    fn address(&self, reader: &Reader<'_>) -> Result<Address> {
+        self.address_for(reader, &Object::default())
     }
 
-    fn place_for(&self, reader: &Reader<'_>, first_line: &Object<'_>) -> Result<Place> {
+    fn address_for(&self, reader: &Reader<'_>, first_line: &Object<'_>) -> Result<Address> {
         let file = self.file(first_line)?;
         let safe = |path: &str| SafePath::new(path).map_err(|why| Error::invalid_param("key.subpath", why));
         self.subpath.as_deref().map(safe).transpose()?;
@@ -117,7 +117,7 @@ impl SourceKey {
         let native_id =
             self.subpath.as_deref().and_then(|path| path.rsplit('/').next()).unwrap_or(&self.native_id).to_owned();
         let parent = parent.map(|parent| reader.own_continuation(parent)).transpose()?;
-        Ok(Place {
+        Ok(Address {
             agent: self.agent()?,
             id: reader.own_continuation(id)?,
             native_id,
@@ -135,7 +135,7 @@ impl Holder {
     }
 }
 
-impl Place {
+impl Address {
     fn holder(&self, reader: &Reader<'_>) -> Result<Option<Holder>> {
         let Some(session) = reader.find(&self.id)? else { return Ok(None) };
         if reader.profile(&self.id)?.sources_dropped {

@@ -42,7 +42,7 @@ impl Service {
     pub fn read_source(&self, params: SourceReadParams) -> Result<SourceReadResult> {
         let start: Option<Start> = params.cursor.map(|cursor| paging::decode(LIST, &cursor)).transpose()?;
         self.store().read(|reader| {
-            let (session, source) = match params.key.place(reader)?.holder(reader)? {
+            let (session, source) = match params.key.address(reader)?.holder(reader)? {
                 Some(Holder { session, source: Some(own) }) if own.size > 0 && !session.is_trashed => (session, own),
                 _ if start.is_some() => return Err(paging::stale()),
                 _ => return Ok(SourceReadResult::default()),

@@ -5,21 +5,24 @@ INSERT INTO schema_version VALUES (2);
 -- The ties between sessions and their copies in agents. They outlive a purge, so that following the agents' folders
 -- does not undo it.
 CREATE TABLE links (
-    session_id  TEXT NOT NULL,
-    copy_id     TEXT NOT NULL,    -- the id that the copy would get as a session of its own
-    kind        TEXT NOT NULL,    -- read, written, acp or purged
-    start       INTEGER NOT NULL, -- written: how much of the session we wrote; acp: since when, in milliseconds
-    agent       TEXT,
-    native_id   TEXT,
-    reached     INTEGER,          -- how much of the session the copy has; purged: how many bytes it had
-    written     TEXT,             -- as JSON
+    session_id   TEXT NOT NULL,
+    copy_id      TEXT NOT NULL,    -- the id that the copy would get as a session of its own
+    kind         TEXT NOT NULL,    -- read, written, acp or purged
+    start        INTEGER NOT NULL DEFAULT 0, -- how many of the session's conversation records we wrote into the copy
+    agent        TEXT,
+    native_id    TEXT,
+    reached      INTEGER,          -- how many of them the copy has
+    last_entry   TEXT,             -- the copy's own id for the last entry that it had
+    written      TEXT,             -- kind written: what we wrote, as JSON
+    acp_since    INTEGER,          -- kind acp: in milliseconds since the epoch
+    purged_bytes INTEGER,          -- kind purged: how large the copy was
     UNIQUE (session_id, copy_id, kind, start)
 ) STRICT;
 CREATE INDEX links_by_copy ON links (copy_id);
 CREATE INDEX links_by_native_id ON links (native_id) WHERE native_id IS NOT NULL;
 
-INSERT INTO links (session_id, copy_id, kind, start)
-SELECT session_id, copy_id, 'purged', 0 FROM purged_copies WHERE session_id NOT IN (SELECT id FROM catalog);
+INSERT INTO links (session_id, copy_id, kind)
+SELECT session_id, copy_id, 'purged' FROM purged_copies WHERE session_id NOT IN (SELECT id FROM catalog);
 DROP TABLE purged_copies;
 
 -- Where the reader of a kept file stopped. Page -1 is the bookmark itself, and the others are its tables.

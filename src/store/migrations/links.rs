@@ -36,14 +36,28 @@ pub fn fill(writer: &Writer<'_>) -> Result<()> {
         FROM handovers h JOIN catalog c ON c.id = h.session_id
         JOIN records r ON r.log = c.log AND r.seq = h.records AND r.hash = h.head ORDER BY h.records";
     for row in writer.rows(sql, [], |row| Ok(row.try_into()?))? {
-        let (session, copy, handover, length, config): (_, _, String, _, _) = row;
+        let (session, copy_id, handover, length, config): (_, _, String, _, _) = row;
         let Ok(Handover { entries, trailing, attributes, unreported_cost }) = serde_json::from_str(&handover) else {
             continue;
         };
-        let mut written =
-            Written { length, entries: Aliases::default(), trailing, config, attributes, unreported_cost, size: None };
+        let mut written = Written {
+            length,
+            entries: Aliases::default(),
+            trailing,
+            config,
+            attributes,
+            unreported_cost,
+            is_of_older_reading: false,
+        };
         written.entries.extend(entries);
-        writer.save_link(&Link { session, copy, agent: None, reached: length, written: Some(written) })?;
+        writer.save_link(&Link {
+            session,
+            copy_id,
+            agent: None,
+            reached: length,
+            last_entry: None,
+            written: Some(written),
+        })?;
     }
     writer.execute("DROP TABLE handovers", []).map(drop)
 }

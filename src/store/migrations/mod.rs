@@ -1,7 +1,7 @@
 //! The schema's versions, and the steps from each to the next.
 //!
 //! Every plugin brings its own binary, so several versions share one database. A migration that only adds tables or
-//! indexes leaves `oldest_user` as it was, and the versions before it go on working.
+//! indexes leaves `oldest_compatible` as it was, and the versions before it go on working.
 
 mod links;
 
@@ -14,12 +14,12 @@ pub struct Migration {
     /// Runs after the SQL, in the same transaction.
     pub step: fn(&Writer<'_>) -> Result<()>,
     /// The oldest schema version that may use the database after it.
-    pub oldest_user: usize,
+    pub oldest_compatible: usize,
 }
 
 /// A schema's version is the number of these that it has had. They are only ever added to.
 pub const MIGRATIONS: &[Migration] = &[
-    Migration { sql: include_str!("001_initial.sql"), step: |_| Ok(()), oldest_user: 1 },
+    Migration { sql: include_str!("001_initial.sql"), step: |_| Ok(()), oldest_compatible: 1 },
     // Version 1 would fork every session that a newer reader has read.
-    Migration { sql: include_str!("002_links.sql"), step: links::fill, oldest_user: 2 },
+    Migration { sql: include_str!("002_links.sql"), step: links::fill, oldest_compatible: 2 },
 ];

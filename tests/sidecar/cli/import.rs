@@ -150,7 +150,7 @@ fn a_watch_finds_folders_that_appear_later_with_notifications_and_without() {
         };
         claude_session(&home, &["one"]);
         has("one", 1);
-        std::fs::remove_dir_all(home.path(".claude")).unwrap();
+        std::fs::rename(home.path(".claude"), home.path("old")).unwrap();
         claude_session(&home, &["one", "two", "three"]);
         has("one", 2);
         let other = claude::chat(&["other"]).replace(claude::ID, "other").replace("2026-03", "2026-04");
@@ -186,7 +186,6 @@ fn the_doctor_finds_a_change_in_the_middle_of_a_file_that_has_also_grown() {
     let mut sidecar = home.sidecar();
     let mut import = |transcript: String| {
         sidecar.give_claude(&transcript);
-        std::thread::sleep(std::time::Duration::from_millis(80));
         sidecar.import_agents()
     };
     import(claude::long_chat(20));

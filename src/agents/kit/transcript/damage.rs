@@ -89,7 +89,7 @@ impl Transcript<'_> {
         self.report(FileProblem::new(&path, line, ProblemCode::Damaged, message));
     }
 
-    pub(super) fn report(&mut self, problem: FileProblem) {
+    pub fn report(&mut self, problem: FileProblem) {
         if self.state.damage.problems.len() < PROBLEMS_LISTED {
             self.state.damage.problems.push(problem);
         } else {

@@ -220,12 +220,15 @@ impl<'a> Transcript<'a> {
         for problem in &surroundings.problems {
             self.report(problem.clone());
         }
+        let last = self.state.entries.len().checked_sub(1);
+        let last_entry = last.map(|last| EntryId::from_bytes(self.state.entries[last].id));
         let (problems, unknown_records) = self.state.damage.finish(&self.path);
         let bookmark = self.bookmarks.finish()?;
         Ok(Reading {
             attributes: self.state.observed.finish(self.state.config.as_ref()),
             problems,
             unknown_records,
+            last_entry,
             is_unsettled: self.is_unsettled,
             bookmark,
         })

@@ -6,13 +6,14 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use super::update::{CopyUpdate, NewRecords};
-use super::{Linked, Trust};
+use super::{Linked, Trust, linked_sessions};
 use crate::agents::kit::{AgentCopy, Bookmark, SavedPages};
 use crate::model::aliases::Aliases;
 use crate::model::attribute;
 use crate::model::error::Result;
 use crate::model::growing_hash::GrowingHash;
 use crate::model::hash::Hash;
+use crate::model::id::SessionId;
 use crate::model::link::Translation;
 use crate::model::merge::{Bytes, Mark, conversation_length, last_config};
 use crate::model::record::Sink;
@@ -33,6 +34,8 @@ pub struct SavedBookmark {
     /// The start of the link that the file was read through, if we wrote the copy.
     pub link_start: Option<u64>,
     pub identity: Option<Hash>,
+    /// Whether the last lines came through `source/append`, and so may be in no file.
+    pub is_callers: bool,
     /// Of the bytes that were kept.
     pub hash: GrowingHash,
     pub renames: Aliases,
@@ -144,6 +147,17 @@ fn read_new_lines<'a>(
         renames: saved.renames,
         reading,
     }))
+}
+
+/// Whether `copy`'s main file has the two ends that an import looks at, and other bytes than `session` keeps between.
+pub fn hides_change(store: &Store, copy: &AgentCopy, session: &SessionId) -> Result<bool> {
+    let candidates = store.read(|reader| linked_sessions(reader, copy, &copy.id, Trust::Nothing))?;
+    let linked = candidates.iter().find(|linked| linked.base.id == *session);
+    let Some((linked, main)) = linked.zip(copy.sources.first()) else { return Ok(false) };
+    let (base, main) = (&linked.base, linked.named(main));
+    let Some(kept) = base.source(&main.name) else { return Ok(false) };
+    Ok(has_ends_of(&main.input, &kept_source(&store.shared()?, &base.log, kept, copy.path()).input)?
+        && sources::compare(store, base, main)?.0 == Bytes::Rewritten)
 }
 
 pub fn saved_pages(store: &Store, log: &Log, name: &str) -> Result<Rc<SavedPages>> {

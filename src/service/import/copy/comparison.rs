@@ -35,8 +35,8 @@ pub struct Comparison {
     /// The copy's files, each against its kept version.
     files: Vec<(Bytes, NewBytes)>,
     bytes: Bytes,
-    /// It lacks turns that the copy has had, and nothing shows that its agent dropped them.
-    is_outdated: bool,
+    /// The files are an older snapshot than the one that was last imported, and not the result of an undo.
+    is_stale: bool,
     has_own_turns: bool,
     relation: Relation,
     reading: Reading,
@@ -92,7 +92,8 @@ pub fn state_of(intake: &Intake<'_>, copy: &AgentCopy, session: &Session, cwd: &
     let folder =
         found.reading.attributes.iter().rfind(|change| change.key == key::CWD).and_then(|it| it.value.node().string());
     let is_in_folder = folder.is_none_or(|folder| project::key(&folder) == project::key(cwd));
-    let has_all = !found.has_own_turns && !found.difference.ends_elsewhere;
+    let is_misread = written.is_some_and(|written| written.is_of_older_reading);
+    let has_all = !found.has_own_turns && !found.difference.ends_elsewhere && !is_misread;
     Ok(if found.difference.new_turns > 0 || found.linked.base.id != session.session_id {
         CopyState::Apart
     } else if has_all && is_in_folder && config == session.config.as_ref().map(Config::hash) {
@@ -134,12 +135,14 @@ impl Comparison {
         let lacks_turns = shared < linked.reached();
         let bytes = bytes_of(&files, link.main_source(&base.sources), lacks_turns);
         let age = link.written.is_none().then(|| Edition::age_among(&reading.attributes, &base.history)).flatten();
-        let is_outdated = match age {
+        let is_stale = match age {
             Some(Ordering::Less) => true,
             Some(Ordering::Greater) if bytes == Bytes::Rewritten => false,
             _ => lacks_turns && !difference.has_our_tip && difference.new_turns == 0,
         };
-        let has_own_turns = base.log.state.conversation_length > linked.reached().max(shared);
+        // Turns that a caller has appended to the source were added here, and no agent has dropped them.
+        let lacks_callers_turns = lacks_turns && linked.has_callers_lines(intake.store)?;
+        let has_own_turns = lacks_callers_turns || base.log.state.conversation_length > linked.reached().max(shared);
         let is_contradicted = !matches!(trust, Trust::Caller) && (has_own_turns || age == Some(Ordering::Less));
         let relation = relate(bytes, NewTurns { theirs: difference.new_turns > 0, ours: is_contradicted });
         let reading = Reading::default();
@@ -152,7 +155,7 @@ impl Comparison {
             difference,
             files,
             bytes,
-            is_outdated,
+            is_stale,
             has_own_turns,
             relation,
             reading,
@@ -173,7 +176,7 @@ impl Comparison {
         }
         self.reading.attributes.retain(|change| link.takes_attribute(change));
         let changes = std::mem::take(&mut self.reading.attributes);
-        let (attributes, config) = edition::news(changes, &base.history, self.is_outdated);
+        let (attributes, config) = edition::news(changes, &base.history, self.is_stale);
         let configs =
             self.theirs.iter().zip(&mut self.difference.missing).filter(|(mark, _)| mark.header.op == Op::Config);
         match config {
@@ -224,7 +227,7 @@ impl Comparison {
         let ReadingDifference { new_turns, ends_elsewhere, leaves_entries, tip, .. } = &self.difference;
         let is_needed = match self.relation {
             _ if *new_turns > 0 => *ends_elsewhere || *leaves_entries,
-            Relation::Branched => *ends_elsewhere && !self.is_outdated && !self.has_own_turns,
+            Relation::Branched => *ends_elsewhere && !self.is_stale && !self.has_own_turns,
             _ => false,
         };
         let at = || self.linked.base.log.state.updated_at.clone().unwrap_or_default();
@@ -240,11 +243,13 @@ impl Comparison {
             let is_wanted = match (bytes, kept) {
                 _ if is_fork => true,
                 (_, None) if link.written.is_some() => has_news,
-                (_, None) => !self.is_outdated || index > 0,
+                (_, None) => !self.is_stale || index > 0,
                 (Bytes::Contained, _) => false,
                 (Bytes::Longer, _) => true,
                 // The same conversation in other bytes, say with CRLF, is no reason to give up the main file.
-                (Bytes::Rewritten, _) => !self.is_outdated && (has_news || index > 0),
+                (Bytes::Rewritten, Some(kept)) => {
+                    !self.is_stale && (has_news || index > 0 || kept.size == file.source.input.size())
+                }
             };
             if is_fork {
                 file = NewBytes::whole(file.source);
@@ -280,7 +285,7 @@ fn emit_missing(
     difference: &ReadingDifference,
     sink: Sink<'_>,
 ) -> Result<()> {
-    let renamed = ours.iter().filter(|mark| mark.entry().is_some_and(|id| difference.renames.has(id)));
+    let renamed = ours.iter().filter(|mark| mark.entry().is_some_and(|id| difference.renames.remaps(id)));
     let originals: HashMap<_, _> = renamed.map(|mark| (mark.entry(), mark)).collect();
     let mut surveyed = theirs.iter().zip(&difference.missing);
     let changed = || Error::conflict("the file changed while it was read; try again");

@@ -24,9 +24,10 @@ use crate::model::problem::FileProblem;
 use crate::model::readers::Readers;
 use crate::model::record::Sink;
 use crate::model::source::Coverage;
-use crate::store::Reader;
+use crate::store::{Reader, Store};
+use bookmark::SavedBookmark;
 
-pub use bookmark::saved_pages;
+pub use bookmark::{hides_change, saved_pages};
 pub use comparison::{CopyState, state_of};
 
 /// How much of a copy's files may be taken on trust.
@@ -67,11 +68,17 @@ impl Linked {
         Readers::current(&self.base.history).version(copy.agent.name())
     }
 
+    fn has_callers_lines(&self, store: &Store) -> Result<bool> {
+        let Some(main) = self.link.main_source(&self.base.sources) else { return Ok(false) };
+        let saved = store.read(|reader| reader.bookmark::<SavedBookmark>(&self.base.log, main.name.as_str()))?;
+        Ok(saved.is_some_and(|saved| saved.is_callers))
+    }
+
     fn coverage(&self) -> Option<Coverage> {
         self.link.main_source(&self.base.sources)?.covers
     }
 
-    /// How much of the session the copy had when it was last read or written.
+    /// How many of the session's conversation records the copy had when it was last read or written.
     fn reached(&self) -> u64 {
         self.link.reached.max(self.coverage().unwrap_or_default().records)
     }
@@ -81,8 +88,8 @@ pub fn take(intake: &mut Intake<'_>, copy: &AgentCopy, place: Placement, trust: 
     let (store, mut reread) = (intake.store, Vec::new());
     let load = || store.read(|reader| linked_sessions(reader, copy, &place.id, trust));
     let mut candidates = load()?;
-    let is_outdated = |each: &&Linked| each.reader_version(copy) < copy.agent.reader_version();
-    let outdated: BTreeSet<_> = candidates.iter().filter(is_outdated).map(|each| each.base.id.clone()).collect();
+    let has_older_reader = |each: &&Linked| each.reader_version(copy) < copy.agent.reader_version();
+    let outdated: BTreeSet<_> = candidates.iter().filter(has_older_reader).map(|each| each.base.id.clone()).collect();
     for id in &outdated {
         reread.extend(reread::session(store, id, copy.agent, Some((copy, &place.id)), intake.meter)?.then_some(id));
     }
@@ -103,10 +110,10 @@ pub fn take(intake: &mut Intake<'_>, copy: &AgentCopy, place: Placement, trust: 
 
 /// The session `id` first, and of a session's links the one for which we wrote the most.
 fn linked_sessions(reader: &Reader<'_>, copy: &AgentCopy, id: &SessionId, trust: Trust<'_>) -> Result<Vec<Linked>> {
-    let mut links = if let Trust::Caller = trust { reader.links_of(id)? } else { reader.links_to(id)? };
-    if let Trust::Caller = trust {
-        links.retain(|link| link.written.is_none());
-    }
+    let mut links = match trust {
+        Trust::Caller => reader.links_of(id)?.into_iter().filter(|link| link.written.is_none()).collect(),
+        _ => reader.links_to(id)?,
+    };
     if !links.iter().any(|link| link.session == *id && link.written.is_none()) {
         links.push(Link::to_origin(id, id, copy.agent.name()));
     }

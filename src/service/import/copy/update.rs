@@ -175,6 +175,7 @@ impl Extras {
                 let saved = SavedBookmark {
                     version: version_of(copy),
                     link_start,
+                    is_callers: copy.surroundings.is_vouched_for,
                     identity,
                     hash: main.hash.clone(),
                     renames,
@@ -184,8 +185,9 @@ impl Extras {
             });
         }
         let readers = before.clone().with(copy.agent.name(), copy.agent.reader_version());
-        let readers = (readers != before).then(|| readers.after(history));
+        let readers = (readers != before).then(|| readers.to_next_attribute(history));
         let attributes = std::mem::take(&mut reading.attributes);
+        let link = Link { last_entry: reading.last_entry.take(), ..link };
         (Self { link, attributes, readers, bookmark }, Outcome::of(reading, hash))
     }
 
@@ -197,7 +199,7 @@ impl Extras {
         self.bookmark
             .iter()
             .try_for_each(|(name, saved, pages)| writer.save_bookmark(log, name.as_str(), saved, pages))?;
-        writer.forget_purge_of(&self.link.copy)?;
+        writer.forget_purge_of(&self.link.copy_id)?;
         writer.save_link(&self.link)
     }
 }
