@@ -89,6 +89,8 @@ struct Proxy {
     process: Child,
     editor: Peer,
     agent: Peer,
+    /// The proxy opens its database in the background, so the folder has to outlast the call that starts it.
+    _home: Home,
 }
 
 impl Proxy {
@@ -103,7 +105,7 @@ impl Proxy {
         let mut process = command.spawn().unwrap();
         let editor = Peer::new(process.stdout.take().unwrap(), process.stdin.take().unwrap());
         let agent = Peer::new(File::open(&pipes[1]).unwrap(), File::options().write(true).open(&pipes[0]).unwrap());
-        Self { process, editor, agent }
+        Self { process, editor, agent, _home: home.clone() }
     }
 
     fn with_agent(home: &Home, capabilities: Value) -> Self {
