@@ -7,7 +7,7 @@ const TARGET = new URL("../src/protocol.ts", import.meta.url);
 const SCALARS = { string: "string", integer: "number", number: "number", boolean: "boolean", null: "null" };
 
 const document = JSON.parse(readFileSync(SOURCE, "utf8"));
-const { schemas } = document.components;
+const { schemas, errors } = document.components;
 
 const nameOf = (reference) => reference.split("/").at(-1);
 const key = (name) => (/^[a-z]\w*$/i.test(name) ? name : JSON.stringify(name));
@@ -42,13 +42,28 @@ function shapeOf(type, schema) {
   return "additionalProperties" in schema ? `Record<string, ${typeOf(schema.additionalProperties)}>` : "object";
 }
 
-function methodOf({ name, summary, params, result }) {
+function signatureOf({ name, summary }, params, result) {
   const shape = shapeOf("object", {
     properties: Object.fromEntries(params.map((param) => [param.name, param.schema])),
     required: params.filter((param) => param.required).map((param) => param.name),
     additionalProperties: false,
   });
-  return `${comment(summary)}${key(name)}: ${block([`params: ${shape};`, `result: ${typeOf(result.schema)};`])};`;
+  return `${comment(summary)}${key(name)}: ${block([`params: ${shape};`, `result: ${typeOf(result)};`])};`;
+}
+
+/** A method with `x-result-by-param` has two results: the first without that param, and the second with it. */
+function methodOf(method) {
+  const decider = method["x-result-by-param"];
+  if (!decider) return signatureOf(method, method.params, method.result.schema);
+  const params = method.params.map((param) => (param.name === decider ? { ...param, schema: false } : param));
+  return signatureOf(method, params, method.result.schema.anyOf[0]);
+}
+
+function overloadsOf(method) {
+  const decider = method["x-result-by-param"];
+  if (!decider) return [];
+  const params = method.params.map((param) => (param.name === decider ? { ...param, required: true } : param));
+  return [signatureOf(method, params, method.result.schema.anyOf[1])];
 }
 
 /** A paged method has items if its result always holds exactly one list. */
@@ -60,6 +75,7 @@ function itemsOf({ name, params, result }) {
 }
 
 const notifications = document["x-notifications"].map(({ name, params }) => `${key(name)}: ${typeOf(params)};`);
+const details = Object.entries(errors).map(([kind, error]) => `${key(kind)}: ${typeOf(error["x-data"])};`);
 const repeatable = document.methods.filter((method) => method["x-repeatable"]).map(({ name }) => `  "${name}",\n`);
 const text = `${[
   "// Generated from protocol/openrpc.json by `npm run generate`. Do not edit.",
@@ -68,7 +84,10 @@ const text = `${[
     ([name, schema]) => `${comment(schema.description)}export type ${name} = ${bare(typeOf(schema))};`,
   ),
   `export interface Methods ${block(document.methods.map(methodOf))}`,
+  "/** The methods that give another result when they get a certain param. */\n" +
+    `export interface Overloads ${block(document.methods.flatMap(overloadsOf))}`,
   `export interface Notifications ${block(notifications)}`,
+  `/** What an error of each kind holds. */\nexport interface ErrorDataByKind ${block(details)}`,
   `/** The field that holds a page's items. */\nexport const ITEMS = ${block(document.methods.flatMap(itemsOf))} as const;`,
   "/** The methods that may be sent again, whatever their params. */\n" +
     `export const REPEATABLE: ReadonlySet<string> = new Set([\n${repeatable.join("")}]);`,

@@ -6,13 +6,24 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type Environment, findBinary } from "./binary.js";
 import { Call, cancelled } from "./call.js";
 import { isThreadkeepError, ThreadkeepError } from "./error.js";
-import type { Arguments, CallOptions, Item, ListMethod, Method, PagedMethod, Params, Result } from "./methods.js";
+import type {
+  Arguments,
+  CallOptions,
+  Item,
+  ListMethod,
+  Method,
+  OptionsOf,
+  PagedMethod,
+  Params,
+  Result,
+} from "./methods.js";
 import {
   type ActiveSession,
   type Changes,
   type InitializeResult,
   ITEMS,
   type Methods,
+  type Overloads,
   PROTOCOL_VERSION,
   type SwitchResult,
 } from "./protocol.js";
@@ -100,8 +111,14 @@ export class Threadkeep implements AsyncDisposable {
   }
 
   /** Calls take effect in the order made, so there is no need to wait for one before the next. */
-  call<M extends Method>(method: M, ...[params, options]: Arguments<M>): Promise<Result<M>> {
-    return this.#call(method, params, options) as Promise<Result<M>>;
+  call<M extends keyof Overloads>(
+    method: M,
+    params: Overloads[M]["params"],
+    options?: OptionsOf<M>,
+  ): Promise<Overloads[M]["result"]>;
+  call<M extends Method>(method: M, ...[params, options]: Arguments<M>): Promise<Result<M>>;
+  call(method: Method, params?: object, options?: CallOptions): Promise<unknown> {
+    return this.#call(method, params, options);
   }
 
   /** Each page, fetched when it is asked for. */

@@ -31,7 +31,7 @@ export interface CallOptions {
   onProgress?: ((progress: Progress) => void) | undefined;
 }
 
-type OptionsOf<M> = M extends Taking<"workDoneToken"> ? CallOptions : Omit<CallOptions, "onProgress">;
+export type OptionsOf<M> = M extends Taking<"workDoneToken"> ? CallOptions : Omit<CallOptions, "onProgress">;
 
 /** Params may be left out if none is required. */
 export type Arguments<M extends Method> =

@@ -33,12 +33,13 @@ export type Ambiguous = {
 };
 
 /** An API that a window can be sent to. */
-export type ApiFormat = "anthropic-messages" | "openai-responses" | "openai-chat" | "a2a-1.0" | "a2a-0.3";
+export type ApiFormat = "anthropic-messages" | "openai-responses" | "openai-chat" | "gemini-contents" | "a2a-1.0" | "a2a-0.3";
 
 export type AppendResult = {
   /** One for each entry given, in order. */
   entryIds: Array<EntryId>;
   head: Hash;
+  warnings?: Array<Warning>;
 };
 
 /** How much an agent may do without asking, from strictest to loosest. */
@@ -74,7 +75,14 @@ export type Block = {
   type: "image";
 } & Media | {
   type: "file";
-} & Media;
+} & Media | {
+  type: "json";
+  value: unknown;
+} | {
+  data: unknown;
+  provider: string;
+  type: "opaque";
+};
 
 export type Branch = {
   active: boolean;
@@ -101,6 +109,8 @@ export type Capabilities = {
 };
 
 export type ChangeKind = "changed" | "created" | "deleted";
+
+export type ChangedField = "config" | "cwd" | "persona" | "bindings" | "plans" | "tags" | "metadata" | "checkpoints" | "parentSessionId" | "archived" | "trashedAt" | "entries" | "usage" | "title";
 
 /** What has happened since the last notification. Each session is named once. */
 export type Changes = {
@@ -149,6 +159,8 @@ export type ConfigField = "provider" | "model" | "approval" | "baseUrl" | "maxSt
 /** Plain text, or typed blocks. */
 export type Content = string | Array<Block>;
 
+export type Decision = "allow" | "deny";
+
 export type Dimension = "day" | "cwd" | "model" | "agent";
 
 /** It has no members. */
@@ -158,6 +170,8 @@ export type EntriesResult = {
   /** The active branch, oldest first. */
   entries: Array<Entry>;
   nextCursor?: string | null;
+  /** With `around`: the cursor for the pages before this one, which go backwards. Absent if there are none. */
+  previousCursor?: string | null;
 };
 
 /** One item of a conversation. */
@@ -168,8 +182,18 @@ export type Entry = ({
   excluded?: boolean;
   /** Generated if absent. Give one to make a retry safe. */
   id?: EntryId | null;
+  /** The caller's name for the message that it is a part of. */
+  messageId?: string | null;
   /** The caller's own data, kept exactly. */
   meta?: unknown;
+  /** It is still being streamed, and `session/revise` can replace it. */
+  partial?: boolean;
+  /** It comes first in every later window, whatever a handoff keeps. */
+  pinned?: boolean;
+  /** For each provider, fields that go back to it with this entry. */
+  providerOptions?: Record<string, Record<string, unknown>> | null;
+  /** The caller's name for the turn that it belongs to. */
+  turnId?: string | null;
   usage?: Usage | null;
 } & ({
   content: Content;
@@ -184,9 +208,14 @@ export type Entry = ({
   name: string;
 } | {
   callId: string;
-  content: Content;
+  content: ToolOutput;
   isError?: boolean | null;
   kind: "toolResult";
+} | {
+  callId: string;
+  decision?: Decision | null;
+  kind: "approval";
+  reason?: string | null;
 } | ({
   anchorType: string;
   content: Content;
@@ -230,7 +259,7 @@ export type ErrorData = ({
   supportedVersion: number;
 } | object));
 
-export type ErrorKind = "methodNotFound" | "cancelled" | "notFound" | "importFailed" | "exportFailed" | "tooLarge" | "parseError" | "invalidRequest" | "invalidParams" | "notInitialized" | "internal" | "invalidConfig" | "consentRequired" | "missingBinding" | "conflict" | "storage" | "remote" | "syncFailed" | "invalidSettings" | "schemaTooNew";
+export type ErrorKind = "methodNotFound" | "cancelled" | "notFound" | "importFailed" | "exportFailed" | "tooLarge" | "parseError" | "invalidRequest" | "invalidParams" | "notInitialized" | "internal" | "invalidConfig" | "consentRequired" | "missingBinding" | "conflict" | "busy" | "storage" | "remote" | "syncFailed" | "invalidSettings" | "schemaTooNew";
 
 export type ExportResult = {
   /** The file, for an inline export. */
@@ -273,6 +302,19 @@ export type ForkOrigin = {
 /** A format that sessions are imported from or exported to. */
 export type Format = "bundle" | "markdown" | "html" | "claude-code" | "codex" | "pi" | "gemini-cli" | "opencode" | "agentkit" | "bobbit" | "cleveragents";
 
+/** The result of a switch with a `format`. */
+export type FormattedSwitchResult = {
+  config: Config;
+  /** The session's id and bindings, as variables for the agent's process. */
+  env: Record<string, string>;
+  /** Where each field of `config` came from. */
+  origins: Record<string, ValueOrigin>;
+  session: Session;
+  warnings: Array<Warning>;
+  /** The window's first page. */
+  window: WindowResult;
+};
+
 /** A BLAKE3 hash in lower-case hex. */
 export type Hash = string;
 
@@ -301,6 +343,8 @@ export type Holder = ({
 
 /** What the host can run. Every restored config is checked against it. */
 export type Host = {
+  /** The fields for which an unexpected value is `consentRequired`, and not only a warning. */
+  confirm?: Array<ConfigField> | null;
   /** Starts the name of each variable in a switch's `env`. The default is `THREADKEEP_`. */
   envPrefix?: string | null;
   maxApproval?: Approval | null;
@@ -411,6 +455,21 @@ export type Overrides = {
   settings?: unknown;
 };
 
+export type PatchResult = {
+  session: Session;
+  warnings?: Array<Warning>;
+};
+
+/** A tool call that waits for approval. */
+export type PendingApproval = {
+  callId: string;
+  /** The `approval` entry that asked. */
+  entryId?: EntryId | null;
+  input: unknown;
+  name: string;
+  reason?: string | null;
+};
+
 /** A plan that the session works on. */
 export type Plan = {
   phase?: string | null;
@@ -488,7 +547,7 @@ export type Repair = {
   kind: RepairKind;
 };
 
-export type RepairKind = "interruptedCall" | "strayResult" | "movedResult" | "emptyBlock" | "droppedReasoning" | "movedReasoning" | "renamedCall" | "wrappedInput" | "replacedMedia" | "addedPrompt";
+export type RepairKind = "interruptedCall" | "strayResult" | "movedResult" | "emptyBlock" | "droppedReasoning" | "movedReasoning" | "renamedCall" | "wrappedInput" | "replacedMedia" | "addedPrompt" | "deniedCall" | "waitingCall" | "droppedProviderData" | "droppedSystemMessage";
 
 export type Repaired = {
   sessionId: SessionId;
@@ -522,6 +581,12 @@ export type ResumeResult = {
   warnings: Array<string>;
 };
 
+export type ReviseResult = {
+  /** It moves only when the entry is finished. */
+  head: Hash;
+  warnings?: Array<Warning>;
+};
+
 export type RewindResult = {
   session: Session;
   warnings: Array<Warning>;
@@ -545,6 +610,8 @@ export type SearchResult = {
 export type Session = {
   archived: boolean;
   bindings: Bindings;
+  /** The name of the client that created it. */
+  client?: string | null;
   config?: StoredConfig | null;
   createdAt: Time;
   cwd?: string | null;
@@ -581,12 +648,33 @@ export type Session = {
 };
 
 export type SessionChange = {
+  /** The name of the client that made the change. It is absent if several did, or if none is known. */
+  client?: string | null;
+  /** What has changed. It is empty if the session was only used. */
+  fields: Array<ChangedField>;
+  /** The session's head now, unless it is gone. */
+  head?: Hash | null;
   kind: ChangeKind;
   sessionId: SessionId;
 };
 
 /** Names a session: 1 to 256 bytes of text without control characters. */
 export type SessionId = string;
+
+/** The params of `session/patch`, without the session's id. */
+export type SessionPatch = {
+  /** With `merge`, a null value removes that binding. */
+  bindings?: (Record<string, (string | null)> | null);
+  config?: Config | Overrides | null;
+  cwd?: string | null;
+  /** Merge `bindings`, `metadata` and `config` by key, as in RFC 7386. */
+  merge?: boolean | null;
+  metadata?: unknown;
+  persona?: string | null;
+  plans?: Array<Plan> | null;
+  tags?: Array<string> | null;
+  title?: string | null;
+};
 
 export type SessionProblem = {
   code: ProblemCode;
@@ -626,7 +714,7 @@ export type SourceKey = {
 
 export type SourceListResult = {
   nextCursor?: string | null;
-  /** In the order of their file names, imported ones included. */
+  /** In the order of their file names, imported and moved ones included. */
   sources: Array<ListedSource>;
 };
 
@@ -635,6 +723,17 @@ export type SourceReadResult = {
   lines: Array<unknown>;
   nextCursor?: string | null;
   /** Null if the key has no lines, or its session is in the trash. */
+  sessionId?: SessionId | null;
+};
+
+export type SourceWindowResult = {
+  /** If false, the first append to `key` must begin with `lines`. */
+  isKept: boolean;
+  /** Where the lines that follow these are to be appended. */
+  key: SourceKey;
+  lines: Array<unknown>;
+  nextCursor?: string | null;
+  /** Null if the key names no session, or one in the trash. */
   sessionId?: SessionId | null;
 };
 
@@ -676,6 +775,8 @@ export type SwitchResult = {
   config: Config;
   /** The session's id and bindings, as variables for the agent's process. */
   env: Record<string, string>;
+  /** Where each field of `config` came from. */
+  origins: Record<string, ValueOrigin>;
   session: Session;
   warnings: Array<Warning>;
   /** The window's first page. */
@@ -718,6 +819,9 @@ export type Thinking = {
 /** An ISO 8601 time, kept as it was spelled. One without an offset is read as UTC. */
 export type Time = string;
 
+/** A string, blocks, or a JSON object. Any other JSON value goes in a `json` block. */
+export type ToolOutput = Content | Record<string, unknown>;
+
 /** A sum of usage. */
 export type Totals = {
   cacheReadTokens: number;
@@ -731,12 +835,19 @@ export type Totals = {
   /** Input tokens, without the cached ones. */
   inputTokens: number;
   outputTokens: number;
+  /** How many of the output tokens were reasoning, if any are known to be. */
+  reasoningTokens?: number;
 };
 
 export type TotalsResult = {
   /** In the order of their keys. */
   groups: Array<UsageGroup>;
   total: Totals;
+};
+
+export type UpdateHostResult = {
+  /** What the new host cannot run of the active config. The session stays active; switch again to repair it. */
+  problems: Array<FieldProblem>;
 };
 
 export type UpkeepResult = {
@@ -757,6 +868,8 @@ export type Usage = {
   /** The model that answered, if it may differ from the session's. */
   model?: string | null;
   outputTokens?: number | null;
+  /** How many of the output tokens were reasoning. */
+  reasoningTokens?: number | null;
 };
 
 /** A key is null if it is not grouped by, or not known. */
@@ -771,18 +884,25 @@ export type UsageGroup = {
 /** An amount in US dollars, from 0 to 10^12. */
 export type Usd = number;
 
+/** Where a config field's value came from. */
+export type ValueOrigin = "saved" | "imported" | "override";
+
 /** Something that a frontend should show, though the call succeeded. */
 export type Warning = {
+  /** The config field that it is about. */
+  field?: ConfigField | null;
   kind: WarningKind;
   message: string;
 };
 
-export type WarningKind = "approvalLoosened" | "sandboxLoosened" | "folderMissing" | "cannotResume";
+export type WarningKind = "approvalLoosened" | "sandboxLoosened" | "configChanged" | "settingsImported" | "sandboxMissing" | "baseUrlDropped" | "modelKept" | "folderMissing" | "cannotResume" | "busy" | "mediaMissing";
 
 /** A page of the entries that a model gets on resume. */
 export type WindowPage = {
   entries: Array<Entry>;
   nextCursor?: string | null;
+  /** The calls that wait for approval. It is on the first page, if the window has any `approval` entry. */
+  pendingApprovals?: Array<PendingApproval> | null;
   /** The position in `session/entries` of the window's earliest entry. */
   windowStart: number;
 };
@@ -791,14 +911,16 @@ export type WindowPage = {
 export type WindowResult = {
   /** Present unless a `format` was given. */
   entries?: Array<Entry> | null;
-  /** With a `format`: the request's `messages`, its `input` for `openai-responses`, or A2A Messages. */
+  /** With a `format`: the request's `messages`, its `input` for `openai-responses`, its `contents` for `gemini-contents`, or A2A Messages. */
   messages?: Array<unknown> | null;
   nextCursor?: string | null;
+  /** The calls that wait for approval. It is on the first page, if the window has any `approval` entry. */
+  pendingApprovals?: Array<PendingApproval> | null;
   /** With a `format`: how the messages differ from the stored log. */
   repairs?: Array<Repair> | null;
   /** With an A2A format: a request whose message holds a transcript. Add the next prompt to its parts. */
   request?: unknown;
-  /** With `anthropic-messages`: the request's `system` blocks. */
+  /** With `anthropic-messages`: the request's `system` blocks. With `gemini-contents`: the parts of `systemInstruction`. */
   system?: Array<unknown> | null;
   /** With an A2A format: a Task whose `history` is `messages`. */
   task?: unknown;
@@ -871,6 +993,14 @@ export interface Methods {
   exit: {
     params: Record<string, never>;
     result: null;
+  };
+  /** Replaces what `initialize` declared of the host. */
+  "host/update": {
+    params: {
+      /** It replaces all that was declared before. */
+      host: Host;
+    };
+    result: UpdateHostResult;
   };
   /** Opens the database. It must come first. */
   initialize: {
@@ -974,6 +1104,8 @@ export interface Methods {
       sessionId: SessionId;
       /** Refuse with `conflict` unless this is the session's head. A pure retry is not refused. */
       expectedHead?: Hash | null;
+      /** Applied in the same transaction, before the entries. A pure retry does not apply it again. */
+      patch?: SessionPatch | null;
     };
     result: AppendResult;
   };
@@ -1039,6 +1171,10 @@ export interface Methods {
   "session/entries": {
     params: {
       sessionId: SessionId;
+      /** Start with the entry after this one. */
+      after?: EntryId | null;
+      /** Start with a page that has this entry in its middle. */
+      around?: EntryId | null;
       cursor?: string | null;
       /** Start with the last page, and go backwards. Each page is still oldest first. */
       fromEnd?: boolean | null;
@@ -1164,16 +1300,19 @@ export interface Methods {
   "session/patch": {
     params: {
       sessionId: SessionId;
-      bindings?: Bindings | null;
-      config?: Config | null;
+      /** With `merge`, a null value removes that binding. */
+      bindings?: (Record<string, (string | null)> | null);
+      config?: Config | Overrides | null;
       cwd?: string | null;
+      /** Merge `bindings`, `metadata` and `config` by key, as in RFC 7386. */
+      merge?: boolean | null;
       metadata?: unknown;
       persona?: string | null;
       plans?: Array<Plan> | null;
       tags?: Array<string> | null;
       title?: string | null;
     };
-    result: SessionResult;
+    result: PatchResult;
   };
   /** Previews the removal of old sessions, or carries it out. */
   "session/prune": {
@@ -1224,6 +1363,17 @@ export interface Methods {
     };
     result: ResumeResult;
   };
+  /** Replaces a partial entry, or finishes it. */
+  "session/revise": {
+    params: {
+      /** Its whole new state. Leaving `partial` out finishes it. It keeps its place and its time. */
+      entry: Entry;
+      /** An entry that was appended with `partial: true`, and has not been finished. */
+      entryId: EntryId;
+      sessionId: SessionId;
+    };
+    result: ReviseResult;
+  };
   /** Goes back to an entry, or over to another branch. */
   "session/rewind": {
     params: {
@@ -1265,7 +1415,10 @@ export interface Methods {
   };
   /** Starts `session/changed` notifications. */
   "session/subscribe": {
-    params: Record<string, never>;
+    params: {
+      /** This session alone. By default, all of them. */
+      sessionId?: SessionId | null;
+    };
     result: Empty;
   };
   /** Checks a session's config and makes it active. */
@@ -1276,12 +1429,17 @@ export interface Methods {
       accept?: Array<ConfigField> | null;
       /** Check and answer, but change nothing. */
       dryRun?: boolean | null;
+      /** Hold the session until this sidecar switches away or ends. Refuse with `busy` if another holds it. */
+      exclusive?: boolean | null;
       /** Refuse with `conflict` unless this is the session's head. */
       expectedHead?: Hash | null;
-      /** Repairs to the stored config. They are checked too, and recorded in the log. */
+      format?: never;
+      /** Repairs to the stored config. They are checked too. */
       overrides?: Overrides | null;
       /** Refuse with `missingBinding` unless the session has these bindings. */
       requireBindings?: Array<string> | null;
+      /** False applies `overrides` to this switch alone. By default they are recorded in the log. */
+      save?: boolean | null;
     };
     result: SwitchResult;
   };
@@ -1294,7 +1452,10 @@ export interface Methods {
   };
   /** Ends `session/changed` notifications. */
   "session/unsubscribe": {
-    params: Record<string, never>;
+    params: {
+      /** This session alone. By default, all of them. */
+      sessionId?: SessionId | null;
+    };
     result: Empty;
   };
   /** Gives what a model gets on resume. */
@@ -1304,6 +1465,8 @@ export interface Methods {
       cursor?: string | null;
       /** Give `messages` that this API accepts, in place of `entries`. */
       format?: ApiFormat | null;
+      /** Without `format`: leave the approvals and events, which a model never sees, in their places among `entries`. */
+      includeUnseen?: boolean | null;
       /** With `format`: whose signed reasoning may be sent. By default, the format's vendor. */
       provider?: string | null;
       /** Start at this position of `session/entries`, from 0 to `entryCount`, whatever the anchors say. */
@@ -1344,6 +1507,8 @@ export interface Methods {
       format: Format;
       project: string;
       cursor?: string | null;
+      /** Also list the forks of the project's sessions that have no lines of their own. `source/window` reads those. */
+      forks?: boolean | null;
       limit?: number | null;
       /** List this session's subagents, instead of the project's main transcripts. */
       nativeId?: string | null;
@@ -1358,6 +1523,15 @@ export interface Methods {
       limit?: number | null;
     };
     result: SourceReadResult;
+  };
+  /** Gives the lines that make an agent see the window. */
+  "source/window": {
+    params: {
+      /** For a session without lines of its own, such as a fork, `nativeId` is the session's id. */
+      key: SourceKey;
+      cursor?: string | null;
+    };
+    result: SourceWindowResult;
   };
   /** Copies the database while it is in use. */
   "store/backup": {
@@ -1413,8 +1587,139 @@ export interface Methods {
   };
 }
 
+/** The methods that give another result when they get a certain param. */
+export interface Overloads {
+  /** Checks a session's config and makes it active. */
+  "session/switch": {
+    params: {
+      sessionId: SessionId;
+      /** The fields to whose values the user consents. */
+      accept?: Array<ConfigField> | null;
+      /** Check and answer, but change nothing. */
+      dryRun?: boolean | null;
+      /** Hold the session until this sidecar switches away or ends. Refuse with `busy` if another holds it. */
+      exclusive?: boolean | null;
+      /** Refuse with `conflict` unless this is the session's head. */
+      expectedHead?: Hash | null;
+      /** Give the window as `session/window` does with this format. */
+      format: ApiFormat | null;
+      /** Repairs to the stored config. They are checked too. */
+      overrides?: Overrides | null;
+      /** Refuse with `missingBinding` unless the session has these bindings. */
+      requireBindings?: Array<string> | null;
+      /** False applies `overrides` to this switch alone. By default they are recorded in the log. */
+      save?: boolean | null;
+    };
+    result: FormattedSwitchResult;
+  };
+}
+
 export interface Notifications {
   "session/changed": Changes;
+}
+
+/** What an error of each kind holds. */
+export interface ErrorDataByKind {
+  busy: {
+    kind: "busy";
+  };
+  cancelled: {
+    kind: "cancelled";
+  };
+  conflict: {
+    head?: Hash;
+    kind: "conflict";
+  };
+  consentRequired: {
+    kind: "consentRequired";
+    problems: Array<FieldProblem>;
+  };
+  exportFailed: {
+    kind: "exportFailed";
+  };
+  importFailed: {
+    /** Present if `backfill` was asked for. */
+    backfill?: BackfillReport | null;
+    kind: "importFailed";
+    /** Damage that was bridged, and in a failed import whatever could not be read. */
+    problems?: Array<FileProblem>;
+    /** The sessions that are in the store now. Subagents are counted with their parent. */
+    sessions?: Array<Imported>;
+    skipped?: Array<Skipped>;
+  };
+  internal: {
+    kind: "internal";
+  };
+  invalidConfig: {
+    kind: "invalidConfig";
+    problems: Array<FieldProblem>;
+  };
+  invalidParams: {
+    kind: "invalidParams";
+    problems?: Array<FieldProblem>;
+  };
+  invalidRequest: {
+    kind: "invalidRequest";
+  };
+  invalidSettings: {
+    kind: "invalidSettings";
+  };
+  methodNotFound: {
+    kind: "methodNotFound";
+  };
+  missingBinding: {
+    kind: "missingBinding";
+    problems: Array<FieldProblem>;
+  };
+  notFound: {
+    kind: "notFound";
+  };
+  notInitialized: {
+    kind: "notInitialized";
+  };
+  parseError: {
+    kind: "parseError";
+  };
+  remote: {
+    /** How many erased bodies one side learnt of from the other. */
+    erasureCount?: number;
+    kind: "remote";
+    /** In a failed call, the sessions that could not be moved. */
+    problems?: Array<SessionProblem>;
+    /** The sessions that changed here, subagents included. */
+    pulled?: Array<Synced>;
+    /** The sessions that changed on the remote. */
+    pushed?: Array<Synced>;
+  };
+  schemaTooNew: {
+    kind: "schemaTooNew";
+    requiredVersion?: number;
+    supportedVersion?: number;
+  };
+  storage: {
+    kind: "storage";
+  };
+  syncFailed: {
+    /** How many erased bodies one side learnt of from the other. */
+    erasureCount?: number;
+    kind: "syncFailed";
+    /** In a failed call, the sessions that could not be moved. */
+    problems?: Array<SessionProblem>;
+    /** The sessions that changed here, subagents included. */
+    pulled?: Array<Synced>;
+    /** The sessions that changed on the remote. */
+    pushed?: Array<Synced>;
+  };
+  tooLarge: {
+    /** Present if `backfill` was asked for. */
+    backfill?: BackfillReport | null;
+    kind: "tooLarge";
+    /** Damage that was bridged, and in a failed import whatever could not be read. */
+    problems?: Array<FileProblem>;
+    /** The sessions that are in the store now. Subagents are counted with their parent. */
+    sessions?: Array<Imported>;
+    skipped?: Array<Skipped>;
+  };
 }
 
 /** The field that holds a page's items. */
@@ -1426,12 +1731,14 @@ export const ITEMS = {
   "session/search": "hits",
   "source/list": "sources",
   "source/read": "lines",
+  "source/window": "lines",
 } as const;
 
 /** The methods that may be sent again, whatever their params. */
 export const REPEATABLE: ReadonlySet<string> = new Set([
   "agent/list",
   "checkpoint/list",
+  "host/update",
   "remote/list",
   "remote/pull",
   "remote/push",
@@ -1441,12 +1748,14 @@ export const REPEATABLE: ReadonlySet<string> = new Set([
   "session/entries",
   "session/get",
   "session/list",
+  "session/revise",
   "session/search",
   "session/subscribe",
   "session/unsubscribe",
   "session/window",
   "source/list",
   "source/read",
+  "source/window",
   "store/space",
   "store/verify",
   "usage/totals",
