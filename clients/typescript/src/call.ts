@@ -1,9 +1,10 @@
 // One call, which may outlive the sidecar that it was sent to.
 
 import { randomUUID } from "node:crypto";
-import { ThreadkeepError } from "./error.js";
+import { isThreadkeepError, ThreadkeepError } from "./error.js";
 import type { CallOptions, Params } from "./methods.js";
-import { type Methods, REPEATABLE } from "./protocol.js";
+import { type Methods, REPEATABLE, type SessionResult } from "./protocol.js";
+import type { Sidecar } from "./sidecar.js";
 
 /** A call that takes the sidecar down with it must not do so for ever. */
 const MAX_SENDS = 3;
@@ -16,6 +17,8 @@ export class Call {
   resolve!: (result: unknown) => void;
   reject!: (error: unknown) => void;
   sends = 0;
+  /** Set once a sidecar has carried it out, which may be a moment before the caller is told. */
+  #success: { result: unknown } | undefined;
 
   constructor(
     readonly method: keyof Methods,
@@ -44,13 +47,36 @@ export class Call {
 
   /** Whether it may go to a new sidecar. */
   get canBeSent(): boolean {
+    if (this.#success) return false;
     const isRepeatable = this.#isHarmless || this.method === "session/append" || this.method === "source/append";
     return !this.options.signal?.aborted && (this.sends === 0 || (isRepeatable && this.sends < MAX_SENDS));
   }
 
-  /** Fails without an answer. A write that was sent must not look as if nothing had happened. */
+  async sendTo(sidecar: Sidecar): Promise<unknown> {
+    this.sends += 1;
+    let result: unknown;
+    try {
+      result = await sidecar.request(this.method, this.params, this.options);
+    } catch (error) {
+      if (!this.#isOvertakenRevision(error)) throw error;
+      const { session } = (await sidecar.request("session/get", { sessionId: this.params.sessionId })) as SessionResult;
+      result = { head: session.head };
+    }
+    this.#success = { result };
+    return result;
+  }
+
+  /** The last sidecar may have carried out this revision and then the one that finished the entry. */
+  #isOvertakenRevision(error: unknown): boolean {
+    if (this.method !== "session/revise" || this.sends === 1 || !isThreadkeepError(error, "conflict")) return false;
+    return (this.params as Params<"session/revise">).entry.partial === true;
+  }
+
+  /** Ends it without a sidecar. A write that was sent must not look as if nothing had happened. */
   abandon(cause: ThreadkeepError): void {
-    if (this.sends > 0 && !this.#isHarmless) {
+    if (this.#success) {
+      this.resolve(this.#success.result);
+    } else if (this.sends > 0 && !this.#isHarmless) {
       const message = `${this.method} may or may not have taken effect, so check before repeating it: ${cause.message}`;
       this.reject(new ThreadkeepError("outcomeUnknown", message, { cause }));
     } else {

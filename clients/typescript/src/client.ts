@@ -3,6 +3,7 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 
 import { setTimeout as sleep } from "node:timers/promises";
+import { Active } from "./active.js";
 import { type Environment, findBinary } from "./binary.js";
 import { Call, cancelled } from "./call.js";
 import { isThreadkeepError, ThreadkeepError } from "./error.js";
@@ -18,8 +19,8 @@ import type {
   Result,
 } from "./methods.js";
 import {
-  type ActiveSession,
   type Changes,
+  type Host,
   type InitializeResult,
   ITEMS,
   type Methods,
@@ -28,6 +29,7 @@ import {
   type SwitchResult,
 } from "./protocol.js";
 import { type Launch, Sidecar } from "./sidecar.js";
+import { Subscriptions } from "./subscriptions.js";
 
 const RESTART_WINDOW_MS = 60_000;
 const RESTART_DELAY_MS = 100;
@@ -51,7 +53,7 @@ export type Options = Params<"initialize"> & {
 export interface Restart {
   /** How the last sidecar ended. */
   cause: ThreadkeepError;
-  /** The switch back to the active session, if there was one. */
+  /** The switch back to the active session and its config, if there was one. */
   restored?: SwitchResult;
   /** Why that switch was refused. No session is active then. */
   refused?: ThreadkeepError;
@@ -62,13 +64,14 @@ export class Threadkeep implements AsyncDisposable {
   readonly #launch: Launch;
   /** In the order made, which is also the order in which a new sidecar gets them. */
   readonly #unanswered = new Set<Call>();
-  readonly #listeners = new Set<(changes: Changes) => void>();
+  readonly #subscriptions = new Subscriptions();
+  readonly #active = new Active();
+  /** As last declared, by the options or by `host/update`. */
+  #host: Host | null;
   #sidecar: Sidecar;
   #info!: InitializeResult;
   #isReady = false;
   #restartTimes: number[] = [];
-  /** The switch that would restore the active session. */
-  #active: Params<"session/switch"> | undefined;
   /** Why no more calls are taken. */
   #refusal: ThreadkeepError | undefined;
   #isStopped = false;
@@ -90,12 +93,13 @@ export class Threadkeep implements AsyncDisposable {
   private constructor(options: Options) {
     const env = options.env ?? process.env;
     this.#options = options;
+    this.#host = options.host ?? null;
     this.#launch = {
       binary: findBinary(options.binary, env),
       args: options.db ? ["serve", `--db=${options.db}`] : ["serve"],
       env,
       onLog: options.onLog,
-      onChanges: (changes) => this.#announce(changes),
+      onChanges: (changes) => this.#subscriptions.announce(changes),
     };
     this.#sidecar = new Sidecar(this.#launch);
   }
@@ -134,19 +138,19 @@ export class Threadkeep implements AsyncDisposable {
   }
 
   /**
-   * Reports every process's changes, until the returned function is called.
+   * Reports every process's changes, to one session or to all, until the returned function is called.
    * After a restart the listener gets `overflowed`, because it may have missed some.
    */
-  async subscribe(listener: (changes: Changes) => void): Promise<() => void> {
-    const own = (changes: Changes) => listener(changes);
+  async subscribe(listener: (changes: Changes) => void, params: Params<"session/subscribe"> = {}): Promise<() => void> {
+    const subscription = { listener, sessionId: params.sessionId ?? undefined };
     const unsubscribe = () => {
-      if (!this.#listeners.delete(own) || this.#listeners.size > 0) return;
+      const unwanted = this.#subscriptions.leave(subscription);
       // It fails only if the sidecar is gone, and the subscription with it.
-      this.#call("session/unsubscribe").catch(() => {});
+      if (unwanted) this.#call("session/unsubscribe", unwanted).catch(() => {});
     };
-    this.#listeners.add(own);
+    this.#subscriptions.add(subscription);
     try {
-      await this.#call("session/subscribe");
+      await this.#call("session/subscribe", params);
     } catch (error) {
       unsubscribe();
       throw error;
@@ -167,7 +171,7 @@ export class Threadkeep implements AsyncDisposable {
   async #close(graceMs: number): Promise<void> {
     const closed = new ThreadkeepError("closed", "the client is closed");
     this.#refusal = closed;
-    this.#listeners.clear();
+    this.#subscriptions.clear();
     const answers = Promise.allSettled([...this.#unanswered].map((call) => call.answer));
     await Promise.race([answers, sleep(graceMs, undefined, { ref: false })]);
     await this.#stop(closed);
@@ -212,10 +216,14 @@ export class Threadkeep implements AsyncDisposable {
   }
 
   async #send(call: Call): Promise<void> {
-    call.sends += 1;
     try {
-      const result = await this.#sidecar.request(call.method, call.params, call.options);
-      this.#followActive(call, result);
+      const result = await call.sendTo(this.#sidecar);
+      if (call.method === "host/update") this.#host = call.params.host as Host;
+      this.#active.follow(call.method, call.params, result);
+      // The caller waits for this too, so that a change which it has seen succeed survives a restart.
+      if (this.#active.isAffectedBy(call)) {
+        this.#active.follow("session/active", {}, await this.#sidecar.request("session/active", {}));
+      }
       call.resolve(result);
     } catch (error) {
       // The restart decides what becomes of it.
@@ -230,31 +238,14 @@ export class Threadkeep implements AsyncDisposable {
     call.abandon(cause);
   }
 
-  #followActive({ method, params }: Call, result: unknown): void {
-    if (method === "session/switch" && !params.dryRun) {
-      // Overrides and consent are stored by now, and the head moves on.
-      const { sessionId, requireBindings = null } = params as Params<"session/switch">;
-      this.#active = { sessionId, requireBindings };
-    } else if (method === "session/active" && !(result as ActiveSession).sessionId) {
-      this.#active = undefined;
-    } else if (this.#active && (method === "session/delete" || method === "session/prune")) {
-      // Only the sidecar knows whether the active session was among those that went.
-      this.#call("session/active").catch(() => {});
-    }
-  }
-
-  #announce(changes: Changes): void {
-    // A listener that throws must not keep the others from hearing, nor break a restart.
-    for (const listener of this.#listeners) queueMicrotask(() => listener(changes));
-  }
-
   #keepNodeAlive(): void {
-    this.#sidecar.keepNodeAlive(!this.#isReady || this.#unanswered.size > 0 || this.#listeners.size > 0);
+    this.#sidecar.keepNodeAlive(!this.#isReady || this.#unanswered.size > 0 || this.#subscriptions.size > 0);
   }
 
   async #initialize(): Promise<void> {
-    const { clientInfo, host, workspace } = this.#options;
-    this.#info = (await this.#sidecar.request("initialize", { clientInfo, host, workspace })) as InitializeResult;
+    const { clientInfo, workspace } = this.#options;
+    const params = { clientInfo, host: this.#host, workspace };
+    this.#info = (await this.#sidecar.request("initialize", params)) as InitializeResult;
     if (this.#info.protocolVersion !== PROTOCOL_VERSION) {
       const versions = `speaks protocol ${this.#info.protocolVersion}, and this client ${PROTOCOL_VERSION}`;
       throw new ThreadkeepError("sidecarFailed", `${this.#launch.binary} ${versions}; update the older one`);
@@ -271,6 +262,7 @@ export class Threadkeep implements AsyncDisposable {
   async #restart(cause: ThreadkeepError): Promise<void> {
     this.#isReady = false;
     if (this.#isStopped) return;
+    const doubt = this.#dropUncertainSession(cause);
     for (const call of this.#unanswered) if (!call.canBeSent) this.#abandon(call, cause);
 
     let lastError: unknown = cause;
@@ -278,11 +270,11 @@ export class Threadkeep implements AsyncDisposable {
       await sleep(RESTART_DELAY_MS * (this.#restartTimes.length - 1) ** 2);
       if (this.#isStopped) return;
       try {
-        const restart = { cause, ...(await this.#respawn()) };
+        const restart = { cause, ...doubt, ...(await this.#respawn()) };
         if (this.#isStopped) return;
         this.#serve();
         queueMicrotask(() => this.#options.onRestart?.(restart));
-        this.#announce({ changes: [], overflowed: true });
+        this.#subscriptions.announce({ changes: [], overflowed: true });
         return;
       } catch (error) {
         lastError = error;
@@ -296,6 +288,15 @@ export class Threadkeep implements AsyncDisposable {
     this.#options.onFailure?.(failure);
   }
 
+  /** If a change to the active config was under way, the remembered one may allow what the caller has just forbidden. */
+  #dropUncertainSession(cause: ThreadkeepError): Pick<Restart, "refused"> {
+    const change = [...this.#unanswered].find((call) => call.sends > 0 && this.#active.isReconfiguredBy(call));
+    if (!change) return {};
+    this.#active.forget();
+    const message = `the sidecar ended while ${change.method} was changing the active config; switch again`;
+    return { refused: new ThreadkeepError("outcomeUnknown", message, { cause }) };
+  }
+
   #mayRestart(): boolean {
     const now = performance.now();
     this.#restartTimes = [...this.#restartTimes.filter((time) => now - time < RESTART_WINDOW_MS), now];
@@ -306,14 +307,15 @@ export class Threadkeep implements AsyncDisposable {
   async #respawn(): Promise<Omit<Restart, "cause">> {
     this.#sidecar = new Sidecar(this.#launch);
     await this.#initialize();
-    if (this.#listeners.size > 0) await this.#sidecar.request("session/subscribe", {});
-    if (!this.#active) return {};
+    for (const { sessionId } of this.#subscriptions) await this.#sidecar.request("session/subscribe", { sessionId });
+    const switchBack = this.#active.switchBack();
+    if (!switchBack) return {};
     try {
-      return { restored: (await this.#sidecar.request("session/switch", this.#active)) as SwitchResult };
+      return { restored: (await this.#sidecar.request("session/switch", switchBack)) as SwitchResult };
     } catch (error) {
       if (!(error instanceof ThreadkeepError) || error.kind === "sidecarFailed" || error.kind === "storage")
         throw error;
-      this.#active = undefined;
+      this.#active.forget();
       return { refused: error };
     }
   }

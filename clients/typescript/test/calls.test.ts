@@ -138,13 +138,16 @@ test("each listener hears of another process's changes until it leaves", async (
   const [first, second]: [Changes[], Changes[]] = [[], []];
   const leave = await client.subscribe((changes) => first.push(changes));
   await client.subscribe((changes) => second.push(changes));
-  await create(other, "a");
+  const created = async (sessionId: string) => {
+    const { head } = (await other.call("session/create", { sessionId })).session;
+    return { changes: [{ sessionId, kind: "created", head, fields: [], client: "test" }], overflowed: false };
+  };
+  const a = await created("a");
   await until(() => second.length === 1);
   leave();
-  await create(other, "b");
+  const b = await created("b");
   await until(() => second.length === 2);
-  const created = (sessionId: string) => ({ changes: [{ sessionId, kind: "created" }], overflowed: false });
-  assert.deepEqual([first, second], [[created("a")], [created("a"), created("b")]]);
+  assert.deepEqual([first, second], [[a], [a, b]]);
 });
 
 test("a session is resumed in an agent, and known there", async (t) => {

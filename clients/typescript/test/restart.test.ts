@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { existsSync, writeFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import type { Changes, Restart } from "../src/index.js";
@@ -9,6 +9,7 @@ import {
   collect,
   create,
   isRunning,
+  lossySidecar,
   prompt,
   scratch,
   script,
@@ -37,23 +38,16 @@ test("a restart restores the host, the active session and the subscription", asy
 });
 
 test("of the calls that were carried out but never answered, only the safe ones are repeated", async (t) => {
-  const [db, isMute] = [join(scratch(), "shared.db"), join(scratch(), "mute")];
-  // The real sidecar, whose replies are lost while the file exists.
-  const relay = join(scratch(), "relay.cjs");
-  writeFileSync(
-    relay,
-    `const child = require("node:child_process").spawn(process.argv[2], process.argv.slice(3), { stdio: [0, "pipe", 2] });
-     child.stdout.on("data", (data) => require("node:fs").existsSync(process.env.MUTE) || process.stdout.write(data));`,
-  );
-  const binary = script(`/bin/rm -f "$MUTE"; exec "${process.execPath}" "${relay}" "${BINARY}" "$@"`);
-  const client = await start(t, { binary, db, env: { HOME: scratch(), MUTE: isMute } });
+  const db = join(scratch(), "shared.db");
+  const { options, mute } = lossySidecar();
+  const client = await start(t, { ...options, db });
   const observer = await start(t, { db });
   const sessionId = await create(client, "a");
 
   const key = { format: "claude-code", project: "p", nativeId: "n" } as const;
   const lines = [{ type: "user", message: { content: "once" } }];
 
-  writeFileSync(isMute, "");
+  mute();
   const kept = client.call("source/append", { key, lines });
   const appended = client.call("session/append", { sessionId, entries: [prompt("same"), prompt("same")] });
   const forked = assert.rejects(client.call("session/fork", { sessionId }), { kind: "outcomeUnknown" });

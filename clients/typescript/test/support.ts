@@ -63,3 +63,15 @@ export function script(body: string): string {
   writeFileSync(path, `#!/bin/sh\n${body}\n`, { mode: 0o755 });
   return path;
 }
+
+/** The options for a real sidecar whose replies are lost from `mute()` until it is restarted. */
+export function lossySidecar(): { options: Partial<Options>; mute: () => void } {
+  const [relay, isMute] = [join(scratch(), "relay.cjs"), join(scratch(), "mute")];
+  writeFileSync(
+    relay,
+    `const child = require("node:child_process").spawn(process.argv[2], process.argv.slice(3), { stdio: [0, "pipe", 2] });
+     child.stdout.on("data", (data) => require("node:fs").existsSync(process.env.MUTE) || process.stdout.write(data));`,
+  );
+  const binary = script(`/bin/rm -f "$MUTE"; exec "${process.execPath}" "${relay}" "${BINARY}" "$@"`);
+  return { options: { binary, env: { HOME: scratch(), MUTE: isMute } }, mute: () => writeFileSync(isMute, "") };
+}
