@@ -90,7 +90,7 @@ test("a restart declares the latest host", async (t) => {
   await client.call("session/switch", { sessionId });
   await client.call("host/update", { host: { envPrefix: "NEW_", maxApproval: "auto" } });
   signal(client, "SIGKILL");
-  const loosen = { sessionId, overrides: { approval: "yolo" }, dryRun: true };
+  const loosen = { sessionId, overrides: { approval: "yolo" as const }, dryRun: true };
   await assert.rejects(client.call("session/switch", loosen), { kind: "invalidConfig" });
   assert.deepEqual(
     restarts.map(({ restored }) => restored?.env),
