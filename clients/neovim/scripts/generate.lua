@@ -62,7 +62,8 @@ local function collect_fields(schema, fields, always)
 end
 
 local lines = { '-- Generated from protocol/openrpc.json by scripts/generate.lua. Do not edit.', '' }
-for name, schema in vim.spairs(schemas) do
+
+local function declare(name, schema)
   local fields = collect_fields(schema, {}, true)
   if next(fields) then
     table.insert(lines, '---@class threadkeep.' .. name)
@@ -78,16 +79,36 @@ for name, schema in vim.spairs(schemas) do
   table.insert(lines, '')
 end
 
+local function list_values(name, schema)
+  table.insert(lines, ('  %s = {'):format(name))
+  for value in annotation(schema):gmatch('"(.-)"') do
+    table.insert(lines, ("    '%s',"):format(value))
+  end
+  table.insert(lines, '  },')
+end
+
+for name, schema in vim.spairs(schemas) do
+  declare(name, schema)
+end
+
+-- A union with a class for each kind, so that a test of `kind` narrows it.
+local details = { '---@alias threadkeep.ErrorDetails' }
+for kind, described in vim.spairs(protocol.components.errors) do
+  declare('ErrorDetails.' .. kind, described['x-data'])
+  table.insert(details, '---| threadkeep.ErrorDetails.' .. kind)
+end
+vim.list_extend(lines, details)
+table.insert(lines, '')
+
 table.insert(lines, '---@alias threadkeep.Method')
 for _, method in ipairs(protocol.methods) do
   table.insert(lines, ("---| '%s' # %s"):format(method.name, method.summary))
 end
 
-vim.list_extend(lines, { '', 'return {', ('  version = %d,'):format(protocol.info.version), '  formats = {' })
-for format in annotation(schemas.Format):gmatch('"(.-)"') do
-  table.insert(lines, ("    '%s',"):format(format))
-end
-vim.list_extend(lines, { '  },', '  repeatable = {' })
+vim.list_extend(lines, { '', 'return {', ('  version = %d,'):format(protocol.info.version) })
+list_values('formats', schemas.Format)
+list_values('config_fields', schemas.ConfigField)
+table.insert(lines, '  repeatable = {')
 for _, method in ipairs(protocol.methods) do
   if method['x-repeatable'] then
     table.insert(lines, ("    ['%s'] = true,"):format(method.name))

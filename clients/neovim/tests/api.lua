@@ -26,10 +26,7 @@ tests['the status line keeps a title as text, and follows a rename'] = function(
   t.equal(t.sidecar_pid(), nil)
   activate({ title = '100% %{1+1} %#Error# %{%2+2%} %=' })
   t.equal(status(), '100% %{1+1} %#Error# %{%2+2%} %= (gpt-5)')
-  t.call(
-    'session/patch',
-    { sessionId = 's', title = 'New', config = vim.tbl_extend('force', t.config, { model = 'o3' }) }
-  )
+  t.call('session/patch', { sessionId = 's', title = 'New', config = t.config_with({ model = 'o3' }) })
   t.eventually(function()
     return status() == 'New (o3)'
   end)
@@ -169,6 +166,12 @@ tests['a database that cannot be opened is the error of the first call'] = funct
   local threadkeep = require('threadkeep')
   threadkeep.setup({ db = '.' })
   t.equal(t.await(threadkeep.request, 'session/list', {}).data.kind, 'storage')
+end
+
+tests['an append without a callback shows its warnings'] = function()
+  local entries = { t.prompt({ { type = 'image', fileId = 'f' } }) }
+  activate().append(entries)
+  t.equal(t.message('WARN'), t.call('session/append', { sessionId = 's', entries = entries }).warnings[1].message)
 end
 
 tests['without an active session, append says so'] = function()

@@ -60,20 +60,83 @@ tests['a refused switch shows every problem, changes nothing, and can be repaire
   t.contains(refusal, '\n- approval: ')
   t.equal(t.active_id(), 'good')
   vim.cmd('Threadkeep switch bad provider=openai approval=auto maxSteps=5')
-  t.equal(t.message(), 'Switched to bad')
-  t.contains(t.message('WARN'), 'auto')
+  t.equal(t.message(), 'Switched to bad. Your changes apply here only, and the session keeps its own config.')
+  t.equal({ t.message('WARN'), t.message('WARN') }, {
+    'approval is now auto, looser than interactive before',
+    'the model is still claude, which was chosen for anthropic and not for openai',
+  })
+end
+
+tests["a repair is saved, unless the user's own maximum made it necessary"] = function()
+  local loose = t.config_with({ approval = 'yolo', sandbox = 'fullAccess' })
+  t.seed('loose', { config = loose })
+  t.seed('foreign', { config = t.config_with({ provider = 'xai' }) })
+  local host = { providers = { { id = 'openai' } }, maxApproval = 'auto', maxSandbox = 'readOnly' }
+  require('threadkeep').setup({ host = host })
+  local function active_and_stored(id, repair)
+    vim.cmd(('Threadkeep switch %s sandbox=readOnly %s'):format(id, repair))
+    t.message()
+    return { t.call('session/active').config, t.call('session/get', { sessionId = id }).session.config }
+  end
+  local repaired = t.config_with({ sandbox = 'readOnly' })
+  t.equal(active_and_stored('loose', 'approval=interactive'), { repaired, loose })
+  t.equal(active_and_stored('foreign', 'provider=openai model=gpt-5'), { repaired, repaired })
 end
 
 tests['consent is asked for, and may be withheld'] = function()
   import_risky_session()
   vim.cmd('Threadkeep switch risky')
   local question = t.picker()
-  t.contains(question.prompt, 'approval: "yolo"')
+  t.equal(question.prompt, 'risky needs your consent. The agent may act without asking you (approval: yolo).')
   question.choose(1)
   t.equal(t.call('session/active').sessionId or vim.NIL, vim.NIL)
   vim.cmd('Threadkeep switch risky')
   t.picker().choose(2)
   t.equal(t.message(), 'Switched to risky')
+end
+
+tests["another client's changes need consent, and so do the fields that it removes"] = function()
+  t.seed('s', { config = t.config_with({ sandbox = 'readOnly' }) })
+  local function question_after(config)
+    t.call_as_other('session/patch', { sessionId = 's', config = config })
+    vim.cmd('Threadkeep switch s')
+    local question = t.picker()
+    t.equal(question.labels, { 'Cancel', 'Accept and switch' })
+    question.choose(2)
+    t.equal({ t.message(), t.call('session/active').config }, { 'Switched to s', config })
+    return question.prompt
+  end
+  local changes =
+    { provider = 'xai', baseUrl = 'https://gateway.example/%25s', sandbox = 'workspaceWrite', settings = { a = 1 } }
+  t.equal(
+    question_after(t.config_with(changes)),
+    's needs your consent. The conversation goes to another provider: xai.'
+      .. ' The conversation and your API key go to https://gateway.example/%25s.'
+      .. " The agent's commands may change files (sandbox: workspaceWrite)."
+      .. ' It has settings, which can allow tools and start programs: {"a":1}.'
+  )
+  t.equal(
+    question_after(t.config_with({ provider = 'xai' })),
+    "s needs your consent. Its own endpoint was removed, so the conversation goes to the provider's."
+      .. ' The agent has no sandbox. Its settings were removed, with any limits that they set.'
+  )
+end
+
+tests['long settings are cut short in the question, and can be read whole'] = function()
+  t.seed('s')
+  local settings = { note = ('é'):rep(500) }
+  t.call_as_other('session/patch', { sessionId = 's', config = t.config_with({ settings = settings }) })
+  vim.cmd('Threadkeep switch s')
+  local question = t.picker()
+  t.equal(
+    question.prompt,
+    's needs your consent. It has settings, which can allow tools and start programs: {"note":"'
+      .. ('é'):rep(191)
+      .. '… (cut short).'
+  )
+  t.equal(question.labels, { 'Cancel', 'Accept and switch', 'Cancel and read the settings' })
+  question.choose(3)
+  t.equal({ t.lines(), vim.bo.modeline, t.active_id() }, { { vim.json.encode(settings) }, false, nil })
 end
 
 tests['consent does not cover a session that changed meanwhile'] = function()
@@ -107,6 +170,34 @@ tests['a transcript shows each kind of entry, and follows changes'] = function()
   end)
   vim.cmd.quit()
   view('Threadkeep view s')
+end
+
+tests['a transcript shows a live turn, and follows its revisions'] = function()
+  local function reply(content, partial)
+    return { kind = 'message', role = 'assistant', id = 'r', content = content, partial = partial }
+  end
+  t.seed('s', nil, {
+    { kind = 'toolCall', callId = 'c', name = 'rm', input = vim.empty_dict() },
+    { kind = 'approval', callId = 'c' },
+    { kind = 'approval', callId = 'c', decision = 'deny', reason = 'No\n## user' },
+    { kind = 'approval', callId = 'c', decision = 'allow' },
+    { kind = 'toolResult', callId = 'c', content = { type = 'text', gone = { 1, 2 } } },
+    { kind = 'toolResult', callId = 'c', content = vim.empty_dict() },
+    { kind = 'toolResult', callId = 'c', content = { { type = 'json', value = vim.NIL } } },
+    reply({ { type = 'opaque', provider = 'anthropic', data = { secret = true } } }, true),
+  })
+  view('Threadkeep view s')
+  local before = '# s||## call: rm||    {}||## approval asked: rm||## denied: rm||    No|    ## user||## allowed: rm||'
+    .. '## result||    {"gone":[1,2],"type":"text"}||## result||    {}||## result||    null||'
+  t.equal(table.concat(t.lines(), '|'), before .. '## assistant (unfinished)||[data that only anthropic reads]')
+  local function revised_to(entry, shown)
+    t.call_as_other('session/revise', { sessionId = 's', entryId = 'r', entry = entry })
+    t.eventually(function()
+      return table.concat(t.lines(), '|') == before .. shown
+    end)
+  end
+  revised_to(reply('Do', true), '## assistant (unfinished)||Do')
+  revised_to(reply('Done'), '## assistant||Done')
 end
 
 tests['a modeline in a transcript sets nothing'] = function()
@@ -171,7 +262,7 @@ tests['mistakes are explained'] = function()
   end
 end
 
-tests['a session is resumed in a picked agent, in a terminal'] = function()
+tests['a session is resumed in a picked agent, after consent, in a terminal'] = function()
   local home = vim.fn.getcwd()
   vim.fn.mkdir('bin')
   vim.fn.writefile({ '#!/bin/sh', 'echo "$1 for $THREADKEEP_SESSION_ID" >>started' }, 'bin/opencode')
@@ -184,7 +275,11 @@ tests['a session is resumed in a picked agent, in a terminal'] = function()
   vim.cmd('Threadkeep resume s model=other')
   local picker = t.picker()
   t.equal({ picker.labels[1], picker.labels[5] }, { 'Claude Code (not on PATH)', 'opencode' })
+  t.call_as_other('session/patch', { sessionId = 's', config = t.config_with({ approval = 'auto' }) })
   picker.choose(5)
+  local question = t.picker()
+  t.equal(question.labels, { 'Cancel', 'Accept and resume' })
+  question.choose(2)
   t.eventually(function()
     return vim.fn.filereadable('started') == 1 and #vim.fn.readfile('started') == 2
   end)

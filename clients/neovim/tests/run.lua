@@ -19,7 +19,7 @@ local function run(suite, name)
 end
 
 local passed, failed = 0, 0
-for _, suite in ipairs({ 'tests.commands', 'tests.api' }) do
+for _, suite in ipairs({ 'tests.commands', 'tests.api', 'tests.restarts', 'tests.types' }) do
   for name in vim.spairs(require(suite)) do
     if name:find(arg[1] or '', 1, true) then
       local result = run(suite, name)

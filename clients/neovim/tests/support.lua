@@ -56,6 +56,26 @@ function M.call(method, params)
   return result
 end
 
+---The reply that another program gets, from a sidecar of its own on the same database.
+function M.reply_to_other(method, params)
+  local input = vim.tbl_map(vim.json.encode, {
+    { jsonrpc = '2.0', id = 1, method = 'initialize', params = { clientInfo = { name = 'other' } } },
+    { jsonrpc = '2.0', id = 2, method = method, params = params },
+  })
+  local output = vim.system({ vim.env.THREADKEEP_BIN, 'serve' }, { stdin = input }):wait().stdout
+  return vim.json.decode(vim.split(tostring(output), '\n')[2])
+end
+
+function M.call_as_other(method, params)
+  local reply = M.reply_to_other(method, params)
+  M.equal(reply.error, nil)
+  return reply.result
+end
+
+function M.config_with(fields)
+  return vim.tbl_extend('force', M.config, fields)
+end
+
 function M.prompt(content)
   return { kind = 'message', role = 'user', content = content }
 end

@@ -6,10 +6,20 @@
 ---@field host? threadkeep.Host The providers and modes that your chat plugin supports.
 ---@field config? threadkeep.Config The config of new sessions. Without it, `:Threadkeep create` asks.
 
+-- The fields that decide what an agent may do, and where its requests go.
+local CONFIRMED = { 'approval', 'sandbox', 'provider', 'baseUrl', 'settings' }
+
 local M = {}
 
 ---@type threadkeep.Options
 M.options = {}
+
+---A host whose switches need consent to others' changes, unless it has a `confirm` of its own.
+---@param host threadkeep.Host?
+---@return threadkeep.Host
+function M.confirming(host)
+  return vim.tbl_extend('keep', host or {}, { confirm = CONFIRMED })
+end
 
 ---The sidecar keeps the folder that it started in, whatever `:cd` does later. A `$` in a name stays as it is.
 ---@param path string

@@ -2,10 +2,13 @@
 
 local protocol = require('threadkeep.protocol')
 
+---@class threadkeep.ErrorDetails.client The failures that the plugin finds itself.
+---@field kind 'sidecarFailed'|'outcomeUnknown'
+
 ---@class threadkeep.Error
 ---@field message string
 ---@field code? integer
----@field data threadkeep.ErrorData|{ kind: 'sidecarFailed'|'outcomeUnknown' }
+---@field data threadkeep.ErrorDetails|threadkeep.ErrorDetails.client
 
 ---@alias threadkeep.Callback fun(err: threadkeep.Error?, result: any)
 ---@alias threadkeep.OnProgress fun(step: { kind: 'begin'|'report'|'end', percentage: integer? })

@@ -49,16 +49,16 @@ end
 
 ---Adds entries to the active session. If the sidecar dies meanwhile, they are sent again, and stored only once.
 ---@param entries threadkeep.Entry[]
----@param callback threadkeep.Callback? Without it, an error is shown to the user.
+---@param callback threadkeep.Callback? Without it, an error or a warning is shown to the user.
 function M.append(entries, callback)
-  callback = callback or ui.or_report(function() end)
+  callback = callback or ui.or_report(ui.show_warnings)
   with_active(callback, function(session_id)
     sidecar.request('session/append', { sessionId = session_id, entries = entries }, callback)
   end)
 end
 
 ---Gives what a model gets on resume: the active session's entries, or with a `format`, that API's messages.
----@param format ('anthropic-messages'|'openai-responses'|'openai-chat')?
+---@param format threadkeep.ApiFormat?
 ---@param callback fun(err: threadkeep.Error?, window: threadkeep.WindowResult?)
 function M.window(format, callback)
   with_active(callback, function(session_id)

@@ -19,11 +19,12 @@
 ---@field candidates string[]
 ---@field sessionId threadkeep.SessionId
 
----@alias threadkeep.ApiFormat "anthropic-messages"|"openai-responses"|"openai-chat"|"a2a-1.0"|"a2a-0.3"
+---@alias threadkeep.ApiFormat "anthropic-messages"|"openai-responses"|"openai-chat"|"gemini-contents"|"a2a-1.0"|"a2a-0.3"
 
 ---@class threadkeep.AppendResult
 ---@field entryIds threadkeep.EntryId[]
 ---@field head threadkeep.Hash
+---@field warnings? threadkeep.Warning[]
 
 ---@alias threadkeep.Approval "interactive"|"auto"|"yolo"
 
@@ -42,16 +43,17 @@
 ---@alias threadkeep.Bindings table<string, string>
 
 ---@class threadkeep.Block
----@field data? string|vim.NIL
+---@field data? string|vim.NIL|any
 ---@field id? string|vim.NIL
 ---@field mimeType? string|vim.NIL
 ---@field name? string|vim.NIL
----@field provider? string|vim.NIL
+---@field provider? string|vim.NIL|string
 ---@field redacted? boolean
 ---@field signature? string|vim.NIL
 ---@field text? string
----@field type? "text"|"thinking"|"image"|"file"
+---@field type? "text"|"thinking"|"image"|"file"|"json"|"opaque"
 ---@field uri? string|vim.NIL
+---@field value? any
 
 ---@class threadkeep.Branch
 ---@field active boolean
@@ -70,6 +72,8 @@
 ---@field methods string[]
 
 ---@alias threadkeep.ChangeKind "changed"|"created"|"deleted"
+
+---@alias threadkeep.ChangedField "config"|"cwd"|"persona"|"bindings"|"plans"|"tags"|"metadata"|"checkpoints"|"parentSessionId"|"archived"|"trashedAt"|"entries"|"usage"|"title"
 
 ---@class threadkeep.Changes
 ---@field changes threadkeep.SessionChange[]
@@ -101,6 +105,8 @@
 
 ---@alias threadkeep.Content string|threadkeep.Block[]
 
+---@alias threadkeep.Decision "allow"|"deny"
+
 ---@alias threadkeep.Dimension "day"|"cwd"|"model"|"agent"
 
 ---@alias threadkeep.Empty table<string, any>
@@ -108,24 +114,32 @@
 ---@class threadkeep.EntriesResult
 ---@field entries threadkeep.Entry[]
 ---@field nextCursor? string|vim.NIL
+---@field previousCursor? string|vim.NIL
 
 ---@class threadkeep.Entry
 ---@field anchorType? string
 ---@field at? threadkeep.Time|vim.NIL
 ---@field callId? string
----@field content? threadkeep.Content
+---@field content? threadkeep.Content|threadkeep.ToolOutput
 ---@field data? any
+---@field decision? threadkeep.Decision|vim.NIL
 ---@field excluded? boolean
 ---@field id? threadkeep.EntryId|vim.NIL
 ---@field input? any
 ---@field isError? boolean|vim.NIL
 ---@field keep? threadkeep.EntryId[]
 ---@field keepFrom? threadkeep.EntryId
----@field kind? "message"|"toolCall"|"toolResult"|"anchor"|"event"
+---@field kind? "message"|"toolCall"|"toolResult"|"approval"|"anchor"|"event"
+---@field messageId? string|vim.NIL
 ---@field meta? any
 ---@field name? string
+---@field partial? boolean
+---@field pinned? boolean
+---@field providerOptions? table<string, table<string, any>>|vim.NIL
+---@field reason? string|vim.NIL
 ---@field role? threadkeep.Role
 ---@field synthetic? boolean
+---@field turnId? string|vim.NIL
 ---@field usage? threadkeep.Usage|vim.NIL
 
 ---@alias threadkeep.EntryId string
@@ -148,7 +162,7 @@
 ---@field skipped? threadkeep.Skipped[]
 ---@field supportedVersion? integer
 
----@alias threadkeep.ErrorKind "methodNotFound"|"cancelled"|"notFound"|"importFailed"|"exportFailed"|"tooLarge"|"parseError"|"invalidRequest"|"invalidParams"|"notInitialized"|"internal"|"invalidConfig"|"consentRequired"|"missingBinding"|"conflict"|"storage"|"remote"|"syncFailed"|"invalidSettings"|"schemaTooNew"
+---@alias threadkeep.ErrorKind "methodNotFound"|"cancelled"|"notFound"|"importFailed"|"exportFailed"|"tooLarge"|"parseError"|"invalidRequest"|"invalidParams"|"notInitialized"|"internal"|"invalidConfig"|"consentRequired"|"missingBinding"|"conflict"|"busy"|"storage"|"remote"|"syncFailed"|"invalidSettings"|"schemaTooNew"
 
 ---@class threadkeep.ExportResult
 ---@field content? string|vim.NIL
@@ -176,6 +190,14 @@
 
 ---@alias threadkeep.Format "bundle"|"markdown"|"html"|"claude-code"|"codex"|"pi"|"gemini-cli"|"opencode"|"agentkit"|"bobbit"|"cleveragents"
 
+---@class threadkeep.FormattedSwitchResult
+---@field config threadkeep.Config
+---@field env table<string, string>
+---@field origins table<string, threadkeep.ValueOrigin>
+---@field session threadkeep.Session
+---@field warnings threadkeep.Warning[]
+---@field window threadkeep.WindowResult
+
 ---@alias threadkeep.Hash string
 
 ---@class threadkeep.Hit
@@ -195,6 +217,7 @@
 ---@field source? string
 
 ---@class threadkeep.Host
+---@field confirm? threadkeep.ConfigField[]|vim.NIL
 ---@field envPrefix? string|vim.NIL
 ---@field maxApproval? threadkeep.Approval|vim.NIL
 ---@field maxSandbox? threadkeep.Sandbox|vim.NIL
@@ -270,6 +293,17 @@
 ---@field sandbox? threadkeep.Sandbox|vim.NIL
 ---@field settings? any
 
+---@class threadkeep.PatchResult
+---@field session threadkeep.Session
+---@field warnings? threadkeep.Warning[]
+
+---@class threadkeep.PendingApproval
+---@field callId string
+---@field entryId? threadkeep.EntryId|vim.NIL
+---@field input any
+---@field name string
+---@field reason? string|vim.NIL
+
 ---@class threadkeep.Plan
 ---@field phase? string|vim.NIL
 ---@field planId string
@@ -325,7 +359,7 @@
 ---@field entryId? threadkeep.EntryId|vim.NIL
 ---@field kind threadkeep.RepairKind
 
----@alias threadkeep.RepairKind "interruptedCall"|"strayResult"|"movedResult"|"emptyBlock"|"droppedReasoning"|"movedReasoning"|"renamedCall"|"wrappedInput"|"replacedMedia"|"addedPrompt"
+---@alias threadkeep.RepairKind "interruptedCall"|"strayResult"|"movedResult"|"emptyBlock"|"droppedReasoning"|"movedReasoning"|"renamedCall"|"wrappedInput"|"replacedMedia"|"addedPrompt"|"deniedCall"|"waitingCall"|"droppedProviderData"|"droppedSystemMessage"
 
 ---@class threadkeep.Repaired
 ---@field sessionId threadkeep.SessionId
@@ -346,6 +380,10 @@
 ---@field sessionId threadkeep.SessionId
 ---@field warnings string[]
 
+---@class threadkeep.ReviseResult
+---@field head threadkeep.Hash
+---@field warnings? threadkeep.Warning[]
+
 ---@class threadkeep.RewindResult
 ---@field session threadkeep.Session
 ---@field warnings threadkeep.Warning[]
@@ -364,6 +402,7 @@
 ---@class threadkeep.Session
 ---@field archived boolean
 ---@field bindings threadkeep.Bindings
+---@field client? string|vim.NIL
 ---@field config? threadkeep.StoredConfig|vim.NIL
 ---@field createdAt threadkeep.Time
 ---@field cwd? string|vim.NIL
@@ -388,10 +427,24 @@
 ---@field usage threadkeep.Totals
 
 ---@class threadkeep.SessionChange
+---@field client? string|vim.NIL
+---@field fields threadkeep.ChangedField[]
+---@field head? threadkeep.Hash|vim.NIL
 ---@field kind threadkeep.ChangeKind
 ---@field sessionId threadkeep.SessionId
 
 ---@alias threadkeep.SessionId string
+
+---@class threadkeep.SessionPatch
+---@field bindings? table<string, string|vim.NIL>|vim.NIL
+---@field config? threadkeep.Config|threadkeep.Overrides|vim.NIL
+---@field cwd? string|vim.NIL
+---@field merge? boolean|vim.NIL
+---@field metadata? any
+---@field persona? string|vim.NIL
+---@field plans? threadkeep.Plan[]|vim.NIL
+---@field tags? string[]|vim.NIL
+---@field title? string|vim.NIL
 
 ---@class threadkeep.SessionProblem
 ---@field code threadkeep.ProblemCode
@@ -426,6 +479,13 @@
 ---@field nextCursor? string|vim.NIL
 ---@field sessionId? threadkeep.SessionId|vim.NIL
 
+---@class threadkeep.SourceWindowResult
+---@field isKept boolean
+---@field key threadkeep.SourceKey
+---@field lines any[]
+---@field nextCursor? string|vim.NIL
+---@field sessionId? threadkeep.SessionId|vim.NIL
+
 ---@class threadkeep.SpaceResult
 ---@field entryBytes integer
 ---@field freeBytes integer
@@ -453,6 +513,7 @@
 ---@class threadkeep.SwitchResult
 ---@field config threadkeep.Config
 ---@field env table<string, string>
+---@field origins table<string, threadkeep.ValueOrigin>
 ---@field session threadkeep.Session
 ---@field warnings threadkeep.Warning[]
 ---@field window threadkeep.WindowPage
@@ -479,6 +540,8 @@
 
 ---@alias threadkeep.Time string
 
+---@alias threadkeep.ToolOutput threadkeep.Content|table<string, any>
+
 ---@class threadkeep.Totals
 ---@field cacheReadTokens integer
 ---@field cacheWriteTokens integer
@@ -487,10 +550,14 @@
 ---@field costUsd? number|vim.NIL
 ---@field inputTokens integer
 ---@field outputTokens integer
+---@field reasoningTokens? integer
 
 ---@class threadkeep.TotalsResult
 ---@field groups threadkeep.UsageGroup[]
 ---@field total threadkeep.Totals
+
+---@class threadkeep.UpdateHostResult
+---@field problems threadkeep.FieldProblem[]
 
 ---@class threadkeep.UpkeepResult
 ---@field problems threadkeep.StoreProblem[]
@@ -503,6 +570,7 @@
 ---@field inputTokens? integer|vim.NIL
 ---@field model? string|vim.NIL
 ---@field outputTokens? integer|vim.NIL
+---@field reasoningTokens? integer|vim.NIL
 
 ---@class threadkeep.UsageGroup
 ---@field agent? string|vim.NIL
@@ -513,26 +581,140 @@
 
 ---@alias threadkeep.Usd number
 
+---@alias threadkeep.ValueOrigin "saved"|"imported"|"override"
+
 ---@class threadkeep.Warning
+---@field field? threadkeep.ConfigField|vim.NIL
 ---@field kind threadkeep.WarningKind
 ---@field message string
 
----@alias threadkeep.WarningKind "approvalLoosened"|"sandboxLoosened"|"folderMissing"|"cannotResume"
+---@alias threadkeep.WarningKind "approvalLoosened"|"sandboxLoosened"|"configChanged"|"settingsImported"|"sandboxMissing"|"baseUrlDropped"|"modelKept"|"folderMissing"|"cannotResume"|"busy"|"mediaMissing"
 
 ---@class threadkeep.WindowPage
 ---@field entries threadkeep.Entry[]
 ---@field nextCursor? string|vim.NIL
+---@field pendingApprovals? threadkeep.PendingApproval[]|vim.NIL
 ---@field windowStart integer
 
 ---@class threadkeep.WindowResult
 ---@field entries? threadkeep.Entry[]|vim.NIL
 ---@field messages? any[]|vim.NIL
 ---@field nextCursor? string|vim.NIL
+---@field pendingApprovals? threadkeep.PendingApproval[]|vim.NIL
 ---@field repairs? threadkeep.Repair[]|vim.NIL
 ---@field request? any
 ---@field system? any[]|vim.NIL
 ---@field task? any
 ---@field windowStart integer
+
+---@class threadkeep.ErrorDetails.busy
+---@field kind "busy"
+
+---@class threadkeep.ErrorDetails.cancelled
+---@field kind "cancelled"
+
+---@class threadkeep.ErrorDetails.conflict
+---@field head? threadkeep.Hash
+---@field kind "conflict"
+
+---@class threadkeep.ErrorDetails.consentRequired
+---@field kind "consentRequired"
+---@field problems threadkeep.FieldProblem[]
+
+---@class threadkeep.ErrorDetails.exportFailed
+---@field kind "exportFailed"
+
+---@class threadkeep.ErrorDetails.importFailed
+---@field backfill? threadkeep.BackfillReport|vim.NIL
+---@field kind "importFailed"
+---@field problems? threadkeep.FileProblem[]
+---@field sessions? threadkeep.Imported[]
+---@field skipped? threadkeep.Skipped[]
+
+---@class threadkeep.ErrorDetails.internal
+---@field kind "internal"
+
+---@class threadkeep.ErrorDetails.invalidConfig
+---@field kind "invalidConfig"
+---@field problems threadkeep.FieldProblem[]
+
+---@class threadkeep.ErrorDetails.invalidParams
+---@field kind "invalidParams"
+---@field problems? threadkeep.FieldProblem[]
+
+---@class threadkeep.ErrorDetails.invalidRequest
+---@field kind "invalidRequest"
+
+---@class threadkeep.ErrorDetails.invalidSettings
+---@field kind "invalidSettings"
+
+---@class threadkeep.ErrorDetails.methodNotFound
+---@field kind "methodNotFound"
+
+---@class threadkeep.ErrorDetails.missingBinding
+---@field kind "missingBinding"
+---@field problems threadkeep.FieldProblem[]
+
+---@class threadkeep.ErrorDetails.notFound
+---@field kind "notFound"
+
+---@class threadkeep.ErrorDetails.notInitialized
+---@field kind "notInitialized"
+
+---@class threadkeep.ErrorDetails.parseError
+---@field kind "parseError"
+
+---@class threadkeep.ErrorDetails.remote
+---@field erasureCount? integer
+---@field kind "remote"
+---@field problems? threadkeep.SessionProblem[]
+---@field pulled? threadkeep.Synced[]
+---@field pushed? threadkeep.Synced[]
+
+---@class threadkeep.ErrorDetails.schemaTooNew
+---@field kind "schemaTooNew"
+---@field requiredVersion? integer
+---@field supportedVersion? integer
+
+---@class threadkeep.ErrorDetails.storage
+---@field kind "storage"
+
+---@class threadkeep.ErrorDetails.syncFailed
+---@field erasureCount? integer
+---@field kind "syncFailed"
+---@field problems? threadkeep.SessionProblem[]
+---@field pulled? threadkeep.Synced[]
+---@field pushed? threadkeep.Synced[]
+
+---@class threadkeep.ErrorDetails.tooLarge
+---@field backfill? threadkeep.BackfillReport|vim.NIL
+---@field kind "tooLarge"
+---@field problems? threadkeep.FileProblem[]
+---@field sessions? threadkeep.Imported[]
+---@field skipped? threadkeep.Skipped[]
+
+---@alias threadkeep.ErrorDetails
+---| threadkeep.ErrorDetails.busy
+---| threadkeep.ErrorDetails.cancelled
+---| threadkeep.ErrorDetails.conflict
+---| threadkeep.ErrorDetails.consentRequired
+---| threadkeep.ErrorDetails.exportFailed
+---| threadkeep.ErrorDetails.importFailed
+---| threadkeep.ErrorDetails.internal
+---| threadkeep.ErrorDetails.invalidConfig
+---| threadkeep.ErrorDetails.invalidParams
+---| threadkeep.ErrorDetails.invalidRequest
+---| threadkeep.ErrorDetails.invalidSettings
+---| threadkeep.ErrorDetails.methodNotFound
+---| threadkeep.ErrorDetails.missingBinding
+---| threadkeep.ErrorDetails.notFound
+---| threadkeep.ErrorDetails.notInitialized
+---| threadkeep.ErrorDetails.parseError
+---| threadkeep.ErrorDetails.remote
+---| threadkeep.ErrorDetails.schemaTooNew
+---| threadkeep.ErrorDetails.storage
+---| threadkeep.ErrorDetails.syncFailed
+---| threadkeep.ErrorDetails.tooLarge
 
 ---@alias threadkeep.Method
 ---| '$/cancelRequest' # Cancels a waiting or long call.
@@ -543,6 +725,7 @@
 ---| 'checkpoint/list' # Lists a session's checkpoints.
 ---| 'checkpoint/restore' # Restores a branch, window and config.
 ---| 'exit' # Ends the process, with status 0 if `shutdown` came first.
+---| 'host/update' # Replaces what `initialize` declared of the host.
 ---| 'initialize' # Opens the database. It must come first.
 ---| 'initialized' # Accepted for LSP clients, and not required.
 ---| 'project/relocate' # Moves a project's sessions to its new folder.
@@ -570,6 +753,7 @@
 ---| 'session/prune' # Previews the removal of old sessions, or carries it out.
 ---| 'session/purge' # Removes sessions in the trash for good.
 ---| 'session/resume' # Gets a session ready for an agent, and says how to start that.
+---| 'session/revise' # Replaces a partial entry, or finishes it.
 ---| 'session/rewind' # Goes back to an entry, or over to another branch.
 ---| 'session/search' # Finds entries by their text, in all sessions.
 ---| 'session/subscribe' # Starts `session/changed` notifications.
@@ -582,6 +766,7 @@
 ---| 'source/delete' # Removes a transcript's session for good.
 ---| 'source/list' # Lists a project's transcripts, or a session's subagents.
 ---| 'source/read' # Pages through an agent's own lines.
+---| 'source/window' # Gives the lines that make an agent see the window.
 ---| 'store/backup' # Copies the database while it is in use.
 ---| 'store/rebuild' # Derives all that can be derived anew.
 ---| 'store/space' # Says what takes up space.
@@ -603,9 +788,19 @@ return {
     'bobbit',
     'cleveragents',
   },
+  config_fields = {
+    'provider',
+    'model',
+    'approval',
+    'baseUrl',
+    'maxSteps',
+    'sandbox',
+    'settings',
+  },
   repeatable = {
     ['agent/list'] = true,
     ['checkpoint/list'] = true,
+    ['host/update'] = true,
     ['remote/list'] = true,
     ['remote/pull'] = true,
     ['remote/push'] = true,
@@ -615,12 +810,14 @@ return {
     ['session/entries'] = true,
     ['session/get'] = true,
     ['session/list'] = true,
+    ['session/revise'] = true,
     ['session/search'] = true,
     ['session/subscribe'] = true,
     ['session/unsubscribe'] = true,
     ['session/window'] = true,
     ['source/list'] = true,
     ['source/read'] = true,
+    ['source/window'] = true,
     ['store/space'] = true,
     ['store/verify'] = true,
     ['usage/totals'] = true,

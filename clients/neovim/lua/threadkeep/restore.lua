@@ -1,27 +1,9 @@
 -- A call that restores a session's config, with the dialogue that it may need.
 
+local ask_consent = require('threadkeep.consent')
 local sidecar = require('threadkeep.sidecar')
 local text = require('threadkeep.text')
 local ui = require('threadkeep.ui')
-
----@param problems threadkeep.FieldProblem[]
----@param verb string
----@param on_consent fun(fields: string[])
-local function ask_consent(problems, verb, on_consent)
-  local prompt = 'This session was imported. ' .. table.concat(vim.tbl_map(text.problem, problems), '; ')
-  -- Most pickers preselect the first item, so that one is harmless.
-  vim.ui.select(
-    { 'Cancel', 'Accept and ' .. verb },
-    { prompt = prompt, kind = 'threadkeep.consent' },
-    function(_, index)
-      if index == 2 then
-        on_consent(vim.tbl_map(function(problem)
-          return problem.field
-        end, problems))
-      end
-    end
-  )
-end
 
 ---Shows problems, and asks for consent where it is needed.
 ---@param verb 'switch'|'resume' The subcommand, which also names the method.
@@ -34,7 +16,7 @@ return function(verb, params, on_result)
       if not err then
         on_result(result)
       elseif err.data.kind == 'consentRequired' then
-        ask_consent(vim.tbl_get(err.data, 'problems'), verb, function(fields)
+        ask_consent(found.session, err.data.problems, verb, function(fields)
           -- Consent is for the values that were shown, not for ones that arrive while the user thinks.
           params.accept, params.expectedHead = fields, found.session.head
           sidecar.request(method, params, ui.or_report(on_result))

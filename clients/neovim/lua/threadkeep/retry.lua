@@ -47,4 +47,13 @@ function M.allowed_sends(method, params)
   return is_repeatable and MAX_SENDS or 1
 end
 
+---Whether a call that was sent again is a revision whose entry the last sidecar had gone on to finish.
+---@param method string
+---@param params table
+---@param err threadkeep.Error
+---@return boolean
+function M.is_overtaken(method, params, err)
+  return method == 'session/revise' and err.data.kind == 'conflict' and params.entry.partial == true
+end
+
 return M

@@ -3,6 +3,7 @@
 local Connection = require('threadkeep.connection')
 local config = require('threadkeep.config')
 local message = require('threadkeep.message')
+local remembered = require('threadkeep.remembered')
 local retry = require('threadkeep.retry')
 
 local MAX_RESTARTS_A_MINUTE = 3
@@ -37,6 +38,9 @@ end
 ---@param result threadkeep.SwitchResult?
 local function set_active(result)
   M.active = result and { session = result.session, config = result.config, env = result.env }
+  if not result then
+    remembered.forget_session()
+  end
   vim.cmd.redrawstatus({ bang = true })
 end
 
@@ -50,6 +54,24 @@ function M.concerns(changes, session_id)
     end)
 end
 
+---Asks the sidecar what has become of the active session and its config.
+---@param connection threadkeep.Connection
+---@param on_done fun()
+local function refresh_active(connection, on_done)
+  connection:request('session/active', nil, function(_, result)
+    if result and M.active then
+      remembered.follow('session/active', {}, result)
+      if type(result.sessionId) ~= 'string' then
+        set_active(nil)
+      elseif type(result.config) == 'table' then
+        M.active.config = result.config
+        vim.cmd.redrawstatus({ bang = true })
+      end
+    end
+    on_done()
+  end)
+end
+
 ---@param changes threadkeep.Changes
 local function on_changes(changes)
   local active = M.active
@@ -60,41 +82,48 @@ local function on_changes(changes)
         vim.cmd.redrawstatus({ bang = true })
       end
     end)
-    current:request('session/active', nil, function(_, result)
-      if result and M.active == active then
-        if type(result.sessionId) ~= 'string' then
-          set_active(nil)
-        elseif type(result.config) == 'table' then
-          active.config = result.config
-        end
-      end
-    end)
   end
   emit('ThreadkeepChanged', changes)
+end
+
+---Gives a new sidecar the active session of the one before.
+---@param connection threadkeep.Connection
+local function switch_back(connection)
+  ---@param result threadkeep.SwitchResult?
+  ---@param refusal string?
+  local function settle(result, refusal)
+    set_active(result)
+    if refusal then
+      vim.notify('Threadkeep restarted without its active session: ' .. refusal, vim.log.levels.WARN)
+    end
+    on_changes({ changes = {}, overflowed = true })
+  end
+  local params = remembered.switch_back()
+  if not params then
+    return settle(nil, 'a change to its config was under way.')
+  end
+  connection:request('session/switch', params, function(err, result)
+    -- If this sidecar has died too, the next one tries again.
+    if not err or err.data.kind ~= 'outcomeUnknown' then
+      settle(result, err and err.message)
+    end
+  end)
 end
 
 ---Calls take effect in the order sent, so nothing here waits for a reply.
 ---@param connection threadkeep.Connection
 local function greet(connection)
-  local hello = { clientInfo = { name = 'neovim' }, workspace = vim.fn.getcwd(), host = config.options.host }
+  local hello = { clientInfo = { name = 'neovim' }, workspace = vim.fn.getcwd(), host = remembered.host() }
   connection:initialize(hello, function(err, info)
     M.info = info
     if err and current == connection then
       M.stop()
     end
   end)
+  -- This covers any session that a caller has subscribed to.
   connection:request('session/subscribe', nil, ignore)
   if M.active then
-    connection:request('session/switch', { sessionId = M.active.session.sessionId }, function(err, result)
-      if err and err.data.kind == 'outcomeUnknown' then
-        return
-      end
-      set_active(result)
-      if err then
-        vim.notify('Threadkeep restarted without its active session: ' .. err.message, vim.log.levels.WARN)
-      end
-      on_changes({ changes = {}, overflowed = true })
-    end)
+    switch_back(connection)
   end
 end
 
@@ -133,6 +162,23 @@ local function connect()
   return spawned
 end
 
+---Keeps up with a call that succeeded. Its caller hears of it afterwards, so what it is told survives a restart.
+---@param connection threadkeep.Connection
+---@param method string
+---@param params table
+---@param result any
+---@param on_done fun()
+local function follow(connection, method, params, result, on_done)
+  remembered.follow(method, params, result)
+  if method == 'session/switch' and params.dryRun ~= true then
+    set_active(result)
+    emit('ThreadkeepSwitched', result)
+  elseif remembered.is_affected_by(method, params) then
+    return refresh_active(connection, on_done)
+  end
+  on_done()
+end
+
 ---Calls any method of the protocol. JSON's null is `vim.NIL`, or in Neovim 0.11's results nil.
 ---@param method threadkeep.Method
 ---@param params table?
@@ -141,6 +187,9 @@ end
 ---@return fun() cancel
 function M.request(method, params, callback, on_progress)
   local own = retry.with_ids(method, params or {})
+  if method == 'host/update' and type(own.host) == 'table' then
+    own.host = config.confirming(own.host)
+  end
   local connection, problem = connect()
   local refusal = message.refusal(own)
   if refusal or not connection then
@@ -151,20 +200,31 @@ function M.request(method, params, callback, on_progress)
   end
 
   local sends_left, cancel = retry.allowed_sends(method, own), ignore
+  local finish = remembered.begin(method, own)
   ---@param to threadkeep.Connection
   ---@param lost threadkeep.Error? How the try before ended.
   local function send(to, lost)
     sends_left = sends_left - 1
     cancel = to:request(method, own, function(err, result)
-      local successor = err and err.data.kind == 'outcomeUnknown' and sends_left > 0 and not to.closed and connect()
+      if not err then
+        return follow(to, method, own, result, function()
+          finish()
+          callback(nil, result)
+        end)
+      end
+      local successor = err.data.kind == 'outcomeUnknown' and sends_left > 0 and not to.closed and connect()
       if successor then
         return send(successor, err)
-      elseif not err and method == 'session/switch' and own.dryRun ~= true then
-        set_active(result)
-        emit('ThreadkeepSwitched', result)
       end
-      -- A successor that could not be initialized says nothing about the try before.
-      callback(err and to.closed and lost or err, result)
+      finish()
+      if lost and retry.is_overtaken(method, own, err) then
+        M.request('session/get', { sessionId = own.sessionId }, function(get_error, found)
+          callback(get_error, found and { head = found.session.head })
+        end)
+      else
+        -- A successor that could not be initialized says nothing about the try before.
+        callback(to.closed and lost or err)
+      end
     end, on_progress)
   end
   send(connection)
@@ -205,6 +265,7 @@ function M.stop()
     connection:close()
   end
   set_active(nil)
+  remembered.forget_host()
 end
 
 vim.api.nvim_create_autocmd('VimLeavePre', {

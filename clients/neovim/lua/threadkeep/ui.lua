@@ -1,4 +1,4 @@
--- Messages and pickers.
+-- Messages, pickers and read-only buffers.
 
 local config = require('threadkeep.config')
 local sidecar = require('threadkeep.sidecar')
@@ -12,6 +12,13 @@ function M.notify(message, level)
   vim.notify(message, level or vim.log.levels.INFO, { title = 'Threadkeep' })
 end
 
+---@param result { warnings: threadkeep.Warning[]? }
+function M.show_warnings(result)
+  for _, warning in ipairs(result.warnings or {}) do
+    M.notify(text.line(warning.message), vim.log.levels.WARN)
+  end
+end
+
 ---Makes a callback that shows an error, and passes a result on.
 ---@param on_result fun(result: any)
 ---@return threadkeep.Callback
@@ -23,6 +30,25 @@ function M.or_report(on_result)
       on_result(result)
     end
   end
+end
+
+---A scratch buffer for other people's text, which must not set options.
+---@return integer
+function M.text_buffer()
+  local buffer = vim.api.nvim_create_buf(false, true)
+  vim.bo[buffer].modeline = false
+  vim.bo[buffer].bufhidden = 'wipe'
+  vim.bo[buffer].undolevels = -1
+  return buffer
+end
+
+---Replaces a buffer's lines, and leaves it read-only.
+---@param buffer integer
+---@param lines string[]
+function M.fill(buffer, lines)
+  vim.bo[buffer].modifiable = true
+  vim.api.nvim_buf_set_lines(buffer, 0, -1, false, lines)
+  vim.bo[buffer].modifiable = false
 end
 
 ---@generic T
