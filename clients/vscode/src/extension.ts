@@ -2,6 +2,7 @@
 
 import { isThreadkeepError, type Restart, type Session, Threadkeep } from "threadkeep";
 import * as vscode from "vscode";
+import { CONFIRMED } from "./consent.js";
 import { resumeInAgent } from "./resume.js";
 import { pickHit } from "./search.js";
 import { SessionsView } from "./sessions.js";
@@ -47,6 +48,7 @@ export function activate(context: vscode.ExtensionContext): void {
     const settings = vscode.workspace.getConfiguration("threadkeep");
     const client = await Threadkeep.start({
       clientInfo: { name: "vscode", version: context.extension.packageJSON.version },
+      host: { confirm: CONFIRMED },
       workspace: workspaceFolder() ?? null,
       binary: settings.get("binary"),
       db: settings.get("db"),

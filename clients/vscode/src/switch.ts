@@ -11,6 +11,7 @@ import {
   type Threadkeep,
 } from "threadkeep";
 import * as vscode from "vscode";
+import { askForConsent } from "./consent.js";
 import { bullets, plain, titleOf } from "./text.js";
 import { confirm } from "./ui.js";
 
@@ -42,11 +43,11 @@ export async function withRepairs<T>(
       return await attempt(params);
     } catch (error) {
       if (!isThreadkeepError(error, "consentRequired", "invalidConfig")) throw error;
-      const detail = bullets(error.problems.map(({ field, message }) => `${field}: ${message}`));
       if (error.kind === "consentRequired") {
-        if (!(await confirm(`Allow the imported settings of “${titleOf(session)}”?`, detail, "Allow"))) return;
+        if (!(await askForConsent(session, error.problems))) return;
         params.accept.push(...error.problems.map(({ field }) => field as ConfigField));
       } else {
+        const detail = bullets(error.problems.map(({ field, message }) => `${field}: ${message}`));
         if (!(await confirm(`“${titleOf(session)}” cannot be restored as it is.`, detail, "Repair"))) return;
         for (const problem of error.problems) {
           const value = await askForRepair(problem);

@@ -54,7 +54,10 @@ export async function withProgress<T>(title: string, run: (options: CallOptions)
 /** Shows a notification, with a button that lists `details` in an editor if there are any. */
 export async function report(level: "info" | "warning", message: string, details: string[]): Promise<void> {
   const show = level === "info" ? vscode.window.showInformationMessage : vscode.window.showWarningMessage;
-  if (await show(plain(message), ...(details.length > 0 ? ["Show Details"] : []))) {
-    await vscode.window.showTextDocument(await vscode.workspace.openTextDocument({ content: details.join("\n") }));
-  }
+  if (await show(plain(message), ...(details.length > 0 ? ["Show Details"] : []))) await showText(details.join("\n"));
+}
+
+/** Opens text in an untitled editor. */
+export async function showText(content: string): Promise<void> {
+  await vscode.window.showTextDocument(await vscode.workspace.openTextDocument({ content }));
 }

@@ -135,6 +135,33 @@ step("a search opens a transcript, which grows, and shows markup as text", async
   await editor.command("View: Close All Editors");
 });
 
+step("a transcript shows a live turn, and follows its revisions", async () => {
+  const sessionId = await create(other, "Live");
+  const opaque = { type: "opaque", provider: "anthropic", data: "for the provider alone" } as const;
+  const entries: Entry[] = [
+    { kind: "toolCall", callId: "c", name: "remove", input: {} },
+    { kind: "approval", callId: "c" },
+    { kind: "approval", callId: "c", decision: "allow", reason: "<b>once</b>" },
+    { kind: "toolResult", callId: "c", content: { removed: 2 } },
+    { kind: "message", role: "assistant", id: "r", partial: true, content: [opaque, { type: "text", text: "Two fi" }] },
+  ];
+  await other.call("session/append", { sessionId, entries });
+  await editor.row("Live").click();
+  const unfinished = editor.transcript.getByText("is unfinished");
+  await unfinished.waitFor();
+  await editor.transcript.getByText("Approval was asked for.").waitFor();
+  await editor.transcript.getByText("Allowed: <b>once</b>").waitFor();
+  await editor.transcript.locator("summary", { hasText: "remove" }).click();
+  await editor.transcript.getByText(/"removed": ?2/).waitFor();
+  assert.equal(await editor.transcript.getByText(opaque.data).count(), 0);
+  await editor.screenshot("live turn");
+
+  await other.call("session/revise", { sessionId, entryId: "r", entry: say("assistant", "Two files are gone.") });
+  await editor.transcript.getByText("Two files are gone.").waitFor();
+  assert.equal(await unfinished.count(), 0);
+  await editor.command("View: Close All Editors");
+});
+
 step("an imported yolo session needs consent, and its warnings are shown as text", async () => {
   const elsewhere = await Threadkeep.start({ clientInfo: { name: "far" }, binary, env: { HOME: join(home, "far") } });
   const folder = join(home, "[gone](command:workbench.action.quit)");
@@ -161,6 +188,46 @@ step("an imported yolo session needs consent, and its warnings are shown as text
   await editor.toast("[gone]").waitFor();
   assert.equal(await editor.toast("[gone]").locator(".notification-list-item-message a").count(), 0);
   await editor.screenshot("warnings");
+  await editor.command("Notifications: Clear All Notifications");
+});
+
+step("another client's changes need consent, and so do the fields that it removes", async () => {
+  const sessionId = await create(other, "Shared", { sandbox: "readOnly" });
+  const question = async () => {
+    await editor.rowAction("Shared", "Switch to Session");
+    return (await editor.dialog("needs your consent").locator(".dialog-message-detail").innerText()).split("\n");
+  };
+  await editor.rowAction("Shared", "Switch to Session");
+  await editor.status("Shared").waitFor();
+
+  const settings = { note: "é".repeat(500) };
+  const changes = { provider: "xai", baseUrl: "https://gateway.example", sandbox: "workspaceWrite" } as const;
+  await other.call("session/patch", { sessionId, config: { ...config, ...changes, settings } });
+  const changed = [
+    "• The conversation goes to another provider: xai.",
+    "• The conversation and your API key go to https://gateway.example.",
+    "• The agent's commands may change files (sandbox: workspaceWrite).",
+    `• It has settings, which can allow tools and start programs: {"note":"${"é".repeat(191)}… (cut short).`,
+  ];
+  assert.deepEqual(await question(), changed);
+  await editor.screenshot("changed");
+  await editor.press("needs your consent", "Read the Settings");
+  await editor.page.locator(".view-lines", { hasText: JSON.stringify(settings) }).waitFor();
+  await editor.command("View: Revert and Close Editor");
+  assert.deepEqual(await question(), changed);
+  await editor.press("needs your consent", "Allow");
+  await editor.toast("the sandbox is now workspaceWrite").waitFor();
+
+  await other.call("session/patch", { sessionId, config: { ...config, provider: "xai" } });
+  assert.deepEqual(await question(), [
+    "• Its own endpoint was removed, so the conversation goes to the provider's.",
+    "• The agent has no sandbox.",
+    "• Its settings were removed, with any limits that they set.",
+  ]);
+  await editor.press("needs your consent", "Cancel");
+  await editor.rowAction("Shared", "Resume in an Agent");
+  await editor.pick(standIn("claude"));
+  await editor.press("The agent has no sandbox.", "Cancel");
   await editor.command("Notifications: Clear All Notifications");
 });
 
