@@ -16,6 +16,8 @@ WIDTH = 120
 SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
 # The client sends these itself, because it must know their state to restart the sidecar.
 MANAGED = re.compile(r"initialized?|shutdown|exit|\$/.*|session/(un)?subscribe")
+# Each kind of error has a subtype of this, which may narrow a field only if that is read-only here.
+ERROR_DATA = "ErrorData"
 
 Schema = Any
 # An object's fields by name, each with its schema and whether it is required.
@@ -75,13 +77,15 @@ class Types:
             self.definitions.append(line if len(line) <= WIDTH else f"{name}: TypeAlias = (\n    {union}\n)")
         return name
 
-    def record(self, name: str, fields: Fields, schema: Schema) -> str:
-        lines = [f"class {name}(TypedDict):"]
+    def record(self, name: str, fields: Fields, schema: Schema, base: str = "TypedDict") -> str:
+        lines = [f"class {name}({base}):"]
         if summary := docstring(schema, "    "):
             lines += [*summary, ""]
         for key, (field, required) in fields.items():
-            annotation = self.annotation(field)
-            lines.append(f"    {key}: {annotation if required else f'NotRequired[{annotation}]'}")
+            annotation = self.annotation(field) if required else f"NotRequired[{self.annotation(field)}]"
+            lines.append(
+                f"    {key}: ReadOnly[{annotation}]" if ERROR_DATA in (name, base) else f"    {key}: {annotation}"
+            )
             lines += docstring(field, "    ")
         self.definitions.append("\n".join(lines))
         return name
@@ -101,7 +105,9 @@ class Types:
         if kind == "array":
             return f"list[{self.annotation(schema.get('items'))}]"
         if kind == "object":
-            return f"dict[str, {self.annotation(schema.get('additionalProperties'))}]"
+            values_type = self.annotation(schema.get("additionalProperties"))
+            # For a type checker, a dict of strings is no dict of optional strings, but it is such a mapping.
+            return f"{'Mapping' if values_type.endswith(' | None') else 'dict'}[str, {values_type}]"
         return SCALARS.get(kind, "Any")
 
     def constants(self, schema: Schema) -> list[str]:
@@ -134,14 +140,20 @@ class Types:
 
 def params(method: Schema) -> Fields:
     fields = {snake(param["name"]): (param["schema"], param.get("required", False)) for param in method["params"]}
+    # These have keyword arguments of their own.
     fields.pop("work_done_token", None)
+    fields.pop(snake(method.get("x-result-by-param", "")), None)
     return fields
 
 
-def types_module(types: Types, methods: list[Schema]) -> str:
+def types_module(types: Types, methods: list[Schema], errors: dict[str, Schema]) -> str:
     for method in filter(params, methods):
         types.record(pascal(method["name"]) + "Params", params(method), {})
-    text = "from typing import Any, Literal, TypeAlias\n\nfrom typing_extensions import NotRequired, TypedDict\n"
+    for kind, name in error_classes(types).items():
+        [fields] = types.shapes(errors[kind]["x-data"])
+        types.record(f"{name}Data", fields, {}, base=ERROR_DATA)
+    text = "from collections.abc import Mapping\nfrom typing import Any, Literal, TypeAlias\n\n"
+    text += "from typing_extensions import NotRequired, ReadOnly, TypedDict\n"
     previous = ""
     for definition in types.definitions:
         text += "\n" * (1 + (definition.startswith("class ") or previous.startswith("class "))) + definition + "\n"
@@ -155,9 +167,11 @@ def error_classes(types: Types) -> dict[str, str]:
 
 
 def errors_module(types: Types) -> str:
-    names = error_classes(types)
-    parts = [f'{NOTICE}\n"""One exception for each kind of refusal."""\n\nfrom ._failures import RpcError']
-    parts += [f'class {name}(RpcError):\n    """The error whose `kind` is `{k}`."""' for k, name in names.items()]
+    imports = "from . import types\nfrom ._failures import RpcError"
+    parts = [f'{NOTICE}\n"""One exception for each kind of refusal."""\n\n{imports}']
+    for kind, name in error_classes(types).items():
+        summary = f'"""The error whose `kind` is `{kind}`."""'
+        parts.append(f"class {name}(RpcError):\n    {summary}\n\n    data: types.{name}Data")
     return "\n\n\n".join(parts) + "\n"
 
 
@@ -178,11 +192,29 @@ PROTOCOL_VERSION = {int(protocol["info"]["version"])}
 """
 
 
+def qualified(types: Types, schema: Schema) -> str:
+    """An annotation for use outside the module of types."""
+    return re.sub(r"\w+", lambda word: "types." * (word[0] in types.defined) + word[0], types.annotation(schema))
+
+
+def overloads(types: Types, method: Schema, opening: str, takes: list[str]) -> list[str]:
+    """The signatures without and with the param that chooses between a method's two results."""
+    [param] = [param for param in method["params"] if param["name"] == method["x-result-by-param"]]
+    given = qualified(types, param["schema"]).removesuffix(" | None")
+    *first, rest = takes
+    star = [] if "*" in first else ["*"]
+    choosers = [f"{snake(param['name'])}: None = None", f"{snake(param['name'])}: {given}"]
+    return [
+        "    @overload\n"
+        + bracket(opening, [*first, *star, chooser, rest], f") -> {qualified(types, result)}: ...", "    ")
+        for chooser, result in zip(choosers, method["result"]["schema"]["anyOf"], strict=True)
+    ]
+
+
 def definitions(types: Types, method: Schema, is_async: bool) -> list[str]:
-    """A method, and a second one that follows `nextCursor` if it has pages."""
+    """A method with its overloads, and a second one that follows `nextCursor` if it has pages."""
     name, wire_names = method["name"], [param["name"] for param in method["params"]]
-    result = types.annotation(method["result"]["schema"])
-    result = re.sub(r"\w+", lambda word: "types." * (word[0] in types.defined) + word[0], result)
+    result = qualified(types, method["result"]["schema"])
     takes, passes = ["self"], [f'"{name}"', "wire(params)" if params(method) else "{}"]
     if "workDoneToken" in wire_names:
         takes += ["*", "on_progress: OnProgress | None = None", "cancel: Cancellation | None = None"]
@@ -196,7 +228,11 @@ def definitions(types: Types, method: Schema, is_async: bool) -> list[str]:
         return "\n".join([signature, *docstring(summary, " " * 8), body, "        return result"])
 
     prefix, wait = ("async ", "await ") if is_async else ("", "")
-    found = [function(f"{prefix}def {snake(name)}(", result, method, f"{wait}self.call")]
+    opening, found = f"{prefix}def {snake(name)}(", []
+    if "x-result-by-param" in method:
+        found += overloads(types, method, opening, takes)
+        takes[-1] = "**params: Any"
+    found.append(function(opening, result, method, f"{wait}self.call"))
     if "cursor" in wire_names:
         pages = f"{'Async' * is_async}Iterator[{result}]"
         found.append(function(f"def {snake(name)}_pages(", pages, {"summary": f"Each page of `{name}`."}, "self.pages"))
@@ -209,7 +245,7 @@ def methods_module(types: Types, methods: list[Schema], is_async: bool) -> str:
     return f"""{NOTICE}
 
 from collections.abc import {flavour}Iterator
-from typing import Any
+from typing import Any, overload
 
 from typing_extensions import Unpack
 
@@ -230,7 +266,7 @@ def main() -> None:
     methods = [method for method in protocol["methods"] if not MANAGED.fullmatch(method["name"])]
     types = Types(protocol["components"]["schemas"])
     modules = {
-        "types.py": types_module(types, methods),
+        "types.py": types_module(types, methods, protocol["components"]["errors"]),
         "errors.py": errors_module(types),
         "_protocol.py": protocol_module(types, protocol),
         "_async_methods.py": methods_module(types, methods, is_async=True),

@@ -37,7 +37,7 @@ def test_a_restart_restores_state_and_repeats_only_what_is_safe(keep, options):
             while not (await changes.get())["overflowed"]:
                 pass
             keep.session_create(session_id="later")
-            while {"sessionId": "later", "kind": "created"} not in (await changes.get())["changes"]:
+            while "later" not in [change["sessionId"] for change in (await changes.get())["changes"]]:
                 pass
 
     asyncio.run(asyncio.wait_for(scenario(), 60))
@@ -58,10 +58,10 @@ def test_an_append_whose_reply_was_lost_is_stored_once(keep, monkeypatch):
     assert [entry["name"] for entry in keep.session_entries(session_id="s")["entries"]] == ["once"]
 
 
-def test_a_session_that_is_gone_is_not_restored(keep, caplog):
+def test_a_session_that_is_gone_is_not_restored(keep, other, caplog):
     keep.session_switch(session_id="s")
-    keep.session_delete(session_id="s")
-    keep.session_purge(session_id="s")
+    other.session_delete(session_id="s")
+    other.session_purge(session_id="s")
     os.kill(keep.pid, signal.SIGKILL)
     assert keep.session_active() == {"sessionId": None, "config": None}
     assert "No session is active" in caplog.text

@@ -1,29 +1,29 @@
 """The asyncio client: it keeps a sidecar running, and carries calls over from one that died to the next."""
 
 import asyncio
-import logging
 import os
 import time
 import uuid
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from copy import deepcopy
 from typing import Any
 
 from typing_extensions import Self, Unpack
 
+from ._active import Active
 from ._async_methods import AsyncMethods
-from ._calls import Cancellation, OnProgress, Params
+from ._calls import Cancellation, OnProgress, Params, log, tell
 from ._connection import Connection, Request
 from ._failures import OutcomeUnknownError, RpcError, SidecarError, ThreadkeepError
 from ._options import Options, command
 from ._protocol import PROTOCOL_VERSION
 from ._retry import allowed_sends, with_retry_ids
+from ._subscriptions import Subscription
 from .errors import CancelledError
-from .types import Changes, InitializeResult
+from .types import Changes, Host, InitializeResult
 
 RESTART_WINDOW_SECONDS = 60
-
-log = logging.getLogger("threadkeep")
 
 
 class AsyncClient(AsyncMethods):
@@ -41,8 +41,9 @@ class AsyncClient(AsyncMethods):
         self._deaths: list[float] = []
         self._unanswered: dict[int, Request] = {}
         self._progress: dict[str, OnProgress] = {}
-        self._subscribers: dict[object, Callable[[Changes], object]] = {}
-        self._active: Params | None = None
+        self._subscriptions: list[Subscription] = []
+        self._host = options.get("host")
+        self._active: Active | None = None
 
     async def __aenter__(self) -> Self:
         await self.start()
@@ -55,6 +56,11 @@ class AsyncClient(AsyncMethods):
     def pid(self) -> int | None:
         """The sidecar's process id, while one is serving."""
         return self._connection.process.pid if self._connection else None
+
+    @property
+    def host(self) -> Host | None:
+        """What this frontend supports: the `host` option, or that of the latest `host_update`."""
+        return self._host
 
     async def start(self) -> None:
         """Spawns and initializes the sidecar."""
@@ -83,37 +89,52 @@ class AsyncClient(AsyncMethods):
             raise SidecarError(self._unavailable)
         token = uuid.uuid4().hex
         params = with_retry_ids(method, {**params, "workDoneToken": token} if on_progress else params)
-        request = Request(method, params, allowed_sends(method, params))
-        request.reply.add_done_callback(lambda _: self._settle(request, params))
-        self._unanswered[request.id] = request
+        request = self._submit(method, params)
         if on_progress:
             self._progress[token] = on_progress
         if cancel:
             self._watch(cancel, request.id)
-        if self._connection:
-            self._connection.send(request)
         try:
             await asyncio.wait([request.reply])
+            if request.follow_up:
+                await asyncio.wait([request.follow_up.reply])
             return request.reply.result()
         finally:
             self._progress.pop(token, None)
             self._withdraw(request.id)
 
-    async def subscribe(self, on_change: Callable[[Changes], object]) -> Callable[[], Awaitable[None]]:
-        """Reports the changes that any process makes, until the returned function is called."""
-        key = object()
+    async def subscribe(
+        self, on_change: Callable[[Changes], object], *, session_id: str | None = None
+    ) -> Callable[[], Awaitable[None]]:
+        """Reports the changes that any process makes, to one session or all, until the returned function is called."""
+        subscription = Subscription(on_change, session_id)
 
         async def unsubscribe() -> None:
-            if self._subscribers.pop(key, None) and not self._subscribers and not self._unavailable:
+            if subscription not in self._subscriptions:
+                return
+            self._subscriptions.remove(subscription)
+            if self._unavailable:
+                return
+            if not self._subscriptions:
                 await self.call("session/unsubscribe", {})
+            elif session_id is not None and all(other.session_id != session_id for other in self._subscriptions):
+                await self.call("session/unsubscribe", subscription.params)
 
-        self._subscribers[key] = on_change
+        self._subscriptions.append(subscription)
         try:
-            await self.call("session/subscribe", {})
+            await self.call("session/subscribe", subscription.params)
         except BaseException:
-            del self._subscribers[key]
+            self._subscriptions.remove(subscription)
             raise
         return unsubscribe
+
+    def _submit(self, method: str, params: Params) -> Request:
+        request = Request(method, params, allowed_sends(method, params))
+        request.reply.add_done_callback(lambda _: self._settle(request))
+        self._unanswered[request.id] = request
+        if self._connection:
+            self._connection.send(request)
+        return request
 
     def _watch(self, cancel: Cancellation, request_id: int) -> None:
         loop = asyncio.get_running_loop()
@@ -135,26 +156,37 @@ class AsyncClient(AsyncMethods):
         elif self._connection:
             self._connection.notify("$/cancelRequest", {"id": request_id})
 
-    def _settle(self, request: Request, params: Params) -> None:
-        """Runs even if the caller has stopped waiting, since a switch may have happened all the same."""
+    def _settle(self, request: Request) -> None:
+        """Notes what a restart must restore. Runs even if the caller has stopped waiting, as the call has happened."""
         del self._unanswered[request.id]
-        if request.reply.exception() is None and request.method == "session/switch" and not params.get("dryRun"):
-            # Overrides and consent are stored by now, and the head will move on.
-            self._active = {key: params[key] for key in ("sessionId", "requireBindings") if key in params}
+        method, params = request.method, request.params
+        if request.reply.exception() is not None or params.get("dryRun"):
+            return
+        result = request.reply.result()
+        if method == "host/update":
+            self._host = deepcopy(params["host"])
+        elif method == "session/switch":
+            self._active = Active(deepcopy(params), deepcopy(result["config"]))
+        elif self._active and method == "session/active":
+            is_still_active = result["sessionId"] == self._active.session_id
+            self._active = Active(self._active.switch, deepcopy(result["config"])) if is_still_active else None
+        elif self._active and self._active.may_change_by(method, params) and not self._unavailable:
+            self._active.config = None
+            request.follow_up = self._submit("session/active", {})
 
     def _on_notification(self, method: str, params: Any) -> None:
         if method == "$/progress" and params["token"] in self._progress:
             tell(self._progress[params["token"]], params["value"])
         elif method == "session/changed":
-            for subscriber in list(self._subscribers.values()):
-                tell(subscriber, params)
+            for subscription in list(self._subscriptions):
+                subscription.report(params)
 
     async def _connect(self) -> Connection:
         workspace = self._options.get("workspace")
         hello = {
             "clientInfo": {"name": self._name},
             "workspace": os.path.abspath(workspace) if workspace else None,
-            "host": self._options.get("host"),
+            "host": self._host,
         }
         connection = await Connection.spawn(self._command, self._options.get("env"), self._on_notification)
         try:
@@ -162,23 +194,35 @@ class AsyncClient(AsyncMethods):
             if self.info["protocolVersion"] != PROTOCOL_VERSION:
                 versions = f"speaks protocol {self.info['protocolVersion']}, and this client {PROTOCOL_VERSION}"
                 raise SidecarError(f"{self._command[0]} {versions}; update the older one")
-            await self._restore(connection)
+            await self._restore_active(connection)
+            await self._restore_subscriptions(connection)
         except BaseException:
             await connection.close()
             raise
         return connection
 
-    async def _restore(self, connection: Connection) -> None:
-        if self._active:
-            try:
-                await connection.ask("session/switch", self._active)
-            except RpcError as refusal:
-                log.warning("No session is active after the sidecar's restart: %s", refusal)
-                self._active = None
-        if self._subscribers:
-            await connection.ask("session/subscribe", {})
-            # Nobody was watching in between.
-            self._on_notification("session/changed", Changes(changes=[], overflowed=True))
+    async def _restore_active(self, connection: Connection) -> None:
+        if not (active := self._active):
+            return
+        # An append that is sent again does not apply its patch again, so the new sidecar might miss that config.
+        is_in_doubt = any(each.sends and active.may_change_by(each.method, each.params) for each in self._waiting())
+        if is_in_doubt or not (switch := active.switch_again()):
+            self._forget_active("its config was cleared, or was being changed")
+            return
+        try:
+            await connection.ask("session/switch", switch)
+        except RpcError as refusal:
+            self._forget_active(str(refusal))
+
+    def _forget_active(self, reason: str) -> None:
+        log.warning("No session is active after the sidecar's restart: %s", reason)
+        self._active = None
+
+    async def _restore_subscriptions(self, connection: Connection) -> None:
+        for subscription in list(self._subscriptions):
+            await connection.ask("session/subscribe", subscription.params)
+        # Nobody was watching in between.
+        self._on_notification("session/changed", Changes(changes=[], overflowed=True))
 
     async def _supervise(self, connection: Connection) -> None:
         try:
@@ -227,10 +271,3 @@ class AsyncClient(AsyncMethods):
 
 def _outcome_unknown(request: Request) -> OutcomeUnknownError:
     return OutcomeUnknownError(f"the sidecar ended during {request.method}; check its effect before calling it again")
-
-
-def tell(listener: Callable[[Any], object], value: object) -> None:
-    try:
-        listener(value)
-    except Exception:
-        log.exception("A listener failed")

@@ -1,7 +1,7 @@
 # Generated from protocol/openrpc.json by generate.py. Do not edit.
 
 from collections.abc import AsyncIterator
-from typing import Any
+from typing import Any, overload
 
 from typing_extensions import Unpack
 
@@ -49,6 +49,11 @@ class AsyncMethods(AsyncCaller):
     async def checkpoint_restore(self, **params: Unpack[types.CheckpointRestoreParams]) -> types.RewindResult:
         """Restores a branch, window and config."""
         result: types.RewindResult = await self.call("checkpoint/restore", wire(params))
+        return result
+
+    async def host_update(self, **params: Unpack[types.HostUpdateParams]) -> types.UpdateHostResult:
+        """Replaces what `initialize` declared of the host."""
+        result: types.UpdateHostResult = await self.call("host/update", wire(params))
         return result
 
     async def project_relocate(self, **params: Unpack[types.ProjectRelocateParams]) -> types.RelocateResult:
@@ -263,9 +268,9 @@ class AsyncMethods(AsyncCaller):
         result: AsyncIterator[types.ListResult] = self.pages("session/list", wire(params))
         return result
 
-    async def session_patch(self, **params: Unpack[types.SessionPatchParams]) -> types.SessionResult:
+    async def session_patch(self, **params: Unpack[types.SessionPatchParams]) -> types.PatchResult:
         """Changes a session's config or attributes."""
-        result: types.SessionResult = await self.call("session/patch", wire(params))
+        result: types.PatchResult = await self.call("session/patch", wire(params))
         return result
 
     async def session_prune(
@@ -316,6 +321,11 @@ class AsyncMethods(AsyncCaller):
         )
         return result
 
+    async def session_revise(self, **params: Unpack[types.SessionReviseParams]) -> types.ReviseResult:
+        """Replaces a partial entry, or finishes it."""
+        result: types.ReviseResult = await self.call("session/revise", wire(params))
+        return result
+
     async def session_rewind(self, **params: Unpack[types.SessionRewindParams]) -> types.RewindResult:
         """Goes back to an entry, or over to another branch."""
         result: types.RewindResult = await self.call("session/rewind", wire(params))
@@ -353,9 +363,25 @@ class AsyncMethods(AsyncCaller):
         )
         return result
 
-    async def session_switch(self, **params: Unpack[types.SessionSwitchParams]) -> types.SwitchResult:
+    @overload
+    async def session_switch(
+        self,
+        *,
+        format: None = None,
+        **params: Unpack[types.SessionSwitchParams],
+    ) -> types.SwitchResult: ...
+
+    @overload
+    async def session_switch(
+        self,
+        *,
+        format: types.ApiFormat,
+        **params: Unpack[types.SessionSwitchParams],
+    ) -> types.FormattedSwitchResult: ...
+
+    async def session_switch(self, **params: Any) -> types.SwitchResult | types.FormattedSwitchResult:
         """Checks a session's config and makes it active."""
-        result: types.SwitchResult = await self.call("session/switch", wire(params))
+        result: types.SwitchResult | types.FormattedSwitchResult = await self.call("session/switch", wire(params))
         return result
 
     async def session_undelete(self, **params: Unpack[types.SessionUndeleteParams]) -> types.SessionResult:
@@ -412,6 +438,19 @@ class AsyncMethods(AsyncCaller):
     def source_read_pages(self, **params: Unpack[types.SourceReadParams]) -> AsyncIterator[types.SourceReadResult]:
         """Each page of `source/read`."""
         result: AsyncIterator[types.SourceReadResult] = self.pages("source/read", wire(params))
+        return result
+
+    async def source_window(self, **params: Unpack[types.SourceWindowParams]) -> types.SourceWindowResult:
+        """Gives the lines that make an agent see the window."""
+        result: types.SourceWindowResult = await self.call("source/window", wire(params))
+        return result
+
+    def source_window_pages(
+        self,
+        **params: Unpack[types.SourceWindowParams],
+    ) -> AsyncIterator[types.SourceWindowResult]:
+        """Each page of `source/window`."""
+        result: AsyncIterator[types.SourceWindowResult] = self.pages("source/window", wire(params))
         return result
 
     async def store_backup(

@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 
 from typing_extensions import Self, Unpack
 
-from ._async import AsyncClient, tell
+from ._async import AsyncClient
 from ._blocking_methods import Methods
-from ._calls import Cancellation, OnProgress, Params
+from ._calls import Cancellation, OnProgress, Params, tell
 from ._failures import SidecarError
 from ._options import Options
-from .types import Changes, InitializeResult
+from .types import Changes, Host, InitializeResult
 
 T = TypeVar("T")
 
@@ -93,6 +93,11 @@ class Client(Methods):
         """The sidecar's process id, while one is serving."""
         return self._client.pid
 
+    @property
+    def host(self) -> Host | None:
+        """What this frontend supports: the `host` option, or that of the latest `host_update`."""
+        return self._client.host
+
     def close(self) -> None:
         """Ends the sidecar, and waits until it is gone."""
         self._listeners.shutdown(wait=False, cancel_futures=True)
@@ -112,7 +117,7 @@ class Client(Methods):
         while (page := self._thread.run(lambda: anext(pages, None))) is not None:
             yield page
 
-    def subscribe(self, on_change: Callable[[Changes], object]) -> Callable[[], None]:
+    def subscribe(self, on_change: Callable[[Changes], object], *, session_id: str | None = None) -> Callable[[], None]:
         """Reports changes until the returned function is called. `on_change` runs on a thread, and may make calls."""
         listeners = self._listeners
 
@@ -121,5 +126,5 @@ class Client(Methods):
             with suppress(RuntimeError):
                 listeners.submit(tell, on_change, changes)
 
-        unsubscribe = self._thread.run(lambda: self._client.subscribe(hand_over))
+        unsubscribe = self._thread.run(lambda: self._client.subscribe(hand_over, session_id=session_id))
         return lambda: self._thread.run(unsubscribe)

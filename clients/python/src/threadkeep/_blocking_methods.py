@@ -1,7 +1,7 @@
 # Generated from protocol/openrpc.json by generate.py. Do not edit.
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, overload
 
 from typing_extensions import Unpack
 
@@ -44,6 +44,11 @@ class Methods(Caller):
     def checkpoint_restore(self, **params: Unpack[types.CheckpointRestoreParams]) -> types.RewindResult:
         """Restores a branch, window and config."""
         result: types.RewindResult = self.call("checkpoint/restore", wire(params))
+        return result
+
+    def host_update(self, **params: Unpack[types.HostUpdateParams]) -> types.UpdateHostResult:
+        """Replaces what `initialize` declared of the host."""
+        result: types.UpdateHostResult = self.call("host/update", wire(params))
         return result
 
     def project_relocate(self, **params: Unpack[types.ProjectRelocateParams]) -> types.RelocateResult:
@@ -230,9 +235,9 @@ class Methods(Caller):
         result: Iterator[types.ListResult] = self.pages("session/list", wire(params))
         return result
 
-    def session_patch(self, **params: Unpack[types.SessionPatchParams]) -> types.SessionResult:
+    def session_patch(self, **params: Unpack[types.SessionPatchParams]) -> types.PatchResult:
         """Changes a session's config or attributes."""
-        result: types.SessionResult = self.call("session/patch", wire(params))
+        result: types.PatchResult = self.call("session/patch", wire(params))
         return result
 
     def session_prune(
@@ -268,6 +273,11 @@ class Methods(Caller):
         result: types.ResumeResult = self.call("session/resume", wire(params), on_progress=on_progress, cancel=cancel)
         return result
 
+    def session_revise(self, **params: Unpack[types.SessionReviseParams]) -> types.ReviseResult:
+        """Replaces a partial entry, or finishes it."""
+        result: types.ReviseResult = self.call("session/revise", wire(params))
+        return result
+
     def session_rewind(self, **params: Unpack[types.SessionRewindParams]) -> types.RewindResult:
         """Goes back to an entry, or over to another branch."""
         result: types.RewindResult = self.call("session/rewind", wire(params))
@@ -300,9 +310,25 @@ class Methods(Caller):
         )
         return result
 
-    def session_switch(self, **params: Unpack[types.SessionSwitchParams]) -> types.SwitchResult:
+    @overload
+    def session_switch(
+        self,
+        *,
+        format: None = None,
+        **params: Unpack[types.SessionSwitchParams],
+    ) -> types.SwitchResult: ...
+
+    @overload
+    def session_switch(
+        self,
+        *,
+        format: types.ApiFormat,
+        **params: Unpack[types.SessionSwitchParams],
+    ) -> types.FormattedSwitchResult: ...
+
+    def session_switch(self, **params: Any) -> types.SwitchResult | types.FormattedSwitchResult:
         """Checks a session's config and makes it active."""
-        result: types.SwitchResult = self.call("session/switch", wire(params))
+        result: types.SwitchResult | types.FormattedSwitchResult = self.call("session/switch", wire(params))
         return result
 
     def session_undelete(self, **params: Unpack[types.SessionUndeleteParams]) -> types.SessionResult:
@@ -354,6 +380,16 @@ class Methods(Caller):
     def source_read_pages(self, **params: Unpack[types.SourceReadParams]) -> Iterator[types.SourceReadResult]:
         """Each page of `source/read`."""
         result: Iterator[types.SourceReadResult] = self.pages("source/read", wire(params))
+        return result
+
+    def source_window(self, **params: Unpack[types.SourceWindowParams]) -> types.SourceWindowResult:
+        """Gives the lines that make an agent see the window."""
+        result: types.SourceWindowResult = self.call("source/window", wire(params))
+        return result
+
+    def source_window_pages(self, **params: Unpack[types.SourceWindowParams]) -> Iterator[types.SourceWindowResult]:
+        """Each page of `source/window`."""
+        result: Iterator[types.SourceWindowResult] = self.pages("source/window", wire(params))
         return result
 
     def store_backup(

@@ -1,5 +1,6 @@
 """What the generated methods stand on."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from concurrent.futures import Future, InvalidStateError
@@ -7,6 +8,8 @@ from contextlib import suppress
 from typing import Any, Literal, TypeAlias
 
 from typing_extensions import NotRequired, TypedDict
+
+log = logging.getLogger("threadkeep")
 
 
 class Progress(TypedDict):
@@ -35,6 +38,14 @@ class Cancellation:
 
     def _when_cancelled(self, action: Callable[[], object]) -> None:
         self._requested.add_done_callback(lambda _: action())
+
+
+def tell(listener: Callable[[Any], object], value: object) -> None:
+    """Calls a caller's listener, whose failure must not stop the client."""
+    try:
+        listener(value)
+    except Exception:
+        log.exception("A listener failed")
 
 
 def wire(params: Params) -> Params:

@@ -28,9 +28,12 @@ class Request:
     def __init__(self, method: str, params: Params, allowed_sends: int = 1) -> None:
         self.id = next(_ids)
         self.method = method
+        self.params = params
         self.sends = 0
         self.allowed_sends = allowed_sends
         self.withdrawn = False
+        # A question of the client's own about this call's effect. The caller waits for its answer too.
+        self.follow_up: Request | None = None
         self.reply: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
         # The id goes first, so that the sidecar can name it even when it refuses the message as too large.
         self.body = _encode({"id": self.id, "method": method, "params": dict(params)})

@@ -9,6 +9,7 @@ PROTOCOL_VERSION = 1
 REPEATABLE = {
     "agent/list",
     "checkpoint/list",
+    "host/update",
     "remote/list",
     "remote/pull",
     "remote/push",
@@ -18,18 +19,21 @@ REPEATABLE = {
     "session/entries",
     "session/get",
     "session/list",
+    "session/revise",
     "session/search",
     "session/subscribe",
     "session/unsubscribe",
     "session/window",
     "source/list",
     "source/read",
+    "source/window",
     "store/space",
     "store/verify",
     "usage/totals",
 }
 
 ERRORS: dict[str, type[RpcError]] = {
+    "busy": errors.BusyError,
     "cancelled": errors.CancelledError,
     "conflict": errors.ConflictError,
     "consentRequired": errors.ConsentRequiredError,

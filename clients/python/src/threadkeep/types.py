@@ -1,9 +1,10 @@
 # Generated from protocol/openrpc.json by generate.py. Do not edit.
 """What the sidecar takes and gives. At run time these are plain dicts."""
 
+from collections.abc import Mapping
 from typing import Any, Literal, TypeAlias
 
-from typing_extensions import NotRequired, TypedDict
+from typing_extensions import NotRequired, ReadOnly, TypedDict
 
 Approval: TypeAlias = Literal["interactive", "auto", "yolo"]
 
@@ -73,17 +74,50 @@ class Ambiguous(TypedDict):
     sessionId: SessionId
 
 
-ApiFormat: TypeAlias = Literal["anthropic-messages", "openai-responses", "openai-chat", "a2a-1.0", "a2a-0.3"]
+ApiFormat: TypeAlias = Literal[
+    "anthropic-messages",
+    "openai-responses",
+    "openai-chat",
+    "gemini-contents",
+    "a2a-1.0",
+    "a2a-0.3",
+]
 
 EntryId: TypeAlias = str
 
 Hash: TypeAlias = str
+
+ConfigField: TypeAlias = Literal["provider", "model", "approval", "baseUrl", "maxSteps", "sandbox", "settings"]
+
+WarningKind: TypeAlias = Literal[
+    "approvalLoosened",
+    "sandboxLoosened",
+    "configChanged",
+    "settingsImported",
+    "sandboxMissing",
+    "baseUrlDropped",
+    "modelKept",
+    "folderMissing",
+    "cannotResume",
+    "busy",
+    "mediaMissing",
+]
+
+
+class Warning(TypedDict):
+    """Something that a frontend should show, though the call succeeded."""
+
+    field: NotRequired[ConfigField | None]
+    """The config field that it is about."""
+    kind: WarningKind
+    message: str
 
 
 class AppendResult(TypedDict):
     entryIds: list[EntryId]
     """One for each entry given, in order."""
     head: Hash
+    warnings: NotRequired[list[Warning]]
 
 
 class Repaired(TypedDict):
@@ -147,7 +181,18 @@ class FileBlock(TypedDict):
     type: Literal["file"]
 
 
-Block: TypeAlias = TextBlock | ThinkingBlock | ImageBlock | FileBlock
+class JsonBlock(TypedDict):
+    type: Literal["json"]
+    value: Any
+
+
+class OpaqueBlock(TypedDict):
+    data: Any
+    provider: str
+    type: Literal["opaque"]
+
+
+Block: TypeAlias = TextBlock | ThinkingBlock | ImageBlock | FileBlock | JsonBlock | OpaqueBlock
 
 Time: TypeAlias = str
 
@@ -178,8 +223,31 @@ class Capabilities(TypedDict):
 
 ChangeKind: TypeAlias = Literal["changed", "created", "deleted"]
 
+ChangedField: TypeAlias = Literal[
+    "config",
+    "cwd",
+    "persona",
+    "bindings",
+    "plans",
+    "tags",
+    "metadata",
+    "checkpoints",
+    "parentSessionId",
+    "archived",
+    "trashedAt",
+    "entries",
+    "usage",
+    "title",
+]
+
 
 class SessionChange(TypedDict):
+    client: NotRequired[str | None]
+    """The name of the client that made the change. It is absent if several did, or if none is known."""
+    fields: list[ChangedField]
+    """What has changed. It is empty if the session was only used."""
+    head: NotRequired[Hash | None]
+    """The session's head now, unless it is gone."""
     kind: ChangeKind
     sessionId: SessionId
 
@@ -227,9 +295,9 @@ class CheckpointsResult(TypedDict):
     """Oldest first."""
 
 
-ConfigField: TypeAlias = Literal["provider", "model", "approval", "baseUrl", "maxSteps", "sandbox", "settings"]
-
 Content: TypeAlias = str | list[Block]
+
+Decision: TypeAlias = Literal["allow", "deny"]
 
 Dimension: TypeAlias = Literal["day", "cwd", "model", "agent"]
 
@@ -252,6 +320,8 @@ class Usage(TypedDict):
     model: NotRequired[str | None]
     """The model that answered, if it may differ from the session's."""
     outputTokens: NotRequired[int | None]
+    reasoningTokens: NotRequired[int | None]
+    """How many of the output tokens were reasoning."""
 
 
 class MessageEntry(TypedDict):
@@ -266,8 +336,18 @@ class MessageEntry(TypedDict):
     """Kept in the history, but left out of every window."""
     id: NotRequired[EntryId | None]
     """Generated if absent. Give one to make a retry safe."""
+    messageId: NotRequired[str | None]
+    """The caller's name for the message that it is a part of."""
     meta: NotRequired[Any]
     """The caller's own data, kept exactly."""
+    partial: NotRequired[bool]
+    """It is still being streamed, and `session/revise` can replace it."""
+    pinned: NotRequired[bool]
+    """It comes first in every later window, whatever a handoff keeps."""
+    providerOptions: NotRequired[dict[str, dict[str, Any]] | None]
+    """For each provider, fields that go back to it with this entry."""
+    turnId: NotRequired[str | None]
+    """The caller's name for the turn that it belongs to."""
     usage: NotRequired[Usage | None]
 
 
@@ -282,14 +362,27 @@ class ToolCallEntry(TypedDict):
     """Kept in the history, but left out of every window."""
     id: NotRequired[EntryId | None]
     """Generated if absent. Give one to make a retry safe."""
+    messageId: NotRequired[str | None]
+    """The caller's name for the message that it is a part of."""
     meta: NotRequired[Any]
     """The caller's own data, kept exactly."""
+    partial: NotRequired[bool]
+    """It is still being streamed, and `session/revise` can replace it."""
+    pinned: NotRequired[bool]
+    """It comes first in every later window, whatever a handoff keeps."""
+    providerOptions: NotRequired[dict[str, dict[str, Any]] | None]
+    """For each provider, fields that go back to it with this entry."""
+    turnId: NotRequired[str | None]
+    """The caller's name for the turn that it belongs to."""
     usage: NotRequired[Usage | None]
+
+
+ToolOutput: TypeAlias = Content | dict[str, Any]
 
 
 class ToolResultEntry(TypedDict):
     callId: str
-    content: Content
+    content: ToolOutput
     isError: NotRequired[bool | None]
     kind: Literal["toolResult"]
     at: NotRequired[Time | None]
@@ -298,8 +391,44 @@ class ToolResultEntry(TypedDict):
     """Kept in the history, but left out of every window."""
     id: NotRequired[EntryId | None]
     """Generated if absent. Give one to make a retry safe."""
+    messageId: NotRequired[str | None]
+    """The caller's name for the message that it is a part of."""
     meta: NotRequired[Any]
     """The caller's own data, kept exactly."""
+    partial: NotRequired[bool]
+    """It is still being streamed, and `session/revise` can replace it."""
+    pinned: NotRequired[bool]
+    """It comes first in every later window, whatever a handoff keeps."""
+    providerOptions: NotRequired[dict[str, dict[str, Any]] | None]
+    """For each provider, fields that go back to it with this entry."""
+    turnId: NotRequired[str | None]
+    """The caller's name for the turn that it belongs to."""
+    usage: NotRequired[Usage | None]
+
+
+class ApprovalEntry(TypedDict):
+    callId: str
+    decision: NotRequired[Decision | None]
+    kind: Literal["approval"]
+    reason: NotRequired[str | None]
+    at: NotRequired[Time | None]
+    """When it happened. An append fills in the current time."""
+    excluded: NotRequired[bool]
+    """Kept in the history, but left out of every window."""
+    id: NotRequired[EntryId | None]
+    """Generated if absent. Give one to make a retry safe."""
+    messageId: NotRequired[str | None]
+    """The caller's name for the message that it is a part of."""
+    meta: NotRequired[Any]
+    """The caller's own data, kept exactly."""
+    partial: NotRequired[bool]
+    """It is still being streamed, and `session/revise` can replace it."""
+    pinned: NotRequired[bool]
+    """It comes first in every later window, whatever a handoff keeps."""
+    providerOptions: NotRequired[dict[str, dict[str, Any]] | None]
+    """For each provider, fields that go back to it with this entry."""
+    turnId: NotRequired[str | None]
+    """The caller's name for the turn that it belongs to."""
     usage: NotRequired[Usage | None]
 
 
@@ -317,8 +446,18 @@ class AnchorEntry(TypedDict):
     """Kept in the history, but left out of every window."""
     id: NotRequired[EntryId | None]
     """Generated if absent. Give one to make a retry safe."""
+    messageId: NotRequired[str | None]
+    """The caller's name for the message that it is a part of."""
     meta: NotRequired[Any]
     """The caller's own data, kept exactly."""
+    partial: NotRequired[bool]
+    """It is still being streamed, and `session/revise` can replace it."""
+    pinned: NotRequired[bool]
+    """It comes first in every later window, whatever a handoff keeps."""
+    providerOptions: NotRequired[dict[str, dict[str, Any]] | None]
+    """For each provider, fields that go back to it with this entry."""
+    turnId: NotRequired[str | None]
+    """The caller's name for the turn that it belongs to."""
     usage: NotRequired[Usage | None]
 
 
@@ -332,18 +471,30 @@ class EventEntry(TypedDict):
     """Kept in the history, but left out of every window."""
     id: NotRequired[EntryId | None]
     """Generated if absent. Give one to make a retry safe."""
+    messageId: NotRequired[str | None]
+    """The caller's name for the message that it is a part of."""
     meta: NotRequired[Any]
     """The caller's own data, kept exactly."""
+    partial: NotRequired[bool]
+    """It is still being streamed, and `session/revise` can replace it."""
+    pinned: NotRequired[bool]
+    """It comes first in every later window, whatever a handoff keeps."""
+    providerOptions: NotRequired[dict[str, dict[str, Any]] | None]
+    """For each provider, fields that go back to it with this entry."""
+    turnId: NotRequired[str | None]
+    """The caller's name for the turn that it belongs to."""
     usage: NotRequired[Usage | None]
 
 
-Entry: TypeAlias = MessageEntry | ToolCallEntry | ToolResultEntry | AnchorEntry | EventEntry
+Entry: TypeAlias = MessageEntry | ToolCallEntry | ToolResultEntry | ApprovalEntry | AnchorEntry | EventEntry
 
 
 class EntriesResult(TypedDict):
     entries: list[Entry]
     """The active branch, oldest first."""
     nextCursor: NotRequired[str | None]
+    previousCursor: NotRequired[str | None]
+    """With `around`: the cursor for the pages before this one, which go backwards. Absent if there are none."""
 
 
 class EntryIdHolder(TypedDict):
@@ -389,6 +540,7 @@ ErrorKind: TypeAlias = Literal[
     "consentRequired",
     "missingBinding",
     "conflict",
+    "busy",
     "storage",
     "remote",
     "syncFailed",
@@ -479,24 +631,24 @@ class Synced(TypedDict):
 class ErrorData(TypedDict):
     """The `data` of every error."""
 
-    kind: ErrorKind
-    problems: NotRequired[list[FieldProblem] | list[FileProblem] | list[SessionProblem]]
-    backfill: NotRequired[BackfillReport | None]
+    kind: ReadOnly[ErrorKind]
+    problems: ReadOnly[NotRequired[list[FieldProblem] | list[FileProblem] | list[SessionProblem]]]
+    backfill: ReadOnly[NotRequired[BackfillReport | None]]
     """Present if `backfill` was asked for."""
-    sessions: NotRequired[list[Imported]]
+    sessions: ReadOnly[NotRequired[list[Imported]]]
     """The sessions that are in the store now. Subagents are counted with their parent."""
-    skipped: NotRequired[list[Skipped]]
-    erasureCount: NotRequired[int]
+    skipped: ReadOnly[NotRequired[list[Skipped]]]
+    erasureCount: ReadOnly[NotRequired[int]]
     """How many erased bodies one side learnt of from the other."""
-    pulled: NotRequired[list[Synced]]
+    pulled: ReadOnly[NotRequired[list[Synced]]]
     """The sessions that changed here, subagents included."""
-    pushed: NotRequired[list[Synced]]
+    pushed: ReadOnly[NotRequired[list[Synced]]]
     """The sessions that changed on the remote."""
-    head: NotRequired[Hash]
+    head: ReadOnly[NotRequired[Hash]]
     """The session's actual head."""
-    requiredVersion: NotRequired[int]
+    requiredVersion: ReadOnly[NotRequired[int]]
     """The oldest schema version that may use the database."""
-    supportedVersion: NotRequired[int]
+    supportedVersion: ReadOnly[NotRequired[int]]
     """The schema version of this Threadkeep."""
 
 
@@ -545,6 +697,160 @@ class ForkOrigin(TypedDict):
     sessionId: SessionId
 
 
+ValueOrigin: TypeAlias = Literal["saved", "imported", "override"]
+
+
+class Totals(TypedDict):
+    """A sum of usage."""
+
+    cacheReadTokens: int
+    cacheWriteTokens: int
+    costEstimated: NotRequired[bool]
+    """Some of the cost was estimated from list prices."""
+    costIncomplete: NotRequired[bool]
+    """Some tokens have no known price, so the true cost is higher."""
+    costUsd: NotRequired[float | None]
+    """Null if tokens were used and none of them has a known price."""
+    inputTokens: int
+    """Input tokens, without the cached ones."""
+    outputTokens: int
+    reasoningTokens: NotRequired[int]
+    """How many of the output tokens were reasoning, if any are known to be."""
+
+
+class Origin(TypedDict):
+    """Where an imported session was written."""
+
+    format: str
+    nativeId: str
+
+
+class Plan(TypedDict):
+    """A plan that the session works on."""
+
+    phase: NotRequired[str | None]
+    planId: str
+    state: NotRequired[str | None]
+
+
+class Session(TypedDict):
+    """A session without its entries. It holds no local state, so every copy of it reads the same."""
+
+    archived: bool
+    bindings: Bindings
+    client: NotRequired[str | None]
+    """The name of the client that created it."""
+    config: NotRequired[StoredConfig | None]
+    createdAt: Time
+    cwd: NotRequired[str | None]
+    displayTitle: NotRequired[str | None]
+    """What to call it in a list: `title`, else the agent's own title, else the first prompt's start."""
+    entryCount: int
+    """How many entries the active branch has."""
+    forkedFrom: NotRequired[ForkOrigin | None]
+    head: Hash
+    """The hash of the log's last record. Two copies with the same head have the same log."""
+    inheritedUsage: NotRequired[Totals | None]
+    """For a fork: what its copied history had used."""
+    metadata: NotRequired[Any]
+    origin: NotRequired[Origin | None]
+    parentSessionId: NotRequired[SessionId | None]
+    """For a subagent: the session that started it."""
+    persona: NotRequired[str | None]
+    plans: list[Plan]
+    preview: NotRequired[str | None]
+    """The start of the message that was added last, on any branch."""
+    promptCount: int
+    """How many messages a person sent, on any branch."""
+    redacted: NotRequired[bool]
+    """It came from a redacted export, so masks stand for its credentials."""
+    sessionId: SessionId
+    tags: list[str]
+    title: NotRequired[str | None]
+    """The title that a person gave."""
+    trashedAt: NotRequired[Time | None]
+    """When it was deleted, if it is in the trash."""
+    updatedAt: Time
+    usage: Totals
+    """What this session used itself."""
+
+
+class PendingApproval(TypedDict):
+    """A tool call that waits for approval."""
+
+    callId: str
+    entryId: NotRequired[EntryId | None]
+    """The `approval` entry that asked."""
+    input: Any
+    name: str
+    reason: NotRequired[str | None]
+
+
+RepairKind: TypeAlias = Literal[
+    "interruptedCall",
+    "strayResult",
+    "movedResult",
+    "emptyBlock",
+    "droppedReasoning",
+    "movedReasoning",
+    "renamedCall",
+    "wrappedInput",
+    "replacedMedia",
+    "addedPrompt",
+    "deniedCall",
+    "waitingCall",
+    "droppedProviderData",
+    "droppedSystemMessage",
+]
+
+
+class Repair(TypedDict):
+    """A way in which a replay differs from the log."""
+
+    entryId: NotRequired[EntryId | None]
+    kind: RepairKind
+
+
+class WindowResult(TypedDict):
+    """What a model gets on resume: `entries`, or with a `format`, `messages` and `repairs`."""
+
+    entries: NotRequired[list[Entry] | None]
+    """Present unless a `format` was given."""
+    messages: NotRequired[list[Any] | None]
+    """With a `format`: the request's `messages`, its `input` for `openai-responses`, its `contents` for `gemini-
+    contents`, or A2A Messages.
+    """
+    nextCursor: NotRequired[str | None]
+    pendingApprovals: NotRequired[list[PendingApproval] | None]
+    """The calls that wait for approval. It is on the first page, if the window has any `approval` entry."""
+    repairs: NotRequired[list[Repair] | None]
+    """With a `format`: how the messages differ from the stored log."""
+    request: NotRequired[Any]
+    """With an A2A format: a request whose message holds a transcript. Add the next prompt to its parts."""
+    system: NotRequired[list[Any] | None]
+    """With `anthropic-messages`: the request's `system` blocks. With `gemini-contents`: the parts of
+    `systemInstruction`.
+    """
+    task: NotRequired[Any]
+    """With an A2A format: a Task whose `history` is `messages`."""
+    windowStart: int
+    """The position in `session/entries` of the window's earliest entry."""
+
+
+class FormattedSwitchResult(TypedDict):
+    """The result of a switch with a `format`."""
+
+    config: Config
+    env: dict[str, str]
+    """The session's id and bindings, as variables for the agent's process."""
+    origins: dict[str, ValueOrigin]
+    """Where each field of `config` came from."""
+    session: Session
+    warnings: list[Warning]
+    window: WindowResult
+    """The window's first page."""
+
+
 class MatchRange(TypedDict):
     """A match within a snippet, counted in Unicode code points. `end` is exclusive."""
 
@@ -579,6 +885,8 @@ class HostProvider(TypedDict):
 class Host(TypedDict):
     """What the host can run. Every restored config is checked against it."""
 
+    confirm: NotRequired[list[ConfigField] | None]
+    """The fields for which an unexpected value is `consentRequired`, and not only a warning."""
     envPrefix: NotRequired[str | None]
     """Starts the name of each variable in a switch's `env`. The default is `THREADKEEP_`."""
     maxApproval: NotRequired[Approval | None]
@@ -608,77 +916,6 @@ class InitializeResult(TypedDict):
     """The session that this client last switched to in this workspace. It is offered, not made active."""
     protocolVersion: int
     serverInfo: ProgramInfo
-
-
-class Totals(TypedDict):
-    """A sum of usage."""
-
-    cacheReadTokens: int
-    cacheWriteTokens: int
-    costEstimated: NotRequired[bool]
-    """Some of the cost was estimated from list prices."""
-    costIncomplete: NotRequired[bool]
-    """Some tokens have no known price, so the true cost is higher."""
-    costUsd: NotRequired[float | None]
-    """Null if tokens were used and none of them has a known price."""
-    inputTokens: int
-    """Input tokens, without the cached ones."""
-    outputTokens: int
-
-
-class Origin(TypedDict):
-    """Where an imported session was written."""
-
-    format: str
-    nativeId: str
-
-
-class Plan(TypedDict):
-    """A plan that the session works on."""
-
-    phase: NotRequired[str | None]
-    planId: str
-    state: NotRequired[str | None]
-
-
-class Session(TypedDict):
-    """A session without its entries. It holds no local state, so every copy of it reads the same."""
-
-    archived: bool
-    bindings: Bindings
-    config: NotRequired[StoredConfig | None]
-    createdAt: Time
-    cwd: NotRequired[str | None]
-    displayTitle: NotRequired[str | None]
-    """What to call it in a list: `title`, else the agent's own title, else the first prompt's start."""
-    entryCount: int
-    """How many entries the active branch has."""
-    forkedFrom: NotRequired[ForkOrigin | None]
-    head: Hash
-    """The hash of the log's last record. Two copies with the same head have the same log."""
-    inheritedUsage: NotRequired[Totals | None]
-    """For a fork: what its copied history had used."""
-    metadata: NotRequired[Any]
-    origin: NotRequired[Origin | None]
-    parentSessionId: NotRequired[SessionId | None]
-    """For a subagent: the session that started it."""
-    persona: NotRequired[str | None]
-    plans: list[Plan]
-    preview: NotRequired[str | None]
-    """The start of the message that was added last, on any branch."""
-    promptCount: int
-    """How many messages a person sent, on any branch."""
-    redacted: NotRequired[bool]
-    """It came from a redacted export, so masks stand for its credentials."""
-    sessionId: SessionId
-    tags: list[str]
-    title: NotRequired[str | None]
-    """The title that a person gave."""
-    trashedAt: NotRequired[Time | None]
-    """When it was deleted, if it is in the trash."""
-    updatedAt: Time
-    usage: Totals
-    """What this session used itself."""
 
 
 class ListResult(TypedDict):
@@ -729,6 +966,11 @@ class Overrides(TypedDict):
     settings: NotRequired[Any]
 
 
+class PatchResult(TypedDict):
+    session: Session
+    warnings: NotRequired[list[Warning]]
+
+
 class Relocated(TypedDict):
     cwd: str
     """Its new folder."""
@@ -776,27 +1018,6 @@ class RemovalResult(TypedDict):
     """What was removed, or in a preview would be. Subagents go with their parent."""
 
 
-RepairKind: TypeAlias = Literal[
-    "interruptedCall",
-    "strayResult",
-    "movedResult",
-    "emptyBlock",
-    "droppedReasoning",
-    "movedReasoning",
-    "renamedCall",
-    "wrappedInput",
-    "replacedMedia",
-    "addedPrompt",
-]
-
-
-class Repair(TypedDict):
-    """A way in which a replay differs from the log."""
-
-    entryId: NotRequired[EntryId | None]
-    kind: RepairKind
-
-
 class ResumeResult(TypedDict):
     """How to start the agent, which now has the session."""
 
@@ -815,14 +1036,10 @@ class ResumeResult(TypedDict):
     warnings: list[str]
 
 
-WarningKind: TypeAlias = Literal["approvalLoosened", "sandboxLoosened", "folderMissing", "cannotResume"]
-
-
-class Warning(TypedDict):
-    """Something that a frontend should show, though the call succeeded."""
-
-    kind: WarningKind
-    message: str
+class ReviseResult(TypedDict):
+    head: Hash
+    """It moves only when the entry is finished."""
+    warnings: NotRequired[list[Warning]]
 
 
 class WindowPage(TypedDict):
@@ -830,6 +1047,8 @@ class WindowPage(TypedDict):
 
     entries: list[Entry]
     nextCursor: NotRequired[str | None]
+    pendingApprovals: NotRequired[list[PendingApproval] | None]
+    """The calls that wait for approval. It is on the first page, if the window has any `approval` entry."""
     windowStart: int
     """The position in `session/entries` of the window's earliest entry."""
 
@@ -847,6 +1066,22 @@ SearchOrder: TypeAlias = Literal["relevance", "recency"]
 class SearchResult(TypedDict):
     hits: list[Hit]
     nextCursor: NotRequired[str | None]
+
+
+class SessionPatch(TypedDict):
+    """The params of `session/patch`, without the session's id."""
+
+    bindings: NotRequired[Mapping[str, str | None] | None]
+    """With `merge`, a null value removes that binding."""
+    config: NotRequired[Config | Overrides | None]
+    cwd: NotRequired[str | None]
+    merge: NotRequired[bool | None]
+    """Merge `bindings`, `metadata` and `config` by key, as in RFC 7386."""
+    metadata: NotRequired[Any]
+    persona: NotRequired[str | None]
+    plans: NotRequired[list[Plan] | None]
+    tags: NotRequired[list[str] | None]
+    title: NotRequired[str | None]
 
 
 class SessionResult(TypedDict):
@@ -875,7 +1110,7 @@ class SourceKey(TypedDict):
 class SourceListResult(TypedDict):
     nextCursor: NotRequired[str | None]
     sources: list[ListedSource]
-    """In the order of their file names, imported ones included."""
+    """In the order of their file names, imported and moved ones included."""
 
 
 class SourceReadResult(TypedDict):
@@ -884,6 +1119,17 @@ class SourceReadResult(TypedDict):
     nextCursor: NotRequired[str | None]
     sessionId: NotRequired[SessionId | None]
     """Null if the key has no lines, or its session is in the trash."""
+
+
+class SourceWindowResult(TypedDict):
+    isKept: bool
+    """If false, the first append to `key` must begin with `lines`."""
+    key: SourceKey
+    """Where the lines that follow these are to be appended."""
+    lines: list[Any]
+    nextCursor: NotRequired[str | None]
+    sessionId: NotRequired[SessionId | None]
+    """Null if the key names no session, or one in the trash."""
 
 
 class SpaceResult(TypedDict):
@@ -911,6 +1157,8 @@ class SwitchResult(TypedDict):
     config: Config
     env: dict[str, str]
     """The session's id and bindings, as variables for the agent's process."""
+    origins: dict[str, ValueOrigin]
+    """Where each field of `config` came from."""
     session: Session
     warnings: list[Warning]
     window: WindowPage
@@ -958,31 +1206,16 @@ class TotalsResult(TypedDict):
     total: Totals
 
 
+class UpdateHostResult(TypedDict):
+    problems: list[FieldProblem]
+    """What the new host cannot run of the active config. The session stays active; switch again to repair it."""
+
+
 class UpkeepResult(TypedDict):
     problems: list[StoreProblem]
     """What is wrong. After a rebuild it is what that could not repair."""
     sessionCount: int
     """How many sessions were gone through, subagents included."""
-
-
-class WindowResult(TypedDict):
-    """What a model gets on resume: `entries`, or with a `format`, `messages` and `repairs`."""
-
-    entries: NotRequired[list[Entry] | None]
-    """Present unless a `format` was given."""
-    messages: NotRequired[list[Any] | None]
-    """With a `format`: the request's `messages`, its `input` for `openai-responses`, or A2A Messages."""
-    nextCursor: NotRequired[str | None]
-    repairs: NotRequired[list[Repair] | None]
-    """With a `format`: how the messages differ from the stored log."""
-    request: NotRequired[Any]
-    """With an A2A format: a request whose message holds a transcript. Add the next prompt to its parts."""
-    system: NotRequired[list[Any] | None]
-    """With `anthropic-messages`: the request's `system` blocks."""
-    task: NotRequired[Any]
-    """With an A2A format: a Task whose `history` is `messages`."""
-    windowStart: int
-    """The position in `session/entries` of the window's earliest entry."""
 
 
 class AgentImportParams(TypedDict):
@@ -1013,6 +1246,11 @@ class CheckpointRestoreParams(TypedDict):
     expected_head: NotRequired[Hash | None]
     overrides: NotRequired[Overrides | None]
     """As in `session/switch`."""
+
+
+class HostUpdateParams(TypedDict):
+    host: Host
+    """It replaces all that was declared before."""
 
 
 class ProjectRelocateParams(TypedDict):
@@ -1067,6 +1305,8 @@ class SessionAppendParams(TypedDict):
     session_id: SessionId
     expected_head: NotRequired[Hash | None]
     """Refuse with `conflict` unless this is the session's head. A pure retry is not refused."""
+    patch: NotRequired[SessionPatch | None]
+    """Applied in the same transaction, before the entries. A pure retry does not apply it again."""
 
 
 class SessionArchiveParams(TypedDict):
@@ -1114,6 +1354,10 @@ class SessionDeleteParams(TypedDict):
 
 class SessionEntriesParams(TypedDict):
     session_id: SessionId
+    after: NotRequired[EntryId | None]
+    """Start with the entry after this one."""
+    around: NotRequired[EntryId | None]
+    """Start with a page that has this entry in its middle."""
     cursor: NotRequired[str | None]
     from_end: NotRequired[bool | None]
     """Start with the last page, and go backwards. Each page is still oldest first."""
@@ -1213,9 +1457,12 @@ class SessionListParams(TypedDict):
 
 class SessionPatchParams(TypedDict):
     session_id: SessionId
-    bindings: NotRequired[Bindings | None]
-    config: NotRequired[Config | None]
+    bindings: NotRequired[Mapping[str, str | None] | None]
+    """With `merge`, a null value removes that binding."""
+    config: NotRequired[Config | Overrides | None]
     cwd: NotRequired[str | None]
+    merge: NotRequired[bool | None]
+    """Merge `bindings`, `metadata` and `config` by key, as in RFC 7386."""
     metadata: NotRequired[Any]
     persona: NotRequired[str | None]
     plans: NotRequired[list[Plan] | None]
@@ -1257,6 +1504,14 @@ class SessionResumeParams(TypedDict):
     """As in `session/switch`."""
 
 
+class SessionReviseParams(TypedDict):
+    entry: Entry
+    """Its whole new state. Leaving `partial` out finishes it. It keeps its place and its time."""
+    entry_id: EntryId
+    """An entry that was appended with `partial: true`, and has not been finished."""
+    session_id: SessionId
+
+
 class SessionRewindParams(TypedDict):
     entry_id: EntryId | None
     """The entry to end with, on any branch. Null goes back to before the first."""
@@ -1294,12 +1549,16 @@ class SessionSwitchParams(TypedDict):
     """The fields to whose values the user consents."""
     dry_run: NotRequired[bool | None]
     """Check and answer, but change nothing."""
+    exclusive: NotRequired[bool | None]
+    """Hold the session until this sidecar switches away or ends. Refuse with `busy` if another holds it."""
     expected_head: NotRequired[Hash | None]
     """Refuse with `conflict` unless this is the session's head."""
     overrides: NotRequired[Overrides | None]
-    """Repairs to the stored config. They are checked too, and recorded in the log."""
+    """Repairs to the stored config. They are checked too."""
     require_bindings: NotRequired[list[str] | None]
     """Refuse with `missingBinding` unless the session has these bindings."""
+    save: NotRequired[bool | None]
+    """False applies `overrides` to this switch alone. By default they are recorded in the log."""
 
 
 class SessionUndeleteParams(TypedDict):
@@ -1311,6 +1570,8 @@ class SessionWindowParams(TypedDict):
     cursor: NotRequired[str | None]
     format: NotRequired[ApiFormat | None]
     """Give `messages` that this API accepts, in place of `entries`."""
+    include_unseen: NotRequired[bool | None]
+    """Without `format`: leave the approvals and events, which a model never sees, in their places among `entries`."""
     provider: NotRequired[str | None]
     """With `format`: whose signed reasoning may be sent. By default, the format's vendor."""
     window_start: NotRequired[int | None]
@@ -1335,6 +1596,8 @@ class SourceListParams(TypedDict):
     format: Format
     project: str
     cursor: NotRequired[str | None]
+    forks: NotRequired[bool | None]
+    """Also list the forks of the project's sessions that have no lines of their own. `source/window` reads those."""
     limit: NotRequired[int | None]
     native_id: NotRequired[str | None]
     """List this session's subagents, instead of the project's main transcripts."""
@@ -1344,6 +1607,12 @@ class SourceReadParams(TypedDict):
     key: SourceKey
     cursor: NotRequired[str | None]
     limit: NotRequired[int | None]
+
+
+class SourceWindowParams(TypedDict):
+    key: SourceKey
+    """For a session without lines of its own, such as a fork, `nativeId` is the session's id."""
+    cursor: NotRequired[str | None]
 
 
 class StoreBackupParams(TypedDict):
@@ -1362,3 +1631,124 @@ class UsageTotalsParams(TypedDict):
     """Usage is kept by quarter of an hour, so this and `before` are widened to whole ones."""
     time_zone: NotRequired[str | None]
     """An IANA name such as `Europe/Paris`, for where days begin. The default is UTC."""
+
+
+class BusyErrorData(ErrorData):
+    kind: ReadOnly[Literal["busy"]]
+
+
+class CancelledErrorData(ErrorData):
+    kind: ReadOnly[Literal["cancelled"]]
+
+
+class ConflictErrorData(ErrorData):
+    head: ReadOnly[NotRequired[Hash]]
+    kind: ReadOnly[Literal["conflict"]]
+
+
+class ConsentRequiredErrorData(ErrorData):
+    kind: ReadOnly[Literal["consentRequired"]]
+    problems: ReadOnly[list[FieldProblem]]
+
+
+class ExportFailedErrorData(ErrorData):
+    kind: ReadOnly[Literal["exportFailed"]]
+
+
+class ImportFailedErrorData(ErrorData):
+    backfill: ReadOnly[NotRequired[BackfillReport | None]]
+    """Present if `backfill` was asked for."""
+    kind: ReadOnly[Literal["importFailed"]]
+    problems: ReadOnly[NotRequired[list[FileProblem]]]
+    """Damage that was bridged, and in a failed import whatever could not be read."""
+    sessions: ReadOnly[NotRequired[list[Imported]]]
+    """The sessions that are in the store now. Subagents are counted with their parent."""
+    skipped: ReadOnly[NotRequired[list[Skipped]]]
+
+
+class InternalErrorData(ErrorData):
+    kind: ReadOnly[Literal["internal"]]
+
+
+class InvalidConfigErrorData(ErrorData):
+    kind: ReadOnly[Literal["invalidConfig"]]
+    problems: ReadOnly[list[FieldProblem]]
+
+
+class InvalidParamsErrorData(ErrorData):
+    kind: ReadOnly[Literal["invalidParams"]]
+    problems: ReadOnly[NotRequired[list[FieldProblem]]]
+
+
+class InvalidRequestErrorData(ErrorData):
+    kind: ReadOnly[Literal["invalidRequest"]]
+
+
+class InvalidSettingsErrorData(ErrorData):
+    kind: ReadOnly[Literal["invalidSettings"]]
+
+
+class MethodNotFoundErrorData(ErrorData):
+    kind: ReadOnly[Literal["methodNotFound"]]
+
+
+class MissingBindingErrorData(ErrorData):
+    kind: ReadOnly[Literal["missingBinding"]]
+    problems: ReadOnly[list[FieldProblem]]
+
+
+class NotFoundErrorData(ErrorData):
+    kind: ReadOnly[Literal["notFound"]]
+
+
+class NotInitializedErrorData(ErrorData):
+    kind: ReadOnly[Literal["notInitialized"]]
+
+
+class ParseErrorData(ErrorData):
+    kind: ReadOnly[Literal["parseError"]]
+
+
+class RemoteErrorData(ErrorData):
+    erasureCount: ReadOnly[NotRequired[int]]
+    """How many erased bodies one side learnt of from the other."""
+    kind: ReadOnly[Literal["remote"]]
+    problems: ReadOnly[NotRequired[list[SessionProblem]]]
+    """In a failed call, the sessions that could not be moved."""
+    pulled: ReadOnly[NotRequired[list[Synced]]]
+    """The sessions that changed here, subagents included."""
+    pushed: ReadOnly[NotRequired[list[Synced]]]
+    """The sessions that changed on the remote."""
+
+
+class SchemaTooNewErrorData(ErrorData):
+    kind: ReadOnly[Literal["schemaTooNew"]]
+    requiredVersion: ReadOnly[NotRequired[int]]
+    supportedVersion: ReadOnly[NotRequired[int]]
+
+
+class StorageErrorData(ErrorData):
+    kind: ReadOnly[Literal["storage"]]
+
+
+class SyncFailedErrorData(ErrorData):
+    erasureCount: ReadOnly[NotRequired[int]]
+    """How many erased bodies one side learnt of from the other."""
+    kind: ReadOnly[Literal["syncFailed"]]
+    problems: ReadOnly[NotRequired[list[SessionProblem]]]
+    """In a failed call, the sessions that could not be moved."""
+    pulled: ReadOnly[NotRequired[list[Synced]]]
+    """The sessions that changed here, subagents included."""
+    pushed: ReadOnly[NotRequired[list[Synced]]]
+    """The sessions that changed on the remote."""
+
+
+class TooLargeErrorData(ErrorData):
+    backfill: ReadOnly[NotRequired[BackfillReport | None]]
+    """Present if `backfill` was asked for."""
+    kind: ReadOnly[Literal["tooLarge"]]
+    problems: ReadOnly[NotRequired[list[FileProblem]]]
+    """Damage that was bridged, and in a failed import whatever could not be read."""
+    sessions: ReadOnly[NotRequired[list[Imported]]]
+    """The sessions that are in the store now. Subagents are counted with their parent."""
+    skipped: ReadOnly[NotRequired[list[Skipped]]]
