@@ -8,12 +8,13 @@ from contextlib import AsyncExitStack
 import claude_agent_sdk as sdk
 import pytest
 from claude_agent_sdk.testing import run_session_store_conformance
-from threadkeep import AsyncClient
+from threadkeep import AsyncClient, errors
 from threadkeep.claude_agent_sdk import ThreadkeepStore
 
 FOLDER = "/work/shop"
 ID = "aaaaaaaa-aaaa-4aaa-8aaa-aaaaaaaaaaaa"
 KEY = {"project_key": sdk.project_key_for_directory(FOLDER), "session_id": ID}
+CONFIG = {"provider": "anthropic", "model": "claude-sonnet-4-5", "approval": "interactive"}
 MARK = {"type": "x", "count": 10**30}
 
 
@@ -22,7 +23,8 @@ def chat(*texts):
     for index, text in enumerate(texts):
         role, own = ("user", "assistant")[index % 2], str(uuid.uuid5(uuid.NAMESPACE_OID, text))
         place = {"uuid": own, "parentUuid": parent, "sessionId": ID, "cwd": FOLDER, "timestamp": "2026-03-01T10:00:00Z"}
-        lines.append({"type": role, **place, "message": {"role": role, "content": text}})
+        model = {"model": CONFIG["model"]} if role == "assistant" else {}
+        lines.append({"type": role, **place, "message": {"role": role, "content": text, **model}})
         parent = own
     return lines
 
@@ -66,6 +68,7 @@ def test_a_batch_with_uuids_is_kept_once_across_a_restart(run):
 
 def test_a_batch_without_uuids_is_a_retry_only_after_a_failure(run):
     async def scenario(store, client):
+        assert await store.load(KEY) is None
         # The call is sent and takes effect, but its caller never learns that.
         attempt = asyncio.create_task(store.append(KEY, [MARK]))
         await asyncio.sleep(0)
@@ -125,3 +128,87 @@ def test_a_project_key_may_be_any_text(run):
     key = {"project_key": "tenant/7", "session_id": "s"}
     run(lambda store, _: store.append(key, [MARK]))
     assert [each["session_id"] for each in run(lambda store, _: store.list_sessions("tenant/7"))] == ["s"]
+
+
+def named(**more):
+    return sdk.ClaudeAgentOptions(cwd=FOLDER, **more)
+
+
+def test_a_new_session_keeps_its_config_through_the_agents_lines(run):
+    config = {**CONFIG, "baseUrl": "https://gateway.test", "maxSteps": 4, "settings": {"permissionMode": "plan"}}
+
+    async def scenario(store, client):
+        first = await store.open(named(session_id=ID, env={"OWN": "1"}), config)
+        session_id = (await client.session_active())["sessionId"]
+        env = {"OWN": "1", "THREADKEEP_SESSION_ID": session_id, "ANTHROPIC_BASE_URL": "https://gateway.test"}
+        checked = {"model": CONFIG["model"], "permission_mode": "plan", "max_turns": 4, "env": env}
+        assert first == named(session_id=ID, session_store=store, **checked)
+
+        await store.append(KEY, chat("teapot", "kettle"))
+        for again in named(session_id=ID, env={"OWN": "1"}), named(continue_conversation=True, env={"OWN": "1"}):
+            assert await store.open(again, CONFIG) == named(resume=ID, session_store=store, **checked)
+
+    run(scenario)
+
+
+@pytest.mark.parametrize(
+    ("more", "mode"),
+    [
+        ({"approval": "yolo"}, "bypassPermissions"),
+        ({"approval": "yolo", "sandbox": "workspaceWrite"}, "acceptEdits"),
+        ({"approval": "auto", "sandbox": "readOnly"}, "default"),
+        ({"settings": {"permissionMode": "bypassPermissions"}}, "default"),
+    ],
+)
+def test_the_permission_mode_is_never_looser_than_the_config(run, more, mode):
+    assert run(lambda store, _: store.open(named(), {**CONFIG, **more})).permission_mode == mode
+
+
+def test_a_config_that_another_client_loosened_needs_consent(run, other):
+    run(lambda store, _: store.open(named(session_id=ID), CONFIG))
+    [session] = other.session_list()["sessions"]
+    other.session_patch(session_id=session["sessionId"], config={**CONFIG, "approval": "yolo"})
+    with pytest.raises(errors.ConsentRequiredError) as refusal:
+        run(lambda store, _: store.open(named(session_id=ID), CONFIG))
+    assert [(problem["field"], problem["value"]) for problem in refusal.value.problems] == [("approval", "yolo")]
+    accepted = run(lambda store, _: store.open(named(session_id=ID), accept=["approval"]))
+    assert accepted.permission_mode == "bypassPermissions"
+
+
+def test_a_session_to_resume_must_exist(run, other):
+    with pytest.raises(errors.NotFoundError):
+        run(lambda store, _: store.open(named(resume=ID), CONFIG))
+    assert other.session_list()["sessions"] == []
+
+
+def test_the_sdks_readers_and_editors_follow_forks_and_rewinds(run):
+    async def scenario(store, client):
+        async def listed():
+            return {each.session_id: each.summary for each in await sdk.list_sessions_from_store(store, FOLDER)}
+
+        await store.append(KEY, chat("teapot", "kettle", "cup", "saucer"))
+        assert await listed() == {ID: "teapot"}
+        [session] = (await client.session_list())["sessions"]
+        session_id = session["sessionId"]
+        ids = [entry["id"] for entry in (await client.session_entries(session_id=session_id))["entries"]]
+        fork_id = (await client.session_fork(session_id=session_id, at_entry_id=ids[1]))["session"]["sessionId"]
+        await client.session_exclude(session_id=session_id, entry_ids=ids[:2])
+        assert await listed() == {ID: "cup", fork_id: "teapot"}
+
+        await sdk.rename_session_via_store(ThreadkeepStore(client), fork_id, "Tea", FOLDER)
+        assert await listed() == {ID: "cup", fork_id: "Tea"}
+        messages = await sdk.get_session_messages_from_store(store, fork_id, FOLDER)
+        assert [(each.session_id, each.type) for each in messages] == [(fork_id, "user"), (fork_id, "assistant")]
+        await sdk.delete_session_via_store(store, fork_id, FOLDER)
+        assert [each["sessionId"] for each in (await client.session_list())["sessions"]] == [session_id]
+
+    run(scenario)
+
+
+def test_a_session_whose_entries_are_all_excluded_is_resumed_empty(run, other):
+    run(lambda store, _: store.append(KEY, chat("teapot", "kettle")))
+    [session] = other.session_list()["sessions"]
+    entries = other.session_entries(session_id=session["sessionId"])["entries"]
+    other.session_exclude(session_id=session["sessionId"], entry_ids=[entry["id"] for entry in entries])
+    assert run(lambda store, _: store.open(named(session_id=ID))).resume == ID
+    assert run(lambda store, _: sdk.get_session_messages_from_store(store, ID, FOLDER)) == []

@@ -1,0 +1,1 @@
+"""Items of OpenAI's Responses API as entries, and back."""
