@@ -8,12 +8,13 @@ import re
 import sys
 import urllib.error
 import urllib.request
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from http.client import HTTPException
 from typing import Any
 
 from threadkeep import Client, ThreadkeepError, errors
-from threadkeep.types import Config, Entry, SwitchResult, Usage
+from threadkeep.types import Config, Entry, Host, MessageEntry, SwitchResult, Usage
 
 PERSONAS = {
     "assistant": "You are a helpful assistant.",
@@ -21,6 +22,8 @@ PERSONAS = {
     "tutor": "You teach programming. Give a hint before you give an answer.",
 }
 SUMMARY_REQUEST = "Please create a detailed summary of our conversation, from which you could carry it on."
+# The user's key goes to the session's endpoint, so the user is asked if somebody else has changed where that is.
+HOST = Host(confirm=["provider", "baseUrl"])
 
 
 class ModelError(Exception):
@@ -34,12 +37,13 @@ class Answer:
     context_tokens: int
 
 
-def show(text: str) -> None:
+def show(text: str, end: str = "\n") -> None:
     """Prints text from outside without the control characters that would drive the terminal."""
-    print(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text), flush=True)
+    print(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text), end=end, flush=True)
 
 
-def complete(config: Config, messages: list[Any]) -> Answer:
+def stream(config: Config, messages: list[Any]) -> Iterator[Any]:
+    """The chunks of the answer, as they arrive."""
     body = {"model": config["model"], "messages": messages, "stream": True, "stream_options": {"include_usage": True}}
     url = f"{config.get('baseUrl')}".rstrip("/") + "/chat/completions"
     request = urllib.request.Request(url, json.dumps(body).encode(), {"Content-Type": "application/json"})
@@ -47,22 +51,56 @@ def complete(config: Config, messages: list[Any]) -> Answer:
         request.add_unredirected_header("Authorization", f"Bearer {key}")
     try:
         with urllib.request.urlopen(request, timeout=300) as response:
-            events = [line[5:].strip() for line in response if line.startswith(b"data:")]
-        chunks = [json.loads(event) for event in events if event != b"[DONE]"]
+            for line in response:
+                if line.startswith(b"data:") and (event := line[5:].strip()) != b"[DONE]":
+                    yield json.loads(event)
     except urllib.error.HTTPError as error:
         raise ModelError(f"{url}: {error}: {error.read(500).decode(errors='replace')}") from error
     except (OSError, HTTPException, ValueError) as error:
         raise ModelError(f"{url}: {error}") from error
 
-    choices = [choice for chunk in chunks for choice in chunk.get("choices") or []]
-    text = "".join(choice.get("delta", {}).get("content") or "" for choice in choices)
-    if not text or not any(choice.get("finish_reason") for choice in choices):
-        raise ModelError(f"{url}: the answer is empty or was cut off")
-    used = chunks[-1].get("usage") or {}
+
+def complete(config: Config, messages: list[Any], on_text: Callable[[str], None] | None = None) -> Answer:
+    text, is_whole = "", False
+    used: dict[str, Any] = {}
+    for chunk in stream(config, messages):
+        used = chunk.get("usage") or used
+        for choice in chunk.get("choices") or []:
+            is_whole = is_whole or bool(choice.get("finish_reason"))
+            more = choice.get("delta", {}).get("content") or ""
+            text += more
+            if more and on_text:
+                on_text(more)
+    if not text or not is_whole:
+        raise ModelError("the answer is empty or was cut off")
     sent, received = used.get("prompt_tokens", 0), used.get("completion_tokens", 0)
     cached = (used.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
     usage = Usage(model=config["model"], inputTokens=sent - cached, cacheReadTokens=cached, outputTokens=received)
     return Answer(text, usage, sent + received)
+
+
+class Reply:
+    """An answer that is saved as it grows. If it is never finished, it stays in the session, marked `partial`."""
+
+    def __init__(self, keep: Client, session_id: str) -> None:
+        self.keep = keep
+        self.session_id = session_id
+        self.entry = MessageEntry(kind="message", role="assistant", content="")
+        self.entry_id: str | None = None
+
+    def add(self, text: str) -> None:
+        self.entry["content"] = f"{self.entry['content']}{text}"
+        self.save({**self.entry, "partial": True})
+        show(text, end="")
+
+    def finish(self, usage: Usage) -> None:
+        self.save({**self.entry, "usage": usage})
+
+    def save(self, entry: MessageEntry) -> None:
+        if self.entry_id:
+            self.keep.session_revise(session_id=self.session_id, entry_id=self.entry_id, entry=entry)
+        else:
+            [self.entry_id] = self.keep.session_append(session_id=self.session_id, entries=[entry])["entryIds"]
 
 
 class Chat:
@@ -75,30 +113,36 @@ class Chat:
     def save(self, entry: Entry) -> None:
         self.keep.session_append(session_id=self.session_id, entries=[entry])
 
-    def history(self) -> list[Any]:
-        pages = self.keep.session_window_pages(session_id=self.session_id, format="openai-chat")
-        return [message for page in pages for message in page.get("messages") or []]
-
-    def ask(self, *extra: Any) -> Answer:
+    def messages(self) -> list[Any]:
         # The persona is an attribute of the session and not a message, so compaction cannot lose it.
         system = {"role": "system", "content": PERSONAS.get(self.persona, f"You are {self.persona}.")}
-        return complete(self.config, [system, *self.history(), *extra])
+        pages = self.keep.session_window_pages(session_id=self.session_id, format="openai-chat")
+        return [system, *(message for page in pages for message in page.get("messages") or [])]
 
     def turn(self, prompt: str) -> Answer:
         self.save({"kind": "message", "role": "user", "content": prompt})
-        answer = self.ask()
-        self.save({"kind": "message", "role": "assistant", "content": answer.text, "usage": answer.usage})
-        show(answer.text)
+        reply = Reply(self.keep, self.session_id)
+        try:
+            answer = complete(self.config, self.messages(), reply.add)
+            reply.finish(answer.usage)
+        finally:
+            if reply.entry_id:
+                show("")
         return answer
 
+    def show_unfinished_answer(self) -> None:
+        match self.keep.session_entries(session_id=self.session_id, from_end=True, limit=1)["entries"]:
+            case [{"partial": True, "content": str(text)}]:
+                show(f"[the last answer was cut off after: {text}]")
+
     def compact(self) -> None:
-        summary = self.ask({"role": "user", "content": SUMMARY_REQUEST})
+        summary = complete(self.config, [*self.messages(), {"role": "user", "content": SUMMARY_REQUEST}])
         self.save({"kind": "anchor", "anchorType": "handoff", "content": summary.text, "usage": summary.usage})
         show("[compacted]")
 
 
 def switch(keep: Client, session_id: str) -> SwitchResult:
-    """An imported session may name an endpoint of its own, which would get the user's key, so the user is asked."""
+    """Asks the user about an endpoint that came with an import, or that another client has set."""
     head = keep.session_get(session_id=session_id)["session"]["head"]
     try:
         return keep.session_switch(session_id=session_id)
@@ -125,6 +169,7 @@ def open_chat(keep: Client, args: argparse.Namespace) -> Chat:
         show(f"[{warning['message']}]")
     chat = Chat(keep, active)
     show(f"[{chat.persona} on {chat.config['model']}, prompts so far: {active['session']['promptCount']}]")
+    chat.show_unfinished_answer()
     return chat
 
 
@@ -144,7 +189,7 @@ def parse_args() -> argparse.Namespace:
 
 def main() -> None:
     args = parse_args()
-    with Client("example-chat", workspace=os.getcwd()) as keep:
+    with Client("example-chat", workspace=os.getcwd(), host=HOST) as keep:
         chat = open_chat(keep, args)
         for prompt in filter(None, map(str.strip, sys.stdin)):
             try:

@@ -109,6 +109,46 @@ def test_an_imported_endpoint_needs_consent(model, env, tmp_path):
     assert run(env, "y\nhello\n", "--session", "shared")[-1] == ANSWER["content"]
 
 
+def test_an_endpoint_that_another_client_set_needs_consent(model, env):
+    run(env, "", "--base-url", model.url + "/old", "--model", "gpt-5")
+    with Client("other", env=env) as other:
+        [session] = other.session_list()["sessions"]
+        other.session_patch(session_id=session["sessionId"], config={**session["config"], "baseUrl": model.url})
+    assert run(env, "n\nhello\n")[1] == "Accept? [y/N]"
+    assert model.requests() == []
+    assert run(env, "y\nhello\n")[-1] == ANSWER["content"]
+
+
+def test_an_answer_outlives_a_kill_in_its_middle(model, env, monkeypatch):
+    killed = threading.Event()
+
+    def stall_after_two_words(handler):
+        handler.rfile.read(int(handler.headers["content-length"]))
+        handler.send_response(200)
+        handler.end_headers()
+        for word in "Your ", "cart":
+            handler.wfile.write(f"data: {json.dumps({'choices': [{'delta': {'content': word}}]})}\n\n".encode())
+        killed.wait(60)
+
+    monkeypatch.setattr(model.RequestHandlerClass, "do_POST", stall_after_two_words)
+    with start(env, *new_chat(model)) as chat:
+        chat.stdin.write("one\n")
+        chat.stdin.flush()
+        chat.stdout.readline()
+        shown = chat.stdout.read(len("Your cart"))
+        chat.kill()
+    killed.set()
+    monkeypatch.undo()
+
+    assert (shown, run(env, "two\n")[1]) == ("Your cart", "[the last answer was cut off after: Your cart]")
+    history = [REVIEWER, user("one"), {"role": "assistant", "content": "Your cart"}, user("two")]
+    assert [request["messages"] for request in model.requests()] == [history]
+    with Client("test", env=env) as keep:
+        [session] = keep.session_list()["sessions"]
+        entries = keep.session_entries(session_id=session["sessionId"])["entries"]
+    assert [entry.get("partial", False) for entry in entries] == [False, True, False, False]
+
+
 def test_nothing_to_resume_is_an_error(env):
     with start(env) as chat:
         assert chat.wait(timeout=60) == 1
