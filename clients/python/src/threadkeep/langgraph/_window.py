@@ -1,0 +1,96 @@
+"""Keeps a thread's messages and its session's window the same, whichever of the two was changed."""
+
+from dataclasses import dataclass, field
+from uuid import uuid4
+
+from .._provider_options import Json
+from ._log import Log, Ref
+from ._messages import is_reply
+
+_ORDER_META = {"langgraph": "order"}
+
+
+@dataclass
+class Changes:
+    """What makes the window show a checkpoint's messages."""
+
+    include: list[str] = field(default_factory=list)
+    exclude: list[str] = field(default_factory=list)
+    anchors: list[Json] = field(default_factory=list)
+
+
+def changes_for(refs: list[Ref], added: dict[str, Json], checkpoint_id: str, log: Log) -> Changes:
+    """`added` are the entries that come with the checkpoint."""
+    entries = log.entries | added
+    wanted = dict.fromkeys(entry_id for ref in refs for entry_id in ref)
+    changes = Changes(include=[entry_id for entry_id in wanted if entries[entry_id].get("excluded")])
+    window = [*log.window, *added]
+    # The next step may have written already, and what another client has added is for the next run.
+    ahead = [
+        entry_id
+        for entry_id in log.window
+        if entry_id not in wanted
+        and log.known.get(entry_id, checkpoint_id) >= checkpoint_id
+        and not _is_order(entries[entry_id])
+    ]
+    kept = [entry_id for entry_id in window if entry_id in wanted]
+
+    def without_results(entry_ids: list[str]) -> list[str]:
+        # Parallel tools finish in any order, which means nothing to a model.
+        return [entry_id for entry_id in entry_ids if entries[entry_id]["kind"] != "toolResult"]
+
+    if len(kept) == len(wanted) and without_results(kept) == without_results(list(wanted)):
+        staying = {*wanted, *ahead}
+        changes.exclude = [each for each in window if each not in staying and not _is_order(entries[each])]
+    else:
+        # Entries cannot move, but a handoff can list them in another order.
+        anchor = {"kind": "anchor", "anchorType": "handoff", "content": [], "keep": [*wanted, *ahead]}
+        changes.anchors = [{**anchor, "id": uuid4().hex, "meta": _ORDER_META}]
+    return changes
+
+
+def as_in_window(refs: list[Ref], log: Log) -> list[Ref]:
+    """A checkpoint's messages, without those that have left the window and with those that other clients added."""
+    own = {entry_id for ref in refs for entry_id in ref}
+    others = _not_in_checkpoint(own, log)
+    foreign_before: dict[str, list[Ref]] = {}
+    foreign: list[Ref] = []
+    for entry_id in log.window:
+        entry = log.entries[entry_id]
+        if entry_id in own:
+            foreign_before[entry_id], foreign = foreign, []
+        elif entry_id in others:
+            if foreign and _are_one_reply(log.entries[foreign[-1][-1]], entry):
+                foreign[-1] += (entry_id,)
+            else:
+                foreign.append((entry_id,))
+    visible = set(log.window)
+    result: list[Ref] = []
+    for ref in refs:
+        for entry_id in ref:
+            result += foreign_before.pop(entry_id, [])
+        if left := tuple(entry_id for entry_id in ref if entry_id in visible):
+            result.append(left)
+    return result + foreign
+
+
+def _not_in_checkpoint(own: set[str], log: Log) -> set[str]:
+    """What another client added, or a rewind parted from its event, and the unfinished step before that.
+
+    An unfinished step with nothing after it is left out, because LangGraph resumes that itself.
+    """
+    found: set[str] = set()
+    for entry_id in reversed(log.window):
+        if entry_id in own or _is_order(log.entries[entry_id]):
+            continue
+        if entry_id not in log.known or (found and log.known[entry_id] >= log.shown_at):
+            found.add(entry_id)
+    return found
+
+
+def _are_one_reply(first: Json, second: Json) -> bool:
+    return is_reply(first) and is_reply(second) and first.get("messageId") == second.get("messageId")
+
+
+def _is_order(entry: Json) -> bool:
+    return entry.get("meta") == _ORDER_META
