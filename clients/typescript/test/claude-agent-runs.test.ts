@@ -32,7 +32,8 @@ async function promptCounts(client: Threadkeep): Promise<Record<string, number>>
 
 test("a session whose sidecar was killed in its first turn", async (outer) => {
   const firstDb = newDatabase();
-  const { nativeId } = turn(scratch(), { prompt: FIRST_PROMPT, db: firstDb, kills: true });
+  const firstHome = scratch();
+  const { nativeId } = turn(firstHome, { prompt: FIRST_PROMPT, db: firstDb, kills: true });
   turn(scratch(), { prompt: "ASK_two", db: firstDb, resume: nativeId });
   const first = await start(outer, { db: firstDb });
   const sessionId = Object.keys(await promptCounts(first))[0] ?? assert.fail("there is no session");
@@ -45,7 +46,7 @@ test("a session whose sidecar was killed in its first turn", async (outer) => {
     const ask = (prompt: string, resume = nativeId, project = SHOP) =>
       turn(scratch(), { prompt, db, resume }, project).request;
     const said = (...args: Parameters<typeof ask>) => words(ask(...args).messages);
-    return { client, ask, said, idOf: (word: string) => entryThatSays(client, sessionId, word) };
+    return { client, db, ask, said, idOf: (word: string) => entryThatSays(client, sessionId, word) };
   }
 
   await outer.test("gives the control's request after an export and an import", async (t) => {
@@ -74,11 +75,14 @@ test("a session whose sidecar was killed in its first turn", async (outer) => {
     assert.deepEqual(await promptCounts(client), { [sessionId]: 5 });
   });
 
-  await outer.test("starts afresh after a rewind to the start", async (t) => {
-    const { client, said } = await imported(t);
+  await outer.test("starts afresh after a rewind to the start, even where the CLI has its own file", async (t) => {
+    const { client, db, said } = await imported(t);
     await client.call("session/rewind", { sessionId, entryId: null, keepConfig: true });
-    assert.deepEqual(said("ASK_three"), ["ASK_three"]);
-    assert.deepEqual(await promptCounts(client), { [sessionId]: 3 });
+    assert.deepEqual(words(turn(firstHome, { prompt: "ASK_three", db, resume: nativeId }).request.messages), [
+      "ASK_three",
+    ]);
+    assert.deepEqual(said("ASK_four"), ["ASK_three", "ANS_three", "ASK_four"]);
+    assert.deepEqual(await promptCounts(client), { [sessionId]: 4 });
   });
 
   await outer.test("has a fork that goes on by itself", async (t) => {

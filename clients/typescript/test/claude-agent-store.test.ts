@@ -55,8 +55,8 @@ test("the SDK lists, renames and deletes sessions and their forks", async (t) =>
 
   await renameSession(forkId, "Another way", options);
   assert.deepEqual(await listed(), { [nativeId]: "Fix the cart", [forkId]: "Another way" });
-  await deleteSession(forkId, options);
-  assert.deepEqual(await listed(), { [nativeId]: "Fix the cart" });
+  await deleteSession(nativeId, options);
+  assert.deepEqual(await listed(), { [forkId]: "Another way" });
 });
 
 test("open gives the checked config as options, and a loosened one only with consent", async (t) => {
@@ -77,6 +77,15 @@ test("open gives the checked config as options, and a loosened one only with con
     allowDangerouslySkipPermissions: true,
     maxTurns: 4,
   });
+});
+
+test("a session keeps its config through the agent's own lines", async (t) => {
+  const { store, cwd, key, line, nativeId } = await withSession(t);
+  const options = { cwd, resume: nativeId };
+  const before = await store.open(options, { config: { ...CLAUDE, baseUrl: "https://gateway.test", maxSteps: 4 } });
+  const message = { role: "assistant", model: CLAUDE.model, content: [{ type: "text", text: "Done" }] };
+  await store.append(key, [{ ...line, type: "assistant", uuid: randomUUID(), parentUuid: line.uuid, message }]);
+  assert.deepEqual(await store.open(options), before);
 });
 
 test("the permission mode is never looser than the config's approval and sandbox", async (t) => {

@@ -14,7 +14,7 @@ import { type CheckOptions, startConfirming } from "../config-check.js";
 import type { Config, ListedSource, SwitchResult, Warning } from "../protocol.js";
 import { FORMAT, folderOf, projectKeyOf } from "./keys.js";
 import { permissionModeOf, withConfig } from "./options.js";
-import { Transcripts } from "./transcripts.js";
+import { hasConversation, Transcripts } from "./transcripts.js";
 
 /** Who serves Claude. A config that names another provider has a model that this agent cannot run. */
 const PROVIDERS = [{ id: "anthropic" }, { id: "bedrock" }, { id: "vertex" }];
@@ -61,13 +61,9 @@ export class ClaudeStore implements SessionStore, AsyncDisposable {
     const switched = await this.#switch(transcript.sessionId ?? key.sessionId, open);
     const checked = { ...withConfig(others, switched), sessionStore: this };
 
-    if (transcript.lines.some((line) => line.type === "user" || line.type === "assistant")) {
-      return { ...checked, resume: key.sessionId, ...(options.forkSession && chosenId ? { sessionId: chosenId } : {}) };
-    }
-    // The agent cannot resume an empty conversation, so it starts one, under the id that continues this session.
-    const sessionId = transcript.key.nativeId;
-    this.#transcripts.follow({ projectKey, sessionId }, transcript);
-    return { ...checked, sessionId };
+    // An agent that has not run yet has nothing to resume.
+    if (!hasConversation(transcript.lines)) return { ...checked, sessionId: key.sessionId };
+    return { ...checked, resume: key.sessionId, ...(options.forkSession && chosenId ? { sessionId: chosenId } : {}) };
   }
 
   append(key: SessionKey, entries: SessionStoreEntry[]): Promise<void> {
@@ -91,8 +87,8 @@ export class ClaudeStore implements SessionStore, AsyncDisposable {
     for (const { nativeId, sessionId, hash, lastUsed } of await this.#list(projectKey)) {
       const key = { projectKey, sessionId: nativeId };
       const { head } = (await this.client.call("session/get", { sessionId })).session;
-      // A rewind moves only the head, and a title moves no head.
-      const state = `${head} ${hash} ${lastUsed}`;
+      // A rewind changes only the head, and a title only the hash.
+      const state = `${head} ${hash}`;
       const last = known?.get(nativeId);
       const summary =
         last?.state === state

@@ -3,19 +3,18 @@
 import { createHash, randomUUID } from "node:crypto";
 import type { SessionStoreEntry as Line, SessionKey } from "@anthropic-ai/claude-agent-sdk";
 import type { Threadkeep } from "../client.js";
+import type { Result } from "../methods.js";
 import type { SourceKey } from "../protocol.js";
 import { sourceKey } from "./keys.js";
 
 /** The lines that show the agent a session's window. */
 export interface Transcript {
   sessionId: string | undefined;
-  /** Where later lines go. It is not the key that was asked for if the lines are a conversion. */
-  key: SourceKey;
   lines: Line[];
-  isKept: boolean;
+  destination: Destination;
 }
 
-/** Where the lines of a transcript go, and what must come before the first of them. */
+/** Where the lines of a transcript go, and what must come before the first of them. A conversion has its own key. */
 interface Destination {
   key: SourceKey;
   start: Line[];
@@ -33,17 +32,16 @@ export class Transcripts {
   }
 
   async window(key: SessionKey): Promise<Transcript> {
-    const transcript: Transcript = { sessionId: undefined, key: sourceKey(key), lines: [], isKept: true };
-    for await (const page of this.#client.pages("source/window", { key: sourceKey(key) })) {
-      const lines = transcript.lines.concat(page.lines as Line[]);
-      Object.assign(transcript, { sessionId: page.sessionId ?? undefined, key: page.key, isKept: page.isKept, lines });
-    }
-    return transcript;
-  }
+    const pages = [];
+    for await (const page of this.#client.pages("source/window", { key: sourceKey(key) })) pages.push(page);
+    const { sessionId, key: target, isKept } = pages[0] as Result<"source/window">;
+    const lines = pages.flatMap((page) => page.lines as Line[]);
 
-  /** Makes the lines that come under `key` continue `transcript`. */
-  follow(key: SessionKey, transcript: Transcript): void {
-    this.#destinations.set(nameOf(key), Promise.resolve(destinationOf(transcript)));
+    const isConversion = target.nativeId !== key.sessionId;
+    const isEmptied = sessionId && (lines.length === 0 || (isConversion && !hasConversation(lines)));
+    const filler = isEmptied ? [startingLine(target)] : [];
+    const destination = { key: target, start: isKept ? filler : [...lines, ...filler] };
+    return { sessionId: sessionId ?? undefined, lines: [...lines, ...filler], destination };
   }
 
   /** The lines of the session's window, or those of a subagent as they came. */
@@ -53,9 +51,9 @@ export class Transcripts {
       for await (const line of this.#client.items("source/read", { key: sourceKey(key) })) lines.push(line as Line);
       return lines;
     }
-    const transcript = await this.window(key);
-    this.follow(key, transcript);
-    return renamed(transcript.lines, transcript.key.nativeId, key.sessionId);
+    const { lines, destination } = await this.window(key);
+    this.#destinations.set(nameOf(key), Promise.resolve(destination));
+    return renamed(lines, destination.key.nativeId, key.sessionId);
   }
 
   async append(key: SessionKey, entries: Line[]): Promise<void> {
@@ -92,7 +90,7 @@ export class Transcripts {
     if (!destination) {
       // Lines that start a conversation, as an import's do, follow nothing that is kept.
       const isStart = entries.some((line) => line.parentUuid === null);
-      destination = isStart ? Promise.resolve(own) : this.window(key).then(destinationOf);
+      destination = isStart ? Promise.resolve(own) : this.window(key).then((transcript) => transcript.destination);
       this.#destinations.set(name, destination);
       destination.catch(() => this.#destinations.delete(name));
     }
@@ -100,12 +98,26 @@ export class Transcripts {
   }
 }
 
-function nameOf({ projectKey, sessionId }: SessionKey): string {
-  return JSON.stringify([projectKey, sessionId]);
+/** The other lines are bookkeeping, such as a title. */
+export function hasConversation(lines: Line[]): boolean {
+  return lines.some((line) => "parentUuid" in line);
 }
 
-function destinationOf({ key, lines, isKept }: Transcript): Destination {
-  return { key, start: isKept ? [] : lines };
+/** A line that the model never sees. Given none, the SDK would resume its local file, with the old turns. */
+function startingLine({ nativeId }: SourceKey): Line {
+  return {
+    type: "system",
+    subtype: "informational",
+    content: "The conversation starts here.",
+    uuid: nativeId,
+    parentUuid: null,
+    sessionId: nativeId,
+    timestamp: new Date(0).toISOString(),
+  };
+}
+
+function nameOf({ projectKey, sessionId }: SessionKey): string {
+  return JSON.stringify([projectKey, sessionId]);
 }
 
 /** A conversion is kept under an id of its own, while the SDK goes on using the one that it knows. */
