@@ -39,7 +39,7 @@ impl Archive {
     /// Fails only if the session has another owner: a disk that takes no lock must not stop the conversation.
     pub fn own(&self, id: &SessionId) -> Result<Option<Ownership>> {
         match self.service().and_then(|service| service.own(id)) {
-            Err(error) if error.kind == ErrorKind::Conflict => Err(error),
+            Err(error) if error.kind == ErrorKind::Busy => Err(error),
             outcome => Ok(outcome.inspect_err(|error| tracing::warn!(%error, "the session has no lock")).ok()),
         }
     }

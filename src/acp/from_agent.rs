@@ -91,7 +91,9 @@ fn request(proxy: &Proxy, message: &Message<'_>) {
     let line = message.for_session(&session.editor_id);
     let asked = match &*message.method {
         "session/request_permission" => {
-            session.state().recorder.announce_call(message.params.get("toolCall"));
+            session.state().recorder.permission_asked(&message.params);
+            // The user may take hours, and the question must be there after a crash.
+            session.commit_all(&proxy.archive);
             Some(AskedOfEditor::Permission { session, params: message.raw_params() })
         }
         "terminal/output" => {

@@ -115,14 +115,16 @@ fn cancel(proxy: &Proxy, message: &Message<'_>) {
 
 fn note_answer(proxy: &Proxy, id: &RequestId, message: &Message<'_>) {
     let Some(asked) = lock(&proxy.asked_of_editor).remove(id) else { return };
-    let Ok(result) = message.outcome() else { return };
-    let result = result.node().object();
+    let result = message.outcome().ok();
+    let result = result.as_ref().map(|result| result.node().object()).unwrap_or_default();
     match asked {
         AskedOfEditor::Permission { session, params } => {
-            session.state().recorder.permission(&params.node().object(), result.get("outcome"));
+            session.state().recorder.permission_answered(&params.node().object(), result.get("outcome"));
         }
         AskedOfEditor::TerminalOutput { session, terminal_id } => {
-            session.state().recorder.terminal_output(terminal_id, result.tag("output").into_owned());
+            if let Some(output) = result.get("output").string() {
+                session.state().recorder.terminal_output(terminal_id, output);
+            }
         }
     }
 }

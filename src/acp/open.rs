@@ -236,7 +236,7 @@ fn replay(request: &Request<'_>, id: &SessionId) -> Result<(), Error> {
     let (service, mut cursor) = (request.proxy.archive.service()?, None);
     let mut replay = request.peers.display.replay();
     loop {
-        let page = service.entries(EntriesParams { session_id: id.clone(), limit: None, from_end: None, cursor })?;
+        let page = service.entries(EntriesParams { cursor, ..EntriesParams::new(id.clone()) })?;
         for entry in &page.entries {
             for update in replay.updates(&entry.decode().map_err(Error::storage)?) {
                 request.proxy.send_to_editor(&wire::update(id.as_str(), &update));

@@ -86,13 +86,13 @@ impl Session {
 
     /// Commits with all that there is of an unfinished message.
     pub fn commit_all(&self, archive: &Archive) {
-        self.state().recorder.save_draft();
+        self.state().recorder.pause();
         self.commit(archive);
     }
 
-    /// Commits with as much of an unfinished message as is worth a write.
+    /// The same, at intervals. It tries the database even if that has stalled.
     pub fn commit_progress(&self, archive: &Archive) {
-        self.state().recorder.note_progress();
+        self.state().recorder.save_draft();
         self.try_database(archive);
     }
 

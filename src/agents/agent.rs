@@ -60,6 +60,11 @@ pub trait Agent: Sync {
         None
     }
 
+    /// The `project` of the key for a session in the folder `cwd`, if that follows from the folder alone.
+    fn project_of(&self, _cwd: &str) -> Option<String> {
+        None
+    }
+
     /// Present if a session can be resumed in it.
     fn program(&self) -> Option<&dyn Program> {
         None

@@ -35,6 +35,12 @@ impl HomeFiles {
         Ok(Self { home, _scratch: scratch, draft, paths: Vec::new(), overwrite })
     }
 
+    /// Opens the draft of the main file.
+    pub fn open_main(&self) -> Result<File> {
+        let main = self.paths.first().map_or(self.draft.clone(), |path| self.draft.join(path.as_str()));
+        File::open(&main).map_err(|error| unwritable(&main, error))
+    }
+
     /// The first file that would lose something by being overwritten.
     pub fn endangered(&self, shared_files: &[&str]) -> Option<PathBuf> {
         let own = self.paths.iter().filter(|path| !shared_files.contains(&path.as_str()));

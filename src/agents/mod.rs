@@ -21,6 +21,7 @@ mod codex;
 mod gemini_cli;
 mod opencode;
 mod pi;
+mod sessions_table;
 
 pub use agent::{Agent, Confidence, Program, TranscriptFile, TranscriptKey};
 pub use changes::Changes;
@@ -40,6 +41,7 @@ pub static AGENTS: &[&dyn Agent] = &[
     // It takes over transcripts that pi has gathered, so it has to follow pi.
     &bobbit::Bobbit,
     &cleveragents::Cleveragents,
+    &sessions_table::SessionsTable,
 ];
 
 /// The agent that has this name, or whose executable has.

@@ -68,6 +68,9 @@ enum Command {
     Search(search::Args),
     /// Go on with a session, in its own agent or another
     Resume(resume::Args),
+    /// Let the user choose a session on the Sessions screen, and print its id
+    #[command(after_help = "Example:\n  id=$(threadkeep pick) && my-frontend --resume \"$id\"")]
+    Pick,
     /// Copy a session, whole or up to an entry
     Fork(fork::Args),
     /// Give a session a title
@@ -137,6 +140,7 @@ pub fn run() -> ExitCode {
         Some(Command::Show(args)) => show::run(args, context),
         Some(Command::Search(args)) => search::run(args, context),
         Some(Command::Resume(args)) => resume::run(args, context),
+        Some(Command::Pick) => screen::pick(context),
         Some(Command::Fork(args)) => fork::run(args, context),
         Some(Command::Rename(args)) => rename::run(args, context),
         Some(Command::Archive(args)) => shelve::archive(args, context),

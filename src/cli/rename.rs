@@ -6,7 +6,7 @@ use super::context::Context;
 use super::terminal::text;
 use crate::model::id::SessionId;
 use crate::model::patch::Patch;
-use crate::service::sessions::patch::PatchParams;
+use crate::service::sessions::patch::{PatchParams, SessionPatch};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  threadkeep rename 3f2a 'Fix the flaky checkout test'")]
@@ -24,15 +24,6 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
 }
 
 pub fn retitle(session_id: SessionId, title: String) -> PatchParams {
-    PatchParams {
-        session_id,
-        title: if title.trim().is_empty() { Patch::Clear } else { Patch::Set(title) },
-        config: Patch::Leave,
-        cwd: Patch::Leave,
-        persona: Patch::Leave,
-        bindings: Patch::Leave,
-        plans: Patch::Leave,
-        tags: Patch::Leave,
-        metadata: Patch::Leave,
-    }
+    let title = if title.trim().is_empty() { Patch::Clear } else { Patch::Set(title) };
+    PatchParams::new(session_id, SessionPatch { title, ..SessionPatch::default() })
 }

@@ -2,19 +2,22 @@
 
 use std::process::ExitCode;
 
-use anyhow::anyhow;
+use anyhow::{anyhow, ensure};
 
 use super::context::Context;
-use super::{launch, terminal, values};
-use crate::agents::Program;
-use crate::model::config::Overrides;
+use super::launch::{self, Launch, Target};
+use super::{terminal, values};
+use crate::agents;
+use crate::model::config::{ConfigField, Overrides};
 use crate::model::error::{Error, ErrorKind};
+use crate::model::id::SessionId;
 use crate::model::json::Json;
 use crate::model::patch::Patch;
 use crate::model::problem::{FieldProblem, ProblemCode};
-use crate::model::restore::ConfigField;
-use crate::service::agents::resume::ResumeParams;
+use crate::service::Service;
+use crate::service::agents::resume::{ResumeParams, ResumeResult};
 use crate::service::export::ResumeCommand;
+use crate::service::sessions::get::SessionParams;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -26,9 +29,9 @@ use crate::service::export::ResumeCommand;
 pub struct Args {
     /// The session's id, or a unique start of it
     id: String,
-    /// The agent [default: the one that the session came from]
-    #[arg(long = "in", value_name = "AGENT", value_parser = values::program())]
-    agent: Option<&'static dyn Program>,
+    /// The agent, or a frontend from config.toml [default: the one that the session came from]
+    #[arg(long = "in", value_name = "AGENT", value_parser = values::TargetName)]
+    target: Option<String>,
     /// Work in this folder instead of the session's own
     #[arg(long, value_name = "FOLDER", value_parser = values::folder)]
     cwd: Option<String>,
@@ -91,20 +94,65 @@ impl From<OverrideArgs> for Overrides {
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let service = context.open()?;
-    let mut params = ResumeParams {
-        cwd: args.cwd,
-        overrides: Some(args.overrides.into()),
-        accept: Some(args.accept),
-        ..ResumeParams::new(service.resolve(&args.id)?, args.agent)
-    };
-    let agent = service.agent_to_resume_in(&params).map_err(|error| advise(error, "resume"))?;
+    let (id, overrides) = (service.resolve(&args.id)?, Overrides::from(args.overrides));
     let only_prints = args.print || context.wants_json;
-    if !only_prints {
-        launch::require(agent)?;
+    let mut ready = match target(&service, &id, args.target.as_deref())? {
+        Target::Frontend(name) => {
+            let has_flags = !overrides.fields().is_empty() || !args.accept.is_empty();
+            ensure!(!has_flags, "{name} checks the config itself, so it takes no overrides and no --accept here");
+            Launch::Frontend(service.resume_in_frontend(&id, &name, args.cwd).map_err(|error| advise(error, "resume"))?)
+        }
+        Target::Agent(agent) => {
+            if !only_prints {
+                launch::require(agent)?;
+            }
+            let (overrides, accept) = (Some(overrides), Some(args.accept));
+            let params = ResumeParams { cwd: args.cwd, overrides, accept, ..ResumeParams::new(id, Some(agent)) };
+            Launch::Agent(prepare_asking(&service, params, context)?)
+        }
+    };
+    drop(service);
+    let (resume, env) = ready.command();
+    let mut commands = std::mem::take(&mut resume.commands);
+    if let Some(last) = commands.last_mut() {
+        last.extend(args.arguments);
     }
-    let mut ready = loop {
+    *resume = ResumeCommand::new(resume.cwd.take(), commands, env);
+    if !only_prints {
+        return launch::start(ready);
+    }
+    let line = resume.shell.clone();
+    context.print(&ready, |out| {
+        ready.tell();
+        Ok(out.line(&line)?)
+    })
+}
+
+fn target(service: &Service, id: &SessionId, name: Option<&str>) -> anyhow::Result<Target> {
+    let Some(name) = name else {
+        let client = service.get(SessionParams { session_id: id.clone() })?.session.client;
+        let hint = client.map(|client| format!(", or give {client:?} a command under [frontends] in config.toml"));
+        let none = || {
+            anyhow!(
+                "the session came from no agent that can resume it; choose one with --in{}",
+                hint.unwrap_or_default()
+            )
+        };
+        return Target::own(service, id)?.ok_or_else(none);
+    };
+    let all = Target::all(service);
+    let named = all.iter().find(|target| target.name() == name).cloned();
+    named.or_else(|| agents::named(name)?.program().map(Target::Agent)).ok_or_else(|| {
+        let names: Vec<_> = all.iter().map(Target::name).collect();
+        anyhow!("{name:?} is neither an agent nor a frontend in config.toml; choose from {}", names.join(", "))
+    })
+}
+
+/// Gets the session ready, and asks the user for any consent that this needs.
+fn prepare_asking(service: &Service, mut params: ResumeParams, context: &Context) -> anyhow::Result<ResumeResult> {
+    loop {
         let error = match context.working("Preparing", |task| Ok(service.resume(params.clone(), task)))? {
-            Ok(ready) => break ready,
+            Ok(ready) => return Ok(ready),
             Err(error) => error,
         };
         match Consent::asked_by(&error) {
@@ -113,20 +161,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
             }
             _ => return Err(advise(error, "resume")),
         }
-    };
-    drop(service);
-    let ResumeCommand { cwd, mut commands, .. } = ready.resume;
-    if let Some(last) = commands.last_mut() {
-        last.extend(args.arguments);
     }
-    ready.resume = ResumeCommand::new(cwd, commands, &ready.env);
-    if !only_prints {
-        return launch::start(&ready);
-    }
-    context.print(&ready, |out| {
-        launch::tell(&ready);
-        Ok(out.line(&ready.resume.shell)?)
-    })
 }
 
 /// What to ask a user whose consent a resume needs.
@@ -168,9 +203,6 @@ pub fn advise(error: Error, command: &str) -> anyhow::Error {
             "{}; {command} with --cwd, map it under [folders] in config.toml, or `threadkeep relocate` it for all machines",
             missing.message
         ),
-        _ if let Some(missing) = with_code(ProblemCode::Missing) => {
-            anyhow!("{}; choose one with --in", missing.message)
-        }
         _ => error.into(),
     }
 }

@@ -40,7 +40,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let (mut shown, mut cursor) =
         (Shown { session, window_start: service.window_start(&id)?, entries: Vec::new() }, None);
     loop {
-        let page = service.entries(EntriesParams { session_id: id.clone(), limit: None, from_end: None, cursor })?;
+        let page = service.entries(EntriesParams { cursor, ..EntriesParams::new(id.clone()) })?;
         shown.entries.extend(page.entries);
         cursor = page.next_cursor;
         if cursor.is_none() {
@@ -71,6 +71,7 @@ fn describe(out: &mut Out, session: &Session) -> io::Result<()> {
     let mut facts = vec![("id", session.session_id.to_string())];
     facts.extend(session.origin.iter().map(|origin| ("agent", format!("{} {}", origin.format, origin.native_id))));
     facts.extend(session.cwd.iter().map(|cwd| ("folder", cwd.clone())));
+    facts.extend(session.client.iter().map(|client| ("client", client.clone())));
     facts.extend(session.persona.iter().map(|persona| ("persona", persona.clone())));
     let config = Json::of(&session.config);
     let config = config.node().object();

@@ -1,13 +1,14 @@
 //! Parsers for the values that several commands take.
 
+use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
 
-use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::builder::{NonEmptyStringValueParser, PossibleValue, PossibleValuesParser, TypedValueParser};
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ZonedDateTime, civil};
 use serde::de::DeserializeOwned;
 
-use crate::agents::{self, Agent, Format, Program};
+use crate::agents::{self, Format};
 use crate::model::time::Time;
 
 /// One of `names`, which are a type's names in the protocol.
@@ -18,11 +19,25 @@ where
     PossibleValuesParser::new(names.iter().copied()).try_map(|name| serde_json::from_value(name.into()))
 }
 
-/// An agent to resume in, by its name or its executable's.
-pub fn program() -> impl TypedValueParser<Value = &'static dyn Program> {
-    let names = agents::programs().map(|program| PossibleValue::new(program.name()).alias(program.executable()));
-    PossibleValuesParser::new(names)
-        .try_map(|name| agents::named(&name).and_then(Agent::program).ok_or("it is not an agent"))
+/// Any name, since those of the frontends are in `config.toml`. Help and completions offer the agents.
+#[derive(Clone)]
+pub struct TargetName;
+
+impl TypedValueParser for TargetName {
+    type Value = String;
+
+    fn parse_ref(
+        &self,
+        command: &clap::Command,
+        arg: Option<&clap::Arg>,
+        value: &OsStr,
+    ) -> Result<String, clap::Error> {
+        NonEmptyStringValueParser::new().parse_ref(command, arg, value)
+    }
+
+    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue>>> {
+        Some(Box::new(agents::programs().map(|program| PossibleValue::new(program.name()))))
+    }
 }
 
 /// One of the formats that are `wanted`.

@@ -5,12 +5,8 @@ use crate::model::entry::{Item, Role};
 
 /// The blocks as plain text, with notes for media and without reasoning.
 pub fn text_of(blocks: &[Block]) -> String {
-    let texts = blocks.iter().filter_map(|block| match &block.part {
-        Part::Text { text } => Some(text.clone()),
-        Part::Image(media) | Part::File(media) => Some(media.note()),
-        Part::Thinking(_) => None,
-    });
-    texts.collect::<Vec<_>>().join("\n")
+    let said = blocks.iter().filter(|block| !matches!(block.part, Part::Thinking(_) | Part::Opaque { .. }));
+    said.map(|block| block.part.to_text()).collect::<Vec<_>>().join("\n")
 }
 
 /// Adds `block` to the message that `items` end with, or else as a new one.

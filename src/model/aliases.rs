@@ -56,7 +56,7 @@ impl Aliases {
     /// The same, and for the entry that it adds or changes.
     pub fn apply(&self, op: &Op) -> Op {
         let mut op = self.apply_to_references(op);
-        if let Op::Entry { id, .. } | Op::Revise { id } | Op::Exclude { id, .. } = &mut op {
+        if let Op::Entry { id, .. } | Op::Revise { id, .. } | Op::Exclude { id, .. } = &mut op {
             *id = self.resolve(id).unwrap_or_else(|| id.clone());
         }
         op

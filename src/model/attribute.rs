@@ -3,6 +3,8 @@
 //! Every version of a key is kept, and the highest (counter, hash) counts. Two copies therefore merge
 //! by taking the union of their versions, in any order.
 
+use super::entry::Entry;
+use super::partial;
 use std::collections::{BTreeMap, HashSet};
 
 use schemars::JsonSchema;
@@ -22,6 +24,8 @@ pub mod key {
     pub const ARCHIVED: &str = "archived";
     pub const AUTO_TITLE: &str = "autoTitle";
     pub const BINDINGS: &str = "bindings";
+    /// The name of the client that created the session.
+    pub const CLIENT: &str = "client";
     pub const CREATED_AT: &str = "createdAt";
     pub const CWD: &str = "cwd";
     /// What the document that the session was imported from last said.
@@ -198,6 +202,7 @@ pub struct Profile {
     pub auto_title: Option<String>,
     pub cwd: Option<String>,
     pub persona: Option<String>,
+    pub client: Option<String>,
     pub bindings: Bindings,
     pub plans: Vec<Plan>,
     pub tags: Vec<String>,
@@ -223,6 +228,7 @@ impl Profile {
             key::AUTO_TITLE => self.auto_title = value.decode()?,
             key::CWD => self.cwd = value.decode()?,
             key::PERSONA => self.persona = value.decode()?,
+            key::CLIENT => self.client = value.decode()?,
             key::BINDINGS => self.bindings = value.decode::<Option<_>>()?.unwrap_or_default(),
             key::PLANS => {
                 let plans = value.decode::<Option<Vec<Node<'_>>>>()?.unwrap_or_default();
@@ -239,6 +245,7 @@ impl Profile {
             key::TRASHED_AT => self.trashed_at = value.decode()?,
             key::SOURCES_DROPPED => self.sources_dropped = value.decode::<Option<_>>()?.unwrap_or_default(),
             name if name.starts_with(checkpoint::KEY_PREFIX) => drop(value.decode::<Option<Checkpoint>>()?),
+            name if name.starts_with(partial::KEY_PREFIX) => drop(Entry::from_body(value)?),
             _ => {}
         }
         // Putting a session away is no work on it, and must not save it from a prune.

@@ -66,7 +66,59 @@ pub struct Overrides {
     pub settings: Patch<Json>,
 }
 
+/// The name of a config field.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum ConfigField {
+    Provider,
+    Model,
+    Approval,
+    BaseUrl,
+    MaxSteps,
+    Sandbox,
+    Settings,
+}
+
+impl ConfigField {
+    pub const ALL: [Self; 7] =
+        [Self::Provider, Self::Model, Self::Approval, Self::BaseUrl, Self::MaxSteps, Self::Sandbox, Self::Settings];
+
+    pub fn name(self) -> String {
+        Json::of(&self).node().to_plain_text()
+    }
+}
+
+impl Overrides {
+    /// The fields that it sets or clears.
+    pub fn fields(&self) -> Vec<ConfigField> {
+        let Self { provider, model, approval, base_url, max_steps, sandbox, settings } = self;
+        let patches =
+            ConfigField::ALL.into_iter().zip([provider, model, approval, base_url, max_steps, sandbox, settings]);
+        patches.filter(|(_, patch)| patch.is_given()).map(|(field, _)| field).collect()
+    }
+}
+
 impl Config {
+    pub fn get(&self, field: ConfigField) -> Option<&Json> {
+        match field {
+            ConfigField::Provider => self.provider.as_ref(),
+            ConfigField::Model => self.model.as_ref(),
+            ConfigField::Approval => self.approval.as_ref(),
+            ConfigField::BaseUrl => self.base_url.as_ref(),
+            ConfigField::MaxSteps => self.max_steps.as_ref(),
+            ConfigField::Sandbox => self.sandbox.as_ref(),
+            ConfigField::Settings => self.settings.as_ref(),
+        }
+    }
+
+    /// Whether `field` has the same value in both, in whatever order its keys are.
+    pub fn agrees_with(&self, other: &Self, field: ConfigField) -> bool {
+        match (self.get(field), other.get(field)) {
+            (Some(ours), Some(theirs)) => ours.node().same_value(theirs.node()),
+            (ours, theirs) => ours == theirs,
+        }
+    }
+
     /// That of the body of a record which sets it.
     pub fn hash(&self) -> Hash {
         Hash::of(Json::of(self).text().as_bytes())

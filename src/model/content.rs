@@ -17,6 +17,9 @@ use super::json::{Fields, Json, Object};
 pub enum Content {
     Text(String),
     Blocks(Vec<Block>),
+    /// A tool's result that is a JSON object. It stands for one `json` block, as a string does for one `text` block.
+    #[schemars(skip)]
+    Object(Json),
 }
 
 /// One piece of content. Keys that its type does not define are kept.
@@ -32,10 +35,21 @@ pub struct Block {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "camelCase")]
 pub enum Part {
-    Text { text: String },
+    Text {
+        text: String,
+    },
     Thinking(Thinking),
     Image(Media),
     File(Media),
+    /// Any JSON value, kept exactly. A model that takes only text gets it as text.
+    Json {
+        value: Json,
+    },
+    /// What only `provider` understands, as its API spells it. Any other provider is not sent it.
+    Opaque {
+        provider: String,
+        data: Json,
+    },
 }
 
 /// A model's reasoning.
@@ -77,17 +91,20 @@ impl Content {
         match self {
             Self::Text(text) => vec![Block::text(text.clone())].into(),
             Self::Blocks(blocks) => blocks.into(),
+            Self::Object(value) => vec![Part::Json { value: value.clone() }.into()].into(),
         }
     }
 
-    /// Each piece of plain text, without reasoning.
+    /// Each piece of plain text or JSON, without reasoning.
     pub fn texts(&self) -> impl Iterator<Item = &str> {
         let (text, blocks) = match self {
             Self::Text(text) => (Some(text.as_str()), &[][..]),
+            Self::Object(value) => (Some(value.text()), &[][..]),
             Self::Blocks(blocks) => (None, &blocks[..]),
         };
         text.into_iter().chain(blocks.iter().filter_map(|block| match &block.part {
             Part::Text { text } => Some(text.as_str()),
+            Part::Json { value } => Some(value.text()),
             _ => None,
         }))
     }
@@ -143,13 +160,34 @@ impl Block {
             }),
             "image" => Part::Image(Media::decode(&mut fields)?),
             "file" => Part::File(Media::decode(&mut fields)?),
-            other => return Err(format!("unknown block type `{other}`: use text, thinking, image or file")),
+            "json" => Part::Json { value: fields.required("value")? },
+            "opaque" => Part::Opaque { provider: fields.required("provider")?, data: fields.required("data")? },
+            other => {
+                return Err(format!("unknown block type `{other}`: use text, thinking, image, file, json or opaque"));
+            }
         };
         Ok(Self { part, extra: fields.keep_the_rest() })
     }
 }
 
+impl Part {
+    /// The block as plain text, or a note that stands for it.
+    pub fn to_text(&self) -> String {
+        match self {
+            Self::Text { text } | Self::Thinking(Thinking { text, .. }) => text.clone(),
+            Self::Image(media) | Self::File(media) => media.note(),
+            Self::Json { value } => value.to_string(),
+            Self::Opaque { provider, .. } => format!("[data for {provider}]"),
+        }
+    }
+}
+
 impl Media {
+    /// Whether it has bytes or a link.
+    pub fn has_source(&self) -> bool {
+        self.data.iter().chain(&self.uri).any(|source| !source.is_empty())
+    }
+
     /// Text to stand in its place where it cannot be carried.
     pub fn note(&self) -> String {
         let link = self.uri.as_ref().filter(|uri| !uri.starts_with("data:"));

@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
+use std::collections::BTreeMap;
 
 use super::content::Content;
 use super::id::EntryId;
@@ -15,6 +16,7 @@ pub const HANDOFF: &str = "handoff";
 
 /// One item of a conversation.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Entry {
     /// Generated if absent. Give one to make a retry safe.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -27,6 +29,22 @@ pub struct Entry {
     pub excluded: bool,
     #[serde(flatten)]
     pub item: Item,
+    /// It is still being streamed, and `session/revise` can replace it.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub partial: bool,
+    /// It comes first in every later window, whatever a handoff keeps.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub pinned: bool,
+    /// The caller's name for the turn that it belongs to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub turn_id: Option<String>,
+    /// The caller's name for the message that it is a part of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message_id: Option<String>,
+    /// For each provider, fields that go back to it with this entry.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<BTreeMap<String, JsonObject>>")]
+    pub provider_options: Option<Json>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
     /// The caller's own data, kept exactly.
@@ -51,9 +69,18 @@ pub enum Item {
     },
     ToolResult {
         call_id: String,
+        #[schemars(with = "ToolOutput")]
         content: Content,
         #[serde(skip_serializing_if = "Option::is_none")]
         is_error: Option<bool>,
+    },
+    /// Asks whether a tool call may run or, with a `decision`, answers that. A model never sees it.
+    Approval {
+        call_id: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        decision: Option<Decision>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        reason: Option<String>,
     },
     /// A mark in the conversation. Type `handoff` is a compaction, and `content` its summary.
     Anchor {
@@ -77,6 +104,36 @@ pub enum Role {
     Assistant,
     System,
     Developer,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Decision {
+    Allow,
+    Deny,
+}
+
+impl Decision {
+    /// What an approval entry says, in words.
+    pub fn describe(decision: Option<Self>, reason: Option<&str>) -> String {
+        let outcome = match decision {
+            None => "Approval was asked for",
+            Some(Self::Allow) => "Allowed",
+            Some(Self::Deny) => "Denied",
+        };
+        reason.map_or(format!("{outcome}."), |reason| format!("{outcome}: {reason}"))
+    }
+}
+
+type JsonObject = BTreeMap<String, Json>;
+
+/// A string, blocks, or a JSON object. Any other JSON value goes in a `json` block.
+#[derive(JsonSchema)]
+#[serde(untagged)]
+#[expect(dead_code, reason = "it only describes what a tool's result may hold")]
+enum ToolOutput {
+    Content(Content),
+    Object(JsonObject),
 }
 
 /// The earlier entries that a handoff keeps in the window.
@@ -134,6 +191,27 @@ impl Item {
         }
     }
 
+    pub fn content(&self) -> Option<&Content> {
+        match self {
+            Self::Message { content, .. } | Self::ToolResult { content, .. } | Self::Anchor { content, .. } => {
+                Some(content)
+            }
+            Self::ToolCall { .. } | Self::Approval { .. } | Self::Event { .. } => None,
+        }
+    }
+
+    /// Puts `blank_content` or `blank_input` in place of all that it says. What ties it to other entries stays.
+    pub fn blank(&mut self, blank_content: &str, blank_input: Json) {
+        match self {
+            Self::Message { content, .. } | Self::ToolResult { content, .. } | Self::Anchor { content, .. } => {
+                *content = blank_content.to_owned().into();
+            }
+            Self::ToolCall { input, .. } => *input = blank_input,
+            Self::Approval { reason, .. } => *reason = None,
+            Self::Event { data, .. } => *data = None,
+        }
+    }
+
     fn decode(fields: &mut Fields<'_>) -> Result<Self, String> {
         Ok(match fields.required::<String>("kind")?.as_str() {
             "message" => Self::Message {
@@ -148,8 +226,16 @@ impl Item {
             },
             "toolResult" => Self::ToolResult {
                 call_id: fields.required("callId")?,
-                content: fields.required("content")?,
+                content: match fields.is_object("content") {
+                    true => Content::Object(fields.required("content")?),
+                    false => fields.required("content")?,
+                },
                 is_error: fields.optional("isError")?,
+            },
+            "approval" => Self::Approval {
+                call_id: fields.required("callId")?,
+                decision: fields.optional("decision")?,
+                reason: fields.optional("reason")?,
             },
             "anchor" => Self::Anchor {
                 anchor_type: fields.required("anchorType")?,
@@ -163,7 +249,8 @@ impl Item {
             },
             "event" => Self::Event { name: fields.required("name")?, data: fields.present("data")? },
             other => {
-                return Err(format!("unknown kind `{other}`: use message, toolCall, toolResult, anchor or event"));
+                let kinds = "message, toolCall, toolResult, approval, anchor or event";
+                return Err(format!("unknown kind `{other}`: use {kinds}"));
             }
         })
     }
@@ -171,11 +258,37 @@ impl Item {
 
 impl From<Item> for Entry {
     fn from(item: Item) -> Self {
-        Self { id: None, at: None, excluded: false, item, usage: None, meta: None }
+        Self {
+            id: None,
+            at: None,
+            excluded: false,
+            item,
+            partial: false,
+            pinned: false,
+            turn_id: None,
+            message_id: None,
+            provider_options: None,
+            usage: None,
+            meta: None,
+        }
     }
 }
 
 impl Entry {
+    /// What a record holds of it. The id, the time and the exclusion belong in the record's header.
+    pub fn into_body(self) -> Self {
+        Self { id: None, at: None, excluded: false, ..self }
+    }
+
+    /// Decodes a body that came from outside, or says why it is none.
+    pub fn from_body(body: &Json) -> Result<Self, String> {
+        let members = body.node().object();
+        if ["id", "at", "excluded"].iter().any(|key| members.member(key).is_some()) {
+            return Err("`id`, `at` and `excluded` belong in a record's header".to_owned());
+        }
+        Self::from_stored(body.text())
+    }
+
     /// Decodes a record's body, without the fields that a later version has added.
     pub fn from_stored(text: &str) -> Result<Self, String> {
         let object = Object::parse(text).map_err(|error| json::without_position(&error))?;
@@ -190,10 +303,21 @@ impl Entry {
             at: fields.optional("at")?,
             excluded: fields.optional("excluded")?.unwrap_or_default(),
             item: Item::decode(fields)?,
+            partial: fields.optional("partial")?.unwrap_or_default(),
+            pinned: fields.optional("pinned")?.unwrap_or_default(),
+            turn_id: fields.optional("turnId")?,
+            message_id: fields.optional("messageId")?,
+            provider_options: fields.optional("providerOptions")?.map(by_provider).transpose()?,
             usage: fields.optional("usage")?,
             meta: fields.present("meta")?,
         })
     }
+}
+
+fn by_provider(options: Json) -> Result<Json, String> {
+    let providers = options.node().as_object();
+    let is_valid = providers.is_some_and(|providers| providers.iter().all(|(_, own)| own.as_object().is_some()));
+    is_valid.then_some(options).ok_or_else(|| "`providerOptions`: give an object for each provider".to_owned())
 }
 
 impl<'de> Deserialize<'de> for Entry {

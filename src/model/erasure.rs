@@ -19,14 +19,8 @@ const MOST_TRACES: usize = 32;
 
 /// `entry` without anything that it said. Its place, its role and its cost stay.
 pub fn stand_in(mut entry: Entry) -> Entry {
-    match &mut entry.item {
-        Item::Message { content, .. } | Item::ToolResult { content, .. } | Item::Anchor { content, .. } => {
-            *content = ERASED.to_owned().into();
-        }
-        Item::ToolCall { input, .. } => *input = Json::of(&serde_json::json!({ "erased": true })),
-        Item::Event { data, .. } => *data = None,
-    }
-    Entry { meta: None, ..entry }
+    entry.item.blank(ERASED, Json::of(&serde_json::json!({ "erased": true })));
+    Entry { partial: false, provider_options: None, meta: None, ..entry }
 }
 
 /// The bodies that have been erased, by entry.

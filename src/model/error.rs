@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::hash::Hash;
 use super::problem::{FieldProblem, FileProblem, ProblemCode};
@@ -12,7 +12,7 @@ use super::sync::SyncReport;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum ErrorKind {
     /// The message is not JSON, or not UTF-8.
@@ -36,6 +36,8 @@ pub enum ErrorKind {
     NotFound,
     /// The session is not as the caller believed. Read it again.
     Conflict,
+    /// Another process holds the session. Try again once it has let go, or switch without `exclusive`.
+    Busy,
     ImportFailed,
     ExportFailed,
     TooLarge,

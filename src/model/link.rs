@@ -35,6 +35,8 @@ pub struct Link {
 /// What we wrote into a copy. It stands for the start of the session, and only what follows it is read.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Written {
+    /// The agent's id for the copy. It is unknown for an export by version 0.1.0.
+    pub native_id: Option<String>,
     /// How many of the session's conversation records it stands for.
     pub length: u64,
     /// The session's entry for each entry that the written files yield.
@@ -171,7 +173,7 @@ impl Translation {
     pub fn apply(&self, record: Record) -> Option<Record> {
         match (&record.header().op, record.facts()) {
             // The agent's copy of an entry is a poorer one, and must not replace the original.
-            (Op::Revise { id }, _) if self.aliases.remaps(id) => None,
+            (Op::Revise { id, .. }, _) if self.aliases.remaps(id) => None,
             (Op::Exclude { id, .. }, _) if self.aliases.resolve(id).is_none() => None,
             (_, Facts::Cost(total)) if self.unreported_cost > 0.0 => {
                 Usd::new(total.amount() + self.unreported_cost).map(|total| Record::cost(total, None))
@@ -207,5 +209,6 @@ fn gist(item: &Item) -> (u8, String) {
         Item::ToolCall { call_id, .. } => (1, call_id.clone()),
         Item::ToolResult { call_id, .. } => (2, call_id.clone()),
         Item::Event { name, .. } => (3, name.clone()),
+        Item::Approval { call_id, .. } => (4, call_id.clone()),
     }
 }

@@ -78,9 +78,9 @@ impl LogState {
         self.head = record::chain(self.head, digest);
         self.updated_at = Time::latest(self.updated_at.as_ref(), header.at.as_ref());
         match (&header.op, record.facts()) {
-            (Op::Entry { .. }, Facts::Entry(entry)) => {
+            (op @ (Op::Entry { .. } | Op::Revise { finishes: true, .. }), Facts::Entry(entry)) => {
                 if entry.is_prompt {
-                    self.prompt_count += 1;
+                    self.prompt_count += u64::from(matches!(op, Op::Entry { .. }));
                     self.first_prompt = self.first_prompt.take().or_else(|| entry.excerpt.clone());
                 }
                 self.preview = entry.excerpt.clone().or(self.preview.take());
@@ -118,6 +118,10 @@ impl LogState {
                         header.at.as_ref(),
                     ),
                 )
+            }
+            (_, Facts::Prompts(count)) => {
+                self.prompt_count = self.prompt_count.max(u64::from(*count));
+                None
             }
             (_, Facts::Entry(_) | Facts::None) => None,
         }

@@ -5,6 +5,8 @@ use std::borrow::Cow;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer};
 
+use super::json::{Json, merge_patch};
+
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub enum Patch<T> {
     #[default]
@@ -23,9 +25,23 @@ impl<T> Patch<T> {
         }
     }
 
+    pub fn is_given(&self) -> bool {
+        !matches!(self, Self::Leave)
+    }
+
     pub fn apply(self, field: &mut Option<T>) {
         if let Some(value) = self.change() {
             *field = value;
+        }
+    }
+}
+
+impl Patch<Json> {
+    /// The same change, but with its value merged into `present` by key.
+    pub fn merged_into(self, present: Option<&Json>) -> Self {
+        match self {
+            Self::Set(patch) => Self::Set(merge_patch(present.map(Json::node), patch.node())),
+            other => other,
         }
     }
 }

@@ -3,6 +3,7 @@
 //! A record is a small header, which says where it belongs, and a body, which says what it holds. The
 //! chain covers the body only through its hash, so a body can be erased and the chain stays whole.
 
+use super::window::Group;
 use serde::{Deserialize, Serialize};
 
 use super::config::Config;
@@ -36,8 +37,13 @@ pub enum Op {
         #[serde(default, skip_serializing_if = "is_false")]
         excluded: bool,
     },
-    /// Replaces an entry's body. Its usage and prompt were counted when it was added.
-    Revise { id: EntryId },
+    /// Replaces an entry's body.
+    Revise {
+        id: EntryId,
+        /// The entry was partial, so its usage counts now. Otherwise that was counted when it was added.
+        #[serde(default, skip_serializing_if = "is_false")]
+        finishes: bool,
+    },
     /// Takes an entry out of every window, or puts it back.
     Exclude { id: EntryId, excluded: bool },
     /// Makes `to` the end of the active branch. A `window_start` stands until the next handoff.
@@ -54,6 +60,8 @@ pub enum Op {
     Cost,
     /// The usage so far, from a source that keeps only a running total. What exceeds the count is added.
     Total,
+    /// How many prompts there have been, from a source that counts them but does not hold them.
+    Prompts,
     /// Everything before it was copied from another session, which paid for it.
     Inherit,
 }
@@ -61,7 +69,7 @@ pub enum Op {
 impl Op {
     /// The entry whose body the record holds, if it holds one.
     pub fn holder(&self) -> Option<&EntryId> {
-        if let Self::Entry { id, .. } | Self::Revise { id } = self { Some(id) } else { None }
+        if let Self::Entry { id, .. } | Self::Revise { id, .. } = self { Some(id) } else { None }
     }
 
     /// Whether the record changes what was said, rather than settings or accounts.
@@ -78,13 +86,16 @@ pub enum Facts {
     Usage(Usage),
     Cost(Usd),
     Total(Usage),
+    Prompts(u32),
     None,
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct EntryFacts {
     pub visibility: Visibility,
+    pub group: Option<Group>,
     pub is_prompt: bool,
+    pub is_partial: bool,
     /// The start of what a person or the model said.
     pub excerpt: Option<String>,
     pub usage: Option<Usage>,
@@ -119,7 +130,12 @@ impl Record {
     }
 
     pub fn revise(id: EntryId, entry: Entry) -> Self {
-        Self::with_entry(Op::Revise { id }, entry)
+        Self::with_entry(Op::Revise { id, finishes: false }, entry)
+    }
+
+    /// Gives a partial entry its last state.
+    pub fn finish(id: EntryId, entry: Entry) -> Self {
+        Self::with_entry(Op::Revise { id, finishes: true }, entry)
     }
 
     pub fn exclude(id: EntryId, excluded: bool, at: Option<Time>) -> Self {
@@ -146,6 +162,10 @@ impl Record {
         Self::new(Op::Total, at, Json::of(&usage), Facts::Total(usage))
     }
 
+    pub fn prompts(count: u32, at: Option<Time>) -> Self {
+        Self::new(Op::Prompts, at, Json::of(&count), Facts::Prompts(count))
+    }
+
     pub fn inherit() -> Self {
         Self::new(Op::Inherit, None, Json::null(), Facts::None)
     }
@@ -153,18 +173,13 @@ impl Record {
     /// Checks that `body` fits `header`. The body's bytes stay as they are.
     pub fn decode(header: Header, body: Json) -> Result<Self, String> {
         let facts = match header.op {
-            Op::Entry { .. } | Op::Revise { .. } => {
-                let members = body.node().object();
-                if ["id", "at", "excluded"].iter().any(|key| members.member(key).is_some()) {
-                    return Err("`id`, `at` and `excluded` belong in a record's header".to_owned());
-                }
-                Facts::Entry(EntryFacts::of(Entry::from_stored(body.text())?))
-            }
+            Op::Entry { .. } | Op::Revise { .. } => Facts::Entry(EntryFacts::of(Entry::from_body(&body)?)),
             Op::Config if body.is_null() => Facts::Config(None),
             Op::Config => Facts::Config(Some(json::decode_known(body.node())?)),
             Op::Usage => Facts::Usage(json::decode_known(body.node())?),
             Op::Cost => Facts::Cost(body.decode()?),
             Op::Total => Facts::Total(json::decode_known(body.node())?),
+            Op::Prompts => Facts::Prompts(body.decode()?),
             Op::Exclude { .. } | Op::Rewind { .. } | Op::Inherit => body.decode().map(|()| Facts::None)?,
         };
         Ok(Self::new(header.op, header.at, body, facts))
@@ -235,7 +250,7 @@ impl Record {
 
     fn with_entry(op: Op, mut entry: Entry) -> Self {
         let at = entry.at.take();
-        let entry = Entry { id: None, excluded: false, ..entry };
+        let entry = entry.into_body();
         Self::new(op, at, Json::of(&entry), Facts::Entry(EntryFacts::of(entry)))
     }
 
@@ -290,7 +305,7 @@ pub fn chain(head: Hash, digest: Hash) -> Hash {
 impl Visibility {
     pub fn of(item: &Item) -> Self {
         match item {
-            Item::Event { .. } => Self::Never,
+            Item::Approval { .. } | Item::Event { .. } => Self::Never,
             _ if item.as_handoff().is_some() => Self::Handoff,
             _ => Self::Always,
         }
@@ -304,6 +319,7 @@ impl EntryFacts {
             Item::Message { content, synthetic: false, .. } => content.excerpt(),
             _ => None,
         };
-        Self { visibility, is_prompt: entry.item.as_prompt().is_some(), excerpt, usage: entry.usage }
+        let (group, is_prompt) = (Group::of(&entry), entry.item.as_prompt().is_some());
+        Self { visibility, group, is_prompt, is_partial: entry.partial, excerpt, usage: entry.usage }
     }
 }

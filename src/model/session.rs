@@ -28,6 +28,9 @@ pub struct Session {
     /// The start of the message that was added last, on any branch.
     pub preview: Option<String>,
     pub persona: Option<String>,
+    /// The name of the client that created it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client: Option<String>,
     pub bindings: Bindings,
     pub plans: Vec<Plan>,
     pub tags: Vec<String>,
@@ -67,16 +70,6 @@ impl Shelf {
     pub const OUTSIDE_TRASH: &[Self] = &[Self::Active, Self::Archived];
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub enum ChangeKind {
-    /// It is new, or back from the trash.
-    Created,
-    Changed,
-    /// It is in the trash, or gone for good.
-    Deleted,
-}
-
 impl Session {
     pub fn new(session_id: SessionId, log: LogState, profile: Profile) -> Self {
         let created_at = profile.created_at.unwrap_or_default();
@@ -91,6 +84,7 @@ impl Session {
             title: profile.title,
             preview: log.preview,
             persona: profile.persona,
+            client: profile.client,
             bindings: profile.bindings,
             plans: profile.plans,
             tags: profile.tags,

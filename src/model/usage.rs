@@ -14,6 +14,9 @@ pub struct Usage {
     pub input_tokens: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output_tokens: Option<u64>,
+    /// How many of the output tokens were reasoning.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reasoning_tokens: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cache_read_tokens: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -56,8 +59,15 @@ pub struct Tokens {
     /// Input tokens, without the cached ones.
     pub input_tokens: u64,
     pub output_tokens: u64,
+    /// How many of the output tokens were reasoning, if any are known to be.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub reasoning_tokens: u64,
     pub cache_read_tokens: u64,
     pub cache_write_tokens: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 impl Tokens {
@@ -78,6 +88,7 @@ impl Tokens {
         Self {
             input_tokens: op(self.input_tokens, other.input_tokens),
             output_tokens: op(self.output_tokens, other.output_tokens),
+            reasoning_tokens: op(self.reasoning_tokens, other.reasoning_tokens),
             cache_read_tokens: op(self.cache_read_tokens, other.cache_read_tokens),
             cache_write_tokens: op(self.cache_write_tokens, other.cache_write_tokens),
         }
@@ -89,6 +100,7 @@ impl Usage {
         Tokens {
             input_tokens: self.input_tokens.unwrap_or(0),
             output_tokens: self.output_tokens.unwrap_or(0),
+            reasoning_tokens: self.reasoning_tokens.unwrap_or(0),
             cache_read_tokens: self.cache_read_tokens.unwrap_or(0),
             cache_write_tokens: self.cache_write_tokens.unwrap_or(0),
         }
@@ -100,6 +112,7 @@ impl From<Tokens> for Usage {
         Self {
             input_tokens: Some(tokens.input_tokens),
             output_tokens: Some(tokens.output_tokens),
+            reasoning_tokens: Some(tokens.reasoning_tokens).filter(|count| *count > 0),
             cache_read_tokens: Some(tokens.cache_read_tokens),
             cache_write_tokens: Some(tokens.cache_write_tokens),
             ..Self::default()

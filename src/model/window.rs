@@ -1,5 +1,6 @@
 //! The window: which entries a model gets on resume, and in what order.
 
+use super::entry::{Entry, Item, Role};
 use std::collections::HashSet;
 use std::ops::Range;
 
@@ -14,6 +15,26 @@ pub struct WindowMarks {
     pub handoff: Option<u64>,
     /// The start that a restored checkpoint set, if no handoff came after that.
     pub pinned_start: Option<u64>,
+}
+
+/// The entries that a window has to find, wherever on the branch they are.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Group {
+    Pinned = 1,
+    /// System and developer messages that are not pinned.
+    Instruction = 2,
+    Approval = 3,
+}
+
+impl Group {
+    pub fn of(entry: &Entry) -> Option<Self> {
+        match entry.item {
+            Item::Approval { .. } => Some(Self::Approval),
+            _ if entry.pinned => Some(Self::Pinned),
+            Item::Message { role: Role::System | Role::Developer, .. } => Some(Self::Instruction),
+            _ => None,
+        }
+    }
 }
 
 /// The positions that a handoff keeps.
@@ -52,6 +73,23 @@ impl Window {
         let start = runs.iter().map(|run| run.start).min().unwrap_or(anchor);
         runs.push(anchor + 1..length);
         Self { start, runs, handoff: Some(anchor) }
+    }
+
+    /// The same window, but with the entries at `pinned` first. Those positions are in order.
+    pub fn with_pinned(self, pinned: &[u64]) -> Self {
+        let mut runs: Vec<_> = pinned.iter().map(|&at| at..at + 1).collect();
+        for Range { mut start, end } in self.runs {
+            for &at in &pinned[pinned.partition_point(|&at| at < start)..pinned.partition_point(|&at| at < end)] {
+                runs.push(start..at);
+                start = at + 1;
+            }
+            runs.push(start..end);
+        }
+        Self { runs, ..self }
+    }
+
+    pub fn holds(&self, position: u64) -> bool {
+        self.runs.iter().any(|run| run.contains(&position))
     }
 
     /// Whether the model sees an entry that lies in one of the runs.

@@ -58,7 +58,7 @@ impl Lane {
                 }
                 Order::Append if self.jobs.is_idle() => ahead = self.append_together(vec![(call, reply)], &calls),
                 Order::Anytime | Order::Read => self.outbox.send(reply.resolve(&self.table.call(&call, None))),
-                Order::Append | Order::Write | Order::Create | Order::Shutdown => {
+                Order::Append | Order::Write | Order::RepeatableWrite | Order::Create | Order::Shutdown => {
                     self.wait_for_jobs(&call, order);
                     let outcome =
                         ticket.cancellation.check().map_or_else(Into::into, |()| self.table.call(&call, None));

@@ -2,14 +2,13 @@
 
 use std::fmt;
 
-use jsonrpsee::types::ErrorObjectOwned;
-use schemars::JsonSchema;
 use serde::de::{self, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
+use super::errors::error_object;
 use super::frame::Frame;
-use crate::model::error::{Details, Error, ErrorKind, Result};
+use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::json::{self, Json, Node};
 use crate::model::limits;
 
@@ -180,51 +179,6 @@ fn leading_id(start: &[u8]) -> Option<Json> {
     // It fails at whatever follows the id, which does not matter.
     let _ = serde_json::Deserializer::from_slice(start).deserialize_map(FindId(&mut id));
     id.filter(is_legal_id)
-}
-
-/// The `data` of every error.
-#[derive(Serialize, JsonSchema)]
-pub struct ErrorData {
-    kind: ErrorKind,
-    #[serde(flatten)]
-    details: Details,
-}
-
-/// JSON-RPC's and LSP's codes where they have one. Ours are positive, outside their reserved range.
-fn code(kind: ErrorKind) -> i32 {
-    match kind {
-        ErrorKind::ParseError => -32700,
-        ErrorKind::InvalidRequest => -32600,
-        ErrorKind::MethodNotFound => -32601,
-        ErrorKind::InvalidParams => -32602,
-        ErrorKind::Internal => -32603,
-        ErrorKind::NotInitialized => -32002,
-        ErrorKind::Cancelled => -32800,
-        ErrorKind::InvalidConfig => 1001,
-        ErrorKind::ConsentRequired => 1002,
-        ErrorKind::MissingBinding => 1003,
-        ErrorKind::NotFound => 1004,
-        ErrorKind::Conflict => 1005,
-        ErrorKind::ImportFailed => 1006,
-        ErrorKind::ExportFailed => 1007,
-        ErrorKind::TooLarge => 1008,
-        ErrorKind::Storage => 1009,
-        ErrorKind::Remote => 1010,
-        ErrorKind::SyncFailed => 1011,
-        ErrorKind::InvalidSettings => 1012,
-        ErrorKind::SchemaTooNew => 1013,
-    }
-}
-
-pub fn error_object(error: Error) -> ErrorObjectOwned {
-    if error.kind == ErrorKind::Storage {
-        tracing::error!(%error, "storage failed");
-    }
-    ErrorObjectOwned::owned(
-        code(error.kind),
-        error.to_string(),
-        Some(ErrorData { kind: error.kind, details: *error.details }),
-    )
 }
 
 /// A response that does not know its request's id yet.

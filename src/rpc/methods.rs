@@ -24,18 +24,20 @@ pub const PROTOCOL_VERSION: u32 = 1;
 pub const CHANGED: &str = "session/changed";
 
 pub fn table(locations: Locations, outbox: Arc<Outbox>) -> Table {
-    use Order::{Append, Backup, Create, Long, Network, Query, Read, Write};
+    use Order::{Append, Backup, Create, Long, Network, Query, Read, RepeatableWrite, Write};
 
     let mut table = Table::new();
     table.quick("session/create", Create, "Creates a session, without making it active.", Service::create);
     table.quick("session/get", Read, "Describes a session.", Service::get);
     table.quick("session/patch", Write, "Changes a session's config or attributes.", Service::patch);
     table.quick("session/append", Append, "Adds entries, all or none, durably before the reply.", Service::append);
+    table.quick("session/revise", RepeatableWrite, "Replaces a partial entry, or finishes it.", Service::revise);
     table.quick("session/list", Read, "Lists sessions, last used first.", Service::list);
     table.quick("session/entries", Read, "Pages through the active branch.", Service::entries);
     table.quick("session/window", Read, "Gives what a model gets on resume.", Service::window);
     table.quick("session/switch", Write, "Checks a session's config and makes it active.", Service::switch);
     table.quick("session/active", Read, "Names the active session.", |service, Empty {}| Ok(service.active()));
+    table.quick("host/update", Read, "Replaces what `initialize` declared of the host.", Service::update_host);
     table.long("session/export", Long, "Writes a session with its subagents.", Service::export);
     table.long("session/import", Long, "Reads sessions from a file or a folder.", |service, params, task| {
         let report = service.import(params, task);
@@ -68,12 +70,14 @@ pub fn table(locations: Locations, outbox: Arc<Outbox>) -> Table {
 
     table.long("session/search", Query, "Finds entries by their text, in all sessions.", Service::search);
     table.long("usage/totals", Query, "Sums tokens and cost.", |service, params, _| service.totals(params));
-    table.quick("session/subscribe", Read, "Starts `session/changed` notifications.", move |service, Empty {}| {
+    table.quick("session/subscribe", Read, "Starts `session/changed` notifications.", move |service, params| {
         let outbox = Arc::clone(&outbox);
-        service.subscribe(move |changes| outbox.send([message::notification(CHANGED, &changes)])).map(|()| Empty {})
+        service
+            .subscribe(params, move |changes| outbox.send([message::notification(CHANGED, &changes)]))
+            .map(|()| Empty {})
     });
-    table.quick("session/unsubscribe", Read, "Ends `session/changed` notifications.", |service, Empty {}| {
-        service.unsubscribe();
+    table.quick("session/unsubscribe", Read, "Ends `session/changed` notifications.", |service, params| {
+        service.unsubscribe(params);
         Ok(Empty {})
     });
 
@@ -88,6 +92,12 @@ pub fn table(locations: Locations, outbox: Arc<Outbox>) -> Table {
 
     table.quick("source/append", Write, "Adds an agent's own lines, and their entries.", Service::append_source);
     table.quick("source/read", Read, "Pages through an agent's own lines.", Service::read_source);
+    table.quick(
+        "source/window",
+        RepeatableWrite,
+        "Gives the lines that make an agent see the window.",
+        Service::source_window,
+    );
     table.quick("source/list", Read, "Lists a project's transcripts, or a session's subagents.", Service::list_sources);
     table.long("source/delete", Long, "Removes a transcript's session for good.", Service::delete_source);
 

@@ -10,7 +10,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::message::{Call, Outcome, error_object};
+use super::errors::error_object;
+use super::message::{Call, Outcome};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::json::{self, Json};
 use crate::service::Service;
@@ -25,6 +26,8 @@ pub enum Order {
     Read,
     /// Waits for the long calls that concern its session, or for all if it names none.
     Write,
+    /// A write that does no harm if it is made twice.
+    RepeatableWrite,
     /// A write that need not wait if it names no session.
     Create,
     /// A write that may share its commit with its neighbours.
@@ -48,7 +51,7 @@ impl Order {
 
     /// Whether a second call does no harm if the first one's outcome is unknown.
     pub fn is_repeatable(self) -> bool {
-        matches!(self, Self::Read | Self::Query | Self::Network)
+        matches!(self, Self::Read | Self::RepeatableWrite | Self::Query | Self::Network)
     }
 }
 

@@ -16,10 +16,10 @@ pub mod upkeep;
 
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
+use connection::active::Active;
 use connection::locations::Settings;
-use connection::switch::ActiveSession;
 use sessions::subscribe::Subscription;
 
 use crate::model::error::{Details, Error, Result};
@@ -37,10 +37,10 @@ pub struct Service {
     client: String,
     /// The project key of the client's workspace, or empty.
     workspace: String,
-    policy: Policy,
+    /// `host/update` replaces it.
+    policy: Mutex<Arc<Policy>>,
     settings: Settings,
-    env_prefix: String,
-    active: Mutex<ActiveSession>,
+    active: Mutex<Active>,
     subscription: Mutex<Option<Subscription>>,
     indexer: Mutex<Option<Worker>>,
     syncer: OnceLock<Worker>,
@@ -59,15 +59,19 @@ impl Service {
         if self.is_own_file(path) { Err(Error::export("that path is the database in use")) } else { Ok(()) }
     }
 
-    /// The connection for quick calls. A panic rolls its transaction back, so poison means nothing.
+    fn policy(&self) -> Arc<Policy> {
+        Arc::clone(&lock(&self.policy))
+    }
+
+    /// The connection for quick calls.
     fn store(&self) -> MutexGuard<'_, Store> {
-        self.store.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.store)
     }
 
     /// A connection for a long call, which must not hold up the quick ones.
     fn own_store(&self) -> Result<OwnStore<'_>> {
-        let spare = self.spare.lock().unwrap_or_else(PoisonError::into_inner).take();
-        let store = spare.map_or_else(|| Store::open(&self.database), Ok)?;
+        let spare = lock(&self.spare).take();
+        let store = spare.map_or_else(|| Store::open(&self.database), Ok)?.for_client(&self.client);
         Ok(OwnStore { store: Some(store), spare: &self.spare })
     }
 }
@@ -88,7 +92,7 @@ impl Deref for OwnStore<'_> {
 
 impl Drop for OwnStore<'_> {
     fn drop(&mut self) {
-        *self.spare.lock().unwrap_or_else(PoisonError::into_inner) = self.store.take();
+        *lock(self.spare) = self.store.take();
     }
 }
 
@@ -99,4 +103,9 @@ fn expect_head(session: &StoredSession, expected: Option<Hash>) -> Result<()> {
     }
     let message = format!("session {} has changed since `expectedHead`; read it again", session.id);
     Err(Error::conflict(message).with_details(Details::Head { head }))
+}
+
+/// A panic rolls its transaction back, and leaves nothing else half done, so poison means nothing.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -60,7 +60,7 @@ impl Room {
 
 /// The entry that the next page starts with.
 #[derive(Serialize, Deserialize)]
-pub struct NextEntry(SessionId, EntryId);
+pub struct NextEntry(pub SessionId, pub EntryId);
 
 impl NextEntry {
     /// Its position, if it is still on the active branch, and with it all that came before it.

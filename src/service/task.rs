@@ -4,11 +4,12 @@ use std::collections::HashSet;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::JoinHandle;
 
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::id::SessionId;
+use crate::service::lock;
 
 /// What a long call says about itself.
 pub enum TaskEvent {
@@ -165,7 +166,7 @@ impl Meter<'_> {
     }
 
     fn state(&self) -> MutexGuard<'_, Progress> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 }
 

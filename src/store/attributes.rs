@@ -1,5 +1,7 @@
 //! Every version of every attribute, with the winning one marked.
 
+use crate::model::hash::Hash;
+use crate::model::partial;
 use rusqlite::{Row, params};
 
 use super::records::check_fits_a_bundle;
@@ -15,7 +17,7 @@ use crate::model::time::Time;
 impl Reader<'_> {
     pub fn profile(&self, session: &SessionId) -> Result<Profile> {
         let sql = "SELECT key, counter, at, value FROM attributes INDEXED BY current_attributes
-                   WHERE session_id = ? AND is_current";
+                   WHERE session_id = ? AND is_current AND key NOT GLOB 'partial/*'";
         let mut profile = Profile::default();
         self.rows(sql, [session], |row| profile.absorb(&decode(row)?).map_err(damaged))?;
         Ok(profile)
@@ -54,36 +56,43 @@ impl Writer<'_> {
             if self.value::<String>(sql, params![session, key])?.as_deref().unwrap_or("null") == value.text() {
                 continue;
             }
-            let sql = "SELECT counter FROM attributes WHERE session_id = ? AND key = ? ORDER BY counter DESC LIMIT 1";
-            let counter = self.value::<u32>(sql, params![session, key])?.unwrap_or(0).checked_add(1);
-            let counter = counter
-                .ok_or_else(|| Error::conflict(format!("`{key}` can take no more versions; fork the session")))?;
+            let counter = self.next_counter(session, &key)?;
             self.merge_attribute(session, &Attribute { key, counter, at: at.cloned(), value })?;
         }
         Ok(())
+    }
+
+    pub(super) fn next_counter(&self, session: &SessionId, key: &str) -> Result<u32> {
+        let sql = "SELECT counter FROM attributes WHERE session_id = ? AND key = ? ORDER BY counter DESC LIMIT 1";
+        let next = self.value::<u32>(sql, params![session, key])?.unwrap_or(0).checked_add(1);
+        next.ok_or_else(|| Error::conflict(format!("`{key}` can take no more versions; fork the session")))
     }
 
     /// Adds a version made elsewhere, unless it is here already.
     pub fn merge_attribute(&self, session: &SessionId, attribute: &Attribute) -> Result<()> {
         let Attribute { key, counter, at, value } = attribute;
         check_fits_a_bundle(key, value.text())?;
-        let added = self.execute(
-            "INSERT OR IGNORE INTO attributes (session_id, key, counter, hash, is_current, at, value)
-             VALUES (?, ?, ?, ?, 0, ?, ?)",
-            params![session, key, counter, attribute.hash(), at, value.text()],
-        )?;
-        if added > 0 {
-            self.link_to_acp_agent(session, attribute)?;
+        let sql =
+            "SELECT counter, hash FROM attributes WHERE session_id = ? AND key = ? ORDER BY counter DESC, hash DESC";
+        let best: Option<(u32, Hash)> = self.row(sql, params![session, key], |row| Ok(row.try_into()?))?;
+        let hash = attribute.hash();
+        let is_current = best.is_none_or(|(best_counter, best_hash)| (*counter, hash.0) > (best_counter, best_hash.0));
+        if is_current {
             self.execute(
                 "UPDATE attributes INDEXED BY current_attributes SET is_current = 0
                  WHERE session_id = ? AND key = ? AND is_current",
                 params![session, key],
             )?;
-            self.execute(
-                "UPDATE attributes SET is_current = 1 WHERE rowid = (SELECT rowid FROM attributes
-                 WHERE session_id = ? AND key = ? ORDER BY counter DESC, hash DESC LIMIT 1)",
-                params![session, key],
-            )?;
+            self.touch_attribute(session, key);
+        }
+        let added = self.execute(
+            "INSERT OR IGNORE INTO attributes (session_id, key, counter, hash, is_current, at, value)
+             VALUES (?, ?, ?, ?, ?, ?, ?)",
+            params![session, key, counter, hash, is_current, at, value.text()],
+        )?;
+        if added > 0 {
+            self.link_to_acp_agent(session, attribute)?;
+            partial::entry_of(key).map_or(Ok(()), |entry| self.drop_earlier_states(session, &entry))?;
         }
         Ok(())
     }

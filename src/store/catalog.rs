@@ -3,11 +3,12 @@
 use rusqlite::{Row, params};
 
 use super::{Log, Reader, Writer};
+use crate::model::change::ChangeKind;
 use crate::model::config::Config;
 use crate::model::error::{Advice, Error, Result};
 use crate::model::id::SessionId;
 use crate::model::project;
-use crate::model::session::{ChangeKind, Session, Shelf};
+use crate::model::session::{Session, Shelf};
 use crate::model::time::Time;
 
 /// The columns that [`decode`] reads.
@@ -73,6 +74,7 @@ impl Writer<'_> {
     pub fn publish(&self, id: &SessionId, log: &Log) -> Result<Session> {
         self.execute("UPDATE logs SET staged = 1 WHERE key = (SELECT log FROM catalog WHERE id = ?)", [id])?;
         self.execute("UPDATE logs SET staged = 0 WHERE key = ?", [log.key])?;
+        self.drop_stray_states(id, log)?;
 
         let profile = self.profile(id)?;
         self.link_to_origin(id, &profile)?;
@@ -83,7 +85,7 @@ impl Writer<'_> {
             (Some(true), _) => ChangeKind::Changed,
             _ => ChangeKind::Created,
         };
-        self.note_change(id, kind)?;
+        self.note_change(id, Some(log), kind)?;
         // Only new conversation counts as use, and a wrong clock must not keep a session on top for ever.
         let micros = |time: &Time| time.instant().as_microsecond().min(now());
         let parent = session.parent_session_id.clone();
@@ -125,17 +127,17 @@ impl Writer<'_> {
 
     /// Updates what follows from a session's log, and marks the session as used now.
     pub fn mark_used(&self, id: &SessionId, log: &Log) -> Result<()> {
-        self.note_change(id, ChangeKind::Changed)?;
+        self.note_change(id, Some(log), ChangeKind::Changed)?;
         self.refresh(id, log, Some(now()))
     }
 
     /// Takes a session out of the catalog for good. Its log is left staged, to be discarded.
     pub fn withdraw(&self, session: &StoredSession) -> Result<()> {
-        self.note_change(&session.id, ChangeKind::Deleted)?;
+        self.note_change(&session.id, None, ChangeKind::Deleted)?;
         self.execute("UPDATE logs SET staged = 1 WHERE key = ?", [session.log.key])?;
         self.execute("DELETE FROM catalog WHERE id = ?", [&session.id])?;
         self.end_links(session)?;
-        for table in ["attributes", "batches", "consents", "last_sessions", "seen_copies"] {
+        for table in ["attributes", "batches", "consents", "known_configs", "last_sessions", "seen_copies"] {
             self.execute(&format!("DELETE FROM {table} WHERE session_id = ?"), [&session.id])?;
         }
         Ok(())

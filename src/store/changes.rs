@@ -1,12 +1,15 @@
 //! The journal of recent changes to the catalog. It feeds subscriptions, and keeps paging stable.
 
+use std::collections::{BTreeSet, HashMap};
+
 use rusqlite::params;
 
-use super::{Reader, Store, Writer, sql};
+use super::{Log, Reader, Store, Writer, sql};
+use crate::model::change::{ChangeKind, ChangedField, SessionChange};
 use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::model::json::Json;
-use crate::model::session::ChangeKind;
+use crate::model::record::Op;
 
 /// Whoever falls further behind than this has to start again.
 const KEPT: i64 = 20_000;
@@ -29,19 +32,50 @@ impl Reader<'_> {
         Ok(self.value::<i64>("SELECT coalesce(min(seq), 1) FROM changes", [])?.is_some_and(|oldest| oldest - 1 <= seq))
     }
 
-    pub fn changes_since(&self, seq: i64) -> Result<Vec<(SessionId, ChangeKind)>> {
-        self.rows("SELECT session_id, kind FROM changes WHERE seq > ? ORDER BY seq", [seq], |row| {
-            Ok((row.get(0)?, sql::json(row, 1)?))
+    pub fn changes_since(&self, seq: i64) -> Result<Vec<SessionChange>> {
+        let sql = "SELECT session_id, kind, fields, client FROM changes WHERE seq > ? ORDER BY seq";
+        self.rows(sql, [seq], |row| {
+            let (kind, fields) = (sql::json(row, 1)?, sql::json(row, 2)?);
+            Ok(SessionChange { session_id: row.get(0)?, kind, head: None, fields, client: row.get(3)? })
         })
     }
 }
 
+/// What a transaction has changed since it last wrote to the journal.
+#[derive(Default)]
+pub(super) struct Touched {
+    logs: HashMap<i64, BTreeSet<ChangedField>>,
+    attributes: HashMap<SessionId, BTreeSet<ChangedField>>,
+}
+
 impl Writer<'_> {
-    /// Call it before the session's row changes, since it notes the `last_used` that the row had.
-    pub(super) fn note_change(&self, id: &SessionId, kind: ChangeKind) -> Result<()> {
+    pub(super) fn touch_log(&self, log: &Log, op: &Op) {
+        self.touched.borrow_mut().logs.entry(log.key).or_default().insert(ChangedField::of_record(op));
+    }
+
+    pub(super) fn touch_attribute(&self, session: &SessionId, key: &str) {
+        self.touched
+            .borrow_mut()
+            .attributes
+            .entry(session.clone())
+            .or_default()
+            .extend(ChangedField::of_attribute(key));
+    }
+
+    /// Call it before the session's row changes, since it notes the `last_used` and the log that the row had.
+    pub(super) fn note_change(&self, id: &SessionId, log: Option<&Log>, kind: ChangeKind) -> Result<()> {
+        let sql = "SELECT last_used, log FROM catalog WHERE id = ?";
+        let (was_used, old_log) = self.row(sql, [id], |row| Ok(<(i64, i64)>::try_from(row)?))?.unzip();
+        let mut touched = self.touched.borrow_mut();
+        let mut fields = touched.attributes.remove(id).unwrap_or_default();
+        fields.extend(log.and_then(|log| touched.logs.remove(&log.key)).unwrap_or_default());
+        // Earlier transactions built the new log, so it is not known how it differs.
+        if old_log.zip(log).is_some_and(|(old, log)| old != log.key) {
+            fields.extend([ChangedField::Entries, ChangedField::Config, ChangedField::Usage]);
+        }
         self.execute(
-            "INSERT INTO changes (session_id, kind, was_used) VALUES (?1, ?2, (SELECT last_used FROM catalog WHERE id = ?1))",
-            params![id, Json::of(&kind).text()],
+            "INSERT INTO changes (session_id, kind, was_used, fields, client) VALUES (?, ?, ?, ?, ?)",
+            params![id, Json::of(&kind).text(), was_used, Json::of(&fields).text(), self.client],
         )?;
         let seq = self.db.last_insert_rowid();
         if seq % TRIMMED_EVERY == 0 {

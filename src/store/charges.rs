@@ -44,7 +44,8 @@ impl Reader<'_> {
             "SELECT u.at, nullif(u.model, ''), c.agent, c.project_key, c.project_path,
                     u.input, u.output, u.cache_read, u.cache_write, u.cost, u.estimated, u.incomplete,
                     EXISTS (SELECT 1 FROM catalog p JOIN logs l ON l.key = p.log
-                            WHERE p.id = c.listed_under AND l.state ->> 'cost_reports' > 0)
+                            WHERE p.id = c.listed_under AND l.state ->> 'cost_reports' > 0),
+                    u.reasoning
              FROM catalog c CROSS JOIN charges u ON u.log = c.log WHERE {}",
             conditions.sql
         );
@@ -53,6 +54,7 @@ impl Reader<'_> {
             let tokens = Tokens {
                 input_tokens: count(5)?,
                 output_tokens: count(6)?,
+                reasoning_tokens: count(13)?,
                 cache_read_tokens: count(7)?,
                 cache_write_tokens: count(8)?,
             };
@@ -98,16 +100,18 @@ impl Writer<'_> {
         model: Option<String>,
         totals: Totals,
     ) -> Result<()> {
-        let Tokens { input_tokens, output_tokens, cache_read_tokens, cache_write_tokens } = totals.tokens;
+        let Tokens { input_tokens, output_tokens, reasoning_tokens, cache_read_tokens, cache_write_tokens } =
+            totals.tokens;
         let [input, output, read, write] =
             [input_tokens, output_tokens, cache_read_tokens, cache_write_tokens].map(|n| n as f64);
         self.execute(
-            "INSERT INTO charges VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)
+            "INSERT INTO charges VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
              ON CONFLICT DO UPDATE SET input = input + ?5, output = output + ?6, cache_read = cache_read + ?7,
-                 cache_write = cache_write + ?8, cost = cost + ?9, estimated = estimated OR ?10, incomplete = incomplete OR ?11",
+                 cache_write = cache_write + ?8, cost = cost + ?9, estimated = estimated OR ?10, incomplete = incomplete OR ?11,
+                 reasoning = reasoning + ?12",
             params![
                 log.key, period, bucket(at.or(log.state.updated_at.as_ref())), model.unwrap_or_default(), input, output, read, write,
-                totals.known_cost(), totals.cost_estimated, totals.cost_incomplete,
+                totals.known_cost(), totals.cost_estimated, totals.cost_incomplete, reasoning_tokens as f64,
             ],
         )?;
         Ok(())

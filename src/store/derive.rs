@@ -23,12 +23,13 @@ const DERIVED: [(&str, &str); 5] = [
     ),
     (
         "entry tree",
-        "SELECT id, parent, position, is_active, excluded, visibility, at, seq, body_seq, config_seq, handoff, pinned_start
+        "SELECT id, parent, position, is_active, excluded, visibility, at, seq, body_seq, config_seq, handoff, pinned_start,
+                window_group, is_partial
          FROM entries WHERE log = (SELECT log FROM catalog WHERE id = ?1) ORDER BY id",
     ),
     (
         "usage",
-        "SELECT period, at, model, input, output, cache_read, cache_write, iif(estimated OR incomplete, NULL, cost)
+        "SELECT period, at, model, input, output, reasoning, cache_read, cache_write, iif(estimated OR incomplete, NULL, cost)
          FROM charges WHERE log = (SELECT log FROM catalog WHERE id = ?1) ORDER BY period, at, model",
     ),
     ("attributes", "SELECT key, counter, hash, is_current FROM attributes WHERE session_id = ?1 ORDER BY key, counter, hash"),
@@ -69,7 +70,7 @@ impl Reader<'_> {
             }
         }
         let sql = "SELECT 1 FROM logs l JOIN entries e ON e.log = l.key WHERE l.key = ? AND (e.seq <= l.indexed OR NOT l.is_behind)
-                   AND NOT EXISTS (SELECT 1 FROM indexed i JOIN search_index_docsize d ON d.id = i.key WHERE i.key = e.key)";
+                   AND NOT e.is_partial AND NOT EXISTS (SELECT 1 FROM indexed i JOIN search_index_docsize d ON d.id = i.key WHERE i.key = e.key)";
         problems
             .extend(self.value::<bool>(sql, [stored.key])?.map(|_| "the search index lacks entries of it".to_owned()));
         Ok(problems)

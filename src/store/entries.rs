@@ -1,5 +1,6 @@
 //! The tree of entries that a log describes, and its active branch.
 
+use crate::model::window::Group;
 use std::ops::{ControlFlow, Range};
 
 use rusqlite::{Row, params};
@@ -22,6 +23,7 @@ pub struct StoredEntry {
     pub position: u64,
     pub visibility: Visibility,
     pub excluded: bool,
+    pub is_approval: bool,
     pub entry: EncodedEntry,
 }
 
@@ -44,7 +46,8 @@ pub struct Node {
 macro_rules! select_entries {
     ($rest:literal) => {
         concat!(
-            "SELECT e.id, e.position, e.visibility, e.excluded, e.at, r.blob, r.offset, r.size
+            "SELECT e.id, e.position, e.visibility, e.excluded, e.at, r.blob, r.offset, r.size, e.is_partial, e.log,
+                    e.window_group
              FROM entries e JOIN records r ON r.log = e.log AND r.seq = e.body_seq WHERE e.log = ? AND ",
             $rest
         )
@@ -101,6 +104,14 @@ impl Reader<'_> {
     /// The position of `id`, if it is on the active branch.
     pub fn position(&self, log: &Log, id: &EntryId) -> Result<Option<u64>> {
         self.value("SELECT position FROM entries WHERE log = ? AND id = ? AND is_active", params![log.key, id])
+    }
+
+    /// The active branch's entries of `group` at `positions`, in order and without the excluded ones.
+    pub fn group(&self, log: &Log, group: Group, positions: Range<u64>) -> Result<Vec<(u64, EntryId)>> {
+        let sql = "SELECT position, id FROM entries INDEXED BY entries_by_group
+                   WHERE log = ? AND window_group = ? AND position >= ? AND position < ? AND is_active AND NOT excluded
+                   ORDER BY position";
+        self.rows(sql, params![log.key, group, positions.start, positions.end], |row| Ok(row.try_into()?))
     }
 
     /// The config that was in force when the entry `id` was added.
@@ -171,9 +182,14 @@ impl Reader<'_> {
     fn decode_entry(&self, row: &Row<'_>, bodies: &mut Bodies) -> Result<StoredEntry> {
         let (id, excluded) = (row.get(0)?, row.get(3)?);
         let at = row.get_ref(4)?.as_str_or_null().map_err(damaged)?;
-        let body = bodies.get(self, BodyPlace::from_row(row, 5)?)?;
+        let state = if row.get(8)? { self.partial_state(row.get(9)?, &id)? } else { None };
+        let body = match &state {
+            Some(state) => state,
+            None => bodies.get(self, BodyPlace::from_row(row, 5)?)?,
+        };
         let entry = EncodedEntry::new(&id, at, excluded, body).map_err(damaged)?;
-        Ok(StoredEntry { id, position: row.get(1)?, visibility: row.get(2)?, excluded, entry })
+        let is_approval = row.get::<_, Option<u8>>(10)? == Some(Group::Approval as u8);
+        Ok(StoredEntry { id, position: row.get(1)?, visibility: row.get(2)?, excluded, is_approval, entry })
     }
 }
 
@@ -189,8 +205,8 @@ impl Writer<'_> {
                 let tip = log.state.tip.followed_by(id.clone(), facts.visibility);
                 let added = self.execute(
                     "INSERT OR IGNORE INTO entries (log, id, parent, position, is_active, excluded, visibility, at,
-                                                    seq, body_seq, config_seq, handoff, pinned_start)
-                     VALUES (?1, ?2, ?3, ?4, 1, ?5, ?6, ?7, ?8, ?8, ?9, ?10, ?11)",
+                                                    seq, body_seq, config_seq, handoff, pinned_start, window_group, is_partial)
+                     VALUES (?1, ?2, ?3, ?4, 1, ?5, ?6, ?7, ?8, ?8, ?9, ?10, ?11, ?12, ?13)",
                     params![
                         log.key,
                         id,
@@ -203,14 +219,18 @@ impl Writer<'_> {
                         log.state.config_seq,
                         tip.marks.handoff,
                         tip.marks.pinned_start,
+                        facts.group,
+                        facts.is_partial,
                     ],
                 )?;
                 log.state.tip = tip;
                 consistent(added == 1, || format!("entry {id} is added twice"))
             }
-            (Op::Revise { id }, Facts::Entry(facts)) => {
-                let sql = "UPDATE entries SET body_seq = ? WHERE log = ? AND id = ? AND visibility = ?";
-                let revised = self.execute(sql, params![seq, log.key, id, facts.visibility])?;
+            (Op::Revise { id, .. }, Facts::Entry(facts)) => {
+                let sql = "UPDATE entries SET body_seq = ?, window_group = ?, is_partial = ?
+                           WHERE log = ? AND id = ? AND visibility = ?";
+                let revised =
+                    self.execute(sql, params![seq, facts.group, facts.is_partial, log.key, id, facts.visibility])?;
                 consistent(revised == 1, || format!("a revision does not match any entry {id}"))
             }
             (Op::Exclude { id, excluded }, _) => {

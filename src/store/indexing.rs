@@ -61,18 +61,26 @@ struct Document {
     text: String,
 }
 
+impl Document {
+    fn new(log: i64, at: Option<Time>, body: String) -> Self {
+        Self { log, time: at.map_or(0, |at| at.millis()), speaker: Speaker::System, text: body }
+    }
+
+    /// A body that cannot be decoded has no terms. Reporting it is verify's job.
+    fn make_terms(&mut self) {
+        let item = Entry::from_stored(&self.text).ok().map(|entry| entry.item);
+        self.speaker = item.as_ref().map_or(Speaker::System, Speaker::of);
+        self.text = item.map(|item| search::index_terms(&search::texts(&item).join("\n"))).unwrap_or_default();
+    }
+}
+
 impl Batch {
     fn is_full(&self) -> bool {
         self.bytes >= BATCH_BYTES || self.records >= BATCH_RECORDS
     }
 
-    /// A body that cannot be decoded has no terms. Reporting it is verify's job.
     fn with_terms(mut self) -> Self {
-        for document in self.documents.values_mut() {
-            let item = Entry::from_stored(&document.text).ok().map(|entry| entry.item);
-            document.speaker = item.as_ref().map_or(Speaker::System, Speaker::of);
-            document.text = item.map(|item| search::index_terms(&search::texts(&item).join("\n"))).unwrap_or_default();
-        }
+        self.documents.values_mut().for_each(Document::make_terms);
         self
     }
 }
@@ -97,7 +105,21 @@ impl Store {
             advance(ready.records as u64)?;
             (goals, ready) = if is_in_step? { (goals, next) } else { (from_scratch(), Batch::default()) };
         }
-        Ok(())
+        self.index_partial_entries()
+    }
+
+    /// A new state adds no record, but takes its entry out of the index. The few that are out go in here.
+    fn index_partial_entries(&self) -> Result<()> {
+        if self.read(|reader| reader.unindexed_partial_entries())?.is_empty() {
+            return Ok(());
+        }
+        self.write(|writer| {
+            for (key, mut document) in writer.unindexed_partial_entries()? {
+                document.make_terms();
+                writer.index(key, &document)?;
+            }
+            Ok(())
+        })
     }
 
     /// Rewrites the index without the words of deleted entries, which it otherwise only hides.
@@ -114,6 +136,15 @@ impl Reader<'_> {
         let mut goals = self.rows(sql, [], |row| Ok(Goal { log: row.get(0)?, read: row.get(1)?, end: row.get(2)? }))?;
         goals.retain(|goal| goal.read < goal.end);
         Ok(Backlog(goals))
+    }
+
+    fn unindexed_partial_entries(&self) -> Result<Vec<(i64, Document)>> {
+        let sql = "SELECT e.key, e.log, e.id, e.at FROM entries e INDEXED BY partial_entries
+                   CROSS JOIN catalog c ON c.log = e.log WHERE e.is_partial AND e.key NOT IN (SELECT key FROM indexed)";
+        self.rows(sql, [], |row| {
+            let (key, log, id, at) = row.try_into()?;
+            Ok((key, Document::new(log, at, self.partial_state(log, &id)?.unwrap_or_default())))
+        })
     }
 
     /// Reads what to index next, and drops the goals that this reaches.
@@ -145,15 +176,16 @@ impl Reader<'_> {
         goal.read = start;
         while let Some(row) = rows.next()?.filter(|_| !batch.is_full()) {
             (goal.read, batch.records) = (row.get(0)?, batch.records + 1);
-            let Header { op: Op::Entry { id, .. } | Op::Revise { id }, .. } = sql::json(row, 1)? else { continue };
-            let sql = "SELECT key, at FROM entries WHERE log = ? AND id = ?";
-            let found = self.row(sql, params![log, id], |row| Ok(<(i64, Option<Time>)>::try_from(row)?))?;
-            let (key, at) = found.ok_or_else(|| damaged("an entry is missing"))?;
+            let Header { op: Op::Entry { id, .. } | Op::Revise { id, .. }, .. } = sql::json(row, 1)? else { continue };
+            let sql = "SELECT key, at, is_partial FROM entries WHERE log = ? AND id = ?";
+            let found = self.row(sql, params![log, id], |row| Ok(row.try_into()?))?;
+            let (key, at, is_partial): (i64, _, bool) = found.ok_or_else(|| damaged("an entry is missing"))?;
+            if is_partial {
+                continue;
+            }
             let text = bodies.get(self, BodyPlace::from_row(row, 2)?)?.to_owned();
             batch.bytes += text.len();
-            batch
-                .documents
-                .insert(key, Document { log, time: at.map_or(0, |at| at.millis()), speaker: Speaker::System, text });
+            batch.documents.insert(key, Document::new(log, at, text));
         }
         batch.stretches.extend((goal.read > start).then_some(Stretch { log, seqs: (start, goal.read), generation }));
         Ok(())
@@ -170,14 +202,16 @@ impl Writer<'_> {
                        WHERE key = ?1 AND indexed = ?2 AND generation = ?4 AND NOT staged";
             current.extend((self.execute(sql, params![log, seqs.0, seqs.1, generation])? > 0).then_some(*log));
         }
-        for (key, Document { log, time, speaker, text }) in
-            batch.documents.iter().filter(|(_, each)| current.contains(&each.log))
-        {
-            self.unindex(*key)?;
-            self.execute("INSERT INTO indexed VALUES (?, ?, ?, ?)", params![key, log, *speaker as u8, time])?;
-            self.execute("INSERT INTO search_index (rowid, terms) VALUES (?, ?)", params![key, text])?;
+        for (key, document) in batch.documents.iter().filter(|(_, each)| current.contains(&each.log)) {
+            self.index(*key, document)?;
         }
         Ok(current.len() == batch.stretches.len())
+    }
+
+    fn index(&self, entry: i64, Document { log, time, speaker, text }: &Document) -> Result<()> {
+        self.unindex(entry)?;
+        self.execute("INSERT INTO indexed VALUES (?, ?, ?, ?)", params![entry, log, *speaker as u8, time])?;
+        self.execute("INSERT INTO search_index (rowid, terms) VALUES (?, ?)", params![entry, text]).map(drop)
     }
 
     pub(super) fn unindex(&self, entry: i64) -> Result<()> {

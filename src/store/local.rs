@@ -3,12 +3,14 @@
 use rusqlite::params;
 use serde::de::DeserializeOwned;
 
+use super::sql::damaged;
 use super::{Reader, Writer, sql};
+use crate::model::config::Config;
 use crate::model::error::Result;
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
-use crate::model::json::Json;
-use crate::model::restore::Grant;
+use crate::model::json::{self, Json};
+use crate::model::restore::Consents;
 use crate::model::session::Shelf;
 
 /// What an import noted about an agent's copy.
@@ -33,8 +35,18 @@ impl Reader<'_> {
         Ok(found.flatten())
     }
 
-    pub fn consents(&self, session: &SessionId) -> Result<Vec<Grant>> {
-        self.rows("SELECT consent FROM consents WHERE session_id = ?", [session], |row| sql::json(row, 0))
+    pub fn consents(&self, session: &SessionId) -> Result<Consents> {
+        let sql = "SELECT consent FROM consents WHERE session_id = ? AND is_own = ?";
+        let grants = |is_own: bool| self.rows(sql, params![session, is_own], |row| sql::json(row, 0));
+        Ok(Consents { own: grants(true)?, accepted: grants(false)? })
+    }
+
+    /// The session's config as `client` last switched to it or set it.
+    pub fn known_config(&self, session: &SessionId, client: &str) -> Result<Option<Config>> {
+        let sql = "SELECT config FROM known_configs WHERE session_id = ? AND client = ?";
+        self.row(sql, params![session, client], |row| {
+            json::decode_known(sql::json::<Json>(row, 0)?.node()).map_err(damaged)
+        })
     }
 
     /// The session that `client` last switched to in `workspace`, if it is still there.
@@ -47,11 +59,29 @@ impl Reader<'_> {
 }
 
 impl Writer<'_> {
-    pub fn add_consents(&self, session: &SessionId, grants: &[Grant]) -> Result<()> {
-        for grant in grants {
-            self.execute("INSERT OR IGNORE INTO consents VALUES (?, ?)", params![session, Json::of(grant).text()])?;
+    pub fn add_consents(&self, session: &SessionId, consents: &Consents) -> Result<()> {
+        let sql =
+            "INSERT INTO consents VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET is_own = 1 WHERE ?3 AND NOT is_own";
+        for (grants, is_own) in [(&consents.own, true), (&consents.accepted, false)] {
+            for grant in grants {
+                self.execute(sql, params![session, Json::of(grant).text(), is_own])?;
+            }
         }
         Ok(())
+    }
+
+    /// Gives `fork` the consents of `original`, and what each client knew of its config.
+    pub fn inherit_consents(&self, fork: &SessionId, original: &SessionId) -> Result<()> {
+        self.add_consents(fork, &self.consents(original)?)?;
+        let sql =
+            "INSERT OR IGNORE INTO known_configs SELECT ?, client, config FROM known_configs WHERE session_id = ?";
+        self.execute(sql, [fork, original]).map(drop)
+    }
+
+    pub fn set_known_config(&self, session: &SessionId, client: &str, config: &Config) -> Result<()> {
+        let sql =
+            "INSERT INTO known_configs VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET config = ?3 WHERE config <> ?3";
+        self.execute(sql, params![session, client, Json::of(config).text()]).map(drop)
     }
 
     pub fn remember_copy(&self, seen: &SeenCopy) -> Result<()> {

@@ -25,6 +25,7 @@ mod migrations;
 mod open;
 mod packing;
 mod paged;
+mod partials;
 mod records;
 mod search;
 mod sources;
@@ -33,7 +34,7 @@ mod staging;
 mod sync;
 mod upkeep;
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -60,6 +61,8 @@ pub use sync::SyncMark;
 pub struct Store {
     db: Connection,
     path: PathBuf,
+    /// Whose changes these are, for subscribers.
+    client: Option<String>,
     shared: OnceCell<SharedStore>,
 }
 
@@ -85,13 +88,23 @@ pub struct Reader<'a> {
 }
 
 /// A transaction that holds the write lock.
-pub struct Writer<'a>(Reader<'a>);
+pub struct Writer<'a> {
+    reader: Reader<'a>,
+    client: Option<&'a str>,
+    touched: RefCell<changes::Touched>,
+}
+
+impl<'a> Writer<'a> {
+    fn new(db: &'a Connection, client: Option<&'a str>) -> Self {
+        Self { reader: Reader { db }, client, touched: RefCell::default() }
+    }
+}
 
 impl<'a> Deref for Writer<'a> {
     type Target = Reader<'a>;
 
     fn deref(&self) -> &Reader<'a> {
-        &self.0
+        &self.reader
     }
 }
 
@@ -99,12 +112,16 @@ impl Store {
     /// Opens the database at `path`, creating or upgrading it if need be.
     pub fn open(path: &Path) -> Result<Self> {
         let db = open::connect(path).map_err(|error| error.context(format_args!("cannot open {}", path.display())))?;
-        Ok(Self { db, path: path.to_owned(), shared: OnceCell::new() })
+        Ok(Self { db, path: path.to_owned(), client: None, shared: OnceCell::new() })
+    }
+
+    pub fn for_client(self, client: &str) -> Self {
+        Self { client: Some(client.to_owned()), ..self }
     }
 
     /// Opens another store's database, or a backup, and never writes to it.
     pub fn open_foreign(path: &Path) -> Result<Self> {
-        Ok(Self { db: open::connect_read_only(path)?, path: path.to_owned(), shared: OnceCell::new() })
+        Ok(Self { db: open::connect_read_only(path)?, path: path.to_owned(), client: None, shared: OnceCell::new() })
     }
 
     /// Whether the file at `path` is a Threadkeep database.
@@ -132,14 +149,14 @@ impl Store {
     /// Commits all that `write` does, or none of it if it fails or panics.
     pub fn write<T>(&self, write: impl FnOnce(&Writer<'_>) -> Result<T>) -> Result<T> {
         let transaction = self.begin("BEGIN IMMEDIATE")?;
-        let value = write(&Writer(Reader { db: &self.db }))?;
+        let value = write(&Writer::new(&self.db, self.client.as_deref()))?;
         transaction.commit().map(|()| value)
     }
 
     /// Runs `write`, and then undoes it.
     fn try_out(&self, write: impl FnOnce(&Writer<'_>) -> Result<()>) -> Result<()> {
         let _transaction = self.begin("BEGIN IMMEDIATE")?;
-        write(&Writer(Reader { db: &self.db }))
+        write(&Writer::new(&self.db, self.client.as_deref()))
     }
 
     fn begin(&self, statement: &str) -> Result<Transaction<'_>> {

@@ -8,10 +8,10 @@ use std::time::Duration;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
+use super::Writer;
 use super::files::{create_private, sibling};
 use super::journal::{Journal, ROLLBACK_MARK};
 use super::migrations::{MIGRATIONS, Migration};
-use super::{Reader, Writer};
 use crate::model::error::{Details, Error, ErrorKind, Result};
 
 /// "TKEP", in the file's header.
@@ -158,7 +158,7 @@ fn migrate(db: &mut Connection, path: &Path, migrations: &[Migration]) -> Result
     }
     for (migration, version) in migrations.iter().zip(1..).skip(version) {
         transaction.execute_batch(migration.sql)?;
-        (migration.step)(&Writer(Reader { db: &transaction }))?;
+        (migration.step)(&Writer::new(&transaction, None))?;
         transaction.pragma_update(None, "user_version", migration.oldest_compatible)?;
         if version > 2 {
             transaction.execute("UPDATE schema_version SET version = ?", [version])?;

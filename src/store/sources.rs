@@ -24,17 +24,40 @@ impl Reader<'_> {
         self.rows("SELECT info FROM sources WHERE log = ? ORDER BY name", [log.key], |row| sql::json(row, 0))
     }
 
-    /// The files below `folder`, which ends with a slash, from the path `first` on. The trash is left out.
-    pub fn files_below(&self, folder: &str, first: &str) -> Result<Vec<KeptFile>> {
+    /// The kept files whose path starts with `folder`, which ends with `/`. The trash is left out.
+    pub fn files_below(&self, folder: &str) -> Result<Vec<KeptFile>> {
         // `0` is the character after `/`.
-        let sql = "SELECT c.id, s.info, c.last_used / 1000 FROM sources s CROSS JOIN catalog c ON c.log = s.log
-                   WHERE json_extract(s.info, '$.path') >= max(?1, ?2)
-                   AND json_extract(s.info, '$.path') < rtrim(?1, '/') || '0' AND c.shelf < 2
-                   ORDER BY json_extract(s.info, '$.path')";
-        self.rows(sql, [folder, first], |row| {
+        self.kept_files(
+            "json_extract(s.info, '$.path') >= ?1 AND json_extract(s.info, '$.path') < rtrim(?1, '/') || '0'",
+            folder,
+        )
+    }
+
+    /// None, if the session is in the trash.
+    pub fn files_of(&self, session: &SessionId) -> Result<Vec<KeptFile>> {
+        self.kept_files("c.id = ?", session.as_str())
+    }
+
+    fn kept_files(&self, condition: &str, param: &str) -> Result<Vec<KeptFile>> {
+        let sql = format!(
+            "SELECT c.id, s.info, c.last_used / 1000 FROM sources s JOIN catalog c ON c.log = s.log
+             WHERE {condition} AND c.shelf < 2"
+        );
+        self.rows(&sql, [param], |row| {
             let last_used = Time::from_millis(row.get(2)?).unwrap_or_default();
             Ok(KeptFile { session: row.get(0)?, source: sql::json(row, 1)?, last_used })
         })
+    }
+
+    /// The sessions that are no subagents and whose folder `is_wanted`, each with its last use. The trash is left out.
+    pub fn top_sessions_in(&self, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<(SessionId, Time)>> {
+        let sql = "SELECT id, last_used / 1000, project_path FROM catalog
+                   WHERE project_path IS NOT NULL AND parent_id IS NULL AND shelf < 2";
+        let found = self.rows(sql, [], |row| {
+            let last_used = Time::from_millis(row.get(1)?).unwrap_or_default();
+            Ok(is_wanted(sql::text(row, 2)?).then_some((row.get(0)?, last_used)))
+        })?;
+        Ok(found.into_iter().flatten().collect())
     }
 
     /// The bytes of a kept file. [`Error::of_reading`] interprets the reader's errors.

@@ -1,5 +1,6 @@
 //! Conversions between SQLite's values and errors and ours, and shorthand for queries.
 
+use crate::model::window::Group;
 use std::fmt::Display;
 
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
@@ -131,6 +132,12 @@ impl FromSql for Visibility {
             2 => Ok(Self::Handoff),
             other => Err(FromSqlError::OutOfRange(other)),
         }
+    }
+}
+
+impl ToSql for Group {
+    fn to_sql(&self, slot: Assign) -> rusqlite::Result<()> {
+        slot.assign_int(*self as i64)
     }
 }
 

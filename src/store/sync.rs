@@ -6,11 +6,11 @@ use rusqlite::params;
 
 use super::{Log, Reader, Store, StoredSession, Writer, files, paged};
 use crate::model::attribute::Attribute;
+use crate::model::change::ChangeKind;
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::id::{EntryId, SessionId};
 use crate::model::link::Link;
-use crate::model::session::ChangeKind;
 use crate::model::sync::{Commit, Manifest, Outline, Purge, Standing};
 use crate::model::time::Time;
 
@@ -127,7 +127,7 @@ impl Writer<'_> {
     /// Makes the next push look at `id`, though nothing has happened to it here.
     pub fn remind_of(&self, id: &SessionId) -> Result<()> {
         let is_shown = self.find(id)?.is_some_and(|session| !session.is_trashed);
-        self.note_change(id, if is_shown { ChangeKind::Changed } else { ChangeKind::Deleted })
+        self.note_change(id, None, if is_shown { ChangeKind::Changed } else { ChangeKind::Deleted })
     }
 
     /// What this machine knows of `id`, beyond its first `shared` records, was about the conversation that is now `fork`.

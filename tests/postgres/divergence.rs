@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::machine::converge;
 use crate::server::Server;
-use crate::support::{claude, config, pick, texts, with, write};
+use crate::support::{assistant, claude, config, pick, texts, with, write};
 
 #[test]
 fn both_continuations_stay_and_one_is_a_fork() {
@@ -103,4 +103,21 @@ fn consent_goes_with_the_fork() {
     let fork = desktop.ok("remote/pull", json!({}))["pulled"][0]["forkId"].take();
     desktop.ok("session/switch", json!({"sessionId": fork}));
     assert_eq!(desktop.refusal("session/switch", json!({"sessionId": "s"})), json!(["consentRequired", "approval"]));
+}
+
+#[test]
+fn a_reply_that_is_synced_while_it_streams_ends_as_one_finished_entry_everywhere() {
+    let server = Server::start();
+    let [mut laptop, mut desktop] = server.sharing(&["u1"]);
+    let reply = |text: &str, partial: bool| with(assistant("reply"), json!({"content": text, "partial": partial}));
+    laptop.append("s", &[reply("One", true)]);
+    for (text, partial) in [("One two", true), ("One two three", true), ("Done", false)] {
+        laptop.ok("session/revise", json!({"sessionId": "s", "entryId": "reply", "entry": reply(text, partial)}));
+        laptop.push();
+        // The desktop still has the earlier state, and offers it.
+        desktop.push();
+        converge(&server, &mut [&mut laptop, &mut desktop]);
+        assert_eq!(desktop.conversations(), [format!("u1 {text}")]);
+    }
+    assert!(!desktop.bundle("s").contains("One"));
 }

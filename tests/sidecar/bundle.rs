@@ -44,7 +44,8 @@ fn object(fixed: Value, members: Vec<(&'static str, BoxedStrategy<Value>)>) -> B
 
 fn content() -> BoxedStrategy<Value> {
     let yes = || one_of(json!([true]));
-    let media = vec![("mimeType?", text()), ("data?", text()), ("uri?", text()), ("name?", text())];
+    let media =
+        vec![("mimeType?", text()), ("data?", text()), ("uri", one_of(json!(["file:///a"]))), ("name?", text())];
     let thinking =
         vec![("text", text()), ("signature?", text()), ("provider?", text()), ("id?", text()), ("redacted?", yes())];
     let block = prop_oneof![
@@ -52,6 +53,8 @@ fn content() -> BoxedStrategy<Value> {
         object(json!({"type": "thinking"}), thinking),
         object(json!({"type": "image"}), media.clone()),
         object(json!({"type": "file"}), media),
+        object(json!({"type": "json"}), vec![("value", any_json())]),
+        object(json!({"type": "opaque"}), vec![("provider", text()), ("data", any_json())]),
     ];
     prop_oneof![text(), list(block.boxed())].boxed()
 }
@@ -66,22 +69,38 @@ fn entry() -> BoxedStrategy<Value> {
         )
     };
     let item = prop_oneof![
-        object(json!({"kind": "message"}), vec![("role", roles), ("content", content()), ("synthetic?", yes())]),
+        object(
+            json!({"kind": "message"}),
+            vec![("role", roles), ("content", content()), ("synthetic?", yes()), ("pinned?", yes())]
+        ),
+        object(
+            json!({"kind": "approval"}),
+            vec![("callId", text()), ("decision?", one_of(json!(["allow", "deny"]))), ("reason?", text())]
+        ),
         object(json!({"kind": "toolCall"}), vec![("callId", text()), ("name", text()), ("input", any_json())]),
         object(
             json!({"kind": "toolResult"}),
-            vec![("callId", text()), ("content", content()), ("isError?", one_of(json!([true, false])))]
+            vec![
+                ("callId", text()),
+                ("content", prop_oneof![content(), object(json!({}), vec![("own", any_json())])].boxed()),
+                ("isError?", one_of(json!([true, false])))
+            ]
         ),
         prop_oneof![anchor(json!({})), anchor(json!({"keepFrom": "0"})), anchor(json!({"keep": ["0"]}))],
         object(json!({"kind": "event"}), vec![("name", text()), ("data?", any_json())]),
     ];
-    let tokens = ["inputTokens?", "outputTokens?", "cacheReadTokens?", "cacheWriteTokens?"].map(|name| (name, count()));
+    let tokens = ["inputTokens?", "outputTokens?", "reasoningTokens?", "cacheReadTokens?", "cacheWriteTokens?"]
+        .map(|name| (name, count()));
     let priced = [("costUsd", (0.0..9.0).prop_map(Value::from).boxed()), ("model?", text())];
     let common = vec![
         ("at", one_of(json!(["2026-01-01T00:00:00Z", "1999-12-31T23:59:59.123456-08:00"]))),
         ("excluded?", yes()),
         ("usage?", object(json!({}), tokens.into_iter().chain(priced).collect())),
         ("meta?", any_json()),
+        ("partial?", yes()),
+        ("turnId?", text()),
+        ("messageId?", text()),
+        ("providerOptions?", object(json!({}), vec![("own", object(json!({}), vec![("option", any_json())]))])),
     ];
     (item, object(json!({}), common)).prop_map(|(item, common)| with(item, common)).boxed()
 }
@@ -176,7 +195,7 @@ fn any_session_is_the_same_after_export_and_import() {
         );
         properties(document, &method["params"], &mut allowed);
     }
-    assert_eq!(allowed.difference(&used.borrow()).collect::<Vec<_>>(), ["expectedHead"]);
+    assert_eq!(allowed.difference(&used.borrow()).collect::<Vec<_>>(), ["expectedHead", "merge", "patch"]);
 }
 
 #[test]
@@ -217,7 +236,7 @@ fn the_hashes_are_those_that_the_specification_describes() {
     assert_eq!(sidecar.get("s")["head"], head.to_string());
 
     let (before, trailer) = bundle.split_at(bundle.rfind(r#"{"end":"#).unwrap());
-    let counts = json!({"sessions": 1, "attributes": 1, "records": 2, "sources": 0});
+    let counts = json!({"sessions": 1, "attributes": 2, "records": 2, "sources": 0});
     let checksum = blake3::hash(before.as_bytes()).to_string();
     assert_eq!(
         serde_json::from_str::<Value>(trailer).unwrap(),

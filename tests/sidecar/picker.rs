@@ -92,17 +92,26 @@ fn a_subscriber_hears_of_another_process_until_it_unsubscribes() {
     let mut listener = writer.home.sidecar();
     listener.ok("session/subscribe", json!({}));
     let steps = [
-        ("session/create", json!({}), "created"),
-        ("session/append", json!({"entries": [user("u")]}), "changed"),
-        ("session/patch", json!({"title": "t"}), "changed"),
-        ("session/delete", json!({}), "deleted"),
-        ("session/undelete", json!({}), "created"),
-        ("session/delete", json!({}), "deleted"),
-        ("session/purge", json!({}), "deleted"),
+        ("session/create", json!({}), "created", json!([])),
+        ("session/append", json!({"entries": [user("u")]}), "changed", json!(["entries"])),
+        (
+            "session/patch",
+            json!({"title": "t", "config": crate::support::config()}),
+            "changed",
+            json!(["config", "title"]),
+        ),
+        ("session/delete", json!({}), "deleted", json!(["trashedAt"])),
+        ("session/undelete", json!({}), "created", json!(["trashedAt"])),
+        ("session/delete", json!({}), "deleted", json!(["trashedAt"])),
+        ("session/purge", json!({}), "deleted", json!([])),
     ];
-    for (method, params, kind) in steps {
+    for (method, params, kind, fields) in steps {
         writer.ok(method, with(json!({"sessionId": "s"}), params));
-        let params = json!({"changes": [{"sessionId": "s", "kind": kind}], "overflowed": false});
+        let mut change = json!({"sessionId": "s", "kind": kind, "fields": fields, "client": "test"});
+        if method != "session/purge" {
+            change["head"] = writer.get("s")["head"].take();
+        }
+        let params = json!({"changes": [change], "overflowed": false});
         assert_eq!(listener.receive(), json!({"jsonrpc": "2.0", "method": "session/changed", "params": params}));
     }
 
@@ -117,7 +126,7 @@ fn a_subscriber_hears_of_another_process_until_it_unsubscribes() {
         .unwrap();
     assert_eq!(
         listener.receive()["params"],
-        json!({"changes": [{"sessionId": "late", "kind": "changed"}], "overflowed": true})
+        json!({"changes": [{"sessionId": "late", "kind": "changed", "fields": []}], "overflowed": true})
     );
 }
 
@@ -130,4 +139,15 @@ fn moving_a_project_is_no_work_on_its_sessions() {
     let before = [&*imported, "made"].map(|id| with(sidecar.get(id), json!({"cwd": "/moved/shop"})));
     sidecar.ok("project/relocate", json!({"from": "/work", "to": "/moved"}));
     assert_eq!([&*imported, "made"].map(|id| sidecar.get(id)), before);
+}
+
+#[test]
+fn a_subscriber_to_some_sessions_hears_of_no_others() {
+    let mut writer = Sidecar::start();
+    ["a", "b", "c"].iter().for_each(|id| writer.create(id, &[]));
+    let mut listener = writer.home.sidecar();
+    ["a", "b"].iter().for_each(|id| drop(listener.ok("session/subscribe", json!({"sessionId": id}))));
+    listener.ok("session/unsubscribe", json!({"sessionId": "a"}));
+    ["a", "c", "b"].iter().for_each(|id| drop(writer.append(id, &[user("u")])));
+    assert_eq!(each(&listener.receive()["params"]["changes"], "sessionId"), json!(["b"]));
 }

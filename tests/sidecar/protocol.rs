@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use pretty_assertions::assert_eq;
 use serde_json::json;
 
-use crate::support::{Home, Sidecar, files, write};
+use crate::support::{Home, Sidecar, files, schema, write};
 
 fn published(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("protocol").join(name)
@@ -42,6 +42,20 @@ fn the_examples_play_and_show_every_method() {
     let methods = document["methods"].as_array().unwrap().iter().map(|method| method["name"].as_str().unwrap());
     let is_shown = |method: &&str| ["-->", "notify"].iter().any(|arrow| shown.contains(&format!("{arrow} {method} ")));
     assert_eq!(methods.filter(|method| !is_shown(method)).collect::<Vec<_>>(), [] as [&str; 0]);
+}
+
+#[test]
+fn every_method_has_an_example_that_fits_its_schemas() {
+    for method in schema::DOCUMENT["methods"].as_array().unwrap() {
+        let (name, example) = (method["name"].as_str().unwrap(), &method["examples"][0]);
+        let given = example["params"].as_array().unwrap();
+        given.iter().for_each(|param| schema::check_param(name, param["name"].as_str().unwrap(), &param["value"]));
+        let required = method["params"].as_array().unwrap().iter().filter(|param| param["required"] == true);
+        for param in required {
+            assert!(given.iter().any(|each| each["name"] == param["name"]), "{name} lacks {}", param["name"]);
+        }
+        schema::check_result(name, &example["result"]["value"]);
+    }
 }
 
 #[test]

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 
 use crate::support::{Sidecar, assistant, each, handoff, pick, user, with};
 
-pub const FORMATS: [&str; 5] = ["anthropic-messages", "openai-responses", "openai-chat", "a2a-1.0", "a2a-0.3"];
+pub const FORMATS: [&str; 6] =
+    ["anthropic-messages", "openai-responses", "openai-chat", "gemini-contents", "a2a-1.0", "a2a-0.3"];
 const INTERRUPTED: &str = "The tool call was interrupted, and has no result.";
 
 fn call(id: &str) -> Value {

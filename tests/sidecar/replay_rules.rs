@@ -19,7 +19,7 @@ fn content() -> impl Strategy<Value = Value> {
         select(&["image/png", "application/pdf", "audio/wav"]),
         select(&["", "AAAA", "?"]),
     )
-        .prop_map(|(kind, mime, data)| json!({"type": kind, "mimeType": mime, "data": data}));
+        .prop_map(|(kind, mime, data)| json!({"type": kind, "mimeType": mime, "data": data, "own": 1}));
     let text = || select(&["", " \n", "tea", "milk"]);
     let block = prop_oneof![text().prop_map(|text| json!({"type": "text", "text": text})), thinking, media];
     prop_oneof![1 => text().prop_map(Value::from), 3 => prop::collection::vec(block, 0..4).prop_map(Value::from)]
@@ -38,6 +38,8 @@ fn entry() -> impl Strategy<Value = Value> {
         1 => (select(&["handoff", "topic"]), content())
             .prop_map(|(kind, content)| json!({"kind": "anchor", "anchorType": kind, "content": content})),
         1 => Just(json!({"kind": "event", "name": "tick"})),
+        1 => (call_id(), select(&["allow", "deny"]))
+            .prop_map(|(id, decision)| json!({"kind": "approval", "callId": id, "decision": decision})),
     ];
     (item, prop::bool::weighted(0.05)).prop_map(|(item, excluded)| with(item, json!({"excluded": excluded})))
 }
@@ -84,6 +86,15 @@ fn steps<'a>(format: &str, message: &'a Value) -> Vec<Step<'a>> {
         ("anthropic-messages", role) => {
             let start = (role == Some("assistant")).then_some(Step::Other);
             start.into_iter().chain(list(&message["content"]).iter().map(step)).collect()
+        }
+        ("gemini-contents", role) => {
+            let step = |part: &'a Value| match (part.get("functionCall"), part.get("functionResponse")) {
+                (Some(call), _) => Step::Call(&call["id"]),
+                (_, Some(response)) => Step::Result(&response["id"]),
+                _ => Step::Other,
+            };
+            let start = (role == Some("model")).then_some(Step::Other);
+            start.into_iter().chain(list(&message["parts"]).iter().map(step)).collect()
         }
         _ => list(&message["parts"]).iter().map(|part| step(&part["data"])).collect(),
     }
@@ -147,6 +158,10 @@ fn is_in_order(format: &str, messages: &[Value], index: usize) -> bool {
             "user" => !list(&message["content"]).is_empty(),
             _ => message["content"].is_string() || !list(&message["tool_calls"]).is_empty(),
         },
+        "gemini-contents" => {
+            let follows_user = index > 0 && messages[index - 1]["role"] == "user";
+            !list(&message["parts"]).is_empty() && (message["role"] == "user" || follows_user)
+        }
         _ => !list(&message["parts"]).is_empty() && message["taskId"].is_null(),
     }
 }
@@ -173,7 +188,9 @@ fn any_log_gives_messages_that_each_api_accepts_and_stays_as_it_was() {
             prop_assert_eq!(calls, count(&window["entries"], "toolCall"));
             prop_assert_eq!(
                 calls + count(&page["repairs"], "strayResult"),
-                count(&window["entries"], "toolResult") + count(&page["repairs"], "interruptedCall")
+                count(&window["entries"], "toolResult")
+                    + count(&page["repairs"], "interruptedCall")
+                    + count(&page["repairs"], "deniedCall")
             );
             prop_assert_eq!(&page["windowStart"], &window["windowStart"]);
         }

@@ -19,7 +19,7 @@ fn all_that_a_session_is_created_with_survives_a_kill() {
     let created = sidecar.ok("session/create", every_field())["session"].take();
     let derived = json!({
         "head": created["head"], "createdAt": created["createdAt"], "updatedAt": created["createdAt"],
-        "displayTitle": "Cart", "preview": null, "promptCount": 0, "entryCount": 0, "inheritedUsage": null,
+        "client": "test", "displayTitle": "Cart", "preview": null, "promptCount": 0, "entryCount": 0, "inheritedUsage": null,
         "usage": {"inputTokens": 0, "outputTokens": 0, "cacheReadTokens": 0, "cacheWriteTokens": 0, "costUsd": 0.0},
         "parentSessionId": null, "forkedFrom": null, "origin": null, "archived": false, "trashedAt": null,
     });

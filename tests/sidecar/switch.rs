@@ -134,7 +134,8 @@ fn overrides_repair_a_config_for_good() {
     assert_eq!(sidecar.moved("s").get("s")["config"], risky());
 
     let mut sidecar = sidecar.restart();
-    assert_eq!(sidecar.ok("session/switch", json!({"sessionId": "s"})), switched);
+    let saved: Value = risky().as_object().unwrap().keys().map(|field| (field.clone(), "saved")).collect();
+    assert_eq!(sidecar.ok("session/switch", json!({"sessionId": "s"})), with(switched, json!({"origins": saved})));
     sidecar.ok("session/patch", json!({"sessionId": "s", "config": config()}));
     assert_eq!(sidecar.ok("session/active", json!({})), json!({"sessionId": "s", "config": config()}));
 }

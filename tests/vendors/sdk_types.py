@@ -1,5 +1,6 @@
 """Strict checks of a `session/window` page against each vendor's SDK types. A mismatch raises ValueError."""
 
+import json
 from collections.abc import Callable, Iterable
 from functools import cache
 from types import UnionType
@@ -65,6 +66,15 @@ def openai_chat(page: Page) -> None:
     check_items(page["messages"], ChatCompletionMessageParam)
 
 
+def gemini_contents(page: Page) -> None:
+    from google.genai.types import Content
+
+    # The models refuse unknown keys, but take a content without a role.
+    for content in [{"role": "system", "parts": page["system"]}, *page["messages"]]:
+        if not Content.model_validate_json(json.dumps(content), strict=True).role:
+            raise ValueError(f"it has no role: {content!r:.600}")
+
+
 def a2a_1_0(page: Page) -> None:
     from a2a.types import Message, SendMessageRequest, Task
     from a2a.utils.errors import InvalidParamsError
@@ -93,6 +103,7 @@ CHECKS: dict[str, Callable[[Page], None]] = {
     "anthropic-messages": anthropic_messages,
     "openai-responses": openai_responses,
     "openai-chat": openai_chat,
+    "gemini-contents": gemini_contents,
     "a2a-1.0": a2a_1_0,
     "a2a-0.3": a2a_0_3,
 }

@@ -10,6 +10,7 @@ ROWS: dict[str, Callable[[Workspace], Iterable[Result]]] = {
     "spawn": reads.spawn,
     "append": writes.append,
     "pipeline": writes.pipeline,
+    "revise": writes.revise,
     "window": reads.window,
     "list": reads.listing,
     "growth-history": growth.history,

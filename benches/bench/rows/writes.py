@@ -1,11 +1,11 @@
-"""Durable appends of 1 KB of text."""
+"""Durable appends of 1 KB of text, and revisions of a streamed reply."""
 
 from collections.abc import Iterator
 from contextlib import closing
 
 from ..corpus import Slices
 from ..peers import OPENAI, OpenAiSession
-from ..report import Result, faster
+from ..report import Result, faster, grows
 from ..sidecar import Sidecar, prompt
 from ..timing import Contender, expect, interleave, timed
 from ..workspace import Workspace
@@ -13,9 +13,9 @@ from ..workspace import Workspace
 TEXT_BYTES = 1_000
 
 
-def one_append(sidecar: Sidecar, slices: Slices) -> Contender:
+def one_append(sidecar: Sidecar, slices: Slices, size: int = TEXT_BYTES) -> Contender:
     def run() -> float:
-        params = prompt(sidecar.main_id, slices.take(TEXT_BYTES))
+        params = prompt(sidecar.main_id, slices.take(size))
         return timed(lambda: sidecar.call("session/append", **params))[0]
 
     return run
@@ -37,6 +37,41 @@ def pipeline(workspace: Workspace) -> Iterator[Result]:
 
         ours, peer = _race(workspace, sidecar, pipelined, rounds=5, appends=appends)
     yield faster(f"{appends:,} pipelined appends", ours, f"{OPENAI}, a call each", peer, at_least=15)
+
+
+def revise(workspace: Workspace) -> Iterator[Result]:
+    """A revision sends the whole reply so far, so it is held against an append of as many bytes."""
+    slices = Slices(workspace.corpus)
+    with workspace.sidecar() as sidecar:
+        sidecar.create_main()
+        for size in (TEXT_BYTES, 16 * TEXT_BYTES, 128 * TEXT_BYTES):
+            times = interleave(
+                300, {"revise": _revision(sidecar, slices, size), "append": one_append(sidecar, slices, size)}
+            )
+            yield grows(
+                f"One revision of a {size // 1000} KB reply",
+                times["revise"],
+                "our append of as much",
+                times["append"],
+                1,
+            )
+
+        fresh, worn = _revision(sidecar, slices, TEXT_BYTES), _revision(sidecar, slices, TEXT_BYTES)
+        for _ in range(5_000):
+            worn()
+        times = interleave(300, {"fresh": fresh, "worn": worn})
+        yield grows("One revision after 5,000 others", times["worn"], "one of a new reply", times["fresh"], 1.25)
+
+
+def _revision(sidecar: Sidecar, slices: Slices, size: int) -> Contender:
+    entry = {"kind": "message", "role": "assistant", "content": "", "partial": True}
+    [entry_id] = sidecar.call("session/append", sessionId=sidecar.main_id, entries=[entry])["entryIds"]
+
+    def run() -> float:
+        params = {"sessionId": sidecar.main_id, "entryId": entry_id, "entry": {**entry, "content": slices.take(size)}}
+        return timed(lambda: sidecar.call("session/revise", **params))[0]
+
+    return run
 
 
 def _race(workspace: Workspace, sidecar: Sidecar, ours: Contender, rounds: int, appends: int) -> tuple[float, float]:

@@ -56,7 +56,7 @@ pub fn text_block(text: &str) -> Json {
 pub fn to_acp(block: &Block) -> Json {
     let (is_image, media) = match &block.part {
         Part::Text { text } => return to_resource(block, text).unwrap_or_else(|| text_block(text)),
-        Part::Thinking(thinking) => return text_block(&thinking.text),
+        Part::Thinking(_) | Part::Json { .. } | Part::Opaque { .. } => return text_block(&block.part.to_text()),
         Part::Image(media) => (true, media),
         Part::File(media) => (false, media),
     };

@@ -24,14 +24,12 @@ pub struct Draft {
     blocks: Vec<Block>,
     size: usize,
     saved_size: usize,
-    /// Its size when progress was last noted.
-    noted_size: usize,
 }
 
 impl Draft {
     pub fn new(voice: Voice, message_id: Option<String>) -> Self {
         let stamp = live_entry(Item::message(Role::Assistant, String::new()));
-        Self { voice, message_id, stamp, blocks: Vec::new(), size: 0, saved_size: 0, noted_size: 0 }
+        Self { voice, message_id, stamp, blocks: Vec::new(), size: 0, saved_size: 0 }
     }
 
     pub fn takes(&self, voice: Voice, message_id: Option<&str>) -> bool {
@@ -52,18 +50,20 @@ impl Draft {
         self.saved_size == 0
     }
 
-    /// Each save writes the whole text again, so one is due only when that has doubled or stopped growing.
-    pub fn is_worth_saving(&mut self) -> bool {
-        let noted = std::mem::replace(&mut self.noted_size, self.size);
-        noted > 0 && (self.size == noted || self.size >= 2 * self.saved_size)
+    /// The partial entry as it stands, unless that has been saved.
+    pub fn save(&mut self) -> Option<Entry> {
+        let has_grown = std::mem::replace(&mut self.saved_size, self.size) != self.size;
+        has_grown.then(|| Entry { partial: true, ..self.entry() })
     }
 
-    /// The entry as it stands, unless that has been saved.
-    pub fn save(&mut self) -> Option<Entry> {
-        (std::mem::replace(&mut self.saved_size, self.size) != self.size).then(|| {
-            let role = if self.voice == Voice::User { Role::User } else { Role::Assistant };
-            Entry { item: Item::message(role, content::content(self.blocks.clone())), ..self.stamp.clone() }
-        })
+    /// The finished entry, unless no chunk had anything in it.
+    pub fn finish(self) -> Option<Entry> {
+        (self.size > 0).then(|| self.entry())
+    }
+
+    fn entry(&self) -> Entry {
+        let role = if self.voice == Voice::User { Role::User } else { Role::Assistant };
+        Entry { item: Item::message(role, content::content(self.blocks.clone())), ..self.stamp.clone() }
     }
 }
 

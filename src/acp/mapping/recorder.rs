@@ -5,7 +5,7 @@ use super::settings::{Choice, Offer};
 use super::tools::Tools;
 use super::{UPDATE_EVENT, content, event, is_passing, turn};
 use crate::model::content::Block;
-use crate::model::entry::{Entry, Item, Kept};
+use crate::model::entry::{Decision, Entry, Item, Kept};
 use crate::model::json::{Json, Node, Object, nests_too_deep, object};
 use crate::model::recording::{AcpLink, Batch, Memory, Start, live_entry};
 use crate::model::usage::Usd;
@@ -136,21 +136,23 @@ impl Recorder {
         }
     }
 
-    /// Some agents tell of a call only by asking permission for it.
-    pub fn announce_call(&mut self, call: Node<'_>) {
+    pub fn permission_asked(&mut self, request: &Object<'_>) {
+        let call = request.get("toolCall");
+        // Some agents tell of a call only by asking permission for it.
         if let Some(members) = call.as_object().filter(|_| !nests_too_deep(call.text().as_bytes())) {
             self.tool(&members, false);
         }
+        self.note(approval(request, None));
     }
 
-    pub fn permission(&mut self, request: &Object<'_>, outcome: Node<'_>) {
+    /// `outcome` is null if the editor answered with an error.
+    pub fn permission_answered(&mut self, request: &Object<'_>, outcome: Node<'_>) {
         let (outcome, options) = (outcome.object(), request.get("options").array());
         let chosen = options.iter().map(|it| it.object()).find(|it| it.tag("optionId") == outcome.tag("optionId"));
-        let data = object! {
-            "callId": request.get("toolCall").object().get("toolCallId").string(),
-            "outcome": chosen.and_then(|option| option.get("kind").string()).or(outcome.get("outcome").string()),
-        };
-        self.note(event("permission", &data));
+        let kind = chosen.and_then(|option| option.get("kind").string()).or(outcome.get("outcome").string());
+        let is_allowed = kind.as_ref().is_some_and(|kind| kind.starts_with("allow"));
+        let answer = approval(request, Some(if is_allowed { Decision::Allow } else { Decision::Deny }));
+        self.note(Entry { meta: Some(Json::of(&object! {"acp": object! {"outcome": kind}})), ..answer });
     }
 
     pub fn terminal_output(&mut self, terminal_id: String, output: String) {
@@ -175,11 +177,9 @@ impl Recorder {
         self.batch.link = Some(self.link.clone());
     }
 
-    /// To be called at intervals, so that a crash costs little of a long message.
-    pub fn note_progress(&mut self) {
-        if self.draft.as_mut().is_some_and(Draft::is_worth_saving) {
-            self.save_draft();
-        }
+    /// Outside a turn, as in a subagent or a replayed history, no later event would finish the last message.
+    pub fn pause(&mut self) {
+        if self.is_in_turn() { self.save_draft() } else { self.end_message() }
     }
 
     pub fn save_draft(&mut self) {
@@ -231,8 +231,9 @@ impl Recorder {
     }
 
     fn end_message(&mut self) {
-        self.save_draft();
-        self.draft = None;
+        if let Some(entry) = self.draft.take().and_then(Draft::finish) {
+            self.batch.put(entry);
+        }
     }
 
     fn finish_with(&mut self, last: Entry) {
@@ -304,4 +305,9 @@ impl Recorder {
         self.batch.total_cost = Usd::new(self.total_cost);
         self.reports_cost = true;
     }
+}
+
+fn approval(request: &Object<'_>, decision: Option<Decision>) -> Entry {
+    let call_id = request.get("toolCall").object().tag("toolCallId").into_owned();
+    live_entry(Item::Approval { call_id, decision, reason: None })
 }

@@ -75,7 +75,7 @@ impl Replay {
             }
             Item::Anchor { content, .. } if entry.item.as_handoff().is_some() => vec![self.compaction(entry, content)],
             Item::Event { name, data } => self.event(name, data.as_ref()).into_iter().collect(),
-            Item::ToolResult { .. } | Item::Anchor { .. } => Vec::new(),
+            Item::ToolResult { .. } | Item::Approval { .. } | Item::Anchor { .. } => Vec::new(),
         }
     }
 
@@ -114,6 +114,7 @@ fn chunks(entry: &Entry, role: Role, content: &Content) -> Vec<Json> {
     let chunk = |block: &Block| {
         let kind = match (&block.part, role) {
             (Part::Thinking(thinking), _) if thinking.text.is_empty() => return None,
+            (Part::Opaque { .. }, _) => return None,
             (Part::Thinking(_), _) => "agent_thought_chunk",
             (_, Role::User) => "user_message_chunk",
             _ => "agent_message_chunk",

@@ -57,7 +57,7 @@ fn line(entry: &Entry) -> Option<String> {
             object! {"toolResult": said(content, TOOL_BYTES).unwrap_or_default(), "failed": is_error}
         }
         Item::Anchor { content, .. } => object! {"summary": said(content, MESSAGE_BYTES)?},
-        Item::Event { .. } => return None,
+        Item::Approval { .. } | Item::Event { .. } => return None,
     };
     Some(Json::of(&line).to_string())
 }

@@ -30,6 +30,7 @@ fn usage(tokens: &Object<'_>) -> Usage {
     Usage {
         input_tokens: tokens.get("inputTokens").u64(),
         output_tokens: tokens.get("outputTokens").u64(),
+        reasoning_tokens: tokens.get("thoughtTokens").u64(),
         cache_read_tokens: tokens.get("cachedReadTokens").u64(),
         cache_write_tokens: tokens.get("cachedWriteTokens").u64(),
         ..Usage::default()

@@ -75,6 +75,10 @@ impl Agent for ClaudeCode {
         Some(TranscriptFile { path: format!("{project_folder}/{name}"), project_folder, name, recorded_id: None })
     }
 
+    fn project_of(&self, cwd: &str) -> Option<String> {
+        Some(project_slug(cwd))
+    }
+
     fn program(&self) -> Option<&dyn Program> {
         Some(self)
     }

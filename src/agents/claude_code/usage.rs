@@ -45,6 +45,7 @@ fn tokens(usage: &Object<'_>) -> Tokens {
     Tokens {
         input_tokens: count("input_tokens"),
         output_tokens: count("output_tokens"),
+        reasoning_tokens: 0,
         cache_read_tokens: count("cache_read_input_tokens"),
         cache_write_tokens: count("cache_creation_input_tokens"),
     }

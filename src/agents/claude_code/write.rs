@@ -140,7 +140,9 @@ impl Writer<'_> {
             Part::Image(media) | Part::File(media) => anthropic::media(media)
                 .filter(|_| takes_media)
                 .unwrap_or_else(|| object! {"type": "text", "text": self.losses.note_for(media)}),
-            Part::Text { text } => object! {"type": "text", "text": text},
+            Part::Text { .. } | Part::Json { .. } | Part::Opaque { .. } => {
+                object! {"type": "text", "text": block.part.to_text()}
+            }
             Part::Thinking(thinking) => anthropic::thinking(thinking),
         }
     }

@@ -221,6 +221,7 @@ pub fn tokens(usage: &Object<'_>) -> Tokens {
     Tokens {
         input_tokens: count("input").saturating_sub(count("cached")).saturating_add(count("tool")),
         output_tokens: count("output").saturating_add(count("thoughts")),
+        reasoning_tokens: 0,
         cache_read_tokens: count("cached"),
         cache_write_tokens: 0,
     }

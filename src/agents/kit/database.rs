@@ -1,6 +1,8 @@
 //! Opens an SQLite database that another program owns, without changing or adding a file.
 
+use crate::model::json::Json;
 use rusqlite::config::DbConfig;
+use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags};
 use url::Url;
 
@@ -44,6 +46,16 @@ pub fn read<T>(file: &DiskFile, read: impl FnOnce(&Connection) -> Result<T>) -> 
         return Err(input.unreadable("it changed while it was read; import it again"));
     }
     Ok(value)
+}
+
+/// A cell as JSON. Null and bytes have none.
+pub fn cell(value: ValueRef<'_>) -> Option<Json> {
+    match value {
+        ValueRef::Integer(number) => Some(Json::of(&number)),
+        ValueRef::Real(number) => Some(Json::of(&number)),
+        ValueRef::Text(text) => Some(Json::of(&String::from_utf8_lossy(text))),
+        ValueRef::Null | ValueRef::Blob(_) => None,
+    }
 }
 
 fn open(url: &str, is_shared: bool) -> rusqlite::Result<Connection> {

@@ -127,12 +127,7 @@ fn with_keys(row: &Row<'_>, keys: &[(&str, &str)]) -> rusqlite::Result<Json> {
 }
 
 fn info(row: &Row<'_>) -> Members {
-    let plain = |column: &str| match row.get_ref(column).ok()? {
-        ValueRef::Integer(number) => Some(Json::of(&number)),
-        ValueRef::Real(number) => Some(Json::of(&number)),
-        ValueRef::Text(text) => Some(Json::of(&String::from_utf8_lossy(text))),
-        ValueRef::Null | ValueRef::Blob(_) => None,
-    };
+    let plain = |column: &str| kit::database::cell(row.get_ref(column).ok()?);
     let nested = |column: &str| Json::parse(&row.get::<_, String>(column).ok()?).ok();
     let summary = plain("summary_files").map(|files| {
         object! {"additions": plain("summary_additions"), "deletions": plain("summary_deletions")}

@@ -74,6 +74,7 @@ pub fn usage(report: &Object<'_>, model: Option<String>) -> Option<Usage> {
     let tokens = Tokens {
         input_tokens: count(&counts, "input"),
         output_tokens: count(&counts, "output").saturating_add(count(&counts, "reasoning")),
+        reasoning_tokens: 0,
         cache_read_tokens: count(&cache, "read"),
         cache_write_tokens: count(&cache, "write"),
     };

@@ -232,7 +232,9 @@ impl<'a> Writer<'a> {
 
     fn part(&mut self, block: &Block, takes_media: bool) -> Members {
         match &block.part {
-            Part::Text { text } => object! {"type": "text", "text": text},
+            Part::Text { .. } | Part::Json { .. } | Part::Opaque { .. } => {
+                object! {"type": "text", "text": block.part.to_text()}
+            }
             Part::Image(media) | Part::File(media) => file(media)
                 .filter(|_| takes_media)
                 .unwrap_or_else(|| object! {"type": "text", "text": self.losses.note_for(media)}),

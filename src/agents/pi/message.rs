@@ -110,6 +110,7 @@ pub fn usage(message: &Object<'_>) -> Option<Usage> {
     let tokens = Tokens {
         input_tokens: count("input"),
         output_tokens: count("output"),
+        reasoning_tokens: 0,
         cache_read_tokens: count("cacheRead"),
         cache_write_tokens: count("cacheWrite"),
     };

@@ -66,6 +66,10 @@ impl Agent for Pi {
         })
     }
 
+    fn project_of(&self, cwd: &str) -> Option<String> {
+        Some(project_slug(cwd))
+    }
+
     fn program(&self) -> Option<&dyn Program> {
         Some(self)
     }

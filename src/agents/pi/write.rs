@@ -170,7 +170,9 @@ impl Writer<'_> {
 
     fn blocks(&mut self, blocks: &[Block], takes_images: bool) -> Vec<Members> {
         let block = |block: &Block| match &block.part {
-            Part::Text { text } => object! {"type": "text", "text": text},
+            Part::Text { .. } | Part::Json { .. } | Part::Opaque { .. } => {
+                object! {"type": "text", "text": block.part.to_text()}
+            }
             Part::Thinking(thinking) => object! {
                 "type": "thinking",
                 "thinking": thinking.text,

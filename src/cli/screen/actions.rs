@@ -4,12 +4,12 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use super::state::{Dialog, Screen};
-use crate::agents::Program;
+use crate::cli::launch::{self, Launch, Target};
 use crate::cli::resume::{self, Consent};
 use crate::cli::terminal::{BAD, GOOD, text};
-use crate::cli::{export, failure, launch, rename};
+use crate::cli::{export, failure, rename};
 use crate::model::id::SessionId;
-use crate::service::agents::resume::{ResumeParams, ResumeResult};
+use crate::service::agents::resume::ResumeParams;
 use crate::service::sessions::fork::ForkParams;
 use crate::service::sessions::get::SessionParams;
 use crate::service::task::Task;
@@ -17,6 +17,8 @@ use crate::service::task::Task;
 pub enum Action {
     Quit,
     Resume(Box<ResumeParams>),
+    ResumeInFrontend(SessionId, String),
+    Pick(SessionId),
     Fork(SessionId),
     Rename(SessionId, String),
     Export(SessionId, String),
@@ -24,12 +26,21 @@ pub enum Action {
     Undelete(SessionId),
 }
 
-/// It breaks to leave the screen, with the agent to start if there is one.
-pub type Flow = ControlFlow<Option<Box<ResumeResult>>>;
+/// What the user has left the screen for.
+pub enum Choice {
+    Launch(Box<Launch>),
+    Session(SessionId),
+}
+
+/// It breaks to leave the screen.
+pub type Flow = ControlFlow<Option<Choice>>;
 
 impl Action {
-    pub fn resume(session_id: SessionId, agent: &'static dyn Program) -> Self {
-        Self::Resume(ResumeParams::new(session_id, Some(agent)).into())
+    pub fn resume(session_id: SessionId, target: Target) -> Self {
+        match target {
+            Target::Agent(agent) => Self::Resume(ResumeParams::new(session_id, Some(agent)).into()),
+            Target::Frontend(name) => Self::ResumeInFrontend(session_id, name),
+        }
     }
 
     /// What to show while it runs, if that can take a while.
@@ -58,6 +69,13 @@ impl Screen {
         let done = match action {
             Action::Quit => return Ok(Flow::Break(None)),
             Action::Resume(params) => return self.resume(params, task).map_err(|error| error.context("Cannot resume")),
+            Action::ResumeInFrontend(id, name) => {
+                let command = format!("threadkeep resume {}", self.service.short_id(&id)?);
+                let ready = self.service.resume_in_frontend(&id, &name, None);
+                let ready = ready.map_err(|error| resume::advise(error, &command).context("Cannot resume"))?;
+                return Ok(Flow::Break(Some(Choice::Launch(Launch::Frontend(ready).into()))));
+            }
+            Action::Pick(id) => return Ok(Flow::Break(Some(Choice::Session(id)))),
             Action::Fork(session_id) => {
                 let original = self.service.get(SessionParams { session_id: session_id.clone() })?.session;
                 let title = original.display_title.map(|title| format!("Fork of {title}"));
@@ -94,7 +112,7 @@ impl Screen {
     fn resume(&mut self, params: Box<ResumeParams>, task: &Task) -> anyhow::Result<Flow> {
         launch::require(self.service.agent_to_resume_in(&params)?)?;
         match self.service.resume((*params).clone(), task) {
-            Ok(ready) => Ok(Flow::Break(Some(ready.into()))),
+            Ok(ready) => Ok(Flow::Break(Some(Choice::Launch(Launch::Agent(ready).into())))),
             Err(error) => {
                 let command = format!("threadkeep resume {}", self.service.short_id(&params.session_id)?);
                 let consent = Consent::asked_by(&error).ok_or_else(|| resume::advise(error, &command))?;

@@ -11,8 +11,7 @@ use ratatui::widgets::{Block, Borders, Paragraph};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-use super::state::{Dialog, Screen};
-use crate::agents;
+use super::state::{Dialog, Purpose, Screen};
 use crate::cli::terminal::snippet::highlighted;
 use crate::cli::terminal::table::{self, SESSION_COLUMNS};
 use crate::cli::terminal::{ACCENT, BOLD, DIM, NOTICE, PLAIN, text};
@@ -22,6 +21,8 @@ const KEYS: [&[(&str, &str)]; 2] = [
     &[("ctrl+r", "resume"), ("ctrl+o", "resume in…"), ("ctrl+f", "fork"), ("ctrl+t", "rename"), ("ctrl+e", "export")],
     &[("ctrl+d", "delete"), ("tab", "this project or all"), ("pgup/pgdn", "scroll"), ("esc", "quit")],
 ];
+const PICKING_KEYS: &[(&str, &str)] =
+    &[("enter", "choose"), ("ctrl+f", "fork"), ("ctrl+t", "rename"), ("ctrl+e", "export")];
 const EMPTY_STORE: [(Style, &str); 7] = [
     (BOLD, "There are no sessions yet."),
     (PLAIN, ""),
@@ -151,9 +152,10 @@ fn footer(screen: &Screen, width: usize) -> Vec<Line<'static>> {
             ]
         }
         (Some(Dialog::Agent(_, chosen)), _) => {
-            let agents = agents::programs().enumerate();
-            let agents = agents
-                .map(|(index, agent)| (if index == *chosen { CHOSEN } else { PLAIN }, format!(" {} ", agent.name())));
+            let agents = screen.targets.iter().enumerate();
+            let agents = agents.map(|(index, agent)| {
+                (if index == *chosen { CHOSEN } else { PLAIN }, format!(" {} ", text::one_line(agent.name())))
+            });
             vec![
                 line([(ACCENT, "Resume in: ".to_owned())].into_iter().chain(agents)),
                 hint("arrows choose, enter starts, esc cancels"),
@@ -165,7 +167,8 @@ fn footer(screen: &Screen, width: usize) -> Vec<Line<'static>> {
         (None, Some(flash)) => wrapped(flash.style, &flash.text),
         (None, None) => {
             let pair = |(key, meaning): &(&str, &str)| [(ACCENT, (*key).to_owned()), (DIM, format!(" {meaning}  "))];
-            KEYS.map(|keys| line(keys.iter().flat_map(pair))).into()
+            let first = if screen.purpose == Purpose::Pick { PICKING_KEYS } else { KEYS[0] };
+            [first, KEYS[1]].map(|keys| line(keys.iter().flat_map(pair))).into()
         }
     };
     lines.resize(lines.len().max(KEYS.len()), Line::default());

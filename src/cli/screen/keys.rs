@@ -4,8 +4,8 @@ use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::actions::Action;
-use super::state::{Dialog, Screen};
-use crate::agents;
+use super::state::{Dialog, Purpose, Screen};
+use crate::cli::launch::Target;
 use crate::cli::terminal::text;
 
 /// A key, with Ctrl and a letter as one.
@@ -88,11 +88,14 @@ impl Screen {
         let session = &self.row()?.session;
         let id = session.session_id.clone();
         self.dialog = Some(match input {
-            Input::Ctrl('r') | Input::Key(KeyCode::Enter) => match self.service.own_agent(&id) {
-                Ok(Some(agent)) => return Some(Action::resume(id, agent)),
+            Input::Ctrl('r') | Input::Key(KeyCode::Enter) if self.purpose == Purpose::Pick => {
+                return Some(Action::Pick(id));
+            }
+            Input::Ctrl('r') | Input::Key(KeyCode::Enter) => match Target::own(&self.service, &id) {
+                Ok(Some(target)) => return Some(Action::resume(id, target)),
                 _ => Dialog::Agent(id, 0),
             },
-            Input::Ctrl('o') => Dialog::Agent(id, 0),
+            Input::Ctrl('o') if self.purpose == Purpose::Resume => Dialog::Agent(id, 0),
             Input::Ctrl('f') => return Some(Action::Fork(id)),
             Input::Ctrl('d') => return Some(Action::Delete(id)),
             Input::Ctrl('t') => {
@@ -116,13 +119,13 @@ impl Screen {
             }
             (Dialog::Consent(..), _) => return None,
             (Dialog::Agent(id, chosen), Input::Key(KeyCode::Enter) | Input::Ctrl('r')) => {
-                return Some(Action::resume(id.clone(), agents::programs().nth(*chosen)?));
+                return Some(Action::resume(id.clone(), self.targets.get(*chosen)?.clone()));
             }
             (Dialog::Agent(_, chosen), Input::Key(KeyCode::Left | KeyCode::Up | KeyCode::BackTab)) => {
-                *chosen = (*chosen + agents::programs().count() - 1) % agents::programs().count();
+                *chosen = (*chosen + self.targets.len() - 1) % self.targets.len();
             }
             (Dialog::Agent(_, chosen), Input::Key(KeyCode::Right | KeyCode::Down | KeyCode::Tab)) => {
-                *chosen = (*chosen + 1) % agents::programs().count();
+                *chosen = (*chosen + 1) % self.targets.len();
             }
             (Dialog::Rename(id, title), Input::Key(KeyCode::Enter)) => {
                 return Some(Action::Rename(id.clone(), title.clone()));

@@ -8,12 +8,14 @@ mod preview;
 mod state;
 
 use std::collections::VecDeque;
-use std::io::{self, BufWriter, Stdout};
+use std::fs::File;
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::ops::ControlFlow;
 use std::process::ExitCode;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
+use anyhow::Context as _;
 use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
 use ratatui::crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste, Event};
@@ -24,11 +26,13 @@ use super::context::Context;
 use super::launch;
 use super::terminal::DIM;
 use crate::model::error::Result;
-use crate::service::agents::resume::ResumeResult;
+use crate::service::sessions::get::SessionParams;
+use crate::service::sessions::subscribe::SubscribeParams;
 use crate::service::task::{Cancellation, Task};
+use actions::Choice;
 use finder::{Finder, Found, Query};
 use keys::Input;
-use state::Screen;
+use state::{Purpose, Screen};
 
 /// How often an idle screen looks for a signal, and lets ages and flashes move on.
 const TICK: Duration = Duration::from_millis(250);
@@ -39,36 +43,60 @@ enum Message {
     StoreChanged,
 }
 
+/// The screen as `threadkeep` alone opens it.
 pub fn run(context: &Context) -> anyhow::Result<ExitCode> {
+    match choose(context, Purpose::Resume)? {
+        Some(Choice::Launch(ready)) => launch::start(*ready),
+        _ => Ok(ExitCode::SUCCESS),
+    }
+}
+
+/// `threadkeep pick`. It fails without a word if the user chooses nothing.
+pub fn pick(context: &Context) -> anyhow::Result<ExitCode> {
+    let Some(Choice::Session(session_id)) = choose(context, Purpose::Pick)? else { return Ok(ExitCode::FAILURE) };
+    let picked = context.open()?.get(SessionParams { session_id })?;
+    context.print(&picked, |out| Ok(out.line(picked.session.session_id.as_str())?))
+}
+
+fn choose(context: &Context, purpose: Purpose) -> anyhow::Result<Option<Choice>> {
     #[cfg(unix)]
     for signal in [signal_hook::consts::SIGHUP, signal_hook::consts::SIGQUIT] {
         context.also_catch(signal)?;
     }
-    let chosen = context.catching_signals(|stop| choose(context, &stop))??;
-    chosen.map_or(Ok(ExitCode::SUCCESS), |ready| launch::start(&ready))
+    context.catching_signals(|stop| show(context, purpose, &stop))?
 }
 
-/// Shows the screen until the user leaves it, perhaps for an agent.
-fn choose(context: &Context, stop: &Cancellation) -> anyhow::Result<Option<Box<ResumeResult>>> {
+/// The terminal itself, since the caller of `pick` reads stdout and may read stderr.
+fn open_terminal() -> io::Result<Box<dyn Write>> {
+    if io::stdout().is_terminal() {
+        return Ok(Box::new(io::stdout()));
+    }
+    Ok(Box::new(File::options().write(true).open(if cfg!(windows) { "CONOUT$" } else { "/dev/tty" })?))
+}
+
+/// Shows the screen until the user leaves it.
+fn show(context: &Context, purpose: Purpose, stop: &Cancellation) -> anyhow::Result<Option<Choice>> {
+    let output =
+        open_terminal().context("there is no terminal to show the sessions on; `threadkeep list --json` needs none")?;
     let (sender, messages) = mpsc::channel();
     let (service, changes, rows) = (context.open()?, sender.clone(), sender.clone());
-    service.subscribe(move |_| drop(changes.send(Message::StoreChanged)))?;
+    service.subscribe(SubscribeParams { session_id: None }, move |_| drop(changes.send(Message::StoreChanged)))?;
     service.index_in_background();
     let finder = Finder::start(context.open()?, move |query, found| drop(rows.send(Message::Found(query, found))));
-    let mut screen = Screen::new(service, finder)?;
+    let mut screen = Screen::new(service, finder, purpose)?;
 
     let _restorer = Restorer::take_over()?;
-    let mut terminal = Terminal::new(CrosstermBackend::new(BufWriter::new(io::stdout())))?;
+    let mut terminal = Terminal::new(CrosstermBackend::new(BufWriter::new(output)))?;
     read_terminal(sender, stop.clone());
     interact(&mut screen, &mut terminal, &messages, stop)
 }
 
 fn interact(
     screen: &mut Screen,
-    terminal: &mut Terminal<CrosstermBackend<BufWriter<Stdout>>>,
+    terminal: &mut Terminal<CrosstermBackend<BufWriter<Box<dyn Write>>>>,
     messages: &Receiver<Message>,
     stop: &Cancellation,
-) -> anyhow::Result<Option<Box<ResumeResult>>> {
+) -> anyhow::Result<Option<Choice>> {
     let (task, mut typed) = (Task::new(stop.clone(), |_| {}), VecDeque::<Input>::new());
     while stop.check().is_ok() {
         screen.settle();
@@ -118,14 +146,15 @@ impl Restorer {
     fn take_over() -> io::Result<Self> {
         terminal::enable_raw_mode()?;
         let restorer = Self;
-        execute!(io::stdout(), EnterAlternateScreen, EnableBracketedPaste).map(|()| restorer)
+        execute!(open_terminal()?, EnterAlternateScreen, EnableBracketedPaste).map(|()| restorer)
     }
 }
 
 impl Drop for Restorer {
     fn drop(&mut self) {
         // A terminal that has gone needs no restoring.
-        let _ = execute!(io::stdout(), DisableBracketedPaste, LeaveAlternateScreen, cursor::Show);
+        let _ = open_terminal()
+            .and_then(|mut output| execute!(output, DisableBracketedPaste, LeaveAlternateScreen, cursor::Show));
         let _ = terminal::disable_raw_mode();
     }
 }

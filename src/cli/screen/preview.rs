@@ -52,7 +52,8 @@ impl Preview {
     fn fill(&mut self, service: &Service, session: &Session) -> anyhow::Result<()> {
         let (session_id, limit) = (session.session_id.clone(), NonZeroU32::new(ENTRIES));
         self.window_start = service.window_start(&session_id)?;
-        let entries = service.entries(EntriesParams { session_id, limit, from_end: Some(true), cursor: None })?.entries;
+        let entries =
+            service.entries(EntriesParams { limit, from_end: Some(true), ..EntriesParams::new(session_id) })?.entries;
         let first = session.entry_count.saturating_sub(entries.len() as u64);
         if first > 0 {
             self.lines.push((DIM, format!("… {first} earlier entries, which `threadkeep show` has")));

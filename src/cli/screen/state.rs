@@ -1,5 +1,6 @@
 //! What the screen shows, and how the list follows the search and the store.
 
+use crate::cli::launch::Target;
 use std::time::{Duration, Instant};
 
 use anstyle::Style;
@@ -17,8 +18,19 @@ use crate::service::agents::resume::ResumeParams;
 const FIRST_ROWS: usize = 200;
 const FLASH_TIME: Duration = Duration::from_secs(8);
 
+/// What choosing a session does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Resume,
+    /// It names the session to the program that opened the screen.
+    Pick,
+}
+
 pub struct Screen {
     pub service: Service,
+    pub purpose: Purpose,
+    /// Where a session can be resumed.
+    pub targets: Vec<Target>,
     finder: Finder,
     /// The folder that the screen was opened in.
     pub project: Option<String>,
@@ -61,10 +73,12 @@ pub struct Viewport {
 
 impl Screen {
     /// It starts with this project's sessions, if there are any.
-    pub fn new(service: Service, finder: Finder) -> Result<Self> {
+    pub fn new(service: Service, finder: Finder, purpose: Purpose) -> Result<Self> {
         let project = std::env::current_dir().ok().map(|folder| folder.to_string_lossy().into_owned());
         let cwd = if service.count(project.as_deref())? > 0 { project.clone() } else { None };
         let mut screen = Self {
+            purpose,
+            targets: Target::all(&service),
             service,
             finder,
             project,

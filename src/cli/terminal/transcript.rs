@@ -6,7 +6,7 @@ use super::{ACCENT, BAD, BOLD, DIM, GOOD, NOTICE, PLAIN, text};
 use crate::formats::page::text::printable;
 use crate::formats::page::tool::gist;
 use crate::model::content::{Content, Part};
-use crate::model::entry::{Entry, Item, Role};
+use crate::model::entry::{Decision, Entry, Item, Role};
 
 pub const WINDOW_MARK: (Style, &str) = (NOTICE, "── the window begins here ──");
 
@@ -43,10 +43,17 @@ pub fn lines(entry: &Entry, is_full: bool) -> Lines {
             let output = cut(said(content, if *is_error == Some(true) { BAD } else { DIM }, is_full), aside);
             (None, output.into_iter().map(|(style, line)| (style, format!("  {line}"))).collect())
         }
+        Item::Approval { decision, reason, .. } => {
+            (None, split(&format!("  {}", Decision::describe(*decision, reason.as_deref())), NOTICE))
+        }
         Item::Event { name, .. } if is_full => (None, split(&format!("· {name}"), DIM)),
         Item::Event { .. } => (None, Vec::new()),
     };
-    let note = if entry.excluded { " (left out of the window)" } else { "" };
+    let note = match entry {
+        Entry { excluded: true, .. } => " (left out of the window)",
+        Entry { partial: true, .. } => " (unfinished)",
+        _ => "",
+    };
     Lines { heading: heading.map(|(style, name)| (style, name + note)), body }
 }
 
@@ -56,7 +63,8 @@ fn said(content: &Content, style: Style, is_full: bool) -> Vec<(Style, String)> 
         Part::Text { text } => split(text, style),
         Part::Thinking(thinking) if is_full => split(&thinking.text, DIM.italic()),
         Part::Thinking(_) => Vec::new(),
-        Part::Image(media) | Part::File(media) => split(&media.note(), DIM),
+        Part::Json { value } => split(value.text(), style),
+        Part::Image(_) | Part::File(_) | Part::Opaque { .. } => split(&block.part.to_text(), DIM),
     });
     lines.collect()
 }

@@ -79,7 +79,7 @@ impl Version {
     fn parts(self, blocks: &[Block]) -> impl Iterator<Item = Members> {
         blocks.iter().filter_map(move |block| match &block.part {
             Part::Text { text } => Some(self.text(text)),
-            Part::Thinking(_) => None,
+            Part::Thinking(_) | Part::Json { .. } | Part::Opaque { .. } => None,
             Part::Image(media) | Part::File(media) => {
                 let link = media.uri.as_ref().filter(|_| media.data.is_none());
                 Some(match self {

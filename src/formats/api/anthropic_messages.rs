@@ -1,18 +1,22 @@
 //! The `system` and `messages` of Anthropic's Messages API.
 
-use super::{Piece, bytes, drop_unfinished_reasoning, encoded, is_reasoning};
+use super::{OPENING, Piece, answered, bytes, drop_unfinished_reasoning, encoded, is_reasoning};
 use crate::formats::anthropic;
 use crate::model::content::{Block, Media, Part};
 use crate::model::json::{Json, Members, object};
 use crate::model::limits;
 use crate::model::replay::{Call, InputSource, Place, Repair, RepairKind, Replay, TurnBody};
 
-const OPENING: &str = "The conversation continues from an earlier point.";
 /// The API refuses an error without content.
 const SILENT_FAILURE: &str = "The tool failed, and gave no output.";
 
 pub fn carries(place: Place, part: &Part) -> bool {
-    matches!(part, Part::Thinking(_)) || matches!(place, Place::User | Place::Result) && block(part).is_some()
+    let has_place = match part {
+        Part::Thinking(_) => true,
+        Part::Opaque { .. } => place != Place::System,
+        _ => matches!(place, Place::User | Place::Result),
+    };
+    has_place && block(part).is_some()
 }
 
 pub fn render(replay: &mut Replay) -> Vec<Piece> {
@@ -63,9 +67,9 @@ struct Exchange {
 impl Exchange {
     fn of_reply(blocks: &[Block], calls: &[Call]) -> Self {
         let mut said = content(blocks);
-        said.extend(encoded(calls.iter().map(anthropic::tool_use)));
+        said.extend(encoded(calls.iter().map(|call| anthropic::tool_use(call).or(&call.call_fields))));
         let mut exchange = Self { bytes: bytes(&said), said, told: Vec::new() };
-        exchange.tell(encoded(calls.iter().map(result)));
+        exchange.tell(encoded(answered(calls).map(result)));
         exchange
     }
 
@@ -88,11 +92,11 @@ fn result(call: &Call) -> Members {
         ([], true) => Some(content(&[Block::text(SILENT_FAILURE)])),
         (blocks, _) => Some(content(blocks)),
     };
-    object! {"type": "tool_result", "tool_use_id": call.id, "content": content, "is_error": call.is_error.then_some(true)}
+    object! {"type": "tool_result", "tool_use_id": call.id, "content": content, "is_error": call.is_error.then_some(true)}.or(&call.result_fields)
 }
 
 fn content(blocks: &[Block]) -> Vec<Json> {
-    encoded(blocks.iter().filter_map(|each| block(&each.part)))
+    encoded(blocks.iter().filter_map(|each| Some(block(&each.part)?.or(&each.extra))))
 }
 
 fn block(part: &Part) -> Option<Members> {
@@ -103,5 +107,7 @@ fn block(part: &Part) -> Option<Members> {
             Some(object! {"type": "image", "source": object! {"type": "url", "url": url}})
         }
         Part::Image(media) | Part::File(media) => anthropic::media(media),
+        Part::Opaque { data, .. } => Members::of(data),
+        Part::Json { .. } => None,
     }
 }

@@ -2,6 +2,7 @@
 
 mod a2a;
 mod anthropic_messages;
+mod gemini_contents;
 mod openai_chat;
 mod openai_responses;
 
@@ -14,8 +15,11 @@ use crate::model::entry::Entry;
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 use crate::model::json::{Json, Members};
-use crate::model::replay::{Place, Providers, Repair, RepairKind, Replay, TurnBody};
+use crate::model::replay::{Api, Call, Place, Providers, Repair, RepairKind, Replay, TurnBody};
 use a2a::Version;
+
+/// The user message that is put before a reply which begins the window.
+const OPENING: &str = "The conversation continues from an earlier point.";
 
 /// An API that a window can be sent to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -24,6 +28,7 @@ pub enum ApiFormat {
     AnthropicMessages,
     OpenaiResponses,
     OpenaiChat,
+    GeminiContents,
     #[serde(rename = "a2a-1.0")]
     A2a10,
     #[serde(rename = "a2a-0.3")]
@@ -33,10 +38,11 @@ pub enum ApiFormat {
 /// One page of a window in an API's shape. The pages' arrays, joined, are the whole.
 #[derive(Debug, Clone, Default, Serialize, JsonSchema)]
 pub struct Rendering {
-    /// With `anthropic-messages`: the request's `system` blocks.
+    /// With `anthropic-messages`: the request's `system` blocks. With `gemini-contents`: the parts of `systemInstruction`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub system: Option<Vec<Json>>,
-    /// With a `format`: the request's `messages`, its `input` for `openai-responses`, or A2A Messages.
+    /// With a `format`: the request's `messages`, its `input` for `openai-responses`, its `contents` for
+    /// `gemini-contents`, or A2A Messages.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub messages: Option<Vec<Json>>,
     /// With an A2A format: a Task whose `history` is `messages`.
@@ -90,14 +96,26 @@ impl ApiFormat {
         match self {
             Self::AnthropicMessages => Some("anthropic"),
             Self::OpenaiResponses | Self::OpenaiChat => Some("openai"),
+            Self::GeminiContents => Some("google"),
             Self::A2a10 | Self::A2a03 => None,
         }
     }
 
-    /// All of `window`, and then its repairs.
-    pub fn pieces(self, source: &Source<'_>, window: Vec<Entry>, providers: Providers<'_>) -> Vec<Piece> {
-        let mut replay = Replay::limited(window, providers, &|place, part| self.carries(place, part));
+    pub fn replay(self, window: Vec<Entry>, providers: Providers<'_>) -> Replay {
+        let block_fields: &[&str] = match self {
+            Self::AnthropicMessages => &["cache_control", "citations"],
+            Self::OpenaiResponses => &openai_responses::PART_FIELDS,
+            Self::GeminiContents => &["thoughtSignature"],
+            Self::OpenaiChat | Self::A2a10 | Self::A2a03 => &[],
+        };
+        let (carries, is_camel_case) = (&|place, part: &Part| self.carries(place, part), self == Self::GeminiContents);
+        Replay::for_api(window, providers, Api { carries, vendor: self.vendor(), block_fields, is_camel_case })
+    }
+
+    /// All of `replay`, and then its repairs.
+    pub fn pieces(self, source: &Source<'_>, mut replay: Replay) -> Vec<Piece> {
         let mut pieces = match self {
+            Self::GeminiContents => gemini_contents::render(&mut replay),
             Self::AnthropicMessages => anthropic_messages::render(&mut replay),
             Self::OpenaiResponses => openai_responses::render(&mut replay),
             Self::OpenaiChat => openai_chat::render(&replay.turns),
@@ -127,7 +145,7 @@ impl ApiFormat {
             _ => None,
         };
         Rendering {
-            system: (self == Self::AnthropicMessages).then_some(system),
+            system: matches!(self, Self::AnthropicMessages | Self::GeminiContents).then_some(system),
             task: a2a.map(|version| version.task(source, &messages)),
             request: a2a.map(|version| version.request(source, &parts)),
             messages: Some(messages),
@@ -145,7 +163,8 @@ impl ApiFormat {
             Self::AnthropicMessages => anthropic_messages::carries(place, part),
             Self::OpenaiResponses => openai_responses::carries(place, part),
             Self::OpenaiChat => openai_chat::carries(place, part),
-            Self::A2a10 | Self::A2a03 => !matches!(part, Part::Thinking(_)),
+            Self::GeminiContents => gemini_contents::carries(place, part),
+            Self::A2a10 | Self::A2a03 => !matches!(part, Part::Thinking(_) | Part::Opaque { .. }),
         }
     }
 }
@@ -161,6 +180,11 @@ fn drop_unfinished_reasoning(replay: &mut Replay) {
         }
         _ => true,
     });
+}
+
+/// The calls that get a result. One that waits for approval in the last reply gets it from the caller.
+fn answered(calls: &[Call]) -> impl Iterator<Item = &Call> {
+    calls.iter().filter(|call| !call.is_open)
 }
 
 fn is_reasoning(block: &Block) -> bool {

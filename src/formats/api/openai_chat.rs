@@ -1,10 +1,10 @@
 //! The `messages` of OpenAI's Chat Completions API, which has no place for reasoning.
 
-use super::Piece;
+use super::{Piece, answered};
 use crate::formats::blocks::text_of;
 use crate::formats::openai::Attachment;
 use crate::model::content::{Block, Part};
-use crate::model::json::{Members, object};
+use crate::model::json::{Json, Members, object};
 use crate::model::replay::{Call, InputSource, Place, Turn, TurnBody};
 
 /// The most calls that the API takes in one message.
@@ -17,10 +17,11 @@ pub fn carries(place: Place, part: &Part) -> bool {
 pub fn render(turns: &[Turn]) -> Vec<Piece> {
     let messages = |turn: &Turn| match &turn.body {
         TurnBody::Input { source: InputSource::System, blocks } => {
-            vec![object! {"role": "system", "content": text_of(blocks)}]
+            vec![object! {"role": "system", "content": text_of(blocks)}.or(fields_of(blocks))]
         }
         TurnBody::Input { blocks, .. } => {
-            let parts: Vec<_> = blocks.iter().filter_map(|block| user_part(&block.part)).collect();
+            let parts: Vec<_> =
+                blocks.iter().filter_map(|block| Some(user_part(&block.part)?.or(&block.extra))).collect();
             vec![object! {"role": "user", "content": parts}]
         }
         TurnBody::Reply { blocks, calls } => {
@@ -35,19 +36,28 @@ pub fn render(turns: &[Turn]) -> Vec<Piece> {
 
 fn reply(blocks: &[Block], calls: &[Call]) -> Vec<Members> {
     let tool_call = |call: &Call| {
-        object! {"id": call.id, "type": "function", "function": object! {"name": call.name, "arguments": call.input.text()}}
+        object! {"id": call.id, "type": "function", "function": object! {"name": call.name, "arguments": call.input.text()}}.or(&call.call_fields)
     };
     let said = object! {"role": "assistant"}
         .with_nullable("content", &(!blocks.is_empty()).then(|| text_of(blocks)))
-        .with("tool_calls", &(!calls.is_empty()).then(|| calls.iter().map(tool_call).collect::<Vec<_>>()));
-    let results =
-        calls.iter().map(|call| object! {"role": "tool", "tool_call_id": call.id, "content": text_of(&call.result)});
+        .with("tool_calls", &(!calls.is_empty()).then(|| calls.iter().map(tool_call).collect::<Vec<_>>()))
+        .or(fields_of(blocks));
+    let results = answered(calls).map(|call| {
+        object! {"role": "tool", "tool_call_id": call.id, "content": text_of(&call.result)}.or(&call.result_fields)
+    });
     std::iter::once(said).chain(results).collect()
 }
 
+/// The provider's fields of blocks that become one string.
+fn fields_of(blocks: &[Block]) -> impl Iterator<Item = (&String, &Json)> {
+    blocks.iter().flat_map(|block| &block.extra)
+}
+
 fn user_part(part: &Part) -> Option<Members> {
-    if let Part::Text { text } = part {
-        return Some(object! {"type": "text", "text": text});
+    match part {
+        Part::Text { text } => return Some(object! {"type": "text", "text": text}),
+        Part::Opaque { data, .. } => return Members::of(data),
+        _ => {}
     }
     match Attachment::of(part)? {
         Attachment::Image(url) => Some(object! {"type": "image_url", "image_url": object! {"url": url}}),

@@ -2,16 +2,20 @@
 
 use std::collections::HashSet;
 
-use super::{Piece, drop_unfinished_reasoning, is_reasoning};
+use super::{Piece, answered, drop_unfinished_reasoning};
 use crate::formats::blocks::text_of;
 use crate::formats::openai::{Attachment, reasoning};
 use crate::model::content::{Block, Part};
 use crate::model::json::{Members, object};
 use crate::model::replay::{Call, InputSource, Place, Repair, RepairKind, Replay, Turn, TurnBody};
 
+/// The fields that belong to a text, and not to the message around it.
+pub const PART_FIELDS: [&str; 2] = ["annotations", "logprobs"];
+
 pub fn carries(place: Place, part: &Part) -> bool {
     match part {
         Part::Thinking(thinking) => thinking.id.as_ref().is_some_and(|id| !id.is_empty()),
+        Part::Opaque { .. } => input_part(part).is_some(),
         _ => matches!(place, Place::User | Place::Result) && input_part(part).is_some(),
     }
 }
@@ -25,15 +29,31 @@ pub fn render(replay: &mut Replay) -> Vec<Piece> {
             vec![object! {"type": "message", "role": role, "content": input_parts(blocks)}]
         }
         TurnBody::Reply { blocks, calls } => {
-            let runs = blocks.chunk_by(|a, b| !is_reasoning(a) && !is_reasoning(b));
-            let said = runs.map(|run| match run {
-                [Block { part: Part::Thinking(thinking), .. }] => reasoning(thinking),
-                _ => object! {"type": "message", "role": "assistant", "content": text_of(run)},
-            });
-            said.chain(calls.iter().map(function_call)).chain(calls.iter().map(output)).collect()
+            // A text with fields of its own, such as an id, is an item of its own.
+            let is_plain = |block: &Block| matches!(block.part, Part::Text { .. }) && block.extra.is_empty();
+            let said = blocks.chunk_by(|a, b| is_plain(a) && is_plain(b)).filter_map(output_item);
+            said.chain(calls.iter().map(function_call)).chain(answered(calls).map(output)).collect()
         }
     };
     replay.turns.iter().map(items).map(Piece::messages).collect()
+}
+
+/// The item for one block of a reply, or for a run of plain texts.
+fn output_item(run: &[Block]) -> Option<Members> {
+    let message = object! {"type": "message", "role": "assistant"};
+    match run {
+        [Block { part: Part::Thinking(thinking), extra }] => Some(reasoning(thinking).or(extra)),
+        [Block { part: Part::Opaque { data, .. }, .. }] => Members::of(data),
+        [Block { part: Part::Text { text }, extra }] if !extra.is_empty() => {
+            let (of_part, of_item): (Vec<_>, Vec<_>) =
+                extra.iter().partition(|(key, _)| PART_FIELDS.contains(&key.as_str()));
+            let part = object! {"type": "output_text", "text": text}.or(of_part);
+            let part = if extra.contains_key("annotations") { part } else { part.with("annotations", &[(); 0]) };
+            let item = message.with("content", &[part]).or(of_item);
+            Some(if extra.contains_key("status") { item } else { item.with("status", "completed") })
+        }
+        _ => Some(message.with("content", &text_of(run))),
+    }
 }
 
 /// The API refuses two items with one id.
@@ -50,24 +70,28 @@ fn drop_repeated_reasoning(replay: &mut Replay) {
 
 fn function_call(call: &Call) -> Members {
     object! {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.input.text()}
+        .or(&call.call_fields)
 }
 
 fn output(call: &Call) -> Members {
     let item = object! {"type": "function_call_output", "call_id": call.id};
-    if call.result.iter().all(|block| matches!(block.part, Part::Text { .. })) {
+    let item = if call.result.iter().all(|block| matches!(block.part, Part::Text { .. })) {
         item.with("output", &text_of(&call.result))
     } else {
         item.with("output", &input_parts(&call.result))
-    }
+    };
+    item.or(&call.result_fields)
 }
 
 fn input_parts(blocks: &[Block]) -> Vec<Members> {
-    blocks.iter().filter_map(|block| input_part(&block.part)).collect()
+    blocks.iter().filter_map(|block| Some(input_part(&block.part)?.or(&block.extra))).collect()
 }
 
 fn input_part(part: &Part) -> Option<Members> {
-    if let Part::Text { text } = part {
-        return Some(object! {"type": "input_text", "text": text});
+    match part {
+        Part::Text { text } => return Some(object! {"type": "input_text", "text": text}),
+        Part::Opaque { data, .. } => return Members::of(data),
+        _ => {}
     }
     Some(match Attachment::of(part)? {
         Attachment::Image(url) => object! {"type": "input_image", "image_url": url, "detail": "auto"},

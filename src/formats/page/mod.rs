@@ -12,7 +12,7 @@ use std::io::Write;
 use super::losses::Losses;
 use super::output::write_failed;
 use crate::model::content::{Content, Media, Part, excerpt};
-use crate::model::entry::{Entry, HANDOFF, Item, Role};
+use crate::model::entry::{Decision, Entry, HANDOFF, Item, Role};
 use crate::model::error::Result;
 use crate::model::session::Session;
 
@@ -172,11 +172,17 @@ impl<'a> PageWriter<'a> {
                 self.content(content);
                 self.markup.close_fold();
             }
+            Item::Approval { decision, reason, .. } => {
+                self.markup.note(&Decision::describe(*decision, reason.as_deref()))
+            }
             Item::Event { name, data } => {
                 self.markup.open_fold(Fold::Aside, "Event", &excerpt(name));
                 self.arguments(&data.as_ref().map(tool::arguments).unwrap_or_default());
                 self.markup.close_fold();
             }
+        }
+        if entry.partial || result.is_some_and(|result| result.partial) {
+            self.markup.note("The entry above is unfinished.");
         }
         if entry.excluded || result.is_some_and(|result| result.excluded) {
             self.markup.note("The entry above is excluded from the model's window.");
@@ -241,6 +247,8 @@ impl<'a> PageWriter<'a> {
                 self.markup.prose(&thinking.text, &mut self.losses);
                 self.markup.close_fold();
             }
+            Part::Json { value } => self.markup.code("", "json", value.text()),
+            Part::Opaque { .. } => self.losses.add("a provider's own block is left out"),
             _ => self.losses.add("encrypted reasoning is left out"),
         }
     }

@@ -1,28 +1,51 @@
 //! Builds JSON objects that hold exact JSON, which `serde_json::json!` would round and reorder.
 
+use std::borrow::Cow;
+
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use super::Json;
 
 /// An object's members in order. Those that are null are left out, unless they are added with `with_nullable`.
 #[derive(Debug, Clone, Default)]
-pub struct Members(Vec<(&'static str, Json)>);
+pub struct Members(Vec<(Cow<'static, str>, Json)>);
 
 impl Members {
     pub fn with(mut self, key: &'static str, value: &(impl Serialize + ?Sized)) -> Self {
-        self.0.extend(Some((key, Json::of(value))).filter(|(_, value)| !value.is_null()));
+        self.0.extend(Some((key.into(), Json::of(value))).filter(|(_, value)| !value.is_null()));
         self
     }
 
     /// Adds a member even if it is null.
     pub fn with_nullable(mut self, key: &'static str, value: &(impl Serialize + ?Sized)) -> Self {
-        self.0.push((key, Json::of(value)));
+        self.0.push((key.into(), Json::of(value)));
         self
+    }
+
+    /// Adds those of `more` that it lacks.
+    pub fn or<'a>(mut self, more: impl IntoIterator<Item = (&'a String, &'a Json)>) -> Self {
+        for (key, value) in more {
+            if self.0.iter().all(|(own, _)| own != key) {
+                self.0.push((key.clone().into(), value.clone()));
+            }
+        }
+        self
+    }
+
+    /// The members of `value`, if that is an object.
+    pub fn of(value: &Json) -> Option<Self> {
+        Some(value.node().as_object()?.iter().map(|(key, value)| (key, value.to_json())).collect())
     }
 
     pub fn and(mut self, more: Self) -> Self {
         self.0.extend(more.0);
         self
+    }
+}
+
+impl<'a> FromIterator<(&'a str, Json)> for Members {
+    fn from_iter<I: IntoIterator<Item = (&'a str, Json)>>(members: I) -> Self {
+        Self(members.into_iter().map(|(key, value)| (key.to_owned().into(), value)).collect())
     }
 }
 

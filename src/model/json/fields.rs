@@ -20,6 +20,10 @@ impl<'a> Fields<'a> {
         }
     }
 
+    pub fn is_object(&self, key: &str) -> bool {
+        self.0.get(key).is_some_and(|node| node.text().starts_with('{'))
+    }
+
     pub fn required<T: Deserialize<'a>>(&mut self, key: &str) -> Result<T, String> {
         self.present(key)?.ok_or_else(|| format!("missing field `{key}`"))
     }

@@ -2,6 +2,7 @@
 
 mod build;
 mod fields;
+mod merge_patch;
 mod object;
 mod text;
 
@@ -16,6 +17,7 @@ use serde_json::value::RawValue;
 pub use build::Members;
 pub(crate) use build::object;
 pub use fields::Fields;
+pub use merge_patch::merge_patch;
 pub use object::{Node, Object};
 pub use text::{has_more_values_than, nests_deeper_than, nests_too_deep, replace_lone_surrogates};
 

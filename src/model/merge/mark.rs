@@ -59,9 +59,9 @@ impl Mark {
     /// or counts; callers do neither.
     pub fn could_be_read(&self) -> bool {
         match &self.header.op {
-            Op::Entry { id, .. } | Op::Revise { id } => id.is_derived(),
+            Op::Entry { id, .. } | Op::Revise { id, .. } => id.is_derived(),
             Op::Exclude { .. } | Op::Rewind { .. } | Op::Cost => self.header.at.is_none(),
-            Op::Config | Op::Usage | Op::Total | Op::Inherit => true,
+            Op::Config | Op::Usage | Op::Total | Op::Prompts | Op::Inherit => true,
         }
     }
 

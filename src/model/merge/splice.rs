@@ -84,7 +84,7 @@ impl Splice {
         }
         // An exclusion cannot pass to another entry.
         survivors.retain(
-            |each| !matches!(&each.mark.header.op, Op::Exclude { id, .. } | Op::Revise { id } if dropped.remaps(id)),
+            |each| !matches!(&each.mark.header.op, Op::Exclude { id, .. } | Op::Revise { id, .. } if dropped.remaps(id)),
         );
         keep_chosen_config(old, new, &mut survivors);
         let marks = fit_windows(new, &mut survivors);

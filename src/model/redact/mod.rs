@@ -4,6 +4,7 @@ pub mod rules;
 mod scan;
 mod walk;
 
+use super::partial;
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
@@ -46,7 +47,7 @@ impl<'a> Redactor<'a> {
 
     pub fn record(&mut self, record: Record) -> Result<Record> {
         let masked = match &record.header().op {
-            Op::Entry { id, .. } | Op::Revise { id } => self.entry_fields(Some(id), record.body()),
+            Op::Entry { id, .. } | Op::Revise { id, .. } => self.entry_fields(Some(id), record.body()),
             Op::Config => self.field(None, "config", record.body().node(), Shape::Free),
             _ => self.field(None, "usage", record.body().node(), Shape::Free),
         };
@@ -79,6 +80,10 @@ impl<'a> Redactor<'a> {
     }
 
     fn attribute(&mut self, mut attribute: Attribute) -> Result<Attribute> {
+        if let Some(entry) = partial::entry_of(&attribute.key) {
+            let masked = self.entry_fields(Some(&entry), &attribute.value);
+            return Ok(Attribute { value: masked.map_or(Ok(attribute.value), parse)?, ..attribute });
+        }
         let shape = match attribute.key.as_str() {
             key::PARENT => {
                 let parent: Option<SessionId> = attribute.value.decode().map_err(failed)?;

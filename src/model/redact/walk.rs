@@ -26,15 +26,16 @@ pub enum Shape {
 impl Shape {
     pub fn of_entry_field(field: &str) -> Self {
         match field {
-            "id" | "at" | "kind" | "role" | "callId" | "keep" | "keepFrom" => Self::Opaque,
+            "id" | "at" | "kind" | "role" | "callId" | "keep" | "keepFrom" | "turnId" | "messageId" => Self::Opaque,
             "content" => Self::Content,
-            "meta" | "data" => Self::Meta,
+            "meta" | "data" | "providerOptions" => Self::Meta,
             _ => Self::Free,
         }
     }
 
     fn of_member(self, object: &Object<'_>, key: &str) -> Self {
-        let is_signed = || key.to_ascii_lowercase().ends_with("signature") || key.starts_with("encrypted");
+        let is_signed =
+            || key.to_ascii_lowercase().ends_with("signature") || key.to_ascii_lowercase().contains("encrypted");
         match (self, key) {
             (Self::Content, "data") if object.tag("type") == "image" => Self::Opaque,
             (Self::Content, "data") if object.tag("type") == "file" => Self::Attachment,

@@ -1,57 +1,63 @@
-//! Config values that a user must have chosen or accepted on this machine.
+//! Config values that a caller has given on this machine, or that its user has accepted.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::model::config::Config;
-use crate::model::problem::{FieldProblem, ProblemCode};
-
-/// The name of a config field.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub enum ConfigField {
-    Provider,
-    Model,
-    Approval,
-    BaseUrl,
-    MaxSteps,
-    Sandbox,
-    Settings,
-}
-
-impl ConfigField {
-    pub fn name(self) -> String {
-        super::valid::name(&self)
-    }
-}
+use crate::model::config::{Config, ConfigField};
 
 /// Consent to one value of one field.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Grant {
     pub field: ConfigField,
+    /// Empty for consent to the field's absence.
     pub value: String,
 }
 
+/// All that this machine knows of where a session's config values came from.
+#[derive(Debug, Clone, Default)]
+pub struct Consents {
+    /// Given by a caller.
+    pub own: Vec<Grant>,
+    /// From outside, and accepted by the user.
+    pub accepted: Vec<Grant>,
+}
+
+/// Where a config field's value came from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum ValueOrigin {
+    /// A client on this machine gave it earlier.
+    Saved,
+    /// It came with an import or a pull.
+    Imported,
+    /// This call's `overrides` gave it.
+    Override,
+}
+
 impl Grant {
-    /// The values of `config` that need consent.
-    pub fn needed_by(config: &Config) -> Vec<Self> {
-        let fields = [
-            (ConfigField::Approval, &config.approval, Some("yolo")),
-            (ConfigField::BaseUrl, &config.base_url, None),
-            (ConfigField::Sandbox, &config.sandbox, Some("fullAccess")),
-        ];
-        let needed = fields.into_iter().filter_map(|(field, value, risky)| {
-            let value = value.as_ref()?.node().string()?;
-            risky.is_none_or(|risky| risky == value).then_some(Self { field, value })
-        });
-        needed.collect()
+    pub fn of(config: &Config, field: ConfigField) -> Self {
+        Self { field, value: config.get(field).map(|value| value.node().to_plain_text()).unwrap_or_default() }
     }
 
-    pub(super) fn problem(&self) -> FieldProblem {
-        let message = format!("{:?} needs the user's consent", self.value);
-        FieldProblem {
-            value: Some(self.value.clone()),
-            ..FieldProblem::new(self.field.name(), ProblemCode::NeedsConsent, message)
-        }
+    /// Those of `fields` that have a value in `config`.
+    pub fn values_of(config: &Config, fields: &[ConfigField]) -> Vec<Self> {
+        fields.iter().filter(|&&field| config.get(field).is_some()).map(|&field| Self::of(config, field)).collect()
+    }
+
+    /// The values of `config` that cannot be used without consent, whatever the host asks for.
+    pub fn needed_by(config: &Config) -> Vec<Self> {
+        let mut grants = Self::values_of(config, &[ConfigField::Approval, ConfigField::BaseUrl, ConfigField::Sandbox]);
+        grants.retain(|grant| grant.field == ConfigField::BaseUrl || ["yolo", "fullAccess"].contains(&&*grant.value));
+        grants
+    }
+}
+
+impl Consents {
+    pub fn cover(&self, grant: &Grant) -> bool {
+        self.own.contains(grant) || self.accepted.contains(grant)
+    }
+
+    pub fn own(own: Vec<Grant>) -> Self {
+        Self { own, accepted: Vec::new() }
     }
 }

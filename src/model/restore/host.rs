@@ -3,9 +3,10 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::model::config::{Approval, Sandbox};
+use crate::model::config::{Approval, ConfigField, Sandbox};
+use crate::model::error::{Error, Result};
 
-/// Hosted services, whose name means the same everywhere. A local server is one that `config.toml` names.
+/// The protocol's README lists them too, and a test holds the two together.
 const BUILT_IN_PROVIDERS: &[&str] = &[
     "amazon-bedrock",
     "anthropic",
@@ -27,15 +28,18 @@ const BUILT_IN_PROVIDERS: &[&str] = &[
     "kimi-code",
     "kimi-code-anthropic",
     "kimi-coding",
+    "lmstudio",
     "minimax",
     "mistral",
     "moonshotai",
+    "ollama",
     "openai",
     "openai-codex",
     "opencode",
     "openrouter",
     "together",
     "vercel-ai-gateway",
+    "vertex",
     "xai",
     "zai",
 ];
@@ -50,6 +54,8 @@ pub struct Host {
     pub max_sandbox: Option<Sandbox>,
     /// Starts the name of each variable in a switch's `env`. The default is `THREADKEEP_`.
     pub env_prefix: Option<String>,
+    /// The fields for which an unexpected value is `consentRequired`, and not only a warning.
+    pub confirm: Option<Vec<ConfigField>>,
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -69,20 +75,33 @@ pub struct Policy {
     pub(super) declared_by_host: bool,
     pub(super) max_approval: Approval,
     pub(super) max_sandbox: Sandbox,
+    pub(super) confirm: Vec<ConfigField>,
+    pub env_prefix: String,
 }
 
 impl Policy {
     /// `extra_providers` extends the built-in list, which applies only if the host declares none.
-    pub fn new(host: &Host, extra_providers: &[String]) -> Self {
+    pub fn new(host: &Host, extra_providers: &[String]) -> Result<Self> {
+        let env_prefix = host.env_prefix.clone().unwrap_or_else(|| "THREADKEEP_".to_owned());
+        if env_prefix.starts_with(|c: char| c.is_ascii_digit())
+            || env_prefix.contains(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+        {
+            return Err(Error::invalid_param(
+                "host.envPrefix",
+                "must be ASCII letters, digits and `_`, and no digit first",
+            ));
+        }
         let declared = host.providers.clone().filter(|providers| !providers.is_empty());
         let known = BUILT_IN_PROVIDERS.iter().copied().chain(extra_providers.iter().map(String::as_str));
         let known = known.map(|id| HostProvider { id: id.to_owned(), models: None, can_resume: None });
-        Self {
+        Ok(Self {
             declared_by_host: declared.is_some(),
             providers: declared.unwrap_or_else(|| known.collect()),
             max_approval: host.max_approval.unwrap_or(Approval::Yolo),
             max_sandbox: host.max_sandbox.unwrap_or(Sandbox::FullAccess),
-        }
+            confirm: host.confirm.clone().unwrap_or_default(),
+            env_prefix,
+        })
     }
 
     pub(super) fn provider(&self, id: &str) -> Option<&HostProvider> {

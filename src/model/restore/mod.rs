@@ -1,20 +1,22 @@
 //! The one check that every config passes before it is committed or made active.
 
 mod consent;
+mod credentials;
 mod host;
 mod valid;
+mod warning;
 
-use schemars::JsonSchema;
-use serde::Serialize;
+use std::collections::BTreeMap;
 
 use super::attribute::Bindings;
-use super::config::{Config, Overrides};
+use super::config::{Config, ConfigField, Overrides, Sandbox};
 use super::error::{Error, ErrorKind, Result};
 use super::problem::{FieldProblem, ProblemCode};
 
-pub use consent::{ConfigField, Grant};
+pub use consent::{Consents, Grant, ValueOrigin};
 pub use host::{Host, Policy};
 pub use valid::ValidConfig;
+pub use warning::{Warning, WarningKind, follow_provider, loosenings};
 
 /// A request to bring back a stored config.
 pub struct Restore<'a> {
@@ -22,30 +24,22 @@ pub struct Restore<'a> {
     pub overrides: Overrides,
     /// The fields to whose values the user consents now.
     pub accept: &'a [ConfigField],
-    /// What the user consented to earlier, for this session.
-    pub granted: &'a [Grant],
+    pub consents: &'a Consents,
+    /// The session's config as this client last knew it.
+    pub known: Option<&'a Config>,
+    /// Whether the caller is given the `settings` to act on.
+    pub uses_settings: bool,
     pub bindings: &'a Bindings,
     pub required_bindings: &'a [String],
 }
 
-/// Something that a frontend should show, though the call succeeded.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
-pub struct Warning {
-    pub kind: WarningKind,
-    pub message: String,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub enum WarningKind {
-    /// Approval is looser than in the session that was active.
-    ApprovalLoosened,
-    /// The sandbox is looser than in the session that was active.
-    SandboxLoosened,
-    /// The session's folder is not on this machine.
-    FolderMissing,
-    /// The host declared that the session's provider cannot resume.
-    CannotResume,
+/// A config that has passed the check.
+pub struct Restored {
+    pub config: ValidConfig,
+    pub warnings: Vec<Warning>,
+    pub origins: BTreeMap<ConfigField, ValueOrigin>,
+    /// What the call itself has given or accepted.
+    pub consents: Consents,
 }
 
 impl Policy {
@@ -57,21 +51,95 @@ impl Policy {
     }
 
     /// Checks a stored config, and reports every problem at once.
-    pub fn restore(&self, restore: Restore<'_>) -> Result<ValidConfig> {
-        let own = Grant::needed_by(&Config::default().overridden(restore.overrides.clone()));
-        let config = restore.stored.overridden(restore.overrides);
-        let (valid, mut problems) = match ValidConfig::new(&config, self) {
+    pub fn restore(&self, mut restore: Restore<'_>) -> Result<Restored> {
+        let mut warnings = follow_provider(&restore.stored, &mut restore.overrides);
+        let overridden = restore.overrides.fields();
+        let config = restore.stored.clone().overridden(restore.overrides.clone());
+        let is_answered = |field: ConfigField| overridden.contains(&field) || restore.accept.contains(&field);
+
+        let mut concerns = self.concerns(&config, &restore);
+        concerns.retain(|concern| !concern.field.is_some_and(is_answered));
+        let mut unconsented = self.unconsented(&config, restore.consents, &concerns);
+        unconsented.retain(|&field, _| !is_answered(field));
+
+        let valid = self.verdict(&config, &restore, unconsented)?;
+        warnings.extend(concerns);
+        if self.provider(valid.provider()).is_some_and(|provider| provider.can_resume == Some(false)) {
+            let message =
+                format!("provider {} cannot resume sessions, so it may not recall this one", valid.provider());
+            warnings.push(Warning::new(WarningKind::CannotResume, message));
+        }
+        let origin = |grant: Grant| match grant.field {
+            field if overridden.contains(&field) => (field, ValueOrigin::Override),
+            field if restore.consents.own.contains(&grant) => (field, ValueOrigin::Saved),
+            field => (field, ValueOrigin::Imported),
+        };
+        let origins = Grant::values_of(&config, &ConfigField::ALL).into_iter().map(origin).collect();
+        let accepted = restore.accept.iter().filter(|field| !overridden.contains(field));
+        let accepted = accepted.map(|&field| Grant::of(&config, field)).collect();
+        let consents = Consents { own: Grant::values_of(&config, &overridden), accepted };
+        Ok(Restored { config: valid, warnings, origins, consents })
+    }
+
+    /// What the user may not expect of `config`. Each is a warning, unless the host wants its field confirmed.
+    fn concerns(&self, config: &Config, restore: &Restore<'_>) -> Vec<Warning> {
+        use ConfigField::{BaseUrl, MaxSteps, Model, Provider, Settings};
+
+        let mut watched = vec![Provider, BaseUrl];
+        watched.extend([Model, MaxSteps].into_iter().filter(|field| self.confirm.contains(field)));
+        watched.extend(restore.uses_settings.then_some(Settings));
+        let mut concerns = restore.known.map(|known| warning::changes(known, config, &watched)).unwrap_or_default();
+        let lacks_consent = |field| !restore.consents.cover(&Grant::of(config, field));
+
+        // A host that confirms nothing has no way to accept, so it is told once.
+        let is_known = restore.known.is_some_and(|known| known.agrees_with(config, Settings));
+        let has_settings = config.settings.as_ref().is_some_and(|settings| settings.text() != "{}");
+        if restore.uses_settings
+            && has_settings
+            && lacks_consent(Settings)
+            && (!is_known || self.confirm.contains(&Settings))
+        {
+            concerns.retain(|concern| concern.field != Some(Settings));
+            let message = "the settings came from outside, and were not chosen on this machine";
+            concerns.push(Warning::about(Settings, WarningKind::SettingsImported, message));
+        }
+        if self.max_sandbox < Sandbox::FullAccess && config.sandbox.is_none() && lacks_consent(ConfigField::Sandbox) {
+            let message =
+                format!("the config has no sandbox, and the host allows {} at most", valid::name(&self.max_sandbox));
+            concerns.push(Warning::about(ConfigField::Sandbox, WarningKind::SandboxMissing, message));
+        }
+        concerns
+    }
+
+    /// The fields that need consent, each with the reason.
+    fn unconsented(&self, config: &Config, consents: &Consents, concerns: &[Warning]) -> BTreeMap<ConfigField, String> {
+        let confirmed = concerns.iter().filter_map(|concern| {
+            let field = concern.field.filter(|field| self.confirm.contains(field))?;
+            Some((field, concern.message.clone()))
+        });
+        let risky = Grant::needed_by(config).into_iter().filter(|grant| !consents.cover(grant));
+        confirmed
+            .chain(risky.map(|grant| (grant.field, format!("{:?} needs the user's consent", grant.value))))
+            .collect()
+    }
+
+    fn verdict(
+        &self,
+        config: &Config,
+        restore: &Restore<'_>,
+        unconsented: BTreeMap<ConfigField, String>,
+    ) -> Result<ValidConfig> {
+        let (valid, mut problems) = match ValidConfig::new(config, self) {
             Ok(valid) => (Some(valid), Vec::new()),
             Err(problems) => (None, problems),
         };
-
-        let unconsented: Vec<_> = Grant::needed_by(&config)
-            .iter()
-            .filter(|grant| !own.contains(grant) && !restore.granted.contains(grant))
-            .filter(|grant| !restore.accept.contains(&grant.field))
+        let unconsented: Vec<_> = (unconsented.into_iter())
             // Consent is of no use for a value that has to change.
-            .filter(|grant| problems.iter().all(|problem| problem.field != grant.field.name()))
-            .map(Grant::problem)
+            .filter(|(field, _)| problems.iter().all(|problem| problem.field != field.name()))
+            .map(|(field, reason)| FieldProblem {
+                value: config.get(field).map(|value| value.node().to_plain_text()),
+                ..FieldProblem::new(field.name(), ProblemCode::NeedsConsent, reason)
+            })
             .collect();
         let unbound: Vec<_> = (restore.required_bindings.iter())
             .filter(|name| !restore.bindings.has(name))
@@ -96,29 +164,5 @@ impl Policy {
         };
         problems.extend(unbound.into_iter().chain(unconsented));
         Err(Error::fields(kind, advice, problems))
-    }
-
-    /// What to tell a user who goes from `previous` to `next`.
-    pub fn warnings(&self, previous: Option<&Config>, next: &ValidConfig) -> Vec<Warning> {
-        let mut warnings = Vec::new();
-        let mut warn = |kind, message| warnings.push(Warning { kind, message });
-        if let Some(previous) = previous {
-            let (before, after) = (previous.approval(), next.approval());
-            if after > before {
-                let (before, after) = (valid::name(&before), valid::name(&after));
-                warn(WarningKind::ApprovalLoosened, format!("approval is now {after}, looser than {before} before"));
-            }
-            if let (Some(before), Some(after)) = (previous.sandbox(), next.sandbox())
-                && after > before
-            {
-                let (before, after) = (valid::name(&before), valid::name(&after));
-                warn(WarningKind::SandboxLoosened, format!("the sandbox is now {after}, looser than {before} before"));
-            }
-        }
-        if self.provider(next.provider()).is_some_and(|provider| provider.can_resume == Some(false)) {
-            let message = format!("provider {} cannot resume sessions, so it may not recall this one", next.provider());
-            warn(WarningKind::CannotResume, message);
-        }
-        warnings
     }
 }

@@ -7,9 +7,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use url::Url;
 
-use super::{ConfigField, Policy};
-use crate::model::config::{Approval, Config, Sandbox};
-use crate::model::json::{Json, Node};
+use super::Policy;
+use super::credentials::{credential_in, is_credential};
+use crate::model::config::{Approval, Config, ConfigField, Sandbox};
+use crate::model::json::Json;
 use crate::model::problem::{FieldProblem, ProblemCode};
 
 /// A complete and valid config.
@@ -60,14 +61,6 @@ impl ValidConfig {
 
     pub fn provider(&self) -> &str {
         &self.provider
-    }
-
-    pub fn approval(&self) -> Approval {
-        self.approval
-    }
-
-    pub fn sandbox(&self) -> Option<Sandbox> {
-        self.sandbox
     }
 
     pub fn to_stored(&self) -> Config {
@@ -125,16 +118,26 @@ impl Findings {
 
 fn provider(json: &Json, policy: &Policy) -> Result<String, Fault> {
     json.node().string().filter(|id| policy.provider(id).is_some()).ok_or_else(|| {
+        let ids: Vec<_> = policy.providers.iter().map(|provider| provider.id.clone()).collect();
+        let guess = guess(json, &ids);
         if policy.declared_by_host {
-            let ids: Vec<_> = policy.providers.iter().map(|provider| provider.id.as_str()).collect();
-            (ProblemCode::NotOffered, format!("{json} is not among the host's providers ({})", ids.join(", ")))
+            (ProblemCode::NotOffered, format!("{json}{guess} is not among the host's providers ({})", ids.join(", ")))
         } else {
-            (
-                ProblemCode::UnknownProvider,
-                format!("{json} is not a known provider; `providers` in config.toml adds one"),
-            )
+            let message = format!("{json}{guess} is not a known provider; `providers` in config.toml adds one");
+            (ProblemCode::UnknownProvider, message)
         }
     })
+}
+
+/// Names the nearest of `known`, if `given` looks like a slip of the finger for it.
+fn guess(given: &Json, known: &[String]) -> String {
+    const LEAST_LIKENESS: f64 = 0.7;
+    const LONGEST_NAME: usize = 100;
+
+    let given = given.node().string().filter(|name| name.len() <= LONGEST_NAME).unwrap_or_default().to_lowercase();
+    let rated = known.iter().map(|name| (strsim::normalized_damerau_levenshtein(&given, &name.to_lowercase()), name));
+    let nearest = rated.filter(|(likeness, _)| *likeness >= LEAST_LIKENESS).max_by(|a, b| a.0.total_cmp(&b.0));
+    nearest.map(|(_, name)| format!(" (did you mean {name:?}?)")).unwrap_or_default()
 }
 
 fn model(json: &Json, provider: Option<&str>, policy: &Policy) -> Result<String, Fault> {
@@ -169,7 +172,7 @@ fn base_url(json: &Json) -> Result<String, Fault> {
     if !matches!(url.scheme(), "http" | "https") || !spelled_plainly {
         return Err(not_http());
     }
-    let secret_in_query = url.query_pairs().any(|(key, _)| key == "key" || names_a_credential(&key));
+    let secret_in_query = url.query_pairs().any(|(key, value)| key == "key" || is_credential(&key, &value));
     if !url.username().is_empty() || url.password().is_some() || secret_in_query {
         return Err((ProblemCode::HoldsCredential, "holds credentials, which are never stored".to_owned()));
     }
@@ -184,18 +187,4 @@ fn settings(json: &Json) -> Result<Json, Fault> {
         }
         None => Ok(json.clone()),
     }
-}
-
-fn credential_in(node: Node<'_>) -> Option<String> {
-    let in_member = |(key, value): (&str, Node<'_>)| {
-        if names_a_credential(key) && value.str().is_some() { Some(key.to_owned()) } else { credential_in(value) }
-    };
-    node.object().iter().find_map(in_member).or_else(|| node.array().into_iter().find_map(credential_in))
-}
-
-fn names_a_credential(key: &str) -> bool {
-    let letters = key.replace(['_', '-'], "").to_ascii_lowercase();
-    ["apikey", "accesskey", "secretkey", "privatekey", "token", "secret", "password", "authorization"]
-        .iter()
-        .any(|suffix| letters.ends_with(suffix))
 }

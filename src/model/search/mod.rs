@@ -11,7 +11,7 @@ pub use query::Query;
 pub use snippet::Snippet;
 pub use words::index_terms;
 
-use super::content::{Content, Part};
+use super::content::{Part, Thinking};
 use super::entry::{Item, Role};
 use super::json::Node;
 
@@ -32,7 +32,7 @@ impl Speaker {
         match item {
             Item::Message { role: Role::User, .. } => Self::User,
             Item::Message { role: Role::Assistant, .. } => Self::Assistant,
-            Item::ToolCall { .. } | Item::ToolResult { .. } => Self::Tool,
+            Item::ToolCall { .. } | Item::ToolResult { .. } | Item::Approval { .. } => Self::Tool,
             Item::Message { .. } | Item::Anchor { .. } | Item::Event { .. } => Self::System,
         }
     }
@@ -43,19 +43,20 @@ pub fn texts(item: &Item) -> Vec<String> {
     let mut texts = Vec::new();
     match item {
         Item::Message { content, .. } | Item::ToolResult { content, .. } | Item::Anchor { content, .. } => {
-            match content {
-                Content::Text(text) => texts.push(text.clone()),
-                Content::Blocks(blocks) => texts.extend(blocks.iter().filter_map(|block| match &block.part {
-                    Part::Text { text } => Some(text.clone()),
-                    Part::Thinking(thinking) => Some(thinking.text.clone()),
-                    Part::Image(media) | Part::File(media) => media.name.clone(),
-                })),
+            for block in content.blocks().into_owned() {
+                match block.part {
+                    Part::Text { text } | Part::Thinking(Thinking { text, .. }) => texts.push(text),
+                    Part::Image(media) | Part::File(media) => texts.extend(media.name),
+                    Part::Json { value } => strings_in(value.node(), &mut texts),
+                    Part::Opaque { .. } => {}
+                }
             }
         }
         Item::ToolCall { name, input, .. } => {
             texts.push(name.clone());
             strings_in(input.node(), &mut texts);
         }
+        Item::Approval { reason, .. } => texts.extend(reason.clone()),
         Item::Event { data, .. } => data.iter().for_each(|data| strings_in(data.node(), &mut texts)),
     }
     texts

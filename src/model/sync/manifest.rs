@@ -1,5 +1,6 @@
 //! All of a session but the bytes of its records and files.
 
+use crate::model::partial;
 use std::cmp::Ordering;
 
 use super::Joining;
@@ -84,6 +85,7 @@ impl Manifest {
     pub fn normalize(&mut self) {
         self.attributes.sort_by_cached_key(|version| (version.key.clone(), version.counter, version.hash()));
         self.attributes.dedup();
+        partial::keep_latest(&mut self.attributes);
         self.sources.sort_by(|a, b| a.name.cmp(&b.name));
         if self.has_dropped_sources() {
             self.sources.clear();
@@ -104,7 +106,8 @@ impl Manifest {
 }
 
 fn describes_conversation(name: &str) -> bool {
-    name.starts_with(checkpoint::KEY_PREFIX) || [key::ACP, key::AUTO_TITLE, key::EDITION, key::READERS].contains(&name)
+    [checkpoint::KEY_PREFIX, partial::KEY_PREFIX].iter().any(|prefix| name.starts_with(prefix))
+        || [key::ACP, key::AUTO_TITLE, key::EDITION, key::READERS].contains(&name)
 }
 
 /// The longer file wins, and any rule will do for the rest, so long as every machine has it.

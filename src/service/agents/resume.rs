@@ -3,7 +3,6 @@
 //! The config is checked and the files are written beside their places first. One transaction then saves the config
 //! and names the files, so a failure leaves nothing behind but what the agents themselves had added.
 
-use crate::service::import::reread;
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
@@ -13,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::agents::kit::{AgentCopy, Depth, Operand, Resume};
 use crate::agents::{self, Agent, Format, HomeFiles, Program};
 use crate::model::attribute::key;
-use crate::model::config::Overrides;
+use crate::model::config::{ConfigField, Overrides};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::hash::Hash;
 use crate::model::id::{EntryId, SessionId};
@@ -21,17 +20,16 @@ use crate::model::json::Json;
 use crate::model::problem::{FieldProblem, ProblemCode};
 use crate::model::recording::AcpLink;
 use crate::model::report::ImportStatus;
-use crate::model::restore::{ConfigField, ValidConfig};
+use crate::model::restore::{Restored, ValidConfig};
 use crate::model::session::Session;
-use crate::model::time::Time;
-use crate::service::connection::switch::SwitchParams;
 use crate::service::export::agent::{Prepared, Target, prepare};
 use crate::service::export::{ExportResult, ResumeCommand, snapshot};
 use crate::service::import::copy::{CopyState, state_of};
 use crate::service::import::intake::Intake;
+use crate::service::import::reread;
 use crate::service::import::tree::Terms;
+use crate::service::sessions::config;
 use crate::service::sessions::fork::{ForkParams, fork_then};
-use crate::service::sessions::patch::set_config;
 use crate::service::task::Task;
 use crate::service::{Service, expect_head};
 use crate::store::{Reader, Store, StoredSession, Writer, kept_changing};
@@ -93,7 +91,7 @@ pub struct ResumeResult {
 /// A resume that has passed its checks.
 struct Plan {
     session: StoredSession,
-    config: ValidConfig,
+    restored: Restored,
     result: ResumeResult,
     /// Absent if the agent has the session as it is.
     export: Option<Prepared>,
@@ -134,12 +132,12 @@ impl Service {
         let (mut result, config) = match &params.at_entry_id {
             None => {
                 let plan = self.plan(&store, &params, (program, &cwd), &copies, task)?;
-                if is_dry { (plan.result, None) } else { plan.commit(&store)? }
+                if is_dry { (plan.result, None) } else { store.write(plan.stage(self)?)? }
             }
             Some(entry) => self.resume_fork(&store, &params, entry, (program, &cwd), task)?,
         };
         if config.is_some() {
-            self.follow_config(&result.session_id, config);
+            self.follow_config(&result.session_id, |_| config);
         }
         result.warnings.splice(..0, warnings);
         Ok(result)
@@ -187,7 +185,7 @@ impl Service {
         copies: &[AgentCopy],
         task: &Task,
     ) -> Result<Plan> {
-        let (stored, session, config) = store.read(|reader| self.check_resume(reader, &params.session_id, params))?;
+        let (stored, session, restored) = store.read(|reader| self.check_resume(reader, &params.session_id, params))?;
         let (meter, mut spares_original) = (task.meter(0), false);
         for copy in copies {
             let is_original = session.origin.as_ref().is_some_and(|origin| origin.native_id == copy.native_id);
@@ -200,12 +198,12 @@ impl Service {
                         if program.layout().inbox.is_some() { &[] } else { &[Path::new(copy.path())] };
                     let own = store.read(|reader| own_agent(reader, &stored.id))?;
                     let is_native = own.is_some_and(|own| own.name() == program.name());
-                    let resume = Resume { native_id, files, config: &config.to_stored(), is_native };
+                    let resume = Resume { native_id, files, config: &restored.config.to_stored(), is_native };
                     let resume = Some(ResumeCommand::of(program, &resume, Some(cwd.to_owned())));
                     let export =
                         ExportResult { native_id: Some(copy.native_id.clone()), resume, ..ExportResult::default() };
-                    let result = self.describe_resume(&session, &config, program, export)?;
-                    return Ok(Plan { session: stored, config, result, export: None });
+                    let result = self.describe_resume(&session, &restored, program, export)?;
+                    return Ok(Plan { session: stored, restored, result, export: None });
                 }
                 (CopyState::Behind, _) => {}
                 _ => spares_original |= is_original,
@@ -224,7 +222,7 @@ impl Service {
         spares_original: bool,
         task: &Task,
     ) -> Result<Plan> {
-        let (stored, session, config) = self.check_resume(reader, id, params)?;
+        let (stored, session, restored) = self.check_resume(reader, id, params)?;
         let files = HomeFiles::within(program.layout().home()?, true)?;
         let target = Target { program, files, cwd: Some(cwd.to_owned()), spares_original };
         let prepared = prepare(reader, &snapshot(reader, id, task)?, session.clone(), target, None, task)?;
@@ -233,8 +231,8 @@ impl Service {
             Some(_) if !spares_original => self.plan_export(reader, id, params, (program, cwd), true, task),
             Some(path) => Err(Error::export(format!("{} is in the way; move it elsewhere", path.display()))),
             None => {
-                let result = self.describe_resume(&session, &config, program, prepared.describe()?)?;
-                Ok(Plan { session: stored, config, result, export: Some(prepared) })
+                let result = self.describe_resume(&session, &restored, program, prepared.describe()?)?;
+                Ok(Plan { session: stored, restored, result, export: Some(prepared) })
             }
         }
     }
@@ -261,7 +259,7 @@ impl Service {
                 dry_result = Some(plan.result);
                 return Err(Error::new(ErrorKind::Cancelled, "a dry run is undone"));
             }
-            plan.stage()?(writer)
+            plan.stage(self)?(writer)
         });
         dry_result.map_or(outcome, |result| Ok((result, None)))
     }
@@ -272,64 +270,57 @@ impl Service {
         reader: &Reader<'_>,
         id: &SessionId,
         params: &ResumeParams,
-    ) -> Result<(StoredSession, Session, ValidConfig)> {
-        let (overrides, accept) = (params.overrides.clone(), params.accept.clone());
-        let switch = SwitchParams {
-            session_id: id.clone(),
-            overrides,
-            accept,
-            require_bindings: None,
-            dry_run: None,
-            expected_head: None,
-        };
-        let (stored, config) = self.check_switch(reader, switch)?;
-        let mut session = reader.describe(stored.clone())?;
-        if !Json::of(&config.to_stored()).node().same_value(Json::of(&session.config).node()) {
-            session.config = Some(config.to_stored());
+    ) -> Result<(StoredSession, Session, Restored)> {
+        let stored = reader.live_session(id)?;
+        // An agent is started with our own mapping of the approval mode, and never with the settings themselves.
+        let terms = config::Terms { uses_settings: false, ..config::Terms::new(&params.overrides, &params.accept) };
+        let restored = self.restore_config(reader, id, stored.log.state.config.clone(), terms)?;
+        let (mut session, config) = (reader.describe(stored.clone())?, restored.config.to_stored());
+        if !Json::of(&config).node().same_value(Json::of(&session.config).node()) {
+            session.config = Some(config);
         }
-        Ok((stored, session, config))
+        Ok((stored, session, restored))
     }
 
     fn describe_resume(
         &self,
         session: &Session,
-        config: &ValidConfig,
+        restored: &Restored,
         program: &'static dyn Program,
         export: ExportResult,
     ) -> Result<ResumeResult> {
         let ExportResult { files, losses, native_id: Some(native_id), resume: Some(resume), .. } = export else {
             return Err(Error::export("the agent has no command to resume with"));
         };
-        let env = session.bindings.env(&session.session_id, &self.env_prefix);
-        let warnings = self.policy.warnings(None, config).into_iter().map(|warning| warning.message).collect();
+        let env = session.bindings.env(&session.session_id, &self.policy().env_prefix);
+        let warnings = restored.warnings.iter().map(|warning| warning.message.clone()).collect();
         let (session_id, resume) = (session.session_id.clone(), ResumeCommand::new(resume.cwd, resume.commands, &env));
         Ok(ResumeResult { session_id, agent: Format::Agent(program), files, losses, native_id, resume, env, warnings })
     }
 }
 
 impl Plan {
-    fn commit(self, store: &Store) -> Result<(ResumeResult, Option<ValidConfig>)> {
-        store.write(self.stage()?)
-    }
-
     /// Writes the files beside their places, and returns what is left to do in a transaction.
-    fn stage(self) -> Result<impl FnOnce(&Writer<'_>) -> Result<(ResumeResult, Option<ValidConfig>)>> {
-        let Self { session, config, result, export } = self;
+    fn stage(
+        self,
+        service: &Service,
+    ) -> Result<impl FnOnce(&Writer<'_>) -> Result<(ResumeResult, Option<ValidConfig>)>> {
+        let Self { session, restored, result, export } = self;
         let ready = export.map(Prepared::stage).transpose()?;
         Ok(move |writer: &Writer<'_>| {
             let mut now = writer.live_session(&session.id)?;
             if !now.log.is_still(&session.log) {
                 return Err(kept_changing(&session.id));
             }
-            set_config(writer, &now.id, &mut now.log, Some(&config), &Time::now())?;
+            service.save_config(writer, &mut now, &restored)?;
             writer.mark_used(&now.id, &now.log)?;
             ready.map_or(Ok(()), |ready| ready.commit(writer))?;
-            Ok((result, Some(config)))
+            Ok((result, Some(restored.config)))
         })
     }
 }
 
-fn working_folder(folder: Option<String>) -> Result<String> {
+pub(super) fn working_folder(folder: Option<String>) -> Result<String> {
     let message = match folder {
         Some(folder) if Path::new(&folder).is_dir() => return Ok(folder),
         Some(folder) => format!("the folder {folder} is not there"),

@@ -1,4 +1,4 @@
-//! `initialize`: a client says who it is and what it can run, and the database is opened.
+//! `initialize` and `host/update`: a client says who it is and what it can run, and the database is opened.
 
 use std::sync::{Mutex, OnceLock};
 
@@ -6,11 +6,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::locations::Locations;
-use crate::model::error::{Error, Result};
+use crate::model::error::Result;
 use crate::model::id::SessionId;
+use crate::model::problem::FieldProblem;
 use crate::model::project;
 use crate::model::restore::{Host, Policy};
-use crate::service::Service;
+use crate::service::{Service, lock};
 use crate::store::Store;
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -29,35 +30,44 @@ pub struct ProgramInfo {
     pub version: Option<String>,
 }
 
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct UpdateHostParams {
+    /// It replaces all that was declared before.
+    pub host: Host,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct UpdateHostResult {
+    /// What the new host cannot run of the active config. The session stays active; switch again to repair it.
+    pub problems: Vec<FieldProblem>,
+}
+
 impl Service {
     pub fn open(locations: &Locations, params: InitializeParams) -> Result<Self> {
-        let host = params.host.unwrap_or_default();
-        let env_prefix = host.env_prefix.clone().unwrap_or_else(|| "THREADKEEP_".to_owned());
-        if env_prefix.starts_with(|c: char| c.is_ascii_digit())
-            || env_prefix.contains(|c: char| !c.is_ascii_alphanumeric() && c != '_')
-        {
-            return Err(Error::invalid_param(
-                "host.envPrefix",
-                "must be ASCII letters, digits and `_`, and no digit first",
-            ));
-        }
         let settings = locations.settings()?;
-        let policy = Policy::new(&host, &settings.providers);
+        let policy = Policy::new(&params.host.unwrap_or_default(), &settings.providers)?;
         let database = locations.database()?;
         Ok(Self {
-            store: Mutex::new(Store::open(&database)?),
+            store: Mutex::new(Store::open(&database)?.for_client(&params.client_info.name)),
             database,
             client: params.client_info.name,
             workspace: params.workspace.as_deref().map(project::key).unwrap_or_default(),
-            policy,
+            policy: Mutex::new(policy.into()),
             settings,
-            env_prefix,
             spare: Mutex::default(),
             active: Mutex::default(),
             subscription: Mutex::default(),
             indexer: Mutex::default(),
             syncer: OnceLock::new(),
         })
+    }
+
+    pub fn update_host(&self, params: UpdateHostParams) -> Result<UpdateHostResult> {
+        let policy = Policy::new(&params.host, &self.settings.providers)?;
+        let refusal = self.active().config.and_then(|config| policy.check(&config.to_stored()).err());
+        *lock(&self.policy) = policy.into();
+        Ok(UpdateHostResult { problems: refusal.map(|refusal| refusal.field_problems().to_vec()).unwrap_or_default() })
     }
 
     /// The session that this client last switched to in this workspace.

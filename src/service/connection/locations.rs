@@ -1,5 +1,6 @@
 //! Where the database and the user's settings are.
 
+use crate::model::frontend::CommandTemplate;
 use std::collections::BTreeMap;
 use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::num::NonZeroU32;
@@ -27,6 +28,8 @@ pub struct Settings {
     pub providers: Vec<String>,
     /// Where this machine has the folders that other machines' sessions name.
     pub folders: BTreeMap<String, Folder>,
+    /// How to start each frontend, by its client name.
+    pub frontends: BTreeMap<String, Frontend>,
     pub remote: Option<RemoteUrl>,
     pub sync: BackgroundSync,
 }
@@ -38,6 +41,12 @@ pub struct BackgroundSync {
     pub projects: Vec<Folder>,
     /// How often it looks for the other machines' changes.
     pub interval_seconds: NonZeroU32,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Frontend {
+    pub command: CommandTemplate,
 }
 
 /// An absolute path, which the file may give as `~/...`.

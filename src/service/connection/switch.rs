@@ -1,23 +1,23 @@
-//! `session/switch` and `session/active`.
+//! `session/switch`.
 //!
 //! A switch checks, then commits, and only then becomes active. Nothing can fail after the commit.
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::{MutexGuard, PoisonError};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::model::config::Overrides;
+use crate::formats::api::ApiFormat;
+use crate::model::config::{ConfigField, Overrides};
 use crate::model::error::Result;
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
-use crate::model::restore::{ConfigField, Restore, ValidConfig, Warning, WarningKind};
+use crate::model::restore::{Restored, ValidConfig, ValueOrigin, Warning, WarningKind};
 use crate::model::session::Session;
-use crate::model::time::Time;
-use crate::service::conversation::window::{self, WindowPage};
-use crate::service::sessions::patch::set_config;
+use crate::service::conversation::window::{self, WindowPage, WindowResult};
+use crate::service::recording::ownership::{self, Ownership};
+use crate::service::sessions::config::{Terms, with_loosenings};
 use crate::service::{Service, expect_head};
 use crate::store::{Reader, StoredSession};
 
@@ -25,12 +25,18 @@ use crate::store::{Reader, StoredSession};
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct SwitchParams {
     pub session_id: SessionId,
-    /// Repairs to the stored config. They are checked too, and recorded in the log.
+    /// Repairs to the stored config. They are checked too.
     pub overrides: Option<Overrides>,
+    /// False applies `overrides` to this switch alone. By default they are recorded in the log.
+    pub save: Option<bool>,
     /// The fields to whose values the user consents.
     pub accept: Option<Vec<ConfigField>>,
     /// Refuse with `missingBinding` unless the session has these bindings.
     pub require_bindings: Option<Vec<String>>,
+    /// Hold the session until this sidecar switches away or ends. Refuse with `busy` if another holds it.
+    pub exclusive: Option<bool>,
+    /// Give the window as `session/window` does with this format.
+    pub format: Option<ApiFormat>,
     /// Check and answer, but change nothing.
     pub dry_run: Option<bool>,
     /// Refuse with `conflict` unless this is the session's head.
@@ -38,101 +44,112 @@ pub struct SwitchParams {
 }
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
-pub struct SwitchResult {
-    pub session: Session,
-    pub config: ValidConfig,
-    /// The session's id and bindings, as variables for the agent's process.
-    pub env: BTreeMap<String, String>,
-    pub warnings: Vec<Warning>,
-    /// The window's first page.
-    pub window: WindowPage,
+#[serde(untagged)]
+#[schemars(inline)]
+pub enum SwitchReply {
+    Entries(SwitchResult),
+    Formatted(FormattedSwitchResult),
 }
 
-/// The session that this process last switched to. Both fields are null before the first switch.
-#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct ActiveSession {
-    pub session_id: Option<SessionId>,
-    pub config: Option<ValidConfig>,
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct SwitchResult {
+    #[serde(flatten)]
+    switched: Switched,
+    /// The window's first page.
+    window: WindowPage,
+}
+
+/// The result of a switch with a `format`.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct FormattedSwitchResult {
+    #[serde(flatten)]
+    switched: Switched,
+    /// The window's first page.
+    window: WindowResult,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+struct Switched {
+    session: Session,
+    config: ValidConfig,
+    /// Where each field of `config` came from.
+    #[schemars(with = "BTreeMap<String, ValueOrigin>")]
+    origins: BTreeMap<ConfigField, ValueOrigin>,
+    /// The session's id and bindings, as variables for the agent's process.
+    env: BTreeMap<String, String>,
+    warnings: Vec<Warning>,
 }
 
 impl Service {
-    pub fn switch(&self, params: SwitchParams) -> Result<SwitchResult> {
+    pub fn switch(&self, params: SwitchParams) -> Result<SwitchReply> {
+        let (hold, busy) = self.take_hold(&params)?;
         if params.dry_run == Some(true) {
             return self.store().read(|reader| {
-                let (session, config) = self.check_switch(reader, params)?;
-                self.describe_switch(reader, session, config)
+                let (session, restored) = self.check_switch(reader, &params)?;
+                self.describe_switch(reader, session, restored, busy, params.format)
             });
         }
-        let switched = self.store().write(|writer| {
-            let (mut session, config) = self.check_switch(writer, params)?;
-            set_config(writer, &session.id, &mut session.log, Some(&config), &Time::now())?;
+        let (reply, config) = self.store().write(|writer| {
+            let (mut session, restored) = self.check_switch(writer, &params)?;
+            match params.save {
+                Some(false) => self.use_config_once(writer, &session.id, &restored)?,
+                _ => self.save_config(writer, &mut session, &restored)?,
+            }
             writer.mark_used(&session.id, &session.log)?;
             writer.set_last_session(&self.client, &self.workspace, &session.id)?;
-            self.describe_switch(writer, session, config)
+            let config = restored.config.clone();
+            Ok((self.describe_switch(writer, session, restored, busy, params.format)?, config))
         })?;
-        let session_id = Some(switched.session.session_id.clone());
-        *self.lock_active() = ActiveSession { session_id, config: Some(switched.config.clone()) };
-        Ok(switched)
+        self.activate(params.session_id, config, hold);
+        Ok(reply)
     }
 
-    pub fn active(&self) -> ActiveSession {
-        self.lock_active().clone()
-    }
-
-    /// Keeps the active config in step with one that this process has committed.
-    pub(in crate::service) fn follow_config(&self, session: &SessionId, config: Option<ValidConfig>) {
-        let mut active = self.lock_active();
-        if active.session_id.as_ref() == Some(session) {
-            active.config = config;
+    /// A new hold on the session if the switch asks for one, or else a warning if another process has it.
+    fn take_hold(&self, params: &SwitchParams) -> Result<(Option<Ownership>, Option<Warning>)> {
+        let id = &params.session_id;
+        if self.holds(id) {
+            return Ok((None, None));
         }
-    }
-
-    /// Leaves no session active, if the active one is among `gone`.
-    pub(in crate::service) fn deactivate(&self, gone: &[SessionId]) {
-        let mut active = self.lock_active();
-        if active.session_id.as_ref().is_some_and(|id| gone.contains(id)) {
-            *active = ActiveSession::default();
+        if params.exclusive == Some(true) {
+            return Ok((Some(self.own(id)?), None));
         }
+        let is_held = ownership::is_owned(&self.database, id);
+        Ok((None, is_held.then(|| Warning::new(WarningKind::Busy, format!("session {id} is open in another editor")))))
     }
 
-    pub(in crate::service) fn check_switch(
-        &self,
-        reader: &Reader<'_>,
-        params: SwitchParams,
-    ) -> Result<(StoredSession, ValidConfig)> {
+    fn check_switch(&self, reader: &Reader<'_>, params: &SwitchParams) -> Result<(StoredSession, Restored)> {
         let session = reader.live_session(&params.session_id)?;
         expect_head(&session, params.expected_head)?;
-        let config = self.policy.restore(Restore {
-            stored: session.log.state.config.clone().unwrap_or_default(),
-            overrides: params.overrides.unwrap_or_default(),
-            accept: &params.accept.unwrap_or_default(),
-            granted: &reader.consents(&session.id)?,
-            bindings: &reader.profile(&session.id)?.bindings,
-            required_bindings: &params.require_bindings.unwrap_or_default(),
-        })?;
-        Ok((session, config))
+        let required_bindings = params.require_bindings.as_deref().unwrap_or_default();
+        let terms = Terms { required_bindings, ..Terms::new(&params.overrides, &params.accept) };
+        let restored = self.restore_config(reader, &session.id, session.log.state.config.clone(), terms)?;
+        Ok((session, restored))
     }
 
     fn describe_switch(
         &self,
         reader: &Reader<'_>,
-        session: StoredSession,
-        config: ValidConfig,
-    ) -> Result<SwitchResult> {
-        let window = window::first_page(reader, &session)?;
-        let session = reader.describe(session)?;
-        let mut warnings =
-            self.policy.warnings(self.active().config.as_ref().map(ValidConfig::to_stored).as_ref(), &config);
+        stored: StoredSession,
+        restored: Restored,
+        busy: Option<Warning>,
+        format: Option<ApiFormat>,
+    ) -> Result<SwitchReply> {
+        let session = reader.describe(stored.clone())?;
+        let previous = self.active().config.map(|config| config.to_stored());
+        let mut warnings = with_loosenings(previous.as_ref(), &restored);
         if let Some(folder) = session.cwd.as_ref().filter(|folder| !Path::new(folder).is_dir()) {
-            let message = format!("the session's folder {folder} is not there");
-            warnings.push(Warning { kind: WarningKind::FolderMissing, message });
+            warnings
+                .push(Warning::new(WarningKind::FolderMissing, format!("the session's folder {folder} is not there")));
         }
-        let env = session.bindings.env(&session.session_id, &self.env_prefix);
-        Ok(SwitchResult { session, config, env, warnings, window })
-    }
-
-    fn lock_active(&self) -> MutexGuard<'_, ActiveSession> {
-        self.active.lock().unwrap_or_else(PoisonError::into_inner)
+        warnings.extend(busy);
+        let env = session.bindings.env(&session.session_id, &self.policy().env_prefix);
+        let switched = Switched { session, config: restored.config, origins: restored.origins, env, warnings };
+        Ok(match format {
+            None => SwitchReply::Entries(SwitchResult { switched, window: window::first_page(reader, &stored)? }),
+            Some(format) => {
+                let window = window::first_api_page(reader, &stored, format)?;
+                SwitchReply::Formatted(FormattedSwitchResult { switched, window })
+            }
+        })
     }
 }

@@ -5,15 +5,17 @@ use std::collections::HashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::model::entry::{Entry, Item, Kept};
+use super::additions::Additions;
+use super::check::{check_entry, has_same_body};
+use crate::model::entry::Entry;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::hash::Hash;
 use crate::model::id::{EntryId, SessionId};
-use crate::model::json::Json;
-use crate::model::record::Record;
-use crate::model::time::Time;
+use crate::model::partial;
+use crate::model::restore::Warning;
+use crate::service::sessions::patch::{CheckedPatch, SessionPatch};
 use crate::service::{Service, expect_head};
-use crate::store::{Log, Reader, StoredSession, Writer};
+use crate::store::{Reader, StoredSession, Writer};
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -22,6 +24,8 @@ pub struct AppendParams {
     pub entries: Vec<Entry>,
     /// Refuse with `conflict` unless this is the session's head. A pure retry is not refused.
     pub expected_head: Option<Hash>,
+    /// Applied in the same transaction, before the entries. A pure retry does not apply it again.
+    pub patch: Option<SessionPatch>,
 }
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -30,6 +34,19 @@ pub struct AppendResult {
     pub head: Hash,
     /// One for each entry given, in order.
     pub entry_ids: Vec<EntryId>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Warning>,
+}
+
+/// A call that has passed its checks.
+#[derive(Default)]
+struct Checked {
+    /// One for each entry given.
+    entry_ids: Vec<EntryId>,
+    /// Those that the log lacks.
+    new: Vec<(EntryId, Entry)>,
+    patch: Option<CheckedPatch>,
+    warnings: Vec<Warning>,
 }
 
 impl Service {
@@ -39,41 +56,67 @@ impl Service {
 
     /// Runs `calls` in order with one sync to disk, and gives each its verdict. If it fails, none took effect.
     pub fn append_together(&self, calls: Vec<AppendParams>) -> Result<Vec<Result<AppendResult>>> {
-        self.store().write(|writer| {
+        let mut patches = Vec::new();
+        let verdicts = self.store().write(|writer| {
             let (mut calls, mut verdicts) = (calls.into_iter().peekable(), Vec::new());
             while let Some(id) = calls.peek().map(|call| call.session_id.clone()) {
                 let run = std::iter::from_fn(|| calls.next_if(|call| call.session_id == id));
                 match verdict(writer.live_session(&id))? {
-                    Ok(session) => verdicts.extend(append_to(writer, session, run)?),
+                    Ok(session) => verdicts.extend(self.append_to(writer, session, run, &mut patches)?),
                     Err(refusal) => verdicts.extend(run.map(|_| Err(refusal.clone()))),
                 }
             }
             Ok(verdicts)
-        })
+        })?;
+        patches.iter().for_each(|(id, patch)| self.follow_patch(id, patch));
+        Ok(verdicts)
     }
-}
 
-/// The session's state and its row are written once for all `calls`.
-fn append_to(
-    writer: &Writer<'_>,
-    mut session: StoredSession,
-    calls: impl Iterator<Item = AppendParams>,
-) -> Result<Vec<Result<AppendResult>>> {
-    let (head, mut verdicts) = (session.log.state.head, Vec::new());
-    for call in calls {
-        verdicts.push(match verdict(check(writer, &session, call))? {
-            Ok((entry_ids, records)) => {
-                writer.append_unsaved(&mut session.log, records)?;
-                Ok(AppendResult { head: session.log.state.head, entry_ids })
+    /// The session's state and its row are written once for all `calls`. Each patch that is applied joins `patches`.
+    fn append_to(
+        &self,
+        writer: &Writer<'_>,
+        mut session: StoredSession,
+        calls: impl Iterator<Item = AppendParams>,
+        patches: &mut Vec<(SessionId, CheckedPatch)>,
+    ) -> Result<Vec<Result<AppendResult>>> {
+        let (head, mut verdicts) = (session.log.state.head, Vec::new());
+        for call in calls {
+            let Checked { entry_ids, new, patch, warnings } = match verdict(self.check_append(writer, &session, call))?
+            {
+                Ok(checked) => checked,
+                Err(refusal) => {
+                    verdicts.push(Err(refusal));
+                    continue;
+                }
+            };
+            // The patch comes first, so that the entries are priced and remembered with its config.
+            if let Some(patch) = patch {
+                self.apply_patch(writer, &mut session, &patch)?;
+                patches.push((session.id.clone(), patch));
             }
-            Err(refusal) => Err(refusal),
-        });
+            let mut additions = Additions::new(&session.id, &session.log);
+            new.into_iter().for_each(|(id, entry)| additions.add(id, entry));
+            additions.write(writer, &mut session.log)?;
+            verdicts.push(Ok(AppendResult { head: session.log.state.head, entry_ids, warnings }));
+        }
+        if session.log.state.head != head {
+            writer.save_state(&session.log)?;
+            writer.mark_used(&session.id, &session.log)?;
+        }
+        Ok(verdicts)
     }
-    if session.log.state.head != head {
-        writer.save_state(&session.log)?;
-        writer.mark_used(&session.id, &session.log)?;
+
+    fn check_append(&self, reader: &Reader<'_>, session: &StoredSession, call: AppendParams) -> Result<Checked> {
+        let mut checked = check_entries(reader, session, call.entries)?;
+        let is_pure_retry = checked.new.is_empty() && !checked.entry_ids.is_empty();
+        if !is_pure_retry {
+            expect_head(session, call.expected_head)?;
+            checked.patch = call.patch.map(|patch| self.check_patch(reader, session, patch)).transpose()?;
+            checked.warnings.extend(checked.patch.iter().flat_map(|patch| patch.warnings.clone()));
+        }
+        Ok(checked)
     }
-    Ok(verdicts)
 }
 
 /// A refusal concerns one call, but a failure of the storage may have ended the transaction.
@@ -84,76 +127,42 @@ fn verdict<T>(read: Result<T>) -> Result<Result<T>> {
     }
 }
 
-/// The ids of a call's entries, and the records that it adds.
-fn check(reader: &Reader<'_>, session: &StoredSession, call: AppendParams) -> Result<(Vec<EntryId>, Vec<Record>)> {
-    let (entry_ids, new) = without_retries(reader, &session.log, call.entries)?;
-    if !new.is_empty() || entry_ids.is_empty() {
-        expect_head(session, call.expected_head)?;
-    }
-    let (mut parent, now) = (session.log.state.tip.entry.clone(), Time::now());
-    let records = new.into_iter().map(|(id, mut entry)| {
-        entry.at.get_or_insert_with(|| now.clone());
-        Record::entry(id.clone(), parent.replace(id), entry)
-    });
-    Ok((entry_ids, records.collect()))
-}
-
-type NewEntries = Vec<(EntryId, Entry)>;
-
-/// The ids of all `entries`, and those of them that the log lacks.
-fn without_retries(reader: &Reader<'_>, log: &Log, entries: Vec<Entry>) -> Result<(Vec<EntryId>, NewEntries)> {
-    let (mut ids, mut new, mut in_batch) = (Vec::new(), NewEntries::new(), HashMap::<EntryId, usize>::new());
+fn check_entries(reader: &Reader<'_>, session: &StoredSession, entries: Vec<Entry>) -> Result<Checked> {
+    let (log, mut checked, mut in_batch) = (&session.log, Checked::default(), HashMap::<EntryId, usize>::new());
     for (index, entry) in entries.into_iter().enumerate() {
         let id = entry.id.clone().unwrap_or_else(EntryId::generate);
         let earlier = match in_batch.get(&id) {
-            Some(&at) => Some(new[at].1.clone()),
+            Some(&at) => Some(checked.new[at].1.clone()),
             None if entry.id.is_none() => None,
             None => reader.entry(log, &id)?.map(|stored| stored.decode()).transpose()?,
         };
-        ids.push(id.clone());
-        match earlier {
-            Some(earlier) if is_retry(&entry, &earlier) => {
-                // Passing over it would leave it out of the window, and the caller would never know.
-                if !in_batch.contains_key(&id) && reader.position(log, &id)?.is_none() {
-                    return Err(Error::conflict(format!(
-                        "entry {id} is on another branch; rewind to it, or give this one a new id"
-                    )));
-                }
-            }
-            Some(_) => {
-                return Err(Error::conflict(format!("entry {id} exists with another body; give this one a new id")));
-            }
-            None => {
-                in_batch.insert(id.clone(), new.len());
-                if let Item::Anchor { kept, .. } = &entry.item {
-                    check_kept(reader, log, kept, &in_batch, index)?;
-                }
-                new.push((id, entry));
-            }
+        checked.entry_ids.push(id.clone());
+        let is_on_branch =
+            |id: &EntryId| -> Result<bool> { Ok(in_batch.contains_key(id) || reader.position(log, id)?.is_some()) };
+        let Some(earlier) = earlier else {
+            let is_keepable = |kept: &EntryId| Ok(*kept == id || is_on_branch(kept)?);
+            checked.warnings.extend(check_entry(&entry, &format!("entries[{index}]"), is_keepable)?);
+            in_batch.insert(id.clone(), checked.new.len());
+            checked.new.push((id, entry));
+            continue;
+        };
+        // A client may have left the time to us.
+        let is_same = has_same_body(&entry, &earlier) || began_as(reader, session, &id, &entry)?;
+        if !is_same || entry.at.is_some() && entry.at != earlier.at {
+            return Err(Error::conflict(format!("entry {id} exists with another body; give this one a new id")));
+        }
+        // Passing over it would leave it out of the window, and the caller would never know.
+        if !is_on_branch(&id)? {
+            return Err(Error::conflict(format!(
+                "entry {id} is on another branch; rewind to it, or give this one a new id"
+            )));
         }
     }
-    Ok((ids, new))
+    Ok(checked)
 }
 
-/// A client may serialise its keys in another order, and may have left the time to us.
-fn is_retry(entry: &Entry, earlier: &Entry) -> bool {
-    let body = |entry: &Entry| Json::of(&(&entry.item, &entry.usage, &entry.meta));
-    (entry.at.is_none() || entry.at == earlier.at) && body(entry).node().same_value(body(earlier).node())
-}
-
-fn check_kept(
-    reader: &Reader<'_>,
-    log: &Log,
-    kept: &Kept,
-    in_batch: &HashMap<EntryId, usize>,
-    index: usize,
-) -> Result<()> {
-    for id in kept.ids() {
-        if !in_batch.contains_key(id) && reader.position(log, id)?.is_none() {
-            let field = if matches!(kept, Kept::From { .. }) { "keepFrom" } else { "keep" };
-            let message = format!("{id} is not an earlier entry of this session's active branch");
-            return Err(Error::invalid_param(format!("entries[{index}].{field}"), message));
-        }
-    }
-    Ok(())
+/// Whether the entry `id`, which may have been revised since, was first appended as the partial `entry`.
+fn began_as(reader: &Reader<'_>, session: &StoredSession, id: &EntryId, entry: &Entry) -> Result<bool> {
+    let first = if entry.partial { reader.first_body(&session.log, id)? } else { None };
+    Ok(first.is_some_and(|first| has_same_body(&first, &partial::placeholder(&session.id, entry))))
 }

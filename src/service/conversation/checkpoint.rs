@@ -1,18 +1,19 @@
 //! `checkpoint/create`, `list`, `restore` and `delete`.
 
+use crate::service::sessions::config::Terms;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::rewind::{RewindResult, Target, Terms};
+use super::rewind::{RewindResult, Target};
 use super::window::window_of;
 use crate::model::attribute::Change;
 use crate::model::checkpoint::Checkpoint;
+use crate::model::config::ConfigField;
 use crate::model::config::Overrides;
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 use crate::model::limits;
-use crate::model::restore::ConfigField;
 use crate::model::time::Time;
 use crate::service::Service;
 use crate::service::sessions::get::SessionParams;
@@ -94,7 +95,7 @@ impl Service {
 
     pub fn restore_checkpoint(&self, params: RestoreCheckpointParams) -> Result<RewindResult> {
         let RestoreCheckpointParams { session_id, name, overrides, accept, expected_head } = params;
-        self.go_back(&session_id, Terms { overrides, accept, expected_head }, |reader, _| {
+        self.go_back(&session_id, Terms::new(&overrides, &accept), expected_head, |reader, _| {
             let Checkpoint { entry_id, window_start, config, .. } = named(reader, &session_id, &name)?;
             Ok(Target { entry: entry_id, window_start, config })
         })

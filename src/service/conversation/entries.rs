@@ -1,15 +1,18 @@
 //! `session/entries`.
 
 use std::num::NonZeroU32;
+use std::ops::ControlFlow;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::model::entry::EncodedEntry;
-use crate::model::error::Result;
-use crate::model::id::SessionId;
+use crate::model::error::{Error, Result};
+use crate::model::id::{EntryId, SessionId};
+use crate::model::limits;
 use crate::service::Service;
 use crate::service::paging::{self, EntryPage, NextEntry};
+use crate::store::{Reader, StoredSession};
 
 const CURSOR: &str = "entries";
 
@@ -21,7 +24,18 @@ pub struct EntriesParams {
     pub limit: Option<NonZeroU32>,
     /// Start with the last page, and go backwards. Each page is still oldest first.
     pub from_end: Option<bool>,
+    /// Start with the entry after this one.
+    pub after: Option<EntryId>,
+    /// Start with a page that has this entry in its middle.
+    pub around: Option<EntryId>,
     pub cursor: Option<String>,
+}
+
+impl EntriesParams {
+    /// Asks for the first page.
+    pub fn new(session_id: SessionId) -> Self {
+        Self { session_id, limit: None, from_end: None, after: None, around: None, cursor: None }
+    }
 }
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -30,27 +44,84 @@ pub struct EntriesResult {
     /// The active branch, oldest first.
     pub entries: Vec<EncodedEntry>,
     pub next_cursor: Option<String>,
+    /// With `around`: the cursor for the pages before this one, which go backwards. Absent if there are none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub previous_cursor: Option<String>,
 }
 
 impl Service {
     pub fn entries(&self, params: EntriesParams) -> Result<EntriesResult> {
-        let cursor = params.cursor.map(|cursor| paging::decode::<(bool, NextEntry)>(CURSOR, &cursor)).transpose()?;
-        let from_end = cursor.as_ref().map_or(params.from_end == Some(true), |(from_end, _)| *from_end);
+        let EntriesParams { session_id, limit, from_end, after, around, cursor } = params;
+        if [from_end == Some(true), after.is_some(), around.is_some()].into_iter().filter(|&is_given| is_given).count()
+            > 1
+        {
+            let field = if around.is_some() { "around" } else { "after" };
+            return Err(Error::invalid_param(field, "give only one of `fromEnd`, `after` and `around`"));
+        }
+        let cursor = cursor.map(|cursor| paging::decode::<(bool, NextEntry)>(CURSOR, &cursor)).transpose()?;
         self.store().read(|reader| {
-            let session = reader.session(&params.session_id)?;
-            let (log, resume_at) = (&session.log, cursor.map(|(_, next)| next.position(reader, &session)).transpose()?);
-            let mut page = EntryPage::new(&session.id, params.limit);
-            if from_end {
-                reader.each_entry_before(log, resume_at.map_or(log.state.tip.length, |at| at + 1), |entry| {
-                    Ok(page.offer(entry))
-                })?;
-                page.entries.reverse();
-            } else {
-                let rest = resume_at.unwrap_or(0)..log.state.tip.length;
-                reader.each_entry(log, &[rest], |entry| Ok(page.offer(entry)))?;
+            let session = reader.session(&session_id)?;
+            let branch = Branch { reader, session: &session, limit };
+            match (cursor, after, around) {
+                (Some((true, next)), ..) => branch.before(next.position(reader, &session)? + 1),
+                (Some((false, next)), ..) => branch.from(next.position(reader, &session)?),
+                (None, Some(id), _) => branch.from(branch.position(&id)? + 1),
+                (None, _, Some(id)) => branch.around(branch.position(&id)?),
+                _ if from_end == Some(true) => branch.before(session.log.state.tip.length),
+                _ => branch.from(0),
             }
-            let next_cursor = page.next.map(|next| paging::encode(CURSOR, &(from_end, next)));
-            Ok(EntriesResult { entries: page.entries, next_cursor })
         })
+    }
+}
+
+/// Reads pages of a session's active branch.
+struct Branch<'a> {
+    reader: &'a Reader<'a>,
+    session: &'a StoredSession,
+    limit: Option<NonZeroU32>,
+}
+
+impl Branch<'_> {
+    fn position(&self, id: &EntryId) -> Result<u64> {
+        let node = self.reader.named_node(&self.session.log, id)?;
+        let left_behind =
+            || Error::conflict(format!("entry {id} is on another branch; read the session from its start"));
+        node.is_active.then_some(node.tip.length - 1).ok_or_else(left_behind)
+    }
+
+    fn from(&self, start: u64) -> Result<EntriesResult> {
+        let (log, mut page) = (&self.session.log, EntryPage::new(&self.session.id, self.limit));
+        let rest = start..log.state.tip.length;
+        self.reader.each_entry(log, &[rest], |entry| Ok(page.offer(entry)))?;
+        let next_cursor = page.next.map(|next| paging::encode(CURSOR, &(false, next)));
+        Ok(EntriesResult { entries: page.entries, next_cursor, previous_cursor: None })
+    }
+
+    fn before(&self, end: u64) -> Result<EntriesResult> {
+        let mut page = EntryPage::new(&self.session.id, self.limit);
+        self.reader.each_entry_before(&self.session.log, end, |entry| Ok(page.offer(entry)))?;
+        page.entries.reverse();
+        let next_cursor = page.next.map(|next| paging::encode(CURSOR, &(true, next)));
+        Ok(EntriesResult { entries: page.entries, next_cursor, previous_cursor: None })
+    }
+
+    /// Earlier entries get half of the page, and more where the branch ends too soon to fill the rest.
+    fn around(&self, middle: u64) -> Result<EntriesResult> {
+        let log = &self.session.log;
+        let from_middle = log.state.tip.length - middle;
+        let most = self.limit.map_or(u64::MAX, |limit| u64::from(limit.get()));
+        let earliest = middle.saturating_sub((most / 2).max(most.saturating_sub(from_middle)));
+        let (mut start, mut bytes, mut previous) = (middle, 0, None);
+        self.reader.each_entry_before(log, middle + 1, |entry| {
+            bytes += entry.entry.text().len() + 1;
+            if entry.position < middle && (entry.position < earliest || bytes > limits::PAGE_BYTES / 2) {
+                previous = Some(NextEntry(self.session.id.clone(), entry.id));
+                return Ok(ControlFlow::Break(()));
+            }
+            start = entry.position;
+            Ok(ControlFlow::Continue(()))
+        })?;
+        let previous_cursor = previous.map(|next| paging::encode(CURSOR, &(true, next)));
+        Ok(EntriesResult { previous_cursor, ..self.from(start)? })
     }
 }

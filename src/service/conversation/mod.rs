@@ -1,9 +1,12 @@
 //! What is said in a session: its entries, branches, checkpoints and window.
 
+pub(super) mod additions;
 pub mod append;
 pub mod branches;
+mod check;
 pub mod checkpoint;
 pub mod entries;
 pub mod exclude;
+pub mod revise;
 pub mod rewind;
 pub mod window;

@@ -4,16 +4,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::window::{self, WindowPage};
-use crate::model::attribute::Bindings;
-use crate::model::config::{Config, Overrides};
+use crate::model::config::{Config, ConfigField, Overrides};
 use crate::model::error::Result;
 use crate::model::hash::Hash;
 use crate::model::id::{EntryId, SessionId};
 use crate::model::record::Record;
-use crate::model::restore::{ConfigField, Restore, Warning};
+use crate::model::restore::Warning;
 use crate::model::session::Session;
 use crate::model::time::Time;
-use crate::service::sessions::patch::set_config;
+use crate::service::sessions::config::{Terms, with_loosenings};
 use crate::service::{Service, expect_head};
 use crate::store::{Reader, StoredSession};
 
@@ -63,17 +62,10 @@ pub(in crate::service) struct Target {
     pub config: Option<Config>,
 }
 
-/// What the caller says about going back.
-pub(in crate::service) struct Terms {
-    pub overrides: Option<Overrides>,
-    pub accept: Option<Vec<ConfigField>>,
-    pub expected_head: Option<Hash>,
-}
-
 impl Service {
     pub fn rewind(&self, params: RewindParams) -> Result<RewindResult> {
         let RewindParams { session_id, entry_id, keep_config, overrides, accept, expected_head } = params;
-        self.go_back(&session_id, Terms { overrides, accept, expected_head }, |reader, session| {
+        self.go_back(&session_id, Terms::new(&overrides, &accept), expected_head, |reader, session| {
             let own = entry_id.as_ref().filter(|_| keep_config != Some(true));
             let config = own.map(|id| reader.config_at(&session.log, id)).transpose()?.flatten();
             Ok(Target { entry: entry_id, window_start: None, config })
@@ -84,45 +76,38 @@ impl Service {
     pub(in crate::service) fn go_back(
         &self,
         id: &SessionId,
-        terms: Terms,
+        terms: Terms<'_>,
+        expected_head: Option<Hash>,
         target: impl FnOnce(&Reader<'_>, &StoredSession) -> Result<Target>,
     ) -> Result<RewindResult> {
         let (result, config) = self.store().write(|writer| {
             let mut session = writer.live_session(id)?;
-            expect_head(&session, terms.expected_head)?;
+            expect_head(&session, expected_head)?;
             let Target { entry, window_start, config } = target(writer, &session)?;
             let node = entry.as_ref().map(|entry| writer.named_node(&session.log, entry)).transpose()?;
 
             let present = session.log.state.config.clone();
             let stored = config.or(present.clone());
-            let config = (stored != present || terms.overrides.is_some()).then(|| {
-                self.policy.restore(Restore {
-                    stored: stored.unwrap_or_default(),
-                    overrides: terms.overrides.unwrap_or_default(),
-                    accept: &terms.accept.unwrap_or_default(),
-                    granted: &writer.consents(id)?,
-                    bindings: &Bindings::default(),
-                    required_bindings: &[],
-                })
-            });
-            let (config, now) = (config.transpose()?, Time::now());
+            let is_changed = stored != present || terms.overrides.is_some();
+            let restored = is_changed.then(|| self.restore_config(writer, id, stored, terms)).transpose()?;
 
             let mut tip = node.map(|node| node.tip).unwrap_or_default();
             tip.marks.pinned_start = window_start.or(tip.marks.pinned_start);
             if tip != session.log.state.tip {
-                writer.append(&mut session.log, vec![Record::rewind(entry, window_start, Some(now.clone()))])?;
+                writer.append(&mut session.log, vec![Record::rewind(entry, window_start, Some(Time::now()))])?;
             }
-            if config.is_some() {
-                set_config(writer, id, &mut session.log, config.as_ref(), &now)?;
-            }
+            restored.iter().try_for_each(|restored| self.save_config(writer, &mut session, restored))?;
             writer.mark_used(id, &session.log)?;
             let warnings =
-                config.as_ref().map(|config| self.policy.warnings(present.as_ref(), config)).unwrap_or_default();
+                restored.as_ref().map(|restored| with_loosenings(present.as_ref(), restored)).unwrap_or_default();
             let window = window::first_page(writer, &session)?;
-            Ok((RewindResult { session: writer.describe(session)?, warnings, window }, config))
+            Ok((
+                RewindResult { session: writer.describe(session)?, warnings, window },
+                restored.map(|restored| restored.config),
+            ))
         })?;
         if config.is_some() {
-            self.follow_config(id, config);
+            self.follow_config(id, |_| config);
         }
         Ok(result)
     }

@@ -1,6 +1,7 @@
 //! Exports a session into an agent's home folder: its own files if it has them, or else a conversion.
 
 use std::collections::{BTreeMap, HashSet};
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
@@ -10,14 +11,14 @@ use crate::agents::{HomeFiles, Program, StagedFiles};
 use crate::formats::input::Input;
 use crate::formats::losses::Losses;
 use crate::formats::output::write_failed;
-use crate::model::attribute::key;
+use crate::model::attribute::{Attribute, key};
 use crate::model::config::Config;
 use crate::model::entry::{Entry, Item};
 use crate::model::error::{Error, Result};
 use crate::model::id::derived_uuid;
 use crate::model::link::Link;
 use crate::model::project;
-use crate::model::record::Op;
+use crate::model::record::{Op, Visibility};
 use crate::model::redact::{Redaction, Redactor};
 use crate::model::replay::{Providers, RepairKind, Replay};
 use crate::model::session::Session;
@@ -32,12 +33,12 @@ pub struct Prepared {
     files: HomeFiles,
     losses: Losses,
     program: &'static dyn Program,
-    native_id: String,
+    pub native_id: String,
     config: Config,
     is_native: bool,
     cwd: Option<String>,
     /// Present unless the agent gets its own files back as they were.
-    link: Option<Link>,
+    pub link: Option<Link>,
 }
 
 /// Where a session is to go.
@@ -135,6 +136,10 @@ impl Prepared {
         self.files.endangered(self.program.layout().shared_files)
     }
 
+    pub fn open_main_file(&self) -> Result<File> {
+        self.files.open_main()
+    }
+
     pub fn describe(&self) -> Result<ExportResult> {
         let Self { files, losses, program, native_id, config, is_native, cwd, .. } = self;
         let files = files.targets();
@@ -188,6 +193,7 @@ impl Export<'_> {
         self.reader.each_record(self.log(), first..=self.log().state.records, |stored| {
             match &stored.record.header().op {
                 Op::Entry { id, .. } => appended.push(id.clone()),
+                Op::Revise { id, .. } if appended.contains(id) => {}
                 op => is_plain &= !op.is_conversation(),
             }
             Ok(())
@@ -272,7 +278,8 @@ impl Export<'_> {
         };
         require_absolute(cwd)?;
         let mut window = whole_window(self.reader, self.log())?;
-        let left_out = self.reader.entry_count(self.log())? - window.len() as u64;
+        let seen = window.iter().filter(|entry| Visibility::of(&entry.item) != Visibility::Never).count();
+        let left_out = self.reader.entry_count(self.log())? - seen as u64;
         self.losses
             .add_many("an entry outside the window (compacted, rewound, excluded, or an event) is left out", left_out);
         self.losses.add_many("a subagent's own conversation is left out", self.tree.len() as u64 - 1);
@@ -329,7 +336,10 @@ impl Export<'_> {
             .as_ref()
             .filter(|_| self.report.is_none() && session.config != self.log().state.config)
             .map(Config::hash);
-        let state: Vec<&[u8]> = [&session.head].into_iter().chain(&unsaved).map(|hash| &hash.0[..]).collect();
+        // Nor is the state of a partial entry.
+        let partial: Vec<_> = self.reader.partial_states(&session.session_id)?.iter().map(Attribute::hash).collect();
+        let state: Vec<&[u8]> =
+            [&session.head].into_iter().chain(&unsaved).chain(&partial).map(|hash| &hash.0[..]).collect();
         let outgoing = Outgoing {
             auto_title: auto_title.as_deref(),
             seed: &derived_uuid(&[&identity[..], &state].concat()),
@@ -368,6 +378,10 @@ fn describe(repair: RepairKind) -> &'static str {
         RepairKind::AddedPrompt => "a user message is put before the first reply",
         RepairKind::RenamedCall => "a call's id or name is changed to one that APIs accept",
         RepairKind::WrappedInput => "a call's input is wrapped in an object",
+        RepairKind::DeniedCall => "a call that was denied is given a result that says so",
+        RepairKind::WaitingCall => "a call that waits for approval is given a result that says it has not run",
+        RepairKind::DroppedProviderData => "a provider's own blocks, options, citations or cache marks are left out",
+        RepairKind::DroppedSystemMessage => "a system message before the window is left out",
         RepairKind::ReplacedMedia => "an image or a file is replaced by a note",
     }
 }

@@ -60,6 +60,7 @@ pub fn link(
     let cost = state.usage.known_cost() + state.inherited_usage.unwrap_or_default().known_cost();
     let length = state.conversation_length;
     let written = Written {
+        native_id: Some(native_id.to_owned()),
         length,
         entries,
         trailing,

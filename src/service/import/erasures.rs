@@ -1,5 +1,6 @@
 //! Keeps an import from bringing back what was erased here, and erases here what was erased elsewhere.
 
+use crate::service::lock;
 use std::collections::{BTreeSet, HashSet};
 use std::sync::{Mutex, PoisonError};
 
@@ -44,7 +45,7 @@ impl Erasures {
         let Some(id) = record.entry_id() else { return record };
         let is_known = self.known.cover(id, record.body_hash());
         if !is_known && (record.is_erased() || erased.contains(id)) {
-            self.news.lock().unwrap_or_else(PoisonError::into_inner).insert((id.clone(), record.body_hash()));
+            lock(&self.news).insert((id.clone(), record.body_hash()));
         }
         if is_known || erased.contains(id) { record.erased() } else { record }
     }
@@ -52,7 +53,7 @@ impl Erasures {
     /// Has the body of `mark` erased wherever it is, if its entry is among `erased`.
     pub fn extend_to(&self, mark: &Mark, erased: &ErasedIds) {
         let id = mark.header.op.holder().filter(|id| erased.contains(id));
-        self.news.lock().unwrap_or_else(PoisonError::into_inner).extend(id.map(|id| (id.clone(), mark.body_hash)));
+        lock(&self.news).extend(id.map(|id| (id.clone(), mark.body_hash)));
     }
 
     /// Fails if something was erased while the import was staged, which it may then hold.

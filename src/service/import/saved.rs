@@ -1,5 +1,6 @@
 //! Takes in a session as another Threadkeep store had it: from a bundle, a database, a backup or the remote.
 
+use crate::model::partial;
 use std::cmp::Ordering;
 use std::collections::{HashMap, HashSet};
 
@@ -68,7 +69,7 @@ pub fn take(intake: &mut Intake<'_>, saved: &SavedSession, place: Placement) -> 
         attributes.iter().try_for_each(|version| writer.merge_attribute(&id, version))?;
         let mut changes: Vec<_> = moved_under.iter().map(|parent| Change::new(key::PARENT, parent)).collect();
         if let Some((origin, _)) = fork {
-            writer.add_consents(&id, &writer.consents(&origin.session_id)?)?;
+            writer.inherit_consents(&id, &origin.session_id)?;
             changes.push(Change::new(key::FORKED_FROM, &origin));
         }
         writer.change_attributes(&id, changes, None)
@@ -123,7 +124,8 @@ impl Comparison {
 
     fn stage(mut self, intake: &mut Intake<'_>, saved: &SavedSession, theirs: &[Mark]) -> Result<Taken> {
         let is_erased = self.base.profile.sources_dropped || intake.erasures.concern(theirs);
-        let attributes = new_attributes(saved, &self.base.history, is_erased);
+        let mut attributes = new_attributes(saved, &self.base.history, is_erased);
+        intake.store.read(|reader| reader.drop_outdated_states(&self.base.log, &mut attributes))?;
         let has_records = match &self.joining {
             Join::Add(missing) => missing.contains(&true),
             Join::KeepReading(splice) => !splice.survivors.is_empty(),
@@ -221,7 +223,8 @@ fn each_record(saved: &SavedSession, mut visit: impl FnMut(usize, Record) -> Res
 }
 
 fn new_attributes(saved: &SavedSession, history: &[Attribute], is_erased: bool) -> Vec<Attribute> {
-    let is_wanted = |version: &&Attribute| !(history.contains(version) || is_erased && version.key == key::AUTO_TITLE);
+    let is_known = |version: &Attribute| history.contains(version) || partial::is_superseded(version, history);
+    let is_wanted = |version: &&Attribute| !(is_known(version) || is_erased && version.key == key::AUTO_TITLE);
     saved.attributes.iter().filter(is_wanted).cloned().collect()
 }
 

@@ -1,7 +1,6 @@
 //! `session/search`.
 
 use std::num::NonZeroU32;
-use std::sync::PoisonError;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -14,7 +13,7 @@ use crate::model::search::{self, Query, Snippet, Speaker};
 use crate::model::session::Shelf;
 use crate::model::time::Time;
 use crate::service::task::{Task, TaskEvent, Worker};
-use crate::service::{Service, paging};
+use crate::service::{Service, lock, paging};
 use crate::store::{Candidate, Filter, Reader, Scope, Store};
 
 const CURSOR: &str = "search";
@@ -137,7 +136,7 @@ impl Service {
 
     /// Lets the index catch up on another thread, so that the next search need not wait for it.
     pub fn index_in_background(&self) {
-        let mut background = self.indexer.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut background = lock(&self.indexer);
         if background.as_ref().is_none_or(Worker::is_finished) {
             let database = self.database.clone();
             *background = Some(Worker::spawn(move |task| {
@@ -150,7 +149,7 @@ impl Service {
 
     /// Ends the background indexing after its current batch.
     pub(in crate::service) fn stop_indexer(&self) {
-        let running = self.indexer.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let running = lock(&self.indexer).take();
         drop(running);
     }
 }

@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::id::{SessionId, derived_uuid};
 use crate::service::Service;
 use crate::store::sibling;
@@ -30,14 +30,14 @@ impl Drop for Ownership {
 }
 
 impl Service {
-    /// Fails with `conflict` while the session has another owner.
+    /// Fails with `busy` while the session has another owner.
     pub fn own(&self, id: &SessionId) -> Result<Ownership> {
         let deadline = Instant::now() + PATIENCE;
         loop {
             match self.try_own(id).map_err(|error| Error::storage(format!("cannot lock session {id}: {error}")))? {
                 Some(ownership) => return Ok(ownership),
                 None if Instant::now() < deadline => std::thread::sleep(POLL),
-                None => return Err(Error::conflict(format!("session {id} is open in another editor; close it there"))),
+                None => return Err(busy(id)),
             }
         }
     }
@@ -71,6 +71,10 @@ impl Service {
             Err(TryLockError::Error(error)) => Err(error),
         }
     }
+}
+
+pub(in crate::service) fn busy(id: &SessionId) -> Error {
+    Error::new(ErrorKind::Busy, format!("session {id} is open in another editor; close it there"))
 }
 
 pub(in crate::service) fn is_owned(database: &Path, id: &SessionId) -> bool {

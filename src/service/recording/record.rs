@@ -1,23 +1,29 @@
 //! Recording a session that an ACP agent runs, and finding it again.
 
+use crate::model::restore::Consents;
+use crate::service::conversation::additions::Additions;
 use std::collections::HashSet;
 use std::ops::ControlFlow;
 
 use crate::model::attribute::{Change, key};
 use crate::model::config::Config;
+use crate::model::config::ConfigField;
 use crate::model::entry::Entry;
 use crate::model::error::Result;
 use crate::model::id::{EntryId, SessionId};
 use crate::model::json::Json;
 use crate::model::record::{Op, Record};
 use crate::model::recording::{self, AcpLink, Batch};
-use crate::model::restore::{ConfigField, Grant};
+use crate::model::restore::Grant;
 use crate::model::session::Session;
 use crate::model::time::Time;
 use crate::service::Service;
 use crate::service::conversation::window::whole_window;
 use crate::service::sessions::create::refuse_taken;
 use crate::store::{Log, Reader};
+
+/// What the user chooses in the agent itself. The approval is only our reading of its mode.
+const CHOSEN_FIELDS: [ConfigField; 3] = [ConfigField::Provider, ConfigField::Model, ConfigField::Settings];
 
 /// What it takes to go on with a stored session.
 pub struct Saved {
@@ -50,10 +56,12 @@ impl Service {
                 }
                 _ => writer.live_session(id)?.log,
             };
-            writer.add_consents(id, batch.config.as_ref().and_then(settings_grant).as_slice())?;
-            let records = records_of(writer, &log, batch, &now)?;
-            if !records.is_empty() {
-                writer.append(&mut log, records)?;
+            let chosen = batch.config.as_ref().map(|config| Grant::values_of(config, &CHOSEN_FIELDS));
+            writer.add_consents(id, &Consents::own(chosen.unwrap_or_default()))?;
+            let additions = additions_of(writer, (id, &log), batch, &now)?;
+            if !additions.is_empty() {
+                additions.write(writer, &mut log)?;
+                writer.save_state(&log)?;
             }
             if !changes.is_empty() {
                 writer.change_attributes(id, changes, Some(&now))?;
@@ -72,9 +80,8 @@ impl Service {
             let stored = reader.live_session(id)?;
             let is_current = was_last_changed_live(reader, &stored.log)?;
             let link = reader.attribute(id, key::ACP)?.filter(|_| is_current).and_then(|link| link.decode().ok());
-            let grant = stored.log.state.config.as_ref().and_then(settings_grant);
-            let consents = reader.consents(id)?;
-            let has_consent = grant.is_some_and(|grant| consents.contains(&grant));
+            let config = stored.log.state.config.clone().unwrap_or_default();
+            let has_consent = reader.consents(id)?.cover(&Grant::of(&config, ConfigField::Settings));
             Ok(Some(Saved { session: reader.describe(stored)?, link, has_consent }))
         })
     }
@@ -109,24 +116,25 @@ impl Service {
     }
 }
 
-fn settings_grant(config: &Config) -> Option<Grant> {
-    Some(Grant { field: ConfigField::Settings, value: config.settings.as_ref()?.to_string() })
-}
-
-fn records_of(reader: &Reader<'_>, log: &Log, batch: &Batch, now: &Time) -> Result<Vec<Record>> {
+fn additions_of(reader: &Reader<'_>, (id, log): (&SessionId, &Log), batch: &Batch, now: &Time) -> Result<Additions> {
+    let mut additions = Additions::new(id, log);
     let is_news = |config: &&Config| !Json::of(config).node().same_value(Json::of(&log.state.config).node());
-    let config = batch.config.as_ref().filter(is_news);
-    let mut records = Vec::from_iter(config.map(|config| Record::config(Some(config.clone()), Some(now.clone()))));
-    let mut parent = log.state.tip.entry.clone();
+    if let Some(config) = batch.config.as_ref().filter(is_news) {
+        additions.record(Record::config(Some(config.clone()), Some(now.clone())));
+    }
     for entry in batch.entries.iter().cloned() {
         let id = entry.id.clone().unwrap_or_else(EntryId::generate);
-        records.push(match reader.node(log, &id)? {
-            Some(_) => Record::revise(id, entry),
-            None => Record::entry(id.clone(), parent.replace(id), entry),
-        });
+        match reader.node(log, &id)? {
+            None => additions.add(id, entry),
+            Some(_) if reader.placeholder(log, &id)?.is_some() => additions.revise(id, entry),
+            // An agent may still correct what it has finished.
+            Some(_) => additions.record(Record::revise(id, Entry { partial: false, ..entry })),
+        }
     }
-    records.extend(batch.total_cost.map(|total| Record::cost(total, Some(now.clone()))));
-    Ok(records)
+    if let Some(total) = batch.total_cost {
+        additions.record(Record::cost(total, Some(now.clone())));
+    }
+    Ok(additions)
 }
 
 fn was_last_changed_live(reader: &Reader<'_>, log: &Log) -> Result<bool> {
@@ -137,7 +145,7 @@ fn was_last_changed_live(reader: &Reader<'_>, log: &Log) -> Result<bool> {
             Ok(())
         })?;
         match last.filter(Op::is_conversation) {
-            Some(Op::Entry { id, .. } | Op::Revise { id }) => return Ok(recording::is_live(&id)),
+            Some(Op::Entry { id, .. } | Op::Revise { id, .. }) => return Ok(recording::is_live(&id)),
             Some(_) => return Ok(false),
             None => {}
         }

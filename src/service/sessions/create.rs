@@ -4,7 +4,6 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::get::SessionResult;
-use super::patch::set_config;
 use crate::model::attribute::{Bindings, Change, Plan, key};
 use crate::model::config::Config;
 use crate::model::error::{Error, Result};
@@ -49,10 +48,11 @@ impl Service {
             metadata,
             parent_session_id,
         } = params;
-        let config = config.map(|config| self.policy.check(&config)).transpose()?;
+        let config = config.map(|config| self.policy().check(&config)).transpose()?;
         let (id, now) = (session_id.unwrap_or_else(SessionId::generate), Time::now());
         let attributes = vec![
             Change::new(key::CREATED_AT, &now),
+            Change::new(key::CLIENT, &self.client),
             Change::new(key::CWD, &cwd),
             Change::new(key::TITLE, &title),
             Change::new(key::PERSONA, &persona),
@@ -67,7 +67,7 @@ impl Service {
             refuse_taken(writer, &id)?;
             parent_session_id.map(|parent| writer.live_session(&parent)).transpose()?;
             let mut log = writer.new_log()?;
-            set_config(writer, &id, &mut log, config.as_ref(), &now)?;
+            self.save_own_config(writer, (&id, &mut log), config.as_ref(), &now)?;
             writer.change_attributes(&id, attributes, Some(&now))?;
             let session = writer.publish(&id, &log)?;
             writer.mark_used(&id, &log)?;

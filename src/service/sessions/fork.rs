@@ -42,13 +42,13 @@ pub(in crate::service) fn fork_then<T>(
     last: impl FnOnce(&Writer<'_>, Session) -> Result<T>,
 ) -> Result<T> {
     let ForkParams { session_id: original, at_entry_id, new_session_id, title } = params;
-    let (log, profile, end, amendments) = store.read(|reader| {
+    let (log, profile, end, amendments, partial_states) = store.read(|reader| {
         let log = reader.live_session(&original)?.log;
         let end = at_entry_id
             .as_ref()
             .map_or(Ok(log.state.records), |id| reader.named_node(&log, id).map(|node| node.seq))?;
         let amendments = reader.later_amendments(&log, end)?;
-        Ok((log, reader.profile(&original)?, end, amendments))
+        Ok((log, reader.profile(&original)?, end, amendments, reader.partial_states(&original)?))
     })?;
 
     // The fork has records of its own, so it outlives the original, but the two share the bodies.
@@ -71,6 +71,7 @@ pub(in crate::service) fn fork_then<T>(
         Change::new(key::AUTO_TITLE, &profile.auto_title),
         Change::new(key::CWD, &profile.cwd),
         Change::new(key::PERSONA, &profile.persona),
+        Change::new(key::CLIENT, &profile.client),
         Change::new(key::BINDINGS, &profile.bindings),
         Change::new(key::PLANS, &profile.plans),
         Change::new(key::TAGS, &profile.tags),
@@ -79,8 +80,9 @@ pub(in crate::service) fn fork_then<T>(
     ];
     staging.finish(|writer, drafts| {
         refuse_taken(writer, &id)?;
-        writer.add_consents(&id, &writer.consents(&original)?)?;
+        writer.inherit_consents(&id, &original)?;
         writer.change_attributes(&id, attributes, Some(&now))?;
+        partial_states.iter().try_for_each(|state| writer.merge_attribute(&id, state))?;
         last(writer, writer.publish(&id, &drafts.log(draft))?)
     })
 }

@@ -1,6 +1,7 @@
 //! A session as a whole: making, finding, describing and shelving it.
 
 pub mod backfill;
+pub mod config;
 pub mod create;
 pub mod fork;
 pub mod get;

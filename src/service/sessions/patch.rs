@@ -1,54 +1,129 @@
-//! `session/patch`.
+//! `session/patch`, and the `patch` of an append.
+
+use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::get::SessionResult;
+use super::config::log_config;
 use crate::model::attribute::{Bindings, Change, Plan, key};
-use crate::model::config::Config;
-use crate::model::error::Result;
+use crate::model::config::{Config, ConfigField, Overrides};
+use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::json::Json;
 use crate::model::patch::Patch;
-use crate::model::record::Record;
-use crate::model::restore::{Grant, ValidConfig};
+use crate::model::restore::{Consents, Grant, ValidConfig, Warning, follow_provider};
+use crate::model::session::Session;
 use crate::model::time::Time;
 use crate::service::Service;
-use crate::store::{Log, Writer};
+use crate::store::{Reader, StoredSession, Writer};
 
-/// An absent field stays, null clears it, and a value replaces it whole.
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct PatchParams {
-    pub session_id: SessionId,
-    #[serde(default)]
-    #[schemars(with = "Patch<ValidConfig>")]
-    pub config: Patch<Config>,
-    #[serde(default)]
-    pub cwd: Patch<String>,
-    #[serde(default)]
-    pub title: Patch<String>,
-    #[serde(default)]
-    pub persona: Patch<String>,
-    #[serde(default)]
-    pub bindings: Patch<Bindings>,
-    #[serde(default)]
-    pub plans: Patch<Vec<Plan>>,
-    #[serde(default)]
-    pub tags: Patch<Vec<String>>,
-    #[serde(default)]
-    pub metadata: Patch<Json>,
+/// Declares the patch with and without a session's id. serde's `flatten` would let unknown params pass.
+macro_rules! patch_params {
+    ($($(#[$attribute:meta])* $field:ident: $type:ty,)*) => {
+        /// An absent field stays, null clears it, and a value replaces it whole.
+        #[derive(Debug, Deserialize, JsonSchema)]
+        #[serde(rename_all = "camelCase", deny_unknown_fields)]
+        pub struct PatchParams {
+            session_id: SessionId,
+            $($(#[$attribute])* #[serde(default)] $field: $type,)*
+        }
+
+        /// The params of `session/patch`, without the session's id.
+        #[derive(Debug, Default, Deserialize, JsonSchema)]
+        #[serde(rename_all = "camelCase", deny_unknown_fields)]
+        pub struct SessionPatch {
+            $($(#[$attribute])* #[serde(default)] pub $field: $type,)*
+        }
+
+        impl PatchParams {
+            pub fn new(session_id: SessionId, patch: SessionPatch) -> Self {
+                Self { session_id, $($field: patch.$field,)* }
+            }
+
+            fn split(self) -> (SessionId, SessionPatch) {
+                (self.session_id, SessionPatch { $($field: self.$field,)* })
+            }
+        }
+    };
+}
+
+patch_params! {
+    #[schemars(with = "Patch<ConfigPatch>")]
+    config: Patch<Overrides>,
+    cwd: Patch<String>,
+    title: Patch<String>,
+    persona: Patch<String>,
+    /// With `merge`, a null value removes that binding.
+    bindings: Patch<BTreeMap<String, Option<String>>>,
+    plans: Patch<Vec<Plan>>,
+    tags: Patch<Vec<String>>,
+    metadata: Patch<Json>,
+    /// Merge `bindings`, `metadata` and `config` by key, as in RFC 7386.
+    merge: Option<bool>,
+}
+
+/// A whole config or, with `merge`, some of its fields.
+#[derive(JsonSchema)]
+#[serde(untagged)]
+#[schemars(inline)]
+#[expect(dead_code, reason = "it only describes a param")]
+enum ConfigPatch {
+    Whole(ValidConfig),
+    Fields(Overrides),
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct PatchResult {
+    pub session: Session,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Warning>,
+}
+
+/// A patch that has passed its checks.
+pub(in crate::service) struct CheckedPatch {
+    changes: Vec<Change>,
+    config: Option<ConfigChange>,
+    pub warnings: Vec<Warning>,
+}
+
+enum ConfigChange {
+    Replace(Option<ValidConfig>),
+    Merge { patch: Overrides, merged: ValidConfig },
 }
 
 impl Service {
-    pub fn patch(&self, params: PatchParams) -> Result<SessionResult> {
+    pub fn patch(&self, params: PatchParams) -> Result<PatchResult> {
+        let (id, patch) = params.split();
+        let (session, checked) = self.store().write(|writer| {
+            let mut session = writer.live_session(&id)?;
+            let checked = self.check_patch(writer, &session, patch)?;
+            Ok((self.apply_patch(writer, &mut session, &checked)?, checked))
+        })?;
+        self.follow_patch(&id, &checked);
+        Ok(PatchResult { session, warnings: checked.warnings })
+    }
+
+    pub(in crate::service) fn check_patch(
+        &self,
+        reader: &Reader<'_>,
+        session: &StoredSession,
+        patch: SessionPatch,
+    ) -> Result<CheckedPatch> {
         fn change<T: Serialize>(key: &str, patch: Patch<T>) -> Option<Change> {
             patch.change().map(|value| Change::new(key, &value))
         }
 
-        let PatchParams { session_id: id, config, cwd, title, persona, bindings, plans, tags, metadata } = params;
-        let check = |config: Option<Config>| config.map(|config| self.policy.check(&config)).transpose();
-        let config = config.change().map(check).transpose()?;
+        let SessionPatch { config, cwd, title, persona, bindings, plans, tags, mut metadata, merge } = patch;
+        let present = (merge == Some(true)).then(|| reader.profile(&session.id)).transpose()?;
+        if let Some(present) = &present {
+            metadata = metadata.merged_into(present.metadata.as_ref());
+        }
+        let bindings = match bindings {
+            Patch::Set(given) => Patch::Set(bindings_after(given, present.as_ref().map(|present| &present.bindings))?),
+            Patch::Clear => Patch::Clear,
+            Patch::Leave => Patch::Leave,
+        };
         let changes = [
             change(key::CWD, cwd),
             change(key::TITLE, title),
@@ -59,34 +134,86 @@ impl Service {
             change(key::METADATA, metadata),
         ];
 
-        let now = Time::now();
-        let session = self.store().write(|writer| {
-            let mut log = writer.live_session(&id)?.log;
-            if let Some(config) = &config {
-                set_config(writer, &id, &mut log, config.as_ref(), &now)?;
+        let (policy, mut warnings) = (self.policy(), Vec::new());
+        let config = match config {
+            Patch::Leave => None,
+            Patch::Clear => Some(ConfigChange::Replace(None)),
+            Patch::Set(mut patch) if present.is_some() => {
+                let stored = session.log.state.config.clone().unwrap_or_default();
+                warnings = follow_provider(&stored, &mut patch);
+                Some(ConfigChange::Merge { merged: policy.check(&merged(stored, &patch))?, patch })
             }
-            writer.change_attributes(&id, changes.into_iter().flatten().collect(), Some(&now))?;
-            writer.publish(&id, &log)
-        })?;
-        if let Some(config) = config {
-            self.follow_config(&id, config);
+            Patch::Set(whole) => Some(ConfigChange::Replace(Some(policy.check(&Config::default().overridden(whole))?))),
+        };
+        Ok(CheckedPatch { changes: changes.into_iter().flatten().collect(), config, warnings })
+    }
+
+    pub(in crate::service) fn apply_patch(
+        &self,
+        writer: &Writer<'_>,
+        session: &mut StoredSession,
+        patch: &CheckedPatch,
+    ) -> Result<Session> {
+        match &patch.config {
+            None => {}
+            Some(ConfigChange::Replace(config)) => {
+                self.save_own_config(writer, (&session.id, &mut session.log), config.as_ref(), &Time::now())?
+            }
+            Some(ConfigChange::Merge { patch, merged }) => self.save_merged_config(writer, session, patch, merged)?,
         }
-        Ok(SessionResult { session })
+        writer.change_attributes(&session.id, patch.changes.clone(), Some(&Time::now()))?;
+        writer.publish(&session.id, &session.log)
+    }
+
+    /// The caller has seen only what it names. All else keeps its origin, and still warns at the next switch.
+    fn save_merged_config(
+        &self,
+        writer: &Writer<'_>,
+        session: &mut StoredSession,
+        patch: &Overrides,
+        config: &ValidConfig,
+    ) -> Result<()> {
+        let (id, before) = (&session.id, session.log.state.config.clone().unwrap_or_default());
+        let mut named = patch.fields();
+        if before.settings.is_some() && !writer.consents(id)?.cover(&Grant::of(&before, ConfigField::Settings)) {
+            named.retain(|&field| field != ConfigField::Settings);
+        }
+        writer.add_consents(id, &Consents::own(Grant::values_of(&config.to_stored(), &named)))?;
+        if let Some(known) = writer.known_config(id, &self.client)? {
+            writer.set_known_config(id, &self.client, &merged(known, patch))?;
+        }
+        log_config(writer, &mut session.log, Some(config), &Time::now())
+    }
+
+    /// To be called once the patch has been committed.
+    pub(in crate::service) fn follow_patch(&self, id: &SessionId, patch: &CheckedPatch) {
+        match &patch.config {
+            None => {}
+            Some(ConfigChange::Replace(config)) => self.follow_config(id, |_| config.clone()),
+            Some(ConfigChange::Merge { patch, .. }) => self.follow_config(id, |active| {
+                let stored = active.as_ref().map(ValidConfig::to_stored).unwrap_or_default();
+                self.policy().check(&merged(stored, patch)).ok().or(active)
+            }),
+        }
     }
 }
 
-/// The only way in which a caller's config reaches a log, and it takes none that is unchecked.
-pub(in crate::service) fn set_config(
-    writer: &Writer<'_>,
-    session: &SessionId,
-    log: &mut Log,
-    config: Option<&ValidConfig>,
-    now: &Time,
-) -> Result<()> {
-    let config = config.map(ValidConfig::to_stored);
-    writer.add_consents(session, &config.as_ref().map(Grant::needed_by).unwrap_or_default())?;
-    if Json::of(&config).node().same_value(Json::of(&log.state.config).node()) {
-        return Ok(());
+fn merged(config: Config, patch: &Overrides) -> Config {
+    let mut patch = patch.clone();
+    follow_provider(&config, &mut patch);
+    patch.settings = patch.settings.merged_into(config.settings.as_ref());
+    config.overridden(patch)
+}
+
+/// `present` is given if the patch merges.
+fn bindings_after(given: BTreeMap<String, Option<String>>, present: Option<&Bindings>) -> Result<Bindings> {
+    let mut bindings = present.map(|present| present.as_map().clone()).unwrap_or_default();
+    for (name, value) in given {
+        match value {
+            Some(value) => bindings.insert(name, value),
+            None if present.is_some() => bindings.remove(&name),
+            None => return Err(Error::invalid_param(format!("bindings.{name}"), "may be null only with `merge`")),
+        };
     }
-    writer.append(log, vec![Record::config(config, Some(now.clone()))])
+    bindings.try_into().map_err(|why| Error::invalid_param("bindings", why))
 }

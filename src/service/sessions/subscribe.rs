@@ -1,17 +1,17 @@
 //! `session/subscribe`: telling a client about changes, whichever process makes them.
 
-use std::collections::HashMap;
-use std::sync::PoisonError;
+use std::collections::{HashMap, HashSet};
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+use crate::model::change::SessionChange;
 use crate::model::error::Result;
 use crate::model::id::SessionId;
-use crate::model::session::ChangeKind;
-use crate::service::Service;
+use crate::service::{Service, lock};
 use crate::store::Store;
 
 /// Asking SQLite whether anybody has committed reads a few bytes of shared memory.
@@ -25,28 +25,40 @@ pub struct Changes {
     pub overflowed: bool,
 }
 
-#[derive(Debug, Clone, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct SessionChange {
-    pub session_id: SessionId,
-    pub kind: ChangeKind,
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct SubscribeParams {
+    /// This session alone. By default, all of them.
+    pub session_id: Option<SessionId>,
 }
 
 /// Dropping it ends the watching thread.
-pub(in crate::service) type Subscription = mpsc::Sender<()>;
+pub(in crate::service) struct Subscription {
+    _alive: mpsc::Sender<()>,
+    wanted: Wanted,
+}
+
+/// The sessions that the client wants to hear of. `None` stands for all.
+type Wanted = Arc<Mutex<HashSet<Option<SessionId>>>>;
 
 impl Service {
     /// Calls `notify` on another thread. While that blocks, changes wait in the database and not in memory.
-    pub fn subscribe(&self, notify: impl Fn(Changes) + Send + 'static) -> Result<()> {
-        let mut subscription = self.subscription.lock().unwrap_or_else(PoisonError::into_inner);
-        if subscription.is_some() {
+    pub fn subscribe(&self, params: SubscribeParams, notify: impl Fn(Changes) + Send + 'static) -> Result<()> {
+        let mut subscription = lock(&self.subscription);
+        if let Some(Subscription { wanted, .. }) = &*subscription {
+            lock(wanted).insert(params.session_id);
             return Ok(());
         }
+        let wanted = Arc::new(Mutex::new(HashSet::from([params.session_id])));
         let store = Store::open(&self.database)?;
-        let mut watcher =
-            Watcher { version: store.data_version()?, seen: store.read(|reader| reader.latest_change())?, store };
+        let mut watcher = Watcher {
+            version: store.data_version()?,
+            seen: store.read(|reader| reader.latest_change())?,
+            store,
+            wanted: Arc::clone(&wanted),
+        };
         let (alive, ended) = mpsc::channel();
-        *subscription = Some(alive);
+        *subscription = Some(Subscription { _alive: alive, wanted });
         std::thread::spawn(move || {
             while ended.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
                 match watcher.poll() {
@@ -58,8 +70,13 @@ impl Service {
         Ok(())
     }
 
-    pub fn unsubscribe(&self) {
-        self.subscription.lock().unwrap_or_else(PoisonError::into_inner).take();
+    /// Without a session, it ends every subscription.
+    pub fn unsubscribe(&self, params: SubscribeParams) {
+        lock(&self.subscription).take_if(|subscription| {
+            let mut wanted = lock(&subscription.wanted);
+            wanted.remove(&params.session_id);
+            wanted.is_empty() || params.session_id.is_none()
+        });
     }
 }
 
@@ -68,6 +85,7 @@ struct Watcher {
     version: i64,
     /// The last change that the client has been told of.
     seen: i64,
+    wanted: Wanted,
 }
 
 impl Watcher {
@@ -76,21 +94,30 @@ impl Watcher {
         if version == self.version {
             return Ok(None);
         }
-        let (journal, is_whole, latest) = self.store.read(|reader| {
-            Ok((reader.changes_since(self.seen)?, reader.has_changes_since(self.seen)?, reader.latest_change()?))
+        let (changes, is_whole, latest) = self.store.read(|reader| {
+            let mut changes = self.one_for_each_session(reader.changes_since(self.seen)?);
+            for change in &mut changes {
+                // A damaged session must not keep the client from hearing of the others.
+                change.head = reader.find(&change.session_id).ok().flatten().map(|session| session.log.state.head);
+            }
+            Ok((changes, reader.has_changes_since(self.seen)?, reader.latest_change()?))
         })?;
         (self.version, self.seen) = (version, latest);
+        Ok((!changes.is_empty() || !is_whole).then_some(Changes { changes, overflowed: !is_whole }))
+    }
 
+    fn one_for_each_session(&self, journal: Vec<SessionChange>) -> Vec<SessionChange> {
+        let wanted = lock(&self.wanted);
+        let is_wanted =
+            |change: &SessionChange| wanted.contains(&None) || wanted.contains(&Some(change.session_id.clone()));
         let (mut changes, mut places) = (Vec::<SessionChange>::new(), HashMap::new());
-        for (session_id, kind) in journal {
-            let place = *places.entry(session_id.clone()).or_insert(changes.len());
+        for change in journal.into_iter().filter(is_wanted) {
+            let place = *places.entry(change.session_id.clone()).or_insert(changes.len());
             match changes.get_mut(place) {
-                None => changes.push(SessionChange { session_id, kind }),
-                // To a client that has not heard of it yet, it is still new.
-                Some(_) if kind == ChangeKind::Changed => {}
-                Some(earlier) => earlier.kind = kind,
+                None => changes.push(change),
+                Some(earlier) => earlier.absorb(change),
             }
         }
-        Ok((!changes.is_empty()).then_some(Changes { changes, overflowed: !is_whole }))
+        changes
     }
 }

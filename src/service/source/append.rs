@@ -8,11 +8,13 @@ use super::{Address, Holder, SourceKey};
 use crate::agents::kit::AgentCopy;
 use crate::formats::input::{Input, Source};
 use crate::model::attribute::{Change, key};
+use crate::model::config::Config;
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 use crate::model::json::Json;
 use crate::model::limits;
+use crate::model::record::Record;
 use crate::model::time::Time;
 use crate::service::Service;
 use crate::service::import::copy::{self, Trust};
@@ -20,7 +22,7 @@ use crate::service::import::intake::Intake;
 use crate::service::import::sources::kept_source;
 use crate::service::import::tree::Placement;
 use crate::service::task::Task;
-use crate::store::kept_changing;
+use crate::store::{Log, Reader, kept_changing};
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -76,7 +78,9 @@ fn append(mut intake: Intake<'_>, params: &SourceAppendParams) -> Result<Result<
     };
     let kept = holder.as_ref().and_then(Holder::file);
     let file = match kept {
-        Some((log, kept)) => kept_source(&store.shared()?, log, kept, kept.name.as_str()),
+        Some((log, kept)) => {
+            Source { name: address.name.clone(), ..kept_source(&store.shared()?, log, kept, kept.name.as_str()) }
+        }
         None => address.empty_file(),
     };
     if let Err(refusal) = address.check_start(&file.input) {
@@ -94,8 +98,10 @@ fn append(mut intake: Intake<'_>, params: &SourceAppendParams) -> Result<Result<
     }
 
     // A subagent's lines may come first. An empty main file then holds the session's id for this project.
-    let parent = store.read(|reader| key.main().address(reader))?;
-    if address.parent.is_some() && store.read(|reader| reader.find(&parent.id))?.is_none() {
+    if let Some(parent) = &address.parent
+        && store.read(|reader| reader.find(parent))?.is_none()
+    {
+        let parent = store.read(|reader| key.main().address(reader))?;
         parent.take(&mut intake, parent.empty_file())?;
     }
     // An imported file may end in a torn line.
@@ -117,20 +123,35 @@ fn append(mut intake: Intake<'_>, params: &SourceAppendParams) -> Result<Result<
     let Some(hash) = hash? else {
         return Ok(Err(Error::conflict("the lines hold an entry that was erased, so they cannot be kept")));
     };
+    let callers_config = holder
+        .as_ref()
+        .map(|holder| store.read(|reader| callers_config(reader, &holder.session.log)))
+        .transpose()?
+        .flatten();
     intake.publish(|writer| {
-        for id in [&parent.id, &address.id] {
+        for id in address.parent.iter().chain([&address.id]) {
             // Until a line gives the time, the session must not look old enough to prune.
             if writer.profile(id)?.created_at.is_none() {
                 writer.change_attributes(id, vec![Change::new(key::CREATED_AT, &Time::now())], None)?;
                 writer.publish(id, &writer.session(id)?.log)?;
             }
         }
-        let log = writer.session(&address.id)?.log;
+        let mut log = writer.session(&address.id)?.log;
+        if callers_config.is_some() && callers_config != log.state.config {
+            writer.append(&mut log, vec![Record::config(callers_config, Some(Time::now()))])?;
+        }
         batch_id.iter().try_for_each(|batch| writer.add_batch(&address.id, batch, digest))?;
         seen.map_or(Ok(()), |seen| seen.save(writer, &log, hash))?;
         writer.mark_used(&address.id, &log)
     })?;
     Ok(Ok(result))
+}
+
+/// The session's config, unless it is only what a reader made of the lines. Lines know no `baseUrl` or `sandbox`, so
+/// what they say must not take the place of a caller's choice.
+fn callers_config(reader: &Reader<'_>, log: &Log) -> Result<Option<Config>> {
+    let read: Vec<_> = reader.sources(log)?.iter().filter_map(|source| source.covers?.config).collect();
+    Ok(log.state.config.clone().filter(|config| !read.contains(&config.hash())))
 }
 
 impl Address {
@@ -163,8 +184,12 @@ impl Address {
         let mut copy =
             AgentCopy { parent: self.parent.clone(), ..AgentCopy::new(self.agent, &self.native_id, vec![file]) };
         copy.surroundings.is_vouched_for = true;
-        let address = Placement { id: self.id.clone(), moved_under: None };
-        Ok(copy::take(intake, &copy, address, Trust::Caller)?.1.main)
+        let id = self.written.as_ref().map_or(&self.id, |link| &link.copy_id).clone();
+        let (taken, outcome) = copy::take(intake, &copy, Placement { id, moved_under: None }, Trust::Caller)?;
+        if self.written.is_some() && taken.session != self.id {
+            return Err(Error::invalid_param("lines", "must begin with those that source/window gave for this key"));
+        }
+        Ok(outcome.main)
     }
 }
 

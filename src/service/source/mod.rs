@@ -4,9 +4,10 @@ mod append;
 mod list;
 mod read;
 mod seen_lines;
+mod window;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::Service;
 use super::task::Task;
@@ -15,11 +16,12 @@ use crate::agents::{Agent, Format, TranscriptFile, TranscriptKey};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::json::Object;
+use crate::model::link::Link;
 use crate::model::source::{SafePath, SourceInfo};
 use crate::store::{Log, Reader, StoredSession};
 
 /// Names one transcript as its agent does.
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct SourceKey {
     /// An agent that keeps a session as one file of lines.
@@ -28,6 +30,7 @@ pub struct SourceKey {
     pub project: String,
     pub native_id: String,
     /// A subagent's path below its session, such as `subagents/agent-1`. Absent for the main transcript.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub subpath: Option<String>,
 }
 
@@ -41,6 +44,8 @@ pub struct SourceDeleteParams {
 struct Address {
     agent: &'static dyn Agent,
     id: SessionId,
+    /// Present if the key names a copy that we wrote of the session.
+    written: Option<Link>,
     native_id: String,
     parent: Option<SessionId>,
     name: SafePath,
@@ -58,7 +63,7 @@ struct Holder {
 impl Service {
     pub fn delete_source(&self, params: SourceDeleteParams, task: &Task) -> Result<RemovalResult> {
         self.remove(task, |reader| {
-            let session = reader.find(&params.key.address(reader)?.id)?;
+            let session = reader.find(&params.key.session(reader)?)?;
             Ok(session.into_iter().map(|session| session.id).collect())
         })
     }
@@ -87,6 +92,21 @@ impl SourceKey {
         Self { subpath: None, ..self.clone() }
     }
 
+    /// The session that it names. One without lines of its own, such as a fork, goes by its own id.
+    fn session(&self, reader: &Reader<'_>) -> Result<SessionId> {
+        let id = self.address(reader)?.id;
+        match SessionId::try_from(self.native_id.clone()) {
+            Ok(own) if self.subpath.is_none() && reader.find(&id)?.is_none() && reader.find(&own)?.is_some() => Ok(own),
+            _ => Ok(id),
+        }
+    }
+
+    /// Whether the agent would look for a session in the folder `cwd` under this key's project.
+    fn is_project_of(&self, cwd: Option<&str>) -> bool {
+        let agent = self.format.agent();
+        agent.zip(cwd).and_then(|(agent, cwd)| agent.project_of(cwd)).is_some_and(|project| project == self.project)
+    }
+
     /// A session gets the id that an import would give it, unless another project's has taken that.
     fn address(&self, reader: &Reader<'_>) -> Result<Address> {
         self.address_for(reader, &Object::default())
@@ -102,24 +122,30 @@ impl SourceKey {
         let (usual, apart) = (imported(""), imported("").in_project(&self.project));
         let is_apart = match reader.find(&usual)? {
             _ if reader.find(&apart)?.is_some() => true,
+            Some(_) if self.is_project_of(reader.profile(&usual)?.cwd.as_deref()) => false,
             // An erasure leaves no path to tell the project by.
             Some(taken) if !reader.profile(&usual)?.sources_dropped => {
                 reader.sources(&taken.log)?.iter().all(|source| source.path.names_below(&file.project_folder).is_none())
             }
             _ => false,
         };
-        let (id, parent) = match (self.subpath.as_deref(), is_apart) {
-            (None, false) => (usual, None),
-            (None, true) => (apart, None),
-            (Some(subpath), false) => (imported(subpath), Some(usual)),
-            (Some(subpath), true) => (imported(subpath).under(&apart), Some(apart)),
+        let id = match (self.subpath.as_deref(), is_apart) {
+            (None, false) => usual,
+            (None, true) => apart,
+            (Some(subpath), false) => imported(subpath),
+            (Some(subpath), true) => imported(subpath).under(&apart),
         };
         let native_id =
             self.subpath.as_deref().and_then(|path| path.rsplit('/').next()).unwrap_or(&self.native_id).to_owned();
-        let parent = parent.map(|parent| reader.own_continuation(parent)).transpose()?;
+        let parent = self.subpath.as_ref().map(|_| self.main().session(reader)).transpose()?;
+        let written = match reader.find(&id)? {
+            None => reader.links_to(&id)?.into_iter().find(|link| link.written.is_some()),
+            Some(_) => None,
+        };
         Ok(Address {
             agent: self.agent()?,
-            id: reader.own_continuation(id)?,
+            id: reader.own_continuation(written.as_ref().map_or(id, |link| link.session.clone()))?,
+            written,
             native_id,
             parent,
             name,
@@ -136,6 +162,11 @@ impl Holder {
 }
 
 impl Address {
+    /// The name under which the session keeps the file.
+    fn kept_name(&self) -> SafePath {
+        self.written.as_ref().map_or(self.name.clone(), |link| link.source_name(&self.name))
+    }
+
     fn holder(&self, reader: &Reader<'_>) -> Result<Option<Holder>> {
         let Some(session) = reader.find(&self.id)? else { return Ok(None) };
         if reader.profile(&self.id)?.sources_dropped {
@@ -144,7 +175,7 @@ impl Address {
                 self.id
             )));
         }
-        let source = reader.sources(&session.log)?.into_iter().find(|source| source.name == self.name);
+        let source = reader.sources(&session.log)?.into_iter().find(|source| source.name == self.kept_name());
         Ok(Some(Holder { session, source }))
     }
 }

@@ -1,6 +1,6 @@
 //! `source/read`.
 
-use std::io::{BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::num::NonZeroU32;
 
 use schemars::JsonSchema;
@@ -40,38 +40,40 @@ struct Start(u64, Hash);
 
 impl Service {
     pub fn read_source(&self, params: SourceReadParams) -> Result<SourceReadResult> {
-        let start: Option<Start> = params.cursor.map(|cursor| paging::decode(LIST, &cursor)).transpose()?;
-        self.store().read(|reader| {
-            let (session, source) = match params.key.address(reader)?.holder(reader)? {
-                Some(Holder { session, source: Some(own) }) if own.size > 0 && !session.is_trashed => (session, own),
-                _ if start.is_some() => return Err(paging::stale()),
-                _ => return Ok(SourceReadResult::default()),
-            };
-            let mut file = BufReader::new(reader.open_source(&session.log, &source));
-            let mut taken = blake3::Hasher::new();
-            if let Some(Start(bytes, hash)) = start {
-                taken.update_reader(file.by_ref().take(bytes)).map_err(Error::storage)?;
-                if Hash::from(taken.finalize()) != hash {
-                    return Err(paging::stale());
-                }
+        let SourceReadParams { key, limit, cursor } = params;
+        self.store().read(|reader| match key.address(reader)?.holder(reader)? {
+            Some(Holder { session, source: Some(own) }) if own.size > 0 && !session.is_trashed => {
+                let page = page(reader.open_source(&session.log, &own), limit, cursor)?;
+                Ok(SourceReadResult { session_id: Some(session.id), ..page })
             }
-
-            let mut page = SourceReadResult { session_id: Some(session.id), ..SourceReadResult::default() };
-            let (mut room, mut line) = (Room::new(params.limit), Vec::new());
-            while file.read_until(b'\n', &mut line).map_err(Error::storage)? > 0 {
-                if let Some(object) = decode(&line) {
-                    if !room.take(object.text().len()) {
-                        page.next_cursor = Some(paging::encode(LIST, &Start(taken.count(), taken.finalize().into())));
-                        break;
-                    }
-                    page.lines.push(object);
-                }
-                taken.update(&line);
-                line.clear();
-            }
-            Ok(page)
+            _ => page(io::empty(), limit, cursor),
         })
     }
+}
+
+/// A page of the lines of `file`, without a session's id.
+pub(super) fn page(file: impl Read, limit: Option<NonZeroU32>, cursor: Option<String>) -> Result<SourceReadResult> {
+    let (mut file, mut taken) = (BufReader::new(file), blake3::Hasher::new());
+    if let Some(Start(bytes, hash)) = cursor.map(|cursor| paging::decode(LIST, &cursor)).transpose()? {
+        taken.update_reader(file.by_ref().take(bytes)).map_err(Error::storage)?;
+        if Hash::from(taken.finalize()) != hash {
+            return Err(paging::stale());
+        }
+    }
+
+    let (mut page, mut room, mut line) = (SourceReadResult::default(), Room::new(limit), Vec::new());
+    while file.read_until(b'\n', &mut line).map_err(Error::storage)? > 0 {
+        if let Some(object) = decode(&line) {
+            if !room.take(object.text().len()) {
+                page.next_cursor = Some(paging::encode(LIST, &Start(taken.count(), taken.finalize().into())));
+                break;
+            }
+            page.lines.push(object);
+        }
+        taken.update(&line);
+        line.clear();
+    }
+    Ok(page)
 }
 
 fn decode(line: &[u8]) -> Option<Json> {

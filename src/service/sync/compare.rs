@@ -46,6 +46,9 @@ impl Syncing<'_> {
                 ours.to_mut().attributes.retain(|version| version.key != key::SOURCES_DROPPED);
             }
             each.merged = each.theirs.merged(&ours, &each.joining);
+            if let Some(session) = each.session.as_ref().filter(|_| !each.joining.is_fork()) {
+                self.store.read(|reader| reader.drop_outdated_states(&session.log, &mut each.merged.attributes))?;
+            }
         }
         Ok(all)
     }

@@ -45,7 +45,7 @@ impl Syncing<'_> {
             }
             Err(error) => return Err(error),
         };
-        self.store.write(|writer| writer.add_consents(&fork, &writer.consents(&session.id)?))?;
+        self.store.write(|writer| writer.inherit_consents(&fork, &session.id))?;
         self.forks.push(fork.clone());
         Ok(Some(fork))
     }

@@ -41,6 +41,7 @@ pub fn fill(writer: &Writer<'_>) -> Result<()> {
             continue;
         };
         let mut written = Written {
+            native_id: None,
             length,
             entries: Aliases::default(),
             trailing,

@@ -3,7 +3,9 @@
 //! Every plugin brings its own binary, so several versions share one database. A migration that only adds tables or
 //! indexes leaves `oldest_compatible` as it was, and the versions before it go on working.
 
+mod groups;
 mod links;
+mod own_values;
 
 use super::Writer;
 use crate::model::error::Result;
@@ -21,5 +23,11 @@ pub struct Migration {
 pub const MIGRATIONS: &[Migration] = &[
     Migration { sql: include_str!("001_initial.sql"), step: |_| Ok(()), oldest_compatible: 1 },
     // Version 1 would fork every session that a newer reader has read.
-    Migration { sql: include_str!("002_links.sql"), step: links::fill, oldest_compatible: 2 },
+    Migration { sql: include_str!("002_links_and_live_turns.sql"), step: fill_version_2, oldest_compatible: 2 },
 ];
+
+fn fill_version_2(writer: &Writer<'_>) -> Result<()> {
+    links::fill(writer)?;
+    groups::fill(writer)?;
+    own_values::fill(writer)
+}

@@ -78,7 +78,8 @@ fn a_permission_and_a_terminal_are_recorded_although_both_sides_use_one_id() {
     let expected = json!([
         said("user", "Run"),
         {"kind": "toolCall", "callId": "c", "name": "tool", "input": {"title": "ls"}},
-        {"kind": "event", "name": "permission", "data": {"callId": "c", "outcome": "allow_once"}},
+        {"kind": "approval", "callId": "c"},
+        {"kind": "approval", "callId": "c", "decision": "allow"},
         {"kind": "toolResult", "callId": "c", "content": "a.txt"},
         turn_ended(),
     ]);
@@ -108,7 +109,7 @@ fn a_crashed_turn_keeps_what_was_streamed_and_is_marked() {
     let expected = json!([
         said("user", "Go"),
         {"kind": "toolCall", "callId": "c", "name": "tool", "input": {}},
-        said("assistant", "Half"),
+        with(said("assistant", "Half"), json!({"partial": true})),
         {"kind": "toolResult", "callId": "c", "content": "The tool call was interrupted, and has no result.", "isError": true},
         {"kind": "event", "name": "turnInterrupted"},
     ]);
@@ -179,4 +180,20 @@ fn usage_counts_once_when_the_agents_own_file_is_imported_too() {
     sidecar.give_claude(&claude::lines(&[claude::record("user", "a", ""), reply]));
     assert_eq!(sidecar.import_agents(), json!([{"status": "created"}]));
     assert_eq!(sidecar.ok("usage/totals", json!({}))["total"]["inputTokens"], 100);
+}
+
+#[test]
+fn a_question_of_permission_is_stored_before_the_user_sees_it() {
+    let home = Home::new();
+    let mut proxy = Proxy::with_agent(&home, json!({}));
+    proxy.create(json!({"sessionId": "s"}));
+    proxy.prompt("s", "Clean up");
+    let call = json!({"toolCallId": "c", "name": "rm", "rawInput": {"path": "old"}});
+    proxy.agent.ask("session/request_permission", json!({"sessionId": "s", "toolCall": call, "options": []}));
+    proxy.editor.receive();
+    drop(proxy);
+
+    let pending = home.sidecar().ok("session/window", json!({"sessionId": "s"}))["pendingApprovals"].take();
+    let expected = json!({"callId": "c", "entryId": pending[0]["entryId"], "name": "rm", "input": {"path": "old"}});
+    assert_eq!(pending, json!([expected]));
 }

@@ -20,7 +20,16 @@ pub struct Pty {
 
 impl Pty {
     /// A terminal of 80 by 24.
-    pub fn run(mut command: Command) -> Self {
+    pub fn run(command: Command) -> Self {
+        Self::start(command, false)
+    }
+
+    /// The same, and the terminal is also the program's `/dev/tty`.
+    pub fn run_as_controlling(command: Command) -> Self {
+        Self::start(command, true)
+    }
+
+    fn start(mut command: Command, is_controlling: bool) -> Self {
         let keyboard = File::from(pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap());
         pty::grantpt(&keyboard).and_then(|()| pty::unlockpt(&keyboard)).unwrap();
         let name = pty::ptsname(&keyboard, Vec::new()).unwrap();
@@ -29,10 +38,13 @@ impl Pty {
 
         let end = || terminal.try_clone().unwrap();
         command.env("TERM", "xterm").stdin(end()).stdout(end()).stderr(end());
-        // SAFETY: `setsid` may be called between fork and exec. Without it, `/dev/tty` would be the tester's.
+        // SAFETY: Both calls may be made between fork and exec. Without `setsid`, `/dev/tty` would be the tester's.
         #[allow(unsafe_code)]
         unsafe {
-            command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?))
+            command.pre_exec(move || {
+                rustix::process::setsid()?;
+                if is_controlling { Ok(rustix::process::ioctl_tiocsctty(std::io::stdin())?) } else { Ok(()) }
+            })
         };
         let display = Arc::new(Mutex::new(vt100::Parser::new(24.try_into().unwrap(), 80.try_into().unwrap(), 0)));
         let (mut output, shown) = (keyboard.try_clone().unwrap(), Arc::clone(&display));

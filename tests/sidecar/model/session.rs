@@ -128,6 +128,7 @@ impl Session {
             "usage": usage(own),
             "inheritedUsage": state.inherited.map(|_| usage(inherited)),
             "forkedFrom": self.get("forkedFrom"),
+            "client": "test",
             "cwd": null, "parentSessionId": null, "origin": null, "archived": false, "trashedAt": null,
         })
     }

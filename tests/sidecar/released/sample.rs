@@ -27,7 +27,10 @@ fn the_sample_uses_every_table_record_and_attribute() {
     let ops = section("| `op` |").lines().filter_map(|row| row.strip_prefix("| `")?.split('`').next());
     assert_eq!(names("SELECT header ->> 'op' AS name FROM records"), ops.map(str::to_owned).collect());
     let keys = section("## Attributes").split("outside the chain").next().unwrap().split('`').skip(1).step_by(2);
-    assert_eq!(names("SELECT key AS name FROM attributes"), keys.map(|key| key.replace("<name>", "mark")).collect());
+    assert_eq!(
+        names("SELECT key AS name FROM attributes"),
+        keys.map(|key| key.replace("<name>", "mark").replace("<id>", "reply")).collect()
+    );
 
     let Some(Release(folder)) = Release::being_written() else { return };
     assert!(!folder.exists(), "a release's files never change");
@@ -59,6 +62,9 @@ fn sample() -> Sidecar {
         json!({"type": "cost-state", "totalCostUSD": 0.5}),
     ];
     sidecar.ok("source/append", json!({"key": claude::key(), "batchId": "b1", "lines": lines}));
+
+    sidecar.import(crate::sessions_table::database(&sidecar.home));
+    sidecar.create("streaming", &[with(assistant("reply"), json!({"partial": true}))]);
 
     write_history(&mut sidecar);
     let copy = sidecar.ok("session/export", json!({"sessionId": "s", "inline": true, "redact": true}));

@@ -10,12 +10,28 @@ pub static DOCUMENT: LazyLock<Value> =
     LazyLock::new(|| serde_json::from_str(include_str!("../../../protocol/openrpc.json")).unwrap());
 static VALIDATORS: LazyLock<Mutex<HashMap<String, Arc<Validator>>>> = LazyLock::new(Mutex::default);
 
-pub fn check_result(method: &str, result: &Value) {
-    let described = DOCUMENT["methods"].as_array().unwrap().iter().find(|each| each["name"] == method).unwrap();
-    check(method, &described["result"]["schema"], result);
+fn described(method: &str) -> Option<&'static Value> {
+    DOCUMENT["methods"].as_array().unwrap().iter().find(|each| each["name"] == method)
 }
 
-pub fn check_error(error: &Value) {
+pub fn check_result(method: &str, result: &Value) {
+    check(method, &described(method).unwrap()["result"]["schema"], result);
+}
+
+pub fn check_param(method: &str, name: &str, value: &Value) {
+    let param = described(method).unwrap()["params"].as_array().unwrap().iter().find(|param| param["name"] == name);
+    check(&format!("{method} {name}"), &param.unwrap()["schema"], value);
+}
+
+/// The error must be among those that the document lists for `method`, and have that kind's code and data.
+pub fn check_error(method: &str, error: &Value) {
+    let kind = error["data"]["kind"].as_str().unwrap();
+    let listed = json!({"$ref": format!("#/components/errors/{kind}")});
+    let is_listed = described(method).is_none_or(|it| it["errors"].as_array().unwrap().contains(&listed));
+    assert!(is_listed, "{method} does not list the error {error}");
+    let of_kind = &DOCUMENT["components"]["errors"][kind];
+    assert_eq!(error["code"], of_kind["code"]);
+    check(kind, &of_kind["x-data"], &error["data"]);
     check("error", &json!({"$ref": "#/components/schemas/ErrorData"}), &error["data"]);
 }
 

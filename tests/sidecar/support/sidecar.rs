@@ -174,7 +174,7 @@ impl Sidecar {
         match reply.get_mut("error") {
             Some(error) if !self.is_checked => Err(error.take()),
             None if !self.is_checked => Ok(reply["result"].take()),
-            Some(error) => Err(error.take()).inspect_err(schema::check_error),
+            Some(error) => Err(error.take()).inspect_err(|error| schema::check_error(method, error)),
             None => Ok(reply["result"].take()).inspect(|result| schema::check_result(method, result)),
         }
     }

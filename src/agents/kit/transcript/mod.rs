@@ -195,6 +195,11 @@ impl<'a> Transcript<'a> {
         self.emit(Record::total(total, at))
     }
 
+    /// Records how many prompts there have been, for a source that does not hold them.
+    pub fn total_prompts(&mut self, count: u32, at: Option<Time>) -> Result<()> {
+        self.emit(Record::prompts(count, at))
+    }
+
     fn emit(&mut self, record: Record) -> Result<()> {
         let has_usage = match record.facts() {
             Facts::Entry(entry) => entry.usage.is_some(),

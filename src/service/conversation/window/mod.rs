@@ -12,11 +12,14 @@ use crate::formats::api::{ApiFormat, Rendering};
 use crate::model::entry::EncodedEntry;
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
+use crate::model::record::Visibility;
+use crate::model::replay::PendingApproval;
 use crate::model::window::WindowMarks;
 use crate::service::Service;
 use crate::service::paging::{self, EntryPage, NextEntry};
 use crate::store::{Reader, StoredSession};
 
+pub(in crate::service) use messages::first_api_page;
 pub(in crate::service) use resolve::{whole_window, window_of};
 
 const CURSOR: &str = "window";
@@ -31,6 +34,8 @@ pub struct WindowParams {
     pub format: Option<ApiFormat>,
     /// With `format`: whose signed reasoning may be sent. By default, the format's vendor.
     pub provider: Option<String>,
+    /// Without `format`: leave the approvals and events, which a model never sees, in their places among `entries`.
+    pub include_unseen: Option<bool>,
     pub cursor: Option<String>,
 }
 
@@ -45,6 +50,9 @@ pub struct WindowResult {
     pub rendering: Rendering,
     /// The position in `session/entries` of the window's earliest entry.
     pub window_start: u64,
+    /// The calls that wait for approval. It is on the first page, if the window has any `approval` entry.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pending_approvals: Option<Vec<PendingApproval>>,
     pub next_cursor: Option<String>,
 }
 
@@ -55,59 +63,85 @@ pub struct WindowPage {
     pub entries: Vec<EncodedEntry>,
     /// The position in `session/entries` of the window's earliest entry.
     pub window_start: u64,
+    /// The calls that wait for approval. It is on the first page, if the window has any `approval` entry.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pending_approvals: Option<Vec<PendingApproval>>,
     pub next_cursor: Option<String>,
+}
+
+/// Which window a caller has asked for.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct View {
+    explicit_start: Option<u64>,
+    includes_unseen: bool,
 }
 
 /// Pages fit together only while they are pages of one window.
 #[derive(Serialize, Deserialize)]
 struct Cursor {
-    explicit_start: Option<u64>,
+    view: View,
     marks: WindowMarks,
+    /// A new pinned entry would come before the pages that have been sent.
+    runs: usize,
     next: NextEntry,
 }
 
 impl Service {
     pub fn window(&self, params: WindowParams) -> Result<WindowResult> {
-        if let Some(format) = params.format {
-            return self.api_window(format, params);
-        }
-        if params.provider.is_some() {
-            return Err(Error::invalid_param("provider", "has a meaning only with `format`"));
+        match params.format {
+            Some(_) if params.include_unseen == Some(true) => {
+                return Err(Error::invalid_param("includeUnseen", "has a meaning only without `format`"));
+            }
+            Some(format) => return self.api_window(format, params),
+            None if params.provider.is_some() => {
+                return Err(Error::invalid_param("provider", "has a meaning only with `format`"));
+            }
+            None => {}
         }
         let cursor: Option<Cursor> = params.cursor.map(|cursor| paging::decode(CURSOR, &cursor)).transpose()?;
-        let start = cursor.as_ref().map_or(params.window_start, |cursor| cursor.explicit_start);
-        if params.window_start.is_some_and(|given| Some(given) != start) {
+        let asked = View { explicit_start: params.window_start, includes_unseen: params.include_unseen == Some(true) };
+        let view = cursor.as_ref().map_or(asked, |cursor| cursor.view);
+        if params.window_start.is_some_and(|given| Some(given) != view.explicit_start) {
             return Err(Error::invalid_param("windowStart", "differs from that of the cursor's first page"));
         }
-        let WindowPage { entries, window_start, next_cursor } =
-            self.store().read(|reader| page(reader, &reader.session(&params.session_id)?, start, cursor))?;
-        Ok(WindowResult { entries: Some(entries), rendering: Rendering::default(), window_start, next_cursor })
+        let WindowPage { entries, window_start, pending_approvals, next_cursor } =
+            self.store().read(|reader| page(reader, &reader.session(&params.session_id)?, view, cursor))?;
+        Ok(WindowResult {
+            entries: Some(entries),
+            rendering: Rendering::default(),
+            window_start,
+            pending_approvals,
+            next_cursor,
+        })
     }
 }
 
 pub(in crate::service) fn first_page(reader: &Reader<'_>, session: &StoredSession) -> Result<WindowPage> {
-    page(reader, session, None, None)
+    page(reader, session, View::default(), None)
 }
 
-fn page(
-    reader: &Reader<'_>,
-    session: &StoredSession,
-    explicit_start: Option<u64>,
-    cursor: Option<Cursor>,
-) -> Result<WindowPage> {
-    let marks = session.log.state.tip.marks;
+fn page(reader: &Reader<'_>, session: &StoredSession, view: View, cursor: Option<Cursor>) -> Result<WindowPage> {
+    let (log, marks) = (&session.log, session.log.state.tip.marks);
     let resume_at = cursor.as_ref().map(|cursor| cursor.next.position(reader, session)).transpose()?;
-    if cursor.is_some_and(|cursor| cursor.marks != marks) {
+    if cursor.as_ref().is_some_and(|cursor| cursor.marks != marks) {
         return Err(paging::stale());
     }
-    let window = window_of(reader, &session.log, explicit_start)?;
-    let runs = resume_at.map_or(Some(window.runs().to_vec()), |at| window.runs_from(at)).ok_or_else(paging::stale)?;
+    let window = window_of(reader, log, view.explicit_start)?;
+    let runs = window.runs().len();
+    let rest = match resume_at {
+        None => window.runs().to_vec(),
+        Some(at) => {
+            window.runs_from(at).filter(|_| cursor.is_some_and(|it| it.runs == runs)).ok_or_else(paging::stale)?
+        }
+    };
     let mut page = EntryPage::new(&session.id, None);
-    reader.each_entry(&session.log, &runs, |entry| {
-        let is_shown = window.shows(entry.position, entry.visibility, entry.excluded);
+    reader.each_entry(log, &rest, |entry| {
+        let is_asked_for = view.includes_unseen && entry.visibility == Visibility::Never && !entry.excluded;
+        let is_shown = is_asked_for || window.shows(entry.position, entry.visibility, entry.excluded);
         Ok(if is_shown { page.offer(entry) } else { ControlFlow::Continue(()) })
     })?;
     let EntryPage { entries, next, .. } = page;
-    let next_cursor = next.map(|next| paging::encode(CURSOR, &Cursor { explicit_start, marks, next }));
-    Ok(WindowPage { entries, window_start: window.start, next_cursor })
+    let next_cursor = next.map(|next| paging::encode(CURSOR, &Cursor { view, marks, runs, next }));
+    let pending_approvals = if resume_at.is_none() { resolve::pending_approvals(reader, log, &window)? } else { None };
+    Ok(WindowPage { entries, window_start: window.start, pending_approvals, next_cursor })
 }

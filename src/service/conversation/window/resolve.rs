@@ -1,14 +1,22 @@
 //! Finding a stored log's window, and reading it whole.
 
+use std::collections::HashSet;
 use std::ops::ControlFlow;
 
 use crate::model::content::{Content, Part};
 use crate::model::entry::{Entry, Item, Kept};
 use crate::model::error::{Error, Result};
-use crate::model::window::{KeptPositions, Window};
+use crate::model::replay::{PendingApproval, Providers, Repair, RepairKind, Replay};
+use crate::model::window::{Group, KeptPositions, Window};
 use crate::store::{Log, Reader, StoredEntry};
 
 pub fn window_of(reader: &Reader<'_>, log: &Log, explicit_start: Option<u64>) -> Result<Window> {
+    let pinned = reader.group(log, Group::Pinned, 0..log.state.tip.length)?;
+    let pinned: Vec<_> = pinned.into_iter().map(|(position, _)| position).collect();
+    Ok(unpinned_window(reader, log, explicit_start)?.with_pinned(&pinned))
+}
+
+fn unpinned_window(reader: &Reader<'_>, log: &Log, explicit_start: Option<u64>) -> Result<Window> {
     let (length, marks) = (log.state.tip.length, log.state.tip.marks);
     let anchor = match (explicit_start.or(marks.pinned_start), marks.handoff) {
         (Some(start), _) if start > length => {
@@ -28,7 +36,32 @@ pub fn window_of(reader: &Reader<'_>, log: &Log, explicit_start: Option<u64>) ->
     Ok(Window::after_handoff(anchor, kept, length))
 }
 
-/// All of the window, decoded.
+/// The calls that wait, or `None` if the window has no approvals at all.
+pub fn pending_approvals(reader: &Reader<'_>, log: &Log, window: &Window) -> Result<Option<Vec<PendingApproval>>> {
+    let mut approvals = reader.group(log, Group::Approval, window.start..log.state.tip.length)?;
+    approvals.retain(|(position, _)| window.holds(*position));
+    let mut unanswered = HashSet::new();
+    for (_, id) in &approvals {
+        match reader.named_entry(log, id)?.item {
+            Item::Approval { call_id, decision: None, .. } => unanswered.insert(call_id),
+            Item::Approval { call_id, .. } => unanswered.remove(&call_id),
+            _ => false,
+        };
+    }
+    // Only a request without an answer makes it worth reading the whole window.
+    let entries = if unanswered.is_empty() { Vec::new() } else { entries_of(reader, log, window)? };
+    let pending = Replay::of(entries, Providers { target: None, session: None }).pending_approvals;
+    Ok((!approvals.is_empty()).then_some(pending))
+}
+
+/// The system and developer messages that are on the branch, but not in the window.
+pub fn dropped_instructions(reader: &Reader<'_>, log: &Log, window: &Window) -> Result<Vec<Repair>> {
+    let instructions = reader.group(log, Group::Instruction, 0..log.state.tip.length)?;
+    let dropped = instructions.into_iter().filter(|(position, _)| !window.holds(*position));
+    Ok(dropped.map(|(_, id)| Repair { kind: RepairKind::DroppedSystemMessage, entry_id: Some(id) }).collect())
+}
+
+/// All of the window, decoded, with the approvals that say what became of its calls.
 pub fn whole_window(reader: &Reader<'_>, log: &Log) -> Result<Vec<Entry>> {
     entries_of(reader, log, &window_of(reader, log, None)?)
 }
@@ -36,7 +69,7 @@ pub fn whole_window(reader: &Reader<'_>, log: &Log) -> Result<Vec<Entry>> {
 pub fn entries_of(reader: &Reader<'_>, log: &Log, window: &Window) -> Result<Vec<Entry>> {
     let mut entries = Vec::new();
     reader.each_entry(log, window.runs(), |entry| {
-        if window.shows(entry.position, entry.visibility, entry.excluded) {
+        if entry.is_approval && !entry.excluded || window.shows(entry.position, entry.visibility, entry.excluded) {
             entries.push(with_signers(reader, log, &entry)?);
         }
         Ok(ControlFlow::Continue(()))

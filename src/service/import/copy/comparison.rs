@@ -200,7 +200,9 @@ impl Comparison {
             self.reading.attributes.retain(|change| change.key != key::AUTO_TITLE);
             self.files.clear();
         }
-        let (has_main, files) = self.files_to_keep(has_records || !self.reading.attributes.is_empty(), fork.is_some());
+        // A caller's lines may be in no file, so they are kept even if they say nothing new.
+        let has_news = has_records || !self.reading.attributes.is_empty() || copy.surroundings.is_vouched_for;
+        let (has_main, files) = self.files_to_keep(has_news, fork.is_some());
 
         let Self { linked, ours, theirs, translation, difference, reading, .. } = self;
         let (erased, renames) = (erased_ids(&ours), difference.renames.clone());

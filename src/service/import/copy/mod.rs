@@ -111,7 +111,10 @@ pub fn take(intake: &mut Intake<'_>, copy: &AgentCopy, place: Placement, trust: 
 /// The session `id` first, and of a session's links the one for which we wrote the most.
 fn linked_sessions(reader: &Reader<'_>, copy: &AgentCopy, id: &SessionId, trust: Trust<'_>) -> Result<Vec<Linked>> {
     let mut links = match trust {
-        Trust::Caller => reader.links_of(id)?.into_iter().filter(|link| link.written.is_none()).collect(),
+        Trust::Caller if reader.find(id)?.is_some() => {
+            reader.links_of(id)?.into_iter().filter(|link| link.written.is_none()).collect()
+        }
+        Trust::Caller => reader.links_to(id)?.into_iter().filter(|link| link.written.is_some()).collect(),
         _ => reader.links_to(id)?,
     };
     if !links.iter().any(|link| link.session == *id && link.written.is_none()) {

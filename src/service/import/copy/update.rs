@@ -137,7 +137,7 @@ impl CopyUpdate<'_> {
         };
         taken.status = ImportStatus::Forked;
         intake.add((&taken.session, None), staged, &files, move |writer, log| {
-            writer.add_consents(&id, &writer.consents(&base.id)?)?;
+            writer.inherit_consents(&id, &base.id)?;
             base.history
                 .iter()
                 .filter(|version| passes_to_fork(&version.key))

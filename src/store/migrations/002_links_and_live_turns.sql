@@ -48,3 +48,27 @@ CREATE INDEX seen_copies_by_main ON seen_copies (main);
 UPDATE logs SET state = json_set(state, '$.conversation_length',
     (SELECT count(*) FROM records WHERE log = logs.key AND is_conversation))
 WHERE json_valid(state);
+
+-- Derived: what a window has to find without reading the whole branch. 1 pinned, 2 instruction, 3 approval.
+ALTER TABLE entries ADD COLUMN window_group INTEGER;
+CREATE INDEX entries_by_group ON entries (log, window_group, position) WHERE window_group IS NOT NULL AND is_active;
+
+-- Derived: its record holds a placeholder, and an attribute holds its state.
+ALTER TABLE entries ADD COLUMN is_partial INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX partial_entries ON entries (key) WHERE is_partial;
+
+ALTER TABLE charges ADD COLUMN reasoning REAL NOT NULL DEFAULT 0;
+
+ALTER TABLE changes ADD COLUMN client TEXT;
+ALTER TABLE changes ADD COLUMN fields TEXT NOT NULL DEFAULT '[]';
+
+-- A caller on this machine gave the value, where otherwise the user has only accepted it.
+ALTER TABLE consents ADD COLUMN is_own INTEGER NOT NULL DEFAULT 0;
+
+-- The config that each client last knew a session to have, so that a switch can tell it of another's changes.
+CREATE TABLE known_configs (
+    session_id TEXT NOT NULL,
+    client     TEXT NOT NULL,
+    config     TEXT NOT NULL,
+    PRIMARY KEY (session_id, client)
+) STRICT, WITHOUT ROWID;

@@ -1,0 +1,323 @@
+//! Folds a window's entries into turns, and notes each repair.
+
+use std::collections::{HashMap, HashSet};
+
+use super::provider_fields::Recipient;
+use super::{
+    Api, Call, INTERRUPTED, InputSource, PendingApproval, Place, ProviderFields, Providers, Repair, RepairKind, Replay,
+    Turn, TurnBody,
+};
+use crate::model::content::{Block, Content, Media, Part};
+use crate::model::entry::{Decision, Entry, Item, Role};
+use crate::model::id::EntryId;
+use crate::model::json::Json;
+use crate::model::time::Time;
+
+const DENIED: &str = "The tool call was denied, and did not run.";
+const WAITING: &str = "The tool call waits for approval, and has not run.";
+/// OpenAI's limit for call ids, which is the strictest.
+const CALL_ID_CHARACTERS: usize = 40;
+const TOOL_NAME_CHARACTERS: usize = 64;
+
+/// A call that has had no result so far.
+struct Unanswered {
+    turn: usize,
+    index: usize,
+    entry: Option<EntryId>,
+    /// The call as the log has it, with the latest word on its approval.
+    approval: PendingApproval,
+    status: Status,
+}
+
+#[derive(Clone, Copy)]
+enum Status {
+    Running,
+    Waiting,
+    Denied,
+}
+
+pub struct Builder<'a> {
+    replay: Replay,
+    providers: Providers<'a>,
+    api: Option<Api<'a>>,
+    /// The last turn is a reply that has had no result yet, so it can take more.
+    is_replying: bool,
+    /// By the id that the log gives them. Some agents use one id again and again.
+    unanswered: HashMap<String, Vec<Unanswered>>,
+    call_ids: HashSet<String>,
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(providers: Providers<'a>, api: Option<Api<'a>>) -> Self {
+        let (unanswered, call_ids) = Default::default();
+        Self { replay: Replay::default(), providers, api, is_replying: false, unanswered, call_ids }
+    }
+
+    pub fn build(mut self, window: impl IntoIterator<Item = Entry>) -> Replay {
+        window.into_iter().for_each(|entry| self.add(entry));
+        let mut unanswered: Vec<_> = std::mem::take(&mut self.unanswered).into_values().flatten().collect();
+        unanswered.sort_by_key(|call| (call.turn, call.index));
+        unanswered.into_iter().for_each(|call| self.close(call));
+        self.replay
+    }
+
+    /// Gives a call that has no result one that says why.
+    fn close(&mut self, unanswered: Unanswered) {
+        let Unanswered { turn, index, entry, approval, status } = unanswered;
+        let (text, repair) = match (status, &approval.reason) {
+            (Status::Running, _) => (INTERRUPTED.to_owned(), RepairKind::InterruptedCall),
+            (Status::Waiting, _) => (WAITING.to_owned(), RepairKind::WaitingCall),
+            (Status::Denied, None) => (DENIED.to_owned(), RepairKind::DeniedCall),
+            (Status::Denied, Some(reason)) => (format!("{DENIED} Reason: {reason}"), RepairKind::DeniedCall),
+        };
+        let waits = matches!(status, Status::Waiting);
+        let is_open = waits && self.api.is_some() && turn + 1 == self.replay.turns.len();
+        let call = self.call_at(turn, index);
+        (call.result, call.is_error, call.is_open) = (vec![Block::text(text)], true, is_open);
+        if !is_open {
+            self.repair(repair, &entry);
+        }
+        self.replay.pending_approvals.extend(waits.then_some(approval));
+    }
+
+    fn add(&mut self, entry: Entry) {
+        let is_summary = entry.item.as_handoff().is_some();
+        let Entry { id, at, item, provider_options, .. } = entry;
+        let options = provider_options.as_ref();
+        let (source, content) = match item {
+            Item::Event { .. } => return,
+            Item::Approval { call_id, decision, reason } => return self.approval(id, &call_id, decision, reason),
+            Item::ToolCall { call_id, name, input } => {
+                let fields = self.fields_of_entry(&id, options);
+                return self.call(id, at, (call_id, name, input), fields);
+            }
+            Item::ToolResult { call_id, content, is_error } => {
+                let fields = self.fields_of_entry(&id, options);
+                return self.result(id, (&call_id, content, is_error), fields);
+            }
+            Item::Message { role: Role::Assistant, content, .. } => {
+                let said = self.message(&id, content, Place::Reply, options);
+                if !said.is_empty() {
+                    self.reply(id, at).0.extend(said);
+                }
+                return;
+            }
+            Item::Message { role: Role::User, content, synthetic: false } => (InputSource::Prompt, content),
+            Item::Message { role: Role::User, content, synthetic: true } => (InputSource::Synthetic, content),
+            Item::Anchor { content, .. } if is_summary => (InputSource::Summary, content),
+            Item::Message { content, .. } | Item::Anchor { content, .. } => (InputSource::System, content),
+        };
+        let blocks = self.message(&id, content, source.place(), options);
+        if !blocks.is_empty() {
+            self.is_replying = false;
+            self.replay.turns.push(Turn { id, at, body: TurnBody::Input { source, blocks } });
+        }
+    }
+
+    fn approval(&mut self, entry: Option<EntryId>, call_id: &str, decision: Option<Decision>, reason: Option<String>) {
+        let Some(call) = self.unanswered.get_mut(call_id).and_then(|calls| calls.last_mut()) else { return };
+        (call.approval.entry_id, call.approval.reason) = (entry, reason);
+        call.status = match decision {
+            None => Status::Waiting,
+            Some(Decision::Allow) => Status::Running,
+            Some(Decision::Deny) => Status::Denied,
+        };
+    }
+
+    fn call(
+        &mut self,
+        entry: Option<EntryId>,
+        at: Option<Time>,
+        (call_id, given_name, mut input): (String, String, Json),
+        call_fields: ProviderFields,
+    ) {
+        let approval = PendingApproval {
+            call_id: call_id.clone(),
+            entry_id: None,
+            name: given_name.clone(),
+            input: input.clone(),
+            reason: None,
+        };
+        let name = plain(&given_name, TOOL_NAME_CHARACTERS);
+        let numbered = |number: usize| format!("{}_{number}", plain(&call_id, CALL_ID_CHARACTERS - 10));
+        let mut candidates =
+            std::iter::once(plain(&call_id, CALL_ID_CHARACTERS)).chain((self.call_ids.len()..).map(numbered));
+        let id = candidates.find(|id| self.call_ids.insert(id.clone())).unwrap_or_default();
+        if id != call_id || name != given_name {
+            self.repair(RepairKind::RenamedCall, &entry);
+        }
+        if !input.text().starts_with('{') {
+            input = Json::of(&HashMap::from([("input", input)]));
+            self.repair(RepairKind::WrappedInput, &entry);
+        }
+        let calls = self.reply(entry.clone(), at).1;
+        let index = calls.len();
+        let (result, result_fields) = Default::default();
+        calls.push(Call {
+            id,
+            name,
+            input,
+            result,
+            is_error: false,
+            result_json: None,
+            is_open: false,
+            call_fields,
+            result_fields,
+        });
+        let call = Unanswered { turn: self.replay.turns.len() - 1, index, entry, approval, status: Status::Running };
+        self.unanswered.entry(call_id).or_default().push(call);
+    }
+
+    fn result(
+        &mut self,
+        entry: Option<EntryId>,
+        (call_id, content, is_error): (&str, Content, Option<bool>),
+        fields: ProviderFields,
+    ) {
+        // It answers the first call with its id in the latest reply that has one.
+        let open = self.unanswered.get_mut(call_id).and_then(|calls| {
+            let turn = calls.last()?.turn;
+            Some(calls.remove(calls.iter().position(|call| call.turn == turn)?))
+        });
+        let Some(open) = open else { return self.repair(RepairKind::StrayResult, &entry) };
+        if open.turn + 1 == self.replay.turns.len() {
+            self.is_replying = false;
+        } else {
+            self.repair(RepairKind::MovedResult, &entry);
+        }
+        let is_silent = matches!(&content, Content::Text(text) if text.is_empty());
+        let json = match &content {
+            Content::Object(value) => Some(value.clone()),
+            Content::Blocks(blocks) if let [Block { part: Part::Json { value }, .. }] = &blocks[..] => {
+                Some(value.clone())
+            }
+            _ => None,
+        };
+        let result = if is_silent { Vec::new() } else { self.blocks(&entry, content, Place::Result) };
+        let call = self.call_at(open.turn, open.index);
+        (call.result, call.result_json, call.result_fields) = (result, json, fields);
+        call.is_error = is_error == Some(true);
+    }
+
+    fn call_at(&mut self, turn: usize, index: usize) -> &mut Call {
+        match &mut self.replay.turns[turn].body {
+            TurnBody::Reply { calls, .. } => &mut calls[index],
+            TurnBody::Input { .. } => unreachable!("only replies have calls"),
+        }
+    }
+
+    /// The reply that is under way, or a new one.
+    fn reply(&mut self, id: Option<EntryId>, at: Option<Time>) -> (&mut Vec<Block>, &mut Vec<Call>) {
+        if !std::mem::replace(&mut self.is_replying, true) {
+            self.replay.turns.push(Turn { id, at, body: TurnBody::Reply { blocks: Vec::new(), calls: Vec::new() } });
+        }
+        match self.replay.turns.last_mut().map(|turn| &mut turn.body) {
+            Some(TurnBody::Reply { blocks, calls }) => (blocks, calls),
+            _ => unreachable!("`is_replying` is set only while the last turn is a reply"),
+        }
+    }
+
+    /// The blocks of a message. Its provider options go with the last, which is where a cache mark belongs.
+    fn message(
+        &mut self,
+        entry: &Option<EntryId>,
+        content: Content,
+        place: Place,
+        options: Option<&Json>,
+    ) -> Vec<Block> {
+        let (fields, mut blocks) = (self.fields_of_entry(entry, options), self.blocks(entry, content, place));
+        if let Some(last) = blocks.last_mut() {
+            last.extra.extend(fields);
+        }
+        blocks
+    }
+
+    fn fields_of_entry(&mut self, entry: &Option<EntryId>, options: Option<&Json>) -> ProviderFields {
+        let sorted = self.recipient().sort_options(options);
+        if sorted.has_dropped {
+            self.repair(RepairKind::DroppedProviderData, entry);
+        }
+        sorted.fields
+    }
+
+    fn recipient(&self) -> Recipient<'a> {
+        Recipient { providers: self.providers, api: self.api }
+    }
+
+    /// The blocks that can be sent.
+    fn blocks(&mut self, entry: &Option<EntryId>, content: Content, place: Place) -> Vec<Block> {
+        let mut blocks = match content {
+            Content::Text(text) => vec![Block::text(text)],
+            Content::Blocks(blocks) => blocks,
+            Content::Object(value) => vec![Block::text(value.text())],
+        };
+        if blocks.is_empty() {
+            self.repair(RepairKind::EmptyBlock, entry);
+        }
+        blocks.retain_mut(|block| {
+            match &mut block.part {
+                Part::Image(media) | Part::File(media) => settle_source(media),
+                Part::Json { value } => block.part = Part::Text { text: value.to_string() },
+                _ => {}
+            }
+            let Some(fault) = self.fault(&block.part, place) else {
+                let sorted = self.recipient().sort_block_keys(&block.extra);
+                if sorted.has_dropped {
+                    self.repair(RepairKind::DroppedProviderData, entry);
+                }
+                block.extra = sorted.fields;
+                return true;
+            };
+            self.repair(fault, entry);
+            let (RepairKind::ReplacedMedia, Part::Image(media) | Part::File(media)) = (fault, &block.part) else {
+                return false;
+            };
+            *block = Block::text(media.note());
+            true
+        });
+        blocks
+    }
+
+    fn fault(&self, part: &Part, place: Place) -> Option<RepairKind> {
+        let is_carried = || self.api.is_none_or(|api| (api.carries)(place, part));
+        match part {
+            Part::Json { .. } => None,
+            Part::Opaque { provider, .. } => {
+                let is_own = self.api.is_some() && self.providers.target == Some(provider);
+                (!(is_own && is_carried())).then_some(RepairKind::DroppedProviderData)
+            }
+            Part::Text { text } => text.trim().is_empty().then_some(RepairKind::EmptyBlock),
+            Part::Image(media) | Part::File(media) if media.data.is_none() && media.uri.is_none() => {
+                Some(RepairKind::EmptyBlock)
+            }
+            Part::Image(_) | Part::File(_) => (!is_carried()).then_some(RepairKind::ReplacedMedia),
+            Part::Thinking(thinking) => {
+                let Providers { target, session } = self.providers;
+                let is_own = target.is_some() && thinking.provider.as_deref().or(session) == target;
+                let is_signed = thinking.signature.as_ref().is_some_and(|signature| !signature.is_empty());
+                let is_sent = place == Place::Reply && is_own && is_signed && is_carried();
+                (!is_sent).then_some(RepairKind::DroppedReasoning)
+            }
+        }
+    }
+
+    fn repair(&mut self, kind: RepairKind, entry: &Option<EntryId>) {
+        self.replay.repairs.push(Repair { kind, entry_id: entry.clone() });
+    }
+}
+
+/// Clears an empty source, which would hide the other one, and takes the bytes out of a `data:` link.
+fn settle_source(media: &mut Media) {
+    media.data.take_if(|data| data.is_empty());
+    if let (None, Some(inline @ Media { data: Some(_), .. })) = (&media.data, media.uri.as_deref().map(Media::from_url))
+    {
+        *media = Media { name: media.name.take(), data: inline.data.filter(|data| !data.is_empty()), ..inline };
+    }
+    media.uri.take_if(|uri| uri.is_empty());
+}
+
+fn plain(text: &str, longest: usize) -> String {
+    let plain: String =
+        text.chars().take(longest).map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' }).collect();
+    if plain.is_empty() { "_".to_owned() } else { plain }
+}

@@ -1,0 +1,77 @@
+//! Which of an entry's provider options, citations and cache marks go into a request.
+
+use std::collections::BTreeMap;
+
+use super::{Api, Providers};
+use crate::model::json::Json;
+
+/// Fields to add to a block, a call or a result, as the API spells them.
+pub type ProviderFields = BTreeMap<String, Json>;
+
+/// The key under which a block holds provider options of its own.
+const OPTIONS: &str = "providerOptions";
+/// The keys of a block that some API defines. Any other is the caller's own, and no provider's concern.
+const BLOCK_FIELDS: [&str; 5] = ["annotations", "cache_control", "citations", "logprobs", "thoughtSignature"];
+/// How SDKs for JavaScript spell some fields of the APIs that use snake case.
+const ALIASES: [(&str, &str); 2] = [("cacheControl", "cache_control"), ("itemId", "id")];
+
+/// Who gets a replay. An agent's files, which have no `api`, take no such fields.
+pub struct Recipient<'a> {
+    pub providers: Providers<'a>,
+    pub api: Option<Api<'a>>,
+}
+
+#[derive(Default)]
+pub struct Sorted {
+    pub fields: ProviderFields,
+    pub has_dropped: bool,
+}
+
+impl Recipient<'_> {
+    /// Sorts `{provider: {field: value}}`.
+    pub fn sort_options(&self, options: Option<&Json>) -> Sorted {
+        let mut sorted = Sorted::default();
+        let by_provider = options.map(|options| options.node().object()).unwrap_or_default();
+        for (provider, fields) in by_provider.iter() {
+            let api = self.api.filter(|api| api.vendor.is_some() && self.providers.target == Some(provider));
+            for (key, value) in fields.object().iter().filter(|(_, value)| !value.is_null()) {
+                // A key in camel case is an SDK's own option, which an API that uses snake case would refuse.
+                let name = api.and_then(|api| match api.is_camel_case {
+                    true => Some(key),
+                    false => Some(unaliased(key)).filter(|name| !name.contains(char::is_uppercase)),
+                });
+                sorted.add(name, value.to_json());
+            }
+        }
+        sorted
+    }
+
+    /// Sorts the keys that a block has beyond those of its type.
+    pub fn sort_block_keys(&self, extra: &BTreeMap<String, Json>) -> Sorted {
+        let Providers { target, session } = self.providers;
+        // They name no provider, so they go to the API's vendor, and to the service that the session uses.
+        let api = self.api.filter(|api| target.is_some() && (target == api.vendor || target == session));
+        let mut sorted = self.sort_options(extra.get(OPTIONS));
+        for (key, value) in extra {
+            let name = unaliased(key);
+            if BLOCK_FIELDS.contains(&name) && !matches!(value.text(), "null" | "[]") {
+                sorted.add(api.filter(|api| api.block_fields.contains(&name)).map(|_| name), value.clone());
+            }
+        }
+        sorted
+    }
+}
+
+impl Sorted {
+    /// A value without a `name` is dropped.
+    fn add(&mut self, name: Option<&str>, value: Json) {
+        match name {
+            Some(name) => drop(self.fields.insert(name.to_owned(), value)),
+            None => self.has_dropped = true,
+        }
+    }
+}
+
+fn unaliased(key: &str) -> &str {
+    ALIASES.iter().find(|(alias, _)| *alias == key).map_or(key, |(_, name)| name)
+}

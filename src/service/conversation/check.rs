@@ -1,0 +1,52 @@
+//! The checks of an entry that a caller gives, beyond its shape.
+
+use crate::model::content::{Content, Part};
+use crate::model::entry::{Entry, Item, Kept};
+use crate::model::error::{Error, Result};
+use crate::model::id::EntryId;
+use crate::model::json::Json;
+use crate::model::record::Visibility;
+use crate::model::restore::{Warning, WarningKind};
+
+/// `param` names the entry in an error. `is_keepable` says whether an anchor may keep the entry with some id.
+pub fn check_entry(entry: &Entry, param: &str, is_keepable: impl Fn(&EntryId) -> Result<bool>) -> Result<Vec<Warning>> {
+    if entry.pinned && Visibility::of(&entry.item) != Visibility::Always {
+        let message = "a handoff, an approval or an event cannot be pinned";
+        return Err(Error::invalid_param(format!("{param}.pinned"), message));
+    }
+    if let Item::Anchor { kept, .. } = &entry.item {
+        for id in kept.ids() {
+            if !is_keepable(id)? {
+                let field = if matches!(kept, Kept::From { .. }) { "keepFrom" } else { "keep" };
+                let message = format!("{id} is not an earlier entry of this session's active branch");
+                return Err(Error::invalid_param(format!("{param}.{field}"), message));
+            }
+        }
+    }
+    check_media(entry, param)
+}
+
+/// A block with keys of the caller's own may hold its bytes there. Those are kept, so that is only a warning.
+fn check_media(entry: &Entry, param: &str) -> Result<Vec<Warning>> {
+    let Some(Content::Blocks(blocks)) = entry.item.content().filter(|_| !entry.partial) else { return Ok(Vec::new()) };
+    let mut warnings = Vec::new();
+    for (index, block) in blocks.iter().enumerate() {
+        if let Part::Image(media) | Part::File(media) = &block.part
+            && !media.has_source()
+        {
+            let field = format!("{param}.content[{index}]");
+            if block.extra.is_empty() {
+                return Err(Error::invalid_param(field, "an image or a file needs `data` or `uri`"));
+            }
+            let message = format!("{field} has neither `data` nor `uri`, so it is kept, but no model will get it");
+            warnings.push(Warning::new(WarningKind::MediaMissing, message));
+        }
+    }
+    Ok(warnings)
+}
+
+/// Whether two entries say the same. A client may serialise its keys in another order.
+pub fn has_same_body(entry: &Entry, other: &Entry) -> bool {
+    let body = |entry: &Entry| Json::of(&entry.clone().into_body());
+    body(entry).node().same_value(body(other).node())
+}

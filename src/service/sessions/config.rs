@@ -1,0 +1,102 @@
+//! Restoring and saving a session's config, for every call that does either.
+
+use crate::model::config::{Config, ConfigField, Overrides};
+use crate::model::error::Result;
+use crate::model::id::SessionId;
+use crate::model::json::Json;
+use crate::model::record::Record;
+use crate::model::restore::{Consents, Grant, Restore, Restored, ValidConfig, Warning, loosenings};
+use crate::model::time::Time;
+use crate::service::Service;
+use crate::store::{Log, Reader, StoredSession, Writer};
+
+/// What a caller says about restoring a config.
+pub(in crate::service) struct Terms<'a> {
+    pub overrides: Option<&'a Overrides>,
+    pub accept: &'a [ConfigField],
+    pub required_bindings: &'a [String],
+    /// Whether the caller is given the `settings` to act on.
+    pub uses_settings: bool,
+}
+
+impl<'a> Terms<'a> {
+    pub fn new(overrides: &'a Option<Overrides>, accept: &'a Option<Vec<ConfigField>>) -> Self {
+        let accept = accept.as_deref().unwrap_or_default();
+        Self { overrides: overrides.as_ref(), accept, required_bindings: &[], uses_settings: true }
+    }
+}
+
+impl Service {
+    /// Checks `stored`, which is the config of the session `id` or an earlier one.
+    pub(in crate::service) fn restore_config(
+        &self,
+        reader: &Reader<'_>,
+        id: &SessionId,
+        stored: Option<Config>,
+        terms: Terms<'_>,
+    ) -> Result<Restored> {
+        self.policy().restore(Restore {
+            stored: stored.unwrap_or_default(),
+            overrides: terms.overrides.cloned().unwrap_or_default(),
+            accept: terms.accept,
+            consents: &reader.consents(id)?,
+            known: reader.known_config(id, &self.client)?.as_ref(),
+            uses_settings: terms.uses_settings,
+            bindings: &reader.profile(id)?.bindings,
+            required_bindings: terms.required_bindings,
+        })
+    }
+
+    pub(in crate::service) fn save_config(
+        &self,
+        writer: &Writer<'_>,
+        session: &mut StoredSession,
+        restored: &Restored,
+    ) -> Result<()> {
+        writer.add_consents(&session.id, &restored.consents)?;
+        writer.set_known_config(&session.id, &self.client, &restored.config.to_stored())?;
+        log_config(writer, &mut session.log, Some(&restored.config), &Time::now())
+    }
+
+    /// Keeps what the user has accepted, and nothing of the overrides.
+    pub(in crate::service) fn use_config_once(
+        &self,
+        writer: &Writer<'_>,
+        id: &SessionId,
+        restored: &Restored,
+    ) -> Result<()> {
+        writer.add_consents(id, &Consents { own: Vec::new(), ..restored.consents.clone() })?;
+        writer.set_known_config(id, &self.client, &restored.config.to_stored())
+    }
+
+    /// Saves a config that the caller has given whole.
+    pub(in crate::service) fn save_own_config(
+        &self,
+        writer: &Writer<'_>,
+        (id, log): (&SessionId, &mut Log),
+        config: Option<&ValidConfig>,
+        now: &Time,
+    ) -> Result<()> {
+        log_config(writer, log, config, now)?;
+        let Some(logged) = &log.state.config else { return Ok(()) };
+        writer.add_consents(id, &Consents::own(Grant::values_of(logged, &ConfigField::ALL)))?;
+        writer.set_known_config(id, &self.client, logged)
+    }
+}
+
+/// The only way in which a caller's config reaches a log, and it takes none that is unchecked.
+pub(super) fn log_config(writer: &Writer<'_>, log: &mut Log, config: Option<&ValidConfig>, now: &Time) -> Result<()> {
+    let config = config.map(ValidConfig::to_stored);
+    if Json::of(&config).node().same_value(Json::of(&log.state.config).node()) {
+        return Ok(());
+    }
+    writer.append(log, vec![Record::config(config, Some(now.clone()))])
+}
+
+/// The warnings of `restored`, and those for a user who comes to it from `previous`.
+pub(in crate::service) fn with_loosenings(previous: Option<&Config>, restored: &Restored) -> Vec<Warning> {
+    let mut warnings = previous.map(|previous| loosenings(previous, &restored.config.to_stored())).unwrap_or_default();
+    warnings.retain(|warning| restored.warnings.iter().all(|other| other.kind != warning.kind));
+    warnings.extend(restored.warnings.iter().cloned());
+    warnings
+}

@@ -1,0 +1,20 @@
+//! Says which config values of schema version 1 a caller on this machine gave. That version did not note it.
+
+use crate::model::config::ConfigField;
+use crate::model::error::Result;
+use crate::model::id::SessionId;
+use crate::model::restore::{Consents, Grant};
+use crate::store::Writer;
+
+/// A session that no agent wrote is taken for a caller's own. It may have come in a bundle, though, so its
+/// `settings`, and whatever still needs consent, stay marked as imported.
+pub fn fill(writer: &Writer<'_>) -> Result<()> {
+    for id in writer.values::<SessionId>("SELECT id FROM catalog WHERE agent IS NULL", [])? {
+        let Some(config) = writer.session(&id).ok().and_then(|session| session.log.state.config) else { continue };
+        let (needed, consents) = (Grant::needed_by(&config), writer.consents(&id)?);
+        let mut own = Grant::values_of(&config, &ConfigField::ALL);
+        own.retain(|grant| grant.field != ConfigField::Settings && (!needed.contains(grant) || consents.cover(grant)));
+        writer.add_consents(&id, &Consents::own(own))?;
+    }
+    Ok(())
+}

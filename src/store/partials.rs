@@ -1,0 +1,95 @@
+//! The states of partial entries, which are attributes; see [`crate::model::partial`].
+
+use rusqlite::params;
+
+use super::{Log, Reader, Writer};
+use crate::model::attribute::Attribute;
+use crate::model::entry::Entry;
+use crate::model::error::Result;
+use crate::model::id::{EntryId, SessionId};
+use crate::model::json::Json;
+use crate::model::partial;
+
+impl Reader<'_> {
+    /// The latest body of a partial entry. A staged log has no attributes, and so none.
+    pub(super) fn partial_state(&self, log: i64, entry: &EntryId) -> Result<Option<String>> {
+        let sql = "SELECT value FROM attributes INDEXED BY current_attributes
+                   WHERE session_id = (SELECT id FROM catalog WHERE log = ?) AND key = ? AND is_current";
+        self.value(sql, params![log, partial::key(entry)])
+    }
+
+    /// What the log holds of `entry`, if that is partial.
+    pub fn placeholder(&self, log: &Log, entry: &EntryId) -> Result<Option<Entry>> {
+        let sql = "SELECT excluded FROM entries WHERE log = ? AND id = ? AND is_partial";
+        let Some(excluded) = self.value(sql, params![log.key, entry])? else { return Ok(None) };
+        Ok(self.first_body(log, entry)?.map(|body| Entry { excluded, ..body }))
+    }
+
+    /// The body that `entry` was added with.
+    pub fn first_body(&self, log: &Log, entry: &EntryId) -> Result<Option<Entry>> {
+        let Some(node) = self.node(log, entry)? else { return Ok(None) };
+        let mut body = None;
+        self.each_record(log, node.seq..=node.seq, |stored| {
+            body = stored.record.decode_entry();
+            Ok(())
+        })?;
+        Ok(body)
+    }
+
+    /// The states of all the session's partial entries.
+    pub fn partial_states(&self, session: &SessionId) -> Result<Vec<Attribute>> {
+        let mut attributes = self.attributes(session)?;
+        attributes.retain(|attribute| attribute.key.starts_with(partial::KEY_PREFIX));
+        Ok(attributes)
+    }
+
+    /// Takes out of another copy's `attributes` the states of entries that `log` has seen finished or erased.
+    pub fn drop_outdated_states(&self, log: &Log, attributes: &mut Vec<Attribute>) -> Result<()> {
+        for index in (0..attributes.len()).rev() {
+            if let Some(entry) = partial::entry_of(&attributes[index].key)
+                && self.is_partial(log, &entry)? == Some(false)
+            {
+                attributes.remove(index);
+            }
+        }
+        Ok(())
+    }
+
+    /// `None` if the log has no such entry.
+    fn is_partial(&self, log: &Log, entry: &EntryId) -> Result<Option<bool>> {
+        self.value("SELECT is_partial FROM entries WHERE log = ? AND id = ?", params![log.key, entry])
+    }
+}
+
+impl Writer<'_> {
+    /// Replaces the state of the partial entry `id`.
+    pub fn set_partial_state(&self, session: &SessionId, id: &EntryId, state: Entry) -> Result<()> {
+        let key = partial::key(id);
+        let counter = self.next_counter(session, &key)?;
+        // The old state goes first, so that the new one can take its pages.
+        self.forget_attribute(session, &key)?;
+        self.merge_attribute(session, &Attribute { key, counter, at: None, value: Json::of(&state.into_body()) })
+    }
+
+    /// To be called once the attribute for `entry` has a new version.
+    pub(super) fn drop_earlier_states(&self, session: &SessionId, entry: &EntryId) -> Result<()> {
+        let sql = "DELETE FROM attributes WHERE session_id = ? AND key = ? AND NOT is_current";
+        self.execute(sql, params![session, partial::key(entry)])?;
+        let sql = "SELECT e.key FROM catalog c CROSS JOIN entries e ON e.log = c.log
+                   WHERE c.id = ? AND e.id = ? AND e.is_partial";
+        self.value(sql, params![session, entry])?.map_or(Ok(()), |key| self.unindex(key))
+    }
+
+    /// Removes each state that is not that of a partial entry of `log`.
+    pub(super) fn drop_stray_states(&self, session: &SessionId, log: &Log) -> Result<()> {
+        let sql = "SELECT key FROM attributes INDEXED BY current_attributes
+                   WHERE session_id = ? AND is_current AND key GLOB 'partial/*'";
+        for key in self.values::<String>(sql, [session])? {
+            let is_partial = partial::entry_of(&key).map(|entry| self.is_partial(log, &entry)).transpose()?;
+            if is_partial.flatten() != Some(true) {
+                self.forget_attribute(session, &key)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,124 @@
+//! What only one provider understands goes back to it, and is a listed repair for any other.
+
+use pretty_assertions::assert_eq;
+use serde_json::{Value, json};
+
+use crate::support::{Sidecar, assistant, each, pick, user, with};
+
+fn window(entries: &[Value], params: Value) -> Value {
+    let mut sidecar = Sidecar::start();
+    sidecar.create("s", entries);
+    sidecar.moved("s").ok("session/window", with(json!({"sessionId": "s"}), params))
+}
+
+fn call(options: Value) -> Value {
+    json!({"id": "call", "kind": "toolCall", "callId": "c", "name": "ls", "input": {}, "providerOptions": options})
+}
+
+fn result(content: Value) -> Value {
+    json!({"id": "result", "kind": "toolResult", "callId": "c", "content": content})
+}
+
+fn anthropic_turn() -> [Value; 3] {
+    let cached = json!({"anthropic": {"cacheControl": {"type": "ephemeral"}}});
+    let reply = json!([
+        {"type": "opaque", "provider": "anthropic", "data": {"type": "server_tool_use", "id": "s1"}},
+        {"type": "text", "text": "Tea.", "citations": [{"url": "https://tea.example"}], "own": 1},
+    ]);
+    [
+        with(user("system"), json!({"role": "system", "providerOptions": cached})),
+        with(
+            user("prompt"),
+            json!({"content": [{"type": "text", "text": "What?", "cache_control": {"type": "ephemeral"}}]}),
+        ),
+        with(assistant("reply"), json!({"content": reply})),
+    ]
+}
+
+#[test]
+fn anthropic_gets_its_blocks_citations_and_cache_marks_back() {
+    let expected = json!({
+        "system": [{"type": "text", "text": "system", "cache_control": {"type": "ephemeral"}}],
+        "messages": [
+            {"role": "user", "content": [{"type": "text", "text": "What?", "cache_control": {"type": "ephemeral"}}]},
+            {"role": "assistant", "content": [
+                {"type": "server_tool_use", "id": "s1"},
+                {"type": "text", "text": "Tea.", "citations": [{"url": "https://tea.example"}]},
+            ]},
+        ],
+        "repairs": [], "windowStart": 0, "nextCursor": null,
+    });
+    assert_eq!(window(&anthropic_turn(), json!({"format": "anthropic-messages"})), expected);
+}
+
+#[test]
+fn any_other_provider_gets_none_of_it_and_each_loss_is_listed() {
+    let others = crate::replay::FORMATS[1..].iter().map(|format| json!({"format": format}));
+    for params in others.chain([json!({"format": "anthropic-messages", "provider": "kimi"})]) {
+        let window = window(&anthropic_turn(), params);
+        assert_eq!(each(&window["repairs"], "kind"), json!(["droppedProviderData"; 4].to_vec()));
+        assert_eq!(each(&window["repairs"], "entryId"), json!(["system", "prompt", "reply", "reply"]));
+        assert!(!["ephemeral", "tea.example", "server_tool_use"].iter().any(|word| window.to_string().contains(word)));
+    }
+}
+
+#[test]
+fn openai_gets_its_items_ids_and_annotations_back_but_no_option_of_an_sdk() {
+    let reply = json!([
+        {"type": "opaque", "provider": "openai", "data": {"type": "web_search_call", "id": "ws_1"}},
+        {"type": "text", "text": "Tea.", "annotations": [{"type": "url_citation"}]},
+    ]);
+    let options = json!({"openai": {"itemId": "msg_1", "phase": "commentary", "role": "system"}});
+    let entries = [
+        with(assistant("reply"), json!({"content": reply, "providerOptions": options})),
+        call(json!({"openai": {"id": "fc_1", "imageDetail": "low"}})),
+        result(json!([{"type": "json", "value": [1, 2]}])),
+    ];
+    let text = json!({"type": "output_text", "text": "Tea.", "annotations": [{"type": "url_citation"}]});
+    let messages = json!([
+        {"type": "web_search_call", "id": "ws_1"},
+        {"type": "message", "role": "assistant", "id": "msg_1", "phase": "commentary", "status": "completed", "content": [text]},
+        {"type": "function_call", "id": "fc_1", "call_id": "c", "name": "ls", "arguments": "{}"},
+        {"type": "function_call_output", "call_id": "c", "output": "[1,2]"},
+    ]);
+    let expected = json!({"messages": messages, "repairs": [{"kind": "droppedProviderData", "entryId": "call"}]});
+    assert_eq!(pick(&window(&entries, json!({"format": "openai-responses"})), &["messages", "repairs"]), expected);
+}
+
+#[test]
+fn gemini_gets_its_own_shape_with_signatures_and_json_results() {
+    let image = json!({"type": "image", "mimeType": "image/png", "data": "AAAA"});
+    let entries = [
+        with(user("rules"), json!({"role": "system"})),
+        with(
+            user("prompt"),
+            json!({"content": [image, {"type": "image", "mimeType": "image/svg+xml", "data": "AAAA"}]}),
+        ),
+        call(json!({"google": {"thoughtSignature": "c2ln"}})),
+        result(json!({"files": 2})),
+        json!({"kind": "toolCall", "callId": "d", "name": "rm", "input": {}}),
+        json!({"kind": "toolResult", "callId": "d", "content": "No", "isError": true}),
+    ];
+    let stand_in = "skip_thought_signature_validator";
+    let expected = json!({
+        "system": [{"text": "rules"}],
+        "messages": [
+            {"role": "user", "parts": [{"inlineData": {"mimeType": "image/png", "data": "AAAA"}}, {"text": "[attachment: image/svg+xml]"}]},
+            {"role": "model", "parts": [{"functionCall": {"id": "c", "name": "ls", "args": {}}, "thoughtSignature": "c2ln"}]},
+            {"role": "user", "parts": [{"functionResponse": {"id": "c", "name": "ls", "response": {"files": 2}}}]},
+            {"role": "model", "parts": [{"functionCall": {"id": "d", "name": "rm", "args": {}}, "thoughtSignature": stand_in}]},
+            {"role": "user", "parts": [{"functionResponse": {"id": "d", "name": "rm", "response": {"error": "No"}}}]},
+        ],
+        "repairs": [{"kind": "replacedMedia", "entryId": "prompt"}], "windowStart": 0, "nextCursor": null,
+    });
+    assert_eq!(window(&entries, json!({"format": "gemini-contents"})), expected);
+}
+
+#[test]
+fn an_export_to_an_agent_names_what_it_leaves_out() {
+    let mut sidecar = Sidecar::start();
+    sidecar.create("s", &anthropic_turn());
+    let params = json!({"sessionId": "s", "format": "pi", "path": sidecar.home.path("pi"), "cwd": "/work/shop"});
+    let losses = sidecar.ok("session/export", params)["losses"].to_string();
+    assert!(losses.contains("a provider's own blocks, options, citations or cache marks are left out"), "{losses}");
+}
