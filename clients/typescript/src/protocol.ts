@@ -300,7 +300,7 @@ export type ForkOrigin = {
 };
 
 /** A format that sessions are imported from or exported to. */
-export type Format = "bundle" | "markdown" | "html" | "claude-code" | "codex" | "pi" | "gemini-cli" | "opencode" | "agentkit" | "bobbit" | "cleveragents";
+export type Format = "bundle" | "markdown" | "html" | "claude-code" | "codex" | "pi" | "gemini-cli" | "opencode" | "agentkit" | "bobbit" | "cleveragents" | "sessions-table";
 
 /** The result of a switch with a `format`. */
 export type FormattedSwitchResult = {

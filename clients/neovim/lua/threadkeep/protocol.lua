@@ -188,7 +188,7 @@
 ---@field entryId? threadkeep.EntryId|vim.NIL
 ---@field sessionId threadkeep.SessionId
 
----@alias threadkeep.Format "bundle"|"markdown"|"html"|"claude-code"|"codex"|"pi"|"gemini-cli"|"opencode"|"agentkit"|"bobbit"|"cleveragents"
+---@alias threadkeep.Format "bundle"|"markdown"|"html"|"claude-code"|"codex"|"pi"|"gemini-cli"|"opencode"|"agentkit"|"bobbit"|"cleveragents"|"sessions-table"
 
 ---@class threadkeep.FormattedSwitchResult
 ---@field config threadkeep.Config
@@ -787,6 +787,7 @@ return {
     'agentkit',
     'bobbit',
     'cleveragents',
+    'sessions-table',
   },
   config_fields = {
     'provider',
