@@ -47,6 +47,7 @@ Format: TypeAlias = Literal[
     "agentkit",
     "bobbit",
     "cleveragents",
+    "sessions-table",
 ]
 
 
