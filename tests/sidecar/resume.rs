@@ -37,13 +37,32 @@ fn type_into_pi(resumed: &Value, said: &str) {
 fn the_list_has_every_agent_and_what_it_can_do() {
     let (mut sidecar, _) = with_session();
     let agents = sidecar.ok("agent/list", json!({}))["agents"].take();
-    let names = ["claude-code", "codex", "pi", "gemini-cli", "opencode", "agentkit", "bobbit", "cleveragents"];
+    let names = [
+        "claude-code",
+        "codex",
+        "pi",
+        "gemini-cli",
+        "opencode",
+        "agentkit",
+        "bobbit",
+        "cleveragents",
+        "sessions-table",
+    ];
     assert_eq!(each(&agents, "agent"), json!(names));
-    assert_eq!(each(&agents, "canResume"), json!([true, true, true, true, true, false, false, false]));
+    assert_eq!(each(&agents, "canResume"), json!([true, true, true, true, true, false, false, false, false]));
     let places = [sidecar.home.path(".claude/projects")];
     let claude = json!({"agent": "claude-code", "name": "Claude Code", "installed": false, "canResume": true});
     assert_eq!(agents[0], with(claude, json!({"program": null, "places": places})));
     assert_eq!(sidecar.refusal("agent/import", json!({"agent": "html"})), json!(["invalidParams", "agent"]));
+}
+
+#[test]
+fn overrides_that_are_not_saved_reach_the_agent_alone() {
+    let (mut sidecar, id) = with_session();
+    let before = sidecar.get(&id);
+    let resumed = resume(&mut sidecar, &id, json!({"overrides": {"model": "other"}, "save": false}));
+    assert_eq!(resumed["resume"]["commands"][0].as_array().unwrap().last().unwrap(), "--model=other");
+    assert_eq!(sidecar.get(&id), before);
 }
 
 #[test]

@@ -248,7 +248,10 @@ impl<'a> PageWriter<'a> {
                 self.markup.close_fold();
             }
             Part::Json { value } => self.markup.code("", "json", value.text()),
-            Part::Opaque { .. } => self.losses.add("a provider's own block is left out"),
+            Part::Opaque { provider, .. } => {
+                self.markup.note(&format!("A block that only {} can read.", excerpt(provider)));
+                self.losses.add("a provider's own block is left out");
+            }
             _ => self.losses.add("encrypted reasoning is left out"),
         }
     }

@@ -46,6 +46,7 @@ pub struct ResumeParams {
     pub at_entry_id: Option<EntryId>,
     /// As in `session/switch`.
     pub overrides: Option<Overrides>,
+    pub save: Option<bool>,
     pub accept: Option<Vec<ConfigField>>,
     /// Check and answer, but change nothing. What the agents have added since the last import is not taken in.
     pub dry_run: Option<bool>,
@@ -62,6 +63,7 @@ impl ResumeParams {
             cwd: None,
             at_entry_id: None,
             overrides: None,
+            save: None,
             accept: None,
             dry_run: None,
             expected_head: None,
@@ -132,7 +134,7 @@ impl Service {
         let (mut result, config) = match &params.at_entry_id {
             None => {
                 let plan = self.plan(&store, &params, (program, &cwd), &copies, task)?;
-                if is_dry { (plan.result, None) } else { store.write(plan.stage(self)?)? }
+                if is_dry { (plan.result, None) } else { store.write(plan.stage(self, params.save)?)? }
             }
             Some(entry) => self.resume_fork(&store, &params, entry, (program, &cwd), task)?,
         };
@@ -259,7 +261,7 @@ impl Service {
                 dry_result = Some(plan.result);
                 return Err(Error::new(ErrorKind::Cancelled, "a dry run is undone"));
             }
-            plan.stage(self)?(writer)
+            plan.stage(self, params.save)?(writer)
         });
         dry_result.map_or(outcome, |result| Ok((result, None)))
     }
@@ -304,6 +306,7 @@ impl Plan {
     fn stage(
         self,
         service: &Service,
+        save: Option<bool>,
     ) -> Result<impl FnOnce(&Writer<'_>) -> Result<(ResumeResult, Option<ValidConfig>)>> {
         let Self { session, restored, result, export } = self;
         let ready = export.map(Prepared::stage).transpose()?;
@@ -312,7 +315,10 @@ impl Plan {
             if !now.log.is_still(&session.log) {
                 return Err(kept_changing(&session.id));
             }
-            service.save_config(writer, &mut now, &restored)?;
+            match save {
+                Some(false) => service.use_config_once(writer, &now.id, &restored)?,
+                _ => service.save_config(writer, &mut now, &restored)?,
+            }
             writer.mark_used(&now.id, &now.log)?;
             ready.map_or(Ok(()), |ready| ready.commit(writer))?;
             Ok((result, Some(restored.config)))

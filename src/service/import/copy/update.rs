@@ -23,6 +23,9 @@ use crate::service::import::tree::{Placement, Taken};
 use crate::service::sessions::shelve;
 use crate::store::{Destination, Log, Writer};
 
+/// A bookmark takes some 6 KB, and most small files never grow. One that does is read whole once more, and gets it then.
+const BOOKMARKED_FROM_BYTES: u64 = 256 << 10;
+
 pub type NewRecords<'a> = Box<dyn FnOnce(Sink<'_>) -> Result<()> + 'a>;
 
 pub struct CopyUpdate<'a> {
@@ -73,6 +76,8 @@ pub fn create(intake: &mut Intake<'_>, copy: &AgentCopy, place: Placement) -> Re
     };
     let (staged, (mut reading, coverage)) = intake.stage_whole(&read, &mut files)?;
     reading.attributes.retain(|change| !is_erased || change.key != key::AUTO_TITLE);
+    let is_small = files.first().is_some_and(|main| main.hash.size() < BOOKMARKED_FROM_BYTES);
+    reading.bookmark.take_if(|_| is_small && !copy.surroundings.is_vouched_for);
     let link = Link { reached: coverage.records, ..Link::to_origin(&place.id, &place.id, copy.agent.name()) };
     let (details, outcome) = Extras::of(copy, (link, &[]), (files.first_mut(), coverage), Aliases::default(), reading);
     // A new subagent shows that its agent has gone on with the parent.
