@@ -1503,6 +1503,7 @@ class SessionResumeParams(TypedDict):
     """Refuse with `conflict` unless this is the session's head, before anything is taken in from the agents."""
     overrides: NotRequired[Overrides | None]
     """As in `session/switch`."""
+    save: NotRequired[bool | None]
 
 
 class SessionReviseParams(TypedDict):
