@@ -96,6 +96,25 @@ def test_closing_leaves_no_process(keep):
         os.kill(pid, 0)
 
 
+def test_a_cancellation_is_not_lost_just_as_the_sidecar_ends(options):
+    """If it were, a client that is closed at that moment would start another sidecar, and wait for it for ever."""
+
+    async def scenario():
+        connection = await Connection.spawn([options["binary"], "serve"], options["env"], lambda *_: None)
+
+        async def cancel_at_the_end():
+            del connection.process.wait
+            await connection.process.wait()
+            closing.cancel()
+
+        connection.process.wait = cancel_at_the_end
+        closing = asyncio.create_task(connection.close())
+        await asyncio.wait([closing])
+        return closing.cancelled()
+
+    assert asyncio.run(scenario())
+
+
 def test_a_mark_or_params_make_a_call_repeatable(keep, options, tmp_path):
     async def scenario():
         async with AsyncClient("test", **options) as client:

@@ -85,8 +85,8 @@ class Connection:
         """At the end of its input the sidecar answers what it has read and exits. One that lingers is killed."""
         self._stdin.close()
         try:
-            with suppress(asyncio.TimeoutError):
-                await asyncio.wait_for(self.process.wait(), EXIT_SECONDS)
+            # Before Python 3.12, `wait_for` would swallow a cancellation that comes just as the process ends.
+            await asyncio.wait([asyncio.create_task(self.process.wait())], timeout=EXIT_SECONDS)
         finally:
             if self.process.returncode is None:
                 with suppress(ProcessLookupError):
