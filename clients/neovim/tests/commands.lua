@@ -2,6 +2,8 @@ local t = require('tests.support')
 
 local tests = {}
 
+local UNSAVED = 'The session allows more than you do, so it keeps its config. Your changes apply here only.'
+
 local function view(command)
   vim.cmd(command)
   t.eventually(function()
@@ -60,7 +62,7 @@ tests['a refused switch shows every problem, changes nothing, and can be repaire
   t.contains(refusal, '\n- approval: ')
   t.equal(t.active_id(), 'good')
   vim.cmd('Threadkeep switch bad provider=openai approval=auto maxSteps=5')
-  t.equal(t.message(), 'Switched to bad. Your changes apply here only, and the session keeps its own config.')
+  t.equal({ t.message(), t.message() }, { UNSAVED, 'Switched to bad' })
   t.equal({ t.message('WARN'), t.message('WARN') }, {
     'approval is now auto, looser than interactive before',
     'the model is still claude, which was chosen for anthropic and not for openai',
@@ -75,7 +77,9 @@ tests["a repair is saved, unless the user's own maximum made it necessary"] = fu
   require('threadkeep').setup({ host = host })
   local function active_and_stored(id, repair)
     vim.cmd(('Threadkeep switch %s sandbox=readOnly %s'):format(id, repair))
-    t.message()
+    t.eventually(function()
+      return t.active_id() == id
+    end)
     return { t.call('session/active').config, t.call('session/get', { sessionId = id }).session.config }
   end
   local repaired = t.config_with({ sandbox = 'readOnly' })
@@ -262,13 +266,33 @@ tests['mistakes are explained'] = function()
   end
 end
 
-tests['a session is resumed in a picked agent, after consent, in a terminal'] = function()
-  local home = vim.fn.getcwd()
+---Makes a script that notes its starts the only program in PATH.
+local function install_stand_in()
   vim.fn.mkdir('bin')
   vim.fn.writefile({ '#!/bin/sh', 'echo "$1 for $THREADKEEP_SESSION_ID" >>started' }, 'bin/opencode')
   vim.fn.setfperm('bin/opencode', 'rwx------')
-  vim.env.PATH = home .. '/bin'
-  t.seed('s', { cwd = home }, { t.prompt('Hello') })
+  vim.env.PATH = vim.fn.getcwd() .. '/bin'
+end
+
+local function await_conversation()
+  t.eventually(function()
+    return vim.fn.filereadable('started') == 1 and #vim.fn.readfile('started') == 2
+  end)
+end
+
+tests["a resume within the user's own maximum leaves the session's config alone"] = function()
+  install_stand_in()
+  local loose = t.config_with({ approval = 'yolo' })
+  t.seed('s', { cwd = vim.fn.getcwd(), config = loose }, { t.prompt('Hello') })
+  require('threadkeep').setup({ host = { maxApproval = 'auto' } })
+  vim.cmd('Threadkeep resume s agent=opencode approval=auto')
+  await_conversation()
+  t.equal({ t.message(), t.call('session/get', { sessionId = 's' }).session.config }, { UNSAVED, loose })
+end
+
+tests['a session is resumed in a picked agent, after consent, in a terminal'] = function()
+  install_stand_in()
+  t.seed('s', { cwd = vim.fn.getcwd() }, { t.prompt('Hello') })
 
   vim.cmd('Threadkeep resume s agent=codex')
   t.equal(t.message('ERROR'), 'Codex is not on PATH. Install it, then try again.')
@@ -280,9 +304,7 @@ tests['a session is resumed in a picked agent, after consent, in a terminal'] = 
   local question = t.picker()
   t.equal(question.labels, { 'Cancel', 'Accept and resume' })
   question.choose(2)
-  t.eventually(function()
-    return vim.fn.filereadable('started') == 1 and #vim.fn.readfile('started') == 2
-  end)
+  await_conversation()
   t.equal({ vim.bo.buftype, vim.fn.readfile('started') }, { 'terminal', { 'import for s', '--session for s' } })
   t.equal(t.call('session/get', { sessionId = 's' }).session.config.model, 'other')
 end

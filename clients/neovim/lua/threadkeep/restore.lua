@@ -5,6 +5,27 @@ local sidecar = require('threadkeep.sidecar')
 local text = require('threadkeep.text')
 local ui = require('threadkeep.ui')
 
+---A config that is looser than this user allows is not wrong, so its repair must not rewrite it for everybody.
+---@param method threadkeep.Method
+---@param params table Gets `save = false` if it repairs such a config.
+---@param on_done fun()
+local function spare_looser_config(method, params, on_done)
+  if not params.overrides or params.save ~= nil then
+    return on_done()
+  end
+  local unrepaired = vim.tbl_extend('force', params, { overrides = vim.NIL, dryRun = true })
+  sidecar.request(method, unrepaired, function(err)
+    local is_looser = vim.iter(err and err.data.problems or {}):any(function(problem)
+      return problem.code == 'aboveMaximum'
+    end)
+    if is_looser then
+      params.save = false
+      ui.notify('The session allows more than you do, so it keeps its config. Your changes apply here only.')
+    end
+    on_done()
+  end)
+end
+
 ---Shows problems, and asks for consent where it is needed.
 ---@param verb 'switch'|'resume' The subcommand, which also names the method.
 ---@param params table
@@ -27,5 +48,7 @@ return function(verb, params, on_result)
       end
     end)
   end
-  sidecar.request('session/get', { sessionId = params.sessionId }, ui.or_report(attempt))
+  spare_looser_config(method, params, function()
+    sidecar.request('session/get', { sessionId = params.sessionId }, ui.or_report(attempt))
+  end)
 end
