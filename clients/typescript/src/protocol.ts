@@ -1358,6 +1358,7 @@ export interface Methods {
       expectedHead?: Hash | null;
       /** As in `session/switch`. */
       overrides?: Overrides | null;
+      save?: boolean | null;
       /** Report progress with `$/progress` under this token. */
       workDoneToken?: unknown;
     };
