@@ -101,6 +101,12 @@ export class Editor {
     await this.pick(title);
   }
 
+  /** Use it after a session has changed: VS Code loses a row's session if it is clicked while the view refreshes. */
+  async sessionCommand(title: string, session: string): Promise<void> {
+    await this.command(`Threadkeep: ${title}`);
+    await this.pick(session);
+  }
+
   get input(): Locator {
     return this.page.locator(".quick-input-box input");
   }

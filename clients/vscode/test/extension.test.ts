@@ -146,14 +146,14 @@ step("a transcript shows a live turn, and follows its revisions", async () => {
     { kind: "message", role: "assistant", id: "r", partial: true, content: [opaque, { type: "text", text: "Two fi" }] },
   ];
   await other.call("session/append", { sessionId, entries });
-  await editor.row("Live").click();
+  await editor.sessionCommand("View Transcript", "Live");
   const unfinished = editor.transcript.getByText("is unfinished");
   await unfinished.waitFor();
   await editor.transcript.getByText("Approval was asked for.").waitFor();
   await editor.transcript.getByText("Allowed: <b>once</b>").waitFor();
   await editor.transcript.locator("summary", { hasText: "remove" }).click();
   await editor.transcript.getByText(/"removed": ?2/).waitFor();
-  assert.equal(await editor.transcript.getByText(opaque.data).count(), 0);
+  await editor.transcript.getByText("A block that only anthropic can read.").waitFor();
   await editor.screenshot("live turn");
 
   await other.call("session/revise", { sessionId, entryId: "r", entry: say("assistant", "Two files are gone.") });
@@ -194,10 +194,10 @@ step("an imported yolo session needs consent, and its warnings are shown as text
 step("another client's changes need consent, and so do the fields that it removes", async () => {
   const sessionId = await create(other, "Shared", { sandbox: "readOnly" });
   const question = async () => {
-    await editor.rowAction("Shared", "Switch to Session");
+    await editor.sessionCommand("Switch to Session", "Shared");
     return (await editor.dialog("needs your consent").locator(".dialog-message-detail").innerText()).split("\n");
   };
-  await editor.rowAction("Shared", "Switch to Session");
+  await editor.sessionCommand("Switch to Session", "Shared");
   await editor.status("Shared").waitFor();
 
   const settings = { note: "é".repeat(500) };
@@ -225,7 +225,7 @@ step("another client's changes need consent, and so do the fields that it remove
     "• Its settings were removed, with any limits that they set.",
   ]);
   await editor.press("needs your consent", "Cancel");
-  await editor.rowAction("Shared", "Resume in an Agent");
+  await editor.sessionCommand("Resume in an Agent", "Shared");
   await editor.pick(standIn("claude"));
   await editor.press("The agent has no sandbox.", "Cancel");
   await editor.command("Notifications: Clear All Notifications");
@@ -247,8 +247,7 @@ step("a refused switch shows its problems, and can be repaired", async () => {
 step("an export writes the chosen file", async () => {
   const sessionId = await create(other, "To share");
   const path = join(project, "shared.md");
-  await editor.command("Threadkeep: Export Session");
-  await editor.pick("To share");
+  await editor.sessionCommand("Export Session", "To share");
   await editor.pick("Markdown");
   await editor.enterPath("Export Session", path);
   await editor.toast("Exported to").waitFor();
@@ -262,7 +261,7 @@ step("resuming passes text as arguments, and never overwrites the agent's copy",
   const projects = join(home, ".claude", "projects");
   const known = readdirSync(projects);
   const ask = async () => {
-    await editor.rowAction("Odd", "Resume in an Agent");
+    await editor.sessionCommand("Resume in an Agent", "Odd");
     await editor.pick(standIn("claude"));
     await editor.dialog("claude --resume").waitFor();
   };
@@ -288,8 +287,7 @@ step("resuming passes text as arguments, and never overwrites the agent's copy",
 });
 
 step("opencode imports first, and a session whose folder is gone resumes in the open one", async () => {
-  await editor.command("Threadkeep: Resume in an Agent");
-  await editor.pick("Reckless");
+  await editor.sessionCommand("Resume in an Agent", "Reckless");
   await editor.pick(standIn("opencode"));
   await editor.press("opencode import", "Resume");
   await until(() => starts("opencode").length === 2);
@@ -308,7 +306,7 @@ step("an agent that is absent, or an argument that VS Code would expand, is refu
     ["not on PATH", "Codex is not on PATH"],
     [standIn("claude"), "The agent was not started"],
   ] as const) {
-    await editor.rowAction("Variable", "Resume in an Agent");
+    await editor.sessionCommand("Resume in an Agent", "Variable");
     await editor.pick(agent);
     await editor.toast(refusal).waitFor();
   }
