@@ -48,7 +48,9 @@ pub fn settings(
         return Err(Error::new(error.kind, format!("{error}. {advice}")).into());
     }
     let differs = withheld.iter().any(|choice| !offer.holds(choice));
-    Ok(differs.then(|| format!("This session was imported, so only its model was restored. {}", offer.summary())))
+    Ok(differs.then(|| {
+        format!("This session's settings were chosen elsewhere, so only its model was restored. {}", offer.summary())
+    }))
 }
 
 /// Gives the reason if `choice` cannot be made.

@@ -3,18 +3,18 @@
 //! Every version of a key is kept, and the highest (counter, hash) counts. Two copies therefore merge
 //! by taking the union of their versions, in any order.
 
-use super::entry::Entry;
-use super::partial;
 use std::collections::{BTreeMap, HashSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::checkpoint::{self, Checkpoint};
+use super::entry::Entry;
 use super::hash::Hash;
 use super::id::{EntryId, SessionId};
 use super::json::{self, Json, Node};
 use super::limits;
+use super::partial;
 use super::time::Time;
 
 /// The attribute keys that this version understands. Others are kept and passed on.

@@ -228,7 +228,9 @@ impl Item {
                 call_id: fields.required("callId")?,
                 content: match fields.is_object("content") {
                     true => Content::Object(fields.required("content")?),
-                    false => fields.required("content")?,
+                    false => fields
+                        .required("content")
+                        .map_err(|why| format!("{why}; JSON that is no object goes in a `json` block"))?,
                 },
                 is_error: fields.optional("isError")?,
             },

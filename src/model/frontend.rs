@@ -25,7 +25,14 @@ impl TryFrom<Vec<String>> for CommandTemplate {
         if program.contains(SESSION_ID) || program.contains(PERSONA) {
             return Err("a command's program cannot hold {sessionId} or {persona}");
         }
-        Ok(Self { program, arguments: words.collect() })
+        let arguments: Vec<_> = words.collect();
+        let is_name = |text: &str| !text.is_empty() && text.chars().all(|c| c.is_ascii_alphabetic() || c == '_');
+        let mut in_braces =
+            arguments.iter().flat_map(|word| word.split('{').skip(1)).filter_map(|rest| rest.split_once('}'));
+        if in_braces.any(|(name, _)| is_name(name) && !["sessionId", "persona"].contains(&name)) {
+            return Err("a command can hold {sessionId} and {persona}, and no other placeholder");
+        }
+        Ok(Self { program, arguments })
     }
 }
 

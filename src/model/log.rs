@@ -25,7 +25,7 @@ impl Tip {
     /// The branch with one more entry.
     pub fn followed_by(&self, entry: EntryId, visibility: Visibility) -> Self {
         let marks = match visibility {
-            Visibility::Handoff => WindowMarks { handoff: Some(self.length), pinned_start: None },
+            Visibility::Handoff => WindowMarks { handoff: Some(self.length), restored_start: None },
             Visibility::Always | Visibility::Never => self.marks,
         };
         Self { entry: Some(entry), length: self.length + 1, marks }

@@ -3,7 +3,6 @@
 //! A record is a small header, which says where it belongs, and a body, which says what it holds. The
 //! chain covers the body only through its hash, so a body can be erased and the chain stays whole.
 
-use super::window::Group;
 use serde::{Deserialize, Serialize};
 
 use super::config::Config;
@@ -15,6 +14,7 @@ use super::is_false;
 use super::json::{self, Json};
 use super::time::Time;
 use super::usage::{Usage, Usd};
+use super::window::Group;
 
 /// Takes a session's records in order.
 pub type Sink<'a> = &'a mut dyn FnMut(Record) -> super::error::Result<()>;

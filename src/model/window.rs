@@ -1,11 +1,11 @@
 //! The window: which entries a model gets on resume, and in what order.
 
-use super::entry::{Entry, Item, Role};
 use std::collections::HashSet;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::entry::{Entry, Item, Role};
 use super::record::Visibility;
 
 /// What decides the window at some point of a branch. Both are positions on that branch.
@@ -14,7 +14,8 @@ pub struct WindowMarks {
     /// The latest handoff anchor.
     pub handoff: Option<u64>,
     /// The start that a restored checkpoint set, if no handoff came after that.
-    pub pinned_start: Option<u64>,
+    #[serde(rename = "pinned_start")]
+    pub restored_start: Option<u64>,
 }
 
 /// The entries that a window has to find, wherever on the branch they are.

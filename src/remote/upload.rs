@@ -1,12 +1,12 @@
 //! Adding records and the bytes of files, with `COPY`.
 
-use super::schema;
 use std::io::Read;
 
 use tokio_postgres::types::Type;
 
 use super::columns::pack;
 use super::link::{Copy, Params};
+use super::schema;
 use super::{Replica, Update};
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;

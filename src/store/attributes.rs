@@ -1,7 +1,5 @@
 //! Every version of every attribute, with the winning one marked.
 
-use crate::model::hash::Hash;
-use crate::model::partial;
 use rusqlite::{Row, params};
 
 use super::records::check_fits_a_bundle;
@@ -10,8 +8,10 @@ use super::{Reader, Writer};
 use crate::model::attribute::{Attribute, Change, Profile};
 use crate::model::checkpoint::{self, Checkpoint};
 use crate::model::error::{Error, Result};
+use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 use crate::model::json::Json;
+use crate::model::partial;
 use crate::model::time::Time;
 
 impl Reader<'_> {
@@ -92,7 +92,7 @@ impl Writer<'_> {
         )?;
         if added > 0 {
             self.link_to_acp_agent(session, attribute)?;
-            partial::entry_of(key).map_or(Ok(()), |entry| self.drop_earlier_states(session, &entry))?;
+            partial::entry_of(key).map_or(Ok(()), |entry| self.keep_latest_state(session, &entry))?;
         }
         Ok(())
     }

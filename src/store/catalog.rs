@@ -74,7 +74,7 @@ impl Writer<'_> {
     pub fn publish(&self, id: &SessionId, log: &Log) -> Result<Session> {
         self.execute("UPDATE logs SET staged = 1 WHERE key = (SELECT log FROM catalog WHERE id = ?)", [id])?;
         self.execute("UPDATE logs SET staged = 0 WHERE key = ?", [log.key])?;
-        self.drop_stray_states(id, log)?;
+        self.drop_states_without_entry(id, log)?;
 
         let profile = self.profile(id)?;
         self.link_to_origin(id, &profile)?;

@@ -1,6 +1,5 @@
 //! The tree of entries that a log describes, and its active branch.
 
-use crate::model::window::Group;
 use std::ops::{ControlFlow, Range};
 
 use rusqlite::{Row, params};
@@ -14,6 +13,7 @@ use crate::model::error::{Error, Result};
 use crate::model::id::EntryId;
 use crate::model::log::Tip;
 use crate::model::record::{Facts, Op, Record, Visibility};
+use crate::model::window::Group;
 use crate::model::window::WindowMarks;
 
 /// An entry with its latest body.
@@ -59,7 +59,7 @@ impl Reader<'_> {
         let sql =
             "SELECT parent, is_active, position, handoff, pinned_start, seq FROM entries WHERE log = ? AND id = ?";
         self.row(sql, params![log.key, id], |row| {
-            let marks = WindowMarks { handoff: row.get(3)?, pinned_start: row.get(4)? };
+            let marks = WindowMarks { handoff: row.get(3)?, restored_start: row.get(4)? };
             let tip = Tip { entry: Some(id.clone()), length: row.get::<_, u64>(2)? + 1, marks };
             Ok(Node { parent: row.get(0)?, is_active: row.get(1)?, seq: row.get(5)?, tip })
         })
@@ -218,7 +218,7 @@ impl Writer<'_> {
                         seq,
                         log.state.config_seq,
                         tip.marks.handoff,
-                        tip.marks.pinned_start,
+                        tip.marks.restored_start,
                         facts.group,
                         facts.is_partial,
                     ],
@@ -242,7 +242,7 @@ impl Writer<'_> {
             (Op::Rewind { to, window_start }, _) => {
                 log.state.tip = self.activate(log, to.as_ref())?;
                 let tip = &mut log.state.tip;
-                tip.marks.pinned_start = window_start.or(tip.marks.pinned_start);
+                tip.marks.restored_start = window_start.or(tip.marks.restored_start);
                 consistent(window_start.unwrap_or(0) <= tip.length, || "a window starts past its end".to_owned())
             }
             _ => Ok(()),

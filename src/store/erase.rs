@@ -82,13 +82,22 @@ impl Writer<'_> {
                    LEFT JOIN catalog c ON c.log = l.key ORDER BY c.id";
         let holders =
             self.rows(sql, [entry], |row| Ok((Log::from_row(row, 0)?, row.get::<_, Option<SessionId>>(2)?)))?;
-        let (mut sessions, mut places) = (Vec::new(), Vec::new());
+        let (mut sessions, mut bystanders, mut places) = (Vec::new(), Vec::new(), Vec::new());
         for body in bodies {
             self.execute("INSERT OR IGNORE INTO tombstones VALUES (?, ?)", params![entry, body])?;
         }
         for (log, session) in holders {
             let own = self.bodies_of(&log, entry)?;
-            if own.iter().any(|(_, hash)| bodies.contains(hash)) {
+            let shared = own.iter().filter(|(_, hash)| bodies.contains(hash)).count();
+            if let [(placeholder, hash), ..] = own[..]
+                && shared == 1
+                && bodies.contains(&hash)
+                && self.was_partial(&log, &own)?
+            {
+                // A fork began the same partial entry, and finished it with other words. Those stay.
+                places.extend(self.replace_body(&log, placeholder)?);
+                bystanders.extend(session);
+            } else if shared > 0 {
                 for (seq, hash) in own {
                     self.execute("INSERT OR IGNORE INTO tombstones VALUES (?, ?)", params![entry, hash])?;
                     places.extend(self.replace_body(&log, seq)?);
@@ -101,7 +110,15 @@ impl Writer<'_> {
         }
         // Forks share a body's bytes, so those go only once every log has let go of them.
         places.into_iter().try_for_each(|place| self.blank(place))?;
+        bystanders.iter().try_for_each(|id| self.derive_anew(id))?;
         Ok(sessions)
+    }
+
+    /// Whether the first of an entry's `bodies` is a placeholder, and the second has finished it.
+    fn was_partial(&self, log: &Log, bodies: &[(u64, Hash)]) -> Result<bool> {
+        let Some((second, _)) = bodies.get(1) else { return Ok(false) };
+        let sql = "SELECT 1 FROM records WHERE log = ? AND seq = ? AND header ->> 'finishes'";
+        Ok(self.value::<bool>(sql, params![log.key, second])?.is_some())
     }
 
     /// Points a record at its stand-in, and returns where its body was.

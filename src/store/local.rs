@@ -13,6 +13,9 @@ use crate::model::json::{self, Json};
 use crate::model::restore::Consents;
 use crate::model::session::Shelf;
 
+/// In `known_configs`, every client that used a session before the upgrade to schema version 2.
+pub(super) const EARLIER_CLIENTS: &str = "";
+
 /// What an import noted about an agent's copy.
 pub struct SeenCopy {
     pub place: Hash,
@@ -43,6 +46,11 @@ impl Reader<'_> {
 
     /// The session's config as `client` last switched to it or set it.
     pub fn known_config(&self, session: &SessionId, client: &str) -> Result<Option<Config>> {
+        let own = self.config_noted_by(session, client)?;
+        if own.is_some() { Ok(own) } else { self.config_noted_by(session, EARLIER_CLIENTS) }
+    }
+
+    pub fn config_noted_by(&self, session: &SessionId, client: &str) -> Result<Option<Config>> {
         let sql = "SELECT config FROM known_configs WHERE session_id = ? AND client = ?";
         self.row(sql, params![session, client], |row| {
             json::decode_known(sql::json::<Json>(row, 0)?.node()).map_err(damaged)

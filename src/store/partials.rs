@@ -44,7 +44,7 @@ impl Reader<'_> {
     }
 
     /// Takes out of another copy's `attributes` the states of entries that `log` has seen finished or erased.
-    pub fn drop_outdated_states(&self, log: &Log, attributes: &mut Vec<Attribute>) -> Result<()> {
+    pub fn leave_out_finished_states(&self, log: &Log, attributes: &mut Vec<Attribute>) -> Result<()> {
         for index in (0..attributes.len()).rev() {
             if let Some(entry) = partial::entry_of(&attributes[index].key)
                 && self.is_partial(log, &entry)? == Some(false)
@@ -71,8 +71,8 @@ impl Writer<'_> {
         self.merge_attribute(session, &Attribute { key, counter, at: None, value: Json::of(&state.into_body()) })
     }
 
-    /// To be called once the attribute for `entry` has a new version.
-    pub(super) fn drop_earlier_states(&self, session: &SessionId, entry: &EntryId) -> Result<()> {
+    /// Follows each new version of the attribute for `entry`: the earlier one goes, and its words leave the search index.
+    pub(super) fn keep_latest_state(&self, session: &SessionId, entry: &EntryId) -> Result<()> {
         let sql = "DELETE FROM attributes WHERE session_id = ? AND key = ? AND NOT is_current";
         self.execute(sql, params![session, partial::key(entry)])?;
         let sql = "SELECT e.key FROM catalog c CROSS JOIN entries e ON e.log = c.log
@@ -81,7 +81,7 @@ impl Writer<'_> {
     }
 
     /// Removes each state that is not that of a partial entry of `log`.
-    pub(super) fn drop_stray_states(&self, session: &SessionId, log: &Log) -> Result<()> {
+    pub(super) fn drop_states_without_entry(&self, session: &SessionId, log: &Log) -> Result<()> {
         let sql = "SELECT key FROM attributes INDEXED BY current_attributes
                    WHERE session_id = ? AND is_current AND key GLOB 'partial/*'";
         for key in self.values::<String>(sql, [session])? {

@@ -1,6 +1,5 @@
 //! Conversions between SQLite's values and errors and ours, and shorthand for queries.
 
-use crate::model::window::Group;
 use std::fmt::Display;
 
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
@@ -15,6 +14,7 @@ use crate::model::record::Visibility;
 use crate::model::session::Shelf;
 use crate::model::source::SafePath;
 use crate::model::time::Time;
+use crate::model::window::Group;
 
 impl Reader<'_> {
     pub(super) fn row<T>(

@@ -102,7 +102,8 @@ fn entry() -> BoxedStrategy<Value> {
         ("messageId?", text()),
         ("providerOptions?", object(json!({}), vec![("own", object(json!({}), vec![("option", any_json())]))])),
     ];
-    (item, object(json!({}), common)).prop_map(|(item, common)| with(item, common)).boxed()
+    let entry = (item, object(json!({}), common)).prop_map(|(item, common)| with(item, common));
+    entry.prop_filter("a handoff is never partial", |it| it["anchorType"] != "handoff" || it["partial"] != true).boxed()
 }
 
 fn fields() -> BoxedStrategy<Value> {

@@ -149,6 +149,17 @@ fn search_redaction_and_erasure_reach_a_partial_state() {
     assert!(!file.windows(key.len()).any(|bytes| bytes == key.as_bytes()) && !sidecar.bundle("s").contains(&key));
 }
 
+#[test]
+fn an_erasure_spares_a_fork_that_finished_the_same_reply_with_other_words() {
+    let mut sidecar = streaming();
+    sidecar.ok("session/fork", json!({"sessionId": "s", "newSessionId": "fork"}));
+    sidecar.ok("session/revise", revision(reply("A secret")));
+    sidecar.ok("session/revise", with(revision(reply("Harmless")), json!({"sessionId": "fork"})));
+    assert_eq!(sidecar.ok("session/erase", json!({"sessionId": "s", "entryId": "reply"}))["sessionIds"], json!(["s"]));
+    assert_eq!(["s", "fork"].map(|id| sidecar.entries(id)[1].take()), [reply("[erased]"), reply("Harmless")]);
+    sidecar.assert_durable("fork");
+}
+
 /// Session `s`, whose last reply has two calls. The first has run, and the second waits.
 fn waiting() -> Sidecar {
     let mut sidecar = Sidecar::start();
@@ -211,6 +222,24 @@ fn a_call_without_a_result_says_what_became_of_its_approval() {
 }
 
 #[test]
+fn a_call_that_a_handoff_keeps_still_waits() {
+    let mut sidecar = waiting();
+    sidecar.append("s", &[handoff("summary", json!({"keep": ["rm"]}))]);
+    assert_eq!(sidecar.ok("session/window", json!({"sessionId": "s"}))["pendingApprovals"], pending());
+    assert_eq!(window_as(&mut sidecar, "openai-chat")["repairs"], json!([]));
+}
+
+#[test]
+fn a_result_that_was_cut_off_is_no_success() {
+    let mut sidecar = waiting();
+    sidecar
+        .append("s", &[json!({"id": "cut", "kind": "toolResult", "callId": "b", "content": "3 of", "partial": true})]);
+    let chat = window_as(&mut sidecar, "openai-chat");
+    assert_eq!(chat["messages"][3]["content"], "3 of\nThe tool call was interrupted, so this output is not whole.");
+    assert_eq!(chat["repairs"], json!([{"kind": "interruptedCall", "entryId": "cut"}]));
+}
+
+#[test]
 fn a_pinned_entry_is_first_in_every_later_window_and_a_lost_instruction_is_listed() {
     let (mut sidecar, system) = (Sidecar::start(), |id| with(user(id), json!({"role": "system"})));
     sidecar.create("s", &[system("loose"), user("u1"), with(system("rules"), json!({"pinned": true})), user("u2")]);
@@ -225,8 +254,10 @@ fn a_pinned_entry_is_first_in_every_later_window_and_a_lost_instruction_is_liste
     assert_eq!(pick(&window_as(&mut sidecar, "anthropic-messages"), &["system", "repairs"]), expected);
     sidecar.ok("session/exclude", json!({"sessionId": "s", "entryIds": ["rules"]}));
     assert_eq!(texts(&sidecar.window("s")), ["again"]);
-    let pinned_handoff = json!({"sessionId": "s", "entries": [handoff("h", json!({"pinned": true}))]});
-    assert_eq!(sidecar.refusal("session/append", pinned_handoff), json!(["invalidParams", "entries[0].pinned"]));
+    for flag in ["pinned", "partial"] {
+        let params = json!({"sessionId": "s", "entries": [handoff("h", json!({flag: true}))]});
+        assert_eq!(sidecar.refusal("session/append", params), json!(["invalidParams", format!("entries[0].{flag}")]));
+    }
 }
 
 #[test]

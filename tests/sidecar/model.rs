@@ -164,10 +164,10 @@ fn view(sidecar: &mut Sidecar, id: &str) -> Value {
     })
 }
 
-/// Without what the reference cannot know: the clock, and the wording of warnings.
+/// Without what the reference does not know: the clock, the origins of config values, and the wording of warnings.
 fn timeless(value: Value) -> Value {
     let member = |(key, value): (String, Value)| match key.as_str() {
-        "at" | "createdAt" | "updatedAt" => None,
+        "at" | "createdAt" | "updatedAt" | "origins" => None,
         "warnings" => Some((key, each(&value, "kind"))),
         _ => Some((key, timeless(value))),
     };

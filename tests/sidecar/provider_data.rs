@@ -122,3 +122,36 @@ fn an_export_to_an_agent_names_what_it_leaves_out() {
     let losses = sidecar.ok("session/export", params)["losses"].to_string();
     assert!(losses.contains("a provider's own blocks, options, citations or cache marks are left out"), "{losses}");
 }
+
+#[test]
+fn anthropic_gets_the_first_cache_mark_and_the_last_three() {
+    let marked =
+        |id| with(user(id), json!({"providerOptions": {"anthropic": {"cache_control": {"type": "ephemeral"}}}}));
+    let window = window(&["1", "2", "3", "4", "5", "6"].map(marked), json!({"format": "anthropic-messages"}));
+    let blocks = window["messages"][0]["content"].as_array().unwrap();
+    assert_eq!(
+        Vec::from_iter(blocks.iter().map(|it| it["cache_control"].is_object())),
+        [true, false, false, true, true, true]
+    );
+    assert_eq!(each(&window["repairs"], "entryId"), json!(["2", "3"]));
+}
+
+#[test]
+fn a_messages_options_go_where_each_api_has_them() {
+    let texts = json!([{"type": "text", "text": "a"}, {"type": "text", "text": "b"}, {"type": "text", "text": "", "thoughtSignature": "c2ln"}]);
+    let entries = [
+        with(user("u"), json!({"providerOptions": {"openai": {"name": "ann"}}})),
+        with(assistant("reply"), json!({"content": texts, "providerOptions": {"openai": {"itemId": "msg_1"}}})),
+    ];
+    let messages = |format| window(&entries, json!({"format": format}))["messages"].take();
+    let chat = json!([
+        {"role": "user", "name": "ann", "content": [{"type": "text", "text": "u"}]},
+        {"role": "assistant", "content": "a\nb"},
+    ]);
+    assert_eq!(messages("openai-chat"), chat);
+    let parts = ["a", "b"].map(|text| json!({"type": "output_text", "text": text, "annotations": []}));
+    let item = json!({"type": "message", "role": "assistant", "id": "msg_1", "status": "completed", "content": parts});
+    assert_eq!(messages("openai-responses")[1], item);
+    let parts = json!([{"text": "a"}, {"text": "b"}, {"text": "", "thoughtSignature": "c2ln"}]);
+    assert_eq!(messages("gemini-contents")[1]["parts"], parts);
+}

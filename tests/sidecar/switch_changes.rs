@@ -91,6 +91,17 @@ fn neither_a_merging_patch_nor_a_fork_nor_a_rewind_takes_on_another_clients_chan
 }
 
 #[test]
+fn a_session_from_before_an_upgrade_is_guarded_from_then_on() {
+    for release in crate::support::released::Release::all() {
+        let (home, session) = (release.home(), json!({"sessionId": "full"}));
+        let change = json!({"config": {"approval": "yolo", "sandbox": "fullAccess"}});
+        merge(&mut client(&home, "b", json!({})), with(session.clone(), change));
+        let mut a = client(&home, "a", json!({"confirm": ["approval", "sandbox"]}));
+        assert_eq!(refusal(&mut a, session), json!(["consentRequired", "approval", "sandbox"]));
+    }
+}
+
+#[test]
 fn a_new_provider_does_not_get_the_old_ones_endpoint() {
     let old = json!({"provider": "openai", "model": "m", "approval": "auto", "baseUrl": GATEWAY});
     let cases: [(_, _, &[&str]); 3] = [
@@ -120,6 +131,10 @@ fn settings_from_outside_are_marked_and_stay_so_through_a_merge() {
     elsewhere.ok("session/create", json!({"sessionId": "s", "config": with(config(), json!({"settings": settings}))}));
     let mut here = elsewhere.moved("s");
     merge(&mut here, json!({"config": {"maxSteps": 1, "settings": {"theme": "dark"}}}));
+    let mut echoing = elsewhere.moved("s");
+    let read_back = with(echoing.get("s")["config"].take(), json!({"model": "other"}));
+    echoing.ok("session/patch", json!({"sessionId": "s", "config": read_back}));
+    assert_eq!(switch(&mut echoing, json!({}))["origins"]["settings"], "imported");
 
     let switched = switch(&mut here, json!({"overrides": {"model": "other"}}));
     let origins = json!({"provider": "imported", "model": "override", "approval": "imported", "maxSteps": "saved", "settings": "imported"});
@@ -181,6 +196,10 @@ fn a_switch_gives_the_window_in_a_format() {
     sidecar.create("s", &[user("u")]);
     let window = sidecar.ok("session/window", json!({"sessionId": "s", "format": "openai-chat"}));
     assert_eq!(switch(&mut sidecar, json!({"format": "openai-chat"}))["window"], window);
+
+    sidecar.append("s", &[with(user("own"), json!({"providerOptions": {"groq": {"name": "ann"}}}))]);
+    let window = switch(&mut sidecar, json!({"format": "openai-chat", "provider": "groq"}))["window"].take();
+    assert_eq!((&window["messages"][1]["name"], &window["repairs"]), (&json!("ann"), &json!([])));
 }
 
 #[test]

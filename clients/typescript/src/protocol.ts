@@ -1437,6 +1437,8 @@ export interface Methods {
       format?: never;
       /** Repairs to the stored config. They are checked too. */
       overrides?: Overrides | null;
+      /** With `format`: as in `session/window`, whose reasoning and data the window may hold. */
+      provider?: string | null;
       /** Refuse with `missingBinding` unless the session has these bindings. */
       requireBindings?: Array<string> | null;
       /** False applies `overrides` to this switch alone. By default they are recorded in the log. */
@@ -1606,6 +1608,8 @@ export interface Overloads {
       format: ApiFormat | null;
       /** Repairs to the stored config. They are checked too. */
       overrides?: Overrides | null;
+      /** With `format`: as in `session/window`, whose reasoning and data the window may hold. */
+      provider?: string | null;
       /** Refuse with `missingBinding` unless the session has these bindings. */
       requireBindings?: Array<string> | null;
       /** False applies `overrides` to this switch alone. By default they are recorded in the log. */

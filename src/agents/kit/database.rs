@@ -1,6 +1,5 @@
 //! Opens an SQLite database that another program owns, without changing or adding a file.
 
-use crate::model::json::Json;
 use rusqlite::config::DbConfig;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags};
@@ -8,6 +7,7 @@ use url::Url;
 
 use super::walk::DiskFile;
 use crate::model::error::Result;
+use crate::model::json::Json;
 
 const MAGIC: &[u8] = b"SQLite format 3\0";
 const VFS_WITHOUT_LOCKS: &str = if cfg!(windows) { "win32-none" } else { "unix-none" };

@@ -2,6 +2,8 @@
 //!
 //! Such a table describes sessions but holds no conversation, so each row becomes a session without entries.
 
+use std::collections::HashSet;
+
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Row};
 
@@ -77,9 +79,9 @@ fn gather(database: &Connection, file: &DiskFile, findings: &mut Findings) -> ru
         findings.skip(&file.path(), &format!("only its table `sessions` is read, and not {}", tables.join(", ")));
     }
     let (mut statement, input) = (database.prepare("SELECT * FROM sessions ORDER BY id")?, file.input());
-    let mut rows = statement.query([])?;
+    let (mut rows, mut ids) = (statement.query([])?, HashSet::new());
     while let Some(row) = rows.next()? {
-        findings.add(session(&document(row)?, &input));
+        findings.add(session(&document(row)?, &input, &mut ids));
     }
     Ok(true)
 }
@@ -99,10 +101,14 @@ fn document(row: &Row<'_>) -> rusqlite::Result<Json> {
     Ok(Json::of(&Members::from_iter(members)))
 }
 
-fn session(row: &Json, database: &Input) -> Result<Tree> {
+/// `ids` are those of the rows before it.
+fn session(row: &Json, database: &Input, ids: &mut HashSet<String>) -> Result<Tree> {
     let id = row.node().object().get("id").to_plain_text();
     if id.is_empty() {
         return Err(database.refuse(None, "a row of `sessions` has no `id`"));
+    }
+    if !ids.insert(id.clone()) {
+        return Err(database.refuse(None, format!("a second row of `sessions` has the id {id:?}")));
     }
     let input = Input::memory(format!("{}#{id}", database.path), row.text().as_bytes());
     Ok(AgentCopy::new(&SessionsTable, &id, vec![Source::new("row.json", "row.json", input)?]).alone())

@@ -1,12 +1,12 @@
 //! What the screen shows, and how the list follows the search and the store.
 
-use crate::cli::launch::Target;
 use std::time::{Duration, Instant};
 
 use anstyle::Style;
 
 use super::finder::{Finder, Found, Query, Row};
 use super::preview::Preview;
+use crate::cli::launch::Target;
 use crate::cli::resume::Consent;
 use crate::cli::terminal::{BAD, text};
 use crate::model::error::Result;

@@ -52,6 +52,7 @@ pub fn lines(entry: &Entry, is_full: bool) -> Lines {
     let note = match entry {
         Entry { excluded: true, .. } => " (left out of the window)",
         Entry { partial: true, .. } => " (unfinished)",
+        Entry { pinned: true, .. } => " (pinned: first in every window)",
         _ => "",
     };
     Lines { heading: heading.map(|(style, name)| (style, name + note)), body }

@@ -5,10 +5,13 @@ use crate::formats::anthropic;
 use crate::model::content::{Block, Media, Part};
 use crate::model::json::{Json, Members, object};
 use crate::model::limits;
-use crate::model::replay::{Call, InputSource, Place, Repair, RepairKind, Replay, TurnBody};
+use crate::model::replay::{Call, InputSource, Place, Repair, RepairKind, Replay, Turn, TurnBody};
 
 /// The API refuses an error without content.
 const SILENT_FAILURE: &str = "The tool failed, and gave no output.";
+const CACHE_MARK: &str = "cache_control";
+/// The API refuses a request with more.
+const MOST_CACHE_MARKS: usize = 4;
 
 pub fn carries(place: Place, part: &Part) -> bool {
     let has_place = match part {
@@ -21,6 +24,7 @@ pub fn carries(place: Place, part: &Part) -> bool {
 
 pub fn render(replay: &mut Replay) -> Vec<Piece> {
     drop_unfinished_reasoning(replay);
+    limit_cache_marks(replay);
     let (mut pieces, mut exchanges, mut current) = (Vec::new(), Vec::new(), Exchange::default());
     let mut has_replied = false;
     for turn in &mut replay.turns {
@@ -54,6 +58,28 @@ pub fn render(replay: &mut Replay) -> Vec<Piece> {
     }
     pieces.extend(exchanges.into_iter().chain([current]).filter_map(Exchange::piece));
     pieces
+}
+
+/// A frontend marks each turn as it comes. The first mark stays, as it is the system prompt's, and so do the latest.
+fn limit_cache_marks(replay: &mut Replay) {
+    let mut marked = Vec::new();
+    for Turn { id, body, .. } in &mut replay.turns {
+        let (blocks, calls) = match body {
+            TurnBody::Input { blocks, .. } => (blocks, &mut [][..]),
+            TurnBody::Reply { blocks, calls } => (blocks, &mut calls[..]),
+        };
+        let of_calls = calls.iter_mut().flat_map(|call| {
+            let of_result = call.result.iter_mut().map(|block| &mut block.extra);
+            [&mut call.call_fields, &mut call.result_fields].into_iter().chain(of_result)
+        });
+        let all = blocks.iter_mut().map(|block| &mut block.extra).chain(of_calls);
+        marked.extend(all.filter(|fields| fields.contains_key(CACHE_MARK)).map(|fields| (id.clone(), fields)));
+    }
+    let excess = marked.len().saturating_sub(MOST_CACHE_MARKS);
+    for (entry_id, fields) in marked.into_iter().skip(1).take(excess) {
+        fields.remove(CACHE_MARK);
+        replay.repairs.push(Repair { kind: RepairKind::DroppedProviderData, entry_id });
+    }
 }
 
 /// An assistant message and the user message after it. Either may be absent.

@@ -108,8 +108,13 @@ impl ApiFormat {
             Self::GeminiContents => &["thoughtSignature"],
             Self::OpenaiChat | Self::A2a10 | Self::A2a03 => &[],
         };
+        let foreign_fields: &[&str] = if self == Self::OpenaiChat { &["id", "phase", "status"] } else { &[] };
         let (carries, is_camel_case) = (&|place, part: &Part| self.carries(place, part), self == Self::GeminiContents);
-        Replay::for_api(window, providers, Api { carries, vendor: self.vendor(), block_fields, is_camel_case })
+        Replay::for_api(
+            window,
+            providers,
+            Api { carries, vendor: self.vendor(), block_fields, foreign_fields, is_camel_case },
+        )
     }
 
     /// All of `replay`, and then its repairs.

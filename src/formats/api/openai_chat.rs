@@ -20,9 +20,11 @@ pub fn render(turns: &[Turn]) -> Vec<Piece> {
             vec![object! {"role": "system", "content": text_of(blocks)}.or(fields_of(blocks))]
         }
         TurnBody::Input { blocks, .. } => {
-            let parts: Vec<_> =
-                blocks.iter().filter_map(|block| Some(user_part(&block.part)?.or(&block.extra))).collect();
-            vec![object! {"role": "user", "content": parts}]
+            // A `name` is the one option that belongs to the message, and not to a part.
+            let is_name = |(key, _): &(&String, &Json)| *key == "name";
+            let part = |block: &Block| Some(user_part(&block.part)?.or(block.extra.iter().filter(|it| !is_name(it))));
+            let parts: Vec<_> = blocks.iter().filter_map(part).collect();
+            vec![object! {"role": "user", "content": parts}.or(fields_of(blocks).filter(is_name))]
         }
         TurnBody::Reply { blocks, calls } => {
             let mut batches = calls.chunks(CALLS_PER_MESSAGE);

@@ -29,31 +29,38 @@ pub fn render(replay: &mut Replay) -> Vec<Piece> {
             vec![object! {"type": "message", "role": role, "content": input_parts(blocks)}]
         }
         TurnBody::Reply { blocks, calls } => {
-            // A text with fields of its own, such as an id, is an item of its own.
-            let is_plain = |block: &Block| matches!(block.part, Part::Text { .. }) && block.extra.is_empty();
-            let said = blocks.chunk_by(|a, b| is_plain(a) && is_plain(b)).filter_map(output_item);
+            // A message's own fields, such as its id, are on its last text, so they end its item.
+            let is_text = |block: &Block| matches!(block.part, Part::Text { .. });
+            let is_one_item =
+                |a: &Block, b: &Block| is_text(a) && is_text(b) && a.extra.keys().all(|key| is_of_part(key));
+            let said = blocks.chunk_by(is_one_item).filter_map(output_item);
             said.chain(calls.iter().map(function_call)).chain(answered(calls).map(output)).collect()
         }
     };
     replay.turns.iter().map(items).map(Piece::messages).collect()
 }
 
-/// The item for one block of a reply, or for a run of plain texts.
+/// The item for one block of a reply, or for a run of texts.
 fn output_item(run: &[Block]) -> Option<Members> {
     let message = object! {"type": "message", "role": "assistant"};
     match run {
         [Block { part: Part::Thinking(thinking), extra }] => Some(reasoning(thinking).or(extra)),
         [Block { part: Part::Opaque { data, .. }, .. }] => Members::of(data),
-        [Block { part: Part::Text { text }, extra }] if !extra.is_empty() => {
-            let (of_part, of_item): (Vec<_>, Vec<_>) =
-                extra.iter().partition(|(key, _)| PART_FIELDS.contains(&key.as_str()));
-            let part = object! {"type": "output_text", "text": text}.or(of_part);
-            let part = if extra.contains_key("annotations") { part } else { part.with("annotations", &[(); 0]) };
-            let item = message.with("content", &[part]).or(of_item);
-            Some(if extra.contains_key("status") { item } else { item.with("status", "completed") })
+        _ if run.iter().all(|text| text.extra.is_empty()) => Some(message.with("content", &text_of(run))),
+        _ => {
+            // In this longer form the API demands `annotations` and `status`.
+            let part = |text: &Block| {
+                let own = text.extra.iter().filter(|(key, _)| is_of_part(key));
+                object! {"type": "output_text", "text": text.part.to_text()}.or(own).or_else("annotations", &[(); 0])
+            };
+            let own = run.iter().flat_map(|text| &text.extra).filter(|(key, _)| !is_of_part(key));
+            Some(message.with("content", &Vec::from_iter(run.iter().map(part))).or(own).or_else("status", "completed"))
         }
-        _ => Some(message.with("content", &text_of(run))),
     }
+}
+
+fn is_of_part(key: &str) -> bool {
+    PART_FIELDS.contains(&key)
 }
 
 /// The API refuses two items with one id.

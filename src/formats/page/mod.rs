@@ -181,6 +181,9 @@ impl<'a> PageWriter<'a> {
                 self.markup.close_fold();
             }
         }
+        if entry.pinned {
+            self.markup.note("The entry above is pinned: it is first in every window.");
+        }
         if entry.partial || result.is_some_and(|result| result.partial) {
             self.markup.note("The entry above is unfinished.");
         }

@@ -32,6 +32,11 @@ impl Members {
         self
     }
 
+    /// Adds a member, unless it has one with that key.
+    pub fn or_else(self, key: &'static str, value: &(impl Serialize + ?Sized)) -> Self {
+        if self.0.iter().any(|(own, _)| own == key) { self } else { self.with(key, value) }
+    }
+
     /// The members of `value`, if that is an object.
     pub fn of(value: &Json) -> Option<Self> {
         Some(value.node().as_object()?.iter().map(|(key, value)| (key, value.to_json())).collect())

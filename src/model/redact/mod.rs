@@ -4,7 +4,6 @@ pub mod rules;
 mod scan;
 mod walk;
 
-use super::partial;
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
@@ -17,6 +16,7 @@ use super::entry::Entry;
 use super::error::{Error, Result};
 use super::id::{EntryId, SessionId};
 use super::json::{Json, Node};
+use super::partial;
 use super::record::{Op, Record};
 use walk::Shape;
 

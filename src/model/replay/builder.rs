@@ -13,6 +13,7 @@ use crate::model::id::EntryId;
 use crate::model::json::Json;
 use crate::model::time::Time;
 
+const CUT_OFF: &str = "The tool call was interrupted, so this output is not whole.";
 const DENIED: &str = "The tool call was denied, and did not run.";
 const WAITING: &str = "The tool call waits for approval, and has not run.";
 /// OpenAI's limit for call ids, which is the strictest.
@@ -82,7 +83,7 @@ impl<'a> Builder<'a> {
 
     fn add(&mut self, entry: Entry) {
         let is_summary = entry.item.as_handoff().is_some();
-        let Entry { id, at, item, provider_options, .. } = entry;
+        let Entry { id, at, item, partial, provider_options, .. } = entry;
         let options = provider_options.as_ref();
         let (source, content) = match item {
             Item::Event { .. } => return,
@@ -90,6 +91,11 @@ impl<'a> Builder<'a> {
             Item::ToolCall { call_id, name, input } => {
                 let fields = self.fields_of_entry(&id, options);
                 return self.call(id, at, (call_id, name, input), fields);
+            }
+            Item::ToolResult { call_id, content, .. } if partial => {
+                let blocks = content.blocks().iter().cloned().chain([Block::text(CUT_OFF)]).collect();
+                self.repair(RepairKind::InterruptedCall, &id);
+                return self.result(id, (&call_id, Content::Blocks(blocks), Some(true)), ProviderFields::new());
             }
             Item::ToolResult { call_id, content, is_error } => {
                 let fields = self.fields_of_entry(&id, options);
@@ -217,7 +223,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// The blocks of a message. Its provider options go with the last, which is where a cache mark belongs.
+    /// The blocks of a message. Its provider options go with the last that is not reasoning, where a cache mark belongs.
     fn message(
         &mut self,
         entry: &Option<EntryId>,
@@ -226,18 +232,20 @@ impl<'a> Builder<'a> {
         options: Option<&Json>,
     ) -> Vec<Block> {
         let (fields, mut blocks) = (self.fields_of_entry(entry, options), self.blocks(entry, content, place));
-        if let Some(last) = blocks.last_mut() {
-            last.extra.extend(fields);
+        match blocks.iter_mut().rfind(|block| !matches!(block.part, Part::Thinking(_))) {
+            Some(last) => last.extra.extend(fields),
+            None if fields.is_empty() => {}
+            None => self.repair(RepairKind::DroppedProviderData, entry),
         }
         blocks
     }
 
     fn fields_of_entry(&mut self, entry: &Option<EntryId>, options: Option<&Json>) -> ProviderFields {
-        let sorted = self.recipient().sort_options(options);
-        if sorted.has_dropped {
+        let selection = self.recipient().select_options(options);
+        if selection.has_dropped {
             self.repair(RepairKind::DroppedProviderData, entry);
         }
-        sorted.fields
+        selection.fields
     }
 
     fn recipient(&self) -> Recipient<'a> {
@@ -260,12 +268,15 @@ impl<'a> Builder<'a> {
                 Part::Json { value } => block.part = Part::Text { text: value.to_string() },
                 _ => {}
             }
-            let Some(fault) = self.fault(&block.part, place) else {
-                let sorted = self.recipient().sort_block_keys(&block.extra);
-                if sorted.has_dropped {
+            let selection = self.recipient().select_block_keys(&block.extra);
+            // Gemini may send a reply's signature in a last part that has no text.
+            let is_signature =
+                matches!(block.part, Part::Text { .. }) && selection.fields.contains_key("thoughtSignature");
+            let Some(fault) = self.fault(&block.part, place).filter(|_| !is_signature) else {
+                if selection.has_dropped {
                     self.repair(RepairKind::DroppedProviderData, entry);
                 }
-                block.extra = sorted.fields;
+                block.extra = selection.fields;
                 return true;
             };
             self.repair(fault, entry);

@@ -91,7 +91,7 @@ pub struct Repair {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum RepairKind {
-    /// A call had no result, and was given an error that says "interrupted".
+    /// A call had no result, or only a partial one, and was given an error that says "interrupted".
     InterruptedCall,
     /// A result had no call in the window, and was left out.
     StrayResult,
@@ -144,6 +144,8 @@ pub struct Api<'a> {
     pub vendor: Option<&'a str>,
     /// The keys of a block that it defines, such as `citations`.
     pub block_fields: &'a [&'a str],
+    /// The options that belong to another API of the same vendor.
+    pub foreign_fields: &'a [&'a str],
     /// How it spells its fields.
     pub is_camel_case: bool,
 }

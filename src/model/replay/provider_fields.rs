@@ -22,15 +22,15 @@ pub struct Recipient<'a> {
 }
 
 #[derive(Default)]
-pub struct Sorted {
+pub struct Selection {
     pub fields: ProviderFields,
     pub has_dropped: bool,
 }
 
 impl Recipient<'_> {
-    /// Sorts `{provider: {field: value}}`.
-    pub fn sort_options(&self, options: Option<&Json>) -> Sorted {
-        let mut sorted = Sorted::default();
+    /// Selects from `{provider: {field: value}}`.
+    pub fn select_options(&self, options: Option<&Json>) -> Selection {
+        let mut selection = Selection::default();
         let by_provider = options.map(|options| options.node().object()).unwrap_or_default();
         for (provider, fields) in by_provider.iter() {
             let api = self.api.filter(|api| api.vendor.is_some() && self.providers.target == Some(provider));
@@ -38,31 +38,32 @@ impl Recipient<'_> {
                 // A key in camel case is an SDK's own option, which an API that uses snake case would refuse.
                 let name = api.and_then(|api| match api.is_camel_case {
                     true => Some(key),
-                    false => Some(unaliased(key)).filter(|name| !name.contains(char::is_uppercase)),
+                    false => Some(unaliased(key))
+                        .filter(|name| !name.contains(char::is_uppercase) && !api.foreign_fields.contains(name)),
                 });
-                sorted.add(name, value.to_json());
+                selection.add(name, value.to_json());
             }
         }
-        sorted
+        selection
     }
 
-    /// Sorts the keys that a block has beyond those of its type.
-    pub fn sort_block_keys(&self, extra: &BTreeMap<String, Json>) -> Sorted {
+    /// Selects from the keys that a block has beyond those of its type.
+    pub fn select_block_keys(&self, extra: &BTreeMap<String, Json>) -> Selection {
         let Providers { target, session } = self.providers;
         // They name no provider, so they go to the API's vendor, and to the service that the session uses.
         let api = self.api.filter(|api| target.is_some() && (target == api.vendor || target == session));
-        let mut sorted = self.sort_options(extra.get(OPTIONS));
+        let mut selection = self.select_options(extra.get(OPTIONS));
         for (key, value) in extra {
             let name = unaliased(key);
             if BLOCK_FIELDS.contains(&name) && !matches!(value.text(), "null" | "[]") {
-                sorted.add(api.filter(|api| api.block_fields.contains(&name)).map(|_| name), value.clone());
+                selection.add(api.filter(|api| api.block_fields.contains(&name)).map(|_| name), value.clone());
             }
         }
-        sorted
+        selection
     }
 }
 
-impl Sorted {
+impl Selection {
     /// A value without a `name` is dropped.
     fn add(&mut self, name: Option<&str>, value: Json) {
         match name {

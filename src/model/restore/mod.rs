@@ -62,7 +62,7 @@ impl Policy {
         let mut unconsented = self.unconsented(&config, restore.consents, &concerns);
         unconsented.retain(|&field, _| !is_answered(field));
 
-        let valid = self.verdict(&config, &restore, unconsented)?;
+        let valid = self.pass_or_refuse(&config, &restore, unconsented)?;
         warnings.extend(concerns);
         if self.provider(valid.provider()).is_some_and(|provider| provider.can_resume == Some(false)) {
             let message =
@@ -100,7 +100,7 @@ impl Policy {
             && (!is_known || self.confirm.contains(&Settings))
         {
             concerns.retain(|concern| concern.field != Some(Settings));
-            let message = "the settings came from outside, and were not chosen on this machine";
+            let message = "the settings came with an import, a pull or an upgrade, and nobody here has accepted them";
             concerns.push(Warning::about(Settings, WarningKind::SettingsImported, message));
         }
         if self.max_sandbox < Sandbox::FullAccess && config.sandbox.is_none() && lacks_consent(ConfigField::Sandbox) {
@@ -123,7 +123,7 @@ impl Policy {
             .collect()
     }
 
-    fn verdict(
+    fn pass_or_refuse(
         &self,
         config: &Config,
         restore: &Restore<'_>,
@@ -133,6 +133,7 @@ impl Policy {
             Ok(valid) => (Some(valid), Vec::new()),
             Err(problems) => (None, problems),
         };
+        let is_imported = Grant::needed_by(config).iter().any(|grant| !restore.consents.cover(grant));
         let unconsented: Vec<_> = (unconsented.into_iter())
             // Consent is of no use for a value that has to change.
             .filter(|(field, _)| problems.iter().all(|problem| problem.field != field.name()))
@@ -156,6 +157,9 @@ impl Policy {
             None => (ErrorKind::InvalidConfig, "the config cannot be restored; repair it with `overrides`"),
             Some(_) if !unbound.is_empty() => {
                 (ErrorKind::MissingBinding, "a binding is missing; set it with session/patch")
+            }
+            Some(_) if !unconsented.is_empty() && !is_imported => {
+                (ErrorKind::ConsentRequired, "the host wants these fields confirmed; `accept` or override them")
             }
             Some(_) if !unconsented.is_empty() => {
                 (ErrorKind::ConsentRequired, "the config came from outside; `accept` or override these fields")

@@ -76,10 +76,16 @@ pub fn loosenings(previous: &Config, next: &Config) -> Vec<Warning> {
 /// How a session's config has changed since a client knew it as `known`, in `fields` or by allowing more.
 pub(super) fn changes(known: &Config, config: &Config, fields: &[ConfigField]) -> Vec<Warning> {
     let mut warnings = loosenings(known, config);
-    if let (Some(before @ (Sandbox::ReadOnly | Sandbox::WorkspaceWrite)), None) = (known.sandbox(), config.sandbox()) {
-        let message = format!("there is now no sandbox, where it was {} before", name(&before));
-        warnings.push(Warning::about(ConfigField::Sandbox, WarningKind::SandboxLoosened, message));
-    }
+    let message = match (known.sandbox(), config.sandbox()) {
+        (Some(before @ (Sandbox::ReadOnly | Sandbox::WorkspaceWrite)), None) => {
+            Some(format!("there is now no sandbox, where it was {} before", name(&before)))
+        }
+        (None, Some(Sandbox::FullAccess)) => {
+            Some("the sandbox is now fullAccess, where none was set before".to_owned())
+        }
+        _ => None,
+    };
+    warnings.extend(message.map(|it| Warning::about(ConfigField::Sandbox, WarningKind::SandboxLoosened, it)));
     for &field in fields.iter().filter(|&&field| !known.agrees_with(config, field)) {
         let shown = |config: &Config| config.get(field).map_or("none".to_owned(), |value| value.node().to_plain_text());
         let message = match field {

@@ -1,6 +1,5 @@
 //! All of a session but the bytes of its records and files.
 
-use crate::model::partial;
 use std::cmp::Ordering;
 
 use super::Joining;
@@ -9,6 +8,7 @@ use crate::model::checkpoint;
 use crate::model::edition::Edition;
 use crate::model::hash::Hash;
 use crate::model::json::Json;
+use crate::model::partial;
 use crate::model::source::{SafePath, SourceInfo};
 use crate::model::time::Time;
 

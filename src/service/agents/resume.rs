@@ -28,7 +28,7 @@ use crate::service::import::copy::{CopyState, state_of};
 use crate::service::import::intake::Intake;
 use crate::service::import::reread;
 use crate::service::import::tree::Terms;
-use crate::service::sessions::config;
+use crate::service::sessions::config::ConfigTerms;
 use crate::service::sessions::fork::{ForkParams, fork_then};
 use crate::service::task::Task;
 use crate::service::{Service, expect_head};
@@ -275,7 +275,7 @@ impl Service {
     ) -> Result<(StoredSession, Session, Restored)> {
         let stored = reader.live_session(id)?;
         // An agent is started with our own mapping of the approval mode, and never with the settings themselves.
-        let terms = config::Terms { uses_settings: false, ..config::Terms::new(&params.overrides, &params.accept) };
+        let terms = ConfigTerms { uses_settings: false, ..ConfigTerms::new(&params.overrides, &params.accept) };
         let restored = self.restore_config(reader, id, stored.log.state.config.clone(), terms)?;
         let (mut session, config) = (reader.describe(stored.clone())?, restored.config.to_stored());
         if !Json::of(&config).node().same_value(Json::of(&session.config).node()) {

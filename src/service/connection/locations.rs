@@ -1,6 +1,5 @@
 //! Where the database and the user's settings are.
 
-use crate::model::frontend::CommandTemplate;
 use std::collections::BTreeMap;
 use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::num::NonZeroU32;
@@ -10,6 +9,7 @@ use directories::{BaseDirs, ProjectDirs};
 use serde::Deserialize;
 
 use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::frontend::CommandTemplate;
 use crate::model::project;
 use crate::remote::RemoteUrl;
 

@@ -10,14 +10,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::formats::api::ApiFormat;
 use crate::model::config::{ConfigField, Overrides};
-use crate::model::error::Result;
+use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 use crate::model::restore::{Restored, ValidConfig, ValueOrigin, Warning, WarningKind};
 use crate::model::session::Session;
 use crate::service::conversation::window::{self, WindowPage, WindowResult};
 use crate::service::recording::ownership::{self, Ownership};
-use crate::service::sessions::config::{Terms, with_loosenings};
+use crate::service::sessions::config::{ConfigTerms, with_loosenings};
 use crate::service::{Service, expect_head};
 use crate::store::{Reader, StoredSession};
 
@@ -37,6 +37,8 @@ pub struct SwitchParams {
     pub exclusive: Option<bool>,
     /// Give the window as `session/window` does with this format.
     pub format: Option<ApiFormat>,
+    /// With `format`: as in `session/window`, whose reasoning and data the window may hold.
+    pub provider: Option<String>,
     /// Check and answer, but change nothing.
     pub dry_run: Option<bool>,
     /// Refuse with `conflict` unless this is the session's head.
@@ -82,11 +84,17 @@ struct Switched {
 
 impl Service {
     pub fn switch(&self, params: SwitchParams) -> Result<SwitchReply> {
+        if params.provider.is_some() && params.format.is_none() {
+            return Err(Error::invalid_param(
+                "provider",
+                "has a meaning only with `format`; did you mean `overrides`?",
+            ));
+        }
         let (hold, busy) = self.take_hold(&params)?;
         if params.dry_run == Some(true) {
             return self.store().read(|reader| {
                 let (session, restored) = self.check_switch(reader, &params)?;
-                self.describe_switch(reader, session, restored, busy, params.format)
+                self.describe_switch(reader, session, restored, busy, &params)
             });
         }
         let (reply, config) = self.store().write(|writer| {
@@ -98,7 +106,7 @@ impl Service {
             writer.mark_used(&session.id, &session.log)?;
             writer.set_last_session(&self.client, &self.workspace, &session.id)?;
             let config = restored.config.clone();
-            Ok((self.describe_switch(writer, session, restored, busy, params.format)?, config))
+            Ok((self.describe_switch(writer, session, restored, busy, &params)?, config))
         })?;
         self.activate(params.session_id, config, hold);
         Ok(reply)
@@ -121,7 +129,7 @@ impl Service {
         let session = reader.live_session(&params.session_id)?;
         expect_head(&session, params.expected_head)?;
         let required_bindings = params.require_bindings.as_deref().unwrap_or_default();
-        let terms = Terms { required_bindings, ..Terms::new(&params.overrides, &params.accept) };
+        let terms = ConfigTerms { required_bindings, ..ConfigTerms::new(&params.overrides, &params.accept) };
         let restored = self.restore_config(reader, &session.id, session.log.state.config.clone(), terms)?;
         Ok((session, restored))
     }
@@ -132,7 +140,7 @@ impl Service {
         stored: StoredSession,
         restored: Restored,
         busy: Option<Warning>,
-        format: Option<ApiFormat>,
+        params: &SwitchParams,
     ) -> Result<SwitchReply> {
         let session = reader.describe(stored.clone())?;
         let previous = self.active().config.map(|config| config.to_stored());
@@ -144,10 +152,10 @@ impl Service {
         warnings.extend(busy);
         let env = session.bindings.env(&session.session_id, &self.policy().env_prefix);
         let switched = Switched { session, config: restored.config, origins: restored.origins, env, warnings };
-        Ok(match format {
+        Ok(match params.format {
             None => SwitchReply::Entries(SwitchResult { switched, window: window::first_page(reader, &stored)? }),
             Some(format) => {
-                let window = window::first_api_page(reader, &stored, format)?;
+                let window = window::first_api_page(reader, &stored, format, params.provider.clone())?;
                 SwitchReply::Formatted(FormattedSwitchResult { switched, window })
             }
         })

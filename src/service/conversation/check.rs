@@ -5,14 +5,18 @@ use crate::model::entry::{Entry, Item, Kept};
 use crate::model::error::{Error, Result};
 use crate::model::id::EntryId;
 use crate::model::json::Json;
-use crate::model::record::Visibility;
 use crate::model::restore::{Warning, WarningKind};
 
 /// `param` names the entry in an error. `is_keepable` says whether an anchor may keep the entry with some id.
 pub fn check_entry(entry: &Entry, param: &str, is_keepable: impl Fn(&EntryId) -> Result<bool>) -> Result<Vec<Warning>> {
-    if entry.pinned && Visibility::of(&entry.item) != Visibility::Always {
-        let message = "a handoff, an approval or an event cannot be pinned";
+    let is_handoff = entry.item.as_handoff().is_some();
+    if entry.pinned && (is_handoff || !matches!(entry.item, Item::Message { .. } | Item::Anchor { .. })) {
+        let message = "only a message, or an anchor that is no handoff, can be pinned";
         return Err(Error::invalid_param(format!("{param}.pinned"), message));
+    }
+    if entry.partial && is_handoff {
+        let message = "a crash would leave the window with half a summary; append a handoff once it is whole";
+        return Err(Error::invalid_param(format!("{param}.partial"), message));
     }
     if let Item::Anchor { kept, .. } = &entry.item {
         for id in kept.ids() {

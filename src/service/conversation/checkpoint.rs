@@ -1,6 +1,5 @@
 //! `checkpoint/create`, `list`, `restore` and `delete`.
 
-use crate::service::sessions::config::Terms;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +15,7 @@ use crate::model::id::SessionId;
 use crate::model::limits;
 use crate::model::time::Time;
 use crate::service::Service;
+use crate::service::sessions::config::ConfigTerms;
 use crate::service::sessions::get::SessionParams;
 use crate::store::Reader;
 
@@ -75,7 +75,7 @@ impl Service {
             let checkpoint = Checkpoint {
                 name,
                 entry_id: log.state.tip.entry.clone(),
-                window_start: window_start.or(log.state.tip.marks.pinned_start),
+                window_start: window_start.or(log.state.tip.marks.restored_start),
                 config: log.state.config.clone(),
                 created_at: Time::now(),
             };
@@ -95,7 +95,7 @@ impl Service {
 
     pub fn restore_checkpoint(&self, params: RestoreCheckpointParams) -> Result<RewindResult> {
         let RestoreCheckpointParams { session_id, name, overrides, accept, expected_head } = params;
-        self.go_back(&session_id, Terms::new(&overrides, &accept), expected_head, |reader, _| {
+        self.go_back(&session_id, ConfigTerms::new(&overrides, &accept), expected_head, |reader, _| {
             let Checkpoint { entry_id, window_start, config, .. } = named(reader, &session_id, &name)?;
             Ok(Target { entry: entry_id, window_start, config })
         })

@@ -49,6 +49,13 @@ pub struct EntriesResult {
     pub previous_cursor: Option<String>,
 }
 
+/// Which way a cursor goes.
+#[derive(Serialize, Deserialize)]
+enum Direction {
+    Forwards,
+    Backwards,
+}
+
 impl Service {
     pub fn entries(&self, params: EntriesParams) -> Result<EntriesResult> {
         let EntriesParams { session_id, limit, from_end, after, around, cursor } = params;
@@ -58,13 +65,13 @@ impl Service {
             let field = if around.is_some() { "around" } else { "after" };
             return Err(Error::invalid_param(field, "give only one of `fromEnd`, `after` and `around`"));
         }
-        let cursor = cursor.map(|cursor| paging::decode::<(bool, NextEntry)>(CURSOR, &cursor)).transpose()?;
+        let cursor = cursor.map(|cursor| paging::decode::<(Direction, NextEntry)>(CURSOR, &cursor)).transpose()?;
         self.store().read(|reader| {
             let session = reader.session(&session_id)?;
             let branch = Branch { reader, session: &session, limit };
             match (cursor, after, around) {
-                (Some((true, next)), ..) => branch.before(next.position(reader, &session)? + 1),
-                (Some((false, next)), ..) => branch.from(next.position(reader, &session)?),
+                (Some((Direction::Backwards, next)), ..) => branch.before(next.position(reader, &session)? + 1),
+                (Some((Direction::Forwards, next)), ..) => branch.from(next.position(reader, &session)?),
                 (None, Some(id), _) => branch.from(branch.position(&id)? + 1),
                 (None, _, Some(id)) => branch.around(branch.position(&id)?),
                 _ if from_end == Some(true) => branch.before(session.log.state.tip.length),
@@ -93,7 +100,7 @@ impl Branch<'_> {
         let (log, mut page) = (&self.session.log, EntryPage::new(&self.session.id, self.limit));
         let rest = start..log.state.tip.length;
         self.reader.each_entry(log, &[rest], |entry| Ok(page.offer(entry)))?;
-        let next_cursor = page.next.map(|next| paging::encode(CURSOR, &(false, next)));
+        let next_cursor = page.next.map(|next| paging::encode(CURSOR, &(Direction::Forwards, next)));
         Ok(EntriesResult { entries: page.entries, next_cursor, previous_cursor: None })
     }
 
@@ -101,7 +108,7 @@ impl Branch<'_> {
         let mut page = EntryPage::new(&self.session.id, self.limit);
         self.reader.each_entry_before(&self.session.log, end, |entry| Ok(page.offer(entry)))?;
         page.entries.reverse();
-        let next_cursor = page.next.map(|next| paging::encode(CURSOR, &(true, next)));
+        let next_cursor = page.next.map(|next| paging::encode(CURSOR, &(Direction::Backwards, next)));
         Ok(EntriesResult { entries: page.entries, next_cursor, previous_cursor: None })
     }
 
@@ -121,7 +128,7 @@ impl Branch<'_> {
             start = entry.position;
             Ok(ControlFlow::Continue(()))
         })?;
-        let previous_cursor = previous.map(|next| paging::encode(CURSOR, &(true, next)));
+        let previous_cursor = previous.map(|next| paging::encode(CURSOR, &(Direction::Backwards, next)));
         Ok(EntriesResult { previous_cursor, ..self.from(start)? })
     }
 }

@@ -12,7 +12,7 @@ use crate::model::record::Record;
 use crate::model::restore::Warning;
 use crate::model::session::Session;
 use crate::model::time::Time;
-use crate::service::sessions::config::{Terms, with_loosenings};
+use crate::service::sessions::config::{ConfigTerms, with_loosenings};
 use crate::service::{Service, expect_head};
 use crate::store::{Reader, StoredSession};
 
@@ -65,7 +65,7 @@ pub(in crate::service) struct Target {
 impl Service {
     pub fn rewind(&self, params: RewindParams) -> Result<RewindResult> {
         let RewindParams { session_id, entry_id, keep_config, overrides, accept, expected_head } = params;
-        self.go_back(&session_id, Terms::new(&overrides, &accept), expected_head, |reader, session| {
+        self.go_back(&session_id, ConfigTerms::new(&overrides, &accept), expected_head, |reader, session| {
             let own = entry_id.as_ref().filter(|_| keep_config != Some(true));
             let config = own.map(|id| reader.config_at(&session.log, id)).transpose()?.flatten();
             Ok(Target { entry: entry_id, window_start: None, config })
@@ -76,7 +76,7 @@ impl Service {
     pub(in crate::service) fn go_back(
         &self,
         id: &SessionId,
-        terms: Terms<'_>,
+        terms: ConfigTerms<'_>,
         expected_head: Option<Hash>,
         target: impl FnOnce(&Reader<'_>, &StoredSession) -> Result<Target>,
     ) -> Result<RewindResult> {
@@ -92,7 +92,7 @@ impl Service {
             let restored = is_changed.then(|| self.restore_config(writer, id, stored, terms)).transpose()?;
 
             let mut tip = node.map(|node| node.tip).unwrap_or_default();
-            tip.marks.pinned_start = window_start.or(tip.marks.pinned_start);
+            tip.marks.restored_start = window_start.or(tip.marks.restored_start);
             if tip != session.log.state.tip {
                 writer.append(&mut session.log, vec![Record::rewind(entry, window_start, Some(Time::now()))])?;
             }

@@ -1,6 +1,5 @@
 //! Sessions in a Threadkeep database: another one, a backup, or the one in use.
 
-use crate::store;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -10,6 +9,7 @@ use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 use crate::model::record::{self, Sink};
+use crate::store;
 use crate::store::{Filter, Reader, SharedStore, Store, StoredSession};
 
 /// Every tree in the database at `path`, or just the session `only` with its subagents.

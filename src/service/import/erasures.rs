@@ -1,6 +1,5 @@
 //! Keeps an import from bringing back what was erased here, and erases here what was erased elsewhere.
 
-use crate::service::lock;
 use std::collections::{BTreeSet, HashSet};
 use std::sync::{Mutex, PoisonError};
 
@@ -10,6 +9,7 @@ use crate::model::hash::Hash;
 use crate::model::id::EntryId;
 use crate::model::merge::Mark;
 use crate::model::record::Record;
+use crate::service::lock;
 use crate::service::upkeep::erase;
 use crate::store::{Reader, Store};
 

@@ -1,6 +1,5 @@
 //! Takes in a session as another Threadkeep store had it: from a bundle, a database, a backup or the remote.
 
-use crate::model::partial;
 use std::cmp::Ordering;
 use std::collections::{HashMap, HashSet};
 
@@ -15,6 +14,7 @@ use crate::model::attribute::{Attribute, Change, ForkOrigin, key};
 use crate::model::error::Result;
 use crate::model::hash::Hash;
 use crate::model::merge::{Bytes, LogDifference, Mark, Relation, Side, Splice, conversation_length};
+use crate::model::partial;
 use crate::model::readers::{Rank, Readers};
 use crate::model::record::{Record, Sink};
 use crate::model::report::ImportStatus;
@@ -125,7 +125,7 @@ impl Comparison {
     fn stage(mut self, intake: &mut Intake<'_>, saved: &SavedSession, theirs: &[Mark]) -> Result<Taken> {
         let is_erased = self.base.profile.sources_dropped || intake.erasures.concern(theirs);
         let mut attributes = new_attributes(saved, &self.base.history, is_erased);
-        intake.store.read(|reader| reader.drop_outdated_states(&self.base.log, &mut attributes))?;
+        intake.store.read(|reader| reader.leave_out_finished_states(&self.base.log, &mut attributes))?;
         let has_records = match &self.joining {
             Join::Add(missing) => missing.contains(&true),
             Join::KeepReading(splice) => !splice.survivors.is_empty(),

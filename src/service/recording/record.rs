@@ -1,7 +1,5 @@
 //! Recording a session that an ACP agent runs, and finding it again.
 
-use crate::model::restore::Consents;
-use crate::service::conversation::additions::Additions;
 use std::collections::HashSet;
 use std::ops::ControlFlow;
 
@@ -14,10 +12,12 @@ use crate::model::id::{EntryId, SessionId};
 use crate::model::json::Json;
 use crate::model::record::{Op, Record};
 use crate::model::recording::{self, AcpLink, Batch};
+use crate::model::restore::Consents;
 use crate::model::restore::Grant;
 use crate::model::session::Session;
 use crate::model::time::Time;
 use crate::service::Service;
+use crate::service::conversation::additions::Additions;
 use crate::service::conversation::window::whole_window;
 use crate::service::sessions::create::refuse_taken;
 use crate::store::{Log, Reader};
@@ -30,7 +30,7 @@ pub struct Saved {
     pub session: Session,
     /// Absent too if the conversation has since been changed elsewhere, which that agent cannot know.
     pub link: Option<AcpLink>,
-    /// Whether the config's settings were chosen on this machine.
+    /// Whether the user chose the config's settings through the proxy, or has accepted them.
     pub has_consent: bool,
 }
 
@@ -58,6 +58,7 @@ impl Service {
             };
             let chosen = batch.config.as_ref().map(|config| Grant::values_of(config, &CHOSEN_FIELDS));
             writer.add_consents(id, &Consents::own(chosen.unwrap_or_default()))?;
+            batch.config.iter().try_for_each(|config| writer.set_known_config(id, &self.client, config))?;
             let additions = additions_of(writer, (id, &log), batch, &now)?;
             if !additions.is_empty() {
                 additions.write(writer, &mut log)?;
@@ -81,7 +82,10 @@ impl Service {
             let is_current = was_last_changed_live(reader, &stored.log)?;
             let link = reader.attribute(id, key::ACP)?.filter(|_| is_current).and_then(|link| link.decode().ok());
             let config = stored.log.state.config.clone().unwrap_or_default();
-            let has_consent = reader.consents(id)?.cover(&Grant::of(&config, ConfigField::Settings));
+            let recorded = reader.config_noted_by(id, &self.client)?;
+            // Another client's own settings are not the user's choice in this agent.
+            let has_consent = recorded.is_some_and(|recorded| recorded.agrees_with(&config, ConfigField::Settings))
+                || reader.consents(id)?.accepted.contains(&Grant::of(&config, ConfigField::Settings));
             Ok(Some(Saved { session: reader.describe(stored)?, link, has_consent }))
         })
     }

@@ -11,7 +11,7 @@ use crate::service::Service;
 use crate::store::{Log, Reader, StoredSession, Writer};
 
 /// What a caller says about restoring a config.
-pub(in crate::service) struct Terms<'a> {
+pub(in crate::service) struct ConfigTerms<'a> {
     pub overrides: Option<&'a Overrides>,
     pub accept: &'a [ConfigField],
     pub required_bindings: &'a [String],
@@ -19,7 +19,7 @@ pub(in crate::service) struct Terms<'a> {
     pub uses_settings: bool,
 }
 
-impl<'a> Terms<'a> {
+impl<'a> ConfigTerms<'a> {
     pub fn new(overrides: &'a Option<Overrides>, accept: &'a Option<Vec<ConfigField>>) -> Self {
         let accept = accept.as_deref().unwrap_or_default();
         Self { overrides: overrides.as_ref(), accept, required_bindings: &[], uses_settings: true }
@@ -33,7 +33,7 @@ impl Service {
         reader: &Reader<'_>,
         id: &SessionId,
         stored: Option<Config>,
-        terms: Terms<'_>,
+        terms: ConfigTerms<'_>,
     ) -> Result<Restored> {
         self.policy().restore(Restore {
             stored: stored.unwrap_or_default(),
@@ -77,9 +77,13 @@ impl Service {
         config: Option<&ValidConfig>,
         now: &Time,
     ) -> Result<()> {
+        let before = log.state.config.clone().unwrap_or_default();
         log_config(writer, log, config, now)?;
         let Some(logged) = &log.state.config else { return Ok(()) };
-        writer.add_consents(id, &Consents::own(Grant::values_of(logged, &ConfigField::ALL)))?;
+        let mut own = Grant::values_of(logged, &ConfigField::ALL);
+        // A caller that reads the config, changes the model and writes it all back has not chosen the settings.
+        own.retain(|grant| grant.field != ConfigField::Settings || !logged.agrees_with(&before, grant.field));
+        writer.add_consents(id, &Consents::own(own))?;
         writer.set_known_config(id, &self.client, logged)
     }
 }

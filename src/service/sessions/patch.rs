@@ -115,7 +115,8 @@ impl Service {
         }
 
         let SessionPatch { config, cwd, title, persona, bindings, plans, tags, mut metadata, merge } = patch;
-        let present = (merge == Some(true)).then(|| reader.profile(&session.id)).transpose()?;
+        let merges = merge == Some(true);
+        let present = merges.then(|| reader.profile(&session.id)).transpose()?;
         if let Some(present) = &present {
             metadata = metadata.merged_into(present.metadata.as_ref());
         }
@@ -138,7 +139,7 @@ impl Service {
         let config = match config {
             Patch::Leave => None,
             Patch::Clear => Some(ConfigChange::Replace(None)),
-            Patch::Set(mut patch) if present.is_some() => {
+            Patch::Set(mut patch) if merges => {
                 let stored = session.log.state.config.clone().unwrap_or_default();
                 warnings = follow_provider(&stored, &mut patch);
                 Some(ConfigChange::Merge { merged: policy.check(&merged(stored, &patch))?, patch })
@@ -175,6 +176,7 @@ impl Service {
     ) -> Result<()> {
         let (id, before) = (&session.id, session.log.state.config.clone().unwrap_or_default());
         let mut named = patch.fields();
+        // Adding a key to settings from outside must not make all of them the caller's own.
         if before.settings.is_some() && !writer.consents(id)?.cover(&Grant::of(&before, ConfigField::Settings)) {
             named.retain(|&field| field != ConfigField::Settings);
         }
@@ -198,6 +200,7 @@ impl Service {
     }
 }
 
+/// `config` may be the stored one, the active one or the one that the client knew, each with its own provider.
 fn merged(config: Config, patch: &Overrides) -> Config {
     let mut patch = patch.clone();
     follow_provider(&config, &mut patch);

@@ -83,7 +83,8 @@ fn current_copy(
     session: &StoredSession,
 ) -> Result<Option<(SourceKey, SourceInfo)>> {
     let mut keys = vec![key.clone()];
-    if key.subpath.is_none() {
+    // A partial entry changes without a record, so no conversion of it can be trusted to be current.
+    if key.subpath.is_none() && reader.partial_states(&session.id)?.is_empty() {
         let links =
             reader.links_of(&session.id)?.into_iter().filter(|link| link.agent.as_deref() == Some(key.format.name()));
         keys.extend(

@@ -47,7 +47,8 @@ impl Syncing<'_> {
             }
             each.merged = each.theirs.merged(&ours, &each.joining);
             if let Some(session) = each.session.as_ref().filter(|_| !each.joining.is_fork()) {
-                self.store.read(|reader| reader.drop_outdated_states(&session.log, &mut each.merged.attributes))?;
+                self.store
+                    .read(|reader| reader.leave_out_finished_states(&session.log, &mut each.merged.attributes))?;
             }
         }
         Ok(all)

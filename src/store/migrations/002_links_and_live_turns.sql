@@ -66,6 +66,7 @@ ALTER TABLE changes ADD COLUMN fields TEXT NOT NULL DEFAULT '[]';
 ALTER TABLE consents ADD COLUMN is_own INTEGER NOT NULL DEFAULT 0;
 
 -- The config that each client last knew a session to have, so that a switch can tell it of another's changes.
+-- The client '' stands for every client that used the session before this table was there.
 CREATE TABLE known_configs (
     session_id TEXT NOT NULL,
     client     TEXT NOT NULL,

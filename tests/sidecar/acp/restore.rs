@@ -160,13 +160,21 @@ fn a_load_that_cannot_restore_fails_whole() {
 }
 
 #[test]
-fn an_imported_mode_is_not_applied() {
-    let moved = home_with_session(settings("yolo", "big", &["big"])).sidecar().moved("s");
-    let mut proxy = Proxy::with_agent(&moved.home, json!({"loadSession": true}));
-    proxy.load("s");
-    proxy.agent.serve("session/load", settings("plan", "big", &["big"]));
-    let warning = "This session was imported, so only its model was restored. It goes on with mode plan and model big.";
-    assert_eq!(proxy.editor.until_answer().0, [remark(warning)]);
+fn a_mode_that_was_imported_or_set_by_another_client_is_not_applied() {
+    let imported = home_with_session(settings("yolo", "big", &["big"])).sidecar().moved("s");
+    let mut patched = home_with_session(settings("plan", "big", &["big"])).sidecar();
+    let loosened: Value = patched.get("s")["config"].to_string().replace("plan", "yolo").parse().unwrap();
+    patched.ok("session/patch", json!({"sessionId": "s", "config": with(loosened, json!({"provider": "openai"}))}));
+    for sidecar in [imported, patched] {
+        let mut proxy = Proxy::with_agent(&sidecar.home, json!({"loadSession": true}));
+        proxy.load("s");
+        proxy.agent.serve("session/load", settings("plan", "big", &["big"]));
+        let warning = "This session's settings were chosen elsewhere, so only its model was restored.";
+        assert_eq!(
+            proxy.editor.until_answer().0,
+            [remark(&format!("{warning} It goes on with mode plan and model big."))]
+        );
+    }
 }
 
 #[test]

@@ -62,6 +62,7 @@ fn show_gives_the_facts_and_then_the_conversation() {
 Reviewer
 id          shop-1
 folder      /work/shop
+client      test
 persona     critic
 provider    anthropic
 model       model-a

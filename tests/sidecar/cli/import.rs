@@ -8,7 +8,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use super::{claude_session, command, eventually, finish, import_all, json_of, ok, run};
-use crate::support::{Home, claude, each, files, fixture, texts, write};
+use crate::support::{Home, Sidecar, claude, each, files, fixture, texts, write};
 
 /// Ends a process that a failed test would leave running.
 struct Running(Child);
@@ -168,7 +168,7 @@ fn a_file_with_a_torn_last_line_is_not_read_again() {
     sidecar.give_claude(&whole[..whole.len() - 50]);
     // A file that has only just changed is not remembered.
     std::thread::sleep(std::time::Duration::from_millis(80));
-    let mut bytes_read_by_import = || {
+    let bytes_read_by_import = |sidecar: &mut Sidecar| {
         let io = format!("/proc/{}/io", sidecar.process.id());
         let read =
             || std::fs::read_to_string(&io).unwrap().split_whitespace().nth(1).unwrap().parse::<usize>().unwrap();
@@ -176,8 +176,12 @@ fn a_file_with_a_torn_last_line_is_not_read_again() {
         sidecar.import_agents();
         read() - before
     };
-    assert!(bytes_read_by_import() > whole.len());
-    eventually(|| Some(bytes_read_by_import()).filter(|&bytes| bytes < whole.len() / 20).ok_or("it is read"));
+    assert!(bytes_read_by_import(&mut sidecar) > whole.len());
+    // Otherwise each import would interrupt the indexer, and its reading would count.
+    sidecar.ok("session/search", json!({"query": "word"}));
+    eventually(|| {
+        Some(bytes_read_by_import(&mut sidecar)).filter(|&bytes| bytes < whole.len() / 20).ok_or("it is read")
+    });
 }
 
 #[test]
@@ -188,6 +192,8 @@ fn the_doctor_finds_a_change_in_the_middle_of_a_file_that_has_also_grown() {
         sidecar.give_claude(&transcript);
         sidecar.import_agents()
     };
+    // A small file gets its bookmark when it first grows.
+    import(claude::long_chat(19));
     import(claude::long_chat(20));
     assert_eq!(import(claude::long_chat(21).replace("w79190 ", "edited ")), json!([{"status": "extended"}]));
 

@@ -138,7 +138,7 @@ fn a_config_from_outside_needs_consent_or_repair() {
     install(&home, "claude");
 
     let resume = ["resume", "s", "--in", "claude"];
-    assert_eq!(refusal(&home, &resume[..2]), "the session came from no agent that can resume it; choose one with --in");
+    assert!(refusal(&home, &resume[..2]).starts_with("the session came from no agent that can resume it; choose one"));
     let needed =
         "approval \"yolo\" needs the user's consent; resume with --accept approval, or with another --approval";
     assert_eq!(refusal(&home, &resume), needed);

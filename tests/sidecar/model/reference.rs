@@ -74,7 +74,8 @@ impl Reference {
     /// `observed` view: a new fork's id, and which of two attributes with one counter wins.
     pub fn send(&mut self, from: usize, id: &str, observed: &Value) -> Value {
         self.turn += 1;
-        let mut incoming = Session { consents_to_yolo: false, ..self.stores[from].sessions[id].clone() };
+        let mut incoming =
+            Session { consents_to_yolo: false, known_config: Value::Null, ..self.stores[from].sessions[id].clone() };
         let sessions = &mut self.stores[1 - from].sessions;
         let (mut id, mut contradicted) = (id.to_owned(), None);
         while let Some(ours) = sessions.get_mut(&id) {
@@ -93,6 +94,7 @@ impl Reference {
             incoming.log.insert(*at, (0, Step::Inherit));
             incoming.set(self.turn, "forkedFrom", origin);
             incoming.consents_to_yolo = sessions[original].consents_to_yolo;
+            incoming.known_config = sessions[original].known_config.clone();
         }
         sessions.insert(id.clone(), incoming);
         json!([id, if contradicted.is_some() { "forked" } else { "created" }])
@@ -188,8 +190,12 @@ impl Call<'_> {
 
     fn fork(&mut self) -> Outcome {
         let original = self.session().clone();
-        let mut fork =
-            Session { log: original.log.clone(), consents_to_yolo: original.consents_to_yolo, ..Session::default() };
+        let mut fork = Session {
+            log: original.log.clone(),
+            consents_to_yolo: original.consents_to_yolo,
+            known_config: original.known_config.clone(),
+            ..Session::default()
+        };
         if let Some(last) = self.params.get("atEntryId") {
             let adds_it = |(_, step): &Stamped| matches!(step, Step::Entry(entry) if entry["id"] == *last);
             let later = fork.log.split_off(fork.log.iter().position(adds_it).ok_or("notFound")? + 1);
@@ -243,22 +249,21 @@ impl Call<'_> {
             self.record(Step::Rewind { to, start });
         }
         let config = if config.is_null() { before.config.clone() } else { config };
+        let mut warnings = json!([]);
         if config != before.config || self.params.get("overrides").is_some() {
             let config = self.restore(config)?;
+            warnings = self.warnings(&before.config, &config);
             self.commit_config(config);
         }
         let after = self.session().state();
-        Ok(with(
-            self.described(),
-            json!({"warnings": warnings(&before.config, &after.config), "window": after.window(None)}),
-        ))
+        Ok(with(self.described(), json!({"warnings": warnings, "window": after.window(None)})))
     }
 
     fn switch(&mut self) -> Outcome {
         self.expect_head()?;
         let state = self.session().state();
         let config = self.restore(state.config.clone())?;
-        let warnings = warnings(&self.store.active_config, &config);
+        let warnings = self.warnings(&self.store.active_config.clone(), &config);
         if self.params["dryRun"] != true {
             (self.store.active, self.store.last_active) = (Some(self.id.to_owned()), Some(self.id.to_owned()));
             self.commit_config(config.clone());
@@ -286,7 +291,18 @@ impl Call<'_> {
         Ok(config)
     }
 
+    fn warnings(&mut self, previous: &Value, config: &Value) -> Value {
+        let is_looser_than = |before: &Value| !before.is_null() && looseness(config) > looseness(before);
+        let is_answered =
+            !self.params["overrides"]["approval"].is_null() || self.params["accept"] == json!(["approval"]);
+        let warns = is_looser_than(previous) || !is_answered && is_looser_than(&self.session().known_config);
+        json!(Vec::from_iter(warns.then_some("approvalLoosened")))
+    }
+
     fn commit_config(&mut self, config: Value) {
+        if !config.is_null() {
+            self.session().known_config = config.clone();
+        }
         self.session().consents_to_yolo |= config["approval"] == "yolo";
         if self.store.active.as_deref() == Some(self.id) {
             self.store.active_config = config.clone();
@@ -347,10 +363,6 @@ fn is_valid(config: &Value) -> bool {
 
 fn looseness(config: &Value) -> Option<usize> {
     APPROVALS.iter().position(|approval| config["approval"] == *approval)
-}
-
-fn warnings(before: &Value, after: &Value) -> Value {
-    if !before.is_null() && looseness(after) > looseness(before) { json!(["approvalLoosened"]) } else { json!([]) }
 }
 
 fn forked_from(session: &str, entry: &Value) -> Value {

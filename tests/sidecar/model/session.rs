@@ -33,6 +33,8 @@ pub struct Session {
     /// The turn and key of each version of an attribute that it has seen.
     pub versions: BTreeSet<(u32, String)>,
     pub consents_to_yolo: bool,
+    /// The config that this store's client last switched to or set.
+    pub known_config: Value,
 }
 
 /// An entry, and how things stood once it was added.

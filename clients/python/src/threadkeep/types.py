@@ -1557,6 +1557,8 @@ class SessionSwitchParams(TypedDict):
     """Refuse with `conflict` unless this is the session's head."""
     overrides: NotRequired[Overrides | None]
     """Repairs to the stored config. They are checked too."""
+    provider: NotRequired[str | None]
+    """With `format`: as in `session/window`, whose reasoning and data the window may hold."""
     require_bindings: NotRequired[list[str] | None]
     """Refuse with `missingBinding` unless the session has these bindings."""
     save: NotRequired[bool | None]

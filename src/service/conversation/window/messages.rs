@@ -30,8 +30,8 @@ struct Cursor {
 }
 
 impl Cursor {
-    fn first(session: &StoredSession, format: ApiFormat) -> Self {
-        let (session_id, provider) = (session.id.clone(), format.vendor().map(str::to_owned));
+    fn first(session: &StoredSession, format: ApiFormat, provider: Option<String>) -> Self {
+        let (session_id, provider) = (session.id.clone(), provider.or(format.vendor().map(str::to_owned)));
         Self { session_id, format, provider, explicit_start: None, head: session.log.state.head, sent: 0 }
     }
 
@@ -58,8 +58,8 @@ impl Service {
         self.store().read(|reader| {
             let session = reader.session(&params.session_id)?;
             let cursor = given.unwrap_or_else(|| {
-                let first = Cursor::first(&session, format);
-                Cursor { provider: params.provider.or(first.provider), explicit_start: params.window_start, ..first }
+                let first = Cursor::first(&session, format, params.provider);
+                Cursor { explicit_start: params.window_start, ..first }
             });
             page(reader, &session.log, cursor)
         })
@@ -70,8 +70,9 @@ pub(in crate::service) fn first_api_page(
     reader: &Reader<'_>,
     session: &StoredSession,
     format: ApiFormat,
+    provider: Option<String>,
 ) -> Result<WindowResult> {
-    page(reader, &session.log, Cursor::first(session, format))
+    page(reader, &session.log, Cursor::first(session, format, provider))
 }
 
 fn page(reader: &Reader<'_>, log: &Log, mut cursor: Cursor) -> Result<WindowResult> {

@@ -1,6 +1,6 @@
 //! Finding a stored log's window, and reading it whole.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow;
 
 use crate::model::content::{Content, Part};
@@ -18,7 +18,7 @@ pub fn window_of(reader: &Reader<'_>, log: &Log, explicit_start: Option<u64>) ->
 
 fn unpinned_window(reader: &Reader<'_>, log: &Log, explicit_start: Option<u64>) -> Result<Window> {
     let (length, marks) = (log.state.tip.length, log.state.tip.marks);
-    let anchor = match (explicit_start.or(marks.pinned_start), marks.handoff) {
+    let anchor = match (explicit_start.or(marks.restored_start), marks.handoff) {
         (Some(start), _) if start > length => {
             return Err(Error::invalid_param("windowStart", format!("must be from 0 to {length}, the entry count")));
         }
@@ -31,9 +31,31 @@ fn unpinned_window(reader: &Reader<'_>, log: &Log, explicit_start: Option<u64>) 
         kept.ids().iter().filter_map(|id| reader.position(log, id).transpose()).collect::<Result<Vec<_>>>()?;
     let kept = match (kept, &positions[..]) {
         (Kept::From { .. }, &[first]) => KeptPositions::From(first),
-        _ => KeptPositions::Listed(positions),
+        _ => KeptPositions::Listed(with_approvals(reader, log, positions, anchor)?),
     };
     Ok(Window::after_handoff(anchor, kept, length))
+}
+
+/// A call that a handoff keeps brings its approvals, which say why it may have no result.
+fn with_approvals(reader: &Reader<'_>, log: &Log, kept: Vec<u64>, anchor: u64) -> Result<Vec<u64>> {
+    let mut by_call = HashMap::<String, Vec<u64>>::new();
+    for (position, id) in
+        reader.group(log, Group::Approval, kept.iter().min().map_or(anchor, |first| *first)..anchor)?
+    {
+        if let Item::Approval { call_id, .. } = reader.named_entry(log, &id)?.item {
+            by_call.entry(call_id).or_default().push(position);
+        }
+    }
+    let mut positions = Vec::new();
+    for position in kept {
+        positions.push(position);
+        if !by_call.is_empty()
+            && let Item::ToolCall { call_id, .. } = reader.entry_at(log, position)?.decode()?.item
+        {
+            positions.extend(by_call.remove(&call_id).into_iter().flatten().filter(|&approval| approval > position));
+        }
+    }
+    Ok(positions)
 }
 
 /// The calls that wait, or `None` if the window has no approvals at all.
