@@ -62,6 +62,11 @@ impl Writer<'_> {
             .extend(ChangedField::of_attribute(key));
     }
 
+    /// Tells subscribers and the next push of a change that leaves the session's row as it is.
+    pub fn announce_change(&self, id: &SessionId) -> Result<()> {
+        self.note_change(id, None, ChangeKind::Changed)
+    }
+
     /// Call it before the session's row changes, since it notes the `last_used` and the log that the row had.
     pub(super) fn note_change(&self, id: &SessionId, log: Option<&Log>, kind: ChangeKind) -> Result<()> {
         let sql = "SELECT last_used, log FROM catalog WHERE id = ?";

@@ -18,6 +18,40 @@ impl Reader<'_> {
             .map(Tombstones::from_iter)
     }
 
+    /// The bodies by which to find the copies of `entry`.
+    ///
+    /// A fork may have begun the same partial entry, and finished it with other words. Those must stay, so the
+    /// placeholder that the two share is then not among them.
+    pub fn bodies_to_erase(&self, log: &Log, entry: &EntryId) -> Result<Vec<Hash>> {
+        let own = self.bodies_of(log, entry)?;
+        let hashes: Vec<_> = own.iter().map(|(_, hash)| *hash).collect();
+        if self.was_partial(log, &own)? {
+            for (other, _) in self.logs_with(entry)? {
+                if let [(_, placeholder), (_, finished), ..] = self.bodies_of(&other, entry)?[..]
+                    && placeholder == hashes[0]
+                    && finished != hashes[1]
+                {
+                    return Ok(hashes[1..].to_vec());
+                }
+            }
+        }
+        Ok(hashes)
+    }
+
+    /// Whether the first of an entry's `bodies` is a placeholder, and the second has finished it.
+    fn was_partial(&self, log: &Log, bodies: &[(u64, Hash)]) -> Result<bool> {
+        let Some((second, _)) = bodies.get(1) else { return Ok(false) };
+        let sql = "SELECT 1 FROM records WHERE log = ? AND seq = ? AND header ->> 'finishes'";
+        Ok(self.value::<bool>(sql, params![log.key, second])?.is_some())
+    }
+
+    /// The logs that have an entry with this id, each with its session unless it is staged.
+    fn logs_with(&self, entry: &EntryId) -> Result<Vec<(Log, Option<SessionId>)>> {
+        let sql = "SELECT l.key, l.state, c.id FROM logs l CROSS JOIN entries e ON e.log = l.key AND e.id = ?
+                   LEFT JOIN catalog c ON c.log = l.key ORDER BY c.id";
+        self.rows(sql, [entry], |row| Ok((Log::from_row(row, 0)?, row.get(2)?)))
+    }
+
     /// The records that hold a body of `entry`, with that body's hash.
     pub fn bodies_of(&self, log: &Log, entry: &EntryId) -> Result<Vec<(u64, Hash)>> {
         let sql = "SELECT r.seq, r.body_hash FROM entries e
@@ -78,26 +112,17 @@ impl Writer<'_> {
     ///
     /// Their sources and derived state still quote it.
     pub fn erase(&self, entry: &EntryId, bodies: &[Hash]) -> Result<Vec<SessionId>> {
-        let sql = "SELECT l.key, l.state, c.id FROM logs l CROSS JOIN entries e ON e.log = l.key AND e.id = ?
-                   LEFT JOIN catalog c ON c.log = l.key ORDER BY c.id";
-        let holders =
-            self.rows(sql, [entry], |row| Ok((Log::from_row(row, 0)?, row.get::<_, Option<SessionId>>(2)?)))?;
-        let (mut sessions, mut bystanders, mut places) = (Vec::new(), Vec::new(), Vec::new());
+        let holders = self.logs_with(entry)?;
+        let (mut sessions, mut places) = (Vec::new(), Vec::new());
         for body in bodies {
             self.execute("INSERT OR IGNORE INTO tombstones VALUES (?, ?)", params![entry, body])?;
         }
         for (log, session) in holders {
-            let own = self.bodies_of(&log, entry)?;
-            let shared = own.iter().filter(|(_, hash)| bodies.contains(hash)).count();
-            if let [(placeholder, hash), ..] = own[..]
-                && shared == 1
-                && bodies.contains(&hash)
-                && self.was_partial(&log, &own)?
-            {
-                // A fork began the same partial entry, and finished it with other words. Those stay.
-                places.extend(self.replace_body(&log, placeholder)?);
-                bystanders.extend(session);
-            } else if shared > 0 {
+            let mut own = self.bodies_of(&log, entry)?;
+            if own.iter().any(|(_, hash)| bodies.contains(hash)) {
+                if self.was_partial(&log, &own)? && !bodies.contains(&own[0].1) {
+                    own.remove(0);
+                }
                 for (seq, hash) in own {
                     self.execute("INSERT OR IGNORE INTO tombstones VALUES (?, ?)", params![entry, hash])?;
                     places.extend(self.replace_body(&log, seq)?);
@@ -110,15 +135,7 @@ impl Writer<'_> {
         }
         // Forks share a body's bytes, so those go only once every log has let go of them.
         places.into_iter().try_for_each(|place| self.blank(place))?;
-        bystanders.iter().try_for_each(|id| self.derive_anew(id))?;
         Ok(sessions)
-    }
-
-    /// Whether the first of an entry's `bodies` is a placeholder, and the second has finished it.
-    fn was_partial(&self, log: &Log, bodies: &[(u64, Hash)]) -> Result<bool> {
-        let Some((second, _)) = bodies.get(1) else { return Ok(false) };
-        let sql = "SELECT 1 FROM records WHERE log = ? AND seq = ? AND header ->> 'finishes'";
-        Ok(self.value::<bool>(sql, params![log.key, second])?.is_some())
     }
 
     /// Points a record at its stand-in, and returns where its body was.

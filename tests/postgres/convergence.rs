@@ -47,7 +47,7 @@ impl History {
         // Ids of forks depend on the clock, so sessions are chosen by what they say.
         let mut sessions: Vec<_> = machine.ids_on(&["active", "archived"]);
         sessions.sort_by_cached_key(|id| crate::support::texts(&machine.entries(id)));
-        let prompt = with(user(name), json!({"content": format!("said {name}.")}));
+        let prompt = with(user(name), json!({"content": format!("said {name}."), "partial": rng.u8(..3) == 0}));
         let Some(id) = rng.choice(sessions).filter(|_| rng.u8(..25) > 0) else {
             eprintln!("create {name}");
             self.said.insert(name.to_owned());
@@ -55,7 +55,16 @@ impl History {
         };
         let entry = rng.choice(machine.entries(&id).as_array().unwrap()).map(|entry| entry["id"].clone()).unwrap();
         let trashed = rng.choice(machine.ids_on(&["trashed"]));
-        let (method, params) = match rng.u8(..40) {
+        let mut entries = machine.entries(&id);
+        let partial =
+            entries.as_array_mut().unwrap().iter_mut().rfind(|entry| entry["partial"] == true).map(Value::take);
+        let (method, params) = match rng.u8(..46) {
+            40.. if let Some(partial) = partial => {
+                let (id, is_finished) = (partial["id"].as_str().unwrap(), rng.bool());
+                let content = format!("said {id}. {}", if is_finished { "That is all." } else { name });
+                let state = with(user(id), json!({"content": content, "partial": !is_finished}));
+                ("session/revise", json!({"entryId": id, "entry": state}))
+            }
             0..=11 => {
                 self.said.insert(name.to_owned());
                 ("session/append", json!({"entries": [prompt]}))

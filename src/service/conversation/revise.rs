@@ -63,10 +63,13 @@ impl Service {
             }
             additions.revise(id, entry);
             additions.write(writer, &mut log)?;
-            if log.state.head != head {
+            if log.state.head == head {
+                // The append has only just marked the session as used, and doing so again would write three more pages.
+                writer.announce_change(&session_id)?;
+            } else {
                 writer.save_state(&log)?;
+                writer.mark_used(&session_id, &log)?;
             }
-            writer.mark_used(&session_id, &log)?;
             Ok(ReviseResult { head: log.state.head, warnings })
         })
     }

@@ -64,7 +64,7 @@ impl Service {
         let (traces, session_ids, mut dropped) = store.write(|writer| {
             let log = writer.session(&session_id)?.log;
             let entry = writer.named_entry(&log, &entry_id)?;
-            let bodies: Vec<_> = writer.bodies_of(&log, &entry_id)?.into_iter().map(|(_, hash)| hash).collect();
+            let bodies = writer.bodies_to_erase(&log, &entry_id)?;
             let (sessions, dropped) = erase_entry(writer, &entry_id, &bodies)?;
             Ok((secret.as_deref().map_or_else(|| Traces::of_entry(&entry), Traces::of_secret), sessions, dropped))
         })?;
