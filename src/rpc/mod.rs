@@ -3,8 +3,8 @@
 //! One thread reads and parses messages (`inbox`), one runs the calls in the order sent (`lane`), and
 //! long calls run beside it (`jobs`). jsonrpsee dispatches each call to its handler (`methods`).
 
-pub mod errors;
-mod frame;
+mod errors;
+pub mod frame;
 mod inbox;
 mod jobs;
 mod lane;
