@@ -107,6 +107,23 @@ impl Usage {
     }
 }
 
+/// [`Tokens`] for a reader's table. Its pages have no names of fields, so none may be left out.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct CountedTokens([u64; 5]);
+
+impl CountedTokens {
+    /// Takes in a message's latest count, and returns what that adds to its earlier ones.
+    pub fn raise_to(&mut self, latest: Tokens) -> Tokens {
+        let [input_tokens, output_tokens, reasoning_tokens, cache_read_tokens, cache_write_tokens] = self.0;
+        let counted = Tokens { input_tokens, output_tokens, reasoning_tokens, cache_read_tokens, cache_write_tokens };
+        let added = latest.beyond(counted);
+        let sum = counted.plus(added);
+        self.0 =
+            [sum.input_tokens, sum.output_tokens, sum.reasoning_tokens, sum.cache_read_tokens, sum.cache_write_tokens];
+        added
+    }
+}
+
 impl From<Tokens> for Usage {
     fn from(tokens: Tokens) -> Self {
         Self {

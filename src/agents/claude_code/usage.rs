@@ -5,12 +5,12 @@ use serde::{Deserialize, Serialize};
 use super::links::key_of;
 use crate::agents::kit::Map;
 use crate::model::json::Object;
-use crate::model::usage::{Tokens, Usage, Usd};
+use crate::model::usage::{CountedTokens, Tokens, Usage, Usd};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Counter {
     /// Every block of a reply repeats its usage, and the last is the most complete.
-    pub counted: Map<Tokens>,
+    pub counted: Map<CountedTokens>,
     last_cost: f64,
     /// The cost of earlier runs, whose counter has started again.
     earlier_cost: f64,
@@ -21,9 +21,7 @@ impl Counter {
     pub fn message(&mut self, message: &Object<'_>, model: Option<String>) -> Option<Usage> {
         let mut tokens = tokens(&message.get("usage").as_object()?);
         if let Some(id) = key_of(message.get("id")) {
-            let counted = self.counted.entry(id);
-            tokens = tokens.beyond(*counted);
-            *counted = counted.plus(tokens);
+            tokens = self.counted.entry(id).raise_to(tokens);
         }
         (!tokens.is_zero()).then(|| Usage { model, ..tokens.into() })
     }

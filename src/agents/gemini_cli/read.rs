@@ -16,7 +16,7 @@ use crate::model::entry::{Entry, Item, Kept, Role};
 use crate::model::error::Result;
 use crate::model::json::{Json, Node, Object, object};
 use crate::model::limits;
-use crate::model::usage::{Tokens, Usage};
+use crate::model::usage::{CountedTokens, Usage};
 
 pub fn read(transcript: &mut Transcript<'_>, input: &Input, is_subagent: bool) -> Result<()> {
     let mut reader = Reader { is_subagent, ..Reader::default() };
@@ -55,7 +55,7 @@ struct Reader {
     /// The digests of the prompts so far.
     prompts: Map<()>,
     /// Each copy of a reply repeats its tokens.
-    counted: Map<Tokens>,
+    counted: Map<CountedTokens>,
     model: Option<String>,
     /// How many problems there were after the last record.
     problems: u64,
@@ -163,9 +163,7 @@ impl Reader {
 
         // Tokens can arrive after their reply, so they are recorded apart from it.
         let Some(reported) = message.get("tokens").as_object() else { return Ok(()) };
-        let counted = self.counted.entry(Key::of(&*id));
-        let tokens = message::tokens(&reported).beyond(*counted);
-        *counted = counted.plus(tokens);
+        let tokens = self.counted.entry(Key::of(&*id)).raise_to(message::tokens(&reported));
         if tokens.is_zero() { Ok(()) } else { transcript.usage(Usage { model, ..tokens.into() }, at) }
     }
 

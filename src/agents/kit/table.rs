@@ -1,7 +1,8 @@
 //! Lists and maps for what a reader remembers of every record.
 //!
 //! They are saved with a bookmark in small pages. A reader that goes on from there loads only the pages that it
-//! touches, so one more turn costs the same in a long session as in a short one.
+//! touches, so one more turn costs the same in a long session as in a short one. A page does not name its items'
+//! fields, so an item must not use serde's `skip_serializing_if` or `flatten`.
 
 use std::cell::{Cell, OnceCell};
 use std::ops::{Index, IndexMut};

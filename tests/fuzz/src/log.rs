@@ -18,7 +18,7 @@ pub fn check(records: &[Record]) {
                 let added = (facts.visibility, length(&entries, parent.as_ref()) + 1);
                 assert!(entries.insert(id, added).is_none(), "entry {id} is added twice");
             }
-            (Op::Revise { id }, Facts::Entry(facts)) => {
+            (Op::Revise { id, .. }, Facts::Entry(facts)) => {
                 assert_eq!(entries.get(id).map(|entry| entry.0), Some(facts.visibility), "a revision matches no entry");
             }
             (Op::Exclude { id, .. }, _) => assert!(entries.contains_key(id), "there is no entry {id} to exclude"),

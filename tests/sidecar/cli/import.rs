@@ -160,6 +160,35 @@ fn a_watch_finds_folders_that_appear_later_with_notifications_and_without() {
 }
 
 #[cfg(target_os = "linux")]
+fn bytes_read_by(sidecar: &mut Sidecar, work: impl FnOnce(&mut Sidecar)) -> usize {
+    let io = format!("/proc/{}/io", sidecar.process.id());
+    let read = || std::fs::read_to_string(&io).unwrap().split_whitespace().nth(1).unwrap().parse::<usize>().unwrap();
+    let before = read();
+    work(sidecar);
+    read() - before
+}
+
+/// A bookmark that cannot be loaded gives the same session, so only the work shows it.
+#[cfg(target_os = "linux")]
+#[test]
+fn one_more_reply_with_usage_is_read_without_the_rest_of_its_file() {
+    let mut sidecar = Sidecar::start();
+    let reply = |uuid: &str, parent: &str| {
+        let usage = json!({"id": uuid, "usage": {"input_tokens": 5, "output_tokens": 7}});
+        claude::lines(&[claude::saying(claude::record("assistant", uuid, parent), usage)])
+    };
+    let start = claude::long_chat(1_000) + &reply("a", "999");
+    sidecar.give_claude(&start);
+    sidecar.import_agents();
+    sidecar.ok("session/search", json!({"query": "word"}));
+
+    sidecar.give_claude(&(start.clone() + &reply("b", "a")));
+    let read =
+        bytes_read_by(&mut sidecar, |sidecar| assert_eq!(sidecar.import_agents(), json!([{"status": "extended"}])));
+    assert!(read < start.len(), "{read} of {}", start.len());
+}
+
+#[cfg(target_os = "linux")]
 #[test]
 fn a_file_with_a_torn_last_line_is_not_read_again() {
     let home = Home::new();
@@ -168,14 +197,7 @@ fn a_file_with_a_torn_last_line_is_not_read_again() {
     sidecar.give_claude(&whole[..whole.len() - 50]);
     // A file that has only just changed is not remembered.
     std::thread::sleep(std::time::Duration::from_millis(80));
-    let bytes_read_by_import = |sidecar: &mut Sidecar| {
-        let io = format!("/proc/{}/io", sidecar.process.id());
-        let read =
-            || std::fs::read_to_string(&io).unwrap().split_whitespace().nth(1).unwrap().parse::<usize>().unwrap();
-        let before = read();
-        sidecar.import_agents();
-        read() - before
-    };
+    let bytes_read_by_import = |sidecar: &mut Sidecar| bytes_read_by(sidecar, |sidecar| drop(sidecar.import_agents()));
     assert!(bytes_read_by_import(&mut sidecar) > whole.len());
     // Otherwise each import would interrupt the indexer, and its reading would count.
     sidecar.ok("session/search", json!({"query": "word"}));
