@@ -282,6 +282,45 @@ def test_it_continues_another_frontends_session(saver, other, api):
     assert copies(other, "t", ["Count the cups"]) == {"Count the cups": (1, 0)}
 
 
+@pytest.mark.parametrize(
+    ("kind", "left"), [("toolCall", []), ("toolResult", ["tool_use c1", "tool_result c1"])], ids=["call", "result"]
+)
+def test_an_exclusion_leaves_no_call_or_result_alone(kind, left, saver, other, api):
+    api.script([tool_use("c1", "count", thing="cups")], [text("Seven")], [text("Welcome")], [text("Goodbye")])
+    graph = clerk(api, saver)
+    say(graph, "Count")
+    other.session_exclude(session_id="t", entry_ids=[each["id"] for each in window(other, "t") if each["kind"] == kind])
+    say(graph, "Thanks")
+    assert said(api.requests[-1]) == ["Count", *left, "Seven", "Thanks"]
+    say(graph, "Bye")
+    assert said(api.requests[-1]) == ["Count", *left, "Seven", "Thanks", "Welcome", "Bye"]
+    assert "in stock" not in str(api.requests[-1])
+
+
+@pytest.mark.parametrize("ending", [[], [{"kind": "approval", "callId": "f1"}]], ids=["killed", "waiting"])
+def test_another_frontends_open_call_gets_an_error_result(ending, saver, other, api):
+    other.session_create(session_id="t")
+    other.session_append(session_id="t", entries=[*FOREIGN_TURN[:3], *ending])
+    api.script([text("Sorry")], [text("Goodbye")])
+    say(clerk(api, saver), "Well?")
+    say(clerk(api, saver), "Bye")
+    expected = ["Count the cups", "Counting.", "tool_use f1", "tool_result f1", "Well?", "Sorry", "Bye"]
+    assert said(api.requests[-1]) == expected
+    result = api.requests[-1]["messages"][2]["content"][0]
+    assert result["is_error"] and "interrupted" in result["content"]
+
+
+def test_the_graphs_own_open_call_stays_open_when_the_window_changes(saver, other, api):
+    api.script([text("Hello")], [tool_use("c1", "order", thing="cups")], [text("Ordered")])
+    graph = clerk(api, saver)
+    say(graph, "Hi")
+    say(graph, "Order")
+    other.session_exclude(session_id="t", entry_ids=[each["id"] for each in window(other, "t")[:2]])
+    graph.invoke(Command(resume="yes"), THREAD)
+    assert said(api.requests[-1]) == ["Order", "tool_use c1", "tool_result c1"]
+    assert "The owner said yes" in str(api.requests[-1])
+
+
 def test_a_deleted_thread_starts_anew(saver):
     graph = graph_of(echo, saver)
     say(graph, "one")

@@ -18,8 +18,9 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from .._provider_options import Json, without
 from . import _plain
 from ._log import CHECKPOINT, REMOVAL, WRITES, Key
+from ._pairing import read_paired
 from ._thread import Thread
-from ._values import Packer, read_messages, unpack
+from ._values import Packer, unpack
 from ._window import as_in_window, changes_for
 
 ROOT = ""
@@ -61,7 +62,7 @@ class Checkpoints:
         if shown == log.shown and key == log.latest(ROOT):
             refs = log.refs(shown.get("messages")) if shown else []
             if (visible := as_in_window(refs, log)) != refs:
-                values[self._messages_key] = read_messages(visible, log, self._serde)
+                values[self._messages_key] = read_paired(visible, refs, log, self._serde)
         rest = _plain.load(saved.event["checkpoint"], self._serde)
         checkpoint = {**rest, "id": key.checkpoint_id, "channel_versions": dict(saved.event["versions"])}
         parent_id = saved.event["parentId"]
@@ -138,7 +139,7 @@ class Checkpoints:
             return None
         checkpoint = empty_checkpoint()
         checkpoint["v"], checkpoint["id"] = _CHECKPOINT_FORMAT, _START.checkpoint_id
-        checkpoint["channel_values"] = {self._messages_key: read_messages(refs, self._log, self._serde)}
+        checkpoint["channel_values"] = {self._messages_key: read_paired(refs, [], self._log, self._serde)}
         checkpoint["channel_versions"] = {self._messages_key: next_version(None)}
         return CheckpointTuple(
             self.config(_START), checkpoint, {"source": "update", "step": -1, "parents": {}}, None, []
