@@ -14,7 +14,7 @@ import {
   type UIMessageChunk,
 } from "ai";
 import type { AiSession, Prompt } from "../src/ai-sdk/index.js";
-import { assertNoCopyInMeta, entriesOf } from "./adapter-support.js";
+import { assertNoCopyInMeta, entriesOf, entryThatSays } from "./adapter-support.js";
 import { agent, call, ID, killAndMove, openNew, PNG, pauseAfter, SCRIPT, SYSTEM } from "./ai-sdk-support.js";
 import { type MockModel, mockModel, VENDOR_NAMES, type Vendor, words } from "./mock-model.js";
 import { collect, until } from "./support.js";
@@ -286,3 +286,40 @@ test("a step that the stream takes back leaves no text", async (t) => {
   const parts = [{ type: "step-start" }, { type: "text", text: "ANS_one", state: "done" }];
   assert.deepEqual((await session.uiMessages()).at(-1)?.parts, parts);
 });
+
+for (const how of ["keep", "keepFrom", "keep, with the summary last"]) {
+  test(`another reply and an edited prompt leave a later handoff in force (${how})`, async (t) => {
+    for (const steps of [
+      ["again", "again", "ASK_edited"],
+      ["ASK_edited", "ASK_other", "again"],
+    ]) {
+      const { store, session } = await openNew(t);
+      const replies = ["one", "two", "three", "a", "b", "c"].map((name) => ({ text: `ANS_${name}` }));
+      const mock = await mockModel(t, "anthropic", replies);
+      const browser = new Browser(routeTo(() => session, mock));
+      await browser.sendMessage({ text: "ASK_one" });
+      await browser.sendMessage({ text: "ASK_two" });
+      const messageId = browser.messages[2]?.id ?? assert.fail("no prompt");
+
+      const keepFrom = await entryThatSays(store.client, ID, "ASK_two");
+      const ids = (await entriesOf(store.client, ID)).map((entry) => entry.id as string);
+      const keep = [...ids.slice(ids.indexOf(keepFrom)), ...(how.endsWith("last") ? ["summary"] : [])];
+      const handoff = { id: "summary", kind: "anchor", anchorType: "handoff", content: "ANS_summary" } as const;
+      const entries = [{ ...handoff, ...(how === "keepFrom" ? { keepFrom } : { keep }) }];
+      await store.client.call("session/append", { sessionId: ID, entries });
+      await browser.sendMessage({ text: "ASK_three" });
+
+      let text = "ASK_two";
+      for (const step of steps) {
+        if (step === "again") await browser.regenerate({ messageId });
+        else {
+          text = step;
+          await browser.sendMessage({ text, messageId });
+        }
+        const expected = how.endsWith("last") && text === "ASK_two" ? [text, "ANS_summary"] : ["ANS_summary", text];
+        assert.deepEqual(words(mock.requests.at(-1)), ["SYS_shop", ...expected]);
+        assert.deepEqual((await session.uiMessages()).slice(2), asJson(browser.messages.slice(-1)));
+      }
+    }
+  });
+}
