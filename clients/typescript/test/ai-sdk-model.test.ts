@@ -394,3 +394,35 @@ test("a write that fails inside the SDK's callbacks is reported afterwards", asy
   await stream({ ...agent(await mockModel(t, "anthropic", [{ text: "ANS_one" }])), ...turn });
   assert.deepEqual(await refusal(session.saved()), ["closed"]);
 });
+
+test("first opens of one id at the same time all succeed, and store the instructions once", async (t) => {
+  const db = newDatabase();
+  const [store, other] = [await startStore(t, AiStore, { db }), await startStore(t, AiStore, { db })];
+  const options = { create: { config: CONFIG }, instructions: SYSTEM };
+  const sessions = await Promise.all([store, store, other].map((each) => each.open(ID, options)));
+  for (const session of sessions) assert.deepEqual(await session.messages(), [SYSTEM]);
+
+  await store.client.call("session/create", { sessionId: "empty", config: CONFIG });
+  await Promise.all([store.open("empty", options), store.open("empty", options)]);
+  for (const id of [ID, "empty"]) {
+    assert.deepEqual(
+      (await entriesOf(store.client, id)).map((entry) => entry.pinned),
+      [true],
+    );
+  }
+});
+
+test("a session without a config gets that of create, and one with a config keeps its own", async (t) => {
+  const db = newDatabase();
+  const store = await startStore(t, AiStore, { db });
+  const other = await start(t, { db, clientInfo: { name: "other" } });
+  for (const sessionId of [ID, "overridden"]) await other.call("session/create", { sessionId });
+  assert.equal((await refusal(store.open(ID)))[0], "invalidConfig");
+
+  const create = { config: CONFIG };
+  assert.deepEqual((await store.open(ID, { create })).config, CONFIG);
+  assert.deepEqual((await store.open(ID)).config, CONFIG);
+  const config = { ...CONFIG, model: "gpt-5-mini" };
+  assert.deepEqual((await store.open(ID, { create: { config } })).config, CONFIG);
+  assert.deepEqual((await store.open("overridden", { create, overrides: { model: config.model } })).config, config);
+});
