@@ -107,6 +107,25 @@ def test_an_exclusive_session_is_held_again(keep, other):
         other.session_switch(session_id="s", exclusive=True)
 
 
+@pytest.mark.parametrize(("switches", "is_held"), [("s", True), ("ss", True), ("ts", False)])
+def test_a_hold_lasts_until_a_switch_to_another_session(keep, other, switches, is_held):
+    def is_busy():
+        try:
+            other.session_switch(session_id="s", exclusive=True)
+        except errors.BusyError:
+            return True
+        other.session_switch(session_id="t")
+        return False
+
+    keep.session_create(session_id="t", config=SAVED)
+    keep.session_switch(session_id="s", exclusive=True)
+    for session_id in switches:
+        keep.session_switch(session_id=session_id)
+    assert is_busy() == is_held
+    active_after_a_crash(keep)
+    assert is_busy() == is_held
+
+
 @pytest.mark.parametrize("ending", [{"partial": True}, {}], ids=["partial", "finished"])
 def test_a_revision_whose_answer_was_lost_is_sent_again(keep, monkeypatch, ending):
     reply = {"kind": "message", "role": "assistant", "id": "r", "at": "2026-03-01T10:00:00.000Z"}

@@ -166,7 +166,11 @@ class AsyncClient(AsyncMethods):
         if method == "host/update":
             self._host = deepcopy(params["host"])
         elif method == "session/switch":
-            self._active = Active(deepcopy(params), deepcopy(result["config"]))
+            switch = deepcopy(dict(params))
+            # The sidecar keeps a hold until it switches to another session.
+            if self._active and self._active.session_id == params["sessionId"] and self._active.switch.get("exclusive"):
+                switch["exclusive"] = True
+            self._active = Active(switch, deepcopy(result["config"]))
         elif self._active and method == "session/active":
             is_still_active = result["sessionId"] == self._active.session_id
             self._active = Active(self._active.switch, deepcopy(result["config"])) if is_still_active else None
