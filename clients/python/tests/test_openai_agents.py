@@ -137,6 +137,21 @@ def test_popping_does_not_undo_a_handoff(run):
     assert run(scenario) == [user("new"), user("kept"), user("summary"), None]
 
 
+def test_only_the_leading_system_messages_outlast_a_handoff(run):
+    first, second, late = ({"role": role, "content": "Rule"} for role in ("system", "developer", "system"))
+
+    async def scenario(session, client):
+        await session.add_items([first])
+        await session.add_items([second, user("old"), late])
+        await session.add_items([late])
+        assert await session.get_items() == [first, second, user("old"), late, late]
+        handoff = {"kind": "anchor", "anchorType": "handoff", "content": "summary"}
+        await client.session_append(session_id="s", entries=[handoff])
+        return await session.get_items()
+
+    assert run(scenario) == [first, second, user("summary")]
+
+
 def test_another_clients_entries_become_items(run, other):
     image = {"type": "image", "mimeType": "image/png", "data": "AAAA"}
     thought = {"type": "thinking", "text": "Hm", "signature": "s", "provider": "anthropic"}

@@ -3,6 +3,7 @@
 import os
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from itertools import takewhile
 from typing import NamedTuple, cast
 
 from agents import SessionABC, SessionSettings, TResponseInputItem
@@ -21,6 +22,10 @@ class _Shown(NamedTuple):
 
     entry_id: str
     item: TResponseInputItem
+
+
+def _is_system(entry: Entry) -> bool:
+    return entry.get("role") in ("system", "developer")
 
 
 class ThreadkeepSession(SessionABC):
@@ -72,6 +77,9 @@ class ThreadkeepSession(SessionABC):
         if not items:
             return
         entries = [entry for item in items for entry in to_entries(item)]
+        # A pinned entry outlasts a handoff, but comes first in the window, so a later system message must not be one.
+        if (leading := list(takewhile(_is_system, entries))) and not await self._has_begun():
+            entries[: len(leading)] = [cast(Entry, {**entry, "pinned": True}) for entry in leading]
         try:
             await self._client.session_append(session_id=self.session_id, entries=entries)
         except NotFoundError:
@@ -99,6 +107,14 @@ class ThreadkeepSession(SessionABC):
         if not await self._live_session():
             with suppress(ConflictError):
                 await self._client.session_create(session_id=self.session_id, cwd=self._cwd, config=config)
+
+    async def _has_begun(self) -> bool:
+        """Whether the window has more than system messages."""
+        with suppress(NotFoundError):
+            async for page in self._client.session_window_pages(session_id=self.session_id):
+                if not all(map(_is_system, page.get("entries") or [])):
+                    return True
+        return False
 
     async def _live_session(self) -> Session | None:
         try:

@@ -321,6 +321,34 @@ def test_the_graphs_own_open_call_stays_open_when_the_window_changes(saver, othe
     assert "The owner said yes" in str(api.requests[-1])
 
 
+@pytest.mark.parametrize(
+    "start",
+    [
+        [("system", "Rules"), ("user", "one")],
+        [("system", "Rules"), {"role": "user", "content": "one"}],
+        [{"role": "developer", "content": "Rules"}, {"role": "user", "content": "one"}],
+        [SystemMessage("Rules"), HumanMessage("one")],
+    ],
+    ids=["tuples", "mixed", "dicts", "objects"],
+)
+def test_only_a_leading_system_message_outlasts_a_handoff(start, saver, other):
+    graph = graph_of(echo, saver)
+    graph.invoke({"messages": start}, THREAD, durability="sync")
+    graph.invoke({"messages": [SystemMessage("Late")]}, THREAD, durability="sync")
+    assert shown(other) == ["Rules", "one", "Re: one", "Late", "Re: Late"]
+    other.session_append(session_id="t", entries=[{"kind": "anchor", "anchorType": "handoff", "content": "So far"}])
+    assert say(graph, "two") == ["Rules", "So far", "two", "Re: two"]
+    assert say(graph, "three") == ["Rules", "So far", "two", "Re: two", "three", "Re: three"]
+
+
+def test_a_pinned_message_leaves_the_window_when_the_graph_replaces_it(saver, keep):
+    graph = graph_of(echo, saver)
+    graph.invoke({"messages": [SystemMessage("Rules"), HumanMessage("one")]}, THREAD, durability="sync")
+    _, one, reply = graph.get_state(THREAD).values["messages"]
+    graph.update_state(THREAD, {"messages": [RemoveMessage(id=REMOVE_ALL_MESSAGES), reply, one]})
+    assert shown(keep) == ["Re: one", "one"]
+
+
 def test_a_deleted_thread_starts_anew(saver):
     graph = graph_of(echo, saver)
     say(graph, "one")

@@ -21,7 +21,7 @@ from ._log import CHECKPOINT, REMOVAL, WRITES, Key
 from ._pairing import read_paired
 from ._thread import Thread
 from ._values import Packer, unpack
-from ._window import as_in_window, changes_for
+from ._window import as_in_window, changes_for, pin_leading
 
 ROOT = ""
 # Stands for the messages of a session that has no checkpoint yet. It sorts before every real id.
@@ -97,10 +97,12 @@ class Checkpoints:
             "checkpoint": _plain.dump(without(checkpoint, "id", "channel_values", "channel_versions"), self._serde),
             "metadata": _plain.dump(metadata, self._serde),
         }
+        pin_leading([*self._log.window, *packer.entries], packer.entries, self._log)
         changes = None
         messages = changed.get(self._messages_key) or {}
         if key.namespace == ROOT and ("messages" in messages or (messages and values[self._messages_key] == [])):
             refs = packer.refs.get(messages.get("messages", ""), [])
+            pin_leading((entry_id for ref in refs for entry_id in ref), packer.entries, self._log)
             changes = changes_for(refs, packer.entries, key.checkpoint_id, self._log)
             data["shows"] = self._messages_key
         self._thread.append(list(packer.entries.values()), CHECKPOINT, _event(key, packer, data), changes)
@@ -116,6 +118,7 @@ class Checkpoints:
                 task = {"taskId": task_id, "taskPath": task_path, "index": index}
                 new.append({**task, "channel": channel, "value": packer.pack(value)})
         if new:
+            pin_leading([*self._log.window, *packer.entries], packer.entries, self._log)
             self._thread.append(list(packer.entries.values()), WRITES, _event(key, packer, {"writes": new}))
 
     def remove(self, keys: list[Key]) -> None:

@@ -1,5 +1,6 @@
 """Keeps a thread's messages and its session's window the same, whichever of the two was changed."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from uuid import uuid4
 
@@ -19,6 +20,18 @@ class Changes:
     anchors: list[Json] = field(default_factory=list)
 
 
+def pin_leading(entry_ids: Iterable[str], added: dict[str, Json], log: Log) -> None:
+    """Pins the new system messages that `entry_ids` begins with, so that a handoff keeps them.
+
+    A pinned entry comes first in the window, so a system message in mid-conversation must not be one.
+    """
+    for entry_id in entry_ids:
+        if (added.get(entry_id) or log.entries[entry_id]).get("role") not in ("system", "developer"):
+            break
+        if entry_id in added:
+            added[entry_id]["pinned"] = True
+
+
 def changes_for(refs: list[Ref], added: dict[str, Json], checkpoint_id: str, log: Log) -> Changes:
     """`added` are the entries that come with the checkpoint."""
     entries = log.entries | added
@@ -26,6 +39,7 @@ def changes_for(refs: list[Ref], added: dict[str, Json], checkpoint_id: str, log
     changes = Changes(include=[entry_id for entry_id in wanted if entries[entry_id].get("excluded")])
     window = [*log.window, *added]
     # The next step may have written already, and what another client has added is for the next run.
+    # Checkpoint ids sort by time, so `>=` means at this checkpoint or a later one.
     ahead = [
         entry_id
         for entry_id in log.window
@@ -34,15 +48,18 @@ def changes_for(refs: list[Ref], added: dict[str, Json], checkpoint_id: str, log
         and not _is_order(entries[entry_id])
     ]
     kept = [entry_id for entry_id in window if entry_id in wanted]
+    staying = {*wanted, *ahead}
+    leaving = [each for each in window if each not in staying and not _is_order(entries[each])]
 
-    def without_results(entry_ids: list[str]) -> list[str]:
-        # Parallel tools finish in any order, which means nothing to a model.
-        return [entry_id for entry_id in entry_ids if entries[entry_id]["kind"] != "toolResult"]
+    def ordered(entry_ids: Iterable[str]) -> list[str]:
+        # Parallel tools finish in any order, which means nothing to a model. Pinned entries always come first.
+        return [each for each in entry_ids if entries[each]["kind"] != "toolResult" and not entries[each].get("pinned")]
 
-    if len(kept) == len(wanted) and without_results(kept) == without_results(list(wanted)):
-        staying = {*wanted, *ahead}
-        changes.exclude = [each for each in window if each not in staying and not _is_order(entries[each])]
+    if len(kept) == len(wanted) and ordered(kept) == ordered(wanted):
+        changes.exclude = leaving
     else:
+        # A handoff does not take a pinned entry out of the window.
+        changes.exclude = [each for each in leaving if entries[each].get("pinned")]
         # Entries cannot move, but a handoff can list them in another order.
         anchor = {"kind": "anchor", "anchorType": "handoff", "content": [], "keep": [*wanted, *ahead]}
         changes.anchors = [{**anchor, "id": uuid4().hex, "meta": _ORDER_META}]
