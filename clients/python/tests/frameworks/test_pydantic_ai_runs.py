@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -17,8 +18,10 @@ from pydantic_ai import (
     ModelRetry,
     PartDeltaEvent,
     ToolDenied,
+    UserError,
 )
 from pydantic_ai.conversation_store import ConversationConflict
+from pydantic_ai.messages import repair_messages
 from pydantic_ai.models.anthropic import AnthropicModel
 from pydantic_ai.providers.anthropic import AnthropicProvider
 from sessions import CONFIG, FOREIGN_TURN, copies, kill, move, outline, said, window
@@ -289,6 +292,27 @@ def test_it_runs_a_call_that_waits_in_another_frontends_session(run, api, other)
     run(scenario)
     assert window(other, "c")[2]["content"] == [{"type": "json", "value": 12}]
     assert other.session_window(session_id="c")["pendingApprovals"] == []
+
+
+@pytest.mark.parametrize("ending", [[], [{"kind": "approval", "callId": "f1"}]], ids=["killed", "waiting"])
+@pytest.mark.parametrize("way", ["no prompt", "repair"])
+def test_the_ways_on_from_a_call_without_a_result(way, ending, run, api, other):
+    async def scenario(agent, store, _):
+        chat = await store.load("c")
+        with pytest.raises(UserError, match="unprocessed tool calls"):
+            await agent.run("Well?", conversation=chat)
+        if way == "repair":
+            chat = replace(chat, messages=repair_messages(chat.messages), deferred_tool_requests=None)
+        prompt = "Well?" if way == "repair" else None
+        await agent.run(prompt, conversation=chat, capabilities=[LiveSave(store, chat)])
+
+    other.session_create(session_id="c")
+    other.session_append(session_id="c", entries=[*FOREIGN_TURN[:3], *ending])
+    api.script([text("Done")])
+    run(scenario)
+    assert said(api.requests[-1])[:4] == ["Count the cups", "Counting.", "tool_use f1", "tool_result f1"]
+    assert ("topmost" in str(api.requests[-1])) == (way == "no prompt")
+    assert outline(window(other, "c"))[-1] == "assistant: Done"
 
 
 def test_a_config_that_another_client_loosened_needs_consent(run, other):
