@@ -2,6 +2,7 @@
 
 import asyncio
 import operator
+import threading
 from datetime import date
 from typing import Annotated, TypedDict
 
@@ -135,6 +136,50 @@ def test_after_a_kill_and_a_move_the_model_gets_what_it_would_without_threadkeep
         assert [hit["role"] for hit in client.session_search(query="seven")["hits"]] == ["tool"]
         [session] = client.session_list()["sessions"]
         assert (session["displayTitle"], session["usage"]["outputTokens"]) == ("Look at this shelf", 28)
+
+
+class LateWithResults(ThreadkeepSaver):
+    """Saves a tool's result only after the next reply, as LangGraph's background saving may."""
+
+    def __init__(self, client):
+        super().__init__(client)
+        self.has_next_reply = threading.Event()
+
+    def put(self, config, checkpoint, metadata, new_versions):
+        self.hold_back(checkpoint["channel_values"].get("messages", []))
+        return super().put(config, checkpoint, metadata, new_versions)
+
+    def put_writes(self, config, writes, task_id, task_path=""):
+        messages = [message for channel, value in writes if channel == "messages" for message in value]
+        self.hold_back(messages)
+        super().put_writes(config, writes, task_id, task_path)
+        if any(isinstance(message, AIMessage) and not message.tool_calls for message in messages):
+            self.has_next_reply.set()
+
+    def hold_back(self, messages):
+        if any(isinstance(message, ToolMessage) for message in messages):
+            assert self.has_next_reply.wait(60)
+
+
+def test_a_result_that_is_saved_late_still_follows_its_call_in_the_window(api, keep):
+    api.script([tool_use("c1", "count", thing="teapots")], [text("Seven")])
+    clerk(api, LateWithResults(keep)).invoke({"messages": [("user", "Count")]}, {**THREAD, "max_concurrency": 16})
+    in_window = outline(entry for entry in window(keep, "t") if entry["kind"] != "anchor")
+    assert in_window == ["user: Count", "toolCall: c1", "toolResult: c1", "assistant: Seven"]
+
+
+def test_a_summary_outlasts_a_new_order_of_the_messages_until_it_is_removed(saver, other):
+    graph = graph_of(echo, saver)
+    say(graph, "one")
+    other.session_append(session_id="t", entries=[{"kind": "anchor", "anchorType": "handoff", "content": "So far"}])
+    say(graph, "two")
+    summary, two, reply = graph.get_state(THREAD).values["messages"]
+    graph.update_state(THREAD, {"messages": [RemoveMessage(id=REMOVE_ALL_MESSAGES), summary, reply, two]})
+    assert say(graph, "three") == ["So far", "Re: two", "two", "three", "Re: three"]
+    assert outline(window(other, "t"))[:3] == ["anchor: So far", "assistant: Re: two", "user: two"]
+
+    graph.update_state(THREAD, {"messages": [RemoveMessage(id=summary.id)]})
+    assert shown(other) == ["Re: two", "two", "three", "Re: three"]
 
 
 def test_every_kind_of_message_comes_back_as_it_was(saver):

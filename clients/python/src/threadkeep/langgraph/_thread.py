@@ -9,7 +9,7 @@ from .._provider_options import Json
 from ..errors import ConflictError, NotFoundError
 from ..types import Config, Entry, Session
 from ._log import Log
-from ._window import Changes
+from ._window import Changes, id_in_window
 
 TAG = "langgraph"
 
@@ -91,4 +91,4 @@ class Thread:
 
     def _window(self) -> list[str]:
         pages = self._client.session_window_pages(session_id=self.id)
-        return [str(entry.get("id")) for page in pages for entry in page.get("entries") or []]
+        return [id_in_window(cast(Json, entry)) for page in pages for entry in page.get("entries") or []]

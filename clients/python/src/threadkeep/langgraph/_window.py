@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import groupby
 from uuid import uuid4
 
 from .._provider_options import Json
 from ._log import Log, Ref
 from ._messages import is_reply
-
-_ORDER_META = {"langgraph": "order"}
 
 
 @dataclass
@@ -51,19 +50,44 @@ def changes_for(refs: list[Ref], added: dict[str, Json], checkpoint_id: str, log
     staying = {*wanted, *ahead}
     leaving = [each for each in window if each not in staying and not _is_order(entries[each])]
 
-    def ordered(entry_ids: Iterable[str]) -> list[str]:
-        # Parallel tools finish in any order, which means nothing to a model. Pinned entries always come first.
-        return [each for each in entry_ids if entries[each]["kind"] != "toolResult" and not entries[each].get("pinned")]
-
-    if len(kept) == len(wanted) and ordered(kept) == ordered(wanted):
+    is_in_order = len(kept) == len(wanted) and _as_read(kept, entries) == _as_read(wanted, entries)
+    # A summary may be shown through a copy, which an exclusion of the summary would not reach.
+    if is_in_order and not any(_is_handoff(entries[each]) for each in leaving):
         changes.exclude = leaving
     else:
         # A handoff does not take a pinned entry out of the window.
         changes.exclude = [each for each in leaving if entries[each].get("pinned")]
-        # Entries cannot move, but a handoff can list them in another order.
-        anchor = {"kind": "anchor", "anchorType": "handoff", "content": [], "keep": [*wanted, *ahead]}
-        changes.anchors = [{**anchor, "id": uuid4().hex, "meta": _ORDER_META}]
+        changes.anchors = [_new_order([*wanted, *ahead], entries)]
     return changes
+
+
+def id_in_window(entry: Json) -> str:
+    """The id of `entry`, or of the summary that it repeats."""
+    return str(entry["meta"].get("summary", entry["id"]) if _is_order(entry) else entry["id"])
+
+
+def _as_read(entry_ids: Iterable[str], entries: dict[str, Json]) -> list[str]:
+    """The order that matters to a model. Parallel tools finish in any order, and pinned entries always come first."""
+    unpinned = (each for each in entry_ids if not entries[each].get("pinned"))
+    runs = groupby(unpinned, key=lambda each: entries[each]["kind"] == "toolResult")
+    return [each for are_results, run in runs for each in (sorted(run) if are_results else run)]
+
+
+def _new_order(entry_ids: list[str], entries: dict[str, Json]) -> Json:
+    """Entries cannot move, but a handoff can list them in another order.
+
+    A window has only the latest handoff, so the new one repeats an earlier one's summary, and takes its place.
+    """
+    own_id = uuid4().hex
+    summary = next((each for each in reversed(entry_ids) if _is_handoff(entries[each])), None)
+    return {
+        "kind": "anchor",
+        "anchorType": "handoff",
+        "id": own_id,
+        "content": entries[summary]["content"] if summary else [],
+        "keep": [own_id if each == summary else each for each in entry_ids],
+        "meta": {"langgraph": "order", **({"summary": summary} if summary else {})},
+    }
 
 
 def as_in_window(refs: list[Ref], log: Log) -> list[Ref]:
@@ -109,5 +133,10 @@ def _are_one_reply(first: Json, second: Json) -> bool:
     return is_reply(first) and is_reply(second) and first.get("messageId") == second.get("messageId")
 
 
+def _is_handoff(entry: Json) -> bool:
+    return entry.get("anchorType") == "handoff"
+
+
 def _is_order(entry: Json) -> bool:
-    return entry.get("meta") == _ORDER_META
+    meta = entry.get("meta")
+    return isinstance(meta, dict) and meta.get("langgraph") == "order"
