@@ -81,7 +81,7 @@ end
 tests['a killed sidecar comes back with its session, and a fork is not repeated'] = function()
   local threadkeep = activate()
   local pid = t.sidecar_pid()
-  vim.uv.kill(pid, 'sigstop')
+  t.freeze(pid)
   threadkeep.append({ t.prompt('one') })
   threadkeep.append({ t.prompt('two') })
   local err = t.await(function(callback)
@@ -106,7 +106,7 @@ tests["a method's mark or a call's params make it repeatable, unless it was canc
     end)
   end
   local pid = t.sidecar_pid()
-  vim.uv.kill(pid, 'sigstop')
+  t.freeze(pid)
   send('read', 'session/list', {})
   send('cancelled', 'session/list', {})()
   send('sync', 'remote/sync', { remote = 'postgres://w@/db?host=' .. vim.fn.getcwd() })

@@ -42,7 +42,7 @@ tests['no session is restored if the sidecar died while the plugin was changing 
   t.seed('s', { config = LOOSENED })
   t.call('session/switch', { sessionId = 's' })
   local pid = t.sidecar_pid()
-  vim.uv.kill(pid, 'sigstop')
+  t.freeze(pid)
   require('threadkeep').request('session/patch', { sessionId = 's', config = t.config }, function() end)
   vim.uv.kill(pid, 'sigkill')
   t.equal(t.message('WARN'), 'Threadkeep restarted without its active session: a change to its config was under way.')
@@ -102,7 +102,7 @@ tests['the revisions of a streamed reply are sent again, even if the last one ha
   local pid, outcomes = t.sidecar_pid(), {}
   -- This leaves the database as if the sidecar had carried out both revisions, and not answered.
   local finished = t.call_as_other('session/revise', revision('Hello'))
-  vim.uv.kill(pid, 'sigstop')
+  t.freeze(pid)
   for index, params in ipairs({ revision('Hel', true), revision('Hello') }) do
     require('threadkeep').request('session/revise', params, function(err, result)
       outcomes[index] = err or result

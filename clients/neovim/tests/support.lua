@@ -95,6 +95,14 @@ function M.lines()
   return vim.api.nvim_buf_get_lines(0, 0, -1, false)
 end
 
+---A signal takes effect only once the process runs, and its other threads could answer a call until then.
+function M.freeze(pid)
+  vim.uv.kill(pid, 'sigstop')
+  while not table.concat(vim.fn.readfile('/proc/' .. pid .. '/status')):find('State:\tT') do
+    vim.uv.sleep(1)
+  end
+end
+
 ---The sidecar is the only child of a test's Neovim.
 function M.sidecar_pid()
   return vim.api.nvim_get_proc_children(vim.fn.getpid())[1]

@@ -3,15 +3,24 @@ import os
 import signal
 import subprocess
 import sys
+import time
+from pathlib import Path
 
 import pytest
 from threadkeep import AsyncClient, OutcomeUnknownError, SidecarError, errors
 from threadkeep._connection import Connection
 
 
+def freeze(pid):
+    """A signal takes effect only once the process runs, and its other threads could answer a call until then."""
+    os.kill(pid, signal.SIGSTOP)
+    while "State:\tT" not in Path(f"/proc/{pid}/status").read_text():
+        time.sleep(0.001)
+
+
 async def killed_during(client, *calls):
     """Sends the calls to a frozen sidecar, so that it is sure to die without answering them."""
-    os.kill(client.pid, signal.SIGSTOP)
+    freeze(client.pid)
     tasks = [asyncio.ensure_future(call) for call in calls]
     await asyncio.sleep(0)
     os.kill(client.pid, signal.SIGKILL)

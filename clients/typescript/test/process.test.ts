@@ -4,7 +4,7 @@ import { existsSync, mkdirSync, symlinkSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { test } from "node:test";
 import { findBinary } from "../src/binary.js";
-import { BINARY, create, isRunning, prompt, scratch, script, signal, start, texts, until } from "./support.js";
+import { BINARY, create, freeze, isRunning, prompt, scratch, script, start, texts, until } from "./support.js";
 
 test("the binary is the option, then the variable, then on PATH, then cargo's", () => {
   const [option, THREADKEEP_BIN, onPath, HOME] = [script(""), script(""), script(""), scratch()];
@@ -39,7 +39,7 @@ test("closing finishes open calls and ends the process", async (t) => {
 
 test("closing ends a sidecar that is frozen", async (t) => {
   const client = await start(t);
-  signal(client, "SIGSTOP");
+  freeze(client);
   await Promise.all([assert.rejects(client.call("session/create"), { kind: "outcomeUnknown" }), client.close(0)]);
   assert.equal(isRunning(client.pid), false);
 });

@@ -8,6 +8,7 @@ import {
   CONFIG,
   collect,
   create,
+  freeze,
   isRunning,
   lossySidecar,
   prompt,
@@ -70,7 +71,7 @@ test("of the calls that were carried out but never answered, only the safe ones 
 test("a method's mark or a call's params make it repeatable", async (t) => {
   const client = await start(t);
   const sessionId = await create(client, "a");
-  signal(client, "SIGSTOP");
+  freeze(client);
   const calls = [
     client.call("source/list", { format: "claude-code", project: "p" }),
     client.call("remote/sync", { remote: `postgres://w@/db?host=${scratch()}` }),

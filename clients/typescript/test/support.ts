@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, type TestContext } from "node:test";
@@ -46,6 +46,14 @@ export async function until(isDone: () => boolean | Promise<boolean>): Promise<v
 
 export function signal(client: Threadkeep, name: NodeJS.Signals): void {
   process.kill(client.pid ?? assert.fail("there is no process"), name);
+}
+
+/** A signal takes effect only once the process runs, and its other threads could answer a call until then. */
+export function freeze(client: Threadkeep): void {
+  signal(client, "SIGSTOP");
+  while (!readFileSync(`/proc/${client.pid}/status`, "utf8").includes("State:\tT")) {
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
+  }
 }
 
 export function isRunning(pid: number | undefined): boolean {
