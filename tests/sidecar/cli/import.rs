@@ -8,7 +8,9 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use super::{claude_session, command, eventually, finish, import_all, json_of, ok, run};
-use crate::support::{Home, Sidecar, claude, each, files, fixture, texts, write};
+#[cfg(target_os = "linux")]
+use crate::support::Sidecar;
+use crate::support::{Home, claude, each, files, fixture, texts, write};
 
 /// Ends a process that a failed test would leave running.
 struct Running(Child);
