@@ -120,6 +120,7 @@ impl Writer<'_> {
         for (log, session) in holders {
             let mut own = self.bodies_of(&log, entry)?;
             if own.iter().any(|(_, hash)| bodies.contains(hash)) {
+                // A finished entry's placeholder holds none of its content, so it stays unless `bodies` names it.
                 if self.was_partial(&log, &own)? && !bodies.contains(&own[0].1) {
                     own.remove(0);
                 }

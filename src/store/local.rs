@@ -50,6 +50,7 @@ impl Reader<'_> {
         if own.is_some() { Ok(own) } else { self.config_noted_by(session, EARLIER_CLIENTS) }
     }
 
+    /// Like `known_config`, but without falling back on what was noted for `EARLIER_CLIENTS`.
     pub fn config_noted_by(&self, session: &SessionId, client: &str) -> Result<Option<Config>> {
         let sql = "SELECT config FROM known_configs WHERE session_id = ? AND client = ?";
         self.row(sql, params![session, client], |row| {

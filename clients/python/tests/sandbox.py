@@ -13,6 +13,11 @@ RUN_AGENT = PACKAGE.parents[1] / "tests/agents/run_agent.sh"
 SHOP = "/home/dev/shop"
 
 
+def scratch_env(home):
+    """An environment in which Python finds this package and the sidecar, and no real home."""
+    return {"HOME": str(home), "THREADKEEP_BIN": find_binary(), "PYTHONPATH": str(PACKAGE / "src")}
+
+
 def run_python(home, *args, project=SHOP):
     """Returns what Python printed, and the bodies of the requests that offered the model tools."""
     home.mkdir(exist_ok=True)

@@ -3,8 +3,7 @@
 import subprocess
 import sys
 
-from sandbox import PACKAGE, run_python
-from threadkeep import find_binary
+from sandbox import PACKAGE, run_python, scratch_env
 
 # As `python -m asyncio` does, this allows `await` outside a function.
 RUN = """
@@ -29,9 +28,7 @@ def test_the_claude_agent_sdks_example(tmp_path):
 
 def test_the_openai_agents_sdks_example(tmp_path, responses_api):
     env = {
-        "HOME": str(tmp_path),
-        "THREADKEEP_BIN": find_binary(),
-        "PYTHONPATH": str(PACKAGE / "src"),
+        **scratch_env(tmp_path),
         "OPENAI_BASE_URL": responses_api.url,
         "OPENAI_API_KEY": "dummy",
         "OPENAI_AGENTS_DISABLE_TRACING": "1",

@@ -315,10 +315,7 @@ impl Plan {
             if !now.log.is_still(&session.log) {
                 return Err(kept_changing(&session.id));
             }
-            match save {
-                Some(false) => service.use_config_once(writer, &now.id, &restored)?,
-                _ => service.save_config(writer, &mut now, &restored)?,
-            }
+            service.use_config(writer, &mut now, &restored, save)?;
             writer.mark_used(&now.id, &now.log)?;
             ready.map_or(Ok(()), |ready| ready.commit(writer))?;
             Ok((result, Some(restored.config)))

@@ -99,10 +99,7 @@ impl Service {
         }
         let (reply, config) = self.store().write(|writer| {
             let (mut session, restored) = self.check_switch(writer, &params)?;
-            match params.save {
-                Some(false) => self.use_config_once(writer, &session.id, &restored)?,
-                _ => self.save_config(writer, &mut session, &restored)?,
-            }
+            self.use_config(writer, &mut session, &restored, params.save)?;
             writer.mark_used(&session.id, &session.log)?;
             writer.set_last_session(&self.client, &self.workspace, &session.id)?;
             let config = restored.config.clone();

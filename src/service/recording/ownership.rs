@@ -73,7 +73,7 @@ impl Service {
     }
 }
 
-pub(in crate::service) fn busy(id: &SessionId) -> Error {
+fn busy(id: &SessionId) -> Error {
     Error::new(ErrorKind::Busy, format!("session {id} is open in another editor; close it there"))
 }
 

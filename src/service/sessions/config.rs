@@ -58,15 +58,20 @@ impl Service {
         log_config(writer, &mut session.log, Some(&restored.config), &Time::now())
     }
 
-    /// Keeps what the user has accepted, and nothing of the overrides.
-    pub(in crate::service) fn use_config_once(
+    /// Saves the config, unless the caller passed `save: false`. Then it keeps what the user has
+    /// accepted, and nothing of the overrides.
+    pub(in crate::service) fn use_config(
         &self,
         writer: &Writer<'_>,
-        id: &SessionId,
+        session: &mut StoredSession,
         restored: &Restored,
+        save: Option<bool>,
     ) -> Result<()> {
-        writer.add_consents(id, &Consents { own: Vec::new(), ..restored.consents.clone() })?;
-        writer.set_known_config(id, &self.client, &restored.config.to_stored())
+        if save.unwrap_or(true) {
+            return self.save_config(writer, session, restored);
+        }
+        writer.add_consents(&session.id, &Consents { own: Vec::new(), ..restored.consents.clone() })?;
+        writer.set_known_config(&session.id, &self.client, &restored.config.to_stored())
     }
 
     /// Saves a config that the caller has given whole.

@@ -100,7 +100,8 @@ fn current_copy(
         let has_exclusion =
             marks[since..].iter().any(|mark| matches!(mark.header.op, Op::Exclude { .. }) && !mark.could_be_read());
         let covers_all = source.covers.is_none_or(|covers| covers.records == session.log.state.conversation_length);
-        // The agent gives a subagent's lines to no model but that subagent's, and they have no other key.
+        // A `subpath` names a subagent's lines. They are not part of the main conversation, so a change
+        // to its window does not make them stale.
         if key.subpath.is_some() || address.id == session.id && covers_all && !has_exclusion {
             return Ok(Some((key, source)));
         }

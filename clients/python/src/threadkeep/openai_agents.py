@@ -10,6 +10,7 @@ from agents import SessionABC, SessionSettings, TResponseInputItem
 
 from ._async import AsyncClient
 from ._config_check import check_config
+from ._live_session import live_session
 from ._responses.read import to_item
 from ._responses.repair import orphans
 from ._responses.write import to_entries
@@ -66,7 +67,7 @@ class ThreadkeepSession(SessionABC):
         """The items of the session's window."""
         if limit is None and self.session_settings:
             limit = self.session_settings.limit
-        while (limit is None or limit > 0) and (session := await self._live_session()):
+        while (limit is None or limit > 0) and (session := await live_session(self._client, self.session_id)):
             # A conflict means that another writer came between two pages.
             with suppress(ConflictError):
                 items = [shown.item for shown in await self._window(session)]
@@ -88,7 +89,7 @@ class ThreadkeepSession(SessionABC):
 
     async def pop_item(self) -> TResponseInputItem | None:
         """Takes the last item out of the window. It stays in the session's history."""
-        while session := await self._live_session():
+        while session := await live_session(self._client, self.session_id):
             # A conflict means that another writer came between, so the last item is another now.
             with suppress(ConflictError):
                 if not (window := await self._window(session)):
@@ -99,12 +100,12 @@ class ThreadkeepSession(SessionABC):
 
     async def clear_session(self) -> None:
         """Rewinds to before the first item. The items stay in the session's history as a branch."""
-        if await self._live_session():
+        if await live_session(self._client, self.session_id):
             await self._client.session_rewind(session_id=self.session_id, entry_id=None, keep_config=True)
 
     async def _create(self, config: Config | None) -> None:
         # Another writer may get there first. If the session is in the trash, the next call says so.
-        if not await self._live_session():
+        if not await live_session(self._client, self.session_id):
             with suppress(ConflictError):
                 await self._client.session_create(session_id=self.session_id, cwd=self._cwd, config=config)
 
@@ -115,13 +116,6 @@ class ThreadkeepSession(SessionABC):
                 if not all(map(_is_system, page.get("entries") or [])):
                     return True
         return False
-
-    async def _live_session(self) -> Session | None:
-        try:
-            session = (await self._client.session_get(session_id=self.session_id))["session"]
-        except NotFoundError:
-            return None
-        return None if session.get("trashedAt") else session
 
     async def _window(self, session: Session) -> list[_Shown]:
         pages = self._client.session_window_pages(session_id=self.session_id, include_unseen=True)
@@ -151,7 +145,7 @@ class ThreadkeepSession(SessionABC):
                     expected_head=head,
                 )
                 return True
-        session = await self._live_session()
+        session = await live_session(self._client, self.session_id)
         if session is None or session["head"] != head:
             return False
         await self._client.session_exclude(session_id=self.session_id, entry_ids=[last_id])

@@ -5,10 +5,9 @@ import sys
 
 import pytest
 from messages_api import text
-from sandbox import PACKAGE
+from sandbox import scratch_env
 from sessions import said
 from test_store_examples import example
-from threadkeep import find_binary
 
 # As `python -m asyncio` does, this allows `await` outside a function. Code without one runs at once.
 # Both runs share a process, since importing an SDK takes seconds. Each has a sidecar of its own.
@@ -24,9 +23,7 @@ for _ in range(2):
 @pytest.mark.parametrize("heading", ["pydantic-ai", "LangGraph"])
 def test_the_example(heading, api, tmp_path):
     env = {
-        "HOME": str(tmp_path),
-        "THREADKEEP_BIN": find_binary(),
-        "PYTHONPATH": str(PACKAGE / "src"),
+        **scratch_env(tmp_path),
         "ANTHROPIC_BASE_URL": api.url,
         "ANTHROPIC_API_KEY": "dummy",
     }

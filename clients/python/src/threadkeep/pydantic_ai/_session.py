@@ -10,6 +10,7 @@ from pydantic_ai.conversation_store import ConversationConflict, ConversationEnt
 from pydantic_ai.usage import RunUsage
 
 from .._async import AsyncClient
+from .._live_session import live_session
 from .._provider_options import Json, present, without
 from ..errors import ConflictError, NotFoundError
 from ..types import Config, Entry, Session
@@ -55,12 +56,12 @@ class StoredConversation:
         self._written: list[Json] = []
 
     async def read(self) -> None:
-        while session := await self._get():
+        while session := await live_session(self._client, self._id):
             # A conflict means that another writer came between two pages.
             with suppress(ConflictError, NotFoundError):
                 pages = self._client.session_window_pages(session_id=self._id, include_unseen=True)
                 window = [cast(Json, entry) async for page in pages for entry in page.get("entries") or []]
-                if (after := await self._get()) and after["head"] == session["head"]:
+                if (after := await live_session(self._client, self._id)) and after["head"] == session["head"]:
                     self.session = self._current = after
                     self.window, self._head = window, after["head"]
                     return
@@ -166,13 +167,6 @@ class StoredConversation:
             raise ConversationConflict(self._id)
         return self.window[: [entry["id"] for entry in self.window].index(message_id) + 1]
 
-    async def _get(self) -> Session | None:
-        try:
-            session = (await self._client.session_get(session_id=self._id))["session"]
-        except NotFoundError:
-            return None
-        return None if session.get("trashedAt") else session
-
     async def _append(self, entries: list[Json], patch: Json | None) -> None:
         params = {"entries": cast(list[Entry], entries), "expectedHead": self._head, "patch": patch}
         self._head = (await self._change("session/append", params))["head"]
@@ -183,8 +177,10 @@ class StoredConversation:
 
     async def _revise(self, entry: Json) -> None:
         # A revision cannot name the head that it expects, and finishing one would hide another writer's change.
-        if not entry.get("partial") and ((now := await self._get()) is None or now["head"] != self._head):
-            raise ConversationConflict(self._id)
+        if not entry.get("partial"):
+            now = await live_session(self._client, self._id)
+            if now is None or now["head"] != self._head:
+                raise ConversationConflict(self._id)
         revised = await self._change("session/revise", {"entryId": entry["id"], "entry": without(entry, "id")})
         if not entry.get("partial"):
             self._head = revised["head"]
