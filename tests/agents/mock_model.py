@@ -91,6 +91,7 @@ def shell_call(tools, command):
         ("exec_command", {"cmd": command}),
         ("exec", f"text(await tools.exec_command({json.dumps({'cmd': command})}))"),
         ("bash", {"command": command}),
+        ("shell", {"command": command}),
     ):
         if name in tools:
             return name, args
@@ -103,6 +104,7 @@ def subagent_call(tools, prompt):
         ("Agent", {**task, "subagent_type": "general-purpose"}),
         ("Task", {**task, "subagent_type": "general-purpose"}),
         ("task", {**task, "subagent_type": "general"}),
+        ("subagent", {**task, "agent": "general"}),
         ("spawn_agent", {"message": prompt, "task_name": prompt.split()[0][4:]}),
         ("invoke_agent", {"agent_name": "generalist", "prompt": prompt}),
     ):
@@ -114,8 +116,12 @@ def subagent_call(tools, prompt):
 def script(api, body, summaries):
     history, tools = events(api, body), tool_names(body)
     last_reply = max((i for i, e in enumerate(history) if e[0] in ("assistant", "call")), default=-1)
-    if any(SUMMARY_REQUEST.search(text) for _, text in history[last_reply + 1 :]):
-        return Reply("summary", f"<summary>SUM_{summaries + 1:02} shop work so far, résumé 要約</summary>")
+    pending = "\n".join(text for _, text in history[last_reply + 1 :])
+    summary = f"SUM_{summaries + 1:02} shop work so far, résumé 要約"
+    if "Summarize only what the user and the assistant said" in pending:
+        return Reply("summary", f"## Objective\n- {summary}")  # opencode 2 insists on one of its headings
+    if SUMMARY_REQUEST.search(pending):
+        return Reply("summary", f"<summary>{summary}</summary>")
     asks = [i for i, (who, text) in enumerate(history) if who == "user" and "ASK_" in text]
     if not tools:
         return Reply("side", '{"title":"Shop work"}')
