@@ -6,6 +6,7 @@
 A case is a folder laid out like HOME, plus expected.json with agent, session_id, cwd, transcript,
 in_window and not_in_window. It is copied first, never changed. To check an export, put the exported
 files and such an expected.json in a folder. Exit status 1 if any case fails.
+For opencode, agent_version selects the commands, and AGENT_PATH must lead to that major version.
 """
 
 import json
@@ -14,12 +15,23 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 RUN = Path(__file__).resolve().with_name("run_agent.sh")
 PROBE = "ASK_probe"
 
+Case = dict[str, Any]
 
-def commands(case):
+
+def opencode_commands(case: Case) -> list[list[str]]:
+    export, prompt = f"/home/dev/{case.get('transcript')}", ["--session", case["session_id"], PROBE]
+    if case.get("agent_version", "1.").startswith("1."):
+        return [["opencode", "import", export], ["opencode", "run", *prompt]]
+    # Without --standalone, opencode 2 leaves a server running.
+    return [["opencode", "session", "import", "--standalone", export], ["opencode", "run", "--standalone", *prompt]]
+
+
+def commands(case: Case) -> list[list[str]]:
     sid = case["session_id"]
     # codex exec does not restore the model, and a model switch can force a compaction first.
     pin = ["--model", case["model"]] if case.get("model") else []
@@ -28,34 +40,40 @@ def commands(case):
         "codex": [["codex", "exec", "resume", "--skip-git-repo-check", *pin, sid, PROBE]],
         "pi": [["pi", "--session", sid, "-p", PROBE]],
         "gemini-cli": [["gemini", "--skip-trust", "--resume", sid, "-p", PROBE]],
-        "opencode": [
-            ["opencode", "import", f"/home/dev/{case.get('transcript')}"],
-            ["opencode", "run", "--session", sid, PROBE],
-        ],
+        "opencode": opencode_commands(case),
     }[case["agent"]]
 
 
-def resume(folder, case):
-    """The model asked for, and the conversation sent to it, in the first turn after resuming."""
+def output(command: list[str | Path], env: dict[str, str] | None = None) -> str:
+    """What a command prints. Raises RuntimeError if it fails."""
+    done = subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(f"exit {done.returncode}: {(done.stderr or done.stdout)[-400:].strip()}")
+    return done.stdout
+
+
+def first_request(log: Path, prompt: str) -> tuple[str, str]:
+    """The model asked for, and the conversation sent to it, in the first turn that has the prompt."""
+    for request in map(json.loads, log.read_text(encoding="utf-8").splitlines()):
+        body = request["body"]
+        sent = json.dumps(body.get("messages") or body.get("input") or body.get("contents"), ensure_ascii=False)
+        if request["kind"] == "turn" and prompt in sent:
+            return body.get("model") or request["path"].split("/")[-1].split(":")[0], sent
+    raise RuntimeError("the prompt never reached the model")
+
+
+def resume(folder: str | Path, case: Case) -> tuple[str, str]:
+    """The first request after resuming a copy of the folder."""
     with tempfile.TemporaryDirectory() as scratch:
         home, log = Path(scratch, "home"), Path(scratch, "requests.jsonl")
         shutil.copytree(folder, home, ignore=shutil.ignore_patterns("expected.json"), copy_function=shutil.copyfile)
         log.touch()
         for command in commands(case):
-            done = subprocess.run(
-                [RUN, home, case["cwd"], log, *command], stdin=subprocess.DEVNULL, capture_output=True, text=True
-            )
-            if done.returncode:
-                raise RuntimeError(f"exit {done.returncode}: {(done.stderr or done.stdout)[-400:]}")
-        for request in map(json.loads, log.read_text().splitlines()):
-            body = request["body"]
-            sent = json.dumps(body.get("messages") or body.get("input") or body.get("contents"), ensure_ascii=False)
-            if request["kind"] == "turn" and PROBE in sent:
-                return body.get("model") or request["path"].split("/")[-1].split(":")[0], sent
-    raise RuntimeError("the prompt never reached the model")
+            output([RUN, home, case["cwd"], log, *command])
+        return first_request(log, PROBE)
 
 
-def check(folder):
+def check(folder: str) -> bool:
     case = json.loads(Path(folder, "expected.json").read_text(encoding="utf-8"))
     try:
         model, sent = resume(folder, case)
