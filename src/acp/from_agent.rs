@@ -1,17 +1,18 @@
 //! What the agent sends.
 
+use super::mapping::start_of;
 use std::sync::atomic::Ordering;
 
 use super::lock;
+use super::mapping::is_conversation;
 use super::mapping::recorder::Recorder;
 use super::mapping::settings::Offer;
-use super::mapping::{is_conversation, with_member};
 use super::peers::{self, Peers};
 use super::proxy::{AskedOfAgent, AskedOfEditor, Proxy};
 use super::session::{AgentReplay, Session};
 use super::wire::{self, Message, RequestId};
 use crate::model::id::SessionId;
-use crate::model::json::{Json, Object};
+use crate::model::json::{Json, Object, with_member};
 use crate::model::recording::Start;
 
 pub fn relay(proxy: &Proxy, line: &[u8]) {
@@ -73,13 +74,13 @@ pub fn show_warnings(proxy: &Proxy, session: &Session) {
 fn follow_subagent(proxy: &Proxy, parent: &Session, update: &Object<'_>) {
     let (Some(peers), Some(agent_id)) = (proxy.peers(), update.get("sessionId").string()) else { return };
     let child = proxy.session_of_agent(&agent_id).unwrap_or_else(|| {
-        let start = Start { cwd: update.get("cwd").string(), parent: Some(parent.id.clone()) };
+        let start = Start { parent: Some(parent.id.clone()), ..start_of(update) };
         let recorder = Recorder::starting(start, &peers.agent, &agent_id, Offer::default());
         let mut child = Session::new(SessionId::imported("acp", parent.id.as_str(), &agent_id), recorder, None);
         child.editor_id = agent_id;
         proxy.add(child)
     });
-    child.state().recorder.set_title(update.get("title"));
+    child.state().recorder.set_title(update);
 }
 
 fn request(proxy: &Proxy, message: &Message<'_>) {
@@ -110,7 +111,7 @@ fn answer(proxy: &Proxy, id: &RequestId, message: &Message<'_>) {
     match (asked, message.outcome()) {
         (AskedOfAgent::Own { answer, .. }, outcome) => return drop(answer.send(outcome)),
         (AskedOfAgent::Initialize { params }, Ok(result)) => return initialized(proxy, &params, &result, message),
-        (AskedOfAgent::NewSession { cwd }, outcome) => return created(proxy, cwd, outcome.ok(), message),
+        (AskedOfAgent::NewSession { start }, outcome) => return created(proxy, start, outcome.ok(), message),
         (AskedOfAgent::Prompt { session, transcript }, outcome) => {
             let mut state = session.state();
             match (&outcome, transcript) {
@@ -149,7 +150,7 @@ fn initialized(proxy: &Proxy, params: &Json, result: &Json, message: &Message<'_
     }
 }
 
-fn created(proxy: &Proxy, cwd: Option<String>, result: Option<Json>, message: &Message<'_>) {
+fn created(proxy: &Proxy, start: Start, result: Option<Json>, message: &Message<'_>) {
     let result = result.as_ref().map(|result| result.node().object()).unwrap_or_default();
     let mut gate = lock(&proxy.gate);
     let Some((peers, agent_id)) = proxy.peers().zip(result.get("sessionId").string()) else {
@@ -163,7 +164,7 @@ fn created(proxy: &Proxy, cwd: Option<String>, result: Option<Json>, message: &M
         let id = SessionId::generate();
         (proxy.archive.own(&id).ok().flatten(), id)
     });
-    let recorder = Recorder::starting(Start { cwd, parent: None }, &peers.agent, &agent_id, Offer::of(&result));
+    let recorder = Recorder::starting(start, &peers.agent, &agent_id, Offer::of(&result));
     let session = proxy.add(Session::new(id, recorder, ownership));
     for line in gate.take_early(&agent_id) {
         Message::read(&line, |early| deliver(proxy, &session, early));

@@ -1,10 +1,11 @@
 //! What the editor sends. Nothing here waits for the editor or the agent to read.
 
+use super::mapping;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::mapping::settings::Choice;
-use super::mapping::{transcript, with_member};
+use super::mapping::transcript;
 use super::proxy::{AskedOfAgent, AskedOfEditor, Proxy};
 use super::request::Request;
 use super::session::Session;
@@ -12,6 +13,7 @@ use super::wire::{self, Message, RequestId};
 use super::{listing, lock, open};
 use crate::model::error::Error;
 use crate::model::id::SessionId;
+use crate::model::json::with_member;
 
 pub fn relay(proxy: &Arc<Proxy>, line: &[u8]) {
     let is_other_protocol = matches!(proxy.peers.get(), Some(None));
@@ -47,7 +49,7 @@ fn handle(proxy: &Arc<Proxy>, message: &Message<'_>) {
         }
         ("session/new" | "session/fork", _) => {
             proxy.opening.fetch_add(1, Ordering::SeqCst);
-            Some(AskedOfAgent::NewSession { cwd: message.params.get("cwd").string() })
+            Some(AskedOfAgent::NewSession { start: mapping::start_of(&message.params) })
         }
         ("session/prompt", Some(session)) => return prompt(proxy, id, session, message),
         ("session/prompt", None) if is_stored(proxy, message) => {

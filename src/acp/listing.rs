@@ -2,11 +2,10 @@
 
 use std::cmp::Reverse;
 
-use super::mapping::with_member;
 use super::request::Request;
 use super::wire::{Failure, Outcome};
 use crate::model::error::ErrorKind;
-use crate::model::json::{Json, Members, object};
+use crate::model::json::{Json, Members, object, with_member};
 use crate::service::sessions::get::SessionParams;
 use crate::service::sessions::list::ListParams;
 
@@ -30,7 +29,9 @@ pub fn list(request: &Request<'_>) -> Outcome {
     let sessions = listed.sessions.iter().filter_map(|session| {
         // An editor compares folders as text, and cannot open a session that has none.
         let cwd = cwd.as_ref().or(session.cwd.as_ref())?;
+        let directories = request.proxy.archive.service().and_then(|it| it.additional_directories(&session.session_id));
         Some(Json::of(&object! {
+            "additionalDirectories": directories.ok().filter(|directories| !directories.is_empty()),
             "sessionId": session.session_id, "cwd": cwd, "title": session.display_title, "updatedAt": session.updated_at,
         }))
     });

@@ -7,15 +7,15 @@ use std::sync::atomic::Ordering;
 use super::from_agent::{deliver, show_warnings};
 use super::mapping::recorder::Recorder;
 use super::mapping::settings::Offer;
-use super::mapping::{is_conversation, transcript, with_member};
+use super::mapping::{is_conversation, start_of, transcript};
 use super::request::Request;
 use super::session::{AgentReplay, Session};
 use super::wire::{self, Failure, Message};
 use super::{lock, restore};
 use crate::model::error::{Error, ErrorKind};
 use crate::model::id::SessionId;
-use crate::model::json::{Json, object};
-use crate::model::recording::{AcpLink, Memory, Start};
+use crate::model::json::{Json, object, with_member};
+use crate::model::recording::{AcpLink, Memory};
 use crate::service::conversation::entries::EntriesParams;
 use crate::service::recording::ownership::Ownership;
 use crate::service::recording::record::Saved;
@@ -188,7 +188,7 @@ fn is_unlisted(request: &Request<'_>, agent_id: &str) -> bool {
 
 /// A session that the agent had before it ran behind the proxy. What it replays is recorded.
 fn adopted(request: &Request<'_>, id: &SessionId, opened: &Opened, ownership: Option<Ownership>) -> Session {
-    let start = Start { cwd: request.params.node().object().get("cwd").string(), parent: None };
+    let start = start_of(&request.params.node().object());
     let offer = Offer::of(&opened.result.node().object());
     Session::new(id.clone(), Recorder::starting(start, &request.peers.agent, &opened.agent_id, offer), ownership)
 }
@@ -204,7 +204,7 @@ fn continued(
     let mut offer = Offer::of(&opened.result.node().object());
     let settings_warning = restore::settings(request, saved, &opened.agent_id, &mut offer)?;
 
-    let spent = saved.session.usage.plus(saved.session.inherited_usage.unwrap_or_default()).known_cost();
+    let spent = saved.spent;
     let (link, transcript) = match saved.link.clone().filter(|_| opened.means != Means::New) {
         Some(link) => (link, None),
         None => {
@@ -220,7 +220,12 @@ fn continued(
         replay(request, id)?;
     }
 
-    let session = Session::new(id.clone(), Recorder::continuing(link, offer, spent), ownership);
+    let session = Session::new(
+        id.clone(),
+        Recorder::continuing(link, offer, spent)
+            .with_directories(start_of(&request.params.node().object()).directories),
+        ownership,
+    );
     let mut state = session.state();
     let fate = if agent_replays { AgentReplay::Shown } else { AgentReplay::Dropped };
     state.replay = (opened.means != Means::New).then_some(fate);

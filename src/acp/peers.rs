@@ -4,9 +4,8 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use super::mapping::replay::Display;
-use super::mapping::with_member;
 use crate::model::id::derived_uuid;
-use crate::model::json::{Json, Members, Object};
+use crate::model::json::{Json, Members, Object, with_member};
 
 /// What every agent can do behind the proxy, besides `session/load`.
 const ADDED: [&str; 3] = ["list", "resume", "delete"];

@@ -1,5 +1,6 @@
 //! What the threads share: the two outputs, the open sessions, and the requests that await an answer.
 
+use crate::model::recording::Start;
 use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -47,7 +48,7 @@ pub enum AskedOfAgent {
         params: Json,
     },
     NewSession {
-        cwd: Option<String>,
+        start: Start,
     },
     Prompt {
         session: Arc<Session>,

@@ -1,12 +1,11 @@
 //! A request of the editor's that the proxy answers, with the agent's help or without.
 
-use super::mapping::with_member;
 use super::peers::Peers;
 use super::proxy::Proxy;
 use super::wire::{self, RequestId};
 use crate::model::error::Error;
 use crate::model::id::SessionId;
-use crate::model::json::Json;
+use crate::model::json::{Json, with_member};
 
 pub struct Request<'a> {
     pub proxy: &'a Proxy,

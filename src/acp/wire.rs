@@ -4,9 +4,8 @@ use std::borrow::Cow;
 
 use serde::Serialize;
 
-use super::mapping::with_member;
 use crate::model::error::{Error, ErrorKind};
-use crate::model::json::{Json, Node, Object, object, replace_lone_surrogates};
+use crate::model::json::{Json, Node, Object, object, replace_lone_surrogates, with_member};
 
 pub const AUTH_REQUIRED: i32 = -32000;
 pub const NOT_FOUND: i32 = -32002;

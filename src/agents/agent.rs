@@ -40,6 +40,11 @@ pub trait Agent: Sync {
         Layout::default()
     }
 
+    /// Whether it makes up titles, and records them as it does those that a person gives.
+    fn titles_itself(&self) -> bool {
+        false
+    }
+
     /// Whether it gives transcripts this name. Such a file is an error if nothing in it is recognised.
     fn names_transcript(&self, _name: &str) -> bool {
         false

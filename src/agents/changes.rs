@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use notify::{Config, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
-use super::{AGENTS, Agent};
+use super::{AGENTS, Agent, Place};
 
 pub struct Changes {
     watcher: RecommendedWatcher,
@@ -32,15 +32,9 @@ impl Changes {
         let config = Config::default().with_event_kinds(EventKindMask::CORE).with_follow_symlinks(false);
         let mut changes = Self { watcher: RecommendedWatcher::new(sender, config)?, events, places: Vec::new() };
         for &agent in AGENTS {
-            let layout = agent.layout();
-            let place = |(index, path)| Watched {
-                agent,
-                path,
-                is_database: index >= layout.session_folders.len(),
-                watched_as: None,
-                identity: None,
-            };
-            changes.places.extend(layout.places()?.into_iter().enumerate().map(place));
+            let place =
+                |Place { path, is_database }| Watched { agent, path, is_database, watched_as: None, identity: None };
+            changes.places.extend(agent.layout().places()?.into_iter().map(place));
         }
         changes.take().map(|_| changes)
     }

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::home::ANY_FOLDER;
+use super::home::{ANY_FOLDER, fits};
 use super::identify::{Identity, identify};
-use super::kit::{Depth, DiskFile, Findings, Folder, Input, Listing, Named, database, may_hold_secrets, walk};
+use super::kit::{Depth, DiskFile, Findings, Folder, Input, Listing, Named, Unread, database, may_hold_secrets, walk};
 use super::{AGENTS, Agent, Format};
 use crate::model::error::Result;
 use crate::model::problem::{FileProblem, ProblemCode};
@@ -87,7 +87,8 @@ impl Search<'_> {
             way if named_by_user => folder.linked_root(&way),
             way => Ok(folder.unlinked(&way)),
         };
-        let listing = found.and_then(|root| root.map_or(Ok(Listing::default()), |root| root.look_up(name)));
+        let listing =
+            found.and_then(|root| root.map_or(Ok(Listing::default()), |root| root.list_where(|own| fits(name, own))));
         let is_there = !listing.as_ref().is_ok_and(|found| found.files.is_empty() && found.passed_over.is_empty());
         if is_wanted {
             self.examine_all(listing)?;
@@ -126,8 +127,10 @@ impl Search<'_> {
                     return Ok(true);
                 }
             }
+            own.unread.extend(Unread::tables(connection, file, |_| true)?);
             Ok(false)
         });
+        self.findings.unread.append(&mut own.unread);
         let why = "it is an SQLite database, but its tables are not recognised";
         match self.findings.note_failure(is_known) {
             Some(false) if named_by_user => self
@@ -147,7 +150,9 @@ impl Search<'_> {
             return Ok(());
         };
         let (files, mut folders) = self.findings.without_links(listing);
-        for file in files.into_iter().filter(|file| may_hold_sessions(&file.name())) {
+        let (files, others): (Vec<_>, _) = files.into_iter().partition(|file| may_hold_sessions(&file.name()));
+        self.findings.unread.extend(others.into_iter().map(Unread::File));
+        for file in files {
             let (name, stem) = (file.name(), file.stem());
             let format = self.examine(file, false)?;
             let is_its = |agent| format == Some(Format::Agent(agent)) || agent.names_transcript(&name);
@@ -185,7 +190,10 @@ impl Search<'_> {
                 return Ok(Some(format));
             }
             Ok(Identity::NoConversation(reason)) if !named_by_user => self.findings.skip(&file.path(), reason),
-            Ok(Identity::Unrecognised(_)) if !is_expected => self.findings.skip(&file.path(), "not a session file"),
+            Ok(Identity::Unrecognised(_)) if !is_expected => {
+                self.findings.skip(&file.path(), "not a session file");
+                self.findings.unread.push(Unread::File(file));
+            }
             Ok(Identity::NoConversation(reason)) => self.findings.failures.push(file.input().refuse(None, reason)),
             Ok(Identity::Unrecognised(damage)) => {
                 let formats: Vec<_> = self.formats.iter().map(|format| format.name()).collect();
@@ -201,6 +209,9 @@ impl Search<'_> {
                     },
                     None => FileProblem::new(&file.input().path, None, ProblemCode::Unrecognised, why),
                 };
+                if problem.code != ProblemCode::Unfinished {
+                    self.findings.unread.push(Unread::File(file));
+                }
                 self.findings.failures.push(problem.into());
             }
             Err(error) => self.findings.failures.push(error),
@@ -218,11 +229,14 @@ fn session_folder_in(folder: &Folder) -> Option<&'static str> {
 }
 
 fn may_hold_sessions(name: &str) -> bool {
-    [".jsonl", ".json", ".ndjson", ".bundle"].iter().any(|extension| name.ends_with(extension))
+    [".jsonl", ".jsonl.zst", ".json", ".ndjson", ".bundle"].iter().any(|extension| name.ends_with(extension))
         && !may_hold_secrets(name)
         || is_named_as_database(name)
 }
 
 fn is_named_as_database(name: &str) -> bool {
-    AGENTS.iter().flat_map(|agent| agent.layout().databases).any(|place| place.rsplit('/').next() == Some(name))
+    AGENTS
+        .iter()
+        .flat_map(|agent| agent.layout().databases)
+        .any(|place| place.rsplit('/').next().is_some_and(|own| fits(own, name)))
 }

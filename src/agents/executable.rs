@@ -1,6 +1,11 @@
-//! Finds an agent's executable.
+//! Finds an agent's executable, and asks it for its version.
 
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::{Mutex, PoisonError, mpsc};
+use std::time::Duration;
 
 /// The executable `program` on the PATH. Relative folders are passed over, as they would be the project's.
 pub fn find_executable(program: &str) -> Option<PathBuf> {
@@ -10,6 +15,32 @@ pub fn find_executable(program: &str) -> Option<PathBuf> {
     folders
         .flat_map(|folder| extensions.iter().map(move |extension| folder.join(program).with_extension(extension)))
         .find(|path| is_executable(path))
+}
+
+/// The version of `program` on the PATH, if it is there and tells it in time. Each is asked once.
+pub fn installed_version(program: &'static str) -> Option<String> {
+    static KNOWN: Mutex<BTreeMap<&str, Option<String>>> = Mutex::new(BTreeMap::new());
+    let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    known.entry(program).or_insert_with(|| ask_version(&find_executable(program)?)).clone()
+}
+
+fn ask_version(executable: &Path) -> Option<String> {
+    const PATIENCE: Duration = Duration::from_secs(10);
+    let mut command = Command::new(executable);
+    command.arg("--version").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut child = command.spawn().ok()?;
+    let (output, (sender, answer)) = (BufReader::new(child.stdout.take()?), mpsc::channel());
+    std::thread::spawn(move || sender.send(output.lines().take(5).find_map(|line| version_in(&line.ok()?))));
+    let version = answer.recv_timeout(PATIENCE).ok().flatten();
+    // It has mostly ended by itself.
+    child.kill().ok();
+    child.wait().ok();
+    version
+}
+
+fn version_in(line: &str) -> Option<String> {
+    let mut words = line.split_whitespace().map(|word| word.trim_start_matches('v'));
+    words.find(|word| word.starts_with(|c: char| c.is_ascii_digit()) && word.contains('.')).map(str::to_owned)
 }
 
 #[cfg(unix)]

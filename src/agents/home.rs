@@ -11,10 +11,14 @@ pub(super) const ANY_FOLDER: &str = "/*/";
 #[derive(Default)]
 pub struct Layout {
     pub session_folders: &'static [&'static str],
-    /// SQLite files. Nothing beside them is opened.
+    /// SQLite files. Nothing beside them is opened. A `*` in a file's name stands for any text.
     pub databases: &'static [&'static str],
     /// An environment variable, and the folder that it moves. If that is empty, the variable names another home.
     pub moved_by: Option<(&'static str, &'static str)>,
+    /// Applies any further variable or setting of the agent's that says where sessions are.
+    pub follow_settings: Option<fn(&mut AgentHome)>,
+    /// Names of files and folders among its sessions that are known to be none. Any other is worth a warning.
+    pub other_files: &'static [&'static str],
     /// Whether a transcript's sidecars lie in a folder named after it.
     pub has_sidecar_folders: bool,
     /// JSON Lines files that all of its sessions share. Lines are only ever added to them.
@@ -24,27 +28,50 @@ pub struct Layout {
     pub inbox: Option<(&'static str, &'static str)>,
 }
 
+/// A folder or a database that may hold sessions.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Place {
+    pub path: PathBuf,
+    pub is_database: bool,
+}
+
 impl Layout {
     /// The agent's home, as this process's environment has it.
     pub fn home(&self) -> Result<AgentHome> {
         let user = std::env::home_dir().ok_or_else(|| Error::not_found("there is no home folder; set HOME"))?;
-        let mut home = AgentHome::at(user.clone());
+        let mut home = AgentHome::at(user);
         if let Some((variable, moved)) = self.moved_by
-            && let Some(named) = std::env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
+            && let Some(named) = std::env::var_os(variable).filter(|value| !value.is_empty())
         {
-            let named = named.strip_prefix("~").map_or(named.clone(), |below| user.join(below));
-            let named = std::path::absolute(named).map_err(|error| Error::not_found(format!("{variable}: {error}")))?;
+            let named = std::path::absolute(home.expand(named));
+            let named = named.map_err(|error| Error::not_found(format!("{variable}: {error}")))?;
             if moved.is_empty() { home.root = named } else { home.moved.push((moved, named)) }
         }
         let inbox = self.inbox.map(|(plain, tidy)| (plain, home.locate(tidy)));
         home.moved.extend(inbox);
+        if let Some(follow_settings) = self.follow_settings {
+            follow_settings(&mut home);
+        }
         Ok(home)
     }
 
-    /// The folders and databases that hold its sessions on this machine, if it has any.
-    pub fn places(&self) -> Result<Vec<PathBuf>> {
+    /// Where it keeps sessions on this machine, if it has any. The places that its settings name come first.
+    pub fn places(&self) -> Result<Vec<Place>> {
         let home = self.home()?;
-        Ok(self.roots().chain(self.databases.iter().copied()).map(|place| home.locate(place)).collect())
+        let folders = self.roots().map(|root| Place { path: home.locate(root), is_database: false });
+        let databases = self.databases.iter().flat_map(|pattern| matching_files(&home.locate(pattern)));
+        let mut places = home.named_places.clone();
+        for place in folders.chain(databases.map(|path| Place { path, is_database: true })) {
+            if !places.contains(&place) {
+                places.push(place);
+            }
+        }
+        Ok(places)
+    }
+
+    /// The paths of [`Self::places`].
+    pub fn paths(&self) -> Result<Vec<PathBuf>> {
+        Ok(self.places()?.into_iter().map(|place| place.path).collect())
     }
 
     /// The session folders, each up to any `*`.
@@ -53,25 +80,64 @@ impl Layout {
     }
 }
 
+/// Whether `name` fits `pattern`, which may have one `*`.
+pub(super) fn fits(pattern: &str, name: &str) -> bool {
+    match pattern.split_once('*') {
+        Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
+        None => name == pattern,
+    }
+}
+
+/// The file that `pattern` names without its `*`, be it there or not, and then the others that fit it.
+fn matching_files(pattern: &Path) -> Vec<PathBuf> {
+    let name = pattern.file_name().unwrap_or_default().to_string_lossy();
+    let beside = pattern.parent().filter(|_| name.contains('*')).and_then(|folder| folder.read_dir().ok());
+    let found = beside.into_iter().flatten().flatten().filter(|file| fits(&name, &file.file_name().to_string_lossy()));
+    let mut paths: Vec<_> = found.map(|file| file.path()).collect();
+    paths.sort();
+    paths.insert(0, pattern.with_file_name(name.replace('*', "")));
+    paths
+}
+
 /// A home folder, parts of which may lie elsewhere.
 #[derive(Clone)]
 pub struct AgentHome {
     root: PathBuf,
     moved: Vec<(&'static str, PathBuf)>,
+    /// A session folder, and the one that takes its files in its place, without their project folders.
+    flattened: Option<(&'static str, PathBuf)>,
+    named_places: Vec<Place>,
 }
 
 impl AgentHome {
     pub fn at(root: PathBuf) -> Self {
-        Self { root, moved: Vec::new() }
+        Self { root, moved: Vec::new(), flattened: None, named_places: Vec::new() }
     }
 
     pub fn root(&self) -> &Path {
         &self.root
     }
 
+    /// `path` with the home folder in place of a leading `~`.
+    pub fn expand(&self, path: impl Into<PathBuf>) -> PathBuf {
+        let path = path.into();
+        path.strip_prefix("~").map_or(path.clone(), |below| self.root.join(below))
+    }
+
+    /// New sessions go straight into `folder`, and not below `usual`. Those that are there are still found.
+    pub fn keep_sessions_in(&mut self, usual: &'static str, folder: PathBuf) {
+        self.named_places.push(Place { path: folder.clone(), is_database: false });
+        self.flattened = Some((usual, folder));
+    }
+
+    pub fn add_database(&mut self, path: PathBuf) {
+        self.named_places.push(Place { path, is_database: true });
+    }
+
     pub fn locate(&self, below_home: &str) -> PathBuf {
-        let moved =
-            self.moved.iter().find_map(|(from, to)| Some(to.join(Path::new(below_home).strip_prefix(from).ok()?)));
-        moved.unwrap_or_else(|| self.root.join(below_home))
+        let below = |from: &str| Path::new(below_home).strip_prefix(from).ok();
+        let flattened = self.flattened.as_ref().and_then(|(from, to)| Some(to.join(below(from)?.file_name()?)));
+        let moved = || self.moved.iter().find_map(|(from, to)| Some(to.join(below(from)?)));
+        flattened.or_else(moved).unwrap_or_else(|| self.root.join(below_home))
     }
 }

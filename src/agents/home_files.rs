@@ -1,5 +1,7 @@
 //! Writes a session's files into an agent's home folder: all of them, or none.
 
+use super::kit::{Input, Named, walk};
+use crate::model::error::Error;
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
@@ -39,6 +41,14 @@ impl HomeFiles {
     pub fn open_main(&self) -> Result<File> {
         let main = self.paths.first().map_or(self.draft.clone(), |path| self.draft.join(path.as_str()));
         File::open(&main).map_err(|error| unwritable(&main, error))
+    }
+
+    /// The draft of the main file.
+    pub fn main(&self) -> Result<Input> {
+        match self.paths.first().map(|main| walk::open(&self.draft.join(main.as_str()))).transpose()? {
+            Some(Named::File(main)) => Ok(main.input()),
+            _ => Err(Error::export("no file has been written")),
+        }
     }
 
     /// The first file that would lose something by being overwritten.

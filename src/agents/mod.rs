@@ -8,6 +8,7 @@ mod changes;
 pub mod discover;
 mod executable;
 mod format;
+mod format_changes;
 mod home;
 mod home_files;
 mod identify;
@@ -25,9 +26,10 @@ mod sessions_table;
 
 pub use agent::{Agent, Confidence, Program, TranscriptFile, TranscriptKey};
 pub use changes::Changes;
-pub use executable::find_executable;
+pub use executable::{find_executable, installed_version};
 pub use format::Format;
-pub use home::Layout;
+pub use format_changes::FormatSigns;
+pub use home::{AgentHome, Layout, Place};
 pub use home_files::{HomeFiles, StagedFiles};
 
 /// Every agent, in the order in which they are shown and gather their files.

@@ -1,5 +1,6 @@
 //! `threadkeep doctor`.
 
+use crate::model::report::FormatWarning;
 use std::process::ExitCode;
 
 use indicatif::HumanBytes;
@@ -7,7 +8,7 @@ use serde::Serialize;
 
 use super::context::Context;
 use super::terminal::table::{self, Column};
-use super::terminal::{BAD, GOOD, Out, PLAIN, text};
+use super::terminal::{BAD, GOOD, NOTICE, Out, PLAIN, text};
 use crate::service::agents::list::AgentInfo;
 use crate::service::upkeep::health::{SpaceResult, StoreProblem};
 
@@ -24,6 +25,7 @@ struct Findings {
     store: SpaceResult,
     problems: Vec<StoreProblem>,
     agents: Vec<AgentInfo>,
+    warnings: Vec<FormatWarning>,
     /// Null if config.toml names none.
     remote: Option<RemoteHealth>,
 }
@@ -42,6 +44,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     problems.extend(context.working("Checking", |task| service.verify(task))?.problems);
     let findings = Findings {
         problems,
+        warnings: context.working("Looking", |task| service.format_warnings(task))?,
         store: context.working("Measuring", |task| service.space(task))?,
         agents: service.list_agents()?.agents.into_iter().filter(|it| it.can_resume || it.installed).collect(),
         remote: context
@@ -64,6 +67,9 @@ fn describe(out: &mut Out, findings: &Findings, was_repaired: bool) -> std::io::
         Column::new("SESSIONS", PLAIN).down_to(12),
     ];
     table::print(out, &columns, findings.agents.iter().map(row).collect())?;
+    for warning in &findings.warnings {
+        out.spans([(NOTICE, format!("warning: {}", text::format_warning(warning)))])?;
+    }
 
     match findings.remote.as_ref().map(|remote| remote.problem.as_deref()) {
         Some(Some(problem)) => out.spans([(BAD, problem)])?,

@@ -90,6 +90,7 @@ fn import_all(service: &Service, verbose: bool, context: &Context) -> anyhow::Re
     for agent in &found.agents {
         remark_on(&agent.report, "damaged", verbose);
         agent.failures.iter().for_each(|failure| terminal::remark("could not read", &failure.to_string()));
+        agent.report.warnings.iter().for_each(|warning| terminal::remark("warning", &text::format_warning(warning)));
     }
     unless_pipe_closed(printed).map(|()| found)
 }

@@ -84,8 +84,12 @@ fn describe(out: &mut Out, session: &Session) -> io::Result<()> {
     facts.extend((!session.tags.is_empty()).then(|| ("tags", session.tags.join(", "))));
     facts.extend(session.parent_session_id.iter().map(|parent| ("subagent of", parent.to_string())));
     facts.extend(session.forked_from.iter().map(|origin| ("fork of", origin.session_id.to_string())));
-    let (prompts, tokens) = (text::counted(session.prompt_count as usize, "prompt"), text::all_tokens(&session.usage));
+    let (prompts, tokens) = (text::counted(session.prompt_count as usize, "prompt"), session.usage.tokens.all());
     facts.push(("usage", format!("{prompts}, {} tokens, {}", text::compact(tokens), text::cost(&session.usage))));
+    let inherited = session.inherited_usage.filter(|usage| !usage.tokens.is_zero());
+    facts.extend(
+        inherited.map(|it| ("inherited", format!("{} tokens, {}", text::compact(it.tokens.all()), text::cost(&it)))),
+    );
     facts.push(("created", text::local_time(&session.created_at)));
     facts.push(("updated", text::local_time(&session.updated_at)));
     facts.extend(session.archived.then(|| ("archived", "yes".to_owned())));

@@ -96,7 +96,8 @@ fn wait(interval: Duration, stop: &Cancellation) -> bool {
 
 fn troubles(found: &AgentReport) -> impl Iterator<Item = (&'static str, String)> {
     let damage = found.report.problems.iter().map(|problem| ("damaged", problem.to_string()));
-    damage.chain(found.failures.iter().map(|failure| ("could not read", failure.to_string())))
+    let warnings = found.report.warnings.iter().map(|warning| ("warning", text::format_warning(warning)));
+    damage.chain(warnings).chain(found.failures.iter().map(|failure| ("could not read", failure.to_string())))
 }
 
 fn announce(service: &Service, found: &AgentReport, context: &Context) -> anyhow::Result<()> {

@@ -17,12 +17,6 @@ pub fn add_to_message(items: &mut Vec<Item>, role: Role, block: Block) {
     }
 }
 
-/// Whether `content` has text, and each piece of it has one of these `starts`.
-pub fn all_start_with(content: &Content, starts: &[&str]) -> bool {
-    let matches = |text: &str| starts.iter().any(|start| text.trim_start().starts_with(start));
-    content.texts().next().is_some() && content.texts().all(matches)
-}
-
 /// Whether model APIs take an image of this type.
 pub fn is_model_image(mime_type: &str) -> bool {
     matches!(mime_type, "image/png" | "image/jpeg" | "image/gif" | "image/webp")

@@ -9,6 +9,7 @@ use crate::model::hash::Hash;
 use crate::model::problem::{FileProblem, ProblemCode};
 use crate::model::source::{Coverage, SafePath};
 
+type Make = dyn Fn() -> Result<Vec<u8>, String> + Send + Sync;
 type Open = dyn Fn(u64) -> io::Result<Box<dyn Read>> + Send + Sync;
 
 /// A file as long as it was when it was found. What its agent appends later is for the next import.
@@ -17,6 +18,8 @@ pub struct Input {
     /// What to call it in a report.
     pub path: String,
     size: Size,
+    /// For bytes that are kept once they have been made: how to make them.
+    recipe: Option<Arc<Make>>,
     stamp: Option<Hash>,
     identity: Option<Hash>,
     open: Arc<Open>,
@@ -26,7 +29,10 @@ pub struct Input {
 enum Size {
     Known(u64),
     /// Finding it out costs as much as reading the bytes.
-    Costly(Arc<dyn Fn() -> u64 + Send + Sync>),
+    Costly {
+        guess: u64,
+        measure: Arc<dyn Fn() -> u64 + Send + Sync>,
+    },
 }
 
 impl Input {
@@ -36,7 +42,7 @@ impl Input {
         size: u64,
         open: impl Fn(u64) -> io::Result<Box<dyn Read>> + Send + Sync + 'static,
     ) -> Self {
-        Self { path, size: Size::Known(size), stamp: None, identity: None, open: Arc::new(open) }
+        Self { path, size: Size::Known(size), recipe: None, stamp: None, identity: None, open: Arc::new(open) }
     }
 
     pub fn marked(self, stamp: Option<Hash>, identity: Option<Hash>) -> Self {
@@ -73,14 +79,36 @@ impl Input {
     }
 
     /// Bytes that are made only if somebody asks for them or their size.
-    pub fn lazy(path: String, stamp: Hash, make: impl FnOnce() -> Result<Vec<u8>, String> + Send + 'static) -> Self {
-        let made = Arc::new(LazyLock::new(|| make().map(Arc::<[u8]>::from)));
+    pub fn lazy(path: String, stamp: Hash, make: Arc<Make>) -> Self {
+        let recipe = Some(Arc::clone(&make));
+        let made = Arc::new(LazyLock::new(move || make().map(Arc::<[u8]>::from)));
         let measured = Arc::clone(&made);
         let open = move |offset| {
             (**made).as_ref().map(|bytes| from_offset(bytes, offset)).map_err(|why| io::Error::other(why.clone()))
         };
-        let size = Size::Costly(Arc::new(move || (**measured).as_ref().map_or(0, |bytes| bytes.len() as u64)));
-        Self { size, ..Self::new(path, 0, open).marked(Some(stamp), None) }
+        let measure = Arc::new(move || (**measured).as_ref().map_or(0, |bytes| bytes.len() as u64));
+        let size = Size::Costly { guess: 64 << 10, measure };
+        Self { size, recipe, ..Self::new(path, 0, open).marked(Some(stamp), None) }
+    }
+
+    /// A copy that does not hold on to the bytes which this input makes.
+    pub fn detached(&self) -> Self {
+        match self.recipe.clone().zip(self.stamp) {
+            Some((make, stamp)) => Self::lazy(self.path.clone(), stamp, make),
+            None => self.clone(),
+        }
+    }
+
+    /// What these bytes give once zstd has decompressed them.
+    pub fn decompressed(self) -> Self {
+        const USUAL_RATIO: u64 = 8;
+        let (guess, stamp) = (self.weight().saturating_mul(USUAL_RATIO), self.stamp);
+        let plain = Self::sequential(self.path, 0, move || Ok(Box::new(zstd::Decoder::new((self.open)(0)?)?)));
+        let open = Arc::clone(&plain.open);
+        // Whoever reads the bytes of a damaged file meets the error.
+        let size =
+            LazyLock::new(move || open(0).and_then(|mut it| io::copy(&mut it, &mut io::sink())).unwrap_or(guess));
+        Self { size: Size::Costly { guess, measure: Arc::new(move || *size) }, stamp, ..plain }
     }
 
     /// These bytes, and then `more`.
@@ -113,19 +141,24 @@ impl Input {
     pub fn size(&self) -> u64 {
         match &self.size {
             Size::Known(size) => *size,
-            Size::Costly(measure) => measure(),
+            Size::Costly { measure, .. } => measure(),
         }
     }
 
     /// Its size or a guess, for a progress report.
     pub fn weight(&self) -> u64 {
-        if let Size::Known(size) = self.size { size } else { 64 << 10 }
+        let (Size::Known(weight) | Size::Costly { guess: weight, .. }) = self.size;
+        weight
     }
 
     pub fn read_from(&self, offset: u64) -> Result<impl BufRead + use<>> {
-        let left = self.size().saturating_sub(offset);
-        let bytes = (self.open)(offset).map_err(|error| self.unreadable(error))?;
-        Ok(BufReader::with_capacity(left.clamp(1, 64 << 10) as usize, Exactly(bytes.take(left))))
+        let mut bytes = (self.open)(offset).map_err(|error| self.unreadable(error))?;
+        let mut capacity = 64 << 10;
+        if let Size::Known(size) = self.size {
+            let left = size.saturating_sub(offset);
+            (bytes, capacity) = (Box::new(Exactly(bytes.take(left))), left.clamp(1, capacity));
+        }
+        Ok(BufReader::with_capacity(capacity as usize, bytes))
     }
 
     pub fn unreadable(&self, cause: impl Display) -> Error {

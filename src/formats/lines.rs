@@ -79,6 +79,11 @@ impl Lines {
         self.place
     }
 
+    /// The place from which the current line is read.
+    pub fn start_of_line(&self) -> Place {
+        Place { offset: self.place.offset - self.buffer.len() as u64, line: self.place.line.saturating_sub(1) }
+    }
+
     /// The next line, trimmed and with lone surrogates replaced, and its number.
     pub fn next_line(&mut self) -> Result<Option<(u64, &[u8])>> {
         Ok(self.advance()?.then(|| (self.place.line, self.buffer.trim_ascii())))
@@ -152,12 +157,17 @@ pub fn each_whole_record(input: &Input, mut visit: impl FnMut(&Object<'_>)) -> R
 
 /// Reads a file that is one JSON value. The inner error says where it is not.
 pub fn document(input: &Input) -> Result<serde_json::Result<Json>> {
+    document_at(input, 0)
+}
+
+/// The same for a file whose value starts after `offset` bytes of its text.
+pub fn document_at(input: &Input, offset: u64) -> Result<serde_json::Result<Json>> {
     let too_large = |excess| Err(Error::too_large(excess).in_file(&input.path, None));
     if input.size() > limits::DOCUMENT_BYTES {
         return too_large("the JSON document is larger than 128 MiB");
     }
     let mut bytes = Vec::with_capacity(input.size() as usize);
-    utf8_from(input, 0)?.read_to_end(&mut bytes).map_err(|error| input.unreadable(error))?;
+    utf8_from(input, offset)?.read_to_end(&mut bytes).map_err(|error| input.unreadable(error))?;
     if json::nests_too_deep(&bytes) {
         return too_large("the JSON document nests more than 128 deep");
     }

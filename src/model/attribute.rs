@@ -21,6 +21,8 @@ use super::time::Time;
 pub mod key {
     /// The session of an ACP agent in which this one last went on.
     pub const ACP: &str = "acp";
+    /// The folders beside its own that an ACP editor has opened the session with.
+    pub const ADDITIONAL_DIRECTORIES: &str = "additionalDirectories";
     pub const ARCHIVED: &str = "archived";
     pub const AUTO_TITLE: &str = "autoTitle";
     pub const BINDINGS: &str = "bindings";
@@ -33,6 +35,8 @@ pub mod key {
     pub const FORKED_FROM: &str = "forkedFrom";
     pub const METADATA: &str = "metadata";
     pub const ORIGIN: &str = "origin";
+    /// Set on a fork whose original was not among its agent's files.
+    pub const ORIGINAL_LOST: &str = "originalLost";
     pub const PARENT: &str = "parentSessionId";
     pub const PERSONA: &str = "persona";
     pub const PLANS: &str = "plans";
@@ -210,6 +214,7 @@ pub struct Profile {
     pub parent: Option<SessionId>,
     pub origin: Option<Origin>,
     pub forked_from: Option<ForkOrigin>,
+    pub original_lost: bool,
     pub redacted: bool,
     pub created_at: Option<Time>,
     pub archived: bool,
@@ -239,6 +244,7 @@ impl Profile {
             key::PARENT => self.parent = value.decode()?,
             key::ORIGIN => self.origin = value.decode()?,
             key::FORKED_FROM => self.forked_from = value.decode()?,
+            key::ORIGINAL_LOST => self.original_lost = value.decode::<Option<_>>()?.unwrap_or_default(),
             key::REDACTED => self.redacted = value.decode::<Option<_>>()?.unwrap_or_default(),
             key::CREATED_AT => self.created_at = value.decode()?,
             key::ARCHIVED => self.archived = value.decode::<Option<_>>()?.unwrap_or_default(),

@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::de::{self, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::escapes::without_escapes;
 use super::is_false;
 use super::json::{Fields, Json, Object};
 
@@ -123,6 +124,7 @@ impl Content {
 
 /// Up to 80 characters of `text` on one line.
 pub fn excerpt(text: &str) -> String {
+    let text = without_escapes(text);
     let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
     let mut characters = words.flat_map(|word| " ".chars().chain(word.chars())).skip(1);
     let start: String = characters.by_ref().take(80).collect();

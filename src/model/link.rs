@@ -3,6 +3,7 @@
 //! An import and `source/append` make one to the copy that they read, and an export to the copy that it writes.
 //! Positions are counted in conversation records, whose order is the same on every machine.
 
+use super::accounts::CostReport;
 use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
@@ -15,7 +16,7 @@ use super::id::{EntryId, SessionId};
 use super::merge::Mark;
 use super::record::{Facts, Op, Record};
 use super::source::{SafePath, SourceInfo};
-use super::usage::Usd;
+use super::usage::{Usage, Usd};
 
 #[derive(Debug, Clone)]
 pub struct Link {
@@ -41,14 +42,14 @@ pub struct Written {
     pub length: u64,
     /// The session's entry for each entry that the written files yield.
     pub entries: Aliases,
-    /// How many usage and config records follow the last of those. They are no news either.
+    /// How many usage, cost and config records follow the last of those. They are no news either.
     pub trailing: u64,
     /// The hash of the session's config at the time.
     pub config: Option<Hash>,
     /// The attributes that the files yield. A title can quote an entry that is erased later, so only hashes are kept.
     pub attributes: Vec<Hash>,
-    /// What the session had cost beyond what the files say. The agent's own total will lack it.
-    pub unreported_cost: f64,
+    /// The agent's running total of cost in those files. It is unknown for an export by version 0.1.0.
+    pub reported_cost: Option<f64>,
     /// It was converted from records that a newer reader has since corrected.
     pub is_of_older_reading: bool,
 }
@@ -65,7 +66,8 @@ impl PurgedCopy {
 }
 
 /// These describe the session, whatever a copy that we wrote says.
-const OWN_ATTRIBUTES: [&str; 6] = [key::CREATED_AT, key::CWD, key::EDITION, key::FORKED_FROM, key::ORIGIN, key::PARENT];
+const OWN_ATTRIBUTES: [&str; 7] =
+    [key::AUTO_TITLE, key::CREATED_AT, key::CWD, key::EDITION, key::FORKED_FROM, key::ORIGIN, key::PARENT];
 
 impl Link {
     /// The link of a session that is read from `copy`, and from nothing else so far.
@@ -112,11 +114,12 @@ impl Link {
         self.written.as_ref().is_none_or(|written| has_any(&written.entries))
     }
 
-    /// Whether `change`, which the copy shows, is the agent's doing.
-    pub fn takes_attribute(&self, change: &Change) -> bool {
-        let is_ours =
-            |written: &Written| OWN_ATTRIBUTES.contains(&&*change.key) || written.attributes.contains(&change.hash());
-        !self.written.as_ref().is_some_and(is_ours)
+    /// Whether the session takes `change`, which the copy shows. `titles_itself` is set for an agent whose files do not
+    /// tell a title that it made up from one that a person gave.
+    pub fn takes_attribute(&self, change: &Change, titles_itself: bool) -> bool {
+        let Some(written) = &self.written else { return true };
+        let may_be_made_up = change.key == key::TITLE && titles_itself && self.copy_id != self.session;
+        !may_be_made_up && !OWN_ATTRIBUTES.contains(&&*change.key) && !written.attributes.contains(&change.hash())
     }
 }
 
@@ -128,22 +131,32 @@ pub struct Translation {
     /// The session's entry that those end with.
     pub first_parent: Option<EntryId>,
     aliases: Aliases,
-    unreported_cost: f64,
+    /// Present if we wrote the copy.
+    carry: Option<Carry>,
+}
+
+/// Tells what an agent used in a copy that we wrote from what the session had used before.
+#[derive(Clone)]
+struct Carry {
+    agent: &'static str,
+    name: String,
+    reported_before: Option<f64>,
 }
 
 impl Translation {
-    /// For records that come after all that `link` has written.
-    pub fn of(link: &Link) -> Self {
-        let of =
-            |it: &Written| Self { aliases: it.entries.clone(), unreported_cost: it.unreported_cost, ..Self::default() };
-        link.written.as_ref().map(of).unwrap_or_default()
+    /// For records that come after all that `link` has written for `agent`.
+    pub fn of(link: &Link, agent: &'static str) -> Self {
+        let Some(written) = &link.written else { return Self::default() };
+        let name = format!("{} {}", link.copy_id, written.length);
+        let carry = Some(Carry { agent, name, reported_before: written.reported_cost });
+        Self { aliases: written.entries.clone(), carry, ..Self::default() }
     }
 
     /// For a whole `reading`, of which all up to the last entry that we wrote, or that is among `known`, is skipped.
     ///
     /// It goes by ids alone, so the reader need not be the one that made the session's records.
-    pub fn after(link: &Link, reading: &[Mark], known: &[Mark]) -> Self {
-        let mut translation = Self::of(link);
+    pub fn after(link: &Link, agent: &'static str, reading: &[Mark], known: &[Mark]) -> Self {
+        let mut translation = Self::of(link, agent);
         let (entries, digests): (HashSet<_>, HashSet<_>) =
             (known.iter().filter_map(Mark::entry).collect(), known.iter().map(|mark| mark.digest).collect());
         let is_known = |aliases: &Aliases, id: &EntryId| aliases.remaps(id) || entries.contains(id);
@@ -151,7 +164,7 @@ impl Translation {
         let mut trailing = link.written.as_ref().map_or(0, |written| written.trailing);
         for (index, mark) in reading.iter().enumerate() {
             if Some(index) > last {
-                let is_counted = matches!(mark.header.op, Op::Config | Op::Usage) && trailing > 0;
+                let is_counted = matches!(mark.header.op, Op::Config | Op::Usage | Op::Cost) && trailing > 0;
                 if !is_counted && (mark.entry().is_some() || !digests.contains(&mark.digest)) {
                     break;
                 }
@@ -171,15 +184,36 @@ impl Translation {
 
     /// None for a record that is not to be taken.
     pub fn apply(&self, record: Record) -> Option<Record> {
-        match (&record.header().op, record.facts()) {
+        let record = match &record.header().op {
             // The agent's copy of an entry is a poorer one, and must not replace the original.
-            (Op::Revise { id, .. }, _) if self.aliases.remaps(id) => None,
-            (Op::Exclude { id, .. }, _) if self.aliases.resolve(id).is_none() => None,
-            (_, Facts::Cost(total)) if self.unreported_cost > 0.0 => {
-                Usd::new(total.amount() + self.unreported_cost).map(|total| Record::cost(total, None))
-            }
-            _ => Some(self.aliases.apply_to_record(record)),
+            Op::Revise { id, .. } if self.aliases.remaps(id) => return None,
+            Op::Exclude { id, .. } if self.aliases.resolve(id).is_none() => return None,
+            _ => self.aliases.apply_to_record(record),
+        };
+        match &self.carry {
+            Some(carry) => carry.book(record),
+            None => Some(record),
         }
+    }
+}
+
+impl Carry {
+    /// `record`, with its usage or cost as this carry's. None for a total that says nothing of it.
+    fn book(&self, record: Record) -> Option<Record> {
+        let agent = self.agent.to_owned();
+        Some(match record.facts() {
+            Facts::Cost(CostReport::Own(total)) => {
+                let usd = Usd::new(total.amount() - self.reported_before?).filter(|usd| usd.amount() > 0.0)?;
+                Record::cost(CostReport::Carried { agent, carry: self.name.clone(), usd }, None)
+            }
+            Facts::Usage(usage) => {
+                Record::usage(Usage { agent: Some(agent), ..usage.clone() }, record.header().at.clone())
+            }
+            Facts::Entry(entry) if entry.usage.is_some() => {
+                record.edited(|entry| entry.usage.get_or_insert_default().agent = Some(agent))
+            }
+            _ => record,
+        })
     }
 }
 

@@ -1,5 +1,6 @@
 //! The state that follows from a log, folded one record at a time.
 
+use super::accounts::{Accounts, Booking, Charge, Cost};
 use serde::{Deserialize, Serialize};
 
 use super::config::Config;
@@ -7,7 +8,7 @@ use super::hash::Hash;
 use super::id::EntryId;
 use super::record::{self, Facts, Op, Record, Visibility};
 use super::time::Time;
-use super::usage::{Totals, Usage, Usd};
+use super::usage::{Usage, Usd};
 use super::window::WindowMarks;
 use super::{json, price};
 
@@ -46,32 +47,18 @@ pub struct LogState {
     pub first_prompt: Option<String>,
     /// The start of the latest message.
     pub preview: Option<String>,
-    pub usage: Totals,
-    pub inherited_usage: Option<Totals>,
-    /// How many total costs the agent has reported.
-    pub cost_reports: u64,
+    /// Backups by version 0.1.0 lack it.
+    #[serde(default)]
+    pub accounts: Accounts,
     pub updated_at: Option<Time>,
     /// How many of its records are conversation. Backups by version 0.1.0 lack it.
     #[serde(default)]
     pub conversation_length: u64,
 }
 
-/// What a record means for the accounts.
-pub enum Charge {
-    Request {
-        at: Option<Time>,
-        model: Option<String>,
-        totals: Totals,
-    },
-    /// The agent's own total has replaced the cost so far.
-    Reported,
-    /// All usage so far is another session's.
-    Inherited,
-}
-
 impl LogState {
     /// Takes in everything about `record` but the tip, whose new place only the entry tree knows.
-    pub fn absorb(&mut self, record: &Record, digest: Hash) -> Option<Charge> {
+    pub fn absorb(&mut self, record: &Record, digest: Hash) -> Option<Booking> {
         let header = record.header();
         self.records += 1;
         self.conversation_length += u64::from(header.op.is_conversation());
@@ -86,10 +73,19 @@ impl LogState {
                 self.preview = entry.excerpt.clone().or(self.preview.take());
                 entry.usage.as_ref().map(|usage| self.charge(usage, header.at.as_ref()))
             }
+            (Op::Revise { is_prompt_after_all: Some(true), .. }, Facts::Entry(entry)) => {
+                self.prompt_count += 1;
+                self.first_prompt = self.first_prompt.take().or_else(|| entry.excerpt.clone());
+                None
+            }
+            (Op::Revise { is_prompt_after_all: Some(false), .. }, _) => {
+                self.prompt_count = self.prompt_count.saturating_sub(1);
+                self.first_prompt.take_if(|_| self.prompt_count == 0);
+                None
+            }
             (Op::Inherit, _) => {
-                let inherited = self.inherited_usage.unwrap_or_default();
-                self.inherited_usage = Some(inherited.plus(std::mem::take(&mut self.usage)));
-                Some(Charge::Inherited)
+                self.accounts.inherit(self.records);
+                None
             }
             (_, Facts::Config(config)) => {
                 self.config.clone_from(config);
@@ -97,19 +93,9 @@ impl LogState {
                 None
             }
             (_, Facts::Usage(usage)) => Some(self.charge(usage, header.at.as_ref())),
-            (_, Facts::Cost(total)) => {
-                let inherited = self.inherited_usage.unwrap_or_default();
-                self.usage = Totals {
-                    tokens: self.usage.tokens,
-                    cost_usd: Some((total.amount() - inherited.known_cost()).max(0.0)),
-                    cost_estimated: inherited.cost_estimated,
-                    cost_incomplete: false,
-                };
-                self.cost_reports += 1;
-                Some(Charge::Reported)
-            }
+            (_, Facts::Cost(report)) => Some(self.accounts.settle(report, self.records)),
             (_, Facts::Total(total)) => {
-                let counted = self.usage.plus(self.inherited_usage.unwrap_or_default());
+                let counted = self.accounts.own_agents_total();
                 let cost_usd =
                     total.cost_usd.and_then(|cost| Usd::new((cost.amount() - counted.known_cost()).max(0.0)));
                 Some(
@@ -127,13 +113,17 @@ impl LogState {
         }
     }
 
-    fn charge(&mut self, usage: &Usage, at: Option<&Time>) -> Charge {
-        let config = self.config.as_ref();
+    fn charge(&mut self, usage: &Usage, at: Option<&Time>) -> Booking {
+        let (config, tokens) = (self.config.as_ref(), usage.tokens());
         let model = usage.model.clone().or_else(|| config?.model());
-        let totals = Totals::of(usage, |tokens| {
-            price::estimate(config.and_then(Config::provider).as_deref(), model.as_deref()?, tokens, at)
-        });
-        self.usage = self.usage.plus(totals);
-        Charge::Request { at: at.cloned(), model, totals }
+        let estimate = || price::list_cost(config.and_then(Config::provider).as_deref(), model.as_deref()?, tokens, at);
+        let cost = match usage.cost_usd {
+            Some(usd) => Cost::Reported(usd.amount()),
+            None if tokens.is_zero() => Cost::Reported(0.0),
+            None => estimate().map_or(Cost::Unknown, Cost::Estimated),
+        };
+        let charge = Charge { agent: usage.agent.clone(), model, tokens, cost };
+        self.accounts.add(charge.clone());
+        Booking::Request { at: at.cloned(), reply_id: usage.reply_id.clone(), charge }
     }
 }

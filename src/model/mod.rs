@@ -1,5 +1,6 @@
 //! Sessions, entries, config, the restore rules and the window. Pure: nothing here does I/O.
 
+pub mod accounts;
 pub mod aliases;
 pub mod attribute;
 pub mod backfill;
@@ -11,11 +12,13 @@ pub mod edition;
 pub mod entry;
 pub mod erasure;
 pub mod error;
+pub mod escapes;
 pub mod frontend;
 pub mod growing_hash;
 pub mod hash;
 pub mod id;
 pub mod json;
+pub mod ledger;
 pub mod limits;
 pub mod link;
 pub mod log;

@@ -1,21 +1,81 @@
-//! Cost estimates from list prices. The only module that knows the price library.
+//! What tokens cost. The only module that knows the price library.
 
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
 use std::time::SystemTime;
 
 use genai_prices::{PriceRequest, UsageKey};
+use serde::Deserialize;
 
 use super::time::Time;
-use super::usage::Tokens;
+use super::usage::{Tokens, Usd};
 
-/// What `tokens` cost at time `at`, or `None` if the model has no known price.
-pub fn estimate(provider: Option<&str>, model: &str, tokens: Tokens, at: Option<&Time>) -> Option<f64> {
+/// A model's prices, in US dollars for a million tokens.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Price {
+    input: Usd,
+    output: Usd,
+    /// By default, as `input`.
+    cache_read: Option<Usd>,
+    /// By default, as `input`.
+    cache_write: Option<Usd>,
+    /// By default, as `cache_write`.
+    cache_write_1h: Option<Usd>,
+}
+
+/// The prices in `config.toml`, by model. They are applied when a cost is read, so they count for old sessions too.
+#[derive(Debug, Clone, Default, Deserialize)]
+pub struct UserPrices(BTreeMap<String, Price>);
+
+/// The list prices of models that are newer than the library's table.
+#[derive(Deserialize)]
+struct NewerModel {
+    price: Price,
+    /// The size of a prompt above which all of the request costs more, and what it costs then.
+    long_prompt: Option<(u64, Price)>,
+}
+
+static NEWER_MODELS: LazyLock<BTreeMap<String, NewerModel>> =
+    LazyLock::new(|| toml::from_str(include_str!("newer_models.toml")).expect("a test reads this table"));
+
+impl Price {
+    fn of(&self, tokens: Tokens) -> f64 {
+        let cache_write = self.cache_write.unwrap_or(self.input);
+        let for_an_hour = tokens.cache_write_1h_tokens.min(tokens.cache_write_tokens);
+        let parts = [
+            (tokens.input_tokens, self.input),
+            (tokens.output_tokens, self.output),
+            (tokens.cache_read_tokens, self.cache_read.unwrap_or(self.input)),
+            (tokens.cache_write_tokens - for_an_hour, cache_write),
+            (for_an_hour, self.cache_write_1h.unwrap_or(cache_write)),
+        ];
+        parts.iter().map(|(count, price)| *count as f64 * price.amount()).sum::<f64>() / 1e6
+    }
+}
+
+impl UserPrices {
+    /// What `tokens` cost, if the user has given a price for `model`.
+    pub fn cost(&self, model: &str, tokens: Tokens) -> Option<f64> {
+        find(&self.0, model).map(|price| price.of(tokens))
+    }
+}
+
+/// What one request's `tokens` cost at time `at` by the list prices, or `None` if the model has none.
+pub fn list_cost(provider: Option<&str>, model: &str, tokens: Tokens, at: Option<&Time>) -> Option<f64> {
     let (read, written) = (tokens.cache_read_tokens as f64, tokens.cache_write_tokens as f64);
+    let prompt = tokens.input_tokens as f64 + read + written;
+    if let Some(NewerModel { price, long_prompt }) = find(&NEWER_MODELS, model) {
+        let higher = long_prompt.filter(|(threshold, _)| prompt > *threshold as f64);
+        return Some(higher.map_or(*price, |(_, price)| price).of(tokens));
+    }
+    // The library counts cached tokens as part of the input, and writes for an hour as part of all writes.
     let usage = genai_prices::Usage::from([
-        // The library counts cached tokens as part of the input.
-        (UsageKey::INPUT_TOKENS, tokens.input_tokens as f64 + read + written),
+        (UsageKey::INPUT_TOKENS, prompt),
         (UsageKey::OUTPUT_TOKENS, tokens.output_tokens as f64),
         (UsageKey::CACHE_READ_TOKENS, read),
         (UsageKey::CACHE_WRITE_TOKENS, written),
+        (UsageKey::CACHE_WRITE_1H_TOKENS, written.min(tokens.cache_write_1h_tokens as f64)),
     ]);
     let request = || {
         let request = PriceRequest::new(model, &usage);
@@ -28,4 +88,12 @@ pub fn estimate(provider: Option<&str>, model: &str, tokens: Tokens, at: Option<
     let by_provider = provider.and_then(|id| genai_prices::calculate(&request().with_provider_id(id)).ok());
     let price = by_provider.or_else(|| genai_prices::calculate(&request()).ok())?;
     Some(price.total_price).filter(|usd| usd.is_finite())
+}
+
+/// The row for `model`, or else for its name without a vendor before it, or a date or `[1m]` after it.
+fn find<'t, T>(table: &'t BTreeMap<String, T>, model: &str) -> Option<&'t T> {
+    let name = model.rsplit('/').next().unwrap_or(model).trim_end_matches("[1m]");
+    let is_date = |text: &str| text.len() == 8 && text.bytes().all(|byte| byte.is_ascii_digit());
+    let undated = name.rsplit_once('-').filter(|(_, end)| is_date(end)).map_or(name, |(start, _)| start);
+    [model, name, undated].into_iter().find_map(|name| table.get(name))
 }

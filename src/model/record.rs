@@ -3,6 +3,7 @@
 //! A record is a small header, which says where it belongs, and a body, which says what it holds. The
 //! chain covers the body only through its hash, so a body can be erased and the chain stays whole.
 
+use super::accounts::CostReport;
 use serde::{Deserialize, Serialize};
 
 use super::config::Config;
@@ -13,7 +14,7 @@ use super::id::EntryId;
 use super::is_false;
 use super::json::{self, Json};
 use super::time::Time;
-use super::usage::{Usage, Usd};
+use super::usage::Usage;
 use super::window::Group;
 
 /// Takes a session's records in order.
@@ -43,6 +44,9 @@ pub enum Op {
         /// The entry was partial, so its usage counts now. Otherwise that was counted when it was added.
         #[serde(default, skip_serializing_if = "is_false")]
         finishes: bool,
+        /// A later line of the agent's file has shown that a person did, or did not, send the entry.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        is_prompt_after_all: Option<bool>,
     },
     /// Takes an entry out of every window, or puts it back.
     Exclude { id: EntryId, excluded: bool },
@@ -56,7 +60,7 @@ pub enum Op {
     Config,
     /// Adds usage that belongs to no entry.
     Usage,
-    /// The total cost so far as the agent reported it, with inherited turns and subagents.
+    /// The total cost so far, as an agent reported it.
     Cost,
     /// The usage so far, from a source that keeps only a running total. What exceeds the count is added.
     Total,
@@ -84,7 +88,7 @@ pub enum Facts {
     Entry(EntryFacts),
     Config(Option<Config>),
     Usage(Usage),
-    Cost(Usd),
+    Cost(CostReport),
     Total(Usage),
     Prompts(u32),
     None,
@@ -130,12 +134,18 @@ impl Record {
     }
 
     pub fn revise(id: EntryId, entry: Entry) -> Self {
-        Self::with_entry(Op::Revise { id, finishes: false }, entry)
+        Self::with_entry(Op::Revise { id, finishes: false, is_prompt_after_all: None }, entry)
     }
 
     /// Gives a partial entry its last state.
     pub fn finish(id: EntryId, entry: Entry) -> Self {
-        Self::with_entry(Op::Revise { id, finishes: true }, entry)
+        Self::with_entry(Op::Revise { id, finishes: true, is_prompt_after_all: None }, entry)
+    }
+
+    /// Makes a prompt of a synthetic message, or the reverse, as `entry` is.
+    pub fn reclassify(id: EntryId, entry: Entry) -> Self {
+        let is_prompt_after_all = Some(entry.item.as_prompt().is_some());
+        Self::with_entry(Op::Revise { id, finishes: false, is_prompt_after_all }, entry)
     }
 
     pub fn exclude(id: EntryId, excluded: bool, at: Option<Time>) -> Self {
@@ -154,7 +164,7 @@ impl Record {
         Self::new(Op::Usage, at, Json::of(&usage), Facts::Usage(usage))
     }
 
-    pub fn cost(total: Usd, at: Option<Time>) -> Self {
+    pub fn cost(total: CostReport, at: Option<Time>) -> Self {
         Self::new(Op::Cost, at, Json::of(&total), Facts::Cost(total))
     }
 

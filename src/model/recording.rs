@@ -37,6 +37,8 @@ pub enum Memory {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Start {
     pub cwd: Option<String>,
+    /// The folders beside `cwd` that the agent may work in.
+    pub directories: Vec<String>,
     pub parent: Option<SessionId>,
 }
 
@@ -47,7 +49,9 @@ pub struct Batch {
     pub start: Option<Start>,
     pub link: Option<AcpLink>,
     pub config: Option<Config>,
-    pub title: Option<String>,
+    /// Present if it is to be set or cleared.
+    pub title: Option<Option<String>>,
+    pub directories: Option<Vec<String>>,
     /// One with an id that the log has is a revision.
     pub entries: Vec<Entry>,
     pub total_cost: Option<Usd>,

@@ -17,6 +17,9 @@ pub struct ImportReport {
     /// Damage that was bridged, and in a failed import whatever could not be read.
     pub problems: Vec<FileProblem>,
     pub skipped: Vec<Skipped>,
+    /// For the agents' own folders: what they hold that this version cannot read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<FormatWarning>,
     /// Present if `backfill` was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub backfill: Option<BackfillReport>,
@@ -27,6 +30,7 @@ impl ImportReport {
         self.sessions.extend(other.sessions);
         self.problems.extend(other.problems);
         self.skipped.extend(other.skipped);
+        self.warnings.extend(other.warnings);
         if let Some(healed) = other.backfill {
             self.backfill.get_or_insert_default().repaired.extend(healed.repaired);
             self.backfill.get_or_insert_default().ambiguous.extend(healed.ambiguous);
@@ -95,4 +99,15 @@ pub enum ImportStatus {
 pub struct Skipped {
     pub path: String,
     pub reason: String,
+}
+
+/// Files, tables or records of an agent's that no reader knows.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct FormatWarning {
+    pub agent: String,
+    /// The agent's version, by what it wrote or else by what is installed. Null if neither tells.
+    pub version: Option<String>,
+    /// Where they are, or one of them.
+    pub path: String,
+    pub message: String,
 }

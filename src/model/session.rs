@@ -1,5 +1,6 @@
 //! A session as callers see it.
 
+use super::price::UserPrices;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -43,7 +44,7 @@ pub struct Session {
     pub updated_at: Time,
     /// What this session used itself.
     pub usage: Totals,
-    /// For a fork: what its copied history had used.
+    /// For a fork: what its copied history had used. If the agent had lost the original, that is in `usage` instead.
     pub inherited_usage: Option<Totals>,
     /// For a subagent: the session that started it.
     pub parent_session_id: Option<SessionId>,
@@ -71,7 +72,11 @@ impl Shelf {
 }
 
 impl Session {
-    pub fn new(session_id: SessionId, log: LogState, profile: Profile) -> Self {
+    pub fn new(session_id: SessionId, log: LogState, profile: Profile, prices: &UserPrices) -> Self {
+        let (usage, inherited_usage) = match (log.accounts.usage(prices), log.accounts.inherited_usage(prices)) {
+            (own, Some(inherited)) if profile.original_lost => (own.plus(inherited), None),
+            apart => apart,
+        };
         let created_at = profile.created_at.unwrap_or_default();
         let changed_at = Time::latest(log.updated_at.as_ref(), profile.updated_at.as_ref());
         let updated_at = Time::latest(changed_at.as_ref(), Some(&created_at)).unwrap_or_default();
@@ -93,8 +98,8 @@ impl Session {
             entry_count: log.tip.length,
             created_at: created_at.normalized(),
             updated_at: updated_at.normalized(),
-            usage: log.usage,
-            inherited_usage: log.inherited_usage,
+            usage,
+            inherited_usage,
             parent_session_id: profile.parent,
             forked_from: profile.forked_from,
             origin: profile.origin,

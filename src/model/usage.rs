@@ -21,12 +21,21 @@ pub struct Usage {
     pub cache_read_tokens: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cache_write_tokens: Option<u64>,
+    /// How many of the cache writes are kept for an hour, which costs more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_write_1h_tokens: Option<u64>,
     /// If absent, the cost is estimated from list prices.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost_usd: Option<Usd>,
     /// The model that answered, if it may differ from the session's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
+    /// The provider's id for the reply. If several sessions hold that reply, `usage/totals` counts it once.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reply_id: Option<String>,
+    /// The agent that made the request, if the session was carried to it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
 }
 
 /// An amount in US dollars, from 0 to 10^12.
@@ -64,6 +73,9 @@ pub struct Tokens {
     pub reasoning_tokens: u64,
     pub cache_read_tokens: u64,
     pub cache_write_tokens: u64,
+    /// How many of the cache writes are kept for an hour, if any are known to be.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub cache_write_1h_tokens: u64,
 }
 
 fn is_zero(count: &u64) -> bool {
@@ -84,6 +96,12 @@ impl Tokens {
         self == Self::default()
     }
 
+    /// Input, output and cache tokens together.
+    pub fn all(self) -> u64 {
+        let counts = [self.input_tokens, self.output_tokens, self.cache_read_tokens, self.cache_write_tokens];
+        counts.into_iter().fold(0, u64::saturating_add)
+    }
+
     fn combine(self, other: Self, op: fn(u64, u64) -> u64) -> Self {
         Self {
             input_tokens: op(self.input_tokens, other.input_tokens),
@@ -91,6 +109,7 @@ impl Tokens {
             reasoning_tokens: op(self.reasoning_tokens, other.reasoning_tokens),
             cache_read_tokens: op(self.cache_read_tokens, other.cache_read_tokens),
             cache_write_tokens: op(self.cache_write_tokens, other.cache_write_tokens),
+            cache_write_1h_tokens: op(self.cache_write_1h_tokens, other.cache_write_1h_tokens),
         }
     }
 }
@@ -103,23 +122,31 @@ impl Usage {
             reasoning_tokens: self.reasoning_tokens.unwrap_or(0),
             cache_read_tokens: self.cache_read_tokens.unwrap_or(0),
             cache_write_tokens: self.cache_write_tokens.unwrap_or(0),
+            cache_write_1h_tokens: self.cache_write_1h_tokens.unwrap_or(0),
         }
     }
 }
 
 /// [`Tokens`] for a reader's table. Its pages have no names of fields, so none may be left out.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
-pub struct CountedTokens([u64; 5]);
+pub struct CountedTokens([u64; 6]);
 
 impl CountedTokens {
     /// Takes in a message's latest count, and returns what that adds to its earlier ones.
     pub fn raise_to(&mut self, latest: Tokens) -> Tokens {
-        let [input_tokens, output_tokens, reasoning_tokens, cache_read_tokens, cache_write_tokens] = self.0;
-        let counted = Tokens { input_tokens, output_tokens, reasoning_tokens, cache_read_tokens, cache_write_tokens };
-        let added = latest.beyond(counted);
-        let sum = counted.plus(added);
-        self.0 =
-            [sum.input_tokens, sum.output_tokens, sum.reasoning_tokens, sum.cache_read_tokens, sum.cache_write_tokens];
+        let mut added = latest;
+        let counts = [
+            &mut added.input_tokens,
+            &mut added.output_tokens,
+            &mut added.reasoning_tokens,
+            &mut added.cache_read_tokens,
+            &mut added.cache_write_tokens,
+            &mut added.cache_write_1h_tokens,
+        ];
+        for (count, counted) in counts.into_iter().zip(&mut self.0) {
+            *count = count.saturating_sub(*counted);
+            *counted += *count;
+        }
         added
     }
 }
@@ -132,6 +159,7 @@ impl From<Tokens> for Usage {
             reasoning_tokens: Some(tokens.reasoning_tokens).filter(|count| *count > 0),
             cache_read_tokens: Some(tokens.cache_read_tokens),
             cache_write_tokens: Some(tokens.cache_write_tokens),
+            cache_write_1h_tokens: Some(tokens.cache_write_1h_tokens).filter(|count| *count > 0),
             ..Self::default()
         }
     }
@@ -160,19 +188,6 @@ impl Default for Totals {
 }
 
 impl Totals {
-    /// The totals of one request. `estimate` is asked only if it reports no cost.
-    pub fn of(usage: &Usage, estimate: impl FnOnce(Tokens) -> Option<f64>) -> Self {
-        let tokens = usage.tokens();
-        let reported = usage.cost_usd.map(Usd::amount).or(tokens.is_zero().then_some(0.0));
-        let cost_usd = reported.or_else(|| estimate(tokens));
-        Self {
-            tokens,
-            cost_usd,
-            cost_estimated: reported.is_none() && cost_usd.is_some(),
-            cost_incomplete: cost_usd.is_none(),
-        }
-    }
-
     pub fn plus(self, other: Self) -> Self {
         let known = self.known_cost() + other.known_cost();
         let cost_incomplete = self.cost_incomplete || other.cost_incomplete;

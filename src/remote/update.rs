@@ -1,5 +1,6 @@
 //! Changing sessions: one transaction, which holds their rows' locks from before it looks at them.
 
+use crate::model::price::UserPrices;
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::ops::Deref;
@@ -205,7 +206,8 @@ impl SessionRow {
     fn of(Summary { replica, manifest, log }: &Summary<'_>) -> Result<Self> {
         let mut log = log.cloned().unwrap_or_default();
         let first_prompt = log.first_prompt.take();
-        let session = Session::new(replica.id.clone(), log, manifest.profile().map_err(damaged)?);
+        let session =
+            Session::new(replica.id.clone(), log, manifest.profile().map_err(damaged)?, &UserPrices::default());
         Ok(Self {
             key: replica.key,
             records: manifest.records,

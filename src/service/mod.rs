@@ -71,7 +71,8 @@ impl Service {
     /// A connection for a long call, which must not hold up the quick ones.
     fn own_store(&self) -> Result<OwnStore<'_>> {
         let spare = lock(&self.spare).take();
-        let store = spare.map_or_else(|| Store::open(&self.database), Ok)?.for_client(&self.client);
+        let store =
+            spare.map_or_else(|| Store::open(&self.database), Ok)?.for_client(&self.client, &self.settings.prices);
         Ok(OwnStore { store: Some(store), spare: &self.spare })
     }
 }

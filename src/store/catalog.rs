@@ -1,5 +1,7 @@
 //! The sessions that callers can see: finding them, and keeping their rows current.
 
+use crate::model::attribute::Profile;
+use crate::model::log::LogState;
 use rusqlite::{Row, params};
 
 use super::{Log, Reader, Writer};
@@ -45,7 +47,17 @@ impl Reader<'_> {
 
     pub fn describe(&self, session: StoredSession) -> Result<Session> {
         let profile = self.profile(&session.id)?;
-        Ok(Session::new(session.id, session.log.state, profile))
+        self.session_of(session.id, session.log.state, profile)
+    }
+
+    fn session_of(&self, id: SessionId, state: LogState, mut profile: Profile) -> Result<Session> {
+        // The original may have been imported before its agent lost it, or from elsewhere since.
+        if profile.original_lost
+            && let Some(origin) = &profile.forked_from
+        {
+            profile.original_lost = self.shelf(&origin.session_id)?.is_none();
+        }
+        Ok(Session::new(id, state, profile, self.prices))
     }
 
     /// `root` and its subagents at any depth, each parent before its children, and siblings by id.
@@ -79,7 +91,7 @@ impl Writer<'_> {
         let profile = self.profile(id)?;
         self.link_to_origin(id, &profile)?;
         let title = profile.title.clone().or(profile.auto_title.clone());
-        let session = Session::new(id.clone(), log.state.clone(), profile);
+        let session = self.session_of(id.clone(), log.state.clone(), profile)?;
         let kind = match (self.value::<bool>("SELECT shelf < 2 FROM catalog WHERE id = ?", [id])?, session.shelf()) {
             (_, Shelf::Trashed) => ChangeKind::Deleted,
             (Some(true), _) => ChangeKind::Changed,
@@ -143,8 +155,12 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn refresh(&self, id: &SessionId, log: &Log, last_used: Option<i64>) -> Result<()> {
+    pub(super) fn refresh(&self, id: &SessionId, log: &Log, last_used: Option<i64>) -> Result<()> {
         let state = &log.state;
+        let usage = match state.accounts.inherited_until {
+            0 => state.accounts.usage(self.prices),
+            _ => self.session_of(id.clone(), state.clone(), self.profile(id)?)?.usage,
+        };
         self.execute(
             "UPDATE catalog SET first_prompt = ?, provider = ?, actor_identity = ?, prompt_count = ?, total_cost = ?,
                  updated_at = max(updated_at, ?), last_used = coalesce(?, last_used) WHERE id = ?",
@@ -153,7 +169,7 @@ impl Writer<'_> {
                 state.config.as_ref().and_then(Config::provider),
                 state.config.as_ref().and_then(Config::actor_identity),
                 state.prompt_count,
-                state.usage.cost_usd,
+                usage.cost_usd,
                 state.updated_at.as_ref().map_or(i64::MIN, Time::millis),
                 last_used,
                 id,

@@ -1,143 +1,174 @@
-//! Usage by time and model, for totals.
+//! Every request of every session, for totals by time, model, agent and project.
 
-use rusqlite::params;
+use rusqlite::{Row, params};
 
 use super::listing::Conditions;
-use super::{Filter, Log, Reader, Writer};
+use super::{Filter, Log, Reader, Writer, sql};
+use crate::model::accounts::{Accounts, Booking, Charge, Cost};
 use crate::model::error::Result;
-use crate::model::log::Charge;
+use crate::model::ledger::{Ledger, RequestKeys};
 use crate::model::time::Time;
-use crate::model::usage::{Tokens, Totals};
+use crate::model::usage::Tokens;
 
-/// Every time zone's days start on a quarter of an hour.
-const BUCKET_MILLIS: i64 = 15 * 60 * 1000;
+const REQUESTS: &str = "SELECT at, reply, likeness, agent, model, cost, is_estimated,
+        input, output, reasoning, cache_read, cache_write, cache_write_1h
+    FROM charges u WHERE log = ?1 AND seq > ?2 AND seq <= ?3";
 
 /// Leaves out what the ACP proxy recorded of an agent's session whose own files have been imported with their usage.
-const NOT_IMPORTED_TOO: &str = " AND NOT EXISTS (SELECT 1 FROM links own JOIN catalog twin ON twin.id = own.session_id
-    WHERE own.kind = 'read' AND twin.id <> c.id AND EXISTS (SELECT 1 FROM charges WHERE log = twin.log)
+/// A link is noted when its first turn is committed, which may be a moment after that turn's usage.
+const NOT_IMPORTED_TOO: &str =
+    " AND NOT EXISTS (SELECT 1 FROM catalog c, links own JOIN catalog twin ON twin.id = own.session_id
+    WHERE c.log = ?1 AND own.kind = 'read' AND twin.id <> c.id AND EXISTS (SELECT 1 FROM charges WHERE log = twin.log)
         AND own.native_id = (SELECT native_id FROM links WHERE session_id = c.id AND kind = 'acp'
-            AND acp_since < u.at + 15 * 60 * 1000 ORDER BY acp_since DESC LIMIT 1))";
+            AND acp_since < u.at + 1000 ORDER BY acp_since DESC LIMIT 1))";
 
-/// What one session used with one model in a quarter of an hour.
-pub struct UsageRow {
-    pub at: Time,
-    pub model: Option<String>,
+/// A session, as far as totals need it.
+pub struct Payer {
     pub agent: Option<String>,
     pub project_key: Option<String>,
     pub folder: Option<String>,
-    pub totals: Totals,
+    log: i64,
+    meets_filter: bool,
+    has_acp_link: bool,
+    inherited_until: u64,
+    /// It is a subagent, and its parent's agent reports one total cost for both.
+    is_paid_by_parent: bool,
+}
+
+/// A request that counts for its session.
+pub struct Counted {
+    pub at: Time,
+    pub charge: Charge,
 }
 
 impl Reader<'_> {
-    /// A subagent's cost is left out where its parent's agent reports one total for both.
-    pub fn usage_rows(
-        &self,
-        filter: &Filter<'_>,
-        since: Option<&Time>,
-        before: Option<&Time>,
-    ) -> Result<Vec<UsageRow>> {
-        let mut conditions = Conditions::of(filter);
-        conditions.and("u.at >= ?", since.map(|since| bucket(Some(since))));
-        conditions.and("u.at < ?", before.map(Time::millis));
-        conditions.sql += NOT_IMPORTED_TOO;
+    /// Calls `visit` with each request that counts for a session which meets `filter`. No request comes twice.
+    pub fn each_request(&self, filter: &Filter<'_>, mut visit: impl FnMut(&Payer, Counted)) -> Result<()> {
+        let (payers, mut ledger) = (self.payers(filter)?, Ledger::default());
+        for is_inherited in [false, true] {
+            for (index, payer) in payers.iter().enumerate() {
+                let (after, until) =
+                    if is_inherited { (0, payer.inherited_until) } else { (payer.inherited_until, i64::MAX as u64) };
+                let sql = [REQUESTS, if payer.has_acp_link { NOT_IMPORTED_TOO } else { "" }].concat();
+                self.rows(&sql, params![payer.log, after, until], |row| {
+                    let keys = RequestKeys { reply: row.get(1)?, likeness: row.get(2)? };
+                    let counts = if is_inherited {
+                        ledger.counts_inherited(index, keys)
+                    } else {
+                        ledger.counts_own(index, keys)
+                    };
+                    if counts && payer.meets_filter {
+                        visit(payer, decode(row, payer)?);
+                    }
+                    Ok(())
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// All sessions with requests. Those that are likelier to be an original come first.
+    fn payers(&self, filter: &Filter<'_>) -> Result<Vec<Payer>> {
+        let conditions = Conditions::of(filter);
         let sql = format!(
-            "SELECT u.at, nullif(u.model, ''), c.agent, c.project_key, c.project_path,
-                    u.input, u.output, u.cache_read, u.cache_write, u.cost, u.estimated, u.incomplete,
-                    EXISTS (SELECT 1 FROM catalog p JOIN logs l ON l.key = p.log
-                            WHERE p.id = c.listed_under AND l.state ->> 'cost_reports' > 0),
-                    u.reasoning
-             FROM catalog c CROSS JOIN charges u ON u.log = c.log WHERE {}",
+            "SELECT c.agent, c.project_key, c.project_path, c.log, ({}) IS TRUE,
+                    EXISTS (SELECT 1 FROM links WHERE session_id = c.id AND kind = 'acp'),
+                    coalesce(l.state ->> '$.accounts.inherited_until', 0), p.agent,
+                    coalesce((SELECT state -> 'accounts' FROM logs WHERE key = p.log), '{{}}')
+             FROM catalog c CROSS JOIN logs l ON l.key = c.log LEFT JOIN catalog p ON p.id = c.listed_under
+             WHERE EXISTS (SELECT 1 FROM charges WHERE log = c.log)
+             ORDER BY c.parent_id IS NOT NULL, c.created_at, c.id",
             conditions.sql
         );
         self.rows(&sql, conditions.params(), |row| {
-            let count = |column| row.get::<_, f64>(column).map(|count| count as u64);
-            let tokens = Tokens {
-                input_tokens: count(5)?,
-                output_tokens: count(6)?,
-                reasoning_tokens: count(13)?,
-                cache_read_tokens: count(7)?,
-                cache_write_tokens: count(8)?,
-            };
-            let totals = match row.get(12)? {
-                true => Totals { tokens, ..Totals::default() },
-                false => Totals {
-                    tokens,
-                    cost_usd: row.get(9)?,
-                    cost_estimated: row.get(10)?,
-                    cost_incomplete: row.get(11)?,
-                },
-            };
-            let at = Time::from_millis(row.get(0)?).unwrap_or_default();
-            Ok(UsageRow {
-                at,
-                model: row.get(1)?,
-                agent: row.get(2)?,
-                project_key: row.get(3)?,
-                folder: row.get(4)?,
-                totals,
+            let (agent, parents_agent): (Option<String>, Option<String>) = (row.get(0)?, row.get(7)?);
+            let parent: Accounts = sql::json(row, 8)?;
+            Ok(Payer {
+                is_paid_by_parent: parent.has_reports_of(agent.as_deref())
+                    || agent == parents_agent && parent.has_reports_of(None),
+                agent,
+                project_key: row.get(1)?,
+                folder: row.get(2)?,
+                log: row.get(3)?,
+                meets_filter: row.get(4)?,
+                has_acp_link: row.get(5)?,
+                inherited_until: row.get(6)?,
             })
         })
     }
 }
 
+fn decode(row: &Row<'_>, payer: &Payer) -> Result<Counted> {
+    let count = |column| row.get::<_, f64>(column).map(|count| count as u64);
+    let tokens = Tokens {
+        input_tokens: count(7)?,
+        output_tokens: count(8)?,
+        reasoning_tokens: count(9)?,
+        cache_read_tokens: count(10)?,
+        cache_write_tokens: count(11)?,
+        cache_write_1h_tokens: count(12)?,
+    };
+    let cost = match (row.get(5)?, row.get(6)?) {
+        _ if payer.is_paid_by_parent => Cost::Reported(0.0),
+        (Some(usd), true) => Cost::Estimated(usd),
+        (Some(usd), false) => Cost::Reported(usd),
+        (None, _) => Cost::Unknown,
+    };
+    let charge = Charge { agent: row.get(3)?, model: row.get(4)?, tokens, cost };
+    Ok(Counted { at: Time::from_millis(row.get(0)?).unwrap_or_default(), charge })
+}
+
 impl Writer<'_> {
     /// Books what the record that `log` has just taken in cost.
-    pub(super) fn book(&self, log: &Log, charge: Charge) -> Result<()> {
-        match charge {
-            Charge::Request { at, model, totals } => {
-                self.add_charge(log, log.state.cost_reports, at.as_ref(), model, totals)
+    pub(super) fn book(&self, log: &Log, booking: Booking) -> Result<()> {
+        match booking {
+            Booking::Request { at, reply_id, charge } => {
+                self.add_request(log, at.as_ref(), RequestKeys::of(reply_id.as_deref(), at.as_ref(), &charge), charge)
             }
-            Charge::Inherited => self.execute("DELETE FROM charges WHERE log = ?", [log.key]).map(drop),
-            Charge::Reported => self.settle(log),
+            Booking::Settlement { agent, after, usd } => self.settle(log, agent, after, usd),
         }
     }
 
-    fn add_charge(
-        &self,
-        log: &Log,
-        period: u64,
-        at: Option<&Time>,
-        model: Option<String>,
-        totals: Totals,
-    ) -> Result<()> {
-        let Tokens { input_tokens, output_tokens, reasoning_tokens, cache_read_tokens, cache_write_tokens } =
-            totals.tokens;
-        let [input, output, read, write] =
-            [input_tokens, output_tokens, cache_read_tokens, cache_write_tokens].map(|n| n as f64);
+    fn add_request(&self, log: &Log, at: Option<&Time>, keys: RequestKeys, charge: Charge) -> Result<()> {
+        let Charge { agent, model, tokens, cost } = charge;
         self.execute(
-            "INSERT INTO charges VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
-             ON CONFLICT DO UPDATE SET input = input + ?5, output = output + ?6, cache_read = cache_read + ?7,
-                 cache_write = cache_write + ?8, cost = cost + ?9, estimated = estimated OR ?10, incomplete = incomplete OR ?11,
-                 reasoning = reasoning + ?12",
+            "INSERT INTO charges VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
-                log.key, period, bucket(at.or(log.state.updated_at.as_ref())), model.unwrap_or_default(), input, output, read, write,
-                totals.known_cost(), totals.cost_estimated, totals.cost_incomplete, reasoning_tokens as f64,
+                log.key,
+                log.state.records,
+                at.or(log.state.updated_at.as_ref()).map_or(0, Time::millis),
+                keys.reply,
+                keys.likeness,
+                agent,
+                model.filter(|model| !model.is_empty()),
+                (cost != Cost::Unknown).then_some(cost.amount()),
+                matches!(cost, Cost::Estimated(_)),
+                tokens.input_tokens as f64,
+                tokens.output_tokens as f64,
+                tokens.reasoning_tokens as f64,
+                tokens.cache_read_tokens as f64,
+                tokens.cache_write_tokens as f64,
+                tokens.cache_write_1h_tokens as f64,
             ],
         )?;
         Ok(())
     }
 
-    /// Spreads what a reported total adds over the requests since the last report, by their tokens.
-    fn settle(&self, log: &Log) -> Result<()> {
-        let period = log.state.cost_reports - 1;
-        let sql = "SELECT total(cost) FILTER (WHERE period < ?2),
-                          total(input + output + cache_read + cache_write) FILTER (WHERE period = ?2) FROM charges WHERE log = ?1";
-        let sums = self.row(sql, params![log.key, period], |row| Ok(<(f64, f64)>::try_from(row)?))?;
-        let (settled, tokens) = sums.unwrap_or_default();
-        let added = log.state.usage.known_cost() - settled;
+    /// Spreads `usd` over `agent`'s requests after the record `after`, by their tokens.
+    fn settle(&self, log: &Log, agent: Option<String>, after: u64, usd: f64) -> Result<()> {
+        const TOKENS: &str = "(input + output + cache_read + cache_write)";
+        const UNSETTLED: &str = "log = ?1 AND seq > ?2 AND agent IS ?3";
+        let sql = format!("SELECT total({TOKENS}) FROM charges WHERE {UNSETTLED}");
+        let tokens: f64 = self.value(&sql, params![log.key, after, agent])?.unwrap_or_default();
         self.execute(
-            "UPDATE charges SET cost = ?3 * (input + output + cache_read + cache_write), estimated = 0, incomplete = 0
-             WHERE log = ?1 AND period = ?2",
-            params![log.key, period, if tokens > 0.0 { added / tokens } else { 0.0 }],
+            &format!("UPDATE charges SET cost = ?4 * {TOKENS}, is_estimated = 0 WHERE {UNSETTLED}"),
+            params![log.key, after, agent, if tokens > 0.0 { usd / tokens } else { 0.0 }],
         )?;
         if tokens > 0.0 {
             return Ok(());
         }
         let model = log.state.config.as_ref().and_then(|config| config.model());
-        self.add_charge(log, period, None, model, Totals { cost_usd: Some(added), ..Totals::default() })
+        let charge = Charge { agent, model, tokens: Tokens::default(), cost: Cost::Reported(usd) };
+        self.add_request(log, None, RequestKeys { reply: None, likeness: None }, charge)
     }
-}
-
-fn bucket(at: Option<&Time>) -> i64 {
-    at.map_or(0, |at| at.millis().div_euclid(BUCKET_MILLIS) * BUCKET_MILLIS)
 }

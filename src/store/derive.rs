@@ -13,13 +13,16 @@ use crate::model::log::LogState;
 /// Everything derived for the session `?1`, without the keys that differ between two databases.
 ///
 /// Estimated costs are left out too, since a later version has other list prices.
-const DERIVED: [(&str, &str); 5] = [
+const DERIVED: [(&str, &str); 6] = [
     (
         "state",
-        "SELECT iif(json_valid(state), json_remove(state,
-                    '$.usage.costUsd', '$.usage.costEstimated', '$.usage.costIncomplete', '$.inherited_usage.costUsd',
-                    '$.inherited_usage.costEstimated', '$.inherited_usage.costIncomplete'))
+        "SELECT iif(json_valid(state), json_remove(state, '$.accounts'))
          FROM logs WHERE key = (SELECT log FROM catalog WHERE id = ?1)",
+    ),
+    (
+        "sum of tokens",
+        "SELECT count.key, total(count.atom) FROM logs, json_tree(iif(json_valid(state), state), '$.accounts') count
+         WHERE logs.key = (SELECT log FROM catalog WHERE id = ?1) AND count.key GLOB '*Tokens' GROUP BY 1",
     ),
     (
         "entry tree",
@@ -29,8 +32,9 @@ const DERIVED: [(&str, &str); 5] = [
     ),
     (
         "usage",
-        "SELECT period, at, model, input, output, reasoning, cache_read, cache_write, iif(estimated OR incomplete, NULL, cost)
-         FROM charges WHERE log = (SELECT log FROM catalog WHERE id = ?1) ORDER BY period, at, model",
+        "SELECT seq, at, reply, likeness, agent, model, iif(is_estimated, NULL, cost),
+                input, output, reasoning, cache_read, cache_write, cache_write_1h
+         FROM charges WHERE log = (SELECT log FROM catalog WHERE id = ?1) ORDER BY seq",
     ),
     ("attributes", "SELECT key, counter, hash, is_current FROM attributes WHERE session_id = ?1 ORDER BY key, counter, hash"),
     (

@@ -70,7 +70,7 @@ impl Document {
     fn make_terms(&mut self) {
         let item = Entry::from_stored(&self.text).ok().map(|entry| entry.item);
         self.speaker = item.as_ref().map_or(Speaker::System, Speaker::of);
-        self.text = item.map(|item| search::index_terms(&search::texts(&item).join("\n"))).unwrap_or_default();
+        self.text = item.map(|item| search::index_terms(&search::searchable_text(&item))).unwrap_or_default();
     }
 }
 

@@ -34,6 +34,7 @@ mod staging;
 mod sync;
 mod upkeep;
 
+use crate::model::price::UserPrices;
 use std::cell::{OnceCell, RefCell};
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
@@ -44,6 +45,7 @@ use rusqlite::Connection;
 use crate::model::error::Result;
 
 pub use catalog::StoredSession;
+pub use charges::{Counted, Payer};
 pub use destination::{Appended, Destination, kept_changing};
 pub use entries::StoredEntry;
 pub use files::sibling;
@@ -63,6 +65,7 @@ pub struct Store {
     path: PathBuf,
     /// Whose changes these are, for subscribers.
     client: Option<String>,
+    prices: UserPrices,
     shared: OnceCell<SharedStore>,
 }
 
@@ -85,6 +88,7 @@ impl SharedStore {
 /// A consistent view of the database.
 pub struct Reader<'a> {
     db: &'a Connection,
+    pub prices: &'a UserPrices,
 }
 
 /// A transaction that holds the write lock.
@@ -95,8 +99,8 @@ pub struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    fn new(db: &'a Connection, client: Option<&'a str>) -> Self {
-        Self { reader: Reader { db }, client, touched: RefCell::default() }
+    fn new(reader: Reader<'a>, client: Option<&'a str>) -> Self {
+        Self { reader, client, touched: RefCell::default() }
     }
 }
 
@@ -112,16 +116,24 @@ impl Store {
     /// Opens the database at `path`, creating or upgrading it if need be.
     pub fn open(path: &Path) -> Result<Self> {
         let db = open::connect(path).map_err(|error| error.context(format_args!("cannot open {}", path.display())))?;
-        Ok(Self { db, path: path.to_owned(), client: None, shared: OnceCell::new() })
+        Ok(Self::with_connection(db, path))
     }
 
-    pub fn for_client(self, client: &str) -> Self {
-        Self { client: Some(client.to_owned()), ..self }
+    pub fn for_client(self, client: &str, prices: &UserPrices) -> Self {
+        Self { client: Some(client.to_owned()), prices: prices.clone(), ..self }
+    }
+
+    fn with_connection(db: Connection, path: &Path) -> Self {
+        Self { db, path: path.to_owned(), client: None, prices: UserPrices::default(), shared: OnceCell::new() }
+    }
+
+    fn reader(&self) -> Reader<'_> {
+        Reader { db: &self.db, prices: &self.prices }
     }
 
     /// Opens another store's database, or a backup, and never writes to it.
     pub fn open_foreign(path: &Path) -> Result<Self> {
-        Ok(Self { db: open::connect_read_only(path)?, path: path.to_owned(), client: None, shared: OnceCell::new() })
+        Ok(Self::with_connection(open::connect_read_only(path)?, path))
     }
 
     /// Whether the file at `path` is a Threadkeep database.
@@ -143,20 +155,20 @@ impl Store {
 
     pub fn read<T>(&self, read: impl FnOnce(&Reader<'_>) -> Result<T>) -> Result<T> {
         let _transaction = self.begin("BEGIN")?;
-        read(&Reader { db: &self.db })
+        read(&self.reader())
     }
 
     /// Commits all that `write` does, or none of it if it fails or panics.
     pub fn write<T>(&self, write: impl FnOnce(&Writer<'_>) -> Result<T>) -> Result<T> {
         let transaction = self.begin("BEGIN IMMEDIATE")?;
-        let value = write(&Writer::new(&self.db, self.client.as_deref()))?;
+        let value = write(&Writer::new(self.reader(), self.client.as_deref()))?;
         transaction.commit().map(|()| value)
     }
 
     /// Runs `write`, and then undoes it.
     fn try_out(&self, write: impl FnOnce(&Writer<'_>) -> Result<()>) -> Result<()> {
         let _transaction = self.begin("BEGIN IMMEDIATE")?;
-        write(&Writer::new(&self.db, self.client.as_deref()))
+        write(&Writer::new(self.reader(), self.client.as_deref()))
     }
 
     fn begin(&self, statement: &str) -> Result<Transaction<'_>> {

@@ -1,5 +1,7 @@
 //! Opening the database: creating it, refusing one that is not ours to touch, and upgrading it.
 
+use super::Reader;
+use crate::model::price::UserPrices;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
@@ -158,7 +160,7 @@ fn migrate(db: &mut Connection, path: &Path, migrations: &[Migration]) -> Result
     }
     for (migration, version) in migrations.iter().zip(1..).skip(version) {
         transaction.execute_batch(migration.sql)?;
-        (migration.step)(&Writer::new(&transaction, None))?;
+        (migration.step)(&Writer::new(Reader { db: &transaction, prices: &UserPrices::default() }, None))?;
         transaction.pragma_update(None, "user_version", migration.oldest_compatible)?;
         if version > 2 {
             transaction.execute("UPDATE schema_version SET version = ?", [version])?;

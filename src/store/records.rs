@@ -214,7 +214,7 @@ impl Writer<'_> {
     /// Brings the state, the entry tree and the accounts up to date with the log's next record.
     pub(super) fn derive(&self, log: &mut Log, record: &Record, digest: Hash) -> Result<()> {
         self.touch_log(log, &record.header().op);
-        log.state.absorb(record, digest).map_or(Ok(()), |charge| self.book(log, charge))?;
+        log.state.absorb(record, digest).map_or(Ok(()), |booking| self.book(log, booking))?;
         self.update_tree(log, record)
     }
 

@@ -28,11 +28,16 @@ impl Store {
         self.empty_wal().map(drop)
     }
 
-    /// Rewrites the file and empties the WAL, so that neither holds a byte of what was deleted.
+    /// Writes every page anew, without what was deleted. The old pages go with the next checkpoint.
     ///
     /// `secure_delete` would not do: rebalancing a page can leave old cells in its unused part.
+    pub fn rewrite(&self) -> Result<()> {
+        Ok(self.db.execute_batch("PRAGMA temp_store = FILE; VACUUM; PRAGMA temp_store = MEMORY;")?)
+    }
+
+    /// Rewrites the file and empties the WAL, so that neither holds a byte of what was deleted.
     pub fn scrub(&self) -> Result<()> {
-        self.db.execute_batch("PRAGMA temp_store = FILE; VACUUM; PRAGMA temp_store = MEMORY;")?;
+        self.rewrite()?;
         for _ in 0..100 {
             if self.empty_wal()? {
                 return Ok(());

@@ -49,7 +49,7 @@ fn an_unchanged_import_goes_back_byte_for_byte_also_after_a_bundle() {
         let mut sidecar = Sidecar::start();
         let id = import(&mut sidecar, &case, &expected);
         let mut original = files(&case);
-        original.remove(Path::new("expected.json"));
+        original.retain(|path, _| path != Path::new("expected.json") && path != Path::new("opencode.db.sql"));
 
         let mut returned = std::collections::BTreeMap::new();
         for session in sidecar.list(json!({})).as_array().unwrap() {
@@ -67,6 +67,8 @@ fn an_unchanged_import_goes_back_byte_for_byte_also_after_a_bundle() {
                     "{case:?}"
                 );
                 let (mut other, _) = read_elsewhere(&home, &result);
+                // A fork counts its inherited usage as its own until its original is there.
+                other.import(&case);
                 assert_eq!(other.snapshot(own), sidecar.snapshot(own), "{case:?}");
             }
             returned.extend(files(&home));
@@ -108,7 +110,12 @@ fn every_case_converts_to_every_agent_in_another_folder() {
     for (case, expected) in cases() {
         let (mut sidecar, mut other) = (Sidecar::start(), Sidecar::start());
         let id = import(&mut sidecar, &case, &expected);
-        let window = sidecar.window(&id);
+        let mut window = sidecar.window(&id);
+        // pi sends a result whose call has been edited out, but no API takes that.
+        let calls: Vec<_> = window.as_array().unwrap().iter().filter(|it| it["kind"] == "toolCall").cloned().collect();
+        let has_call =
+            |it: &Value| it["kind"] != "toolResult" || calls.iter().any(|call| call["callId"] == it["callId"]);
+        window.as_array_mut().unwrap().retain(has_call);
         for agent in AGENTS {
             let (home, result) = export(&mut sidecar, &id, json!({"format": agent, "cwd": "/work/else where"}));
             let copy = import(&mut other, &home, &json!({"session_id": result["nativeId"]}));

@@ -89,9 +89,21 @@ fn entry() -> BoxedStrategy<Value> {
         prop_oneof![anchor(json!({})), anchor(json!({"keepFrom": "0"})), anchor(json!({"keep": ["0"]}))],
         object(json!({"kind": "event"}), vec![("name", text()), ("data?", any_json())]),
     ];
-    let tokens = ["inputTokens?", "outputTokens?", "reasoningTokens?", "cacheReadTokens?", "cacheWriteTokens?"]
-        .map(|name| (name, count()));
-    let priced = [("costUsd", (0.0..9.0).prop_map(Value::from).boxed()), ("model?", text())];
+    let tokens = [
+        "inputTokens?",
+        "outputTokens?",
+        "reasoningTokens?",
+        "cacheReadTokens?",
+        "cacheWriteTokens?",
+        "cacheWrite1hTokens?",
+    ]
+    .map(|name| (name, count()));
+    let priced = [
+        ("costUsd", (0.0..9.0).prop_map(Value::from).boxed()),
+        ("model?", text()),
+        ("replyId?", text()),
+        ("agent?", text()),
+    ];
     let common = vec![
         ("at", one_of(json!(["2026-01-01T00:00:00Z", "1999-12-31T23:59:59.123456-08:00"]))),
         ("excluded?", yes()),

@@ -37,7 +37,7 @@ fn a_recorded_turn_keeps_its_structure() {
         {
             "kind": "message", "role": "assistant",
             "content": [{"type": "thinking", "text": "THK_birch weighing it up", "signature": "bW9jaw==", "provider": "anthropic"}],
-            "usage": {"inputTokens": 800, "outputTokens": 50, "cacheReadTokens": 200, "cacheWriteTokens": 0, "model": "claude-sonnet-5-6"},
+            "usage": {"inputTokens": 800, "outputTokens": 50, "cacheReadTokens": 200, "cacheWriteTokens": 0, "model": "claude-sonnet-5-6", "replyId": "msg_fcaa3c180d8b4e75b0d0"},
         },
         {"kind": "message", "role": "assistant", "content": [{"type": "text", "text": "PRE_birch let me look."}]},
         call(first, "printf 'OUT_%s ünï\\n' birch"),
@@ -219,4 +219,71 @@ fn a_subagent_imported_alone_is_listed_until_its_session_arrives() {
     let (parent, _) = sidecar.import_one(write(sidecar.home.path(&format!("p/{ID}.jsonl")), chat(&["q"])));
     assert_eq!(each(&sidecar.list(json!({})), "sessionId"), json!([parent]));
     assert_eq!(each(&sidecar.list(json!({"parentSessionId": parent})), "sessionId"), json!([child]));
+}
+
+#[test]
+fn a_turn_that_a_late_record_cuts_off_stays_in_the_history_and_returns_with_its_branch() {
+    let mut sidecar = Sidecar::start();
+    let late = json!({"type": "system", "subtype": "api_error", "uuid": "late", "parentUuid": "a"});
+    let mut records = vec![user("q", ""), reply("a", "q"), reply("end", "a"), late, user("next", "late")];
+    let path = sidecar.home.path(&format!("{ID}.jsonl"));
+    let (id, _) = sidecar.import_one(write(&path, lines(&records)));
+    assert_eq!(
+        [texts(&sidecar.entries(&id)), texts(&sidecar.window(&id))],
+        [&["q", "a", "end", "next"][..], &["q", "a", "next"]]
+    );
+
+    records.push(user("other", "end"));
+    sidecar.import_one(write(&path, lines(&records)));
+    assert_eq!(texts(&sidecar.window(&id)), ["q", "a", "end", "other"]);
+
+    // A rewind may start with bookkeeping too, and drops a prompt.
+    records.extend([json!({"type": "progress", "uuid": "hook", "parentUuid": "end"}), user("instead", "hook")]);
+    sidecar.import_one(write(&path, lines(&records)));
+    assert_eq!(texts(&sidecar.entries(&id)), ["q", "a", "end", "instead"]);
+}
+
+#[test]
+fn spilled_output_is_found_but_not_sent_and_the_todo_list_goes_back() {
+    let mut sidecar = Sidecar::start();
+    let spilling = |file: &str| {
+        let note = format!(
+            "<persisted-output>\nOutput too large. Full output saved to: /x/{ID}/tool-results/{file}\n\nPreview"
+        );
+        let result = json!({"content": [{"type": "tool_result", "tool_use_id": "c", "content": note}]});
+        lines(&[user("q", ""), saying(user("r", "q"), result), reply("a", "r")])
+    };
+    let (home, project) = (sidecar.home.path("home"), ".claude/projects/-work-shop");
+    write(home.join(format!("{project}/{ID}.jsonl")), spilling("own.txt"));
+    write(home.join(format!("{project}/{ID}/subagents/agent-a.jsonl")), spilling("kid.txt"));
+    write(home.join(format!("{project}/{ID}/tool-results/kid.txt")), "quince");
+    write(home.join(format!(".claude/tasks/{ID}/1.json")), r#"{"subject": "Prune", "status": "pending"}"#);
+    let (id, _) = sidecar.import_one(&home);
+    // The file may come later than the line that names it.
+    write(home.join(format!("{project}/{ID}/tool-results/own.txt")), "medlar");
+    assert_eq!(sidecar.import_one(&home), (id.clone(), "extended".to_owned()));
+
+    for query in ["medlar", "quince"] {
+        assert_eq!(
+            sidecar.all("session/search", json!({"query": query}), "hits").as_array().unwrap().len(),
+            1,
+            "{query}"
+        );
+    }
+    assert!(!sidecar.window(&id).to_string().contains("medlar"));
+    assert_eq!(sidecar.branches(&id).len(), 1);
+    sidecar.ok("session/export", json!({"sessionId": id, "format": "claude-code", "path": "back"}));
+    assert!(crate::support::files(&sidecar.home.path("back")) == crate::support::files(&home));
+
+    sidecar.append(&id, &[crate::support::user("here")]);
+    write(home.join(format!("{project}/{ID}/tool-results/own.txt")), "rewritten");
+    assert_eq!(sidecar.import_one(&home), (id, "extended".to_owned()));
+}
+
+#[test]
+fn a_session_that_the_agent_has_moved_goes_back_as_it_is() {
+    let (mut sidecar, home) = (Sidecar::start(), fixture("reported/claude-relocated/home"));
+    let (id, _) = sidecar.import_one(&home);
+    sidecar.ok("session/export", json!({"sessionId": id, "format": "claude-code", "path": "back"}));
+    assert!(crate::support::files(&sidecar.home.path("back")) == crate::support::files(&home));
 }

@@ -322,3 +322,15 @@ fn a_conversion_reads_back_alike_and_only_adds_to_the_index() {
     export(&mut other, &copy, &out);
     assert!(!std::fs::read_to_string(out.join(INDEX)).unwrap().contains("Theirs"));
 }
+
+#[test]
+fn a_rollout_that_is_compressed_later_is_unchanged_and_a_cut_one_is_an_error() {
+    let (mut sidecar, case) = (Sidecar::start(), fixture("reported/codex-ide-title/home"));
+    let (id, _) = sidecar.import_one(&case);
+    let (name, plain) = crate::support::files(&case).pop_first().unwrap();
+    let (path, packed) =
+        (sidecar.home.path(&format!("{}.zst", name.display())), zstd::encode_all(&plain[..], 0).unwrap());
+    assert_eq!(sidecar.import_one(write(&path, &packed)), (id, "unchanged".to_owned()));
+    write(&path, &packed[..packed.len() - 9]);
+    assert_eq!(sidecar.error("session/import", json!({"path": path}))["data"]["problems"][0]["code"], "unreadable");
+}

@@ -226,3 +226,47 @@ fn records_in_a_json_array_are_refused_and_not_taken_for_an_empty_session() {
         json!(["it is one JSON document, but a pi session has one record a line"])
     );
 }
+
+#[test]
+fn an_edit_holds_on_its_branch_only_and_the_history_keeps_what_it_replaced() {
+    let mut sidecar = Sidecar::start();
+    let said = |id: &str, parent: Option<&str>| json!({"type": "message", "id": id, "parentId": parent, "message": {"role": "user", "content": id}});
+    let edit = |id, parent, target, replacement| json!({"type": "context_edit", "id": id, "parentId": parent, "targetId": target, "replacement": replacement});
+    let mut records = vec![
+        json!({"type": "session", "version": 3, "id": "s", "cwd": "/w"}),
+        said("one", None),
+        said("two", Some("one")),
+    ];
+    let steps = [
+        (edit("e1", "two", "one", json!({"content": "short"})), &["short", "two"][..]),
+        (edit("e2", "e1", "two", Value::Null), &["short"]),
+        (said("aside", Some("two")), &["one", "two", "aside"]),
+        (said("back", Some("e2")), &["short", "back"]),
+    ];
+    let mut id = String::new();
+    for (record, window) in steps {
+        records.push(record);
+        id = sidecar.import_one(write(sidecar.home.path("pi.jsonl"), crate::support::claude::lines(&records))).0;
+        assert_eq!(texts(&sidecar.window(&id)), window);
+    }
+    assert_eq!(sidecar.entries(&id)[2]["data"], json!({"replaced": "one"}));
+    sidecar.assert_durable(&id);
+}
+
+#[test]
+fn the_session_folder_setting_is_followed_in_both_directions() {
+    let mut sidecar = Sidecar::start();
+    write(sidecar.home.path(".pi/agent/settings.json"), r#"{"sessionDir": "~/chats"}"#);
+    let (name, bytes) =
+        crate::support::files(&fixture("reported/pi-session-dir/home/pi-sessions")).pop_first().unwrap();
+    write(sidecar.home.path("chats").join(name), bytes);
+    assert_eq!(sidecar.ok("agent/import", json!({}))["sessions"][0]["status"], "created");
+
+    sidecar.create("s", &[crate::support::user("q")]);
+    let resumed =
+        sidecar.ok("session/resume", json!({"sessionId": "s", "agent": "pi", "cwd": sidecar.home.path("chats")}));
+    assert_eq!(
+        std::path::Path::new(resumed["files"][0].as_str().unwrap()).parent().unwrap(),
+        sidecar.home.path("chats")
+    );
+}

@@ -60,6 +60,9 @@ fn each_case_imports_as_its_agent_resumes_it() {
             "subagent_count": sidecar.list(json!({"parentSessionId": id})).as_array().unwrap().len(),
         });
         assert_eq!(crate::support::with(expected.clone(), found), expected, "{home:?}");
+        for (name, count) in expected["usage"].as_object().into_iter().flatten() {
+            assert_eq!(session["usage"][name], *count, "{home:?}: {name}");
+        }
     }
 }
 

@@ -302,6 +302,16 @@ export type ForkOrigin = {
 /** A format that sessions are imported from or exported to. */
 export type Format = "bundle" | "markdown" | "html" | "claude-code" | "codex" | "pi" | "gemini-cli" | "opencode" | "agentkit" | "bobbit" | "cleveragents" | "sessions-table";
 
+/** Files, tables or records of an agent's that no reader knows. */
+export type FormatWarning = {
+  agent: string;
+  message: string;
+  /** Where they are, or one of them. */
+  path: string;
+  /** The agent's version, by what it wrote or else by what is installed. Null if neither tells. */
+  version?: string | null;
+};
+
 /** The result of a switch with a `format`. */
 export type FormattedSwitchResult = {
   config: Config;
@@ -369,6 +379,8 @@ export type ImportReport = {
   /** The sessions that are in the store now. Subagents are counted with their parent. */
   sessions: Array<Imported>;
   skipped: Array<Skipped>;
+  /** For the agents' own folders: what they hold that this version cannot read. */
+  warnings?: Array<FormatWarning>;
 };
 
 export type ImportStatus = "created" | "unchanged" | "extended" | "forked";
@@ -622,7 +634,7 @@ export type Session = {
   forkedFrom?: ForkOrigin | null;
   /** The hash of the log's last record. Two copies with the same head have the same log. */
   head: Hash;
-  /** For a fork: what its copied history had used. */
+  /** For a fork: what its copied history had used. If the agent had lost the original, that is in `usage` instead. */
   inheritedUsage?: Totals | null;
   metadata?: unknown;
   origin?: Origin | null;
@@ -825,6 +837,8 @@ export type ToolOutput = Content | Record<string, unknown>;
 /** A sum of usage. */
 export type Totals = {
   cacheReadTokens: number;
+  /** How many of the cache writes are kept for an hour, if any are known to be. */
+  cacheWrite1hTokens?: number;
   cacheWriteTokens: number;
   /** Some of the cost was estimated from list prices. */
   costEstimated?: boolean;
@@ -859,7 +873,11 @@ export type UpkeepResult = {
 
 /** What one model request used. */
 export type Usage = {
+  /** The agent that made the request, if the session was carried to it. */
+  agent?: string | null;
   cacheReadTokens?: number | null;
+  /** How many of the cache writes are kept for an hour, which costs more. */
+  cacheWrite1hTokens?: number | null;
   cacheWriteTokens?: number | null;
   /** If absent, the cost is estimated from list prices. */
   costUsd?: Usd | null;
@@ -870,6 +888,8 @@ export type Usage = {
   outputTokens?: number | null;
   /** How many of the output tokens were reasoning. */
   reasoningTokens?: number | null;
+  /** The provider's id for the reply. If several sessions hold that reply, `usage/totals` counts it once. */
+  replyId?: string | null;
 };
 
 /** A key is null if it is not grouped by, or not known. */
@@ -1574,12 +1594,13 @@ export interface Methods {
   /** Sums tokens and cost. */
   "usage/totals": {
     params: {
+      /** Only the requests that this agent made, also in sessions that were carried to it. */
       agent?: string | null;
       before?: Time | null;
       cwd?: string | null;
       /** One group for each combination of these that occurs. */
       groupBy?: Array<Dimension> | null;
-      /** Usage is kept by quarter of an hour, so this and `before` are widened to whole ones. */
+      /** This and `before` are widened to whole quarters of an hour. */
       since?: Time | null;
       /** An IANA name such as `Europe/Paris`, for where days begin. The default is UTC. */
       timeZone?: string | null;
@@ -1651,6 +1672,8 @@ export interface ErrorDataByKind {
     /** The sessions that are in the store now. Subagents are counted with their parent. */
     sessions?: Array<Imported>;
     skipped?: Array<Skipped>;
+    /** For the agents' own folders: what they hold that this version cannot read. */
+    warnings?: Array<FormatWarning>;
   };
   internal: {
     kind: "internal";
@@ -1724,6 +1747,8 @@ export interface ErrorDataByKind {
     /** The sessions that are in the store now. Subagents are counted with their parent. */
     sessions?: Array<Imported>;
     skipped?: Array<Skipped>;
+    /** For the agents' own folders: what they hold that this version cannot read. */
+    warnings?: Array<FormatWarning>;
   };
 }
 

@@ -9,7 +9,8 @@ mod tools;
 pub mod transcript;
 pub mod turn;
 
-use serde::{Serialize, Serializer};
+use crate::model::recording::Start;
+use serde::Serialize;
 
 use crate::model::entry::{Entry, Item};
 use crate::model::json::{Json, Object};
@@ -28,25 +29,6 @@ fn is_passing(kind: &str) -> bool {
     matches!(kind, "notice" | "available_commands_update" | "prompt_suggestions_update" | "cursor_update")
 }
 
-/// `object` with `key` set to `value`, or without it if that is null. All else stays as it is.
-pub fn with_member(object: &Object<'_>, key: &str, value: &impl Serialize) -> Json {
-    struct InOrder<'a>(Vec<(&'a str, Json)>);
-
-    impl Serialize for InOrder<'_> {
-        fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-            serializer.collect_map(self.0.iter().map(|(key, value)| (key, value)))
-        }
-    }
-
-    let mut value = Some(Json::of(value)).filter(|value| !value.is_null());
-    let mut members = Vec::new();
-    for (name, node) in object.iter() {
-        members.extend(if name == key { value.take() } else { Some(node.to_json()) }.map(|value| (name, value)));
-    }
-    members.extend(value.map(|value| (key, value)));
-    Json::of(&InOrder(members))
-}
-
 fn event(name: impl Into<String>, data: &impl Serialize) -> Entry {
     live_entry(Item::Event { name: name.into(), data: Some(Json::of(data)).filter(|data| !data.is_null()) })
 }
@@ -54,4 +36,10 @@ fn event(name: impl Into<String>, data: &impl Serialize) -> Entry {
 /// What an entry's `meta` holds for ACP alone.
 fn acp_meta(entry: &Entry) -> Object<'_> {
     entry.meta.as_ref().map(|meta| meta.node().object().get("acp").object()).unwrap_or_default()
+}
+
+/// Where the params of a request that opens a session put it.
+pub fn start_of(params: &Object<'_>) -> Start {
+    let directories = params.get("additionalDirectories").array().iter().filter_map(|folder| folder.string()).collect();
+    Start { cwd: params.get("cwd").string(), directories, parent: None }
 }

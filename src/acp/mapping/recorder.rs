@@ -46,8 +46,8 @@ impl Recorder {
         let (agent, agent_session_id) = (agent.to_owned(), agent_session_id.to_owned());
         let link = AcpLink { agent, agent_session_id, memory: Memory::Native, cost_before: 0.0 };
         let mut recorder = Self { is_untouched: false, ..Self::continuing(link, offer, 0.0) };
-        recorder.batch.start = Some(start);
-        recorder
+        recorder.batch.start = Some(start.clone());
+        recorder.with_directories(start.directories)
     }
 
     pub fn continuing(link: AcpLink, offer: Offer, total_cost: f64) -> Self {
@@ -124,7 +124,7 @@ impl Recorder {
             kind @ ("tool_call" | "tool_call_update") => self.tool(&members, kind == "tool_call"),
             "compaction_update" | "compaction_summary_chunk" => self.compact(update, &members),
             "usage_update" => self.usage(&members),
-            "session_info_update" => self.set_title(members.get("title")),
+            "session_info_update" => self.set_title(&members),
             kind if is_passing(kind) => {}
             _ if self.offer.update(&members) => self.batch.config = self.offer.config(&self.link.agent),
             kind => {
@@ -165,11 +165,18 @@ impl Recorder {
         self.is_untouched = false;
     }
 
-    pub fn set_title(&mut self, title: Node<'_>) {
+    /// Takes the `title` of `update`, if it has one. Null clears it.
+    pub fn set_title(&mut self, update: &Object<'_>) {
         // An agent that began with a transcript may take its title from our label.
-        if let Some(title) = title.string().filter(|_| self.link.memory == Memory::Native) {
-            self.batch.title = Some(title);
+        if let Some(title) = update.member("title").filter(|_| self.link.memory == Memory::Native) {
+            self.batch.title = Some(title.string());
         }
+    }
+
+    /// Notes the folders beside its own that the editor has opened the session with.
+    pub fn with_directories(mut self, directories: Vec<String>) -> Self {
+        self.batch.directories = Some(directories);
+        self
     }
 
     pub fn transcript_given(&mut self) {
@@ -211,8 +218,10 @@ impl Recorder {
 
     /// Gives up the entries of `batch`, keeps its state for the next try, and says whether this begins a gap.
     pub fn lost(&mut self, batch: Batch, reason: &str) -> bool {
-        let (Batch { start, link, config, title, entries: _, total_cost }, next) = (batch, &mut self.batch);
+        let (Batch { start, link, config, title, directories, entries: _, total_cost }, next) =
+            (batch, &mut self.batch);
         next.start = start;
+        next.directories = next.directories.take().or(directories);
         next.link = next.link.take().or(link);
         next.config = next.config.take().or(config);
         next.title = next.title.take().or(title);

@@ -2,9 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::with_member;
 use crate::model::config::{Approval, Config};
-use crate::model::json::{Json, Members, Node, Object, object};
+use crate::model::json::{Json, Members, Node, Object, object, with_member};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

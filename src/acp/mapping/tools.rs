@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::{content, turn, with_member};
+use super::{content, turn};
 use crate::model::content::Block;
 use crate::model::entry::{Entry, Item};
-use crate::model::json::{Json, Object, object};
+use crate::model::json::{Json, Object, object, with_member};
 use crate::model::recording::live_entry;
 
 #[derive(Default)]

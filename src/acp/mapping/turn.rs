@@ -23,18 +23,34 @@ pub fn end(outcome: Result<&Json, &Json>, context: Option<Json>) -> Entry {
     // An error's data may quote the agent's servers and their keys.
     let error = error.map(|it| object! {"code": it.get("code").json(), "message": it.get("message").string()});
     let data = object! {"stopReason": result.get("stopReason").string(), "error": error, "context": context};
-    Entry { usage: result.get("usage").as_object().as_ref().map(usage), ..event(TURN_ENDED, &data) }
+    Entry { usage: usage(&result), ..event(TURN_ENDED, &data) }
 }
 
-fn usage(tokens: &Object<'_>) -> Usage {
-    Usage {
-        input_tokens: tokens.get("inputTokens").u64(),
-        output_tokens: tokens.get("outputTokens").u64(),
-        reasoning_tokens: tokens.get("thoughtTokens").u64(),
-        cache_read_tokens: tokens.get("cachedReadTokens").u64(),
-        cache_write_tokens: tokens.get("cachedWriteTokens").u64(),
+/// Agents differ in whether their input includes the cache, and their output the reasoning. The total tells.
+fn usage(result: &Object<'_>) -> Option<Usage> {
+    let counts = result.get("usage").as_object()?;
+    let given = |key| counts.get(key).u64();
+    let [input, output, thought, read, written, total] =
+        ["inputTokens", "outputTokens", "thoughtTokens", "cachedReadTokens", "cachedWriteTokens", "totalTokens"]
+            .map(|key| given(key).unwrap_or(0));
+    let cached = read.saturating_add(written);
+    let rest_of_total = total.checked_sub(input.saturating_add(output));
+    let includes_cache =
+        cached <= input && rest_of_total.is_some_and(|rest| rest == 0 || rest == thought && rest != cached);
+    let cached_apart = if includes_cache { 0 } else { cached };
+    // An agent that reports a `quota` leaves its reasoning out of the total as well.
+    let lacks_reasoning = thought > output
+        || rest_of_total == Some(cached_apart.saturating_add(thought))
+        || result.get("_meta").object().has("quota");
+    Some(Usage {
+        input_tokens: given("inputTokens").map(|input| if includes_cache { input - cached } else { input }),
+        output_tokens: given("outputTokens")
+            .map(|output| if lacks_reasoning { output.saturating_add(thought) } else { output }),
+        reasoning_tokens: given("thoughtTokens"),
+        cache_read_tokens: given("cachedReadTokens"),
+        cache_write_tokens: given("cachedWriteTokens"),
         ..Usage::default()
-    }
+    })
 }
 
 pub fn interruption() -> Entry {

@@ -64,6 +64,11 @@ impl Agent for Bobbit {
         row::read(transcript, copy)
     }
 
+    /// Its transcripts are pi's.
+    fn reader_version(&self) -> u32 {
+        super::pi::Pi.reader_version()
+    }
+
     fn layout(&self) -> Layout {
         Layout {
             session_folders: &[

@@ -35,7 +35,11 @@ impl Boundary {
         }
 
         let logical_parent = key_of(record.get("logicalParentUuid")).and_then(|key| links.resolve(key));
-        let end = logical_parent.map_or(transcript.tip(), |link| link.end).max(kept.iter().copied().max());
+        // Before a second compaction the agent may write old records again, and name one of those.
+        let end = logical_parent
+            .filter(|link| !link.is_late)
+            .map_or(transcript.tip(), |link| link.end)
+            .max(kept.iter().copied().max());
         let anchor = listed.member("anchorUuid").or(segment.member("anchorUuid")).and_then(key_of);
         let own = key_of(record.get("uuid"));
         links.insert(own.unwrap_or_default(), Link { end, ..Link::default() });

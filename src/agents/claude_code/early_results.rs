@@ -40,8 +40,8 @@ impl Waiting {
     }
 
     /// Returns whether the wait is over: the calls have come, or the conversation has gone on without them.
-    pub fn hold(&mut self, line: Option<u64>, record: &Object<'_>, is_early_result: bool) -> bool {
-        let (own, parent) = (key_of(record.get("uuid")), key_of(record.get("parentUuid")));
+    pub fn hold(&mut self, line: Option<u64>, record: &Object<'_>, parent: Option<Key>, is_early_result: bool) -> bool {
+        let own = key_of(record.get("uuid"));
         let follows_result = is_early_result || self.find(parent).is_some_and(|parent| parent.follows_result);
         self.0.push(Held { line, record: record.keeping(|_| true), own, parent, is_early_result, follows_result });
         let has_gone_on = match &*record.tag("type") {

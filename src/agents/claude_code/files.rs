@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::{ClaudeCode, ROOT, is_uuid, project_slug};
+use super::{ClaudeCode, ROOT, TASKS, is_uuid, project_slug};
 use crate::agents::identify::{Identity, identify};
-use crate::agents::kit::{AgentCopy, DiskFile, Findings, Folder, Source, Tree, may_hold_secrets};
+use crate::agents::kit::{AgentCopy, DiskFile, Findings, Folder, Named, Source, Tree, may_hold_secrets, walk};
 use crate::agents::{Agent, Format};
 use crate::formats::lines::find_in_records;
 use crate::model::error::Result;
@@ -141,9 +142,28 @@ impl Naming {
         for (name, file) in &files {
             sources.push(self.source(name, file)?);
         }
+        for task in self.tasks(main, findings)? {
+            let path = format!("{TASKS}/{}/{}", self.native_id, task.name());
+            sources.push(Source::new(&format!("tasks/{}", task.name()), &path, task.input())?);
+        }
+        let sources_of_root = Arc::<[_]>::from(if subagents.is_empty() { &[] } else { &sources[1..] });
+        subagents.iter_mut().for_each(|subagent| subagent.sources_of_root = Arc::clone(&sources_of_root));
         let mut root = AgentCopy::new(&ClaudeCode, &self.native_id, sources);
         root.surroundings.problems = unreadable;
         Ok(Tree { root, subagents })
+    }
+
+    /// The items of the session's todo list, if `main` lies in the agent's own folder.
+    fn tasks(&self, main: &DiskFile, findings: &mut Findings) -> Result<Vec<DiskFile>> {
+        let project = main.folder.path();
+        let own_folder = project.parent().filter(|up| up.ends_with("projects")).and_then(Path::parent);
+        let Some(tasks) = own_folder.map(|own| own.join("tasks")).filter(|tasks| tasks.join(&self.native_id).exists())
+        else {
+            return Ok(Vec::new());
+        };
+        let Named::Folder(tasks) = walk::open(&tasks)? else { return Ok(Vec::new()) };
+        let Some(list) = findings.without_links(tasks.look_up(&self.native_id)?).1.pop() else { return Ok(Vec::new()) };
+        Ok(findings.without_links(list.list_where(|name| name.ends_with(".json") && !may_hold_secrets(name))?).0)
     }
 
     fn subagent(&self, name: &str, file: &DiskFile, meta: Option<&DiskFile>) -> Result<AgentCopy> {

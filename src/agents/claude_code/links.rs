@@ -9,6 +9,8 @@ use crate::model::entry::{Entry, Item};
 use crate::model::error::Result;
 use crate::model::json::{Node, Object};
 
+const MOST_EARLY_IN_A_ROW: usize = 64;
+
 pub fn key_of(id: Node<'_>) -> Option<Key> {
     id.str().map(|id| Key::of(&*id))
 }
@@ -24,6 +26,8 @@ pub struct Link {
     pub reply: Option<u32>,
     /// Tells a repeated record from a rewritten one.
     pub content: Key,
+    /// It was written, or written again, after the conversation had gone past it. Its children need not mean a rewind.
+    pub is_late: bool,
 }
 
 /// One model reply. The agent writes each block as a record, and each result as a child of its own
@@ -48,14 +52,16 @@ pub struct Links {
     by_uuid: Map<Link>,
     replies: List<Reply>,
     awaited: HashMap<Key, Gap>,
+    /// Bookkeeping records whose parent had not been seen, each with that parent. They stand for it.
+    early: Map<Key>,
     /// The agent puts kept records after their summary, so a child of the last one follows the summary.
     continued_by: HashMap<Key, Added>,
     problems_explained: u64,
 }
 
 impl Links {
-    pub fn tables(&mut self) -> [&mut dyn Table; 2] {
-        [self.by_uuid.table(), self.replies.table()]
+    pub fn tables(&mut self) -> [&mut dyn Table; 3] {
+        [self.by_uuid.table(), self.replies.table(), self.early.table()]
     }
 
     pub fn is_empty(&self) -> bool {
@@ -66,10 +72,32 @@ impl Links {
         self.by_uuid.get(key).copied()
     }
 
+    /// The parent that `record` names, or the one that this stands for.
+    pub fn parent_key(&self, record: &Object<'_>) -> Option<Key> {
+        let named = key_of(record.get("parentUuid"))?;
+        // A ring of them must not keep us here.
+        std::iter::successors(Some(named), |&key| self.early.get(key).copied()).take(MOST_EARLY_IN_A_ROW).last()
+    }
+
+    /// Takes in a record that adds no entry, but that the chain may run through. A parent that is missing is no damage
+    /// until conversation follows it.
+    pub fn pass_through(&mut self, transcript: &mut Transcript<'_>, record: &Object<'_>, own: Key) -> Result<()> {
+        if let Some(missing) = self.parent_key(record).filter(|&parent| self.resolve(parent).is_none())
+            && transcript.tip().is_some()
+            && !self.awaited.contains_key(&own)
+        {
+            self.early.insert(own, missing);
+            return Ok(());
+        }
+        let parent = self.parent(transcript, record, own)?;
+        self.insert(own, Link { entries: 0, is_late: parent.end != transcript.tip(), ..parent });
+        Ok(())
+    }
+
     /// Whether a record that is not the first names a parent that has not been seen, and is not taken as lost.
     pub fn awaits_parent(&self, transcript: &Transcript<'_>, record: &Object<'_>) -> bool {
         let is_new = |parent| self.get(parent).is_none() && !self.awaited.contains_key(&parent);
-        key_of(record.get("parentUuid")).is_some_and(is_new)
+        self.parent_key(record).is_some_and(is_new)
             && transcript.tip().is_some()
             && transcript.problem_count() <= self.problems_explained
     }
@@ -77,10 +105,10 @@ impl Links {
     /// What a record follows.
     pub fn parent(&mut self, transcript: &mut Transcript<'_>, record: &Object<'_>, own: Key) -> Result<Link> {
         let at_tip = Link { end: transcript.tip(), ..Link::default() };
-        let Some(named) = record.member("parentUuid").filter(|_| !self.awaited.contains_key(&own)) else {
+        if record.member("parentUuid").is_none() || self.awaited.contains_key(&own) {
             return Ok(at_tip);
-        };
-        let Some(parent) = key_of(named) else { return Ok(Link::default()) };
+        }
+        let Some(parent) = self.parent_key(record) else { return Ok(Link::default()) };
         if let Some(link) = self.resolve(parent) {
             return Ok(link);
         }

@@ -1,28 +1,10 @@
 //! The content of one `user` or `assistant` record, as entries.
 
 use crate::agents::kit::Transcript;
-use crate::formats::blocks::{add_to_message, all_start_with};
+use crate::formats::blocks::add_to_message;
 use crate::model::content::{Block, Content, Media, Part, Thinking};
 use crate::model::entry::{Item, Role};
 use crate::model::json::{Json, Node, Object};
-
-/// How text starts that the agent wrote in the user's name.
-const INJECTED: &[&str] = &[
-    "<bash-input>",
-    "<bash-stderr>",
-    "<bash-stdout>",
-    "<command-message>",
-    "<command-name>",
-    "<goal>",
-    "<ide_opened_file>",
-    "<ide_selection>",
-    "<local-command-",
-    "<session-start-hook>",
-    "<system-reminder>",
-    "<task-notification>",
-    "<tick>",
-    "[Request interrupted by user",
-];
 
 /// Each call and result is an item of its own, and each run of other blocks is one message.
 pub fn items(transcript: &mut Transcript<'_>, role: Role, content: Node<'_>) -> Vec<Item> {
@@ -42,6 +24,10 @@ pub fn items(transcript: &mut Transcript<'_>, role: Role, content: Node<'_>) -> 
                 content: self::content(transcript, block.get("content")),
                 is_error: block.get("is_error").bool(),
             }),
+            // The API takes these back only while its advisor is switched on.
+            kind if kind == "advisor_tool_result" || kind == "server_tool_use" && block.tag("name") == "advisor" => {
+                items.push(Item::Event { name: kind.to_owned(), data: block.first_of(&["content", "input"]).json() });
+            }
             _ => {
                 if let Some(block) = plain_block(transcript, &block) {
                     add_to_message(&mut items, role, block);
@@ -68,7 +54,16 @@ fn plain_block(transcript: &mut Transcript<'_>, block: &Object<'_>) -> Option<Bl
         ..Thinking::default()
     };
     let part = match &*block.tag("type") {
-        "text" => Part::Text { text: block.tag("text").into() },
+        "text" => {
+            let citations = block.get("citations").json().filter(|citations| citations.text() != "[]");
+            let extra = citations.map(|citations| ("citations".to_owned(), citations)).into_iter().collect();
+            return Some(Block { extra, ..Block::text(block.tag("text")) });
+        }
+        // Tools that the provider ran itself.
+        kind if kind.ends_with("_tool_use") || kind.ends_with("_tool_result") => {
+            Part::Opaque { provider: "anthropic".to_owned(), data: block.keeping(|_| true) }
+        }
+        "tool_reference" => Part::Text { text: format!("[tool: {}]", block.tag("tool_name")) },
         "thinking" => Part::Thinking(thinking("thinking", "signature")),
         "redacted_thinking" => Part::Thinking(Thinking { redacted: true, ..thinking("thinking", "data") }),
         kind @ ("image" | "document") => {
@@ -91,11 +86,6 @@ fn plain_block(transcript: &mut Transcript<'_>, block: &Object<'_>) -> Option<Bl
         }
     };
     Some(part.into())
-}
-
-/// Whether all of a user message's text is the agent's own.
-pub fn is_injected(content: &Content) -> bool {
-    all_start_with(content, INJECTED)
 }
 
 /// Links the result of a call that started a subagent to that subagent's file.

@@ -6,7 +6,9 @@ mod files;
 mod links;
 mod message;
 mod read;
+mod spilled_output;
 mod usage;
+mod wrappers;
 mod write;
 
 use super::Agent;
@@ -18,6 +20,8 @@ use crate::model::error::Result;
 use crate::model::json::Object;
 
 const ROOT: &str = ".claude/projects";
+/// Has a folder for each session with a todo list, and in that a file for each item.
+const TASKS: &str = ".claude/tasks";
 
 pub struct ClaudeCode;
 
@@ -48,9 +52,8 @@ impl Agent for ClaudeCode {
         read::read(transcript, copy)
     }
 
-    /// 2 puts a result after its call, wherever the file has it.
     fn reader_version(&self) -> u32 {
-        2
+        3
     }
 
     fn layout(&self) -> Layout {
@@ -58,6 +61,17 @@ impl Agent for ClaudeCode {
             session_folders: &[ROOT],
             moved_by: Some(("CLAUDE_CONFIG_DIR", ".claude")),
             has_sidecar_folders: true,
+            // Sidecars outlive their transcripts.
+            other_files: &[
+                "memory",
+                "session-memory",
+                "subagents",
+                "tool-results",
+                "workflows",
+                "bridge-pointer.json",
+                "custom-title.json",
+                "sessions-index.json",
+            ],
             ..Layout::default()
         }
     }
@@ -102,6 +116,7 @@ const BOOKKEEPING: &[&str] = &[
     "content-replacement",
     "cost-state",
     "custom-title",
+    "file-history-delta",
     "file-history-snapshot",
     "last-prompt",
     "mode",
@@ -109,6 +124,7 @@ const BOOKKEEPING: &[&str] = &[
     "pr-link",
     "progress",
     "queue-operation",
+    "relocated",
     "summary",
     "system",
     "tag",
@@ -140,11 +156,14 @@ fn permission_mode_of(approval: Approval) -> &'static str {
 /// The name of the folder that holds the sessions of the project `cwd`.
 fn project_slug(cwd: &str) -> String {
     const LONGEST: usize = 200;
-    let slug: String = cwd.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
+    // The agent is written in JavaScript, where an emoji is two units.
+    let plain = |unit: u16| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from);
+    let slug: String = cwd.encode_utf16().map(plain).collect();
     if slug.len() <= LONGEST {
         return if slug.is_empty() { "-".to_owned() } else { slug };
     }
-    let hash = cwd.chars().fold(0_i32, |hash, c| hash.wrapping_mul(31).wrapping_add(c as i32)).unsigned_abs();
+    let hash =
+        cwd.encode_utf16().fold(0_i32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into())).unsigned_abs();
     let digits = std::iter::successors(Some(hash), |rest| Some(rest / 36).filter(|&rest| rest > 0));
     let base36: Vec<char> = digits.filter_map(|rest| char::from_digit(rest % 36, 36)).collect();
     format!("{}-{}", &slug[..LONGEST], base36.iter().rev().collect::<String>())
@@ -157,6 +176,7 @@ mod tests {
     #[test]
     fn slugs_are_those_of_the_agent() {
         assert_eq!(project_slug("/home/dev/my_shop.v2"), "-home-dev-my-shop-v2");
+        assert_eq!(project_slug("/home/dev/🍐s"), "-home-dev---s");
         assert_eq!(project_slug("/home/dev/café"), "-home-dev-caf-");
         assert_eq!(project_slug(&format!("/{}", "a".repeat(210))), format!("-{}-djaaup", "a".repeat(199)));
     }

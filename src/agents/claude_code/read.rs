@@ -6,8 +6,9 @@ use super::compaction::Boundary;
 use super::early_results::{Waiting, is_result};
 use super::links::{Link, Links, key_of};
 use super::usage::Counter;
-use super::{BOOKKEEPING, approval_of, message, permission_mode_of};
-use crate::agents::kit::{AgentCopy, Input, Key, Resumable, Table, Transcript};
+use super::wrappers::{WRAPPERS, slash_command};
+use super::{BOOKKEEPING, ClaudeCode, approval_of, message, permission_mode_of, spilled_output};
+use crate::agents::kit::{Added, AgentCopy, BranchEdits, Input, Key, Resumable, Table, Transcript, typed_text};
 use crate::model::attribute::key;
 use crate::model::config::Config;
 use crate::model::entry::{Entry, Item, Kept, Role};
@@ -24,7 +25,7 @@ pub fn read(transcript: &mut Transcript<'_>, copy: &AgentCopy) -> Result<()> {
         task.iter().for_each(|task| describe_task(transcript, task));
         Ok(Reader { is_subagent, ..Reader::default() })
     };
-    let reader = transcript.follow(main, start, Reader::take)?;
+    let reader = transcript.follow(main, start, |reader, transcript, record| reader.take(transcript, copy, record))?;
     if let Some(result) = reader.waiting.first() {
         let message = "the file ends before the call of this tool result, so the records from here on wait for that";
         transcript.report(FileProblem::new(&main.path, result.line, ProblemCode::Unfinished, message));
@@ -55,9 +56,10 @@ fn describe_task(transcript: &mut Transcript<'_>, task: &Json) {
 pub fn leaf(input: &Input) -> Result<Option<String>> {
     let (mut reader, mut ignore, mut uuids) = (Reader::default(), |_| Ok(()), Vec::new());
     let mut transcript = Transcript::new(&mut ignore, input.path.clone());
+    let no_sidecars = AgentCopy::new(&ClaudeCode, "", Vec::new());
     transcript.read_lines(input, |transcript, record| {
         uuids.extend(record.get("uuid").string().filter(|_| record.member("parentUuid").is_some()));
-        reader.take(transcript, record)
+        reader.take(transcript, &no_sidecars, record)
     })?;
     let end = |uuid: &String| reader.links.get(Key::of(uuid)).and_then(|link| link.end);
     Ok(uuids.into_iter().rfind(|uuid| end(uuid) == transcript.tip()))
@@ -70,6 +72,12 @@ struct Reader {
     waiting: Waiting,
     boundary: Option<Boundary>,
     counter: Counter,
+    /// The last prompt or summary.
+    turn_start: Option<Added>,
+    /// Entries that the agent's own chain passes by, although nobody rewound them.
+    bypassed: BranchEdits<Added>,
+    /// A slash command. It becomes a prompt if the model answers it.
+    command: Option<(Added, Entry)>,
     /// When the first prompt was queued. A fork starts with that, and then copies its older history.
     started_at: Option<Time>,
     model: Option<String>,
@@ -83,39 +91,50 @@ impl Resumable for Reader {
 }
 
 impl Reader {
-    fn take(&mut self, transcript: &mut Transcript<'_>, record: &Object<'_>) -> Result<()> {
+    fn take(&mut self, transcript: &mut Transcript<'_>, copy: &AgentCopy, record: &Object<'_>) -> Result<()> {
         let is_early_result = self.links.awaits_parent(transcript, record) && is_result(record);
         // A record without a uuid, such as a title, is not a part of the chain.
         if !is_early_result && (self.waiting.first().is_none() || !record.has("uuid")) {
-            self.record(transcript, record)
-        } else if self.waiting.hold(transcript.line(), record, is_early_result) {
-            self.stop_waiting(transcript)
+            self.record(transcript, copy, record)
+        } else if self.waiting.hold(transcript.line(), record, self.links.parent_key(record), is_early_result) {
+            self.stop_waiting(transcript, copy)
         } else {
             Ok(())
         }
     }
 
-    fn stop_waiting(&mut self, transcript: &mut Transcript<'_>) -> Result<()> {
+    fn stop_waiting(&mut self, transcript: &mut Transcript<'_>, copy: &AgentCopy) -> Result<()> {
         while let Some(held) = self.waiting.release() {
-            transcript.at_line(held.line, |transcript| self.record(transcript, &held.record.node().object()))?;
+            transcript.at_line(held.line, |transcript| self.record(transcript, copy, &held.record.node().object()))?;
         }
         Ok(())
     }
 
-    fn record(&mut self, transcript: &mut Transcript<'_>, record: &Object<'_>) -> Result<()> {
-        let text = |key| record.get(key).string().filter(|text| !text.trim().is_empty());
+    fn record(&mut self, transcript: &mut Transcript<'_>, copy: &AgentCopy, record: &Object<'_>) -> Result<()> {
         match &*record.tag("type") {
-            "user" | "assistant" => return self.message(transcript, record),
+            "user" | "assistant" => self.message(transcript, copy, record)?,
             "attachment" if record.get("attachment").object().tag("type") == "queued_command" => {
-                return self.message(transcript, record);
+                self.message(transcript, copy, record)?;
             }
             "system" if record.tag("subtype") == "compact_boundary" => {
-                self.boundary = Some(Boundary::read(transcript, &mut self.links, record));
-                return Ok(());
+                // A boundary that is written again has had its summary.
+                if key_of(record.get("uuid")).is_none_or(|own| self.links.get(own).is_none()) {
+                    self.boundary = Some(Boundary::read(transcript, &mut self.links, record));
+                }
             }
+            _ => self.bookkeeping(transcript, record)?,
+        }
+        let changed = self.bypassed.follow(transcript);
+        changed.into_iter().try_for_each(|(entry, is_bypassed)| transcript.exclude(entry, is_bypassed))
+    }
+
+    fn bookkeeping(&mut self, transcript: &mut Transcript<'_>, record: &Object<'_>) -> Result<()> {
+        let text = |key| record.get(key).string().filter(|text| !text.trim().is_empty());
+        match &*record.tag("type") {
             "custom-title" => transcript.set(key::TITLE, &text("customTitle")),
             "ai-title" => transcript.set(key::AUTO_TITLE, &text("aiTitle")),
             "tag" => transcript.set(key::TAGS, &text("tag").map(|tag| [tag])),
+            "relocated" if text("relocatedCwd").is_some() => transcript.set(key::CWD, &text("relocatedCwd")),
             "permission-mode" => {
                 self.permission_mode = text("permissionMode");
                 self.configure(transcript, None)?;
@@ -123,6 +142,7 @@ impl Reader {
             "queue-operation" if self.links.is_empty() && self.started_at.is_none() => {
                 self.started_at = record.get("timestamp").time();
             }
+            "system" if record.tag("subtype") == "local_command" => self.command = None,
             // The SDK sends what a subagent's sidecar file holds as one more line, to which it adds a type.
             "agent_metadata" if self.is_subagent => describe_task(transcript, &record.keeping(|key| key != "type")),
             "last-prompt" => self.select_leaf(transcript, record)?,
@@ -130,15 +150,15 @@ impl Reader {
             kind if BOOKKEEPING.contains(&kind) => {}
             kind => transcript.unknown(kind),
         }
-        // It adds no entry, so it cannot choose the branch, but the chain may run through it.
-        if let Some(own) = key_of(record.get("uuid")).filter(|&own| self.links.get(own).is_none()) {
-            let parent = self.links.parent(transcript, record, own)?;
-            self.links.insert(own, Link { entries: 0, ..parent });
+        match key_of(record.get("uuid")).map(|own| (own, self.links.get(own))) {
+            Some((own, Some(first))) => self.links.insert(own, Link { is_late: true, ..first }),
+            Some((own, None)) => self.links.pass_through(transcript, record, own)?,
+            None => {}
         }
         Ok(())
     }
 
-    fn message(&mut self, transcript: &mut Transcript<'_>, record: &Object<'_>) -> Result<()> {
+    fn message(&mut self, transcript: &mut Transcript<'_>, copy: &AgentCopy, record: &Object<'_>) -> Result<()> {
         let message = record.get("message").object();
         let is_reply = record.tag("type") == "assistant";
         let content = message.member("content").unwrap_or_else(|| record.get("attachment").object().get("prompt"));
@@ -154,7 +174,7 @@ impl Reader {
 
         let fingerprint = Key::of(content.text());
         if let Some(first) = self.links.get(own).filter(|_| record.has("uuid")) {
-            self.links.insert(own, Link { content: fingerprint, ..first });
+            self.links.insert(own, Link { content: fingerprint, is_late: true, ..first });
             return if first.content == fingerprint { Ok(()) } else { rewrite(transcript, first, entries) };
         }
 
@@ -165,42 +185,106 @@ impl Reader {
         transcript.set_once(key::CWD, &record.get("cwd").string().filter(|cwd| !cwd.is_empty()));
         let model = message.get("model").string().filter(|model| model != "<synthetic>");
         let is_aside = is_sidechain && !self.is_subagent;
+        let is_meta = record.get("isMeta").is_true();
         if !is_aside {
             self.model = model.clone().or(self.model.take());
             self.permission_mode = record.get("permissionMode").string().or(self.permission_mode.take());
             self.configure(transcript, at.clone())?;
         }
-        if let Some(usage) = self.counter.message(&message, model) {
-            match entries.first_mut() {
+        // A command is followed by its expansion, and then by the model's answer or by its own output.
+        let command = self.command.take_if(|_| !is_meta && !is_aside);
+        let is_answer =
+            is_reply && (message.tag("model") != "<synthetic>" || record.get("isApiErrorMessage").is_true());
+        if let Some((added, entry)) = command.filter(|_| is_answer) {
+            make_prompt(transcript, added, entry)?;
+            self.turn_start = Some(added);
+        }
+        for usage in self.counter.message(&message, model) {
+            match entries.first_mut().filter(|entry| entry.usage.is_none()) {
                 Some(entry) => entry.usage = Some(usage),
-                None => transcript.usage(usage, at)?,
+                None => transcript.usage(usage, at.clone())?,
             }
         }
 
-        let parent = self.links.parent(transcript, record, own)?;
+        let mut parent = self.links.parent(transcript, record, own)?;
         let tip = transcript.tip();
-        let is_meta = record.get("isMeta").is_true();
+        let mut bypassed = Vec::new();
+        if !is_aside && !is_meta && !entries.is_empty() && self.bypasses_turn(transcript, parent) {
+            bypassed.extend(transcript.branch(tip).take_while(|&entry| Some(entry) != parent.end));
+            parent = Link { end: tip, ..Link::default() };
+        } else if !is_aside && parent.end.is_none() && tip.is_some() {
+            parent.end = self.clear_context(transcript, &uuid, &entries)?;
+        }
         let reply = self.links.reply_of(parent, is_reply.then(|| key_of(message.get("id"))), is_meta, &entries);
-        let mut link = Link { end: parent.end, entries: entries.len() as u32, reply, content: fingerprint };
-        for mut entry in entries {
-            let mut last_kept = None;
-            if let Item::Anchor { kept, .. } = &mut entry.item
-                && let Some(boundary) = self.boundary.take()
-            {
-                *kept = boundary.kept(transcript, link.end, &uuid);
-                last_kept = boundary.last_kept;
+        let mut link = Link { end: parent.end, entries: 0, reply, content: fingerprint, is_late: false };
+        let may_be_command = !is_reply && !is_meta && !is_sidechain && !self.is_subagent;
+        for entry in entries {
+            let command =
+                entry.item.content().filter(|_| may_be_command).and_then(slash_command).map(|_| entry.clone());
+            let spilled = spilled_output::file_of(&entry);
+            let mut added = self.add(transcript, link.end, &uuid, entry)?;
+            self.command = command.map(|command| (added, command)).or(self.command.take());
+            if let Some(name) = spilled {
+                added = spilled_output::add(transcript, copy, added, &name)?;
+                link.entries += 1;
             }
-            let added = transcript.add(link.end, &uuid, entry)?;
-            link.end = Some(added);
-            if let Some(last_kept) = last_kept {
-                self.links.continue_after(last_kept, added);
+            for entry in bypassed.drain(..).rev() {
+                self.bypassed.add(entry, added);
+                transcript.exclude(entry, true)?;
             }
+            (link.end, link.entries) = (Some(added), link.entries + 1);
         }
         if let Some(reply) = reply {
             self.links.extend_reply(reply, link.end);
         }
         self.links.insert(own, link);
         if is_aside || is_meta && parent.end != tip { transcript.rewind(tip) } else { Ok(()) }
+    }
+
+    fn add(
+        &mut self,
+        transcript: &mut Transcript<'_>,
+        parent: Option<Added>,
+        uuid: &str,
+        mut entry: Entry,
+    ) -> Result<Added> {
+        let mut last_kept = None;
+        if let Item::Anchor { kept, .. } = &mut entry.item
+            && let Some(boundary) = self.boundary.take()
+        {
+            *kept = boundary.kept(transcript, parent, uuid);
+            last_kept = boundary.last_kept;
+        }
+        let starts_turn = entry.item.as_prompt().is_some() || entry.item.as_handoff().is_some();
+        let added = transcript.add(parent, uuid, entry)?;
+        if starts_turn {
+            self.turn_start = Some(added);
+        }
+        if let Some(last_kept) = last_kept {
+            self.links.continue_after(last_kept, added);
+        }
+        Ok(added)
+    }
+
+    /// Whether a child of `parent` would cut off the end of the last turn only because a record was written late, as
+    /// after a retried request. A person who rewinds cuts off a prompt too.
+    fn bypasses_turn(&self, transcript: &Transcript<'_>, parent: Link) -> bool {
+        let is_passed = |end| parent.end != transcript.tip() && transcript.leads_to(end, transcript.tip());
+        parent.is_late && parent.end >= self.turn_start && parent.end.is_some_and(is_passed)
+    }
+
+    /// For a record that starts the chain anew, as when a plan is accepted with a clear context. What came before stays
+    /// in the history, behind a summary that says nothing. Returns what the record's `entries` follow.
+    fn clear_context(&self, transcript: &mut Transcript<'_>, uuid: &str, entries: &[Entry]) -> Result<Option<Added>> {
+        let tip = transcript.tip();
+        match entries.first() {
+            Some(first) if first.item.as_handoff().is_none() => {
+                let anchor = Entry { at: first.at.clone(), ..Item::handoff(String::new(), Kept::Nothing {}).into() };
+                transcript.add(tip, &format!("cleared before {uuid}"), anchor).map(Some)
+            }
+            Some(_) => Ok(tip),
+            None => Ok(None),
+        }
     }
 
     fn entries(
@@ -220,17 +304,22 @@ impl Reader {
         let is_not_a_person = self.is_subagent
             || ["isMeta", "isSidechain"].iter().any(|flag| record.get(flag).is_true())
             || record.get("promptSource").str().is_some_and(|source| source == "system")
+            || record.get("origin").object().get("kind").str().is_some_and(|kind| kind != "human")
             || items.iter().any(|item| matches!(item, Item::ToolResult { .. }));
         for item in &mut items {
             if let Item::Message { role: Role::User, content, synthetic } = item {
-                *synthetic = is_not_a_person || message::is_injected(content);
-                if self.is_subagent {
+                let typed = if is_not_a_person { None } else { typed_text(content, WRAPPERS) };
+                *synthetic = typed.is_none();
+                if let Some(typed) = typed {
+                    transcript.title_from_prompt(content, &typed);
+                } else if self.is_subagent {
                     transcript.set_once(key::AUTO_TITLE, &content.excerpt());
                 }
             }
         }
-        let meta = message::meta(record);
-        items.into_iter().map(|item| Entry { at: at.cloned(), meta: meta.clone(), ..item.into() }).collect()
+        // The agent shows its own notice of an error as a reply, but never sends it.
+        let (meta, excluded) = (message::meta(record), record.get("isApiErrorMessage").is_true());
+        items.into_iter().map(|item| Entry { at: at.cloned(), meta: meta.clone(), excluded, ..item.into() }).collect()
     }
 
     /// Another branch's record selects that branch. An ancestor cuts the history only if that is explicit.
@@ -260,9 +349,18 @@ impl Reader {
 /// Of two records with one uuid, the agent uses the later.
 fn rewrite(transcript: &mut Transcript<'_>, first: Link, entries: Vec<Entry>) -> Result<()> {
     let old = transcript.last_entries(first.end, first.entries as usize);
-    if old.len() != entries.len() {
+    let has_spilled = entries.iter().any(|entry| spilled_output::file_of(entry).is_some());
+    if old.len() != entries.len() + usize::from(has_spilled) {
         transcript.problem("the record repeats a uuid with other blocks; the first is used");
         return Ok(());
     }
     old.into_iter().zip(entries).try_for_each(|(old, new)| transcript.revise(old, new))
+}
+
+/// For a slash command that the model has answered.
+fn make_prompt(transcript: &mut Transcript<'_>, added: Added, mut entry: Entry) -> Result<()> {
+    let Item::Message { content, synthetic, .. } = &mut entry.item else { return Ok(()) };
+    *synthetic = false;
+    transcript.title_from_prompt(content, &slash_command(content).unwrap_or_default());
+    transcript.reclassify(added, entry)
 }

@@ -2,9 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::links::key_of;
-use crate::agents::kit::Map;
-use crate::model::json::Object;
+use crate::agents::kit::{Key, Map};
+use crate::model::json::{Node, Object};
 use crate::model::usage::{CountedTokens, Tokens, Usage, Usd};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -17,13 +16,26 @@ pub struct Counter {
 }
 
 impl Counter {
-    /// What a message adds.
-    pub fn message(&mut self, message: &Object<'_>, model: Option<String>) -> Option<Usage> {
-        let mut tokens = tokens(&message.get("usage").as_object()?);
-        if let Some(id) = key_of(message.get("id")) {
-            tokens = self.counted.entry(id).raise_to(tokens);
+    /// What a message adds: first for its own model, and then for any that the provider has consulted for it.
+    pub fn message(&mut self, message: &Object<'_>, model: Option<String>) -> Vec<Usage> {
+        let Some(usage) = message.get("usage").as_object() else { return Vec::new() };
+        let reply_id = message.get("id").string();
+        let mut added = Vec::from_iter(self.raise(reply_id.clone(), tokens(&usage), model.clone()));
+        // Iterations of the type `message` are in the message's own count.
+        let iterations = usage.get("iterations").array().into_iter().map(Node::object);
+        let apart = iterations.filter(|iteration| matches!(&*iteration.tag("type"), "advisor_message" | "compaction"));
+        for (index, iteration) in apart.enumerate() {
+            let id = reply_id.as_ref().map(|id| format!("{id}/{index}"));
+            added.extend(self.raise(id, tokens(&iteration), iteration.get("model").string().or(model.clone())));
         }
-        (!tokens.is_zero()).then(|| Usage { model, ..tokens.into() })
+        added
+    }
+
+    fn raise(&mut self, reply_id: Option<String>, mut tokens: Tokens, model: Option<String>) -> Option<Usage> {
+        if let Some(id) = &reply_id {
+            tokens = self.counted.entry(Key::of(id)).raise_to(tokens);
+        }
+        (!tokens.is_zero()).then(|| Usage { model, reply_id, ..tokens.into() })
     }
 
     /// The cost of all runs, if a `cost-state` record changes it.
@@ -39,12 +51,16 @@ impl Counter {
 }
 
 fn tokens(usage: &Object<'_>) -> Tokens {
-    let count = |key| usage.get(key).u64().unwrap_or(0);
+    let count = |object: &Object<'_>, key| object.get(key).u64().unwrap_or(0);
+    let writes = usage.get("cache_creation").object();
+    let for_an_hour = count(&writes, "ephemeral_1h_input_tokens");
+    let all_writes = count(&writes, "ephemeral_5m_input_tokens").saturating_add(for_an_hour);
     Tokens {
-        input_tokens: count("input_tokens"),
-        output_tokens: count("output_tokens"),
-        reasoning_tokens: 0,
-        cache_read_tokens: count("cache_read_input_tokens"),
-        cache_write_tokens: count("cache_creation_input_tokens"),
+        input_tokens: count(usage, "input_tokens"),
+        output_tokens: count(usage, "output_tokens"),
+        reasoning_tokens: count(&usage.get("output_tokens_details").object(), "thinking_tokens"),
+        cache_read_tokens: count(usage, "cache_read_input_tokens"),
+        cache_write_tokens: count(usage, "cache_creation_input_tokens").max(all_writes),
+        cache_write_1h_tokens: for_an_hour,
     }
 }

@@ -1,6 +1,6 @@
 //! Writes turns as the records that Claude Code resumes.
 
-use super::{ClaudeCode, ROOT, permission_mode_of, project_slug};
+use super::{ClaudeCode, ROOT, TASKS, permission_mode_of, project_slug};
 use crate::agents::Program;
 use crate::agents::kit::{Amendment, Command, Converted, Input, Losses, Outgoing, Resume, push_line};
 use crate::formats::anthropic;
@@ -27,7 +27,7 @@ impl Program for ClaudeCode {
         match path.names_below(ROOT).as_deref() {
             Some([_, file]) => file.ends_with(".jsonl") || file.ends_with(".meta.json"),
             Some([_, folder, _, ..]) => !folder.eq_ignore_ascii_case("memory"),
-            _ => false,
+            _ => matches!(path.names_below(TASKS).as_deref(), Some([_, item]) if item.ends_with(".json")),
         }
     }
 

@@ -1,5 +1,6 @@
 //! The conversation of a thread: items are added to it, rolled back, and replaced by a compaction.
 
+use super::prompts::Prompts;
 use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
@@ -31,15 +32,14 @@ impl Context<'_> {
 #[derive(Default, Serialize, Deserialize)]
 pub struct History {
     pub is_subagent: bool,
-    /// The user messages that start a turn, by their ids.
-    prompts: Map<()>,
+    pub prompts: Prompts,
     /// A compaction repeats the items that it keeps. These are the entries for each id and each wording.
     known: Map<Vec<Added>>,
 }
 
 impl History {
     pub fn tables(&mut self) -> [&mut dyn Table; 2] {
-        [self.prompts.table(), self.known.table()]
+        [self.prompts.starts_turn.table(), self.known.table()]
     }
 
     /// `synthetic` is what a file that we wrote says about the item.
@@ -54,15 +54,23 @@ impl History {
         let Some(mut item) = item.filter(|item| synthetic.is_some() || !item::is_setup(native, item)) else {
             return Ok(());
         };
-        let mut is_prompt = false;
-        if let Item::Message { role: Role::User, synthetic: own, .. } = &mut item {
-            is_prompt = !synthetic.unwrap_or(*own);
-            *own = !is_prompt || self.is_subagent;
+        let is_announced = matches!(item, Item::Message { role: Role::User, .. }) && self.prompts.is_announced(&item);
+        let Item::Message { role: Role::User, synthetic: is_synthetic, content } = &mut item else {
+            if !matches!(item, Item::Message { role: Role::Developer | Role::System, .. }) {
+                self.prompts.end_run();
+            }
+            return self.remember(transcript, context, native, item).map(drop);
+        };
+        let is_marked = synthetic.is_some() || native.tag("type") != "message" || !item::kinds(native).is_empty();
+        let starts_turn = !synthetic.unwrap_or(*is_synthetic) || is_announced && !is_marked;
+        *is_synthetic = !starts_turn || self.is_subagent;
+        if !*is_synthetic {
+            transcript.title_from_prompt(content, &item::typed(content).unwrap_or_default());
         }
+        let is_guess = !is_marked && !is_announced && !self.is_subagent;
+        let guess = is_guess.then(|| Entry { at: context.at.clone(), ..item.clone().into() });
         let added = self.remember(transcript, context, native, item)?;
-        if is_prompt {
-            self.prompts.insert(Key::of(transcript.id(added).as_str()), ());
-        }
+        self.prompts.add(transcript, added, starts_turn, guess);
         Ok(())
     }
 
@@ -160,7 +168,7 @@ impl History {
     fn prompts_on_branch(&self, transcript: &Transcript<'_>) -> impl Iterator<Item = Added> {
         transcript
             .branch(transcript.tip())
-            .filter(|&entry| self.prompts.get(Key::of(transcript.id(entry).as_str())).is_some())
+            .filter(|&entry| self.prompts.starts_turn.get(Key::of(transcript.id(entry).as_str())) == Some(&true))
     }
 }
 

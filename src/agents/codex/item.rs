@@ -1,36 +1,11 @@
 //! The items of OpenAI's Responses API that a rollout holds, as ours.
 
-use crate::agents::kit::Transcript;
-use crate::formats::blocks::all_start_with;
+use super::wrappers::{SETUP, WRAPPERS};
+use crate::agents::kit::{Transcript, is_one_element, typed_text};
 use crate::model::content::{Block, Content, Media, Part, Thinking};
 use crate::model::entry::{Item, Role};
 use crate::model::json::{self, Json, Node, Object};
 use crate::model::limits;
-
-/// How text starts that describes the agent's own tools and surroundings.
-const SETUP: &[&str] = &[
-    "<apps_instructions>",
-    "<collaboration_mode>",
-    "<environment_context>",
-    "<model_switch>",
-    "<permissions instructions>",
-    "<personality_spec>",
-    "<plugins_instructions>",
-    "<skills_instructions>",
-];
-
-/// How other text starts that the agent wrote in the user's name.
-const INJECTED: &[&str] = &[
-    "# AGENTS.md instructions",
-    "<hook_prompt",
-    "<skill>",
-    "<subagent_notification>",
-    "<turn_aborted>",
-    "<user_action>",
-    "<user_instructions>",
-    "<user_shell_command>",
-    "Another language model started to solve this problem",
-];
 
 /// The types that the earliest versions wrote without an envelope.
 pub const BARE: &[&str] = &["function_call", "function_call_output", "local_shell_call", "message", "reasoning"];
@@ -75,19 +50,27 @@ fn message(item: &Object<'_>, content: Content) -> Item {
     };
     let synthetic = role == Role::User
         && match &kinds(item)[..] {
-            [] => all_start_with(&content, &[INJECTED, SETUP].concat()),
+            [] => typed(&content).is_none_or(|typed| is_one_element(&typed)),
             kinds => !kinds.iter().any(|kind| kind.starts_with("user.")),
         };
     Item::Message { role, content, synthetic }
 }
 
-/// Whether the agent makes this message anew for each model and folder. It would mislead any other agent.
+/// What the person typed of a user message, if anything.
+pub fn typed(content: &Content) -> Option<String> {
+    // The agent puts each image between two blocks of text.
+    let is_frame = |line: &str| line.starts_with("<image") && line.ends_with('>') || line == "</image>";
+    let typed = typed_text(content, &[WRAPPERS, SETUP].concat())?;
+    Some(typed.lines().skip_while(|line| is_frame(line)).collect::<Vec<_>>().join("\n"))
+}
+
+/// Whether the agent makes this message anew for each model and folder.
 pub fn is_setup(native: &Object<'_>, item: &Item) -> bool {
     match item {
         Item::Message { role: Role::Developer, content, .. } => {
-            !kinds(native).is_empty() || all_start_with(content, SETUP)
+            !kinds(native).is_empty() || typed_text(content, SETUP).is_none()
         }
-        Item::Message { content, synthetic: true, .. } => all_start_with(content, SETUP),
+        Item::Message { content, synthetic: true, .. } => typed_text(content, SETUP).is_none(),
         _ => false,
     }
 }

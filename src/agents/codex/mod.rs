@@ -3,16 +3,18 @@
 mod files;
 mod history;
 mod item;
+mod prompts;
 mod read;
 mod rollout;
 mod settings;
 mod site;
 mod usage;
+mod wrappers;
 mod write;
 
 use super::Agent;
 use super::Layout;
-use super::kit::{AgentCopy, DiskFile, Findings, Transcript};
+use super::kit::{AgentCopy, DiskFile, Findings, Transcript, walk};
 use super::{Confidence, Program, TranscriptFile, TranscriptKey};
 use crate::model::error::Result;
 use crate::model::json::Object;
@@ -53,6 +55,14 @@ impl Agent for Codex {
         read::read(transcript, copy)
     }
 
+    fn reader_version(&self) -> u32 {
+        2
+    }
+
+    fn titles_itself(&self) -> bool {
+        true
+    }
+
     fn layout(&self) -> Layout {
         Layout {
             session_folders: &[ROOT, ARCHIVE],
@@ -90,7 +100,7 @@ const BOOKKEEPING: &[&str] =
     &["event_msg", "inter_agent_communication_metadata", "token_usage_record", "turn_context", "world_state"];
 
 fn is_rollout_name(name: &str) -> bool {
-    name.starts_with("rollout-") && name.ends_with(".jsonl")
+    name.starts_with("rollout-") && name.trim_end_matches(walk::COMPRESSED).ends_with(".jsonl")
 }
 
 /// The fields of a record that opens a thread. The earliest versions wrote them bare.

@@ -54,6 +54,7 @@ struct Progress {
 
 #[derive(Default, Serialize, Deserialize)]
 struct Reader {
+    thread: String,
     history: History,
     settings: Settings,
     counter: Counter,
@@ -78,7 +79,7 @@ impl Reader {
 
     /// Reads all that comes before the last of `segments`.
     fn up_to_newest(transcript: &mut Transcript<'_>, segments: &[&Rollout], all: &[Rollout]) -> Result<Self> {
-        let mut reader = Self::default();
+        let mut reader = Self { thread: segments[0].thread.clone(), ..Self::default() };
         let header = segments.iter().find_map(|segment| segment.header.as_ref());
         if let Some(header) = header {
             transcript.set(key::CREATED_AT, &header.started_at.as_ref().map(Time::normalized));
@@ -89,6 +90,13 @@ impl Reader {
             transcript.set_once(key::PARENT, &SessionId::imported(Codex.name(), &spawn.parent, ""));
             transcript.set(key::PERSONA, &spawn.role);
             transcript.set(key::AUTO_TITLE, &spawn.task);
+            reader.history.is_subagent = true;
+        }
+        // Nobody started it, and nothing says for which thread it worked. In the archive it is out of the way.
+        if let Some(job) = header.and_then(|header| header.job.as_ref()).filter(|_| !reader.history.is_subagent) {
+            transcript.set(key::ARCHIVED, &true);
+            transcript.set(key::PERSONA, job);
+            transcript.set(key::AUTO_TITLE, job);
             reader.history.is_subagent = true;
         }
         let origin = header.and_then(|header| header.forked_from.as_ref()).filter(|_| !reader.history.is_subagent);
@@ -204,6 +212,9 @@ impl Reader {
             ("event_msg", "thread_settings_applied") => {
                 self.configure(transcript, &payload.get("thread_settings").object(), at)
             }
+            ("event_msg", "user_message") => self.history.prompts.shown_prompt(transcript, &payload.tag("message")),
+            ("event_msg", "agent_message") => self.history.prompts.shown_reply(transcript),
+            ("event_msg", "item_completed") => self.shown_item(transcript, &payload.get("item").object()),
             ("event_msg", "thread_rolled_back") => {
                 self.history.roll_back(transcript, payload.get("num_turns").u64().unwrap_or(0))
             }
@@ -213,11 +224,14 @@ impl Reader {
             }
             ("event_msg", "token_count") => {
                 let tokens = self.counter.running_total(&payload);
-                self.count(transcript, tokens, payload.get("model"), at)
+                // A copy has the time of the copying, and so could not be told for the same request.
+                let is_copy = transcript.is_inheriting() && rollout.thread == self.thread;
+                let id = (!is_copy).then(|| format!("{}/{}", rollout.entry_seed, self.next_ordinal));
+                self.count(transcript, tokens, (id, payload.get("model")), at.filter(|_| !is_copy))
             }
             ("token_usage_record", _) => {
                 let tokens = self.counter.request(&payload);
-                self.count(transcript, tokens, payload.get("model"), at)
+                self.count(transcript, tokens, (payload.get("response_id").string(), payload.get("model")), at)
             }
             (kind, _) => {
                 if !BOOKKEEPING.contains(&kind) && !record.has("record_type") {
@@ -242,6 +256,18 @@ impl Reader {
         self.history.add(transcript, &context, native, synthetic)
     }
 
+    /// Paginated rollouts have these events in place of `user_message` and `agent_message`.
+    fn shown_item(&mut self, transcript: &mut Transcript<'_>, item: &Object<'_>) -> Result<()> {
+        match &*item.tag("type") {
+            "UserMessage" => {
+                let typed = item.get("content").array().into_iter().find_map(|part| part.object().get("text").string());
+                self.history.prompts.shown_prompt(transcript, &typed.unwrap_or_default())
+            }
+            "AgentMessage" => self.history.prompts.shown_reply(transcript),
+            _ => Ok(()),
+        }
+    }
+
     fn configure(&mut self, transcript: &mut Transcript<'_>, fields: &Object<'_>, at: Option<Time>) -> Result<()> {
         self.settings.update(fields);
         transcript.configure(self.settings.config(), at)
@@ -251,11 +277,12 @@ impl Reader {
         &self,
         transcript: &mut Transcript<'_>,
         tokens: Option<Tokens>,
-        model: Node<'_>,
+        (reply_id, model): (Option<String>, Node<'_>),
         at: Option<Time>,
     ) -> Result<()> {
         let Some(tokens) = tokens.filter(|tokens| !tokens.is_zero()) else { return Ok(()) };
-        transcript.usage(Usage { model: model.string().or_else(|| self.settings.model.clone()), ..tokens.into() }, at)
+        let model = model.string().or_else(|| self.settings.model.clone());
+        transcript.usage(Usage { model, reply_id, ..tokens.into() }, at)
     }
 }
 

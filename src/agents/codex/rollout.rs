@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{ROOT, meta_of};
-use crate::agents::kit::{Input, Source};
+use crate::agents::kit::{Input, Source, walk};
 use crate::formats::lines::Lines;
 use crate::model::error::Result;
 use crate::model::hash::Hash;
@@ -38,6 +38,8 @@ pub struct Header {
     pub base: Option<Base>,
     pub forked_from: Option<String>,
     pub spawn: Option<Spawn>,
+    /// For a thread that the agent started for itself, such as a review of approvals: what it is for.
+    pub job: Option<String>,
     /// The ordinal at which the history that was copied into the file ends.
     pub own_start: Option<u64>,
 }
@@ -60,6 +62,7 @@ pub struct Spawn {
 impl Rollout {
     /// `folder` is where the file lies below a home, if it lies in one. The inner error says why it is no rollout.
     pub fn open(input: Input, own_name: &str, folder: Option<&str>) -> Result<Result<Self, &'static str>> {
+        let own_name = own_name.trim_end_matches(walk::COMPRESSED);
         let named = ids_in(own_name);
         let (mut lines, mut is_damaged, mut first) = (Lines::open(&input)?, false, None);
         while first.is_none() && lines.advance()? {
@@ -164,7 +167,10 @@ impl Header {
     fn of(meta: &Object<'_>) -> Self {
         let base = meta.get("history_base").object();
         let base = base.get("thread_id").string().zip(base.get("end_ordinal_exclusive").u64());
-        let spawn = meta.get("source").object().get("subagent").object().get("thread_spawn").object();
+        let helper = meta.get("source").object().first_of(&["subagent", "internal"]);
+        let spawn = helper.object().get("thread_spawn").object();
+        let is_helper = !helper.is_null() || meta.tag("thread_source") == "subagent";
+        let job = helper.string().or_else(|| helper.object().get("other").string());
         let text = |key| meta.get(key).string().or_else(|| spawn.get(key).string()).filter(|text| !text.is_empty());
         Self {
             started_at: meta.get("timestamp").time(),
@@ -173,9 +179,10 @@ impl Header {
             forked_from: text("forked_from_id"),
             spawn: text("parent_thread_id").map(|parent| Spawn {
                 parent,
-                role: text("agent_role"),
+                role: text("agent_role").or(job.clone()),
                 task: text("agent_path").or_else(|| text("agent_nickname")),
             }),
+            job: is_helper.then(|| job.unwrap_or_else(|| "subagent".to_owned())),
             own_start: meta.get("subagent_history_start_ordinal").u64(),
         }
     }

@@ -38,7 +38,7 @@ impl Site {
     pub fn neighbours(&self, folder: &Folder, found: &[DiskFile], findings: &mut Findings) -> Vec<Rollout> {
         let (known, mut rollouts): (BTreeSet<_>, _) = (found.iter().map(DiskFile::path).collect(), Vec::new());
         let mut files = self.rollout_files(folder, found, findings);
-        files.retain(|file| !known.contains(&file.path()) && file.input().size() > 0);
+        files.retain(|file| !known.contains(&file.path()) && file.input().weight() > 0);
         for file in files {
             let Some(opened) = note_once(findings, self.open(&file)) else { continue };
             // The name tells which thread a file is of, but only its first record tells whose subagent that is.

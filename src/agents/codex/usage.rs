@@ -44,7 +44,8 @@ fn tokens(usage: &Object<'_>) -> Tokens {
     Tokens {
         input_tokens: count("input_tokens").saturating_sub(read).saturating_sub(written),
         output_tokens: count("output_tokens"),
-        reasoning_tokens: 0,
+        reasoning_tokens: count("reasoning_output_tokens"),
+        cache_write_1h_tokens: 0,
         cache_read_tokens: read,
         cache_write_tokens: written,
     }

@@ -128,7 +128,7 @@ impl History {
         is_gone: impl Fn(&Slot) -> bool,
     ) -> Result<()> {
         let mut gone = self.messages[index].entries.extract_if(.., |placed| is_gone(&placed.slot));
-        gone.try_for_each(|placed| transcript.exclude(placed.added))
+        gone.try_for_each(|placed| transcript.exclude(placed.added, true))
     }
 
     /// Notes that a message may have been lost after those pushed so far and `held` more.
@@ -190,7 +190,7 @@ impl History {
             return leaving
                 .into_iter()
                 .flat_map(|index| self.seen(index))
-                .try_for_each(|gone| transcript.exclude(gone));
+                .try_for_each(|gone| transcript.exclude(gone, true));
         }
 
         const NATIVE_ID: &str = "reordered";

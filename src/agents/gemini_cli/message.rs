@@ -1,5 +1,7 @@
 //! What one message says, cut into the pieces that become entries.
 
+use super::wrappers::CONTEXT;
+use crate::agents::kit::typed_text;
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
@@ -199,14 +201,14 @@ fn thinking(text: String, signature: Option<String>) -> Block {
     Part::Thinking(Thinking { text, signature, provider: Some(PROVIDER.to_owned()), ..Thinking::default() }).into()
 }
 
-/// Whether user text is context that the agent makes anew on each start.
+/// Whether all of a user's text is context that the agent makes anew on each start.
 pub fn is_context(text: &str) -> bool {
-    ["<session_context>", "<hook_context>"].iter().any(|tag| text.trim_start().starts_with(tag))
+    text.trim_start().starts_with('<') && typed_text(&text.to_owned().into(), CONTEXT).is_none()
 }
 
 /// Whether the agent leaves a user message with this text out when it resumes.
 pub fn is_dropped_on_resume(text: &str) -> bool {
-    is_context(text) || text.trim_start().starts_with(['/', '?'])
+    ["/", "?", "<session_context>", "<hook_context>"].iter().any(|start| text.trim_start().starts_with(start))
 }
 
 /// Whether user text is a slash command, which a path is not.
@@ -221,7 +223,8 @@ pub fn tokens(usage: &Object<'_>) -> Tokens {
     Tokens {
         input_tokens: count("input").saturating_sub(count("cached")).saturating_add(count("tool")),
         output_tokens: count("output").saturating_add(count("thoughts")),
-        reasoning_tokens: 0,
+        reasoning_tokens: count("thoughts"),
+        cache_write_1h_tokens: 0,
         cache_read_tokens: count("cached"),
         cache_write_tokens: 0,
     }

@@ -7,6 +7,7 @@ mod history;
 mod message;
 mod project;
 mod read;
+mod wrappers;
 mod write;
 
 use super::Agent;
@@ -59,6 +60,10 @@ impl Agent for GeminiCli {
 
     fn read(&self, copy: &AgentCopy, transcript: &mut Transcript<'_>) -> Result<()> {
         read::read(transcript, copy.main()?, copy.parent.is_some())
+    }
+
+    fn reader_version(&self) -> u32 {
+        2
     }
 
     fn layout(&self) -> Layout {

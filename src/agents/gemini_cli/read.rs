@@ -1,5 +1,7 @@
 //! Replays a chat file's records, as the agent does when it resumes.
 
+use super::wrappers::WRAPPERS;
+use crate::agents::kit::typed_text;
 use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
@@ -46,6 +48,7 @@ fn may_be_summary(text: &str) -> bool {
 
 #[derive(Default, Serialize, Deserialize)]
 struct Reader {
+    session_id: String,
     is_subagent: bool,
     history: History,
     /// A new user message. Only the next record tells a prompt from a summary.
@@ -89,6 +92,7 @@ impl Reader {
             describe(transcript, &changes);
             changes.get("messages").as_array().map_or(Ok(()), |messages| self.replace(transcript, &messages))
         } else if is_header(record) {
+            self.session_id = record.tag("sessionId").into();
             self.is_subagent |= record.tag("kind") == "subagent";
             describe(transcript, record);
             record.get("messages").array().iter().try_for_each(|message| self.message(transcript, &message.object()))
@@ -136,8 +140,14 @@ impl Reader {
             let text = message::text(message.get("content"));
             let is_copy = !self.prompts.insert(Key::of(&text), ()) && self.is_copying;
             let is_marked = message.get("synthetic").is_true();
-            if is_copy || is_marked || self.is_subagent || message::is_command(&text) {
-                kind = Kind::Synthetic;
+            let content = Content::Text(text);
+            match typed_text(&content, WRAPPERS).filter(|typed| !message::is_command(typed)) {
+                Some(typed) if !is_copy && !is_marked && !self.is_subagent => {
+                    if !message::is_context(&content.text()) {
+                        transcript.title_from_prompt(&content, &typed);
+                    }
+                }
+                _ => kind = Kind::Synthetic,
             }
         }
         self.write(transcript, &message, kind)
@@ -164,7 +174,11 @@ impl Reader {
         // Tokens can arrive after their reply, so they are recorded apart from it.
         let Some(reported) = message.get("tokens").as_object() else { return Ok(()) };
         let tokens = self.counted.entry(Key::of(&*id)).raise_to(message::tokens(&reported));
-        if tokens.is_zero() { Ok(()) } else { transcript.usage(Usage { model, ..tokens.into() }, at) }
+        if tokens.is_zero() {
+            Ok(())
+        } else {
+            transcript.usage(Usage { model, reply_id: Some(format!("{}/{id}", self.session_id)), ..tokens.into() }, at)
+        }
     }
 
     /// Makes a message's entries say what `fields` do. Those are the whole message, or a patch to it.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use super::table::{ChangedPages, SavedPages};
 use super::transcript::{Bookmark, Bookmarks, Transcript};
@@ -23,6 +24,8 @@ pub struct AgentCopy {
     pub parent: Option<SessionId>,
     /// The main file first.
     pub sources: Vec<Source>,
+    /// For a subagent: the files that its tree's root keeps, to which its own may refer.
+    pub sources_of_root: Arc<[Source]>,
     pub surroundings: Surroundings,
 }
 
@@ -63,7 +66,15 @@ pub struct Reading {
 impl AgentCopy {
     pub fn new(agent: &'static dyn Agent, native_id: &str, sources: Vec<Source>) -> Self {
         let (id, native_id) = (SessionId::imported(agent.name(), native_id, ""), native_id.to_owned());
-        Self { agent, id, native_id, parent: None, sources, surroundings: Surroundings::default() }
+        Self {
+            agent,
+            id,
+            native_id,
+            parent: None,
+            sources,
+            sources_of_root: Arc::default(),
+            surroundings: Surroundings::default(),
+        }
     }
 
     /// As a subagent of the session that has the native id `parent`, if there is one.

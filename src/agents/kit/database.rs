@@ -48,6 +48,11 @@ pub fn read<T>(file: &DiskFile, read: impl FnOnce(&Connection) -> Result<T>) -> 
     Ok(value)
 }
 
+pub fn table_names(connection: &Connection) -> rusqlite::Result<Vec<String>> {
+    let sql = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT GLOB 'sqlite_*' ORDER BY name";
+    connection.prepare(sql)?.query_map([], |row| row.get(0))?.collect()
+}
+
 /// A cell as JSON. Null and bytes have none.
 pub fn cell(value: ValueRef<'_>) -> Option<Json> {
     match value {

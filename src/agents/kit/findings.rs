@@ -1,5 +1,7 @@
 //! What a search has found: sessions, failures, and the files that it passed over.
 
+use super::database;
+use rusqlite::Connection;
 use std::path::Path;
 
 use super::copy::Tree;
@@ -17,10 +19,39 @@ pub struct Findings {
     /// What could not be read. Each fails the import.
     pub failures: Vec<Error>,
     pub skipped: Vec<Skipped>,
+    pub unread: Vec<Unread>,
     pub member_lists: Vec<MemberList>,
     /// The user named one file, so its neighbours have not been looked at.
     pub is_single_file: bool,
     pub depth: Depth,
+}
+
+/// What no reader has taken. Among an agent's sessions, it may be the sign of a new format.
+pub enum Unread {
+    File(DiskFile),
+    /// With the latest version of the agent that any of them records.
+    Tables {
+        database: DiskFile,
+        names: Vec<String>,
+        version: Option<String>,
+    },
+}
+
+impl Unread {
+    /// The tables that have rows, among those that `is_unknown` picks.
+    pub fn tables(connection: &Connection, file: &DiskFile, is_unknown: impl Fn(&str) -> bool) -> Result<Option<Self>> {
+        let (mut names, mut version) = (Vec::new(), None);
+        for name in database::table_names(connection).map_err(|error| file.input().unreadable(error))? {
+            let table = format!("\"{}\"", name.replace('"', "\"\""));
+            if is_unknown(&name) && connection.query_row(&format!("SELECT 1 FROM {table}"), [], |_| Ok(())).is_ok() {
+                let latest =
+                    format!("SELECT version FROM {table} WHERE version GLOB '[0-9]*.[0-9]*' ORDER BY rowid DESC");
+                version = version.or_else(|| connection.query_row(&latest, [], |row| row.get(0)).ok());
+                names.push(name);
+            }
+        }
+        Ok((!names.is_empty()).then(|| Self::Tables { database: file.clone(), names, version }))
+    }
 }
 
 /// Which of a database's sessions a search is to find.
@@ -44,6 +75,7 @@ impl Findings {
         self.trees.extend(other.trees);
         self.failures.extend(other.failures);
         self.skipped.extend(other.skipped);
+        self.unread.extend(other.unread);
     }
 
     pub fn add(&mut self, tree: Result<Tree>) {

@@ -3,6 +3,7 @@
 //! `walk` opens files without following links, `findings` collects the sessions in them, `transcript` turns what
 //! a reader understood into records, and `outgoing` and `command` serve the way back.
 
+mod branch_edits;
 mod command;
 mod copy;
 pub mod database;
@@ -12,15 +13,18 @@ mod secrets;
 mod table;
 mod transcript;
 pub mod walk;
+mod wrappers;
 
+pub use branch_edits::BranchEdits;
 pub use command::{Command, Operand};
 pub use copy::{AgentCopy, Reading, Tree};
-pub use findings::{Depth, Findings, MemberList};
+pub use findings::{Depth, Findings, MemberList, Unread};
 pub use outgoing::{Amendment, Converted, Outgoing, Resume, push_line};
 pub use secrets::may_hold_secrets;
 pub use table::{ChangedPages, Key, List, Map, Resumable, SavedPages, Table, changed_pages};
 pub use transcript::{Added, Bookmark, Transcript};
 pub use walk::{DiskFile, Folder, Listing, Named};
+pub use wrappers::{Wrapper, is_one_element, text_of_tag, typed_text};
 
 pub use crate::formats::input::{Input, Source};
 pub use crate::formats::losses::Losses;

@@ -94,6 +94,8 @@ pub struct Resume<'a> {
     pub native_id: Operand<'a>,
     /// What was written, the main file first.
     pub files: &'a [&'a Path],
+    /// The bytes of the main file.
+    pub main: &'a Input,
     pub config: &'a Config,
     /// As in [`Outgoing`].
     pub is_native: bool,

@@ -21,6 +21,9 @@ use crate::model::report::Skipped;
 /// Far deeper than any agent nests, and shallow enough for recursion.
 const MAX_DEPTH: usize = 64;
 
+/// What an agent adds to the name of a transcript that it has compressed.
+pub const COMPRESSED: &str = ".zst";
+
 #[derive(Clone)]
 pub struct Folder {
     /// Many folders can wait their turn, so none holds a handle.
@@ -210,7 +213,13 @@ impl DiskFile {
         self.folder.path().join(&self.name)
     }
 
+    /// A compressed transcript gives its plain bytes, so it is the same source as before it was compressed.
     pub fn input(&self) -> Input {
+        let is_compressed = self.name().strip_suffix(COMPRESSED).is_some_and(|name| name.ends_with(".jsonl"));
+        if is_compressed && self.size > 0 { self.bytes().decompressed() } else { self.bytes() }
+    }
+
+    fn bytes(&self) -> Input {
         let file = self.clone();
         Input::new(self.path().to_string_lossy().into_owned(), self.size, move |offset| {
             // Without `nonblock`, a pipe swapped in since the listing would hang the open.

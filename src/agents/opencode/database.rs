@@ -1,53 +1,100 @@
-//! Turns each session of opencode's database into the document that `opencode export` would print.
+//! Finds the sessions in opencode's database. Each becomes a document in the shape of its version's export.
 //!
-//! Only the tables `session`, `message` and `part` are read. Others hold credentials.
+//! Version 2 copies the sessions of version 1 into tables of its own, once, and leaves the old ones. Version 1 can go on
+//! writing to those, so a session may be in either set of tables or in both. No table with credentials is read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::Write;
+use std::sync::Arc;
 
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Row};
 
-use super::files;
-use crate::agents::kit::{self, Depth, DiskFile, Findings, Input};
+use super::{files, v1, v2};
+use crate::agents::kit::{self, Depth, DiskFile, Findings, Input, Unread};
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
-use crate::model::json::{self, Json, Members, object};
+use crate::model::json::{self, Json, Members};
 use crate::model::limits;
 
-/// The sessions that were changed last or have one of the last messages, each with its whole family.
-const LATEST: &str = "WITH RECURSIVE family (id) AS (
-        SELECT * FROM (SELECT id FROM session ORDER BY time_updated DESC LIMIT 10)
-        UNION SELECT * FROM (SELECT session_id FROM message ORDER BY rowid DESC LIMIT 100)
-        UNION SELECT parent_id FROM session JOIN family USING (id)
-        UNION SELECT session.id FROM session JOIN family ON parent_id = family.id)
-    SELECT id FROM family";
+/// A table with such a word in its name may hold conversation.
+const TELLING_WORDS: [&str; 7] = ["chat", "conversation", "message", "part", "session", "thread", "turn"];
+/// Those of them that are read, or that are known to hold none.
+const KNOWN_TABLES: [&str; 10] = [
+    "message",
+    "part",
+    "session",
+    "session_context_epoch",
+    "session_inbox",
+    "session_input",
+    "session_message",
+    "session_part",
+    "session_share",
+    "session_v2",
+];
 
-fn recognise(database: &Connection) -> rusqlite::Result<bool> {
-    let query =
-        "SELECT count(*) = 3 FROM sqlite_schema WHERE type = 'table' AND name IN ('session', 'message', 'part')";
-    database.query_row(query, [], |row| row.get(0))
+/// One version's tables.
+pub struct Tables {
+    pub sessions: &'static str,
+    pub messages: &'static str,
+    /// Puts a session's last message first.
+    pub message_order: &'static str,
 }
+
+type MakeDocument = fn(&Connection, &str) -> anyhow::Result<Vec<u8>>;
 
 /// Returns whether the database is opencode's. A session's document is made only once somebody reads it.
 pub fn gather(database: &Connection, file: &DiskFile, findings: &mut Findings) -> Result<bool> {
     let input = file.input();
-    if !recognise(database).map_err(|error| input.unreadable(error))? {
+    let names = kit::database::table_names(database).map_err(|error| input.unreadable(error))?;
+    let has = |name: &str| names.iter().any(|own| own == name);
+    let list = |tables: &Tables, is_there: bool| match is_there {
+        true => tables.list(database, &input.path, findings.depth).map_err(|error| input.unreadable(error)),
+        false => Ok(Vec::new()),
+    };
+    let (has_v1, has_v2) =
+        (["session", "message", "part"].into_iter().all(has), has("session_v2") && has("session_message"));
+    if !has_v1 && !has_v2 {
         return Ok(false);
     }
+    let (old, new) = (list(&v1::tables::TABLES, has_v1)?, list(&v2::tables::TABLES, has_v2)?);
+    let exists = |sql: &str, id: &str| database.query_row(sql, [id], |_| Ok(())).is_ok();
+    let was_upgraded =
+        has_v2 && exists("SELECT 1 FROM kv WHERE key = ? AND value ->> 'phase' = 'completed'", "migration.v1-v2");
+    let document = |make: MakeDocument, id: &str, stamp: Hash| {
+        let (file, own_id) = (file.clone(), id.to_owned());
+        Input::lazy(
+            format!("{}#{id}", input.path),
+            stamp,
+            Arc::new(move || {
+                let read = |database: &Connection| make(database, &own_id).map_err(Error::import);
+                kit::database::read(&file, read).map_err(|error| error.message)
+            }),
+        )
+    };
+
+    let old_stamps: HashMap<_, _> = old.iter().map(|listed| (&listed.id, listed.stamp)).collect();
     let mut sessions = Vec::new();
-    for Listed { id, parent, stamp, .. } in
-        list_sessions(database, &input.path, findings.depth).map_err(|error| input.unreadable(error))?
-    {
-        let (file, own_id) = (file.clone(), id.clone());
-        let make = move || {
-            let read = |database: &Connection| document(database, &own_id).map_err(Error::import);
-            kit::database::read(&file, read).map_err(|error| error.message)
-        };
-        let document = Input::lazy(format!("{}#{id}", input.path), stamp, make);
-        sessions.extend(findings.note_failure(files::session(&id, parent.as_deref(), document)));
+    for Listed { id, parent, stamp, .. } in &old {
+        let is_copied = has_v2 && exists("SELECT 1 FROM session_v2 WHERE id = ?", id);
+        // Both versions count a session's events. Version 2 deletes that row with the session, but not the old ones.
+        let is_deleted = was_upgraded && !exists("SELECT 1 FROM event_sequence WHERE aggregate_id = ?", id);
+        if !is_copied && !is_deleted {
+            sessions.push(files::session(id, parent.as_deref(), document(v1::tables::document, id, *stamp)));
+        }
     }
+    for Listed { id, parent, stamp, .. } in &new {
+        let mut session = files::session(id, parent.as_deref(), document(v2::tables::document, id, *stamp));
+        if was_upgraded && exists("SELECT 1 FROM session WHERE id = ?", id) {
+            let old = document(v1::tables::document, id, old_stamps.get(id).copied().unwrap_or(*stamp));
+            session = session.and_then(|session| files::with_document_before_upgrade(session, old));
+        }
+        sessions.push(session);
+    }
+    let sessions = sessions.into_iter().filter_map(|session| findings.note_failure(session)).collect();
     findings.trees.extend(files::trees(sessions));
+    let is_unknown = |name: &str| !KNOWN_TABLES.contains(&name) && TELLING_WORDS.iter().any(|word| name.contains(word));
+    findings.unread.extend(Unread::tables(database, file, is_unknown)?);
     Ok(true)
 }
 
@@ -59,109 +106,73 @@ struct Listed {
     stamp: Hash,
 }
 
-/// The oldest first. A session's stamp is made of its row and the id of its last message. Only a running reply changes
-/// without those, and the reader says when there is one.
-fn list_sessions(database: &Connection, path: &str, depth: Depth) -> rusqlite::Result<Vec<Listed>> {
-    let all = "SELECT *, (SELECT id FROM message WHERE session_id = s.id ORDER BY time_created DESC, id DESC LIMIT 1)
-        FROM session s";
-    let mut sessions = match depth {
-        // An old schema has no parents.
-        Depth::Latest => {
-            database.prepare(&format!("{all} WHERE id IN ({LATEST})")).or_else(|_| database.prepare(all))?
-        }
-        Depth::All => database.prepare(all)?,
-    };
-    let [id, parent, created] = ["id", "parent_id", "time_created"].map(|name| sessions.column_index(name).ok());
-    let (columns, mut bytes) = (sessions.column_count(), Vec::new());
-    let listed = sessions.query_map([], |row| {
-        path.as_bytes().clone_into(&mut bytes);
-        for column in 0..columns {
-            match row.get_ref(column)? {
-                ValueRef::Text(text) | ValueRef::Blob(text) => bytes.extend(text),
-                ValueRef::Integer(number) => bytes.extend(number.to_le_bytes()),
-                ValueRef::Real(number) => bytes.extend(number.to_le_bytes()),
-                ValueRef::Null => {}
+impl Tables {
+    /// The oldest first. A session's stamp is made of its row and the id of its last message. Only a running reply
+    /// changes without those, and the reader says when there is one.
+    fn list(&self, database: &Connection, path: &str, depth: Depth) -> rusqlite::Result<Vec<Listed>> {
+        let Self { sessions, messages, message_order } = self;
+        let all = format!(
+            "SELECT *, (SELECT id FROM {messages} WHERE session_id = s.id ORDER BY {message_order} LIMIT 1) FROM {sessions} s"
+        );
+        // The sessions that were changed last or have one of the last messages, each with its whole family.
+        let latest = format!(
+            "WITH RECURSIVE family (id) AS (
+                SELECT * FROM (SELECT id FROM {sessions} ORDER BY time_updated DESC LIMIT 10)
+                UNION SELECT * FROM (SELECT session_id FROM {messages} ORDER BY rowid DESC LIMIT 100)
+                UNION SELECT parent_id FROM {sessions} JOIN family USING (id)
+                UNION SELECT s.id FROM {sessions} s JOIN family ON parent_id = family.id)
+             SELECT id FROM family"
+        );
+        let mut sessions = match depth {
+            // An old schema has no parents.
+            Depth::Latest => {
+                database.prepare(&format!("{all} WHERE id IN ({latest})")).or_else(|_| database.prepare(&all))?
             }
-            bytes.push(0);
-        }
-        let (created, parent) = (created.and_then(|at| row.get(at).ok()), parent.and_then(|at| row.get(at).ok()));
-        Ok(Listed { created, id: row.get(id.unwrap_or_default())?, parent, stamp: Hash::of(&bytes) })
-    });
-    let mut listed = listed?.collect::<rusqlite::Result<Vec<_>>>()?;
-    listed.sort();
-    Ok(listed)
+            Depth::All => database.prepare(&all)?,
+        };
+        let [id, parent, created] = ["id", "parent_id", "time_created"].map(|name| sessions.column_index(name).ok());
+        let (columns, mut bytes) = (sessions.column_count(), Vec::new());
+        let listed = sessions.query_map([], |row| {
+            path.as_bytes().clone_into(&mut bytes);
+            for column in 0..columns {
+                match row.get_ref(column)? {
+                    ValueRef::Text(text) | ValueRef::Blob(text) => bytes.extend(text),
+                    ValueRef::Integer(number) => bytes.extend(number.to_le_bytes()),
+                    ValueRef::Real(number) => bytes.extend(number.to_le_bytes()),
+                    ValueRef::Null => {}
+                }
+                bytes.push(0);
+            }
+            let (created, parent) = (created.and_then(|at| row.get(at).ok()), parent.and_then(|at| row.get(at).ok()));
+            Ok(Listed { created, id: row.get(id.unwrap_or_default())?, parent, stamp: Hash::of(&bytes) })
+        });
+        let mut listed = listed?.collect::<rusqlite::Result<Vec<_>>>()?;
+        listed.sort();
+        Ok(listed)
+    }
 }
 
-fn document(database: &Connection, id: &str) -> anyhow::Result<Vec<u8>> {
-    // Later versions added columns, so each is taken by name if it is there.
-    let info = database.query_row("SELECT * FROM session WHERE id = ?", [id], |session| Ok(info(session)))?;
-    let mut messages =
-        database.prepare("SELECT id, data FROM message WHERE session_id = ?1 ORDER BY time_created, id")?;
-    let mut parts = database.prepare("SELECT id, data FROM part WHERE message_id = ?1 ORDER BY id")?;
-    let mut out = format!("{{\"info\":{},\"messages\":[", Json::of(&info)).into_bytes();
-    let (mut rows, mut separator) = (messages.query([id])?, "");
-    // The reader refuses a larger document, so the rest of one need not be held in memory.
-    while let Some(message) = rows.next()?
-        && out.len() as u64 <= limits::DOCUMENT_BYTES
-    {
-        let message_id: String = message.get("id")?;
-        let keys = [("sessionID", id), ("messageID", &*message_id)];
-        let parts = parts.query_map([&message_id], |part| with_keys(part, &keys))?;
-        let parts = parts.collect::<rusqlite::Result<Vec<_>>>()?;
-        let message = object! {"info": with_keys(message, &keys[..1])?, "parts": parts};
-        write!(out, "{}\n{}", std::mem::replace(&mut separator, ","), Json::of(&message))?;
+/// A document with one message on each line.
+pub fn document_of(info: &Members, messages: impl Iterator<Item = rusqlite::Result<Json>>) -> anyhow::Result<Vec<u8>> {
+    let mut out = format!("{{\"info\":{},\"messages\":[", Json::of(info)).into_bytes();
+    for (index, message) in messages.enumerate() {
+        write!(out, "{}\n{}", if index == 0 { "" } else { "," }, message?)?;
+        // The reader refuses a larger document, so the rest of one need not be held in memory.
+        if out.len() as u64 > limits::DOCUMENT_BYTES {
+            break;
+        }
     }
     out.extend(b"\n]}\n");
     Ok(out)
 }
 
-/// A row's `data` with its id and `keys`. Damaged data is kept as a string, which the reader reports.
-fn with_keys(row: &Row<'_>, keys: &[(&str, &str)]) -> rusqlite::Result<Json> {
+/// A row's `data` with `keys`, and with its id if it has one. Damaged data is kept as a string, which the reader reports.
+pub fn data_of(row: &Row<'_>, keys: &[(&str, &str)]) -> rusqlite::Result<Json> {
     let mut bytes = row.get_ref("data")?.as_bytes().unwrap_or_default().to_vec();
     json::replace_lone_surrogates(&mut bytes);
     let text = String::from_utf8_lossy(&bytes);
     let Ok(mut members) = serde_json::from_str::<BTreeMap<String, Json>>(&text) else { return Ok(Json::of(&text)) };
-    let id: String = row.get("id")?;
-    members.extend(keys.iter().chain(&[("id", &*id)]).map(|(key, value)| ((*key).to_owned(), Json::of(value))));
+    members.extend(keys.iter().map(|(key, value)| ((*key).to_owned(), Json::of(value))));
+    members.extend(row.get::<_, String>("id").ok().map(|id| ("id".to_owned(), Json::of(&id))));
     Ok(Json::of(&members))
-}
-
-fn info(row: &Row<'_>) -> Members {
-    let plain = |column: &str| kit::database::cell(row.get_ref(column).ok()?);
-    let nested = |column: &str| Json::parse(&row.get::<_, String>(column).ok()?).ok();
-    let summary = plain("summary_files").map(|files| {
-        object! {"additions": plain("summary_additions"), "deletions": plain("summary_deletions")}
-            .and(object! {"files": files, "diffs": nested("summary_diffs")})
-    });
-    let tokens = plain("tokens_input").map(|input| {
-        let cache = object! {"read": plain("tokens_cache_read"), "write": plain("tokens_cache_write")};
-        object! {"input": input, "output": plain("tokens_output"), "reasoning": plain("tokens_reasoning"), "cache": cache}
-    });
-    let time = object! {
-        "created": plain("time_created"),
-        "updated": plain("time_updated"),
-        "compacting": plain("time_compacting"),
-        "archived": plain("time_archived"),
-    };
-    object! {
-        "id": plain("id"),
-        "slug": plain("slug"),
-        "projectID": plain("project_id"),
-        "workspaceID": plain("workspace_id"),
-        "directory": plain("directory"),
-        "path": plain("path"),
-        "parentID": plain("parent_id"),
-        "title": plain("title"),
-        "agent": plain("agent"),
-        "model": nested("model"),
-        "version": plain("version"),
-        "summary": summary,
-        "cost": plain("cost"),
-        "tokens": tokens,
-        "share": plain("share_url").map(|url| object! {"url": url}),
-        "metadata": nested("metadata"),
-        "revert": nested("revert"),
-        "permission": nested("permission"),
-        "time": time,
-    }
 }

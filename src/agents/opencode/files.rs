@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::path::PathBuf;
 
-use super::{Opencode, document, path_of};
+use super::{BEFORE_UPGRADE, Opencode, document, length_of_banner, path_of};
 use crate::agents::identify::{Identity, identify};
 use crate::agents::kit::{AgentCopy, DiskFile, Findings, Input, Source, Tree, may_hold_secrets};
 use crate::agents::{Agent, Format};
@@ -30,6 +30,12 @@ pub fn session(native_id: &str, parent: Option<&str>, input: Input) -> Result<Ag
     }
     let source = Source::new(&format!("{native_id}.json"), &path_of(native_id), input)?;
     Ok(AgentCopy::new(&Opencode, native_id, vec![source]).under(parent.filter(|parent| *parent != native_id)))
+}
+
+/// `session` of version 2, with its document as version 1 has it. No export writes that.
+pub fn with_document_before_upgrade(mut session: AgentCopy, document: Input) -> Result<AgentCopy> {
+    session.sources.push(Source::new(BEFORE_UPGRADE, &path_of(&format!("v1/{}", session.native_id)), document)?);
+    Ok(session)
 }
 
 /// Puts each session under its parent, if that is among them.
@@ -92,6 +98,7 @@ fn exported_neighbour(file: &DiskFile) -> Result<Option<AgentCopy>> {
     let (input, mut start) = (file.input(), Vec::new());
     utf8_from(&input, 0)?.take(4096).read_to_end(&mut start).map_err(|error| input.unreadable(error))?;
     let is_export = memchr::memmem::find(&start, b"\"ses").is_some()
-        && matches!(identify(file, &[Format::Agent(&Opencode)], false)?, Identity::Session(_));
+        && (length_of_banner(&input)? > 0
+            || matches!(identify(file, &[Format::Agent(&Opencode)], false)?, Identity::Session(_)));
     is_export.then(|| exported(file)).transpose()
 }

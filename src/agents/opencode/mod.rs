@@ -1,14 +1,19 @@
-//! opencode: sessions in an SQLite database, and the JSON documents of `opencode export` and `opencode import`.
+//! opencode: sessions in an SQLite database, and the JSON documents that it exports and imports.
+//!
+//! Versions 1 and 2 have different tables and documents, and a folder each here.
 
+mod conversation;
 mod database;
 mod files;
-mod model;
-mod parts;
 mod permission;
-mod read;
-mod write;
+mod program;
+mod v1;
+mod v2;
 
+use super::AgentHome;
+use conversation::Conversation;
 use rusqlite::Connection;
+use std::io::Read;
 
 use super::Agent;
 use super::Layout;
@@ -20,6 +25,9 @@ use crate::model::json::{Json, Object};
 
 /// Where documents for `opencode import` are put, below a home folder.
 const EXPORTS: &str = "export";
+const DATA: &str = ".local/share/opencode";
+/// The name of the source that holds a session of version 2 as version 1 has it.
+const BEFORE_UPGRADE: &str = "before-upgrade.json";
 
 pub struct Opencode;
 
@@ -43,12 +51,29 @@ impl Agent for Opencode {
     }
 
     fn read(&self, copy: &AgentCopy, transcript: &mut Transcript<'_>) -> Result<()> {
-        read::read(transcript, &document(copy.main()?)?.node().object())
+        let (main, old) = (document(copy.main()?)?, copy.source(BEFORE_UPGRADE).map(document).transpose()?);
+        let (main, old) = (main.node().object(), old.as_ref().map(|old| old.node().object()));
+        let mut conversation = Conversation::start(transcript, &main.get("info").object());
+        if is_version_2(&main) {
+            v2::read::read(&mut conversation, &main, old.as_ref())
+        } else {
+            v1::read::read(&mut conversation, &main)
+        }
+    }
+
+    fn reader_version(&self) -> u32 {
+        2
+    }
+
+    fn titles_itself(&self) -> bool {
+        true
     }
 
     fn layout(&self) -> Layout {
         Layout {
-            databases: &[".local/share/opencode/opencode.db"],
+            // A build from another channel has that in its database's name.
+            databases: &[".local/share/opencode/opencode*.db"],
+            follow_settings: Some(follow_database_variable),
             moved_by: Some(("XDG_DATA_HOME", ".local/share")),
             inbox: Some((EXPORTS, ".local/share/opencode/from-threadkeep")),
             ..Layout::default()
@@ -57,6 +82,10 @@ impl Agent for Opencode {
 
     fn names_transcript(&self, name: &str) -> bool {
         name.starts_with("ses_") && name.ends_with(".json")
+    }
+
+    fn claims(&self, file: &DiskFile, _: bool) -> bool {
+        length_of_banner(&file.input()).is_ok_and(|length| length > 0)
     }
 
     fn gather_database(&self, database: &Connection, file: &DiskFile, findings: &mut Findings) -> Result<bool> {
@@ -72,6 +101,25 @@ fn path_of(native_id: &str) -> String {
     format!("{EXPORTS}/{native_id}.json")
 }
 
+fn follow_database_variable(home: &mut AgentHome) {
+    if let Some(named) = std::env::var_os("OPENCODE_DB").filter(|named| !named.is_empty()) {
+        home.add_database(home.locate(DATA).join(named));
+    }
+}
+
+fn is_version_2(document: &Object<'_>) -> bool {
+    document.get("info").object().has("location")
+}
+
 fn document(input: &Input) -> Result<Json> {
-    lines::document(input)?.map_err(|error| input.refuse(Some(error.line() as u64), lines::describe_invalid(&error)))
+    let document = lines::document_at(input, length_of_banner(input)?)?;
+    document.map_err(|error| input.refuse(Some(error.line() as u64), lines::describe_invalid(&error)))
+}
+
+/// `opencode export` says what it is doing before the document, and people save that with it.
+fn length_of_banner(input: &Input) -> Result<u64> {
+    let mut start = Vec::new();
+    lines::utf8_from(input, 0)?.take(1024).read_to_end(&mut start).map_err(|error| input.unreadable(error))?;
+    let before = &start[..start.iter().position(|&byte| byte == b'{').unwrap_or(0)];
+    Ok(if String::from_utf8_lossy(before).contains("Exporting session") { before.len() as u64 } else { 0 })
 }

@@ -7,10 +7,24 @@ use crate::model::entry::{Entry, Item, Role};
 use crate::model::json::{Json, Node, Object, object};
 use crate::model::usage::{Tokens, Usage, Usd};
 
-pub fn entries(transcript: &mut Transcript<'_>, message: &Object<'_>) -> Vec<Entry> {
+/// The entries of a `message` or `custom_message` record.
+pub fn of_record(transcript: &mut Transcript<'_>, record: &Object<'_>) -> Vec<Entry> {
+    match &*record.tag("type") {
+        "message" => entries(transcript, &record.get("message").object()),
+        "custom_message" => vec![custom(transcript, record)],
+        _ => Vec::new(),
+    }
+}
+
+fn entries(transcript: &mut Transcript<'_>, message: &Object<'_>) -> Vec<Entry> {
     let item = match &*message.tag("role") {
         "assistant" => return reply(transcript, message),
         "user" => Item::message(Role::User, content(transcript, message)),
+        // Its sections are the agent's own prompt and tools, which it makes anew on each start.
+        "system" => match content(transcript, message) {
+            content if content.text().trim().is_empty() => return Vec::new(),
+            content => Item::message(Role::System, content),
+        },
         "toolResult" => Item::ToolResult {
             call_id: message.tag("toolCallId").into(),
             content: content(transcript, message),
@@ -30,7 +44,7 @@ pub fn entries(transcript: &mut Transcript<'_>, message: &Object<'_>) -> Vec<Ent
 }
 
 /// What an extension told the model.
-pub fn custom(transcript: &mut Transcript<'_>, message: &Object<'_>) -> Entry {
+fn custom(transcript: &mut Transcript<'_>, message: &Object<'_>) -> Entry {
     let meta = message.get("customType").string().map(|kind| Json::of(&object! {"customType": kind}));
     Entry { meta, ..Item::synthetic(Role::User, content(transcript, message)).into() }
 }
@@ -110,12 +124,14 @@ pub fn usage(message: &Object<'_>) -> Option<Usage> {
     let tokens = Tokens {
         input_tokens: count("input"),
         output_tokens: count("output"),
-        reasoning_tokens: 0,
+        reasoning_tokens: count("reasoning"),
+        cache_write_1h_tokens: count("cacheWrite1h"),
         cache_read_tokens: count("cacheRead"),
         cache_write_tokens: count("cacheWrite"),
     };
     // The agent reports zero for a model whose price it does not know.
     let cost_usd = usage.get("cost").object().get("total").f64().filter(|&usd| usd > 0.0).and_then(Usd::new);
-    let model = message.get("model").string();
-    (!tokens.is_zero() || cost_usd.is_some()).then(|| Usage { cost_usd, model, ..tokens.into() })
+    let (model, reply_id) =
+        (message.first_of(&["responseModel", "model"]).string(), message.get("responseId").string());
+    (!tokens.is_zero() || cost_usd.is_some()).then(|| Usage { cost_usd, model, reply_id, ..tokens.into() })
 }

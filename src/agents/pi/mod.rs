@@ -1,19 +1,26 @@
 //! pi: a header and a tree of records in `.pi/agent/sessions/--<project>--/<time>_<id>.jsonl`.
 
+mod context_edit;
 mod message;
 mod read;
+mod wrappers;
 mod write;
 
 pub(super) use read::{Model, Speaker, read_hosted};
 
 use super::Agent;
+use super::AgentHome;
 use super::Layout;
 use super::kit::{AgentCopy, DiskFile, Findings, Source, Transcript, Tree};
+use super::kit::{Named, walk};
 use super::{Confidence, Program, TranscriptFile, TranscriptKey};
+use crate::formats::lines;
 use crate::formats::lines::find_in_records;
+use crate::model::attribute::{Change, key};
 use crate::model::error::Result;
 use crate::model::json::Object;
 use crate::model::time::Time;
+use std::ffi::OsString;
 
 const ROOT: &str = ".pi/agent/sessions";
 const MAIN: &str = "transcript.jsonl";
@@ -47,8 +54,17 @@ impl Agent for Pi {
         read::read(transcript, copy.main()?)
     }
 
+    fn reader_version(&self) -> u32 {
+        2
+    }
+
     fn layout(&self) -> Layout {
-        Layout { session_folders: &[ROOT], moved_by: Some(("PI_CODING_AGENT_DIR", ".pi/agent")), ..Layout::default() }
+        Layout {
+            session_folders: &[ROOT],
+            moved_by: Some(("PI_CODING_AGENT_DIR", ".pi/agent")),
+            follow_settings: Some(follow_session_dir),
+            ..Layout::default()
+        }
     }
 
     fn names_transcript(&self, name: &str) -> bool {
@@ -76,7 +92,20 @@ impl Agent for Pi {
 }
 
 /// Record types that say nothing to a model.
-const BOOKKEEPING: &[&str] = &["custom", "label", "leaf", "model_change", "session_info", "thinking_level_change"];
+const BOOKKEEPING: &[&str] =
+    &["context_edit", "custom", "label", "leaf", "model_change", "session_info", "thinking_level_change", "usage"];
+
+/// The user can give the agent one folder for the sessions of all projects. A relative one differs for each project.
+fn follow_session_dir(home: &mut AgentHome) {
+    let setting = || {
+        let Ok(Named::File(file)) = walk::open(&home.locate(".pi/agent/settings.json")) else { return None };
+        lines::document(&file.input()).ok()?.ok()?.node().object().get("sessionDir").string().map(OsString::from)
+    };
+    let named = std::env::var_os("PI_CODING_AGENT_SESSION_DIR").filter(|value| !value.is_empty()).or_else(setting);
+    if let Some(folder) = named.map(|named| home.expand(named)).filter(|folder| folder.is_absolute()) {
+        home.keep_sessions_in(ROOT, folder);
+    }
+}
 
 /// What the first line says.
 #[derive(Default)]
@@ -84,12 +113,19 @@ struct Header {
     id: Option<String>,
     cwd: Option<String>,
     at: Option<Time>,
+    /// For a fork: the path of the file that it was made from.
+    original: Option<String>,
 }
 
 impl Header {
     fn of(record: &Object<'_>) -> Option<Self> {
         let text = |key| record.get(key).string().filter(|text| !text.is_empty());
-        let header = || Self { id: text("id"), cwd: text("cwd"), at: record.get("timestamp").time() };
+        let header = || Self {
+            id: text("id"),
+            cwd: text("cwd"),
+            at: record.get("timestamp").time(),
+            original: text("parentSession").or_else(|| text("branchedFrom")),
+        };
         (record.tag("type") == "session").then(header)
     }
 }
@@ -103,7 +139,13 @@ fn tree(file: &DiskFile) -> Result<Tree> {
     let is_in_place = file.folder.path().parent().is_some_and(|up| up.ends_with(ROOT));
     let project = if is_in_place { file.folder.name() } else { project_slug(&header.cwd.unwrap_or_default()) };
     let source = Source::new(MAIN, &format!("{ROOT}/{project}/{name}"), input)?;
-    Ok(AgentCopy::new(&Pi, &id, vec![source]).alone())
+    let mut copy = AgentCopy::new(&Pi, &id, vec![source]);
+    if let Some(original) = &header.original
+        && file.folder.look_up(base_name(original))?.files.is_empty()
+    {
+        copy.surroundings.attributes.push(Change::new(key::ORIGINAL_LOST, &true));
+    }
+    Ok(copy.alone())
 }
 
 /// The last part of a path, which may have been written on another platform.

@@ -1,10 +1,12 @@
 //! Turns the tree of records in one transcript into the tree of entries that the agent would resume.
 
+use crate::formats::lines::Place;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 
-use super::{BOOKKEEPING, Header, Pi, base_name, id_in_name, message};
+use super::{BOOKKEEPING, Header, Pi, base_name, context_edit, id_in_name, message, wrappers};
 use crate::agents::Agent;
-use crate::agents::kit::{Added, Input, Key, List, Map, Resumable, Table, Transcript};
+use crate::agents::kit::{Added, BranchEdits, Input, Key, List, Map, Resumable, Table, Transcript};
 use crate::model::attribute::{ForkOrigin, key};
 use crate::model::config::{Approval, Config};
 use crate::model::entry::{Entry, Item, Kept, Role};
@@ -43,13 +45,15 @@ impl Model {
 }
 
 pub fn read(transcript: &mut Transcript<'_>, input: &Input) -> Result<()> {
-    transcript.follow(input, |_| Ok(Reader::default()), Reader::record).map(drop)
+    transcript
+        .follow(input, |_| Ok(Reader::default()), |reader, transcript, record| reader.record(transcript, input, record))
+        .map(drop)
 }
 
 /// Reads only the conversation, for a host that keeps the attributes and config itself. Returns the last model.
 pub fn read_hosted(transcript: &mut Transcript<'_>, input: &Input, speaker: Speaker) -> Result<Model> {
     let mut reader = Reader { is_hosted: true, speaker, ..Reader::default() };
-    transcript.read_lines(input, |transcript, record| reader.record(transcript, record))?;
+    transcript.read_lines(input, |transcript, record| reader.record(transcript, input, record))?;
     Ok(reader.models[reader.model(reader.tip)].clone())
 }
 
@@ -65,7 +69,7 @@ pub fn end(input: &Input) -> Result<End> {
     let (mut reader, mut ignore, mut ids) = (Reader::default(), |_| Ok(()), Vec::new());
     Transcript::new(&mut ignore, input.path.clone()).read_lines(input, |transcript, record| {
         ids.extend(record.get("id").string().filter(|_| record.tag("type") != "leaf"));
-        reader.record(transcript, record)
+        reader.record(transcript, input, record)
     })?;
     let leaf = ids.into_iter().rfind(|id| reader.tip.is_some() && reader.find(id) == reader.tip);
     Ok(End { has_header: reader.has_header, has_links: leaf.is_some() || reader.tip.is_none(), leaf })
@@ -81,6 +85,14 @@ struct Link {
     model: usize,
     /// Tells a repeated record from another with the same id.
     content: Key,
+    place: Place,
+}
+
+/// A `context_edit`: the link that it changes, and where its own record is.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Edit {
+    target: usize,
+    place: Place,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -101,6 +113,7 @@ struct Reader {
     /// The link of each record in the order of the file, by which version 1 addresses them.
     by_position: List<Option<usize>>,
     tip: Option<usize>,
+    edits: BranchEdits<Edit>,
     problems_explained: u64,
 }
 
@@ -111,7 +124,7 @@ impl Resumable for Reader {
 }
 
 impl Reader {
-    fn record(&mut self, transcript: &mut Transcript<'_>, record: &Object<'_>) -> Result<()> {
+    fn record(&mut self, transcript: &mut Transcript<'_>, input: &Input, record: &Object<'_>) -> Result<()> {
         if let Some(header) = Header::of(record) {
             if self.by_position.is_empty() {
                 self.header(transcript, header, record);
@@ -129,7 +142,7 @@ impl Reader {
 
         let own = match &*record.tag("type") {
             "leaf" => self.select_leaf(transcript, record),
-            _ => self.link(transcript, record)?,
+            _ => self.link(transcript, input, record)?,
         };
         if let Some((id, own)) = record.get("id").str().zip(own) {
             self.by_id.insert(Key::of(&*id), own);
@@ -137,21 +150,37 @@ impl Reader {
         self.by_position.push(own);
         self.tip = own;
         self.configure(transcript, self.model(own), record)?;
-        transcript.rewind(self.end(own))
+        transcript.rewind(self.end(own))?;
+        let changed: BTreeSet<_> = self.edits.follow(transcript).into_iter().map(|(edit, _)| edit.target).collect();
+        changed.into_iter().try_for_each(|target| self.apply_last_edit(transcript, input, target))
+    }
+
+    /// Of the edits of the record `target` on the active branch, the last one counts.
+    fn apply_last_edit(&self, transcript: &mut Transcript<'_>, input: &Input, target: usize) -> Result<()> {
+        let Link { parent, end, place, .. } = self.links[target];
+        let count = transcript.branch(end).take_while(|&entry| Some(entry) > self.end(parent)).count();
+        let edit = self.edits.in_force().rfind(|edit| edit.target == target);
+        let edit = edit.map(|edit| context_edit::record_at(input, edit.place)).transpose()?;
+        context_edit::apply(
+            transcript,
+            &transcript.last_entries(end, count),
+            &context_edit::record_at(input, place)?.node().object(),
+            edit.as_ref().map(|edit| edit.node().object()).as_ref(),
+        )
     }
 
     fn header(&mut self, transcript: &mut Transcript<'_>, header: Header, record: &Object<'_>) {
-        let origin = ["parentSession", "branchedFrom"].iter().find_map(|key| record.get(key).string());
         self.has_header = true;
         self.began_without_ids = !record.has("version") || record.has("thinkingLevel");
         self.first_model =
             self.models.push(Model::named(record.get("provider"), record.get("modelId")).unwrap_or_default());
-        self.forked_at = header.at.clone().filter(|_| origin.is_some());
+        self.forked_at = header.at.clone().filter(|_| header.original.is_some());
         if !self.is_hosted {
-            let origin = origin.as_deref().map(base_name).and_then(id_in_name);
+            let origin = header.original.as_deref().map(base_name).and_then(id_in_name);
             let origin = origin.map(|id| SessionId::imported(Pi.name(), id, ""));
             transcript.set(key::CWD, &header.cwd);
-            transcript.set(key::CREATED_AT, &header.at.map(|at| at.normalized()));
+            // A fork starts with its first entry, which is older than its header.
+            transcript.set(key::CREATED_AT, &header.at.filter(|_| self.forked_at.is_none()).map(|at| at.normalized()));
             transcript.set(key::FORKED_FROM, &origin.map(|session_id| ForkOrigin { session_id, entry_id: None }));
         }
     }
@@ -164,7 +193,7 @@ impl Reader {
     }
 
     /// Adds a record's entries to the tree.
-    fn link(&mut self, transcript: &mut Transcript<'_>, record: &Object<'_>) -> Result<Option<usize>> {
+    fn link(&mut self, transcript: &mut Transcript<'_>, input: &Input, record: &Object<'_>) -> Result<Option<usize>> {
         let id = record.get("id").string();
         let content =
             Key::of(Hash::of_parts(&["type", "timestamp", "message"].map(|key| record.get(key).text().as_bytes())).0);
@@ -182,7 +211,12 @@ impl Reader {
         let model = self.model_after(parent, record, &message);
         self.configure(transcript, model, record)?;
 
-        let mut entries = self.entries(transcript, record, &message, parent);
+        let mut entries = self.entries(transcript, record, parent);
+        let edited = self.find(&record.tag("targetId")).filter(|_| record.tag("type") == "context_edit");
+        if let Some(target) = edited {
+            let target = context_edit::record_at(input, self.links[target].place)?;
+            entries.push(context_edit::event(transcript, record, &target.node().object()));
+        }
         match (message::usage(&message).or_else(|| message::usage(record)), entries.first_mut()) {
             (usage, Some(entry)) => entry.usage = usage,
             (Some(usage), None) => transcript.usage(usage, at.clone())?,
@@ -193,22 +227,23 @@ impl Reader {
             if let Item::Message { role: Role::User, synthetic, .. } = &mut entry.item {
                 *synthetic |= self.speaker == Speaker::Agent;
             }
+            if let Some(prompt) = entry.item.as_prompt() {
+                transcript.title_from_prompt(prompt, &wrappers::typed(prompt).unwrap_or_default());
+            }
             end = Some(transcript.add(end, &name, Entry { at: at.clone(), ..entry })?);
         }
-        Ok(Some(self.links.push(Link { parent, end, model, content })))
+        let place = transcript.line_start();
+        if let Some((target, event)) = edited.zip(end) {
+            self.edits.add(Edit { target, place }, event);
+            self.apply_last_edit(transcript, input, target)?;
+        }
+        Ok(Some(self.links.push(Link { parent, end, model, content, place })))
     }
 
-    fn entries(
-        &self,
-        transcript: &mut Transcript<'_>,
-        record: &Object<'_>,
-        message: &Object<'_>,
-        parent: Option<usize>,
-    ) -> Vec<Entry> {
+    fn entries(&self, transcript: &mut Transcript<'_>, record: &Object<'_>, parent: Option<usize>) -> Vec<Entry> {
         let text = |key| record.get(key).string().filter(|text| !text.trim().is_empty());
         match &*record.tag("type") {
-            "message" => return message::entries(transcript, message),
-            "custom_message" => return vec![message::custom(transcript, record)],
+            "message" | "custom_message" => return message::of_record(transcript, record),
             "compaction" => {
                 let kept = self.kept(transcript, record, parent);
                 return vec![Item::handoff(text("summary").unwrap_or_default(), kept).into()];
@@ -235,7 +270,7 @@ impl Reader {
         }
         let end = transcript.tip().map(|_| transcript.bridge_gap(name)).transpose()?;
         self.by_id.insert(Key::of(&*id), self.links.len());
-        Ok(Some(self.links.push(Link { parent: self.tip, end, model: self.model(self.tip), content: Key::default() })))
+        Ok(Some(self.links.push(Link { parent: self.tip, end, model: self.model(self.tip), ..Link::default() })))
     }
 
     /// Whether a damaged line that has been reported explains one more missing record.

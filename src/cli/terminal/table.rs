@@ -11,20 +11,20 @@ use crate::model::session::Session;
 const GAP: &str = "  ";
 
 #[derive(Clone, Copy)]
-pub struct Column {
-    pub heading: &'static str,
+pub struct Column<'a> {
+    pub heading: &'a str,
     pub style: Style,
     pub is_number: bool,
     /// How narrow it may be made. By default it is never cut.
     pub narrowest: Option<usize>,
 }
 
-impl Column {
-    pub const fn new(heading: &'static str, style: Style) -> Self {
+impl<'a> Column<'a> {
+    pub const fn new(heading: &'a str, style: Style) -> Self {
         Self { heading, style, is_number: false, narrowest: None }
     }
 
-    pub const fn number(heading: &'static str) -> Self {
+    pub const fn number(heading: &'a str) -> Self {
         Self { is_number: true, ..Self::new(heading, PLAIN) }
     }
 
@@ -34,7 +34,7 @@ impl Column {
 }
 
 /// What a list and the screen say of a session.
-pub const SESSION_COLUMNS: [Column; 7] = [
+pub const SESSION_COLUMNS: [Column<'static>; 7] = [
     Column::new("TITLE", PLAIN).down_to(18),
     Column::new("AGENT", super::GOOD).down_to(8),
     Column::new("MODEL", DIM).down_to(8),
@@ -57,7 +57,7 @@ pub fn session_cells(session: &Session) -> Vec<String> {
 }
 
 /// Widens `widths` for one more row. A column that has nothing in it stays without a width.
-pub fn widen(columns: &[Column], widths: &mut [usize], cells: &[String]) {
+pub fn widen(columns: &[Column<'_>], widths: &mut [usize], cells: &[String]) {
     for ((column, width), cell) in columns.iter().zip(widths).zip(cells).filter(|(_, cell)| !cell.is_empty()) {
         *width = cell.width().max(column.heading.len()).max(*width);
     }
@@ -67,7 +67,7 @@ pub fn total_width(widths: &[usize]) -> usize {
     widths.iter().filter(|&&width| width > 0).map(|width| width + GAP.len()).sum::<usize>().saturating_sub(GAP.len())
 }
 
-pub fn shrink(columns: &[Column], widths: &mut [usize], room: usize) {
+pub fn shrink(columns: &[Column<'_>], widths: &mut [usize], room: usize) {
     widths.iter_mut().for_each(|width| *width = room.min(*width));
     while total_width(widths) > room {
         // The column that is furthest above its narrowest gives way, and after that the last one.
@@ -93,7 +93,7 @@ pub fn aligned<'a>(
     })
 }
 
-pub fn print(out: &mut Out, columns: &[Column], mut rows: Vec<Vec<String>>) -> io::Result<()> {
+pub fn print(out: &mut Out, columns: &[Column<'_>], mut rows: Vec<Vec<String>>) -> io::Result<()> {
     if rows.is_empty() {
         return Ok(());
     }

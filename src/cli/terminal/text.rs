@@ -1,5 +1,6 @@
 //! Text that fits its columns, and numbers as people read them.
 
+use crate::model::report::FormatWarning;
 use std::path::Path;
 
 use jiff::Timestamp;
@@ -116,13 +117,6 @@ pub fn cost(usage: &Totals) -> String {
     usage.cost_usd.map_or_else(|| "?".to_owned(), |cost| format!("{about}${cost:.2}{more}"))
 }
 
-pub fn all_tokens(usage: &Totals) -> u64 {
-    let used = usage.tokens;
-    [used.output_tokens, used.cache_read_tokens, used.cache_write_tokens]
-        .into_iter()
-        .fold(used.input_tokens, u64::saturating_add)
-}
-
 /// A count such as `950`, `12.3k` or `4.0M`.
 pub fn compact(count: u64) -> String {
     let unit = [(1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")].into_iter().find(|(size, _)| count as f64 >= *size);
@@ -131,4 +125,8 @@ pub fn compact(count: u64) -> String {
 
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+pub fn format_warning(warning: &FormatWarning) -> String {
+    one_line(&format!("{}: {}", folder(&warning.path), warning.message))
 }

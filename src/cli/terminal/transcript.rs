@@ -1,5 +1,6 @@
 //! A conversation as styled lines, for `show` and for the screen's preview.
 
+use crate::model::search;
 use anstyle::Style;
 
 use super::{ACCENT, BAD, BOLD, DIM, GOOD, NOTICE, PLAIN, text};
@@ -31,6 +32,9 @@ pub fn lines(entry: &Entry, is_full: bool) -> Lines {
             ((!body.is_empty()).then(|| (GOOD.bold(), "Agent".to_owned())), body)
         }
         Item::Message { content, .. } => (Some((DIM, "Context".to_owned())), cut(said(content, DIM, is_full), aside)),
+        Item::Anchor { content, .. } if entry.item.as_handoff().is_some() && content.text().is_empty() => {
+            (Some((BOLD, "Context cleared".to_owned())), Vec::new())
+        }
         Item::Anchor { anchor_type, content, .. } => {
             let name = if entry.item.as_handoff().is_some() { "Summary" } else { anchor_type };
             (Some((BOLD, text::one_line(name))), said(content, PLAIN, is_full))
@@ -46,7 +50,9 @@ pub fn lines(entry: &Entry, is_full: bool) -> Lines {
         Item::Approval { decision, reason, .. } => {
             (None, split(&format!("  {}", Decision::describe(*decision, reason.as_deref())), NOTICE))
         }
-        Item::Event { name, .. } if is_full => (None, split(&format!("· {name}"), DIM)),
+        Item::Event { name, .. } if is_full => {
+            (None, split(format!("· {name}\n{}", search::texts(&entry.item).join("\n")).trim_end(), DIM))
+        }
         Item::Event { .. } => (None, Vec::new()),
     };
     let note = match entry {

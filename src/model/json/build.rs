@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
-use super::Json;
+use super::{Json, Object};
 
 /// An object's members in order. Those that are null are left out, unless they are added with `with_nullable`.
 #[derive(Debug, Clone, Default)]
@@ -69,3 +69,22 @@ macro_rules! object {
     };
 }
 pub(crate) use object;
+
+/// `object` with `key` set to `value`, or without it if that is null. All else stays as it is.
+pub fn with_member(object: &Object<'_>, key: &str, value: &impl Serialize) -> Json {
+    struct InOrder<'a>(Vec<(&'a str, Json)>);
+
+    impl Serialize for InOrder<'_> {
+        fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+            serializer.collect_map(self.0.iter().map(|(key, value)| (key, value)))
+        }
+    }
+
+    let mut value = Some(Json::of(value)).filter(|value| !value.is_null());
+    let mut members = Vec::new();
+    for (name, node) in object.iter() {
+        members.extend(if name == key { value.take() } else { Some(node.to_json()) }.map(|value| (name, value)));
+    }
+    members.extend(value.map(|value| (key, value)));
+    Json::of(&InOrder(members))
+}

@@ -14,8 +14,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
-pub use build::Members;
 pub(crate) use build::object;
+pub use build::{Members, with_member};
 pub use fields::Fields;
 pub use merge_patch::merge_patch;
 pub use object::{Node, Object};

@@ -7,7 +7,7 @@ use super::mark::{Mark, entries_of, index_after, tip_of};
 use crate::model::aliases::Aliases;
 use crate::model::hash::Hash;
 use crate::model::id::EntryId;
-use crate::model::record::Visibility;
+use crate::model::record::{Op, Visibility};
 
 pub struct ReadingDifference {
     /// For each record of the reading, whether the log lacks it.
@@ -79,6 +79,20 @@ impl ReadingDifference {
             missing,
             renames,
             tip,
+        }
+    }
+
+    /// Gives up what is missing of `reading`, if that only revises events. No model sees those, so they are not worth a fork.
+    pub fn forgo_revised_events(&mut self, reading: &[Mark]) {
+        let entries = entries_of(reading);
+        let is_event =
+            |id: &EntryId| entries.get(id).is_some_and(|&at| reading[at].visibility == Some(Visibility::Never));
+        let revises_event = |mark: &Mark| matches!(&mark.header.op, Op::Revise { id, .. } if is_event(id));
+        let turns: Vec<_> =
+            (0..reading.len()).filter(|&at| self.missing[at] && reading[at].is_conversation()).collect();
+        if turns.iter().all(|&at| revises_event(&reading[at])) {
+            turns.into_iter().for_each(|at| self.missing[at] = false);
+            (self.new_turns, self.first_new_turn) = (0, None);
         }
     }
 }

@@ -4,6 +4,8 @@ mod query;
 mod snippet;
 mod words;
 
+use std::borrow::Cow;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +15,7 @@ pub use words::index_terms;
 
 use super::content::{Part, Thinking};
 use super::entry::{Item, Role};
+use super::escapes::without_escapes;
 use super::json::Node;
 
 /// Who an entry's text comes from.
@@ -36,6 +39,17 @@ impl Speaker {
             Item::Message { .. } | Item::Anchor { .. } | Item::Event { .. } => Self::System,
         }
     }
+}
+
+/// What is indexed of `item`, and shown for a hit. The letters of an escape code would join the word after it.
+pub fn searchable_text(item: &Item) -> String {
+    let mut texts = texts(item);
+    // Some agents wrap a tool's output in JSON, where a line break is such a code too.
+    for text in texts.iter_mut().filter(|text| text.starts_with("{\"")) {
+        *text = text.replace("\\u001b", "\x1b").replace("\\n", "\n").replace("\\t", "\t");
+    }
+    let text = texts.join("\n");
+    if let Cow::Owned(plain) = without_escapes(&text) { plain } else { text }
 }
 
 /// The pieces of text in `item` that a person could read.

@@ -1,5 +1,6 @@
 //! `agent/import`: takes in the sessions in the folders that this machine's agents are using.
 
+use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
 
@@ -7,11 +8,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::agents::kit::{Depth, Findings, Tree};
-use crate::agents::{AGENTS, Agent, Format};
+use crate::agents::{AGENTS, Agent, Format, FormatSigns};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::problem::{FileProblem, ProblemCode};
-use crate::model::report::{ImportReport, ImportStatus, Skipped};
+use crate::model::report::{FormatWarning, ImportReport, ImportStatus, Skipped};
 use crate::service::Service;
 use crate::service::import::copy::hides_change;
 use crate::service::import::notes::{Note, Notes};
@@ -58,7 +59,7 @@ impl Service {
 
     /// Imports all of an agent's sessions, and reads those again that an older reader made, even if their files are gone.
     pub fn import_agent(&self, agent: &'static dyn Agent, task: &Task) -> Result<AgentReport> {
-        let mut found = self.import_places(agent, agent.layout().places()?, Depth::All, task)?;
+        let mut found = self.import_places(agent, agent.layout().paths()?, Depth::All, task)?;
         let (store, quiet) = (self.own_store()?, task.quietly());
         for id in store.read(|reader| reader.read_before(agent.name(), agent.reader_version()))? {
             match reread::session(&store, &id, agent, None, &quiet.meter(0)) {
@@ -79,7 +80,14 @@ impl Service {
         depth: Depth,
         task: &Task,
     ) -> Result<AgentReport> {
-        let (places, batch) = self.find_in(agent, places, depth, task)?;
+        let (found, mut batch) = self.find_in(agent, places.clone(), depth, task)?;
+        let mut signs = FormatSigns::in_findings(agent, &places, &mut batch.findings);
+        let mains = batch
+            .findings
+            .trees
+            .iter()
+            .filter_map(|tree| Some((tree.root.native_id.clone(), tree.root.main().ok()?.detached())));
+        let mains: HashMap<_, _> = mains.collect();
         let (mut report, failures) =
             self.import_batch(batch, Terms { respects_purges: true, ..Terms::default() }, task)?;
         let mut failures: Vec<_> = failures.iter().flat_map(Error::file_problems).cloned().collect();
@@ -89,7 +97,31 @@ impl Service {
         report
             .skipped
             .extend(unfinished.map(|it| Skipped { path: it.path, reason: "it is still being written".to_owned() }));
-        Ok(AgentReport { agent: Format::Agent(agent), places, report, failures })
+        for imported in &report.sessions {
+            if let Some(main) = mains.get(&imported.native_id) {
+                signs.add_unknown_records(main, imported.unknown_records.keys());
+            }
+        }
+        report.warnings = signs.warnings();
+        Ok(AgentReport { agent: Format::Agent(agent), places: found, report, failures })
+    }
+
+    /// What the agents' folders hold that cannot be read. Unknown records are those that the last import met.
+    pub fn format_warnings(&self, task: &Task) -> Result<Vec<FormatWarning>> {
+        let (store, mut warnings) = (self.own_store()?, Vec::new());
+        for &agent in AGENTS {
+            let places = agent.layout().paths()?;
+            let mut findings = self.find_in(agent, places.clone(), Depth::All, task)?.1.findings;
+            let mut signs = FormatSigns::in_findings(agent, &places, &mut findings);
+            let notes = Notes::load(&store, findings.trees.iter().flat_map(Tree::copies))?;
+            for copy in findings.trees.iter().flat_map(Tree::copies) {
+                if let Some(note) = notes.on(copy) {
+                    signs.add_unknown_records(copy.main()?, note.found.unknown_records.keys());
+                }
+            }
+            warnings.extend(signs.warnings());
+        }
+        Ok(warnings)
     }
 
     /// Compares every byte of the main files that imports have partly taken on trust, and names those that differ.
@@ -97,7 +129,7 @@ impl Service {
     pub fn unnoticed_changes(&self, repair: bool, task: &Task) -> Result<Vec<StoreProblem>> {
         let (store, mut problems) = (self.own_store()?, Vec::new());
         for &agent in AGENTS {
-            let (_, mut batch) = self.find_in(agent, agent.layout().places()?, Depth::All, task)?;
+            let (_, mut batch) = self.find_in(agent, agent.layout().paths()?, Depth::All, task)?;
             let before = problems.len();
             let notes = Notes::load(&store, batch.findings.trees.iter().flat_map(Tree::copies))?;
             for copy in batch.findings.trees.iter().flat_map(Tree::copies) {

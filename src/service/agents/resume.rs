@@ -153,7 +153,7 @@ impl Service {
             if links.iter().all(|link| link.agent.as_ref().is_some_and(|linked| linked != agent.name())) {
                 continue;
             }
-            let (places, mut batch) = self.find_in(agent, agent.layout().places()?, Depth::All, task)?;
+            let (places, mut batch) = self.find_in(agent, agent.layout().paths()?, Depth::All, task)?;
             batch.findings.trees.retain(|tree| links.iter().any(|link| link.copy_id == tree.root.id));
             copies.extend(batch.findings.trees.iter().map(|tree| tree.root.clone()));
             if is_dry {
@@ -200,7 +200,13 @@ impl Service {
                         if program.layout().inbox.is_some() { &[] } else { &[Path::new(copy.path())] };
                     let own = store.read(|reader| own_agent(reader, &stored.id))?;
                     let is_native = own.is_some_and(|own| own.name() == program.name());
-                    let resume = Resume { native_id, files, config: &restored.config.to_stored(), is_native };
+                    let resume = Resume {
+                        native_id,
+                        files,
+                        main: copy.main()?,
+                        config: &restored.config.to_stored(),
+                        is_native,
+                    };
                     let resume = Some(ResumeCommand::of(program, &resume, Some(cwd.to_owned())));
                     let export =
                         ExportResult { native_id: Some(copy.native_id.clone()), resume, ..ExportResult::default() };

@@ -49,7 +49,7 @@ impl Service {
         let policy = Policy::new(&params.host.unwrap_or_default(), &settings.providers)?;
         let database = locations.database()?;
         Ok(Self {
-            store: Mutex::new(Store::open(&database)?.for_client(&params.client_info.name)),
+            store: Mutex::new(Store::open(&database)?.for_client(&params.client_info.name, &settings.prices)),
             database,
             client: params.client_info.name,
             workspace: params.workspace.as_deref().map(project::key).unwrap_or_default(),

@@ -1,5 +1,6 @@
 //! Where the database and the user's settings are.
 
+use crate::model::price::UserPrices;
 use std::collections::BTreeMap;
 use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::num::NonZeroU32;
@@ -30,6 +31,7 @@ pub struct Settings {
     pub folders: BTreeMap<String, Folder>,
     /// How to start each frontend, by its client name.
     pub frontends: BTreeMap<String, Frontend>,
+    pub prices: UserPrices,
     pub remote: Option<RemoteUrl>,
     pub sync: BackgroundSync,
 }

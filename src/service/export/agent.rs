@@ -145,7 +145,8 @@ impl Prepared {
         let files = files.targets();
         let paths: Vec<&Path> = files.iter().map(PathBuf::as_path).collect();
         let operand = Operand::new(native_id).ok_or_else(|| Error::export("the session's id would read as a flag"))?;
-        let session = Resume { native_id: operand, files: &paths, config, is_native: *is_native };
+        let session =
+            Resume { native_id: operand, files: &paths, main: &self.files.main()?, config, is_native: *is_native };
         Ok(ExportResult {
             files: files.iter().map(|path| path.to_string_lossy().into_owned()).collect(),
             losses: losses.clone().into_list(),
@@ -173,10 +174,11 @@ impl Export<'_> {
         if Operand::new(&origin.native_id).is_none() {
             return Ok(None);
         }
-        let own_cwd = self.reader.attributes(&self.session.session_id)?.into_iter().find(|each| each.key == key::CWD);
+        // The agent may have moved the session itself. A value that a reader gave has no time.
+        let attributes = self.reader.attributes(&self.session.session_id)?;
+        let own_cwd = attributes.into_iter().rfind(|each| each.key == key::CWD && each.at.is_none());
         let wanted = self.cwd.as_deref().map(project::key);
-        let is_moved = own_cwd
-            .is_some_and(|own| own.at.is_none() && own.value.node().str().as_deref().map(project::key) != wanted);
+        let is_moved = own_cwd.is_some_and(|own| own.value.node().str().as_deref().map(project::key) != wanted);
         let main = self.own_sources(self.log())?.into_iter().find_map(|source| Some((source.covers?, source)));
         let Some((covers, main)) = main.filter(|_| !is_moved) else { return Ok(None) };
         let is_reconfigured = covers.config != self.session.config.as_ref().map(Config::hash);

@@ -1,5 +1,6 @@
 //! Reads an export back, which proves that it can be read and tells how to recognise it later.
 
+use crate::model::accounts::CostReport;
 use std::collections::HashSet;
 
 use crate::agents::discover::discover;
@@ -45,7 +46,7 @@ pub fn link(
             }
             (Op::Rewind { to, .. }, _) => tip.clone_from(to),
             (Op::Config, _) | (_, Facts::Usage(_)) => trailing += 1,
-            (_, Facts::Cost(total)) => reported_cost = total.amount(),
+            (_, Facts::Cost(CostReport::Own(total))) => (reported_cost, trailing) = (total.amount(), trailing + 1),
             _ => {}
         }
         Ok(())
@@ -57,7 +58,6 @@ pub fn link(
     entries.extend(align(&foreign, &window));
     let state = &session.log.state;
     entries.extend(tip.map(|tip| (tip, state.tip.entry.clone())));
-    let cost = state.usage.known_cost() + state.inherited_usage.unwrap_or_default().known_cost();
     let length = state.conversation_length;
     let written = Written {
         native_id: Some(native_id.to_owned()),
@@ -66,7 +66,7 @@ pub fn link(
         trailing,
         config: config.map(Config::hash),
         attributes: reading.attributes.iter().map(Change::hash).collect(),
-        unreported_cost: (cost - reported_cost).max(0.0),
+        reported_cost: Some(reported_cost),
         is_of_older_reading: false,
     };
     Ok(Link {

@@ -27,7 +27,7 @@ pub fn describe(reader: &Reader<'_>, stored: &StoredSession, report: Option<&mut
         preview: None,
         ..stored.log.state.clone()
     };
-    Ok(Session::new(stored.id.redacted(), state, profile))
+    Ok(Session::new(stored.id.redacted(), state, profile, reader.prices))
 }
 
 /// The stored excerpt may end inside a secret, where no rule would know it. So the whole prompt is masked first.

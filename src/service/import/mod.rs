@@ -128,7 +128,7 @@ impl Service {
         let (store, seen) = (self.own_store()?, Cell::new((0_u32, 0_u64)));
         let findings = discover(path, format, depth, &|file| {
             let is_lengthy = |(files, bytes)| files > LENGTHY_FILES || bytes > LENGTHY_BYTES;
-            let before = seen.replace((seen.get().0.saturating_add(1), seen.get().1.saturating_add(file.size())));
+            let before = seen.replace((seen.get().0.saturating_add(1), seen.get().1.saturating_add(file.weight())));
             if is_lengthy(seen.get()) && !is_lengthy(before) {
                 task.tell(TaskEvent::Lengthy);
             }

@@ -133,6 +133,13 @@ fn kept_copy(store: &Store, base: &Base, link: &Link, agent: &'static dyn Agent)
     }
     let native_id = base.profile.origin.as_ref().map_or("", |origin| &origin.native_id);
     let mut copy = AgentCopy { parent: base.profile.parent.clone(), ..AgentCopy::new(agent, native_id, sources) };
+    if let Some(parent) = &copy.parent
+        && let Some(root) = store.read(|reader| Base::load(reader, parent))?
+    {
+        let place = |kept: &SourceInfo| format!("{} (as kept in session {parent})", kept.path);
+        copy.sources_of_root =
+            root.sources.iter().map(|kept| kept_source(&shared, &root.log, kept, &place(kept))).collect();
+    }
     copy.surroundings.is_vouched_for = base.log.state.conversation_length == link.start();
     Ok(Some(copy))
 }
@@ -145,7 +152,7 @@ fn stage(
     (marks, reading): (Vec<Mark>, Reading),
 ) -> Result<bool> {
     let old = intake.store.read(|reader| reader.marks(&base.log))?;
-    let translation = Translation::after(link, &marks, &old[..index_after(&old, link.start())]);
+    let translation = Translation::after(link, copy.agent.name(), &marks, &old[..index_after(&old, link.start())]);
     let read = |sink: Sink<'_>| read_translated(copy, &translation, sink).map(drop);
     let mut new = if translation.skipped == 0 { marks } else { intake.survey(&read)?.0 };
     let main = link.main_source(&base.sources).cloned();
@@ -173,8 +180,11 @@ fn stage(
 
     let mut changes = reading.attributes;
     let is_erased = base.profile.sources_dropped;
-    changes
-        .retain(|it| link.takes_attribute(it) && it.key != key::EDITION && !(is_erased && it.key == key::AUTO_TITLE));
+    changes.retain(|it| {
+        link.takes_attribute(it, copy.agent.titles_itself())
+            && it.key != key::EDITION
+            && !(is_erased && it.key == key::AUTO_TITLE)
+    });
     let (before, start) = (base.clone(), link.start());
     intake.add((&base.id, Some(base)), staged, &[], move |writer, log| {
         follow_splice(writer, (&before, log), (&splice, &old), start)?;

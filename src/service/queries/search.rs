@@ -198,7 +198,7 @@ fn hit(reader: &Reader<'_>, query: &Query, candidate: &Candidate) -> Result<Opti
     let (session_id, entry_id) = reader.locate(candidate)?;
     let session = reader.session(&session_id)?;
     let entry = reader.named_entry(&session.log, &entry_id)?;
-    let Some(snippet) = Snippet::of(&search::texts(&entry.item).join("\n"), query) else { return Ok(None) };
+    let Some(snippet) = Snippet::of(&search::searchable_text(&entry.item), query) else { return Ok(None) };
     let session = reader.describe(session)?;
     let (display_title, parent_session_id) = (session.display_title, session.parent_session_id);
     Ok(Some(Hit {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -10,7 +11,7 @@ use crate::model::error::{Error, Result};
 use crate::model::time::Time;
 use crate::model::usage::Totals;
 use crate::service::Service;
-use crate::store::Filter;
+use crate::store::{Counted, Filter, Payer};
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -18,8 +19,9 @@ pub struct TotalsParams {
     /// One group for each combination of these that occurs.
     pub group_by: Option<Vec<Dimension>>,
     pub cwd: Option<String>,
+    /// Only the requests that this agent made, also in sessions that were carried to it.
     pub agent: Option<String>,
-    /// Usage is kept by quarter of an hour, so this and `before` are widened to whole ones.
+    /// This and `before` are widened to whole quarters of an hour.
     pub since: Option<Time>,
     pub before: Option<Time>,
     /// An IANA name such as `Europe/Paris`, for where days begin. The default is UTC.
@@ -54,24 +56,71 @@ pub struct UsageGroup {
 
 impl Service {
     pub fn totals(&self, params: TotalsParams) -> Result<TotalsResult> {
-        let zone = params.time_zone.as_deref().map_or(Ok(TimeZone::UTC), TimeZone::get);
-        let zone = zone.map_err(|_| Error::invalid_param("timeZone", "is not a known IANA time zone"))?;
-        let filter = Filter { folder: params.cwd.as_deref(), agent: params.agent.as_deref(), ..Filter::default() };
-        let rows = self
-            .own_store()?
-            .read(|reader| reader.usage_rows(&filter, params.since.as_ref(), params.before.as_ref()))?;
+        let dimensions = params.group_by.clone().unwrap_or_default();
+        let (total, [groups]) = self.totals_by([&dimensions], &params)?;
+        Ok(TotalsResult { groups: if dimensions.is_empty() { Vec::new() } else { groups }, total })
+    }
 
-        let dimensions = params.group_by.unwrap_or_default();
-        let by = |dimension, key: Option<String>| key.filter(|_| dimensions.contains(&dimension));
-        let (mut groups, mut total) = (BTreeMap::new(), Totals::default());
-        for row in rows {
-            let day = by(Dimension::Day, Some(zone.to_datetime(row.at.instant()).date().to_string()));
-            let (model, agent) = (by(Dimension::Model, row.model), by(Dimension::Agent, row.agent));
-            let key = (day.clone(), by(Dimension::Cwd, row.project_key), model.clone(), agent.clone());
-            let cwd = by(Dimension::Cwd, row.folder);
-            let group = groups.entry(key).or_insert(UsageGroup { day, cwd, model, agent, usage: Totals::default() });
-            (group.usage, total) = (group.usage.plus(row.totals), total.plus(row.totals));
+    /// The total, and the groups for each of `groupings`, from one pass over the requests that `scope` selects.
+    pub fn totals_by<const N: usize>(
+        &self,
+        groupings: [&[Dimension]; N],
+        scope: &TotalsParams,
+    ) -> Result<(Totals, [Vec<UsageGroup>; N])> {
+        let zone = scope.time_zone.as_deref().map_or(Ok(TimeZone::UTC), TimeZone::get);
+        let zone = zone.map_err(|_| Error::invalid_param("timeZone", "is not a known IANA time zone"))?;
+        let filter = Filter { folder: scope.cwd.as_deref(), ..Filter::default() };
+        let (mut total, mut grouped) = (Totals::default(), groupings.map(|_| BTreeMap::new()));
+        self.own_store()?.read(|reader| {
+            reader.each_request(&filter, |payer, Counted { at, charge }| {
+                let agent = charge.agent.as_ref().or(payer.agent.as_ref());
+                if !scope.covers(&at) || scope.agent.is_some() && scope.agent.as_ref() != agent {
+                    return;
+                }
+                let (usage, day) = (charge.totals(reader.prices), zone.to_datetime(at.instant()).date());
+                total = total.plus(usage);
+                for (dimensions, groups) in groupings.iter().zip(&mut grouped) {
+                    let by = |dimension, key: Option<&String>| key.filter(|_| dimensions.contains(&dimension)).cloned();
+                    let key = GroupKey {
+                        day: dimensions.contains(&Dimension::Day).then_some(day),
+                        project: by(Dimension::Cwd, payer.project_key.as_ref()),
+                        model: by(Dimension::Model, charge.model.as_ref()),
+                        agent: by(Dimension::Agent, agent),
+                    };
+                    let group = groups.entry(key).or_insert_with_key(|key| key.empty_group(payer));
+                    group.usage = group.usage.plus(usage);
+                }
+            })
+        })?;
+        Ok((total, grouped.map(|groups| groups.into_values().collect())))
+    }
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct GroupKey {
+    day: Option<Date>,
+    project: Option<String>,
+    model: Option<String>,
+    agent: Option<String>,
+}
+
+impl GroupKey {
+    /// The project's folder is spelt as `payer` has it.
+    fn empty_group(&self, payer: &Payer) -> UsageGroup {
+        UsageGroup {
+            day: self.day.map(|day| day.to_string()),
+            cwd: self.project.as_ref().and(payer.folder.clone()),
+            model: self.model.clone(),
+            agent: self.agent.clone(),
+            usage: Totals::default(),
         }
-        Ok(TotalsResult { groups: groups.into_values().filter(|_| !dimensions.is_empty()).collect(), total })
+    }
+}
+
+impl TotalsParams {
+    fn covers(&self, at: &Time) -> bool {
+        let start_of_quarter = |time: &Time| time.millis() - time.millis().rem_euclid(15 * 60 * 1000);
+        self.since.as_ref().is_none_or(|since| at.millis() >= start_of_quarter(since))
+            && self.before.as_ref().is_none_or(|before| start_of_quarter(at) < before.millis())
     }
 }

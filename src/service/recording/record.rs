@@ -1,5 +1,6 @@
 //! Recording a session that an ACP agent runs, and finding it again.
 
+use crate::model::accounts::CostReport;
 use std::collections::HashSet;
 use std::ops::ControlFlow;
 
@@ -32,6 +33,8 @@ pub struct Saved {
     pub link: Option<AcpLink>,
     /// Whether the user chose the config's settings through the proxy, or has accepted them.
     pub has_consent: bool,
+    /// The cost that an agent's next running total has to start from.
+    pub spent: f64,
 }
 
 impl Service {
@@ -56,6 +59,11 @@ impl Service {
                 }
                 _ => writer.live_session(id)?.log,
             };
+            if let Some(directories) = &batch.directories
+                && *directories != directories_of(writer, id)?
+            {
+                changes.push(Change::new(key::ADDITIONAL_DIRECTORIES, directories));
+            }
             let chosen = batch.config.as_ref().map(|config| Grant::values_of(config, &CHOSEN_FIELDS));
             writer.add_consents(id, &Consents::own(chosen.unwrap_or_default()))?;
             batch.config.iter().try_for_each(|config| writer.set_known_config(id, &self.client, config))?;
@@ -86,8 +94,14 @@ impl Service {
             // Another client's own settings are not the user's choice in this agent.
             let has_consent = recorded.is_some_and(|recorded| recorded.agrees_with(&config, ConfigField::Settings))
                 || reader.consents(id)?.accepted.contains(&Grant::of(&config, ConfigField::Settings));
-            Ok(Some(Saved { session: reader.describe(stored)?, link, has_consent }))
+            let spent = stored.log.state.accounts.own_agents_total().known_cost();
+            Ok(Some(Saved { session: reader.describe(stored)?, link, has_consent, spent }))
         })
+    }
+
+    /// The folders beside its own that an editor last opened a session with.
+    pub fn additional_directories(&self, id: &SessionId) -> Result<Vec<String>> {
+        self.store().read(|reader| directories_of(reader, id))
     }
 
     /// Whether a session has this id, even in the trash.
@@ -136,7 +150,7 @@ fn additions_of(reader: &Reader<'_>, (id, log): (&SessionId, &Log), batch: &Batc
         }
     }
     if let Some(total) = batch.total_cost {
-        additions.record(Record::cost(total, Some(now.clone())));
+        additions.record(Record::cost(CostReport::Own(total), Some(now.clone())));
     }
     Ok(additions)
 }
@@ -155,4 +169,8 @@ fn was_last_changed_live(reader: &Reader<'_>, log: &Log) -> Result<bool> {
         }
     }
     Ok(true)
+}
+
+fn directories_of(reader: &Reader<'_>, id: &SessionId) -> Result<Vec<String>> {
+    Ok(reader.attribute(id, key::ADDITIONAL_DIRECTORIES)?.and_then(|value| value.decode().ok()).unwrap_or_default())
 }

@@ -149,6 +149,12 @@ pub(in crate::service) fn free_space(store: &Store, withdrawn: &[StoredSession])
     withdrawn.iter().try_for_each(|session| store.discard(&session.log))?;
     store.reclaim()?;
     store.compact_index()?;
+    // The sessions are gone either way, and a rewrite needs room on the disk.
+    if !withdrawn.is_empty()
+        && let Err(error) = store.rewrite()
+    {
+        tracing::warn!(%error, "the purged text may stay in unused parts of the file until the next purge");
+    }
     store.shrink()
 }
 

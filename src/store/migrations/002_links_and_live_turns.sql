@@ -57,7 +57,26 @@ CREATE INDEX entries_by_group ON entries (log, window_group, position) WHERE win
 ALTER TABLE entries ADD COLUMN is_partial INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX partial_entries ON entries (key) WHERE is_partial;
 
-ALTER TABLE charges ADD COLUMN reasoning REAL NOT NULL DEFAULT 0;
+-- Derived: one row for each request, so that one which several sessions hold can be counted once.
+DROP TABLE charges;
+CREATE TABLE charges (
+    log            INTEGER NOT NULL,
+    seq            INTEGER NOT NULL,
+    at             INTEGER NOT NULL, -- in milliseconds since the epoch
+    reply          INTEGER,          -- the two keys of model::ledger
+    likeness       INTEGER,
+    agent          TEXT,             -- null for the session's own
+    model          TEXT,
+    cost           REAL,             -- null if the model has no list price
+    is_estimated   INTEGER NOT NULL,
+    input          REAL NOT NULL,    -- a caller's count could overflow an integer
+    output         REAL NOT NULL,
+    reasoning      REAL NOT NULL,
+    cache_read     REAL NOT NULL,
+    cache_write    REAL NOT NULL,
+    cache_write_1h REAL NOT NULL,
+    PRIMARY KEY (log, seq)
+) STRICT, WITHOUT ROWID;
 
 ALTER TABLE changes ADD COLUMN client TEXT;
 ALTER TABLE changes ADD COLUMN fields TEXT NOT NULL DEFAULT '[]';

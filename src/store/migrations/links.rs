@@ -18,7 +18,6 @@ struct Handover {
     #[serde(default)]
     trailing: u64,
     attributes: Vec<Hash>,
-    unreported_cost: f64,
 }
 
 /// A session that is damaged gets no links, and must not keep the others from opening.
@@ -37,7 +36,7 @@ pub fn fill(writer: &Writer<'_>) -> Result<()> {
         JOIN records r ON r.log = c.log AND r.seq = h.records AND r.hash = h.head ORDER BY h.records";
     for row in writer.rows(sql, [], |row| Ok(row.try_into()?))? {
         let (session, copy_id, handover, length, config): (_, _, String, _, _) = row;
-        let Ok(Handover { entries, trailing, attributes, unreported_cost }) = serde_json::from_str(&handover) else {
+        let Ok(Handover { entries, trailing, attributes }) = serde_json::from_str(&handover) else {
             continue;
         };
         let mut written = Written {
@@ -47,7 +46,7 @@ pub fn fill(writer: &Writer<'_>) -> Result<()> {
             trailing,
             config,
             attributes,
-            unreported_cost,
+            reported_cost: None,
             is_of_older_reading: false,
         };
         written.entries.extend(entries);

@@ -6,6 +6,7 @@
 mod groups;
 mod links;
 mod own_values;
+mod states;
 
 use super::Writer;
 use crate::model::error::Result;
@@ -29,5 +30,8 @@ pub const MIGRATIONS: &[Migration] = &[
 fn fill_version_2(writer: &Writer<'_>) -> Result<()> {
     links::fill(writer)?;
     groups::fill(writer)?;
-    own_values::fill(writer)
+    own_values::fill(writer)?;
+    states::fill(writer)?;
+    // Version 1 indexed the letters of colour codes.
+    writer.clear_index()
 }

@@ -197,3 +197,42 @@ fn a_question_of_permission_is_stored_before_the_user_sees_it() {
     let expected = json!({"callId": "c", "entryId": pending[0]["entryId"], "name": "rm", "input": {"path": "old"}});
     assert_eq!(pending, json!([expected]));
 }
+
+#[test]
+fn cached_and_reasoning_tokens_count_once_however_the_agent_sums_them() {
+    let counts = |input, output, total| json!({"inputTokens": input, "outputTokens": output, "cachedReadTokens": 200, "thoughtTokens": 10, "totalTokens": total});
+    let results = [
+        json!({"usage": counts(1000, 50, 1050), "_meta": {"quota": {}}}),
+        json!({"usage": counts(1000, 60, 1060)}),
+        json!({"usage": counts(800, 60, 1060)}),
+        json!({"usage": counts(800, 50, 1060)}),
+    ];
+    for result in results {
+        let home = Home::new();
+        let mut proxy = Proxy::with_agent(&home, json!({}));
+        proxy.create(json!({"sessionId": "s"}));
+        proxy.exchange("session/prompt", json!({"sessionId": "s", "prompt": [text("Go")]}), result.clone());
+        let counted = json!({"inputTokens": 800, "outputTokens": 60, "reasoningTokens": 10, "cacheReadTokens": 200});
+        let names = ["inputTokens", "outputTokens", "reasoningTokens", "cacheReadTokens"];
+        assert_eq!(pick(&home.sidecar().get("s")["usage"], &names), counted, "{result}");
+    }
+}
+
+#[test]
+fn a_null_title_clears_it_and_a_list_has_the_further_folders() {
+    let home = Home::new();
+    let mut proxy = Proxy::with_agent(&home, json!({}));
+    let params = json!({"cwd": "/shop", "mcpServers": [], "additionalDirectories": ["/lib"]});
+    proxy.exchange("session/new", params, json!({"sessionId": "s"}));
+    for (update, title) in [(json!({"title": "A fix"}), "A fix"), (json!({}), "A fix"), (json!({"title": null}), "Go")]
+    {
+        proxy.prompt("s", "Go");
+        proxy.finish("s", &[crate::support::with(update, json!({"sessionUpdate": "session_info_update"}))]);
+        proxy.editor.ask("session/list", json!({}));
+        let listed = proxy.editor.until_answer().1["result"]["sessions"][0].take();
+        assert_eq!(
+            pick(&listed, &["title", "additionalDirectories"]),
+            json!({"title": title, "additionalDirectories": ["/lib"]})
+        );
+    }
+}

@@ -202,6 +202,16 @@ fn search_and_stats_say_what_they_found() {
         bars,
         ["2026-03-01", "model-a", "/work/shop"].map(|name| format!("{name:10}      1.5k {bar}     $0.25 {bar}"))
     );
+    assert_eq!(
+        stats.lines().rev().take(2).collect::<Vec<_>>(),
+        ["/work/shop          $0.25", "PROJECT BY MODEL  model-a"]
+    );
+
+    home.sidecar().import(crate::support::fixture("reported/claude-hour-cache-price/home"));
+    let stats = ok(&home, &["stats", "-n", "1"]);
+    assert!(stats.contains("\nAGENT ") && stats.contains("\nclaude-code "), "{stats}");
+    let table = ["PROJECT BY MODEL   claude-sonnet-4-5  others", "/home/dev/orchard             ~$0.61       -"];
+    assert_eq!(stats.lines().skip_while(|line| !line.starts_with("PROJECT BY")).collect::<Vec<_>>(), table);
 }
 
 #[test]

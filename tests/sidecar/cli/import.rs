@@ -250,3 +250,34 @@ fn a_watch_takes_a_subagents_new_message_from_opencodes_database() {
     let update = said.nth(1).unwrap().unwrap();
     assert_eq!(json!([update["sessionId"], update["status"], update["subagentCount"]]), json!([id, "extended", 1]));
 }
+
+#[test]
+fn what_cannot_be_read_is_a_warning_that_names_the_agents_version() {
+    let home = Home::new();
+    let transcript = claude_session(&home, &["hello", "hi"]);
+    for known in ["memory/MEMORY.md", "sessions-index.json", "gone/tool-results/a.pdf"] {
+        write(transcript.with_file_name(known), "{}");
+    }
+    let database = crate::support::database(
+        home.path(".local/share/opencode/opencode.db"),
+        crate::support::fixture("recorded/opencode/v2-tools/opencode.db.sql"),
+    );
+    database.execute_batch("CREATE TABLE session_v3 (id, version); CREATE TABLE colour AS SELECT 1").unwrap();
+    assert_eq!(run(&home, &["import", "--all"]).err, "");
+
+    database.execute_batch("INSERT INTO session_v3 VALUES ('s', '3.0.1')").unwrap();
+    write(&transcript, std::fs::read_to_string(&transcript).unwrap() + "{\"type\":\"dream\",\"version\":\"9.9.9\"}\n");
+    write(home.path(".codex/sessions/2027/01/01/thread.cbor"), [0xa1, 0, 1]);
+    super::install_script(&home, "codex", "echo codex-cli 1.2.3");
+    let warnings = [
+        "Claude Code 9.9.9 has records (dream) that",
+        "Codex 1.2.3 has a file that",
+        "opencode 3.0.1 has tables (session_v3) that",
+    ];
+    let (imported, checked) = (run(&home, &["import", "--all"]), run(&home, &["doctor"]));
+    assert_eq!((imported.code, checked.code), (0, 0));
+    for said in [imported.err, checked.out] {
+        let lines: Vec<_> = said.lines().filter(|line| line.starts_with("warning: ~/")).collect();
+        assert!(lines.len() == 3 && lines.iter().zip(warnings).all(|(line, warning)| line.contains(warning)), "{said}");
+    }
+}

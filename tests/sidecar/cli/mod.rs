@@ -57,7 +57,11 @@ fn refusal(home: &Home, args: &[&str]) -> String {
 
 /// Puts a program on the PATH that prints how it was started.
 fn install(home: &Home, program: &str) {
-    let script = write(home.path("script"), "#!/bin/sh\necho \"${0##*/} $* in $(pwd) for $THREADKEEP_STAFF_ID\"\n");
+    install_script(home, program, "echo \"${0##*/} $* in $(pwd) for $THREADKEEP_STAFF_ID\"");
+}
+
+fn install_script(home: &Home, program: &str, body: &str) {
+    let script = write(home.path("script"), format!("#!/bin/sh\n{body}\n"));
     std::fs::set_permissions(&script, PermissionsExt::from_mode(0o755)).unwrap();
     std::fs::create_dir_all(home.path("bin")).unwrap();
     // A file that this process has written may still be open in a child that another test is starting.

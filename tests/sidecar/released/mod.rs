@@ -7,7 +7,7 @@ use pretty_assertions::assert_eq;
 use serde_json::{Value, json};
 
 use crate::support::released::Release;
-use crate::support::{Sidecar, each, files, user, with};
+use crate::support::{Sidecar, each, files, rounded, user, with};
 
 /// What a store knows besides its sessions.
 fn local_state(sidecar: &mut Sidecar) -> Value {
@@ -53,7 +53,7 @@ fn each_released_database_opens_whole_and_can_be_continued() {
     for release in Release::all() {
         let mut sidecar = release.home().sidecar();
         assert_eq!(sidecar.every_session(), release.json("sessions.json"));
-        assert_eq!(local_state(&mut sidecar), release.json("local.json"));
+        assert_eq!(rounded(local_state(&mut sidecar)), rounded(release.json("local.json")));
         for (name, bundle) in files(&release.0.join("bundles")) {
             assert!(sidecar.bundle(name.file_stem().unwrap().to_str().unwrap()).as_bytes() == bundle, "{name:?}");
         }

@@ -94,3 +94,22 @@ pub fn files(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     }
     found
 }
+
+/// `value` with each fraction cut to nine places. The last places of a sum depend on the order of its terms.
+pub fn rounded(value: Value) -> Value {
+    match value {
+        Value::Number(number) if number.is_f64() => json!((number.as_f64().unwrap() * 1e9).round() / 1e9),
+        Value::Array(items) => items.into_iter().map(rounded).collect(),
+        Value::Object(members) => members.into_iter().map(|(key, value)| (key, rounded(value))).collect(),
+        other => other,
+    }
+}
+
+/// Makes the database `path` from the SQL in the file `script`.
+pub fn database(path: impl AsRef<Path>, script: impl AsRef<Path>) -> rusqlite::Connection {
+    let database = rusqlite::Connection::open(write(path, "")).unwrap();
+    database
+        .execute_batch(&format!("PRAGMA foreign_keys = OFF; {}", std::fs::read_to_string(script).unwrap()))
+        .unwrap();
+    database
+}

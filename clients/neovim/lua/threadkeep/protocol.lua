@@ -161,6 +161,7 @@
 ---@field sessions? threadkeep.Imported[]
 ---@field skipped? threadkeep.Skipped[]
 ---@field supportedVersion? integer
+---@field warnings? threadkeep.FormatWarning[]
 
 ---@alias threadkeep.ErrorKind "methodNotFound"|"cancelled"|"notFound"|"importFailed"|"exportFailed"|"tooLarge"|"parseError"|"invalidRequest"|"invalidParams"|"notInitialized"|"internal"|"invalidConfig"|"consentRequired"|"missingBinding"|"conflict"|"busy"|"storage"|"remote"|"syncFailed"|"invalidSettings"|"schemaTooNew"
 
@@ -189,6 +190,12 @@
 ---@field sessionId threadkeep.SessionId
 
 ---@alias threadkeep.Format "bundle"|"markdown"|"html"|"claude-code"|"codex"|"pi"|"gemini-cli"|"opencode"|"agentkit"|"bobbit"|"cleveragents"|"sessions-table"
+
+---@class threadkeep.FormatWarning
+---@field agent string
+---@field message string
+---@field path string
+---@field version? string|vim.NIL
 
 ---@class threadkeep.FormattedSwitchResult
 ---@field config threadkeep.Config
@@ -233,6 +240,7 @@
 ---@field problems threadkeep.FileProblem[]
 ---@field sessions threadkeep.Imported[]
 ---@field skipped threadkeep.Skipped[]
+---@field warnings? threadkeep.FormatWarning[]
 
 ---@alias threadkeep.ImportStatus "created"|"unchanged"|"extended"|"forked"
 
@@ -544,6 +552,7 @@
 
 ---@class threadkeep.Totals
 ---@field cacheReadTokens integer
+---@field cacheWrite1hTokens? integer
 ---@field cacheWriteTokens integer
 ---@field costEstimated? boolean
 ---@field costIncomplete? boolean
@@ -564,13 +573,16 @@
 ---@field sessionCount integer
 
 ---@class threadkeep.Usage
+---@field agent? string|vim.NIL
 ---@field cacheReadTokens? integer|vim.NIL
+---@field cacheWrite1hTokens? integer|vim.NIL
 ---@field cacheWriteTokens? integer|vim.NIL
 ---@field costUsd? threadkeep.Usd|vim.NIL
 ---@field inputTokens? integer|vim.NIL
 ---@field model? string|vim.NIL
 ---@field outputTokens? integer|vim.NIL
 ---@field reasoningTokens? integer|vim.NIL
+---@field replyId? string|vim.NIL
 
 ---@class threadkeep.UsageGroup
 ---@field agent? string|vim.NIL
@@ -630,6 +642,7 @@
 ---@field problems? threadkeep.FileProblem[]
 ---@field sessions? threadkeep.Imported[]
 ---@field skipped? threadkeep.Skipped[]
+---@field warnings? threadkeep.FormatWarning[]
 
 ---@class threadkeep.ErrorDetails.internal
 ---@field kind "internal"
@@ -692,6 +705,7 @@
 ---@field problems? threadkeep.FileProblem[]
 ---@field sessions? threadkeep.Imported[]
 ---@field skipped? threadkeep.Skipped[]
+---@field warnings? threadkeep.FormatWarning[]
 
 ---@alias threadkeep.ErrorDetails
 ---| threadkeep.ErrorDetails.busy

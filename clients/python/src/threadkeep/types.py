@@ -312,7 +312,11 @@ Usd: TypeAlias = float
 class Usage(TypedDict):
     """What one model request used."""
 
+    agent: NotRequired[str | None]
+    """The agent that made the request, if the session was carried to it."""
     cacheReadTokens: NotRequired[int | None]
+    cacheWrite1hTokens: NotRequired[int | None]
+    """How many of the cache writes are kept for an hour, which costs more."""
     cacheWriteTokens: NotRequired[int | None]
     costUsd: NotRequired[Usd | None]
     """If absent, the cost is estimated from list prices."""
@@ -323,6 +327,8 @@ class Usage(TypedDict):
     outputTokens: NotRequired[int | None]
     reasoningTokens: NotRequired[int | None]
     """How many of the output tokens were reasoning."""
+    replyId: NotRequired[str | None]
+    """The provider's id for the reply. If several sessions hold that reply, `usage/totals` counts it once."""
 
 
 class MessageEntry(TypedDict):
@@ -619,6 +625,17 @@ class Skipped(TypedDict):
     reason: str
 
 
+class FormatWarning(TypedDict):
+    """Files, tables or records of an agent's that no reader knows."""
+
+    agent: str
+    message: str
+    path: str
+    """Where they are, or one of them."""
+    version: NotRequired[str | None]
+    """The agent's version, by what it wrote or else by what is installed. Null if neither tells."""
+
+
 SyncStatus: TypeAlias = Literal["created", "extended", "forked", "purged", "trashed"]
 
 
@@ -639,6 +656,8 @@ class ErrorData(TypedDict):
     sessions: ReadOnly[NotRequired[list[Imported]]]
     """The sessions that are in the store now. Subagents are counted with their parent."""
     skipped: ReadOnly[NotRequired[list[Skipped]]]
+    warnings: ReadOnly[NotRequired[list[FormatWarning]]]
+    """For the agents' own folders: what they hold that this version cannot read."""
     erasureCount: ReadOnly[NotRequired[int]]
     """How many erased bodies one side learnt of from the other."""
     pulled: ReadOnly[NotRequired[list[Synced]]]
@@ -705,6 +724,8 @@ class Totals(TypedDict):
     """A sum of usage."""
 
     cacheReadTokens: int
+    cacheWrite1hTokens: NotRequired[int]
+    """How many of the cache writes are kept for an hour, if any are known to be."""
     cacheWriteTokens: int
     costEstimated: NotRequired[bool]
     """Some of the cost was estimated from list prices."""
@@ -752,7 +773,7 @@ class Session(TypedDict):
     head: Hash
     """The hash of the log's last record. Two copies with the same head have the same log."""
     inheritedUsage: NotRequired[Totals | None]
-    """For a fork: what its copied history had used."""
+    """For a fork: what its copied history had used. If the agent had lost the original, that is in `usage` instead."""
     metadata: NotRequired[Any]
     origin: NotRequired[Origin | None]
     parentSessionId: NotRequired[SessionId | None]
@@ -904,6 +925,8 @@ class ImportReport(TypedDict):
     sessions: list[Imported]
     """The sessions that are in the store now. Subagents are counted with their parent."""
     skipped: list[Skipped]
+    warnings: NotRequired[list[FormatWarning]]
+    """For the agents' own folders: what they hold that this version cannot read."""
 
 
 class ProgramInfo(TypedDict):
@@ -1627,12 +1650,13 @@ class StoreBackupParams(TypedDict):
 
 class UsageTotalsParams(TypedDict):
     agent: NotRequired[str | None]
+    """Only the requests that this agent made, also in sessions that were carried to it."""
     before: NotRequired[Time | None]
     cwd: NotRequired[str | None]
     group_by: NotRequired[list[Dimension] | None]
     """One group for each combination of these that occurs."""
     since: NotRequired[Time | None]
-    """Usage is kept by quarter of an hour, so this and `before` are widened to whole ones."""
+    """This and `before` are widened to whole quarters of an hour."""
     time_zone: NotRequired[str | None]
     """An IANA name such as `Europe/Paris`, for where days begin. The default is UTC."""
 
@@ -1668,6 +1692,8 @@ class ImportFailedErrorData(ErrorData):
     sessions: ReadOnly[NotRequired[list[Imported]]]
     """The sessions that are in the store now. Subagents are counted with their parent."""
     skipped: ReadOnly[NotRequired[list[Skipped]]]
+    warnings: ReadOnly[NotRequired[list[FormatWarning]]]
+    """For the agents' own folders: what they hold that this version cannot read."""
 
 
 class InternalErrorData(ErrorData):
@@ -1756,3 +1782,5 @@ class TooLargeErrorData(ErrorData):
     sessions: ReadOnly[NotRequired[list[Imported]]]
     """The sessions that are in the store now. Subagents are counted with their parent."""
     skipped: ReadOnly[NotRequired[list[Skipped]]]
+    warnings: ReadOnly[NotRequired[list[FormatWarning]]]
+    """For the agents' own folders: what they hold that this version cannot read."""

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Transcript;
 use crate::formats::input::Input;
-use crate::formats::lines::{self, Lines};
+use crate::formats::lines::{self, Lines, Place};
 use crate::model::error::{Error, Result};
 use crate::model::json::{Json, Object};
 use crate::model::problem::{FileProblem, ProblemCode};
@@ -46,6 +46,7 @@ impl Transcript<'_> {
         mut read: impl FnMut(&mut Self, &Object<'_>) -> Result<()>,
     ) -> Result<()> {
         lines.path().clone_into(&mut self.path);
+        self.line_start = lines.start_of_line();
         self.at_line(Some(lines.place().line), |transcript| {
             lines.with_records(|damage, records| {
                 transcript.state.damage.excess += i64::from(damage.is_some()) - records.len() as i64;
@@ -78,6 +79,11 @@ impl Transcript<'_> {
     /// The line being read.
     pub fn line(&self) -> Option<u64> {
         self.line
+    }
+
+    /// Where that line starts, for a reader that may have to look at it again.
+    pub fn line_start(&self) -> Place {
+        self.line_start
     }
 
     /// Reports damage at the line being read.

@@ -10,6 +10,9 @@ mod damage;
 pub use bookmark::Bookmark;
 pub(super) use bookmark::Bookmarks;
 
+use crate::formats::lines::Place;
+use crate::model::accounts::CostReport;
+use crate::model::content::{Content, excerpt};
 use std::num::NonZeroU32;
 
 use serde::{Deserialize, Serialize};
@@ -45,6 +48,7 @@ pub struct Transcript<'a> {
     /// The file and line being read.
     path: String,
     line: Option<u64>,
+    line_start: Place,
     state: State,
     bookmarks: Bookmarks,
     /// Set by a reader that sees its agent changing the session in a way that its stamps may not show.
@@ -60,6 +64,7 @@ struct State {
     tip: Option<Added>,
     config: Option<Config>,
     is_inheriting: bool,
+    has_titling_prompt: bool,
     observed: Observed,
     damage: Damage,
 }
@@ -72,7 +77,15 @@ impl State {
 
 impl<'a> Transcript<'a> {
     pub fn new(sink: Sink<'a>, path: String) -> Self {
-        Self { sink, path, line: None, state: State::default(), bookmarks: Bookmarks::default(), is_unsettled: false }
+        Self {
+            sink,
+            path,
+            line: None,
+            line_start: Place::default(),
+            state: State::default(),
+            bookmarks: Bookmarks::default(),
+            is_unsettled: false,
+        }
     }
 
     pub(super) fn starting_from(self, bookmarks: Bookmarks) -> Self {
@@ -158,9 +171,26 @@ impl<'a> Transcript<'a> {
         self.emit(Record::revise(self.id(added), entry))
     }
 
-    /// Takes an entry out of every window.
-    pub fn exclude(&mut self, added: Added) -> Result<()> {
-        self.emit(Record::exclude(self.id(added), true, None))
+    /// Replaces a synthetic message by the prompt that it has turned out to be, or the reverse.
+    pub fn reclassify(&mut self, added: Added, entry: Entry) -> Result<()> {
+        self.emit(Record::reclassify(self.id(added), entry))
+    }
+
+    /// Call it with what the person typed of each prompt. If the first one starts with the agent's words, the typed
+    /// ones become the title.
+    pub fn title_from_prompt(&mut self, content: &Content, typed: &str) {
+        let title = excerpt(typed);
+        if !title.is_empty()
+            && !std::mem::replace(&mut self.state.has_titling_prompt, true)
+            && content.excerpt().as_ref() != Some(&title)
+        {
+            self.set_once(key::AUTO_TITLE, &title);
+        }
+    }
+
+    /// Takes an entry out of every window, or puts it back.
+    pub fn exclude(&mut self, added: Added, is_excluded: bool) -> Result<()> {
+        self.emit(Record::exclude(self.id(added), is_excluded, None))
     }
 
     /// Makes `to` the tip.
@@ -187,7 +217,7 @@ impl<'a> Transcript<'a> {
 
     /// Records the total cost so far, as the agent reported it.
     pub fn total_cost(&mut self, total: Usd) -> Result<()> {
-        self.emit(Record::cost(total, None))
+        self.emit(Record::cost(CostReport::Own(total), None))
     }
 
     /// Records the usage so far. A later import with a higher total adds only the difference.

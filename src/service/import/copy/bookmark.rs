@@ -106,7 +106,7 @@ fn read_new_lines<'a>(
     trust: Trust<'_>,
 ) -> Result<Option<CopyUpdate<'a>>> {
     let (Linked { link, base }, store) = (linked, intake.store);
-    let (translation, mut records) = (Translation::of(link), Vec::new());
+    let (translation, mut records) = (Translation::of(link, copy.agent.name()), Vec::new());
     let pages = saved_pages(store, &base.log, main.source.name.as_str())?;
     let reading = copy.read_on(saved.reader, pages, &mut |record| {
         records.extend(translation.apply(record).map(|record| saved.renames.apply_to_record(record)));
@@ -129,7 +129,7 @@ fn read_new_lines<'a>(
             files.push(file);
         }
     }
-    reading.attributes.retain(|change| link.takes_attribute(change));
+    reading.attributes.retain(|change| link.takes_attribute(change, copy.agent.titles_itself()));
     reading.attributes = attribute::unseen(&base.history, reading.attributes);
     let config = last_config(&marks).or(linked.coverage().and_then(|coverage| coverage.config));
     let coverage = Coverage { records: linked.reached() + conversation_length(&marks), config };

@@ -118,7 +118,7 @@ impl Comparison {
         // What a newer reader has made stands, and this one only adds to its end.
         let is_read_better = linked.reader_version(copy) > copy.agent.reader_version();
         let known = if is_read_better { &ours } else { &ours[..index_after(&ours, link.start())] };
-        let translation = Translation::after(link, marks, known);
+        let translation = Translation::after(link, copy.agent.name(), marks, known);
         let theirs = match translation.skipped {
             0 => marks.to_vec(),
             _ => intake.survey(&|sink| read_translated(copy, &translation, sink))?.0,
@@ -127,7 +127,7 @@ impl Comparison {
             is_read_better && mark.entry().is_some() && mark.entry() == translation.first_parent.as_ref()
         });
         let start = last_known.map_or(link.start(), |index| conversation_length(&ours[..=index]));
-        let difference = ReadingDifference::of(&ours, &theirs, start, translation.first_parent.as_ref());
+        let mut difference = ReadingDifference::of(&ours, &theirs, start, translation.first_parent.as_ref());
 
         let files = copy.sources.iter().map(|source| sources::compare(intake.store, base, linked.named(source)));
         let files = files.collect::<Result<Vec<_>>>()?;
@@ -143,6 +143,9 @@ impl Comparison {
         // Turns that a caller has appended to the source were added here, and no agent has dropped them.
         let lacks_callers_turns = lacks_turns && linked.has_callers_lines(intake.store)?;
         let has_own_turns = lacks_callers_turns || base.log.state.conversation_length > linked.reached().max(shared);
+        if has_own_turns {
+            difference.forgo_revised_events(&theirs);
+        }
         let is_contradicted = !matches!(trust, Trust::Caller) && (has_own_turns || age == Some(Ordering::Less));
         let relation = relate(bytes, NewTurns { theirs: difference.new_turns > 0, ours: is_contradicted });
         let reading = Reading::default();
@@ -174,7 +177,7 @@ impl Comparison {
             self.difference.missing.fill(false);
             self.difference.new_turns = 0;
         }
-        self.reading.attributes.retain(|change| link.takes_attribute(change));
+        self.reading.attributes.retain(|change| link.takes_attribute(change, copy.agent.titles_itself()));
         let changes = std::mem::take(&mut self.reading.attributes);
         let (attributes, config) = edition::news(changes, &base.history, self.is_stale);
         let configs =
@@ -202,7 +205,7 @@ impl Comparison {
         }
         // A caller's lines may be in no file, so they are kept even if they say nothing new.
         let has_news = has_records || !self.reading.attributes.is_empty() || copy.surroundings.is_vouched_for;
-        let (has_main, files) = self.files_to_keep(has_news, fork.is_some());
+        let (has_main, files) = self.files_to_keep((has_news, new_turns > 0), fork.is_some());
 
         let Self { linked, ours, theirs, translation, difference, reading, .. } = self;
         let (erased, renames) = (erased_ids(&ours), difference.renames.clone());
@@ -237,7 +240,7 @@ impl Comparison {
     }
 
     /// Returns whether the first of them is the copy's main file, with all of its turns.
-    fn files_to_keep(&mut self, has_news: bool, is_fork: bool) -> (bool, Vec<NewBytes>) {
+    fn files_to_keep(&mut self, (has_news, has_turns): (bool, bool), is_fork: bool) -> (bool, Vec<NewBytes>) {
         let Linked { link, base } = &self.linked;
         let (mut has_main, mut files) = (false, Vec::new());
         for (index, (bytes, mut file)) in self.files.drain(..).enumerate() {
@@ -246,14 +249,15 @@ impl Comparison {
                 _ if is_fork => true,
                 (_, None) if link.written.is_some() => has_news,
                 (_, None) => !self.is_stale || index > 0,
-                (Bytes::Contained, _) => false,
+                // A sidecar may have brought records, which the main file then has to cover.
+                (Bytes::Contained, Some(kept)) => index == 0 && has_turns && kept.size == file.source.input.size(),
                 (Bytes::Longer, _) => true,
                 // The same conversation in other bytes, say with CRLF, is no reason to give up the main file.
                 (Bytes::Rewritten, Some(kept)) => {
                     !self.is_stale && (has_news || index > 0 || kept.size == file.source.input.size())
                 }
             };
-            if is_fork {
+            if is_fork || bytes == Bytes::Contained {
                 file = NewBytes::whole(file.source);
             } else if index == 0 && bytes == Bytes::Rewritten && self.difference.leaves_entries {
                 file.displaces = kept.cloned();

@@ -1,0 +1,112 @@
+//! Writes turns as a document for `opencode session import`.
+
+use crate::agents::kit::{Amendment, Losses, Outgoing, push_line};
+use crate::agents::opencode::permission;
+use crate::formats::anthropic;
+use crate::model::content::{Block, Media, Part};
+use crate::model::json::{Json, Members, Node, Object, object, with_member};
+use crate::model::replay::{Call, InputSource, Turn, TurnBody};
+
+pub fn amend(session: &Outgoing<'_>, kept: &Object<'_>, losses: &mut Losses) -> Amendment {
+    let (mut info, mut messages) = (kept.get("info").to_json(), kept.get("messages").array());
+    let mut change = |key: &str, value: Json| info = with_member(&info.node().object(), key, &value);
+    let old = kept.get("info").object();
+    losses.add("if opencode has this session already, delete it there first: its import never changes one");
+    let (rules, approval) = (old.get("permissions").array(), session.config.approval_without_sandbox());
+    if permission::V2.approval_of(&rules) > approval {
+        change("permissions", Json::of(&permission::V2.tightened(&rules, approval)));
+    }
+    change("model", Json::of(&model(session)));
+    // The import forgets an undo, and would bring its messages back.
+    let undone = old.get("revert").object().get("messageID").string();
+    messages.truncate(
+        messages.iter().take_while(|it| undone.is_none() || it.object().get("id").string() != undone).count(),
+    );
+    change("revert", Json::null());
+    // It also leaves out a reply that never completed, and nothing is read past one.
+    messages.retain(|it| it.object().tag("type") != "assistant" || it.object().get("time").object().has("completed"));
+
+    let mut writer = Writer { session, losses, messages: messages.into_iter().map(Node::to_json).collect() };
+    writer.losses.add_sandbox_of(session.config);
+    session.turns.iter().for_each(|turn| writer.turn(turn));
+    let mut file = Vec::new();
+    push_line(&mut file, &object! {"info": info, "messages": writer.messages});
+    Amendment::Document(file)
+}
+
+/// None leaves the choice to opencode, which refuses to go on with a model that it does not know.
+fn model(session: &Outgoing<'_>) -> Option<Members> {
+    let (provider, model) = session.config.provider().zip(session.config.model()).filter(|_| session.is_native)?;
+    Some(object! {"providerID": provider, "id": model})
+}
+
+struct Writer<'a> {
+    session: &'a Outgoing<'a>,
+    losses: &'a mut Losses,
+    messages: Vec<Json>,
+}
+
+impl Writer<'_> {
+    fn turn(&mut self, turn: &Turn) {
+        let at = self.session.time_of(turn).millis().max(self.session.created_at.millis()).max(0);
+        let fields = match &turn.body {
+            // A compaction hides all that is before it, so a later summary is plain context.
+            TurnBody::Input { source: InputSource::Summary, blocks } if self.messages.is_empty() => {
+                object! {"type": "compaction", "status": "completed", "reason": "manual", "summary": self.losses.text_of(blocks)}
+            }
+            TurnBody::Input { source: InputSource::Prompt, blocks } => {
+                let (files, said) = split_files(blocks);
+                let file = |it: &Media| object! {"data": it.data, "mime": it.mime_type, "name": it.name, "source": object! {"type": "inline"}};
+                object! {"type": "user", "text": self.losses.text_of(&said), "files": files.into_iter().map(file).collect::<Vec<_>>()}
+            }
+            TurnBody::Input { blocks, .. } => object! {"type": "synthetic", "text": self.losses.text_of(blocks)},
+            TurnBody::Reply { blocks, calls } => {
+                let mut content: Vec<_> = blocks.iter().map(|block| self.said(block)).collect();
+                content.extend(calls.iter().map(|call| self.tool(call, at)));
+                let model = model(self.session).unwrap_or_else(|| object! {"providerID": "unknown", "id": "unknown"});
+                let time = object! {"created": at, "completed": at};
+                object! {"type": "assistant", "time": time, "agent": "build", "model": model, "content": content}
+            }
+        };
+        // Ids are unique across opencode's whole database.
+        let id = format!("msg_{}", &self.session.uuid(self.messages.len()).replace('-', "")[..26]);
+        self.messages.push(Json::of(&object! {"id": id}.and(fields).or_else("time", &object! {"created": at})));
+    }
+
+    fn said(&mut self, block: &Block) -> Members {
+        match &block.part {
+            Part::Thinking(thinking) => {
+                let key = if thinking.redacted { "redactedData" } else { "signature" };
+                object! {"type": "reasoning", "text": thinking.text, "native": Members::default().with(key, &thinking.signature)}
+            }
+            _ => object! {"type": "text", "text": self.losses.text_of(std::slice::from_ref(block))},
+        }
+    }
+
+    fn tool(&mut self, call: &Call, at: i64) -> Members {
+        let outcome = if call.is_error {
+            object! {"status": "error", "error": object! {"type": "tool.execution", "message": self.losses.text_of(&call.result)}}
+        } else {
+            let (files, said) = split_files(&call.result);
+            let file = |it: &Media| object! {"type": "file", "uri": it.to_url(), "mime": it.mime_type, "name": it.name};
+            let text = object! {"type": "text", "text": self.losses.text_of(&said)};
+            object! {"status": "completed", "content": [text].into_iter().chain(files.into_iter().map(file)).collect::<Vec<_>>()}
+        };
+        let state = outcome.and(object! {"input": call.input});
+        object! {"type": "tool", "id": call.id, "name": call.name, "state": state, "time": object! {"created": at}}
+    }
+}
+
+/// The images and PDFs that are given by value, and all other blocks. No other file would reach the model.
+fn split_files(blocks: &[Block]) -> (Vec<&Media>, Vec<Block>) {
+    let (mut files, mut others) = (Vec::new(), Vec::new());
+    for block in blocks {
+        match &block.part {
+            Part::Image(media) | Part::File(media) if media.data.is_some() && anthropic::media(media).is_some() => {
+                files.push(media)
+            }
+            _ => others.push(block.clone()),
+        }
+    }
+    (files, others)
+}
