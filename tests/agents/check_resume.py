@@ -10,6 +10,7 @@ For opencode, agent_version selects the commands, and AGENT_PATH must lead to th
 """
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -17,7 +18,10 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+ROOT = Path(__file__).resolve().parents[2]
+THREADKEEP = Path(os.environ.get("THREADKEEP_BIN") or ROOT / "target/debug/threadkeep").resolve()
 RUN = Path(__file__).resolve().with_name("run_agent.sh")
+CWD = "/home/dev/shop"
 PROBE = "ASK_probe"
 
 Case = dict[str, Any]
@@ -27,7 +31,7 @@ def opencode_commands(case: Case) -> list[list[str]]:
     export, prompt = f"/home/dev/{case.get('transcript')}", ["--session", case["session_id"], PROBE]
     if case.get("agent_version", "1.").startswith("1."):
         return [["opencode", "import", export], ["opencode", "run", *prompt]]
-    # Without --standalone, opencode 2 leaves a server running.
+    # Without --standalone, opencode 2 starts a service first.
     return [["opencode", "session", "import", "--standalone", export], ["opencode", "run", "--standalone", *prompt]]
 
 

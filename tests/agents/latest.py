@@ -24,10 +24,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from check_resume import RUN, first_request, output
-from pairs import CWD, ROOT, Sidecar
+from check_resume import CWD, ROOT, RUN, THREADKEEP, first_request, output
+from pairs import Sidecar
 
-THREADKEEP = ROOT / "target/debug/threadkeep"
 MARKER = re.compile(r"(?:ASK|ANS|PRE|THK|OUT|ERR|MID|SUM)_[a-z0-9]+")
 
 

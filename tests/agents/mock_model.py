@@ -14,7 +14,7 @@ The script lives in the prompt. "ASK_word" is answered with "ANS_word". Add:
   #bigout  a shell call that prints about 100 kB      #slow   a shell call that sleeps
   #sub     a subagent whose prompt is ASK_kid<word>   #full   report a nearly full context
 A request to summarise is answered with SUM_<n>, counted per log file.
-The mock accepts anything: it shows what an agent sends, not what a vendor would accept.
+A request that breaks one of strict_rules.py is refused, and logged with the kind "refused" and its violations.
 """
 
 import json
@@ -25,6 +25,10 @@ import threading
 import uuid
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+# The clients' tests load this file by its path.
+sys.path.append(os.path.dirname(__file__))
+import strict_rules  # noqa: E402
 
 SUMMARY_REQUEST = re.compile(
     r"create a detailed summary|CONTEXT CHECKPOINT COMPACTION|context checkpoint summary"
@@ -154,7 +158,9 @@ def script(api, body, summaries):
 
 
 def anthropic(body, r):
-    blocks = [{"type": "thinking", "thinking": r.thinking, "signature": "bW9jaw=="}] if r.thinking else []
+    blocks = []
+    if r.thinking:
+        blocks.append({"type": "thinking", "thinking": r.thinking, "signature": strict_rules.signature_for(body)})
     blocks.append({"type": "text", "text": r.text})
     blocks += [{"type": "tool_use", "id": new_id("toolu_"), "name": n, "input": a} for n, a in r.calls]
     usage = {
@@ -307,6 +313,17 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(data.encode())
 
+    def record(self, **request):
+        with open(self.log_path, "a", encoding="utf-8") as log:
+            log.write(json.dumps(request) + "\n")
+
+    def refuse(self, violation):
+        rule, message = violation.split(" ", 1)
+        error = {"type": "invalid_request_error", "message": message}
+        if rule in ("R11", "C6"):
+            error["code"] = "context_length_exceeded"
+        self.send(413 if rule == "A14" else 400, {"type": "error", "error": error})
+
     def do_GET(self):
         self.send(404, {"error": {"message": "not mocked"}})
 
@@ -318,11 +335,14 @@ class Handler(BaseHTTPRequestHandler):
         render = next((f for suffix, f in ROUTES.items() if path.endswith(suffix)), None)
         if not render:
             return self.do_GET()
+        if violations := strict_rules.violations(path, body):
+            with LOCK:
+                self.record(path=path, kind="refused", violations=violations, body=body)
+            return self.refuse(violations[0])
         with LOCK:
             reply = script(render.__name__, body, Handler.summaries)
             Handler.summaries += reply.kind == "summary"
-            with open(self.log_path, "a", encoding="utf-8") as log:
-                log.write(json.dumps({"path": path, "kind": reply.kind, "body": body}) + "\n")
+            self.record(path=path, kind=reply.kind, body=body)
         payload = render(body, reply)
         self.send(200, [payload] if ":stream" in path else payload)
 

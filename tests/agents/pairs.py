@@ -1,12 +1,12 @@
 #!/usr/bin/env python3
-"""Moves recorded sessions between the real agents, and has each resume what it is given.
+"""Exports compacted sessions through the protocol, and has each real agent resume them without its interface.
 
     export AGENT_PATH=$(tests/agents/install_agents.sh target/agents)
-    cargo build && tests/agents/pairs.py [--source AGENT] [--target AGENT] [--quick]
+    cargo build && tests/agents/pairs.py [--source AGENT] [--target AGENT]
 
-For each source and target, a session with tool calls and a compacted one are imported, given one more
-turn, and exported. The target must send the right window to its model, with structured tool calls, and
-what it adds must then continue the original session. `api` is a session made through the protocol.
+For each source and target, a compacted session is imported, given one more turn, and exported. The target must send
+exactly the window, in order and with structured tool calls, and what it adds must then continue the original session.
+`api` is a session made through the protocol. carry.py tests `threadkeep resume` and the agents' interfaces.
 Needs what run_agent.sh needs: Linux, root and iproute2.
 """
 
@@ -17,17 +17,15 @@ import sys
 import tempfile
 from pathlib import Path
 
-from check_resume import PROBE, RUN, commands
+from check_resume import CWD, PROBE, ROOT, RUN, THREADKEEP, commands
 
-ROOT = Path(__file__).resolve().parents[2]
 CASES = {
-    "claude-code": ["tools", "compact-twice"],
-    "codex": ["tools-image", "compact-twice"],
-    "pi": ["tools-image-provider", "compact-twice"],
-    "gemini-cli": ["tools", "compress-rewind"],
-    "opencode": ["tools-subagent-model", "compaction"],
+    "claude-code": "compact-twice",
+    "codex": "compact-twice",
+    "pi": "compact-twice",
+    "gemini-cli": "compress-rewind",
+    "opencode": "compaction",
 }
-CWD = "/home/dev/shop"
 ADDED = [
     {"kind": "message", "role": "user", "content": "ASK_added"},
     {"kind": "toolCall", "callId": "call_added", "name": "lookup", "input": {"key": "ARG_added"}},
@@ -40,7 +38,7 @@ RESULT_TYPES = {"tool_result", "function_call_output", "custom_tool_call_output"
 class Sidecar:
     def __init__(self, scratch):
         self.process = subprocess.Popen(
-            [ROOT / "target/debug/threadkeep", "serve", "--db", scratch / "sessions.db"],
+            [THREADKEEP, "serve", "--db", scratch / "sessions.db"],
             env={"HOME": str(scratch)},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -132,16 +130,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--source", action="append", choices=[*CASES, "api"])
     parser.add_argument("--target", action="append", choices=CASES)
-    parser.add_argument("--quick", action="store_true", help="one conversion into each agent")
     args = parser.parse_args()
 
-    agents, cases = list(CASES), {**CASES, "api": ["compacted"]}
-    runs = [
-        (source, case, target)
-        for target in args.target or agents
-        for source in args.source or ([agents[agents.index(target) - 1]] if args.quick else cases)
-        for case in cases[source][: 1 if args.quick else None]
-    ]
+    cases = {**CASES, "api": "compacted"}
+    runs = [(source, cases[source], target) for target in args.target or CASES for source in args.source or cases]
     failed = 0
     for source, case, target in runs:
         with tempfile.TemporaryDirectory() as scratch:

@@ -1,7 +1,8 @@
-"""Holds the real binary's windows against the vendors' SDK types. `run` installs those and calls this."""
+"""Holds the real binary's windows against the vendors' SDK types and API rules. `run` installs the SDKs."""
 
 import copy
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -10,9 +11,24 @@ from pathlib import Path
 from typing import Any
 
 from sdk_types import CHECKS, Page
+from strict_rules import violations
 
 ROOT = Path(__file__).resolve().parents[2]
+THREADKEEP = Path(os.environ.get("THREADKEEP_BIN") or ROOT / "target/debug/threadkeep").resolve()
 COMPOSED = "composed"
+PROMPT = {"role": "user", "content": "Go on"}
+# For each API: its path, a recent model, the key of the messages, and a next prompt.
+APIS: dict[str, tuple[str, str, str, dict[str, Any]]] = {
+    "anthropic-messages": ("/messages", "claude-opus-5-5", "messages", PROMPT),
+    "openai-responses": ("/responses", "gpt-5.5", "input", PROMPT),
+    "openai-chat": ("/chat/completions", "gpt-5.5", "messages", PROMPT),
+    "gemini-contents": (
+        "/{model}:generateContent",
+        "gemini-3.1-pro-preview",
+        "contents",
+        {"role": "user", "parts": [{"text": "Go on"}]},
+    ),
+}
 
 
 class Sidecar:
@@ -75,15 +91,32 @@ def composed_entries() -> list[dict[str, Any]]:
     ]
 
 
-def load_sessions(sidecar: Sidecar) -> list[str]:
+def load_sessions(sidecar: Sidecar) -> dict[str, str]:
+    """Where each session came from, by its id."""
     sidecar.call("initialize", clientInfo={"name": "check_shapes"})
     sidecar.call("session/create", sessionId=COMPOSED)
     sidecar.call("session/append", sessionId=COMPOSED, entries=composed_entries())
-    cases = sorted((ROOT / "tests/fixtures/recorded").glob("*/*/expected.json"))
-    if not cases:
-        sys.exit("there are no recorded sessions")
-    reports = [sidecar.call("session/import", path=str(case.parent)) for case in cases]
-    return [COMPOSED, *sorted({session["sessionId"] for report in reports for session in report["sessions"]})]
+    fixtures = ROOT / "tests/fixtures"
+    recorded = sorted(case.parent for case in fixtures.glob("recorded/*/*/expected.json"))
+    awkward = sorted(fixtures.glob("carry/*.jsonl"))
+    if not recorded or not awkward:
+        sys.exit("the fixtures are missing")
+    sessions = {COMPOSED: COMPOSED}
+    for path in recorded + awkward:
+        for session in sidecar.call("session/import", path=str(path))["sessions"]:
+            sessions[session["sessionId"]] = str(path.relative_to(fixtures))
+    return sessions
+
+
+def refusals(name: str, pages: list[Page]) -> Iterator[str]:
+    """A host may send a window as it is, to finish a turn, or with the next prompt."""
+    if name not in APIS:
+        return
+    path, model, key, prompt = APIS[name]
+    system = [block for page in pages for block in page.get("system") or []]
+    window = [message for page in pages for message in page["messages"]]
+    for messages in filter(None, (window, [*window, prompt])):
+        yield from violations(path.format(model=model), {"model": model, "system": system, key: messages})
 
 
 def damaged_copies(page: Page) -> Iterator[tuple[str, Page]]:
@@ -101,37 +134,43 @@ def damaged_copies(page: Page) -> Iterator[tuple[str, Page]]:
         yield fault, damaged
 
 
-def check_format(sidecar: Sidecar, sessions: list[str], name: str) -> None:
-    check, count = CHECKS[name], 0
-    for session in sessions:
+def check_format(sidecar: Sidecar, sessions: dict[str, str], name: str) -> bool:
+    check, count, faults = CHECKS[name], 0, []
+    for session, origin in sessions.items():
         for start in (None, 0):
-            for page in sidecar.pages(sessionId=session, format=name, windowStart=start):
+            pages = list(sidecar.pages(sessionId=session, format=name, windowStart=start))
+            for page in pages:
                 try:
                     check(page)
                 except ValueError as error:
-                    sys.exit(f"{name}, session {session}: {error}")
+                    faults.append(f"{origin}: {error}")
                 count += len(page["messages"])
+            faults += [f"{origin}: {refusal}" for refusal in refusals(name, pages)]
 
     for fault, page in damaged_copies(next(sidecar.pages(sessionId=COMPOSED, format=name))):
         try:
             check(page)
         except ValueError:
             continue
-        sys.exit(f"{name}: the check did not notice {fault}")
-    print(f"{name}: {count} messages of {len(sessions)} sessions fit, and the damaged ones do not")
+        faults.append(f"the check did not notice {fault}")
+    for fault in dict.fromkeys(faults):
+        print(f"FAIL {name}: {fault}")
+    if not faults:
+        print(f"{name}: {count} messages of {len(sessions)} sessions fit, and the damaged ones do not")
+    return not faults
 
 
 def main(formats: list[str]) -> None:
     if not formats or not set(formats) <= CHECKS.keys():
         sys.exit(f"usage: check_shapes.py FORMAT...\nformats: {', '.join(CHECKS)}")
     with tempfile.TemporaryDirectory() as home:
-        command = [ROOT / "target/debug/threadkeep", "serve", "--db", Path(home, "sessions.db")]
+        command = [THREADKEEP, "serve", "--db", Path(home, "sessions.db")]
         env = {"HOME": home, "THREADKEEP_LOG": "off"}
         with subprocess.Popen(command, env=env, cwd=home, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
             sidecar = Sidecar(process)
             sessions = load_sessions(sidecar)
-            for name in formats:
-                check_format(sidecar, sessions, name)
+            passed = [check_format(sidecar, sessions, name) for name in formats]
+    sys.exit(0 if all(passed) else 1)
 
 
 if __name__ == "__main__":
