@@ -10,7 +10,8 @@ use crate::formats::lines::utf8_from;
 use crate::model::report::FormatWarning;
 
 /// Endings of files that people, editors and sync tools leave beside sessions.
-const CLUTTER: [&str; 10] = [".bak", ".backup", ".lock", ".log", ".md", ".swp", ".tmp", ".txt", ".wakatime", "~"];
+const CLUTTER: &[&str] =
+    &["Thumbs.db", "desktop.ini", ".bak", ".backup", ".lock", ".log", ".md", ".swp", ".tmp", ".txt", ".wakatime", "~"];
 
 /// The signs of a new format that one search has met.
 pub struct FormatSigns {

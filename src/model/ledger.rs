@@ -46,11 +46,11 @@ impl Ledger {
 
     /// Whether a request that `session` has inherited counts for it, as no other session has it.
     pub fn counts_inherited(&mut self, session: usize, keys: RequestKeys) -> bool {
-        let is_elsewhere = match (keys.likeness.and_then(|likeness| self.by_likeness.get(&likeness)), keys.reply) {
+        let is_elsewhere = match keys.likeness.and_then(|likeness| self.by_likeness.get(&likeness)) {
             // Where both have an id, that decides.
-            (Some((_, true)) | None, Some(_)) => false,
-            (Some((holder, _)), _) => *holder != session,
-            (None, None) => keys.likeness.is_none(),
+            Some(&(holder, has_reply_id)) => holder != session && !(has_reply_id && keys.reply.is_some()),
+            // A request that cannot be known again is taken to be its original's.
+            None => keys.reply.is_none() && keys.likeness.is_none(),
         };
         !is_elsewhere && self.counts_own(session, keys)
     }

@@ -23,6 +23,7 @@ pub mod limits;
 pub mod link;
 pub mod log;
 pub mod merge;
+pub mod models;
 pub mod partial;
 pub mod patch;
 pub mod price;

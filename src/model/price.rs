@@ -1,5 +1,6 @@
-//! What tokens cost. The only module that knows the price library.
+//! What tokens cost.
 
+use super::models;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 use std::time::SystemTime;
@@ -57,7 +58,7 @@ impl Price {
 impl UserPrices {
     /// What `tokens` cost, if the user has given a price for `model`.
     pub fn cost(&self, model: &str, tokens: Tokens) -> Option<f64> {
-        find(&self.0, model).map(|price| price.of(tokens))
+        models::find(&self.0, model).map(|price| price.of(tokens))
     }
 }
 
@@ -65,7 +66,7 @@ impl UserPrices {
 pub fn list_cost(provider: Option<&str>, model: &str, tokens: Tokens, at: Option<&Time>) -> Option<f64> {
     let (read, written) = (tokens.cache_read_tokens as f64, tokens.cache_write_tokens as f64);
     let prompt = tokens.input_tokens as f64 + read + written;
-    if let Some(NewerModel { price, long_prompt }) = find(&NEWER_MODELS, model) {
+    if let Some(NewerModel { price, long_prompt }) = models::find(&NEWER_MODELS, model) {
         let higher = long_prompt.filter(|(threshold, _)| prompt > *threshold as f64);
         return Some(higher.map_or(*price, |(_, price)| price).of(tokens));
     }
@@ -88,12 +89,4 @@ pub fn list_cost(provider: Option<&str>, model: &str, tokens: Tokens, at: Option
     let by_provider = provider.and_then(|id| genai_prices::calculate(&request().with_provider_id(id)).ok());
     let price = by_provider.or_else(|| genai_prices::calculate(&request()).ok())?;
     Some(price.total_price).filter(|usd| usd.is_finite())
-}
-
-/// The row for `model`, or else for its name without a vendor before it, or a date or `[1m]` after it.
-fn find<'t, T>(table: &'t BTreeMap<String, T>, model: &str) -> Option<&'t T> {
-    let name = model.rsplit('/').next().unwrap_or(model).trim_end_matches("[1m]");
-    let is_date = |text: &str| text.len() == 8 && text.bytes().all(|byte| byte.is_ascii_digit());
-    let undated = name.rsplit_once('-').filter(|(_, end)| is_date(end)).map_or(name, |(start, _)| start);
-    [model, name, undated].into_iter().find_map(|name| table.get(name))
 }

@@ -72,7 +72,7 @@ fn the_branch_is_the_one_that_the_agent_would_resume() {
         (vec![saying(reply("a", "q"), json!({"content": "rewritten"}))], vec!["q", "rewritten", "new"]),
         (
             vec![reply("child", "late"), user("late", "new"), user("z", "child")],
-            vec!["q", "a", "new", "child", "late", "z"],
+            vec!["q", "a", "new", "late", "child", "z"],
         ),
     ];
     for (more, expected) in cases {

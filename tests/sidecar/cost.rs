@@ -20,6 +20,9 @@ fn todays_default_models_have_a_price() {
         ("claude-opus-5-6", 1_000, 0.044),
         ("claude-sonnet-5-6[1m]", 1_000, 0.022),
         ("openai/gpt-6.3-astra", 1_000, 0.088),
+        ("gpt-6.3-astra-2026-10-01", 1_000, 0.088),
+        ("us.anthropic.claude-sonnet-5-6-v1:0", 1_000, 0.022),
+        ("claude-sonnet-5-6@20261001", 1_000, 0.022),
         // A long prompt makes all of its request cost more.
         ("gpt-6.3-astra", 300_000, 4.92),
     ];

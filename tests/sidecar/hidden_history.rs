@@ -55,3 +55,34 @@ fn a_source_that_is_old_emptied_or_gone_takes_nothing_with_it() {
     assert_eq!(texts(&sidecar.window(&id)), ["a", "b"]);
     assert_eq!(sidecar.bundle(&id), before);
 }
+
+#[test]
+fn records_out_of_order_cost_no_turn() {
+    // Each is `uuid<parent`, and the uuid's first letter tells its type.
+    let compose = |link: &str| {
+        let (uuid, parent) = link.split_once('<').unwrap_or((link, ""));
+        match &uuid[..1] {
+            "a" => record("assistant", uuid, parent),
+            "e" => with(record("system", uuid, parent), json!({"subtype": "api_error"})),
+            "h" => record("attachment", uuid, parent),
+            "m" => with(record("user", uuid, parent), json!({"isMeta": true})),
+            _ => record("user", uuid, parent),
+        }
+    };
+    let cases = [
+        ("q1 a1<q1 e<q1 m<e q2<m a2<q2", "q1 m q2 a2", "q1 a1 m q2 a2"),
+        ("q1 e<q1 a1<q1 q2<e a2<q2", "q1 q2 a2", "q1 a1 q2 a2"),
+        ("h<q1 q1 a1<h", "q1 a1", "q1 a1"),
+        ("q1 a1<q1 a2<q2 q2<a1 q3<a2", "q1 a1 q2 a2 q3", "q1 a1 q2 a2 q3"),
+        ("q1 a1<lost", "q1 a1", "q1 a1"),
+    ];
+    for (links, window, history) in cases {
+        let mut sidecar = Sidecar::start();
+        let records: Vec<_> = links.split(' ').map(compose).collect();
+        let report = sidecar.import(write(sidecar.home.path("chat.jsonl"), lines(&records)));
+        let id = report["sessions"][0]["sessionId"].as_str().unwrap().to_owned();
+        let mut entries = sidecar.entries(&id);
+        entries.as_array_mut().unwrap().retain(|entry| entry["kind"] == "message");
+        assert_eq!([texts(&sidecar.window(&id)).join(" "), texts(&entries).join(" ")], [window, history], "{links}");
+    }
+}

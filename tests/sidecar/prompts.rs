@@ -4,7 +4,7 @@ use pretty_assertions::assert_eq;
 use serde_json::{Value, json};
 
 use crate::support::claude::{self, lines};
-use crate::support::{Sidecar, with, write};
+use crate::support::{Sidecar, each, with, write};
 
 /// The title and the number of prompts. They have to be the same if the file is imported line by line.
 fn read(name: &str, records: &[Value]) -> (String, u64) {
@@ -48,7 +48,7 @@ fn claude_code_wraps_commands_context_and_teammates() {
     }
 }
 
-/// `event TEXT` is the event for a prompt, `ANSWER` a reply with its event, and all else a user's message.
+/// `event TEXT` is the event for a prompt, `ANSWER` a reply with its event, `THOUGHT` one without, and all else a user's message.
 fn in_codex(turns: &[&str]) -> (String, u64) {
     let line =
         |kind: &str, payload: Value| json!({"timestamp": "2026-03-01T10:00:00.000Z", "type": kind, "payload": payload});
@@ -62,6 +62,7 @@ fn in_codex(turns: &[&str]) -> (String, u64) {
             None if turn == "ANSWER" => {
                 records.extend([message("assistant", turn), line("event_msg", json!({"type": "agent_message"}))])
             }
+            None if turn == "THOUGHT" => records.push(message("assistant", turn)),
             None => records.push(message("user", turn)),
         }
     }
@@ -71,7 +72,12 @@ fn in_codex(turns: &[&str]) -> (String, u64) {
 #[test]
 fn in_codex_a_prompt_has_an_event() {
     let files = "# Files mentioned by the user:\n\n## a.rs: /w/a.rs\n\n## My request for Codex:\nFix it";
-    let cases: [(&[&str], &str, u64); 7] = [
+    let cases: [(&[&str], &str, u64); 12] = [
+        (&["A hint in plain words.", "event Fix it", "Fix it", "ANSWER"], "Fix it", 1),
+        (&["event go", "<goal_context>keep going</goal_context>", "go", "ANSWER"], "go", 1),
+        (&["Fix it", "event Fix it", "ANSWER", "Go on.", "THOUGHT", "Stop", "event Stop", "ANSWER"], "Fix it", 2),
+        (&["# A new heading\n\n## My request for Codex:\nFix it", "event Fix it", "ANSWER"], "Fix it", 1),
+        (&["# Selected text\n## My request for Codex:\nOld\n## My request for Codex:\nFix it", "ANSWER"], "Fix it", 1),
         (&["<next_years_hint>x</next_years_hint>", "Fix it", "event Fix it", "ANSWER"], "Fix it", 1),
         (&["A hint in plain words.", "Fix it", "event Fix it", "ANSWER"], "Fix it", 1),
         (&["Fix it", "event Fix it", "ANSWER", "Go on with the goal.", "ANSWER"], "Fix it", 1),
@@ -89,9 +95,11 @@ fn in_codex_a_prompt_has_an_event() {
 #[test]
 fn pi_wraps_skills_and_files() {
     let skill = "<skill name=\"review\" location=\"/s\">\nSteps.\n</skill>";
-    for (text, title) in
-        [(skill, "/skill:review"), ("<file name=\"/a\">\n1\n</file>\n<file name=\"/b\"></file>\nCompare", "Compare")]
-    {
+    for (text, title) in [
+        (skill, "/skill:review"),
+        ("<file name=\"/a\"><file>1</file>2</file>\nCompare", "Compare"),
+        ("<file name=\"/a\">\n1\n</file>\n<file name=\"/b\"></file>\nCompare", "Compare"),
+    ] {
         let header = json!({"type": "session", "version": 3, "id": "s", "cwd": "/w"});
         let prompt =
             json!({"type": "message", "id": "q", "parentId": null, "message": {"role": "user", "content": text}});
@@ -113,5 +121,14 @@ fn gemini_cli_puts_hooks_before_a_prompt_and_files_after_it() {
             json!({"id": "a", "type": "gemini", "content": "Done."}),
         ];
         assert_eq!(read("session-1.jsonl", &records), ("Fix it".to_owned(), 1));
+        let mut sidecar = Sidecar::start();
+        let (id, _) = sidecar.import_one(write(sidecar.home.path("session-1.jsonl"), lines(&records)));
+        assert_eq!(each(&sidecar.window(&id), "role"), json!(["user", "assistant"]));
     }
+}
+
+#[test]
+fn an_agents_title_loses_its_colours() {
+    let title = json!({"type": "ai-title", "aiTitle": "\u{1b}[31mRed\u{1b}[0m alert"});
+    assert_eq!(read("chat.jsonl", &[claude::record("user", "q", ""), title]), ("Red alert".to_owned(), 1));
 }

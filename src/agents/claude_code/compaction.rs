@@ -37,7 +37,7 @@ impl Boundary {
         let logical_parent = key_of(record.get("logicalParentUuid")).and_then(|key| links.resolve(key));
         // Before a second compaction the agent may write old records again, and name one of those.
         let end = logical_parent
-            .filter(|link| !link.is_late)
+            .filter(|link| !link.is_out_of_order)
             .map_or(transcript.tip(), |link| link.end)
             .max(kept.iter().copied().max());
         let anchor = listed.member("anchorUuid").or(segment.member("anchorUuid")).and_then(key_of);

@@ -26,8 +26,9 @@ pub struct Link {
     pub reply: Option<u32>,
     /// Tells a repeated record from a rewritten one.
     pub content: Key,
-    /// It was written, or written again, after the conversation had gone past it. Its children need not mean a rewind.
-    pub is_late: bool,
+    /// Its children need not mean a rewind. It was written, or written again, after the conversation had gone past
+    /// it, or it notes a failed request whose retry goes past it.
+    pub is_out_of_order: bool,
 }
 
 /// One model reply. The agent writes each block as a record, and each result as a child of its own
@@ -83,14 +84,14 @@ impl Links {
     /// until conversation follows it.
     pub fn pass_through(&mut self, transcript: &mut Transcript<'_>, record: &Object<'_>, own: Key) -> Result<()> {
         if let Some(missing) = self.parent_key(record).filter(|&parent| self.resolve(parent).is_none())
-            && transcript.tip().is_some()
             && !self.awaited.contains_key(&own)
         {
             self.early.insert(own, missing);
             return Ok(());
         }
         let parent = self.parent(transcript, record, own)?;
-        self.insert(own, Link { entries: 0, is_late: parent.end != transcript.tip(), ..parent });
+        let is_out_of_order = parent.end != transcript.tip() || record.tag("subtype") == "api_error";
+        self.insert(own, Link { entries: 0, is_out_of_order, ..parent });
         Ok(())
     }
 

@@ -1,7 +1,7 @@
 //! Claude Code: a tree of records in `.claude/projects/<project>/<session>.jsonl`, with sidecars.
 
 mod compaction;
-mod early_results;
+mod early_records;
 mod files;
 mod links;
 mod message;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::compaction::Boundary;
-use super::early_results::{Waiting, is_result};
+use super::early_records::{Waiting, can_wait};
 use super::links::{Link, Links, key_of};
 use super::usage::Counter;
 use super::wrappers::{WRAPPERS, slash_command};
@@ -25,7 +25,9 @@ pub fn read(transcript: &mut Transcript<'_>, copy: &AgentCopy) -> Result<()> {
         task.iter().for_each(|task| describe_task(transcript, task));
         Ok(Reader { is_subagent, ..Reader::default() })
     };
-    let reader = transcript.follow(main, start, |reader, transcript, record| reader.take(transcript, copy, record))?;
+    let mut reader =
+        transcript.follow(main, start, |reader, transcript, record| reader.take(transcript, copy, record))?;
+    reader.release_reply(transcript, copy)?;
     if let Some(result) = reader.waiting.first() {
         let message = "the file ends before the call of this tool result, so the records from here on wait for that";
         transcript.report(FileProblem::new(&main.path, result.line, ProblemCode::Unfinished, message));
@@ -61,6 +63,7 @@ pub fn leaf(input: &Input) -> Result<Option<String>> {
         uuids.extend(record.get("uuid").string().filter(|_| record.member("parentUuid").is_some()));
         reader.take(transcript, &no_sidecars, record)
     })?;
+    reader.release_reply(&mut transcript, &no_sidecars)?;
     let end = |uuid: &String| reader.links.get(Key::of(uuid)).and_then(|link| link.end);
     Ok(uuids.into_iter().rfind(|uuid| end(uuid) == transcript.tip()))
 }
@@ -92,15 +95,21 @@ impl Resumable for Reader {
 
 impl Reader {
     fn take(&mut self, transcript: &mut Transcript<'_>, copy: &AgentCopy, record: &Object<'_>) -> Result<()> {
-        let is_early_result = self.links.awaits_parent(transcript, record) && is_result(record);
+        let is_early = self.links.awaits_parent(transcript, record) && can_wait(record);
         // A record without a uuid, such as a title, is not a part of the chain.
-        if !is_early_result && (self.waiting.first().is_none() || !record.has("uuid")) {
+        if !is_early && (self.waiting.first().is_none() || !record.has("uuid")) {
             self.record(transcript, copy, record)
-        } else if self.waiting.hold(transcript.line(), record, self.links.parent_key(record), is_early_result) {
+        } else if self.waiting.hold(transcript.line(), record, self.links.parent_key(record), is_early) {
             self.stop_waiting(transcript, copy)
         } else {
             Ok(())
         }
+    }
+
+    /// At the end of the file. A reply makes sense without its parent, and may be the last answer.
+    fn release_reply(&mut self, transcript: &mut Transcript<'_>, copy: &AgentCopy) -> Result<()> {
+        let is_reply = self.waiting.first().is_some_and(|first| first.is_reply);
+        if is_reply { self.stop_waiting(transcript, copy) } else { Ok(()) }
     }
 
     fn stop_waiting(&mut self, transcript: &mut Transcript<'_>, copy: &AgentCopy) -> Result<()> {
@@ -151,7 +160,7 @@ impl Reader {
             kind => transcript.unknown(kind),
         }
         match key_of(record.get("uuid")).map(|own| (own, self.links.get(own))) {
-            Some((own, Some(first))) => self.links.insert(own, Link { is_late: true, ..first }),
+            Some((own, Some(first))) => self.links.insert(own, Link { is_out_of_order: true, ..first }),
             Some((own, None)) => self.links.pass_through(transcript, record, own)?,
             None => {}
         }
@@ -174,7 +183,7 @@ impl Reader {
 
         let fingerprint = Key::of(content.text());
         if let Some(first) = self.links.get(own).filter(|_| record.has("uuid")) {
-            self.links.insert(own, Link { content: fingerprint, is_late: true, ..first });
+            self.links.insert(own, Link { content: fingerprint, is_out_of_order: true, ..first });
             return if first.content == fingerprint { Ok(()) } else { rewrite(transcript, first, entries) };
         }
 
@@ -209,14 +218,14 @@ impl Reader {
         let mut parent = self.links.parent(transcript, record, own)?;
         let tip = transcript.tip();
         let mut bypassed = Vec::new();
-        if !is_aside && !is_meta && !entries.is_empty() && self.bypasses_turn(transcript, parent) {
+        if !is_aside && !entries.is_empty() && self.bypasses_turn(transcript, parent) {
             bypassed.extend(transcript.branch(tip).take_while(|&entry| Some(entry) != parent.end));
             parent = Link { end: tip, ..Link::default() };
         } else if !is_aside && parent.end.is_none() && tip.is_some() {
             parent.end = self.clear_context(transcript, &uuid, &entries)?;
         }
         let reply = self.links.reply_of(parent, is_reply.then(|| key_of(message.get("id"))), is_meta, &entries);
-        let mut link = Link { end: parent.end, entries: 0, reply, content: fingerprint, is_late: false };
+        let mut link = Link { end: parent.end, entries: 0, reply, content: fingerprint, is_out_of_order: false };
         let may_be_command = !is_reply && !is_meta && !is_sidechain && !self.is_subagent;
         for entry in entries {
             let command =
@@ -270,7 +279,8 @@ impl Reader {
     /// after a retried request. A person who rewinds cuts off a prompt too.
     fn bypasses_turn(&self, transcript: &Transcript<'_>, parent: Link) -> bool {
         let is_passed = |end| parent.end != transcript.tip() && transcript.leads_to(end, transcript.tip());
-        parent.is_late && parent.end >= self.turn_start && parent.end.is_some_and(is_passed)
+        let is_in_last_turn = |end| self.turn_start.is_none_or(|start| end >= start);
+        parent.is_out_of_order && parent.end.is_some_and(|end| is_in_last_turn(end) && is_passed(end))
     }
 
     /// For a record that starts the chain anew, as when a plan is accepted with a clear context. What came before stays

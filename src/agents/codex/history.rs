@@ -54,7 +54,9 @@ impl History {
         let Some(mut item) = item.filter(|item| synthetic.is_some() || !item::is_setup(native, item)) else {
             return Ok(());
         };
-        let is_announced = matches!(item, Item::Message { role: Role::User, .. }) && self.prompts.is_announced(&item);
+        let is_announced = matches!(item, Item::Message { role: Role::User, .. })
+            && !self.is_subagent
+            && self.prompts.is_announced(transcript, &item)?;
         let Item::Message { role: Role::User, synthetic: is_synthetic, content } = &mut item else {
             if !matches!(item, Item::Message { role: Role::Developer | Role::System, .. }) {
                 self.prompts.end_run();

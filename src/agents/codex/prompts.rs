@@ -2,6 +2,9 @@
 //!
 //! Newer versions of the agent mark each message. Otherwise its text gives a guess, which the events for the agent's
 //! screen then confirm or correct: a prompt has one, just before or after it, and injected text has none.
+//!
+//! In `hint, prompt, event, reply` and in `hint, event, prompt, reply`, the event confirms the prompt and shows that
+//! nobody typed the hint. In a later `goal, reply`, the reply's own event shows that of the goal.
 
 use serde::{Deserialize, Serialize};
 
@@ -19,9 +22,10 @@ const MOST_GUESSES: usize = 16;
 pub struct Prompts {
     /// Whether each user message starts a turn, by its entry's id.
     pub starts_turn: Map<bool>,
-    /// The last run of user messages, while no event has spoken for them.
+    /// The user messages that no event has spoken for.
     guesses: Vec<(Added, Entry)>,
-    is_run_over: bool,
+    /// How many of those the model has answered. No event is still to come for them.
+    answered: usize,
     /// The text of an event whose message is still to come.
     announced: Option<String>,
     has_events: bool,
@@ -30,37 +34,43 @@ pub struct Prompts {
 
 impl Prompts {
     /// Whether an event has announced this message.
-    pub fn is_announced(&mut self, message: &Item) -> bool {
-        let is_announced = self.announced.take_if(|typed| says(message, typed)).is_some();
-        self.has_confirmed_prompt |= is_announced;
-        is_announced
+    pub fn is_announced(&mut self, transcript: &mut Transcript<'_>, message: &Item) -> Result<bool> {
+        let Some(typed) = self.announced.take_if(|typed| says(message, typed)) else { return Ok(false) };
+        self.confirm(transcript, message, &typed).map(|()| true)
     }
 
     /// Takes in a user message that has been added. `guess` is its entry, unless it is known who sent that.
     pub fn add(&mut self, transcript: &Transcript<'_>, added: Added, starts_turn: bool, guess: Option<Entry>) {
         self.starts_turn.insert(Key::of(transcript.id(added).as_str()), starts_turn);
-        if std::mem::take(&mut self.is_run_over) {
-            self.guesses.clear();
-        }
         self.guesses.extend(guess.filter(|_| self.guesses.len() < MOST_GUESSES).map(|entry| (added, entry)));
     }
 
     /// The model has said or called something.
     pub fn end_run(&mut self) {
-        (self.is_run_over, self.announced) = (true, None);
+        // Turns from before the first event may be those of a version that wrote none.
+        if !self.has_events {
+            self.guesses.clear();
+        }
+        (self.answered, self.announced) = (self.guesses.len(), None);
     }
 
     /// The screen shows that a person has sent `typed`.
     pub fn shown_prompt(&mut self, transcript: &mut Transcript<'_>, typed: &str) -> Result<()> {
         self.has_events = true;
-        let mut guesses = std::mem::take(&mut self.guesses);
-        let sent = guesses.iter().rposition(|(_, entry)| says(&entry.item, typed.trim()));
-        let Some((added, entry)) = sent.filter(|_| !self.is_run_over).map(|index| guesses.remove(index)) else {
+        let sent = self.guesses.iter().rposition(|(_, entry)| says(&entry.item, typed.trim()));
+        let Some(index) = sent.filter(|&index| index >= self.answered) else {
             self.announced = Some(typed.trim().to_owned());
             return Ok(());
         };
-        let follows_wrong_guess = guesses.iter().any(|(_, other)| other.item.as_prompt().is_some());
-        if let Some(content) = entry.item.content() {
+        let (added, entry) = self.guesses.remove(index);
+        self.confirm(transcript, &entry.item, typed)?;
+        self.settle(transcript, added, entry, true)
+    }
+
+    /// A person has sent `message`, and none of those that are still guessed.
+    fn confirm(&mut self, transcript: &mut Transcript<'_>, message: &Item, typed: &str) -> Result<()> {
+        let follows_wrong_guess = self.guesses.iter().any(|(_, other)| other.item.as_prompt().is_some());
+        if let Some(content) = message.content() {
             let typed = item::typed(content).unwrap_or_else(|| typed.to_owned());
             transcript.title_from_prompt(content, &typed);
             if follows_wrong_guess && !self.has_confirmed_prompt {
@@ -68,12 +78,12 @@ impl Prompts {
             }
         }
         self.has_confirmed_prompt = true;
-        guesses.into_iter().try_for_each(|(added, entry)| self.settle(transcript, added, entry, false))?;
-        self.settle(transcript, added, entry, true)
+        self.reject_guesses(transcript)
     }
 
-    /// The screen shows a reply. It has not shown the messages before that, so nobody typed those.
-    pub fn shown_reply(&mut self, transcript: &mut Transcript<'_>) -> Result<()> {
+    /// The screen has gone on without showing the guessed messages, so nobody typed those.
+    pub fn reject_guesses(&mut self, transcript: &mut Transcript<'_>) -> Result<()> {
+        self.answered = 0;
         for (added, entry) in std::mem::take(&mut self.guesses) {
             if self.has_events {
                 self.settle(transcript, added, entry, false)?;
@@ -99,5 +109,8 @@ impl Prompts {
 }
 
 fn says(message: &Item, typed: &str) -> bool {
-    message.content().is_some_and(|content| content.text().contains(typed))
+    // A short prompt may well be a part of some wrapper's words.
+    message.content().is_some_and(|content| {
+        content.text().trim() == typed || item::typed(content).is_some() && content.text().contains(typed)
+    })
 }

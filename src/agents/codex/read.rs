@@ -213,7 +213,7 @@ impl Reader {
                 self.configure(transcript, &payload.get("thread_settings").object(), at)
             }
             ("event_msg", "user_message") => self.history.prompts.shown_prompt(transcript, &payload.tag("message")),
-            ("event_msg", "agent_message") => self.history.prompts.shown_reply(transcript),
+            ("event_msg", "agent_message") => self.history.prompts.reject_guesses(transcript),
             ("event_msg", "item_completed") => self.shown_item(transcript, &payload.get("item").object()),
             ("event_msg", "thread_rolled_back") => {
                 self.history.roll_back(transcript, payload.get("num_turns").u64().unwrap_or(0))
@@ -263,7 +263,7 @@ impl Reader {
                 let typed = item.get("content").array().into_iter().find_map(|part| part.object().get("text").string());
                 self.history.prompts.shown_prompt(transcript, &typed.unwrap_or_default())
             }
-            "AgentMessage" => self.history.prompts.shown_reply(transcript),
+            "AgentMessage" => self.history.prompts.reject_guesses(transcript),
             _ => Ok(()),
         }
     }

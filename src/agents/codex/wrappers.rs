@@ -1,6 +1,6 @@
 //! What Codex writes in the user's name, or around what they typed.
 
-use crate::agents::kit::Wrapper::{self, Notice, Preface, Tag};
+use crate::agents::kit::Wrapper::{self, Heading, Notice, Tag};
 
 /// Text that describes the agent's own tools and surroundings. It would mislead any other agent, and makes no entry.
 pub const SETUP: &[Wrapper] = &[
@@ -14,17 +14,15 @@ pub const SETUP: &[Wrapper] = &[
     Tag("skills_instructions"),
 ];
 
-const REQUEST: &str = "## My request for Codex:";
-
 pub const WRAPPERS: &[Wrapper] = &[
     // Context from the editor and the desktop app.
-    Preface("# Context from my IDE setup", REQUEST),
-    Preface("# Diff comments", REQUEST),
-    Preface("# Files mentioned by the user", REQUEST),
-    Preface("# In app browser", REQUEST),
-    Preface("# Review findings", REQUEST),
-    Preface("# Selected text", REQUEST),
-    Preface(REQUEST, REQUEST),
+    Heading("## My request for Codex:"),
+    Notice("# Context from my IDE setup"),
+    Notice("# Diff comments"),
+    Notice("# Files mentioned by the user"),
+    Notice("# In app browser"),
+    Notice("# Review findings"),
+    Notice("# Selected text"),
     Tag("ide_selection"),
     // Instructions, skills and plugins.
     Notice("# AGENTS.md instructions"),

@@ -261,7 +261,9 @@ fn user_entry(kind: Kind, content: Content) -> Option<Entry> {
         Kind::Prompt => Item::message(Role::User, content),
         _ => Item::synthetic(Role::User, content),
     };
-    Some(Entry { excluded: message::is_dropped_on_resume(&text), ..item.into() })
+    // The agent forgets a prompt that follows a hook's context too, but its answer makes no sense without it.
+    let excluded = message::is_dropped_on_resume(&text) && !text.trim_start().starts_with("<hook_context>");
+    Some(Entry { excluded, ..item.into() })
 }
 
 fn event(name: &str, text: String) -> Option<Entry> {

@@ -7,8 +7,8 @@ use crate::model::content::Content;
 pub enum Wrapper {
     /// An element with this name, before or after what was typed.
     Tag(&'static str),
-    /// Text before what was typed: how it starts and how it ends. Without that end, all of the text is the agent's.
-    Preface(&'static str, &'static str),
+    /// A line that introduces what was typed. All before the last such line is the agent's.
+    Heading(&'static str),
     /// Text after what was typed, by how it starts.
     Appendix(&'static str),
     /// Text that is the agent's to its end, by how it starts.
@@ -58,15 +58,30 @@ impl Wrapper {
                 let is_opening =
                     |rest: &str| rest.strip_prefix(name).is_some_and(|it| it.starts_with(['>', ' ', '\n']));
                 if text.strip_prefix('<').is_some_and(is_opening) {
-                    return Some(after(&format!("</{name}>")));
+                    return Some(after_element(text, name).unwrap_or_else(|| after(&format!("</{name}>"))));
                 }
                 let before_end = text.strip_suffix('>')?.strip_suffix(name)?.strip_suffix("</")?;
                 let (start, _) = before_end.rmatch_indices('<').find(|(at, _)| is_opening(&before_end[at + 1..]))?;
                 Some(&text[..start])
             }
-            Self::Preface(start, end) => text.starts_with(start).then(|| after(end)),
+            Self::Heading(line) => {
+                let (at, _) = text.rmatch_indices(line).find(|&(at, _)| at == 0 || text[..at].ends_with('\n'))?;
+                Some(&text[at + line.len()..])
+            }
             Self::Appendix(start) => text.split_once(start).map(|(typed, _)| typed),
             Self::Notice(start) => text.starts_with(start).then_some(""),
         }
     }
+}
+
+/// What follows the element that `text` starts with, which may hold others of its name. None if those do not pair up.
+fn after_element<'t>(text: &'t str, name: &str) -> Option<&'t str> {
+    let (closing, mut depth) = (format!("/{name}>"), 0_usize);
+    text.match_indices('<').find_map(|(at, _)| {
+        let tag = &text[at + 1..];
+        depth += usize::from(tag.strip_prefix(name).is_some_and(|rest| rest.starts_with(['>', ' ', '\n'])));
+        let rest = tag.strip_prefix(&closing)?;
+        depth = depth.saturating_sub(1);
+        (depth == 0).then_some(rest)
+    })
 }

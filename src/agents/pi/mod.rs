@@ -23,6 +23,8 @@ use crate::model::time::Time;
 use std::ffi::OsString;
 
 const ROOT: &str = ".pi/agent/sessions";
+/// The latest version of the format that we know.
+const FILE_VERSION: u64 = 3;
 const MAIN: &str = "transcript.jsonl";
 
 pub struct Pi;

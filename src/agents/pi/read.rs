@@ -171,6 +171,9 @@ impl Reader {
 
     fn header(&mut self, transcript: &mut Transcript<'_>, header: Header, record: &Object<'_>) {
         self.has_header = true;
+        if let Some(version) = record.get("version").u64().filter(|&version| version > super::FILE_VERSION) {
+            transcript.unknown(&format!("session of version {version}"));
+        }
         self.began_without_ids = !record.has("version") || record.has("thinkingLevel");
         self.first_model =
             self.models.push(Model::named(record.get("provider"), record.get("modelId")).unwrap_or_default());

@@ -31,7 +31,7 @@ impl Program for Pi {
         let mut writer = Writer { session, losses, file: Vec::new(), parent: None, records: 0, has_links: true };
         push_line(
             &mut writer.file,
-            &object! {"type": "session", "version": 3, "id": id, "timestamp": at, "cwd": session.cwd},
+            &object! {"type": "session", "version": super::FILE_VERSION, "id": id, "timestamp": at, "cwd": session.cwd},
         );
         if let Some(title) = session.title {
             writer.record("session_info", &at, object! {"name": title});

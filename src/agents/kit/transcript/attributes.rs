@@ -1,5 +1,6 @@
 //! The attributes that a transcript shows, such as its title, and each change to them.
 
+use crate::model::escapes::without_escapes;
 use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
@@ -52,7 +53,12 @@ impl Observed {
         self.changes
     }
 
-    fn change(&mut self, change: Change) {
+    fn change(&mut self, mut change: Change) {
+        if [key::TITLE, key::AUTO_TITLE].contains(&&*change.key)
+            && let Some(title) = change.value.node().string().filter(|title| title.contains('\u{1b}'))
+        {
+            change = Change::new(&change.key, &without_escapes(&title));
+        }
         let latest = self.latest_change.get(&change.key).map(|&index| &self.changes[index]);
         if latest.map_or(!change.value.is_null(), |latest| *latest != change) {
             self.latest_change.insert(change.key.clone(), self.changes.len());
