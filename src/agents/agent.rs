@@ -4,11 +4,13 @@ use std::path::Path;
 
 use rusqlite::Connection;
 
+use super::home::AgentHome;
 use super::home::Layout;
 use super::kit::{
-    AgentCopy, Amendment, Command, Converted, DiskFile, Findings, Input, Losses, Outgoing, Resume, Transcript,
+    AgentCopy, Choice, Command, ConfigSource, Converted, DiskFile, Findings, Input, MovedFile, Outgoing, Output,
+    Resume, Setup, Tool, Transcript,
 };
-use crate::model::config::Config;
+use crate::model::entry::Entry;
 use crate::model::error::Result;
 use crate::model::json::Object;
 use crate::model::source::SafePath;
@@ -70,6 +72,17 @@ pub trait Agent: Sync {
         None
     }
 
+    /// Its tools that change files or keep a todo list.
+    fn tools(&self) -> &'static [Tool] {
+        &[]
+    }
+
+    /// Rewrites a user message that only this agent would understand, or leaves it out. It is given the messages of
+    /// all agents, and passes on those that it does not know.
+    fn for_other_agents(&self, message: Entry) -> Option<Entry> {
+        Some(message)
+    }
+
     /// Present if a session can be resumed in it.
     fn program(&self) -> Option<&dyn Program> {
         None
@@ -80,19 +93,42 @@ pub trait Agent: Sync {
 pub trait Program: Agent {
     fn executable(&self) -> &'static str;
 
-    /// The provider that the agent will send a session with this config to, if that can be told.
-    /// Only that provider's reasoning is written.
-    fn provider(&self, config: &Config) -> Option<String>;
+    /// What the agent's own settings in `home` say. It fails for a version that we cannot write for.
+    fn setup(&self, home: &AgentHome) -> Result<Setup>;
+
+    /// Whether to ask the agent for a model of `provider`. If not, it uses its default.
+    fn runs(&self, provider: &str, setup: &Setup, source: ConfigSource) -> bool;
+
+    /// The provider that the agent will send a session to, if that can be told. Only its reasoning is written.
+    fn provider(&self, choice: &Choice) -> Option<String>;
+
+    /// The files in a project's folder from which it takes instructions.
+    fn rules_files(&self) -> &'static [&'static str];
+
+    /// Whether its files say which approval mode was used, and not only what is usual for it.
+    fn records_approval(&self) -> bool {
+        false
+    }
 
     /// Whether the agent keeps sessions at this path below a home. Kept sources come from outside, and
     /// are written nowhere else.
     fn owns(&self, path: &SafePath) -> bool;
 
-    /// Writes turns as a new session.
-    fn convert(&self, session: &Outgoing<'_>, losses: &mut Losses) -> Result<Converted>;
+    /// Writes turns as the main file of a new session.
+    fn convert(&self, session: &Outgoing<'_>, out: Output<'_>) -> Result<Converted>;
 
-    /// Adds turns, which may be none, and the config to a main file that the agent wrote.
-    fn amend(&self, session: &Outgoing<'_>, main: &Input, losses: &mut Losses) -> Result<Amendment>;
+    /// Writes a main file of the agent's anew, with turns, which may be none, and the config added.
+    fn amend(&self, session: &Outgoing<'_>, main: &Input, out: Output<'_>) -> Result<()>;
+
+    /// Whether the agent would take in `main` once it is amended. If not, it gets a conversion.
+    fn takes_amended(&self, _main: &Input, _setup: &Setup, _has_it: bool, _is_moved: bool) -> bool {
+        true
+    }
+
+    /// What becomes of one of a session's files when the session moves to the folder `cwd`.
+    fn move_file(&self, path: &SafePath, _cwd: &str) -> Result<MovedFile> {
+        Ok(MovedFile { path: path.clone(), content: None })
+    }
 
     /// The commands that resume the session, to be run in order in its folder.
     fn resume(&self, session: &Resume<'_>) -> Vec<Command>;

@@ -7,6 +7,8 @@ use std::process::{Command, Stdio};
 use std::sync::{Mutex, PoisonError, mpsc};
 use std::time::Duration;
 
+use crate::model::json::Json;
+
 /// The executable `program` on the PATH. Relative folders are passed over, as they would be the project's.
 pub fn find_executable(program: &str) -> Option<PathBuf> {
     let extensions: &[&str] = if cfg!(windows) { &["exe", "cmd"] } else { &[""] };
@@ -17,11 +19,27 @@ pub fn find_executable(program: &str) -> Option<PathBuf> {
         .find(|path| is_executable(path))
 }
 
+/// The first number of [`installed_version`].
+pub fn installed_major_version(program: &'static str) -> Option<u64> {
+    installed_version(program)?.split('.').next()?.parse().ok()
+}
+
 /// The version of `program` on the PATH, if it is there and tells it in time. Each is asked once.
 pub fn installed_version(program: &'static str) -> Option<String> {
     static KNOWN: Mutex<BTreeMap<&str, Option<String>>> = Mutex::new(BTreeMap::new());
     let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
-    known.entry(program).or_insert_with(|| ask_version(&find_executable(program)?)).clone()
+    let find_out =
+        || find_executable(program).and_then(|it| version_of_package(&it, program).or_else(|| ask_version(&it)));
+    known.entry(program).or_insert_with(find_out).clone()
+}
+
+/// Starting an agent takes seconds. One that npm has installed has its version in a file above it.
+fn version_of_package(executable: &Path, program: &str) -> Option<String> {
+    executable.canonicalize().ok()?.ancestors().skip(1).take(3).find_map(|folder| {
+        let package = Json::parse(&std::fs::read_to_string(folder.join("package.json")).ok()?).ok()?;
+        let fields = package.node().object();
+        fields.get("version").string().filter(|_| fields.get("bin").object().has(program))
+    })
 }
 
 fn ask_version(executable: &Path) -> Option<String> {

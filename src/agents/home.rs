@@ -1,5 +1,6 @@
 //! Where an agent keeps its sessions, which its own environment variable can change.
 
+use crate::model::json::Json;
 use std::path::{Path, PathBuf};
 
 use crate::model::error::{Error, Result};
@@ -128,6 +129,22 @@ impl AgentHome {
     pub fn keep_sessions_in(&mut self, usual: &'static str, folder: PathBuf) {
         self.named_places.push(Place { path: folder.clone(), is_database: false });
         self.flattened = Some((usual, folder));
+    }
+
+    pub fn move_folder(&mut self, usual: &'static str, folder: PathBuf) {
+        self.moved.push((usual, folder));
+    }
+
+    /// The text of one of the agent's settings files. It is empty if the file cannot be read, which is the agent's
+    /// business to report.
+    pub fn settings_text(&self, below_home: &str) -> String {
+        let path = Some(self.locate(below_home)).filter(|path| path.is_file());
+        path.and_then(|path| std::fs::read_to_string(path).ok()).unwrap_or_default()
+    }
+
+    /// The same for a JSON file.
+    pub fn settings(&self, below_home: &str) -> Json {
+        Json::parse(self.settings_text(below_home).trim_start_matches('\u{feff}')).unwrap_or_else(|_| Json::null())
     }
 
     pub fn add_database(&mut self, path: PathBuf) {

@@ -1,6 +1,6 @@
 //! Writes a session's files into an agent's home folder: all of them, or none.
 
-use super::kit::{Input, Named, walk};
+use super::kit::{Input, MainFile, Named, walk};
 use crate::model::error::Error;
 use std::collections::HashSet;
 use std::fs::File;
@@ -25,11 +25,7 @@ pub struct HomeFiles {
 }
 
 impl HomeFiles {
-    pub fn new(home: &Path, overwrite: bool) -> Result<Self> {
-        Self::within(AgentHome::at(std::path::absolute(home).map_err(|error| unwritable(home, error))?), overwrite)
-    }
-
-    pub fn within(home: AgentHome, overwrite: bool) -> Result<Self> {
+    pub fn new(home: AgentHome, overwrite: bool) -> Result<Self> {
         let failed = |error: io::Error| unwritable(home.root(), error);
         let scratch = Scratch::inside(&std::env::temp_dir()).map_err(failed)?;
         let draft = scratch.path().join("home");
@@ -75,14 +71,23 @@ impl HomeFiles {
         file.flush().map_err(failed)
     }
 
+    /// Adds the main file, which comes first. `write` returns its path, and whatever else it likes.
+    pub fn add_main<T>(&mut self, write: impl FnOnce(&mut MainFile) -> Result<(SafePath, T)>) -> Result<T> {
+        let unnamed = self.draft.with_file_name("main");
+        let mut file = MainFile::new(File::create(&unnamed).map_err(|error| unwritable(&unnamed, error))?);
+        let (path, more) = write(&mut file)?;
+        file.finish()?;
+        move_draft(&unnamed, &self.draft.join(path.as_str()))?;
+        self.paths.insert(0, path);
+        Ok(more)
+    }
+
     /// Lets `relocate` choose other paths for the files, by what the home holds.
     pub fn relocate(&mut self, relocate: impl FnOnce(&Path, &mut [SafePath]) -> Result<()>) -> Result<()> {
         let before = self.paths.clone();
         relocate(self.home.root(), &mut self.paths)?;
         for (old, new) in before.iter().zip(&self.paths).filter(|(old, new)| old != new) {
-            let [old, new] = [old, new].map(|path| self.draft.join(path.as_str()));
-            let made = new.parent().map_or(Ok(()), std::fs::create_dir_all);
-            made.and_then(|()| std::fs::rename(old, &new)).map_err(|error| unwritable(&new, error))?;
+            move_draft(&self.draft.join(old.as_str()), &self.draft.join(new.as_str()))?;
         }
         Ok(())
     }
@@ -136,6 +141,11 @@ impl StagedFiles {
         // The agent finds a session by its main file, so that comes last.
         self.pending.into_iter().rev().try_for_each(|file| file.commit(self.overwrite).map(drop))
     }
+}
+
+fn move_draft(from: &Path, to: &Path) -> Result<()> {
+    let made = to.parent().map_or(Ok(()), std::fs::create_dir_all);
+    made.and_then(|()| std::fs::rename(from, to)).map_err(|error| unwritable(to, error))
 }
 
 /// Appends in place, as the agent does, so that a line which it adds meanwhile is not lost.

@@ -26,7 +26,7 @@ mod sessions_table;
 
 pub use agent::{Agent, Confidence, Program, TranscriptFile, TranscriptKey};
 pub use changes::Changes;
-pub use executable::{find_executable, installed_version};
+pub use executable::{find_executable, installed_major_version, installed_version};
 pub use format::Format;
 pub use format_changes::FormatSigns;
 pub use home::{AgentHome, Layout, Place};

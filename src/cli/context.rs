@@ -1,6 +1,6 @@
 //! What every command needs: the store, the form of its output, and a way to stop long work.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
-use signal_hook::{consts, flag};
+use signal_hook::{SigId, consts, flag};
 
 use super::terminal::Out;
 use crate::model::error::Result;
@@ -43,6 +43,7 @@ struct Signals {
     has_come: Arc<AtomicBool>,
     /// While this is set, a signal ends the process as it usually does.
     is_fatal: Arc<AtomicBool>,
+    actions: RefCell<Vec<SigId>>,
 }
 
 impl From<GlobalArgs> for Context {
@@ -109,20 +110,33 @@ impl Context {
         self.signals()?.catch(signal)
     }
 
+    /// From now on, no signal that was caught ends this process. The caller deals with them.
+    pub fn release_signals(&self) {
+        for action in self.signals.get().map(|signals| signals.actions.take()).unwrap_or_default() {
+            signal_hook::low_level::unregister(action);
+        }
+    }
+
     fn signals(&self) -> io::Result<&Signals> {
         if let Some(signals) = self.signals.get() {
             return Ok(signals);
         }
-        let signals =
-            self.signals.get_or_init(|| Signals { has_come: Arc::default(), is_fatal: Arc::new(true.into()) });
+        let signals = self.signals.get_or_init(|| Signals {
+            has_come: Arc::default(),
+            is_fatal: Arc::new(true.into()),
+            actions: RefCell::default(),
+        });
         signals.catch(consts::SIGINT).and_then(|()| signals.catch(consts::SIGTERM)).map(|()| signals)
     }
 }
 
 impl Signals {
     fn catch(&self, signal: i32) -> io::Result<()> {
-        flag::register_conditional_default(signal, Arc::clone(&self.is_fatal))?;
-        flag::register(signal, Arc::clone(&self.is_fatal))?;
-        flag::register(signal, Arc::clone(&self.has_come)).map(drop)
+        self.actions.borrow_mut().extend([
+            flag::register_conditional_default(signal, Arc::clone(&self.is_fatal))?,
+            flag::register(signal, Arc::clone(&self.is_fatal))?,
+            flag::register(signal, Arc::clone(&self.has_come))?,
+        ]);
+        Ok(())
     }
 }

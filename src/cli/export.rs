@@ -29,6 +29,9 @@ pub struct Args {
     /// For an agent's format: the project folder, if not the session's own
     #[arg(long, value_name = "FOLDER", value_parser = values::folder)]
     cwd: Option<String>,
+    /// For an agent's format: fit the conversation into this many tokens, or 0 for no limit
+    #[arg(long, value_name = "COUNT")]
+    max_tokens: Option<u64>,
     /// Mask common credentials
     #[arg(long)]
     redact: bool,
@@ -48,11 +51,21 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let path = scratch.as_ref().map_or(args.path, |scratch| scratch.path().join("export"));
     let plain = to_file(service.resolve(&args.id)?, &path);
     let (redact, overwrite) = (Some(args.redact), Some(args.force));
-    let params = ExportParams { format: args.format.or(plain.format), cwd: args.cwd, redact, overwrite, ..plain };
+    let params = ExportParams {
+        format: args.format.or(plain.format),
+        cwd: args.cwd,
+        max_tokens: args.max_tokens,
+        redact,
+        overwrite,
+        ..plain
+    };
     let exported = context.working("Exporting", |task| service.export(params, task))?;
 
     if !context.wants_json {
-        exported.losses.iter().for_each(|loss| terminal::remark("lost", loss));
+        match exported.size.zip(exported.notable_losses.as_ref()) {
+            Some((size, losses)) => super::launch::tell_size_and_losses(size, losses),
+            None => exported.losses.iter().for_each(|loss| terminal::remark("lost", loss)),
+        }
         exported.redactions.iter().for_each(|masked| terminal::remark("masked", &text::counted(masked.len(), "place")));
         exported.resume.iter().for_each(|resume| terminal::remark("resume", &resume.shell));
     }
@@ -75,6 +88,7 @@ pub fn to_file(session_id: SessionId, path: &Path) -> ExportParams {
         inline: None,
         format: Some(format),
         cwd: None,
+        max_tokens: None,
         redact: None,
         overwrite: None,
     }

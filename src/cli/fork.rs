@@ -3,7 +3,6 @@
 use std::process::ExitCode;
 
 use super::context::Context;
-use crate::model::id::EntryId;
 use crate::service::sessions::fork::ForkParams;
 
 #[derive(clap::Args)]
@@ -13,7 +12,7 @@ use crate::service::sessions::fork::ForkParams;
 pub struct Args {
     /// The session's id, or a unique start of it
     id: String,
-    /// The fork's last entry; `show --full` gives the ids
+    /// The fork's last entry, by a unique start of its id; `show --full` gives the ids
     #[arg(long, value_name = "ENTRY_ID")]
     at: Option<String>,
     /// The fork's title
@@ -23,8 +22,8 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let service = context.open()?;
-    let at_entry_id = args.at.map(EntryId::try_from).transpose().map_err(anyhow::Error::msg)?;
     let session_id = service.resolve(&args.id)?;
+    let at_entry_id = args.at.map(|prefix| service.resolve_entry(&session_id, &prefix)).transpose()?;
     let params = ForkParams { session_id, at_entry_id, new_session_id: None, title: args.title };
     let forked = context.working("Forking", |task| service.fork(params, task))?;
     context.print(&forked, |out| Ok(out.line(forked.session.session_id.as_str())?))

@@ -1,12 +1,15 @@
 //! Starts an agent or a frontend on a session that is ready for it, or spells that out for a shell.
 
+use crate::model::fit::Size;
+use crate::service::task::Task;
 use std::collections::BTreeMap;
 use std::process::{Command, ExitCode};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context as _, ensure};
 use serde::Serialize;
 
-use super::terminal;
+use super::context::Context;
+use super::terminal::{self, text};
 use crate::agents::{self, Program, find_executable};
 use crate::model::id::SessionId;
 use crate::service::Service;
@@ -27,9 +30,9 @@ impl Target {
         service.frontends().into_iter().map(Self::Frontend).chain(agents::programs().map(Self::Agent)).collect()
     }
 
-    /// The frontend or the agent that the session came from.
-    pub fn own(service: &Service, id: &SessionId) -> anyhow::Result<Option<Self>> {
-        Ok(service.own_frontend(id)?.map(Self::Frontend).or(service.own_agent(id)?.map(Self::Agent)))
+    /// The frontend that made the session, or else the agent that had it last.
+    pub fn last(service: &Service, id: &SessionId) -> anyhow::Result<Option<Self>> {
+        Ok(service.own_frontend(id)?.map(Self::Frontend).or(service.last_agent(id)?.map(Self::Agent)))
     }
 
     pub fn name(&self) -> &str {
@@ -60,9 +63,15 @@ impl Launch {
     pub fn tell(&self) {
         if let Self::Agent(ready) = self {
             ready.warnings.iter().for_each(|warning| terminal::remark("note", warning));
-            ready.losses.iter().for_each(|loss| terminal::remark("lost", loss));
+            tell_size_and_losses(ready.size, &ready.notable_losses);
         }
     }
+}
+
+pub fn tell_size_and_losses(Size { tokens, limit }: Size, losses: &[String]) {
+    let limit = limit.map(|limit| format!(", of at most {}", text::compact(limit))).unwrap_or_default();
+    terminal::remark("size", &format!("about {} tokens{limit}", text::compact(tokens)));
+    losses.iter().for_each(|loss| terminal::remark("lost", &loss.replace("`maxTokens`", "--max-tokens")));
 }
 
 pub fn require(agent: &dyn Program) -> anyhow::Result<()> {
@@ -70,11 +79,12 @@ pub fn require(agent: &dyn Program) -> anyhow::Result<()> {
     find_executable(agent.executable()).map(drop).with_context(missing)
 }
 
-/// Runs the commands in order. The last one takes this process's place.
-pub fn start(mut launch: Launch) -> anyhow::Result<ExitCode> {
+/// Runs the commands in order, and then takes in the turns that an agent has added.
+pub fn start(mut launch: Launch, context: &Context) -> anyhow::Result<ExitCode> {
     launch.tell();
     let (resume, env) = launch.command();
     let mut commands = resume.commands.iter().filter_map(|words| words.split_first()).peekable();
+    let mut exit = ExitCode::SUCCESS;
     while let Some((program, arguments)) = commands.next() {
         let mut command = Command::new(find_executable(program).unwrap_or_else(|| program.into()));
         command.args(arguments).envs(env);
@@ -84,20 +94,50 @@ pub fn start(mut launch: Launch) -> anyhow::Result<ExitCode> {
         }
         let cannot_start = || format!("cannot start {program}");
         if commands.peek().is_none() {
-            return replace_with(command).with_context(cannot_start);
+            exit = hand_over(&mut command, context).with_context(cannot_start)?;
+        } else {
+            let status = command.stdin(std::process::Stdio::null()).status().with_context(cannot_start)?;
+            ensure!(status.success(), "`{program} {}` failed with {status}", arguments.join(" "));
         }
-        let status = command.stdin(std::process::Stdio::null()).status().with_context(cannot_start)?;
-        ensure!(status.success(), "`{program} {}` failed with {status}", arguments.join(" "));
     }
-    Ok(ExitCode::SUCCESS)
+    if let Launch::Agent(ready) = &launch {
+        // The agent's own file has the turns, so the exit status stays the agent's whatever happens here.
+        match context.open().and_then(|service| service.catch_up(&ready.session_id, &Task::default())) {
+            Ok(caught_up) => caught_up.warnings.iter().for_each(|warning| terminal::remark("note", warning)),
+            Err(error) => terminal::remark("note", &format!("the new turns wait for the next import: {error}")),
+        }
+    }
+    Ok(exit)
 }
 
+/// Gives `command` the terminal until it ends. The terminal sends it Ctrl-C itself, and other signals are passed on.
 #[cfg(unix)]
-fn replace_with(mut command: Command) -> std::io::Result<ExitCode> {
-    Err(std::os::unix::process::CommandExt::exec(&mut command))
+fn hand_over(command: &mut Command, context: &Context) -> std::io::Result<ExitCode> {
+    use std::os::unix::process::ExitStatusExt;
+
+    use rustix::process::{Pid, Signal, kill_process};
+    use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+
+    context.release_signals();
+    let mut signals = signal_hook::iterator::Signals::new([SIGCHLD, SIGINT, SIGQUIT, SIGTERM])?;
+    let mut child = command.spawn()?;
+    // Only now, so that the child inherits it as ignored under `nohup`.
+    signals.add_signal(SIGHUP)?;
+    loop {
+        if let Some(status) = child.try_wait()? {
+            let code = status.code().or(status.signal().map(|signal| 128 + signal));
+            return Ok(code.and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from));
+        }
+        for signal in signals.wait().filter(|signal| [SIGHUP, SIGTERM].contains(signal)) {
+            kill_process(Pid::from_child(&child), if signal == SIGHUP { Signal::HUP } else { Signal::TERM }).ok();
+        }
+    }
 }
 
 #[cfg(not(unix))]
-fn replace_with(mut command: Command) -> std::io::Result<ExitCode> {
+fn hand_over(command: &mut Command, context: &Context) -> std::io::Result<ExitCode> {
+    context.release_signals();
+    // Ctrl-C is the agent's.
+    signal_hook::flag::register(signal_hook::consts::SIGINT, std::sync::Arc::default())?;
     Ok(command.status()?.code().and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from))
 }

@@ -27,6 +27,7 @@ mod sync;
 mod terminal;
 mod values;
 mod watch;
+mod which;
 
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;

@@ -1,5 +1,6 @@
 //! `threadkeep resume`.
 
+use super::which::WhichSession;
 use std::process::ExitCode;
 
 use anyhow::{anyhow, ensure};
@@ -22,19 +23,25 @@ use crate::service::sessions::get::SessionParams;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   threadkeep resume 3f2a
-  threadkeep resume 3f2a --in codex
+  threadkeep resume --last --in codex
   threadkeep resume 3f2a --approval interactive --cwd .
   threadkeep resume 3f2a --print
   threadkeep resume 3f2a -- -p 'Run the tests again'")]
 pub struct Args {
-    /// The session's id, or a unique start of it
-    id: String,
-    /// The agent, or a frontend from config.toml [default: the one that the session came from]
+    #[command(flatten)]
+    which: WhichSession,
+    /// The agent, or a frontend from config.toml [default: the one that had the session last]
     #[arg(long = "in", value_name = "AGENT", value_parser = values::TargetName)]
     target: Option<String>,
     /// Work in this folder instead of the session's own
     #[arg(long, value_name = "FOLDER", value_parser = values::folder)]
     cwd: Option<String>,
+    /// Resume a new fork that ends with this entry; `show --full` gives the ids
+    #[arg(long, value_name = "ENTRY_ID")]
+    at: Option<String>,
+    /// Fit the conversation into this many tokens, or 0 for no limit [default: what leaves the model room to work]
+    #[arg(long, value_name = "COUNT")]
+    max_tokens: Option<u64>,
     /// Get the session ready, but only print the command
     #[arg(long)]
     print: bool,
@@ -94,21 +101,51 @@ impl From<OverrideArgs> for Overrides {
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let service = context.open()?;
-    let (id, overrides) = (service.resolve(&args.id)?, Overrides::from(args.overrides));
-    let only_prints = args.print || context.wants_json;
-    let mut ready = match target(&service, &id, args.target.as_deref())? {
+    let (overrides, only_prints) = (Overrides::from(args.overrides), args.print || context.wants_json);
+    let require = |target: &Target| match target {
+        Target::Agent(agent) if !only_prints => launch::require(*agent),
+        _ => Ok(()),
+    };
+    let named = args.target.as_deref().map(|name| named_target(&service, name)).transpose()?;
+    named.iter().try_for_each(require)?;
+    let id = args.which.find(&service, context)?;
+    if args.which.is_last() && !context.wants_json {
+        let session = service.get(SessionParams { session_id: id.clone() })?.session;
+        terminal::remark("session", &format!("{}  {}", service.short_id(&id)?, terminal::text::title(&session)));
+    }
+    let (target, earlier_notes) = match named {
+        Some(target) => (target, Vec::new()),
+        None => {
+            let caught_up = context.working("Preparing", |task| service.catch_up(&id, task))?;
+            (last_target(&service, &id)?, caught_up.into_notes())
+        }
+    };
+    require(&target)?;
+    let mut ready = match target {
         Target::Frontend(name) => {
             let has_flags = !overrides.fields().is_empty() || !args.accept.is_empty();
             ensure!(!has_flags, "{name} checks the config itself, so it takes no overrides and no --accept here");
+            ensure!(
+                args.at.is_none() && args.max_tokens.is_none(),
+                "--at and --max-tokens are for agents, and {name} is a frontend"
+            );
             Launch::Frontend(service.resume_in_frontend(&id, &name, args.cwd).map_err(|error| advise(error, "resume"))?)
         }
         Target::Agent(agent) => {
-            if !only_prints {
-                launch::require(agent)?;
-            }
+            let at_entry_id = args.at.map(|prefix| service.resolve_entry(&id, &prefix)).transpose()?;
             let (overrides, accept) = (Some(overrides), Some(args.accept));
-            let params = ResumeParams { cwd: args.cwd, overrides, accept, ..ResumeParams::new(id, Some(agent)) };
-            Launch::Agent(prepare_asking(&service, params, context)?)
+            let params = ResumeParams {
+                cwd: args.cwd,
+                at_entry_id,
+                max_tokens: args.max_tokens,
+                overrides,
+                accept,
+                ..ResumeParams::new(id, Some(agent))
+            };
+            let mut ready = prepare_asking(&service, params, context)?;
+            ready.warnings.retain(|warning| !earlier_notes.contains(warning));
+            ready.warnings.splice(..0, earlier_notes);
+            Launch::Agent(ready)
         }
     };
     drop(service);
@@ -119,7 +156,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     }
     *resume = ResumeCommand::new(resume.cwd.take(), commands, env);
     if !only_prints {
-        return launch::start(ready);
+        return launch::start(ready, context);
     }
     let line = resume.shell.clone();
     context.print(&ready, |out| {
@@ -128,18 +165,16 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     })
 }
 
-fn target(service: &Service, id: &SessionId, name: Option<&str>) -> anyhow::Result<Target> {
-    let Some(name) = name else {
-        let client = service.get(SessionParams { session_id: id.clone() })?.session.client;
-        let hint = client.map(|client| format!(", or give {client:?} a command under [frontends] in config.toml"));
-        let none = || {
-            anyhow!(
-                "the session came from no agent that can resume it; choose one with --in{}",
-                hint.unwrap_or_default()
-            )
-        };
-        return Target::own(service, id)?.ok_or_else(none);
+fn last_target(service: &Service, id: &SessionId) -> anyhow::Result<Target> {
+    let client = service.get(SessionParams { session_id: id.clone() })?.session.client;
+    let hint = client.map(|client| format!(", or give {client:?} a command under [frontends] in config.toml"));
+    let none = || {
+        anyhow!("the session came from no agent that can resume it; choose one with --in{}", hint.unwrap_or_default())
     };
+    Target::last(service, id)?.ok_or_else(none)
+}
+
+fn named_target(service: &Service, name: &str) -> anyhow::Result<Target> {
     let all = Target::all(service);
     let named = all.iter().find(|target| target.name() == name).cloned();
     named.or_else(|| agents::named(name)?.program().map(Target::Agent)).ok_or_else(|| {

@@ -1,5 +1,6 @@
 //! `threadkeep show`.
 
+use super::which::WhichSession;
 use std::io;
 use std::process::ExitCode;
 
@@ -15,11 +16,11 @@ use crate::service::sessions::get::SessionParams;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  threadkeep show 3f2a | less
+  threadkeep show --last | less
   threadkeep show 3f2a --json | jq .session.plans")]
 pub struct Args {
-    /// The session's id, or a unique start of it
-    id: String,
+    #[command(flatten)]
+    which: WhichSession,
     /// Also show reasoning, events, entry ids and all of the tools' input and output
     #[arg(long)]
     full: bool,
@@ -35,7 +36,7 @@ struct Shown {
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let service = context.open()?;
-    let id = service.resolve(&args.id)?;
+    let id = args.which.find(&service, context)?;
     let session = service.get(SessionParams { session_id: id.clone() })?.session;
     let (mut shown, mut cursor) =
         (Shown { session, window_start: service.window_start(&id)?, entries: Vec::new() }, None);

@@ -21,3 +21,9 @@ pub fn add_to_message(items: &mut Vec<Item>, role: Role, block: Block) {
 pub fn is_model_image(mime_type: &str) -> bool {
     matches!(mime_type, "image/png" | "image/jpeg" | "image/gif" | "image/webp")
 }
+
+/// Whether Gemini takes an image, a sound, a film or a document of this type.
+pub fn is_gemini_media(mime_type: &str) -> bool {
+    ["image/png", "image/jpeg", "image/webp", "image/heic", "image/heif", "application/pdf"].contains(&mime_type)
+        || ["audio/", "video/"].iter().any(|kind| mime_type.starts_with(kind))
+}

@@ -1,13 +1,59 @@
 //! Content as OpenAI's APIs have it, which Codex's files share.
 
 use super::blocks::is_model_image;
-use crate::model::content::{Part, Thinking};
+use crate::model::content::{Block, Part, Thinking};
 use crate::model::json::{Members, object};
+use crate::model::replay::Call;
+
+pub const FREE_FORM_CALL: &str = "custom_tool_call";
 
 /// The item of the Responses API.
 pub fn reasoning(thinking: &Thinking) -> Members {
     let summary = (!thinking.text.is_empty()).then(|| object! {"type": "summary_text", "text": thinking.text});
     object! {"type": "reasoning", "id": thinking.id, "summary": summary.as_slice(), "encrypted_content": thinking.signature}
+}
+
+/// The item for a call. A free-form tool's input is text, which a replay has wrapped in an object.
+pub fn call(call: &Call) -> Members {
+    let item = match free_form_input(call) {
+        Some(text) => object! {"type": FREE_FORM_CALL, "call_id": call.id, "name": call.name, "input": text},
+        None => {
+            object! {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.input.text()}
+        }
+    };
+    item.or(&call.call_fields)
+}
+
+/// The item for a call's result, still without that.
+pub fn output_for(call: &Call) -> Members {
+    let kind = if free_form_input(call).is_some() { "custom_tool_call_output" } else { "function_call_output" };
+    object! {"type": kind, "call_id": call.id}
+}
+
+fn free_form_input(call: &Call) -> Option<String> {
+    let is_free_form = call.call_fields.get("type")?.node().str()? == FREE_FORM_CALL;
+    is_free_form.then(|| call.input.node().object().get("input").string().unwrap_or_else(|| call.input.to_string()))
+}
+
+/// The item of a summary that the provider has encrypted.
+pub fn compaction(summary: &[Block]) -> Option<Members> {
+    summary.iter().find_map(|block| match &block.part {
+        Part::Opaque { data, .. } if data.node().object().tag("type").starts_with("compaction") => Members::of(data),
+        _ => None,
+    })
+}
+
+/// The API refuses reasoning that has its id unless the item after it has its own. Without one, reasoning is taken
+/// by its encrypted content alone.
+pub fn with_paired_ids(mut reply: Vec<Members>) -> Vec<Members> {
+    let mut next_has_id = false;
+    for item in reply.iter_mut().rev() {
+        if item.has("encrypted_content") && !next_has_id {
+            item.remove("id");
+        }
+        next_has_id = item.has("id");
+    }
+    reply
 }
 
 /// The media that both APIs take.

@@ -111,6 +111,18 @@ impl Config {
         }
     }
 
+    pub fn set(&mut self, field: ConfigField, value: Option<Json>) {
+        *match field {
+            ConfigField::Provider => &mut self.provider,
+            ConfigField::Model => &mut self.model,
+            ConfigField::Approval => &mut self.approval,
+            ConfigField::BaseUrl => &mut self.base_url,
+            ConfigField::MaxSteps => &mut self.max_steps,
+            ConfigField::Sandbox => &mut self.sandbox,
+            ConfigField::Settings => &mut self.settings,
+        } = value;
+    }
+
     /// Whether `field` has the same value in both, in whatever order its keys are.
     pub fn agrees_with(&self, other: &Self, field: ConfigField) -> bool {
         match (self.get(field), other.get(field)) {

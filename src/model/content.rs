@@ -190,6 +190,16 @@ impl Media {
         self.data.iter().chain(&self.uri).any(|source| !source.is_empty())
     }
 
+    /// Clears an empty source, which would hide the other one, and takes the bytes out of a `data:` link.
+    pub fn settle_source(&mut self) {
+        self.data.take_if(|data| data.is_empty());
+        if let (None, Some(inline @ Self { data: Some(_), .. })) = (&self.data, self.uri.as_deref().map(Self::from_url))
+        {
+            *self = Self { name: self.name.take(), data: inline.data.filter(|data| !data.is_empty()), ..inline };
+        }
+        self.uri.take_if(|uri| uri.is_empty());
+    }
+
     /// Text to stand in its place where it cannot be carried.
     pub fn note(&self) -> String {
         let link = self.uri.as_ref().filter(|uri| !uri.starts_with("data:"));

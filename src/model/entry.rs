@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use std::collections::BTreeMap;
 
-use super::content::Content;
+use super::content::{Block, Content, Part};
 use super::id::EntryId;
 use super::is_false;
 use super::json::{self, Fields, Json, Object};
@@ -13,6 +13,8 @@ use super::usage::Usage;
 
 /// The anchor type of a compaction.
 pub const HANDOFF: &str = "handoff";
+/// The text of a summary that is encrypted. An opaque block may follow it with the summary itself.
+pub const ENCRYPTED_SUMMARY: &str = "[The earlier conversation was compacted. Only its provider can read the summary.]";
 
 /// One item of a conversation.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
@@ -200,6 +202,47 @@ impl Item {
         }
     }
 
+    /// About how many bytes it takes in memory.
+    pub fn weight(&self) -> usize {
+        let of_block = |block: &Block| match &block.part {
+            Part::Text { text } => text.len(),
+            Part::Thinking(thinking) => thinking.text.len() + thinking.signature.as_ref().map_or(0, String::len),
+            Part::Image(media) | Part::File(media) => media.data.iter().chain(&media.uri).map(String::len).sum(),
+            Part::Json { value } | Part::Opaque { data: value, .. } => value.text().len(),
+        };
+        size_of::<Entry>()
+            + match (self, self.content()) {
+                (Self::ToolCall { input, .. }, _) => input.text().len(),
+                (_, Some(Content::Blocks(blocks))) => blocks.iter().map(of_block).sum(),
+                (_, content) => content.into_iter().flat_map(Content::texts).map(str::len).sum(),
+            }
+    }
+
+    /// The blocks of its content. Plain text has none.
+    pub fn blocks_mut(&mut self) -> &mut [Block] {
+        match self.content_mut() {
+            Some(Content::Blocks(blocks)) => blocks,
+            _ => &mut [],
+        }
+    }
+
+    pub fn content_mut(&mut self) -> Option<&mut Content> {
+        match self {
+            Self::Message { content, .. } | Self::ToolResult { content, .. } | Self::Anchor { content, .. } => {
+                Some(content)
+            }
+            Self::ToolCall { .. } | Self::Approval { .. } | Self::Event { .. } => None,
+        }
+    }
+
+    /// Whether it is a handoff whose summary `provider` cannot read, as another one has encrypted it.
+    pub fn is_unreadable_to(&self, provider: Option<&str>) -> bool {
+        let Some(summary) = self.as_handoff().and(self.content()) else { return false };
+        let is_own =
+            |block: &Block| matches!(&block.part, Part::Opaque { provider: own, .. } if Some(&**own) == provider);
+        summary.texts().eq([ENCRYPTED_SUMMARY]) && !summary.blocks().iter().any(is_own)
+    }
+
     /// Puts `blank_content` or `blank_input` in place of all that it says. What ties it to other entries stays.
     pub fn blank(&mut self, blank_content: &str, blank_input: Json) {
         match self {
@@ -349,6 +392,10 @@ impl EncodedEntry {
         }
         text.push_str(body.strip_prefix('{').unwrap_or(body));
         Json::from_compact(text).map(Self)
+    }
+
+    pub fn of(entry: &Entry) -> Self {
+        Self(Json::of(entry))
     }
 
     pub fn text(&self) -> &str {

@@ -4,7 +4,7 @@
 //! Positions are counted in conversation records, whose order is the same on every machine.
 
 use super::accounts::CostReport;
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
@@ -46,12 +46,28 @@ pub struct Written {
     pub trailing: u64,
     /// The hash of the session's config at the time.
     pub config: Option<Hash>,
+    /// Whether the agent had chosen that config itself.
+    #[serde(default)]
+    pub is_config_agents_own: bool,
+    /// The folder that it was written for. Not every agent's files tell of a move.
+    pub folder: Option<String>,
+    /// Present if it lacks a part of the window.
+    pub fit: Option<Fit>,
     /// The attributes that the files yield. A title can quote an entry that is erased later, so only hashes are kept.
     pub attributes: Vec<Hash>,
     /// The agent's running total of cost in those files. It is unknown for an export by version 0.1.0.
     pub reported_cost: Option<f64>,
     /// It was converted from records that a newer reader has since corrected.
     pub is_of_older_reading: bool,
+}
+
+/// How a window was fitted into a copy.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Fit {
+    pub limit: u64,
+    pub left_out_tokens: u64,
+    /// The position of the window's handoff. After a later one, the copy has the whole window again.
+    pub handoff: Option<u64>,
 }
 
 /// How far a copy had got when its session was purged, as far as that is known.
@@ -157,10 +173,20 @@ impl Translation {
     /// It goes by ids alone, so the reader need not be the one that made the session's records.
     pub fn after(link: &Link, agent: &'static str, reading: &[Mark], known: &[Mark]) -> Self {
         let mut translation = Self::of(link, agent);
-        let (entries, digests): (HashSet<_>, HashSet<_>) =
-            (known.iter().filter_map(Mark::entry).collect(), known.iter().map(|mark| mark.digest).collect());
-        let is_known = |aliases: &Aliases, id: &EntryId| aliases.remaps(id) || entries.contains(id);
-        let last = reading.iter().rposition(|mark| mark.entry().is_some_and(|id| is_known(&translation.aliases, id)));
+        let digests: HashSet<_> = known.iter().map(|mark| mark.digest).collect();
+        let parents: HashMap<_, _> = known.iter().filter_map(|mark| Some((mark.entry()?, mark.parent()))).collect();
+        let is_known = |aliases: &Aliases, id: &EntryId| aliases.remaps(id) || parents.contains_key(id);
+        // An agent may give a record one id in all of its sessions. After what we wrote, that is a new entry.
+        let is_namesake = |aliases: &Aliases, mark: &Mark| {
+            let own_parent =
+                mark.parent().filter(|parent| aliases.remaps(parent)).map(|parent| aliases.resolve(parent));
+            let known_parent = mark.entry().and_then(|id| parents.get(id));
+            own_parent.zip(known_parent).is_some_and(|(own, known)| own.as_ref() != *known)
+        };
+        let last = reading.iter().rposition(|mark| {
+            mark.entry().is_some_and(|id| is_known(&translation.aliases, id))
+                && !is_namesake(&translation.aliases, mark)
+        });
         let mut trailing = link.written.as_ref().map_or(0, |written| written.trailing);
         for (index, mark) in reading.iter().enumerate() {
             if Some(index) > last {
@@ -217,32 +243,37 @@ impl Carry {
     }
 }
 
-/// Pairs entries that were read back from written files with the `window` that those were written from.
-///
-/// One that has no counterpart stands for the same entry as the one before it.
-pub fn align(read_back: &[Entry], window: &[Entry]) -> Vec<(EntryId, Option<EntryId>)> {
-    let mut unmatched = HashMap::<_, Vec<_>>::new();
-    for entry in window.iter().rev() {
-        unmatched.entry(gist(&entry.item)).or_default().push(entry.id.clone());
+/// The entries that were written into a copy, to be paired with those that are read back from it.
+#[derive(Default)]
+pub struct Sent {
+    unpaired: HashMap<Hash, VecDeque<EntryId>>,
+    last_paired: Option<EntryId>,
+}
+
+impl Sent {
+    pub fn add(&mut self, entry: &Entry) {
+        self.unpaired.entry(gist(&entry.item)).or_default().extend(entry.id.clone());
     }
-    let mut last = None;
-    let pairs = read_back.iter().filter_map(|entry| {
-        last = unmatched.get_mut(&gist(&entry.item)).and_then(Vec::pop).flatten().or(last.take());
-        Some((entry.id.clone()?, last.clone()))
-    });
-    pairs.collect()
+
+    /// The entry that the next one of the reading stands for. One without a counterpart stands for the same as the
+    /// one before it.
+    pub fn counterpart(&mut self, read_back: &Item) -> Option<EntryId> {
+        let own = self.unpaired.get_mut(&gist(read_back)).and_then(VecDeque::pop_front);
+        self.last_paired = own.or(self.last_paired.take());
+        self.last_paired.clone()
+    }
 }
 
 /// What every format keeps of an item. A reply's last words identify it, as formats join and split its start.
-fn gist(item: &Item) -> (u8, String) {
-    match item {
+fn gist(item: &Item) -> Hash {
+    let (kind, text) = match item {
         Item::Message { content, .. } | Item::Anchor { content, .. } => {
-            let words = content.texts().last().unwrap_or_default().trim_end();
-            (0, words.lines().next_back().unwrap_or_default().to_owned())
+            ("said", content.texts().last().unwrap_or_default().trim_end().rsplit('\n').next().unwrap_or_default())
         }
-        Item::ToolCall { call_id, .. } => (1, call_id.clone()),
-        Item::ToolResult { call_id, .. } => (2, call_id.clone()),
-        Item::Event { name, .. } => (3, name.clone()),
-        Item::Approval { call_id, .. } => (4, call_id.clone()),
-    }
+        Item::ToolCall { call_id, .. } => ("call", call_id.as_str()),
+        Item::ToolResult { call_id, .. } => ("result", call_id.as_str()),
+        Item::Event { name, .. } => ("event", name.as_str()),
+        Item::Approval { call_id, .. } => ("approval", call_id.as_str()),
+    };
+    Hash::of_parts(&[kind.as_bytes(), text.as_bytes()])
 }

@@ -20,6 +20,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use connection::active::Active;
 use connection::locations::Settings;
+use conversation::window::UnsentPages;
 use sessions::subscribe::Subscription;
 
 use crate::model::error::{Details, Error, Result};
@@ -42,6 +43,7 @@ pub struct Service {
     settings: Settings,
     active: Mutex<Active>,
     subscription: Mutex<Option<Subscription>>,
+    unsent_pages: Mutex<Option<UnsentPages>>,
     indexer: Mutex<Option<Worker>>,
     syncer: OnceLock<Worker>,
 }

@@ -101,6 +101,20 @@ impl Reader<'_> {
         Ok(self.value("SELECT count(*) FROM entries WHERE log = ?", [log.key])?.unwrap_or(0))
     }
 
+    pub fn has_excluded_entries(&self, log: &Log) -> Result<bool> {
+        Ok(self
+            .value::<u8>("SELECT 1 FROM entries WHERE log = ? AND is_active AND excluded LIMIT 1", [log.key])?
+            .is_some())
+    }
+
+    /// Up to `limit` ids of entries that start with `prefix`, in order.
+    pub fn entry_ids_starting_with(&self, log: &Log, prefix: &str, limit: usize) -> Result<Vec<EntryId>> {
+        let sql = "SELECT id FROM entries WHERE log = ? AND id >= ? ORDER BY id LIMIT ?";
+        let mut ids: Vec<EntryId> = self.values(sql, params![log.key, prefix, limit])?;
+        ids.retain(|id| id.as_str().starts_with(prefix));
+        Ok(ids)
+    }
+
     /// The position of `id`, if it is on the active branch.
     pub fn position(&self, log: &Log, id: &EntryId) -> Result<Option<u64>> {
         self.value("SELECT position FROM entries WHERE log = ? AND id = ? AND is_active", params![log.key, id])

@@ -15,6 +15,18 @@ impl Reader<'_> {
         Ok(ids)
     }
 
+    /// Up to `limit` sessions that an agent knows by an id which starts with `prefix`. A whole id counts first. Of the
+    /// sessions that came from one copy, it means the one that has read the furthest.
+    pub fn ids_by_native_id(&self, prefix: &str, limit: usize) -> Result<Vec<SessionId>> {
+        let sql = "WITH named AS (
+                SELECT coalesce(native_id, written ->> 'native_id') AS native, session_id, max(coalesce(reached, 0))
+                FROM links WHERE substr(native, 1, length(?1)) = ?1 AND session_id IN (SELECT id FROM catalog)
+                GROUP BY copy_id)
+            SELECT DISTINCT session_id FROM named
+            WHERE native = ?1 OR NOT EXISTS (SELECT 1 FROM named WHERE native = ?1) ORDER BY session_id LIMIT ?2";
+        self.values(sql, params![prefix, limit])
+    }
+
     /// The ids just before and after `id`, which share more of its start than any other.
     pub fn neighbours(&self, id: &SessionId) -> Result<Vec<SessionId>> {
         let before = self.value("SELECT id FROM catalog WHERE id < ? ORDER BY id DESC LIMIT 1", [id])?;

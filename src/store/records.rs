@@ -1,5 +1,7 @@
 //! The log itself: adding records, and reading them back.
 
+use crate::model::config::Config;
+use crate::model::record::Facts;
 use std::ops::RangeInclusive;
 
 use rusqlite::{Row, params};
@@ -123,6 +125,27 @@ impl Reader<'_> {
             let digest = record::digest(sql::text(row, 0)?, body_hash);
             Ok(Mark { header, digest, body_hash, is_erased: row.get(2)?, visibility: row.get(3)? })
         })
+    }
+
+    /// Each config that the log has had, once.
+    pub fn configs(&self, log: &Log) -> Result<Vec<Config>> {
+        let sql = "SELECT min(seq) FROM records WHERE log = ? AND NOT is_conversation AND header ->> 'op' = 'config'
+            GROUP BY body_hash";
+        let mut configs = Vec::new();
+        for seq in self.values::<u64>(sql, [log.key])? {
+            self.each_record(log, seq..=seq, |stored| {
+                if let Facts::Config(config) = stored.record.facts() {
+                    configs.extend(config.clone());
+                }
+                Ok(())
+            })?;
+        }
+        Ok(configs)
+    }
+
+    /// A number that changes whenever records are rewritten in place, as by an erasure.
+    pub fn generation(&self, log: &Log) -> Result<i64> {
+        Ok(self.value("SELECT generation FROM logs WHERE key = ?", [log.key])?.unwrap_or(0))
     }
 
     pub fn fingerprints(&self, log: &Log) -> Result<Vec<Fingerprint>> {

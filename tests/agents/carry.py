@@ -248,7 +248,9 @@ def has(sent: str, marker: str) -> bool:
 
 
 def check_pair(source: str, target: str, machine: Machine) -> None:
-    machine.carry(machine.import_recording(TARGETS[source]), target)
+    # pi 0.73 gets pi 1's own file, and has the same trouble with that one as with tools-image-provider.
+    recorded = replace(TARGETS[source], recording="v1-undo") if (source, target) == ("pi-1", "pi") else TARGETS[source]
+    machine.carry(machine.import_recording(recorded), target)
 
 
 def check_input(name: str, target: str, machine: Machine) -> None:
@@ -270,7 +272,8 @@ def check_laps(route: tuple[str, ...], machine: Machine) -> None:
     for name in route:
         if len(set(models[name])) > 1:
             machine.faults.append(f"{name} asked for {', then '.join(models[name])}")
-        if (copies := machine.copies(TARGETS[name])) != 1:
+        # opencode 2 cannot add to a session that it has, and we delete none.
+        if (copies := machine.copies(TARGETS[name])) != (3 if name == "opencode-2" else 1):
             machine.faults.append(f"{name} has {copies} copies")
 
 

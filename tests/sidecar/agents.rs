@@ -1,5 +1,6 @@
 //! Exports into the agents' own formats. `tests/agents/pairs.py` has the real agents resume them.
 
+use crate::support::each;
 use std::path::{Path, PathBuf};
 
 use pretty_assertions::assert_eq;
@@ -125,14 +126,23 @@ fn every_case_converts_to_every_agent_in_another_folder() {
                 without_thinking(markers(&window, &expected)),
                 "{case:?} to {agent}"
             );
-            assert_eq!(
-                [count(&converted, "toolCall"), count(&converted, "toolResult")],
-                [count(&window, "toolCall"); 2],
-                "{case:?} to {agent}"
-            );
-            assert_eq!(session["cwd"], "/work/else where");
+            let steps = |entries: &Value| [count(entries, "toolCall"), count(entries, "toolResult")];
+            if result["nativeId"] == expected["session_id"] {
+                // Its own agent gets its own files, moved. Codex is told the folder in the command.
+                assert_eq!(steps(&other.entries(&copy)), steps(&sidecar.entries(&id)), "{case:?}");
+                assert_eq!(session["promptCount"], sidecar.get(&id)["promptCount"], "{case:?}");
+            } else {
+                assert_eq!(steps(&converted), [count(&window, "toolCall"); 2], "{case:?} to {agent}");
+            }
+            let names_folder = result["resume"]["commands"].to_string().contains("--cd=/work/else where");
+            assert!(session["cwd"] == "/work/else where" || names_folder, "{case:?} to {agent}");
             assert!(result["resume"]["shell"].as_str().unwrap().starts_with("cd -- '/work/else where' && "));
-            assert_eq!(sidecar.import_one(&home), (id.clone(), "unchanged".to_owned()), "{case:?} to {agent}");
+            let before = sidecar.entries(&id);
+            // A subagent that has moved takes the new folder as its own, once.
+            let (first, second) = (sidecar.import(&home)["sessions"].take(), sidecar.import(&home)["sessions"].take());
+            assert!(each(&first, "sessionId").as_array().unwrap().contains(&json!(id)), "{case:?} to {agent}");
+            assert!(second.as_array().unwrap().iter().all(|it| it["status"] == "unchanged"), "{case:?} to {agent}");
+            assert_eq!(sidecar.entries(&id), before, "{case:?} to {agent}");
         }
     }
 }
@@ -173,17 +183,21 @@ fn a_conversion_lists_its_losses_and_gives_the_command() {
     let params = with(params, json!({"cwd": "/w/it's"}));
     let result = sidecar.ok("session/export", params.clone());
     let id = result["nativeId"].as_str().unwrap();
+    let model = "openai/gpt-5 may not be available in Claude Code, so the agent's default model is used";
+    let sandbox = "the sandbox is not kept, and approval is made strict enough to do without it";
     let expected = json!({
         "files": [sidecar.home.path(&format!("home/.claude/projects/-w-it-s/{id}.jsonl"))],
         "nativeId": id,
         "losses": [
             "a call without a result is given one that says it was interrupted",
             "an entry outside the window (compacted, rewound, excluded, or an event) is left out (2 times)",
+            model,
             "reasoning that the agent's provider did not sign is left out",
-            "the model is not one of Anthropic's, so the agent's default is used",
-            "the sandbox is not kept, and approval is made strict enough to do without it",
+            sandbox,
             "these are not written: persona",
         ],
+        "notableLosses": [sandbox, model],
+        "size": {"tokens": 124, "limit": 450_000},
         "resume": {
             "cwd": "/w/it's",
             "commands": [["claude", "--resume", id, "--permission-mode", "acceptEdits"]],

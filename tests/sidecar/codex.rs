@@ -1,5 +1,6 @@
 //! Codex's own rules: threads that span files, usage, modes, old versions, and the shared index of titles.
 
+use crate::support::carried_texts;
 use std::path::{Path, PathBuf};
 
 use pretty_assertions::assert_eq;
@@ -315,8 +316,8 @@ fn a_conversion_reads_back_alike_and_only_adds_to_the_index() {
 
     let mut other = Sidecar::start();
     let (copy, _) = other.import_one(&home);
-    assert_eq!(texts(&other.window(&copy)), ["kept", "summary", "hint"]);
-    assert_eq!(each(&other.window(&copy), "kind"), json!(["message", "anchor", "message"]));
+    assert_eq!(carried_texts(&other.window(&copy)), ["NOTE", "kept", "summary", "hint"]);
+    assert_eq!(each(&other.window(&copy), "kind"), json!(["message", "message", "anchor", "message"]));
     assert_eq!(pick(&other.get(&copy), &["title", "promptCount"]), json!({"title": "Mine", "promptCount": 1}));
     let out = other.home.path("out");
     export(&mut other, &copy, &out);

@@ -1,5 +1,6 @@
 //! The rules by which Gemini CLI's records become a session, and where an export puts them.
 
+use crate::support::carried_texts;
 use std::path::PathBuf;
 
 use pretty_assertions::assert_eq;
@@ -206,6 +207,6 @@ fn a_conversion_has_no_date_to_expire_by_and_its_command_sets_the_approval() {
         assert!(!std::fs::read_to_string(chat).unwrap().contains("lastUpdated"));
         let mut other = Sidecar::start();
         let (copy, _) = other.import_one(chat);
-        assert_eq!(texts(&other.window(&copy)), ["\u{200b}/etc is full", "a"]);
+        assert_eq!(carried_texts(&other.window(&copy)), ["NOTE", "\u{200b}/etc is full", "a"]);
     }
 }

@@ -180,9 +180,9 @@ fn a_conversion_says_that_pi_never_asks_and_holds_a_read_only_sandbox() {
     let (records, result) = exported_records(&mut sidecar, "s");
     assert_eq!(
         each(&json!(records), "type"),
-        json!(["session", "session_info", "model_change", "compaction", "message", "message"])
+        json!(["session", "session_info", "model_change", "compaction", "custom_message", "message", "message"])
     );
-    assert_eq!(records[5]["message"]["usage"]["cost"]["total"], 0);
+    assert_eq!(records[6]["message"]["usage"]["cost"]["total"], 0);
     assert_eq!(
         result["losses"],
         json!([
@@ -203,7 +203,7 @@ fn a_conversion_says_that_pi_never_asks_and_holds_a_read_only_sandbox() {
         ]])
     );
 
-    let more = ask("more", records[5]["id"].as_str().unwrap());
+    let more = ask("more", records[6]["id"].as_str().unwrap());
     let path = write(result["files"][0].as_str().unwrap(), lines(&[records, vec![more]].concat()));
     assert_eq!(sidecar.import_one(path), ("s".to_owned(), "extended".to_owned()));
     assert_eq!(texts(&sidecar.window("s")), ["sum", "q", "a", "more"]);

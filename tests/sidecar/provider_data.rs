@@ -1,5 +1,6 @@
 //! What only one provider understands goes back to it, and is a listed repair for any other.
 
+use crate::support::PNG;
 use pretty_assertions::assert_eq;
 use serde_json::{Value, json};
 
@@ -87,12 +88,12 @@ fn openai_gets_its_items_ids_and_annotations_back_but_no_option_of_an_sdk() {
 
 #[test]
 fn gemini_gets_its_own_shape_with_signatures_and_json_results() {
-    let image = json!({"type": "image", "mimeType": "image/png", "data": "AAAA"});
+    let image = json!({"type": "image", "mimeType": "image/png", "data": PNG});
     let entries = [
         with(user("rules"), json!({"role": "system"})),
         with(
             user("prompt"),
-            json!({"content": [image, {"type": "image", "mimeType": "image/svg+xml", "data": "AAAA"}]}),
+            json!({"content": [image, {"type": "image", "mimeType": "image/svg+xml", "data": "PHN2Zy8+"}]}),
         ),
         call(json!({"google": {"thoughtSignature": "c2ln"}})),
         result(json!({"files": 2})),
@@ -103,7 +104,7 @@ fn gemini_gets_its_own_shape_with_signatures_and_json_results() {
     let expected = json!({
         "system": [{"text": "rules"}],
         "messages": [
-            {"role": "user", "parts": [{"inlineData": {"mimeType": "image/png", "data": "AAAA"}}, {"text": "[attachment: image/svg+xml]"}]},
+            {"role": "user", "parts": [{"inlineData": {"mimeType": "image/png", "data": PNG}}, {"text": "[attachment: image/svg+xml]"}]},
             {"role": "model", "parts": [{"functionCall": {"id": "c", "name": "ls", "args": {}}, "thoughtSignature": "c2ln"}]},
             {"role": "user", "parts": [{"functionResponse": {"id": "c", "name": "ls", "response": {"files": 2}}}]},
             {"role": "model", "parts": [{"functionCall": {"id": "d", "name": "rm", "args": {}}, "thoughtSignature": stand_in}]},

@@ -178,7 +178,7 @@ fn an_agent_gets_a_conversion_that_never_continues_the_original() {
     ]);
     let records = [
         claude::record("user", "u", ""),
-        claude::saying(claude::record("assistant", "a", "u"), json!({"content": reply})),
+        claude::saying(claude::record("assistant", "a", "u"), json!({"content": reply, "model": "claude-opus-4-5"})),
     ];
     let (id, _) = sidecar.import_one(write(sidecar.home.path("own.jsonl"), claude::lines(&records)));
     let (before, home) = (sidecar.bundle(&id), sidecar.home.path("agent"));

@@ -1,5 +1,6 @@
 //! Windows in the shapes of model APIs, from logs that those APIs would refuse.
 
+use crate::support::PNG;
 use pretty_assertions::assert_eq;
 use serde_json::{Value, json};
 
@@ -30,7 +31,7 @@ fn thinking(provider: &str) -> Value {
 }
 
 fn image() -> Value {
-    json!({"type": "image", "mimeType": "image/png", "data": "AAAA"})
+    json!({"type": "image", "mimeType": "image/png", "data": PNG})
 }
 
 /// A message of one text block, as Anthropic has it for both roles and OpenAI Chat for the user.
@@ -152,7 +153,7 @@ fn reasoning_goes_back_only_to_the_provider_that_signed_it() {
     let messages = json!([says("user", "a"), {"role": "assistant", "content": [signed, text("b")]}]);
     check(sidecar, "anthropic-messages", messages, &dropped[..2]);
     let summary = json!([{"type": "summary_text", "text": "hm"}]);
-    let reasoning = json!({"type": "reasoning", "id": "rs_1", "summary": summary, "encrypted_content": "sig"});
+    let reasoning = json!({"type": "reasoning", "summary": summary, "encrypted_content": "sig"});
     check(sidecar, "openai-responses", json!([item("user", "a"), reasoning, item("assistant", "b")]), &dropped[..2]);
     check(sidecar, "openai-chat", json!([says("user", "a"), {"role": "assistant", "content": "b"}]), &dropped);
 
@@ -172,7 +173,7 @@ fn reasoning_keeps_its_signer_when_the_session_changes_provider() {
 }
 
 #[test]
-fn reasoning_that_the_api_would_refuse_is_dropped_or_moved() {
+fn reasoning_that_the_api_would_refuse_is_dropped_and_none_is_moved() {
     let nameless = with(thinking("openai"), json!({"id": ""}));
     let last = holding(assistant("d"), json!([thinking("openai"), thinking("anthropic")]));
     let sidecar = &mut session(&[
@@ -184,18 +185,18 @@ fn reasoning_that_the_api_would_refuse_is_dropped_or_moved() {
     let messages = json!([item("user", "a"), item("assistant", "b\nc"), item("user", "c")]);
     let [b, d] = ["droppedReasoning b", "droppedReasoning d"];
     check(sidecar, "openai-responses", messages, &[b, b, d, d]);
-    let reply = json!([{"type": "thinking", "thinking": "hm", "signature": "sig"}, text("b"), text("c")]);
+    let reply = json!([text("b"), {"type": "thinking", "thinking": "hm", "signature": "sig"}, text("c")]);
     let messages = json!([says("user", "a"), {"role": "assistant", "content": reply}, says("user", "c")]);
-    check(sidecar, "anthropic-messages", messages, &[b, d, d, "movedReasoning b"]);
+    check(sidecar, "anthropic-messages", messages, &[b, d, d]);
 }
 
 #[test]
 fn empty_blocks_and_excluded_entries_are_left_out() {
-    let linked = json!({"type": "image", "data": "", "uri": "data:image/png;base64,AAAA"});
+    let linked = json!({"type": "image", "data": "", "uri": format!("data:image/png;base64,{PNG}")});
     let excluded = with(user("huge"), json!({"content": [image()], "excluded": true}));
     let sidecar =
         &mut session(&[excluded, holding(user("a"), json!([linked, text("")])), holding(assistant("b"), json!(" "))]);
-    let block = json!({"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AAAA"}});
+    let block = json!({"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": PNG}});
     check(
         sidecar,
         "anthropic-messages",
@@ -209,7 +210,7 @@ fn order_follows_the_log_and_not_the_clock() {
     let at = |entry, year: u32| with(entry, json!({"at": format!("{year}-01-01T00:00:00Z")}));
     let thought = holding(assistant("z"), json!([with(thinking("openai"), json!({"text": ""}))]));
     let sidecar = &mut session(&[at(user("q"), 2026), at(thought, 2020), at(assistant("b"), 2020)]);
-    let reasoning = json!({"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "sig"});
+    let reasoning = json!({"type": "reasoning", "summary": [], "encrypted_content": "sig"});
     check(sidecar, "openai-responses", json!([item("user", "q"), reasoning, item("assistant", "b")]), &[]);
 }
 
@@ -222,7 +223,8 @@ fn media_that_cannot_be_carried_becomes_a_note() {
     assert_eq!(each(&messages, "content"), json!([[text("[attachment: a.png]")], null, "[attachment: image/png]"]));
     assert_eq!(repairs, ["replacedMedia a", "replacedMedia result-c"]);
     let (messages, repairs) = replay(sidecar, "openai-responses", json!({}));
-    let output = json!([{"type": "input_image", "image_url": "data:image/png;base64,AAAA", "detail": "auto"}]);
+    let output =
+        json!([{"type": "input_image", "image_url": format!("data:image/png;base64,{PNG}"), "detail": "auto"}]);
     assert_eq!(messages[2]["output"], output);
     assert_eq!(repairs, ["replacedMedia a"]);
 }

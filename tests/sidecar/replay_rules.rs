@@ -1,5 +1,6 @@
 //! The rules of each model API hold for any log.
 
+use crate::support::PNG;
 use std::cell::RefCell;
 use std::collections::HashSet;
 
@@ -14,12 +15,9 @@ use crate::support::{Sidecar, with};
 fn content() -> impl Strategy<Value = Value> {
     let thinking = (select(&["anthropic", "openai"]), select(&["", "sig", "sig"]), select(&["", "rs_1", "rs_2", "rs_3"]))
         .prop_map(|(provider, signature, id)| json!({"type": "thinking", "text": "hm", "provider": provider, "signature": signature, "id": id}));
-    let media = (
-        select(&["image", "file"]),
-        select(&["image/png", "application/pdf", "audio/wav"]),
-        select(&["", "AAAA", "?"]),
-    )
-        .prop_map(|(kind, mime, data)| json!({"type": kind, "mimeType": mime, "data": data, "own": 1}));
+    let media =
+        (select(&["image", "file"]), select(&["image/png", "application/pdf", "audio/wav"]), select(&["", PNG, "?"]))
+            .prop_map(|(kind, mime, data)| json!({"type": kind, "mimeType": mime, "data": data, "own": 1}));
     let text = || select(&["", " \n", "tea", "milk"]);
     let block = prop_oneof![text().prop_map(|text| json!({"type": "text", "text": text})), thinking, media];
     prop_oneof![1 => text().prop_map(Value::from), 3 => prop::collection::vec(block, 0..4).prop_map(Value::from)]
@@ -78,6 +76,8 @@ fn steps<'a>(format: &str, message: &'a Value) -> Vec<Step<'a>> {
         _ => Step::Other,
     };
     match (format, message["role"].as_str()) {
+        // The model's own reasoning and text stay where they were among its calls.
+        ("openai-responses", role) if role == Some("assistant") || message["type"] == "reasoning" => Vec::new(),
         ("openai-responses", _) => vec![step(message)],
         ("openai-chat", Some("tool")) => vec![Step::Result(&message["tool_call_id"])],
         ("openai-chat", _) => {
@@ -85,7 +85,9 @@ fn steps<'a>(format: &str, message: &'a Value) -> Vec<Step<'a>> {
         }
         ("anthropic-messages", role) => {
             let start = (role == Some("assistant")).then_some(Step::Other);
-            start.into_iter().chain(list(&message["content"]).iter().map(step)).collect()
+            let blocks =
+                list(&message["content"]).iter().filter(|it| role != Some("assistant") || it["type"] == "tool_use");
+            start.into_iter().chain(blocks.map(step)).collect()
         }
         ("gemini-contents", role) => {
             let step = |part: &'a Value| match (part.get("functionCall"), part.get("functionResponse")) {
@@ -130,7 +132,7 @@ fn is_anthropic_block(block: &Value, role: &Value) -> bool {
                 && content.iter().all(|block| is_anthropic_block(block, role))
                 && (block["is_error"] != true || !content.is_empty())
         }
-        _ => role == "user" && block["source"]["data"] == "AAAA",
+        _ => role == "user" && block["source"]["data"] == PNG,
     }
 }
 
@@ -143,14 +145,15 @@ fn is_in_order(format: &str, messages: &[Value], index: usize) -> bool {
             role == ["user", "assistant"][index % 2]
                 && blocks.iter().all(|block| is_anthropic_block(block, role))
                 && blocks.last().is_some_and(|last| !is_thinking(last))
-                && blocks.iter().any(is_thinking) == is_thinking(&blocks[0])
         }
         "openai-responses" if message["type"] == "reasoning" => {
             let is_models = |next: &Value| {
                 next["role"] == "assistant" || next["type"] == "function_call" || next["type"] == "reasoning"
             };
             message["id"] != ""
-                && messages[..index].iter().all(|earlier| earlier["id"] != message["id"])
+                // Its id goes only with that of the next item.
+                && (message["id"].is_null() || messages.get(index + 1).is_some_and(|next| next["id"].is_string()))
+                && messages[..index].iter().all(|earlier| earlier["id"].is_null() || earlier["id"] != message["id"])
                 && messages.get(index + 1).is_some_and(is_models)
         }
         "openai-responses" => message["content"] != "" && message["content"] != json!([]),

@@ -132,7 +132,7 @@ fn a_stale_copy_that_is_typed_into_becomes_a_whole_fork() {
     sidecar.ok("session/patch", json!({"sessionId": id, "bindings": {"staffId": "st-7"}}));
     let in_pi = resume(&mut sidecar, &id, json!({"agent": "pi"}));
     type_into_pi(&in_pi, "in pi");
-    let back = resume(&mut sidecar, &id, json!({}));
+    let back = resume(&mut sidecar, &id, json!({"agent": "claude-code"}));
     let path = back["files"][0].as_str().unwrap();
     let mut onward = record("user", "back home", "");
     onward.as_object_mut().unwrap().remove("parentUuid");

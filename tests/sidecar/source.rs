@@ -1,5 +1,6 @@
 //! `source/*`: the store under an agent's SDK.
 
+use crate::support::carried_texts;
 use serde_json::{Value, json};
 
 use crate::support::claude::{ID, chat, lines, record};
@@ -67,7 +68,7 @@ fn appended_lines_make_the_session_that_their_files_would() {
 
     sidecar.ok("session/export", json!({"sessionId": id, "format": "codex", "path": out.path("codex")}));
     let (converted, _) = importer.import_one(out.path("codex"));
-    assert_eq!(texts(&importer.window(&converted)), ["teapot", "kettle", "saucer"]);
+    assert_eq!(carried_texts(&importer.window(&converted)), ["NOTE", "teapot", "kettle", "saucer"]);
 }
 
 #[test]

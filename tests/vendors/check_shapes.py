@@ -30,6 +30,8 @@ APIS: dict[str, tuple[str, str, str, dict[str, Any]]] = {
     ),
 }
 
+PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg=="
+
 
 class Sidecar:
     def __init__(self, process: subprocess.Popen[bytes]) -> None:
@@ -64,7 +66,7 @@ def composed_entries() -> list[dict[str, Any]]:
         {"type": "json", "value": [1]},
         {"type": "text", "text": "cached", "cache_control": {"type": "ephemeral"}},
         {"type": "thinking", "text": "hm", "signature": "c2ln", "provider": "google"},
-        {"type": "image", "mimeType": "image/png", "data": "AAAA"},
+        {"type": "image", "mimeType": "image/png", "data": PNG},
         {"type": "image", "mimeType": "image/png", "data": "not base64"},
         {"type": "image", "mimeType": "image/bmp", "data": "AAAA"},
         {"type": "image", "uri": "https://example.com/a.png"},

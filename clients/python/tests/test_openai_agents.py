@@ -153,7 +153,8 @@ def test_only_the_leading_system_messages_outlast_a_handoff(run):
 
 
 def test_another_clients_entries_become_items(run, other):
-    image = {"type": "image", "mimeType": "image/png", "data": "AAAA"}
+    png = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg=="
+    image = {"type": "image", "mimeType": "image/png", "data": png}
     thought = {"type": "thinking", "text": "Hm", "signature": "s", "provider": "anthropic"}
     entries = [
         {"kind": "message", "role": "user", "content": [{"type": "text", "text": "Count"}, image]},
@@ -166,7 +167,7 @@ def test_another_clients_entries_become_items(run, other):
     ]
     other.session_create(session_id="s")
     other.session_append(session_id="s", entries=entries)
-    seen = {"type": "input_image", "image_url": "data:image/png;base64,AAAA", "detail": "auto"}
+    seen = {"type": "input_image", "image_url": f"data:image/png;base64,{png}", "detail": "auto"}
     assert run(lambda session, _: session.get_items()) == [
         {"role": "system", "content": "Be brief"},
         user([{"type": "input_text", "text": "Count"}, seen]),

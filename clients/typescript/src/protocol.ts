@@ -270,9 +270,13 @@ export type ExportResult = {
   losses: Array<string>;
   /** For an agent's format: the id under which that agent knows the session. */
   nativeId?: string | null;
+  /** For an agent's format: those of `losses` that a person can act on. */
+  notableLosses?: Array<string> | null;
   /** With `redact`: what was masked, and where. */
   redactions?: Array<Redaction> | null;
   resume?: ResumeCommand | null;
+  /** For an agent's format. */
+  size?: Size | null;
 };
 
 /** One field at fault. */
@@ -559,7 +563,7 @@ export type Repair = {
   kind: RepairKind;
 };
 
-export type RepairKind = "interruptedCall" | "strayResult" | "movedResult" | "emptyBlock" | "droppedReasoning" | "movedReasoning" | "renamedCall" | "wrappedInput" | "replacedMedia" | "addedPrompt" | "deniedCall" | "waitingCall" | "droppedProviderData" | "droppedSystemMessage";
+export type RepairKind = "interruptedCall" | "strayResult" | "movedResult" | "emptyBlock" | "droppedReasoning" | "movedReasoning" | "renamedCall" | "wrappedInput" | "replacedMedia" | "addedPrompt" | "deniedCall" | "waitingCall" | "droppedProviderData" | "droppedSystemMessage" | "shortened" | "droppedTurns" | "relabelledImage" | "scaledImage" | "unreadableSummary";
 
 export type Repaired = {
   sessionId: SessionId;
@@ -587,9 +591,12 @@ export type ResumeResult = {
   losses: Array<string>;
   /** The id under which the agent knows the session. */
   nativeId: string;
+  /** Those of `losses` that a person can act on. */
+  notableLosses: Array<string>;
   resume: ResumeCommand;
   /** With `atEntryId`, the fork's. */
   sessionId: SessionId;
+  size: Size;
   warnings: Array<string>;
 };
 
@@ -700,6 +707,14 @@ export type SessionResult = {
 
 /** Where a session is kept. Lists show the active ones unless they are asked for others. */
 export type Shelf = "active" | "archived" | "trashed";
+
+/** How much of a model's context a conversation takes. */
+export type Size = {
+  /** What it was fitted into. Null if there was no limit. */
+  limit?: number | null;
+  /** An estimate. */
+  tokens: number;
+};
 
 export type Skipped = {
   path: string;
@@ -936,10 +951,12 @@ export type WindowResult = {
   nextCursor?: string | null;
   /** The calls that wait for approval. It is on the first page, if the window has any `approval` entry. */
   pendingApprovals?: Array<PendingApproval> | null;
-  /** With a `format`: how the messages differ from the stored log. */
+  /** With a `format` or `maxTokens`: how the window differs from the stored log. */
   repairs?: Array<Repair> | null;
   /** With an A2A format: a request whose message holds a transcript. Add the next prompt to its parts. */
   request?: unknown;
+  /** With `maxTokens`: the size of all pages together. */
+  size?: Size | null;
   /** With `anthropic-messages`: the request's `system` blocks. With `gemini-contents`: the parts of `systemInstruction`. */
   system?: Array<unknown> | null;
   /** With an A2A format: a Task whose `history` is `messages`. */
@@ -1235,6 +1252,8 @@ export interface Methods {
       format?: Format | null;
       /** Return the file as `content`, instead of writing it to `path`. */
       inline?: boolean | null;
+      /** For an agent's format: fit the conversation into about this many tokens. By default, a conversion leaves the model room to work. 0 means no limit. */
+      maxTokens?: number | null;
       /** Replace files that exist. */
       overwrite?: boolean | null;
       /** The file to write. For an agent's format it is a home folder, and files land where that agent looks. */
@@ -1366,7 +1385,7 @@ export interface Methods {
     params: {
       sessionId: SessionId;
       accept?: Array<ConfigField> | null;
-      /** By default, the agent that the session came from. */
+      /** By default, the agent that added the latest turns. */
       agent?: Format | null;
       /** Resume a new fork that ends with this entry. */
       atEntryId?: EntryId | null;
@@ -1376,8 +1395,11 @@ export interface Methods {
       dryRun?: boolean | null;
       /** Refuse with `conflict` unless this is the session's head, before anything is taken in from the agents. */
       expectedHead?: Hash | null;
+      /** As in `session/export`. */
+      maxTokens?: number | null;
       /** As in `session/switch`. */
       overrides?: Overrides | null;
+      /** False leaves the session's saved config as it is. */
       save?: boolean | null;
       /** Report progress with `$/progress` under this token. */
       workDoneToken?: unknown;
@@ -1490,6 +1512,8 @@ export interface Methods {
       format?: ApiFormat | null;
       /** Without `format`: leave the approvals and events, which a model never sees, in their places among `entries`. */
       includeUnseen?: boolean | null;
+      /** Fit the window into about this many tokens: old tool output is shortened first, and then the oldest turns are left out. 0 means no limit. */
+      maxTokens?: number | null;
       /** With `format`: whose signed reasoning may be sent. By default, the format's vendor. */
       provider?: string | null;
       /** Start at this position of `session/entries`, from 0 to `entryCount`, whatever the anchors say. */

@@ -13,9 +13,10 @@ mod write;
 
 use super::Agent;
 use super::Layout;
-use super::kit::{AgentCopy, DiskFile, Findings, Transcript};
+use super::kit::{AgentCopy, DiskFile, Findings, Tool, Transcript};
 use super::{Confidence, Program, TranscriptFile, TranscriptKey};
 use crate::model::config::Approval;
+use crate::model::entry::Entry;
 use crate::model::error::Result;
 use crate::model::json::Object;
 
@@ -91,6 +92,22 @@ impl Agent for ClaudeCode {
 
     fn project_of(&self, cwd: &str) -> Option<String> {
         Some(project_slug(cwd))
+    }
+
+    fn tools(&self) -> &'static [Tool] {
+        &[
+            Tool::Edit("Edit", "file_path"),
+            Tool::Edit("MultiEdit", "file_path"),
+            Tool::Edit("NotebookEdit", "notebook_path"),
+            Tool::Edit("Write", "file_path"),
+            Tool::SetTodos("TodoWrite", "todos", "content"),
+            Tool::AddTodo("TaskCreate"),
+            Tool::UpdateTodo("TaskUpdate"),
+        ]
+    }
+
+    fn for_other_agents(&self, message: Entry) -> Option<Entry> {
+        wrappers::without_command_marks(message)
     }
 
     fn program(&self) -> Option<&dyn Program> {

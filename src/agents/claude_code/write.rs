@@ -1,25 +1,50 @@
 //! Writes turns as the records that Claude Code resumes.
 
 use super::{ClaudeCode, ROOT, TASKS, permission_mode_of, project_slug};
-use crate::agents::Program;
-use crate::agents::kit::{Amendment, Command, Converted, Input, Losses, Outgoing, Resume, push_line};
+use crate::agents::kit::{
+    Choice, Command, ConfigSource, Converted, Input, Losses, MainFile, MovedFile, Outgoing, Output, Resume, Setup,
+};
+use crate::agents::{AgentHome, Program};
 use crate::formats::anthropic;
 use crate::formats::lines::find_in_records;
-use crate::model::config::{Approval, Config};
+use crate::model::config::Approval;
 use crate::model::content::{Block, Part};
 use crate::model::error::Result;
 use crate::model::json::{Members, object};
-use crate::model::replay::{InputSource, TurnBody};
+use crate::model::replay::{InputSource, Said, Turn, TurnBody, in_order};
 use crate::model::source::SafePath;
 use crate::model::time::Time;
+
+const PROVIDER: &str = "anthropic";
+const DEFAULT_MODEL: &str = "claude-opus-5-6";
 
 impl Program for ClaudeCode {
     fn executable(&self) -> &'static str {
         "claude"
     }
 
-    fn provider(&self, _: &Config) -> Option<String> {
-        Some("anthropic".to_owned())
+    fn setup(&self, home: &AgentHome) -> Result<Setup> {
+        let named = home.settings(".claude/settings.json").node().object().get("model").string();
+        // These are short names for the latest models.
+        let model = named.filter(|name| !["default", "opus", "sonnet"].contains(&name.as_str()));
+        let model = Some(model.unwrap_or_else(|| DEFAULT_MODEL.to_owned()));
+        Ok(Setup { provider: Some(PROVIDER.to_owned()), model, ..Setup::default() })
+    }
+
+    fn runs(&self, provider: &str, _: &Setup, _: ConfigSource) -> bool {
+        provider == PROVIDER
+    }
+
+    fn provider(&self, _: &Choice) -> Option<String> {
+        Some(PROVIDER.to_owned())
+    }
+
+    fn rules_files(&self) -> &'static [&'static str] {
+        &["CLAUDE.md", ".claude/CLAUDE.md"]
+    }
+
+    fn records_approval(&self) -> bool {
+        true
     }
 
     /// A project's `memory` folder holds instructions, which an imported file must not be able to plant.
@@ -31,68 +56,71 @@ impl Program for ClaudeCode {
         }
     }
 
-    fn convert(&self, session: &Outgoing<'_>, losses: &mut Losses) -> Result<Converted> {
+    fn convert(&self, session: &Outgoing<'_>, Output { turns, file, losses }: Output<'_>) -> Result<Converted> {
         let id = session.seed;
-        let mut writer = Writer { session, id, losses, file: Vec::new(), parent: None, records: 0 };
         if let Some(title) = session.title {
-            push_line(&mut writer.file, &object! {"type": "custom-title", "customTitle": title, "sessionId": id});
+            file.push_line(&object! {"type": "custom-title", "customTitle": title, "sessionId": id});
         } else if let Some(title) = session.auto_title {
-            push_line(&mut writer.file, &object! {"type": "ai-title", "aiTitle": title, "sessionId": id});
+            file.push_line(&object! {"type": "ai-title", "aiTitle": title, "sessionId": id});
         }
-        Converted::single(id.to_owned(), format!("{ROOT}/{}/{id}.jsonl", project_slug(session.cwd)), writer.finish())
+        Writer { session, id, losses, file, parent: None, records: 0 }.write(turns);
+        Converted::new(id, format!("{ROOT}/{}/{id}.jsonl", project_slug(session.cwd)))
     }
 
-    fn amend(&self, session: &Outgoing<'_>, main: &Input, losses: &mut Losses) -> Result<Amendment> {
+    fn amend(&self, session: &Outgoing<'_>, main: &Input, Output { turns, file, losses }: Output<'_>) -> Result<()> {
         let id = find_in_records(main, |record| record.get("sessionId").string())?.unwrap_or_default();
         let parent = super::read::leaf(main)?;
-        Ok(Amendment::Lines(Writer { session, id: &id, losses, file: Vec::new(), parent, records: 0 }.finish()))
+        file.copy_lines(main)?;
+        if session.is_moved {
+            file.push_line(&object! {"type": "relocated", "sessionId": id, "relocatedCwd": session.cwd});
+        }
+        Writer { session, id: &id, losses, file, parent, records: 0 }.write(turns);
+        Ok(())
+    }
+
+    fn move_file(&self, path: &SafePath, cwd: &str) -> Result<MovedFile> {
+        MovedFile::into_project(path, ROOT, &project_slug(cwd))
     }
 
     fn resume(&self, session: &Resume<'_>) -> Vec<Command> {
         let command = Command::new(&["claude", "--resume"]).operand(session.native_id);
-        let command = command.words(&["--permission-mode", permission_mode(session.config, session.is_native)]);
-        vec![command.option("--model", model(session.config).as_deref())]
+        let command = command.words(&["--permission-mode", permission_mode(session.choice)]);
+        vec![command.option("--model", session.choice.model_name())]
     }
 }
 
 /// Claude Code has no sandbox setting, so a session that had one does not get the mode that it was safe in.
-fn permission_mode(config: &Config, is_native: bool) -> &'static str {
+fn permission_mode(choice: &Choice) -> &'static str {
+    let config = &choice.config;
     let approval = config.approval_without_sandbox();
     let own = config.settings.as_ref().and_then(|settings| settings.node().object().get("permissionMode").str());
     match (own.as_deref(), approval) {
         (Some("plan"), Approval::Interactive) => "plan",
-        (Some("dontAsk"), Approval::Interactive) if is_native => "dontAsk",
-        (Some("auto"), Approval::Auto) if is_native => "auto",
+        (Some("dontAsk"), Approval::Interactive) if choice.is_agents_own() => "dontAsk",
+        (Some("auto"), Approval::Auto) if choice.is_agents_own() => "auto",
         _ => permission_mode_of(approval),
     }
-}
-
-fn model(config: &Config) -> Option<String> {
-    config.model().filter(|_| config.provider().as_deref() == Some("anthropic"))
 }
 
 struct Writer<'a> {
     session: &'a Outgoing<'a>,
     id: &'a str,
     losses: &'a mut Losses,
-    file: Vec<u8>,
+    file: &'a mut MainFile,
     parent: Option<String>,
     records: usize,
 }
 
 impl Writer<'_> {
-    fn finish(mut self) -> Vec<u8> {
-        let config = self.session.config;
-        self.losses.add_sandbox_of(config);
-        if config.model().is_some() && model(config).is_none() {
-            self.losses.add("the model is not one of Anthropic's, so the agent's default is used");
-        }
+    fn write(mut self, turns: impl Iterator<Item = Turn>) {
+        let choice = self.session.choice;
+        self.losses.add_sandbox_of(&choice.config);
         // Without a recorded mode, the agent opens the file in auto mode.
-        let mode = permission_mode(config, self.session.is_native);
-        push_line(&mut self.file, &object! {"type": "permission-mode", "permissionMode": mode, "sessionId": self.id});
+        let mode = permission_mode(choice);
+        self.file.push_line(&object! {"type": "permission-mode", "permissionMode": mode, "sessionId": self.id});
 
-        for turn in self.session.turns {
-            let at = self.session.time_of(turn);
+        for turn in turns {
+            let at = self.session.time_of(&turn);
             match &turn.body {
                 TurnBody::Input { source, blocks } => {
                     let message = object! {"role": "user", "content": self.blocks(blocks)};
@@ -106,9 +134,12 @@ impl Writer<'_> {
                 }
                 TurnBody::Reply { blocks, calls } => {
                     let id = format!("msg_{}", self.session.uuid(self.records).replace('-', ""));
-                    let said: Vec<_> = blocks.iter().map(|block| self.block(block, false)).collect();
-                    for block in said.into_iter().chain(calls.iter().map(anthropic::tool_use)) {
-                        let message = object! {"id": id, "type": "message", "role": "assistant", "model": model(config), "content": [block]};
+                    let encode = |part| match part {
+                        Said::Blocks(blocks) => blocks.iter().map(|block| self.block(block, false)).collect(),
+                        Said::Call(call) => vec![anthropic::tool_use(call)],
+                    };
+                    for block in Vec::from_iter(in_order(blocks, calls).into_iter().flat_map(encode)) {
+                        let message = object! {"id": id, "type": "message", "role": "assistant", "model": choice.model_name(), "content": [block]};
                         self.record("assistant", &at, message, object! {});
                     }
                     for call in calls {
@@ -119,7 +150,6 @@ impl Writer<'_> {
                 }
             }
         }
-        self.file
     }
 
     fn record(&mut self, kind: &str, at: &Time, message: Members, marks: Members) {
@@ -127,7 +157,7 @@ impl Writer<'_> {
         let record = object! {"type": kind, "uuid": uuid, "isSidechain": false, "timestamp": at}
             .with_nullable("parentUuid", &self.parent)
             .and(object! {"sessionId": self.id, "cwd": self.session.cwd, "message": message});
-        push_line(&mut self.file, &record.and(marks));
+        self.file.push_line(&record.and(marks));
         (self.parent, self.records) = (Some(uuid), self.records + 1);
     }
 

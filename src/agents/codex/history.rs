@@ -7,13 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::item;
 use crate::agents::kit::{Added, Key, Map, Table, Transcript};
-use crate::model::content::Content;
-use crate::model::entry::{Entry, Item, Kept, Role};
+use crate::model::content::{Block, Content, Part};
+use crate::model::entry::{ENCRYPTED_SUMMARY, Entry, Item, Kept, Role};
 use crate::model::error::Result;
 use crate::model::json::{Json, Node, Object};
 use crate::model::time::Time;
-
-const ENCRYPTED_SUMMARY: &str = "[The earlier conversation was compacted. Only its provider can read the summary.]";
 
 /// Where a record stands.
 pub struct Context<'a> {
@@ -24,8 +22,8 @@ pub struct Context<'a> {
 }
 
 impl Context<'_> {
-    fn add(&self, transcript: &mut Transcript<'_>, item: Item) -> Result<Added> {
-        transcript.add(transcript.tip(), self.entry_seed, Entry { at: self.at.clone(), ..item.into() })
+    fn add(&self, transcript: &mut Transcript<'_>, entry: Entry) -> Result<Added> {
+        transcript.add(transcript.tip(), self.entry_seed, Entry { at: self.at.clone(), ..entry })
     }
 }
 
@@ -89,7 +87,7 @@ impl History {
         context: &Context<'_>,
         record: &Object<'_>,
     ) -> Result<()> {
-        let mut summary = record.tag("message").into_owned();
+        let mut summary = Content::from(record.tag("message").into_owned());
         let (kept, place) = match record.get("replacement_history").as_array() {
             Some(items) => self.replace(transcript, context, items, &mut summary)?,
             None => {
@@ -101,7 +99,7 @@ impl History {
         let mut keep: Vec<_> = kept.into_iter().map(|entry| transcript.id(entry)).collect();
         keep.insert(place.unwrap_or(keep.len()), transcript.next_id(context.entry_seed));
         let kept = if keep.len() > 1 { Kept::Listed { keep } } else { Kept::Nothing {} };
-        context.add(transcript, Item::handoff(summary, kept)).map(drop)
+        context.add(transcript, Item::handoff(summary, kept).into()).map(drop)
     }
 
     /// The entries for a replacement history, and the place of the summary among them.
@@ -110,20 +108,21 @@ impl History {
         transcript: &mut Transcript<'_>,
         context: &Context<'_>,
         natives: Vec<Node<'_>>,
-        summary: &mut String,
+        summary: &mut Content,
     ) -> Result<(Vec<Added>, Option<usize>)> {
         let (mut items, mut place) = (Vec::new(), None);
         for native in natives.into_iter().map(Node::object) {
             let is_marked = item::kinds(&native).iter().any(|kind| kind == "compaction.summary");
+            let text = summary.text();
             match item::read(transcript, &native, context.provider) {
-                Some(Item::Message { content, .. })
-                    if is_marked || !summary.is_empty() && content.text() == *summary =>
-                {
-                    (*summary, place) = (content.text(), Some(items.len()));
+                Some(Item::Message { content, .. }) if is_marked || !text.is_empty() && content.text() == text => {
+                    (*summary, place) = (content.text().into(), Some(items.len()));
                 }
                 Some(item) => items.push((native, item)),
-                None if native.tag("type").starts_with("compaction") && summary.is_empty() => {
-                    (*summary, place) = (ENCRYPTED_SUMMARY.to_owned(), Some(items.len()));
+                None if native.tag("type").starts_with("compaction") && text.is_empty() => {
+                    let item = Part::Opaque { provider: context.provider.to_owned(), data: native.keeping(|_| true) };
+                    *summary = Content::Blocks(vec![Block::text(ENCRYPTED_SUMMARY), item.into()]);
+                    place = Some(items.len());
                 }
                 None => {}
             }
@@ -161,7 +160,8 @@ impl History {
         item: Item,
     ) -> Result<Added> {
         let keys = keys(native, &item);
-        let added = context.add(transcript, item)?;
+        let provider_options = item::options(native, &item, context.provider);
+        let added = context.add(transcript, Entry { provider_options, ..item.into() })?;
         keys.for_each(|key| self.known.entry(key).push(added));
         Ok(added)
     }

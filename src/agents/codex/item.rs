@@ -2,10 +2,13 @@
 
 use super::wrappers::{SETUP, WRAPPERS};
 use crate::agents::kit::{Transcript, is_one_element, typed_text};
+use crate::formats::openai::FREE_FORM_CALL;
 use crate::model::content::{Block, Content, Media, Part, Thinking};
 use crate::model::entry::{Item, Role};
 use crate::model::json::{self, Json, Node, Object};
 use crate::model::limits;
+use crate::model::replay::ITEM_FIELDS;
+use std::collections::BTreeMap;
 
 /// The types that the earliest versions wrote without an envelope.
 pub const BARE: &[&str] = &["function_call", "function_call_output", "local_shell_call", "message", "reasoning"];
@@ -39,6 +42,17 @@ pub fn read(transcript: &mut Transcript<'_>, item: &Object<'_>, provider: &str) 
             return None;
         }
     })
+}
+
+/// What `provider` wants back with a reply's message or call.
+pub fn options(native: &Object<'_>, item: &Item, provider: &str) -> Option<Json> {
+    let kind = native.tag("type");
+    let is_reply = matches!(item, Item::Message { role: Role::Assistant, .. });
+    let has_fields = kind == "message" && is_reply || kind == "function_call" || kind == FREE_FORM_CALL;
+    let is_wanted =
+        |key: &str| ITEM_FIELDS.contains(&key) && native.has(key) && (key != "type" || kind == FREE_FORM_CALL);
+    let fields = has_fields.then(|| native.keeping(is_wanted)).filter(|fields| fields.text() != "{}")?;
+    Some(Json::of(&BTreeMap::from([(provider, fields)])))
 }
 
 fn message(item: &Object<'_>, content: Content) -> Item {

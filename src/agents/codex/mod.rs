@@ -14,7 +14,7 @@ mod write;
 
 use super::Agent;
 use super::Layout;
-use super::kit::{AgentCopy, DiskFile, Findings, Transcript, walk};
+use super::kit::{AgentCopy, DiskFile, Findings, Tool, Transcript, walk};
 use super::{Confidence, Program, TranscriptFile, TranscriptKey};
 use crate::model::error::Result;
 use crate::model::json::Object;
@@ -88,6 +88,18 @@ impl Agent for Codex {
             path,
             recorded_id: meta.get("id").string(),
         })
+    }
+
+    fn tools(&self) -> &'static [Tool] {
+        &[
+            Tool::Script("apply_patch"),
+            Tool::Script("exec"),
+            Tool::Script("exec_command"),
+            Tool::Script("local_shell"),
+            Tool::Script("shell"),
+            Tool::Script("shell_command"),
+            Tool::SetTodos("update_plan", "plan", "step"),
+        ]
     }
 
     fn program(&self) -> Option<&dyn Program> {

@@ -3,8 +3,14 @@
 use serde::{Deserialize, Serialize};
 
 use super::DEFAULT_PROVIDER;
+use crate::agents::AgentHome;
+use crate::agents::kit::{Choice, Setup};
 use crate::model::config::{Approval, Config, Sandbox};
 use crate::model::json::{Json, Node, Object};
+
+const DEFAULT_MODEL: &str = "gpt-6.3-astra";
+const DEFAULT_CONTEXT: u64 = 272_000;
+const BUILT_IN_PROVIDERS: [&str; 3] = [DEFAULT_PROVIDER, "lmstudio", "ollama"];
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Settings {
@@ -77,16 +83,38 @@ pub fn approval_policy(config: &Config) -> &'static str {
 }
 
 /// With full access, `on-request` hardly ever asks. Only a thread that ran that way gets it back.
-pub fn sandbox_mode(config: &Config, is_native: bool) -> &'static str {
+pub fn sandbox_mode(choice: &Choice) -> &'static str {
+    let config = &choice.config;
     match config.sandbox() {
         Some(Sandbox::ReadOnly) => "read-only",
-        Some(Sandbox::FullAccess) if is_native || config.approval() != Approval::Auto => "danger-full-access",
+        Some(Sandbox::FullAccess) if choice.is_agents_own() || config.approval() != Approval::Auto => {
+            "danger-full-access"
+        }
         None if config.approval() == Approval::Interactive => "read-only",
         _ => "workspace-write",
     }
 }
 
-/// The session's model, if the agent can be expected to know it.
-pub fn model(config: &Config, is_native: bool) -> Option<String> {
-    config.model().filter(|_| is_native || config.provider().as_deref() == Some(DEFAULT_PROVIDER))
+/// The provider to start a thread with. The agent locks a thread whose provider it does not know.
+pub fn provider(choice: &Choice) -> &str {
+    let is_known = |provider: &&str| BUILT_IN_PROVIDERS.contains(provider) || choice.setup.names(provider);
+    let own = choice.provider().filter(is_known);
+    // OpenAI's models are mostly reached through whatever the user has set up.
+    let own = own.filter(|&provider| choice.is_agents_own() || provider != DEFAULT_PROVIDER);
+    own.or(choice.setup.provider.as_deref()).unwrap_or(DEFAULT_PROVIDER)
+}
+
+pub fn setup(home: &AgentHome) -> Setup {
+    let config: toml::Table = home.settings_text(".codex/config.toml").parse().unwrap_or_default();
+    let text = |key, default: &str| Some(config.get(key).and_then(toml::Value::as_str).unwrap_or(default).to_owned());
+    let added = config.get("model_providers").and_then(toml::Value::as_table);
+    let context = config.get("model_context_window").and_then(|tokens| u64::try_from(tokens.as_integer()?).ok());
+    Setup {
+        provider: text("model_provider", DEFAULT_PROVIDER),
+        model: text("model", DEFAULT_MODEL),
+        added_providers: added.into_iter().flat_map(|added| added.keys().cloned()).collect(),
+        // The agent keeps a twentieth free.
+        context: Some(context.unwrap_or(DEFAULT_CONTEXT) / 20 * 19),
+        major_version: None,
+    }
 }

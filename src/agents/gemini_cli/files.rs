@@ -92,7 +92,8 @@ impl Chat {
         let folder = format!("{ROOT}/{}", project.folder);
         let mut sources =
             vec![Source::new(MAIN, &format!("{folder}/{CHATS}/{}", self.place(parent)), self.file.input())?];
-        if let Some(marker) = &project.marker {
+        // A subagent goes wherever its parent does.
+        if let Some(marker) = project.marker.as_ref().filter(|_| parent.is_none()) {
             sources.push(Source::new("project_root", &format!("{folder}/{MARKER}"), marker.clone())?);
         }
         let mut copy = AgentCopy::new(&GeminiCli, &self.id, sources).under(parent);

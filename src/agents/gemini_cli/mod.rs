@@ -12,7 +12,7 @@ mod write;
 
 use super::Agent;
 use super::Layout;
-use super::kit::{AgentCopy, DiskFile, Findings, Transcript};
+use super::kit::{AgentCopy, DiskFile, Findings, Tool, Transcript};
 use super::{Confidence, Program, TranscriptFile, TranscriptKey};
 use crate::model::error::Result;
 use crate::model::json::Object;
@@ -87,6 +87,14 @@ impl Agent for GeminiCli {
         );
         let recorded_id = first.get("sessionId").string();
         key.subpath.is_none().then(|| TranscriptFile { project_folder, name: MAIN.to_owned(), path, recorded_id })
+    }
+
+    fn tools(&self) -> &'static [Tool] {
+        &[
+            Tool::Edit("replace", "file_path"),
+            Tool::Edit("write_file", "file_path"),
+            Tool::SetTodos("write_todos", "todos", "description"),
+        ]
     }
 
     fn program(&self) -> Option<&dyn Program> {

@@ -8,24 +8,44 @@ use std::path::Path;
 
 use super::project::{self, MARKER};
 use super::{ACKNOWLEDGEMENT, CHATS, GeminiCli, PROVIDER, ROOT, file_stem, message};
-use crate::agents::Program;
-use crate::agents::kit::{Amendment, Command, Converted, Input, Losses, Outgoing, Resume, push_line};
+use crate::agents::kit::{
+    Choice, Command, ConfigSource, Converted, Input, Losses, MovedFile, Outgoing, Output, Resume, Setup,
+};
+use crate::agents::{AgentHome, Program};
+use crate::formats::blocks::is_gemini_media;
 use crate::formats::lines;
 use crate::model::config::{Approval, Config};
 use crate::model::content::{Block, Part};
 use crate::model::error::Result;
 use crate::model::json::{Json, Members, Node, object};
-use crate::model::replay::{Call, InputSource, TurnBody};
+use crate::model::replay::{Call, InputSource, Turn, TurnBody};
 use crate::model::source::SafePath;
+
+const DEFAULT_MODEL: &str = "gemini-3.1-pro-preview";
 
 impl Program for GeminiCli {
     fn executable(&self) -> &'static str {
         "gemini"
     }
 
+    fn setup(&self, home: &AgentHome) -> Result<Setup> {
+        let named = home.settings(".gemini/settings.json").node().object().get("model").object().get("name").string();
+        // Any other name lets the agent choose among its models.
+        let model = named.filter(|name| name.starts_with("gem")).unwrap_or_else(|| DEFAULT_MODEL.to_owned());
+        Ok(Setup { provider: Some(PROVIDER.to_owned()), model: Some(model), ..Setup::default() })
+    }
+
+    fn runs(&self, provider: &str, _: &Setup, _: ConfigSource) -> bool {
+        provider == PROVIDER
+    }
+
     /// The agent sends no earlier reasoning again.
-    fn provider(&self, _: &Config) -> Option<String> {
+    fn provider(&self, _: &Choice) -> Option<String> {
         None
+    }
+
+    fn rules_files(&self) -> &'static [&'static str] {
+        &["GEMINI.md"]
     }
 
     fn owns(&self, path: &SafePath) -> bool {
@@ -40,29 +60,27 @@ impl Program for GeminiCli {
         project::relocate(home, cwd, paths)
     }
 
-    fn convert(&self, session: &Outgoing<'_>, losses: &mut Losses) -> Result<Converted> {
-        let (id, mut file) = (session.seed, Vec::new());
+    fn convert(&self, session: &Outgoing<'_>, Output { turns, file, losses }: Output<'_>) -> Result<Converted> {
+        let id = session.seed;
         let header = object! {"sessionId": id, "projectHash": project::hash(session.cwd), "kind": "main"};
         let header = header.and(object! {"startTime": session.created_at.normalized(), "summary": session.title});
-        push_line(&mut file, &header);
-        for (message, ends_compression) in messages(session, true, losses) {
-            push_line(&mut file, &message);
+        file.push_line(&header);
+        for (message, ends_compression) in messages(session, turns, true, losses) {
+            file.push_line(&message);
             // Without a record between, what follows would be read as copies of earlier messages.
             if ends_compression {
-                push_line(&mut file, &object! {"$set": object! {"sessionId": id}});
+                file.push_line(&object! {"$set": object! {"sessionId": id}});
             }
         }
 
         let folder = format!("{ROOT}/{}", project::slug(session.cwd));
         let path = format!("{folder}/{CHATS}/{}.jsonl", file_stem(id, session.created_at));
         // The marker keeps another project of the same name from taking the folder.
-        let cwd = Some(session.cwd.trim_end_matches('/')).filter(|cwd| !cwd.is_empty()).unwrap_or(session.cwd);
-        Converted::single(id.to_owned(), path, file)?.with(format!("{folder}/{MARKER}"), cwd.into())
+        Converted::new(id, path)?.with(format!("{folder}/{MARKER}"), marker_of(session.cwd))
     }
 
-    fn amend(&self, session: &Outgoing<'_>, main: &Input, losses: &mut Losses) -> Result<Amendment> {
-        let added = messages(session, false, losses).into_iter().map(|(message, _)| Json::of(&message));
-        let mut file = Vec::new();
+    fn amend(&self, session: &Outgoing<'_>, main: &Input, Output { turns, file, losses }: Output<'_>) -> Result<()> {
+        let added = messages(session, turns, false, losses).map(|(message, _)| Json::of(&message));
         if main.path.ends_with(".json")
             && let Ok(document) = lines::document(main)?
         {
@@ -75,18 +93,24 @@ impl Program for GeminiCli {
                 .collect();
             members.insert("messages", Json::of(&messages));
             // On one line it is read as a log. An indented document would expire by its `startTime`.
-            push_line(&mut file, &members);
-            return Ok(Amendment::Document(file));
+            file.push_line(&members);
+            return Ok(());
         }
-        push_line(&mut file, &object! {"$set": object! {}.with_nullable("lastUpdated", &())});
-        added.for_each(|message| push_line(&mut file, &message));
-        Ok(Amendment::Lines(file))
+        file.copy_lines(main)?;
+        file.push_line(&object! {"$set": object! {}.with_nullable("lastUpdated", &())});
+        added.for_each(|message| file.push_line(&message));
+        Ok(())
+    }
+
+    fn move_file(&self, path: &SafePath, cwd: &str) -> Result<MovedFile> {
+        let content = matches!(path.names_below(ROOT).as_deref(), Some([_, MARKER])).then(|| marker_of(cwd));
+        Ok(MovedFile { content, ..MovedFile::into_project(path, ROOT, &project::slug(cwd))? })
     }
 
     fn resume(&self, session: &Resume<'_>) -> Vec<Command> {
         let command = Command::new(&["gemini", "--resume"]).operand(session.native_id);
-        let command = command.words(&["--approval-mode", approval_mode(session.config)]);
-        vec![command.option("--model", model(session.config).as_deref())]
+        let command = command.words(&["--approval-mode", approval_mode(&session.choice.config)]);
+        vec![command.option("--model", session.choice.model_name())]
     }
 }
 
@@ -99,22 +123,24 @@ fn approval_mode(config: &Config) -> &'static str {
     }
 }
 
-fn model(config: &Config) -> Option<String> {
-    config.model().filter(|_| config.provider().as_deref() == Some(PROVIDER))
+fn marker_of(cwd: &str) -> Vec<u8> {
+    Some(cwd.trim_end_matches('/')).filter(|cwd| !cwd.is_empty()).unwrap_or(cwd).into()
 }
 
 /// The session's turns, each message with whether it is the acknowledgement of a summary.
-fn messages(session: &Outgoing<'_>, is_new: bool, losses: &mut Losses) -> Vec<(Members, bool)> {
-    let model = model(session.config);
-    losses.add_sandbox_of(session.config);
-    if session.config.model().is_some() && model.is_none() {
-        losses.add("the model is not one of Google's, so the agent's default is used");
-    }
-
-    let mut messages = Vec::new();
-    for (position, turn) in session.turns.iter().enumerate() {
+fn messages(
+    session: &Outgoing<'_>,
+    turns: impl Iterator<Item = Turn>,
+    is_new: bool,
+    losses: &mut Losses,
+) -> impl Iterator<Item = (Members, bool)> {
+    losses.add_sandbox_of(&session.choice.config);
+    let (model, mut count) = (session.choice.model_name(), 0);
+    turns.enumerate().flat_map(move |(position, turn)| {
+        let mut messages = Vec::new();
         let mut push = |kind: &str, fields: Members, is_acknowledgement| {
-            let head = object! {"id": session.uuid(messages.len()), "timestamp": session.time_of(turn), "type": kind};
+            let head = object! {"id": session.uuid(count), "timestamp": session.time_of(&turn), "type": kind};
+            count += 1;
             messages.push((head.and(fields), is_acknowledgement));
         };
         match &turn.body {
@@ -136,8 +162,8 @@ fn messages(session: &Outgoing<'_>, is_new: bool, losses: &mut Losses) -> Vec<(M
                 }
             }
         }
-    }
-    messages
+        messages
+    })
 }
 
 fn listed_call(call: &Call) -> Members {
@@ -171,5 +197,6 @@ fn user_parts(blocks: &[Block], losses: &mut Losses) -> Vec<Members> {
 /// The API fetches only its own files, so a link cannot be handed over.
 fn inline_data(block: &Block) -> Option<Members> {
     let (Part::Image(media) | Part::File(media)) = &block.part else { return None };
-    Some(object! {"inlineData": object! {"mimeType": media.mime_type.as_ref()?, "data": media.data.as_ref()?}})
+    let mime_type = media.mime_type.as_deref().filter(|it| is_gemini_media(it) || it.starts_with("text/"))?;
+    Some(object! {"inlineData": object! {"mimeType": mime_type, "data": media.data.as_ref()?}})
 }

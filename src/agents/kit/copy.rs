@@ -41,6 +41,7 @@ pub struct Surroundings {
 }
 
 /// A copy with its subagents. It appears in the store at once or not at all.
+#[derive(Clone)]
 pub struct Tree {
     pub root: AgentCopy,
     /// Each after its parent.

@@ -1,7 +1,7 @@
 //! The tools that agents share, under one name.
 //!
 //! `walk` opens files without following links, `findings` collects the sessions in them, `transcript` turns what
-//! a reader understood into records, and `outgoing` and `command` serve the way back.
+//! a reader understood into records, and `setup`, `outgoing`, `work` and `command` serve the way back.
 
 mod branch_edits;
 mod command;
@@ -10,20 +10,24 @@ pub mod database;
 mod findings;
 mod outgoing;
 mod secrets;
+mod setup;
 mod table;
 mod transcript;
 pub mod walk;
+mod work;
 mod wrappers;
 
 pub use branch_edits::BranchEdits;
 pub use command::{Command, Operand};
 pub use copy::{AgentCopy, Reading, Tree};
 pub use findings::{Depth, Findings, MemberList, Unread};
-pub use outgoing::{Amendment, Converted, Outgoing, Resume, push_line};
+pub use outgoing::{Converted, MainFile, MovedFile, Outgoing, Output, Resume};
 pub use secrets::may_hold_secrets;
+pub use setup::{Choice, ConfigSource, Setup};
 pub use table::{ChangedPages, Key, List, Map, Resumable, SavedPages, Table, changed_pages};
 pub use transcript::{Added, Bookmark, Transcript};
 pub use walk::{DiskFile, Folder, Listing, Named};
+pub use work::{Tool, Work};
 pub use wrappers::{Wrapper, is_one_element, text_of_tag, typed_text};
 
 pub use crate::formats::input::{Input, Source};

@@ -1,6 +1,8 @@
 //! What an agent's writer is given, and what it gives back.
 
-use std::io::{BufRead, Write};
+use super::setup::Choice;
+use std::fs::File;
+use std::io::{self, BufRead, BufWriter, Write};
 use std::path::Path;
 
 use serde::Serialize;
@@ -8,8 +10,8 @@ use serde::Serialize;
 use super::command::Operand;
 use crate::formats::input::Input;
 use crate::formats::lines;
+use crate::formats::losses::Losses;
 use crate::formats::output::write_failed;
-use crate::model::config::Config;
 use crate::model::error::{Error, Result};
 use crate::model::id::derived_uuid;
 use crate::model::json::Json;
@@ -27,14 +29,15 @@ pub struct Outgoing<'a> {
     /// The title that an agent made up.
     pub auto_title: Option<&'a str>,
     pub display_title: Option<&'a str>,
-    /// Whatever is written for `approval` and `sandbox` must not be looser than these.
-    pub config: &'a Config,
-    /// Whether the session was imported from this same agent, which then knows its model and `settings`.
-    pub is_native: bool,
+    pub choice: &'a Choice,
+    /// Whether the file that is amended was written for another folder than `cwd`.
+    pub is_moved: bool,
+    pub has_turns: bool,
+    /// Whether one of the turns is a summary.
+    pub has_summary: bool,
     pub created_at: &'a Time,
     /// Also the time of each turn that has none.
     pub updated_at: &'a Time,
-    pub turns: &'a [Turn],
 }
 
 impl Outgoing<'_> {
@@ -48,60 +51,115 @@ impl Outgoing<'_> {
     }
 }
 
+/// The turns to write, and where to write them. They come one at a time, so a session need not fit in memory.
+pub struct Output<'a> {
+    pub turns: &'a mut dyn Iterator<Item = Turn>,
+    pub file: &'a mut MainFile,
+    pub losses: &'a mut Losses,
+}
+
+/// A session's main file while it is written. The first failure is kept for [`Self::finish`].
+pub struct MainFile {
+    file: BufWriter<File>,
+    size: usize,
+    failure: Option<io::Error>,
+}
+
+impl MainFile {
+    pub fn new(file: File) -> Self {
+        Self { file: BufWriter::with_capacity(256 << 10, file), size: 0, failure: None }
+    }
+
+    /// How many bytes it has so far.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    pub fn push(&mut self, text: &str) {
+        self.size += text.len();
+        if self.failure.is_none() {
+            self.failure = self.file.write_all(text.as_bytes()).err();
+        }
+    }
+
+    pub fn push_line(&mut self, record: &impl Serialize) {
+        self.push(Json::of(record).text());
+        self.push(
+            "
+",
+        );
+    }
+
+    /// Copies a JSON Lines file, so that more lines can follow.
+    pub fn copy_lines(&mut self, kept: &Input) -> Result<()> {
+        self.copy_rest(lines::utf8_from(kept, 0)?, kept)
+    }
+
+    /// The same with another first line.
+    pub fn copy_lines_after(&mut self, first: &Json, kept: &Input) -> Result<()> {
+        let mut lines = lines::utf8_from(kept, 0)?;
+        lines.skip_until(b'\n').map_err(|error| kept.unreadable(error))?;
+        self.push_line(first);
+        self.copy_rest(lines, kept)
+    }
+
+    fn copy_rest(&mut self, mut lines: impl BufRead, kept: &Input) -> Result<()> {
+        self.size += io::copy(&mut lines, &mut self.file).map_err(write_failed)? as usize;
+        // A record written straight after a torn line would be lost with it.
+        self.push(if kept.piece(kept.size().saturating_sub(1), 1)? == b"\n" { "" } else { "\n" });
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.failure.take().map_or_else(|| self.file.flush(), Err).map_err(write_failed)
+    }
+}
+
 pub struct Converted {
     pub native_id: String,
-    /// Paths below the home folder and their bytes, the main file first.
-    pub files: Vec<(SafePath, Vec<u8>)>,
+    /// Where the main file goes, below the home folder.
+    pub path: SafePath,
+    /// Further files, with their bytes.
+    pub sidecars: Vec<(SafePath, Vec<u8>)>,
 }
 
 impl Converted {
-    pub fn single(native_id: String, path: String, bytes: Vec<u8>) -> Result<Self> {
-        Self { native_id, files: Vec::new() }.with(path, bytes)
+    pub fn new(native_id: &str, path: String) -> Result<Self> {
+        Ok(Self {
+            native_id: native_id.to_owned(),
+            path: SafePath::new(path).map_err(Error::export)?,
+            sidecars: Vec::new(),
+        })
     }
 
     pub fn with(mut self, path: String, bytes: Vec<u8>) -> Result<Self> {
-        self.files.push((SafePath::new(path).map_err(Error::export)?, bytes));
+        self.sidecars.push((SafePath::new(path).map_err(Error::export)?, bytes));
         Ok(self)
     }
 }
 
-/// How to change a main file.
-pub enum Amendment {
-    /// Whole lines for its end.
-    Lines(Vec<u8>),
-    /// All of it anew, for a file that is one JSON value.
-    Document(Vec<u8>),
+pub struct MovedFile {
+    pub path: SafePath,
+    /// Present if the file names the folder, and so cannot stay as it is.
+    pub content: Option<Vec<u8>>,
 }
 
-impl Amendment {
-    /// Writes the amended file.
-    pub fn write(&self, kept: &Input, out: &mut dyn Write) -> Result<()> {
-        let added = match self {
-            Self::Document(whole) => whole,
-            Self::Lines(lines) => {
-                std::io::copy(&mut lines::utf8_from(kept, 0)?, out).map_err(write_failed)?;
-                // A record written straight after a torn line would be lost with it.
-                let last = kept.read_from(kept.size().saturating_sub(1))?.fill_buf().map_err(write_failed)?.to_vec();
-                out.write_all(if last == b"\n" { b"" } else { b"\n" }).map_err(write_failed)?;
-                lines
-            }
-        };
-        out.write_all(added).map_err(write_failed)
+impl MovedFile {
+    /// For an agent that keeps a folder for each project in `root`. A file that lies elsewhere stays there.
+    pub fn into_project(path: &SafePath, root: &str, project: &str) -> Result<Self> {
+        let moved =
+            path.names_below(root).and_then(|names| Some(format!("{root}/{project}/{}", names.get(1..)?.join("/"))));
+        Ok(Self { path: moved.map_or(Ok(path.clone()), SafePath::new).map_err(Error::export)?, content: None })
     }
 }
 
 pub struct Resume<'a> {
     pub native_id: Operand<'a>,
-    /// What was written, the main file first.
+    /// The session's files that the agent has to be told of, the main one first.
     pub files: &'a [&'a Path],
     /// The bytes of the main file.
     pub main: &'a Input,
-    pub config: &'a Config,
-    /// As in [`Outgoing`].
-    pub is_native: bool,
-}
-
-/// Adds `record` to a JSON Lines file.
-pub fn push_line(file: &mut Vec<u8>, record: &impl Serialize) {
-    file.extend(Json::of(record).text().bytes().chain([b'\n']));
+    pub choice: &'a Choice,
+    /// The folder to work in, if the agent first had the session in another.
+    pub moved_to: Option<&'a str>,
 }

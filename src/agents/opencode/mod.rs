@@ -4,6 +4,7 @@
 
 mod conversation;
 mod database;
+mod document_writer;
 mod files;
 mod permission;
 mod program;
@@ -17,7 +18,7 @@ use std::io::Read;
 
 use super::Agent;
 use super::Layout;
-use super::kit::{AgentCopy, DiskFile, Findings, Input, Transcript};
+use super::kit::{AgentCopy, DiskFile, Findings, Input, Tool, Transcript};
 use super::{Confidence, Program};
 use crate::formats::lines;
 use crate::model::error::Result;
@@ -26,6 +27,7 @@ use crate::model::json::{Json, Object};
 /// Where documents for `opencode import` are put, below a home folder.
 const EXPORTS: &str = "export";
 const DATA: &str = ".local/share/opencode";
+const SETTINGS: &str = ".config/opencode";
 /// The name of the source that holds a session of version 2 as version 1 has it.
 const BEFORE_UPGRADE: &str = "before-upgrade.json";
 
@@ -73,7 +75,7 @@ impl Agent for Opencode {
         Layout {
             // A build from another channel has that in its database's name.
             databases: &[".local/share/opencode/opencode*.db"],
-            follow_settings: Some(follow_database_variable),
+            follow_settings: Some(follow_variables),
             moved_by: Some(("XDG_DATA_HOME", ".local/share")),
             inbox: Some((EXPORTS, ".local/share/opencode/from-threadkeep")),
             ..Layout::default()
@@ -92,6 +94,16 @@ impl Agent for Opencode {
         database::gather(database, file, findings)
     }
 
+    fn tools(&self) -> &'static [Tool] {
+        &[
+            Tool::Edit("edit", "filePath"),
+            Tool::Edit("multiedit", "filePath"),
+            Tool::Edit("write", "filePath"),
+            Tool::Script("patch"),
+            Tool::SetTodos("todowrite", "todos", "content"),
+        ]
+    }
+
     fn program(&self) -> Option<&dyn Program> {
         Some(self)
     }
@@ -101,7 +113,10 @@ fn path_of(native_id: &str) -> String {
     format!("{EXPORTS}/{native_id}.json")
 }
 
-fn follow_database_variable(home: &mut AgentHome) {
+fn follow_variables(home: &mut AgentHome) {
+    if let Some(named) = std::env::var_os("XDG_CONFIG_HOME").filter(|named| !named.is_empty()) {
+        home.move_folder(SETTINGS, home.expand(named).join("opencode"));
+    }
     if let Some(named) = std::env::var_os("OPENCODE_DB").filter(|named| !named.is_empty()) {
         home.add_database(home.locate(DATA).join(named));
     }

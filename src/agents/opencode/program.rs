@@ -1,10 +1,11 @@
 //! Gives a session to opencode: as a document that its own command imports.
 
-use super::{EXPORTS, Opencode, document, is_version_2, v1, v2};
-use crate::agents::Program;
-use crate::agents::kit::{Amendment, Command, Converted, Input, Losses, Operand, Outgoing, Resume};
-use crate::model::config::Config;
-use crate::model::error::Result;
+use super::{DATA, EXPORTS, Opencode, SETTINGS, document, is_version_2, v1, v2};
+use crate::agents::kit::{
+    Choice, Command, ConfigSource, Converted, Input, Named, Operand, Outgoing, Output, Resume, Setup, database, walk,
+};
+use crate::agents::{AgentHome, Program, installed_major_version};
+use crate::model::error::{Error, Result};
 use crate::model::source::SafePath;
 
 impl Program for Opencode {
@@ -12,40 +13,87 @@ impl Program for Opencode {
         "opencode"
     }
 
-    fn provider(&self, config: &Config) -> Option<String> {
-        config.provider().filter(|provider| provider == "anthropic")
+    fn setup(&self, home: &AgentHome) -> Result<Setup> {
+        let major_version = installed_major_version(self.executable()).or_else(|| version_of_database(home));
+        if let Some(major) = major_version.filter(|major| !(1..=2).contains(major)) {
+            return Err(Error::export(format!(
+                "opencode {major} is installed, and Threadkeep can write only for versions 1 and 2"
+            )));
+        }
+        let settings = home.settings(&format!("{SETTINGS}/opencode.json"));
+        let settings = settings.node().object();
+        let model = settings.tag("model");
+        let (provider, model) =
+            model.split_once('/').map(|(provider, model)| (provider.to_owned(), model.to_owned())).unzip();
+        let added_providers =
+            settings.first_of(&["provider", "providers"]).object().iter().map(|(name, _)| name.to_owned()).collect();
+        Ok(Setup { provider, model, added_providers, context: None, major_version })
+    }
+
+    /// Version 2 can only be given a model in the document, and then refuses to go on if it does not know that one.
+    fn runs(&self, provider: &str, setup: &Setup, source: ConfigSource) -> bool {
+        match source {
+            ConfigSource::SameAgent => true,
+            _ if setup.major_version == Some(2) => false,
+            ConfigSource::OtherAgent => setup.prefers(provider),
+            ConfigSource::Caller => setup.names(provider) || matches!(provider, "anthropic" | "google" | "openai"),
+        }
+    }
+
+    fn provider(&self, choice: &Choice) -> Option<String> {
+        choice.provider().filter(|&provider| provider == "anthropic").map(str::to_owned)
+    }
+
+    fn rules_files(&self) -> &'static [&'static str] {
+        &["AGENTS.md", "CLAUDE.md"]
     }
 
     fn owns(&self, path: &SafePath) -> bool {
         matches!(path.names_below(EXPORTS).as_deref(), Some([name]) if name.starts_with("ses") && name.ends_with(".json"))
     }
 
-    fn convert(&self, session: &Outgoing<'_>, losses: &mut Losses) -> Result<Converted> {
-        v1::write::convert(session, losses)
+    fn convert(&self, session: &Outgoing<'_>, out: Output<'_>) -> Result<Converted> {
+        let id = format!("ses_{}", &session.seed.replace('-', "")[..26]);
+        match session.choice.setup.major_version {
+            Some(2) => v2::write::convert(session, &id, out)?,
+            _ => v1::write::convert(session, &id, out)?,
+        }
+        Converted::new(&id, super::path_of(&id))
     }
 
-    fn amend(&self, session: &Outgoing<'_>, main: &Input, losses: &mut Losses) -> Result<Amendment> {
+    fn amend(&self, session: &Outgoing<'_>, main: &Input, out: Output<'_>) -> Result<()> {
         let kept = document(main)?;
         let kept = kept.node().object();
-        if is_version_2(&kept) {
-            Ok(v2::write::amend(session, &kept, losses))
-        } else {
-            v1::write::amend(session, &kept, losses)
-        }
+        if is_version_2(&kept) { v2::write::amend(session, &kept, out) } else { v1::write::amend(session, &kept, out) }
+    }
+
+    /// Neither version imports the other's documents. Of a session that is there, version 1 takes only the new
+    /// messages, and version 2 nothing.
+    fn takes_amended(&self, main: &Input, setup: &Setup, has_it: bool, is_moved: bool) -> bool {
+        let version = version_of(main);
+        setup.major_version.is_none_or(|installed| installed == version) && (!has_it || version == 1 && !is_moved)
     }
 
     fn resume(&self, session: &Resume<'_>) -> Vec<Command> {
-        let is_version_2 = document(session.main).is_ok_and(|document| is_version_2(&document.node().object()));
-        let import: &[_] = if is_version_2 { &["opencode", "session", "import"] } else { &["opencode", "import"] };
+        let version = version_of(session.main);
+        let import: &[_] = if version == 2 { &["opencode", "session", "import"] } else { &["opencode", "import"] };
         let files = session.files.iter().filter_map(|file| Operand::new(file.to_str()?));
-        // Version 2 has no such flag, and takes the model from the document.
-        let model = if is_version_2 { None } else { v1::model::selectable(session.config, session.is_native) };
+        // Version 2 has no such flag.
+        let model =
+            session.choice.qualified_model().filter(|_| session.choice.setup.major_version.unwrap_or(version) == 1);
         let open =
             Command::new(&["opencode", "--session"]).operand(session.native_id).option("--model", model.as_deref());
         files.map(|file| Command::new(import).operand(file)).chain([open]).collect()
     }
 }
 
-pub fn session_id(session: &Outgoing<'_>) -> String {
-    format!("ses_{}", &session.seed.replace('-', "")[..26])
+fn version_of(main: &Input) -> u64 {
+    if document(main).is_ok_and(|document| is_version_2(&document.node().object())) { 2 } else { 1 }
+}
+
+/// For a home whose opencode is not on the PATH. Once version 2 has run there, it is taken to be the one in use.
+fn version_of_database(home: &AgentHome) -> Option<u64> {
+    let Ok(Named::File(file)) = walk::open(&home.locate(DATA).join("opencode.db")) else { return None };
+    let tables = database::read(&file, |database| Ok(database::table_names(database)?)).ok()?;
+    Some(if tables.iter().any(|name| name == "session_v2") { 2 } else { 1 })
 }

@@ -8,23 +8,20 @@ mod write;
 
 pub(super) use read::{Model, Speaker, read_hosted};
 
-use super::Agent;
-use super::AgentHome;
-use super::Layout;
-use super::kit::{AgentCopy, DiskFile, Findings, Source, Transcript, Tree};
-use super::kit::{Named, walk};
-use super::{Confidence, Program, TranscriptFile, TranscriptKey};
-use crate::formats::lines;
+use std::ffi::OsString;
+
+use super::kit::{AgentCopy, DiskFile, Findings, Source, Tool, Transcript, Tree};
+use super::{Agent, AgentHome, Confidence, Layout, Program, TranscriptFile, TranscriptKey};
 use crate::formats::lines::find_in_records;
 use crate::model::attribute::{Change, key};
 use crate::model::error::Result;
 use crate::model::json::Object;
 use crate::model::time::Time;
-use std::ffi::OsString;
 
 const ROOT: &str = ".pi/agent/sessions";
 /// The latest version of the format that we know.
 const FILE_VERSION: u64 = 3;
+const SETTINGS: &str = ".pi/agent/settings.json";
 const MAIN: &str = "transcript.jsonl";
 
 pub struct Pi;
@@ -88,6 +85,10 @@ impl Agent for Pi {
         Some(project_slug(cwd))
     }
 
+    fn tools(&self) -> &'static [Tool] {
+        &[Tool::Edit("edit", "path"), Tool::Edit("write", "path")]
+    }
+
     fn program(&self) -> Option<&dyn Program> {
         Some(self)
     }
@@ -99,10 +100,7 @@ const BOOKKEEPING: &[&str] =
 
 /// The user can give the agent one folder for the sessions of all projects. A relative one differs for each project.
 fn follow_session_dir(home: &mut AgentHome) {
-    let setting = || {
-        let Ok(Named::File(file)) = walk::open(&home.locate(".pi/agent/settings.json")) else { return None };
-        lines::document(&file.input()).ok()?.ok()?.node().object().get("sessionDir").string().map(OsString::from)
-    };
+    let setting = || home.settings(SETTINGS).node().object().get("sessionDir").string().map(OsString::from);
     let named = std::env::var_os("PI_CODING_AGENT_SESSION_DIR").filter(|value| !value.is_empty()).or_else(setting);
     if let Some(folder) = named.map(|named| home.expand(named)).filter(|folder| folder.is_absolute()) {
         home.keep_sessions_in(ROOT, folder);

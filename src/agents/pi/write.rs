@@ -1,14 +1,18 @@
 //! Writes turns as the records that pi resumes.
 
 use super::{Pi, ROOT, file_name, is_plain, project_slug, read};
-use crate::agents::Program;
-use crate::agents::kit::{Amendment, Command, Converted, Input, Losses, Operand, Outgoing, Resume, push_line};
+use crate::agents::kit::{
+    Choice, Command, ConfigSource, Converted, Input, Losses, MainFile, MovedFile, Operand, Outgoing, Output, Resume,
+    Setup,
+};
+use crate::agents::{AgentHome, Program, installed_major_version};
 use crate::formats::blocks::is_model_image;
-use crate::model::config::{Approval, Config, Sandbox};
+use crate::formats::lines::Lines;
+use crate::model::config::{Approval, Sandbox};
 use crate::model::content::{Block, Media, Part};
 use crate::model::error::Result;
-use crate::model::json::{Members, object};
-use crate::model::replay::{Call, InputSource, TurnBody};
+use crate::model::json::{Json, Members, object, with_member};
+use crate::model::replay::{Call, InputSource, Said, Turn, TurnBody, in_order};
 use crate::model::source::SafePath;
 use crate::model::time::Time;
 
@@ -17,37 +21,64 @@ impl Program for Pi {
         "pi"
     }
 
+    fn setup(&self, home: &AgentHome) -> Result<Setup> {
+        let (settings, models) = (home.settings(super::SETTINGS), home.settings(".pi/agent/models.json"));
+        let (settings, added) = (settings.node().object(), models.node().object().get("providers").object());
+        Ok(Setup {
+            provider: settings.get("defaultProvider").string(),
+            model: settings.get("defaultModel").string(),
+            added_providers: added.iter().map(|(name, _)| name.to_owned()).collect(),
+            ..Setup::default()
+        })
+    }
+
+    fn runs(&self, provider: &str, setup: &Setup, source: ConfigSource) -> bool {
+        source != ConfigSource::OtherAgent || setup.prefers(provider)
+    }
+
     /// Other providers' reasoning is tied to ids of replies and calls that a replay does not have.
-    fn provider(&self, config: &Config) -> Option<String> {
-        config.provider().filter(|provider| provider == "anthropic")
+    fn provider(&self, choice: &Choice) -> Option<String> {
+        choice.provider().filter(|&provider| provider == "anthropic").map(str::to_owned)
+    }
+
+    fn rules_files(&self) -> &'static [&'static str] {
+        &["AGENTS.md", "CLAUDE.md"]
     }
 
     fn owns(&self, path: &SafePath) -> bool {
         matches!(path.names_below(ROOT).as_deref(), Some([_, file]) if file.ends_with(".jsonl"))
     }
 
-    fn convert(&self, session: &Outgoing<'_>, losses: &mut Losses) -> Result<Converted> {
+    fn convert(&self, session: &Outgoing<'_>, Output { turns, file, losses }: Output<'_>) -> Result<Converted> {
         let (id, at) = (session.seed, session.created_at.normalized());
-        let mut writer = Writer { session, losses, file: Vec::new(), parent: None, records: 0, has_links: true };
-        push_line(
-            &mut writer.file,
+        file.push_line(
             &object! {"type": "session", "version": super::FILE_VERSION, "id": id, "timestamp": at, "cwd": session.cwd},
         );
+        let mut writer = Writer { session, losses, file, parent: None, records: 0, has_links: true };
         if let Some(title) = session.title {
             writer.record("session_info", &at, object! {"name": title});
         }
-        let path = format!("{ROOT}/{}/{}", project_slug(session.cwd), file_name(&at, id));
-        Converted::single(id.to_owned(), path, writer.finish(&at, true))
+        writer.write(turns, &at, true);
+        Converted::new(id, format!("{ROOT}/{}/{}", project_slug(session.cwd), file_name(&at, id)))
     }
 
-    fn amend(&self, session: &Outgoing<'_>, main: &Input, losses: &mut Losses) -> Result<Amendment> {
+    fn amend(&self, session: &Outgoing<'_>, main: &Input, Output { turns, file, losses }: Output<'_>) -> Result<()> {
         let end = read::end(main)?;
         if !end.has_header {
-            losses.add("the file's header is damaged, so the agent will not find the session");
+            losses.add_notable("the file's header is damaged, so the agent will not find the session");
         }
-        let writer =
-            Writer { session, losses, file: Vec::new(), parent: end.leaf, records: 0, has_links: end.has_links };
-        Ok(Amendment::Lines(writer.finish(&session.updated_at.normalized(), false)))
+        // The agent works in the folder that the header names.
+        match session.is_moved.then(|| moved_header(main, session.cwd)).transpose()?.flatten() {
+            Some(header) => file.copy_lines_after(&header, main)?,
+            None => file.copy_lines(main)?,
+        }
+        let writer = Writer { session, losses, file, parent: end.leaf, records: 0, has_links: end.has_links };
+        writer.write(turns, &session.updated_at.normalized(), false);
+        Ok(())
+    }
+
+    fn move_file(&self, path: &SafePath, cwd: &str) -> Result<MovedFile> {
+        MovedFile::into_project(path, ROOT, &project_slug(cwd))
     }
 
     fn resume(&self, session: &Resume<'_>) -> Vec<Command> {
@@ -56,31 +87,40 @@ impl Program for Pi {
         let target = if session.native_id.as_str().chars().all(is_plain) { None } else { path };
         let mut command = Command::new(&["pi", "--session"]).operand(target.unwrap_or(session.native_id));
         // Where it does not know the file's model, it would take its default without a word.
-        if let Some(model) = qualified_model(session.config).as_deref().and_then(Operand::new) {
+        if let Some(model) = session.choice.qualified_model().as_deref().and_then(Operand::new) {
             command = command.words(&["--model"]).operand(model);
         }
-        if session.config.sandbox() == Some(Sandbox::ReadOnly) {
+        if session.choice.config.sandbox() == Some(Sandbox::ReadOnly) {
             command = command.words(&["--tools", "read,grep,find,ls"]);
+            // That leaves the tools of MCP servers on. Version 0 has none, and refuses the flag.
+            if installed_major_version(self.executable()).is_some_and(|major| major >= 1) {
+                command = command.words(&["--no-mcp"]);
+            }
         }
         vec![command]
     }
 }
 
-/// Whether the file may name the session's model. The agent calls the one in the file unasked, also where
-/// it has not been set up for that provider.
-fn names_model(config: &Config, is_native: bool) -> bool {
-    is_native || config.provider().is_some_and(|provider| matches!(&*provider, "anthropic" | "openai"))
+/// The provider and the model, if the file may name them. The agent calls the one in the file unasked, also where it
+/// has not been set up for that provider.
+fn model_in_file(choice: &Choice) -> Option<(String, String)> {
+    choice.model.clone().filter(|(provider, _)| choice.is_agents_own() || matches!(&**provider, "anthropic" | "openai"))
 }
 
-/// The model as `--model` takes it.
-fn qualified_model(config: &Config) -> Option<String> {
-    config.provider().zip(config.model()).map(|(provider, model)| format!("{provider}/{model}"))
+/// The first line with `cwd` as its folder, if it is a header.
+fn moved_header(main: &Input, cwd: &str) -> Result<Option<Json>> {
+    let mut lines = Lines::open(main)?;
+    lines.advance()?;
+    Ok(lines.with_records(|_, records| match records {
+        [header] if header.tag("type") == "session" => Some(with_member(header, "cwd", &cwd)),
+        _ => None,
+    }))
 }
 
 struct Writer<'a> {
     session: &'a Outgoing<'a>,
     losses: &'a mut Losses,
-    file: Vec<u8>,
+    file: &'a mut MainFile,
     parent: Option<String>,
     records: usize,
     /// In a file of version 1, each record follows the one before it.
@@ -88,24 +128,28 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    fn finish(mut self, start: &Time, is_new_file: bool) -> Vec<u8> {
-        let config = self.session.config;
+    fn write(mut self, turns: impl Iterator<Item = Turn>, start: &Time, is_new_file: bool) {
+        let (choice, config) = (self.session.choice, &self.session.choice.config);
         if config.approval() < Approval::Yolo {
-            self.losses.add("approval is not kept: pi never asks before it runs a tool");
+            self.losses.add_notable("approval is not kept: pi never asks before it runs a tool");
         }
         match config.sandbox() {
-            Some(Sandbox::ReadOnly) => self.losses.add("pi has no sandbox, so the resume command limits it to reading"),
-            Some(Sandbox::WorkspaceWrite) => self.losses.add("pi has no sandbox, so it can write outside the folder"),
+            Some(Sandbox::ReadOnly) => {
+                self.losses.add_notable("pi has no sandbox, so the resume command limits it to reading")
+            }
+            Some(Sandbox::WorkspaceWrite) => {
+                self.losses.add_notable("pi has no sandbox, so it can write outside the folder")
+            }
             Some(Sandbox::FullAccess) | None => {}
         }
-        if let Some(model) = qualified_model(config).filter(|_| !names_model(config, self.session.is_native)) {
-            self.losses.add(format!("the file does not name the model {model}, so the resume command selects it"));
-        } else if let Some((provider, model)) = config.provider().zip(config.model()) {
+        if let Some((provider, model)) = model_in_file(choice) {
             self.record("model_change", start, object! {"provider": provider, "modelId": model});
+        } else if let Some(model) = choice.qualified_model() {
+            self.losses.add(format!("the file does not name the model {model}, so the resume command selects it"));
         }
 
-        for (index, turn) in self.session.turns.iter().enumerate() {
-            let at = self.session.time_of(turn);
+        for (index, turn) in turns.enumerate() {
+            let at = self.session.time_of(&turn);
             match &turn.body {
                 // Anywhere else, a compaction would cut off the turns before it, or move in front of them.
                 TurnBody::Input { source: InputSource::Summary, blocks } if is_new_file && index == 0 => {
@@ -125,20 +169,27 @@ impl Writer<'_> {
                 TurnBody::Reply { blocks, calls } => self.reply(&at, blocks, calls),
             }
         }
-        self.file
     }
 
     fn reply(&mut self, at: &Time, blocks: &[Block], calls: &[Call]) {
-        let mut content = self.blocks(blocks, false);
-        let call =
-            |call: &Call| object! {"type": "toolCall", "id": call.id, "name": call.name, "arguments": call.input};
-        content.extend(calls.iter().map(call));
+        let encode = |part| match part {
+            // Version 0 sends all texts of a reply under one id, and OpenAI refuses that.
+            Said::Blocks(blocks)
+                if blocks.len() > 1 && !blocks.iter().any(|it| matches!(it.part, Part::Thinking(_))) =>
+            {
+                vec![object! {"type": "text", "text": self.losses.text_of(blocks)}]
+            }
+            Said::Blocks(blocks) => self.blocks(blocks, false),
+            Said::Call(call) => {
+                vec![object! {"type": "toolCall", "id": call.id, "name": call.name, "arguments": call.input}]
+            }
+        };
+        let content: Vec<_> = in_order(blocks, calls).into_iter().flat_map(encode).collect();
         // The agent exits on a reply without usage.
         let zero = object! {"input": 0, "output": 0, "cacheRead": 0, "cacheWrite": 0};
         let usage = zero.clone().and(object! {"totalTokens": 0, "cost": zero.with("total", &0)});
         // It sends reasoning as such only if provider, API and model are those in use.
-        let named = Some(self.session.config).filter(|config| names_model(config, self.session.is_native));
-        let (provider, model) = (named.and_then(Config::provider), named.and_then(Config::model));
+        let (provider, model) = model_in_file(self.session.choice).unzip();
         let api = (provider.as_deref() == Some("anthropic")).then_some("anthropic-messages");
         let stop = if calls.is_empty() { "stop" } else { "toolUse" };
         let reply = object! {"role": "assistant", "content": content, "api": api, "provider": provider, "model": model};
@@ -159,7 +210,7 @@ impl Writer<'_> {
         let id = self.next_id();
         let head = object! {"type": kind, "id": id};
         let head = if self.has_links { head.with_nullable("parentId", &self.parent) } else { head };
-        push_line(&mut self.file, &head.with("timestamp", at).and(fields));
+        self.file.push_line(&head.with("timestamp", at).and(fields));
         (self.parent, self.records) = (Some(id), self.records + 1);
     }
 

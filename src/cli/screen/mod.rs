@@ -11,7 +11,9 @@ use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::ops::ControlFlow;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
@@ -37,6 +39,9 @@ use state::{Purpose, Screen};
 /// How often an idle screen looks for a signal, and lets ages and flashes move on.
 const TICK: Duration = Duration::from_millis(250);
 
+/// How long leaving the screen may have to wait for the thread that reads keys.
+const KEY_WAIT: Duration = Duration::from_millis(40);
+
 enum Message {
     Terminal(io::Result<Event>),
     Found(Query, Result<Found>),
@@ -46,7 +51,7 @@ enum Message {
 /// The screen as `threadkeep` alone opens it.
 pub fn run(context: &Context) -> anyhow::Result<ExitCode> {
     match choose(context, Purpose::Resume)? {
-        Some(Choice::Launch(ready)) => launch::start(*ready),
+        Some(Choice::Launch(ready)) => launch::start(*ready, context),
         _ => Ok(ExitCode::SUCCESS),
     }
 }
@@ -87,8 +92,13 @@ fn show(context: &Context, purpose: Purpose, stop: &Cancellation) -> anyhow::Res
 
     let _restorer = Restorer::take_over()?;
     let mut terminal = Terminal::new(CrosstermBackend::new(BufWriter::new(output)))?;
-    read_terminal(sender, stop.clone());
-    interact(&mut screen, &mut terminal, &messages, stop)
+    let is_shown = AtomicBool::new(true);
+    std::thread::scope(|scope| {
+        scope.spawn(|| read_terminal(&sender, stop, &is_shown));
+        let outcome = catch_unwind(AssertUnwindSafe(|| interact(&mut screen, &mut terminal, &messages, stop)));
+        is_shown.store(false, Ordering::SeqCst);
+        outcome.unwrap_or_else(|panic| resume_unwind(panic))
+    })
 }
 
 fn interact(
@@ -123,20 +133,23 @@ fn interact(
     Ok(None)
 }
 
-/// Reads on a thread of its own, so that Ctrl-C also stops a long action.
-fn read_terminal(messages: Sender<Message>, stop: Cancellation) {
-    std::thread::spawn(move || {
-        loop {
-            let event = event::read();
-            if event.as_ref().is_ok_and(|event| Input::of(event.clone()) == Some(Input::Ctrl('c'))) {
-                stop.cancel();
-            }
-            let has_failed = event.is_err();
-            if messages.send(Message::Terminal(event)).is_err() || has_failed {
-                return;
-            }
+/// Runs on a thread of its own, so that Ctrl-C also stops a long action. It has to end with the screen, as it would
+/// take keys from the agent that is started next.
+fn read_terminal(messages: &Sender<Message>, stop: &Cancellation, is_shown: &AtomicBool) {
+    while is_shown.load(Ordering::SeqCst) {
+        let event = match event::poll(KEY_WAIT) {
+            Ok(false) => continue,
+            Ok(true) => event::read(),
+            Err(error) => Err(error),
+        };
+        if event.as_ref().is_ok_and(|event| Input::of(event.clone()) == Some(Input::Ctrl('c'))) {
+            stop.cancel();
         }
-    });
+        let has_failed = event.is_err();
+        if messages.send(Message::Terminal(event)).is_err() || has_failed {
+            return;
+        }
+    }
 }
 
 /// Gives the terminal back as it was, after an error, a signal or a panic too.

@@ -1,11 +1,11 @@
 //! The `system` and `messages` of Anthropic's Messages API.
 
-use super::{OPENING, Piece, answered, bytes, drop_unfinished_reasoning, encoded, is_reasoning};
+use super::{OPENING, Piece, answered, bytes, drop_unfinished_reasoning, encoded};
 use crate::formats::anthropic;
 use crate::model::content::{Block, Media, Part};
 use crate::model::json::{Json, Members, object};
 use crate::model::limits;
-use crate::model::replay::{Call, InputSource, Place, Repair, RepairKind, Replay, Turn, TurnBody};
+use crate::model::replay::{Call, InputSource, Place, Repair, RepairKind, Replay, Said, Turn, TurnBody, in_order};
 
 /// The API refuses an error without content.
 const SILENT_FAILURE: &str = "The tool failed, and gave no output.";
@@ -16,8 +16,8 @@ const MOST_CACHE_MARKS: usize = 4;
 pub fn carries(place: Place, part: &Part) -> bool {
     let has_place = match part {
         Part::Thinking(_) => true,
-        Part::Opaque { .. } => place != Place::System,
-        _ => matches!(place, Place::User | Place::Result),
+        Part::Opaque { .. } => !matches!(place, Place::System | Place::Failure),
+        _ => matches!(place, Place::User | Place::Summary | Place::Result),
     };
     has_place && block(part).is_some()
 }
@@ -46,11 +46,6 @@ pub fn render(replay: &mut Replay) -> Vec<Piece> {
                 if !std::mem::replace(&mut has_replied, true) && current.told.is_empty() {
                     current.tell(content(&[Block::text(OPENING)]));
                     repair(RepairKind::AddedPrompt);
-                }
-                // A message with reasoning must begin with some.
-                if let Some(first @ 1..) = blocks.iter().position(is_reasoning) {
-                    blocks[..=first].rotate_right(1);
-                    repair(RepairKind::MovedReasoning);
                 }
                 exchanges.push(std::mem::replace(&mut current, Exchange::of_reply(blocks, calls)));
             }
@@ -92,8 +87,11 @@ struct Exchange {
 
 impl Exchange {
     fn of_reply(blocks: &[Block], calls: &[Call]) -> Self {
-        let mut said = content(blocks);
-        said.extend(encoded(calls.iter().map(|call| anthropic::tool_use(call).or(&call.call_fields))));
+        let encode = |part| match part {
+            Said::Blocks(blocks) => content(blocks),
+            Said::Call(call) => encoded([anthropic::tool_use(call).or(&call.call_fields)]),
+        };
+        let said: Vec<_> = in_order(blocks, calls).into_iter().flat_map(encode).collect();
         let mut exchange = Self { bytes: bytes(&said), said, told: Vec::new() };
         exchange.tell(encoded(answered(calls).map(result)));
         exchange

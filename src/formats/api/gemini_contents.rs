@@ -1,7 +1,7 @@
 //! The `systemInstruction` and `contents` of Google's generateContent.
 
 use super::{OPENING, Piece, answered, encoded};
-use crate::formats::blocks::text_of;
+use crate::formats::blocks::{is_gemini_media, text_of};
 use crate::model::content::{Block, Media, Part};
 use crate::model::json::{Members, object};
 use crate::model::replay::{Call, InputSource, Place, Repair, RepairKind, Replay, TurnBody};
@@ -9,12 +9,11 @@ use crate::model::replay::{Call, InputSource, Place, Repair, RepairKind, Replay,
 const SIGNATURE: &str = "thoughtSignature";
 /// Gemini 3 refuses a call of the current turn without a signature. This is Google's stand-in for another model's.
 const NO_SIGNATURE: &str = "skip_thought_signature_validator";
-const IMAGE_TYPES: [&str; 5] = ["image/png", "image/jpeg", "image/webp", "image/heic", "image/heif"];
 
 pub fn carries(place: Place, part: &Part) -> bool {
     let has_place = match part {
         Part::Thinking(_) => true,
-        Part::Opaque { .. } => matches!(place, Place::User | Place::Reply),
+        Part::Opaque { .. } => matches!(place, Place::User | Place::Summary | Place::Reply),
         _ => place != Place::System,
     };
     has_place && part_of(part).is_some()
@@ -99,11 +98,7 @@ fn part_of(part: &Part) -> Option<Members> {
 }
 
 fn media_part(media: &Media) -> Option<Members> {
-    let is_taken = |mime_type: &&str| {
-        let is_sound_or_film = mime_type.starts_with("audio/") || mime_type.starts_with("video/");
-        IMAGE_TYPES.contains(mime_type) || is_sound_or_film || *mime_type == "application/pdf"
-    };
-    let mime_type = media.mime_type.as_deref().filter(is_taken)?;
+    let mime_type = media.mime_type.as_deref().filter(|mime_type| is_gemini_media(mime_type))?;
     match (&media.data, &media.uri) {
         (Some(data), _) => Some(object! {"inlineData": object! {"mimeType": mime_type, "data": data}}),
         (None, Some(uri)) if uri.starts_with("https://") || uri.starts_with("gs://") => {

@@ -6,12 +6,13 @@ mod gemini_contents;
 mod openai_chat;
 mod openai_responses;
 
+use crate::model::image::ImageLimits;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::model::content::{Block, Part};
-use crate::model::entry::Entry;
+use crate::model::entry::{EncodedEntry, Entry};
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 use crate::model::json::{Json, Members};
@@ -51,7 +52,7 @@ pub struct Rendering {
     /// With an A2A format: a request whose message holds a transcript. Add the next prompt to its parts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub request: Option<Json>,
-    /// With a `format`: how the messages differ from the stored log.
+    /// With a `format` or `maxTokens`: how the window differs from the stored log.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub repairs: Option<Vec<Repair>>,
 }
@@ -64,6 +65,8 @@ pub struct Source<'a> {
 
 /// What no page may split, such as a reply with the results of its calls.
 pub enum Piece {
+    /// For a window without a format.
+    Entry(EncodedEntry),
     System(Json),
     Messages(Vec<Json>),
     /// A2A messages, and the same as parts of a transcript.
@@ -78,6 +81,7 @@ impl Piece {
     /// How much it adds to a page.
     pub fn bytes(&self) -> usize {
         match self {
+            Self::Entry(entry) => entry.text().len(),
             Self::System(block) => block.text().len(),
             Self::Messages(messages) => bytes(messages),
             Self::Handover { history, transcript } => 2 * bytes(history) + bytes(transcript),
@@ -87,6 +91,39 @@ impl Piece {
 
     fn messages(messages: impl IntoIterator<Item = Members>) -> Self {
         Self::Messages(encoded(messages))
+    }
+}
+
+impl Rendering {
+    /// One page, and without a `format` its entries.
+    pub fn of(format: Option<ApiFormat>, source: &Source<'_>, pieces: Vec<Piece>) -> (Option<Vec<EncodedEntry>>, Self) {
+        let (mut entries, mut system, mut messages) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut parts, mut repairs) = (Vec::new(), Vec::new());
+        for piece in pieces {
+            match piece {
+                Piece::Entry(entry) => entries.push(entry),
+                Piece::System(block) => system.push(block),
+                Piece::Messages(more) => messages.extend(more),
+                Piece::Handover { history, transcript } => {
+                    messages.extend(history);
+                    parts.extend(transcript);
+                }
+                Piece::Repair(repair) => repairs.push(repair),
+            }
+        }
+        let a2a = match format {
+            Some(ApiFormat::A2a10) => Some(Version::V1_0),
+            Some(ApiFormat::A2a03) => Some(Version::V0_3),
+            _ => None,
+        };
+        let rendering = Self {
+            system: matches!(format, Some(ApiFormat::AnthropicMessages | ApiFormat::GeminiContents)).then_some(system),
+            task: a2a.map(|version| version.task(source, &messages)),
+            request: a2a.map(|version| version.request(source, &parts)),
+            messages: format.map(|_| messages),
+            repairs: Some(repairs),
+        };
+        (format.is_none().then_some(entries), rendering)
     }
 }
 
@@ -101,14 +138,20 @@ impl ApiFormat {
         }
     }
 
-    pub fn replay(self, window: Vec<Entry>, providers: Providers<'_>) -> Replay {
+    /// A2A hands files on to an agent, so nothing is demanded of those.
+    pub fn image_limits(self) -> Option<ImageLimits> {
+        self.vendor().map(|_| if self == Self::AnthropicMessages { ImageLimits::ANTHROPIC } else { ImageLimits::NONE })
+    }
+
+    pub fn replay(self, window: impl IntoIterator<Item = Entry>, providers: Providers<'_>) -> Replay {
         let block_fields: &[&str] = match self {
             Self::AnthropicMessages => &["cache_control", "citations"],
             Self::OpenaiResponses => &openai_responses::PART_FIELDS,
             Self::GeminiContents => &["thoughtSignature"],
             Self::OpenaiChat | Self::A2a10 | Self::A2a03 => &[],
         };
-        let foreign_fields: &[&str] = if self == Self::OpenaiChat { &["id", "phase", "status"] } else { &[] };
+        let foreign_fields: &[&str] =
+            if self == Self::OpenaiChat { &["id", "namespace", "phase", "status", "type"] } else { &[] };
         let (carries, is_camel_case) = (&|place, part: &Part| self.carries(place, part), self == Self::GeminiContents);
         Replay::for_api(
             window,
@@ -131,33 +174,6 @@ impl ApiFormat {
         pieces
     }
 
-    pub fn page(self, source: &Source<'_>, pieces: Vec<Piece>) -> Rendering {
-        let (mut system, mut messages, mut parts, mut repairs) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        for piece in pieces {
-            match piece {
-                Piece::System(block) => system.push(block),
-                Piece::Messages(more) => messages.extend(more),
-                Piece::Handover { history, transcript } => {
-                    messages.extend(history);
-                    parts.extend(transcript);
-                }
-                Piece::Repair(repair) => repairs.push(repair),
-            }
-        }
-        let a2a = match self {
-            Self::A2a10 => Some(Version::V1_0),
-            Self::A2a03 => Some(Version::V0_3),
-            _ => None,
-        };
-        Rendering {
-            system: matches!(self, Self::AnthropicMessages | Self::GeminiContents).then_some(system),
-            task: a2a.map(|version| version.task(source, &messages)),
-            request: a2a.map(|version| version.request(source, &parts)),
-            messages: Some(messages),
-            repairs: Some(repairs),
-        }
-    }
-
     fn carries(self, place: Place, part: &Part) -> bool {
         if let Part::Image(media) | Part::File(media) = part
             && media.data.as_ref().is_some_and(|data| BASE64_STANDARD.decode(data).is_err())
@@ -177,11 +193,12 @@ impl ApiFormat {
 /// Leaves out reasoning that nothing follows in its reply, which both vendors refuse, and replies left empty by that.
 fn drop_unfinished_reasoning(replay: &mut Replay) {
     replay.turns.retain_mut(|turn| match &mut turn.body {
-        TurnBody::Reply { blocks, calls } if calls.is_empty() => {
-            while blocks.pop_if(|block| is_reasoning(block)).is_some() {
+        TurnBody::Reply { blocks, calls } => {
+            let followed = calls.last().map_or(0, |call| call.blocks_before);
+            while blocks.len() > followed && blocks.pop_if(|block| is_reasoning(block)).is_some() {
                 replay.repairs.push(Repair { kind: RepairKind::DroppedReasoning, entry_id: turn.id.clone() });
             }
-            !blocks.is_empty()
+            !blocks.is_empty() || !calls.is_empty()
         }
         _ => true,
     });

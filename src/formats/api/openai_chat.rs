@@ -11,7 +11,7 @@ use crate::model::replay::{Call, InputSource, Place, Turn, TurnBody};
 const CALLS_PER_MESSAGE: usize = 128;
 
 pub fn carries(place: Place, part: &Part) -> bool {
-    place == Place::User && user_part(part).is_some()
+    matches!(place, Place::User | Place::Summary) && user_part(part).is_some()
 }
 
 pub fn render(turns: &[Turn]) -> Vec<Piece> {

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use super::{Piece, answered, drop_unfinished_reasoning};
 use crate::formats::blocks::text_of;
-use crate::formats::openai::{Attachment, reasoning};
+use crate::formats::openai::{self, Attachment, reasoning};
 use crate::model::content::{Block, Part};
 use crate::model::json::{Members, object};
-use crate::model::replay::{Call, InputSource, Place, Repair, RepairKind, Replay, Turn, TurnBody};
+use crate::model::replay::{Call, InputSource, Place, Repair, RepairKind, Replay, Said, Turn, TurnBody, in_order};
 
 /// The fields that belong to a text, and not to the message around it.
 pub const PART_FIELDS: [&str; 2] = ["annotations", "logprobs"];
@@ -16,7 +16,7 @@ pub fn carries(place: Place, part: &Part) -> bool {
     match part {
         Part::Thinking(thinking) => thinking.id.as_ref().is_some_and(|id| !id.is_empty()),
         Part::Opaque { .. } => input_part(part).is_some(),
-        _ => matches!(place, Place::User | Place::Result) && input_part(part).is_some(),
+        _ => !matches!(place, Place::System | Place::Reply) && input_part(part).is_some(),
     }
 }
 
@@ -24,6 +24,9 @@ pub fn render(replay: &mut Replay) -> Vec<Piece> {
     drop_unfinished_reasoning(replay);
     drop_repeated_reasoning(replay);
     let items = |turn: &Turn| match &turn.body {
+        TurnBody::Input { source: InputSource::Summary, blocks } if let Some(item) = openai::compaction(blocks) => {
+            vec![item]
+        }
         TurnBody::Input { source, blocks } => {
             let role = if *source == InputSource::System { "system" } else { "user" };
             vec![object! {"type": "message", "role": role, "content": input_parts(blocks)}]
@@ -33,8 +36,12 @@ pub fn render(replay: &mut Replay) -> Vec<Piece> {
             let is_text = |block: &Block| matches!(block.part, Part::Text { .. });
             let is_one_item =
                 |a: &Block, b: &Block| is_text(a) && is_text(b) && a.extra.keys().all(|key| is_of_part(key));
-            let said = blocks.chunk_by(is_one_item).filter_map(output_item);
-            said.chain(calls.iter().map(function_call)).chain(answered(calls).map(output)).collect()
+            let items = |part| match part {
+                Said::Blocks(blocks) => blocks.chunk_by(is_one_item).filter_map(output_item).collect(),
+                Said::Call(call) => vec![openai::call(call)],
+            };
+            let said = openai::with_paired_ids(in_order(blocks, calls).into_iter().flat_map(items).collect());
+            said.into_iter().chain(answered(calls).map(output)).collect()
         }
     };
     replay.turns.iter().map(items).map(Piece::messages).collect()
@@ -75,13 +82,8 @@ fn drop_repeated_reasoning(replay: &mut Replay) {
     }
 }
 
-fn function_call(call: &Call) -> Members {
-    object! {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.input.text()}
-        .or(&call.call_fields)
-}
-
 fn output(call: &Call) -> Members {
-    let item = object! {"type": "function_call_output", "call_id": call.id};
+    let item = openai::output_for(call);
     let item = if call.result.iter().all(|block| matches!(block.part, Part::Text { .. })) {
         item.with("output", &text_of(&call.result))
     } else {

@@ -42,6 +42,14 @@ impl Members {
         Some(value.node().as_object()?.iter().map(|(key, value)| (key, value.to_json())).collect())
     }
 
+    pub fn has(&self, key: &str) -> bool {
+        self.0.iter().any(|(own, _)| own == key)
+    }
+
+    pub fn remove(&mut self, key: &str) {
+        self.0.retain(|(own, _)| own != key);
+    }
+
     pub fn and(mut self, more: Self) -> Self {
         self.0.extend(more.0);
         self

@@ -1,13 +1,14 @@
 //! Folds a window's entries into turns, and notes each repair.
 
 use std::collections::{HashMap, HashSet};
+use std::iter::Peekable;
 
-use super::provider_fields::Recipient;
+use super::provider_fields::{NAMESPACE, Recipient, namespace_in};
 use super::{
     Api, Call, INTERRUPTED, InputSource, PendingApproval, Place, ProviderFields, Providers, Repair, RepairKind, Replay,
     Turn, TurnBody,
 };
-use crate::model::content::{Block, Content, Media, Part};
+use crate::model::content::{Block, Content, Part};
 use crate::model::entry::{Decision, Entry, Item, Role};
 use crate::model::id::EntryId;
 use crate::model::json::Json;
@@ -56,10 +57,30 @@ impl<'a> Builder<'a> {
 
     pub fn build(mut self, window: impl IntoIterator<Item = Entry>) -> Replay {
         window.into_iter().for_each(|entry| self.add(entry));
+        self.take_replay()
+    }
+
+    /// Takes some megabytes of `window`. A part ends where no call waits for its result, unless it grows too long so.
+    pub fn build_part(&mut self, window: &mut Peekable<impl Iterator<Item = Entry>>) -> Replay {
+        const USUAL_BYTES: usize = 1 << 20;
+        const MOST_BYTES: usize = 16 << 20;
+        let mut bytes = 0;
+        while let Some(entry) = window.next_if(|next| {
+            let starts_turn =
+                !self.is_replying && !matches!(next.item, Item::ToolResult { .. } | Item::Approval { .. });
+            !starts_turn || bytes < if self.unanswered.is_empty() { USUAL_BYTES } else { MOST_BYTES }
+        }) {
+            bytes += entry.item.weight();
+            self.add(entry);
+        }
+        self.take_replay()
+    }
+
+    fn take_replay(&mut self) -> Replay {
         let mut unanswered: Vec<_> = std::mem::take(&mut self.unanswered).into_values().flatten().collect();
         unanswered.sort_by_key(|call| (call.turn, call.index));
         unanswered.into_iter().for_each(|call| self.close(call));
-        self.replay
+        std::mem::take(&mut self.replay)
     }
 
     /// Gives a call that has no result one that says why.
@@ -90,6 +111,10 @@ impl<'a> Builder<'a> {
             Item::Approval { call_id, decision, reason } => return self.approval(id, &call_id, decision, reason),
             Item::ToolCall { call_id, name, input } => {
                 let fields = self.fields_of_entry(&id, options);
+                let name = match namespace_in(options) {
+                    Some(namespace) if !fields.contains_key(NAMESPACE) => qualified(&namespace, name),
+                    _ => name,
+                };
                 return self.call(id, at, (call_id, name, input), fields);
             }
             Item::ToolResult { call_id, content, .. } if partial => {
@@ -156,8 +181,8 @@ impl<'a> Builder<'a> {
             input = Json::of(&HashMap::from([("input", input)]));
             self.repair(RepairKind::WrappedInput, &entry);
         }
-        let calls = self.reply(entry.clone(), at).1;
-        let index = calls.len();
+        let (blocks, calls) = self.reply(entry.clone(), at);
+        let (blocks_before, index) = (blocks.len(), calls.len());
         let (result, result_fields) = Default::default();
         calls.push(Call {
             id,
@@ -169,6 +194,7 @@ impl<'a> Builder<'a> {
             is_open: false,
             call_fields,
             result_fields,
+            blocks_before,
         });
         let call = Unanswered { turn: self.replay.turns.len() - 1, index, entry, approval, status: Status::Running };
         self.unanswered.entry(call_id).or_default().push(call);
@@ -185,6 +211,9 @@ impl<'a> Builder<'a> {
             let turn = calls.last()?.turn;
             Some(calls.remove(calls.iter().position(|call| call.turn == turn)?))
         });
+        if self.unanswered.get(call_id).is_some_and(Vec::is_empty) {
+            self.unanswered.remove(call_id);
+        }
         let Some(open) = open else { return self.repair(RepairKind::StrayResult, &entry) };
         if open.turn + 1 == self.replay.turns.len() {
             self.is_replying = false;
@@ -199,7 +228,8 @@ impl<'a> Builder<'a> {
             }
             _ => None,
         };
-        let result = if is_silent { Vec::new() } else { self.blocks(&entry, content, Place::Result) };
+        let place = if is_error == Some(true) { Place::Failure } else { Place::Result };
+        let result = if is_silent { Vec::new() } else { self.blocks(&entry, content, place) };
         let call = self.call_at(open.turn, open.index);
         (call.result, call.result_json, call.result_fields) = (result, json, fields);
         call.is_error = is_error == Some(true);
@@ -264,7 +294,7 @@ impl<'a> Builder<'a> {
         }
         blocks.retain_mut(|block| {
             match &mut block.part {
-                Part::Image(media) | Part::File(media) => settle_source(media),
+                Part::Image(media) | Part::File(media) => media.settle_source(),
                 Part::Json { value } => block.part = Part::Text { text: value.to_string() },
                 _ => {}
             }
@@ -290,11 +320,12 @@ impl<'a> Builder<'a> {
     }
 
     fn fault(&self, part: &Part, place: Place) -> Option<RepairKind> {
-        let is_carried = || self.api.is_none_or(|api| (api.carries)(place, part));
+        // An agent may send the history to Anthropic, which takes only text in an error.
+        let is_carried = || self.api.map_or(place != Place::Failure, |api| (api.carries)(place, part));
         match part {
             Part::Json { .. } => None,
             Part::Opaque { provider, .. } => {
-                let is_own = self.api.is_some() && self.providers.target == Some(provider);
+                let is_own = (self.api.is_some() || place == Place::Summary) && self.providers.target == Some(provider);
                 (!(is_own && is_carried())).then_some(RepairKind::DroppedProviderData)
             }
             Part::Text { text } => text.trim().is_empty().then_some(RepairKind::EmptyBlock),
@@ -317,14 +348,9 @@ impl<'a> Builder<'a> {
     }
 }
 
-/// Clears an empty source, which would hide the other one, and takes the bytes out of a `data:` link.
-fn settle_source(media: &mut Media) {
-    media.data.take_if(|data| data.is_empty());
-    if let (None, Some(inline @ Media { data: Some(_), .. })) = (&media.data, media.uri.as_deref().map(Media::from_url))
-    {
-        *media = Media { name: media.name.take(), data: inline.data.filter(|data| !data.is_empty()), ..inline };
-    }
-    media.uri.take_if(|uri| uri.is_empty());
+/// The name of an MCP server's tool for a recipient that has no namespaces. Two servers may use one name.
+fn qualified(namespace: &str, name: String) -> String {
+    if namespace.starts_with("mcp__") { format!("{}__{name}", namespace.trim_end_matches('_')) } else { name }
 }
 
 fn plain(text: &str, longest: usize) -> String {

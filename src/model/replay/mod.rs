@@ -16,7 +16,7 @@ use super::json::Json;
 use super::time::Time;
 use builder::Builder;
 
-pub use provider_fields::ProviderFields;
+pub use provider_fields::{ITEM_FIELDS, ProviderFields};
 
 /// The text of the result that an unanswered call is given.
 pub const INTERRUPTED: &str = "The tool call was interrupted, and has no result.";
@@ -65,6 +65,29 @@ pub struct Call {
     pub is_open: bool,
     pub call_fields: ProviderFields,
     pub result_fields: ProviderFields,
+    /// How many of its reply's blocks came before it.
+    pub blocks_before: usize,
+}
+
+/// A part of a reply.
+pub enum Said<'a> {
+    /// Blocks with no call between them.
+    Blocks(&'a [Block]),
+    Call(&'a Call),
+}
+
+/// The parts of a reply in the order to send them: the calls last, unless there is reasoning. Vendors check that
+/// reasoning stands where the model put it.
+pub fn in_order<'a>(blocks: &'a [Block], calls: &'a [Call]) -> Vec<Said<'a>> {
+    let has_reasoning = blocks.iter().any(|block| matches!(block.part, Part::Thinking(_)));
+    let (mut parts, mut sent) = (Vec::new(), 0);
+    for call in calls {
+        let before = if has_reasoning { call.blocks_before.clamp(sent, blocks.len()) } else { blocks.len() };
+        parts.extend([Said::Blocks(&blocks[sent..before]), Said::Call(call)]);
+        sent = before;
+    }
+    parts.push(Said::Blocks(&blocks[sent..]));
+    parts
 }
 
 /// A tool call that waits for approval.
@@ -101,7 +124,8 @@ pub enum RepairKind {
     EmptyBlock,
     /// Reasoning that this provider did not sign, or would not take back, was left out.
     DroppedReasoning,
-    /// Reasoning was moved to the start of its reply.
+    /// Only earlier versions gave this, for reasoning that they moved to the start of its reply.
+    #[expect(dead_code, reason = "clients that were written for those name it")]
     MovedReasoning,
     /// A call's id was repeated, or it or the tool's name had characters that APIs refuse.
     RenamedCall,
@@ -119,6 +143,16 @@ pub enum RepairKind {
     DroppedProviderData,
     /// A system or developer message lies before the window. Pin it to keep it.
     DroppedSystemMessage,
+    /// An entry was shortened to fit `maxTokens`.
+    Shortened,
+    /// The oldest turns were left out to fit `maxTokens`. The entry is the first of them.
+    DroppedTurns,
+    /// An image's bytes were of another type than its label said.
+    RelabelledImage,
+    /// An image was scaled down, or converted to a type that vendors take.
+    ScaledImage,
+    /// The summary is encrypted for another provider, so the history before it took its place.
+    UnreadableSummary,
 }
 
 /// Where a block stands, which decides what it may be.
@@ -128,11 +162,18 @@ pub enum Place {
     User,
     Reply,
     Result,
+    /// A result that is an error.
+    Failure,
+    Summary,
 }
 
 impl InputSource {
     pub fn place(self) -> Place {
-        if self == Self::System { Place::System } else { Place::User }
+        match self {
+            Self::System => Place::System,
+            Self::Summary => Place::Summary,
+            Self::Prompt | Self::Synthetic => Place::User,
+        }
     }
 }
 
@@ -170,6 +211,12 @@ impl Replay {
     /// A replay for an agent's files, in which every call has a result.
     pub fn of(window: impl IntoIterator<Item = Entry>, providers: Providers<'_>) -> Self {
         Builder::new(providers, None).build(window)
+    }
+
+    /// The same in parts, so that a window of any length can be written.
+    pub fn in_parts(window: impl Iterator<Item = Entry>, providers: Providers<'_>) -> impl Iterator<Item = Self> {
+        let (mut window, mut builder) = (window.peekable(), Builder::new(providers, None));
+        std::iter::from_fn(move || window.peek().is_some().then(|| builder.build_part(&mut window)))
     }
 
     /// A replay for a model API. Media that it cannot carry becomes a note, and other such blocks go.

@@ -15,7 +15,11 @@ const BLOCK_FIELDS: [&str; 5] = ["annotations", "cache_control", "citations", "l
 /// How SDKs for JavaScript spell some fields of the APIs that use snake case.
 const ALIASES: [(&str, &str); 2] = [("cacheControl", "cache_control"), ("itemId", "id")];
 
-/// Who gets a replay. An agent's files, which have no `api`, take no such fields.
+pub const NAMESPACE: &str = "namespace";
+/// What OpenAI's Responses API says of an item besides its content. No other recipient misses them.
+pub const ITEM_FIELDS: [&str; 4] = ["id", NAMESPACE, "phase", "type"];
+
+/// Who gets a replay. An agent's files, which have no `api`, take only [`ITEM_FIELDS`].
 pub struct Recipient<'a> {
     pub providers: Providers<'a>,
     pub api: Option<Api<'a>>,
@@ -41,7 +45,16 @@ impl Recipient<'_> {
                     false => Some(unaliased(key))
                         .filter(|name| !name.contains(char::is_uppercase) && !api.foreign_fields.contains(name)),
                 });
-                selection.add(name, value.to_json());
+                match name {
+                    None if ITEM_FIELDS.contains(&key)
+                        && self.api.is_none()
+                        && self.providers.target == Some(provider) =>
+                    {
+                        selection.add(Some(key), value.to_json());
+                    }
+                    None if ITEM_FIELDS.contains(&key) => {}
+                    name => selection.add(name, value.to_json()),
+                }
             }
         }
         selection
@@ -75,4 +88,9 @@ impl Selection {
 
 fn unaliased(key: &str) -> &str {
     ALIASES.iter().find(|(alias, _)| *alias == key).map_or(key, |(_, name)| name)
+}
+
+/// The namespace of a call, whichever provider has given it.
+pub fn namespace_in(options: Option<&Json>) -> Option<String> {
+    options?.node().object().iter().find_map(|(_, fields)| fields.object().get(NAMESPACE).string())
 }

@@ -104,6 +104,14 @@ impl Policy {
         })
     }
 
+    /// The same rules with one more known provider. A host's own list stays as it is.
+    pub fn knowing(&self, provider: Option<String>) -> Self {
+        let mut policy = self.clone();
+        let added = provider.filter(|id| !self.declared_by_host && !id.trim().is_empty());
+        policy.providers.extend(added.map(|id| HostProvider { id, models: None, can_resume: None }));
+        policy
+    }
+
     pub(super) fn provider(&self, id: &str) -> Option<&HostProvider> {
         self.providers.iter().find(|provider| provider.id == id)
     }

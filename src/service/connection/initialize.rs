@@ -58,6 +58,7 @@ impl Service {
             spare: Mutex::default(),
             active: Mutex::default(),
             subscription: Mutex::default(),
+            unsent_pages: Mutex::default(),
             indexer: Mutex::default(),
             syncer: OnceLock::new(),
         })

@@ -1,5 +1,6 @@
 //! Where the database and the user's settings are.
 
+use crate::model::models::UserContexts;
 use crate::model::price::UserPrices;
 use std::collections::BTreeMap;
 use std::io::ErrorKind::{NotADirectory, NotFound};
@@ -32,6 +33,7 @@ pub struct Settings {
     /// How to start each frontend, by its client name.
     pub frontends: BTreeMap<String, Frontend>,
     pub prices: UserPrices,
+    pub contexts: UserContexts,
     pub remote: Option<RemoteUrl>,
     pub sync: BackgroundSync,
 }

@@ -4,11 +4,13 @@ pub(super) mod agent;
 mod bundle;
 mod command;
 mod page;
-mod read_back;
 mod redact;
 
 pub use command::ResumeCommand;
 
+use super::agents::configs::AgentConfigs;
+use crate::agents::kit::Choice;
+use crate::model::fit::Size;
 use std::collections::HashSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -18,14 +20,14 @@ use serde::{Deserialize, Serialize};
 
 use super::Service;
 use super::task::{Task, TaskEvent};
-use crate::agents::{Format, HomeFiles};
+use crate::agents::{AgentHome, Format};
 use crate::formats::losses::Losses;
 use crate::formats::output::{self, PendingFile};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::redact::Redaction;
 use crate::store::{Reader, StoredSession};
-use agent::Target;
+use agent::{Purpose, Target};
 
 /// From this many records on, other calls should not wait for an export.
 const LENGTHY_RECORDS: u64 = 2_000;
@@ -42,6 +44,9 @@ pub struct ExportParams {
     pub format: Option<Format>,
     /// For an agent's format: the absolute project folder to resume in, if not the session's own.
     pub cwd: Option<String>,
+    /// For an agent's format: fit the conversation into about this many tokens. By default, a conversion leaves the
+    /// model room to work. 0 means no limit.
+    pub max_tokens: Option<u64>,
     /// Mask common credentials in the export. This is best effort, and the store keeps them.
     pub redact: Option<bool>,
     /// Replace files that exist.
@@ -55,6 +60,12 @@ pub struct ExportResult {
     pub files: Vec<String>,
     /// What the format could not hold.
     pub losses: Vec<String>,
+    /// For an agent's format: those of `losses` that a person can act on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub notable_losses: Option<Vec<String>>,
+    /// For an agent's format.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub size: Option<Size>,
     /// With `redact`: what was masked, and where.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub redactions: Option<Vec<Redaction>>,
@@ -70,7 +81,7 @@ pub struct ExportResult {
 
 impl Service {
     pub fn export(&self, params: ExportParams, task: &Task) -> Result<ExportResult> {
-        let ExportParams { session_id, path, inline, format, cwd, redact, overwrite, .. } = params;
+        let ExportParams { session_id, path, inline, format, cwd, max_tokens, redact, overwrite } = params;
         let (format, overwrite) = (format.unwrap_or(Format::Bundle), overwrite == Some(true));
         if path.is_some() == (inline == Some(true)) {
             return Err(Error::invalid_param("path", "give either `path` or `inline`"));
@@ -83,8 +94,8 @@ impl Service {
             if !format.can_export() {
                 return Err(Error::invalid_param("format", format!("{format:?} can be imported, but not exported")));
             }
-            if cwd.is_some() {
-                return Err(Error::invalid_param("cwd", "is for an agent's format only"));
+            if let Some(field) = cwd.as_ref().map(|_| "cwd").or(max_tokens.map(|_| "maxTokens")) {
+                return Err(Error::invalid_param(field, "is for an agent's format only"));
             }
             let written = store.read(|reader| {
                 let tree = snapshot(reader, &session_id, task)?;
@@ -99,10 +110,16 @@ impl Service {
 
         let home =
             path.ok_or_else(|| Error::invalid_param("inline", "an agent's format needs a home folder as `path`"))?;
+        let home = AgentHome::at(std::path::absolute(&home).map_err(|error| output::unwritable(&home, error))?);
+        let setup = program.setup(&home)?;
         let prepared = store.read(|reader| {
             let tree = snapshot(reader, &session_id, task)?;
             let session = redact::describe(reader, &tree[0], redactions.as_mut())?;
-            let target = Target { program, files: HomeFiles::new(&home, overwrite)?, cwd, spares_original: false };
+            let config = session.config.clone().unwrap_or_default();
+            let source = AgentConfigs::load(reader, &session_id)?.source_of(&config, program);
+            let choice = Choice::new(program, setup, config, source, false);
+            let (context, purpose) = (choice.context(&self.settings.contexts), Purpose::Export { overwrite });
+            let target = Target { program, choice, home, cwd, purpose, max_tokens, context };
             agent::prepare(reader, &tree, session, target, redactions.as_mut(), task)
         })?;
         let (result, ready) = (prepared.describe()?, prepared.stage()?);

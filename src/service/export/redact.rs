@@ -3,8 +3,9 @@
 use crate::formats::losses::Losses;
 use crate::model::attribute::Profile;
 use crate::model::content::{Content, Part};
-use crate::model::entry::{Entry, Item};
+use crate::model::entry::{Entry, Item, Role};
 use crate::model::error::{Error, Result};
+use crate::model::id::SessionId;
 use crate::model::log::LogState;
 use crate::model::record::Facts;
 use crate::model::redact::{Redaction, Redactor};
@@ -57,17 +58,20 @@ pub fn mark_title(session: &mut Session) {
     session.display_title.clone_from(&session.title);
 }
 
-/// A window for an agent to resume. A provider may refuse signed reasoning whose text has changed.
-pub fn window(entries: Vec<Entry>, mut redactor: Redactor<'_>, losses: &mut Losses) -> Result<Vec<Entry>> {
-    let mask = |entry: Entry| {
-        let mut masked = redactor.entry(entry.clone())?;
-        if let Item::Message { content: Content::Blocks(blocks), .. } = &mut masked.item
-            && let Item::Message { content: Content::Blocks(originals), .. } = &entry.item
-        {
-            blocks.retain(|block| !matches!(block.part, Part::Thinking(_)) || originals.contains(block));
-            losses.add_many("reasoning that held a credential is left out", (originals.len() - blocks.len()) as u64);
-        }
-        Ok(masked)
-    };
-    entries.into_iter().map(mask).collect()
+/// An entry for an agent to resume. A provider may refuse signed reasoning whose text has changed.
+pub fn entry(entry: Entry, redactor: &mut Redactor<'_>, losses: &mut Losses) -> Result<Entry> {
+    let mut masked = redactor.entry(entry.clone())?;
+    if let Item::Message { content: Content::Blocks(blocks), .. } = &mut masked.item
+        && let Item::Message { content: Content::Blocks(originals), .. } = &entry.item
+    {
+        blocks.retain(|block| !matches!(block.part, Part::Thinking(_)) || originals.contains(block));
+        losses.add_many("reasoning that held a credential is left out", (originals.len() - blocks.len()) as u64);
+    }
+    Ok(masked)
+}
+
+/// Masks `text`, and reports nothing.
+pub fn text(session: &SessionId, text: String) -> Result<String> {
+    let masked = Redactor::new(session, &mut Vec::new()).entry(Item::message(Role::User, text).into())?;
+    Ok(masked.item.content().map(Content::text).unwrap_or_default())
 }

@@ -17,12 +17,20 @@ pub(in crate::service) struct ConfigTerms<'a> {
     pub required_bindings: &'a [String],
     /// Whether the caller is given the `settings` to act on.
     pub uses_settings: bool,
+    /// A provider that passes although it is not in the list.
+    pub known_provider: Option<String>,
 }
 
 impl<'a> ConfigTerms<'a> {
     pub fn new(overrides: &'a Option<Overrides>, accept: &'a Option<Vec<ConfigField>>) -> Self {
         let accept = accept.as_deref().unwrap_or_default();
-        Self { overrides: overrides.as_ref(), accept, required_bindings: &[], uses_settings: true }
+        Self {
+            overrides: overrides.as_ref(),
+            accept,
+            required_bindings: &[],
+            uses_settings: true,
+            known_provider: None,
+        }
     }
 }
 
@@ -35,7 +43,7 @@ impl Service {
         stored: Option<Config>,
         terms: ConfigTerms<'_>,
     ) -> Result<Restored> {
-        self.policy().restore(Restore {
+        self.policy().knowing(terms.known_provider).restore(Restore {
             stored: stored.unwrap_or_default(),
             overrides: terms.overrides.cloned().unwrap_or_default(),
             accept: terms.accept,

@@ -1,19 +1,33 @@
 //! Small questions that a person's frontend asks: short ids, counts, and where a window starts.
 
 use crate::model::error::{Error, Result};
-use crate::model::id::SessionId;
+use crate::model::id::{EntryId, SessionId};
 use crate::model::session::Shelf;
 use crate::service::Service;
 use crate::service::conversation::window::window_of;
 use crate::store::Filter;
+use std::fmt::Display;
 
 const SHORTEST_ID: usize = 8;
 const CANDIDATES_NAMED: usize = 5;
 
 impl Service {
-    /// The session with this id, or else the only one whose id starts so.
+    /// The session with this id, or else the only one whose id starts so. Failing that, the same by an agent's own id.
     pub fn resolve(&self, prefix: &str) -> Result<SessionId> {
-        resolve(prefix, |limit| self.store().read(|reader| reader.ids_starting_with(prefix, limit)))
+        resolve(prefix, |limit| {
+            self.store().read(|reader| match reader.ids_starting_with(prefix, limit)? {
+                ids if ids.is_empty() => reader.ids_by_native_id(prefix, limit),
+                ids => Ok(ids),
+            })
+        })
+    }
+
+    /// The entry with this id, or else the only one whose id starts so.
+    pub fn resolve_entry(&self, session: &SessionId, prefix: &str) -> Result<EntryId> {
+        let ids = self.store().read(|reader| {
+            reader.entry_ids_starting_with(&reader.session(session)?.log, prefix, CANDIDATES_NAMED + 1)
+        })?;
+        only_one("entry", prefix, ids)
     }
 
     /// A start of `id` that [`Self::resolve`] takes for it.
@@ -41,15 +55,17 @@ pub(in crate::service) fn resolve(
     prefix: &str,
     starting_with: impl FnOnce(usize) -> Result<Vec<SessionId>>,
 ) -> Result<SessionId> {
-    if prefix.is_empty() {
-        return Err(Error::not_found("a session id cannot be empty"));
-    }
-    match &starting_with(CANDIDATES_NAMED + 1)?[..] {
-        [] => Err(Error::not_found(format!("no session's id starts with {prefix}"))),
-        [first, others @ ..] if others.is_empty() || first.as_str() == prefix => Ok(first.clone()),
+    only_one("session", prefix, starting_with(CANDIDATES_NAMED + 1)?)
+}
+
+fn only_one<Id: Clone + Display>(noun: &str, prefix: &str, ids: Vec<Id>) -> Result<Id> {
+    match &ids[..] {
+        _ if prefix.is_empty() => Err(Error::not_found(format!("the {noun} id cannot be empty"))),
+        [] => Err(Error::not_found(format!("no {noun}'s id starts with {prefix}"))),
+        [first, others @ ..] if others.is_empty() || first.to_string() == prefix => Ok(first.clone()),
         ids => {
-            let mut names: Vec<_> = ids.iter().map(SessionId::as_str).collect();
-            names.iter_mut().skip(CANDIDATES_NAMED).for_each(|name| *name = "…");
+            let mut names: Vec<_> = ids.iter().map(Id::to_string).collect();
+            names.iter_mut().skip(CANDIDATES_NAMED).for_each(|name| *name = "…".to_owned());
             Err(Error::conflict(format!("several ids start with {prefix}: {}", names.join(", "))))
         }
     }

@@ -14,7 +14,7 @@ use crate::model::id::SessionId;
 use crate::model::json::{Json, Object};
 use crate::model::time::Time;
 use crate::service::Service;
-use crate::service::agents::resume::own_agent;
+use crate::service::agents::configs::own_agent;
 use crate::service::paging::{self, Room};
 use crate::store::{KeptFile, Reader};
 

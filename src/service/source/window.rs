@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::read::{SourceReadResult, page};
 use super::{Holder, SourceKey};
-use crate::agents::HomeFiles;
+use crate::agents::AgentHome;
+use crate::agents::kit::Choice;
 use crate::formats::scratch::Scratch;
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
@@ -15,8 +16,9 @@ use crate::model::merge::index_after;
 use crate::model::record::Op;
 use crate::model::source::SourceInfo;
 use crate::service::Service;
-use crate::service::conversation::window::whole_window;
-use crate::service::export::agent::{Target, prepare};
+use crate::service::agents::configs::AgentConfigs;
+use crate::service::conversation::window::{WindowEntries, window_of};
+use crate::service::export::agent::{Purpose, Target, prepare};
 use crate::service::task::Task;
 use crate::store::{Reader, StoredSession};
 
@@ -61,19 +63,24 @@ fn window_lines(reader: &Reader<'_>, params: SourceWindowParams) -> Result<(Sour
     if let Some((key, source)) = current_copy(reader, &key, session)? {
         return Ok((result(key, true, page(reader.open_source(&session.log, &source), None, cursor)?), None));
     }
-    if whole_window(reader, &session.log)?.is_empty() {
+    if WindowEntries::new(reader, &session.log, window_of(reader, &session.log, None)?).next().transpose()?.is_none() {
         return Ok((result(key, true, page(std::io::empty(), None, cursor)?), None));
     }
 
     let program =
         key.format.program().ok_or_else(|| Error::invalid_param("key.format", "its lines cannot be written"))?;
-    let home = Scratch::inside(&std::env::temp_dir()).map_err(Error::export)?;
-    let target = Target { program, files: HomeFiles::new(home.path(), false)?, cwd: None, spares_original: true };
+    let scratch = Scratch::inside(&std::env::temp_dir()).map_err(Error::export)?;
     let described = reader.describe(session.clone())?;
+    let config = described.config.clone().unwrap_or_default();
+    let source = AgentConfigs::load(reader, &session.id)?.source_of(&config, program);
+    let home = AgentHome::at(scratch.path().to_owned());
+    // The SDK's caller chooses the model.
+    let choice = Choice::new(program, program.setup(&home)?, config, source, true);
+    let target = Target { program, choice, home, cwd: None, purpose: Purpose::Lines, max_tokens: None, context: 0 };
     let prepared = prepare(reader, std::slice::from_ref(session), described, target, None, &Task::default())?;
     let lines = page(prepared.open_main_file()?, None, cursor)?;
-    let key = SourceKey { native_id: prepared.native_id, subpath: None, ..key };
-    Ok((result(key, false, lines), prepared.link))
+    let key = SourceKey { native_id: prepared.draft.native_id, subpath: None, ..key };
+    Ok((result(key, false, lines), prepared.draft.link))
 }
 
 /// A kept file that says all that the session does, with its key.

@@ -1,4 +1,4 @@
-//! `threadkeep resume`, with programs that stand in for the agents. `tests/agents/resume.py` runs the real ones.
+//! `threadkeep resume`, with programs that stand in for the agents. `tests/agents/carry.py` runs the real ones.
 
 use std::process::Command;
 
@@ -6,7 +6,7 @@ use pretty_assertions::assert_eq;
 use serde_json::{Value, json};
 
 use super::pty::Pty;
-use super::{claude_session, command, finish, import_all, install, json_of, ok, refusal, run};
+use super::{claude_session, command, finish, import_all, install, install_script, json_of, ok, refusal, run};
 use crate::support::{Home, assistant, claude, files, texts, user, write};
 
 #[test]
@@ -151,4 +151,75 @@ fn a_config_from_outside_needs_consent_or_repair() {
     Pty::run(command(&home, &resume)).shows("Allow that? [y/N]").press("y\n").shows("bypassPermissions");
     assert!(run(&home, &resume).out.contains("--permission-mode bypassPermissions"));
     assert!(ok(&home, &[&resume[..], &["--approval", "auto"]].concat()).contains("--permission-mode acceptEdits"));
+}
+
+#[test]
+fn the_last_session_needs_no_import_and_its_new_turns_come_back_when_the_agent_exits() {
+    let home = Home::new();
+    assert_eq!(refusal(&home, &["show", "--last"]), "there is no session yet, here or in an agent's folder");
+    claude_session(&home, &["hello", "hi"]);
+    assert!(refusal(&home, &["resume", "--last", "--in", "codex"]).starts_with("`codex` is not on the PATH"));
+    assert_eq!(json_of(&home, &["list"])["sessions"], json!([]));
+
+    let turn = json!({"type": "response_item", "payload": {"type": "message", "role": "user", "content": "in codex"}});
+    // Ctrl-C reaches both processes, and is the agent's business.
+    let script =
+        format!("for file in $HOME/.codex/sessions/*/*/*/*; do echo '{turn}' >> $file; done; kill -INT $PPID; exit 7");
+    install_script(&home, "codex", &script);
+    let ran = run(&home, &["resume", "--last", "--in", "codex"]);
+    let id = json_of(&home, &["list"])["sessions"][0]["sessionId"].as_str().unwrap().to_owned();
+    let told = format!(
+        "session: {}  hello\nsize: about 113 tokens, of at most 116.3k\n\
+         lost: anthropic/model-a may not be available in Codex, so the agent's default model is used\n",
+        &id[..8]
+    );
+    assert_eq!((ran.code, ran.err), (7, told));
+    assert_eq!(texts(&home.sidecar().window(&id)), ["hello", "hi", "in codex"]);
+
+    let again = json_of(&home, &["resume", &id]);
+    assert_eq!((&again["agent"], &again["files"]), (&json!("codex"), &json!([])));
+    for native in [claude::ID, &again["nativeId"].as_str().unwrap()[..13]] {
+        assert_eq!(json_of(&home, &["show", native])["session"]["sessionId"], id);
+    }
+}
+
+#[test]
+fn a_request_to_stop_is_passed_on_to_the_agent() {
+    let home = Home::new();
+    claude_session(&home, &["hello", "hi"]);
+    install_script(&home, "claude", "trap 'exit 9' TERM; kill -TERM $PPID; while :; do :; done");
+    assert_eq!(run(&home, &["resume", claude::ID]).code, 9);
+}
+
+#[test]
+fn at_an_entry_a_fork_is_resumed() {
+    let home = Home::new();
+    claude_session(&home, &["one", "two", "three", "four"]);
+    let shown = json_of(&home, &["show", claude::ID]);
+    let (id, entry) = (shown["session"]["sessionId"].as_str().unwrap(), shown["entries"][1]["id"].as_str().unwrap());
+    assert_eq!(refusal(&home, &["resume", id, "--at", "zz", "--print"]), "no entry's id starts with zz");
+    let fork = json_of(&home, &["resume", id, "--at", &entry[..6]])["sessionId"].take();
+    assert_eq!(texts(&home.sidecar().window(fork.as_str().unwrap())), ["one", "two"]);
+    assert_eq!(home.sidecar().get(id), shown["session"]);
+}
+
+#[test]
+fn the_installed_version_decides_what_is_written() {
+    let home = Home::new();
+    claude_session(&home, &["hello", "hi"]);
+    let id = import_all(&home);
+    install_script(&home, "opencode", "echo opencode v3.0.1");
+    let refused = refusal(&home, &["resume", &id, "--in", "opencode"]);
+    assert_eq!(refused, "opencode 3 is installed, and Threadkeep can write only for versions 1 and 2");
+    assert!(!home.path(".local/share/opencode").exists());
+
+    for (version, import) in [("1.19.5", "opencode import /"), ("opencode v2.2.5", "opencode session import /")] {
+        install_script(&home, "opencode", &format!("echo {version}"));
+        assert!(ok(&home, &["resume", &id, "--in", "opencode", "--print"]).contains(import), "{version}");
+    }
+    for (version, has_flag) in [("0.73.1", false), ("1.10.0", true)] {
+        install_script(&home, "pi", &format!("echo {version}"));
+        let command = ok(&home, &["resume", &id, "--in", "pi", "--sandbox", "readOnly", "--print"]);
+        assert_eq!(command.contains("--no-mcp"), has_flag, "{version}");
+    }
 }

@@ -57,6 +57,15 @@ pub fn texts(entries: &Value) -> Vec<String> {
     entries.as_array().unwrap().iter().map(text).collect()
 }
 
+/// An image of one pixel, in base64.
+pub const PNG: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg==";
+
+/// [`texts`], with `NOTE` for the note that a conversion gives the model.
+pub fn carried_texts(entries: &Value) -> Vec<String> {
+    let short = |text: String| if text.starts_with("[Note from Threadkeep") { "NOTE".to_owned() } else { text };
+    texts(entries).into_iter().map(short).collect()
+}
+
 /// Waits for `probe` to succeed. The limit is only there so that a hang fails.
 #[track_caller]
 pub fn eventually<T, E: Debug>(mut probe: impl FnMut() -> Result<T, E>) -> T {

@@ -170,8 +170,10 @@
 ---@field files string[]
 ---@field losses string[]
 ---@field nativeId? string|vim.NIL
+---@field notableLosses? string[]|vim.NIL
 ---@field redactions? threadkeep.Redaction[]|vim.NIL
 ---@field resume? threadkeep.ResumeCommand|vim.NIL
+---@field size? threadkeep.Size|vim.NIL
 
 ---@class threadkeep.FieldProblem
 ---@field code threadkeep.ProblemCode
@@ -367,7 +369,7 @@
 ---@field entryId? threadkeep.EntryId|vim.NIL
 ---@field kind threadkeep.RepairKind
 
----@alias threadkeep.RepairKind "interruptedCall"|"strayResult"|"movedResult"|"emptyBlock"|"droppedReasoning"|"movedReasoning"|"renamedCall"|"wrappedInput"|"replacedMedia"|"addedPrompt"|"deniedCall"|"waitingCall"|"droppedProviderData"|"droppedSystemMessage"
+---@alias threadkeep.RepairKind "interruptedCall"|"strayResult"|"movedResult"|"emptyBlock"|"droppedReasoning"|"movedReasoning"|"renamedCall"|"wrappedInput"|"replacedMedia"|"addedPrompt"|"deniedCall"|"waitingCall"|"droppedProviderData"|"droppedSystemMessage"|"shortened"|"droppedTurns"|"relabelledImage"|"scaledImage"|"unreadableSummary"
 
 ---@class threadkeep.Repaired
 ---@field sessionId threadkeep.SessionId
@@ -384,8 +386,10 @@
 ---@field files string[]
 ---@field losses string[]
 ---@field nativeId string
+---@field notableLosses string[]
 ---@field resume threadkeep.ResumeCommand
 ---@field sessionId threadkeep.SessionId
+---@field size threadkeep.Size
 ---@field warnings string[]
 
 ---@class threadkeep.ReviseResult
@@ -463,6 +467,10 @@
 ---@field session threadkeep.Session
 
 ---@alias threadkeep.Shelf "active"|"archived"|"trashed"
+
+---@class threadkeep.Size
+---@field limit? integer|vim.NIL
+---@field tokens integer
 
 ---@class threadkeep.Skipped
 ---@field path string
@@ -615,6 +623,7 @@
 ---@field pendingApprovals? threadkeep.PendingApproval[]|vim.NIL
 ---@field repairs? threadkeep.Repair[]|vim.NIL
 ---@field request? any
+---@field size? threadkeep.Size|vim.NIL
 ---@field system? any[]|vim.NIL
 ---@field task? any
 ---@field windowStart integer

@@ -695,6 +695,15 @@ class ResumeCommand(TypedDict):
     """The same as one line, quoted for a POSIX shell."""
 
 
+class Size(TypedDict):
+    """How much of a model's context a conversation takes."""
+
+    limit: NotRequired[int | None]
+    """What it was fitted into. Null if there was no limit."""
+    tokens: int
+    """An estimate."""
+
+
 class ExportResult(TypedDict):
     content: NotRequired[str | None]
     """The file, for an inline export."""
@@ -704,9 +713,13 @@ class ExportResult(TypedDict):
     """What the format could not hold."""
     nativeId: NotRequired[str | None]
     """For an agent's format: the id under which that agent knows the session."""
+    notableLosses: NotRequired[list[str] | None]
+    """For an agent's format: those of `losses` that a person can act on."""
     redactions: NotRequired[list[Redaction] | None]
     """With `redact`: what was masked, and where."""
     resume: NotRequired[ResumeCommand | None]
+    size: NotRequired[Size | None]
+    """For an agent's format."""
 
 
 class ForkOrigin(TypedDict):
@@ -823,6 +836,11 @@ RepairKind: TypeAlias = Literal[
     "waitingCall",
     "droppedProviderData",
     "droppedSystemMessage",
+    "shortened",
+    "droppedTurns",
+    "relabelledImage",
+    "scaledImage",
+    "unreadableSummary",
 ]
 
 
@@ -846,9 +864,11 @@ class WindowResult(TypedDict):
     pendingApprovals: NotRequired[list[PendingApproval] | None]
     """The calls that wait for approval. It is on the first page, if the window has any `approval` entry."""
     repairs: NotRequired[list[Repair] | None]
-    """With a `format`: how the messages differ from the stored log."""
+    """With a `format` or `maxTokens`: how the window differs from the stored log."""
     request: NotRequired[Any]
     """With an A2A format: a request whose message holds a transcript. Add the next prompt to its parts."""
+    size: NotRequired[Size | None]
+    """With `maxTokens`: the size of all pages together."""
     system: NotRequired[list[Any] | None]
     """With `anthropic-messages`: the request's `system` blocks. With `gemini-contents`: the parts of
     `systemInstruction`.
@@ -1054,9 +1074,12 @@ class ResumeResult(TypedDict):
     """What the agent's format could not hold."""
     nativeId: str
     """The id under which the agent knows the session."""
+    notableLosses: list[str]
+    """Those of `losses` that a person can act on."""
     resume: ResumeCommand
     sessionId: SessionId
     """With `atEntryId`, the fork's."""
+    size: Size
     warnings: list[str]
 
 
@@ -1413,6 +1436,10 @@ class SessionExportParams(TypedDict):
     """The default is `bundle`."""
     inline: NotRequired[bool | None]
     """Return the file as `content`, instead of writing it to `path`."""
+    max_tokens: NotRequired[int | None]
+    """For an agent's format: fit the conversation into about this many tokens. By default, a conversion leaves the
+    model room to work. 0 means no limit.
+    """
     overwrite: NotRequired[bool | None]
     """Replace files that exist."""
     path: NotRequired[str | None]
@@ -1515,7 +1542,7 @@ class SessionResumeParams(TypedDict):
     session_id: SessionId
     accept: NotRequired[list[ConfigField] | None]
     agent: NotRequired[Format | None]
-    """By default, the agent that the session came from."""
+    """By default, the agent that added the latest turns."""
     at_entry_id: NotRequired[EntryId | None]
     """Resume a new fork that ends with this entry."""
     cwd: NotRequired[str | None]
@@ -1524,9 +1551,12 @@ class SessionResumeParams(TypedDict):
     """Check and answer, but change nothing. What the agents have added since the last import is not taken in."""
     expected_head: NotRequired[Hash | None]
     """Refuse with `conflict` unless this is the session's head, before anything is taken in from the agents."""
+    max_tokens: NotRequired[int | None]
+    """As in `session/export`."""
     overrides: NotRequired[Overrides | None]
     """As in `session/switch`."""
     save: NotRequired[bool | None]
+    """False leaves the session's saved config as it is."""
 
 
 class SessionReviseParams(TypedDict):
@@ -1599,6 +1629,10 @@ class SessionWindowParams(TypedDict):
     """Give `messages` that this API accepts, in place of `entries`."""
     include_unseen: NotRequired[bool | None]
     """Without `format`: leave the approvals and events, which a model never sees, in their places among `entries`."""
+    max_tokens: NotRequired[int | None]
+    """Fit the window into about this many tokens: old tool output is shortened first, and then the oldest turns are
+    left out. 0 means no limit.
+    """
     provider: NotRequired[str | None]
     """With `format`: whose signed reasoning may be sent. By default, the format's vendor."""
     window_start: NotRequired[int | None]

@@ -1,9 +1,10 @@
 //! Which model to name. A document must name one, and opencode fails on one that it does not know.
 
-use crate::model::config::Config;
+use crate::agents::kit::Choice;
 
-/// Written in place of a model that opencode may not know.
-pub const STAND_IN: (&str, &str) = ("anthropic", "claude-sonnet-4-5");
+/// Written in place of a model that opencode may not know. Its screen prefers any real model in the last user message
+/// to `--model` and to the user's default.
+pub const STAND_IN: (&str, &str) = ("unknown", "unknown");
 
 /// Anthropic's models that opencode knows without fetching its catalogue.
 const BUILT_IN: &[&str] = &[
@@ -26,14 +27,9 @@ const BUILT_IN: &[&str] = &[
     "claude-sonnet-5-5",
 ];
 
-/// The session's provider and model, if a document can name them.
-pub fn writable(config: &Config, is_native: bool) -> Option<(String, String)> {
-    let own = config.provider().zip(config.model());
-    own.filter(|(provider, model)| is_native || provider == STAND_IN.0 && BUILT_IN.contains(&model.as_str()))
-}
-
-/// The session's model as `--model` takes it, if opencode has its provider under the same name.
-pub fn selectable(config: &Config, is_native: bool) -> Option<String> {
-    let provider = config.provider().filter(|own| is_native || matches!(&**own, "anthropic" | "google" | "openai"))?;
-    Some(format!("{provider}/{}", config.model()?))
+/// The provider and the model, if a document can name them.
+pub fn writable(choice: &Choice) -> Option<(String, String)> {
+    let is_built_in =
+        |(provider, model): &(String, String)| provider == "anthropic" && BUILT_IN.contains(&model.as_str());
+    choice.model.clone().filter(|model| choice.is_agents_own() || is_built_in(model))
 }

@@ -3,21 +3,17 @@
 use std::collections::BTreeMap;
 
 use super::{model, read};
-use crate::agents::kit::{Amendment, Converted, Losses, Outgoing, push_line};
-use crate::agents::opencode::program::session_id;
-use crate::agents::opencode::{path_of, permission};
+use crate::agents::kit::{Losses, Outgoing, Output};
+use crate::agents::opencode::document_writer::DocumentWriter;
+use crate::agents::opencode::permission;
 use crate::formats::anthropic;
 use crate::model::content::{Block, Media, Part};
 use crate::model::error::Result;
 use crate::model::json::{Json, Members, Node, Object, object};
-use crate::model::replay::{Call, InputSource, TurnBody};
+use crate::model::replay::{Call, InputSource, Said, Turn, TurnBody, in_order};
 
-pub fn convert(session: &Outgoing<'_>, losses: &mut Losses) -> Result<Converted> {
-    let id = session_id(session);
+pub fn convert(session: &Outgoing<'_>, id: &str, Output { turns, file, losses }: Output<'_>) -> Result<()> {
     let created = session.created_at.millis().max(0);
-    let mut writer = Writer::new(session, &id, losses);
-    writer.time = created;
-    writer.write_turns();
     let info = object! {
         "id": id,
         "slug": id,
@@ -25,42 +21,45 @@ pub fn convert(session: &Outgoing<'_>, losses: &mut Losses) -> Result<Converted>
         "directory": session.cwd,
         "title": session.title.or(session.display_title).unwrap_or_default(),
         "agent": AGENT,
-        "model": writer.session_model(),
+        "model": session_model(session),
         "version": VERSION,
-        "permission": permission::V1.tightened(&[], session.config.approval_without_sandbox()),
-        "time": object! {"created": created, "updated": writer.time},
+        "permission": permission::V1.tightened(&[], session.choice.config.approval_without_sandbox()),
+        "time": object! {"created": created, "updated": session.updated_at.millis().max(created)},
     };
-    let bytes = writer.finish(&Json::of(&info));
-    Converted::single(id.clone(), path_of(&id), bytes)
+    Writer { time: created, ..Writer::new(session, id, DocumentWriter::start(file, &info), losses) }.write(turns)
 }
 
-pub fn amend(session: &Outgoing<'_>, kept: &Object<'_>, losses: &mut Losses) -> Result<Amendment> {
+pub fn amend(session: &Outgoing<'_>, kept: &Object<'_>, Output { turns, file, losses }: Output<'_>) -> Result<()> {
     let info = kept.get("info").object();
     let (id, rules, approval) =
-        (info.tag("id"), info.get("permission").array(), session.config.approval_without_sandbox());
+        (info.tag("id"), info.get("permission").array(), session.choice.config.approval_without_sandbox());
 
     let mut changes = Vec::new();
     if permission::V1.approval_of(&rules) > approval {
-        losses.add("if opencode has this session already, it keeps its looser permission rules");
+        losses.add_notable("if opencode has this session already, it keeps its looser permission rules");
         changes.push(("permission", Json::of(&permission::V1.tightened(&rules, approval))));
     }
     let mut messages: Vec<_> = kept.get("messages").array().into_iter().map(Node::to_json).collect();
-    if !session.turns.is_empty() {
+    if session.has_turns {
         if info.has("revert") {
-            losses.add("reverted messages are left out; if opencode has this session already, delete it there first");
+            losses.add_notable(
+                "reverted messages are left out; if opencode has this session already, delete it there first",
+            );
             drop_reverted(&mut messages, &info.get("revert").object());
             changes.push(("revert", Json::null()));
         }
         close_running_reply(&mut messages);
     }
 
-    let mut writer = Writer::new(session, &id, losses);
+    changes.extend(session_model(session).map(|model| ("model", Json::of(&model))));
+    changes.extend(session.is_moved.then(|| ("directory", Json::of(session.cwd))));
+    let mut writer = Writer::new(session, &id, DocumentWriter::start(file, &changed(&info, changes)), losses);
     messages.into_iter().for_each(|message| writer.keep(message));
-    writer.write_turns();
-    changes.extend(
-        model::writable(session.config, session.is_native).map(|_| ("model", Json::of(&writer.session_model()))),
-    );
-    Ok(Amendment::Document(writer.finish(&changed(&info, changes))))
+    writer.write(turns)
+}
+
+fn session_model(session: &Outgoing<'_>) -> Option<Members> {
+    model::writable(session.choice).map(|(provider, model)| object! {"id": model, "providerID": provider})
 }
 
 const AGENT: &str = "build";
@@ -104,7 +103,7 @@ struct Writer<'a> {
     provider: String,
     model: String,
     agent: String,
-    messages: Vec<Json>,
+    document: DocumentWriter<'a>,
     /// The user message that replies answer.
     asked: Option<String>,
     time: i64,
@@ -113,19 +112,12 @@ struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    fn new(session: &'a Outgoing<'a>, id: &'a str, losses: &'a mut Losses) -> Self {
-        losses.add_sandbox_of(session.config);
-        let (provider, model) = model::writable(session.config, session.is_native).unwrap_or_else(|| {
-            let (provider, model) = model::STAND_IN;
-            losses.add(format!("the file names {provider}/{model}, which opencode uses unless it is given --model"));
-            (provider.to_owned(), model.to_owned())
-        });
+    fn new(session: &'a Outgoing<'a>, id: &'a str, document: DocumentWriter<'a>, losses: &'a mut Losses) -> Self {
+        losses.add_sandbox_of(&session.choice.config);
+        let (provider, model) =
+            model::writable(session.choice).unwrap_or((model::STAND_IN.0.into(), model::STAND_IN.1.into()));
         let agent = AGENT.to_owned();
-        Self { session, id, losses, provider, model, agent, messages: Vec::new(), asked: None, time: 0, counter: 0 }
-    }
-
-    fn session_model(&self) -> Members {
-        object! {"id": self.model, "providerID": self.provider}
+        Self { session, id, losses, provider, model, agent, document, asked: None, time: 0, counter: 0 }
     }
 
     /// Takes over a message that opencode wrote, and goes on after it.
@@ -139,15 +131,16 @@ impl<'a> Writer<'a> {
             self.asked = Some(id.into_owned());
             self.agent = info.get("agent").string().unwrap_or_else(|| AGENT.to_owned());
         }
-        self.messages.push(message);
+        self.document.push(&message);
     }
 
-    fn write_turns(&mut self) {
-        for turn in self.session.turns {
-            self.time = self.time.max(self.session.time_of(turn).millis());
+    fn write(mut self, turns: impl Iterator<Item = Turn>) -> Result<()> {
+        let kept_bytes = self.document.size();
+        for turn in turns {
+            self.time = self.time.max(self.session.time_of(&turn).millis());
             match &turn.body {
                 // A compaction hides all that is before it, so a later summary is plain context.
-                TurnBody::Input { source: InputSource::Summary, blocks } if self.messages.is_empty() => {
+                TurnBody::Input { source: InputSource::Summary, blocks } if self.document.message_count() == 0 => {
                     self.user(vec![object! {"type": "compaction", "auto": false}]);
                     let text = object! {"type": "text", "text": self.losses.text_of(blocks)};
                     let id = self.next_id("msg");
@@ -160,19 +153,19 @@ impl<'a> Writer<'a> {
                     self.user(parts);
                 }
                 TurnBody::Reply { blocks, calls } => {
-                    let mut parts: Vec<_> = blocks.iter().map(|block| self.part(block, false)).collect();
                     let id = self.next_id("msg");
-                    parts.extend(calls.iter().map(|call| self.tool(call, &id)));
+                    let encode = |part| match part {
+                        Said::Blocks(blocks) => blocks.iter().map(|block| self.part(block, false)).collect(),
+                        Said::Call(call) => vec![self.tool(call, &id)],
+                    };
+                    let parts = in_order(blocks, calls).into_iter().flat_map(encode).collect();
                     self.reply(id, parts, object! {"finish": if calls.is_empty() { "stop" } else { "tool-calls" }});
                 }
             }
+            self.document.check_size(kept_bytes)?;
         }
-    }
-
-    fn finish(self, info: &Json) -> Vec<u8> {
-        let mut file = Vec::new();
-        push_line(&mut file, &object! {"info": info, "messages": self.messages});
-        file
+        self.document.finish();
+        Ok(())
     }
 
     fn user(&mut self, parts: Vec<Members>) {
@@ -200,7 +193,7 @@ impl<'a> Writer<'a> {
     fn message(&mut self, id: &str, info: Members, parts: Vec<Members>) {
         let info = object! {"id": id, "sessionID": self.id, "agent": self.agent}.and(info);
         let parts: Vec<_> = parts.into_iter().map(|part| self.part_keys(id).and(part)).collect();
-        self.messages.push(Json::of(&object! {"info": info, "parts": parts}));
+        self.document.push(&Json::of(&object! {"info": info, "parts": parts}));
     }
 
     fn part(&mut self, block: &Block, takes_media: bool) -> Members {

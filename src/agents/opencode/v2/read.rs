@@ -8,7 +8,7 @@ use crate::agents::opencode::conversation::{Conversation, failure};
 use crate::agents::opencode::{Opencode, permission, v1};
 use crate::model::attribute::{ForkOrigin, key};
 use crate::model::content::{Block, Content};
-use crate::model::entry::{Entry, Item, Role};
+use crate::model::entry::{ENCRYPTED_SUMMARY, Entry, Item, Role};
 use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::model::json::{Json, Node, Object, object};
@@ -16,7 +16,6 @@ use crate::model::time::Time;
 
 /// Message types that say nothing to a model, or, as `system` does, describe opencode's own tools and instructions.
 const BOOKKEEPING: &[&str] = &["agent-switched", "idle", "system"];
-const UNREADABLE_SUMMARY: &str = "[The earlier conversation was compacted. Only its provider can read the summary.]";
 
 /// `before_upgrade` is the session as version 1 has it. What the two share is read from there, so that a session which
 /// was imported before the upgrade only grows.
@@ -188,7 +187,7 @@ impl Reader<'_, '_, '_> {
         let kept = self.conversation.kept_from(&metadata.tag("keepID"));
         let mut summary = message.get("summary").string().filter(|_| message.tag("status") == "completed")?;
         if summary.is_empty() {
-            UNREADABLE_SUMMARY.clone_into(&mut summary);
+            ENCRYPTED_SUMMARY.clone_into(&mut summary);
         }
         let recent = metadata.get("recent").string().or_else(|| message.get("recent").string());
         if let Some(recent) = recent.filter(|recent| !recent.is_empty() && kept.ids().is_empty()) {

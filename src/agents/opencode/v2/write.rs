@@ -1,22 +1,43 @@
 //! Writes turns as a document for `opencode session import`.
 
-use crate::agents::kit::{Amendment, Losses, Outgoing, push_line};
+use crate::agents::kit::{Losses, Outgoing, Output};
+use crate::agents::opencode::document_writer::DocumentWriter;
 use crate::agents::opencode::permission;
 use crate::formats::anthropic;
 use crate::model::content::{Block, Media, Part};
-use crate::model::json::{Json, Members, Node, Object, object, with_member};
-use crate::model::replay::{Call, InputSource, Turn, TurnBody};
+use crate::model::error::Result;
+use crate::model::json::{Json, Members, Object, object, with_member};
+use crate::model::replay::{Call, InputSource, Said, Turn, TurnBody, in_order};
 
-pub fn amend(session: &Outgoing<'_>, kept: &Object<'_>, losses: &mut Losses) -> Amendment {
+pub fn convert(session: &Outgoing<'_>, id: &str, Output { turns, file, losses }: Output<'_>) -> Result<()> {
+    let created = session.created_at.millis().max(0);
+    let info = object! {
+        "id": id,
+        "projectID": "global",
+        "location": object! {"directory": session.cwd},
+        "title": session.title.or(session.display_title),
+        "model": model(session),
+        "permissions": permission::V2.tightened(&[], session.choice.config.approval_without_sandbox()),
+        "cost": 0,
+        "tokens": object! {"input": 0, "output": 0, "reasoning": 0, "cache": object! {"read": 0, "write": 0}},
+        "time": object! {"created": created, "updated": session.updated_at.millis().max(created)},
+    };
+    Writer { session, losses, document: DocumentWriter::start(file, &info) }.write(turns)
+}
+
+pub fn amend(session: &Outgoing<'_>, kept: &Object<'_>, Output { turns, file, losses }: Output<'_>) -> Result<()> {
     let (mut info, mut messages) = (kept.get("info").to_json(), kept.get("messages").array());
     let mut change = |key: &str, value: Json| info = with_member(&info.node().object(), key, &value);
     let old = kept.get("info").object();
     losses.add("if opencode has this session already, delete it there first: its import never changes one");
-    let (rules, approval) = (old.get("permissions").array(), session.config.approval_without_sandbox());
+    let (rules, approval) = (old.get("permissions").array(), session.choice.config.approval_without_sandbox());
     if permission::V2.approval_of(&rules) > approval {
         change("permissions", Json::of(&permission::V2.tightened(&rules, approval)));
     }
     change("model", Json::of(&model(session)));
+    if session.is_moved {
+        change("location", Json::of(&object! {"directory": session.cwd}));
+    }
     // The import forgets an undo, and would bring its messages back.
     let undone = old.get("revert").object().get("messageID").string();
     messages.truncate(
@@ -26,32 +47,40 @@ pub fn amend(session: &Outgoing<'_>, kept: &Object<'_>, losses: &mut Losses) -> 
     // It also leaves out a reply that never completed, and nothing is read past one.
     messages.retain(|it| it.object().tag("type") != "assistant" || it.object().get("time").object().has("completed"));
 
-    let mut writer = Writer { session, losses, messages: messages.into_iter().map(Node::to_json).collect() };
-    writer.losses.add_sandbox_of(session.config);
-    session.turns.iter().for_each(|turn| writer.turn(turn));
-    let mut file = Vec::new();
-    push_line(&mut file, &object! {"info": info, "messages": writer.messages});
-    Amendment::Document(file)
+    let mut document = DocumentWriter::start(file, &info);
+    messages.into_iter().for_each(|message| document.push(&message.to_json()));
+    Writer { session, losses, document }.write(turns)
 }
 
 /// None leaves the choice to opencode, which refuses to go on with a model that it does not know.
 fn model(session: &Outgoing<'_>) -> Option<Members> {
-    let (provider, model) = session.config.provider().zip(session.config.model()).filter(|_| session.is_native)?;
+    let (provider, model) = session.choice.model.as_ref().filter(|_| session.choice.is_agents_own())?;
     Some(object! {"providerID": provider, "id": model})
 }
 
 struct Writer<'a> {
     session: &'a Outgoing<'a>,
     losses: &'a mut Losses,
-    messages: Vec<Json>,
+    document: DocumentWriter<'a>,
 }
 
 impl Writer<'_> {
+    fn write(mut self, turns: impl Iterator<Item = Turn>) -> Result<()> {
+        self.losses.add_sandbox_of(&self.session.choice.config);
+        let kept_bytes = self.document.size();
+        for turn in turns {
+            self.turn(&turn);
+            self.document.check_size(kept_bytes)?;
+        }
+        self.document.finish();
+        Ok(())
+    }
+
     fn turn(&mut self, turn: &Turn) {
         let at = self.session.time_of(turn).millis().max(self.session.created_at.millis()).max(0);
         let fields = match &turn.body {
             // A compaction hides all that is before it, so a later summary is plain context.
-            TurnBody::Input { source: InputSource::Summary, blocks } if self.messages.is_empty() => {
+            TurnBody::Input { source: InputSource::Summary, blocks } if self.document.message_count() == 0 => {
                 object! {"type": "compaction", "status": "completed", "reason": "manual", "summary": self.losses.text_of(blocks)}
             }
             TurnBody::Input { source: InputSource::Prompt, blocks } => {
@@ -61,16 +90,19 @@ impl Writer<'_> {
             }
             TurnBody::Input { blocks, .. } => object! {"type": "synthetic", "text": self.losses.text_of(blocks)},
             TurnBody::Reply { blocks, calls } => {
-                let mut content: Vec<_> = blocks.iter().map(|block| self.said(block)).collect();
-                content.extend(calls.iter().map(|call| self.tool(call, at)));
+                let encode = |part| match part {
+                    Said::Blocks(blocks) => blocks.iter().map(|block| self.said(block)).collect(),
+                    Said::Call(call) => vec![self.tool(call, at)],
+                };
+                let content: Vec<_> = in_order(blocks, calls).into_iter().flat_map(encode).collect();
                 let model = model(self.session).unwrap_or_else(|| object! {"providerID": "unknown", "id": "unknown"});
                 let time = object! {"created": at, "completed": at};
                 object! {"type": "assistant", "time": time, "agent": "build", "model": model, "content": content}
             }
         };
         // Ids are unique across opencode's whole database.
-        let id = format!("msg_{}", &self.session.uuid(self.messages.len()).replace('-', "")[..26]);
-        self.messages.push(Json::of(&object! {"id": id}.and(fields).or_else("time", &object! {"created": at})));
+        let id = format!("msg_{}", &self.session.uuid(self.document.message_count()).replace('-', "")[..26]);
+        self.document.push(&Json::of(&object! {"id": id}.and(fields).or_else("time", &object! {"created": at})));
     }
 
     fn said(&mut self, block: &Block) -> Members {

@@ -1,8 +1,10 @@
 //! `session/window`.
 
-mod messages;
+mod fitted;
 mod resolve;
+mod worked_out;
 
+use crate::model::fit::Size;
 use std::ops::ControlFlow;
 
 use schemars::JsonSchema;
@@ -19,8 +21,9 @@ use crate::service::Service;
 use crate::service::paging::{self, EntryPage, NextEntry};
 use crate::store::{Reader, StoredSession};
 
-pub(in crate::service) use messages::first_api_page;
-pub(in crate::service) use resolve::{whole_window, window_of};
+pub(in crate::service) use fitted::{Fitted, GAP_TOKENS, Recipient};
+pub(in crate::service) use resolve::{WindowEntries, readable_window, whole_window, window_of};
+pub(in crate::service) use worked_out::{UnsentPages, first_api_page};
 
 const CURSOR: &str = "window";
 
@@ -36,6 +39,9 @@ pub struct WindowParams {
     pub provider: Option<String>,
     /// Without `format`: leave the approvals and events, which a model never sees, in their places among `entries`.
     pub include_unseen: Option<bool>,
+    /// Fit the window into about this many tokens: old tool output is shortened first, and then the oldest turns are
+    /// left out. 0 means no limit.
+    pub max_tokens: Option<u64>,
     pub cursor: Option<String>,
 }
 
@@ -48,6 +54,9 @@ pub struct WindowResult {
     pub entries: Option<Vec<EncodedEntry>>,
     #[serde(flatten)]
     pub rendering: Rendering,
+    /// With `maxTokens`: the size of all pages together.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub size: Option<Size>,
     /// The position in `session/entries` of the window's earliest entry.
     pub window_start: u64,
     /// The calls that wait for approval. It is on the first page, if the window has any `approval` entry.
@@ -88,15 +97,18 @@ struct Cursor {
 
 impl Service {
     pub fn window(&self, params: WindowParams) -> Result<WindowResult> {
-        match params.format {
-            Some(_) if params.include_unseen == Some(true) => {
-                return Err(Error::invalid_param("includeUnseen", "has a meaning only without `format`"));
+        if params.format.is_none() && params.provider.is_some() {
+            return Err(Error::invalid_param("provider", "has a meaning only with `format`"));
+        }
+        let continues_one = params.cursor.as_deref().is_some_and(|cursor| worked_out::Cursor::decode(cursor).is_ok());
+        if params.format.is_some() || params.max_tokens.is_some() || continues_one {
+            if params.include_unseen == Some(true) {
+                return Err(Error::invalid_param(
+                    "includeUnseen",
+                    "has a meaning only without `format` and `maxTokens`",
+                ));
             }
-            Some(format) => return self.api_window(format, params),
-            None if params.provider.is_some() => {
-                return Err(Error::invalid_param("provider", "has a meaning only with `format`"));
-            }
-            None => {}
+            return self.worked_out_window(params);
         }
         let cursor: Option<Cursor> = params.cursor.map(|cursor| paging::decode(CURSOR, &cursor)).transpose()?;
         let asked = View { explicit_start: params.window_start, includes_unseen: params.include_unseen == Some(true) };
@@ -109,6 +121,7 @@ impl Service {
         Ok(WindowResult {
             entries: Some(entries),
             rendering: Rendering::default(),
+            size: None,
             window_start,
             pending_approvals,
             next_cursor,

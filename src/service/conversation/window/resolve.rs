@@ -1,23 +1,53 @@
 //! Finding a stored log's window, and reading it whole.
 
-use std::collections::{HashMap, HashSet};
-use std::ops::ControlFlow;
+use crate::model::id::EntryId;
+use crate::model::limits;
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::ops::{ControlFlow, Range};
 
 use crate::model::content::{Content, Part};
 use crate::model::entry::{Entry, Item, Kept};
 use crate::model::error::{Error, Result};
 use crate::model::replay::{PendingApproval, Providers, Repair, RepairKind, Replay};
-use crate::model::window::{Group, KeptPositions, Window};
+use crate::model::window::{Group, KeptPositions, Window, WindowMarks};
 use crate::store::{Log, Reader, StoredEntry};
 
 pub fn window_of(reader: &Reader<'_>, log: &Log, explicit_start: Option<u64>) -> Result<Window> {
-    let pinned = reader.group(log, Group::Pinned, 0..log.state.tip.length)?;
-    let pinned: Vec<_> = pinned.into_iter().map(|(position, _)| position).collect();
-    Ok(unpinned_window(reader, log, explicit_start)?.with_pinned(&pinned))
+    window_at(reader, log, log.state.tip.marks, explicit_start)
 }
 
-fn unpinned_window(reader: &Reader<'_>, log: &Log, explicit_start: Option<u64>) -> Result<Window> {
-    let (length, marks) = (log.state.tip.length, log.state.tip.marks);
+/// The window for `provider`, and the latest summary that it cannot read. The history before that takes its place.
+pub fn readable_window(
+    reader: &Reader<'_>,
+    log: &Log,
+    explicit_start: Option<u64>,
+    provider: Option<&str>,
+) -> Result<(Window, Option<EntryId>)> {
+    let (mut marks, mut unreadable) = (log.state.tip.marks, None);
+    while let Some(position) = marks.handoff.filter(|_| explicit_start.or(marks.restored_start).is_none()) {
+        let anchor = reader.entry_at(log, position)?;
+        if !anchor.decode()?.item.is_unreadable_to(provider) {
+            break;
+        }
+        let parent = reader.named_node(log, &anchor.id)?.parent;
+        marks = parent
+            .map(|parent| reader.named_node(log, &parent))
+            .transpose()?
+            .map(|it| it.tip.marks)
+            .unwrap_or_default();
+        unreadable.get_or_insert(anchor.id);
+    }
+    Ok((window_at(reader, log, marks, explicit_start)?, unreadable))
+}
+
+fn window_at(reader: &Reader<'_>, log: &Log, marks: WindowMarks, explicit_start: Option<u64>) -> Result<Window> {
+    let pinned = reader.group(log, Group::Pinned, 0..log.state.tip.length)?;
+    let pinned: Vec<_> = pinned.into_iter().map(|(position, _)| position).collect();
+    Ok(unpinned_window(reader, log, marks, explicit_start)?.with_pinned(&pinned))
+}
+
+fn unpinned_window(reader: &Reader<'_>, log: &Log, marks: WindowMarks, explicit_start: Option<u64>) -> Result<Window> {
+    let length = log.state.tip.length;
     let anchor = match (explicit_start.or(marks.restored_start), marks.handoff) {
         (Some(start), _) if start > length => {
             return Err(Error::invalid_param("windowStart", format!("must be from 0 to {length}, the entry count")));
@@ -88,15 +118,52 @@ pub fn whole_window(reader: &Reader<'_>, log: &Log) -> Result<Vec<Entry>> {
     entries_of(reader, log, &window_of(reader, log, None)?)
 }
 
-pub fn entries_of(reader: &Reader<'_>, log: &Log, window: &Window) -> Result<Vec<Entry>> {
-    let mut entries = Vec::new();
-    reader.each_entry(log, window.runs(), |entry| {
-        if entry.is_approval && !entry.excluded || window.shows(entry.position, entry.visibility, entry.excluded) {
-            entries.push(with_signers(reader, log, &entry)?);
+fn entries_of(reader: &Reader<'_>, log: &Log, window: &Window) -> Result<Vec<Entry>> {
+    WindowEntries::new(reader, log, window.clone()).map(|entry| Ok(entry?.1)).collect()
+}
+
+/// A window's entries with their positions, read some megabytes at a time.
+pub struct WindowEntries<'a> {
+    reader: &'a Reader<'a>,
+    log: &'a Log,
+    window: Window,
+    /// The runs that have not been read.
+    unread: Vec<Range<u64>>,
+    read: VecDeque<(u64, Entry)>,
+}
+
+impl<'a> WindowEntries<'a> {
+    pub fn new(reader: &'a Reader<'a>, log: &'a Log, window: Window) -> Self {
+        Self { reader, log, unread: window.runs().to_vec(), window, read: VecDeque::new() }
+    }
+
+    fn read_on(&mut self) -> Result<()> {
+        let (Self { reader, log, window, unread, read }, mut bytes) = (self, 0);
+        reader.each_entry(log, &std::mem::take(unread), |entry| {
+            if bytes > limits::PAGE_BYTES {
+                *unread = window.runs_from(entry.position).unwrap_or_default();
+                return Ok(ControlFlow::Break(()));
+            }
+            if entry.is_approval && !entry.excluded || window.shows(entry.position, entry.visibility, entry.excluded) {
+                bytes += entry.entry.text().len() + size_of::<Entry>();
+                read.push_back((entry.position, with_signers(reader, log, &entry)?));
+            }
+            Ok(ControlFlow::Continue(()))
+        })
+    }
+}
+
+impl Iterator for WindowEntries<'_> {
+    type Item = Result<(u64, Entry)>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.read.is_empty()
+            && let Err(error) = self.read_on()
+        {
+            return Some(Err(error));
         }
-        Ok(ControlFlow::Continue(()))
-    })?;
-    Ok(entries)
+        self.read.pop_front().map(Ok)
+    }
 }
 
 /// Reasoning that names no provider is from the one of its time, which the session may since have left.

@@ -10,8 +10,8 @@ use crate::model::attribute::key;
 use crate::model::config::Config;
 use crate::model::edition::{self, ConfigNews, Edition};
 use crate::model::error::{Error, Result};
-use crate::model::id::SessionId;
-use crate::model::link::{Link, Translation};
+use crate::model::id::{EntryId, SessionId};
+use crate::model::link::{Link, Translation, Written};
 use crate::model::merge::{
     Bytes, Mark, NewTurns, ReadingDifference, Relation, conversation_length, index_after, last_config, relate,
 };
@@ -42,14 +42,20 @@ pub struct Comparison {
     reading: Reading,
 }
 
-/// How a copy stands to its session.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum CopyState {
-    /// It has the same conversation, config and folder.
-    Current,
-    /// It is the original, and needs only additions.
-    Behind,
-    Apart,
+/// How a copy stands to its session, which has all of its turns.
+pub struct CopyState {
+    /// Present if we wrote it.
+    pub written: Option<Written>,
+    /// How many of the session's conversation records it has, and the session's entry that it ends with.
+    pub reached: u64,
+    pub tip: Option<EntryId>,
+    /// Whether it has the same conversation.
+    pub has_all: bool,
+    pub is_reconfigured: bool,
+    /// Whether it is in another folder than the one to resume in. Most agents would not find it then.
+    pub is_moved: bool,
+    /// Whether its files say so, which they may do after a move too.
+    pub names_other_folder: bool,
 }
 
 /// The comparison with the session that lacks the least of `copy`, if it belongs to any.
@@ -81,28 +87,29 @@ pub fn best(
     Ok(Some(Comparison { reading, ..best }))
 }
 
-/// `session` has the config that it is to be resumed with, in the folder `cwd`.
-pub fn state_of(intake: &Intake<'_>, copy: &AgentCopy, session: &Session, cwd: &str) -> Result<CopyState> {
+/// `session` has the config that it is to be resumed with, in the folder `cwd`. None if the copy has gone another way.
+pub fn state_of(intake: &Intake<'_>, copy: &AgentCopy, session: &Session, cwd: &str) -> Result<Option<CopyState>> {
     let mut candidates = intake.store.read(|reader| linked_sessions(reader, copy, &copy.id, Trust::Nothing))?;
     candidates.retain(|each| each.base.id == session.session_id);
-    let Some(found) = best(intake, copy, candidates, Trust::Nothing)? else { return Ok(CopyState::Apart) };
+    let Some(found) = best(intake, copy, candidates, Trust::Nothing)? else { return Ok(None) };
     let written = found.linked.link.written.as_ref();
-    let config = last_config(&found.theirs).or(written.and_then(|written| written.config));
-    // Most agents look for a session only among those of the folder that they run in.
-    let folder =
-        found.reading.attributes.iter().rfind(|change| change.key == key::CWD).and_then(|it| it.value.node().string());
-    let is_in_folder = folder.is_none_or(|folder| project::key(&folder) == project::key(cwd));
     let is_misread = written.is_some_and(|written| written.is_of_older_reading);
-    let has_all = !found.has_own_turns && !found.difference.ends_elsewhere && !is_misread;
-    Ok(if found.difference.new_turns > 0 || found.linked.base.id != session.session_id {
-        CopyState::Apart
-    } else if has_all && is_in_folder && config == session.config.as_ref().map(Config::hash) {
-        CopyState::Current
-    } else if written.is_none() {
-        CopyState::Behind
-    } else {
-        CopyState::Apart
-    })
+    if found.difference.new_turns > 0 || found.linked.base.id != session.session_id || is_misread {
+        return Ok(None);
+    }
+    let config = last_config(&found.theirs).or(written.and_then(|written| written.config));
+    let named = found.reading.attributes.iter().rfind(|change| change.key == key::CWD);
+    let is_other = |folder: &String| project::key(folder) != project::key(cwd);
+    let names_other_folder = named.and_then(|it| it.value.node().string()).as_ref().is_some_and(is_other);
+    Ok(Some(CopyState {
+        reached: found.linked.reached(),
+        has_all: !found.has_own_turns && !found.difference.ends_elsewhere,
+        is_reconfigured: config != session.config.as_ref().map(Config::hash),
+        is_moved: written.and_then(|written| written.folder.as_ref()).map_or(names_other_folder, is_other),
+        names_other_folder,
+        tip: found.difference.tip,
+        written: found.linked.link.written,
+    }))
 }
 
 impl Comparison {

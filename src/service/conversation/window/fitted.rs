@@ -1,0 +1,134 @@
+//! A stored window as one recipient is to get it: within its limits, and without what it would refuse.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use super::resolve::WindowEntries;
+use crate::model::content::Part;
+use crate::model::entry::{Entry, Item, Role};
+use crate::model::error::Result;
+use crate::model::fit::{Plan, Survey};
+use crate::model::image::ImageLimits;
+use crate::model::models;
+use crate::model::replay::{Repair, RepairKind};
+use crate::model::window::Window;
+use crate::store::{Log, Reader};
+
+/// A window up to this size stays in memory after its survey, and a larger one is read twice.
+const MOST_HELD_BYTES: usize = 24 << 20;
+/// Tells the model where turns are missing.
+const GAP: &str = "[Earlier turns are left out here, because the conversation was too long.]";
+/// What a limit has to leave for that.
+pub const GAP_TOKENS: u64 = 40;
+
+type Adapt = Rc<dyn Fn(Entry) -> Option<Entry>>;
+
+/// Who is to get a window.
+#[derive(Clone)]
+pub struct Recipient {
+    pub provider: Option<String>,
+    pub images: Option<ImageLimits>,
+    /// Changes an entry, or leaves it out, before it is measured.
+    pub adapt: Adapt,
+}
+
+pub struct Fitted<'a> {
+    reader: &'a Reader<'a>,
+    log: &'a Log,
+    window: Window,
+    recipient: Recipient,
+    held: Option<Vec<(u64, Entry)>>,
+    pub plan: Plan,
+    pub entry_count: u64,
+    pub has_summary: bool,
+    /// The positions at which Anthropic's reasoning is left out. See [`Self::unbind_reasoning`].
+    unbound: Range<u64>,
+}
+
+impl<'a> Fitted<'a> {
+    /// Measures `window`. All of it is kept until the `plan` is given a limit.
+    pub fn survey(reader: &'a Reader<'a>, log: &'a Log, window: Window, recipient: Recipient) -> Result<Self> {
+        let (mut survey, mut held, mut bytes) = (Survey::default(), Some(Vec::new()), 0);
+        let (mut entry_count, mut has_summary) = (0, false);
+        for each in adapted(WindowEntries::new(reader, log, window.clone()), Rc::clone(&recipient.adapt)) {
+            let (position, entry) = each?;
+            survey.add(&entry, recipient.provider.as_deref());
+            entry_count += u64::from(!matches!(entry.item, Item::Approval { .. }));
+            has_summary |= entry.item.as_handoff().is_some();
+            bytes += entry.item.weight();
+            held = held.filter(|_| bytes <= MOST_HELD_BYTES);
+            if let Some(held) = &mut held {
+                held.push((position, entry));
+            }
+        }
+        let plan = survey.into_plan(recipient.images);
+        Ok(Self { reader, log, window, recipient, held, plan, entry_count, has_summary, unbound: 0..0 })
+    }
+
+    /// Leaves out the reasoning before the position `end`, if the session has used a model that binds reasoning to all
+    /// that came before it. The caller knows that this has changed, and Anthropic would refuse the request.
+    pub fn unbind_reasoning(&mut self, end: u64) -> Result<()> {
+        let mut configs = self.reader.configs(self.log)?;
+        configs.retain(|config| config.provider().as_deref() == Some(ANTHROPIC));
+        let mut used = configs.iter().filter_map(|config| config.model()).peekable();
+        if used.peek().is_none() || used.any(|model| models::binds_reasoning(&model)) {
+            self.unbound = 0..end;
+        }
+        Ok(())
+    }
+
+    /// The entries to send, with a message where turns are missing. That message alone has no id.
+    ///
+    /// `first` sees each entry while it is still whole, and `repaired` hears of each change.
+    pub fn entries(
+        self,
+        mut first: impl FnMut(Entry) -> Result<Entry> + 'a,
+        mut repaired: impl FnMut(Repair) + 'a,
+    ) -> impl Iterator<Item = Result<Entry>> + 'a {
+        let Self { reader, log, window, recipient, held, plan, unbound, .. } = self;
+        let surveyed: Box<dyn Iterator<Item = _>> = match held {
+            Some(held) => Box::new(held.into_iter().map(Ok)),
+            None => Box::new(adapted(WindowEntries::new(reader, log, window), recipient.adapt)),
+        };
+        let gap = plan.gap();
+        let mut fit = move |index, (position, mut entry): (u64, Entry)| {
+            let entry_id = entry.id.clone();
+            let mut repaired = |kind| repaired(Repair { kind, entry_id: entry_id.clone() });
+            if gap == Some(index) {
+                repaired(RepairKind::DroppedTurns);
+                return Ok(Some(Entry { at: entry.at, ..Item::synthetic(Role::User, GAP.to_owned()).into() }));
+            }
+            if !plan.keeps(index) {
+                return Ok(None);
+            }
+            if unbound.contains(&position) {
+                remove_signatures(&mut entry);
+            }
+            Ok(Some(plan.apply(index, first(entry)?, repaired)))
+        };
+        surveyed.enumerate().filter_map(move |(index, each)| each.and_then(|each| fit(index, each)).transpose())
+    }
+}
+
+const ANTHROPIC: &str = "anthropic";
+
+fn adapted(entries: WindowEntries<'_>, adapt: Adapt) -> impl Iterator<Item = Result<(u64, Entry)>> {
+    let prepare = move |(position, mut entry): (u64, Entry)| {
+        for block in entry.item.blocks_mut() {
+            if let Part::Image(media) | Part::File(media) = &mut block.part {
+                media.settle_source();
+            }
+        }
+        Some((position, adapt(entry)?))
+    };
+    entries.filter_map(move |each| each.map(&prepare).transpose())
+}
+
+/// A replay leaves out reasoning that is not signed, and says so.
+fn remove_signatures(entry: &mut Entry) {
+    for block in entry.item.blocks_mut() {
+        if let Part::Thinking(thinking) = &mut block.part {
+            thinking.signature.take_if(|_| thinking.provider.as_deref() == Some(ANTHROPIC));
+        }
+    }
+}

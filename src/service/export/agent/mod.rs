@@ -1,0 +1,211 @@
+//! Exports a session into an agent's home folder: its own files if they can say it all, or else a conversion.
+
+mod additions;
+mod conversion;
+mod note;
+mod own_files;
+mod read_back;
+mod render;
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use super::{ExportResult, ResumeCommand};
+use crate::agents::kit::{Choice, Input, Operand, Resume, Tree};
+use crate::agents::{AgentHome, HomeFiles, Program, StagedFiles};
+use crate::formats::losses::Losses;
+use crate::model::error::{Error, Result};
+use crate::model::fit::Size;
+use crate::model::link::Link;
+use crate::model::project;
+use crate::model::redact::Redaction;
+use crate::model::session::Session;
+use crate::service::conversation::window::{Fitted, readable_window};
+use crate::service::import::copy::CopyState;
+use crate::service::task::Task;
+use crate::store::{Log, Reader, StoredSession, Writer};
+
+/// Where a session is to go.
+pub struct Target<'a> {
+    pub program: &'static dyn Program,
+    pub choice: Choice,
+    pub home: AgentHome,
+    /// The folder to resume in, if not the session's own.
+    pub cwd: Option<String>,
+    pub purpose: Purpose<'a>,
+    /// As the caller gave it.
+    pub max_tokens: Option<u64>,
+    /// That of the model which will be used.
+    pub context: u64,
+}
+
+#[derive(Clone, Copy)]
+pub enum Purpose<'a> {
+    Export {
+        overwrite: bool,
+    },
+    /// The agent is about to start. A file of its own is replaced only by one that starts with it.
+    Resume {
+        copies: &'a [FoundCopy],
+    },
+    /// An SDK is to see the window and nothing else, so it is always converted, and gets no note.
+    Lines,
+}
+
+/// A copy of the session that the agent has on this machine.
+pub struct FoundCopy {
+    pub tree: Tree,
+    /// None if it has gone another way than the session.
+    pub state: Option<CopyState>,
+}
+
+/// Files that are ready to be put in place.
+pub struct Prepared {
+    program: &'static dyn Program,
+    choice: Choice,
+    cwd: Option<String>,
+    pub draft: Draft,
+}
+
+/// What one way of giving the session to the agent comes to.
+pub struct Draft {
+    files: HomeFiles,
+    /// Present if the agent has the session as it is, and `files` is empty.
+    present: Option<Input>,
+    losses: Losses,
+    size: Size,
+    /// Whether the agent first had the session in another folder.
+    was_moved: bool,
+    pub native_id: String,
+    /// Present unless the agent gets its own files back as they were.
+    pub link: Option<Link>,
+}
+
+/// An export that only has to be committed.
+pub struct Ready(StagedFiles, Option<Link>);
+
+impl Ready {
+    /// The files come last, so that a failure to place them undoes the whole transaction.
+    pub fn commit(self, writer: &Writer<'_>) -> Result<()> {
+        self.1.iter().try_for_each(|link| writer.save_link(link))?;
+        self.0.commit()
+    }
+}
+
+struct Export<'a> {
+    reader: &'a Reader<'a>,
+    tree: &'a [StoredSession],
+    session: Session,
+    /// Its `cwd` is the folder that the session is resumed in.
+    target: &'a Target<'a>,
+    task: &'a Task,
+}
+
+/// `session` describes the first of `tree`, with the config that it is to be resumed with. With a `report`,
+/// credentials are masked.
+pub fn prepare(
+    reader: &Reader<'_>,
+    tree: &[StoredSession],
+    mut session: Session,
+    mut target: Target<'_>,
+    report: Option<&mut Vec<Redaction>>,
+    task: &Task,
+) -> Result<Prepared> {
+    target.cwd = folder(target.cwd, session.cwd.as_deref())?;
+    if report.is_some() {
+        super::redact::mark_title(&mut session);
+    }
+    let export = Export { reader, tree, session, target: &target, task };
+    let recipient = export.recipient();
+    let (window, unreadable) = readable_window(reader, export.log(), None, recipient.provider.as_deref())?;
+    let window = Fitted::survey(reader, export.log(), window, recipient)?;
+
+    let given_back = if report.is_some() { None } else { export.give_back(window.plan.whole_tokens)? };
+    let mut draft = match given_back {
+        Some(draft) => draft,
+        None => export.convert(window, unreadable.is_some(), report)?,
+    };
+    if let Some(path) = export.endangered(&draft) {
+        return Err(Error::export(format!("{} is in the way; move it elsewhere", path.display())));
+    }
+    let Target { program, choice, cwd, purpose, .. } = target;
+    // An agent's own files stay as they are, whatever they name.
+    if let Some(why) =
+        choice.objection.as_ref().filter(|_| draft.link.is_some() || !matches!(purpose, Purpose::Export { .. }))
+    {
+        draft.losses.add_notable(why);
+    }
+    Ok(Prepared { program, choice, cwd, draft })
+}
+
+/// The folder to resume in. Agents derive paths from its spelling, so the session's own spelling is preferred.
+fn folder(given: Option<String>, own: Option<&str>) -> Result<Option<String>> {
+    given.as_deref().map(require_absolute).transpose()?;
+    let is_other = |given: &&str| own.is_none_or(|own| project::key(own) != project::key(given));
+    Ok(given.as_deref().filter(is_other).or(own).map(|folder| project::trimmed(folder).to_owned()))
+}
+
+fn require_absolute(folder: &str) -> Result<()> {
+    match project::is_absolute(folder) {
+        true => Ok(()),
+        false => {
+            Err(Error::invalid_param("cwd", format!("an agent needs an absolute folder, and {folder:?} is not one")))
+        }
+    }
+}
+
+impl Export<'_> {
+    fn log(&self) -> &Log {
+        &self.tree[0].log
+    }
+
+    fn new_files(&self) -> Result<HomeFiles> {
+        HomeFiles::new(self.target.home.clone(), !matches!(self.target.purpose, Purpose::Export { overwrite: false }))
+    }
+
+    /// Puts the files where the agent will look for them in this home.
+    fn relocate(&self, files: &mut HomeFiles) -> Result<()> {
+        let Target { program, cwd: Some(cwd), .. } = self.target else { return Ok(()) };
+        files.relocate(|home, paths| program.relocate(home, cwd, paths))
+    }
+
+    /// The first file of the agent's that a resume would take something from. An inbox holds only our own exports.
+    fn endangered(&self, draft: &Draft) -> Option<PathBuf> {
+        let layout = self.target.program.layout();
+        let is_guarded = matches!(self.target.purpose, Purpose::Resume { .. }) && layout.inbox.is_none();
+        is_guarded.then(|| draft.files.endangered(layout.shared_files)).flatten()
+    }
+}
+
+impl Prepared {
+    pub fn open_main_file(&self) -> Result<File> {
+        self.draft.files.open_main()
+    }
+
+    pub fn describe(&self) -> Result<ExportResult> {
+        let Self { program, choice, cwd, draft: Draft { files, present, losses, size, native_id, was_moved, .. } } =
+            self;
+        let written = files.targets();
+        let in_place = present.iter().filter(|_| program.layout().inbox.is_none()).map(|main| Path::new(&main.path));
+        let session = Resume {
+            native_id: Operand::new(native_id).ok_or_else(|| Error::export("the session's id would read as a flag"))?,
+            files: &Vec::from_iter(written.iter().map(PathBuf::as_path).chain(in_place)),
+            main: &present.clone().map_or_else(|| files.main(), Ok)?,
+            choice,
+            moved_to: cwd.as_deref().filter(|_| *was_moved),
+        };
+        Ok(ExportResult {
+            files: written.iter().map(|path| path.to_string_lossy().into_owned()).collect(),
+            losses: losses.clone().into_list(),
+            notable_losses: Some(losses.notable()),
+            size: Some(*size),
+            native_id: Some(native_id.clone()),
+            resume: Some(ResumeCommand::of(*program, &session, cwd.clone())),
+            ..ExportResult::default()
+        })
+    }
+
+    pub fn stage(self) -> Result<Ready> {
+        Ok(Ready(self.draft.files.stage(self.program.layout().shared_files)?, self.draft.link))
+    }
+}

@@ -1,0 +1,252 @@
+//! Gives an agent the files that it already knows the session by, made longer where the session has gone on.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read};
+
+use super::note::Occasion;
+use super::{Draft, Export, FoundCopy, Purpose, additions};
+use crate::agents::kit::{AgentCopy, Input, Losses, Operand};
+use crate::formats::output::write_failed;
+use crate::model::attribute::key;
+use crate::model::config::Config;
+use crate::model::error::Result;
+use crate::model::fit::Size;
+use crate::model::link::Written;
+use crate::model::project;
+use crate::model::source::{SafePath, SourceInfo};
+use crate::model::window::Window;
+use crate::service::agents::configs::own_agent;
+use crate::service::conversation::window::Fitted;
+use crate::service::import::copy::CopyState;
+use crate::store::Log;
+
+/// Files in the agent's format that hold the start of the session.
+struct OwnFiles<'a> {
+    native_id: String,
+    main: (SafePath, Bytes<'a>),
+    others: BTreeMap<SafePath, Bytes<'a>>,
+    /// How many of the session's conversation records they hold.
+    known: u64,
+    /// The position of the first entry that they lack.
+    start: u64,
+    is_reconfigured: bool,
+    is_moved: bool,
+    /// Present if they are the agent's copy on this machine, and not the kept sources.
+    found: Option<(&'a AgentCopy, &'a CopyState)>,
+    losses: Losses,
+}
+
+enum Bytes<'a> {
+    Kept(&'a Log, SourceInfo),
+    OnDisk(Input),
+}
+
+impl<'a> Export<'a> {
+    /// None if the session has to be converted. `tokens` is the size of its whole window.
+    pub(super) fn give_back(&self, tokens: u64) -> Result<Option<Draft>> {
+        let copies = match self.target.purpose {
+            Purpose::Lines => return Ok(None),
+            Purpose::Export { .. } => &[],
+            Purpose::Resume { copies } => copies,
+        };
+        let attempt = |own: Option<OwnFiles<'a>>| {
+            let draft = own.map(|own| self.write_own(own, tokens)).transpose()?.flatten();
+            Ok(draft.filter(|draft| self.endangered(draft).is_none()))
+        };
+        // A copy in this folder, then the original, and only then a copy from another folder.
+        let (elsewhere, here): (Vec<_>, Vec<_>) =
+            copies.iter().partition(|copy| copy.state.as_ref().is_some_and(|state| state.is_moved));
+        let original_is_here = here.iter().any(|copy| self.is_original(copy));
+        let original = || self.kept_original(copies).and_then(attempt);
+        let from = |copies: Vec<&'a FoundCopy>| {
+            copies.into_iter().find_map(|copy| self.found_copy(copy).and_then(attempt).transpose()).transpose()
+        };
+        match from(here)? {
+            Some(draft) => Ok(Some(draft)),
+            None if original_is_here => original()?.map_or_else(|| from(elsewhere), |draft| Ok(Some(draft))),
+            None => from(elsewhere)?.map_or_else(original, |draft| Ok(Some(draft))),
+        }
+    }
+
+    fn is_original(&self, copy: &FoundCopy) -> bool {
+        self.session.origin.as_ref().is_some_and(|origin| origin.native_id == copy.tree.root.native_id)
+    }
+
+    /// The agent's copy, if it is current, or if we wrote it and it only lacks the latest turns.
+    fn found_copy(&self, FoundCopy { tree, state }: &'a FoundCopy) -> Result<Option<OwnFiles<'a>>> {
+        let (Some(state), Some(main)) = (state, tree.root.sources.first()) else { return Ok(None) };
+        let start = match state.has_all {
+            true => Some(self.log().state.tip.length),
+            false => additions::start(self.reader, self.log(), state.reached)?,
+        };
+        let Some(start) = start else { return Ok(None) };
+        let last_known = start.checked_sub(1).map(|last| self.reader.entry_at(self.log(), last)).transpose()?;
+        let is_current = state.has_all && !state.is_reconfigured && !state.is_moved;
+        let is_in_place = self.target.home.locate(main.path.as_str()) == std::path::Path::new(&main.input.path);
+        let can_grow = state.written.is_some()
+            && last_known.map(|entry| entry.id) == state.tip
+            && (is_in_place || state.is_moved || self.target.program.layout().inbox.is_some())
+            && self.target.program.takes_amended(&main.input, &self.target.choice.setup, true, state.is_moved);
+        let others = tree.copies().flat_map(|copy| &copy.sources).skip(1);
+        let others = others.filter(|source| state.is_moved && self.target.program.owns(&source.path));
+        Ok((is_current || can_grow).then(|| OwnFiles {
+            native_id: tree.root.native_id.clone(),
+            main: (main.path.clone(), Bytes::OnDisk(main.input.clone())),
+            others: others.map(|source| (source.path.clone(), Bytes::OnDisk(source.input.clone()))).collect(),
+            known: state.reached,
+            start,
+            is_reconfigured: state.is_reconfigured,
+            is_moved: state.is_moved,
+            found: Some((&tree.root, state)),
+            losses: Losses::default(),
+        }))
+    }
+
+    /// The kept files of the whole tree, if the session came from this agent and has only gained turns since.
+    fn kept_original(&self, copies: &[FoundCopy]) -> Result<Option<OwnFiles<'a>>> {
+        let (reader, log, program) = (self.reader, &self.tree[0].log, self.target.program);
+        let is_from_it = own_agent(reader, &self.tree[0].id)?.is_some_and(|own| own.name() == program.name());
+        let Some(origin) = self.session.origin.as_ref().filter(|_| is_from_it) else { return Ok(None) };
+        let main = self.own_sources(log)?.into_iter().find_map(|source| Some((source.covers?, source)));
+        let Some((covers, main)) = main else { return Ok(None) };
+        let Some(start) = additions::start(reader, log, covers.records)? else { return Ok(None) };
+
+        // The agent may have moved the session itself. A value that a reader gave has no time.
+        let attributes = reader.attributes(&self.session.session_id)?;
+        let own_cwd = attributes.iter().rfind(|each| each.key == key::CWD && each.at.is_none());
+        let wanted = self.target.cwd.as_deref().map(project::key);
+        let is_moved = own_cwd.is_some_and(|own| own.value.node().str().as_deref().map(project::key) != wanted);
+        let mut found = copies.iter().filter(|copy| self.is_original(copy)).peekable();
+        let agent_has_it = found.peek().is_some();
+        let has_gone_on = |copy: &FoundCopy| copy.state.as_ref().is_none_or(|it| it.written.is_some() && !it.is_moved);
+        if found.any(has_gone_on) {
+            return Ok(None);
+        }
+        // Only an agent that imports its sessions can refuse one.
+        if matches!(self.target.purpose, Purpose::Resume { .. }) && program.layout().inbox.is_some() {
+            let kept = Input::spool(main.path.as_str(), reader.open_source(log, &main))?;
+            if !program.takes_amended(&kept, &self.target.choice.setup, agent_has_it, is_moved) {
+                return Ok(None);
+            }
+        }
+
+        let mut losses = Losses::default();
+        if attributes.iter().any(|each| each.key == key::TITLE && each.at.is_some()) {
+            losses.add("the title given here is not in the agent's own files");
+        }
+        Ok(Some(OwnFiles {
+            native_id: origin.native_id.clone(),
+            others: self.kept_besides(&main, &mut losses)?,
+            main: (main.path.clone(), Bytes::Kept(log, main)),
+            known: covers.records,
+            start,
+            is_reconfigured: covers.config != self.session.config.as_ref().map(Config::hash),
+            is_moved,
+            found: None,
+            losses,
+        }))
+    }
+
+    fn kept_besides(&self, main: &SourceInfo, losses: &mut Losses) -> Result<BTreeMap<SafePath, Bytes<'a>>> {
+        let mut others = BTreeMap::new();
+        for (index, member) in self.tree.iter().enumerate() {
+            let own = self.own_sources(&member.log)?;
+            let covers = own.iter().find_map(|source| source.covers);
+            if index > 0 && covers.is_none_or(|covers| covers.records != member.log.state.conversation_length) {
+                losses.add("what was added to a subagent here is left out");
+            }
+            for source in own.into_iter().filter(|source| source.path != main.path) {
+                // Members may have kept one shared file at different lengths.
+                if !matches!(others.get(&source.path), Some(Bytes::Kept(_, other)) if other.size >= source.size) {
+                    others.insert(source.path.clone(), Bytes::Kept(&member.log, source));
+                }
+            }
+        }
+        Ok(others)
+    }
+
+    /// The kept files that may be written for this agent.
+    fn own_sources(&self, log: &Log) -> Result<Vec<SourceInfo>> {
+        let mut sources = self.reader.sources(log)?;
+        sources.retain(|source| self.target.program.owns(&source.path) && source.name.is_original());
+        Ok(sources)
+    }
+
+    /// None if the files would be too large for the model, or cannot be named in a command.
+    fn write_own(&self, own: OwnFiles<'a>, whole_tokens: u64) -> Result<Option<Draft>> {
+        let (log, earlier) = (self.log(), own.found.and_then(|(_, state)| state.written.as_ref()));
+        let added = Window::starting_at(own.start, log.state.tip.length, None);
+        let added = Fitted::survey(self.reader, log, added, self.recipient())?;
+        let Some(size) = self.size_of_own(earlier, whole_tokens, added.plan.whole_tokens) else { return Ok(None) };
+        if Operand::new(&own.native_id).is_none() {
+            return Ok(None);
+        }
+        let is_changed = own.is_reconfigured || own.is_moved || added.entry_count > 0;
+        let mut draft = Draft {
+            files: self.new_files()?,
+            present: None,
+            losses: own.losses.clone(),
+            size,
+            was_moved: own.is_moved || own.found.is_some_and(|(_, state)| state.names_other_folder),
+            native_id: own.native_id.clone(),
+            link: None,
+        };
+        if let Some((copy, _)) = own.found.filter(|_| !is_changed) {
+            return Ok(Some(Draft { present: Some(copy.main()?.clone()), ..draft }));
+        }
+
+        let (path, main) = &own.main;
+        let sent = if is_changed {
+            let kept = match main {
+                Bytes::OnDisk(input) => input.clone(),
+                Bytes::Kept(..) => Input::spool(path.as_str(), self.open(main)?)?,
+            };
+            let note = self.note(Occasion::Return { known: own.known, is_moved: own.is_moved }, &mut draft.losses)?;
+            let (path, _) = self.placed(path, &own)?;
+            let sent = self.render((added, note), own.is_moved, None, &mut draft, |outgoing, out| {
+                self.target.program.amend(outgoing, &kept, out).map(|()| (path, ()))
+            })?;
+            Some(sent.0)
+        } else {
+            draft.files.add(path, |out| io::copy(&mut self.open(main)?, out).map(drop).map_err(write_failed))?;
+            None
+        };
+        for (path, bytes) in &own.others {
+            self.task.check()?;
+            let (path, content) = self.placed(path, &own)?;
+            let mut bytes = content.map_or_else(|| self.open(bytes), |new| Ok(Box::new(io::Cursor::new(new))))?;
+            draft.files.add(&path, |out| io::copy(&mut bytes, out).map(drop).map_err(write_failed))?;
+        }
+        self.relocate(&mut draft.files)?;
+        let fit = earlier.and_then(|earlier| earlier.fit);
+        draft.link = sent.map(|sent| self.read_back(&draft, own.found, sent, fit)).transpose()?;
+        Ok(Some(draft))
+    }
+
+    /// None if the session is to be fitted anew. An agent copes with what it has written itself, and with a little more.
+    fn size_of_own(&self, earlier: Option<&Written>, whole_tokens: u64, added_tokens: u64) -> Option<Size> {
+        let fit = earlier.and_then(|it| it.fit).filter(|fit| fit.handoff == self.log().state.tip.marks.handoff);
+        let tokens = whole_tokens.saturating_sub(fit.map_or(0, |fit| fit.left_out_tokens));
+        let (context, limit) = (self.target.context, self.target.max_tokens.filter(|&limit| limit > 0));
+        let is_as_wanted = match self.target.max_tokens {
+            Some(_) => fit.is_none_or(|fit| Some(fit.limit) == limit) && limit.is_none_or(|limit| tokens <= limit),
+            None => tokens <= context / 5 * 4 || added_tokens <= context / 20,
+        };
+        is_as_wanted.then_some(Size { tokens, limit })
+    }
+
+    /// A file's path, and its content if a move changes that.
+    fn placed(&self, path: &SafePath, own: &OwnFiles<'_>) -> Result<(SafePath, Option<Vec<u8>>)> {
+        match self.target.cwd.as_deref().filter(|_| own.is_moved) {
+            Some(cwd) => self.target.program.move_file(path, cwd).map(|moved| (moved.path, moved.content)),
+            None => Ok((path.clone(), None)),
+        }
+    }
+
+    fn open<'s>(&'s self, bytes: &'s Bytes<'a>) -> Result<Box<dyn Read + 's>> {
+        Ok(match bytes {
+            Bytes::Kept(log, source) => Box::new(self.reader.open_source(log, source)),
+            Bytes::OnDisk(input) => Box::new(input.read_from(0)?),
+        })
+    }
+}

@@ -1,0 +1,130 @@
+//! Hands a window to an agent's writer, turn by turn.
+
+use serde::Serialize;
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use super::{Draft, Export};
+use crate::agents::AGENTS;
+use crate::agents::kit::{Losses, Outgoing, Output};
+use crate::model::attribute::Attribute;
+use crate::model::config::Config;
+use crate::model::entry::{Entry, Item, Role};
+use crate::model::error::Result;
+use crate::model::id::derived_uuid;
+use crate::model::image::ImageLimits;
+use crate::model::json::Json;
+use crate::model::link::Sent;
+use crate::model::redact::Redactor;
+use crate::model::replay::{Providers, RepairKind, Replay};
+use crate::model::source::SafePath;
+use crate::service::conversation::window::{Fitted, Recipient};
+use crate::service::export::redact;
+
+impl Export<'_> {
+    pub(super) fn recipient(&self) -> Recipient {
+        let program = self.target.program;
+        let adapt = move |entry: Entry| {
+            let is_users = matches!(entry.item, Item::Message { role: Role::User, .. });
+            let mut others = AGENTS.iter().filter(|agent| is_users && agent.name() != program.name());
+            others.try_fold(entry, |entry, agent| agent.for_other_agents(entry))
+        };
+        Recipient {
+            provider: program.provider(&self.target.choice),
+            images: Some(ImageLimits::AGENT),
+            adapt: Rc::new(adapt),
+        }
+    }
+
+    /// Lets `write` make the main file of `draft`, and return its path. The note comes first, but for a summary.
+    pub(super) fn render<T>(
+        &self,
+        (mut window, note): (Fitted<'_>, Option<String>),
+        is_moved: bool,
+        mut redactor: Option<Redactor<'_>>,
+        draft: &mut Draft,
+        write: impl FnOnce(&Outgoing<'_>, Output<'_>) -> Result<(SafePath, T)>,
+    ) -> Result<(Sent, T)> {
+        let (session, choice) = (&self.session, &self.target.choice);
+        let seed = self.seed(&(&note, window.plan.tokens()), redactor.is_some())?;
+        let auto_title = self.reader.profile(&session.session_id)?.auto_title;
+        // The agent has another system prompt than the one that the reasoning was made under.
+        window.unbind_reasoning(self.log().state.tip.length)?;
+        let (has_summary, has_note) = (window.has_summary, note.is_some());
+
+        let (mut sent, mut failure, repairs) = (Sent::default(), None, RefCell::new(Losses::default()));
+        let repaired = |kind| describe(kind).into_iter().for_each(|loss| repairs.borrow_mut().add(loss));
+        let mask = |entry| match &mut redactor {
+            Some(redactor) => redact::entry(entry, redactor, &mut repairs.borrow_mut()),
+            None => Ok(entry),
+        };
+        let entries = window.entries(mask, |repair| repaired(repair.kind));
+        let entries =
+            entries.map_while(|entry| self.task.check().and(entry).map_err(|error| failure = Some(error)).ok());
+        let mut entries = entries.inspect(|entry| sent.add(entry)).peekable();
+        let summary = entries.next_if(|entry| entry.item.as_handoff().is_some());
+        let at = summary.as_ref().or(entries.peek()).and_then(|first| first.at.clone());
+        let note = note.map(|note| Entry { at, ..Item::synthetic(Role::User, note).into() });
+
+        let (target, own) = (self.target.program.provider(choice), choice.config.provider());
+        let providers = Providers { target: target.as_deref(), session: own.as_deref() };
+        let parts = Replay::in_parts(summary.into_iter().chain(note).chain(entries), providers);
+        let mut turns =
+            parts.inspect(|part| part.repairs.iter().for_each(|it| repaired(it.kind))).flat_map(|part| part.turns);
+        let first: Vec<_> = turns.by_ref().take(2).collect();
+        let outgoing = Outgoing {
+            seed: &seed,
+            cwd: self.target.cwd.as_deref().unwrap_or_default(),
+            title: session.title.as_deref(),
+            auto_title: auto_title.as_deref(),
+            display_title: session.display_title.as_deref(),
+            choice,
+            is_moved,
+            has_turns: first.len() > usize::from(has_note && !is_moved),
+            has_summary,
+            created_at: &session.created_at,
+            updated_at: &session.updated_at,
+        };
+        let (mut turns, losses) = (first.into_iter().chain(turns), &mut draft.losses);
+        let written = draft.files.add_main(|file| write(&outgoing, Output { turns: &mut turns, file, losses }));
+        drop(turns);
+        draft.losses.absorb(repairs.into_inner());
+        failure.map_or(written, Err).map(|written| (sent, written))
+    }
+
+    /// A UUID that differs whenever the written bytes may. `more` is whatever else those depend on.
+    fn seed(&self, more: &impl Serialize, is_redacted: bool) -> Result<String> {
+        let (session, choice) = (&self.session, &self.target.choice);
+        // A config that is not in the log yet is not in the head either.
+        let unsaved = session.config.as_ref().filter(|_| !is_redacted && session.config != self.log().state.config);
+        // Nor is the state of a partial entry.
+        let partial: Vec<_> = self.reader.partial_states(&session.session_id)?.iter().map(Attribute::hash).collect();
+        let identity = (&session.session_id, self.target.program.name(), &self.target.cwd, &session.title);
+        let agent = (&choice.model, &choice.setup.provider, &choice.setup.model, choice.setup.major_version);
+        let all = Json::of(&(identity, session.head, unsaved.map(Config::hash), partial, agent, more));
+        Ok(derived_uuid(&[all.text().as_bytes()]))
+    }
+}
+
+/// None for what is told in one sentence for the whole window.
+fn describe(repair: RepairKind) -> Option<&'static str> {
+    Some(match repair {
+        RepairKind::InterruptedCall => "a call without a result is given one that says it was interrupted",
+        RepairKind::StrayResult => "a result without a call is left out",
+        RepairKind::MovedResult => "a late result is moved up to its call",
+        RepairKind::EmptyBlock => "an empty block is left out",
+        RepairKind::DroppedReasoning => "reasoning that the agent's provider did not sign is left out",
+        RepairKind::MovedReasoning => "reasoning is moved to the start of its reply",
+        RepairKind::AddedPrompt => "a user message is put before the first reply",
+        RepairKind::RenamedCall => "a call's id or name is changed to one that APIs accept",
+        RepairKind::WrappedInput => "a call's input is wrapped in an object",
+        RepairKind::DeniedCall => "a call that was denied is given a result that says so",
+        RepairKind::WaitingCall => "a call that waits for approval is given a result that says it has not run",
+        RepairKind::DroppedProviderData => "a provider's own blocks, options, citations or cache marks are left out",
+        RepairKind::DroppedSystemMessage => "a system message before the window is left out",
+        RepairKind::ReplacedMedia => "an image or a file is replaced by a note",
+        RepairKind::RelabelledImage => "an image is labelled with the type of its bytes",
+        RepairKind::ScaledImage => "an image is scaled down or converted",
+        RepairKind::Shortened | RepairKind::DroppedTurns | RepairKind::UnreadableSummary => return None,
+    })
+}
