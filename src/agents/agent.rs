@@ -8,7 +8,7 @@ use super::home::AgentHome;
 use super::home::Layout;
 use super::kit::{
     AgentCopy, Choice, Command, ConfigSource, Converted, DiskFile, Findings, Input, MovedFile, Outgoing, Output,
-    Resume, Setup, Tool, Transcript,
+    Resume, Return, Setup, Tool, Transcript,
 };
 use crate::model::entry::Entry;
 use crate::model::error::Result;
@@ -120,8 +120,8 @@ pub trait Program: Agent {
     /// Writes a main file of the agent's anew, with turns, which may be none, and the config added.
     fn amend(&self, session: &Outgoing<'_>, main: &Input, out: Output<'_>) -> Result<()>;
 
-    /// Whether the agent would take in `main` once it is amended. If not, it gets a conversion.
-    fn takes_amended(&self, _main: &Input, _setup: &Setup, _has_it: bool, _is_moved: bool) -> bool {
+    /// Whether the agent could go on with files of its own. If not, it gets a conversion.
+    fn can_go_on(&self, _with: &Return<'_>) -> bool {
         true
     }
 

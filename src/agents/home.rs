@@ -147,6 +147,11 @@ impl AgentHome {
         Json::parse(self.settings_text(below_home).trim_start_matches('\u{feff}')).unwrap_or_else(|_| Json::null())
     }
 
+    /// A `*` in the file's name stands for any text.
+    pub fn has_file(&self, pattern: &str) -> bool {
+        matching_files(&self.locate(pattern)).iter().any(|path| path.is_file())
+    }
+
     pub fn add_database(&mut self, path: PathBuf) {
         self.named_places.push(Place { path, is_database: true });
     }

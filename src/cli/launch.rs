@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::context::Context;
 use super::terminal::{self, text};
 use crate::agents::{self, Program, find_executable};
-use crate::model::id::SessionId;
+use crate::model::id::{EntryId, SessionId};
 use crate::service::Service;
 use crate::service::agents::frontend::FrontendResume;
 use crate::service::agents::resume::ResumeResult;
@@ -31,8 +31,8 @@ impl Target {
     }
 
     /// The frontend that made the session, or else the agent that had it last.
-    pub fn last(service: &Service, id: &SessionId) -> anyhow::Result<Option<Self>> {
-        Ok(service.own_frontend(id)?.map(Self::Frontend).or(service.last_agent(id)?.map(Self::Agent)))
+    pub fn last(service: &Service, id: &SessionId, at: Option<&EntryId>) -> anyhow::Result<Option<Self>> {
+        Ok(service.own_frontend(id)?.map(Self::Frontend).or(service.last_agent(id, at)?.map(Self::Agent)))
     }
 
     pub fn name(&self) -> &str {

@@ -1,5 +1,6 @@
 //! `threadkeep resume`.
 
+use super::terminal::text;
 use super::which::WhichSession;
 use std::process::ExitCode;
 
@@ -11,7 +12,7 @@ use super::{terminal, values};
 use crate::agents;
 use crate::model::config::{ConfigField, Overrides};
 use crate::model::error::{Error, ErrorKind};
-use crate::model::id::SessionId;
+use crate::model::id::{EntryId, SessionId};
 use crate::model::json::Json;
 use crate::model::patch::Patch;
 use crate::model::problem::{FieldProblem, ProblemCode};
@@ -111,13 +112,15 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let id = args.which.find(&service, context)?;
     if args.which.is_last() && !context.wants_json {
         let session = service.get(SessionParams { session_id: id.clone() })?.session;
-        terminal::remark("session", &format!("{}  {}", service.short_id(&id)?, terminal::text::title(&session)));
+        let folder = text::folder(session.cwd.as_deref().unwrap_or_default());
+        terminal::remark("session", &format!("{}  {}  {folder}", service.short_id(&id)?, text::title(&session)));
     }
+    let at_entry_id = args.at.as_ref().map(|prefix| service.resolve_entry(&id, prefix)).transpose()?;
     let (target, earlier_notes) = match named {
         Some(target) => (target, Vec::new()),
         None => {
             let caught_up = context.working("Preparing", |task| service.catch_up(&id, task))?;
-            (last_target(&service, &id)?, caught_up.into_notes())
+            (last_target(&service, &id, at_entry_id.as_ref())?, caught_up.into_notes())
         }
     };
     require(&target)?;
@@ -132,7 +135,6 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
             Launch::Frontend(service.resume_in_frontend(&id, &name, args.cwd).map_err(|error| advise(error, "resume"))?)
         }
         Target::Agent(agent) => {
-            let at_entry_id = args.at.map(|prefix| service.resolve_entry(&id, &prefix)).transpose()?;
             let (overrides, accept) = (Some(overrides), Some(args.accept));
             let params = ResumeParams {
                 cwd: args.cwd,
@@ -165,13 +167,13 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     })
 }
 
-fn last_target(service: &Service, id: &SessionId) -> anyhow::Result<Target> {
+fn last_target(service: &Service, id: &SessionId, at: Option<&EntryId>) -> anyhow::Result<Target> {
     let client = service.get(SessionParams { session_id: id.clone() })?.session.client;
     let hint = client.map(|client| format!(", or give {client:?} a command under [frontends] in config.toml"));
     let none = || {
         anyhow!("the session came from no agent that can resume it; choose one with --in{}", hint.unwrap_or_default())
     };
-    Target::last(service, id)?.ok_or_else(none)
+    Target::last(service, id, at)?.ok_or_else(none)
 }
 
 fn named_target(service: &Service, name: &str) -> anyhow::Result<Target> {

@@ -27,8 +27,14 @@ impl WhichSession {
             let here = values::folder(".").ok();
             return context.working("Looking", |task| service.find_last_used(here.as_deref(), task));
         };
-        if !id.is_empty() && service.resolve(id).is_err_and(|error| error.kind == ErrorKind::NotFound) {
-            context.working("Looking", |task| service.import_native(id, task))?;
+        match service.resolve(id) {
+            Ok(found) if found.as_str().starts_with(id) => return Ok(found),
+            // Who has an agent's id at hand has just been in that agent.
+            Ok(found) => drop(context.working("Looking", |task| service.catch_up(&found, task))?),
+            Err(error) if error.kind == ErrorKind::NotFound && !id.is_empty() => {
+                context.working("Looking", |task| service.import_native(id, task))?;
+            }
+            Err(error) => return Err(error.into()),
         }
         Ok(service.resolve(id)?)
     }

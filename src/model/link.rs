@@ -4,7 +4,7 @@
 //! Positions are counted in conversation records, whose order is the same on every machine.
 
 use super::accounts::CostReport;
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -246,26 +246,36 @@ impl Carry {
 /// The entries that were written into a copy, to be paired with those that are read back from it.
 #[derive(Default)]
 pub struct Sent {
-    unpaired: HashMap<Hash, VecDeque<EntryId>>,
+    /// Each one's gist, and its id until it is paired. A list takes a third of a map's memory.
+    entries: Vec<(u64, Option<EntryId>)>,
+    is_sorted: bool,
     last_paired: Option<EntryId>,
 }
 
 impl Sent {
     pub fn add(&mut self, entry: &Entry) {
-        self.unpaired.entry(gist(&entry.item)).or_default().extend(entry.id.clone());
+        self.entries.extend(entry.id.clone().map(|id| (gist(&entry.item), Some(id))));
+        self.is_sorted = false;
     }
 
     /// The entry that the next one of the reading stands for. One without a counterpart stands for the same as the
     /// one before it.
     pub fn counterpart(&mut self, read_back: &Item) -> Option<EntryId> {
-        let own = self.unpaired.get_mut(&gist(read_back)).and_then(VecDeque::pop_front);
+        if !std::mem::replace(&mut self.is_sorted, true) {
+            self.entries.sort_by_key(|(gist, _)| *gist);
+        }
+        let wanted = gist(read_back);
+        let first_unpaired =
+            self.entries.partition_point(|(gist, id)| *gist < wanted || *gist == wanted && id.is_none());
+        let own =
+            self.entries.get_mut(first_unpaired).filter(|(gist, _)| *gist == wanted).and_then(|(_, id)| id.take());
         self.last_paired = own.or(self.last_paired.take());
         self.last_paired.clone()
     }
 }
 
 /// What every format keeps of an item. A reply's last words identify it, as formats join and split its start.
-fn gist(item: &Item) -> Hash {
+fn gist(item: &Item) -> u64 {
     let (kind, text) = match item {
         Item::Message { content, .. } | Item::Anchor { content, .. } => {
             ("said", content.texts().last().unwrap_or_default().trim_end().rsplit('\n').next().unwrap_or_default())
@@ -275,5 +285,5 @@ fn gist(item: &Item) -> Hash {
         Item::Event { name, .. } => ("event", name.as_str()),
         Item::Approval { call_id, .. } => ("approval", call_id.as_str()),
     };
-    Hash::of_parts(&[kind.as_bytes(), text.as_bytes()])
+    u64::from_le_bytes(Hash::of_parts(&[kind.as_bytes(), text.as_bytes()]).prefix())
 }

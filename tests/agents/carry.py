@@ -111,6 +111,7 @@ class Session:
     id: str
     wanted: list[str]
     unwanted: list[str] = field(default_factory=list)
+    flags: tuple[str, ...] = ()
 
 
 class Machine:
@@ -239,7 +240,7 @@ class Machine:
 
 
 def resume(session: Session, target: Target) -> list[str]:
-    return ["resume", session.id, "--in", target.agent, "--accept", "approval,sandbox"]
+    return ["resume", session.id, "--in", target.agent, "--accept", "approval,sandbox", *session.flags]
 
 
 def has(sent: str, marker: str) -> bool:
@@ -261,7 +262,12 @@ def check_input(name: str, target: str, machine: Machine) -> None:
         shutil.copy(FIXTURES / "carry" / name, file)
     wanted = WANTED.get(name.split(".")[0]) or MARKER.findall(file.read_text(encoding="utf-8"))
     session = machine.threadkeep("import", f"/home/dev/{name}")["sessions"][0]["sessionId"]
-    machine.carry(Session(session, list(dict.fromkeys(wanted))), target)
+    # Not every input names its folder.
+    flags: tuple[str, ...] = ("--cwd", CWD)
+    if name.startswith("interrupted-odd-names") and TARGETS[target].agent == "pi":
+        # pi is asked for the provider that it had chosen itself, and has no key for that one here.
+        flags += ("--provider", "anthropic", "--model", "claude-opus-4-5")
+    machine.carry(Session(session, list(dict.fromkeys(wanted)), flags=flags), target)
 
 
 def check_laps(route: tuple[str, ...], machine: Machine) -> None:

@@ -111,7 +111,7 @@ fn every_case_converts_to_every_agent_in_another_folder() {
     for (case, expected) in cases() {
         let (mut sidecar, mut other) = (Sidecar::start(), Sidecar::start());
         let id = import(&mut sidecar, &case, &expected);
-        let mut window = sidecar.window(&id);
+        let (mut window, own_window) = (sidecar.window(&id), sidecar.window(&id));
         // pi sends a result whose call has been edited out, but no API takes that.
         let calls: Vec<_> = window.as_array().unwrap().iter().filter(|it| it["kind"] == "toolCall").cloned().collect();
         let has_call =
@@ -121,16 +121,17 @@ fn every_case_converts_to_every_agent_in_another_folder() {
             let (home, result) = export(&mut sidecar, &id, json!({"format": agent, "cwd": "/work/else where"}));
             let copy = import(&mut other, &home, &json!({"session_id": result["nativeId"]}));
             let (converted, session) = (other.window(&copy), other.get(&copy));
+            let is_move = result["nativeId"] == expected["session_id"];
             assert_eq!(
                 without_thinking(markers(&converted, &expected)),
-                without_thinking(markers(&window, &expected)),
+                without_thinking(markers(if is_move { &own_window } else { &window }, &expected)),
                 "{case:?} to {agent}"
             );
             let steps = |entries: &Value| [count(entries, "toolCall"), count(entries, "toolResult")];
-            if result["nativeId"] == expected["session_id"] {
+            if is_move {
                 // Its own agent gets its own files, moved. Codex is told the folder in the command.
                 assert_eq!(steps(&other.entries(&copy)), steps(&sidecar.entries(&id)), "{case:?}");
-                assert_eq!(session["promptCount"], sidecar.get(&id)["promptCount"], "{case:?}");
+                assert_eq!(steps(&converted), steps(&own_window), "{case:?}");
             } else {
                 assert_eq!(steps(&converted), [count(&window, "toolCall"); 2], "{case:?} to {agent}");
             }

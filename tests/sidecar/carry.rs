@@ -254,9 +254,11 @@ fn a_move_takes_the_history_and_the_side_files_along() {
     assert_eq!(trip.resume("claude-code", json!({"cwd": elsewhere}))["files"], json!([]));
     assert_eq!(main_file(&trip.resume("claude-code", json!({}))), trip.original);
     type_into_claude_code(&trip.original, "here");
+    assert_eq!(main_file(&trip.resume("claude-code", json!({"cwd": elsewhere}))), path);
+    type_into_claude_code(&path, "again");
     trip.sidecar.import_agents();
     assert_eq!(each(&trip.sidecar.list(json!({})), "sessionId"), json!([trip.id]));
-    assert_eq!(texts(&trip.sidecar.window(&trip.id)), ["q", "a", "there", "here"]);
+    assert_eq!(texts(&trip.sidecar.window(&trip.id)), ["q", "a", "there", "here", "again"]);
 }
 
 #[test]
@@ -308,4 +310,59 @@ fn openai_gets_its_items_back_with_their_ids_phases_and_kinds() {
         |agent| main_file(&sidecar.ok("session/export", json!({"sessionId": fork, "format": agent, "path": agent})));
     assert_eq!(items_in(&export("codex")), items_in(&path));
     assert!(texts(&window_of(&export("pi"))).contains(&"mcp__github__list_issues".to_owned()));
+}
+
+#[test]
+fn a_thread_that_codex_would_lock_is_converted() {
+    for (has_run, is_own_file) in [(false, true), (true, false)] {
+        let mut sidecar = Sidecar::start();
+        let (id, _) = sidecar.import_one(fixture("reasoning-ids.codex.jsonl"));
+        if has_run {
+            write(sidecar.home.path(".codex/state_5.sqlite"), "");
+        }
+        let resumed = sidecar.ok("session/resume", json!({"sessionId": id, "cwd": sidecar.home.path("")}));
+        assert_eq!(resumed["nativeId"] == sidecar.get(&id)["origin"]["nativeId"], is_own_file);
+        assert_eq!(records_in(&main_file(&resumed))[0]["payload"]["model_provider"].is_null(), is_own_file);
+    }
+}
+
+#[test]
+fn a_fork_and_a_bundle_remember_the_first_agents_model_and_mode() {
+    let own = json!(["--permission-mode", "default", "--model=claude-sonnet-5-6"]);
+    let mut trip = Trip::plain();
+    let original = trip.id.clone();
+    type_into_codex(&main_file(&trip.resume("codex", json!({}))), "in codex");
+    trip.sidecar.import_agents();
+    let mut elsewhere = trip.sidecar.moved(&original);
+    assert_eq!(flags(&elsewhere.ok("session/resume", json!({"sessionId": original, "agent": "claude-code"}))), own);
+
+    let at = json!({"atEntryId": trip.sidecar.entries(&original)[1]["id"]});
+    assert_eq!(
+        trip.sidecar.ok("session/resume", with(json!({"sessionId": original}), at.clone()))["agent"],
+        "claude-code"
+    );
+    let fork = trip.resume("codex", at);
+    trip.id = fork["sessionId"].as_str().unwrap().to_owned();
+    type_into_codex(&main_file(&fork), "in the fork");
+    assert_eq!(flags(&trip.resume("claude-code", json!({}))), own);
+}
+
+#[test]
+fn a_detour_does_not_lift_a_sandbox() {
+    let mut trip = Trip::plain();
+    let in_gemini = main_file(&trip.resume("gemini-cli", json!({"overrides": {"sandbox": "readOnly"}})));
+    add_lines(&in_gemini, &[json!({"id": "g", "type": "gemini", "content": "g", "model": "gemini-4-neon"})]);
+    assert_eq!(flags(&trip.resume("pi", json!({}))), json!(["--tools", "read,grep,find,ls"]));
+}
+
+#[test]
+fn a_smaller_model_gets_a_smaller_copy_and_the_user_hears_of_that_again() {
+    let mut trip =
+        Trip::start("claude-opus-5-6", &[("user", json!("q")), ("assistant", json!("word ".repeat(200_000)))]);
+    assert_eq!(trip.resume("claude-code", json!({}))["files"], json!([]));
+    let smaller = trip.resume("claude-code", json!({"overrides": {"model": "claude-haiku-4-5"}}));
+    assert_eq!(smaller["size"]["limit"], 160_000);
+    let again = trip.resume("claude-code", json!({}));
+    let told = "the agent's copy was fitted into 160000 tokens; another `maxTokens` makes a new one";
+    assert_eq!((&again["nativeId"], &again["notableLosses"]), (&smaller["nativeId"], &json!([told])));
 }

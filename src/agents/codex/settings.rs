@@ -97,11 +97,14 @@ pub fn sandbox_mode(choice: &Choice) -> &'static str {
 
 /// The provider to start a thread with. The agent locks a thread whose provider it does not know.
 pub fn provider(choice: &Choice) -> &str {
-    let is_known = |provider: &&str| BUILT_IN_PROVIDERS.contains(provider) || choice.setup.names(provider);
-    let own = choice.provider().filter(is_known);
+    let own = choice.provider().filter(|provider| knows(&choice.setup, provider));
     // OpenAI's models are mostly reached through whatever the user has set up.
     let own = own.filter(|&provider| choice.is_agents_own() || provider != DEFAULT_PROVIDER);
     own.or(choice.setup.provider.as_deref()).unwrap_or(DEFAULT_PROVIDER)
+}
+
+pub fn knows(setup: &Setup, provider: &str) -> bool {
+    BUILT_IN_PROVIDERS.contains(&provider) || setup.names(provider)
 }
 
 pub fn setup(home: &AgentHome) -> Setup {
@@ -116,5 +119,6 @@ pub fn setup(home: &AgentHome) -> Setup {
         // The agent keeps a twentieth free.
         context: Some(context.unwrap_or(DEFAULT_CONTEXT) / 20 * 19),
         major_version: None,
+        has_run: home.has_file(".codex/state_*.sqlite"),
     }
 }

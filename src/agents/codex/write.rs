@@ -4,7 +4,7 @@ use super::rollout::{dated_path, file_name};
 use super::settings::{self, Settings, approval_policy, sandbox_mode};
 use super::{ARCHIVE, Codex, DEFAULT_PROVIDER, INDEX, ROOT, is_rollout_name, meta_of, site};
 use crate::agents::kit::{
-    Choice, Command, ConfigSource, Converted, Input, Losses, MainFile, Outgoing, Output, Resume, Setup,
+    Choice, Command, ConfigSource, Converted, Input, Losses, MainFile, Outgoing, Output, Resume, Return, Setup,
 };
 use crate::agents::{AgentHome, Program};
 use crate::formats::blocks::{is_model_image, text_of};
@@ -12,10 +12,12 @@ use crate::formats::{lines, openai};
 use crate::model::config::Approval;
 use crate::model::content::{Block, Part};
 use crate::model::error::Result;
-use crate::model::json::{Json, Members, object};
+use crate::model::json::{Json, Members, Object, object};
 use crate::model::replay::{Call, InputSource, Said, Turn, TurnBody, in_order};
 use crate::model::source::SafePath;
 use crate::model::time::Time;
+
+const ORIGINATOR: &str = "threadkeep";
 
 impl Program for Codex {
     fn executable(&self) -> &'static str {
@@ -60,7 +62,7 @@ impl Program for Codex {
         let mut writer = Writer::new(session, file, losses, id.to_owned(), None);
         let meta = object! {
             "id": id, "timestamp": at, "cwd": session.cwd, "source": "cli", "model_provider": settings::provider(session.choice),
-            "originator": "threadkeep", "cli_version": env!("CARGO_PKG_VERSION"),
+            "originator": ORIGINATOR, "cli_version": env!("CARGO_PKG_VERSION"),
         };
         writer.record("session_meta", &at, meta, None);
         writer.write(turns);
@@ -87,15 +89,30 @@ impl Program for Codex {
         Ok(())
     }
 
+    /// It locks a thread whose provider it does not know. One that names none works only if the agent has found it at
+    /// its very first start, or has made it.
+    fn can_go_on(&self, with: &Return<'_>) -> bool {
+        let read = |record: &Object<'_>| {
+            meta_of(record).map(|meta| (meta.get("model_provider").string(), meta.get("originator").string()))
+        };
+        match lines::find_in_records(with.main, read).ok().flatten().unwrap_or_default() {
+            _ if !with.setup.has_run => true,
+            (Some(provider), _) => settings::knows(with.setup, &provider) || with.agent_has_it,
+            (None, maker) => with.agent_has_it && maker.as_deref() != Some(ORIGINATOR),
+        }
+    }
+
     fn resume(&self, session: &Resume<'_>) -> Vec<Command> {
         let command = |verb| Command::new(&["codex", verb]).operand(session.native_id);
         // No flag gives `untrusted`, but the agent restores it from the file.
         let policy = (session.choice.config.approval() != Approval::Interactive)
             .then(|| approval_policy(&session.choice.config));
+        // It restores a thread's own model as well. Given an older one as a flag, it stops to offer a newer.
+        let is_restored = session.choice.is_agents_own() && !session.choice.is_named && session.choice.setup.has_run;
         let resume = command("resume")
             .option("--ask-for-approval", policy)
             .option("--sandbox", Some(sandbox_mode(session.choice)))
-            .option("--model", session.choice.model_name())
+            .option("--model", session.choice.model_name().filter(|_| !is_restored))
             .option("--cd", session.moved_to);
         let is_archived = session.files.first().is_some_and(|main| site::is_in_archive(main));
         if is_archived { vec![command("unarchive"), resume] } else { vec![resume] }

@@ -21,7 +21,7 @@ pub use branch_edits::BranchEdits;
 pub use command::{Command, Operand};
 pub use copy::{AgentCopy, Reading, Tree};
 pub use findings::{Depth, Findings, MemberList, Unread};
-pub use outgoing::{Converted, MainFile, MovedFile, Outgoing, Output, Resume};
+pub use outgoing::{Converted, MainFile, MovedFile, Outgoing, Output, Resume, Return};
 pub use secrets::may_hold_secrets;
 pub use setup::{Choice, ConfigSource, Setup};
 pub use table::{ChangedPages, Key, List, Map, Resumable, SavedPages, Table, changed_pages};

@@ -1,6 +1,6 @@
 //! What an agent's writer is given, and what it gives back.
 
-use super::setup::Choice;
+use super::setup::{Choice, Setup};
 use std::fs::File;
 use std::io::{self, BufRead, BufWriter, Write};
 use std::path::Path;
@@ -151,6 +151,18 @@ impl MovedFile {
             path.names_below(root).and_then(|names| Some(format!("{root}/{project}/{}", names.get(1..)?.join("/"))));
         Ok(Self { path: moved.map_or(Ok(path.clone()), SafePath::new).map_err(Error::export)?, content: None })
     }
+}
+
+/// A session's return to an agent in that agent's own files.
+pub struct Return<'a> {
+    pub main: &'a Input,
+    pub setup: &'a Setup,
+    /// Whether the agent has the session on this machine, and whether that is up to date.
+    pub agent_has_it: bool,
+    pub is_current: bool,
+    pub is_moved: bool,
+    /// Whether the files hold reasoning that Anthropic refuses under another system prompt.
+    pub has_bound_reasoning: bool,
 }
 
 pub struct Resume<'a> {

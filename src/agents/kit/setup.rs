@@ -15,12 +15,20 @@ pub struct Setup {
     pub context: Option<u64>,
     /// The first number of its version, where that matters and is known.
     pub major_version: Option<u64>,
+    /// Whether it has an index of its sessions from an earlier start, where that matters.
+    pub has_run: bool,
 }
 
 impl Setup {
     /// For an agent that takes any provider: whether the user is likely to have a key for this one there.
     pub fn prefers(&self, provider: &str) -> bool {
-        self.provider.as_deref().map_or(matches!(provider, "anthropic" | "openai"), |own| own == provider)
+        match &self.provider {
+            Some(own) => own == provider,
+            // Agents differ in how they want Google's key, so any other set-up is the better guess.
+            None => {
+                matches!(provider, "anthropic" | "openai") || provider == "google" && self.added_providers.is_empty()
+            }
+        }
     }
 
     /// Whether its settings name the provider.
@@ -48,6 +56,8 @@ pub struct Choice {
     pub setup: Setup,
     /// The provider and the model to ask for. Without them, the agent uses its default.
     pub model: Option<(String, String)>,
+    /// Whether the user has just named that model.
+    pub is_named: bool,
     /// Why the session's model is not asked for.
     pub objection: Option<String>,
 }
@@ -64,7 +74,7 @@ impl Choice {
             }
         });
         let objection = objection.map(|why| format!("{why}, so the agent's default model is used"));
-        Self { model: model.filter(|_| objection.is_none()), objection, config, source, setup }
+        Self { model: model.filter(|_| objection.is_none()), is_named, objection, config, source, setup }
     }
 
     pub fn is_agents_own(&self) -> bool {

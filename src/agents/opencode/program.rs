@@ -2,7 +2,8 @@
 
 use super::{DATA, EXPORTS, Opencode, SETTINGS, document, is_version_2, v1, v2};
 use crate::agents::kit::{
-    Choice, Command, ConfigSource, Converted, Input, Named, Operand, Outgoing, Output, Resume, Setup, database, walk,
+    Choice, Command, ConfigSource, Converted, Input, Named, Operand, Outgoing, Output, Resume, Return, Setup, database,
+    walk,
 };
 use crate::agents::{AgentHome, Program, installed_major_version};
 use crate::model::error::{Error, Result};
@@ -27,7 +28,7 @@ impl Program for Opencode {
             model.split_once('/').map(|(provider, model)| (provider.to_owned(), model.to_owned())).unzip();
         let added_providers =
             settings.first_of(&["provider", "providers"]).object().iter().map(|(name, _)| name.to_owned()).collect();
-        Ok(Setup { provider, model, added_providers, context: None, major_version })
+        Ok(Setup { provider, model, added_providers, major_version, ..Setup::default() })
     }
 
     /// Version 2 can only be given a model in the document, and then refuses to go on if it does not know that one.
@@ -69,9 +70,10 @@ impl Program for Opencode {
 
     /// Neither version imports the other's documents. Of a session that is there, version 1 takes only the new
     /// messages, and version 2 nothing.
-    fn takes_amended(&self, main: &Input, setup: &Setup, has_it: bool, is_moved: bool) -> bool {
-        let version = version_of(main);
-        setup.major_version.is_none_or(|installed| installed == version) && (!has_it || version == 1 && !is_moved)
+    fn can_go_on(&self, with: &Return<'_>) -> bool {
+        let version = version_of(with.main);
+        let can_import = with.setup.major_version.is_none_or(|installed| installed == version);
+        with.is_current || can_import && (!with.agent_has_it || version == 1 && !with.is_moved)
     }
 
     fn resume(&self, session: &Resume<'_>) -> Vec<Command> {

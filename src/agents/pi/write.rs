@@ -3,7 +3,7 @@
 use super::{Pi, ROOT, file_name, is_plain, project_slug, read};
 use crate::agents::kit::{
     Choice, Command, ConfigSource, Converted, Input, Losses, MainFile, MovedFile, Operand, Outgoing, Output, Resume,
-    Setup,
+    Return, Setup,
 };
 use crate::agents::{AgentHome, Program, installed_major_version};
 use crate::formats::blocks::is_model_image;
@@ -75,6 +75,12 @@ impl Program for Pi {
         let writer = Writer { session, losses, file, parent: end.leaf, records: 0, has_links: end.has_links };
         writer.write(turns, &session.updated_at.normalized(), false);
         Ok(())
+    }
+
+    /// Its system prompt names the folder and the machine's tools. Version 0 fails for good on reasoning that is refused.
+    fn can_go_on(&self, with: &Return<'_>) -> bool {
+        let is_refused = with.has_bound_reasoning && (with.is_moved || !with.agent_has_it);
+        !is_refused || installed_major_version(self.executable()) != Some(0)
     }
 
     fn move_file(&self, path: &SafePath, cwd: &str) -> Result<MovedFile> {

@@ -91,7 +91,7 @@ impl Screen {
             Input::Ctrl('r') | Input::Key(KeyCode::Enter) if self.purpose == Purpose::Pick => {
                 return Some(Action::Pick(id));
             }
-            Input::Ctrl('r') | Input::Key(KeyCode::Enter) => match Target::last(&self.service, &id) {
+            Input::Ctrl('r') | Input::Key(KeyCode::Enter) => match Target::last(&self.service, &id, None) {
                 Ok(Some(target)) => return Some(Action::resume(id, target)),
                 _ => Dialog::Agent(id, 0),
             },

@@ -48,6 +48,7 @@ pub struct Survey {
 pub struct Plan {
     outlines: Vec<Outline>,
     images: Option<ImageLimits>,
+    pub has_images: bool,
     /// The size before fitting.
     pub whole_tokens: u64,
 }
@@ -90,7 +91,7 @@ impl Survey {
             }
         }
         let whole_tokens = outlines.iter().map(|outline| outline.tokens).sum();
-        Plan { outlines, images: limits.map(|limits| limits.among(kept)), whole_tokens }
+        Plan { outlines, images: limits.map(|limits| limits.among(kept)), has_images: bytes > 0, whole_tokens }
     }
 }
 

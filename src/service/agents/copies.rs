@@ -1,7 +1,9 @@
 //! Finds sessions in the agents' folders and takes in what those have gained, without a whole import.
 
+use crate::model::json::Json;
 use std::cmp::Reverse;
 use std::num::NonZeroU32;
+use std::path::Path;
 
 use crate::agents::kit::{Depth, Tree};
 use crate::agents::{self, Program};
@@ -12,9 +14,6 @@ use crate::service::Service;
 use crate::service::import::tree::Terms;
 use crate::service::sessions::list::ListParams;
 use crate::service::task::Task;
-
-/// How many of an agent's latest sessions can be the last one: of all, and of those in the current folder.
-const LATEST: usize = 8;
 
 /// What taking in a session's copies came to.
 #[derive(Default)]
@@ -84,24 +83,17 @@ impl Service {
         Ok(all)
     }
 
-    /// The session that was used last in the folder `cwd`, or if that has none, anywhere.
+    /// The session that was used last in the folder `cwd`, or else at the top of its git repository, or else anywhere.
     pub fn find_last_used(&self, cwd: Option<&str>, task: &Task) -> Result<SessionId> {
+        let top = cwd.and_then(|cwd| Path::new(cwd).ancestors().find(|folder| folder.join(".git").exists())?.to_str());
+        let folders: Vec<_> = cwd.into_iter().chain(top).collect();
         self.import_some(Depth::Latest, task, |agent, trees| {
-            let changed = |tree: &Tree| std::fs::metadata(tree.root.path()).and_then(|file| file.modified()).ok();
-            trees.sort_by_cached_key(|tree| Reverse(changed(tree)));
-            let project = cwd.and_then(|cwd| agent.project_of(cwd));
-            let is_here = |tree: &Tree| {
-                project.as_ref().is_some_and(|it| tree.root.path().split(['/', '\\']).any(|name| name == it))
-            };
             // A database has been asked for its latest sessions already.
-            let (is_database, mut seen) = (!agent.layout().databases.is_empty(), [0, 0]);
-            trees.retain(|tree| {
-                let seen = &mut seen[usize::from(is_here(tree))];
-                *seen += 1;
-                is_database || *seen <= LATEST
-            });
+            if agent.layout().databases.is_empty() {
+                keep_latest(trees, &folders);
+            }
         })?;
-        for cwd in [cwd.map(str::to_owned), None] {
+        for cwd in folders.into_iter().map(|folder| Some(folder.to_owned())).chain([None]) {
             if let Some(last) =
                 self.list(ListParams { cwd, limit: Some(NonZeroU32::MIN), ..ListParams::default() })?.sessions.pop()
             {
@@ -130,4 +122,26 @@ impl Service {
         }
         Ok(())
     }
+}
+
+/// Keeps the few sessions that changed last, and the few of those that seem to be in one of `folders`.
+fn keep_latest(trees: &mut Vec<Tree>, folders: &[&str]) {
+    const FEW: usize = 3;
+    const MOST_TO_LOOK_INTO: usize = 500;
+    trees.sort_by_cached_key(|tree| Reverse(std::fs::metadata(tree.root.path()).and_then(|file| file.modified()).ok()));
+    let names_folder = |tree: &Tree| {
+        // The folder is named at the start of the main file, or beside it.
+        let start = tree.root.main().and_then(|main| main.piece(0, 32 << 10)).unwrap_or_default();
+        folders.iter().map(Json::of).any(|folder| {
+            memchr::memmem::find(&start, folder.text().as_bytes()).is_some()
+                || tree.root.surroundings.attributes.iter().any(|change| change.value == folder)
+                || tree
+                    .root
+                    .agent
+                    .project_of(&folder.node().to_plain_text())
+                    .is_some_and(|it| tree.root.path().contains(&it))
+        })
+    };
+    let older = trees.split_off(FEW.min(trees.len()));
+    trees.extend(older.into_iter().take(MOST_TO_LOOK_INTO).filter(names_folder).take(FEW));
 }

@@ -22,11 +22,11 @@ use crate::model::id::{EntryId, SessionId};
 use crate::model::json::Json;
 use crate::model::patch::Patch;
 use crate::model::problem::{FieldProblem, ProblemCode};
-use crate::model::restore::{Restored, ValidConfig};
+use crate::model::restore::{Restored, ValidConfig, WarningKind};
 use crate::model::session::Session;
 use crate::service::export::agent::{FoundCopy, Prepared, Purpose, Target, prepare};
 use crate::service::export::{ExportResult, ResumeCommand, snapshot};
-use crate::service::import::copy::state_of;
+use crate::service::import::copy::{CopyState, state_of};
 use crate::service::import::intake::Intake;
 use crate::service::import::reread;
 use crate::service::sessions::config::ConfigTerms;
@@ -124,9 +124,13 @@ struct Plan {
 }
 
 impl Service {
-    /// The agent that added the session's latest turns, or else the one that it came from.
-    pub fn last_agent(&self, id: &SessionId) -> Result<Option<&'static dyn Program>> {
-        self.store().read(|reader| Ok(AgentConfigs::load(reader, &reader.live_session(id)?.id)?.last_agent()))
+    /// The agent that added the session's latest turns, up to the entry `at`, or else the one that it came from.
+    pub fn last_agent(&self, id: &SessionId, at: Option<&EntryId>) -> Result<Option<&'static dyn Program>> {
+        self.store().read(|reader| {
+            let log = reader.live_session(id)?.log;
+            let length = at.map_or(Ok(u64::MAX), |at| reader.named_node(&log, at).map(|node| node.tip.length))?;
+            Ok(AgentConfigs::load(reader, id)?.last_agent(length))
+        })
     }
 
     /// The agent that `params` name or imply.
@@ -137,7 +141,7 @@ impl Service {
                 .ok_or_else(|| Error::invalid_param("agent", format!("nothing can be resumed in {format:?}")));
         }
         let message = "the session came from no agent that can resume it";
-        self.last_agent(&params.session_id)?
+        self.last_agent(&params.session_id, params.at_entry_id.as_ref())?
             .ok_or_else(|| Error::in_param(FieldProblem::new("agent", ProblemCode::Missing, message)))
     }
 
@@ -189,7 +193,9 @@ impl Service {
                 Intake::run(store, &meter, 1, |intake| state_of(&intake, &tree.root, &checked.session, &to.cwd))?;
             found.push(FoundCopy { tree, state });
         }
-        found.sort_by_key(|copy| Reverse(copy.state.as_ref().map(|state| (state.reached, !state.is_reconfigured))));
+        let left_out = |state: &CopyState| state.written.as_ref().and_then(|it| it.fit).map(|fit| fit.left_out_tokens);
+        let merit = |state: &CopyState| (state.reached, !state.is_reconfigured, Reverse(left_out(state)));
+        found.sort_by_key(|copy| Reverse(copy.state.as_ref().map(merit)));
         store.read(|reader| self.plan(reader, checked, params, (to, &found), task))
     }
 
@@ -273,7 +279,8 @@ impl Service {
             known_provider: wanted.provider().filter(is_known),
             ..ConfigTerms::new(&None, &params.accept)
         };
-        let restored = self.restore_config(reader, id, Some(saved), terms)?;
+        let is_restored = stored.log.state.config.as_ref() != Some(&saved);
+        let mut restored = self.restore_config(reader, id, Some(saved), terms)?;
         let (mut session, config) = (reader.describe(stored.clone())?, restored.config.to_stored());
         if !Json::of(&config).node().same_value(Json::of(&session.config).node()) {
             session.config = Some(config.clone());
@@ -283,6 +290,10 @@ impl Service {
             source => source,
         };
         let choice = Choice::new(to.program, to.setup.clone(), config, source, overrides.model.is_given());
+        // Coming back to an agent's own provider is no news, and nor is one that is not used.
+        if is_restored || choice.objection.is_some() {
+            restored.warnings.retain(|warning| warning.kind != WarningKind::ConfigChanged);
+        }
         Ok(Checked { stored, session, restored, choice })
     }
 

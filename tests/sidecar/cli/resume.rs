@@ -169,7 +169,7 @@ fn the_last_session_needs_no_import_and_its_new_turns_come_back_when_the_agent_e
     let ran = run(&home, &["resume", "--last", "--in", "codex"]);
     let id = json_of(&home, &["list"])["sessions"][0]["sessionId"].as_str().unwrap().to_owned();
     let told = format!(
-        "session: {}  hello\nsize: about 113 tokens, of at most 116.3k\n\
+        "session: {}  hello  ~/shop\nsize: about 113 tokens, of at most 116.3k\n\
          lost: anthropic/model-a may not be available in Codex, so the agent's default model is used\n",
         &id[..8]
     );

@@ -8,14 +8,15 @@ use crate::model::content::Part;
 use crate::model::entry::{Entry, Item, Role};
 use crate::model::error::Result;
 use crate::model::fit::{Plan, Survey};
-use crate::model::image::ImageLimits;
+use crate::model::image::{self, ImageLimits, Verdict};
 use crate::model::models;
 use crate::model::replay::{Repair, RepairKind};
 use crate::model::window::Window;
 use crate::store::{Log, Reader};
 
 /// A window up to this size stays in memory after its survey, and a larger one is read twice.
-const MOST_HELD_BYTES: usize = 24 << 20;
+const MOST_HELD_BYTES: usize = 20 << 20;
+const ANTHROPIC: &str = "anthropic";
 /// Tells the model where turns are missing.
 const GAP: &str = "[Earlier turns are left out here, because the conversation was too long.]";
 /// What a limit has to leave for that.
@@ -41,6 +42,7 @@ pub struct Fitted<'a> {
     pub plan: Plan,
     pub entry_count: u64,
     pub has_summary: bool,
+    has_signed_reasoning: bool,
     /// The positions at which Anthropic's reasoning is left out. See [`Self::unbind_reasoning`].
     unbound: Range<u64>,
 }
@@ -49,12 +51,13 @@ impl<'a> Fitted<'a> {
     /// Measures `window`. All of it is kept until the `plan` is given a limit.
     pub fn survey(reader: &'a Reader<'a>, log: &'a Log, window: Window, recipient: Recipient) -> Result<Self> {
         let (mut survey, mut held, mut bytes) = (Survey::default(), Some(Vec::new()), 0);
-        let (mut entry_count, mut has_summary) = (0, false);
+        let (mut entry_count, mut has_summary, mut has_signed_reasoning) = (0, false, false);
         for each in adapted(WindowEntries::new(reader, log, window.clone()), Rc::clone(&recipient.adapt)) {
-            let (position, entry) = each?;
+            let (position, mut entry) = each?;
             survey.add(&entry, recipient.provider.as_deref());
             entry_count += u64::from(!matches!(entry.item, Item::Approval { .. }));
             has_summary |= entry.item.as_handoff().is_some();
+            has_signed_reasoning |= signatures(&mut entry).any(|signature| signature.is_some());
             bytes += entry.item.weight();
             held = held.filter(|_| bytes <= MOST_HELD_BYTES);
             if let Some(held) = &mut held {
@@ -62,19 +65,49 @@ impl<'a> Fitted<'a> {
             }
         }
         let plan = survey.into_plan(recipient.images);
-        Ok(Self { reader, log, window, recipient, held, plan, entry_count, has_summary, unbound: 0..0 })
+        Ok(Self {
+            reader,
+            log,
+            window,
+            recipient,
+            held,
+            plan,
+            entry_count,
+            has_summary,
+            has_signed_reasoning,
+            unbound: 0..0,
+        })
     }
 
-    /// Leaves out the reasoning before the position `end`, if the session has used a model that binds reasoning to all
-    /// that came before it. The caller knows that this has changed, and Anthropic would refuse the request.
+    /// Leaves out the reasoning before the position `end`, if it is bound to all that came before it. The caller knows
+    /// that this has changed, and Anthropic would refuse the request.
     pub fn unbind_reasoning(&mut self, end: u64) -> Result<()> {
+        self.unbound = 0..if self.has_bound_reasoning()? { end } else { 0 };
+        Ok(())
+    }
+
+    /// Whether it has reasoning of Anthropic's, and the session may have used a model that binds that.
+    pub fn has_bound_reasoning(&self) -> Result<bool> {
+        if !self.has_signed_reasoning {
+            return Ok(false);
+        }
         let mut configs = self.reader.configs(self.log)?;
         configs.retain(|config| config.provider().as_deref() == Some(ANTHROPIC));
         let mut used = configs.iter().filter_map(|config| config.model()).peekable();
-        if used.peek().is_none() || used.any(|model| models::binds_reasoning(&model)) {
-            self.unbound = 0..end;
+        Ok(used.peek().is_none() || used.any(|model| models::binds_reasoning(&model)))
+    }
+
+    /// Whether it has an image that is not what its label says.
+    pub fn has_bad_image(&self) -> Result<bool> {
+        let entries = self.plan.has_images.then(|| WindowEntries::new(self.reader, self.log, self.window.clone()));
+        for each in entries.into_iter().flat_map(|entries| adapted(entries, Rc::new(Some))) {
+            let (_, mut entry) = each?;
+            let mut images = entry.item.blocks_mut().iter().filter_map(|block| image::inline(&block.part).cloned());
+            if images.any(|mut media| !matches!(image::settle(&mut media, ImageLimits::NONE), Verdict::Unchanged)) {
+                return Ok(true);
+            }
         }
-        Ok(())
+        Ok(false)
     }
 
     /// The entries to send, with a message where turns are missing. That message alone has no id.
@@ -102,15 +135,14 @@ impl<'a> Fitted<'a> {
                 return Ok(None);
             }
             if unbound.contains(&position) {
-                remove_signatures(&mut entry);
+                // A replay leaves out reasoning that is not signed, and says so.
+                signatures(&mut entry).for_each(|signature| *signature = None);
             }
             Ok(Some(plan.apply(index, first(entry)?, repaired)))
         };
         surveyed.enumerate().filter_map(move |(index, each)| each.and_then(|each| fit(index, each)).transpose())
     }
 }
-
-const ANTHROPIC: &str = "anthropic";
 
 fn adapted(entries: WindowEntries<'_>, adapt: Adapt) -> impl Iterator<Item = Result<(u64, Entry)>> {
     let prepare = move |(position, mut entry): (u64, Entry)| {
@@ -124,11 +156,10 @@ fn adapted(entries: WindowEntries<'_>, adapt: Adapt) -> impl Iterator<Item = Res
     entries.filter_map(move |each| each.map(&prepare).transpose())
 }
 
-/// A replay leaves out reasoning that is not signed, and says so.
-fn remove_signatures(entry: &mut Entry) {
-    for block in entry.item.blocks_mut() {
-        if let Part::Thinking(thinking) = &mut block.part {
-            thinking.signature.take_if(|_| thinking.provider.as_deref() == Some(ANTHROPIC));
-        }
-    }
+/// Those of the reasoning that is Anthropic's.
+fn signatures(entry: &mut Entry) -> impl Iterator<Item = &mut Option<String>> {
+    entry.item.blocks_mut().iter_mut().filter_map(|block| match &mut block.part {
+        Part::Thinking(thinking) if thinking.provider.as_deref() == Some(ANTHROPIC) => Some(&mut thinking.signature),
+        _ => None,
+    })
 }

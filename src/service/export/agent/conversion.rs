@@ -1,7 +1,7 @@
 //! Writes a session's window as a new session of the agent's.
 
 use super::note::Occasion;
-use super::{Draft, Export, Purpose, require_absolute};
+use super::{CARRIED_PERCENT, Draft, Export, OWN_SESSION_PERCENT, Purpose, require_absolute};
 use crate::formats::losses::Losses;
 use crate::formats::output::write_failed;
 use crate::model::error::{Error, Result};
@@ -31,7 +31,7 @@ impl Export<'_> {
         if let Purpose::Resume { copies: [older, ..] } = self.target.purpose {
             let (agent, id) = (self.target.program.display_name(), &older.tree.root.native_id);
             losses.add_notable(format!(
-                "{agent}'s session {id} cannot be brought up to date, so a new one goes beside it"
+                "{agent}'s session {id} cannot take the session as it is now, so a new one goes beside it"
             ));
         }
 
@@ -83,17 +83,12 @@ impl Export<'_> {
         Ok(draft)
     }
 
-    /// By default, under half of the context. Gemini CLI compacts at half, and each agent adds its own instructions.
-    /// An agent's own session has had that room already.
     fn limit(&self) -> Result<Option<u64>> {
         let is_own =
             own_agent(self.reader, &self.tree[0].id)?.is_some_and(|own| own.name() == self.target.program.name());
-        let percent = if is_own { 80 } else { 45 };
-        let default = if matches!(self.target.purpose, Purpose::Lines) {
-            0
-        } else {
-            self.target.context.saturating_mul(percent) / 100
-        };
+        let percent = if is_own { OWN_SESSION_PERCENT } else { CARRIED_PERCENT };
+        let default =
+            if matches!(self.target.purpose, Purpose::Lines) { 0 } else { self.target.share_of_context(percent) };
         Ok(Some(self.target.max_tokens.unwrap_or(default)).filter(|&limit| limit > 0))
     }
 

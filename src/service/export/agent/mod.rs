@@ -25,6 +25,11 @@ use crate::service::import::copy::CopyState;
 use crate::service::task::Task;
 use crate::store::{Log, Reader, StoredSession, Writer};
 
+/// How much of a model's context a conversation may take. Gemini CLI compacts at half, and each agent adds its own
+/// instructions. An agent's own session has had that room already.
+const CARRIED_PERCENT: u64 = 45;
+const OWN_SESSION_PERCENT: u64 = 80;
+
 /// Where a session is to go.
 pub struct Target<'a> {
     pub program: &'static dyn Program,
@@ -37,6 +42,12 @@ pub struct Target<'a> {
     pub max_tokens: Option<u64>,
     /// That of the model which will be used.
     pub context: u64,
+}
+
+impl Target<'_> {
+    fn share_of_context(&self, percent: u64) -> u64 {
+        self.context.saturating_mul(percent) / 100
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -120,7 +131,7 @@ pub fn prepare(
     let (window, unreadable) = readable_window(reader, export.log(), None, recipient.provider.as_deref())?;
     let window = Fitted::survey(reader, export.log(), window, recipient)?;
 
-    let given_back = if report.is_some() { None } else { export.give_back(window.plan.whole_tokens)? };
+    let given_back = if report.is_some() { None } else { export.give_back(&window)? };
     let mut draft = match given_back {
         Some(draft) => draft,
         None => export.convert(window, unreadable.is_some(), report)?,

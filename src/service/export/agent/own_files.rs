@@ -1,17 +1,18 @@
 //! Gives an agent the files that it already knows the session by, made longer where the session has gone on.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::io::{self, Read};
 
 use super::note::Occasion;
-use super::{Draft, Export, FoundCopy, Purpose, additions};
-use crate::agents::kit::{AgentCopy, Input, Losses, Operand};
+use super::{Draft, Export, FoundCopy, OWN_SESSION_PERCENT, Purpose, additions};
+use crate::agents::kit::{AgentCopy, Input, Losses, Operand, Return};
 use crate::formats::output::write_failed;
 use crate::model::attribute::key;
 use crate::model::config::Config;
-use crate::model::error::Result;
+use crate::model::error::{Error, Result};
 use crate::model::fit::Size;
-use crate::model::link::Written;
+use crate::model::link::{Fit, Written};
 use crate::model::project;
 use crate::model::source::{SafePath, SourceInfo};
 use crate::model::window::Window;
@@ -33,6 +34,7 @@ struct OwnFiles<'a> {
     is_moved: bool,
     /// Present if they are the agent's copy on this machine, and not the kept sources.
     found: Option<(&'a AgentCopy, &'a CopyState)>,
+    agent_has_it: bool,
     losses: Losses,
 }
 
@@ -42,18 +44,19 @@ enum Bytes<'a> {
 }
 
 impl<'a> Export<'a> {
-    /// None if the session has to be converted. `tokens` is the size of its whole window.
-    pub(super) fn give_back(&self, tokens: u64) -> Result<Option<Draft>> {
+    /// None if the session has to be converted.
+    pub(super) fn give_back(&self, window: &Fitted<'_>) -> Result<Option<Draft>> {
         let copies = match self.target.purpose {
             Purpose::Lines => return Ok(None),
             Purpose::Export { .. } => &[],
             Purpose::Resume { copies } => copies,
         };
         let attempt = |own: Option<OwnFiles<'a>>| {
-            let draft = own.map(|own| self.write_own(own, tokens)).transpose()?.flatten();
+            let draft = own.map(|own| self.write_own(own, window)).transpose()?.flatten();
             Ok(draft.filter(|draft| self.endangered(draft).is_none()))
         };
-        // A copy in this folder, then the original, and only then a copy from another folder.
+        // A copy in this folder comes first. If that is the original, and behind, its kept files are next. Otherwise a
+        // copy from another folder is, as it has more of the session in the agent's own words.
         let (elsewhere, here): (Vec<_>, Vec<_>) =
             copies.iter().partition(|copy| copy.state.as_ref().is_some_and(|state| state.is_moved));
         let original_is_here = here.iter().any(|copy| self.is_original(copy));
@@ -85,8 +88,7 @@ impl<'a> Export<'a> {
         let is_in_place = self.target.home.locate(main.path.as_str()) == std::path::Path::new(&main.input.path);
         let can_grow = state.written.is_some()
             && last_known.map(|entry| entry.id) == state.tip
-            && (is_in_place || state.is_moved || self.target.program.layout().inbox.is_some())
-            && self.target.program.takes_amended(&main.input, &self.target.choice.setup, true, state.is_moved);
+            && (is_in_place || state.is_moved || self.target.program.layout().inbox.is_some());
         let others = tree.copies().flat_map(|copy| &copy.sources).skip(1);
         let others = others.filter(|source| state.is_moved && self.target.program.owns(&source.path));
         Ok((is_current || can_grow).then(|| OwnFiles {
@@ -98,6 +100,7 @@ impl<'a> Export<'a> {
             is_reconfigured: state.is_reconfigured,
             is_moved: state.is_moved,
             found: Some((&tree.root, state)),
+            agent_has_it: true,
             losses: Losses::default(),
         }))
     }
@@ -122,13 +125,6 @@ impl<'a> Export<'a> {
         if found.any(has_gone_on) {
             return Ok(None);
         }
-        // Only an agent that imports its sessions can refuse one.
-        if matches!(self.target.purpose, Purpose::Resume { .. }) && program.layout().inbox.is_some() {
-            let kept = Input::spool(main.path.as_str(), reader.open_source(log, &main))?;
-            if !program.takes_amended(&kept, &self.target.choice.setup, agent_has_it, is_moved) {
-                return Ok(None);
-            }
-        }
 
         let mut losses = Losses::default();
         if attributes.iter().any(|each| each.key == key::TITLE && each.at.is_some()) {
@@ -143,6 +139,7 @@ impl<'a> Export<'a> {
             is_reconfigured: covers.config != self.session.config.as_ref().map(Config::hash),
             is_moved,
             found: None,
+            agent_has_it,
             losses,
         }))
     }
@@ -172,16 +169,28 @@ impl<'a> Export<'a> {
         Ok(sources)
     }
 
-    /// None if the files would be too large for the model, or cannot be named in a command.
-    fn write_own(&self, own: OwnFiles<'a>, whole_tokens: u64) -> Result<Option<Draft>> {
+    /// None if the files would be too large for the model, or if the agent could not go on with them.
+    fn write_own(&self, own: OwnFiles<'a>, window: &Fitted<'_>) -> Result<Option<Draft>> {
         let (log, earlier) = (self.log(), own.found.and_then(|(_, state)| state.written.as_ref()));
         let added = Window::starting_at(own.start, log.state.tip.length, None);
         let added = Fitted::survey(self.reader, log, added, self.recipient())?;
-        let Some(size) = self.size_of_own(earlier, whole_tokens, added.plan.whole_tokens) else { return Ok(None) };
-        if Operand::new(&own.native_id).is_none() {
+        let Some(size) = self.size_of_own(earlier, window.plan.whole_tokens, added.plan.whole_tokens) else {
+            return Ok(None);
+        };
+        let is_changed = own.is_reconfigured || own.is_moved || added.entry_count > 0;
+        let (path, main) = &own.main;
+        let is_current = own.found.is_some() && !is_changed;
+        let kept = LazyCell::new(|| match main {
+            Bytes::OnDisk(input) => Ok(input.clone()),
+            Bytes::Kept(..) => Input::spool(path.as_str(), self.open(main)?).map_err(Error::export),
+        });
+        // An export gives the files back as they are, whatever is installed.
+        let is_export = matches!(self.target.purpose, Purpose::Export { .. });
+        if Operand::new(&own.native_id).is_none()
+            || !is_export && !self.can_go_on(&own, &kept.clone()?, is_current, window)?
+        {
             return Ok(None);
         }
-        let is_changed = own.is_reconfigured || own.is_moved || added.entry_count > 0;
         let mut draft = Draft {
             files: self.new_files()?,
             present: None,
@@ -191,20 +200,21 @@ impl<'a> Export<'a> {
             native_id: own.native_id.clone(),
             link: None,
         };
-        if let Some((copy, _)) = own.found.filter(|_| !is_changed) {
-            return Ok(Some(Draft { present: Some(copy.main()?.clone()), ..draft }));
+        let fit = earlier.and_then(|earlier| earlier.fit);
+        if let Some(Fit { limit, .. }) = fit.filter(|_| size.tokens < window.plan.whole_tokens) {
+            draft.losses.add_notable(format!(
+                "the agent's copy was fitted into {limit} tokens; another `maxTokens` makes a new one"
+            ));
+        }
+        if is_current {
+            return Ok(Some(Draft { present: Some(kept.clone()?), ..draft }));
         }
 
-        let (path, main) = &own.main;
         let sent = if is_changed {
-            let kept = match main {
-                Bytes::OnDisk(input) => input.clone(),
-                Bytes::Kept(..) => Input::spool(path.as_str(), self.open(main)?)?,
-            };
             let note = self.note(Occasion::Return { known: own.known, is_moved: own.is_moved }, &mut draft.losses)?;
             let (path, _) = self.placed(path, &own)?;
             let sent = self.render((added, note), own.is_moved, None, &mut draft, |outgoing, out| {
-                self.target.program.amend(outgoing, &kept, out).map(|()| (path, ()))
+                self.target.program.amend(outgoing, &kept.clone()?, out).map(|()| (path, ()))
             })?;
             Some(sent.0)
         } else {
@@ -218,19 +228,29 @@ impl<'a> Export<'a> {
             draft.files.add(&path, |out| io::copy(&mut bytes, out).map(drop).map_err(write_failed))?;
         }
         self.relocate(&mut draft.files)?;
-        let fit = earlier.and_then(|earlier| earlier.fit);
         draft.link = sent.map(|sent| self.read_back(&draft, own.found, sent, fit)).transpose()?;
         Ok(Some(draft))
     }
 
-    /// None if the session is to be fitted anew. An agent copes with what it has written itself, and with a little more.
+    fn can_go_on(&self, own: &OwnFiles<'_>, main: &Input, is_current: bool, window: &Fitted<'_>) -> Result<bool> {
+        let OwnFiles { agent_has_it, is_moved, .. } = *own;
+        let (setup, has_bound_reasoning) = (&self.target.choice.setup, window.has_bound_reasoning()?);
+        let with = Return { main, setup, agent_has_it, is_current, is_moved, has_bound_reasoning };
+        Ok(self.target.program.can_go_on(&with) && (agent_has_it || !window.has_bad_image()?))
+    }
+
+    /// None if the session is to be fitted anew. An agent copes with what it has written itself, and with a little more,
+    /// unless it is given another model.
     fn size_of_own(&self, earlier: Option<&Written>, whole_tokens: u64, added_tokens: u64) -> Option<Size> {
         let fit = earlier.and_then(|it| it.fit).filter(|fit| fit.handoff == self.log().state.tip.marks.handoff);
         let tokens = whole_tokens.saturating_sub(fit.map_or(0, |fit| fit.left_out_tokens));
         let (context, limit) = (self.target.context, self.target.max_tokens.filter(|&limit| limit > 0));
         let is_as_wanted = match self.target.max_tokens {
             Some(_) => fit.is_none_or(|fit| Some(fit.limit) == limit) && limit.is_none_or(|limit| tokens <= limit),
-            None => tokens <= context / 5 * 4 || added_tokens <= context / 20,
+            None => {
+                let has_coped = added_tokens <= context / 20 && !self.target.choice.is_named;
+                has_coped || tokens <= self.target.share_of_context(OWN_SESSION_PERCENT)
+            }
         };
         is_as_wanted.then_some(Size { tokens, limit })
     }

@@ -102,7 +102,8 @@ pub fn state_of(intake: &Intake<'_>, copy: &AgentCopy, session: &Session, cwd: &
     let is_other = |folder: &String| project::key(folder) != project::key(cwd);
     let names_other_folder = named.and_then(|it| it.value.node().string()).as_ref().is_some_and(is_other);
     Ok(Some(CopyState {
-        reached: found.linked.reached(),
+        // The kept file may be that of the same copy in another folder.
+        reached: if written.is_some() { found.linked.link.reached } else { found.linked.reached() },
         has_all: !found.has_own_turns && !found.difference.ends_elsewhere,
         is_reconfigured: config != session.config.as_ref().map(Config::hash),
         is_moved: written.and_then(|written| written.folder.as_ref()).map_or(names_other_folder, is_other),
