@@ -57,7 +57,9 @@ def anthropic_messages(page: Page) -> None:
 def openai_responses(page: Page) -> None:
     from openai.types.responses import ResponseInputItemParam
 
-    check_items(page["messages"], ResponseInputItemParam)
+    # The SDK's type wants an id on reasoning. The API does not, and refuses one that the next item does not match.
+    items = [{"id": "", **item} if "encrypted_content" in item else item for item in page["messages"]]
+    check_items(items, ResponseInputItemParam)
 
 
 def openai_chat(page: Page) -> None:

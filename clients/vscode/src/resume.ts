@@ -58,10 +58,10 @@ function refuseVariables(program: string, { resume, env }: ResumeResult): void {
   if (word) throw new Error(`The agent was not started, because VS Code would take a part of ${word} for a variable.`);
 }
 
-function describe({ resume: { cwd, commands }, losses, warnings }: ResumeResult): string {
+function describe({ resume: { cwd, commands }, notableLosses, warnings }: ResumeResult): string {
   const show = (word: string) => (/^[\w./:=,@-]+$/.test(word) ? word : JSON.stringify(word));
   const lines = commands.map((words) => plain(words.map(show).join(" ")));
-  const lost = losses.length > 0 ? ["", "What changes on the way:", bullets(losses)] : [];
+  const lost = notableLosses.length > 0 ? ["", "What changes on the way:", bullets(notableLosses)] : [];
   return [`This runs in ${plain(cwd ?? "")}:`, ...lines, ...lost, ...warnings.map(plain)].join("\n");
 }
 

@@ -11,7 +11,9 @@ use crate::model::replay::{Call, InputSource, Place, Turn, TurnBody};
 const CALLS_PER_MESSAGE: usize = 128;
 
 pub fn carries(place: Place, part: &Part) -> bool {
-    matches!(place, Place::User | Place::Summary) && user_part(part).is_some()
+    // An opaque summary is an item of the Responses API.
+    let has_place = place == Place::User || place == Place::Summary && !matches!(part, Part::Opaque { .. });
+    has_place && user_part(part).is_some()
 }
 
 pub fn render(turns: &[Turn]) -> Vec<Piece> {

@@ -35,7 +35,7 @@ local function resume_in(agent, params)
   end
   ---@param ready threadkeep.ResumeResult
   local function start(ready)
-    for _, loss in ipairs(ready.losses) do
+    for _, loss in ipairs(ready.notableLosses) do
       ui.notify('Changed on the way: ' .. text.line(loss))
     end
     for _, warning in ipairs(ready.warnings) do
