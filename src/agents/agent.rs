@@ -99,6 +99,11 @@ pub trait Program: Agent {
     /// Whether to ask the agent for a model of `provider`. If not, it uses its default.
     fn runs(&self, provider: &str, setup: &Setup, source: ConfigSource) -> bool;
 
+    /// False if the agent has been set up on this machine, and plainly not for `provider`.
+    fn may_have_key(&self, _provider: &str, _setup: &Setup, _home: &AgentHome) -> bool {
+        true
+    }
+
     /// The provider that the agent will send a session to, if that can be told. Only its reasoning is written.
     fn provider(&self, choice: &Choice) -> Option<String>;
 

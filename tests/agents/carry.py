@@ -263,11 +263,7 @@ def check_input(name: str, target: str, machine: Machine) -> None:
     wanted = WANTED.get(name.split(".")[0]) or MARKER.findall(file.read_text(encoding="utf-8"))
     session = machine.threadkeep("import", f"/home/dev/{name}")["sessions"][0]["sessionId"]
     # Not every input names its folder.
-    flags: tuple[str, ...] = ("--cwd", CWD)
-    if name.startswith("interrupted-odd-names") and TARGETS[target].agent == "pi":
-        # pi is asked for the provider that it had chosen itself, and has no key for that one here.
-        flags += ("--provider", "anthropic", "--model", "claude-opus-4-5")
-    machine.carry(Session(session, list(dict.fromkeys(wanted)), flags=flags), target)
+    machine.carry(Session(session, list(dict.fromkeys(wanted)), flags=("--cwd", CWD)), target)
 
 
 def check_laps(route: tuple[str, ...], machine: Machine) -> None:

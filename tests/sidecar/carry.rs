@@ -352,7 +352,10 @@ fn a_detour_does_not_lift_a_sandbox() {
     let mut trip = Trip::plain();
     let in_gemini = main_file(&trip.resume("gemini-cli", json!({"overrides": {"sandbox": "readOnly"}})));
     add_lines(&in_gemini, &[json!({"id": "g", "type": "gemini", "content": "g", "model": "gemini-4-neon"})]);
-    assert_eq!(flags(&trip.resume("pi", json!({}))), json!(["--tools", "read,grep,find,ls"]));
+    assert_eq!(
+        flags(&trip.resume("pi", json!({}))),
+        json!(["--model", "google/gemini-4-neon", "--tools", "read,grep,find,ls"])
+    );
 }
 
 #[test]

@@ -98,8 +98,8 @@ pub fn sandbox_mode(choice: &Choice) -> &'static str {
 /// The provider to start a thread with. The agent locks a thread whose provider it does not know.
 pub fn provider(choice: &Choice) -> &str {
     let own = choice.provider().filter(|provider| knows(&choice.setup, provider));
-    // OpenAI's models are mostly reached through whatever the user has set up.
-    let own = own.filter(|&provider| choice.is_agents_own() || provider != DEFAULT_PROVIDER);
+    // OpenAI's models are reached through whatever the user has set up.
+    let own = own.filter(|&provider| provider != DEFAULT_PROVIDER);
     own.or(choice.setup.provider.as_deref()).unwrap_or(DEFAULT_PROVIDER)
 }
 

@@ -96,8 +96,8 @@ impl Program for Codex {
             meta_of(record).map(|meta| (meta.get("model_provider").string(), meta.get("originator").string()))
         };
         match lines::find_in_records(with.main, read).ok().flatten().unwrap_or_default() {
-            _ if !with.setup.has_run => true,
-            (Some(provider), _) => settings::knows(with.setup, &provider) || with.agent_has_it,
+            _ if !with.choice.setup.has_run => true,
+            (Some(provider), _) => settings::knows(&with.choice.setup, &provider) || with.agent_has_it,
             (None, maker) => with.agent_has_it && maker.as_deref() != Some(ORIGINATOR),
         }
     }

@@ -1,6 +1,6 @@
 //! What an agent's writer is given, and what it gives back.
 
-use super::setup::{Choice, Setup};
+use super::setup::Choice;
 use std::fs::File;
 use std::io::{self, BufRead, BufWriter, Write};
 use std::path::Path;
@@ -156,7 +156,7 @@ impl MovedFile {
 /// A session's return to an agent in that agent's own files.
 pub struct Return<'a> {
     pub main: &'a Input,
-    pub setup: &'a Setup,
+    pub choice: &'a Choice,
     /// Whether the agent has the session on this machine, and whether that is up to date.
     pub agent_has_it: bool,
     pub is_current: bool,

@@ -72,7 +72,7 @@ impl Program for Opencode {
     /// messages, and version 2 nothing.
     fn can_go_on(&self, with: &Return<'_>) -> bool {
         let version = version_of(with.main);
-        let can_import = with.setup.major_version.is_none_or(|installed| installed == version);
+        let can_import = with.choice.setup.major_version.is_none_or(|installed| installed == version);
         with.is_current || can_import && (!with.agent_has_it || version == 1 && !with.is_moved)
     }
 

@@ -36,6 +36,15 @@ impl Program for Pi {
         source != ConfigSource::OtherAgent || setup.prefers(provider)
     }
 
+    /// The file of keys is not read. One that holds any may hold this one.
+    fn may_have_key(&self, provider: &str, setup: &Setup, home: &AgentHome) -> bool {
+        let has_keys =
+            home.locate(".pi/agent/auth.json").metadata().is_ok_and(|file| file.len() > "{}\r\n".len() as u64);
+        let variable = format!("{}_API_KEY", provider.to_uppercase().replace('-', "_"));
+        let is_untouched = setup.provider.is_none() && setup.added_providers.is_empty();
+        is_untouched || has_keys || setup.names(provider) || std::env::var_os(variable).is_some()
+    }
+
     /// Other providers' reasoning is tied to ids of replies and calls that a replay does not have.
     fn provider(&self, choice: &Choice) -> Option<String> {
         choice.provider().filter(|&provider| provider == "anthropic").map(str::to_owned)
@@ -77,10 +86,12 @@ impl Program for Pi {
         Ok(())
     }
 
-    /// Its system prompt names the folder and the machine's tools. Version 0 fails for good on reasoning that is refused.
     fn can_go_on(&self, with: &Return<'_>) -> bool {
+        // It sends its calls' ids as they are, and another provider may refuse those.
+        let changes_provider = !with.agent_has_it && !with.choice.is_agents_own();
+        // Its system prompt names the folder and the machine's tools. Version 0 fails for good on refused reasoning.
         let is_refused = with.has_bound_reasoning && (with.is_moved || !with.agent_has_it);
-        !is_refused || installed_major_version(self.executable()) != Some(0)
+        !changes_provider && (!is_refused || installed_major_version(self.executable()) != Some(0))
     }
 
     fn move_file(&self, path: &SafePath, cwd: &str) -> Result<MovedFile> {

@@ -104,6 +104,7 @@ struct Destination {
     home: AgentHome,
     setup: Setup,
     cwd: String,
+    has_session: bool,
 }
 
 /// A session whose config has passed the switch's check.
@@ -158,11 +159,12 @@ impl Service {
         let named = named.map(|program| Destination::new(program, folder.clone())).transpose()?;
         let take_in = if is_dry { TakeIn::Nothing } else { TakeIn::BeforeWriting(named.as_ref().map(|it| it.program)) };
         let mut found = self.find_copies(id, take_in, task)?;
-        let to = named.map_or_else(|| Destination::new(self.agent_to_resume_in(&params)?, folder), Ok)?;
+        let mut to = named.map_or_else(|| Destination::new(self.agent_to_resume_in(&params)?, folder), Ok)?;
         if !is_dry {
             reread::if_due(&store, id, &task.meter(0))?;
         }
         found.copies.retain(|copy| copy.root.agent.name() == to.program.name());
+        to.has_session = !found.copies.is_empty();
 
         let (mut result, config) = match &params.at_entry_id {
             None => {
@@ -285,7 +287,10 @@ impl Service {
         if !Json::of(&config).node().same_value(Json::of(&session.config).node()) {
             session.config = Some(config.clone());
         }
+        let lacks_key = !to.has_session && !to.program.may_have_key(restored.config.provider(), &to.setup, &to.home);
         let source = match agents.source_of(&config, to.program) {
+            // The same agent on another machine has chosen it.
+            ConfigSource::SameAgent if lacks_key && !overrides.provider.is_given() => ConfigSource::OtherAgent,
             ConfigSource::OtherAgent if overrides.provider.is_given() => ConfigSource::Caller,
             source => source,
         };
@@ -337,7 +342,7 @@ impl Service {
 impl Destination {
     fn new(program: &'static dyn Program, folder: Option<String>) -> Result<Self> {
         let (cwd, home) = (working_folder(folder)?, program.layout().home()?);
-        Ok(Self { program, setup: program.setup(&home)?, home, cwd })
+        Ok(Self { program, setup: program.setup(&home)?, home, cwd, has_session: false })
     }
 }
 

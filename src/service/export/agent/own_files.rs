@@ -234,8 +234,8 @@ impl<'a> Export<'a> {
 
     fn can_go_on(&self, own: &OwnFiles<'_>, main: &Input, is_current: bool, window: &Fitted<'_>) -> Result<bool> {
         let OwnFiles { agent_has_it, is_moved, .. } = *own;
-        let (setup, has_bound_reasoning) = (&self.target.choice.setup, window.has_bound_reasoning()?);
-        let with = Return { main, setup, agent_has_it, is_current, is_moved, has_bound_reasoning };
+        let (choice, has_bound_reasoning) = (&self.target.choice, window.has_bound_reasoning()?);
+        let with = Return { main, choice, agent_has_it, is_current, is_moved, has_bound_reasoning };
         Ok(self.target.program.can_go_on(&with) && (agent_has_it || !window.has_bad_image()?))
     }
 
