@@ -45,7 +45,9 @@ fn version_of_package(executable: &Path, program: &str) -> Option<String> {
 fn ask_version(executable: &Path) -> Option<String> {
     const PATIENCE: Duration = Duration::from_secs(10);
     let mut command = Command::new(executable);
-    command.arg("--version").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    // In the user's project, it might load that project's plugins or leave files there.
+    let folder = tempfile::tempdir().ok()?;
+    command.arg("--version").current_dir(&folder).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
     let mut child = command.spawn().ok()?;
     let (output, (sender, answer)) = (BufReader::new(child.stdout.take()?), mpsc::channel());
     std::thread::spawn(move || sender.send(output.lines().take(5).find_map(|line| version_in(&line.ok()?))));
