@@ -90,6 +90,8 @@ def resume(home, log, target, exported):
     words = [word for command in exported["resume"]["commands"] for word in command]
     model = next((word.removeprefix("--model=") for word in words if word.startswith("--model=")), None)
     for command in commands({"agent": target, "session_id": exported["nativeId"], "transcript": main, "model": model}):
+        if model and command[:2] == ["opencode", "run"]:
+            command.insert(2, f"--model={model}")
         done = subprocess.run(
             [RUN, home, CWD, log, *command], stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False
         )

@@ -290,9 +290,11 @@ step("opencode imports first, and a session whose folder is gone resumes in the 
   await editor.sessionCommand("Resume in an Agent", "Reckless");
   await editor.pick(standIn("opencode"));
   await editor.press("opencode import", "Resume");
-  await until(() => starts("opencode").length === 2);
+  await until(() => starts("opencode").some((words) => words[1] === "--session"));
   assert.deepEqual(
-    starts("opencode").map((words) => words.slice(0, 2)),
+    starts("opencode")
+      .filter((words) => words[1] !== "--version")
+      .map((words) => words.slice(0, 2)),
     [
       [project, "import"],
       [project, "--session"],

@@ -60,8 +60,11 @@ impl Program for Codex {
     fn convert(&self, session: &Outgoing<'_>, Output { turns, file, losses }: Output<'_>) -> Result<Converted> {
         let (id, at) = (session.seed, session.created_at.normalized());
         let mut writer = Writer::new(session, file, losses, id.to_owned(), None);
+        // Where Codex has never run, its first start gives the thread whichever provider is set up by then.
+        let is_settled = session.is_resumed_here || session.choice.setup.has_run;
+        let provider = Some(settings::provider(session.choice)).filter(|&it| is_settled || it != DEFAULT_PROVIDER);
         let meta = object! {
-            "id": id, "timestamp": at, "cwd": session.cwd, "source": "cli", "model_provider": settings::provider(session.choice),
+            "id": id, "timestamp": at, "cwd": session.cwd, "source": "cli", "model_provider": provider,
             "originator": ORIGINATOR, "cli_version": env!("CARGO_PKG_VERSION"),
         };
         writer.record("session_meta", &at, meta, None);

@@ -32,6 +32,8 @@ pub struct Outgoing<'a> {
     pub choice: &'a Choice,
     /// Whether the file that is amended was written for another folder than `cwd`.
     pub is_moved: bool,
+    /// Whether the agent is about to start in this home. An export's folder need not be set up yet.
+    pub is_resumed_here: bool,
     pub has_turns: bool,
     /// Whether one of the turns is a summary.
     pub has_summary: bool,

@@ -1,10 +1,17 @@
 //! Which model to name. A document must name one, and opencode fails on one that it does not know.
 
-use crate::agents::kit::Choice;
+use crate::agents::kit::{Choice, Outgoing};
 
-/// Written in place of a model that opencode may not know. Its screen prefers any real model in the last user message
-/// to `--model` and to the user's default.
-pub const STAND_IN: (&str, &str) = ("unknown", "unknown");
+/// What the messages name in place of a model that opencode may not know.
+pub fn stand_in(session: &Outgoing<'_>) -> (String, String) {
+    let Choice { model, setup, .. } = session.choice;
+    // Its screen prefers any real model in the last user message to `--model` and to the user's default.
+    if model.is_some() || session.is_resumed_here {
+        return ("unknown".to_owned(), "unknown".to_owned());
+    }
+    // An export may be run with `opencode run`, which fails without a real one.
+    setup.provider.clone().zip(setup.model.clone()).unwrap_or(("anthropic".to_owned(), "claude-sonnet-5-5".to_owned()))
+}
 
 /// Anthropic's models that opencode knows without fetching its catalogue.
 const BUILT_IN: &[&str] = &[

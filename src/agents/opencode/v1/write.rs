@@ -114,8 +114,7 @@ struct Writer<'a> {
 impl<'a> Writer<'a> {
     fn new(session: &'a Outgoing<'a>, id: &'a str, document: DocumentWriter<'a>, losses: &'a mut Losses) -> Self {
         losses.add_sandbox_of(&session.choice.config);
-        let (provider, model) =
-            model::writable(session.choice).unwrap_or((model::STAND_IN.0.into(), model::STAND_IN.1.into()));
+        let (provider, model) = model::writable(session.choice).unwrap_or_else(|| model::stand_in(session));
         let agent = AGENT.to_owned();
         Self { session, id, losses, provider, model, agent, document, asked: None, time: 0, counter: 0 }
     }

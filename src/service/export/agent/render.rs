@@ -4,7 +4,7 @@ use serde::Serialize;
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use super::{Draft, Export};
+use super::{Draft, Export, Purpose};
 use crate::agents::AGENTS;
 use crate::agents::kit::{Losses, Outgoing, Output};
 use crate::model::attribute::Attribute;
@@ -46,7 +46,9 @@ impl Export<'_> {
         write: impl FnOnce(&Outgoing<'_>, Output<'_>) -> Result<(SafePath, T)>,
     ) -> Result<(Sent, T)> {
         let (session, choice) = (&self.session, &self.target.choice);
-        let seed = self.seed(&(&note, window.plan.tokens()), redactor.is_some())?;
+        let is_resumed_here = matches!(self.target.purpose, Purpose::Resume { .. });
+        let seed =
+            self.seed(&(&note, window.plan.tokens(), is_resumed_here, choice.setup.has_run), redactor.is_some())?;
         let auto_title = self.reader.profile(&session.session_id)?.auto_title;
         // The agent has another system prompt than the one that the reasoning was made under.
         window.unbind_reasoning(self.log().state.tip.length)?;
@@ -80,6 +82,7 @@ impl Export<'_> {
             display_title: session.display_title.as_deref(),
             choice,
             is_moved,
+            is_resumed_here,
             has_turns: first.len() > usize::from(has_note && !is_moved),
             has_summary,
             created_at: &session.created_at,
