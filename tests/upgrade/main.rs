@@ -21,7 +21,7 @@ use pretty_assertions::assert_eq;
 use serde_json::{Value, json};
 use server::Server;
 use support::misread::{REPAIRED, transcript};
-use support::{Home, Sidecar, claude, config, each, fixture, texts, user, write};
+use support::{Home, Sidecar, claude, config, each, fixture, rounded, texts, user, write};
 
 fn released_on(home: &Home) -> Sidecar {
     let mut sidecar = home.spawn(home.command_of(&PathBuf::from(std::env::var_os("RELEASED_BIN").unwrap())));
@@ -69,7 +69,23 @@ fn filled_home(home: Home) -> Home {
 fn assert_whole(sidecar: &mut Sidecar) {
     assert_eq!(sidecar.ok("store/verify", json!({}))["problems"], json!([]));
     assert!(sidecar.bundles() == FILLED.bundles);
-    assert!(sidecar.every_session() == FILLED.sessions);
+    let mut sessions = sidecar.every_session();
+    forget_new_prices(&mut sessions, &FILLED.sessions);
+    for (id, before) in FILLED.sessions.as_object().unwrap() {
+        assert_eq!(rounded(sessions[id].take()), rounded(before.clone()));
+    }
+}
+
+/// A usage that 0.1.0 could not price in full costs more now, since the table of prices knows more models.
+fn forget_new_prices(now: &mut Value, before: &Value) {
+    let Some(members) = now.as_object_mut() else { return };
+    if before["costIncomplete"] == true {
+        assert!(members["costUsd"].as_f64().unwrap_or(0.0) + 1e-9 >= before["costUsd"].as_f64().unwrap_or(0.0));
+        members.retain(|name, _| !name.starts_with("cost"));
+        let costs = before.as_object().unwrap().iter().filter(|(name, _)| name.starts_with("cost"));
+        members.extend(costs.map(|(name, value)| (name.clone(), value.clone())));
+    }
+    members.iter_mut().for_each(|(name, value)| forget_new_prices(value, &before[name]));
 }
 
 #[test]
