@@ -129,7 +129,7 @@ fn import_paths(service: &Service, args: &Args, context: &Context) -> anyhow::Re
             ..ImportParams::default()
         };
         let outcome = context.working("Importing", |task| match service.import(params, task) {
-            Err(error) if error.kind.stops_all() => Err(error),
+            Err(error) if error.stops_all() => Err(error),
             outcome => Ok(outcome),
         })?;
         let report = outcome.unwrap_or_else(|error: Error| {

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::hash::Hash;
+use super::id::SessionId;
 use super::problem::{FieldProblem, FileProblem, ProblemCode};
 use super::report::ImportReport;
 use super::sync::SyncReport;
@@ -51,13 +52,6 @@ pub enum ErrorKind {
     InvalidSettings,
     /// A later version has changed the database so that this one cannot use it. Nothing was changed.
     SchemaTooNew,
-}
-
-impl ErrorKind {
-    /// Whether it is about the whole call, so that going on with the next session is of no use.
-    pub fn stops_all(self) -> bool {
-        matches!(self, Self::Cancelled | Self::Storage | Self::SchemaTooNew | Self::Remote)
-    }
 }
 
 /// What an error carries besides its kind.
@@ -107,11 +101,19 @@ impl Advice {
     }
 }
 
+/// Where our own database is damaged.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Damage {
+    Somewhere,
+    In(SessionId),
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Error {
     pub kind: ErrorKind,
     pub message: String,
     pub advice: Option<Advice>,
+    pub damage: Option<Damage>,
     pub details: Box<Details>,
 }
 
@@ -133,7 +135,7 @@ impl From<FileProblem> for Error {
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Display) -> Self {
-        Self { kind, message: message.to_string(), advice: None, details: Box::new(Details::None {}) }
+        Self { kind, message: message.to_string(), advice: None, damage: None, details: Box::new(Details::None {}) }
     }
 
     pub fn with_details(self, details: Details) -> Self {
@@ -188,6 +190,32 @@ impl Error {
 
     pub fn storage(message: impl Display) -> Self {
         Self::new(ErrorKind::Storage, message)
+    }
+
+    /// The way out is part of the message, so that it stays when the error becomes a line of a report.
+    pub fn damaged(cause: impl Display) -> Self {
+        let message = format!("the database is damaged ({cause}); `threadkeep restore` brings back what it can");
+        Self { damage: Some(Damage::Somewhere), ..Self::storage(message) }
+    }
+
+    pub fn is_damage(&self) -> bool {
+        self.damage.is_some()
+    }
+
+    /// Names the session that was being read, if the error is about damage and names none yet.
+    pub fn in_session(self, id: &SessionId) -> Self {
+        match self.damage {
+            Some(Damage::Somewhere) => {
+                Self { damage: Some(Damage::In(id.clone())), ..self.context(format_args!("session {id}")) }
+            }
+            _ => self,
+        }
+    }
+
+    /// Whether it is about the whole call, so that going on with the next session is of no use.
+    pub fn stops_all(&self) -> bool {
+        use ErrorKind::{Cancelled, Remote, SchemaTooNew, Storage};
+        matches!(self.kind, Cancelled | Storage | SchemaTooNew | Remote) && !self.is_damage()
     }
 
     pub fn sync(message: impl Display) -> Self {

@@ -1,9 +1,10 @@
 //! Every version of every attribute, with the winning one marked.
 
-use rusqlite::{Row, params};
+use rusqlite::{Params, Row, params};
 
+use super::checksums::attribute_term;
 use super::records::check_fits_a_bundle;
-use super::sql::{self, damaged};
+use super::sql::damaged;
 use super::{Reader, Writer};
 use crate::model::attribute::{Attribute, Change, Profile};
 use crate::model::checkpoint::{self, Checkpoint};
@@ -14,36 +15,69 @@ use crate::model::json::Json;
 use crate::model::partial;
 use crate::model::time::Time;
 
+/// What [`decode`] reads of the row `a` of `attributes`.
+pub(super) const ATTRIBUTE_COLUMNS: &str = "a.key, a.counter, a.at, a.value, a.hash";
+
 impl Reader<'_> {
     pub fn profile(&self, session: &SessionId) -> Result<Profile> {
-        let sql = "SELECT key, counter, at, value FROM attributes INDEXED BY current_attributes
-                   WHERE session_id = ? AND is_current AND key NOT GLOB 'partial/*'";
         let mut profile = Profile::default();
-        self.rows(sql, [session], |row| profile.absorb(&decode(row)?).map_err(damaged))?;
+        for attribute in self.current_attributes(session, "i.key NOT GLOB 'partial/*'", params![session])? {
+            profile.absorb(&attribute).map_err(|why| damaged(why).in_session(session))?;
+        }
         Ok(profile)
     }
 
     /// The session's checkpoints, oldest first.
     pub fn checkpoints(&self, session: &SessionId) -> Result<Vec<Checkpoint>> {
-        let sql = "SELECT value FROM attributes INDEXED BY current_attributes
-                   WHERE session_id = ?1 AND is_current AND substr(key, 1, length(?2)) = ?2 AND value <> 'null'";
-        let mut all: Vec<Checkpoint> =
-            self.rows(sql, params![session, checkpoint::KEY_PREFIX], |row| sql::json(row, 0))?;
+        let condition = "substr(i.key, 1, length(?2)) = ?2 AND a.value <> 'null'";
+        let found = self.current_attributes(session, condition, params![session, checkpoint::KEY_PREFIX])?;
+        let mut all = found.iter().map(|it| it.value.decode().map_err(damaged)).collect::<Result<Vec<Checkpoint>>>()?;
         all.sort_by_key(|checkpoint| (checkpoint.created_at.instant(), checkpoint.name.clone()));
         Ok(all)
     }
 
     /// The current value of a key that no profile holds.
     pub fn attribute(&self, session: &SessionId, key: &str) -> Result<Option<Json>> {
-        let sql = "SELECT value FROM attributes INDEXED BY current_attributes
-                   WHERE session_id = ? AND key = ? AND is_current";
-        self.row(sql, params![session, key], |row| sql::json(row, 0))
+        Ok(self.current_attributes(session, "i.key = ?2", params![session, key])?.pop().map(|found| found.value))
     }
 
     /// All versions, in the order that a bundle has them.
     pub fn attributes(&self, session: &SessionId) -> Result<Vec<Attribute>> {
-        let sql = "SELECT key, counter, at, value FROM attributes WHERE session_id = ? ORDER BY key, counter, hash";
-        self.rows(sql, [session], decode)
+        let sql =
+            format!("SELECT {ATTRIBUTE_COLUMNS} FROM attributes a WHERE session_id = ? ORDER BY key, counter, hash");
+        let read = || {
+            let mut sum = 0;
+            let all = self.rows(&sql, [session], |row| {
+                sum += attribute_term(row.get(4)?);
+                decode(row)
+            })?;
+            match self.expected_sum_of_attributes(session)? {
+                Some(expected) if expected != sum => Err(damaged("an attribute is missing")),
+                _ => Ok(all),
+            }
+        };
+        read().map_err(|error| error.in_session(session))
+    }
+
+    /// `params` start with `session`. In `condition`, `i` is the index's entry and `a` its row.
+    fn current_attributes(&self, session: &SessionId, condition: &str, params: impl Params) -> Result<Vec<Attribute>> {
+        // The row is joined by hand, so that an index which leads to another session's row is noticed.
+        let sql = format!(
+            "SELECT {ATTRIBUTE_COLUMNS}, a.session_id = ?1
+             FROM attributes i INDEXED BY current_attributes LEFT JOIN attributes a ON a.rowid = i.rowid
+             WHERE i.session_id = ?1 AND i.is_current AND {condition}"
+        );
+        let own = |row: &Row<'_>| if row.get(5)? { decode(row) } else { Err(damaged("an attribute is misplaced")) };
+        self.rows(&sql, params, own).map_err(|error| error.in_session(session))
+    }
+
+    pub(super) fn sum_of_attributes(&self, session: &SessionId) -> Result<i64> {
+        let hashes = self.values("SELECT hash FROM attributes WHERE session_id = ?", [session])?;
+        Ok(hashes.into_iter().map(attribute_term).sum())
+    }
+
+    pub(super) fn expected_sum_of_attributes(&self, session: &SessionId) -> Result<Option<i64>> {
+        Ok(self.value("SELECT attribute_sum FROM catalog WHERE id = ?", [session])?.flatten())
     }
 }
 
@@ -91,14 +125,32 @@ impl Writer<'_> {
             params![session, key, counter, hash, is_current, at, value.text()],
         )?;
         if added > 0 {
+            self.add_to_attribute_sum(session, attribute_term(hash))?;
             self.link_to_acp_agent(session, attribute)?;
             partial::entry_of(key).map_or(Ok(()), |entry| self.keep_latest_state(session, &entry))?;
         }
         Ok(())
     }
+
+    /// Removes every version of an attribute, where setting it to null would keep the old ones.
+    pub fn forget_attribute(&self, session: &SessionId, key: &str) -> Result<()> {
+        self.delete_attributes(session, "AND key = ?", params![session, key])
+    }
+
+    /// The one way to delete versions of a session that stays. `params` start with `session`.
+    pub(super) fn delete_attributes(&self, session: &SessionId, conditions: &str, params: impl Params) -> Result<()> {
+        let sql = format!("DELETE FROM attributes WHERE session_id = ? {conditions} RETURNING hash");
+        self.add_to_attribute_sum(session, -self.values(&sql, params)?.into_iter().map(attribute_term).sum::<i64>())
+    }
+
+    fn add_to_attribute_sum(&self, session: &SessionId, term: i64) -> Result<()> {
+        let sql = "UPDATE catalog SET attribute_sum = attribute_sum + ?1 WHERE id = ?2 AND ?1";
+        self.execute(sql, params![term, session]).map(drop)
+    }
 }
 
-fn decode(row: &Row<'_>) -> Result<Attribute> {
-    let value = Json::from_compact(row.get(3)?).map_err(damaged)?;
-    Ok(Attribute { key: row.get(0)?, counter: row.get(1)?, at: row.get(2)?, value })
+pub(super) fn decode(row: &Row<'_>) -> Result<Attribute> {
+    let value = Json::from_compact(row.get(3)?).map_err(|_| damaged("an attribute is not JSON"))?;
+    let attribute = Attribute { key: row.get(0)?, counter: row.get(1)?, at: row.get(2)?, value };
+    if attribute.hash() == row.get(4)? { Ok(attribute) } else { Err(damaged("an attribute does not match its hash")) }
 }

@@ -9,6 +9,7 @@ use std::ops::Range;
 use rusqlite::params;
 use zstd::bulk::{Compressor, Decompressor};
 
+use super::checksums::{self, Checksum};
 use super::sql::damaged;
 use super::{Reader, Writer};
 use crate::model::error::Result;
@@ -35,6 +36,8 @@ pub type BlobId = i64;
 /// Bytes made ready to store. That is the costly part, so it is done before taking the write lock.
 pub struct Blob {
     hash: Option<Hash>,
+    /// Of all its bytes. Only a blob that is stored once has it, as the chunks of kept files are.
+    pub(super) checksum: Option<Checksum>,
     size: usize,
     compressed: bool,
     data: Vec<u8>,
@@ -62,7 +65,7 @@ impl Blob {
     /// A blob that is stored once.
     pub fn shared(bytes: &[u8]) -> Self {
         // Parts have no parts of their own, so they must never be mistaken for one of these.
-        Self { hash: Some(Hash::of_parts(&[b"blob", bytes])), ..Self::new(bytes) }
+        Self { hash: Some(Hash::of_parts(&[b"blob", bytes])), checksum: Some(checksums::of(bytes)), ..Self::new(bytes) }
     }
 
     /// Its length with its parts, before compression.
@@ -80,7 +83,7 @@ impl Blob {
         let smaller = (bytes.len() >= COMPRESSED_FROM_BYTES).then(compress).flatten().filter(|z| z.len() < bytes.len());
         let compressed = smaller.is_some();
         let data = smaller.unwrap_or_else(|| bytes.to_vec());
-        Self { hash: None, size: bytes.len(), compressed, data, parts: Vec::new() }
+        Self { hash: None, checksum: None, size: bytes.len(), compressed, data, parts: Vec::new() }
     }
 }
 
@@ -105,15 +108,18 @@ impl Reader<'_> {
         if !has_parts {
             return Ok(rest);
         }
-        let sql = "SELECT offset, part FROM blob_parts WHERE blob = ? ORDER BY offset";
         let (mut whole, mut copied) = (Vec::new(), 0);
-        for (offset, part) in self.rows(sql, [id], |row| Ok(<(usize, BlobId)>::try_from(row)?))? {
+        for (offset, part) in self.parts_of(id)? {
             whole.extend_from_slice(rest.get(copied..offset).ok_or_else(|| damaged("a blob is cut short"))?);
             whole.append(&mut self.blob_without_parts(part)?.0);
             copied = offset;
         }
         whole.extend_from_slice(&rest[copied..]);
         Ok(whole)
+    }
+
+    fn parts_of(&self, id: BlobId) -> Result<Vec<(usize, BlobId)>> {
+        self.rows("SELECT offset, part FROM blob_parts WHERE blob = ? ORDER BY offset", [id], |row| Ok(row.try_into()?))
     }
 
     fn blob_without_parts(&self, id: BlobId) -> Result<(Vec<u8>, bool)> {
@@ -133,12 +139,27 @@ impl Reader<'_> {
 
 impl Writer<'_> {
     pub(super) fn put_blob(&self, blob: &Blob) -> Result<BlobId> {
-        if let Some(hash) = blob.hash
-            && let Some(id) = self.value("SELECT id FROM blobs WHERE hash = ?", [hash])?
-        {
-            return Ok(id);
+        let Some(hash) = blob.hash else { return self.insert_blob(None, blob) };
+        match self.value("SELECT id FROM blobs WHERE hash = ?", [hash])? {
+            Some(id) if self.is_stored_as(id, blob)? => Ok(id),
+            // It is damaged, or another version of zstd made it. Those who have it keep it, and nobody else gets it.
+            Some(id) => {
+                self.execute("UPDATE blobs SET hash = NULL WHERE id = ?", [id])?;
+                self.insert_blob(None, blob)
+            }
+            None => self.insert_blob(None, blob),
         }
-        self.insert_blob(None, blob)
+    }
+
+    fn is_stored_as(&self, id: BlobId, blob: &Blob) -> Result<bool> {
+        let sql = "SELECT (size, compressed, has_parts, data) = (?, ?, ?, ?) FROM blobs WHERE id = ?";
+        let is_same = self.value(sql, params![blob.size, blob.compressed, !blob.parts.is_empty(), blob.data, id])?;
+        let parts = if blob.parts.is_empty() { Vec::new() } else { self.parts_of(id)? };
+        let mut is_same = is_same == Some(true) && parts.len() == blob.parts.len();
+        for ((stored_offset, part_id), (offset, part)) in parts.into_iter().zip(&blob.parts) {
+            is_same = is_same && stored_offset == *offset && self.is_stored_as(part_id, part)?;
+        }
+        Ok(is_same)
     }
 
     pub(super) fn insert_blob(&self, id: Option<BlobId>, blob: &Blob) -> Result<BlobId> {

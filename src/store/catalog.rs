@@ -1,8 +1,10 @@
 //! The sessions that callers can see: finding them, and keeping their rows current.
 
+use super::checksums;
+use super::records::LOG_COLUMNS;
 use crate::model::attribute::Profile;
 use crate::model::log::LogState;
-use rusqlite::{Row, params};
+use rusqlite::params;
 
 use super::{Log, Reader, Writer};
 use crate::model::change::ChangeKind;
@@ -12,10 +14,6 @@ use crate::model::id::SessionId;
 use crate::model::project;
 use crate::model::session::{Session, Shelf};
 use crate::model::time::Time;
-
-/// The columns that [`decode`] reads.
-pub(super) const SELECT_SESSIONS: &str = "SELECT c.id, c.shelf = 2, l.key, l.state";
-const WITH_LOGS: &str = "FROM catalog c CROSS JOIN logs l ON l.key = c.log";
 
 /// A session in the catalog.
 #[derive(Debug, Clone)]
@@ -27,7 +25,20 @@ pub struct StoredSession {
 
 impl Reader<'_> {
     pub fn find(&self, id: &SessionId) -> Result<Option<StoredSession>> {
-        self.row(&format!("{SELECT_SESSIONS} {WITH_LOGS} WHERE c.id = ?"), [id], decode)
+        let sql = format!(
+            "SELECT c.shelf = 2, c.checksum = checksum(0, c.id, c.log, c.shelf), {LOG_COLUMNS}
+             FROM catalog c LEFT JOIN logs l ON l.key = c.log WHERE c.id = ?"
+        );
+        let found = self.row(&sql, [id], |row| {
+            checksums::require(row.get(1)?, "a session's row")?;
+            Ok(StoredSession { id: id.clone(), is_trashed: row.get(0)?, log: Log::from_row(row, 2)? })
+        });
+        found.map_err(|error| error.in_session(id))
+    }
+
+    /// A session that another row of the database names.
+    pub fn listed_session(&self, id: &SessionId) -> Result<StoredSession> {
+        self.find(id)?.ok_or_else(|| Error::damaged("its row is missing").in_session(id))
     }
 
     pub fn session(&self, id: &SessionId) -> Result<StoredSession> {
@@ -62,10 +73,12 @@ impl Reader<'_> {
 
     /// `root` and its subagents at any depth, each parent before its children, and siblings by id.
     pub fn tree(&self, root: &SessionId) -> Result<Vec<StoredSession>> {
-        let children = format!("{SELECT_SESSIONS} {WITH_LOGS} WHERE c.listed_under = ? ORDER BY c.id DESC");
+        let children = "SELECT id FROM catalog WHERE listed_under = ? ORDER BY id DESC";
         let (mut tree, mut unvisited) = (Vec::new(), vec![self.session(root)?]);
         while let Some(session) = unvisited.pop() {
-            unvisited.extend(self.rows(&children, [&session.id], decode)?);
+            for child in self.values(children, [&session.id])? {
+                unvisited.push(self.listed_session(&child)?);
+            }
             tree.push(session);
         }
         Ok(tree)
@@ -92,7 +105,10 @@ impl Writer<'_> {
         self.link_to_origin(id, &profile)?;
         let title = profile.title.clone().or(profile.auto_title.clone());
         let session = self.session_of(id.clone(), log.state.clone(), profile)?;
-        let kind = match (self.value::<bool>("SELECT shelf < 2 FROM catalog WHERE id = ?", [id])?, session.shelf()) {
+        let was_shown = self.value::<bool>("SELECT shelf < 2 FROM catalog WHERE id = ?", [id])?;
+        // Once the row is there, each change to the attributes updates its sum.
+        let attribute_sum = was_shown.is_none().then(|| self.sum_of_attributes(id)).transpose()?;
+        let kind = match (was_shown, session.shelf()) {
             (_, Shelf::Trashed) => ChangeKind::Deleted,
             (Some(true), _) => ChangeKind::Changed,
             _ => ChangeKind::Created,
@@ -103,11 +119,11 @@ impl Writer<'_> {
         let parent = session.parent_session_id.clone();
         self.execute(
             "INSERT INTO catalog (id, log, last_used, shelf, parent_id, project_key, project_path, persona_name, title,
-                                  agent, created_at, updated_at)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
+                                  agent, created_at, updated_at, checksum, attribute_sum)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, checksum(0, ?1, ?2, ?4), ?14)
              ON CONFLICT (id) DO UPDATE SET log = ?2, last_used = max(last_used, ?13), shelf = ?4, parent_id = ?5,
                  listed_under = NULL, project_key = ?6, project_path = ?7, persona_name = ?8, title = ?9, agent = ?10,
-                 created_at = ?11, updated_at = ?12",
+                 created_at = ?11, updated_at = ?12, checksum = excluded.checksum",
             params![
                 id,
                 log.key,
@@ -122,12 +138,13 @@ impl Writer<'_> {
                 session.created_at,
                 session.updated_at.millis(),
                 log.state.updated_at.as_ref().map_or(i64::MIN, micros),
+                attribute_sum,
             ],
         )?;
         self.refresh(id, log, None)?;
 
         if let Some(parent) = parent.filter(|parent| parent != id)
-            && self.find(&parent)?.is_some()
+            && self.shelf(&parent)?.is_some()
         {
             self.list_under(id, &parent)?;
         }
@@ -149,7 +166,7 @@ impl Writer<'_> {
         self.execute("UPDATE logs SET staged = 1 WHERE key = ?", [session.log.key])?;
         self.execute("DELETE FROM catalog WHERE id = ?", [&session.id])?;
         self.end_links(session)?;
-        for table in ["attributes", "batches", "consents", "known_configs", "last_sessions", "seen_copies"] {
+        for table in ["attributes", "batches", "consents", "known_configs", "last_sessions", "seen_copies", "gaps"] {
             self.execute(&format!("DELETE FROM {table} WHERE session_id = ?"), [&session.id])?;
         }
         Ok(())
@@ -189,8 +206,4 @@ impl Writer<'_> {
 
 fn now() -> i64 {
     jiff::Timestamp::now().as_microsecond()
-}
-
-pub(super) fn decode(row: &Row<'_>) -> Result<StoredSession> {
-    Ok(StoredSession { id: row.get(0)?, is_trashed: row.get(1)?, log: Log::from_row(row, 2)? })
 }

@@ -29,7 +29,9 @@ impl Reader<'_> {
 
     /// Whether the journal still has every change after `seq`.
     pub fn has_changes_since(&self, seq: i64) -> Result<bool> {
-        Ok(self.value::<i64>("SELECT coalesce(min(seq), 1) FROM changes", [])?.is_some_and(|oldest| oldest - 1 <= seq))
+        Ok(self
+            .value::<i64>("SELECT coalesce(min(seq), 1) FROM changes", [])?
+            .is_some_and(|oldest| oldest.saturating_sub(1) <= seq))
     }
 
     pub fn changes_since(&self, seq: i64) -> Result<Vec<SessionChange>> {

@@ -4,7 +4,7 @@ use rusqlite::params;
 use rusqlite::types::ValueRef;
 
 use super::sql::damaged;
-use super::{Log, Reader, Store, Writer};
+use super::{Log, Reader, Store, Writer, checksums};
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
@@ -16,7 +16,7 @@ use crate::model::log::LogState;
 const DERIVED: [(&str, &str); 6] = [
     (
         "state",
-        "SELECT iif(json_valid(state), json_remove(state, '$.accounts'))
+        "SELECT iif(json_valid(state), json_remove(state, '$.accounts')), checksum = checksum(0, key, state)
          FROM logs WHERE key = (SELECT log FROM catalog WHERE id = ?1)",
     ),
     (
@@ -27,7 +27,8 @@ const DERIVED: [(&str, &str); 6] = [
     (
         "entry tree",
         "SELECT id, parent, position, is_active, excluded, visibility, at, seq, body_seq, config_seq, handoff, pinned_start,
-                window_group, is_partial
+                window_group, is_partial,
+                checksum(checksum, log, id, position, excluded, visibility, at, body_seq, window_group, is_partial)
          FROM entries WHERE log = (SELECT log FROM catalog WHERE id = ?1) ORDER BY id",
     ),
     (
@@ -40,7 +41,8 @@ const DERIVED: [(&str, &str); 6] = [
     (
         "row",
         "SELECT shelf, parent_id, project_key, project_path, persona_name, title, first_prompt, agent, provider,
-                actor_identity, prompt_count, created_at, updated_at FROM catalog WHERE id = ?1",
+                actor_identity, prompt_count, created_at, updated_at, checksum = checksum(0, id, log, shelf)
+         FROM catalog WHERE id = ?1",
     ),
 ];
 
@@ -54,8 +56,7 @@ impl Reader<'_> {
         scratch.try_out(|copy| {
             let mut log = copy.new_log()?;
             self.each_record(&stored, 1..=i64::MAX as u64, |each| {
-                copy.append_record(&mut log, &each.record, each.place)?;
-                check_chain(&log, each.hash)
+                copy.append_record(&mut log, &each.record, each.place)
             })?;
             copy.save_state(&log)?;
             self.attributes(id)?.iter().try_for_each(|attribute| copy.merge_attribute(id, attribute))?;
@@ -82,7 +83,13 @@ impl Reader<'_> {
 
     /// A session's log, even if its derived state cannot be read.
     fn log_without_state(&self, id: &SessionId) -> Result<Log> {
-        let key = self.value("SELECT log FROM catalog WHERE id = ?", [id])?;
+        // A damaged row may name another session's log, but not a log that the index gives to another id.
+        let sql = "SELECT log, (SELECT id FROM catalog other INDEXED BY catalog_by_log WHERE other.log = c.log) IS id
+                   FROM catalog c WHERE id = ?";
+        let key = self.row(sql, [id], |row| {
+            checksums::require(row.get(1)?, "a session's row")?;
+            Ok(row.get(0)?)
+        })?;
         Ok(Log {
             key: key.ok_or_else(|| Error::not_found(format!("there is no session {id}")))?,
             state: LogState::default(),
@@ -110,7 +117,7 @@ impl Writer<'_> {
     pub fn derive_anew(&self, id: &SessionId) -> Result<()> {
         let mut log = self.log_without_state(id)?;
         let stored_count = self.value::<Option<u64>>(
-            "SELECT iif(json_valid(state), state ->> 'records') FROM logs WHERE key = ?",
+            "SELECT iif(json_valid(state) AND checksum = checksum(0, key, state), state ->> 'records') FROM logs WHERE key = ?",
             [log.key],
         )?;
         let entries = self.values("DELETE FROM entries WHERE log = ? RETURNING key", [log.key])?;
@@ -119,8 +126,7 @@ impl Writer<'_> {
         self.drop_bookmarks(&log)?;
         self.execute("UPDATE logs SET indexed = 0, generation = generation + 1 WHERE key = ?", [log.key])?;
         self.each_record(&log.clone(), 1..=i64::MAX as u64, |each| {
-            self.derive(&mut log, &each.record, each.record.digest())?;
-            check_chain(&log, each.hash)
+            self.derive(&mut log, &each.record, each.record.digest())
         })?;
         // A chain that has lost its end is still a chain. Only the old state knows that it was longer.
         if stored_count.flatten().is_some_and(|count| count > log.state.records) {
@@ -134,13 +140,5 @@ impl Writer<'_> {
             params![id],
         )?;
         self.publish(id, &log).map(drop)
-    }
-}
-
-fn check_chain(log: &Log, stored: Hash) -> Result<()> {
-    if log.state.head == stored {
-        Ok(())
-    } else {
-        Err(damaged(format!("the hash chain breaks at record {}", log.state.records)))
     }
 }

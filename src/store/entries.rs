@@ -2,9 +2,10 @@
 
 use std::ops::{ControlFlow, Range};
 
-use rusqlite::{Row, params};
+use rusqlite::{Row, Rows, params};
 
 use super::blobs::{Bodies, BodyPlace};
+use super::checksums::{self, Checksum, entry_checksum};
 use super::sql::damaged;
 use super::{Log, Reader, Writer};
 use crate::model::config::Config;
@@ -47,8 +48,9 @@ macro_rules! select_entries {
     ($rest:literal) => {
         concat!(
             "SELECT e.id, e.position, e.visibility, e.excluded, e.at, r.blob, r.offset, r.size, e.is_partial, e.log,
-                    e.window_group
-             FROM entries e JOIN records r ON r.log = e.log AND r.seq = e.body_seq WHERE e.log = ? AND ",
+                    e.window_group, ",
+            entry_checksum!("e.checksum"),
+            " FROM entries e JOIN records r ON r.log = e.log AND r.seq = e.body_seq WHERE e.log = ? AND ",
             $rest
         )
     };
@@ -144,15 +146,19 @@ impl Reader<'_> {
 
     /// The entry `id`, on whichever branch.
     pub fn entry(&self, log: &Log, id: &EntryId) -> Result<Option<StoredEntry>> {
-        self.row(select_entries!("e.id = ?"), params![log.key, id], |row| {
-            self.decode_entry(row, &mut Bodies::default())
+        self.naming_session(log.key, || {
+            self.row(select_entries!("e.id = ?"), params![log.key, id], |row| {
+                self.decode_entry(row, &mut Bodies::default())
+            })
         })
     }
 
     pub fn entry_at(&self, log: &Log, position: u64) -> Result<StoredEntry> {
         let sql = select_entries!("e.is_active AND e.position = ?");
-        let found = self.row(sql, params![log.key, position], |row| self.decode_entry(row, &mut Bodies::default()))?;
-        found.ok_or_else(|| damaged("an entry is missing from its branch"))
+        self.naming_session(log.key, || {
+            self.row(sql, params![log.key, position], |row| self.decode_entry(row, &mut Bodies::default()))?
+                .ok_or_else(|| self.lacks(log.key, "an entry"))
+        })
     }
 
     /// Calls `visit` with the active branch's entries at the positions in `runs`, until it breaks.
@@ -162,19 +168,19 @@ impl Reader<'_> {
         runs: &[Range<u64>],
         mut visit: impl FnMut(StoredEntry) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
-        let mut statement = self.db.prepare_cached(select_entries!(
-            "e.is_active AND e.position >= ? AND e.position < ? ORDER BY e.position"
-        ))?;
-        let mut bodies = Bodies::default();
-        for run in runs {
-            let mut rows = statement.query(params![log.key, run.start, run.end])?;
-            while let Some(row) = rows.next()? {
-                if visit(self.decode_entry(row, &mut bodies)?)?.is_break() {
-                    return Ok(());
+        let sql = select_entries!("e.is_active AND e.position >= ? AND e.position < ? ORDER BY e.position");
+        self.naming_session(log.key, || {
+            let (mut statement, mut bodies) = (self.db.prepare_cached(sql)?, Bodies::default());
+            for run in runs {
+                let mut rows = statement.query(params![log.key, run.start, run.end])?;
+                for position in run.start..run.end.min(log.state.tip.length) {
+                    if visit(self.next_entry(&mut rows, (log, position), &mut bodies)?)?.is_break() {
+                        return Ok(());
+                    }
                 }
             }
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
     /// Calls `visit` with the active branch's entries before `end`, last first, until it breaks.
@@ -184,24 +190,38 @@ impl Reader<'_> {
         end: u64,
         mut visit: impl FnMut(StoredEntry) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
-        let mut statement =
-            self.db.prepare_cached(select_entries!("e.is_active AND e.position < ? ORDER BY e.position DESC"))?;
-        let (mut rows, mut bodies) = (statement.query(params![log.key, end])?, Bodies::default());
-        while let Some(row) = rows.next()?
-            && visit(self.decode_entry(row, &mut bodies)?)?.is_continue()
-        {}
-        Ok(())
+        let sql = select_entries!("e.is_active AND e.position < ? ORDER BY e.position DESC");
+        let end = end.min(log.state.tip.length);
+        self.naming_session(log.key, || {
+            let (mut statement, mut bodies) = (self.db.prepare_cached(sql)?, Bodies::default());
+            let mut rows = statement.query(params![log.key, end])?;
+            for position in (0..end).rev() {
+                if visit(self.next_entry(&mut rows, (log, position), &mut bodies)?)?.is_break() {
+                    break;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// The entry in the next of `rows`, which has to be the one at `position`.
+    fn next_entry(
+        &self,
+        rows: &mut Rows<'_>,
+        (log, position): (&Log, u64),
+        bodies: &mut Bodies,
+    ) -> Result<StoredEntry> {
+        let entry = rows.next()?.map(|row| self.decode_entry(row, bodies)).transpose()?;
+        entry.filter(|entry| entry.position == position).ok_or_else(|| self.lacks(log.key, "an entry"))
     }
 
     fn decode_entry(&self, row: &Row<'_>, bodies: &mut Bodies) -> Result<StoredEntry> {
         let (id, excluded) = (row.get(0)?, row.get(3)?);
         let at = row.get_ref(4)?.as_str_or_null().map_err(damaged)?;
         let state = if row.get(8)? { self.partial_state(row.get(9)?, &id)? } else { None };
-        let body = match &state {
-            Some(state) => state,
-            None => bodies.get(self, BodyPlace::from_row(row, 5)?)?,
-        };
-        let entry = EncodedEntry::new(&id, at, excluded, body).map_err(damaged)?;
+        let body = bodies.get(self, BodyPlace::from_row(row, 5)?)?;
+        checksums::check(row.get(11)?, body.as_bytes(), "an entry")?;
+        let entry = EncodedEntry::new(&id, at, excluded, state.as_deref().unwrap_or(body)).map_err(damaged)?;
         let is_approval = row.get::<_, Option<u8>>(10)? == Some(Group::Approval as u8);
         Ok(StoredEntry { id, position: row.get(1)?, visibility: row.get(2)?, excluded, is_approval, entry })
     }
@@ -211,6 +231,7 @@ impl Writer<'_> {
     /// Brings the tree and the tip up to date with `record`, which `log` has just taken in.
     pub(super) fn update_tree(&self, log: &mut Log, record: &Record) -> Result<()> {
         let seq = log.state.records;
+        let body_checksum = || checksums::of(record.body().text().as_bytes());
         match (&record.header().op, record.facts()) {
             (Op::Entry { id, parent, excluded }, Facts::Entry(facts)) => {
                 if *parent != log.state.tip.entry {
@@ -219,8 +240,10 @@ impl Writer<'_> {
                 let tip = log.state.tip.followed_by(id.clone(), facts.visibility);
                 let added = self.execute(
                     "INSERT OR IGNORE INTO entries (log, id, parent, position, is_active, excluded, visibility, at,
-                                                    seq, body_seq, config_seq, handoff, pinned_start, window_group, is_partial)
-                     VALUES (?1, ?2, ?3, ?4, 1, ?5, ?6, ?7, ?8, ?8, ?9, ?10, ?11, ?12, ?13)",
+                                                    seq, body_seq, config_seq, handoff, pinned_start, window_group, is_partial,
+                                                    checksum)
+                     VALUES (?1, ?2, ?3, ?4, 1, ?5, ?6, ?7, ?8, ?8, ?9, ?10, ?11, ?12, ?13,
+                             checksum(?14, ?1, ?2, ?4, ?5, ?6, ?7, ?8, ?12, ?13))",
                     params![
                         log.key,
                         id,
@@ -235,6 +258,7 @@ impl Writer<'_> {
                         tip.marks.restored_start,
                         facts.group,
                         facts.is_partial,
+                        body_checksum(),
                     ],
                 )?;
                 log.state.tip = tip;
@@ -245,10 +269,16 @@ impl Writer<'_> {
                            WHERE log = ? AND id = ? AND visibility = ?";
                 let revised =
                     self.execute(sql, params![seq, facts.group, facts.is_partial, log.key, id, facts.visibility])?;
+                self.set_entry_checksum(log, (id, seq), body_checksum())?;
                 consistent(revised == 1, || format!("a revision does not match any entry {id}"))
             }
             (Op::Exclude { id, excluded }, _) => {
-                let sql = "UPDATE entries SET excluded = ? WHERE log = ? AND id = ?";
+                let sql = concat!(
+                    "UPDATE entries AS e SET excluded = ?1, checksum = checksum(",
+                    entry_checksum!("e.checksum"),
+                    ", log, id, position, ?1, visibility, at, body_seq, window_group, is_partial)
+                     WHERE log = ?2 AND id = ?3"
+                );
                 consistent(self.execute(sql, params![excluded, log.key, id])? == 1, || {
                     format!("there is no entry {id}")
                 })
@@ -261,6 +291,16 @@ impl Writer<'_> {
             }
             _ => Ok(()),
         }
+    }
+
+    /// Follows a change to the body in the record `seq`, if that is the latest of the entry `id`.
+    pub(super) fn set_entry_checksum(&self, log: &Log, (id, seq): (&EntryId, u64), of_body: Checksum) -> Result<()> {
+        let sql = concat!(
+            "UPDATE entries AS e SET checksum = ",
+            entry_checksum!("?"),
+            " WHERE log = ? AND id = ? AND body_seq = ?"
+        );
+        self.execute(sql, params![of_body, log.key, id, seq]).map(drop)
     }
 
     /// Makes the branch that ends with `end` the active one. The cost is that of the two branches' difference.

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use rusqlite::params;
 
 use super::blobs::{Blob, BlobId, Bodies, BodyPlace};
+use super::records::LOG_COLUMNS;
 use super::{Log, Reader, Writer};
 use crate::model::erasure::{Tombstones, Traces};
 use crate::model::error::Result;
@@ -47,9 +48,11 @@ impl Reader<'_> {
 
     /// The logs that have an entry with this id, each with its session unless it is staged.
     fn logs_with(&self, entry: &EntryId) -> Result<Vec<(Log, Option<SessionId>)>> {
-        let sql = "SELECT l.key, l.state, c.id FROM logs l CROSS JOIN entries e ON e.log = l.key AND e.id = ?
-                   LEFT JOIN catalog c ON c.log = l.key ORDER BY c.id";
-        self.rows(sql, [entry], |row| Ok((Log::from_row(row, 0)?, row.get(2)?)))
+        let sql = format!(
+            "SELECT {LOG_COLUMNS}, c.id FROM logs l CROSS JOIN entries e ON e.log = l.key AND e.id = ?
+                   LEFT JOIN catalog c ON c.log = l.key ORDER BY c.id"
+        );
+        self.rows(&sql, [entry], |row| Ok((Log::from_row(row, 0)?, row.get(3)?)))
     }
 
     /// The records that hold a body of `entry`, with that body's hash.
@@ -148,11 +151,9 @@ impl Writer<'_> {
         })?;
         let Some(stored) = found else { return Ok(None) };
         let erased = stored.record.erased();
-        let blob = self.put_blob(&Blob::new(erased.body().text().as_bytes()))?;
-        self.execute(
-            "UPDATE records SET is_erased = 1, blob = ?, offset = 0, size = ? WHERE log = ? AND seq = ?",
-            params![blob, erased.body().text().len(), log.key, seq],
-        )?;
+        let body = erased.body().text().as_bytes();
+        let place = BodyPlace { blob: self.put_blob(&Blob::new(body))?, offset: 0, size: body.len() };
+        self.point_at_stand_in(log, seq, &erased, place)?;
         Ok(Some(stored.place))
     }
 
@@ -173,10 +174,5 @@ impl Writer<'_> {
         let dropped = self.execute("DELETE FROM sources WHERE log = ?", [log.key])?;
         self.release_blobs(self.values("DELETE FROM source_chunks WHERE log = ? RETURNING blob", [log.key])?)?;
         Ok(dropped > 0)
-    }
-
-    /// Removes every version of an attribute, where setting it to null would keep the old ones.
-    pub fn forget_attribute(&self, session: &SessionId, key: &str) -> Result<()> {
-        self.execute("DELETE FROM attributes WHERE session_id = ? AND key = ?", params![session, key]).map(drop)
     }
 }

@@ -7,7 +7,7 @@ use rusqlite::params;
 
 use super::blobs::{Bodies, BodyPlace};
 use super::sql::{self, damaged};
-use super::{Reader, Store, Writer};
+use super::{Reader, Store, Writer, unless_damaged};
 use crate::model::entry::Entry;
 use crate::model::error::Result;
 use crate::model::record::{Header, Op};
@@ -131,10 +131,13 @@ impl Store {
 
 impl Reader<'_> {
     pub fn index_backlog(&self) -> Result<Backlog> {
-        let sql = "SELECT key, indexed, (SELECT coalesce(max(seq), 0) FROM records WHERE log = logs.key)
-                   FROM logs WHERE is_behind AND NOT staged ORDER BY key";
-        let mut goals = self.rows(sql, [], |row| Ok(Goal { log: row.get(0)?, read: row.get(1)?, end: row.get(2)? }))?;
-        goals.retain(|goal| goal.read < goal.end);
+        let mut goals = Vec::new();
+        for log in self.values::<i64>("SELECT key FROM logs WHERE is_behind AND NOT staged ORDER BY key", [])? {
+            let sql =
+                "SELECT indexed, (SELECT coalesce(max(seq), 0) FROM records WHERE log = ?1) FROM logs WHERE key = ?1";
+            let goal = || self.row(sql, [log], |row| Ok(Goal { log, read: row.get(0)?, end: row.get(1)? }));
+            goals.extend(unless_damaged(self.naming_session(log, goal))?.flatten().filter(|goal| goal.read < goal.end));
+        }
         Ok(Backlog(goals))
     }
 
@@ -152,8 +155,8 @@ impl Reader<'_> {
         let mut batch = Batch::default();
         while let Some(goal) = goals.front_mut().filter(|_| !batch.is_full()) {
             // One damaged session must not take search away from the others.
-            if let Err(error) = self.read_stretch(goal, &mut batch) {
-                tracing::warn!(%error, "a session is left out of the search index; store/verify names it");
+            if let Err(error) = self.naming_session(goal.log, || self.read_stretch(goal, &mut batch)) {
+                tracing::warn!("left out of the search index: {error}");
                 goal.read = goal.end;
             }
             if goal.read >= goal.end || !batch.is_full() {

@@ -4,8 +4,7 @@ use rusqlite::ToSql;
 use rusqlite::functions::FunctionFlags;
 use serde::{Deserialize, Serialize};
 
-use super::catalog::{self, SELECT_SESSIONS};
-use super::{Reader, StoredSession};
+use super::Reader;
 use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::model::project;
@@ -89,7 +88,7 @@ pub(super) fn add_functions(db: &rusqlite::Connection) -> Result<()> {
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ListPlace {
     last_used: i64,
-    id: SessionId,
+    pub id: SessionId,
     /// The latest change at that time.
     pub as_of: i64,
 }
@@ -104,46 +103,75 @@ impl Reader<'_> {
         filter: &Filter<'_>,
         after: Option<&ListPlace>,
         limit: usize,
-    ) -> Result<Vec<(ListPlace, StoredSession)>> {
-        let as_of = after.map_or_else(|| self.latest_change(), |after| Ok(after.as_of))?;
-        let conditions = |last_used: &str| {
+    ) -> Result<Vec<ListPlace>> {
+        // The journal only keeps later pages stable, so damage to it is no reason to refuse the first.
+        let as_of = after.map_or_else(|| self.latest_change().unwrap_or(i64::MAX), |after| after.as_of);
+        let conditions = |last_used: &str, only: Option<SessionId>| {
             let mut conditions = Conditions::of(filter);
+            conditions.and("c.id = ?", only);
             conditions.and("c.listed_under IS ?", Some(parent.cloned()));
             conditions.and(&format!("({last_used}, c.id) < (?, ?)"), after.map(|after| after.last_used));
             conditions.values.extend(after.map(|after| Box::new(after.id.clone()) as _));
             conditions
         };
-        let decode = |row: &rusqlite::Row<'_>| {
-            Ok((ListPlace { last_used: row.get(4)?, id: row.get(0)?, as_of }, catalog::decode(row)?))
-        };
+        let decode = |row: &rusqlite::Row<'_>| Ok(ListPlace { id: row.get(0)?, last_used: row.get(1)?, as_of });
         const MOVED: &str = "FROM changes WHERE seq > ? AND was_used IS NOT NULL";
 
-        let mut still = conditions("c.last_used");
-        still.and(&format!("c.id NOT IN (SELECT session_id {MOVED})"), after.map(|_| as_of));
-        still.values.push(Box::new(limit));
-        let sql = format!(
-            "{SELECT_SESSIONS}, c.last_used FROM catalog c CROSS JOIN logs l ON l.key = c.log
-                           WHERE {} ORDER BY c.last_used DESC, c.id DESC LIMIT ?",
-            still.sql
-        );
-        let mut found = self.rows(&sql, still.params(), decode)?;
+        let mut found = self.despite_damage(|only| {
+            let mut still = conditions("c.last_used", only);
+            still.and(&format!("c.id NOT IN (SELECT session_id {MOVED})"), after.map(|_| as_of));
+            still.values.push(Box::new(limit));
+            let sql = format!(
+                "SELECT c.id, c.last_used FROM catalog c WHERE {} ORDER BY c.last_used DESC, c.id DESC LIMIT ?",
+                still.sql
+            );
+            self.rows(&sql, still.params(), decode)
+        })?;
         if after.is_some() {
-            let mut moved = conditions("m.was_used");
+            let mut moved = conditions("m.was_used", None);
             moved.values.insert(0, Box::new(as_of));
-            let sql = format!("{SELECT_SESSIONS}, m.was_used FROM (SELECT session_id, was_used, min(seq) {MOVED} GROUP BY session_id) m
-                               CROSS JOIN catalog c ON c.id = m.session_id CROSS JOIN logs l ON l.key = c.log WHERE {}", moved.sql);
+            let sql = format!(
+                "SELECT c.id, m.was_used FROM (SELECT session_id, was_used, min(seq) {MOVED} GROUP BY session_id) m
+                 CROSS JOIN catalog c ON c.id = m.session_id WHERE {}",
+                moved.sql
+            );
             found.extend(self.rows(&sql, moved.params(), decode)?);
-            found.sort_by(|a, b| b.0.cmp(&a.0));
-            found.truncate(limit);
         }
+        found.sort_by(|a, b| b.cmp(a));
+        found.truncate(limit);
         Ok(found)
     }
 
     /// The ids of all sessions that meet `filter`, subagents too unless `top_level` is set.
     pub fn session_ids(&self, filter: &Filter<'_>, top_level: bool) -> Result<Vec<SessionId>> {
-        let mut conditions = Conditions::of(filter);
-        conditions.and("c.listed_under IS ?", top_level.then_some(None::<SessionId>));
-        self.values(&format!("SELECT c.id FROM catalog c WHERE {} ORDER BY c.id", conditions.sql), conditions.params())
+        self.despite_damage(|only| {
+            let mut conditions = Conditions::of(filter);
+            conditions.and("c.id = ?", only);
+            conditions.and("c.listed_under IS ?", top_level.then_some(None::<SessionId>));
+            let sql = format!("SELECT c.id FROM catalog c WHERE {} ORDER BY c.id", conditions.sql);
+            self.values(&sql, conditions.params())
+        })
+    }
+
+    /// Runs `query` over the whole catalog. If that meets damage, it asks for one session at a time, in the order of
+    /// their ids, and leaves out those for which it fails.
+    pub(super) fn despite_damage<T>(&self, query: impl Fn(Option<SessionId>) -> Result<Vec<T>>) -> Result<Vec<T>> {
+        match query(None) {
+            Err(error) if error.is_damage() => {}
+            outcome => return outcome,
+        }
+        let mut found = Vec::new();
+        for id in self.every_id()? {
+            let of_one = query(Some(id.clone())).map_err(|error| error.in_session(&id));
+            found.extend(unless_damaged(of_one)?.into_iter().flatten());
+        }
+        Ok(found)
+    }
+
+    /// The catalog's indexes hold every id too, so one of them stands in if another is damaged.
+    pub fn every_id(&self) -> Result<Vec<SessionId>> {
+        let from = |index| self.values(&format!("SELECT id FROM catalog INDEXED BY {index} ORDER BY +id"), []);
+        from("catalog_by_log").or_else(|_| from("catalog_by_use"))
     }
 
     /// Each session that has a folder, with that folder.
@@ -151,5 +179,16 @@ impl Reader<'_> {
         self.rows("SELECT id, project_path FROM catalog WHERE project_key IS NOT NULL ORDER BY id", [], |row| {
             Ok(row.try_into()?)
         })
+    }
+}
+
+/// For work on many sessions, which leaves a damaged one out and says so.
+pub fn unless_damaged<T>(read: Result<T>) -> Result<Option<T>> {
+    match read {
+        Err(error) if error.is_damage() => {
+            tracing::warn!("left out: {error}");
+            Ok(None)
+        }
+        read => read.map(Some),
     }
 }

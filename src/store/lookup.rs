@@ -9,9 +9,10 @@ use crate::model::id::SessionId;
 impl Reader<'_> {
     /// Up to `limit` ids that start with `prefix`, in order.
     pub fn ids_starting_with(&self, prefix: &str, limit: usize) -> Result<Vec<SessionId>> {
-        let mut ids: Vec<SessionId> =
-            self.values("SELECT id FROM catalog WHERE id >= ? ORDER BY id LIMIT ?", params![prefix, limit])?;
+        let sql = "SELECT id FROM catalog WHERE id >= ? ORDER BY id LIMIT ?";
+        let mut ids: Vec<SessionId> = self.values(sql, params![prefix, limit]).or_else(|_| self.every_id())?;
         ids.retain(|id| id.as_str().starts_with(prefix));
+        ids.truncate(limit);
         Ok(ids)
     }
 
@@ -29,8 +30,12 @@ impl Reader<'_> {
 
     /// The ids just before and after `id`, which share more of its start than any other.
     pub fn neighbours(&self, id: &SessionId) -> Result<Vec<SessionId>> {
-        let before = self.value("SELECT id FROM catalog WHERE id < ? ORDER BY id DESC LIMIT 1", [id])?;
-        let after = self.value("SELECT id FROM catalog WHERE id > ? ORDER BY id LIMIT 1", [id])?;
-        Ok(before.into_iter().chain(after).collect())
+        let before = self.value("SELECT id FROM catalog WHERE id < ? ORDER BY id DESC LIMIT 1", [id]);
+        let after = self.value("SELECT id FROM catalog WHERE id > ? ORDER BY id LIMIT 1", [id]);
+        match (before, after) {
+            (Ok(before), Ok(after)) => Ok(before.into_iter().chain(after).collect()),
+            // A neighbour's row is damaged, and all other ids do as well.
+            _ => Ok(self.every_id()?.into_iter().filter(|other| other != id).collect()),
+        }
     }
 }

@@ -23,6 +23,14 @@ const APPLICATION_ID: i32 = 0x544B_4550;
 const BUSY_POLL: Duration = Duration::from_micros(500);
 const BUSY_POLLS: i32 = 60_000;
 
+/// Lets the queries that read whole sessions run on a file that cannot be upgraded, such as an old backup.
+const VERSION_1_WITHOUT_CHECKSUMS: &str = "
+    CREATE TEMP VIEW logs AS SELECT *, NULL AS checksum FROM main.logs;
+    CREATE TEMP VIEW records AS SELECT *, NULL AS stand_in_checksum FROM main.records;
+    CREATE TEMP VIEW sources AS SELECT *, NULL AS checksum FROM main.sources;
+    CREATE TEMP VIEW source_chunks AS SELECT *, NULL AS checksum FROM main.source_chunks;
+    CREATE TEMP VIEW catalog AS SELECT *, NULL AS checksum, NULL AS attribute_sum FROM main.catalog;";
+
 pub fn connect(path: &Path) -> Result<Connection> {
     connect_with(path, MIGRATIONS)
 }
@@ -39,7 +47,7 @@ fn connect_with(path: &Path, migrations: &[Migration]) -> Result<Connection> {
     }
     db.busy_handler(Some(wait_for_lock))?;
     db.set_prepared_statement_cache_capacity(128);
-    super::listing::add_functions(&db)?;
+    add_functions(&db)?;
 
     // Until the file is known to be ours, not even closing it may write to it.
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
@@ -64,8 +72,17 @@ fn connect_with(path: &Path, migrations: &[Migration]) -> Result<Connection> {
 pub fn connect_read_only(path: &Path) -> Result<Connection> {
     let mut db = open_read_only(path)?;
     db.busy_handler(Some(wait_for_lock))?;
-    super::listing::add_functions(&db)?;
-    own_version(&db, MIGRATIONS).map(|_| db)
+    add_functions(&db)?;
+    db.execute_batch("PRAGMA temp_store = MEMORY")?;
+    if own_version(&db, MIGRATIONS)? == 1 {
+        db.execute_batch(VERSION_1_WITHOUT_CHECKSUMS)?;
+    }
+    Ok(db)
+}
+
+fn add_functions(db: &Connection) -> Result<()> {
+    super::listing::add_functions(db)?;
+    super::checksums::add_function(db)
 }
 
 /// It reads the header itself, because SQLite would write beside another program's database. That drops this
@@ -115,7 +132,10 @@ fn own_version(db: &Connection, migrations: &[Migration]) -> Result<usize> {
         |row| row.try_into(),
     )?;
     if application != APPLICATION_ID && (application, version, tables) != (0, 0, 0) {
-        return Err(Error::storage("it is another program's database and was left untouched; name another with --db"));
+        return Err(Error::storage(
+            "it is another program's database and was left untouched; name another with --db, \
+             or if this is your store, run `threadkeep restore`",
+        ));
     }
     refuse_newer(version, migrations)?;
     // Version 1 had no table for it.

@@ -13,9 +13,8 @@ use crate::model::partial;
 impl Reader<'_> {
     /// The latest body of a partial entry. A staged log has no attributes, and so none.
     pub(super) fn partial_state(&self, log: i64, entry: &EntryId) -> Result<Option<String>> {
-        let sql = "SELECT value FROM attributes INDEXED BY current_attributes
-                   WHERE session_id = (SELECT id FROM catalog WHERE log = ?) AND key = ? AND is_current";
-        self.value(sql, params![log, partial::key(entry)])
+        let Some(session) = self.value("SELECT id FROM catalog WHERE log = ?", [log])? else { return Ok(None) };
+        Ok(self.attribute(&session, &partial::key(entry))?.map(|state| state.text().to_owned()))
     }
 
     /// What the log holds of `entry`, if that is partial.
@@ -73,8 +72,7 @@ impl Writer<'_> {
 
     /// Follows each new version of the attribute for `entry`: the earlier one goes, and its words leave the search index.
     pub(super) fn keep_latest_state(&self, session: &SessionId, entry: &EntryId) -> Result<()> {
-        let sql = "DELETE FROM attributes WHERE session_id = ? AND key = ? AND NOT is_current";
-        self.execute(sql, params![session, partial::key(entry)])?;
+        self.delete_attributes(session, "AND key = ? AND NOT is_current", params![session, partial::key(entry)])?;
         let sql = "SELECT e.key FROM catalog c CROSS JOIN entries e ON e.log = c.log
                    WHERE c.id = ? AND e.id = ? AND e.is_partial";
         self.value(sql, params![session, entry])?.map_or(Ok(()), |key| self.unindex(key))

@@ -1,5 +1,6 @@
 //! The log itself: adding records, and reading them back.
 
+use super::checksums::{self, Checksum};
 use crate::model::config::Config;
 use crate::model::record::Facts;
 use std::ops::RangeInclusive;
@@ -19,6 +20,12 @@ use crate::model::record::{self, Record};
 
 /// Bodies written together share a blob up to this size, which is what reading one of them may decompress.
 pub const PACK_BYTES: usize = 128 << 10;
+
+/// What [`Log::from_row`] reads of the row `l` of `logs`.
+pub(super) const LOG_COLUMNS: &str = "l.key, l.state, l.checksum = checksum(0, l.key, l.state)";
+/// What [`RecordRow::from_row`] reads of `records`.
+pub(super) const RECORD_COLUMNS: &str =
+    "seq, header, body_hash, hash, blob, offset, size, is_erased, stand_in_checksum";
 
 /// A log and its state as of the transaction that read it.
 #[derive(Debug, Clone)]
@@ -64,14 +71,56 @@ pub struct StoredRecord {
     pub(super) place: BodyPlace,
 }
 
+/// A record's row, of which nothing has been checked yet.
+#[derive(Clone)]
+pub(super) struct RecordRow {
+    pub seq: u64,
+    pub header: String,
+    pub body_hash: Hash,
+    /// The log's head after this record.
+    pub hash: Hash,
+    place: BodyPlace,
+    is_erased: bool,
+    stand_in_checksum: Option<Checksum>,
+}
+
+impl RecordRow {
+    pub fn from_row(row: &Row<'_>) -> Result<Self> {
+        Ok(Self {
+            seq: row.get(0)?,
+            header: row.get(1)?,
+            body_hash: row.get(2)?,
+            hash: row.get(3)?,
+            place: BodyPlace::from_row(row, 4)?,
+            is_erased: row.get(7)?,
+            stand_in_checksum: row.get(8)?,
+        })
+    }
+
+    pub fn digest(&self) -> Hash {
+        record::digest(&self.header, self.body_hash)
+    }
+
+    /// Loads the body, and checks it against its hash.
+    pub fn record(&self, reader: &Reader<'_>, bodies: &mut Bodies) -> Result<Record> {
+        let body = bodies.get(reader, self.place)?;
+        checksums::check(self.stand_in_checksum, body.as_bytes(), "an erased record")?;
+        let json = |text: &str| Json::from_compact(text.to_owned()).map_err(|_| damaged("a record is not JSON"));
+        let record = Record::from_stored(json(&self.header)?, json(body)?, self.is_erased.then_some(self.body_hash));
+        let record = record.ok().filter(|record| record.body_hash() == self.body_hash);
+        record.ok_or_else(|| damaged("a record does not match its hash"))
+    }
+}
+
 impl Log {
     /// Whether nothing has happened to the log since `earlier` was read.
     pub fn is_still(&self, earlier: &Log) -> bool {
         (self.key, self.state.head) == (earlier.key, earlier.state.head)
     }
 
-    /// Reads `key` and `state` from the two columns from `first` on.
+    /// Reads [`LOG_COLUMNS`] from `first` on.
     pub(super) fn from_row(row: &Row<'_>, first: usize) -> Result<Self> {
+        checksums::require(row.get(first + 2)?, "a log's state")?;
         Ok(Self { key: row.get(first)?, state: sql::json(row, first + 1)? })
     }
 
@@ -82,30 +131,46 @@ impl Log {
 }
 
 impl Reader<'_> {
-    /// Calls `visit` with the records that have the sequence numbers `seqs`, checking each body's hash.
+    /// Calls `visit` with the records that have the sequence numbers `seqs`, checking each body and the chain.
     pub fn each_record(
         &self,
         log: &Log,
         seqs: RangeInclusive<u64>,
         mut visit: impl FnMut(StoredRecord) -> Result<()>,
     ) -> Result<()> {
-        let mut statement = self.db.prepare_cached(
-            "SELECT header, body_hash, hash, blob, offset, size, is_erased FROM records
-             WHERE log = ? AND seq BETWEEN ? AND ? ORDER BY seq",
-        )?;
-        let mut rows = statement.query(params![log.key, seqs.start(), seqs.end()])?;
         let mut bodies = Bodies::default();
-        while let Some(row) = rows.next()? {
-            let place = BodyPlace::from_row(row, 3)?;
-            let body = Json::from_compact(bodies.get(self, place)?.to_owned()).map_err(damaged)?;
-            let erased = if row.get(6)? { Some(row.get(1)?) } else { None };
-            let record = Record::from_stored(sql::json(row, 0)?, body, erased).map_err(damaged)?;
-            if record.body_hash() != row.get(1)? {
-                return Err(damaged("a record does not match its hash"));
-            }
-            visit(StoredRecord { record, hash: row.get(2)?, place })?;
+        self.each_row(log, seqs, |row| {
+            visit(StoredRecord { record: row.record(self, &mut bodies)?, hash: row.hash, place: row.place })
+        })
+    }
+
+    /// Checks that the rows form a chain, and that none is missing.
+    fn each_row(
+        &self,
+        log: &Log,
+        seqs: RangeInclusive<u64>,
+        mut visit: impl FnMut(RecordRow) -> Result<()>,
+    ) -> Result<()> {
+        if seqs.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        self.naming_session(log.key, || {
+            let sql =
+                format!("SELECT {RECORD_COLUMNS} FROM records WHERE log = ? AND seq BETWEEN ? AND ? ORDER BY seq");
+            let (mut statement, mut seq) = (self.db.prepare_cached(&sql)?, seqs.start().saturating_sub(1));
+            let mut head = if seq == 0 { Hash::default() } else { self.head_at(log, seq)? };
+            let mut rows = statement.query(params![log.key, seqs.start(), seqs.end()])?;
+            while let Some(row) = rows.next()?.map(RecordRow::from_row).transpose()? {
+                (seq, head) = (seq + 1, record::chain(head, row.digest()));
+                if row.seq != seq {
+                    return Err(self.lacks(log.key, "a record"));
+                } else if row.hash != head {
+                    return Err(damaged(format_args!("the hash chain breaks at record {seq}")));
+                }
+                visit(row)?;
+            }
+            if seq < log.state.records.min(*seqs.end()) { Err(self.lacks(log.key, "a record")) } else { Ok(()) }
+        })
     }
 
     /// The records after `seq` that revise or exclude an entry which was there by then.
@@ -118,12 +183,19 @@ impl Reader<'_> {
     }
 
     pub fn marks(&self, log: &Log) -> Result<Vec<Mark>> {
-        let sql = "SELECT r.header, r.body_hash, r.is_erased, e.visibility FROM records r
+        let sql = "SELECT r.header, r.body_hash, r.is_erased, e.visibility, r.hash FROM records r
             LEFT JOIN entries e ON e.log = r.log AND e.id = r.header ->> 'id' AND e.seq = r.seq WHERE r.log = ? ORDER BY r.seq";
-        self.rows(sql, [log.key], |row| {
-            let (header, body_hash) = (sql::json(row, 0)?, row.get(1)?);
-            let digest = record::digest(sql::text(row, 0)?, body_hash);
-            Ok(Mark { header, digest, body_hash, is_erased: row.get(2)?, visibility: row.get(3)? })
+        let mut head = Hash::default();
+        self.naming_session(log.key, || {
+            self.rows(sql, [log.key], |row| {
+                let (header, body_hash) = (sql::json(row, 0)?, row.get(1)?);
+                let digest = record::digest(sql::text(row, 0)?, body_hash);
+                head = record::chain(head, digest);
+                if head != row.get(4)? {
+                    return Err(self.lacks(log.key, "a link of the hash chain"));
+                }
+                Ok(Mark { header, digest, body_hash, is_erased: row.get(2)?, visibility: row.get(3)? })
+            })
         })
     }
 
@@ -167,7 +239,9 @@ impl Writer<'_> {
     pub fn new_log(&self) -> Result<Log> {
         let state = LogState::default();
         self.execute("INSERT INTO logs (staged, state) VALUES (1, ?)", [Json::of(&state).text()])?;
-        Ok(Log { key: self.db.last_insert_rowid(), state })
+        let key = self.db.last_insert_rowid();
+        self.execute("UPDATE logs SET checksum = checksum(0, key, state) WHERE key = ?", [key])?;
+        Ok(Log { key, state })
     }
 
     /// Adds `records` to `log`. The caller then publishes or refreshes its session.
@@ -205,19 +279,16 @@ impl Writer<'_> {
 
     /// Adds records of `from` to `log`. The two share their bodies.
     pub(super) fn append_copies(&self, log: &mut Log, from: &Log, seqs: RangeInclusive<u64>) -> Result<()> {
-        let expected = log.state.records + seqs.clone().count() as u64;
         self.each_record(from, seqs, |stored| self.append_record(log, &stored.record, stored.place))?;
-        if log.state.records != expected {
-            return Err(Error::conflict("the session was replaced while it was being copied; try again"));
-        }
         self.save_state(log)
     }
 
     pub(super) fn append_record(&self, log: &mut Log, record: &Record, place: BodyPlace) -> Result<()> {
         self.derive(log, record, record.digest())?;
         self.execute(
-            "INSERT INTO records (log, seq, header, is_conversation, is_erased, body_hash, hash, blob, offset, size)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO records (log, seq, header, is_conversation, is_erased, body_hash, hash, blob, offset, size,
+                                  stand_in_checksum)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 log.key,
                 log.state.records,
@@ -229,9 +300,20 @@ impl Writer<'_> {
                 place.blob,
                 place.offset,
                 place.size,
+                record.is_erased().then(|| checksums::of(record.body().text().as_bytes())),
             ],
         )?;
         Ok(())
+    }
+
+    /// Gives the record `seq` the body of `erased`, which has been stored at `place`.
+    pub(super) fn point_at_stand_in(&self, log: &Log, seq: u64, erased: &Record, place: BodyPlace) -> Result<()> {
+        let checksum = checksums::of(erased.body().text().as_bytes());
+        self.execute(
+            "UPDATE records SET is_erased = 1, blob = ?, offset = ?, size = ?, stand_in_checksum = ? WHERE log = ? AND seq = ?",
+            params![place.blob, place.offset, place.size, checksum, log.key, seq],
+        )?;
+        erased.entry_id().map_or(Ok(()), |id| self.set_entry_checksum(log, (id, seq), checksum))
     }
 
     /// Brings the state, the entry tree and the accounts up to date with the log's next record.
@@ -242,7 +324,8 @@ impl Writer<'_> {
     }
 
     pub fn save_state(&self, log: &Log) -> Result<()> {
-        self.execute("UPDATE logs SET state = ? WHERE key = ?", params![Json::of(&log.state).text(), log.key])?;
+        let sql = "UPDATE logs SET state = ?1, checksum = checksum(0, key, ?1) WHERE key = ?2";
+        self.execute(sql, params![Json::of(&log.state).text(), log.key])?;
         // Apart, so that most appends leave the index of such logs alone.
         self.execute("UPDATE logs SET is_behind = 1 WHERE key = ? AND NOT is_behind", [log.key])?;
         Ok(())

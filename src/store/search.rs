@@ -60,7 +60,7 @@ impl Reader<'_> {
     pub fn locate(&self, candidate: &Candidate) -> Result<(SessionId, EntryId)> {
         let sql = "SELECT c.id, e.id FROM entries e CROSS JOIN catalog c ON c.log = e.log WHERE e.key = ?";
         let found = self.row(sql, [candidate.key], |row| Ok(row.try_into()?))?;
-        found.ok_or_else(|| damaged("the search index names a missing entry; store/rebuild makes it anew"))
+        found.ok_or_else(|| damaged("the search index names a missing entry"))
     }
 }
 

@@ -4,13 +4,16 @@ use std::io::Read;
 
 use rusqlite::params;
 
-use super::blobs::{Blob, BlobId};
-use super::{Log, Reader, Writer, paged, sql};
+use super::blobs::Blob;
+use super::{Log, Reader, Writer, checksums, sql};
 use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::model::json::Json;
 use crate::model::source::{SafePath, SourceInfo, read_chunks};
 use crate::model::time::Time;
+
+/// What [`decode`] reads of the row `s` of `sources`.
+pub(super) const SOURCE_COLUMNS: &str = "s.info, s.checksum = checksum(0, s.name, s.info)";
 
 pub struct KeptFile {
     pub session: SessionId,
@@ -21,7 +24,8 @@ pub struct KeptFile {
 impl Reader<'_> {
     /// The files kept for `log`, by name.
     pub fn sources(&self, log: &Log) -> Result<Vec<SourceInfo>> {
-        self.rows("SELECT info FROM sources WHERE log = ? ORDER BY name", [log.key], |row| sql::json(row, 0))
+        let sql = format!("SELECT {SOURCE_COLUMNS} FROM sources s WHERE log = ? ORDER BY name");
+        self.naming_session(log.key, || self.rows(&sql, [log.key], decode))
     }
 
     /// The kept files whose path starts with `folder`, which ends with `/`. The trash is left out.
@@ -40,12 +44,12 @@ impl Reader<'_> {
 
     fn kept_files(&self, condition: &str, param: &str) -> Result<Vec<KeptFile>> {
         let sql = format!(
-            "SELECT c.id, s.info, c.last_used / 1000 FROM sources s JOIN catalog c ON c.log = s.log
+            "SELECT {SOURCE_COLUMNS}, c.id, c.last_used / 1000 FROM sources s JOIN catalog c ON c.log = s.log
              WHERE {condition} AND c.shelf < 2"
         );
         self.rows(&sql, [param], |row| {
-            let last_used = Time::from_millis(row.get(2)?).unwrap_or_default();
-            Ok(KeptFile { session: row.get(0)?, source: sql::json(row, 1)?, last_used })
+            let last_used = Time::from_millis(row.get(3)?).unwrap_or_default();
+            Ok(KeptFile { session: row.get(2)?, source: decode(row)?, last_used })
         })
     }
 
@@ -67,25 +71,38 @@ impl Reader<'_> {
 
     /// The bytes of a kept file from `offset` to the end of the chunk that holds it.
     pub fn chunk(&self, log: &Log, name: &SafePath, offset: u64) -> Result<Vec<u8>> {
-        let sql = "SELECT ?3 - offset, blob FROM source_chunks WHERE log = ?1 AND name = ?2 AND offset <= ?3 ORDER BY offset DESC LIMIT 1";
-        let found = self.row(sql, params![log.key, name, offset], |row| Ok(<(usize, BlobId)>::try_from(row)?))?;
-        let (skipped, blob) = found.ok_or_else(paged::replaced)?;
-        let mut chunk = self.blob(blob)?;
-        chunk.drain(..skipped.min(chunk.len()));
-        if chunk.is_empty() { Err(paged::replaced()) } else { Ok(chunk) }
+        let sql = "SELECT ?3 - offset, blob, checksum(checksum, offset) FROM source_chunks
+                   WHERE log = ?1 AND name = ?2 AND offset <= ?3 ORDER BY offset DESC LIMIT 1";
+        self.naming_session(log.key, || {
+            let found = self.row(sql, params![log.key, name, offset], |row| {
+                let mut chunk = self.blob(row.get(1)?)?;
+                checksums::check(row.get(2)?, &chunk, "a kept file")?;
+                chunk.drain(..chunk.len().min(row.get(0)?));
+                Ok(chunk)
+            })?;
+            match found.filter(|chunk| !chunk.is_empty()) {
+                Some(chunk) => Ok(chunk),
+                // The caller may have an earlier transaction's description of the file.
+                None if self.sources(log)?.iter().any(|file| file.name == *name && file.size > offset) => {
+                    Err(self.lacks(log.key, "a part of a kept file"))
+                }
+                None => Err(super::paged::replaced()),
+            }
+        })
     }
 }
 
 impl Writer<'_> {
     pub(super) fn add_chunk(&self, log: &Log, name: &SafePath, offset: u64, chunk: &Blob) -> Result<()> {
         let blob = self.put_blob(chunk)?;
-        self.execute("INSERT INTO source_chunks VALUES (?, ?, ?, ?)", params![log.key, name, offset, blob])?;
+        let sql = "INSERT INTO source_chunks VALUES (?1, ?2, ?3, ?4, checksum(?5, ?3))";
+        self.execute(sql, params![log.key, name, offset, blob, chunk.checksum])?;
         Ok(())
     }
 
     pub fn describe_source(&self, log: &Log, info: &SourceInfo) -> Result<()> {
         self.execute(
-            "INSERT OR REPLACE INTO sources VALUES (?, ?, ?)",
+            "INSERT OR REPLACE INTO sources VALUES (?1, ?2, ?3, checksum(0, ?2, ?3))",
             params![log.key, info.name, Json::of(info).text()],
         )
         .map(drop)
@@ -122,4 +139,9 @@ impl Writer<'_> {
         let sql = "DELETE FROM source_chunks WHERE log = ? AND name = ? RETURNING blob";
         self.release_blobs(self.values(sql, params![log.key, name])?)
     }
+}
+
+pub(super) fn decode(row: &rusqlite::Row<'_>) -> Result<SourceInfo> {
+    checksums::require(row.get(1)?, "a kept file's description")?;
+    sql::json(row, 0)
 }

@@ -64,21 +64,32 @@ pub fn json<T: DeserializeOwned>(row: &Row<'_>, column: usize) -> Result<T> {
 }
 
 pub fn damaged(cause: impl Display) -> Error {
-    Error::storage(format!("the database is damaged ({cause}); keep a copy of it, and restore a backup"))
+    Error::damaged(cause)
 }
 
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
+        use rusqlite::Error::{FromSqlConversionFailure, IntegralValueOutOfRange, InvalidColumnType, Utf8Error};
+        if matches!(
+            error,
+            FromSqlConversionFailure(..) | IntegralValueOutOfRange(..) | InvalidColumnType(..) | Utf8Error(..)
+        ) {
+            return damaged("a value is not of its kind");
+        }
         let advice = match error.sqlite_error_code() {
             Some(ErrorCode::DatabaseCorrupt) => return damaged(error),
-            Some(ErrorCode::NotADatabase) => "name another file with --db",
+            Some(ErrorCode::NotADatabase) => {
+                "name another file with --db, or if this is your store, run `threadkeep restore`"
+            }
             Some(ErrorCode::DiskFull) => "free some disk space and try again",
-            Some(ErrorCode::SystemIoFailure) => "check the disk, its free space and your quota, and try again",
+            Some(ErrorCode::SystemIoFailure) => {
+                "check the disk, its free space and your quota, and try again; after a disk fault, run `threadkeep restore`"
+            }
             Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => {
                 "check that the database file and its folder are writable"
             }
             Some(ErrorCode::DatabaseBusy) => "another process does not release it; try again",
-            _ => "nothing was changed",
+            _ => "nothing was changed; if the file is damaged, `threadkeep restore` brings back what it can",
         };
         Self::storage(format!("{error}; {advice}"))
     }

@@ -4,7 +4,7 @@ use std::fs::File;
 
 use rusqlite::params;
 
-use super::{Log, Reader, Store, StoredSession, Writer, files, paged};
+use super::{Log, Reader, Store, StoredSession, Writer, files};
 use crate::model::attribute::Attribute;
 use crate::model::change::ChangeKind;
 use crate::model::error::{Error, Result};
@@ -69,7 +69,7 @@ impl Reader<'_> {
     /// The head that `log` had after its record `seq`.
     pub fn head_at(&self, log: &Log, seq: u64) -> Result<Hash> {
         self.value("SELECT hash FROM records WHERE log = ? AND seq = ?", params![log.key, seq])?
-            .ok_or_else(paged::replaced)
+            .ok_or_else(|| self.lacks(log.key, "a record"))
     }
 
     /// The last entry that the first `records` of `log` add.
@@ -154,7 +154,7 @@ impl Writer<'_> {
     pub fn replace_attributes(&self, id: &SessionId, before: &[Attribute], after: &[Attribute]) -> Result<()> {
         let mut added: Vec<_> = after.iter().filter(|version| !before.contains(version)).collect();
         if before.len() + added.len() > after.len() {
-            self.execute("DELETE FROM attributes WHERE session_id = ?", [id])?;
+            self.delete_attributes(id, "", [id])?;
             added = after.iter().collect();
         }
         added.into_iter().try_for_each(|version| self.merge_attribute(id, version))

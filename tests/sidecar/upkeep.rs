@@ -86,7 +86,9 @@ fn an_estimate_from_other_list_prices_is_no_fault() {
     assert_eq!(sidecar.get("s")["usage"]["costEstimated"], true);
     sidecar.home.query("UPDATE charges SET cost = 7");
     sidecar.home.query("UPDATE catalog SET total_cost = 7");
-    sidecar.home.query("UPDATE logs SET state = json_set(state, '$.accounts.own[0].cost.estimated', 7)");
+    sidecar
+        .home
+        .query("UPDATE logs SET state = json_set(state, '$.accounts.own[0].cost.estimated', 7), checksum = NULL");
     assert_eq!(sidecar.ok("store/verify", json!({}))["problems"], json!([]));
 }
 

@@ -65,7 +65,7 @@ impl Service {
             match reread::session(&store, &id, agent, None, &quiet.meter(0)) {
                 Ok(false) => {}
                 Ok(true) => store.read(|reader| report_reread(reader, &id, agent, &mut found.report))?,
-                Err(error) if error.kind.stops_all() => return Err(error),
+                Err(error) if error.stops_all() => return Err(error),
                 Err(error) => found.failures.extend_from_slice(error.in_file(id.as_str(), None).file_problems()),
             }
         }

@@ -165,7 +165,7 @@ impl Service {
                     let reason = "it was purged; import it by its path to have it back".to_owned();
                     report.skipped.push(Skipped { path: path.to_owned(), reason });
                 }
-                Err(error) if error.kind.stops_all() => return Err(error.with_details(Details::Import(report.clone()))),
+                Err(error) if error.stops_all() => return Err(error.with_details(Details::Import(report.clone()))),
                 Err(error) => failures.push(error.in_file(path, None)),
             }
             meter.advance(0).map_err(|error| error.with_details(Details::Import(report.clone())))

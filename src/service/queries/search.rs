@@ -14,7 +14,7 @@ use crate::model::session::Shelf;
 use crate::model::time::Time;
 use crate::service::task::{Task, TaskEvent, Worker};
 use crate::service::{Service, lock, paging};
-use crate::store::{Candidate, Filter, Reader, Scope, Store};
+use crate::store::{Candidate, Filter, Reader, Scope, Store, unless_damaged};
 
 const CURSOR: &str = "search";
 /// Scoring every match of a common word takes a hundred times longer than finding them. So matches are
@@ -126,7 +126,7 @@ impl Service {
                         let next_cursor = Some(paging::encode(CURSOR, &(identity.prefix::<4>(), resume)));
                         return Ok(SearchResult { hits, next_cursor });
                     }
-                    hits.extend(hit(reader, &query, &candidate)?);
+                    hits.extend(unless_damaged(hit(reader, &query, &candidate))?.flatten());
                     resume = after;
                 }
             }
@@ -196,7 +196,7 @@ fn candidates_from(
 /// `None` where the index matched across the seam between two compound words, and the text does not.
 fn hit(reader: &Reader<'_>, query: &Query, candidate: &Candidate) -> Result<Option<Hit>> {
     let (session_id, entry_id) = reader.locate(candidate)?;
-    let session = reader.session(&session_id)?;
+    let session = reader.listed_session(&session_id)?;
     let entry = reader.named_entry(&session.log, &entry_id)?;
     let Some(snippet) = Snippet::of(&search::searchable_text(&entry.item), query) else { return Ok(None) };
     let session = reader.describe(session)?;

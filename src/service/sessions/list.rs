@@ -12,7 +12,7 @@ use crate::model::session::{Session, Shelf};
 use crate::model::time::Time;
 use crate::service::Service;
 use crate::service::paging::{self, Room};
-use crate::store::{Filter, ListPlace};
+use crate::store::{Filter, ListPlace, unless_damaged};
 
 const CURSOR: &str = "list";
 
@@ -84,14 +84,23 @@ impl Service {
                 return Err(paging::stale());
             }
             let (mut room, mut sessions, mut last) = (Room::new(NonZeroU32::new(limit as u32)), Vec::new(), None);
-            // One more tells whether there is another page.
-            for (place, stored) in reader.list(parent, &filter, after.as_ref(), limit + 1)? {
-                let session = reader.describe(stored)?;
-                if !room.take(Json::of(&session).text().len()) {
-                    return Ok(ListResult { sessions, next_cursor: last.map(|last| paging::encode(CURSOR, &last)) });
+            // One more tells whether there is another page. A damaged session takes no room, so it takes a further round.
+            let mut places = reader.list(parent, &filter, after.as_ref(), limit + 1)?;
+            while let Some(end) = places.last().cloned() {
+                let is_all = places.len() <= limit;
+                for place in places {
+                    let described = reader.listed_session(&place.id).and_then(|stored| reader.describe(stored));
+                    let Some(session) = unless_damaged(described)? else { continue };
+                    if !room.take(Json::of(&session).text().len()) {
+                        return Ok(ListResult {
+                            sessions,
+                            next_cursor: last.map(|last| paging::encode(CURSOR, &last)),
+                        });
+                    }
+                    sessions.push(session);
+                    last = Some(place);
                 }
-                sessions.push(session);
-                last = Some(place);
+                places = if is_all { Vec::new() } else { reader.list(parent, &filter, Some(&end), limit + 1)? };
             }
             Ok(ListResult { sessions, next_cursor: None })
         })

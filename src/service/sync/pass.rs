@@ -151,7 +151,7 @@ impl<'a> Syncing<'a> {
         let pairs = batch.iter().flat_map(|family| family.members.iter().cloned()).collect();
         match (self.move_persistently(direction, pairs, meter), batch) {
             (Ok(()), _) => Ok(()),
-            (Err(error), _) if error.kind.stops_all() => Err(error),
+            (Err(error), _) if error.stops_all() => Err(error),
             (Err(error), [only]) => {
                 let problem = SessionProblem {
                     session_id: only.root.clone(),

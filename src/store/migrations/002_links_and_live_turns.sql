@@ -92,3 +92,18 @@ CREATE TABLE known_configs (
     config     TEXT NOT NULL,
     PRIMARY KEY (session_id, client)
 ) STRICT, WITHOUT ROWID;
+
+-- What lets a read notice damage; see checksums.rs.
+ALTER TABLE logs ADD COLUMN checksum INTEGER;
+ALTER TABLE records ADD COLUMN stand_in_checksum INTEGER;
+ALTER TABLE sources ADD COLUMN checksum INTEGER;
+ALTER TABLE source_chunks ADD COLUMN checksum INTEGER;
+ALTER TABLE entries ADD COLUMN checksum INTEGER;
+ALTER TABLE catalog ADD COLUMN checksum INTEGER;
+ALTER TABLE catalog ADD COLUMN attribute_sum INTEGER;
+
+-- Sessions of which damage has taken records, so that a good copy fills the gaps and makes no fork.
+CREATE TABLE gaps (
+    session_id TEXT PRIMARY KEY,
+    gaps       TEXT NOT NULL -- what is known of the log as it was, as JSON
+) STRICT;

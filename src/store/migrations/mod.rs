@@ -3,6 +3,7 @@
 //! Every plugin brings its own binary, so several versions share one database. A migration that only adds tables or
 //! indexes leaves `oldest_compatible` as it was, and the versions before it go on working.
 
+mod checksums;
 mod groups;
 mod links;
 mod own_values;
@@ -32,6 +33,7 @@ fn fill_version_2(writer: &Writer<'_>) -> Result<()> {
     groups::fill(writer)?;
     own_values::fill(writer)?;
     states::fill(writer)?;
+    checksums::fill(writer)?;
     // Version 1 indexed the letters of colour codes.
     writer.clear_index()
 }

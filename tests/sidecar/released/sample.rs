@@ -19,8 +19,8 @@ fn the_sample_uses_every_table_record_and_attribute() {
     };
     let mut empty = names("SELECT name FROM pragma_table_list WHERE type = 'table' AND name NOT LIKE 'sqlite%'");
     empty.retain(|table| home.query(&format!("SELECT 1 FROM {table}")) == json!([]));
-    // Only a sync fills these.
-    assert_eq!(Vec::from_iter(empty), ["own_forks", "sync_marks"]);
+    // Only damage or a sync fills these.
+    assert_eq!(Vec::from_iter(empty), ["gaps", "own_forks", "sync_marks"]);
 
     let specification = include_str!("../../../protocol/bundle.md");
     let section = |heading: &str| specification.split(heading).nth(1).unwrap().split("\n## ").next().unwrap();
