@@ -1,9 +1,11 @@
 //! The connection. Its calls block, but never for ever, and never beyond a cancellation.
 
+use std::collections::BTreeSet;
 use std::error::Error as _;
 use std::fmt::Display;
 use std::io;
 use std::pin::{Pin, pin};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use futures_util::TryStreamExt;
@@ -43,6 +45,12 @@ impl Link {
             match waiter.wait(patience, config.ssl_mode(negotiation).connect(tls.clone()))? {
                 Ok((client, connection)) => {
                     waiter.runtime().spawn(connection);
+                    if address.security.is_preferred() && !tls.has_handshake() {
+                        warn_of_plain_text(
+                            &waiter.name,
+                            causes.first().map_or("the server has no TLS", String::as_str),
+                        );
+                    }
                     return Ok(Self { client, waiter });
                 }
                 Err(error) => {
@@ -99,6 +107,11 @@ impl Link {
         })
     }
 
+    /// Waits, unless the call is cancelled.
+    pub fn pause(&self, time: Duration) -> Result<()> {
+        self.waiter.wait(PATIENCE, async { tokio::time::sleep(time).await })
+    }
+
     /// An error after which this remote is of no use.
     pub fn failure(&self, why: impl Display) -> Error {
         failure(&self.waiter.name, why)
@@ -114,7 +127,12 @@ impl Link {
                     "{}; a role needs SELECT on the schema's tables to pull, and the right to change them to push",
                     refusal.message()
                 )),
-                &SqlState::T_R_DEADLOCK_DETECTED => Error::conflict(refusal.message()),
+                &SqlState::T_R_DEADLOCK_DETECTED | &SqlState::T_R_SERIALIZATION_FAILURE => {
+                    Error::conflict(refusal.message())
+                }
+                &SqlState::LOCK_NOT_AVAILABLE => {
+                    Error::new(ErrorKind::Busy, "another machine is in the middle of pushing it; try again later")
+                }
                 // A value that the server cannot hold is one session's problem.
                 code if code.code().starts_with("22") || code.code().starts_with("54") => {
                     Error::sync(refusal.message())
@@ -183,6 +201,16 @@ impl Drop for Waiter {
 
 fn failure(name: &str, why: impl Display) -> Error {
     Error::new(ErrorKind::Remote, format!("the remote {name}: {why}"))
+}
+
+/// It does so once for each remote, since a background sync connects again and again.
+fn warn_of_plain_text(name: &str, why: &str) {
+    static WARNED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    if WARNED.lock().is_ok_and(|mut warned| warned.insert(name.to_owned())) {
+        tracing::warn!(
+            "the connection to {name} is not encrypted ({why}); sslmode=require forbids that, and sslmode=disable accepts it"
+        );
+    }
 }
 
 /// The innermost message. A server's detail is left out, since it can quote a row.

@@ -6,10 +6,13 @@
 mod address;
 mod catalog;
 mod columns;
+pub mod connection_string;
 mod erase;
 mod link;
+mod options;
 mod passfile;
 mod schema;
+mod service_file;
 mod snapshot;
 mod tls;
 mod update;

@@ -11,7 +11,7 @@ use crate::server::Server;
 use crate::support::{Home, files, user, write};
 
 /// Pushes with the command line, logging all it can. Returns the last line of a failure, and all that it printed.
-fn push(home: &Home, url: &str, variables: &[(&str, &str)]) -> (Result<(), String>, String) {
+pub fn push(home: &Home, url: &str, variables: &[(&str, &str)]) -> (Result<(), String>, String) {
     let mut command = home.command();
     command.args(["push", "--remote", url]).env("THREADKEEP_LOG", "trace").envs(variables.iter().copied());
     let output = command.stdin(Stdio::null()).stderr(Stdio::piped()).output().unwrap();
@@ -46,7 +46,11 @@ fn the_password_comes_from_the_url_the_environment_or_the_file_and_goes_nowhere(
     attempt("postgres://ada:hunter2/x@127.0.0.1:port/db", &[], Err("remote"));
     attempt(&format!("{plain}&password=hunter2"), &[], Err("must start with `?`"));
     attempt(&format!("{plain}?password=x&hunter2=y"), &[], Err("write `&` as %26"));
-    attempt("host=127.0.0.1 password=hunter2", &[], Err("must be a URL"));
+    let pairs = format!("host=127.0.0.1 port={} user=ada dbname=postgres", server.port);
+    attempt(&format!("{pairs} password='hunter2:@/x'"), &[], Ok(()));
+    attempt(&format!("{pairs} password=x hunter2=y"), &[], Err("in single quotes"));
+    attempt(&format!("{pairs} password=x hunter2"), &[], Err("must be a URL"));
+    attempt(&format!("{}?a=b", server.url_of("ada:hunter2").replace("postgres:", "mysql:")), &[], Err("must be a URL"));
     passfile(0o644);
     attempt(&plain, &[], Err("chmod 600"));
     passfile(0o600);
@@ -105,11 +109,13 @@ fn each_sslmode_does_what_libpq_does() {
             "{url}: {printed}"
         );
     };
+    let warns = |url: String| push(&Home::new(), &url, &[]).1.contains("is not encrypted");
+    assert_eq!(["", "?sslmode=disable"].map(|options| warns(server.url() + options)), [true, false]);
     check(("admin", "127.0.0.1", "sslmode=prefer", Ok(())));
     check(("admin", "127.0.0.1", "sslmode=require", Err("does not support TLS")));
 
     server.restart(
-        &["ssl=on", "ssl_cert_file=../server.crt", "ssl_key_file=../server.key", "ssl_ca_file=../ca.crt"],
+        &["ssl=on", "ssl_max_protocol_version=TLSv1.2", "ssl_cert_file=../server.crt", "ssl_key_file=../server.key", "ssl_ca_file=../ca.crt"],
         "hostssl all secure 127.0.0.1/32 trust\nhostnossl all open 127.0.0.1/32 trust\nhostssl all card 127.0.0.1/32 cert",
     );
     [
@@ -129,9 +135,14 @@ fn each_sslmode_does_what_libpq_does() {
         ("secure", "localhost", "sslmode=verify-full", Err("UnknownIssuer")),
         ("secure", "localhost", "sslmode=verify-full&sslrootcert=~absent.crt", Err("absent.crt")),
         ("secure", "localhost", "sslmode=strict", Err("sslmode must be")),
+        ("open", "127.0.0.1", "ssl=true", Err("SSL encryption")),
+        ("open", "127.0.0.1", "requiressl=1", Err("SSL encryption")),
+        ("secure", "127.0.0.1", "ssl_max_protocol_version=TLSv1.2&sslsni=0", Ok(())),
+        ("secure", "127.0.0.1", "sslmode=require&ssl_min_protocol_version=TLSv1.3", Err("ProtocolVersion")),
         ("card", "127.0.0.1", "sslmode=require", Err("client certificate")),
         ("card", "127.0.0.1", "sslmode=require&sslcert=~card.crt&sslkey=~card.key", Ok(())),
     ]
     .into_iter()
     .for_each(check);
+    assert_eq!(["secure", "open"].map(|role| warns(server.url_of(role))), [false, true]);
 }

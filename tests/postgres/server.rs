@@ -110,7 +110,7 @@ impl Server {
         is_ready
     }
 
-    fn command(&self, program: &str) -> Command {
+    pub fn command(&self, program: &str) -> Command {
         let bin = std::env::var_os("POSTGRES_BIN").expect("POSTGRES_BIN is not set; use tests/postgres/run");
         let own = Some(Path::new(&bin).join(program)).filter(|own| own.exists());
         let mut command = Command::new(own.unwrap_or(program.into()));
