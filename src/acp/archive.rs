@@ -32,6 +32,12 @@ impl Archive {
         Ok(self.service.get_or_init(|| opened))
     }
 
+    pub fn finish(&self) {
+        if let Some(service) = self.service.get() {
+            service.finish_background_sync();
+        }
+    }
+
     pub fn has(&self, id: &SessionId) -> bool {
         self.service().and_then(|service| service.has_session(id)).unwrap_or(false)
     }

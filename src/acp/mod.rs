@@ -88,6 +88,7 @@ pub fn run(options: Options) -> anyhow::Result<ExitCode> {
     let status = agent.wait();
     let _ = when_drained.recv_timeout(DRAIN_TIME);
     proxy.sessions().iter().for_each(|session| proxy.close(session));
+    proxy.archive.finish();
     Ok(status?)
 }
 

@@ -67,6 +67,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     if args.watch {
         // The first import is part of the watch, so that no signal falls between the two.
         return context.catching_signals(|stop| {
+            service.sync_in_background();
             let changes = if args.poll { None } else { watch::notifications() };
             let found = import_all(&service, args.verbose, context)?;
             watch::run(&service, &found.agents, changes, args.interval, stop, context)

@@ -85,6 +85,7 @@ fn status(service: &Service, each: &Synced) -> Result<String> {
         (SyncStatus::Extended | SyncStatus::Forked, _) => "updated".to_owned(),
         (SyncStatus::Purged, _) => "purged".to_owned(),
         (SyncStatus::Trashed, _) => "in the trash, since it has more than was purged".to_owned(),
+        (SyncStatus::Kept, _) => "not purged, since it was archived or undeleted meanwhile".to_owned(),
     })
 }
 

@@ -44,7 +44,6 @@ pub fn run(
     context: &Context,
 ) -> anyhow::Result<ExitCode> {
     terminal::remark("watching", "Ctrl-C stops");
-    service.sync_in_background();
     let task = Task::new(stop.clone(), |_| {});
     let mut told: HashSet<_> = first.iter().flat_map(troubles).collect();
     let (mut suspected, mut last_whole_look) = (HashSet::new(), Instant::now());
@@ -82,6 +81,7 @@ pub fn run(
         }
         suspected = current.difference(&told).cloned().collect();
     }
+    service.finish_background_sync();
     Ok(ExitCode::SUCCESS)
 }
 

@@ -44,28 +44,23 @@ impl Remote {
             "SELECT id FROM threadkeep.sessions
              WHERE version > $1 AND ($2 IS NULL OR project = $2 OR parent IS NOT NULL)",
             &[(&commit.map_or(0, |commit| commit.version), Type::INT8), (&columns::without_nul(project), Type::TEXT)],
-            |row| row.id("id"),
+            |row| Ok(session_id(row)),
         )
+        .map(|ids| ids.into_iter().flatten().collect())
     }
 
-    /// How `ids` stand, and all that is above and below them.
-    pub fn families(&self, mut ids: Vec<SessionId>) -> Result<BTreeMap<SessionId, Standing>> {
+    /// How `ids` stand, and all that is above and below them. A damaged row is its own session's error.
+    pub fn families(&self, mut ids: Vec<SessionId>) -> Result<BTreeMap<SessionId, Result<Standing>>> {
         // A recursive query would save round trips, but the planner takes it for huge and spends 200 ms compiling it.
         let sql = "SELECT id, purges, digest, parent, project, records FROM threadkeep.sessions
                    WHERE id = ANY ($1) OR parent = ANY ($1)";
         let (mut found, mut asked) = (BTreeMap::new(), HashSet::<_>::from_iter(ids.iter().cloned()));
         while !ids.is_empty() {
-            let rows = self.rows(sql, &[(&columns::texts(&ids), Type::TEXT_ARRAY)], |row| {
-                let standing = Standing {
-                    purges: row.value::<i32>("purges")?.try_into().map_err(damaged)?,
-                    digest: row.optional_hash("digest")?,
-                    parent: row.value::<Option<String>>("parent")?.and_then(|parent| parent.try_into().ok()),
-                    project: row.value("project")?,
-                    records: row.count("records")?,
-                };
-                Ok((row.id("id")?, standing))
-            })?;
-            let relatives = rows.iter().flat_map(|(id, standing)| standing.parent.iter().chain([id]));
+            let decode = |row: &Row| Ok(session_id(row).map(|id| (id, standing(row))));
+            let rows = self.rows(sql, &[(&columns::texts(&ids), Type::TEXT_ARRAY)], decode)?;
+            let rows = Vec::from_iter(rows.into_iter().flatten());
+            let relatives =
+                rows.iter().flat_map(|(id, standing)| standing.iter().flat_map(|it| &it.parent).chain([id]));
             ids = relatives.filter(|id| asked.insert((*id).clone())).cloned().collect();
             found.extend(rows);
         }
@@ -138,4 +133,19 @@ impl Remote {
     fn rows<T>(&self, sql: &str, params: Params<'_>, decode: impl FnMut(&Row) -> Result<T>) -> Result<Vec<T>> {
         if self.has_schema.get() { self.link.rows(sql, params, decode) } else { Ok(Vec::new()) }
     }
+}
+
+/// None for a row whose id no session can have.
+fn session_id(row: &Row) -> Option<SessionId> {
+    row.id("id").inspect_err(|error| tracing::warn!(%error, "a session on the remote is passed over")).ok()
+}
+
+fn standing(row: &Row) -> Result<Standing> {
+    Ok(Standing {
+        purges: row.value::<i32>("purges")?.try_into().map_err(damaged)?,
+        digest: row.optional_hash("digest")?,
+        parent: row.value::<Option<String>>("parent")?.and_then(|parent| parent.try_into().ok()),
+        project: row.value("project")?,
+        records: row.count("records")?,
+    })
 }

@@ -4,7 +4,6 @@ use tokio_postgres::types::Type;
 
 use super::columns::{self, Columns};
 use super::link::Params;
-use super::schema::lock;
 use super::{Remote, Summary, Update};
 use crate::model::error::Result;
 use crate::model::hash::Hash;
@@ -13,7 +12,7 @@ use crate::model::record::{Facts, Record};
 
 impl Remote {
     pub fn erase(&self, bodies: &[(EntryId, Hash)]) -> Result<()> {
-        self.update(lock::ALONE, |update, _| {
+        self.write_alone(|update| {
             let mut holders = Vec::new();
             for (entry, body) in bodies {
                 holders.extend(update.erase(entry, *body)?);

@@ -12,17 +12,24 @@ pub const REPLACED_LOGS: u64 = 2;
 
 /// Advisory locks, which end with their transaction. Their first key is "TKEP".
 pub mod lock {
-    /// Every update holds this, so that none overlaps with an erasure or an upgrade.
+    /// A push takes this to commit, so that no commit falls within an erasure or an upgrade.
     pub const BESIDE_OTHERS: &str = "SELECT pg_advisory_xact_lock_shared(1414219088, 1)";
     pub const ALONE: &str = "SELECT pg_advisory_xact_lock(1414219088, 1)";
     /// Held from taking a version until the commit.
     pub const COMMIT: &str = "SELECT pg_advisory_xact_lock(1414219088, 2)";
 }
 
-/// Each statement must see what was committed while it waited for a lock, and a client that has
-/// vanished must not keep its locks. Compiling a statement takes longer than any of ours runs.
-pub const BEGIN_WRITING: &str =
-    "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '2min'; SET LOCAL jit = off";
+/// Each statement must see what was committed while it waited for a lock. Compiling a statement takes longer than any
+/// of ours runs.
+///
+/// A client that has fallen asleep must not keep its locks. No timeout interrupts a `COPY` that waits for its client,
+/// so the server probes the connection, and gives it up after 30 seconds. Others wait for a lock a little longer than
+/// that, unless the role has a timeout of its own.
+pub const BEGIN_WRITING: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL jit = off;
+     SET LOCAL idle_in_transaction_session_timeout = '2min';
+     SET LOCAL tcp_keepalives_idle = 10; SET LOCAL tcp_keepalives_interval = 5; SET LOCAL tcp_keepalives_count = 4;
+     SELECT set_config('tcp_user_timeout', '30s', true) WHERE current_setting('tcp_user_timeout', true) IS NOT NULL;
+     SELECT set_config('lock_timeout', '45s', true) WHERE current_setting('lock_timeout') = '0'";
 
 pub fn exists(link: &Link) -> Result<bool> {
     Ok(version(link)? > 0)

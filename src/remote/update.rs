@@ -1,9 +1,9 @@
 //! Changing sessions: one transaction, which holds their rows' locks from before it looks at them.
 
-use crate::model::price::UserPrices;
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::ops::Deref;
+use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use tokio_postgres::types::Type;
@@ -13,13 +13,19 @@ use super::link::Params;
 use super::schema::{self, BEGIN_WRITING, lock};
 use super::{Remote, Replica, Snapshot};
 use crate::model::attribute::Attribute;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::id::SessionId;
 use crate::model::json::Json;
 use crate::model::log::LogState;
+use crate::model::price::UserPrices;
 use crate::model::project;
 use crate::model::session::Session;
 use crate::model::sync::{Manifest, Purge};
+
+const ERASED_MEANWHILE: &str = "an entry was erased on the remote meanwhile; try again";
+/// It is longer than the server takes to give up a client that has fallen asleep.
+const WAIT_FOR_PUSHES: Duration = Duration::from_secs(45);
+const STEP_BACK: Duration = Duration::from_secs(1);
 
 pub struct Update<'a> {
     snapshot: Snapshot<'a>,
@@ -47,50 +53,67 @@ impl Remote {
     /// Commits all that `write` does to the sessions `ids`, or none of it.
     ///
     /// It is a conflict if the remote has other than `tombstones` erasures, since the caller may then hold a secret.
+    /// No erasure waits for this to end, so that is checked again as it commits.
     pub fn write<T>(
         &self,
         ids: &[SessionId],
         tombstones: usize,
         write: impl FnOnce(&Update<'_>) -> Result<T>,
     ) -> Result<T> {
-        self.update(lock::BESIDE_OTHERS, |update, erasures| {
+        self.update("", |update, erasures| {
             if erasures != tombstones as u64 {
-                return Err(Error::conflict("an entry was erased on the remote meanwhile; try again"));
+                return Err(Error::conflict(ERASED_MEANWHILE));
             }
             // One statement takes all the locks, in one order, so that two pushes cannot wait for each other.
             let sql = "INSERT INTO threadkeep.sessions (id) SELECT DISTINCT unnest($1) ORDER BY 1
                        ON CONFLICT (id) DO UPDATE SET id = excluded.id WHERE false";
             self.link.execute(sql, &[(&columns::texts(ids), Type::TEXT_ARRAY)])?;
-            write(update)
+            let value = write(update)?;
+            let (beside_others, known) = (lock::BESIDE_OTHERS, schema::REPLACED_LOGS);
+            let guard = format!(
+                "{beside_others};
+                 DO $$ BEGIN
+                     IF (SELECT count(*) FROM threadkeep.erasures) <> {erasures} THEN
+                         RAISE serialization_failure USING MESSAGE = '{ERASED_MEANWHILE}';
+                     ELSIF (SELECT version FROM threadkeep.version) > {known} THEN
+                         RAISE serialization_failure USING MESSAGE = 'the remote was upgraded meanwhile';
+                     END IF;
+                 END $$"
+            );
+            update.commit(&guard).map(|()| value)
         })
     }
 
-    /// `write` is also given the number of erasures.
-    pub(super) fn update<T>(&self, lock: &str, write: impl FnOnce(&Update<'_>, u64) -> Result<T>) -> Result<T> {
+    /// Commits all that `write` does, while nobody else commits anything. `write` may be run several times.
+    ///
+    /// Everybody waits for this, so it must not wait for a push itself: it steps back, and comes again.
+    pub(super) fn write_alone(&self, write: impl Fn(&Update<'_>) -> Result<()>) -> Result<()> {
+        let (started, lock) = (Instant::now(), format!("SET LOCAL lock_timeout = '200ms'; {}", lock::ALONE));
+        loop {
+            match self.update(&lock, |update, _| write(update).and_then(|()| update.commit(""))) {
+                Err(error) if !matches!(error.kind, ErrorKind::Busy | ErrorKind::Conflict) => return Err(error),
+                Err(_) if started.elapsed() < WAIT_FOR_PUSHES => self.link.pause(STEP_BACK)?,
+                Err(_) => {
+                    let why = "an erasure has to wait for another machine, which is in mid-push; try again later";
+                    return Err(self.link.failure(why));
+                }
+                Ok(()) => return Ok(()),
+            }
+        }
+    }
+
+    /// The transaction starts with the statements `first`. `write` is given the number of erasures, and has to commit.
+    fn update<T>(&self, first: &str, write: impl FnOnce(&Update<'_>, u64) -> Result<T>) -> Result<T> {
         if !self.has_schema.get() {
             schema::create(&self.link)?;
             self.has_schema.set(true);
         }
-        self.link.transaction(&format!("{BEGIN_WRITING}; {lock}"), || {
+        self.link.transaction(&format!("{BEGIN_WRITING}; {first}"), || {
             let sql = "SELECT version, (SELECT count(*) FROM threadkeep.erasures) AS erasures FROM threadkeep.version";
             let found = self.link.row(sql, &[], |row| Ok((row.count("version")?, row.count("erasures")?)))?;
             let (version, erasures) = found.ok_or_else(|| self.link.failure("its schema has no version"))?;
             schema::check(&self.link, version)?;
-
-            let update = Update { snapshot: Snapshot { link: &self.link }, changed: RefCell::default() };
-            let value = write(&update, erasures)?;
-            let keys: Vec<_> = update.changed.take().iter().map(i64::to_string).collect();
-            // One message, so that the lock which orders all commits is not held for a round trip.
-            self.link.run(&format!(
-                "{};
-                 WITH new AS (INSERT INTO threadkeep.commits (version)
-                              SELECT coalesce(max(version), 0) + 1 FROM threadkeep.commits RETURNING version)
-                 UPDATE threadkeep.sessions SET version = (SELECT version FROM new) WHERE key = ANY ('{{{}}}');
-                 COMMIT",
-                lock::COMMIT,
-                keys.join(","),
-            ))?;
-            Ok(value)
+            write(&Update { snapshot: Snapshot { link: &self.link }, changed: RefCell::default() }, erasures)
         })
     }
 }
@@ -130,6 +153,21 @@ impl Update<'_> {
                        first_prompt = NULL, origin = NULL, prompt_count = 0, updated_at = 0 WHERE key = ANY ($1)";
         let keys: Vec<_> = replicas.iter().map(|replica| replica.key).collect();
         self.link.execute(sql, &[(&keys, Type::INT8_ARRAY)]).map(drop)
+    }
+
+    /// Runs the statements `guard`, and commits unless they fail.
+    fn commit(&self, guard: &str) -> Result<()> {
+        let keys: Vec<_> = self.changed.take().iter().map(i64::to_string).collect();
+        // It is one message, so the locks that all writers need are never held while the server waits for us.
+        self.link.run(&format!(
+            "SET LOCAL lock_timeout = 0; {guard}; {};
+             WITH new AS (INSERT INTO threadkeep.commits (version)
+                          SELECT coalesce(max(version), 0) + 1 FROM threadkeep.commits RETURNING version)
+             UPDATE threadkeep.sessions SET version = (SELECT version FROM new) WHERE key = ANY ('{{{}}}');
+             COMMIT",
+            lock::COMMIT,
+            keys.join(","),
+        ))
     }
 
     fn execute_on_rows(&self, sql: &str, rows: &[SessionRow]) -> Result<()> {

@@ -68,6 +68,9 @@ impl Lane {
             }
         }
         self.jobs.wait_until_idle();
+        if let Ok(service) = self.table.service() {
+            service.finish_background_sync();
+        }
         ending
     }
 

@@ -45,7 +45,7 @@ pub struct Service {
     subscription: Mutex<Option<Subscription>>,
     unsent_pages: Mutex<Option<UnsentPages>>,
     indexer: Mutex<Option<Worker>>,
-    syncer: OnceLock<Worker>,
+    syncer: OnceLock<sync::Syncer>,
 }
 
 impl Service {

@@ -1,14 +1,16 @@
 //! Agents, SDKs and editors that go on with a session after a pull has changed it.
 
+use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
+use std::process::Child;
 
 use pretty_assertions::assert_eq;
 use serde_json::{Value, json};
 
 use crate::machine::converge;
 use crate::server::Server;
-use crate::support::{Sidecar, claude, config, each, texts, with, write};
+use crate::support::{Home, Sidecar, claude, config, each, texts, with, write};
 
 /// Adds a prompt to a Claude Code transcript, and imports that.
 fn go_on(machine: &mut Sidecar, transcript: &Path, prompt: &str) -> String {
@@ -26,6 +28,20 @@ fn append(machine: &mut Sidecar, lines: &[Value]) -> String {
 
 fn read(machine: &mut Sidecar) -> Value {
     each(&machine.all("source/read", json!({"key": claude::key()}), "lines"), "uuid")
+}
+
+/// An ACP proxy in which an editor has opened the new session `s`. It ends with its input.
+pub fn open_in_editor(home: &Home, cwd: &str) -> Child {
+    let agent = r#"for result in '{"protocolVersion":1}' '{"sessionId":"s"}'; do
+        read -r _; echo "{\"jsonrpc\":\"2.0\",\"id\":0,\"result\":$result}"; done; read -r _"#;
+    let mut proxy = home.command().args(["acp", "--", "/bin/sh", "-c", agent]).spawn().unwrap();
+    let mut answers = BufReader::new(proxy.stdout.as_mut().unwrap()).lines();
+    for (method, params) in [("initialize", json!({"protocolVersion": 1})), ("session/new", json!({"cwd": cwd}))] {
+        let request = json!({"jsonrpc": "2.0", "id": 0, "method": method, "params": params});
+        writeln!(proxy.stdin.as_ref().unwrap(), "{request}").unwrap();
+        answers.next().unwrap().unwrap();
+    }
+    proxy
 }
 
 fn sharing_a_source(server: &Server) -> ([Sidecar; 2], String) {
@@ -140,15 +156,7 @@ fn an_erasure_in_one_continuation_leaves_the_other_its_source() {
 fn a_diverged_session_is_not_swapped_under_an_open_editor() {
     let server = Server::start();
     let (mut laptop, mut desktop) = (server.machine(), server.machine());
-    let agent = r#"for result in '{"protocolVersion":1}' '{"sessionId":"s"}'; do
-        read -r _; echo "{\"jsonrpc\":\"2.0\",\"id\":0,\"result\":$result}"; done; read -r _"#;
-    let mut proxy = desktop.home.command().args(["acp", "--", "/bin/sh", "-c", agent]).spawn().unwrap();
-    let mut answers = BufReader::new(proxy.stdout.take().unwrap()).lines();
-    for (method, params) in [("initialize", json!({"protocolVersion": 1})), ("session/new", json!({"cwd": "/shop"}))] {
-        let request = json!({"jsonrpc": "2.0", "id": 0, "method": method, "params": params});
-        writeln!(proxy.stdin.as_ref().unwrap(), "{request}").unwrap();
-        answers.next().unwrap().unwrap();
-    }
+    let mut proxy = open_in_editor(&desktop.home, "/shop");
     desktop.say("s", "desktop");
     laptop.create("s", &[crate::support::user("laptop")]);
     laptop.push();
@@ -157,4 +165,50 @@ fn a_diverged_session_is_not_swapped_under_an_open_editor() {
     assert_eq!(desktop.error("remote/pull", json!({}))["data"]["problems"], json!([problem]));
     proxy.wait().unwrap();
     assert_eq!(desktop.pull(), ["pulled s forked"]);
+}
+
+/// A Gemini CLI chat with these prompts and a field that no reader knows: as a log, or as older versions' document.
+fn gemini_chat(machine: &mut Sidecar, extension: &str, prompts: &[&str], note: &str) -> String {
+    let header =
+        json!({"sessionId": "abcd1234", "projectHash": "h", "startTime": "2026-01-02T03:04:05Z", "note": note});
+    let messages = Vec::from_iter(prompts.iter().map(|id| json!({"id": id, "type": "user", "content": id})));
+    let text = match extension {
+        "json" => with(header, json!({"messages": messages})).to_string(),
+        _ => claude::lines(&[vec![header], messages].concat()),
+    };
+    let path = format!(".gemini/tmp/shop/chats/session-2026-01-02T03-04-abcd1234.{extension}");
+    machine.import_one(write(machine.home.path(&path), text)).0
+}
+
+#[test]
+fn the_losing_version_of_a_gemini_file_stays_in_the_bundle() {
+    for extension in ["jsonl", "json"] {
+        for is_loser_first in [true, false] {
+            let server = Server::start();
+            let (mut loser, mut winner) = (server.machine(), server.machine());
+            let id = gemini_chat(&mut loser, extension, &["q"], "short");
+            gemini_chat(&mut winner, extension, &["q"], "the longer one");
+            let hashes = |machine: &mut Sidecar| -> BTreeSet<String> {
+                let lines = machine.bundle(&id);
+                let lines = lines.lines().map(|line| line.parse::<Value>().unwrap());
+                lines.filter_map(|line| Some(line["source"]["hash"].as_str()?.to_owned())).collect()
+            };
+            let both = &hashes(&mut loser) | &hashes(&mut winner);
+            assert_eq!(both.len(), 2);
+            if is_loser_first { &mut loser } else { &mut winner }.push();
+            converge(&server, &mut [&mut winner, &mut loser]);
+            assert_eq!(hashes(&mut winner), both, "{extension}");
+        }
+    }
+}
+
+#[test]
+fn a_document_that_only_grows_is_kept_once() {
+    let server = Server::start();
+    let (mut laptop, mut desktop) = (server.machine(), server.machine());
+    for prompts in [&["q"][..], &["q", "r"], &["q", "r", "s"]] {
+        let id = gemini_chat(&mut laptop, "json", prompts, "");
+        converge(&server, &mut [&mut laptop, &mut desktop]);
+        assert!(!desktop.bundle(&id).contains("(replaced)"));
+    }
 }

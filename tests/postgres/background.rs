@@ -1,10 +1,17 @@
 //! A sidecar that syncs by itself.
 
+use std::io::{BufRead, BufReader};
+use std::net::TcpListener;
+use std::process::Stdio;
+
 use pretty_assertions::assert_eq;
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
+use crate::agents::open_in_editor;
+use crate::relay::url_at;
 use crate::server::Server;
-use crate::support::{Sidecar, config, eventually, user};
+use crate::support::{Home, Sidecar, config, eventually, user, write};
 
 const SETTINGS: &str = "[sync]\nprojects = ['/work/shop']\ninterval_seconds = 1";
 
@@ -54,4 +61,64 @@ fn a_session_in_use_keeps_its_history_when_it_has_diverged() {
     });
     desktop.sync();
     assert_eq!(desktop.bundles(), laptop.bundles());
+}
+
+/// While the test holds this, no process syncs that home in the background, so only its last push can send anything.
+fn sync_lock(home: &Home) -> std::fs::File {
+    let lock = std::fs::File::create(write(home.path("state/sessions.db-sync"), "")).unwrap();
+    lock.lock().unwrap();
+    lock
+}
+
+#[test]
+fn a_sidecar_pushes_its_last_turn_as_it_ends() {
+    let endings: [fn(&mut Sidecar); 2] = [
+        |sidecar| {
+            sidecar.ok("shutdown", json!({}));
+            sidecar.send("exit", json!({}));
+        },
+        |sidecar| drop(sidecar.process.stdin.take()),
+    ];
+    let server = Server::start();
+    let (home, mut desktop) = (server.home(&format!("{SETTINGS}\nexit_wait_seconds = 60")), server.machine());
+    let _lock = sync_lock(&home);
+    for (end, id) in endings.into_iter().zip(["a", "b"]) {
+        let mut laptop = home.sidecar();
+        create(&mut laptop, id, "/work/shop");
+        create(&mut laptop, &format!("diary-{id}"), "/home/diary");
+        end(&mut laptop);
+        assert!(laptop.wait().success());
+        assert_eq!(desktop.pull(), [format!("pulled {id} created")]);
+    }
+}
+
+#[test]
+fn a_watch_and_an_editor_s_proxy_push_as_they_end() {
+    let server = Server::start();
+    let (home, mut desktop) = (server.home(&format!("{SETTINGS}\nexit_wait_seconds = 60")), server.machine());
+    let _lock = sync_lock(&home);
+
+    let mut watch = home.command().args(["import", "--watch"]).stderr(Stdio::piped()).spawn().unwrap();
+    let mut remarks = BufReader::new(watch.stderr.take().unwrap()).lines();
+    remarks.find(|line| line.as_ref().unwrap().contains("watching")).unwrap().unwrap();
+    create(&mut home.sidecar(), "watched", "/work/shop");
+    kill_process(Pid::from_child(&watch), Signal::INT).unwrap();
+    assert!(watch.wait().unwrap().success());
+    assert_eq!(desktop.pull(), ["pulled watched created"]);
+
+    let mut proxy = open_in_editor(&home, "/work/shop");
+    home.sidecar().say("s", "last");
+    proxy.wait().unwrap();
+    assert_eq!(desktop.pull(), ["pulled s created"]);
+}
+
+#[test]
+fn a_remote_that_never_answers_does_not_keep_a_sidecar_from_ending() {
+    let (silent, home) = (TcpListener::bind("127.0.0.1:0").unwrap(), Home::new());
+    let settings = format!("remote = '{}?connect_timeout=600'\n{SETTINGS}\nexit_wait_seconds = 1", url_at(&silent));
+    write(home.path(".config/threadkeep/config.toml"), settings);
+    let mut laptop = home.sidecar();
+    create(&mut laptop, "s", "/work/shop");
+    drop(laptop.process.stdin.take());
+    assert!(laptop.wait().success());
 }

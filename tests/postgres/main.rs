@@ -5,7 +5,9 @@ mod access;
 mod agents;
 mod background;
 mod commands;
+mod connecting;
 mod convergence;
+mod damage;
 mod divergence;
 mod faults;
 mod machine;
@@ -14,6 +16,7 @@ mod relay;
 mod released;
 mod removal;
 mod server;
+mod sleepers;
 mod transfer;
 
 #[expect(unused, reason = "the sidecar tests use the rest")]

@@ -57,7 +57,7 @@ fn an_erasure_holds_and_a_machine_without_the_file_is_repaired_too() {
 #[test]
 fn the_agent_goes_on_where_the_newer_reading_has_come_by_sync() {
     let server = Server::start();
-    let ([mut laptop, mut desk], id) = misreading(&server);
+    let ([mut laptop, mut desk], _) = misreading(&server);
     laptop.import_agents();
     converge(&server, &mut [&mut laptop, &mut desk]);
     desk.give_claude(&(transcript() + &claude::lines(&[claude::record("user", "thanks", "a3")])));

@@ -152,3 +152,37 @@ fn a_source_that_was_dropped_for_a_secret_is_scrubbed_elsewhere_too() {
     let stored = String::from_iter(files(&desktop.home.path("state")).values().map(|it| String::from_utf8_lossy(it)));
     assert!(!stored.contains(&format!("use {SECRET}")));
 }
+
+#[test]
+fn a_prune_spares_what_another_machine_chose_to_keep() {
+    for (choice, shelf) in [("session/archive", "archived"), ("session/undelete", "active")] {
+        for is_pushed_first in [true, false] {
+            let server = Server::start();
+            let [mut laptop, mut desktop, mut stale] = server.sharing(&["u1"]);
+            laptop.ok("session/create", json!({"sessionId": "sub", "parentSessionId": "s"}));
+            laptop.create("unwanted", &[user("u2")]);
+            if choice == "session/undelete" {
+                laptop.ok("session/delete", json!({"sessionId": "s"}));
+            }
+            converge(&server, &mut [&mut laptop, &mut desktop, &mut stale]);
+            desktop.ok(choice, json!({"sessionId": "s"}));
+            let kept = desktop.bundle("s");
+            if is_pushed_first {
+                desktop.push();
+            }
+
+            laptop.ok("session/prune", json!({"before": "2100-01-01T00:00:00Z", "confirm": true}));
+            let moves = [laptop.push(), desktop.pull()].concat();
+            let way = if is_pushed_first { "pushed" } else { "pulled" };
+            assert!(moves.contains(&format!("{way} s kept")), "{moves:?}");
+            converge(&server, &mut [&mut stale, &mut laptop, &mut desktop]);
+            assert_eq!([laptop.ids(), laptop.ids_on(&[shelf])], [["s"], ["s"]]);
+            assert_eq!(laptop.bundle("s"), kept);
+
+            // Now the user has seen that choice.
+            laptop.purge("s");
+            converge(&server, &mut [&mut laptop, &mut desktop, &mut stale]);
+            assert_eq!(desktop.ids(), [] as [&str; 0]);
+        }
+    }
+}

@@ -541,7 +541,7 @@ export type RemoteSession = {
   updatedAt: Time;
 };
 
-/** A URL such as `postgres://user@host/database?sslmode=verify-full`. */
+/** A URL such as `postgres://user@host/database?sslmode=verify-full`, or libpq's `key=value` pairs. */
 export type RemoteUrl = string;
 
 export type RemovalResult = {
@@ -821,7 +821,7 @@ export type SyncReport = {
   pushed: Array<Synced>;
 };
 
-export type SyncStatus = "created" | "extended" | "forked" | "purged" | "trashed";
+export type SyncStatus = "created" | "extended" | "forked" | "purged" | "trashed" | "kept";
 
 export type Synced = {
   /** With `forked`: the session that holds this machine's continuation. */

@@ -62,6 +62,13 @@ impl Manifest {
         merged
     }
 
+    /// Whether `file`, which gives way to another version as this meets `other`, is to be kept under another name.
+    ///
+    /// A document is written anew at each turn, so an older one is only an earlier state of the newer.
+    pub fn keeps_replaced(&self, other: &Self, file: &SourceInfo) -> bool {
+        file.has_lines() || file.covers.is_some() && self.compare_age_of_sources(other).is_eq()
+    }
+
     /// Gives a key a new value, unless it has that one.
     pub fn change(&mut self, Change { key, value }: Change, at: Option<Time>) {
         let current = self.current(&key);

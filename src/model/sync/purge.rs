@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 
-use crate::model::attribute::Profile;
+use crate::model::attribute::{Attribute, Profile, key};
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 use crate::model::json::Json;
 use crate::model::merge::{Fingerprint, Mark, conversation_length};
 
 const MARK_BYTES: usize = 8;
+const COUNT_BYTES: usize = size_of::<u32>();
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Purge {
@@ -17,7 +18,10 @@ pub struct Purge {
     pub outline: Outline,
 }
 
-/// A short hash of a session's time of creation, and one of each of its conversation records.
+/// Short hashes of a session's time of creation, of each of its conversation records, and of each time that somebody
+/// chose to keep it. The number of those last ones follows, unless there are none.
+///
+/// Version 0.1.0 takes all after the first hash for conversation, and so finds the same start in it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Outline(pub Vec<u8>);
 
@@ -28,41 +32,71 @@ pub enum Fate {
     Remove,
     /// It has more.
     Trash,
+    /// Somebody has archived it or taken it out of the trash, and the user did not know. It stays where it is.
+    Spare,
     /// It is another session that was given the same id.
     Keep,
 }
 
+/// The parts of an [`Outline`].
+struct Parts<'a> {
+    created: &'a [u8],
+    said: &'a [u8],
+    kept: &'a [u8],
+}
+
 impl Outline {
-    pub fn of(profile: &Profile, log: &[Fingerprint]) -> Self {
+    /// `attributes` are all versions of each.
+    pub fn of(profile: &Profile, attributes: &[Attribute], log: &[Fingerprint]) -> Self {
         let created = Hash::of(Json::of(&profile.created_at).text().as_bytes());
         let said = log.iter().filter(|record| record.is_conversation).map(|record| record.digest);
-        Self(std::iter::once(created).chain(said).flat_map(|hash| hash.prefix::<MARK_BYTES>()).collect())
+        let kept = Vec::from_iter(attributes.iter().filter(|version| is_choice_to_keep(version)).map(Attribute::hash));
+        let count = (!kept.is_empty()).then_some((kept.len() as u32).to_be_bytes());
+        let marks = std::iter::once(created).chain(said).chain(kept).flat_map(|hash| hash.prefix::<MARK_BYTES>());
+        Self(marks.chain(count.into_iter().flatten()).collect())
     }
 
     pub fn is_shorter_than(&self, log: &[Mark]) -> bool {
-        conversation_length(log) > self.parts().1.chunks(MARK_BYTES).len() as u64
+        conversation_length(log) > self.parts().said.chunks(MARK_BYTES).len() as u64
     }
 
     /// Only the last conversation record is looked for, since another reader may have made others of the rest.
     pub fn lacks_end_of(&self, log: &[Mark]) -> bool {
         let is_new =
-            |last: &Mark| self.parts().1.chunks(MARK_BYTES).all(|known| known != last.digest.prefix::<MARK_BYTES>());
+            |last: &Mark| self.parts().said.chunks(MARK_BYTES).all(|known| known != last.digest.prefix::<MARK_BYTES>());
         log.iter().rfind(|mark| mark.is_conversation()).is_some_and(is_new)
     }
 
-    fn parts(&self) -> (&[u8], &[u8]) {
-        self.0.split_at_checked(MARK_BYTES).unwrap_or_default()
+    fn parts(&self) -> Parts<'_> {
+        let (marks, kept_bytes) = match self.0.split_last_chunk::<COUNT_BYTES>() {
+            Some((marks, count)) if marks.len().is_multiple_of(MARK_BYTES) => {
+                (marks, (u32::from_be_bytes(*count) as usize).saturating_mul(MARK_BYTES))
+            }
+            _ => (&self.0[..], 0),
+        };
+        let (created, rest) = marks.split_at_checked(MARK_BYTES).unwrap_or_default();
+        let (said, kept) = rest.split_at(rest.len().saturating_sub(kept_bytes));
+        Parts { created, said, kept }
     }
+}
+
+fn is_choice_to_keep(version: &Attribute) -> bool {
+    matches!((version.key.as_str(), version.value.text()), (key::ARCHIVED, "true") | (key::TRASHED_AT, "null"))
 }
 
 impl Purge {
     pub fn fate_of(&self, replica: &Outline) -> Fate {
-        let ((created, said), (its_created, it_said)) = (self.outline.parts(), replica.parts());
-        let starts_alike = it_said.get(..MARK_BYTES).is_some_and(|first| said.starts_with(first));
-        match created == its_created || starts_alike {
-            true if said.starts_with(it_said) => Fate::Remove,
-            true => Fate::Trash,
-            false => Fate::Keep,
+        let (purged, replica) = (self.outline.parts(), replica.parts());
+        let starts_alike = replica.said.get(..MARK_BYTES).is_some_and(|first| purged.said.starts_with(first));
+        let is_unseen = |choice: &[u8]| purged.kept.chunks(MARK_BYTES).all(|seen| seen != choice);
+        if purged.created != replica.created && !starts_alike {
+            Fate::Keep
+        } else if replica.kept.chunks(MARK_BYTES).any(is_unseen) {
+            Fate::Spare
+        } else if purged.said.starts_with(replica.said) {
+            Fate::Remove
+        } else {
+            Fate::Trash
         }
     }
 }
@@ -75,7 +109,8 @@ pub struct Member<'a> {
     pub fate: Option<Fate>,
 }
 
-/// A purged tree goes whole: into the trash, if any of its sessions has something that the user never saw.
+/// A purged tree has one fate. It is spared if any of its sessions is, and else goes into the trash if any has
+/// something that the user never saw.
 pub fn fates_of_trees<'a>(members: &[Member<'a>]) -> Vec<(&'a SessionId, Fate)> {
     let by_id: HashMap<_, _> = members.iter().map(|member| (member.id, member)).collect();
     let top_of = |member: &Member<'a>| {
@@ -85,7 +120,9 @@ pub fn fates_of_trees<'a>(members: &[Member<'a>]) -> Vec<(&'a SessionId, Fate)> 
         purged.last().map(|top| top.id)
     };
     let unseen = Vec::from_iter(members.iter().filter(|member| member.fate != Some(Fate::Remove)).filter_map(top_of));
+    let spared = Vec::from_iter(members.iter().filter(|member| member.fate == Some(Fate::Spare)).filter_map(top_of));
     let fate = |member: &Member<'a>| match top_of(member) {
+        Some(top) if spared.contains(&top) => Some((member.id, Fate::Spare)),
         Some(top) if unseen.contains(&top) => Some((member.id, Fate::Trash)),
         _ => Some((member.id, member.fate?)),
     };

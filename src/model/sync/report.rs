@@ -46,6 +46,8 @@ pub enum SyncStatus {
     Purged,
     /// It was purged on the other side, but this one had more of it, which is kept in the trash.
     Trashed,
+    /// It was purged on the other side, but this one had archived it or taken it out of the trash, so it stays.
+    Kept,
 }
 
 impl Synced {

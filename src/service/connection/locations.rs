@@ -45,6 +45,8 @@ pub struct BackgroundSync {
     pub projects: Vec<Folder>,
     /// How often it looks for the other machines' changes.
     pub interval_seconds: NonZeroU32,
+    /// How long a process that ends may take to push its last changes.
+    pub exit_wait_seconds: u32,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -78,7 +80,7 @@ impl Settings {
 
 impl Default for BackgroundSync {
     fn default() -> Self {
-        Self { projects: Vec::new(), interval_seconds: const { NonZeroU32::new(30).unwrap() } }
+        Self { projects: Vec::new(), interval_seconds: const { NonZeroU32::new(30).unwrap() }, exit_wait_seconds: 5 }
     }
 }
 

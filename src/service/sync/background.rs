@@ -2,22 +2,30 @@
 
 use std::convert::Infallible;
 use std::path::Path;
+use std::sync::{Mutex, mpsc};
 use std::time::{Duration, Instant};
 
-use super::pass::{Scope, Syncing};
+use super::pass::{self, Direction, Scope, Syncing};
 use crate::model::error::{ErrorKind, Result};
 use crate::model::project;
 use crate::model::time::Time;
 use crate::remote::{Address, RemoteUrl};
-use crate::service::Service;
 use crate::service::connection::locations::{BackgroundSync, Folder};
 use crate::service::task::{Task, Worker};
+use crate::service::{Service, lock};
 use crate::store::Store;
 
 /// How often it looks for local changes, and so the most often that it syncs.
 const POLL: Duration = Duration::from_secs(1);
 /// For this long after its last use, somebody is taken to be at work in a session.
 const IN_USE: Duration = Duration::from_secs(10 * 60);
+
+pub(in crate::service) struct Syncer {
+    url: RemoteUrl,
+    /// The store's last change when this started.
+    first_seen: Option<i64>,
+    worker: Mutex<Option<Worker>>,
+}
 
 impl Service {
     /// Does nothing unless the settings name projects. A failure is logged, and never reaches a caller.
@@ -27,10 +35,46 @@ impl Service {
             _ if settings.projects.is_empty() => {}
             None => tracing::warn!("config.toml names projects to sync, and no `remote`"),
             Some(url) => {
-                self.syncer.get_or_init(|| Worker::spawn(move |task| keep_in_sync(&database, &url, &settings, task)));
+                self.syncer.get_or_init(|| Syncer {
+                    url: url.clone(),
+                    first_seen: self.store().read(|reader| reader.latest_change()).ok(),
+                    worker: Mutex::new(Some(Worker::spawn(move |task| keep_in_sync(&database, &url, &settings, task)))),
+                });
             }
         }
     }
+
+    /// Ends the background sync, and pushes what it has not sent yet. Call it before the process exits.
+    pub fn finish_background_sync(&self) {
+        let Some(Syncer { url, first_seen, worker }) = self.syncer.get() else { return };
+        drop(lock(worker).take());
+        let BackgroundSync { projects, exit_wait_seconds, .. } = self.settings.sync.clone();
+        // A process that has seen no change does not keep its user waiting for a remote that is out of reach.
+        if exit_wait_seconds == 0 || self.store().read(|reader| reader.latest_change()).ok() == *first_seen {
+            return;
+        }
+        let (database, url, (sender, outcome)) = (self.database.clone(), url.clone(), mpsc::channel());
+        let _pusher = Worker::spawn(move |task| drop(sender.send(push_unsent(&database, &url, &projects, task))));
+        match outcome.recv_timeout(Duration::from_secs(exit_wait_seconds.into())) {
+            Ok(Ok(())) => {}
+            Ok(Err(error)) => tracing::warn!(%error, "the last changes are left for the next sync"),
+            Err(_) => tracing::warn!("the last changes are left for the next sync, as `exit_wait_seconds` have passed"),
+        }
+    }
+}
+
+/// It needs no lock: if another process syncs in the background, that one may be about to end too.
+fn push_unsent(database: &Path, url: &RemoteUrl, projects: &[Folder], task: &Task) -> Result<()> {
+    let (store, address, mut unsent) = (Store::open(database)?, Address::parse(url)?, Vec::new());
+    for folder in projects {
+        if pass::has_unsent(&store, &address, &project::key(&folder.0))? {
+            unsent.push(folder.clone());
+        }
+    }
+    if unsent.is_empty() {
+        return Ok(());
+    }
+    for_each_project(&store, &address, &unsent, task, |syncing| syncing.pass(Direction::Push, task))
 }
 
 fn keep_in_sync(database: &Path, url: &RemoteUrl, settings: &BackgroundSync, task: &Task) {
@@ -38,7 +82,8 @@ fn keep_in_sync(database: &Path, url: &RemoteUrl, settings: &BackgroundSync, tas
     let mut last_complaint = None;
     while task.check().is_ok() {
         let Err(error) = on_each_change(database, interval, task, |store| {
-            sync_projects(store, url, &settings.projects, task).map(|()| last_complaint = None)
+            for_each_project(store, &Address::parse(url)?, &settings.projects, task, |syncing| syncing.both_ways(task))
+                .map(|()| last_complaint = None)
         });
         if error.kind != ErrorKind::Cancelled && last_complaint.as_ref() != Some(&error.message) {
             tracing::warn!(%error, "the background sync failed, and will be tried again");
@@ -73,13 +118,18 @@ fn on_each_change(
     }
 }
 
-fn sync_projects(store: &Store, url: &RemoteUrl, projects: &[Folder], task: &Task) -> Result<()> {
-    let address = Address::parse(url)?;
-    let remote = super::connect(&address, task)?;
+fn for_each_project(
+    store: &Store,
+    address: &Address,
+    projects: &[Folder],
+    task: &Task,
+    passes: impl Fn(&mut Syncing<'_>) -> Result<()>,
+) -> Result<()> {
+    let remote = super::connect(address, task)?;
     let sync = |Folder(folder): &Folder| {
-        let mut syncing = Syncing::new(store, (&remote, &address), Scope::Project(Some(project::key(folder))));
+        let mut syncing = Syncing::new(store, (&remote, address), Scope::Project(Some(project::key(folder))));
         syncing.spares_used_since = jiff::Timestamp::now().checked_sub(IN_USE).ok().map(Time::from);
-        syncing.both_ways(task).map(|()| syncing.report)
+        passes(&mut syncing).map(|()| syncing.report)
     };
     let reports = projects.iter().map(sync).collect::<Result<Vec<_>>>()?;
     reports.into_iter().try_for_each(|report| super::conclude(report, Ok(())).map(drop))

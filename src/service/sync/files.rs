@@ -18,14 +18,14 @@ pub type SetAside = Vec<SourceInfo>;
 impl Syncing<'_> {
     pub fn send_files(&self, update: &Update<'_>, all: &mut [Comparison]) -> Result<()> {
         let mut wanted = Vec::new();
-        for Comparison { session, replica, theirs, merged, .. } in all {
+        for Comparison { session, ours, replica, theirs, merged, .. } in all {
             let Some(session) = session.as_ref() else { continue };
             for file in merged.sources.clone().into_iter().filter(|file| !theirs.sources.contains(file)) {
                 let start = match theirs.source(&file.name) {
                     Some(old) if self.starts_with(&session.log, &file, old)? => old.size,
                     Some(old) => {
                         let aside = old.set_aside();
-                        if old.has_lines() && merged.source(&aside.name).is_none() {
+                        if ours.keeps_replaced(theirs, old) && merged.source(&aside.name).is_none() {
                             update.rename_chunks(replica, &old.name, &aside.name)?;
                             merged.sources.push(aside);
                         }
@@ -81,9 +81,12 @@ impl Syncing<'_> {
                 })?;
                 // A fork has the old version.
                 let lost = old.filter(|old| old.hash != bytes.hash() && !each.joining.is_fork());
-                asides.extend(
-                    lost.filter(|it| it.has_lines() && each.merged.source(&it.set_aside().name).is_none()).cloned(),
-                );
+                if let Some(lost) = lost
+                    && each.ours.keeps_replaced(&each.theirs, lost)
+                    && each.merged.source(&lost.set_aside().name).is_none()
+                {
+                    asides.push(lost.clone());
+                }
                 meter.advance(0)?;
             }
         }

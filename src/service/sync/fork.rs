@@ -68,7 +68,7 @@ pub fn move_subagents(
     forks: &HashMap<SessionId, SessionId>,
 ) -> Result<Vec<SessionId>> {
     let mut moved = Vec::new();
-    for Pair { id, ours, theirs } in family {
+    for Pair { id, ours, theirs, .. } in family {
         let only_here = forks.get(id).or(theirs.digest.is_none().then_some(id));
         if let Some((subagent, parent)) = only_here.zip(ours.parent.as_ref().and_then(|parent| forks.get(parent)))
             && let Some(session) = writer.find(subagent)?

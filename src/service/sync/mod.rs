@@ -27,6 +27,7 @@ use crate::model::sync::SyncReport;
 use crate::remote::{Address, Remote, RemoteUrl};
 use pass::{Direction, Scope, Syncing};
 
+pub(super) use background::Syncer;
 pub use list::RemoteListParams;
 
 /// Without `sessionId` or `cwd`, all sessions are meant.
@@ -62,7 +63,7 @@ impl Service {
     /// Like [`Self::resolve`], among the sessions here and those on the remote.
     pub fn resolve_with_remote(&self, prefix: &str, remote: Option<&RemoteUrl>, task: &Task) -> Result<SessionId> {
         // An error would quote it, with any password.
-        if prefix.contains("://") {
+        if prefix.contains("://") || prefix.contains("password=") {
             return Err(Error::invalid_param("sessionId", "is a URL").advising(Advice::NameRemote));
         }
         lookup::resolve(prefix, |limit| {

@@ -6,7 +6,7 @@ use super::survey::{Family, Pair};
 use crate::model::erasure::Tombstones;
 use crate::model::error::{Advice, Error, ErrorKind, Result};
 use crate::model::id::SessionId;
-use crate::model::problem::SessionProblem;
+use crate::model::problem::{ProblemCode, SessionProblem};
 use crate::model::sync::SyncReport;
 use crate::model::time::Time;
 use crate::remote::{Address, Remote};
@@ -88,7 +88,7 @@ impl<'a> Syncing<'a> {
     }
 
     fn move_changes(&mut self, direction: Direction, project: Option<&str>, task: &Task) -> Result<()> {
-        let route = format!("{direction:?} {} {}", self.address, project.unwrap_or_default());
+        let route = route(direction, self.address, project);
         let (last, change) = self.store.read(|reader| Ok((reader.mark(&route)?, reader.latest_change()?)))?;
         let mut commit = self.remote.latest_commit()?;
         let last = match last {
@@ -97,7 +97,7 @@ impl<'a> Syncing<'a> {
         };
         let ids = match direction {
             Direction::Pull => self.remote.changed_since(last.map(|last| last.commit), project)?,
-            Direction::Push => self.changed_here(last.map(|last| last.change), project)?,
+            Direction::Push => self.ids_to_push(last.map(|last| last.change), project)?,
         };
         let mut families = self.survey(&ids)?;
         families.retain(|family| project.is_none_or(|project| family.is_in(project)));
@@ -113,21 +113,25 @@ impl<'a> Syncing<'a> {
         }
     }
 
-    /// Other projects' sessions are left out here, so that the remote does not even learn their ids.
-    fn changed_here(&self, since: Option<i64>, project: Option<&str>) -> Result<Vec<SessionId>> {
-        self.store.read(|reader| {
-            let mut ids = Vec::new();
-            for id in reader.changed_since(since)? {
-                let is_wanted =
-                    project.is_none() || reader.find(&id)?.is_none() || reader.root_of(&id)?.1.as_deref() == project;
-                ids.extend(is_wanted.then_some(id));
+    /// A session whose project cannot be read is reported, so that the mark does not move past it.
+    fn ids_to_push(&mut self, since: Option<i64>, project: Option<&str>) -> Result<Vec<SessionId>> {
+        let mut ids = Vec::new();
+        for (id, readability) in changed_here(self.store, since, project)? {
+            match readability {
+                Ok(()) => ids.push(id),
+                Err(error) => self.note_failure(&id, error)?,
             }
-            Ok(ids)
-        })
+        }
+        Ok(ids)
     }
 
     fn move_families(&mut self, direction: Direction, mut families: Vec<Family>, task: &Task) -> Result<()> {
-        families.retain(|family| family.weight(direction) > 0);
+        for family in &families {
+            if let Some(error) = family.failure() {
+                self.note_failure(&family.root, error.clone())?;
+            }
+        }
+        families.retain(|family| family.failure().is_none() && family.weight(direction) > 0);
         let meter = task.meter(families.iter().map(|family| family.weight(direction)).sum());
         let mut rest = &families[..];
         while !rest.is_empty() {
@@ -151,19 +155,25 @@ impl<'a> Syncing<'a> {
         let pairs = batch.iter().flat_map(|family| family.members.iter().cloned()).collect();
         match (self.move_persistently(direction, pairs, meter), batch) {
             (Ok(()), _) => Ok(()),
+            (Err(error), [only]) => self.note_failure(&only.root, error),
             (Err(error), _) if error.stops_all() => Err(error),
-            (Err(error), [only]) => {
-                let problem = SessionProblem {
-                    session_id: only.root.clone(),
-                    code: error.kind.into(),
-                    message: error.to_string(),
-                };
-                self.report.problems.retain(|earlier| earlier.session_id != problem.session_id);
-                self.report.problems.push(problem);
-                Ok(())
-            }
             (Err(_), _) => batch.chunks(1).try_for_each(|alone| self.move_batch(direction, alone, meter)),
         }
+    }
+
+    /// Reports a family that cannot be moved, or gives the error back if no other can be moved either.
+    fn note_failure(&mut self, root: &SessionId, error: Error) -> Result<()> {
+        if error.stops_all() {
+            return Err(error);
+        }
+        let code = match error.kind {
+            ErrorKind::Storage => ProblemCode::Unreadable,
+            ErrorKind::Busy => ProblemCode::Conflict,
+            other => other.into(),
+        };
+        self.report.problems.retain(|earlier| earlier.session_id != *root);
+        self.report.problems.push(SessionProblem { session_id: root.clone(), code, message: error.to_string() });
+        Ok(())
     }
 
     fn move_persistently(&mut self, direction: Direction, mut pairs: Vec<Pair>, meter: &Meter<'_>) -> Result<()> {
@@ -212,4 +222,30 @@ impl<'a> Syncing<'a> {
             self.report.erasure_count += news.len() + owed.len();
         }
     }
+}
+
+/// Whether a project has changed here since it was last pushed. The remote is not asked.
+pub fn has_unsent(store: &Store, address: &Address, project: &str) -> Result<bool> {
+    let last = store.read(|reader| reader.mark(&route(Direction::Push, address, Some(project))))?;
+    Ok(!changed_here(store, last.map(|last| last.change), Some(project))?.is_empty())
+}
+
+/// What a mark is kept under.
+fn route(direction: Direction, address: &Address, project: Option<&str>) -> String {
+    format!("{direction:?} {address} {}", project.unwrap_or_default())
+}
+
+/// Other projects' sessions are left out here, so that the remote does not even learn their ids. Each id comes with
+/// the error, if any, that keeps its project from being known.
+fn changed_here(store: &Store, since: Option<i64>, project: Option<&str>) -> Result<Vec<(SessionId, Result<()>)>> {
+    store.read(|reader| {
+        let is_wanted = |id: &SessionId| -> Result<bool> {
+            Ok(project.is_none() || reader.root_of(id)?.1.as_deref() == project || reader.find(id)?.is_none())
+        };
+        let judge = |id| match is_wanted(&id) {
+            Ok(false) => None,
+            outcome => Some((id, outcome.map(drop))),
+        };
+        Ok(reader.changed_since(since)?.into_iter().filter_map(judge).collect())
+    })
 }

@@ -1,4 +1,5 @@
 //! Passing on purges. One never destroys conversation that its user did not have: that goes to the trash instead.
+//! Nor does it remove a session that somebody chose to keep without that user's knowing.
 
 use std::collections::HashMap;
 
@@ -73,7 +74,7 @@ impl Syncing<'_> {
                         writer.change_attributes(id, vec![Change::new(key::TRASHED_AT, &now)], Some(&now))?;
                         writer.publish(id, &session.log)?;
                     }
-                    Fate::Keep => writer.remind_of(id)?,
+                    Fate::Spare | Fate::Keep => writer.remind_of(id)?,
                 }
                 pulled.extend(reported(id, fate));
             }
@@ -97,7 +98,7 @@ impl Syncing<'_> {
                 let Some(manifest) = &replica.manifest else { continue };
                 let judge = |purge: Purge| -> Result<Fate> {
                     let profile = manifest.profile().map_err(Error::sync)?;
-                    Ok(purge.fate_of(&Outline::of(&profile, &update.fingerprints(replica, 0)?)))
+                    Ok(purge.fate_of(&Outline::of(&profile, &manifest.attributes, &update.fingerprints(replica, 0)?)))
                 };
                 let fate = purge.map(judge).transpose()?;
                 members.push(Member { id: &pair.id, parent: pair.theirs.parent.as_ref(), fate });
@@ -126,6 +127,7 @@ fn reported(id: &SessionId, fate: Fate) -> Option<Synced> {
     match fate {
         Fate::Remove => Some(Synced::new(id, SyncStatus::Purged)),
         Fate::Trash => Some(Synced::new(id, SyncStatus::Trashed)),
+        Fate::Spare => Some(Synced::new(id, SyncStatus::Kept)),
         Fate::Keep => None,
     }
 }

@@ -64,6 +64,7 @@ impl Syncing<'_> {
             {
                 update.copy_records(origin, &each.replica, start)?;
                 (each.merged.records, each.merged.head) = start;
+                each.start = start;
                 each.joining = Joining::of_prefix(start.0, each.ours.records);
             }
         }
@@ -73,8 +74,9 @@ impl Syncing<'_> {
     fn send_records(&self, update: &Update<'_>, all: &mut [Comparison], meter: &Meter<'_>) -> Result<()> {
         let mut revived = Vec::new();
         update.add_records(|records| {
-            for Comparison { session, replica, joining, merged, .. } in all {
+            for Comparison { session, ours, replica, start, joining, merged, .. } in all {
                 let log = &session.as_ref().ok_or_else(|| kept_changing(&replica.id))?.log;
+                let is_all_ours = (merged.records, merged.head) == *start && !joining.is_fork();
                 for seqs in joining.followers() {
                     self.store.each_record(log, seqs.clone(), |record| {
                         meter.advance(1)?;
@@ -84,6 +86,10 @@ impl Syncing<'_> {
                         }
                         records.add(replica, merged, &record)
                     })?;
+                }
+                // Damage must not reach the remote under a new hash, which would make it true for everybody.
+                if is_all_ours && merged.records == ours.records && merged.head != ours.head {
+                    return Err(Error::damaged("its records do not match their hashes"));
                 }
             }
             Ok(())

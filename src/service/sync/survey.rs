@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::pass::{Direction, Syncing};
-use crate::model::error::Result;
+use crate::model::error::{Damage, Error, Result};
 use crate::model::id::SessionId;
 use crate::model::sync::Standing;
+use crate::store::Reader;
 
 const IDS_AT_ONCE: usize = 2_000;
 /// Moving a session costs about as much as moving this many records.
@@ -16,6 +17,8 @@ pub struct Pair {
     pub id: SessionId,
     pub ours: Standing,
     pub theirs: Standing,
+    /// Why one side cannot be read. Its standing then says at most where the session belongs.
+    failure: Option<Error>,
 }
 
 /// A session with its subagents, from both sides. It is moved at once or not at all.
@@ -25,8 +28,18 @@ pub struct Family {
 }
 
 impl Pair {
+    fn of(id: SessionId, reader: &Reader<'_>, theirs: Result<Standing>) -> Self {
+        let ours = reader.standing(&id);
+        let failure = ours.as_ref().err().or(theirs.as_ref().err()).cloned();
+        let ours = ours.unwrap_or_else(|_| match reader.root_of(&id) {
+            Ok((root, project)) => Standing { parent: (root != id).then_some(root), project, ..Standing::default() },
+            Err(_) => Standing::default(),
+        });
+        Self { id, ours, theirs: theirs.unwrap_or_default(), failure }
+    }
+
     pub fn is_known(&self) -> bool {
-        [&self.ours, &self.theirs].iter().any(|side| **side != Standing::default())
+        self.failure.is_some() || [&self.ours, &self.theirs].iter().any(|side| **side != Standing::default())
     }
 
     /// Whether the sending side has a session that is not the other's, and no purge stands between them.
@@ -60,6 +73,10 @@ impl Pair {
 }
 
 impl Family {
+    pub fn failure(&self) -> Option<&Error> {
+        self.members.iter().find_map(|pair| pair.failure.as_ref())
+    }
+
     /// A session that has moved to another project is in both until both sides know.
     pub fn is_in(&self, project: &str) -> bool {
         let root = self.members.iter().filter(|pair| pair.id == self.root);
@@ -85,8 +102,8 @@ impl Syncing<'_> {
             wanted.extend(theirs.keys().cloned());
             self.store.read(|reader| {
                 for id in wanted {
-                    let (ours, theirs) = (reader.standing(&id)?, theirs.remove(&id).unwrap_or_default());
-                    pairs.insert(id.clone(), Pair { id, ours, theirs });
+                    let theirs = theirs.remove(&id).unwrap_or_else(|| Ok(Standing::default()));
+                    pairs.insert(id.clone(), Pair::of(id, reader, theirs));
                 }
                 Ok(())
             })?;
@@ -101,15 +118,18 @@ impl Syncing<'_> {
     /// The same sessions as they stand now.
     pub fn look_again(&self, pairs: &[Pair]) -> Result<Vec<Pair>> {
         let families = self.survey(&Vec::from_iter(pairs.iter().map(|pair| pair.id.clone())))?;
-        Ok(families.into_iter().flat_map(|family| family.members).collect())
+        match families.iter().find_map(Family::failure) {
+            Some(error) => Err(error.clone()),
+            None => Ok(families.into_iter().flat_map(|family| family.members).collect()),
+        }
     }
 
     fn with_relatives<'i>(&self, ids: impl Iterator<Item = &'i SessionId>) -> Result<BTreeSet<SessionId>> {
         self.store.read(|reader| {
             let mut all = BTreeSet::new();
             for id in ids {
-                if all.insert(id.clone()) && reader.find(id)?.is_some() {
-                    all.extend(reader.tree(&reader.root_of(id)?.0)?.into_iter().map(|member| member.id));
+                if all.insert(id.clone()) {
+                    all.extend(relatives(reader, id)?);
                 }
             }
             Ok(all)
@@ -127,4 +147,19 @@ fn root_of<'a>(mut pair: &'a Pair, all: &'a BTreeMap<SessionId, Pair>) -> &'a Se
         pair = parent;
     }
     &pair.id
+}
+
+/// Of a damaged tree it gives the top and the damaged session, whose standing then keeps the family from being moved.
+fn relatives(reader: &Reader<'_>, id: &SessionId) -> Result<Vec<SessionId>> {
+    let tree = || match reader.find(id)? {
+        Some(_) => reader.tree(&reader.root_of(id)?.0),
+        None => Ok(Vec::new()),
+    };
+    let top = || reader.root_of(id).ok().map(|(root, _)| root);
+    match tree() {
+        Ok(members) => Ok(members.into_iter().map(|member| member.id).collect()),
+        Err(Error { damage: Some(Damage::In(damaged)), .. }) => Ok(top().into_iter().chain([damaged]).collect()),
+        Err(error) if error.is_damage() => Ok(Vec::from_iter(top())),
+        Err(error) => Err(error),
+    }
 }

@@ -142,7 +142,11 @@ impl Service {
 }
 
 pub(in crate::service) fn outline(reader: &Reader<'_>, session: &StoredSession) -> Result<Outline> {
-    Ok(Outline::of(&reader.profile(&session.id)?, &reader.fingerprints(&session.log)?))
+    Ok(Outline::of(
+        &reader.profile(&session.id)?,
+        &reader.attributes(&session.id)?,
+        &reader.fingerprints(&session.log)?,
+    ))
 }
 
 pub(in crate::service) fn free_space(store: &Store, withdrawn: &[StoredSession]) -> Result<()> {

@@ -540,7 +540,7 @@
 ---@field pulled threadkeep.Synced[]
 ---@field pushed threadkeep.Synced[]
 
----@alias threadkeep.SyncStatus "created"|"extended"|"forked"|"purged"|"trashed"
+---@alias threadkeep.SyncStatus "created"|"extended"|"forked"|"purged"|"trashed"|"kept"
 
 ---@class threadkeep.Synced
 ---@field forkId? threadkeep.SessionId|vim.NIL

@@ -636,7 +636,7 @@ class FormatWarning(TypedDict):
     """The agent's version, by what it wrote or else by what is installed. Null if neither tells."""
 
 
-SyncStatus: TypeAlias = Literal["created", "extended", "forked", "purged", "trashed"]
+SyncStatus: TypeAlias = Literal["created", "extended", "forked", "purged", "trashed", "kept"]
 
 
 class Synced(TypedDict):
