@@ -1,10 +1,12 @@
 //! What the fuzz targets share: an input as a folder of files, and what has to hold for any that is accepted.
 
+mod database;
 mod folder;
 mod log;
 mod mutate;
 
 use std::io;
+use std::path::Path;
 
 use threadkeep::internals::attribute::{Attribute, Profile};
 use threadkeep::internals::id::SessionId;
@@ -23,10 +25,23 @@ macro_rules! importer {
     };
 }
 
-/// Whatever an importer reads has to be the same each time, and a log that the store accepts.
+/// The input is a folder of the agent's files.
 pub fn import(agent: &str, bytes: &[u8]) {
-    let (folder, format) = (folder::unpack(bytes), Format::named(agent).unwrap());
-    let findings = discover::discover(folder.path(), Some(format), Depth::All, &|_| Ok(None)).unwrap();
+    check_reader(agent, folder::unpack(bytes).path());
+}
+
+/// The input is the SQL that makes the agent's database.
+pub fn import_database(agent: &str, bytes: &[u8]) {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("theirs.db");
+    database::execute(&path, &String::from_utf8_lossy(bytes));
+    check_reader(agent, &path);
+}
+
+/// Whatever an importer reads has to be the same each time, and a log that the store accepts.
+fn check_reader(agent: &str, path: &Path) {
+    let format = Format::named(agent).unwrap();
+    let findings = discover::discover(path, Some(format), Depth::All, &|_| Ok(None)).unwrap();
     for tree in &findings.trees {
         check_tree(tree.copies().map(|copy| (&copy.id, copy.parent.as_ref(), &*copy.sources)));
         for copy in tree.copies() {

@@ -1,4 +1,4 @@
-//! Changes that leave JSON valid. Nearly every change of single bytes ends at the parser.
+//! Changes that leave JSON and SQL valid. Nearly every change of single bytes ends at the parser.
 
 use std::ops::Range;
 
@@ -22,6 +22,9 @@ const ODD_VALUES: [&str; 14] = [
     r#""../x""#,
 ];
 
+const ODD_CELLS: [&str; 10] =
+    ["NULL", "0", "-1", "0.5", "1e999", "9223372036854775807", "''", "'{}'", "'../x'", "x'00ff'"];
+
 libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
     match mutated(&data[..size], &mut Rng::with_seed(seed.into())).filter(|new| new.len() <= max_size) {
         Some(new) => {
@@ -34,7 +37,7 @@ libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, see
 
 /// None leaves the change to libFuzzer.
 fn mutated(text: &[u8], rng: &mut Rng) -> Option<Vec<u8>> {
-    let (old, new): (Range<usize>, &[u8]) = match rng.u8(..10) {
+    let (old, new): (Range<usize>, &[u8]) = match rng.u8(..12) {
         0 => (line(text, rng)?, b""),
         1 => (line(text, rng).map(|line| line.start..line.start)?, &text[line(text, rng)?]),
         2 => (value(text, b"\":", rng)?, rng.choice(ODD_VALUES)?.as_bytes()),
@@ -45,6 +48,8 @@ fn mutated(text: &[u8], rng: &mut Rng) -> Option<Vec<u8>> {
             let key_ending = &text[old.start.saturating_sub(rng.usize(3..8))..old.start];
             (old, &text[value(text, key_ending, rng)?])
         }
+        6 => (cell(text, rng)?, rng.choice(ODD_CELLS)?.as_bytes()),
+        7 => (cell(text, rng)?, &text[cell(text, rng)?]),
         _ => return None,
     };
     Some([&text[..old.start], new, &text[old.end..]].concat())
@@ -60,6 +65,21 @@ fn value(text: &[u8], mark: &[u8], rng: &mut Rng) -> Option<Range<usize>> {
     let start = after(text, mark, rng)?;
     let mut values = serde_json::Deserializer::from_slice(&text[start..]).into_iter::<&RawValue>();
     values.next()?.ok().map(|_| start..start + values.byte_offset())
+}
+
+/// One of the values that an SQL statement inserts.
+fn cell(text: &[u8], rng: &mut Rng) -> Option<Range<usize>> {
+    let mut start = after(text, b"VALUES(", rng)?;
+    let (mut cells, mut is_quoted) = (Vec::new(), false);
+    for (at, byte) in text.iter().enumerate().skip(start) {
+        match byte {
+            b'\'' => is_quoted = !is_quoted,
+            b',' | b')' if !is_quoted => cells.push(std::mem::replace(&mut start, at + 1)..at),
+            b'\n' => break,
+            _ => {}
+        }
+    }
+    rng.choice(cells)
 }
 
 /// The end of the first `mark` from some place on.

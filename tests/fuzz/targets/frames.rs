@@ -4,8 +4,8 @@
 
 use std::io::{self, Read};
 
-use threadkeep::internals::json::Json;
 use threadkeep::internals::frame::{Frame, FrameReader, Framing};
+use threadkeep::internals::json::Json;
 use threadkeep::internals::message::{Message, Outcome};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
