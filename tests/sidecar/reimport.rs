@@ -146,9 +146,14 @@ fn a_remembered_tree_is_read_again_once_any_file_changes_or_it_is_purged() {
     let mut sidecar = Sidecar::start();
     write(sidecar.home.path(&format!("p/{ID}.jsonl")), chat(&["a"]));
     let subagent = write(sidecar.home.path(&format!("p/{ID}/subagents/agent-a.jsonl")), chat(&["one"]));
-    // A file that has only just changed is not remembered.
+    // A file that has only just changed is not remembered. Another store shows when both are old enough.
     let import_settled = |sidecar: &mut Sidecar| {
-        std::thread::sleep(std::time::Duration::from_millis(80));
+        let mut witness = Sidecar::start();
+        crate::support::eventually(|| {
+            witness.import(sidecar.home.path("p"));
+            let stamped = witness.home.query("SELECT count(*) AS n FROM seen_copies WHERE note ->> 'stamps' <> '{}'");
+            if stamped == json!([{"n": 2}]) { Ok(()) } else { Err(stamped) }
+        });
         sidecar.import_one("p")
     };
     let (id, _) = import_settled(&mut sidecar);

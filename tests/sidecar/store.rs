@@ -30,7 +30,9 @@ fn the_sessions_view_follows_every_append() {
     let row = || home.query("SELECT * FROM sessions")[0].take();
     let before = row();
 
-    std::thread::sleep(std::time::Duration::from_millis(2));
+    let last_used: jiff::Timestamp = before["last_used"].as_str().unwrap().parse().unwrap();
+    let has_ticked = || jiff::Timestamp::now().as_millisecond() > last_used.as_millisecond();
+    crate::support::eventually(|| has_ticked().then_some(()).ok_or("the clock stands"));
     let reply = with(assistant("a"), json!({"usage": {"inputTokens": 5, "costUsd": 0.25}}));
     sidecar.append("s", &[with(user("u"), json!({"content": "Fix the\ncart"})), reply, user("again")]);
     let after = row();

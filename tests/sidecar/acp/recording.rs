@@ -95,11 +95,10 @@ fn a_crashed_turn_keeps_what_was_streamed_and_is_marked() {
     proxy.agent.update("s", json!({"sessionUpdate": "tool_call", "toolCallId": "c", "title": "ls", "rawInput": {}}));
     proxy.agent.update("s", chunk("agent_message", "Half"));
     let await_entries = |count: usize| {
-        let (mut sidecar, started) = (home.sidecar(), std::time::Instant::now());
-        while sidecar.get("s")["entryCount"] != count {
-            assert!(started.elapsed() < TIMEOUT);
-            std::thread::sleep(Duration::from_millis(20));
-        }
+        let mut sidecar = home.sidecar();
+        crate::support::eventually(|| {
+            Some(sidecar.get("s")).filter(|it| it["entryCount"] != count).map_or(Ok(()), Err)
+        });
     };
     await_entries(3);
     drop(proxy);

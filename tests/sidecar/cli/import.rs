@@ -197,12 +197,11 @@ fn a_file_with_a_torn_last_line_is_not_read_again() {
     let mut sidecar = home.sidecar();
     let whole = claude::long_chat(500);
     sidecar.give_claude(&whole[..whole.len() - 50]);
-    // A file that has only just changed is not remembered.
-    std::thread::sleep(std::time::Duration::from_millis(80));
     let bytes_read_by_import = |sidecar: &mut Sidecar| bytes_read_by(sidecar, |sidecar| drop(sidecar.import_agents()));
     assert!(bytes_read_by_import(&mut sidecar) > whole.len());
     // Otherwise each import would interrupt the indexer, and its reading would count.
     sidecar.ok("session/search", json!({"query": "word"}));
+    // A file that has only just changed is not remembered yet.
     eventually(|| {
         Some(bytes_read_by_import(&mut sidecar)).filter(|&bytes| bytes < whole.len() / 20).ok_or("it is read")
     });

@@ -1,4 +1,4 @@
-//! Many sidecars on one database. Any error that reaches a client fails a test; waits are only printed.
+//! Many sidecars on one database. Any error that reaches a client fails a test. Times are only printed.
 
 use std::sync::Barrier;
 use std::time::{Duration, Instant};
@@ -46,22 +46,23 @@ fn sixteen_make_one_database_at_once_and_sixteen_more_join_them() {
 
 #[test]
 fn others_write_while_one_imports() {
-    let (home, megabytes) = (Home::new(), sized(5, 1024));
+    let (home, megabytes) = (Home::new(), sized(12, 1024));
     let path = transcript(&home, megabytes);
     let mut sidecars: Vec<_> = (0..sized(3, 31)).map(|_| home.sidecar()).collect();
-    let mut importer = home.sidecar();
+    let (mut importer, time_between_turns) = (home.sidecar(), Duration::from_millis(sized(20, 250)));
 
-    let mut waits = std::thread::scope(|scope| {
-        let import = scope.spawn(move || {
+    let (imported, mut waits) = std::thread::scope(|scope| {
+        let import = scope.spawn(|| {
             let (started, id) =
                 (Instant::now(), importer.send("session/import", json!({"path": path, "workDoneToken": 1})));
             let reply = std::iter::repeat_with(|| importer.receive()).find(|message| message["id"] == id).unwrap();
             assert_eq!(reply["result"]["sessions"][0]["status"], "created", "{reply}");
             println!("importing {megabytes} MiB took {:.1?}", started.elapsed());
-            // The index is built in the background meanwhile, which must not hold the others up either.
-            std::thread::sleep(Duration::from_millis(sized(100, 5_000)));
+            // A search returns once the index is built, which must not hold the others up either.
+            importer.ok("session/search", json!({"query": "teapot"}));
+            reply["result"]["sessions"][0]["sessionId"].as_str().unwrap().to_owned()
         });
-        together(&mut sidecars, |number, sidecar| {
+        let waits = together(&mut sidecars, |number, sidecar| {
             let (id, mut sent, mut waits) = (format!("s{number}"), Vec::new(), Vec::new());
             sidecar.create(&id, &[]);
             while sent.is_empty() || !import.is_finished() {
@@ -69,13 +70,21 @@ fn others_write_while_one_imports() {
                 sidecar.append(&id, &[user(&text)]);
                 waits.push(started.elapsed());
                 sent.push(text);
-                std::thread::sleep(Duration::from_millis(sized(20, 250)));
+                std::thread::sleep(time_between_turns);
             }
             assert_eq!(texts(&sidecar.entries(&id)), sent);
             waits
-        })
-        .concat()
+        });
+        (import.join().unwrap(), waits.concat())
     });
+
+    // Blobs are numbered in the order of their commits, so this is each writer that got in between two of the import's.
+    let in_between = home.query(&format!(
+        "WITH owned AS (SELECT id, blob FROM catalog JOIN records USING (log)),
+              import AS (SELECT min(blob) AS first, max(blob) AS last FROM owned WHERE id = '{imported}')
+         SELECT count(DISTINCT id) AS writers FROM owned, import WHERE id GLOB 's*' AND blob BETWEEN first AND last"
+    ));
+    assert_eq!(in_between, json!([{"writers": sidecars.len()}]));
     waits.sort();
     let [median, high, longest] = [50, 99, 100].map(|percent| waits[(waits.len() - 1) * percent / 100]);
     println!("{} appends beside it: median {median:.1?}, 99% {high:.1?}, longest {longest:.1?}", waits.len());

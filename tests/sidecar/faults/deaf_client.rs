@@ -2,7 +2,6 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout};
-use std::time::Duration;
 
 use pretty_assertions::assert_eq;
 use rustix::process::{Pid, Signal, kill_process};
@@ -10,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::journal::start_with;
 use super::{assert_verifies, hello, sized, transcript, words};
-use crate::support::{Home, texts, user, with};
+use crate::support::{Home, eventually, texts, user, with};
 
 /// A sidecar whose output is read only on demand.
 struct Unheard {
@@ -46,6 +45,21 @@ impl Unheard {
         }
     }
 
+    /// Waits until it has done all that it can without being heard, which is when all its threads sleep.
+    fn wait_until_stuck(&self) {
+        let is_asleep = || {
+            let threads = std::fs::read_dir(format!("/proc/{}/task", self.process.id())).unwrap().flatten();
+            let mut states = threads.filter_map(|thread| std::fs::read_to_string(thread.path().join("status")).ok());
+            states.all(|status| status.contains("State:\tS"))
+        };
+        // One look may miss work that is handed from a thread to another.
+        let mut looks = 0;
+        eventually(|| {
+            looks = if is_asleep() { looks + 1 } else { 0 };
+            if looks == 3 { Ok(()) } else { Err("it is still at work") }
+        });
+    }
+
     fn peak_megabytes(&self) -> u64 {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.id())).unwrap();
         status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap().parse::<u64>().unwrap() >> 10
@@ -72,7 +86,7 @@ fn its_sidecar_stays_small_lets_others_write_and_ends_on_sigterm() {
     unheard.clog(2_000);
 
     (0..sized(30, 2_000)).for_each(|n| other.create(&format!("s{n}"), &[user("u")]));
-    std::thread::sleep(Duration::from_millis(500));
+    unheard.wait_until_stuck();
     let peak = unheard.peak_megabytes();
     println!("with 2,000 MiB of replies unread, the sidecar's peak was {peak} MiB");
     assert!(peak < 64);
@@ -95,7 +109,7 @@ fn progress_that_it_does_not_read_holds_no_lock_and_it_misses_nothing() {
     // Reports with such a token fill the pipe in the middle of the export's transaction.
     unheard.send("session/export", json!({"sessionId": id, "path": bundle, "workDoneToken": words(20_000)}));
     assert_eq!(unheard.receive()["params"]["value"]["kind"], "begin");
-    std::thread::sleep(Duration::from_millis(200));
+    unheard.wait_until_stuck();
     other.create("new", &[]);
 
     let (mut is_exported, mut is_told) = (false, false);

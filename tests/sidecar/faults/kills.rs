@@ -1,4 +1,6 @@
 //! `kill -9` at random moments. The seed fixes the moments; what they hit is up to the scheduler.
+//!
+//! Each sidecar is stopped first, to see whether it is in the middle of its work. A test goes on until enough were.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -6,30 +8,39 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use pretty_assertions::assert_eq;
+use rusqlite::{Connection, ErrorCode, OpenFlags};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 use serde_json::{Value, json};
 
 use super::{assert_verifies, hello, sized, transcript, words};
 use crate::support::{Home, Sidecar, each, files, pick, user, with};
+
+/// Only so that a test fails, and does not hang, if no kill ever lands inside a call.
+const MOST_KILLS: usize = 1_000;
 
 /// Kills sidecars at moments that are spread over the time which the same calls took before.
 struct Killer {
     rng: Rng,
     spans: BTreeMap<usize, Duration>,
     kills: usize,
-    interrupted: usize,
+    /// Whether the stopped sidecar of this home has begun to change something, and has not finished.
+    is_at_work: fn(&Home) -> bool,
+    kills_at_work: usize,
 }
 
 impl Killer {
-    /// Runs `round` until there have been enough kills.
-    fn run(name: &str, quick: usize, mut round: impl FnMut(&mut Self, usize)) {
+    /// Runs `round` until there have been enough kills, and enough of them inside a call.
+    fn run(name: &str, quick: usize, is_at_work: fn(&Home) -> bool, mut round: impl FnMut(&mut Self, usize)) {
         let seed = std::env::var("THREADKEEP_SEED").map_or(1, |seed| seed.parse().unwrap());
-        let mut killer = Self { rng: Rng::with_seed(seed), spans: BTreeMap::new(), kills: 0, interrupted: 0 };
+        let mut killer =
+            Self { rng: Rng::with_seed(seed), spans: BTreeMap::new(), kills: 0, is_at_work, kills_at_work: 0 };
         let mut number = 0;
-        while killer.kills < sized(quick, 200) {
+        while killer.kills < sized(quick, 200) || killer.kills_at_work < sized(2, 20) {
+            assert!(killer.kills < MOST_KILLS, "only {} kills landed inside a call", killer.kills_at_work);
             round(&mut killer, number);
             number += 1;
         }
-        println!("{name}: {} kills, {} of them before the last reply", killer.kills, killer.interrupted);
+        println!("{name}: {} kills, {} of them in the middle of a change", killer.kills, killer.kills_at_work);
     }
 
     /// Sends `calls`, kills the sidecar, and returns the results that came. The first of each `kind` is only timed.
@@ -38,12 +49,14 @@ impl Killer {
         calls.iter().for_each(|params| _ = sidecar.send(method, params));
         let replies = if let Some(span) = self.spans.get_mut(&kind) {
             std::thread::sleep(span.mul_f64(self.rng.f64()));
+            stop(&sidecar);
+            let is_at_work = (self.is_at_work)(&sidecar.home);
             let replies = sidecar.kill();
             let is_interrupted = replies.len() < calls.len();
             // This follows the machine's load, so that about one kill in six comes after the last reply.
             *span = span.mul_f64(if is_interrupted { 1.04 } else { 0.82 });
             self.kills += 1;
-            self.interrupted += usize::from(is_interrupted);
+            self.kills_at_work += usize::from(is_at_work && is_interrupted);
             replies
         } else {
             let replies = calls.iter().map(|_| sidecar.receive()).collect();
@@ -54,10 +67,34 @@ impl Killer {
     }
 }
 
+fn stop(sidecar: &Sidecar) {
+    let pid = Pid::from_child(&sidecar.process);
+    kill_process(pid, Signal::STOP).unwrap();
+    assert!(waitpid(Some(pid), WaitOptions::UNTRACED).unwrap().is_some_and(|(_, status)| status.stopped()));
+}
+
+fn holds_write_lock(home: &Home) -> bool {
+    let Ok(database) = Connection::open_with_flags(home.database(), OpenFlags::SQLITE_OPEN_READ_WRITE) else {
+        return false;
+    };
+    database.busy_timeout(Duration::ZERO).unwrap();
+    let refusal = database.execute_batch("BEGIN IMMEDIATE").err();
+    refusal.and_then(|error| error.sqlite_error_code()) == Some(ErrorCode::DatabaseBusy)
+}
+
+fn is_staging(home: &Home) -> bool {
+    holds_write_lock(home) || home.query("SELECT key FROM logs WHERE staged") != json!([])
+}
+
+fn has_unfinished_file(home: &Home) -> bool {
+    let out = home.path("out");
+    files(&out).len() > finished(&out).len()
+}
+
 #[test]
 fn an_acknowledged_append_is_kept_a_batch_is_whole_and_a_retry_adds_nothing() {
     let (text, mut home) = (words(2_000), Home::new());
-    Killer::run("append", 10, |killer, round| {
+    Killer::run("append", 10, holds_write_lock, |killer, round| {
         if round % 10 == 0 {
             home = Home::new();
         }
@@ -94,7 +131,7 @@ fn a_switch_changes_the_config_and_the_last_session_together() {
     (0..2).for_each(|step| _ = home.sidecar().ok("session/switch", switch(step)));
 
     let mut done = 1;
-    Killer::run("switch", 10, |killer, _| {
+    Killer::run("switch", 10, holds_write_lock, |killer, _| {
         let calls: Vec<_> = (done + 1..=done + SWITCHES).map(switch).collect();
         let acknowledged = done + killer.interrupt(home.sidecar(), 0, "session/switch", &calls).len();
 
@@ -130,7 +167,7 @@ fn an_import_is_whole_or_absent_and_a_retry_completes_it() {
     reference.import(&long);
     let whole = heads(&mut reference);
 
-    Killer::run("import", 3, |killer, round| {
+    Killer::run("import", 3, is_staging, |killer, round| {
         let (mut sidecar, extends) = (Sidecar::start(), round % 2 == 1);
         if extends {
             sidecar.import(&short);
@@ -170,7 +207,7 @@ fn an_export_is_whole_or_absent_and_a_retry_removes_what_was_left() {
     let exports = [json!({"path": out.join("s.bundle")}), json!({"path": out, "format": "claude-code"})];
 
     let mut references = BTreeMap::new();
-    Killer::run("export", 6, |killer, round| {
+    Killer::run("export", 6, has_unfinished_file, |killer, round| {
         std::fs::create_dir(&out).unwrap();
         let params = with(exports[round % 2].clone(), json!({"sessionId": id}));
         let replies = killer.interrupt(start(), round % 2, "session/export", std::slice::from_ref(&params));
@@ -199,7 +236,7 @@ fn a_database_whose_making_was_cut_short_is_completed() {
         [settings, "SELECT name, sql FROM sqlite_schema ORDER BY name"].map(|sql| home.query(sql))
     };
     let expected = shape(&Sidecar::start().home);
-    Killer::run("migration", 10, |killer, _| {
+    Killer::run("migration", 10, holds_write_lock, |killer, _| {
         let mut sidecar = Sidecar::fresh();
         // Once it has answered, the time to start the process is no part of the span.
         sidecar.error("session/active", json!({}));

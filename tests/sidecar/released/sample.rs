@@ -39,7 +39,7 @@ fn the_sample_uses_every_table_record_and_attribute() {
         write(folder.join(format!("bundles/{id}.bundle")), sidecar.bundle(id));
     }
     keep("sessions.json", &sessions);
-    keep("heads.json", &super::imported_heads());
+    keep("heads.json", &super::readings::imported_heads());
     keep("local.json", &local);
     keep("commands.json", &json!(surface::commands()));
     write(folder.join("openrpc.json"), format!("{}\n", *schema::DOCUMENT));
