@@ -45,7 +45,7 @@ pub fn deliver(proxy: &Proxy, session: &Session, message: &Message<'_>) {
     match state.replay.filter(|_| is_conversation(&kind)) {
         Some(AgentReplay::Dropped) => return,
         Some(AgentReplay::Shown) => {}
-        None => state.recorder.update(update),
+        None => state.recorder.update(update, message.halves()),
     }
     let (is_in_turn, is_full) = (state.recorder.is_in_turn(), state.recorder.is_full());
     let is_live = state.replay.is_none();
@@ -74,10 +74,14 @@ pub fn show_warnings(proxy: &Proxy, session: &Session) {
 fn follow_subagent(proxy: &Proxy, parent: &Session, update: &Object<'_>) {
     let (Some(peers), Some(agent_id)) = (proxy.peers(), update.get("sessionId").string()) else { return };
     let child = proxy.session_of_agent(&agent_id).unwrap_or_else(|| {
+        // Nothing says when a subagent is done, and a turn may have hundreds.
+        for earlier in proxy.sessions().iter().filter(|session| session.is_subagent) {
+            earlier.state().recorder.forget_finished_calls();
+        }
         let start = Start { parent: Some(parent.id.clone()), ..start_of(update) };
         let recorder = Recorder::starting(start, &peers.agent, &agent_id, Offer::default());
         let mut child = Session::new(SessionId::imported("acp", parent.id.as_str(), &agent_id), recorder, None);
-        child.editor_id = agent_id;
+        (child.editor_id, child.is_subagent) = (agent_id, true);
         proxy.add(child)
     });
     child.state().recorder.set_title(update);

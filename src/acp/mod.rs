@@ -6,6 +6,7 @@
 mod archive;
 mod from_agent;
 mod from_editor;
+mod lines;
 mod listing;
 mod mapping;
 mod open;
@@ -18,7 +19,7 @@ mod session;
 mod wire;
 
 use std::ffi::OsString;
-use std::io::{self, BufRead, BufReader, IsTerminal, Read, Write};
+use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread;
@@ -61,7 +62,7 @@ pub fn run(options: Options) -> anyhow::Result<ExitCode> {
     thread::spawn({
         let (proxy, events) = (proxy.clone(), agent.events());
         move || {
-            each_line(io::stdin(), |line| from_editor::relay(&proxy, line));
+            lines::read_editor(&proxy, io::stdin());
             proxy.close_agent_input();
             events.send(Event::Disconnected)
         }
@@ -69,7 +70,7 @@ pub fn run(options: Options) -> anyhow::Result<ExitCode> {
     thread::spawn({
         let (proxy, events) = (proxy.clone(), agent.events());
         move || {
-            each_line(output, |line| from_agent::relay(&proxy, line));
+            lines::read_agent(&proxy, output);
             drop(drained);
             events.send(Event::Disconnected)
         }
@@ -90,17 +91,6 @@ pub fn run(options: Options) -> anyhow::Result<ExitCode> {
     proxy.sessions().iter().for_each(|session| proxy.close(session));
     proxy.archive.finish();
     Ok(status?)
-}
-
-fn each_line(input: impl Read, mut handle: impl FnMut(&[u8])) {
-    let mut input = BufReader::with_capacity(64 << 10, input);
-    loop {
-        let mut line = Vec::new();
-        match input.read_until(b'\n', &mut line) {
-            Ok(1..) => handle(&line),
-            Ok(0) | Err(_) => return,
-        }
-    }
 }
 
 /// The conversation goes on even if another thread has panicked.

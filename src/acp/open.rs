@@ -267,7 +267,7 @@ fn present(request: &Request<'_>, session: Session, opened: &Opened, history: Hi
             } else if history == History::Replayed {
                 deliver(proxy, &session, message);
             } else if session.state().replay.is_none() {
-                session.state().recorder.update(update);
+                session.state().recorder.update(update, message.halves());
             }
         });
     }

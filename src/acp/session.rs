@@ -17,6 +17,7 @@ pub struct Session {
     /// The same as `id`, except for a subagent.
     pub editor_id: String,
     pub agent_id: String,
+    pub is_subagent: bool,
     state: Mutex<State>,
     /// Held through a commit, to keep commits in order while `state` stays free for what is streamed.
     ownership: Mutex<Option<Ownership>>,
@@ -46,6 +47,7 @@ impl Session {
             editor_id: id.to_string(),
             id,
             agent_id: recorder.link().agent_session_id.clone(),
+            is_subagent: false,
             state: Mutex::new(State {
                 recorder,
                 transcript: None,
@@ -59,6 +61,15 @@ impl Session {
 
     pub fn state(&self) -> MutexGuard<'_, State> {
         lock(&self.state)
+    }
+
+    /// Marks the place of a message that cannot be recorded, and has the user told.
+    pub fn note_unrecorded(&self, reason: &str) {
+        let mut state = self.state();
+        if state.replay.is_none() {
+            state.recorder.note_gap(reason);
+            state.warnings.push(format!("The saved conversation will have a gap: {reason}"));
+        }
     }
 
     /// Makes all that has been recorded durable, or else notes the gap and a warning.

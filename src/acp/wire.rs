@@ -1,9 +1,11 @@
 //! JSON-RPC lines, of which only the levels that matter are read or rewritten.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use serde::Serialize;
 
+use super::mapping::chunks::Halves;
 use crate::model::error::{Error, ErrorKind};
 use crate::model::json::{Json, Node, Object, object, replace_lone_surrogates, with_member};
 
@@ -43,6 +45,8 @@ impl From<Error> for Failure {
 
 pub struct Message<'a> {
     line: &'a [u8],
+    /// What was parsed: the line with each lone surrogate replaced, and so with every value at the same offset.
+    text: &'a [u8],
     members: Object<'a>,
     pub method: Cow<'a, str>,
     pub params: Object<'a>,
@@ -54,7 +58,8 @@ impl Message<'_> {
         let mut text = line.to_vec();
         replace_lone_surrogates(&mut text);
         let Some(members) = str::from_utf8(&text).ok().and_then(|text| Object::parse(text).ok()) else { return false };
-        handle(&Message { line, method: members.tag("method"), params: members.get("params").object(), members });
+        let (method, params) = (members.tag("method"), members.get("params").object());
+        handle(&Message { line, text: &text, method, params, members });
         true
     }
 
@@ -88,10 +93,26 @@ impl Message<'_> {
 
     /// The line as it is for a peer who knows the session as `id`.
     pub fn for_session(&self, id: &str) -> Cow<'_, [u8]> {
-        if self.session_id().is_none_or(|named| named == id) {
+        let is_other = self.session_id().is_some_and(|named| named != id);
+        let Some(span) = is_other.then(|| self.span(self.params.get("sessionId"))).flatten() else {
             return self.line.into();
+        };
+        [&self.line[..span.start], Json::of(id).text().as_bytes(), &self.line[span.end..]].concat().into()
+    }
+
+    /// The halves of characters at the ends of the text, if this is an update with a chunk.
+    pub fn halves(&self) -> Halves {
+        if self.line == self.text {
+            return Halves::default();
         }
-        self.with("params", &with_member(&self.params, "sessionId", &id)).into()
+        let text = self.params.get("update").object().get("content").object().get("text");
+        self.span(text).map(|span| Halves::of(&self.line[span])).unwrap_or_default()
+    }
+
+    /// Where `value` is in the line. A missing one is nowhere.
+    fn span(&self, value: Node<'_>) -> Option<Range<usize>> {
+        let start = self.text.element_offset(value.text().as_bytes().first()?)?;
+        Some(start..start + value.text().len())
     }
 }
 

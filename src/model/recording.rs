@@ -65,6 +65,10 @@ impl Batch {
             None => self.entries.push(entry),
         }
     }
+
+    pub fn put_all(&mut self, entries: impl IntoIterator<Item = Entry>) {
+        entries.into_iter().for_each(|entry| self.put(entry));
+    }
 }
 
 /// An entry for something that happens now.

@@ -1,9 +1,8 @@
 //! A message whose chunks are still arriving.
 
+use super::chunks::{Chunk, Joined};
 use super::content;
-use crate::model::content::{Block, Part, Thinking};
 use crate::model::entry::{Entry, Item, Role};
-use crate::model::json::Node;
 use crate::model::recording::live_entry;
 
 /// A longer message goes on in another entry, so that memory does not grow with it.
@@ -21,29 +20,37 @@ pub struct Draft {
     message_id: Option<String>,
     /// Gives every version the same id and time.
     stamp: Entry,
-    blocks: Vec<Block>,
+    joined: Joined,
     size: usize,
     saved_size: usize,
 }
 
 impl Draft {
-    pub fn new(voice: Voice, message_id: Option<String>) -> Self {
+    pub fn new(voice: Voice, message_id: Option<String>, first: Chunk) -> Self {
         let stamp = live_entry(Item::message(Role::Assistant, String::new()));
-        Self { voice, message_id, stamp, blocks: Vec::new(), size: 0, saved_size: 0 }
+        let mut draft = Self { voice, message_id, stamp, joined: Joined::default(), size: 0, saved_size: 0 };
+        draft.push(first);
+        draft
     }
 
-    pub fn takes(&self, voice: Voice, message_id: Option<&str>) -> bool {
+    /// Adds `chunk`, or gives it back if it starts another entry.
+    pub fn add(&mut self, voice: Voice, message_id: Option<&str>, mut chunk: Chunk) -> Option<Chunk> {
         let is_other = self.message_id.as_deref().zip(message_id).is_some_and(|(ours, theirs)| ours != theirs);
-        self.voice == voice && !is_other && self.size < ENTRY_BYTES
+        if self.voice != voice || is_other {
+            return Some(chunk);
+        }
+        // Even a full entry takes the rest of its last character, which is one byte longer than the half was.
+        self.size += usize::from(self.joined.complete_character(&mut chunk));
+        if self.size >= ENTRY_BYTES {
+            return Some(chunk);
+        }
+        self.push(chunk);
+        None
     }
 
-    pub fn add(&mut self, chunk: Node<'_>) {
-        let mut block = content::block(chunk);
-        self.size += if let Part::Text { text } = &block.part { text.len() } else { chunk.text().len() };
-        if let (Voice::Thought, Part::Text { text }) = (self.voice, &mut block.part) {
-            block.part = Part::Thinking(Thinking { text: std::mem::take(text), ..Thinking::default() });
-        }
-        push(&mut self.blocks, block);
+    fn push(&mut self, chunk: Chunk) {
+        self.size += chunk.size;
+        self.joined.push(if self.voice == Voice::Thought { chunk.into_thinking() } else { chunk });
     }
 
     pub fn is_unsaved(&self) -> bool {
@@ -63,16 +70,6 @@ impl Draft {
 
     fn entry(&self) -> Entry {
         let role = if self.voice == Voice::User { Role::User } else { Role::Assistant };
-        Entry { item: Item::message(role, content::content(self.blocks.clone())), ..self.stamp.clone() }
-    }
-}
-
-/// Adds `block`, as more of the last one if both are plain text or both are reasoning.
-pub fn push(blocks: &mut Vec<Block>, block: Block) {
-    let last = blocks.last_mut().filter(|last| last.extra.is_empty() && block.extra.is_empty());
-    match (last.map(|last| &mut last.part), &block.part) {
-        (Some(Part::Text { text }), Part::Text { text: more }) => text.push_str(more),
-        (Some(Part::Thinking(thinking)), Part::Thinking(more)) => thinking.text.push_str(&more.text),
-        _ => blocks.push(block),
+        Entry { item: Item::message(role, content::content(self.joined.blocks.clone())), ..self.stamp.clone() }
     }
 }

@@ -1,5 +1,6 @@
 //! From ACP's messages to entries and back, with no I/O.
 
+pub mod chunks;
 mod content;
 mod draft;
 pub mod recorder;

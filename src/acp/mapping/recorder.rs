@@ -1,10 +1,10 @@
 //! Folds one session's traffic into batches to commit.
 
-use super::draft::{self, Draft, Voice};
+use super::chunks::{Chunk, Halves, Joined};
+use super::draft::{Draft, Voice};
 use super::settings::{Choice, Offer};
 use super::tools::Tools;
 use super::{UPDATE_EVENT, content, event, is_passing, turn};
-use crate::model::content::Block;
 use crate::model::entry::{Decision, Entry, Item, Kept};
 use crate::model::json::{Json, Node, Object, nests_too_deep, object};
 use crate::model::recording::{AcpLink, Batch, Memory, Start, live_entry};
@@ -17,7 +17,7 @@ const BATCH_BYTES: usize = 1 << 20;
 struct Compaction {
     id: String,
     is_complete: bool,
-    summary: Vec<Block>,
+    summary: Joined,
     anchor: Option<Entry>,
 }
 
@@ -87,7 +87,7 @@ impl Recorder {
 
     pub fn begin_turn(&mut self, prompt: &[Node<'_>]) {
         self.end_message();
-        self.tools.forget_finished();
+        self.tools.begin_turn();
         self.batch.put(turn::prompt(prompt));
         self.open_turns += 1;
         self.expects_echo = true;
@@ -105,24 +105,25 @@ impl Recorder {
 
     pub fn close(&mut self) {
         self.end_message();
+        self.batch.put_all(self.tools.settle_all());
         if std::mem::take(&mut self.open_turns) > 0 {
             self.finish_with(turn::interruption());
         }
     }
 
-    pub fn update(&mut self, update: Node<'_>) {
+    pub fn update(&mut self, update: Node<'_>, halves: Halves) {
         self.batch_bytes += update.text().len();
         if nests_too_deep(update.text().as_bytes()) {
-            return self.note(event(turn::GAP, &object! {"reason": "an update nests too deeply"}));
+            return self.note_gap("an update nests too deeply");
         }
         let members = update.object();
         match &*members.tag("sessionUpdate") {
             "user_message_chunk" if self.expects_echo => {}
-            "user_message_chunk" => self.chunk(Voice::User, &members),
-            "agent_message_chunk" => self.chunk(Voice::Reply, &members),
-            "agent_thought_chunk" => self.chunk(Voice::Thought, &members),
+            "user_message_chunk" => self.chunk(Voice::User, &members, halves),
+            "agent_message_chunk" => self.chunk(Voice::Reply, &members, halves),
+            "agent_thought_chunk" => self.chunk(Voice::Thought, &members, halves),
             kind @ ("tool_call" | "tool_call_update") => self.tool(&members, kind == "tool_call"),
-            "compaction_update" | "compaction_summary_chunk" => self.compact(update, &members),
+            "compaction_update" | "compaction_summary_chunk" => self.compact(update, &members, halves),
             "usage_update" => self.usage(&members),
             "session_info_update" => self.set_title(&members),
             kind if is_passing(kind) => {}
@@ -136,11 +137,20 @@ impl Recorder {
         }
     }
 
+    pub fn note_gap(&mut self, reason: &str) {
+        self.note(event(turn::GAP, &object! {"reason": reason}));
+    }
+
+    pub fn forget_finished_calls(&mut self) {
+        self.tools.forget_finished();
+    }
+
     pub fn permission_asked(&mut self, request: &Object<'_>) {
         let call = request.get("toolCall");
         // Some agents tell of a call only by asking permission for it.
         if let Some(members) = call.as_object().filter(|_| !nests_too_deep(call.text().as_bytes())) {
             self.tool(&members, false);
+            self.batch.put_all(self.tools.settle(&members.tag("toolCallId")));
         }
         self.note(approval(request, None));
     }
@@ -184,9 +194,14 @@ impl Recorder {
         self.batch.link = Some(self.link.clone());
     }
 
-    /// Outside a turn, as in a subagent or a replayed history, no later event would finish the last message.
+    /// Outside a turn, as in a subagent or a replayed history, no later event would finish the last entries.
     pub fn pause(&mut self) {
-        if self.is_in_turn() { self.save_draft() } else { self.end_message() }
+        if self.is_in_turn() {
+            self.save_draft();
+        } else {
+            self.end_message();
+            self.batch.put_all(self.tools.settle_all());
+        }
     }
 
     pub fn save_draft(&mut self) {
@@ -249,18 +264,22 @@ impl Recorder {
         self.end_message();
         self.expects_echo = false;
         if !self.is_in_turn() {
-            self.batch.entries.extend(self.tools.interrupt());
+            self.batch.put_all(self.tools.interrupt());
         }
         self.batch.put(last);
     }
 
-    fn chunk(&mut self, voice: Voice, update: &Object<'_>) {
+    fn chunk(&mut self, voice: Voice, update: &Object<'_>, halves: Halves) {
         self.expects_echo = false;
-        let message_id = update.get("messageId").str();
-        if !self.draft.as_ref().is_some_and(|draft| draft.takes(voice, message_id.as_deref())) {
+        let (message_id, chunk) = (update.get("messageId").str(), Chunk::new(update.get("content"), halves));
+        let not_taken = match &mut self.draft {
+            Some(draft) => draft.add(voice, message_id.as_deref(), chunk),
+            None => Some(chunk),
+        };
+        if let Some(first) = not_taken {
             self.end_message();
+            self.draft = Some(Draft::new(voice, message_id.map(String::from), first));
         }
-        self.draft.get_or_insert_with(|| Draft::new(voice, message_id.map(String::from))).add(update.get("content"));
     }
 
     fn tool(&mut self, update: &Object<'_>, is_announcement: bool) {
@@ -270,27 +289,29 @@ impl Recorder {
         if is_new || changed.iter().any(|entry| matches!(entry.item, Item::ToolResult { .. })) {
             self.end_message();
         }
-        changed.into_iter().for_each(|entry| self.batch.put(entry));
+        self.batch.put_all(changed);
     }
 
-    fn compact(&mut self, update: Node<'_>, members: &Object<'_>) {
+    fn compact(&mut self, update: Node<'_>, members: &Object<'_>, halves: Halves) {
         self.end_message();
         let (id, compaction) = (members.tag("compactionId"), &mut self.compaction);
         if compaction.id != id {
             *compaction = Compaction { id: id.into_owned(), ..Compaction::default() };
         }
         if let Some(summary) = members.member("summary") {
-            compaction.summary = summary.array().into_iter().map(content::block).collect();
+            compaction.summary = Joined::of(summary.array().into_iter().map(content::block).collect());
         }
         if members.has("content") {
-            draft::push(&mut compaction.summary, content::block(members.get("content")));
+            let mut chunk = Chunk::new(members.get("content"), halves);
+            compaction.summary.complete_character(&mut chunk);
+            compaction.summary.push(chunk);
         }
         let status = members.tag("status");
         compaction.is_complete |= status == "completed";
 
         // A handoff without a summary would leave the next model with nothing.
-        if compaction.is_complete && !compaction.summary.is_empty() {
-            let item = Item::handoff(content::content(compaction.summary.clone()), Kept::Nothing {});
+        if compaction.is_complete && !compaction.summary.blocks.is_empty() {
+            let item = Item::handoff(content::content(compaction.summary.blocks.clone()), Kept::Nothing {});
             let anchor = compaction.anchor.get_or_insert_with(|| live_entry(item.clone()));
             anchor.item = item;
             self.batch.put(anchor.clone());

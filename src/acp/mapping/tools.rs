@@ -1,68 +1,199 @@
 //! Tool calls, which ACP announces and then patches, as a call entry and a result entry.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashSet};
 
-use super::{content, turn};
+use super::{UPDATE_EVENT, content, event, turn};
 use crate::model::content::Block;
 use crate::model::entry::{Entry, Item};
 use crate::model::json::{Json, Object, object, with_member};
 use crate::model::recording::live_entry;
 
+/// How much is kept of the calls, since a late update may revise one. Terminals' output gets as much again.
+const KEPT_BYTES: usize = 2 << 20;
+/// What a call takes beside its fields.
+const CALL_BYTES: usize = 1 << 10;
+/// So many calls without a result are kept however large they are. Some agents never finish theirs.
+const KEPT_OPEN_CALLS: usize = 64;
+
 #[derive(Default)]
 pub struct Tools {
     calls: Vec<Call>,
-    /// A terminal ends with the connection, so its output is kept as text.
-    terminals: HashMap<String, String>,
+    /// Of the calls that have had to make room, only the ids are left.
+    forgotten_finished: HashSet<String>,
+    forgotten_open: BTreeSet<String>,
+    /// A terminal ends with the connection, so its output is kept as text. The oldest comes first.
+    terminals: Vec<Terminal>,
+}
+
+struct Terminal {
+    id: String,
+    output: String,
 }
 
 struct Call {
     id: String,
     /// The latest value of each of ACP's fields.
     fields: Json,
+    /// Those that the fields name.
+    terminal_ids: Vec<String>,
+    size: usize,
+    /// Until then the input may be streamed, so the entry is partial, and the log does not get each state.
+    is_settled: bool,
     call: Option<Entry>,
     result: Option<Entry>,
 }
 
 impl Tools {
     pub fn knows(&self, id: &str) -> bool {
-        self.calls.iter().any(|call| call.id == id)
+        self.is_forgotten(id) || self.calls.iter().any(|call| call.id == id)
     }
 
     /// Takes in a call or a change to one, and gives the entries that are new or revised.
     pub fn update(&mut self, update: &Object<'_>, is_announcement: bool) -> Vec<Entry> {
         let id = update.tag("toolCallId");
         // Some agents use an id again.
-        self.calls.retain(|call| !(is_announcement && call.id == id && call.result.is_some()));
+        if is_announcement {
+            self.calls.retain(|call| !(call.id == id && call.result.is_some()));
+            self.forgotten_finished.remove(&*id);
+        }
+        if self.is_forgotten(&id) {
+            return self.update_forgotten(&id, update);
+        }
         let at = self.calls.iter().position(|call| call.id == id).unwrap_or_else(|| {
-            self.calls.push(Call { id: id.to_string(), fields: Json::null(), call: None, result: None });
+            self.calls.push(Call::new(&id));
             self.calls.len() - 1
         });
-        let call = &mut self.calls[at];
-        for (key, value) in update.iter().filter(|(_, value)| !value.is_null()) {
-            call.fields = with_member(&call.fields.node().object(), key, &value.to_json());
-        }
-        let fields = call.fields.node().object();
-        let mut changed = Vec::from_iter(revise(&mut call.call, call_entry(&id, &fields)));
-        if is_finished(&fields) {
-            changed.extend(revise(&mut call.result, result_entry(&id, &fields, &self.terminals)));
-        }
+        let mut changed = self.calls[at].update(update, &self.terminals);
+        changed.extend(self.make_room(&id));
         changed
     }
 
-    pub fn terminal_output(&mut self, terminal_id: String, output: String) {
-        self.terminals.insert(terminal_id, output);
+    pub fn terminal_output(&mut self, id: String, output: String) {
+        self.terminals.retain(|terminal| terminal.id != id);
+        let mut size: usize = self.terminals.iter().map(Terminal::size).sum();
+        self.terminals.retain(|terminal| {
+            let is_kept = size <= KEPT_BYTES || self.calls.iter().any(|call| call.terminal_ids.contains(&terminal.id));
+            size -= if is_kept { 0 } else { terminal.size() };
+            is_kept
+        });
+        self.terminals.push(Terminal { id, output });
+    }
+
+    /// The finished entry of the call `id`, if that was still partial.
+    pub fn settle(&mut self, id: &str) -> Option<Entry> {
+        self.calls.iter_mut().find(|call| call.id == id)?.settle()
+    }
+
+    pub fn settle_all(&mut self) -> Vec<Entry> {
+        self.calls.iter_mut().filter_map(Call::settle).collect()
     }
 
     /// Gives each call that has no result one that says so. A late update still replaces it.
     pub fn interrupt(&mut self) -> Vec<Entry> {
+        let mut changed = self.settle_all();
+        for id in std::mem::take(&mut self.forgotten_open) {
+            changed.push(turn::interrupted_result(&id));
+            self.forgotten_finished.insert(id);
+        }
         let unanswered = self.calls.iter_mut().filter(|call| call.result.is_none());
-        unanswered.map(|call| call.result.insert(turn::interrupted_result(&call.id)).clone()).collect()
+        changed.extend(unanswered.map(|call| call.result.insert(turn::interrupted_result(&call.id)).clone()));
+        changed
     }
 
     pub fn forget_finished(&mut self) {
-        self.calls.retain(|call| !is_finished(&call.fields.node().object()));
+        let finished = self.calls.extract_if(.., |call| is_finished(&call.fields.node().object()));
+        self.forgotten_finished.extend(finished.map(|call| call.id));
+    }
+
+    pub fn begin_turn(&mut self) {
+        self.forget_finished();
+        self.forgotten_finished.clear();
         self.terminals.clear();
     }
+
+    fn is_forgotten(&self, id: &str) -> bool {
+        self.forgotten_finished.contains(id) || self.forgotten_open.contains(id)
+    }
+
+    /// Forgets the oldest calls but `current`, and gives what the log has yet to get of them.
+    fn make_room(&mut self, current: &str) -> Vec<Entry> {
+        let mut last_entries = Vec::new();
+        while self.calls.iter().map(|call| call.size).sum::<usize>() > KEPT_BYTES {
+            let mut others = self.calls.iter().enumerate().filter(|(_, call)| call.id != current);
+            let finished = others.clone().find(|(_, call)| call.result.is_some());
+            let open = others.next().filter(|_| self.calls.len() > KEPT_OPEN_CALLS);
+            let Some((at, _)) = finished.or(open) else { break };
+            let mut call = self.calls.remove(at);
+            if call.result.is_some() {
+                self.forgotten_finished.insert(call.id);
+                continue;
+            }
+            last_entries.extend(call.settle());
+            let fields = call.fields.node().object();
+            if fields.has("content") || fields.has("rawOutput") {
+                last_entries.push(as_event(&fields.keeping(|key| key != "rawInput")));
+            }
+            self.forgotten_open.insert(call.id);
+        }
+        last_entries
+    }
+
+    /// Its entries can no longer be revised, so what is more than its first result is kept as it was sent.
+    fn update_forgotten(&mut self, id: &str, update: &Object<'_>) -> Vec<Entry> {
+        let is_result = is_finished(update) && self.forgotten_open.remove(id);
+        let mut entries = Vec::new();
+        if !is_result || update.has("rawInput") {
+            entries.push(as_event(&update.keeping(|_| true)));
+        }
+        if is_result {
+            self.forgotten_finished.insert(id.to_owned());
+            entries.push(result_entry(id, update, &self.terminals));
+        }
+        entries
+    }
+}
+
+impl Terminal {
+    fn size(&self) -> usize {
+        CALL_BYTES + self.output.len()
+    }
+}
+
+impl Call {
+    fn new(id: &str) -> Self {
+        let (id, fields) = (id.to_owned(), Json::null());
+        Self { id, fields, terminal_ids: Vec::new(), size: 0, is_settled: false, call: None, result: None }
+    }
+
+    fn update(&mut self, update: &Object<'_>, terminals: &[Terminal]) -> Vec<Entry> {
+        for (key, value) in update.iter().filter(|(_, value)| !value.is_null()) {
+            self.fields = with_member(&self.fields.node().object(), key, &value.to_json());
+        }
+        let fields = self.fields.node().object();
+        let pieces = fields.get("content").array();
+        self.terminal_ids = pieces.iter().filter_map(|piece| piece.object().get("terminalId").string()).collect();
+        let shown = terminals.iter().filter(|terminal| self.terminal_ids.contains(&terminal.id));
+        self.size = CALL_BYTES + self.fields.text().len() + shown.map(Terminal::size).sum::<usize>();
+
+        self.is_settled |= is_finished(&fields);
+        let call = Entry { partial: !self.is_settled, ..call_entry(&self.id, &fields) };
+        let mut changed = Vec::from_iter(revise(&mut self.call, call));
+        if is_finished(&fields) {
+            changed.extend(revise(&mut self.result, result_entry(&self.id, &fields, terminals)));
+        }
+        changed
+    }
+
+    fn settle(&mut self) -> Option<Entry> {
+        self.is_settled = true;
+        let call = self.call.as_mut().filter(|call| call.partial)?;
+        call.partial = false;
+        Some(call.clone())
+    }
+}
+
+fn as_event(update: &Json) -> Entry {
+    event(format!("{UPDATE_EVENT}tool_call_update"), update)
 }
 
 fn is_finished(fields: &Object<'_>) -> bool {
@@ -88,13 +219,16 @@ fn call_entry(id: &str, fields: &Object<'_>) -> Entry {
     Entry { meta: Some(Json::of(&object! {"acp": acp})), ..live_entry(item) }
 }
 
-fn result_entry(id: &str, fields: &Object<'_>, terminals: &HashMap<String, String>) -> Entry {
+fn result_entry(id: &str, fields: &Object<'_>, terminals: &[Terminal]) -> Entry {
     let (mut blocks, mut diffs) = (Vec::new(), Vec::new());
     for piece in fields.get("content").array() {
         let members = piece.object();
         match &*members.tag("type") {
             "content" => blocks.push(content::block(members.get("content"))),
-            "terminal" => blocks.extend(terminals.get(&*members.tag("terminalId")).map(Block::text)),
+            "terminal" => {
+                let terminal = terminals.iter().find(|terminal| terminal.id == members.tag("terminalId"));
+                blocks.extend(terminal.map(|terminal| Block::text(&terminal.output)));
+            }
             "diff" => diffs.push(piece.to_json()),
             _ => {}
         }

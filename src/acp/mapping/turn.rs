@@ -82,5 +82,8 @@ pub fn after_crash(last: &[Entry]) -> Vec<Entry> {
             _ => {}
         }
     }
-    unanswered.into_iter().map(interrupted_result).chain([interruption()]).collect()
+    // Each state of a call's input is a whole value, and the last one is all that there will be.
+    let unsettled = last.iter().filter(|entry| entry.partial && matches!(entry.item, Item::ToolCall { .. }));
+    let settled = unsettled.map(|call| Entry { partial: false, ..call.clone() });
+    settled.chain(unanswered.into_iter().map(interrupted_result)).chain([interruption()]).collect()
 }

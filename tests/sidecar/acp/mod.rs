@@ -4,6 +4,7 @@
 mod recording;
 mod relay;
 mod restore;
+mod streams;
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Write};
