@@ -39,6 +39,12 @@ impl HomeFiles {
         File::open(&main).map_err(|error| unwritable(&main, error))
     }
 
+    /// The draft of each file.
+    pub fn open_all(&self) -> impl Iterator<Item = Result<File>> {
+        let drafts = self.paths.iter().map(|path| self.draft.join(path.as_str()));
+        drafts.map(|draft| File::open(&draft).map_err(|error| unwritable(&draft, error)))
+    }
+
     /// The draft of the main file.
     pub fn main(&self) -> Result<Input> {
         match self.paths.first().map(|main| walk::open(&self.draft.join(main.as_str()))).transpose()? {

@@ -10,7 +10,7 @@ use super::terminal::{self, text};
 use super::values;
 use crate::agents::Format;
 use crate::model::id::SessionId;
-use crate::service::export::ExportParams;
+use crate::service::export::{ExportParams, ExportResult};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -49,7 +49,8 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         ensure!(!is_for_agent, "an agent's format needs a home folder as the path; for your own, use `resume --in`");
     }
     let path = scratch.as_ref().map_or(args.path, |scratch| scratch.path().join("export"));
-    let plain = to_file(service.resolve(&args.id)?, &path);
+    let session_id = service.resolve(&args.id)?;
+    let plain = to_file(session_id.clone(), &path);
     let (redact, overwrite) = (Some(args.redact), Some(args.force));
     let params = ExportParams {
         format: args.format.or(plain.format),
@@ -69,10 +70,25 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         exported.redactions.iter().for_each(|masked| terminal::remark("masked", &text::counted(masked.len(), "place")));
         exported.resume.iter().for_each(|resume| terminal::remark("resume", &resume.shell));
     }
+    // A script that asks for JSON has a user too.
+    if let Some(warning) = secrets_warning(&exported) {
+        let id = service.short_id(&session_id)?;
+        terminal::remark(
+            "warning",
+            &format!("{warning}; --redact masks them, and `threadkeep scan {id}` says where they are"),
+        );
+    }
     if scratch.is_some() {
         return Ok(terminal::copy_to_stdout(&path).map(|()| ExitCode::SUCCESS)?);
     }
     context.print(&exported, |out| Ok(exported.files.iter().try_for_each(|file| out.line(file))?))
+}
+
+pub fn secrets_warning(exported: &ExportResult) -> Option<String> {
+    let secrets = exported.likely_secrets.as_ref()?;
+    let count = text::counted(secrets.iter().map(|kind| kind.count as usize).sum(), "likely secret");
+    let kinds: Vec<_> = secrets.iter().map(|kind| kind.rule.as_str()).collect();
+    Some(format!("the export holds {count} ({})", kinds.join(", ")))
 }
 
 /// An export in the format that the file's extension stands for.

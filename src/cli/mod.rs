@@ -16,6 +16,7 @@ mod prune;
 mod relocate;
 mod rename;
 mod resume;
+mod scan;
 mod screen;
 mod script;
 mod search;
@@ -67,6 +68,8 @@ enum Command {
     Show(show::Args),
     /// Search the text of all conversations
     Search(search::Args),
+    /// List likely secrets by session, without printing them
+    Scan(scan::Args),
     /// Go on with a session, in its own agent or another
     Resume(resume::Args),
     /// Let the user choose a session on the Sessions screen, and print its id
@@ -140,6 +143,7 @@ pub fn run() -> ExitCode {
         Some(Command::List(args)) => list::run(args, context),
         Some(Command::Show(args)) => show::run(args, context),
         Some(Command::Search(args)) => search::run(args, context),
+        Some(Command::Scan(args)) => scan::run(args, context),
         Some(Command::Resume(args)) => resume::run(args, context),
         Some(Command::Pick) => screen::pick(context),
         Some(Command::Fork(args)) => fork::run(args, context),

@@ -190,3 +190,43 @@ fn an_agent_gets_a_conversion_that_never_continues_the_original() {
     let (copy, status) = sidecar.import_one(home);
     assert_eq!((copy == id, &*status, sidecar.bundle(&id)), (false, "created", before));
 }
+
+#[test]
+fn a_value_is_named_by_the_member_or_the_flag_beside_it() {
+    let input = |key: &str, password: &str| {
+        let env = json!([{"name": "API_TOKEN", "value": key}, {"name": "REGION", "value": "eu-west-1"}]);
+        json!({"env": env, "args": ["--password", password, "--user", "hunter"], "dbPassword": {"value": password}})
+    };
+    let call = |input| json!({"id": "c", "kind": "toolCall", "callId": "1", "name": "deploy", "input": input});
+    let mut sidecar = Sidecar::start();
+    sidecar.create("s", &[call(input(&"Q7z3".repeat(8), "hunter2"))]);
+    let (copy, _) = import_redacted(&mut sidecar, "s");
+    assert_eq!(sidecar.entries(&copy)[0]["input"], input("[REDACTED:env-secret]", "[REDACTED:password]"));
+}
+
+#[test]
+fn an_export_that_is_not_redacted_counts_the_secrets_that_it_holds() {
+    let mut sidecar = leaky();
+    sidecar.create("clean", &[user("u")]);
+    sidecar.ok("session/patch", json!({"sessionId": "clean", "cwd": "/work"}));
+    for format in ["bundle", "markdown", "html", "claude-code", "codex", "gemini-cli", "opencode", "pi"] {
+        let results = [("s", false), ("s", true), ("clean", false)].map(|(id, redact)| {
+            let path = sidecar.home.path(&format!("{format}-{id}-{redact}"));
+            export(&mut sidecar, id, json!({"format": format, "path": path, "redact": redact}))["likelySecrets"].take()
+        });
+        let both = json!([{"rule": "github-token", "count": 1}, {"rule": "password", "count": 1}]);
+        assert_eq!(results, [both, Value::Null, Value::Null], "{format}");
+    }
+}
+
+#[test]
+fn the_warning_is_about_what_the_format_holds() {
+    let mut sidecar = Sidecar::start();
+    let unread = with(claude::record("user", "u", ""), json!({"unknownField": token()}));
+    let (id, _) = sidecar.import_one(write(sidecar.home.path("own.jsonl"), claude::lines(&[unread])));
+    let warns = ["bundle", "claude-code", "markdown", "codex"].map(|format| {
+        let params = json!({"format": format, "path": sidecar.home.path(format), "redact": false});
+        export(&mut sidecar, &id, params).get("likelySecrets").is_some()
+    });
+    assert_eq!(warns, [true, true, false, false]);
+}

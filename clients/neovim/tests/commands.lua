@@ -245,6 +245,13 @@ tests['an export goes to a literal path, overwrites only with a bang, and import
   t.equal(t.message(), 'Imported ' .. path .. '\n- 1 created')
 end
 
+tests['an export warns of a likely secret'] = function()
+  t.seed('s', nil, { t.prompt('password: hunter2') })
+  vim.cmd('Threadkeep export out.jsonl session=s')
+  local warning = '- holds a likely secret, which redact=true masks: password'
+  t.equal(t.message(), 'Exported to ' .. vim.fn.getcwd() .. '/out.jsonl\n' .. warning)
+end
+
 tests['an export to an agent says how to resume'] = function()
   t.seed('s', { cwd = vim.fn.getcwd() }, { t.prompt('Hello') })
   vim.cmd('Threadkeep export ~/agent format=codex session=s redact=true')

@@ -266,6 +266,8 @@ export type ExportResult = {
   content?: string | null;
   /** What was written, the main file first. */
   files: Array<string>;
+  /** Without `redact`: a warning that the export seems to hold these secrets. Absent if none was found. */
+  likelySecrets?: Array<SecretCount> | null;
   /** What the format could not hold. */
   losses: Array<string>;
   /** For an agent's format: the id under which that agent knows the session. */
@@ -623,6 +625,12 @@ export type SearchOrder = "relevance" | "recency";
 export type SearchResult = {
   hits: Array<Hit>;
   nextCursor?: string | null;
+};
+
+/** How many different secrets of one kind there seem to be. */
+export type SecretCount = {
+  count: number;
+  rule: string;
 };
 
 /** A session without its entries. It holds no local state, so every copy of it reads the same. */

@@ -30,8 +30,10 @@ export async function exportSession(client: Threadkeep, session: Session): Promi
   // The save dialog has already asked about replacing a file.
   const { format, redact } = choice;
   const params = { sessionId: session.sessionId, path: target.fsPath, format, redact, overwrite: true };
-  const { losses } = await withProgress("Exporting", (options) => client.call("session/export", params, options));
-  void report("info", `Exported to ${target.fsPath}.`, losses);
+  const done = await withProgress("Exporting", (options) => client.call("session/export", params, options));
+  const kinds = done.likelySecrets?.map((kind) => kind.rule).join(", ");
+  const warning = kinds ? ` It holds likely secrets (${kinds}), which a redacted export masks.` : "";
+  void report(warning ? "warning" : "info", `Exported to ${target.fsPath}.${warning}`, done.losses);
 }
 
 export async function importSessions(client: Threadkeep): Promise<void> {

@@ -92,7 +92,8 @@ impl Screen {
                 let path = below_home.unwrap_or_else(|| PathBuf::from(path));
                 anyhow::ensure!(path.symlink_metadata().is_err(), "{} exists; choose another name", path.display());
                 let exported = self.service.export(export::to_file(id, &path), task)?;
-                let losses = exported.losses.iter().map(|loss| format!("; {loss}"));
+                let warning = export::secrets_warning(&exported);
+                let losses = warning.iter().chain(&exported.losses).map(|loss| format!("; {loss}"));
                 format!("Wrote {}{}", text::folder(&exported.files.concat()), losses.collect::<String>())
             }
             Action::Delete(session_id) => {

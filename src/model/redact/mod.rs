@@ -1,13 +1,19 @@
 //! Makes copies of records and attributes with their credentials masked, and keeps count.
 
-pub mod rules;
+mod by_name;
+mod findings;
+mod library;
+mod names;
+mod patterns;
+mod rules;
 mod scan;
+mod values;
 mod walk;
 
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
-use serde::Serialize;
+pub use findings::{Findings, Place, Redaction, SecretCount};
+pub use patterns::UserPatterns;
 
 use super::attribute::{Attribute, key};
 use super::checkpoint;
@@ -18,42 +24,38 @@ use super::id::{EntryId, SessionId};
 use super::json::{Json, Node};
 use super::partial;
 use super::record::{Op, Record};
-use walk::Shape;
+use findings::FoundAt;
+use walk::{Masker, Shape};
 
-/// Credentials of one kind that were masked in one place.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Redaction {
-    pub rule: String,
-    pub count: u64,
-    /// The stored session that holds them.
-    pub session_id: SessionId,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub entry_id: Option<EntryId>,
-    /// The field of that entry, or else of the session.
-    pub field: String,
-}
-
-/// Masks the parts of one session.
+/// Masks the parts of one session, and notes what it finds in them.
 pub struct Redactor<'a> {
     session: &'a SessionId,
-    report: &'a mut Vec<Redaction>,
+    findings: &'a mut Findings,
 }
 
 impl<'a> Redactor<'a> {
-    pub fn new(session: &'a SessionId, report: &'a mut Vec<Redaction>) -> Self {
-        Self { session, report }
+    pub fn new(session: &'a SessionId, findings: &'a mut Findings) -> Self {
+        Self { session, findings }
     }
 
     pub fn record(&mut self, record: Record) -> Result<Record> {
-        let masked = match &record.header().op {
+        // Even an unchanged record is made anew, so that its hash is that of the body which is exported.
+        let body = self.body_of(&record).map_or_else(|| Ok(record.body().clone()), parse)?;
+        Record::decode(record.header().clone(), body).map_err(failed)
+    }
+
+    /// The masked body, or `None` if it has no secret.
+    fn body_of(&mut self, record: &Record) -> Option<String> {
+        match &record.header().op {
             Op::Entry { id, .. } | Op::Revise { id, .. } => self.entry_fields(Some(id), record.body()),
             Op::Config => self.field(None, "config", record.body().node(), Shape::Free),
             _ => self.field(None, "usage", record.body().node(), Shape::Free),
-        };
-        // Even an unchanged record is made anew, so that its hash is that of the body which is exported.
-        let body = masked.map_or_else(|| Ok(record.body().clone()), parse)?;
-        Record::decode(record.header().clone(), body).map_err(failed)
+        }
+    }
+
+    /// `text` masked, or `None` if it has no secret. What is found is noted under `field`.
+    pub fn text(&mut self, field: &str, text: &str) -> Option<String> {
+        self.noting(None, field, |masker| masker.text(None, text))
     }
 
     pub fn entry(&mut self, entry: Entry) -> Result<Entry> {
@@ -79,26 +81,29 @@ impl<'a> Redactor<'a> {
         Ok(masked.collect::<Result<BTreeMap<_, _>>>()?.into_values().collect())
     }
 
-    fn attribute(&mut self, mut attribute: Attribute) -> Result<Attribute> {
-        if let Some(entry) = partial::entry_of(&attribute.key) {
-            let masked = self.entry_fields(Some(&entry), &attribute.value);
-            return Ok(Attribute { value: masked.map_or(Ok(attribute.value), parse)?, ..attribute });
+    fn attribute(&mut self, attribute: Attribute) -> Result<Attribute> {
+        if attribute.key == key::PARENT {
+            let parent: Option<SessionId> = attribute.value.decode().map_err(failed)?;
+            return Ok(Attribute { value: Json::of(&parent.as_ref().map(SessionId::redacted)), ..attribute });
         }
-        let shape = match attribute.key.as_str() {
-            key::PARENT => {
-                let parent: Option<SessionId> = attribute.value.decode().map_err(failed)?;
-                return Ok(Attribute { value: Json::of(&parent.as_ref().map(SessionId::redacted)), ..attribute });
-            }
-            key::ORIGIN | key::FORKED_FROM => Shape::Opaque,
+        let (key, masked) = self.key_and_value_of(&attribute);
+        Ok(Attribute { key, value: masked.map_or(Ok(attribute.value), parse)?, ..attribute })
+    }
+
+    /// The masked key, and the masked value if that has a secret.
+    fn key_and_value_of(&mut self, Attribute { key, value, .. }: &Attribute) -> (String, Option<String>) {
+        if let Some(entry) = partial::entry_of(key) {
+            return (key.clone(), self.entry_fields(Some(&entry), value));
+        }
+        let shape = match key.as_str() {
+            key::PARENT | key::ORIGIN | key::FORKED_FROM => Shape::Opaque,
             key if key == key::BINDINGS || key.starts_with(checkpoint::KEY_PREFIX) => Shape::Named,
             _ => Shape::Free,
         };
         // A checkpoint's key repeats its name, which is counted with its value.
-        attribute.key = scan::mask(None, &attribute.key, drop).unwrap_or(attribute.key);
-        if let Some(masked) = self.field(None, &attribute.key, attribute.value.node(), shape) {
-            attribute.value = parse(masked)?;
-        }
-        Ok(attribute)
+        let key = Masker::new(&self.findings.patterns).text(None, key).unwrap_or_else(|| key.clone());
+        let masked = self.field(None, &key, value.node(), shape);
+        (key, masked)
     }
 
     fn entry_fields(&mut self, id: Option<&EntryId>, entry: &Json) -> Option<String> {
@@ -107,16 +112,44 @@ impl<'a> Redactor<'a> {
     }
 
     fn field(&mut self, entry: Option<&EntryId>, field: &str, value: Node<'_>, shape: Shape) -> Option<String> {
-        let mut counts = BTreeMap::<&str, u64>::new();
-        let masked = walk::mask(value, None, shape, &mut |rule| *counts.entry(rule).or_default() += 1);
-        self.report.extend(counts.into_iter().map(|(rule, count)| Redaction {
-            rule: rule.to_owned(),
-            count,
-            session_id: self.session.clone(),
-            entry_id: entry.cloned(),
-            field: field.to_owned(),
-        }));
-        masked
+        self.noting(entry, field, |masker| masker.value(value, None, shape))
+    }
+
+    fn noting(
+        &mut self,
+        entry: Option<&EntryId>,
+        field: &str,
+        mask: impl FnOnce(&mut Masker<'_>) -> Option<String>,
+    ) -> Option<String> {
+        let mut masker = Masker::new(&self.findings.patterns);
+        let masked = mask(&mut masker)?;
+        let (place, secrets) = (Place { entry_id: entry.cloned(), field: field.to_owned() }, masker.found);
+        self.findings.places.push(FoundAt { session: self.session.clone(), place, secrets });
+        Some(masked)
+    }
+}
+
+/// These only note what they find, so they cannot fail.
+impl Redactor<'_> {
+    pub fn search_record(&mut self, record: &Record) {
+        self.body_of(record);
+    }
+
+    pub fn search_entry(&mut self, entry: &Entry) {
+        self.entry_fields(entry.id.as_ref(), &Json::of(entry));
+    }
+
+    pub fn search_attribute(&mut self, attribute: &Attribute) {
+        self.key_and_value_of(attribute);
+    }
+
+    pub fn search_text(&mut self, field: &str, text: &str) {
+        self.text(field, text);
+    }
+
+    /// `value` is in an agent's own format.
+    pub fn search_foreign(&mut self, field: &str, value: Node<'_>) {
+        self.field(None, field, value, Shape::Meta);
     }
 }
 

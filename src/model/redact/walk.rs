@@ -4,7 +4,10 @@ use std::collections::HashSet;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::scan;
+use super::findings::Found;
+use super::patterns::UserPatterns;
+use super::scan::{self, Secret};
+use crate::model::hash::Hash;
 use crate::model::json::{Json, Node, Object};
 
 /// What a value is, which decides the parts of it that must stay as they are.
@@ -47,40 +50,79 @@ impl Shape {
     }
 }
 
-/// The text of `node` with its credentials masked, or `None` if it has none.
-pub fn mask(node: Node<'_>, key: Option<&str>, shape: Shape, found: &mut dyn FnMut(&'static str)) -> Option<String> {
-    if shape == Shape::Opaque {
-        None
-    } else if let Some(text) = node.str() {
-        let masked = match shape {
-            Shape::Attachment => mask_attachment(&text, found),
-            _ if is_image_url(&text) => None,
-            _ => scan::mask(key, &text, found),
-        };
-        masked.map(|masked| quoted(&masked))
-    } else if let Some(object) = node.as_object() {
-        mask_object(&object, shape, found)
-    } else {
-        let items = node.as_array()?;
-        let masked: Vec<_> = items.iter().map(|item| mask(*item, key, shape, found)).collect();
+/// Masks values, and keeps a list of what it has masked.
+pub struct Masker<'a> {
+    patterns: &'a UserPatterns,
+    pub found: Vec<Found>,
+}
+
+impl<'a> Masker<'a> {
+    pub fn new(patterns: &'a UserPatterns) -> Self {
+        Self { patterns, found: Vec::new() }
+    }
+
+    /// The text of `node` with its credentials masked, or `None` if it has none. `key` is the value's name.
+    pub fn value(&mut self, node: Node<'_>, key: Option<&str>, shape: Shape) -> Option<String> {
+        if shape == Shape::Opaque {
+            None
+        } else if let Some(text) = node.str() {
+            let masked = match shape {
+                Shape::Attachment => self.attachment(&text),
+                _ if is_image_url(&text) => None,
+                _ => self.text(key, &text),
+            };
+            masked.map(|masked| quoted(&masked))
+        } else if let Some(object) = node.as_object() {
+            self.object(&object, key, shape)
+        } else {
+            self.array(&node.as_array()?, key, shape)
+        }
+    }
+
+    pub fn text(&mut self, key: Option<&str>, text: &str) -> Option<String> {
+        let secrets = scan::find(self.patterns, key, text);
+        let masked = scan::mask(text, &secrets);
+        let found = |Secret { span, rule }| Found { rule, digest: Hash::of_parts(&[text[span].as_bytes()]) };
+        self.found.extend(secrets.into_iter().map(found));
+        masked
+    }
+
+    fn array(&mut self, items: &[Node<'_>], key: Option<&str>, shape: Shape) -> Option<String> {
+        let mut masked = Vec::new();
+        for (index, item) in items.iter().enumerate() {
+            // Among a command's arguments, a flag names the next one.
+            let flag = items[..index].last().filter(|before| before.text().starts_with("\"--"));
+            let flag = flag.filter(|_| !item.text().starts_with("\"-")).and_then(|flag| flag.str());
+            masked.push(self.value(*item, flag.as_deref().filter(|flag| !flag.contains('=')).or(key), shape));
+        }
         let texts = items.iter().zip(&masked).map(|(item, masked)| masked.as_deref().unwrap_or(item.text()));
         masked.iter().any(Option::is_some).then(|| format!("[{}]", texts.collect::<Vec<_>>().join(",")))
     }
-}
 
-fn mask_object(object: &Object<'_>, shape: Shape, found: &mut dyn FnMut(&'static str)) -> Option<String> {
-    let mut masked_keys = HashSet::new();
-    rewrite(object, |key, value| {
-        let mut masked_key = if shape == Shape::Named { None } else { scan::mask(None, key, &mut *found) };
-        // Two secrets get the same mask, and an object's keys have to differ.
-        if let Some(masked) = &mut masked_key {
-            if masked_keys.contains(masked) {
-                masked.push_str(&format!("#{}", masked_keys.len()));
+    fn object(&mut self, object: &Object<'_>, own_key: Option<&str>, shape: Shape) -> Option<String> {
+        let mut masked_keys = HashSet::new();
+        rewrite(object, |key, value| {
+            let mut masked_key = if shape == Shape::Named { None } else { self.text(None, key) };
+            // Two secrets get the same mask, and an object's keys have to differ.
+            if let Some(masked) = &mut masked_key {
+                if masked_keys.contains(masked) {
+                    masked.push_str(&format!("#{}", masked_keys.len()));
+                }
+                masked_keys.insert(masked.clone());
             }
-            masked_keys.insert(masked.clone());
-        }
-        (masked_key, mask(value, Some(key), shape.of_member(object, key), found))
-    })
+            // A value's name may be in the member beside it, or be that of its object.
+            let is_unnamed = matches!(key, "value" | "Value" | "ParameterValue" | "default");
+            let beside = is_unnamed.then(|| object.first_of(&["name", "Name", "key", "Key", "ParameterKey"]).str());
+            let name = beside.as_ref().and_then(|beside| beside.as_deref().or(own_key)).unwrap_or(key);
+            (masked_key, self.value(value, Some(name), shape.of_member(object, key)))
+        })
+    }
+
+    /// An attached file may be text, such as an env file.
+    fn attachment(&mut self, data: &str) -> Option<String> {
+        let Ok(bytes) = BASE64_STANDARD.decode(data) else { return self.text(None, data) };
+        self.text(None, str::from_utf8(&bytes).ok()?).map(|masked| BASE64_STANDARD.encode(masked))
+    }
 }
 
 /// `object` with the keys and value texts that `change` replaces, or `None` if it replaces nothing.
@@ -94,12 +136,6 @@ pub fn rewrite(
     });
     let is_changed = changes.iter().any(|change| *change != (None, None));
     is_changed.then(|| format!("{{{}}}", members.collect::<Vec<_>>().join(",")))
-}
-
-/// An attached file may be text, such as an env file.
-fn mask_attachment(data: &str, found: &mut dyn FnMut(&'static str)) -> Option<String> {
-    let Ok(bytes) = BASE64_STANDARD.decode(data) else { return scan::mask(None, data, found) };
-    scan::mask(None, str::from_utf8(&bytes).ok()?, found).map(|masked| BASE64_STANDARD.encode(masked))
 }
 
 fn is_image_url(text: &str) -> bool {

@@ -13,6 +13,7 @@ use serde::Deserialize;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::frontend::CommandTemplate;
 use crate::model::project;
+use crate::model::redact::UserPatterns;
 use crate::remote::RemoteUrl;
 
 /// Paths that the user named. The platform's folders stand in for the others.
@@ -36,6 +37,13 @@ pub struct Settings {
     pub contexts: UserContexts,
     pub remote: Option<RemoteUrl>,
     pub sync: BackgroundSync,
+    pub redact: RedactSettings,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RedactSettings {
+    pub patterns: UserPatterns,
 }
 
 #[derive(Debug, Clone, Deserialize)]

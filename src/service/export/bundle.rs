@@ -7,29 +7,45 @@ use crate::formats::losses::Losses;
 use crate::model::error::Result;
 use crate::model::hash::Hash;
 use crate::model::record::{self, Record};
-use crate::model::redact::{Redaction, Redactor};
+use crate::model::redact::{Findings, Redactor};
+use crate::service::queries::scan;
 use crate::service::task::Task;
 use crate::store::{Reader, StoredSession};
 
 /// For the progress report: a record is about this much work, in bytes of source.
 const RECORD_UNITS: u64 = 2 << 10;
 
-pub fn write(reader: &Reader<'_>, tree: &[StoredSession], out: &mut dyn Write, task: &Task) -> Result<()> {
+/// Writes the tree as it is, and notes in `findings` the secrets that go with it.
+pub fn write(
+    reader: &Reader<'_>,
+    tree: &[StoredSession],
+    findings: &mut Findings,
+    out: &mut dyn Write,
+    task: &Task,
+) -> Result<()> {
     let sources = tree.iter().map(|session| reader.sources(&session.log)).collect::<Result<Vec<_>>>()?;
     let records: u64 = tree.iter().map(|session| session.log.state.records).sum();
-    let meter = task.meter(records * RECORD_UNITS + sources.iter().flatten().map(|source| source.size).sum::<u64>());
+    let source_bytes: u64 = sources.iter().flatten().map(|source| source.size).sum();
+    // A source is read once to write it and once to search it.
+    let meter = task.meter(records * RECORD_UNITS + 2 * source_bytes);
 
     let mut bundle = BundleWriter::new(out, reader.profile(&tree[0].id)?.redacted)?;
     for (StoredSession { id, log, .. }, sources) in tree.iter().zip(sources) {
         bundle.session(id, log.state.head)?;
-        reader.attributes(id)?.into_iter().try_for_each(|attribute| bundle.attribute(attribute))?;
+        let mut redactor = Redactor::new(id, findings);
+        for attribute in reader.attributes(id)? {
+            redactor.search_attribute(&attribute);
+            bundle.attribute(attribute)?;
+        }
         reader.each_record(log, log.all(), |stored| {
             meter.advance(RECORD_UNITS)?;
+            redactor.search_record(&stored.record);
             bundle.record(&stored.record, stored.hash)
         })?;
         for source in sources {
-            let bytes = meter.reading(reader.open_source(log, &source));
-            bundle.source(source.clone(), bytes).map_err(|error| meter.cancelled_or(error))?;
+            let bytes = || meter.reading(reader.open_source(log, &source));
+            bundle.source(source.clone(), bytes()).map_err(|error| meter.cancelled_or(error))?;
+            scan::search_file(&mut redactor, "", bytes(), task).map_err(|error| meter.cancelled_or(error))?;
         }
     }
     bundle.finish()
@@ -39,7 +55,7 @@ pub fn write(reader: &Reader<'_>, tree: &[StoredSession], out: &mut dyn Write, t
 pub fn write_redacted(
     reader: &Reader<'_>,
     tree: &[StoredSession],
-    report: &mut Vec<Redaction>,
+    report: &mut Findings,
     out: &mut dyn Write,
     task: &Task,
 ) -> Result<Losses> {
@@ -57,7 +73,7 @@ pub fn write_redacted(
             visited.map(|()| head)
         };
         // The head is written before the records, so they are masked twice rather than held in memory.
-        bundle.session(&id.redacted(), rechain(&mut Redactor::new(id, &mut Vec::new()), &mut |_, _| Ok(()))?)?;
+        bundle.session(&id.redacted(), rechain(&mut Redactor::new(id, &mut report.apart()), &mut |_, _| Ok(()))?)?;
 
         let (mut redactor, versions) = (Redactor::new(id, report), reader.attributes(id)?);
         let replaced = versions.windows(2).filter(|pair| pair[0].key == pair[1].key).count();

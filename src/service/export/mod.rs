@@ -4,7 +4,7 @@ pub(super) mod agent;
 mod bundle;
 mod command;
 mod page;
-mod redact;
+pub(super) mod redact;
 
 pub use command::ResumeCommand;
 
@@ -19,13 +19,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Service;
+use super::queries::scan;
 use super::task::{Task, TaskEvent};
 use crate::agents::{AgentHome, Format};
 use crate::formats::losses::Losses;
 use crate::formats::output::{self, PendingFile};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
-use crate::model::redact::Redaction;
+use crate::model::redact::{Findings, Redaction, Redactor, SecretCount};
 use crate::store::{Reader, StoredSession};
 use agent::{Purpose, Target};
 
@@ -69,6 +70,9 @@ pub struct ExportResult {
     /// With `redact`: what was masked, and where.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub redactions: Option<Vec<Redaction>>,
+    /// Without `redact`: a warning that the export seems to hold these secrets. Absent if none was found.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub likely_secrets: Option<Vec<SecretCount>>,
     /// For an agent's format: the id under which that agent knows the session.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub native_id: Option<String>,
@@ -77,6 +81,22 @@ pub struct ExportResult {
     /// The file, for an inline export.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub content: Option<String>,
+}
+
+/// What an export does with the secrets that it finds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Secrets {
+    Masked,
+    Kept,
+}
+
+impl ExportResult {
+    fn reporting(self, secrets: Secrets, findings: &Findings) -> Self {
+        match secrets {
+            Secrets::Masked => Self { redactions: Some(findings.redactions()), ..self },
+            Secrets::Kept => Self { likely_secrets: Some(findings.counts()).filter(|all| !all.is_empty()), ..self },
+        }
+    }
 }
 
 impl Service {
@@ -88,7 +108,8 @@ impl Service {
         }
         path.iter().try_for_each(|path| self.refuse_own_files(path))?;
         let store = self.own_store()?;
-        let mut redactions = (redact == Some(true)).then(Vec::new);
+        let secrets = if redact == Some(true) { Secrets::Masked } else { Secrets::Kept };
+        let mut findings = Findings::new(&self.settings.redact.patterns);
         let Some(program) = format.program() else {
             let markup = format.markup();
             if !format.can_export() {
@@ -99,13 +120,15 @@ impl Service {
             }
             let written = store.read(|reader| {
                 let tree = snapshot(reader, &session_id, task)?;
-                write_file(path.as_deref(), overwrite, |out| match (markup, redactions.as_mut()) {
-                    (Some(markup), report) => page::write(reader, &tree, markup, report, out, task),
-                    (None, Some(report)) => bundle::write_redacted(reader, &tree, report, out, task),
-                    (None, None) => bundle::write(reader, &tree, out, task).map(|()| Losses::default()),
+                write_file(path.as_deref(), overwrite, |out| match (markup, secrets) {
+                    (Some(markup), _) => page::write(reader, &tree, markup, secrets, &mut findings, out, task),
+                    (None, Secrets::Masked) => bundle::write_redacted(reader, &tree, &mut findings, out, task),
+                    (None, Secrets::Kept) => {
+                        bundle::write(reader, &tree, &mut findings, out, task).map(|()| Losses::default())
+                    }
                 })
             })?;
-            return Ok(ExportResult { redactions, ..written });
+            return Ok(written.reporting(secrets, &findings));
         };
 
         let home =
@@ -114,17 +137,23 @@ impl Service {
         let setup = program.setup(&home)?;
         let prepared = store.read(|reader| {
             let tree = snapshot(reader, &session_id, task)?;
-            let session = redact::describe(reader, &tree[0], redactions.as_mut())?;
+            let mut report = (secrets == Secrets::Masked).then_some(&mut findings);
+            let session = redact::describe(reader, &tree[0], report.as_deref_mut())?;
             let config = session.config.clone().unwrap_or_default();
             let source = AgentConfigs::load(reader, &session_id)?.source_of(&config, program);
             let choice = Choice::new(program, setup, config, source, false);
             let (context, purpose) = (choice.context(&self.settings.contexts), Purpose::Export { overwrite });
             let target = Target { program, choice, home, cwd, purpose, max_tokens, context };
-            agent::prepare(reader, &tree, session, target, redactions.as_mut(), task)
+            agent::prepare(reader, &tree, session, target, report, task)
         })?;
+        if secrets == Secrets::Kept {
+            for draft in prepared.open_files() {
+                scan::search_file(&mut Redactor::new(&session_id, &mut findings), "", draft?, task)?;
+            }
+        }
         let (result, ready) = (prepared.describe()?, prepared.stage()?);
         store.write(|writer| ready.commit(writer))?;
-        Ok(ExportResult { redactions, ..result })
+        Ok(result.reporting(secrets, &findings))
     }
 }
 

@@ -3,11 +3,11 @@
 use std::io::Write;
 use std::ops::ControlFlow;
 
-use super::redact;
+use super::{Secrets, redact};
 use crate::formats::losses::Losses;
 use crate::formats::page::{Branch, Markup, PageWriter};
 use crate::model::error::Result;
-use crate::model::redact::{Redaction, Redactor};
+use crate::model::redact::{Findings, Redactor};
 use crate::service::conversation::window::window_of;
 use crate::service::task::{Task, TaskEvent};
 use crate::store::{Reader, StoredSession};
@@ -16,23 +16,33 @@ pub fn write(
     reader: &Reader<'_>,
     tree: &[StoredSession],
     markup: Box<dyn Markup>,
-    mut report: Option<&mut Vec<Redaction>>,
+    secrets: Secrets,
+    findings: &mut Findings,
     out: &mut dyn Write,
     task: &Task,
 ) -> Result<Losses> {
     // Highlighting is slow enough to notice even in a short session.
     task.tell(TaskEvent::Lengthy);
     let meter = task.meter(tree.iter().map(|stored| stored.log.state.tip.length).sum());
-    let sessions = tree.iter().map(|stored| redact::describe(reader, stored, report.as_deref_mut()));
+    let is_masked = secrets == Secrets::Masked;
+    let sessions = tree.iter().map(|stored| redact::describe(reader, stored, is_masked.then_some(&mut *findings)));
     let sessions = sessions.collect::<Result<Vec<_>>>()?;
 
     let mut page = PageWriter::new(markup, &sessions, out);
     for (index, StoredSession { id, log, .. }) in tree.iter().enumerate() {
-        let mut redactor = report.as_deref_mut().map(|report| Redactor::new(id, report));
+        let mut redactor = Redactor::new(id, findings);
+        if !is_masked && let Some(title) = &sessions[index].title {
+            redactor.search_text("title", title);
+        }
         let mut entries = Vec::new();
         reader.each_entry(log, std::slice::from_ref(&(0..log.state.tip.length)), |stored| {
             let entry = stored.decode()?;
-            entries.push(if let Some(redactor) = &mut redactor { redactor.entry(entry)? } else { entry });
+            if is_masked {
+                entries.push(redactor.entry(entry)?);
+            } else {
+                redactor.search_entry(&entry);
+                entries.push(entry);
+            }
             task.check().map(ControlFlow::Continue)
         })?;
         let window_start = window_of(reader, log, None)?.start as usize;

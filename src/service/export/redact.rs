@@ -3,12 +3,12 @@
 use crate::formats::losses::Losses;
 use crate::model::attribute::Profile;
 use crate::model::content::{Content, Part};
-use crate::model::entry::{Entry, Item, Role};
+use crate::model::entry::{Entry, Item};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::log::LogState;
 use crate::model::record::Facts;
-use crate::model::redact::{Redaction, Redactor};
+use crate::model::redact::{Findings, Redactor};
 use crate::model::session::Session;
 use crate::store::{Reader, StoredSession};
 
@@ -16,15 +16,16 @@ use crate::store::{Reader, StoredSession};
 const RECORDS_AT_ONCE: u64 = 32;
 
 /// Describes the redacted copy of `stored`, or without a `report` the session itself.
-pub fn describe(reader: &Reader<'_>, stored: &StoredSession, report: Option<&mut Vec<Redaction>>) -> Result<Session> {
+pub fn describe(reader: &Reader<'_>, stored: &StoredSession, report: Option<&mut Findings>) -> Result<Session> {
     let Some(report) = report else { return reader.describe(stored.clone()) };
+    let first_prompt = first_prompt(reader, stored, report.apart())?;
     let (mut redactor, mut profile) = (Redactor::new(&stored.id, report), Profile::default());
     for attribute in redactor.attributes(reader.attributes(&stored.id)?)? {
         profile.absorb(&attribute).map_err(Error::export)?;
     }
     let state = LogState {
         config: stored.log.state.config.clone().map(|config| redactor.config(config)).transpose()?,
-        first_prompt: first_prompt(reader, stored)?,
+        first_prompt,
         preview: None,
         ..stored.log.state.clone()
     };
@@ -32,7 +33,7 @@ pub fn describe(reader: &Reader<'_>, stored: &StoredSession, report: Option<&mut
 }
 
 /// The stored excerpt may end inside a secret, where no rule would know it. So the whole prompt is masked first.
-fn first_prompt(reader: &Reader<'_>, stored: &StoredSession) -> Result<Option<String>> {
+fn first_prompt(reader: &Reader<'_>, stored: &StoredSession, mut unlisted: Findings) -> Result<Option<String>> {
     let (log, mut excerpt) = (&stored.log, None);
     for first in log.all().step_by(RECORDS_AT_ONCE as usize) {
         if excerpt.is_some() || log.state.first_prompt.is_none() {
@@ -41,7 +42,7 @@ fn first_prompt(reader: &Reader<'_>, stored: &StoredSession) -> Result<Option<St
         reader.each_record(log, first..=first + RECORDS_AT_ONCE - 1, |each| {
             if excerpt.is_none()
                 && matches!(each.record.facts(), Facts::Entry(entry) if entry.is_prompt)
-                && let Facts::Entry(masked) = Redactor::new(&stored.id, &mut Vec::new()).record(each.record)?.facts()
+                && let Facts::Entry(masked) = Redactor::new(&stored.id, &mut unlisted).record(each.record)?.facts()
             {
                 excerpt.clone_from(&masked.excerpt);
             }
@@ -71,7 +72,6 @@ pub fn entry(entry: Entry, redactor: &mut Redactor<'_>, losses: &mut Losses) -> 
 }
 
 /// Masks `text`, and reports nothing.
-pub fn text(session: &SessionId, text: String) -> Result<String> {
-    let masked = Redactor::new(session, &mut Vec::new()).entry(Item::message(Role::User, text).into())?;
-    Ok(masked.item.content().map(Content::text).unwrap_or_default())
+pub fn text(session: &SessionId, report: &Findings, text: String) -> String {
+    Redactor::new(session, &mut report.apart()).text("", &text).unwrap_or(text)
 }

@@ -1,4 +1,5 @@
 //! Questions about all sessions at once.
 
+pub mod scan;
 pub mod search;
 pub mod totals;

@@ -5,6 +5,7 @@ mod frontend;
 mod import;
 mod pty;
 mod resume;
+mod scan;
 mod screen;
 
 use std::os::unix::fs::PermissionsExt;

@@ -168,6 +168,7 @@
 ---@class threadkeep.ExportResult
 ---@field content? string|vim.NIL
 ---@field files string[]
+---@field likelySecrets? threadkeep.SecretCount[]|vim.NIL
 ---@field losses string[]
 ---@field nativeId? string|vim.NIL
 ---@field notableLosses? string[]|vim.NIL
@@ -410,6 +411,10 @@
 ---@class threadkeep.SearchResult
 ---@field hits threadkeep.Hit[]
 ---@field nextCursor? string|vim.NIL
+
+---@class threadkeep.SecretCount
+---@field count integer
+---@field rule string
 
 ---@class threadkeep.Session
 ---@field archived boolean

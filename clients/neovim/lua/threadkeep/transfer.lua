@@ -33,6 +33,9 @@ function M.export(params)
     for _, loss in ipairs(result.losses) do
       table.insert(lines, '- lost: ' .. text.line(loss))
     end
+    for _, kind in ipairs(result.likelySecrets or {}) do
+      table.insert(lines, '- holds a likely secret, which redact=true masks: ' .. text.line(kind.rule))
+    end
     if type(result.resume) == 'table' then
       table.insert(lines, 'Resume it with: ' .. text.line(result.resume.shell))
     end

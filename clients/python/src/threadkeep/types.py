@@ -672,6 +672,13 @@ class ErrorData(TypedDict):
     """The schema version of this Threadkeep."""
 
 
+class SecretCount(TypedDict):
+    """How many different secrets of one kind there seem to be."""
+
+    count: int
+    rule: str
+
+
 class Redaction(TypedDict):
     """Credentials of one kind that were masked in one place."""
 
@@ -709,6 +716,8 @@ class ExportResult(TypedDict):
     """The file, for an inline export."""
     files: list[str]
     """What was written, the main file first."""
+    likelySecrets: NotRequired[list[SecretCount] | None]
+    """Without `redact`: a warning that the export seems to hold these secrets. Absent if none was found."""
     losses: list[str]
     """What the format could not hold."""
     nativeId: NotRequired[str | None]

@@ -7,7 +7,7 @@ use crate::formats::output::write_failed;
 use crate::model::error::{Error, Result};
 use crate::model::fit::{Plan, Size, shortened, tokens_in};
 use crate::model::link::Fit;
-use crate::model::redact::{Redaction, Redactor};
+use crate::model::redact::{Findings, Redactor};
 use crate::service::agents::configs::own_agent;
 use crate::service::conversation::window::{Fitted, GAP_TOKENS};
 use crate::service::export::redact;
@@ -18,7 +18,7 @@ impl Export<'_> {
         &self,
         mut window: Fitted<'_>,
         replaces_summary: bool,
-        report: Option<&mut Vec<Redaction>>,
+        report: Option<&mut Findings>,
     ) -> Result<Draft> {
         let no_folder = || Error::invalid_param("cwd", "the session has no folder, and an agent needs one");
         require_absolute(self.target.cwd.as_ref().ok_or_else(no_folder)?)?;
@@ -38,9 +38,9 @@ impl Export<'_> {
         let (limit, whole_tokens) = (self.limit()?, window.plan.whole_tokens);
         let is_too_long = limit.is_some_and(|limit| whole_tokens > limit);
         let mut note = self.note(Occasion::Conversion { is_too_long, is_redacted: report.is_some() }, &mut losses)?;
-        if report.is_some() {
+        if let Some(report) = &report {
             // What the note repeats is reported where it stands in the window.
-            note = note.map(|note| redact::text(&self.tree[0].id, note)).transpose()?;
+            note = note.map(|note| redact::text(&self.tree[0].id, report, note));
         }
         let note = note.map(|note| shortened(&note, limit.unwrap_or(u64::MAX) / 4));
         let note_tokens = note.as_ref().map_or(0, |note| tokens_in(note.len()));

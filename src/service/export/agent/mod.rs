@@ -18,7 +18,7 @@ use crate::model::error::{Error, Result};
 use crate::model::fit::Size;
 use crate::model::link::Link;
 use crate::model::project;
-use crate::model::redact::Redaction;
+use crate::model::redact::Findings;
 use crate::model::session::Session;
 use crate::service::conversation::window::{Fitted, readable_window};
 use crate::service::import::copy::CopyState;
@@ -119,7 +119,7 @@ pub fn prepare(
     tree: &[StoredSession],
     mut session: Session,
     mut target: Target<'_>,
-    report: Option<&mut Vec<Redaction>>,
+    report: Option<&mut Findings>,
     task: &Task,
 ) -> Result<Prepared> {
     target.cwd = folder(target.cwd, session.cwd.as_deref())?;
@@ -191,6 +191,10 @@ impl Export<'_> {
 impl Prepared {
     pub fn open_main_file(&self) -> Result<File> {
         self.draft.files.open_main()
+    }
+
+    pub fn open_files(&self) -> impl Iterator<Item = Result<File>> {
+        self.draft.files.open_all()
     }
 
     pub fn describe(&self) -> Result<ExportResult> {
