@@ -151,7 +151,7 @@ impl Named {
             ("pass" | "pwd", Some(_)) => Self::Password,
             _ if word == "pw" || ends_with(&["pass", "pwd"]) => Self::PerhapsPassword,
             ("credential" | "credentials", _) | ("auth", Some(_)) => Self::Secret,
-            _ if ends_with(&["secret", "token"]) => Self::Secret,
+            _ if ends_with(&["secret", "token", "apikey"]) => Self::Secret,
             ("key", _) if is_among(SECRET_KEYS, qualifier.unwrap_or(before)) => Self::Secret,
             _ if word.strip_suffix("key").is_some_and(|start| is_among(SECRET_KEYS, start)) => Self::Secret,
             ("key" | "keys" | "pat" | "salt", Some(_)) => Self::Key,

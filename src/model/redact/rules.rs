@@ -9,7 +9,7 @@ use aho_corasick::AhoCorasick;
 use regex::Regex;
 
 use super::scan::{Secret, cue_finder};
-use super::values::{is_filled_in, is_key, is_literal, is_random, is_value, looks_like_password};
+use super::values::{is_filled_in, is_key, is_literal, is_random, is_value, looks_like_password, may_be_password};
 
 pub struct Rule {
     pub name: &'static str,
@@ -103,6 +103,8 @@ pub const BY_PLACE: &[Rule] = &[
     rule("password", "password '|identified ", r"(?:PASSWORD|(?i-u:(?:with|encrypted|login) password|identified (?:with [a-z0-9_]+ )?by)) '([^'\n]+)'", is_literal,
         "CREATE USER app IDENTIFIED BY '{8}';"),
     rule("password", "machine ", r"machine \S+\s+login \S+\s+password (\S+)", is_literal, "machine example.com\n login me\n password {8}"),
+    // A connection string of ODBC or .NET.
+    rule("password", "password=|pwd=", r#"=[^;\s]*; ?(?i-u:password|pwd)=([^;\s"'`\\]+)"#, may_be_password, "Server=db;User Id=app;Password={8};"),
     // A line of `.pgpass`.
     rule("password", ":5432:", r":5432:[^\s:]+:[^\s:]+:([^\s\\]+)", is_literal, "db:5432:shop:app:{8}"),
     // A user's name and a password, as a call's arguments.

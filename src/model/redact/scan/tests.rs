@@ -85,6 +85,7 @@ fn a_name_gives_a_key_away_in_any_language() {
         r#"client.setApiKey("SECRET_HERE");"#,
         r#"STRIPE_KEY = "SECRET_HERE""#,
         "mapsKey: SECRET_HERE",
+        "weatherapikey=SECRET_HERE",
         "API_KEY_PROD=SECRET_HERE",
         "TOKEN ?= SECRET_HERE",
         "${API_TOKEN:-SECRET_HERE}",
@@ -163,7 +164,8 @@ fn a_password_that_a_person_chose_is_found_too() {
     }
     let loose = ["the password is SECRET_HERE.", "Server=db;Pwd=SECRET_HERE;Port=1", "requirepass SECRET_HERE"];
     assert_found(&loose, "hunter2");
-    assert_found(&["  POSTGRES_PASSWORD: SECRET_HERE\n", "passphrase = 'SECRET_HERE'"], "correcthorse");
+    let sure = ["  POSTGRES_PASSWORD: SECRET_HERE\n", "passphrase = 'SECRET_HERE'", "Server=db;Pwd=SECRET_HERE;Port=1"];
+    assert_found(&sure, "correcthorse");
 }
 
 #[test]
