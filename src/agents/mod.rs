@@ -13,6 +13,8 @@ mod home;
 mod home_files;
 mod identify;
 pub mod kit;
+pub mod quotes;
+mod quotes_in_database;
 
 mod agentkit;
 mod bobbit;

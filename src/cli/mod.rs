@@ -5,6 +5,7 @@ mod backfill;
 mod backup;
 mod context;
 mod doctor;
+mod erase;
 mod export;
 mod failure;
 mod fork;
@@ -90,6 +91,8 @@ enum Command {
     Undelete(shelve::Args),
     /// Remove old sessions, or the trash, for good
     Prune(prune::Args),
+    /// Mask a secret in every session, for good
+    Erase(erase::Args),
     /// Say that a project's folder has moved
     Relocate(relocate::Args),
     /// Give sessions a binding that they lack, from a registry
@@ -152,6 +155,7 @@ pub fn run() -> ExitCode {
         Some(Command::Delete(args)) => shelve::delete(args, context),
         Some(Command::Undelete(args)) => shelve::undelete(args, context),
         Some(Command::Prune(args)) => prune::run(args, context),
+        Some(Command::Erase(args)) => erase::run(args, context),
         Some(Command::Relocate(args)) => relocate::run(args, context),
         Some(Command::Backfill(args)) => backfill::run(args, context),
         Some(Command::Push(args)) => sync::run(args, context, "Pushing", Service::push),

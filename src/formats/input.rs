@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock};
 
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
+use crate::model::masking::{Masking, Secrets};
 use crate::model::problem::{FileProblem, ProblemCode};
 use crate::model::source::{Coverage, SafePath};
 
@@ -111,6 +112,35 @@ impl Input {
         Self { size: Size::Costly { guess, measure: Arc::new(move || *size) }, stamp, ..plain }
     }
 
+    /// These bytes with `secrets` masked. Their size and their stamp stay.
+    pub fn without(&self, secrets: &Secrets) -> Self {
+        if secrets.is_empty() {
+            return self.clone();
+        }
+        let (plain, secrets) = (self.clone(), secrets.clone());
+        let open = move |offset: u64| {
+            let start = plain.start_of_line(offset.saturating_sub(secrets.reach() as u64))?;
+            let length = if let Size::Known(size) = plain.size { size.saturating_sub(start) } else { u64::MAX };
+            let mut masked = Masking::new(BufReader::new((plain.open)(start)?.take(length)), secrets.clone());
+            io::copy(&mut masked.by_ref().take(offset - start), &mut io::sink())?;
+            Ok(Box::new(masked) as Box<dyn Read>)
+        };
+        Self { recipe: None, open: Arc::new(open), ..self.clone() }
+    }
+
+    fn start_of_line(&self, mut offset: u64) -> io::Result<u64> {
+        let mut step = 4 << 10;
+        while offset > 0 {
+            let (start, mut before) = (offset.saturating_sub(step), Vec::new());
+            (self.open)(start)?.take(offset - start).read_to_end(&mut before)?;
+            if let Some(line_end) = memchr::memrchr(b'\n', &before) {
+                return Ok(start + line_end as u64 + 1);
+            }
+            (offset, step) = (start, (2 * step).min(4 << 20));
+        }
+        Ok(0)
+    }
+
     /// These bytes, and then `more`.
     pub fn followed_by(self, more: Vec<u8>) -> Self {
         let (size, more) = (self.size(), Arc::<[u8]>::from(more));
@@ -209,5 +239,9 @@ impl Source {
     pub fn new(name: &str, path: &str, input: Input) -> Result<Self> {
         let safe = |path| SafePath::new(path).map_err(|why| Error::import(why).in_file(&input.path, None));
         Ok(Self { name: safe(name)?, path: safe(path)?, covers: None, input })
+    }
+
+    pub fn without(&self, secrets: &Secrets) -> Self {
+        Self { input: self.input.without(secrets), ..self.clone() }
     }
 }

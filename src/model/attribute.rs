@@ -14,6 +14,7 @@ use super::hash::Hash;
 use super::id::{EntryId, SessionId};
 use super::json::{self, Json, Node};
 use super::limits;
+use super::masking::Secrets;
 use super::partial;
 use super::time::Time;
 
@@ -64,6 +65,27 @@ impl Attribute {
     /// Breaks a tie between versions with the same counter.
     pub fn hash(&self) -> Hash {
         Hash::of(Json::of(self).text().as_bytes())
+    }
+
+    /// None if it holds none of `secrets`, or if one is a word of the format, so that it would no longer be readable.
+    pub fn masked(&self, secrets: &Secrets) -> Option<Self> {
+        let (key, value) = (self.masked_key(secrets), secrets.masked_json(&self.value));
+        if key.is_none() && value.is_none() {
+            return None;
+        }
+        let (key, value) = (key.unwrap_or(self.key.clone()), value.unwrap_or(self.value.clone()));
+        let masked = Self { key, value, at: self.at.clone(), ..*self };
+        Profile::default().absorb(&masked).is_ok().then_some(masked)
+    }
+
+    pub fn without(self, secrets: &Secrets) -> Self {
+        self.masked(secrets).unwrap_or(self)
+    }
+
+    /// Of all keys, only a checkpoint's holds a user's words.
+    fn masked_key(&self, secrets: &Secrets) -> Option<String> {
+        let name = secrets.masked_text(self.key.strip_prefix(checkpoint::KEY_PREFIX)?)?;
+        Some(format!("{}{name}", checkpoint::KEY_PREFIX))
     }
 }
 

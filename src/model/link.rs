@@ -59,6 +59,9 @@ pub struct Written {
     pub reported_cost: Option<f64>,
     /// It was converted from records that a newer reader has since corrected.
     pub is_of_older_reading: bool,
+    /// How many erasures of entries the session had had. After one more, the copy may hold what was erased.
+    #[serde(default)]
+    pub erasures: u64,
 }
 
 /// How a window was fitted into a copy.
@@ -96,6 +99,11 @@ impl Link {
             last_entry: None,
             written: None,
         }
+    }
+
+    /// Whether the copy may hold an erased entry, now that its session has had this many `erasures`.
+    pub fn predates(&self, erasures: u64) -> bool {
+        self.written.as_ref().map_or(0, |written| written.erasures) < erasures
     }
 
     /// Where the copy's own turns start in the session.

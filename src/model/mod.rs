@@ -24,6 +24,7 @@ pub mod ledger;
 pub mod limits;
 pub mod link;
 pub mod log;
+pub mod masking;
 pub mod merge;
 pub mod models;
 pub mod partial;

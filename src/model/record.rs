@@ -13,6 +13,7 @@ use super::hash::Hash;
 use super::id::EntryId;
 use super::is_false;
 use super::json::{self, Json};
+use super::masking::Secrets;
 use super::time::Time;
 use super::usage::Usage;
 use super::window::Group;
@@ -123,8 +124,18 @@ pub struct Record {
     header_text: Json,
     body: Json,
     body_hash: Hash,
-    is_erased: bool,
+    state: BodyState,
     facts: Facts,
+}
+
+/// What an erasure has left of a body. Its record keeps the hash of the body that it first had, and so its digest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum BodyState {
+    Whole,
+    /// A secret in it is masked, which has given it this hash.
+    Masked(Hash),
+    /// It is a stand-in.
+    Erased,
 }
 
 impl Record {
@@ -201,11 +212,31 @@ impl Record {
         let Some(body_hash) = erased else { return Ok(record) };
         let made = record.erased();
         // No hash vouches for a stand-in, so it must be unable to say anything.
-        if made.is_erased && made.body == record.body {
+        if made.is_erased() && made.body == record.body {
             Ok(Self { body_hash, ..made })
         } else {
             Err("an erased record holds more than a stand-in".to_owned())
         }
+    }
+
+    /// Makes a record that was stored or sent stand for the one whose body had the hash `original` before it was masked.
+    pub fn masked_from(self, original: Hash) -> Result<Self, String> {
+        match self.state {
+            BodyState::Whole => Ok(Self { state: BodyState::Masked(self.body_hash), body_hash: original, ..self }),
+            _ => Err("an erased record cannot be a masked one too".to_owned()),
+        }
+    }
+
+    /// The same record, with the same digest, but with `secrets` masked. None if it holds none, or if one is a word of
+    /// the format, so that the body would no longer be readable.
+    pub fn masked(&self, secrets: &Secrets) -> Option<Self> {
+        let masked = Self::decode(self.header.clone(), secrets.masked_json(&self.body)?).ok()?;
+        let state = if self.is_erased() { BodyState::Erased } else { BodyState::Masked(masked.body_hash) };
+        Some(Self { header_text: self.header_text.clone(), body_hash: self.body_hash, state, ..masked })
+    }
+
+    pub fn without(self, secrets: &Secrets) -> Self {
+        self.masked(secrets).unwrap_or(self)
     }
 
     /// The same record, with the same digest, but with a stand-in for its entry.
@@ -217,7 +248,7 @@ impl Record {
             header_text: self.header_text.clone(),
             body,
             facts,
-            is_erased: true,
+            state: BodyState::Erased,
             ..*self
         }
     }
@@ -239,13 +270,18 @@ impl Record {
 
     /// The record with its entry changed by `edit`. An erased one stays as it is.
     pub fn edited(self, edit: impl FnOnce(&mut Entry)) -> Self {
-        let Some(mut entry) = self.decode_entry().filter(|_| !self.is_erased) else { return self };
+        let Some(mut entry) = self.decode_entry().filter(|_| !self.is_erased()) else { return self };
         edit(&mut entry);
         Self::with_entry(self.header.op, Entry { at: self.header.at, ..entry })
     }
 
     pub fn is_erased(&self) -> bool {
-        self.is_erased
+        self.state == BodyState::Erased
+    }
+
+    /// The hash of the body as it is now, if a secret in it is masked.
+    pub fn masked_hash(&self) -> Option<Hash> {
+        if let BodyState::Masked(hash) = self.state { Some(hash) } else { None }
     }
 
     /// Whether its body has been erased somewhere, be it still here or not.
@@ -270,7 +306,7 @@ impl Record {
             header_text: Json::of(&header),
             header,
             body_hash: Hash::of(body.text().as_bytes()),
-            is_erased: false,
+            state: BodyState::Whole,
             body,
             facts,
         }

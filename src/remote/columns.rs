@@ -69,8 +69,16 @@ pub trait Columns {
 
     /// From a row of `records`.
     fn record(&self) -> Result<Record> {
-        let (header, body) = (self.json("header")?, self.unpacked()?);
-        let body: Json = checked_json(str::from_utf8(&body).map_err(damaged)?)?;
+        let (header, data) = (self.json("header")?, self.unpacked()?);
+        let data = str::from_utf8(&data).map_err(damaged)?;
+        if let Some((body, hash)) = data.rsplit_once('\n').filter(|_| self.value("is_erased").unwrap_or(false)) {
+            let record = Record::from_stored(header, checked_json(body)?, None).map_err(damaged)?;
+            if record.body_hash().to_string() != hash {
+                return Err(damaged("a masked record does not match its hash"));
+            }
+            return record.masked_from(self.hash("body_hash")?).map_err(damaged);
+        }
+        let body: Json = checked_json(data)?;
         let erased = if self.value("is_erased")? { Some(self.hash("body_hash")?) } else { None };
         Record::from_stored(header, body, erased).map_err(damaged)
     }
@@ -89,6 +97,20 @@ fn checked_json<T: DeserializeOwned>(text: &str) -> Result<T> {
         return Err(damaged("a value is too large"));
     }
     serde_json::from_str(text).map_err(|error| damaged(json::without_position(&error)))
+}
+
+/// The columns `is_erased`, `size` and `data` of `records`.
+///
+/// A masked body counts as erased, and has its present hash on a second line. With a column for that, the first erasure
+/// would need the right to change the schema.
+pub fn pack_body(record: &Record) -> (bool, i32, Cow<'_, [u8]>) {
+    let Some(hash) = record.masked_hash() else {
+        let (size, data) = pack(record.body().text().as_bytes());
+        return (record.is_erased(), size, data);
+    };
+    let lines = format!("{}\n{hash}", record.body());
+    let (size, data) = pack(lines.as_bytes());
+    (true, size, data.into_owned().into())
 }
 
 /// The columns `size` and `data`.

@@ -4,7 +4,7 @@ use std::io::Read;
 
 use tokio_postgres::types::Type;
 
-use super::columns::pack;
+use super::columns::{pack, pack_body};
 use super::link::{Copy, Params};
 use super::schema;
 use super::{Replica, Update};
@@ -77,7 +77,7 @@ impl Records<'_, '_> {
         let (header, body_hash) = (record.header_text(), record.body_hash());
         manifest.records += 1;
         manifest.head = record::chain(manifest.head, record.digest());
-        let (size, data) = pack(record.body().text().as_bytes());
+        let (is_erased, size, data) = pack_body(record);
         self.0.row(&[
             &replica.key,
             &(manifest.records as i64),
@@ -85,7 +85,7 @@ impl Records<'_, '_> {
             &&body_hash.0[..],
             &header.text(),
             &record.entry_id().map(EntryId::as_str),
-            &record.is_erased(),
+            &is_erased,
             &size,
             &&*data,
         ])

@@ -115,6 +115,7 @@ pub fn table(locations: Locations, outbox: Arc<Outbox>) -> Table {
     table.long("store/rebuild", Long, "Derives all that can be derived anew.", |service, Empty {}, task| {
         service.rebuild(task)
     });
+    table.long("store/erase", Long, "Masks a secret in every session, for good.", Service::erase_secret);
     table.long("store/backup", Backup, "Copies the database while it is in use.", Service::backup);
     table.long("store/space", Query, "Says what takes up space.", |service, Empty {}, task| service.space(task));
     declare_lifecycle(&mut table, locations);

@@ -104,6 +104,8 @@ impl Writer<'_> {
 
     /// Adds a version made elsewhere, unless it is here already.
     pub fn merge_attribute(&self, session: &SessionId, attribute: &Attribute) -> Result<()> {
+        let masked = attribute.masked(&self.erased_secrets()?);
+        let attribute = masked.as_ref().unwrap_or(attribute);
         let Attribute { key, counter, at, value } = attribute;
         check_fits_a_bundle(key, value.text())?;
         let sql =

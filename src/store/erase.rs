@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rusqlite::params;
 
-use super::blobs::{Blob, BlobId, Bodies, BodyPlace};
+use super::blobs::{Blob, Bodies, BodyPlace};
 use super::records::LOG_COLUMNS;
 use super::{Log, Reader, Writer};
 use crate::model::erasure::{Tombstones, Traces};
@@ -17,6 +17,18 @@ impl Reader<'_> {
     pub fn tombstones(&self) -> Result<Tombstones> {
         self.rows("SELECT entry_id, body_hash FROM tombstones", [], |row| Ok(row.try_into()?))
             .map(Tombstones::from_iter)
+    }
+
+    /// A number that grows with each erasure of an entry that concerns the session.
+    pub fn erasure_count(&self, session: &SessionId, log: &Log) -> Result<u64> {
+        let sql = "SELECT count(*) FROM records WHERE log = ? AND is_erased";
+        Ok(self.value(sql, [log.key])?.unwrap_or(0) + u64::from(self.profile(session)?.sources_dropped))
+    }
+
+    /// Whether an entry has been erased, or a secret in one masked.
+    pub fn has_changed_bodies(&self, log: &Log) -> Result<bool> {
+        let sql = "SELECT 1 FROM records WHERE log = ? AND is_conversation AND (is_erased OR masked_hash IS NOT NULL)";
+        Ok(self.value(sql, [log.key])?.unwrap_or(false))
     }
 
     /// The bodies by which to find the copies of `entry`.
@@ -64,11 +76,7 @@ impl Reader<'_> {
     }
 
     /// The entries whose bodies, past ones included, hold any of `traces`. It reads every body.
-    pub fn entries_with(
-        &self,
-        traces: &Traces,
-        go_on: &dyn Fn() -> Result<()>,
-    ) -> Result<BTreeSet<(SessionId, EntryId)>> {
+    pub fn entries_with(&self, traces: &Traces) -> Result<BTreeSet<(SessionId, EntryId)>> {
         let sql = "SELECT c.id, r.header ->> 'id', r.blob, r.offset, r.size FROM records r INDEXED BY records_by_blob
                    CROSS JOIN catalog c ON c.log = r.log WHERE r.is_conversation AND r.header ->> 'id' IS NOT NULL ORDER BY r.blob";
         let (mut bodies, mut found) = (Bodies::default(), BTreeSet::new());
@@ -76,7 +84,7 @@ impl Reader<'_> {
             if traces.are_in(bodies.get(self, BodyPlace::from_row(row, 2)?)?.as_bytes()) {
                 found.insert((row.get(0)?, row.get(1)?));
             }
-            go_on()
+            Ok(())
         })?;
         Ok(found)
     }
@@ -90,11 +98,7 @@ impl Reader<'_> {
     }
 
     /// The kept files that hold any of `traces`.
-    pub fn sources_with(
-        &self,
-        traces: &Traces,
-        go_on: &dyn Fn() -> Result<()>,
-    ) -> Result<BTreeSet<(SessionId, SafePath)>> {
+    pub fn sources_with(&self, traces: &Traces) -> Result<BTreeSet<(SessionId, SafePath)>> {
         let sql = "SELECT c.id, s.name, s.blob FROM source_chunks s CROSS JOIN catalog c ON c.log = s.log ORDER BY s.log, s.name, s.offset";
         let (mut found, mut bytes) = (BTreeSet::new(), Vec::new());
         self.rows(sql, [], |row| {
@@ -104,7 +108,7 @@ impl Reader<'_> {
             if traces.are_in(&bytes) {
                 found.insert((row.get(0)?, row.get(1)?));
             }
-            go_on()
+            Ok(())
         })?;
         Ok(found)
     }
@@ -138,7 +142,7 @@ impl Writer<'_> {
             }
         }
         // Forks share a body's bytes, so those go only once every log has let go of them.
-        places.into_iter().try_for_each(|place| self.blank(place))?;
+        places.into_iter().try_for_each(|place| self.blank_unused_bytes(place.blob))?;
         Ok(sessions)
     }
 
@@ -150,21 +154,13 @@ impl Writer<'_> {
             Ok(())
         })?;
         let Some(stored) = found else { return Ok(None) };
+        // A file in which a secret is masked gives the body as it is now.
+        if let Some((entry, masked)) = stored.record.entry_id().zip(stored.record.masked_hash()) {
+            self.execute("INSERT OR IGNORE INTO tombstones VALUES (?, ?)", params![entry, masked])?;
+        }
         let erased = stored.record.erased();
-        let body = erased.body().text().as_bytes();
-        let place = BodyPlace { blob: self.put_blob(&Blob::new(body))?, offset: 0, size: body.len() };
-        self.point_at_stand_in(log, seq, &erased, place)?;
+        self.point_at(self.put_blob(&Blob::new(erased.body().text().as_bytes()))?, (log, seq), &erased)?;
         Ok(Some(stored.place))
-    }
-
-    /// Overwrites one body within its blob, leaving its neighbours where they are.
-    fn blank(&self, place: BodyPlace) -> Result<()> {
-        let mut bytes = self.blob(place.blob)?;
-        bytes.iter_mut().skip(place.offset).take(place.size).for_each(|byte| *byte = b' ');
-        let parts = self.values::<BlobId>("DELETE FROM blob_parts WHERE blob = ? RETURNING part", [place.blob])?;
-        self.execute("DELETE FROM blobs WHERE id = ?", [place.blob])?;
-        self.insert_blob(Some(place.blob), &Blob::new(&bytes))?;
-        self.release_blobs(parts)
     }
 
     /// Returns whether it had any.

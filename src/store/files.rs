@@ -11,6 +11,11 @@ pub fn sibling(path: &Path, suffix: &str) -> PathBuf {
     name.into()
 }
 
+/// Where a database with this schema `version` is copied to before it is upgraded.
+pub fn copy_before_upgrade(database: &Path, version: usize) -> PathBuf {
+    sibling(database, &format!(".v{version}.backup"))
+}
+
 /// Opens a lock file beside the database. On NFS, only a file that is open for writing can be locked exclusively.
 pub fn lock_file(database: &Path, suffix: &str) -> io::Result<File> {
     let path = sibling(&database.canonicalize()?, suffix);

@@ -11,7 +11,7 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
 use super::Writer;
-use super::files::{create_private, sibling};
+use super::files::{copy_before_upgrade, create_private, sibling};
 use super::journal::{Journal, ROLLBACK_MARK};
 use super::migrations::{MIGRATIONS, Migration};
 use crate::model::error::{Details, Error, ErrorKind, Result};
@@ -26,7 +26,7 @@ const BUSY_POLLS: i32 = 60_000;
 /// Lets the queries that read whole sessions run on a file that cannot be upgraded, such as an old backup.
 const VERSION_1_WITHOUT_CHECKSUMS: &str = "
     CREATE TEMP VIEW logs AS SELECT *, NULL AS checksum FROM main.logs;
-    CREATE TEMP VIEW records AS SELECT *, NULL AS stand_in_checksum FROM main.records;
+    CREATE TEMP VIEW records AS SELECT *, NULL AS stand_in_checksum, NULL AS masked_hash FROM main.records;
     CREATE TEMP VIEW sources AS SELECT *, NULL AS checksum FROM main.sources;
     CREATE TEMP VIEW source_chunks AS SELECT *, NULL AS checksum FROM main.source_chunks;
     CREATE TEMP VIEW catalog AS SELECT *, NULL AS checksum, NULL AS attribute_sum FROM main.catalog;";
@@ -174,7 +174,7 @@ fn migrate(db: &mut Connection, path: &Path, migrations: &[Migration]) -> Result
     // Another process may have done it while we waited for the lock.
     let version = own_version(&transaction, migrations)?;
     if (1..migrations.len()).contains(&version) {
-        let backup = sibling(path, &format!(".v{version}.backup"));
+        let backup = copy_before_upgrade(path, version);
         create_private(&backup).map_err(|error| Error::storage(format!("cannot back it up first: {error}")))?;
         Connection::open(path)?.backup(rusqlite::MAIN_DB, &backup, None::<fn(_)>)?;
     }
@@ -209,7 +209,7 @@ mod tests {
 
         let adding = and_then("CREATE TABLE notes (text)", |_| Ok(()), now);
         connect_with(&path, &adding).unwrap();
-        assert_eq!([has_notes(&path), has_notes(&sibling(&path, &format!(".v{now}.backup")))], [true, false]);
+        assert_eq!([has_notes(&path), has_notes(&copy_before_upgrade(&path, now))], [true, false]);
         // It only added, so this version still opens the database, and the later one does not migrate it twice.
         connect(&path).unwrap();
         connect_with(&path, &adding).unwrap();

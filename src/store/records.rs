@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 
 use rusqlite::{Row, params};
 
-use super::blobs::{Blob, Bodies, BodyPlace};
+use super::blobs::{Blob, BlobId, Bodies, BodyPlace};
 use super::sql::{self, damaged};
 use super::{Reader, Writer};
 use crate::model::error::{Error, Result};
@@ -25,7 +25,7 @@ pub const PACK_BYTES: usize = 128 << 10;
 pub(super) const LOG_COLUMNS: &str = "l.key, l.state, l.checksum = checksum(0, l.key, l.state)";
 /// What [`RecordRow::from_row`] reads of `records`.
 pub(super) const RECORD_COLUMNS: &str =
-    "seq, header, body_hash, hash, blob, offset, size, is_erased, stand_in_checksum";
+    "seq, header, body_hash, hash, blob, offset, size, is_erased, stand_in_checksum, masked_hash";
 
 /// A log and its state as of the transaction that read it.
 #[derive(Debug, Clone)]
@@ -82,6 +82,7 @@ pub(super) struct RecordRow {
     place: BodyPlace,
     is_erased: bool,
     stand_in_checksum: Option<Checksum>,
+    masked_hash: Option<Hash>,
 }
 
 impl RecordRow {
@@ -94,6 +95,7 @@ impl RecordRow {
             place: BodyPlace::from_row(row, 4)?,
             is_erased: row.get(7)?,
             stand_in_checksum: row.get(8)?,
+            masked_hash: row.get(9)?,
         })
     }
 
@@ -107,8 +109,9 @@ impl RecordRow {
         checksums::check(self.stand_in_checksum, body.as_bytes(), "an erased record")?;
         let json = |text: &str| Json::from_compact(text.to_owned()).map_err(|_| damaged("a record is not JSON"));
         let record = Record::from_stored(json(&self.header)?, json(body)?, self.is_erased.then_some(self.body_hash));
-        let record = record.ok().filter(|record| record.body_hash() == self.body_hash);
-        record.ok_or_else(|| damaged("a record does not match its hash"))
+        let record = record.ok().filter(|record| record.body_hash() == self.masked_hash.unwrap_or(self.body_hash));
+        let record = record.ok_or_else(|| damaged("a record does not match its hash"))?;
+        if self.masked_hash.is_some() { record.masked_from(self.body_hash).map_err(damaged) } else { Ok(record) }
     }
 }
 
@@ -183,7 +186,7 @@ impl Reader<'_> {
     }
 
     pub fn marks(&self, log: &Log) -> Result<Vec<Mark>> {
-        let sql = "SELECT r.header, r.body_hash, r.is_erased, e.visibility, r.hash FROM records r
+        let sql = "SELECT r.header, r.body_hash, r.is_erased, e.visibility, r.hash, r.masked_hash FROM records r
             LEFT JOIN entries e ON e.log = r.log AND e.id = r.header ->> 'id' AND e.seq = r.seq WHERE r.log = ? ORDER BY r.seq";
         let mut head = Hash::default();
         self.naming_session(log.key, || {
@@ -194,9 +197,21 @@ impl Reader<'_> {
                 if head != row.get(4)? {
                     return Err(self.lacks(log.key, "a link of the hash chain"));
                 }
-                Ok(Mark { header, digest, body_hash, is_erased: row.get(2)?, visibility: row.get(3)? })
+                Ok(Mark {
+                    header,
+                    digest,
+                    body_hash,
+                    is_erased: row.get(2)?,
+                    visibility: row.get(3)?,
+                    masked_hash: row.get(5)?,
+                })
             })
         })
+    }
+
+    /// The marks to compare with a reading of an agent's files.
+    pub fn marks_as_read_now(&self, log: &Log) -> Result<Vec<Mark>> {
+        Ok(self.marks(log)?.into_iter().map(Mark::into_read_now).collect())
     }
 
     /// Each config that the log has had, once.
@@ -256,7 +271,8 @@ impl Writer<'_> {
     /// As [`Self::append`], for a caller with more to add, who ends with [`Self::save_state`].
     pub fn append_unsaved(&self, log: &mut Log, records: Vec<Record>) -> Result<()> {
         let (mut together, mut bytes) = (Vec::new(), 0);
-        let mut records = records.into_iter().peekable();
+        let secrets = self.erased_secrets()?;
+        let mut records = records.into_iter().map(|record| record.without(&secrets)).peekable();
         while let Some(record) = records.next() {
             bytes += record.body().text().len();
             together.push(record);
@@ -287,8 +303,8 @@ impl Writer<'_> {
         self.derive(log, record, record.digest())?;
         self.execute(
             "INSERT INTO records (log, seq, header, is_conversation, is_erased, body_hash, hash, blob, offset, size,
-                                  stand_in_checksum)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                                  stand_in_checksum, masked_hash)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 log.key,
                 log.state.records,
@@ -301,19 +317,22 @@ impl Writer<'_> {
                 place.offset,
                 place.size,
                 record.is_erased().then(|| checksums::of(record.body().text().as_bytes())),
+                record.masked_hash(),
             ],
         )?;
         Ok(())
     }
 
-    /// Gives the record `seq` the body of `erased`, which has been stored at `place`.
-    pub(super) fn point_at_stand_in(&self, log: &Log, seq: u64, erased: &Record, place: BodyPlace) -> Result<()> {
-        let checksum = checksums::of(erased.body().text().as_bytes());
+    /// Makes `blob` the body of the record `seq` of `log`, which an erasure has turned into `record`.
+    pub(super) fn point_at(&self, blob: BlobId, (log, seq): (&Log, u64), record: &Record) -> Result<()> {
+        let (body, is_erased) = (record.body().text().as_bytes(), record.is_erased());
+        let checksum = checksums::of(body);
         self.execute(
-            "UPDATE records SET is_erased = 1, blob = ?, offset = ?, size = ?, stand_in_checksum = ? WHERE log = ? AND seq = ?",
-            params![place.blob, place.offset, place.size, checksum, log.key, seq],
+            "UPDATE records SET is_erased = ?, stand_in_checksum = ?, masked_hash = ?, blob = ?, offset = 0, size = ?
+             WHERE log = ? AND seq = ?",
+            params![is_erased, is_erased.then_some(checksum), record.masked_hash(), blob, body.len(), log.key, seq],
         )?;
-        erased.entry_id().map_or(Ok(()), |id| self.set_entry_checksum(log, (id, seq), checksum))
+        record.entry_id().map_or(Ok(()), |id| self.set_entry_checksum(log, (id, seq), checksum))
     }
 
     /// Brings the state, the entry tree and the accounts up to date with the log's next record.

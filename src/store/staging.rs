@@ -31,6 +31,8 @@ pub struct Staging<'a> {
     steps: Vec<(Draft, Addition)>,
     weight: usize,
     lock: Option<File>,
+    /// How many secrets had been erased when the first draft reached the database.
+    secret_count: Option<usize>,
 }
 
 /// The finished drafts, inside the transaction that publishes them.
@@ -44,7 +46,7 @@ impl Drafts {
 
 impl<'a> Staging<'a> {
     pub fn new(store: &'a Store) -> Self {
-        Self { store, logs: Vec::new(), drafts: 0, steps: Vec::new(), weight: 0, lock: None }
+        Self { store, logs: Vec::new(), drafts: 0, steps: Vec::new(), weight: 0, lock: None, secret_count: None }
     }
 
     pub fn draft(&mut self) -> Draft {
@@ -82,7 +84,15 @@ impl<'a> Staging<'a> {
 
     /// Writes what is left, and runs `publish` in the same transaction.
     pub fn finish<T>(mut self, publish: impl FnOnce(&Writer<'_>, &Drafts) -> Result<T>) -> Result<T> {
-        let published = self.store.write(|writer| publish(writer, &Drafts(self.write_steps(writer)?)))?;
+        let published = self.store.write(|writer| {
+            // An erasure does not look into staged logs.
+            if let Some(count) = self.secret_count
+                && count != writer.erased_secrets()?.count()
+            {
+                return Err(Error::conflict("a secret was erased meanwhile; try again"));
+            }
+            publish(writer, &Drafts(self.write_steps(writer)?))
+        })?;
         self.logs.clear();
         Ok(published)
     }
@@ -95,6 +105,7 @@ impl<'a> Staging<'a> {
             match self.lock {
                 None => {
                     self.lock = Some(self.store.hold_staging_lock()?);
+                    self.secret_count = Some(self.store.read(|reader| reader.erased_secrets())?.count());
                     self.store.db.execute_batch(BULK_SETTINGS)?;
                 }
                 Some(_) => super::open::let_others_write(),

@@ -32,7 +32,12 @@ impl Store {
 impl Reader<'_> {
     pub fn manifest(&self, StoredSession { id, log, .. }: &StoredSession) -> Result<Manifest> {
         let (records, head) = (log.state.records, log.state.head);
-        Ok(Manifest { records, head, attributes: self.attributes(id)?, sources: self.sources(log)? })
+        let mut manifest = Manifest { records, head, attributes: self.attributes(id)?, sources: self.sources(log)? };
+        // The lines that an SDK has gone on in since an erasure stay on this machine.
+        if manifest.has_dropped_sources() {
+            manifest.sources.clear();
+        }
+        Ok(manifest)
     }
 
     pub fn standing(&self, id: &SessionId) -> Result<Standing> {

@@ -28,32 +28,13 @@ impl Store {
         self.empty_wal().map(drop)
     }
 
-    /// Writes every page anew, without what was deleted. The old pages go with the next checkpoint.
-    ///
-    /// `secure_delete` would not do: rebalancing a page can leave old cells in its unused part.
-    pub fn rewrite(&self) -> Result<()> {
-        Ok(self.db.execute_batch("PRAGMA temp_store = FILE; VACUUM; PRAGMA temp_store = MEMORY;")?)
-    }
-
-    /// Rewrites the file and empties the WAL, so that neither holds a byte of what was deleted.
-    pub fn scrub(&self) -> Result<()> {
-        self.rewrite()?;
-        for _ in 0..100 {
-            if self.empty_wal()? {
-                return Ok(());
-            }
-            std::thread::sleep(std::time::Duration::from_millis(300));
-        }
-        Err(Error::storage("the entry is erased, but a reader keeps its old pages in use; erase it again later"))
-    }
-
     /// Copies what it can of the write-ahead log into the database, so that the next small write need not.
     pub fn settle(&self) -> Result<()> {
         Ok(self.db.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()))?)
     }
 
     /// Returns whether it could. It does not wait for long readers, since writers would have to wait too.
-    fn empty_wal(&self) -> Result<bool> {
+    pub(super) fn empty_wal(&self) -> Result<bool> {
         let impatient = Self::open(&self.path)?.db;
         impatient.busy_timeout(std::time::Duration::from_millis(200))?;
         Ok(!impatient.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0))?)

@@ -16,6 +16,7 @@ mod cli;
 mod codex;
 mod cost;
 mod editions;
+mod erase;
 mod faults;
 mod fit;
 mod gemini_cli;

@@ -4,7 +4,7 @@ use pretty_assertions::assert_eq;
 use serde_json::{Value, json};
 
 use crate::support::claude::{self, ID};
-use crate::support::{Home, Sidecar, assistant, each, files, handoff, pick, texts, user, with, write};
+use crate::support::{Sidecar, assistant, each, files, files_hold, handoff, pick, texts, user, with, write};
 
 /// Search splits nothing off it and folds nothing in it, so the index holds it as it is.
 const SECRET: &str = "zq7hunter2xk9w4mv";
@@ -15,17 +15,6 @@ fn shelf(sidecar: &mut Sidecar, shelf: &str) -> Value {
 
 fn hits(sidecar: &mut Sidecar, query: &str) -> Value {
     each(&sidecar.ok("session/search", json!({"query": query}))["hits"], "sessionId")
-}
-
-/// Whether the database's files hold the secret, as it is or in anything compressed.
-pub fn files_hold(home: &Home, secret: &str) -> bool {
-    // The index stores a word without the start that it shares with the word before.
-    let holds = |bytes: &[u8]| memchr::memmem::find(bytes, &secret.as_bytes()[2..]).is_some();
-    let database = rusqlite::Connection::open(home.database()).unwrap();
-    let mut blobs = database.prepare("SELECT data FROM blobs WHERE compressed").unwrap();
-    let mut blobs = blobs.query_map([], |row| row.get::<_, Vec<u8>>(0)).unwrap();
-    let is_compressed = blobs.any(|blob| holds(&zstd::decode_all(&blob.unwrap()[..]).unwrap()));
-    is_compressed || files(&home.path("state")).values().any(|bytes| holds(bytes))
 }
 
 #[test]

@@ -55,7 +55,7 @@ fn an_erased_entry_stays_erased_though_the_agents_file_is_read() {
     assert_eq!(sidecar.import_agents(), json!([{"status": "unchanged", "reread": true}]));
     assert_eq!(texts(&sidecar.window(&id))[1..], repaired_and(&["added here"])[1..]);
     assert_eq!(sidecar.own_work(&id), before);
-    assert!(!crate::removal::files_hold(&sidecar.home, "xyzzyplugh"));
+    assert!(!crate::support::files_hold(&sidecar.home, "xyzzyplugh"));
     sidecar.assert_durable(&id);
 }
 

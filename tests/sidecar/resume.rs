@@ -9,7 +9,7 @@ use crate::support::claude::{self, chat, lines, record};
 use crate::support::{Sidecar, each, files, pick, texts, user, with, write};
 
 /// A sidecar with one Claude Code session, whose folder exists.
-fn with_session() -> (Sidecar, String) {
+pub fn with_session() -> (Sidecar, String) {
     let mut sidecar = Sidecar::start();
     let shop = sidecar.home.path("shop").to_string_lossy().into_owned();
     std::fs::create_dir(&shop).unwrap();
@@ -20,7 +20,7 @@ fn with_session() -> (Sidecar, String) {
     (sidecar, id)
 }
 
-fn resume(sidecar: &mut Sidecar, id: &str, more: Value) -> Value {
+pub fn resume(sidecar: &mut Sidecar, id: &str, more: Value) -> Value {
     sidecar.ok("session/resume", with(json!({"sessionId": id}), more))
 }
 

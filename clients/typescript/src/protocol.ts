@@ -8,6 +8,13 @@ export type ActiveSession = {
   sessionId?: SessionId | null;
 };
 
+export type AgentFile = {
+  agent: string;
+  /** If false, the file still holds the secret. */
+  isMasked: boolean;
+  path: string;
+};
+
 export type AgentInfo = {
   /** What to pass as `agent` or `format`. */
   agent: Format;
@@ -242,6 +249,15 @@ export type EraseResult = {
   sessionIds: Array<SessionId>;
   /** The sessions whose kept sources are gone, so that they no longer go back to their agent byte for byte. */
   sourcesDropped: Array<SessionId>;
+};
+
+export type EraseSecretResult = {
+  /** The agents' own files that held it. */
+  agentFiles: Array<AgentFile>;
+  /** The sessions that held it, subagents and the trash included. */
+  sessionIds: Array<SessionId>;
+  /** Where it may still be, because something could not be searched or masked. */
+  warnings: Array<string>;
 };
 
 /** The `data` of every error. */
@@ -1598,6 +1614,20 @@ export interface Methods {
       workDoneToken?: unknown;
     };
     result: BackupResult;
+  };
+  /** Masks a secret in every session, for good. */
+  "store/erase": {
+    params: {
+      /** The exact text, of at least 8 characters. Only a hash of it is kept. */
+      secret: string;
+      /** Say where it is, but change nothing. */
+      dryRun?: boolean | null;
+      /** Mask it in the agents' own files too. */
+      maskAgentFiles?: boolean | null;
+      /** Report progress with `$/progress` under this token. */
+      workDoneToken?: unknown;
+    };
+    result: EraseSecretResult;
   };
   /** Derives all that can be derived anew. */
   "store/rebuild": {

@@ -62,6 +62,7 @@ impl Agent for ClaudeCode {
             session_folders: &[ROOT],
             moved_by: Some(("CLAUDE_CONFIG_DIR", ".claude")),
             has_sidecar_folders: true,
+            quoting_files: &[".claude/history.jsonl", ".claude/paste-cache"],
             // Sidecars outlive their transcripts.
             other_files: &[
                 "memory",

@@ -68,6 +68,7 @@ impl Agent for Codex {
             session_folders: &[ROOT, ARCHIVE],
             moved_by: Some(("CODEX_HOME", ".codex")),
             shared_files: &[INDEX],
+            quoting_files: &[".codex/history.jsonl", ".codex/*.sqlite", ".codex/log"],
             ..Layout::default()
         }
     }

@@ -11,8 +11,9 @@ use crate::formats::input::{Input, Source};
 use crate::model::attribute::{Change, Origin, key};
 use crate::model::error::{Error, Result};
 use crate::model::id::{EntryId, SessionId};
+use crate::model::masking::Secrets;
 use crate::model::problem::FileProblem;
-use crate::model::record::Sink;
+use crate::model::record::{Record, Sink};
 
 #[derive(Clone)]
 pub struct AgentCopy {
@@ -27,6 +28,8 @@ pub struct AgentCopy {
     /// For a subagent: the files that its tree's root keeps, to which its own may refer.
     pub sources_of_root: Arc<[Source]>,
     pub surroundings: Surroundings,
+    /// Those that are masked in its sources.
+    pub secrets: Secrets,
 }
 
 /// What a search learnt about a copy from files that are not kept with it.
@@ -75,6 +78,17 @@ impl AgentCopy {
             sources,
             sources_of_root: Arc::default(),
             surroundings: Surroundings::default(),
+            secrets: Secrets::default(),
+        }
+    }
+
+    /// The copy with `secrets` masked in its files, so that neither its reader nor the store sees them.
+    pub fn without(&self, secrets: &Secrets) -> Self {
+        Self {
+            sources: self.sources.iter().map(|source| source.without(secrets)).collect(),
+            sources_of_root: self.sources_of_root.iter().map(|source| source.without(secrets)).collect(),
+            secrets: secrets.clone(),
+            ..self.clone()
         }
     }
 
@@ -102,11 +116,12 @@ impl AgentCopy {
 
     /// Gives `sink` the records that the agent's reader makes of it. They are the same each time.
     pub fn read(&self, sink: Sink<'_>) -> Result<Reading> {
-        self.read_into(Transcript::new(sink, self.path().to_owned()))
+        self.read_into(Transcript::new(&mut |record| sink(self.as_read(record)), self.path().to_owned()))
     }
 
     /// The same, without the records that the reading which left `bookmark` gave.
     pub fn read_on(&self, bookmark: Bookmark, pages: Rc<SavedPages>, sink: Sink<'_>) -> Result<Reading> {
+        let sink = &mut |record| sink(self.as_read(record));
         self.read_into(
             Transcript::new(sink, self.path().to_owned()).starting_from(Bookmarks::starting_at(bookmark, pages)),
         )
@@ -117,7 +132,18 @@ impl AgentCopy {
             .set(key::ORIGIN, &Origin { format: self.agent.name().to_owned(), native_id: self.native_id.clone() });
         transcript.set(key::PARENT, &self.parent);
         self.agent.read(self, &mut transcript)?;
-        transcript.finish(&self.surroundings).map_err(|error| error.in_file(self.path(), None))
+        let mut reading = transcript.finish(&self.surroundings).map_err(|error| error.in_file(self.path(), None))?;
+        for change in &mut reading.attributes {
+            if let Some(value) = self.secrets.as_read(&change.value) {
+                change.value = value;
+            }
+        }
+        Ok(reading)
+    }
+
+    fn as_read(&self, record: Record) -> Record {
+        let body = self.secrets.as_read(record.body());
+        body.and_then(|body| Record::decode(record.header().clone(), body).ok()).unwrap_or(record)
     }
 }
 

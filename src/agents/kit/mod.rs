@@ -26,7 +26,7 @@ pub use secrets::may_hold_secrets;
 pub use setup::{Choice, ConfigSource, Setup};
 pub use table::{ChangedPages, Key, List, Map, Resumable, SavedPages, Table, changed_pages};
 pub use transcript::{Added, Bookmark, Transcript};
-pub use walk::{DiskFile, Folder, Listing, Named};
+pub use walk::{COMPRESSED, DiskFile, Folder, Listing, Named};
 pub use work::{Tool, Work};
 pub use wrappers::{Wrapper, is_one_element, text_of_tag, typed_text};
 

@@ -165,6 +165,8 @@ pub struct Return<'a> {
     pub is_moved: bool,
     /// Whether the files hold reasoning that Anthropic refuses under another system prompt.
     pub has_bound_reasoning: bool,
+    /// Whether an erasure has changed the text that such reasoning is bound to.
+    pub is_masked: bool,
 }
 
 pub struct Resume<'a> {

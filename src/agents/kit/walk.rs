@@ -219,16 +219,24 @@ impl DiskFile {
         if is_compressed && self.size > 0 { self.bytes().decompressed() } else { self.bytes() }
     }
 
+    /// Only an erasure changes an agent's file where it is.
+    pub fn open_to_change(&self) -> io::Result<std::fs::File> {
+        self.open_with(OpenOptions::new().read(true).write(true))
+    }
+
+    fn open_with(&self, options: &mut OpenOptions) -> io::Result<std::fs::File> {
+        // Without `nonblock`, a pipe swapped in since the listing would hang the open.
+        let opened = self.folder.handle()?.open_with(&self.name, options.follow(FollowSymlinks::No).nonblock(true))?;
+        if !opened.metadata()?.is_file() {
+            return Err(io::Error::other("it is no longer a regular file"));
+        }
+        Ok(opened.into_std())
+    }
+
     fn bytes(&self) -> Input {
         let file = self.clone();
         Input::new(self.path().to_string_lossy().into_owned(), self.size, move |offset| {
-            // Without `nonblock`, a pipe swapped in since the listing would hang the open.
-            let mut options = OpenOptions::new();
-            options.read(true).follow(FollowSymlinks::No).nonblock(true);
-            let mut opened = file.folder.handle()?.open_with(&file.name, &options)?;
-            if !opened.metadata()?.is_file() {
-                return Err(io::Error::other("it is no longer a regular file"));
-            }
+            let mut opened = file.open_with(OpenOptions::new().read(true))?;
             opened.seek(SeekFrom::Start(offset))?;
             Ok(Box::new(opened))
         })

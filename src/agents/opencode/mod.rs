@@ -75,6 +75,12 @@ impl Agent for Opencode {
         Layout {
             // A build from another channel has that in its database's name.
             databases: &[".local/share/opencode/opencode*.db"],
+            quoting_files: &[
+                ".local/share/opencode/storage",
+                ".local/share/opencode/tool-output",
+                ".local/share/opencode/log",
+                ".local/state/opencode/prompt-history.jsonl",
+            ],
             follow_settings: Some(follow_variables),
             moved_by: Some(("XDG_DATA_HOME", ".local/share")),
             inbox: Some((EXPORTS, ".local/share/opencode/from-threadkeep")),

@@ -1,5 +1,6 @@
 //! Writing for people. All text passes through [`printable`] here, so none of it can act on a terminal.
 
+pub mod keyboard;
 pub mod snippet;
 pub mod table;
 pub mod text;
@@ -78,7 +79,11 @@ pub fn confirm(question: &str) -> io::Result<Option<bool>> {
     write!(io::stderr(), "{} [y/N] ", printable(question))?;
     let mut answer = String::new();
     io::stdin().read_line(&mut answer)?;
-    Ok(Some(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")))
+    Ok(Some(is_yes(&answer)))
+}
+
+fn is_yes(answer: &str) -> bool {
+    matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
 }
 
 /// Copies a finished file to stdout: exactly, unless that is a terminal.

@@ -45,6 +45,9 @@ enum Line {
         /// The hash of the body that was erased, for which `body` stands.
         #[serde(skip_serializing_if = "Option::is_none")]
         erased: Option<Hash>,
+        /// The hash that `body` had before a secret in it was masked.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        masked: Option<Hash>,
     },
     Source(SourceInfo),
     /// The next bytes of the last source, in base64.

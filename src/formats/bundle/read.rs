@@ -14,6 +14,7 @@ use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 use crate::model::json::{self, Object};
+use crate::model::masking::Secrets;
 use crate::model::record::{self, Record, Sink};
 use crate::model::source::{SourceInfo, read_chunks};
 
@@ -45,6 +46,16 @@ impl SavedSession {
             })
         });
         Self { records, ..self.clone() }
+    }
+
+    pub fn without(&self, secrets: &Secrets) -> Self {
+        let (original, known) = (Arc::clone(&self.records), secrets.clone());
+        Self {
+            records: Arc::new(move |sink: Sink<'_>| original(&mut |record| sink(record.without(&known)))),
+            attributes: self.attributes.iter().map(|version| version.clone().without(secrets)).collect(),
+            sources: self.sources.iter().map(|source| source.without(secrets)).collect(),
+            ..self.clone()
+        }
     }
 
     /// Its id in the agent that it came from, or else its own.
@@ -127,10 +138,13 @@ impl Parser {
 
     fn records(&mut self, head: Hash, sink: Sink<'_>) -> Result<()> {
         let mut chain = Hash::default();
-        while let Some(Line::Record { header, body, hash, erased }) =
+        while let Some(Line::Record { header, body, hash, erased, masked }) =
             self.take_if(|line| matches!(line, Line::Record { .. }))?
         {
-            let record = Record::from_stored(header, body, erased).map_err(|why| self.altered(why))?;
+            let mut record = Record::from_stored(header, body, erased).map_err(|why| self.altered(why))?;
+            if let Some(original) = masked {
+                record = record.masked_from(original).map_err(|why| self.altered(why))?;
+            }
             chain = record::chain(chain, record.digest());
             if chain != hash {
                 return Err(self.altered("a record does not match its hash"));

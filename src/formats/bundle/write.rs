@@ -37,7 +37,9 @@ impl<'a> BundleWriter<'a> {
 
     pub fn record(&mut self, record: &Record, hash: Hash) -> Result<()> {
         let erased = record.is_erased().then(|| record.body_hash());
-        self.write(&Line::Record { header: record.header_text().clone(), body: record.body().clone(), hash, erased })
+        let masked = record.masked_hash().map(|_| record.body_hash());
+        let (header, body) = (record.header_text().clone(), record.body().clone());
+        self.write(&Line::Record { header, body, hash, erased, masked })
     }
 
     pub fn source(&mut self, info: SourceInfo, mut bytes: impl Read) -> Result<()> {

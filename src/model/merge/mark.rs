@@ -14,6 +14,8 @@ pub struct Mark {
     pub digest: Hash,
     pub body_hash: Hash,
     pub is_erased: bool,
+    /// The hash of the body as it is now, if a secret in it is masked.
+    pub masked_hash: Option<Hash>,
     /// Present if it adds an entry.
     pub visibility: Option<Visibility>,
 }
@@ -25,7 +27,20 @@ impl Mark {
             _ => None,
         };
         let (digest, body_hash, is_erased) = (record.digest(), record.body_hash(), record.is_erased());
-        Self { header: record.header().clone(), digest, body_hash, is_erased, visibility }
+        Self {
+            header: record.header().clone(),
+            digest,
+            body_hash,
+            is_erased,
+            masked_hash: record.masked_hash(),
+            visibility,
+        }
+    }
+
+    /// The mark of the same record as a reader makes it now, which sees the agent's files with their secrets masked.
+    pub fn into_read_now(self) -> Self {
+        let Some(body_hash) = self.masked_hash else { return self };
+        Self { digest: record::digest(Json::of(&self.header).text(), body_hash), body_hash, ..self }
     }
 
     pub fn fingerprint(&self) -> Fingerprint {

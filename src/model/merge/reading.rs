@@ -99,7 +99,10 @@ impl ReadingDifference {
 
 fn is_same_entry(ours: &Mark, theirs: &Mark, renames: &Aliases) -> bool {
     // A handoff names the entries that it keeps, so a rename changes its body.
-    let body_may_differ = ours.is_erased || ours.visibility == Some(Visibility::Handoff) && !renames.is_empty();
+    // Secrets that overlap give another mask when they are erased one by one than when they are read together.
+    let body_may_differ = ours.is_erased
+        || ours.masked_hash.is_some()
+        || ours.visibility == Some(Visibility::Handoff) && !renames.is_empty();
     ours.digest == theirs.digest || body_may_differ && ours.parent() == theirs.parent()
 }
 

@@ -166,7 +166,7 @@ impl Service {
         }
         Ok((
             places.iter().map(|place| place.to_string_lossy().into_owned()).collect(),
-            Batch { saved: Vec::new(), findings },
+            Batch { saved: Vec::new(), secrets: Default::default(), findings },
         ))
     }
 }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::configs::AgentConfigs;
 use crate::agents::kit::{Choice, ConfigSource, Setup, Tree};
-use crate::agents::{AgentHome, Format, Program};
+use crate::agents::{AgentHome, Format, Program, quotes};
 use crate::model::config::{ConfigField, Overrides};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::fit::Size;
@@ -191,8 +191,15 @@ impl Service {
         let checked = store.read(|reader| self.check_resume(reader, &params.session_id, params, to))?;
         let (meter, mut found) = (task.meter(0), Vec::new());
         for tree in copies {
-            let state =
-                Intake::run(store, &meter, 1, |intake| state_of(&intake, &tree.root, &checked.session, &to.cwd))?;
+            let state = Intake::run(store, &meter, 1, |intake| {
+                // The agent would send an erased secret to its model again.
+                for source in tree.copies().flat_map(|copy| &copy.sources) {
+                    if quotes::are_in(&source.input, &intake.erasures.secrets)? {
+                        return Ok(None);
+                    }
+                }
+                state_of(&intake, &tree.root, &checked.session, &to.cwd)
+            })?;
             found.push(FoundCopy { tree, state });
         }
         let left_out = |state: &CopyState| state.written.as_ref().and_then(|it| it.fit).map(|fit| fit.left_out_tokens);

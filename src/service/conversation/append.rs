@@ -11,6 +11,7 @@ use crate::model::entry::Entry;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::hash::Hash;
 use crate::model::id::{EntryId, SessionId};
+use crate::model::json::Json;
 use crate::model::partial;
 use crate::model::restore::Warning;
 use crate::service::sessions::patch::{CheckedPatch, SessionPatch};
@@ -147,7 +148,9 @@ fn check_entries(reader: &Reader<'_>, session: &StoredSession, entries: Vec<Entr
             continue;
         };
         // A client may have left the time to us.
-        let is_same = has_same_body(&entry, &earlier) || began_as(reader, session, &id, &entry)?;
+        let is_same = has_same_body(&entry, &earlier)
+            || began_as(reader, session, &id, &entry)?
+            || is_masked_as(reader, &entry, &earlier)?;
         if !is_same || entry.at.is_some() && entry.at != earlier.at {
             return Err(Error::conflict(format!("entry {id} exists with another body; give this one a new id")));
         }
@@ -159,6 +162,13 @@ fn check_entries(reader: &Reader<'_>, session: &StoredSession, entries: Vec<Entr
         }
     }
     Ok(checked)
+}
+
+/// Whether `earlier` is `entry` with an erased secret masked.
+fn is_masked_as(reader: &Reader<'_>, entry: &Entry, earlier: &Entry) -> Result<bool> {
+    let body = |entry: &Entry| Json::of(&entry.clone().into_body());
+    let masked = reader.erased_secrets()?.masked_json(&body(entry));
+    Ok(masked.is_some_and(|masked| masked.node().same_value(body(earlier).node())))
 }
 
 /// Whether the entry `id`, which may have been revised since, was first appended as the partial `entry`.

@@ -8,12 +8,14 @@ use crate::formats::bundle::SavedSession;
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
+use crate::model::masking::Secrets;
 use crate::model::record::{self, Sink};
 use crate::store;
 use crate::store::{Filter, Reader, SharedStore, Store, StoredSession};
 
-/// Every tree in the database at `path`, or just the session `only` with its subagents.
-pub fn trees(path: &Path, only: Option<&SessionId>) -> Result<Vec<Vec<SavedSession>>> {
+/// Every tree in the database at `path`, or just the session `only` with its subagents, and the secrets that
+/// were erased there.
+pub fn contents(path: &Path, only: Option<&SessionId>) -> Result<(Vec<Vec<SavedSession>>, Secrets)> {
     let place = path.to_string_lossy().into_owned();
     // Damage there fails the import, and is no fault of our own storage.
     let foreign = {
@@ -27,7 +29,8 @@ pub fn trees(path: &Path, only: Option<&SessionId>) -> Result<Vec<Vec<SavedSessi
             None => reader.session_ids(&Filter::default(), true)?,
         };
         let member = |session| saved_session(&store, reader, session, &place, foreign.clone());
-        roots.iter().map(|root| reader.tree(root)?.into_iter().map(member).collect()).collect()
+        let trees = roots.iter().map(|root| reader.tree(root)?.into_iter().map(member).collect());
+        Ok((trees.collect::<Result<_>>()?, reader.erased_secrets_if_any()?))
     });
     read.map_err(foreign)
 }

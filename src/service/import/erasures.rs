@@ -7,6 +7,7 @@ use crate::model::erasure::Tombstones;
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::id::EntryId;
+use crate::model::masking::Secrets;
 use crate::model::merge::Mark;
 use crate::model::record::Record;
 use crate::service::lock;
@@ -15,6 +16,7 @@ use crate::store::{Reader, Store};
 
 pub struct Erasures {
     known: Tombstones,
+    pub secrets: Secrets,
     /// Erased bodies that this store has not heard of.
     news: Mutex<BTreeSet<(EntryId, Hash)>>,
 }
@@ -28,10 +30,12 @@ pub fn erased_ids<'a>(log: impl IntoIterator<Item = &'a Mark>) -> ErasedIds {
 
 impl Erasures {
     pub fn load(store: &Store) -> Result<Self> {
-        Ok(Self { known: store.read(|reader| reader.tombstones())?, news: Mutex::default() })
+        store.read(|reader| {
+            Ok(Self { known: reader.tombstones()?, secrets: reader.erased_secrets()?, news: Mutex::default() })
+        })
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub fn has_no_entries(&self) -> bool {
         self.known.count() == 0
     }
 
@@ -58,8 +62,9 @@ impl Erasures {
 
     /// Fails if something was erased while the import was staged, which it may then hold.
     pub fn check_unchanged(&self, reader: &Reader<'_>) -> Result<()> {
-        let is_unchanged = reader.tombstones()? == self.known;
-        is_unchanged.then_some(()).ok_or_else(|| Error::conflict("an entry was erased during the import; try again"))
+        let is_unchanged =
+            reader.tombstones()? == self.known && reader.erased_secrets()?.count() == self.secrets.count();
+        is_unchanged.then_some(()).ok_or_else(|| Error::conflict("something was erased during the import; try again"))
     }
 
     pub fn apply_news(self, store: &Store) -> Result<()> {

@@ -23,6 +23,7 @@ use serde::Deserialize;
 use super::Service;
 use super::sessions::backfill::{self, BackfillParams};
 use super::task::{Task, TaskEvent};
+use super::upkeep::erase_secret::erase_secrets;
 use crate::agents::Format;
 use crate::agents::discover::discover;
 use crate::agents::kit::{Depth, Findings, MemberList, Tree};
@@ -31,6 +32,7 @@ use crate::formats::input::Input;
 use crate::model::backfill::Member;
 use crate::model::error::{Details, Error, ErrorKind, Result};
 use crate::model::id::SessionId;
+use crate::model::masking::Secrets;
 use crate::model::problem::FileProblem;
 use crate::model::report::{BackfillReport, ImportReport, ImportStatus, Imported, Skipped};
 use crate::store::Store;
@@ -62,6 +64,8 @@ pub struct ImportParams {
 /// What there is to import at a place.
 pub(super) struct Batch {
     pub saved: Vec<Vec<SavedSession>>,
+    /// Those that another store has erased.
+    pub secrets: Secrets,
     pub findings: Findings,
 }
 
@@ -123,7 +127,8 @@ impl Service {
         }
         if format.is_none_or(|format| format == Format::Bundle) && Store::is_at(path) {
             task.tell(TaskEvent::Lengthy);
-            return Ok(Batch { saved: database::trees(path, only)?, findings: Findings::default() });
+            let (saved, secrets) = database::contents(path, only)?;
+            return Ok(Batch { saved, secrets, findings: Findings::default() });
         }
         let (store, seen) = (self.own_store()?, Cell::new((0_u32, 0_u64)));
         let findings = discover(path, format, depth, &|file| {
@@ -141,10 +146,13 @@ impl Service {
 
     /// Returns the failures beside the report. One tree's failure does not stop the others.
     pub(super) fn import_batch(&self, batch: Batch, terms: Terms, task: &Task) -> Result<(ImportReport, Vec<Error>)> {
-        let Batch { saved, findings: Findings { trees, mut failures, skipped, .. } } = batch;
+        let Batch { saved, secrets, findings: Findings { trees, mut failures, skipped, .. } } = batch;
         // It would take the write lock and a core from this import, and is started again after it.
         self.stop_indexer();
         let store = self.own_store()?;
+        if !secrets.is_empty() {
+            erase_secrets(&store, &secrets, &|| task.check())?;
+        }
         let ids = saved.iter().flatten().map(|it| &it.id).chain(trees.iter().flat_map(Tree::copies).map(|it| &it.id));
         task.tell(TaskEvent::Concerns(ids.cloned().collect()));
         store.reclaim()?;
@@ -200,6 +208,7 @@ impl Batch {
         let bundles = std::mem::take(&mut findings.bundles);
         Self {
             saved: bundles.iter().filter_map(|input| findings.note_failure(bundle::open(input))).collect(),
+            secrets: Secrets::default(),
             findings,
         }
     }

@@ -23,6 +23,7 @@ pub fn state(intake: &Intake<'_>, copy: &AgentCopy, id: &SessionId) -> Result<Pu
     if bytes == purged_bytes || purged_bytes == Some(PurgedCopy::FOR_GOOD) {
         return Ok(PurgeState::Stands);
     }
+    let copy = copy.without(&intake.erasures.secrets);
     let (marks, Reading { last_entry, .. }) = intake.survey(&|sink| copy.read(sink))?;
     let known: Vec<_> = purges.iter().filter_map(|purged| purged.last_entry.as_ref()).collect();
     // Where the links did not know the bytes or the last entry, the outline of the purged log stands in.

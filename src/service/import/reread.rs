@@ -100,7 +100,7 @@ fn next_link(
         }
         let has_turns = link.written.is_none() || base.log.state.conversation_length > link.start();
         let copy = match (kept_copy(store, &base, link, agent)?, at_hand) {
-            (Some(kept), _) => kept,
+            (Some(kept), _) => kept.without(&intake.erasures.secrets),
             (None, Some((copy, copy_id))) if *copy_id == link.copy_id && has_turns && base.sources.is_empty() => {
                 // What we wrote into this file would read as turns of the original's.
                 files.push((link.copy_id.clone(), false));
@@ -151,7 +151,7 @@ fn stage(
     copy: &AgentCopy,
     (marks, reading): (Vec<Mark>, Reading),
 ) -> Result<bool> {
-    let old = intake.store.read(|reader| reader.marks(&base.log))?;
+    let old = intake.store.read(|reader| reader.marks_as_read_now(&base.log))?;
     let translation = Translation::after(link, copy.agent.name(), &marks, &old[..index_after(&old, link.start())]);
     let read = |sink: Sink<'_>| read_translated(copy, &translation, sink).map(drop);
     let mut new = if translation.skipped == 0 { marks } else { intake.survey(&read)?.0 };

@@ -42,9 +42,10 @@ enum Join {
 
 pub fn take(intake: &mut Intake<'_>, saved: &SavedSession, place: Placement) -> Result<Taken> {
     let (store, Placement { mut id, moved_under }) = (intake.store, place);
+    let saved = &saved.without(&intake.erasures.secrets);
     let mut next = store.read(|reader| Base::load(reader, &id))?;
     let (mut theirs, mut fork) = (Vec::new(), None);
-    if next.is_some() || !intake.erasures.is_empty() {
+    if next.is_some() || !intake.erasures.has_no_entries() {
         // An erasure that it brings counts even if it brings nothing else.
         let erasures = &intake.erasures;
         theirs =
@@ -80,6 +81,7 @@ pub fn take(intake: &mut Intake<'_>, saved: &SavedSession, place: Placement) -> 
 /// For a session that was read differently here: the index and digest of our first own turn, if `saved` has some too.
 pub fn own_divergence(intake: &Intake<'_>, saved: &SavedSession) -> Result<Option<(usize, Hash)>> {
     let Some(base) = intake.store.read(|reader| Base::load(reader, &saved.id))? else { return Ok(None) };
+    let saved = &saved.without(&intake.erasures.secrets);
     let found = Comparison::new(intake.store, base, saved, &intake.survey(&*saved.records)?.0)?;
     Ok(if let Join::Fork { ours: Some(at), .. } = found.joining { Some((at, found.ours[at].digest)) } else { None })
 }

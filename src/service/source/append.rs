@@ -87,8 +87,13 @@ fn append(mut intake: Intake<'_>, params: &SourceAppendParams) -> Result<Result<
         return Ok(Err(refusal));
     }
     let mut seen = unique_by.as_ref().map(|_| SeenLines::load(store, kept, &file.input)).transpose()?;
+    let as_kept = |line: &Json| {
+        let mut bytes = line.text().as_bytes().to_vec();
+        intake.erasures.secrets.mask(&mut bytes);
+        bytes
+    };
     let is_new = |line: &&Json| match (&mut seen, unique_by) {
-        (Some(seen), Some(member)) => seen.add(line.text().as_bytes()) || !line.node().object().has(member),
+        (Some(seen), Some(member)) => seen.add(&as_kept(line)) || !line.node().object().has(member),
         _ => true,
     };
     let new: Vec<_> = if is_retry { Vec::new() } else { lines.iter().filter(is_new).collect() };

@@ -167,11 +167,21 @@ impl Address {
         self.written.as_ref().map_or(self.name.clone(), |link| link.source_name(&self.name))
     }
 
+    /// Whether an erasure has dropped the file. A copy that was written after that is kept again.
+    fn has_lost_lines(&self, reader: &Reader<'_>) -> Result<bool> {
+        let Some(session) = reader.find(&self.id)? else { return Ok(false) };
+        if !reader.profile(&self.id)?.sources_dropped {
+            return Ok(false);
+        }
+        let erasures = reader.erasure_count(&self.id, &session.log)?;
+        Ok(self.written.as_ref().is_none_or(|link| link.predates(erasures)))
+    }
+
     fn holder(&self, reader: &Reader<'_>) -> Result<Option<Holder>> {
         let Some(session) = reader.find(&self.id)? else { return Ok(None) };
-        if reader.profile(&self.id)?.sources_dropped {
+        if self.has_lost_lines(reader)? {
             return Err(Error::conflict(format!(
-                "an erasure dropped the agent's own lines of session {}; export it to go on in a new session",
+                "an erasure dropped the agent's own lines of session {}; source/window gives new ones to go on in",
                 self.id
             )));
         }

@@ -101,6 +101,9 @@ fn current_copy(
     let marks = reader.marks(&session.log)?;
     for key in keys {
         let address = key.address(reader)?;
+        if key.subpath.is_none() && address.has_lost_lines(reader)? {
+            continue;
+        }
         let Some(Holder { source: Some(source), .. }) = address.holder(reader)? else { continue };
         // A running agent's later lines cover the whole log again, but know nothing of a caller's exclusion.
         let since = index_after(&marks, address.written.as_ref().map_or(0, Link::start));

@@ -55,6 +55,10 @@ impl Service {
         self.exchange(params, task, |syncing| syncing.both_ways(task))
     }
 
+    pub fn has_remote(&self) -> bool {
+        self.settings.remote.is_some()
+    }
+
     /// Whether the remote in the settings lets us read, if there is one.
     pub fn check_remote(&self, task: &Task) -> Option<Result<()>> {
         self.settings.remote.as_ref().map(|url| connect(&Address::parse(url)?, task).map(drop))

@@ -1,6 +1,7 @@
-//! `session/erase`: removing an entry's text from the database's files, for a secret that got into one.
+//! `session/erase`: removing a whole entry's text from the database's files.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -13,6 +14,9 @@ use crate::model::id::{EntryId, SessionId};
 use crate::service::Service;
 use crate::service::task::Task;
 use crate::store::{Store, Writer};
+
+/// How long an erasure waits for others to let go of the old bytes.
+pub(super) const PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -46,11 +50,11 @@ pub struct Holder {
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum HolderPlace {
-    /// Erase this entry too.
+    /// Erase this entry too, or mask the secret in it with `store/erase`.
     EntryId(EntryId),
-    /// A present or past value of this attribute. Only a purge of the session removes it.
+    /// A present or past value of this attribute. `store/erase` masks the secret there.
     Attribute(String),
-    /// This kept file. Erasing again with `secret` drops it.
+    /// This kept file. `store/erase` masks the secret there, and erasing again with `secret` drops it.
     Source(String),
 }
 
@@ -62,6 +66,8 @@ impl Service {
         }
         let store = self.own_store()?;
         let (traces, session_ids, mut dropped) = store.write(|writer| {
+            // This is the last chance to cancel, since a call that fails must have changed nothing.
+            task.check()?;
             let log = writer.session(&session_id)?.log;
             let entry = writer.named_entry(&log, &entry_id)?;
             let bodies = writer.bodies_to_erase(&log, &entry_id)?;
@@ -69,8 +75,8 @@ impl Service {
             Ok((secret.as_deref().map_or_else(|| Traces::of_entry(&entry), Traces::of_secret), sessions, dropped))
         })?;
 
-        // The files are scrubbed even if the search for other copies is cancelled.
-        let also_in = other_copies(&store, &traces, secret.is_some().then_some(&mut dropped), task);
+        // The files are scrubbed even if the search for other copies fails.
+        let also_in = other_copies(&store, &traces, secret.is_some().then_some(&mut dropped));
         scrub(&store)?;
         Ok(EraseResult { session_ids, sources_dropped: dropped.into_iter().collect(), also_in: also_in? })
     }
@@ -95,11 +101,9 @@ fn erase_entry(writer: &Writer<'_>, entry: &EntryId, bodies: &[Hash]) -> Result<
     Ok((sessions, dropped))
 }
 
-/// Removes from the files what has been removed from the tables.
 pub(in crate::service) fn scrub(store: &Store) -> Result<()> {
-    store.reclaim()?;
-    store.compact_index()?;
-    store.scrub()
+    let context = "the entry is erased, but unused parts of the file may still hold it, so erase it again later";
+    store.scrub(PATIENCE).map_err(|error| error.context(context))
 }
 
 /// Returns whether there were any. None is kept for the session from now on. The caller then publishes it.
@@ -110,19 +114,9 @@ fn drop_sources(writer: &Writer<'_>, id: &SessionId) -> Result<bool> {
     writer.drop_sources(&writer.session(id)?.log)
 }
 
-fn other_copies(
-    store: &Store,
-    traces: &Traces,
-    dropped: Option<&mut BTreeSet<SessionId>>,
-    task: &Task,
-) -> Result<Vec<Holder>> {
-    let go_on = || task.check();
+fn other_copies(store: &Store, traces: &Traces, dropped: Option<&mut BTreeSet<SessionId>>) -> Result<Vec<Holder>> {
     let (entries, attributes, mut sources) = store.read(|reader| {
-        Ok((
-            reader.entries_with(traces, &go_on)?,
-            reader.attributes_with(traces)?,
-            reader.sources_with(traces, &go_on)?,
-        ))
+        Ok((reader.entries_with(traces)?, reader.attributes_with(traces)?, reader.sources_with(traces)?))
     })?;
     if let Some(dropped) = dropped {
         let holders: BTreeSet<_> = std::mem::take(&mut sources).into_iter().map(|(id, _)| id).collect();

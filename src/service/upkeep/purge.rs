@@ -1,6 +1,7 @@
 //! `session/purge` and `session/prune`: removing sessions for good, and giving their space back.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -151,12 +152,11 @@ pub(in crate::service) fn outline(reader: &Reader<'_>, session: &StoredSession) 
 
 pub(in crate::service) fn free_space(store: &Store, withdrawn: &[StoredSession]) -> Result<()> {
     withdrawn.iter().try_for_each(|session| store.discard(&session.log))?;
-    store.reclaim()?;
-    store.compact_index()?;
-    // The sessions are gone either way, and a rewrite needs room on the disk.
-    if !withdrawn.is_empty()
-        && let Err(error) = store.rewrite()
-    {
+    if withdrawn.is_empty() {
+        store.reclaim()?;
+        store.compact_index()?;
+    } else if let Err(error) = store.scrub(Duration::ZERO) {
+        // The sessions are gone either way, and a rewrite needs room on the disk.
         tracing::warn!(%error, "the purged text may stay in unused parts of the file until the next purge");
     }
     store.shrink()

@@ -107,3 +107,14 @@ CREATE TABLE gaps (
     session_id TEXT PRIMARY KEY,
     gaps       TEXT NOT NULL -- what is known of the log as it was, as JSON
 ) STRICT;
+
+-- Secrets that were erased, as model::masking knows them again. Each is masked in all that is written from then on.
+CREATE TABLE erased_secrets (
+    hash        BLOB PRIMARY KEY,
+    length      INTEGER NOT NULL,
+    hint        INTEGER NOT NULL,
+    is_scrubbed INTEGER NOT NULL -- the file has been rewritten since
+) STRICT, WITHOUT ROWID;
+
+-- Present if a secret in the body is masked: the hash of the body as it is now. `body_hash` stays the first one's.
+ALTER TABLE records ADD COLUMN masked_hash BLOB;

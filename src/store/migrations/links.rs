@@ -51,6 +51,7 @@ pub fn fill(writer: &Writer<'_>) -> Result<()> {
             attributes,
             reported_cost: None,
             is_of_older_reading: false,
+            erasures: 0,
         };
         written.entries.extend(entries);
         writer.save_link(&Link {

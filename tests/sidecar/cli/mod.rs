@@ -1,6 +1,7 @@
 //! The command line and the Sessions screen.
 
 mod commands;
+mod erase;
 mod frontend;
 mod import;
 mod pty;

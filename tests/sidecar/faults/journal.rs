@@ -48,7 +48,7 @@ fn long_calls_of_several_processes_do_not_deadlock() {
     let home = Home::new();
     let mut sidecars: Vec<_> = (0..4).map(|_| start_with(&home, "rollback")).collect();
     together(&mut sidecars, |number, sidecar| {
-        let (id, fork, secret) = (format!("s{number}"), format!("f{number}"), format!("secret{number}"));
+        let (id, fork, secret) = (format!("s{number}"), format!("f{number}"), format!("hunter{number}"));
         sidecar.ok("initialize", hello());
         sidecar.create(&id, &[user("u"), with(user("key"), json!({"content": secret}))]);
         let backup = home.path(&format!("{id}.db"));
@@ -70,7 +70,7 @@ fn long_calls_of_several_processes_do_not_deadlock() {
         assert_verifies(sidecar);
     });
     assert!(!is_in_wal(&home));
-    assert!(files(&home.path("state")).values().all(|bytes| memchr::memmem::find(bytes, b"secret").is_none()));
+    assert!(files(&home.path("state")).values().all(|bytes| memchr::memmem::find(bytes, b"hunter").is_none()));
 }
 
 #[test]

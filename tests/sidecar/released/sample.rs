@@ -75,6 +75,8 @@ fn sample() -> Sidecar {
         sidecar.create(id, &[user(id)]);
     }
     sidecar.ok("session/erase", json!({"sessionId": "erased", "entryId": "erased"}));
+    sidecar.append("erased", &[with(user("masked"), json!({"content": "use zq7hunter2xk9w4mv"}))]);
+    sidecar.ok("store/erase", json!({"secret": "zq7hunter2xk9w4mv"}));
     sidecar.ok("session/archive", json!({"sessionId": "erased"}));
     ["purged", "trashed"].iter().for_each(|id| drop(sidecar.ok("session/delete", json!({"sessionId": id}))));
     sidecar.ok("session/purge", json!({"sessionId": "purged"}));

@@ -122,3 +122,14 @@ pub fn database(path: impl AsRef<Path>, script: impl AsRef<Path>) -> rusqlite::C
         .unwrap();
     database
 }
+
+/// Whether the database's files hold the secret, as it is or in anything compressed.
+pub fn files_hold(home: &Home, secret: &str) -> bool {
+    // The index stores a word without the start that it shares with the word before.
+    let holds = |bytes: &[u8]| memchr::memmem::find(bytes, &secret.as_bytes()[2..]).is_some();
+    let database = rusqlite::Connection::open(home.database()).unwrap();
+    let mut blobs = database.prepare("SELECT data FROM blobs WHERE compressed").unwrap();
+    let mut blobs = blobs.query_map([], |row| row.get::<_, Vec<u8>>(0)).unwrap();
+    let is_compressed = blobs.any(|blob| holds(&zstd::decode_all(&blob.unwrap()[..]).unwrap()));
+    is_compressed || files(&home.path("state")).values().any(|bytes| holds(bytes))
+}

@@ -469,6 +469,22 @@ class AsyncMethods(AsyncCaller):
         )
         return result
 
+    async def store_erase(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+        **params: Unpack[types.StoreEraseParams],
+    ) -> types.EraseSecretResult:
+        """Masks a secret in every session, for good."""
+        result: types.EraseSecretResult = await self.call(
+            "store/erase",
+            wire(params),
+            on_progress=on_progress,
+            cancel=cancel,
+        )
+        return result
+
     async def store_rebuild(
         self,
         *,

@@ -403,6 +403,17 @@ class Methods(Caller):
         result: types.BackupResult = self.call("store/backup", wire(params), on_progress=on_progress, cancel=cancel)
         return result
 
+    def store_erase(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+        **params: Unpack[types.StoreEraseParams],
+    ) -> types.EraseSecretResult:
+        """Masks a secret in every session, for good."""
+        result: types.EraseSecretResult = self.call("store/erase", wire(params), on_progress=on_progress, cancel=cancel)
+        return result
+
     def store_rebuild(
         self,
         *,

@@ -35,6 +35,13 @@ class ActiveSession(TypedDict):
     sessionId: NotRequired[SessionId | None]
 
 
+class AgentFile(TypedDict):
+    agent: str
+    isMasked: bool
+    """If false, the file still holds the secret."""
+    path: str
+
+
 Format: TypeAlias = Literal[
     "bundle",
     "markdown",
@@ -529,6 +536,15 @@ class EraseResult(TypedDict):
     """The sessions that had the entry: the one named, and any with the same entry id and body, as forks have."""
     sourcesDropped: list[SessionId]
     """The sessions whose kept sources are gone, so that they no longer go back to their agent byte for byte."""
+
+
+class EraseSecretResult(TypedDict):
+    agentFiles: list[AgentFile]
+    """The agents' own files that held it."""
+    sessionIds: list[SessionId]
+    """The sessions that held it, subagents and the trash included."""
+    warnings: list[str]
+    """Where it may still be, because something could not be searched or masked."""
 
 
 ErrorKind: TypeAlias = Literal[
@@ -1689,6 +1705,15 @@ class StoreBackupParams(TypedDict):
     path: str
     overwrite: NotRequired[bool | None]
     """Replace a file that exists."""
+
+
+class StoreEraseParams(TypedDict):
+    secret: str
+    """The exact text, of at least 8 characters. Only a hash of it is kept."""
+    dry_run: NotRequired[bool | None]
+    """Say where it is, but change nothing."""
+    mask_agent_files: NotRequired[bool | None]
+    """Mask it in the agents' own files too."""
 
 
 class UsageTotalsParams(TypedDict):

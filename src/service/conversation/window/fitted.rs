@@ -6,6 +6,7 @@ use std::rc::Rc;
 use super::resolve::WindowEntries;
 use crate::model::content::Part;
 use crate::model::entry::{Entry, Item, Role};
+use crate::model::erasure::ERASED;
 use crate::model::error::Result;
 use crate::model::fit::{Plan, Survey};
 use crate::model::image::{self, ImageLimits, Verdict};
@@ -43,6 +44,8 @@ pub struct Fitted<'a> {
     pub entry_count: u64,
     pub has_summary: bool,
     has_signed_reasoning: bool,
+    /// Whether it has signed reasoning in which an erased secret is masked.
+    pub has_masked_reasoning: bool,
     /// The positions at which Anthropic's reasoning is left out. See [`Self::unbind_reasoning`].
     unbound: Range<u64>,
 }
@@ -52,12 +55,14 @@ impl<'a> Fitted<'a> {
     pub fn survey(reader: &'a Reader<'a>, log: &'a Log, window: Window, recipient: Recipient) -> Result<Self> {
         let (mut survey, mut held, mut bytes) = (Survey::default(), Some(Vec::new()), 0);
         let (mut entry_count, mut has_summary, mut has_signed_reasoning) = (0, false, false);
+        let mut has_masked_reasoning = false;
         for each in adapted(WindowEntries::new(reader, log, window.clone()), Rc::clone(&recipient.adapt)) {
             let (position, mut entry) = each?;
             survey.add(&entry, recipient.provider.as_deref());
             entry_count += u64::from(!matches!(entry.item, Item::Approval { .. }));
             has_summary |= entry.item.as_handoff().is_some();
             has_signed_reasoning |= signatures(&mut entry).any(|signature| signature.is_some());
+            has_masked_reasoning |= masked_signatures(&mut entry).any(|signature| signature.is_some());
             bytes += entry.item.weight();
             held = held.filter(|_| bytes <= MOST_HELD_BYTES);
             if let Some(held) = &mut held {
@@ -75,6 +80,7 @@ impl<'a> Fitted<'a> {
             entry_count,
             has_summary,
             has_signed_reasoning,
+            has_masked_reasoning,
             unbound: 0..0,
         })
     }
@@ -82,6 +88,8 @@ impl<'a> Fitted<'a> {
     /// Leaves out the reasoning before the position `end`, if it is bound to all that came before it. The caller knows
     /// that this has changed, and Anthropic would refuse the request.
     pub fn unbind_reasoning(&mut self, end: u64) -> Result<()> {
+        // It takes no gap between two blocks either.
+        let end = if self.has_masked_reasoning { u64::MAX } else { end };
         self.unbound = 0..if self.has_bound_reasoning()? { end } else { 0 };
         Ok(())
     }
@@ -138,6 +146,7 @@ impl<'a> Fitted<'a> {
                 // A replay leaves out reasoning that is not signed, and says so.
                 signatures(&mut entry).for_each(|signature| *signature = None);
             }
+            masked_signatures(&mut entry).for_each(|signature| *signature = None);
             Ok(Some(plan.apply(index, first(entry)?, repaired)))
         };
         surveyed.enumerate().filter_map(move |(index, each)| each.and_then(|each| fit(index, each)).transpose())
@@ -160,6 +169,14 @@ fn adapted(entries: WindowEntries<'_>, adapt: Adapt) -> impl Iterator<Item = Res
 fn signatures(entry: &mut Entry) -> impl Iterator<Item = &mut Option<String>> {
     entry.item.blocks_mut().iter_mut().filter_map(|block| match &mut block.part {
         Part::Thinking(thinking) if thinking.provider.as_deref() == Some(ANTHROPIC) => Some(&mut thinking.signature),
+        _ => None,
+    })
+}
+
+/// Those of the reasoning with a mask in it. They no longer fit its text, and may hold the secret encrypted.
+fn masked_signatures(entry: &mut Entry) -> impl Iterator<Item = &mut Option<String>> {
+    entry.item.blocks_mut().iter_mut().filter_map(|block| match &mut block.part {
+        Part::Thinking(thinking) if thinking.text.contains(ERASED) => Some(&mut thinking.signature),
         _ => None,
     })
 }

@@ -192,6 +192,7 @@ fn changed_until(reader: &Reader<'_>, log: &Log, cursor: &Cursor, fitted: &Fitte
         own_agent(reader, &cursor.session_id)?.is_some() || !reader.links_of(&cursor.session_id)?.is_empty();
     let is_cut =
         fitted.plan.tokens() < fitted.plan.whole_tokens || cursor.explicit_start.is_some_and(|start| start > 0);
-    let is_all_changed = is_from_agent || is_cut || reader.has_excluded_entries(log)?;
+    let is_all_changed =
+        is_from_agent || is_cut || reader.has_excluded_entries(log)? || reader.has_changed_bodies(log)?;
     Ok(if is_all_changed { log.state.tip.length } else { log.state.tip.marks.handoff.unwrap_or(0) })
 }

@@ -66,7 +66,7 @@ pub enum Purpose<'a> {
 /// A copy of the session that the agent has on this machine.
 pub struct FoundCopy {
     pub tree: Tree,
-    /// None if it has gone another way than the session.
+    /// None if it has gone another way than the session, or holds something that was erased.
     pub state: Option<CopyState>,
 }
 

@@ -59,6 +59,7 @@ impl Export<'_> {
             attributes: reading.attributes.iter().map(Change::hash).collect(),
             reported_cost: Some(reported_cost),
             is_of_older_reading: false,
+            erasures: self.reader.erasure_count(&self.tree[0].id, self.log())?,
         };
         Ok(Link {
             reached: state.conversation_length,

@@ -105,7 +105,12 @@ impl Export<'_> {
         let identity = (&session.session_id, self.target.program.name(), &self.target.cwd, &session.title);
         let agent = (&choice.model, &choice.setup.provider, &choice.setup.model, choice.setup.major_version);
         let all = Json::of(&(identity, session.head, unsaved.map(Config::hash), partial, agent, more));
-        Ok(derived_uuid(&[all.text().as_bytes()]))
+        // An erasure changes the bytes and not the head, and the agent's earlier copy must not be taken up again.
+        let erasures = self.reader.erasure_count(&session.session_id, self.log())?;
+        Ok(match erasures + self.reader.erased_secrets()?.count() as u64 {
+            0 => derived_uuid(&[all.text().as_bytes()]),
+            count => derived_uuid(&[all.text().as_bytes(), &count.to_le_bytes()]),
+        })
     }
 }
 

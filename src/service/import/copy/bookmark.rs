@@ -154,7 +154,7 @@ pub fn hides_change(store: &Store, copy: &AgentCopy, session: &SessionId) -> Res
     let candidates = store.read(|reader| linked_sessions(reader, copy, &copy.id, Trust::Nothing))?;
     let linked = candidates.iter().find(|linked| linked.base.id == *session);
     let Some((linked, main)) = linked.zip(copy.sources.first()) else { return Ok(false) };
-    let (base, main) = (&linked.base, linked.named(main));
+    let (base, main) = (&linked.base, linked.named(main).without(&store.read(|reader| reader.erased_secrets())?));
     let Some(kept) = base.source(&main.name) else { return Ok(false) };
     Ok(has_ends_of(&main.input, &kept_source(&store.shared()?, &base.log, kept, copy.path()).input)?
         && sources::compare(store, base, main)?.0 == Bytes::Rewritten)

@@ -87,11 +87,16 @@ pub fn best(
     Ok(Some(Comparison { reading, ..best }))
 }
 
-/// `session` has the config that it is to be resumed with, in the folder `cwd`. None if the copy has gone another way.
+/// `session` has the config that it is to be resumed with, in the folder `cwd`. None if the copy has gone another way,
+/// or may hold an entry that has been erased.
 pub fn state_of(intake: &Intake<'_>, copy: &AgentCopy, session: &Session, cwd: &str) -> Result<Option<CopyState>> {
     let mut candidates = intake.store.read(|reader| linked_sessions(reader, copy, &copy.id, Trust::Nothing))?;
     candidates.retain(|each| each.base.id == session.session_id);
+    let copy = &copy.without(&intake.erasures.secrets);
     let Some(found) = best(intake, copy, candidates, Trust::Nothing)? else { return Ok(None) };
+    if found.linked.predates_erasure(intake.store)? {
+        return Ok(None);
+    }
     let written = found.linked.link.written.as_ref();
     let is_misread = written.is_some_and(|written| written.is_of_older_reading);
     if found.difference.new_turns > 0 || found.linked.base.id != session.session_id || is_misread {
@@ -122,7 +127,7 @@ impl Comparison {
         trust: Trust<'_>,
     ) -> Result<Self> {
         let Linked { link, base } = &linked;
-        let ours = intake.store.read(|reader| reader.marks(&base.log))?;
+        let ours = intake.store.read(|reader| reader.marks_as_read_now(&base.log))?;
         // What a newer reader has made stands, and this one only adds to its end.
         let is_read_better = linked.reader_version(copy) > copy.agent.reader_version();
         let known = if is_read_better { &ours } else { &ours[..index_after(&ours, link.start())] };
@@ -206,7 +211,10 @@ impl Comparison {
         let coverage = Coverage { records: length, config: last_config(&self.theirs) };
         let has_grown = new_turns > 0
             || self.files.first().is_some_and(|(bytes, main)| *bytes == Bytes::Longer && main.hash.size() > 0);
-        let is_erased = base.profile.sources_dropped || intake.erasures.concern(&self.theirs);
+        // An SDK goes on in lines that were written for it after the erasure, and has them nowhere else.
+        let is_clean =
+            || Ok::<_, Error>(copy.surroundings.is_vouched_for && !self.linked.predates_erasure(intake.store)?);
+        let is_erased = base.profile.sources_dropped && !is_clean()? || intake.erasures.concern(&self.theirs);
         if is_erased {
             self.reading.attributes.retain(|change| change.key != key::AUTO_TITLE);
             self.files.clear();

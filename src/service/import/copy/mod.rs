@@ -74,6 +74,10 @@ impl Linked {
         Ok(saved.is_some_and(|saved| saved.is_callers))
     }
 
+    fn predates_erasure(&self, store: &Store) -> Result<bool> {
+        Ok(self.link.predates(store.read(|reader| reader.erasure_count(&self.base.id, &self.base.log))?))
+    }
+
     fn coverage(&self) -> Option<Coverage> {
         self.link.main_source(&self.base.sources)?.covers
     }
@@ -86,6 +90,7 @@ impl Linked {
 
 pub fn take(intake: &mut Intake<'_>, copy: &AgentCopy, place: Placement, trust: Trust<'_>) -> Result<(Taken, Outcome)> {
     let (store, mut reread) = (intake.store, Vec::new());
+    let copy = &copy.without(&intake.erasures.secrets);
     let load = || store.read(|reader| linked_sessions(reader, copy, &place.id, trust));
     let mut candidates = load()?;
     let has_older_reader = |each: &&Linked| each.reader_version(copy) < copy.agent.reader_version();

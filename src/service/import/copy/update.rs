@@ -64,7 +64,8 @@ struct Extras {
 
 /// Makes a session of a copy that belongs to none yet.
 pub fn create(intake: &mut Intake<'_>, copy: &AgentCopy, place: Placement) -> Result<(Taken, Outcome)> {
-    let is_erased = !intake.erasures.is_empty() && intake.erasures.concern(&intake.survey(&|sink| copy.read(sink))?.0);
+    let is_erased =
+        !intake.erasures.has_no_entries() && intake.erasures.concern(&intake.survey(&|sink| copy.read(sink))?.0);
     let mut files: Vec<_> = copy.sources.iter().filter(|_| !is_erased).cloned().map(NewBytes::whole).collect();
     let read = |sink: Sink<'_>| {
         let mut coverage = Coverage::default();

@@ -1,0 +1,136 @@
+//! The agents' own files that hold an erased secret: finding them, and masking it there.
+
+use std::io::{self, BufRead, Read, Seek, SeekFrom, Write};
+use std::path::Path;
+
+use super::kit::{COMPRESSED, DiskFile, Folder, Input, Named, database, may_hold_secrets, walk};
+use super::{AGENTS, Agent, quotes_in_database};
+use crate::model::error::{Error, Result};
+use crate::model::masking::{self, Masking, Patch, Secrets};
+
+/// The files that hold a secret, and the places that could not be searched.
+#[derive(Default)]
+pub struct Quotes {
+    pub files: Vec<(&'static dyn Agent, DiskFile)>,
+    pub failures: Vec<Error>,
+}
+
+/// Searches all that the agents keep of conversations, imported or not. Their settings and logins are left alone.
+pub fn find(secrets: &Secrets, go_on: &dyn Fn() -> Result<()>) -> Result<Quotes> {
+    let mut quotes = Quotes::default();
+    for &agent in AGENTS {
+        for file in files_of(agent, &mut quotes.failures) {
+            go_on()?;
+            match holds(&file, secrets) {
+                Ok(true) if quotes.files.iter().all(|(_, known)| known.path() != file.path()) => {
+                    quotes.files.push((agent, file));
+                }
+                Ok(_) => {}
+                Err(failure) => quotes.failures.push(failure),
+            }
+        }
+    }
+    Ok(quotes)
+}
+
+/// Changes nothing in `file` but the secrets. It fails if one is still there afterwards.
+pub fn mask(file: &DiskFile, secrets: &Secrets) -> Result<()> {
+    if database::is_database(file)? {
+        quotes_in_database::mask(file, secrets)?;
+    } else if file.name().ends_with(COMPRESSED) {
+        compress_anew(file, secrets).map_err(Error::export)?;
+    } else {
+        overwrite(file, &patches(&file.input(), secrets)?).map_err(Error::export)?;
+    }
+    match file.folder.look_up(&file.name())?.files.first() {
+        Some(now) if holds(now, secrets)? => Err(Error::export("it is still there; stop the agent, and try again")),
+        _ => Ok(()),
+    }
+}
+
+pub fn are_in(input: &Input, secrets: &Secrets) -> Result<bool> {
+    Ok(!secrets.is_empty() && !patches(input, secrets)?.is_empty())
+}
+
+/// Whether a secret has been masked in the file itself. A conversion of a masked session has other masks.
+pub fn were_masked_in(input: &Input) -> Result<bool> {
+    for line in input.read_from(0)?.split(b'\n') {
+        if masking::has_long_mask(&line.map_err(|error| input.unreadable(error))?) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn patches(input: &Input, secrets: &Secrets) -> Result<Vec<Patch>> {
+    Masking::new(input.read_from(0)?, secrets.clone()).into_patches().map_err(|error| input.unreadable(error))
+}
+
+fn holds(file: &DiskFile, secrets: &Secrets) -> Result<bool> {
+    if database::is_database(file)? { quotes_in_database::holds(file, secrets) } else { are_in(&file.input(), secrets) }
+}
+
+fn files_of(agent: &dyn Agent, failures: &mut Vec<Error>) -> Vec<DiskFile> {
+    let (layout, mut files) = (agent.layout(), Vec::new());
+    let Ok((places, own)) = layout.paths().and_then(|places| Ok((places, layout.paths_with_quotes()?))) else {
+        return files;
+    };
+    for path in places.iter().filter(|place| !own.contains(place)).chain(&own).filter(|path| path.exists()) {
+        // A folder that a setting names, or that a host shares with its other state, may hold anything.
+        let holds_only_conversation = own.contains(path) && agent.program().is_some();
+        let is_wanted = |name: &str| !may_hold_secrets(name) && (holds_only_conversation || name.contains(".json"));
+        match walk::open(path) {
+            Ok(Named::File(file)) => files.push(file),
+            Ok(Named::Folder(folder)) => add_files_below(&folder, &is_wanted, &mut files, failures),
+            Err(failure) => failures.push(failure),
+        }
+    }
+    files
+}
+
+fn add_files_below(
+    folder: &Folder,
+    is_wanted: &dyn Fn(&str) -> bool,
+    files: &mut Vec<DiskFile>,
+    failures: &mut Vec<Error>,
+) {
+    match folder.list_where(|_| true) {
+        Ok(listing) => {
+            files.extend(listing.files.into_iter().filter(|file| is_wanted(&file.name())));
+            listing.folders.iter().for_each(|below| add_files_below(below, is_wanted, files, failures));
+        }
+        Err(failure) => failures.push(failure),
+    }
+}
+
+/// The file stays the same one with the same length, so an agent that has it open loses no line.
+fn overwrite(file: &DiskFile, patches: &[Patch]) -> io::Result<()> {
+    let mut opened = file.open_to_change()?;
+    let metadata = opened.metadata()?;
+    for Patch { offset, before, after } in patches {
+        let mut found = vec![0; before.len()];
+        opened.seek(SeekFrom::Start(*offset)).and_then(|_| opened.read_exact(&mut found))?;
+        if found != *before {
+            return Err(io::Error::other("its agent is rewriting it; stop the agent, and try again"));
+        }
+        opened.seek(SeekFrom::Start(*offset)).and_then(|_| opened.write_all(after))?;
+    }
+    // Agents list their sessions by this time. Only a file's owner may set it.
+    if opened.metadata()?.len() == metadata.len() {
+        opened.set_modified(metadata.modified()?).ok();
+    }
+    opened.sync_all()
+}
+
+/// An agent compresses only the transcripts that it is done with.
+fn compress_anew(file: &DiskFile, secrets: &Secrets) -> io::Result<()> {
+    let (opened, path) = (file.open_to_change()?, file.path());
+    let metadata = opened.metadata()?;
+    let mut new = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
+    let plain = io::BufReader::new(zstd::Decoder::new(opened)?);
+    zstd::stream::copy_encode(Masking::new(plain, secrets.clone()), &mut new, zstd::DEFAULT_COMPRESSION_LEVEL)?;
+    new.as_file().set_permissions(metadata.permissions())?;
+    new.as_file().set_modified(metadata.modified()?)?;
+    new.as_file().sync_all()?;
+    Ok(new.persist(path).map(drop)?)
+}
