@@ -12,6 +12,7 @@ use super::link::Params;
 use crate::model::erasure::Tombstones;
 use crate::model::error::Result;
 use crate::model::id::SessionId;
+use crate::model::masking::Secrets;
 use crate::model::session::Shelf;
 use crate::model::sync::{Commit, Outline, Purge, RemoteSession, Standing};
 use crate::model::time::Time;
@@ -78,9 +79,17 @@ impl Remote {
         })
     }
 
-    pub fn tombstones(&self) -> Result<Tombstones> {
-        let sql = "SELECT entry, body_hash FROM threadkeep.erasures";
-        self.rows(sql, &[], |row| Ok((row.id("entry")?, row.hash("body_hash")?))).map(Tombstones::from_iter)
+    /// One statement reads both kinds, so that their number is that of one moment.
+    pub fn erasures(&self) -> Result<(Tombstones, Secrets)> {
+        let (mut bodies, mut secrets) = (Vec::new(), Vec::new());
+        self.rows("SELECT entry, body_hash FROM threadkeep.erasures", &[], |row| {
+            match row.value::<&str>("entry")? {
+                "" => secrets.push(row.secret()?),
+                _ => bodies.push((row.id("entry")?, row.hash("body_hash")?)),
+            }
+            Ok(())
+        })?;
+        Ok((Tombstones::from_iter(bodies), Secrets::from_iter(secrets)))
     }
 
     /// Up to `limit` ids that start with `prefix`, in order.

@@ -14,6 +14,7 @@ use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 use crate::model::json::{self, Json};
 use crate::model::limits;
+use crate::model::masking::SecretHash;
 use crate::model::record::Record;
 
 const ZSTD_LEVEL: i32 = 1;
@@ -67,6 +68,17 @@ pub trait Columns {
         }
     }
 
+    /// What [`pack_secret`] made the column `body_hash` of.
+    fn secret(&self) -> Result<SecretHash> {
+        let decode = |bytes: &[u8]| {
+            let (hash, rest) = bytes.split_first_chunk()?;
+            let (length, hint) = rest.split_first_chunk()?;
+            let (length, hint) = (u32::from_be_bytes(*length), u32::from_be_bytes(hint.try_into().ok()?));
+            SecretHash::from_parts(length as usize, hint as usize, Hash(*hash))
+        };
+        decode(self.value("body_hash")?).ok_or_else(|| damaged("an erased secret"))
+    }
+
     /// From a row of `records`.
     fn record(&self) -> Result<Record> {
         let (header, data) = (self.json("header")?, self.unpacked()?);
@@ -111,6 +123,14 @@ pub fn pack_body(record: &Record) -> (bool, i32, Cow<'_, [u8]>) {
     let lines = format!("{}\n{hash}", record.body());
     let (size, data) = pack(lines.as_bytes());
     (true, size, data.into_owned().into())
+}
+
+/// The column `body_hash` of a row of `erasures` whose `entry` is empty, which no entry's id is.
+///
+/// Roles that were granted the tables of the first version could neither make nor read a table of its own.
+pub fn pack_secret(secret: SecretHash) -> Vec<u8> {
+    let (length, hint, hash) = secret.parts();
+    [&hash.0[..], &(length as u32).to_be_bytes(), &(hint as u32).to_be_bytes()].concat()
 }
 
 /// The columns `size` and `data`.

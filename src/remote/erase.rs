@@ -41,12 +41,14 @@ impl Update<'_> {
             "INSERT INTO threadkeep.erasures SELECT $1, unnest($2) ON CONFLICT DO NOTHING",
             &[(&entry.as_str(), Type::TEXT), (&Vec::from_iter(bodies.map(|body| body.0.to_vec())), Type::BYTEA_ARRAY)],
         )?;
-        held.into_iter().map(|(id, key, seq, record)| self.replace_body(key, seq, &record).map(|()| id)).collect()
+        held.into_iter()
+            .map(|(id, key, seq, record)| self.replace_body(key, seq, &record, &record.erased()).map(|()| id))
+            .collect()
     }
 
-    fn replace_body(&self, session: i64, seq: i64, record: &Record) -> Result<()> {
-        let erased = record.erased();
-        let (size, data) = columns::pack(erased.body().text().as_bytes());
+    /// `erased` is `record` with a stand-in, or with a secret masked.
+    pub(super) fn replace_body(&self, session: i64, seq: i64, record: &Record, erased: &Record) -> Result<()> {
+        let (_, size, data) = columns::pack_body(erased);
         let excerpt = |record: &Record| match record.facts() {
             Facts::Entry(entry) => columns::without_nul(entry.excerpt.as_deref()),
             _ => None,
@@ -59,7 +61,7 @@ impl Update<'_> {
             (&size, Type::INT4),
             (&&*data, Type::BYTEA),
             (&excerpt(record), Type::TEXT),
-            (&excerpt(&erased), Type::TEXT),
+            (&excerpt(erased), Type::TEXT),
         ];
         self.link.execute(sql, params).map(drop)
     }

@@ -12,6 +12,7 @@ mod link;
 mod options;
 mod passfile;
 mod schema;
+mod secrets;
 mod service_file;
 mod snapshot;
 mod tls;

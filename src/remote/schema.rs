@@ -7,7 +7,8 @@ use crate::model::error::Result;
 const TABLES: &str = include_str!("migrations/001_initial.sql");
 
 /// Version 2 has the tables of version 1. A remote gets it only when a newer reading first replaces a log there,
-/// because a client of version 1 would take that for a divergence, and fork.
+/// because a client of version 1 would take that for a divergence, and fork. It also gets it with the first masked
+/// secret, which such a client would push again.
 pub const REPLACED_LOGS: u64 = 2;
 
 /// Advisory locks, which end with their transaction. Their first key is "TKEP".

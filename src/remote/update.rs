@@ -22,7 +22,7 @@ use crate::model::project;
 use crate::model::session::Session;
 use crate::model::sync::{Manifest, Purge};
 
-const ERASED_MEANWHILE: &str = "an entry was erased on the remote meanwhile; try again";
+const ERASED_MEANWHILE: &str = "something was erased on the remote meanwhile; try again";
 /// It is longer than the server takes to give up a client that has fallen asleep.
 const WAIT_FOR_PUSHES: Duration = Duration::from_secs(45);
 const STEP_BACK: Duration = Duration::from_secs(1);
@@ -52,16 +52,16 @@ pub struct Summary<'a> {
 impl Remote {
     /// Commits all that `write` does to the sessions `ids`, or none of it.
     ///
-    /// It is a conflict if the remote has other than `tombstones` erasures, since the caller may then hold a secret.
+    /// It is a conflict if the remote has other than `known_erasures`, since the caller may then hold a secret.
     /// No erasure waits for this to end, so that is checked again as it commits.
     pub fn write<T>(
         &self,
         ids: &[SessionId],
-        tombstones: usize,
+        known_erasures: usize,
         write: impl FnOnce(&Update<'_>) -> Result<T>,
     ) -> Result<T> {
         self.update("", |update, erasures| {
-            if erasures != tombstones as u64 {
+            if erasures != known_erasures as u64 {
                 return Err(Error::conflict(ERASED_MEANWHILE));
             }
             // One statement takes all the locks, in one order, so that two pushes cannot wait for each other.

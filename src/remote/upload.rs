@@ -37,18 +37,26 @@ impl Update<'_> {
 
     /// Drops all but the first `count` records, which a newer reading is about to follow.
     pub fn truncate(&self, replica: &Replica, count: u64) -> Result<()> {
-        let sql = "WITH r AS (DELETE FROM threadkeep.records WHERE session = $1 AND seq > $2),
-                        v AS (UPDATE threadkeep.version SET version = $3 WHERE version < $3)
+        let sql = "WITH r AS (DELETE FROM threadkeep.records WHERE session = $1 AND seq > $2)
                    UPDATE threadkeep.sessions SET first_prompt = NULL, prompt_count = 0 WHERE key = $1";
-        let (count, version) = (count as i64, schema::REPLACED_LOGS as i64);
-        self.link.execute(sql, &[(&replica.key, Type::INT8), (&count, Type::INT8), (&version, Type::INT8)]).map(drop)
+        self.link.execute(sql, &[(&replica.key, Type::INT8), (&(count as i64), Type::INT8)])?;
+        self.lock_out_version_1()
+    }
+
+    pub(super) fn lock_out_version_1(&self) -> Result<()> {
+        let sql = "UPDATE threadkeep.version SET version = $1 WHERE version < $1";
+        self.link.execute(sql, &[(&(schema::REPLACED_LOGS as i64), Type::INT8)]).map(drop)
     }
 
     pub fn add_records(&self, write: impl FnOnce(&mut Records<'_, '_>) -> Result<()>) -> Result<()> {
         use Type as T;
         let types = [T::INT8, T::INT8, T::BYTEA, T::BYTEA, T::TEXT, T::TEXT, T::BOOL, T::INT4, T::BYTEA];
-        self.link
-            .copy_in("COPY threadkeep.records FROM STDIN (FORMAT binary)", &types, |copy| write(&mut Records(copy)))
+        let mut has_masked = false;
+        self.link.copy_in("COPY threadkeep.records FROM STDIN (FORMAT binary)", &types, |copy| {
+            write(&mut Records { copy, has_masked: &mut has_masked })
+        })?;
+        // A bundle brings masked records without their secret's hash.
+        if has_masked { self.lock_out_version_1() } else { Ok(()) }
     }
 
     pub fn add_files(&self, write: impl FnOnce(&mut Files<'_, '_>) -> Result<()>) -> Result<()> {
@@ -69,7 +77,10 @@ impl Update<'_> {
     }
 }
 
-pub struct Records<'a, 'b>(&'b mut Copy<'a>);
+pub struct Records<'a, 'b> {
+    copy: &'b mut Copy<'a>,
+    has_masked: &'b mut bool,
+}
 
 impl Records<'_, '_> {
     /// Adds `record` after the head of `manifest`, and moves that on.
@@ -78,7 +89,8 @@ impl Records<'_, '_> {
         manifest.records += 1;
         manifest.head = record::chain(manifest.head, record.digest());
         let (is_erased, size, data) = pack_body(record);
-        self.0.row(&[
+        *self.has_masked |= record.masked_hash().is_some();
+        self.copy.row(&[
             &replica.key,
             &(manifest.records as i64),
             &&manifest.head.0[..],

@@ -29,9 +29,14 @@ fn three_stores_converge_and_lose_nothing() {
         let all = String::from_iter(machines[0].bundles().into_values());
         let has = |name: &&String| all.contains(&format!("said {name}."));
         let lost: Vec<_> = history.said.difference(&history.removed).filter(|name| !has(name)).collect();
-        let revived: Vec<_> = history.erased.iter().filter(has).collect();
+        let unmasked = history.masked.iter().filter(|name| all.contains(&secret_of(name)));
+        let revived: Vec<_> = history.erased.iter().filter(has).chain(unmasked).collect();
         assert_eq!((lost, revived), (vec![], vec![]), "seed {seed}");
     }
+}
+
+fn secret_of(prompt: &str) -> String {
+    format!("key-of-{prompt}-only")
 }
 
 #[derive(Default)]
@@ -40,6 +45,8 @@ struct History {
     /// What a user had before them when they purged a session or erased an entry.
     removed: BTreeSet<String>,
     erased: BTreeSet<String>,
+    /// The prompts whose secret was erased.
+    masked: BTreeSet<String>,
 }
 
 impl History {
@@ -47,7 +54,10 @@ impl History {
         // Ids of forks depend on the clock, so sessions are chosen by what they say.
         let mut sessions: Vec<_> = machine.ids_on(&["active", "archived"]);
         sessions.sort_by_cached_key(|id| crate::support::texts(&machine.entries(id)));
-        let prompt = with(user(name), json!({"content": format!("said {name}."), "partial": rng.u8(..3) == 0}));
+        let prompt = with(
+            user(name),
+            json!({"content": format!("said {name}. {}", secret_of(name)), "partial": rng.u8(..3) == 0}),
+        );
         let Some(id) = rng.choice(sessions).filter(|_| rng.u8(..25) > 0) else {
             eprintln!("create {name}");
             self.said.insert(name.to_owned());
@@ -89,6 +99,12 @@ impl History {
                 ("session/erase", json!({"entryId": entry}))
             }
             27 => ("remote/sync", json!({})),
+            28 => {
+                let Some(name) = rng.choice(&self.said) else { return };
+                self.masked.insert(name.clone());
+                eprintln!("store/erase {name}");
+                return drop(machine.ok("store/erase", json!({"secret": secret_of(name)})));
+            }
             _ => (["remote/push", "remote/pull", "remote/sync"][rng.usize(..3)], json!({"sessionId": Value::Null})),
         };
         let params = with(json!({"sessionId": id}), params);

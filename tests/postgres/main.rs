@@ -15,6 +15,7 @@ mod readings;
 mod relay;
 mod released;
 mod removal;
+mod secrets;
 mod server;
 mod sleepers;
 mod transfer;

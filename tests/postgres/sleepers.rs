@@ -5,6 +5,7 @@ use serde_json::json;
 
 use crate::machine::{converge, moves};
 use crate::relay::Relay;
+use crate::secrets::{SECRET, erase, remote_holds};
 use crate::server::Server;
 use crate::support::{Sidecar, eventually, user, with};
 
@@ -42,6 +43,21 @@ fn an_erasure_passes_a_sleeper_which_cannot_bring_the_secret_back() {
     assert!(moves(&sleeper.receive()["result"]).contains(&"pushed fork created".to_owned()));
     assert_eq!(unerased_copies(&server), "0");
     converge(&server, &mut [&mut sleeper, &mut eraser, &mut third]);
+}
+
+#[test]
+fn a_sleeper_cannot_push_a_secret_that_was_masked_meanwhile() {
+    let server = Server::start();
+    let [mut sleeper, mut eraser] = server.sharing(&["u1"]);
+    sleeper.create("new", &[with(user("u1"), json!({"content": SECRET}))]);
+    let relay = fall_asleep(&server, &mut sleeper, "new");
+    erase(&mut eraser);
+    assert_eq!(eraser.ok("remote/push", json!({}))["erasureCount"], 1);
+
+    relay.wake();
+    assert_eq!(moves(&sleeper.receive()["result"]), ["pushed new created"]);
+    assert!(!remote_holds(&server));
+    converge(&server, &mut [&mut sleeper, &mut eraser]);
 }
 
 #[test]

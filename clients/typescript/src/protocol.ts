@@ -835,7 +835,7 @@ export type SwitchResult = {
 };
 
 export type SyncReport = {
-  /** How many erased bodies one side learnt of from the other. */
+  /** How many erased bodies and secrets one side learnt of from the other. */
   erasureCount: number;
   /** In a failed call, the sessions that could not be moved. */
   problems: Array<SessionProblem>;
@@ -1771,7 +1771,7 @@ export interface ErrorDataByKind {
     kind: "parseError";
   };
   remote: {
-    /** How many erased bodies one side learnt of from the other. */
+    /** How many erased bodies and secrets one side learnt of from the other. */
     erasureCount?: number;
     kind: "remote";
     /** In a failed call, the sessions that could not be moved. */
@@ -1790,7 +1790,7 @@ export interface ErrorDataByKind {
     kind: "storage";
   };
   syncFailed: {
-    /** How many erased bodies one side learnt of from the other. */
+    /** How many erased bodies and secrets one side learnt of from the other. */
     erasureCount?: number;
     kind: "syncFailed";
     /** In a failed call, the sessions that could not be moved. */

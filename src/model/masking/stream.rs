@@ -75,6 +75,9 @@ impl<R: BufRead> Masking<R> {
 
 impl<R: BufRead> Read for Masking<R> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        if self.secrets.is_empty() {
+            return self.bytes.read(out);
+        }
         while self.given == self.ready && self.read_piece()? {}
         let count = (&self.buffer[self.given..self.ready]).read(out)?;
         self.given += count;

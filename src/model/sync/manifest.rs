@@ -8,6 +8,7 @@ use crate::model::checkpoint;
 use crate::model::edition::Edition;
 use crate::model::hash::Hash;
 use crate::model::json::Json;
+use crate::model::masking::Secrets;
 use crate::model::partial;
 use crate::model::source::{SafePath, SourceInfo};
 use crate::model::time::Time;
@@ -75,6 +76,13 @@ impl Manifest {
         if current.is_none_or(|current| current.value != value) {
             let counter = current.map_or(0, |current| current.counter).saturating_add(1);
             self.attributes.push(Attribute { key, counter, at, value });
+            self.normalize();
+        }
+    }
+
+    pub fn mask_attributes(&mut self, secrets: &Secrets) {
+        if !secrets.is_empty() {
+            self.attributes = self.attributes.drain(..).map(|version| version.without(secrets)).collect();
             self.normalize();
         }
     }

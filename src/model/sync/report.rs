@@ -17,7 +17,7 @@ pub struct SyncReport {
     pub pulled: Vec<Synced>,
     /// The sessions that changed on the remote.
     pub pushed: Vec<Synced>,
-    /// How many erased bodies one side learnt of from the other.
+    /// How many erased bodies and secrets one side learnt of from the other.
     pub erasure_count: usize,
     /// In a failed call, the sessions that could not be moved.
     pub problems: Vec<SessionProblem>,

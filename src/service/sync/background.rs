@@ -12,6 +12,7 @@ use crate::model::time::Time;
 use crate::remote::{Address, RemoteUrl};
 use crate::service::connection::locations::{BackgroundSync, Folder};
 use crate::service::task::{Task, Worker};
+use crate::service::upkeep::erase_secret::finish_scrub;
 use crate::service::{Service, lock};
 use crate::store::Store;
 
@@ -108,6 +109,7 @@ fn on_each_change(
             None => pause(POLL, task)?,
         }
     };
+    finish_scrub(&store)?;
     loop {
         let (started, seen) = (Instant::now(), store.read(|reader| reader.latest_change())?);
         sync(&store)?;

@@ -46,6 +46,8 @@ impl Syncing<'_> {
                 ours.to_mut().attributes.retain(|version| version.key != key::SOURCES_DROPPED);
             }
             each.merged = each.theirs.merged(&ours, &each.joining);
+            // A pull may come before the push that masks them on the remote.
+            each.merged.mask_attributes(&self.secrets);
             if let Some(session) = each.session.as_ref().filter(|_| !each.joining.is_fork()) {
                 self.store
                     .read(|reader| reader.leave_out_finished_states(&session.log, &mut each.merged.attributes))?;

@@ -7,6 +7,7 @@ use super::pass::Syncing;
 use crate::model::error::{Error, Result};
 use crate::model::growing_hash::GrowingHash;
 use crate::model::hash::Hash;
+use crate::model::masking::Masking;
 use crate::model::source::SourceInfo;
 use crate::remote::{Snapshot, Update};
 use crate::service::task::Meter;
@@ -70,17 +71,20 @@ impl Syncing<'_> {
                     Some((session, old)) if continues_ours => Box::new(self.store.open_source(&session.log, old)),
                     _ => Box::new(io::empty()),
                 };
-                let mut bytes = HashedStart::of(start.chain(rest), old.map_or(0, |old| old.size));
-                staging.fill(*draft, |packer| {
+                let mut sent = HashedStart::of(start.chain(rest), file.size);
+                let kept_start = staging.fill(*draft, |packer| {
+                    let masked = Masking::new(BufReader::new(&mut sent), self.secrets.clone());
+                    let mut bytes = HashedStart::of(masked, old.map_or(0, |old| old.size));
                     let mut stored = GrowingHash::default();
                     packer.store_source(&file.name, &mut stored, BufReader::new(&mut bytes), Error::of_reading)?;
-                    if (stored.size(), stored.hash()) != (file.size, file.hash) {
+                    let kept_start = bytes.hash();
+                    if (stored.size(), sent.hash()) != (file.size, file.hash) {
                         return Err(Error::sync(format!("the remote's file {} does not match its hash", file.name)));
                     }
-                    packer.list_source(file.clone())
+                    packer.list_source(SourceInfo { hash: stored.hash(), ..file.clone() }).map(|()| kept_start)
                 })?;
                 // A fork has the old version.
-                let lost = old.filter(|old| old.hash != bytes.hash() && !each.joining.is_fork());
+                let lost = old.filter(|old| old.hash != kept_start && !each.joining.is_fork());
                 if let Some(lost) = lost
                     && each.ours.keeps_replaced(&each.theirs, lost)
                     && each.merged.source(&lost.set_aside().name).is_none()

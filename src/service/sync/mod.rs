@@ -12,6 +12,7 @@ mod pull;
 mod purges;
 mod push;
 mod readings;
+mod secrets;
 mod survey;
 
 use schemars::JsonSchema;
@@ -20,6 +21,7 @@ use serde::Deserialize;
 use super::Service;
 use super::sessions::lookup;
 use super::task::{Task, TaskEvent};
+use super::upkeep::erase_secret::finish_scrub;
 use crate::model::error::{Advice, Details, Error, Result};
 use crate::model::id::SessionId;
 use crate::model::project;
@@ -93,6 +95,7 @@ impl Service {
         };
         let (address, store) = (self.address(params.remote.as_ref())?, self.own_store()?);
         let remote = connect(&address, task)?;
+        finish_scrub(&store)?;
         let mut syncing = Syncing::new(&store, (&remote, &address), scope);
         let outcome = passes(&mut syncing);
         conclude(syncing.report, outcome)

@@ -6,6 +6,7 @@ use super::survey::{Family, Pair};
 use crate::model::erasure::Tombstones;
 use crate::model::error::{Advice, Error, ErrorKind, Result};
 use crate::model::id::SessionId;
+use crate::model::masking::Secrets;
 use crate::model::problem::{ProblemCode, SessionProblem};
 use crate::model::sync::SyncReport;
 use crate::model::time::Time;
@@ -41,7 +42,9 @@ pub struct Syncing<'a> {
     pub has_spared: bool,
     /// This store's, with all that the remote had when it was last asked.
     pub tombstones: Tombstones,
-    pub remote_tombstones: usize,
+    pub secrets: Secrets,
+    /// How many of both the remote had.
+    pub remote_erasures: usize,
     /// The forks that were made, and their subagents, which are still to be pushed.
     pub forks: Vec<SessionId>,
     pub report: SyncReport,
@@ -57,7 +60,8 @@ impl<'a> Syncing<'a> {
             spares_used_since: None,
             has_spared: false,
             tombstones: Tombstones::default(),
-            remote_tombstones: 0,
+            secrets: Secrets::default(),
+            remote_erasures: 0,
             forks: Vec::new(),
             report: SyncReport::default(),
         }
@@ -71,7 +75,7 @@ impl<'a> Syncing<'a> {
     }
 
     pub fn pass(&mut self, direction: Direction, task: &Task) -> Result<()> {
-        self.exchange_erasures(direction)?;
+        self.exchange_erasures(direction, &|| task.check())?;
         match &self.scope {
             Scope::Session(id) => self.move_session(direction, id.clone(), task),
             Scope::Project(project) => self.move_changes(direction, project.clone().as_deref(), task),
@@ -184,7 +188,7 @@ impl<'a> Syncing<'a> {
                 Err(error) if error.kind == ErrorKind::Conflict && attempts < ATTEMPTS => {}
                 outcome => return outcome,
             }
-            self.exchange_erasures(direction)?;
+            self.exchange_erasures(direction, &|| meter.advance(0))?;
             pairs = self.look_again(&pairs)?;
         }
     }
@@ -202,10 +206,13 @@ impl<'a> Syncing<'a> {
     }
 
     /// A push takes in the remote's erasures too, or it could bring a secret back.
-    fn exchange_erasures(&mut self, direction: Direction) -> Result<()> {
+    fn exchange_erasures(&mut self, direction: Direction, go_on: &dyn Fn() -> Result<()>) -> Result<()> {
         loop {
-            let theirs = self.remote.tombstones()?;
-            self.remote_tombstones = theirs.count();
+            let (theirs, their_secrets) = self.remote.erasures()?;
+            self.remote_erasures = theirs.count() + their_secrets.count();
+            if self.exchange_secrets(direction, &their_secrets, go_on)? {
+                continue;
+            }
             self.tombstones = self.store.read(|reader| reader.tombstones())?;
             let news = theirs.beyond(&self.tombstones);
             if !news.is_empty() {

@@ -49,8 +49,8 @@ impl Syncing<'_> {
         };
         let had_secret = arrivals.iter().any(|arrival| drops_sources(&arrival.each));
         let pulled = staging.finish(|writer, drafts| {
-            if writer.tombstones()? != self.tombstones {
-                return Err(Error::conflict("an entry was erased during the pull; try again"));
+            if writer.tombstones()? != self.tombstones || writer.erased_secrets()?.count() != self.secrets.count() {
+                return Err(Error::conflict("something was erased during the pull; try again"));
             }
             let publish = |(each, aside): (Arrival, _)| each.publish(writer, drafts, &forks, aside);
             let pulled = arrivals.into_iter().zip(asides).map(publish).collect::<Result<Vec<_>>>()?;
@@ -140,7 +140,7 @@ impl Syncing<'_> {
                 record = record.erased();
                 each.merged.drop_sources();
             }
-            destination.push(record, packer, appended)
+            destination.push(record.without(&self.secrets), packer, appended)
         })?;
         if let Some(log) = own.filter(|_| is_rebuilt) {
             each.joining.followers().iter().try_for_each(|seqs| packer.copy(&log, seqs.clone()))?;

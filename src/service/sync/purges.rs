@@ -88,7 +88,7 @@ impl Syncing<'_> {
         let family =
             Vec::from_iter(family.iter().filter(|pair| pair.theirs.digest.is_some() || ids.contains(&pair.id)));
         let locked = Vec::from_iter(family.iter().map(|pair| pair.id.clone()));
-        let pushed = self.remote.write(&locked, self.remote_tombstones, |update| {
+        let pushed = self.remote.write(&locked, self.remote_erasures, |update| {
             let (replicas, now) = (update.replicas(&locked, std::iter::empty())?, Time::now());
             let mut members = Vec::new();
             for (pair, replica) in family.iter().filter_map(|pair| Some((pair, replicas.get(&pair.id)?))) {

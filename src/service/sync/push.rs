@@ -17,7 +17,7 @@ use crate::store::kept_changing;
 impl Syncing<'_> {
     /// Pushes `ids`, which are among `family`.
     pub fn push(&mut self, ids: &[SessionId], family: &[Pair], meter: &Meter<'_>) -> Result<()> {
-        let all = self.remote.write(ids, self.remote_tombstones, |update| {
+        let all = self.remote.write(ids, self.remote_erasures, |update| {
             let mut all = self.compare(update, ids, meter)?;
             for each in all.iter_mut().filter(|each| matches!(each.joining, Joining::Supersede(_))) {
                 update.truncate(&each.replica, each.start.0)?;

@@ -675,7 +675,7 @@ class ErrorData(TypedDict):
     warnings: ReadOnly[NotRequired[list[FormatWarning]]]
     """For the agents' own folders: what they hold that this version cannot read."""
     erasureCount: ReadOnly[NotRequired[int]]
-    """How many erased bodies one side learnt of from the other."""
+    """How many erased bodies and secrets one side learnt of from the other."""
     pulled: ReadOnly[NotRequired[list[Synced]]]
     """The sessions that changed here, subagents included."""
     pushed: ReadOnly[NotRequired[list[Synced]]]
@@ -1239,7 +1239,7 @@ class SwitchResult(TypedDict):
 
 class SyncReport(TypedDict):
     erasureCount: int
-    """How many erased bodies one side learnt of from the other."""
+    """How many erased bodies and secrets one side learnt of from the other."""
     problems: list[SessionProblem]
     """In a failed call, the sessions that could not be moved."""
     pulled: list[Synced]
@@ -1809,7 +1809,7 @@ class ParseErrorData(ErrorData):
 
 class RemoteErrorData(ErrorData):
     erasureCount: ReadOnly[NotRequired[int]]
-    """How many erased bodies one side learnt of from the other."""
+    """How many erased bodies and secrets one side learnt of from the other."""
     kind: ReadOnly[Literal["remote"]]
     problems: ReadOnly[NotRequired[list[SessionProblem]]]
     """In a failed call, the sessions that could not be moved."""
@@ -1831,7 +1831,7 @@ class StorageErrorData(ErrorData):
 
 class SyncFailedErrorData(ErrorData):
     erasureCount: ReadOnly[NotRequired[int]]
-    """How many erased bodies one side learnt of from the other."""
+    """How many erased bodies and secrets one side learnt of from the other."""
     kind: ReadOnly[Literal["syncFailed"]]
     problems: ReadOnly[NotRequired[list[SessionProblem]]]
     """In a failed call, the sessions that could not be moved."""
