@@ -108,6 +108,19 @@ def test_excluded_entries_are_not_sent(ask, other, session_id):
     assert said(ask("ASK_three")) == [*ONE, "ASK_three"]
 
 
+@pytest.mark.parametrize("erases_entry", [False, True])
+def test_after_an_erasure_the_agent_goes_on_without_the_text(ask, other, session_id, erases_entry):
+    ask("ASK_secret")
+    if erases_entry:
+        other.session_erase(session_id=session_id, entry_id=entry_that_says(other, session_id, "ASK_secret"))
+    else:
+        other.store_erase(secret="ASK_secret")
+    history = [*ONE, *TWO, "ANS_secret", "ASK_four"]
+    assert said(ask("ASK_four")) == history
+    assert said(ask("ASK_five")) == [*history, "ANS_four", "ASK_five"]
+    assert [each["sessionId"] for each in other.session_list()["sessions"]] == [session_id]
+
+
 def test_a_handoff_replaces_the_turns_before_it(ask, other, session_id):
     kept = entry_that_says(other, session_id, "ASK_two")
     handoff = {"kind": "anchor", "anchorType": "handoff", "content": "SUM_01", "keepFrom": kept}
