@@ -6,7 +6,8 @@ mod moves;
 mod reference;
 mod session;
 
-use std::collections::HashMap;
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
 
 use pretty_assertions::assert_eq;
 use proptest::prelude::*;
@@ -17,9 +18,36 @@ use crate::support::{Sidecar, each, with};
 use moves::{Dice, Move};
 use reference::Reference;
 
+/// What the cases together have to reach, or the test would pass without having compared it.
+const OUTCOMES: &[&str] = &[
+    "checkpoint/create conflict",
+    "checkpoint/create ok",
+    "checkpoint/delete ok",
+    "checkpoint/restore consentRequired",
+    "checkpoint/restore ok",
+    "import created",
+    "import extended",
+    "import forked",
+    "import unchanged",
+    "restart",
+    "session/append conflict",
+    "session/append invalidParams",
+    "session/append ok",
+    "session/create ok",
+    "session/exclude notFound",
+    "session/exclude ok",
+    "session/fork ok",
+    "session/patch invalidConfig",
+    "session/patch ok",
+    "session/rewind ok",
+    "session/switch invalidConfig",
+    "session/switch ok",
+    "session/window ok",
+];
+
 #[test]
 fn random_calls_do_what_the_reference_does() {
-    let cases = std::env::var("THREADKEEP_MODEL_CASES").map_or(4, |cases| cases.parse().unwrap());
+    let cases = std::env::var("THREADKEEP_MODEL_CASES").map_or(32, |cases| cases.parse().unwrap());
     let config = Config {
         cases,
         rng_seed: RngSeed::Fixed(5),
@@ -27,13 +55,18 @@ fn random_calls_do_what_the_reference_does() {
         failure_persistence: None,
         ..Config::default()
     };
+    let played = RefCell::new(BTreeSet::new());
     let outcome = TestRunner::new(config).run(&prop::collection::vec(any::<Dice>(), 0..120), |throws| {
         let mut game = Game::new();
         throws.into_iter().for_each(|dice| game.play(dice));
+        played.borrow_mut().append(&mut game.outcomes);
         game.finish();
         Ok(())
     });
     outcome.unwrap_or_else(|failure| panic!("{failure}"));
+    let played = played.into_inner();
+    let missed = Vec::from_iter(OUTCOMES.iter().copied().filter(|outcome| !played.contains(*outcome)));
+    assert_eq!(missed, [] as [&str; 0], "the cases are too few to reach these");
 }
 
 struct Game {
@@ -43,12 +76,15 @@ struct Game {
     hashes: HashMap<String, Value>,
     /// What has been played, to explain a failure.
     story: String,
+    /// Each kind of move that has been played, with how it ended.
+    outcomes: BTreeSet<String>,
 }
 
 impl Game {
     fn new() -> Self {
         let sidecars = [Sidecar::start(), Sidecar::start()];
-        Self { sidecars, reference: Reference::default(), hashes: HashMap::new(), story: String::new() }
+        let (story, outcomes) = Default::default();
+        Self { sidecars, reference: Reference::default(), hashes: HashMap::new(), story, outcomes }
     }
 
     fn play(&mut self, dice: Dice) {
@@ -69,6 +105,8 @@ impl Game {
         let expected = self.reference.call(store, method, &params);
         let before = expected.is_err().then(|| self.sidecars[store].list(json!({})));
         let actual = self.sidecars[store].call(method, sent);
+        let ending = actual.as_ref().map_or_else(|error| error["data"]["kind"].as_str().unwrap(), |_| "ok");
+        self.outcomes.insert(format!("{method} {ending}"));
         self.compare(
             actual.unwrap_or_else(|error| json!({"refused": error["data"]["kind"]})),
             expected.unwrap_or_else(|kind| json!({"refused": kind})),
@@ -85,6 +123,7 @@ impl Game {
         let receiver = &mut self.sidecars[1 - from];
         let imported = receiver.ok("session/import", json!({"content": bundle}))["sessions"][0].take();
         let landed = imported["sessionId"].as_str().unwrap();
+        self.outcomes.insert(format!("import {}", imported["status"].as_str().unwrap()));
         if imported["status"] == "created" {
             assert_eq!(receiver.bundle(landed), bundle);
         }
@@ -102,6 +141,7 @@ impl Game {
         let sidecar = &mut self.sidecars[store];
         let before = everything(sidecar);
         sidecar.process.kill().unwrap();
+        self.outcomes.insert("restart".to_owned());
         *sidecar = sidecar.home.spawn(sidecar.home.command());
         let offered = sidecar.ok("initialize", json!({"clientInfo": {"name": "test"}}))["lastSessionId"].take();
         assert_eq!(everything(sidecar), before, "{}", self.story);
