@@ -81,6 +81,14 @@ fn a_session_deleted_in_version_2_does_not_return_from_the_old_tables() {
 }
 
 #[test]
+fn an_upgraded_session_does_not_need_all_the_old_tables() {
+    let ((script, expected), mut sidecar) = (case("v2-upgraded"), Sidecar::start());
+    assert_eq!(import(&mut sidecar, &script, "DROP TABLE part"), json!(["created", "created"]));
+    let id = id_of(&mut sidecar, &expected);
+    assert_eq!(json!(markers(&sidecar.window(&id), &expected)), expected["in_window"]);
+}
+
+#[test]
 fn undone_turns_stay_as_a_branch() {
     let ((script, expected), mut sidecar) = (case("v2-undo"), Sidecar::start());
     import(&mut sidecar, "opencode/v2-before-undo.sql", "");

@@ -85,7 +85,7 @@ pub fn gather(database: &Connection, file: &DiskFile, findings: &mut Findings) -
     }
     for Listed { id, parent, stamp, .. } in &new {
         let mut session = files::session(id, parent.as_deref(), document(v2::tables::document, id, *stamp));
-        if was_upgraded && exists("SELECT 1 FROM session WHERE id = ?", id) {
+        if has_v1 && was_upgraded && exists("SELECT 1 FROM session WHERE id = ?", id) {
             let old = document(v1::tables::document, id, old_stamps.get(id).copied().unwrap_or(*stamp));
             session = session.and_then(|session| files::with_document_before_upgrade(session, old));
         }
