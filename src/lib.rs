@@ -6,6 +6,9 @@
 //! The layers, from the top: `cli`, `rpc` and `acp` are the ways in, `service` holds the use cases, `store`,
 //! `agents`, `remote` and `formats` do the I/O, and `model` is the pure core. Imports point down only.
 
+// What the fuzz targets can reach is not dead code.
+#![cfg_attr(feature = "fuzzing", allow(unfulfilled_lint_expectations))]
+
 mod acp;
 mod agents;
 mod cli;

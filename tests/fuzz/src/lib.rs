@@ -78,7 +78,8 @@ fn check_tree<'a>(members: impl Iterator<Item = (&'a SessionId, Option<&'a Sessi
         assert!(!seen.contains(&id), "two sessions of a tree have one id");
         seen.push(id);
         for source in sources {
-            let size = io::copy(&mut source.input.read_from(0).unwrap(), &mut io::sink()).unwrap();
+            // A source that is made from a database's rows is refused if those are damaged, and then has no bytes.
+            let size = source.input.read_from(0).map_or(0, |mut bytes| io::copy(&mut bytes, &mut io::sink()).unwrap());
             assert_eq!(size, source.input.size());
         }
     }
