@@ -15,7 +15,7 @@ use signal_hook::{SigId, consts, flag};
 use super::terminal::Out;
 use crate::model::error::Result;
 use crate::service::Service;
-use crate::service::connection::initialize::{InitializeParams, ProgramInfo};
+use crate::service::connection::initialize::InitializeParams;
 use crate::service::connection::locations::Locations;
 use crate::service::task::{Cancellation, Task, TaskEvent};
 
@@ -60,8 +60,7 @@ impl From<GlobalArgs> for Context {
 
 impl Context {
     pub fn open(&self) -> Result<Service> {
-        let client_info = ProgramInfo { name: "threadkeep".to_owned(), version: None };
-        Service::open(&self.locations, InitializeParams { client_info, workspace: None, host: None })
+        Service::open_even_if_read_only(&self.locations, InitializeParams::of_command_line())
     }
 
     /// Prints `result` as JSON, or lets `describe` put it into words.

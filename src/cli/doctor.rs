@@ -1,6 +1,7 @@
 //! `threadkeep doctor`.
 
 use crate::model::report::FormatWarning;
+use crate::service::upkeep::caretaking::BackupHealth;
 use std::process::ExitCode;
 
 use indicatif::HumanBytes;
@@ -24,6 +25,7 @@ pub struct Args {
 struct Findings {
     store: SpaceResult,
     problems: Vec<StoreProblem>,
+    backups: BackupHealth,
     agents: Vec<AgentInfo>,
     warnings: Vec<FormatWarning>,
     /// Null if config.toml names none.
@@ -46,6 +48,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         problems,
         warnings: context.working("Looking", |task| service.format_warnings(task))?,
         store: context.working("Measuring", |task| service.space(task))?,
+        backups: service.backup_health()?,
         agents: service.list_agents()?.agents.into_iter().filter(|it| it.can_resume || it.installed).collect(),
         remote: context
             .working("Connecting", |task| Ok(service.check_remote(task)))?
@@ -80,14 +83,22 @@ fn describe(out: &mut Out, findings: &Findings, was_repaired: bool) -> std::io::
     let store = &findings.store;
     let (sessions, size) = (text::counted(store.session_count, "session"), HumanBytes(store.total_bytes));
     out.line(format!("\n{}: {sessions} with subagents and the trash, {size}", text::folder(&store.path)))?;
+    match findings.backups.files.first() {
+        Some(newest) => out.line(format!("Newest backup: {}", text::folder(newest)))?,
+        None if !findings.backups.enabled => out.line("Automatic backups are turned off.")?,
+        None => {}
+    }
+    for warning in &findings.backups.warnings {
+        out.spans([(NOTICE, format!("warning: {warning}"))])?;
+    }
     for StoreProblem { session_id, message } in &findings.problems {
         out.spans([(BAD, session_id.as_ref().map_or_else(|| message.clone(), |id| format!("{id}: {message}")))])?;
     }
     match (findings.problems.is_empty(), was_repaired) {
         (true, _) => out.spans([(GOOD, "The store is whole.")]),
-        (false, false) => out.line("`threadkeep doctor --repair` rebuilds what can be rebuilt."),
-        (false, true) => {
-            out.line("A rebuild cannot repair this; import these sessions from a backup into a new store.")
+        (false, false) => {
+            out.line("`threadkeep doctor --repair` rebuilds what is derived, and `threadkeep restore` mends all else.")
         }
+        (false, true) => out.line("A rebuild cannot repair this; `threadkeep restore` brings back what it can."),
     }
 }

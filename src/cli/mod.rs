@@ -3,6 +3,7 @@
 mod acp;
 mod backfill;
 mod backup;
+mod caretaker;
 mod context;
 mod doctor;
 mod erase;
@@ -16,6 +17,7 @@ mod manual;
 mod prune;
 mod relocate;
 mod rename;
+mod restore;
 mod resume;
 mod scan;
 mod screen;
@@ -114,6 +116,8 @@ enum Command {
     Doctor(doctor::Args),
     /// Copy the whole store to a file, also while it is in use
     Backup(backup::Args),
+    /// Bring back all that can be of a damaged or deleted store
+    Restore(restore::Args),
     /// Speak JSON-RPC on stdin and stdout
     #[command(after_help = "Example:\n  threadkeep serve --db sessions.db")]
     Serve {
@@ -138,7 +142,34 @@ pub fn run() -> ExitCode {
     let cli = Cli::parse();
     log_to_stderr();
     let context = &Context::from(cli.global);
-    let outcome = match cli.command {
+    let may_write = cli.command.as_ref().is_none_or(Command::may_write);
+    let run = || dispatch(cli.command, context).unwrap_or_else(|error| failure::report(&error));
+    if may_write { caretaker::around(&context.locations, run) } else { run() }
+}
+
+impl Command {
+    /// Whether it may change sessions. Only such a command is followed by a backup.
+    fn may_write(&self) -> bool {
+        use Command::{Backup, Completions, Doctor, Export, List, Man, Scan, Script, Search, Show, Stats};
+        !matches!(
+            self,
+            List(_)
+                | Show(_)
+                | Search(_)
+                | Export(_)
+                | Scan(_)
+                | Stats(_)
+                | Doctor(_)
+                | Backup(_)
+                | Script(_)
+                | Completions(_)
+                | Man(_)
+        )
+    }
+}
+
+fn dispatch(command: Option<Command>, context: &Context) -> anyhow::Result<ExitCode> {
+    match command {
         None if io::stdin().is_terminal() && io::stdout().is_terminal() => screen::run(context),
         None | Some(Command::Serve { .. }) => serve::run(context.locations.clone()),
         Some(Command::Import(args)) => import::run(args, context),
@@ -164,12 +195,12 @@ pub fn run() -> ExitCode {
         Some(Command::Stats(args)) => stats::run(args, context),
         Some(Command::Doctor(args)) => doctor::run(args, context),
         Some(Command::Backup(args)) => backup::run(args, context),
+        Some(Command::Restore(args)) => restore::run(args, context),
         Some(Command::Acp(args)) => acp::run(args, context),
         Some(Command::Script(args)) => script::run(&args),
         Some(Command::Completions(args)) => manual::completions(args),
         Some(Command::Man(args)) => manual::man(args),
-    };
-    outcome.unwrap_or_else(|error| failure::report(&error))
+    }
 }
 
 fn log_to_stderr() {

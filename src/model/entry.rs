@@ -319,6 +319,9 @@ impl From<Item> for Entry {
     }
 }
 
+/// The members of an entry that a record keeps in its header.
+const HEADER_KEYS: [&str; 3] = ["id", "at", "excluded"];
+
 impl Entry {
     /// What a record holds of it. The id, the time and the exclusion belong in the record's header.
     pub fn into_body(self) -> Self {
@@ -328,7 +331,7 @@ impl Entry {
     /// Decodes a body that came from outside, or says why it is none.
     pub fn from_body(body: &Json) -> Result<Self, String> {
         let members = body.node().object();
-        if ["id", "at", "excluded"].iter().any(|key| members.member(key).is_some()) {
+        if HEADER_KEYS.iter().any(|key| members.member(key).is_some()) {
             return Err("`id`, `at` and `excluded` belong in a record's header".to_owned());
         }
         Self::from_stored(body.text())
@@ -380,6 +383,23 @@ impl<'de> Deserialize<'de> for Entry {
 pub struct EncodedEntry(#[schemars(with = "Entry")] Json);
 
 impl EncodedEntry {
+    pub fn of(entry: &Entry) -> Self {
+        Self(Json::of(entry))
+    }
+
+    pub fn text(&self) -> &str {
+        self.0.text()
+    }
+
+    pub fn decode(&self) -> Result<Entry, String> {
+        Entry::from_stored(self.text())
+    }
+}
+
+/// The text of an entry's wire form, which has not been checked to be JSON. Decoding does that anyway.
+pub struct EntryText(String);
+
+impl EntryText {
     /// Joins what a record's header and body say about an entry.
     pub fn new(id: &EntryId, at: Option<&str>, excluded: bool, body: &str) -> serde_json::Result<Self> {
         let mut text = String::with_capacity(body.len() + 96);
@@ -391,18 +411,30 @@ impl EncodedEntry {
             text.push_str("\"excluded\":true,");
         }
         text.push_str(body.strip_prefix('{').unwrap_or(body));
-        Json::from_compact(text).map(Self)
+        Ok(Self(text))
     }
 
-    pub fn of(entry: &Entry) -> Self {
-        Self(Json::of(entry))
-    }
-
-    pub fn text(&self) -> &str {
-        self.0.text()
+    pub fn as_str(&self) -> &str {
+        &self.0
     }
 
     pub fn decode(&self) -> Result<Entry, String> {
-        Entry::from_stored(self.text())
+        Entry::from_stored(&self.0)
+    }
+
+    pub fn into_encoded(self) -> serde_json::Result<EncodedEntry> {
+        Json::from_compact(self.0).map(EncodedEntry)
+    }
+
+    pub fn at(&self) -> Option<Time> {
+        Object::parse(&self.0).ok()?.get("at").time()
+    }
+
+    /// Whether it has the members of `body` and no others, but for those of the header.
+    pub fn has_body(&self, body: &Json) -> bool {
+        let (Ok(own), body) = (Object::parse(&self.0), body.node().object()) else { return false };
+        let mut members = own.iter().filter(|(key, _)| !HEADER_KEYS.contains(key));
+        body.iter().all(|(key, _)| own.member(key).is_some())
+            && members.all(|(key, value)| body.member(key).is_some_and(|it| it.same_value(value)))
     }
 }

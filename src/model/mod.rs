@@ -25,6 +25,7 @@ pub mod limits;
 pub mod link;
 pub mod log;
 pub mod masking;
+pub mod mend;
 pub mod merge;
 pub mod models;
 pub mod partial;

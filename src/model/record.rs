@@ -268,6 +268,16 @@ impl Record {
         }
     }
 
+    /// The same body under a header that was stored.
+    pub fn with_header_text(self, header: &str) -> Result<Self, String> {
+        if self.header_text.text() == header {
+            return Ok(self);
+        }
+        let header_text = Json::from_compact(header.to_owned()).map_err(|error| error.to_string())?;
+        let Self { header, facts, .. } = Self::decode(header_text.decode()?, self.body.clone())?;
+        Ok(Self { header, header_text, facts, ..self })
+    }
+
     /// The record with its entry changed by `edit`. An erased one stays as it is.
     pub fn edited(self, edit: impl FnOnce(&mut Entry)) -> Self {
         let Some(mut entry) = self.decode_entry().filter(|_| !self.is_erased()) else { return self };

@@ -74,6 +74,9 @@ pub struct Imported {
     /// Its agent went on with it, so it has come back from the trash or from a purge.
     #[serde(default, skip_serializing_if = "is_false")]
     pub restored: bool,
+    /// It was damaged in the store, and this copy has made it whole again or filled some of its gaps.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub healed: bool,
     /// Present if it is archived or in the trash, where lists do not show it unasked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shelf: Option<Shelf>,

@@ -26,12 +26,13 @@ use sessions::subscribe::Subscription;
 use crate::model::error::{Details, Error, Result};
 use crate::model::hash::Hash;
 use crate::model::restore::Policy;
-use crate::store::{Store, StoredSession};
+use crate::store::{Access, Store, StoredSession};
 use task::Worker;
 
 /// One client's connection to a database, and the session that is active for it.
 pub struct Service {
     database: PathBuf,
+    access: Access,
     store: Mutex<Store>,
     /// A connection that a long call has finished with.
     spare: Mutex<Option<Store>>,
@@ -73,8 +74,9 @@ impl Service {
     /// A connection for a long call, which must not hold up the quick ones.
     fn own_store(&self) -> Result<OwnStore<'_>> {
         let spare = lock(&self.spare).take();
-        let store =
-            spare.map_or_else(|| Store::open(&self.database), Ok)?.for_client(&self.client, &self.settings.prices);
+        let store = spare
+            .map_or_else(|| Store::open_for(self.access, &self.database), Ok)?
+            .for_client(&self.client, &self.settings.prices);
         Ok(OwnStore { store: Some(store), spare: &self.spare })
     }
 }

@@ -86,12 +86,12 @@ impl<'a> EntryPage<'a> {
     }
 
     /// Breaks once the page is full.
-    pub fn offer(&mut self, stored: StoredEntry) -> ControlFlow<()> {
-        if self.room.take(stored.entry.text().len()) {
-            self.entries.push(stored.entry);
-            return ControlFlow::Continue(());
+    pub fn offer(&mut self, stored: StoredEntry) -> Result<ControlFlow<()>> {
+        if self.room.take(stored.text.as_str().len()) {
+            self.entries.push(stored.into_encoded()?);
+            return Ok(ControlFlow::Continue(()));
         }
         self.next = Some(NextEntry(self.session.clone(), stored.id));
-        ControlFlow::Break(())
+        Ok(ControlFlow::Break(()))
     }
 }

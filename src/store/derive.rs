@@ -53,7 +53,7 @@ impl Reader<'_> {
     pub fn problems_of(&self, id: &SessionId, scratch: &Store) -> Result<Vec<String>> {
         let stored = self.log_without_state(id)?;
         let mut problems = Vec::new();
-        scratch.try_out(|copy| {
+        let derive_and_compare = |copy: &Writer<'_>| {
             let mut log = copy.new_log()?;
             self.each_record(&stored, 1..=i64::MAX as u64, |each| {
                 copy.append_record(&mut log, &each.record, each.place)
@@ -67,8 +67,10 @@ impl Reader<'_> {
                 }
             }
             Ok(())
-        })?;
+        };
+        scratch.write_if(derive_and_compare, |()| false)?;
 
+        self.check_local_state(id)?;
         for source in self.sources(&stored)? {
             if !Hash::of_reader(self.open_source(&stored, &source)).is_ok_and(|hash| hash == source.hash) {
                 problems.push(format!("its kept source {} does not match its hash", source.name));

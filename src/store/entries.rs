@@ -9,7 +9,7 @@ use super::checksums::{self, Checksum, entry_checksum};
 use super::sql::damaged;
 use super::{Log, Reader, Writer};
 use crate::model::config::Config;
-use crate::model::entry::{EncodedEntry, Entry};
+use crate::model::entry::{EncodedEntry, Entry, EntryText};
 use crate::model::error::{Error, Result};
 use crate::model::id::EntryId;
 use crate::model::log::Tip;
@@ -25,12 +25,16 @@ pub struct StoredEntry {
     pub visibility: Visibility,
     pub excluded: bool,
     pub is_approval: bool,
-    pub entry: EncodedEntry,
+    pub text: EntryText,
 }
 
 impl StoredEntry {
     pub fn decode(&self) -> Result<Entry> {
-        self.entry.decode().map_err(damaged)
+        self.text.decode().map_err(damaged)
+    }
+
+    pub fn into_encoded(self) -> Result<EncodedEntry> {
+        self.text.into_encoded().map_err(damaged)
     }
 }
 
@@ -73,7 +77,11 @@ impl Reader<'_> {
     }
 
     pub fn named_entry(&self, log: &Log, id: &EntryId) -> Result<Entry> {
-        self.entry(log, id)?.ok_or_else(|| no_entry(id))?.decode()
+        self.named_stored_entry(log, id)?.decode()
+    }
+
+    pub fn named_stored_entry(&self, log: &Log, id: &EntryId) -> Result<StoredEntry> {
+        self.entry(log, id)?.ok_or_else(|| no_entry(id))
     }
 
     /// Up to `limit` entries that end a branch and were added before the record `before`, latest first.
@@ -221,9 +229,9 @@ impl Reader<'_> {
         let state = if row.get(8)? { self.partial_state(row.get(9)?, &id)? } else { None };
         let body = bodies.get(self, BodyPlace::from_row(row, 5)?)?;
         checksums::check(row.get(11)?, body.as_bytes(), "an entry")?;
-        let entry = EncodedEntry::new(&id, at, excluded, state.as_deref().unwrap_or(body)).map_err(damaged)?;
+        let text = EntryText::new(&id, at, excluded, state.as_deref().unwrap_or(body)).map_err(damaged)?;
         let is_approval = row.get::<_, Option<u8>>(10)? == Some(Group::Approval as u8);
-        Ok(StoredEntry { id, position: row.get(1)?, visibility: row.get(2)?, excluded, is_approval, entry })
+        Ok(StoredEntry { id, position: row.get(1)?, visibility: row.get(2)?, excluded, is_approval, text })
     }
 }
 

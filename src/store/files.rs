@@ -41,3 +41,20 @@ pub fn create_private(path: &Path) -> io::Result<()> {
         _ => Ok(()),
     }
 }
+
+/// The files beside `database` whose names are its own with a suffix that `is_wanted`, in order.
+pub fn siblings(database: &Path, is_wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
+    let Ok(database) = database.canonicalize() else { return Vec::new() };
+    let has_suffix = |path: &PathBuf| {
+        let suffix = path.as_os_str().as_encoded_bytes().strip_prefix(database.as_os_str().as_encoded_bytes());
+        suffix.and_then(|suffix| str::from_utf8(suffix).ok()).is_some_and(&is_wanted)
+    };
+    files_in(database.parent().unwrap_or(&database)).into_iter().filter(has_suffix).collect()
+}
+
+/// In order. A folder that cannot be read has none.
+pub fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let mut files: Vec<_> = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|file| file.path()).collect();
+    files.sort();
+    files
+}

@@ -7,7 +7,7 @@ use rusqlite::params;
 
 use super::blobs::{Bodies, BodyPlace};
 use super::sql::{self, damaged};
-use super::{Reader, Store, Writer, unless_damaged};
+use super::{Index, Reader, Store, Writer, unless_damaged};
 use crate::model::entry::Entry;
 use crate::model::error::Result;
 use crate::model::record::{Header, Op};
@@ -17,6 +17,12 @@ use crate::model::time::Time;
 /// What one transaction indexes.
 const BATCH_BYTES: usize = 6 << 20;
 const BATCH_RECORDS: usize = 6_000;
+
+/// The same two tables as the stored index has.
+const PRIVATE_INDEX: &str = "
+    CREATE VIRTUAL TABLE temp.search_index USING fts5 (
+        terms, content = '', contentless_delete = 1, tokenize = \"ascii tokenchars '+#'\");
+    CREATE TABLE temp.indexed (key INTEGER PRIMARY KEY, log INTEGER, speaker INTEGER, time INTEGER);";
 
 /// The logs that the index is behind on. Later writes do not move the goals, so busy writers cannot keep a
 /// search waiting.
@@ -92,7 +98,7 @@ impl Store {
         let (mut goals, mut ready) = (from_scratch(), Batch::default());
         while !goals.is_empty() || !ready.stretches.is_empty() {
             // The next batch gets its terms on another thread while this one is written.
-            let next = self.read(|reader| Ok(reader.next_batch(&mut goals)))?;
+            let next = self.read(|reader| Ok(reader.next_batch(&mut goals, Index::Stored)))?;
             let (is_in_step, next) = std::thread::scope(|threads| {
                 let next = threads.spawn(|| next.with_terms());
                 let written = if ready.stretches.is_empty() {
@@ -106,6 +112,27 @@ impl Store {
             (goals, ready) = if is_in_step? { (goals, next) } else { (from_scratch(), Batch::default()) };
         }
         self.index_partial_entries()
+    }
+
+    /// Runs `search` with the private part of `index` filled. That hides the stored one's tables while it is there.
+    pub fn read_with_private_index<T>(&self, index: Index, search: impl FnOnce(&Reader<'_>) -> Result<T>) -> Result<T> {
+        // The transaction is rolled back, and that drops the tables.
+        self.read(|reader| {
+            let (backlog, partial_entries) = match index {
+                Index::Private => (reader.all_logs()?, Vec::new()),
+                _ => (reader.index_backlog()?, reader.unindexed_partial_entries()?),
+            };
+            reader.db.execute_batch(PRIVATE_INDEX)?;
+            let (writer, mut goals) = (Writer::new(self.reader(), None), VecDeque::from(backlog.0));
+            let mut batch = Batch { documents: partial_entries.into_iter().collect(), ..Batch::default() };
+            loop {
+                batch.with_terms().documents.iter().try_for_each(|(key, document)| writer.index(*key, document))?;
+                if goals.is_empty() {
+                    return search(reader);
+                }
+                batch = reader.next_batch(&mut goals, index);
+            }
+        })
     }
 
     /// A new state adds no record, but takes its entry out of the index. The few that are out go in here.
@@ -141,6 +168,15 @@ impl Reader<'_> {
         Ok(Backlog(goals))
     }
 
+    fn all_logs(&self) -> Result<Backlog> {
+        let mut goals = Vec::new();
+        for id in self.every_id()? {
+            let log = unless_damaged(self.listed_session(&id))?.map(|session| session.log);
+            goals.extend(log.map(|log| Goal { log: log.key, read: 0, end: log.state.records }));
+        }
+        Ok(Backlog(goals))
+    }
+
     fn unindexed_partial_entries(&self) -> Result<Vec<(i64, Document)>> {
         let sql = "SELECT e.key, e.log, e.id, e.at FROM entries e INDEXED BY partial_entries
                    CROSS JOIN catalog c ON c.log = e.log WHERE e.is_partial AND e.key NOT IN (SELECT key FROM indexed)";
@@ -151,11 +187,11 @@ impl Reader<'_> {
     }
 
     /// Reads what to index next, and drops the goals that this reaches.
-    fn next_batch(&self, goals: &mut VecDeque<Goal>) -> Batch {
+    fn next_batch(&self, goals: &mut VecDeque<Goal>, index: Index) -> Batch {
         let mut batch = Batch::default();
         while let Some(goal) = goals.front_mut().filter(|_| !batch.is_full()) {
             // One damaged session must not take search away from the others.
-            if let Err(error) = self.naming_session(goal.log, || self.read_stretch(goal, &mut batch)) {
+            if let Err(error) = self.naming_session(goal.log, || self.read_stretch(goal, index, &mut batch)) {
                 tracing::warn!("left out of the search index: {error}");
                 goal.read = goal.end;
             }
@@ -166,10 +202,12 @@ impl Reader<'_> {
         batch
     }
 
-    fn read_stretch(&self, goal: &mut Goal, batch: &mut Batch) -> Result<()> {
+    fn read_stretch(&self, goal: &mut Goal, index: Index, batch: &mut Batch) -> Result<()> {
         let log = goal.log;
-        let sql = "SELECT max(indexed, ?), generation FROM logs WHERE key = ? AND NOT staged";
-        let Some((start, generation)) = self.row(sql, params![goal.read, log], |row| Ok(row.try_into()?))? else {
+        let sql = "SELECT max(iif(?, 0, indexed), ?), generation FROM logs WHERE key = ? AND NOT staged";
+        let Some((start, generation)) =
+            self.row(sql, params![index == Index::Private, goal.read, log], |row| Ok(row.try_into()?))?
+        else {
             return Ok(());
         };
         let sql =

@@ -76,6 +76,13 @@ impl Writer<'_> {
         links.into_iter().try_for_each(|link| self.save_link(&Link { session: session.clone(), ..link }))
     }
 
+    /// For a session of which only the first `kept` conversation records are still the same.
+    pub fn shorten_links(&self, id: &SessionId, kept: u64) -> Result<()> {
+        self.execute("DELETE FROM links WHERE session_id = ? AND kind = 'written' AND start > ?", params![id, kept])?;
+        let sql = "UPDATE links SET reached = min(reached, ?2) WHERE session_id = ?1 AND kind IN ('read', 'written')";
+        self.execute(sql, params![id, kept]).map(drop)
+    }
+
     /// An origin travels with its session, so every store makes this link for itself.
     pub(super) fn link_to_origin(&self, id: &SessionId, profile: &Profile) -> Result<()> {
         let Some(origin) = profile.origin.as_ref().filter(|_| !profile.redacted) else { return Ok(()) };

@@ -170,7 +170,7 @@ impl Reader<'_> {
 
     /// The catalog's indexes hold every id too, so one of them stands in if another is damaged.
     pub fn every_id(&self) -> Result<Vec<SessionId>> {
-        let from = |index| self.values(&format!("SELECT id FROM catalog INDEXED BY {index} ORDER BY +id"), []);
+        let from = |index| self.values(&format!("SELECT id FROM main.catalog INDEXED BY {index} ORDER BY +id"), []);
         from("catalog_by_log").or_else(|_| from("catalog_by_use"))
     }
 

@@ -3,6 +3,7 @@
 //! All access goes through a [`Reader`] or a [`Writer`], which exist only inside a transaction.
 
 mod attributes;
+mod backups;
 mod batches;
 mod blobs;
 mod bookmarks;
@@ -20,14 +21,19 @@ mod indexing;
 mod journal;
 mod links;
 mod listing;
+mod live_file;
 mod local;
 mod lookup;
+mod mending;
 mod migrations;
 mod open;
 mod packing;
 mod paged;
 mod partials;
 mod records;
+mod remains;
+mod replacement;
+mod salvage;
 mod scrub;
 mod search;
 mod secrets;
@@ -47,6 +53,7 @@ use rusqlite::Connection;
 
 use crate::model::error::Result;
 
+pub use backups::Backups;
 pub use catalog::StoredSession;
 pub use charges::{Counted, Payer};
 pub use destination::{Appended, Destination, kept_changing};
@@ -57,7 +64,9 @@ pub use local::SeenCopy;
 pub use packing::Packer;
 pub use paged::pages;
 pub use records::Log;
-pub use search::{Candidate, Scope};
+pub use remains::{FileRemains, Listing, Remains};
+pub use salvage::Salvage;
+pub use search::{Candidate, Index, Scope};
 pub use secrets::Holdings;
 pub use sources::KeptFile;
 pub use staging::{Draft, Drafts, Staging};
@@ -67,10 +76,20 @@ pub use sync::SyncMark;
 pub struct Store {
     db: Connection,
     path: PathBuf,
+    access: Access,
+    /// Present for a database in use that may be written.
+    opened: Option<live_file::OpenedFiles>,
     /// Whose changes these are, for subscribers.
     client: Option<String>,
     prices: UserPrices,
     shared: OnceCell<SharedStore>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Write,
+    /// For a database that cannot be written here, as in a sandbox.
+    ReadOnly,
 }
 
 /// A connection for reading that can be kept, for bytes that are loaded only once somebody reads them.
@@ -119,16 +138,40 @@ impl<'a> Deref for Writer<'a> {
 impl Store {
     /// Opens the database at `path`, creating or upgrading it if need be.
     pub fn open(path: &Path) -> Result<Self> {
-        let db = open::connect(path).map_err(|error| error.context(format_args!("cannot open {}", path.display())))?;
-        Ok(Self::with_connection(db, path))
+        Self::open_for(Access::Write, path)
+    }
+
+    pub fn open_for(access: Access, path: &Path) -> Result<Self> {
+        let connect = match access {
+            Access::Write => open::connect,
+            Access::ReadOnly => open::connect_without_writing,
+        };
+        let db = connect(path).map_err(|error| error.context(format_args!("cannot open {}", path.display())))?;
+        let opened = (access == Access::Write).then(|| live_file::OpenedFiles::of(path));
+        Ok(Self { opened, ..Self::with_connection(db, path, access) })
+    }
+
+    /// Opens the database at `path` if it is ours and up to date. It never creates or upgrades one.
+    pub fn open_existing(path: &Path) -> Result<Option<Self>> {
+        Ok(open::connect_if_current(path)?.map(|db| Self::with_connection(db, path, Access::Write)))
+    }
+
+    /// An empty store that is gone once it is dropped. It has no path, and so no second connection and no staging.
+    pub fn temporary() -> Result<Self> {
+        Ok(Self::with_connection(open::connect_temporary()?, Path::new(""), Access::Write))
+    }
+
+    pub fn access(&self) -> Access {
+        self.access
     }
 
     pub fn for_client(self, client: &str, prices: &UserPrices) -> Self {
         Self { client: Some(client.to_owned()), prices: prices.clone(), ..self }
     }
 
-    fn with_connection(db: Connection, path: &Path) -> Self {
-        Self { db, path: path.to_owned(), client: None, prices: UserPrices::default(), shared: OnceCell::new() }
+    fn with_connection(db: Connection, path: &Path, access: Access) -> Self {
+        let (path, prices) = (path.to_owned(), UserPrices::default());
+        Self { db, path, access, opened: None, client: None, prices, shared: OnceCell::new() }
     }
 
     fn reader(&self) -> Reader<'_> {
@@ -137,7 +180,7 @@ impl Store {
 
     /// Opens another store's database, or a backup, and never writes to it.
     pub fn open_foreign(path: &Path) -> Result<Self> {
-        Ok(Self::with_connection(open::connect_read_only(path)?, path))
+        Ok(Self::with_connection(open::connect_read_only(path)?, path, Access::ReadOnly))
     }
 
     /// Whether the file at `path` is a Threadkeep database.
@@ -149,7 +192,9 @@ impl Store {
     pub fn shared(&self) -> Result<SharedStore> {
         match self.shared.get() {
             Some(shared) => Ok(shared.clone()),
-            None => Self::open(&self.path).map(|second| self.shared.get_or_init(|| second.into()).clone()),
+            None => {
+                Self::open_for(self.access, &self.path).map(|second| self.shared.get_or_init(|| second.into()).clone())
+            }
         }
     }
 
@@ -159,20 +204,27 @@ impl Store {
 
     pub fn read<T>(&self, read: impl FnOnce(&Reader<'_>) -> Result<T>) -> Result<T> {
         let _transaction = self.begin("BEGIN")?;
-        read(&self.reader())
+        read(&self.reader()).inspect_err(|error| self.note_damage(error))
     }
 
     /// Commits all that `write` does, or none of it if it fails or panics.
     pub fn write<T>(&self, write: impl FnOnce(&Writer<'_>) -> Result<T>) -> Result<T> {
-        let transaction = self.begin("BEGIN IMMEDIATE")?;
-        let value = write(&Writer::new(self.reader(), self.client.as_deref()))?;
-        transaction.commit().map(|()| value)
+        self.write_if(write, |_| true)
     }
 
-    /// Runs `write`, and then undoes it.
-    fn try_out(&self, write: impl FnOnce(&Writer<'_>) -> Result<()>) -> Result<()> {
-        let _transaction = self.begin("BEGIN IMMEDIATE")?;
-        write(&Writer::new(self.reader(), self.client.as_deref()))
+    /// As [`Self::write`], but it undoes all unless the outcome `is_wanted`.
+    pub fn write_if<T>(&self, write: impl FnOnce(&Writer<'_>) -> Result<T>, is_wanted: fn(&T) -> bool) -> Result<T> {
+        if self.access == Access::ReadOnly {
+            return Err(open::read_only().context(format_args!("cannot write to {}", self.path.display())));
+        }
+        let transaction = self.begin("BEGIN IMMEDIATE")?;
+        let writer = Writer::new(self.reader(), self.client.as_deref());
+        let value = write(&writer).inspect_err(|error| self.note_damage(error))?;
+        if !is_wanted(&value) {
+            return Ok(value);
+        }
+        self.opened.as_ref().map_or(Ok(()), live_file::OpenedFiles::check_still_there)?;
+        transaction.commit().map(|()| value)
     }
 
     fn begin(&self, statement: &str) -> Result<Transaction<'_>> {

@@ -3,7 +3,7 @@
 use super::Reader;
 use crate::model::price::UserPrices;
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::path::Path;
 use std::time::Duration;
 
@@ -23,6 +23,8 @@ const APPLICATION_ID: i32 = 0x544B_4550;
 const BUSY_POLL: Duration = Duration::from_micros(500);
 const BUSY_POLLS: i32 = 60_000;
 
+const SETTINGS: &str = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY;";
+
 /// Lets the queries that read whole sessions run on a file that cannot be upgraded, such as an old backup.
 const VERSION_1_WITHOUT_CHECKSUMS: &str = "
     CREATE TEMP VIEW logs AS SELECT *, NULL AS checksum FROM main.logs;
@@ -37,30 +39,16 @@ pub fn connect(path: &Path) -> Result<Connection> {
 
 fn connect_with(path: &Path, migrations: &[Migration]) -> Result<Connection> {
     create_private(path).map_err(Error::storage)?;
-    // The bundled SQLite reads any name that starts with `file:` as a URI.
     let path = &std::path::absolute(path).map_err(Error::storage)?;
-    let mut db =
-        Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
-    // SQLite falls back to reading only, and such a connection would stay so after the user's repair.
-    if db.is_readonly(rusqlite::MAIN_DB)? {
-        return Err(Error::storage("it is read-only; check that the database file and its folder are writable"));
-    }
-    db.busy_handler(Some(wait_for_lock))?;
-    db.set_prepared_statement_cache_capacity(128);
-    add_functions(&db)?;
-
-    // Until the file is known to be ours, not even closing it may write to it.
-    db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    let mut db = open_to_write(path)?;
     let version = own_version(&db, migrations)?;
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
 
     let journal = Journal::choose(path)?;
-    db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY;")?;
+    db.execute_batch(SETTINGS)?;
     if version == 0 {
-        // It lets a purge shrink the file in small steps, and can only be chosen before the first write.
-        retry_while_busy(|| db.pragma_update(None, "auto_vacuum", "INCREMENTAL"))?;
         // Before the switch to WAL, so that it is in the file itself from the start.
-        retry_while_busy(|| db.pragma_update(None, "application_id", APPLICATION_ID))?;
+        write_header(&db)?;
     }
     retry_while_busy(|| db.pragma_update(None, "journal_mode", journal.mode()))?;
     if version < migrations.len() {
@@ -69,10 +57,81 @@ fn connect_with(path: &Path, migrations: &[Migration]) -> Result<Connection> {
     Ok(db)
 }
 
+pub fn connect_if_current(path: &Path) -> Result<Option<Connection>> {
+    let db = open_to_write(path)?;
+    if own_version(&db, MIGRATIONS)? < MIGRATIONS.len() {
+        return Ok(None);
+    }
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
+    db.execute_batch(SETTINGS)?;
+    Ok(Some(db))
+}
+
+/// SQLite takes the file for empty, so that not even a lost header keeps us from locking it and writing to it.
+pub fn connect_to_overwrite(path: &Path) -> Result<Connection> {
+    let db = open_to_write(path)?;
+    // To work beside other connections it has to use the WAL, as they do. It learns of that from the header, or else
+    // from a WAL that is not empty. A byte at the end of one does no harm, since no frame is that short.
+    if db.query_row("PRAGMA user_version", [], |_| Ok(())).is_err()
+        && let Ok(mut wal) = File::options().append(true).open(sibling(path, "-wal"))
+    {
+        wal.write_all(&[0]).map_err(Error::storage)?;
+    }
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_RESET_DATABASE, true)?;
+    Ok(db)
+}
+
+pub fn check_writable(path: &Path) -> Result<()> {
+    open_to_write(path).map(drop)
+}
+
+/// SQLite keeps it in memory while it is small, and then in a file without a name.
+pub fn connect_temporary() -> Result<Connection> {
+    let mut db = Connection::open("")?;
+    prepare(&mut db)?;
+    write_header(&db)?;
+    migrate(&mut db, Path::new(""), MIGRATIONS)?;
+    Ok(db)
+}
+
+/// For the database in use, where that cannot be written.
+pub fn connect_without_writing(path: &Path) -> Result<Connection> {
+    let db = connect_read_only(path)?;
+    if own_version(&db, MIGRATIONS)? < MIGRATIONS.len() {
+        Err(read_only().context("it needs an upgrade"))
+    } else {
+        Ok(db)
+    }
+}
+
+pub fn read_only() -> Error {
+    Error::storage("it is read-only; check that the database file and its folder are writable")
+}
+
+fn open_to_write(path: &Path) -> Result<Connection> {
+    // The bundled SQLite reads any name that starts with `file:` as a URI.
+    let path = std::path::absolute(path).map_err(Error::storage)?;
+    let mut db =
+        Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    // SQLite falls back to reading only, and such a connection would stay so after the user's repair.
+    if db.is_readonly(rusqlite::MAIN_DB)? {
+        return Err(read_only());
+    }
+    prepare(&mut db)?;
+    // Until the file is known to be ours, not even closing it may write to it.
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    Ok(db)
+}
+
+fn write_header(db: &Connection) -> Result<()> {
+    // It lets a purge shrink the file in small steps, and can only be chosen before the first write.
+    retry_while_busy(|| db.pragma_update(None, "auto_vacuum", "INCREMENTAL"))?;
+    retry_while_busy(|| db.pragma_update(None, "application_id", APPLICATION_ID))
+}
+
 pub fn connect_read_only(path: &Path) -> Result<Connection> {
     let mut db = open_read_only(path)?;
-    db.busy_handler(Some(wait_for_lock))?;
-    add_functions(&db)?;
+    prepare(&mut db)?;
     db.execute_batch("PRAGMA temp_store = MEMORY")?;
     if own_version(&db, MIGRATIONS)? == 1 {
         db.execute_batch(VERSION_1_WITHOUT_CHECKSUMS)?;
@@ -80,7 +139,9 @@ pub fn connect_read_only(path: &Path) -> Result<Connection> {
     Ok(db)
 }
 
-fn add_functions(db: &Connection) -> Result<()> {
+fn prepare(db: &mut Connection) -> Result<()> {
+    db.busy_handler(Some(wait_for_lock))?;
+    db.set_prepared_statement_cache_capacity(128);
     super::listing::add_functions(db)?;
     super::checksums::add_function(db)
 }

@@ -1,18 +1,16 @@
 //! Removes from the database's files what has been removed from its tables. Every erasure and purge ends here.
 
 use std::ops::Range;
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::blobs::{Blob, BlobId};
-use super::migrations::MIGRATIONS;
-use super::{Reader, Store, Writer, files};
+use super::{Backups, Reader, Store, Writer};
 use crate::model::error::{Error, Result};
 
 const PAUSE: Duration = Duration::from_millis(300);
 
 impl Store {
-    /// Afterwards neither the file nor its WAL holds a byte of what was deleted.
+    /// Afterwards neither the file, its WAL nor an automatic backup holds a byte of what was deleted.
     ///
     /// Another process's long read or import keeps old bytes in use. It fails if that outlasts `patience`.
     pub fn scrub(&self, patience: Duration) -> Result<()> {
@@ -28,17 +26,13 @@ impl Store {
         self.compact_index()?;
         // `secure_delete` would not do: rebalancing a page can leave old cells in its unused part.
         self.db.execute_batch("PRAGMA temp_store = FILE; VACUUM; PRAGMA temp_store = MEMORY;")?;
+        // This also ends a backup that is under way, whose read would keep the WAL in use.
+        let renewed = Backups::of(&self.path).renew(self);
         if keep_trying(patience, || self.empty_wal())? && has_reclaimed {
-            Ok(())
+            renewed
         } else {
             Err(Error::storage("another process's long read or import keeps old pages of the database in use"))
         }
-    }
-
-    /// The copies that upgrades have made. They stay as the older version left them, so a scrub does not reach them.
-    pub fn copies_before_upgrades(&self) -> Vec<PathBuf> {
-        let copies = (1..MIGRATIONS.len()).map(|version| files::copy_before_upgrade(&self.path, version));
-        copies.filter(|copy| copy.exists()).collect()
     }
 }
 

@@ -11,11 +11,22 @@ use crate::model::time::Time;
 
 /// Conditions on the entries that a search finds.
 pub struct Scope<'a> {
+    pub index: Index,
     pub sessions: Filter<'a>,
     pub logs: Option<Vec<Log>>,
     pub speaker: Option<Speaker>,
     pub since: Option<&'a Time>,
     pub before: Option<&'a Time>,
+}
+
+/// Where a search looks. A private index is this connection's own, in memory.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Index {
+    Stored,
+    /// The private one has what the stored one is behind on, since that cannot be written.
+    StoredAndPrivate,
+    /// The private one has everything, since the stored one is damaged.
+    Private,
 }
 
 /// An entry that the index matched. Keys grow in the order in which entries were stored.
@@ -30,7 +41,8 @@ impl Reader<'_> {
     pub fn scored_matches(&self, query: &Query, scope: &Scope<'_>, top: i64, limit: usize) -> Result<Vec<Candidate>> {
         let mut conditions = conditions(query, scope);
         conditions.and("search_index.rowid <= ?", Some(top));
-        self.candidates("bm25(search_index)", conditions, "search_index.rowid DESC", limit)
+        let found = self.candidates(scope.index, "bm25(search_index)", conditions, "search_index.rowid DESC", limit)?;
+        Ok(first_by(found, |candidate| (0, candidate.key), limit))
     }
 
     /// The `limit` latest matches that come after `after`.
@@ -44,17 +56,37 @@ impl Reader<'_> {
         let mut conditions = conditions(query, scope);
         conditions.and("(i.time, i.key) < (?, ?)", after.map(|(time, _)| time));
         conditions.values.extend(after.map(|(_, key)| Box::new(key) as _));
-        self.candidates("i.time", conditions, "i.time DESC, i.key DESC", limit)
+        let found = self.candidates(scope.index, "i.time", conditions, "i.time DESC, i.key DESC", limit)?;
+        Ok(first_by(found, |candidate| (candidate.rank as i64, candidate.key), limit))
     }
 
-    fn candidates(&self, rank: &str, mut conditions: Conditions, order: &str, limit: usize) -> Result<Vec<Candidate>> {
-        let sql = format!(
-            "SELECT i.key, {rank} FROM search_index CROSS JOIN indexed i ON i.key = search_index.rowid
-             CROSS JOIN catalog c ON c.log = i.log WHERE {} ORDER BY {order} LIMIT ?",
-            conditions.sql
-        );
+    /// Up to `limit` from each index.
+    fn candidates(
+        &self,
+        index: Index,
+        rank: &str,
+        mut conditions: Conditions,
+        order: &str,
+        limit: usize,
+    ) -> Result<Vec<Candidate>> {
+        let schemas: &[&str] = match index {
+            Index::Stored => &["main"],
+            Index::StoredAndPrivate => &["main", "temp"],
+            Index::Private => &["temp"],
+        };
         conditions.values.push(Box::new(limit));
-        self.rows(&sql, conditions.params(), |row| Ok(Candidate { key: row.get(0)?, rank: row.get(1)? }))
+        let mut found = Vec::new();
+        for schema in schemas {
+            let sql = format!(
+                "SELECT i.key, {rank} FROM {schema}.search_index CROSS JOIN {schema}.indexed i ON i.key = search_index.rowid
+                 CROSS JOIN catalog c ON c.log = i.log WHERE {} ORDER BY {order} LIMIT ?",
+                conditions.sql
+            );
+            found.extend(
+                self.rows(&sql, conditions.params(), |row| Ok(Candidate { key: row.get(0)?, rank: row.get(1)? }))?,
+            );
+        }
+        Ok(found)
     }
 
     pub fn locate(&self, candidate: &Candidate) -> Result<(SessionId, EntryId)> {
@@ -62,6 +94,14 @@ impl Reader<'_> {
         let found = self.row(sql, [candidate.key], |row| Ok(row.try_into()?))?;
         found.ok_or_else(|| damaged("the search index names a missing entry"))
     }
+}
+
+/// The `limit` highest by `order`. An entry that both indexes have counts once.
+fn first_by(mut found: Vec<Candidate>, order: fn(&Candidate) -> (i64, i64), limit: usize) -> Vec<Candidate> {
+    found.sort_by_key(|candidate| std::cmp::Reverse(order(candidate)));
+    found.dedup_by_key(|candidate| candidate.key);
+    found.truncate(limit);
+    found
 }
 
 fn conditions(query: &Query, scope: &Scope<'_>) -> Conditions {

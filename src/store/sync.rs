@@ -150,9 +150,7 @@ impl Writer<'_> {
         self.links_of(id)?.into_iter().try_for_each(|link| self.save_link(&Link { session: fork.clone(), ..link }))?;
         let sql = "SELECT count(*) FROM records WHERE log = ? AND seq <= ? AND is_conversation";
         let shared = self.value::<u64>(sql, params![log.key, shared])?;
-        self.execute("DELETE FROM links WHERE session_id = ? AND kind = 'written' AND start > ?", params![id, shared])?;
-        let sql = "UPDATE links SET reached = min(reached, ?2) WHERE session_id = ?1 AND kind IN ('read', 'written')";
-        self.execute(sql, params![id, shared]).map(drop)
+        self.shorten_links(id, shared.unwrap_or(0))
     }
 
     /// Gives a session exactly these versions. The caller then publishes it.

@@ -4,6 +4,8 @@ use std::path::Path;
 
 use super::{Reader, Store};
 use crate::model::error::{Error, Result};
+use crate::model::hash::Hash;
+use crate::model::id::SessionId;
 
 /// Pages freed in one transaction.
 const PAGES_AT_ONCE: u32 = 2_000;
@@ -40,13 +42,14 @@ impl Store {
         Ok(!impatient.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0))?)
     }
 
-    /// Writes a compact copy as of one moment into the empty file `path`. Others go on writing.
-    pub fn copy_into(&self, path: &Path) -> Result<()> {
-        let path = path.to_str().ok_or_else(|| Error::export("the path is not UTF-8"))?;
-        self.db
-            .execute("VACUUM INTO ?", [path])
-            .map(drop)
-            .map_err(|error| Error::export(format!("cannot write the backup: {error}")))
+    /// Writes a compact copy as of one moment into the empty file `path`, and reads all of it back. Others go on writing.
+    pub fn verified_copy_into(&self, path: &Path, go_on: &dyn Fn() -> Result<()>) -> Result<()> {
+        let name = path.to_str().ok_or_else(|| Error::export("the path is not UTF-8"))?;
+        self.db.execute("VACUUM INTO ?", [name]).map_err(|error| match Error::from(error) {
+            error if error.is_damage() => error,
+            error => Error::export(format!("cannot write the backup: {error}")),
+        })?;
+        Self::open_foreign(path)?.read(|copy| copy.check_all_truth(go_on))
     }
 }
 
@@ -55,7 +58,43 @@ impl Reader<'_> {
     pub fn integrity_problems(&self) -> Result<Vec<String>> {
         let mut problems = self.values::<String>("PRAGMA integrity_check", [])?;
         problems.retain(|problem| problem != "ok");
+        problems.extend(self.tombstones().and(self.erased_secrets_if_any()).err().map(|error| error.message));
         Ok(problems)
+    }
+
+    pub fn check_structure(&self) -> Result<()> {
+        self.integrity_problems()?.first().map_or(Ok(()), |problem| Err(Error::damaged(problem.replace('\n', " "))))
+    }
+
+    pub fn check_all_truth(&self, go_on: &dyn Fn() -> Result<()>) -> Result<()> {
+        self.check_structure()?;
+        self.every_id()?.iter().try_for_each(|id| go_on().and_then(|()| self.check_truth(id)))
+    }
+
+    /// Checks all of a session that cannot be derived: its records, attributes and kept files.
+    pub fn check_truth(&self, id: &SessionId) -> Result<()> {
+        let log = self.listed_session(id)?.log;
+        self.each_record(&log, log.all(), |_| Ok(()))?;
+        self.attributes(id)?;
+        self.sources(&log)?.iter().try_for_each(|file| match Hash::of_reader(self.open_source(&log, file)) {
+            Ok(hash) if hash == file.hash => Ok(()),
+            _ => Err(Error::damaged("a kept file does not match its hash").in_session(id)),
+        })
+    }
+
+    pub fn is_empty(&self) -> Result<bool> {
+        Ok(self.value::<bool>("SELECT 1 FROM catalog LIMIT 1", [])?.is_none())
+    }
+
+    /// Whether there is no session `id`, though none was purged.
+    pub fn lacks_unpurged(&self, id: &SessionId) -> Result<bool> {
+        Ok(self.shelf(id)?.is_none() && self.purge_count(id)? == 0)
+    }
+
+    /// About the size of a compact copy.
+    pub fn used_size(&self) -> Result<u64> {
+        let sql = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
+        Ok(self.value(sql, [])?.unwrap_or(0))
     }
 
     /// The size of the file once the WAL has been folded into it.

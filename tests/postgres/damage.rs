@@ -77,3 +77,18 @@ fn a_subagent_is_not_pushed_without_its_damaged_parent() {
     assert_eq!(outcome(report), json!(["syncFailed", ["bad"], []]));
     assert_eq!(outcome(laptop.error("remote/push", json!({}))), json!(["syncFailed", ["bad"], ["pushed a created"]]));
 }
+
+#[test]
+fn a_restore_fills_a_gap_from_the_remote_and_keeps_what_was_not_pushed() {
+    let server = Server::start();
+    let mut laptop = server.home("[backups]\nenabled = false").sidecar();
+    laptop.create("bad", &[user("first"), user("true words")]);
+    laptop.push();
+    laptop.say("bad", "not pushed");
+    let bundle = laptop.bundle("bad");
+    execute(&laptop.home, "UPDATE blobs SET data = CAST(replace(data, 'true words', 'trve words') AS BLOB)");
+    let session = laptop.home.restore(&[])["sessions"][0].take();
+    assert_eq!(json!([session["status"], session["filledFrom"]]), json!(["whole", ["the remote"]]));
+    assert_eq!(laptop.bundle("bad"), bundle);
+    assert_eq!(laptop.sync(), ["pushed bad extended"]);
+}

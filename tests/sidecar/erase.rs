@@ -171,13 +171,13 @@ fn damage_to_one_session_is_reported_and_keeps_the_secret_in_no_other() {
 }
 
 #[test]
-fn the_copy_that_an_upgrade_left_is_reported() {
+fn a_damaged_file_that_a_restore_has_kept_is_reported() {
     let mut sidecar = Sidecar::start();
-    let copy = format!("{}.v1.backup", sidecar.home.database().display());
+    let copy = format!("{}.damaged-20260101T000000.000Z", sidecar.home.database().display());
     write(&copy, "");
     assert_eq!(
         sidecar.ok("store/erase", json!({"secret": WORD}))["warnings"],
-        json!([format!("not searched: {copy}, which an upgrade left; delete it")])
+        json!([format!("not searched: {copy}, which a restore has kept; delete it")])
     );
 }
 

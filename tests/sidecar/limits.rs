@@ -134,8 +134,10 @@ fn the_costliest_entry_within_the_limits_is_stored() {
     // A block with a key of its own costs the most memory for each value.
     let blocks = list(&format!(r#"{{"type":"file","own":"{}"}}"#, "x".repeat(160)), 333_000);
     let entry = format!(r#"{{"id":"wide","kind":"message","role":"user","content":[{blocks}]}}"#);
-    sidecar.send("session/append", format!(r#"{{"sessionId":"s","entries":[{entry}]}}"#));
-    assert_eq!(sidecar.receive()["result"]["entryIds"], json!(["wide"]));
+    for _first_try_and_retry in 0..2 {
+        sidecar.send("session/append", format!(r#"{{"sessionId":"s","entries":[{entry}]}}"#));
+        assert_eq!(sidecar.receive()["result"]["entryIds"], json!(["wide"]));
+    }
     assert_eq!(sidecar.get("s")["entryCount"], 2);
 }
 

@@ -87,6 +87,7 @@ pub fn import_status(imported: &Imported) -> String {
     };
     let remarks = [
         (imported.reread, ", read again"),
+        (imported.healed, ", healed"),
         (imported.restored, ", restored"),
         (imported.shelf == Some(Shelf::Archived), ", in the archive"),
         (imported.shelf == Some(Shelf::Trashed), ", in the trash"),

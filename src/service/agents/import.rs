@@ -151,7 +151,7 @@ impl Service {
     }
 
     /// Those of `places` that exist, and what is in them.
-    pub(super) fn find_in(
+    pub(in crate::service) fn find_in(
         &self,
         agent: &'static dyn Agent,
         mut places: Vec<PathBuf>,

@@ -1,5 +1,6 @@
 //! `initialize` and `host/update`: a client says who it is and what it can run, and the database is opened.
 
+use std::path::Path;
 use std::sync::{Mutex, OnceLock};
 
 use schemars::JsonSchema;
@@ -12,7 +13,7 @@ use crate::model::problem::FieldProblem;
 use crate::model::project;
 use crate::model::restore::{Host, Policy};
 use crate::service::{Service, lock};
-use crate::store::Store;
+use crate::store::{Access, Store};
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -21,6 +22,12 @@ pub struct InitializeParams {
     /// The folder that the client has open. The last active session is remembered for it.
     pub workspace: Option<String>,
     pub host: Option<Host>,
+}
+
+impl InitializeParams {
+    pub fn of_command_line() -> Self {
+        Self { client_info: ProgramInfo { name: "threadkeep".to_owned(), version: None }, workspace: None, host: None }
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -45,11 +52,24 @@ pub struct UpdateHostResult {
 
 impl Service {
     pub fn open(locations: &Locations, params: InitializeParams) -> Result<Self> {
+        Self::open_with(locations, params, Store::open)
+    }
+
+    /// For one command, which may only want to read. A sidecar would stay read-only after the user's repair.
+    pub fn open_even_if_read_only(locations: &Locations, params: InitializeParams) -> Result<Self> {
+        let open =
+            |path: &Path| Store::open(path).or_else(|error| Store::open_for(Access::ReadOnly, path).or(Err(error)));
+        Self::open_with(locations, params, open)
+    }
+
+    fn open_with(locations: &Locations, params: InitializeParams, open: fn(&Path) -> Result<Store>) -> Result<Self> {
         let settings = locations.settings()?;
         let policy = Policy::new(&params.host.unwrap_or_default(), &settings.providers)?;
         let database = locations.database()?;
+        let store = open(&database)?.for_client(&params.client_info.name, &settings.prices);
         Ok(Self {
-            store: Mutex::new(Store::open(&database)?.for_client(&params.client_info.name, &settings.prices)),
+            access: store.access(),
+            store: Mutex::new(store),
             database,
             client: params.client_info.name,
             workspace: params.workspace.as_deref().map(project::key).unwrap_or_default(),

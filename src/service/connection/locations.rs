@@ -38,6 +38,7 @@ pub struct Settings {
     pub remote: Option<RemoteUrl>,
     pub sync: BackgroundSync,
     pub redact: RedactSettings,
+    pub backups: BackupSettings,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -55,6 +56,20 @@ pub struct BackgroundSync {
     pub interval_seconds: NonZeroU32,
     /// How long a process that ends may take to push its last changes.
     pub exit_wait_seconds: u32,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct BackupSettings {
+    pub enabled: bool,
+    /// What the automatic backups may take together.
+    pub max_megabytes: u64,
+}
+
+impl Default for BackupSettings {
+    fn default() -> Self {
+        Self { enabled: true, max_megabytes: 4096 }
+    }
 }
 
 #[derive(Debug, Clone, Deserialize)]

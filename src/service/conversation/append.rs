@@ -6,13 +6,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::additions::Additions;
-use super::check::{check_entry, has_same_body};
+use super::check::check_entry;
+use super::retry::{Earlier, is_retry};
 use crate::model::entry::Entry;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::hash::Hash;
 use crate::model::id::{EntryId, SessionId};
-use crate::model::json::Json;
-use crate::model::partial;
 use crate::model::restore::Warning;
 use crate::service::sessions::patch::{CheckedPatch, SessionPatch};
 use crate::service::{Service, expect_head};
@@ -132,26 +131,22 @@ fn check_entries(reader: &Reader<'_>, session: &StoredSession, entries: Vec<Entr
     let (log, mut checked, mut in_batch) = (&session.log, Checked::default(), HashMap::<EntryId, usize>::new());
     for (index, entry) in entries.into_iter().enumerate() {
         let id = entry.id.clone().unwrap_or_else(EntryId::generate);
-        let earlier = match in_batch.get(&id) {
-            Some(&at) => Some(checked.new[at].1.clone()),
-            None if entry.id.is_none() => None,
-            None => reader.entry(log, &id)?.map(|stored| stored.decode()).transpose()?,
-        };
+        let is_new = !in_batch.contains_key(&id) && (entry.id.is_none() || reader.node(log, &id)?.is_none());
         checked.entry_ids.push(id.clone());
         let is_on_branch =
             |id: &EntryId| -> Result<bool> { Ok(in_batch.contains_key(id) || reader.position(log, id)?.is_some()) };
-        let Some(earlier) = earlier else {
+        if is_new {
             let is_keepable = |kept: &EntryId| Ok(*kept == id || is_on_branch(kept)?);
             checked.warnings.extend(check_entry(&entry, &format!("entries[{index}]"), is_keepable)?);
             in_batch.insert(id.clone(), checked.new.len());
             checked.new.push((id, entry));
             continue;
+        }
+        let earlier = match in_batch.get(&id) {
+            Some(&at) => Earlier::InBatch(&checked.new[at].1),
+            None => Earlier::Stored(session, &id),
         };
-        // A client may have left the time to us.
-        let is_same = has_same_body(&entry, &earlier)
-            || began_as(reader, session, &id, &entry)?
-            || is_masked_as(reader, &entry, &earlier)?;
-        if !is_same || entry.at.is_some() && entry.at != earlier.at {
+        if !is_retry(reader, entry, earlier)? {
             return Err(Error::conflict(format!("entry {id} exists with another body; give this one a new id")));
         }
         // Passing over it would leave it out of the window, and the caller would never know.
@@ -162,17 +157,4 @@ fn check_entries(reader: &Reader<'_>, session: &StoredSession, entries: Vec<Entr
         }
     }
     Ok(checked)
-}
-
-/// Whether `earlier` is `entry` with an erased secret masked.
-fn is_masked_as(reader: &Reader<'_>, entry: &Entry, earlier: &Entry) -> Result<bool> {
-    let body = |entry: &Entry| Json::of(&entry.clone().into_body());
-    let masked = reader.erased_secrets()?.masked_json(&body(entry));
-    Ok(masked.is_some_and(|masked| masked.node().same_value(body(earlier).node())))
-}
-
-/// Whether the entry `id`, which may have been revised since, was first appended as the partial `entry`.
-fn began_as(reader: &Reader<'_>, session: &StoredSession, id: &EntryId, entry: &Entry) -> Result<bool> {
-    let first = if entry.partial { reader.first_body(&session.log, id)? } else { None };
-    Ok(first.is_some_and(|first| has_same_body(&first, &partial::placeholder(&session.id, entry))))
 }

@@ -4,7 +4,6 @@ use crate::model::content::{Content, Part};
 use crate::model::entry::{Entry, Item, Kept};
 use crate::model::error::{Error, Result};
 use crate::model::id::EntryId;
-use crate::model::json::Json;
 use crate::model::restore::{Warning, WarningKind};
 
 /// `param` names the entry in an error. `is_keepable` says whether an anchor may keep the entry with some id.
@@ -47,10 +46,4 @@ fn check_media(entry: &Entry, param: &str) -> Result<Vec<Warning>> {
         }
     }
     Ok(warnings)
-}
-
-/// Whether two entries say the same. A client may serialise its keys in another order.
-pub fn has_same_body(entry: &Entry, other: &Entry) -> bool {
-    let body = |entry: &Entry| Json::of(&entry.clone().into_body());
-    body(entry).node().same_value(body(other).node())
 }

@@ -99,14 +99,14 @@ impl Branch<'_> {
     fn from(&self, start: u64) -> Result<EntriesResult> {
         let (log, mut page) = (&self.session.log, EntryPage::new(&self.session.id, self.limit));
         let rest = start..log.state.tip.length;
-        self.reader.each_entry(log, &[rest], |entry| Ok(page.offer(entry)))?;
+        self.reader.each_entry(log, &[rest], |entry| page.offer(entry))?;
         let next_cursor = page.next.map(|next| paging::encode(CURSOR, &(Direction::Forwards, next)));
         Ok(EntriesResult { entries: page.entries, next_cursor, previous_cursor: None })
     }
 
     fn before(&self, end: u64) -> Result<EntriesResult> {
         let mut page = EntryPage::new(&self.session.id, self.limit);
-        self.reader.each_entry_before(&self.session.log, end, |entry| Ok(page.offer(entry)))?;
+        self.reader.each_entry_before(&self.session.log, end, |entry| page.offer(entry))?;
         page.entries.reverse();
         let next_cursor = page.next.map(|next| paging::encode(CURSOR, &(Direction::Backwards, next)));
         Ok(EntriesResult { entries: page.entries, next_cursor, previous_cursor: None })
@@ -120,7 +120,7 @@ impl Branch<'_> {
         let earliest = middle.saturating_sub((most / 2).max(most.saturating_sub(from_middle)));
         let (mut start, mut bytes, mut previous) = (middle, 0, None);
         self.reader.each_entry_before(log, middle + 1, |entry| {
-            bytes += entry.entry.text().len() + 1;
+            bytes += entry.text.as_str().len() + 1;
             if entry.position < middle && (entry.position < earliest || bytes > limits::PAGE_BYTES / 2) {
                 previous = Some(NextEntry(self.session.id.clone(), entry.id));
                 return Ok(ControlFlow::Break(()));

@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::additions::Additions;
-use super::check::{check_entry, has_same_body};
+use super::check::check_entry;
+use super::retry::{Earlier, is_retry};
 use crate::model::entry::Entry;
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
@@ -40,10 +41,14 @@ impl Service {
             return Err(Error::invalid_param("entry.id", "differs from `entryId`"));
         }
         self.store().write(|writer| {
-            let mut log = writer.live_session(&session_id)?.log;
+            let session = writer.live_session(&session_id)?;
+            let mut log = session.log.clone();
             let head = log.state.head;
             let Some(placeholder) = writer.placeholder(&log, &id)? else {
-                return match has_same_body(&entry, &writer.named_entry(&log, &id)?) {
+                // Only the finishing revision can be repeated, and an entry keeps its first time.
+                let is_repeated =
+                    !entry.partial && is_retry(writer, Entry { at: None, ..entry }, Earlier::Stored(&session, &id))?;
+                return match is_repeated {
                     true => Ok(ReviseResult { head, warnings: Vec::new() }),
                     false => Err(Error::conflict(format!("entry {id} is not partial, so it cannot be revised"))),
                 };

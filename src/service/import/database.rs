@@ -1,6 +1,5 @@
 //! Sessions in a Threadkeep database: another one, a backup, or the one in use.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use super::sources::kept_source;
@@ -8,29 +7,25 @@ use crate::formats::bundle::SavedSession;
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
-use crate::model::masking::Secrets;
 use crate::model::record::{self, Sink};
 use crate::store;
 use crate::store::{Filter, Reader, SharedStore, Store, StoredSession};
 
-/// Every tree in the database at `path`, or just the session `only` with its subagents, and the secrets that
-/// were erased there.
-pub fn contents(path: &Path, only: Option<&SessionId>) -> Result<(Vec<Vec<SavedSession>>, Secrets)> {
-    let place = path.to_string_lossy().into_owned();
+/// Every tree in another store, or just the session `only` with its subagents. `place` names it in a report.
+pub fn trees(store: Store, place: &str, only: Option<&SessionId>) -> Result<Vec<Vec<SavedSession>>> {
     // Damage there fails the import, and is no fault of our own storage.
     let foreign = {
-        let place = place.clone();
+        let place = place.to_owned();
         move |error| Error::import(error).in_file(&place, None)
     };
-    let store = SharedStore::from(Store::open_foreign(path).map_err(&foreign)?);
+    let store = SharedStore::from(store);
     let read = store.read(|reader| {
         let roots = match only {
             Some(id) => reader.find(id)?.into_iter().map(|session| session.id).collect(),
             None => reader.session_ids(&Filter::default(), true)?,
         };
-        let member = |session| saved_session(&store, reader, session, &place, foreign.clone());
-        let trees = roots.iter().map(|root| reader.tree(root)?.into_iter().map(member).collect());
-        Ok((trees.collect::<Result<_>>()?, reader.erased_secrets_if_any()?))
+        let member = |session| saved_session(&store, reader, session, place, foreign.clone());
+        roots.iter().map(|root| reader.tree(root)?.into_iter().map(member).collect()).collect()
     });
     read.map_err(foreign)
 }

@@ -2,6 +2,7 @@
 //!
 //! `tree` takes in a session with its subagents. Each is an agent's `copy`, or was `saved` by another Threadkeep.
 //! `intake` stages them unseen, and publishes them at once. `reread` first brings an older reading up to date.
+//! `repair` first mends a session that is damaged here.
 
 pub(super) mod copy;
 pub(super) mod database;
@@ -9,6 +10,7 @@ mod erasures;
 pub(super) mod intake;
 pub(super) mod notes;
 mod purged;
+pub(super) mod repair;
 pub(super) mod reread;
 pub(super) mod saved;
 pub(super) mod sources;
@@ -127,8 +129,9 @@ impl Service {
         }
         if format.is_none_or(|format| format == Format::Bundle) && Store::is_at(path) {
             task.tell(TaskEvent::Lengthy);
-            let (saved, secrets) = database::contents(path, only)?;
-            return Ok(Batch { saved, secrets, findings: Findings::default() });
+            let foreign = repair::foreign::read(path, only, task)?;
+            let (secrets, (saved, failures)) = (foreign.secrets.clone(), foreign.into_whole(path));
+            return Ok(Batch { saved, secrets, findings: Findings { failures, ..Findings::default() } });
         }
         let (store, seen) = (self.own_store()?, Cell::new((0_u32, 0_u64)));
         let findings = discover(path, format, depth, &|file| {
@@ -155,6 +158,15 @@ impl Service {
         }
         let ids = saved.iter().flatten().map(|it| &it.id).chain(trees.iter().flat_map(Tree::copies).map(|it| &it.id));
         task.tell(TaskEvent::Concerns(ids.cloned().collect()));
+        let load_notes = || Notes::load(&store, trees.iter().flat_map(Tree::copies));
+        let mut notes = load_notes()?;
+        let suspects = repair::Suspects::among(&store, &saved, &trees, &notes, !terms.respects_purges);
+        let healing = repair::heal(&store, &suspects, task)?;
+        if !healing.healed.is_empty() {
+            notes = load_notes()?;
+        }
+        failures
+            .extend(healing.failures.into_iter().map(|error| error.in_file(&self.database.to_string_lossy(), None)));
         store.reclaim()?;
 
         // Each byte is handled twice: read for its records, and kept.
@@ -162,10 +174,13 @@ impl Service {
             |tree: &[SavedSession]| 2 * tree.iter().flat_map(|it| &it.sources).map(|it| it.input.size()).sum::<u64>();
         let meter = task.meter(saved.iter().map(|it| weight(it)).chain(trees.iter().map(|it| 2 * it.weight())).sum());
         let mut report = ImportReport { skipped, ..ImportReport::default() };
-        let mut notes = Notes::load(&store, trees.iter().flat_map(Tree::copies))?;
         let mut note_outcome = |path: &str, outcome: Result<Option<(Imported, Vec<FileProblem>)>>| {
             match outcome {
-                Ok(Some((imported, problems))) => {
+                Ok(Some((mut imported, problems))) => {
+                    imported.healed = healing.healed.contains(&imported.session_id);
+                    if imported.healed && imported.status == ImportStatus::Unchanged {
+                        imported.status = ImportStatus::Extended;
+                    }
                     report.sessions.push(imported);
                     report.problems.extend(problems);
                 }

@@ -49,7 +49,18 @@ impl Taken {
         let Self { session: session_id, status, reread, restored } = self;
         let shelf = shelf.filter(|&shelf| shelf != Shelf::Active);
         let (format, native_id, unknown_records) = (format.to_owned(), native_id.to_owned(), BTreeMap::new());
-        Imported { session_id, native_id, format, status, subagent_count, reread, restored, shelf, unknown_records }
+        Imported {
+            session_id,
+            native_id,
+            format,
+            status,
+            subagent_count,
+            reread,
+            restored,
+            healed: false,
+            shelf,
+            unknown_records,
+        }
     }
 }
 

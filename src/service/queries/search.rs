@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::model::error::{Error, Result};
+use crate::model::error::{Damage, Error, Result};
 use crate::model::hash::Hash;
 use crate::model::id::{EntryId, SessionId};
 use crate::model::json::Json;
@@ -14,7 +14,7 @@ use crate::model::session::Shelf;
 use crate::model::time::Time;
 use crate::service::task::{Task, TaskEvent, Worker};
 use crate::service::{Service, lock, paging};
-use crate::store::{Candidate, Filter, Reader, Scope, Store, unless_damaged};
+use crate::store::{Access, Candidate, Filter, Index, Reader, Scope, Store, unless_damaged};
 
 const CURSOR: &str = "search";
 /// Scoring every match of a common word takes a hundred times longer than finding them. So matches are
@@ -99,10 +99,10 @@ impl Service {
         let store = self.own_store()?;
         // Two indexers would do each batch twice.
         self.stop_indexer();
-        catch_up(&store, task)?;
-        store.read(|reader| {
+        let search_in = |index, reader: &Reader<'_>| {
             let tree = session_id.as_ref().map(|id| reader.tree(id)).transpose()?;
             let scope = Scope {
+                index,
                 sessions: Filter {
                     shelves: Shelf::OUTSIDE_TRASH,
                     folder: cwd.as_deref(),
@@ -131,7 +131,22 @@ impl Service {
                 }
             }
             Ok(SearchResult { hits, next_cursor: None })
-        })
+        };
+        let search_with_private = |index| store.read_with_private_index(index, |reader| search_in(index, reader));
+        let found = match store.access() {
+            Access::Write => {
+                catch_up(&store, task).and_then(|()| store.read(|reader| search_in(Index::Stored, reader)))
+            }
+            Access::ReadOnly => search_with_private(Index::StoredAndPrivate),
+        };
+        match found {
+            Err(error) if error.damage == Some(Damage::Somewhere) => {
+                tracing::warn!("searching without the index: {error}");
+                task.tell(TaskEvent::Lengthy);
+                search_with_private(Index::Private)
+            }
+            found => found,
+        }
     }
 
     /// Lets the index catch up on another thread, so that the next search need not wait for it.

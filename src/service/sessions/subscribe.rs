@@ -50,7 +50,7 @@ impl Service {
             return Ok(());
         }
         let wanted = Arc::new(Mutex::new(HashSet::from([params.session_id])));
-        let store = Store::open(&self.database)?;
+        let store = Store::open_for(self.access, &self.database)?;
         let mut watcher = Watcher {
             version: store.data_version()?,
             seen: store.read(|reader| reader.latest_change())?,

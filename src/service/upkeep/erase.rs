@@ -102,7 +102,8 @@ fn erase_entry(writer: &Writer<'_>, entry: &EntryId, bodies: &[Hash]) -> Result<
 }
 
 pub(in crate::service) fn scrub(store: &Store) -> Result<()> {
-    let context = "the entry is erased, but unused parts of the file may still hold it, so erase it again later";
+    let context =
+        "the entry is erased, but a backup or unused parts of the file may still hold it, so erase it again later";
     store.scrub(PATIENCE).map_err(|error| error.context(context))
 }
 

@@ -65,12 +65,12 @@ impl Service {
         if !is_dry {
             holdings = mask(&store, &secrets, holdings)?;
             warnings.extend(scrub(&store).err().map(|error| {
-                format!("it is masked, but unused parts of the database may still hold it ({error}); erase it again")
+                format!("it is masked, but a backup or unused parts of the database may still hold it ({error}); erase it again")
             }));
         }
         warnings.extend(holdings.iter().filter_map(|(id, held)| what_stays(id, held)));
-        for copy in store.copies_before_upgrades() {
-            warnings.push(format!("not searched: {}, which an upgrade left; delete it", copy.display()));
+        for copy in store.damaged_copies() {
+            warnings.push(format!("not searched: {}, which a restore has kept; delete it", copy.display()));
         }
         let wants_files_masked = !is_dry && params.mask_agent_files == Some(true);
         let mut agent_files = Vec::new();

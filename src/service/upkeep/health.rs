@@ -6,7 +6,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::formats::output::{self, PendingFile};
-use crate::formats::scratch::Scratch;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::id::SessionId;
 use crate::service::queries::search;
@@ -67,13 +66,13 @@ pub struct SpaceResult {
 impl Service {
     pub fn verify(&self, task: &Task) -> Result<UpkeepResult> {
         let store = self.whole_store(task)?;
-        let folder = Scratch::inside(&std::env::temp_dir()).map_err(Error::storage)?;
-        let scratch = Store::open(&folder.path().join("scratch.db"))?;
+        let scratch = Store::temporary()?;
         // On a connection that has used the index, SQLite checks it against an outdated picture of it.
-        let structure = Store::open(&self.database)?
+        let structure = Store::open_for(self.access, &self.database)?
             .read(|reader| reader.integrity_problems())
             .unwrap_or_else(|error| vec![error.message]);
         let mut result = each_session(&store, task, |id| store.read(|reader| reader.problems_of(id, &scratch)))?;
+        store.change_damage_notes(|ids| *ids = result.problems.iter().filter_map(|it| it.session_id.clone()).collect());
         result.problems.splice(..0, structure.into_iter().map(|message| StoreProblem { session_id: None, message }));
         Ok(result)
     }
@@ -93,7 +92,9 @@ impl Service {
         }
         self.refuse_own_files(&path)?;
         let store = self.whole_store(task)?;
-        let path = PendingFile::fill(&path, |empty| store.copy_into(empty))?.commit(overwrite == Some(true))?;
+        let path = PendingFile::fill(&path, |empty| store.verified_copy_into(empty, &|| task.check()))
+            .map_err(|error| if error.is_damage() { error.context("no backup was written") } else { error })?
+            .commit(overwrite == Some(true))?;
         Ok(BackupResult {
             bytes: path.metadata().map_err(Error::export)?.len(),
             path: path.to_string_lossy().into_owned(),

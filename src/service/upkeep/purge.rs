@@ -157,7 +157,10 @@ pub(in crate::service) fn free_space(store: &Store, withdrawn: &[StoredSession])
         store.compact_index()?;
     } else if let Err(error) = store.scrub(Duration::ZERO) {
         // The sessions are gone either way, and a rewrite needs room on the disk.
-        tracing::warn!(%error, "the purged text may stay in unused parts of the file until the next purge");
+        tracing::warn!(%error, "the purged text may stay in a backup or unused parts of the file until the next purge");
+    }
+    for copy in store.damaged_copies().iter().filter(|_| !withdrawn.is_empty()) {
+        tracing::warn!("{}, which a restore has kept, may hold the purged text; delete it", copy.display());
     }
     store.shrink()
 }

@@ -1,10 +1,12 @@
 //! The command line and the Sessions screen.
 
+mod backups;
 mod commands;
 mod erase;
 mod frontend;
 mod import;
 mod pty;
+mod restore;
 mod resume;
 mod scan;
 mod screen;

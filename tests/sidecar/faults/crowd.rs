@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use pretty_assertions::assert_eq;
 use serde_json::{Value, json};
 
-use super::{assert_verifies, hello, sized, transcript};
+use super::{hello, sized, transcript};
 use crate::support::{Home, Sidecar, config, texts, user};
 
 /// Runs `work` for each of `sidecars`, all at the same instant.
@@ -114,5 +114,5 @@ fn of_two_racing_writers_one_wins_with_an_expected_head_and_both_are_whole_witho
         let expected = [batch("guarded", winner), batch("free", 1 - last), batch("free", last)].concat();
         assert_eq!(texts(&writers[0].entries(&id)), expected);
     }
-    assert_verifies(&mut writers[0]);
+    writers[0].assert_verifies();
 }

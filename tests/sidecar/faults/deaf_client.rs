@@ -8,7 +8,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use super::journal::start_with;
-use super::{assert_verifies, hello, sized, transcript, words};
+use super::{hello, sized, transcript, words};
 use crate::support::{Home, eventually, texts, user, with};
 
 /// A sidecar whose output is read only on demand.
@@ -94,7 +94,7 @@ fn its_sidecar_stays_small_lets_others_write_and_ends_on_sigterm() {
     kill_process(Pid::from_child(&unheard.process), Signal::TERM).unwrap();
     assert!(unheard.process.wait().unwrap().success());
     assert_eq!(texts(&other.entries("big"))[1..], ["kept"]);
-    assert_verifies(&mut other);
+    other.assert_verifies();
 }
 
 #[test]

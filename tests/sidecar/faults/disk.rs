@@ -8,7 +8,7 @@ use pretty_assertions::assert_eq;
 use rustix::process::{Pid, Resource, Rlimit, prlimit};
 use serde_json::{Value, json};
 
-use super::{assert_verifies, hello, sized, transcript, words};
+use super::{hello, sized, transcript, words};
 use crate::support::{Home, Sidecar, each, files, texts, user, with};
 
 /// A limit on the size of files stands in for a full disk, because it needs no privileges.
@@ -79,7 +79,7 @@ fn a_start_an_import_an_export_and_a_backup_on_a_full_disk_leave_nothing_and_wor
     }
     limit_files(&sidecar, None);
     calls.into_iter().for_each(|(method, params)| _ = sidecar.ok(method, params));
-    assert_verifies(&mut sidecar);
+    sidecar.assert_verifies();
 }
 
 fn set_mode(path: &Path, mode: u32) {

@@ -7,7 +7,7 @@ use pretty_assertions::assert_eq;
 use serde_json::json;
 
 use super::crowd::together;
-use super::{assert_verifies, hello, transcript};
+use super::{hello, transcript};
 use crate::support::claude::{lines, record};
 use crate::support::{Home, Sidecar, files, texts, user, with};
 
@@ -67,7 +67,7 @@ fn long_calls_of_several_processes_do_not_deadlock() {
         ] {
             sidecar.ok(method, params);
         }
-        assert_verifies(sidecar);
+        sidecar.assert_verifies();
     });
     assert!(!is_in_wal(&home));
     assert!(files(&home.path("state")).values().all(|bytes| memchr::memmem::find(bytes, b"hunter").is_none()));

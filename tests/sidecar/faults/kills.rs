@@ -12,7 +12,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 use serde_json::{Value, json};
 
-use super::{assert_verifies, hello, sized, transcript, words};
+use super::{hello, sized, transcript, words};
 use crate::support::{Home, Sidecar, each, files, pick, user, with};
 
 /// Only so that a test fails, and does not hang, if no kill ever lands inside a call.
@@ -116,7 +116,7 @@ fn an_acknowledged_append_is_kept_a_batch_is_whole_and_a_retry_adds_nothing() {
         assert_eq!(kept, entries[..kept.len()]);
         calls.into_iter().for_each(|params| _ = sidecar.ok("session/append", params));
         assert_eq!(stored(&mut sidecar), entries);
-        assert_verifies(&mut sidecar);
+        sidecar.assert_verifies();
     });
 }
 
@@ -146,7 +146,7 @@ fn a_switch_changes_the_config_and_the_last_session_together() {
         }
         let head = sidecar.get(ids[done % 2])["head"].take();
         assert_eq!(sidecar.ok("session/switch", switch(done))["session"]["head"], head);
-        assert_verifies(&mut sidecar);
+        sidecar.assert_verifies();
     });
 }
 
@@ -182,7 +182,7 @@ fn an_import_is_whole_or_absent_and_a_retry_completes_it() {
         assert_eq!(sidecar.import_one(&long).1, expected);
         assert_eq!(heads(&mut sidecar), whole);
         assert_eq!(home.query("SELECT key FROM logs WHERE staged"), json!([]));
-        assert_verifies(&mut sidecar);
+        sidecar.assert_verifies();
     });
 }
 
@@ -225,7 +225,7 @@ fn an_export_is_whole_or_absent_and_a_retry_removes_what_was_left() {
         assert_eq!((with_text(&out), with_text(&temporary)), (whole.len(), 0));
         std::fs::remove_dir_all(&out).unwrap();
     });
-    assert_verifies(&mut start());
+    start().assert_verifies();
 }
 
 #[test]
@@ -246,6 +246,6 @@ fn a_database_whose_making_was_cut_short_is_completed() {
         let mut sidecar = home.sidecar();
         sidecar.create("s", &[user("u")]);
         assert_eq!(shape(&home), expected);
-        assert_verifies(&mut sidecar);
+        sidecar.assert_verifies();
     });
 }

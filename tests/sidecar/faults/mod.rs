@@ -1,6 +1,7 @@
 //! Real processes under faults. `THREADKEEP_FAULTS=full` runs the same tests at full size; see docs/reliability.md.
 
 mod crowd;
+mod damage;
 #[cfg(target_os = "linux")]
 mod deaf_client;
 #[cfg(target_os = "linux")]
@@ -17,7 +18,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use crate::support::claude::{ID, record, saying};
-use crate::support::{Home, Sidecar, write};
+use crate::support::{Home, write};
 
 fn sized<T>(quick: T, full: T) -> T {
     if std::env::var_os("THREADKEEP_FAULTS").is_some_and(|size| size == "full") { full } else { quick }
@@ -25,11 +26,6 @@ fn sized<T>(quick: T, full: T) -> T {
 
 fn hello() -> Value {
     json!({"clientInfo": {"name": "test"}})
-}
-
-#[track_caller]
-fn assert_verifies(sidecar: &mut Sidecar) {
-    assert_eq!(sidecar.ok("store/verify", json!({}))["problems"], json!([]));
 }
 
 /// Seeded words, which compress less well than prose.

@@ -1,6 +1,7 @@
 //! What the tests share: a sidecar to talk to, and short ways to write entries and transcripts.
 
 pub mod claude;
+pub mod damage;
 pub mod misread;
 pub mod released;
 pub mod schema;

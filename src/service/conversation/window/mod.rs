@@ -151,7 +151,7 @@ fn page(reader: &Reader<'_>, session: &StoredSession, view: View, cursor: Option
     reader.each_entry(log, &rest, |entry| {
         let is_asked_for = view.includes_unseen && entry.visibility == Visibility::Never && !entry.excluded;
         let is_shown = is_asked_for || window.shows(entry.position, entry.visibility, entry.excluded);
-        Ok(if is_shown { page.offer(entry) } else { ControlFlow::Continue(()) })
+        if is_shown { page.offer(entry) } else { Ok(ControlFlow::Continue(())) }
     })?;
     let EntryPage { entries, next, .. } = page;
     let next_cursor = next.map(|next| paging::encode(CURSOR, &Cursor { view, marks, runs, next }));

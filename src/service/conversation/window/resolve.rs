@@ -145,7 +145,7 @@ impl<'a> WindowEntries<'a> {
                 return Ok(ControlFlow::Break(()));
             }
             if entry.is_approval && !entry.excluded || window.shows(entry.position, entry.visibility, entry.excluded) {
-                bytes += entry.entry.text().len() + size_of::<Entry>();
+                bytes += entry.text.as_str().len() + size_of::<Entry>();
                 read.push_back((entry.position, with_signers(reader, log, &entry)?));
             }
             Ok(ControlFlow::Continue(()))

@@ -121,7 +121,7 @@ impl Export<'_> {
         let branch = Window::starting_at(0, self.log().state.tip.length, None);
         self.reader.each_entry(self.log(), branch.runs(), |entry| {
             // Looking for the word is much quicker than decoding each entry.
-            let text = entry.entry.text();
+            let text = entry.text.as_str();
             if !entry.excluded
                 && (text.contains("\"toolCall\"") || work.awaits_result() && text.contains("\"toolResult\""))
             {

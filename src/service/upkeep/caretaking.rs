@@ -1,0 +1,72 @@
+//! What is done unasked once nobody writes: folding the WAL into the database, and making a backup.
+
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use serde::Serialize;
+
+use crate::model::error::Result;
+use crate::service::Service;
+use crate::service::connection::locations::Locations;
+use crate::store::{Backups, Store, sibling};
+
+/// It holds no connection, so it also serves a process whose client has not opened the database yet.
+pub struct Caretaking {
+    locations: Locations,
+    pub database: PathBuf,
+}
+
+#[derive(Debug, Serialize)]
+pub struct BackupHealth {
+    pub enabled: bool,
+    /// The newest first.
+    pub files: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+impl Caretaking {
+    pub fn new(locations: &Locations) -> Result<Self> {
+        let database = locations.database()?;
+        Ok(Self { locations: locations.clone(), database: database.canonicalize().unwrap_or(database) })
+    }
+
+    /// When anybody last wrote, if the WAL holds anything.
+    pub fn last_write(&self) -> Option<SystemTime> {
+        sibling(&self.database, "-wal").metadata().ok().filter(|wal| wal.len() > 0)?.modified().ok()
+    }
+
+    /// Afterwards a copy of the database file alone holds all that has been written.
+    pub fn settle(&self) -> Result<()> {
+        Store::open_existing(&self.database)?.map_or(Ok(()), |store| store.settle())
+    }
+
+    /// The size of the database, if a backup of it is due.
+    pub fn bytes_to_back_up(&self) -> Result<Option<u64>> {
+        let backups = Backups::of(&self.database);
+        if !self.database.exists() || !backups.is_due() || !self.locations.settings()?.backups.enabled {
+            return Ok(None);
+        }
+        let is_empty =
+            Store::open_existing(&self.database)?.map_or(Ok(true), |store| store.read(|it| it.is_empty()))?;
+        Ok((!is_empty).then(|| backups.database_bytes()))
+    }
+
+    /// It makes none of an empty store, or while another process makes one.
+    pub fn back_up(&self) -> Result<Option<PathBuf>> {
+        let Some(store) = Store::open_existing(&self.database)? else { return Ok(None) };
+        Backups::of(&self.database).make(&store, self.locations.settings()?.backups.max_megabytes)
+    }
+}
+
+impl Service {
+    pub fn backup_health(&self) -> Result<BackupHealth> {
+        let (backups, enabled) = (Backups::of(&self.database), self.settings.backups.enabled);
+        let failure =
+            backups.problem().filter(|_| enabled).map(|why| format!("the last automatic backup failed: {why}"));
+        let missing = backups.with_missing_sessions(&*self.own_store()?).into_iter().map(|backup| {
+            format!("{} has sessions that the store lacks; `threadkeep restore` brings them back", backup.display())
+        });
+        let files = backups.all().iter().map(|backup| backup.to_string_lossy().into_owned()).collect();
+        Ok(BackupHealth { enabled, files, warnings: failure.into_iter().chain(missing).collect() })
+    }
+}

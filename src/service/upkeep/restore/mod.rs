@@ -1,0 +1,269 @@
+//! `threadkeep restore`: brings back all that it can. It is no method, since a damaged database may not even open.
+//!
+//! It first mends the sessions that the database still knows of, and then adds those that it lacks altogether.
+
+mod report;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use crate::agents::AGENTS;
+use crate::agents::kit::Depth;
+use crate::formats::bundle::SavedSession;
+use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::id::SessionId;
+use crate::service::Service;
+use crate::service::connection::initialize::InitializeParams;
+use crate::service::connection::locations::Locations;
+use crate::service::import::repair::copies::Copies;
+use crate::service::import::repair::foreign::{self, Foreign};
+use crate::service::import::repair::rebuild;
+use crate::service::import::repair::session::{InPlace, Mended, mend_in_place};
+use crate::service::import::tree::{self, Terms};
+use crate::service::import::{ImportParams, database};
+use crate::service::sync::SyncParams;
+use crate::service::task::Task;
+use crate::service::upkeep::erase_secret::erase_secrets;
+use crate::store::{Backups, Store};
+
+pub use report::{RestoreReport, RestoredSession, Wholeness};
+
+const AGENTS_FILES: &str = "the agent's files";
+const REMOTE: &str = "the remote";
+
+pub enum Condition {
+    Sound,
+    /// With the first problem.
+    Damaged(String),
+}
+
+pub fn examine(locations: &Locations, task: &Task) -> Result<Condition> {
+    // Without this, a store that we may not write to would pass for a damaged one.
+    Store::check_writable(&locations.database()?)?;
+    match open(locations).and_then(|service| service.verify(task)) {
+        Ok(checked) => {
+            Ok(checked.problems.into_iter().next().map_or(Condition::Sound, |it| Condition::Damaged(it.message)))
+        }
+        Err(error) if matches!(error.kind, ErrorKind::Cancelled | ErrorKind::InvalidSettings) => Err(error),
+        Err(error) => Ok(Condition::Damaged(error.message)),
+    }
+}
+
+/// `file` is one more place to take sessions from: a backup, a damaged database, a bundle or an agent's files.
+pub fn restore(
+    locations: &Locations,
+    condition: &Condition,
+    file: Option<&Path>,
+    task: &Task,
+) -> Result<RestoreReport> {
+    let database = locations.database()?;
+    let mut restoring =
+        Restoring { locations, task, archives: Vec::new(), scratch: Copies::default(), warnings: Vec::new() };
+    if let Some(file) = file.filter(|file| file.canonicalize().ok() != database.canonicalize().ok()) {
+        restoring.read_named(file)?;
+    }
+    for backup in Backups::of(&database).all() {
+        let read = foreign::read(&backup, None, task);
+        let archive = restoring.unless_failed("a backup cannot be read", read)?;
+        restoring.archives.extend(archive.map(|contents| Archive { path: backup, is_own_backup: true, contents }));
+    }
+
+    let (damaged_file, mut mended, knows_every_id) = match condition {
+        Condition::Damaged(_) => {
+            let (kept, rebuilt) = rebuild::in_place(&database, |ids: &[SessionId]| restoring.copies_of(ids), task)?;
+            (Some(kept.to_string_lossy().into_owned()), rebuilt.sessions, rebuilt.knows_every_id)
+        }
+        Condition::Sound => {
+            let store = Store::open(&database)?;
+            // An empty store may have taken the place of one that was deleted.
+            (None, restoring.fill_gaps(&store)?, !store.read(|reader| reader.is_empty())?)
+        }
+    };
+    let service = open(locations)?;
+    restoring.add_what_is_missing(&service, &mut mended, knows_every_id)?;
+    let sessions = service.store().read(|reader| report::sessions(reader, mended))?;
+    Ok(RestoreReport { sessions, damaged_file, warnings: restoring.warnings })
+}
+
+/// A backup, or the file that the user named.
+struct Archive {
+    path: PathBuf,
+    /// Only then does it hold this machine's consents and links.
+    is_own_backup: bool,
+    contents: Foreign,
+}
+
+impl Archive {
+    fn origin(&self) -> String {
+        self.path.to_string_lossy().into_owned()
+    }
+
+    fn sessions(&self) -> impl Iterator<Item = &SavedSession> {
+        self.contents.trees.iter().flatten()
+    }
+}
+
+struct Restoring<'a> {
+    locations: &'a Locations,
+    task: &'a Task,
+    archives: Vec<Archive>,
+    /// It keeps the scratch store that the named file was read into.
+    scratch: Copies,
+    warnings: Vec<String>,
+}
+
+impl Restoring<'_> {
+    fn read_named(&mut self, file: &Path) -> Result<()> {
+        let imported = |path: &Path| {
+            let params = ImportParams { path: Some(file.to_owned()), ..ImportParams::default() };
+            open_at(self.locations, path)?.import(params, &self.task.quietly())?;
+            database::trees(Store::open_foreign(path)?, &file.to_string_lossy(), None)
+        };
+        let contents = match Store::is_at(file) {
+            true => foreign::read(file, None, self.task)?,
+            false => match self.scratch.in_scratch_store(imported) {
+                Ok(trees) => Foreign { trees, ..Foreign::default() },
+                // It may be a database that has lost its header.
+                Err(error) => {
+                    foreign::read(file, None, self.task).ok().filter(|it| !it.trees.is_empty()).ok_or(error)?
+                }
+            },
+        };
+        self.archives.push(Archive { path: file.to_owned(), is_own_backup: false, contents });
+        Ok(())
+    }
+
+    fn copies_of(&mut self, ids: &[SessionId]) -> Result<Copies> {
+        let (mut copies, locations, task) = (Copies::default(), self.locations, &self.task.quietly());
+        self.archives.iter().for_each(|archive| copies.add(&archive.origin(), archive.sessions()));
+        let ids = BTreeSet::from_iter(ids.iter().cloned());
+        let from_agents = copies
+            .add_from_scratch_store(AGENTS_FILES, |path| import_agents(&open_at(locations, path)?, Some(&ids), task));
+        self.unless_failed("the agents' files cannot be read", from_agents)?;
+        let from_remote =
+            copies.add_from_scratch_store(REMOTE, |path| pull(&open_at(locations, path)?, Some(&ids), task));
+        self.unless_failed("the remote cannot be read", from_remote)?;
+        Ok(copies)
+    }
+
+    /// Looks again for what an earlier restore could not find.
+    fn fill_gaps(&mut self, store: &Store) -> Result<BTreeMap<SessionId, Mended>> {
+        let ids = store.read(|reader| reader.sessions_with_gaps())?;
+        let copies = if ids.is_empty() { Copies::default() } else { self.copies_of(&ids)? };
+        let fill = |id: SessionId| match mend_in_place(store, &id, copies.of(&id))? {
+            InPlace::Written(mended) => Ok((id, mended)),
+            InPlace::LeftAsItWas(losses) => Ok((id, Mended { losses, ..Mended::default() })),
+        };
+        ids.into_iter().map(fill).collect()
+    }
+
+    /// Imports the sessions that the store lacks, and brings those up to date that may lack their end or a kept file.
+    fn add_what_is_missing(
+        &mut self,
+        service: &Service,
+        mended: &mut BTreeMap<SessionId, Mended>,
+        knows_every_id: bool,
+    ) -> Result<()> {
+        let (store, task) = (service.own_store()?, &self.task.quietly());
+        // An import would make a fork of a session with gaps.
+        let can_use_import = |it: &Mended| it.is_lost || it.losses.records == 0 && !it.losses.are_none();
+        let mut wanted: BTreeSet<_> =
+            mended.iter().filter(|(_, it)| can_use_import(it)).map(|(id, _)| id.clone()).collect();
+        let mut failures = Vec::new();
+        for archive in &self.archives {
+            // A database that has taken a deleted one's place has forgotten what was erased and purged.
+            let backup = archive.is_own_backup.then(|| Store::open_foreign(&archive.path).ok()).flatten();
+            if let Some(backup) = &backup {
+                backup.read(|backup| store.write(|writer| writer.take_removals(backup)))?;
+            }
+            for session in archive.sessions() {
+                let id = &session.id;
+                let (is_missing, is_incomplete) =
+                    (store.read(|it| it.lacks_unpurged(id))?, archive.contents.incomplete.contains(id));
+                let lacks_file = mended.get(id).is_some_and(|it| can_use_import(it) && !it.losses.files.is_empty());
+                if !is_missing && (!lacks_file || is_incomplete) {
+                    continue;
+                }
+                match tree::import_saved(&store, std::slice::from_ref(session), &task.meter(0)) {
+                    Err(error) => failures.push(error),
+                    Ok(_) if is_missing => {
+                        if let Some(backup) = &backup {
+                            backup.read(|backup| store.write(|writer| writer.take_local_state(backup, id)))?;
+                        }
+                        let mut whole = Mended { filled_from: [archive.origin()].into(), ..Mended::default() };
+                        whole.losses.is_from_damaged_copy = is_incomplete;
+                        mended.insert(id.clone(), whole);
+                        wanted.insert(id.clone());
+                    }
+                    Ok(_) => {}
+                }
+            }
+            for id in &archive.contents.incomplete {
+                if store.read(|reader| reader.lacks_unpurged(id))? {
+                    mended.entry(id.clone()).or_default();
+                }
+            }
+        }
+        failures
+            .into_iter()
+            .try_for_each(|error| self.unless_failed("a session cannot be taken", Err::<(), _>(error)).map(drop))?;
+
+        for archive in &self.archives {
+            erase_secrets(&store, &archive.contents.secrets, &|| task.check())?;
+        }
+
+        type Source = fn(&Service, Option<&BTreeSet<SessionId>>, &Task) -> Result<()>;
+        for (origin, take) in [(AGENTS_FILES, import_agents as Source), (REMOTE, pull)] {
+            let before = BTreeSet::from_iter(store.read(|reader| reader.every_id())?);
+            let taken = take(service, knows_every_id.then_some(&wanted), task);
+            self.unless_failed(&format!("{origin} cannot be read"), taken)?;
+            for id in store.read(|reader| reader.every_id())?.into_iter().filter(|id| !before.contains(id)) {
+                mended.insert(id, Mended { filled_from: [origin.to_owned()].into(), ..Mended::default() });
+            }
+        }
+        Ok(())
+    }
+
+    /// A place that cannot be read is a warning, since the others may do.
+    fn unless_failed<T>(&mut self, what: &str, outcome: Result<T>) -> Result<Option<T>> {
+        match outcome {
+            Err(error) if error.kind != ErrorKind::Cancelled => {
+                let warning = format!("{what}: {}", error.message);
+                self.warnings.extend((!self.warnings.contains(&warning)).then_some(warning));
+                Ok(None)
+            }
+            outcome => outcome.map(Some),
+        }
+    }
+}
+
+/// Imports the agents' copies of `ids`, or of all sessions.
+fn import_agents(service: &Service, ids: Option<&BTreeSet<SessionId>>, task: &Task) -> Result<()> {
+    for &agent in AGENTS.iter().filter(|_| ids.is_none_or(|ids| !ids.is_empty())) {
+        let (_, mut batch) = service.find_in(agent, agent.layout().paths()?, Depth::All, task)?;
+        batch.findings.trees.retain(|tree| ids.is_none_or(|ids| tree.copies().any(|copy| ids.contains(&copy.id))));
+        service.import_batch(batch, Terms { respects_purges: true, ..Terms::default() }, task)?;
+    }
+    Ok(())
+}
+
+/// Pulls `ids`, or all sessions, if the settings name a remote.
+fn pull(service: &Service, ids: Option<&BTreeSet<SessionId>>, task: &Task) -> Result<()> {
+    if service.settings.remote.is_none() {
+        return Ok(());
+    }
+    let pull = |session_id| match service.pull(SyncParams { session_id, ..SyncParams::default() }, task) {
+        Err(error) if error.stops_all() => Err::<(), Error>(error),
+        // The remote does not have it, or has it damaged.
+        _ => Ok(()),
+    };
+    ids.map_or_else(|| pull(None), |ids| ids.iter().try_for_each(|id| pull(Some(id.clone()))))
+}
+
+fn open(locations: &Locations) -> Result<Service> {
+    Service::open(locations, InitializeParams::of_command_line())
+}
+
+fn open_at(locations: &Locations, database: &Path) -> Result<Service> {
+    open(&Locations { database: Some(database.to_owned()), ..locations.clone() })
+}

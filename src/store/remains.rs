@@ -1,0 +1,165 @@
+//! What can still be read of one session, where any row may be missing or wrong.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io::Read;
+
+use rusqlite::params;
+
+use super::attributes::{self, ATTRIBUTE_COLUMNS};
+use super::blobs::Bodies;
+use super::checksums::{self, attribute_term};
+use super::records::{LOG_COLUMNS, RECORD_COLUMNS, RecordRow};
+use super::sources::{self, SOURCE_COLUMNS};
+use super::sql::{self, damaged};
+use super::{Log, Reader};
+use crate::model::attribute::Attribute;
+use crate::model::error::Result;
+use crate::model::hash::Hash;
+use crate::model::id::SessionId;
+use crate::model::log::LogState;
+use crate::model::mend::{End, Gaps, Row, Skeleton};
+use crate::model::record::Record;
+use crate::model::source::{SafePath, SourceInfo};
+
+/// What the catalog said of a session.
+#[derive(Clone)]
+pub struct Listing {
+    pub id: SessionId,
+    pub(super) log: i64,
+    pub(super) last_used: Option<i64>,
+    pub(super) attribute_sum: Option<i64>,
+    /// No page of that table is lost. That stands in where the row which would tell what is missing is gone.
+    pub(super) has_all_records: bool,
+    pub(super) has_all_attributes: bool,
+}
+
+pub struct Remains {
+    pub listing: Listing,
+    pub skeleton: Skeleton,
+    /// What an earlier mending could not fill.
+    pub gaps: Option<Gaps>,
+    /// The sequence number of a record with each body that can be read, by the body's hash.
+    bodies: HashMap<Hash, u64>,
+    /// The versions that match their hashes.
+    pub attributes: Vec<Attribute>,
+    has_unreadable_attribute: bool,
+    pub files: BTreeMap<SafePath, FileRemains>,
+}
+
+pub enum FileRemains {
+    Whole(SourceInfo),
+    BytesDamaged(SourceInfo),
+    DescriptionLost,
+}
+
+impl Remains {
+    pub fn has_body(&self, hash: Hash) -> bool {
+        self.bodies.contains_key(&hash)
+    }
+
+    /// Whether `versions`, of which no two are the same, are known to be all that the session had.
+    pub fn are_all_attributes(&self, versions: &[Attribute]) -> bool {
+        match self.listing.attribute_sum {
+            Some(sum) => sum == versions.iter().map(|version| attribute_term(version.hash())).sum::<i64>(),
+            None => self.listing.has_all_attributes && !self.has_unreadable_attribute,
+        }
+    }
+
+    fn log(&self) -> Log {
+        Log { key: self.listing.log, state: LogState::default() }
+    }
+
+    pub fn open_file<'a>(&self, reader: &'a Reader<'_>, file: &'a SourceInfo) -> impl Read + use<'a> {
+        let log = self.log();
+        crate::model::source::read_chunks(0, move |offset| reader.chunk(&log, &file.name, offset)).take(file.size)
+    }
+
+    /// Gives a record for the hash of each body that [`Self::has_body`] knows.
+    pub fn records_by_body<'a>(&'a self, reader: &'a Reader<'_>) -> impl FnMut(Hash) -> Result<Option<Record>> + 'a {
+        let (sql, mut bodies) =
+            (format!("SELECT {RECORD_COLUMNS} FROM records WHERE log = ? AND seq = ?"), Bodies::default());
+        move |hash| {
+            let Some(seq) = self.bodies.get(&hash) else { return Ok(None) };
+            reader
+                .row(&sql, params![self.listing.log, seq], |row| RecordRow::from_row(row)?.record(reader, &mut bodies))
+        }
+    }
+}
+
+impl Reader<'_> {
+    /// For a database whose structure is sound.
+    pub fn listing(&self, id: &SessionId) -> Result<Listing> {
+        let sql =
+            "SELECT log, last_used, attribute_sum, checksum = checksum(0, id, log, shelf) FROM catalog WHERE id = ?";
+        let found = self.row(sql, [id], |row| {
+            let (log, last_used, attribute_sum, is_right) = row.try_into()?;
+            checksums::require(is_right, "a session's row")?;
+            Ok(Listing {
+                id: id.clone(),
+                log,
+                last_used,
+                attribute_sum,
+                has_all_records: true,
+                has_all_attributes: true,
+            })
+        });
+        found?.ok_or_else(|| damaged("a session's row is missing"))
+    }
+
+    pub fn remains(&self, listing: Listing) -> Result<Remains> {
+        let sql =
+            format!("SELECT {ATTRIBUTE_COLUMNS} FROM attributes a WHERE session_id = ? ORDER BY key, counter, hash");
+        let attributes = self.rows(&sql, [&listing.id], |row| Ok(attributes::decode(row).ok()))?;
+        let gaps =
+            self.row("SELECT gaps FROM gaps WHERE session_id = ?", [&listing.id], |row| Ok(sql::json(row, 0).ok()))?;
+        let mut remains = Remains {
+            listing,
+            skeleton: Skeleton::default(),
+            gaps: gaps.flatten(),
+            bodies: HashMap::new(),
+            has_unreadable_attribute: attributes.contains(&None),
+            attributes: attributes.into_iter().flatten().collect(),
+            files: BTreeMap::new(),
+        };
+        self.add_records(&mut remains)?;
+        self.add_files(&mut remains)?;
+        Ok(remains)
+    }
+
+    fn add_records(&self, Remains { listing, skeleton, bodies: readable, .. }: &mut Remains) -> Result<()> {
+        let (sql, mut bodies) =
+            (format!("SELECT {RECORD_COLUMNS} FROM records WHERE log = ? ORDER BY seq"), Bodies::default());
+        self.rows(&sql, [listing.log], |row| {
+            if let Ok(row) = RecordRow::from_row(row) {
+                readable.extend(row.record(self, &mut bodies).is_ok().then_some((row.body_hash, row.seq)));
+                skeleton.rows.insert(row.seq, Row { header: row.header, body_hash: row.body_hash, head: row.hash });
+            }
+            Ok(())
+        })?;
+        let sql = format!("SELECT {LOG_COLUMNS} FROM logs l WHERE key = ?");
+        let log = self.row(&sql, [listing.log], |row| Ok(Log::from_row(row, 0).ok()))?.flatten();
+        let stated_end = log.map(|log| End { records: log.state.records, head: log.state.head });
+        skeleton.end = stated_end.or_else(|| listing.has_all_records.then(|| skeleton.last()));
+        Ok(())
+    }
+
+    fn add_files(&self, remains: &mut Remains) -> Result<()> {
+        let sql = format!("SELECT {SOURCE_COLUMNS} FROM sources s WHERE log = ?");
+        for info in self.rows(&sql, [remains.listing.log], |row| Ok(sources::decode(row).ok()))?.into_iter().flatten() {
+            let is_whole = Hash::of_reader(remains.open_file(self, &info)).is_ok_and(|hash| hash == info.hash);
+            let name = info.name.clone();
+            remains
+                .files
+                .insert(name, if is_whole { FileRemains::Whole(info) } else { FileRemains::BytesDamaged(info) });
+        }
+        let sql = "SELECT name FROM sources WHERE log = ?1 UNION SELECT name FROM source_chunks WHERE log = ?1";
+        for name in self.rows(sql, [remains.listing.log], |row| Ok(row.get(0).ok()))?.into_iter().flatten() {
+            remains.files.entry(name).or_insert(FileRemains::DescriptionLost);
+        }
+        Ok(())
+    }
+
+    pub fn sessions_with_gaps(&self) -> Result<Vec<SessionId>> {
+        self.values("SELECT session_id FROM gaps", [])
+    }
+}
