@@ -32,9 +32,11 @@ pub fn explain(error: &anyhow::Error) -> String {
 
 fn in_our_words(error: &Error) -> String {
     let cause = match error.field_problems() {
+        [only] if only.field == "maxTokens" => format!("--max-tokens: {}", only.message),
         [only] if error.kind == ErrorKind::InvalidParams => format!("{}: {}", only.field, only.message),
         _ => error.message.clone(),
     };
+    let cause = cause.replace("`maxTokens`", "--max-tokens");
     let advice = match error.advice {
         None => return cause,
         Some(Advice::ListSessions) => "`threadkeep list` gives the ids",

@@ -1,7 +1,6 @@
 //! What a message, a tool result or a summary says.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 use std::fmt;
 
 use schemars::JsonSchema;
@@ -10,7 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::escapes::without_escapes;
 use super::is_false;
-use super::json::{Fields, Json, Object};
+use super::json::{Fields, Json, Object, SmallMap};
 
 /// Plain text, or typed blocks.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
@@ -30,7 +29,7 @@ pub struct Block {
     pub part: Part,
     #[serde(flatten)]
     #[schemars(skip)]
-    pub extra: BTreeMap<String, Json>,
+    pub extra: SmallMap,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
@@ -139,7 +138,7 @@ impl From<String> for Content {
 
 impl From<Part> for Block {
     fn from(part: Part) -> Self {
-        Self { part, extra: BTreeMap::new() }
+        Self { part, extra: SmallMap::default() }
     }
 }
 

@@ -16,7 +16,7 @@ use crate::model::log::LogState;
 const DERIVED: [(&str, &str); 6] = [
     (
         "state",
-        "SELECT iif(json_valid(state), json_remove(state, '$.accounts')), checksum = checksum(0, key, state)
+        "SELECT iif(json_valid(state), json_remove(state, '$.accounts')), checksum = checksum(0, key, state) IS NOT FALSE
          FROM logs WHERE key = (SELECT log FROM catalog WHERE id = ?1)",
     ),
     (

@@ -90,6 +90,31 @@ fn fixture(name: &str) -> PathBuf {
 }
 
 #[test]
+fn every_agents_tools_tell_of_changed_files_and_open_todos() {
+    let patch = "*** Begin Patch\n*** Update File: a.rs\n@@\n-x\n+y\n*** End Patch";
+    let (file, todo) =
+        ("Files that were changed, the latest first:\n- a.rs", "Todos that are open after the last turn:\n- Test it");
+    let list = |key: &str| json!([{key: "Fix it", "status": "completed"}, {key: "Test it", "status": "pending"}]);
+    for (tool, input, expected) in [
+        ("apply_patch", json!(patch), file),
+        ("update_plan", json!({"plan": list("step")}), todo),
+        ("replace", json!({"file_path": "a.rs"}), file),
+        ("write_todos", json!({"todos": list("description")}), todo),
+        ("edit", json!({"filePath": "a.rs"}), file),
+        ("write", json!({"path": "a.rs"}), file),
+        ("patch", json!({"patchText": patch}), file),
+        ("todowrite", json!({"todos": list("content")}), todo),
+    ] {
+        let call = json!([{"type": "tool_use", "id": "c", "name": tool, "input": input}]);
+        let result = json!([{"type": "tool_result", "tool_use_id": "c", "content": "ok"}]);
+        let mut trip =
+            Trip::start("claude-sonnet-5-6", &[("user", json!("Go")), ("assistant", call), ("user", result)]);
+        let note = texts(&window_of(&main_file(&trip.resume("codex", json!({}))))).remove(0);
+        assert_eq!(note.split_once("so search it.\n").map(|(_, work)| work), Some(expected), "{tool}");
+    }
+}
+
+#[test]
 fn the_next_model_gets_the_todos_the_files_and_the_rules_and_no_command_marks() {
     let steps = [
         ("TaskCreate", json!({"subject": "Fix the cart"}), "Task #4 created", false),

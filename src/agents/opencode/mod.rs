@@ -105,6 +105,10 @@ impl Agent for Opencode {
             Tool::Edit("edit", "filePath"),
             Tool::Edit("multiedit", "filePath"),
             Tool::Edit("write", "filePath"),
+            // Version 2 calls it `path`.
+            Tool::Edit("edit", "path"),
+            Tool::Edit("write", "path"),
+            Tool::Script("apply_patch"),
             Tool::Script("patch"),
             Tool::SetTodos("todowrite", "todos", "content"),
         ]

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::{Json, Node, Object, without_position};
+use super::{Node, Object, SmallMap, without_position};
 
 /// The members of an object, taken one at a time so that what is left over can be named.
 pub struct Fields<'a>(BTreeMap<&'a str, Node<'a>>);
@@ -43,7 +43,7 @@ impl<'a> Fields<'a> {
         self.0.keys().next().map_or(Ok(()), |key| Err(format!("unknown field `{key}`")))
     }
 
-    pub fn keep_the_rest(self) -> BTreeMap<String, Json> {
+    pub fn keep_the_rest(self) -> SmallMap {
         self.0.into_iter().map(|(key, node)| (key.to_owned(), node.to_json())).collect()
     }
 }

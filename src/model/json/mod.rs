@@ -4,6 +4,7 @@ mod build;
 mod fields;
 mod merge_patch;
 mod object;
+mod small_map;
 mod text;
 
 use std::borrow::Cow;
@@ -19,6 +20,7 @@ pub use build::{Members, with_member};
 pub use fields::Fields;
 pub use merge_patch::merge_patch;
 pub use object::{Node, Object};
+pub use small_map::SmallMap;
 pub use text::{has_more_values_than, nests_deeper_than, nests_too_deep, replace_lone_surrogates};
 
 /// Any JSON value, as its text without white space between tokens.

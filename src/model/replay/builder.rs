@@ -120,7 +120,7 @@ impl<'a> Builder<'a> {
             Item::ToolResult { call_id, content, .. } if partial => {
                 let blocks = content.blocks().iter().cloned().chain([Block::text(CUT_OFF)]).collect();
                 self.repair(RepairKind::InterruptedCall, &id);
-                return self.result(id, (&call_id, Content::Blocks(blocks), Some(true)), ProviderFields::new());
+                return self.result(id, (&call_id, Content::Blocks(blocks), Some(true)), ProviderFields::default());
             }
             Item::ToolResult { call_id, content, is_error } => {
                 let fields = self.fields_of_entry(&id, options);

@@ -1,12 +1,10 @@
 //! Which of an entry's provider options, citations and cache marks go into a request.
 
-use std::collections::BTreeMap;
-
 use super::{Api, Providers};
-use crate::model::json::Json;
+use crate::model::json::{Json, SmallMap};
 
 /// Fields to add to a block, a call or a result, as the API spells them.
-pub type ProviderFields = BTreeMap<String, Json>;
+pub type ProviderFields = SmallMap;
 
 /// The key under which a block holds provider options of its own.
 const OPTIONS: &str = "providerOptions";
@@ -61,7 +59,7 @@ impl Recipient<'_> {
     }
 
     /// Selects from the keys that a block has beyond those of its type.
-    pub fn select_block_keys(&self, extra: &BTreeMap<String, Json>) -> Selection {
+    pub fn select_block_keys(&self, extra: &SmallMap) -> Selection {
         let Providers { target, session } = self.providers;
         // They name no provider, so they go to the API's vendor, and to the service that the session uses.
         let api = self.api.filter(|api| target.is_some() && (target == api.vendor || target == session));
@@ -80,7 +78,7 @@ impl Selection {
     /// A value without a `name` is dropped.
     fn add(&mut self, name: Option<&str>, value: Json) {
         match name {
-            Some(name) => drop(self.fields.insert(name.to_owned(), value)),
+            Some(name) => self.fields.insert(name.to_owned(), value),
             None => self.has_dropped = true,
         }
     }
