@@ -409,6 +409,8 @@ export type ImportStatus = "created" | "unchanged" | "extended" | "forked";
 
 export type Imported = {
   format: string;
+  /** It was damaged in the store, and this copy has made it whole again or filled some of its gaps. */
+  healed?: boolean;
   /** The session's id in the file that it came from. */
   nativeId: string;
   /** A newer reader has read its files again, and made other records of them. */

@@ -4,6 +4,11 @@
 ---@field config? threadkeep.Config|vim.NIL
 ---@field sessionId? threadkeep.SessionId|vim.NIL
 
+---@class threadkeep.AgentFile
+---@field agent string
+---@field isMasked boolean
+---@field path string
+
 ---@class threadkeep.AgentInfo
 ---@field agent threadkeep.Format
 ---@field canResume boolean
@@ -149,6 +154,11 @@
 ---@field sessionIds threadkeep.SessionId[]
 ---@field sourcesDropped threadkeep.SessionId[]
 
+---@class threadkeep.EraseSecretResult
+---@field agentFiles threadkeep.AgentFile[]
+---@field sessionIds threadkeep.SessionId[]
+---@field warnings string[]
+
 ---@class threadkeep.ErrorData
 ---@field backfill? threadkeep.BackfillReport|vim.NIL
 ---@field erasureCount? integer
@@ -249,6 +259,7 @@
 
 ---@class threadkeep.Imported
 ---@field format string
+---@field healed? boolean
 ---@field nativeId string
 ---@field reread? boolean
 ---@field restored? boolean
@@ -796,6 +807,7 @@
 ---| 'source/read' # Pages through an agent's own lines.
 ---| 'source/window' # Gives the lines that make an agent see the window.
 ---| 'store/backup' # Copies the database while it is in use.
+---| 'store/erase' # Masks a secret in every session, for good.
 ---| 'store/rebuild' # Derives all that can be derived anew.
 ---| 'store/space' # Says what takes up space.
 ---| 'store/verify' # Checks the file, the hash chains and all that is derived.

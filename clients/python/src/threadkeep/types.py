@@ -621,6 +621,8 @@ ImportStatus: TypeAlias = Literal["created", "unchanged", "extended", "forked"]
 
 class Imported(TypedDict):
     format: str
+    healed: NotRequired[bool]
+    """It was damaged in the store, and this copy has made it whole again or filled some of its gaps."""
     nativeId: str
     """The session's id in the file that it came from."""
     reread: NotRequired[bool]
