@@ -78,6 +78,9 @@ fn assert_whole(sidecar: &mut Sidecar) {
 
 /// A usage that 0.1.0 could not price in full costs more now, since the table of prices knows more models.
 fn forget_new_prices(now: &mut Value, before: &Value) {
+    if let Some(items) = now.as_array_mut() {
+        return items.iter_mut().enumerate().for_each(|(index, item)| forget_new_prices(item, &before[index]));
+    }
     let Some(members) = now.as_object_mut() else { return };
     if before["costIncomplete"] == true {
         assert!(members["costUsd"].as_f64().unwrap_or(0.0) + 1e-9 >= before["costUsd"].as_f64().unwrap_or(0.0));
