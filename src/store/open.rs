@@ -5,7 +5,7 @@ use crate::model::price::UserPrices;
 use std::fs::File;
 use std::io::{Read, Write};
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
@@ -219,11 +219,12 @@ fn wait_for_lock(attempt: i32) -> bool {
 
 /// The busy handler does not cover the switch to WAL, so processes that start together must retry.
 fn retry_while_busy(statement: impl Fn() -> rusqlite::Result<()>) -> Result<()> {
-    let mut attempt = 0;
+    // An attempt may have waited in the handler too, so it is the time that counts.
+    let deadline = Instant::now() + BUSY_POLL * BUSY_POLLS.cast_unsigned();
     loop {
         match statement() {
-            Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) && wait_for_lock(attempt) => {
-                attempt += 1;
+            Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) && Instant::now() < deadline => {
+                std::thread::sleep(BUSY_POLL);
             }
             done => return Ok(done?),
         }

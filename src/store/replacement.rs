@@ -22,6 +22,13 @@ impl Store {
     /// Nobody else writes meanwhile, so no acknowledged write is left behind. It returns where the copy is.
     pub fn replace<T>(&self, path: &Path, fill: impl FnOnce(&Path) -> Result<T>) -> Result<(PathBuf, T)> {
         let path = &path.canonicalize().map_err(Error::storage)?;
+        if Self::is_emptied(path) {
+            File::options()
+                .append(true)
+                .open(path)
+                .and_then(|mut file| file.write_all(&[0; PAGE_BYTES]))
+                .map_err(Error::storage)?;
+        }
         let staging = files::lock_file(path, "-staging").map_err(Error::storage)?;
         staging.lock().map_err(Error::storage)?;
         let mut damaged = open::connect_to_overwrite(path)?;
@@ -43,6 +50,12 @@ impl Store {
             std::fs::remove_file(&kept).and_then(|()| std::fs::remove_file(sibling(&kept, "-wal"))).ok();
         }
         Ok((kept, replaced?))
+    }
+
+    /// Whether the file was cut to nothing while it was in use. SQLite would take it for a new one, and delete its WAL.
+    pub fn is_emptied(path: &Path) -> bool {
+        path.canonicalize()
+            .is_ok_and(|path| path.metadata().is_ok_and(|file| file.len() == 0) && sibling(&path, "-wal").exists())
     }
 
     /// It looks only at the file's permissions, and not at what it holds. One that is not there yet passes.

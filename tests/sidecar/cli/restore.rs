@@ -202,6 +202,17 @@ fn an_idle_sidecar_does_not_hold_up_the_restore_of_a_file_without_a_header() {
 }
 
 #[test]
+fn a_file_that_is_emptied_under_a_sidecar_comes_back_from_its_backup() {
+    let home = filled(Home::new()).close();
+    ok(&home, &["backup", "--automatic"]);
+    let mut sidecar = home.sidecar();
+    let bundle = sidecar.bundle("s");
+    write(home.database(), "");
+    assert_eq!(outcomes(&home.restore(&[])), all_whole());
+    assert_eq!(sidecar.bundle("s"), bundle);
+}
+
+#[test]
 fn a_restore_brings_back_nothing_that_was_erased_or_purged() {
     let mut sidecar = filled(Home::without_backups());
     sidecar.append("s", &[with(user("key"), json!({"content": "the key is hunter2-hunter2"}))]);

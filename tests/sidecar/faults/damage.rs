@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{hello, sized};
 use crate::support::damage::PAGE;
-use crate::support::{Home, Sidecar, assistant, claude, config, fixture, handoff, user, with, write};
+use crate::support::{Home, Sidecar, assistant, claude, config, each, fixture, handoff, user, with, write};
 
 /// For each table that cannot be derived: the sessions that each row belongs to, in the order of the rows.
 const OWNERS: [(&str, &str); 8] = [
@@ -36,8 +36,6 @@ struct Original {
     bytes: Vec<u8>,
     /// What a client reads of each session.
     readings: BTreeMap<String, Vec<Value>>,
-    /// Every entry that a session has on any branch.
-    entries: BTreeMap<String, Vec<Value>>,
     bundles: BTreeMap<String, String>,
     /// The sessions that have data on each page.
     owners: BTreeMap<usize, BTreeSet<String>>,
@@ -55,8 +53,8 @@ fn text(rng: &mut Rng, length: usize) -> String {
 }
 
 /// Sessions of each kind, whose rows share pages as they do in a store that has been used.
-fn fill(sidecar: &mut Sidecar) -> BTreeMap<String, Vec<Value>> {
-    let (mut rng, mut entries) = (Rng::with_seed(3), BTreeMap::new());
+fn fill(sidecar: &mut Sidecar) -> Vec<String> {
+    let mut rng = Rng::with_seed(3);
     for index in 0..4 {
         let id = claude::ID.replacen('a', &index.to_string(), 1);
         let texts: Vec<_> = (0..12).map(|_| text(&mut rng, 100)).collect();
@@ -81,15 +79,10 @@ fn fill(sidecar: &mut Sidecar) -> BTreeMap<String, Vec<Value>> {
     sidecar.ok("session/fork", json!({"sessionId": "live-0", "newSessionId": "fork"}));
     sidecar.append("live-1", &[handoff("summary", json!({"keepFrom": "u6"})), user("after")]);
     sidecar.ok("session/patch", json!({"sessionId": "live-2", "title": "renamed"}));
-    entries.insert("live-3".to_owned(), sidecar.entries("live-3").as_array().unwrap().clone());
     sidecar.ok("session/rewind", json!({"sessionId": "live-3", "entryId": "a4"}));
     sidecar.append("live-3", &[user("instead")]);
     sidecar.ok("session/search", json!({"query": "after"}));
-    for row in sidecar.home.query("SELECT id FROM sessions").as_array().unwrap() {
-        let id = row["id"].as_str().unwrap();
-        entries.entry(id.to_owned()).or_default().extend(sidecar.entries(id).as_array().unwrap().clone());
-    }
-    entries
+    serde_json::from_value(each(&sidecar.home.query("SELECT id FROM sessions"), "id")).unwrap()
 }
 
 fn read(sidecar: &mut Sidecar, id: &str) -> Vec<Result<Value, Value>> {
@@ -100,12 +93,12 @@ fn read(sidecar: &mut Sidecar, id: &str) -> Vec<Result<Value, Value>> {
 impl Original {
     fn new() -> Self {
         let mut sidecar = Home::without_backups().sidecar();
-        let entries = fill(&mut sidecar);
+        let ids = fill(&mut sidecar);
         let reading = |id: &String| (id.clone(), read(&mut sidecar, id).into_iter().map(Result::unwrap).collect());
-        let readings = entries.keys().map(reading).collect();
-        let bundles = entries.keys().map(|id| (id.clone(), own_lines(&mut sidecar, id))).collect();
+        let readings = ids.iter().map(reading).collect();
+        let bundles = ids.iter().map(|id| (id.clone(), own_lines(&mut sidecar, id))).collect();
         let home = sidecar.close();
-        Self { owners: owners(&home), bytes: std::fs::read(home.database()).unwrap(), readings, entries, bundles }
+        Self { owners: owners(&home), bytes: std::fs::read(home.database()).unwrap(), readings, bundles }
     }
 
     fn random_damage(&self, rng: &mut Rng) -> Vec<Damage> {
@@ -127,8 +120,8 @@ impl Original {
 
     fn damaged_home(&self, damage: &[Damage]) -> Home {
         let (home, mut bytes) = (Home::without_backups(), self.bytes.clone());
-        for each in damage {
-            match *each {
+        for fault in damage {
+            match *fault {
                 Damage::Zero { page } => bytes[(page - 1) * PAGE..][..PAGE].fill(0),
                 Damage::Flip { byte, bit } => bytes[byte] ^= 1 << bit,
                 Damage::Cut { length } => bytes.truncate(length),
@@ -160,7 +153,7 @@ impl Original {
 
     /// Returns the sessions that have not come back whole.
     fn restore(&self, home: &Home) -> BTreeSet<String> {
-        let (report, mut incomplete) = (home.restore(&[]), BTreeSet::from_iter(self.entries.keys().cloned()));
+        let (report, mut incomplete) = (home.restore(&[]), BTreeSet::from_iter(self.bundles.keys().cloned()));
         let mut sidecar = home.sidecar();
         sidecar.assert_verifies();
         for session in report["sessions"].as_array().unwrap() {
@@ -170,9 +163,12 @@ impl Original {
                 incomplete.remove(id);
             } else if session["status"] == "partial" {
                 let entries = sidecar.entries(id).as_array().unwrap().clone();
-                let has_all = |original: &Vec<Value>| entries.iter().all(|entry| original.contains(entry));
+                let has_all = |bundle: &String| {
+                    let original = entries_in(bundle);
+                    entries.iter().all(|entry| original.contains(&with(entry.clone(), json!({"at": null}))))
+                };
                 // One whose id is lost has got a new one.
-                assert!(self.entries.get(id).map_or_else(|| self.entries.values().any(has_all), has_all), "{id}");
+                assert!(self.bundles.get(id).map_or_else(|| self.bundles.values().any(has_all), has_all), "{id}");
                 sidecar.window(id);
             }
         }
@@ -186,6 +182,13 @@ fn own_lines(sidecar: &mut Sidecar, id: &str) -> String {
     let lines =
         bundle.lines().skip(2).take_while(|line| !line.starts_with("{\"session\"") && !line.starts_with("{\"end\""));
     lines.collect::<Vec<_>>().join("\n")
+}
+
+/// Each version of each entry, without its time.
+fn entries_in(bundle: &str) -> Vec<Value> {
+    let records = bundle.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["record"].take());
+    let entries = records.filter(|record| record["body"]["kind"].is_string());
+    entries.map(|record| with(record["body"].clone(), json!({"id": record["header"]["id"], "at": null}))).collect()
 }
 
 /// SQLite's own account of its pages tells which rows lie on each.
@@ -233,7 +236,7 @@ fn damage_gives_no_wrong_text_and_a_lost_page_costs_only_its_own_sessions() {
             (lost_pages, their_cost) = (lost_pages + 1, their_cost + incomplete.len());
         }
     }
-    let (sessions, pages) = (original.entries.len(), original.bytes.len() / PAGE);
+    let (sessions, pages) = (original.bundles.len(), original.bytes.len() / PAGE);
     eprintln!(
         "{sessions} sessions on {pages} pages; {harmful} of {runs} runs cost something; {lost_pages} single pages cost {their_cost}"
     );

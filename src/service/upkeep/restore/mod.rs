@@ -39,7 +39,11 @@ pub enum Condition {
 
 pub fn examine(locations: &Locations, task: &Task) -> Result<Condition> {
     // Without this, a store that we may not write to would pass for a damaged one.
-    Store::check_writable(&locations.database()?)?;
+    let database = locations.database()?;
+    Store::check_writable(&database)?;
+    if Store::is_emptied(&database) {
+        return Ok(Condition::Damaged("the database's file is empty".to_owned()));
+    }
     match open(locations).and_then(|service| service.verify(task)) {
         Ok(checked) => {
             Ok(checked.problems.into_iter().next().map_or(Condition::Sound, |it| Condition::Damaged(it.message)))
