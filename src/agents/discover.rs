@@ -5,7 +5,9 @@ use std::path::Path;
 
 use super::home::{ANY_FOLDER, fits};
 use super::identify::{Identity, identify};
-use super::kit::{Depth, DiskFile, Findings, Folder, Input, Listing, Named, Unread, database, may_hold_secrets, walk};
+use super::kit::{
+    Depth, DiskFile, Findings, Folder, Input, Listing, Named, Unread, database, is_named_like_credentials, walk,
+};
 use super::{AGENTS, Agent, Format};
 use crate::model::error::Result;
 use crate::model::problem::{FileProblem, ProblemCode};
@@ -230,7 +232,7 @@ fn session_folder_in(folder: &Folder) -> Option<&'static str> {
 
 fn may_hold_sessions(name: &str) -> bool {
     [".jsonl", ".jsonl.zst", ".json", ".ndjson", ".bundle"].iter().any(|extension| name.ends_with(extension))
-        && !may_hold_secrets(name)
+        && !is_named_like_credentials(name)
         || is_named_as_database(name)
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::kit::{DiskFile, Findings, Input, Unread, may_hold_secrets};
+use super::kit::{DiskFile, Findings, Input, Unread, is_named_like_credentials};
 use super::{Agent, installed_version};
 use crate::formats::lines::utf8_from;
 use crate::model::report::FormatWarning;
@@ -84,7 +84,7 @@ fn is_known_to_be_no_session(agent: &dyn Agent, places: &[PathBuf], file: &DiskF
     let below = places.iter().find_map(|place| path.strip_prefix(place).ok()).unwrap_or(Path::new(&name));
     below.iter().any(|part| others.iter().any(|other| part == *other))
         || CLUTTER.iter().any(|ending| name.ends_with(ending))
-        || may_hold_secrets(&name)
+        || is_named_like_credentials(&name)
         || file.input().weight() == 0
 }
 

@@ -24,9 +24,9 @@ pub struct Layout {
     pub has_sidecar_folders: bool,
     /// JSON Lines files that all of its sessions share. Lines are only ever added to them.
     pub shared_files: &'static [&'static str],
-    /// Other files and folders that quote conversations, such as a history of prompts. An erasure searches them too.
+    /// Other files and folders with text from conversations, such as a history of prompts. An erasure searches them too.
     /// A `*` in the last name stands for any text.
-    pub quoting_files: &'static [&'static str],
+    pub other_conversation_files: &'static [&'static str],
     /// For an agent that takes sessions in with a command of its own: the folder that an export puts them
     /// in, and a tidier one for a home that is in use.
     pub inbox: Option<(&'static str, &'static str)>,
@@ -78,13 +78,17 @@ impl Layout {
         Ok(self.places()?.into_iter().map(|place| place.path).collect())
     }
 
-    /// Its usual places for sessions, and all else that quotes them.
-    pub(super) fn paths_with_quotes(&self) -> Result<Vec<PathBuf>> {
+    /// Its usual places for sessions, and all else that has text from them.
+    pub(super) fn conversation_paths(&self) -> Result<Vec<PathBuf>> {
         let home = self.home()?;
         // A setting can put sessions into a folder that has other uses.
         let is_own = |root: &&str| home.flattened.as_ref().is_none_or(|(usual, _)| usual != root);
-        let others =
-            self.shared_files.iter().chain(self.quoting_files).copied().chain(self.inbox.map(|(inbox, _)| inbox));
+        let others = self
+            .shared_files
+            .iter()
+            .chain(self.other_conversation_files)
+            .copied()
+            .chain(self.inbox.map(|(inbox, _)| inbox));
         Ok(self
             .roots()
             .filter(is_own)

@@ -9,12 +9,13 @@ pub mod discover;
 mod executable;
 mod format;
 mod format_changes;
+pub mod format_words;
 mod home;
 mod home_files;
 mod identify;
 pub mod kit;
-pub mod quotes;
-mod quotes_in_database;
+pub mod leaks;
+mod leaks_in_database;
 
 mod agentkit;
 mod bobbit;

@@ -121,13 +121,16 @@ impl Content {
     }
 }
 
+/// Ends an [`excerpt`] that is not the whole text.
+pub const CUT_MARK: char = '…';
+
 /// Up to 80 characters of `text` on one line.
 pub fn excerpt(text: &str) -> String {
     let text = without_escapes(text);
     let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
     let mut characters = words.flat_map(|word| " ".chars().chain(word.chars())).skip(1);
     let start: String = characters.by_ref().take(80).collect();
-    if characters.next().is_some() { format!("{}…", start.trim_end()) } else { start }
+    if characters.next().is_some() { format!("{}{CUT_MARK}", start.trim_end()) } else { start }
 }
 
 impl From<String> for Content {

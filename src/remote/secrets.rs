@@ -43,7 +43,7 @@ struct MaskedFile {
 
 impl Remote {
     /// It reads all that the remote holds. Returns the sessions that are too damaged to be searched.
-    pub fn erase_secrets(&self, secrets: &Secrets) -> Result<Vec<(SessionId, Error)>> {
+    pub fn mask_and_list_secrets(&self, secrets: &Secrets) -> Result<Vec<(SessionId, Error)>> {
         // Others have to wait only while we read what they have pushed since this search.
         let seen = self.latest_commit()?.map(|commit| commit.version);
         let earlier = seen.map(|_| self.read(|snapshot| snapshot.search(secrets, 0))).transpose()?.unwrap_or_default();

@@ -17,8 +17,7 @@ use crate::model::mend::Gaps;
 use crate::model::source::SourceInfo;
 
 /// What was removed for good. It outlives its sessions.
-const REMOVALS: [(&str, &str); 4] =
-    [("tombstones", "1"), ("erased_secrets", "1"), ("purges", "1"), ("links", "kind = 'purged'")];
+const REMOVALS: [(&str, &str); 3] = [("tombstones", "1"), ("purges", "1"), ("links", "kind = 'purged'")];
 /// What holds for a session on this machine only, and cannot be derived.
 const LOCAL_TABLES: [&str; 6] = ["links", "batches", "consents", "known_configs", "last_sessions", "own_forks"];
 
@@ -71,10 +70,15 @@ impl Writer<'_> {
         listings.first().map_or(Ok(()), |any| self.execute(sql, [&any.id]).map(drop))
     }
 
-    /// Takes over what `other` remembers of erasures and purges.
+    /// Takes over what `other` remembers of erased entries and purges.
     pub fn take_removals(&self, other: &Reader<'_>) -> Result<()> {
-        let are_readable = || self.tombstones().and(self.erased_secrets()).map(drop);
+        let are_readable = || self.tombstones().map(drop);
         REMOVALS.iter().try_for_each(|&(table, which)| self.take_rows(other, table, (which, None), are_readable))
+    }
+
+    /// Only for a store that is still empty: it masks nothing, and a store must never hold a secret that it lists.
+    pub fn take_erased_secrets(&self, other: &Reader<'_>) -> Result<()> {
+        self.take_rows(other, "erased_secrets", ("1", None), || self.erased_secrets().map(drop))
     }
 
     /// Takes over what `other`, an earlier state of this database, knew of a session on this machine.

@@ -6,11 +6,14 @@ use std::io::BufReader;
 use rusqlite::params;
 
 use super::blobs::{Blob, BlobId, Bodies, BodyPlace};
+use super::checksums;
 use super::sql::{self, damaged};
 use super::{Log, Reader, Writer};
+use crate::model::attribute::key;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
+use crate::model::json::Json;
 use crate::model::masking::{Masking, Patch, SecretHash, Secrets};
 use crate::model::source::SourceInfo;
 
@@ -37,22 +40,44 @@ pub struct Holdings {
     pub is_in_structure: bool,
     /// It is in an id or in the name of a file, which cannot change.
     pub is_in_name: bool,
+    /// It is in the path of the session's folder, which a mask makes another path.
+    pub is_in_folder: bool,
     /// A part of the session could not be read.
     pub is_damaged: bool,
 }
 
 impl Holdings {
-    pub fn is_empty(&self) -> bool {
-        self.records.is_empty() && self.patches.is_empty() && !self.has_attributes
+    pub fn has_text_to_mask(&self) -> bool {
+        !self.records.is_empty() || !self.patches.is_empty() || self.has_attributes
     }
 }
 
 impl Reader<'_> {
     pub fn erased_secrets(&self) -> Result<Secrets> {
-        let secrets = self.rows("SELECT length, hint, hash FROM erased_secrets", [], |row| {
-            SecretHash::from_parts(row.get(0)?, row.get(1)?, row.get(2)?).ok_or_else(|| damaged("an erased secret"))
+        self.secrets_from("SELECT length, hint, hash, checksum FROM erased_secrets")
+    }
+
+    /// Those that the next push has to look for on the remote, even if that lists them.
+    pub fn secrets_owing_remote_search(&self) -> Result<Secrets> {
+        self.secrets_from("SELECT length, hint, hash, checksum FROM erased_secrets WHERE owes_remote_search")
+    }
+
+    fn secrets_from(&self, sql: &str) -> Result<Secrets> {
+        const WHAT: &str = "the hash of an erased secret";
+        let secrets = self.rows(sql, [], |row| {
+            let secret = SecretHash::from_parts(row.get(0)?, row.get(1)?, row.get(2)?).ok_or_else(|| damaged(WHAT))?;
+            checksums::check(Some(row.get(3)?), &checked_bytes(secret), WHAT).map(|()| secret)
         });
         secrets.map(Secrets::from_iter)
+    }
+
+    /// Each version of each session's titles. One that is damaged is left out.
+    pub fn all_titles(&self) -> Result<Vec<String>> {
+        let sql = "SELECT value FROM attributes WHERE key IN (?, ?)";
+        let titles = self.rows(sql, [key::TITLE, key::AUTO_TITLE], |row| {
+            Ok(Json::parse(sql::text(row, 0)?).ok().and_then(|title| title.node().string()))
+        })?;
+        Ok(titles.into_iter().flatten().collect())
     }
 
     /// The same for another store's database, which may be too old to have any.
@@ -73,10 +98,14 @@ impl Reader<'_> {
         mut earlier: BTreeMap<SessionId, Holdings>,
         go_on: &dyn Fn() -> Result<()>,
     ) -> Result<BTreeMap<SessionId, Holdings>> {
-        let mut in_attributes = BTreeSet::<SessionId>::new();
-        self.rows("SELECT session_id, key, value FROM attributes", [], |row| {
-            if secrets.are_in(sql::text(row, 1)?.as_bytes()) || secrets.are_in(sql::text(row, 2)?.as_bytes()) {
+        let (mut in_attributes, mut in_folder) = (BTreeSet::<SessionId>::new(), BTreeSet::<SessionId>::new());
+        self.rows("SELECT session_id, key, value, is_current FROM attributes", [], |row| {
+            let name = sql::text(row, 1)?;
+            if secrets.are_in(name.as_bytes()) || secrets.are_in(sql::text(row, 2)?.as_bytes()) {
                 in_attributes.insert(row.get(0)?);
+                if name == key::CWD && row.get::<_, bool>(3)? {
+                    in_folder.insert(row.get(0)?);
+                }
             }
             Ok(())
         })?;
@@ -91,8 +120,9 @@ impl Reader<'_> {
             let known = earlier.remove(&id).filter(is_current);
             let mut holdings = known.map_or_else(|| self.holdings_of(log.clone(), sources, secrets, go_on), Ok)?;
             holdings.has_attributes = in_attributes.contains(&id);
+            holdings.is_in_folder = in_folder.contains(&id);
             // Damage to one session must not fail the transaction that masks all others.
-            if !holdings.is_empty() {
+            if holdings.has_text_to_mask() {
                 let has_whole_attributes = self.attributes(&id).is_ok();
                 holdings.has_attributes &= has_whole_attributes;
                 holdings.is_damaged |=
@@ -152,6 +182,7 @@ impl Reader<'_> {
             has_attributes: false,
             is_in_structure,
             is_in_name,
+            is_in_folder: false,
             is_damaged,
         })
     }
@@ -159,13 +190,15 @@ impl Reader<'_> {
 
 impl Writer<'_> {
     /// Masks `secrets` where `holdings` say that they are, and in all that is written from now on.
-    pub fn erase_secrets(&self, secrets: &Secrets, holdings: &BTreeMap<SessionId, Holdings>) -> Result<()> {
-        for (length, hint, hash) in secrets.hashes().iter().map(|secret| secret.parts()) {
-            self.execute("INSERT OR REPLACE INTO erased_secrets VALUES (?, ?, ?, 0)", params![hash, length, hint])?;
+    pub fn mask_secrets(&self, secrets: &Secrets, holdings: &BTreeMap<SessionId, Holdings>) -> Result<()> {
+        for &secret in secrets.hashes() {
+            let ((length, hint, hash), checksum) = (secret.parts(), checksums::of(&checked_bytes(secret)));
+            let sql = "INSERT OR REPLACE INTO erased_secrets VALUES (?, ?, ?, ?, 0, 0)";
+            self.execute(sql, params![hash, length, hint, checksum])?;
         }
         // Forks go on sharing their bodies.
         let mut masked_bodies = HashMap::new();
-        for (id, holdings) in holdings.iter().filter(|(_, holdings)| !holdings.is_empty()) {
+        for (id, holdings) in holdings.iter().filter(|(_, holdings)| holdings.has_text_to_mask()) {
             let Holdings { log: Some(log), records, patches, has_attributes, is_damaged, .. } = holdings else {
                 continue;
             };
@@ -185,6 +218,11 @@ impl Writer<'_> {
     pub fn note_scrubbed(&self, secrets: &Secrets) -> Result<()> {
         let sql = "UPDATE erased_secrets SET is_scrubbed = 1 WHERE hash = ?";
         secrets.hashes().iter().try_for_each(|secret| self.execute(sql, [secret.parts().2]).map(drop))
+    }
+
+    pub fn set_owes_remote_search(&self, secrets: &Secrets, is_owed: bool) -> Result<()> {
+        let sql = "UPDATE erased_secrets SET owes_remote_search = ? WHERE hash = ?";
+        secrets.hashes().iter().try_for_each(|secret| self.execute(sql, params![is_owed, secret.parts().2]).map(drop))
     }
 
     /// `masked_bodies` has the new blob for each blob and offset at which a body was.
@@ -246,4 +284,9 @@ impl Writer<'_> {
         }
         Ok(())
     }
+}
+
+fn checked_bytes(secret: SecretHash) -> Vec<u8> {
+    let (length, hint, hash) = secret.parts();
+    [&hash.0[..], &(length as u64).to_le_bytes(), &(hint as u64).to_le_bytes()].concat()
 }

@@ -181,6 +181,38 @@ fn a_damaged_session_on_the_remote_is_reported_and_the_others_are_masked() {
 }
 
 #[test]
+fn erasing_again_searches_a_session_that_was_damaged_the_first_time() {
+    let server = Server::start();
+    let mut laptop = server.machine();
+    import(&mut laptop, &[turn("u1", "")]);
+    laptop.push();
+    let flip = || server.sql("UPDATE threadkeep.chunks SET data = set_byte(data, 20, get_byte(data, 20) # 1)");
+    flip();
+    erase(&mut laptop);
+    let problems = laptop.error("remote/push", json!({}))["data"]["problems"].take();
+    assert_eq!(problems.as_array().unwrap().len(), 1);
+    assert!(problems[0]["message"].as_str().unwrap().contains("may still hold an erased secret"), "{problems}");
+
+    flip();
+    assert!(remote_holds(&server));
+    erase(&mut laptop);
+    assert_eq!((laptop.ok("remote/push", json!({}))["erasureCount"].take(), remote_holds(&server)), (json!(1), false));
+    assert_eq!(laptop.ok("remote/push", json!({}))["erasureCount"], 0);
+}
+
+#[test]
+fn a_title_that_was_cut_inside_it_is_masked_on_every_machine() {
+    let server = Server::start();
+    let [mut laptop, mut desktop] = server.sharing(&["u1"]);
+    laptop.ok("session/patch", json!({"sessionId": "s", "title": format!("use {}…", &SECRET[..12])}));
+    converge(&server, &mut [&mut laptop, &mut desktop]);
+    erase(&mut laptop);
+    converge(&server, &mut [&mut laptop, &mut desktop]);
+    assert_eq!(desktop.get("s")["title"], "use [erased]");
+    assert!(!server.dump().contains(&SECRET[..12]) && !files_hold(&desktop.home, &SECRET[..12]));
+}
+
+#[test]
 fn masked_records_from_a_bundle_travel_and_lock_out_the_first_release() {
     let server = Server::start();
     let [mut eraser, mut laptop] = [(); 2].map(|()| server.machine());

@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use pretty_assertions::assert_eq;
 use serde_json::{Value, json};
 
@@ -131,6 +132,10 @@ fn a_text_that_cannot_be_masked_is_refused_without_being_quoted() {
         (json!("k".repeat(70_000)), "at most 64 KiB"),
         (json!("__________"), "is a mask"),
         (json!("assistant"), "own format"),
+        (json!("parentUuid"), "own format"),
+        (json!("imestamp"), "own format"),
+        (json!("tool_use"), "own format"),
+        (json!("a line that is long enough\n".repeat(201)), "at most 200 long lines"),
         (json!(123_456_789), "must be a string"),
     ];
     for (secret, why) in cases {
@@ -139,6 +144,74 @@ fn a_text_that_cannot_be_masked_is_refused_without_being_quoted() {
         assert!(secret == "" || !error.contains(secret.to_string().trim_matches('"')), "{error}");
     }
     assert_eq!((sidecar.bundle("s"), sidecar.home.query("SELECT * FROM erased_secrets")), (before, json!([])));
+}
+
+#[test]
+fn an_attached_text_loses_the_secret_and_stays_base64() {
+    let mut sidecar = Sidecar::start();
+    let content = |token: &str| {
+        let data = BASE64_STANDARD.encode(format!("TOKEN={token}\n"));
+        json!([{"type": "file", "mediaType": "text/plain", "data": data}])
+    };
+    sidecar.create("s", &[with(user("before"), json!({"content": content(WORD)}))]);
+    let result = sidecar.ok("store/erase", json!({"secret": WORD}));
+    assert_eq!(result, json!({"sessionIds": ["s"], "agentFiles": [], "warnings": []}));
+    sidecar.append("s", &[with(user("after"), json!({"content": content(WORD)}))]);
+    let masked = content("[erased_________]");
+    assert_eq!(each(&json!(sidecar.entries("s")), "content"), json!([masked, masked]));
+    assert_gone(&mut sidecar);
+}
+
+#[test]
+fn each_long_line_goes_where_an_agent_has_read_the_lines_apart() {
+    let mut sidecar = Sidecar::start();
+    let (begin, end) = ("-----BEGIN SOME KIND OF KEY-----", "-----END SOME KIND OF KEY-----");
+    let key = format!("{begin}\n{WORD}{WORD}\n{WORD}AAAA\n{end}");
+    let numbered = String::from_iter(key.lines().zip(1..).map(|(line, number)| format!("{number}\t{line}\r\n")));
+    sidecar.create("s", &[says("whole", &key), says("numbered", &numbered)]);
+    erase(&mut sidecar, json!({"secret": key}));
+    let expected = format!("1\t{begin}\r\n2\t[erased]\r\n3\t[erased]\r\n4\t{end}\r\n");
+    assert_eq!(texts(&sidecar.entries("s")), ["[erased]", &expected]);
+    assert_gone(&mut sidecar);
+}
+
+#[test]
+fn a_preview_warns_of_a_secret_in_a_folders_path() {
+    let mut sidecar = Sidecar::start();
+    sidecar.ok("session/create", json!({"sessionId": "s", "cwd": sidecar.home.path(WORD)}));
+    assert_eq!(
+        sidecar.ok("store/erase", json!({"secret": WORD, "dryRun": true}))["warnings"],
+        json!(["session s has it in its folder's path; with that masked, it can be resumed only in another folder"])
+    );
+}
+
+#[test]
+fn all_that_the_agents_keep_of_conversations_is_masked_or_named() {
+    let mut sidecar = Sidecar::start();
+    let searched = [
+        ".claude/debug/s.txt",
+        ".claude/file-history/s/a@v1",
+        ".claude/plans/a.md",
+        ".claude/projects/shop/s/tool-results/get_secret.json",
+        ".claude/shell-snapshots/a.sh",
+        ".claude/tasks/s/1.json",
+        ".claude/todos/s.json",
+        ".codex/memories/a.md",
+        ".codex/shell_snapshots/a.sh",
+        ".gemini/tmp/shop/checkpoint-oauth.json",
+    ];
+    let left = [".claude/.credentials.json", ".codex/auth.json", "elsewhere/s.jsonl"];
+    let path = |name: &str| sidecar.home.path(name);
+    let (searched, left) = (searched.map(|it| write(path(it), WORD)), left.map(|it| write(path(it), WORD)));
+    let link = path(".claude/projects/linked");
+    std::os::unix::fs::symlink(path("elsewhere"), &link).unwrap();
+    std::os::unix::fs::symlink(&searched[0], path(".claude/debug/latest")).unwrap();
+
+    let result = sidecar.ok("store/erase", json!({"secret": WORD, "maskAgentFiles": true}));
+    let warning = format!("not searched: {}: cannot be read: a symbolic link is not followed", link.display());
+    assert_eq!(result["warnings"], json!([warning]));
+    assert_eq!(searched.map(read), ["[erased_________]"; 10]);
+    assert_eq!(left.map(read), [WORD; 3]);
 }
 
 #[test]

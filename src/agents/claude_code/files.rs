@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{ClaudeCode, ROOT, TASKS, is_uuid, project_slug};
 use crate::agents::identify::{Identity, identify};
-use crate::agents::kit::{AgentCopy, DiskFile, Findings, Folder, Named, Source, Tree, may_hold_secrets, walk};
+use crate::agents::kit::{AgentCopy, DiskFile, Findings, Folder, Named, Source, Tree, is_named_like_credentials, walk};
 use crate::agents::{Agent, Format};
 use crate::formats::lines::find_in_records;
 use crate::model::error::Result;
@@ -163,7 +163,9 @@ impl Naming {
         };
         let Named::Folder(tasks) = walk::open(&tasks)? else { return Ok(Vec::new()) };
         let Some(list) = findings.without_links(tasks.look_up(&self.native_id)?).1.pop() else { return Ok(Vec::new()) };
-        Ok(findings.without_links(list.list_where(|name| name.ends_with(".json") && !may_hold_secrets(name))?).0)
+        Ok(findings
+            .without_links(list.list_where(|name| name.ends_with(".json") && !is_named_like_credentials(name))?)
+            .0)
     }
 
     fn subagent(&self, name: &str, file: &DiskFile, meta: Option<&DiskFile>) -> Result<AgentCopy> {
@@ -195,7 +197,9 @@ fn collect(
     };
     for file in found {
         match file.name() {
-            own if may_hold_secrets(&own) || is_stray(&own) => findings.skip(&file.path(), "not a session file"),
+            own if is_named_like_credentials(&own) || is_stray(&own) => {
+                findings.skip(&file.path(), "not a session file")
+            }
             own => drop(files.insert(format!("{name}/{own}"), file)),
         }
     }

@@ -62,7 +62,16 @@ impl Agent for ClaudeCode {
             session_folders: &[ROOT],
             moved_by: Some(("CLAUDE_CONFIG_DIR", ".claude")),
             has_sidecar_folders: true,
-            quoting_files: &[".claude/history.jsonl", ".claude/paste-cache"],
+            other_conversation_files: &[
+                ".claude/history.jsonl",
+                ".claude/paste-cache",
+                ".claude/file-history",
+                ".claude/shell-snapshots",
+                ".claude/plans",
+                ".claude/todos",
+                ".claude/tasks",
+                ".claude/debug",
+            ],
             // Sidecars outlive their transcripts.
             other_files: &[
                 "memory",

@@ -68,7 +68,13 @@ impl Agent for Codex {
             session_folders: &[ROOT, ARCHIVE],
             moved_by: Some(("CODEX_HOME", ".codex")),
             shared_files: &[INDEX],
-            quoting_files: &[".codex/history.jsonl", ".codex/*.sqlite", ".codex/log"],
+            other_conversation_files: &[
+                ".codex/history.jsonl",
+                ".codex/*.sqlite",
+                ".codex/log",
+                ".codex/shell_snapshots",
+                ".codex/memories",
+            ],
             ..Layout::default()
         }
     }

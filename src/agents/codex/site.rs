@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::rollout::Rollout;
 use super::{ARCHIVE, ROOT, is_rollout_name};
-use crate::agents::kit::{DiskFile, Findings, Folder, Named, may_hold_secrets, walk};
+use crate::agents::kit::{DiskFile, Findings, Folder, Named, is_named_like_credentials, walk};
 use crate::model::error::Result;
 
 /// Year, month and day.
@@ -49,7 +49,7 @@ impl Site {
         }
         if let (true, [file]) = (findings.is_single_file, found) {
             let is_candidate =
-                |name: &str| name.ends_with(".jsonl") && !is_rollout_name(name) && !may_hold_secrets(name);
+                |name: &str| name.ends_with(".jsonl") && !is_rollout_name(name) && !is_named_like_credentials(name);
             let others = note_once(findings, file.folder.list_where(is_candidate)).unwrap_or_default().files;
             // These may hold anything, and the user has not asked for them.
             let others = others.iter().filter(|other| !known.contains(&other.path()));

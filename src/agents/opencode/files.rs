@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use super::{BEFORE_UPGRADE, Opencode, document, length_of_banner, path_of};
 use crate::agents::identify::{Identity, identify};
-use crate::agents::kit::{AgentCopy, DiskFile, Findings, Input, Source, Tree, may_hold_secrets};
+use crate::agents::kit::{AgentCopy, DiskFile, Findings, Input, Source, Tree, is_named_like_credentials};
 use crate::agents::{Agent, Format};
 use crate::formats::lines::utf8_from;
 use crate::model::error::Result;
@@ -78,7 +78,7 @@ fn exported(file: &DiskFile) -> Result<AgentCopy> {
 fn with_children(file: &DiskFile, findings: &mut Findings) -> Result<Tree> {
     let own = file.name();
     let mut listing =
-        file.folder.list_where(|name| name != own && name.ends_with(".json") && !may_hold_secrets(name))?;
+        file.folder.list_where(|name| name != own && name.ends_with(".json") && !is_named_like_credentials(name))?;
     listing
         .passed_over
         .retain(|link| link.path.rsplit(['/', '\\']).next().is_some_and(|name| Opencode.names_transcript(name)));

@@ -75,7 +75,7 @@ impl Agent for Opencode {
         Layout {
             // A build from another channel has that in its database's name.
             databases: &[".local/share/opencode/opencode*.db"],
-            quoting_files: &[
+            other_conversation_files: &[
                 ".local/share/opencode/storage",
                 ".local/share/opencode/tool-output",
                 ".local/share/opencode/log",

@@ -4,11 +4,13 @@
 //! long as what it covers, such as `[erased_____]`, so no other byte moves. In an entry or an attribute it is
 //! `[erased]`. Readers shorten the one to the other, so a masked file reads as the masked session.
 
+mod attachment;
 mod json_line;
 mod search;
 mod stream;
 mod unescape;
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -17,6 +19,7 @@ use memchr::memmem::Finder;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
+use super::content::{CUT_MARK, excerpt};
 use super::erasure::ERASED;
 use super::error::{Error, Result};
 use super::json::Json;
@@ -26,6 +29,10 @@ pub use stream::{Masking, Patch};
 /// Shorter texts turn up everywhere, and leave no room for a mask.
 const SHORTEST_SECRET: usize = ERASED.len();
 pub const LONGEST_SECRET_BYTES: usize = 64 << 10;
+/// A shorter line of a secret, such as `"type": "user",`, is likely to stand in other texts too.
+const SHORTEST_LINE: usize = 20;
+/// Each line is looked for in all that is written from then on.
+const MOST_LINES: usize = 200;
 const MASK_START: &str = "[erased";
 const PADDING: u8 = b'_';
 static LONG_MASK: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new("[erased_"));
@@ -47,9 +54,41 @@ impl Secret {
             ),
             _ if self.0.len() > LONGEST_SECRET_BYTES => refuse("must have at most 64 KiB; erase it line by line"),
             text if text.contains(MASK_START) || inside_mask.contains(text) => refuse("is a mask, or holds one"),
+            _ if self.long_lines().count() > MOST_LINES => refuse("must have at most 200 long lines; erase its keys"),
             _ => Ok(SecretHash::of(self.0.as_bytes())),
         }
     }
+
+    /// The secret, each of its long lines, and each start of it at which one of `titles` was cut.
+    ///
+    /// The hashes of all its starts would give it away letter by letter, so only those that occur are among them.
+    pub fn with_pieces(&self, titles: &[String]) -> Result<Secrets> {
+        let mut hashes = BTreeSet::from([self.hash()?]);
+        hashes.extend(self.long_lines().map(|line| SecretHash::of(line.as_bytes())));
+        for text in self.long_lines().chain([self.0.as_str()]) {
+            let start = excerpt(text);
+            let cuts = titles.iter().filter_map(|title| cut_start(&start, title));
+            hashes.extend(cuts.map(|cut| SecretHash::of(cut.as_bytes())));
+        }
+        Ok(hashes.into_iter().collect())
+    }
+
+    pub fn is_part_of(&self, text: &str) -> bool {
+        text.contains(&self.0)
+    }
+
+    /// Agents read a file with line numbers or other line ends. The frame of a PEM file is the same for all keys.
+    fn long_lines(&self) -> impl Iterator<Item = &str> {
+        let is_telling = |line: &&str| line.len() >= SHORTEST_LINE && !line.starts_with("-----");
+        self.0.lines().map(str::trim).filter(is_telling)
+    }
+}
+
+/// The end of `title` with the mark of its cut, if that is the start of `text` and has room for a mask.
+fn cut_start<'a>(text: &str, title: &'a str) -> Option<&'a str> {
+    let kept = title.strip_suffix(CUT_MARK)?;
+    let (start, _) = kept.char_indices().find(|&(start, _)| text.starts_with(&kept[start..]))?;
+    Some(&title[start..]).filter(|cut| cut.len() >= SHORTEST_SECRET)
 }
 
 impl From<String> for Secret {
@@ -117,6 +156,15 @@ impl Secrets {
         if self.is_empty() {
             return Vec::new();
         }
+        let mut patches = self.patches_in_text(bytes);
+        let in_attachments = attachment::patches(bytes, |text| self.patches_in_text(text));
+        // A secret may itself be a piece of base64.
+        let apart = Vec::from_iter(in_attachments.filter(|whole| !patches.iter().any(|patch| patch.overlaps(whole))));
+        patches.extend(apart);
+        patches
+    }
+
+    fn patches_in_text(&self, bytes: &[u8]) -> Vec<Patch> {
         let mut patches = self.patches_at_every(1, 0, bytes, bytes);
         // In UTF-16, an ASCII character is every second byte.
         if memchr::memchr(0, bytes).is_some() {

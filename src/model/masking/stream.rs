@@ -20,6 +20,11 @@ pub struct Patch {
 }
 
 impl Patch {
+    pub(super) fn overlaps(&self, other: &Self) -> bool {
+        let end = |patch: &Self| patch.offset + patch.after.len() as u64;
+        self.offset < end(other) && other.offset < end(self)
+    }
+
     /// Changes what it covers of `piece`, which starts at the offset `start` of the file.
     pub fn apply(&self, piece: &mut [u8], start: u64) {
         let covered = piece.iter_mut().skip(self.offset.saturating_sub(start) as usize);

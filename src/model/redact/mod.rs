@@ -18,6 +18,7 @@ pub use patterns::UserPatterns;
 use super::attribute::{Attribute, key};
 use super::checkpoint;
 use super::config::Config;
+use super::content::CUT_MARK;
 use super::entry::Entry;
 use super::error::{Error, Result};
 use super::id::{EntryId, SessionId};
@@ -87,7 +88,9 @@ impl<'a> Redactor<'a> {
             return Ok(Attribute { value: Json::of(&parent.as_ref().map(SessionId::redacted)), ..attribute });
         }
         let (key, masked) = self.key_and_value_of(&attribute);
-        Ok(Attribute { key, value: masked.map_or(Ok(attribute.value), parse)?, ..attribute })
+        let value = masked.map_or(Ok(attribute.value), parse)?;
+        let shorter = (key == key::AUTO_TITLE).then(|| without_cut_word(&value.node().str()?)).flatten();
+        Ok(Attribute { key, value: shorter.map_or(value, |title| Json::of(&title)), ..attribute })
     }
 
     /// The masked key, and the masked value if that has a secret.
@@ -151,6 +154,12 @@ impl Redactor<'_> {
     pub fn search_foreign(&mut self, field: &str, value: Node<'_>) {
         self.field(None, field, value, Shape::Meta);
     }
+}
+
+/// A title may have been cut inside a secret, where no rule would know it. None if it is whole, or ends in a mask.
+fn without_cut_word(title: &str) -> Option<String> {
+    let kept = title.strip_suffix(CUT_MARK).filter(|kept| !kept.ends_with(']'))?;
+    Some(format!("{}{CUT_MARK}", kept.trim_end_matches(|each: char| each.is_ascii_graphic()).trim_end()))
 }
 
 fn parse(masked: String) -> Result<Json> {

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::configs::AgentConfigs;
 use crate::agents::kit::{Choice, ConfigSource, Setup, Tree};
-use crate::agents::{AgentHome, Format, Program, quotes};
+use crate::agents::{AgentHome, Format, Program, leaks};
 use crate::model::config::{ConfigField, Overrides};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::fit::Size;
@@ -194,7 +194,7 @@ impl Service {
             let state = Intake::run(store, &meter, 1, |intake| {
                 // The agent would send an erased secret to its model again.
                 for source in tree.copies().flat_map(|copy| &copy.sources) {
-                    if quotes::are_in(&source.input, &intake.erasures.secrets)? {
+                    if leaks::are_in(&source.input, &intake.erasures.secrets)? {
                         return Ok(None);
                     }
                 }

@@ -85,16 +85,16 @@ pub struct ExportResult {
 
 /// What an export does with the secrets that it finds.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Secrets {
+enum Credentials {
     Masked,
     Kept,
 }
 
 impl ExportResult {
-    fn reporting(self, secrets: Secrets, findings: &Findings) -> Self {
-        match secrets {
-            Secrets::Masked => Self { redactions: Some(findings.redactions()), ..self },
-            Secrets::Kept => Self { likely_secrets: Some(findings.counts()).filter(|all| !all.is_empty()), ..self },
+    fn reporting(self, credentials: Credentials, findings: &Findings) -> Self {
+        match credentials {
+            Credentials::Masked => Self { redactions: Some(findings.redactions()), ..self },
+            Credentials::Kept => Self { likely_secrets: Some(findings.counts()).filter(|all| !all.is_empty()), ..self },
         }
     }
 }
@@ -108,7 +108,7 @@ impl Service {
         }
         path.iter().try_for_each(|path| self.refuse_own_files(path))?;
         let store = self.own_store()?;
-        let secrets = if redact == Some(true) { Secrets::Masked } else { Secrets::Kept };
+        let credentials = if redact == Some(true) { Credentials::Masked } else { Credentials::Kept };
         let mut findings = Findings::new(&self.settings.redact.patterns);
         let Some(program) = format.program() else {
             let markup = format.markup();
@@ -120,15 +120,15 @@ impl Service {
             }
             let written = store.read(|reader| {
                 let tree = snapshot(reader, &session_id, task)?;
-                write_file(path.as_deref(), overwrite, |out| match (markup, secrets) {
-                    (Some(markup), _) => page::write(reader, &tree, markup, secrets, &mut findings, out, task),
-                    (None, Secrets::Masked) => bundle::write_redacted(reader, &tree, &mut findings, out, task),
-                    (None, Secrets::Kept) => {
+                write_file(path.as_deref(), overwrite, |out| match (markup, credentials) {
+                    (Some(markup), _) => page::write(reader, &tree, markup, credentials, &mut findings, out, task),
+                    (None, Credentials::Masked) => bundle::write_redacted(reader, &tree, &mut findings, out, task),
+                    (None, Credentials::Kept) => {
                         bundle::write(reader, &tree, &mut findings, out, task).map(|()| Losses::default())
                     }
                 })
             })?;
-            return Ok(written.reporting(secrets, &findings));
+            return Ok(written.reporting(credentials, &findings));
         };
 
         let home =
@@ -137,7 +137,7 @@ impl Service {
         let setup = program.setup(&home)?;
         let prepared = store.read(|reader| {
             let tree = snapshot(reader, &session_id, task)?;
-            let mut report = (secrets == Secrets::Masked).then_some(&mut findings);
+            let mut report = (credentials == Credentials::Masked).then_some(&mut findings);
             let session = redact::describe(reader, &tree[0], report.as_deref_mut())?;
             let config = session.config.clone().unwrap_or_default();
             let source = AgentConfigs::load(reader, &session_id)?.source_of(&config, program);
@@ -146,14 +146,14 @@ impl Service {
             let target = Target { program, choice, home, cwd, purpose, max_tokens, context };
             agent::prepare(reader, &tree, session, target, report, task)
         })?;
-        if secrets == Secrets::Kept {
+        if credentials == Credentials::Kept {
             for draft in prepared.open_files() {
                 scan::search_file(&mut Redactor::new(&session_id, &mut findings), "", draft?, task)?;
             }
         }
         let (result, ready) = (prepared.describe()?, prepared.stage()?);
         store.write(|writer| ready.commit(writer))?;
-        Ok(result.reporting(secrets, &findings))
+        Ok(result.reporting(credentials, &findings))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::ops::ControlFlow;
 
-use super::{Secrets, redact};
+use super::{Credentials, redact};
 use crate::formats::losses::Losses;
 use crate::formats::page::{Branch, Markup, PageWriter};
 use crate::model::error::Result;
@@ -16,7 +16,7 @@ pub fn write(
     reader: &Reader<'_>,
     tree: &[StoredSession],
     markup: Box<dyn Markup>,
-    secrets: Secrets,
+    credentials: Credentials,
     findings: &mut Findings,
     out: &mut dyn Write,
     task: &Task,
@@ -24,7 +24,7 @@ pub fn write(
     // Highlighting is slow enough to notice even in a short session.
     task.tell(TaskEvent::Lengthy);
     let meter = task.meter(tree.iter().map(|stored| stored.log.state.tip.length).sum());
-    let is_masked = secrets == Secrets::Masked;
+    let is_masked = credentials == Credentials::Masked;
     let sessions = tree.iter().map(|stored| redact::describe(reader, stored, is_masked.then_some(&mut *findings)));
     let sessions = sessions.collect::<Result<Vec<_>>>()?;
 

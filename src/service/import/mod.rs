@@ -25,7 +25,7 @@ use serde::Deserialize;
 use super::Service;
 use super::sessions::backfill::{self, BackfillParams};
 use super::task::{Task, TaskEvent};
-use super::upkeep::erase_secret::erase_secrets;
+use super::upkeep::erase_secret::adopt_erased_secrets;
 use crate::agents::Format;
 use crate::agents::discover::discover;
 use crate::agents::kit::{Depth, Findings, MemberList, Tree};
@@ -154,7 +154,7 @@ impl Service {
         self.stop_indexer();
         let store = self.own_store()?;
         if !secrets.is_empty() {
-            erase_secrets(&store, &secrets, &|| task.check())?;
+            adopt_erased_secrets(&store, &secrets, &|| task.check())?;
         }
         let ids = saved.iter().flatten().map(|it| &it.id).chain(trees.iter().flat_map(Tree::copies).map(|it| &it.id));
         task.tell(TaskEvent::Concerns(ids.cloned().collect()));

@@ -45,6 +45,8 @@ pub struct Syncing<'a> {
     pub secrets: Secrets,
     /// How many of both the remote had.
     pub remote_erasures: usize,
+    /// The remote's sessions that were too damaged to be searched for an erased secret.
+    pub unsearched: BTreeSet<SessionId>,
     /// The forks that were made, and their subagents, which are still to be pushed.
     pub forks: Vec<SessionId>,
     pub report: SyncReport,
@@ -62,6 +64,7 @@ impl<'a> Syncing<'a> {
             tombstones: Tombstones::default(),
             secrets: Secrets::default(),
             remote_erasures: 0,
+            unsearched: BTreeSet::new(),
             forks: Vec::new(),
             report: SyncReport::default(),
         }
@@ -175,9 +178,19 @@ impl<'a> Syncing<'a> {
             ErrorKind::Busy => ProblemCode::Conflict,
             other => other.into(),
         };
-        self.report.problems.retain(|earlier| earlier.session_id != *root);
-        self.report.problems.push(SessionProblem { session_id: root.clone(), code, message: error.to_string() });
+        self.note_problem(root, code, &error);
         Ok(())
+    }
+
+    /// It takes the place of the session's earlier problem.
+    pub fn note_problem(&mut self, id: &SessionId, code: ProblemCode, error: &Error) {
+        let mut message = error.to_string();
+        if self.unsearched.contains(id) {
+            message
+                .push_str("; it may still hold an erased secret, so purge it, or mend it and erase the secret again");
+        }
+        self.report.problems.retain(|earlier| earlier.session_id != *id);
+        self.report.problems.push(SessionProblem { session_id: id.clone(), code, message });
     }
 
     fn move_persistently(&mut self, direction: Direction, mut pairs: Vec<Pair>, meter: &Meter<'_>) -> Result<()> {

@@ -3,8 +3,7 @@
 use super::pass::{Direction, Syncing};
 use crate::model::error::Result;
 use crate::model::masking::Secrets;
-use crate::model::problem::SessionProblem;
-use crate::service::upkeep::erase_secret::erase_secrets;
+use crate::service::upkeep::erase_secret::adopt_erased_secrets;
 
 impl Syncing<'_> {
     /// Takes in `theirs`, and in a push sends ours. Returns whether that has changed the remote.
@@ -14,16 +13,19 @@ impl Syncing<'_> {
         theirs: &Secrets,
         go_on: &dyn Fn() -> Result<()>,
     ) -> Result<bool> {
-        self.report.erasure_count += erase_secrets(self.store, theirs, go_on)?;
+        self.report.erasure_count += adopt_erased_secrets(self.store, theirs, go_on)?;
         self.secrets = self.store.read(|reader| reader.erased_secrets())?;
-        let owed = self.secrets.beyond(theirs);
+        // To erase a secret again is to ask for another search.
+        let settled = theirs.beyond(&self.store.read(|reader| reader.secrets_owing_remote_search())?);
+        let owed = self.secrets.beyond(&settled);
         if direction == Direction::Pull || owed.is_empty() {
             return Ok(false);
         }
-        for (session_id, error) in self.remote.erase_secrets(&owed)? {
-            let message = format!("{error}, so it may still hold an erased secret; a purge removes it");
-            self.report.problems.push(SessionProblem { session_id, code: error.kind.into(), message });
+        for (session_id, error) in self.remote.mask_and_list_secrets(&owed)? {
+            self.unsearched.insert(session_id.clone());
+            self.note_problem(&session_id, error.kind.into(), &error);
         }
+        self.store.write(|writer| writer.set_owes_remote_search(&owed, false))?;
         self.report.erasure_count += owed.count();
         Ok(true)
     }

@@ -6,13 +6,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::erase::PATIENCE;
-use crate::agents::quotes::{self, Quotes};
+use crate::agents::format_words;
+use crate::agents::leaks::{self, Leaks};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::masking::{Secret, Secrets};
 use crate::service::Service;
 use crate::service::task::{Task, TaskEvent};
-use crate::store::{Holdings, Store};
+use crate::store::{Holdings, Store, Writer};
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -49,26 +50,31 @@ type AllHoldings = BTreeMap<SessionId, Holdings>;
 
 impl Service {
     pub fn erase_secret(&self, params: EraseSecretParams, task: &Task) -> Result<EraseSecretResult> {
-        let (secrets, is_dry) = (Secrets::from_iter([params.secret.hash()?]), params.dry_run == Some(true));
+        let (store, go_on, is_dry) = (self.own_store()?, || task.check(), params.dry_run == Some(true));
+        let secrets = params.secret.with_pieces(&store.read(|reader| reader.all_titles())?)?;
+        if format_words::all().any(|word| params.secret.is_part_of(word)) {
+            return Err(word_of_format());
+        }
         task.tell(TaskEvent::Lengthy);
-        let (store, go_on) = (self.own_store()?, || task.check());
         let mut holdings = store.read(|reader| reader.holdings(&secrets, AllHoldings::new(), &go_on))?;
         if holdings.values().any(|held| held.is_in_structure) {
-            let why = "is a word of the sessions' own format, such as a role or a time, so a mask would break them";
-            return Err(Error::invalid_param("secret", why));
+            return Err(word_of_format());
         }
-        let Quotes { files, failures } = quotes::find(&secrets, &go_on)?;
+        let Leaks { files, failures } = leaks::find(&secrets, &go_on)?;
         let mut warnings = Vec::from_iter(failures.iter().map(|failure| format!("not searched: {failure}")));
 
-        // From here on the call neither fails nor stops, as it has changed something.
         go_on()?;
         if !is_dry {
-            holdings = mask(&store, &secrets, holdings)?;
+            holdings = store.write(|writer| {
+                let holdings = mask(writer, &secrets, holdings)?;
+                writer.set_owes_remote_search(&secrets, true).map(|()| holdings)
+            })?;
+            // From here on the call neither fails nor stops, as it has changed something.
             warnings.extend(scrub(&store).err().map(|error| {
                 format!("it is masked, but a backup or unused parts of the database may still hold it ({error}); erase it again")
             }));
         }
-        warnings.extend(holdings.iter().filter_map(|(id, held)| what_stays(id, held)));
+        warnings.extend(holdings.iter().flat_map(|(id, held)| warnings_about(id, held)));
         for copy in store.damaged_copies() {
             warnings.push(format!("not searched: {}, which a restore has kept; delete it", copy.display()));
         }
@@ -76,7 +82,7 @@ impl Service {
         let mut agent_files = Vec::new();
         for (agent, file) in files {
             let path = file.path().to_string_lossy().into_owned();
-            let outcome = wants_files_masked.then(|| quotes::mask(&file, &secrets));
+            let outcome = wants_files_masked.then(|| leaks::mask(&file, &secrets));
             if let Some(Err(error)) = &outcome {
                 warnings.push(format!("not masked: {path}: {error}"));
             }
@@ -90,13 +96,13 @@ impl Service {
         // Even a name that holds the secret must not be shown.
         let texts = warnings.iter_mut().chain(agent_files.iter_mut().map(|file| &mut file.path));
         texts.for_each(|text| *text = secrets.masked_text(text).unwrap_or(std::mem::take(text)));
-        holdings.retain(|id, held| !held.is_empty() && !secrets.are_in(id.as_str().as_bytes()));
+        holdings.retain(|id, held| held.has_text_to_mask() && !secrets.are_in(id.as_str().as_bytes()));
         Ok(EraseSecretResult { session_ids: holdings.into_keys().collect(), agent_files, warnings })
     }
 }
 
 /// Erases here those of `secrets` that were only erased elsewhere so far. Returns how many those were.
-pub(in crate::service) fn erase_secrets(
+pub(in crate::service) fn adopt_erased_secrets(
     store: &Store,
     secrets: &Secrets,
     go_on: &dyn Fn() -> Result<()>,
@@ -104,7 +110,8 @@ pub(in crate::service) fn erase_secrets(
     let news = secrets.beyond(&store.read(|reader| reader.erased_secrets())?);
     if !news.is_empty() {
         let holdings = store.read(|reader| reader.holdings(&news, AllHoldings::new(), go_on))?;
-        for warning in mask(store, &news, holdings)?.iter().filter_map(|(id, held)| what_stays(id, held)) {
+        let holdings = store.write(|writer| mask(writer, &news, holdings))?;
+        for warning in holdings.iter().flat_map(|(id, held)| warnings_about(id, held)) {
             tracing::warn!("a secret was erased elsewhere, and {}", news.masked_text(&warning).unwrap_or(warning));
         }
         finish_scrub(store)?;
@@ -123,11 +130,9 @@ pub(in crate::service) fn finish_scrub(store: &Store) -> Result<()> {
 }
 
 /// `seen` was found without the write lock. Under it, only what has changed since is read again.
-fn mask(store: &Store, secrets: &Secrets, seen: AllHoldings) -> Result<AllHoldings> {
-    store.write(|writer| {
-        let holdings = writer.holdings(secrets, seen, &|| Ok(()))?;
-        writer.erase_secrets(secrets, &holdings).map(|()| holdings)
-    })
+fn mask(writer: &Writer<'_>, secrets: &Secrets, seen: AllHoldings) -> Result<AllHoldings> {
+    let holdings = writer.holdings(secrets, seen, &|| Ok(()))?;
+    writer.mask_secrets(secrets, &holdings).map(|()| holdings)
 }
 
 fn scrub(store: &Store) -> Result<()> {
@@ -136,11 +141,18 @@ fn scrub(store: &Store) -> Result<()> {
     store.write(|writer| writer.note_scrubbed(&masked))
 }
 
-fn what_stays(id: &SessionId, held: &Holdings) -> Option<String> {
-    if held.is_damaged {
-        Some(format!("session {id} is damaged, and may still hold it; run `threadkeep restore`, and erase it again"))
-    } else {
-        let why = "has it in an id or a file's name, which cannot change; only a purge removes that";
-        held.is_in_name.then(|| format!("session {id} {why}"))
-    }
+fn word_of_format() -> Error {
+    let why = "is a word of the sessions' own format, such as a key, a role or a time, so a mask would break them; \
+               add some of what stands beside it";
+    Error::invalid_param("secret", why)
+}
+
+fn warnings_about(id: &SessionId, held: &Holdings) -> impl Iterator<Item = String> {
+    let cases = [
+        (held.is_damaged, "is damaged, and may still hold it; run `threadkeep restore`, and erase it again"),
+        (held.is_in_name, "has it in an id or a file's name, which cannot change; only a purge removes that"),
+        (held.is_in_structure, "has it as a word of its format, which cannot change; only a purge removes that"),
+        (held.is_in_folder, "has it in its folder's path; with that masked, it can be resumed only in another folder"),
+    ];
+    cases.into_iter().filter(|&(applies, _)| applies).map(move |(_, what)| format!("session {id} {what}"))
 }

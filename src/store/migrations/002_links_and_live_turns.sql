@@ -110,10 +110,12 @@ CREATE TABLE gaps (
 
 -- Secrets that were erased, as model::masking knows them again. Each is masked in all that is written from then on.
 CREATE TABLE erased_secrets (
-    hash        BLOB PRIMARY KEY,
-    length      INTEGER NOT NULL,
-    hint        INTEGER NOT NULL,
-    is_scrubbed INTEGER NOT NULL -- the file has been rewritten since
+    hash               BLOB PRIMARY KEY,
+    length             INTEGER NOT NULL,
+    hint               INTEGER NOT NULL,
+    checksum           INTEGER NOT NULL,
+    is_scrubbed        INTEGER NOT NULL, -- the file has been rewritten since
+    owes_remote_search INTEGER NOT NULL  -- it was erased here, and no push has searched the remote since
 ) STRICT, WITHOUT ROWID;
 
 -- Present if a secret in the body is masked: the hash of the body as it is now. `body_hash` stays the first one's.

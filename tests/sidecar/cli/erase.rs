@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use pretty_assertions::assert_eq;
 
 use super::pty::Pty;
-use super::{Ran, claude_session, command, finish, import_all, ok, refusal};
+use super::{Ran, claude_session, command, finish, import_all, json_of, ok, refusal, run};
 use crate::support::{Home, files_hold, write};
 
 const SECRET: &str = "zq7hunter2xk9w4mv";
@@ -74,4 +74,59 @@ fn a_terminal_never_shows_the_secret() {
     terminal.shows("for good? [y/N]").press("y\r").shows("files too? [y/N]").press("y\r");
     assert!(terminal.shows("Masked it in 1 agent file").ends().success());
     assert!(!terminal.screen().contents().contains(SECRET) && !files_hold(&home, SECRET) && !holds(&file));
+}
+
+#[test]
+fn a_restore_masks_what_was_imported_after_the_database_was_lost() {
+    let home = Home::new();
+    with_secret(&home);
+    piped(&home, SECRET, &["--yes"]);
+    for suffix in ["", "-wal", "-shm"] {
+        std::fs::remove_file(format!("{}{suffix}", home.database().display())).ok();
+    }
+    let id = import_all(&home);
+    assert!(files_hold(&home, SECRET));
+    home.restore(&[]);
+    assert!(ok(&home, &["show", &id]).contains("use [erased] now") && !files_hold(&home, SECRET));
+}
+
+#[test]
+fn a_changed_hash_is_damage_and_a_restore_takes_the_good_one_from_a_backup() {
+    let home = Home::new();
+    let (id, _) = with_secret(&home);
+    piped(&home, SECRET, &["--yes"]);
+    let hashes = || home.query("SELECT hex(hash) FROM erased_secrets");
+    let before = hashes();
+    home.query("UPDATE erased_secrets SET hash = zeroblob(32)");
+    assert_eq!(
+        refusal(&home, &["resume", &id, "--print"]),
+        "the database is damaged (the hash of an erased secret does not match its checksum); \
+         `threadkeep restore` brings back what it can"
+    );
+    home.restore(&[]);
+    assert_eq!(hashes(), before);
+}
+
+#[test]
+fn a_title_that_was_cut_inside_a_secret_is_neither_printed_nor_kept() {
+    let (home, start) = (Home::new(), &SECRET[..9]);
+    let words = "the staging database, please, at";
+    let prompt = format!(
+        "<command-name>/migrate</command-name>\n<command-args>{words} postgres://application:{SECRET}@db/app</command-args>"
+    );
+    claude_session(&home, &[&prompt, "done"]);
+    let id = import_all(&home);
+    let title = || json_of(&home, &["list"])["sessions"][0]["displayTitle"].take();
+    assert_eq!(title(), format!("/migrate {words} postgres://application:{}…", &SECRET[..15]));
+
+    let page = home.path("page.md");
+    ok(&home, &["export", &id, page.to_str().unwrap(), "--redact"]);
+    for shown in [run(&home, &["scan", "--json"]).out, std::fs::read_to_string(page).unwrap()] {
+        assert!(shown.contains(&format!("/migrate {words}…")) && !shown.contains(start), "{shown}");
+    }
+
+    piped(&home, SECRET, &["--yes"]);
+    assert_eq!(title(), format!("/migrate {words} postgres://application:[erased]"));
+    claude_session(&home, &[&prompt, "done", "and now?", "nothing"]);
+    assert_eq!((import_all(&home), files_hold(&home, start)), (id, false));
 }

@@ -7,7 +7,7 @@ use std::io::{self, Read};
 use super::note::Occasion;
 use super::{Draft, Export, FoundCopy, OWN_SESSION_PERCENT, Purpose, additions};
 use crate::agents::kit::{AgentCopy, Input, Losses, Operand, Return};
-use crate::agents::quotes;
+use crate::agents::leaks;
 use crate::formats::output::write_failed;
 use crate::model::attribute::key;
 use crate::model::config::Config;
@@ -236,7 +236,7 @@ impl<'a> Export<'a> {
     fn can_go_on(&self, own: &OwnFiles<'_>, main: &Input, is_current: bool, window: &Fitted<'_>) -> Result<bool> {
         let OwnFiles { agent_has_it, is_moved, .. } = *own;
         let (choice, has_bound_reasoning) = (&self.target.choice, window.has_bound_reasoning()?);
-        let is_masked = (has_bound_reasoning || window.has_masked_reasoning) && quotes::were_masked_in(main)?;
+        let is_masked = (has_bound_reasoning || window.has_masked_reasoning) && leaks::were_masked_in(main)?;
         // A conversion leaves that reasoning out, whose signature would give the model the secret again.
         if is_masked && window.has_masked_reasoning {
             return Ok(false);

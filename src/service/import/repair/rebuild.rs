@@ -43,6 +43,7 @@ pub fn into(new: &Store, damaged: &Path, find_copies: impl FindCopies, task: &Ta
     let (listings, mut sessions) = (salvage.listings()?, BTreeMap::new());
     let meter = task.meter(listings.len() as u64);
     salvage.store.read(|salvaged| {
+        new.write(|writer| writer.take_erased_secrets(salvaged))?;
         new.write(|writer| writer.take_removals(salvaged).and_then(|()| writer.count_on_from(&listings)))?;
         let mut in_need = Vec::new();
         for listing in &listings {

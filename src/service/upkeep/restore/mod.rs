@@ -23,7 +23,7 @@ use crate::service::import::tree::{self, Terms};
 use crate::service::import::{ImportParams, database};
 use crate::service::sync::SyncParams;
 use crate::service::task::Task;
-use crate::service::upkeep::erase_secret::erase_secrets;
+use crate::service::upkeep::erase_secret::adopt_erased_secrets;
 use crate::store::{Backups, Store};
 
 pub use report::{RestoreReport, RestoredSession, Wholeness};
@@ -213,7 +213,7 @@ impl Restoring<'_> {
             .try_for_each(|error| self.unless_failed("a session cannot be taken", Err::<(), _>(error)).map(drop))?;
 
         for archive in &self.archives {
-            erase_secrets(&store, &archive.contents.secrets, &|| task.check())?;
+            adopt_erased_secrets(&store, &archive.contents.secrets, &|| task.check())?;
         }
 
         type Source = fn(&Service, Option<&BTreeSet<SessionId>>, &Task) -> Result<()>;

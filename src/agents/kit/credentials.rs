@@ -1,7 +1,7 @@
 //! The files that an import never opens.
 
 /// Whether a file beside transcripts is of the kind that holds keys or tokens.
-pub fn may_hold_secrets(name: &str) -> bool {
+pub fn is_named_like_credentials(name: &str) -> bool {
     const STEMS: [&str; 9] =
         ["auth", "config", "google_accounts", "mcp", "models", "opencode", "settings", "token", "tokens"];
     const WORDS: [&str; 6] = ["credential", "creds", "oauth", "-auth", "secret", "apikey"];

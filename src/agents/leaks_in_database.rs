@@ -8,7 +8,7 @@ use rusqlite::types::{Value, ValueRef};
 use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 
 use super::kit::{DiskFile, database};
-use super::quotes;
+use super::leaks;
 use crate::model::error::{Error, Result};
 use crate::model::masking::Secrets;
 
@@ -42,7 +42,7 @@ pub fn mask(file: &DiskFile, secrets: &Secrets) -> Result<()> {
 fn bytes_hold(file: &DiskFile, secrets: &Secrets) -> Result<bool> {
     for suffix in ["", "-wal", "-journal"] {
         for part in file.folder.look_up(&format!("{}{suffix}", file.name()))?.files {
-            if quotes::are_in(&part.input(), secrets)? {
+            if leaks::are_in(&part.input(), secrets)? {
                 return Ok(true);
             }
         }

@@ -1,42 +1,44 @@
 //! The agents' own files that hold an erased secret: finding them, and masking it there.
 
 use std::io::{self, BufRead, Read, Seek, SeekFrom, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::kit::{COMPRESSED, DiskFile, Folder, Input, Named, database, may_hold_secrets, walk};
-use super::{AGENTS, Agent, quotes_in_database};
+use super::kit::{COMPRESSED, DiskFile, Folder, Input, Named, database, is_named_like_credentials, walk};
+use super::{AGENTS, Agent, leaks_in_database};
+use crate::formats::input::unreadable;
 use crate::model::error::{Error, Result};
 use crate::model::masking::{self, Masking, Patch, Secrets};
+use crate::model::report::Skipped;
 
 /// The files that hold a secret, and the places that could not be searched.
 #[derive(Default)]
-pub struct Quotes {
+pub struct Leaks {
     pub files: Vec<(&'static dyn Agent, DiskFile)>,
     pub failures: Vec<Error>,
 }
 
 /// Searches all that the agents keep of conversations, imported or not. Their settings and logins are left alone.
-pub fn find(secrets: &Secrets, go_on: &dyn Fn() -> Result<()>) -> Result<Quotes> {
-    let mut quotes = Quotes::default();
+pub fn find(secrets: &Secrets, go_on: &dyn Fn() -> Result<()>) -> Result<Leaks> {
+    let mut leaks = Leaks::default();
     for &agent in AGENTS {
-        for file in files_of(agent, &mut quotes.failures) {
+        for file in files_of(agent, &mut leaks.failures) {
             go_on()?;
             match holds(&file, secrets) {
-                Ok(true) if quotes.files.iter().all(|(_, known)| known.path() != file.path()) => {
-                    quotes.files.push((agent, file));
+                Ok(true) if leaks.files.iter().all(|(_, known)| known.path() != file.path()) => {
+                    leaks.files.push((agent, file));
                 }
                 Ok(_) => {}
-                Err(failure) => quotes.failures.push(failure),
+                Err(failure) => leaks.failures.push(failure),
             }
         }
     }
-    Ok(quotes)
+    Ok(leaks)
 }
 
 /// Changes nothing in `file` but the secrets. It fails if one is still there afterwards.
 pub fn mask(file: &DiskFile, secrets: &Secrets) -> Result<()> {
     if database::is_database(file)? {
-        quotes_in_database::mask(file, secrets)?;
+        leaks_in_database::mask(file, secrets)?;
     } else if file.name().ends_with(COMPRESSED) {
         compress_anew(file, secrets).map_err(Error::export)?;
     } else {
@@ -67,37 +69,51 @@ fn patches(input: &Input, secrets: &Secrets) -> Result<Vec<Patch>> {
 }
 
 fn holds(file: &DiskFile, secrets: &Secrets) -> Result<bool> {
-    if database::is_database(file)? { quotes_in_database::holds(file, secrets) } else { are_in(&file.input(), secrets) }
+    if database::is_database(file)? { leaks_in_database::holds(file, secrets) } else { are_in(&file.input(), secrets) }
 }
 
 fn files_of(agent: &dyn Agent, failures: &mut Vec<Error>) -> Vec<DiskFile> {
     let (layout, mut files) = (agent.layout(), Vec::new());
-    let Ok((places, own)) = layout.paths().and_then(|places| Ok((places, layout.paths_with_quotes()?))) else {
+    let Ok((places, own)) = layout.paths().and_then(|places| Ok((places, layout.conversation_paths()?))) else {
         return files;
     };
-    for path in places.iter().filter(|place| !own.contains(place)).chain(&own).filter(|path| path.exists()) {
+    let roots = Vec::from_iter(places.iter().filter(|place| !own.contains(place)).chain(&own).filter(|it| it.exists()));
+    let real_roots = Vec::from_iter(roots.iter().filter_map(|root| root.canonicalize().ok()));
+    for path in roots {
         // A folder that a setting names, or that a host shares with its other state, may hold anything.
         let holds_only_conversation = own.contains(path) && agent.program().is_some();
-        let is_wanted = |name: &str| !may_hold_secrets(name) && (holds_only_conversation || name.contains(".json"));
+        let is_wanted =
+            |name: &str| holds_only_conversation || name.contains(".json") && !is_named_like_credentials(name);
+        let mut passed_over = Vec::new();
         match walk::open(path) {
             Ok(Named::File(file)) => files.push(file),
-            Ok(Named::Folder(folder)) => add_files_below(&folder, &is_wanted, &mut files, failures),
+            Ok(Named::Folder(folder)) => add_files_below(&folder, &is_wanted, &mut files, &mut passed_over, failures),
             Err(failure) => failures.push(failure),
         }
+        passed_over.retain(|link| holds_only_conversation && leads_out_of(Path::new(&link.path), &real_roots));
+        failures.extend(passed_over.into_iter().map(|link| unreadable(&link.path, io::Error::other(link.reason))));
     }
     files
+}
+
+/// Whether `link` leads to a file or a folder that is not searched by its own name.
+fn leads_out_of(link: &Path, roots: &[PathBuf]) -> bool {
+    let target = link.canonicalize().ok().filter(|target| target.is_file() || target.is_dir());
+    target.is_some_and(|target| !roots.iter().any(|root| target.starts_with(root)))
 }
 
 fn add_files_below(
     folder: &Folder,
     is_wanted: &dyn Fn(&str) -> bool,
     files: &mut Vec<DiskFile>,
+    passed_over: &mut Vec<Skipped>,
     failures: &mut Vec<Error>,
 ) {
     match folder.list_where(|_| true) {
         Ok(listing) => {
             files.extend(listing.files.into_iter().filter(|file| is_wanted(&file.name())));
-            listing.folders.iter().for_each(|below| add_files_below(below, is_wanted, files, failures));
+            passed_over.extend(listing.passed_over);
+            listing.folders.iter().for_each(|below| add_files_below(below, is_wanted, files, passed_over, failures));
         }
         Err(failure) => failures.push(failure),
     }
