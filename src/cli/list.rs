@@ -114,8 +114,11 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         if listed.next_cursor.is_some() {
             terminal::remark("more", "these are the last used; --limit lists more");
         } else if listed.sessions.is_empty() {
-            let advice =
-                if service.count(None)? == 0 { "`threadkeep import --all` finds your agents'" } else { "none matches" };
+            let advice = match service.count(None)? {
+                0 if service.has_backup_with_more() => "a backup has some, which `threadkeep restore` brings back",
+                0 => "`threadkeep import --all` finds your agents'",
+                _ => "none matches",
+            };
             terminal::remark("no sessions", advice);
         }
         Ok(())

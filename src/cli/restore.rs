@@ -54,7 +54,10 @@ fn describe(out: &mut Out, report: &RestoreReport) -> std::io::Result<()> {
     out.line(format!("{sessions}: {whole} whole, {partial} partial, {lost} lost"))?;
     match &report.damaged_file {
         Some(path) => out.line(format!("The damaged file is kept as {}", text::folder(path)))?,
-        None => out.line("The database was not damaged.")?,
+        None if !report.sessions.iter().any(|session| was_touched(&session)) => {
+            out.line("Nothing was damaged or missing.")?
+        }
+        None => {}
     }
     if partial + lost > 0 {
         out.line("If you find another copy, `threadkeep restore FILE` fills in the rest.")?;

@@ -1,5 +1,6 @@
 //! The backups that are made unasked, in a folder beside the database.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -8,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::files::{self, create_private, sibling};
 use super::migrations::MIGRATIONS;
-use super::{Reader, Store};
+use super::{Reader, Store, Writer};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::json::Json;
@@ -30,6 +31,8 @@ const OUTDATED: &str = "outdated";
 pub struct Backups {
     database: PathBuf,
     folder: PathBuf,
+    /// The moment that the backup which is being made is of.
+    copied_at: Cell<Option<SystemTime>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -41,7 +44,7 @@ struct Attempt {
 impl Backups {
     pub fn of(database: &Path) -> Self {
         let database = database.canonicalize().unwrap_or_else(|_| database.to_owned());
-        Self { folder: sibling(&database, "-backups"), database }
+        Self { folder: sibling(&database, "-backups"), database, copied_at: Cell::new(None) }
     }
 
     /// The newest first. The copies that upgrades have made come last.
@@ -85,7 +88,7 @@ impl Backups {
             let too_large =
                 || Error::storage(format!("it would not fit within `max_megabytes`, which is {max_megabytes}"));
             let (irreplaceable, mut replaceable): (Vec<_>, Vec<_>) =
-                self.rotating().into_iter().partition(|backup| has_missing_sessions(backup, store));
+                self.rotating().into_iter().partition(|backup| may_have_more(backup, store));
             let room = max_bytes.saturating_sub(irreplaceable.iter().map(|backup| size_of(backup)).sum());
             if store.read(|reader| reader.used_size())? > room {
                 return Err(too_large());
@@ -112,19 +115,30 @@ impl Backups {
         self.attempt(|| self.replace_all(store)).map(drop).map_err(|error| error.context("a backup still holds it"))
     }
 
-    /// The backups that hold sessions which the store has lost. They are never removed.
-    pub fn with_missing_sessions(&self, store: &Store) -> Vec<PathBuf> {
-        self.all().into_iter().filter(|backup| has_missing_sessions(backup, store)).collect()
+    /// The backups that may hold something which the store has lost. None is removed before a restore has read it.
+    pub fn irreplaceable(&self, store: &Store) -> Vec<PathBuf> {
+        self.all().into_iter().filter(|backup| may_have_more(backup, store)).collect()
+    }
+
+    /// Notes that the store has taken all that `backups` hold.
+    pub fn note_taken(backups: &[&Path], store: &Store) -> Result<()> {
+        let mut marks = backups.iter().filter_map(|backup| mark_of(backup));
+        store.write(|writer| marks.try_for_each(|mark| writer.add_backup_mark(&mark)))
+    }
+
+    /// Notes that the store has lost something, which any backup may have.
+    pub fn note_loss(store: &Store) -> Result<()> {
+        store.write(|writer| writer.execute("DELETE FROM backup_marks", []).map(drop))
     }
 
     fn replace_all(&self, store: &Store) -> Result<Option<PathBuf>> {
-        let (old, irreplaceable) = (self.all(), self.with_missing_sessions(store));
+        let (old, irreplaceable) = (self.all(), self.irreplaceable(store));
         let made = if old.is_empty() { None } else { self.add(store, &|| Ok(()))? };
         old.iter().filter(|backup| !irreplaceable.contains(backup)).try_for_each(|backup| remove(backup))?;
         match irreplaceable.first() {
             None => remove(&self.folder.join(OUTDATED)).map(|()| made),
             Some(backup) => Err(Error::storage(format!(
-                "{} has sessions that the store lacks; run `threadkeep restore`, or delete that file",
+                "{} may have what the store has lost; run `threadkeep restore`, or delete that file",
                 backup.display()
             ))),
         }
@@ -137,6 +151,17 @@ impl Backups {
         }
         let unfinished = self.folder.join(UNFINISHED);
         let backup = self.folder.join(jiff::Timestamp::now().strftime(NAME).to_string());
+        let in_use = Json::of(&Vec::from_iter(self.rotating().iter().filter_map(|backup| mark_of(backup))));
+        store.write(|writer| {
+            writer.execute(
+                "DELETE FROM backup_marks WHERE mark NOT IN (SELECT value FROM json_each(?))",
+                [in_use.text()],
+            )?;
+            writer.add_backup_mark(&uuid::Uuid::now_v7().to_string())
+        })?;
+        // The mark is no change that would make the next backup due.
+        store.settle()?;
+        self.copied_at.set(Some(SystemTime::now()));
         remove(&unfinished)?;
         create_private(&unfinished).map_err(Error::storage)?;
         let publish = || {
@@ -156,7 +181,9 @@ impl Backups {
         let attempt = Attempt { database_bytes, problem: outcome.as_ref().err().map(ToString::to_string) };
         let path = self.folder.join(LAST_ATTEMPT);
         std::fs::write(&path, Json::of(&attempt).text())
-            .and_then(|()| File::options().write(true).open(&path)?.set_modified(started))
+            .and_then(|()| {
+                File::options().write(true).open(&path)?.set_modified(self.copied_at.take().unwrap_or(started))
+            })
             .map_err(Error::storage)?;
         outcome
     }
@@ -190,6 +217,25 @@ fn surplus(backups: &[PathBuf], room: u64) -> Option<usize> {
     }
     let is_one_day = |pair: &[PathBuf]| name_of(&pair[0]).get(..DAY_LENGTH) == name_of(&pair[1]).get(..DAY_LENGTH);
     Some(backups.windows(2).position(is_one_day).unwrap_or(0))
+}
+
+/// A store lacks a backup's mark if it was deleted, replaced by an older copy or damaged since.
+fn may_have_more(backup: &Path, store: &Store) -> bool {
+    let has_mark =
+        |mark| store.read(|reader| reader.value::<bool>("SELECT 1 FROM backup_marks WHERE mark = ?", [mark]));
+    mark_of(backup).is_some_and(|mark| has_mark(mark) != Ok(Some(true))) || has_missing_sessions(backup, store)
+}
+
+/// The copy that an upgrade made has none.
+fn mark_of(backup: &Path) -> Option<String> {
+    let last = |reader: &Reader<'_>| reader.value("SELECT mark FROM backup_marks ORDER BY rowid DESC LIMIT 1", []);
+    Store::open_foreign(backup).ok()?.read(last).ok().flatten()
+}
+
+impl Writer<'_> {
+    fn add_backup_mark(&self, mark: &str) -> Result<()> {
+        self.execute("INSERT INTO backup_marks VALUES (?)", [mark]).map(drop)
+    }
 }
 
 /// Whether `backup` has a session that `store` neither has nor has purged, as after the database was deleted.

@@ -15,8 +15,11 @@ use crate::model::source::SafePath;
 
 impl Reader<'_> {
     pub fn tombstones(&self) -> Result<Tombstones> {
+        self.erased_bodies().map(Tombstones::from_iter)
+    }
+
+    pub fn erased_bodies(&self) -> Result<Vec<(EntryId, Hash)>> {
         self.rows("SELECT entry_id, body_hash FROM tombstones", [], |row| Ok(row.try_into()?))
-            .map(Tombstones::from_iter)
     }
 
     /// A number that grows with each erasure of an entry that concerns the session.

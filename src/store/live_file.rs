@@ -25,7 +25,9 @@ impl OpenedFiles {
 
     /// SQLite would go on writing to a file that has no name any more, and all of it would be gone with this process.
     pub fn check_still_there(&self) -> Result<()> {
-        match self.0.iter().find(|(path, id)| file_id(path) != Some(*id)) {
+        // The database comes last, and is never empty.
+        let emptied = self.0.last().filter(|(path, _)| path.metadata().is_ok_and(|file| file.len() == 0));
+        match self.0.iter().find(|(path, id)| file_id(path) != Some(*id)).or(emptied) {
             None => Ok(()),
             Some((path, _)) => Err(Error::storage(format!(
                 "{} was removed or replaced while in use, so nothing was written; start Threadkeep again, and if \

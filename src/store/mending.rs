@@ -6,7 +6,7 @@ use rusqlite::types::Value;
 use rusqlite::{params, params_from_iter};
 
 use super::packing::{Addition, Packer, Step};
-use super::remains::Listing;
+use super::remains::CatalogRow;
 use super::{Log, Reader, Writer};
 use crate::model::attribute::Attribute;
 use crate::model::error::{Error, Result};
@@ -37,12 +37,12 @@ impl Writer<'_> {
     /// Makes `log` and `attributes` all that the session has. A log that it had here is removed.
     pub fn publish_mended(
         &self,
-        listing: &Listing,
+        catalog_row: &CatalogRow,
         log: &Log,
         attributes: &[Attribute],
         gaps: Option<&Gaps>,
     ) -> Result<()> {
-        let id = &listing.id;
+        let id = &catalog_row.id;
         let damaged_log = self.value::<i64>("UPDATE catalog SET attribute_sum = 0 WHERE id = ? RETURNING log", [id])?;
         for table in ["attributes", "seen_copies", "gaps"] {
             self.execute(&format!("DELETE FROM {table} WHERE session_id = ?"), [id])?;
@@ -50,7 +50,7 @@ impl Writer<'_> {
         attributes.iter().try_for_each(|version| self.merge_attribute(id, version))?;
         self.publish(id, log)?;
         let sql = "UPDATE catalog SET last_used = min(?, unixepoch() * 1000000 + 999999) WHERE id = ? AND ?1 NOTNULL";
-        self.execute(sql, params![listing.last_used, id])?;
+        self.execute(sql, params![catalog_row.last_used, id])?;
         if let Some(gaps) = gaps {
             self.execute("INSERT INTO gaps VALUES (?, ?)", params![id, Json::of(gaps).text()])?;
         }
@@ -61,13 +61,14 @@ impl Writer<'_> {
     }
 
     /// Makes a new database number its logs and changes after the old one's, which running sidecars still have in hand.
-    pub fn count_on_from(&self, listings: &[Listing]) -> Result<()> {
+    pub fn count_on_from(&self, catalog_rows: &[CatalogRow]) -> Result<()> {
         const STAGED_LOGS: i64 = 10_000;
-        let last_log = listings.iter().map(|listing| listing.log).filter(|&log| log < 1 << 32).max().unwrap_or(0);
+        let last_log =
+            catalog_rows.iter().map(|catalog_row| catalog_row.log).filter(|&log| log < 1 << 32).max().unwrap_or(0);
         self.execute("INSERT INTO sqlite_sequence VALUES ('logs', ?)", [last_log + STAGED_LOGS])?;
         // No store makes a change each millisecond. The jump tells subscribers to start again.
         let sql = "INSERT INTO changes (seq, session_id, kind) SELECT unixepoch() * 1000, ?, '\"changed\"'";
-        listings.first().map_or(Ok(()), |any| self.execute(sql, [&any.id]).map(drop))
+        catalog_rows.first().map_or(Ok(()), |any| self.execute(sql, [&any.id]).map(drop))
     }
 
     /// Takes over what `other` remembers of erased entries and purges.
@@ -81,8 +82,18 @@ impl Writer<'_> {
         self.take_rows(other, "erased_secrets", ("1", None), || self.erased_secrets().map(drop))
     }
 
+    pub fn take_backup_marks(&self, other: &Reader<'_>) -> Result<()> {
+        self.take_rows(other, "backup_marks", ("1", None), || Ok(()))
+    }
+
     /// Takes over what `other`, an earlier state of this database, knew of a session on this machine.
     pub fn take_local_state(&self, other: &Reader<'_>, id: &SessionId) -> Result<()> {
+        // Publishing a session makes such a link, which knows less than an earlier one.
+        let has_links = other.links_of(id).is_ok_and(|links| links.iter().any(|link| link.written.is_none()));
+        self.execute(
+            "DELETE FROM links WHERE session_id = ? AND kind = 'read' AND reached = 0 AND ?",
+            params![id, has_links],
+        )?;
         let are_readable = || self.check_local_state(id);
         LOCAL_TABLES
             .iter()
@@ -95,7 +106,7 @@ impl Writer<'_> {
             .try_for_each(|table| self.execute(&format!("DELETE FROM {table} WHERE session_id = ?"), [id]).map(drop))
     }
 
-    /// Copies those rows after which `are_readable` still succeeds.
+    /// Copies those rows that are not here, and after which `are_readable` still succeeds.
     fn take_rows(
         &self,
         other: &Reader<'_>,
@@ -103,8 +114,6 @@ impl Writer<'_> {
         (condition, session): (&str, Option<&SessionId>),
         are_readable: impl Fn() -> Result<()>,
     ) -> Result<()> {
-        // A session's rows replace those that its import has made. Of two removals, the one that is here is the later.
-        let on_conflict = if session.is_some() { "REPLACE" } else { "IGNORE" };
         let sql = format!("SELECT * FROM {table} WHERE {condition}");
         let all_values =
             |row: &rusqlite::Row<'_>| (0..row.as_ref().column_count()).map(|at| Ok(row.get(at)?)).collect();
@@ -113,7 +122,7 @@ impl Writer<'_> {
         let try_to_add = |rows: &[Vec<Value>]| -> Result<bool> {
             self.execute("SAVEPOINT rows", [])?;
             let add = |row: &Vec<Value>| {
-                let sql = format!("INSERT OR {on_conflict} INTO {table} VALUES ({})", vec!["?"; row.len()].join(", "));
+                let sql = format!("INSERT OR IGNORE INTO {table} VALUES ({})", vec!["?"; row.len()].join(", "));
                 self.execute(&sql, params_from_iter(row)).map(drop)
             };
             let are_added = rows.iter().try_for_each(add).and_then(|()| are_readable()).is_ok();

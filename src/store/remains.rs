@@ -12,18 +12,18 @@ use super::records::{LOG_COLUMNS, RECORD_COLUMNS, RecordRow};
 use super::sources::{self, SOURCE_COLUMNS};
 use super::sql::{self, damaged};
 use super::{Log, Reader};
-use crate::model::attribute::Attribute;
+use crate::model::attribute::{Attribute, key};
 use crate::model::error::Result;
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 use crate::model::log::LogState;
 use crate::model::mend::{End, Gaps, Row, Skeleton};
 use crate::model::record::Record;
-use crate::model::source::{SafePath, SourceInfo};
+use crate::model::source::{SafePath, SourceInfo, read_chunks};
 
 /// What the catalog said of a session.
 #[derive(Clone)]
-pub struct Listing {
+pub struct CatalogRow {
     pub id: SessionId,
     pub(super) log: i64,
     pub(super) last_used: Option<i64>,
@@ -31,10 +31,11 @@ pub struct Listing {
     /// No page of that table is lost. That stands in where the row which would tell what is missing is gone.
     pub(super) has_all_records: bool,
     pub(super) has_all_attributes: bool,
+    pub(super) has_all_file_names: bool,
 }
 
 pub struct Remains {
-    pub listing: Listing,
+    pub catalog_row: CatalogRow,
     pub skeleton: Skeleton,
     /// What an earlier mending could not fill.
     pub gaps: Option<Gaps>,
@@ -59,19 +60,25 @@ impl Remains {
 
     /// Whether `versions`, of which no two are the same, are known to be all that the session had.
     pub fn are_all_attributes(&self, versions: &[Attribute]) -> bool {
-        match self.listing.attribute_sum {
+        match self.catalog_row.attribute_sum {
             Some(sum) => sum == versions.iter().map(|version| attribute_term(version.hash())).sum::<i64>(),
-            None => self.listing.has_all_attributes && !self.has_unreadable_attribute,
+            None => self.catalog_row.has_all_attributes && !self.has_unreadable_attribute,
         }
     }
 
+    /// Only a session that an agent has had keeps files.
+    pub fn may_lack_files(&self) -> bool {
+        let is_from_agent = |version: &Attribute| [key::ORIGIN, key::READERS].contains(&version.key.as_str());
+        !self.catalog_row.has_all_file_names && (!self.files.is_empty() || self.attributes.iter().any(is_from_agent))
+    }
+
     fn log(&self) -> Log {
-        Log { key: self.listing.log, state: LogState::default() }
+        Log { key: self.catalog_row.log, state: LogState::default() }
     }
 
     pub fn open_file<'a>(&self, reader: &'a Reader<'_>, file: &'a SourceInfo) -> impl Read + use<'a> {
         let log = self.log();
-        crate::model::source::read_chunks(0, move |offset| reader.chunk(&log, &file.name, offset)).take(file.size)
+        read_chunks(0, move |offset| reader.chunk(&log, &file.name, offset)).take(file.size)
     }
 
     /// Gives a record for the hash of each body that [`Self::has_body`] knows.
@@ -80,40 +87,42 @@ impl Remains {
             (format!("SELECT {RECORD_COLUMNS} FROM records WHERE log = ? AND seq = ?"), Bodies::default());
         move |hash| {
             let Some(seq) = self.bodies.get(&hash) else { return Ok(None) };
-            reader
-                .row(&sql, params![self.listing.log, seq], |row| RecordRow::from_row(row)?.record(reader, &mut bodies))
+            reader.row(&sql, params![self.catalog_row.log, seq], |row| {
+                RecordRow::from_row(row)?.record(reader, &mut bodies)
+            })
         }
     }
 }
 
 impl Reader<'_> {
     /// For a database whose structure is sound.
-    pub fn listing(&self, id: &SessionId) -> Result<Listing> {
+    pub fn catalog_row(&self, id: &SessionId) -> Result<CatalogRow> {
         let sql =
             "SELECT log, last_used, attribute_sum, checksum = checksum(0, id, log, shelf) FROM catalog WHERE id = ?";
         let found = self.row(sql, [id], |row| {
             let (log, last_used, attribute_sum, is_right) = row.try_into()?;
             checksums::require(is_right, "a session's row")?;
-            Ok(Listing {
+            Ok(CatalogRow {
                 id: id.clone(),
                 log,
                 last_used,
                 attribute_sum,
                 has_all_records: true,
                 has_all_attributes: true,
+                has_all_file_names: true,
             })
         });
         found?.ok_or_else(|| damaged("a session's row is missing"))
     }
 
-    pub fn remains(&self, listing: Listing) -> Result<Remains> {
+    pub fn remains(&self, catalog_row: CatalogRow) -> Result<Remains> {
         let sql =
             format!("SELECT {ATTRIBUTE_COLUMNS} FROM attributes a WHERE session_id = ? ORDER BY key, counter, hash");
-        let attributes = self.rows(&sql, [&listing.id], |row| Ok(attributes::decode(row).ok()))?;
-        let gaps =
-            self.row("SELECT gaps FROM gaps WHERE session_id = ?", [&listing.id], |row| Ok(sql::json(row, 0).ok()))?;
+        let attributes = self.rows(&sql, [&catalog_row.id], |row| Ok(attributes::decode(row).ok()))?;
+        let gaps = self
+            .row("SELECT gaps FROM gaps WHERE session_id = ?", [&catalog_row.id], |row| Ok(sql::json(row, 0).ok()))?;
         let mut remains = Remains {
-            listing,
+            catalog_row,
             skeleton: Skeleton::default(),
             gaps: gaps.flatten(),
             bodies: HashMap::new(),
@@ -126,10 +135,10 @@ impl Reader<'_> {
         Ok(remains)
     }
 
-    fn add_records(&self, Remains { listing, skeleton, bodies: readable, .. }: &mut Remains) -> Result<()> {
+    fn add_records(&self, Remains { catalog_row, skeleton, bodies: readable, .. }: &mut Remains) -> Result<()> {
         let (sql, mut bodies) =
             (format!("SELECT {RECORD_COLUMNS} FROM records WHERE log = ? ORDER BY seq"), Bodies::default());
-        self.rows(&sql, [listing.log], |row| {
+        self.rows(&sql, [catalog_row.log], |row| {
             if let Ok(row) = RecordRow::from_row(row) {
                 readable.extend(row.record(self, &mut bodies).is_ok().then_some((row.body_hash, row.seq)));
                 skeleton.rows.insert(row.seq, Row { header: row.header, body_hash: row.body_hash, head: row.hash });
@@ -137,15 +146,17 @@ impl Reader<'_> {
             Ok(())
         })?;
         let sql = format!("SELECT {LOG_COLUMNS} FROM logs l WHERE key = ?");
-        let log = self.row(&sql, [listing.log], |row| Ok(Log::from_row(row, 0).ok()))?.flatten();
+        let log = self.row(&sql, [catalog_row.log], |row| Ok(Log::from_row(row, 0).ok()))?.flatten();
         let stated_end = log.map(|log| End { records: log.state.records, head: log.state.head });
-        skeleton.end = stated_end.or_else(|| listing.has_all_records.then(|| skeleton.last()));
+        skeleton.end = stated_end.or_else(|| catalog_row.has_all_records.then(|| skeleton.last()));
         Ok(())
     }
 
     fn add_files(&self, remains: &mut Remains) -> Result<()> {
         let sql = format!("SELECT {SOURCE_COLUMNS} FROM sources s WHERE log = ?");
-        for info in self.rows(&sql, [remains.listing.log], |row| Ok(sources::decode(row).ok()))?.into_iter().flatten() {
+        for info in
+            self.rows(&sql, [remains.catalog_row.log], |row| Ok(sources::decode(row).ok()))?.into_iter().flatten()
+        {
             let is_whole = Hash::of_reader(remains.open_file(self, &info)).is_ok_and(|hash| hash == info.hash);
             let name = info.name.clone();
             remains
@@ -153,7 +164,7 @@ impl Reader<'_> {
                 .insert(name, if is_whole { FileRemains::Whole(info) } else { FileRemains::BytesDamaged(info) });
         }
         let sql = "SELECT name FROM sources WHERE log = ?1 UNION SELECT name FROM source_chunks WHERE log = ?1";
-        for name in self.rows(sql, [remains.listing.log], |row| Ok(row.get(0).ok()))?.into_iter().flatten() {
+        for name in self.rows(sql, [remains.catalog_row.log], |row| Ok(row.get(0).ok()))?.into_iter().flatten() {
             remains.files.entry(name).or_insert(FileRemains::DescriptionLost);
         }
         Ok(())

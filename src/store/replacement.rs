@@ -21,6 +21,7 @@ impl Store {
     ///
     /// Nobody else writes meanwhile, so no acknowledged write is left behind. It returns where the copy is.
     pub fn replace<T>(&self, path: &Path, fill: impl FnOnce(&Path) -> Result<T>) -> Result<(PathBuf, T)> {
+        create_private(path).map_err(Error::storage)?;
         let path = &path.canonicalize().map_err(Error::storage)?;
         if Self::is_emptied(path) {
             File::options()
@@ -52,10 +53,10 @@ impl Store {
         Ok((kept, replaced?))
     }
 
-    /// Whether the file was cut to nothing while it was in use. SQLite would take it for a new one, and delete its WAL.
+    /// Whether the file was removed or cut to nothing while it was in use. SQLite would take it for a new one, and delete its WAL.
     pub fn is_emptied(path: &Path) -> bool {
-        path.canonicalize()
-            .is_ok_and(|path| path.metadata().is_ok_and(|file| file.len() == 0) && sibling(&path, "-wal").exists())
+        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        !path.metadata().is_ok_and(|file| file.len() > 0) && sibling(&path, "-wal").exists()
     }
 
     /// It looks only at the file's permissions, and not at what it holds. One that is not there yet passes.

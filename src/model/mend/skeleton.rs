@@ -1,7 +1,9 @@
 //! A log without its bodies, of which rows may be missing or wrong.
 //!
 //! Each row holds the log's head after it. So rows from anywhere are proven to be the log's own, if chaining them onto
-//! a known head leads to a later one.
+//! a known head leads to a later one. Say that a log had the rows `a` to `g`, and `c` to `e` are lost. If a copy has
+//! `c`, `d` and `e` after its `b`, and chaining those and our `f` onto the head in our `b` gives the head in our `f`, then
+//! they are the lost rows.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -74,6 +76,7 @@ impl Skeleton {
     /// Only the rows that are surely the log's: its own that are right, and those of `copies` that fill a gap.
     pub fn proven(&self, copies: &[Self]) -> Self {
         let (end, mut rows) = (self.last(), BTreeMap::new());
+        // The head before the row `seq`, which is unknown after a row that is gone.
         let (mut seq, mut head) = (1, Some(Hash::default()));
         while seq <= end.records {
             let stretch = head.and_then(|head| {
@@ -98,6 +101,15 @@ impl Skeleton {
             }
         }
         Self { rows, end: Some(end), is_proven: true }
+    }
+
+    /// For a log whose end is lost: goes on as the longest copy does that has the same rows so far.
+    pub fn continue_from(&mut self, copies: &[Self]) {
+        let End { records, head } = self.last();
+        let same_so_far = copies.iter().filter(|copy| copy.head_at(records) == Some(head));
+        if let Some(longest) = same_so_far.max_by_key(|copy| copy.rows.len()) {
+            longest.rows.range(records + 1..).for_each(|(_, row)| self.push_row(row));
+        }
     }
 
     /// Its rows in order. Where it has a gap, a copy that ends inside the gap gives what it has, though nothing proves it.

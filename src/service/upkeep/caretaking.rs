@@ -59,14 +59,22 @@ impl Caretaking {
 }
 
 impl Service {
+    pub fn has_backup_with_more(&self) -> bool {
+        !Backups::of(&self.database).irreplaceable(&self.store()).is_empty()
+    }
+
     pub fn backup_health(&self) -> Result<BackupHealth> {
         let (backups, enabled) = (Backups::of(&self.database), self.settings.backups.enabled);
+        let store = self.own_store()?;
+        let gaps = store.read(|reader| reader.sessions_with_gaps()).unwrap_or_default().into_iter().map(|id| {
+            format!("session {id} has gaps from earlier damage; `threadkeep restore` looks for a copy that fills them")
+        });
         let failure =
             backups.problem().filter(|_| enabled).map(|why| format!("the last automatic backup failed: {why}"));
-        let missing = backups.with_missing_sessions(&*self.own_store()?).into_iter().map(|backup| {
-            format!("{} has sessions that the store lacks; `threadkeep restore` brings them back", backup.display())
+        let missing = backups.irreplaceable(&store).into_iter().map(|backup| {
+            format!("{} may have what the store has lost; `threadkeep restore` takes it back", backup.display())
         });
         let files = backups.all().iter().map(|backup| backup.to_string_lossy().into_owned()).collect();
-        Ok(BackupHealth { enabled, files, warnings: failure.into_iter().chain(missing).collect() })
+        Ok(BackupHealth { enabled, files, warnings: failure.into_iter().chain(missing).chain(gaps).collect() })
     }
 }

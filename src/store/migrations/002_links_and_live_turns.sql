@@ -120,3 +120,6 @@ CREATE TABLE erased_secrets (
 
 -- Present if a secret in the body is masked: the hash of the body as it is now. `body_hash` stays the first one's.
 ALTER TABLE records ADD COLUMN masked_hash BLOB;
+
+-- A mark for each automatic backup of which this database has everything. It is made first, so a backup's last is its own.
+CREATE TABLE backup_marks (mark TEXT NOT NULL) STRICT;

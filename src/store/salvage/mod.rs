@@ -8,6 +8,7 @@ mod pages;
 mod sessions;
 mod table;
 mod trees;
+mod wal;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
@@ -23,6 +24,7 @@ use table::Table;
 use trees::Tree;
 
 pub(super) use pages::{PAGE_BYTES, read_at};
+pub use wal::has_damaged_wal;
 
 /// Tables whose rows look like no other's, so that they are found without the schema. `blob_parts` needs `blobs`.
 const KNOWN_BY_SHAPE: [&str; 12] = [
@@ -40,8 +42,17 @@ const KNOWN_BY_SHAPE: [&str; 12] = [
     "erased_secrets",
 ];
 /// The other tables that cannot be derived anew.
-const KNOWN_BY_NAME: [&str; 8] =
-    ["schema_version", "gaps", "links", "batches", "consents", "known_configs", "last_sessions", "own_forks"];
+const KNOWN_BY_NAME: [&str; 9] = [
+    "schema_version",
+    "backup_marks",
+    "gaps",
+    "links",
+    "batches",
+    "consents",
+    "known_configs",
+    "last_sessions",
+    "own_forks",
+];
 
 /// One index is read as a table, since it is a second list of the sessions. The other could refuse a damaged row.
 const SCRATCH_SCHEMA: &str = "

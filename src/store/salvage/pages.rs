@@ -2,17 +2,14 @@
 //!
 //! The formats are those of <https://sqlite.org/fileformat2.html>. Nothing in them is trusted.
 
-use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use crate::store::files::sibling;
+use super::wal::Wal;
 
 /// SQLite's default, which we never change. The file's header may be gone.
 pub const PAGE_BYTES: usize = 4096;
-const WAL_HEADER_BYTES: usize = 32;
-const FRAME_HEADER_BYTES: usize = 24;
 
 /// From 1.
 pub type PageNumber = u32;
@@ -23,15 +20,9 @@ pub struct Pages {
     pub count: PageNumber,
 }
 
-struct Wal {
-    file: File,
-    /// Where the last committed version of each page lies.
-    offsets: HashMap<PageNumber, u64>,
-}
-
 impl Pages {
     pub fn open(path: &Path) -> io::Result<Self> {
-        let (file, wal) = (File::open(path)?, File::open(sibling(path, "-wal")).ok().map(Wal::read));
+        let (file, wal) = (File::open(path)?, Wal::beside(path));
         let in_file = PageNumber::try_from(file.metadata()?.len().div_ceil(PAGE_BYTES as u64)).unwrap_or(u32::MAX);
         let in_wal = wal.iter().flat_map(|wal| wal.offsets.keys()).copied().max().unwrap_or(0);
         Ok(Self { file, wal, count: in_file.max(in_wal) })
@@ -45,29 +36,6 @@ impl Pages {
         let mut page = read_at(file, offset, PAGE_BYTES);
         page.resize(PAGE_BYTES, 0);
         page
-    }
-}
-
-impl Wal {
-    /// A frame counts if it has the header's salts, and so is not left from an earlier use of the file.
-    ///
-    /// SQLite would also stop at the first wrong checksum. We go on, so that one bad frame costs no later commit.
-    fn read(file: File) -> Self {
-        let header = read_at(&file, 0, WAL_HEADER_BYTES);
-        let (mut offsets, mut uncommitted) = (HashMap::new(), Vec::new());
-        let (length, frame_bytes) = (file.metadata().map_or(0, |file| file.len()), FRAME_HEADER_BYTES + PAGE_BYTES);
-        for start in (WAL_HEADER_BYTES as u64..=length.saturating_sub(frame_bytes as u64)).step_by(frame_bytes) {
-            let frame = read_at(&file, start, FRAME_HEADER_BYTES);
-            if let (Some(page), Some(pages_after_commit)) = (u32_at(&frame, 0), u32_at(&frame, 4))
-                && frame.get(8..16) == header.get(16..24)
-            {
-                uncommitted.push((page, start + FRAME_HEADER_BYTES as u64));
-                if pages_after_commit > 0 {
-                    offsets.extend(uncommitted.drain(..).filter(|(page, _)| *page <= pages_after_commit));
-                }
-            }
-        }
-        Self { file, offsets }
     }
 }
 

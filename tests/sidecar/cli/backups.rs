@@ -114,9 +114,29 @@ fn a_backup_with_sessions_that_the_store_has_lost_is_never_rotated_out() {
     home.sidecar().create("new", &[user("u")]);
     (0..4).for_each(|_| drop(ok(&home, &["backup", "--automatic"])));
     let warning =
-        format!("{} has sessions that the store lacks; `threadkeep restore` brings them back", only_copy.display());
+        format!("{} may have what the store has lost; `threadkeep restore` takes it back", only_copy.display());
     assert_eq!(json_of(&home, &["doctor"])["backups"]["warnings"], json!([warning]));
     assert_eq!(each(&home.restore(&[])["sessions"], "sessionId"), json!(["a", "b", "new"]));
+}
+
+#[test]
+fn a_backup_with_more_turns_than_an_older_copy_that_took_the_stores_place_is_kept_and_restored() {
+    let home = filled();
+    ok(&home, &["backup", "old.db"]);
+    let mut sidecar = home.sidecar();
+    sidecar.append("a", &[user("newer")]);
+    sidecar.ok("session/patch", json!({"sessionId": "a", "title": "newer title"}));
+    let bundle = sidecar.bundle("a");
+    ok(&sidecar.close(), &["backup", "--automatic"]);
+    std::fs::copy(home.path("old.db"), home.database()).unwrap();
+    (0..4).for_each(|_| drop(ok(&home, &["backup", "--automatic"])));
+    assert_ne!(json_of(&home, &["doctor"])["backups"]["warnings"], json!([]));
+
+    assert_eq!(each(&home.restore(&["old.db"])["sessions"], "sessionId"), json!(["a", "b"]));
+    assert_eq!(home.sidecar().bundle("a"), bundle);
+    assert_eq!(json_of(&home, &["doctor"])["backups"]["warnings"], json!([]));
+    ok(&home, &["backup", "--automatic"]);
+    assert_eq!(backups(&home).len(), 3);
 }
 
 #[test]

@@ -208,8 +208,55 @@ fn a_file_that_is_emptied_under_a_sidecar_comes_back_from_its_backup() {
     let mut sidecar = home.sidecar();
     let bundle = sidecar.bundle("s");
     write(home.database(), "");
+    sidecar.error("session/append", json!({"sessionId": "s", "entries": [user("lost")]}));
     assert_eq!(outcomes(&home.restore(&[])), all_whole());
     assert_eq!(sidecar.bundle("s"), bundle);
+
+    std::fs::remove_file(home.database()).unwrap();
+    assert_eq!(outcomes(&home.restore(&[])), all_whole());
+    assert_eq!(home.sidecar().bundle("s"), bundle);
+}
+
+#[test]
+fn a_backup_stands_in_for_lost_pages_of_bookkeeping() {
+    for tables in [&["logs", "records"][..], &["catalog", "catalog_by_log"], &["links"], &["attributes"]] {
+        let mut sidecar = filled(Home::new());
+        sidecar.ok(
+            "session/export",
+            json!({"sessionId": "s", "format": "pi", "path": sidecar.home.path(""), "cwd": "/w"}),
+        );
+        let (bundle, home) = (sidecar.bundle("s"), sidecar.close());
+        ok(&home, &["backup", "--automatic"]);
+        Vec::from_iter(tables.iter().map(|table| home.page_of(table)))
+            .into_iter()
+            .for_each(|page| home.zero_page(page));
+        home.restore(&[]);
+        assert_eq!(home.sidecar().bundle("s"), bundle, "{tables:?}");
+        import_all(&home);
+        assert_eq!(
+            home.query("SELECT id FROM sessions ORDER BY id"),
+            json!([{"id": "other"}, {"id": "s"}]),
+            "{tables:?}"
+        );
+    }
+}
+
+#[test]
+fn the_commits_after_a_flipped_bit_in_the_wal_are_not_dropped() {
+    for byte in [17, 32 + 24 + 100] {
+        let home = filled(Home::without_backups()).close();
+        // While this reads, nothing is folded into the database, so that the turns are in the WAL alone.
+        let (reading, copy) = (rusqlite::Connection::open(home.database()).unwrap(), Home::without_backups());
+        reading.execute_batch("BEGIN; SELECT count(*) FROM sessions").unwrap();
+        let mut sidecar = home.sidecar();
+        ["five", "six", "seven"].iter().for_each(|prompt| drop(sidecar.append("s", &[user(prompt)])));
+        let (bundle, mut wal) = (sidecar.bundle("s"), std::fs::read(home.path("state/sessions.db-wal")).unwrap());
+        wal[byte] ^= 1;
+        write(copy.path("state/sessions.db-wal"), wal);
+        std::fs::copy(home.database(), copy.database()).unwrap();
+        assert_eq!(outcomes(&copy.restore(&[])), all_whole());
+        assert_eq!(copy.sidecar().bundle("s"), bundle);
+    }
 }
 
 #[test]

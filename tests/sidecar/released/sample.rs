@@ -19,7 +19,8 @@ fn the_sample_uses_every_table_record_and_attribute() {
     };
     let mut empty = names("SELECT name FROM pragma_table_list WHERE type = 'table' AND name NOT LIKE 'sqlite%'");
     empty.retain(|table| home.query(&format!("SELECT 1 FROM {table}")) == json!([]));
-    // Only damage or a sync fills these.
+    // A backup may have been made by now. Only damage or a sync fills the others.
+    empty.remove("backup_marks");
     assert_eq!(Vec::from_iter(empty), ["gaps", "own_forks", "sync_marks"]);
 
     let specification = include_str!("../../../protocol/bundle.md");

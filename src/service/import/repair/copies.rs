@@ -16,7 +16,7 @@ use crate::service::import::database;
 use crate::service::import::notes::Notes;
 use crate::service::import::tree::{self, Terms};
 use crate::service::task::Task;
-use crate::store::{FileRemains, Listing, Reader, Remains, Store};
+use crate::store::{CatalogRow, FileRemains, Reader, Remains, Store};
 
 pub struct Copy {
     /// Where it is from, in words for a report.
@@ -83,20 +83,22 @@ impl Copies {
         &mut self,
         reader: &Reader<'_>,
         damaged: &[Remains],
-        all: &[Listing],
+        all: &[CatalogRow],
         task: &Task,
     ) -> Result<()> {
         let (homes, mut trees) = (scratch_folder()?, Vec::new());
         for (index, remains) in damaged.iter().enumerate() {
             let home = homes.path().join(index.to_string());
             // A subagent's files are found, and get their id, by those of the sessions above it.
-            let (mut parent, mut seen) = (parent_of(remains), vec![remains.listing.id.clone()]);
+            let (mut parent, mut seen) = (parent_of(remains), vec![remains.catalog_row.id.clone()]);
             write_kept_files(reader, remains, &home);
-            while let Some(listing) = all.iter().find(|it| Some(&it.id) == parent.as_ref() && !seen.contains(&it.id)) {
-                let above = reader.remains(listing.clone())?;
+            while let Some(catalog_row) =
+                all.iter().find(|it| Some(&it.id) == parent.as_ref() && !seen.contains(&it.id))
+            {
+                let above = reader.remains(catalog_row.clone())?;
                 write_kept_files(reader, &above, &home);
                 parent = parent_of(&above);
-                seen.push(listing.id.clone());
+                seen.push(catalog_row.id.clone());
             }
             trees.extend(discover(&home, None, Depth::All, &|_| task.check().map(|()| None))?.trees);
         }

@@ -12,7 +12,7 @@ use crate::model::id::SessionId;
 use crate::model::masking::Secrets;
 use crate::service::import::database;
 use crate::service::task::Task;
-use crate::store::Store;
+use crate::store::{Store, has_damaged_wal};
 
 #[derive(Default)]
 pub struct Foreign {
@@ -33,7 +33,8 @@ pub fn read(path: &Path, only: Option<&SessionId>, task: &Task) -> Result<Foreig
         let secrets = store.read(|reader| reader.erased_secrets_if_any())?;
         Ok(Foreign { trees: database::trees(store, &place, only)?, secrets, ..Foreign::default() })
     };
-    let sound = Store::open_foreign(path).and_then(|store| {
+    let opened = if has_damaged_wal(path) { Err(Error::damaged("its WAL")) } else { Store::open_foreign(path) };
+    let sound = opened.and_then(|store| {
         store.read(|reader| match only {
             Some(id) if reader.find(id)?.is_none() => Ok(()),
             Some(id) => reader.tree(id)?.iter().try_for_each(|session| reader.check_truth(&session.id)),
@@ -50,8 +51,8 @@ pub fn read(path: &Path, only: Option<&SessionId>, task: &Task) -> Result<Foreig
         Err(_) => {}
     }
     let new = Store::temporary()?;
-    let rebuilt =
-        rebuild::into(&new, path, |_: &[SessionId]| Ok(Copies::default()), &task.quietly()).map_err(unreadable)?;
+    let rebuilt = rebuild::into(&new, (path, &[]), |_: &[SessionId]| Ok(Copies::default()), &task.quietly())
+        .map_err(unreadable)?;
     // An import can do without a kept file.
     let lacks_more = |(_, mended): &(SessionId, Mended)| {
         mended.is_lost || mended.losses.records > 0 || mended.losses.may_lack_end || mended.losses.may_lack_attributes

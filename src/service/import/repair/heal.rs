@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 
 use super::copies::Copies;
-use super::rebuild;
 use super::session::{InPlace, mend_in_place};
+use super::{foreign, rebuild};
 use crate::agents::kit::Tree;
 use crate::formats::bundle::SavedSession;
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::service::import::notes::Notes;
 use crate::service::task::Task;
-use crate::store::Store;
+use crate::store::{Backups, Store};
 
 const ORIGIN: &str = "the imported copy";
 
@@ -77,7 +77,14 @@ pub fn heal(store: &Store, suspects: &Suspects<'_>, task: &Task) -> Result<Heali
     let (mut healed, mut failures) = (Vec::new(), Vec::new());
     // SQLite cannot be trusted to write around a broken page, so the whole file is made anew.
     if !damaged.is_empty() && Store::open(store.path())?.read(|reader| reader.check_structure()).is_err() {
-        let (kept, rebuilt) = rebuild::in_place(store.path(), |_: &[SessionId]| Ok(copies), task)?;
+        let with_backups = |_: &[SessionId]| {
+            for path in Backups::of(store.path()).all() {
+                let trees = foreign::read(&path, None, task).map(|backup| backup.trees).unwrap_or_default();
+                copies.add(&path.to_string_lossy(), trees.iter().flatten());
+            }
+            Ok(copies)
+        };
+        let (kept, rebuilt) = rebuild::in_place(store.path(), with_backups, task)?;
         let incomplete = rebuilt.sessions.values().filter(|it| it.is_lost || !it.losses.are_none()).count();
         let advice = if incomplete > 0 {
             "; some sessions lack parts, for which `threadkeep restore` looks further"

@@ -22,34 +22,45 @@ impl<F: FnOnce(&[SessionId]) -> Result<Copies>> FindCopies for F {}
 
 /// Rebuilds the database in use. It also returns where the damaged file is kept.
 pub fn in_place(database: &Path, find_copies: impl FindCopies, task: &Task) -> Result<(PathBuf, Rebuilt)> {
+    let backups: Vec<_> =
+        Backups::of(database).all().iter().filter_map(|path| Store::open_foreign(path).ok()).collect();
     let new = Store::temporary()?;
-    let find_copies = |ids: &[SessionId]| {
-        // The page that remembered an erasure may be lost, and no copy must bring the text back.
-        for backup in Backups::of(database).all().iter().filter_map(|path| Store::open_foreign(path).ok()) {
-            backup.read(|backup| new.write(|writer| writer.take_removals(backup))).ok();
+    let rebuilt = new.replace(database, |damaged| {
+        let rebuilt = into(&new, (damaged, &backups), find_copies, task)?;
+        if !rebuilt.knows_every_id || rebuilt.sessions.values().any(|it| it.is_lost || !it.losses.are_none()) {
+            Backups::note_loss(&new)?;
         }
-        find_copies(ids)
-    };
-    let rebuilt = new.replace(database, |damaged| into(&new, damaged, find_copies, task))?;
+        Ok(rebuilt)
+    })?;
     let store = Store::open(database)?;
     store.change_damage_notes(|ids| ids.clear());
     store.shrink().map(|()| rebuilt)
 }
 
-/// Fills the empty store `new` from the file `damaged`.
-pub fn into(new: &Store, damaged: &Path, find_copies: impl FindCopies, task: &Task) -> Result<Rebuilt> {
+/// Fills the empty store `new` from the file `damaged`. Its own `backups` help where a page of bookkeeping is lost.
+pub fn into(
+    new: &Store,
+    (damaged, backups): (&Path, &[Store]),
+    find_copies: impl FindCopies,
+    task: &Task,
+) -> Result<Rebuilt> {
     task.tell(TaskEvent::Lengthy);
     let salvage = Salvage::of(damaged)?;
-    let (listings, mut sessions) = (salvage.listings()?, BTreeMap::new());
-    let meter = task.meter(listings.len() as u64);
+    // A backup that is damaged too is only one help less.
+    backups.iter().for_each(|backup| drop(backup.read(|backup| salvage.name_logs_as(backup))));
+    let (catalog_rows, mut sessions) = (salvage.catalog_rows()?, BTreeMap::new());
+    let meter = task.meter(catalog_rows.len() as u64);
     salvage.store.read(|salvaged| {
         new.write(|writer| writer.take_erased_secrets(salvaged))?;
-        new.write(|writer| writer.take_removals(salvaged).and_then(|()| writer.count_on_from(&listings)))?;
+        new.write(|writer| writer.take_removals(salvaged).and_then(|()| writer.count_on_from(&catalog_rows)))?;
+        new.write(|writer| writer.take_backup_marks(salvaged))?;
+        // The page that remembered an erasure may be lost, and no copy must bring the text back.
+        backups.iter().for_each(|backup| drop(backup.read(|backup| new.write(|writer| writer.take_removals(backup)))));
         let mut in_need = Vec::new();
-        for listing in &listings {
-            let remains = salvaged.remains(listing.clone())?;
+        for catalog_row in &catalog_rows {
+            let remains = salvaged.remains(catalog_row.clone())?;
             if is_whole(&remains) {
-                sessions.insert(listing.id.clone(), write(new, salvaged, &remains, &Copies::default())?);
+                sessions.insert(catalog_row.id.clone(), write(new, salvaged, &remains, &Copies::default())?);
                 meter.advance(1)?;
             } else {
                 in_need.push(remains);
@@ -58,10 +69,10 @@ pub fn into(new: &Store, damaged: &Path, find_copies: impl FindCopies, task: &Ta
         if in_need.is_empty() {
             return Ok(());
         }
-        let mut copies = find_copies(&Vec::from_iter(in_need.iter().map(|remains| remains.listing.id.clone())))?;
-        copies.add_kept_files(salvaged, &in_need, &listings, task)?;
+        let mut copies = find_copies(&Vec::from_iter(in_need.iter().map(|remains| remains.catalog_row.id.clone())))?;
+        copies.add_kept_files(salvaged, &in_need, &catalog_rows, task)?;
         in_need.iter().try_for_each(|remains| {
-            sessions.insert(remains.listing.id.clone(), write(new, salvaged, remains, &copies)?);
+            sessions.insert(remains.catalog_row.id.clone(), write(new, salvaged, remains, &copies)?);
             meter.advance(1)
         })
     })?;
@@ -69,7 +80,7 @@ pub fn into(new: &Store, damaged: &Path, find_copies: impl FindCopies, task: &Ta
 }
 
 fn write(new: &Store, salvaged: &Reader<'_>, remains: &Remains, copies: &Copies) -> Result<Mended> {
-    let id = &remains.listing.id;
+    let id = &remains.catalog_row.id;
     let written = new.write(|writer| {
         writer.take_local_state(salvaged, id)?;
         let mended = mend(salvaged, remains, copies.of(id), writer)?;

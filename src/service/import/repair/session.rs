@@ -35,6 +35,8 @@ pub struct Losses {
     pub may_lack_end: bool,
     pub may_lack_attributes: bool,
     pub files: Vec<SafePath>,
+    /// Nothing tells which files it kept.
+    pub may_lack_files: bool,
     /// It was taken whole from a file in which it lacked something.
     pub is_from_damaged_copy: bool,
 }
@@ -53,6 +55,7 @@ pub fn is_whole(remains: &Remains) -> bool {
         && log.is_complete()
         && log.rows.values().all(|row| remains.has_body(row.body_hash))
         && remains.are_all_attributes(&remains.attributes)
+        && !remains.may_lack_files()
         && remains.files.values().all(|file| matches!(file, FileRemains::Whole(_)))
 }
 
@@ -73,9 +76,9 @@ pub fn mend(from: &Reader<'_>, remains: &Remains, copies: &[Copy], into: &Writer
     }
     let bridged = End { records: log.state.records, head: log.state.head };
     let gaps = (mended.losses.records > 0).then_some(Gaps { original: written.original, bridged });
-    into.publish_mended(&remains.listing, &log, &attributes, gaps.as_ref())?;
+    into.publish_mended(&remains.catalog_row, &log, &attributes, gaps.as_ref())?;
     if has_lost_records {
-        into.shorten_links(&remains.listing.id, written.unchanged_conversation)?;
+        into.shorten_links(&remains.catalog_row.id, written.unchanged_conversation)?;
     }
     Ok(mended)
 }
@@ -89,7 +92,7 @@ pub enum InPlace {
 /// For a database whose structure is sound.
 pub fn mend_in_place(store: &Store, id: &SessionId, copies: &[Copy]) -> Result<InPlace> {
     let attempt = |writer: &Writer<'_>| {
-        let remains = writer.remains(writer.listing(id)?)?;
+        let remains = writer.remains(writer.catalog_row(id)?)?;
         let mended = mend(writer, &remains, copies, writer)?;
         let has_fewer_gaps = remains.gaps.is_some() && mended.records > remains.skeleton.last().records;
         Ok(if has_fewer_gaps || mended.losses.are_none() {
@@ -119,7 +122,10 @@ struct Written {
 impl Mending<'_> {
     fn write_records(&mut self, log: &mut Log) -> Result<Written> {
         let mut skeletons: Vec<_> = self.copies.iter().map(skeleton_of).collect();
-        let now = self.remains.skeleton.proven(&skeletons);
+        let mut now = self.remains.skeleton.proven(&skeletons);
+        if self.remains.skeleton.end.is_none() {
+            now.continue_from(&skeletons);
+        }
         let original = match self.remains.gaps.as_ref().and_then(|gaps| gaps.continued_by(&now)) {
             // The bridged log may hold records that an earlier copy gave without proof.
             Some(before_bridging) => {
@@ -187,6 +193,7 @@ impl Mending<'_> {
                 |covers: Coverage| Coverage { records: covers.records.min(log.state.conversation_length), ..covers };
             SourceInfo { covers: info.covers.map(shortened), ..info.clone() }
         };
+        self.mended.losses.may_lack_files = self.remains.may_lack_files();
         for (name, file) in &self.remains.files {
             if let FileRemains::Whole(info) = file {
                 self.into.keep_file(log, &kept_as(info), self.remains.open_file(self.from, info))?;

@@ -1,15 +1,15 @@
 //! `threadkeep restore`: brings back all that it can. It is no method, since a damaged database may not even open.
 //!
-//! It first mends the sessions that the database still knows of, and then adds those that it lacks altogether.
+//! It first mends the sessions that the database still knows of, and then `missing` adds what it has no trace of.
 
+mod missing;
 mod report;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::agents::AGENTS;
 use crate::agents::kit::Depth;
-use crate::formats::bundle::SavedSession;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::id::SessionId;
 use crate::service::Service;
@@ -19,13 +19,13 @@ use crate::service::import::repair::copies::Copies;
 use crate::service::import::repair::foreign::{self, Foreign};
 use crate::service::import::repair::rebuild;
 use crate::service::import::repair::session::{InPlace, Mended, mend_in_place};
-use crate::service::import::tree::{self, Terms};
+use crate::service::import::tree::Terms;
 use crate::service::import::{ImportParams, database};
 use crate::service::sync::SyncParams;
 use crate::service::task::Task;
-use crate::service::upkeep::erase_secret::adopt_erased_secrets;
-use crate::store::{Backups, Store};
+use crate::store::{Backups, Store, has_damaged_wal};
 
+use missing::OtherStore;
 pub use report::{RestoreReport, RestoredSession, Wholeness};
 
 const AGENTS_FILES: &str = "the agent's files";
@@ -42,7 +42,11 @@ pub fn examine(locations: &Locations, task: &Task) -> Result<Condition> {
     let database = locations.database()?;
     Store::check_writable(&database)?;
     if Store::is_emptied(&database) {
-        return Ok(Condition::Damaged("the database's file is empty".to_owned()));
+        return Ok(Condition::Damaged("the database's file is empty or gone".to_owned()));
+    }
+    // Opening the database would drop the commits after the damage.
+    if has_damaged_wal(&database) {
+        return Ok(Condition::Damaged("the write-ahead log is damaged".to_owned()));
     }
     match open(locations).and_then(|service| service.verify(task)) {
         Ok(checked) => {
@@ -62,14 +66,14 @@ pub fn restore(
 ) -> Result<RestoreReport> {
     let database = locations.database()?;
     let mut restoring =
-        Restoring { locations, task, archives: Vec::new(), scratch: Copies::default(), warnings: Vec::new() };
+        Restoring { locations, task, others: Vec::new(), scratch: Copies::default(), warnings: Vec::new() };
     if let Some(file) = file.filter(|file| file.canonicalize().ok() != database.canonicalize().ok()) {
         restoring.read_named(file)?;
     }
     for backup in Backups::of(&database).all() {
         let read = foreign::read(&backup, None, task);
-        let archive = restoring.unless_failed("a backup cannot be read", read)?;
-        restoring.archives.extend(archive.map(|contents| Archive { path: backup, is_own_backup: true, contents }));
+        let other = restoring.unless_failed("a backup cannot be read", read)?;
+        restoring.others.extend(other.map(|contents| OtherStore { path: backup, is_own_backup: true, contents }));
     }
 
     let (damaged_file, mut mended, knows_every_id) = match condition {
@@ -84,33 +88,16 @@ pub fn restore(
         }
     };
     let service = open(locations)?;
-    restoring.add_what_is_missing(&service, &mut mended, knows_every_id)?;
+    restoring.take_from_other_stores(&*service.own_store()?, condition, &mut mended)?;
+    restoring.take_from_agents_and_remote(&service, &mut mended, knows_every_id)?;
     let sessions = service.store().read(|reader| report::sessions(reader, mended))?;
     Ok(RestoreReport { sessions, damaged_file, warnings: restoring.warnings })
-}
-
-/// A backup, or the file that the user named.
-struct Archive {
-    path: PathBuf,
-    /// Only then does it hold this machine's consents and links.
-    is_own_backup: bool,
-    contents: Foreign,
-}
-
-impl Archive {
-    fn origin(&self) -> String {
-        self.path.to_string_lossy().into_owned()
-    }
-
-    fn sessions(&self) -> impl Iterator<Item = &SavedSession> {
-        self.contents.trees.iter().flatten()
-    }
 }
 
 struct Restoring<'a> {
     locations: &'a Locations,
     task: &'a Task,
-    archives: Vec<Archive>,
+    others: Vec<OtherStore>,
     /// It keeps the scratch store that the named file was read into.
     scratch: Copies,
     warnings: Vec<String>,
@@ -133,13 +120,13 @@ impl Restoring<'_> {
                 }
             },
         };
-        self.archives.push(Archive { path: file.to_owned(), is_own_backup: false, contents });
+        self.others.push(OtherStore { path: file.to_owned(), is_own_backup: false, contents });
         Ok(())
     }
 
     fn copies_of(&mut self, ids: &[SessionId]) -> Result<Copies> {
         let (mut copies, locations, task) = (Copies::default(), self.locations, &self.task.quietly());
-        self.archives.iter().for_each(|archive| copies.add(&archive.origin(), archive.sessions()));
+        self.others.iter().for_each(|other| copies.add(&other.origin(), other.sessions()));
         let ids = BTreeSet::from_iter(ids.iter().cloned());
         let from_agents = copies
             .add_from_scratch_store(AGENTS_FILES, |path| import_agents(&open_at(locations, path)?, Some(&ids), task));
@@ -159,73 +146,6 @@ impl Restoring<'_> {
             InPlace::LeftAsItWas(losses) => Ok((id, Mended { losses, ..Mended::default() })),
         };
         ids.into_iter().map(fill).collect()
-    }
-
-    /// Imports the sessions that the store lacks, and brings those up to date that may lack their end or a kept file.
-    fn add_what_is_missing(
-        &mut self,
-        service: &Service,
-        mended: &mut BTreeMap<SessionId, Mended>,
-        knows_every_id: bool,
-    ) -> Result<()> {
-        let (store, task) = (service.own_store()?, &self.task.quietly());
-        // An import would make a fork of a session with gaps.
-        let can_use_import = |it: &Mended| it.is_lost || it.losses.records == 0 && !it.losses.are_none();
-        let mut wanted: BTreeSet<_> =
-            mended.iter().filter(|(_, it)| can_use_import(it)).map(|(id, _)| id.clone()).collect();
-        let mut failures = Vec::new();
-        for archive in &self.archives {
-            // A database that has taken a deleted one's place has forgotten what was erased and purged.
-            let backup = archive.is_own_backup.then(|| Store::open_foreign(&archive.path).ok()).flatten();
-            if let Some(backup) = &backup {
-                backup.read(|backup| store.write(|writer| writer.take_removals(backup)))?;
-            }
-            for session in archive.sessions() {
-                let id = &session.id;
-                let (is_missing, is_incomplete) =
-                    (store.read(|it| it.lacks_unpurged(id))?, archive.contents.incomplete.contains(id));
-                let lacks_file = mended.get(id).is_some_and(|it| can_use_import(it) && !it.losses.files.is_empty());
-                if !is_missing && (!lacks_file || is_incomplete) {
-                    continue;
-                }
-                match tree::import_saved(&store, std::slice::from_ref(session), &task.meter(0)) {
-                    Err(error) => failures.push(error),
-                    Ok(_) if is_missing => {
-                        if let Some(backup) = &backup {
-                            backup.read(|backup| store.write(|writer| writer.take_local_state(backup, id)))?;
-                        }
-                        let mut whole = Mended { filled_from: [archive.origin()].into(), ..Mended::default() };
-                        whole.losses.is_from_damaged_copy = is_incomplete;
-                        mended.insert(id.clone(), whole);
-                        wanted.insert(id.clone());
-                    }
-                    Ok(_) => {}
-                }
-            }
-            for id in &archive.contents.incomplete {
-                if store.read(|reader| reader.lacks_unpurged(id))? {
-                    mended.entry(id.clone()).or_default();
-                }
-            }
-        }
-        failures
-            .into_iter()
-            .try_for_each(|error| self.unless_failed("a session cannot be taken", Err::<(), _>(error)).map(drop))?;
-
-        for archive in &self.archives {
-            adopt_erased_secrets(&store, &archive.contents.secrets, &|| task.check())?;
-        }
-
-        type Source = fn(&Service, Option<&BTreeSet<SessionId>>, &Task) -> Result<()>;
-        for (origin, take) in [(AGENTS_FILES, import_agents as Source), (REMOTE, pull)] {
-            let before = BTreeSet::from_iter(store.read(|reader| reader.every_id())?);
-            let taken = take(service, knows_every_id.then_some(&wanted), task);
-            self.unless_failed(&format!("{origin} cannot be read"), taken)?;
-            for id in store.read(|reader| reader.every_id())?.into_iter().filter(|id| !before.contains(id)) {
-                mended.insert(id, Mended { filled_from: [origin.to_owned()].into(), ..Mended::default() });
-            }
-        }
-        Ok(())
     }
 
     /// A place that cannot be read is a warning, since the others may do.

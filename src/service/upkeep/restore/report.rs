@@ -69,5 +69,6 @@ fn in_words(losses: &Losses) -> Vec<String> {
     let attributes = losses.may_lack_attributes.then(|| "perhaps its title, folder or other details".to_owned());
     let files = losses.files.iter().map(|name| format!("the kept file {name}"));
     let unknown = losses.is_from_damaged_copy.then(|| "what was damaged in that file".to_owned());
-    records.into_iter().chain(unknown).chain(end).chain(attributes).chain(files).collect()
+    let more_files = losses.may_lack_files.then(|| "perhaps some of its kept files".to_owned());
+    records.into_iter().chain(unknown).chain(end).chain(attributes).chain(files).chain(more_files).collect()
 }
