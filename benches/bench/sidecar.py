@@ -16,6 +16,10 @@ class Sidecar:
 
     def __init__(self, binary: Path, home: Path, ids: dict[str, str] | None = None) -> None:
         self.ids = dict(ids or {})
+        # A backup would outlive its row, and take a core from whoever is measured next.
+        settings = home / ".config/threadkeep/config.toml"
+        settings.parent.mkdir(parents=True, exist_ok=True)
+        settings.write_text("[backups]\nenabled = false\n")
         self._process = subprocess.Popen(
             [binary, "serve", "--db", home / "sessions.db"],
             stdin=subprocess.PIPE,

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::files::{self, create_private, sibling};
+use super::files::{self, create_private};
 use super::migrations::MIGRATIONS;
 use super::{Reader, Store, Writer};
 use crate::model::error::{Error, Result};
@@ -44,7 +44,9 @@ struct Attempt {
 impl Backups {
     pub fn of(database: &Path) -> Self {
         let database = database.canonicalize().unwrap_or_else(|_| database.to_owned());
-        Self { folder: sibling(&database, "-backups"), database, copied_at: Cell::new(None) }
+        // `rm -r sessions.db*` must not take it along.
+        let folder = database.with_file_name(format!("backups-of-{}", name_of(&database).replace('.', "-")));
+        Self { folder, database, copied_at: Cell::new(None) }
     }
 
     /// The newest first. The copies that upgrades have made come last.

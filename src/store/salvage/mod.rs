@@ -119,14 +119,15 @@ impl DamagedFile {
         {
             return Ok(true);
         }
+        let mut is_intact = false;
         if KNOWN_BY_SHAPE.contains(&table.name) {
             for (_, tree) in self.trees.iter().filter(|(top, _)| !named_roots.contains(top)) {
                 if self.looks_like(tree, table, writer)? {
-                    self.copy_tree(tree, table, writer)?;
+                    is_intact |= self.copy_tree(tree, table, writer)? && tree.has_root;
                 }
             }
         }
-        Ok(false)
+        Ok(is_intact)
     }
 
     /// Whether most rows of the tree's first pages could be the table's.

@@ -17,6 +17,8 @@ pub struct Tree {
     pub pages: Vec<PageNumber>,
     /// One of its pages names a child that is not there.
     pub lacks_pages: bool,
+    /// Its top is known to be a root, so it is no mere part of a tree.
+    pub has_root: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -56,6 +58,7 @@ pub fn find(pages: &Pages) -> BTreeMap<PageNumber, Tree> {
         let top = std::iter::successors(Some(page), parent_of).take(GREATEST_DEPTH).last().unwrap_or(page);
         let tree = trees.entry(top).or_default();
         tree.pages.push(page);
+        tree.has_root = mapped(top) == Mapped::Root;
         tree.lacks_pages |= !used.contains(&top) || below.iter().any(|child| !used.contains(child));
     }
     trees

@@ -11,7 +11,7 @@ use crate::support::{Home, Sidecar, claude, each, eventually, files, texts, user
 
 /// The oldest first.
 fn backups(home: &Home) -> Vec<PathBuf> {
-    let all = std::fs::read_dir(home.path("state/sessions.db-backups")).into_iter().flatten();
+    let all = std::fs::read_dir(home.path("state/backups-of-sessions-db")).into_iter().flatten();
     let mut backups: Vec<_> =
         all.map(|file| file.unwrap().path()).filter(|path| path.extension() == Some("db".as_ref())).collect();
     backups.sort();

@@ -171,6 +171,16 @@ fn a_lost_header_schema_and_pointer_map_cost_nothing() {
 }
 
 #[test]
+fn a_lost_schema_casts_no_doubt_on_kept_files() {
+    let home = Home::without_backups();
+    claude_session(&home, &["first words"]);
+    let id = import_all(&home);
+    let schema = home.query("SELECT pageno FROM dbstat WHERE name = 'sqlite_schema'");
+    schema.as_array().unwrap().iter().for_each(|page| home.zero_page(page["pageno"].as_u64().unwrap() as usize));
+    assert_eq!(outcomes(&home.restore(&[])), json!([[id, "whole", []]]));
+}
+
+#[test]
 fn a_sidecar_goes_on_through_a_restore_and_loses_no_write() {
     let (home, _) = damaged();
     let mut sidecar = home.sidecar();
