@@ -20,8 +20,14 @@ pub(super) const ATTRIBUTE_COLUMNS: &str = "a.key, a.counter, a.at, a.value, a.h
 
 impl Reader<'_> {
     pub fn profile(&self, session: &SessionId) -> Result<Profile> {
+        let current = self.current_attributes(session, "i.key NOT GLOB 'partial/*'", params![session])?;
+        // A damaged index can hide a key without an error, so the other index has to agree.
+        let sql = "SELECT count(DISTINCT key) FROM attributes WHERE session_id = ? AND key NOT GLOB 'partial/*'";
+        if self.value(sql, [session]).map_err(|error| error.in_session(session))? != Some(current.len()) {
+            return Err(damaged("an attribute is missing").in_session(session));
+        }
         let mut profile = Profile::default();
-        for attribute in self.current_attributes(session, "i.key NOT GLOB 'partial/*'", params![session])? {
+        for attribute in current {
             profile.absorb(&attribute).map_err(|why| damaged(why).in_session(session))?;
         }
         Ok(profile)

@@ -52,6 +52,16 @@ fn damage_is_an_error_that_names_the_session_and_the_command() {
 }
 
 #[test]
+fn a_title_that_an_index_hides_is_damage_and_not_an_untitled_session() {
+    let mut sidecar = filled(Home::without_backups());
+    sidecar.home.query("UPDATE attributes SET is_current = 0 WHERE session_id = 's' AND key = 'title'");
+    let error = sidecar.error("session/get", json!({"sessionId": "s"}));
+    assert!(error["message"].as_str().unwrap().starts_with("session s: the database is damaged"), "{error}");
+    sidecar.home.restore(&[]);
+    assert_eq!(sidecar.get("s")["title"], "title of s");
+}
+
+#[test]
 fn it_asks_first_keeps_the_damaged_file_and_says_what_each_session_lacks() {
     let (home, _) = damaged();
     let before = std::fs::read(home.database()).unwrap();
