@@ -23,6 +23,7 @@ use server::Server;
 use support::misread::{REPAIRED, transcript};
 use support::{Home, Sidecar, claude, config, each, fixture, rounded, texts, user, write};
 
+/// Version 0.1.0 refuses a setting for backups, so its homes have none.
 fn released_on(home: &Home) -> Sidecar {
     let mut sidecar = home.spawn(home.command_of(&PathBuf::from(std::env::var_os("RELEASED_BIN").unwrap())));
     sidecar.is_checked = false;
@@ -53,7 +54,7 @@ struct Filled {
 }
 
 static FILLED: LazyLock<Filled> = LazyLock::new(|| {
-    let mut old = released(&Home::new());
+    let mut old = released(&Home::with_backups());
     import_everything(&mut old);
     old.ok("store/backup", json!({"path": old.home.path("backup.db")}));
     let backup = std::fs::read(old.home.path("backup.db")).unwrap();
@@ -93,7 +94,7 @@ fn forget_new_prices(now: &mut Value, before: &Value) {
 
 #[test]
 fn its_database_opens_whole_and_meets_the_same_files_without_a_fork() {
-    let mut upgraded = filled_home(Home::new()).sidecar();
+    let mut upgraded = filled_home(Home::with_backups()).sidecar();
     assert_whole(&mut upgraded);
     let mut news = import_everything(&mut upgraded);
     news.retain(|report| report["status"] == "created" || report["status"] == "forked");
@@ -123,7 +124,7 @@ fn its_backups_bundles_and_remote_open_whole() {
 
 #[test]
 fn an_upgrade_that_is_killed_is_whole_or_absent() {
-    let home = filled_home(Home::new());
+    let home = filled_home(Home::with_backups());
     let mut kills = 0;
     // Each attempt lives a little longer, until one has got through.
     while home.query("PRAGMA user_version") == json!([{"user_version": 1}]) {
@@ -140,7 +141,7 @@ fn an_upgrade_that_is_killed_is_whole_or_absent() {
 
 #[test]
 fn it_refuses_an_upgraded_database_also_while_it_runs() {
-    let home = Home::new();
+    let home = Home::with_backups();
     let mut old = released(&home);
     old.create("s", &[user("a")]);
     let mut new = home.sidecar();
@@ -154,7 +155,7 @@ fn it_refuses_an_upgraded_database_also_while_it_runs() {
 
 #[test]
 fn its_exports_and_purges_are_remembered() {
-    let home = Home::new();
+    let home = Home::with_backups();
     let mut old = released(&home);
     old.ok("session/create", json!({"sessionId": "s", "cwd": "/work/shop", "config": config()}));
     old.say("s", "a");

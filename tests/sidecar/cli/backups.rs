@@ -25,19 +25,18 @@ fn ids_in(database: &Path) -> Value {
 
 /// A closed store with the sessions `a` and `b`, and no backup yet.
 fn filled() -> Home {
-    let mut sidecar = Home::without_backups().sidecar();
+    let mut sidecar = Home::new().sidecar();
     for id in ["a", "b"] {
         sidecar.create(id, &[with(user("u"), json!({"content": format!("the words of {id}")}))]);
     }
     let home = sidecar.close();
     assert_eq!(backups(&home), [] as [PathBuf; 0]);
-    home.set_settings("");
     home
 }
 
 #[test]
 fn a_command_that_writes_is_followed_by_a_backup_and_a_large_one_by_another_process() {
-    let home = Home::new();
+    let home = Home::with_backups();
     let file = claude_session(&home, &["first words"]);
     let id = import_all(&home);
     assert_eq!(backups(&home).iter().map(|backup| ids_in(backup)).collect::<Value>(), json!([[id]]));
@@ -50,7 +49,7 @@ fn a_command_that_writes_is_followed_by_a_backup_and_a_large_one_by_another_proc
 
 #[test]
 fn an_idle_sidecar_gets_a_backup_and_a_file_that_is_whole_by_itself() {
-    let mut sidecar = Sidecar::start();
+    let mut sidecar = Home::with_backups().sidecar();
     sidecar.create("s", &[user("kept")]);
     let copy = Home::new();
     eventually(|| {
@@ -76,7 +75,7 @@ fn three_are_kept_with_the_last_of_each_day_first_and_all_within_the_size() {
 
     let noise: String = std::iter::repeat_with(fastrand::alphanumeric).take(600_000).collect();
     home.sidecar().append("a", &[with(user("large"), json!({"content": noise}))]);
-    home.set_settings("[backups]\nmax_megabytes = 1");
+    home.set_settings("[backups]\nenabled = false\nmax_megabytes = 1");
     back_up_as("20010104T10");
     assert!(backups(&home).iter().map(|it| it.metadata().unwrap().len()).sum::<u64>() <= 1 << 20);
     assert_eq!(names().last().unwrap(), "20010104T10");

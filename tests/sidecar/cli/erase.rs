@@ -78,7 +78,7 @@ fn a_terminal_never_shows_the_secret() {
 
 #[test]
 fn a_restore_masks_what_was_imported_after_the_database_was_lost() {
-    let home = Home::new();
+    let home = Home::with_backups();
     with_secret(&home);
     piped(&home, SECRET, &["--yes"]);
     for suffix in ["", "-wal", "-shm"] {
@@ -92,7 +92,7 @@ fn a_restore_masks_what_was_imported_after_the_database_was_lost() {
 
 #[test]
 fn a_changed_hash_is_damage_and_a_restore_takes_the_good_one_from_a_backup() {
-    let home = Home::new();
+    let home = Home::with_backups();
     let (id, _) = with_secret(&home);
     piped(&home, SECRET, &["--yes"]);
     let hashes = || home.query("SELECT hex(hash) FROM erased_secrets");

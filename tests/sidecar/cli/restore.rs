@@ -22,7 +22,7 @@ fn filled(home: Home) -> Sidecar {
 
 /// A closed store in which a prompt of `s` is damaged, and the bundle that `s` had.
 fn damaged() -> (Home, String) {
-    let mut sidecar = filled(Home::without_backups());
+    let mut sidecar = filled(Home::new());
     let bundle = sidecar.bundle("s");
     let home = sidecar.close();
     home.query("VACUUM");
@@ -53,7 +53,7 @@ fn damage_is_an_error_that_names_the_session_and_the_command() {
 
 #[test]
 fn a_title_that_an_index_hides_is_damage_and_not_an_untitled_session() {
-    let mut sidecar = filled(Home::without_backups());
+    let mut sidecar = filled(Home::new());
     sidecar.home.query("UPDATE attributes SET is_current = 0 WHERE session_id = 's' AND key = 'title'");
     let error = sidecar.error("session/get", json!({"sessionId": "s"}));
     assert!(error["message"].as_str().unwrap().starts_with("session s: the database is damaged"), "{error}");
@@ -100,7 +100,7 @@ fn a_copy_that_turns_up_later_fills_the_gap_and_makes_no_fork() {
 #[test]
 fn importing_a_good_copy_heals_a_flipped_bit_or_a_lost_page() {
     let with_lost_page = || {
-        let mut sidecar = filled(Home::without_backups());
+        let mut sidecar = filled(Home::new());
         let (bundle, home) = (sidecar.bundle("s"), sidecar.close());
         home.zero_page(home.page_of("entries"));
         (home, bundle)
@@ -126,7 +126,7 @@ fn a_copy_that_lacks_the_damaged_part_is_no_success() {
 #[test]
 fn an_agents_session_comes_back_from_its_kept_file_or_from_the_agents_own() {
     let imported = || {
-        let home = Home::without_backups();
+        let home = Home::new();
         let (file, id) = (claude_session(&home, &["first words", "a reply"]), import_all(&home));
         let bundle = home.sidecar().bundle(&id);
         home.query("VACUUM");
@@ -171,7 +171,7 @@ fn a_store_that_is_zeroed_or_deleted_comes_back_from_its_backup_with_its_consent
 
 #[test]
 fn a_lost_header_schema_and_pointer_map_cost_nothing() {
-    let mut sidecar = filled(Home::without_backups());
+    let mut sidecar = filled(Home::new());
     let bundle = sidecar.bundle("s");
     let home = sidecar.close();
     let schema = home.query("SELECT pageno FROM dbstat WHERE name = 'sqlite_schema' UNION SELECT 2");
@@ -182,7 +182,7 @@ fn a_lost_header_schema_and_pointer_map_cost_nothing() {
 
 #[test]
 fn a_lost_schema_casts_no_doubt_on_kept_files() {
-    let home = Home::without_backups();
+    let home = Home::new();
     claude_session(&home, &["first words"]);
     let id = import_all(&home);
     let schema = home.query("SELECT pageno FROM dbstat WHERE name = 'sqlite_schema'");
@@ -211,7 +211,7 @@ fn a_sidecar_goes_on_through_a_restore_and_loses_no_write() {
 
 #[test]
 fn an_idle_sidecar_does_not_hold_up_the_restore_of_a_file_without_a_header() {
-    let home = filled(Home::without_backups()).close();
+    let home = filled(Home::new()).close();
     let mut sidecar = home.sidecar();
     let before = sidecar.snapshot("s");
     home.zero_page(1);
@@ -264,9 +264,9 @@ fn a_backup_stands_in_for_lost_pages_of_bookkeeping() {
 #[test]
 fn the_commits_after_a_flipped_bit_in_the_wal_are_not_dropped() {
     for byte in [17, 32 + 24 + 100] {
-        let home = filled(Home::without_backups()).close();
+        let home = filled(Home::new()).close();
         // While this reads, nothing is folded into the database, so that the turns are in the WAL alone.
-        let (reading, copy) = (rusqlite::Connection::open(home.database()).unwrap(), Home::without_backups());
+        let (reading, copy) = (rusqlite::Connection::open(home.database()).unwrap(), Home::new());
         reading.execute_batch("BEGIN; SELECT count(*) FROM sessions").unwrap();
         let mut sidecar = home.sidecar();
         ["five", "six", "seven"].iter().for_each(|prompt| drop(sidecar.append("s", &[user(prompt)])));
@@ -281,7 +281,7 @@ fn the_commits_after_a_flipped_bit_in_the_wal_are_not_dropped() {
 
 #[test]
 fn a_restore_brings_back_nothing_that_was_erased_or_purged() {
-    let mut sidecar = filled(Home::without_backups());
+    let mut sidecar = filled(Home::new());
     sidecar.append("s", &[with(user("key"), json!({"content": "the key is hunter2-hunter2"}))]);
     sidecar.ok("store/backup", json!({"path": sidecar.home.path("old.db")}));
     sidecar.ok("session/erase", json!({"sessionId": "s", "entryId": "two"}));
@@ -333,7 +333,7 @@ fn it_leaves_another_programs_database_alone() {
 #[test]
 fn search_does_without_a_damaged_index_and_a_repair_does_not_break_it() {
     for table in ["search_index_data", "indexed"] {
-        let home = filled(Home::without_backups()).close();
+        let home = filled(Home::new()).close();
         let hits = json_of(&home, &["search", "two"]);
         home.zero_page(home.page_of(table));
         assert_eq!(json_of(&home, &["search", "two"]), hits, "{table}");

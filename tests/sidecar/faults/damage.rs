@@ -92,7 +92,7 @@ fn read(sidecar: &mut Sidecar, id: &str) -> Vec<Result<Value, Value>> {
 
 impl Original {
     fn new() -> Self {
-        let mut sidecar = Home::without_backups().sidecar();
+        let mut sidecar = Home::new().sidecar();
         let ids = fill(&mut sidecar);
         let reading = |id: &String| (id.clone(), read(&mut sidecar, id).into_iter().map(Result::unwrap).collect());
         let readings = ids.iter().map(reading).collect();
@@ -119,7 +119,7 @@ impl Original {
     }
 
     fn damaged_home(&self, damage: &[Damage]) -> Home {
-        let (home, mut bytes) = (Home::without_backups(), self.bytes.clone());
+        let (home, mut bytes) = (Home::new(), self.bytes.clone());
         for fault in damage {
             match *fault {
                 Damage::Zero { page } => bytes[(page - 1) * PAGE..][..PAGE].fill(0),

@@ -9,12 +9,6 @@ use super::{Home, Sidecar, write};
 pub const PAGE: usize = 4096;
 
 impl Home {
-    pub fn without_backups() -> Self {
-        let home = Self::new();
-        home.set_settings("[backups]\nenabled = false");
-        home
-    }
-
     pub fn set_settings(&self, settings: &str) {
         write(self.path(".config/threadkeep/config.toml"), settings);
     }

@@ -99,7 +99,11 @@ pub fn files(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
                 files(&entry.path()).into_iter().map(|(path, bytes)| (Path::new(&entry.file_name()).join(path), bytes)),
             );
         } else {
-            found.insert(entry.file_name().into(), std::fs::read(entry.path()).unwrap());
+            match std::fs::read(entry.path()) {
+                // A backup that was being made has got its name meanwhile.
+                Err(error) if error.kind() == std::io::ErrorKind::NotFound => {}
+                bytes => drop(found.insert(entry.file_name().into(), bytes.unwrap())),
+            }
         }
     }
     found

@@ -25,7 +25,14 @@ fn binary() -> PathBuf {
 pub struct Home(Arc<TempDir>);
 
 impl Home {
+    /// Automatic backups are off, since they would read and write at moments that no test chooses.
     pub fn new() -> Self {
+        let home = Self::with_backups();
+        home.set_settings("[backups]\nenabled = false");
+        home
+    }
+
+    pub fn with_backups() -> Self {
         Self(Arc::new(tempfile::tempdir().unwrap()))
     }
 
