@@ -11,7 +11,7 @@ const IDLE: Duration = Duration::from_secs(1);
 /// Backing up this much takes a few hundredths of a second, which is not worth a process that outlives the command.
 const SMALL_BYTES: u64 = 4 << 20;
 
-/// Runs `command`. No failure of the caretaker's is one of the command; `doctor` reports a backup that failed.
+/// Runs `command`. The caretaker's failures do not fail the command; `doctor` reports a backup that failed.
 pub fn around<T>(locations: &Locations, command: impl FnOnce() -> T) -> T {
     let for_thread = locations.clone();
     // The thread ends with the process. All that it does may be cut short.

@@ -31,7 +31,7 @@ const OUTDATED: &str = "outdated";
 pub struct Backups {
     database: PathBuf,
     folder: PathBuf,
-    /// The moment that the backup which is being made is of.
+    /// When the copying of the current backup began. A later write makes the next backup due.
     copied_at: Cell<Option<SystemTime>>,
 }
 
@@ -161,7 +161,7 @@ impl Backups {
             )?;
             writer.add_backup_mark(&uuid::Uuid::now_v7().to_string())
         })?;
-        // The mark is no change that would make the next backup due.
+        // Writing the mark changes the file. That has to be over first, or each backup would make the next one due.
         store.settle()?;
         self.copied_at.set(Some(SystemTime::now()));
         remove(&unfinished)?;

@@ -72,7 +72,7 @@ impl Reader<'_> {
 
         self.check_local_state(id)?;
         for source in self.sources(&stored)? {
-            if !Hash::of_reader(self.open_source(&stored, &source)).is_ok_and(|hash| hash == source.hash) {
+            if !self.is_source_whole(&stored, &source) {
                 problems.push(format!("its kept source {} does not match its hash", source.name));
             }
         }

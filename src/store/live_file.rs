@@ -57,7 +57,7 @@ impl Store {
         notes.lines().filter_map(|line| line.to_owned().try_into().ok()).collect()
     }
 
-    /// The notes are only a hint, so a failure to save them is none.
+    /// The notes are only a hint, so a failure to save them is ignored.
     pub fn change_damage_notes(&self, change: impl FnOnce(&mut BTreeSet<SessionId>)) {
         if self.opened.is_none() {
             return;

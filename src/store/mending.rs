@@ -88,7 +88,7 @@ impl Writer<'_> {
 
     /// Takes over what `other`, an earlier state of this database, knew of a session on this machine.
     pub fn take_local_state(&self, other: &Reader<'_>, id: &SessionId) -> Result<()> {
-        // Publishing a session makes such a link, which knows less than an earlier one.
+        // Publishing a session gives it an empty link to its origin, which would keep the earlier, fuller one out.
         let has_links = other.links_of(id).is_ok_and(|links| links.iter().any(|link| link.written.is_none()));
         self.execute(
             "DELETE FROM links WHERE session_id = ? AND kind = 'read' AND reached = 0 AND ?",

@@ -157,7 +157,7 @@ impl Reader<'_> {
         for info in
             self.rows(&sql, [remains.catalog_row.log], |row| Ok(sources::decode(row).ok()))?.into_iter().flatten()
         {
-            let is_whole = Hash::of_reader(remains.open_file(self, &info)).is_ok_and(|hash| hash == info.hash);
+            let is_whole = self.is_source_whole(&remains.log(), &info);
             let name = info.name.clone();
             remains
                 .files

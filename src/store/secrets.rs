@@ -80,7 +80,7 @@ impl Reader<'_> {
         Ok(titles.into_iter().flatten().collect())
     }
 
-    /// The same for another store's database, which may be too old to have any.
+    /// As [`Self::erased_secrets`], for another store's database, which may be too old to have any.
     pub fn erased_secrets_if_any(&self) -> Result<Secrets> {
         let has_table = self.value::<bool>("SELECT 1 FROM sqlite_schema WHERE name = 'erased_secrets'", [])?;
         has_table.map_or(Ok(Secrets::default()), |_| self.erased_secrets())

@@ -7,6 +7,7 @@ use rusqlite::params;
 use super::blobs::Blob;
 use super::{Log, Reader, Writer, checksums, sql};
 use crate::model::error::Result;
+use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 use crate::model::json::Json;
 use crate::model::source::{SafePath, SourceInfo, read_chunks};
@@ -67,6 +68,11 @@ impl Reader<'_> {
     /// The bytes of a kept file. [`Error::of_reading`] interprets the reader's errors.
     pub fn open_source<'a>(&'a self, log: &'a Log, file: &'a SourceInfo) -> impl Read + 'a {
         read_chunks(0, |offset| self.chunk(log, &file.name, offset)).take(file.size)
+    }
+
+    /// Whether all of a kept file can be read, and matches its hash.
+    pub(super) fn is_source_whole(&self, log: &Log, file: &SourceInfo) -> bool {
+        Hash::of_reader(self.open_source(log, file)).is_ok_and(|hash| hash == file.hash)
     }
 
     /// The bytes of a kept file from `offset` to the end of the chunk that holds it.

@@ -4,7 +4,6 @@ use std::path::Path;
 
 use super::{Reader, Store};
 use crate::model::error::{Error, Result};
-use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 
 /// Pages freed in one transaction.
@@ -76,10 +75,11 @@ impl Reader<'_> {
         let log = self.listed_session(id)?.log;
         self.each_record(&log, log.all(), |_| Ok(()))?;
         self.attributes(id)?;
-        self.sources(&log)?.iter().try_for_each(|file| match Hash::of_reader(self.open_source(&log, file)) {
-            Ok(hash) if hash == file.hash => Ok(()),
-            _ => Err(Error::damaged("a kept file does not match its hash").in_session(id)),
-        })
+        if self.sources(&log)?.iter().all(|file| self.is_source_whole(&log, file)) {
+            Ok(())
+        } else {
+            Err(Error::damaged("a kept file does not match its hash").in_session(id))
+        }
     }
 
     pub fn is_empty(&self) -> Result<bool> {

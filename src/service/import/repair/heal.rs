@@ -43,11 +43,12 @@ impl<'a> Suspects<'a> {
         let with_gaps = store.read(|reader| reader.sessions_with_gaps()).unwrap_or_default();
         let is_suspect = |tree: &&Tree| {
             tree.copies().any(|copy| {
-                let is_unchanged = notes.still_true(copy, true).is_some();
-                let has_grown = notes.on(copy).is_some() && !is_unchanged;
+                // They are asked only when it matters, since an import may meet 10,000 unchanged files.
+                let is_unchanged = || notes.still_true(copy, true).is_some();
+                let has_grown = || notes.on(copy).is_some() && !is_unchanged();
                 noted.contains(&copy.id)
-                    || with_gaps.contains(&copy.id) && (was_named || !is_unchanged)
-                    || was_named && trees.len() == 1 && !has_grown
+                    || with_gaps.contains(&copy.id) && (was_named || !is_unchanged())
+                    || was_named && trees.len() == 1 && !has_grown()
             })
         };
         let trees: Vec<_> = trees.iter().filter(is_suspect).collect();
@@ -85,7 +86,7 @@ pub fn heal(store: &Store, suspects: &Suspects<'_>, task: &Task) -> Result<Heali
             Ok(copies)
         };
         let (kept, rebuilt) = rebuild::in_place(store.path(), with_backups, task)?;
-        let incomplete = rebuilt.sessions.values().filter(|it| it.is_lost || !it.losses.are_none()).count();
+        let incomplete = rebuilt.sessions.values().filter(|it| it.lacks_anything()).count();
         let advice = if incomplete > 0 {
             "; some sessions lack parts, for which `threadkeep restore` looks further"
         } else {

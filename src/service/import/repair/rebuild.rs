@@ -27,7 +27,7 @@ pub fn in_place(database: &Path, find_copies: impl FindCopies, task: &Task) -> R
     let new = Store::temporary()?;
     let rebuilt = new.replace(database, |damaged| {
         let rebuilt = into(&new, (damaged, &backups), find_copies, task)?;
-        if !rebuilt.knows_every_id || rebuilt.sessions.values().any(|it| it.is_lost || !it.losses.are_none()) {
+        if !rebuilt.knows_every_id || rebuilt.sessions.values().any(|it| it.lacks_anything()) {
             Backups::note_loss(&new)?;
         }
         Ok(rebuilt)

@@ -41,6 +41,12 @@ pub struct Losses {
     pub is_from_damaged_copy: bool,
 }
 
+impl Mended {
+    pub fn lacks_anything(&self) -> bool {
+        self.is_lost || !self.losses.are_none()
+    }
+}
+
 impl Losses {
     pub fn are_none(&self) -> bool {
         *self == Self::default()

@@ -114,7 +114,7 @@ impl Restoring<'_> {
     ) -> Result<()> {
         type Take = fn(&Service, Option<&BTreeSet<SessionId>>, &Task) -> Result<()>;
         let may_gain = |(id, it): &(&SessionId, &Mended)| {
-            !has_gaps(outcomes, id) && (it.is_lost || !it.losses.are_none() || !it.filled_from.is_empty())
+            !has_gaps(outcomes, id) && (it.lacks_anything() || !it.filled_from.is_empty())
         };
         let wanted: BTreeSet<_> = outcomes.iter().filter(may_gain).map(|(id, _)| id.clone()).collect();
         let every_id = || service.store().read(|reader| reader.every_id());

@@ -38,8 +38,8 @@ pub enum Condition {
 }
 
 pub fn examine(locations: &Locations, task: &Task) -> Result<Condition> {
-    // Without this, a store that we may not write to would pass for a damaged one.
     let database = locations.database()?;
+    // Without this, a store that we may not write to would pass for a damaged one.
     Store::check_writable(&database)?;
     if Store::is_emptied(&database) {
         return Ok(Condition::Damaged("the database's file is empty or gone".to_owned()));
