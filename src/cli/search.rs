@@ -43,6 +43,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     while let Some(left) = NonZeroU32::new(args.limit.get() - found.hits.len() as u32) {
         let params = SearchParams {
             query: args.words.join(" "),
+            matching: None,
             order: args.recent.then_some(SearchOrder::Recency),
             cwd: args.scope.cwd.clone(),
             agent: args.scope.agent.clone(),

@@ -77,7 +77,7 @@ fn a_hit_has_a_snippet_with_its_matches() {
     sidecar.create("s", &[with(saying("e", &text), json!({"at": "2026-01-01T00:00:00Z"}))]);
     let hit = json!({
         "sessionId": "s", "entryId": "e", "role": "user", "at": "2026-01-01T00:00:00Z", "parentSessionId": null,
-        "displayTitle": sidecar.get("s")["displayTitle"],
+        "displayTitle": sidecar.get("s")["displayTitle"], "cwd": null, "agent": null,
         "snippet": format!("…{} 🛒 Café at getUserName {}…", "é".repeat(57), "z".repeat(120)),
         "matches": [{"start": 61, "end": 65}, {"start": 72, "end": 80}],
     });

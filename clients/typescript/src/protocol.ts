@@ -351,7 +351,11 @@ export type FormattedSwitchResult = {
 export type Hash = string;
 
 export type Hit = {
+  /** The format that the session was imported from. */
+  agent?: string | null;
   at?: Time | null;
+  /** The folder of the session's project. */
+  cwd?: string | null;
   displayTitle?: string | null;
   entryId: EntryId;
   matches: Array<MatchRange>;
@@ -637,6 +641,8 @@ export type Role = "user" | "assistant" | "system" | "developer";
 
 /** What an agent's commands may touch, from strictest to loosest. */
 export type Sandbox = "readOnly" | "workspaceWrite" | "fullAccess";
+
+export type SearchMatch = "all" | "best";
 
 export type SearchOrder = "relevance" | "recency";
 
@@ -1458,10 +1464,10 @@ export interface Methods {
     };
     result: RewindResult;
   };
-  /** Finds entries by their text, in all sessions. */
+  /** Finds entries by their words, or sessions by a question. */
   "session/search": {
     params: {
-      /** Words that must all occur in an entry. `"a phrase"` and `prefix*` work, and nothing else is syntax. */
+      /** Words, or with `match: best` a question. `"a phrase"` and `prefix*` work, and nothing else is syntax. */
       query: string;
       /** The format that the session was imported from. */
       agent?: string | null;
@@ -1470,6 +1476,8 @@ export interface Methods {
       cwd?: string | null;
       /** The default is 20. */
       limit?: number | null;
+      /** The default is `all`. */
+      match?: SearchMatch | null;
       /** The default is `relevance`. */
       order?: SearchOrder | null;
       role?: Speaker | null;

@@ -221,7 +221,9 @@
 ---@alias threadkeep.Hash string
 
 ---@class threadkeep.Hit
+---@field agent? string|vim.NIL
 ---@field at? threadkeep.Time|vim.NIL
+---@field cwd? string|vim.NIL
 ---@field displayTitle? string|vim.NIL
 ---@field entryId threadkeep.EntryId
 ---@field matches threadkeep.MatchRange[]
@@ -416,6 +418,8 @@
 ---@alias threadkeep.Role "user"|"assistant"|"system"|"developer"
 
 ---@alias threadkeep.Sandbox "readOnly"|"workspaceWrite"|"fullAccess"
+
+---@alias threadkeep.SearchMatch "all"|"best"
 
 ---@alias threadkeep.SearchOrder "relevance"|"recency"
 
@@ -794,7 +798,7 @@
 ---| 'session/resume' # Gets a session ready for an agent, and says how to start that.
 ---| 'session/revise' # Replaces a partial entry, or finishes it.
 ---| 'session/rewind' # Goes back to an entry, or over to another branch.
----| 'session/search' # Finds entries by their text, in all sessions.
+---| 'session/search' # Finds entries by their words, or sessions by a question.
 ---| 'session/subscribe' # Starts `session/changed` notifications.
 ---| 'session/switch' # Checks a session's config and makes it active.
 ---| 'session/undelete' # Brings a session back from the trash.

@@ -931,7 +931,11 @@ Speaker: TypeAlias = Literal["user", "assistant", "tool", "system"]
 
 
 class Hit(TypedDict):
+    agent: NotRequired[str | None]
+    """The format that the session was imported from."""
     at: NotRequired[Time | None]
+    cwd: NotRequired[str | None]
+    """The folder of the session's project."""
     displayTitle: NotRequired[str | None]
     entryId: EntryId
     matches: list[MatchRange]
@@ -1133,6 +1137,8 @@ class RewindResult(TypedDict):
     window: WindowPage
     """The window's first page."""
 
+
+SearchMatch: TypeAlias = Literal["all", "best"]
 
 SearchOrder: TypeAlias = Literal["relevance", "recency"]
 
@@ -1608,7 +1614,7 @@ class SessionRewindParams(TypedDict):
 
 class SessionSearchParams(TypedDict):
     query: str
-    """Words that must all occur in an entry. `'a phrase'` and `prefix*` work, and nothing else is syntax."""
+    """Words, or with `match: best` a question. `'a phrase'` and `prefix*` work, and nothing else is syntax."""
     agent: NotRequired[str | None]
     """The format that the session was imported from."""
     before: NotRequired[Time | None]
@@ -1616,6 +1622,8 @@ class SessionSearchParams(TypedDict):
     cwd: NotRequired[str | None]
     limit: NotRequired[int | None]
     """The default is 20."""
+    match: NotRequired[SearchMatch | None]
+    """The default is `all`."""
     order: NotRequired[SearchOrder | None]
     """The default is `relevance`."""
     role: NotRequired[Speaker | None]

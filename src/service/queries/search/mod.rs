@@ -1,0 +1,218 @@
+//! `session/search`.
+
+mod all;
+
+use std::num::NonZeroU32;
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::model::entry::Entry;
+use crate::model::error::{Damage, Error, Result};
+use crate::model::hash::Hash;
+use crate::model::id::{EntryId, SessionId};
+use crate::model::json::Json;
+use crate::model::search::{Snippet, Speaker};
+use crate::model::session::{Session, Shelf};
+use crate::model::time::Time;
+use crate::service::task::{Task, TaskEvent, Worker};
+use crate::service::{Service, lock, paging};
+use crate::store::{Access, Filter, Index, Reader, Scope, Store};
+
+const CURSOR: &str = "search";
+const DEFAULT_HITS: usize = 20;
+const MOST_HITS: usize = 1_000;
+const LENGTHY_RECORDS: u64 = 2_000;
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct SearchParams {
+    /// Words, or with `match: best` a question. `"a phrase"` and `prefix*` work, and nothing else is syntax.
+    pub query: String,
+    /// The default is `all`.
+    #[serde(rename = "match")]
+    pub matching: Option<SearchMatch>,
+    /// The default is `relevance`.
+    pub order: Option<SearchOrder>,
+    pub cwd: Option<String>,
+    /// The format that the session was imported from.
+    pub agent: Option<String>,
+    pub role: Option<Speaker>,
+    /// Only this session and its subagents.
+    pub session_id: Option<SessionId>,
+    /// Only entries from this time on.
+    pub since: Option<Time>,
+    pub before: Option<Time>,
+    /// The default is 20.
+    pub limit: Option<NonZeroU32>,
+    pub cursor: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum SearchMatch {
+    /// The entries that have every word.
+    #[default]
+    All,
+    /// The sessions that best answer a question in plain words, each with its best hits together.
+    Best,
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum SearchOrder {
+    #[default]
+    Relevance,
+    Recency,
+}
+
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SearchResult {
+    pub hits: Vec<Hit>,
+    pub next_cursor: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Hit {
+    pub session_id: SessionId,
+    pub entry_id: EntryId,
+    #[serde(flatten)]
+    pub snippet: Snippet,
+    pub role: Speaker,
+    pub at: Option<Time>,
+    pub display_title: Option<String>,
+    /// Set if the session is a subagent.
+    pub parent_session_id: Option<SessionId>,
+    /// The folder of the session's project.
+    pub cwd: Option<String>,
+    /// The format that the session was imported from.
+    pub agent: Option<String>,
+}
+
+impl Hit {
+    fn new(session: &Session, entry_id: EntryId, entry: &Entry, snippet: Snippet) -> Self {
+        Self {
+            session_id: session.session_id.clone(),
+            entry_id,
+            snippet,
+            role: Speaker::of(&entry.item),
+            at: entry.at.clone(),
+            display_title: session.display_title.clone(),
+            parent_session_id: session.parent_session_id.clone(),
+            cwd: session.cwd.clone(),
+            agent: session.origin.as_ref().map(|origin| origin.format.clone()),
+        }
+    }
+}
+
+impl SearchParams {
+    fn page_size(&self) -> usize {
+        paging::count(self.limit, DEFAULT_HITS).min(MOST_HITS)
+    }
+
+    fn scope(&self, reader: &Reader<'_>, index: Index) -> Result<Scope<'_>> {
+        let tree = self.session_id.as_ref().map(|id| reader.tree(id)).transpose()?;
+        Ok(Scope {
+            index,
+            sessions: Filter {
+                shelves: Shelf::OUTSIDE_TRASH,
+                folder: self.cwd.as_deref(),
+                agent: self.agent.as_deref(),
+                ..Filter::default()
+            },
+            logs: tree.map(|tree| tree.into_iter().map(|session| session.log).collect()),
+            speaker: self.role,
+            since: self.since.as_ref(),
+            before: self.before.as_ref(),
+        })
+    }
+
+    /// Where an earlier page of this search ended, if the caller has given its cursor.
+    fn place<Place: DeserializeOwned>(&self) -> Result<Option<Place>> {
+        let Some(cursor) = &self.cursor else { return Ok(None) };
+        match paging::decode::<([u8; 4], Place)>(CURSOR, cursor)? {
+            (identity, place) if identity == self.identity() => Ok(Some(place)),
+            _ => Err(Error::invalid_param("cursor", "belongs to another search")),
+        }
+    }
+
+    fn cursor_at(&self, place: impl Serialize) -> String {
+        paging::encode(CURSOR, &(self.identity(), place))
+    }
+
+    /// Tells the cursors of one search from those of another.
+    fn identity(&self) -> [u8; 4] {
+        let Self { query, matching, order, cwd, agent, role, session_id, since, before, limit: _, cursor: _ } = self;
+        let asked = (query, matching.unwrap_or_default(), order, cwd, agent, role, session_id, since, before);
+        Hash::of(Json::of(&asked).text().as_bytes()).prefix()
+    }
+}
+
+impl Service {
+    pub fn search(&self, params: SearchParams, task: &Task) -> Result<SearchResult> {
+        match params.matching.unwrap_or_default() {
+            SearchMatch::All | SearchMatch::Best => all::search(self, &params, task),
+        }
+    }
+
+    /// Runs `search` on an index that has every acknowledged write, even if the stored one is damaged or read-only.
+    fn with_index(
+        &self,
+        params: &SearchParams,
+        task: &Task,
+        search: impl Fn(&Reader<'_>, &Scope<'_>) -> Result<SearchResult>,
+    ) -> Result<SearchResult> {
+        let store = self.own_store()?;
+        // Two indexers would do each batch twice.
+        self.stop_indexer();
+        let search_in = |index, reader: &Reader<'_>| search(reader, &params.scope(reader, index)?);
+        let search_with_private = |index| store.read_with_private_index(index, |reader| search_in(index, reader));
+        let found = match store.access() {
+            Access::Write => {
+                catch_up(&store, task).and_then(|()| store.read(|reader| search_in(Index::Stored, reader)))
+            }
+            Access::ReadOnly => search_with_private(Index::StoredAndPrivate),
+        };
+        match found {
+            Err(error) if error.damage == Some(Damage::Somewhere) => {
+                tracing::warn!("searching without the index: {error}");
+                task.tell(TaskEvent::Lengthy);
+                search_with_private(Index::Private)
+            }
+            found => found,
+        }
+    }
+
+    /// Lets the index catch up on another thread, so that the next search need not wait for it.
+    pub fn index_in_background(&self) {
+        let mut background = lock(&self.indexer);
+        if background.as_ref().is_none_or(Worker::is_finished) {
+            let database = self.database.clone();
+            *background = Some(Worker::spawn(move |task| {
+                if let Err(error) = Store::open(&database).and_then(|store| catch_up(&store, task)) {
+                    tracing::debug!(%error, "the index is left for the next search");
+                }
+            }));
+        }
+    }
+
+    /// Ends the background indexing after its current batch.
+    pub(in crate::service) fn stop_indexer(&self) {
+        let running = lock(&self.indexer).take();
+        drop(running);
+    }
+}
+
+/// Indexes every write that had been acknowledged when it was called.
+pub(in crate::service) fn catch_up(store: &Store, task: &Task) -> Result<()> {
+    let backlog = store.read(|reader| reader.index_backlog())?;
+    let records = backlog.records();
+    if records > LENGTHY_RECORDS {
+        task.tell(TaskEvent::Lengthy);
+    }
+    let meter = task.meter(records);
+    store.catch_up(backlog, |indexed| meter.advance(indexed))
+}
