@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use tempfile::TempPath;
 
@@ -16,7 +16,7 @@ use crate::model::limits;
 pub struct PendingFile {
     temporary: TempPath,
     path: PathBuf,
-    scratch: Rc<Scratch>,
+    scratch: Arc<Scratch>,
 }
 
 impl PendingFile {
@@ -46,8 +46,8 @@ impl PendingFile {
         let folder = path.parent().filter(|_| !path.is_dir()).ok_or_else(|| unwritable(&path, "it is a folder"))?;
         std::fs::create_dir_all(folder).map_err(failed)?;
         let scratch = match others.iter().rfind(|other| other.path.parent() == Some(folder)) {
-            Some(neighbour) => Rc::clone(&neighbour.scratch),
-            None => Rc::new(Scratch::inside(folder).map_err(failed)?),
+            Some(neighbour) => Arc::clone(&neighbour.scratch),
+            None => Arc::new(Scratch::inside(folder).map_err(failed)?),
         };
         let temporary = tempfile::Builder::new().suffix(".tmp").tempfile_in(scratch.path());
         let (file, temporary) = temporary.map_err(failed)?.into_parts();

@@ -259,7 +259,7 @@ impl Item {
         Ok(match fields.required::<String>("kind")?.as_str() {
             "message" => Self::Message {
                 role: fields.required("role")?,
-                content: fields.required("content")?,
+                content: take_content(fields)?,
                 synthetic: fields.optional("synthetic")?.unwrap_or_default(),
             },
             "toolCall" => Self::ToolCall {
@@ -271,8 +271,7 @@ impl Item {
                 call_id: fields.required("callId")?,
                 content: match fields.is_object("content") {
                     true => Content::Object(fields.required("content")?),
-                    false => fields
-                        .required("content")
+                    false => take_content(fields)
                         .map_err(|why| format!("{why}; JSON that is no object goes in a `json` block"))?,
                 },
                 is_error: fields.optional("isError")?,
@@ -284,7 +283,7 @@ impl Item {
             },
             "anchor" => Self::Anchor {
                 anchor_type: fields.required("anchorType")?,
-                content: fields.required("content")?,
+                content: take_content(fields)?,
                 kept: match (fields.optional("keepFrom")?, fields.optional("keep")?) {
                     (Some(_), Some(_)) => return Err("give `keepFrom` or `keep`, not both".to_owned()),
                     (Some(keep_from), None) => Kept::From { keep_from },
@@ -299,6 +298,10 @@ impl Item {
             }
         })
     }
+}
+
+fn take_content(fields: &mut Fields<'_>) -> Result<Content, String> {
+    fields.string("content").map_or_else(|| fields.required("content"), |text| Ok(Content::Text(text)))
 }
 
 impl From<Item> for Entry {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::table::{ChangedPages, SavedPages};
-use super::transcript::{Bookmark, Bookmarks, Transcript};
+use super::transcript::{Bookmark, Bookmarks, Step, Transcript};
 use crate::agents::Agent;
 use crate::formats::input::{Input, Source};
 use crate::model::attribute::{Change, Origin, key};
@@ -125,6 +125,12 @@ impl AgentCopy {
         self.read_into(
             Transcript::new(sink, self.path().to_owned()).starting_from(Bookmarks::starting_at(bookmark, pages)),
         )
+    }
+
+    /// Reads it as [`Self::read`] does, but spares the work of making a record of each entry.
+    pub fn skim(&self, visit: &mut dyn FnMut(Step) -> Result<()>) -> Result<Reading> {
+        let reading = self.read_into(Transcript::in_steps(visit, self.path().to_owned()))?;
+        Ok(Reading { bookmark: None, ..reading })
     }
 
     fn read_into(&self, mut transcript: Transcript<'_>) -> Result<Reading> {

@@ -86,10 +86,7 @@ impl MainFile {
 
     pub fn push_line(&mut self, record: &impl Serialize) {
         self.push(Json::of(record).text());
-        self.push(
-            "
-",
-        );
+        self.push("\n");
     }
 
     /// Copies a JSON Lines file, so that more lines can follow.

@@ -51,13 +51,13 @@ impl Work {
     }
 
     /// Takes in the next item of the conversation. A call counts once it has succeeded.
-    pub fn follow(&mut self, item: Item) {
+    pub fn follow(&mut self, item: &Item) {
         match item {
             Item::ToolCall { call_id, name, input } if self.tools.iter().any(|tool| tool.name() == name) => {
-                self.running.insert(call_id, (name, input));
+                self.running.insert(call_id.clone(), (name.clone(), input.clone()));
             }
             Item::ToolResult { call_id, content, is_error } => {
-                let Some((name, input)) = self.running.remove(&call_id).filter(|_| is_error != Some(true)) else {
+                let Some((name, input)) = self.running.remove(call_id).filter(|_| *is_error != Some(true)) else {
                     return;
                 };
                 for tool in self.tools.clone().into_iter().filter(|tool| tool.name() == name) {

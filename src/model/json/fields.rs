@@ -24,6 +24,13 @@ impl<'a> Fields<'a> {
         self.0.get(key).is_some_and(|node| node.text().starts_with('{'))
     }
 
+    /// Takes the member `key` if it is a string. That is quicker than [`Self::required`] for a long one.
+    pub fn string(&mut self, key: &str) -> Option<String> {
+        let text = self.0.get(key)?.string()?;
+        self.0.remove(key);
+        Some(text)
+    }
+
     pub fn required<T: Deserialize<'a>>(&mut self, key: &str) -> Result<T, String> {
         self.present(key)?.ok_or_else(|| format!("missing field `{key}`"))
     }

@@ -31,7 +31,14 @@ pub struct Json(Box<RawValue>);
 impl Json {
     /// The JSON form of one of our own types.
     pub fn of<T: Serialize + ?Sized>(value: &T) -> Self {
-        Self(serde_json::value::to_raw_value(value).expect("our types have string keys and cannot fail"))
+        Self::known_valid(serde_json::to_string(value).expect("our types have string keys and cannot fail"))
+    }
+
+    /// Takes compact text that serde_json has just written or checked. A second check would take as long as the first.
+    #[expect(unsafe_code, reason = "serde_json has no other way to skip its check, and still makes it in debug builds")]
+    fn known_valid(text: String) -> Self {
+        // SAFETY: the text is one JSON value with no white space around it.
+        Self(unsafe { RawValue::from_string_unchecked(text) })
     }
 
     pub fn null() -> Self {
@@ -39,12 +46,13 @@ impl Json {
     }
 
     pub fn parse(text: &str) -> serde_json::Result<Self> {
-        serde_json::from_str(text)
+        Node::parse(text).map(Node::to_json)
     }
 
     /// Takes text that was a `Json` when it was stored, so is known to be free of white space.
     pub fn from_compact(text: String) -> serde_json::Result<Self> {
-        RawValue::from_string(text).map(Self)
+        let value = Node::parse(&text)?;
+        Ok(if value.text().len() == text.len() { Self::known_valid(text) } else { value.to_json() })
     }
 
     pub fn text(&self) -> &str {
@@ -97,7 +105,7 @@ impl From<Box<RawValue>> for Json {
     fn from(raw: Box<RawValue>) -> Self {
         match text::minify(raw.get()) {
             Cow::Borrowed(_) => Self(raw),
-            Cow::Owned(compact) => Self::from_compact(compact).unwrap_or(Self(raw)),
+            Cow::Owned(compact) => Self::known_valid(compact),
         }
     }
 }

@@ -5,12 +5,12 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use serde::de::{MapAccess, Visitor};
+use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::Json;
-use super::text::children;
+use super::text::{children, minify, string_value};
 use crate::model::time::Time;
 
 /// One JSON value, as text that is known to be valid. A missing one is `null`.
@@ -27,6 +27,11 @@ struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 impl<'a> Node<'a> {
     const NULL: Self = Self("null");
+
+    /// Checks `text` in one pass, where deserializing a `Node` takes two.
+    pub(super) fn parse(text: &'a str) -> serde_json::Result<Self> {
+        serde_json::from_str(text).map(|IgnoredAny| Self(text.trim_ascii()))
+    }
 
     /// The value's JSON text.
     pub fn text(self) -> &'a str {
@@ -54,10 +59,7 @@ impl<'a> Node<'a> {
     }
 
     pub fn str(self) -> Option<Cow<'a, str>> {
-        match self.0.strip_prefix('"')?.strip_suffix('"')? {
-            plain if !plain.contains('\\') => Some(plain.into()),
-            _ => serde_json::from_str(self.0).ok().map(Cow::Owned),
-        }
+        string_value(self.0)
     }
 
     pub fn string(self) -> Option<String> {
@@ -100,7 +102,7 @@ impl<'a> Node<'a> {
     }
 
     pub fn to_json(self) -> Json {
-        Json::parse(self.0).expect("a node is valid JSON")
+        Json::known_valid(minify(self.0).into_owned())
     }
 
     /// The value, unless it is null or missing.
@@ -141,7 +143,8 @@ impl<'a> From<&'a RawValue> for Node<'a> {
 
 impl<'a> Object<'a> {
     pub fn parse(text: &'a str) -> serde_json::Result<Self> {
-        serde_json::from_str(text)
+        // The slower way is only for its error.
+        Node::parse(text).ok().and_then(Node::as_object).map_or_else(|| serde_json::from_str(text), Ok)
     }
 
     /// The member `key`, or `None` if there is no such key. Of repeated keys the last counts.

@@ -78,6 +78,34 @@ pub(super) fn unescape(text: &str) -> String {
     plain + rest
 }
 
+/// What a valid string literal says. None for any other value, and for a string with half a surrogate pair.
+///
+/// A parser would check the text again, and copy it twice.
+pub(super) fn string_value(literal: &str) -> Option<Cow<'_, str>> {
+    let text = literal.strip_prefix('"')?.strip_suffix('"')?;
+    let (mut value, mut copied) = (String::new(), 0);
+    for at in memchr::memchr_iter(b'\\', text.as_bytes()) {
+        // The second of two backslashes starts no escape.
+        if at < copied {
+            continue;
+        }
+        let meaning = match text.as_bytes().get(at + 1)? {
+            b'n' => '\n',
+            b't' => '\t',
+            b'r' => '\r',
+            &itself @ (b'"' | b'\\' | b'/') => char::from(itself),
+            _ => return serde_json::from_str(literal).ok().map(Cow::Owned),
+        };
+        if copied == 0 {
+            value.reserve(text.len());
+        }
+        value.push_str(&text[copied..at]);
+        value.push(meaning);
+        copied = at + 2;
+    }
+    Some(if copied == 0 { text.into() } else { (value + &text[copied..]).into() })
+}
+
 /// The items of a valid array, or the keys and values of a valid object in turn.
 ///
 /// A parser would check every string once more for each level that it lies below.
@@ -142,6 +170,19 @@ mod tests {
     fn minifying_leaves_strings_and_numbers_alone() {
         let text = "{ \"a b\\\\\" :\r\n [1.10, \"\\\" x\" ,\t18446744073709551617] }";
         assert_eq!(minify(text), r#"{"a b\\":[1.10,"\" x",18446744073709551617]}"#);
+    }
+
+    #[test]
+    fn a_string_says_what_a_parser_reads_in_it() {
+        let pieces =
+            ["a", "é", "n", r"\n", r"\t", r"\r", r"\b", r"\/", r"\\", r#"\""#, r"\u00e9", r"\ud83d", r"\ude00"];
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let text: String = (0..random.usize(..6)).filter_map(|_| random.choice(pieces)).collect();
+            let literal = format!("\"{text}\"");
+            assert_eq!(string_value(&literal), serde_json::from_str::<Cow<'_, str>>(&literal).ok(), "{literal}");
+        }
+        assert_eq!(["1", "null", r#"["a"]"#].map(string_value), [None, None, None]);
     }
 
     #[test]

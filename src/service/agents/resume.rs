@@ -169,7 +169,11 @@ impl Service {
         let (mut result, config) = match &params.at_entry_id {
             None => {
                 let plan = self.plan_with_copies(&store, &params, &to, std::mem::take(&mut found.copies), task)?;
-                if is_dry { (plan.result, None) } else { store.write(plan.stage(self, params.save)?)? }
+                if is_dry {
+                    (plan.result, None)
+                } else {
+                    store.write(store.read(|reader| plan.stage(self, reader, params.save))?)?
+                }
             }
             Some(entry) => self.resume_fork(&store, &params, entry, &to, task)?,
         };
@@ -253,7 +257,7 @@ impl Service {
                 dry_result = Some(plan.result);
                 return Err(Error::new(ErrorKind::Cancelled, "a dry run is undone"));
             }
-            plan.stage(self, params.save)?(writer)
+            plan.stage(self, writer, params.save)?(writer)
         });
         dry_result.map_or(outcome, |result| Ok((result, None)))
     }
@@ -355,13 +359,14 @@ impl Destination {
 
 impl Plan {
     /// Writes the files beside their places, and returns what is left to do in a transaction.
-    fn stage(
+    fn stage<'s>(
         self,
-        service: &Service,
+        service: &'s Service,
+        reader: &Reader<'_>,
         save: Option<bool>,
-    ) -> Result<impl FnOnce(&Writer<'_>) -> Result<(ResumeResult, Option<ValidConfig>)>> {
+    ) -> Result<impl FnOnce(&Writer<'_>) -> Result<(ResumeResult, Option<ValidConfig>)> + use<'s>> {
         let Self { session, restored, result, export } = self;
-        let ready = export.stage()?;
+        let ready = export.stage(reader)?;
         Ok(move |writer: &Writer<'_>| {
             let mut now = writer.live_session(&session.id)?;
             if !now.log.is_still(&session.log) {

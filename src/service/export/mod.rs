@@ -135,7 +135,7 @@ impl Service {
             path.ok_or_else(|| Error::invalid_param("inline", "an agent's format needs a home folder as `path`"))?;
         let home = AgentHome::at(std::path::absolute(&home).map_err(|error| output::unwritable(&home, error))?);
         let setup = program.setup(&home)?;
-        let prepared = store.read(|reader| {
+        let (result, ready) = store.read(|reader| {
             let tree = snapshot(reader, &session_id, task)?;
             let mut report = (credentials == Credentials::Masked).then_some(&mut findings);
             let session = redact::describe(reader, &tree[0], report.as_deref_mut())?;
@@ -144,14 +144,14 @@ impl Service {
             let choice = Choice::new(program, setup, config, source, false);
             let (context, purpose) = (choice.context(&self.settings.contexts), Purpose::Export { overwrite });
             let target = Target { program, choice, home, cwd, purpose, max_tokens, context };
-            agent::prepare(reader, &tree, session, target, report, task)
-        })?;
-        if credentials == Credentials::Kept {
-            for draft in prepared.open_files() {
-                scan::search_file(&mut Redactor::new(&session_id, &mut findings), "", draft?, task)?;
+            let prepared = agent::prepare(reader, &tree, session, target, report, task)?;
+            if credentials == Credentials::Kept {
+                for draft in prepared.open_files() {
+                    scan::search_file(&mut Redactor::new(&session_id, &mut findings), "", draft?, task)?;
+                }
             }
-        }
-        let (result, ready) = (prepared.describe()?, prepared.stage()?);
+            Ok((prepared.describe()?, prepared.stage(reader)?))
+        })?;
         store.write(|writer| ready.commit(writer))?;
         Ok(result.reporting(credentials, &findings))
     }

@@ -79,8 +79,8 @@ fn window_lines(reader: &Reader<'_>, params: SourceWindowParams) -> Result<(Sour
     let target = Target { program, choice, home, cwd: None, purpose: Purpose::Lines, max_tokens: None, context: 0 };
     let prepared = prepare(reader, std::slice::from_ref(session), described, target, None, &Task::default())?;
     let lines = page(prepared.open_main_file()?, None, cursor)?;
-    let key = SourceKey { native_id: prepared.draft.native_id, subpath: None, ..key };
-    Ok((result(key, false, lines), prepared.draft.link))
+    let (native_id, link) = prepared.into_link(reader)?;
+    Ok((result(SourceKey { native_id, subpath: None, ..key }, false, lines), link))
 }
 
 /// A kept file that says all that the session does, with its key.

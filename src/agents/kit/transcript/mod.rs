@@ -43,8 +43,20 @@ struct Node {
     visibility: Visibility,
 }
 
+/// What a reader yields, for a caller that stores nothing.
+pub enum Step {
+    /// A new entry, which has not been encoded or hashed.
+    Entry(EntryId, Entry),
+    Other(Record),
+}
+
+enum Receiver<'a> {
+    Records(Sink<'a>),
+    Steps(&'a mut dyn FnMut(Step) -> Result<()>),
+}
+
 pub struct Transcript<'a> {
-    sink: Sink<'a>,
+    receiver: Receiver<'a>,
     /// The file and line being read.
     path: String,
     line: Option<u64>,
@@ -77,8 +89,16 @@ impl State {
 
 impl<'a> Transcript<'a> {
     pub fn new(sink: Sink<'a>, path: String) -> Self {
+        Self::with(Receiver::Records(sink), path)
+    }
+
+    pub(super) fn in_steps(visit: &'a mut dyn FnMut(Step) -> Result<()>, path: String) -> Self {
+        Self::with(Receiver::Steps(visit), path)
+    }
+
+    fn with(receiver: Receiver<'a>, path: String) -> Self {
         Self {
-            sink,
+            receiver,
             path,
             line: None,
             line_start: Place::default(),
@@ -149,7 +169,11 @@ impl<'a> Transcript<'a> {
         if let Some(at) = &entry.at {
             self.set_once(key::CREATED_AT, &at.normalized());
         }
-        self.emit(Record::entry(self.id(added), parent.map(|parent| self.id(parent)), entry))?;
+        let id = self.id(added);
+        match &mut self.receiver {
+            Receiver::Steps(visit) => visit(Step::Entry(id, entry))?,
+            Receiver::Records(_) => self.emit(Record::entry(id, parent.map(|parent| self.id(parent)), entry))?,
+        }
         Ok(added)
     }
 
@@ -236,7 +260,10 @@ impl<'a> Transcript<'a> {
             facts => matches!(facts, Facts::Usage(_) | Facts::Cost(_) | Facts::Total(_)),
         };
         if !self.bookmarks.is_repeat(&record)? {
-            (self.sink)(record)?;
+            match &mut self.receiver {
+                Receiver::Records(sink) => sink(record)?,
+                Receiver::Steps(visit) => visit(Step::Other(record))?,
+            }
         }
         if has_usage && self.state.is_inheriting { self.emit(Record::inherit()) } else { Ok(()) }
     }

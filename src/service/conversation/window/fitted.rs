@@ -105,6 +105,13 @@ impl<'a> Fitted<'a> {
         Ok(used.peek().is_none() || used.any(|model| models::binds_reasoning(&model)))
     }
 
+    /// The end of the branch, as far as that is in memory and in order: the position where it starts, and its entries.
+    pub fn held_end(&self) -> (u64, impl Iterator<Item = &Entry>) {
+        let last_run = self.window.runs().last().filter(|_| self.held.is_some());
+        let start = last_run.map_or(self.log.state.tip.length, |run| run.start);
+        (start, self.held.iter().flatten().filter(move |(position, _)| *position >= start).map(|(_, entry)| entry))
+    }
+
     /// Whether it has an image that is not what its label says.
     pub fn has_bad_image(&self) -> Result<bool> {
         let entries = self.plan.has_images.then(|| WindowEntries::new(self.reader, self.log, self.window.clone()));

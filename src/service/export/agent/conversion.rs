@@ -37,7 +37,8 @@ impl Export<'_> {
 
         let (limit, whole_tokens) = (self.limit()?, window.plan.whole_tokens);
         let is_too_long = limit.is_some_and(|limit| whole_tokens > limit);
-        let mut note = self.note(Occasion::Conversion { is_too_long, is_redacted: report.is_some() }, &mut losses)?;
+        let mut note =
+            self.note(Occasion::Conversion { is_too_long, is_redacted: report.is_some() }, &window, &mut losses)?;
         if let Some(report) = &report {
             // What the note repeats is reported where it stands in the window.
             note = note.map(|note| redact::text(&self.tree[0].id, report, note));
@@ -79,7 +80,7 @@ impl Export<'_> {
         }
         self.relocate(&mut draft.files)?;
         // What an agent adds to a redacted copy must not continue the original.
-        draft.link = (!is_redacted).then(|| self.read_back(&draft, None, sent, fit)).transpose()?;
+        draft.link = (!is_redacted).then(|| self.link_to(&draft, None, sent, fit)).transpose()?;
         Ok(draft)
     }
 

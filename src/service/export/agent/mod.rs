@@ -8,8 +8,10 @@ mod read_back;
 mod render;
 
 use std::fs::File;
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 
+use self::read_back::PendingLink;
 use super::{ExportResult, ResumeCommand};
 use crate::agents::kit::{Choice, Input, Operand, Resume, Tree};
 use crate::agents::{AgentHome, HomeFiles, Program, StagedFiles};
@@ -75,11 +77,11 @@ pub struct Prepared {
     program: &'static dyn Program,
     choice: Choice,
     cwd: Option<String>,
-    pub draft: Draft,
+    draft: Draft,
 }
 
 /// What one way of giving the session to the agent comes to.
-pub struct Draft {
+struct Draft {
     files: HomeFiles,
     /// Present if the agent has the session as it is, and `files` is empty.
     present: Option<Input>,
@@ -87,9 +89,9 @@ pub struct Draft {
     size: Size,
     /// Whether the agent first had the session in another folder.
     was_moved: bool,
-    pub native_id: String,
+    native_id: String,
     /// Present unless the agent gets its own files back as they were.
-    pub link: Option<Link>,
+    link: Option<PendingLink>,
 }
 
 /// An export that only has to be committed.
@@ -220,7 +222,19 @@ impl Prepared {
         })
     }
 
-    pub fn stage(self) -> Result<Ready> {
-        Ok(Ready(self.draft.files.stage(self.program.layout().shared_files)?, self.draft.link))
+    /// Writes the files beside their places, and reads them back while the disk is busy with that.
+    pub fn stage(self, reader: &Reader<'_>) -> Result<Ready> {
+        let Draft { files, link, .. } = self.draft;
+        let shared_files = self.program.layout().shared_files;
+        std::thread::scope(|threads| {
+            let staging = threads.spawn(|| files.stage(shared_files));
+            let link = link.map(|link| link.read_back(reader)).transpose();
+            Ok(Ready(staging.join().unwrap_or_else(|panic| resume_unwind(panic))?, link?))
+        })
+    }
+
+    /// The agent's id for the session and the link to it, for a caller that puts no file in place.
+    pub fn into_link(self, reader: &Reader<'_>) -> Result<(String, Option<Link>)> {
+        Ok((self.draft.native_id, self.draft.link.map(|link| link.read_back(reader)).transpose()?))
     }
 }

@@ -1,6 +1,7 @@
 //! The note that tells the next model what has happened, and what the user should hear of the same.
 
 use crate::model::attribute::key;
+use crate::service::conversation::window::Fitted;
 use std::ops::ControlFlow;
 use std::path::Path;
 
@@ -30,7 +31,7 @@ pub enum Occasion {
 
 impl Export<'_> {
     /// None if the agent has done all the work itself, in this folder, and gets all of it.
-    pub(super) fn note(&self, occasion: Occasion, losses: &mut Losses) -> Result<Option<String>> {
+    pub(super) fn note(&self, occasion: Occasion, window: &Fitted<'_>, losses: &mut Losses) -> Result<Option<String>> {
         if matches!(self.target.purpose, Purpose::Lines) {
             return Ok(None);
         }
@@ -78,7 +79,7 @@ impl Export<'_> {
             lines.extend(self.unread_rules(Path::new(cwd), losses));
         }
         if !workers.is_empty() || matches!(occasion, Occasion::Conversion { .. }) {
-            lines.extend(self.describe_work(losses)?);
+            lines.extend(self.describe_work(window, losses)?);
         }
         Ok(Some(format!("[Note from Threadkeep, which has carried this session here]\n{}", lines.join("\n"))))
     }
@@ -116,19 +117,20 @@ impl Export<'_> {
     }
 
     /// The todos and the files as they are after the last turn. The history before a summary counts too.
-    fn describe_work(&self, losses: &mut Losses) -> Result<Vec<String>> {
+    fn describe_work(&self, window: &Fitted<'_>, losses: &mut Losses) -> Result<Vec<String>> {
         let mut work = Work::new(AGENTS.iter().flat_map(|agent| agent.tools().iter().copied()));
-        let branch = Window::starting_at(0, self.log().state.tip.length, None);
-        self.reader.each_entry(self.log(), branch.runs(), |entry| {
+        let (held_from, held) = window.held_end();
+        self.reader.each_entry(self.log(), Window::starting_at(0, held_from, None).runs(), |entry| {
             // Looking for the word is much quicker than decoding each entry.
             let text = entry.text.as_str();
             if !entry.excluded
                 && (text.contains("\"toolCall\"") || work.awaits_result() && text.contains("\"toolResult\""))
             {
-                work.follow(entry.decode()?.item);
+                work.follow(&entry.decode()?.item);
             }
             Ok(ControlFlow::Continue(()))
         })?;
+        held.for_each(|entry| work.follow(&entry.item));
 
         let (todos, files, mut lines) = (work.open_todos(), work.changed_files(), Vec::new());
         if !todos.is_empty() {

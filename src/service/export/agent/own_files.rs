@@ -212,7 +212,8 @@ impl<'a> Export<'a> {
         }
 
         let sent = if is_changed {
-            let note = self.note(Occasion::Return { known: own.known, is_moved: own.is_moved }, &mut draft.losses)?;
+            let note =
+                self.note(Occasion::Return { known: own.known, is_moved: own.is_moved }, &added, &mut draft.losses)?;
             let (path, _) = self.placed(path, &own)?;
             let sent = self.render((added, note), own.is_moved, None, &mut draft, |outgoing, out| {
                 self.target.program.amend(outgoing, &kept.clone()?, out).map(|()| (path, ()))
@@ -229,7 +230,7 @@ impl<'a> Export<'a> {
             draft.files.add(&path, |out| io::copy(&mut bytes, out).map(drop).map_err(write_failed))?;
         }
         self.relocate(&mut draft.files)?;
-        draft.link = sent.map(|sent| self.read_back(&draft, own.found, sent, fit)).transpose()?;
+        draft.link = sent.map(|sent| self.link_to(&draft, own.found, sent, fit)).transpose()?;
         Ok(Some(draft))
     }
 
