@@ -25,7 +25,14 @@ use crate::store::{Destination, Log, Store, Writer};
 
 /// Reads a session again with each reader that is newer than the one that made its records.
 pub fn if_due(store: &Store, id: &SessionId, meter: &Meter<'_>) -> Result<()> {
-    let readers = Readers::current(&store.read(|reader| reader.attributes(id))?);
+    let (attributes, sources) = store.read(|reader| {
+        let sources = reader.find(id)?.map(|session| reader.sources(&session.log)).transpose()?;
+        Ok((reader.attributes(id)?, sources.unwrap_or_default()))
+    })?;
+    if sources.is_empty() {
+        return Ok(());
+    }
+    let readers = Readers::current(&attributes);
     let mut newer = AGENTS.iter().filter(|agent| readers.version(agent.name()) < agent.reader_version());
     newer.try_for_each(|&agent| session(store, id, agent, None, meter).map(drop))
 }
