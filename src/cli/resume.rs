@@ -1,7 +1,7 @@
 //! `threadkeep resume`.
 
 use super::terminal::text;
-use super::which::WhichSession;
+use super::which::{self, WhichSession};
 use std::process::ExitCode;
 
 use anyhow::{anyhow, ensure};
@@ -109,10 +109,15 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     };
     let named = args.target.as_deref().map(|name| named_target(&service, name)).transpose()?;
     named.iter().try_for_each(require)?;
-    let id = args.which.find(&service, context)?;
+    let (id, cwd) = if args.which.is_last() {
+        let last = which::last_used(&service, context)?;
+        (last.id, args.cwd.or(last.moved_to))
+    } else {
+        (args.which.find(&service, context)?, args.cwd)
+    };
     if args.which.is_last() && !context.wants_json {
         let session = service.get(SessionParams { session_id: id.clone() })?.session;
-        let folder = text::folder(session.cwd.as_deref().unwrap_or_default());
+        let folder = text::folder(cwd.as_deref().or(session.cwd.as_deref()).unwrap_or_default());
         terminal::remark("session", &format!("{}  {}  {folder}", service.short_id(&id)?, text::title(&session)));
     }
     let at_entry_id = args.at.as_ref().map(|prefix| service.resolve_entry(&id, prefix)).transpose()?;
@@ -132,12 +137,12 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
                 args.at.is_none() && args.max_tokens.is_none(),
                 "--at and --max-tokens are for agents, and {name} is a frontend"
             );
-            Launch::Frontend(service.resume_in_frontend(&id, &name, args.cwd).map_err(|error| advise(error, "resume"))?)
+            Launch::Frontend(service.resume_in_frontend(&id, &name, cwd).map_err(|error| advise(error, "resume"))?)
         }
         Target::Agent(agent) => {
             let (overrides, accept) = (Some(overrides), Some(args.accept));
             let params = ResumeParams {
-                cwd: args.cwd,
+                cwd,
                 at_entry_id,
                 max_tokens: args.max_tokens,
                 overrides,
@@ -233,9 +238,9 @@ pub fn advise(error: Error, command: &str) -> anyhow::Error {
             anyhow!("{faults}; {command} with --accept {fields}, or with another {flags}")
         }
         ErrorKind::InvalidConfig if with_code(ProblemCode::UnknownProvider).is_some() => anyhow!(
-            "the saved config cannot be used: {faults}; add it to `providers` in config.toml, or {command} with {flags}"
+            "the config cannot be used: {faults}; add it to `providers` in config.toml, or {command} with {flags}"
         ),
-        ErrorKind::InvalidConfig => anyhow!("the saved config cannot be used: {faults}; {command} with {flags}"),
+        ErrorKind::InvalidConfig => anyhow!("the config cannot be used: {faults}; {command} with another {flags}"),
         _ if let Some(missing) = with_code(ProblemCode::FolderMissing) => anyhow!(
             "{}; {command} with --cwd, map it under [folders] in config.toml, or `threadkeep relocate` it for all machines",
             missing.message

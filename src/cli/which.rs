@@ -5,6 +5,7 @@ use super::values;
 use crate::model::error::ErrorKind;
 use crate::model::id::SessionId;
 use crate::service::Service;
+use crate::service::agents::copies::LastUsed;
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
@@ -23,10 +24,7 @@ impl WhichSession {
 
     /// It need not have been imported yet.
     pub fn find(&self, service: &Service, context: &Context) -> anyhow::Result<SessionId> {
-        let Some(id) = &self.id else {
-            let here = values::folder(".").ok();
-            return context.working("Looking", |task| service.find_last_used(here.as_deref(), task));
-        };
+        let Some(id) = &self.id else { return Ok(last_used(service, context)?.id) };
         match service.resolve(id) {
             Ok(found) if found.as_str().starts_with(id) => return Ok(found),
             // Who has an agent's id at hand has just been in that agent.
@@ -38,4 +36,9 @@ impl WhichSession {
         }
         Ok(service.resolve(id)?)
     }
+}
+
+pub fn last_used(service: &Service, context: &Context) -> anyhow::Result<LastUsed> {
+    let here = values::folder(".").ok();
+    context.working("Looking", |task| service.find_last_used(here.as_deref(), task))
 }

@@ -10,6 +10,7 @@ use crate::model::id::SessionId;
 use crate::model::json::Json;
 use crate::model::link::{Link, PurgedCopy};
 use crate::model::recording::AcpLink;
+use crate::model::session::Shelf;
 use crate::model::time::Time;
 
 impl Reader<'_> {
@@ -30,6 +31,17 @@ impl Reader<'_> {
                      WHERE a.session_id = c.id AND a.key = 'readers' AND a.is_current AND version.key = ?1), 1)
                  AND EXISTS (SELECT 1 FROM sources WHERE log = c.log) ORDER BY c.id",
             params![agent, version],
+        )
+    }
+
+    /// The session that was used last of those that were written for an agent in `folder`, if that was after `rival`.
+    pub fn last_written_for(&self, folder: &str, rival: Option<&SessionId>) -> Result<Option<SessionId>> {
+        self.value(
+            "SELECT c.id FROM catalog c WHERE c.listed_under IS NULL AND c.shelf = ?3
+                 AND c.last_used > coalesce((SELECT last_used FROM catalog WHERE id = ?2), 0)
+                 AND EXISTS (SELECT 1 FROM links WHERE session_id = c.id AND written ->> 'folder' = ?1)
+             ORDER BY c.last_used DESC LIMIT 1",
+            params![folder, rival, Shelf::Active as u8],
         )
     }
 

@@ -24,6 +24,12 @@ pub struct CaughtUp {
     pub warnings: Vec<String>,
 }
 
+pub struct LastUsed {
+    pub id: SessionId,
+    /// Present if it was found in a folder where it has been resumed, and which is not its own.
+    pub moved_to: Option<String>,
+}
+
 /// What to do with the copies that are found.
 #[derive(Clone, Copy)]
 pub(super) enum TakeIn {
@@ -84,7 +90,7 @@ impl Service {
     }
 
     /// The session that was used last in the folder `cwd`, or else at the top of its git repository, or else anywhere.
-    pub fn find_last_used(&self, cwd: Option<&str>, task: &Task) -> Result<SessionId> {
+    pub fn find_last_used(&self, cwd: Option<&str>, task: &Task) -> Result<LastUsed> {
         let top = cwd.and_then(|cwd| Path::new(cwd).ancestors().find(|folder| folder.join(".git").exists())?.to_str());
         let folders: Vec<_> = cwd.into_iter().chain(top).collect();
         self.import_some(Depth::Latest, task, |agent, trees| {
@@ -93,14 +99,23 @@ impl Service {
                 keep_latest(trees, &folders);
             }
         })?;
-        for cwd in folders.into_iter().map(|folder| Some(folder.to_owned())).chain([None]) {
-            if let Some(last) =
-                self.list(ListParams { cwd, limit: Some(NonZeroU32::MIN), ..ListParams::default() })?.sessions.pop()
-            {
-                return Ok(last.session_id);
+        for folder in folders {
+            let listed = self.last_listed(Some(folder))?;
+            if let Some(id) = self.store().read(|reader| reader.last_written_for(folder, listed.as_ref()))? {
+                return Ok(LastUsed { id, moved_to: Some(folder.to_owned()) });
+            }
+            if let Some(id) = listed {
+                return Ok(LastUsed { id, moved_to: None });
             }
         }
-        Err(Error::not_found("there is no session yet, here or in an agent's folder"))
+        let none = || Error::not_found("there is no session yet, here or in an agent's folder");
+        Ok(LastUsed { id: self.last_listed(None)?.ok_or_else(none)?, moved_to: None })
+    }
+
+    fn last_listed(&self, folder: Option<&str>) -> Result<Option<SessionId>> {
+        let params =
+            ListParams { cwd: folder.map(str::to_owned), limit: Some(NonZeroU32::MIN), ..ListParams::default() };
+        Ok(self.list(params)?.sessions.pop().map(|session| session.session_id))
     }
 
     /// Imports the sessions whose id in their agent starts with `prefix`.

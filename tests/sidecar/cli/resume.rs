@@ -144,7 +144,7 @@ fn a_config_from_outside_needs_consent_or_repair() {
     assert_eq!(refusal(&home, &resume), needed);
     let invalid = refusal(&home, &[&resume[..], &["--approval", "bold"]].concat());
     let why = "approval \"bold\" is not one of interactive, auto or yolo";
-    assert_eq!(invalid, format!("the saved config cannot be used: {why}; resume with --approval"));
+    assert_eq!(invalid, format!("the config cannot be used: {why}; resume with another --approval"));
     assert_eq!(Pty::run(command(&home, &resume)).shows("Allow that? [y/N]").press("\n").ends().code(), Some(1));
     assert!(!home.path(".claude").exists());
 
@@ -181,6 +181,20 @@ fn the_last_session_needs_no_import_and_its_new_turns_come_back_when_the_agent_e
     for native in [claude::ID, &again["nativeId"].as_str().unwrap()[..13]] {
         assert_eq!(json_of(&home, &["show", native])["session"]["sessionId"], id);
     }
+}
+
+#[test]
+fn the_last_session_of_a_folder_may_be_one_that_was_moved_there() {
+    let home = Home::new();
+    claude_session(&home, &["hello", "hi"]);
+    let new = home.path("new");
+    std::fs::create_dir(&new).unwrap();
+    let moved = json_of(&home, &["resume", claude::ID, "--cwd", new.to_str().unwrap()]);
+    home.sidecar().ok("session/create", json!({"sessionId": "later", "cwd": home.path("elsewhere")}));
+
+    let last = finish(command(&home, &["resume", "--last", "--json"]).current_dir(&new));
+    let last: Value = serde_json::from_str(&last.out).unwrap();
+    assert_eq!((&last["sessionId"], &last["resume"]["cwd"]), (&moved["sessionId"], &json!(new)));
 }
 
 #[test]
