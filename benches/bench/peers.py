@@ -126,10 +126,11 @@ def claude_list(dataset: Dataset) -> Contender:
     )
 
 
-def ripgrep_count(dataset: Dataset, word: str) -> int:
-    """Reads every file, and counts the lines that have the word."""
+def ripgrep_count(dataset: Dataset, *words: str) -> int:
+    """Reads every file, and counts the lines that have any of the words."""
     command = ["rg", "--no-config", "--no-ignore", "--no-filename", "--count", "--ignore-case", "--fixed-strings"]
-    counts = subprocess.run([*command, word, str(dataset.projects)], stdout=subprocess.PIPE, check=True).stdout
+    command += [f"--regexp={word}" for word in words]
+    counts = subprocess.run([*command, str(dataset.projects)], stdout=subprocess.PIPE, check=True).stdout
     return sum(map(int, counts.split()))
 
 

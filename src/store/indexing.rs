@@ -1,6 +1,8 @@
-//! Keeping the full-text index. Writes only mark their log, and the index catches up before a search.
+//! Keeping the search index, which is FTS5 for exact words and segments for stems.
+//!
+//! Writes only mark their log, and the index catches up before a search.
 
-use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::panic::resume_unwind;
 
 use rusqlite::params;
@@ -11,18 +13,25 @@ use super::{Index, Reader, Store, Writer, unless_damaged};
 use crate::model::entry::Entry;
 use crate::model::error::Result;
 use crate::model::record::{Header, Op};
-use crate::model::search::{self, Speaker};
+use crate::model::search::segment::{IndexedEntry, Kind, Segment};
+use crate::model::search::{self, OwnTools, Speaker};
 use crate::model::time::Time;
 
 /// What one transaction indexes.
 const BATCH_BYTES: usize = 6 << 20;
 const BATCH_RECORDS: usize = 6_000;
+/// How many records before a batch are looked through for the calls whose results it has.
+const RECORDS_FROM_CALL_TO_RESULT: u64 = 50;
 
-/// The same two tables as the stored index has.
+/// The same tables as the stored index has.
 const PRIVATE_INDEX: &str = "
     CREATE VIRTUAL TABLE temp.search_index USING fts5 (
         terms, content = '', contentless_delete = 1, tokenize = \"ascii tokenchars '+#'\");
-    CREATE TABLE temp.indexed (key INTEGER PRIMARY KEY, log INTEGER, speaker INTEGER, time INTEGER);";
+    CREATE TABLE temp.indexed (key INTEGER PRIMARY KEY, log INTEGER, speaker INTEGER, time INTEGER);
+    CREATE TABLE temp.segments (key INTEGER PRIMARY KEY, size INTEGER, pages INTEGER, checksum INTEGER, directory BLOB);
+    CREATE TABLE temp.segment_pages (
+        segment INTEGER, first_stem TEXT, checksum INTEGER, bytes BLOB, UNIQUE (segment, first_stem));
+    CREATE TABLE temp.stale_entries (key INTEGER PRIMARY KEY, last_segment INTEGER);";
 
 /// The logs that the index is behind on. Later writes do not move the goals, so busy writers cannot keep a
 /// search waiting.
@@ -55,6 +64,10 @@ struct Batch {
     stretches: Vec<Stretch>,
     /// By entry key, the order in which the index takes them fastest.
     documents: BTreeMap<i64, Document>,
+    /// By log, the bodies of the records just before its stretch.
+    earlier_bodies: Vec<(i64, String)>,
+    /// The stems of all documents, once they have their terms.
+    segment: Segment,
     bytes: usize,
     records: usize,
 }
@@ -63,20 +76,22 @@ struct Document {
     log: i64,
     time: i64,
     speaker: Speaker,
+    kind: Kind,
     /// The entry's body, until it is turned into its terms.
     text: String,
 }
 
 impl Document {
     fn new(log: i64, at: Option<Time>, body: String) -> Self {
-        Self { log, time: at.map_or(0, |at| at.millis()), speaker: Speaker::System, text: body }
+        Self { log, time: at.map_or(0, |at| at.millis()), speaker: Speaker::System, kind: Kind::Hidden, text: body }
     }
 
     /// A body that cannot be decoded has no terms. Reporting it is verify's job.
-    fn make_terms(&mut self) {
-        let item = Entry::from_stored(&self.text).ok().map(|entry| entry.item);
-        self.speaker = item.as_ref().map_or(Speaker::System, Speaker::of);
-        self.text = item.map(|item| search::index_terms(&search::searchable_text(&item))).unwrap_or_default();
+    fn make_terms(&mut self, own_tools: &mut OwnTools) {
+        let Ok(Entry { item, .. }) = Entry::from_stored(&self.text) else { return self.text.clear() };
+        self.speaker = Speaker::of(&item);
+        self.kind = if own_tools.recognises(&item) { Kind::Hidden } else { Kind::of(&item) };
+        self.text = search::index_terms(&search::searchable_text(&item));
     }
 }
 
@@ -85,8 +100,32 @@ impl Batch {
         self.bytes >= BATCH_BYTES || self.records >= BATCH_RECORDS
     }
 
+    fn of_partial_entries(entries: Vec<(i64, Document)>) -> Self {
+        Self { documents: entries.into_iter().collect(), ..Self::default() }
+    }
+
     fn with_terms(mut self) -> Self {
-        self.documents.values_mut().for_each(Document::make_terms);
+        let mut own_tools = HashMap::<i64, OwnTools>::new();
+        for (log, body) in &self.earlier_bodies {
+            if let Ok(entry) = Entry::from_stored(body) {
+                own_tools.entry(*log).or_default().recognises(&entry.item);
+            }
+        }
+        for document in self.documents.values_mut() {
+            document.make_terms(own_tools.entry(document.log).or_default());
+        }
+        self.with_segment()
+    }
+
+    fn with_segment(mut self) -> Self {
+        let entries = self.documents.iter().map(|(&key, &Document { log, time, kind, ref text, .. })| IndexedEntry {
+            log,
+            key,
+            time,
+            kind,
+            terms: text,
+        });
+        self.segment = Segment::of(entries);
         self
     }
 }
@@ -99,19 +138,18 @@ impl Store {
         while !goals.is_empty() || !ready.stretches.is_empty() {
             // The next batch gets its terms on another thread while this one is written.
             let next = self.read(|reader| Ok(reader.next_batch(&mut goals, Index::Stored)))?;
+            let records = ready.records;
             let (is_in_step, next) = std::thread::scope(|threads| {
                 let next = threads.spawn(|| next.with_terms());
-                let written = if ready.stretches.is_empty() {
-                    Ok(true)
-                } else {
-                    self.write(|writer| writer.add_to_index(&ready))
-                };
+                let written =
+                    if ready.stretches.is_empty() { Ok(true) } else { self.write(|writer| writer.add_to_index(ready)) };
                 (written, next.join().unwrap_or_else(|panic| resume_unwind(panic)))
             });
-            advance(ready.records as u64)?;
+            advance(records as u64)?;
             (goals, ready) = if is_in_step? { (goals, next) } else { (from_scratch(), Batch::default()) };
         }
-        self.index_partial_entries()
+        self.index_partial_entries()?;
+        self.limit_stale_entries()
     }
 
     /// Runs `search` with the private part of `index` filled. That hides the stored one's tables while it is there.
@@ -124,9 +162,9 @@ impl Store {
             };
             reader.db.execute_batch(PRIVATE_INDEX)?;
             let (writer, mut goals) = (Writer::new(self.reader(), None), VecDeque::from(backlog.0));
-            let mut batch = Batch { documents: partial_entries.into_iter().collect(), ..Batch::default() };
+            let mut batch = Batch::of_partial_entries(partial_entries);
             loop {
-                batch.with_terms().documents.iter().try_for_each(|(key, document)| writer.index(*key, document))?;
+                writer.index(&batch.with_terms())?;
                 if goals.is_empty() {
                     return search(reader);
                 }
@@ -141,18 +179,16 @@ impl Store {
             return Ok(());
         }
         self.write(|writer| {
-            for (key, mut document) in writer.unindexed_partial_entries()? {
-                document.make_terms();
-                writer.index(key, &document)?;
-            }
-            Ok(())
+            writer.index(&Batch::of_partial_entries(writer.unindexed_partial_entries()?).with_terms())?;
+            writer.merge_small_segments()
         })
     }
 
     /// Rewrites the index without the words of deleted entries, which it otherwise only hides.
     pub fn compact_index(&self) -> Result<()> {
         let sql = "INSERT INTO search_index (search_index) VALUES ('optimize')";
-        self.write(|writer| writer.execute(sql, []).map(drop))
+        self.write(|writer| writer.execute(sql, []))?;
+        self.drop_stale_entries()
     }
 }
 
@@ -215,6 +251,9 @@ impl Reader<'_> {
         let (mut statement, mut bodies) = (self.db.prepare_cached(sql)?, Bodies::default());
         let mut rows = statement.query(params![log, start, goal.end])?;
         goal.read = start;
+        // Damage there must not keep later entries out of the index.
+        let earlier = self.bodies_before(log, start).unwrap_or_default();
+        batch.earlier_bodies.extend(earlier.into_iter().map(|body| (log, body)));
         while let Some(row) = rows.next()?.filter(|_| !batch.is_full()) {
             (goal.read, batch.records) = (row.get(0)?, batch.records + 1);
             let Header { op: Op::Entry { id, .. } | Op::Revise { id, .. }, .. } = sql::json(row, 1)? else { continue };
@@ -231,11 +270,20 @@ impl Reader<'_> {
         batch.stretches.extend((goal.read > start).then_some(Stretch { log, seqs: (start, goal.read), generation }));
         Ok(())
     }
+
+    /// The bodies of the last records up to `seq`, among which a call may still wait for its result.
+    fn bodies_before(&self, log: i64, seq: u64) -> Result<Vec<String>> {
+        let sql = "SELECT blob, offset, size FROM records WHERE log = ? AND seq > ? AND seq <= ? ORDER BY seq";
+        let mut bodies = Bodies::default();
+        self.rows(sql, params![log, seq.saturating_sub(RECORDS_FROM_CALL_TO_RESULT), seq], |row| {
+            Ok(bodies.get(self, BodyPlace::from_row(row, 0)?)?.to_owned())
+        })
+    }
 }
 
 impl Writer<'_> {
     /// Returns false if another process has indexed, rebuilt or erased some of the batch's logs meanwhile.
-    fn add_to_index(&self, batch: &Batch) -> Result<bool> {
+    fn add_to_index(&self, mut batch: Batch) -> Result<bool> {
         let mut current = HashSet::<i64>::new();
         for Stretch { log, seqs, generation } in &batch.stretches {
             let sql =
@@ -243,21 +291,29 @@ impl Writer<'_> {
                        WHERE key = ?1 AND indexed = ?2 AND generation = ?4 AND NOT staged";
             current.extend((self.execute(sql, params![log, seqs.0, seqs.1, generation])? > 0).then_some(*log));
         }
-        for (key, document) in batch.documents.iter().filter(|(_, each)| current.contains(&each.log)) {
-            self.index(*key, document)?;
+        let is_in_step = current.len() == batch.stretches.len();
+        if !is_in_step {
+            batch.documents.retain(|_, document| current.contains(&document.log));
+            batch = batch.with_segment();
         }
-        Ok(current.len() == batch.stretches.len())
+        self.index(&batch)?;
+        self.merge_small_segments()?;
+        Ok(is_in_step)
     }
 
-    fn index(&self, entry: i64, Document { log, time, speaker, text }: &Document) -> Result<()> {
-        self.unindex(entry)?;
-        self.execute("INSERT INTO indexed VALUES (?, ?, ?, ?)", params![entry, log, *speaker as u8, time])?;
-        self.execute("INSERT INTO search_index (rowid, terms) VALUES (?, ?)", params![entry, text]).map(drop)
+    fn index(&self, batch: &Batch) -> Result<()> {
+        for (&key, Document { log, time, speaker, text, .. }) in &batch.documents {
+            self.unindex(key)?;
+            self.execute("INSERT INTO indexed VALUES (?, ?, ?, ?)", params![key, log, *speaker as u8, time])?;
+            self.execute("INSERT INTO search_index (rowid, terms) VALUES (?, ?)", params![key, text])?;
+        }
+        self.add_segment(&batch.segment)
     }
 
     pub(super) fn unindex(&self, entry: i64) -> Result<()> {
         if self.execute("DELETE FROM indexed WHERE key = ?", [entry])? > 0 {
             self.execute("DELETE FROM search_index WHERE rowid = ?", [entry])?;
+            self.mark_stale(entry)?;
         }
         Ok(())
     }
@@ -266,6 +322,7 @@ impl Writer<'_> {
     pub fn clear_index(&self) -> Result<()> {
         Ok(self.db.execute_batch(
             "INSERT INTO search_index (search_index) VALUES ('delete-all'); DELETE FROM indexed;
+             DELETE FROM segments; DELETE FROM segment_pages; DELETE FROM stale_entries;
              UPDATE logs SET indexed = 0, is_behind = 1, generation = generation + 1;",
         )?)
     }

@@ -6,7 +6,7 @@ use super::{Filter, Log, Reader};
 use crate::model::error::Result;
 use crate::model::id::{EntryId, SessionId};
 use crate::model::json::Json;
-use crate::model::search::{Query, Speaker};
+use crate::model::search::{Query, Speaker, Term};
 use crate::model::time::Time;
 
 /// Conditions on the entries that a search finds.
@@ -27,6 +27,23 @@ pub enum Index {
     StoredAndPrivate,
     /// The private one has everything, since the stored one is damaged.
     Private,
+}
+
+impl Scope<'_> {
+    /// The keys of `logs`, as a JSON array.
+    pub(super) fn log_keys(&self) -> Option<String> {
+        self.logs.as_ref().map(|logs| Json::of(&logs.iter().map(|log| log.key).collect::<Vec<_>>()).to_string())
+    }
+}
+
+impl Index {
+    pub(super) fn schemas(self) -> &'static [&'static str] {
+        match self {
+            Self::Stored => &["main"],
+            Self::StoredAndPrivate => &["main", "temp"],
+            Self::Private => &["temp"],
+        }
+    }
 }
 
 /// An entry that the index matched. Keys grow in the order in which entries were stored.
@@ -69,14 +86,9 @@ impl Reader<'_> {
         order: &str,
         limit: usize,
     ) -> Result<Vec<Candidate>> {
-        let schemas: &[&str] = match index {
-            Index::Stored => &["main"],
-            Index::StoredAndPrivate => &["main", "temp"],
-            Index::Private => &["temp"],
-        };
         conditions.values.push(Box::new(limit));
         let mut found = Vec::new();
-        for schema in schemas {
+        for schema in index.schemas() {
             let sql = format!(
                 "SELECT i.key, {rank} FROM {schema}.search_index CROSS JOIN {schema}.indexed i ON i.key = search_index.rowid
                  CROSS JOIN catalog c ON c.log = i.log WHERE {} ORDER BY {order} LIMIT ?",
@@ -104,17 +116,18 @@ fn first_by(mut found: Vec<Candidate>, order: fn(&Candidate) -> (i64, i64), limi
     found
 }
 
-fn conditions(query: &Query, scope: &Scope<'_>) -> Conditions {
+/// `term` in the language of FTS5.
+pub(super) fn match_expression(term: &Term) -> String {
     // Folded words hold no quote, so none can end its phrase.
-    let terms = query.terms().iter().map(|term| {
-        let phrase = |words: &Vec<String>| format!("\"{}\"{}", words.join(" "), if term.is_prefix { "*" } else { "" });
-        format!("({})", term.spellings.iter().map(phrase).collect::<Vec<_>>().join(" OR "))
-    });
-    let logs =
-        scope.logs.as_ref().map(|logs| Json::of(&logs.iter().map(|log| log.key).collect::<Vec<_>>()).to_string());
+    let phrase = |words: &Vec<String>| format!("\"{}\"{}", words.join(" "), if term.is_prefix { "*" } else { "" });
+    format!("({})", term.spellings.iter().map(phrase).collect::<Vec<_>>().join(" OR "))
+}
+
+fn conditions(query: &Query, scope: &Scope<'_>) -> Conditions {
+    let terms = query.terms().iter().map(match_expression);
     let mut conditions = Conditions::of(&scope.sessions);
     conditions.and("search_index MATCH ?", Some(terms.collect::<Vec<_>>().join(" AND ")));
-    conditions.and("i.log IN (SELECT value FROM json_each(?))", logs);
+    conditions.and("i.log IN (SELECT value FROM json_each(?))", scope.log_keys());
     conditions.and("i.speaker = ?", scope.speaker.map(|speaker| speaker as u8));
     conditions.and("i.time >= ?", scope.since.map(Time::millis));
     conditions.and("i.time < ?", scope.before.map(Time::millis));

@@ -113,7 +113,8 @@ impl Reader<'_> {
         let page = number("PRAGMA page_size")?;
         Ok(Pages {
             free: page * number("PRAGMA freelist_count")?,
-            index: number("SELECT coalesce(sum(length(block)), 0) FROM search_index_data")?,
+            index: number("SELECT coalesce(sum(length(block)), 0) FROM search_index_data")?
+                + number("SELECT coalesce(sum(size), 0) FROM segments")?,
             sources: blobs_of("source_chunks")?,
             entries: blobs_of("records")?,
         })

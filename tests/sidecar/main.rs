@@ -35,6 +35,7 @@ mod picker;
 mod prompts;
 mod protocol;
 mod provider_data;
+mod ranked_search;
 mod recorded;
 mod redact;
 mod reimport;

@@ -24,6 +24,7 @@ ROWS: dict[str, Callable[[Workspace], Iterable[Result]]] = {
     "paging": carry.paging,
     "carry-memory": carry.conversion_memory,
     "search": search.search,
+    "question": search.question,
     "size": imports.size,
     "push": sync.first_push,
     "sync": sync.one_turn,

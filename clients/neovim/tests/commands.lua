@@ -219,7 +219,7 @@ end
 
 tests['search opens the transcript at the match'] = function()
   t.seed('s', nil, { t.prompt('first'), t.prompt('the cart is empty') })
-  vim.cmd('Threadkeep search empty cart')
+  vim.cmd('Threadkeep search why were the carts empty at checkout?')
   local picker = t.picker()
   t.equal(picker.labels, { 's · user: the cart is empty' })
   picker.choose(1)

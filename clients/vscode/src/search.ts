@@ -7,7 +7,7 @@ const HITS = 50;
 /** Searches as the user types, and gives the hit that was chosen. */
 export function pickHit(client: Threadkeep): Promise<Hit | undefined> {
   const picker = vscode.window.createQuickPick<vscode.QuickPickItem & { hit?: Hit }>();
-  picker.placeholder = 'Search all sessions: words, "a phrase" or a prefix*';
+  picker.placeholder = 'Search all sessions: a question, some words or "a phrase"';
   let running = new AbortController();
 
   picker.onDidChangeValue(async (query) => {
@@ -37,11 +37,13 @@ export function pickHit(client: Threadkeep): Promise<Hit | undefined> {
   });
 }
 
-async function find(client: Threadkeep, query: string, signal: AbortSignal) {
+async function find(client: Threadkeep, typed: string, signal: AbortSignal) {
   // Without `alwaysShow` the picker would filter the hits again, by its own rules.
   const note = (label: string) => ({ label, alwaysShow: true });
   try {
-    const { hits, nextCursor } = await client.call("session/search", { query, limit: HITS }, { signal });
+    // The last word may still be going on.
+    const query = /[\p{L}\p{N}]$/u.test(typed) ? `${typed}*` : typed;
+    const { hits, nextCursor } = await client.call("session/search", { query, match: "best", limit: HITS }, { signal });
     const items = hits.map((hit) => ({
       ...note(titleOf(hit)),
       description: hit.role,
@@ -49,7 +51,7 @@ async function find(client: Threadkeep, query: string, signal: AbortSignal) {
       hit,
     }));
     if (items.length === 0) return [note("No matches")];
-    return nextCursor ? [...items, note("There are more. Add a word to narrow the search.")] : items;
+    return nextCursor ? [...items, note("These are the best matches. There are more.")] : items;
   } catch (error) {
     return isThreadkeepError(error, "cancelled") ? [] : [note(messageOf(error))];
   }

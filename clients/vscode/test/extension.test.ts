@@ -123,7 +123,7 @@ step("a search opens a transcript, which grows, and shows markup as text", async
   const markup = "<script>document.body.remove()</script> <img src=x onerror=alert(1)>";
   await other.call("session/append", { sessionId, entries: [say("user", `The café has a zeppelin ${markup}`)] });
   await editor.command("Threadkeep: Search Sessions");
-  await editor.page.getByPlaceholder("Search all sessions").fill("zepp* cafe");
+  await editor.page.getByPlaceholder("Search all sessions").fill("which of our airships was a zepp");
   await editor.choice("zeppelin").waitFor();
   await editor.screenshot("search");
   await editor.pick("zeppelin");

@@ -1,7 +1,13 @@
 //! What search sees of an entry, what a user's query means, and where it matches.
 
+mod dates;
+mod own_tools;
 mod query;
+mod question;
+pub mod ranking;
+pub mod segment;
 mod snippet;
+mod stems;
 mod words;
 
 use std::borrow::Cow;
@@ -9,7 +15,9 @@ use std::borrow::Cow;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use query::Query;
+pub use own_tools::OwnTools;
+pub use query::{Query, Term};
+pub use question::{Clue, Question};
 pub use snippet::Snippet;
 pub use words::index_terms;
 

@@ -123,3 +123,30 @@ ALTER TABLE records ADD COLUMN masked_hash BLOB;
 
 -- A mark for each automatic backup of which this database has everything. It is made first, so a backup's last is its own.
 CREATE TABLE backup_marks (mark TEXT NOT NULL) STRICT;
+
+-- Derived: the stem index, whose bytes model::search::segment defines. A key is never used again; see stale_entries.
+CREATE TABLE segments (
+    key       INTEGER PRIMARY KEY AUTOINCREMENT,
+    size      INTEGER NOT NULL, -- in bytes, with its pages
+    pages     INTEGER NOT NULL,
+    checksum  INTEGER NOT NULL,
+    directory BLOB NOT NULL
+) STRICT;
+
+CREATE TABLE segment_pages (
+    segment    INTEGER NOT NULL,
+    first_stem TEXT NOT NULL,
+    checksum   INTEGER NOT NULL,
+    bytes      BLOB NOT NULL,
+    UNIQUE (segment, first_stem)
+) STRICT;
+
+-- Entries that have left the search index, and that segments up to `last_segment` may still hold.
+CREATE TABLE stale_entries (
+    key          INTEGER PRIMARY KEY,
+    last_segment INTEGER NOT NULL
+) STRICT;
+
+-- A ranked search reads all titles and the whole trash, and scanning the catalog for them would double its time.
+CREATE INDEX catalog_titles ON catalog (title, log) WHERE title IS NOT NULL;
+CREATE INDEX catalog_trash ON catalog (shelf, log) WHERE shelf = 2;

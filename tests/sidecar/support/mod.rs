@@ -3,6 +3,7 @@
 pub mod claude;
 pub mod damage;
 pub mod misread;
+pub mod questions;
 pub mod released;
 pub mod schema;
 mod sidecar;

@@ -108,7 +108,7 @@ subcommands.search = {
         transcript.open(hit.sessionId, hit.entryId)
       end)
     end
-    sidecar.request('session/search', { query = query, limit = SEARCH_HITS }, ui.or_report(offer))
+    sidecar.request('session/search', { query = query, match = 'best', limit = SEARCH_HITS }, ui.or_report(offer))
   end,
 }
 

@@ -1,6 +1,8 @@
 //! `session/search`.
 
 mod all;
+mod best;
+mod copies;
 
 use std::num::NonZeroU32;
 
@@ -154,7 +156,8 @@ impl SearchParams {
 impl Service {
     pub fn search(&self, params: SearchParams, task: &Task) -> Result<SearchResult> {
         match params.matching.unwrap_or_default() {
-            SearchMatch::All | SearchMatch::Best => all::search(self, &params, task),
+            SearchMatch::All => all::search(self, &params, task),
+            SearchMatch::Best => best::search(self, &params, task),
         }
     }
 

@@ -1,0 +1,229 @@
+//! A question in plain words, taken apart into what a session may have of it.
+
+use std::ops::Range;
+
+use jiff::ZonedDateTime;
+use jiff::civil::Date;
+
+use super::dates::{DateKind, NamedDate};
+use super::query::{Piece, Term, pieces, streams};
+use super::stems::{beginnings, is_stop_word, stem};
+use super::words::{is_unspaced, parts, push_folded, words};
+use crate::model::error::Result;
+
+const PLAIN_WEIGHT: f32 = 1.0;
+/// Whoever quotes a phrase is sure of it.
+const QUOTED_WEIGHT: f32 = 2.0;
+/// For each part of a name or a path, whose whole is a clue too.
+const PART_WEIGHT: f32 = 0.5;
+/// Stems that name no topic, as in "what did we work on yesterday".
+const VAGUE_STEMS: [&str; 8] = ["work", "happen", "talk", "discuss", "session", "convers", "chat", "last"];
+
+#[derive(Debug, Default)]
+pub struct Question {
+    pub clues: Vec<Clue>,
+    /// The times that it names, in milliseconds since the epoch.
+    pub periods: Vec<Range<i64>>,
+    /// It names a time and no topic, so that every prompt of that time answers it.
+    pub asks_only_when: bool,
+    /// Each word that matches a clue starts with one of these.
+    beginnings: Vec<String>,
+}
+
+/// A word or a phrase of a question. A text has the clue if it has a word with the stem, or the exact term.
+#[derive(Debug)]
+pub struct Clue {
+    pub stem: Option<String>,
+    pub exact: Option<Term>,
+    pub weight: f32,
+}
+
+/// Where a text has a clue.
+pub(super) struct Mention {
+    pub clue: usize,
+    pub bytes: Range<usize>,
+}
+
+impl Question {
+    /// Dates such as "yesterday" count from `now`, in its time zone.
+    pub fn parse(text: &str, now: &ZonedDateTime) -> Result<Self> {
+        let pieces = pieces(text)?;
+        let plain: Vec<_> = pieces.iter().map(Piece::plain_word).collect();
+        let plain: Vec<_> = plain.iter().map(String::as_str).collect();
+        let (mut question, mut calendar_dates, mut next) = (Self::default(), Vec::new(), 0);
+        while let Some(piece) = pieces.get(next) {
+            let previous = next.checked_sub(1).map_or("", |index| plain[index]);
+            let Some(date) = NamedDate::starting(&plain[next..], previous, now.date()) else {
+                question.add_piece(piece);
+                next += 1;
+                continue;
+            };
+            question.periods.extend(date.days.iter().filter_map(|days| period(days, now)));
+            if date.kind == DateKind::Calendar {
+                calendar_dates.push(plain[next..next + date.words].join(" "));
+            }
+            next += date.words;
+        }
+
+        let is_vague = |clue: &Clue| clue.stem.as_deref().is_some_and(|stem| VAGUE_STEMS.contains(&stem));
+        if !question.periods.is_empty() && question.clues.iter().all(is_vague) {
+            question.asks_only_when = true;
+            question.clues.clear();
+        }
+        for date in calendar_dates.iter().filter(|date| !is_stop_word(date)) {
+            question.add(None, Term::new(date), PLAIN_WEIGHT);
+        }
+        if question.clues.is_empty() && !question.asks_only_when {
+            // It has nothing but stop words, so they are what is sought.
+            pieces.iter().for_each(|piece| question.add(None, piece.term(), PLAIN_WEIGHT));
+        }
+        Ok(question)
+    }
+
+    /// The clues that a short text such as a title has, by their places in `clues`.
+    pub fn clues_in(&self, text: &str) -> Vec<usize> {
+        if text.is_ascii() {
+            let folded = text.to_ascii_lowercase();
+            if !self.beginnings.iter().any(|beginning| folded.contains(beginning)) {
+                return Vec::new();
+            }
+        }
+        let mut clues: Vec<_> = self.mentions(text).into_iter().map(|mention| mention.clue).collect();
+        clues.sort_unstable();
+        clues.dedup();
+        clues
+    }
+
+    /// In the order of the text.
+    pub(super) fn mentions(&self, text: &str) -> Vec<Mention> {
+        let streams = streams(text, |word| self.beginnings.iter().any(|beginning| word.starts_with(beginning)));
+        let mut candidates: Vec<_> = streams.iter().flatten().filter(|(_, word)| !word.is_empty()).collect();
+        candidates.sort_by_key(|(bytes, _)| (bytes.start, bytes.end));
+        candidates.dedup();
+        let mut mentions = Vec::new();
+        for (bytes, word) in candidates.into_iter().filter(|(_, word)| !is_stop_word(word)) {
+            let Some(stem) = stem(word) else { continue };
+            let clues = self.clues.iter().enumerate().filter(|(_, clue)| clue.stem.as_deref() == Some(&*stem));
+            mentions.extend(clues.map(|(clue, _)| Mention { clue, bytes: bytes.clone() }));
+        }
+        for (clue, Clue { exact, .. }) in self.clues.iter().enumerate() {
+            let found = exact.iter().flat_map(|term| term.matches(&streams));
+            mentions.extend(found.map(|bytes| Mention { clue, bytes }));
+        }
+        mentions.sort_by_key(|mention| mention.bytes.start);
+        mentions
+    }
+
+    fn add_piece(&mut self, piece: &Piece<'_>) {
+        let Piece::Bare(text) = *piece else { return self.add(None, piece.term(), QUOTED_WEIGHT) };
+        let whole_words: Vec<_> = words(text).collect();
+        let is_prefix = |word: &Range<usize>| &text[word.end..] == "*";
+        let (mut units, mut compounds) = (Vec::new(), Vec::new());
+        for (index, word) in whole_words.iter().enumerate() {
+            let word_parts = parts(text, word.clone());
+            if text[word.clone()].starts_with(is_unspaced) {
+                units.extend(pair_of_characters(text, &whole_words, index));
+            } else if word_parts.is_empty() {
+                units.push(word.clone());
+            } else {
+                compounds.push(word.clone());
+                units.extend(word_parts);
+            }
+        }
+        units.retain(|unit| !is_stop_word(&folded(&text[unit.clone()])));
+
+        let is_one_word = units.len() <= 1 && compounds.is_empty();
+        if !is_one_word && whole_words.len() > 1 {
+            self.add(None, piece.term(), PLAIN_WEIGHT);
+        }
+        let unit_weight = if is_one_word { PLAIN_WEIGHT } else { PART_WEIGHT };
+        for word in compounds {
+            let exact = Term::new(&text[word.start..word.end + usize::from(is_prefix(&word))]);
+            self.add(stem(&folded(&text[word])).map(String::from), exact, PLAIN_WEIGHT);
+        }
+        for unit in units {
+            let stem = stem(&folded(&text[unit.clone()])).map(String::from);
+            let exact = match (is_prefix(&unit), &stem) {
+                (true, _) => Term::new(&text[unit.start..]),
+                (false, None) => Term::new(&text[unit]),
+                (false, Some(_)) => None,
+            };
+            self.add(stem, exact, unit_weight);
+        }
+    }
+
+    /// A clue that the question has twice counts once.
+    fn add(&mut self, stem: Option<String>, exact: Option<Term>, weight: f32) {
+        if stem.is_none() && exact.is_none() {
+            return;
+        }
+        if let Some(same) = self.clues.iter_mut().find(|clue| clue.stem == stem && clue.exact == exact) {
+            same.weight = same.weight.max(weight);
+            return;
+        }
+        self.beginnings.extend(stem.iter().flat_map(|stem| beginnings(stem)));
+        self.beginnings.extend(exact.iter().flat_map(|term| term.spellings.concat()));
+        self.clues.push(Clue { stem, exact, weight });
+    }
+}
+
+/// Nothing marks the words of a script without spaces, so each character is sought together with the next.
+fn pair_of_characters(text: &str, words: &[Range<usize>], index: usize) -> Option<Range<usize>> {
+    let own = &words[index];
+    let is_character = |word: &Range<usize>| text[word.clone()].starts_with(is_unspaced);
+    let follows_one = words[..index].last().is_some_and(|previous| previous.end == own.start && is_character(previous));
+    match words.get(index + 1) {
+        Some(next) if next.start == own.end && is_character(next) => Some(own.start..next.end),
+        _ if follows_one => None,
+        _ => Some(own.clone()),
+    }
+}
+
+fn folded(word: &str) -> String {
+    let mut folded = String::new();
+    push_folded(word, &mut folded);
+    folded
+}
+
+fn period(days: &Range<Date>, now: &ZonedDateTime) -> Option<Range<i64>> {
+    let midnight = |day: Date| now.time_zone().to_timestamp(day.at(0, 0, 0, 0)).ok();
+    Some(midnight(days.start)?.as_millisecond()..midnight(days.end)?.as_millisecond())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_question_is_taken_apart_into_clues() {
+        let cases = [
+            ("Why didn't Maria's retries work?", "maria, retri, work"),
+            ("retry, retried", "retri"),
+            ("\"the cart\" bug", "[the cart] x2, bug"),
+            ("getUserName", "getusernam[getusername], get x0.5, user x0.5, name x0.5"),
+            ("src/cart.rs", "[src cart rs], src x0.5, cart x0.5, rs x0.5"),
+            ("error 404 in C++", "error, [404], [c++]"),
+            ("cart roundi*", "cart, roundi[roundi*]"),
+            ("cart?*", "cart"),
+            ("cart of the*", "cart"),
+            ("数据库", "[数 据 库], [数 据] x0.5, [据 库] x0.5"),
+            ("猫", "[猫]"),
+            ("the cart last week*", "cart"),
+            ("the cart in March?", "cart, [march]"),
+            ("what did we work on yesterday", ""),
+            ("to be or", "[to], [be], [or]"),
+            ("* \" ^", ""),
+        ];
+        let describe = |Clue { stem, exact, weight }: &Clue| {
+            let exact = exact
+                .as_ref()
+                .map(|term| format!("[{}{}]", term.spellings[0].join(" "), if term.is_prefix { "*" } else { "" }));
+            let weight = (*weight != PLAIN_WEIGHT).then(|| format!(" x{weight}"));
+            [stem.clone(), exact, weight].into_iter().flatten().collect::<String>()
+        };
+        for (text, expected) in cases {
+            let question = Question::parse(text, &ZonedDateTime::now()).unwrap();
+            assert_eq!(question.clues.iter().map(describe).collect::<Vec<_>>().join(", "), expected, "{text}");
+        }
+    }
+}

@@ -1,0 +1,342 @@
+//! Ranks sessions for a question. `docs/search.md` explains the score.
+//!
+//! A first pass gives every session a score from its single entries. Only the best get a closer look, a tier at a time,
+//! which adds neighbouring turns, takes out what a fork has copied, and picks the hits.
+
+mod passages;
+mod weights;
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use super::Question;
+use super::segment::{Directory, Kind, Posting, Run, Shape};
+use crate::model::error::Result;
+use passages::Match;
+use weights::{Counts, Size, Weights};
+
+const SESSIONS_A_TIER: usize = 50;
+/// What a session gains by being from a date that the question names. The best score without that is 1.
+const DATE_BONUS: f32 = 0.5;
+/// People misremember a date, and talk of a day some days later. Within this, up to half of the bonus is left.
+const DATE_SLACK_MILLIS: f32 = 7.0 * DAY_MILLIS;
+/// Small, so that it decides only among near equals.
+const RECENCY_BONUS: f32 = 0.02;
+const RECENCY_HALF_LIFE_MILLIS: f32 = 30.0 * DAY_MILLIS;
+const DAY_MILLIS: f32 = 86_400_000.0;
+
+/// What the index has for a question, within a search's scope.
+pub struct Findings {
+    pub directory: Directory,
+    /// For each clue, the visible entries that have it, in order.
+    pub postings: Vec<Vec<Posting>>,
+    /// By log, the clues that its session's title has.
+    pub titles: Vec<(i64, Vec<usize>)>,
+}
+
+#[derive(Clone, Copy)]
+pub enum SessionOrder {
+    BestFirst,
+    LatestFirst,
+}
+
+/// A text that matches. Another session may have a copy of it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Occurrence {
+    pub fingerprint: u32,
+    pub log: i64,
+    pub entry: i64,
+}
+
+pub struct RankedSession {
+    pub log: i64,
+    pub hits: Hits,
+}
+
+/// Entries by their keys.
+pub enum Hits {
+    /// The best first.
+    Entries(Vec<i64>),
+    /// Only the title matches, and this is where the session starts.
+    Title(i64),
+}
+
+impl Hits {
+    pub fn keys(&self) -> &[i64] {
+        match self {
+            Self::Entries(keys) => keys,
+            Self::Title(key) => std::slice::from_ref(key),
+        }
+    }
+}
+
+pub struct Ranking<'a> {
+    question: &'a Question,
+    directory: Directory,
+    postings: Vec<Vec<Posting>>,
+    /// The directory's runs, each session's together and in the order of their keys.
+    runs: Vec<usize>,
+    sessions: Vec<Session>,
+    weights: Weights,
+    order: SessionOrder,
+    /// The highest of each part of the score, so that the two parts count alike.
+    best: Scores,
+    latest: i64,
+    /// The sessions that match and have not had a closer look yet.
+    waiting: Vec<Standing>,
+}
+
+struct Session {
+    log: i64,
+    /// Places in [`Ranking::runs`].
+    runs: Range<usize>,
+    size: Size,
+    latest: i64,
+    title: Vec<usize>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Scores {
+    whole: f32,
+    passage: f32,
+}
+
+#[derive(Clone, Copy)]
+struct Standing {
+    session: usize,
+    score: f32,
+    latest: i64,
+}
+
+impl<'a> Ranking<'a> {
+    pub fn new(question: &'a Question, findings: Findings, order: SessionOrder) -> Self {
+        let Findings { directory, mut postings, titles } = findings;
+        let mut importance: Vec<_> = question.clues.iter().map(|clue| clue.weight).collect();
+        if question.asks_only_when {
+            postings.push(prompts_within(&question.periods, &directory));
+            importance.push(1.0);
+        }
+        let (runs, mut sessions) = sessions_of(&directory);
+        for (log, clues) in titles {
+            if let Ok(place) = sessions.binary_search_by_key(&log, |session| session.log) {
+                sessions[place].title = clues;
+            }
+        }
+        let weights = Weights::new(sessions.iter().map(|session| &session.size), importance, &postings);
+        let latest = sessions.iter().map(|session| session.latest).max().unwrap_or(0);
+        let (best, waiting) = (Scores::default(), Vec::new());
+        let mut ranking = Self { question, directory, postings, runs, sessions, weights, order, best, latest, waiting };
+        if !ranking.postings.is_empty() {
+            ranking.score_all();
+        }
+        ranking
+    }
+
+    /// The next sessions in order, or `None` after the last. `find_copies` says which of their texts are no hits.
+    pub fn next_tier(
+        &mut self,
+        find_copies: impl FnOnce(Vec<Occurrence>) -> Result<HashSet<Occurrence>>,
+    ) -> Result<Option<Vec<RankedSession>>> {
+        if self.waiting.is_empty() {
+            return Ok(None);
+        }
+        let (order, count) = (self.order, self.waiting.len().min(SESSIONS_A_TIER));
+        self.waiting.select_nth_unstable_by(count - 1, |a, b| order.compare(a, b));
+        let tier: Vec<_> = self.waiting.drain(..count).map(|standing| standing.session).collect();
+        let tier: Vec<_> = tier.into_iter().map(|session| (session, self.matches_in(session))).collect();
+
+        let mut occurrences = Vec::new();
+        for (session, matches) in &tier {
+            occurrences.extend(matches.iter().map(|found| found.occurrence));
+            occurrences.extend(self.title_occurrence(*session));
+        }
+        occurrences.dedup();
+        let copies = find_copies(occurrences)?;
+
+        let mut ranked = Vec::new();
+        for (session, mut matches) in tier {
+            matches.retain(|found| !copies.contains(&found.occurrence));
+            let title = self.title_occurrence(session).filter(|title| !copies.contains(title));
+            ranked.extend(self.look_closer(session, &matches, title));
+        }
+        ranked.sort_by(|(a, _), (b, _)| order.compare(a, b));
+        Ok(Some(ranked.into_iter().map(|(_, session)| session).collect()))
+    }
+
+    /// The first pass. It visits each posting once, in the order in which they lie in memory.
+    fn score_all(&mut self) {
+        let clues = self.postings.len();
+        let mut session_of_run = vec![0; self.runs.len()];
+        for (place, session) in self.sessions.iter().enumerate() {
+            self.runs[session.runs.clone()].iter().for_each(|&run| session_of_run[run] = place);
+        }
+        let mut counts = vec![Counts::default(); self.sessions.len() * clues];
+        let mut scores = vec![Scores::default(); self.sessions.len()];
+        let mut unread: Vec<_> = self.postings.iter().map(Vec::as_slice).collect();
+        let mut entry_scores = Vec::new();
+        for (run, session) in self.directory.runs().iter().zip(session_of_run) {
+            let numbers = run.numbers();
+            entry_scores.clear();
+            entry_scores.resize(numbers.len(), 0.0);
+            for (clue, unread) in unread.iter_mut().enumerate() {
+                let (rarity, counts) = (self.weights.among_entries(clue), &mut counts[session * clues + clue]);
+                while let [posting, rest @ ..] = *unread
+                    && posting.entry() < numbers.end
+                {
+                    let worth = self.weights.worth(self.directory.shape(posting.entry()), *posting);
+                    entry_scores[posting.entry() - numbers.start] += rarity * worth.strength;
+                    counts.add(worth.counts);
+                    *unread = rest;
+                }
+            }
+            scores[session].passage = entry_scores.iter().fold(scores[session].passage, |best, &score| best.max(score));
+        }
+
+        self.weights.count_sessions(&counts);
+        for ((session, counts), scores) in self.sessions.iter().zip(counts.chunks(clues)).zip(&mut scores) {
+            scores.passage = scores.passage.max(self.weights.of_title(&session.title));
+            if scores.passage > 0.0 {
+                scores.whole = self.weights.of_session(&session.size, counts, &session.title);
+                self.best.whole = self.best.whole.max(scores.whole);
+                self.best.passage = self.best.passage.max(scores.passage);
+            }
+        }
+        let matching = scores.into_iter().enumerate().filter(|(_, scores)| scores.passage > 0.0);
+        self.waiting = matching.map(|(session, scores)| self.standing(session, scores)).collect();
+    }
+
+    /// `None` if nothing that matches is the session's own.
+    fn look_closer(
+        &self,
+        place: usize,
+        matches: &[Match],
+        title: Option<Occurrence>,
+    ) -> Option<(Standing, RankedSession)> {
+        let session = &self.sessions[place];
+        let title_clues = if title.is_some() { &session.title[..] } else { &[] };
+        let mut counts = vec![Counts::default(); self.postings.len()];
+        matches.iter().for_each(|found| counts[found.clue].add(found.worth.counts));
+        let passages = passages::best_first(matches, &self.weights, self.postings.len());
+        let scores = Scores {
+            whole: self.weights.of_session(&session.size, &counts, title_clues),
+            passage: passages.first().map_or(0.0, |best| best.score).max(self.weights.of_title(title_clues)),
+        };
+        let hits = if passages.is_empty() {
+            Hits::Title(title?.entry)
+        } else {
+            Hits::Entries(passages.into_iter().map(|passage| passage.middle.entry).collect())
+        };
+        Some((self.standing(place, scores), RankedSession { log: session.log, hits }))
+    }
+
+    fn standing(&self, session: usize, scores: Scores) -> Standing {
+        let latest = self.sessions[session].latest;
+        let of_words = (scores.whole / self.best.whole + scores.passage / self.best.passage) / 2.0;
+        let recency = ((latest - self.latest) as f32 / RECENCY_HALF_LIFE_MILLIS).exp2();
+        let mut closeness = 0.0_f32;
+        for period in &self.question.periods {
+            closeness = self.runs_of(session).fold(closeness, |best, run| best.max(closeness_to(period, run)));
+        }
+        Standing { session, score: of_words * (1.0 + RECENCY_BONUS * recency) + DATE_BONUS * closeness, latest }
+    }
+
+    /// In the order of the session's entries.
+    fn matches_in(&self, session: usize) -> Vec<Match> {
+        let (mut matches, mut turn) = (Vec::new(), 0);
+        for run in self.runs_of(session) {
+            let numbers = run.numbers();
+            let turn_of = |shape: Shape| {
+                turn += usize::from(shape.kind() == Kind::Prompt);
+                turn
+            };
+            let turns: Vec<_> = self.directory.shapes(run).map(turn_of).collect();
+            for (clue, postings) in self.postings.iter().enumerate() {
+                let from_run = &postings[postings.partition_point(|posting| posting.entry() < numbers.start)..];
+                for &posting in from_run.iter().take_while(|posting| posting.entry() < numbers.end) {
+                    let number = posting.entry();
+                    let fingerprint = self.directory.fingerprint(number);
+                    matches.push(Match {
+                        occurrence: Occurrence { fingerprint, log: run.log, entry: run.key_of(number) },
+                        turn: turns[number - numbers.start],
+                        clue,
+                        worth: self.weights.worth(self.directory.shape(number), posting),
+                    });
+                }
+            }
+        }
+        matches.sort_by_key(|found| found.occurrence.entry);
+        matches
+    }
+
+    /// A fork's title is often its original's with a word added, so titles that have the same clues count as the same.
+    fn title_occurrence(&self, session: usize) -> Option<Occurrence> {
+        let Session { log, title, .. } = &self.sessions[session];
+        if title.is_empty() {
+            return None;
+        }
+        let entries = || self.runs_of(session).flat_map(|run| run.numbers().map(move |number| (run, number)));
+        let first_prompt = entries().find(|&(_, number)| self.directory.shape(number).kind() == Kind::Prompt);
+        let (run, number) =
+            first_prompt.or_else(|| entries().find(|&(_, number)| self.directory.is_visible(number)))?;
+        let clues: Vec<_> = title.iter().flat_map(|clue| clue.to_le_bytes()).collect();
+        Some(Occurrence { fingerprint: crc32fast::hash(&clues), log: *log, entry: run.key_of(number) })
+    }
+
+    fn runs_of(&self, session: usize) -> impl Iterator<Item = &Run> {
+        self.runs[self.sessions[session].runs.clone()].iter().map(|&run| &self.directory.runs()[run])
+    }
+}
+
+impl SessionOrder {
+    fn compare(self, a: &Standing, b: &Standing) -> std::cmp::Ordering {
+        let by_score = b.score.total_cmp(&a.score);
+        let by_time = b.latest.cmp(&a.latest);
+        let ordering = match self {
+            Self::BestFirst => by_score.then(by_time),
+            Self::LatestFirst => by_time.then(by_score),
+        };
+        ordering.then(b.session.cmp(&a.session))
+    }
+}
+
+/// The directory's runs grouped by session, and the sessions in the order of their logs.
+fn sessions_of(directory: &Directory) -> (Vec<usize>, Vec<Session>) {
+    let all = directory.runs();
+    let mut runs: Vec<_> = (0..all.len()).collect();
+    runs.sort_by_key(|&run| (all[run].log, all[run].keys().start));
+    let (mut sessions, mut start, sizes) = (Vec::with_capacity(runs.len()), 0, Size::of_each_shape());
+    for own in runs.chunk_by(|&a, &b| all[a].log == all[b].log) {
+        let (mut size, mut latest) = (Size::default(), i64::MIN);
+        for run in own.iter().map(|&run| &all[run]) {
+            directory.shapes(run).for_each(|shape| size.add(&sizes[usize::from(shape.0)]));
+            latest = latest.max(*run.times().end());
+        }
+        sessions.push(Session {
+            log: all[own[0]].log,
+            runs: start..start + own.len(),
+            size,
+            latest,
+            title: Vec::new(),
+        });
+        start += own.len();
+    }
+    (runs, sessions)
+}
+
+fn prompts_within(periods: &[Range<i64>], directory: &Directory) -> Vec<Posting> {
+    let runs = directory.runs().iter().filter(|run| periods.iter().any(|period| distance(period, run) == 0));
+    let prompts = runs.flat_map(Run::numbers).filter(|&number| directory.shape(number).kind() == Kind::Prompt);
+    prompts.map(|number| Posting::new(number, 1)).collect()
+}
+
+/// From 1 within the period to 0 far from it.
+fn closeness_to(period: &Range<i64>, run: &Run) -> f32 {
+    match distance(period, run) {
+        0 => 1.0,
+        millis => (1.0 - millis as f32 / DATE_SLACK_MILLIS).max(0.0) / 2.0,
+    }
+}
+
+fn distance(period: &Range<i64>, run: &Run) -> i64 {
+    (period.start - run.times().end()).max(run.times().start() - (period.end - 1)).max(0)
+}

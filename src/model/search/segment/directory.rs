@@ -1,0 +1,249 @@
+//! What ranking needs to know of each indexed entry: its session, its time, its kind and its length.
+
+use std::ops::{Range, RangeInclusive};
+
+use serde::{Deserialize, Serialize};
+
+use super::{encode, unreadable};
+use crate::model::entry::{Item, Role};
+use crate::model::error::Result;
+use crate::model::search::Speaker;
+
+/// The times of a run's entries are this close, so that the run's time can stand for theirs.
+const LONGEST_RUN_MILLIS: i64 = 60 * 60 * 1_000;
+const FINGERPRINT_BYTES: usize = 4;
+
+/// Entries, numbered from 0. It describes one segment, or all of them one after the other.
+#[derive(Default)]
+pub struct Directory {
+    runs: Vec<Run>,
+    /// One [`Shape`] for each entry.
+    shapes: Vec<u8>,
+    fingerprints: Vec<[u8; FINGERPRINT_BYTES]>,
+}
+
+/// Entries of one log with consecutive keys.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Run {
+    pub log: i64,
+    first_key: i64,
+    length: u32,
+    earliest: i64,
+    duration: u32,
+    #[serde(skip)]
+    first_number: usize,
+}
+
+/// An entry's kind and its rough length, in one byte.
+#[derive(Clone, Copy)]
+pub struct Shape(pub u8);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// Never a hit: it comes from our own tools, has been replaced, or is outside a search's scope.
+    Hidden,
+    Prompt,
+    Reply,
+    Summary,
+    /// A message in the user's name that no person wrote.
+    Injected,
+    Tool,
+    System,
+}
+
+/// The kinds that count alike.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Field {
+    Prompts,
+    Replies,
+    /// Tool calls, their output, and all else that nobody said.
+    Background,
+}
+
+impl Directory {
+    /// Adds the entries of an encoded directory after its own, and hides those of `stale`, which are sorted keys.
+    pub fn append(&mut self, encoded: &[u8], stale: &[i64]) -> Result<()> {
+        let (runs, shapes, fingerprints): (Vec<Run>, &[u8], &[u8]) =
+            postcard::from_bytes(encoded).map_err(unreadable)?;
+        let (fingerprints, _) = fingerprints.as_chunks();
+        let length: usize = runs.iter().map(|run| run.length as usize).sum();
+        if length != shapes.len() || length != fingerprints.len() {
+            return Err(unreadable("a segment's parts differ in length"));
+        }
+        let mut first_number = self.len();
+        self.shapes.extend_from_slice(shapes);
+        self.fingerprints.extend_from_slice(fingerprints);
+        self.runs.reserve(runs.len());
+        for run in runs {
+            let run = Run { first_number, ..run };
+            first_number = run.numbers().end;
+            self.hide_keys(&run, stale);
+            self.runs.push(run);
+        }
+        Ok(())
+    }
+
+    pub fn len(&self) -> usize {
+        self.shapes.len()
+    }
+
+    /// In the order of their entries' numbers.
+    pub fn runs(&self) -> &[Run] {
+        &self.runs
+    }
+
+    pub fn shape(&self, number: usize) -> Shape {
+        Shape(self.shapes[number])
+    }
+
+    pub fn shapes(&self, run: &Run) -> impl Iterator<Item = Shape> {
+        self.shapes[run.numbers()].iter().map(|&shape| Shape(shape))
+    }
+
+    /// The same for entries with the same words.
+    pub fn fingerprint(&self, number: usize) -> u32 {
+        u32::from_le_bytes(self.fingerprints[number])
+    }
+
+    pub fn is_visible(&self, number: usize) -> bool {
+        self.shapes.get(number).is_some_and(|&shape| Shape(shape).kind() != Kind::Hidden)
+    }
+
+    /// Hides the entries of each run that is not `wanted`, and forgets the run.
+    pub fn retain_runs(&mut self, wanted: impl Fn(&Run) -> bool) {
+        for run in self.runs.extract_if(.., |run| !wanted(run)) {
+            self.shapes[run.numbers()].fill(Shape::HIDDEN.0);
+        }
+    }
+
+    pub fn retain_speaker(&mut self, speaker: Speaker) {
+        let others = self.shapes.iter_mut().filter(|shape| Shape(**shape).kind().speaker() != speaker);
+        others.for_each(|shape| *shape = Shape::HIDDEN.0);
+    }
+
+    /// `keys` are sorted.
+    pub fn hide_keys(&mut self, run: &Run, keys: &[i64]) {
+        run.numbers_of(keys).for_each(|number| self.shapes[number] = Shape::HIDDEN.0);
+    }
+
+    /// Adds the one entry of `run`, and returns its number.
+    pub(super) fn push(&mut self, run: Run, shape: Shape, fingerprint: u32) -> usize {
+        let number = self.len();
+        if !self.runs.last_mut().is_some_and(|last| last.take_in(&run)) {
+            self.runs.push(Run { first_number: number, ..run });
+        }
+        self.shapes.push(shape.0);
+        self.fingerprints.push(fingerprint.to_le_bytes());
+        number
+    }
+
+    /// No bytes if it has no entries.
+    pub(super) fn encoded(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        if !self.runs.is_empty() {
+            encode(&(&self.runs, &self.shapes, self.fingerprints.as_flattened()), &mut bytes);
+        }
+        bytes
+    }
+}
+
+impl Run {
+    pub(super) fn of_one(log: i64, key: i64, times: RangeInclusive<i64>) -> Self {
+        let duration = (times.end() - times.start()) as u32;
+        Self { log, first_key: key, length: 1, earliest: *times.start(), duration, first_number: 0 }
+    }
+
+    pub fn numbers(&self) -> Range<usize> {
+        self.first_number..self.first_number + self.length as usize
+    }
+
+    pub fn keys(&self) -> Range<i64> {
+        self.first_key..self.first_key + i64::from(self.length)
+    }
+
+    /// In milliseconds since the epoch.
+    pub fn times(&self) -> RangeInclusive<i64> {
+        self.earliest..=self.earliest + i64::from(self.duration)
+    }
+
+    pub fn key_of(&self, number: usize) -> i64 {
+        self.first_key + (number - self.first_number) as i64
+    }
+
+    /// The numbers of its entries among `keys`, which are sorted.
+    pub fn numbers_of(&self, keys: &[i64]) -> impl Iterator<Item = usize> {
+        let from_first = &keys[keys.partition_point(|&key| key < self.first_key)..];
+        let own = from_first.iter().take_while(|key| self.keys().contains(key));
+        own.map(|key| self.first_number + (key - self.first_key) as usize)
+    }
+
+    /// Returns whether `next` goes on where this run ends, and so has become a part of it.
+    fn take_in(&mut self, next: &Run) -> bool {
+        let (earliest, latest) = (self.earliest.min(next.earliest), *self.times().end().max(next.times().end()));
+        let goes_on =
+            self.log == next.log && self.keys().end == next.first_key && latest - earliest <= LONGEST_RUN_MILLIS;
+        if goes_on {
+            *self = Self { length: self.length + next.length, earliest, duration: (latest - earliest) as u32, ..*self };
+        }
+        goes_on
+    }
+}
+
+impl Shape {
+    const HIDDEN: Self = Self(0);
+    const LENGTH_BITS: u32 = 5;
+    const LONGEST: u8 = (1 << Self::LENGTH_BITS) - 1;
+
+    /// The length is kept in steps of half a doubling.
+    pub(super) fn new(kind: Kind, words: u32) -> Self {
+        let steps = (2.0 * (words.max(1) as f32).log2()).round() as u8;
+        Self((kind as u8) << Self::LENGTH_BITS | steps.min(Self::LONGEST))
+    }
+
+    pub fn kind(self) -> Kind {
+        match self.0 >> Self::LENGTH_BITS {
+            1 => Kind::Prompt,
+            2 => Kind::Reply,
+            3 => Kind::Summary,
+            4 => Kind::Injected,
+            5 => Kind::Tool,
+            6 => Kind::System,
+            _ => Kind::Hidden,
+        }
+    }
+
+    /// Without stop words.
+    pub fn words(self) -> f32 {
+        (f32::from(self.0 & Self::LONGEST) / 2.0).exp2()
+    }
+}
+
+impl Kind {
+    pub fn of(item: &Item) -> Self {
+        match item {
+            Item::Message { role: Role::User, synthetic: false, .. } => Self::Prompt,
+            Item::Message { role: Role::User, .. } => Self::Injected,
+            Item::Message { role: Role::Assistant, .. } => Self::Reply,
+            Item::ToolCall { .. } | Item::ToolResult { .. } | Item::Approval { .. } => Self::Tool,
+            _ if item.as_handoff().is_some() => Self::Summary,
+            Item::Message { .. } | Item::Anchor { .. } | Item::Event { .. } => Self::System,
+        }
+    }
+
+    pub fn field(self) -> Field {
+        match self {
+            Self::Prompt => Field::Prompts,
+            Self::Reply | Self::Summary => Field::Replies,
+            Self::Hidden | Self::Injected | Self::Tool | Self::System => Field::Background,
+        }
+    }
+
+    fn speaker(self) -> Speaker {
+        match self {
+            Self::Prompt | Self::Injected => Speaker::User,
+            Self::Reply => Speaker::Assistant,
+            Self::Tool => Speaker::Tool,
+            Self::Hidden | Self::Summary | Self::System => Speaker::System,
+        }
+    }
+}

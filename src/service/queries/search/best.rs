@@ -1,0 +1,80 @@
+//! `match: best`: the sessions that best answer a question, each with its best hits.
+
+use jiff::ZonedDateTime;
+use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
+
+use super::copies::Copies;
+use super::{Hit, SearchOrder, SearchParams, SearchResult};
+use crate::model::error::Result;
+use crate::model::search::ranking::{Hits, RankedSession, Ranking, SessionOrder};
+use crate::model::search::{self, Question, Snippet};
+use crate::model::time::Time;
+use crate::service::Service;
+use crate::service::task::Task;
+use crate::store::{Reader, unless_damaged};
+
+const HITS_A_SESSION: usize = 3;
+
+/// Where a search goes on.
+#[derive(Serialize, Deserialize)]
+struct Place {
+    /// When the first page was asked for, so that "yesterday" stays the same day.
+    asked_at: Time,
+    /// How many of the ranking's entries the earlier pages took.
+    skip: usize,
+}
+
+pub(super) fn search(service: &Service, params: &SearchParams, task: &Task) -> Result<SearchResult> {
+    let start = params.place()?.unwrap_or_else(|| Place { asked_at: Time::now(), skip: 0 });
+    let now: ZonedDateTime = start.asked_at.instant().to_zoned_datetime(TimeZone::system());
+    let question = Question::parse(&params.query, &now)?;
+    let order = match params.order.unwrap_or_default() {
+        SearchOrder::Relevance => SessionOrder::BestFirst,
+        SearchOrder::Recency => SessionOrder::LatestFirst,
+    };
+    // Whoever searches one session wants to see all that it has.
+    let hits_a_session = if params.session_id.is_some() { usize::MAX } else { HITS_A_SESSION };
+    service.with_index(params, task, |reader, scope| {
+        let mut ranking = Ranking::new(&question, reader.findings(&question, scope)?, order);
+        let (mut copies, mut hits, mut passed) = (Copies::new(reader), Vec::new(), 0);
+        while let Some(tier) = ranking.next_tier(|occurrences| copies.among(occurrences))? {
+            task.check()?;
+            for session in tier {
+                let keys = session.hits.keys();
+                let keys = &keys[..keys.len().min(hits_a_session)];
+                let skipped = start.skip.saturating_sub(passed).min(keys.len());
+                let end = keys.len().min(skipped + params.page_size() - hits.len());
+                if skipped < end {
+                    hits.extend(
+                        unless_damaged(hits_in(reader, &question, &session, &keys[skipped..end]))?.unwrap_or_default(),
+                    );
+                }
+                if end < keys.len() {
+                    let next = Place { asked_at: start.asked_at.clone(), skip: passed + end };
+                    return Ok(SearchResult { hits, next_cursor: Some(params.cursor_at(next)) });
+                }
+                passed += keys.len();
+            }
+        }
+        Ok(SearchResult { hits, next_cursor: None })
+    })
+}
+
+fn hits_in(reader: &Reader<'_>, question: &Question, ranked: &RankedSession, keys: &[i64]) -> Result<Vec<Hit>> {
+    let stored = reader.listed_session(&reader.session_of_log(ranked.log)?)?;
+    let (log, session) = (stored.log.clone(), reader.describe(stored)?);
+    let mut hits = Vec::new();
+    for &key in keys {
+        let (entry_id, _) = reader.indexed_entry(key)?;
+        let entry = reader.named_entry(&log, &entry_id)?;
+        let text = match ranked.hits {
+            Hits::Entries(_) => search::searchable_text(&entry.item),
+            Hits::Title(_) => session.display_title.clone().unwrap_or_default(),
+        };
+        // There is none where the index matched across the seam between two compound words.
+        let snippet = Snippet::answering(&text, question);
+        hits.extend(snippet.map(|snippet| Hit::new(&session, entry_id, &entry, snippet)));
+    }
+    Ok(hits)
+}
