@@ -4,6 +4,7 @@
 //!
 //! Each folder two levels below it, such as `claude-code/2.0.28`, is imported by itself.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
@@ -13,6 +14,7 @@ use serde_json::{Value, json};
 mod support;
 
 use support::Sidecar;
+use support::questions::{self, Recall};
 
 const AGENTS: [&str; 4] = ["claude-code", "codex", "gemini", "pi"];
 
@@ -40,6 +42,27 @@ fn every_sample_imports_without_problems_and_survives_a_bundle() {
             let calls: Vec<_> = call_ids(&snapshot["entries"], "toolCall").collect();
             assert!(call_ids(&snapshot["entries"], "toolResult").all(|result| calls.contains(&result)), "{sample:?}");
             assert!(sidecar.moved(id).snapshot(id) == snapshot, "{sample:?}");
+        }
+    }
+}
+
+/// The composed sessions are there too, as sessions that a question must not find. `--nocapture` shows the figures.
+#[test]
+fn questions_find_the_samples_that_answer_them() {
+    let mut sidecar = Sidecar::start();
+    questions::add_composed_sessions(&mut sidecar);
+    let mut ids = HashMap::new();
+    for file in samples().iter().flat_map(|sample| sample.read_dir().unwrap()).map(|entry| entry.unwrap().path()) {
+        let name = file.file_name().unwrap().to_str().unwrap().to_owned();
+        if file.is_file() && !name.starts_with("agent-") {
+            ids.insert(name, sidecar.import(&file)["sessions"][0]["sessionId"].as_str().unwrap().to_owned());
+        }
+    }
+    for file in ["corpus.txt", "composed.txt"] {
+        for half in questions::halves(file) {
+            let recall = Recall::of(&mut sidecar, &half, |name| ids.get(name).map_or(name, String::as_str).to_owned());
+            println!("{file}: {recall}");
+            assert!(recall.in_first_five >= 0.88, "{file}: {recall}");
         }
     }
 }

@@ -5,7 +5,7 @@ use pretty_assertions::assert_eq;
 use serde_json::{Value, json};
 
 use crate::support::questions::{self, Recall};
-use crate::support::{Sidecar, each, files_hold, fixture, with};
+use crate::support::{Sidecar, config, each, files_hold, fixture, with};
 
 fn prompt(text: &str) -> Value {
     json!({"id": text, "kind": "message", "role": "user", "content": text})
@@ -278,7 +278,7 @@ fn the_turns_that_an_agents_own_fork_shares_are_hits_only_once() {
 fn the_turns_of_a_carried_copy_are_hits_only_once_even_in_a_store_that_did_not_carry_it() {
     for agent in ["claude-code", "codex", "gemini-cli", "pi", "opencode"] {
         let mut sidecar = Sidecar::start();
-        sidecar.ok("session/create", json!({"sessionId": "s", "cwd": sidecar.home.path("")}));
+        sidecar.ok("session/create", json!({"sessionId": "s", "cwd": sidecar.home.path(""), "config": config()}));
         sidecar.append("s", &[prompt("the teapot leaks"), reply("glue it")]);
         let resumed = sidecar.ok("session/resume", json!({"sessionId": "s", "agent": agent}));
         let mut elsewhere = sidecar.moved("s");

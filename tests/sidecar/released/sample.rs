@@ -21,7 +21,7 @@ fn the_sample_uses_every_table_record_and_attribute() {
     empty.retain(|table| home.query(&format!("SELECT 1 FROM {table}")) == json!([]));
     // A backup may have been made by now. Only damage or a sync fills the others.
     empty.remove("backup_marks");
-    assert_eq!(Vec::from_iter(empty), ["gaps", "own_forks", "sync_marks"]);
+    assert_eq!(Vec::from_iter(empty), ["gaps", "own_forks", "stale_entries", "sync_marks"]);
 
     let specification = include_str!("../../../protocol/bundle.md");
     let section = |heading: &str| specification.split(heading).nth(1).unwrap().split("\n## ").next().unwrap();
