@@ -10,6 +10,7 @@ use super::kit::{
     AgentCopy, Choice, Command, ConfigSource, Converted, DiskFile, Findings, Input, MovedFile, Outgoing, Output,
     Resume, Return, Setup, Tool, Transcript,
 };
+use crate::model::content::Content;
 use crate::model::entry::Entry;
 use crate::model::error::Result;
 use crate::model::json::Object;
@@ -81,6 +82,16 @@ pub trait Agent: Sync {
     /// all agents, and passes on those that it does not know.
     fn for_other_agents(&self, message: Entry) -> Option<Entry> {
         Some(message)
+    }
+
+    /// What the person typed of a user message, without what this agent puts around that.
+    fn typed_text(&self, _message: &Content) -> Option<String> {
+        None
+    }
+
+    /// What a tool printed, if `result` is the report that this agent makes of it.
+    fn bare_output(&self, _result: &str) -> Option<String> {
+        None
     }
 
     /// Present if a session can be resumed in it.

@@ -4,6 +4,7 @@
 //! Nothing here touches the store, and no code outside this module names an agent.
 
 mod agent;
+pub mod boilerplate;
 mod changes;
 pub mod discover;
 mod executable;

@@ -1,74 +1,101 @@
 //! `threadkeep show`.
 
-use super::which::WhichSession;
-use std::io;
+use std::num::NonZeroU64;
 use std::process::ExitCode;
 
 use serde::Serialize;
 
 use super::context::Context;
-use super::terminal::{BOLD, DIM, Out, PLAIN, text, transcript};
+use super::terminal::line::{Line, UNLIMITED};
+use super::terminal::transcript::{Block, Detail, Look, Transcript};
+use super::terminal::{BOLD, DIM, PLAIN, pager, text};
+use super::which::WhichSession;
 use crate::model::entry::EncodedEntry;
 use crate::model::json::Json;
 use crate::model::session::Session;
-use crate::service::conversation::entries::EntriesParams;
+use crate::service::conversation::passage::Extent;
 use crate::service::sessions::get::SessionParams;
+
+/// The columns that the facts' names take.
+const NAME_WIDTH: usize = 12;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  threadkeep show --last | less
+  threadkeep show --last --tail 20
+  threadkeep show 3f2a --around 91c0
   threadkeep show 3f2a --json | jq .session.plans")]
 pub struct Args {
     #[command(flatten)]
     which: WhichSession,
-    /// Also show reasoning, events, entry ids and all of the tools' input and output
+    /// Fold nothing: also show reasoning, events, ids, boilerplate and all of the tools' input and output
     #[arg(long)]
     full: bool,
+    /// Only this entry and its neighbours. It may be on any branch, or in a subagent
+    #[arg(long, value_name = "ENTRY")]
+    around: Option<String>,
+    /// How many entries --around shows on each side
+    #[arg(long, short = 'C', value_name = "N", default_value = "10", requires = "around")]
+    context: u64,
+    /// Only the last entries
+    #[arg(long, value_name = "N", conflicts_with = "around")]
+    tail: Option<NonZeroU64>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Shown {
-    session: Session,
+struct Shown<'a> {
+    session: &'a Session,
     window_start: u64,
-    entries: Vec<EncodedEntry>,
+    /// The position of the first entry on its branch, if only a part was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    start: Option<u64>,
+    /// The position from which the entries are not on the active branch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    abandoned_from: Option<u64>,
+    entries: &'a [EncodedEntry],
 }
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let service = context.open()?;
-    let id = args.which.find(&service, context)?;
+    let named = args.which.find(&service, context)?;
+    let (id, extent) = match (&args.around, args.tail) {
+        (Some(prefix), _) => {
+            let (id, entry) = service.resolve_entry_in_tree(&named, prefix)?;
+            (id, Extent::Around { entry, each_side: args.context })
+        }
+        (None, Some(count)) => (named, Extent::Last(count.get())),
+        (None, None) => (named, Extent::Whole),
+    };
     let session = service.get(SessionParams { session_id: id.clone() })?.session;
-    let (mut shown, mut cursor) =
-        (Shown { session, window_start: service.window_start(&id)?, entries: Vec::new() }, None);
-    loop {
-        let page = service.entries(EntriesParams { cursor, ..EntriesParams::new(id.clone()) })?;
-        shown.entries.extend(page.entries);
-        cursor = page.next_cursor;
-        if cursor.is_none() {
-            break;
-        }
-    }
+    let passage = service.passage(&id, &extent)?;
+    // A pager may stay open for days.
+    drop(service);
+
+    let shown = Shown {
+        session: &session,
+        window_start: passage.window_start,
+        start: (extent != Extent::Whole).then_some(passage.wanted.start),
+        abandoned_from: passage.abandoned_from,
+        entries: passage.wanted_entries(),
+    };
     context.print(&shown, |out| {
-        describe(out, &shown.session)?;
-        for (position, entry) in (0..).zip(&shown.entries) {
-            if position == shown.window_start && position > 0 {
-                out.line("")?;
-                out.spans([transcript::WINDOW_MARK])?;
+        let detail = if args.full { Detail::Full } else { Detail::Folded };
+        let look = Look { width: out.width, colour: out.colour, detail };
+        let (facts, transcript) = (facts(&session, out.width), Transcript::new(&passage, &session)?);
+        let start = match passage.focus {
+            Some(_) => {
+                let before_focus = transcript.blocks(look).take_while(|block| !block.is_focus);
+                facts.len() + before_focus.flat_map(Block::into_lines).count()
             }
-            let entry = entry.decode().map_err(anyhow::Error::msg)?;
-            let lines = transcript::lines(&entry, args.full);
-            if let Some(heading) = lines.heading {
-                let id = entry.id.filter(|_| args.full).map(|id| (DIM, format!("  {id}")));
-                out.line("")?;
-                out.spans([heading].into_iter().chain(id))?;
-            }
-            lines.body.into_iter().try_for_each(|line| out.spans([line]))?;
-        }
-        Ok(())
+            None => 0,
+        };
+        let lines = || facts.iter().cloned().chain(transcript.blocks(look).flat_map(Block::into_lines));
+        Ok(pager::print(out, lines, start, context)?)
     })
 }
 
-fn describe(out: &mut Out, session: &Session) -> io::Result<()> {
+/// The title, and what is known of the session.
+fn facts(session: &Session, width: Option<usize>) -> Vec<Line> {
     let mut facts = vec![("id", session.session_id.to_string())];
     facts.extend(session.origin.iter().map(|origin| ("agent", format!("{} {}", origin.format, origin.native_id))));
     facts.extend(session.cwd.iter().map(|cwd| ("folder", cwd.clone())));
@@ -96,6 +123,13 @@ fn describe(out: &mut Out, session: &Session) -> io::Result<()> {
     facts.extend(session.archived.then(|| ("archived", "yes".to_owned())));
     facts.extend(session.trashed_at.iter().map(|at| ("deleted", text::local_time(at))));
 
-    out.spans([(BOLD, text::title(session))])?;
-    facts.iter().try_for_each(|(name, value)| out.spans([(DIM, format!("{name:12}")), (PLAIN, text::one_line(value))]))
+    let width = width.unwrap_or(UNLIMITED);
+    let mut lines = Line::new(BOLD, &text::title(session)).wrap(width);
+    for (name, value) in facts {
+        let parts = Line::new(PLAIN, &text::one_line(&value)).wrap(width.saturating_sub(NAME_WIDTH));
+        let names = [name].into_iter().chain(std::iter::repeat(""));
+        let named = |(name, part): (&str, Line)| Line::new(DIM, &format!("{name:NAME_WIDTH$}")).followed_by(part);
+        lines.extend(names.zip(parts).map(named));
+    }
+    lines
 }

@@ -11,4 +11,5 @@ pub mod losses;
 pub mod openai;
 pub mod output;
 pub mod page;
+pub mod patch;
 pub mod scratch;

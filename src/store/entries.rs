@@ -1,5 +1,6 @@
 //! The tree of entries that a log describes, and its active branch.
 
+use std::collections::HashMap;
 use std::ops::{ControlFlow, Range};
 
 use rusqlite::{Row, Rows, params};
@@ -104,6 +105,26 @@ impl Reader<'_> {
              SELECT id FROM up WHERE is_active",
             params![log.key, end],
         )
+    }
+
+    /// The entries off the active branch that lead to `id` and on from it, in order. At a fork, it takes the later one.
+    pub fn abandoned_branch(&self, log: &Log, id: &EntryId) -> Result<Vec<EntryId>> {
+        let sql = "SELECT id, parent FROM entries WHERE log = ? AND NOT is_active ORDER BY seq";
+        let abandoned: Vec<(EntryId, Option<EntryId>)> = self.rows(sql, [log.key], |row| Ok(row.try_into()?))?;
+        // An entry is added after its parent, so one pass backwards finds all that lead to it.
+        let (mut branch, mut wanted) = (Vec::new(), Some(id));
+        for (own, parent) in abandoned.iter().rev() {
+            if wanted == Some(own) {
+                branch.push(own.clone());
+                wanted = parent.as_ref();
+            }
+        }
+        branch.reverse();
+        let mut last_children: HashMap<_, _> = abandoned.into_iter().map(|(own, parent)| (parent, own)).collect();
+        while let Some(child) = branch.last().and_then(|last| last_children.remove(&Some(last.clone()))) {
+            branch.push(child);
+        }
+        Ok(branch)
     }
 
     /// How many entries it has, on all branches.

@@ -16,6 +16,7 @@ use super::Layout;
 use super::kit::{AgentCopy, DiskFile, Findings, Tool, Transcript};
 use super::{Confidence, Program, TranscriptFile, TranscriptKey};
 use crate::model::config::Approval;
+use crate::model::content::Content;
 use crate::model::entry::Entry;
 use crate::model::error::Result;
 use crate::model::json::Object;
@@ -118,6 +119,14 @@ impl Agent for ClaudeCode {
 
     fn for_other_agents(&self, message: Entry) -> Option<Entry> {
         wrappers::without_command_marks(message)
+    }
+
+    fn typed_text(&self, message: &Content) -> Option<String> {
+        wrappers::typed(message)
+    }
+
+    fn bare_output(&self, result: &str) -> Option<String> {
+        wrappers::bare_output(result)
     }
 
     fn program(&self) -> Option<&dyn Program> {

@@ -44,6 +44,21 @@ pub fn slash_command(content: &Content) -> Option<String> {
     Some(format!("/{name} {}", text_of_tag(text, "command-args").unwrap_or_default()))
 }
 
+/// What the person typed of a user message: words, a slash command or a shell command.
+pub fn typed(content: &Content) -> Option<String> {
+    let shell_command = || Some(format!("!{}", text_of_tag(content.texts().next()?, "bash-input")?));
+    typed_text(content, WRAPPERS).or_else(|| slash_command(content)).or_else(shell_command)
+}
+
+/// A tool's result without the reminders that are added to it, or the element around an error.
+pub fn bare_output(result: &str) -> Option<String> {
+    if result.starts_with("<tool_use_error>") {
+        return text_of_tag(result, "tool_use_error").map(str::to_owned);
+    }
+    let (output, _) = result.split_once("<system-reminder>")?;
+    result.trim_end().ends_with("</system-reminder>").then(|| output.trim_end().to_owned())
+}
+
 /// A command that the model answered becomes what was typed. One that only the agent ran is left out, with its output.
 pub fn without_command_marks(mut message: Entry) -> Option<Entry> {
     let Item::Message { content, synthetic, .. } = &mut message.item else { return Some(message) };

@@ -16,6 +16,7 @@ use super::Agent;
 use super::Layout;
 use super::kit::{AgentCopy, DiskFile, Findings, Tool, Transcript, walk};
 use super::{Confidence, Program, TranscriptFile, TranscriptKey};
+use crate::model::content::Content;
 use crate::model::error::Result;
 use crate::model::json::Object;
 
@@ -107,6 +108,14 @@ impl Agent for Codex {
             Tool::Script("shell_command"),
             Tool::SetTodos("update_plan", "plan", "step"),
         ]
+    }
+
+    fn typed_text(&self, message: &Content) -> Option<String> {
+        item::typed(message)
+    }
+
+    fn bare_output(&self, result: &str) -> Option<String> {
+        wrappers::bare_output(result)
     }
 
     fn program(&self) -> Option<&dyn Program> {

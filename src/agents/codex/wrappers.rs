@@ -1,6 +1,7 @@
-//! What Codex writes in the user's name, or around what they typed.
+//! What Codex writes in the user's name, or around what they typed and what a command printed.
 
 use crate::agents::kit::Wrapper::{self, Heading, Notice, Tag};
+use crate::model::json::Object;
 
 /// Text that describes the agent's own tools and surroundings. It would mislead any other agent, and makes no entry.
 pub const SETUP: &[Wrapper] = &[
@@ -41,3 +42,39 @@ pub const WRAPPERS: &[Wrapper] = &[
     Tag("user_shell_command"),
     Notice("Another language model started to solve this problem"),
 ];
+
+/// How the lines start that come before a command's output.
+const REPORT_LINES: [&str; 9] = [
+    "Chunk ID: ",
+    "Exit code: ",
+    "Original token count: ",
+    "Process exited with code ",
+    "Process running with session ID ",
+    "Script completed",
+    "Script failed",
+    "Total output lines: ",
+    "Wall time",
+];
+
+/// What a command printed, after its exit code if it failed. The report is lines of text, or JSON.
+pub fn bare_output(result: &str) -> Option<String> {
+    let (exit_code, output) = json_report(result).or_else(|| text_report(result))?;
+    Some(if ["", "0"].contains(&exit_code.as_str()) { output } else { format!("exit code {exit_code}\n{output}") })
+}
+
+fn json_report(result: &str) -> Option<(String, String)> {
+    let report = Object::parse(result).ok()?;
+    let exit_code = report.member("exit_code").or_else(|| report.get("metadata").object().member("exit_code"))?;
+    Some((exit_code.text().to_owned(), report.get("output").string()?))
+}
+
+fn text_report(result: &str) -> Option<(String, String)> {
+    let (report, output) = result.split_once("\nOutput:")?;
+    if !report.lines().all(|line| REPORT_LINES.iter().any(|start| line.starts_with(start))) {
+        return None;
+    }
+    let exit_code = report
+        .lines()
+        .find_map(|line| line.strip_prefix("Exit code: ").or_else(|| line.strip_prefix("Process exited with code ")));
+    Some((exit_code.unwrap_or_default().to_owned(), output.trim_start_matches('\n').to_owned()))
+}

@@ -14,6 +14,7 @@ use super::Agent;
 use super::Layout;
 use super::kit::{AgentCopy, DiskFile, Findings, Tool, Transcript};
 use super::{Confidence, Program, TranscriptFile, TranscriptKey};
+use crate::model::content::Content;
 use crate::model::error::Result;
 use crate::model::json::Object;
 use crate::model::time::Time;
@@ -95,6 +96,14 @@ impl Agent for GeminiCli {
             Tool::Edit("write_file", "file_path"),
             Tool::SetTodos("write_todos", "todos", "description"),
         ]
+    }
+
+    fn typed_text(&self, message: &Content) -> Option<String> {
+        wrappers::typed(message)
+    }
+
+    fn bare_output(&self, result: &str) -> Option<String> {
+        wrappers::bare_output(result)
     }
 
     fn program(&self) -> Option<&dyn Program> {

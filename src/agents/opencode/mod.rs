@@ -18,7 +18,7 @@ use std::io::Read;
 
 use super::Agent;
 use super::Layout;
-use super::kit::{AgentCopy, DiskFile, Findings, Input, Tool, Transcript};
+use super::kit::{AgentCopy, DiskFile, Findings, Input, Tool, Transcript, text_of_tag};
 use super::{Confidence, Program};
 use crate::formats::lines;
 use crate::model::error::Result;
@@ -112,6 +112,13 @@ impl Agent for Opencode {
             Tool::Script("patch"),
             Tool::SetTodos("todowrite", "todos", "content"),
         ]
+    }
+
+    /// A subagent's answer and a file's text each come in an element.
+    fn bare_output(&self, result: &str) -> Option<String> {
+        let elements = [("<task id=", "task_result"), ("<path>", "content")];
+        let (_, tag) = elements.into_iter().find(|(start, _)| result.starts_with(start))?;
+        text_of_tag(result, tag).map(str::to_owned)
     }
 
     fn program(&self) -> Option<&dyn Program> {

@@ -14,6 +14,7 @@ use super::kit::{AgentCopy, DiskFile, Findings, Source, Tool, Transcript, Tree};
 use super::{Agent, AgentHome, Confidence, Layout, Program, TranscriptFile, TranscriptKey};
 use crate::formats::lines::find_in_records;
 use crate::model::attribute::{Change, key};
+use crate::model::content::Content;
 use crate::model::error::Result;
 use crate::model::json::Object;
 use crate::model::time::Time;
@@ -87,6 +88,10 @@ impl Agent for Pi {
 
     fn tools(&self) -> &'static [Tool] {
         &[Tool::Edit("edit", "path"), Tool::Edit("write", "path")]
+    }
+
+    fn typed_text(&self, message: &Content) -> Option<String> {
+        wrappers::typed(message)
     }
 
     fn program(&self) -> Option<&dyn Program> {

@@ -14,7 +14,12 @@ use unicode_width::UnicodeWidthStr;
 use super::state::{Dialog, Purpose, Screen};
 use crate::cli::terminal::snippet::highlighted;
 use crate::cli::terminal::table::{self, SESSION_COLUMNS};
-use crate::cli::terminal::{ACCENT, BOLD, DIM, NOTICE, PLAIN, text};
+use crate::cli::terminal::{self, ACCENT, BOLD, Colour, DIM, NOTICE, PLAIN, text};
+
+/// The backend knows this variable too, but then resets the other attributes along with each colour.
+static COLOUR: LazyLock<Colour> = LazyLock::new(|| {
+    if std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()) { Colour::On } else { Colour::Off }
+});
 
 const CHOSEN: Style = Style::new().invert();
 const KEYS: [&[(&str, &str)]; 2] = [
@@ -128,17 +133,19 @@ fn preview(frame: &mut Frame<'_>, area: Rect, screen: &mut Screen) {
         .title(line([(DIM, "─ "), (BOLD, folder.as_str()), (PLAIN, " ")]))
         .title(line([(DIM, window)]).right_aligned());
 
-    let matched = row.snippet.iter().map(|snippet| highlighted(snippet, width.saturating_sub(7)));
-    let mut lines: Vec<_> = matched.map(|spans| line([(DIM, "match: ".to_owned())].into_iter().chain(spans))).collect();
+    let mut lines = Vec::from_iter(row.hit.iter().map(|hit| {
+        let label = if hit.session_id == session.session_id { "match: " } else { "match in a subagent: " };
+        line([(DIM, label.to_owned())].into_iter().chain(highlighted(&hit.snippet, width.saturating_sub(label.len()))))
+    }));
     screen.viewport.preview_lines = usize::from(block.inner(area).height).saturating_sub(lines.len());
-    lines.extend(preview.visible(width, screen.viewport.preview_lines).into_iter().map(|part| line([part])));
+    lines.extend(preview.visible(width, screen.viewport.preview_lines, *COLOUR).iter().map(|each| line(each.spans())));
     frame.render_widget(Paragraph::new(lines).block(block), area);
 }
 
 /// A rule, and below it a question, a flash or the keys.
 fn footer(screen: &Screen, width: usize) -> Vec<Line<'static>> {
     let wrapped = |style, message: &str| {
-        text::wrap(message, width).into_iter().take(5).map(|part| line([(style, part)])).collect()
+        terminal::line::Line::new(style, message).wrap(width).iter().take(5).map(|part| line(part.spans())).collect()
     };
     let hint = |hint| line([(DIM, hint)]);
     let mut lines: Vec<_> = match (&screen.dialog, &screen.flash) {
@@ -196,18 +203,22 @@ fn line(spans: impl IntoIterator<Item = (Style, impl Into<String>)>) -> Line<'st
 
 /// The commands' styles in the screen's terms.
 fn span((style, text): (Style, impl Into<String>)) -> Span<'static> {
-    // The backend knows this variable too, but then resets the other attributes along with each colour.
-    static HAS_COLOUR: LazyLock<bool> =
-        LazyLock::new(|| std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()));
     let colours = [
         (AnsiColor::Cyan, Color::Cyan),
         (AnsiColor::Green, Color::Green),
         (AnsiColor::Yellow, Color::Yellow),
         (AnsiColor::Red, Color::Red),
     ];
-    let effects =
-        [(Effects::BOLD, Modifier::BOLD), (Effects::DIMMED, Modifier::DIM), (Effects::INVERT, Modifier::REVERSED)];
-    let colour = colours.into_iter().find(|(own, _)| *HAS_COLOUR && style.get_fg_color() == Some((*own).into()));
+    let effects = [
+        (Effects::BOLD, Modifier::BOLD),
+        (Effects::DIMMED, Modifier::DIM),
+        (Effects::INVERT, Modifier::REVERSED),
+        (Effects::ITALIC, Modifier::ITALIC),
+        (Effects::UNDERLINE, Modifier::UNDERLINED),
+        (Effects::STRIKETHROUGH, Modifier::CROSSED_OUT),
+    ];
+    let colour =
+        colours.into_iter().find(|(own, _)| *COLOUR == Colour::On && style.get_fg_color() == Some((*own).into()));
     let effects = effects.into_iter().filter(|(own, _)| style.get_effects().contains(*own));
     let plain = ratatui::style::Style::reset().fg(colour.map_or(Color::Reset, |(_, colour)| colour));
     Span::styled(text.into(), effects.fold(plain, |style, (_, modifier)| style.add_modifier(modifier)))

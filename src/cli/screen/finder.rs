@@ -7,10 +7,9 @@ use std::sync::mpsc::{self, Sender};
 use crate::cli::list;
 use crate::cli::terminal::table::{self, SESSION_COLUMNS};
 use crate::model::error::Result;
-use crate::model::search::Snippet;
 use crate::model::session::{Session, Shelf};
 use crate::service::Service;
-use crate::service::queries::search::{SearchOrder, SearchParams};
+use crate::service::queries::search::{Hit, SearchOrder, SearchParams};
 use crate::service::sessions::get::SessionParams;
 use crate::service::sessions::list::ListParams;
 use crate::service::task::{Cancellation, Task};
@@ -31,7 +30,7 @@ pub struct Query {
 pub struct Row {
     pub session: Session,
     /// Where its conversation matches, if its title does not.
-    pub snippet: Option<Snippet>,
+    pub hit: Option<Hit>,
 }
 
 #[derive(Clone, Default)]
@@ -47,9 +46,9 @@ pub struct Found {
 }
 
 impl Found {
-    fn add(&mut self, session: Session, snippet: Option<Snippet>) {
+    fn add(&mut self, session: Session, hit: Option<Hit>) {
         table::widen(&SESSION_COLUMNS, &mut self.widths, &table::session_cells(&session));
-        self.rows.push(Row { session, snippet });
+        self.rows.push(Row { session, hit });
     }
 }
 
@@ -113,12 +112,12 @@ fn find(service: &Service, query: &Query, cancellation: &Cancellation, show_earl
         };
         let page = service.search(params, &task)?;
         for hit in page.hits {
-            let session_id = hit.parent_session_id.unwrap_or(hit.session_id);
+            let session_id = hit.parent_session_id.as_ref().unwrap_or(&hit.session_id).clone();
             // It may have been purged since the search.
             let session = seen.insert(session_id.clone()).then(|| service.get(SessionParams { session_id }).ok());
             let session = session.flatten().map(|got| got.session).filter(|session| session.shelf() == Shelf::Active);
             if let Some(session) = session {
-                found.add(session, Some(hit.snippet));
+                found.add(session, Some(hit));
             }
         }
         cursor = page.next_cursor;

@@ -58,7 +58,7 @@ impl Screen {
         if let Some(dialog) = self.dialog.take() {
             return self.answer(dialog, input);
         }
-        let page = self.viewport.preview_lines.saturating_sub(1).max(1);
+        let page = self.viewport.preview_lines.saturating_sub(1).max(1).cast_signed();
         match input {
             _ if input.edits() => self.search(|query| input.edit(&mut query.text)),
             Input::Key(KeyCode::Esc) if self.query.text.is_empty() => return Some(Action::Quit),
@@ -73,11 +73,8 @@ impl Screen {
             Input::Key(KeyCode::Right) => self.select(self.selected + self.viewport.rows),
             Input::Key(KeyCode::Home) => self.select(0),
             Input::Key(KeyCode::End) => self.select(usize::MAX),
-            Input::Key(KeyCode::PageUp) => self.preview.as_mut()?.scroll += page,
-            Input::Key(KeyCode::PageDown) => {
-                let preview = self.preview.as_mut()?;
-                preview.scroll = preview.scroll.saturating_sub(page);
-            }
+            Input::Key(KeyCode::PageUp) => self.preview.as_mut()?.scroll(-page),
+            Input::Key(KeyCode::PageDown) => self.preview.as_mut()?.scroll(page),
             Input::Ctrl('z') => return self.deleted.pop().map(Action::Undelete),
             _ => return self.act_on_row(&input),
         }

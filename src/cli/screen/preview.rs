@@ -1,77 +1,125 @@
-//! The end of the selected session's conversation.
+//! The selected session's conversation: its end, or the place where it matches the search.
 
-use std::num::NonZeroU32;
-
-use anstyle::Style;
-
-use crate::cli::terminal::{DIM, PLAIN, text, transcript};
+use super::finder::Row;
+use crate::cli::terminal::line::Line;
+use crate::cli::terminal::snippet::{self, MATCHED};
+use crate::cli::terminal::transcript::{Detail, Look, Transcript};
+use crate::cli::terminal::{Colour, DIM};
 use crate::model::hash::Hash;
-use crate::model::id::SessionId;
-use crate::model::session::Session;
+use crate::model::id::{EntryId, SessionId};
 use crate::service::Service;
-use crate::service::conversation::entries::EntriesParams;
+use crate::service::conversation::passage::Extent;
+use crate::service::sessions::get::SessionParams;
 
-const ENTRIES: u32 = 100;
-const LINES_AN_ENTRY: usize = 40;
-const COLUMNS_A_LINE: usize = 2_000;
+const ENTRIES: u64 = 100;
+
+/// What a preview shows. It is loaded again when this changes.
+#[derive(PartialEq, Eq)]
+struct Subject {
+    session_id: SessionId,
+    head: Hash,
+    hit: Option<EntryId>,
+    matched_words: Vec<String>,
+}
+
+impl Subject {
+    fn of(row: &Row) -> Self {
+        Self {
+            session_id: row.session.session_id.clone(),
+            head: row.session.head,
+            hit: row.hit.as_ref().map(|hit| hit.entry_id.clone()),
+            matched_words: row.hit.iter().flat_map(|hit| snippet::matched_words(&hit.snippet)).collect(),
+        }
+    }
+}
 
 pub struct Preview {
-    of: (SessionId, Hash),
-    lines: Vec<(Style, String)>,
+    subject: Subject,
+    transcript: anyhow::Result<Transcript>,
     pub window_start: u64,
-    /// How many lines it has been scrolled up from its end.
-    pub scroll: usize,
+    /// The width that `lines` were made for.
+    width: Option<usize>,
+    lines: Vec<Line>,
+    /// The index of the first line that is shown. With `None` the end stays in view, whatever the box's height.
+    top: Option<usize>,
+    /// What `top` is when the end is in view.
+    last_top: usize,
 }
 
 impl Preview {
-    pub fn load(service: &Service, session: &Session) -> Self {
-        let of = (session.session_id.clone(), session.head);
-        let mut preview = Self { of, lines: Vec::new(), window_start: 0, scroll: 0 };
-        if let Err(error) = preview.fill(service, session) {
-            preview.lines = vec![(DIM, text::one_line(&error.to_string()))];
+    pub fn load(service: &Service, row: &Row) -> Self {
+        Self {
+            subject: Subject::of(row),
+            transcript: transcript(service, row),
+            window_start: service.window_start(&row.session.session_id).unwrap_or(0),
+            width: None,
+            lines: Vec::new(),
+            top: None,
+            last_top: 0,
         }
-        preview
     }
 
-    pub fn is_of(&self, session: &Session) -> bool {
-        self.of.0 == session.session_id && self.of.1 == session.head
+    pub fn is_of(&self, row: &Row) -> bool {
+        self.subject == Subject::of(row)
     }
 
-    /// The lines that fill a box of this size. It also keeps `scroll` within the text.
-    pub fn visible(&mut self, width: usize, height: usize) -> Vec<(Style, &str)> {
-        let wrapped = self
-            .lines
-            .iter()
-            .rev()
-            .flat_map(|(style, line)| text::wrap(line, width).into_iter().rev().map(|part| (*style, part)));
-        let from_end: Vec<_> = wrapped.take(self.scroll + height).collect();
-        self.scroll = from_end.len().saturating_sub(height);
-        from_end.into_iter().rev().take(height).collect()
-    }
-
-    fn fill(&mut self, service: &Service, session: &Session) -> anyhow::Result<()> {
-        let (session_id, limit) = (session.session_id.clone(), NonZeroU32::new(ENTRIES));
-        self.window_start = service.window_start(&session_id)?;
-        let entries =
-            service.entries(EntriesParams { limit, from_end: Some(true), ..EntriesParams::new(session_id) })?.entries;
-        let first = session.entry_count.saturating_sub(entries.len() as u64);
-        if first > 0 {
-            self.lines.push((DIM, format!("… {first} earlier entries, which `threadkeep show` has")));
+    /// The lines that fill a box of this size.
+    pub fn visible(&mut self, width: usize, height: usize, colour: Colour) -> &[Line] {
+        if self.width.replace(width) != Some(width) {
+            let hit_line = self.lay_out(Look { width: Some(width), colour, detail: Detail::Folded });
+            self.top = hit_line.map(|line| line.saturating_sub(height / 3));
         }
-        for (position, entry) in (first..).zip(entries) {
-            let shown = transcript::lines(&entry.decode().map_err(anyhow::Error::msg)?, false);
-            if shown.heading.is_some() && !self.lines.is_empty() {
-                self.lines.push((PLAIN, String::new()));
+        self.last_top = self.lines.len().saturating_sub(height);
+        self.top.take_if(|top| *top >= self.last_top);
+        let below = &self.lines[self.top.unwrap_or(self.last_top)..];
+        &below[..height.min(below.len())]
+    }
+
+    /// A negative number of lines goes up.
+    pub fn scroll(&mut self, lines: isize) {
+        self.top = Some(self.top.unwrap_or(self.last_top).saturating_add_signed(lines));
+    }
+
+    /// Makes the lines, and returns the index of the one that shows the hit best.
+    fn lay_out(&mut self, look: Look) -> Option<usize> {
+        let transcript = match &self.transcript {
+            Ok(transcript) => transcript,
+            Err(error) => {
+                self.lines = Line::new(DIM, &error.to_string()).wrap(look.width?);
+                return None;
             }
-            if position == self.window_start {
-                self.lines.push((transcript::WINDOW_MARK.0, transcript::WINDOW_MARK.1.to_owned()));
+        };
+        let (mut lines, mut hit_line, words) = (Vec::new(), None, &self.subject.matched_words);
+        for block in transcript.blocks(look) {
+            if block.is_focus {
+                lines.extend(block.opening);
+                hit_line = Some(lines.len() + best_line(&block.body, words));
+                let marked = |line| words.iter().fold(line, |line: Line, word| line.marking(word, MATCHED.invert()));
+                lines.extend(block.body.into_iter().map(marked));
+            } else if block.is_before_window && self.subject.hit.is_none() {
+                lines.extend(block.into_lines().map(|line| line.restyled(DIM)));
+            } else {
+                lines.extend(block.into_lines());
             }
-            let lines = shown.heading.into_iter().chain(transcript::cut(shown.body, LINES_AN_ENTRY));
-            let is_behind = position < self.window_start;
-            self.lines.extend(
-                lines.map(|(style, line)| (if is_behind { DIM } else { style }, text::clip(&line, COLUMNS_A_LINE))),
-            );
         }
-        Ok(())
+        // The rule above the preview stands for the empty first line.
+        self.lines = lines.into_iter().skip(1).collect();
+        hit_line.map(|line| line.saturating_sub(1))
     }
+}
+
+/// A hit may be in one of the session's subagents, whose conversation is then the one to show.
+fn transcript(service: &Service, row: &Row) -> anyhow::Result<Transcript> {
+    let Some(hit) = &row.hit else {
+        return Transcript::new(&service.passage(&row.session.session_id, &Extent::Last(ENTRIES))?, &row.session);
+    };
+    let session = service.get(SessionParams { session_id: hit.session_id.clone() })?.session;
+    let extent = Extent::Around { entry: hit.entry_id.clone(), each_side: ENTRIES / 2 };
+    Transcript::new(&service.passage(&hit.session_id, &extent)?, &session)
+}
+
+/// The first of the lines that have the most of `words`.
+fn best_line(lines: &[Line], words: &[String]) -> usize {
+    let missing = |text: String| words.iter().filter(|word| !text.contains(word.as_str())).count();
+    (0..lines.len()).min_by_key(|&index| missing(lines[index].text())).unwrap_or(0)
 }

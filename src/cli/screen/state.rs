@@ -153,9 +153,9 @@ impl Screen {
     /// Brings up to date what follows from the selection and the time.
     pub fn settle(&mut self) {
         self.flash.take_if(|flash| flash.until < Instant::now());
-        let session = self.found.rows.get(self.selected).map(|row| &row.session);
-        let loaded = self.preview.take().filter(|preview| session.is_some_and(|session| preview.is_of(session)));
-        self.preview = loaded.or_else(|| session.map(|session| Preview::load(&self.service, session)));
+        let row = self.found.rows.get(self.selected);
+        let loaded = self.preview.take().filter(|preview| row.is_some_and(|row| preview.is_of(row)));
+        self.preview = loaded.or_else(|| row.map(|row| Preview::load(&self.service, row)));
     }
 
     fn shows_search(&self) -> bool {

@@ -1,12 +1,15 @@
 //! Writing for people. All text passes through [`printable`] here, so none of it can act on a terminal.
 
 pub mod keyboard;
+pub mod line;
+mod markdown;
+pub mod pager;
 pub mod snippet;
 pub mod table;
 pub mod text;
 pub mod transcript;
 
-use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
@@ -22,19 +25,42 @@ pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const NOTICE: Style = AnsiColor::Yellow.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Colour {
+    On,
+    Off,
+}
+
+fn style_of_diff_line(line: &str) -> Style {
+    match line.as_bytes() {
+        [b'+', ..] => GOOD,
+        [b'-', ..] => BAD,
+        [b'@', b'@', ..] => ACCENT,
+        _ => DIM,
+    }
+}
+
 /// Standard output. Its errors are returned, so that a closed pipe ends a command quietly.
 pub struct Out {
-    stream: BufWriter<Stdout>,
-    has_colour: bool,
+    stream: BufWriter<Box<dyn Write>>,
+    pub colour: Colour,
     /// The columns that a line may take, if it goes to a terminal.
     pub width: Option<usize>,
+    height: Option<usize>,
 }
 
 impl Out {
     pub fn stdout() -> Self {
         let stdout = io::stdout();
-        let width = terminal_size::terminal_size_of(&stdout).map(|(width, _)| width.0.into());
-        Self { has_colour: AutoStream::choice(&stdout) != ColorChoice::Never, width, stream: BufWriter::new(stdout) }
+        let size = terminal_size::terminal_size_of(&stdout);
+        let (width, height) = size.map(|(width, height)| (usize::from(width.0), usize::from(height.0))).unzip();
+        let colour = if AutoStream::choice(&stdout) == ColorChoice::Never { Colour::Off } else { Colour::On };
+        Self { stream: BufWriter::new(Box::new(stdout)), colour, width, height }
+    }
+
+    /// For text that reaches the same terminal through another program.
+    fn redirected(&self, stream: impl Write + 'static) -> Self {
+        Self { stream: BufWriter::new(Box::new(stream)), ..*self }
     }
 
     pub fn line(&mut self, text: impl AsRef<str>) -> io::Result<()> {
@@ -43,7 +69,7 @@ impl Out {
 
     pub fn spans(&mut self, spans: impl IntoIterator<Item = (Style, impl AsRef<str>)>) -> io::Result<()> {
         for (style, text) in spans {
-            let style = if self.has_colour { style } else { PLAIN };
+            let style = if self.colour == Colour::On { style } else { PLAIN };
             write!(self.stream, "{style}{}{style:#}", printable(text.as_ref()))?;
         }
         writeln!(self.stream)

@@ -9,6 +9,8 @@ use super::{DIM, Out, PLAIN, text};
 use crate::model::session::Session;
 
 const GAP: &str = "  ";
+/// A column that has to be narrower than its narrowest is still cut no further than this.
+const LEGIBLE: usize = 6;
 
 #[derive(Clone, Copy)]
 pub struct Column<'a> {
@@ -17,11 +19,13 @@ pub struct Column<'a> {
     pub is_number: bool,
     /// How narrow it may be made. By default it is never cut.
     pub narrowest: Option<usize>,
+    /// Its turn to be left out, where not all columns fit.
+    pub dropped: Option<u8>,
 }
 
 impl<'a> Column<'a> {
     pub const fn new(heading: &'a str, style: Style) -> Self {
-        Self { heading, style, is_number: false, narrowest: None }
+        Self { heading, style, is_number: false, narrowest: None, dropped: None }
     }
 
     pub const fn number(heading: &'a str) -> Self {
@@ -31,23 +35,31 @@ impl<'a> Column<'a> {
     pub const fn down_to(self, narrowest: usize) -> Self {
         Self { narrowest: Some(narrowest), ..self }
     }
+
+    const fn dropped(self, turn: u8) -> Self {
+        Self { dropped: Some(turn), ..self }
+    }
 }
 
 /// What a list and the screen say of a session.
-pub const SESSION_COLUMNS: [Column<'static>; 7] = [
-    Column::new("TITLE", PLAIN).down_to(18),
-    Column::new("AGENT", super::GOOD).down_to(8),
-    Column::new("MODEL", DIM).down_to(8),
-    Column::new("PERSONA", DIM).down_to(7),
-    Column::number("PROMPTS"),
-    Column::number("COST"),
-    Column::number("AGE"),
+pub const SESSION_COLUMNS: [Column<'static>; 9] = [
+    Column::new("TITLE", PLAIN).down_to(26),
+    Column::new("", super::NOTICE),
+    Column::new("PROJECT", PLAIN).down_to(10),
+    Column::new("AGENT", super::GOOD).down_to(8).dropped(5),
+    Column::new("MODEL", DIM).down_to(10).dropped(2),
+    Column::new("PERSONA", DIM).down_to(7).dropped(3),
+    Column::number("PROMPTS").dropped(1),
+    Column::number("COST").dropped(4),
+    Column::number("AGE").dropped(6),
 ];
 
 pub fn session_cells(session: &Session) -> Vec<String> {
     vec![
         text::title(session),
-        text::agent(session),
+        if session.forked_from.is_some() { "fork" } else { "" }.to_owned(),
+        session.cwd.as_deref().map(text::project).unwrap_or_default(),
+        session.origin.as_ref().map(|origin| text::agent(&origin.format)).unwrap_or_default(),
         text::model(session),
         text::one_line(session.persona.as_deref().unwrap_or_default()),
         session.prompt_count.to_string(),
@@ -69,9 +81,14 @@ pub fn total_width(widths: &[usize]) -> usize {
 
 pub fn shrink(columns: &[Column<'_>], widths: &mut [usize], room: usize) {
     widths.iter_mut().for_each(|width| *width = room.min(*width));
+    while total_width(&at_narrowest(columns, widths)) > room {
+        let turns = (0..columns.len()).filter_map(|index| Some((columns[index].dropped?, index)));
+        let Some((_, next)) = turns.filter(|&(_, index)| widths[index] > 0).min() else { break };
+        widths[next] = 0;
+    }
     while total_width(widths) > room {
-        // The column that is furthest above its narrowest gives way, and after that the last one.
-        let slack = |index: usize| Some((columns[index].narrowest.filter(|&least| widths[index] > least)?, index));
+        // The column that is widest for its narrowest gives way, and after that the last one.
+        let slack = |index: usize| Some((columns[index].narrowest.filter(|_| widths[index] > LEGIBLE)?, index));
         let loosest = (0..columns.len()).filter_map(slack).max_by_key(|&(least, index)| widths[index] * 100 / least);
         match (loosest, widths.iter().rposition(|&width| width > 0)) {
             (Some((_, index)), _) => widths[index] -= 1,
@@ -79,6 +96,10 @@ pub fn shrink(columns: &[Column<'_>], widths: &mut [usize], room: usize) {
             (None, None) => break,
         }
     }
+}
+
+fn at_narrowest(columns: &[Column<'_>], widths: &[usize]) -> Vec<usize> {
+    columns.iter().zip(widths).map(|(column, &width)| width.min(column.narrowest.unwrap_or(width))).collect()
 }
 
 /// The cells of the columns that have a width, padded to it.

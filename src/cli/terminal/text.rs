@@ -33,21 +33,6 @@ pub fn fit(text: &str, width: usize, is_right_aligned: bool) -> String {
     if is_right_aligned { padding + &text } else { text + &padding }
 }
 
-/// Breaks one line into some of at most `width` columns, at spaces where it can.
-pub fn wrap(mut line: &str, width: usize) -> Vec<&str> {
-    let mut lines = Vec::new();
-    loop {
-        let start = start_of(line, width);
-        if start.len() == line.len() || start.is_empty() {
-            lines.push(line);
-            return lines;
-        }
-        let end = start.rfind(' ').filter(|&space| space > start.len() / 2).map_or(start.len(), |space| space + 1);
-        lines.push(&line[..end]);
-        line = &line[end..];
-    }
-}
-
 fn start_of(text: &str, width: usize) -> &str {
     let mut used = 0;
     let overflow = text.grapheme_indices(true).find(|(_, grapheme)| {
@@ -61,14 +46,14 @@ pub fn title(session: &Session) -> String {
     one_line(session.display_title.as_deref().unwrap_or("(untitled)"))
 }
 
-pub fn agent(session: &Session) -> String {
-    let fork = session.forked_from.as_ref().map(|_| "(fork)");
-    let format = session.origin.as_ref().map(|origin| origin.format.as_str());
-    format
-        .map(|name| agents::named(name).and_then(Agent::program).map_or(name, |program| program.executable()))
-        .or(fork)
-        .map(one_line)
-        .unwrap_or_default()
+/// The command that starts the agent of this format, or else the format's name.
+pub fn agent(format: &str) -> String {
+    one_line(agents::named(format).and_then(Agent::program).map_or(format, |program| program.executable()))
+}
+
+/// The last name in the path of a project's folder, which may be another platform's.
+pub fn project(cwd: &str) -> String {
+    one_line(folder(cwd).rsplit(['/', '\\']).find(|name| !name.is_empty()).unwrap_or(cwd))
 }
 
 /// Without the start that would leave all of Anthropic's models alike in a narrow column.
@@ -110,6 +95,10 @@ pub fn age(time: &Time) -> String {
 
 pub fn local_time(time: &Time) -> String {
     time.instant().to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
+}
+
+pub fn local_date(time: &Time) -> String {
+    time.instant().to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d").to_string()
 }
 
 /// `~` marks an estimate, and `+` a sum that lacks some prices.

@@ -1,5 +1,6 @@
 //! A session as a page for people to read. This module decides what is shown, and a [`Markup`] spells it.
 
+pub mod edit;
 mod facts;
 mod html;
 mod markdown;
@@ -161,7 +162,7 @@ impl<'a> PageWriter<'a> {
             }
             Item::ToolCall { name, input, .. } => {
                 self.speak(Speaker::Assistant, entry);
-                self.tool(name, &tool::gist(input), &tool::arguments(input), result);
+                self.tool(name, &tool::gist(input), &tool::arguments_with_diffs(input), result);
             }
             Item::ToolResult { .. } => self.tool("Result", "without a call", &[], Some(entry)),
             Item::Anchor { anchor_type, content, .. } => {

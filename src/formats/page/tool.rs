@@ -1,14 +1,22 @@
 //! How a tool call is laid out. It goes by the argument names that agents share, not by a list of tools.
 
 use std::collections::{HashMap, VecDeque};
+use std::sync::LazyLock;
 
+use regex::Regex;
+
+use super::edit::{self, Action, Edit};
+use crate::formats::patch::{self, STRING_LITERAL};
 use crate::model::content::excerpt;
 use crate::model::entry::{Entry, Item};
-use crate::model::json::{Json, Node};
+use crate::model::json::{Json, Node, Object};
 
 const COMMANDS: [&str; 2] = ["command", "cmd"];
-const PATHS: [&str; 4] = ["file_path", "filePath", "path", "absolute_path"];
-const TOPICS: [&str; 5] = ["pattern", "query", "url", "description", "prompt"];
+const PATHS: [&str; 5] = ["file_path", "filePath", "path", "absolute_path", "notebook_path"];
+const SEARCHES: [&str; 2] = ["pattern", "query"];
+const TOPICS: [&str; 3] = ["url", "description", "prompt"];
+const TODO_LISTS: [&str; 2] = ["todos", "plan"];
+const TODO_TEXTS: [&str; 3] = ["content", "step", "description"];
 
 pub struct Argument {
     pub label: String,
@@ -39,16 +47,76 @@ pub fn results_by_call(entries: &[Entry]) -> HashMap<usize, usize> {
 
 /// What a call is about, on one line.
 pub fn gist(input: &Json) -> String {
+    excerpt(&subject(input))
+}
+
+/// What a call is about: its command, its file, or whatever else it names first.
+pub fn subject(input: &Json) -> String {
     let object = input.node().object();
-    let named = COMMANDS.iter().chain(&PATHS).chain(&TOPICS).filter_map(|key| object.member(key));
-    let mut values = named.chain(object.iter().map(|(_, value)| value)).chain([input.node()]);
-    values.find_map(words).map(|text| excerpt(&text)).unwrap_or_default()
+    let named = COMMANDS.iter().chain(&SEARCHES).chain(&PATHS).chain(&TOPICS).filter_map(|key| object.member(key));
+    let members = named.chain(object.iter().map(|(_, value)| value));
+    let subject = members.chain([input.node()]).find_map(words).unwrap_or_default();
+    let is_script = input.node().str().is_some();
+    let commands = if is_script && !patch::is_patch(&subject) { commands_of_script(&subject) } else { Vec::new() };
+    if !commands.is_empty() {
+        return commands.join("\n");
+    }
+    let is_about_patch = patch::is_patch(&subject) || is_script && !patch::patches_in(&subject).is_empty();
+    if is_about_patch {
+        return edit::edits(input).iter().map(Edit::label).collect::<Vec<_>>().join(", ");
+    }
+    subject
+}
+
+/// The shell commands that a script hands to its tools.
+fn commands_of_script(script: &str) -> Vec<String> {
+    static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = format!(r#"[{{,]\s*["']?(?:{})["']?\s*:\s*({STRING_LITERAL})"#, COMMANDS.join("|"));
+        Regex::new(&pattern).expect("it is valid")
+    });
+    COMMAND.captures_iter(script).map(|found| patch::unquote(&found[1])).collect()
+}
+
+pub(super) fn path_in(arguments: &Object<'_>) -> Option<String> {
+    PATHS.iter().find_map(|key| arguments.get(key).string())
+}
+
+/// The items of the todo list that a call sets, and whether each is done.
+pub fn todos(input: &Json) -> Vec<(String, bool)> {
+    let items = input.node().object().first_of(&TODO_LISTS).array().into_iter().map(Node::object);
+    items.filter_map(|item| Some((item.first_of(&TODO_TEXTS).string()?, item.tag("status") == "completed"))).collect()
 }
 
 /// A string, or a command given as a list of them.
 fn words(value: Node<'_>) -> Option<String> {
     let listed = || value.as_array()?.into_iter().map(Node::string).collect::<Option<Vec<_>>>();
     value.string().or_else(|| listed().map(shell_words::join))
+}
+
+/// A call's arguments, with diffs in place of those that spell an edit.
+pub fn arguments_with_diffs(input: &Json) -> Vec<Argument> {
+    let edits = edit::edits(input);
+    let as_argument = |edit: &Edit| {
+        // A new file reads better in its own language's colours.
+        let (language, lines): (_, Vec<_>) = if edit.action == Action::Write {
+            (extension(&edit.path), edit.lines.iter().map(|line| line.strip_prefix('+').unwrap_or(line)).collect())
+        } else {
+            ("diff", edit.lines.iter().map(String::as_str).collect())
+        };
+        Argument { label: edit.label(), language: language.to_owned(), text: lines.join("\n") }
+    };
+    arguments_beside(input, &edits).into_iter().chain(edits.iter().map(as_argument)).collect()
+}
+
+/// The arguments that a call's `edits` do not stand for.
+pub fn arguments_beside(input: &Json, edits: &[Edit]) -> Vec<Argument> {
+    if edits.iter().all(|edit| edit.lines.is_empty()) {
+        return arguments(input);
+    }
+    let rest = input.node().as_object().map(|object| object.keeping(|name| !edit::is_edit_argument(name)));
+    let mut arguments = arguments(rest.as_ref().unwrap_or(input));
+    arguments.retain(|argument| !patch::is_patch(&argument.text));
+    arguments
 }
 
 /// The short arguments as one list, then each command or text of several lines by itself.
@@ -59,8 +127,8 @@ pub fn arguments(input: &Json) -> Vec<Argument> {
         let text = input.node().string().unwrap_or_else(|| input.to_string());
         return vec![argument("input", language_of_output(&text), text)];
     };
-    let path = PATHS.iter().find_map(|key| object.get(key).string()).unwrap_or_default();
-    let extension = path.rsplit(['.', '/', '\\']).next().unwrap_or_default();
+    let path = path_in(&object).unwrap_or_default();
+    let extension = extension(&path);
 
     let (mut short, mut long) = (Vec::new(), Vec::new());
     for (key, value) in object.iter() {
@@ -75,6 +143,10 @@ pub fn arguments(input: &Json) -> Vec<Argument> {
     }
     let short = (!short.is_empty()).then(|| argument("", "yaml", short.join("\n")));
     short.into_iter().chain(long).collect()
+}
+
+fn extension(path: &str) -> &str {
+    path.rsplit(['.', '/', '\\']).next().unwrap_or_default()
 }
 
 pub fn language_of_output(text: &str) -> &'static str {

@@ -7,6 +7,7 @@ mod check;
 pub mod checkpoint;
 pub mod entries;
 pub mod exclude;
+pub mod passage;
 mod retry;
 pub mod revise;
 pub mod rewind;

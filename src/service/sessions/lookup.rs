@@ -30,6 +30,37 @@ impl Service {
         only_one("entry", prefix, ids)
     }
 
+    /// The same, in the session or else in one of its subagents. It also gives the session that has the entry.
+    pub fn resolve_entry_in_tree(&self, root: &SessionId, prefix: &str) -> Result<(SessionId, EntryId)> {
+        self.store().read(|reader| {
+            let mut found = Vec::new();
+            for session in reader.tree(root)? {
+                let ids = reader.entry_ids_starting_with(&session.log, prefix, CANDIDATES_NAMED + 1)?;
+                found.extend(ids.into_iter().map(|id| (session.id.clone(), id)));
+                if session.id == *root && !found.is_empty() {
+                    break;
+                }
+            }
+            found.sort_by(|(_, a), (_, b)| a.as_str().cmp(b.as_str()));
+            found.truncate(CANDIDATES_NAMED + 1);
+            only_one("entry", prefix, found.iter().map(|(_, id)| id.clone()).collect())?;
+            Ok(found.swap_remove(0))
+        })
+    }
+
+    /// A start of `id` that [`Self::resolve_entry`] takes for it.
+    pub fn short_entry_id(&self, session: &SessionId, id: &EntryId) -> Result<String> {
+        self.store().read(|reader| {
+            let (log, id) = (reader.session(session)?.log, id.as_str());
+            for (end, _) in id.char_indices().skip(SHORTEST_ID) {
+                if reader.entry_ids_starting_with(&log, &id[..end], 2)?.len() == 1 {
+                    return Ok(id[..end].to_owned());
+                }
+            }
+            Ok(id.to_owned())
+        })
+    }
+
     /// A start of `id` that [`Self::resolve`] takes for it.
     pub fn short_id(&self, id: &SessionId) -> Result<String> {
         let shared =

@@ -30,9 +30,9 @@ fn home() -> Home {
 fn a_list_is_aligned_and_its_json_is_the_protocols() {
     let home = home();
     let table = "\
-ID      TITLE     MODEL    PERSONA  PROMPTS   COST  AGE
-shop-2  other     model-a                 1  $0.00  now
-shop-1  Reviewer  model-a  critic         2  $0.25  now
+ID      TITLE     PROJECT  MODEL    PERSONA  PROMPTS   COST  AGE
+shop-2  other              model-a                 1  $0.00  now
+shop-1  Reviewer  shop     model-a  critic         2  $0.25  now
 ";
     assert_eq!(ok(&home, &["list"]), table);
     assert_eq!(json_of(&home, &["list"]), home.sidecar().ok("session/list", json!({})));
@@ -51,6 +51,20 @@ fn a_terminal_gets_colour_unless_it_declines_and_a_table_that_fits() {
         assert_eq!(screen.cell(1, 0).unwrap().fgcolor(), colour);
         assert_eq!(screen.contents_between(1, 77, 1, 80), "now");
     }
+}
+
+#[test]
+fn a_narrow_list_keeps_the_project_and_the_mark_of_a_fork() {
+    let home = home();
+    let title = "A title that takes more room than there is";
+    home.sidecar().ok("session/fork", json!({"sessionId": "shop-1", "newSessionId": "shop-3", "title": title}));
+    let screen = Pty::run_with_width(command(&home, &["list"]), 40).shows("shop-1").screen();
+    let table = "\
+ID      TITLE                    PROJECT
+shop-3  A title that tak…  fork  shop
+shop-2  other
+shop-1  Reviewer                 shop";
+    assert_eq!(screen.contents(), table);
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod restore;
 mod resume;
 mod scan;
 mod screen;
+mod show;
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;

@@ -21,20 +21,24 @@ pub struct Pty {
 impl Pty {
     /// A terminal of 80 by 24.
     pub fn run(command: Command) -> Self {
-        Self::start(command, false)
+        Self::run_with_width(command, 80)
     }
 
-    /// The same, and the terminal is also the program's `/dev/tty`.
+    pub fn run_with_width(command: Command, columns: u16) -> Self {
+        Self::start(command, columns, false)
+    }
+
+    /// A terminal of 80 by 24 that is also the program's `/dev/tty`.
     pub fn run_as_controlling(command: Command) -> Self {
-        Self::start(command, true)
+        Self::start(command, 80, true)
     }
 
-    fn start(mut command: Command, is_controlling: bool) -> Self {
+    fn start(mut command: Command, columns: u16, is_controlling: bool) -> Self {
         let keyboard = File::from(pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap());
         pty::grantpt(&keyboard).and_then(|()| pty::unlockpt(&keyboard)).unwrap();
         let name = pty::ptsname(&keyboard, Vec::new()).unwrap();
         let terminal = File::options().read(true).write(true).open(name.to_str().unwrap()).unwrap();
-        termios::tcsetwinsize(&terminal, Winsize { ws_row: 24, ws_col: 80, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
+        termios::tcsetwinsize(&terminal, Winsize { ws_row: 24, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
 
         let end = || terminal.try_clone().unwrap();
         command.env("TERM", "xterm").stdin(end()).stdout(end()).stderr(end());
@@ -46,7 +50,7 @@ impl Pty {
                 if is_controlling { Ok(rustix::process::ioctl_tiocsctty(std::io::stdin())?) } else { Ok(()) }
             })
         };
-        let display = Arc::new(Mutex::new(vt100::Parser::new(24.try_into().unwrap(), 80.try_into().unwrap(), 0)));
+        let display = Arc::new(Mutex::new(vt100::Parser::new(24.try_into().unwrap(), columns.try_into().unwrap(), 0)));
         let (mut output, shown) = (keyboard.try_clone().unwrap(), Arc::clone(&display));
         std::thread::spawn(move || {
             let mut bytes = [0; 4096];

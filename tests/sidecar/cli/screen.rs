@@ -17,6 +17,7 @@ const CTRL_R: &str = "\x12";
 const CTRL_T: &str = "\x14";
 const CTRL_U: &str = "\x15";
 const CTRL_Z: &str = "\x1a";
+const PAGE_UP: &str = "\x1b[5~";
 const DOWN: &str = "\x1b[B";
 
 fn open(home: &Home) -> Pty {
@@ -34,7 +35,7 @@ fn an_empty_store_says_how_to_fill_it_and_is_followed_live() {
     sidecar.create("s", &[user("old"), assistant("reply")]);
     screen.shows("▸ old");
     sidecar.append("s", &[handoff("the gist", json!({}))]);
-    screen.shows("── the window begins here ──\nSummary\nthe gist");
+    screen.shows("── the window begins here ──\n\nSummary").shows("\nthe gist");
     assert!(screen.press("\x1b").ends().success());
 }
 
@@ -54,6 +55,22 @@ fn typing_searches_titles_and_conversations_in_this_project_or_all() {
     screen.press("\t").shows("2 of 2").shows("▸ Checkout").press(DOWN).shows("▸ 結帳");
     screen.press("z").shows("Nothing matches.");
     assert!(screen.press(CTRL_C).ends().success());
+}
+
+#[test]
+fn the_preview_jumps_to_the_hit_and_marks_it() {
+    let home = Home::new();
+    let mut entries: Vec<_> = (0..400).map(|number| assistant(&format!("reply-{number}"))).collect();
+    let output = format!("{}a **zebra** crossed\n{}", "before\n".repeat(50), "after\n".repeat(50));
+    entries[100] = json!({"kind": "toolCall", "callId": "c", "name": "Bash", "input": {"command": "look"}});
+    entries[101] = json!({"kind": "toolResult", "callId": "c", "content": output});
+    home.sidecar().create("s", &entries);
+    let mut screen = open(&home);
+    let shown = screen.shows("reply-399").press("zebra").shows("▌   │ a **zebra** crossed").screen();
+    let row = shown.rows(0, 80).position(|row| row.starts_with("▌   │ a")).unwrap() as u16;
+    let is_marked = |column| shown.cell(row, column).unwrap().inverse();
+    assert_eq!(Vec::from_iter((0..80).filter(|&column| is_marked(column))), [10, 11, 12, 13, 14]);
+    screen.press(&PAGE_UP.repeat(7)).shows("→ Bash look").press(CTRL_U).shows("reply-399");
 }
 
 #[test]

@@ -1,0 +1,234 @@
+//! A conversation as styled lines, for `show` and for the screen's preview.
+
+mod layout;
+mod message;
+mod tool;
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+
+use super::line::{Line, UNLIMITED};
+use super::{ACCENT, BOLD, Colour, DIM, GOOD, NOTICE, text};
+use crate::formats::page::tool::results_by_call;
+use crate::model::entry::{Decision, Entry, Item, Role};
+use crate::model::session::Session;
+use crate::service::conversation::passage::Passage;
+use layout::Layout;
+
+/// Goes before each line of the entry that a passage is around.
+const FOCUS_MARK: &str = "▌ ";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    /// Reasoning and events are left out. Boilerplate, tools' output and long diffs are cut short.
+    Folded,
+    Full,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Look {
+    /// `None` for a pipe, which gets Markdown as it was written, and no line wrapped or cut.
+    pub width: Option<usize>,
+    pub colour: Colour,
+    pub detail: Detail,
+}
+
+/// Positions are indexes of `entries` here.
+pub struct Transcript {
+    entries: Vec<Entry>,
+    wanted: Range<usize>,
+    focus: Option<usize>,
+    /// The position of each call's result.
+    results: HashMap<usize, usize>,
+    /// The results that are shown with their calls.
+    answers: HashSet<usize>,
+    /// The line across the conversation, and the position that it comes before.
+    divider: Option<(usize, &'static str)>,
+    window_start: usize,
+    entries_before: u64,
+    entries_after: u64,
+    /// Paths below it are shown without it.
+    folder: Option<String>,
+    /// For a subagent: the position of what it was asked to do.
+    task: Option<usize>,
+}
+
+/// The lines of one entry, or of a call and its result.
+#[derive(Default)]
+pub struct Block {
+    /// The gap, divider and heading before it.
+    pub opening: Vec<Line>,
+    pub body: Vec<Line>,
+    pub is_focus: bool,
+    pub is_before_window: bool,
+}
+
+impl Block {
+    pub fn into_lines(self) -> impl Iterator<Item = Line> {
+        self.opening.into_iter().chain(self.body)
+    }
+}
+
+/// Whose heading an entry comes under.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Voice {
+    Person,
+    Agent,
+    /// Injected text and events, which have no heading.
+    Aside,
+    Anchor,
+}
+
+impl Transcript {
+    pub fn new(passage: &Passage, session: &Session) -> anyhow::Result<Self> {
+        let entries = passage.entries.iter().map(|entry| entry.decode().map_err(anyhow::Error::msg));
+        let entries = entries.collect::<anyhow::Result<Vec<_>>>()?;
+        let index = |position: u64| position.saturating_sub(passage.start) as usize;
+        let wanted = index(passage.wanted.start)..index(passage.wanted.end);
+        let divider = match (passage.abandoned_from, passage.window_start) {
+            (Some(position), _) => Some((index(position).max(wanted.start), "an abandoned branch")),
+            (None, position) if position > 0 && position >= passage.wanted.start => {
+                Some((index(position), "the window begins here"))
+            }
+            (None, _) => None,
+        };
+        let is_user_message = |entry: &Entry| matches!(entry.item, Item::Message { role: Role::User, .. });
+        let has_task = session.parent_session_id.is_some() && passage.start == 0;
+        let results = results_by_call(&entries);
+        Ok(Self {
+            task: entries.iter().position(is_user_message).filter(|_| has_task),
+            entries,
+            wanted,
+            focus: passage.focus.map(index),
+            answers: results.values().copied().collect(),
+            results,
+            divider,
+            window_start: index(passage.window_start),
+            entries_before: passage.wanted.start,
+            entries_after: passage.branch_length - passage.wanted.end,
+            folder: session.cwd.clone(),
+        })
+    }
+
+    /// Each is laid out only when it is asked for. The first line of all is an empty one.
+    pub fn blocks(&self, look: Look) -> impl Iterator<Item = Block> {
+        let mut last_voice = None;
+        let conversation = (0..=self.wanted.end).map(move |position| self.block(position, look, &mut last_voice));
+        let left_out = |count: u64, which: &str| {
+            let note = format!("… {count} {which} {}", if count == 1 { "entry" } else { "entries" });
+            (count > 0).then(|| Block { opening: vec![Line::default(), Line::new(DIM, &note)], ..Block::default() })
+        };
+        let (earlier, later) = (left_out(self.entries_before, "earlier"), left_out(self.entries_after, "later"));
+        earlier.into_iter().chain(conversation).chain(later)
+    }
+
+    fn block(&self, position: usize, look: Look, last_voice: &mut Option<Voice>) -> Block {
+        let mut block = Block { is_before_window: position < self.window_start, ..Block::default() };
+        if let Some((_, label)) = self.divider.filter(|(before, _)| *before == position) {
+            block.opening = vec![Line::default(), Line::new(NOTICE, &format!("── {label} ──"))];
+            *last_voice = None;
+        }
+        let result = self.results.get(&position).copied();
+        let own_positions = [Some(position), result];
+        let is_wanted = own_positions.iter().flatten().any(|each| self.wanted.contains(each));
+        if !is_wanted || self.answers.contains(&position) {
+            return block;
+        }
+
+        let (entry, result) = (&self.entries[position], result.map(|result| &self.entries[result]));
+        block.is_focus = self.focus.is_some() && own_positions.contains(&self.focus);
+        if block.is_focus {
+            // What was searched for may be in a part that is usually folded.
+            let width = look.width.map(|width| width.saturating_sub(FOCUS_MARK.chars().count()));
+            let body = self.body(position, result, Look { width, detail: Detail::Full, ..look });
+            let marked = |line| Line::new(NOTICE, FOCUS_MARK).followed_by(line).trim_end();
+            block.body = body.into_iter().map(marked).collect();
+        } else {
+            block.body = self.body(position, result, look);
+        }
+
+        let voice = self.voice(position);
+        if block.body.is_empty() && voice != Voice::Anchor {
+            return block;
+        }
+        let is_same_voice = last_voice.replace(voice) == Some(voice);
+        let is_message = matches!(entry.item, Item::Message { .. });
+        // In full, each message has a heading, for its id.
+        let has_heading = match voice {
+            Voice::Person | Voice::Anchor => true,
+            Voice::Agent => !is_same_voice || is_message && look.detail == Detail::Full,
+            Voice::Aside => false,
+        };
+        let is_attached = matches!(entry.item, Item::Approval { .. }) || voice == Voice::Aside;
+        if !(is_same_voice && is_attached) {
+            block.opening.push(Line::default());
+        }
+        if has_heading {
+            block.opening.push(self.heading(position, look));
+        }
+        block
+    }
+
+    fn voice(&self, position: usize) -> Voice {
+        match &self.entries[position].item {
+            _ if self.task == Some(position) => Voice::Person,
+            Item::Message { role: Role::User, synthetic: false, .. } => Voice::Person,
+            Item::Message { role: Role::Assistant, .. }
+            | Item::ToolCall { .. }
+            | Item::ToolResult { .. }
+            | Item::Approval { .. } => Voice::Agent,
+            Item::Message { .. } | Item::Event { .. } => Voice::Aside,
+            Item::Anchor { .. } => Voice::Anchor,
+        }
+    }
+
+    fn heading(&self, position: usize, look: Look) -> Line {
+        let entry = &self.entries[position];
+        let mut heading = match &entry.item {
+            Item::Anchor { anchor_type, .. } if entry.item.as_handoff().is_none() => Line::new(BOLD, anchor_type),
+            Item::Anchor { content, .. } if content.text().is_empty() => Line::new(BOLD, "Context cleared"),
+            Item::Anchor { .. } => Line::new(BOLD, "Summary"),
+            _ if self.task == Some(position) => Line::new(ACCENT.bold(), "Task"),
+            _ if self.voice(position) == Voice::Person => Line::new(ACCENT.bold(), "You"),
+            _ => Line::new(GOOD.bold(), "Agent"),
+        };
+        if let Some(at) = entry.at.as_ref().filter(|_| look.width.is_some() || look.detail == Detail::Full) {
+            heading.push(DIM, &format!("  {}", text::local_time(at)));
+        }
+        if let Some(id) = entry.id.as_ref().filter(|_| look.detail == Detail::Full) {
+            heading.push(DIM, &format!("  {id}"));
+        }
+        heading.clip(look.width.unwrap_or(UNLIMITED))
+    }
+
+    fn body(&self, position: usize, result: Option<&Entry>, look: Look) -> Vec<Line> {
+        let (entry, mut layout) = (&self.entries[position], Layout::new(look));
+        match &entry.item {
+            Item::Message { content, .. } => match self.voice(position) {
+                Voice::Person => message::prompt(&mut layout, content),
+                Voice::Aside => message::injected(&mut layout, content),
+                Voice::Agent | Voice::Anchor => message::prose(&mut layout, content),
+            },
+            Item::Anchor { content, .. } => message::prose(&mut layout, content),
+            Item::ToolCall { name, input, .. } => tool::call(&mut layout, name, input, result, self.folder.as_deref()),
+            Item::ToolResult { .. } => tool::lone_result(&mut layout, entry),
+            Item::Approval { decision, reason, .. } => {
+                layout.wrapped("  ", Line::new(NOTICE, &Decision::describe(*decision, reason.as_deref())));
+            }
+            Item::Event { name, .. } => message::event(&mut layout, name, &entry.item),
+        }
+        if let Some(note) = [entry].into_iter().chain(result).find_map(note).filter(|_| !layout.is_empty()) {
+            layout.wrapped("", Line::new(DIM, note));
+        }
+        layout.into_lines()
+    }
+}
+
+fn note(entry: &Entry) -> Option<&'static str> {
+    match entry {
+        Entry { excluded: true, .. } => Some("(left out of the window)"),
+        Entry { partial: true, .. } => Some("(unfinished)"),
+        Entry { pinned: true, .. } => Some("(pinned: first in every window)"),
+        _ => None,
+    }
+}

@@ -1,0 +1,98 @@
+//! Finds the patches of OpenAI's `apply_patch` in a tool's input: alone, in a shell command, or in a script's strings.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+const BEGIN: &str = "*** Begin Patch";
+const END: &str = "*** End Patch";
+
+/// A string in JavaScript, with its quotes.
+pub const STRING_LITERAL: &str = r#""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|`(?s:[^`\\]|\\.)*`"#;
+
+/// A patch in a command in a script is quoted twice.
+const DEEPEST_QUOTING: usize = 3;
+
+/// The lines between each patch's first and last line.
+pub fn patches_in(text: &str) -> Vec<String> {
+    quoted_patches(text, DEEPEST_QUOTING)
+}
+
+/// Whether `text` is a patch and nothing else.
+pub fn is_patch(text: &str) -> bool {
+    text.trim_start().starts_with(BEGIN)
+}
+
+/// What a [`STRING_LITERAL`] stands for.
+pub fn unquote(literal: &str) -> String {
+    static ESCAPE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?s)(?:\\u[0-9a-fA-F]{4})+|\\(.)").expect("it is valid"));
+    let meaning = |escape: &Captures<'_>| match escape.get(1).map(|letter| letter.as_str()) {
+        Some("n") => "\n".to_owned(),
+        Some("t") => "\t".to_owned(),
+        Some("r" | "\n") => String::new(),
+        Some(other) => other.to_owned(),
+        None => serde_json::from_str(&format!("\"{}\"", &escape[0])).unwrap_or_else(|_| escape[0].to_owned()),
+    };
+    ESCAPE.replace_all(&literal[1..literal.len() - 1], meaning).into_owned()
+}
+
+fn quoted_patches(text: &str, depth: usize) -> Vec<String> {
+    let Some((before, after)) = text.split_once(BEGIN) else { return Vec::new() };
+    let template = before.trim_end().strip_suffix('`');
+    let has_escapes = template.is_some_and(|tag| !tag.ends_with("String.raw")) || !after.starts_with(['\r', '\n']);
+    match depth {
+        _ if !has_escapes => plain_patches(text),
+        0 => Vec::new(),
+        _ => strings_of(text).iter().flat_map(|string| quoted_patches(string, depth - 1)).collect(),
+    }
+}
+
+fn plain_patches(mut text: &str) -> Vec<String> {
+    let mut patches = Vec::new();
+    while let Some((_, rest)) = text.split_once(BEGIN) {
+        let (patch, after) = rest.split_once(&format!("\n{END}")).unwrap_or((rest, ""));
+        patches.push(patch.to_owned());
+        text = after;
+    }
+    patches
+}
+
+/// A script's strings. Those that it adds together count as one, and so do those that it lists as lines.
+fn strings_of(script: &str) -> Vec<String> {
+    static STRING_OR_COMMENT: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(&format!("//.*|{STRING_LITERAL}")).expect("it is valid"));
+    let (mut strings, mut end) = (Vec::<String>::new(), 0);
+    for literal in STRING_OR_COMMENT.find_iter(script).filter(|found| !found.as_str().starts_with("//")) {
+        let string = unquote(literal.as_str());
+        match (strings.last_mut(), script[end..literal.start()].trim()) {
+            (Some(last), "+") => last.push_str(&string),
+            (Some(last), ",") => last.extend(["\n", &string]),
+            _ => strings.push(string),
+        }
+        end = literal.end();
+    }
+    strings
+}
+
+#[cfg(test)]
+mod tests {
+    use super::patches_in;
+
+    #[test]
+    fn a_patch_is_found_however_it_is_quoted() {
+        let spellings = [
+            "*** Begin Patch\n*** Add File: é\n+a\\n`\n*** End Patch",
+            "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: é\n+a\\n`\n*** End Patch\nEOF",
+            r#"await tools.apply_patch("*** Begin Patch\n*** Add File: \u00e9\n+a\\n`\n*** End Patch")"#,
+            "// Don't fail.\nconst patch = `*** Begin Patch\n*** Add File: é\n+a\\\\n\\`\n*** End Patch`;",
+            r"const patch = ['*** Begin Patch', '*** Add File: é', '+a\\n`', '*** End Patch'].join('\n')",
+            r"tools.apply_patch('*** Begin Patch\n' + '*** Add File: é\n+a\\n`\n' + '*** End Patch')",
+            r#"tools.exec_command({cmd: "apply_patch <<E\n*** Begin Patch\n*** Add File: é\n+a\\n`\n*** End Patch\nE"})"#,
+        ];
+        for text in spellings {
+            assert_eq!(patches_in(text), ["\n*** Add File: é\n+a\\n`"], "{text}");
+        }
+        assert_eq!(patches_in("grep '*** Begin Patch' log"), [""; 0]);
+    }
+}
