@@ -5,21 +5,22 @@ use std::process::ExitCode;
 
 use super::context::Context;
 use super::list::Scope;
-use super::terminal::snippet::highlighted;
-use super::terminal::{self, ACCENT, BOLD, DIM, PLAIN, text};
+use super::terminal::{self, hits};
 use super::values;
-use crate::model::json::Json;
 use crate::model::search::Speaker;
-use crate::service::queries::search::{SearchOrder, SearchParams, SearchResult};
+use crate::service::queries::search::{SearchMatch, SearchOrder, SearchParams, SearchResult};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  threadkeep search flaky checkout
-  threadkeep search '\"connection reset\"' 'migrat*' --cwd . --role user")]
+  threadkeep search why was the checkout test flaky
+  threadkeep search '\"connection reset\"' 'migrat*' --match all --cwd . --role user")]
 pub struct Args {
-    /// Words that must all occur in an entry. "A phrase" and prefix* work
+    /// Words, or a question in plain words. "A phrase" and prefix* work
     #[arg(required = true)]
     words: Vec<String>,
+    /// `best` ranks sessions, and `all` finds the entries that have every word [default: best, or all with --json]
+    #[arg(long = "match", value_name = "HOW", value_parser = values::one_of::<SearchMatch>(&["all", "best"]))]
+    matching: Option<SearchMatch>,
     #[command(flatten)]
     scope: Scope,
     /// Only this session and its subagents
@@ -39,11 +40,13 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let service = context.open()?;
     let session_id = args.session.as_deref().map(|id| service.resolve(id)).transpose()?;
+    // Scripts rely on each hit having every word.
+    let matching = args.matching.unwrap_or(if context.wants_json { SearchMatch::All } else { SearchMatch::Best });
     let mut found = SearchResult::default();
     while let Some(left) = NonZeroU32::new(args.limit.get() - found.hits.len() as u32) {
         let params = SearchParams {
             query: args.words.join(" "),
-            matching: None,
+            matching: Some(matching),
             order: args.recent.then_some(SearchOrder::Recency),
             cwd: args.scope.cwd.clone(),
             agent: args.scope.agent.clone(),
@@ -63,24 +66,15 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     }
 
     context.print(&found, |out| {
-        let width = out.width.unwrap_or(usize::MAX);
-        for hit in &found.hits {
-            let id = service.short_id(&hit.session_id)?;
-            let role = Json::of(&hit.role).node().string();
-            let about: String =
-                role.into_iter().chain(hit.at.as_ref().map(text::age)).map(|fact| format!("  {fact}")).collect();
-            let title = text::one_line(hit.display_title.as_deref().unwrap_or_default());
-            let title = text::clip(&title, width.saturating_sub(id.len() + about.len() + 2));
-            out.spans([(ACCENT, id), (BOLD, format!("  {title}")), (DIM, about)])?;
-            out.spans(
-                [(PLAIN, "  ".to_owned())].into_iter().chain(highlighted(&hit.snippet, width.saturating_sub(2))),
-            )?;
-        }
+        let sessions = hits::by_session(&service, &found.hits)?;
+        hits::print(out, &sessions)?;
         out.flush()?;
+        match sessions.first() {
+            Some(first) => terminal::remark("to read a hit", &first.show_command()),
+            None => terminal::remark("no matches", "whole words are matched; end one with * to match its start"),
+        }
         if found.next_cursor.is_some() {
             terminal::remark("more", "--limit shows more matches");
-        } else if found.hits.is_empty() {
-            terminal::remark("no matches", "whole words are matched; end one with * to match its start");
         }
         Ok(())
     })

@@ -135,7 +135,7 @@ fn preview(frame: &mut Frame<'_>, area: Rect, screen: &mut Screen) {
 
     let mut lines = Vec::from_iter(row.hit.iter().map(|hit| {
         let label = if hit.session_id == session.session_id { "match: " } else { "match in a subagent: " };
-        line([(DIM, label.to_owned())].into_iter().chain(highlighted(&hit.snippet, width.saturating_sub(label.len()))))
+        line([(DIM, label)].into_iter().chain(highlighted(&hit.snippet, width.saturating_sub(label.len())).spans()))
     }));
     screen.viewport.preview_lines = usize::from(block.inner(area).height).saturating_sub(lines.len());
     lines.extend(preview.visible(width, screen.viewport.preview_lines, *COLOUR).iter().map(|each| line(each.spans())));

@@ -1,6 +1,5 @@
 //! Fetches the screen's rows on another thread, so that typing never waits for the store.
 
-use std::collections::HashSet;
 use std::num::NonZeroU32;
 use std::sync::mpsc::{self, Sender};
 
@@ -9,13 +8,13 @@ use crate::cli::terminal::table::{self, SESSION_COLUMNS};
 use crate::model::error::Result;
 use crate::model::session::{Session, Shelf};
 use crate::service::Service;
-use crate::service::queries::search::{Hit, SearchOrder, SearchParams};
+use crate::service::queries::search::{Hit, SearchMatch, SearchParams};
 use crate::service::sessions::get::SessionParams;
 use crate::service::sessions::list::ListParams;
 use crate::service::task::{Cancellation, Task};
 
 const HITS_A_PAGE: u32 = 200;
-/// One long session can hold thousands of hits, and each costs a snippet.
+/// Subagents and archived sessions have hits but add no rows, and each hit costs a snippet.
 const MOST_PAGES: usize = 10;
 
 #[derive(Clone, PartialEq, Eq)]
@@ -29,7 +28,7 @@ pub struct Query {
 #[derive(Clone)]
 pub struct Row {
     pub session: Session,
-    /// Where its conversation matches, if its title does not.
+    /// Where its conversation matches best.
     pub hit: Option<Hit>,
 }
 
@@ -49,6 +48,21 @@ impl Found {
     fn add(&mut self, session: Session, hit: Option<Hit>) {
         table::widen(&SESSION_COLUMNS, &mut self.widths, &table::session_cells(&session));
         self.rows.push(Row { session, hit });
+    }
+
+    /// A session keeps its first hit, which is its best. A subagent's hits count for the session that started it.
+    fn add_hit(&mut self, service: &Service, hit: Hit) {
+        let session_id = hit.parent_session_id.as_ref().unwrap_or(&hit.session_id).clone();
+        if let Some(row) = self.rows.iter_mut().find(|row| row.session.session_id == session_id) {
+            row.hit.get_or_insert(hit);
+            return;
+        }
+        // It may have been purged since the search.
+        if let Ok(got) = service.get(SessionParams { session_id })
+            && got.session.shelf() == Shelf::Active
+        {
+            self.add(got.session, Some(hit));
+        }
     }
 }
 
@@ -98,28 +112,19 @@ fn find(service: &Service, query: &Query, cancellation: &Cancellation, show_earl
     }
     show_early(Found { is_partial: true, ..found.clone() });
 
-    let mut seen: HashSet<_> = found.rows.iter().map(|row| row.session.session_id.clone()).collect();
     let (task, mut cursor) = (Task::new(cancellation.clone(), |_| {}), None);
     for _ in 0..MOST_PAGES.max(query.limit / HITS_A_PAGE as usize) {
         let params = SearchParams {
             // The last word is still being typed.
             query: format!("{}*", text.trim_end_matches('*')),
-            order: Some(SearchOrder::Recency),
+            matching: Some(SearchMatch::Best),
             cwd: query.cwd.clone(),
             limit: NonZeroU32::new(HITS_A_PAGE),
             cursor,
             ..SearchParams::default()
         };
         let page = service.search(params, &task)?;
-        for hit in page.hits {
-            let session_id = hit.parent_session_id.as_ref().unwrap_or(&hit.session_id).clone();
-            // It may have been purged since the search.
-            let session = seen.insert(session_id.clone()).then(|| service.get(SessionParams { session_id }).ok());
-            let session = session.flatten().map(|got| got.session).filter(|session| session.shelf() == Shelf::Active);
-            if let Some(session) = session {
-                found.add(session, Some(hit));
-            }
-        }
+        page.hits.into_iter().for_each(|hit| found.add_hit(service, hit));
         cursor = page.next_cursor;
         found.has_more = cursor.is_some();
         if !found.has_more || found.rows.len() >= query.limit {

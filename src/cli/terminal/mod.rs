@@ -1,5 +1,6 @@
 //! Writing for people. All text passes through [`printable`] here, so none of it can act on a terminal.
 
+pub mod hits;
 pub mod keyboard;
 pub mod line;
 mod markdown;

@@ -2,32 +2,36 @@
 
 use anstyle::Style;
 
+use super::line::Line;
 use super::{NOTICE, PLAIN, text};
 use crate::model::search::Snippet;
 
 pub const MATCHED: Style = NOTICE.bold();
 
 /// How many characters stay before the first match, where a snippet is too wide.
-const LEAD: usize = 16;
+const LEAD: usize = 20;
 
 /// The snippet in at most `width` columns, with its matches marked.
-pub fn highlighted(snippet: &Snippet, width: usize) -> Vec<(Style, String)> {
-    let is_too_wide = text::clip(&snippet.snippet, width) != snippet.snippet;
-    let skipped = snippet.matches.first().filter(|_| is_too_wide).map_or(0, |first| first.start.saturating_sub(LEAD));
+pub fn highlighted(snippet: &Snippet, width: usize) -> Line {
+    let style_at = |at| if snippet.matches.iter().any(|it| (it.start..it.end).contains(&at)) { MATCHED } else { PLAIN };
     let safe = snippet.snippet.chars().map(|each| if text::is_control(each) { ' ' } else { each });
-    let shown: String =
-        safe.enumerate().skip(skipped).map(|(at, each)| if at == skipped && at > 0 { '…' } else { each }).collect();
+    let mut characters: Vec<_> = safe.enumerate().map(|(at, each)| (style_at(at), each)).collect();
+    // Indents and empty lines would take the room of words.
+    characters.dedup_by(|(_, next), (_, kept)| *next == ' ' && *kept == ' ');
+    let joined = |characters: &[(Style, char)]| {
+        let text = characters.iter().skip_while(|(_, each)| *each == ' ');
+        text.fold(Line::default(), |line, (style, each)| line.and(*style, &each.to_string())).trim_end()
+    };
 
-    let mut spans = Vec::<(Style, String)>::new();
-    for (at, character) in (skipped..).zip(text::clip(&shown, width).chars()) {
-        let is_match = snippet.matches.iter().any(|range| (range.start..range.end).contains(&at));
-        let style = if is_match { MATCHED } else { PLAIN };
-        match spans.last_mut().filter(|(own, _)| *own == style) {
-            Some((_, span)) => span.push(character),
-            None => spans.push((style, character.into())),
+    let whole = joined(&characters);
+    match characters.iter().position(|(style, _)| *style == MATCHED) {
+        Some(first) if first > LEAD && whole.width() > width => {
+            let lead = &characters[first - LEAD..first];
+            let word_start = first - LEAD + lead.iter().position(|(_, each)| *each == ' ').unwrap_or(0);
+            Line::new(PLAIN, "…").followed_by(joined(&characters[word_start..])).clip(width)
         }
+        _ => whole.clip(width),
     }
-    spans
 }
 
 /// The words that matched, as the entry spells them, the longest first.

@@ -10,7 +10,7 @@ use crate::model::session::Session;
 
 const GAP: &str = "  ";
 /// A column that has to be narrower than its narrowest is still cut no further than this.
-const LEGIBLE: usize = 6;
+const LEGIBLE: usize = 8;
 
 #[derive(Clone, Copy)]
 pub struct Column<'a> {
@@ -88,7 +88,8 @@ pub fn shrink(columns: &[Column<'_>], widths: &mut [usize], room: usize) {
     }
     while total_width(widths) > room {
         // The column that is widest for its narrowest gives way, and after that the last one.
-        let slack = |index: usize| Some((columns[index].narrowest.filter(|_| widths[index] > LEGIBLE)?, index));
+        let slack =
+            |index: usize| Some((columns[index].narrowest.filter(|&least| widths[index] > least.min(LEGIBLE))?, index));
         let loosest = (0..columns.len()).filter_map(slack).max_by_key(|&(least, index)| widths[index] * 100 / least);
         match (loosest, widths.iter().rposition(|&width| width > 0)) {
             (Some((_, index)), _) => widths[index] -= 1,

@@ -17,6 +17,8 @@ use crate::model::usage::Totals;
 
 pub use crate::formats::page::text::{is_control, one_line};
 
+pub const UNTITLED: &str = "(untitled)";
+
 /// `text` in at most `width` columns, with `…` for what is cut.
 pub fn clip(text: &str, width: usize) -> String {
     match width {
@@ -43,7 +45,7 @@ fn start_of(text: &str, width: usize) -> &str {
 }
 
 pub fn title(session: &Session) -> String {
-    one_line(session.display_title.as_deref().unwrap_or("(untitled)"))
+    one_line(session.display_title.as_deref().unwrap_or(UNTITLED))
 }
 
 /// The command that starts the agent of this format, or else the format's name.

@@ -207,9 +207,29 @@ fn a_folder_moves_and_a_binding_is_filled_in() {
 }
 
 #[test]
-fn search_and_stats_say_what_they_found() {
+fn search_groups_hits_by_session_and_says_how_to_read_one() {
     let home = home();
-    assert_eq!(ok(&home, &["search", "flak*"]), "shop-1  Reviewer  user  now\n  flaky\n");
+    let said = |id, text| with(user(id), json!({"content": text, "at": "2026-03-01T10:00:00Z"}));
+    let mut sidecar = home.sidecar();
+    sidecar.append("shop-1", &[said("0123456789-first", "a zebra\n\n   and an okapi")]);
+    sidecar.append("shop-2", &[said("lone", "one zebra")]);
+    sidecar.append("shop-1", &[with(said("0123456789-second", "the zebra"), json!({"role": "assistant"}))]);
+    let ran = run(&home, &["search", "zebra", "--match", "all", "--recent"]);
+    let expected = "\
+shop-1  Reviewer  shop · 2026-03-01
+  0123456789-s  assistant  the zebra
+  0123456789-f  user       a zebra and an okapi
+
+shop-2  other  2026-03-01
+  lone          user       one zebra
+";
+    assert_eq!((&*ran.out, &*ran.err), (expected, "to read a hit: threadkeep show shop-1 --around 0123456789-s\n"));
+    assert!(ok(&home, &["show", "shop-1", "--around", "0123456789-s"]).contains("▌ the zebra"));
+}
+
+#[test]
+fn stats_draws_bars() {
+    let home = home();
     let (stats, bar) = (ok(&home, &["stats"]), "█".repeat(24));
     let bars: Vec<_> = stats.lines().filter(|line| line.contains('█')).collect();
     assert_eq!(
