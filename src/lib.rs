@@ -3,7 +3,7 @@
 //! Programs use it by spawning `threadkeep serve` and speaking its protocol. This library has one public item,
 //! [`run`], for a binary that wants to carry Threadkeep inside it.
 //!
-//! The layers, from the top: `cli`, `rpc` and `acp` are the ways in, `service` holds the use cases, `store`,
+//! The layers, from the top: `cli`, `rpc`, `acp` and `mcp` are the ways in, `service` holds the use cases, `store`,
 //! `agents`, `remote` and `formats` do the I/O, and `model` is the pure core. Imports point down only.
 
 // What the fuzz targets can reach is not dead code.
@@ -13,6 +13,7 @@ mod acp;
 mod agents;
 mod cli;
 mod formats;
+mod mcp;
 mod model;
 mod remote;
 mod rpc;

@@ -73,9 +73,15 @@ pub trait Agent: Sync {
         None
     }
 
-    /// Its tools that change files or keep a todo list.
+    /// Its tools that change or read files, run commands, or keep a todo list.
     fn tools(&self) -> &'static [Tool] {
         &[]
+    }
+
+    /// Its own id for the session that calls an MCP tool, if it says that in the call's `_meta` or in the environment
+    /// that it gives the server. `client` is the name that the server's client has given itself.
+    fn calling_session(&self, _client: &str, _meta: &Object<'_>) -> Option<String> {
+        None
     }
 
     /// Rewrites a user message that only this agent would understand, or leaves it out. It is given the messages of

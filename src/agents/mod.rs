@@ -61,3 +61,8 @@ pub fn named(name: &str) -> Option<&'static dyn Agent> {
 pub fn programs() -> impl Iterator<Item = &'static dyn Program> {
     AGENTS.iter().filter_map(|agent| agent.program())
 }
+
+/// The tools of all agents. A session that has been carried holds the calls of several.
+pub fn tools() -> Vec<kit::Tool> {
+    AGENTS.iter().flat_map(|agent| agent.tools()).copied().collect()
+}

@@ -14,6 +14,7 @@ mod import;
 mod launch;
 mod list;
 mod manual;
+mod mcp;
 mod prune;
 mod relocate;
 mod rename;
@@ -38,6 +39,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use crate::service::Service;
 use context::{Context, GlobalArgs};
@@ -125,6 +128,9 @@ enum Command {
         #[arg(long)]
         stdio: bool,
     },
+    /// Let an agent search and read this project's sessions, as an MCP server on stdin and stdout
+    #[command(after_help = "Example:\n  claude mcp add threadkeep -- threadkeep mcp")]
+    Mcp,
     /// Run an ACP agent for an editor, and keep its sessions
     #[command(after_help = "Example:\n  threadkeep acp -- opencode acp")]
     Acp(acp::AcpArgs),
@@ -150,7 +156,7 @@ pub fn run() -> ExitCode {
 impl Command {
     /// Whether it may change sessions. Only such a command is followed by a backup.
     fn may_write(&self) -> bool {
-        use Command::{Backup, Completions, Doctor, Export, List, Man, Scan, Script, Search, Show, Stats};
+        use Command::{Backup, Completions, Doctor, Export, List, Man, Mcp, Scan, Script, Search, Show, Stats};
         !matches!(
             self,
             List(_)
@@ -164,6 +170,7 @@ impl Command {
                 | Script(_)
                 | Completions(_)
                 | Man(_)
+                | Mcp
         )
     }
 }
@@ -197,6 +204,7 @@ fn dispatch(command: Option<Command>, context: &Context) -> anyhow::Result<ExitC
         Some(Command::Backup(args)) => backup::run(args, context),
         Some(Command::Restore(args)) => restore::run(args, context),
         Some(Command::Acp(args)) => acp::run(args, context),
+        Some(Command::Mcp) => mcp::run(context),
         Some(Command::Script(args)) => script::run(&args),
         Some(Command::Completions(args)) => manual::completions(args),
         Some(Command::Man(args)) => manual::man(args),
@@ -206,7 +214,10 @@ fn dispatch(command: Option<Command>, context: &Context) -> anyhow::Result<ExitC
 fn log_to_stderr() {
     let level = std::env::var("THREADKEEP_LOG").ok().and_then(|level| level.parse().ok());
     let logger = tracing_subscriber::fmt().with_writer(std::io::stderr).log_internal_errors(false);
-    logger.with_max_level(level.unwrap_or(LevelFilter::WARN)).init();
+    let level = level.unwrap_or(LevelFilter::WARN);
+    let targets =
+        Targets::new().with_default(level).with_target(crate::mcp::SDK_LOG_TARGET, level.min(LevelFilter::ERROR));
+    logger.with_max_level(level).finish().with(targets).init();
     // A panic's message can quote the text that was being handled.
     std::panic::set_hook(Box::new(|panic| tracing::error!(at = panic.location().map(ToString::to_string), "panic")));
 }

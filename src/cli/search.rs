@@ -10,14 +10,24 @@ use super::values;
 use crate::model::search::Speaker;
 use crate::service::queries::search::{SearchMatch, SearchOrder, SearchParams, SearchResult};
 
+/// What a person sees of each session's calls, so that one which edited a file fifty times hides no other.
+const CALLS_A_SESSION: usize = 3;
+
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   threadkeep search why was the checkout test flaky
+  threadkeep search --file src/cart.ts
   threadkeep search '\"connection reset\"' 'migrat*' --match all --cwd . --role user")]
 pub struct Args {
     /// Words, or a question in plain words. "A phrase" and prefix* work
-    #[arg(required = true)]
+    #[arg(required_unless_present_any = ["file", "commit"])]
     words: Vec<String>,
+    /// Find the sessions that changed this file, then those that read it. The end of its path will do
+    #[arg(long, value_name = "PATH")]
+    file: Option<String>,
+    /// Find the session that made this commit, or else those that likely did
+    #[arg(long, value_name = "HASH")]
+    commit: Option<String>,
     /// `best` ranks sessions, and `all` finds the entries that have every word [default: best, or all with --json]
     #[arg(long = "match", value_name = "HOW", value_parser = values::one_of::<SearchMatch>(&["all", "best"]))]
     matching: Option<SearchMatch>,
@@ -42,10 +52,13 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let session_id = args.session.as_deref().map(|id| service.resolve(id)).transpose()?;
     // Scripts rely on each hit having every word.
     let matching = args.matching.unwrap_or(if context.wants_json { SearchMatch::All } else { SearchMatch::Best });
-    let mut found = SearchResult::default();
+    let is_overview = (args.file.is_some() || args.commit.is_some()) && session_id.is_none() && !context.wants_json;
+    let (mut found, mut has_hidden_calls) = (SearchResult::default(), false);
     while let Some(left) = NonZeroU32::new(args.limit.get() - found.hits.len() as u32) {
         let params = SearchParams {
-            query: args.words.join(" "),
+            query: Some(args.words.join(" ")),
+            file: args.file.clone(),
+            commit: args.commit.clone(),
             matching: Some(matching),
             order: args.recent.then_some(SearchOrder::Recency),
             cwd: args.scope.cwd.clone(),
@@ -54,11 +67,19 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
             before: args.scope.before.clone(),
             role: args.role,
             session_id: session_id.clone(),
-            limit: Some(left),
+            limit: Some(if is_overview { NonZeroU32::MAX } else { left }),
             cursor: found.next_cursor.take(),
+            ..SearchParams::default()
         };
         let page = context.working("Indexing", |task| service.search(params, task))?;
         found.hits.extend(page.hits);
+        if is_overview {
+            let all = std::mem::take(&mut found.hits);
+            let sessions = all.chunk_by(|a, b| a.session_id == b.session_id);
+            let shown = sessions.flat_map(|calls| calls.iter().take(CALLS_A_SESSION));
+            found.hits.extend(shown.take(args.limit.get() as usize).cloned());
+            has_hidden_calls |= found.hits.len() < all.len();
+        }
         found.next_cursor = page.next_cursor;
         if found.next_cursor.is_none() {
             break;
@@ -71,9 +92,20 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         out.flush()?;
         match sessions.first() {
             Some(first) => terminal::remark("to read a hit", &first.show_command()),
+            None if args.commit.is_some() => {
+                terminal::remark(
+                    "no matches",
+                    "for a hash that no session printed, run this in the commit's repository",
+                );
+            }
+            None if args.file.is_some() => {
+                terminal::remark("no matches", "no call changed or read a file with this path")
+            }
             None => terminal::remark("no matches", "whole words are matched; end one with * to match its start"),
         }
-        if found.next_cursor.is_some() {
+        if has_hidden_calls {
+            terminal::remark("more", "--session shows all calls of one session, and --limit more sessions");
+        } else if found.next_cursor.is_some() {
             terminal::remark("more", "--limit shows more matches");
         }
         Ok(())

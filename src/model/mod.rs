@@ -13,6 +13,7 @@ pub mod entry;
 pub mod erasure;
 pub mod error;
 pub mod escapes;
+pub mod file_path;
 pub mod fit;
 pub mod frontend;
 pub mod growing_hash;

@@ -43,6 +43,16 @@ pub fn trimmed(folder: &str) -> &str {
     if is_root { folder.get(..=bare.len()).unwrap_or(folder) } else { bare }
 }
 
+/// Whether `folder` is the folder `project`, or lies below it.
+pub fn contains(project: &str, folder: &str) -> bool {
+    format!("{}/", key(folder)).starts_with(&start_of_keys_within(project))
+}
+
+/// What the key of every folder in or below `project` starts with, once a slash is added to that key.
+pub fn start_of_keys_within(project: &str) -> String {
+    format!("{}/", key(project).trim_end_matches('/'))
+}
+
 /// Where `folder` is after the folder `from` has moved to `to`, if it is `from` or lies below it.
 pub fn moved(folder: &str, from: &str, to: &str) -> Option<String> {
     let (own, from) = (key(folder), key(from));

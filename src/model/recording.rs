@@ -80,3 +80,16 @@ pub fn live_entry(item: Item) -> Entry {
 pub fn is_live(id: &EntryId) -> bool {
     id.as_str().starts_with(ID_PREFIX)
 }
+
+/// The kind that an ACP agent gave a tool call, such as `edit` or `read`.
+pub fn acp_kind(call: &Entry) -> Option<String> {
+    call.meta.as_ref()?.node().object().get("acp").object().get("kind").string()
+}
+
+/// The files that an ACP agent reported beside a tool call's input, or of which it sent diffs with a result.
+pub fn acp_paths(entry: &Entry) -> Vec<String> {
+    // The indexer asks this of every entry, and most have other data here.
+    let Some(meta) = entry.meta.as_ref().filter(|meta| meta.text().contains("\"acp\"")) else { return Vec::new() };
+    let files = meta.node().object().get("acp").object().first_of(&["locations", "diffs"]).array();
+    files.into_iter().filter_map(|file| file.object().get("path").string()).collect()
+}

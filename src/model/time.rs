@@ -46,6 +46,11 @@ impl Time {
         self.instant.into()
     }
 
+    /// The time in UTC for a reader, as in `2026-01-31T09:30Z`.
+    pub fn to_minute(&self) -> String {
+        self.instant.strftime("%Y-%m-%dT%H:%MZ").to_string()
+    }
+
     /// The later of two times, either of which may be unknown.
     pub fn latest(a: Option<&Time>, b: Option<&Time>) -> Option<Time> {
         a.into_iter().chain(b).max_by_key(|time| time.instant).cloned()

@@ -68,7 +68,12 @@ pub fn table(locations: Locations, outbox: Arc<Outbox>) -> Table {
     table.quick("checkpoint/restore", Write, "Restores a branch, window and config.", Service::restore_checkpoint);
     table.quick("checkpoint/delete", Write, "Forgets a checkpoint's name.", Service::delete_checkpoint);
 
-    table.long("session/search", Query, "Finds entries by their words, or sessions by a question.", Service::search);
+    table.long(
+        "session/search",
+        Query,
+        "Finds entries by their words, or sessions by a question, a file or a commit.",
+        Service::search,
+    );
     table.long("usage/totals", Query, "Sums tokens and cost.", |service, params, _| service.totals(params));
     table.quick("session/subscribe", Read, "Starts `session/changed` notifications.", move |service, params| {
         let outbox = Arc::clone(&outbox);

@@ -7,6 +7,7 @@ pub mod export;
 pub mod import;
 mod paging;
 pub mod queries;
+pub mod recall;
 pub mod recording;
 pub mod sessions;
 pub mod source;

@@ -49,12 +49,23 @@ pub struct Node {
     pub tip: Tip,
 }
 
+/// What `decode_entry` reads of an entry `e` and the record `r` that has its body.
+macro_rules! entry_columns {
+    () => {
+        concat!(
+            "e.id, e.position, e.visibility, e.excluded, e.at, r.blob, r.offset, r.size, e.is_partial, e.log,
+             e.window_group, ",
+            entry_checksum!("e.checksum")
+        )
+    };
+}
+pub(super) use entry_columns;
+
 macro_rules! select_entries {
     ($rest:literal) => {
         concat!(
-            "SELECT e.id, e.position, e.visibility, e.excluded, e.at, r.blob, r.offset, r.size, e.is_partial, e.log,
-                    e.window_group, ",
-            entry_checksum!("e.checksum"),
+            "SELECT ",
+            entry_columns!(),
             " FROM entries e JOIN records r ON r.log = e.log AND r.seq = e.body_seq WHERE e.log = ? AND ",
             $rest
         )
@@ -244,7 +255,7 @@ impl Reader<'_> {
         entry.filter(|entry| entry.position == position).ok_or_else(|| self.lacks(log.key, "an entry"))
     }
 
-    fn decode_entry(&self, row: &Row<'_>, bodies: &mut Bodies) -> Result<StoredEntry> {
+    pub(super) fn decode_entry(&self, row: &Row<'_>, bodies: &mut Bodies) -> Result<StoredEntry> {
         let (id, excluded) = (row.get(0)?, row.get(3)?);
         let at = row.get_ref(4)?.as_str_or_null().map_err(damaged)?;
         let state = if row.get(8)? { self.partial_state(row.get(9)?, &id)? } else { None };

@@ -1,6 +1,6 @@
 //! Reads what the indexes have for a question, for `model::search::ranking`.
 
-use super::listing::Conditions;
+use super::listing::{Conditions, Filter};
 use super::search::match_expression;
 use super::segments::SegmentPlace;
 use super::sql::{self, damaged};
@@ -10,6 +10,7 @@ use crate::model::id::{EntryId, SessionId};
 use crate::model::search::ranking::Findings;
 use crate::model::search::segment::{self, Directory, Posting, Run};
 use crate::model::search::{Clue, Question};
+use crate::model::session::Shelf;
 use crate::model::time::Time;
 
 impl Reader<'_> {
@@ -47,7 +48,7 @@ impl Reader<'_> {
             logs.sort_unstable();
             Ok(logs)
         };
-        if scope.logs.is_none() && scope.sessions.folder.is_none() && scope.sessions.agent.is_none() {
+        if scope.logs.is_none() && scope.sessions == (Filter { shelves: Shelf::OUTSIDE_TRASH, ..Filter::default() }) {
             // Nearly all are wanted, so it is quicker to list the others.
             let sql = "SELECT log FROM catalog WHERE shelf = 2 UNION ALL SELECT key FROM logs WHERE staged";
             let unwanted = sorted_logs(sql, Conditions::default())?;

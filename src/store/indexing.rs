@@ -13,6 +13,7 @@ use super::{Index, Reader, Store, Writer, unless_damaged};
 use crate::model::entry::Entry;
 use crate::model::error::Result;
 use crate::model::record::{Header, Op};
+use crate::model::recording::acp_paths;
 use crate::model::search::segment::{IndexedEntry, Kind, Segment};
 use crate::model::search::{self, OwnTools, Speaker};
 use crate::model::time::Time;
@@ -88,10 +89,13 @@ impl Document {
 
     /// A body that cannot be decoded has no terms. Reporting it is verify's job.
     fn make_terms(&mut self, own_tools: &mut OwnTools) {
-        let Ok(Entry { item, .. }) = Entry::from_stored(&self.text) else { return self.text.clear() };
+        let Ok(entry) = Entry::from_stored(&self.text) else { return self.text.clear() };
+        let (paths, item) = (acp_paths(&entry), entry.item);
         self.speaker = Speaker::of(&item);
         self.kind = if own_tools.recognises(&item) { Kind::Hidden } else { Kind::of(&item) };
         self.text = search::index_terms(&search::searchable_text(&item));
+        // A search for a file has to find a call that names it only beside its input.
+        self.text.extend(paths.iter().map(|path| search::index_terms(path)));
     }
 }
 

@@ -7,15 +7,22 @@ use serde::{Deserialize, Serialize};
 use super::Reader;
 use crate::model::error::Result;
 use crate::model::id::SessionId;
+use crate::model::json::Json;
 use crate::model::project;
 use crate::model::session::Shelf;
 use crate::model::time::Time;
 
 /// Conditions on the catalog. A session must meet all that are given.
-#[derive(Default)]
+#[derive(Default, Clone, PartialEq)]
 pub struct Filter<'a> {
     pub shelves: &'a [Shelf],
     pub folder: Option<&'a str>,
+    /// The session's folder is this one, or lies below it.
+    pub within: Option<&'a str>,
+    /// If given, the session is one of these.
+    pub only: Option<&'a [SessionId]>,
+    /// The session is none of these, and no subagent that one of them started.
+    pub except: &'a [SessionId],
     pub agent: Option<&'a str>,
     pub provider: Option<&'a str>,
     pub persona: Option<&'a str>,
@@ -60,6 +67,11 @@ impl Conditions {
         let mut all = Self { sql: "1".to_owned(), values: Vec::new() };
         all.and("(? >> c.shelf) & 1", filter.shelves.iter().map(|&shelf| 1 << shelf as u8).reduce(|a, b| a | b));
         all.and("c.project_key = ?", filter.folder.map(project::key));
+        all.and("instr(c.project_key || '/', ?) = 1", filter.within.map(project::start_of_keys_within));
+        all.and("c.id IN (SELECT value FROM json_each(?))", filter.only.map(|ids| Json::of(ids).to_string()));
+        for id in filter.except {
+            all.and("? NOT IN (c.id, coalesce(c.parent_id, ''))", Some(id.clone()));
+        }
         all.and("c.agent = ?", owned(filter.agent));
         all.and("c.provider = ?", owned(filter.provider));
         all.and("c.persona_name = ?", owned(filter.persona));

@@ -28,6 +28,14 @@ impl Reader<'_> {
         self.values(sql, params![prefix, limit])
     }
 
+    /// Every session that an agent knows by exactly this id, the one that has read the furthest first.
+    pub fn ids_of_native_id(&self, native_id: &str) -> Result<Vec<SessionId>> {
+        let sql = "SELECT session_id FROM links
+                   WHERE coalesce(native_id, written ->> 'native_id') = ? AND session_id IN (SELECT id FROM catalog)
+                   GROUP BY session_id ORDER BY max(reached) DESC";
+        self.values(sql, [native_id])
+    }
+
     /// The ids just before and after `id`, which share more of its start than any other.
     pub fn neighbours(&self, id: &SessionId) -> Result<Vec<SessionId>> {
         let before = self.value("SELECT id FROM catalog WHERE id < ? ORDER BY id DESC LIMIT 1", [id]);

@@ -10,6 +10,7 @@ use crate::model::search::{Query, Speaker, Term};
 use crate::model::time::Time;
 
 /// Conditions on the entries that a search finds.
+#[derive(Clone)]
 pub struct Scope<'a> {
     pub index: Index,
     pub sessions: Filter<'a>,

@@ -13,6 +13,7 @@ The script lives in the prompt. "ASK_word" is answered with "ANS_word". Add:
   #tool    text PRE_word and one shell call that prints OUT_word  (#tools: two in parallel)
   #bigout  a shell call that prints about 100 kB      #slow   a shell call that sleeps
   #sub     a subagent whose prompt is ASK_kid<word>   #full   report a nearly full context
+  #work and #recall take several steps; see mock_steps.py
 A request to summarise is answered with SUM_<n>, counted per log file.
 A request that breaks one of strict_rules.py is refused, and logged with the kind "refused" and its violations.
 """
@@ -28,6 +29,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 # The clients' tests load this file by its path.
 sys.path.append(os.path.dirname(__file__))
+import mock_steps  # noqa: E402
 import strict_rules  # noqa: E402
 
 SUMMARY_REQUEST = re.compile(
@@ -136,6 +138,9 @@ def script(api, body, summaries):
     reply = Reply("turn", f"ANS_{word} voilà, 完了 ✅", tokens_in=990_000 if "#full" in flags else 1000)
     if history[last_reply] == ("call", "spawn_agent") and last_reply > asks[-1]:
         return Reply("turn", "Waiting.", calls=[("wait_agent", {})])
+    done = sum(who == "result" for who, _ in history[asks[-1] :])
+    if call := mock_steps.next_call(word, flags, done, tools, body, lambda command: shell_call(tools, command)):
+        return Reply("turn", f"PRE_{word} step {done + 1}.", calls=[call])
     if last_reply > asks[-1]:
         return reply  # the tools have run
     if "#think" in flags:

@@ -124,7 +124,7 @@ fn the_next_model_gets_the_todos_the_files_and_the_rules_and_no_command_marks() 
         ("TaskUpdate", json!({"taskId": "5", "status": "in_progress"}), "ok", false),
         ("Edit", json!({"file_path": "cart.rs"}), "ok", false),
         ("Write", json!({"file_path": "refused.rs"}), "no", true),
-        ("exec", json!({"code": "apply_patch('*** Begin Patch\\n*** Add File: src\\new.rs\\n+x')"}), "ok", false),
+        ("exec", json!({"code": "apply_patch('*** Begin Patch\\n*** Add File: src\\\\new.rs\\n+x')"}), "ok", false),
     ];
     let mut records = vec![
         ("user", json!("<local-command-caveat>Caveat</local-command-caveat>")),

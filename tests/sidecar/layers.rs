@@ -6,8 +6,8 @@ use crate::support::files;
 
 #[test]
 fn imports_point_down_only() {
-    let layers = ["model", "store", "formats", "agents", "remote", "service", "rpc", "acp", "cli"];
-    let libraries = ["rusqlite", "tokio_postgres", "jsonrpsee"];
+    let layers = ["model", "store", "formats", "agents", "remote", "service", "rpc", "acp", "mcp", "cli"];
+    let libraries = ["rusqlite", "tokio_postgres", "jsonrpsee", "rmcp"];
     let allowed: [(&str, &[&str]); _] = [
         ("model", &["model"]),
         ("store", &["model", "store", "rusqlite"]),
@@ -18,7 +18,8 @@ fn imports_point_down_only() {
         ("rpc", &["model", "formats", "agents", "service", "rpc", "jsonrpsee"]),
         ("acp", &["model", "formats", "agents", "service", "acp"]),
         ("acp/mapping", &["model", "formats", "agents"]),
-        ("cli", &["model", "formats", "agents", "service", "rpc", "acp", "cli"]),
+        ("mcp", &["model", "agents", "service", "mcp", "rmcp"]),
+        ("cli", &["model", "formats", "agents", "service", "rpc", "acp", "mcp", "cli"]),
     ];
     for (layer, allowed) in allowed {
         let is_foreign = |name: &&str| !allowed.contains(name);

@@ -361,9 +361,11 @@ export type Hit = {
   matches: Array<MatchRange>;
   /** Set if the session is a subagent. */
   parentSessionId?: SessionId | null;
+  /** Only in a search for a `file` or a `commit`. */
+  relation?: Relation | null;
   role: Speaker;
   sessionId: SessionId;
-  /** Plain text on one line, around the first match. `…` marks a cut. */
+  /** Plain text on one line, around the first match, or around the best place for a question. `…` marks a cut. */
   snippet: string;
 };
 
@@ -534,6 +536,9 @@ export type Redaction = {
   /** The stored session that holds them. */
   sessionId: SessionId;
 };
+
+/** What a call has to do with the `file` or the `commit` of a search. */
+export type Relation = "changed" | "read" | "committed" | "likelyCommitted";
 
 export type RelocateResult = {
   sessions: Array<Relocated>;
@@ -1464,22 +1469,26 @@ export interface Methods {
     };
     result: RewindResult;
   };
-  /** Finds entries by their words, or sessions by a question. */
+  /** Finds entries by their words, or sessions by a question, a file or a commit. */
   "session/search": {
     params: {
-      /** Words, or with `match: best` a question. `"a phrase"` and `prefix*` work, and nothing else is syntax. */
-      query: string;
       /** The format that the session was imported from. */
       agent?: string | null;
       before?: Time | null;
+      /** Finds the call that made this commit, or else those that likely did. 7 to 40 hex digits. */
+      commit?: string | null;
       cursor?: string | null;
       cwd?: string | null;
+      /** Finds the calls that changed this file, then those that read it. An absolute path, or its last names. */
+      file?: string | null;
       /** The default is 20. */
       limit?: number | null;
       /** The default is `all`. */
       match?: SearchMatch | null;
       /** The default is `relevance`. */
       order?: SearchOrder | null;
+      /** Words, or with `match: best` a question. `"a phrase"` and `prefix*` work, and nothing else is syntax. It may be left out with `file` or `commit`. With them, it only chooses among their sessions. */
+      query?: string | null;
       role?: Speaker | null;
       /** Only this session and its subagents. */
       sessionId?: SessionId | null;

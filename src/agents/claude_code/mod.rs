@@ -111,10 +111,22 @@ impl Agent for ClaudeCode {
             Tool::Edit("MultiEdit", "file_path"),
             Tool::Edit("NotebookEdit", "notebook_path"),
             Tool::Edit("Write", "file_path"),
+            Tool::Read("Read", "file_path"),
+            Tool::Read("NotebookRead", "notebook_path"),
+            Tool::Shell("Bash", "command"),
+            Tool::Shell("PowerShell", "command"),
+            Tool::ShellOutput("BashOutput"),
             Tool::SetTodos("TodoWrite", "todos", "content"),
             Tool::AddTodo("TaskCreate"),
             Tool::UpdateTodo("TaskUpdate"),
         ]
+    }
+
+    fn calling_session(&self, client: &str, _meta: &Object<'_>) -> Option<String> {
+        // Another agent that was started from this one's shell passes the variable on too.
+        let is_other_agent =
+            super::AGENTS.iter().any(|agent| agent.name() != self.name() && client.starts_with(agent.name()));
+        std::env::var("CLAUDE_CODE_SESSION_ID").ok().filter(|_| !is_other_agent)
     }
 
     fn for_other_agents(&self, message: Entry) -> Option<Entry> {

@@ -100,12 +100,15 @@ impl Agent for Codex {
 
     fn tools(&self) -> &'static [Tool] {
         &[
-            Tool::Script("apply_patch"),
+            Tool::Patch("apply_patch"),
             Tool::Script("exec"),
-            Tool::Script("exec_command"),
-            Tool::Script("local_shell"),
-            Tool::Script("shell"),
-            Tool::Script("shell_command"),
+            Tool::Shell("exec_command", "cmd"),
+            Tool::Shell("local_shell", "command"),
+            Tool::Shell("shell", "command"),
+            Tool::Shell("shell_command", "command"),
+            Tool::ShellOutput("write_stdin"),
+            Tool::ShellOutput("wait"),
+            Tool::Read("view_image", "path"),
             Tool::SetTodos("update_plan", "plan", "step"),
         ]
     }
@@ -116,6 +119,10 @@ impl Agent for Codex {
 
     fn bare_output(&self, result: &str) -> Option<String> {
         wrappers::bare_output(result)
+    }
+
+    fn calling_session(&self, _client: &str, meta: &Object<'_>) -> Option<String> {
+        meta.get("x-codex-turn-metadata").object().get("thread_id").string()
     }
 
     fn program(&self) -> Option<&dyn Program> {

@@ -94,6 +94,12 @@ impl Agent for GeminiCli {
         &[
             Tool::Edit("replace", "file_path"),
             Tool::Edit("write_file", "file_path"),
+            Tool::Read("read_file", "file_path"),
+            Tool::Read("read_many_files", "include"),
+            Tool::Shell("run_shell_command", "command"),
+            // Earlier versions had these keys.
+            Tool::Read("read_file", "absolute_path"),
+            Tool::Read("read_many_files", "paths"),
             Tool::SetTodos("write_todos", "todos", "description"),
         ]
     }

@@ -27,7 +27,7 @@ pub use setup::{Choice, ConfigSource, Setup};
 pub use table::{ChangedPages, Key, List, Map, Resumable, SavedPages, Table, changed_pages};
 pub use transcript::{Added, Bookmark, Step, Transcript};
 pub use walk::{COMPRESSED, DiskFile, Folder, Listing, Named};
-pub use work::{Tool, Work};
+pub use work::{Intent, Tool, Work};
 pub use wrappers::{Wrapper, is_one_element, text_of_tag, typed_text};
 
 pub use crate::formats::input::{Input, Source};

@@ -105,11 +105,15 @@ impl Agent for Opencode {
             Tool::Edit("edit", "filePath"),
             Tool::Edit("multiedit", "filePath"),
             Tool::Edit("write", "filePath"),
-            // Version 2 calls it `path`.
+            Tool::Read("read", "filePath"),
+            Tool::Shell("bash", "command"),
+            // Version 2 has other names.
+            Tool::Read("read", "path"),
+            Tool::Shell("shell", "command"),
             Tool::Edit("edit", "path"),
             Tool::Edit("write", "path"),
-            Tool::Script("apply_patch"),
-            Tool::Script("patch"),
+            Tool::Patch("apply_patch"),
+            Tool::Patch("patch"),
             Tool::SetTodos("todowrite", "todos", "content"),
         ]
     }

@@ -87,7 +87,12 @@ impl Agent for Pi {
     }
 
     fn tools(&self) -> &'static [Tool] {
-        &[Tool::Edit("edit", "path"), Tool::Edit("write", "path")]
+        &[
+            Tool::Edit("edit", "path"),
+            Tool::Edit("write", "path"),
+            Tool::Read("read", "path"),
+            Tool::Shell("bash", "command"),
+        ]
     }
 
     fn typed_text(&self, message: &Content) -> Option<String> {

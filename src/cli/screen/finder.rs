@@ -116,7 +116,7 @@ fn find(service: &Service, query: &Query, cancellation: &Cancellation, show_earl
     for _ in 0..MOST_PAGES.max(query.limit / HITS_A_PAGE as usize) {
         let params = SearchParams {
             // The last word is still being typed.
-            query: format!("{}*", text.trim_end_matches('*')),
+            query: Some(format!("{}*", text.trim_end_matches('*'))),
             matching: Some(SearchMatch::Best),
             cwd: query.cwd.clone(),
             limit: NonZeroU32::new(HITS_A_PAGE),

@@ -10,7 +10,7 @@ use super::{ACCENT, BOLD, DIM, Out, PLAIN, text};
 use crate::model::error::Result;
 use crate::model::json::Json;
 use crate::service::Service;
-use crate::service::queries::search::Hit;
+use crate::service::queries::search::{Hit, Relation};
 
 /// Where a title would have fewer columns than this, the session's facts get a line of their own.
 const NARROWEST_TITLE: usize = 24;
@@ -59,9 +59,13 @@ pub fn print(out: &mut Out, sessions: &[SessionHits<'_>]) -> io::Result<()> {
     Ok(())
 }
 
-/// Who said it.
+/// Who said it, or what the call has to do with the file or the commit.
 fn label(hit: &Hit) -> String {
-    Json::of(&hit.role).node().to_plain_text()
+    match hit.relation {
+        Some(Relation::LikelyCommitted) => "likely".to_owned(),
+        Some(relation) => Json::of(&relation).node().to_plain_text(),
+        None => Json::of(&hit.role).node().to_plain_text(),
+    }
 }
 
 impl SessionHits<'_> {

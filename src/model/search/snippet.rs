@@ -25,6 +25,12 @@ pub struct MatchRange {
 }
 
 impl Snippet {
+    /// All of `line`, with one match at the bytes `found`.
+    pub fn marking(line: &str, found: std::ops::Range<usize>) -> Self {
+        let [start, end] = [found.start, found.end].map(|at| line[..at].chars().count());
+        Self { snippet: line.replace(char::is_control, " "), matches: vec![MatchRange { start, end }] }
+    }
+
     /// `None` if `query` does not match `text`.
     pub fn of(text: &str, query: &Query) -> Option<Self> {
         let found = query.matches(text)?;

@@ -74,6 +74,7 @@ impl Service {
             title: params.title.as_deref(),
             updated_since: params.since.as_ref(),
             updated_before: params.before.as_ref(),
+            ..Filter::default()
         };
         let after: Option<ListPlace> =
             params.cursor.as_ref().map(|cursor| paging::decode(CURSOR, cursor)).transpose()?;

@@ -1,5 +1,6 @@
 //! What the tests share: a sidecar to talk to, and short ways to write entries and transcripts.
 
+pub mod calls;
 pub mod claude;
 pub mod damage;
 pub mod misread;

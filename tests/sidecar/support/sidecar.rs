@@ -83,7 +83,13 @@ impl Home {
     }
 
     pub fn spawn(&self, mut command: Command) -> Sidecar {
-        let mut process = command.arg("serve").spawn().unwrap();
+        command.arg("serve");
+        self.talk_to(command)
+    }
+
+    /// Starts any command that speaks JSON-RPC, a message a line.
+    pub fn talk_to(&self, mut command: Command) -> Sidecar {
+        let mut process = command.spawn().unwrap();
         let output = BufReader::new(process.stdout.take().unwrap());
         let (sender, lines) = mpsc::channel();
         std::thread::spawn(move || output.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));

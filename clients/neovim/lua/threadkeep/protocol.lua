@@ -228,6 +228,7 @@
 ---@field entryId threadkeep.EntryId
 ---@field matches threadkeep.MatchRange[]
 ---@field parentSessionId? threadkeep.SessionId|vim.NIL
+---@field relation? threadkeep.Relation|vim.NIL
 ---@field role threadkeep.Speaker
 ---@field sessionId threadkeep.SessionId
 ---@field snippet string
@@ -345,6 +346,8 @@
 ---@field field string
 ---@field rule string
 ---@field sessionId threadkeep.SessionId
+
+---@alias threadkeep.Relation "changed"|"read"|"committed"|"likelyCommitted"
 
 ---@class threadkeep.RelocateResult
 ---@field sessions threadkeep.Relocated[]
@@ -798,7 +801,7 @@
 ---| 'session/resume' # Gets a session ready for an agent, and says how to start that.
 ---| 'session/revise' # Replaces a partial entry, or finishes it.
 ---| 'session/rewind' # Goes back to an entry, or over to another branch.
----| 'session/search' # Finds entries by their words, or sessions by a question.
+---| 'session/search' # Finds entries by their words, or sessions by a question, a file or a commit.
 ---| 'session/subscribe' # Starts `session/changed` notifications.
 ---| 'session/switch' # Checks a session's config and makes it active.
 ---| 'session/undelete' # Brings a session back from the trash.

@@ -338,7 +338,7 @@ class AsyncMethods(AsyncCaller):
         cancel: Cancellation | None = None,
         **params: Unpack[types.SessionSearchParams],
     ) -> types.SearchResult:
-        """Finds entries by their words, or sessions by a question."""
+        """Finds entries by their words, or sessions by a question, a file or a commit."""
         result: types.SearchResult = await self.call(
             "session/search",
             wire(params),

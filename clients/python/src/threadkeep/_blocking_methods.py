@@ -290,7 +290,7 @@ class Methods(Caller):
         cancel: Cancellation | None = None,
         **params: Unpack[types.SessionSearchParams],
     ) -> types.SearchResult:
-        """Finds entries by their words, or sessions by a question."""
+        """Finds entries by their words, or sessions by a question, a file or a commit."""
         result: types.SearchResult = self.call("session/search", wire(params), on_progress=on_progress, cancel=cancel)
         return result
 

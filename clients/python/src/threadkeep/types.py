@@ -927,6 +927,8 @@ class MatchRange(TypedDict):
     start: int
 
 
+Relation: TypeAlias = Literal["changed", "read", "committed", "likelyCommitted"]
+
 Speaker: TypeAlias = Literal["user", "assistant", "tool", "system"]
 
 
@@ -941,10 +943,12 @@ class Hit(TypedDict):
     matches: list[MatchRange]
     parentSessionId: NotRequired[SessionId | None]
     """Set if the session is a subagent."""
+    relation: NotRequired[Relation | None]
+    """Only in a search for a `file` or a `commit`."""
     role: Speaker
     sessionId: SessionId
     snippet: str
-    """Plain text on one line, around the first match. `…` marks a cut."""
+    """Plain text on one line, around the first match, or around the best place for a question. `…` marks a cut."""
 
 
 class HostProvider(TypedDict):
@@ -1613,19 +1617,25 @@ class SessionRewindParams(TypedDict):
 
 
 class SessionSearchParams(TypedDict):
-    query: str
-    """Words, or with `match: best` a question. `'a phrase'` and `prefix*` work, and nothing else is syntax."""
     agent: NotRequired[str | None]
     """The format that the session was imported from."""
     before: NotRequired[Time | None]
+    commit: NotRequired[str | None]
+    """Finds the call that made this commit, or else those that likely did. 7 to 40 hex digits."""
     cursor: NotRequired[str | None]
     cwd: NotRequired[str | None]
+    file: NotRequired[str | None]
+    """Finds the calls that changed this file, then those that read it. An absolute path, or its last names."""
     limit: NotRequired[int | None]
     """The default is 20."""
     match: NotRequired[SearchMatch | None]
     """The default is `all`."""
     order: NotRequired[SearchOrder | None]
     """The default is `relevance`."""
+    query: NotRequired[str | None]
+    """Words, or with `match: best` a question. `'a phrase'` and `prefix*` work, and nothing else is syntax. It may
+    be left out with `file` or `commit`. With them, it only chooses among their sessions.
+    """
     role: NotRequired[Speaker | None]
     session_id: NotRequired[SessionId | None]
     """Only this session and its subagents."""

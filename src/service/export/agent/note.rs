@@ -6,8 +6,8 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use super::{Export, Purpose};
+use crate::agents;
 use crate::agents::kit::{Losses, Work};
-use crate::agents::{self, AGENTS};
 use crate::model::content::excerpt;
 use crate::model::error::Result;
 use crate::model::project;
@@ -118,7 +118,7 @@ impl Export<'_> {
 
     /// The todos and the files as they are after the last turn. The history before a summary counts too.
     fn describe_work(&self, window: &Fitted<'_>, losses: &mut Losses) -> Result<Vec<String>> {
-        let mut work = Work::new(AGENTS.iter().flat_map(|agent| agent.tools().iter().copied()));
+        let mut work = Work::new(agents::tools());
         let (held_from, held) = window.held_end();
         self.reader.each_entry(self.log(), Window::starting_at(0, held_from, None).runs(), |entry| {
             // Looking for the word is much quicker than decoding each entry.
@@ -126,11 +126,11 @@ impl Export<'_> {
             if !entry.excluded
                 && (text.contains("\"toolCall\"") || work.awaits_result() && text.contains("\"toolResult\""))
             {
-                work.follow(&entry.decode()?.item);
+                work.follow(&entry.decode()?);
             }
             Ok(ControlFlow::Continue(()))
         })?;
-        held.for_each(|entry| work.follow(&entry.item));
+        held.for_each(|entry| work.follow(entry));
 
         let (todos, files, mut lines) = (work.open_todos(), work.changed_files(), Vec::new());
         if !todos.is_empty() {

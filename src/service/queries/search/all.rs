@@ -23,7 +23,7 @@ enum Place {
 }
 
 pub(super) fn search(service: &Service, params: &SearchParams, task: &Task) -> Result<SearchResult> {
-    let query = Query::parse(&params.query)?;
+    let query = Query::parse(params.words())?;
     let start = params.place()?.unwrap_or(match params.order.unwrap_or_default() {
         SearchOrder::Relevance => Place::Ranked { top: i64::MAX, skip: 0 },
         SearchOrder::Recency => Place::Dated(None),

@@ -28,7 +28,7 @@ struct Place {
 pub(super) fn search(service: &Service, params: &SearchParams, task: &Task) -> Result<SearchResult> {
     let start = params.place()?.unwrap_or_else(|| Place { asked_at: Time::now(), skip: 0 });
     let now: ZonedDateTime = start.asked_at.instant().to_zoned_datetime(TimeZone::system());
-    let question = Question::parse(&params.query, &now)?;
+    let question = Question::parse(params.words(), &now)?;
     let order = match params.order.unwrap_or_default() {
         SearchOrder::Relevance => SessionOrder::BestFirst,
         SearchOrder::Recency => SessionOrder::LatestFirst,

@@ -2,6 +2,7 @@
 
 mod all;
 mod best;
+mod calls;
 mod copies;
 
 use std::num::NonZeroU32;
@@ -10,11 +11,14 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+pub use calls::Relation;
+
 use crate::model::entry::Entry;
 use crate::model::error::{Damage, Error, Result};
 use crate::model::hash::Hash;
 use crate::model::id::{EntryId, SessionId};
 use crate::model::json::Json;
+use crate::model::problem::{FieldProblem, ProblemCode};
 use crate::model::search::{Snippet, Speaker};
 use crate::model::session::{Session, Shelf};
 use crate::model::time::Time;
@@ -31,7 +35,12 @@ const LENGTHY_RECORDS: u64 = 2_000;
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct SearchParams {
     /// Words, or with `match: best` a question. `"a phrase"` and `prefix*` work, and nothing else is syntax.
-    pub query: String,
+    /// It may be left out with `file` or `commit`. With them, it only chooses among their sessions.
+    pub query: Option<String>,
+    /// Finds the calls that changed this file, then those that read it. An absolute path, or its last names.
+    pub file: Option<String>,
+    /// Finds the call that made this commit, or else those that likely did. 7 to 40 hex digits.
+    pub commit: Option<String>,
     /// The default is `all`.
     #[serde(rename = "match")]
     pub matching: Option<SearchMatch>,
@@ -49,6 +58,22 @@ pub struct SearchParams {
     /// The default is 20.
     pub limit: Option<NonZeroU32>,
     pub cursor: Option<String>,
+    #[serde(skip)]
+    pub reach: Reach,
+}
+
+/// Limits on the sessions that only callers inside this program set. [`Filter`] says what each means.
+#[derive(Debug, Clone, Default)]
+pub struct Reach {
+    pub within: Option<String>,
+    pub only: Option<Vec<SessionId>>,
+    pub except: Vec<SessionId>,
+}
+
+impl Reach {
+    pub fn filter(&self) -> Filter<'_> {
+        Filter { within: self.within.as_deref(), only: self.only.as_deref(), except: &self.except, ..Filter::default() }
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -92,6 +117,9 @@ pub struct Hit {
     pub cwd: Option<String>,
     /// The format that the session was imported from.
     pub agent: Option<String>,
+    /// Only in a search for a `file` or a `commit`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub relation: Option<Relation>,
 }
 
 impl Hit {
@@ -106,11 +134,16 @@ impl Hit {
             parent_session_id: session.parent_session_id.clone(),
             cwd: session.cwd.clone(),
             agent: session.origin.as_ref().map(|origin| origin.format.clone()),
+            relation: None,
         }
     }
 }
 
 impl SearchParams {
+    fn words(&self) -> &str {
+        self.query.as_deref().unwrap_or_default()
+    }
+
     fn page_size(&self) -> usize {
         paging::count(self.limit, DEFAULT_HITS).min(MOST_HITS)
     }
@@ -123,7 +156,7 @@ impl SearchParams {
                 shelves: Shelf::OUTSIDE_TRASH,
                 folder: self.cwd.as_deref(),
                 agent: self.agent.as_deref(),
-                ..Filter::default()
+                ..self.reach.filter()
             },
             logs: tree.map(|tree| tree.into_iter().map(|session| session.log).collect()),
             speaker: self.role,
@@ -147,14 +180,22 @@ impl SearchParams {
 
     /// Tells the cursors of one search from those of another.
     fn identity(&self) -> [u8; 4] {
-        let Self { query, matching, order, cwd, agent, role, session_id, since, before, limit: _, cursor: _ } = self;
-        let asked = (query, matching.unwrap_or_default(), order, cwd, agent, role, session_id, since, before);
+        let Self { query, file, commit, matching, order, cwd, agent, role, session_id, since, before, .. } = self;
+        let asked =
+            (query, file, commit, matching.unwrap_or_default(), order, cwd, agent, role, session_id, since, before);
         Hash::of(Json::of(&asked).text().as_bytes()).prefix()
     }
 }
 
 impl Service {
     pub fn search(&self, params: SearchParams, task: &Task) -> Result<SearchResult> {
+        if params.file.is_some() || params.commit.is_some() {
+            return calls::search(self, &params, task);
+        }
+        if params.query.is_none() {
+            let message = "is needed unless there is a `file` or a `commit`";
+            return Err(Error::in_param(FieldProblem::new("query", ProblemCode::Missing, message)));
+        }
         match params.matching.unwrap_or_default() {
             SearchMatch::All => all::search(self, &params, task),
             SearchMatch::Best => best::search(self, &params, task),
@@ -162,12 +203,12 @@ impl Service {
     }
 
     /// Runs `search` on an index that has every acknowledged write, even if the stored one is damaged or read-only.
-    fn with_index(
+    fn with_index<T>(
         &self,
         params: &SearchParams,
         task: &Task,
-        search: impl Fn(&Reader<'_>, &Scope<'_>) -> Result<SearchResult>,
-    ) -> Result<SearchResult> {
+        search: impl Fn(&Reader<'_>, &Scope<'_>) -> Result<T>,
+    ) -> Result<T> {
         let store = self.own_store()?;
         // Two indexers would do each batch twice.
         self.stop_indexer();

@@ -1,11 +1,15 @@
-//! What a session's tool calls say of its work: the files that were changed, and the todos that are open.
+//! What a session's tool calls say of its work: the files that were changed or read, the commits, and the open todos.
+
+mod call;
+mod command_line;
+mod script;
+mod shell;
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
 
-use regex::Regex;
+pub use call::Intent;
 
-use crate::model::entry::Item;
+use crate::model::entry::{Entry, Item};
 use crate::model::json::{Json, Node, Object};
 
 /// One row of an agent's table of tools. Each starts with the tool's name.
@@ -13,7 +17,15 @@ use crate::model::json::{Json, Node, Object};
 pub enum Tool {
     /// It changes the file whose path is under this key.
     Edit(&'static str, &'static str),
-    /// Its input may hold a patch in OpenAI's format, or a script that applies one or calls `update_plan`.
+    /// It reads the file, or the list of files, under this key.
+    Read(&'static str, &'static str),
+    /// Its input holds a patch in OpenAI's format.
+    Patch(&'static str),
+    /// It runs the command under this key, which is a line for a shell or a list of words.
+    Shell(&'static str, &'static str),
+    /// It fetches more output of a command that an earlier call has started.
+    ShellOutput(&'static str),
+    /// Its input is JavaScript, which may apply patches, run commands and call `update_plan`.
     Script(&'static str),
     /// It replaces the todo list: the key of the list, and that of an item's text.
     SetTodos(&'static str, &'static str, &'static str),
@@ -29,10 +41,18 @@ struct Todo {
     status: String,
 }
 
+struct RunningCall {
+    name: String,
+    /// Its input, if it may change the todos.
+    todo_input: Option<Json>,
+    intent: Intent,
+}
+
+/// Follows a conversation, and keeps its changed files and its todos.
 pub struct Work {
     tools: Vec<Tool>,
-    /// The calls of those tools that have had no result yet, by their ids.
-    running: HashMap<String, (String, Json)>,
+    /// The calls that may change either and have had no result yet, by their ids.
+    running: HashMap<String, RunningCall>,
     /// Each with the number of its last change.
     changed_files: HashMap<String, usize>,
     changes: usize,
@@ -40,9 +60,9 @@ pub struct Work {
 }
 
 impl Work {
-    pub fn new(tools: impl IntoIterator<Item = Tool>) -> Self {
+    pub fn new(tools: Vec<Tool>) -> Self {
         let (running, changed_files, todos) = Default::default();
-        Self { tools: tools.into_iter().collect(), running, changed_files, changes: 0, todos }
+        Self { tools, running, changed_files, changes: 0, todos }
     }
 
     /// Whether a tool's result could tell anything now.
@@ -50,18 +70,28 @@ impl Work {
         !self.running.is_empty()
     }
 
-    /// Takes in the next item of the conversation. A call counts once it has succeeded.
-    pub fn follow(&mut self, item: &Item) {
-        match item {
-            Item::ToolCall { call_id, name, input } if self.tools.iter().any(|tool| tool.name() == name) => {
-                self.running.insert(call_id.clone(), (name.clone(), input.clone()));
+    /// Takes in the next entry of the conversation. A call counts once it has succeeded.
+    pub fn follow(&mut self, entry: &Entry) {
+        match &entry.item {
+            Item::ToolCall { call_id, name, input } => {
+                let intent = Intent::of(&self.tools, entry);
+                let todo_input = self.may_change_todos(name).then(|| input.clone());
+                if intent.may_change_files() || todo_input.is_some() {
+                    self.running.insert(call_id.clone(), RunningCall { name: name.clone(), todo_input, intent });
+                }
             }
             Item::ToolResult { call_id, content, is_error } => {
-                let Some((name, input)) = self.running.remove(call_id).filter(|_| *is_error != Some(true)) else {
-                    return;
-                };
-                for tool in self.tools.clone().into_iter().filter(|tool| tool.name() == name) {
-                    self.apply(tool, input.node(), content.texts().next().unwrap_or_default());
+                let Some(RunningCall { name, todo_input, intent }) = self.running.remove(call_id) else { return };
+                for path in intent.effects(Some(entry)).changed {
+                    self.changes += 1;
+                    self.changed_files.insert(path, self.changes);
+                }
+                if let Some(input) = todo_input
+                    && *is_error != Some(true)
+                {
+                    for tool in self.tools.clone().into_iter().filter(|tool| tool.name() == name) {
+                        self.update_todos(tool, input.node(), content.texts().next().unwrap_or_default());
+                    }
                 }
             }
             _ => {}
@@ -81,11 +111,19 @@ impl Work {
         open.map(|todo| (todo.text.as_str(), todo.status == "in_progress")).collect()
     }
 
-    fn apply(&mut self, tool: Tool, input: Node<'_>, result: &str) {
+    fn may_change_todos(&self, name: &str) -> bool {
+        self.tools.iter().any(|tool| tool.name() == name && tool.keeps_todos())
+    }
+
+    fn update_todos(&mut self, tool: Tool, input: Node<'_>, result: &str) {
         let fields = input.object();
         match tool {
-            Tool::Edit(_, key) => fields.get(key).string().into_iter().for_each(|path| self.change(path)),
-            Tool::Script(_) => self.apply_script(input),
+            Tool::Edit(..) | Tool::Read(..) | Tool::Patch(_) | Tool::Shell(..) | Tool::ShellOutput(_) => {}
+            Tool::Script(_) => {
+                if let Some(steps) = script::last_plan(&call::text_of(input)) {
+                    self.todos = steps.into_iter().map(|(text, status)| Todo::new(text, &status)).collect();
+                }
+            }
             Tool::SetTodos(_, list, text) => {
                 let items = fields.get(list).array().into_iter().map(Node::object);
                 let todo = |item: Object<'_>| Some(Todo::new(item.get(text).string()?, &item.tag("status")));
@@ -106,46 +144,24 @@ impl Work {
             }
         }
     }
-
-    fn apply_script(&mut self, input: Node<'_>) {
-        // In a script's string, a line ends with an escape.
-        static PATCHED: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"\*\*\* (?:Add File|Update File|Delete File|Move to): ([^\n]+?)(?:\\+n[-+@* ]|\n|$)")
-                .expect("it is valid")
-        });
-        static STEP: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"step\W*:\s*["'`](.+?)["'`]\s*,\s*\W?status\W*:\s*\W(\w+)"#).expect("it is valid")
-        });
-        let script = strings_in(input).join("\n");
-        let mut from = 0;
-        while let Some(path) = PATCHED.captures_at(&script, from).and_then(|found| found.get(1)) {
-            self.change(path.as_str().trim().to_owned());
-            from = path.end();
-        }
-        if let Some((_, plan)) = script.rsplit_once("update_plan(") {
-            self.todos = STEP.captures_iter(plan).map(|step| Todo::new(step[1].to_owned(), &step[2])).collect();
-        }
-    }
-
-    fn change(&mut self, path: String) {
-        self.changes += 1;
-        self.changed_files.insert(path, self.changes);
-    }
-}
-
-fn strings_in(value: Node<'_>) -> Vec<String> {
-    let members = value.array().into_iter().chain(Vec::from_iter(value.object().iter().map(|(_, member)| member)));
-    value.string().into_iter().chain(members.flat_map(strings_in)).collect()
 }
 
 impl Tool {
     fn name(self) -> &'static str {
         let (Self::Edit(name, _)
+        | Self::Read(name, _)
+        | Self::Patch(name)
+        | Self::Shell(name, _)
+        | Self::ShellOutput(name)
         | Self::Script(name)
         | Self::SetTodos(name, ..)
         | Self::AddTodo(name)
         | Self::UpdateTodo(name)) = self;
         name
+    }
+
+    fn keeps_todos(self) -> bool {
+        matches!(self, Self::Script(_) | Self::SetTodos(..) | Self::AddTodo(_) | Self::UpdateTodo(_))
     }
 }
 

@@ -1,0 +1,86 @@
+"""The mock model's scripts that take several steps, one tool call each.
+
+#work         writes and edits src/WORD.ts, reads notes.md, fails to edit that, and commits
+#recall=A,B   for each word, finds who changed src/WORD.ts through Threadkeep's MCP server, and reads that session
+"""
+
+import json
+import re
+from collections.abc import Callable, Collection
+from typing import Any
+
+PROJECT = "/home/dev/shop"
+Call = tuple[str, dict[str, Any] | str]
+"""A tool's name, with its arguments or its script."""
+
+
+def next_call(
+    word: str, flags: str, done: int, tools: Collection[str], body: Any, shell: Callable[[str], Call]
+) -> Call | None:
+    """The step after the first `done`, if there is one."""
+    if "#work" in flags:
+        path = f"src/{word}.ts"
+        steps = [
+            write(tools, path, "draft"),
+            edit(tools, path, "draft", "final"),
+            read(tools, "notes.md") or shell("sed -n '1,20p' notes.md"),
+            edit(tools, "notes.md", "no such line", "other"),
+            shell(f"git add src && git commit -m 'Add {word}'"),
+        ]
+        return steps[done] if done < len(steps) else None
+    recall = re.search(r"#recall=(\S+)", flags)
+    sought = recall[1].split(",") if recall else []
+    if done >= 2 * len(sought):
+        return None
+    if done % 2 == 0:
+        return threadkeep(tools, "search_sessions", {"file": f"src/{sought[done // 2]}.ts"})
+    found = re.findall(r"sessionId: ([0-9a-f-]{8,})", json.dumps(body))
+    return threadkeep(tools, "read_session", {"sessionId": found[-1]}) if found else None
+
+
+def write(tools: Collection[str], path: str, line: str) -> Call:
+    if "Write" in tools:
+        return "Write", {"file_path": f"{PROJECT}/{path}", "content": f"{line}\n"}
+    if "write_file" in tools:
+        return "write_file", {"file_path": path, "content": f"{line}\n"}
+    if "write" in tools:
+        return "write", {path_key(tools): path, "content": f"{line}\n"}
+    return patch(f"*** Add File: {path}\n+{line}")
+
+
+def edit(tools: Collection[str], path: str, old: str, new: str) -> Call:
+    if "Edit" in tools:
+        return "Edit", {"file_path": f"{PROJECT}/{path}", "old_string": old, "new_string": new}
+    if "replace" in tools:
+        return "replace", {"file_path": path, "instruction": "Change it", "old_string": old, "new_string": new}
+    if "edit" in tools and "glob" in tools:
+        return "edit", {path_key(tools): path, "oldString": old, "newString": new}
+    if "edit" in tools:
+        return "edit", {"path": path, "edits": [{"oldText": old, "newText": new}]}
+    return patch(f"*** Update File: {path}\n@@\n-{old}\n+{new}")
+
+
+def read(tools: Collection[str], path: str) -> Call | None:
+    """Codex has no tool for it."""
+    if "Read" in tools:
+        return "Read", {"file_path": f"{PROJECT}/{path}"}
+    if "read_file" in tools:
+        return "read_file", {"file_path": path}
+    return ("read", {path_key(tools): path}) if "read" in tools else None
+
+
+def path_key(tools: Collection[str]) -> str:
+    """Only opencode 1 has both these tools, and a name of its own for the path."""
+    return "filePath" if "glob" in tools and "bash" in tools else "path"
+
+
+def patch(changes: str) -> Call:
+    text = f"*** Begin Patch\n{changes}\n*** End Patch"
+    return "exec", f"text(await tools.apply_patch({json.dumps(text)}))"
+
+
+def threadkeep(tools: Collection[str], tool: str, arguments: dict[str, Any]) -> Call:
+    """Each agent puts a prefix of its own before the name. Codex offers the tool only to scripts."""
+    if name := next((name for name in tools if name and name.endswith(tool)), None):
+        return name, arguments
+    return "exec", f"text(await tools.mcp__threadkeep__{tool}({json.dumps(arguments)}))"
