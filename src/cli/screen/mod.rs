@@ -11,8 +11,8 @@ use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::ops::ControlFlow;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
@@ -41,6 +41,8 @@ const TICK: Duration = Duration::from_millis(250);
 
 /// How long leaving the screen may have to wait for the thread that reads keys.
 const KEY_WAIT: Duration = Duration::from_millis(40);
+/// After this, that thread is taken to be stuck.
+const STUCK_READER_WAIT: Duration = Duration::from_secs(1);
 
 enum Message {
     Terminal(io::Result<Event>),
@@ -92,13 +94,8 @@ fn show(context: &Context, purpose: Purpose, stop: &Cancellation) -> anyhow::Res
 
     let _restorer = Restorer::take_over()?;
     let mut terminal = Terminal::new(CrosstermBackend::new(BufWriter::new(output)))?;
-    let is_shown = AtomicBool::new(true);
-    std::thread::scope(|scope| {
-        scope.spawn(|| read_terminal(&sender, stop, &is_shown));
-        let outcome = catch_unwind(AssertUnwindSafe(|| interact(&mut screen, &mut terminal, &messages, stop)));
-        is_shown.store(false, Ordering::SeqCst);
-        outcome.unwrap_or_else(|panic| resume_unwind(panic))
-    })
+    let _key_reader = KeyReader::start(sender, stop.clone());
+    interact(&mut screen, &mut terminal, &messages, stop)
 }
 
 fn interact(
@@ -133,8 +130,33 @@ fn interact(
     Ok(None)
 }
 
-/// Runs on a thread of its own, so that Ctrl-C also stops a long action. It has to end with the screen, as it would
-/// take keys from the agent that is started next.
+/// Reads keys on a thread of its own, so that Ctrl-C also stops a long action. That has to end with the screen, as it
+/// would take keys from the agent that is started next.
+struct KeyReader {
+    is_shown: Arc<AtomicBool>,
+    ended: Receiver<()>,
+}
+
+impl KeyReader {
+    fn start(messages: Sender<Message>, stop: Cancellation) -> Self {
+        let (is_shown, (end, ended)) = (Arc::new(AtomicBool::new(true)), mpsc::channel());
+        let reader = Self { is_shown: Arc::clone(&is_shown), ended };
+        std::thread::spawn(move || {
+            read_terminal(&messages, &stop, &is_shown);
+            drop(end);
+        });
+        reader
+    }
+}
+
+impl Drop for KeyReader {
+    fn drop(&mut self) {
+        self.is_shown.store(false, Ordering::SeqCst);
+        // On a terminal that has been closed, crossterm reads on for ever. Only the end of the process stops that.
+        let _ = self.ended.recv_timeout(STUCK_READER_WAIT);
+    }
+}
+
 fn read_terminal(messages: &Sender<Message>, stop: &Cancellation, is_shown: &AtomicBool) {
     while is_shown.load(Ordering::SeqCst) {
         let event = match event::poll(KEY_WAIT) {

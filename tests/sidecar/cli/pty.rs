@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use rustix::pty::{self, OpenptFlags};
@@ -16,6 +17,7 @@ pub struct Pty {
     keyboard: File,
     terminal: File,
     display: Arc<Mutex<vt100::Parser>>,
+    is_open: Arc<AtomicBool>,
 }
 
 impl Pty {
@@ -34,7 +36,8 @@ impl Pty {
     }
 
     fn start(mut command: Command, columns: u16, is_controlling: bool) -> Self {
-        let keyboard = File::from(pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap());
+        // A clone is not inherited, so the program cannot keep its own terminal open.
+        let keyboard = File::from(pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap()).try_clone().unwrap();
         pty::grantpt(&keyboard).and_then(|()| pty::unlockpt(&keyboard)).unwrap();
         let name = pty::ptsname(&keyboard, Vec::new()).unwrap();
         let terminal = File::options().read(true).write(true).open(name.to_str().unwrap()).unwrap();
@@ -52,13 +55,17 @@ impl Pty {
         };
         let display = Arc::new(Mutex::new(vt100::Parser::new(24.try_into().unwrap(), columns.try_into().unwrap(), 0)));
         let (mut output, shown) = (keyboard.try_clone().unwrap(), Arc::clone(&display));
+        let is_open = Arc::new(AtomicBool::new(true));
+        let is_read = Arc::clone(&is_open);
         std::thread::spawn(move || {
             let mut bytes = [0; 4096];
-            while let Ok(count @ 1..) = output.read(&mut bytes) {
+            while let Ok(count @ 1..) = output.read(&mut bytes)
+                && is_read.load(Ordering::SeqCst)
+            {
                 shown.lock().unwrap().process(&bytes[..count]);
             }
         });
-        Self { process: command.spawn().unwrap(), keyboard, terminal, display }
+        Self { process: command.spawn().unwrap(), keyboard, terminal, display, is_open }
     }
 
     pub fn press(&mut self, keys: &str) -> &mut Self {
@@ -77,6 +84,14 @@ impl Pty {
             shown => Err(format!("{text:?} is not in\n{shown}")),
         });
         self
+    }
+
+    /// Closes the terminal, as closing its window does.
+    pub fn hang_up(&mut self) {
+        self.keyboard = File::open("/dev/null").unwrap();
+        self.is_open.store(false, Ordering::SeqCst);
+        // This wakes the thread that has the last handle, unless the program's output already has.
+        let _ = self.terminal.write_all(b" ");
     }
 
     /// Waits for the end, after which the terminal has to be as it was.

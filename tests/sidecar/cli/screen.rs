@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::pty::Pty;
 use super::{claude_session, command, import_all, install, json_of};
-use crate::support::{Home, assistant, config, each, handoff, user};
+use crate::support::{Home, assistant, config, each, eventually, handoff, user};
 
 const CTRL_C: &str = "\x03";
 const CTRL_D: &str = "\x04";
@@ -105,5 +105,16 @@ fn a_signal_gives_the_terminal_back() {
         let mut screen = open(&home);
         kill_process(Pid::from_child(&screen.process), signal).unwrap();
         assert!(screen.ends().success());
+    }
+}
+
+#[test]
+fn the_screen_ends_when_its_terminal_is_closed() {
+    for start in [Pty::run, Pty::run_as_controlling] {
+        let home = Home::new();
+        home.sidecar().create("s", &[user("hello")]);
+        let mut screen = start(command(&home, &[]));
+        screen.shows("▸ hello").hang_up();
+        eventually(|| screen.process.try_wait().unwrap().ok_or("it still runs"));
     }
 }
