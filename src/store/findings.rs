@@ -17,6 +17,11 @@ impl Reader<'_> {
     pub fn findings(&self, question: &Question, scope: &Scope<'_>) -> Result<Findings> {
         let (mut directory, mut segments) = (Directory::default(), Vec::new());
         for schema in scope.index.schemas() {
+            if !segments.is_empty() {
+                // The private index has the later text of an entry that both have.
+                let revised = self.values(&format!("SELECT key FROM {schema}.indexed ORDER BY key"), [])?;
+                directory.runs().to_vec().iter().for_each(|run| directory.hide_keys(run, &revised));
+            }
             segments.extend(self.read_directories(schema, &mut directory)?);
         }
         self.narrow_to_sessions(&mut directory, scope)?;
@@ -109,7 +114,7 @@ impl Reader<'_> {
             postings.sort_by_key(|posting| posting.entry());
             postings.dedup_by_key(|posting| posting.entry());
         }
-        Ok(postings)
+        if postings.is_sorted() { Ok(postings) } else { Err(damaged("a page of the search index is misplaced")) }
     }
 
     /// Titles change without a record, so they are in no index of words.

@@ -192,7 +192,11 @@ impl Store {
     pub fn compact_index(&self) -> Result<()> {
         let sql = "INSERT INTO search_index (search_index) VALUES ('optimize')";
         self.write(|writer| writer.execute(sql, []))?;
-        self.drop_stale_entries()
+        match self.drop_stale_entries() {
+            // A damaged segment cannot be rewritten, and its words must go all the same.
+            Err(error) if error.is_damage() => self.write(|writer| writer.clear_index()),
+            outcome => outcome,
+        }
     }
 }
 

@@ -330,6 +330,19 @@ fn what_is_revised_erased_or_purged_leaves_the_index() {
 }
 
 #[test]
+fn a_purge_takes_its_words_out_of_a_damaged_stem_index_too() {
+    let mut sidecar = Sidecar::start();
+    sidecar.create("kept", &[prompt("the teapot leaks")]);
+    sidecar.create("purged", &[prompt("marrowblick")]);
+    assert_eq!(sessions(&mut sidecar, "marrowblick"), ["purged"]);
+    sidecar.home.query("UPDATE segments SET directory = x'00'");
+    sidecar.ok("session/delete", json!({"sessionId": "purged"}));
+    sidecar.ok("session/purge", json!({"sessionId": "purged"}));
+    assert!(!files_hold(&sidecar.home, "marrowblick"));
+    assert_eq!(sessions(&mut sidecar, "teapots marrowblick"), ["kept"]);
+}
+
+#[test]
 fn a_damaged_stem_index_is_noticed_done_without_and_rebuilt() {
     for fault in ["UPDATE segments SET directory = x'00'", "UPDATE segment_pages SET bytes = x'0161'"] {
         let mut sidecar = Sidecar::start();

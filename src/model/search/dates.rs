@@ -23,15 +23,8 @@ pub struct NamedDate {
     pub words: usize,
     /// The days that it can mean.
     pub days: Vec<Range<Date>>,
-    pub kind: DateKind,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum DateKind {
-    /// Such as "yesterday". An old session that says so means another day.
-    Relative,
-    /// Such as "4 March", which a session of any time may talk about.
-    Calendar,
+    /// How a session of any time may speak of it, as of "4 March". One that says "yesterday" means another day.
+    pub name: Option<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -45,11 +38,12 @@ enum Unit {
 impl NamedDate {
     /// `words` are in lower case, and `previous` is the word before them.
     pub fn starting(words: &[&str], previous: &str, today: Date) -> Option<Self> {
-        if let Some((words, days)) = relative_date(words, today) {
-            return Some(Self { words, days: vec![days], kind: DateKind::Relative });
+        if let Some((length, days)) = relative_date(words, today) {
+            let name = words[..length].iter().find(|word| WEEKDAYS.contains(word) || **word == "weekend");
+            return Some(Self { words: length, days: vec![days], name: name.map(|name| name.to_string()) });
         }
-        let (words, days) = calendar_date(words, previous, today)?;
-        (!days.is_empty()).then_some(Self { words, days, kind: DateKind::Calendar })
+        let (length, days) = calendar_date(words, previous, today)?;
+        (!days.is_empty()).then(|| Self { words: length, days, name: Some(words[..length].join(" ")) })
     }
 }
 
@@ -92,7 +86,8 @@ fn calendar_date(words: &[&str], previous: &str, today: Date) -> Option<(usize, 
         return Some((1, vec![days.ok()?]));
     }
     // Alone, "may", "march" and "2048" are more often something else.
-    let is_announced = matches!(previous, "in" | "during" | "since" | "from" | "last" | "early" | "mid" | "late");
+    let is_announced =
+        matches!(previous, "in" | "of" | "during" | "around" | "since" | "from" | "last" | "early" | "mid" | "late");
     let (length, month, day) = match *words {
         [day, "of", name, ..] if let (Some(day), Some(month)) = (day_of_month(day), month(name)) => {
             (3, month, Some(day))

@@ -5,7 +5,7 @@ use std::ops::Range;
 use jiff::ZonedDateTime;
 use jiff::civil::Date;
 
-use super::dates::{DateKind, NamedDate};
+use super::dates::NamedDate;
 use super::query::{Piece, Term, pieces, streams};
 use super::stems::{beginnings, is_stop_word, stem};
 use super::words::{is_unspaced, parts, push_folded, words};
@@ -16,8 +16,13 @@ const PLAIN_WEIGHT: f32 = 1.0;
 const QUOTED_WEIGHT: f32 = 2.0;
 /// For each part of a name or a path, whose whole is a clue too.
 const PART_WEIGHT: f32 = 0.5;
-/// Stems that name no topic, as in "what did we work on yesterday".
-const VAGUE_STEMS: [&str; 8] = ["work", "happen", "talk", "discuss", "session", "convers", "chat", "last"];
+/// For the words with which people ask about the past, as in "remind me what we discussed".
+const VAGUE_WEIGHT: f32 = 0.5;
+#[rustfmt::skip]
+const VAGUE_STEMS: [&str; 16] = [
+    "chat", "convers", "discuss", "earlier", "happen", "last", "mention", "previous", "recal", "rememb", "remind",
+    "session", "talk", "tell", "wonder", "work",
+];
 
 #[derive(Debug, Default)]
 pub struct Question {
@@ -50,7 +55,7 @@ impl Question {
         let pieces = pieces(text)?;
         let plain: Vec<_> = pieces.iter().map(Piece::plain_word).collect();
         let plain: Vec<_> = plain.iter().map(String::as_str).collect();
-        let (mut question, mut calendar_dates, mut next) = (Self::default(), Vec::new(), 0);
+        let (mut question, mut date_names, mut next) = (Self::default(), Vec::new(), 0);
         while let Some(piece) = pieces.get(next) {
             let previous = next.checked_sub(1).map_or("", |index| plain[index]);
             let Some(date) = NamedDate::starting(&plain[next..], previous, now.date()) else {
@@ -59,19 +64,16 @@ impl Question {
                 continue;
             };
             question.periods.extend(date.days.iter().filter_map(|days| period(days, now)));
-            if date.kind == DateKind::Calendar {
-                calendar_dates.push(plain[next..next + date.words].join(" "));
-            }
+            date_names.extend(date.name);
             next += date.words;
         }
 
-        let is_vague = |clue: &Clue| clue.stem.as_deref().is_some_and(|stem| VAGUE_STEMS.contains(&stem));
-        if !question.periods.is_empty() && question.clues.iter().all(is_vague) {
+        if !question.periods.is_empty() && question.clues.iter().all(|clue| is_vague(clue.stem.as_deref())) {
             question.asks_only_when = true;
             question.clues.clear();
         }
-        for date in calendar_dates.iter().filter(|date| !is_stop_word(date)) {
-            question.add(None, Term::new(date), PLAIN_WEIGHT);
+        for name in date_names.iter().filter(|name| !is_stop_word(name)) {
+            question.add(None, Term::new(name), PLAIN_WEIGHT);
         }
         if question.clues.is_empty() && !question.asks_only_when {
             // It has nothing but stop words, so they are what is sought.
@@ -148,7 +150,8 @@ impl Question {
                 (false, None) => Term::new(&text[unit]),
                 (false, Some(_)) => None,
             };
-            self.add(stem, exact, unit_weight);
+            let weight = if is_vague(stem.as_deref()) { VAGUE_WEIGHT } else { unit_weight };
+            self.add(stem, exact, weight);
         }
     }
 
@@ -179,6 +182,10 @@ fn pair_of_characters(text: &str, words: &[Range<usize>], index: usize) -> Optio
     }
 }
 
+fn is_vague(stem: Option<&str>) -> bool {
+    stem.is_some_and(|stem| VAGUE_STEMS.contains(&stem))
+}
+
 fn folded(word: &str) -> String {
     let mut folded = String::new();
     push_folded(word, &mut folded);
@@ -197,7 +204,8 @@ mod tests {
     #[test]
     fn a_question_is_taken_apart_into_clues() {
         let cases = [
-            ("Why didn't Maria's retries work?", "maria, retri, work"),
+            ("Why didn't Maria's retries work?", "maria, retri, work x0.5"),
+            ("the cart on Monday", "cart, [monday]"),
             ("retry, retried", "retri"),
             ("\"the cart\" bug", "[the cart] x2, bug"),
             ("getUserName", "getusernam[getusername], get x0.5, user x0.5, name x0.5"),

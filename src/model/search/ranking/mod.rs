@@ -3,6 +3,7 @@
 //! A first pass gives every session a score from its single entries. Only the best get a closer look, a tier at a time,
 //! which adds neighbouring turns, takes out what a fork has copied, and picks the hits.
 
+mod dates;
 mod passages;
 mod weights;
 
@@ -16,14 +17,9 @@ use passages::Match;
 use weights::{Counts, Size, Weights};
 
 const SESSIONS_A_TIER: usize = 50;
-/// What a session gains by being from a date that the question names. The best score without that is 1.
-const DATE_BONUS: f32 = 0.5;
-/// People misremember a date, and talk of a day some days later. Within this, up to half of the bonus is left.
-const DATE_SLACK_MILLIS: f32 = 7.0 * DAY_MILLIS;
 /// Small, so that it decides only among near equals.
 const RECENCY_BONUS: f32 = 0.02;
-const RECENCY_HALF_LIFE_MILLIS: f32 = 30.0 * DAY_MILLIS;
-const DAY_MILLIS: f32 = 86_400_000.0;
+const RECENCY_HALF_LIFE_MILLIS: f32 = 30.0 * 86_400_000.0;
 
 /// What the index has for a question, within a search's scope.
 pub struct Findings {
@@ -70,8 +66,7 @@ impl Hits {
     }
 }
 
-pub struct Ranking<'a> {
-    question: &'a Question,
+pub struct Ranking {
     directory: Directory,
     postings: Vec<Vec<Posting>>,
     /// The directory's runs, each session's together and in the order of their keys.
@@ -93,6 +88,7 @@ struct Session {
     size: Size,
     latest: i64,
     title: Vec<usize>,
+    date_bonus: f32,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -108,12 +104,12 @@ struct Standing {
     latest: i64,
 }
 
-impl<'a> Ranking<'a> {
-    pub fn new(question: &'a Question, findings: Findings, order: SessionOrder) -> Self {
+impl Ranking {
+    pub fn new(question: &Question, findings: Findings, order: SessionOrder) -> Self {
         let Findings { directory, mut postings, titles } = findings;
         let mut importance: Vec<_> = question.clues.iter().map(|clue| clue.weight).collect();
         if question.asks_only_when {
-            postings.push(prompts_within(&question.periods, &directory));
+            postings.push(dates::prompts_within(&question.periods, &directory));
             importance.push(1.0);
         }
         let (runs, mut sessions) = sessions_of(&directory);
@@ -125,7 +121,12 @@ impl<'a> Ranking<'a> {
         let weights = Weights::new(sessions.iter().map(|session| &session.size), importance, &postings);
         let latest = sessions.iter().map(|session| session.latest).max().unwrap_or(0);
         let (best, waiting) = (Scores::default(), Vec::new());
-        let mut ranking = Self { question, directory, postings, runs, sessions, weights, order, best, latest, waiting };
+        let mut ranking = Self { directory, postings, runs, sessions, weights, order, best, latest, waiting };
+        if !question.periods.is_empty() {
+            let all = (0..ranking.sessions.len()).map(|session| ranking.runs_of(session));
+            let bonuses = dates::bonuses(&question.periods, all);
+            ranking.sessions.iter_mut().zip(bonuses).for_each(|(session, bonus)| session.date_bonus = bonus);
+        }
         if !ranking.postings.is_empty() {
             ranking.score_all();
         }
@@ -154,9 +155,14 @@ impl<'a> Ranking<'a> {
         let copies = find_copies(occurrences)?;
 
         let mut ranked = Vec::new();
-        for (session, mut matches) in tier {
-            matches.retain(|found| !copies.contains(&found.occurrence));
-            let title = self.title_occurrence(session).filter(|title| !copies.contains(title));
+        for (session, matches) in tier {
+            let (copied, matches): (Vec<_>, Vec<_>) =
+                matches.into_iter().partition(|found| copies.contains(&found.occurrence));
+            // A title is often made of the first prompt, and is no more the session's own than that.
+            let is_copied = |clue: &usize| copied.iter().any(|found| found.clue == *clue);
+            let has_own_title = !self.sessions[session].title.iter().all(is_copied);
+            let title = if has_own_title { self.title_occurrence(session) } else { None };
+            let title = title.filter(|title| !copies.contains(title));
             ranked.extend(self.look_closer(session, &matches, title));
         }
         ranked.sort_by(|(a, _), (b, _)| order.compare(a, b));
@@ -230,14 +236,10 @@ impl<'a> Ranking<'a> {
     }
 
     fn standing(&self, session: usize, scores: Scores) -> Standing {
-        let latest = self.sessions[session].latest;
+        let Session { latest, date_bonus, .. } = self.sessions[session];
         let of_words = (scores.whole / self.best.whole + scores.passage / self.best.passage) / 2.0;
         let recency = ((latest - self.latest) as f32 / RECENCY_HALF_LIFE_MILLIS).exp2();
-        let mut closeness = 0.0_f32;
-        for period in &self.question.periods {
-            closeness = self.runs_of(session).fold(closeness, |best, run| best.max(closeness_to(period, run)));
-        }
-        Standing { session, score: of_words * (1.0 + RECENCY_BONUS * recency) + DATE_BONUS * closeness, latest }
+        Standing { session, score: of_words * (1.0 + RECENCY_BONUS * recency) + date_bonus, latest }
     }
 
     /// In the order of the session's entries.
@@ -317,26 +319,9 @@ fn sessions_of(directory: &Directory) -> (Vec<usize>, Vec<Session>) {
             size,
             latest,
             title: Vec::new(),
+            date_bonus: 0.0,
         });
         start += own.len();
     }
     (runs, sessions)
-}
-
-fn prompts_within(periods: &[Range<i64>], directory: &Directory) -> Vec<Posting> {
-    let runs = directory.runs().iter().filter(|run| periods.iter().any(|period| distance(period, run) == 0));
-    let prompts = runs.flat_map(Run::numbers).filter(|&number| directory.shape(number).kind() == Kind::Prompt);
-    prompts.map(|number| Posting::new(number, 1)).collect()
-}
-
-/// From 1 within the period to 0 far from it.
-fn closeness_to(period: &Range<i64>, run: &Run) -> f32 {
-    match distance(period, run) {
-        0 => 1.0,
-        millis => (1.0 - millis as f32 / DATE_SLACK_MILLIS).max(0.0) / 2.0,
-    }
-}
-
-fn distance(period: &Range<i64>, run: &Run) -> i64 {
-    (period.start - run.times().end()).max(run.times().start() - (period.end - 1)).max(0)
 }
