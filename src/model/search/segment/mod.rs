@@ -16,7 +16,8 @@ use super::stems::{is_stop_word, stem};
 use crate::model::error::{Error, Result};
 
 /// A lookup reads one page of each segment. A stem's list that is longer than this has a page to itself.
-const PAGE_BYTES: usize = 1_000;
+/// Four pages fill one of SQLite's.
+const PAGE_BYTES: usize = 960;
 
 /// An entry as the index takes it.
 pub struct IndexedEntry<'a> {
