@@ -93,6 +93,7 @@ impl Reader<'_> {
         if let Some(stem) = &clue.stem {
             for segment in segments {
                 self.read_page(segment, stem, |page| {
+                    postings.reserve(page.len());
                     let own = segment::postings_in(page, stem)?;
                     let numbered = own.map(|posting| posting.renumbered(segment.first_number + posting.entry()));
                     postings.extend(numbered.filter(|posting| directory.is_visible(posting.entry())));

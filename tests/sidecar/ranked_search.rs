@@ -279,13 +279,13 @@ fn the_turns_of_a_carried_copy_are_hits_only_once_even_in_a_store_that_did_not_c
     for agent in ["claude-code", "codex", "gemini-cli", "pi", "opencode"] {
         let mut sidecar = Sidecar::start();
         sidecar.ok("session/create", json!({"sessionId": "s", "cwd": sidecar.home.path(""), "config": config()}));
-        sidecar.append("s", &[prompt("the teapot leaks"), reply("glue it")]);
+        sidecar.append("s", &[prompt("the teapot leaks"), reply("glue the lid")]);
         let resumed = sidecar.ok("session/resume", json!({"sessionId": "s", "agent": agent}));
         let mut elsewhere = sidecar.moved("s");
         for store in [&mut sidecar, &mut elsewhere] {
             store.import(resumed["files"][0].as_str().unwrap());
             let found = each(&hits(store, "leaks glue", json!({})), "snippet");
-            assert_eq!(found, json!(["the teapot leaks", "glue it"]), "{agent}");
+            assert_eq!(found, json!(["the teapot leaks", "glue the lid"]), "{agent}");
         }
     }
 }

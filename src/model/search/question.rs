@@ -98,7 +98,9 @@ impl Question {
 
     /// In the order of the text.
     pub(super) fn mentions(&self, text: &str) -> Vec<Mention> {
-        let streams = streams(text, |word| self.beginnings.iter().any(|beginning| word.starts_with(beginning)));
+        // Comparing the first bytes spares most words a call of `memcmp`.
+        let begins = |word: &str, with: &str| word.bytes().next() == with.bytes().next() && word.starts_with(with);
+        let streams = streams(text, |word| self.beginnings.iter().any(|beginning| begins(word, beginning)));
         let mut candidates: Vec<_> = streams.iter().flatten().filter(|(_, word)| !word.is_empty()).collect();
         candidates.sort_by_key(|(bytes, _)| (bytes.start, bytes.end));
         candidates.dedup();

@@ -40,7 +40,8 @@ pub fn stem(word: &str) -> Option<Cow<'_, str>> {
 /// Every word with this stem starts with one of these, so that most words of a text need no stemming.
 pub fn beginnings(of_stem: &str) -> Vec<String> {
     // The stemmer makes `retri` of `retry`, `hope` of `hoping`, and `possibl` of `possibility`.
-    let unchanged = of_stem.trim_end_matches(['e', 'i', 'y', 'l']);
+    let length = of_stem.trim_end_matches(['e', 'i', 'y', 'l']).len();
+    let unchanged = &of_stem[..of_stem.ceil_char_boundary(length.max(1))];
     let irregular = IRREGULAR_FORMS.iter().filter(|(_, plain)| plain.starts_with(unchanged)).map(|(form, _)| *form);
     irregular.chain([unchanged]).map(str::to_owned).collect()
 }
@@ -75,6 +76,7 @@ mod tests {
             &["retry", "retries", "retried", "retrying"],
             &["possible", "possibility"],
             &["hope", "hoping"],
+            &["lie", "lying"],
             &["die", "dying"],
             &["choose", "chose", "chosen", "choosing"],
             &["fly", "flew", "flies"],

@@ -185,17 +185,21 @@ impl Ranking {
             entry_scores.clear();
             entry_scores.resize(numbers.len(), 0.0);
             for (clue, unread) in unread.iter_mut().enumerate() {
-                let (rarity, counts) = (self.weights.among_entries(clue), &mut counts[session * clues + clue]);
-                while let [posting, rest @ ..] = *unread
-                    && posting.entry() < numbers.end
-                {
-                    let worth = self.weights.worth(self.directory.shape(posting.entry()), *posting);
+                let (rarity, mut in_run, mut read) = (self.weights.among_entries(clue), Counts::default(), 0);
+                for &posting in unread.iter().take_while(|posting| posting.entry() < numbers.end) {
+                    let worth = self.weights.worth(self.directory.shape(posting.entry()), posting);
                     entry_scores[posting.entry() - numbers.start] += rarity * worth.strength;
-                    counts.add(worth.counts);
-                    *unread = rest;
+                    in_run.add(worth.counts);
+                    read += 1;
+                }
+                if read > 0 {
+                    counts[session * clues + clue].add(in_run);
+                    *unread = &unread[read..];
                 }
             }
-            scores[session].passage = entry_scores.iter().fold(scores[session].passage, |best, &score| best.max(score));
+            // Scores are never negative, so their bits order as they do, and integers compare several at once.
+            let best_bits = entry_scores.iter().map(|score: &f32| score.to_bits()).fold(0, u32::max);
+            scores[session].passage = scores[session].passage.max(f32::from_bits(best_bits));
         }
 
         self.weights.count_sessions(&counts);

@@ -40,8 +40,9 @@ pub struct Worth {
 pub struct Weights {
     /// By shape and level, so that a posting costs one lookup.
     worth: Vec<[Worth; Posting::COUNTS.len()]>,
-    /// Of the sessions that have the field.
-    average_words: Counts,
+    /// The geometric mean over the sessions that have the field. By a plain mean, a few huge sessions would make
+    /// all others count as equally short.
+    usual_words: Counts,
     reply_weight: f32,
     /// These three are by clue.
     importance: Vec<f32>,
@@ -51,7 +52,8 @@ pub struct Weights {
 
 impl Counts {
     pub fn add(&mut self, more: Self) {
-        self.0 = std::array::from_fn(|field| self.0[field] + more.0[field]);
+        let ([a, b, c], [x, y, z]) = (self.0, more.0);
+        self.0 = [a + x, b + y, c + z];
     }
 
     fn only(field: Field, count: f32) -> Self {
@@ -85,13 +87,15 @@ impl Size {
 
 impl Weights {
     pub fn new<'a>(sessions: impl Iterator<Item = &'a Size>, importance: Vec<f32>, postings: &[Vec<Posting>]) -> Self {
-        let (mut total, mut sessions_with) = (Size::default(), Counts::default());
+        let (mut total, mut sessions_with, mut logarithms) = (Size::default(), Counts::default(), Counts::default());
         for size in sessions {
             total.add(size);
             sessions_with.add(Counts(size.entries.0.map(|entries| entries.min(1.0))));
+            logarithms.add(Counts(size.words.0.map(|words| words.max(1.0).ln())));
         }
         let average = |sum: f32, count: f32| (sum / count.max(1.0)).max(1.0);
-        let average_words = Counts(std::array::from_fn(|field| average(total.words.0[field], sessions_with.0[field])));
+        let usual_words =
+            Counts(std::array::from_fn(|field| (logarithms.0[field] / sessions_with.0[field].max(1.0)).exp()));
         let [prompt_words, reply_words, background_words] = total.words.0;
         let [prompts, replies, background] = total.entries.0;
 
@@ -110,8 +114,8 @@ impl Weights {
         let among_entries = importance.iter().zip(postings).map(|(own, found)| own * rarity(found.len(), entries));
         Self {
             worth: (0..=u8::MAX).map(Shape).map(worth_by_level).collect(),
-            average_words,
-            reply_weight: (average_words.0[0] / average_words.0[1]).sqrt().clamp(LEAST_REPLY_WEIGHT, ENTRY_WEIGHTS[1]),
+            usual_words,
+            reply_weight: (usual_words.0[0] / usual_words.0[1]).sqrt().clamp(LEAST_REPLY_WEIGHT, ENTRY_WEIGHTS[1]),
             among_entries: among_entries.collect(),
             among_sessions: Vec::new(),
             importance,
@@ -143,9 +147,12 @@ impl Weights {
     /// BM25F. Each field is measured against its own usual length, so long replies take nothing from the prompts.
     pub fn of_session(&self, size: &Size, counts: &[Counts], title: &[usize]) -> f32 {
         let lengths: [f32; FIELDS] = std::array::from_fn(|field| {
-            length_factor(size.words.0[field] / self.average_words.0[field], SESSION_LENGTH_EFFECT)
+            length_factor(size.words.0[field] / self.usual_words.0[field], SESSION_LENGTH_EFFECT)
         });
         let of_clue = |(clue, counts): (usize, &Counts)| {
+            if counts.is_zero() && title.is_empty() {
+                return 0.0;
+            }
             let [prompts, replies, background] = std::array::from_fn(|field| counts.0[field] / lengths[field]);
             let from_background = MOST_FROM_BACKGROUND * background / (background + SATURATION);
             let from_title = if title.contains(&clue) { TITLE_MENTIONS } else { 0.0 };

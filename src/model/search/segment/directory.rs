@@ -106,7 +106,7 @@ impl Directory {
     }
 
     pub fn is_visible(&self, number: usize) -> bool {
-        self.shapes.get(number).is_some_and(|&shape| Shape(shape).kind() != Kind::Hidden)
+        self.shapes.get(number).is_some_and(|&shape| shape >> Shape::LENGTH_BITS != Kind::Hidden as u8)
     }
 
     /// Hides the entries of each run that is not `wanted`, and forgets the run.
