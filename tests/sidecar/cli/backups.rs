@@ -186,6 +186,9 @@ fn commands_that_only_read_work_on_a_read_only_store() {
     let mut found: Vec<String> = serde_json::from_value(each(&hits["hits"], "entryId")).unwrap();
     found.sort();
     assert_eq!(found, ["late", "u", "u"]);
+    let ranked: Value =
+        serde_json::from_str(&run(&["search", "indexed word", "--match", "best", "--json"]).out).unwrap();
+    assert_eq!(each(&ranked["hits"], "entryId"), json!(["late", "u", "u"]));
     let advice = "it is read-only; check that the database file and its folder are writable";
     assert_eq!(
         run(&["rename", "a", "new"]).err,
