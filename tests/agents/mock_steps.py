@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 PROJECT = "/home/dev/shop"
+RETRIES = 5
 Call = tuple[str, dict[str, Any] | str]
 """A tool's name, with its arguments or its script."""
 
@@ -28,14 +29,18 @@ def next_call(
             shell(f"git add src && git commit -m 'Add {word}'"),
         ]
         return steps[done] if done < len(steps) else None
-    recall = re.search(r"#recall=(\S+)", flags)
-    sought = recall[1].split(",") if recall else []
-    if done >= 2 * len(sought):
+    recall = re.search(r"#recall=([a-z0-9,]+)", flags)
+    return recall_step(recall[1].split(","), done, tools, json.dumps(body)) if recall else None
+
+
+def recall_step(words: list[str], done: int, tools: Collection[str], history: str) -> Call | None:
+    """It goes by the answers so far. opencode 2 may ask its model before the server is there, and that call fails."""
+    searches, pages = history.count("To read on, call read_session"), history.count("This is the end of the session")
+    if pages >= len(words) or "No session matches" in history or done >= 2 * len(words) + RETRIES:
         return None
-    if done % 2 == 0:
-        return threadkeep(tools, "search_sessions", {"file": f"src/{sought[done // 2]}.ts"})
-    found = re.findall(r"sessionId: ([0-9a-f-]{8,})", json.dumps(body))
-    return threadkeep(tools, "read_session", {"sessionId": found[-1]}) if found else None
+    if searches > pages:
+        return threadkeep(tools, "read_session", {"sessionId": re.findall(r"sessionId: ([0-9a-f-]{8,})", history)[-1]})
+    return threadkeep(tools, "search_sessions", {"file": f"src/{words[pages]}.ts"})
 
 
 def write(tools: Collection[str], path: str, line: str) -> Call:
@@ -80,7 +85,9 @@ def patch(changes: str) -> Call:
 
 
 def threadkeep(tools: Collection[str], tool: str, arguments: dict[str, Any]) -> Call:
-    """Each agent puts a prefix of its own before the name. Codex offers the tool only to scripts."""
+    """Each agent puts a prefix of its own before the name. Codex and opencode 2 offer the tool only to scripts."""
     if name := next((name for name in tools if name and name.endswith(tool)), None):
         return name, arguments
+    if "execute" in tools:
+        return "execute", {"code": f"return await tools.threadkeep.{tool}({json.dumps(arguments)})"}
     return "exec", f"text(await tools.mcp__threadkeep__{tool}({json.dumps(arguments)}))"

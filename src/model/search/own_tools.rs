@@ -65,6 +65,11 @@ fn is_own_call(name: &str, input: Node<'_>) -> bool {
         let calls = |tool: &&str| script.contains(&format!("tools.mcp__{PROGRAM}__{tool}"));
         return MCP_TOOLS.iter().any(calls) || OWN_COMMAND.is_match(script.as_bytes());
     }
+    // opencode 2 has the script in a field, and writes `tools.SERVER.TOOL` or `tools["SERVER"].TOOL`.
+    if let Some(script) = input.object().get("code").str() {
+        let names_server = [format!("tools.{PROGRAM}"), format!("tools[\"{PROGRAM}\"]")];
+        return names_server.iter().any(|server| script.contains(server));
+    }
     let mut command = Vec::new();
     strings_in(input.object().first_of(&["command", "cmd"]), &mut command);
     OWN_COMMAND.is_match(command.join(" ").as_bytes())
@@ -87,6 +92,7 @@ mod tests {
             ("search_sessions", json!({})),
             ("exec", json!("text(await tools.mcp__threadkeep__search_sessions({query: 'tea'}))")),
             ("exec", json!("text(await tools.exec_command({\"cmd\": \"threadkeep show 1a2b\"}))")),
+            ("execute", json!({"code": "return await tools.threadkeep.read_session({sessionId: 'a'})"})),
             ("exec_command", json!({"cmd": "threadkeep list"})),
             ("shell", json!({"command": ["bash", "-lc", "threadkeep search tea"]})),
             shell("cd shop && NO_COLOR=1 ~/bin/threadkeep --db a.db search tea | head"),
