@@ -6,6 +6,7 @@ use rusqlite::Connection;
 
 use super::home::AgentHome;
 use super::home::Layout;
+use super::integration::Integration;
 use super::kit::{
     AgentCopy, Choice, Command, ConfigSource, Converted, DiskFile, Findings, Input, MovedFile, Outgoing, Output,
     Resume, Return, Setup, Tool, Transcript,
@@ -29,6 +30,12 @@ pub trait Agent: Sync {
 
     /// Groups the files that were recognised into sessions, and finds whatever else belongs to them.
     fn gather(&self, files: Vec<DiskFile>, findings: &mut Findings);
+
+    /// Whether [`Self::gather`] looks for the rest of a session's files itself. Catching up then gives it only the files
+    /// that have changed, and otherwise all.
+    fn finds_related_files(&self) -> bool {
+        false
+    }
 
     /// Reads one session from its sources alone, so that it can be read again once the agent has deleted its files.
     fn read(&self, copy: &AgentCopy, transcript: &mut Transcript<'_>) -> Result<()>;
@@ -102,6 +109,11 @@ pub trait Agent: Sync {
 
     /// Present if a session can be resumed in it.
     fn program(&self) -> Option<&dyn Program> {
+        None
+    }
+
+    /// Present if setup can give it the hook and the MCP server.
+    fn integration(&self) -> Option<&dyn Integration> {
         None
     }
 }

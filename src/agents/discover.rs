@@ -37,18 +37,29 @@ pub fn discover(
             Err(error) => search.findings.failures.push(error),
         },
     }
+    Ok(search.gather())
+}
 
-    let Search { formats, mut files, mut findings, .. } = search;
-    for format in formats {
-        match (files.remove(format.name()), format.agent()) {
-            (Some(files), Some(agent)) => agent.gather(files, &mut findings),
-            (Some(files), None) => findings.bundles.extend(files.iter().map(DiskFile::input)),
-            (None, _) => {}
-        }
+/// Finds the sessions that some of the files at an agent's place belong to.
+pub fn discover_among(
+    agent: &'static dyn Agent,
+    files: Vec<DiskFile>,
+    before_reading: BeforeReading<'_>,
+) -> Result<Findings> {
+    let findings = Findings { depth: Depth::Latest, ..Findings::default() };
+    let mut search = Search { formats: vec![Format::Agent(agent)], before_reading, files: BTreeMap::new(), findings };
+    for file in files.into_iter().filter(|file| may_hold_sessions(&file.name())) {
+        search.examine(file, false)?;
     }
-    findings.skipped.sort();
-    findings.skipped.dedup();
-    Ok(findings)
+    Ok(search.gather())
+}
+
+/// What a search looks at in `folder`.
+pub(super) fn searched_listing(folder: &Folder) -> Result<Listing> {
+    let only = session_folder_in(folder);
+    let mut listing = folder.list_where(|name| only.map_or(!name.starts_with('.'), |only| only == name))?;
+    listing.folders.retain(|folder| !folder.is_named("node_modules"));
+    Ok(listing)
 }
 
 struct Search<'a> {
@@ -60,6 +71,21 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
+    /// Lets each format make sessions of its files.
+    fn gather(self) -> Findings {
+        let Search { formats, mut files, mut findings, .. } = self;
+        for format in formats {
+            match (files.remove(format.name()), format.agent()) {
+                (Some(files), Some(agent)) => agent.gather(files, &mut findings),
+                (Some(files), None) => findings.bundles.extend(files.iter().map(DiskFile::input)),
+                (None, _) => {}
+            }
+        }
+        findings.skipped.sort();
+        findings.skipped.dedup();
+        findings
+    }
+
     /// In a home folder, or an agent's own, only the session folders are searched: the rest is private.
     fn enter(&mut self, folder: &Folder, named_by_user: bool) -> Result<()> {
         let mut is_home = false;
@@ -146,9 +172,7 @@ impl Search<'_> {
     }
 
     fn scan(&mut self, folder: &Folder) -> Result<()> {
-        let only = session_folder_in(folder);
-        let is_wanted = |name: &str| only.map_or(!name.starts_with('.'), |only| only == name);
-        let Some(listing) = self.findings.note_failure(folder.list_where(is_wanted)) else {
+        let Some(listing) = self.findings.note_failure(searched_listing(folder)) else {
             return Ok(());
         };
         let (files, mut folders) = self.findings.without_links(listing);
@@ -162,10 +186,7 @@ impl Search<'_> {
                 folders.retain(|folder| !folder.is_named(&stem));
             }
         }
-        folders
-            .iter()
-            .filter(|folder| !folder.is_named("node_modules"))
-            .try_for_each(|folder| self.enter(folder, false))
+        folders.iter().try_for_each(|folder| self.enter(folder, false))
     }
 
     fn examine(&mut self, file: DiskFile, named_by_user: bool) -> Result<Option<Format>> {

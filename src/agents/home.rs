@@ -157,6 +157,10 @@ impl AgentHome {
         self.moved.push((usual, folder));
     }
 
+    pub fn is_moved(&self, usual: &str) -> bool {
+        self.moved.iter().any(|(moved, _)| *moved == usual)
+    }
+
     /// The text of one of the agent's settings files. It is empty if the file cannot be read, which is the agent's
     /// business to report.
     pub fn settings_text(&self, below_home: &str) -> String {

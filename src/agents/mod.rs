@@ -14,6 +14,9 @@ pub mod format_words;
 mod home;
 mod home_files;
 mod identify;
+pub mod install;
+pub mod integration;
+mod inventory;
 pub mod kit;
 pub mod leaks;
 mod leaks_in_database;
@@ -30,11 +33,12 @@ mod sessions_table;
 
 pub use agent::{Agent, Confidence, Program, TranscriptFile, TranscriptKey};
 pub use changes::Changes;
-pub use executable::{find_executable, installed_major_version, installed_version};
+pub use executable::{find_executable, installed_major_version, installed_version, is_executable};
 pub use format::Format;
 pub use format_changes::FormatSigns;
 pub use home::{AgentHome, Layout, Place};
 pub use home_files::{HomeFiles, StagedFiles};
+pub use inventory::Inventory;
 
 /// Every agent, in the order in which they are shown and gather their files.
 pub static AGENTS: &[&dyn Agent] = &[

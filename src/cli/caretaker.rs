@@ -1,8 +1,8 @@
 //! Looks after the database while a command that writes runs, and when it ends.
 
-use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use super::background;
 use crate::service::connection::locations::Locations;
 use crate::service::upkeep::caretaking::Caretaking;
 
@@ -42,7 +42,7 @@ fn look_after(locations: &Locations) {
         match care.bytes_to_back_up()? {
             None => Ok(()),
             Some(..=SMALL_BYTES) => Ok(care.back_up().map(drop)?),
-            Some(_) => back_up_in_background(&care, locations),
+            Some(_) => back_up_in_background(locations),
         }
     };
     if let Err(error) = attempt() {
@@ -50,17 +50,19 @@ fn look_after(locations: &Locations) {
     }
 }
 
-fn back_up_in_background(care: &Caretaking, locations: &Locations) -> anyhow::Result<()> {
-    let mut command = Command::new(std::env::current_exe()?);
-    command.args(["backup", "--automatic", "--db"]).arg(&care.database);
-    command.args(locations.settings.iter().flat_map(|settings| ["--config".as_ref(), settings.as_os_str()]));
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    // A Ctrl-C that is meant for the next command must not reach it.
+/// For a command that has written on the side, and must not wait for a backup however small.
+pub fn back_up_later(locations: &Locations) {
+    if Caretaking::new(locations).and_then(|care| care.bytes_to_back_up()).is_ok_and(|bytes| bytes.is_some()) {
+        back_up_in_background(locations).ok();
+    }
+}
+
+#[cfg_attr(not(unix), expect(unused_variables, reason = "only Unix lowers the priority"))]
+fn back_up_in_background(locations: &Locations) -> anyhow::Result<()> {
+    let process = background::start(&["backup", "--automatic"], locations)?;
     #[cfg(unix)]
-    std::os::unix::process::CommandExt::process_group(&mut command, 0);
-    let mut child = command.spawn()?;
-    #[cfg(unix)]
-    rustix::process::setpriority_process(Some(rustix::process::Pid::from_child(&child)), 19).ok();
-    std::thread::spawn(move || child.wait());
+    if let Some(process) = rustix::process::Pid::from_raw(process.cast_signed()) {
+        rustix::process::setpriority_process(Some(process), 19).ok();
+    }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 use crate::model::report::FormatWarning;
 use crate::service::upkeep::caretaking::BackupHealth;
+use std::path::Path;
 use std::process::ExitCode;
 
 use indicatif::HumanBytes;
@@ -9,8 +10,9 @@ use serde::Serialize;
 
 use super::context::Context;
 use super::terminal::table::{self, Column};
-use super::terminal::{BAD, GOOD, NOTICE, Out, PLAIN, text};
+use super::terminal::{BAD, DIM, GOOD, NOTICE, Out, PLAIN, text};
 use crate::service::agents::list::AgentInfo;
+use crate::service::agents::setup::{HookHealth, HookState};
 use crate::service::upkeep::health::{SpaceResult, StoreProblem};
 
 #[derive(clap::Args)]
@@ -27,6 +29,7 @@ struct Findings {
     problems: Vec<StoreProblem>,
     backups: BackupHealth,
     agents: Vec<AgentInfo>,
+    hooks: Vec<HookHealth>,
     warnings: Vec<FormatWarning>,
     /// Null if config.toml names none.
     remote: Option<RemoteHealth>,
@@ -50,13 +53,19 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         store: context.working("Measuring", |task| service.space(task))?,
         backups: service.backup_health()?,
         agents: service.list_agents()?.agents.into_iter().filter(|it| it.can_resume || it.installed).collect(),
+        hooks: service.hook_health()?,
         remote: context
             .working("Connecting", |task| Ok(service.check_remote(task)))?
             .map(|checked| RemoteHealth { problem: checked.err().map(|error| error.message) }),
     };
     context.print(&findings, |out| Ok(describe(out, &findings, args.repair)?))?;
     let is_reached = findings.remote.is_none_or(|remote| remote.problem.is_none());
-    Ok(if findings.problems.is_empty() && is_reached { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    let has_broken_hook = findings.hooks.iter().any(|hook| hook.state == HookState::Broken);
+    Ok(if findings.problems.is_empty() && is_reached && !has_broken_hook {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
 fn describe(out: &mut Out, findings: &Findings, was_repaired: bool) -> std::io::Result<()> {
@@ -73,6 +82,7 @@ fn describe(out: &mut Out, findings: &Findings, was_repaired: bool) -> std::io::
     for warning in &findings.warnings {
         out.spans([(NOTICE, format!("warning: {}", text::format_warning(warning)))])?;
     }
+    describe_hooks(out, &findings.hooks, &findings.store.path)?;
 
     match findings.remote.as_ref().map(|remote| remote.problem.as_deref()) {
         Some(Some(problem)) => out.spans([(BAD, problem)])?,
@@ -101,4 +111,42 @@ fn describe(out: &mut Out, findings: &Findings, was_repaired: bool) -> std::io::
         }
         (false, true) => out.line("A rebuild cannot repair this; `threadkeep restore` brings back what it can."),
     }
+}
+
+fn describe_hooks(out: &mut Out, hooks: &[HookHealth], database: &str) -> std::io::Result<()> {
+    if hooks.is_empty() {
+        return Ok(());
+    }
+    let row = |hook: &HookHealth| {
+        let state = match hook.state {
+            HookState::Working => "works",
+            HookState::NotRunYet => "installed",
+            HookState::NotInstalled => "not installed",
+            HookState::Blocked => "blocked",
+            HookState::Broken => "broken",
+        };
+        let last_run = hook.runs.last_run_at.as_ref().map_or_else(|| "never".to_owned(), text::local_time);
+        vec![hook.agent.name().to_owned(), state.to_owned(), last_run]
+    };
+    out.line("")?;
+    let columns = [Column::new("AGENT", GOOD), Column::new("HOOK", PLAIN), Column::new("LAST RAN", PLAIN)];
+    table::print(out, &columns, hooks.iter().map(row).collect())?;
+    let real_path = |path: &str| Path::new(path).canonicalize().ok();
+    for hook in hooks {
+        let mut say = |style, message: &str| out.spans([(style, format!("{}: {message}", hook.agent.name()))]);
+        match (&hook.problem, &hook.runs.last_failure) {
+            (Some(problem), _) => say(if hook.state == HookState::Broken { BAD } else { NOTICE }, problem)?,
+            (None, Some(past)) => {
+                say(DIM, &format!("it last failed on {}: {}", text::local_time(&past.at), past.message))?
+            }
+            (None, None) => {}
+        }
+        if let Some(other) = hook.database.as_deref().filter(|own| real_path(own) != real_path(database)) {
+            say(NOTICE, &format!("its hook writes to another database, {}", text::folder(other)))?;
+        }
+    }
+    if hooks.iter().any(|hook| hook.state == HookState::NotInstalled) {
+        out.line("`threadkeep setup` installs the hooks.")?;
+    }
+    Ok(())
 }

@@ -83,20 +83,32 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
 }
 
 fn import_all(service: &Service, verbose: bool, context: &Context) -> anyhow::Result<AllAgents> {
-    let each = AGENTS.iter().map(|&agent| context.working(agent.name(), |task| service.import_agent(agent, task)));
-    let mut found = AllAgents { agents: each.collect::<anyhow::Result<_>>()? };
-    // Most people have none of the agents that are only read.
-    found.agents.retain(|it| it.agent.program().is_some() || !it.places.is_empty() || !it.report.sessions.is_empty());
-    let printed = context.print(&found, |out| Ok(summarise(out, &found)?));
+    let found = AllAgents { agents: from_all_agents(service, context)? };
+    let printed = context.print(&found, |out| Ok(summarise(out, &found.agents)?));
     for agent in &found.agents {
-        remark_on(&agent.report, "damaged", verbose);
-        agent.failures.iter().for_each(|failure| terminal::remark("could not read", &failure.to_string()));
-        agent.report.warnings.iter().for_each(|warning| terminal::remark("warning", &text::format_warning(warning)));
+        remark_on_troubles(agent);
+        if verbose {
+            remark_on_skipped(&agent.report);
+        }
     }
     unless_pipe_closed(printed).map(|()| found)
 }
 
-fn summarise(out: &mut Out, found: &AllAgents) -> io::Result<()> {
+pub fn from_all_agents(service: &Service, context: &Context) -> anyhow::Result<Vec<AgentReport>> {
+    let each = AGENTS.iter().map(|&agent| context.working(agent.name(), |task| service.import_agent(agent, task)));
+    let mut found = each.collect::<anyhow::Result<Vec<_>>>()?;
+    // Most people have none of the agents that are only read.
+    found.retain(|it| it.agent.program().is_some() || !it.places.is_empty() || !it.report.sessions.is_empty());
+    Ok(found)
+}
+
+pub fn remark_on_troubles(found: &AgentReport) {
+    remark_on_problems(&found.report, "damaged");
+    found.failures.iter().for_each(|failure| terminal::remark("could not read", &failure.to_string()));
+    found.report.warnings.iter().for_each(|warning| terminal::remark("warning", &text::format_warning(warning)));
+}
+
+pub fn summarise(out: &mut Out, found: &[AgentReport]) -> io::Result<()> {
     let numbers = ["FOUND", "ADDED", "UPDATED", "SKIPPED", "FAILED"].map(Column::number);
     let columns = [&[Column::new("AGENT", GOOD)], &numbers[..], &[Column::new("FROM", DIM).down_to(10)]].concat();
     let row = |found: &AgentReport| {
@@ -112,7 +124,7 @@ fn summarise(out: &mut Out, found: &AllAgents) -> io::Result<()> {
             .chain([place])
             .collect()
     };
-    table::print(out, &columns, found.agents.iter().map(row).collect())
+    table::print(out, &columns, found.iter().map(row).collect())
 }
 
 /// Returns whether anything failed. One path's failure does not stop the others.
@@ -147,7 +159,10 @@ fn import_paths(service: &Service, args: &Args, context: &Context) -> anyhow::Re
     }
     let printed = context.print(&all, |out| describe(out, service, &all));
     all.problems.retain(|problem| !told.contains(problem));
-    remark_on(&all, if failures.is_empty() { "damaged" } else { "problem" }, args.verbose);
+    remark_on_problems(&all, if failures.is_empty() { "damaged" } else { "problem" });
+    if args.verbose {
+        remark_on_skipped(&all);
+    }
     failures.iter().for_each(|failure| terminal::remark("threadkeep", failure));
     unless_pipe_closed(printed).map(|()| !failures.is_empty())
 }
@@ -174,14 +189,17 @@ fn describe(out: &mut Out, service: &Service, report: &ImportReport) -> anyhow::
     report.backfill.iter().try_for_each(|healed| backfill::describe(out, service, healed, false))
 }
 
-fn remark_on(report: &ImportReport, label: &str, verbose: bool) {
+fn remark_on_problems(report: &ImportReport, label: &str) {
     report.problems.iter().for_each(|problem| terminal::remark(label, &problem.to_string()));
-    for skipped in report.skipped.iter().filter(|_| verbose) {
+}
+
+fn remark_on_skipped(report: &ImportReport) {
+    for skipped in &report.skipped {
         terminal::remark("skipped", &format!("{}: {}", skipped.path, skipped.reason));
     }
 }
 
 /// A reader that has left must not turn a failed import into a success.
-fn unless_pipe_closed(printed: anyhow::Result<ExitCode>) -> anyhow::Result<()> {
+pub fn unless_pipe_closed(printed: anyhow::Result<ExitCode>) -> anyhow::Result<()> {
     printed.map(drop).or_else(|error| if failure::is_closed_pipe(&error) { Ok(()) } else { Err(error) })
 }

@@ -2,14 +2,17 @@
 
 mod acp;
 mod backfill;
+mod background;
 mod backup;
 mod caretaker;
+mod catch_up;
 mod context;
 mod doctor;
 mod erase;
 mod export;
 mod failure;
 mod fork;
+mod hook;
 mod import;
 mod launch;
 mod list;
@@ -25,6 +28,7 @@ mod screen;
 mod script;
 mod search;
 mod serve;
+mod setup;
 mod shelve;
 mod show;
 mod stats;
@@ -51,7 +55,7 @@ use context::{Context, GlobalArgs};
 #[derive(Parser)]
 #[command(name = "threadkeep", version, max_term_width = 100)]
 #[command(after_help = "Examples:
-  threadkeep import --all            Take in the sessions of all your agents
+  threadkeep setup                   Take in the sessions of all your agents, and stay current
   threadkeep                         Pick one, and go on with it
   threadkeep resume 3f2a --in codex  Any unique start of an id will do")]
 struct Cli {
@@ -63,6 +67,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Import everything, and give each agent the hook and the MCP server
+    Setup(setup::Args),
     /// Take in sessions from your agents, or from files
     Import(import::Args),
     /// Write a session as a bundle, a page or an agent's files
@@ -141,6 +147,12 @@ enum Command {
     Completions(manual::CompletionArgs),
     /// Print the man page, or write one for each command
     Man(manual::ManArgs),
+    /// Take in the turn that an agent has just ended; `setup` has the agents run it
+    #[command(hide = true)]
+    Hook(hook::Args),
+    /// Finish catching up with the agents; other commands start it in the background
+    #[command(hide = true)]
+    CatchUp,
 }
 
 /// Runs the command that this process's arguments name, and returns its exit status.
@@ -149,14 +161,27 @@ pub fn run() -> ExitCode {
     log_to_stderr();
     let context = &Context::from(cli.global);
     let may_write = cli.command.as_ref().is_none_or(Command::may_write);
+    if cli.command.as_ref().is_some_and(Command::catches_up) {
+        catch_up::before_command(context);
+    }
     let run = || dispatch(cli.command, context).unwrap_or_else(|error| failure::report(&error));
     if may_write { caretaker::around(&context.locations, run) } else { run() }
 }
 
 impl Command {
-    /// Whether it may change sessions. Only such a command is followed by a backup.
+    /// Whether it first takes in what the agents have written. So does the Sessions screen.
+    fn catches_up(&self) -> bool {
+        match self {
+            Self::List(_) | Self::Search(_) | Self::Show(_) | Self::Stats(_) | Self::Pick => true,
+            // Resuming a named session imports its copies itself, and says what they had gained.
+            Self::Resume(args) => args.which.is_last(),
+            _ => false,
+        }
+    }
+
+    /// Whether it may change sessions, and can wait for the caretaker at its end. The hook cannot.
     fn may_write(&self) -> bool {
-        use Command::{Backup, Completions, Doctor, Export, List, Man, Mcp, Scan, Script, Search, Show, Stats};
+        use Command::{Backup, Completions, Doctor, Export, Hook, List, Man, Mcp, Scan, Script, Search, Show, Stats};
         !matches!(
             self,
             List(_)
@@ -171,14 +196,20 @@ impl Command {
                 | Completions(_)
                 | Man(_)
                 | Mcp
+                | Hook(_)
         )
     }
 }
 
 fn dispatch(command: Option<Command>, context: &Context) -> anyhow::Result<ExitCode> {
     match command {
-        None if io::stdin().is_terminal() && io::stdout().is_terminal() => screen::run(context),
+        None if io::stdin().is_terminal() && io::stdout().is_terminal() => {
+            setup::offer(context)?;
+            catch_up::before_command(context);
+            screen::run(context)
+        }
         None | Some(Command::Serve { .. }) => serve::run(context.locations.clone()),
+        Some(Command::Setup(args)) => setup::run(args, context),
         Some(Command::Import(args)) => import::run(args, context),
         Some(Command::Export(args)) => export::run(args, context),
         Some(Command::List(args)) => list::run(args, context),
@@ -208,6 +239,8 @@ fn dispatch(command: Option<Command>, context: &Context) -> anyhow::Result<ExitC
         Some(Command::Script(args)) => script::run(&args),
         Some(Command::Completions(args)) => manual::completions(args),
         Some(Command::Man(args)) => manual::man(args),
+        Some(Command::Hook(args)) => Ok(hook::run(args, context)),
+        Some(Command::CatchUp) => catch_up::run(context),
     }
 }
 

@@ -30,7 +30,7 @@ use crate::service::sessions::get::SessionParams;
   threadkeep resume 3f2a -- -p 'Run the tests again'")]
 pub struct Args {
     #[command(flatten)]
-    which: WhichSession,
+    pub which: WhichSession,
     /// The agent, or a frontend from config.toml [default: the one that had the session last]
     #[arg(long = "in", value_name = "AGENT", value_parser = values::TargetName)]
     target: Option<String>,

@@ -17,6 +17,7 @@ mod entries;
 mod erase;
 mod files;
 mod findings;
+mod followed;
 mod garbage;
 mod indexing;
 mod journal;
@@ -61,7 +62,8 @@ pub use catalog::StoredSession;
 pub use charges::{Counted, Payer};
 pub use destination::{Appended, Destination, kept_changing};
 pub use entries::StoredEntry;
-pub use files::sibling;
+pub use files::{create_private, sibling};
+pub use followed::FollowedPlace;
 pub use listing::{Filter, ListPlace, unless_damaged};
 pub use local::SeenCopy;
 pub use nearby::{Direction, EntryLoader, LoadedEntry};
@@ -229,6 +231,11 @@ impl Store {
         }
         self.opened.as_ref().map_or(Ok(()), live_file::OpenedFiles::check_still_there)?;
         transaction.commit().map(|()| value)
+    }
+
+    /// Whether another process holds the write lock for more than a moment.
+    pub fn is_busy(&self) -> Result<bool> {
+        open::is_busy(&self.path)
     }
 
     fn begin(&self, statement: &str) -> Result<Transaction<'_>> {

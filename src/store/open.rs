@@ -22,6 +22,8 @@ const APPLICATION_ID: i32 = 0x544B_4550;
 /// SQLite's own back-off sleeps up to 100 ms, during which a busier writer takes the lock again and again.
 const BUSY_POLL: Duration = Duration::from_micros(500);
 const BUSY_POLLS: i32 = 60_000;
+/// Enough for the other writers' usual transactions.
+const BRIEF_POLLS: i32 = 300;
 
 const SETTINGS: &str = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY;";
 
@@ -215,6 +217,16 @@ pub fn let_others_write() {
 fn wait_for_lock(attempt: i32) -> bool {
     std::thread::sleep(BUSY_POLL);
     attempt < BUSY_POLLS
+}
+
+/// It asks on a connection of its own, which waits only briefly.
+pub fn is_busy(path: &Path) -> Result<bool> {
+    let mut db = open_to_write(path)?;
+    db.busy_handler(Some(|attempt| attempt < BRIEF_POLLS && wait_for_lock(attempt)))?;
+    match db.execute_batch("BEGIN IMMEDIATE; ROLLBACK") {
+        Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => Ok(true),
+        attempt => Ok(attempt.map(|()| false)?),
+    }
 }
 
 /// The busy handler does not cover the switch to WAL, so processes that start together must retry.

@@ -18,9 +18,10 @@ use crate::model::masking::{Masking, Patch, SecretHash, Secrets};
 use crate::model::source::SourceInfo;
 
 /// What holds on this machine only and may quote a caller or a file. Any such row can be done without.
-const LOCAL_TEXTS: [(&str, &str); 5] = [
+const LOCAL_TEXTS: [(&str, &str); 6] = [
     ("batches", "id"),
     ("consents", "consent"),
+    ("followed_places", "path"),
     ("known_configs", "config"),
     ("last_sessions", "workspace"),
     ("seen_copies", "note"),

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from ..report import Result
 from ..workspace import Workspace
-from . import acp, carry, following, growth, imports, reads, search, sync, writes
+from . import acp, carry, following, growth, imports, reads, search, sync, unasked, writes
 
 ROWS: dict[str, Callable[[Workspace], Iterable[Result]]] = {
     "spawn": reads.spawn,
@@ -20,6 +20,8 @@ ROWS: dict[str, Callable[[Workspace], Iterable[Result]]] = {
     "reimport": imports.unchanged,
     "turn": following.one_turn,
     "watch": following.idle_watch,
+    "hook": unasked.hook,
+    "catch-up": unasked.catch_up,
     "carry": carry.start_of_agent,
     "paging": carry.paging,
     "carry-memory": carry.conversion_memory,

@@ -132,10 +132,10 @@ def _with_transcript(
     sidecar.ids[MAIN_ID] = sidecar.call("session/import", path=str(path))["sessions"][0]["sessionId"]
     sidecar.await_index()
     *_, last = dataset.main_records()
-    return sidecar, path, _turns(last, Slices(workspace.corpus))
+    return sidecar, path, turns_after(last, Slices(workspace.corpus))
 
 
-def _turns(last: Json, slices: Slices) -> Iterator[list[Json]]:
+def turns_after(last: Json, slices: Slices) -> Iterator[list[Json]]:
     """Prompts with replies that are like `last`."""
     for number in count():
         asked = {"role": "user", "content": slices.take(MESSAGE_BYTES)}

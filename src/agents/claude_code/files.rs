@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use super::{ClaudeCode, ROOT, TASKS, is_uuid, project_slug};
 use crate::agents::identify::{Identity, identify};
-use crate::agents::kit::{AgentCopy, DiskFile, Findings, Folder, Named, Source, Tree, is_named_like_credentials, walk};
+use crate::agents::kit::{
+    AgentCopy, Depth, DiskFile, Findings, Folder, Named, Source, Tree, is_named_like_credentials, walk,
+};
 use crate::agents::{Agent, Format};
 use crate::formats::lines::find_in_records;
 use crate::model::error::Result;
@@ -16,7 +18,7 @@ use crate::model::problem::{FileProblem, ProblemCode};
 const SUBAGENTS: &str = "subagents";
 
 pub fn gather(files: Vec<DiskFile>, findings: &mut Findings) {
-    let (mut agents, mains): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| is_agent_file(&file.name()));
+    let (mut agents, mut mains): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| is_agent_file(&file.name()));
     if findings.is_single_file
         && let [main] = &mains[..]
     {
@@ -31,6 +33,12 @@ pub fn gather(files: Vec<DiskFile>, findings: &mut Findings) {
             Ok(parent) => flat.entry((file.folder.path(), parent.unwrap_or_default())).or_default().push(file),
             Err(error) => findings.failures.push(error),
         }
+    }
+    // Where only the changed files are given, such a subagent may be without its session.
+    if findings.depth == Depth::Latest && !findings.is_single_file {
+        let given: HashSet<_> = mains.iter().map(DiskFile::path).collect();
+        let sessions = flat.iter().filter_map(|((_, parent), files)| session_beside(files.first()?, parent));
+        mains.extend(sessions.filter(|main| !given.contains(&main.path())));
     }
     let first_tree = findings.trees.len();
     for main in &mains {
@@ -52,6 +60,12 @@ pub fn gather(files: Vec<DiskFile>, findings: &mut Findings) {
                 .for_each(|file| orphan(&parent, file, findings));
         }
     }
+}
+
+fn session_beside(subagent: &DiskFile, session: &str) -> Option<DiskFile> {
+    let name = is_uuid(session).then(|| format!("{session}.jsonl"))?;
+    let main = subagent.folder.look_up(&name).ok()?.files.pop()?;
+    matches!(identify(&main, &[Format::Agent(&ClaudeCode)], true), Ok(Identity::Session(_))).then_some(main)
 }
 
 /// A subagent whose session is not among the files. It joins that session if it is imported later.

@@ -3,6 +3,7 @@
 mod compaction;
 mod early_records;
 mod files;
+mod integration;
 mod links;
 mod message;
 mod read;
@@ -13,6 +14,7 @@ mod write;
 
 use super::Agent;
 use super::Layout;
+use super::integration::Integration;
 use super::kit::{AgentCopy, DiskFile, Findings, Tool, Transcript};
 use super::{Confidence, Program, TranscriptFile, TranscriptKey};
 use crate::model::config::Approval;
@@ -48,6 +50,10 @@ impl Agent for ClaudeCode {
 
     fn gather(&self, files: Vec<DiskFile>, findings: &mut Findings) {
         files::gather(files, findings);
+    }
+
+    fn finds_related_files(&self) -> bool {
+        true
     }
 
     fn read(&self, copy: &AgentCopy, transcript: &mut Transcript<'_>) -> Result<()> {
@@ -142,6 +148,10 @@ impl Agent for ClaudeCode {
     }
 
     fn program(&self) -> Option<&dyn Program> {
+        Some(self)
+    }
+
+    fn integration(&self) -> Option<&dyn Integration> {
         Some(self)
     }
 }

@@ -19,9 +19,9 @@ pub fn gather(files: Vec<DiskFile>, findings: &mut Findings) {
     for (site, files) in by_site {
         let Some(folder) = findings.note_failure(site.folder()).flatten() else { continue };
         let mut library = Library::with_titles(&site, &folder, findings);
-        let mut neighbours = site.neighbours(&folder, &files, findings);
         let open = |file: &DiskFile| site.open(file)?.map_err(|why| file.input().refuse(None, why));
         let mut waiting: Vec<_> = files.iter().filter_map(|file| findings.note_failure(open(file))).collect();
+        let mut neighbours = site.neighbours(&folder, (&files, &waiting), findings);
         recover_ids(waiting.iter_mut().chain(&mut neighbours).collect());
         for neighbour in neighbours {
             if !library.rollouts.contains_key(&neighbour.id) {

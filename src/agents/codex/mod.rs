@@ -2,9 +2,11 @@
 
 mod files;
 mod history;
+mod integration;
 mod item;
 mod prompts;
 mod read;
+mod relatives;
 mod rollout;
 mod settings;
 mod site;
@@ -14,6 +16,7 @@ mod write;
 
 use super::Agent;
 use super::Layout;
+use super::integration::Integration;
 use super::kit::{AgentCopy, DiskFile, Findings, Tool, Transcript, walk};
 use super::{Confidence, Program, TranscriptFile, TranscriptKey};
 use crate::model::content::Content;
@@ -50,6 +53,10 @@ impl Agent for Codex {
 
     fn gather(&self, files: Vec<DiskFile>, findings: &mut Findings) {
         files::gather(files, findings);
+    }
+
+    fn finds_related_files(&self) -> bool {
+        true
     }
 
     fn read(&self, copy: &AgentCopy, transcript: &mut Transcript<'_>) -> Result<()> {
@@ -126,6 +133,10 @@ impl Agent for Codex {
     }
 
     fn program(&self) -> Option<&dyn Program> {
+        Some(self)
+    }
+
+    fn integration(&self) -> Option<&dyn Integration> {
         Some(self)
     }
 }

@@ -189,7 +189,7 @@ impl Header {
 }
 
 /// The thread's id and the rollout's in `rollout-<time>-<thread>[_<segment>].jsonl`.
-fn ids_in(name: &str) -> Option<(&str, &str)> {
+pub fn ids_in(name: &str) -> Option<(&str, &str)> {
     let ids = name.strip_prefix("rollout-")?.strip_suffix(".jsonl")?.get("2026-01-31T09-30-00-".len()..)?;
     let (thread, id) = ids.split_once('_').unwrap_or((ids, ids));
     [thread, id].iter().all(|id| uuid::Uuid::try_parse(id).is_ok()).then_some((thread, id))

@@ -3,13 +3,16 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use super::relatives::Relatives;
 use super::rollout::Rollout;
 use super::{ARCHIVE, ROOT, is_rollout_name};
-use crate::agents::kit::{DiskFile, Findings, Folder, Named, is_named_like_credentials, walk};
+use crate::agents::kit::{Depth, DiskFile, Findings, Folder, Named, is_named_like_credentials, walk};
 use crate::model::error::Result;
 
 /// Year, month and day.
 const DATE_FOLDERS: usize = 3;
+
+type NameFilter<'a> = &'a dyn Fn(&str) -> bool;
 
 /// Where the relatives of a file are looked for.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -35,17 +38,24 @@ impl Site {
     }
 
     /// The rollouts in its `folder` other than the files that were `found` there, the renamed ones last.
-    pub fn neighbours(&self, folder: &Folder, found: &[DiskFile], findings: &mut Findings) -> Vec<Rollout> {
-        let (known, mut rollouts): (BTreeSet<_>, _) = (found.iter().map(DiskFile::path).collect(), Vec::new());
-        let mut files = self.rollout_files(folder, found, findings);
-        files.retain(|file| !known.contains(&file.path()) && file.input().weight() > 0);
-        for file in files {
-            let Some(opened) = note_once(findings, self.open(&file)) else { continue };
-            // The name tells which thread a file is of, but only its first record tells whose subagent that is.
-            if !opened.as_ref().is_ok_and(|rollout| rollout.header.is_some() || rollout.is_segment()) {
-                findings.skip(&file.path(), "its first record is damaged, so it may be a subagent that is left out");
+    /// A search for the latest sessions opens only those that may be related to the `opened` ones.
+    pub fn neighbours(
+        &self,
+        folder: &Folder,
+        (found, opened): (&[DiskFile], &[Rollout]),
+        findings: &mut Findings,
+    ) -> Vec<Rollout> {
+        let (mut known, mut rollouts): (BTreeSet<_>, _) = (found.iter().map(DiskFile::path).collect(), Vec::new());
+        let mut relatives = (findings.depth == Depth::Latest).then(|| Relatives::of(opened)).flatten();
+        loop {
+            let is_wanted = |name: &str| relatives.as_ref().is_none_or(|relatives| relatives.may_include(name));
+            let mut files = self.rollout_files(folder, found, &is_wanted, findings);
+            files.retain(|file| known.insert(file.path()) && file.input().weight() > 0);
+            rollouts.extend(self.open_neighbours(files, findings));
+            // A relative may continue a rollout that has not been looked for yet.
+            if !relatives.as_mut().is_some_and(|relatives| relatives.add_bases(&rollouts)) {
+                break;
             }
-            rollouts.extend(opened);
         }
         if let (true, [file]) = (findings.is_single_file, found) {
             let is_candidate =
@@ -58,10 +68,29 @@ impl Site {
         rollouts
     }
 
-    fn rollout_files(&self, folder: &Folder, found: &[DiskFile], findings: &mut Findings) -> Vec<DiskFile> {
+    fn open_neighbours(&self, files: Vec<DiskFile>, findings: &mut Findings) -> Vec<Rollout> {
+        let mut rollouts = Vec::new();
+        for file in files {
+            let Some(opened) = note_once(findings, self.open(&file)) else { continue };
+            // The name tells which thread a file is of, but only its first record tells whose subagent that is.
+            if !opened.as_ref().is_ok_and(|rollout| rollout.header.is_some() || rollout.is_segment()) {
+                findings.skip(&file.path(), "its first record is damaged, so it may be a subagent that is left out");
+            }
+            rollouts.extend(opened);
+        }
+        rollouts
+    }
+
+    fn rollout_files(
+        &self,
+        folder: &Folder,
+        found: &[DiskFile],
+        is_wanted: NameFilter<'_>,
+        findings: &mut Findings,
+    ) -> Vec<DiskFile> {
         let mut files = Vec::new();
         let Self::Agent(path) = self else {
-            collect(folder, DATE_FOLDERS, &mut files, findings);
+            collect(folder, DATE_FOLDERS, is_wanted, &mut files, findings);
             return files;
         };
         for name in [ROOT, ARCHIVE].map(last_name) {
@@ -71,7 +100,7 @@ impl Site {
                 false => folder.look_up(name).map(|listing| findings.without_links(listing).1.pop()),
             };
             if let Some(root) = note_once(findings, root).flatten() {
-                collect(&root, DATE_FOLDERS, &mut files, findings);
+                collect(&root, DATE_FOLDERS, is_wanted, &mut files, findings);
             }
         }
         files
@@ -108,13 +137,19 @@ pub fn last_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-fn collect(folder: &Folder, depth: usize, files: &mut Vec<DiskFile>, findings: &mut Findings) {
-    let listing = folder.list_where(|name| is_rollout_name(name) || depth > 0 && is_number(name));
+fn collect(
+    folder: &Folder,
+    depth: usize,
+    is_wanted: NameFilter<'_>,
+    files: &mut Vec<DiskFile>,
+    findings: &mut Findings,
+) {
+    let listing = folder.list_where(|name| is_rollout_name(name) && is_wanted(name) || depth > 0 && is_number(name));
     let listing = note_once(findings, listing).unwrap_or_default();
     let (found, folders) = findings.without_links(listing);
     files.extend(found.into_iter().filter(|file| is_rollout_name(&file.name())));
     let dated = folders.iter().filter(|folder| is_number(&folder.name()));
-    dated.for_each(|folder| collect(folder, depth - 1, files, findings));
+    dated.for_each(|folder| collect(folder, depth - 1, is_wanted, files, findings));
 }
 
 /// Notes a failure, unless the search has met it already.

@@ -4,6 +4,7 @@
 
 mod files;
 mod history;
+mod integration;
 mod message;
 mod project;
 mod read;
@@ -12,6 +13,7 @@ mod write;
 
 use super::Agent;
 use super::Layout;
+use super::integration::Integration;
 use super::kit::{AgentCopy, DiskFile, Findings, Tool, Transcript};
 use super::{Confidence, Program, TranscriptFile, TranscriptKey};
 use crate::model::content::Content;
@@ -57,6 +59,10 @@ impl Agent for GeminiCli {
 
     fn gather(&self, files: Vec<DiskFile>, findings: &mut Findings) {
         files::gather(files, findings);
+    }
+
+    fn finds_related_files(&self) -> bool {
+        true
     }
 
     fn read(&self, copy: &AgentCopy, transcript: &mut Transcript<'_>) -> Result<()> {
@@ -113,6 +119,10 @@ impl Agent for GeminiCli {
     }
 
     fn program(&self) -> Option<&dyn Program> {
+        Some(self)
+    }
+
+    fn integration(&self) -> Option<&dyn Integration> {
         Some(self)
     }
 }

@@ -54,7 +54,7 @@ impl Unread {
     }
 }
 
-/// Which of a database's sessions a search is to find.
+/// Which of the sessions in a database, or beside the files that it is given, a search is to find.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Depth {
     #[default]

@@ -213,6 +213,11 @@ impl DiskFile {
         self.folder.path().join(&self.name)
     }
 
+    /// It changes whenever the file does. A file that has only just changed has none.
+    pub fn stamp(&self) -> Option<Hash> {
+        self.stamp
+    }
+
     /// A compressed transcript gives its plain bytes, so it is the same source as before it was compressed.
     pub fn input(&self) -> Input {
         let is_compressed = self.name().strip_suffix(COMPRESSED).is_some_and(|name| name.ends_with(".jsonl"));

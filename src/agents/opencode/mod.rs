@@ -6,6 +6,7 @@ mod conversation;
 mod database;
 mod document_writer;
 mod files;
+mod integration;
 mod permission;
 mod program;
 mod v1;
@@ -19,6 +20,7 @@ use std::io::Read;
 use super::Agent;
 use super::Layout;
 use super::kit::{AgentCopy, DiskFile, Findings, Input, Tool, Transcript, text_of_tag};
+use super::integration::Integration;
 use super::{Confidence, Program};
 use crate::formats::lines;
 use crate::model::error::Result;
@@ -126,6 +128,10 @@ impl Agent for Opencode {
     }
 
     fn program(&self) -> Option<&dyn Program> {
+        Some(self)
+    }
+
+    fn integration(&self) -> Option<&dyn Integration> {
         Some(self)
     }
 }

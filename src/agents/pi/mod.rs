@@ -1,6 +1,7 @@
 //! pi: a header and a tree of records in `.pi/agent/sessions/--<project>--/<time>_<id>.jsonl`.
 
 mod context_edit;
+mod integration;
 mod message;
 mod read;
 mod wrappers;
@@ -10,6 +11,7 @@ pub(super) use read::{Model, Speaker, read_hosted};
 
 use std::ffi::OsString;
 
+use super::integration::Integration;
 use super::kit::{AgentCopy, DiskFile, Findings, Source, Tool, Transcript, Tree};
 use super::{Agent, AgentHome, Confidence, Layout, Program, TranscriptFile, TranscriptKey};
 use crate::formats::lines::find_in_records;
@@ -48,6 +50,10 @@ impl Agent for Pi {
 
     fn gather(&self, files: Vec<DiskFile>, findings: &mut Findings) {
         files.iter().for_each(|file| findings.add(tree(file)));
+    }
+
+    fn finds_related_files(&self) -> bool {
+        true
     }
 
     fn read(&self, copy: &AgentCopy, transcript: &mut Transcript<'_>) -> Result<()> {
@@ -100,6 +106,10 @@ impl Agent for Pi {
     }
 
     fn program(&self) -> Option<&dyn Program> {
+        Some(self)
+    }
+
+    fn integration(&self) -> Option<&dyn Integration> {
         Some(self)
     }
 }

@@ -109,6 +109,11 @@ pub fn confirm(question: &str) -> io::Result<Option<bool>> {
     Ok(Some(is_yes(&answer)))
 }
 
+pub fn wait_for_enter(prompt: &str) -> io::Result<()> {
+    write!(io::stderr(), "{prompt} ")?;
+    io::stdin().read_line(&mut String::new()).map(drop)
+}
+
 fn is_yes(answer: &str) -> bool {
     matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
 }

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::following::PlaceBeforeImport;
 use crate::agents::kit::{Depth, Findings, Tree};
 use crate::agents::{AGENTS, Agent, Format, FormatSigns};
 use crate::model::error::{Error, Result};
@@ -58,8 +59,12 @@ impl Service {
     }
 
     /// Imports all of an agent's sessions, and reads those again that an older reader made, even if their files are gone.
+    /// From then on its places are followed.
     pub fn import_agent(&self, agent: &'static dyn Agent, task: &Task) -> Result<AgentReport> {
-        let mut found = self.import_places(agent, agent.layout().paths()?, Depth::All, task)?;
+        let paths = agent.layout().paths()?;
+        let places: Vec<_> = paths.iter().map(|path| PlaceBeforeImport::look_at(agent, path.clone())).collect();
+        let mut found = self.import_places(agent, paths, Depth::All, task)?;
+        self.follow(&places, &found.failures)?;
         let (store, quiet) = (self.own_store()?, task.quietly());
         for id in store.read(|reader| reader.read_before(agent.name(), agent.reader_version()))? {
             match reread::session(&store, &id, agent, None, &quiet.meter(0)) {

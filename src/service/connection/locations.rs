@@ -39,6 +39,20 @@ pub struct Settings {
     pub sync: BackgroundSync,
     pub redact: RedactSettings,
     pub backups: BackupSettings,
+    pub import: ImportSettings,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ImportSettings {
+    /// Whether commands that show sessions first take in what the agents have written.
+    pub catch_up: bool,
+}
+
+impl Default for ImportSettings {
+    fn default() -> Self {
+        Self { catch_up: true }
+    }
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -109,7 +123,7 @@ impl Default for BackgroundSync {
 
 impl Locations {
     pub fn database(&self) -> Result<PathBuf> {
-        let default = || folders().map(|own| own.state_dir().unwrap_or(own.data_local_dir()).join("sessions.db"));
+        let default = || state_folder().map(|folder| folder.join("sessions.db"));
         let path = self.database.clone().or_else(default);
         path.ok_or_else(|| Error::storage("there is no home folder to keep sessions in; name a database with --db"))
     }
@@ -134,6 +148,10 @@ impl Locations {
             Err(error) => Err(invalid(error.to_string())),
         }
     }
+}
+
+pub fn state_folder() -> Option<PathBuf> {
+    folders().map(|own| own.state_dir().unwrap_or(own.data_local_dir()).to_owned())
 }
 
 fn folders() -> Option<ProjectDirs> {

@@ -23,6 +23,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Service;
+use super::agents::following::PlaceBeforeImport;
 use super::sessions::backfill::{self, BackfillParams};
 use super::task::{Task, TaskEvent};
 use super::upkeep::erase_secret::adopt_erased_secrets;
@@ -77,6 +78,9 @@ impl Service {
         if let Some(format) = format.filter(|format| !format.can_import()) {
             return Err(Error::invalid_param("format", format!("{format:?} can be exported, but not imported")));
         }
+        // Catching up would take in what these two leave out.
+        let whole_path = path.as_ref().filter(|_| only.is_none() && strict != Some(true));
+        let mut to_follow = whole_path.map_or_else(Vec::new, |path| PlaceBeforeImport::all_below(path, format));
         let (place, mut batch) = match (path, content) {
             (Some(path), None) => {
                 (path.to_string_lossy().into_owned(), self.find(&path, format, only.as_ref(), Depth::All, task)?)
@@ -102,12 +106,14 @@ impl Service {
             }
             batch.findings.failures.push(Error::import("no sessions were found there").in_file(&place, None));
         }
+        to_follow.retain(|place| place.was_searched(&batch.findings));
         let lists = std::mem::take(&mut batch.findings.member_lists);
         let read_members = || lists.iter().map(|list| (list.read)()).collect::<Result<Vec<_>>>();
         let members = (backfill == Some(true)).then(read_members).transpose()?;
 
         let (mut report, failures) =
             self.import_batch(batch, Terms { is_strict: strict == Some(true), ..Terms::default() }, task)?;
+        self.follow(&to_follow, &Vec::from_iter(failures.iter().flat_map(Error::file_problems).cloned()))?;
         if let Some(members) = members {
             report.backfill = Some(fill_in_bindings(&*self.own_store()?, &report, lists.first(), members.concat())?);
         }

@@ -45,6 +45,14 @@ CREATE TABLE seen_copies (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX seen_copies_by_main ON seen_copies (main);
 
+-- The agents' folders and databases that the user has imported whole, and with which commands catch up.
+CREATE TABLE followed_places (
+    agent        TEXT NOT NULL,
+    path         TEXT NOT NULL,
+    fingerprints BLOB NOT NULL, -- eight bytes for each file that was there at the last look
+    UNIQUE (agent, path)
+) STRICT;
+
 UPDATE logs SET state = json_set(state, '$.conversation_length',
     (SELECT count(*) FROM records WHERE log = logs.key AND is_conversation))
 WHERE json_valid(state);

@@ -42,9 +42,10 @@ const KNOWN_BY_SHAPE: [&str; 12] = [
     "erased_secrets",
 ];
 /// The other tables that cannot be derived anew.
-const KNOWN_BY_NAME: [&str; 9] = [
+const KNOWN_BY_NAME: [&str; 10] = [
     "schema_version",
     "backup_marks",
+    "followed_places",
     "gaps",
     "links",
     "batches",

@@ -11,6 +11,8 @@ mod resume;
 mod scan;
 mod screen;
 mod show;
+mod setup;
+mod staying_current;
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;

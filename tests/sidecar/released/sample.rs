@@ -89,6 +89,7 @@ fn sample() -> Sidecar {
     }
     sidecar.ok("session/switch", json!({"sessionId": "accepted", "accept": ["approval"]}));
     sidecar.import(fixture("recorded/codex/minimal-handbuilt"));
+    sidecar.ok("agent/import", json!({"agent": "pi"}));
     sidecar
 }
 

@@ -53,7 +53,7 @@ pub fn into(
     salvage.store.read(|salvaged| {
         new.write(|writer| writer.take_erased_secrets(salvaged))?;
         new.write(|writer| writer.take_removals(salvaged).and_then(|()| writer.count_on_from(&catalog_rows)))?;
-        new.write(|writer| writer.take_backup_marks(salvaged))?;
+        new.write(|writer| writer.take_backup_marks(salvaged).and_then(|()| writer.take_followed_places(salvaged)))?;
         // The page that remembered an erasure may be lost, and no copy must bring the text back.
         backups.iter().for_each(|backup| drop(backup.read(|backup| new.write(|writer| writer.take_removals(backup)))));
         let mut in_need = Vec::new();

@@ -1,0 +1,40 @@
+//! The hook and the MCP server in Claude Code.
+
+use serde_json::json;
+
+use super::ClaudeCode;
+use crate::agents::AgentHome;
+use crate::agents::integration::{CommandSpelling, ConfigEntry, ConfigFile, Content, InstalledHook, Integration};
+
+const FOLDER: &str = ".claude";
+const SETTINGS: &str = ".claude/settings.json";
+
+impl Integration for ClaudeCode {
+    fn own_folder(&self) -> &'static str {
+        FOLDER
+    }
+
+    fn config_files(&self, home: &AgentHome) -> Vec<ConfigFile> {
+        let settings = vec![
+            ConfigEntry::Hook { event: "Stop" },
+            // Without it the agent asks before each call, and refuses the call where it cannot ask.
+            ConfigEntry::Permission { list: "/permissions/allow", item: "mcp__threadkeep" },
+        ];
+        let server = ConfigEntry::Server {
+            table: "/mcpServers",
+            spelling: CommandSpelling::ProgramAndArgs,
+            defaults: vec![("type", json!("stdio"))],
+        };
+        // This file lies beside the agent's folder, unless the variable has moved that.
+        let state = if home.is_moved(FOLDER) { ".claude/.claude.json" } else { ".claude.json" };
+        vec![
+            ConfigFile::new(home.locate(SETTINGS), Content::Json(settings)),
+            ConfigFile::new(home.locate(state), Content::Json(vec![server])),
+        ]
+    }
+
+    fn obstacle(&self, home: &AgentHome, _: &InstalledHook) -> Option<String> {
+        let is_disabled = home.json_setting(SETTINGS, "/disableAllHooks") == Some(json!(true));
+        is_disabled.then(|| "`disableAllHooks` in its settings.json turns the hook off".to_owned())
+    }
+}

@@ -1,0 +1,156 @@
+//! Adds our entries to a settings file, finds them there, and takes them out.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, bail};
+use serde_json::{Value, json};
+
+use super::document::{Document, END_OF_LIST, ancestors};
+use crate::agents::integration::{CommandSpelling, ConfigEntry, Invocation, ListedHook, SERVER_NAME};
+
+/// The objects, lists and permissions that a file had before setup, by their pointers. An undo leaves them.
+pub type UsersOwn = BTreeSet<String>;
+
+impl ConfigEntry {
+    /// Adds it, or gives it this invocation. Returns a note if the user has something of their own in its place.
+    pub(super) fn add(&self, file: &mut dyn Document, agent: &str, ours: &Invocation) -> Result<Option<String>> {
+        self.check_shape(file)?;
+        let container = self.container();
+        match self {
+            Self::Hook { .. } => {
+                // A shell fails if the binary is gone, and some agents answer a failed hook with another turn.
+                let command = format!("{} || true", shell_words::join(ours.of_hook(agent)));
+                let found = self.hooks(file, agent);
+                if found.is_empty() {
+                    let group = json!({"hooks": [{"type": "command", "command": command}]});
+                    file.set(&format!("{container}/{END_OF_LIST}"), group)?;
+                }
+                for (ListedHook { group, index, .. }, _) in found.iter().filter(|(_, installed)| installed != ours) {
+                    file.set(&format!("{container}/{group}/hooks/{index}/command"), json!(command))?;
+                }
+            }
+            Self::Server { spelling, defaults, .. } => {
+                let (server, words) = (format!("{container}/{SERVER_NAME}"), ours.of_server());
+                let mut fields = match spelling {
+                    CommandSpelling::ProgramAndArgs => vec![("command", json!(words[0])), ("args", json!(words[1..]))],
+                    CommandSpelling::OneList => vec![("command", json!(words))],
+                };
+                match file.get(&server).map(|found| invocation_of_server(&found)) {
+                    None => fields.extend_from_slice(defaults),
+                    Some(None) => return Ok(Some(format!("your own MCP server named {SERVER_NAME} is kept as it is"))),
+                    Some(Some(installed)) if installed == *ours => fields.clear(),
+                    Some(Some(_)) => {}
+                }
+                for (name, value) in fields {
+                    file.set(&format!("{server}/{name}"), value)?;
+                }
+            }
+            Self::Permission { item, .. } => {
+                if position(file, &container, item).is_none() {
+                    file.set(&format!("{container}/{END_OF_LIST}"), json!(item))?;
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// Takes it out, and with it the objects and lists that were there only for it.
+    pub(super) fn remove(&self, file: &mut dyn Document, agent: &str, users_own: &UsersOwn) {
+        let container = self.container();
+        match self {
+            Self::Hook { .. } => {
+                let found = self.hooks(file, agent);
+                if found.is_empty() {
+                    return;
+                }
+                for (ListedHook { group, index, .. }, _) in found.iter().rev() {
+                    file.remove(&format!("{container}/{group}/hooks/{index}"));
+                    if file.is_empty(&format!("{container}/{group}/hooks")) {
+                        file.remove(&format!("{container}/{group}"));
+                    }
+                }
+            }
+            Self::Server { .. } => {
+                let server = format!("{container}/{SERVER_NAME}");
+                if file.get(&server).as_ref().and_then(invocation_of_server).is_none() {
+                    return;
+                }
+                file.remove(&server);
+            }
+            Self::Permission { item, .. } => match position(file, &container, item) {
+                Some(index) if !users_own.contains(&format!("{container}/{item}")) => {
+                    file.remove(&format!("{container}/{index}"));
+                }
+                _ => return,
+            },
+        }
+        for pointer in ancestors(&container) {
+            if !users_own.contains(pointer) && file.is_empty(pointer) {
+                file.remove(pointer);
+            }
+        }
+    }
+
+    /// What `file` has already of all that adding this entry would make.
+    pub(super) fn users_own(&self, file: &dyn Document) -> UsersOwn {
+        let container = self.container();
+        let mut own: UsersOwn = ancestors(&container).filter(|it| file.get(it).is_some()).map(str::to_owned).collect();
+        if let Self::Permission { item, .. } = self
+            && position(file, &container, item).is_some()
+        {
+            own.insert(format!("{container}/{item}"));
+        }
+        own
+    }
+
+    /// Those of the file's hooks that are ours, if this entry is a hook.
+    pub(super) fn hooks(&self, file: &dyn Document, agent: &str) -> Vec<(ListedHook, Invocation)> {
+        let (Self::Hook { .. }, Some(Value::Array(groups))) = (self, file.get(&self.container())) else {
+            return Vec::new();
+        };
+        let mut found = Vec::new();
+        for (group, members) in groups.iter().enumerate() {
+            for (index, fields) in members["hooks"].as_array().into_iter().flatten().enumerate() {
+                let words = shell_words::split(fields["command"].as_str().unwrap_or_default()).unwrap_or_default();
+                if let Some(invocation) = Invocation::find(&words, &["hook", agent]) {
+                    found.push((ListedHook { group, index, fields: fields.clone() }, invocation));
+                }
+            }
+        }
+        found
+    }
+
+    /// The object or list that it goes into.
+    fn container(&self) -> String {
+        match self {
+            Self::Hook { event } => format!("/hooks/{event}"),
+            Self::Server { table, .. } => (*table).to_owned(),
+            Self::Permission { list, .. } => (*list).to_owned(),
+        }
+    }
+
+    fn check_shape(&self, file: &dyn Document) -> Result<()> {
+        let container = self.container();
+        for pointer in ancestors(&container) {
+            let is_list = pointer == container && !matches!(self, Self::Server { .. });
+            let name = pointer[1..].replace('/', ".");
+            match file.get(pointer) {
+                Some(value) if is_list && !value.is_array() => bail!("its `{name}` is not a list"),
+                Some(value) if !is_list && !value.is_object() => bail!("its `{name}` is not an object"),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+fn position(file: &dyn Document, list: &str, item: &str) -> Option<usize> {
+    file.get(list)?.as_array()?.iter().position(|listed| listed == item)
+}
+
+/// None if it is not a server that setup could have written.
+fn invocation_of_server(server: &Value) -> Option<Invocation> {
+    let spelled = [&server["command"], &server["args"]].into_iter();
+    let words = spelled.flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
+    Invocation::find(&words.filter_map(Value::as_str).map(str::to_owned).collect::<Vec<_>>(), &["mcp"])
+}

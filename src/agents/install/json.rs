@@ -1,0 +1,121 @@
+//! Edits JSON, which may have comments and trailing commas.
+
+use std::fmt;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use jsonc_parser::ParseOptions;
+use jsonc_parser::cst::{CstInputValue, CstNode, CstObjectProp, CstRootNode};
+use serde_json::Value;
+
+use super::document::{Document, END_OF_LIST, names};
+
+/// No agent takes the library's other liberties, so a file that needs them is broken.
+const SYNTAX: ParseOptions = ParseOptions {
+    allow_comments: true,
+    allow_trailing_commas: true,
+    allow_loose_object_property_names: false,
+    allow_missing_commas: false,
+    allow_single_quoted_strings: false,
+    allow_hexadecimal_numbers: false,
+    allow_unary_plus_numbers: false,
+    allow_bare_decimal_point_numbers: false,
+    allow_non_finite_numbers: false,
+    allow_extended_string_escapes: false,
+};
+
+/// JavaScript writes half an emoji as a lone surrogate, which the library refuses. It is shown this disguise instead.
+const SURROGATE: &str = r"\ud";
+const DISGUISED_SURROGATE: &str = r"\u0000d";
+
+pub struct JsonDocument {
+    root: CstRootNode,
+    is_disguised: bool,
+}
+
+impl JsonDocument {
+    pub fn parse(text: &str) -> Result<Self> {
+        let is_disguised = text.contains(SURROGATE) && !text.contains(DISGUISED_SURROGATE);
+        let text = if is_disguised { &text.replace(SURROGATE, DISGUISED_SURROGATE) } else { text };
+        let root = CstRootNode::parse(text, &SYNTAX).map_err(|error| anyhow!("it is not valid JSON: {error}"))?;
+        ensure!(root.object_value_or_create().is_some(), "it is not a JSON object");
+        Ok(Self { root, is_disguised })
+    }
+
+    fn node(&self, pointer: &str) -> Option<CstNode> {
+        names(pointer).into_iter().try_fold(self.root.value()?, |node, name| child(&node, name))
+    }
+}
+
+impl Document for JsonDocument {
+    fn get(&self, pointer: &str) -> Option<Value> {
+        self.node(pointer).map(|node| node.to_serde_value().unwrap_or_default())
+    }
+
+    fn set(&mut self, pointer: &str, value: Value) -> Result<()> {
+        let (mut node, names) = (self.root.value().context("it is empty")?, names(pointer));
+        let mut rest = &names[..];
+        while let [name, below @ ..] = rest
+            && !below.is_empty()
+            && let Some(inner) = child(&node, name)
+        {
+            (node, rest) = (inner, below);
+        }
+        let [name, missing @ ..] = rest else { bail!("the whole file cannot be set") };
+        let value = missing.iter().rfold(input(value), |inner, &name| match name {
+            END_OF_LIST => CstInputValue::Array(vec![inner]),
+            name => CstInputValue::Object(vec![(name.to_owned(), inner)]),
+        });
+        if *name == END_OF_LIST {
+            node.as_array().context("a list is expected")?.append(value);
+        } else if let Some(property) = property(&node, name) {
+            property.set_value(value);
+        } else {
+            node.as_object().context("an object is expected")?.append(name, value);
+        }
+        Ok(())
+    }
+
+    fn remove(&mut self, pointer: &str) {
+        let Some(node) = self.node(pointer) else { return };
+        match node.parent().and_then(|parent| parent.as_object_prop()) {
+            Some(property) => property.remove(),
+            None => node.remove(),
+        }
+    }
+
+    fn is_empty(&self, pointer: &str) -> bool {
+        let text =
+            if pointer.is_empty() { Some(self.to_string()) } else { self.node(pointer).map(|it| it.to_string()) };
+        text.is_some_and(|text| matches!(&*text.split_whitespace().collect::<String>(), "{}" | "[]"))
+    }
+}
+
+impl fmt::Display for JsonDocument {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let text = self.root.to_string();
+        out.write_str(&if self.is_disguised { text.replace(DISGUISED_SURROGATE, SURROGATE) } else { text })
+    }
+}
+
+fn child(node: &CstNode, name: &str) -> Option<CstNode> {
+    match node.as_array() {
+        Some(list) => list.elements().into_iter().nth(name.parse().ok()?),
+        None => property(node, name)?.value(),
+    }
+}
+
+/// Of two with one name, the agents go by the last.
+fn property(node: &CstNode, name: &str) -> Option<CstObjectProp> {
+    node.as_object()?.properties().into_iter().rfind(|property| property.decoded_name().as_deref() == Some(name))
+}
+
+fn input(value: Value) -> CstInputValue {
+    match value {
+        Value::Null => CstInputValue::Null,
+        Value::Bool(value) => CstInputValue::Bool(value),
+        Value::Number(number) => CstInputValue::Number(number.to_string()),
+        Value::String(text) => CstInputValue::String(text),
+        Value::Array(items) => CstInputValue::Array(items.into_iter().map(input).collect()),
+        Value::Object(members) => CstInputValue::Object(members.into_iter().map(|(k, it)| (k, input(it))).collect()),
+    }
+}

@@ -1,0 +1,99 @@
+//! Edits TOML.
+
+use std::fmt;
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde_json::Value;
+use similar::{Algorithm, DiffTag, capture_diff_slices};
+use toml_edit::{DocumentMut, Item, Table, TableLike};
+
+use super::document::{Document, names};
+
+pub struct TomlDocument {
+    document: DocumentMut,
+    original: String,
+}
+
+impl TomlDocument {
+    pub fn parse(text: &str) -> Result<Self> {
+        // The library's own message quotes the line, which may hold a key.
+        let describe = |error: toml_edit::TomlError| {
+            let before = text.get(..error.span().unwrap_or_default().start).unwrap_or_default();
+            anyhow!("it is not valid TOML: {} on line {}", error.message(), before.matches('\n').count() + 1)
+        };
+        Ok(Self { document: text.parse().map_err(describe)?, original: text.to_owned() })
+    }
+}
+
+impl Document for TomlDocument {
+    fn get(&self, pointer: &str) -> Option<Value> {
+        toml::from_str::<Value>(&self.document.to_string()).ok()?.pointer(pointer).cloned()
+    }
+
+    fn set(&mut self, pointer: &str, value: Value) -> Result<()> {
+        let [tables @ .., last] = &names(pointer)[..] else { bail!("the whole file cannot be set") };
+        let mut table: &mut dyn TableLike = self.document.as_table_mut();
+        for name in tables {
+            if !table.contains_key(name) {
+                // It gets a heading only if it has values of its own.
+                let mut missing = Table::new();
+                missing.set_implicit(true);
+                table.insert(name, Item::Table(missing));
+            }
+            table = table.get_mut(name).and_then(Item::as_table_like_mut).context("a table is expected")?;
+        }
+        let mut value = toml_value(value)?;
+        match table.get_mut(last).and_then(Item::as_value_mut) {
+            Some(old) => {
+                *value.decor_mut() = old.decor().clone();
+                *old = value;
+            }
+            None => drop(table.insert(last, Item::Value(value))),
+        }
+        Ok(())
+    }
+
+    fn remove(&mut self, pointer: &str) {
+        let [tables @ .., last] = &names(pointer)[..] else { return };
+        let root: &mut dyn TableLike = self.document.as_table_mut();
+        if let Some(table) = tables.iter().try_fold(root, |table, name| table.get_mut(name)?.as_table_like_mut()) {
+            table.remove(last);
+        }
+    }
+
+    /// A table that we have made has no heading, and so is gone with its last member.
+    fn is_empty(&self, pointer: &str) -> bool {
+        pointer.is_empty() && self.document.to_string().trim().is_empty()
+    }
+}
+
+impl fmt::Display for TomlDocument {
+    /// The library ends every line with `\n`, so each line that it has kept is taken from the original.
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let edited = self.document.to_string();
+        let (old, new): (Vec<_>, Vec<_>) = (self.original.lines().collect(), edited.lines().collect());
+        let usual_end = if self.original.contains("\r\n") { "\r\n" } else { "\n" };
+        let old_with_ends: Vec<_> = self.original.split_inclusive('\n').collect();
+        for step in capture_diff_slices(Algorithm::Myers, &old, &new) {
+            let (tag, old_range, new_range) = step.as_tag_tuple();
+            for line in if tag == DiffTag::Equal { &old_with_ends[old_range] } else { &new[new_range] } {
+                write!(out, "{line}{}", if line.ends_with('\n') { "" } else { usual_end })?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn toml_value(value: Value) -> Result<toml_edit::Value> {
+    Ok(match value {
+        Value::String(text) => text.into(),
+        Value::Bool(value) => value.into(),
+        Value::Array(items) => items.into_iter().map(toml_value).collect::<Result<toml_edit::Array>>()?.into(),
+        Value::Object(members) => {
+            let members = members.into_iter().map(|(name, value)| Ok((name, toml_value(value)?)));
+            members.collect::<Result<toml_edit::InlineTable>>()?.into()
+        }
+        Value::Number(number) => number.as_i64().context("only whole numbers can be set")?.into(),
+        Value::Null => bail!("TOML has no null"),
+    })
+}

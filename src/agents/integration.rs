@@ -1,0 +1,149 @@
+//! What `threadkeep setup` puts into an agent, as data. `install` does the editing.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Agent, AgentHome};
+
+/// The name of our MCP server in every agent.
+pub const SERVER_NAME: &str = "threadkeep";
+
+/// An agent that can run a hook at the end of each turn, and start an MCP server.
+pub trait Integration: Agent {
+    /// The folder below a home that shows that the agent is in use.
+    fn own_folder(&self) -> &'static str;
+
+    /// Every file that setup may change, whichever version is installed, so that an undo finds them all.
+    fn config_files(&self, home: &AgentHome) -> Vec<ConfigFile>;
+
+    /// Why the agent will not run the installed hook, and what the user can do about it.
+    fn obstacle(&self, _home: &AgentHome, _hook: &InstalledHook) -> Option<String> {
+        None
+    }
+
+    /// What a user should know once the agent is set up.
+    fn advice(&self) -> Option<&'static str> {
+        None
+    }
+}
+
+pub struct ConfigFile {
+    pub path: PathBuf,
+    pub content: Content,
+    /// Whether this machine needs it. If not, setup takes out what it has put there before.
+    pub is_needed: fn(&AgentHome) -> bool,
+}
+
+impl ConfigFile {
+    pub fn new(path: PathBuf, content: Content) -> Self {
+        Self { path, content, is_needed: |_| true }
+    }
+
+    pub fn only_if(self, is_needed: fn(&AgentHome) -> bool) -> Self {
+        Self { is_needed, ..self }
+    }
+}
+
+pub enum Content {
+    /// Entries among the user's own, in JSON with or without comments.
+    Json(Vec<ConfigEntry>),
+    Toml(Vec<ConfigEntry>),
+    /// A plugin of ours, in JavaScript. Its line `const COMMAND = [];` is given the command.
+    Script(Purpose, &'static str),
+    /// Lines at the end of a text file.
+    Lines(Purpose, &'static str),
+}
+
+/// Places in a file are JSON pointers, such as `/permissions/allow`.
+pub enum ConfigEntry {
+    /// A hook in the shape that Claude Code began and others share: `hooks.EVENT[].hooks[].command`.
+    Hook { event: &'static str },
+    /// A member of `table`. It gets `defaults` once, and keeps what the user makes of them.
+    Server { table: &'static str, spelling: CommandSpelling, defaults: Vec<(&'static str, Value)> },
+    /// An item of `list` that lets the model call the server's tools.
+    Permission { list: &'static str, item: &'static str },
+}
+
+#[derive(Clone, Copy)]
+pub enum CommandSpelling {
+    /// `command` is the program, and `args` is a list.
+    ProgramAndArgs,
+    /// `command` is a list of all words.
+    OneList,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Purpose {
+    Hook,
+    Server,
+    Permission,
+    /// It keeps the hook from delaying the agent's start where there is no network.
+    OfflineStart,
+}
+
+impl Content {
+    pub fn purposes(&self) -> Vec<Purpose> {
+        let of_entry = |entry: &ConfigEntry| match entry {
+            ConfigEntry::Hook { .. } => Purpose::Hook,
+            ConfigEntry::Server { .. } => Purpose::Server,
+            ConfigEntry::Permission { .. } => Purpose::Permission,
+        };
+        match self {
+            Self::Json(entries) | Self::Toml(entries) => entries.iter().map(of_entry).collect(),
+            Self::Script(purpose, _) | Self::Lines(purpose, _) => vec![*purpose],
+        }
+    }
+}
+
+/// How an agent starts Threadkeep. The paths are absolute, as the agent has another folder and environment.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Invocation {
+    pub program: String,
+    pub database: String,
+    pub settings: Option<String>,
+}
+
+impl Invocation {
+    pub fn of_hook(&self, agent: &str) -> Vec<String> {
+        self.words(&["hook", agent])
+    }
+
+    pub fn of_server(&self) -> Vec<String> {
+        self.words(&["mcp"])
+    }
+
+    fn words(&self, subcommand: &[&str]) -> Vec<String> {
+        let settings = self.settings.iter().flat_map(|settings| ["--config", settings.as_str()]);
+        let words = [&[self.program.as_str()], subcommand, &["--db", self.database.as_str()]].concat();
+        words.into_iter().chain(settings).map(str::to_owned).collect()
+    }
+
+    /// Finds ours among the words of a command, whatever the binary is called and whatever the user has put around it.
+    pub fn find(words: &[String], subcommand: &[&str]) -> Option<Self> {
+        let start = (1..words.len()).find(|&at| words[at..].iter().take(subcommand.len()).eq(subcommand.iter()))?;
+        let [flag, database, rest @ ..] = &words[start + subcommand.len()..] else { return None };
+        let settings = match rest {
+            [flag, settings, ..] if flag == "--config" => Some(settings.clone()),
+            _ => None,
+        };
+        (flag == "--db").then(|| Self { program: words[start - 1].clone(), database: database.clone(), settings })
+    }
+}
+
+/// Our hook as an agent's file has it.
+pub struct InstalledHook {
+    pub path: PathBuf,
+    pub invocation: Invocation,
+    /// None for a script.
+    pub listed: Option<ListedHook>,
+}
+
+/// One of the hooks that a settings file lists for an event.
+pub struct ListedHook {
+    pub group: usize,
+    pub index: usize,
+    pub fields: Value,
+}

@@ -1,0 +1,81 @@
+//! Tells which of an agent's files have changed, with one `stat` for each and without opening any.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+use super::Agent;
+use super::discover::searched_listing;
+use super::kit::{DiskFile, Folder, Named, walk};
+use crate::model::hash::Hash;
+
+/// Made of the stamps of a file and of those that go with it, so it changes when any of them does.
+type Fingerprint = u64;
+
+/// The files at one of an agent's places. One that has only just changed has no fingerprint.
+pub struct Inventory {
+    files: Vec<(DiskFile, Option<Fingerprint>)>,
+}
+
+impl Inventory {
+    /// What cannot be listed is left out, and is for an import to report.
+    pub fn of(agent: &dyn Agent, place: &Path) -> Self {
+        let mut inventory = Self { files: Vec::new() };
+        match walk::open(place) {
+            Ok(Named::Folder(folder)) => inventory.add_folder(agent, &folder),
+            Ok(Named::File(database)) => {
+                // SQLite writes to a log beside the database.
+                let log = database.folder.look_up(&format!("{}-wal", database.name())).unwrap_or_default().files;
+                let fingerprint = sum(log.iter().chain([&database]).map(fingerprint_of));
+                inventory.files.push((database, fingerprint));
+            }
+            Err(_) => {}
+        }
+        // A newer reader may see more in the same files.
+        let version = format!("{} {}", env!("CARGO_PKG_VERSION"), agent.reader_version());
+        let version = Fingerprint::from_le_bytes(Hash::of(version.as_bytes()).prefix());
+        for fingerprint in inventory.files.iter_mut().filter_map(|(_, fingerprint)| fingerprint.as_mut()) {
+            *fingerprint ^= version;
+        }
+        inventory
+    }
+
+    fn add_folder(&mut self, agent: &dyn Agent, folder: &Folder) {
+        let listing = searched_listing(folder).unwrap_or_default();
+        let mut folders: HashMap<_, _> = listing.folders.into_iter().map(|folder| (folder.name(), folder)).collect();
+        let has_sidecar_folders = !folders.is_empty() && agent.layout().has_sidecar_folders;
+        for file in listing.files {
+            let sidecars = if has_sidecar_folders { folders.remove(&file.stem()) } else { None };
+            let fingerprint = sum([fingerprint_of(&file)].into_iter().chain(sidecars.as_ref().map(fingerprint_below)));
+            self.files.push((file, fingerprint));
+        }
+        folders.values().for_each(|folder| self.add_folder(agent, folder));
+    }
+
+    /// The fingerprints, to be kept, of all files but those to `look_at_again`.
+    pub fn to_bytes(&self, look_at_again: impl Fn(&DiskFile) -> bool) -> Vec<u8> {
+        let kept = self.files.iter().filter(|(file, _)| !look_at_again(file));
+        let mut fingerprints: Vec<_> = kept.filter_map(|(_, fingerprint)| *fingerprint).collect();
+        fingerprints.sort_unstable();
+        fingerprints.into_iter().flat_map(Fingerprint::to_le_bytes).collect()
+    }
+
+    /// The files that are new or different since [`Self::to_bytes`] gave `earlier`.
+    pub fn changed_since(&self, earlier: &[u8]) -> Vec<DiskFile> {
+        let known: HashSet<_> = earlier.as_chunks().0.iter().copied().map(Fingerprint::from_le_bytes).collect();
+        let changed = self.files.iter().filter(|(_, fingerprint)| fingerprint.is_none_or(|it| !known.contains(&it)));
+        changed.map(|(file, _)| file.clone()).collect()
+    }
+}
+
+fn fingerprint_of(file: &DiskFile) -> Option<Fingerprint> {
+    file.stamp().map(|stamp| Fingerprint::from_le_bytes(stamp.prefix()))
+}
+
+fn fingerprint_below(folder: &Folder) -> Option<Fingerprint> {
+    let listing = folder.list_where(|_| true).unwrap_or_default();
+    sum(listing.files.iter().map(fingerprint_of).chain(listing.folders.iter().map(fingerprint_below)))
+}
+
+fn sum(mut fingerprints: impl Iterator<Item = Option<Fingerprint>>) -> Option<Fingerprint> {
+    fingerprints.try_fold(0, |sum: Fingerprint, next| Some(sum.wrapping_add(next?)))
+}

@@ -1,0 +1,40 @@
+//! Catching up with the agents before a command that shows sessions. Its failures never fail that command.
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use super::context::Context;
+use super::{background, caretaker, failure, terminal};
+use crate::service::agents::following::{Followed, Urgency};
+use crate::service::task::{Cancellation, Task};
+
+/// What takes longer than this is finished in the background.
+const LIMIT: Duration = Duration::from_secs(2);
+
+pub fn before_command(context: &Context) {
+    // The command itself says why the store cannot be opened.
+    let Ok(service) = context.open() else { return };
+    let stop = Cancellation::default();
+    let task = Task::new(stop.clone(), |_| {});
+    match background::within(LIMIT, move || service.catch_up_with_agents(Urgency::SomebodyWaits, &task)) {
+        Some(Ok(Followed::NothingNew)) => {}
+        Some(Ok(Followed::TookIn)) => caretaker::back_up_later(&context.locations),
+        Some(Ok(Followed::StoreIsBusy)) | None => {
+            stop.cancel();
+            background::start(&["catch-up"], &context.locations).ok();
+            terminal::remark("note", "the latest turns may be missing; they are being imported in the background");
+        }
+        Some(Err(error)) => {
+            terminal::remark("note", &format!("the latest turns may be missing: {}", failure::explain(&error.into())));
+        }
+    }
+}
+
+/// `threadkeep catch-up`, which [`before_command`] starts.
+pub fn run(context: &Context) -> anyhow::Result<ExitCode> {
+    let service = context.open()?;
+    if let Some(_turn) = service.try_to_start_background_import()? {
+        service.catch_up_with_agents(Urgency::Background, &Task::default())?;
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,87 @@
+//! The hook that an agent runs at the end of a turn: taking the turn in, and noting how that went.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::following::{Followed, Urgency};
+use crate::agents::Agent;
+use crate::agents::kit::Depth;
+use crate::model::error::{Error, Result};
+use crate::model::problem::ProblemCode;
+use crate::model::time::Time;
+use crate::service::Service;
+use crate::service::task::Task;
+use crate::store::{create_private, sibling};
+
+/// When an agent's hook last ran. It is a file beside the database, since it has to tell of the database's failures.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct HookRuns {
+    pub last_run_at: Option<Time>,
+    pub last_failure: Option<HookFailure>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct HookFailure {
+    pub at: Time,
+    pub message: String,
+}
+
+impl Service {
+    /// Takes in the session that has the file `transcript`, with its subagents, and the latest in the agent's databases.
+    pub fn import_turn(
+        &self,
+        agent: &'static dyn Agent,
+        transcript: Option<&Path>,
+        urgency: Urgency,
+    ) -> Result<Followed> {
+        if !self.get_turn_to_import(urgency)? {
+            return Ok(Followed::StoreIsBusy);
+        }
+        let _turn = match urgency {
+            Urgency::Background => {
+                let lock = self.store().background_lock()?;
+                Some(lock.lock().map(|()| lock).map_err(Error::storage)?)
+            }
+            Urgency::SomebodyWaits => None,
+        };
+        let places = match transcript {
+            Some(transcript) => vec![transcript.to_owned()],
+            None => agent.layout().places()?.into_iter().filter(|it| it.is_database).map(|it| it.path).collect(),
+        };
+        let task = &Task::default();
+        let failures = self.import_unasked(self.find_in(agent, places, Depth::Latest, task)?.1.findings, task)?;
+        match failures.into_iter().find(|failure| failure.code != ProblemCode::Unfinished) {
+            Some(failure) => Err(failure.into()),
+            None => Ok(Followed::TookIn),
+        }
+    }
+}
+
+impl HookRuns {
+    pub fn load(database: &Path, agent: &dyn Agent) -> Self {
+        let bytes = std::fs::read(Self::path(database, agent)).unwrap_or_default();
+        serde_json::from_slice(&bytes).unwrap_or_default()
+    }
+
+    /// Notes a run that has just ended. It does not wait for the disk, as the agent is waiting.
+    pub fn note(database: &Path, agent: &dyn Agent, failure: Option<String>) -> std::io::Result<()> {
+        let (now, path) = (Time::now(), Self::path(database, agent));
+        let failure = failure.map(|message| HookFailure { at: now.clone(), message });
+        let last_failure = failure.or_else(|| Self::load(database, agent).last_failure);
+        let own = sibling(&path, &format!(".{}", std::process::id()));
+        create_private(&own)?;
+        std::fs::write(&own, serde_json::to_vec(&Self { last_run_at: Some(now), last_failure })?)?;
+        std::fs::rename(own, path)
+    }
+
+    /// The failure of the last run, if that failed.
+    pub fn current_failure(&self) -> Option<&HookFailure> {
+        self.last_failure.as_ref().filter(|failure| Some(&failure.at) == self.last_run_at.as_ref())
+    }
+
+    fn path(database: &Path, agent: &dyn Agent) -> PathBuf {
+        sibling(database, "-hooks").join(format!("{}.json", agent.name()))
+    }
+}

@@ -1,0 +1,375 @@
+//! `threadkeep setup`, its undo, its offer, and what `doctor` says of the hooks.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use pretty_assertions::assert_eq;
+use serde_json::{Value, json};
+
+use super::pty::Pty;
+use super::{Ran, claude_session, command, finish, import_all, install_script, json_of, ok, run};
+use crate::support::{Home, each, files, pick, write};
+
+const CLAUDE: &str = ".claude/settings.json";
+const CODEX: &str = ".codex/config.toml";
+const GEMINI: &str = ".gemini/settings.json";
+
+fn home_with_agents() -> Home {
+    let home = Home::new();
+    for (program, version) in
+        [("claude", "2.1"), ("codex", "0.1"), ("gemini", "0.7"), ("pi", "1.1"), ("opencode", "1.9")]
+    {
+        install_script(&home, program, &format!("echo {version}"));
+    }
+    home
+}
+
+fn text(home: &Home, file: &str) -> String {
+    fs::read_to_string(home.path(file)).unwrap()
+}
+
+fn settings(home: &Home, file: &str) -> Value {
+    serde_json::from_str(&text(home, file)).unwrap()
+}
+
+fn binary(home: &Home) -> String {
+    Path::new(home.command().get_program()).canonicalize().unwrap().to_str().unwrap().to_owned()
+}
+
+fn hook(home: &Home, agent: &str) -> Value {
+    let command =
+        format!("{} hook {agent} --db {} || true", shell_words::quote(&binary(home)), home.database().display());
+    json!([{"hooks": [{"type": "command", "command": command}]}])
+}
+
+/// Every file and folder of the home, without the database's.
+fn snapshot(home: &Home) -> BTreeMap<PathBuf, Option<String>> {
+    let (mut found, mut waiting) = (BTreeMap::new(), vec![home.path("")]);
+    while let Some(path) = waiting.pop() {
+        let below = fs::read_dir(&path).into_iter().flatten().map(|entry| entry.unwrap().path());
+        waiting.extend(below.filter(|it| *it != home.path("state")));
+        let content = fs::read(&path).ok().map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        found.insert(path, content);
+    }
+    found
+}
+
+/// Each file of a report with its action, by its path in the home.
+fn actions(home: &Home, report: &Value) -> Value {
+    let files = report["agents"].as_array().unwrap().iter().flat_map(|agent| agent["files"].as_array().unwrap());
+    let name = |file: &Value| file["path"].as_str().unwrap().replace(&format!("{}/", home.path("").display()), "");
+    files.map(|file| (name(file), file["action"].clone())).collect()
+}
+
+fn hook_health(home: &Home, agent: &str) -> Value {
+    let findings: Value = serde_json::from_str(&run(home, &["doctor", "--json"]).out).unwrap();
+    findings["hooks"].as_array().unwrap().iter().find(|hook| hook["agent"] == agent).unwrap().clone()
+}
+
+/// Runs Claude Code's hook as that agent does.
+fn end_turn(home: &Home, settings_file: &str, transcript: &Path) -> Ran {
+    let hook = settings(home, settings_file)["hooks"]["Stop"][0]["hooks"][0]["command"].clone();
+    let input = write(home.path("state/input"), json!({"transcript_path": transcript}).to_string());
+    let mut shell = Command::new("/bin/sh");
+    shell.env_clear().env("HOME", home.path("")).args(["-c", hook.as_str().unwrap()]);
+    finish(shell.stdin(fs::File::open(input).unwrap()))
+}
+
+#[test]
+fn every_agent_gets_the_hook_and_the_server_once_and_an_undo_leaves_nothing() {
+    let home = home_with_agents();
+    claude_session(&home, &["hello", "hi"]);
+    let before = snapshot(&home);
+
+    let report = json_of(&home, &["setup", "--yes"]);
+    let created = json!({
+        CLAUDE: "create", ".claude.json": "create", ".codex/hooks.json": "create", CODEX: "create", GEMINI: "create",
+        ".pi/agent/extensions/threadkeep.ts": "create", ".pi/agent/mcp.json": "create",
+        ".config/opencode/plugins/threadkeep.js": "create", ".config/opencode/opencode.json": "create",
+        ".config/opencode/.npmrc": "create",
+    });
+    assert_eq!(actions(&home, &report), created);
+    assert_eq!(each(&report["imported"][0]["sessions"], "status"), json!(["created"]));
+    assert_eq!(
+        report["agents"][1]["advice"],
+        json!(["the hook is not trusted yet: start Codex, type /hooks, and trust it"])
+    );
+
+    let (program, args) = (binary(&home), json!(["mcp", "--db", home.database()]));
+    let server = |key: &str, value: Value| json!({"threadkeep": {"command": program, "args": args, key: value}});
+    let allowed = json!({"allow": ["mcp__threadkeep"]});
+    assert_eq!(settings(&home, CLAUDE), json!({"hooks": {"Stop": hook(&home, "claude-code")}, "permissions": allowed}));
+    assert_eq!(settings(&home, ".claude.json"), json!({"mcpServers": server("type", json!("stdio"))}));
+    assert_eq!(settings(&home, ".codex/hooks.json"), json!({"hooks": {"Stop": hook(&home, "codex")}}));
+    let database = home.database().display().to_string();
+    assert_eq!(
+        text(&home, CODEX),
+        format!("[mcp_servers.threadkeep]\ncommand = {program:?}\nargs = [\"mcp\", \"--db\", {database:?}]\n")
+    );
+    let gemini =
+        json!({"hooks": {"AfterAgent": hook(&home, "gemini-cli")}, "mcpServers": server("trust", json!(true))});
+    assert_eq!(settings(&home, GEMINI), gemini);
+    assert_eq!(settings(&home, ".pi/agent/mcp.json"), json!({"mcpServers": server("exposure", json!("direct"))}));
+    let local = json!({"type": "local", "command": [program, "mcp", "--db", database]});
+    assert_eq!(settings(&home, ".config/opencode/opencode.json"), json!({"mcp": {"threadkeep": local}}));
+
+    let installed = snapshot(&home);
+    let again = actions(&home, &json_of(&home, &["setup", "--yes"]));
+    assert_eq!(again, created.as_object().unwrap().keys().map(|file| (file, "none")).collect::<Value>());
+    assert_eq!(snapshot(&home), installed);
+
+    for _ in 0..2 {
+        ok(&home, &["setup", "--undo", "--yes"]);
+        assert_eq!(snapshot(&home), before);
+    }
+    assert_eq!(each(&json_of(&home, &["list"])["sessions"], "displayTitle"), json!(["hello"]));
+}
+
+#[test]
+fn without_consent_it_shows_the_plan_and_changes_nothing() {
+    let home = Home::new();
+    write(home.path(CLAUDE), "{}");
+    let before = files(&home.path(""));
+    let ran = run(&home, &["setup"]);
+    let plan = [
+        "AGENT        ACTION  FILE                     FOR",
+        "Claude Code  edit    ~/.claude/settings.json  hook, permission",
+        "Claude Code  create  ~/.claude.json           MCP server",
+    ];
+    assert_eq!((ran.code, ran.out.lines().take(3).collect::<Vec<_>>()), (1, plan.to_vec()));
+    assert_eq!(ran.err, "threadkeep: nothing was changed, because there is no terminal to ask on; add --yes\n");
+    let planned: Value = serde_json::from_str(&run(&home, &["setup", "--json"]).out).unwrap();
+    assert_eq!(pick(&planned, &["applied", "imported"]), json!({"applied": false, "imported": null}));
+    assert!(!Pty::run(command(&home, &["setup"])).shows("Go ahead?").press("n\n").ends().success());
+    assert_eq!(files(&home.path("")), before);
+}
+
+#[test]
+fn the_rest_of_each_file_stays_as_it_was() {
+    let home = home_with_agents();
+    let claude = "\u{feff}{\r\n\t\"z\": 1.50,\r\n\t\"permissions\": {\r\n\t\t\"allow\": [\r\n\t\t\t\"Read\"\r\n\t\t]\r\n\t}\r\n}";
+    let gemini = "// mine\n{\n    \"hooks\": {\n        \"AfterAgent\": [\n            {\"hooks\": [{\"command\": \"say\"}]} // loud\n        ]\n    },\n    /* last */\n}\n";
+    let codex = "# mine\r\nmodel   = 'a' # best\n\r\n[mcp_servers.other]\r\ncommand = \"x\"\r\n\r\n[tui]\r\nb = 1";
+    let originals = [
+        (CLAUDE, claude),
+        (GEMINI, gemini),
+        ("dotfiles/codex.toml", codex),
+        (".claude.json", "{\n  \"half\": \"\\ud83d\",\n  \"key\": \"sk-of-the-user\",\n  \"mcpServers\": {}\n}"),
+        (".codex/hooks.json", ""),
+        (".config/opencode/opencode.jsonc", "{\n  // none yet\n}\n"),
+        (".config/opencode/.npmrc", "fund=false"),
+    ];
+    originals.iter().for_each(|(file, text)| drop(write(home.path(file), text)));
+    symlink("../dotfiles/codex.toml", home.path(CODEX)).unwrap();
+    fs::set_permissions(home.path(CODEX), PermissionsExt::from_mode(0o640)).unwrap();
+    let before = snapshot(&home);
+
+    ok(&home, &["setup", "--yes"]);
+    for (file, original) in originals {
+        let edited = text(&home, file);
+        let mut rest = edited.chars();
+        assert!(edited.contains("threadkeep") && original.chars().all(|old| rest.any(|new| new == old)), "{edited}");
+    }
+    assert!(!text(&home, CLAUDE).replace("\r\n", "").contains('\n'));
+    assert!(text(&home, CLAUDE).contains("\r\n\t\t\t\"Read\",\r\n\t\t\t\"mcp__threadkeep\"\r\n"));
+    assert!(text(&home, CODEX).contains("command = \"x\"\r\n\r\n[mcp_servers.threadkeep]\r\n"));
+    assert!(!text(&home, ".local/state/threadkeep/setup.json").contains("sk-of"));
+    assert!(home.path(CODEX).is_symlink() && !home.path(".config/opencode/opencode.json").exists());
+    assert_eq!(home.path(CODEX).metadata().unwrap().permissions().mode() & 0o777, 0o640);
+
+    ok(&home, &["setup", "--undo", "--yes"]);
+    assert_eq!((snapshot(&home), home.path(CODEX).is_symlink()), (before, true));
+}
+
+#[test]
+fn an_undo_keeps_what_the_user_has_changed_since() {
+    let home = home_with_agents();
+    write(home.path(CLAUDE), "{\n  \"hooks\": {},\n  \"permissions\": {\"allow\": [\"mcp__threadkeep\"]}\n}\n");
+    write(home.path(CODEX), "model = \"a\"\n");
+    ok(&home, &["setup", "--yes"]);
+    let edit = |file: &str, old: &str, new: &str| write(home.path(file), text(&home, file).replacen(old, new, 1));
+    edit(CLAUDE, "{\n", "{\n  \"model\": \"b\",\n");
+    edit(CODEX, "\"a\"", "\"b\" # better");
+    edit(GEMINI, "\"hooks\": [", "\"hooks\": [{\"command\": \"say\"},");
+    edit(".pi/agent/mcp.json", "direct", "scripts");
+    let script = edit(".pi/agent/extensions/threadkeep.ts", "2000", "3000");
+
+    let ran = run(&home, &["setup", "--undo", "--yes"]);
+    assert_eq!(
+        (ran.code, ran.err),
+        (1, format!("left alone: {}: you have edited it; delete it yourself\n", script.display()))
+    );
+    assert_eq!(
+        text(&home, CLAUDE),
+        "{\n  \"model\": \"b\",\n  \"hooks\": {},\n  \"permissions\": {\"allow\": [\"mcp__threadkeep\"]}\n}\n"
+    );
+    assert_eq!(text(&home, CODEX), "model = \"b\" # better\n");
+    assert_eq!(settings(&home, GEMINI), json!({"hooks": {"AfterAgent": [{"hooks": [{"command": "say"}]}]}}));
+    assert!(!home.path(".pi/agent/mcp.json").exists());
+}
+
+#[test]
+fn a_file_that_is_not_understood_is_left_alone_and_named() {
+    let home = home_with_agents();
+    let broken: [(&str, &[u8], &str); 7] = [
+        (CLAUDE, b"{\"permissions\": {\"allow\": \"all\"}}", "its `permissions.allow` is not a list"),
+        (".claude.json", b"{\"a\": 1 \"b\": 2}", "it is not valid JSON: Expected comma on line 1 column 8"),
+        (".codex/hooks.json", b"[]", "it is not a JSON object"),
+        (CODEX, b"mcp_servers = 1\n", "its `mcp_servers` is not an object"),
+        (".pi/agent/extensions/threadkeep.ts", b"// mine", "it was not written by setup"),
+        (".pi/agent/mcp.json", b"{\"caf\xe9\": 1}", "it is not UTF-8"),
+        (GEMINI, b"{}", "it is read-only"),
+    ];
+    broken.iter().for_each(|(file, bytes, _)| drop(write(home.path(file), bytes)));
+    fs::set_permissions(home.path(GEMINI), PermissionsExt::from_mode(0o444)).unwrap();
+    let own_server = r#"{"mcp": {"threadkeep": {"command": ["npx", "other"]}}}"#;
+    write(home.path(".config/opencode/opencode.json"), own_server);
+
+    let ran = run(&home, &["setup", "--yes"]);
+    let named = broken.map(|(file, _, why)| format!("left alone: {}: {why}\n", home.path(file).display()));
+    assert_eq!((ran.code, ran.err), (1, named.concat()));
+    assert!(ran.out.contains("opencode.json: your own MCP server named threadkeep is kept as it is"));
+    assert_eq!(hook_health(&home, "opencode")["state"], "notRunYet");
+    ok(&home, &["setup", "--undo", "--yes"]);
+    broken.iter().for_each(|(file, bytes, _)| assert_eq!(fs::read(home.path(file)).unwrap(), *bytes));
+    assert_eq!(text(&home, ".config/opencode/opencode.json"), own_server);
+}
+
+#[test]
+fn the_agents_variables_and_awkward_paths_are_honoured() {
+    let home = home_with_agents();
+    let (before, moved) = (snapshot(&home), home.path("it's \"here\""));
+    let database = home.path("state/my $HOME's `best` \\ \"one\".db");
+    let mut setup = command(&home, &["setup", "--yes", "--config", ".config/threadkeep/config.toml", "--db"]);
+    for variable in ["CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "PI_CODING_AGENT_DIR", "XDG_CONFIG_HOME"] {
+        setup.env(variable, moved.join(variable));
+    }
+    assert_eq!(finish(setup.arg(&database)).code, 0);
+    let written = [
+        "CLAUDE_CONFIG_DIR/.claude.json",
+        "CLAUDE_CONFIG_DIR/settings.json",
+        "CODEX_HOME/config.toml",
+        "CODEX_HOME/hooks.json",
+        "GEMINI_CLI_HOME/.gemini/settings.json",
+        "PI_CODING_AGENT_DIR/extensions/threadkeep.ts",
+        "PI_CODING_AGENT_DIR/mcp.json",
+        "XDG_CONFIG_HOME/opencode/.npmrc",
+        "XDG_CONFIG_HOME/opencode/opencode.json",
+        "XDG_CONFIG_HOME/opencode/plugins/threadkeep.js",
+    ];
+    assert_eq!(Vec::from_iter(files(&moved).into_keys()), written.map(PathBuf::from));
+    let codex: Value = toml::from_str(&fs::read_to_string(moved.join("CODEX_HOME/config.toml")).unwrap()).unwrap();
+    let args = json!(["mcp", "--db", database, "--config", home.path(".config/threadkeep/config.toml")]);
+    let env = json!({"XDG_CONFIG_HOME": moved.join("XDG_CONFIG_HOME")});
+    assert_eq!(codex["mcp_servers"]["threadkeep"], json!({"command": binary(&home), "args": args, "env": env}));
+
+    let transcript = write(home.path("state/a.jsonl"), crate::support::claude::chat(&["hello"]));
+    assert_eq!(end_turn(&home, "it's \"here\"/CLAUDE_CONFIG_DIR/settings.json", &transcript).out, "{}\n");
+    super::eventually(|| {
+        let listed = json_of(&home, &["list", "--db", database.to_str().unwrap()]);
+        if each(&listed["sessions"], "displayTitle") == json!(["hello"]) { Ok(()) } else { Err(listed) }
+    });
+
+    // Neither the variables nor the database have to be named again.
+    ok(&home, &["setup", "--undo", "--yes"]);
+    assert_eq!(snapshot(&home), before);
+}
+
+#[test]
+fn a_binary_that_has_moved_fails_no_agent_and_is_repaired() {
+    let home = home_with_agents();
+    write(home.path(CLAUDE), "{ }");
+    let (before, old) = (snapshot(&home), home.path("old binary"));
+    assert!(Command::new("cp").arg(binary(&home)).arg(&old).status().unwrap().success());
+    assert_eq!(finish(home.command_of(&old).args(["setup", "--yes"]).env("PATH", home.path("bin"))).code, 0);
+    fs::remove_file(&old).unwrap();
+
+    assert_eq!(end_turn(&home, CLAUDE, Path::new("/absent")).code, 0);
+    let problem = format!("{} is gone; `threadkeep setup` repairs the hook", old.display());
+    assert_eq!(pick(&hook_health(&home, "pi"), &["state", "problem"]), json!({"state": "broken", "problem": problem}));
+    assert_eq!(run(&home, &["doctor"]).code, 1);
+
+    ok(&home, &["setup", "--yes"]);
+    assert_eq!(settings(&home, CLAUDE)["hooks"]["Stop"], hook(&home, "claude-code"));
+    assert_eq!(
+        snapshot(&home).into_iter().find(|(_, text)| text.as_ref().is_some_and(|it| it.contains("old binary"))),
+        None
+    );
+    ok(&home, &["doctor"]);
+    ok(&home, &["setup", "--undo", "--yes"]);
+    assert_eq!(snapshot(&home), before);
+}
+
+#[test]
+fn a_newer_pi_gets_the_server_in_place_of_the_extension() {
+    let home = Home::new();
+    install_script(&home, "pi", "echo 0.73.1");
+    let (hook, client) = (".pi/agent/extensions/threadkeep.ts", ".pi/agent/extensions/threadkeep-mcp.ts");
+    assert_eq!(actions(&home, &json_of(&home, &["setup", "--yes"])), json!({hook: "create", client: "create"}));
+    install_script(&home, "pi", "echo 1.10.0");
+    let upgraded = json!({hook: "none", client: "delete", ".pi/agent/mcp.json": "create"});
+    assert_eq!(actions(&home, &json_of(&home, &["setup", "--yes"])), upgraded);
+}
+
+#[test]
+fn doctor_says_whether_each_hook_works_and_when_it_last_ran() {
+    let home = home_with_agents();
+    let state = |agent| hook_health(&home, agent)["state"].clone();
+    assert_eq!(state("claude-code"), "notInstalled");
+    ok(&home, &["setup", "--yes"]);
+    assert_eq!([state("claude-code"), state("codex")], ["notRunYet", "blocked"]);
+
+    end_turn(&home, CLAUDE, &write(home.path("a.jsonl"), "nonsense\n"));
+    let failed =
+        super::eventually(|| Some(hook_health(&home, "claude-code")).filter(|it| it["state"] == "broken").ok_or(()));
+    assert!(
+        failed["problem"]
+            .as_str()
+            .unwrap()
+            .starts_with(&format!("its last run failed: {}", home.path("a.jsonl").display()))
+    );
+    end_turn(&home, CLAUDE, &claude_session(&home, &["hello"]));
+    let mended = hook_health(&home, "claude-code");
+    assert_eq!(
+        pick(&mended, &["state", "lastFailure"]),
+        json!({"state": "working", "lastFailure": failed["lastFailure"]})
+    );
+    let minute = mended["lastRunAt"].as_str().unwrap()[..16].replace('T', " ");
+    assert!(
+        ok(&home, &["doctor"]).contains(&format!("claude-code  works      {minute}\ncodex        blocked    never\n"))
+    );
+
+    let turn_off = |file: &str, setting: &str| write(home.path(file), text(&home, file).replacen('{', setting, 1));
+    turn_off(CLAUDE, r#"{"disableAllHooks": true,"#);
+    turn_off(GEMINI, r#"{/* no */ "hooksConfig": {"enabled": false},"#);
+    assert_eq!([state("claude-code"), state("gemini-cli")], ["blocked", "blocked"]);
+}
+
+#[test]
+fn a_bare_first_start_offers_setup_once() {
+    for (answer, is_set_up) in [("y\n", true), ("n\n", false)] {
+        let home = Home::new();
+        write(home.path(CLAUDE), "{}");
+        let mut first = Pty::run(command(&home, &[]));
+        first.shows("Go ahead?").press(answer);
+        if is_set_up {
+            first.shows("Press Enter").press("\n");
+        }
+        assert!(first.shows("Sessions").press("\x1b").ends().success());
+        assert_eq!(text(&home, CLAUDE).contains("hook claude-code"), is_set_up);
+        assert!(Pty::run(command(&home, &[])).shows("Sessions").press("\x1b").ends().success());
+    }
+}
+
+#[test]
+fn a_user_who_has_sessions_is_only_told_of_setup() {
+    let home = Home::new();
+    claude_session(&home, &["hello"]);
+    import_all(&home);
+    let mut screen = Pty::run(command(&home, &[]));
+    assert!(screen.shows("▸ hello").press("\x1b").ends().success());
+    screen.shows("note: `threadkeep setup` keeps");
+}
