@@ -1,5 +1,6 @@
 //! Looks after the database while a command that writes runs, and when it ends.
 
+use std::process::Stdio;
 use std::time::Duration;
 
 use super::background;
@@ -59,7 +60,7 @@ pub fn back_up_later(locations: &Locations) {
 
 #[cfg_attr(not(unix), expect(unused_variables, reason = "only Unix lowers the priority"))]
 fn back_up_in_background(locations: &Locations) -> anyhow::Result<()> {
-    let process = background::start(&["backup", "--automatic"], locations)?;
+    let process = background::start(&["backup", "--automatic"], locations, Stdio::null())?;
     #[cfg(unix)]
     if let Some(process) = rustix::process::Pid::from_raw(process.cast_signed()) {
         rustix::process::setpriority_process(Some(process), 19).ok();

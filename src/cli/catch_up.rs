@@ -1,6 +1,6 @@
 //! Catching up with the agents before a command that shows sessions. Its failures never fail that command.
 
-use std::process::ExitCode;
+use std::process::{ExitCode, Stdio};
 use std::time::Duration;
 
 use super::context::Context;
@@ -14,6 +14,7 @@ const LIMIT: Duration = Duration::from_secs(2);
 pub fn before_command(context: &Context) {
     // The command itself says why the store cannot be opened.
     let Ok(service) = context.open() else { return };
+    service.wait_for_hooks();
     let stop = Cancellation::default();
     let task = Task::new(stop.clone(), |_| {});
     match background::within(LIMIT, move || service.catch_up_with_agents(Urgency::SomebodyWaits, &task)) {
@@ -21,7 +22,7 @@ pub fn before_command(context: &Context) {
         Some(Ok(Followed::TookIn)) => caretaker::back_up_later(&context.locations),
         Some(Ok(Followed::StoreIsBusy)) | None => {
             stop.cancel();
-            background::start(&["catch-up"], &context.locations).ok();
+            background::start(&["catch-up"], &context.locations, Stdio::null()).ok();
             terminal::remark("note", "the latest turns may be missing; they are being imported in the background");
         }
         Some(Err(error)) => {

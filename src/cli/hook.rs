@@ -6,7 +6,7 @@
 use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
+use std::process::{ExitCode, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow};
@@ -15,9 +15,10 @@ use serde::Deserialize;
 use super::context::Context;
 use super::{background, caretaker, failure, terminal};
 use crate::agents::{self, Agent};
+use crate::model::price;
 use crate::service::Service;
 use crate::service::agents::following::{Followed, Urgency};
-use crate::service::agents::hook::HookRuns;
+use crate::service::agents::hook::{self, HookRuns};
 use crate::service::connection::initialize::InitializeParams;
 use crate::service::connection::locations::Locations;
 
@@ -63,11 +64,14 @@ fn take_turn_in(agent: &'static dyn Agent, locations: &Locations) -> Result<()> 
     let (own_transcript, own_locations) = (transcript.clone(), locations.clone());
     let attempt = move || import(agent, own_transcript.as_deref(), &own_locations, Urgency::SomebodyWaits);
     // An attempt that is cut short ends with this process, and leaves the store as a crash would: whole.
-    if background::within(LIMIT, attempt).transpose()?.is_none_or(|outcome| outcome == Followed::StoreIsBusy) {
+    let outcome = background::within_unless(LIMIT, price::has_needed_library, attempt).transpose()?;
+    if outcome.is_none_or(|outcome| outcome == Followed::StoreIsBusy) {
         let mut arguments = ["hook", agent.name(), "--finish"].map(OsStr::new).to_vec();
         let transcript = transcript.map(std::path::absolute).transpose()?;
         arguments.extend(transcript.iter().map(|path| path.as_os_str()));
-        background::start(&arguments, locations).context("cannot go on in the background")?;
+        // As its stdin, the other process holds the lock from its very start.
+        let unfinished = hook::mark_unfinished(&locations.database()?).map_or_else(|_| Stdio::null(), Stdio::from);
+        background::start(&arguments, locations, unfinished).context("cannot go on in the background")?;
     }
     Ok(())
 }

@@ -3,6 +3,7 @@
 use super::models;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 
 use genai_prices::{PriceRequest, UsageKey};
@@ -40,6 +41,13 @@ struct NewerModel {
 static NEWER_MODELS: LazyLock<BTreeMap<String, NewerModel>> =
     LazyLock::new(|| toml::from_str(include_str!("newer_models.toml")).expect("a test reads this table"));
 
+static NEEDS_LIBRARY: AtomicBool = AtomicBool::new(false);
+
+/// Whether this process has asked the library for a price. The first time, it takes tens of milliseconds to load them all.
+pub fn has_needed_library() -> bool {
+    NEEDS_LIBRARY.load(Ordering::Relaxed)
+}
+
 impl Price {
     fn of(&self, tokens: Tokens) -> f64 {
         let cache_write = self.cache_write.unwrap_or(self.input);
@@ -70,6 +78,7 @@ pub fn list_cost(provider: Option<&str>, model: &str, tokens: Tokens, at: Option
         let higher = long_prompt.filter(|(threshold, _)| prompt > *threshold as f64);
         return Some(higher.map_or(*price, |(_, price)| price).of(tokens));
     }
+    NEEDS_LIBRARY.store(true, Ordering::Relaxed);
     // The library counts cached tokens as part of the input, and writes for an hour as part of all writes.
     let usage = genai_prices::Usage::from([
         (UsageKey::INPUT_TOKENS, prompt),

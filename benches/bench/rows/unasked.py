@@ -46,6 +46,7 @@ class _Home:
             with self.transcript.open("a", encoding="utf-8") as out:
                 out.writelines(json.dumps(line) + "\n" for line in next(self._turns))
             seconds, _ = timed(lambda: self.run(*arguments, stdin=stdin))
+            # `list` waits for a hook that has gone on in the background.
             expect("new entries", self._entry_count() - before, 2)
             return seconds
 

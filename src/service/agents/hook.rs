@@ -1,6 +1,8 @@
 //! The hook that an agent runs at the end of a turn: taking the turn in, and noting how that went.
 
+use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +15,10 @@ use crate::model::time::Time;
 use crate::service::Service;
 use crate::service::task::Task;
 use crate::store::{create_private, sibling};
+
+/// Each hook that goes on in the background holds a shared lock on this file.
+const UNFINISHED: &str = "unfinished";
+const PATIENCE_WITH_HOOKS: Duration = Duration::from_millis(500);
 
 /// When an agent's hook last ran. It is a file beside the database, since it has to tell of the database's failures.
 #[derive(Default, Serialize, Deserialize)]
@@ -28,7 +34,28 @@ pub struct HookFailure {
     pub message: String,
 }
 
+/// Commands wait a moment for as long as the file is open in any process.
+pub fn mark_unfinished(database: &Path) -> std::io::Result<File> {
+    let path = hooks_folder(database).join(UNFINISHED);
+    create_private(&path)?;
+    let mark = File::open(path)?;
+    mark.lock_shared().map(|()| mark)
+}
+
+pub(super) fn hooks_folder(database: &Path) -> PathBuf {
+    sibling(database, "-hooks")
+}
+
 impl Service {
+    /// Gives the hooks that go on in the background a moment to finish, so that their turns are seen.
+    pub fn wait_for_hooks(&self) {
+        let Ok(mark) = File::open(hooks_folder(&self.database).join(UNFINISHED)) else { return };
+        let start = Instant::now();
+        while matches!(mark.try_lock(), Err(TryLockError::WouldBlock)) && start.elapsed() < PATIENCE_WITH_HOOKS {
+            std::thread::sleep(Duration::from_millis(2));
+        }
+    }
+
     /// Takes in the session that has the file `transcript`, with its subagents, and the latest in the agent's databases.
     pub fn import_turn(
         &self,
@@ -82,6 +109,6 @@ impl HookRuns {
     }
 
     fn path(database: &Path, agent: &dyn Agent) -> PathBuf {
-        sibling(database, "-hooks").join(format!("{}.json", agent.name()))
+        hooks_folder(database).join(format!("{}.json", agent.name()))
     }
 }

@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::hook::HookRuns;
+use super::hook::{HookRuns, hooks_folder};
 use crate::agents::install::{self, Action, FileChange, Goal, Receipts};
 use crate::agents::integration::{InstalledHook, Integration, Invocation};
 use crate::agents::{AGENTS, AgentHome, Format, find_executable, is_executable};
 use crate::model::error::{Error, Result};
 use crate::service::Service;
 use crate::service::connection::locations::{Locations, state_folder};
-use crate::store::{create_private, sibling};
+use crate::store::create_private;
 
 /// What setup does, or has done, in one agent.
 #[derive(Serialize)]
@@ -149,7 +149,7 @@ impl Service {
     }
 
     fn offer_mark(&self) -> PathBuf {
-        sibling(&self.database, "-hooks").join("offered")
+        hooks_folder(&self.database).join("offered")
     }
 }
 

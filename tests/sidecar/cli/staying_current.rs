@@ -74,6 +74,16 @@ fn the_hook_takes_in_the_turn_and_its_subagents_and_no_other_session() {
 }
 
 #[test]
+fn a_turn_that_needs_the_table_of_prices_arrives_with_its_cost() {
+    let home = Home::new();
+    let usage = json!({"model": "claude-haiku-4-5", "usage": {"input_tokens": 100_000, "output_tokens": 0}});
+    let turn = [claude::record("user", "one", ""), claude::saying(claude::record("assistant", "1", "one"), usage)];
+    hook(&home, "claude-code", &turn_in(&write(claude_session(&home, &[]), claude::lines(&turn))));
+    await_prompts(&home, json!([1]));
+    assert_eq!(crate::support::rounded(home.query("SELECT total_cost FROM sessions")), json!([{"total_cost": 0.1}]));
+}
+
+#[test]
 fn a_long_session_that_the_hook_meets_first_arrives_whole() {
     let home = Home::new();
     hook(&home, "claude-code", &turn_in(&write(claude_session(&home, &[]), claude::long_chat(2000))));
