@@ -4,7 +4,7 @@
     export AGENT_PATH=$(tests/agents/install_agents.sh target/agents)
     cargo build && tests/agents/stay_current.py [--quick] [--target NAME] [--moved]
 
-The agent must also offer the MCP server's tools to its model, `doctor` must find that the hook works, and an undo must
+The model must also be able to call the MCP server, `doctor` must find that the hook works, and an undo must
 leave nothing of ours. The database has an awkward path. `--moved` moves every agent's folder by its variable.
 $THREADKEEP_BIN names another binary. Needs what run_agent.sh needs: Linux, root and iproute2.
 """
@@ -77,7 +77,9 @@ def check(name: str, folder: Path, is_moved: bool) -> None:
     findings = threadkeep(machine, "doctor")
     expect("sessions with subagents", findings["store"]["sessionCount"], 2 if name in WITH_SUBAGENTS else 1)
     expect("the hook", hook_state(machine, target.agent), "working")
-    expect("the model was told of the server", "search_sessions" in machine.log.read_text(encoding="utf-8"), True)
+
+    machine.run(*target.headless, *flags, "ASK_search #recall=absent")
+    expect("the server has answered the model", "No session matches" in json.dumps(machine.requests("turn")), True)
 
     undone = threadkeep(machine, "setup", "--undo", "--yes")["agents"]
     paths = [machine.home / Path(file["path"]).relative_to("/home/dev") for agent in undone for file in agent["files"]]

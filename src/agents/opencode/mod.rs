@@ -19,8 +19,8 @@ use std::io::Read;
 
 use super::Agent;
 use super::Layout;
-use super::kit::{AgentCopy, DiskFile, Findings, Input, Tool, Transcript, text_of_tag};
 use super::integration::Integration;
+use super::kit::{AgentCopy, DiskFile, Findings, Input, Tool, Transcript, text_of_tag};
 use super::{Confidence, Program};
 use crate::formats::lines;
 use crate::model::error::Result;

@@ -10,8 +10,8 @@ mod restore;
 mod resume;
 mod scan;
 mod screen;
-mod show;
 mod setup;
+mod show;
 mod staying_current;
 
 use std::os::unix::fs::PermissionsExt;
