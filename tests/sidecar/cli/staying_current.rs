@@ -233,7 +233,7 @@ fn a_mended_store_still_catches_up() {
     claude_session(&home, &["one", "1"]);
     import_all(&home);
     home.zero_page(home.page_of("entries"));
-    ok(&home, &["restore"]);
+    ok(&home, &["restore", "--yes"]);
     claude_session(&home, &["one", "1", "two"]);
     ok(&home, &["list"]);
     assert_eq!(prompts(&home), json!([2]));
