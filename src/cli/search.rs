@@ -47,6 +47,26 @@ pub struct Args {
     limit: NonZeroU32,
 }
 
+impl Args {
+    /// It blames the path or the hash only if nothing else can be the cause.
+    fn advice_without_matches(&self, matching: SearchMatch) -> &'static str {
+        let Scope { cwd, agent, since, before } = &self.scope;
+        let has_time = since.is_some() || before.is_some();
+        if has_time || cwd.is_some() || agent.is_some() || self.session.is_some() || self.role.is_some() {
+            return "none within the filters; try with fewer";
+        }
+        match (&self.words[..], &self.file, &self.commit) {
+            ([], Some(_), None) => "no call changed or read a file with this path",
+            ([], None, Some(_)) => "for a hash that no session printed, run this in the commit's repository",
+            (_, None, None) if matching == SearchMatch::Best => {
+                "try other words or another date, or end a word with * to match its start"
+            }
+            (_, None, None) => "whole words are matched; end one with * to match its start",
+            _ => "no session matches all that you gave; try the words, --file or --commit alone",
+        }
+    }
+}
+
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let service = context.open()?;
     let session_id = args.session.as_deref().map(|id| service.resolve(id)).transpose()?;
@@ -92,16 +112,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         out.flush()?;
         match sessions.first() {
             Some(first) => terminal::remark("to read a hit", &first.show_command()),
-            None if args.commit.is_some() => {
-                terminal::remark(
-                    "no matches",
-                    "for a hash that no session printed, run this in the commit's repository",
-                );
-            }
-            None if args.file.is_some() => {
-                terminal::remark("no matches", "no call changed or read a file with this path")
-            }
-            None => terminal::remark("no matches", "whole words are matched; end one with * to match its start"),
+            None => terminal::remark("no matches", args.advice_without_matches(matching)),
         }
         if has_hidden_calls {
             terminal::remark("more", "--session shows all calls of one session, and --limit more sessions");

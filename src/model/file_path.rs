@@ -18,6 +18,15 @@ pub fn starts_with_dots(path: &str) -> bool {
     matches!(path.split(['/', '\\']).next(), Some("." | ".."))
 }
 
+/// `path`, and if it is in the folder `home`, its other spelling: with `~/` or without.
+pub fn spellings(path: String, home: Option<&str>) -> Vec<String> {
+    let other = home.and_then(|home| match path.strip_prefix("~/") {
+        Some(below) => Some(join(home, below)),
+        None => Some(format!("~/{}", path.strip_prefix(home.trim_end_matches('/'))?.strip_prefix('/')?)),
+    });
+    [path].into_iter().chain(other).collect()
+}
+
 /// A file that a user asks for, by its absolute path or by the last names of that.
 #[derive(Debug)]
 pub struct SoughtFile {
@@ -25,10 +34,6 @@ pub struct SoughtFile {
 }
 
 impl SoughtFile {
-    pub fn new(path: &str) -> Self {
-        Self::any_of([path.to_owned()])
-    }
-
     /// One file that has several paths, which all end in the same name.
     pub fn any_of(paths: impl IntoIterator<Item = String>) -> Self {
         let key_of =
@@ -104,7 +109,11 @@ mod tests {
         ];
         for (sought, path, folders, expected) in cases {
             let folders: Vec<_> = folders.iter().map(ToString::to_string).collect();
-            assert_eq!(SoughtFile::new(sought).is_meant_by(path, &folders), expected, "{sought} and {path}");
+            assert_eq!(
+                SoughtFile::any_of([sought.to_owned()]).is_meant_by(path, &folders),
+                expected,
+                "{sought} and {path}"
+            );
         }
     }
 }

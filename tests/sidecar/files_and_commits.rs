@@ -125,6 +125,32 @@ fn a_file_is_found_after_its_project_has_moved_and_on_windows() {
 }
 
 #[test]
+fn a_file_in_the_home_folder_is_found_with_a_tilde_and_without() {
+    let mut sidecar = Sidecar::start();
+    let absolute = sidecar.home.path(".zshrc").to_str().unwrap().to_owned();
+    let calls = [shell("short", "echo x >> ~/.zshrc", ""), edit("long", &absolute), edit("other", ".zshrc")];
+    sidecar.create_in("/w/shop", "s", &calls.concat());
+    for path in ["~/.zshrc", &absolute] {
+        assert_eq!(found(&mut sidecar, json!({"file": path})), ["s long changed", "s short changed"]);
+    }
+}
+
+#[test]
+fn a_search_without_matches_blames_the_path_only_if_nothing_else_was_asked() {
+    let mut sidecar = Sidecar::start();
+    sidecar.create_in("/w/shop", "s", &edit("e", "cart.ts"));
+    for (arguments, advice) in [
+        ("--file tax.ts", "no call changed or read a file with this path"),
+        ("--file cart.ts --role user", "none within the filters; try with fewer"),
+        ("--file cart.ts absent", "no session matches all that you gave; try the words, --file or --commit alone"),
+        ("what happened in 1999", "try other words or another date, or end a word with * to match its start"),
+    ] {
+        let printed = sidecar.home.command().arg("search").args(arguments.split(' ')).output().unwrap();
+        assert_eq!(String::from_utf8(printed.stderr).unwrap(), format!("no matches: {advice}\n"));
+    }
+}
+
+#[test]
 fn an_acp_agent_may_name_a_file_only_beside_its_call_or_in_its_diff() {
     let acp = |id, of_call: Value, of_result: Value| {
         let entries = call(id, "tool", json!({"title": "Working"}), "Done").into_iter();

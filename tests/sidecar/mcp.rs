@@ -136,6 +136,8 @@ fn an_agent_finds_a_session_and_reads_it_and_changes_nothing() {
     let expected = "## user, 2026-03-01T10:00Z\nRound the cart total\n\n## call of Edit\nfile_path: cart.ts\n\n## result\nok\n\n\
                     ## call of Bash\ncommand: git commit\n\n## result\n[main 7a06504] Round\n\n## assistant\nDone\n\n";
     assert_eq!(joined(&client.pages("read_session", json!({"sessionId": "s", "around": "c"}))), expected);
+    // The user may hand on an id as the command line has shortened it.
+    assert_eq!(joined(&client.pages("read_session", json!({"sessionId": "s", "around": "as"}))), expected);
     assert_eq!(sidecar.bundle("s"), before);
 }
 

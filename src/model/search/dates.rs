@@ -80,7 +80,8 @@ fn relative_date(words: &[&str], today: Date) -> Option<(usize, Range<Date>)> {
 
 fn calendar_date(words: &[&str], previous: &str, today: Date) -> Option<(usize, Vec<Range<Date>>)> {
     let first = *words.first()?;
-    if first.contains('-') {
+    if first.contains(['-', '/']) {
+        let first = first.replace('/', "-");
         let day = first.parse().map(|day| Unit::Day.around(day));
         let days = day.or_else(|_| format!("{first}-01").parse().map(|day| Unit::Month.around(day)));
         return Some((1, vec![days.ok()?]));
@@ -201,6 +202,8 @@ mod tests {
             ("a couple of days ago", "4: 2026-04-14..2026-04-15"),
             ("a few days ago", "3: 2026-04-11..2026-04-15"),
             ("on 2026-03-04", "1: 2026-03-04..2026-03-05"),
+            ("on 2026/03/04", "1: 2026-03-04..2026-03-05"),
+            ("on 03/04/2026", "none"),
             ("on 2025-12", "1: 2025-12-01..2026-01-01"),
             ("in march", "1: 2026-03-01..2026-04-01 and 9 more"),
             ("of may 2023", "2: 2023-05-01..2023-06-01"),

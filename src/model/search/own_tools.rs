@@ -19,7 +19,7 @@ static OWN_COMMAND: LazyLock<Regex> = LazyLock::new(|| {
         [\s"'`]* ((\w+=\S* | env | time | timeout\s+\S+ | do | then) \s+)*
         ([^\s"']*[/\\])? threadkeep(\.exe)? ["']? \s+
         (--\S+ \s+ (\S+\s+)?)*                          # options before the subcommand
-        (search | show | list) \b"#;
+        (search | show | list | ls | export) \b"#;
     Regex::new(pattern).expect("the pattern is valid")
 });
 
@@ -96,6 +96,8 @@ mod tests {
             ("exec_command", json!({"cmd": "threadkeep list"})),
             ("shell", json!({"command": ["bash", "-lc", "threadkeep search tea"]})),
             shell("cd shop && NO_COLOR=1 ~/bin/threadkeep --db a.db search tea | head"),
+            shell("threadkeep ls"),
+            shell("threadkeep export 1a2b | head"),
             shell("for id in a b; do threadkeep show $id; done"),
         ];
         let others = [

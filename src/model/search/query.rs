@@ -80,9 +80,12 @@ impl Piece<'_> {
         }
     }
 
-    /// In lower case, without the punctuation around it. A quoted phrase gives an empty word.
+    /// In lower case, without the punctuation around it. A quoted phrase, and code such as `today()`, give an empty word.
     pub fn plain_word(&self) -> String {
-        let Self::Bare(text) = self else { return String::new() };
+        let text = match self {
+            Self::Bare(text) if !text.contains("()") && !text.contains('`') => text,
+            _ => return String::new(),
+        };
         let word = text.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
         word.trim_end_matches("'s").to_owned()
     }

@@ -221,6 +221,8 @@ mod tests {
             ("the cart last week*", "cart"),
             ("the cart in March?", "cart, [march]"),
             ("what did we work on yesterday", ""),
+            ("today()", "today"),
+            ("the `yesterday` column", "yesterday, column"),
             ("to be or", "[to], [be], [or]"),
             ("* \" ^", ""),
         ];

@@ -37,11 +37,15 @@ impl<'a> Transcript<'a> {
         self.every_entry.as_ref().map_or(self.stored.log.state.tip.length as usize, Vec::len)
     }
 
-    /// The number of the entry `id`. If a rewind has left that behind, all branches are included.
-    pub fn find(&mut self, id: &str) -> Result<usize> {
+    /// The number of the entry that has the id `start`, or is the only one whose id starts so, as the command line
+    /// prints it. If a rewind has left that behind, all branches are included.
+    pub fn find(&mut self, start: &str) -> Result<usize> {
         let unknown =
             || Error::invalid_param("around", "is no entry of this session; give an entryId of one of its hits");
-        let id = EntryId::try_from(id.to_owned()).map_err(|_| unknown())?;
+        let id = match &self.reader.entry_ids_starting_with(&self.stored.log, start, 2)?[..] {
+            [first, others @ ..] if others.is_empty() || first.as_str() == start => first.clone(),
+            _ => return Err(unknown()),
+        };
         if let Some(position) = self.reader.position(&self.stored.log, &id)? {
             return Ok(position as usize);
         }

@@ -11,6 +11,14 @@ pub struct SimpleCommand {
     /// The files after `>` and `>>`.
     pub outputs: Vec<String>,
     pub here_document: String,
+    /// What the bracket after it does, if one ends it.
+    pub subshell: Option<Subshell>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Subshell {
+    Starts,
+    Ends,
 }
 
 type Text<'a> = Peekable<Chars<'a>>;
@@ -26,6 +34,11 @@ pub fn split(line: &str) -> Vec<SimpleCommand> {
                 if next == '&' && text.peek() == Some(&'>') {
                     continue;
                 }
+                command.subshell = match next {
+                    '(' => Some(Subshell::Starts),
+                    ')' => Some(Subshell::Ends),
+                    _ => None,
+                };
                 commands.push(std::mem::take(&mut command));
                 if next == '\n' {
                     for (place, end) in std::mem::take(&mut awaited) {

@@ -1,8 +1,8 @@
 //! What the usual shell commands do to the files that they name, and whether they commit.
 
 use super::call::{CommitOutput, Intent};
-use super::command_line::{self, SimpleCommand};
-use crate::model::file_path::join;
+use super::command_line::{self, SimpleCommand, Subshell};
+use crate::model::file_path::{file_name, join};
 
 /// Words that come before the program.
 const PREFIXES: &[&str] = &["sudo", "env", "time", "command", "if", "then", "else", "do", "!", "{"];
@@ -10,7 +10,9 @@ const SHELLS: &[&str] = &["sh", "bash", "zsh", "dash", "pwsh", "powershell"];
 const READERS: &[&str] = &["cat", "head", "tail", "nl", "less", "more", "bat", "tac", "get-content", "type"];
 /// Their first operand is a pattern or a program, and the others are files.
 const FILTERS: &[&str] = &["sed", "awk", "perl", "grep", "rg", "jq"];
-const CHANGERS: &[&str] = &["tee", "rm", "mv", "touch", "set-content", "add-content", "remove-item"];
+/// The options of `grep` and `rg` that a count follows.
+const COUNT_OPTIONS: &[&str] = &["-A", "-B", "-C", "-m"];
+const CHANGERS: &[&str] = &["tee", "rm", "touch", "set-content", "add-content", "remove-item"];
 /// With these, git prints the hashes of commits that are already there.
 const GIT_HISTORY: &[&str] = &["log", "show", "rev-parse", "reflog"];
 const GIT_COMMITTING: &[&str] = &["commit", "cherry-pick", "revert", "merge", "rebase"];
@@ -31,20 +33,23 @@ struct Shell<'a> {
 
 impl Shell<'_> {
     fn run(&mut self, line: &str, depth: usize) {
-        for SimpleCommand { words, inputs, outputs, here_document } in command_line::split(line) {
+        // A `cd` ends with its shell, and with its brackets.
+        let (first_folder, mut outer_folders) = (self.folder.clone(), Vec::new());
+        for SimpleCommand { words, inputs, outputs, here_document, subshell } in command_line::split(line) {
             self.read(&inputs);
             self.change(&outputs);
             let mut words =
                 words.iter().map(String::as_str).skip_while(|word| PREFIXES.contains(word) || word.contains('='));
             let (program, arguments) = (program_name(words.next().unwrap_or_default()), words.collect::<Vec<_>>());
-            let operands: Vec<_> = arguments.iter().copied().filter(|word| !word.starts_with('-')).collect();
+            let operands = operands_among(&arguments);
             match (program.as_str(), &operands[..]) {
                 ("cd", [folder, ..]) => self.folder = join(&self.folder, folder),
                 ("git", _) => self.git(&arguments),
                 ("apply_patch", _) => {
                     self.intent.add_patch(operands.first().map_or(&here_document, |it| it), &self.folder)
                 }
-                ("cp", [.., target]) => self.change(&[target]),
+                ("cp", [sources @ .., target]) => self.change(&destinations(sources, target)),
+                ("mv", _) => self.change(&moved_files(&operands)),
                 ("sed" | "perl", [_, files @ ..]) if arguments.iter().any(|word| edits_in_place(word)) => {
                     // BSD's sed takes an empty suffix before its program.
                     self.change(if operands[0].is_empty() { files.get(1..).unwrap_or_default() } else { files });
@@ -59,7 +64,13 @@ impl Shell<'_> {
                 }
                 _ => {}
             }
+            match subshell {
+                Some(Subshell::Starts) => outer_folders.push(self.folder.clone()),
+                Some(Subshell::Ends) if let Some(outer) = outer_folders.pop() => self.folder = outer,
+                _ => {}
+            }
         }
+        self.folder = first_folder;
     }
 
     fn git(&mut self, mut arguments: &[&str]) {
@@ -85,8 +96,9 @@ impl Shell<'_> {
             }
             self.has_shown_history = true;
         } else if matches!(action, "rm" | "mv") && !rest.contains(&"--cached") {
-            let files = rest.iter().filter(|word| !word.starts_with('-'));
-            self.change(&files.map(|file| join(&folder, file)).collect::<Vec<_>>());
+            let operands = operands_among(rest);
+            let files = if action == "mv" { moved_files(&operands) } else { owned(&operands) };
+            self.change(&files.iter().map(|file| join(&folder, file)).collect::<Vec<_>>());
         }
     }
 
@@ -103,12 +115,38 @@ impl Shell<'_> {
     }
 }
 
-/// Leaves out an option's count, devices, and what only the shell could have expanded.
+/// Leaves out options, and the counts that would be taken for the pattern of a search.
+fn operands_among<'a>(arguments: &[&'a str]) -> Vec<&'a str> {
+    let is_count =
+        |index: usize| index > 0 && COUNT_OPTIONS.contains(&arguments[index - 1]) && is_number(arguments[index]);
+    let operands = arguments.iter().enumerate().filter(|&(index, word)| !word.starts_with('-') && !is_count(index));
+    operands.map(|(_, word)| *word).collect()
+}
+
+fn is_number(word: &str) -> bool {
+    word.parse::<u64>().is_ok()
+}
+
+/// Where `cp` or `mv` puts `sources`. Only the way it is written can tell that `target` is a folder.
+fn destinations(sources: &[&str], target: &str) -> Vec<String> {
+    let is_folder = sources.len() > 1 || target.ends_with('/') || matches!(file_name(target), "." | "..");
+    if is_folder { sources.iter().map(|source| join(target, file_name(source))).collect() } else { owned(&[target]) }
+}
+
+/// A move changes a file under its old path and under its new one.
+fn moved_files(operands: &[&str]) -> Vec<String> {
+    let [sources @ .., target] = operands else { return Vec::new() };
+    [owned(sources), destinations(sources, target)].concat()
+}
+
+fn owned(words: &[&str]) -> Vec<String> {
+    words.iter().map(ToString::to_string).collect()
+}
+
+/// Leaves out numbers, devices, and what only the shell could have expanded.
 fn files_among(operands: &[impl AsRef<str>], folder: &str) -> Vec<String> {
     let is_file = |word: &&str| {
-        !word.bytes().all(|byte| byte.is_ascii_digit())
-            && !word.starts_with("/dev/")
-            && !word.contains(['$', '*', '`', '\n'])
+        !word.is_empty() && !is_number(word) && !word.starts_with("/dev/") && !word.contains(['$', '*', '`', '\n'])
     };
     operands.iter().map(AsRef::as_ref).filter(is_file).map(|file| join(folder, file)).collect()
 }
@@ -148,6 +186,11 @@ mod tests {
                 &["a.ts"],
             ),
             ("echo 'cat a.ts > b.ts'; ls a.ts; git add a.ts; rm $x *.o", &[], &[]),
+            ("(cd a && (cd b; rm c.ts); rm d.ts); sh -c 'cd e'; rm f.ts", &["a/b/c.ts", "a/d.ts", "f.ts"], &[]),
+            ("cd a; case $x in y) rm b.ts;; esac; rm c.ts", &["a/b.ts", "a/c.ts"], &[]),
+            ("cp src/a.ts lib/; cp b.ts c.ts lib; cp ../d.ts .", &["lib/a.ts", "lib/b.ts", "lib/c.ts", "./d.ts"], &[]),
+            ("mv a.ts lib/; git mv -f b.ts lib/; mv", &["a.ts", "lib/a.ts", "b.ts", "lib/b.ts"], &[]),
+            ("grep -A 3 a.ts b.ts; grep 404 c.ts; grep -n 404 d.ts", &[], &["b.ts", "c.ts", "d.ts"]),
             ("cat 'unfinished <<", &[], &["unfinished <<"]),
             ("<< > \\", &[r"\"], &[]),
         ];

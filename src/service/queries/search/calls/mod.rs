@@ -6,7 +6,7 @@ mod git;
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::num::NonZeroU32;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -86,7 +86,8 @@ fn sought_file(path: &str, params: &SearchParams) -> Result<SoughtFile> {
         return Err(Error::invalid_param("file", "must end in a file's name, with a letter or digit in it"));
     }
     let folder = if file_path::starts_with_dots(path) { folder_of(params) } else { PathBuf::new() };
-    Ok(SoughtFile::new(&file_path::join(&folder.to_string_lossy(), path)))
+    let (path, home) = (file_path::join(&folder.to_string_lossy(), path), std::env::home_dir());
+    Ok(SoughtFile::any_of(file_path::spellings(path, home.as_deref().and_then(Path::to_str))))
 }
 
 fn checked_hash(hash: &str) -> Result<String> {
