@@ -147,3 +147,9 @@ pub struct ListedHook {
     pub index: usize,
     pub fields: Value,
 }
+
+impl ListedHook {
+    pub fn command(&self) -> &str {
+        self.fields["command"].as_str().unwrap_or_default()
+    }
+}

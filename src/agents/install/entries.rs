@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
 use super::document::{Document, END_OF_LIST, ancestors};
+use super::hook_command;
 use crate::agents::integration::{CommandSpelling, ConfigEntry, Invocation, ListedHook, SERVER_NAME};
 
 /// The objects, lists and permissions that a file had before setup, by their pointers. An undo leaves them.
@@ -18,15 +19,16 @@ impl ConfigEntry {
         let container = self.container();
         match self {
             Self::Hook { .. } => {
-                // A shell fails if the binary is gone, and some agents answer a failed hook with another turn.
-                let command = format!("{} || true", shell_words::join(ours.of_hook(agent)));
                 let found = self.hooks(file, agent);
                 if found.is_empty() {
-                    let group = json!({"hooks": [{"type": "command", "command": command}]});
+                    let group = json!({"hooks": [{"type": "command", "command": hook_command::new(agent, ours)}]});
                     file.set(&format!("{container}/{END_OF_LIST}"), group)?;
                 }
-                for (ListedHook { group, index, .. }, _) in found.iter().filter(|(_, installed)| installed != ours) {
-                    file.set(&format!("{container}/{group}/hooks/{index}/command"), json!(command))?;
+                for (hook, installed) in found.iter().filter(|(_, installed)| installed != ours) {
+                    let Some(command) = hook_command::repaired(hook.command(), agent, installed, ours) else {
+                        return Ok(Some("your own command for the hook is kept as it is".to_owned()));
+                    };
+                    file.set(&format!("{container}/{}/hooks/{}/command", hook.group, hook.index), json!(command))?;
                 }
             }
             Self::Server { spelling, defaults, .. } => {
@@ -55,15 +57,19 @@ impl ConfigEntry {
     }
 
     /// Takes it out, and with it the objects and lists that were there only for it.
-    pub(super) fn remove(&self, file: &mut dyn Document, agent: &str, users_own: &UsersOwn) {
+    pub(super) fn remove(&self, file: &mut dyn Document, agent: &str, users_own: &UsersOwn) -> Result<()> {
         let container = self.container();
         match self {
             Self::Hook { .. } => {
                 let found = self.hooks(file, agent);
                 if found.is_empty() {
-                    return;
+                    return Ok(());
                 }
-                for (ListedHook { group, index, .. }, _) in found.iter().rev() {
+                for (hook @ ListedHook { group, index, .. }, installed) in found.iter().rev() {
+                    if let Some(rest) = hook_command::users_part(hook.command(), agent, installed) {
+                        file.set(&format!("{container}/{group}/hooks/{index}/command"), json!(rest))?;
+                        continue;
+                    }
                     file.remove(&format!("{container}/{group}/hooks/{index}"));
                     if file.is_empty(&format!("{container}/{group}/hooks")) {
                         file.remove(&format!("{container}/{group}"));
@@ -73,7 +79,7 @@ impl ConfigEntry {
             Self::Server { .. } => {
                 let server = format!("{container}/{SERVER_NAME}");
                 if file.get(&server).as_ref().and_then(invocation_of_server).is_none() {
-                    return;
+                    return Ok(());
                 }
                 file.remove(&server);
             }
@@ -81,7 +87,7 @@ impl ConfigEntry {
                 Some(index) if !users_own.contains(&format!("{container}/{item}")) => {
                     file.remove(&format!("{container}/{index}"));
                 }
-                _ => return,
+                _ => return Ok(()),
             },
         }
         for pointer in ancestors(&container) {
@@ -89,6 +95,7 @@ impl ConfigEntry {
                 file.remove(pointer);
             }
         }
+        Ok(())
     }
 
     /// What `file` has already of all that adding this entry would make.
@@ -111,9 +118,9 @@ impl ConfigEntry {
         let mut found = Vec::new();
         for (group, members) in groups.iter().enumerate() {
             for (index, fields) in members["hooks"].as_array().into_iter().flatten().enumerate() {
-                let words = shell_words::split(fields["command"].as_str().unwrap_or_default()).unwrap_or_default();
-                if let Some(invocation) = Invocation::find(&words, &["hook", agent]) {
-                    found.push((ListedHook { group, index, fields: fields.clone() }, invocation));
+                let hook = ListedHook { group, index, fields: fields.clone() };
+                if let Some(invocation) = hook_command::invocation_in(hook.command(), agent) {
+                    found.push((hook, invocation));
                 }
             }
         }
@@ -152,5 +159,6 @@ fn position(file: &dyn Document, list: &str, item: &str) -> Option<usize> {
 fn invocation_of_server(server: &Value) -> Option<Invocation> {
     let spelled = [&server["command"], &server["args"]].into_iter();
     let words = spelled.flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
-    Invocation::find(&words.filter_map(Value::as_str).map(str::to_owned).collect::<Vec<_>>(), &["mcp"])
+    let words: Vec<_> = words.filter_map(Value::as_str).map(str::to_owned).collect();
+    Invocation::find(&words, &["mcp"]).filter(|found| found.of_server() == words)
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstNode, CstObjectProp, CstRootNode};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::document::{Document, END_OF_LIST, names};
 
@@ -44,6 +44,18 @@ impl JsonDocument {
     fn node(&self, pointer: &str) -> Option<CstNode> {
         names(pointer).into_iter().try_fold(self.root.value()?, |node, name| child(&node, name))
     }
+
+    /// Adds `member` to an object or a list, on the same line. The library would spread that over several.
+    fn append_in_line(&mut self, container: &CstNode, member: &str) -> Result<()> {
+        let mut text = self.root.to_string();
+        let comma = if text.contains("\": ") { ", " } else { "," };
+        match container.children_exclude_trivia_and_tokens().last() {
+            Some(last) => text.insert_str(start_of(last) + last.to_string().len(), &format!("{comma}{member}")),
+            None => text.insert_str(start_of(container) + "{".len(), member),
+        }
+        self.root = CstRootNode::parse(&text, &SYNTAX).map_err(|error| anyhow!("it could not be edited: {error}"))?;
+        Ok(())
+    }
 }
 
 impl Document for JsonDocument {
@@ -61,16 +73,24 @@ impl Document for JsonDocument {
             (node, rest) = (inner, below);
         }
         let [name, missing @ ..] = rest else { bail!("the whole file cannot be set") };
-        let value = missing.iter().rfold(input(value), |inner, &name| match name {
-            END_OF_LIST => CstInputValue::Array(vec![inner]),
-            name => CstInputValue::Object(vec![(name.to_owned(), inner)]),
+        let value = missing.iter().rfold(value, |inner, &name| match name {
+            END_OF_LIST => json!([inner]),
+            name => json!({name: inner}),
         });
         if *name == END_OF_LIST {
-            node.as_array().context("a list is expected")?.append(value);
+            let list = node.as_array().context("a list is expected")?;
+            if is_on_one_line(&node) {
+                return self.append_in_line(&node, &value.to_string());
+            }
+            list.append(input(value));
         } else if let Some(property) = property(&node, name) {
-            property.set_value(value);
+            property.set_value(input(value));
         } else {
-            node.as_object().context("an object is expected")?.append(name, value);
+            let object = node.as_object().context("an object is expected")?;
+            if is_on_one_line(&node) {
+                return self.append_in_line(&node, &format!("{}:{value}", json!(name)));
+            }
+            object.append(name, input(value));
         }
         Ok(())
     }
@@ -95,6 +115,22 @@ impl fmt::Display for JsonDocument {
         let text = self.root.to_string();
         out.write_str(&if self.is_disguised { text.replace(DISGUISED_SURROGATE, SURROGATE) } else { text })
     }
+}
+
+/// Whether no line ends between the members of an object or a list. An empty one goes by what it lies in.
+fn is_on_one_line(container: &CstNode) -> bool {
+    if container.children().iter().any(CstNode::is_newline) {
+        return false;
+    }
+    let outer = || container.ancestors().find(|outer| outer.is_object() || outer.is_array());
+    !container.children_exclude_trivia_and_tokens().is_empty()
+        || outer().is_some_and(|outer| is_on_one_line(&outer.into()))
+}
+
+/// The offset of `node` in the document's text.
+fn start_of(node: &CstNode) -> usize {
+    let before: usize = node.previous_siblings().map(|sibling| sibling.to_string().len()).sum();
+    before + node.parent().map_or(0, |parent| start_of(&parent.into()))
 }
 
 fn child(node: &CstNode, name: &str) -> Option<CstNode> {

@@ -6,6 +6,7 @@
 mod disk;
 mod document;
 mod entries;
+mod hook_command;
 mod json;
 mod receipts;
 mod text;
@@ -155,8 +156,10 @@ impl FileChange {
     /// Makes the change. A file that cannot be written is left alone; only a failure to keep the receipts is an error.
     pub fn apply(&mut self, receipts: &mut Receipts) -> Result<()> {
         let Some(Write { path, text, receipt }) = self.write.take() else { return Ok(()) };
-        if receipt.is_some() {
-            // No file is changed unless its receipt can be kept.
+        let is_first_change = !receipts.files.contains_key(&path);
+        if let Some(receipt) = &receipt {
+            // The receipt comes first, so that a setup which is killed can be undone. An earlier one serves as well.
+            receipts.files.entry(path.clone()).or_insert_with(|| receipt.clone());
             receipts.note_missing_folders(&path);
             receipts.save()?;
         }
@@ -168,7 +171,12 @@ impl FileChange {
         match (written, receipt) {
             (Ok(()), Some(receipt)) => drop(receipts.files.insert(path, receipt)),
             (Ok(()), None) => drop(receipts.files.remove(&path)),
-            (Err(why), _) => (self.action, self.notes) = (Action::LeaveAlone, vec![format!("{why:#}")]),
+            (Err(why), _) => {
+                if is_first_change {
+                    receipts.files.remove(&path);
+                }
+                (self.action, self.notes) = (Action::LeaveAlone, vec![format!("{why:#}")]);
+            }
         }
         receipts.save()
     }

@@ -22,7 +22,7 @@ pub struct Receipts {
     made_folders: BTreeSet<PathBuf>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Receipt {
     pub agent: String,
@@ -32,7 +32,7 @@ pub(super) struct Receipt {
     pub users_own: UsersOwn,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Replacement {
     start: usize,
     end: usize,

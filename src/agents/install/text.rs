@@ -59,10 +59,9 @@ impl Content {
         edited: Edited,
     ) -> Result<Option<String>> {
         Ok(match self {
-            Self::Json(entries) | Self::Toml(entries) => Some(self.edit(text, |file| {
-                entries.iter().for_each(|entry| entry.remove(file, agent, users_own));
-                Ok(())
-            })?),
+            Self::Json(entries) | Self::Toml(entries) => {
+                Some(self.edit(text, |file| entries.iter().try_for_each(|entry| entry.remove(file, agent, users_own)))?)
+            }
             Self::Script(_, template) if !has_heading_of(text, template) => Some(text.to_owned()),
             Self::Script(..) if edited == Edited::Yes => bail!("you have edited it; delete it yourself"),
             Self::Script(..) => None,

@@ -12,6 +12,8 @@ use super::document::{Document, names};
 pub struct TomlDocument {
     document: DocumentMut,
     original: String,
+    /// The original as the library writes it, which ends every line with `\n` and gathers dotted keys.
+    unedited: String,
 }
 
 impl TomlDocument {
@@ -21,13 +23,33 @@ impl TomlDocument {
             let before = text.get(..error.span().unwrap_or_default().start).unwrap_or_default();
             anyhow!("it is not valid TOML: {} on line {}", error.message(), before.matches('\n').count() + 1)
         };
-        Ok(Self { document: text.parse().map_err(describe)?, original: text.to_owned() })
+        let document: DocumentMut = text.parse().map_err(describe)?;
+        Ok(Self { unedited: document.to_string(), document, original: text.to_owned() })
+    }
+
+    /// The original, changed in the lines in which `after` differs from `before`. No line of comment is taken out.
+    fn original_with_changes(&self, before: &str, after: &str) -> String {
+        let (before, after): (Vec<_>, Vec<_>) = (before.lines().collect(), after.lines().collect());
+        let original: Vec<_> = self.original.split_inclusive('\n').collect();
+        let mut lines: Vec<&str> = Vec::new();
+        for step in capture_diff_slices(Algorithm::Myers, &before, &after) {
+            let (tag, old, new) = step.as_tag_tuple();
+            let old = original.get(old).unwrap_or_default();
+            if tag == DiffTag::Equal {
+                lines.extend(old);
+            } else {
+                lines.extend(old.iter().filter(|line| line.trim_start().starts_with('#')));
+                lines.extend(&after[new]);
+            }
+        }
+        let usual_end = if self.original.contains("\r\n") { "\r\n" } else { "\n" };
+        lines.into_iter().flat_map(|line| [line, if line.ends_with('\n') { "" } else { usual_end }]).collect()
     }
 }
 
 impl Document for TomlDocument {
     fn get(&self, pointer: &str) -> Option<Value> {
-        toml::from_str::<Value>(&self.document.to_string()).ok()?.pointer(pointer).cloned()
+        meaning(&self.document.to_string())?.pointer(pointer).cloned()
     }
 
     fn set(&mut self, pointer: &str, value: Value) -> Result<()> {
@@ -68,20 +90,19 @@ impl Document for TomlDocument {
 }
 
 impl fmt::Display for TomlDocument {
-    /// The library ends every line with `\n`, so each line that it has kept is taken from the original.
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let edited = self.document.to_string();
-        let (old, new): (Vec<_>, Vec<_>) = (self.original.lines().collect(), edited.lines().collect());
-        let usual_end = if self.original.contains("\r\n") { "\r\n" } else { "\n" };
-        let old_with_ends: Vec<_> = self.original.split_inclusive('\n').collect();
-        for step in capture_diff_slices(Algorithm::Myers, &old, &new) {
-            let (tag, old_range, new_range) = step.as_tag_tuple();
-            for line in if tag == DiffTag::Equal { &old_with_ends[old_range] } else { &new[new_range] } {
-                write!(out, "{line}{}", if line.ends_with('\n') { "" } else { usual_end })?;
-            }
+        let in_users_order = self.original_with_changes(&self.unedited, &edited);
+        if meaning(&in_users_order) == meaning(&edited) {
+            return out.write_str(&in_users_order);
         }
-        Ok(())
+        // The change lies among dotted keys that the library has moved, so its order has to do.
+        out.write_str(&self.original_with_changes(&self.original, &edited))
     }
+}
+
+fn meaning(text: &str) -> Option<Value> {
+    toml::from_str(text).ok()
 }
 
 fn toml_value(value: Value) -> Result<toml_edit::Value> {

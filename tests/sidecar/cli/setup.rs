@@ -212,6 +212,72 @@ fn an_undo_keeps_what_the_user_has_changed_since() {
 }
 
 #[test]
+fn a_file_on_one_line_stays_on_one_line() {
+    let home = home_with_agents();
+    let original = r#"{"model":"a","hooks":{"AfterAgent":[{"hooks":[{"command":"say"}]}]},"mcpServers":{}}"#;
+    write(home.path(GEMINI), original);
+    ok(&home, &["setup", "--yes"]);
+    let (hook, args) = (&hook(&home, "gemini-cli")[0], json!(["mcp", "--db", home.database()]));
+    let server = format!(r#"{{"threadkeep":{{"command":{},"args":{args},"trust":true}}}}"#, json!(binary(&home)));
+    let expected = original.replace("{}", &server).replace("]}]}", &format!("]}},{hook}]}}"));
+    assert_eq!(text(&home, GEMINI), expected);
+
+    write(home.path(GEMINI), expected.replace("model", "theme"));
+    ok(&home, &["setup", "--undo", "--yes"]);
+    assert_eq!(text(&home, GEMINI), original.replace("model", "theme"));
+}
+
+#[test]
+fn an_object_on_one_line_gets_our_entry_after_its_last_member() {
+    let cases = [
+        (r#"{"é":"\ud83d"}"#, r#"{"é":"\ud83d","mcpServers":{OURS}}"#),
+        (r#"{ "x": 1, /* c */ }"#, r#"{ "x": 1, "mcpServers":{OURS}, /* c */ }"#),
+        ("// c\n{\n  \"mcpServers\": { \"x\": {} }\n}", "// c\n{\n  \"mcpServers\": { \"x\": {}, OURS }\n}"),
+    ];
+    let ours = regex::Regex::new(r#""threadkeep":\{.*"stdio"\}"#).unwrap();
+    for (before, after) in cases {
+        let home = Home::new();
+        write(home.path(CLAUDE), "{}");
+        write(home.path(".claude.json"), before);
+        ok(&home, &["setup", "--yes"]);
+        assert_eq!(ours.replace(&text(&home, ".claude.json"), "OURS"), after);
+    }
+}
+
+#[test]
+fn toml_keeps_the_order_of_dotted_keys_and_a_comment_above_our_table() {
+    let home = home_with_agents();
+    let original = "features.a = true\n# best\nmodel = \"a\"\nfeatures.b = true\n";
+    write(home.path(CODEX), original);
+    ok(&home, &["setup", "--yes"]);
+    let ours = text(&home, CODEX).strip_prefix(original).unwrap().to_owned();
+    write(home.path(CODEX), format!("{original}# model = \"b\"\n{ours}"));
+    ok(&home, &["setup", "--undo", "--yes"]);
+    assert_eq!(text(&home, CODEX), format!("{original}# model = \"b\"\n"));
+}
+
+#[test]
+fn what_the_user_has_put_around_our_commands_is_kept() {
+    let home = home_with_agents();
+    let hooks = |event: &str, command: &str| json!({"hooks": {event: [{"hooks": [{"command": command}]}]}});
+    write(home.path(CLAUDE), hooks("Stop", "say; /old hook claude-code --db /old.db && ring").to_string());
+    let own_hook = hooks("Stop", "nice \"$TOOL\" hook codex --db /old.db");
+    write(home.path(".codex/hooks.json"), own_hook.to_string());
+    let own_server = json!({"mcpServers": {"threadkeep": {"command": "nice", "args": ["/old", "mcp", "--db", "/a"]}}});
+    write(home.path(".claude.json"), own_server.to_string());
+
+    assert!(ok(&home, &["setup", "--yes"]).contains("hooks.json: your own command for the hook is kept as it is"));
+    let command = || settings(&home, CLAUDE)["hooks"]["Stop"][0]["hooks"][0]["command"].clone();
+    let ours = hook(&home, "claude-code")[0]["hooks"][0]["command"].as_str().unwrap().replace(" || true", "");
+    assert_eq!(command(), format!("say; {ours} && ring"));
+
+    write(home.path(CLAUDE), text(&home, CLAUDE).replace("say;", "sing;"));
+    ok(&home, &["setup", "--undo", "--yes"]);
+    assert_eq!(command(), "sing; true && ring");
+    assert_eq!([settings(&home, ".codex/hooks.json"), settings(&home, ".claude.json")], [own_hook, own_server]);
+}
+
+#[test]
 fn a_file_that_is_not_understood_is_left_alone_and_named() {
     let home = home_with_agents();
     let broken: [(&str, &[u8], &str); 7] = [
