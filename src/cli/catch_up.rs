@@ -10,6 +10,16 @@ use crate::service::task::{Cancellation, Task};
 
 /// What takes longer than this is finished in the background.
 const LIMIT: Duration = Duration::from_secs(2);
+/// An agent waits for its MCP server to start, and opening the store may mean a long upgrade.
+const LIMIT_FOR_SERVER: Duration = Duration::from_secs(3);
+
+/// The MCP server catches up once, before it serves, so that no call of a tool changes a session.
+pub fn before_mcp_server(context: &Context) {
+    if context.locations.database().is_ok_and(|database| database.exists()) {
+        let context = Context::at(context.locations.clone());
+        background::within(LIMIT_FOR_SERVER, move || before_command(&context));
+    }
+}
 
 pub fn before_command(context: &Context) {
     // The command itself says why the store cannot be opened.

@@ -54,11 +54,15 @@ impl From<GlobalArgs> for Context {
             database: args.db.or_else(|| variable("THREADKEEP_DB")),
             settings: args.config.or_else(|| variable("THREADKEEP_CONFIG")),
         };
-        Self { locations, wants_json: args.json, signals: OnceCell::new() }
+        Self { wants_json: args.json, ..Self::at(locations) }
     }
 }
 
 impl Context {
+    pub fn at(locations: Locations) -> Self {
+        Self { locations, wants_json: false, signals: OnceCell::new() }
+    }
+
     pub fn open(&self) -> Result<Service> {
         Service::open_even_if_read_only(&self.locations, InitializeParams::of_command_line())
     }

@@ -189,6 +189,25 @@ fn each_command_that_shows_sessions_catches_up_first() {
 }
 
 #[test]
+fn the_mcp_server_catches_up_as_it_starts_and_its_tools_do_not() {
+    let home = Home::new();
+    claude_session(&home, &["one", "1"]);
+    import_all(&home);
+    claude_session(&home, &["one", "1", "two", "2"]);
+    let mut start = home.command();
+    start.arg("mcp");
+    let mut server = home.talk_to(start);
+    let client = json!({"name": "test", "version": "1"});
+    server.send("initialize", json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client}));
+    server.receive();
+    await_prompts(&home, json!([2]));
+
+    claude_session(&home, &["one", "1", "two", "2", "three"]);
+    server.send("tools/call", json!({"name": "list_sessions", "arguments": {}}));
+    assert_eq!((&server.receive()["result"]["isError"], prompts(&home)), (&json!(false), json!([2])));
+}
+
+#[test]
 fn only_a_folder_that_was_taken_in_whole_is_followed_and_a_setting_stops_that() {
     let home = Home::new();
     let transcript = claude_session(&home, &["one", "1"]);
