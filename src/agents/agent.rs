@@ -107,6 +107,11 @@ pub trait Agent: Sync {
         None
     }
 
+    /// The summary or the command's output in `injected`, without the words that this agent always puts around it.
+    fn bare_injected(&self, _injected: &str) -> Option<String> {
+        None
+    }
+
     /// Present if a session can be resumed in it.
     fn program(&self) -> Option<&dyn Program> {
         None

@@ -116,7 +116,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         } else if listed.sessions.is_empty() {
             let advice = match service.count(None)? {
                 0 if service.has_backup_with_more() => "a backup has some, which `threadkeep restore` brings back",
-                0 => "`threadkeep import --all` finds your agents'",
+                0 => "`threadkeep setup` takes in those of your agents",
                 _ => "none matches",
             };
             terminal::remark("no sessions", advice);

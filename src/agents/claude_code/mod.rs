@@ -147,6 +147,10 @@ impl Agent for ClaudeCode {
         wrappers::bare_output(result)
     }
 
+    fn bare_injected(&self, injected: &str) -> Option<String> {
+        wrappers::bare_injected(injected)
+    }
+
     fn program(&self) -> Option<&dyn Program> {
         Some(self)
     }

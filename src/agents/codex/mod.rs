@@ -128,6 +128,10 @@ impl Agent for Codex {
         wrappers::bare_output(result)
     }
 
+    fn bare_injected(&self, injected: &str) -> Option<String> {
+        wrappers::bare_injected(injected)
+    }
+
     fn calling_session(&self, _client: &str, meta: &Object<'_>) -> Option<String> {
         meta.get("x-codex-turn-metadata").object().get("thread_id").string()
     }

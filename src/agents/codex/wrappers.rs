@@ -3,6 +3,8 @@
 use crate::agents::kit::Wrapper::{self, Heading, Notice, Tag};
 use crate::model::json::Object;
 
+const SUMMARY_OPENING: &str = "Another language model started to solve this problem";
+
 /// Text that describes the agent's own tools and surroundings. It would mislead any other agent, and makes no entry.
 pub const SETUP: &[Wrapper] = &[
     Tag("apps_instructions"),
@@ -40,7 +42,7 @@ pub const WRAPPERS: &[Wrapper] = &[
     Tag("subagent_notification"),
     Tag("user_action"),
     Tag("user_shell_command"),
-    Notice("Another language model started to solve this problem"),
+    Notice(SUMMARY_OPENING),
 ];
 
 /// How the lines start that come before a command's output.
@@ -60,6 +62,12 @@ const REPORT_LINES: [&str; 9] = [
 pub fn bare_output(result: &str) -> Option<String> {
     let (exit_code, output) = json_report(result).or_else(|| text_report(result))?;
     Some(if ["", "0"].contains(&exit_code.as_str()) { output } else { format!("exit code {exit_code}\n{output}") })
+}
+
+/// A summary without the line that introduces it.
+pub fn bare_injected(injected: &str) -> Option<String> {
+    let (_, summary) = injected.strip_prefix(SUMMARY_OPENING)?.split_once('\n')?;
+    Some(summary.trim().to_owned())
 }
 
 fn json_report(result: &str) -> Option<(String, String)> {

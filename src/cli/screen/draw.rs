@@ -33,7 +33,7 @@ const EMPTY_STORE: [(Style, &str); 7] = [
     (PLAIN, ""),
     (PLAIN, "Take in those of your coding agents with"),
     (PLAIN, ""),
-    (ACCENT, "    threadkeep import --all"),
+    (ACCENT, "    threadkeep setup"),
     (PLAIN, ""),
     (PLAIN, "Run it in another terminal, and they appear here."),
 ];
@@ -66,9 +66,10 @@ pub fn draw(frame: &mut Frame<'_>, screen: &mut Screen) {
     if screen.found.rows.is_empty() {
         frame.render_widget(Paragraph::new(nothing_found(screen)), body.inner(Margin::new(2, 1)));
     } else {
-        // The list's height follows the terminal's alone, so that a flash does not move it.
-        let [rows, rest] =
-            Layout::vertical([Constraint::Length((whole.height / 5 * 2 + 1).max(3)), Constraint::Fill(1)]).areas(body);
+        // The list's share is of the whole terminal, so that a flash does not move it. The preview gets what is spare.
+        let share = (whole.height / 5 * 2 + 1).max(3);
+        let needed = u16::try_from(screen.found.rows.len() + 1).unwrap_or(u16::MAX);
+        let [rows, rest] = Layout::vertical([Constraint::Length(share.min(needed)), Constraint::Fill(1)]).areas(body);
         list(frame, rows, screen);
         preview(frame, rest, screen);
     }

@@ -1,6 +1,7 @@
 //! A search hit as styled text, for `search` and for the screen.
 
 use anstyle::Style;
+use unicode_width::UnicodeWidthChar;
 
 use super::line::Line;
 use super::{NOTICE, PLAIN, text};
@@ -8,7 +9,7 @@ use crate::model::search::Snippet;
 
 pub const MATCHED: Style = NOTICE.bold();
 
-/// How many characters stay before the first match, where a snippet is too wide.
+/// The most columns that stay before the first match, where a snippet is too wide.
 const LEAD: usize = 20;
 
 /// The snippet in at most `width` columns, with its matches marked.
@@ -24,10 +25,16 @@ pub fn highlighted(snippet: &Snippet, width: usize) -> Line {
     };
 
     let whole = joined(&characters);
-    match characters.iter().position(|(style, _)| *style == MATCHED) {
-        Some(first) if first > LEAD && whole.width() > width => {
-            let lead = &characters[first - LEAD..first];
-            let word_start = first - LEAD + lead.iter().position(|(_, each)| *each == ' ').unwrap_or(0);
+    let first_match = characters.iter().position(|(style, _)| *style == MATCHED).unwrap_or(0);
+    let mut lead_width = 0;
+    let cut = characters[..first_match].iter().rposition(|(_, each)| {
+        lead_width += each.width().unwrap_or(0);
+        lead_width > LEAD.min(width / 2)
+    });
+    match cut {
+        Some(cut) if whole.width() > width => {
+            let lead = &characters[cut + 1..first_match];
+            let word_start = cut + 1 + lead.iter().position(|(_, each)| *each == ' ').unwrap_or(0);
             Line::new(PLAIN, "…").followed_by(joined(&characters[word_start..])).clip(width)
         }
         _ => whole.clip(width),

@@ -30,7 +30,7 @@ fn open(home: &Home) -> Pty {
 fn an_empty_store_says_how_to_fill_it_and_is_followed_live() {
     let home = Home::new();
     let mut screen = open(&home);
-    screen.shows("threadkeep import --all");
+    screen.shows("threadkeep setup");
     let mut sidecar = home.sidecar();
     sidecar.create("s", &[user("old"), assistant("reply")]);
     screen.shows("▸ old");
@@ -68,9 +68,11 @@ fn the_preview_jumps_to_the_hit_and_marks_it() {
     let mut screen = open(&home);
     let shown = screen.shows("reply-399").press("zebra").shows("▌   │ a **zebra** crossed").screen();
     let row = shown.rows(0, 80).position(|row| row.starts_with("▌   │ a")).unwrap() as u16;
+    // The list has one row, so the preview starts right below it.
+    assert!(shown.rows(0, 80).nth(5).unwrap().starts_with("match: "));
     let is_marked = |column| shown.cell(row, column).unwrap().inverse();
     assert_eq!(Vec::from_iter((0..80).filter(|&column| is_marked(column))), [10, 11, 12, 13, 14]);
-    screen.press(&PAGE_UP.repeat(7)).shows("→ Bash look").press(CTRL_U).shows("reply-399");
+    screen.press(&PAGE_UP.repeat(4)).shows("→ Bash look").press(CTRL_U).shows("reply-399");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::pty::Pty;
 use super::{command, install_script, json_of, ok, refusal};
-use crate::support::{Home, assistant, config, texts, user, with};
+use crate::support::{Home, assistant, config, handoff, texts, user, with};
 
 fn home_with(entries: &[Value]) -> Home {
     let home = Home::new();
@@ -49,6 +49,61 @@ fn a_terminal_gets_markdown_rendered_and_a_pipe_gets_it_as_written() {
         let row = screen.rows(0, 80).position(|row| row.starts_with('•')).unwrap() as u16;
         assert_eq!(screen.cell(row, 2).unwrap().bold(), no_color.is_empty());
     }
+}
+
+#[test]
+fn a_prompt_is_shown_as_it_was_typed() {
+    let typed = "# run in C:\\me\\.config\n- old\n+ new\n\n[1]: http://a.b";
+    let home = home_with(&[saying(user("u"), typed)]);
+    Pty::run(command(&home, &["show", "s"])).shows(&format!("\n{typed}"));
+}
+
+#[test]
+fn reasoning_is_told_from_the_reply() {
+    let content = json!([{"type": "thinking", "text": "Perhaps."}, {"type": "text", "text": "Yes."}]);
+    let home = home_with(&[with(assistant("a"), json!({"content": content}))]);
+    assert_eq!(conversation(&home, &[]), "Agent\nYes.");
+    assert_eq!(conversation(&home, &["--full"]).split_once('\n').unwrap().1, "┆ reasoning\n┆ Perhaps.\n\nYes.");
+}
+
+#[test]
+fn output_is_what_a_terminal_would_have_shown() {
+    let output = "\x1b[32mok\x1b(B\x1b[m\r\n10%\r50%\r100%\r\x1b[K\n\x1b]8;;http://a.b\x1b\\link\x1b]8;;\x1b\\\x07";
+    let home = home_with(&[call("a", "wait", json!({"seconds": 5})), result("a", output)]);
+    assert_eq!(conversation(&home, &[]), "Agent\n→ wait {\"seconds\":5}\n  │ ok\n  │ 100%\n  │ link\u{fffd}");
+}
+
+#[test]
+fn a_hit_keeps_its_match_in_view_after_wide_characters() {
+    let home = home_with(&[saying(assistant("a"), &format!("{0}。zebra。{0}", "結帳".repeat(20)))]);
+    Pty::run(command(&home, &["search", "zebra"])).shows("…帳結帳結帳結帳結帳。zebra");
+}
+
+#[test]
+fn summaries_and_commands_lose_the_agents_words_around_them() {
+    let injected = |id, text| with(saying(user(id), text), json!({"synthetic": true}));
+    let claude = "This session is being continued from a previous conversation. HIDDEN\n\nSummary:\nOne\n\n\
+        If you need specific details from before compaction, HIDDEN";
+    let home = home_with(&[
+        saying(handoff("one", json!({})), claude),
+        saying(handoff("two", json!({})), "Another language model started to solve this problem. HIDDEN\nTwo"),
+        injected("a", "<local-command-stdout></local-command-stdout>"),
+        injected("b", "<bash-stdout></bash-stdout><bash-stderr>no such file</bash-stderr>"),
+    ]);
+    let expected = "\
+Summary
+One
+┆ added by the agent (5 lines)
+
+── the window begins here ──
+
+Summary
+Two
+┆ added by the agent (1 line)
+
+┆ no such file";
+    assert_eq!(conversation(&home, &[]), expected);
+    assert_eq!(conversation(&home, &["--full"]).matches("HIDDEN").count(), 3);
 }
 
 #[test]

@@ -129,6 +129,7 @@ impl Renderer<'_> {
                 self.table = Some(Table::new(alignments));
             }
             Tag::TableHead => self.styles.push(style.bold()),
+            Tag::Emphasis if self.is_glob_or_product(&place) => self.text("*"),
             Tag::Emphasis => self.styles.push(style.italic()),
             Tag::Strong if self.is_special_name(&place) => self.text("__"),
             Tag::Strong => self.styles.push(style.bold()),
@@ -176,6 +177,7 @@ impl Renderer<'_> {
                 lines.into_iter().for_each(|line| self.add(line));
                 self.is_gap_due = true;
             }
+            TagEnd::Emphasis if self.is_glob_or_product(&place) => self.text("*"),
             TagEnd::Strong if self.is_special_name(&place) => self.text("__"),
             TagEnd::Strikethrough if self.colour == Colour::Off => self.text("~~"),
             TagEnd::TableHead | TagEnd::Emphasis | TagEnd::Strong | TagEnd::Strikethrough => drop(self.styles.pop()),
@@ -193,6 +195,13 @@ impl Renderer<'_> {
     fn is_special_name(&self, place: &Range<usize>) -> bool {
         let text = &self.source[place.clone()];
         text.starts_with("__") && !text.contains(' ')
+    }
+
+    /// Nor are the stars in `src/*.rs, lib/*.rs` or in `2*3*4`.
+    fn is_glob_or_product(&self, place: &Range<usize>) -> bool {
+        let (before, text) = (&self.source[..place.start], &self.source[place.clone()]);
+        let is_attached = before.ends_with(|last: char| last == '/' || last.is_ascii_alphanumeric());
+        text.starts_with('*') && (is_attached || text.ends_with("/*"))
     }
 
     fn style(&self) -> Style {

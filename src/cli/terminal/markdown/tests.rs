@@ -16,6 +16,7 @@ fn blocks_keep_their_shape_when_wrapped() {
         ("- one two three four five\n  - six\n- [x] done", "• one two three\n  four five\n  • six\n• [x] done"),
         ("9. a\n\n   b\n10. c\n\nend", "9. a\n\n   b\n\n10. c\n\nend"),
         ("42.", "42."),
+        ("a/*.c, b/*.c\n\n*.c, b/*.c\n\n2*3*4 *so*", "a/*.c, b/*.c\n\n*.c, b/*.c\n\n2*3*4 so"),
         ("said\n> one two three four\n>\n> five", "said\n\n│ one two three\n│ four\n│\n│ five"),
         ("```sh\nif a\n\n\tb\n```\nend", "  if a\n\n      b\n\nend"),
         ("```\n  one two three four\n```", "    one two\n    ↪ three four"),

@@ -4,8 +4,9 @@ use anstyle::Style;
 
 use super::{Detail, Look};
 use crate::cli::terminal::line::{Line, UNLIMITED};
-use crate::cli::terminal::{DIM, markdown};
+use crate::cli::terminal::{DIM, PLAIN, markdown};
 use crate::formats::page::text::printable;
+use crate::model::escapes::without_escapes;
 
 pub struct Layout {
     look: Look,
@@ -29,16 +30,28 @@ impl Layout {
         self.lines
     }
 
-    /// What a person or a model wrote.
-    pub fn markdown(&mut self, text: &str, style: Style) {
+    /// What a model wrote.
+    pub fn markdown(&mut self, margin: &str, text: &str, style: Style) {
+        let text = readable(text);
         let lines = match self.look.width {
-            Some(width) => markdown::render(text, style, width, self.look.colour),
-            None => trimmed(&printable(text)).lines().map(|line| Line::new(style, line)).collect(),
+            Some(_) => markdown::render(&text, style, self.room(margin), self.look.colour),
+            None => trimmed(&text).lines().map(|line| Line::new(style, line)).collect(),
         };
+        self.paragraph(margin, lines);
+    }
+
+    /// What a person wrote. People paste logs, diffs and paths, from which Markdown would take characters away.
+    pub fn as_typed(&mut self, text: &str) {
+        let (text, room) = (readable(text), self.room(""));
+        self.paragraph("", trimmed(&text).lines().flat_map(|line| Line::new(PLAIN, line).wrap(room)).collect());
+    }
+
+    /// An empty line sets it apart from what came before.
+    fn paragraph(&mut self, margin: &str, lines: Vec<Line>) {
         if !self.lines.is_empty() && !lines.is_empty() {
             self.lines.push(Line::default());
         }
-        self.lines.extend(lines);
+        self.lines.extend(lines.into_iter().map(|line| Line::new(DIM, margin).followed_by(line)));
     }
 
     /// All of `line`, with `margin` before each of its parts.
@@ -68,14 +81,14 @@ impl Layout {
 
     /// All of what a program printed.
     pub fn verbatim(&mut self, margin: &str, text: &str, style: Style) {
-        for line in trimmed(&printable(text)).lines() {
+        for line in trimmed(&readable(text)).lines() {
             self.code(Line::new(DIM, margin), margin, Line::new(style, line));
         }
     }
 
     /// The start of the first `most` lines of `text` that are not empty.
     pub fn excerpt(&mut self, margin: &str, text: &str, style: Style, most: usize) {
-        let text = printable(text);
+        let text = readable(&Vec::from_iter(text.lines().map(last_redraw)).join("\n"));
         let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
         let shown = self.unfolded(lines.len(), most);
         for line in &lines[..shown] {
@@ -98,6 +111,16 @@ impl Layout {
     fn room(&self, margin: &str) -> usize {
         self.look.width.map_or(UNLIMITED, |width| width.saturating_sub(margin.chars().count()))
     }
+}
+
+/// Without the codes for colours, links and the cursor, and with other control characters made visible.
+fn readable(text: &str) -> String {
+    printable(&without_escapes(text))
+}
+
+/// A progress bar draws its line again after each carriage return.
+fn last_redraw(line: &str) -> &str {
+    line.rsplit('\r').find(|drawn| !without_escapes(drawn).trim().is_empty()).unwrap_or_default()
 }
 
 /// Without empty lines at either end. The first line keeps its indent.

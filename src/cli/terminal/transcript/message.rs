@@ -8,30 +8,60 @@ use crate::model::content::{Content, Part};
 use crate::model::entry::Item;
 use crate::model::search;
 
-/// Goes before what no person or model said.
+/// Goes before what the person and the model did not say to each other.
 const ASIDE: &str = "┆ ";
 
-pub fn prose(layout: &mut Layout, content: &Content) {
+pub fn reply(layout: &mut Layout, content: &Content) {
     for block in content.blocks().iter() {
         match &block.part {
-            Part::Text { text } => layout.markdown(text, PLAIN),
-            Part::Thinking(thinking) if layout.is_full() => layout.markdown(&thinking.text, DIM.italic()),
-            Part::Thinking(_) => {}
-            Part::Json { value } => layout.wrapped("", Line::new(PLAIN, value.text())),
-            attachment => layout.wrapped("", Line::new(DIM, &attachment.to_text())),
+            Part::Text { text } => layout.markdown("", text, PLAIN),
+            other => beside_text(layout, other),
         }
     }
 }
 
 /// What a person sent. Folded, that is without what their agent put around it.
 pub fn prompt(layout: &mut Layout, content: &Content) {
-    let typed = if layout.is_full() { None } else { boilerplate::typed_part(content) };
-    let Some(typed) = typed else { return prose(layout, content) };
-    layout.markdown(&typed, PLAIN);
-    for block in content.blocks().iter().filter(|block| matches!(block.part, Part::Image(_) | Part::File(_))) {
-        layout.wrapped("", Line::new(DIM, &block.part.to_text()));
+    if let Some(typed) = boilerplate::typed_part(content).filter(|_| !layout.is_full()) {
+        layout.as_typed(&typed);
+        for block in content.blocks().iter().filter(|block| matches!(block.part, Part::Image(_) | Part::File(_))) {
+            beside_text(layout, &block.part);
+        }
+        return added_by_agent(layout, content, &typed);
     }
-    let added = content.text().trim().lines().count().saturating_sub(typed.lines().count()).max(1);
+    for block in content.blocks().iter() {
+        match &block.part {
+            Part::Text { text } => layout.as_typed(text),
+            other => beside_text(layout, other),
+        }
+    }
+}
+
+/// What an anchor holds. Folded, that is without the words with which an agent hands it to the model.
+pub fn summary(layout: &mut Layout, content: &Content) {
+    match boilerplate::bare_injected(&content.text()).filter(|_| !layout.is_full()) {
+        Some(bare) => {
+            layout.markdown("", &bare, PLAIN);
+            added_by_agent(layout, content, &bare);
+        }
+        None => reply(layout, content),
+    }
+}
+
+fn beside_text(layout: &mut Layout, part: &Part) {
+    match part {
+        Part::Thinking(thinking) if layout.is_full() && !thinking.text.trim().is_empty() => {
+            layout.markdown(ASIDE, &format!("reasoning\n{}", thinking.text.trim()), DIM.italic());
+        }
+        Part::Thinking(_) => {}
+        Part::Json { value } => layout.wrapped("", Line::new(PLAIN, value.text())),
+        attachment => layout.wrapped("", Line::new(DIM, &attachment.to_text())),
+    }
+}
+
+/// Says how much more than `shown` there is.
+fn added_by_agent(layout: &mut Layout, content: &Content, shown: &str) {
+    let added = content.text().trim().lines().count().saturating_sub(shown.lines().count()).max(1);
     layout.wrapped(ASIDE, Line::new(DIM, &format!("added by the agent ({})", text::counted(added, "line"))));
 }
 
@@ -42,7 +72,7 @@ pub fn injected(layout: &mut Layout, content: &Content) {
     if layout.is_full() {
         return layout.verbatim(ASIDE, &whole, DIM);
     }
-    let text = boilerplate::typed_part(content).unwrap_or(whole);
+    let text = boilerplate::typed_part(content).or_else(|| boilerplate::bare_injected(&whole)).unwrap_or(whole);
     let Some(first_line) = text.trim().lines().next() else { return };
     let tag = first_line.strip_prefix('<').and_then(|rest| rest.split(['>', ' ']).next());
     let size = match text.trim().lines().count() {

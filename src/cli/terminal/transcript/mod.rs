@@ -207,9 +207,9 @@ impl Transcript {
             Item::Message { content, .. } => match self.voice(position) {
                 Voice::Person => message::prompt(&mut layout, content),
                 Voice::Aside => message::injected(&mut layout, content),
-                Voice::Agent | Voice::Anchor => message::prose(&mut layout, content),
+                Voice::Agent | Voice::Anchor => message::reply(&mut layout, content),
             },
-            Item::Anchor { content, .. } => message::prose(&mut layout, content),
+            Item::Anchor { content, .. } => message::summary(&mut layout, content),
             Item::ToolCall { name, input, .. } => tool::call(&mut layout, name, input, result, self.folder.as_deref()),
             Item::ToolResult { .. } => tool::lone_result(&mut layout, entry),
             Item::Approval { decision, reason, .. } => {

@@ -3,7 +3,7 @@
 use super::layout::Layout;
 use crate::agents::boilerplate;
 use crate::cli::terminal::line::Line;
-use crate::cli::terminal::{BAD, BOLD, DIM, GOOD, NOTICE, PLAIN, style_of_diff_line};
+use crate::cli::terminal::{BAD, BOLD, DIM, GOOD, NOTICE, PLAIN, style_of_diff_line, text};
 use crate::formats::page::edit::{self, Action, Edit};
 use crate::formats::page::tool;
 use crate::model::entry::{Entry, Item};
@@ -12,22 +12,28 @@ use crate::model::json::Json;
 const INDENT: &str = "  ";
 const OUTPUT: &str = "  │ ";
 
-// How many lines of each part are shown, unless all is asked for.
+// How much of each part is shown, unless all is asked for.
 const COMMAND_LINES: usize = 4;
 const OUTPUT_LINES: usize = 3;
 const ERROR_LINES: usize = 8;
 const CHANGED_LINES: usize = 40;
 const WRITTEN_LINES: usize = 10;
+const ARGUMENT_COLUMNS: usize = 120;
 
 /// Paths below `folder` are shown without it.
 pub fn call(layout: &mut Layout, name: &str, input: &Json, result: Option<&Entry>, folder: Option<&str>) {
-    let (edits, subject) = (edit::edits(input), tool::subject(input));
+    let (edits, subject, todos) = (edit::edits(input), tool::subject(input), tool::todos(input));
     let named_edit = edits.first().filter(|edit| edits.len() == 1 && edit.label() == subject);
     // The diffs say what a patch does, so the line that applies it is enough.
     let subject = if edits.is_empty() { subject.trim() } else { subject.lines().next().unwrap_or_default() };
     let (first_line, other_lines) = subject.split_once('\n').unwrap_or((subject, ""));
 
     let mut title = Line::new(NOTICE.bold(), name).and(PLAIN, " ").and(PLAIN, below(folder, first_line));
+    // A call that names nothing, such as one with only numbers or lists, is told by its arguments.
+    let has_arguments = input.node().object().iter().next().is_some();
+    if has_arguments && subject.is_empty() && edits.is_empty() && todos.is_empty() && !layout.is_full() {
+        title.push(DIM, &text::clip(input.text(), ARGUMENT_COLUMNS));
+    }
     if let Some(edit) = named_edit {
         title = title.followed_by(size(edit));
     }
@@ -42,7 +48,7 @@ pub fn call(layout: &mut Layout, name: &str, input: &Json, result: Option<&Entry
         arguments(layout, input, &edits, first_line);
     } else {
         layout.excerpt(INDENT, other_lines, PLAIN, COMMAND_LINES);
-        for (text, is_done) in tool::todos(input) {
+        for (text, is_done) in todos {
             layout.hanging(
                 Line::new(DIM, if is_done { "  [x] " } else { "  [ ] " }),
                 "      ",
