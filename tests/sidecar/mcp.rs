@@ -218,7 +218,10 @@ fn no_part_of_a_secret_shows_wherever_text_is_cut() {
         assert!(!reply.contains(&SECRET[start..start + 6]), "{reply}");
     }
     // Nor can a secret be guessed by searching for it.
-    assert_eq!(client.sessions("search_sessions", json!({"query": format!("{}*", &SECRET[4..10])})), [""; 0]);
+    let guess = format!("{}*", &SECRET[4..10]);
+    assert_eq!(client.sessions("search_sessions", json!({"query": guess})), [""; 0]);
+    assert_eq!(client.sessions("search_sessions", json!({"query": guess, "commit": "7a06504"})), [""; 0]);
+    assert_eq!(client.sessions("search_sessions", json!({"query": "needle", "commit": "7a06504"})), ["s"]);
 }
 
 #[test]

@@ -101,13 +101,32 @@ impl Recall {
         }
         let now = Time::now().instant().to_zoned_datetime(TimeZone::system());
         let question = Question::parse(query.as_deref().unwrap_or_default(), &now)?;
-        self.service.store().read(|reader| {
-            let (mut groups, mut sessions) = (hits.chunk_by(is_same_session), Vec::new());
-            for hits in groups.by_ref().take(SESSIONS_FOUND) {
-                sessions.extend(unless_damaged(self.found_session(reader, hits, &question))?.flatten());
+        let (mut groups, mut sessions) = (hits.chunk_by(is_same_session), Vec::new());
+        for hits in groups.by_ref().take(SESSIONS_FOUND) {
+            // The hits for a file or a commit are calls, which do not show whether the words matched only a secret.
+            if let Some(words) = query.as_ref().filter(|words| hits[0].relation.is_some() && !words.trim().is_empty())
+                && self.masked(&self.hits_for(words, &hits[0].session_id, task)?, &question)?.is_none()
+            {
+                continue;
             }
-            Ok(FoundSessions { sessions, has_more: groups.next().is_some() })
-        })
+            sessions.extend(self.masked(hits, &question)?);
+        }
+        Ok(FoundSessions { sessions, has_more: groups.next().is_some() })
+    }
+
+    fn hits_for(&self, words: &str, session: &SessionId, task: &Task) -> Result<Vec<Hit>> {
+        let params = SearchParams {
+            query: Some(words.to_owned()),
+            matching: Some(SearchMatch::Best),
+            reach: Reach { only: Some(vec![session.clone()]), ..Reach::default() },
+            ..SearchParams::default()
+        };
+        Ok(self.service.search(params, task)?.hits)
+    }
+
+    /// What may be shown of one session's `hits`, if anything.
+    fn masked(&self, hits: &[Hit], question: &Question) -> Result<Option<FoundSession>> {
+        self.service.store().read(|reader| Ok(unless_damaged(self.found_session(reader, hits, question))?.flatten()))
     }
 
     /// The sessions that were used last, each with the cursor for those after it if there are any.
@@ -140,7 +159,8 @@ impl Recall {
     }
 
     fn found_session(&self, reader: &Reader<'_>, hits: &[Hit], question: &Question) -> Result<Option<FoundSession>> {
-        let Some(stored) = reader.find(&hits[0].session_id)? else { return Ok(None) };
+        let stored = hits.first().map(|first| reader.find(&first.session_id)).transpose()?;
+        let Some(stored) = stored.flatten() else { return Ok(None) };
         let (session, mut shown) = (self.describe(reader, &stored)?, Vec::new());
         for hit in hits.iter().take(HITS_PER_SESSION) {
             let text = if hit.relation.is_some() {
