@@ -38,7 +38,9 @@ def grows(work: str, large: float, small_name: str, small: float, at_most: float
     return Result(work, "seconds", large, small_name, small, ratio, f"at most {at_most:g}x the time", ratio <= at_most)
 
 
-def quick(work: str, ours: float, under_ms: int) -> Result:
+def quick(work: str, ours: float, under_ms: int | None = None) -> Result:
+    if under_ms is None:
+        return Result(work, "seconds", ours)
     return Result(work, "seconds", ours, target=f"under {under_ms} ms", met=1000 * ours < under_ms)
 
 

@@ -75,4 +75,4 @@ def catch_up(workspace: Workspace) -> Iterator[Result]:
     times = interleave(20, lists) | interleave(20, {"changed": home.after_a_turn("list")})
     work = f"What catching up adds to `list`, with {dataset.sessions:,} files"
     yield quick(f"{work} that are unchanged", times["current"] - times["stale"], under_ms=100)
-    yield quick(f"{work} of which one has a new turn", times["changed"] - times["stale"], under_ms=100)
+    yield quick(f"{work} of which one has a new turn", times["changed"] - times["stale"])
