@@ -15,6 +15,7 @@ const MERGED_TOGETHER: u64 = 8;
 const FULL_SEGMENT_BYTES: u64 = 2 << 20;
 /// Every search reads the list of stale entries, so it is kept this short.
 const MOST_STALE_ENTRIES: u64 = 4_000;
+const MOST_RESERVED_BYTES: usize = 64 << 20;
 
 /// Where a segment is stored.
 pub(super) struct SegmentPlace {
@@ -47,6 +48,10 @@ impl Reader<'_> {
         directory: &mut Directory,
     ) -> Result<Vec<SegmentPlace>> {
         let stale = self.stale_entries(schema)?;
+        let bytes =
+            self.value::<usize>(&format!("SELECT coalesce(sum(length(directory)), 0) FROM {schema}.segments"), [])?;
+        // The lengths have not been checked yet.
+        directory.reserve_for(bytes.unwrap_or(0).min(MOST_RESERVED_BYTES));
         let sql = format!("SELECT directory, checksum, key FROM {schema}.segments ORDER BY key");
         self.rows(&sql, [], |row| {
             let place = SegmentPlace { schema, key: row.get(2)?, first_number: directory.len() };

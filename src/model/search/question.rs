@@ -1,5 +1,6 @@
 //! A question in plain words, taken apart into what a session may have of it.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use jiff::ZonedDateTime;
@@ -98,24 +99,45 @@ impl Question {
 
     /// In the order of the text.
     pub(super) fn mentions(&self, text: &str) -> Vec<Mention> {
-        // Comparing the first bytes spares most words a call of `memcmp`.
-        let begins = |word: &str, with: &str| word.bytes().next() == with.bytes().next() && word.starts_with(with);
-        let streams = streams(text, |word| self.beginnings.iter().any(|beginning| begins(word, beginning)));
-        let mut candidates: Vec<_> = streams.iter().flatten().filter(|(_, word)| !word.is_empty()).collect();
-        candidates.sort_by_key(|(bytes, _)| (bytes.start, bytes.end));
-        candidates.dedup();
-        let mut mentions = Vec::new();
-        for (bytes, word) in candidates.into_iter().filter(|(_, word)| !is_stop_word(word)) {
-            let Some(stem) = stem(word) else { continue };
-            let clues = self.clues.iter().enumerate().filter(|(_, clue)| clue.stem.as_deref() == Some(&*stem));
-            mentions.extend(clues.map(|(clue, _)| Mention { clue, bytes: bytes.clone() }));
-        }
-        for (clue, Clue { exact, .. }) in self.clues.iter().enumerate() {
-            let found = exact.iter().flat_map(|term| term.matches(&streams));
-            mentions.extend(found.map(|bytes| Mention { clue, bytes }));
+        let mut mentions = self.mentions_of_stems(text);
+        if self.clues.iter().any(|clue| clue.exact.is_some()) {
+            let streams = streams(text, |word| self.could_match(word));
+            for (clue, Clue { exact, .. }) in self.clues.iter().enumerate() {
+                let found = exact.iter().flat_map(|term| term.matches(&streams));
+                mentions.extend(found.map(|bytes| Mention { clue, bytes }));
+            }
         }
         mentions.sort_by_key(|mention| mention.bytes.start);
         mentions
+    }
+
+    fn mentions_of_stems(&self, text: &str) -> Vec<Mention> {
+        // A text repeats its words, and stemming one costs more than looking it up.
+        let mut clues_by_word = HashMap::<String, Vec<usize>>::new();
+        let (mut mentions, mut word) = (Vec::new(), String::new());
+        for whole in words(text) {
+            for bytes in parts(text, whole.clone()).into_iter().chain([whole]) {
+                word.clear();
+                push_folded(&text[bytes.clone()], &mut word);
+                if self.could_match(&word) {
+                    let clues = clues_by_word.entry(word.clone()).or_insert_with(|| self.clues_with_stem_of(&word));
+                    mentions.extend(clues.iter().map(|&clue| Mention { clue, bytes: bytes.clone() }));
+                }
+            }
+        }
+        mentions
+    }
+
+    fn could_match(&self, word: &str) -> bool {
+        // Comparing the first bytes spares most words a call of `memcmp`.
+        self.beginnings
+            .iter()
+            .any(|beginning| word.bytes().next() == beginning.bytes().next() && word.starts_with(beginning))
+    }
+
+    fn clues_with_stem_of(&self, word: &str) -> Vec<usize> {
+        let Some(stem) = stem(word).filter(|_| !is_stop_word(word)) else { return Vec::new() };
+        (0..self.clues.len()).filter(|&clue| self.clues[clue].stem.as_deref() == Some(&*stem)).collect()
     }
 
     fn add_piece(&mut self, piece: &Piece<'_>) {

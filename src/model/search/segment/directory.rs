@@ -83,6 +83,13 @@ impl Directory {
         Ok(())
     }
 
+    /// Makes room for the entries of encoded directories with this many bytes in all.
+    pub fn reserve_for(&mut self, encoded_bytes: usize) {
+        let most_entries = encoded_bytes / (size_of::<Shape>() + FINGERPRINT_BYTES);
+        self.shapes.reserve(most_entries);
+        self.fingerprints.reserve(most_entries);
+    }
+
     pub fn len(&self) -> usize {
         self.shapes.len()
     }

@@ -64,10 +64,9 @@ pub(super) fn search(service: &Service, params: &SearchParams, task: &Task) -> R
 fn hits_in(reader: &Reader<'_>, question: &Question, ranked: &RankedSession, keys: &[i64]) -> Result<Vec<Hit>> {
     let stored = reader.listed_session(&reader.session_of_log(ranked.log)?)?;
     let (log, session) = (stored.log.clone(), reader.describe(stored)?);
+    let ids = keys.iter().map(|&key| reader.indexed_entry(key).map(|(id, _)| id)).collect::<Result<Vec<_>>>()?;
     let mut hits = Vec::new();
-    for &key in keys {
-        let (entry_id, _) = reader.indexed_entry(key)?;
-        let entry = reader.named_entry(&log, &entry_id)?;
+    for (entry, entry_id) in reader.named_entries(&log, &ids)?.into_iter().zip(ids) {
         let text = match ranked.hits {
             Hits::Entries(_) => search::searchable_text(&entry.item),
             Hits::Title(_) => session.display_title.clone().unwrap_or_default(),
