@@ -185,6 +185,7 @@ fn a_preview_warns_of_a_secret_in_a_folders_path() {
     );
 }
 
+#[cfg(unix)]
 #[test]
 fn all_that_the_agents_keep_of_conversations_is_masked_or_named() {
     let mut sidecar = Sidecar::start();
