@@ -13,6 +13,28 @@ pub const STRING_LITERAL: &str = r#""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|`(?s
 /// A patch in a command in a script is quoted twice.
 const DEEPEST_QUOTING: usize = 3;
 
+/// A line of a patch that names a file.
+pub enum Header {
+    Add,
+    Update,
+    Delete,
+    /// The file of the `Update` before it gets this path.
+    MoveTo,
+}
+
+/// What `line` says and the path that it names, if it is a header.
+pub fn header(line: &str) -> Option<(Header, &str)> {
+    let (words, path) = line.strip_prefix("*** ")?.split_once(": ")?;
+    let header = match words {
+        "Add File" => Header::Add,
+        "Update File" => Header::Update,
+        "Delete File" => Header::Delete,
+        "Move to" => Header::MoveTo,
+        _ => return None,
+    };
+    Some((header, path.trim()))
+}
+
 /// The lines between each patch's first and last line.
 pub fn patches_in(text: &str) -> Vec<String> {
     quoted_patches(text, DEEPEST_QUOTING)

@@ -16,6 +16,7 @@ use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 
 use crate::agents::AGENTS;
+use crate::agents::integration::SERVER_NAME;
 use crate::model::error::Result;
 use crate::model::json::Json;
 use crate::service::connection::locations::Locations;
@@ -73,7 +74,7 @@ impl Call {
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
-            .with_server_info(Implementation::new("threadkeep", env!("CARGO_PKG_VERSION")))
+            .with_server_info(Implementation::new(SERVER_NAME, env!("CARGO_PKG_VERSION")))
             .with_instructions(INSTRUCTIONS)
     }
 

@@ -101,12 +101,12 @@ fn hunks(old: &str, new: &str) -> Vec<Vec<String>> {
 fn edits_of_patch(patch: &str) -> Vec<Edit> {
     let mut edits = Vec::<Edit>::new();
     for line in patch.lines() {
-        let file = |path: &str, action| Edit { path: path.trim().to_owned(), action, lines: Vec::new() };
-        match (line.strip_prefix("*** ").and_then(|header| header.split_once(": ")), edits.last_mut()) {
-            (Some(("Add File", path)), _) => edits.push(file(path, Action::Write)),
-            (Some(("Update File", path)), _) => edits.push(file(path, Action::Change)),
-            (Some(("Delete File", path)), _) => edits.push(file(path, Action::Delete)),
-            (Some(("Move to", path)), Some(edit)) => edit.action = Action::MoveTo(path.trim().to_owned()),
+        let file = |path: &str, action| Edit { path: path.to_owned(), action, lines: Vec::new() };
+        match (patch::header(line), edits.last_mut()) {
+            (Some((patch::Header::Add, path)), _) => edits.push(file(path, Action::Write)),
+            (Some((patch::Header::Update, path)), _) => edits.push(file(path, Action::Change)),
+            (Some((patch::Header::Delete, path)), _) => edits.push(file(path, Action::Delete)),
+            (Some((patch::Header::MoveTo, path)), Some(edit)) => edit.action = Action::MoveTo(path.to_owned()),
             (_, Some(edit)) if line == "*** End of File" || line == "@@" && edit.lines.is_empty() => {}
             (_, Some(edit)) => edit.lines.push(line.to_owned()),
             (_, None) => {}

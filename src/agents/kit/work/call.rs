@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{Tool, script, shell};
+use crate::formats::patch;
 use crate::model::entry::{Entry, Item};
 use crate::model::file_path;
 use crate::model::json::{Node, Object};
@@ -115,13 +116,8 @@ impl Intent {
 
     /// Adds the files of a patch in OpenAI's format, which is applied in `folder`.
     pub(super) fn add_patch(&mut self, patch: &str, folder: &str) {
-        let path_in = |line: &str| {
-            let (action, path) = line.strip_prefix("*** ")?.split_once(": ")?;
-            ["Add File", "Update File", "Delete File", "Move to"]
-                .contains(&action)
-                .then(|| file_path::join(folder, path.trim()))
-        };
-        let paths: Vec<_> = patch.lines().filter_map(path_in).collect();
+        let headers = patch.lines().filter_map(patch::header);
+        let paths: Vec<_> = headers.map(|(_, path)| file_path::join(folder, path)).collect();
         if !paths.is_empty() {
             self.patches.push(paths);
         }

@@ -2,6 +2,7 @@
 //!
 //! The script is not run or parsed: its string literals are read, with the keys that they stand under.
 
+use crate::formats::patch::STRING_LITERAL;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
@@ -11,11 +12,11 @@ use super::shell;
 
 /// A comment, a brace, or a literal with its key if that is one that we want.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r#"(?xs) //[^\n]* | [{}]
+    pattern(&format!(
+        r#"(?xs) //[^\n]* | [{{}}]
         | (?: ["']?\b(?<key>cmd|command|workdir)["']? \s*[:=]\s* )?
-          (?<literal> "(?:[^"\\\n]|\\.)*" | '(?:[^'\\\n]|\\.)*' | `(?:[^`\\]|\\.)*` )"#,
-    )
+          (?<literal> {STRING_LITERAL} )"#
+    ))
 });
 static ESCAPE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\\(?:u([0-9a-fA-F]{4})|([nrt"'`$\\/]))"#));
 static PLAN_STEP: LazyLock<Regex> =

@@ -112,7 +112,9 @@ fn calls_on_commit(finder: &mut Finder<'_>, hash: &str, scope: &Scope<'_>, param
     }
     let Some(commit) = git::Commit::find(&folder_of(params), hash) else { return Ok(Vec::new()) };
     // A rebase or an amendment keeps the first time, and sets the second.
-    for time in [commit.authored_at, commit.committed_at] {
+    let mut times = vec![commit.authored_at, commit.committed_at];
+    times.dedup();
+    for time in times {
         let calls = changes_before(finder, &commit, time, scope)?;
         if !calls.is_empty() {
             return Ok(calls);
