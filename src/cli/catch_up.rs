@@ -44,7 +44,7 @@ pub fn before_command(context: &Context) {
 /// `threadkeep catch-up`, which [`before_command`] starts.
 pub fn run(context: &Context) -> anyhow::Result<ExitCode> {
     let service = context.open()?;
-    if let Some(_turn) = service.try_to_start_background_import()? {
+    if let Some(_background_lock) = service.try_to_start_background_import()? {
         service.catch_up_with_agents(Urgency::Background, &Task::default())?;
     }
     Ok(ExitCode::SUCCESS)

@@ -64,7 +64,7 @@ fn take_turn_in(agent: &'static dyn Agent, locations: &Locations) -> Result<()> 
     let (own_transcript, own_locations) = (transcript.clone(), locations.clone());
     let attempt = move || import(agent, own_transcript.as_deref(), &own_locations, Urgency::SomebodyWaits);
     // An attempt that is cut short ends with this process, and leaves the store as a crash would: whole.
-    let outcome = background::within_unless(LIMIT, price::has_needed_library, attempt).transpose()?;
+    let outcome = background::within_unless(LIMIT, price::has_needed_price_table, attempt).transpose()?;
     if outcome.is_none_or(|outcome| outcome == Followed::StoreIsBusy) {
         let mut arguments = ["hook", agent.name(), "--finish"].map(OsStr::new).to_vec();
         let transcript = transcript.map(std::path::absolute).transpose()?;

@@ -41,11 +41,12 @@ struct NewerModel {
 static NEWER_MODELS: LazyLock<BTreeMap<String, NewerModel>> =
     LazyLock::new(|| toml::from_str(include_str!("newer_models.toml")).expect("a test reads this table"));
 
-static NEEDS_LIBRARY: AtomicBool = AtomicBool::new(false);
+static NEEDS_PRICE_TABLE: AtomicBool = AtomicBool::new(false);
 
-/// Whether this process has asked the library for a price. The first time, it takes tens of milliseconds to load them all.
-pub fn has_needed_library() -> bool {
-    NEEDS_LIBRARY.load(Ordering::Relaxed)
+/// Whether this process has needed the full table of list prices. Loading that takes longer than the hook may, so the
+/// hook then leaves its turn to a background process.
+pub fn has_needed_price_table() -> bool {
+    NEEDS_PRICE_TABLE.load(Ordering::Relaxed)
 }
 
 impl Price {
@@ -78,7 +79,7 @@ pub fn list_cost(provider: Option<&str>, model: &str, tokens: Tokens, at: Option
         let higher = long_prompt.filter(|(threshold, _)| prompt > *threshold as f64);
         return Some(higher.map_or(*price, |(_, price)| price).of(tokens));
     }
-    NEEDS_LIBRARY.store(true, Ordering::Relaxed);
+    NEEDS_PRICE_TABLE.store(true, Ordering::Relaxed);
     // The library counts cached tokens as part of the input, and writes for an hour as part of all writes.
     let usage = genai_prices::Usage::from([
         (UsageKey::INPUT_TOKENS, prompt),

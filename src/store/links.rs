@@ -34,14 +34,15 @@ impl Reader<'_> {
         )
     }
 
-    /// The session that was used last of those that were written for an agent in `folder`, if that was after `rival`.
-    pub fn last_written_for(&self, folder: &str, rival: Option<&SessionId>) -> Result<Option<SessionId>> {
+    /// The last used of the sessions that have been resumed or exported for `folder`. With `used_after`, only sessions
+    /// that were used more recently than that one count.
+    pub fn last_written_for(&self, folder: &str, used_after: Option<&SessionId>) -> Result<Option<SessionId>> {
         self.value(
             "SELECT c.id FROM catalog c WHERE c.listed_under IS NULL AND c.shelf = ?3
                  AND c.last_used > coalesce((SELECT last_used FROM catalog WHERE id = ?2), 0)
                  AND EXISTS (SELECT 1 FROM links WHERE session_id = c.id AND written ->> 'folder' = ?1)
              ORDER BY c.last_used DESC LIMIT 1",
-            params![folder, rival, Shelf::Active as u8],
+            params![folder, used_after, Shelf::Active as u8],
         )
     }
 

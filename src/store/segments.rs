@@ -15,6 +15,7 @@ const MERGED_TOGETHER: u64 = 8;
 const FULL_SEGMENT_BYTES: u64 = 2 << 20;
 /// Every search reads the list of stale entries, so it is kept this short.
 const MOST_STALE_ENTRIES: u64 = 4_000;
+/// A damaged database can claim any size, so no more than this is set aside for the directories before they are read.
 const MOST_RESERVED_BYTES: usize = 64 << 20;
 
 /// Where a segment is stored.
@@ -50,7 +51,6 @@ impl Reader<'_> {
         let stale = self.stale_entries(schema)?;
         let bytes =
             self.value::<usize>(&format!("SELECT coalesce(sum(length(directory)), 0) FROM {schema}.segments"), [])?;
-        // The lengths have not been checked yet.
         directory.reserve_for(bytes.unwrap_or(0).min(MOST_RESERVED_BYTES));
         let sql = format!("SELECT directory, checksum, key FROM {schema}.segments ORDER BY key");
         self.rows(&sql, [], |row| {

@@ -19,13 +19,13 @@ pub struct Column<'a> {
     pub is_number: bool,
     /// How narrow it may be made. By default it is never cut.
     pub narrowest: Option<usize>,
-    /// Its turn to be left out, where not all columns fit.
-    pub dropped: Option<u8>,
+    /// Where not all columns fit, the one with the lowest number is left out first. With `None` it always stays.
+    pub drop_order: Option<u8>,
 }
 
 impl<'a> Column<'a> {
     pub const fn new(heading: &'a str, style: Style) -> Self {
-        Self { heading, style, is_number: false, narrowest: None, dropped: None }
+        Self { heading, style, is_number: false, narrowest: None, drop_order: None }
     }
 
     pub const fn number(heading: &'a str) -> Self {
@@ -36,8 +36,8 @@ impl<'a> Column<'a> {
         Self { narrowest: Some(narrowest), ..self }
     }
 
-    const fn dropped(self, turn: u8) -> Self {
-        Self { dropped: Some(turn), ..self }
+    const fn drop_order(self, order: u8) -> Self {
+        Self { drop_order: Some(order), ..self }
     }
 }
 
@@ -46,12 +46,12 @@ pub const SESSION_COLUMNS: [Column<'static>; 9] = [
     Column::new("TITLE", PLAIN).down_to(26),
     Column::new("", super::NOTICE),
     Column::new("PROJECT", PLAIN).down_to(10),
-    Column::new("AGENT", super::GOOD).down_to(8).dropped(5),
-    Column::new("MODEL", DIM).down_to(10).dropped(2),
-    Column::new("PERSONA", DIM).down_to(7).dropped(3),
-    Column::number("PROMPTS").dropped(1),
-    Column::number("COST").dropped(4),
-    Column::number("AGE").dropped(6),
+    Column::new("AGENT", super::GOOD).down_to(8).drop_order(5),
+    Column::new("MODEL", DIM).down_to(10).drop_order(2),
+    Column::new("PERSONA", DIM).down_to(7).drop_order(3),
+    Column::number("PROMPTS").drop_order(1),
+    Column::number("COST").drop_order(4),
+    Column::number("AGE").drop_order(6),
 ];
 
 pub fn session_cells(session: &Session) -> Vec<String> {
@@ -82,8 +82,8 @@ pub fn total_width(widths: &[usize]) -> usize {
 pub fn shrink(columns: &[Column<'_>], widths: &mut [usize], room: usize) {
     widths.iter_mut().for_each(|width| *width = room.min(*width));
     while total_width(&at_narrowest(columns, widths)) > room {
-        let turns = (0..columns.len()).filter_map(|index| Some((columns[index].dropped?, index)));
-        let Some((_, next)) = turns.filter(|&(_, index)| widths[index] > 0).min() else { break };
+        let droppable = (0..columns.len()).filter_map(|index| Some((columns[index].drop_order?, index)));
+        let Some((_, next)) = droppable.filter(|&(_, index)| widths[index] > 0).min() else { break };
         widths[next] = 0;
     }
     while total_width(widths) > room {

@@ -143,7 +143,7 @@ impl<'a> From<&'a RawValue> for Node<'a> {
 
 impl<'a> Object<'a> {
     pub fn parse(text: &'a str) -> serde_json::Result<Self> {
-        // The slower way is only for its error.
+        // Deserializing checks the text twice, so it is used only to learn what is wrong with it.
         Node::parse(text).ok().and_then(Node::as_object).map_or_else(|| serde_json::from_str(text), Ok)
     }
 

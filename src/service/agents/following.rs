@@ -85,7 +85,7 @@ impl Service {
             if changed.is_empty() {
                 continue;
             }
-            if !self.get_turn_to_import(urgency)? {
+            if !self.wait_until_free_to_import(urgency)? {
                 return Ok(Followed::StoreIsBusy);
             }
             let findings = if agent.finds_related_files() {
@@ -106,8 +106,8 @@ impl Service {
         Ok(lock.try_lock().is_ok().then_some(lock))
     }
 
-    /// Whether to go on with an import that nobody asked for.
-    pub(super) fn get_turn_to_import(&self, urgency: Urgency) -> Result<bool> {
+    /// For an import that nobody asked for. Returns false if somebody waits and another process keeps the store busy.
+    pub(super) fn wait_until_free_to_import(&self, urgency: Urgency) -> Result<bool> {
         if urgency == Urgency::Background {
             return Ok(true);
         }
@@ -115,7 +115,7 @@ impl Service {
         if store.is_busy()? {
             return Ok(false);
         }
-        // It is probably taking in the same files.
+        // A background import that is running is probably taking in the same files.
         store.wait_for_background();
         Ok(true)
     }

@@ -63,10 +63,10 @@ impl Service {
         transcript: Option<&Path>,
         urgency: Urgency,
     ) -> Result<Followed> {
-        if !self.get_turn_to_import(urgency)? {
+        if !self.wait_until_free_to_import(urgency)? {
             return Ok(Followed::StoreIsBusy);
         }
-        let _turn = match urgency {
+        let _background_lock = match urgency {
             Urgency::Background => {
                 let lock = self.store().background_lock()?;
                 Some(lock.lock().map(|()| lock).map_err(Error::storage)?)

@@ -78,7 +78,7 @@ pub struct Ranking {
     best: Scores,
     latest: i64,
     /// The sessions that match and have not had a closer look yet.
-    waiting: Vec<Standing>,
+    waiting: Vec<ScoredSession>,
 }
 
 struct Session {
@@ -98,7 +98,7 @@ struct Scores {
 }
 
 #[derive(Clone, Copy)]
-struct Standing {
+struct ScoredSession {
     session: usize,
     score: f32,
     latest: i64,
@@ -143,7 +143,7 @@ impl Ranking {
         }
         let (order, count) = (self.order, self.waiting.len().min(SESSIONS_A_TIER));
         self.waiting.select_nth_unstable_by(count - 1, |a, b| order.compare(a, b));
-        let tier: Vec<_> = self.waiting.drain(..count).map(|standing| standing.session).collect();
+        let tier: Vec<_> = self.waiting.drain(..count).map(|scored| scored.session).collect();
         let tier: Vec<_> = tier.into_iter().map(|session| (session, self.matches_in(session))).collect();
 
         let mut occurrences = Vec::new();
@@ -212,7 +212,7 @@ impl Ranking {
             }
         }
         let matching = scores.into_iter().enumerate().filter(|(_, scores)| scores.passage > 0.0);
-        self.waiting = matching.map(|(session, scores)| self.standing(session, scores)).collect();
+        self.waiting = matching.map(|(session, scores)| self.scored(session, scores)).collect();
     }
 
     /// `None` if nothing that matches is the session's own.
@@ -221,7 +221,7 @@ impl Ranking {
         place: usize,
         matches: &[Match],
         title: Option<Occurrence>,
-    ) -> Option<(Standing, RankedSession)> {
+    ) -> Option<(ScoredSession, RankedSession)> {
         let session = &self.sessions[place];
         let title_clues = if title.is_some() { &session.title[..] } else { &[] };
         let mut counts = vec![Counts::default(); self.postings.len()];
@@ -236,14 +236,14 @@ impl Ranking {
         } else {
             Hits::Entries(passages.into_iter().map(|passage| passage.middle.entry).collect())
         };
-        Some((self.standing(place, scores), RankedSession { log: session.log, hits }))
+        Some((self.scored(place, scores), RankedSession { log: session.log, hits }))
     }
 
-    fn standing(&self, session: usize, scores: Scores) -> Standing {
+    fn scored(&self, session: usize, scores: Scores) -> ScoredSession {
         let Session { latest, date_bonus, .. } = self.sessions[session];
         let of_words = (scores.whole / self.best.whole + scores.passage / self.best.passage) / 2.0;
         let recency = ((latest - self.latest) as f32 / RECENCY_HALF_LIFE_MILLIS).exp2();
-        Standing { session, score: of_words * (1.0 + RECENCY_BONUS * recency) + date_bonus, latest }
+        ScoredSession { session, score: of_words * (1.0 + RECENCY_BONUS * recency) + date_bonus, latest }
     }
 
     /// In the order of the session's entries.
@@ -294,7 +294,7 @@ impl Ranking {
 }
 
 impl SessionOrder {
-    fn compare(self, a: &Standing, b: &Standing) -> std::cmp::Ordering {
+    fn compare(self, a: &ScoredSession, b: &ScoredSession) -> std::cmp::Ordering {
         let by_score = b.score.total_cmp(&a.score);
         let by_time = b.latest.cmp(&a.latest);
         let ordering = match self {

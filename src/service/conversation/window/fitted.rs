@@ -105,7 +105,8 @@ impl<'a> Fitted<'a> {
         Ok(used.peek().is_none() || used.any(|model| models::binds_reasoning(&model)))
     }
 
-    /// The end of the branch, as far as that is in memory and in order: the position where it starts, and its entries.
+    /// The position from which the rest of the branch is in memory, and those entries in order. A caller that needs the
+    /// whole branch has to read only what comes before. For a window too large to hold, that is all of it.
     pub fn held_end(&self) -> (u64, impl Iterator<Item = &Entry>) {
         let last_run = self.window.runs().last().filter(|_| self.held.is_some());
         let start = last_run.map_or(self.log.state.tip.length, |run| run.start);
