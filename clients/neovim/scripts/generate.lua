@@ -87,6 +87,45 @@ local function list_values(name, schema)
   table.insert(lines, '  },')
 end
 
+-- The schema lets these hold any JSON, but whoever reads them expects an object.
+local OBJECTS_BY_CUSTOM = { 'input', 'meta', 'metadata', 'settings' }
+
+-- Notes the JSON types that each path can have. In a path, `*` is any item of a list or any value of a map.
+local function collect_types(schema, path, types)
+  if type(schema) ~= 'table' then
+    return
+  end
+  schema = resolve(schema)
+  types[path] = vim.list_extend(types[path] or {}, type(schema.type) == 'table' and schema.type or { schema.type })
+  if vim.list_contains(OBJECTS_BY_CUSTOM, path:match('[^.]*$')) then
+    table.insert(types[path], 'object')
+  end
+  for name, field in pairs(schema.properties or {}) do
+    collect_types(field, path .. '.' .. name, types)
+  end
+  collect_types(schema.items or schema.additionalProperties, path .. '.*', types)
+  for _, option in ipairs(options(schema)) do
+    collect_types(option, path, types)
+  end
+end
+
+local function list_object_paths(method)
+  local types, paths = {}, {}
+  for _, param in ipairs(method.params) do
+    collect_types(param.schema, param.name, types)
+  end
+  for path, allowed in vim.spairs(types) do
+    if vim.list_contains(allowed, 'object') and not vim.list_contains(allowed, 'array') then
+      table.insert(paths, ("      '%s',"):format(path))
+    end
+  end
+  if #paths > 0 then
+    table.insert(lines, ("    ['%s'] = {"):format(method.name))
+    vim.list_extend(lines, paths)
+    table.insert(lines, '    },')
+  end
+end
+
 for name, schema in vim.spairs(schemas) do
   declare(name, schema)
 end
@@ -108,7 +147,13 @@ end
 vim.list_extend(lines, { '', 'return {', ('  version = %d,'):format(protocol.info.version) })
 list_values('formats', schemas.Format)
 list_values('config_fields', schemas.ConfigField)
-table.insert(lines, '  repeatable = {')
+list_values('approvals', schemas.Approval)
+list_values('sandboxes', schemas.Sandbox)
+table.insert(lines, '  object_paths = {')
+for _, method in ipairs(protocol.methods) do
+  list_object_paths(method)
+end
+vim.list_extend(lines, { '  },', '  repeatable = {' })
 for _, method in ipairs(protocol.methods) do
   if method['x-repeatable'] then
     table.insert(lines, ("    ['%s'] = true,"):format(method.name))

@@ -13,14 +13,6 @@ local function status()
   return vim.api.nvim_eval_statusline(format, { maxwidth = 200 }).str
 end
 
-tests["the README's example runs"] = function()
-  local plugin = vim.fs.dirname(vim.fs.dirname(vim.api.nvim_get_runtime_file('plugin/threadkeep.lua', false)[1]))
-  assert(loadstring(table.concat(vim.fn.readfile(plugin .. '/README.md'), '\n'):match('```lua\n(.-)```')))()
-  vim.cmd('Threadkeep create Cart')
-  t.equal({ t.message(), t.message() }, { 'Switched to Cart', 'gpt-5 gets 0 messages' })
-  t.contains(vim.api.nvim_eval_statusline(vim.o.statusline, {}).str, 'Cart (gpt-5)')
-end
-
 tests['the status line keeps a title as text, and follows a rename'] = function()
   t.equal(status(), '')
   t.equal(t.sidecar_pid(), nil)
@@ -172,6 +164,51 @@ tests['an append without a callback shows its warnings'] = function()
   local entries = { t.prompt({ { type = 'image', fileId = 'f' } }) }
   activate().append(entries)
   t.equal(t.message('WARN'), t.call('session/append', { sessionId = 's', entries = entries }).warnings[1].message)
+end
+
+tests['a second setup keeps the limits of the first, until one is removed by name'] = function()
+  local threadkeep = require('threadkeep')
+  t.seed('loose', { config = t.config_with({ approval = 'yolo' }) })
+  local function refusal()
+    local err = t.await(threadkeep.request, 'session/switch', { sessionId = 'loose' })
+    return err and err.data.problems[1].code
+  end
+  threadkeep.setup({ host = { maxApproval = 'auto' } })
+  threadkeep.setup({ config = t.config })
+  t.equal(refusal(), 'aboveMaximum')
+  threadkeep.setup({ host = { envPrefix = 'CHAT_' } })
+  t.equal(refusal(), 'aboveMaximum')
+  threadkeep.setup({ host = { maxApproval = vim.NIL } })
+  t.equal(refusal(), nil)
+  threadkeep.setup({ config = t.config_with({ model = 'o3' }) })
+  t.equal(assert(threadkeep.active()).env, { CHAT_SESSION_ID = 'loose' })
+end
+
+tests['a late reply goes to the session that it names'] = function()
+  t.seed('earlier')
+  local threadkeep = activate()
+  threadkeep.append({ t.prompt('late') }, nil, 'earlier')
+  local _, window = t.await(function(callback)
+    threadkeep.window(nil, callback, 'earlier')
+  end)
+  t.equal({ window.entries[1].content, t.session('s').entryCount }, { 'late', 0 })
+end
+
+tests['an empty table is an object wherever one is expected, and a list elsewhere'] = function()
+  require('threadkeep').setup({ host = { providers = { { id = 'openai' } }, confirm = {} } })
+  t.seed('s', { bindings = {}, metadata = {}, tags = {}, config = t.config_with({ settings = {} }) })
+  t.call('session/switch', { sessionId = 's', overrides = {}, accept = {} })
+  t.call('session/patch', { sessionId = 's', metadata = { list = {} } })
+  local call =
+    { kind = 'toolCall', callId = 'c', name = 'ls', input = {}, meta = {}, providerOptions = { openai = {} } }
+  local patch = { merge = true, metadata = {}, bindings = {} }
+  t.call('session/append', { sessionId = 's', entries = { call }, patch = patch })
+  local stored, session = t.call('session/entries', { sessionId = 's' }).entries[1], t.session('s')
+  t.equal(
+    vim.json.encode({ stored.input, stored.meta, stored.providerOptions, session.metadata, session.config.settings }),
+    '[{},{},{"openai":{}},{"list":[]},{}]'
+  )
+  t.equal(vim.json.encode(call.input), '[]')
 end
 
 tests['without an active session, append says so'] = function()

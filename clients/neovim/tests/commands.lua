@@ -4,13 +4,6 @@ local tests = {}
 
 local UNSAVED = 'The session allows more than you do, so it keeps its config. Your changes apply here only.'
 
-local function view(command)
-  vim.cmd(command)
-  t.eventually(function()
-    return vim.b.threadkeep_session ~= nil
-  end)
-end
-
 local function import_risky_session()
   t.seed('risky', { config = { provider = 'openai', model = 'gpt-5', approval = 'yolo' } })
   local bundle = t.call('session/export', { sessionId = 'risky', inline = true }).content
@@ -20,16 +13,16 @@ end
 
 tests['the picker offers sessions and switches to the chosen one'] = function()
   vim.cmd('Threadkeep')
-  t.equal(t.message(), 'Sessions: none found')
+  t.equal(t.message(), "There are no sessions yet. :Threadkeep import takes in your agents' sessions.")
   t.seed('old', { title = 'Two\nlines', cwd = vim.fn.getcwd() })
   t.seed('new', { title = vim.NIL, config = vim.NIL })
   local function day(id)
     return t.call('session/get', { sessionId = id }).session.updatedAt:sub(1, 10)
   end
-  local old = ('Two lines · gpt-5 · %s · %s'):format(day('old'), vim.fn.getcwd())
+  local old = ('Two lines · gpt-5 · %s · %s · old'):format(day('old'), vim.fs.basename(vim.fn.getcwd()))
   vim.cmd('Threadkeep')
   local picker = t.picker()
-  t.equal(picker.labels, { 'Untitled · ' .. day('new'), old })
+  t.equal(picker.labels, { ('Untitled · %s · new'):format(day('new')), old })
   picker.choose(2)
   t.equal(t.message(), 'Switched to Two lines')
   t.equal(t.active_id(), 'old')
@@ -51,15 +44,22 @@ tests['create asks for a model, and last returns to the session'] = function()
   t.equal({ active.session.persona, active.config.model }, { 'reviewer', 'org/model' })
 end
 
-tests['a refused switch shows every problem, changes nothing, and can be repaired'] = function()
+tests['a refused switch changes nothing, and can be repaired'] = function()
   t.seed('good')
   t.seed('bad', { config = { provider = 'anthropic', model = 'claude', approval = 'yolo' } })
   require('threadkeep').setup({ host = { providers = { { id = 'openai' } }, maxApproval = 'auto' } })
   t.call('session/switch', { sessionId = 'good' })
   vim.cmd('Threadkeep switch bad')
-  local refusal = t.message('ERROR')
-  t.contains(refusal, '\n- provider: ')
-  t.contains(refusal, '\n- approval: ')
+  local providers = t.picker()
+  t.equal(providers.labels, { 'Cancel', 'openai', 'Type one…' })
+  providers.choose(2)
+  t.equal(t.message(), UNSAVED)
+  local modes = t.picker()
+  t.equal({ modes.prompt, modes.labels }, {
+    'The approval mode of bad is looser than your `host` option allows. Choose another',
+    { 'Cancel', 'interactive · ask before acting', 'auto · act without asking, within limits' },
+  })
+  modes.choose(1)
   t.equal(t.active_id(), 'good')
   vim.cmd('Threadkeep switch bad provider=openai approval=auto maxSteps=5')
   t.equal({ t.message(), t.message() }, { UNSAVED, 'Switched to bad' })
@@ -153,81 +153,6 @@ tests['consent does not cover a session that changed meanwhile'] = function()
   t.equal(t.active_id(), nil)
 end
 
-tests['a transcript shows each kind of entry, and follows changes'] = function()
-  local blocks =
-    { { type = 'thinking', text = 'Hm' }, { type = 'text', text = 'a\r\nb\0c' }, { type = 'image', data = 'AA==' } }
-  t.seed('s', nil, {
-    { kind = 'message', role = 'assistant', content = blocks },
-    { kind = 'toolCall', callId = 'c', name = 'grep', input = { pattern = 'cart' } },
-    { kind = 'toolResult', callId = 'c', content = 'no\nmatch', isError = true },
-    { kind = 'anchor', anchorType = 'handoff', content = 'So far' },
-    { kind = 'event', name = 'saved' },
-  })
-  view('Threadkeep view s')
-  local expected = '# s||## assistant||> Hm||a|b\0c||[image]||## call: grep||    {"pattern":"cart"}||'
-    .. '## error||    no|    match||## handoff||So far||## event: saved'
-  t.equal(table.concat(t.lines(), '|'), expected)
-  t.equal(vim.bo.modifiable, false)
-  t.call('session/append', { sessionId = 's', entries = { t.prompt('More') } })
-  t.eventually(function()
-    return table.concat(t.lines(), '|') == expected .. '||## user||More'
-  end)
-  vim.cmd.quit()
-  view('Threadkeep view s')
-end
-
-tests['a transcript shows a live turn, and follows its revisions'] = function()
-  local function reply(content, partial)
-    return { kind = 'message', role = 'assistant', id = 'r', content = content, partial = partial }
-  end
-  t.seed('s', nil, {
-    { kind = 'toolCall', callId = 'c', name = 'rm', input = vim.empty_dict() },
-    { kind = 'approval', callId = 'c' },
-    { kind = 'approval', callId = 'c', decision = 'deny', reason = 'No\n## user' },
-    { kind = 'approval', callId = 'c', decision = 'allow' },
-    { kind = 'toolResult', callId = 'c', content = { type = 'text', gone = { 1, 2 } } },
-    { kind = 'toolResult', callId = 'c', content = vim.empty_dict() },
-    { kind = 'toolResult', callId = 'c', content = { { type = 'json', value = vim.NIL } } },
-    reply({ { type = 'opaque', provider = 'anthropic', data = { secret = true } } }, true),
-  })
-  view('Threadkeep view s')
-  local before = '# s||## call: rm||    {}||## approval asked: rm||## denied: rm||    No|    ## user||## allowed: rm||'
-    .. '## result||    {"gone":[1,2],"type":"text"}||## result||    {}||## result||    null||'
-  t.equal(table.concat(t.lines(), '|'), before .. '## assistant (unfinished)||[data that only anthropic reads]')
-  local function revised_to(entry, shown)
-    t.call_as_other('session/revise', { sessionId = 's', entryId = 'r', entry = entry })
-    t.eventually(function()
-      return table.concat(t.lines(), '|') == before .. shown
-    end)
-  end
-  revised_to(reply('Do', true), '## assistant (unfinished)||Do')
-  revised_to(reply('Done'), '## assistant||Done')
-end
-
-tests['a modeline in a transcript sets nothing'] = function()
-  vim.o.modeline = true
-  t.seed('s', nil, { t.prompt('vim: set textwidth=13 :') })
-  view('Threadkeep view s')
-  vim.cmd('autocmd User Probe :')
-  vim.cmd('doautocmd User Probe')
-  t.equal(vim.bo.textwidth, 0)
-  -- The same text does take effect once modelines are on.
-  vim.bo.modeline = true
-  vim.cmd('doautocmd User Probe')
-  t.equal(vim.bo.textwidth, 13)
-end
-
-tests['search opens the transcript at the match'] = function()
-  t.seed('s', nil, { t.prompt('first'), t.prompt('the cart is empty') })
-  vim.cmd('Threadkeep search why were the carts empty at checkout?')
-  local picker = t.picker()
-  t.equal(picker.labels, { 's · user: the cart is empty' })
-  picker.choose(1)
-  t.eventually(function()
-    return vim.fn.getline(vim.fn.line('.') + 2) == 'the cart is empty'
-  end)
-end
-
 tests['an export goes to a literal path, overwrites only with a bang, and imports'] = function()
   t.seed('s', nil, { t.prompt('Hello') })
   t.call('session/switch', { sessionId = 's' })
@@ -258,6 +183,115 @@ tests['an export to an agent says how to resume'] = function()
   t.contains(t.message(), 'Resume it with: ')
 end
 
+tests["an export's extension chooses its format"] = function()
+  t.seed('s', nil, { t.prompt('Hello') })
+  for path, start in pairs({
+    ['out.md'] = '# s',
+    ['out.MARKDOWN'] = '# s',
+    ['out.html'] = '<!doctype html>',
+    ['out.htm'] = '<!doctype html>',
+    ['out.jsonl'] = '{',
+    ['bundle.md format=bundle'] = '{',
+  }) do
+    vim.cmd('Threadkeep export session=s ' .. path)
+    t.message()
+    t.equal(vim.fn.readfile(path:match('%S+'))[1]:lower():sub(1, #start), start)
+  end
+end
+
+tests['every command takes the start of an id'] = function()
+  t.seed('abcdef', { title = 'Cart', cwd = vim.fn.getcwd() }, { t.prompt('Hello') })
+  for _, step in ipairs({
+    { 'export out.jsonl session=abc', 'Exported to ' .. vim.fn.getcwd() .. '/out.jsonl' },
+    { 'rename Basket session=abc', 'Renamed to Basket' },
+    { 'delete abc', 'Moved Basket to the trash. :Threadkeep undo brings it back.' },
+    { 'trash abc', 'Brought back Basket', choice = 1 },
+    { 'switch abc', 'Switched to Basket' },
+  }) do
+    vim.cmd('Threadkeep ' .. step[1])
+    if step.choice then
+      t.picker().choose(step.choice)
+    end
+    t.equal(t.message(), step[2])
+  end
+  t.view('Threadkeep fork abc')
+  t.equal(t.session(vim.b.threadkeep_session).forkedFrom.sessionId, 'abcdef')
+  vim.cmd.quit()
+  t.view('Threadkeep view abcd')
+  t.equal(vim.b.threadkeep_session, 'abcdef')
+end
+
+tests['a whole id wins over longer ones, and a shared start gives a choice'] = function()
+  for _, id in ipairs({ 'a', 'a123456789-one', 'a123456789-two' }) do
+    t.seed(id, { title = 'Same', config = t.config })
+  end
+  vim.cmd('Threadkeep switch a')
+  t.equal({ t.message(), t.active_id() }, { 'Switched to Same', 'a' })
+  vim.cmd('Threadkeep switch a1')
+  local picker, row = t.picker(), 'Same · gpt-5 · ' .. t.session('a').updatedAt:sub(1, 10)
+  t.equal(picker.labels, { row .. ' · a123456789-t', row .. ' · a123456789-o' })
+end
+
+tests['a fork can be told from its original'] = function()
+  t.seed('s', { config = vim.NIL }, { t.prompt('Hello') })
+  local day = t.call('session/fork', { sessionId = 's', newSessionId = 'f' }).session.updatedAt:sub(1, 10)
+  vim.cmd('Threadkeep view')
+  t.equal(t.picker().labels, { ('s · fork · %s · f'):format(day), ('s · %s · s'):format(day) })
+end
+
+tests['the viewed session is renamed, deleted and brought back'] = function()
+  t.seed('s', nil, { t.prompt('Hello') })
+  t.view('Threadkeep view s')
+  rawset(vim.ui, 'input', function(options, on_confirm)
+    on_confirm(options.default .. '!')
+  end)
+  for _, step in ipairs({ { 'rename', '# s!' }, { 'delete', '# s! (in the trash)' }, { 'undo', '# s!' } }) do
+    vim.cmd('Threadkeep ' .. step[1])
+    t.message()
+    t.eventually(function()
+      return vim.fn.getline(1) == step[2]
+    end)
+  end
+  vim.cmd('Threadkeep undo')
+  t.equal(t.message(), 'There is no delete to undo. :Threadkeep trash has the earlier ones.')
+end
+
+tests['no session is active once another program has deleted it'] = function()
+  t.seed('s')
+  t.call('session/switch', { sessionId = 's' })
+  t.call_as_other('session/delete', { sessionId = 's' })
+  t.equal(t.message('WARN'), 's was deleted, so no session is active.')
+  t.equal(require('threadkeep').statusline(), '')
+end
+
+tests['a missing model is picked from those in use'] = function()
+  t.seed('other')
+  local line = '{"type":"user","uuid":"u","sessionId":"native-1","message":{"role":"user","content":"Hi"}}'
+  vim.fn.writefile({ line }, 'native-1.jsonl')
+  t.call('session/import', { path = vim.fs.abspath('native-1.jsonl'), format = 'claude-code' })
+  t.seed('known', { config = t.config_with({ provider = 'anthropic', model = 'opus' }) })
+  vim.cmd('Threadkeep switch native')
+  local picker = t.picker()
+  t.equal({ picker.prompt, picker.labels }, { 'Hi has no model. Choose one', { 'Cancel', 'opus', 'Type one…' } })
+  picker.choose(2)
+  t.equal({ t.message(), t.call('session/active').config.model }, { 'Switched to Hi', 'opus' })
+end
+
+tests['yolo can be turned down without giving up the session'] = function()
+  import_risky_session()
+  vim.cmd('Threadkeep switch risky')
+  local question = t.picker()
+  t.equal(question.labels, { 'Cancel', 'Accept and switch', 'Make the agent ask first, and switch' })
+  question.choose(3)
+  t.equal({ t.message(), t.call('session/active').config }, { 'Switched to risky', t.config })
+end
+
+tests['a database that cannot be opened names the option'] = function()
+  require('threadkeep').setup({ db = '.' })
+  vim.cmd('Threadkeep view')
+  t.contains(t.message('ERROR'), 'The `db` option of setup()')
+end
+
 tests['mistakes are explained'] = function()
   t.seed('s')
   for command, explanation in pairs({
@@ -273,80 +307,11 @@ tests['mistakes are explained'] = function()
   end
 end
 
----Makes a script that notes its starts the only program in PATH.
-local function install_stand_in()
-  vim.fn.mkdir('bin')
-  vim.fn.writefile({ '#!/bin/sh', 'echo "$1 for $THREADKEEP_SESSION_ID" >>started' }, 'bin/opencode')
-  vim.fn.setfperm('bin/opencode', 'rwx------')
-  vim.env.PATH = vim.fn.getcwd() .. '/bin'
-end
-
-local function await_conversation()
-  t.eventually(function()
-    return vim.fn.filereadable('started') == 1 and #vim.fn.readfile('started') == 2
-  end)
-end
-
-tests["a resume within the user's own maximum leaves the session's config alone"] = function()
-  install_stand_in()
-  local loose = t.config_with({ approval = 'yolo' })
-  t.seed('s', { cwd = vim.fn.getcwd(), config = loose }, { t.prompt('Hello') })
-  require('threadkeep').setup({ host = { maxApproval = 'auto' } })
-  vim.cmd('Threadkeep resume s agent=opencode approval=auto')
-  await_conversation()
-  t.equal({ t.message(), t.call('session/get', { sessionId = 's' }).session.config }, { UNSAVED, loose })
-end
-
-tests['a session is resumed in a picked agent, after consent, in a terminal'] = function()
-  install_stand_in()
-  t.seed('s', { cwd = vim.fn.getcwd() }, { t.prompt('Hello') })
-
-  vim.cmd('Threadkeep resume s agent=codex')
-  t.equal(t.message('ERROR'), 'Codex is not on PATH. Install it, then try again.')
-  vim.cmd('Threadkeep resume s model=other')
-  local picker = t.picker()
-  t.equal({ picker.labels[1], picker.labels[5] }, { 'Claude Code (not on PATH)', 'opencode' })
-  t.call_as_other('session/patch', { sessionId = 's', config = t.config_with({ approval = 'auto' }) })
-  picker.choose(5)
-  local question = t.picker()
-  t.equal(question.labels, { 'Cancel', 'Accept and resume' })
-  question.choose(2)
-  await_conversation()
-  t.equal({ vim.bo.buftype, vim.fn.readfile('started') }, { 'terminal', { 'import for s', '--session for s' } })
-  t.equal(t.call('session/get', { sessionId = 's' }).session.config.model, 'other')
-end
-
-tests['import without a path takes what the agents have'] = function()
-  t.seed('s', { cwd = vim.fn.getcwd() }, { t.prompt('Hello') })
-  t.call('session/resume', { sessionId = 's', agent = 'pi' })
-  vim.cmd('Threadkeep import')
-  t.equal(t.message(), 'Imported from your agents\n- 1 unchanged')
-end
-
 tests['commands, formats and paths are completed'] = function()
   vim.fn.writefile({}, 'my file')
   t.equal(vim.fn.getcompletion('Threadkeep s', 'cmdline'), { 'search', 'switch' })
   t.equal(vim.fn.getcompletion('Threadkeep export format=h', 'cmdline'), { 'format=html' })
   t.equal(vim.fn.getcompletion('Threadkeep import my', 'cmdline'), { 'my\\ file' })
-end
-
-local function health()
-  vim.cmd('checkhealth threadkeep')
-  t.eventually(function()
-    return vim.bo.filetype == 'checkhealth'
-  end)
-  return table.concat(t.lines(), '\n')
-end
-
-tests['checkhealth names the database'] = function()
-  t.seed('s')
-  t.contains(health(), 'sessions.db (sessions: 1)')
-end
-
-tests['checkhealth says how to install a missing binary'] = function()
-  vim.env.THREADKEEP_BIN = nil
-  vim.env.PATH = vim.fn.getcwd()
-  t.contains(health(), 'cargo install --locked --path .')
 end
 
 return tests

@@ -5,7 +5,7 @@ local plugin = vim.fs.dirname(vim.fs.dirname(vim.fs.abspath(arg[0])))
 package.path = plugin .. '/?.lua;' .. package.path
 
 local readme = table.concat(vim.fn.readfile(plugin .. '/README.md'), '\n')
-local install = assert(readme:match('```sh\ncargo install[^\n]*\n(.-)```'))
+local install = assert(readme:match('```sh\n(.-)nvim %-%-headless'))
 
 local function run(suite, name)
   local home = vim.fn.tempname()
@@ -19,7 +19,8 @@ local function run(suite, name)
 end
 
 local passed, failed = 0, 0
-for _, suite in ipairs({ 'tests.commands', 'tests.api', 'tests.restarts', 'tests.types' }) do
+for _, topic in ipairs({ 'commands', 'finding', 'transcripts', 'agents', 'api', 'restarts', 'types', 'install' }) do
+  local suite = 'tests.' .. topic
   for name in vim.spairs(require(suite)) do
     if name:find(arg[1] or '', 1, true) then
       local result = run(suite, name)

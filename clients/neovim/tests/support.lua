@@ -95,6 +95,22 @@ function M.lines()
   return vim.api.nvim_buf_get_lines(0, 0, -1, false)
 end
 
+---Runs a command that shows a transcript, and waits for its text.
+function M.view(command)
+  vim.cmd(command)
+  M.eventually(function()
+    return vim.b.threadkeep_session ~= nil and vim.fn.getline(1) ~= ''
+  end)
+end
+
+function M.session(id)
+  return M.call('session/get', { sessionId = id }).session
+end
+
+function M.plugin_folder()
+  return vim.fs.dirname(vim.fs.dirname(vim.api.nvim_get_runtime_file('plugin/threadkeep.lua', false)[1]))
+end
+
 ---A signal takes effect only once the process runs, and its other threads could answer a call until then.
 function M.freeze(pid)
   vim.uv.kill(pid, 'sigstop')

@@ -1,16 +1,16 @@
 -- The :Threadkeep command.
 
 local config = require('threadkeep.config')
+local find = require('threadkeep.find')
+local manage = require('threadkeep.manage')
 local protocol = require('threadkeep.protocol')
 local resume = require('threadkeep.resume')
+local sessions = require('threadkeep.sessions')
 local sidecar = require('threadkeep.sidecar')
 local switch = require('threadkeep.switch')
-local text = require('threadkeep.text')
 local transcript = require('threadkeep.transcript')
 local transfer = require('threadkeep.transfer')
 local ui = require('threadkeep.ui')
-
-local SEARCH_HITS = 200
 
 local M = {}
 
@@ -25,6 +25,14 @@ local subcommands = {}
 
 local CONFIG_KEYS = { 'provider', 'model', 'approval', 'sandbox', 'baseUrl', 'maxSteps' }
 
+-- What completion offers after `name=`.
+local VALUES = {
+  approval = protocol.approvals,
+  format = protocol.formats,
+  redact = { 'true', 'false' },
+  sandbox = protocol.sandboxes,
+}
+
 ---@param named table<string, string>
 ---@return threadkeep.Overrides?
 local function overrides_in(named)
@@ -35,10 +43,16 @@ local function overrides_in(named)
   return next(overrides) and overrides
 end
 
+---@param named table<string, string>
+---@return string? session_id The named session, or else the viewed one, or else the active one.
+local function at_hand(named)
+  return named.session or vim.b.threadkeep_session or sidecar.active_id()
+end
+
 subcommands.switch = {
   keys = { 'cwd', unpack(CONFIG_KEYS) },
   run = function(session_id, named)
-    ui.with_session(session_id, named.cwd, function(chosen)
+    sessions.choose(session_id, { cwd = named.cwd }, function(chosen)
       switch(chosen, overrides_in(named))
     end)
   end,
@@ -48,7 +62,7 @@ subcommands.resume = {
   keys = { 'agent', 'cwd', unpack(CONFIG_KEYS) },
   run = function(session_id, named)
     local cwd = named.cwd and config.absolute(named.cwd)
-    ui.with_session(session_id or vim.b.threadkeep_session, nil, function(chosen)
+    sessions.choose(session_id or vim.b.threadkeep_session, {}, function(chosen)
       resume({ sessionId = chosen, agent = named.agent, cwd = cwd, overrides = overrides_in(named) })
     end)
   end,
@@ -92,23 +106,50 @@ subcommands.create = {
 subcommands.view = {
   keys = { 'cwd' },
   run = function(session_id, named)
-    ui.with_session(session_id, named.cwd, transcript.open)
+    sessions.choose(session_id, { cwd = named.cwd }, transcript.open)
   end,
 }
 
 subcommands.search = {
   needs = 'some words',
-  run = function(query)
-    local function label(hit)
-      return ('%s · %s: %s'):format(text.title(hit), hit.role, text.line(hit.snippet))
+  run = function(query, _, bang)
+    if not bang then
+      return find.words(tostring(query))
     end
-    local function offer(result)
-      local prompt = type(result.nextCursor) == 'string' and ('The best %d matches'):format(#result.hits) or 'Matches'
-      ui.pick(result.hits, { prompt = prompt, kind = 'threadkeep.hit', format_item = label }, function(hit)
-        transcript.open(hit.sessionId, hit.entryId)
-      end)
-    end
-    sidecar.request('session/search', { query = query, match = 'best', limit = SEARCH_HITS }, ui.or_report(offer))
+    sessions.choose(vim.b.threadkeep_session, {}, function(chosen)
+      find.words(tostring(query), chosen)
+    end)
+  end,
+}
+
+subcommands.file = { takes_path = true, run = find.file }
+
+subcommands.rename = {
+  keys = { 'session' },
+  run = function(title, named)
+    sessions.choose(at_hand(named), {}, function(chosen)
+      manage.rename(chosen, title)
+    end)
+  end,
+}
+
+subcommands.fork = {
+  run = function(session_id)
+    sessions.choose(session_id or vim.b.threadkeep_session, {}, manage.fork)
+  end,
+}
+
+subcommands.delete = {
+  run = function(session_id)
+    sessions.choose(session_id or vim.b.threadkeep_session, {}, manage.delete)
+  end,
+}
+
+subcommands.undo = { run = manage.undo_delete }
+
+subcommands.trash = {
+  run = function(session_id)
+    sessions.choose(session_id, { shelves = { 'trashed' } }, manage.open_trashed)
   end,
 }
 
@@ -117,10 +158,9 @@ subcommands.export = {
   needs = 'a path',
   takes_path = true,
   run = function(path, named, bang)
-    local at_hand = named.session or vim.b.threadkeep_session or (sidecar.active and sidecar.active.session.sessionId)
     -- Any other spelling goes to the sidecar to be refused, so that a typo cannot leave secrets in.
     local redact = vim.F.if_nil(({ ['true'] = true, ['false'] = false })[named.redact], named.redact)
-    ui.with_session(at_hand, nil, function(chosen)
+    sessions.choose(at_hand(named), {}, function(chosen)
       transfer.export({ sessionId = chosen, path = path, format = named.format, redact = redact, overwrite = bang })
     end)
   end,
@@ -177,7 +217,7 @@ function M.complete(lead, line)
   local subcommand = subcommands[line:match('^%s*%S+%s+(%S+)%s')]
   local candidates = subcommand and {} or names()
   for _, key in ipairs(subcommand and subcommand.keys or {}) do
-    for _, value in ipairs(key == 'format' and vim.startswith(lead, 'format=') and protocol.formats or { '' }) do
+    for _, value in ipairs(vim.startswith(lead, key .. '=') and VALUES[key] or { '' }) do
       table.insert(candidates, key .. '=' .. value)
     end
   end

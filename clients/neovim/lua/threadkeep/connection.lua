@@ -1,5 +1,6 @@
 -- JSON-RPC with one sidecar process. Every call gets exactly one answer, even if the process dies.
 
+local mark_empty_objects = require('threadkeep.empty_objects')
 local protocol = require('threadkeep.protocol')
 
 ---@class threadkeep.ErrorDetails.client The failures that the plugin finds itself.
@@ -128,8 +129,8 @@ end
 function Connection:request(method, params, callback, on_progress)
   self.count = self.count + 1
   local key = self.count
-  -- An empty Lua table would be sent as an array.
   params = vim.tbl_extend('force', vim.empty_dict(), params or {}, { workDoneToken = on_progress and key })
+  mark_empty_objects(method, params)
   self.calls[key] = { callback = callback, on_progress = on_progress }
   local id
   self:when_ready(function()

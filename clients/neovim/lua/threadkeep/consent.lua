@@ -38,30 +38,37 @@ local function explain(problem)
   return meaning and meaning:format(value) or text.problem(problem) .. '.'
 end
 
----@param settings string
-local function show(settings)
-  local buffer = ui.text_buffer()
-  ui.fill(buffer, { text.line(settings) })
-  vim.wo[vim.api.nvim_open_win(buffer, true, { split = 'below' })].wrap = true
-end
-
 ---@param session threadkeep.Session
 ---@param problems threadkeep.FieldProblem[]
 ---@param verb string What happens after consent.
----@param on_consent fun(fields: string[])
-return function(session, problems, verb, on_consent)
-  local meanings = table.concat(vim.tbl_map(explain, problems), ' ')
-  local prompt = ('%s needs your consent. %s'):format(text.title(session), meanings)
-  local long = vim.iter(problems):find(has_long_settings)
+---@param on { accept: fun(fields: string[]), override: fun(field: string, value: any) }
+return function(session, problems, verb, on)
+  local fields = vim.tbl_map(function(problem)
+    return problem.field
+  end, problems)
   -- Most pickers preselect the first item, so that one is harmless.
-  local choices = { 'Cancel', 'Accept and ' .. verb, long and 'Cancel and read the settings' }
-  vim.ui.select(choices, { prompt = prompt, kind = 'threadkeep.consent' }, function(_, index)
-    if index == 2 then
-      on_consent(vim.tbl_map(function(problem)
-        return problem.field
-      end, problems))
-    elseif index == 3 then
-      show(long.value)
+  local choices = {
+    { label = 'Cancel', act = function() end },
+    {
+      label = 'Accept and ' .. verb,
+      act = function()
+        on.accept(fields)
+      end,
+    },
+  }
+  if vim.list_contains(fields, 'approval') then
+    local function ask_first()
+      on.override('approval', 'interactive')
     end
-  end)
+    table.insert(choices, { label = 'Make the agent ask first, and ' .. verb, act = ask_first })
+  end
+  local long = vim.iter(problems):find(has_long_settings)
+  if long then
+    local function read()
+      ui.show_text(text.line(long.value))
+    end
+    table.insert(choices, { label = 'Cancel and read the settings', act = read })
+  end
+  local meanings = table.concat(vim.tbl_map(explain, problems), ' ')
+  ui.offer(('%s needs your consent. %s'):format(text.title(session), meanings), 'threadkeep.consent', choices)
 end

@@ -2,7 +2,7 @@
 
 local config = require('threadkeep.config')
 local sidecar = require('threadkeep.sidecar')
-local text = require('threadkeep.text')
+local ui = require('threadkeep.ui')
 
 local M = {}
 
@@ -25,7 +25,7 @@ function M.check()
     return err ~= nil or space ~= nil
   end)
   if not space then
-    return vim.health.error(err and text.error(err) or 'The sidecar did not answer within ten seconds.')
+    return vim.health.error(err and ui.explain(err) or 'The sidecar did not answer within ten seconds.')
   end
   vim.health.ok(('Version %s, protocol %d'):format(sidecar.info.serverInfo.version, sidecar.info.protocolVersion))
   vim.health.ok(('Database: %s (sessions: %d)'):format(space.path, space.sessionCount))

@@ -1,8 +1,13 @@
--- A session's entries as the lines of a Markdown page.
+-- An entry as the lines of a Markdown page.
 
 local text = require('threadkeep.text')
 
 local DECISIONS = { allow = 'allowed', deny = 'denied' }
+
+-- How many bytes of an entry are shown: of what was said, of tools and injected context, and of a search hit.
+local SHOWN = { speech = 32 * 1024, other = 2 * 1024, marked = 256 * 1024 }
+
+local M = {}
 
 ---@param value any
 ---@return string
@@ -34,53 +39,101 @@ local function plain(content)
   return vim.islist(content) and table.concat(vim.tbl_map(describe_block, content), '\n\n') or json(content)
 end
 
----Indentation makes a code block that no text can close.
----@param code string
+---A call's arguments, one below the other, so that the code in an edit keeps its lines.
+---@param input any
 ---@return string
-local function indented(code)
-  return '    ' .. code:gsub('\n', '\n    ')
+local function arguments(input)
+  if type(input) ~= 'table' or vim.islist(input) or next(input) == nil then
+    return type(input) == 'string' and input or json(input)
+  end
+  local fields = {}
+  for name, value in vim.spairs(input) do
+    local shown = type(value) == 'string' and value or json(value)
+    local separator = shown:find('\n', 1, true) and ':\n  ' or ': '
+    table.insert(fields, name .. separator .. shown:gsub('\n', '\n  '))
+  end
+  return table.concat(fields, '\n')
 end
 
 ---@param entry threadkeep.Entry
----@param tools table<string, string> The tool's name for each call so far.
----@return string heading
----@return string? body
-local function describe(entry, tools)
-  if entry.kind == 'message' then
-    return entry.role, plain(entry.content)
-  elseif entry.kind == 'toolCall' then
-    return 'call: ' .. entry.name, indented(json(entry.input))
-  elseif entry.kind == 'toolResult' then
-    return entry.isError == true and 'error' or 'result', indented(plain(entry.content))
+---@return string
+function M.body(entry)
+  if entry.kind == 'toolCall' then
+    return arguments(entry.input)
   elseif entry.kind == 'approval' then
-    local heading = ('%s: %s'):format(
-      DECISIONS[entry.decision] or 'approval asked',
-      tools[entry.callId] or entry.callId
-    )
-    return heading, type(entry.reason) == 'string' and indented(tostring(entry.reason)) or nil
-  elseif entry.kind == 'anchor' then
-    return entry.anchorType, plain(entry.content)
+    return type(entry.reason) == 'string' and tostring(entry.reason) or ''
   end
-  return 'event: ' .. text.line(entry.name)
+  return entry.kind == 'event' and '' or plain(entry.content)
 end
 
----@param session threadkeep.Session
----@param entries threadkeep.Entry[]
----@return string[] lines
----@return table<string, integer> rows The row of each entry's heading.
-return function(session, entries)
-  local lines, rows, tools = { '# ' .. text.title(session) }, {}, {}
-  for _, entry in ipairs(entries) do
-    if entry.kind == 'toolCall' then
-      tools[entry.callId] = entry.name
-    end
-    local heading, body = describe(entry, tools)
-    local marks = (entry.partial and ' (unfinished)' or '') .. (entry.excluded and ' (excluded)' or '')
-    vim.list_extend(lines, { '', '## ' .. text.line(heading) .. marks })
-    rows[entry.id] = #lines
-    if body then
-      vim.list_extend(lines, vim.split('\n' .. body, '\r?\n'))
-    end
+---@param entry threadkeep.Entry
+---@param tools table<string, string>
+---@return string?
+local function heading(entry, tools)
+  if entry.kind == 'message' then
+    return entry.synthetic and 'added by the agent' or entry.role
+  elseif entry.kind == 'toolCall' then
+    return 'call: ' .. entry.name
+  elseif entry.kind == 'toolResult' then
+    return entry.isError == true and 'error' or 'result'
+  elseif entry.kind == 'approval' then
+    return ('%s: %s'):format(DECISIONS[entry.decision] or 'approval asked', tools[entry.callId] or entry.callId)
   end
-  return lines, rows
+  return entry.kind == 'anchor' and entry.anchorType or 'event: ' .. text.line(entry.name)
 end
+
+---@class threadkeep.Mark The entry that a search has found.
+---@field entry_id string
+---@field word string? The text that matched.
+
+---The part of a long body that is shown: its start, or else the part around `word`. No character is split.
+---@param body string
+---@param size integer
+---@param word string?
+---@return string
+local function excerpt(body, size, word)
+  local found = word and body:find(word, 1, true) or 1
+  local first = found > size - #(word or '') and found - size / 2 or 1
+  local last = math.min(first + size - 1, #body)
+  local part = body:sub(first, last + 4)
+  local from, to = 1, last - first + 1
+  local function continues_character(index)
+    return part:find('^[\128-\191]', index) ~= nil
+  end
+  while continues_character(from) do
+    from = from + 1
+  end
+  while continues_character(to + 1) do
+    to = to - 1
+  end
+  return (first > 1 and '…' or '') .. part:sub(from, to)
+end
+
+---@param entry threadkeep.Entry
+---@param tools table<string, string> The tool's name for each call so far. A call adds its own.
+---@param mark threadkeep.Mark?
+---@return string[] lines An empty one, the heading, and the body.
+function M.entry(entry, tools, mark)
+  if entry.kind == 'toolCall' then
+    tools[entry.callId] = entry.name
+  end
+  local states = (entry.partial and ' (unfinished)' or '') .. (entry.excluded and ' (excluded)' or '')
+  local lines, body = { '', '## ' .. text.line(heading(entry, tools)) .. states }, M.body(entry)
+  if body == '' then
+    return lines
+  end
+  local is_speech = entry.kind == 'anchor' or (entry.kind == 'message' and not entry.synthetic)
+  mark = mark and mark.entry_id == entry.id and mark or nil
+  local size = mark and SHOWN.marked or is_speech and SHOWN.speech or SHOWN.other
+  table.insert(lines, '')
+  for _, line in ipairs(text.lines(#body > size and excerpt(body, size, mark and mark.word) or body)) do
+    -- Indentation makes a code block that no text can close.
+    table.insert(lines, is_speech and line or '    ' .. line)
+  end
+  if #body > size then
+    vim.list_extend(lines, { '', ('… cut short. Press Enter for all %d kB.'):format(math.ceil(#body / 1000)) })
+  end
+  return lines
+end
+
+return M

@@ -845,6 +845,99 @@ return {
     'sandbox',
     'settings',
   },
+  approvals = {
+    'interactive',
+    'auto',
+    'yolo',
+  },
+  sandboxes = {
+    'readOnly',
+    'workspaceWrite',
+    'fullAccess',
+  },
+  object_paths = {
+    ['checkpoint/restore'] = {
+      'overrides',
+      'overrides.settings',
+    },
+    ['host/update'] = {
+      'host',
+      'host.providers.*',
+    },
+    ['initialize'] = {
+      'clientInfo',
+      'host',
+      'host.providers.*',
+    },
+    ['session/append'] = {
+      'entries.*',
+      'entries.*.content.*',
+      'entries.*.input',
+      'entries.*.meta',
+      'entries.*.providerOptions',
+      'entries.*.providerOptions.*',
+      'entries.*.usage',
+      'patch',
+      'patch.bindings',
+      'patch.config',
+      'patch.config.settings',
+      'patch.metadata',
+      'patch.plans.*',
+    },
+    ['session/backfill'] = {
+      'registry.*',
+    },
+    ['session/create'] = {
+      'bindings',
+      'config',
+      'config.settings',
+      'metadata',
+      'plans.*',
+    },
+    ['session/list'] = {
+      'binding',
+    },
+    ['session/patch'] = {
+      'bindings',
+      'config',
+      'config.settings',
+      'metadata',
+      'plans.*',
+    },
+    ['session/resume'] = {
+      'overrides',
+      'overrides.settings',
+    },
+    ['session/revise'] = {
+      'entry',
+      'entry.content.*',
+      'entry.input',
+      'entry.meta',
+      'entry.providerOptions',
+      'entry.providerOptions.*',
+      'entry.usage',
+    },
+    ['session/rewind'] = {
+      'overrides',
+      'overrides.settings',
+    },
+    ['session/switch'] = {
+      'overrides',
+      'overrides.settings',
+    },
+    ['source/append'] = {
+      'key',
+    },
+    ['source/delete'] = {
+      'key',
+    },
+    ['source/read'] = {
+      'key',
+    },
+    ['source/window'] = {
+      'key',
+    },
+  },
   repeatable = {
     ['agent/list'] = true,
     ['checkpoint/list'] = true,

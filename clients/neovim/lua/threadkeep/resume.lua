@@ -3,7 +3,31 @@
 local restore = require('threadkeep.restore')
 local sidecar = require('threadkeep.sidecar')
 local text = require('threadkeep.text')
+local transfer = require('threadkeep.transfer')
 local ui = require('threadkeep.ui')
+
+---@param command string[]
+---@param ready threadkeep.ResumeResult
+local function converse(command, ready)
+  vim.cmd.tabnew()
+  local terminal = vim.api.nvim_get_current_buf()
+  local function on_exit(_, status)
+    -- Neovim ends its jobs as it leaves, and no sidecar should start then.
+    if vim.v.exiting ~= vim.NIL then
+      return
+    end
+    transfer.import_quietly(ready.agent)
+    if status ~= 0 and vim.api.nvim_buf_is_loaded(terminal) then
+      -- In Terminal mode, the next key would close the buffer, and the agent's message with it.
+      if vim.api.nvim_get_current_buf() == terminal then
+        vim.cmd.stopinsert()
+      end
+      ui.notify(('%s ended with status %d.'):format(vim.fs.basename(command[1]), status), vim.log.levels.ERROR)
+    end
+  end
+  vim.fn.jobstart(command, { term = true, cwd = tostring(ready.resume.cwd), env = ready.env, on_exit = on_exit })
+  vim.cmd.startinsert()
+end
 
 ---The last command is the agent's conversation. Those before it only prepare, and need no terminal.
 ---@param program string
@@ -11,11 +35,8 @@ local ui = require('threadkeep.ui')
 ---@param index integer
 local function run(program, ready, index)
   local command = { program, unpack(ready.resume.commands[index], 2) }
-  local cwd = tostring(ready.resume.cwd)
   if index == #ready.resume.commands then
-    vim.cmd.tabnew()
-    vim.fn.jobstart(command, { term = true, cwd = cwd, env = ready.env })
-    return vim.cmd.startinsert()
+    return converse(command, ready)
   end
   local function go_on(done)
     if done.code == 0 then
@@ -23,7 +44,7 @@ local function run(program, ready, index)
     end
     ui.notify(text.line(('%s failed: %s'):format(table.concat(command, ' '), done.stderr)), vim.log.levels.ERROR)
   end
-  vim.system(command, { cwd = cwd, env = ready.env }, vim.schedule_wrap(go_on))
+  vim.system(command, { cwd = tostring(ready.resume.cwd), env = ready.env }, vim.schedule_wrap(go_on))
 end
 
 ---@param agent threadkeep.AgentInfo

@@ -5,6 +5,7 @@ local config = require('threadkeep.config')
 local message = require('threadkeep.message')
 local remembered = require('threadkeep.remembered')
 local retry = require('threadkeep.retry')
+local text = require('threadkeep.text')
 
 local MAX_RESTARTS_A_MINUTE = 3
 
@@ -44,6 +45,11 @@ local function set_active(result)
   vim.cmd.redrawstatus({ bang = true })
 end
 
+---@return string?
+function M.active_id()
+  return M.active and M.active.session.sessionId
+end
+
 ---@param changes threadkeep.Changes
 ---@param session_id string
 ---@return boolean
@@ -76,8 +82,12 @@ end
 local function on_changes(changes)
   local active = M.active
   if current and active and M.concerns(changes, active.session.sessionId) then
-    current:request('session/get', { sessionId = active.session.sessionId }, function(_, result)
-      if result then
+    current:request('session/get', { sessionId = active.session.sessionId }, function(err, result)
+      local is_gone = (err and err.data.kind == 'notFound') or (result and type(result.session.trashedAt) == 'string')
+      if is_gone and M.active == active then
+        set_active(nil)
+        vim.notify(text.title(active.session) .. ' was deleted, so no session is active.', vim.log.levels.WARN)
+      elseif result then
         active.session = result.session
         vim.cmd.redrawstatus({ bang = true })
       end

@@ -14,5 +14,5 @@ end
 ---@param session_id string
 ---@param overrides threadkeep.Overrides?
 return function(session_id, overrides)
-  restore('switch', { sessionId = session_id, overrides = overrides and next(overrides) and overrides }, announce)
+  restore('switch', { sessionId = session_id, overrides = next(overrides or {}) and overrides or nil }, announce)
 end

@@ -10,6 +10,38 @@ function M.line(value, fallback)
   return type(value) == 'string' and (value:gsub('%c', ' ')) or fallback or ''
 end
 
+---@param content string
+---@return string[]
+function M.lines(content)
+  return vim.split(content:gsub('\r\n', '\n'), '\n', { plain = true })
+end
+
+---Joins the parts of a picker's row, leaving out those that are empty, null or false.
+---@param parts any[]
+---@return string
+function M.row(parts)
+  local shown = {}
+  for index = 1, table.maxn(parts) do
+    if M.line(parts[index]) ~= '' then
+      table.insert(shown, M.line(parts[index]))
+    end
+  end
+  return table.concat(shown, ' · ')
+end
+
+---A project by its folder's name, which leaves room in a row for the rest.
+---@param path any
+---@return string
+function M.folder(path)
+  return M.line(path):match('([^/\\]+)[/\\]*$') or M.line(path)
+end
+
+---@param time any
+---@return string
+function M.day(time)
+  return M.line(time):sub(1, 10)
+end
+
 ---@param session threadkeep.Session|threadkeep.Hit
 ---@return string
 function M.title(session)

@@ -5,6 +5,8 @@ local sidecar = require('threadkeep.sidecar')
 local text = require('threadkeep.text')
 local ui = require('threadkeep.ui')
 
+local FORMAT_BY_EXTENSION = { md = 'markdown', markdown = 'markdown', html = 'html', htm = 'html' }
+
 local M = {}
 
 ---@type table<table, fun()>
@@ -25,8 +27,9 @@ local function run(method, params, callback)
   end)
 end
 
----@param params table The params of `session/export`.
+---@param params table The params of `session/export`. Without a `format`, the path's extension chooses one.
 function M.export(params)
+  params.format = params.format or FORMAT_BY_EXTENSION[vim.fn.fnamemodify(params.path, ':e'):lower()]
   ---@param result threadkeep.ExportResult
   local function report(result)
     local lines = { 'Exported to ' .. text.line(result.files[1]) }
@@ -67,6 +70,12 @@ function M.import(path, format)
     end
     ui.notify(table.concat(lines, '\n'), vim.log.levels[err and 'ERROR' or #report.problems > 0 and 'WARN' or 'INFO'])
   end)
+end
+
+---Takes in what was said in an agent that has just ended. Only a failure is worth a message.
+---@param agent threadkeep.Format
+function M.import_quietly(agent)
+  sidecar.request('agent/import', { agent = agent }, ui.or_report(function() end))
 end
 
 ---Stops the exports and imports that are running.

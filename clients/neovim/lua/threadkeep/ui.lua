@@ -1,7 +1,6 @@
 -- Messages, pickers and read-only buffers.
 
 local config = require('threadkeep.config')
-local sidecar = require('threadkeep.sidecar')
 local text = require('threadkeep.text')
 
 local M = {}
@@ -19,13 +18,23 @@ function M.show_warnings(result)
   end
 end
 
+---An error's words, with the option to look at if one may be its cause.
+---@param err threadkeep.Error
+---@return string
+function M.explain(err)
+  if err.data.kind == 'storage' and config.options.db then
+    return ('%s\nThe `db` option of setup() is %s.'):format(text.error(err), config.options.db)
+  end
+  return text.error(err)
+end
+
 ---Makes a callback that shows an error, and passes a result on.
 ---@param on_result fun(result: any)
 ---@return threadkeep.Callback
 function M.or_report(on_result)
   return function(err, result)
     if err then
-      M.notify(text.error(err), vim.log.levels.ERROR)
+      M.notify(M.explain(err), vim.log.levels.ERROR)
     else
       on_result(result)
     end
@@ -51,6 +60,14 @@ function M.fill(buffer, lines)
   vim.bo[buffer].modifiable = false
 end
 
+---Shows long text in a split, as plain text.
+---@param content string
+function M.show_text(content)
+  local buffer = M.text_buffer()
+  M.fill(buffer, text.lines(content))
+  vim.wo[vim.api.nvim_open_win(buffer, true, { split = 'below' })].wrap = true
+end
+
 ---@generic T
 ---@param items T[]
 ---@param options { prompt: string, kind: string, format_item: fun(item: T): string }
@@ -66,37 +83,20 @@ function M.pick(items, options, on_choice)
   end)
 end
 
----@param session threadkeep.Session
----@return string
-local function label(session)
-  local parts = {
-    text.title(session),
-    text.line(type(session.config) == 'table' and session.config.model),
-    session.updatedAt:sub(1, 10),
-    text.line(session.cwd),
-  }
-  return vim
-    .iter(parts)
-    :filter(function(part)
-      return part ~= ''
-    end)
-    :join(' · ')
-end
+---@class threadkeep.Choice
+---@field label string
+---@field act fun()
 
----Passes on `session_id` if there is one, and else lets the user choose, last used first.
----@param session_id string?
----@param cwd string? Offers only this project's sessions.
----@param on_choice fun(session_id: string)
-function M.with_session(session_id, cwd, on_choice)
-  if session_id then
-    return on_choice(session_id)
+---@param prompt string
+---@param kind string
+---@param choices threadkeep.Choice[]
+function M.offer(prompt, kind, choices)
+  local function label(choice)
+    return choice.label
   end
-  local function offer(list)
-    M.pick(list.sessions, { prompt = 'Sessions', kind = 'threadkeep.session', format_item = label }, function(session)
-      on_choice(session.sessionId)
-    end)
-  end
-  sidecar.collect('session/list', { cwd = cwd and config.absolute(cwd), limit = 1000 }, M.or_report(offer))
+  M.pick(choices, { prompt = prompt, kind = kind, format_item = label }, function(choice)
+    choice.act()
+  end)
 end
 
 return M
