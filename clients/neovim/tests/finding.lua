@@ -37,6 +37,12 @@ tests['search opens a long transcript at the match, and marks it'] = function()
   t.equal(marked(), { '## user', 'cart' })
 end
 
+tests['a long title leaves room for the match'] = function()
+  t.seed('s', { title = ('é'):rep(60) }, { said('cart') })
+  vim.cmd('Threadkeep search cart')
+  t.equal(t.picker().labels, { ('é'):rep(47) .. '… · 2026-03-01 · user: cart' })
+end
+
 tests['a match deep in a huge entry comes into view'] = function()
   local log = ('all is well\n'):rep(40000)
   t.seed('s', nil, { { kind = 'toolResult', callId = 'c', content = log .. 'segfault here\n' .. log } })

@@ -171,6 +171,18 @@ tests['a huge entry is cut short between characters, and Enter shows it whole'] 
   end)
 end
 
+tests['a transcript stays, and still follows, after :edit'] = function()
+  t.seed('s', nil, numbered(1, 3))
+  t.view('Threadkeep view s')
+  move_to(2)
+  vim.cmd.edit()
+  -- Neovim's own Markdown plugin leaves a silenced error when it is loaded again.
+  vim.v.errmsg = ''
+  t.call_as_other('session/append', { sessionId = 's', entries = numbered(4, 4) })
+  await_loaded(1, 4)
+  t.equal({ vim.fn.getline('.'), vim.bo.modeline, vim.bo.modifiable }, { 'number 2', false, false })
+end
+
 tests['a transcript opens again after its buffer was deleted'] = function()
   t.seed('s', nil, { t.prompt('Hello') })
   for _, command in ipairs({ 'bdelete', 'bwipeout', 'quit' }) do

@@ -23,7 +23,7 @@ end
 local function hit_choice(hit, what)
   local subagent = type(hit.parentSessionId) == 'string' and 'subagent'
   return {
-    label = text.row({ text.title(hit), subagent, hit.agent, text.day(hit.at), what }),
+    label = text.row({ text.short_title(hit), subagent, hit.agent, text.day(hit.at), what }),
     act = function()
       transcript.open(hit.sessionId, hit.entryId, matched_word(hit))
     end,
@@ -35,7 +35,7 @@ end
 local function title_choice(session)
   local agent = type(session.origin) == 'table' and session.origin.format
   return {
-    label = text.row({ text.title(session), agent, text.day(session.updatedAt), 'in the title' }),
+    label = text.row({ text.short_title(session), agent, text.day(session.updatedAt), 'in the title' }),
     act = function()
       transcript.open(session.sessionId)
     end,

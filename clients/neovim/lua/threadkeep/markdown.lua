@@ -4,8 +4,10 @@ local text = require('threadkeep.text')
 
 local DECISIONS = { allow = 'allowed', deny = 'denied' }
 
--- How many bytes of an entry are shown: of what was said, of tools and injected context, and of a search hit.
-local SHOWN = { speech = 32 * 1024, other = 2 * 1024, marked = 256 * 1024 }
+-- How much is shown of what was said or found. Highlighting takes seconds on a line that is much longer.
+local LONG_BYTES = 32 * 1024
+-- How much is shown of tools and injected context.
+local SHORT_BYTES = 2 * 1024
 
 local M = {}
 
@@ -124,7 +126,7 @@ function M.entry(entry, tools, mark)
   end
   local is_speech = entry.kind == 'anchor' or (entry.kind == 'message' and not entry.synthetic)
   mark = mark and mark.entry_id == entry.id and mark or nil
-  local size = mark and SHOWN.marked or is_speech and SHOWN.speech or SHOWN.other
+  local size = (mark or is_speech) and LONG_BYTES or SHORT_BYTES
   table.insert(lines, '')
   for _, line in ipairs(text.lines(#body > size and excerpt(body, size, mark and mark.word) or body)) do
     -- Indentation makes a code block that no text can close.

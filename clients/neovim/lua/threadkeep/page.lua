@@ -1,6 +1,7 @@
 -- Draws a stretch of a session into a buffer, and keeps each window on the text that it was showing.
 
 local text = require('threadkeep.text')
+local ui = require('threadkeep.ui')
 
 local MARKS = vim.api.nvim_create_namespace('threadkeep.hit')
 
@@ -91,6 +92,11 @@ function Page:draw(session, stretch, mark)
       vim.api.nvim_buf_set_extmark(self.buffer, MARKS, row - 1, column, word)
     end
   end
+end
+
+---Puts the text back into a buffer that Neovim has emptied.
+function Page:refill()
+  ui.fill(self.buffer, self.lines)
 end
 
 ---@param message string It takes the place of the whole page.

@@ -1,5 +1,7 @@
 -- Makes stored text fit to show.
 
+local TITLE_IN_ROW = 48
+
 local M = {}
 
 ---Gives one line without control characters, or the fallback if `value` is null or absent.
@@ -46,6 +48,14 @@ end
 ---@return string
 function M.title(session)
   return M.line(session.displayTitle, 'Untitled')
+end
+
+---A title that leaves room in a picker's row for the rest.
+---@param session threadkeep.Session|threadkeep.Hit
+---@return string
+function M.short_title(session)
+  local title = M.title(session)
+  return vim.fn.strchars(title) > TITLE_IN_ROW and vim.fn.strcharpart(title, 0, TITLE_IN_ROW - 1) .. '…' or title
 end
 
 ---Describes a problem of a field, a file or a session.

@@ -164,19 +164,29 @@ local function follow(transcript)
       update(transcript)
     end,
   })
-  vim.api.nvim_create_autocmd('BufUnload', {
+  vim.api.nvim_create_autocmd('BufReadCmd', {
     group = group,
     buffer = buffer,
     callback = function()
+      transcript.page:refill()
+      vim.bo[buffer].filetype = 'markdown'
+    end,
+  })
+  vim.api.nvim_create_autocmd('BufUnload', {
+    group = group,
+    buffer = buffer,
+    callback = vim.schedule_wrap(function()
+      -- `:edit` unloads a buffer too, and loads it again.
+      if vim.api.nvim_buf_is_loaded(buffer) or transcripts[session_id] ~= transcript then
+        return
+      end
       transcripts[session_id] = nil
       vim.api.nvim_del_augroup_by_id(group)
       -- An unloaded buffer would keep the name that the next transcript needs.
-      vim.schedule(function()
-        if vim.api.nvim_buf_is_valid(buffer) then
-          vim.api.nvim_buf_delete(buffer, { force = true })
-        end
-      end)
-    end,
+      if vim.api.nvim_buf_is_valid(buffer) then
+        vim.api.nvim_buf_delete(buffer, { force = true })
+      end
+    end),
   })
 end
 
