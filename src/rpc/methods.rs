@@ -34,6 +34,7 @@ pub fn table(locations: Locations, outbox: Arc<Outbox>) -> Table {
     table.quick("session/revise", RepeatableWrite, "Replaces a partial entry, or finishes it.", Service::revise);
     table.quick("session/list", Read, "Lists sessions, last used first.", Service::list);
     table.quick("session/entries", Read, "Pages through the active branch.", Service::entries);
+    table.long("session/render", Query, "Gives a part of the transcript as HTML.", Service::render);
     table.quick("session/window", Read, "Gives what a model gets on resume.", Service::window);
     table.quick("session/switch", Write, "Checks a session's config and makes it active.", Service::switch);
     table.quick("session/active", Read, "Names the active session.", |service, Empty {}| Ok(service.active()));

@@ -44,6 +44,7 @@ mod reimport;
 #[cfg(unix)]
 mod released;
 mod removal;
+mod render;
 mod replay;
 mod replay_rules;
 mod reported;

@@ -347,6 +347,15 @@ export type FormattedSwitchResult = {
   window: WindowResult;
 };
 
+/** One entry as HTML. A tool call includes its result. */
+export type Fragment = {
+  /** The entry, and then its result if it has one. */
+  entryIds: Array<EntryId>;
+  html: string;
+  /** It is too large to show whole. `session/entries` has all of it. */
+  isShortened?: boolean;
+};
+
 /** A BLAKE3 hash in lower-case hex. */
 export type Hash = string;
 
@@ -584,6 +593,24 @@ export type Removed = {
   displayTitle?: string | null;
   sessionId: SessionId;
   updatedAt: Time;
+};
+
+export type RenderResult = {
+  /** How many entries come before this part. */
+  earlierCount: number;
+  /** Oldest first. */
+  fragments: Array<Fragment>;
+  /** The session's title, facts and subagents, as HTML. */
+  header: string;
+  /** False if `around` is on a branch that a rewind has left. The part and the counts then cover only what was left. */
+  isActiveBranch: boolean;
+  /** How many entries come after it. */
+  laterCount: number;
+  /** A link to `#session-N` means the session at index N here. The first is this one, and the others are its subagents. */
+  linkedSessionIds: Array<SessionId>;
+  session: Session;
+  /** The style sheet of the HTML export. */
+  style: string;
 };
 
 /** A way in which a replay differs from the log. */
@@ -1417,6 +1444,21 @@ export interface Methods {
     };
     result: RemovalResult;
   };
+  /** Gives a part of the transcript as HTML. */
+  "session/render": {
+    params: {
+      sessionId: SessionId;
+      /** The entry in the middle of the part, on any branch. By default the part is the session's start. */
+      around?: EntryId | null;
+      /** Give the session's end. */
+      fromEnd?: boolean | null;
+      /** The most entries. The default is 100, and more than 1,000 count as that. */
+      limit?: number | null;
+      /** Report progress with `$/progress` under this token. */
+      workDoneToken?: unknown;
+    };
+    result: RenderResult;
+  };
   /** Gets a session ready for an agent, and says how to start that. */
   "session/resume": {
     params: {
@@ -1859,6 +1901,7 @@ export const REPEATABLE: ReadonlySet<string> = new Set([
   "session/entries",
   "session/get",
   "session/list",
+  "session/render",
   "session/revise",
   "session/search",
   "session/subscribe",

@@ -2,6 +2,7 @@
 
 pub mod edit;
 mod facts;
+pub mod fragments;
 mod html;
 mod markdown;
 pub mod text;
@@ -17,8 +18,10 @@ use crate::model::entry::{Decision, Entry, HANDOFF, Item, Role};
 use crate::model::error::Result;
 use crate::model::session::Session;
 
-pub use html::Html;
+pub use html::{Html, STYLE};
 pub use markdown::Markdown;
+
+const WINDOW_BEGINS: &str = "The model's window begins here";
 
 /// The elements of a page. Every `&str` may come from a transcript, and has to stay text.
 pub trait Markup {
@@ -64,8 +67,8 @@ pub struct Branch {
     pub on_other_branches: u64,
 }
 
-pub struct PageWriter<'a> {
-    markup: Box<dyn Markup>,
+pub struct PageWriter<'a, M: ?Sized = dyn Markup> {
+    markup: Box<M>,
     /// The session, then its subagents.
     sessions: &'a [Session],
     out: &'a mut dyn Write,
@@ -73,8 +76,8 @@ pub struct PageWriter<'a> {
     speaker: Option<Speaker>,
 }
 
-impl<'a> PageWriter<'a> {
-    pub fn new(markup: Box<dyn Markup>, sessions: &'a [Session], out: &'a mut dyn Write) -> Self {
+impl<'a, M: Markup + ?Sized> PageWriter<'a, M> {
+    pub fn new(markup: Box<M>, sessions: &'a [Session], out: &'a mut dyn Write) -> Self {
         let mut losses = Losses::default();
         losses.add("a page cannot be imported: ids, signatures, settings, metadata and kept sources are left out");
         Self { markup, sessions, out, losses, speaker: None }
@@ -129,7 +132,7 @@ impl<'a> PageWriter<'a> {
 
     fn mark_window(&mut self, branch: &Branch, position: usize) {
         if position > 0 && position == branch.window_start {
-            self.divider("The model's window begins here");
+            self.divider(WINDOW_BEGINS);
         }
     }
 

@@ -8,6 +8,7 @@ pub mod checkpoint;
 pub mod entries;
 pub mod exclude;
 pub mod passage;
+pub mod render;
 mod retry;
 pub mod revise;
 pub mod rewind;

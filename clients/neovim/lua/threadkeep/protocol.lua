@@ -218,6 +218,11 @@
 ---@field warnings threadkeep.Warning[]
 ---@field window threadkeep.WindowResult
 
+---@class threadkeep.Fragment
+---@field entryIds threadkeep.EntryId[]
+---@field html string
+---@field isShortened? boolean
+
 ---@alias threadkeep.Hash string
 
 ---@class threadkeep.Hit
@@ -381,6 +386,16 @@
 ---@field displayTitle? string|vim.NIL
 ---@field sessionId threadkeep.SessionId
 ---@field updatedAt threadkeep.Time
+
+---@class threadkeep.RenderResult
+---@field earlierCount integer
+---@field fragments threadkeep.Fragment[]
+---@field header string
+---@field isActiveBranch boolean
+---@field laterCount integer
+---@field linkedSessionIds threadkeep.SessionId[]
+---@field session threadkeep.Session
+---@field style string
 
 ---@class threadkeep.Repair
 ---@field entryId? threadkeep.EntryId|vim.NIL
@@ -798,6 +813,7 @@
 ---| 'session/patch' # Changes a session's config or attributes.
 ---| 'session/prune' # Previews the removal of old sessions, or carries it out.
 ---| 'session/purge' # Removes sessions in the trash for good.
+---| 'session/render' # Gives a part of the transcript as HTML.
 ---| 'session/resume' # Gets a session ready for an agent, and says how to start that.
 ---| 'session/revise' # Replaces a partial entry, or finishes it.
 ---| 'session/rewind' # Goes back to an entry, or over to another branch.
@@ -951,6 +967,7 @@ return {
     ['session/entries'] = true,
     ['session/get'] = true,
     ['session/list'] = true,
+    ['session/render'] = true,
     ['session/revise'] = true,
     ['session/search'] = true,
     ['session/subscribe'] = true,

@@ -305,6 +305,22 @@ class AsyncMethods(AsyncCaller):
         )
         return result
 
+    async def session_render(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+        **params: Unpack[types.SessionRenderParams],
+    ) -> types.RenderResult:
+        """Gives a part of the transcript as HTML."""
+        result: types.RenderResult = await self.call(
+            "session/render",
+            wire(params),
+            on_progress=on_progress,
+            cancel=cancel,
+        )
+        return result
+
     async def session_resume(
         self,
         *,

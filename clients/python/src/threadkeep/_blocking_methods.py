@@ -262,6 +262,17 @@ class Methods(Caller):
         result: types.RemovalResult = self.call("session/purge", wire(params), on_progress=on_progress, cancel=cancel)
         return result
 
+    def session_render(
+        self,
+        *,
+        on_progress: OnProgress | None = None,
+        cancel: Cancellation | None = None,
+        **params: Unpack[types.SessionRenderParams],
+    ) -> types.RenderResult:
+        """Gives a part of the transcript as HTML."""
+        result: types.RenderResult = self.call("session/render", wire(params), on_progress=on_progress, cancel=cancel)
+        return result
+
     def session_resume(
         self,
         *,

@@ -19,6 +19,7 @@ REPEATABLE = {
     "session/entries",
     "session/get",
     "session/list",
+    "session/render",
     "session/revise",
     "session/search",
     "session/subscribe",

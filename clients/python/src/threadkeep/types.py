@@ -920,6 +920,16 @@ class FormattedSwitchResult(TypedDict):
     """The window's first page."""
 
 
+class Fragment(TypedDict):
+    """One entry as HTML. A tool call includes its result."""
+
+    entryIds: list[EntryId]
+    """The entry, and then its result if it has one."""
+    html: str
+    isShortened: NotRequired[bool]
+    """It is too large to show whole. `session/entries` has all of it."""
+
+
 class MatchRange(TypedDict):
     """A match within a snippet, counted in Unicode code points. `end` is exclusive."""
 
@@ -1095,6 +1105,28 @@ class RemovalResult(TypedDict):
     """How much smaller the database has become."""
     sessions: list[Removed]
     """What was removed, or in a preview would be. Subagents go with their parent."""
+
+
+class RenderResult(TypedDict):
+    earlierCount: int
+    """How many entries come before this part."""
+    fragments: list[Fragment]
+    """Oldest first."""
+    header: str
+    """The session's title, facts and subagents, as HTML."""
+    isActiveBranch: bool
+    """False if `around` is on a branch that a rewind has left. The part and the counts then cover only what was
+    left.
+    """
+    laterCount: int
+    """How many entries come after it."""
+    linkedSessionIds: list[SessionId]
+    """A link to `#session-N` means the session at index N here. The first is this one, and the others are its
+    subagents.
+    """
+    session: Session
+    style: str
+    """The style sheet of the HTML export."""
 
 
 class ResumeResult(TypedDict):
@@ -1573,6 +1605,16 @@ class SessionPurgeParams(TypedDict):
     """The whole trash, in place of `sessionId`."""
     session_id: NotRequired[SessionId | None]
     """A session in the trash."""
+
+
+class SessionRenderParams(TypedDict):
+    session_id: SessionId
+    around: NotRequired[EntryId | None]
+    """The entry in the middle of the part, on any branch. By default the part is the session's start."""
+    from_end: NotRequired[bool | None]
+    """Give the session's end."""
+    limit: NotRequired[int | None]
+    """The most entries. The default is 100, and more than 1,000 count as that."""
 
 
 class SessionResumeParams(TypedDict):

@@ -11,7 +11,7 @@ use crate::formats::losses::Losses;
 use crate::model::content::Media;
 use highlight::Highlighter;
 
-const STYLE: &str = include_str!("style.css");
+pub const STYLE: &str = include_str!("style.css");
 /// A second line of defence: no text of a transcript becomes markup in the first place.
 const POLICY: &str =
     "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'";
@@ -28,7 +28,13 @@ impl Html {
         self.page.extend([html, "\n"]);
     }
 
-    fn end_turn(&mut self) {
+    /// Goes on with a turn whose earlier part has been ended and taken.
+    pub(super) fn continue_turn(&mut self, speaker: Speaker) {
+        self.line(&format!(r#"<article class="{} continued">"#, speaker.name().to_ascii_lowercase()));
+        self.is_in_turn = true;
+    }
+
+    pub(super) fn end_turn(&mut self) {
         if std::mem::take(&mut self.is_in_turn) {
             self.line("</article>");
         }
