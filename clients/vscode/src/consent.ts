@@ -10,18 +10,23 @@ export const CONFIRMED: ConfigField[] = ["approval", "sandbox", "provider", "bas
 
 const SETTINGS_SHOWN = 200;
 const ALLOW = "Allow";
+const CHANGE = "Change…";
 const READ_SETTINGS = "Read the Settings";
 
-export async function askForConsent(session: Session, problems: FieldProblem[]): Promise<boolean> {
+export async function askForConsent(
+  session: Session,
+  problems: FieldProblem[],
+): Promise<"allow" | "change" | "giveUp"> {
   const longSettings = problems.find(({ field, value }) => field === "settings" && value && isLong(value))?.value;
   const answer = await vscode.window.showWarningMessage(
     `“${titleOf(session)}” needs your consent.`,
     { modal: true, detail: bullets(problems.map(explain)) },
-    ...(longSettings ? [ALLOW, READ_SETTINGS] : [ALLOW]),
+    ...(longSettings ? [ALLOW, CHANGE, READ_SETTINGS] : [ALLOW, CHANGE]),
   );
   // The question is not asked again, because it would cover the text.
   if (longSettings && answer === READ_SETTINGS) await showText(longSettings);
-  return answer === ALLOW;
+  if (answer === ALLOW) return "allow";
+  return answer === CHANGE ? "change" : "giveUp";
 }
 
 /** What a field means for the user. One that was removed has no value. */

@@ -1,31 +1,41 @@
-// Starts the client, and connects it to the views and commands.
+// Starts the client, and connects it to the views, the commands and other extensions.
 
-import { isThreadkeepError, type Restart, type Session, Threadkeep } from "threadkeep";
+import { isThreadkeepError, type Restart, type Session, type Threadkeep } from "threadkeep";
 import * as vscode from "vscode";
-import { CONFIRMED } from "./consent.js";
+import { ActiveSessionItem, activeSession, showWarnings, switchBack, switchTo } from "./active.js";
+import type { ThreadkeepApi } from "./api.js";
+import { SettingError, startClient } from "./clients.js";
+import { pickFileChange } from "./file-history.js";
+import { deleteForGood, emptyTrash, fork, moveToTrash, rename, restore } from "./manage.js";
 import { resumeInAgent } from "./resume.js";
-import { pickHit } from "./search.js";
+import { searchAsYouType } from "./search.js";
 import { SessionsView } from "./sessions.js";
-import { showWarnings, switchTo } from "./switch.js";
 import { messageOf } from "./text.js";
 import { throttle } from "./throttle.js";
-import { Transcripts } from "./transcripts.js";
+import { Transcripts } from "./transcript/tabs.js";
 import { exportSession, importSessions } from "./transfer.js";
-import { allSessions, pickSession, workspaceFolder } from "./ui.js";
+import { allSessions, pickSession, showError } from "./ui.js";
 
-let connection: Promise<Threadkeep>;
+const CLIENT_NAME = "vscode";
 
-export function activate(context: vscode.ExtensionContext): void {
+let connection: Promise<Threadkeep> | undefined;
+
+export function activate(context: vscode.ExtensionContext): ThreadkeepApi {
+  const client = () => connection ?? restart();
   const log = vscode.window.createOutputChannel("Threadkeep", { log: true });
   const view = new SessionsView();
-  const transcripts = new Transcripts(() => connection);
+  const status = new ActiveSessionItem();
+  const transcripts = new Transcripts(context.extensionUri, client);
 
   const refresh = throttle(
     async () => {
-      const client = await connection;
-      const [sessions, { sessionId }] = await Promise.all([allSessions(client), client.call("session/active")]);
-      // The list lacks the active session if that is archived.
-      view.show(sessions, sessionId ? (await client.call("session/get", { sessionId })).session : undefined);
+      const current = await client();
+      const [sessions, active] = await Promise.all([
+        allSessions(current, ["active", "trashed"]),
+        activeSession(current),
+      ]);
+      view.show(sessions, active);
+      status.show(active);
       setState("ready");
     },
     (error) => log.error(messageOf(error)),
@@ -33,70 +43,102 @@ export function activate(context: vscode.ExtensionContext): void {
 
   const fail = (error: unknown) => {
     view.show([], undefined);
+    status.show(undefined);
     setState("failed");
-    showError(error);
+    if (error instanceof SettingError) void offerSetting(error, log);
+    else showError(error);
   };
 
   const onRestart = ({ cause, refused, restored }: Restart) => {
     log.warn(`Restarted, because ${cause.message}`);
     if (restored) showWarnings(restored);
-    if (refused) void vscode.window.showWarningMessage(`No session is active any more: ${messageOf(refused)}`);
+    if (refused) void vscode.window.showWarningMessage("No session is active any more. Switch to one to go on.");
   };
 
   const connect = async () => {
     await deactivate();
-    const settings = vscode.workspace.getConfiguration("threadkeep");
-    const client = await Threadkeep.start({
-      clientInfo: { name: "vscode", version: context.extension.packageJSON.version },
-      host: { confirm: CONFIRMED },
-      workspace: workspaceFolder() ?? null,
-      binary: settings.get("binary"),
-      db: settings.get("db"),
+    const started = await startClient(context.extensionPath, {
+      clientInfo: { name: CLIENT_NAME, version: context.extension.packageJSON.version },
       onLog: (line) => log.info(line),
       onRestart,
       onFailure: fail,
     });
-    await client.subscribe((changes) => {
+    await started.subscribe((changes) => {
       refresh();
       transcripts.follow(changes);
     });
-    return client;
+    await switchBack(started).catch(showError);
+    return started;
   };
 
-  const restart = () => {
+  const restart = (): Promise<Threadkeep> => {
     connection = connect();
-    connection.then(refresh, fail);
+    connection.then(() => {
+      refresh();
+      transcripts.follow({ changes: [], overflowed: true });
+    }, fail);
+    return connection;
   };
 
-  const command = (name: string, run: (client: Threadkeep, session?: Session) => Promise<void>) =>
-    vscode.commands.registerCommand(`threadkeep.${name}`, (session?: Session) =>
-      connection.then((client) => run(client, session)).catch(showError),
+  const command = <Argument>(name: string, run: (client: Threadkeep, argument?: Argument) => Promise<void>) =>
+    vscode.commands.registerCommand(`threadkeep.${name}`, (argument?: Argument) =>
+      client()
+        .then((current) => run(current, argument))
+        .catch(showError),
     );
 
   /** The view passes a session, and the command palette does not. */
-  const sessionCommand = (name: string, run: (client: Threadkeep, session: Session) => Promise<void> | void) =>
-    command(name, async (client, given) => {
-      const session = given?.sessionId ? given : await pickSession(client);
-      if (session) await run(client, session);
+  const sessionCommand = (
+    name: string,
+    run: (client: Threadkeep, session: Session) => Promise<void> | void,
+    shelf: "active" | "trashed" = "active",
+  ) =>
+    command<Session>(name, async (current, given) => {
+      const session = given?.sessionId ? given : await pickSession(current, shelf);
+      if (session) await run(current, session);
     });
 
   context.subscriptions.push(
     log,
     view,
+    status,
     transcripts,
     sessionCommand("view", (_, session) => transcripts.open(session)),
-    sessionCommand("switch", (client, session) => switchTo(client, session).finally(refresh)),
+    sessionCommand("switch", (current, session) => switchTo(current, session).finally(refresh)),
     sessionCommand("resume", resumeInAgent),
     sessionCommand("export", exportSession),
+    sessionCommand("rename", rename),
+    sessionCommand("fork", fork),
+    sessionCommand("delete", moveToTrash),
+    sessionCommand("restore", restore, "trashed"),
+    sessionCommand("purge", deleteForGood, "trashed"),
+    command("emptyTrash", emptyTrash),
     command("import", importSessions),
-    command("search", async (client) => {
-      const hit = await pickHit(client);
-      if (hit) transcripts.open(hit);
+    command<Session>("search", async (current, within) => {
+      const found = await searchAsYouType(current, within?.sessionId);
+      if (found) transcripts.open(found.session, found.mark);
     }),
-    vscode.commands.registerCommand("threadkeep.restart", restart),
+    command<vscode.Uri>("fileHistory", async (current, file) => {
+      const hit = await pickFileChange(current, file);
+      if (hit) transcripts.open(hit, { entryId: hit.entryId, words: [] });
+    }),
+    vscode.commands.registerCommand("threadkeep.restart", () => void restart()),
     vscode.workspace.onDidChangeConfiguration((change) => change.affectsConfiguration("threadkeep") && restart()),
   );
-  restart();
+  void client();
+
+  return {
+    version: 1,
+    isThreadkeepError,
+    async connect(options) {
+      if (options.clientInfo.name === CLIENT_NAME) throw new Error(`The client name ${CLIENT_NAME} is taken.`);
+      return startClient(context.extensionPath, options);
+    },
+    async showTranscript(sessionId, entryId) {
+      const { session } = await (await client()).call("session/get", { sessionId });
+      transcripts.open(session, entryId === undefined ? undefined : { entryId, words: [] });
+    },
+  };
 }
 
 export async function deactivate(): Promise<void> {
@@ -109,6 +151,9 @@ function setState(state: "ready" | "failed"): void {
   void vscode.commands.executeCommand("setContext", "threadkeep.state", state);
 }
 
-function showError(error: unknown): void {
-  if (!isThreadkeepError(error, "cancelled")) void vscode.window.showErrorMessage(messageOf(error));
+async function offerSetting(error: SettingError, log: vscode.LogOutputChannel): Promise<void> {
+  log.error(messageOf(error.cause ?? error));
+  const answer = await vscode.window.showErrorMessage(messageOf(error), "Open the Setting", "Show the Cause");
+  if (answer === "Show the Cause") log.show();
+  else if (answer) await vscode.commands.executeCommand("workbench.action.openSettings", `threadkeep.${error.setting}`);
 }

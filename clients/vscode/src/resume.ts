@@ -1,38 +1,54 @@
-// Gets a session ready for an agent, and starts that in a terminal. No shell is involved at any point.
+// Continues a session in an agent. The sidecar checks it, writes it for the agent and says what to run.
 
-import { execFile } from "node:child_process";
-import { homedir } from "node:os";
-import { promisify } from "node:util";
-import { isThreadkeepError, type Params, type ResumeResult, type Session, type Threadkeep } from "threadkeep";
+import {
+  type AgentInfo,
+  isThreadkeepError,
+  type Params,
+  type ResumeResult,
+  type Session,
+  type Threadkeep,
+} from "threadkeep";
 import * as vscode from "vscode";
-import { withRepairs } from "./switch.js";
+import { withRepairs } from "./repairs.js";
+import { checkCommand, runInTerminal } from "./terminal.js";
 import { bullets, plain, titleOf } from "./text.js";
-import { confirm, withProgress, workspaceFolder } from "./ui.js";
-
-const PREPARE_TIMEOUT_MS = 120_000;
+import { importNewTurns } from "./transfer.js";
+import { confirm, showError, withProgress, workspaceFolder } from "./ui.js";
 
 export async function resumeInAgent(client: Threadkeep, session: Session): Promise<void> {
-  const choices = (await client.call("agent/list")).agents
-    .filter(({ canResume }) => canResume)
-    .map((agent) => ({ ...agent, label: agent.name, description: agent.program ?? "not on PATH" }));
-  const choice = await vscode.window.showQuickPick(choices, { placeHolder: "Resume in" });
+  const choice = await pickAgent(client);
   if (!choice) return;
   const { agent, name, program } = choice;
   if (!program) throw new Error(`${name} is not on PATH. Install it, then try again.`);
 
-  const planned = await withRepairs(client, session, (params) => plan(client, { ...params, agent }));
-  if (!planned) return;
-  refuseVariables(program, planned.result);
-  if (!(await confirm(`Resume “${titleOf(session)}” in ${name}?`, describe(planned.result), "Resume"))) return;
+  let confirmedPlan: string | undefined;
+  // The real call first takes in what the agents have added, so it can need consent that the dry run did not.
+  const ready = await withRepairs(client, session, async (repairs) => {
+    const { params, result: planned } = await plan(client, { ...repairs, agent });
+    checkCommand(program, planned);
+    const detail = describe(planned);
+    const question = `Resume “${titleOf(session)}” in ${name}?`;
+    if (detail !== confirmedPlan && !(await confirm(question, detail, "Resume"))) return undefined;
+    confirmedPlan = detail;
 
-  const ready = await withProgress(`Preparing ${name}`, (options) =>
-    client.call("session/resume", planned.params, options),
-  );
-  refuseVariables(program, ready);
-  for (const warning of ready.warnings.filter((warning) => !planned.result.warnings.includes(warning))) {
-    void vscode.window.showWarningMessage(plain(warning));
-  }
-  await run(name, program, ready);
+    const result = await withProgress(`Preparing ${name}`, (options) => client.call("session/resume", params, options));
+    for (const note of new Set(notesOf(result)).difference(new Set(notesOf(planned)))) {
+      void vscode.window.showWarningMessage(plain(note));
+    }
+    return result;
+  });
+  if (!ready) return;
+  checkCommand(program, ready);
+  // The conversation may take hours, and the command is done once it has begun.
+  void converse(client, name, program, ready).catch(showError);
+}
+
+async function pickAgent(client: Threadkeep): Promise<AgentInfo | undefined> {
+  const choices = (await client.call("agent/list")).agents
+    .filter(({ canResume }) => canResume)
+    .sort((one, other) => Number(other.installed) - Number(one.installed))
+    .map((agent) => ({ ...agent, label: agent.name, description: plain(agent.program ?? "not on PATH") }));
+  return vscode.window.showQuickPick(choices, { placeHolder: "Resume in" });
 }
 
 /** A dry run, which tells what would be run and lost. A session whose folder is gone gets the open one. */
@@ -51,34 +67,25 @@ async function plan(
   }
 }
 
-/** VS Code expands `${…}` in what it starts a terminal with, and has no way to escape that. */
-function refuseVariables(program: string, { resume, env }: ResumeResult): void {
-  const words = [program, resume.cwd ?? "", ...resume.commands.flat(), ...Object.values(env)];
-  const word = words.find((word) => word.includes("${"));
-  if (word) throw new Error(`The agent was not started, because VS Code would take a part of ${word} for a variable.`);
+function notesOf({ notableLosses, warnings }: ResumeResult): string[] {
+  return [...notableLosses, ...warnings];
 }
 
-function describe({ resume: { cwd, commands }, notableLosses, warnings }: ResumeResult): string {
-  const show = (word: string) => (/^[\w./:=,@-]+$/.test(word) ? word : JSON.stringify(word));
-  const lines = commands.map((words) => plain(words.map(show).join(" ")));
-  const lost = notableLosses.length > 0 ? ["", "What changes on the way:", bullets(notableLosses)] : [];
-  return [`This runs in ${plain(cwd ?? "")}:`, ...lines, ...lost, ...warnings.map(plain)].join("\n");
+function describe(planned: ResumeResult): string {
+  const { resume, size } = planned;
+  const quoted = (word: string) => (/^[\w./:=,@-]+$/.test(word) ? word : JSON.stringify(word));
+  const commands = resume.commands.map((words) => plain(words.map(quoted).join(" ")));
+  const notes = [`The conversation has about ${size.tokens.toLocaleString()} tokens.`, ...notesOf(planned)];
+  return [`This runs in ${plain(resume.cwd ?? "")}:`, ...commands, "", bullets(notes)].join("\n");
 }
 
-/** The last command is the agent's conversation. Those before it only prepare, and need no terminal. */
-async function run(name: string, program: string, { resume, env }: ResumeResult): Promise<void> {
-  const cwd = resume.cwd ?? homedir();
-  const calls = resume.commands.map((words) => words.slice(1));
-  for (const args of calls.slice(0, -1)) {
-    await withProgress(`Preparing ${name}`, ({ signal }) => {
-      const options = { cwd, env: { ...process.env, ...env }, signal, timeout: PREPARE_TIMEOUT_MS };
-      const running = promisify(execFile)(program, args, options);
-      running.child.stdin?.end();
-      return running;
-    });
+/** The last command is the agent's conversation. Those before it prepare the agent. */
+async function converse(client: Threadkeep, name: string, program: string, ready: ResumeResult): Promise<void> {
+  const { agent, env, resume } = ready;
+  for (const [index, [, ...args]] of resume.commands.entries()) {
+    const status = await runInTerminal({ name, program, args, env, cwd: resume.cwd ?? undefined });
+    const isConversation = index === resume.commands.length - 1;
+    if (!isConversation && status !== 0) throw new Error(`${name} did not take the session. Its terminal says why.`);
   }
-  // A terminal that is not transient would run the agent again when the window is reopened.
-  vscode.window
-    .createTerminal({ name, cwd, env, shellPath: program, shellArgs: calls.at(-1) ?? [], isTransient: true })
-    .show();
+  await importNewTurns(client, agent);
 }

@@ -1,6 +1,6 @@
 // Export to a file, and import.
 
-import { type ImportReport, isThreadkeepError, type Session, type Threadkeep } from "threadkeep";
+import { type Format, type ImportReport, isThreadkeepError, type Session, type Threadkeep } from "threadkeep";
 import * as vscode from "vscode";
 import { count, titleOf } from "./text.js";
 import { report, startFolder, withProgress } from "./ui.js";
@@ -43,12 +43,23 @@ export async function importSessions(client: Threadkeep): Promise<void> {
     const done = await withProgress("Importing", (options) =>
       source === "agents" ? client.call("agent/import", {}, options) : client.call("session/import", source, options),
     );
-    void report(done.problems.length > 0 ? "warning" : "info", `Imported: ${summarize(done)}.`, detailsOf(done));
+    const isClean = done.problems.length === 0 && !done.warnings?.length;
+    void report(isClean ? "info" : "warning", `Imported: ${summarize(done)}.`, detailsOf(done));
   } catch (error) {
-    // A failed or cancelled import keeps the sessions that it had finished.
-    if (!isThreadkeepError(error) || !error.data || !("sessions" in error.data)) throw error;
-    void report("warning", `Import incomplete (${summarize(error.data)}): ${error.message}`, detailsOf(error.data));
+    reportIncomplete(error);
   }
+}
+
+/** Takes in what was said to an agent that has exited. It speaks up only if that fails. */
+export async function importNewTurns(client: Threadkeep, agent: Format): Promise<void> {
+  const options = { location: vscode.ProgressLocation.Window, title: "Importing the new turns" };
+  await vscode.window.withProgress(options, () => client.call("agent/import", { agent }).catch(reportIncomplete));
+}
+
+/** A failed or cancelled import keeps the sessions that it had finished. */
+function reportIncomplete(error: unknown): void {
+  if (!isThreadkeepError(error) || !error.data || !("sessions" in error.data)) throw error;
+  void report("warning", `Import incomplete (${summarize(error.data)}): ${error.message}`, detailsOf(error.data));
 }
 
 async function pickSource(): Promise<"agents" | { path: string } | undefined> {
@@ -73,9 +84,10 @@ function summarize({ sessions, problems, skipped }: ImportReport): string {
   return parts.join(", ") || "nothing";
 }
 
-function detailsOf({ problems, skipped }: ImportReport): string[] {
+function detailsOf({ problems, skipped, warnings = [] }: ImportReport): string[] {
   return [
     ...problems.map(({ path, line, message }) => `${path}${line ? `:${line}` : ""}: ${message}`),
+    ...warnings.map(({ path, message }) => `${path}: ${message}`),
     ...skipped.map(({ path, reason }) => `${path}: skipped: ${reason}`),
   ];
 }

@@ -1,9 +1,9 @@
 // Dialogs that several commands share.
 
 import { homedir } from "node:os";
-import type { CallOptions, Session, Threadkeep } from "threadkeep";
+import { type CallOptions, isThreadkeepError, type Session, type Shelf, type Threadkeep } from "threadkeep";
 import * as vscode from "vscode";
-import { plain, summaryOf, titleOf } from "./text.js";
+import { inARow, messageOf, plain, shortIdsOfNamesakes, summaryOf, titleOf } from "./text.js";
 
 export function workspaceFolder(): string | undefined {
   return vscode.workspace.workspaceFolders?.[0]?.uri.fsPath;
@@ -13,21 +13,31 @@ export function startFolder(): vscode.Uri {
   return vscode.Uri.file(workspaceFolder() ?? homedir());
 }
 
-export async function allSessions(client: Threadkeep): Promise<Session[]> {
+export async function allSessions(client: Threadkeep, shelves: Shelf[]): Promise<Session[]> {
   const sessions = [];
-  for await (const session of client.items("session/list", { limit: 500 })) sessions.push(session);
+  for await (const session of client.items("session/list", { shelves, limit: 500 })) sessions.push(session);
   return sessions;
 }
 
-export async function pickSession(client: Threadkeep): Promise<Session | undefined> {
-  const items = (await allSessions(client)).map((session) => ({
+export async function pickSession(client: Threadkeep, shelf: Shelf): Promise<Session | undefined> {
+  const sessions = await allSessions(client, [shelf]);
+  if (sessions.length === 0) {
+    void vscode.window.showInformationMessage(shelf === "trashed" ? "The trash is empty." : "There are no sessions.");
+    return undefined;
+  }
+  const shortIds = shortIdsOfNamesakes(sessions);
+  const items = sessions.map((session) => ({
     label: titleOf(session),
-    description: summaryOf(session),
+    description: inARow([summaryOf(session), shortIds.get(session.sessionId)]),
     detail: plain(session.cwd ?? ""),
     session,
   }));
   const options = { placeHolder: "Choose a session", matchOnDescription: true, matchOnDetail: true };
   return (await vscode.window.showQuickPick(items, options))?.session;
+}
+
+export function showError(error: unknown): void {
+  if (!isThreadkeepError(error, "cancelled")) void vscode.window.showErrorMessage(messageOf(error));
 }
 
 export async function confirm(question: string, detail: string, action: string): Promise<boolean> {

@@ -30,26 +30,45 @@ const SETTINGS = {
   "terminal.integrated.gpuAcceleration": "off",
 };
 
+const PATIENCE_MS = 60_000;
+
+/** The extension's folder. */
+export const ROOT = resolve(import.meta.dirname, "..", "..");
+
+type Variables = NodeJS.ProcessEnv & { HOME: string; PATH: string };
+
 export const required = (name: string) => process.env[name] ?? assert.fail(`set ${name}, or run ./check`);
 
-export async function until(isDone: () => boolean | Promise<boolean>, maxTries = 600): Promise<void> {
+export async function until(isDone: () => boolean | Promise<boolean>, maxTries = PATIENCE_MS / 50): Promise<void> {
   for (let tries = 0; !(await isDone()); tries += 1) {
     assert.ok(tries < maxTries, `it never came true: ${isDone}`);
     await sleep(50);
   }
 }
 
+/** Whether there is such an element, and its page has been scrolled to it. */
+export async function isInView(element: Locator): Promise<boolean> {
+  const overlaps = (found: Element) => {
+    const { top, bottom } = found.getBoundingClientRect();
+    return bottom > 0 && top < window.innerHeight;
+  };
+  return (await element.count()) > 0 && element.evaluate(overlaps);
+}
+
 export class Editor {
   private constructor(
     readonly page: Page,
+    private readonly settingsFile: string,
     readonly close: () => Promise<void>,
   ) {}
 
-  /** The only programs that the extension can find are those in `home/bin`. */
-  static async open(home: string, folder: string): Promise<Editor> {
-    const [prefix, data] = [required("CODE_SERVER"), join(home, "editor")];
-    mkdirSync(join(data, "User"), { recursive: true });
+  /** The editor gets no variables but `variables`, so it finds only the programs on their PATH. */
+  static async open(folder: string, packages: string[], variables: Variables): Promise<Editor> {
+    const [prefix, data] = [required("CODE_SERVER"), join(variables.HOME, "editor")];
+    const settingsFile = join(data, "Machine", "settings.json");
+    for (const scope of ["User", "Machine"]) mkdirSync(join(data, scope), { recursive: true });
     writeFileSync(join(data, "User", "settings.json"), JSON.stringify(SETTINGS));
+    writeFileSync(settingsFile, "{}");
     const node = join(prefix, "bin", "node");
     const entry = [
       join(prefix, "share", "code-server", "out", "node", "entry.js"),
@@ -57,8 +76,8 @@ export class Editor {
       `--extensions-dir=${join(data, "extensions")}`,
     ];
     // VSCODE_CLI keeps it from asking a login shell for the machine's PATH, and the gallery stays empty.
-    const env = { HOME: home, PATH: join(home, "bin"), VSCODE_CLI: "1", EXTENSIONS_GALLERY: "{}" };
-    execFileSync(node, [...entry, "--install-extension", resolve("threadkeep.vsix")], { env });
+    const env = { ...variables, VSCODE_CLI: "1", EXTENSIONS_GALLERY: "{}" };
+    execFileSync(node, [...entry, ...packages.flatMap((path) => ["--install-extension", path])], { env });
 
     const flags = [
       "--auth=none",
@@ -84,15 +103,36 @@ export class Editor {
       const browser = await chromium.launch({
         executablePath,
         args: CHROMIUM_FLAGS,
-        env: { HOME: home, PATH: required("PATH") },
+        env: { HOME: variables.HOME, PATH: required("PATH") },
       });
       const page = await browser.newPage({ viewport: { width: 1280, height: 800 } });
+      page.setDefaultTimeout(PATIENCE_MS);
       await page.goto(`${address}?folder=${encodeURIComponent(folder)}`, { waitUntil: "commit" });
-      return new Editor(page, () => browser.close().finally(stopServer));
+      return new Editor(page, settingsFile, () => browser.close().finally(stopServer));
     } catch (error) {
       await stopServer();
       throw error;
     }
+  }
+
+  /** The sidebar's icon appears once the extension is loaded. */
+  async showSessions(): Promise<void> {
+    await this.page.getByRole("tab", { name: "Threadkeep" }).click({ timeout: 2 * PATIENCE_MS });
+  }
+
+  /** Replaces the settings that a test has made. */
+  configure(settings: Record<string, string>): void {
+    writeFileSync(this.settingsFile, JSON.stringify(settings));
+  }
+
+  async reload(): Promise<void> {
+    await Promise.all([this.page.waitForEvent("load"), this.command("Developer: Reload Window")]);
+  }
+
+  /** Closes what a step has left open. */
+  async tidy(): Promise<void> {
+    await this.command("View: Close All Editors");
+    await this.command("Notifications: Clear All Notifications");
   }
 
   async command(title: string): Promise<void> {
@@ -104,6 +144,7 @@ export class Editor {
   /** Use it after a session has changed: VS Code loses a row's session if it is clicked while the view refreshes. */
   async sessionCommand(title: string, session: string): Promise<void> {
     await this.command(`Threadkeep: ${title}`);
+    await this.page.getByPlaceholder("Choose a session").fill(session);
     await this.pick(session);
   }
 
@@ -149,6 +190,19 @@ export class Editor {
     await this.row(text).getByRole("button", { name: action }).click();
   }
 
+  /** Right-clicks `target`, and chooses an item. */
+  async menuAction(target: Locator, action: string): Promise<void> {
+    await target.click({ button: "right" });
+    // A menu ignores a click that comes right after it has opened.
+    await this.page.getByRole("menuitem", { name: action }).hover();
+    await this.page.keyboard.press("Enter");
+  }
+
+  /** The rows of the terminal that is in view. */
+  terminal(text: string | RegExp): Locator {
+    return this.page.locator(".xterm-rows", { hasText: text }).filter({ visible: true });
+  }
+
   dialog(text: string): Locator {
     return this.page.locator(".monaco-dialog-box", { hasText: text });
   }
@@ -165,11 +219,13 @@ export class Editor {
     return this.page.locator(".statusbar-item", { hasText: text });
   }
 
+  /** The page of the transcript that is in view. */
   get transcript(): Locator {
-    return this.page.frameLocator("iframe.webview").frameLocator("#active-frame").locator("main");
+    const webview = this.page.locator("iframe.webview").filter({ visible: true });
+    return webview.contentFrame().frameLocator("#active-frame").locator("body");
   }
 
   async screenshot(name: string): Promise<void> {
-    await this.page.screenshot({ path: resolve("build", "screenshots", `${name}.png`) });
+    await this.page.screenshot({ path: join(ROOT, "build", "screenshots", `${name}.png`) });
   }
 }
