@@ -27,6 +27,9 @@ const SETTINGS = {
   "extensions.ignoreRecommendations": true,
   "git.enabled": false,
   "telemetry.telemetryLevel": "off",
+  "remote.autoForwardPorts": false,
+  // Playwright types capitals without Shift, and this protocol would pass them on as small letters.
+  "terminal.integrated.enableKittyKeyboardProtocol": false,
   "terminal.integrated.gpuAcceleration": "off",
 };
 

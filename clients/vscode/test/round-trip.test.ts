@@ -38,6 +38,14 @@ test("with no threadkeep on PATH, the extension runs the binary that it came wit
   await editor.page.getByText("There are no sessions yet.").waitFor();
 });
 
+test("a binary that the user names comes before it", async () => {
+  editor.configure({ "threadkeep.binary": join(home, "none") });
+  await editor.page.getByText("Threadkeep could not start.").waitFor();
+  editor.configure({});
+  await editor.page.getByText("There are no sessions yet.").waitFor();
+  await editor.tidy();
+});
+
 test("a session goes to Claude Code, to Codex and back, and stays one with every turn", async () => {
   const config = { provider: "anthropic", model: "claude-sonnet-4-5", approval: "interactive" } as const;
   const { sessionId } = (await other.call("session/create", { title: "Round trip", cwd: project, config })).session;
