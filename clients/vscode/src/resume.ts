@@ -2,6 +2,7 @@
 
 import {
   type AgentInfo,
+  type CallOptions,
   isThreadkeepError,
   type Params,
   type ResumeResult,
@@ -21,24 +22,13 @@ export async function resumeInAgent(client: Threadkeep, session: Session): Promi
   const { agent, name, program } = choice;
   if (!program) throw new Error(`${name} is not on PATH. Install it, then try again.`);
 
-  let confirmedPlan: string | undefined;
-  // The real call first takes in what the agents have added, so it can need consent that the dry run did not.
-  const ready = await withRepairs(client, session, async (repairs) => {
-    const { params, result: planned } = await plan(client, { ...repairs, agent });
-    checkCommand(program, planned);
-    const detail = describe(planned);
-    const question = `Resume “${titleOf(session)}” in ${name}?`;
-    if (detail !== confirmedPlan && !(await confirm(question, detail, "Resume"))) return undefined;
-    confirmedPlan = detail;
-
-    const result = await withProgress(`Preparing ${name}`, (options) => client.call("session/resume", params, options));
-    for (const note of new Set(notesOf(result)).difference(new Set(notesOf(planned)))) {
-      void vscode.window.showWarningMessage(plain(note));
-    }
-    return result;
-  });
+  // A dry run would not see the turns that an agent has added, so its answer could not be shown as the plan.
+  const ready = await withRepairs(client, session, (repairs) =>
+    withProgress(`Preparing ${name}`, (options) => prepare(client, { ...repairs, agent }, options)),
+  );
   if (!ready) return;
   checkCommand(program, ready);
+  if (!(await confirm(`Resume “${titleOf(session)}” in ${name}?`, describe(ready), "Resume"))) return;
   // The conversation may take hours, and the command is done once it has begun.
   void converse(client, name, program, ready).catch(showError);
 }
@@ -51,31 +41,23 @@ async function pickAgent(client: Threadkeep): Promise<AgentInfo | undefined> {
   return vscode.window.showQuickPick(choices, { placeHolder: "Resume in" });
 }
 
-/** A dry run, which tells what would be run and lost. A session whose folder is gone gets the open one. */
-async function plan(
-  client: Threadkeep,
-  params: Params<"session/resume">,
-): Promise<{ params: Params<"session/resume">; result: ResumeResult }> {
+/** A session whose folder is gone gets the open one. */
+async function prepare(client: Threadkeep, params: Params<"session/resume">, options: CallOptions): Promise<ResumeResult> {
   try {
-    return { params, result: await client.call("session/resume", { ...params, dryRun: true }) };
+    return await client.call("session/resume", params, options);
   } catch (error) {
     const lacksFolder = isThreadkeepError(error) && error.problems.some(({ code }) => code === "folderMissing");
     if (!lacksFolder || params.cwd) throw error;
     const cwd = workspaceFolder();
     if (!cwd) throw new Error("The session's folder is not here. Open the folder to resume it in.");
-    return plan(client, { ...params, cwd });
+    return prepare(client, { ...params, cwd }, options);
   }
 }
 
-function notesOf({ notableLosses, warnings }: ResumeResult): string[] {
-  return [...notableLosses, ...warnings];
-}
-
-function describe(planned: ResumeResult): string {
-  const { resume, size } = planned;
+function describe({ resume, size, notableLosses, warnings }: ResumeResult): string {
   const quoted = (word: string) => (/^[\w./:=,@-]+$/.test(word) ? word : JSON.stringify(word));
   const commands = resume.commands.map((words) => plain(words.map(quoted).join(" ")));
-  const notes = [`The conversation has about ${size.tokens.toLocaleString()} tokens.`, ...notesOf(planned)];
+  const notes = [`The conversation has about ${size.tokens.toLocaleString()} tokens.`, ...notableLosses, ...warnings];
   return [`This runs in ${plain(resume.cwd ?? "")}:`, ...commands, "", bullets(notes)].join("\n");
 }
 

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, openSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -90,7 +90,9 @@ export class Editor {
       "--disable-workspace-trust",
       "--disable-proxy",
     ];
-    const server = spawn(node, [...entry, ...flags], { env, detached: true, stdio: ["ignore", "pipe", "inherit"] });
+    // It complains of much that does not matter here.
+    const log = openSync(join(ROOT, "build", "code-server.log"), "a");
+    const server = spawn(node, [...entry, ...flags], { env, detached: true, stdio: ["ignore", "pipe", log] });
     const exited = once(server, "exit");
     const stopServer = async () => {
       if (server.pid && server.exitCode === null) process.kill(-server.pid, "SIGKILL");
@@ -98,7 +100,7 @@ export class Editor {
     };
     try {
       let address: string | undefined;
-      createInterface(server.stdout).on("line", (line) => {
+      createInterface(server.stdout ?? assert.fail()).on("line", (line) => {
         address ??= line.match(/listening on (http:\S+)/)?.[1];
       });
       await until(() => address !== undefined);

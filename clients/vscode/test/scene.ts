@@ -46,6 +46,7 @@ export async function exportFromElsewhere(
 }
 
 interface Start {
+  pid: number;
   cwd: string;
   args: string[];
   /** Its variables that start with `THREADKEEP_`. */
@@ -80,8 +81,8 @@ before(async () => {
       if (args[0] === "import") fs.readFileSync(args[1]);
       if (fs.existsSync("${agentFault}")) console.error(fs.readFileSync("${agentFault}", "utf8")), process.exit(3);
       const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => name.startsWith("THREADKEEP_")));
-      fs.appendFileSync("${home}/${agent}.log", JSON.stringify({ cwd: process.cwd(), args, env }) + "\\n");
-      if (args[0] !== "import") process.stdin.resume(), console.log("${agent}", args);`;
+      fs.appendFileSync("${home}/${agent}.log", JSON.stringify({ pid: process.pid, cwd: process.cwd(), args, env }) + "\\n");
+      if (args[0] !== "import") process.stdin.resume(), console.log("${agent} is process " + process.pid);`;
     writeFileSync(standIn(agent), program, { mode: 0o755 });
   }
   other = await Threadkeep.start({ clientInfo: { name: "other" }, binary, env: { HOME: home } });

@@ -27,7 +27,11 @@ async function confirmClaude() {
   const { length } = starts("claude");
   await editor.press("claude --resume", "Resume");
   await until(() => starts("claude").length > length);
-  return starts("claude")[length] ?? assert.fail();
+  const start = starts("claude")[length] ?? assert.fail();
+  // A terminal that takes the focus later would close the next step's picker.
+  await editor.page.locator(".xterm.focus", { hasText: `process ${start.pid}` }).waitFor();
+  const { pid: _, ...how } = start;
+  return how;
 }
 
 /** Imports a recorded session as if Claude Code had run it without permission checks. */
@@ -55,13 +59,14 @@ step("an imported session with bypassPermissions starts only with consent, and g
   await resume("Unchecked", "claude");
   await editor.press("may act without asking you", "Cancel");
   await resume("Unchecked", "claude");
+  await editor.dialog("may act without asking you").waitFor();
+  assert.deepEqual(readdirSync(join(home, ".claude", "projects")), projects);
   await editor.press("may act without asking you", "Allow");
   await editor.press("bypassPermissions", "Cancel");
   await resume("Unchecked", "claude");
-  await editor.dialog("may act without asking you").waitFor();
-  assert.deepEqual([starts("claude"), readdirSync(join(home, ".claude", "projects"))], [[], projects]);
+  await editor.dialog("bypassPermissions").waitFor();
+  assert.deepEqual(starts("claude"), []);
 
-  await editor.press("may act without asking you", "Allow");
   const { args, env } = await confirmClaude();
   assert.deepEqual(
     [modeOf(args), env],
@@ -87,7 +92,6 @@ step("resuming passes text as arguments, and never overwrites the agent's copy",
   const start = await confirmClaude();
   const args = ["--resume", start.args[1], "--permission-mode", "default", `--model=${model}`];
   assert.deepEqual(start, { cwd: project, args, env: { THREADKEEP_SESSION_ID: sessionId } });
-  await editor.terminal("--resume").waitFor();
 
   const copy = copyOf(start);
   const grown = `${readFileSync(copy, "utf8")}{"type":"note"}\n`;
@@ -100,7 +104,7 @@ step("resuming passes text as arguments, and never overwrites the agent's copy",
 });
 
 step("a turn that the agent has added is taken in first, and so is the looser mode that it ran in", async () => {
-  const sessionId = await create(other, "Continued");
+  const sessionId = await create(other, "Continued", { model: "claude-next" });
   await resume("Continued", "claude");
   const copy = copyOf(await confirmClaude());
   const lines = readFileSync(copy, "utf8")
@@ -114,17 +118,22 @@ step("a turn that the agent has added is taken in first, and so is the looser mo
     permissionMode: "bypassPermissions",
     message: { role: "user", content: "Said in the agent" },
   };
-  appendFileSync(copy, `${JSON.stringify(prompt)}\n`);
+  const reply = {
+    ...lines.findLast(({ type }) => type === "assistant"),
+    uuid: "33333333-3333-4333-8333-333333333333",
+    parentUuid: prompt.uuid,
+    message: { id: "msg_new", role: "assistant", model: "claude-next", content: [{ type: "text", text: "Heard there" }] },
+  };
+  appendFileSync(copy, `${JSON.stringify(prompt)}\n${JSON.stringify(reply)}\n`);
 
   await resume("Continued", "claude");
-  await editor.press("claude --resume", "Resume");
   await editor.press("may act without asking you", "Allow");
   await editor.dialog("bypassPermissions").waitFor();
   assert.equal(copyOf(await confirmClaude()), copy);
   const { sessions } = await other.call("session/list", { title: "Continued" });
   assert.deepEqual(
     sessions.map((session) => [session.sessionId, session.preview]),
-    [[sessionId, "Said in the agent"]],
+    [[sessionId, "Heard there"]],
   );
 });
 
@@ -132,6 +141,7 @@ step("opencode imports first, and a session whose folder is gone resumes in the 
   await resume("Reckless", "opencode");
   await editor.press("opencode import", "Resume");
   await until(() => starts("opencode").length === 2);
+  await editor.terminal("opencode is process").waitFor();
   const calls = starts("opencode").map(({ cwd, args }) => [cwd, args[0]]);
   assert.deepEqual(calls, [
     [project, "import"],
