@@ -42,7 +42,11 @@ async function pickAgent(client: Threadkeep): Promise<AgentInfo | undefined> {
 }
 
 /** A session whose folder is gone gets the open one. */
-async function prepare(client: Threadkeep, params: Params<"session/resume">, options: CallOptions): Promise<ResumeResult> {
+async function prepare(
+  client: Threadkeep,
+  params: Params<"session/resume">,
+  options: CallOptions,
+): Promise<ResumeResult> {
   try {
     return await client.call("session/resume", params, options);
   } catch (error) {

@@ -122,7 +122,12 @@ step("a turn that the agent has added is taken in first, and so is the looser mo
     ...lines.findLast(({ type }) => type === "assistant"),
     uuid: "33333333-3333-4333-8333-333333333333",
     parentUuid: prompt.uuid,
-    message: { id: "msg_new", role: "assistant", model: "claude-next", content: [{ type: "text", text: "Heard there" }] },
+    message: {
+      id: "msg_new",
+      role: "assistant",
+      model: "claude-next",
+      content: [{ type: "text", text: "Heard there" }],
+    },
   };
   appendFileSync(copy, `${JSON.stringify(prompt)}\n${JSON.stringify(reply)}\n`);
 
