@@ -15,6 +15,7 @@ mod cli;
 mod formats;
 mod mcp;
 mod model;
+mod os;
 mod remote;
 mod rpc;
 mod service;

@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io;
-use std::process::{Child, ChildStdin, ChildStdout, Command, ExitCode, Stdio};
+use std::process::{Child, ChildStdin, ChildStdout, ExitCode, Stdio};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
@@ -30,10 +30,9 @@ pub struct Agent {
 impl Agent {
     pub fn start(program: &OsStr, arguments: &[OsString]) -> io::Result<(Self, ChildStdin, ChildStdout)> {
         let (sender, events) = mpsc::channel();
-        let mut command = Command::new(program);
+        let mut command = platform::command(program);
         command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped());
-        let family = Family::around(&mut command, &sender)?;
-        let mut process = command.spawn()?;
+        let (family, mut process) = Family::start(&mut command, &sender)?;
         let (input, output) = process.stdin.take().zip(process.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
         Ok((Self { process, family, sender, events }, input, output))
     }
@@ -86,13 +85,13 @@ mod platform {
     pub struct Family(Child);
 
     impl Family {
-        pub fn around(agent: &mut Command, events: &Sender<Event>) -> io::Result<Self> {
+        pub fn start(agent: &mut Command, events: &Sender<Event>) -> io::Result<(Self, Child)> {
             listen_for_signals(events)?;
             let mut guard = Command::new("/bin/sh");
             guard.args(["-c", GUARD]).env_clear().stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
             let guard = guard.process_group(0).spawn()?;
             agent.process_group(Pid::from_child(&guard).as_raw_nonzero().get());
-            Ok(Self(guard))
+            Ok((Self(guard), agent.spawn()?))
         }
 
         pub fn signal(&self, signal: Signal) {
@@ -125,9 +124,13 @@ mod platform {
         Ok(())
     }
 
+    pub fn command(program: &OsStr) -> Command {
+        Command::new(program)
+    }
+
     /// Puts the agent in our place.
     pub fn hand_over(program: &OsStr, arguments: &[OsString]) -> io::Result<ExitCode> {
-        Err(Command::new(program).args(arguments).exec())
+        Err(command(program).args(arguments).exec())
     }
 
     /// A death by signal is told as a shell tells it.
@@ -137,28 +140,35 @@ mod platform {
     }
 }
 
-#[cfg(not(unix))]
+#[cfg(windows)]
 mod platform {
     use std::ffi::{OsStr, OsString};
     use std::io;
-    use std::process::{Command, ExitCode, ExitStatus};
+    use std::process::{Child, Command, ExitCode, ExitStatus};
     use std::sync::mpsc::Sender;
 
     use super::Event;
+    pub use crate::agents::command_for as command;
+    use crate::os::windows::Job;
 
-    /// Without process groups, the agent shares our console and gets its signals from there.
-    pub struct Family;
+    /// A job for the agent and its children. They share our console, and get their signals from there.
+    pub struct Family {
+        _job: Job,
+    }
 
     impl Family {
-        pub fn around(_: &mut Command, _: &Sender<Event>) -> io::Result<Self> {
-            Ok(Self)
+        pub fn start(agent: &mut Command, _: &Sender<Event>) -> io::Result<(Self, Child)> {
+            let (job, agent) = (Job::new()?, agent.spawn()?);
+            // It fails for an agent that has ended already.
+            job.add(&agent).ok();
+            Ok((Self { _job: job }, agent))
         }
 
         pub fn ask_to_end(&self) {}
     }
 
     pub fn hand_over(program: &OsStr, arguments: &[OsString]) -> io::Result<ExitCode> {
-        Command::new(program).args(arguments).status().map(exit_code)
+        command(program).args(arguments).status().map(exit_code)
     }
 
     pub fn exit_code(status: ExitStatus) -> ExitCode {

@@ -1,4 +1,4 @@
-//! Finds an agent's executable, and asks it for its version.
+//! Finds an agent's executable, starts it, and asks it for its version.
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader};
@@ -9,14 +9,40 @@ use std::time::Duration;
 
 use crate::model::json::Json;
 
+/// The extensions of scripts that cmd.exe runs. npm installs each command as one.
+const BATCH_EXTENSIONS: [&str; 2] = ["bat", "cmd"];
+
 /// The executable `program` on the PATH. Relative folders are passed over, as they would be the project's.
-pub fn find_executable(program: &str) -> Option<PathBuf> {
-    let extensions: &[&str] = if cfg!(windows) { &["exe", "cmd"] } else { &[""] };
+pub fn find_executable(program: impl AsRef<Path>) -> Option<PathBuf> {
+    let program = program.as_ref();
+    if program.components().count() > 1 {
+        return program.is_absolute().then(|| executable_at(program))?;
+    }
     let folders = std::env::var_os("PATH")?;
-    let folders = std::env::split_paths(&folders).filter(|folder| folder.is_absolute());
-    folders
-        .flat_map(|folder| extensions.iter().map(move |extension| folder.join(program).with_extension(extension)))
-        .find(|path| is_executable(path))
+    let mut folders = std::env::split_paths(&folders).filter(|folder| folder.is_absolute());
+    folders.find_map(|folder| executable_at(&folder.join(program)))
+}
+
+/// A command that starts `program`. By itself, [`Command`] finds no batch file, but it does quote arguments for one.
+pub fn command_for(program: impl AsRef<Path>) -> Command {
+    Command::new(find_executable(&program).as_deref().unwrap_or(program.as_ref()))
+}
+
+pub fn is_batch_file(program: &str) -> bool {
+    cfg!(windows) && find_executable(program).is_some_and(|path| has_extension(&path, &BATCH_EXTENSIONS))
+}
+
+/// On Windows a program's extension may be left out, and a file without one is a script for Git Bash.
+fn executable_at(path: &Path) -> Option<PathBuf> {
+    let extensions = [&["exe"][..], &BATCH_EXTENSIONS].concat();
+    if !cfg!(windows) || has_extension(path, &extensions) {
+        return is_executable(path).then(|| path.to_owned());
+    }
+    extensions.iter().map(|extension| path.with_added_extension(extension)).find(|path| is_executable(path))
+}
+
+fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|own| extensions.iter().any(|extension| own.eq_ignore_ascii_case(extension)))
 }
 
 /// The first number of [`installed_version`].
@@ -64,12 +90,12 @@ fn version_in(line: &str) -> Option<String> {
 }
 
 #[cfg(unix)]
-pub fn is_executable(path: &Path) -> bool {
+fn is_executable(path: &Path) -> bool {
     use std::os::unix::fs::MetadataExt;
     path.metadata().is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0)
 }
 
 #[cfg(not(unix))]
-pub fn is_executable(path: &Path) -> bool {
+fn is_executable(path: &Path) -> bool {
     path.is_file()
 }

@@ -4,6 +4,7 @@ use crate::model::json::Json;
 use std::path::{Path, PathBuf};
 
 use crate::model::error::{Error, Result};
+use crate::os::paths;
 
 /// In a session folder `root/*/name`, each folder in the root has sessions in `name` alone.
 pub(super) const ANY_FOLDER: &str = "/*/";
@@ -144,7 +145,7 @@ impl AgentHome {
     /// `path` with the home folder in place of a leading `~`.
     pub fn expand(&self, path: impl Into<PathBuf>) -> PathBuf {
         let path = path.into();
-        path.strip_prefix("~").map_or(path.clone(), |below| self.root.join(below))
+        path.strip_prefix("~").map_or(path.clone(), |below| paths::usual_spelling(&self.root.join(below)))
     }
 
     /// New sessions go straight into `folder`, and not below `usual`. Those that are there are still found.
@@ -186,6 +187,6 @@ impl AgentHome {
         let below = |from: &str| Path::new(below_home).strip_prefix(from).ok();
         let flattened = self.flattened.as_ref().and_then(|(from, to)| Some(to.join(below(from)?.file_name()?)));
         let moved = || self.moved.iter().find_map(|(from, to)| Some(to.join(below(from)?)));
-        flattened.or_else(moved).unwrap_or_else(|| self.root.join(below_home))
+        paths::usual_spelling(&flattened.or_else(moved).unwrap_or_else(|| self.root.join(below_home)))
     }
 }

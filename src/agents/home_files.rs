@@ -13,6 +13,7 @@ use crate::formats::scratch::Scratch;
 use crate::model::error::Result;
 use crate::model::hash::Hash;
 use crate::model::source::SafePath;
+use crate::os::paths;
 
 /// Files for an agent's home folder. They are written in a draft of it, and moved into place together.
 pub struct HomeFiles {
@@ -68,7 +69,7 @@ impl HomeFiles {
     }
 
     pub fn add(&mut self, path: &SafePath, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
-        let draft = self.draft.join(path.as_str());
+        let draft = self.new_draft(path)?;
         let failed = |error: io::Error| unwritable(&draft, error);
         draft.parent().map_or(Ok(()), std::fs::create_dir_all).map_err(failed)?;
         let mut file = BufWriter::new(File::create_new(&draft).map_err(failed)?);
@@ -83,7 +84,7 @@ impl HomeFiles {
         let mut file = MainFile::new(File::create(&unnamed).map_err(|error| unwritable(&unnamed, error))?);
         let (path, more) = write(&mut file)?;
         file.finish()?;
-        move_draft(&unnamed, &self.draft.join(path.as_str()))?;
+        move_draft(&unnamed, &self.new_draft(&path)?)?;
         self.paths.insert(0, path);
         Ok(more)
     }
@@ -93,9 +94,19 @@ impl HomeFiles {
         let before = self.paths.clone();
         relocate(self.home.root(), &mut self.paths)?;
         for (old, new) in before.iter().zip(&self.paths).filter(|(old, new)| old != new) {
-            move_draft(&self.draft.join(old.as_str()), &self.draft.join(new.as_str()))?;
+            move_draft(&self.draft.join(old.as_str()), &self.new_draft(new)?)?;
         }
         Ok(())
+    }
+
+    /// Where to write the draft of a file, whose name may be one from another system.
+    fn new_draft(&self, path: &SafePath) -> Result<PathBuf> {
+        let draft = self.draft.join(path.as_str());
+        if paths::is_taken_literally(&draft) {
+            Ok(draft)
+        } else {
+            Err(Error::export(format!("cannot write {path}: this system allows no file of that name")))
+        }
     }
 
     /// A home folder that holds just these files.

@@ -58,8 +58,9 @@ pub enum Content {
 
 /// Places in a file are JSON pointers, such as `/permissions/allow`.
 pub enum ConfigEntry {
-    /// A hook in the shape that Claude Code began and others share: `hooks.EVENT[].hooks[].command`.
-    Hook { event: &'static str },
+    /// A hook in the shape that Claude Code began and others share: `hooks.EVENT[].hooks[].command`. It gets
+    /// `defaults` once.
+    Hook { event: &'static str, defaults: Vec<(&'static str, Value)> },
     /// A member of `table`. It gets `defaults` once, and keeps what the user makes of them.
     Server { table: &'static str, spelling: CommandSpelling, defaults: Vec<(&'static str, Value)> },
     /// An item of `list` that lets the model call the server's tools.

@@ -33,7 +33,7 @@ mod sessions_table;
 
 pub use agent::{Agent, Confidence, Program, TranscriptFile, TranscriptKey};
 pub use changes::Changes;
-pub use executable::{find_executable, installed_major_version, installed_version, is_executable};
+pub use executable::{command_for, find_executable, installed_major_version, installed_version, is_batch_file};
 pub use format::Format;
 pub use format_changes::FormatSigns;
 pub use home::{AgentHome, Layout, Place};

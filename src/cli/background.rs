@@ -40,6 +40,8 @@ pub fn start(arguments: &[impl AsRef<OsStr>], locations: &Locations, stdin: Stdi
     // A Ctrl-C that is meant for the next command must not reach it.
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(&mut command, 0);
+    #[cfg(windows)]
+    crate::os::windows::detach(&mut command);
     let mut child = command.spawn()?;
     let id = child.id();
     std::thread::spawn(move || child.wait());

@@ -49,6 +49,8 @@ pub fn run(args: Args, context: &Context) -> ExitCode {
     match agents::named(&args.agent) {
         None => terminal::remark("threadkeep", &format!("there is no agent named {}", args.agent)),
         Some(agent) if args.finish => {
+            // On Windows, the lock on our stdin ends with the process that took it.
+            let _unfinished = locations.database().map(|database| hook::mark_unfinished(&database));
             note_run(agent, locations, import(agent, args.transcript.as_deref(), locations, Urgency::Background).err());
         }
         Some(agent) => note_run(agent, locations, take_turn_in(agent, locations).err()),

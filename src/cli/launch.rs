@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::context::Context;
 use super::terminal::{self, text};
-use crate::agents::{self, Program, find_executable};
+use crate::agents::{self, Program, command_for, find_executable};
 use crate::model::id::{EntryId, SessionId};
 use crate::service::Service;
 use crate::service::agents::frontend::FrontendResume;
@@ -86,7 +86,7 @@ pub fn start(mut launch: Launch, context: &Context) -> anyhow::Result<ExitCode> 
     let mut commands = resume.commands.iter().filter_map(|words| words.split_first()).peekable();
     let mut exit = ExitCode::SUCCESS;
     while let Some((program, arguments)) = commands.next() {
-        let mut command = Command::new(find_executable(program).unwrap_or_else(|| program.into()));
+        let mut command = command_for(program);
         command.args(arguments).envs(env);
         if let Some(cwd) = &resume.cwd {
             // Some agents believe this variable rather than the system.
@@ -112,7 +112,7 @@ pub fn start(mut launch: Launch, context: &Context) -> anyhow::Result<ExitCode> 
 
 /// Gives `command` the terminal until it ends. The terminal sends it Ctrl-C itself, and other signals are passed on.
 #[cfg(unix)]
-fn hand_over(command: &mut Command, context: &Context) -> std::io::Result<ExitCode> {
+pub fn hand_over(command: &mut Command, context: &Context) -> std::io::Result<ExitCode> {
     use std::os::unix::process::ExitStatusExt;
 
     use rustix::process::{Pid, Signal, kill_process};
@@ -135,7 +135,7 @@ fn hand_over(command: &mut Command, context: &Context) -> std::io::Result<ExitCo
 }
 
 #[cfg(not(unix))]
-fn hand_over(command: &mut Command, context: &Context) -> std::io::Result<ExitCode> {
+pub fn hand_over(command: &mut Command, context: &Context) -> std::io::Result<ExitCode> {
     context.release_signals();
     // Ctrl-C is the agent's.
     signal_hook::flag::register(signal_hook::consts::SIGINT, std::sync::Arc::default())?;

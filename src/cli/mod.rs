@@ -31,6 +31,7 @@ mod serve;
 mod setup;
 mod shelve;
 mod show;
+mod start;
 mod stats;
 mod sync;
 mod terminal;
@@ -153,6 +154,9 @@ enum Command {
     /// Finish catching up with the agents; other commands start it in the background
     #[command(hide = true)]
     CatchUp,
+    /// Run a program with exactly these arguments; on Windows, `session/resume` starts a batch file this way
+    #[command(hide = true)]
+    Start(start::Args),
 }
 
 /// Runs the command that this process's arguments name, and returns its exit status.
@@ -181,7 +185,9 @@ impl Command {
 
     /// Whether it may change sessions, and can wait for the caretaker at its end. The hook cannot.
     fn may_write(&self) -> bool {
-        use Command::{Backup, Completions, Doctor, Export, Hook, List, Man, Mcp, Scan, Script, Search, Show, Stats};
+        use Command::{
+            Backup, Completions, Doctor, Export, Hook, List, Man, Mcp, Scan, Script, Search, Show, Start, Stats,
+        };
         !matches!(
             self,
             List(_)
@@ -197,6 +203,7 @@ impl Command {
                 | Man(_)
                 | Mcp
                 | Hook(_)
+                | Start(_)
         )
     }
 }
@@ -241,6 +248,7 @@ fn dispatch(command: Option<Command>, context: &Context) -> anyhow::Result<ExitC
         Some(Command::Man(args)) => manual::man(args),
         Some(Command::Hook(args)) => Ok(hook::run(args, context)),
         Some(Command::CatchUp) => catch_up::run(context),
+        Some(Command::Start(args)) => start::run(&args, context),
     }
 }
 

@@ -10,7 +10,7 @@ use super::context::Context;
 use super::terminal::table::{self, Column};
 use super::terminal::{self, BOLD, DIM, GOOD, NOTICE, Out, PLAIN, text};
 use super::{failure, import};
-use crate::agents::install::{Action, FileChange, Goal};
+use crate::agents::install::{Action, FileChange, Goal, Shell};
 use crate::agents::integration::{Invocation, Purpose};
 use crate::service::agents::import::AgentReport;
 use crate::service::agents::setup::{self, AgentSetup};
@@ -148,9 +148,12 @@ fn show_commands(out: &mut Out, plan: &[AgentSetup], invocation: &Invocation) ->
     if plan.is_empty() {
         out.line("No agent was found that can run a hook.")?;
     } else {
-        out.line(format!("\nAfter each turn, the hook runs\n  {}", shell_words::join(invocation.of_hook("AGENT"))))?;
+        out.line(format!(
+            "\nAfter each turn, the hook runs\n  {}",
+            Shell::OF_HOOKS.command(&invocation.of_hook("AGENT"))
+        ))?;
         out.line("Agents may search and read your sessions without asking, through the MCP server")?;
-        out.line(format!("  {}", shell_words::join(invocation.of_server())))?;
+        out.line(format!("  {}", Shell::OF_HOOKS.command(&invocation.of_server())))?;
     }
     out.line(format!("The sessions of all agents are imported into {}.\n", text::folder(&invocation.database)))
 }

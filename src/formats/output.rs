@@ -49,7 +49,9 @@ impl PendingFile {
             Some(neighbour) => Arc::clone(&neighbour.scratch),
             None => Arc::new(Scratch::inside(folder).map_err(failed)?),
         };
-        let temporary = tempfile::Builder::new().suffix(".tmp").tempfile_in(scratch.path());
+        // Unlike the standard library, `tempfile` can use a long path on Windows only in its canonical form.
+        let canonical = scratch.path().canonicalize().map_err(failed)?;
+        let temporary = tempfile::Builder::new().suffix(".tmp").tempfile_in(canonical);
         let (file, temporary) = temporary.map_err(failed)?.into_parts();
         fill(&temporary)?;
         file.sync_all().map_err(failed)?;
@@ -59,10 +61,10 @@ impl PendingFile {
     /// Gives the file its name, and returns that.
     pub fn commit(self, overwrite: bool) -> Result<PathBuf> {
         let Self { temporary, path, scratch: _scratch } = self;
-        let named = if overwrite { temporary.persist(&path) } else { temporary.persist_noclobber(&path) };
-        named.map_err(|failure| match failure.error.kind() {
+        let named = if overwrite { replace(&path, temporary) } else { add(&path, temporary) };
+        named.map_err(|error| match error.kind() {
             io::ErrorKind::AlreadyExists => exists(&path),
-            _ => unwritable(&path, failure.error),
+            _ => unwritable(&path, error),
         })?;
         // The new name is durable once its folder is. Windows cannot open a folder for that.
         #[cfg(unix)]
@@ -71,6 +73,16 @@ impl PendingFile {
         }
         Ok(path)
     }
+}
+
+/// On Windows, `persist` cannot replace a file that an agent has open, and the standard library can.
+fn replace(path: &Path, temporary: TempPath) -> io::Result<()> {
+    std::fs::rename(temporary.keep()?, path)
+}
+
+fn add(path: &Path, temporary: TempPath) -> io::Result<()> {
+    let (folder, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidFilename)?;
+    Ok(temporary.persist_noclobber(folder.canonicalize()?.join(name))?)
 }
 
 /// Fails if something is at `path`, before any work is spent on it.

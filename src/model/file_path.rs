@@ -22,7 +22,7 @@ pub fn starts_with_dots(path: &str) -> bool {
 pub fn spellings(path: String, home: Option<&str>) -> Vec<String> {
     let other = home.and_then(|home| match path.strip_prefix("~/") {
         Some(below) => Some(join(home, below)),
-        None => Some(format!("~/{}", path.strip_prefix(home.trim_end_matches('/'))?.strip_prefix('/')?)),
+        None => project::moved(&path, home, "~"),
     });
     [path].into_iter().chain(other).collect()
 }

@@ -13,6 +13,7 @@ use super::{Reader, Store, Writer};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::json::Json;
+use crate::os::paths;
 
 const KEPT: usize = 3;
 const MEGABYTE: u64 = 1 << 20;
@@ -43,7 +44,7 @@ struct Attempt {
 
 impl Backups {
     pub fn of(database: &Path) -> Self {
-        let database = database.canonicalize().unwrap_or_else(|_| database.to_owned());
+        let database = paths::real(database).unwrap_or_else(|_| database.to_owned());
         // `rm -r sessions.db*` must not take it along.
         let folder = database.with_file_name(format!("backups-of-{}", name_of(&database).replace('.', "-")));
         Self { folder, database, copied_at: Cell::new(None) }

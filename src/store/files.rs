@@ -1,5 +1,6 @@
 //! The files that go with a database.
 
+use crate::os::paths;
 use std::fs::{DirBuilder, File, OpenOptions};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -44,7 +45,7 @@ pub fn create_private(path: &Path) -> io::Result<()> {
 
 /// The files beside `database` whose names are its own with a suffix that `is_wanted`, in order.
 pub fn siblings(database: &Path, is_wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
-    let Ok(database) = database.canonicalize() else { return Vec::new() };
+    let Ok(database) = paths::real(database) else { return Vec::new() };
     let has_suffix = |path: &PathBuf| {
         let suffix = path.as_os_str().as_encoded_bytes().strip_prefix(database.as_os_str().as_encoded_bytes());
         suffix.and_then(|suffix| str::from_utf8(suffix).ok()).is_some_and(&is_wanted)

@@ -6,6 +6,7 @@ use std::sync::Once;
 
 use super::files::{create_private, sibling};
 use crate::model::error::{Error, Result};
+use crate::os::paths;
 
 const OVERRIDE: &str = "THREADKEEP_JOURNAL";
 
@@ -21,7 +22,7 @@ pub enum Journal {
 impl Journal {
     /// The journal for the existing file `database`.
     pub fn choose(database: &Path) -> Result<Self> {
-        let database = database.canonicalize().map_err(Error::storage)?;
+        let database = paths::real(database).map_err(Error::storage)?;
         let mark = sibling(&database, ROLLBACK_MARK);
         let wish = std::env::var_os(OVERRIDE).unwrap_or_default();
         let (network, is_marked) = (network_file_system(&database), mark.exists());
@@ -60,6 +61,8 @@ impl Journal {
     pub fn mode(self) -> &'static str {
         match self {
             Self::Wal => "WAL",
+            // There `TRUNCATE` keeps the journal open, so a new connection, which starts with `DELETE`, would fail.
+            Self::Rollback if cfg!(windows) => "DELETE",
             Self::Rollback => "TRUNCATE",
         }
     }

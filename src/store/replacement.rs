@@ -13,6 +13,7 @@ use super::files::{self, create_private, sibling};
 use super::salvage::{PAGE_BYTES, read_at};
 use super::{Store, open};
 use crate::model::error::{Error, Result};
+use crate::os::paths;
 
 const KEPT: &str = ".damaged-";
 
@@ -22,7 +23,7 @@ impl Store {
     /// Nobody else writes meanwhile, so no acknowledged write is left behind. It returns where the copy is.
     pub fn replace<T>(&self, path: &Path, fill: impl FnOnce(&Path) -> Result<T>) -> Result<(PathBuf, T)> {
         create_private(path).map_err(Error::storage)?;
-        let path = &path.canonicalize().map_err(Error::storage)?;
+        let path = &paths::real(path).map_err(Error::storage)?;
         if Self::is_emptied(path) {
             File::options()
                 .append(true)

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::recorded::{cases, import, markers};
 use crate::support::claude::{self, ID};
-use crate::support::{Sidecar, assistant, config, files, handoff, pick, texts, user, with, write};
+use crate::support::{Sidecar, assistant, config, files, handoff, native, pick, texts, user, with, write};
 
 const AGENTS: &[&str] = &["claude-code", "codex", "gemini-cli", "pi", "opencode"];
 
@@ -57,7 +57,7 @@ fn an_unchanged_import_goes_back_byte_for_byte_also_after_a_bundle() {
             let own = session["sessionId"].as_str().unwrap();
             let (home, result) = export(&mut sidecar, own, json!({"format": expected["agent"]}));
             if own == id {
-                let main = home.join(expected["transcript"].as_str().unwrap());
+                let main = home.join(native(expected["transcript"].as_str().unwrap()));
                 assert_eq!(
                     json!([result["files"][0], result["nativeId"], result["losses"]]),
                     json!([main, expected["session_id"], []])

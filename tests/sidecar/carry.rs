@@ -8,7 +8,7 @@ use pretty_assertions::assert_eq;
 use serde_json::{Value, json};
 
 use crate::support::claude::{self, lines, record, saying};
-use crate::support::{Sidecar, carried_texts, each, pick, texts, with, write};
+use crate::support::{Sidecar, carried_texts, each, native, pick, texts, with, write};
 
 /// A session that began in Claude Code, in a folder that exists.
 struct Trip {
@@ -86,7 +86,7 @@ fn window_of(path: &Path) -> Value {
 }
 
 fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/carry").join(name)
+    crate::support::fixture("carry").join(name)
 }
 
 #[test]
@@ -269,7 +269,8 @@ fn a_move_takes_the_history_and_the_side_files_along() {
     let path = main_file(&moved);
     assert!(path.parent().unwrap().to_str().unwrap().ends_with("-elsewhere"));
     assert!(std::fs::read(&path).unwrap().starts_with(&std::fs::read(&trip.original).unwrap()));
-    let others = ["subagents/agent-1.jsonl", "tool-results/out.txt"].map(|name| path.with_extension("").join(name));
+    let others =
+        ["subagents/agent-1.jsonl", "tool-results/out.txt"].map(|name| path.with_extension("").join(native(name)));
     assert_eq!(
         pick(&moved, &["nativeId", "files"]),
         json!({"nativeId": claude::ID, "files": [path, others[0], others[1]]})

@@ -51,7 +51,7 @@ fn a_users_price_counts_for_old_sessions_but_never_replaces_a_reported_cost() {
 
     let prices = "[prices]\nhouse-model = { input = 1, output = 2, cache_write = 3, cache_write_1h = 4 }
         claude-opus-4-5 = { input = 2, output = 9 }";
-    write(sidecar.home.path(".config/threadkeep/config.toml"), prices);
+    write(sidecar.home.settings_file(), prices);
     let mut sidecar = sidecar.restart();
     let priced = json!({"costUsd": 11.0 + 8.0 + 0.5, "costIncomplete": null});
     assert_eq!([cost(&sidecar.get("s")["usage"]), cost(&total(&mut sidecar))], [priced.clone(), priced]);
@@ -62,7 +62,7 @@ fn a_users_price_counts_for_old_sessions_but_never_replaces_a_reported_cost() {
 fn a_price_that_makes_no_sense_is_refused_with_its_line() {
     for (price, cause) in [("{ input = -1, output = 1 }", "a cost is a number from 0"), ("{ input = 1 }", "output")] {
         let home = Home::new();
-        write(home.path(".config/threadkeep/config.toml"), format!("[prices]\nm = {price}"));
+        write(home.settings_file(), format!("[prices]\nm = {price}"));
         let said = String::from_utf8(home.command().arg("stats").output().unwrap().stderr).unwrap();
         assert!(said.contains("config.toml: line 2") && said.contains(cause), "{said}");
     }

@@ -8,7 +8,7 @@ use pretty_assertions::assert_eq;
 use serde_json::{Value, json};
 
 use crate::resume::resume;
-use crate::support::claude::{self, ID, lines, record, saying};
+use crate::support::claude::{self, ID, in_folder, lines, record, saying};
 use crate::support::{
     Sidecar, assistant, config, database, each, files, files_hold, fixture, pick, texts, user, with, write,
 };
@@ -63,7 +63,7 @@ fn with_transcript(sidecar: &mut Sidecar) -> (String, PathBuf) {
     std::fs::create_dir(&shop).unwrap();
     let slug = shop.replace(|each: char| !each.is_ascii_alphanumeric(), "-");
     let path = sidecar.home.path(&format!(".claude/projects/{slug}/{ID}.jsonl"));
-    let file = write(path, lines(&transcript()).replace("/work/shop", &shop));
+    let file = write(path, in_folder(&lines(&transcript()), shop));
     (sidecar.import_one(&file).0, file)
 }
 

@@ -87,7 +87,7 @@ fn any_window_fits_any_limit_and_keeps_its_first_request_and_its_end() {
 fn a_conversion_leaves_its_model_room_to_work() {
     let mut sidecar = session(1, 10);
     let settings = "[contexts]\n\"house-model\" = 40000";
-    write(sidecar.home.path(".config/threadkeep/config.toml"), settings);
+    write(sidecar.home.settings_file(), settings);
     sidecar = sidecar.restart();
     let cases = [
         ("claude-code", "anthropic/claude-haiku-4-5-20251001", 90_000),

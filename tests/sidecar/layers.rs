@@ -1,8 +1,6 @@
 //! The layering that `docs/architecture.md` describes.
 
-use std::path::Path;
-
-use crate::support::files;
+use crate::support::{files, repository};
 
 #[test]
 fn imports_point_down_only() {
@@ -10,6 +8,7 @@ fn imports_point_down_only() {
     let libraries = ["rusqlite", "tokio_postgres", "jsonrpsee", "rmcp"];
     let allowed: [(&str, &[&str]); _] = [
         ("model", &["model"]),
+        ("os", &[]),
         ("store", &["model", "store", "rusqlite"]),
         ("formats", &["model", "formats"]),
         ("agents", &["model", "formats", "agents", "rusqlite"]),
@@ -27,11 +26,11 @@ fn imports_point_down_only() {
             layers.into_iter().filter(is_foreign).map(|name| format!("crate::{name}")).collect();
         forbidden.extend(libraries.into_iter().filter(is_foreign).map(str::to_owned));
         match layer {
-            "model" => forbidden.push("std::fs".to_owned()),
+            "model" => forbidden.extend(["std::fs", "crate::os"].map(str::to_owned)),
             "acp/mapping" => forbidden.extend(["super::super", "std::fs", "std::io"].map(str::to_owned)),
             _ => {}
         }
-        for (path, source) in files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(layer)) {
+        for (path, source) in files(&repository().join("src").join(layer)) {
             let source = String::from_utf8(source).unwrap();
             assert_eq!(forbidden.iter().find(|name| source.contains(*name)), None, "in {layer}/{}", path.display());
         }

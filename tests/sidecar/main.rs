@@ -11,7 +11,6 @@ mod carry;
 mod changed_files;
 mod claude_code;
 mod cleveragents;
-#[cfg(unix)]
 mod cli;
 mod codex;
 mod cost;
@@ -41,7 +40,6 @@ mod ranked_search;
 mod recorded;
 mod redact;
 mod reimport;
-#[cfg(unix)]
 mod released;
 mod removal;
 mod render;
@@ -56,8 +54,9 @@ mod sessions_table;
 mod share;
 mod source;
 mod source_window;
+#[cfg(windows)]
+mod stand_in;
 mod store;
-#[cfg_attr(not(unix), expect(dead_code, reason = "some of it serves tests that need Unix"))]
 mod support;
 mod switch;
 mod switch_changes;

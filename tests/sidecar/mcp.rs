@@ -241,7 +241,7 @@ fn a_session_cannot_close_the_frame_around_it() {
 fn the_callers_own_session_is_left_out_but_can_be_read() {
     let mut sidecar = Sidecar::start();
     let home = sidecar.home.clone();
-    let transcript = claude::chat(&["rounding", "done"]).replace("/work/shop", home.path("shop").to_str().unwrap());
+    let transcript = claude::in_folder(&claude::chat(&["rounding", "done"]), home.path("shop"));
     let (own, _) = sidecar.import_one(write(home.path(&format!("{}.jsonl", claude::ID)), transcript));
     create_in(&mut sidecar, "shop", "other", &[user("rounding")]);
 

@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::support::{Home, Sidecar, files, schema, write};
 
 fn published(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("protocol").join(name)
+    crate::support::repository().join("protocol").join(name)
 }
 
 /// Whether it passed, and what it wrote to stdout and to stderr.
@@ -95,8 +95,10 @@ fn a_script_fails_with_its_line_and_a_diff() {
 #[test]
 fn the_tour_of_each_release_still_passes() {
     for release in crate::support::released::Release::all() {
-        let (home, tour) =
-            (Home::new(), release.text("tour.rpc").replace("${here}", published("examples").to_str().unwrap()));
+        let (home, tour) = (
+            Home::new(),
+            release.text("tour.rpc").replace("${here}", &published("examples").to_str().unwrap().replace('\\', "/")),
+        );
         let (passed, exchange, errors) = play(&home, &write(home.path("tour.rpc"), tour));
         assert!(passed, "{exchange}\n{errors}");
     }

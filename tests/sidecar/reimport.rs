@@ -162,7 +162,9 @@ fn a_remembered_tree_is_read_again_once_any_file_changes_or_it_is_purged() {
 
     let modified = subagent.metadata().unwrap().modified().unwrap();
     write(&subagent, chat(&["two"]));
-    std::fs::File::options().write(true).open(&subagent).unwrap().set_modified(modified).unwrap();
+    // Only Unix tells of a change whose time has been set back.
+    let time = if cfg!(unix) { modified } else { std::time::SystemTime::now() };
+    std::fs::File::options().write(true).open(&subagent).unwrap().set_modified(time).unwrap();
     assert_eq!(import_settled(&mut sidecar).1, "extended");
 
     sidecar.ok("session/delete", json!({"sessionId": id}));

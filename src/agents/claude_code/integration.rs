@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::ClaudeCode;
 use crate::agents::AgentHome;
+use crate::agents::install::Shell;
 use crate::agents::integration::{CommandSpelling, ConfigEntry, ConfigFile, Content, InstalledHook, Integration};
 
 const FOLDER: &str = ".claude";
@@ -15,8 +16,13 @@ impl Integration for ClaudeCode {
     }
 
     fn config_files(&self, home: &AgentHome) -> Vec<ConfigFile> {
+        let defaults = match Shell::OF_HOOKS {
+            Shell::Posix => Vec::new(),
+            // Without it the agent takes Git Bash, if that is installed.
+            Shell::PowerShell => vec![("shell", json!("powershell"))],
+        };
         let settings = vec![
-            ConfigEntry::Hook { event: "Stop" },
+            ConfigEntry::Hook { event: "Stop", defaults },
             // Without it the agent asks before each call, and refuses the call where it cannot ask.
             ConfigEntry::Permission { list: "/permissions/allow", item: "mcp__threadkeep" },
         ];

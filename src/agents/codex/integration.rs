@@ -8,6 +8,7 @@ use crate::agents::AgentHome;
 use crate::agents::integration::{
     CommandSpelling, ConfigEntry, ConfigFile, Content, InstalledHook, Integration, ListedHook,
 };
+use crate::os::paths;
 
 const CONFIG: &str = ".codex/config.toml";
 const DEFAULT_TIMEOUT_SECONDS: u64 = 600;
@@ -22,8 +23,9 @@ impl Integration for Codex {
         let config_home = std::env::var("XDG_CONFIG_HOME").ok().filter(|folder| !folder.is_empty());
         let defaults = Vec::from_iter(config_home.map(|folder| ("env", json!({"XDG_CONFIG_HOME": folder}))));
         let server = ConfigEntry::Server { table: "/mcp_servers", spelling: CommandSpelling::ProgramAndArgs, defaults };
+        let hook = ConfigEntry::Hook { event: "Stop", defaults: Vec::new() };
         vec![
-            ConfigFile::new(home.locate(".codex/hooks.json"), Content::Json(vec![ConfigEntry::Hook { event: "Stop" }])),
+            ConfigFile::new(home.locate(".codex/hooks.json"), Content::Json(vec![hook])),
             ConfigFile::new(home.locate(CONFIG), Content::Toml(vec![server])),
         ]
     }
@@ -33,10 +35,10 @@ impl Integration for Codex {
             toml::from_str(home.settings_text(CONFIG).trim_start_matches('\u{feff}')).unwrap_or_default();
         let listed = hook.listed.as_ref()?;
         // The agent resolves the links in a folder that CODEX_HOME names.
-        let resolved = hook.path.parent().and_then(|folder| folder.canonicalize().ok());
-        let paths = [Some(hook.path.clone()), resolved.map(|folder| folder.join("hooks.json"))];
+        let resolved = hook.path.parent().and_then(|folder| paths::real(folder).ok());
+        let spellings = [Some(hook.path.clone()), resolved.map(|folder| folder.join("hooks.json"))];
         let mut keys =
-            paths.iter().flatten().map(|it| format!("{}:stop:{}:{}", it.display(), listed.group, listed.index));
+            spellings.iter().flatten().map(|it| format!("{}:stop:{}:{}", it.display(), listed.group, listed.index));
         let state = keys.find_map(|key| config["hooks"]["state"].get(key)).unwrap_or(&Value::Null);
         let obstacle = if config["features"]["hooks"] == false {
             "`features.hooks` in its config.toml turns the hook off"

@@ -20,7 +20,7 @@ impl Integration for GeminiCli {
             // Without it the tools are not offered where the agent cannot ask.
             defaults: vec![("trust", json!(true))],
         };
-        let entries = vec![ConfigEntry::Hook { event: "AfterAgent" }, server];
+        let entries = vec![ConfigEntry::Hook { event: "AfterAgent", defaults: Vec::new() }, server];
         vec![ConfigFile::new(home.locate(SETTINGS), Content::Json(entries))]
     }
 

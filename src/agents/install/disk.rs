@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use crate::formats::output::{PendingFile, unwritable};
+use crate::os::paths;
 
 /// None if there is no such file.
 pub fn read(path: &Path) -> Result<Option<String>> {
@@ -27,7 +28,7 @@ pub fn check_writable(path: &Path) -> Result<()> {
 
 /// Replaces the file whole or not at all. A link stays a link, and the file keeps its owner and permissions.
 pub fn write(path: &Path, text: &str) -> Result<()> {
-    let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let target = paths::real(path).unwrap_or_else(|_| path.to_owned());
     let fill = |new: &Path| -> io::Result<()> {
         std::fs::write(new, text)?;
         let Ok(old) = target.metadata() else { return Ok(()) };

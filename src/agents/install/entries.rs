@@ -18,11 +18,12 @@ impl ConfigEntry {
         self.check_shape(file)?;
         let container = self.container();
         match self {
-            Self::Hook { .. } => {
+            Self::Hook { defaults, .. } => {
                 let found = self.hooks(file, agent);
                 if found.is_empty() {
-                    let group = json!({"hooks": [{"type": "command", "command": hook_command::new(agent, ours)}]});
-                    file.set(&format!("{container}/{END_OF_LIST}"), group)?;
+                    let fields = [("type", json!("command")), ("command", json!(hook_command::new(agent, ours)))];
+                    let hook = Value::from_iter(fields.into_iter().chain(defaults.iter().cloned()));
+                    file.set(&format!("{container}/{END_OF_LIST}"), json!({"hooks": [hook]}))?;
                 }
                 for (hook, installed) in found.iter().filter(|(_, installed)| installed != ours) {
                     let Some(command) = hook_command::repaired(hook.command(), agent, installed, ours) else {
@@ -130,7 +131,7 @@ impl ConfigEntry {
     /// The object or list that it goes into.
     fn container(&self) -> String {
         match self {
-            Self::Hook { event } => format!("/hooks/{event}"),
+            Self::Hook { event, .. } => format!("/hooks/{event}"),
             Self::Server { table, .. } => (*table).to_owned(),
             Self::Permission { list, .. } => (*list).to_owned(),
         }

@@ -9,6 +9,7 @@ mod entries;
 mod hook_command;
 mod json;
 mod receipts;
+mod shell;
 mod text;
 mod toml;
 
@@ -23,6 +24,7 @@ use super::integration::{ConfigFile, InstalledHook, Integration, Invocation, Pur
 use document::Document;
 use receipts::Receipt;
 pub use receipts::Receipts;
+pub use shell::Shell;
 use text::Edited;
 
 #[derive(Clone, Copy)]

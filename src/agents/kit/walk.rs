@@ -17,6 +17,7 @@ use crate::formats::input::{Input, unreadable};
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::report::Skipped;
+use crate::os::paths;
 
 /// Far deeper than any agent nests, and shallow enough for recursion.
 const MAX_DEPTH: usize = 64;
@@ -61,7 +62,7 @@ pub fn open(path: &Path) -> Result<Named> {
     let metadata = path.metadata().map_err(failed)?;
     // A linked transcript's sidecars lie beside the real one.
     let is_link = path.is_symlink() && !metadata.is_dir();
-    let path = if is_link { path.canonicalize() } else { std::path::absolute(path) }.map_err(failed)?;
+    let path = if is_link { paths::real(path) } else { std::path::absolute(path) }.map_err(failed)?;
     match (path.parent(), path.file_name()) {
         _ if metadata.is_dir() => Ok(Named::Folder(Folder::root(&path))),
         (Some(folder), Some(name)) if metadata.is_file() => Ok(Named::File(DiskFile::new(
@@ -93,7 +94,7 @@ impl Folder {
 
     /// The folder at `relative` as a new root, following links. Only its absence gives `None`.
     pub fn linked_root(&self, relative: &str) -> Result<Option<Folder>> {
-        let path = self.path().join(relative);
+        let path = paths::usual_spelling(&self.path().join(relative));
         match path.metadata() {
             Ok(_) => Ok(Some(Self::root(&path))),
             Err(error) if is_absent(&error) && !path.is_symlink() => Ok(None),

@@ -7,6 +7,7 @@ use serde_json::json;
 use super::{Opencode, SETTINGS};
 use crate::agents::integration::{CommandSpelling, ConfigEntry, ConfigFile, Content, Integration, Purpose};
 use crate::agents::{AgentHome, Program, installed_major_version};
+use crate::os::paths;
 
 /// At each start, version 1 tries to install a library for plugins, and if it has any plugin it waits for that.
 /// Without a network, npm's retries make that 70 seconds.
@@ -22,7 +23,7 @@ impl Integration for Opencode {
     }
 
     fn config_files(&self, home: &AgentHome) -> Vec<ConfigFile> {
-        let file = |name, content| ConfigFile::new(config_folder(home).join(name), content);
+        let file = |name, content| ConfigFile::new(paths::usual_spelling(&config_folder(home).join(name)), content);
         let server = || {
             let defaults = vec![("type", json!("local"))];
             Content::Json(vec![ConfigEntry::Server { table: "/mcp", spelling: CommandSpelling::OneList, defaults }])

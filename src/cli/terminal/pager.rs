@@ -41,6 +41,9 @@ fn command(start: usize) -> Option<Command> {
     let pager = std::env::var("PAGER").unwrap_or_else(|_| "less".to_owned());
     let words = if cfg!(unix) && pager.contains(SHELL_SYNTAX) {
         vec!["/bin/sh".to_owned(), "-c".to_owned(), pager]
+    } else if cfg!(windows) {
+        // A backslash there belongs to a path.
+        shell_words::split(&pager.replace('\\', "/")).ok()?
     } else {
         shell_words::split(&pager).ok()?
     };

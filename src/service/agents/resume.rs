@@ -24,6 +24,7 @@ use crate::model::patch::Patch;
 use crate::model::problem::{FieldProblem, ProblemCode};
 use crate::model::restore::{Restored, ValidConfig, WarningKind};
 use crate::model::session::Session;
+use crate::os::paths;
 use crate::service::export::agent::{FoundCopy, Prepared, Purpose, Target, prepare};
 use crate::service::export::{ExportResult, ResumeCommand, snapshot};
 use crate::service::import::copy::{CopyState, state_of};
@@ -382,7 +383,10 @@ impl Plan {
 
 pub(super) fn working_folder(folder: Option<String>) -> Result<String> {
     let message = match folder {
-        Some(folder) if Path::new(&folder).is_dir() => return Ok(folder),
+        // An agent files a session under its folder's name as the system gives it.
+        Some(folder) if Path::new(&folder).is_dir() => {
+            return Ok(paths::usual_spelling(Path::new(&folder)).to_string_lossy().into_owned());
+        }
         Some(folder) => format!("the folder {folder} is not there"),
         None => "the session has no folder".to_owned(),
     };

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::hook::{HookRuns, hooks_folder};
 use crate::agents::install::{self, Action, FileChange, Goal, Receipts};
 use crate::agents::integration::{InstalledHook, Integration, Invocation};
-use crate::agents::{AGENTS, AgentHome, Format, find_executable, is_executable};
+use crate::agents::{AGENTS, AgentHome, Format, find_executable};
 use crate::model::error::{Error, Result};
 use crate::service::Service;
 use crate::service::connection::locations::{Locations, state_folder};
@@ -160,7 +160,7 @@ fn state_of(
     runs: &HookRuns,
 ) -> (HookState, Option<String>) {
     let program = &hook.invocation.program;
-    if !is_executable(Path::new(program)) && find_executable(program).is_none() {
+    if find_executable(program).is_none() {
         (HookState::Broken, Some(format!("{program} is gone; `threadkeep setup` repairs the hook")))
     } else if let Some(obstacle) = agent.obstacle(home, hook) {
         (HookState::Blocked, Some(obstacle))

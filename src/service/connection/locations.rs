@@ -7,13 +7,14 @@ use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
-use directories::{BaseDirs, ProjectDirs};
+use directories::ProjectDirs;
 use serde::Deserialize;
 
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::frontend::CommandTemplate;
 use crate::model::project;
 use crate::model::redact::UserPatterns;
+use crate::os::paths;
 use crate::remote::RemoteUrl;
 
 /// Paths that the user named. The platform's folders stand in for the others.
@@ -101,7 +102,8 @@ impl TryFrom<String> for Folder {
     type Error = &'static str;
 
     fn try_from(path: String) -> Result<Self, Self::Error> {
-        let in_home = |below: &str| Some(BaseDirs::new()?.home_dir().join(below).to_str()?.to_owned());
+        let in_home =
+            |below: &str| Some(paths::usual_spelling(&std::env::home_dir()?.join(below)).to_str()?.to_owned());
         let path = path.strip_prefix("~/").and_then(in_home).unwrap_or(path);
         project::is_absolute(&path).then_some(Self(path)).ok_or("a folder must be absolute, or start with ~/")
     }
@@ -129,7 +131,7 @@ impl Locations {
     }
 
     pub fn settings(&self) -> Result<Settings> {
-        let Some(path) = self.settings.clone().or_else(|| folders().map(|own| own.config_dir().join("config.toml")))
+        let Some(path) = self.settings.clone().or_else(|| config_folder().map(|folder| folder.join("config.toml")))
         else {
             return Ok(Settings::default());
         };
@@ -151,7 +153,18 @@ impl Locations {
 }
 
 pub fn state_folder() -> Option<PathBuf> {
-    folders().map(|own| own.state_dir().unwrap_or(own.data_local_dir()).to_owned())
+    let usual = || folders().map(|own| own.state_dir().unwrap_or(own.data_local_dir()).to_owned());
+    named_on_windows("LOCALAPPDATA", "data").or_else(usual)
+}
+
+fn config_folder() -> Option<PathBuf> {
+    named_on_windows("APPDATA", "config").or_else(|| folders().map(|own| own.config_dir().to_owned()))
+}
+
+/// The library asks Windows itself, and so would miss a variable that moves the folder, as it does for the agents.
+fn named_on_windows(variable: &str, name: &str) -> Option<PathBuf> {
+    let folder = PathBuf::from(std::env::var_os(variable)?);
+    (cfg!(windows) && folder.is_absolute()).then(|| folder.join("threadkeep").join(name))
 }
 
 fn folders() -> Option<ProjectDirs> {

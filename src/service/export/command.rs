@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::agents::Program;
 use crate::agents::kit::{Command, Resume};
+use crate::agents::{Program, is_batch_file};
 use crate::formats::page::text::is_control;
 
 /// How to go on with an exported session in its agent.
@@ -23,6 +23,7 @@ pub struct ResumeCommand {
 impl ResumeCommand {
     /// The shell line sets `env` for each command.
     pub fn new(cwd: Option<String>, commands: Vec<Vec<String>>, env: &BTreeMap<String, String>) -> Self {
+        let commands = Vec::from_iter(commands.into_iter().map(safe_to_start));
         let variables = env.iter().map(|(name, value)| format!("{name}={}", quote(value)));
         let line = |words: &Vec<String>| {
             Vec::from_iter(variables.clone().chain(words.iter().map(|word| quote(word)))).join(" ")
@@ -34,6 +35,15 @@ impl ResumeCommand {
     pub(in crate::service) fn of(program: &dyn Program, session: &Resume<'_>, cwd: Option<String>) -> Self {
         Self::new(cwd, program.resume(session).into_iter().map(Command::into_words).collect(), &BTreeMap::new())
     }
+}
+
+/// A batch file is started through `threadkeep start`, so that no caller has to quote a session's text for cmd.exe.
+fn safe_to_start(words: Vec<String>) -> Vec<String> {
+    if !words.first().is_some_and(|program| is_batch_file(program)) {
+        return words;
+    }
+    let own = std::env::current_exe().map_or("threadkeep.exe".to_owned(), |path| path.to_string_lossy().into_owned());
+    [own, "start".to_owned(), "--".to_owned()].into_iter().chain(words).collect()
 }
 
 /// A word with control characters gets `$'…'`, in which they can be spelled out.

@@ -6,6 +6,7 @@ use std::time::SystemTime;
 use serde::Serialize;
 
 use crate::model::error::Result;
+use crate::os::paths;
 use crate::service::Service;
 use crate::service::connection::locations::Locations;
 use crate::store::{Backups, Store, sibling};
@@ -27,7 +28,7 @@ pub struct BackupHealth {
 impl Caretaking {
     pub fn new(locations: &Locations) -> Result<Self> {
         let database = locations.database()?;
-        Ok(Self { locations: locations.clone(), database: database.canonicalize().unwrap_or(database) })
+        Ok(Self { locations: locations.clone(), database: paths::real(&database).unwrap_or(database) })
     }
 
     /// When anybody last wrote, if the WAL holds anything.

@@ -1,12 +1,10 @@
 //! `threadkeep acp`, with each test playing both the editor and the agent.
-#![cfg(unix)]
 
 mod recording;
 mod relay;
 mod restore;
 mod streams;
 
-use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, Command};
 use std::sync::mpsc::{self, Receiver};
@@ -95,17 +93,11 @@ struct Proxy {
 }
 
 impl Proxy {
-    /// The agent's process only joins its input and output to two named pipes.
     fn start(home: &Home, flags: &[&str]) -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        let pipes = ["from-agent", "to-agent"].map(|name| folder.path().join(name));
-        assert!(Command::new("mkfifo").args(&pipes).status().unwrap().success());
-        let agent = ["--", "/bin/sh", "-c", r#"cat "$0" & exec cat >"$1""#];
         let mut command = home.command();
-        command.env("PATH", std::env::var_os("PATH").unwrap()).arg("acp").args(flags).args(agent).args(&pipes);
-        let mut process = command.spawn().unwrap();
+        command.arg("acp").args(flags).arg("--");
+        let (mut process, agent) = spawn_with_agent(command);
         let editor = Peer::new(process.stdout.take().unwrap(), process.stdin.take().unwrap());
-        let agent = Peer::new(File::open(&pipes[1]).unwrap(), File::options().write(true).open(&pipes[0]).unwrap());
         Self { process, editor, agent, _home: home.clone() }
     }
 
@@ -146,6 +138,33 @@ impl Proxy {
     fn load(&mut self, session: &str) {
         self.editor.ask("session/load", json!({"sessionId": session, "cwd": "/shop", "mcpServers": []}));
     }
+}
+
+/// The agent's process only joins its input and output to two named pipes.
+#[cfg(unix)]
+fn spawn_with_agent(mut proxy: Command) -> (Child, Peer) {
+    use std::fs::File;
+
+    let folder = tempfile::tempdir().unwrap();
+    let pipes = ["from-agent", "to-agent"].map(|name| folder.path().join(name));
+    assert!(Command::new("mkfifo").args(&pipes).status().unwrap().success());
+    proxy.env("PATH", std::env::var_os("PATH").unwrap()).args(["/bin/sh", "-c", r#"cat "$0" & exec cat >"$1""#]);
+    let process = proxy.args(&pipes).spawn().unwrap();
+    (process, Peer::new(File::open(&pipes[1]).unwrap(), File::options().write(true).open(&pipes[0]).unwrap()))
+}
+
+/// The agent is a batch file on the PATH, which joins its input and output to a socket.
+#[cfg(windows)]
+fn spawn_with_agent(mut proxy: Command) -> (Child, Peer) {
+    let folder = proxy.get_current_dir().unwrap().join("bin");
+    let script = folder.join("agent.cmd");
+    if !script.exists() {
+        crate::support::write(script, crate::stand_in::batch_file("join_input_and_output_to_a_socket"));
+    }
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let process = proxy.env("PATH", folder).arg("agent").arg(listener.local_addr().unwrap().to_string()).spawn();
+    let (process, (socket, _)) = (process.unwrap(), listener.accept().unwrap());
+    (process, Peer::new(socket.try_clone().unwrap(), socket))
 }
 
 impl Drop for Proxy {

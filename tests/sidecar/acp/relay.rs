@@ -3,7 +3,6 @@
 use std::process::Stdio;
 
 use pretty_assertions::assert_eq;
-use rustix::process::{Pid, Signal, kill_process};
 
 use super::*;
 
@@ -49,6 +48,7 @@ fn a_prompt_is_relayed_while_the_editor_does_not_read() {
 }
 
 /// A proxy for a shell script that has printed its first line.
+#[cfg(unix)]
 fn running(home: &Home, script: &str) -> Child {
     let mut command = home.command();
     command.env("PATH", std::env::var_os("PATH").unwrap()).args(["acp", "--", "/bin/sh", "-c", script]);
@@ -58,6 +58,7 @@ fn running(home: &Home, script: &str) -> Child {
 }
 
 /// Stderr ends only when every process that has inherited it is gone.
+#[cfg(unix)]
 fn ending(mut process: Child) -> (Option<i32>, String) {
     let stderr = Peer::new(process.stderr.take().unwrap(), std::io::sink());
     let last = std::iter::from_fn(|| match stderr.lines.recv_timeout(TIMEOUT) {
@@ -68,8 +69,11 @@ fn ending(mut process: Child) -> (Option<i32>, String) {
     (process.wait().unwrap().code(), last)
 }
 
+#[cfg(unix)] // It needs signals.
 #[test]
 fn stderr_signals_and_the_exit_status_pass_through() {
+    use rustix::process::{Pid, Signal, kill_process};
+
     let home = Home::new();
     assert_eq!(ending(running(&home, "echo; echo oops >&2; exit 7")), (Some(7), "oops".into()));
     let process = running(&home, "trap 'echo caught >&2; exit 3' TERM; sleep 300 & echo; wait");
@@ -77,6 +81,7 @@ fn stderr_signals_and_the_exit_status_pass_through() {
     assert_eq!(ending(process), (Some(3), "caught".into()));
 }
 
+#[cfg(unix)] // `cli::windows` has the same test for Windows.
 #[test]
 fn no_child_outlives_the_editor_or_the_proxy() {
     let (home, stubborn) = (Home::new(), "trap '' TERM; sleep 300 & echo; wait");
@@ -89,6 +94,6 @@ fn no_child_outlives_the_editor_or_the_proxy() {
 #[test]
 fn an_agent_that_cannot_run_is_named() {
     let output = Home::new().command().args(["acp", "--", "./absent"]).stderr(Stdio::piped()).output().unwrap();
-    let expected = "threadkeep: cannot run ./absent: No such file or directory (os error 2)\n";
-    assert_eq!((output.status.code(), String::from_utf8(output.stderr).unwrap().as_str()), (Some(1), expected));
+    let expected = format!("threadkeep: cannot run ./absent: {}\n", std::io::Error::from_raw_os_error(2));
+    assert_eq!((output.status.code(), String::from_utf8(output.stderr).unwrap()), (Some(1), expected));
 }

@@ -1,12 +1,15 @@
 //! The backups that are made unasked, and commands on a store that cannot be written.
 
+#[cfg(unix)]
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use pretty_assertions::assert_eq;
 use serde_json::{Value, json};
 
-use super::{claude_session, finish, import_all, json_of, ok, refusal};
+#[cfg(unix)]
+use super::finish;
+use super::{claude_session, import_all, json_of, ok, refusal};
 use crate::support::{Home, Sidecar, claude, each, eventually, files, texts, user, with, write};
 
 /// The oldest first.
@@ -158,6 +161,7 @@ fn an_erasure_and_a_purge_reach_the_backups() {
     assert_eq!(ids_in(backups(&home).last().unwrap()), json!(["a"]));
 }
 
+#[cfg(unix)] // It needs Unix's permissions.
 #[test]
 fn commands_that_only_read_work_on_a_read_only_store() {
     let home = filled();

@@ -6,6 +6,7 @@ use std::process::Stdio;
 use pretty_assertions::assert_eq;
 use serde_json::json;
 
+#[cfg(unix)]
 use super::pty::Pty;
 use super::{command, finish, json_of, ok, refusal, run};
 use crate::support::{Home, assistant, config, each, handoff, texts, user, with, write};
@@ -40,6 +41,7 @@ shop-1  Reviewer  shop     model-a  critic         2  $0.25  now
     assert_eq!(each(&filtered["sessions"], "sessionId"), json!(["shop-1"]));
 }
 
+#[cfg(unix)] // It needs a pseudo-terminal.
 #[test]
 fn a_terminal_gets_colour_unless_it_declines_and_a_table_that_fits() {
     let home = home();
@@ -53,6 +55,7 @@ fn a_terminal_gets_colour_unless_it_declines_and_a_table_that_fits() {
     }
 }
 
+#[cfg(unix)] // It needs a pseudo-terminal.
 #[test]
 fn a_narrow_list_keeps_the_project_and_the_mark_of_a_fork() {
     let home = home();
@@ -115,8 +118,10 @@ fn an_id_is_any_unique_start_of_one() {
 fn no_control_character_is_printed_raw() {
     let (home, nasty) = (Home::new(), "bell\u{7} \u{1b}]0;title\u{7} \u{9b}2J \u{202e} end");
     let mut sidecar = home.sidecar();
-    let facts = json!({"title": nasty, "persona": nasty, "cwd": home.path(nasty), "bindings": {"note": nasty}});
-    std::fs::create_dir(home.path(nasty)).unwrap();
+    // Windows allows none of ASCII's control characters in a name.
+    let cwd = home.path(&nasty.replace(|each: char| cfg!(windows) && each.is_ascii_control(), ""));
+    let facts = json!({"title": nasty, "persona": nasty, "cwd": cwd, "bindings": {"note": nasty}});
+    std::fs::create_dir(cwd).unwrap();
     sidecar.ok("session/create", with(json!({"sessionId": "s", "config": config()}), facts));
     sidecar.append("s", &[with(user("u"), json!({"content": nasty, "usage": {"inputTokens": 1, "model": nasty}}))]);
     let commands: [&[&str]; _] = [
@@ -141,7 +146,8 @@ fn no_control_character_is_printed_raw() {
 fn a_closed_pipe_ends_a_command_quietly() {
     let home = home();
     for args in [&["list"][..], &["show", "shop-1"], &["export", "shop-1"], &["completions", "zsh"], &["man"]] {
-        let ran = finish(command(&home, args).stdout(std::io::pipe().unwrap().1));
+        let (_, closed) = std::io::pipe().unwrap();
+        let ran = finish(command(&home, args).stdout(closed));
         assert_eq!((ran.code, ran.err.as_str()), (0, ""), "{args:?}");
     }
 }

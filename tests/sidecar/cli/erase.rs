@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use pretty_assertions::assert_eq;
 
+#[cfg(unix)]
 use super::pty::Pty;
 use super::{Ran, claude_session, command, finish, import_all, json_of, ok, refusal, run};
 use crate::support::{Home, files_hold, write};
@@ -60,6 +61,7 @@ fn a_secret_that_is_missing_or_an_argument_is_refused() {
     }
 }
 
+#[cfg(unix)] // It needs a pseudo-terminal.
 #[test]
 fn a_terminal_never_shows_the_secret() {
     let home = Home::new();

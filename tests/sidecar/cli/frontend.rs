@@ -3,8 +3,9 @@
 use pretty_assertions::assert_eq;
 use serde_json::json;
 
-use super::pty::Pty;
-use super::{command, install, json_of, ok, refusal};
+#[cfg(unix)]
+use super::{command, pty::Pty};
+use super::{install, json_of, ok, refusal};
 use crate::support::{Home, write};
 
 /// A home with the frontend `test`, and its session `s`.
@@ -31,16 +32,20 @@ fn a_session_goes_back_to_its_frontend_with_its_persona() {
     });
     assert_eq!(json_of(&home, &[&CONFIG[..], &["resume", "s", "--in", "test"]].concat())["env"], env);
 
-    let mut screen = Pty::run(command(&home, &CONFIG));
-    screen.shows("▸ Tea").press("\x0f").shows("Resume in:  test  claude-code").press("\x1b").shows("ctrl+r resume");
-    screen.press("\x12").shows("chat --persona a {sessionId}; b --resume=s");
-    assert!(screen.ends().success());
+    #[cfg(unix)] // It needs a pseudo-terminal.
+    {
+        let mut screen = Pty::run(command(&home, &CONFIG));
+        screen.shows("▸ Tea").press("\x0f").shows("Resume in:  test  claude-code").press("\x1b").shows("ctrl+r resume");
+        screen.press("\x12").shows("chat --persona a {sessionId}; b --resume=s");
+        assert!(screen.ends().success());
+    }
 }
 
 #[test]
 fn a_persona_that_is_absent_is_left_out_and_one_like_a_flag_is_refused() {
     let resume = [&CONFIG[..], &["resume", "s"]].concat();
-    assert_eq!(json_of(&home_with_frontend(None), &resume)["resume"]["commands"], json!([["chat", "--resume=s"]]));
+    let started = ok(&home_with_frontend(None), &resume);
+    assert_eq!(started.split_once(" in ").unwrap().0, "chat --resume=s");
     let home = home_with_frontend(Some("--yolo"));
     assert_eq!(refusal(&home, &resume), r#""--yolo" would read as a flag; write the argument as --flag={persona}"#);
     let advice = r#"choose one with --in, or give "test" a command under [frontends] in config.toml"#;
@@ -50,6 +55,7 @@ fn a_persona_that_is_absent_is_left_out_and_one_like_a_flag_is_refused() {
     );
 }
 
+#[cfg(unix)] // It needs a pseudo-terminal.
 #[test]
 fn pick_prints_only_the_chosen_id_to_the_program_that_reads_it() {
     let home = home_with_frontend(None);

@@ -4,13 +4,12 @@ use crate::opencode;
 use std::process::Child;
 
 use pretty_assertions::assert_eq;
-use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use super::{claude_session, command, eventually, finish, import_all, json_of, ok, run};
 #[cfg(target_os = "linux")]
 use crate::support::Sidecar;
-use crate::support::{Home, claude, each, files, fixture, texts, write};
+use crate::support::{Home, claude, each, files, fixture, native, texts, write};
 
 /// Ends a process that a failed test would leave running.
 struct Running(Child);
@@ -21,8 +20,11 @@ impl Drop for Running {
     }
 }
 
+#[cfg(unix)]
 impl Running {
     fn interrupt(mut self) -> (Option<i32>, String) {
+        use rustix::process::{Pid, Signal, kill_process};
+
         kill_process(Pid::from_child(&self.0), Signal::INT).unwrap();
         let err = std::io::read_to_string(self.0.stderr.take().unwrap()).unwrap();
         (self.0.wait().unwrap().code(), err)
@@ -70,7 +72,7 @@ fn a_partial_import_says_what_failed_and_fails() {
     let ran = run(&home, &["import", "--all"]);
     let summary = [
         "AGENT        FOUND  ADDED  UPDATED  SKIPPED  FAILED  FROM",
-        "claude-code      1      1        0        1       1  ~/.claude/projects",
+        &native("claude-code      1      1        0        1       1  ~/.claude/projects"),
         "codex            0      0        0        0       0  (no sessions folder)",
     ];
     assert_eq!((ran.code, ran.out.lines().take(3).collect::<Vec<_>>()), (1, summary.to_vec()));
@@ -116,13 +118,17 @@ fn a_watch_follows_a_file_in_mid_write_and_outlasts_its_removal() {
     )
     .unwrap();
     has(&["one", "two", "three", "four"]);
+    #[cfg(unix)] // It needs signals.
     assert_eq!(watch.interrupt(), (Some(0), "watching: Ctrl-C stops\n".to_owned()));
+    #[cfg(windows)]
+    drop(watch);
 
     std::fs::remove_file(&path).unwrap();
     ok(&home, &["resume", &id, "--print"]);
     assert_eq!(std::fs::read(&path).unwrap(), whole);
 }
 
+#[cfg(unix)] // It needs signals.
 #[test]
 fn an_interrupted_import_leaves_the_store_whole() {
     let home = Home::new();
@@ -276,7 +282,7 @@ fn what_cannot_be_read_is_a_warning_that_names_the_agents_version() {
     let (imported, checked) = (run(&home, &["import", "--all"]), run(&home, &["doctor"]));
     assert_eq!((imported.code, checked.code), (0, 0));
     for said in [imported.err, checked.out] {
-        let lines: Vec<_> = said.lines().filter(|line| line.starts_with("warning: ~/")).collect();
+        let lines: Vec<_> = said.lines().filter(|line| line.starts_with(&native("warning: ~/"))).collect();
         assert!(lines.len() == 3 && lines.iter().zip(warnings).all(|(line, warning)| line.contains(warning)), "{said}");
     }
 }

@@ -5,16 +5,19 @@ mod commands;
 mod erase;
 mod frontend;
 mod import;
+#[cfg(unix)] // Windows has consoles in place of pseudo-terminals.
 mod pty;
 mod restore;
 mod resume;
 mod scan;
+#[cfg(unix)] // It needs a pseudo-terminal.
 mod screen;
 mod setup;
 mod show;
 mod staying_current;
+#[cfg(windows)]
+mod windows;
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
@@ -63,11 +66,26 @@ fn refusal(home: &Home, args: &[&str]) -> String {
 }
 
 /// Puts a program on the PATH that prints how it was started.
+#[cfg(windows)]
+fn install(home: &Home, program: &str) {
+    write(home.path(&format!("bin/{program}.cmd")), crate::stand_in::batch_file("print_how_it_was_started"));
+}
+
+/// Puts a program on the PATH that prints how it was started.
+#[cfg(unix)]
 fn install(home: &Home, program: &str) {
     install_script(home, program, "echo \"${0##*/} $* in $(pwd) for $THREADKEEP_STAFF_ID\"");
 }
 
+#[cfg(windows)]
 fn install_script(home: &Home, program: &str, body: &str) {
+    write(home.path(&format!("bin/{program}.cmd")), format!("@echo off\r\n{body}\r\n"));
+}
+
+#[cfg(unix)]
+fn install_script(home: &Home, program: &str, body: &str) {
+    use std::os::unix::fs::PermissionsExt;
+
     let script = write(home.path("script"), format!("#!/bin/sh\n{body}\n"));
     std::fs::set_permissions(&script, PermissionsExt::from_mode(0o755)).unwrap();
     std::fs::create_dir_all(home.path("bin")).unwrap();
@@ -81,7 +99,7 @@ fn claude_session(home: &Home, texts: &[&str]) -> PathBuf {
     std::fs::create_dir_all(&shop).unwrap();
     let slug = shop.replace(|each: char| !each.is_ascii_alphanumeric(), "-");
     let path = home.path(&format!(".claude/projects/{slug}/{}.jsonl", claude::ID));
-    write(path, claude::chat(texts).replace("/work/shop", &shop))
+    write(path, claude::in_folder(&claude::chat(texts), shop))
 }
 
 /// Imports from the agents, and returns the id of the last used session.

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{claude_session, import_all, json_of, ok, refusal, run};
 use crate::support::released::Release;
-use crate::support::{Home, Sidecar, config, each, pick, rounded, texts, user, with, write};
+use crate::support::{Home, Sidecar, config, each, native, pick, rounded, texts, user, with, write};
 
 /// Each of the sessions `s` and `other` has four prompts, which lie in blobs of their own.
 fn filled(home: Home) -> Sidecar {
@@ -71,9 +71,9 @@ fn it_asks_first_keeps_the_damaged_file_and_says_what_each_session_lacks() {
     assert!(std::fs::read(home.database()).unwrap() == before);
 
     let said = ok(&home, &["restore", "--yes"]);
-    let kept = said.lines().find_map(|line| line.strip_prefix("The damaged file is kept as ~/")).unwrap();
+    let kept = said.lines().find_map(|line| line.strip_prefix(&native("The damaged file is kept as ~/"))).unwrap();
     assert_eq!(
-        said.replace(kept, "KEPT"),
+        said.replace(&native(&format!("~/{kept}")), "~/KEPT"),
         "partial  s  title of s\n         lacks 1 entry or other record\n2 sessions: 1 whole, 1 partial, 0 lost\n\
          The damaged file is kept as ~/KEPT\nIf you find another copy, `threadkeep restore FILE` fills in the rest.\n"
     );
@@ -232,6 +232,8 @@ fn a_file_that_is_emptied_under_a_sidecar_comes_back_from_its_backup() {
     assert_eq!(outcomes(&home.restore(&[])), all_whole());
     assert_eq!(sidecar.bundle("s"), bundle);
 
+    #[cfg(windows)] // It does not let an open database be removed.
+    drop(sidecar);
     std::fs::remove_file(home.database()).unwrap();
     assert_eq!(outcomes(&home.restore(&[])), all_whole());
     assert_eq!(home.sidecar().bundle("s"), bundle);
@@ -342,6 +344,7 @@ fn search_does_without_a_damaged_index_and_a_repair_does_not_break_it() {
     }
 }
 
+#[cfg(unix)] // Windows does not let an open database be removed.
 #[test]
 fn a_write_to_a_database_that_was_removed_or_replaced_is_refused() {
     for removed in ["state/sessions.db", "state/sessions.db-wal"] {

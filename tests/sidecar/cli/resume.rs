@@ -1,13 +1,12 @@
 //! `threadkeep resume`, with programs that stand in for the agents. `tests/agents/carry.py` runs the real ones.
 
-use std::process::Command;
-
 use pretty_assertions::assert_eq;
 use serde_json::{Value, json};
 
+#[cfg(unix)]
 use super::pty::Pty;
 use super::{claude_session, command, finish, import_all, install, install_script, json_of, ok, refusal, run};
-use crate::support::{Home, assistant, claude, files, texts, user, write};
+use crate::support::{Home, assistant, claude, files, native, texts, user, write};
 
 #[test]
 fn the_agent_starts_in_its_folder_with_the_bindings_and_the_printed_command_does_the_same() {
@@ -26,11 +25,17 @@ fn the_agent_starts_in_its_folder_with_the_bindings_and_the_printed_command_does
     assert_eq!(started, format!("{expected} in {} for {staff}\n", shop.display()));
     assert_eq!(files(&home.path(".claude")), before);
 
-    let printed = ok(&home, &["resume", &id, "--print", "--", "-p", "go on"]);
-    assert_eq!(
-        finish(Command::new("/bin/sh").env_clear().env("PATH", home.path("bin")).args(["-c", &printed])).out,
-        started
-    );
+    #[cfg(unix)] // It needs a POSIX shell.
+    {
+        let printed = ok(&home, &["resume", &id, "--print", "--", "-p", "go on"]);
+        assert_eq!(
+            finish(
+                std::process::Command::new("/bin/sh").env_clear().env("PATH", home.path("bin")).args(["-c", &printed])
+            )
+            .out,
+            started
+        );
+    }
 
     std::fs::remove_dir(&shop).unwrap();
     let missing = format!(
@@ -39,7 +44,7 @@ fn the_agent_starts_in_its_folder_with_the_bindings_and_the_printed_command_does
     );
     assert_eq!(refusal(&home, &["resume", &id]), missing);
 
-    write(home.path(".config/threadkeep/config.toml"), format!("[folders]\n{:?} = '~/code'", home.path("")));
+    write(home.settings_file(), format!("[folders]\n{:?} = '~/code'", home.path("")));
     std::fs::create_dir_all(home.path("code/shop")).unwrap();
     assert!(ok(&home, &["resume", &id]).contains(&format!(" in {} for", home.path("code/shop").display())));
     assert_eq!(home.sidecar().get(&id)["cwd"], json!(shop));
@@ -65,7 +70,10 @@ fn each_agent_gets_the_session_once_where_its_variable_points() {
         };
         let (first, second) = (resume(), resume());
         assert!(
-            first["files"][0].as_str().unwrap().starts_with(home.path(variable).join(below).to_str().unwrap()),
+            first["files"][0]
+                .as_str()
+                .unwrap()
+                .starts_with(home.path(&format!("{variable}/{below}")).to_str().unwrap()),
             "{first}"
         );
         // opencode has a session only once its own import has run.
@@ -145,10 +153,14 @@ fn a_config_from_outside_needs_consent_or_repair() {
     let invalid = refusal(&home, &[&resume[..], &["--approval", "bold"]].concat());
     let why = "approval \"bold\" is not one of interactive, auto or yolo";
     assert_eq!(invalid, format!("the config cannot be used: {why}; resume with another --approval"));
+    #[cfg(unix)] // It needs a pseudo-terminal.
     assert_eq!(Pty::run(command(&home, &resume)).shows("Allow that? [y/N]").press("\n").ends().code(), Some(1));
     assert!(!home.path(".claude").exists());
 
+    #[cfg(unix)] // It needs a pseudo-terminal.
     Pty::run(command(&home, &resume)).shows("Allow that? [y/N]").press("y\n").shows("bypassPermissions");
+    #[cfg(windows)]
+    ok(&home, &[&resume[..], &["--accept", "approval"]].concat());
     assert!(run(&home, &resume).out.contains("--permission-mode bypassPermissions"));
     assert!(ok(&home, &[&resume[..], &["--approval", "auto"]].concat()).contains("--permission-mode acceptEdits"));
 }
@@ -163,15 +175,21 @@ fn the_last_session_needs_no_import_and_its_new_turns_come_back_when_the_agent_e
 
     let turn = json!({"type": "response_item", "payload": {"type": "message", "role": "user", "content": "in codex"}});
     // Ctrl-C reaches both processes, and is the agent's business.
-    let script =
-        format!("for file in $HOME/.codex/sessions/*/*/*/*; do echo '{turn}' >> $file; done; kill -INT $PPID; exit 7");
+    let script = if cfg!(windows) {
+        write(home.path("turn"), format!("{turn}\n"));
+        r#"for /r "%USERPROFILE%\.codex" %%f in (*.jsonl) do type "%USERPROFILE%\turn" >> "%%f""#.to_owned()
+            + "\r\nexit 7"
+    } else {
+        format!("for file in $HOME/.codex/sessions/*/*/*/*; do echo '{turn}' >> $file; done; kill -INT $PPID; exit 7")
+    };
     install_script(&home, "codex", &script);
     let ran = run(&home, &["resume", "--last", "--in", "codex"]);
     let id = json_of(&home, &["list"])["sessions"][0]["sessionId"].as_str().unwrap().to_owned();
     let told = format!(
-        "session: {}  hello  ~/shop\nsize: about 113 tokens, of at most 116.3k\n\
+        "session: {}  hello  {}\nsize: about 113 tokens, of at most 116.3k\n\
          lost: anthropic/model-a may not be available in Codex, so the agent's default model is used\n",
-        &id[..8]
+        &id[..8],
+        native("~/shop")
     );
     assert_eq!((ran.code, ran.err), (7, told));
     assert_eq!(texts(&home.sidecar().window(&id)), ["hello", "hi", "in codex"]);
@@ -197,6 +215,7 @@ fn the_last_session_of_a_folder_may_be_one_that_was_moved_there() {
     assert_eq!((&last["sessionId"], &last["resume"]["cwd"]), (&moved["sessionId"], &json!(new)));
 }
 
+#[cfg(unix)] // It needs signals.
 #[test]
 fn a_request_to_stop_is_passed_on_to_the_agent() {
     let home = Home::new();
@@ -227,7 +246,7 @@ fn the_installed_version_decides_what_is_written() {
     assert_eq!(refused, "opencode 3 is installed, and Threadkeep can write only for versions 1 and 2");
     assert!(!home.path(".local/share/opencode").exists());
 
-    for (version, import) in [("1.19.5", "opencode import /"), ("opencode v2.2.5", "opencode session import /")] {
+    for (version, import) in [("1.19.5", "opencode import "), ("opencode v2.2.5", "opencode session import ")] {
         install_script(&home, "opencode", &format!("echo {version}"));
         assert!(ok(&home, &["resume", &id, "--in", "opencode", "--print"]).contains(import), "{version}");
     }

@@ -2,16 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+#[cfg(unix)]
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::Stdio;
 
 use pretty_assertions::assert_eq;
 use serde_json::{Value, json};
 
+#[cfg(unix)]
 use super::pty::Pty;
-use super::{Ran, claude_session, command, finish, import_all, install_script, json_of, ok, run};
-use crate::support::{Home, each, files, pick, write};
+use super::{Ran, claude_session, command, finish, install_script, json_of, ok, run};
+use crate::support::{Home, each, files, native, pick, plain, write};
 
 const CLAUDE: &str = ".claude/settings.json";
 const CODEX: &str = ".codex/config.toml";
@@ -36,13 +38,25 @@ fn settings(home: &Home, file: &str) -> Value {
 }
 
 fn binary(home: &Home) -> String {
-    Path::new(home.command().get_program()).canonicalize().unwrap().to_str().unwrap().to_owned()
+    plain(home.command().get_program().as_ref()).to_str().unwrap().to_owned()
 }
 
 fn hook(home: &Home, agent: &str) -> Value {
-    let command =
-        format!("{} hook {agent} --db {} || true", shell_words::quote(&binary(home)), home.database().display());
-    json!([{"hooks": [{"type": "command", "command": command}]}])
+    let never_fail = if cfg!(windows) { "; exit 0" } else { " || true" };
+    let mut hook =
+        json!({"type": "command", "command": hook_call(&binary(home), agent, &home.database()) + never_fail});
+    if cfg!(windows) && agent == "claude-code" {
+        hook["shell"] = json!("powershell");
+    }
+    json!([{"hooks": [hook]}])
+}
+
+fn hook_call(program: &str, agent: &str, database: &Path) -> String {
+    if cfg!(windows) {
+        format!("& '{program}' hook {agent} --db '{}'", database.display())
+    } else {
+        format!("{} hook {agent} --db {}", shell_words::quote(program), database.display())
+    }
 }
 
 /// Every file and folder of the home, without the database's.
@@ -60,8 +74,17 @@ fn snapshot(home: &Home) -> BTreeMap<PathBuf, Option<String>> {
 /// Each file of a report with its action, by its path in the home.
 fn actions(home: &Home, report: &Value) -> Value {
     let files = report["agents"].as_array().unwrap().iter().flat_map(|agent| agent["files"].as_array().unwrap());
-    let name = |file: &Value| file["path"].as_str().unwrap().replace(&format!("{}/", home.path("").display()), "");
-    files.map(|file| (name(file), file["action"].clone())).collect()
+    let name =
+        |file: &Value| file["path"].as_str().unwrap().replace(&native(&format!("{}/", home.path("").display())), "");
+    // A path with both kinds of slash gets a name that no test expects.
+    files
+        .map(|file| {
+            (
+                Vec::from_iter(name(file).split(std::path::MAIN_SEPARATOR).map(|it| it.replace('/', "?"))).join("/"),
+                file["action"].clone(),
+            )
+        })
+        .collect()
 }
 
 fn hook_health(home: &Home, agent: &str) -> Value {
@@ -69,12 +92,23 @@ fn hook_health(home: &Home, agent: &str) -> Value {
     findings["hooks"].as_array().unwrap().iter().find(|hook| hook["agent"] == agent).unwrap().clone()
 }
 
+/// Wine has no PowerShell, so on Windows the test takes the words out of their quotes itself.
+fn words_to_run(hook: &str) -> Vec<String> {
+    if cfg!(unix) {
+        return ["/bin/sh", "-c", hook].map(String::from).to_vec();
+    }
+    let call = hook.strip_prefix("& ").unwrap().strip_suffix("; exit 0").unwrap();
+    let word = regex::Regex::new("'((?:[^'’]|''|’’)*)'|([a-z-]+)").unwrap();
+    word.captures_iter(call).map(|found| found.extract::<1>().1[0].replace("''", "'").replace("’’", "’")).collect()
+}
+
 /// Runs Claude Code's hook as that agent does.
 fn end_turn(home: &Home, settings_file: &str, transcript: &Path) -> Ran {
     let hook = settings(home, settings_file)["hooks"]["Stop"][0]["hooks"][0]["command"].clone();
     let input = write(home.path("state/input"), json!({"transcript_path": transcript}).to_string());
-    let mut shell = Command::new("/bin/sh");
-    shell.env_clear().env("HOME", home.path("")).args(["-c", hook.as_str().unwrap()]);
+    let words = words_to_run(hook.as_str().unwrap());
+    let mut shell = home.command_of(words[0].as_ref());
+    shell.env_remove("THREADKEEP_DB").args(&words[1..]).stderr(Stdio::piped());
     finish(shell.stdin(fs::File::open(input).unwrap()))
 }
 
@@ -105,9 +139,14 @@ fn every_agent_gets_the_hook_and_the_server_once_and_an_undo_leaves_nothing() {
     assert_eq!(settings(&home, ".claude.json"), json!({"mcpServers": server("type", json!("stdio"))}));
     assert_eq!(settings(&home, ".codex/hooks.json"), json!({"hooks": {"Stop": hook(&home, "codex")}}));
     let database = home.database().display().to_string();
+    let in_toml = |path: &str| toml::Value::from(path);
     assert_eq!(
         text(&home, CODEX),
-        format!("[mcp_servers.threadkeep]\ncommand = {program:?}\nargs = [\"mcp\", \"--db\", {database:?}]\n")
+        format!(
+            "[mcp_servers.threadkeep]\ncommand = {}\nargs = [\"mcp\", \"--db\", {}]\n",
+            in_toml(&program),
+            in_toml(&database)
+        )
     );
     let gemini =
         json!({"hooks": {"AfterAgent": hook(&home, "gemini-cli")}, "mcpServers": server("trust", json!(true))});
@@ -138,15 +177,18 @@ fn without_consent_it_shows_the_plan_and_changes_nothing() {
         "AGENT        ACTION  FILE                     FOR",
         "Claude Code  edit    ~/.claude/settings.json  hook, permission",
         "Claude Code  create  ~/.claude.json           MCP server",
-    ];
-    assert_eq!((ran.code, ran.out.lines().take(3).collect::<Vec<_>>()), (1, plan.to_vec()));
+    ]
+    .map(native);
+    assert_eq!((ran.code, ran.out.lines().take(3).collect::<Vec<_>>()), (1, plan.iter().map(String::as_str).collect()));
     assert_eq!(ran.err, "threadkeep: nothing was changed, because there is no terminal to ask on; add --yes\n");
     let planned: Value = serde_json::from_str(&run(&home, &["setup", "--json"]).out).unwrap();
     assert_eq!(pick(&planned, &["applied", "imported"]), json!({"applied": false, "imported": null}));
+    #[cfg(unix)] // It needs a pseudo-terminal.
     assert!(!Pty::run(command(&home, &["setup"])).shows("Go ahead?").press("n\n").ends().success());
     assert_eq!(files(&home.path("")), before);
 }
 
+#[cfg(unix)] // It needs symbolic links and permissions.
 #[test]
 fn the_rest_of_each_file_stays_as_it_was() {
     let home = home_with_agents();
@@ -260,7 +302,8 @@ fn toml_keeps_the_order_of_dotted_keys_and_a_comment_above_our_table() {
 fn what_the_user_has_put_around_our_commands_is_kept() {
     let home = home_with_agents();
     let hooks = |event: &str, command: &str| json!({"hooks": {event: [{"hooks": [{"command": command}]}]}});
-    write(home.path(CLAUDE), hooks("Stop", "say; /old hook claude-code --db /old.db && ring").to_string());
+    let old = hook_call("/old", "claude-code", "/old.db".as_ref());
+    write(home.path(CLAUDE), hooks("Stop", &format!("say; {old} && ring")).to_string());
     let own_hook = hooks("Stop", "nice \"$TOOL\" hook codex --db /old.db");
     write(home.path(".codex/hooks.json"), own_hook.to_string());
     let own_server = json!({"mcpServers": {"threadkeep": {"command": "nice", "args": ["/old", "mcp", "--db", "/a"]}}});
@@ -268,12 +311,12 @@ fn what_the_user_has_put_around_our_commands_is_kept() {
 
     assert!(ok(&home, &["setup", "--yes"]).contains("hooks.json: your own command for the hook is kept as it is"));
     let command = || settings(&home, CLAUDE)["hooks"]["Stop"][0]["hooks"][0]["command"].clone();
-    let ours = hook(&home, "claude-code")[0]["hooks"][0]["command"].as_str().unwrap().replace(" || true", "");
+    let ours = hook_call(&binary(&home), "claude-code", &home.database());
     assert_eq!(command(), format!("say; {ours} && ring"));
 
     write(home.path(CLAUDE), text(&home, CLAUDE).replace("say;", "sing;"));
     ok(&home, &["setup", "--undo", "--yes"]);
-    assert_eq!(command(), "sing; true && ring");
+    assert_eq!(command(), if cfg!(windows) { "sing; $null && ring" } else { "sing; true && ring" });
     assert_eq!([settings(&home, ".codex/hooks.json"), settings(&home, ".claude.json")], [own_hook, own_server]);
 }
 
@@ -290,7 +333,9 @@ fn a_file_that_is_not_understood_is_left_alone_and_named() {
         (GEMINI, b"{}", "it is read-only"),
     ];
     broken.iter().for_each(|(file, bytes, _)| drop(write(home.path(file), bytes)));
-    fs::set_permissions(home.path(GEMINI), PermissionsExt::from_mode(0o444)).unwrap();
+    let mut permissions = home.path(GEMINI).metadata().unwrap().permissions();
+    permissions.set_readonly(true);
+    fs::set_permissions(home.path(GEMINI), permissions).unwrap();
     let own_server = r#"{"mcp": {"threadkeep": {"command": ["npx", "other"]}}}"#;
     write(home.path(".config/opencode/opencode.json"), own_server);
 
@@ -307,9 +352,12 @@ fn a_file_that_is_not_understood_is_left_alone_and_named() {
 #[test]
 fn the_agents_variables_and_awkward_paths_are_honoured() {
     let home = home_with_agents();
-    let (before, moved) = (snapshot(&home), home.path("it's \"here\""));
-    let database = home.path("state/my $HOME's `best` \\ \"one\".db");
-    let mut setup = command(&home, &["setup", "--yes", "--config", ".config/threadkeep/config.toml", "--db"]);
+    // Windows allows neither in a name.
+    let awkward = |name: &str| if cfg!(windows) { name.replace(['"', '\\'], "’") } else { name.to_owned() };
+    let (before, moved) = (snapshot(&home), home.path(&awkward("it's \"here\"")));
+    let database = home.path(&awkward("state/my $HOME's `best` \\ \"one\".db"));
+    let settings = home.settings_file().strip_prefix(home.path("")).unwrap().to_owned();
+    let mut setup = command(&home, &["setup", "--yes", "--config", settings.to_str().unwrap(), "--db"]);
     for variable in ["CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "PI_CODING_AGENT_DIR", "XDG_CONFIG_HOME"] {
         setup.env(variable, moved.join(variable));
     }
@@ -328,12 +376,12 @@ fn the_agents_variables_and_awkward_paths_are_honoured() {
     ];
     assert_eq!(Vec::from_iter(files(&moved).into_keys()), written.map(PathBuf::from));
     let codex: Value = toml::from_str(&fs::read_to_string(moved.join("CODEX_HOME/config.toml")).unwrap()).unwrap();
-    let args = json!(["mcp", "--db", database, "--config", home.path(".config/threadkeep/config.toml")]);
+    let args = json!(["mcp", "--db", database, "--config", home.settings_file()]);
     let env = json!({"XDG_CONFIG_HOME": moved.join("XDG_CONFIG_HOME")});
     assert_eq!(codex["mcp_servers"]["threadkeep"], json!({"command": binary(&home), "args": args, "env": env}));
 
     let transcript = write(home.path("state/a.jsonl"), crate::support::claude::chat(&["hello"]));
-    assert_eq!(end_turn(&home, "it's \"here\"/CLAUDE_CONFIG_DIR/settings.json", &transcript).out, "{}\n");
+    assert_eq!(end_turn(&home, &awkward("it's \"here\"/CLAUDE_CONFIG_DIR/settings.json"), &transcript).out, "{}\n");
     super::eventually(|| {
         let listed = json_of(&home, &["list", "--db", database.to_str().unwrap()]);
         if each(&listed["sessions"], "displayTitle") == json!(["hello"]) { Ok(()) } else { Err(listed) }
@@ -348,11 +396,16 @@ fn the_agents_variables_and_awkward_paths_are_honoured() {
 fn a_binary_that_has_moved_fails_no_agent_and_is_repaired() {
     let home = home_with_agents();
     write(home.path(CLAUDE), "{ }");
-    let (before, old) = (snapshot(&home), home.path("old binary"));
-    assert!(Command::new("cp").arg(binary(&home)).arg(&old).status().unwrap().success());
+    let (before, old) = (snapshot(&home), home.path("old binary.exe"));
+    // A file that this process has written may still be open in a child that another test is starting.
+    #[cfg(unix)]
+    assert!(std::process::Command::new("cp").arg(binary(&home)).arg(&old).status().unwrap().success());
+    #[cfg(windows)]
+    fs::copy(binary(&home), &old).unwrap();
     assert_eq!(finish(home.command_of(&old).args(["setup", "--yes"]).env("PATH", home.path("bin"))).code, 0);
     fs::remove_file(&old).unwrap();
 
+    #[cfg(unix)] // It needs the shell.
     assert_eq!(end_turn(&home, CLAUDE, Path::new("/absent")).code, 0);
     let problem = format!("{} is gone; `threadkeep setup` repairs the hook", old.display());
     assert_eq!(pick(&hook_health(&home, "pi"), &["state", "problem"]), json!({"state": "broken", "problem": problem}));
@@ -414,6 +467,7 @@ fn doctor_says_whether_each_hook_works_and_when_it_last_ran() {
     assert_eq!([state("claude-code"), state("gemini-cli")], ["blocked", "blocked"]);
 }
 
+#[cfg(unix)] // It needs a pseudo-terminal.
 #[test]
 fn a_bare_first_start_offers_setup_once() {
     for (answer, is_set_up) in [("y\n", true), ("n\n", false)] {
@@ -430,11 +484,12 @@ fn a_bare_first_start_offers_setup_once() {
     }
 }
 
+#[cfg(unix)] // It needs a pseudo-terminal.
 #[test]
 fn a_user_who_has_sessions_is_only_told_of_setup() {
     let home = Home::new();
     claude_session(&home, &["hello"]);
-    import_all(&home);
+    super::import_all(&home);
     let mut screen = Pty::run(command(&home, &[]));
     assert!(screen.shows("▸ hello").press("\x1b").ends().success());
     screen.shows("note: `threadkeep setup` keeps");

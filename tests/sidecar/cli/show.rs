@@ -3,8 +3,11 @@
 use pretty_assertions::assert_eq;
 use serde_json::{Value, json};
 
+#[cfg(unix)]
 use super::pty::Pty;
-use super::{command, install_script, json_of, ok, refusal};
+#[cfg(unix)]
+use super::{command, install_script};
+use super::{json_of, ok, refusal};
 use crate::support::{Home, assistant, config, handoff, texts, user, with};
 
 fn home_with(entries: &[Value]) -> Home {
@@ -36,6 +39,7 @@ fn replies(count: usize) -> Vec<Value> {
     (0..count).map(|number| assistant(&format!("reply-{number}."))).collect()
 }
 
+#[cfg(unix)] // It needs a pseudo-terminal.
 #[test]
 fn a_terminal_gets_markdown_rendered_and_a_pipe_gets_it_as_written() {
     let markdown = format!("## Plan\n- **{}** `end`", "word ".repeat(17).trim_end());
@@ -51,6 +55,7 @@ fn a_terminal_gets_markdown_rendered_and_a_pipe_gets_it_as_written() {
     }
 }
 
+#[cfg(unix)] // It needs a pseudo-terminal.
 #[test]
 fn a_prompt_is_shown_as_it_was_typed() {
     let typed = "# run in C:\\me\\.config\n- old\n+ new\n\n[1]: http://a.b";
@@ -73,6 +78,7 @@ fn output_is_what_a_terminal_would_have_shown() {
     assert_eq!(conversation(&home, &[]), "Agent\n→ wait {\"seconds\":5}\n  │ ok\n  │ 100%\n  │ link\u{fffd}");
 }
 
+#[cfg(unix)] // It needs a pseudo-terminal.
 #[test]
 fn a_hit_keeps_its_match_in_view_after_wide_characters() {
     let home = home_with(&[saying(assistant("a"), &format!("{0}。zebra。{0}", "結帳".repeat(20)))]);
@@ -239,6 +245,7 @@ fn an_entry_is_also_looked_for_in_the_subagents() {
     assert_eq!(json_of(&home, &["show", "s", "--around", "sev"])["session"]["sessionId"], "child");
 }
 
+#[cfg(unix)] // It needs a pseudo-terminal.
 #[test]
 fn only_what_does_not_fit_the_terminal_is_paged() {
     let home = home_with(&replies(5_000));

@@ -1,6 +1,7 @@
 //! The hook that agents run after a turn, and catching up before a command.
 
 use std::io::Write;
+#[cfg(unix)]
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -9,8 +10,9 @@ use pretty_assertions::assert_eq;
 use rusqlite::Connection;
 use serde_json::{Value, json};
 
+#[cfg(unix)]
 use super::pty::Pty;
-use super::{Ran, claude_session, command, eventually, finish, import_all, json_of, ok, run};
+use super::{Ran, claude_session, command, eventually, import_all, json_of, ok, run};
 use crate::opencode;
 use crate::support::{Home, claude, each, files, fixture, write};
 
@@ -150,13 +152,14 @@ fn a_locked_store_holds_up_neither_the_hook_nor_a_command_and_gets_the_turn_late
     await_prompts(&home, json!([3]));
 }
 
+#[cfg(unix)] // It needs Unix's permissions.
 #[test]
 fn a_read_only_store_fails_neither_the_hook_nor_a_command() {
     let home = Home::new();
     let transcript = claude_session(&home, &["one", "1"]);
     let as_user = |args: &[&str]| {
         let input = std::fs::File::open(write(home.path("input"), turn_in(&transcript))).unwrap();
-        finish(home.unprivileged_command().args(args).stdin(input).stderr(Stdio::piped()))
+        super::finish(home.unprivileged_command().args(args).stdin(input).stderr(Stdio::piped()))
     };
     assert_eq!(as_user(&["import", "--all"]).code, 0);
     std::fs::set_permissions(home.database(), PermissionsExt::from_mode(0o400)).unwrap();
@@ -183,9 +186,12 @@ fn each_command_that_shows_sessions_catches_up_first() {
         json_of(&home, args);
         assert_eq!(prompts(&home), json!([count]), "{args:?}");
     }
-    texts.push("the newest".to_owned());
-    say(&texts);
-    assert!(Pty::run(command(&home, &[])).shows("the newest").press("\x1b").ends().success());
+    #[cfg(unix)] // It needs a pseudo-terminal.
+    {
+        texts.push("the newest".to_owned());
+        say(&texts);
+        assert!(Pty::run(command(&home, &[])).shows("the newest").press("\x1b").ends().success());
+    }
 }
 
 #[test]
@@ -235,6 +241,7 @@ fn catching_up_brings_back_nothing_that_was_removed_and_passes_over_broken_files
     let transcript = claude_session(&home, &["one", "1"]);
     let id = import_all(&home);
     write(transcript.with_file_name("bbbbbbbb-bbbb-4bbb-8bbb-bbbbbbbbbbbb.jsonl"), "nonsense\n");
+    #[cfg(unix)] // It needs symbolic links.
     symlink(write(home.path("outside.jsonl"), claude::chat(&["outside"])), transcript.with_file_name("link.jsonl"))
         .unwrap();
     let removals: [&[&str]; 2] = [&["delete", &id], &["prune", "--trash", "--yes"]];

@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 use pretty_assertions::assert_eq;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
-use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 use serde_json::{Value, json};
 
 use super::{hello, sized, transcript, words};
@@ -49,6 +48,7 @@ impl Killer {
         calls.iter().for_each(|params| _ = sidecar.send(method, params));
         let replies = if let Some(span) = self.spans.get_mut(&kind) {
             std::thread::sleep(span.mul_f64(self.rng.f64()));
+            #[cfg(unix)] // Without signals it runs on, and may finish between the look and the kill.
             stop(&sidecar);
             let is_at_work = (self.is_at_work)(&sidecar.home);
             let replies = sidecar.kill();
@@ -67,7 +67,10 @@ impl Killer {
     }
 }
 
+#[cfg(unix)]
 fn stop(sidecar: &Sidecar) {
+    use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
+
     let pid = Pid::from_child(&sidecar.process);
     kill_process(pid, Signal::STOP).unwrap();
     assert!(waitpid(Some(pid), WaitOptions::UNTRACED).unwrap().is_some_and(|(_, status)| status.stopped()));

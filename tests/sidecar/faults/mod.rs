@@ -7,7 +7,6 @@ mod deaf_client;
 #[cfg(target_os = "linux")]
 mod disk;
 mod journal;
-#[cfg(unix)]
 mod kills;
 
 use std::fs::File;

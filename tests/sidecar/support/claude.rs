@@ -50,3 +50,8 @@ pub fn long_chat(turns: usize) -> String {
     };
     lines(&(0..turns).map(turn).collect::<Vec<_>>())
 }
+
+/// `transcript` as if its session had been in `folder`.
+pub fn in_folder(transcript: &str, folder: impl AsRef<std::path::Path>) -> String {
+    transcript.replace("/work/shop", json!(folder.as_ref()).to_string().trim_matches('"'))
+}

@@ -10,7 +10,7 @@ pub const PAGE: usize = 4096;
 
 impl Home {
     pub fn set_settings(&self, settings: &str) {
-        write(self.path(".config/threadkeep/config.toml"), settings);
+        write(self.settings_file(), settings);
     }
 
     pub fn zero_page(&self, number: usize) {

@@ -83,7 +83,21 @@ pub fn eventually<T, E: Debug>(mut probe: impl FnMut() -> Result<T, E>) -> T {
 }
 
 pub fn fixture(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(path)
+    repository().join("tests/fixtures").join(path).components().collect()
+}
+
+pub fn repository() -> PathBuf {
+    plain(Path::new(env!("CARGO_MANIFEST_DIR")))
+}
+
+/// `path` with its links resolved, and without the prefix that Windows then gives it.
+pub fn plain(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap().to_str().unwrap().trim_start_matches(r"\\?\").into()
+}
+
+/// `text` with this system's separator in its paths.
+pub fn native(text: &str) -> String {
+    text.replace('/', std::path::MAIN_SEPARATOR_STR)
 }
 
 pub fn write(path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> PathBuf {

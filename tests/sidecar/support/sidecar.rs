@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{config, schema, with};
+use super::{config, plain, schema, with};
 
 /// Only so that a hang fails instead of blocking the run.
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -37,7 +37,16 @@ impl Home {
     }
 
     pub fn path(&self, relative: &str) -> PathBuf {
-        self.0.path().canonicalize().unwrap().join(relative).components().collect()
+        plain(self.0.path()).join(relative).components().collect()
+    }
+
+    /// Where the binary looks for its settings.
+    pub fn settings_file(&self) -> PathBuf {
+        self.path(if cfg!(windows) {
+            ".config/threadkeep/config/config.toml"
+        } else {
+            ".config/threadkeep/config.toml"
+        })
     }
 
     pub fn database(&self) -> PathBuf {
@@ -52,6 +61,12 @@ impl Home {
     pub fn command_of(&self, program: &Path) -> Command {
         let mut command = Command::new(program);
         command.env_clear().env("HOME", self.path("")).env("THREADKEEP_DB", self.database()).current_dir(self.path(""));
+        if cfg!(windows) {
+            let folders = [("USERPROFILE", ""), ("APPDATA", ".config"), ("LOCALAPPDATA", ".local/state")];
+            command.envs(folders.map(|(variable, folder)| (variable, self.path(folder))));
+            // Windows would put temporary files into the home, and has no sockets without `SystemRoot`.
+            command.env("TMP", std::env::temp_dir()).env("SystemRoot", std::env::var_os("SystemRoot").unwrap());
+        }
         command.env("THREADKEEP_LOG", "off").stdin(Stdio::piped()).stdout(Stdio::piped());
         command
     }

@@ -1,0 +1,5 @@
+//! What the standard library leaves to us of the differences between systems. Every layer but `model` may use it.
+
+pub mod paths;
+#[cfg(windows)]
+pub mod windows;
