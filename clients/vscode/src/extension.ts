@@ -98,6 +98,11 @@ export function activate(context: vscode.ExtensionContext): ThreadkeepApi {
       if (session) await run(current, session);
     });
 
+  const search = async (current: Threadkeep, sessionId: string | undefined) => {
+    const found = await searchAsYouType(current, sessionId);
+    if (found) transcripts.open(found.session, found.mark);
+  };
+
   context.subscriptions.push(
     log,
     view,
@@ -114,10 +119,8 @@ export function activate(context: vscode.ExtensionContext): ThreadkeepApi {
     sessionCommand("purge", deleteForGood, "trashed"),
     command("emptyTrash", emptyTrash),
     command("import", importSessions),
-    command<Session>("search", async (current, within) => {
-      const found = await searchAsYouType(current, within?.sessionId);
-      if (found) transcripts.open(found.session, found.mark);
-    }),
+    command("search", (current) => search(current, undefined)),
+    sessionCommand("searchSession", (current, { sessionId }) => search(current, sessionId)),
     command<vscode.Uri>("fileHistory", async (current, file) => {
       const hit = await pickFileChange(current, file);
       if (hit) transcripts.open(hit, { entryId: hit.entryId, words: [] });

@@ -10,8 +10,9 @@ import {
   type Threadkeep,
 } from "threadkeep";
 import * as vscode from "vscode";
+import { checkCommand } from "./command-check.js";
 import { withRepairs } from "./repairs.js";
-import { checkCommand, runInTerminal } from "./terminal.js";
+import { runInTerminal } from "./terminal.js";
 import { bullets, plain, titleOf } from "./text.js";
 import { importNewTurns } from "./transfer.js";
 import { confirm, showError, withProgress, workspaceFolder } from "./ui.js";

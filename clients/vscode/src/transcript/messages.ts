@@ -16,7 +16,7 @@ export type ToTab =
   | { type: "render"; place: Place }
   | { type: "openSession"; sessionId: string }
   | { type: "openWhole"; entryIds: string[] }
-  | { type: "command"; name: "resume" | "search" | "restore" };
+  | { type: "command"; name: "resume" | "searchSession" | "restore" };
 
 export type ToPage =
   | { type: "open"; mark: Mark | undefined }

@@ -57,7 +57,8 @@ step("an active session that another program has loosened comes back only with c
 
 step("a window with no folder can resume a session too", async () => {
   await Promise.all([editor.page.waitForEvent("load"), editor.command("Workspaces: Close Workspace")]);
-  await editor.page.getByRole("tab", { name: "Threadkeep" }).waitFor();
+  await editor.showSessions();
+  await editor.row("Bookmark").waitFor();
   const { length } = starts("claude");
   await editor.sessionCommand("Resume in an Agent", "Ours");
   await editor.pick(standIn("claude"));

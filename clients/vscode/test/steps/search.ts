@@ -20,7 +20,11 @@ step("a title, a part of one, half a word and another form of a word are found w
   await other.call("session/create", { title: "Quarterly bookkeeping", cwd: project });
   const sessionId = await create(other, "Airships");
   await other.call("session/append", { sessionId, entries: [say("user", "The café is migrating to a zeppelin")] });
-  await search("");
+  // VS Code hands the view's focused row to the buttons in its title, and that must not narrow the search.
+  await editor.row("Cart totals").click();
+  await editor.transcript.getByText("Gladly.").waitFor();
+  await editor.page.locator(".sidebar").getByRole("button", { name: "Search Sessions" }).click();
+  await editor.page.getByPlaceholder("Search all sessions").waitFor();
   for (const [typed, title] of [
     ["Quarterly bookkeeping", "Quarterly bookkeeping"],
     ["zepp", "Airships"],
@@ -40,6 +44,7 @@ step("a title, a part of one, half a word and another form of a word are found w
     .waitFor();
   await editor.screenshot("search");
   await editor.page.keyboard.press("Escape");
+  await editor.tidy();
 });
 
 step("a hit deep in a long session is in view, unfolded and marked, also after a rewind has left it", async () => {

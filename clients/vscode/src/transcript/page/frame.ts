@@ -29,7 +29,7 @@ export class Frame {
     this.#later = element("p", "edge", button("Show Later Entries", actions.showLater));
     this.#resume = button("Resume…", () => actions.send({ type: "command", name: "resume" }));
     this.#earlier.hidden = this.#later.hidden = true;
-    const search = button("Search", () => actions.send({ type: "command", name: "search" }));
+    const search = button("Search", () => actions.send({ type: "command", name: "searchSession" }));
     const jumps = [button("Start", actions.goToStart), button("End", actions.goToEnd)];
     const main = element("main", "", this.#header, this.#earlier, entries, this.#later);
     main.addEventListener("click", (event) => this.#followLinkToSession(event));
