@@ -148,9 +148,19 @@ export class Editor {
 
   /** Use it after a session has changed: VS Code loses a row's session if it is clicked while the view refreshes. */
   async sessionCommand(title: string, session: string): Promise<void> {
-    await this.command(`Threadkeep: ${title}`);
-    await this.page.getByPlaceholder("Choose a session").fill(session);
-    await this.pick(session);
+    // On a busy machine, a transcript can take the focus back from the palette so late that it closes the picker.
+    await until(async () => {
+      await this.command(`Threadkeep: ${title}`);
+      const options = { timeout: PATIENCE_MS / 4 };
+      try {
+        await this.page.getByPlaceholder("Choose a session").fill(session, options);
+        await this.choice(session).click(options);
+        return true;
+      } catch {
+        await this.page.keyboard.press("Escape");
+        return false;
+      }
+    }, 3);
   }
 
   get input(): Locator {
