@@ -1,10 +1,10 @@
 #!/bin/sh
-# Install the five agents at the versions that docs/formats.md names, and a Node new enough for them, under DIR.
+# Install the agents at the versions that docs/formats.md names, and a Node new enough for them, under DIR.
 #   export AGENT_PATH=$(install_agents.sh DIR)
 # Prints the AGENT_PATH that run_agent.sh and check_resume.py expect. Needs micromamba; Linux x64.
 # pi 1 and opencode 2 go to DIR/newest/bin. With that first in AGENT_PATH, they run in place of pi 0.73 and opencode 1.
 #   install_agents.sh --latest DIR [COMMAND...]
-# Installs the latest release of every agent, or of those named (claude, codex, pi, gemini, opencode), afresh.
+# Installs the latest release of every agent, or of those whose commands are named, afresh.
 set -eu
 latest=false
 [ "${1:-}" != --latest ] || { latest=true && shift; }
@@ -22,6 +22,10 @@ agent() { # command, version
     gemini@*) package=@google/gemini-cli executable=.bin/gemini ;;
     opencode@1.*) package=opencode-ai executable=opencode-linux-x64/bin/opencode ;;
     opencode@*) package=@opencode/cli executable=@opencode/cli-linux-x64/bin/opencode ;;
+    copilot@*) package=@github/copilot-linux-x64 executable=@github/copilot-linux-x64/copilot ;;
+    qwen@*) package=@qwen-code/qwen-code executable=.bin/qwen ;;
+    cline@*) package=@cline/cli-linux-x64 executable=@cline/cli-linux-x64/bin/cline ;;
+    goose@*) package=@aaif/goose-binary-linux-x64 executable=@aaif/goose-binary-linux-x64/bin/goose ;;
     *) echo "$1 is not an agent's command" >&2 && exit 2 ;;
     esac
     if $latest; then rm -rf "${dir:?}/$1" "$dir/bin/$1"; fi
@@ -29,8 +33,16 @@ agent() { # command, version
     # Without --prefer-online, npm may take the meaning of "latest" from its cache.
     PATH="$dir/node/bin:$PATH" npm install --loglevel=error --prefer-online --no-audit --no-fund --ignore-scripts \
         --prefix "$dir/$1" "$package@$2" >&2
-    [ -x "$dir/$1/node_modules/$executable" ] || { echo "$package@$2 has no $executable" >&2 && exit 1; }
-    ln -sf "$dir/$1/node_modules/$executable" "$dir/bin/$1"
+    installed=$dir/$1/node_modules/$executable
+    [ -f "$installed" ] || { echo "$package@$2 has no $executable" >&2 && exit 1; }
+    chmod +x "$installed"
+    if [ "$1" = copilot ]; then
+        # It unpacks 235 MB at its first start. This lets all scratch homes share them.
+        printf '#!/bin/sh\nCOPILOT_PKG_CACHE_HOME="%s" exec "%s" "$@"\n' "$dir/$1/unpacked" "$installed" >"$dir/bin/$1"
+        chmod +x "$dir/bin/$1"
+    else
+        ln -sf "$installed" "$dir/bin/$1"
+    fi
 }
 
 if $latest; then
@@ -42,6 +54,10 @@ else
     agent pi 0.73.1
     agent gemini 0.72.0
     agent opencode 1.19.5
+    agent copilot 1.0.102
+    agent qwen 0.24.4
+    agent cline 3.0.76
+    agent goose 1.52.0
     (
         dir=$dir/newest && mkdir -p "$dir/bin" && ln -sfn ../node "$dir/node"
         agent pi 1.10.0
