@@ -1,5 +1,6 @@
 // Continues a session in an agent. The sidecar checks it, writes it for the agent and says what to run.
 
+import { existsSync } from "node:fs";
 import {
   type AgentInfo,
   type CallOptions,
@@ -18,6 +19,8 @@ import { importNewTurns } from "./transfer.js";
 import { confirm, showError, withProgress, workspaceFolder } from "./ui.js";
 
 export async function resumeInAgent(client: Threadkeep, session: Session): Promise<void> {
+  const openFolder = workspaceFolder();
+  if (!openFolder) return askForFolder(session);
   const choice = await pickAgent(client);
   if (!choice) return;
   const { agent, name, program } = choice;
@@ -25,13 +28,23 @@ export async function resumeInAgent(client: Threadkeep, session: Session): Promi
 
   // A dry run would not see the turns that an agent has added, so its answer could not be shown as the plan.
   const ready = await withRepairs(client, session, (repairs) =>
-    withProgress(`Preparing ${name}`, (options) => prepare(client, { ...repairs, agent }, options)),
+    withProgress(`Preparing ${name}`, (options) => prepare(client, { ...repairs, agent }, openFolder, options)),
   );
   if (!ready) return;
   checkCommand(program, ready);
   if (!(await confirm(`Resume “${titleOf(session)}” in ${name}?`, describe(ready), "Resume"))) return;
   // The conversation may take hours, and the command is done once it has begun.
   void converse(client, name, program, ready).catch(showError);
+}
+
+/** In a window with no folder, VS Code gives a terminal only in the home folder. */
+async function askForFolder({ cwd }: Session): Promise<void> {
+  const own = cwd && existsSync(cwd) ? vscode.Uri.file(cwd) : undefined;
+  const action = own ? "Open the Session's Folder" : "Open a Folder";
+  const message = "An agent can run only in a window that has a folder open. Open one, then resume again.";
+  if (await vscode.window.showInformationMessage(message, action)) {
+    await vscode.commands.executeCommand("vscode.openFolder", own);
+  }
 }
 
 async function pickAgent(client: Threadkeep): Promise<AgentInfo | undefined> {
@@ -46,16 +59,15 @@ async function pickAgent(client: Threadkeep): Promise<AgentInfo | undefined> {
 async function prepare(
   client: Threadkeep,
   params: Params<"session/resume">,
+  openFolder: string,
   options: CallOptions,
 ): Promise<ResumeResult> {
   try {
     return await client.call("session/resume", params, options);
   } catch (error) {
     const lacksFolder = isThreadkeepError(error) && error.problems.some(({ code }) => code === "folderMissing");
-    if (!lacksFolder || params.cwd) throw error;
-    const cwd = workspaceFolder();
-    if (!cwd) throw new Error("The session's folder is not here. Open the folder to resume it in.");
-    return prepare(client, { ...params, cwd }, options);
+    if (!lacksFolder) throw error;
+    return client.call("session/resume", { ...params, cwd: openFolder }, options);
   }
 }
 

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import type { Entry } from "threadkeep";
 import { until } from "../editor.js";
-import { create, editor, other, project, say, standIn, starts, step } from "../scene.js";
+import { create, editor, other, project, say, step } from "../scene.js";
 
 let sessionId: string;
 let top: number;
@@ -55,14 +55,11 @@ step("an active session that another program has loosened comes back only with c
   assert.equal((await other.call("session/get", { sessionId })).session.config?.approval, "yolo");
 });
 
-step("a window with no folder can resume a session too", async () => {
+step("a window with no folder offers to open the session's before a resume", async () => {
   await Promise.all([editor.page.waitForEvent("load"), editor.command("Workspaces: Close Workspace")]);
   await editor.showSessions();
-  await editor.row("Bookmark").waitFor();
-  const { length } = starts("claude");
+  await editor.row("my shop").waitFor();
   await editor.sessionCommand("Resume in an Agent", "Ours");
-  await editor.pick(standIn("claude"));
-  await editor.press("claude --resume", "Resume");
-  await until(() => starts("claude").length > length);
-  assert.equal(starts("claude")[length]?.cwd, project);
+  await editor.toast("has a folder open").getByRole("button", { name: "Open the Session's Folder" }).click();
+  await editor.page.waitForURL(({ searchParams }) => searchParams.get("folder")?.endsWith(project) === true);
 });
