@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from ..report import Result
 from ..workspace import Workspace
-from . import acp, carry, following, growth, imports, reads, search, sync, unasked, writes
+from . import acp, carry, following, growth, imports, readers, reads, search, sync, unasked, writes
 
 ROWS: dict[str, Callable[[Workspace], Iterable[Result]]] = {
     "spawn": reads.spawn,
@@ -17,6 +17,7 @@ ROWS: dict[str, Callable[[Workspace], Iterable[Result]]] = {
     "growth-sessions": growth.sessions,
     "import": imports.against_peer,
     "import-large": imports.large,
+    "readers": readers.against_claude_code,
     "reimport": imports.unchanged,
     "turn": following.one_turn,
     "watch": following.idle_watch,

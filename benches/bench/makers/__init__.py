@@ -1,0 +1,11 @@
+"""A maker writes the seeded conversation into a home folder, as one agent would. To add one, name it here."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from . import claude_code
+from .conversation import Turn
+
+MAKERS: dict[str, Callable[[Path, Iterable[Turn]], None]] = {
+    "claude-code": claude_code.write,
+}
