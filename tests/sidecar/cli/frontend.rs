@@ -67,3 +67,12 @@ fn pick_prints_only_the_chosen_id_to_the_program_that_reads_it() {
         assert!(screen.ends().success());
     }
 }
+
+#[test]
+fn a_dot_in_a_programs_name_does_not_lead_to_another_program() {
+    let home = home_with_frontend(None);
+    write(home.path("config.toml"), r#"frontends.test.command = ["chat.next", "{sessionId}"]"#);
+    install(&home, "chat.next");
+    let started = format!("chat.next s in {} for 7\n", home.path("bin").display());
+    assert_eq!(ok(&home, &[&CONFIG[..], &["resume", "s"]].concat()), started);
+}
