@@ -1,9 +1,13 @@
 import { accessSync, constants, statSync } from "node:fs";
+import { createRequire } from "node:module";
 import { homedir } from "node:os";
-import { basename, delimiter, isAbsolute, join, resolve } from "node:path";
+import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
 import { ThreadkeepError } from "./error.js";
 
 export type Environment = Record<string, string | undefined>;
+
+/** The optional package that holds the binary for this machine. */
+export const BINARY_PACKAGE = `threadkeep-${process.platform}-${process.arch}`;
 
 const INSTALL = "To install it, run `cargo install --locked --path .` in a checkout of the Threadkeep repository.";
 
@@ -17,9 +21,21 @@ export function findBinary(option: string | undefined, env: Environment): string
     throw new ThreadkeepError("binaryNotFound", `${named}${source} is not an executable file. ${INSTALL}`);
   }
   const cargo = join(env.HOME ?? env.USERPROFILE ?? homedir(), ".cargo", "bin");
-  const found = findOnPath("threadkeep", env) ?? findIn([cargo], "threadkeep");
+  const found = bundledBinary() ?? findOnPath("threadkeep", env) ?? findIn([cargo], "threadkeep");
   if (found) return found;
-  throw new ThreadkeepError("binaryNotFound", `threadkeep is neither on PATH nor in ${cargo}. ${INSTALL}`);
+  const problem = `threadkeep is not in the package ${BINARY_PACKAGE}, on PATH or in ${cargo}.`;
+  throw new ThreadkeepError("binaryNotFound", `${problem} ${INSTALL}`);
+}
+
+/** The binary that npm installed with this package. */
+export function bundledBinary(): string | undefined {
+  try {
+    const manifest = createRequire(import.meta.url).resolve(`${BINARY_PACKAGE}/package.json`);
+    return findIn([join(dirname(manifest), "bin")], "threadkeep");
+  } catch {
+    // The package is not installed, or a bundler has moved this code and left it no URL.
+    return undefined;
+  }
 }
 
 /** The full path of a program. Relative folders are skipped, so that an opened project cannot supply it. */

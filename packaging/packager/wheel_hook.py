@@ -1,0 +1,14 @@
+"""Runs inside hatchling. It makes the binary the wheel's command, so that no Python starts before it."""
+
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+
+class BundleBinary(BuildHookInterface[Any]):
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        executable = self.config["executable"]
+        build_data["shared_scripts"][executable] = executable
+        build_data["extra_metadata"]["THIRD-PARTY-LICENSES.txt"] = "THIRD-PARTY-LICENSES.txt"
+        build_data["tag"] = f"py3-none-{self.config['platform']}"
+        build_data["pure_python"] = False
