@@ -11,7 +11,7 @@ import {
   type Threadkeep,
 } from "threadkeep";
 import * as vscode from "vscode";
-import { checkCommand } from "./command-check.js";
+import { type Launch, launchesOf } from "./launches.js";
 import { withRepairs } from "./repairs.js";
 import { runInTerminal } from "./terminal.js";
 import { bullets, plain, titleOf } from "./text.js";
@@ -31,10 +31,10 @@ export async function resumeInAgent(client: Threadkeep, session: Session): Promi
     withProgress(`Preparing ${name}`, (options) => prepare(client, { ...repairs, agent }, openFolder, options)),
   );
   if (!ready) return;
-  checkCommand(program, ready);
+  const launches = launchesOf(program, ready);
   if (!(await confirm(`Resume “${titleOf(session)}” in ${name}?`, describe(ready), "Resume"))) return;
   // The conversation may take hours, and the command is done once it has begun.
-  void converse(client, name, program, ready).catch(showError);
+  void converse(client, name, launches, ready).catch(showError);
 }
 
 /** In a window with no folder, VS Code gives a terminal only in the home folder. */
@@ -79,11 +79,11 @@ function describe({ resume, size, notableLosses, warnings }: ResumeResult): stri
 }
 
 /** The last command is the agent's conversation. Those before it prepare the agent. */
-async function converse(client: Threadkeep, name: string, program: string, ready: ResumeResult): Promise<void> {
+async function converse(client: Threadkeep, name: string, launches: Launch[], ready: ResumeResult): Promise<void> {
   const { agent, env, resume } = ready;
-  for (const [index, [, ...args]] of resume.commands.entries()) {
-    const status = await runInTerminal({ name, program, args, env, cwd: resume.cwd ?? undefined });
-    const isConversation = index === resume.commands.length - 1;
+  for (const [index, launch] of launches.entries()) {
+    const status = await runInTerminal({ name, ...launch, env, cwd: resume.cwd ?? undefined });
+    const isConversation = index === launches.length - 1;
     if (!isConversation && status !== 0) throw new Error(`${name} did not take the session. Its terminal says why.`);
   }
   await importNewTurns(client, agent);

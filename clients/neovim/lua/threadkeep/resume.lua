@@ -34,7 +34,11 @@ end
 ---@param ready threadkeep.ResumeResult
 ---@param index integer
 local function run(program, ready, index)
-  local command = { program, unpack(ready.resume.commands[index], 2) }
+  local command = vim.deepcopy(ready.resume.commands[index])
+  -- A command names the agent, or by its full path the sidecar, which on Windows starts a batch file safely.
+  if vim.fs.basename(command[1]) == command[1] then
+    command[1] = program
+  end
   if index == #ready.resume.commands then
     return converse(command, ready)
   end
