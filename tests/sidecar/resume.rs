@@ -80,6 +80,17 @@ fn a_dry_run_answers_as_the_resume_does_and_changes_nothing() {
 }
 
 #[test]
+fn a_dry_run_that_meets_new_turns_asks_for_an_import() {
+    let (mut sidecar, id) = with_session();
+    let resumed = resume(&mut sidecar, &id, json!({"agent": "pi"}));
+    type_into_pi(&resumed, "more");
+    let params = json!({"sessionId": id, "agent": "pi", "dryRun": true});
+    assert_eq!(sidecar.refusal("session/resume", params.clone()), json!(["conflict"]));
+    sidecar.import_agents();
+    assert_eq!(sidecar.ok("session/resume", params)["nativeId"], resumed["nativeId"]);
+}
+
+#[test]
 fn a_resume_at_an_entry_gives_the_agent_a_fork() {
     let (mut sidecar, id) = with_session();
     let (before, first) = (sidecar.snapshot(&id), sidecar.entries(&id)[0]["id"].take());

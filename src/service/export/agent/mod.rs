@@ -139,7 +139,7 @@ pub fn prepare(
         None => export.convert(window, unreadable.is_some(), report)?,
     };
     if let Some(path) = export.endangered(&draft) {
-        return Err(Error::export(format!("{} is in the way; move it elsewhere", path.display())));
+        return Err(in_the_way(&path, target.purpose));
     }
     let Target { program, choice, cwd, purpose, .. } = target;
     // An agent's own files stay as they are, whatever they name.
@@ -149,6 +149,17 @@ pub fn prepare(
         draft.losses.add_notable(why);
     }
     Ok(Prepared { program, choice, cwd, draft })
+}
+
+/// A copy of the session is in the way if it has turns that were not imported, which a dry run never does.
+fn in_the_way(path: &Path, purpose: Purpose<'_>) -> Error {
+    let is_at_path = |copy: &FoundCopy| Path::new(copy.tree.root.path()) == path;
+    match purpose {
+        Purpose::Resume { copies } if copies.iter().any(is_at_path) => {
+            Error::conflict(format!("{} has changed since it was imported; import it again", path.display()))
+        }
+        _ => Error::export(format!("{} is in the way; move it elsewhere", path.display())),
+    }
 }
 
 /// The folder to resume in. Agents derive paths from its spelling, so the session's own spelling is preferred.
