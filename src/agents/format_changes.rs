@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use super::home::fits;
 use super::kit::{DiskFile, Findings, Input, Unread, is_named_like_credentials};
 use super::{Agent, installed_version};
 use crate::formats::lines::utf8_from;
@@ -82,7 +83,7 @@ impl FormatSigns {
 fn is_known_to_be_no_session(agent: &dyn Agent, places: &[PathBuf], file: &DiskFile) -> bool {
     let (path, name, others) = (file.path(), file.name(), agent.layout().other_files);
     let below = places.iter().find_map(|place| path.strip_prefix(place).ok()).unwrap_or(Path::new(&name));
-    below.iter().any(|part| others.iter().any(|other| part == *other))
+    below.iter().any(|part| others.iter().any(|other| fits(other, &part.to_string_lossy())))
         || CLUTTER.iter().any(|ending| name.ends_with(ending))
         || is_named_like_credentials(&name)
         || file.input().weight() == 0

@@ -20,6 +20,7 @@ pub struct Layout {
     /// Applies any further variable or setting of the agent's that says where sessions are.
     pub follow_settings: Option<fn(&mut AgentHome)>,
     /// Names of files and folders among its sessions that are known to be none. Any other is worth a warning.
+    /// A `*` stands for any text.
     pub other_files: &'static [&'static str],
     /// Whether a transcript's sidecars lie in a folder named after it.
     pub has_sidecar_folders: bool,
@@ -154,6 +155,7 @@ impl AgentHome {
         self.flattened = Some((usual, folder));
     }
 
+    /// It overrides an earlier move of a folder above `usual`.
     pub fn move_folder(&mut self, usual: &'static str, folder: PathBuf) {
         self.moved.push((usual, folder));
     }
@@ -186,7 +188,7 @@ impl AgentHome {
     pub fn locate(&self, below_home: &str) -> PathBuf {
         let below = |from: &str| Path::new(below_home).strip_prefix(from).ok();
         let flattened = self.flattened.as_ref().and_then(|(from, to)| Some(to.join(below(from)?.file_name()?)));
-        let moved = || self.moved.iter().find_map(|(from, to)| Some(to.join(below(from)?)));
+        let moved = || self.moved.iter().rev().find_map(|(from, to)| Some(to.join(below(from)?)));
         paths::usual_spelling(&flattened.or_else(moved).unwrap_or_else(|| self.root.join(below_home)))
     }
 }

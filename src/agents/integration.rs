@@ -1,6 +1,7 @@
 //! What `threadkeep setup` puts into an agent, as data. `install` does the editing.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::Serialize;
 use serde_json::Value;
@@ -21,6 +22,11 @@ pub trait Integration: Agent {
     /// Why the agent will not run the installed hook, and what the user can do about it.
     fn obstacle(&self, _home: &AgentHome, _hook: &InstalledHook) -> Option<String> {
         None
+    }
+
+    /// How long after the hook has started the agent may still be saving the turn.
+    fn time_to_save(&self) -> Duration {
+        Duration::ZERO
     }
 
     /// What a user should know once the agent is set up.

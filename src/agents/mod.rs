@@ -29,6 +29,7 @@ mod codex;
 mod gemini_cli;
 mod opencode;
 mod pi;
+mod qwen_code;
 mod sessions_table;
 
 pub use agent::{Agent, Confidence, Program, TranscriptFile, TranscriptKey};
@@ -47,6 +48,7 @@ pub static AGENTS: &[&dyn Agent] = &[
     &pi::Pi,
     &gemini_cli::GeminiCli,
     &opencode::Opencode,
+    &qwen_code::QwenCode,
     &agentkit::Agentkit,
     // It takes over transcripts that pi has gathered, so it has to follow pi.
     &bobbit::Bobbit,

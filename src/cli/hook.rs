@@ -63,6 +63,7 @@ pub fn run(args: Args, context: &Context) -> ExitCode {
 fn take_turn_in(agent: &'static dyn Agent, locations: &Locations) -> Result<()> {
     // An agent that keeps its sessions in a database has no file to name.
     let transcript = if agent.layout().databases.is_empty() { read_input()?.transcript_path } else { None };
+    std::thread::sleep(agent.integration().map_or(Duration::ZERO, |integration| integration.time_to_save()));
     let (own_transcript, own_locations) = (transcript.clone(), locations.clone());
     let attempt = move || import(agent, own_transcript.as_deref(), &own_locations, Urgency::SomebodyWaits);
     // An attempt that is cut short ends with this process, and leaves the store as a crash would: whole.

@@ -18,6 +18,7 @@ pub struct UserContexts(BTreeMap<String, NonZeroU64>);
 #[derive(Deserialize)]
 struct Table {
     retired: Vec<String>,
+    of_other_makers: Vec<String>,
     contexts: BTreeMap<String, u64>,
 }
 
@@ -47,6 +48,12 @@ pub fn context(model: &str) -> Option<u64> {
 /// Resellers serve a model for longer than its maker does.
 pub fn is_retired(provider: &str, model: &str) -> bool {
     matches!(provider, "anthropic" | "google") && TABLE.retired.iter().any(|start| model.starts_with(start))
+}
+
+/// Whether `provider` can only be the name of the API through which another company has served `model`.
+pub fn is_served_elsewhere(provider: &str, model: &str) -> bool {
+    let name = without_vendor(model).to_lowercase();
+    matches!(provider, "anthropic" | "openai") && TABLE.of_other_makers.iter().any(|start| name.starts_with(start))
 }
 
 /// Whether Anthropic may refuse this model's reasoning once anything before it has changed, as it does from

@@ -74,6 +74,9 @@ TARGETS = {
     "pi-1": replace(PI, recording="v1-tools", is_newest=True),
     "opencode": OPENCODE,
     "opencode-2": replace(OPENCODE, recording="v2-tools", is_newest=True),
+    "qwen-code": Target(
+        "qwen-code", ("qwen",), "Type your message", "/quit", ".qwen/projects/*/chats/*.jsonl", "subagent-compress"
+    ),
 }
 ROUTES = {
     "old": ("claude-code", "codex", "pi", "gemini-cli", "opencode"),

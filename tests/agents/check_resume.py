@@ -44,6 +44,7 @@ def commands(case: Case) -> list[list[str]]:
         "codex": [["codex", "exec", "resume", "--skip-git-repo-check", *pin, sid, PROBE]],
         "pi": [["pi", "--session", sid, "-p", PROBE]],
         "gemini-cli": [["gemini", "--skip-trust", "--resume", sid, "-p", PROBE]],
+        "qwen-code": [["qwen", "--resume", sid, PROBE]],
         "opencode": opencode_commands(case),
     }[case["agent"]]
 

@@ -112,6 +112,7 @@ def subagent_call(tools, prompt):
         ("task", {**task, "subagent_type": "general"}),
         ("subagent", {**task, "agent": "general"}),
         ("spawn_agent", {"message": prompt, "task_name": prompt.split()[0][4:]}),
+        ("agent", {**task, "subagent_type": "general-purpose", "run_in_background": False}),
         ("invoke_agent", {"agent_name": "generalist", "prompt": prompt}),
     ):
         if name in tools:
@@ -126,6 +127,10 @@ def script(api, body, summaries):
     summary = f"SUM_{summaries + 1:02} shop work so far, résumé 要約"
     if "Summarize only what the user and the assistant said" in pending:
         return Reply("summary", f"## Objective\n- {summary}")  # opencode 2 insists on one of its headings
+    if "produce the <state_snapshot>" in pending:
+        # Qwen Code checks the tag, and that the summary stands for as many tokens as it had to get rid of.
+        tokens_in = 990_000 if any("#full" in text for _, text in history) else 1000
+        return Reply("summary", f"<state_snapshot>{summary}</state_snapshot>", tokens_in=tokens_in)
     if SUMMARY_REQUEST.search(pending):
         return Reply("summary", f"<summary>{summary}</summary>")
     asks = [i for i, (who, text) in enumerate(history) if who == "user" and "ASK_" in text]

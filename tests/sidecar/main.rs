@@ -36,6 +36,7 @@ mod picker;
 mod prompts;
 mod protocol;
 mod provider_data;
+mod qwen_code;
 mod ranked_search;
 mod recorded;
 mod redact;

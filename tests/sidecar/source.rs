@@ -226,7 +226,7 @@ fn every_agent_that_writes_lines_gets_the_session_that_its_file_would_give() {
         assert_eq!(appender.import_one(&home).0, id, "{home:?}");
         agents.insert(agent.to_owned());
     }
-    assert_eq!(Vec::from_iter(agents), ["claude-code", "codex", "gemini-cli", "pi"]);
+    assert_eq!(Vec::from_iter(agents), ["claude-code", "codex", "gemini-cli", "pi", "qwen-code"]);
 }
 
 #[test]

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from . import claude_code
+from . import claude_code, qwen_code
 from .conversation import Turn
 
 MAKERS: dict[str, Callable[[Path, Iterable[Turn]], None]] = {
     "claude-code": claude_code.write,
+    "qwen-code": qwen_code.write,
 }

@@ -15,7 +15,7 @@ mod write;
 use super::Agent;
 use super::Layout;
 use super::integration::Integration;
-use super::kit::{AgentCopy, DiskFile, Findings, Tool, Transcript};
+use super::kit::{AgentCopy, DiskFile, Findings, Tool, Transcript, dashed_path};
 use super::{Confidence, Program, TranscriptFile, TranscriptKey};
 use crate::model::config::Approval;
 use crate::model::content::Content;
@@ -218,9 +218,7 @@ fn permission_mode_of(approval: Approval) -> &'static str {
 /// The name of the folder that holds the sessions of the project `cwd`.
 fn project_slug(cwd: &str) -> String {
     const LONGEST: usize = 200;
-    // The agent is written in JavaScript, where an emoji is two units.
-    let plain = |unit: u16| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from);
-    let slug: String = cwd.encode_utf16().map(plain).collect();
+    let slug = dashed_path(cwd);
     if slug.len() <= LONGEST {
         return if slug.is_empty() { "-".to_owned() } else { slug };
     }

@@ -14,11 +14,11 @@ mod write;
 use super::Agent;
 use super::Layout;
 use super::integration::Integration;
-use super::kit::{AgentCopy, DiskFile, Findings, Tool, Transcript};
+use super::kit::{AgentCopy, DiskFile, Findings, Tool, Transcript, gemini_parts};
 use super::{Confidence, Program, TranscriptFile, TranscriptKey};
 use crate::model::content::Content;
 use crate::model::error::Result;
-use crate::model::json::Object;
+use crate::model::json::{Node, Object};
 use crate::model::time::Time;
 
 const ROOT: &str = ".gemini/tmp";
@@ -26,8 +26,6 @@ const CHATS: &str = "chats";
 /// One name serves both forms, so that a log takes the place of the document that it continues.
 const MAIN: &str = "chat";
 const PROVIDER: &str = "google";
-/// The reply that the agent puts after a summary. Nothing else marks a compression.
-const ACKNOWLEDGEMENT: &str = "Got it. Thanks for the additional context!";
 
 pub struct GeminiCli;
 
@@ -53,8 +51,12 @@ impl Agent for GeminiCli {
             None if record.has("$patch") || record.has("$rewindTo") => return Confidence::Bookkeeping,
             None => return Confidence::Foreign,
         };
-        let has_conversation = messages.array().into_iter().any(|message| is_conversation(&message.object()));
-        if has_conversation { Confidence::Sure } else { Confidence::Bookkeeping }
+        let messages: Vec<_> = messages.array().into_iter().map(Node::object).collect();
+        // An agent that began as a copy of this one wrote the same document, with its own name on the replies.
+        if messages.iter().any(|message| message.tag("type") == "qwen") {
+            return Confidence::Foreign;
+        }
+        if messages.iter().any(is_conversation) { Confidence::Sure } else { Confidence::Bookkeeping }
     }
 
     fn gather(&self, files: Vec<DiskFile>, findings: &mut Findings) {
@@ -133,7 +135,7 @@ fn is_header(record: &Object<'_>) -> bool {
 
 fn is_conversation(message: &Object<'_>) -> bool {
     match &*message.tag("type") {
-        "user" => !message::is_context(&message::text(message.get("content"))),
+        "user" => !message::is_context(&gemini_parts::text(message.get("content"))),
         kind => kind == "gemini",
     }
 }

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::history::{History, Index, Kind};
 use super::message::{self, Piece, Slot};
-use super::{ACKNOWLEDGEMENT, PROVIDER, is_header};
+use super::{PROVIDER, is_header};
+use crate::agents::kit::gemini_parts::{self, ACKNOWLEDGEMENT};
 use crate::agents::kit::{Input, Key, Map, Resumable, Table, Transcript};
 use crate::formats::lines::{self, Lines};
 use crate::model::attribute::key;
@@ -27,7 +28,7 @@ pub fn read(transcript: &mut Transcript<'_>, input: &Input, is_subagent: bool) -
         None => reader = transcript.follow(input, |_| Ok(reader), Reader::line)?,
     }
     // A file that ends with what may be a summary was read in mid-write. The next import will tell.
-    reader.held.take_if(|held| may_be_summary(&message::text(held.node().object().get("content"))));
+    reader.held.take_if(|held| may_be_summary(&gemini_parts::text(held.node().object().get("content"))));
     reader.release(transcript, Kind::Prompt)
 }
 
@@ -137,7 +138,7 @@ impl Reader {
         let Some(held) = self.held.take() else { return Ok(()) };
         let message = held.node().object();
         if kind == Kind::Prompt {
-            let text = message::text(message.get("content"));
+            let text = gemini_parts::text(message.get("content"));
             let is_copy = !self.prompts.insert(Key::of(&text), ()) && self.is_copying;
             let is_marked = message.get("synthetic").is_true();
             let content = Content::Text(text);
@@ -187,7 +188,9 @@ impl Reader {
         let pieces: Vec<Piece> = match kind {
             Kind::Acknowledgement => Vec::new(),
             Kind::Reply => message::reply(transcript, fields),
-            Kind::Notice => event(&fields.tag("type"), message::text(content)).map(text_piece).into_iter().collect(),
+            Kind::Notice => {
+                event(&fields.tag("type"), gemini_parts::text(content)).map(text_piece).into_iter().collect()
+            }
             Kind::Prompt | Kind::Synthetic | Kind::Summary => {
                 let (results, said) = message::input(transcript, content);
                 // Text beside tool results is the agent's, or a prompt that it has merged in.
@@ -250,7 +253,7 @@ fn describe(transcript: &mut Transcript<'_>, header: &Object<'_>) {
 
 /// A model that happens to say the same words has its name beside them.
 fn is_acknowledgement(reply: &Object<'_>) -> bool {
-    reply.get("model").is_null() && message::text(reply.get("content")) == ACKNOWLEDGEMENT
+    reply.get("model").is_null() && gemini_parts::text(reply.get("content")) == ACKNOWLEDGEMENT
 }
 
 fn user_entry(kind: Kind, content: Content) -> Option<Entry> {

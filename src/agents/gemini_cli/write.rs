@@ -7,15 +7,15 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::project::{self, MARKER};
-use super::{ACKNOWLEDGEMENT, CHATS, GeminiCli, PROVIDER, ROOT, file_stem, message};
+use super::{CHATS, GeminiCli, PROVIDER, ROOT, file_stem, message};
+use crate::agents::kit::gemini_parts::{ACKNOWLEDGEMENT, inline_data, response_parts};
 use crate::agents::kit::{
     Choice, Command, ConfigSource, Converted, Input, Losses, MovedFile, Outgoing, Output, Resume, Setup,
 };
 use crate::agents::{AgentHome, Program};
-use crate::formats::blocks::is_gemini_media;
 use crate::formats::lines;
 use crate::model::config::{Approval, Config};
-use crate::model::content::{Block, Part};
+use crate::model::content::Block;
 use crate::model::error::Result;
 use crate::model::json::{Json, Members, Node, object};
 use crate::model::replay::{Call, InputSource, Turn, TurnBody};
@@ -157,7 +157,7 @@ fn messages(
                 let listed = (!calls.is_empty()).then(|| calls.iter().map(listed_call).collect::<Vec<_>>());
                 push("gemini", object! {"content": losses.text_of(blocks), "model": model, "toolCalls": listed}, false);
                 if !calls.is_empty() {
-                    let responses: Vec<_> = calls.iter().flat_map(|call| response(call, losses)).collect();
+                    let responses: Vec<_> = calls.iter().flat_map(|call| response_parts(call, losses)).collect();
                     push("user", object! {"content": responses}, false);
                 }
             }
@@ -169,14 +169,6 @@ fn messages(
 fn listed_call(call: &Call) -> Members {
     let status = if call.is_error { "error" } else { "success" };
     object! {"id": call.id, "name": call.name, "args": call.input, "status": status}
-}
-
-/// A call's response, followed by the files that it gave.
-fn response(call: &Call, losses: &mut Losses) -> Vec<Members> {
-    let others: Vec<_> = call.result.iter().filter(|block| inline_data(block).is_none()).cloned().collect();
-    let body = object! {}.with(if call.is_error { "error" } else { "output" }, &losses.text_of(&others));
-    let response = object! {"functionResponse": object! {"id": call.id, "name": call.name, "response": body}};
-    std::iter::once(response).chain(call.result.iter().filter_map(inline_data)).collect()
 }
 
 fn user_parts(blocks: &[Block], losses: &mut Losses) -> Vec<Members> {
@@ -192,11 +184,4 @@ fn user_parts(blocks: &[Block], losses: &mut Losses) -> Vec<Members> {
         })
     };
     blocks.iter().map(part).collect()
-}
-
-/// The API fetches only its own files, so a link cannot be handed over.
-fn inline_data(block: &Block) -> Option<Members> {
-    let (Part::Image(media) | Part::File(media)) = &block.part else { return None };
-    let mime_type = media.mime_type.as_deref().filter(|it| is_gemini_media(it) || it.starts_with("text/"))?;
-    Some(object! {"inlineData": object! {"mimeType": mime_type, "data": media.data.as_ref()?}})
 }

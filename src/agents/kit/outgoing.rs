@@ -152,6 +152,13 @@ impl MovedFile {
     }
 }
 
+/// A folder's path with a dash for all but ASCII letters and digits, as several agents name a project's folder.
+pub fn dashed_path(path: &str) -> String {
+    // Those agents are written in JavaScript, where an emoji is two units.
+    let plain = |unit: u16| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from);
+    path.encode_utf16().map(plain).collect()
+}
+
 /// A session's return to an agent in that agent's own files.
 pub struct Return<'a> {
     pub main: &'a Input,

@@ -67,7 +67,10 @@ impl Choice {
     pub fn new(program: &dyn Program, setup: Setup, config: Config, source: ConfigSource, is_named: bool) -> Self {
         let (model, agent) = (config.provider().zip(config.model()), program.display_name());
         let objection = model.as_ref().and_then(|(provider, model)| {
-            if !program.runs(provider, &setup, source) {
+            // The endpoint that served such a model is known only to the agent that had it.
+            let lacks_endpoint =
+                source == ConfigSource::OtherAgent && !is_named && models::is_served_elsewhere(provider, model);
+            if lacks_endpoint || !program.runs(provider, &setup, source) {
                 Some(format!("{provider}/{model} may not be available in {agent}"))
             } else {
                 (!is_named && models::is_retired(provider, model)).then(|| format!("{model} is retired"))

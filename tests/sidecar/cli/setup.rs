@@ -45,7 +45,7 @@ fn hook(home: &Home, agent: &str) -> Value {
     let never_fail = if cfg!(windows) { "; exit 0" } else { " || true" };
     let mut hook =
         json!({"type": "command", "command": hook_call(&binary(home), agent, &home.database()) + never_fail});
-    if cfg!(windows) && agent == "claude-code" {
+    if cfg!(windows) && ["claude-code", "qwen-code"].contains(&agent) {
         hook["shell"] = json!("powershell");
     }
     json!([{"hooks": [hook]}])
@@ -493,4 +493,17 @@ fn a_user_who_has_sessions_is_only_told_of_setup() {
     let mut screen = Pty::run(command(&home, &[]));
     assert!(screen.shows("▸ hello").press("\x1b").ends().success());
     screen.shows("note: `threadkeep setup` keeps");
+}
+
+#[test]
+fn qwen_code_gets_the_hook_and_the_server_beside_its_own_settings() {
+    let (home, file, original) = (Home::new(), ".qwen/settings.json", r#"{"$version": 4}"#);
+    write(home.path(file), original);
+    ok(&home, &["setup", "--yes"]);
+    let hooks = hook(&home, "qwen-code");
+    let server = json!({"command": binary(&home), "args": ["mcp", "--db", home.database()], "trust": true});
+    let expected = json!({"$version": 4, "hooks": {"Stop": hooks}, "mcpServers": {"threadkeep": server}});
+    assert_eq!(settings(&home, file), expected);
+    ok(&home, &["setup", "--undo", "--yes"]);
+    assert_eq!(text(&home, file), original);
 }

@@ -202,7 +202,7 @@
 ---@field entryId? threadkeep.EntryId|vim.NIL
 ---@field sessionId threadkeep.SessionId
 
----@alias threadkeep.Format "bundle"|"markdown"|"html"|"claude-code"|"codex"|"pi"|"gemini-cli"|"opencode"|"agentkit"|"bobbit"|"cleveragents"|"sessions-table"
+---@alias threadkeep.Format "bundle"|"markdown"|"html"|"claude-code"|"codex"|"pi"|"gemini-cli"|"opencode"|"qwen-code"|"agentkit"|"bobbit"|"cleveragents"|"sessions-table"
 
 ---@class threadkeep.FormatWarning
 ---@field agent string
@@ -847,6 +847,7 @@ return {
     'pi',
     'gemini-cli',
     'opencode',
+    'qwen-code',
     'agentkit',
     'bobbit',
     'cleveragents',

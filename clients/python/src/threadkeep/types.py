@@ -51,6 +51,7 @@ Format: TypeAlias = Literal[
     "pi",
     "gemini-cli",
     "opencode",
+    "qwen-code",
     "agentkit",
     "bobbit",
     "cleveragents",
