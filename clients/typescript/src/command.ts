@@ -5,25 +5,27 @@ import { spawn } from "node:child_process";
 import { isatty } from "node:tty";
 import { BINARY_PACKAGE, bundledBinary } from "./binary.js";
 
-const STDERR = 2;
-const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+const STANDARD_STREAMS = [0, 1, 2];
+/** A terminal sends those of Ctrl-C and Ctrl-\ to the binary too, which would take ours for a second one. */
+const FROM_KEYS: NodeJS.Signals[] = ["SIGINT", "SIGQUIT"];
 
 function fail(message: string): never {
-  console.error(`threadkeep: ${message}`);
+  process.stderr.write(`threadkeep: ${message}\n`);
   process.exit(1);
 }
 
 // PATH is no fallback here, since it leads back to this script.
 const binary = bundledBinary() ?? fail(`the binary is in the package ${BINARY_PACKAGE}, which is not installed`);
-const child = spawn(binary, process.argv.slice(2), { stdio: "inherit" });
+const isInTerminal = STANDARD_STREAMS.some(isatty);
 
-for (const signal of SIGNALS) {
+// This comes first, so that no signal can end us and leave the binary running.
+for (const signal of [...FROM_KEYS, "SIGTERM", "SIGHUP"] as const) {
   process.on(signal, () => {
-    // A terminal sends Ctrl-C to the binary too, which would take ours for a second one.
-    if (signal !== "SIGINT" || !isatty(STDERR)) child.kill(signal);
+    if (!(isInTerminal && FROM_KEYS.includes(signal))) child.kill(signal);
   });
 }
 
+const child = spawn(binary, process.argv.slice(2), { stdio: "inherit" });
 child.on("error", (error) => fail(`cannot run ${binary}: ${error.message}`));
 child.on("exit", (status, signal) => {
   process.exitCode = status ?? 1;
