@@ -3,7 +3,7 @@
 import { isThreadkeepError, type Session, type SwitchResult, type Threadkeep } from "threadkeep";
 import * as vscode from "vscode";
 import { withRepairs } from "./repairs.js";
-import { describe, plain, titleOf } from "./text.js";
+import { describe, plain, shortTitleOf, titleOf } from "./text.js";
 
 export async function switchTo(client: Threadkeep, session: Session): Promise<void> {
   const result = await withRepairs(client, session, (params) => client.call("session/switch", params));
@@ -58,7 +58,7 @@ export class ActiveSessionItem implements vscode.Disposable {
       this.#item.hide();
       return;
     }
-    this.#item.text = `$(comment-discussion) ${titleOf(active).replace(/^(.{40}).+/u, "$1…")}`;
+    this.#item.text = `$(comment-discussion) ${shortTitleOf(active)}`;
     this.#item.tooltip = describe(active);
     this.#item.show();
   }

@@ -3,7 +3,7 @@
 import { basename } from "node:path";
 import type { Hit } from "threadkeep";
 import type * as vscode from "vscode";
-import { inARow, momentOf, plain, shortIdsOfNamesakes, titleOf } from "./text.js";
+import { inARow, momentOf, plain, shortIdsOfNamesakes, shortTitleOf } from "./text.js";
 
 export interface HitItem extends vscode.QuickPickItem {
   hit: Hit;
@@ -12,7 +12,7 @@ export interface HitItem extends vscode.QuickPickItem {
 export function hitItems(hits: Hit[]): HitItem[] {
   const shortIds = shortIdsOfNamesakes(hits);
   return hits.map((hit) => ({
-    label: titleOf(hit),
+    label: shortTitleOf(hit),
     description: inARow([
       hit.parentSessionId && "subagent",
       hit.agent,

@@ -106,7 +106,7 @@ async function chooseValues(
     const title = `Choose the ${FIELD_NAMES[field]} for “${titleOf(session)}”`;
     const value =
       field === "provider" || field === "model"
-        ? await pickOrType(title, await valuesInUse(client, field, overrides.provider ?? session.config?.provider))
+        ? await pickOrType(title, await otherValuesInUse(client, field, { ...session.config, ...overrides }))
         : (await vscode.window.showQuickPick(fixedChoices(field), { title, ignoreFocusOut: true }))?.value;
     if (value === undefined) return false;
     Object.assign(overrides, { [field]: value });
@@ -120,11 +120,16 @@ function fixedChoices(field: ConfigField): Choice[] {
   return [{ value: null, label: `Remove the ${FIELD_NAMES[field]}` }];
 }
 
-/** The providers of the user's other sessions, or the models that they have with `provider`. The latest come first. */
-async function valuesInUse(client: Threadkeep, field: "provider" | "model", provider: unknown): Promise<string[]> {
+/** The providers of the user's sessions, or their models with the current provider. The latest come first. */
+async function otherValuesInUse(
+  client: Threadkeep,
+  field: "provider" | "model",
+  current: { provider?: unknown; model?: unknown },
+): Promise<string[]> {
   const values = (await allSessions(client, ["active"]))
-    .filter(({ config }) => field === "provider" || config?.provider === provider)
-    .map(({ config }) => config?.[field]);
+    .filter(({ config }) => field === "provider" || config?.provider === current.provider)
+    .map(({ config }) => config?.[field])
+    .filter((value) => value !== current[field]);
   return [...new Set(values)].filter((value): value is string => typeof value === "string" && value.trim() !== "");
 }
 

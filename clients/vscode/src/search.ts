@@ -82,7 +82,7 @@ async function inTitles(client: Threadkeep, title: string, signal: AbortSignal):
   const shortIds = shortIdsOfNamesakes(sessions);
   return sessions.map((session) => ({
     label: titleOf(session),
-    description: inARow([summaryOf(session), basename(session.cwd ?? ""), shortIds.get(session.sessionId)]),
+    detail: inARow([summaryOf(session), basename(session.cwd ?? ""), shortIds.get(session.sessionId)]),
     iconPath: new vscode.ThemeIcon("comment-discussion"),
     found: { session },
   }));

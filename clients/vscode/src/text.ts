@@ -14,6 +14,11 @@ export function titleOf({ displayTitle }: Pick<Session, "displayTitle">): string
   return plain(displayTitle || "Untitled session");
 }
 
+/** For a place that shows something after the title. An agent's title is often a whole prompt, and would hide that. */
+export function shortTitleOf(session: Pick<Session, "displayTitle">): string {
+  return titleOf(session).replace(/^(.{40}).+/u, "$1…");
+}
+
 export function count(number: number, noun: string): string {
   return `${number} ${noun}${number === 1 ? "" : "s"}`;
 }

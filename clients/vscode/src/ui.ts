@@ -28,11 +28,11 @@ export async function pickSession(client: Threadkeep, shelf: Shelf): Promise<Ses
   const shortIds = shortIdsOfNamesakes(sessions);
   const items = sessions.map((session) => ({
     label: titleOf(session),
-    description: inARow([summaryOf(session), shortIds.get(session.sessionId)]),
-    detail: plain(session.cwd ?? ""),
+    // The whole title is there to be searched, and may fill its line.
+    detail: inARow([summaryOf(session), shortIds.get(session.sessionId), session.cwd]),
     session,
   }));
-  const options = { placeHolder: "Choose a session", matchOnDescription: true, matchOnDetail: true };
+  const options = { placeHolder: "Choose a session", matchOnDetail: true };
   return (await vscode.window.showQuickPick(items, options))?.session;
 }
 

@@ -3,7 +3,7 @@
 import { randomUUID } from "node:crypto";
 import { type Changes, isThreadkeepError, type RenderResult, type Session, type Threadkeep } from "threadkeep";
 import * as vscode from "vscode";
-import { messageOf, titleOf } from "../text.js";
+import { messageOf, shortTitleOf } from "../text.js";
 import { throttle } from "../throttle.js";
 import { showError } from "../ui.js";
 import type { Mark, Place, ToPage, ToTab } from "./messages.js";
@@ -12,7 +12,6 @@ import { WholeEntries } from "./whole-entries.js";
 const VIEW_TYPE = "threadkeep.transcript";
 /** The page holds no more entries than this, however long the session is. */
 const ENTRIES_SHOWN = 200;
-const TAB_TITLE = /^(.{40}).+/u;
 
 export class Transcripts implements vscode.Disposable {
   readonly #tabs = new Map<string, Tab>();
@@ -36,7 +35,7 @@ export class Transcripts implements vscode.Disposable {
   open(session: Pick<Session, "sessionId" | "displayTitle">, mark?: Mark): void {
     const options = { enableFindWidget: true, retainContextWhenHidden: true };
     const create = () =>
-      vscode.window.createWebviewPanel(VIEW_TYPE, tabTitle(session), vscode.ViewColumn.Active, options);
+      vscode.window.createWebviewPanel(VIEW_TYPE, shortTitleOf(session), vscode.ViewColumn.Active, options);
     const tab = this.#tabs.get(session.sessionId) ?? this.#add(create(), session.sessionId);
     tab.reveal(mark);
   }
@@ -120,7 +119,7 @@ class Tab {
   async #answer(place: Place): Promise<void> {
     try {
       const part = await this.#render(place);
-      if (this.#state !== "closed") this.panel.title = tabTitle(part.session);
+      if (this.#state !== "closed") this.panel.title = shortTitleOf(part.session);
       this.#post({ type: "part", part });
     } catch (error) {
       if (isThreadkeepError(error, "notFound")) this.panel.dispose();
@@ -138,10 +137,6 @@ class Tab {
       throw error;
     }
   }
-}
-
-function tabTitle(session: Pick<Session, "displayTitle">): string {
-  return titleOf(session).replace(TAB_TITLE, "$1…");
 }
 
 /** The sidecar never lets a session's text become markup. If it did, this policy would let that run and load nothing. */

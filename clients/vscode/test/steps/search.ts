@@ -47,6 +47,17 @@ step("a title, a part of one, half a word and another form of a word are found w
   await editor.tidy();
 });
 
+step("a long title leaves room for a hit's agent and date", async () => {
+  const sessionId = await create(other, `Review ${"the old and the current implementation, ".repeat(2)}`);
+  await other.call("session/append", { sessionId, entries: [say("user", "Mind the gondola")] });
+  await search("gondola");
+  const row = editor.choice("gondola");
+  const line = await row.boundingBox();
+  const date = await row.locator(".label-description").first().boundingBox();
+  assert.ok(line && date && date.x + date.width <= line.x + line.width, "the date ends inside its row");
+  await editor.page.keyboard.press("Escape");
+});
+
 step("a hit deep in a long session is in view, unfolded and marked, also after a rewind has left it", async () => {
   const sessionId = await create(other, "Haystack");
   const output = `${"hay\n".repeat(300)}a needle\n${"hay\n".repeat(300)}`;

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { until } from "../editor.js";
+import { ROOT, until } from "../editor.js";
 import { config, create, editor, exportFromElsewhere, home, other, project, standIn, step } from "../scene.js";
 
 step("an imported yolo session needs consent, and its warnings are shown as text", async () => {
@@ -90,6 +90,17 @@ step("a session without a config says so plainly, and offers the choices that ot
     ...config,
     model: "claude-next",
   });
+});
+
+step("a provider that was refused is not among the choices", async () => {
+  const path = join(ROOT, "../../tests/fixtures/recorded/codex/tools-image/.codex");
+  const sessionId = (await other.call("session/import", { path })).sessions[0]?.sessionId ?? assert.fail();
+  await other.call("session/patch", { sessionId, title: "Stranger" });
+  await editor.sessionCommand("Switch to Session", "Stranger");
+  await editor.press('"mock" is not a known provider', "Choose");
+  await editor.choice(config.provider).waitFor();
+  assert.equal(await editor.choice("mock").count(), 0);
+  await editor.page.keyboard.press("Escape");
 });
 
 step("consent does not fall to a value that arrives while the question is open", async () => {
