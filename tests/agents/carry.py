@@ -94,6 +94,7 @@ MOVED_VARIABLES = {
     "CODEX_HOME": "/home/dev/moved/codex",
     "PI_CODING_AGENT_DIR": "/home/dev/moved/pi",
     "GEMINI_CLI_HOME": "/home/dev/moved/gemini",
+    "QWEN_HOME": "/home/dev/moved/qwen",
     "XDG_DATA_HOME": "/home/dev/moved/data",
 }
 # Where the settings that run_agent.sh writes then belong.
@@ -102,6 +103,7 @@ MOVED_SETTINGS = {
     ".codex": "moved/codex",
     ".pi/agent": "moved/pi",
     ".gemini": "moved/gemini/.gemini",
+    ".qwen": "moved/qwen",
 }
 
 

@@ -85,9 +85,11 @@ def patch(changes: str) -> Call:
 
 
 def threadkeep(tools: Collection[str], tool: str, arguments: dict[str, Any]) -> Call:
-    """Each agent puts a prefix of its own before the name. Codex and opencode 2 offer the tool only to scripts."""
+    """Each agent puts a prefix of its own before the name. Some offer it only through a script or a tool."""
     if name := next((name for name in tools if name and name.endswith(tool)), None):
         return name, arguments
+    if "tool_call" in tools:
+        return "tool_call", {"name": f"mcp__threadkeep__{tool}", "arguments": arguments}
     if "execute" in tools:
         return "execute", {"code": f"return await tools.threadkeep.{tool}({json.dumps(arguments)})"}
     return "exec", f"text(await tools.mcp__threadkeep__{tool}({json.dumps(arguments)}))"

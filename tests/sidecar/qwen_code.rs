@@ -176,6 +176,17 @@ fn thoughts_count_once_whichever_way_the_provider_reports_them() {
 }
 
 #[test]
+fn the_provider_is_the_api_of_the_last_reply() {
+    let provider = |records: &[Value]| {
+        let (mut sidecar, id) = imported(records);
+        sidecar.get(&id)["config"]["provider"].take()
+    };
+    let subagents = request(json!({"auth_type": "anthropic", "subagent_name": "helper"}));
+    assert_eq!(provider(&[ask("q"), request(json!({"auth_type": "gemini"})), subagents, reply("a")]), "google");
+    assert_eq!(provider(&[ask("q"), reply("a")]), "openai");
+}
+
+#[test]
 fn a_fork_and_a_subagent_add_no_request_a_second_time() {
     let mut sidecar = Sidecar::start();
     let ids = each(&sidecar.import(fixture("recorded/qwen-code/fork-anthropic"))["sessions"], "sessionId");

@@ -1,11 +1,10 @@
 //! The one JSON document in which early versions kept a session. No version resumes it.
 
-use super::{message, usage};
+use super::{config, message, usage};
 use crate::agents::kit::gemini_parts::{self, Response};
 use crate::agents::kit::{Input, Transcript};
 use crate::formats::lines;
 use crate::model::attribute::key;
-use crate::model::config::{Approval, Config};
 use crate::model::content::{Block, Content, Part, Thinking};
 use crate::model::entry::{Entry, Item, Role};
 use crate::model::error::Result;
@@ -32,8 +31,7 @@ pub fn read(transcript: &mut Transcript<'_>, input: &Input) -> Result<()> {
     for record in fields.get("messages").array().into_iter().map(Node::object) {
         let (id, at, model) = (record.tag("id"), record.get("timestamp").time(), record.get("model").string());
         if let Some(model) = &model {
-            let (model, approval) = (Some(Json::of(model)), Some(Json::of(&Approval::Interactive)));
-            transcript.configure(Config { model, approval, ..Config::default() }, at.clone())?;
+            transcript.configure(config(None, Some(model)), at.clone())?;
         }
         for item in items(transcript, &record) {
             transcript.add(transcript.tip(), &id, Entry { at: at.clone(), ..item.into() })?;

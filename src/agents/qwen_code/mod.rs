@@ -14,9 +14,10 @@ use std::path::PathBuf;
 use super::integration::Integration;
 use super::kit::{AgentCopy, DiskFile, Findings, Tool, Transcript, dashed_path};
 use super::{Agent, AgentHome, Confidence, Layout, Program, TranscriptFile, TranscriptKey};
+use crate::model::config::{Approval, Config};
 use crate::model::content::Content;
 use crate::model::error::Result;
-use crate::model::json::Object;
+use crate::model::json::{Json, Object};
 
 const FOLDER: &str = ".qwen";
 const ROOT: &str = ".qwen/projects";
@@ -28,6 +29,7 @@ const SUBAGENTS: &str = "subagents";
 const MAIN: &str = "chat";
 const TASK: &str = "task";
 
+const USUAL_PROVIDER: &str = "openai";
 /// The agent's names for the APIs that it speaks, each with our name for the provider.
 const AUTH_TYPES: [(&str, &str); 6] = [
     ("openai", "openai"),
@@ -173,6 +175,16 @@ fn setting(home: &AgentHome, pointer: &str) -> Option<String> {
 
 fn provider_of(auth_type: &str) -> Option<&'static str> {
     AUTH_TYPES.iter().find(|(own, _)| *own == auth_type).map(|(_, provider)| *provider)
+}
+
+/// Where a file names a model but no API, that is taken to be the usual one.
+fn config(provider: Option<&str>, model: Option<&str>) -> Config {
+    Config {
+        provider: provider.or(model.and(Some(USUAL_PROVIDER))).map(Json::of),
+        model: model.map(Json::of),
+        approval: Some(Json::of(&Approval::Interactive)),
+        ..Config::default()
+    }
 }
 
 /// The agent lists and resumes only the files that are named so.

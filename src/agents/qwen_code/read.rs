@@ -2,15 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{QwenCode, TASK, message, provider_of, usage};
+use super::{QwenCode, TASK, config, message, provider_of, usage};
 use crate::agents::Agent;
 use crate::agents::kit::{Added, AgentCopy, Key, Map, Resumable, Table, Transcript};
 use crate::model::attribute::{ForkOrigin, key};
-use crate::model::config::{Approval, Config};
 use crate::model::entry::{Entry, Item, Role};
 use crate::model::error::Result;
 use crate::model::id::SessionId;
-use crate::model::json::{Json, Object};
+use crate::model::json::Object;
 use crate::model::usage::{Tokens, Usage};
 
 const TYPES: [&str; 4] = ["user", "assistant", "tool_result", "system"];
@@ -255,13 +254,7 @@ impl Reader {
     }
 
     fn configure(&self, transcript: &mut Transcript<'_>, record: &Object<'_>) -> Result<()> {
-        let config = Config {
-            provider: self.provider.as_ref().map(Json::of),
-            model: self.model.as_ref().map(Json::of),
-            approval: Some(Json::of(&Approval::Interactive)),
-            ..Config::default()
-        };
-        transcript.configure(config, record.get("timestamp").time())
+        transcript.configure(config(self.provider.as_deref(), self.model.as_deref()), record.get("timestamp").time())
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::read::can_end_branch;
-use super::{ARCHIVE, CHATS, QwenCode, ROOT, SUBAGENTS, chat_path, project_slug, provider_of, setting};
+use super::{ARCHIVE, CHATS, QwenCode, ROOT, SUBAGENTS, USUAL_PROVIDER, chat_path, project_slug, provider_of, setting};
 use crate::agents::kit::gemini_parts::{ACKNOWLEDGEMENT, inline_data, response_parts};
 use crate::agents::kit::{
     Choice, Command, ConfigSource, Converted, Input, Key, Losses, MainFile, MovedFile, Outgoing, Output, Resume,
@@ -32,7 +32,7 @@ impl Program for QwenCode {
 
     /// Its providers are kinds of API, and the endpoint behind one seldom has another agent's model.
     fn runs(&self, provider: &str, setup: &Setup, source: ConfigSource) -> bool {
-        source != ConfigSource::OtherAgent && setup.provider.as_deref().unwrap_or("openai") == provider
+        source != ConfigSource::OtherAgent && setup.provider.as_deref().unwrap_or(USUAL_PROVIDER) == provider
     }
 
     /// Nothing says who is behind its endpoint.
