@@ -26,6 +26,7 @@ def pack(binary: Binary, out: Path) -> Path:
         shutil.copytree(ROOT / source, folder / place)
     executable = binary.copy_into(folder)
     binary.write_licences_into(folder)
+    shutil.copyfile(ROOT / "packaging/archive-readme.txt", folder / "README.txt")
     # The plugin looks in its own folder. A hard link costs a tar file nothing.
     (folder / "neovim/bin").mkdir()
     (folder / "neovim/bin" / target.executable).hardlink_to(executable)
