@@ -66,3 +66,27 @@ fn questions_find_the_samples_that_answer_them() {
         }
     }
 }
+
+/// Files that the editors wrote, in `more-agents/public`. The figures were counted in the files themselves.
+#[test]
+fn public_chats_of_editors_are_read_whole() {
+    let corpus = PathBuf::from(std::env::var_os("THREADKEEP_CORPUS").expect("THREADKEEP_CORPUS must name the corpus"));
+    let cases = [("vscode-chat.jsonl", "vscode-chat", 2, 2, 19_671), ("cursor-transcript.jsonl", "cursor", 1, 10, 0)];
+    for (name, format, prompts, calls, input_tokens) in cases {
+        let mut sidecar = Sidecar::start();
+        let report = sidecar.import(corpus.join("more-agents/public").join(name));
+        let imported = &report["sessions"][0];
+        assert_eq!(
+            json!([imported["format"], imported["unknownRecords"], report["problems"]]),
+            json!([format, null, []])
+        );
+        let id = imported["sessionId"].as_str().unwrap();
+        let (session, window) = (sidecar.get(id), sidecar.window(id));
+        let steps = ["toolCall", "toolResult"].map(|kind| call_ids(&window, kind).count());
+        assert_eq!(
+            json!([session["promptCount"], steps, session["usage"]["inputTokens"]]),
+            json!([prompts, [calls, calls], input_tokens])
+        );
+        assert!(!support::files_hold(&sidecar.home, "accountLabel"));
+    }
+}

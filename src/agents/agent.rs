@@ -60,6 +60,11 @@ pub trait Agent: Sync {
         false
     }
 
+    /// Whether a file is, by its name and its place, a transcript that it writes as plain text.
+    fn is_text_transcript(&self, _file: &DiskFile) -> bool {
+        false
+    }
+
     /// Whether it wants a file although nothing in it is recognised.
     fn claims(&self, _file: &DiskFile, _is_only_format: bool) -> bool {
         false

@@ -1,6 +1,6 @@
 //! Searches a path for sessions, and hands each file to its format.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use super::home::{ANY_FOLDER, fits};
@@ -48,7 +48,7 @@ pub fn discover_among(
 ) -> Result<Findings> {
     let findings = Findings { depth: Depth::Latest, ..Findings::default() };
     let mut search = Search { formats: vec![Format::Agent(agent)], before_reading, files: BTreeMap::new(), findings };
-    for file in files.into_iter().filter(|file| may_hold_sessions(&file.name())) {
+    for file in files.into_iter().filter(may_hold_sessions) {
         search.examine(file, false)?;
     }
     Ok(search.gather())
@@ -88,32 +88,43 @@ impl Search<'_> {
 
     /// In a home folder, or an agent's own, only the session folders are searched: the rest is private.
     fn enter(&mut self, folder: &Folder, named_by_user: bool) -> Result<()> {
-        let mut is_home = false;
+        let (mut is_home, mut roots, mut databases) = (false, Vec::new(), HashSet::new());
+        let own = folder.name();
+        let root_at = |way| if named_by_user { folder.linked_root(way) } else { Ok(folder.unlinked(way)) };
         for &agent in AGENTS {
             let is_wanted = self.wants(Format::Agent(agent));
             for root in agent.layout().roots() {
-                let root = root.strip_prefix(&format!("{}/", folder.name())).unwrap_or(root);
-                let found = if named_by_user { folder.linked_root(root) } else { Ok(folder.unlinked(root)) };
-                is_home |= !matches!(found, Ok(None));
-                if is_wanted && let Some(Some(root)) = self.findings.note_failure(found) {
-                    self.scan(&root)?;
+                is_home |= !matches!(root_at(root.strip_prefix(&format!("{own}/")).unwrap_or(root)), Ok(None));
+                // Editors name their folders alike, so several roots may lead the same way from here.
+                let way = way_from(&own, root);
+                if is_wanted && !roots.contains(&way) {
+                    roots.push(way);
                 }
             }
-            for place in agent.layout().databases {
-                is_home |= self.enter_database(folder, place, named_by_user, is_wanted)?;
+            for way in agent.layout().databases.iter().map(|place| way_from(&own, place)) {
+                if databases.insert(way) {
+                    is_home |= self.enter_database(folder, way, named_by_user, is_wanted)?;
+                }
             }
         }
-        if is_home { self.scan_inboxes(folder) } else { self.scan(folder) }
+        if !is_home {
+            return self.scan(folder);
+        }
+        for way in roots {
+            if let Some(Some(root)) = self.findings.note_failure(root_at(way)) {
+                self.scan(&root)?;
+            }
+        }
+        self.scan_inboxes(folder)
     }
 
-    /// Reads the database at `place`, if `folder` is a home or lies on the way from one. Returns whether it is there.
-    fn enter_database(&mut self, folder: &Folder, place: &str, named_by_user: bool, is_wanted: bool) -> Result<bool> {
-        let mut names: Vec<_> = place.split('/').collect();
-        let (name, own) = (names.pop().unwrap_or_default(), folder.name());
-        let found = match names[names.iter().position(|name| *name == own).map_or(0, |at| at + 1)..].join("/") {
-            way if way.is_empty() => Ok(Some(folder.clone())),
-            way if named_by_user => folder.linked_root(&way),
-            way => Ok(folder.unlinked(&way)),
+    /// Reads the database that `way` leads to from `folder`. Returns whether it is there.
+    fn enter_database(&mut self, folder: &Folder, way: &str, named_by_user: bool, is_wanted: bool) -> Result<bool> {
+        let (way, name) = way.rsplit_once('/').unwrap_or(("", way));
+        let found = match way {
+            "" => Ok(Some(folder.clone())),
+            way if named_by_user => folder.linked_root(way),
+            way => Ok(folder.unlinked(way)),
         };
         let listing =
             found.and_then(|root| root.map_or(Ok(Listing::default()), |root| root.list_where(|own| fits(name, own))));
@@ -176,7 +187,7 @@ impl Search<'_> {
             return Ok(());
         };
         let (files, mut folders) = self.findings.without_links(listing);
-        let (files, others): (Vec<_>, _) = files.into_iter().partition(|file| may_hold_sessions(&file.name()));
+        let (files, others): (Vec<_>, _) = files.into_iter().partition(may_hold_sessions);
         self.findings.unread.extend(others.into_iter().map(Unread::File));
         for file in files {
             let (name, stem) = (file.name(), file.stem());
@@ -190,7 +201,9 @@ impl Search<'_> {
     }
 
     fn examine(&mut self, file: DiskFile, named_by_user: bool) -> Result<Option<Format>> {
-        if let Some(format) = (self.before_reading)(&file.input())?.filter(|&known| self.wants(known)) {
+        let known = (self.before_reading)(&file.input())?.filter(|&known| self.wants(known));
+        let as_text = || self.agents().into_iter().find(|agent| agent.is_text_transcript(&file)).map(Format::Agent);
+        if let Some(format) = known.or_else(as_text) {
             self.files.entry(format.name()).or_default().push(file);
             return Ok(Some(format));
         }
@@ -248,13 +261,23 @@ fn session_folder_in(folder: &Folder) -> Option<&'static str> {
     let path = folder.path();
     let mut patterns =
         AGENTS.iter().flat_map(|agent| agent.layout().session_folders).filter_map(|root| root.split_once(ANY_FOLDER));
-    patterns.find(|(root, _)| path.parent().is_some_and(|up| up.ends_with(root))).map(|(_, name)| name)
+    // A variable may have moved the start of a root.
+    let ending = |root: &'static str| root.rmatch_indices('/').nth(1).map_or(root, |(at, _)| &root[at + 1..]);
+    patterns.find(|&(root, _)| path.parent().is_some_and(|up| up.ends_with(ending(root)))).map(|(_, name)| name)
 }
 
-fn may_hold_sessions(name: &str) -> bool {
+/// What is left of `place`, a path below a home, after a folder with this name. It is all of it if there is none.
+fn way_from(folder: &str, place: &'static str) -> &'static str {
+    let mut rests = place.match_indices('/').map(|(at, _)| (&place[..at], &place[at + 1..]));
+    rests.find(|(start, _)| start.rsplit('/').next() == Some(folder)).map_or(place, |(_, rest)| rest)
+}
+
+fn may_hold_sessions(file: &DiskFile) -> bool {
+    let name = &file.name();
     [".jsonl", ".jsonl.zst", ".json", ".ndjson", ".bundle"].iter().any(|extension| name.ends_with(extension))
         && !is_named_like_credentials(name)
         || is_named_as_database(name)
+        || AGENTS.iter().any(|agent| agent.is_text_transcript(file))
 }
 
 fn is_named_as_database(name: &str) -> bool {

@@ -24,6 +24,9 @@ pub struct Layout {
     pub other_files: &'static [&'static str],
     /// Whether a transcript's sidecars lie in a folder named after it.
     pub has_sidecar_folders: bool,
+    /// Whether its places hold an editor's other state too. An erasure then searches only the sessions there, and never
+    /// writes to a database.
+    pub is_among_editor_state: bool,
     /// JSON Lines files that all of its sessions share. Lines are only ever added to them.
     pub shared_files: &'static [&'static str],
     /// Other files and folders with text from conversations, such as a history of prompts. An erasure searches them too.
@@ -61,13 +64,14 @@ impl Layout {
         Ok(home)
     }
 
-    /// Where it keeps sessions on this machine, if it has any. The places that its settings name come first.
+    /// Where it keeps sessions on this machine, if it has any. The places that its settings name come first, and then
+    /// its databases, which may have in full what a folder has abridged.
     pub fn places(&self) -> Result<Vec<Place>> {
         let home = self.home()?;
         let folders = self.roots().map(|root| Place { path: home.locate(root), is_database: false });
         let databases = self.databases.iter().flat_map(|pattern| matching_files(&home.locate(pattern)));
         let mut places = home.named_places.clone();
-        for place in folders.chain(databases.map(|path| Place { path, is_database: true })) {
+        for place in databases.map(|path| Place { path, is_database: true }).chain(folders) {
             if !places.contains(&place) {
                 places.push(place);
             }

@@ -88,6 +88,9 @@ fn identify_document(file: &DiskFile, formats: &[Format]) -> Result<Option<Ident
     let record = document.node().as_object().or_else(first).unwrap_or_default();
     Ok(Some(match surest(formats, &record) {
         (format, Confidence::Sure) => Identity::Session(format),
+        (_, Confidence::Bookkeeping) if document.text().starts_with('{') => {
+            Identity::NoConversation("it holds no conversation")
+        }
         _ => Identity::Unrecognised(None),
     }))
 }

@@ -3,8 +3,11 @@
 use std::io::{self, BufRead, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use super::kit::{COMPRESSED, DiskFile, Folder, Input, Named, database, is_named_like_credentials, walk};
-use super::{AGENTS, Agent, leaks_in_database};
+use super::discover::{discover, searched_listing};
+use super::kit::{
+    COMPRESSED, Depth, DiskFile, Folder, Input, Listing, Named, database, is_named_like_credentials, walk,
+};
+use super::{AGENTS, Agent, Format, leaks_in_database};
 use crate::formats::input::unreadable;
 use crate::model::error::{Error, Result};
 use crate::model::masking::{self, Masking, Patch, Secrets};
@@ -23,7 +26,7 @@ pub fn find(secrets: &Secrets, go_on: &dyn Fn() -> Result<()>) -> Result<Leaks> 
     for &agent in AGENTS {
         for file in files_of(agent, &mut leaks.failures) {
             go_on()?;
-            match holds(&file, secrets) {
+            match holds(agent, &file, secrets) {
                 Ok(true) if leaks.files.iter().all(|(_, known)| known.path() != file.path()) => {
                     leaks.files.push((agent, file));
                 }
@@ -36,8 +39,12 @@ pub fn find(secrets: &Secrets, go_on: &dyn Fn() -> Result<()>) -> Result<Leaks> 
 }
 
 /// Changes nothing in `file` but the secrets. It fails if one is still there afterwards.
-pub fn mask(file: &DiskFile, secrets: &Secrets) -> Result<()> {
+pub fn mask(agent: &'static dyn Agent, file: &DiskFile, secrets: &Secrets) -> Result<()> {
     if database::is_database(file)? {
+        if agent.layout().is_among_editor_state {
+            let editor = agent.display_name();
+            return Err(Error::export(format!("an editor's database is never changed; delete the chat in {editor}")));
+        }
         leaks_in_database::mask(file, secrets)?;
     } else if file.name().ends_with(COMPRESSED) {
         compress_anew(file, secrets).map_err(Error::export)?;
@@ -45,7 +52,9 @@ pub fn mask(file: &DiskFile, secrets: &Secrets) -> Result<()> {
         overwrite(file, &patches(&file.input(), secrets)?).map_err(Error::export)?;
     }
     match file.folder.look_up(&file.name())?.files.first() {
-        Some(now) if holds(now, secrets)? => Err(Error::export("it is still there; stop the agent, and try again")),
+        Some(now) if holds(agent, now, secrets)? => {
+            Err(Error::export("it is still there; stop the agent, and try again"))
+        }
         _ => Ok(()),
     }
 }
@@ -68,8 +77,25 @@ fn patches(input: &Input, secrets: &Secrets) -> Result<Vec<Patch>> {
     Masking::new(input.read_from(0)?, secrets.clone()).into_patches().map_err(|error| input.unreadable(error))
 }
 
-fn holds(file: &DiskFile, secrets: &Secrets) -> Result<bool> {
-    if database::is_database(file)? { leaks_in_database::holds(file, secrets) } else { are_in(&file.input(), secrets) }
+fn holds(agent: &'static dyn Agent, file: &DiskFile, secrets: &Secrets) -> Result<bool> {
+    match database::is_database(file)? {
+        true if agent.layout().is_among_editor_state => sessions_hold(agent, file, secrets),
+        true => leaks_in_database::holds(file, secrets),
+        false => are_in(&file.input(), secrets),
+    }
+}
+
+/// Searches the sessions in a database, and nothing else of it.
+fn sessions_hold(agent: &'static dyn Agent, database: &DiskFile, secrets: &Secrets) -> Result<bool> {
+    let findings = discover(&database.path(), Some(Format::Agent(agent)), Depth::All, &|_| Ok(None))?;
+    for tree in findings.trees {
+        for source in tree.copies().flat_map(|copy| &copy.sources) {
+            if are_in(&source.input, secrets)? {
+                return Ok(true);
+            }
+        }
+    }
+    findings.failures.into_iter().next().map_or(Ok(false), Err)
 }
 
 fn files_of(agent: &dyn Agent, failures: &mut Vec<Error>) -> Vec<DiskFile> {
@@ -82,12 +108,22 @@ fn files_of(agent: &dyn Agent, failures: &mut Vec<Error>) -> Vec<DiskFile> {
     for path in roots {
         // A folder that a setting names, or that a host shares with its other state, may hold anything.
         let holds_only_conversation = own.contains(path) && agent.program().is_some();
-        let is_wanted =
-            |name: &str| holds_only_conversation || name.contains(".json") && !is_named_like_credentials(name);
+        let is_wanted = |file: &DiskFile| {
+            let name = file.name();
+            holds_only_conversation
+                || name.contains(".json") && !is_named_like_credentials(&name)
+                || agent.is_text_transcript(file)
+        };
+        let list = |folder: &Folder| -> Result<Listing> {
+            let mut listing =
+                if layout.is_among_editor_state { searched_listing(folder)? } else { folder.list_where(|_| true)? };
+            listing.files.retain(is_wanted);
+            Ok(listing)
+        };
         let mut passed_over = Vec::new();
         match walk::open(path) {
             Ok(Named::File(file)) => files.push(file),
-            Ok(Named::Folder(folder)) => add_files_below(&folder, &is_wanted, &mut files, &mut passed_over, failures),
+            Ok(Named::Folder(folder)) => add_files_below(&folder, &list, &mut files, &mut passed_over, failures),
             Err(failure) => failures.push(failure),
         }
         passed_over.retain(|link| holds_only_conversation && leads_out_of(Path::new(&link.path), &real_roots));
@@ -104,16 +140,16 @@ fn leads_out_of(link: &Path, roots: &[PathBuf]) -> bool {
 
 fn add_files_below(
     folder: &Folder,
-    is_wanted: &dyn Fn(&str) -> bool,
+    list: &dyn Fn(&Folder) -> Result<Listing>,
     files: &mut Vec<DiskFile>,
     passed_over: &mut Vec<Skipped>,
     failures: &mut Vec<Error>,
 ) {
-    match folder.list_where(|_| true) {
+    match list(folder) {
         Ok(listing) => {
-            files.extend(listing.files.into_iter().filter(|file| is_wanted(&file.name())));
+            files.extend(listing.files);
             passed_over.extend(listing.passed_over);
-            listing.folders.iter().for_each(|below| add_files_below(below, is_wanted, files, passed_over, failures));
+            listing.folders.iter().for_each(|below| add_files_below(below, list, files, passed_over, failures));
         }
         Err(failure) => failures.push(failure),
     }

@@ -26,11 +26,13 @@ mod bobbit;
 mod claude_code;
 mod cleveragents;
 mod codex;
+mod cursor;
 mod gemini_cli;
 mod opencode;
 mod pi;
 mod qwen_code;
 mod sessions_table;
+mod vscode_chat;
 
 pub use agent::{Agent, Confidence, Program, TranscriptFile, TranscriptKey};
 pub use changes::Changes;
@@ -49,6 +51,8 @@ pub static AGENTS: &[&dyn Agent] = &[
     &gemini_cli::GeminiCli,
     &opencode::Opencode,
     &qwen_code::QwenCode,
+    &vscode_chat::VscodeChat,
+    &cursor::Cursor,
     &agentkit::Agentkit,
     // It takes over transcripts that pi has gathered, so it has to follow pi.
     &bobbit::Bobbit,

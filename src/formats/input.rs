@@ -4,13 +4,13 @@ use std::fmt::Display;
 use std::io::{self, BufRead, BufReader, Cursor, Read, Seek, SeekFrom};
 use std::sync::{Arc, LazyLock};
 
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::hash::Hash;
 use crate::model::masking::{Masking, Secrets};
 use crate::model::problem::{FileProblem, ProblemCode};
 use crate::model::source::{Coverage, SafePath};
 
-type Make = dyn Fn() -> Result<Vec<u8>, String> + Send + Sync;
+type Make = dyn Fn() -> Result<Vec<u8>> + Send + Sync;
 type Open = dyn Fn(u64) -> io::Result<Box<dyn Read>> + Send + Sync;
 
 /// A file as long as it was when it was found. What its agent appends later is for the next import.
@@ -182,7 +182,12 @@ impl Input {
     }
 
     pub fn read_from(&self, offset: u64) -> Result<impl BufRead + use<>> {
-        let mut bytes = (self.open)(offset).map_err(|error| self.unreadable(error))?;
+        let mut bytes = (self.open)(offset).map_err(|error| match error.downcast::<Error>() {
+            // What the bytes are made from has been refused.
+            Ok(refusal) if refusal.kind == ErrorKind::TooLarge || !refusal.file_problems().is_empty() => refusal,
+            Ok(error) => self.unreadable(error),
+            Err(error) => self.unreadable(error),
+        })?;
         let mut capacity = 64 << 10;
         if let Size::Known(size) = self.size {
             let left = size.saturating_sub(offset);

@@ -44,13 +44,18 @@ fn the_list_has_every_agent_and_what_it_can_do() {
         "gemini-cli",
         "opencode",
         "qwen-code",
+        "vscode-chat",
+        "cursor",
         "agentkit",
         "bobbit",
         "cleveragents",
         "sessions-table",
     ];
     assert_eq!(each(&agents, "agent"), json!(names));
-    assert_eq!(each(&agents, "canResume"), json!([true, true, true, true, true, true, false, false, false, false]));
+    assert_eq!(
+        each(&agents, "canResume"),
+        json!([true, true, true, true, true, true, false, false, false, false, false, false])
+    );
     let places = [sidecar.home.path(".claude/projects")];
     let claude = json!({"agent": "claude-code", "name": "Claude Code", "installed": false, "canResume": true});
     assert_eq!(agents[0], with(claude, json!({"program": null, "places": places})));

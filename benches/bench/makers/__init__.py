@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from . import claude_code, qwen_code
+from . import claude_code, cursor, qwen_code, vscode_chat
 from .conversation import Turn
 
 MAKERS: dict[str, Callable[[Path, Iterable[Turn]], None]] = {
     "claude-code": claude_code.write,
     "qwen-code": qwen_code.write,
+    "cursor": cursor.write,
+    "vscode-chat": vscode_chat.write,
 }

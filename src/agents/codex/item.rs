@@ -1,12 +1,11 @@
 //! The items of OpenAI's Responses API that a rollout holds, as ours.
 
 use super::wrappers::{SETUP, WRAPPERS};
-use crate::agents::kit::{Transcript, is_one_element, typed_text};
+use crate::agents::kit::{Transcript, embedded_json, is_one_element, typed_text};
 use crate::formats::openai::FREE_FORM_CALL;
 use crate::model::content::{Block, Content, Media, Part, Thinking};
 use crate::model::entry::{Item, Role};
-use crate::model::json::{self, Json, Node, Object};
-use crate::model::limits;
+use crate::model::json::{Json, Node, Object};
 use crate::model::replay::ITEM_FIELDS;
 use std::collections::BTreeMap;
 
@@ -21,7 +20,7 @@ pub fn read(transcript: &mut Transcript<'_>, item: &Object<'_>, provider: &str) 
         "message" => message(item, content(transcript, item.get("content"))),
         "agent_message" => Item::synthetic(Role::User, content(transcript, item.get("content"))),
         "reasoning" => Item::message(Role::Assistant, Content::Blocks(vec![reasoning(item, provider)])),
-        "function_call" => call(&item.tag("name"), arguments(item.get("arguments"))),
+        "function_call" => call(&item.tag("name"), embedded_json(item.get("arguments"))),
         "custom_tool_call" => call(&item.tag("name"), item.get("input").to_json()),
         "local_shell_call" => call("local_shell", item.get("action").to_json()),
         "function_call_output" | "custom_tool_call_output" => {
@@ -121,18 +120,4 @@ fn reasoning(item: &Object<'_>, provider: &str) -> Block {
         redacted: false,
     };
     Part::Thinking(thinking).into()
-}
-
-/// Arguments are JSON in a string. A model may write anything there, which then stays a string.
-fn arguments(arguments: Node<'_>) -> Json {
-    let parse = |mut text: Vec<u8>| {
-        json::replace_lone_surrogates(&mut text);
-        serde_json::from_slice(&text).ok()
-    };
-    // The entry and the reply around it must fit within the limits too.
-    let fits = |text: &String| {
-        !json::nests_too_deep(format!("[[[[[[[[{text}").as_bytes())
-            && !json::has_more_values_than(text.as_bytes(), limits::MESSAGE_VALUES / 2)
-    };
-    arguments.string().filter(fits).map(String::into_bytes).and_then(parse).unwrap_or_else(|| arguments.to_json())
 }

@@ -14,6 +14,7 @@ use crate::model::id::{EntryId, SessionId};
 use crate::model::masking::Secrets;
 use crate::model::problem::FileProblem;
 use crate::model::record::{Record, Sink};
+use crate::model::time::Time;
 
 #[derive(Clone)]
 pub struct AgentCopy {
@@ -37,10 +38,14 @@ pub struct AgentCopy {
 pub struct Surroundings {
     pub attributes: Vec<Change>,
     pub problems: Vec<FileProblem>,
+    /// When its file was last written. It dates a new session whose records have no time.
+    pub written_at: Option<Time>,
     /// How often the document that holds it has been written.
     pub revision: Option<u64>,
     /// Somebody vouches for its lines, so it is a session even if none of them is understood.
     pub is_vouched_for: bool,
+    /// Its agent may have the same session in full, as a document with an edition. That one then counts instead.
+    pub is_abridged: bool,
 }
 
 /// A copy with its subagents. It appears in the store at once or not at all.

@@ -2,9 +2,10 @@
 
 use super::database;
 use rusqlite::Connection;
+use std::collections::HashSet;
 use std::path::Path;
 
-use super::copy::Tree;
+use super::copy::{AgentCopy, Tree};
 use super::walk::{DiskFile, Folder, Listing};
 use crate::formats::input::Input;
 use crate::model::backfill::Member;
@@ -76,6 +77,19 @@ impl Findings {
         self.failures.extend(other.failures);
         self.skipped.extend(other.skipped);
         self.unread.extend(other.unread);
+    }
+
+    /// Drops each abridged copy of a session that has also been found in full.
+    pub fn prefer_full_copies(&mut self) {
+        let is_abridged = |tree: &Tree| tree.root.surroundings.is_abridged;
+        if !self.trees.iter().any(is_abridged) {
+            return;
+        }
+        let full = self.trees.iter().filter(|tree| !is_abridged(tree)).flat_map(Tree::copies);
+        let full: HashSet<_> = full.map(|copy| copy.id.clone()).collect();
+        let dropped = self.trees.extract_if(.., |tree| is_abridged(tree) && full.contains(&tree.root.id));
+        let left: Vec<_> = dropped.flat_map(|tree| tree.subagents).filter(|copy| !full.contains(&copy.id)).collect();
+        self.trees.extend(left.into_iter().map(AgentCopy::alone));
     }
 
     pub fn add(&mut self, tree: Result<Tree>) {

@@ -68,7 +68,7 @@ pub fn gather(database: &Connection, file: &DiskFile, findings: &mut Findings) -
             stamp,
             Arc::new(move || {
                 let read = |database: &Connection| make(database, &own_id).map_err(Error::import);
-                kit::database::read(&file, read).map_err(|error| error.message)
+                kit::database::read(&file, read)
             }),
         )
     };
@@ -92,7 +92,7 @@ pub fn gather(database: &Connection, file: &DiskFile, findings: &mut Findings) -
         sessions.push(session);
     }
     let sessions = sessions.into_iter().filter_map(|session| findings.note_failure(session)).collect();
-    findings.trees.extend(files::trees(sessions));
+    findings.trees.extend(kit::trees(sessions));
     let is_unknown = |name: &str| !KNOWN_TABLES.contains(&name) && TELLING_WORDS.iter().any(|word| name.contains(word));
     findings.unread.extend(Unread::tables(database, file, is_unknown)?);
     Ok(true)

@@ -1,12 +1,12 @@
 //! Makes trees of documents. Each holds one session, and a subagent's names its parent.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::PathBuf;
 
 use super::{BEFORE_UPGRADE, Opencode, document, length_of_banner, path_of};
 use crate::agents::identify::{Identity, identify};
-use crate::agents::kit::{AgentCopy, DiskFile, Findings, Input, Source, Tree, is_named_like_credentials};
+use crate::agents::kit::{AgentCopy, DiskFile, Findings, Input, Source, Tree, is_named_like_credentials, tree, trees};
 use crate::agents::{Agent, Format};
 use crate::formats::lines::utf8_from;
 use crate::model::error::Result;
@@ -36,37 +36,6 @@ pub fn session(native_id: &str, parent: Option<&str>, input: Input) -> Result<Ag
 pub fn with_document_before_upgrade(mut session: AgentCopy, document: Input) -> Result<AgentCopy> {
     session.sources.push(Source::new(BEFORE_UPGRADE, &path_of(&format!("v1/{}", session.native_id)), document)?);
     Ok(session)
-}
-
-/// Puts each session under its parent, if that is among them.
-pub fn trees(sessions: Vec<AgentCopy>) -> Vec<Tree> {
-    let ids: BTreeSet<_> = sessions.iter().map(|session| session.id.clone()).collect();
-    let (mut children, roots): (Vec<_>, Vec<_>) =
-        sessions.into_iter().partition(|session| session.parent.as_ref().is_some_and(|parent| ids.contains(parent)));
-    let mut trees: Vec<_> = roots.into_iter().map(|root| tree(root, &mut children)).collect();
-    // What is left is a second copy of a subagent, or has parents that run in a circle.
-    while let Some(root) = children.pop() {
-        trees.push(tree(root, &mut children));
-    }
-    trees
-}
-
-/// Takes the descendants of `root` out of `others`.
-fn tree(root: AgentCopy, others: &mut Vec<AgentCopy>) -> Tree {
-    let mut members = BTreeSet::from([root.id.clone()]);
-    let mut subagents = Vec::new();
-    loop {
-        let parents = members.clone();
-        let is_new_child = |other: &mut AgentCopy| {
-            other.parent.as_ref().is_some_and(|parent| parents.contains(parent)) && members.insert(other.id.clone())
-        };
-        let mut generation: Vec<_> = others.extract_if(.., is_new_child).collect();
-        if generation.is_empty() {
-            return Tree { root, subagents };
-        }
-        generation.sort_by(|a, b| a.native_id.cmp(&b.native_id));
-        subagents.append(&mut generation);
-    }
 }
 
 fn exported(file: &DiskFile) -> Result<AgentCopy> {

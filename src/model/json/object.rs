@@ -101,6 +101,11 @@ impl<'a> Node<'a> {
         self.as_array().unwrap_or_default()
     }
 
+    /// The same, one at a time.
+    pub fn items(self) -> impl Iterator<Item = Node<'a>> {
+        self.children_if('[').into_iter().flatten()
+    }
+
     pub fn to_json(self) -> Json {
         Json::known_valid(minify(self.0).into_owned())
     }

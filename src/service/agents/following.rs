@@ -76,7 +76,9 @@ impl Service {
             return Ok(Followed::NothingNew);
         }
         let mut outcome = Followed::NothingNew;
-        let places = self.store().read(|reader| reader.followed_places())?;
+        let mut places = self.store().read(|reader| reader.followed_places())?;
+        // A database may have in full what a folder has abridged.
+        places.sort_by_cached_key(|place| Path::new(&place.path).is_dir());
         for FollowedPlace { agent, path, fingerprints } in places {
             // A later version may have followed an agent that this one does not know.
             let Some(agent) = agents::named(&agent) else { continue };

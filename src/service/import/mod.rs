@@ -154,7 +154,13 @@ impl Service {
     }
 
     /// Returns the failures beside the report. One tree's failure does not stop the others.
-    pub(super) fn import_batch(&self, batch: Batch, terms: Terms, task: &Task) -> Result<(ImportReport, Vec<Error>)> {
+    pub(super) fn import_batch(
+        &self,
+        mut batch: Batch,
+        terms: Terms,
+        task: &Task,
+    ) -> Result<(ImportReport, Vec<Error>)> {
+        batch.findings.prefer_full_copies();
         let Batch { saved, secrets, findings: Findings { trees, mut failures, skipped, .. } } = batch;
         // It would take the write lock and a core from this import, and is started again after it.
         self.stop_indexer();

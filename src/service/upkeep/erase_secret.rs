@@ -82,7 +82,7 @@ impl Service {
         let mut agent_files = Vec::new();
         for (agent, file) in files {
             let path = file.path().to_string_lossy().into_owned();
-            let outcome = wants_files_masked.then(|| leaks::mask(&file, &secrets));
+            let outcome = wants_files_masked.then(|| leaks::mask(agent, &file, &secrets));
             if let Some(Err(error)) = &outcome {
                 warnings.push(format!("not masked: {path}: {error}"));
             }

@@ -11,7 +11,7 @@ use crate::support::released::Release;
 use crate::support::{Sidecar, database, fixture, schema, with, write};
 
 /// Inputs below `tests/fixtures`, for the formats and databases that have no recorded cases.
-const MORE_INPUTS: [&str; 11] = [
+const MORE_INPUTS: [&str; 14] = [
     "recorded/opencode/v2-subagent/opencode.db.sql",
     "reported/opencode-channel-database/home/.local/share/opencode/opencode-stable.db.sql",
     "systems/agentkit/data",
@@ -21,8 +21,11 @@ const MORE_INPUTS: [&str; 11] = [
     "systems/bobbit/v1-array",
     "systems/cleveragents/plain.json",
     "systems/cleveragents/with-linked-plans.json",
+    "systems/cursor/projects",
+    "systems/cursor/state.sql",
     "systems/qwen-code",
     "systems/sessions-table/sessions.sql",
+    "systems/vscode-chat",
 ];
 
 #[derive(Default)]

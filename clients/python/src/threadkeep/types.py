@@ -52,6 +52,8 @@ Format: TypeAlias = Literal[
     "gemini-cli",
     "opencode",
     "qwen-code",
+    "vscode-chat",
+    "cursor",
     "agentkit",
     "bobbit",
     "cleveragents",

@@ -68,6 +68,10 @@ impl Intent {
                 Tool::Patch(_) if !input.text().contains("*** ") => continue,
                 Tool::Script(_) if !fields.first_of(COMMAND_KEYS).is_null() => continue,
                 Tool::Edit(_, key) => intent.changes = strings_of(fields.get(key)),
+                Tool::EditEach(_, list, key) => {
+                    let items = fields.get(list).array().into_iter();
+                    intent.changes = items.filter_map(|item| item.object().get(key).string()).collect();
+                }
                 Tool::Read(_, key) => intent.reads = strings_of(fields.get(key)),
                 Tool::Patch(_) => intent.add_patch(&text_of(input), ""),
                 Tool::Shell(_, key) => intent.add_command(fields.get(key), &fields),

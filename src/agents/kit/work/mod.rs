@@ -17,6 +17,8 @@ use crate::model::json::{Json, Node, Object};
 pub enum Tool {
     /// It changes the file whose path is under this key.
     Edit(&'static str, &'static str),
+    /// It changes several files: the key of the list, and that of an item's path.
+    EditEach(&'static str, &'static str, &'static str),
     /// It reads the file, or the list of files, under this key.
     Read(&'static str, &'static str),
     /// Its input holds a patch in OpenAI's format.
@@ -108,7 +110,7 @@ impl Work {
     /// Each one's text, and whether it has been started.
     pub fn open_todos(&self) -> Vec<(&str, bool)> {
         let open = self.todos.iter().filter(|todo| !["cancelled", "completed", "deleted"].contains(&&*todo.status));
-        open.map(|todo| (todo.text.as_str(), todo.status == "in_progress")).collect()
+        open.map(|todo| (todo.text.as_str(), matches!(&*todo.status, "in_progress" | "in-progress"))).collect()
     }
 
     fn may_change_todos(&self, name: &str) -> bool {
@@ -118,7 +120,12 @@ impl Work {
     fn update_todos(&mut self, tool: Tool, input: Node<'_>, result: &str) {
         let fields = input.object();
         match tool {
-            Tool::Edit(..) | Tool::Read(..) | Tool::Patch(_) | Tool::Shell(..) | Tool::ShellOutput(_) => {}
+            Tool::Edit(..)
+            | Tool::EditEach(..)
+            | Tool::Read(..)
+            | Tool::Patch(_)
+            | Tool::Shell(..)
+            | Tool::ShellOutput(_) => {}
             Tool::Script(_) => {
                 if let Some(steps) = script::last_plan(&call::text_of(input)) {
                     self.todos = steps.into_iter().map(|(text, status)| Todo::new(text, &status)).collect();
@@ -149,6 +156,7 @@ impl Work {
 impl Tool {
     fn name(self) -> &'static str {
         let (Self::Edit(name, _)
+        | Self::EditEach(name, ..)
         | Self::Read(name, _)
         | Self::Patch(name)
         | Self::Shell(name, _)

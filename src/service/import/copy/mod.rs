@@ -16,6 +16,7 @@ use super::reread;
 use super::tree::{Placement, Taken};
 use crate::agents::kit::{AgentCopy, Reading};
 use crate::formats::input::Source;
+use crate::model::edition::Edition;
 use crate::model::error::Result;
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
@@ -23,6 +24,7 @@ use crate::model::link::{Link, Translation};
 use crate::model::problem::FileProblem;
 use crate::model::readers::Readers;
 use crate::model::record::Sink;
+use crate::model::report::ImportStatus;
 use crate::model::source::Coverage;
 use crate::store::{Reader, Store};
 use bookmark::SavedBookmark;
@@ -93,6 +95,10 @@ pub fn take(intake: &mut Intake<'_>, copy: &AgentCopy, place: Placement, trust: 
     let copy = &copy.without(&intake.erasures.secrets);
     let load = || store.read(|reader| linked_sessions(reader, copy, &place.id, trust));
     let mut candidates = load()?;
+    let is_known_in_full = |each: &Linked| Edition::latest(&each.base.history).is_some();
+    if copy.surroundings.is_abridged && candidates.iter().any(is_known_in_full) {
+        return Ok((Taken::new(&place.id, ImportStatus::Unchanged), Outcome::default()));
+    }
     let has_older_reader = |each: &&Linked| each.reader_version(copy) < copy.agent.reader_version();
     let outdated: BTreeSet<_> = candidates.iter().filter(has_older_reader).map(|each| each.base.id.clone()).collect();
     for id in &outdated {

@@ -77,6 +77,9 @@ pub fn create(intake: &mut Intake<'_>, copy: &AgentCopy, place: Placement) -> Re
     };
     let (staged, (mut reading, coverage)) = intake.stage_whole(&read, &mut files)?;
     reading.attributes.retain(|change| !is_erased || change.key != key::AUTO_TITLE);
+    if reading.attributes.iter().all(|change| change.key != key::CREATED_AT) {
+        reading.attributes.extend(copy.surroundings.written_at.as_ref().map(|at| Change::new(key::CREATED_AT, at)));
+    }
     let is_small = files.first().is_some_and(|main| main.hash.size() < BOOKMARKED_FROM_BYTES);
     reading.bookmark.take_if(|_| is_small && !copy.surroundings.is_vouched_for);
     let link = Link { reached: coverage.records, ..Link::to_origin(&place.id, &place.id, copy.agent.name()) };
