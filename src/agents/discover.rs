@@ -192,7 +192,9 @@ impl Search<'_> {
         for file in files {
             let (name, stem) = (file.name(), file.stem());
             let format = self.examine(file, false)?;
-            let is_its = |agent| format == Some(Format::Agent(agent)) || agent.names_transcript(&name);
+            let is_its = |agent: &'static dyn Agent| {
+                format.map_or_else(|| agent.names_transcript(&name), |format| format == Format::Agent(agent))
+            };
             if !folders.is_empty() && AGENTS.iter().any(|&agent| agent.layout().has_sidecar_folders && is_its(agent)) {
                 folders.retain(|folder| !folder.is_named(&stem));
             }

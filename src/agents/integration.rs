@@ -35,6 +35,12 @@ pub trait Integration: Agent {
     }
 }
 
+/// The obstacle in an agent whose `settings` file has Claude Code's switch for all hooks.
+pub fn disabled_by_setting(home: &AgentHome, settings: &str) -> Option<String> {
+    let is_disabled = home.json_setting(settings, "/disableAllHooks")? == true;
+    is_disabled.then(|| "`disableAllHooks` in its settings.json turns the hook off".to_owned())
+}
+
 pub struct ConfigFile {
     pub path: PathBuf,
     pub content: Content,

@@ -26,6 +26,7 @@ mod bobbit;
 mod claude_code;
 mod cleveragents;
 mod codex;
+mod copilot_cli;
 mod cursor;
 mod gemini_cli;
 mod opencode;
@@ -51,6 +52,7 @@ pub static AGENTS: &[&dyn Agent] = &[
     &gemini_cli::GeminiCli,
     &opencode::Opencode,
     &qwen_code::QwenCode,
+    &copilot_cli::CopilotCli,
     &vscode_chat::VscodeChat,
     &cursor::Cursor,
     &agentkit::Agentkit,

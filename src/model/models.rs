@@ -53,7 +53,10 @@ pub fn is_retired(provider: &str, model: &str) -> bool {
 /// Whether `provider` can only be the name of the API through which another company has served `model`.
 pub fn is_served_elsewhere(provider: &str, model: &str) -> bool {
     let name = without_vendor(model).to_lowercase();
-    matches!(provider, "anthropic" | "openai") && TABLE.of_other_makers.iter().any(|start| name.starts_with(start))
+    // Resellers write `claude-haiku-4.5`, where Anthropic knows only `claude-haiku-4-5`.
+    let is_resold = name.starts_with("claude-") && (provider == "openai" || name.contains('.'));
+    matches!(provider, "anthropic" | "openai")
+        && (is_resold || TABLE.of_other_makers.iter().any(|start| name.starts_with(start)))
 }
 
 /// Whether Anthropic may refuse this model's reasoning once anything before it has changed, as it does from

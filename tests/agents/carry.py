@@ -66,10 +66,14 @@ PI = Target("pi", ("pi", "-p"), r"\(auto\)", "/quit", ".pi/agent/sessions/*/*.js
 OPENCODE = Target(
     "opencode", ("opencode", "run"), r"ctrl\+p", "/exit", ".local/share/opencode/opencode.db", "tools-subagent-model"
 )
+COPILOT = Target(
+    "copilot-cli", ("copilot", "-p"), "/ commands", "/exit", ".copilot/session-state/*/events.jsonl", "tools-model"
+)
 TARGETS = {
     "claude-code": CLAUDE,
     "codex": CODEX,
     "gemini-cli": GEMINI,
+    "copilot-cli": COPILOT,
     "pi": PI,
     "pi-1": replace(PI, recording="v1-tools", is_newest=True),
     "opencode": OPENCODE,
@@ -94,6 +98,7 @@ MOVED_VARIABLES = {
     "CODEX_HOME": "/home/dev/moved/codex",
     "PI_CODING_AGENT_DIR": "/home/dev/moved/pi",
     "GEMINI_CLI_HOME": "/home/dev/moved/gemini",
+    "COPILOT_HOME": "/home/dev/moved/copilot",
     "QWEN_HOME": "/home/dev/moved/qwen",
     "XDG_DATA_HOME": "/home/dev/moved/data",
 }
@@ -101,6 +106,7 @@ MOVED_VARIABLES = {
 MOVED_SETTINGS = {
     ".claude.json": "moved/claude/.claude.json",
     ".codex": "moved/codex",
+    ".copilot": "moved/copilot",
     ".pi/agent": "moved/pi",
     ".gemini": "moved/gemini/.gemini",
     ".qwen": "moved/qwen",

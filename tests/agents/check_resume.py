@@ -46,6 +46,7 @@ def commands(case: Case) -> list[list[str]]:
         "gemini-cli": [["gemini", "--skip-trust", "--resume", sid, "-p", PROBE]],
         "qwen-code": [["qwen", "--resume", sid, PROBE]],
         "opencode": opencode_commands(case),
+        "copilot-cli": [["copilot", f"--resume={sid}", "-p", PROBE]],
     }[case["agent"]]
 
 

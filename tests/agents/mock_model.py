@@ -106,6 +106,8 @@ def shell_call(tools, command):
 
 def subagent_call(tools, prompt):
     task = {"description": "Check stock", "prompt": prompt}
+    if "read_bash" in tools:  # Copilot CLI has opencode's name for the tool, with other arguments
+        return "task", {**task, "name": "stock", "agent_type": "general-purpose", "mode": "sync"}
     for name, args in (
         ("Agent", {**task, "subagent_type": "general-purpose"}),
         ("Task", {**task, "subagent_type": "general-purpose"}),

@@ -10,7 +10,7 @@ use crate::recorded::{cases, import, markers};
 use crate::support::claude::{self, ID};
 use crate::support::{Sidecar, assistant, config, files, handoff, native, pick, texts, user, with, write};
 
-const AGENTS: &[&str] = &["claude-code", "codex", "gemini-cli", "pi", "opencode", "qwen-code"];
+const AGENTS: &[&str] = &["claude-code", "codex", "gemini-cli", "pi", "opencode", "qwen-code", "copilot-cli"];
 
 /// Exports into a new home, and returns that and the result.
 fn export(sidecar: &mut Sidecar, id: &str, params: Value) -> (PathBuf, Value) {

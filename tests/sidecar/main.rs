@@ -13,6 +13,7 @@ mod claude_code;
 mod cleveragents;
 mod cli;
 mod codex;
+mod copilot_cli;
 mod cost;
 mod cursor;
 mod editions;

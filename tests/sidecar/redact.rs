@@ -209,7 +209,18 @@ fn an_export_that_is_not_redacted_counts_the_secrets_that_it_holds() {
     let mut sidecar = leaky();
     sidecar.create("clean", &[user("u")]);
     sidecar.ok("session/patch", json!({"sessionId": "clean", "cwd": "/work"}));
-    for format in ["bundle", "markdown", "html", "claude-code", "codex", "gemini-cli", "opencode", "pi", "qwen-code"] {
+    for format in [
+        "bundle",
+        "markdown",
+        "html",
+        "claude-code",
+        "codex",
+        "gemini-cli",
+        "opencode",
+        "pi",
+        "qwen-code",
+        "copilot-cli",
+    ] {
         let results = [("s", false), ("s", true), ("clean", false)].map(|(id, redact)| {
             let path = sidecar.home.path(&format!("{format}-{id}-{redact}"));
             export(&mut sidecar, id, json!({"format": format, "path": path, "redact": redact}))["likelySecrets"].take()

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from . import claude_code, cursor, qwen_code, vscode_chat
+from . import claude_code, copilot_cli, cursor, qwen_code, vscode_chat
 from .conversation import Turn
 
 MAKERS: dict[str, Callable[[Path, Iterable[Turn]], None]] = {
     "claude-code": claude_code.write,
     "qwen-code": qwen_code.write,
+    "copilot-cli": copilot_cli.write,
     "cursor": cursor.write,
     "vscode-chat": vscode_chat.write,
 }

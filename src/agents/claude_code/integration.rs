@@ -5,7 +5,9 @@ use serde_json::json;
 use super::ClaudeCode;
 use crate::agents::AgentHome;
 use crate::agents::install::Shell;
-use crate::agents::integration::{CommandSpelling, ConfigEntry, ConfigFile, Content, InstalledHook, Integration};
+use crate::agents::integration::{
+    CommandSpelling, ConfigEntry, ConfigFile, Content, InstalledHook, Integration, disabled_by_setting,
+};
 
 const FOLDER: &str = ".claude";
 const SETTINGS: &str = ".claude/settings.json";
@@ -40,7 +42,6 @@ impl Integration for ClaudeCode {
     }
 
     fn obstacle(&self, home: &AgentHome, _: &InstalledHook) -> Option<String> {
-        let is_disabled = home.json_setting(SETTINGS, "/disableAllHooks") == Some(json!(true));
-        is_disabled.then(|| "`disableAllHooks` in its settings.json turns the hook off".to_owned())
+        disabled_by_setting(home, SETTINGS)
     }
 }

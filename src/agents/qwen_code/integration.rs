@@ -7,7 +7,9 @@ use serde_json::json;
 use super::{FOLDER, QwenCode, SETTINGS};
 use crate::agents::AgentHome;
 use crate::agents::install::Shell;
-use crate::agents::integration::{CommandSpelling, ConfigEntry, ConfigFile, Content, InstalledHook, Integration};
+use crate::agents::integration::{
+    CommandSpelling, ConfigEntry, ConfigFile, Content, InstalledHook, Integration, disabled_by_setting,
+};
 
 impl Integration for QwenCode {
     fn own_folder(&self) -> &'static str {
@@ -35,7 +37,6 @@ impl Integration for QwenCode {
     }
 
     fn obstacle(&self, home: &AgentHome, _: &InstalledHook) -> Option<String> {
-        let are_hooks_off = home.json_setting(SETTINGS, "/disableAllHooks")? == true;
-        are_hooks_off.then(|| "`disableAllHooks` in its settings.json turns the hook off".to_owned())
+        disabled_by_setting(home, SETTINGS)
     }
 }

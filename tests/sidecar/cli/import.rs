@@ -40,6 +40,7 @@ fn the_agents_are_found_where_their_variables_point() {
         ("PI_CODING_AGENT_DIR", "pi/compact-twice/.pi/agent", ""),
         ("GEMINI_CLI_HOME", "gemini-cli/tools/.gemini", ".gemini"),
         ("QWEN_HOME", "qwen-code/rewind-rename/.qwen", ""),
+        ("COPILOT_HOME", "copilot-cli/compact-twice/.copilot", ""),
     ];
     let mut import = command(&home, &["import", "--all", "--json"]);
     for (variable, case, below) in moved {
@@ -59,7 +60,10 @@ fn the_agents_are_found_where_their_variables_point() {
     assert_eq!((ran.code, ran.err.as_str()), (0, ""));
     let agents = &serde_json::from_str::<Value>(&ran.out).unwrap()["agents"];
     let statuses: Vec<_> = agents.as_array().unwrap().iter().map(|agent| each(&agent["sessions"], "status")).collect();
-    assert_eq!(json!(statuses), json!([["created"], ["created"], ["created"], ["created"], [], ["created"]]));
+    assert_eq!(
+        json!(statuses),
+        json!([["created"], ["created"], ["created"], ["created"], [], ["created"], ["created"]])
+    );
     assert_eq!(agents[4]["places"], json!([home.path("moved/data/opencode/opencode.db")]));
     assert_eq!(files(&home.path("moved")), before);
 }

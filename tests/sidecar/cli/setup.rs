@@ -113,6 +113,27 @@ fn end_turn(home: &Home, settings_file: &str, transcript: &Path) -> Ran {
 }
 
 #[test]
+fn copilot_gets_the_server_and_a_hook_that_takes_its_turn_in() {
+    let home = Home::new();
+    install_script(&home, "copilot", "echo 1.0");
+    let before = snapshot(&home);
+    ok(&home, &["setup", "--yes"]);
+    assert_eq!(settings(&home, ".copilot/settings.json"), json!({"hooks": {"Stop": hook(&home, "copilot-cli")}}));
+    let args = json!(["mcp", "--db", home.database()]);
+    let server = json!({"command": binary(&home), "args": args, "type": "local", "tools": ["*"]});
+    assert_eq!(settings(&home, ".copilot/mcp-config.json"), json!({"mcpServers": {"threadkeep": server}}));
+
+    let log = write(home.path("state/events.jsonl"), r#"{"type":"user.message","id":"q","data":{"content":"q"}}"#);
+    assert_eq!(end_turn(&home, ".copilot/settings.json", &log).out, "{}\n");
+    crate::support::eventually(|| {
+        (hook_health(&home, "copilot-cli")["state"] == "working").then_some(()).ok_or("idle")
+    });
+    assert_eq!(each(&json_of(&home, &["list"])["sessions"], "displayTitle"), json!(["q"]));
+    ok(&home, &["setup", "--undo", "--yes"]);
+    assert_eq!(snapshot(&home), before);
+}
+
+#[test]
 fn every_agent_gets_the_hook_and_the_server_once_and_an_undo_leaves_nothing() {
     let home = home_with_agents();
     claude_session(&home, &["hello", "hi"]);

@@ -202,7 +202,7 @@
 ---@field entryId? threadkeep.EntryId|vim.NIL
 ---@field sessionId threadkeep.SessionId
 
----@alias threadkeep.Format "bundle"|"markdown"|"html"|"claude-code"|"codex"|"pi"|"gemini-cli"|"opencode"|"qwen-code"|"vscode-chat"|"cursor"|"agentkit"|"bobbit"|"cleveragents"|"sessions-table"
+---@alias threadkeep.Format "bundle"|"markdown"|"html"|"claude-code"|"codex"|"pi"|"gemini-cli"|"opencode"|"qwen-code"|"copilot-cli"|"vscode-chat"|"cursor"|"agentkit"|"bobbit"|"cleveragents"|"sessions-table"
 
 ---@class threadkeep.FormatWarning
 ---@field agent string
@@ -848,6 +848,7 @@ return {
     'gemini-cli',
     'opencode',
     'qwen-code',
+    'copilot-cli',
     'vscode-chat',
     'cursor',
     'agentkit',

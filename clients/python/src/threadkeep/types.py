@@ -52,6 +52,7 @@ Format: TypeAlias = Literal[
     "gemini-cli",
     "opencode",
     "qwen-code",
+    "copilot-cli",
     "vscode-chat",
     "cursor",
     "agentkit",

@@ -149,7 +149,9 @@ impl<'a> Export<'a> {
         let mut others = BTreeMap::new();
         for (index, member) in self.tree.iter().enumerate() {
             let own = self.own_sources(&member.log)?;
-            let covers = own.iter().find_map(|source| source.covers);
+            // A subagent's lines may lie in its session's file, so its own source need not be one to write.
+            let kept = self.reader.sources(&member.log)?;
+            let covers = kept.iter().filter(|source| source.name.is_original()).find_map(|source| source.covers);
             if index > 0 && covers.is_none_or(|covers| covers.records != member.log.state.conversation_length) {
                 losses.add("what was added to a subagent here is left out");
             }
