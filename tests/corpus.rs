@@ -1,8 +1,9 @@
 //! Imports transcripts that cannot be part of this repository:
 //!
-//!     THREADKEEP_CORPUS=/a/folder cargo test --test corpus
+//!     THREADKEEP_CORPUS=/a/folder THREADKEEP_EDITOR_CORPUS=/another cargo test --test corpus
 //!
-//! Each folder two levels below it, such as `claude-code/2.0.28`, is imported by itself.
+//! Each folder two levels below the first, such as `claude-code/2.0.28`, is imported by itself. The second holds chats
+//! of VS Code and Cursor.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -18,9 +19,13 @@ use support::questions::{self, Recall};
 
 const AGENTS: [&str; 4] = ["claude-code", "codex", "gemini", "pi"];
 
+fn folder_named_by(variable: &str) -> PathBuf {
+    let folder = std::env::var_os(variable).unwrap_or_else(|| panic!("{variable} must name a folder"));
+    Path::new(&folder).canonicalize().unwrap()
+}
+
 fn samples() -> Vec<PathBuf> {
-    let corpus = std::env::var_os("THREADKEEP_CORPUS").expect("THREADKEEP_CORPUS must name the corpus");
-    let corpus = Path::new(&corpus).canonicalize().unwrap();
+    let corpus = folder_named_by("THREADKEEP_CORPUS");
     AGENTS.iter().flat_map(|agent| corpus.join(agent).read_dir().unwrap()).map(|entry| entry.unwrap().path()).collect()
 }
 
@@ -67,14 +72,14 @@ fn questions_find_the_samples_that_answer_them() {
     }
 }
 
-/// Files that the editors wrote, in `more-agents/public`. The figures were counted in the files themselves.
+/// Files that the editors wrote. The figures were counted in the files themselves.
 #[test]
 fn public_chats_of_editors_are_read_whole() {
-    let corpus = PathBuf::from(std::env::var_os("THREADKEEP_CORPUS").expect("THREADKEEP_CORPUS must name the corpus"));
+    let corpus = folder_named_by("THREADKEEP_EDITOR_CORPUS");
     let cases = [("vscode-chat.jsonl", "vscode-chat", 2, 2, 19_671), ("cursor-transcript.jsonl", "cursor", 1, 10, 0)];
     for (name, format, prompts, calls, input_tokens) in cases {
         let mut sidecar = Sidecar::start();
-        let report = sidecar.import(corpus.join("more-agents/public").join(name));
+        let report = sidecar.import(corpus.join(name));
         let imported = &report["sessions"][0];
         assert_eq!(
             json!([imported["format"], imported["unknownRecords"], report["problems"]]),
