@@ -172,7 +172,10 @@ def script(api, body, summaries):
 def anthropic(body, r):
     blocks = []
     if r.thinking:
-        blocks.append({"type": "thinking", "thinking": r.thinking, "signature": strict_rules.signature_for(body)})
+        # An older model's signature is bound to nothing, so a later model takes it in any conversation.
+        is_bound = strict_rules.checks_prefix(body.get("model", ""))
+        signature = strict_rules.signature_for(body) if is_bound else "bW9jaw=="
+        blocks.append({"type": "thinking", "thinking": r.thinking, "signature": signature})
     blocks.append({"type": "text", "text": r.text})
     blocks += [{"type": "tool_use", "id": new_id("toolu_"), "name": n, "input": a} for n, a in r.calls]
     usage = {
