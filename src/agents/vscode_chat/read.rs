@@ -174,7 +174,7 @@ fn attachment(variable: &Object<'_>) -> Option<Part> {
     match &*variable.tag("kind") {
         "image" => {
             // Older versions wrote each byte as a member.
-            let bytes = || value.iter().map(|(_, byte)| byte.text().parse().ok()).collect::<Option<Vec<u8>>>();
+            let bytes = || value.iter().map(|(_, byte)| byte.text().parse::<u8>().ok()).collect::<Option<Vec<_>>>();
             let data = value.get("$base64").string().or_else(|| Some(BASE64_STANDARD.encode(bytes()?)));
             let mime_type = variable.get("mimeType").string().unwrap_or_else(|| "image/png".to_owned());
             let media = Media { mime_type: Some(mime_type), data, name, uri: None };
