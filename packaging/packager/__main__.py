@@ -36,6 +36,7 @@ def make_packages(out: Path, triples: list[str], profile: str) -> None:
     check_client_versions()
     out.mkdir(parents=True, exist_ok=True)
     shutil.rmtree(STAGING, ignore_errors=True)
+    # The extension imports the client, so that is built first.
     client = npm.build("typescript")
     extension = npm.build("vscode")
 

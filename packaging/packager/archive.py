@@ -7,8 +7,9 @@ from pathlib import Path
 from .cargo import Binary
 from .workspace import ROOT, STAGING, VERSION
 
-# Each folder of the checkout, with its place in the archive. The tour finds its session by a relative path.
+# The tour finds this by a relative path, so it keeps its place in the archive.
 TOUR_SESSION = "tests/fixtures/recorded/claude-code/subagent-bigoutput"
+# Each folder of the checkout, with its place in the archive.
 FOLDERS = {
     "protocol": "protocol",
     TOUR_SESSION: TOUR_SESSION,

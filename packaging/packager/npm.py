@@ -12,7 +12,7 @@ from .workspace import STAGING, VERSION, read_manifest, run, stage_client, write
 
 def build(client: str) -> Path:
     """Builds a copy of one of the clients that npm manages. The copies lie side by side, as in the checkout."""
-    folder = stage_client(client, under="all")
+    folder = stage_client(client, under="every-platform")
     run("npm", "ci", "--no-audit", "--no-fund", "--prefer-offline", "--ignore-scripts", cwd=folder)
     run("npm", "run", "build", cwd=folder)
     return folder

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from hatchling.builders.wheel import WheelBuilder
 
+from . import licences
 from .cargo import Binary
 from .workspace import stage_client
 
@@ -13,6 +14,7 @@ HATCH_SETTINGS = """
 [build.targets.wheel.hooks.custom]
 path = "wheel_hook.py"
 executable = "{executable}"
+licences = "{licences}"
 platform = "{platform}"
 """
 
@@ -23,6 +25,9 @@ def pack(binary: Binary, out: Path) -> Path:
     binary.copy_into(folder)
     binary.write_licences_into(folder)
     shutil.copy(Path(__file__).with_name("wheel_hook.py"), folder)
-    (folder / "hatch.toml").write_text(HATCH_SETTINGS.format(executable=target.executable, platform=target.wheel_tag))
+    settings = HATCH_SETTINGS.format(
+        executable=target.executable, licences=licences.FILE_NAME, platform=target.wheel_tag
+    )
+    (folder / "hatch.toml").write_text(settings)
     (file,) = WheelBuilder(str(folder)).build(directory=str(out), versions=["standard"])
     return Path(file)

@@ -6,7 +6,7 @@ import { isatty } from "node:tty";
 import { BINARY_PACKAGE, bundledBinary } from "./binary.js";
 
 const STANDARD_STREAMS = [0, 1, 2];
-/** A terminal sends those of Ctrl-C and Ctrl-\ to the binary too, which would take ours for a second one. */
+/** The signals of Ctrl-C and Ctrl-\. A terminal sends them to the binary itself, so passing them on would double them. */
 const FROM_KEYS: NodeJS.Signals[] = ["SIGINT", "SIGQUIT"];
 
 function fail(message: string): never {

@@ -77,7 +77,7 @@ impl Service {
         }
         let mut outcome = Followed::NothingNew;
         let mut places = self.store().read(|reader| reader.followed_places())?;
-        // A database may have in full what a folder has abridged.
+        // Databases come first: a chat that is also in a folder of transcripts is only abridged there.
         places.sort_by_cached_key(|place| Path::new(&place.path).is_dir());
         for FollowedPlace { agent, path, fingerprints } in places {
             // A later version may have followed an agent that this one does not know.
