@@ -173,6 +173,13 @@ pub struct Return<'a> {
     pub is_masked: bool,
 }
 
+impl Return<'_> {
+    /// Whether Anthropic would refuse its reasoning, in an agent whose system prompt names the folder and the machine.
+    pub fn breaks_bound_reasoning(&self) -> bool {
+        self.has_bound_reasoning && (self.is_moved || !self.agent_has_it || self.is_masked)
+    }
+}
+
 pub struct Resume<'a> {
     pub native_id: Operand<'a>,
     /// The session's files that the agent has to be told of, the main one first.

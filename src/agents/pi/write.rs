@@ -90,7 +90,7 @@ impl Program for Pi {
         // It sends its calls' ids as they are, and another provider may refuse those.
         let changes_provider = !with.agent_has_it && !with.choice.is_agents_own();
         // Its system prompt names the folder and the machine's tools. Version 0 fails for good on refused reasoning.
-        let is_refused = with.has_bound_reasoning && (with.is_moved || !with.agent_has_it || with.is_masked);
+        let is_refused = with.breaks_bound_reasoning();
         !changes_provider && (!is_refused || installed_major_version(self.executable()) != Some(0))
     }
 

@@ -85,7 +85,7 @@ impl Program for QwenCode {
         // After `/cd`, only a file that we do not keep ties the session to its new folder.
         let is_found = chain.folders.len() <= 1 || with.agent_has_it || with.is_moved;
         // Its system prompt names the folder and the machine's tools.
-        let is_refused = with.has_bound_reasoning && (with.is_moved || !with.agent_has_it || with.is_masked);
+        let is_refused = with.breaks_bound_reasoning();
         is_found && !(is_torn || is_archived || is_refused || chain.has_gap || chain.is_of_subagent)
     }
 
