@@ -9,7 +9,7 @@ use super::home::Layout;
 use super::integration::Integration;
 use super::kit::{
     AgentCopy, Choice, Command, ConfigSource, Converted, DiskFile, Findings, Input, MovedFile, Outgoing, Output,
-    Resume, Return, Setup, Tool, Transcript,
+    Resume, Return, Setup, Tool, Transcript, WriteDocument,
 };
 use crate::model::content::Content;
 use crate::model::entry::Entry;
@@ -119,6 +119,11 @@ pub trait Agent: Sync {
 
     /// Present if a session can be resumed in it.
     fn program(&self) -> Option<&dyn Program> {
+        None
+    }
+
+    /// Present if a session can be exported as one file in its format, which no program resumes.
+    fn document_writer(&self) -> Option<WriteDocument> {
         None
     }
 

@@ -52,7 +52,7 @@ impl Format {
     }
 
     pub fn can_export(self) -> bool {
-        self.agent().is_none() || self.program().is_some()
+        self.agent().is_none_or(|agent| agent.program().is_some() || agent.document_writer().is_some())
     }
 
     /// How to spell a page, if the format is one for people to read.

@@ -22,6 +22,7 @@ pub mod leaks;
 mod leaks_in_database;
 
 mod agentkit;
+mod atif;
 mod bobbit;
 mod claude_code;
 mod cleveragents;
@@ -60,6 +61,7 @@ pub static AGENTS: &[&dyn Agent] = &[
     &bobbit::Bobbit,
     &cleveragents::Cleveragents,
     &sessions_table::SessionsTable,
+    &atif::Atif,
 ];
 
 /// The agent that has this name, or whose executable has.

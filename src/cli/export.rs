@@ -16,6 +16,7 @@ use crate::service::export::{ExportParams, ExportResult};
 #[command(after_help = "Examples:
   threadkeep export 3f2a > session.bundle
   threadkeep export 3f2a review.html --redact
+  threadkeep export 3f2a trajectory.json --format atif
   threadkeep export 3f2a /mnt/other-home --format codex")]
 pub struct Args {
     /// The session's id, or a unique start of it
@@ -58,6 +59,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         max_tokens: args.max_tokens,
         redact,
         overwrite,
+        is_path_temporary: scratch.is_some(),
         ..plain
     };
     let exported = context.working("Exporting", |task| service.export(params, task))?;
@@ -107,5 +109,6 @@ pub fn to_file(session_id: SessionId, path: &Path) -> ExportParams {
         max_tokens: None,
         redact: None,
         overwrite: None,
+        is_path_temporary: false,
     }
 }

@@ -4,6 +4,7 @@ mod acp;
 mod agentkit;
 mod agents;
 mod append;
+mod atif;
 mod backfill;
 mod bobbit;
 mod bundle;

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +54,15 @@ class Sidecar:
         while page["nextCursor"]:
             page = self.call("session/window", **params, cursor=page["nextCursor"])
             yield page
+
+
+@contextmanager
+def started_sidecar() -> Iterator[Sidecar]:
+    with tempfile.TemporaryDirectory() as home:
+        command = [THREADKEEP, "serve", "--db", Path(home, "sessions.db")]
+        env = {"HOME": home, "THREADKEEP_LOG": "off"}
+        with subprocess.Popen(command, env=env, cwd=home, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+            yield Sidecar(process)
 
 
 def composed_entries() -> list[dict[str, Any]]:
@@ -165,13 +175,9 @@ def check_format(sidecar: Sidecar, sessions: dict[str, str], name: str) -> bool:
 def main(formats: list[str]) -> None:
     if not formats or not set(formats) <= CHECKS.keys():
         sys.exit(f"usage: check_shapes.py FORMAT...\nformats: {', '.join(CHECKS)}")
-    with tempfile.TemporaryDirectory() as home:
-        command = [THREADKEEP, "serve", "--db", Path(home, "sessions.db")]
-        env = {"HOME": home, "THREADKEEP_LOG": "off"}
-        with subprocess.Popen(command, env=env, cwd=home, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-            sidecar = Sidecar(process)
-            sessions = load_sessions(sidecar)
-            passed = [check_format(sidecar, sessions, name) for name in formats]
+    with started_sidecar() as sidecar:
+        sessions = load_sessions(sidecar)
+        passed = [check_format(sidecar, sessions, name) for name in formats]
     sys.exit(0 if all(passed) else 1)
 
 

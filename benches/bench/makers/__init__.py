@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from . import claude_code, copilot_cli, cursor, qwen_code, vscode_chat
+from . import atif, claude_code, copilot_cli, cursor, qwen_code, vscode_chat
 from .conversation import Turn
 
 MAKERS: dict[str, Callable[[Path, Iterable[Turn]], None]] = {
@@ -12,4 +12,5 @@ MAKERS: dict[str, Callable[[Path, Iterable[Turn]], None]] = {
     "copilot-cli": copilot_cli.write,
     "cursor": cursor.write,
     "vscode-chat": vscode_chat.write,
+    "atif": atif.write,
 }

@@ -1,13 +1,14 @@
 //! The tools that agents share, under one name.
 //!
 //! `walk` opens files without following links, `findings` collects the sessions in them, `transcript` turns what
-//! a reader understood into records, and `setup`, `outgoing`, `work` and `command` serve the way back.
+//! a reader understood into records, and `setup`, `outgoing`, `document`, `work` and `command` serve the way back.
 
 mod branch_edits;
 mod command;
 mod copy;
 mod credentials;
 pub mod database;
+mod document;
 pub mod editor;
 mod embedded_json;
 mod family;
@@ -25,6 +26,7 @@ pub use branch_edits::BranchEdits;
 pub use command::{Command, Operand};
 pub use copy::{AgentCopy, Reading, Tree};
 pub use credentials::is_named_like_credentials;
+pub use document::{Circumstances, Exported, History, Member, WriteDocument};
 pub use embedded_json::embedded_json;
 pub use family::{tree, trees};
 pub use findings::{Depth, Findings, MemberList, Unread};

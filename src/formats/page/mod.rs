@@ -213,11 +213,8 @@ impl<'a, M: Markup + ?Sized> PageWriter<'a, M> {
         }
     }
 
-    /// Importers note the native id of the subagent that a result came from.
     fn subagent_of(&self, result: &Entry) -> Option<usize> {
-        let id = result.meta.as_ref()?.node().object().get("subagent").string()?;
-        let is_named = |native: &str| native.rsplit('/').next() == Some(&id);
-        self.sessions.iter().position(|each| each.origin.as_ref().is_some_and(|origin| is_named(&origin.native_id)))
+        self.sessions.iter().position(|session| tool::is_result_of_subagent(result, session))
     }
 
     fn arguments(&mut self, arguments: &[tool::Argument]) {

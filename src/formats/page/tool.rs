@@ -10,6 +10,7 @@ use crate::formats::patch::{self, STRING_LITERAL};
 use crate::model::content::excerpt;
 use crate::model::entry::{Entry, Item};
 use crate::model::json::{Json, Node, Object};
+use crate::model::session::Session;
 
 const COMMANDS: [&str; 2] = ["command", "cmd"];
 const PATHS: [&str; 5] = ["file_path", "filePath", "path", "absolute_path", "notebook_path"];
@@ -43,6 +44,13 @@ pub fn results_by_call(entries: &[Entry]) -> HashMap<usize, usize> {
         }
     }
     results
+}
+
+/// Importers note the native id of the subagent that a result came from.
+pub fn is_result_of_subagent(result: &Entry, subagent: &Session) -> bool {
+    let id = result.meta.as_ref().and_then(|meta| meta.node().object().get("subagent").string());
+    let is_named = |native: &str, id: &str| native == id || native.rsplit('/').next() == Some(id);
+    id.zip(subagent.origin.as_ref()).is_some_and(|(id, origin)| is_named(&origin.native_id, &id))
 }
 
 /// What a call is about, on one line.

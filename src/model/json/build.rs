@@ -42,6 +42,11 @@ impl Members {
         Some(value.node().as_object()?.iter().map(|(key, value)| (key, value.to_json())).collect())
     }
 
+    /// None if it has no members, so that it is left out in turn.
+    pub fn unless_empty(self) -> Option<Self> {
+        (!self.0.is_empty()).then_some(self)
+    }
+
     pub fn has(&self, key: &str) -> bool {
         self.0.iter().any(|(own, _)| own == key)
     }

@@ -3,6 +3,7 @@
 pub(super) mod agent;
 mod bundle;
 mod command;
+mod document;
 mod page;
 pub(super) mod redact;
 
@@ -29,6 +30,7 @@ use crate::model::id::SessionId;
 use crate::model::redact::{Findings, Redaction, Redactor, SecretCount};
 use crate::store::{Reader, StoredSession};
 use agent::{Purpose, Target};
+use document::Document;
 
 /// From this many records on, other calls should not wait for an export.
 const LENGTHY_RECORDS: u64 = 2_000;
@@ -52,6 +54,9 @@ pub struct ExportParams {
     pub redact: Option<bool>,
     /// Replace files that exist.
     pub overwrite: Option<bool>,
+    /// The file is only passing through `path`, so nothing can lie beside it.
+    #[serde(skip)]
+    pub is_path_temporary: bool,
 }
 
 #[derive(Debug, Clone, Default, Serialize, JsonSchema)]
@@ -101,7 +106,8 @@ impl ExportResult {
 
 impl Service {
     pub fn export(&self, params: ExportParams, task: &Task) -> Result<ExportResult> {
-        let ExportParams { session_id, path, inline, format, cwd, max_tokens, redact, overwrite } = params;
+        let ExportParams { session_id, path, inline, format, cwd, max_tokens, redact, overwrite, is_path_temporary } =
+            params;
         let (format, overwrite) = (format.unwrap_or(Format::Bundle), overwrite == Some(true));
         if path.is_some() == (inline == Some(true)) {
             return Err(Error::invalid_param("path", "give either `path` or `inline`"));
@@ -118,8 +124,15 @@ impl Service {
             if let Some(field) = cwd.as_ref().map(|_| "cwd").or(max_tokens.map(|_| "maxTokens")) {
                 return Err(Error::invalid_param(field, "is for an agent's format only"));
             }
-            let written = store.read(|reader| {
+            let folder = path.as_deref().and_then(Path::parent).filter(|_| !is_path_temporary);
+            let mut attachments = Vec::new();
+            let mut written = store.read(|reader| {
                 let tree = snapshot(reader, &session_id, task)?;
+                if let Some(write) = format.agent().and_then(|agent| agent.document_writer()) {
+                    let (findings, attachments) = (&mut findings, &mut attachments);
+                    let document = Document { reader, tree: &tree, credentials, findings, folder, attachments, task };
+                    return write_file(path.as_deref(), overwrite, |out| document.write(write, out));
+                }
                 write_file(path.as_deref(), overwrite, |out| match (markup, credentials) {
                     (Some(markup), _) => page::write(reader, &tree, markup, credentials, &mut findings, out, task),
                     (None, Credentials::Masked) => bundle::write_redacted(reader, &tree, &mut findings, out, task),
@@ -128,6 +141,10 @@ impl Service {
                     }
                 })
             })?;
+            // Each is named by its content, so it can only replace its like.
+            for attachment in attachments {
+                written.files.push(attachment.commit(true)?.to_string_lossy().into_owned());
+            }
             return Ok(written.reporting(credentials, &findings));
         };
 

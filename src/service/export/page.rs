@@ -1,7 +1,6 @@
 //! Exports a session and its subagents for people to read.
 
 use std::io::Write;
-use std::ops::ControlFlow;
 
 use super::{Credentials, redact};
 use crate::formats::losses::Losses;
@@ -29,22 +28,11 @@ pub fn write(
     let sessions = sessions.collect::<Result<Vec<_>>>()?;
 
     let mut page = PageWriter::new(markup, &sessions, out);
-    for (index, StoredSession { id, log, .. }) in tree.iter().enumerate() {
-        let mut redactor = Redactor::new(id, findings);
+    for (index, stored @ StoredSession { id, log, .. }) in tree.iter().enumerate() {
         if !is_masked && let Some(title) = &sessions[index].title {
-            redactor.search_text("title", title);
+            Redactor::new(id, findings).search_text("title", title);
         }
-        let mut entries = Vec::new();
-        reader.each_entry(log, std::slice::from_ref(&(0..log.state.tip.length)), |stored| {
-            let entry = stored.decode()?;
-            if is_masked {
-                entries.push(redactor.entry(entry)?);
-            } else {
-                redactor.search_entry(&entry);
-                entries.push(entry);
-            }
-            task.check().map(ControlFlow::Continue)
-        })?;
+        let entries = redact::active_branch(reader, stored, credentials, findings, task)?;
         let window_start = window_of(reader, log, None)?.start as usize;
         let on_other_branches = reader.entry_count(log)?.saturating_sub(log.state.tip.length);
         page.session(index, &Branch { entries, window_start, on_other_branches }, &|| meter.advance(1))?;

@@ -1,5 +1,8 @@
 //! Reads a session as its redacted copy. Nothing here writes to the store.
 
+use std::ops::ControlFlow;
+
+use super::Credentials;
 use crate::formats::losses::Losses;
 use crate::model::attribute::Profile;
 use crate::model::content::{Content, Part};
@@ -10,6 +13,7 @@ use crate::model::log::LogState;
 use crate::model::record::Facts;
 use crate::model::redact::{Findings, Redactor};
 use crate::model::session::Session;
+use crate::service::task::Task;
 use crate::store::{Reader, StoredSession};
 
 /// The first prompt is among the first records, so they are read a few at a time.
@@ -50,6 +54,28 @@ fn first_prompt(reader: &Reader<'_>, stored: &StoredSession, mut unlisted: Findi
         })?;
     }
     Ok(excerpt)
+}
+
+/// The entries of the active branch. Their secrets are noted in `findings`, and masked if that is asked for.
+pub(super) fn active_branch(
+    reader: &Reader<'_>,
+    StoredSession { id, log, .. }: &StoredSession,
+    credentials: Credentials,
+    findings: &mut Findings,
+    task: &Task,
+) -> Result<Vec<Entry>> {
+    let (mut redactor, mut entries) = (Redactor::new(id, findings), Vec::new());
+    reader.each_entry(log, std::slice::from_ref(&(0..log.state.tip.length)), |stored| {
+        let entry = stored.decode()?;
+        if credentials == Credentials::Masked {
+            entries.push(redactor.entry(entry)?);
+        } else {
+            redactor.search_entry(&entry);
+            entries.push(entry);
+        }
+        task.check().map(ControlFlow::Continue)
+    })?;
+    Ok(entries)
 }
 
 /// Agents' formats have no field for the mark, so it goes into the title.

@@ -11,12 +11,13 @@ use crate::support::released::Release;
 use crate::support::{Sidecar, database, fixture, schema, with, write};
 
 /// Inputs below `tests/fixtures`, for the formats and databases that have no recorded cases.
-const MORE_INPUTS: [&str; 14] = [
+const MORE_INPUTS: [&str; 15] = [
     "recorded/opencode/v2-subagent/opencode.db.sql",
     "reported/opencode-channel-database/home/.local/share/opencode/opencode-stable.db.sql",
     "systems/agentkit/data",
     "systems/agentkit/simple-session",
     "systems/agentkit/tapes/several-handoffs.jsonl",
+    "systems/atif",
     "systems/bobbit/state",
     "systems/bobbit/v1-array",
     "systems/cleveragents/plain.json",

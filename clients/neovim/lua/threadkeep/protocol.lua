@@ -202,7 +202,7 @@
 ---@field entryId? threadkeep.EntryId|vim.NIL
 ---@field sessionId threadkeep.SessionId
 
----@alias threadkeep.Format "bundle"|"markdown"|"html"|"claude-code"|"codex"|"pi"|"gemini-cli"|"opencode"|"qwen-code"|"copilot-cli"|"vscode-chat"|"cursor"|"agentkit"|"bobbit"|"cleveragents"|"sessions-table"
+---@alias threadkeep.Format "bundle"|"markdown"|"html"|"claude-code"|"codex"|"pi"|"gemini-cli"|"opencode"|"qwen-code"|"copilot-cli"|"vscode-chat"|"cursor"|"agentkit"|"bobbit"|"cleveragents"|"sessions-table"|"atif"
 
 ---@class threadkeep.FormatWarning
 ---@field agent string
@@ -855,6 +855,7 @@ return {
     'bobbit',
     'cleveragents',
     'sessions-table',
+    'atif',
   },
   config_fields = {
     'provider',

@@ -59,6 +59,7 @@ Format: TypeAlias = Literal[
     "bobbit",
     "cleveragents",
     "sessions-table",
+    "atif",
 ]
 
 
