@@ -259,3 +259,25 @@ fn a_resume_does_not_bring_back_a_purged_fork() {
     resume(&mut sidecar, &id, json!({}));
     assert_eq!(each(&sidecar.list(json!({})), "sessionId"), json!([id]));
 }
+
+#[test]
+fn a_session_whose_files_name_no_model_gets_the_agents_default() {
+    let cases = [
+        "systems/qwen-code-without-model.jsonl",
+        "systems/vscode-chat/globalStorage",
+        "systems/cursor/projects/work-tea-shop/agent-transcripts/aaaaaaaa-0000-4000-8000-000000000004.txt",
+    ];
+    for case in cases {
+        let mut sidecar = Sidecar::start();
+        let (id, _) = sidecar.import_one(crate::support::fixture(case));
+        let (config, cwd) = (sidecar.get(&id)["config"].take(), sidecar.home.path(""));
+        assert_eq!(config["model"], json!(null), "{case}");
+        for agent in ["claude-code", "codex", "pi", "gemini-cli", "opencode", "qwen-code", "copilot-cli"] {
+            let resumed = sidecar.ok("session/resume", json!({"sessionId": id, "agent": agent, "cwd": cwd}));
+            assert!(!resumed["resume"].to_string().contains("--model"), "{resumed}");
+            assert_eq!(sidecar.get(&id)["config"], config);
+        }
+        let named = json!({"sessionId": id, "agent": "codex", "cwd": cwd, "overrides": {"provider": "openai"}});
+        assert_eq!(sidecar.refusal("session/resume", named), json!(["invalidConfig", "model"]));
+    }
+}

@@ -124,5 +124,5 @@ impl Agent for Cursor {
 
 /// A chat does not say which commands may run unasked.
 fn config(model: Option<&str>) -> Config {
-    editor::config("cursor", model.unwrap_or(editor::UNKNOWN), Approval::Interactive)
+    editor::config(Some("cursor"), model, Approval::Interactive)
 }

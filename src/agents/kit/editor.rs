@@ -16,9 +16,6 @@ use crate::model::json::{Json, Node, object};
 /// Stands for the result of a call that has run. A call without any would be taken for an interrupted one.
 pub const UNRECORDED_RESULT: &str = "[not recorded]";
 
-/// Stands for a provider or a model that a chat does not name. A session without either could not be resumed.
-pub const UNKNOWN: &str = "unknown";
-
 /// Applies the variables that move the editors' folders on Linux and on Windows.
 pub fn follow_variables(home: &mut AgentHome) {
     for (variable, usual) in [("XDG_CONFIG_HOME", ".config"), ("APPDATA", "AppData/Roaming")] {
@@ -73,10 +70,10 @@ fn native_path(path: String) -> String {
     }
 }
 
-pub fn config(provider: &str, model: &str, approval: Approval) -> Config {
+pub fn config(provider: Option<&str>, model: Option<&str>, approval: Approval) -> Config {
     Config {
-        provider: Some(Json::of(provider)),
-        model: Some(Json::of(model)),
+        provider: provider.map(Json::of),
+        model: model.map(Json::of),
         approval: Some(Json::of(&approval)),
         ..Config::default()
     }

@@ -111,7 +111,7 @@ impl Reader<'_, '_> {
         let id = request.tag("modelId");
         if id.is_empty() {
             if !std::mem::replace(&mut self.has_config, true) {
-                let config = editor::config(editor::UNKNOWN, editor::UNKNOWN, Approval::Interactive);
+                let config = editor::config(None, None, Approval::Interactive);
                 self.transcript.configure(config, self.at.clone())?;
             }
             return Ok(None);
@@ -124,7 +124,7 @@ impl Reader<'_, '_> {
             "autoApprove" | "autopilot" => Approval::Yolo,
             _ => Approval::Interactive,
         };
-        self.transcript.configure(editor::config(provider, model, approval), self.at.clone())?;
+        self.transcript.configure(editor::config(Some(provider), Some(model), approval), self.at.clone())?;
         self.has_config = true;
         Ok(Some(model.to_owned()))
     }

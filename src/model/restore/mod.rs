@@ -15,7 +15,7 @@ use super::problem::{FieldProblem, ProblemCode};
 
 pub use consent::{Consents, Grant, ValueOrigin};
 pub use host::{Host, Policy};
-pub use valid::ValidConfig;
+pub use valid::{ModelNeed, ValidConfig};
 pub use warning::{Warning, WarningKind, follow_provider, loosenings};
 
 /// A request to bring back a stored config.
@@ -29,6 +29,7 @@ pub struct Restore<'a> {
     pub known: Option<&'a Config>,
     /// Whether the caller is given the `settings` to act on.
     pub uses_settings: bool,
+    pub model_need: ModelNeed,
     pub bindings: &'a Bindings,
     pub required_bindings: &'a [String],
 }
@@ -45,7 +46,7 @@ pub struct Restored {
 impl Policy {
     /// Checks a config that the caller gave, which needs no consent.
     pub fn check(&self, config: &Config) -> Result<ValidConfig> {
-        ValidConfig::new(config, self).map_err(|problems| {
+        ValidConfig::new(config, self, ModelNeed::Required).map_err(|problems| {
             Error::fields(ErrorKind::InvalidConfig, "the config is invalid; correct these fields", problems)
         })
     }
@@ -64,9 +65,10 @@ impl Policy {
 
         let valid = self.pass_or_refuse(&config, &restore, unconsented)?;
         warnings.extend(concerns);
-        if self.provider(valid.provider()).is_some_and(|provider| provider.can_resume == Some(false)) {
-            let message =
-                format!("provider {} cannot resume sessions, so it may not recall this one", valid.provider());
+        if let Some(id) = valid.provider()
+            && self.provider(id).is_some_and(|provider| provider.can_resume == Some(false))
+        {
+            let message = format!("provider {id} cannot resume sessions, so it may not recall this one");
             warnings.push(Warning::new(WarningKind::CannotResume, message));
         }
         let origin = |grant: Grant| match grant.field {
@@ -129,7 +131,7 @@ impl Policy {
         restore: &Restore<'_>,
         unconsented: BTreeMap<ConfigField, String>,
     ) -> Result<ValidConfig> {
-        let (valid, mut problems) = match ValidConfig::new(config, self) {
+        let (valid, mut problems) = match ValidConfig::new(config, self, restore.model_need) {
             Ok(valid) => (Some(valid), Vec::new()),
             Err(problems) => (None, problems),
         };

@@ -18,8 +18,11 @@ use crate::model::problem::{FieldProblem, ProblemCode};
 #[serde(rename_all = "camelCase")]
 #[schemars(rename = "Config", deny_unknown_fields)]
 pub struct ValidConfig {
-    provider: String,
-    model: String,
+    // Both are there, unless it was checked with `ModelNeed::Optional`. Such a config never reaches the wire.
+    #[schemars(with = "String")]
+    provider: Option<String>,
+    #[schemars(with = "String")]
+    model: Option<String>,
     approval: Approval,
     /// An http or https URL without credentials.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -33,13 +36,21 @@ pub struct ValidConfig {
     settings: Option<Json>,
 }
 
+/// Whether a config has to name a provider and a model.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ModelNeed {
+    Required,
+    /// It is for an agent, which has a default of its own.
+    Optional,
+}
+
 impl ValidConfig {
-    pub(super) fn new(config: &Config, policy: &Policy) -> Result<Self, Vec<FieldProblem>> {
+    pub(super) fn new(config: &Config, policy: &Policy, need: ModelNeed) -> Result<Self, Vec<FieldProblem>> {
         use ConfigField as Field;
 
         let mut found = Findings::default();
-        let provider = found.required(Field::Provider, &config.provider, |json| provider(json, policy));
-        let model = found.required(Field::Model, &config.model, |json| model(json, provider.as_deref(), policy));
+        let provider = found.as_needed(need, Field::Provider, &config.provider, |json| provider(json, policy));
+        let model = found.as_needed(need, Field::Model, &config.model, |json| model(json, provider.as_deref(), policy));
         let approval = found.required(Field::Approval, &config.approval, |json| {
             within(json, policy.max_approval, "interactive, auto or yolo")
         });
@@ -51,22 +62,26 @@ impl ValidConfig {
             within(json, policy.max_sandbox, "readOnly, workspaceWrite or fullAccess")
         });
         let settings = found.optional(Field::Settings, &config.settings, settings);
-        match (provider, model, approval) {
-            (Some(provider), Some(model), Some(approval)) if found.0.is_empty() => {
+        match approval {
+            Some(approval) if found.0.is_empty() => {
                 Ok(Self { provider, model, approval, base_url, max_steps, sandbox, settings })
             }
             _ => Err(found.0),
         }
     }
 
-    pub fn provider(&self) -> &str {
-        &self.provider
+    pub fn provider(&self) -> Option<&str> {
+        self.provider.as_deref()
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.provider.is_some() && self.model.is_some()
     }
 
     pub fn to_stored(&self) -> Config {
         Config {
-            provider: Some(Json::of(&self.provider)),
-            model: Some(Json::of(&self.model)),
+            provider: self.provider.as_ref().map(Json::of),
+            model: self.model.as_ref().map(Json::of),
             approval: Some(Json::of(&self.approval)),
             base_url: self.base_url.as_ref().map(Json::of),
             max_steps: self.max_steps.as_ref().map(Json::of),
@@ -102,6 +117,19 @@ impl Findings {
             self.0.push(FieldProblem::new(field.name(), ProblemCode::Missing, "is missing"));
         }
         self.optional(field, value, check)
+    }
+
+    fn as_needed<T>(
+        &mut self,
+        need: ModelNeed,
+        field: ConfigField,
+        value: &Option<Json>,
+        check: impl FnOnce(&Json) -> Result<T, Fault>,
+    ) -> Option<T> {
+        match need {
+            ModelNeed::Required => self.required(field, value, check),
+            ModelNeed::Optional => self.optional(field, value, check),
+        }
     }
 
     fn optional<T>(

@@ -22,7 +22,7 @@ use crate::model::id::{EntryId, SessionId};
 use crate::model::json::Json;
 use crate::model::patch::Patch;
 use crate::model::problem::{FieldProblem, ProblemCode};
-use crate::model::restore::{Restored, ValidConfig, WarningKind};
+use crate::model::restore::{ModelNeed, Restored, ValidConfig, WarningKind};
 use crate::model::session::Session;
 use crate::os::paths;
 use crate::service::export::agent::{FoundCopy, Prepared, Purpose, Target, prepare};
@@ -178,7 +178,7 @@ impl Service {
             }
             Some(entry) => self.resume_fork(&store, &params, entry, &to, task)?,
         };
-        if config.is_some() {
+        if config.as_ref().is_some_and(ValidConfig::is_complete) {
             self.follow_config(&result.session_id, |_| config);
         }
         result.warnings.splice(..0, found.into_notes());
@@ -278,7 +278,7 @@ impl Service {
         if let Some(provider) = &to.setup.provider
             && overrides.model.is_given()
             && !overrides.provider.is_given()
-            && saved.provider().is_some_and(|it| !to.program.runs(&it, &to.setup, agents.source_of(&saved, to.program)))
+            && saved.provider().is_none_or(|it| !to.program.runs(&it, &to.setup, agents.source_of(&saved, to.program)))
         {
             overrides.provider = Patch::Set(Json::of(provider));
         }
@@ -286,7 +286,11 @@ impl Service {
         let is_known = |provider: &String| {
             is_others && !overrides.provider.is_given() || to.setup.names(provider) || agents.has_carried_to(&wanted)
         };
+        // Some files name no model, and the user should not have to make one up.
+        let is_as_imported =
+            reader.profile(id)?.origin.is_some() && !overrides.provider.is_given() && !overrides.model.is_given();
         let terms = ConfigTerms {
+            model_need: if is_as_imported { ModelNeed::Optional } else { ModelNeed::Required },
             overrides: Some(&overrides),
             // An agent is started with our own mapping of the approval mode, and never with the settings themselves.
             uses_settings: false,
@@ -299,7 +303,8 @@ impl Service {
         if !Json::of(&config).node().same_value(Json::of(&session.config).node()) {
             session.config = Some(config.clone());
         }
-        let lacks_key = !to.has_session && !to.program.may_have_key(restored.config.provider(), &to.setup, &to.home);
+        let lacks_key = !to.has_session
+            && restored.config.provider().is_some_and(|it| !to.program.may_have_key(it, &to.setup, &to.home));
         let source = match agents.source_of(&config, to.program) {
             // The same agent on another machine has chosen it.
             ConfigSource::SameAgent if lacks_key && !overrides.provider.is_given() => ConfigSource::OtherAgent,

@@ -5,7 +5,7 @@ use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::model::json::Json;
 use crate::model::record::Record;
-use crate::model::restore::{Consents, Grant, Restore, Restored, ValidConfig, Warning, loosenings};
+use crate::model::restore::{Consents, Grant, ModelNeed, Restore, Restored, ValidConfig, Warning, loosenings};
 use crate::model::time::Time;
 use crate::service::Service;
 use crate::store::{Log, Reader, StoredSession, Writer};
@@ -17,6 +17,7 @@ pub(in crate::service) struct ConfigTerms<'a> {
     pub required_bindings: &'a [String],
     /// Whether the caller is given the `settings` to act on.
     pub uses_settings: bool,
+    pub model_need: ModelNeed,
     /// A provider that passes although it is not in the list.
     pub known_provider: Option<String>,
 }
@@ -29,6 +30,7 @@ impl<'a> ConfigTerms<'a> {
             accept,
             required_bindings: &[],
             uses_settings: true,
+            model_need: ModelNeed::Required,
             known_provider: None,
         }
     }
@@ -50,6 +52,7 @@ impl Service {
             consents: &reader.consents(id)?,
             known: reader.known_config(id, &self.client)?.as_ref(),
             uses_settings: terms.uses_settings,
+            model_need: terms.model_need,
             bindings: &reader.profile(id)?.bindings,
             required_bindings: terms.required_bindings,
         })
