@@ -159,8 +159,9 @@ impl Search<'_> {
 
     /// Gathers the sessions of a database. They count only if all of it could be read.
     fn examine_database(&mut self, file: &DiskFile, named_by_user: bool) {
-        let mut own = Findings { depth: self.findings.depth, ..Findings::default() };
+        let mut own = Findings::default();
         let is_known = database::read(file, |connection| {
+            own = Findings { depth: self.findings.depth, ..Findings::default() };
             for agent in self.agents() {
                 if agent.gather_database(connection, file, &mut own)? {
                     return Ok(true);

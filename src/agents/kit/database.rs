@@ -1,51 +1,107 @@
 //! Opens an SQLite database that another program owns, without changing or adding a file.
 
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
 use rusqlite::config::DbConfig;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags};
 use url::Url;
 
+use super::editor;
 use super::walk::DiskFile;
 use crate::model::error::Result;
 use crate::model::json::Json;
 
 const MAGIC: &[u8] = b"SQLite format 3\0";
-const VFS_WITHOUT_LOCKS: &str = if cfg!(windows) { "win32-none" } else { "unix-none" };
+const ATTEMPTS: u32 = 6;
+/// Each attempt waits this much longer than the last.
+const PAUSE: Duration = Duration::from_millis(30);
 
 pub fn is_database(file: &DiskFile) -> Result<bool> {
     Ok(file.input().piece(0, MAGIC.len() as u64)? == MAGIC)
 }
 
 /// Calls `read` with one snapshot of the database, which includes what is still in its write-ahead log.
-pub fn read<T>(file: &DiskFile, read: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+///
+/// Without a lock, the owner may overwrite that snapshot meanwhile. `read` is then called again.
+pub fn read<T>(file: &DiskFile, mut read: impl FnMut(&Connection) -> Result<T>) -> Result<T> {
     let input = file.input();
-    let has = |suffix: &str| {
-        let found = file.folder.look_up(&format!("{}{suffix}", file.name()))?;
-        match found.passed_over.first() {
-            Some(other) => Err(input.unreadable(format!("{}: {}", other.path, other.reason))),
-            None => Ok(!found.files.is_empty()),
-        }
-    };
-    // A plain read-only connection would create the log and its index, and write to the index.
-    let (has_log, has_index) = (has("-wal")?, has("-shm")?);
-    let is_shared = has_log && has_index;
-    let options = match (has_log, has_index) {
-        (true, true) => "readonly_shm=1".to_owned(),
-        (true, false) => format!("vfs={VFS_WITHOUT_LOCKS}"),
-        (false, _) => "immutable=1".to_owned(),
-    };
     let path = file.folder.path().canonicalize().map_err(|error| input.unreadable(error))?.join(file.name());
     let url = Url::from_file_path(&path).map_err(|()| input.unreadable("SQLite cannot open such a path"))?;
-    let modified = || path.metadata().and_then(|found| found.modified()).map_err(|error| input.unreadable(error));
-
-    let before = modified()?;
-    let connection = open(&format!("{url}?{options}"), is_shared).map_err(|error| input.unreadable(error))?;
-    let value = read(&connection)?;
-    // Without the index there are no locks, so its owner may have started and written meanwhile.
-    if !is_shared && modified()? != before {
-        return Err(input.unreadable("it changed while it was read; import it again"));
+    let mut read_with = |access| read(&open(&url, access).map_err(|error| input.unreadable(error))?);
+    // An editor's database is never locked.
+    if !editor::is_state_database(file) && beside(file, "-wal")?.is_some() && beside(file, "-shm")?.is_some() {
+        return read_with(Access::Shared);
     }
-    Ok(value)
+    for attempt in 0..ATTEMPTS {
+        std::thread::sleep(PAUSE * attempt);
+        let before = Footprint::of(file, &path)?;
+        let outcome = match before.log_header {
+            Some(_) => read_with(Access::WithoutLocks),
+            None if before.is_committing => continue,
+            None => read_with(Access::Immutable),
+        };
+        if Footprint::of(file, &path)? == before {
+            return outcome;
+        }
+    }
+    Err(input.unreadable("its program kept changing it, or has stopped in the middle of a change; import it again"))
+}
+
+/// A plain read-only connection would create the log and its index, and write to the index.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Access {
+    /// As one of SQLite's readers. Writers go on, but the log cannot be emptied meanwhile.
+    Shared,
+    /// With an index of the log that is its own, and in memory.
+    WithoutLocks,
+    /// There is no log.
+    Immutable,
+}
+
+/// It changes whenever the owner overwrites something that a snapshot needs. Adding to the log changes nothing.
+///
+/// The offsets are those of SQLite's file format.
+#[derive(PartialEq, Eq)]
+struct Footprint {
+    modified: SystemTime,
+    /// It counts the commits that use no log.
+    header: Vec<u8>,
+    /// It changes before the log is written again from its start.
+    log_header: Option<Vec<u8>>,
+    /// The index says how much of which log a checkpoint is going to copy into the database.
+    checkpoints: Option<Vec<u8>>,
+    /// A journal is armed, so the database may hold half of a transaction.
+    is_committing: bool,
+}
+
+impl Footprint {
+    fn of(file: &DiskFile, path: &Path) -> Result<Self> {
+        let unreadable = |error| file.input().unreadable(error);
+        let pieces = |suffix: &str, offsets_and_lengths: &[(u64, u64)]| -> Result<Option<Vec<u8>>> {
+            let Some(input) = beside(file, suffix)?.map(|found| found.input()) else { return Ok(None) };
+            // The owner may have removed or emptied it since it was found.
+            let piece = |&(offset, length): &(u64, u64)| input.piece(offset, length).unwrap_or_default();
+            Ok(Some(offsets_and_lengths.iter().flat_map(piece).collect()))
+        };
+        Ok(Self {
+            modified: path.metadata().and_then(|found| found.modified()).map_err(unreadable)?,
+            header: pieces("", &[(0, 100)])?.unwrap_or_default(),
+            log_header: pieces("-wal", &[(0, 32)])?,
+            checkpoints: pieces("-shm", &[(32, 8), (128, 4)])?,
+            is_committing: pieces("-journal", &[(0, 8)])?.is_some_and(|magic| magic.iter().any(|&byte| byte != 0)),
+        })
+    }
+}
+
+/// The file whose name is the database's with `suffix`. SQLite would follow a link there, so one is refused.
+fn beside(database: &DiskFile, suffix: &str) -> Result<Option<DiskFile>> {
+    let mut found = database.folder.look_up(&format!("{}{suffix}", database.name()))?;
+    match found.passed_over.first() {
+        Some(other) => Err(database.input().unreadable(format!("{}: {}", other.path, other.reason))),
+        None => Ok(found.files.pop()),
+    }
 }
 
 pub fn table_names(connection: &Connection) -> rusqlite::Result<Vec<String>> {
@@ -63,16 +119,100 @@ pub fn cell(value: ValueRef<'_>) -> Option<Json> {
     }
 }
 
-fn open(url: &str, is_shared: bool) -> rusqlite::Result<Connection> {
+fn open(url: &Url, access: Access) -> rusqlite::Result<Connection> {
+    let options = match access {
+        Access::Shared => "readonly_shm=1",
+        Access::WithoutLocks if cfg!(windows) => "vfs=win32-none",
+        Access::WithoutLocks => "vfs=unix-none",
+        Access::Immutable => "immutable=1",
+    };
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI | OpenFlags::SQLITE_OPEN_NOFOLLOW;
-    let connection = Connection::open_with_flags(url, flags)?;
+    let connection = Connection::open_with_flags(format!("{url}?{options}"), flags)?;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     // A view could stand in for a table, and lead a query to other tables or into an endless loop.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_VIEW, false)?;
-    if !is_shared {
+    if access != Access::Shared {
         // In this mode SQLite keeps the log's index in memory.
         connection.pragma_update(None, "locking_mode", "exclusive")?;
     }
     connection.execute_batch("BEGIN")?;
     Ok(connection)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ADD_ONE: &str = "BEGIN; UPDATE first SET count = count + 1; UPDATE second SET count = count + 1; COMMIT;";
+
+    /// An editor that waits for nobody, and whose two tables are only in its log.
+    fn running_editor(folder: &Path) -> (Connection, DiskFile) {
+        let editor = Connection::open(folder.join("state.vscdb")).unwrap();
+        editor.busy_timeout(Duration::ZERO).unwrap();
+        let tables = "CREATE TABLE first AS SELECT 1 AS count; CREATE TABLE second AS SELECT 1 AS count";
+        editor.execute_batch(&format!("PRAGMA journal_mode = wal; {tables}")).unwrap();
+        (editor, editor::file_in(folder, "state.vscdb").unwrap())
+    }
+
+    /// Reads both counts, and calls `between` in the middle.
+    fn counts(file: &DiskFile, mut between: impl FnMut()) -> Result<[u8; 2]> {
+        read(file, |database| {
+            let count = |table| database.query_row(&format!("SELECT count FROM {table}"), [], |row| row.get(0));
+            let first = count("first")?;
+            between();
+            Ok([first, count("second")?])
+        })
+    }
+
+    fn empty_log(editor: &Connection) {
+        let is_held_up: bool = editor.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0)).unwrap();
+        assert!(!is_held_up);
+    }
+
+    #[test]
+    fn an_editor_is_never_held_up_and_no_snapshot_is_torn() {
+        let cases = [
+            ("", 1),
+            ("PRAGMA wal_checkpoint(PASSIVE)", 2),
+            ("PRAGMA wal_checkpoint(RESTART); UPDATE first SET count = count + 0", 2),
+            ("PRAGMA journal_mode = delete", 2),
+            ("PRAGMA locking_mode = exclusive; VACUUM; PRAGMA wal_checkpoint(TRUNCATE)", 2),
+        ];
+        for starts_with_log in [true, false] {
+            for (afterwards, expected) in cases {
+                let folder = tempfile::tempdir().unwrap();
+                let (editor, file) = running_editor(folder.path());
+                if !starts_with_log {
+                    empty_log(&editor);
+                    // A log that has been emptied gets a new header with its first frame.
+                    editor.execute_batch("CREATE TABLE other (value)").unwrap();
+                }
+                let mut work = Some(format!("{ADD_ONE} {afterwards}"));
+                let write = || work.take().map_or((), |sql| editor.execute_batch(&sql).unwrap());
+                assert_eq!(counts(&file, write).unwrap(), [expected; 2], "{afterwards}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_database_that_is_overwritten_during_every_reading_is_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        let (editor, file) = running_editor(folder.path());
+        let overwrite = || {
+            editor.execute_batch(ADD_ONE).unwrap();
+            empty_log(&editor);
+        };
+        assert!(counts(&file, overwrite).unwrap_err().to_string().contains("kept changing it"));
+    }
+
+    #[test]
+    fn half_of_a_transaction_is_not_read() {
+        let folder = tempfile::tempdir().unwrap();
+        let (editor, file) = running_editor(folder.path());
+        editor.execute_batch("PRAGMA journal_mode = delete; BEGIN; UPDATE first SET count = 2").unwrap();
+        editor.cache_flush().unwrap();
+        assert!(counts(&file, || ()).unwrap_err().to_string().contains("in the middle of a change"));
+        editor.execute_batch("UPDATE second SET count = 2; COMMIT").unwrap();
+        assert_eq!(counts(&file, || ()).unwrap(), [2, 2]);
+    }
 }

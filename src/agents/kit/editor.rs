@@ -25,6 +25,11 @@ pub fn follow_variables(home: &mut AgentHome) {
     }
 }
 
+/// Whether it is named like the database in which an editor keeps its state.
+pub fn is_state_database(file: &DiskFile) -> bool {
+    file.name().ends_with(".vscdb")
+}
+
 /// The file with this name in `folder`, unless it is a link or cannot be found.
 pub fn file_in(folder: &Path, name: &str) -> Option<DiskFile> {
     let Named::Folder(folder) = walk::open(folder).ok()? else { return None };
