@@ -176,10 +176,14 @@ fn a_chat_in_both_places_is_one_session_whichever_comes_first() {
     let mut sidecar = Sidecar::start();
     install_transcripts(&sidecar);
     sidecar.import_places_of("cursor");
-    install_database(&sidecar);
+    let editor = install_database(&sidecar);
     assert_eq!(sidecar.import_places_of("cursor"), json!(["extended", "created", "unchanged"]));
     assert_eq!(outline(&sidecar.entries(&id)), HISTORY);
-    assert_eq!(sidecar.get(&id)["title"], "Teapots");
+    assert_eq!(pick(&sidecar.get(&id), &["title", "promptCount"]), json!({"title": "Teapots", "promptCount": 2}));
+    add_bubble(&editor, "b7", Some(r#"{"type": 1, "text": "Try again."}"#));
+    assert_eq!(sidecar.import_places_of("cursor"), json!(["extended", "unchanged", "unchanged"]));
+    assert_eq!(sidecar.get(&id)["promptCount"], 3);
+    sidecar.assert_durable(&id);
 }
 
 #[test]

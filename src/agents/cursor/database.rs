@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use rusqlite::Connection;
 
 use super::{Cursor, MAIN, rows, workspaces};
-use crate::agents::kit::{self, AgentCopy, Depth, DiskFile, Findings, Input, Source};
+use crate::agents::kit::{self, AgentCopy, Depth, Detail, DiskFile, Findings, Input, Source};
 use crate::model::error::Result;
 use crate::model::hash::Hash;
 
@@ -44,8 +44,11 @@ pub fn gather(database: &Connection, file: &DiskFile, findings: &mut Findings) -
             kit::database::read(&file, |database| rows::source(database, &own_id, &own_path, project))
         };
         let source = Source::new(MAIN, &format!("{ROWS_FOLDER}{id}"), Input::lazy(path, stamp, Arc::new(make)));
-        let session = source.map(|source| AgentCopy::new(&Cursor, &id, vec![source]).under(parent.as_deref()));
-        sessions.extend(findings.note_failure(session));
+        if let Some(source) = findings.note_failure(source) {
+            let mut session = AgentCopy::new(&Cursor, &id, vec![source]).under(parent.as_deref());
+            session.surroundings.detail = Some(Detail::Full);
+            sessions.push(session);
+        }
     }
     findings.trees.extend(kit::trees(sessions));
     Ok(true)

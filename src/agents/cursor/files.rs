@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::{Cursor, MAIN, PROJECTS, TRANSCRIPTS};
-use crate::agents::kit::{self, AgentCopy, DiskFile, Findings, Source, editor};
+use crate::agents::kit::{self, AgentCopy, Detail, DiskFile, Findings, Source, editor};
 use crate::model::attribute::{Change, key};
 use crate::model::error::Result;
 use crate::model::time::Time;
@@ -47,7 +47,7 @@ fn session(file: &DiskFile) -> Result<AgentCopy> {
     let source = Source::new(MAIN, &format!("{PROJECTS}/{project}/{TRANSCRIPTS}/{}", file.name()), file.input())?;
 
     let mut copy = AgentCopy::new(&Cursor, &id, vec![source]).under(parent.as_deref().filter(|parent| *parent != id));
-    copy.surroundings.is_abridged = true;
+    copy.surroundings.detail = Some(Detail::Abridged);
     copy.surroundings.written_at = written_at(&path);
     // Cursor's command line leaves this in each project that the user has trusted.
     let trust = storage.and_then(|storage| editor::document_in(storage, ".workspace-trusted"));

@@ -44,8 +44,15 @@ pub struct Surroundings {
     pub revision: Option<u64>,
     /// Somebody vouches for its lines, so it is a session even if none of them is understood.
     pub is_vouched_for: bool,
-    /// Its agent may have the same session in full, as a document with an edition. That one then counts instead.
-    pub is_abridged: bool,
+    /// Present if its agent may keep the same session twice.
+    pub detail: Option<Detail>,
+}
+
+/// Where there are both, the full copy counts. It has to be a document with an edition.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    Abridged,
+    Full,
 }
 
 /// A copy with its subagents. It appears in the store at once or not at all.

@@ -5,7 +5,7 @@ use rusqlite::Connection;
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::copy::{AgentCopy, Tree};
+use super::copy::{AgentCopy, Detail, Tree};
 use super::walk::{DiskFile, Folder, Listing};
 use crate::formats::input::Input;
 use crate::model::backfill::Member;
@@ -81,7 +81,7 @@ impl Findings {
 
     /// Drops each abridged copy of a session that has also been found in full.
     pub fn prefer_full_copies(&mut self) {
-        let is_abridged = |tree: &Tree| tree.root.surroundings.is_abridged;
+        let is_abridged = |tree: &Tree| tree.root.surroundings.detail == Some(Detail::Abridged);
         if !self.trees.iter().any(is_abridged) {
             return;
         }

@@ -24,7 +24,7 @@ mod wrappers;
 
 pub use branch_edits::BranchEdits;
 pub use command::{Command, Operand};
-pub use copy::{AgentCopy, Reading, Tree};
+pub use copy::{AgentCopy, Detail, Reading, Tree};
 pub use credentials::is_named_like_credentials;
 pub use document::{Circumstances, Exported, History, Member, WriteDocument};
 pub use embedded_json::embedded_json;

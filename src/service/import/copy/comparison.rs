@@ -5,10 +5,11 @@ use std::collections::HashMap;
 
 use super::update::{CopyUpdate, Fork, NewRecords};
 use super::{Linked, Trust, linked_sessions, read_translated};
-use crate::agents::kit::{AgentCopy, Reading};
+use crate::agents::kit::{AgentCopy, Detail, Reading};
 use crate::model::attribute::key;
 use crate::model::config::Config;
 use crate::model::edition::{self, ConfigNews, Edition};
+use crate::model::entry::Item;
 use crate::model::error::{Error, Result};
 use crate::model::id::{EntryId, SessionId};
 use crate::model::link::{Link, Translation, Written};
@@ -16,7 +17,7 @@ use crate::model::merge::{
     Bytes, Mark, NewTurns, ReadingDifference, Relation, conversation_length, index_after, last_config, relate,
 };
 use crate::model::project;
-use crate::model::record::{Op, Record, Sink};
+use crate::model::record::{Facts, Op, Record, Sink};
 use crate::model::session::Session;
 use crate::model::source::{Coverage, SourceInfo};
 use crate::service::import::erasures::erased_ids;
@@ -203,7 +204,8 @@ impl Comparison {
         self.reading.attributes = attributes;
 
         let closing = self.closing_rewind();
-        let new_turns = self.difference.new_turns + u64::from(closing.is_some());
+        let retractions = if fork.is_none() { self.retract_abridged_prompts(intake, copy)? } else { Vec::new() };
+        let new_turns = self.difference.new_turns + retractions.len() as u64 + u64::from(closing.is_some());
         let has_records = closing.is_some() || self.difference.missing.contains(&true);
         let shared = conversation_length(&self.ours[..self.difference.shared]);
         let length =
@@ -226,11 +228,35 @@ impl Comparison {
         let Self { linked, ours, theirs, translation, difference, reading, .. } = self;
         let (erased, renames) = (erased_ids(&ours), difference.renames.clone());
         let emit = move |sink: Sink<'_>| {
+            retractions.into_iter().try_for_each(&mut *sink)?;
             emit_missing(copy, &translation, (&ours, &theirs), &difference, sink)?;
             closing.map_or(Ok(()), sink)
         };
         let records = has_records.then(|| Box::new(emit) as NewRecords<'a>);
         Ok(CopyUpdate { linked, fork, records, erased, files, coverage, has_main, has_grown, renames, reading })
+    }
+
+    /// A full copy brings each prompt of the abridged one again. The old ones become synthetic, so that each counts once.
+    fn retract_abridged_prompts(&self, intake: &Intake<'_>, copy: &AgentCopy) -> Result<Vec<Record>> {
+        let (log, mut retractions) = (&self.linked.base.log, Vec::new());
+        let is_full = copy.surroundings.detail == Some(Detail::Full);
+        if !is_full || self.linked.is_known_in_full() || self.difference.new_turns == 0 {
+            return Ok(retractions);
+        }
+        intake.store.read(|reader| {
+            reader.each_record(log, log.all(), |each| {
+                if matches!(each.record.facts(), Facts::Entry(entry) if entry.is_prompt)
+                    && let Op::Entry { id, .. } = &each.record.header().op
+                    && let Some(mut entry) = each.record.decode_entry().filter(|_| !each.record.is_erased())
+                    && let Item::Message { synthetic, .. } = &mut entry.item
+                {
+                    *synthetic = true;
+                    retractions.push(Record::reclassify(id.clone(), entry));
+                }
+                Ok(())
+            })
+        })?;
+        Ok(retractions)
     }
 
     /// Compares anew with only the start that both share, which is what the fork begins as.

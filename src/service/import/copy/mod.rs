@@ -14,7 +14,7 @@ use super::intake::{Base, Intake};
 use super::notes::Note;
 use super::reread;
 use super::tree::{Placement, Taken};
-use crate::agents::kit::{AgentCopy, Reading};
+use crate::agents::kit::{AgentCopy, Detail, Reading};
 use crate::formats::input::Source;
 use crate::model::edition::Edition;
 use crate::model::error::Result;
@@ -80,6 +80,11 @@ impl Linked {
         Ok(self.link.predates(store.read(|reader| reader.erasure_count(&self.base.id, &self.base.log))?))
     }
 
+    /// For the session of a copy that has a [`Detail`].
+    fn is_known_in_full(&self) -> bool {
+        Edition::latest(&self.base.history).is_some()
+    }
+
     fn coverage(&self) -> Option<Coverage> {
         self.link.main_source(&self.base.sources)?.covers
     }
@@ -95,8 +100,7 @@ pub fn take(intake: &mut Intake<'_>, copy: &AgentCopy, place: Placement, trust: 
     let copy = &copy.without(&intake.erasures.secrets);
     let load = || store.read(|reader| linked_sessions(reader, copy, &place.id, trust));
     let mut candidates = load()?;
-    let is_known_in_full = |each: &Linked| Edition::latest(&each.base.history).is_some();
-    if copy.surroundings.is_abridged && candidates.iter().any(is_known_in_full) {
+    if copy.surroundings.detail == Some(Detail::Abridged) && candidates.iter().any(Linked::is_known_in_full) {
         return Ok((Taken::new(&place.id, ImportStatus::Unchanged), Outcome::default()));
     }
     let has_older_reader = |each: &&Linked| each.reader_version(copy) < copy.agent.reader_version();
