@@ -1,6 +1,6 @@
-//! Reads JSON files as people have them: with a BOM, CRLF or blank lines, in UTF-16, or damaged.
+//! Reads JSON files as people have them: with a BOM, any line ends or blank lines, in UTF-16, or damaged.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -28,6 +28,8 @@ pub struct Place {
 pub struct Lines {
     input: Input,
     reader: Box<dyn BufRead>,
+    /// The lines that were read with an earlier one, because only a carriage return parted them.
+    read_ahead: Cursor<Vec<u8>>,
     buffer: Vec<u8>,
     place: Place,
     limit: usize,
@@ -41,7 +43,15 @@ impl Lines {
 
     pub fn open_at(input: &Input, place: Place) -> Result<Self> {
         let (reader, limit, nesting) = (utf8_from(input, place.offset)?, limits::MESSAGE_BYTES, limits::NESTING);
-        Ok(Self { reader, input: input.clone(), buffer: Vec::new(), place, limit, nesting })
+        Ok(Self {
+            reader,
+            read_ahead: Cursor::default(),
+            input: input.clone(),
+            buffer: Vec::new(),
+            place,
+            limit,
+            nesting,
+        })
     }
 
     /// The lines of a bundle from `place` on. Each may wrap the largest and deepest value that was accepted.
@@ -93,9 +103,13 @@ impl Lines {
     pub fn advance(&mut self) -> Result<bool> {
         loop {
             self.buffer.clear();
-            let read = self.reader.by_ref().take(self.limit as u64 + 3).read_until(b'\n', &mut self.buffer);
+            let rest = self.read_ahead.by_ref().chain(self.reader.by_ref());
+            let read = rest.take(self.limit as u64 + 3).read_until(b'\n', &mut self.buffer);
             if read.map_err(|error| self.input.unreadable(error))? == 0 {
                 return Ok(false);
+            }
+            if let Some(end) = replace_bare_returns(&mut self.buffer) {
+                self.read_ahead = Cursor::new(self.buffer.split_off(end + 1));
             }
             self.place = Place { offset: self.place.offset + self.buffer.len() as u64, line: self.place.line + 1 };
             let ending = self.buffer.iter().rev().take(2).take_while(|byte| matches!(byte, b'\r' | b'\n')).count();
@@ -115,6 +129,21 @@ impl Lines {
             }
         }
     }
+}
+
+/// Makes line feeds of the carriage returns between records, and returns where the first is. Those within a record
+/// are white space, and stay.
+fn replace_bare_returns(bytes: &mut [u8]) -> Option<usize> {
+    let (mut first, mut end) = (None, 0);
+    while let Some(start) = memchr::memchr(b'\r', &bytes[end..]).map(|at| end + at) {
+        end = start + bytes[start..].iter().take_while(|&&byte| byte == b'\r').count();
+        if bytes.get(end) == Some(&b'{') && !matches!(bytes[..start].trim_ascii_end().last(), Some(b':' | b',' | b'['))
+        {
+            bytes[start..end].fill(b'\n');
+            first.get_or_insert(start);
+        }
+    }
+    first
 }
 
 /// The file's text from `offset` on, whatever its encoding.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use pretty_assertions::assert_eq;
 use serde_json::{Value, json};
 
-use crate::support::{Sidecar, fixture};
+use crate::support::{Sidecar, files, fixture, write};
 
 /// Each recorded case's folder, which is laid out like a home, and its `expected.json`.
 pub fn cases() -> Vec<(PathBuf, Value)> {
@@ -107,5 +107,24 @@ fn a_transcript_imported_while_it_grows_ends_as_one_imported_whole() {
             "{home:?}"
         );
         assert_eq!(growing.snapshot(&id), whole.snapshot(&id), "{home:?}");
+    }
+}
+
+#[test]
+fn bare_carriage_returns_give_the_same_sessions() {
+    let cases = ["claude-code/tools", "copilot-cli/subagent-compact", "qwen-code/subagent-compress"];
+    for case in cases.map(|case| format!("recorded/{case}")).into_iter().chain(["systems/cursor/projects".to_owned()]) {
+        let heads = |line_end: &str| {
+            let mut sidecar = Sidecar::start();
+            for (path, bytes) in files(&fixture(&case)) {
+                let has_lines = path.extension().is_some_and(|it| it == "jsonl" || it == "txt");
+                let text = String::from_utf8_lossy(&bytes).replace('\n', if has_lines { line_end } else { "\n" });
+                write(sidecar.home.path("case").join(path), text);
+            }
+            let report = sidecar.import(sidecar.home.path("case"));
+            assert_eq!(report["problems"], json!([]), "{case}");
+            sidecar.home.query("SELECT hex(hash) AS hash FROM records ORDER BY hash")
+        };
+        assert_eq!(heads("\r"), heads("\n"), "{case}");
     }
 }

@@ -160,7 +160,8 @@ fn other_encodings_and_names_give_the_same_session() {
     let mut clean = Sidecar::start();
     let (id, _) = clean.import_one(put(&clean, "jsonl", log()));
     let utf16 = format!("\u{feff}{}", log()).encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for bytes in [utf16, log().replace('\n', "\r\n\r\n").into_bytes(), log().trim_end().into()] {
+    let [crlf, cr] = ["\r\n\r\n", "\r"].map(|end| log().replace('\n', end).into_bytes());
+    for bytes in [utf16, crlf, cr, log().trim_end().into()] {
         let mut sidecar = Sidecar::start();
         assert_eq!(sidecar.import_one(write(sidecar.home.path("renamed.jsonl"), bytes)).0, id);
         assert_eq!(sidecar.get(&id)["head"], clean.get(&id)["head"]);

@@ -24,7 +24,8 @@ pub fn read(transcript: &mut Transcript<'_>, copy: &AgentCopy) -> Result<()> {
         return Err(Error::too_large("the transcript is larger than 64 MiB").in_file(&input.path, None));
     }
     utf8_from(input, 0)?.read_to_end(&mut bytes).map_err(|error| input.unreadable(error))?;
-    let sections = sections(&String::from_utf8_lossy(&bytes));
+    let text = String::from_utf8_lossy(&bytes);
+    let sections = if text.contains('\n') { sections(&text) } else { sections(&text.replace('\r', "\n")) };
     if sections.is_empty() {
         return Err(input.refuse(None, "it has no line `user:` or `assistant:`, so it is no transcript"));
     }
