@@ -5,6 +5,7 @@ use super::settings::{self, Settings, approval_policy, sandbox_mode};
 use super::{ARCHIVE, Codex, DEFAULT_PROVIDER, INDEX, ROOT, is_rollout_name, meta_of, site};
 use crate::agents::kit::{
     Choice, Command, ConfigSource, Converted, Input, Losses, MainFile, Outgoing, Output, Resume, Return, Setup,
+    TurnWriter,
 };
 use crate::agents::{AgentHome, Program};
 use crate::formats::blocks::{is_model_image, text_of};
@@ -13,7 +14,7 @@ use crate::model::config::Approval;
 use crate::model::content::{Block, Part};
 use crate::model::error::Result;
 use crate::model::json::{Json, Members, Object, object};
-use crate::model::replay::{Call, InputSource, Said, Turn, TurnBody, in_order};
+use crate::model::replay::{Call, InputSource, Said, Turn, in_order};
 use crate::model::source::SafePath;
 use crate::model::time::Time;
 
@@ -148,16 +149,10 @@ impl<'a> Writer<'a> {
 
     fn write(mut self, turns: impl Iterator<Item = Turn>) {
         let mut turns = turns.peekable();
-        let mut at = turns.peek().map_or(self.session.updated_at.normalized(), |turn| self.session.time_of(turn));
-        self.settings(&at);
-        for turn in turns {
-            at = self.session.time_of(&turn);
-            match &turn.body {
-                TurnBody::Input { source, blocks } => self.input(&at, *source, blocks),
-                TurnBody::Reply { blocks, calls } => self.reply(&at, blocks, calls),
-            }
-        }
-        self.end_turn(&at);
+        let start = turns.peek().map_or(self.session.updated_at.normalized(), |turn| self.session.time_of(turn));
+        self.settings(&start);
+        let end = self.session.write_turns(turns, &mut self).unwrap_or(start);
+        self.end_turn(&end);
     }
 
     /// The agent resumes with the approval policy that was recorded last. It ignores a record without a model.
@@ -171,51 +166,6 @@ impl<'a> Writer<'a> {
             "summary": "auto",
         };
         self.record("turn_context", at, context, None);
-    }
-
-    fn input(&mut self, at: &Time, source: InputSource, blocks: &[Block]) {
-        if source == InputSource::Summary {
-            let encrypted = openai::compaction(blocks);
-            let text = if encrypted.is_some() { String::new() } else { self.losses.text_of(blocks) };
-            let mut items = self.items.take().unwrap_or_default();
-            items.push(encrypted.unwrap_or_else(|| message("user", &[object! {"type": "input_text", "text": text}])));
-            return self.record("compacted", at, object! {"message": text, "replacement_history": items}, None);
-        }
-        let is_prompt = source == InputSource::Prompt;
-        if is_prompt {
-            self.end_turn(at);
-            self.start_turn(at);
-        }
-        let role = if source == InputSource::System { "developer" } else { "user" };
-        let item = message(role, &self.parts(blocks));
-        self.item(at, item, Some(!is_prompt));
-        if is_prompt {
-            self.show(at, ("user_message", "UserMessage", "text"), &text_of(blocks));
-        }
-    }
-
-    fn reply(&mut self, at: &Time, blocks: &[Block], calls: &[Call]) {
-        self.start_turn(at);
-        let mut items = Vec::new();
-        for part in in_order(blocks, calls) {
-            match part {
-                Said::Blocks(blocks) => items.extend(blocks.iter().map(|block| self.said(block))),
-                Said::Call(call) => items.push((openai::call(call), None)),
-            }
-        }
-        let (items, texts): (Vec<_>, Vec<_>) = items.into_iter().unzip();
-        for (item, text) in openai::with_paired_ids(items).into_iter().zip(texts) {
-            self.item(at, item, None);
-            text.iter().for_each(|text| self.show(at, ("agent_message", "AgentMessage", "Text"), text));
-        }
-        for call in calls {
-            self.losses.add_many("a result's mark as an error is left out", call.is_error.into());
-            let output = match call.result.iter().any(|block| matches!(block.part, Part::Image(_))) {
-                true => Json::of(&self.parts(&call.result)),
-                false => Json::of(&self.losses.text_of(&call.result)),
-            };
-            self.item(at, openai::output_for(call).with("output", &output), None);
-        }
     }
 
     /// The item for a block of a reply, and the text to show for it.
@@ -275,6 +225,53 @@ impl<'a> Writer<'a> {
         self.ordinal = self.ordinal.map(|last| last.saturating_add(1));
         let record = object! {"timestamp": at, "ordinal": self.ordinal, "type": kind, "payload": payload};
         self.file.push_line(&record.with("synthetic", &synthetic));
+    }
+}
+
+impl TurnWriter for Writer<'_> {
+    fn input(&mut self, at: &Time, source: InputSource, blocks: &[Block]) {
+        if source == InputSource::Summary {
+            let encrypted = openai::compaction(blocks);
+            let text = if encrypted.is_some() { String::new() } else { self.losses.text_of(blocks) };
+            let mut items = self.items.take().unwrap_or_default();
+            items.push(encrypted.unwrap_or_else(|| message("user", &[object! {"type": "input_text", "text": text}])));
+            return self.record("compacted", at, object! {"message": text, "replacement_history": items}, None);
+        }
+        let is_prompt = source == InputSource::Prompt;
+        if is_prompt {
+            self.end_turn(at);
+            self.start_turn(at);
+        }
+        let role = if source == InputSource::System { "developer" } else { "user" };
+        let item = message(role, &self.parts(blocks));
+        self.item(at, item, Some(!is_prompt));
+        if is_prompt {
+            self.show(at, ("user_message", "UserMessage", "text"), &text_of(blocks));
+        }
+    }
+
+    fn reply(&mut self, at: &Time, blocks: &[Block], calls: &[Call]) {
+        self.start_turn(at);
+        let mut items = Vec::new();
+        for part in in_order(blocks, calls) {
+            match part {
+                Said::Blocks(blocks) => items.extend(blocks.iter().map(|block| self.said(block))),
+                Said::Call(call) => items.push((openai::call(call), None)),
+            }
+        }
+        let (items, texts): (Vec<_>, Vec<_>) = items.into_iter().unzip();
+        for (item, text) in openai::with_paired_ids(items).into_iter().zip(texts) {
+            self.item(at, item, None);
+            text.iter().for_each(|text| self.show(at, ("agent_message", "AgentMessage", "Text"), text));
+        }
+        for call in calls {
+            self.losses.add_many("a result's mark as an error is left out", call.is_error.into());
+            let output = match call.result.iter().any(|block| matches!(block.part, Part::Image(_))) {
+                true => Json::of(&self.parts(&call.result)),
+                false => Json::of(&self.losses.text_of(&call.result)),
+            };
+            self.item(at, openai::output_for(call).with("output", &output), None);
+        }
     }
 }
 

@@ -2,7 +2,8 @@
 
 use super::{CopilotCli, EVENTS, FILE_VERSION, GITHUB, ROOT, SETTINGS, WORKSPACE, files, workspace};
 use crate::agents::kit::{
-    Choice, Command, ConfigSource, Converted, Input, Losses, MainFile, Operand, Outgoing, Output, Resume, Return, Setup,
+    Choice, Command, ConfigSource, Converted, Input, Losses, MainFile, Operand, Outgoing, Output, Resume, Return,
+    Setup, TurnWriter,
 };
 use crate::agents::{AgentHome, Program};
 use crate::formats::blocks::is_model_image;
@@ -138,15 +139,19 @@ struct Writer<'a> {
 impl Writer<'_> {
     fn turns(mut self, turns: impl Iterator<Item = Turn>) {
         self.losses.add_sandbox_of(&self.session.choice.config);
-        for turn in turns {
-            let at = self.session.time_of(&turn);
-            match &turn.body {
-                TurnBody::Input { source, blocks } => self.input(&at, *source, blocks),
-                TurnBody::Reply { blocks, calls } => self.reply(&at, blocks, calls),
-            }
-        }
+        self.session.write_turns(turns, &mut self);
     }
 
+    /// The agent refuses a whole file for one id that is no UUID.
+    fn event(&mut self, kind: &str, at: &Time, data: Members) {
+        let id = self.session.uuid(self.events);
+        let event = object! {"type": kind, "data": data, "id": id, "timestamp": at};
+        self.file.push_line(&event.with_nullable("parentId", &self.parent));
+        (self.parent, self.events) = (Some(id), self.events + 1);
+    }
+}
+
+impl TurnWriter for Writer<'_> {
     fn input(&mut self, at: &Time, source: InputSource, blocks: &[Block]) {
         let (mut images, mut rest) = (Vec::new(), Vec::new());
         for block in blocks {
@@ -180,13 +185,5 @@ impl Writer<'_> {
             };
             self.event("tool.execution_complete", at, object! {"toolCallId": call.id}.and(outcome));
         }
-    }
-
-    /// The agent refuses a whole file for one id that is no UUID.
-    fn event(&mut self, kind: &str, at: &Time, data: Members) {
-        let id = self.session.uuid(self.events);
-        let event = object! {"type": kind, "data": data, "id": id, "timestamp": at};
-        self.file.push_line(&event.with_nullable("parentId", &self.parent));
-        (self.parent, self.events) = (Some(id), self.events + 1);
     }
 }

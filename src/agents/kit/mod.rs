@@ -30,7 +30,7 @@ pub use document::{Circumstances, Exported, History, Member, WriteDocument};
 pub use embedded_json::embedded_json;
 pub use family::{tree, trees};
 pub use findings::{Depth, Findings, MemberList, Unread};
-pub use outgoing::{Converted, MainFile, MovedFile, Outgoing, Output, Resume, Return, dashed_path};
+pub use outgoing::{Converted, MainFile, MovedFile, Outgoing, Output, Resume, Return, TurnWriter, dashed_path};
 pub use setup::{Choice, ConfigSource, Setup};
 pub use table::{ChangedPages, Key, List, Map, Resumable, SavedPages, Table, changed_pages};
 pub use transcript::{Added, Bookmark, Step, Transcript};

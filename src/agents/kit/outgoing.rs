@@ -12,10 +12,11 @@ use crate::formats::input::Input;
 use crate::formats::lines;
 use crate::formats::losses::Losses;
 use crate::formats::output::write_failed;
+use crate::model::content::Block;
 use crate::model::error::{Error, Result};
 use crate::model::id::derived_uuid;
 use crate::model::json::Json;
-use crate::model::replay::Turn;
+use crate::model::replay::{Call, InputSource, Turn, TurnBody};
 use crate::model::source::SafePath;
 use crate::model::time::Time;
 
@@ -51,6 +52,26 @@ impl Outgoing<'_> {
     pub fn time_of(&self, turn: &Turn) -> Time {
         turn.at.as_ref().unwrap_or(self.updated_at).normalized()
     }
+
+    /// Gives `writer` each turn. Returns the time of the last.
+    pub fn write_turns(&self, turns: impl Iterator<Item = Turn>, writer: &mut impl TurnWriter) -> Option<Time> {
+        let mut last = None;
+        for turn in turns {
+            let at = last.insert(self.time_of(&turn));
+            match &turn.body {
+                TurnBody::Input { source, blocks } => writer.input(at, *source, blocks),
+                TurnBody::Reply { blocks, calls } => writer.reply(at, blocks, calls),
+            }
+        }
+        last
+    }
+}
+
+/// Spells each turn as an agent's records.
+pub trait TurnWriter {
+    fn input(&mut self, at: &Time, source: InputSource, blocks: &[Block]);
+
+    fn reply(&mut self, at: &Time, blocks: &[Block], calls: &[Call]);
 }
 
 /// The turns to write, and where to write them. They come one at a time, so a session need not fit in memory.

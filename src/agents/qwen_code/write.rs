@@ -8,7 +8,7 @@ use super::{ARCHIVE, CHATS, QwenCode, ROOT, SUBAGENTS, USUAL_PROVIDER, chat_path
 use crate::agents::kit::gemini_parts::{ACKNOWLEDGEMENT, inline_data, response_parts};
 use crate::agents::kit::{
     Choice, Command, ConfigSource, Converted, Input, Key, Losses, MainFile, MovedFile, Outgoing, Output, Resume,
-    Return, Setup,
+    Return, Setup, TurnWriter,
 };
 use crate::agents::{AgentHome, Program};
 use crate::formats::lines::each_whole_record;
@@ -16,7 +16,7 @@ use crate::model::config::Approval;
 use crate::model::content::Block;
 use crate::model::error::Result;
 use crate::model::json::{Members, object, with_member};
-use crate::model::replay::{Call, InputSource, Turn, TurnBody};
+use crate::model::replay::{Call, InputSource, Turn};
 use crate::model::source::SafePath;
 use crate::model::time::Time;
 
@@ -146,15 +146,23 @@ struct Writer<'a> {
 impl Writer<'_> {
     fn write(&mut self, turns: impl Iterator<Item = Turn>) {
         self.losses.add_sandbox_of(&self.session.choice.config);
-        for turn in turns {
-            let at = self.session.time_of(&turn);
-            match &turn.body {
-                TurnBody::Input { source, blocks } => self.input(&at, *source, blocks),
-                TurnBody::Reply { blocks, calls } => self.reply(&at, blocks, calls),
-            }
-        }
+        self.session.write_turns(turns, self);
     }
 
+    fn system(&mut self, subtype: &str, at: &Time, payload: Members) {
+        self.record("system", at, object! {"subtype": subtype, "systemPayload": payload});
+    }
+
+    fn record(&mut self, kind: &str, at: &Time, fields: Members) {
+        let uuid = self.session.uuid(self.records);
+        let head = object! {"uuid": uuid}.with_nullable("parentUuid", &self.parent);
+        let place = object! {"sessionId": self.id, "timestamp": at.normalized(), "type": kind, "cwd": self.session.cwd};
+        self.file.push_line(&head.and(place).and(fields));
+        (self.parent, self.records) = (Some(uuid), self.records + 1);
+    }
+}
+
+impl TurnWriter for Writer<'_> {
     fn input(&mut self, at: &Time, source: InputSource, blocks: &[Block]) {
         let part = |block: &Block| {
             inline_data(block).unwrap_or_else(|| object! {"text": self.losses.text_of(std::slice::from_ref(block))})
@@ -187,17 +195,5 @@ impl Writer<'_> {
             let shown = object! {"callId": call.id, "status": if call.is_error { "error" } else { "success" }};
             self.record("tool_result", at, object! {"message": message, "toolCallResult": shown});
         }
-    }
-
-    fn system(&mut self, subtype: &str, at: &Time, payload: Members) {
-        self.record("system", at, object! {"subtype": subtype, "systemPayload": payload});
-    }
-
-    fn record(&mut self, kind: &str, at: &Time, fields: Members) {
-        let uuid = self.session.uuid(self.records);
-        let head = object! {"uuid": uuid}.with_nullable("parentUuid", &self.parent);
-        let place = object! {"sessionId": self.id, "timestamp": at.normalized(), "type": kind, "cwd": self.session.cwd};
-        self.file.push_line(&head.and(place).and(fields));
-        (self.parent, self.records) = (Some(uuid), self.records + 1);
     }
 }
