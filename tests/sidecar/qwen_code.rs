@@ -92,7 +92,7 @@ fn an_early_document_has_its_calls_and_its_tokens() {
     let result = json!([{"functionResponse": {"id": "c", "response": {"output": "out"}}}]);
     let messages = json!([
         {"id": "1", "type": "user", "content": "q"},
-        {"id": "2", "type": "qwen", "content": "a", "tokens": {"input": 10, "cached": 4, "output": 2, "total": 12},
+        {"id": "2", "type": "qwen", "content": "a", "tokens": {"input": 10.0, "cached": 4, "output": 2, "total": 12},
          "toolCalls": [{"id": "c", "name": "glob", "args": {}, "result": result}]},
     ]);
     let document = json!({"sessionId": "s", "projectHash": "h", "messages": messages});
@@ -102,6 +102,18 @@ fn an_early_document_has_its_calls_and_its_tokens() {
     assert_eq!(each(&window, "kind"), json!(["message", "message", "toolCall", "toolResult"]));
     assert_eq!(each(&window, "content"), json!(["q", "a", null, "out"]));
     assert_eq!(tokens(&sidecar.get(&id)["usage"]), json!([6, 4, 2]));
+}
+
+#[test]
+fn records_in_an_array_are_refused_with_the_cause() {
+    let mut sidecar = Sidecar::start();
+    let text = std::fs::read_to_string(crate::support::fixture("systems/qwen-code-without-model.jsonl")).unwrap();
+    let path = write(sidecar.home.path("chat.json"), format!("[{}]", Vec::from_iter(text.lines()).join(",")));
+    let error = sidecar.error("session/import", json!({"path": path}));
+    assert_eq!(
+        error["data"]["problems"][0]["message"],
+        "a Qwen Code transcript has one record a line, each with a `uuid`"
+    );
 }
 
 #[test]

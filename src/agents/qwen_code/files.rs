@@ -57,6 +57,9 @@ fn tree(file: &DiskFile, findings: &mut Findings) -> Result<Tree> {
 fn early_tree(file: &DiskFile) -> Result<Tree> {
     let document = early_chat::parse(&file.input())?;
     let fields = document.node().object();
+    if fields.tag("projectHash").is_empty() {
+        return Err(file.input().refuse(None, "a Qwen Code transcript has one record a line, each with a `uuid`"));
+    }
     let id = fields.get("sessionId").string().filter(|id| !id.is_empty()).unwrap_or_else(|| file.stem());
     let path = format!("{}/{}/{CHATS}/{}", early_chat::ROOT, dashed_path(&fields.tag("projectHash")), file.name());
     Ok(AgentCopy::new(&QwenCode, &id, vec![Source::new(early_chat::SOURCE, &path, file.input())?]).alone())

@@ -25,7 +25,8 @@ pub const IN_EARLY_CHAT: Spelling = Spelling(["input", "cached", "output", "thou
 impl Spelling {
     /// Only the total shows whether the provider has counted the thoughts as output, as OpenAI does, or apart.
     pub fn tokens(&self, counts: &Object<'_>) -> Tokens {
-        let [input, cached, output, thoughts, total] = self.0.map(|key| counts.get(key).u64().unwrap_or(0));
+        let [input, cached, output, thoughts, total] =
+            self.0.map(|key| counts.get(key).f64().map_or(0, |count| count as u64));
         let with_thoughts = output.saturating_add(thoughts);
         let output_tokens = if total >= input.saturating_add(with_thoughts) { with_thoughts } else { output };
         Tokens {
