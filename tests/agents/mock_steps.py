@@ -44,6 +44,10 @@ def recall_step(words: list[str], done: int, tools: Collection[str], history: st
 
 
 def write(tools: Collection[str], path: str, line: str) -> Call:
+    if is_copilot(tools):
+        return "create", {"path": f"{PROJECT}/{path}", "file_text": f"{line}\n"}
+    if is_qwen(tools):
+        return "write_file", {"file_path": f"{PROJECT}/{path}", "content": f"{line}\n"}
     if "Write" in tools:
         return "Write", {"file_path": f"{PROJECT}/{path}", "content": f"{line}\n"}
     if "write_file" in tools:
@@ -54,6 +58,10 @@ def write(tools: Collection[str], path: str, line: str) -> Call:
 
 
 def edit(tools: Collection[str], path: str, old: str, new: str) -> Call:
+    if is_copilot(tools):
+        return "edit", {"path": f"{PROJECT}/{path}", "old_str": old, "new_str": new}
+    if is_qwen(tools):
+        return "edit", {"file_path": f"{PROJECT}/{path}", "old_string": old, "new_string": new}
     if "Edit" in tools:
         return "Edit", {"file_path": f"{PROJECT}/{path}", "old_string": old, "new_string": new}
     if "replace" in tools:
@@ -70,8 +78,19 @@ def read(tools: Collection[str], path: str) -> Call | None:
     if "Read" in tools:
         return "Read", {"file_path": f"{PROJECT}/{path}"}
     if "read_file" in tools:
-        return "read_file", {"file_path": path}
+        return "read_file", {"file_path": f"{PROJECT}/{path}" if is_qwen(tools) else path}
+    if is_copilot(tools):
+        return "view", {"path": f"{PROJECT}/{path}"}
     return ("read", {path_key(tools): path}) if "read" in tools else None
+
+
+def is_copilot(tools: Collection[str]) -> bool:
+    return "read_bash" in tools
+
+
+def is_qwen(tools: Collection[str]) -> bool:
+    """Gemini CLI has the same shell, and calls its editor `replace`."""
+    return "run_shell_command" in tools and "edit" in tools
 
 
 def path_key(tools: Collection[str]) -> str:

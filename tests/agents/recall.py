@@ -26,13 +26,15 @@ from check_resume import THREADKEEP
 PERMISSIONS = {
     "claude-code": ["--allowedTools=Bash,Edit,Write,Read"],
     "codex": ["--sandbox=danger-full-access"],
+    "copilot-cli": ["--allow-all"],
     "gemini-cli": ["--yolo"],
+    "qwen-code": ["--yolo"],
     "opencode-2": ["--auto"],
 }
 WITHOUT_MCP = {"pi"}
 NEW_REPOSITORY = (
     "git init -q -b main && git config user.name Dev && git config user.email dev@example.com"
-    " && echo notes >notes.md && git add . && git commit -qm Start"
+    " && mkdir src && echo notes >notes.md && git add . && git commit -qm Start"
 )
 
 
