@@ -11,6 +11,7 @@ use super::kit::{
     AgentCopy, Choice, Command, ConfigSource, Converted, DiskFile, Findings, Input, MovedFile, Outgoing, Output,
     Resume, Return, Setup, Tool, Transcript, WriteDocument,
 };
+use crate::model::config::Config;
 use crate::model::content::Content;
 use crate::model::entry::Entry;
 use crate::model::error::Result;
@@ -91,7 +92,8 @@ pub trait Agent: Sync {
     }
 
     /// Its own id for the session that calls an MCP tool, if it says that in the call's `_meta` or in the environment
-    /// that it gives the server. `client` is the name that the server's client has given itself.
+    /// that it gives the server. `client` is the name that the server's client has given itself. An agent whose ids
+    /// repeat answers with [`AgentCopy::id`].
     fn calling_session(&self, _client: &str, _meta: &Object<'_>) -> Option<String> {
         None
     }
@@ -159,6 +161,12 @@ pub trait Program: Agent {
         false
     }
 
+    /// Whether each session that it is given becomes a new one there, under an id that it chooses. A resume then always
+    /// calls [`Self::amend`], which has to mark the file so that the new copy is known again.
+    fn imports_under_new_id(&self) -> bool {
+        false
+    }
+
     /// Whether the agent keeps sessions at this path below a home. Kept sources come from outside, and
     /// are written nowhere else.
     fn owns(&self, path: &SafePath) -> bool;
@@ -177,6 +185,11 @@ pub trait Program: Agent {
     /// What becomes of one of a session's files when the session moves to the folder `cwd`.
     fn move_file(&self, path: &SafePath, _cwd: &str) -> Result<MovedFile> {
         Ok(MovedFile { path: path.clone(), content: None })
+    }
+
+    /// The environment variables that [`Self::resume`] needs, for what the agent has no flag for.
+    fn variables(&self, _config: &Config) -> Vec<(&'static str, &'static str)> {
+        Vec::new()
     }
 
     /// The commands that resume the session, to be run in order in its folder.

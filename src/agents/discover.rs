@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
-use super::home::{ANY_FOLDER, fits};
+use super::home::{ANY_FOLDER, fits, last_names};
 use super::identify::{Identity, identify};
 use super::kit::{
     Depth, DiskFile, Findings, Folder, Input, Listing, Named, Unread, database, is_named_like_credentials, walk,
@@ -101,7 +101,7 @@ impl Search<'_> {
                     roots.push(way);
                 }
             }
-            for way in agent.layout().databases.iter().map(|place| way_from(&own, place)) {
+            for way in agent.layout().separate_databases().map(|place| way_from(&own, place)) {
                 if databases.insert(way) {
                     is_home |= self.enter_database(folder, way, named_by_user, is_wanted)?;
                 }
@@ -211,7 +211,7 @@ impl Search<'_> {
             return Ok(Some(format));
         }
         // A file that cannot be opened is reported below.
-        if (named_by_user || is_named_as_database(&file.name())) && database::is_database(&file).unwrap_or(false) {
+        if (named_by_user || is_named_as_database(&file)) && database::is_database(&file).unwrap_or(false) {
             self.examine_database(&file, named_by_user);
             return Ok(None);
         }
@@ -265,8 +265,7 @@ fn session_folder_in(folder: &Folder) -> Option<&'static str> {
     let mut patterns =
         AGENTS.iter().flat_map(|agent| agent.layout().session_folders).filter_map(|root| root.split_once(ANY_FOLDER));
     // A variable may have moved the start of a root.
-    let ending = |root: &'static str| root.rmatch_indices('/').nth(1).map_or(root, |(at, _)| &root[at + 1..]);
-    patterns.find(|&(root, _)| path.parent().is_some_and(|up| up.ends_with(ending(root)))).map(|(_, name)| name)
+    patterns.find(|&(root, _)| path.parent().is_some_and(|up| up.ends_with(last_names(root, 2)))).map(|(_, name)| name)
 }
 
 /// What is left of `place`, a path below a home, after a folder with this name. It is all of it if there is none.
@@ -279,13 +278,18 @@ fn may_hold_sessions(file: &DiskFile) -> bool {
     let name = &file.name();
     [".jsonl", ".jsonl.zst", ".json", ".ndjson", ".bundle"].iter().any(|extension| name.ends_with(extension))
         && !is_named_like_credentials(name)
-        || is_named_as_database(name)
+        || is_named_as_database(file)
         || AGENTS.iter().any(|agent| agent.is_text_transcript(file))
 }
 
-fn is_named_as_database(name: &str) -> bool {
-    AGENTS
-        .iter()
-        .flat_map(|agent| agent.layout().databases)
-        .any(|place| place.rsplit('/').next().is_some_and(|own| fits(own, name)))
+fn is_named_as_database(file: &DiskFile) -> bool {
+    /// Our own store has this name too, and opening that would drop our locks on it. So its place has to fit as well.
+    const COMMON_NAME: &str = "sessions.db";
+    let name = file.name();
+    AGENTS.iter().map(|agent| agent.layout()).any(|layout| {
+        let is_at = |place: &str| {
+            file.path().ends_with(last_names(place, 3)) || layout.paths().is_ok_and(|own| own.contains(&file.path()))
+        };
+        layout.databases.iter().any(|place| fits(last_names(place, 1), &name) && (name != COMMON_NAME || is_at(place)))
+    })
 }

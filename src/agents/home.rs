@@ -103,10 +103,28 @@ impl Layout {
             .collect())
     }
 
+    /// The databases that a search of its session folders does not come across.
+    pub(super) fn separate_databases(&self) -> impl Iterator<Item = &'static str> + use<> {
+        let folders = self.session_folders;
+        let is_among_sessions = move |place: &str| place.rsplit_once('/').is_some_and(|(up, _)| folders.contains(&up));
+        self.databases.iter().copied().filter(move |place| !is_among_sessions(place))
+    }
+
+    /// Whether SQLite keeps a file of this name beside one of its databases.
+    pub(super) fn is_part_of_database(&self, name: &str) -> bool {
+        let database = ["-wal", "-shm", "-journal"].iter().find_map(|suffix| name.strip_suffix(suffix));
+        database.is_some_and(|database| self.databases.iter().any(|place| fits(last_names(place, 1), database)))
+    }
+
     /// The session folders, each up to any `*`.
     pub(super) fn roots(&self) -> impl Iterator<Item = &'static str> + use<> {
         self.session_folders.iter().map(|folder| folder.split_once(ANY_FOLDER).map_or(*folder, |(root, _)| root))
     }
+}
+
+/// The end of `place` that has `count` names, which is at least one.
+pub(super) fn last_names(place: &str, count: usize) -> &str {
+    place.rmatch_indices('/').nth(count - 1).map_or(place, |(at, _)| &place[at + 1..])
 }
 
 /// Whether `name` fits `pattern`, which may have one `*`.

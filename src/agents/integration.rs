@@ -11,6 +11,9 @@ use super::{Agent, AgentHome};
 /// The name of our MCP server in every agent.
 pub const SERVER_NAME: &str = "threadkeep";
 
+/// What most agents take for a hook that has nothing to say.
+pub const EMPTY_REPLY: &str = "{}\n";
+
 /// An agent that can run a hook at the end of each turn, and start an MCP server.
 pub trait Integration: Agent {
     /// The folder below a home that shows that the agent is in use.
@@ -27,6 +30,11 @@ pub trait Integration: Agent {
     /// How long after the hook has started the agent may still be saving the turn.
     fn time_to_save(&self) -> Duration {
         Duration::ZERO
+    }
+
+    /// What the hook prints to say that it has nothing to say.
+    fn empty_reply(&self) -> &'static str {
+        EMPTY_REPLY
     }
 
     /// What a user should know once the agent is set up.

@@ -110,7 +110,8 @@ fn files_of(agent: &dyn Agent, failures: &mut Vec<Error>) -> Vec<DiskFile> {
         let holds_only_conversation = own.contains(path) && agent.program().is_some();
         let is_wanted = |file: &DiskFile| {
             let name = file.name();
-            holds_only_conversation
+            // A database's log is searched with it, and is masked only through SQLite.
+            holds_only_conversation && !layout.is_part_of_database(&name)
                 || name.contains(".json") && !is_named_like_credentials(&name)
                 || agent.is_text_transcript(file)
         };

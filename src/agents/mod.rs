@@ -30,6 +30,7 @@ mod codex;
 mod copilot_cli;
 mod cursor;
 mod gemini_cli;
+mod goose;
 mod opencode;
 mod pi;
 mod qwen_code;
@@ -54,6 +55,7 @@ pub static AGENTS: &[&dyn Agent] = &[
     &opencode::Opencode,
     &qwen_code::QwenCode,
     &copilot_cli::CopilotCli,
+    &goose::Goose,
     &vscode_chat::VscodeChat,
     &cursor::Cursor,
     &agentkit::Agentkit,

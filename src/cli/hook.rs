@@ -14,6 +14,7 @@ use serde::Deserialize;
 
 use super::context::Context;
 use super::{background, caretaker, failure, terminal};
+use crate::agents::integration::EMPTY_REPLY;
 use crate::agents::{self, Agent};
 use crate::model::price;
 use crate::service::Service;
@@ -55,8 +56,8 @@ pub fn run(args: Args, context: &Context) -> ExitCode {
         }
         Some(agent) => note_run(agent, locations, take_turn_in(agent, locations).err()),
     }
-    // To each agent this means that the hook has nothing to say.
-    writeln!(io::stdout(), "{{}}").ok();
+    let integration = agents::named(&args.agent).and_then(|agent| agent.integration());
+    write!(io::stdout(), "{}", integration.map_or(EMPTY_REPLY, |it| it.empty_reply())).ok();
     ExitCode::SUCCESS
 }
 

@@ -28,10 +28,11 @@ impl Reader<'_> {
         self.values(sql, params![prefix, limit])
     }
 
-    /// Every session that an agent knows by exactly this id, the one that has read the furthest first.
+    /// Every session that an agent knows by exactly this id, or whose copy has it, the one that has read the furthest first.
     pub fn ids_of_native_id(&self, native_id: &str) -> Result<Vec<SessionId>> {
         let sql = "SELECT session_id FROM links
-                   WHERE coalesce(native_id, written ->> 'native_id') = ? AND session_id IN (SELECT id FROM catalog)
+                   WHERE ?1 IN (coalesce(native_id, written ->> 'native_id'), copy_id)
+                     AND session_id IN (SELECT id FROM catalog)
                    GROUP BY session_id ORDER BY max(reached) DESC";
         self.values(sql, [native_id])
     }

@@ -78,6 +78,9 @@ TARGETS = {
     "pi-1": replace(PI, recording="v1-tools", is_newest=True),
     "opencode": OPENCODE,
     "opencode-2": replace(OPENCODE, recording="v2-tools", is_newest=True),
+    "goose": Target(
+        "goose", ("goose", "run", "-t"), "Enter to send", "/exit", ".local/share/goose/*/sessions.db", "tools-model"
+    ),
     "qwen-code": Target(
         "qwen-code", ("qwen",), "Type your message", "/quit", ".qwen/projects/*/chats/*.jsonl", "subagent-compress"
     ),
@@ -192,8 +195,8 @@ class Machine:
         top, rest = expected["transcript"].split("/", 1)
         folder = MOVED_SETTINGS.get(top, f"moved/{top[1:]}") if self.variables else top
         shutil.copytree(case / top, self.home / folder, dirs_exist_ok=True)
-        # opencode's subagents are exports of their own.
-        path = Path("/home/dev", folder, "" if source.agent == "opencode" else rest)
+        # The subagents of opencode and goose are exports of their own.
+        path = Path("/home/dev", folder, "" if top == "export" else rest)
         imported = self.threadkeep("import", path)["sessions"]
         session = next(each["sessionId"] for each in imported if each["nativeId"] == expected["session_id"])
         # Thinking goes only to the model that signed it.

@@ -45,6 +45,11 @@ def commands(case: Case) -> list[list[str]]:
         "pi": [["pi", "--session", sid, "-p", PROBE]],
         "gemini-cli": [["gemini", "--skip-trust", "--resume", sid, "-p", PROBE]],
         "qwen-code": [["qwen", "--resume", sid, PROBE]],
+        # Its import gives a new id, so the newest session is resumed.
+        "goose": [
+            ["goose", "session", "import", f"/home/dev/{case.get('transcript')}"],
+            ["goose", "run", "--resume", *pin, "-t", PROBE],
+        ],
         "opencode": opencode_commands(case),
         "copilot-cli": [["copilot", f"--resume={sid}", "-p", PROBE]],
     }[case["agent"]]

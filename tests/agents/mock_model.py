@@ -34,7 +34,8 @@ import strict_rules  # noqa: E402
 
 SUMMARY_REQUEST = re.compile(
     r"create a detailed summary|CONTEXT CHECKPOINT COMPACTION|context checkpoint summary"
-    r"|<previous-summary>|PREFIX of a turn|state_snapshot|anchored summary",
+    r"|<previous-summary>|PREFIX of a turn|state_snapshot|anchored summary"
+    r"|summarize the conversation history",
     re.I,
 )
 LOCK = threading.Lock()
@@ -116,6 +117,7 @@ def subagent_call(tools, prompt):
         ("spawn_agent", {"message": prompt, "task_name": prompt.split()[0][4:]}),
         ("agent", {**task, "subagent_type": "general-purpose", "run_in_background": False}),
         ("invoke_agent", {"agent_name": "generalist", "prompt": prompt}),
+        ("delegate", {"instructions": prompt}),
     ):
         if name in tools:
             return name, args

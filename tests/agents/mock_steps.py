@@ -66,6 +66,8 @@ def edit(tools: Collection[str], path: str, old: str, new: str) -> Call:
         return "Edit", {"file_path": f"{PROJECT}/{path}", "old_string": old, "new_string": new}
     if "replace" in tools:
         return "replace", {"file_path": path, "instruction": "Change it", "old_string": old, "new_string": new}
+    if "edit" in tools and "delegate" in tools:
+        return "edit", {"path": path, "before": old, "after": new}
     if "edit" in tools and "glob" in tools:
         return "edit", {path_key(tools): path, "oldString": old, "newString": new}
     if "edit" in tools:
@@ -74,7 +76,7 @@ def edit(tools: Collection[str], path: str, old: str, new: str) -> Call:
 
 
 def read(tools: Collection[str], path: str) -> Call | None:
-    """Codex has no tool for it."""
+    """Codex and goose have no tool for it."""
     if "Read" in tools:
         return "Read", {"file_path": f"{PROJECT}/{path}"}
     if "read_file" in tools:

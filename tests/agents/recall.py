@@ -2,7 +2,7 @@
 """Lets the real agents edit and commit, and then find and read each other's work through `threadkeep mcp`.
 
     export AGENT_PATH=$(tests/agents/install_agents.sh target/agents)
-    cargo build && tests/agents/recall.py [--quick] [--versions old|new] [--keep DIR]
+    cargo build && tests/agents/recall.py [--quick] [--versions old|new] [--also NAME] [--keep DIR]
 
 Each agent writes and edits a file of its own, reads notes.md, fails to edit that, and commits. `search --file` and
 `--commit` have to say just that. Then each agent asks the server, which `threadkeep setup` has installed, for the
@@ -44,8 +44,8 @@ def word(name: str) -> str:
 
 def ask(machine: Machine, name: str, prompt: str, flags: Sequence[str] = ()) -> None:
     command = list(TARGETS[name].headless)
-    # Gemini CLI takes the word after -p for the prompt.
-    place = len(command) - (command[-1] == "-p")
+    # Gemini CLI takes the word after -p for the prompt, and goose that after -t.
+    place = len(command) - (command[-1] in ("-p", "-t"))
     machine.run(*command[:place], *flags, *command[place:], prompt)
 
 
@@ -99,6 +99,7 @@ def main() -> int:
     parser.add_argument("--quick", action="store_true", help="one agent works, in the newest versions")
     parser.add_argument("--versions", choices=ROUTES, help="only these versions of pi and opencode")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the homes and requests in this new folder")
+    parser.add_argument("--also", action="append", default=[], choices=TARGETS, help="one more agent")
     args = parser.parse_args()
     only = args.versions or ("new" if args.quick else None)
 
@@ -108,10 +109,10 @@ def main() -> int:
         (folder / "bin").mkdir(parents=True)
         shutil.copy(THREADKEEP, folder / "bin/threadkeep")
         for versions in [only] if only else ROUTES:
-            route = ROUTES[versions]
+            route = (*ROUTES[versions], *args.also)
             machine = Machine(folder / versions, folder / "bin", route, is_moved=False)
             try:
-                check_all(machine, route, ["codex"] if args.quick else route)
+                check_all(machine, route, ["codex", *args.also] if args.quick else route)
             except Failure as failure:
                 machine.faults.append(str(failure))
             faults += machine.faults

@@ -10,7 +10,7 @@ use crate::recorded::{cases, import, markers};
 use crate::support::claude::{self, ID};
 use crate::support::{Sidecar, assistant, config, files, handoff, native, pick, texts, user, with, write};
 
-const AGENTS: &[&str] = &["claude-code", "codex", "gemini-cli", "pi", "opencode", "qwen-code", "copilot-cli"];
+const AGENTS: &[&str] = &["claude-code", "codex", "gemini-cli", "pi", "opencode", "qwen-code", "copilot-cli", "goose"];
 
 /// Exports into a new home, and returns that and the result.
 fn export(sidecar: &mut Sidecar, id: &str, params: Value) -> (PathBuf, Value) {
@@ -50,7 +50,7 @@ fn an_unchanged_import_goes_back_byte_for_byte_also_after_a_bundle() {
         let mut sidecar = Sidecar::start();
         let id = import(&mut sidecar, &case, &expected);
         let mut original = files(&case);
-        original.retain(|path, _| path != Path::new("expected.json") && path != Path::new("opencode.db.sql"));
+        original.retain(|path, _| path != Path::new("expected.json") && !path.to_string_lossy().ends_with(".db.sql"));
 
         let mut returned = std::collections::BTreeMap::new();
         for session in sidecar.list(json!({})).as_array().unwrap() {

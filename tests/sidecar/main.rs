@@ -23,6 +23,7 @@ mod faults;
 mod files_and_commits;
 mod fit;
 mod gemini_cli;
+mod goose;
 mod hidden_history;
 mod history;
 mod images;

@@ -258,6 +258,23 @@ fn the_callers_own_session_is_left_out_but_can_be_read() {
 }
 
 #[test]
+fn another_machines_session_with_the_callers_id_is_not_left_out() {
+    use crate::support::goose::{FIRST, Goose, MORNING, turn};
+
+    let mut sidecar = Sidecar::start();
+    let goose = Goose::install(&sidecar.home);
+    goose.start(FIRST, MORNING, &turn("elsewhere", MORNING));
+    sidecar.import_places_of("goose");
+    let namesake = sidecar.id_of_native(FIRST);
+    goose.delete(FIRST);
+    goose.start(FIRST, MORNING, &turn("here", MORNING));
+    sidecar.import_places_of("goose");
+
+    let call = json!({"name": "list_sessions", "_meta": {"agent-session-id": FIRST}});
+    assert_eq!(all_after("sessionId: ", &Client::start(&sidecar.home, &[]).call_with(call).unwrap()), [namesake]);
+}
+
+#[test]
 fn bad_input_and_a_missing_database_do_not_end_the_server() {
     let home = Home::new();
     let mut client = Client::spawn(&home, &[]);

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from . import atif, claude_code, copilot_cli, cursor, qwen_code, vscode_chat
+from . import atif, claude_code, copilot_cli, cursor, goose, qwen_code, vscode_chat
 from .conversation import Turn
 
 MAKERS: dict[str, Callable[[Path, Iterable[Turn]], None]] = {
     "claude-code": claude_code.write,
     "qwen-code": qwen_code.write,
     "copilot-cli": copilot_cli.write,
+    "goose": goose.write,
     "cursor": cursor.write,
     "vscode-chat": vscode_chat.write,
     "atif": atif.write,

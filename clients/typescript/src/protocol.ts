@@ -322,7 +322,7 @@ export type ForkOrigin = {
 };
 
 /** A format that sessions are imported from or exported to. */
-export type Format = "bundle" | "markdown" | "html" | "claude-code" | "codex" | "pi" | "gemini-cli" | "opencode" | "qwen-code" | "copilot-cli" | "vscode-chat" | "cursor" | "agentkit" | "bobbit" | "cleveragents" | "sessions-table" | "atif";
+export type Format = "bundle" | "markdown" | "html" | "claude-code" | "codex" | "pi" | "gemini-cli" | "opencode" | "qwen-code" | "copilot-cli" | "goose" | "vscode-chat" | "cursor" | "agentkit" | "bobbit" | "cleveragents" | "sessions-table" | "atif";
 
 /** Files, tables or records of an agent's that no reader knows. */
 export type FormatWarning = {
@@ -639,7 +639,7 @@ export type ResumeCommand = {
 /** How to start the agent, which now has the session. */
 export type ResumeResult = {
   agent: Format;
-  /** The session's id and bindings, as variables for the agent's process. */
+  /** Variables for the agent's process: the session's id, its bindings, and any that the agent itself needs. */
   env: Record<string, string>;
   /** What was written, the main file first. Nothing, if the agent had the session already. */
   files: Array<string>;

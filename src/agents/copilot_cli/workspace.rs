@@ -2,6 +2,7 @@
 
 use std::io::Read;
 
+use crate::agents::kit::yaml::value;
 use crate::agents::kit::{Input, Outgoing, Transcript};
 use crate::formats::lines::utf8_from;
 use crate::model::attribute::key;
@@ -35,43 +36,4 @@ pub fn of_conversion(session: &Outgoing<'_>) -> Vec<u8> {
     text.extend(name);
     text.push_str(&format!("user_named: {}\ncreated_at: {created}\nupdated_at: {updated}\n", session.title.is_some()));
     text.into_bytes()
-}
-
-/// The value of `key` on one line, unless it is empty.
-fn value(text: &str, key: &str) -> Option<String> {
-    let mut lines = text.lines();
-    let first = lines.find_map(|line| line.strip_prefix(key)?.strip_prefix(':'))?.trim();
-    let is_block = first.starts_with(['|', '>']);
-    let more = lines.take_while(|line| line.is_empty() || line.starts_with(' ')).map(str::trim);
-    let pieces: Vec<_> = (!is_block).then_some(first).into_iter().chain(more).filter(|it| !it.is_empty()).collect();
-    let written = pieces.join(" ");
-    let inside = |quote| written.strip_prefix(quote)?.strip_suffix(quote).filter(|_| !is_block);
-    let value = match (inside('\''), inside('"')) {
-        (Some(text), _) => text.replace("''", "'"),
-        (_, Some(text)) => serde_json::from_str(&written).unwrap_or_else(|_| text.to_owned()),
-        _ if matches!(first, "null" | "~") => return None,
-        _ => written.clone(),
-    };
-    (!value.is_empty()).then_some(value)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::value;
-
-    #[test]
-    fn a_value_is_read_in_each_spelling() {
-        let cases = [
-            ("name: Café checkout\r\nid: 1", Some("Café checkout")),
-            ("name: 'Tea: it''s \"hot\"'", Some("Tea: it's \"hot\"")),
-            (r#"name: "a \"b\" \u00e9""#, Some("a \"b\" é")),
-            ("name: |-\n  'One'\n\n  name: 'two'\nid: 1", Some("'One' name: 'two'")),
-            ("name: a long\n  name\nid: 1", Some("a long name")),
-            ("name_of: x\nname: null", None),
-            ("name:\nid: 1", None),
-        ];
-        for (text, name) in cases {
-            assert_eq!(value(text, "name").as_deref(), name, "{text}");
-        }
-    }
 }

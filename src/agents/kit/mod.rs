@@ -21,6 +21,7 @@ mod transcript;
 pub mod walk;
 mod work;
 mod wrappers;
+pub mod yaml;
 
 pub use branch_edits::BranchEdits;
 pub use command::{Command, Operand};

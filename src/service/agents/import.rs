@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -166,7 +166,11 @@ impl Service {
         // Any other trouble with a place is for the import to report.
         places.retain(|place| !place.symlink_metadata().is_err_and(|error| error.kind() == io::ErrorKind::NotFound));
         let mut findings = Findings::default();
-        for place in &places {
+        // A database that lies in one of the folders is found with that.
+        let is_in_another = |place: &Path| {
+            place.is_file() && !place.is_symlink() && places.iter().any(|other| place.parent() == Some(other))
+        };
+        for place in places.iter().filter(|place| !is_in_another(place)) {
             findings.absorb(self.find(place, Some(Format::Agent(agent)), None, depth, task)?.findings);
         }
         Ok((

@@ -94,7 +94,7 @@ pub struct ResumeResult {
     /// The id under which the agent knows the session.
     pub native_id: String,
     pub resume: ResumeCommand,
-    /// The session's id and bindings, as variables for the agent's process.
+    /// Variables for the agent's process: the session's id, its bindings, and any that the agent itself needs.
     pub env: BTreeMap<String, String>,
     pub warnings: Vec<String>,
 }
@@ -338,7 +338,9 @@ impl Service {
         else {
             return Err(Error::export("the agent has no command to resume with"));
         };
-        let env = session.bindings.env(&session.session_id, &self.policy().env_prefix);
+        let mut env = session.bindings.env(&session.session_id, &self.policy().env_prefix);
+        let variables = program.variables(&restored.config.to_stored());
+        env.extend(variables.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())));
         let warnings = restored.warnings.iter().map(|warning| warning.message.clone()).collect();
         let (session_id, resume) = (session.session_id.clone(), ResumeCommand::new(resume.cwd, resume.commands, &env));
         Ok(ResumeResult {

@@ -112,6 +112,32 @@ fn end_turn(home: &Home, settings_file: &str, transcript: &Path) -> Ran {
     finish(shell.stdin(fs::File::open(input).unwrap()))
 }
 
+#[cfg(unix)]
+#[test]
+fn goose_gets_a_plugin_and_commands_catch_up_with_its_log() {
+    use crate::support::goose::{FIRST, Goose, MORNING, turn};
+
+    let (home, hooks) = (Home::new(), ".agents/plugins/threadkeep/hooks/hooks.json");
+    install_script(&home, "goose", "echo 1.52.0");
+    let goose = Goose::install(&home);
+    ok(&home, &["setup", "--yes"]);
+    assert_eq!(settings(&home, hooks), json!({"hooks": {"Stop": hook(&home, "goose")}}));
+    let server = json!({"command": binary(&home), "args": ["mcp", "--db", home.database()]});
+    assert_eq!(settings(&home, ".agents/plugins/threadkeep/.mcp.json"), json!({"mcpServers": {"threadkeep": server}}));
+
+    let prompts_become = |count: u64| {
+        let stored = || each(&json_of(&home, &["list"])["sessions"], "promptCount");
+        crate::support::eventually(|| (stored() == json!([count])).then_some(()).ok_or("missing"));
+    };
+    goose.start(FIRST, MORNING, &turn("q", MORNING));
+    assert_eq!(end_turn(&home, hooks, Path::new("")).out, "");
+    prompts_become(1);
+    goose.add(FIRST, &turn("r", MORNING + 1));
+    prompts_become(2);
+    ok(&home, &["setup", "--undo", "--yes"]);
+    assert!(!home.path(".agents").exists());
+}
+
 #[test]
 fn copilot_gets_the_server_and_a_hook_that_takes_its_turn_in() {
     let home = Home::new();

@@ -4,6 +4,7 @@ pub mod calls;
 pub mod claude;
 pub mod damage;
 pub mod editors;
+pub mod goose;
 pub mod misread;
 pub mod questions;
 pub mod released;

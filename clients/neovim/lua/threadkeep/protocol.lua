@@ -202,7 +202,7 @@
 ---@field entryId? threadkeep.EntryId|vim.NIL
 ---@field sessionId threadkeep.SessionId
 
----@alias threadkeep.Format "bundle"|"markdown"|"html"|"claude-code"|"codex"|"pi"|"gemini-cli"|"opencode"|"qwen-code"|"copilot-cli"|"vscode-chat"|"cursor"|"agentkit"|"bobbit"|"cleveragents"|"sessions-table"|"atif"
+---@alias threadkeep.Format "bundle"|"markdown"|"html"|"claude-code"|"codex"|"pi"|"gemini-cli"|"opencode"|"qwen-code"|"copilot-cli"|"goose"|"vscode-chat"|"cursor"|"agentkit"|"bobbit"|"cleveragents"|"sessions-table"|"atif"
 
 ---@class threadkeep.FormatWarning
 ---@field agent string
@@ -849,6 +849,7 @@ return {
     'opencode',
     'qwen-code',
     'copilot-cli',
+    'goose',
     'vscode-chat',
     'cursor',
     'agentkit',

@@ -53,6 +53,7 @@ Format: TypeAlias = Literal[
     "opencode",
     "qwen-code",
     "copilot-cli",
+    "goose",
     "vscode-chat",
     "cursor",
     "agentkit",
@@ -1139,7 +1140,7 @@ class ResumeResult(TypedDict):
 
     agent: Format
     env: dict[str, str]
-    """The session's id and bindings, as variables for the agent's process."""
+    """Variables for the agent's process: the session's id, its bindings, and any that the agent itself needs."""
     files: list[str]
     """What was written, the main file first. Nothing, if the agent had the session already."""
     losses: list[str]

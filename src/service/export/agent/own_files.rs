@@ -213,7 +213,7 @@ impl<'a> Export<'a> {
             return Ok(Some(Draft { present: Some(kept.clone()?), ..draft }));
         }
 
-        let sent = if is_changed {
+        let sent = if is_changed || !is_export && self.target.program.imports_under_new_id() {
             let note =
                 self.note(Occasion::Return { known: own.known, is_moved: own.is_moved }, &added, &mut draft.losses)?;
             let (path, _) = self.placed(path, &own)?;
@@ -225,7 +225,11 @@ impl<'a> Export<'a> {
             draft.files.add(path, |out| io::copy(&mut self.open(main)?, out).map(drop).map_err(write_failed))?;
             None
         };
-        for (path, bytes) in &own.others {
+        // Subagents name their parent by an id that a new copy does not have.
+        let is_new_copy = sent.is_some() && self.target.program.imports_under_new_id();
+        let left_out = if is_new_copy { own.others.len() } else { 0 };
+        draft.losses.add_many("a subagent's own conversation is left out", left_out as u64);
+        for (path, bytes) in own.others.iter().skip(left_out) {
             self.task.check()?;
             let (path, content) = self.placed(path, &own)?;
             let mut bytes = content.map_or_else(|| self.open(bytes), |new| Ok(Box::new(io::Cursor::new(new))))?;

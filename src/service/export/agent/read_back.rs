@@ -56,7 +56,9 @@ impl Export<'_> {
 
     fn copy_in(&self, draft: &Draft, found: Option<&AgentCopy>) -> Result<AgentCopy> {
         // The draft may hold only the main file of a copy that the agent has.
-        if let Some(mut copy) = found.cloned() {
+        if let Some(mut copy) = found.cloned()
+            && !self.target.program.imports_under_new_id()
+        {
             copy.sources[0].input = draft.files.main()?;
             return Ok(copy);
         }

@@ -1,0 +1,116 @@
+//! Gives a session to goose: as a document that its own command imports. Its database is never written to.
+
+use super::document::{MESSAGES, export_in};
+use super::{EXPORT_ENDING, EXPORTS, Goose, SESSIONS, SETTINGS, identity, its_name_of, message, our_name_of, write};
+use crate::agents::kit::{
+    Choice, Command, ConfigSource, Converted, Input, Operand, Outgoing, Output, Resume, Return, Setup, yaml,
+};
+use crate::agents::{AgentHome, Program};
+use crate::model::config::{Approval, Config};
+use crate::model::error::Result;
+use crate::model::source::SafePath;
+
+impl Program for Goose {
+    fn executable(&self) -> &'static str {
+        "goose"
+    }
+
+    /// Later versions have a section for each provider, with its model.
+    fn setup(&self, home: &AgentHome) -> Result<Setup> {
+        let settings = home.settings_text(&format!("{SETTINGS}/config.yaml"));
+        let setting = |name: &str| std::env::var(name).ok().or_else(|| yaml::value(&settings, name));
+        let providers = yaml::section(&settings, "providers");
+        let provider = setting("GOOSE_PROVIDER").or_else(|| yaml::value(&settings, "active_provider"));
+        let model =
+            setting("GOOSE_MODEL").or_else(|| yaml::value(&yaml::section(&providers, provider.as_ref()?), "model"));
+        Ok(Setup {
+            provider: provider.as_deref().map(|provider| our_name_of(provider).to_owned()),
+            model,
+            added_providers: yaml::keys(&providers).map(|provider| our_name_of(provider).to_owned()).collect(),
+            ..Setup::default()
+        })
+    }
+
+    fn runs(&self, provider: &str, setup: &Setup, source: ConfigSource) -> bool {
+        match source {
+            ConfigSource::SameAgent => true,
+            ConfigSource::OtherAgent => setup.prefers(provider),
+            ConfigSource::Caller => setup.names(provider) || matches!(provider, "anthropic" | "google" | "openai"),
+        }
+    }
+
+    fn may_have_key(&self, provider: &str, setup: &Setup, _: &AgentHome) -> bool {
+        setup.provider.is_none() || setup.names(provider)
+    }
+
+    fn provider(&self, choice: &Choice) -> Option<String> {
+        (choice.provider() == Some("anthropic")).then(|| "anthropic".to_owned())
+    }
+
+    fn rules_files(&self) -> &'static [&'static str] {
+        &["AGENTS.md", ".goosehints"]
+    }
+
+    fn records_approval(&self) -> bool {
+        true
+    }
+
+    fn imports_under_new_id(&self) -> bool {
+        true
+    }
+
+    fn owns(&self, path: &SafePath) -> bool {
+        let is_in =
+            |folder, ending| matches!(path.names_below(folder).as_deref(), Some([name]) if name.ends_with(ending));
+        is_in(EXPORTS, ".json") || is_in(SESSIONS, ".jsonl")
+    }
+
+    fn convert(&self, session: &Outgoing<'_>, out: Output<'_>) -> Result<Converted> {
+        let id = format!("threadkeep-{}", identity::short(session.seed));
+        write::convert(session, &id, out);
+        Converted::new(&id, format!("{EXPORTS}/{id}{EXPORT_ENDING}"))
+    }
+
+    fn amend(&self, session: &Outgoing<'_>, main: &Input, out: Output<'_>) -> Result<()> {
+        write::amend(session, main, out)
+    }
+
+    /// goose looks at early files only when it first makes its database, and refuses a document with a damaged message.
+    fn can_go_on(&self, with: &Return<'_>) -> bool {
+        let Ok(Some(export)) = export_in(with.main) else { return false };
+        let is_whole = || export.node().object().get(MESSAGES).items().all(message::is_whole);
+        with.is_current || !with.breaks_bound_reasoning() && is_whole()
+    }
+
+    /// It takes the mode from its settings each time, whatever the session had, and has no flag for it.
+    fn variables(&self, config: &Config) -> Vec<(&'static str, &'static str)> {
+        vec![("GOOSE_MODE", mode_for(config))]
+    }
+
+    /// The id that an import will give is not known yet, so such a session is asked for by its name.
+    fn resume(&self, session: &Resume<'_>) -> Vec<Command> {
+        let file = session.files.first().and_then(|file| Operand::new(file.to_str()?));
+        let export = file.and_then(|_| export_in(session.main).ok()?);
+        let open = Command::new(&["goose", "session", "--resume"]);
+        let (import, open) = match file.zip(export) {
+            Some((file, export)) => {
+                let name = export.node().object().first_of(&["name", "description"]).to_plain_text();
+                (Some(Command::new(&["goose", "session", "import"]).operand(file)), open.option("--name", Some(&name)))
+            }
+            None => (None, open.words(&["--session-id"]).operand(session.native_id)),
+        };
+        let provider = session.choice.provider().map(its_name_of);
+        import
+            .into_iter()
+            .chain([open.option("--provider", provider).option("--model", session.choice.model_name())])
+            .collect()
+    }
+}
+
+pub fn mode_for(config: &Config) -> &'static str {
+    match config.approval_without_sandbox() {
+        Approval::Interactive => "approve",
+        Approval::Auto => "smart_approve",
+        Approval::Yolo => "auto",
+    }
+}

@@ -1,0 +1,126 @@
+//! What a session has used. A reply has its own request's counts, and the session a total, which includes compactions.
+//!
+//! Earlier versions have only the total.
+
+use super::document::time_of_count;
+use super::message::{Message, lasting_id};
+use crate::agents::kit::Transcript;
+use crate::model::error::Result;
+use crate::model::json::Object;
+use crate::model::time::Time;
+use crate::model::usage::{Tokens, Usage, Usd};
+
+/// The table with a row for each request, and the key under which a document that we make of a database has them.
+pub const LEDGER: &str = "usage_ledger";
+
+/// The keys of the counts of input, output, cache reads and cache writes.
+type Spelling = [&'static str; 4];
+const IN_REPLY: Spelling = ["inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens"];
+const IN_LEDGER: Spelling = ["input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"];
+const IN_EXPORT: Spelling = ["input_tokens", "output_tokens", "cache_read_input_tokens", "cache_write_input_tokens"];
+const IN_ROW: Spelling = [
+    "accumulated_input_tokens",
+    "accumulated_output_tokens",
+    "accumulated_cache_read_tokens",
+    "accumulated_cache_write_tokens",
+];
+
+/// Tokens, and their cost as far as goose knows it.
+#[derive(Clone, Copy, Default)]
+pub struct Spent {
+    tokens: Tokens,
+    usd: f64,
+}
+
+impl Spent {
+    fn new(counts: &Object<'_>, spelling: Spelling, usd: Option<f64>) -> Self {
+        let [input, output_tokens, cache_read_tokens, cache_write_tokens] =
+            spelling.map(|key| counts.get(key).u64().unwrap_or(0));
+        let input_tokens = input.saturating_sub(cache_read_tokens).saturating_sub(cache_write_tokens);
+        let tokens = Tokens { input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, ..Tokens::default() };
+        Self { tokens, usd: usd.unwrap_or(0.0) }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self { tokens: self.tokens.plus(other.tokens), usd: self.usd + other.usd }
+    }
+
+    fn usage(self) -> Usage {
+        Usage { cost_usd: Usd::new(self.usd).filter(|usd| usd.amount() > 0.0), ..self.tokens.into() }
+    }
+}
+
+/// What the replies so far have used.
+#[derive(Default)]
+pub struct Replies {
+    own: Spent,
+    /// Those that a fork or an import has copied.
+    inherited: Spent,
+}
+
+impl Replies {
+    /// Counts the request that `reply` is the answer to.
+    pub fn add(&mut self, transcript: &Transcript<'_>, reply: &Message<'_>) -> Option<Usage> {
+        let counts = reply.metadata.get("usage").as_object()?;
+        let spent = Spent::new(&counts, IN_REPLY, counts.get("cost").f64());
+        let sum = if transcript.is_inheriting() { &mut self.inherited } else { &mut self.own };
+        *sum = sum.plus(spent);
+        let model = reply.metadata.get("inference").object().first_of(&["resolvedModel", "requestedModel"]).string();
+        Some(Usage { model, reply_id: lasting_id(&reply.fields), ..spent.usage() })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.own.plus(self.inherited).tokens.is_zero()
+    }
+
+    /// Adds what goose's total has beyond the replies.
+    pub fn add_rest_of_total(
+        &self,
+        transcript: &mut Transcript<'_>,
+        header: &Object<'_>,
+        at: Option<Time>,
+    ) -> Result<()> {
+        let usd = header.get("accumulated_cost").f64();
+        let total = match header.get("accumulated_usage").as_object() {
+            Some(counts) => Spent::new(&counts, IN_EXPORT, usd),
+            None => Spent::new(header, IN_ROW, usd),
+        };
+        // An import copies the total with the replies, but a fork starts its total anew.
+        let has_inherited = total.tokens.all() >= self.own.plus(self.inherited).tokens.all();
+        self.raise_to(transcript, if has_inherited { total } else { total.plus(self.inherited) }, at)
+    }
+
+    /// The same during a turn. goose's total may then include a reply that it has not saved yet.
+    pub fn add_compactions_to_total(
+        &self,
+        transcript: &mut Transcript<'_>,
+        header: &Object<'_>,
+        at: Option<Time>,
+    ) -> Result<()> {
+        let total = compactions(header).fold(self.own.plus(self.inherited), |sum, (_, spent)| sum.plus(spent));
+        self.raise_to(transcript, total, at)
+    }
+
+    fn raise_to(&self, transcript: &mut Transcript<'_>, total: Spent, at: Option<Time>) -> Result<()> {
+        match total.tokens.beyond(self.own.plus(self.inherited).tokens).is_zero() {
+            true => Ok(()),
+            false => transcript.total_usage(total.usage(), at),
+        }
+    }
+}
+
+/// For a copy that we wrote. Its total says nothing of its session's.
+pub fn add_each_compaction(transcript: &mut Transcript<'_>, header: &Object<'_>) -> Result<()> {
+    compactions(header).try_for_each(|(request, spent)| {
+        let usage = Usage { model: request.get("model").string(), ..spent.usage() };
+        transcript.usage(usage, time_of_count(request.get("created_timestamp")))
+    })
+}
+
+fn compactions<'a>(header: &Object<'a>) -> impl Iterator<Item = (Object<'a>, Spent)> + use<'a> {
+    let requests = header.get(LEDGER).array().into_iter().map(|request| request.object());
+    requests.filter(|request| request.get("is_compaction").u64() == Some(1)).map(|request| {
+        let spent = Spent::new(&request, IN_LEDGER, request.get("cost").f64());
+        (request, spent)
+    })
+}
