@@ -91,17 +91,22 @@ impl Search<'_> {
         let (mut is_home, mut roots, mut databases) = (false, Vec::new(), HashSet::new());
         let own = folder.name();
         let root_at = |way| if named_by_user { folder.linked_root(way) } else { Ok(folder.unlinked(way)) };
+        // A home may by chance have the name of a folder on the way, such as `goose`.
+        let way_to = |place: &'static str| match place.rsplit_once('/') {
+            Some((above, _)) if folder.unlinked(above).is_some() => place,
+            _ => way_from(&own, place),
+        };
         for &agent in AGENTS {
             let is_wanted = self.wants(Format::Agent(agent));
             for root in agent.layout().roots() {
                 is_home |= !matches!(root_at(root.strip_prefix(&format!("{own}/")).unwrap_or(root)), Ok(None));
                 // Editors name their folders alike, so several roots may lead the same way from here.
-                let way = way_from(&own, root);
+                let way = way_to(root);
                 if is_wanted && !roots.contains(&way) {
                     roots.push(way);
                 }
             }
-            for way in agent.layout().separate_databases().map(|place| way_from(&own, place)) {
+            for way in agent.layout().separate_databases().map(way_to) {
                 if databases.insert(way) {
                     is_home |= self.enter_database(folder, way, named_by_user, is_wanted)?;
                 }

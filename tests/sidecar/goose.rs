@@ -9,7 +9,7 @@ use crate::support::claude::lines;
 use crate::support::editors::outline;
 use crate::support::goose::{FIRST, Goose, MORNING, flagged, message, sessions_folder, turn};
 use crate::support::{
-    Sidecar, assistant, carried_texts, database, each, files, files_hold, pick, texts, user, with, write,
+    Sidecar, assistant, carried_texts, database, each, files, files_hold, fixture, pick, texts, user, with, write,
 };
 
 fn machine() -> (Sidecar, Goose) {
@@ -71,6 +71,18 @@ fn the_database_and_gooses_own_exports_give_the_same_sessions() {
         assert!(again.as_array().unwrap().iter().all(|it| it["status"] == "unchanged"), "{case:?}");
         assert_eq!(each(&of_files.import(path.parent().unwrap())["sessions"], "status"), each(&again, "status"));
     }
+}
+
+#[test]
+fn its_database_is_found_in_a_home_of_any_name_and_no_other_of_that_name_is_opened() {
+    let (mut sidecar, rows) = (Sidecar::start(), fixture("recorded/goose/tools-model/sessions.db.sql"));
+    drop(database(sidecar.home.path("goose/.local/share/goose/sessions/sessions.db"), &rows));
+    assert_eq!(sidecar.import_one(sidecar.home.path("goose")).1, "created");
+
+    let elsewhere = sidecar.home.path("sessions/sessions.db");
+    drop(database(&elsewhere, &rows));
+    assert_eq!(sidecar.refusal("session/import", json!({"path": elsewhere.parent()}))[0], "importFailed");
+    assert_eq!(sidecar.import_one(elsewhere).1, "unchanged");
 }
 
 #[test]

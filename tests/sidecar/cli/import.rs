@@ -53,6 +53,9 @@ fn the_agents_are_found_where_their_variables_point() {
     write(home.path("moved/data/opencode/opencode.db"), "");
     let database = rusqlite::Connection::open(home.path("moved/data/opencode/opencode.db")).unwrap();
     database.execute_batch(&std::fs::read_to_string(fixture("opencode/schema.sql")).unwrap()).unwrap();
+    let rows = fixture("recorded/goose/tools-model/sessions.db.sql");
+    drop(crate::support::database(home.path("moved/goose/data/sessions/sessions.db"), rows));
+    import.env("GOOSE_PATH_ROOT", home.path("moved/goose"));
     claude_session(&home, &["in the usual place"]);
     let before = files(&home.path("moved"));
 
@@ -62,7 +65,7 @@ fn the_agents_are_found_where_their_variables_point() {
     let statuses: Vec<_> = agents.as_array().unwrap().iter().map(|agent| each(&agent["sessions"], "status")).collect();
     assert_eq!(
         json!(statuses),
-        json!([["created"], ["created"], ["created"], ["created"], [], ["created"], ["created"]])
+        json!([["created"], ["created"], ["created"], ["created"], [], ["created"], ["created"], ["created"]])
     );
     assert_eq!(agents[4]["places"], json!([home.path("moved/data/opencode/opencode.db")]));
     assert_eq!(files(&home.path("moved")), before);
