@@ -61,8 +61,8 @@ pub trait Agent: Sync {
         false
     }
 
-    /// Whether a file is, by its name and its place, a transcript that it writes as plain text.
-    fn is_text_transcript(&self, _file: &DiskFile) -> bool {
+    /// Whether a file's name and place show that it is one of a session's. It is then not opened to tell its format.
+    fn knows_by_place(&self, _file: &DiskFile) -> bool {
         false
     }
 
@@ -190,6 +190,17 @@ pub trait Program: Agent {
     /// The environment variables that [`Self::resume`] needs, for what the agent has no flag for.
     fn variables(&self, _config: &Config) -> Vec<(&'static str, &'static str)> {
         Vec::new()
+    }
+
+    /// The content that `file` has to have at `place`, for a session in the folder `cwd`, if it names either and so
+    /// cannot stay as it is.
+    fn fit_to_place(&self, _file: &Input, _place: &Path, _cwd: Option<&str>) -> Result<Option<Vec<u8>>> {
+        Ok(None)
+    }
+
+    /// For an agent that rewrites its files whole: whether `new` can replace `old` although it does not start with it.
+    fn says_all_of(&self, _new: &Input, _old: &Input) -> bool {
+        false
     }
 
     /// The commands that resume the session, to be run in order in its folder.

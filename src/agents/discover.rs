@@ -210,8 +210,8 @@ impl Search<'_> {
 
     fn examine(&mut self, file: DiskFile, named_by_user: bool) -> Result<Option<Format>> {
         let known = (self.before_reading)(&file.input())?.filter(|&known| self.wants(known));
-        let as_text = || self.agents().into_iter().find(|agent| agent.is_text_transcript(&file)).map(Format::Agent);
-        if let Some(format) = known.or_else(as_text) {
+        let by_place = || self.agents().into_iter().find(|agent| agent.knows_by_place(&file)).map(Format::Agent);
+        if let Some(format) = known.or_else(by_place) {
             self.files.entry(format.name()).or_default().push(file);
             return Ok(Some(format));
         }
@@ -284,7 +284,7 @@ fn may_hold_sessions(file: &DiskFile) -> bool {
     [".jsonl", ".jsonl.zst", ".json", ".ndjson", ".bundle"].iter().any(|extension| name.ends_with(extension))
         && !is_named_like_credentials(name)
         || is_named_as_database(file)
-        || AGENTS.iter().any(|agent| agent.is_text_transcript(file))
+        || AGENTS.iter().any(|agent| agent.knows_by_place(file))
 }
 
 fn is_named_as_database(file: &DiskFile) -> bool {

@@ -7,6 +7,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
+use super::Program;
 use super::home::AgentHome;
 use crate::formats::output::{PendingFile, refuse_existing, unwritable, write_failed};
 use crate::formats::scratch::Scratch;
@@ -48,14 +49,13 @@ impl HomeFiles {
 
     /// The draft of the main file.
     pub fn main(&self) -> Result<Input> {
-        match self.paths.first().map(|main| walk::open(&self.draft.join(main.as_str()))).transpose()? {
-            Some(Named::File(main)) => Ok(main.input()),
-            _ => Err(Error::export("no file has been written")),
-        }
+        let main = self.paths.first().and_then(|main| input_at(&self.draft.join(main.as_str())));
+        main.ok_or_else(|| Error::export("no file has been written"))
     }
 
     /// The first file that would lose something by being overwritten.
-    pub fn endangered(&self, shared_files: &[&str]) -> Option<PathBuf> {
+    pub fn endangered(&self, program: &dyn Program) -> Option<PathBuf> {
+        let shared_files = program.layout().shared_files;
         let own = self.paths.iter().filter(|path| !shared_files.contains(&path.as_str()));
         own.enumerate().find_map(|(index, path)| {
             let (draft, target) = (self.draft.join(path.as_str()), self.home.locate(path.as_str()));
@@ -63,7 +63,8 @@ impl HomeFiles {
                 |part: &Path, whole, is_main| File::open(part).is_ok_and(|part| is_there_already(part, whole, is_main));
             let is_safe = target.symlink_metadata().is_err()
                 || starts(&target, &draft, false)
-                || starts(&draft, &target, index == 0);
+                || starts(&draft, &target, index == 0)
+                || input_at(&draft).zip(input_at(&target)).is_some_and(|(new, old)| program.says_all_of(&new, &old));
             (!is_safe).then_some(target)
         })
     }
@@ -95,6 +96,20 @@ impl HomeFiles {
         relocate(self.home.root(), &mut self.paths)?;
         for (old, new) in before.iter().zip(&self.paths).filter(|(old, new)| old != new) {
             move_draft(&self.draft.join(old.as_str()), &self.new_draft(new)?)?;
+        }
+        Ok(())
+    }
+
+    /// Lets `program` change the files that name their own place, or the session's folder.
+    pub fn fit_to_places(&self, program: &dyn Program, cwd: Option<&str>) -> Result<()> {
+        for (path, target) in self.paths.iter().zip(self.targets()) {
+            let draft = self.draft.join(path.as_str());
+            let place = std::path::absolute(&target).map_err(|error| unwritable(&target, error))?;
+            if let Some(file) = input_at(&draft)
+                && let Some(content) = program.fit_to_place(&file, &place, cwd)?
+            {
+                std::fs::write(&draft, content).map_err(|error| unwritable(&draft, error))?;
+            }
         }
         Ok(())
     }
@@ -157,6 +172,14 @@ impl StagedFiles {
         }
         // The agent finds a session by its main file, so that comes last.
         self.pending.into_iter().rev().try_for_each(|file| file.commit(self.overwrite).map(drop))
+    }
+}
+
+/// None for a link, and for anything else that is no regular file.
+fn input_at(path: &Path) -> Option<Input> {
+    match walk::open(path) {
+        Ok(Named::File(file)) if !path.is_symlink() => Some(file.input()),
+        _ => None,
     }
 }
 

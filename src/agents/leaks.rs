@@ -113,7 +113,7 @@ fn files_of(agent: &dyn Agent, failures: &mut Vec<Error>) -> Vec<DiskFile> {
             // A database's log is searched with it, and is masked only through SQLite.
             holds_only_conversation && !layout.is_part_of_database(&name)
                 || name.contains(".json") && !is_named_like_credentials(&name)
-                || agent.is_text_transcript(file)
+                || agent.knows_by_place(file)
         };
         let list = |folder: &Folder| -> Result<Listing> {
             let mut listing =

@@ -26,6 +26,7 @@ mod atif;
 mod bobbit;
 mod claude_code;
 mod cleveragents;
+mod cline;
 mod codex;
 mod copilot_cli;
 mod cursor;
@@ -56,6 +57,7 @@ pub static AGENTS: &[&dyn Agent] = &[
     &qwen_code::QwenCode,
     &copilot_cli::CopilotCli,
     &goose::Goose,
+    &cline::Cline,
     &vscode_chat::VscodeChat,
     &cursor::Cursor,
     &agentkit::Agentkit,

@@ -74,6 +74,14 @@ TARGETS = {
     "codex": CODEX,
     "gemini-cli": GEMINI,
     "copilot-cli": COPILOT,
+    "cline": Target(
+        "cline",
+        ("cline", "--act"),
+        "Ask anything",
+        "/exit",
+        ".cline/data/sessions/*/*.messages.json",
+        "compact-fork-subagent",
+    ),
     "pi": PI,
     "pi-1": replace(PI, recording="v1-tools", is_newest=True),
     "opencode": OPENCODE,
@@ -98,6 +106,7 @@ WANTED = {
 }
 MOVED_VARIABLES = {
     "CLAUDE_CONFIG_DIR": "/home/dev/moved/claude",
+    "CLINE_DIR": "/home/dev/moved/cline",
     "CODEX_HOME": "/home/dev/moved/codex",
     "PI_CODING_AGENT_DIR": "/home/dev/moved/pi",
     "GEMINI_CLI_HOME": "/home/dev/moved/gemini",
@@ -108,6 +117,7 @@ MOVED_VARIABLES = {
 # Where the settings that run_agent.sh writes then belong.
 MOVED_SETTINGS = {
     ".claude.json": "moved/claude/.claude.json",
+    ".cline": "moved/cline",
     ".codex": "moved/codex",
     ".copilot": "moved/copilot",
     ".pi/agent": "moved/pi",

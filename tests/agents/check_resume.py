@@ -39,7 +39,10 @@ def commands(case: Case) -> list[list[str]]:
     sid = case["session_id"]
     # codex exec does not restore the model, and a model switch can force a compaction first.
     pin = ["--model", case["model"]] if case.get("model") else []
+    # Cline resumes only in its terminal interface.
+    typed = [str(RUN.with_name("type_into.py")), "wait:Ask anything", "settle", f"say:{PROBE}", "wait:ANS_probe", "--"]
     return {
+        "cline": [[*typed, "cline", "--id", sid]],
         "claude-code": [["claude", "-p", "--resume", sid, PROBE]],
         "codex": [["codex", "exec", "resume", "--skip-git-repo-check", *pin, sid, PROBE]],
         "pi": [["pi", "--session", sid, "-p", PROBE]],

@@ -35,7 +35,7 @@ import strict_rules  # noqa: E402
 SUMMARY_REQUEST = re.compile(
     r"create a detailed summary|CONTEXT CHECKPOINT COMPACTION|context checkpoint summary"
     r"|<previous-summary>|PREFIX of a turn|state_snapshot|anchored summary"
-    r"|summarize the conversation history",
+    r"|summarize the conversation history|Summarize this session for continuation",
     re.I,
 )
 LOCK = threading.Lock()
@@ -97,6 +97,7 @@ def shell_call(tools, command):
         ("Bash", {"command": command, "description": "Run a check"}),
         ("exec_command", {"cmd": command}),
         ("exec", f"text(await tools.exec_command({json.dumps({'cmd': command})}))"),
+        ("run_commands", {"commands": [command]}),
         ("bash", {"command": command}),
         ("shell", {"command": command}),
     ):
@@ -109,6 +110,8 @@ def subagent_call(tools, prompt):
     task = {"description": "Check stock", "prompt": prompt}
     if "read_bash" in tools:  # Copilot CLI has opencode's name for the tool, with other arguments
         return "task", {**task, "name": "stock", "agent_type": "general-purpose", "mode": "sync"}
+    if "run_commands" in tools:  # Cline has Codex's name for the tool, with other arguments
+        return "spawn_agent", {"systemPrompt": "You check stock.", "task": prompt}
     for name, args in (
         ("Agent", {**task, "subagent_type": "general-purpose"}),
         ("Task", {**task, "subagent_type": "general-purpose"}),
@@ -168,6 +171,13 @@ def script(api, body, summaries):
         reply.calls.append(subagent_call(tools, f"ASK_kid{word} check the stock #tool"))
     if reply.calls:
         reply.text = f"PRE_{word} let me look."
+    return reply
+
+
+def with_submission(reply, body):
+    """Unsupervised, Cline asks again until its model has called a tool that ends the run."""
+    if reply.kind == "turn" and not reply.calls and "submit_and_exit" in tool_names(body):
+        reply.calls.append(("submit_and_exit", {"summary": reply.text, "verified": True}))
     return reply
 
 
@@ -357,7 +367,7 @@ class Handler(BaseHTTPRequestHandler):
                 self.record(path=path, kind="refused", violations=violations, body=body)
             return self.refuse(violations[0])
         with LOCK:
-            reply = script(render.__name__, body, Handler.summaries)
+            reply = with_submission(script(render.__name__, body, Handler.summaries), body)
             Handler.summaries += reply.kind == "summary"
             self.record(path=path, kind=reply.kind, body=body)
         payload = render(body, reply)

@@ -50,11 +50,13 @@ def write(tools: Collection[str], path: str, line: str) -> Call:
         return "write_file", {"file_path": f"{PROJECT}/{path}", "content": f"{line}\n"}
     if "Write" in tools:
         return "Write", {"file_path": f"{PROJECT}/{path}", "content": f"{line}\n"}
+    if "editor" in tools:
+        return "editor", {"path": f"{PROJECT}/{path}", "new_text": f"{line}\n"}
     if "write_file" in tools:
         return "write_file", {"file_path": path, "content": f"{line}\n"}
     if "write" in tools:
         return "write", {path_key(tools): path, "content": f"{line}\n"}
-    return patch(f"*** Add File: {path}\n+{line}")
+    return patch(tools, f"*** Add File: {path}\n+{line}")
 
 
 def edit(tools: Collection[str], path: str, old: str, new: str) -> Call:
@@ -64,6 +66,8 @@ def edit(tools: Collection[str], path: str, old: str, new: str) -> Call:
         return "edit", {"file_path": f"{PROJECT}/{path}", "old_string": old, "new_string": new}
     if "Edit" in tools:
         return "Edit", {"file_path": f"{PROJECT}/{path}", "old_string": old, "new_string": new}
+    if "editor" in tools:
+        return "editor", {"path": f"{PROJECT}/{path}", "old_text": old, "new_text": new}
     if "replace" in tools:
         return "replace", {"file_path": path, "instruction": "Change it", "old_string": old, "new_string": new}
     if "edit" in tools and "delegate" in tools:
@@ -72,13 +76,15 @@ def edit(tools: Collection[str], path: str, old: str, new: str) -> Call:
         return "edit", {path_key(tools): path, "oldString": old, "newString": new}
     if "edit" in tools:
         return "edit", {"path": path, "edits": [{"oldText": old, "newText": new}]}
-    return patch(f"*** Update File: {path}\n@@\n-{old}\n+{new}")
+    return patch(tools, f"*** Update File: {path}\n@@\n-{old}\n+{new}")
 
 
 def read(tools: Collection[str], path: str) -> Call | None:
     """Codex and goose have no tool for it."""
     if "Read" in tools:
         return "Read", {"file_path": f"{PROJECT}/{path}"}
+    if "read_files" in tools:
+        return "read_files", {"files": [{"path": f"{PROJECT}/{path}"}]}
     if "read_file" in tools:
         return "read_file", {"file_path": f"{PROJECT}/{path}" if is_qwen(tools) else path}
     if is_copilot(tools):
@@ -100,8 +106,10 @@ def path_key(tools: Collection[str]) -> str:
     return "filePath" if "glob" in tools and "bash" in tools else "path"
 
 
-def patch(changes: str) -> Call:
+def patch(tools: Collection[str], changes: str) -> Call:
     text = f"*** Begin Patch\n{changes}\n*** End Patch"
+    if "run_commands" in tools:
+        return "apply_patch", {"input": text}
     return "exec", f"text(await tools.apply_patch({json.dumps(text)}))"
 
 

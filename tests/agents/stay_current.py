@@ -21,7 +21,7 @@ from check_resume import THREADKEEP
 
 DATABASE = "/home/dev/it's my state/sessions.db"
 QUICK = ["claude-code", "codex", "pi"]
-WITH_SUBAGENTS = {"claude-code", "codex", "copilot-cli", "gemini-cli", "goose", "opencode", "opencode-2"}
+WITH_SUBAGENTS = {"claude-code", "cline", "codex", "copilot-cli", "gemini-cli", "goose", "opencode", "opencode-2"}
 # The input stays open until the reply has come, since Codex ends with it.
 LIST_CODEX_HOOKS = """
 coproc codex app-server

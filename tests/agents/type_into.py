@@ -6,6 +6,7 @@
   wait:REGEX   until the screen shows it
   settle       until the screen stands still
   say:TEXT     types it, then Enter
+  key:NAME     presses a key, as tmux names it
   exit         until the command has ended with status 0
   show         prints the screen
 
@@ -82,6 +83,8 @@ class Terminal:
             return self.until(self.status) and self.status() == "0"
         if verb == "settle":
             self.settle()
+        elif verb == "key":
+            self.tmux("send-keys", value)
         elif verb == "show":
             print(self.screen())
         else:

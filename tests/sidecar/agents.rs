@@ -10,7 +10,7 @@ use crate::recorded::{cases, import, markers};
 use crate::support::claude::{self, ID};
 use crate::support::{Sidecar, assistant, config, files, handoff, native, pick, texts, user, with, write};
 
-const AGENTS: &[&str] = &["claude-code", "codex", "gemini-cli", "pi", "opencode", "qwen-code", "copilot-cli", "goose"];
+const AGENTS: &[&str] = &["claude-code", "codex", "gemini-cli", "pi", "opencode", "qwen-code", "copilot-cli", "goose", "cline"];
 
 /// Exports into a new home, and returns that and the result.
 fn export(sidecar: &mut Sidecar, id: &str, params: Value) -> (PathBuf, Value) {
@@ -24,6 +24,21 @@ fn read_elsewhere(home: &Path, exported: &Value) -> (Sidecar, String) {
     let mut other = Sidecar::start();
     let id = import(&mut other, home, &json!({"session_id": exported["nativeId"]}));
     (other, id)
+}
+
+/// The files in `home`. Where one names a path in that home, it gets the path in the home of the recordings.
+fn files_as_recorded(home: &Path) -> std::collections::BTreeMap<PathBuf, Vec<u8>> {
+    let mut found = files(home);
+    let paths = Vec::from_iter(found.keys().cloned());
+    for bytes in found.values_mut() {
+        let Ok(mut text) = String::from_utf8(bytes.clone()) else { continue };
+        for path in &paths {
+            let recorded = format!("/home/dev/{}", path.to_str().unwrap().replace('\\', "/"));
+            text = text.replace(&json!(home.join(path)).to_string(), &json!(recorded).to_string());
+        }
+        *bytes = text.into_bytes();
+    }
+    found
 }
 
 fn tool_turn() -> [Value; 4] {
@@ -64,7 +79,8 @@ fn an_unchanged_import_goes_back_byte_for_byte_also_after_a_bundle() {
                 );
                 let mut moved = sidecar.moved(own);
                 assert!(
-                    files(&export(&mut moved, own, json!({"format": expected["agent"]})).0) == files(&home),
+                    files_as_recorded(&export(&mut moved, own, json!({"format": expected["agent"]})).0)
+                        == files_as_recorded(&home),
                     "{case:?}"
                 );
                 let (mut other, _) = read_elsewhere(&home, &result);
@@ -72,7 +88,7 @@ fn an_unchanged_import_goes_back_byte_for_byte_also_after_a_bundle() {
                 other.import(&case);
                 assert_eq!(other.snapshot(own), sidecar.snapshot(own), "{case:?}");
             }
-            returned.extend(files(&home));
+            returned.extend(files_as_recorded(&home));
         }
         assert_eq!(returned.keys().collect::<Vec<_>>(), original.keys().collect::<Vec<_>>());
         assert!(returned == original, "{case:?}");

@@ -13,6 +13,7 @@ mod changed_files;
 mod claude_code;
 mod cleveragents;
 mod cli;
+mod cline;
 mod codex;
 mod copilot_cli;
 mod cost;

@@ -221,6 +221,7 @@ fn an_export_that_is_not_redacted_counts_the_secrets_that_it_holds() {
         "qwen-code",
         "copilot-cli",
         "goose",
+        "cline",
     ] {
         let results = [("s", false), ("s", true), ("clean", false)].map(|(id, redact)| {
             let path = sidecar.home.path(&format!("{format}-{id}-{redact}"));

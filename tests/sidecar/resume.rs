@@ -46,6 +46,7 @@ fn the_list_has_every_agent_and_what_it_can_do() {
         "qwen-code",
         "copilot-cli",
         "goose",
+        "cline",
         "vscode-chat",
         "cursor",
         "agentkit",

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from . import atif, claude_code, copilot_cli, cursor, goose, qwen_code, vscode_chat
+from . import atif, claude_code, cline, copilot_cli, cursor, goose, qwen_code, vscode_chat
 from .conversation import Turn
 
 MAKERS: dict[str, Callable[[Path, Iterable[Turn]], None]] = {
@@ -11,6 +11,7 @@ MAKERS: dict[str, Callable[[Path, Iterable[Turn]], None]] = {
     "qwen-code": qwen_code.write,
     "copilot-cli": copilot_cli.write,
     "goose": goose.write,
+    "cline": cline.write,
     "cursor": cursor.write,
     "vscode-chat": vscode_chat.write,
     "atif": atif.write,

@@ -86,7 +86,7 @@ impl Agent for Cursor {
         name.strip_suffix(".jsonl").is_some_and(|stem| uuid::Uuid::try_parse(stem).is_ok())
     }
 
-    fn is_text_transcript(&self, file: &DiskFile) -> bool {
+    fn knows_by_place(&self, file: &DiskFile) -> bool {
         file.name().ends_with(".txt") && files::project_storage(&file.path()).is_some() && file.input().size() > 0
     }
 

@@ -41,6 +41,7 @@ fn the_agents_are_found_where_their_variables_point() {
         ("GEMINI_CLI_HOME", "gemini-cli/tools/.gemini", ".gemini"),
         ("QWEN_HOME", "qwen-code/rewind-rename/.qwen", ""),
         ("COPILOT_HOME", "copilot-cli/compact-twice/.copilot", ""),
+        ("CLINE_DATA_DIR", "cline/basic-compaction/.cline/data", ""),
     ];
     let mut import = command(&home, &["import", "--all", "--json"]);
     for (variable, case, below) in moved {

@@ -554,3 +554,17 @@ fn qwen_code_gets_the_hook_and_the_server_beside_its_own_settings() {
     ok(&home, &["setup", "--undo", "--yes"]);
     assert_eq!(text(&home, file), original);
 }
+
+#[test]
+fn cline_gets_a_hook_beside_the_users_own_and_the_server() {
+    let (home, own_hook, hook) = (Home::new(), ".cline/hooks/TaskComplete", ".cline/hooks/TaskComplete.mjs");
+    write(home.path(own_hook), "echo done");
+    ok(&home, &["setup", "--yes"]);
+    let command = json!([binary(&home), "hook", "cline", "--db", home.database()]);
+    assert!(text(&home, hook).contains(&format!("const COMMAND = {command};")));
+    let server = json!({"command": binary(&home), "args": ["mcp", "--db", home.database()]});
+    let servers = settings(&home, ".cline/data/settings/cline_mcp_settings.json");
+    assert_eq!(servers, json!({"mcpServers": {"threadkeep": server}}));
+    ok(&home, &["setup", "--undo", "--yes"]);
+    assert_eq!(Vec::from_iter(files(&home.path(".cline")).into_values()), [b"echo done"]);
+}

@@ -23,6 +23,7 @@ const MORE_INPUTS: [&str; 16] = [
     "systems/bobbit/v1-array",
     "systems/cleveragents/plain.json",
     "systems/cleveragents/with-linked-plans.json",
+    "systems/cline",
     "systems/cursor/projects",
     "systems/cursor/state.sql",
     "systems/qwen-code",

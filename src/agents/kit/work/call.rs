@@ -65,6 +65,7 @@ impl Intent {
             match *tool {
                 // Another agent, or a frontend, has a tool of the same name.
                 Tool::Edit(_, key) | Tool::Read(_, key) | Tool::Shell(_, key) if !fields.has(key) => continue,
+                Tool::ShellEach(_, key) if !fields.has(key) => continue,
                 Tool::Patch(_) if !input.text().contains("*** ") => continue,
                 Tool::Script(_) if !fields.first_of(COMMAND_KEYS).is_null() => continue,
                 Tool::Edit(_, key) => intent.changes = strings_of(fields.get(key)),
@@ -75,6 +76,10 @@ impl Intent {
                 Tool::Read(_, key) => intent.reads = strings_of(fields.get(key)),
                 Tool::Patch(_) => intent.add_patch(&text_of(input), ""),
                 Tool::Shell(_, key) => intent.add_command(fields.get(key), &fields),
+                Tool::ShellEach(_, key) => {
+                    let commands = fields.get(key).as_array().unwrap_or_else(|| vec![fields.get(key)]);
+                    commands.into_iter().for_each(|command| intent.add_command(command, &fields));
+                }
                 Tool::ShellOutput(_) => intent.commit_output = CommitOutput::SummaryLine,
                 Tool::Script(_) => script::add(&mut intent, &text_of(input)),
                 Tool::SetTodos(..) | Tool::AddTodo(_) | Tool::UpdateTodo(_) => {}

@@ -25,6 +25,8 @@ pub enum Tool {
     Patch(&'static str),
     /// It runs the command under this key, which is a line for a shell or a list of words.
     Shell(&'static str, &'static str),
+    /// It runs each of the list of commands under this key. An item is a line, or has a `command` and its `args`.
+    ShellEach(&'static str, &'static str),
     /// It fetches more output of a command that an earlier call has started.
     ShellOutput(&'static str),
     /// Its input is JavaScript, which may apply patches, run commands and call `update_plan`.
@@ -125,6 +127,7 @@ impl Work {
             | Tool::Read(..)
             | Tool::Patch(_)
             | Tool::Shell(..)
+            | Tool::ShellEach(..)
             | Tool::ShellOutput(_) => {}
             Tool::Script(_) => {
                 if let Some(steps) = script::last_plan(&call::text_of(input)) {
@@ -160,6 +163,7 @@ impl Tool {
         | Self::Read(name, _)
         | Self::Patch(name)
         | Self::Shell(name, _)
+        | Self::ShellEach(name, _)
         | Self::ShellOutput(name)
         | Self::Script(name)
         | Self::SetTodos(name, ..)

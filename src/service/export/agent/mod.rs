@@ -189,15 +189,18 @@ impl Export<'_> {
 
     /// Puts the files where the agent will look for them in this home.
     fn relocate(&self, files: &mut HomeFiles) -> Result<()> {
-        let Target { program, cwd: Some(cwd), .. } = self.target else { return Ok(()) };
-        files.relocate(|home, paths| program.relocate(home, cwd, paths))
+        let Target { program, cwd, .. } = self.target;
+        if let Some(cwd) = cwd {
+            files.relocate(|home, paths| program.relocate(home, cwd, paths))?;
+        }
+        files.fit_to_places(*program, cwd.as_deref())
     }
 
     /// The first file of the agent's that a resume would take something from. An inbox holds only our own exports.
     fn endangered(&self, draft: &Draft) -> Option<PathBuf> {
         let layout = self.target.program.layout();
         let is_guarded = matches!(self.target.purpose, Purpose::Resume { .. }) && layout.inbox.is_none();
-        is_guarded.then(|| draft.files.endangered(layout.shared_files)).flatten()
+        is_guarded.then(|| draft.files.endangered(self.target.program)).flatten()
     }
 }
 

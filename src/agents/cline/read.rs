@@ -1,0 +1,193 @@
+//! Turns a session's messages into entries, with its last compaction where that was made.
+
+use super::compaction::{Compaction, is_only_shown, is_summary};
+use super::{COMPACTION, FILE_VERSION, MANIFEST, blocks, config, document, manifest, our_provider, task, wrappers};
+use crate::agents::kit::{Added, AgentCopy, Transcript, editor};
+use crate::model::attribute::key;
+use crate::model::entry::{Entry, Item, Kept, Role};
+use crate::model::error::Result;
+use crate::model::json::{Node, Object};
+use crate::model::usage::{Tokens, Usage, Usd};
+
+/// The kinds of user message that the agent writes itself.
+const NOTICES: [&str; 7] = [
+    "auto_compaction",
+    "compaction_budget_emergency",
+    "completion_reminder",
+    "loop_detection_notice",
+    "manual_compaction",
+    "mistake_stop_notice",
+    "recovery_notice",
+];
+
+pub fn read(transcript: &mut Transcript<'_>, copy: &AgentCopy) -> Result<()> {
+    let main = copy.main()?;
+    let document = document(main)?;
+    let fields = document.node().object();
+    if let Some(version) = fields.get("version").u64().filter(|&version| version > FILE_VERSION) {
+        return Err(
+            main.refuse(None, format!("it has version {version} of Cline's format; look for a newer Threadkeep"))
+        );
+    }
+    // The first releases wrote the list alone.
+    let list = fields.member("messages").unwrap_or(document.node()).as_array();
+    let list = list.ok_or_else(|| main.refuse(None, "it has no list of messages"))?;
+    let messages: Vec<_> = list.into_iter().map(Node::object).collect();
+
+    let manifest = transcript.read_sidecar(copy.source(MANIFEST))?;
+    let manifest = manifest.as_ref().map(|manifest| manifest.node().object()).unwrap_or_default();
+    let compaction_file = transcript.read_sidecar(copy.source(COMPACTION))?;
+    let mut compaction = compaction_file.as_ref().map(|it| Compaction::of(it, &messages, main)).transpose()?.flatten();
+
+    let (original, copied_at) = manifest::original(&manifest).unzip();
+    transcript.set_once(key::CREATED_AT, &manifest.get("started_at").time().map(|at| at.normalized()));
+    transcript.set(key::FORKED_FROM, &original);
+    let of_task = if manifest::is_of_converted_task(&manifest) { task_length(&messages) } else { 0 };
+
+    let mut reader = Reader { is_subagent: copy.parent.is_some(), ..Reader::default() };
+    let mut task = task::Conversation::default();
+    for (index, message) in messages.iter().enumerate() {
+        reader.compact_if_due(transcript, &mut compaction)?;
+        let at = message.get("ts").time().map(|at| at.millis());
+        transcript
+            .set_inheriting(index < of_task || copied_at.as_ref().is_some_and(|copied| at <= Some(copied.millis())));
+        reader.message(transcript, index, message, (index < of_task).then_some(&mut task))?;
+    }
+    reader.compact_if_due(transcript, &mut compaction)?;
+    if reader.model_info.is_none() {
+        transcript.configure(config(&manifest.tag("provider"), &manifest.tag("model")), None)?;
+    }
+    let attributes = manifest::attributes(&manifest, &reader.first_prompt.unwrap_or_default());
+    transcript.set_edition(fields.get("updated_at").time(), None, attributes);
+    Ok(())
+}
+
+/// How many messages are those of the task that the session was made from.
+fn task_length(messages: &[Object<'_>]) -> usize {
+    let is_new = |message: &Object<'_>| {
+        message.tag("role") == "user" && wrappers::is_marked_as_input(message.get("content").text())
+    };
+    messages.iter().position(is_new).unwrap_or(messages.len())
+}
+
+#[derive(Default)]
+struct Reader {
+    is_subagent: bool,
+    /// For each message that a model is sent, the entry before its own.
+    starts: Vec<Option<Added>>,
+    /// The provider and the model of the last reply, as JSON.
+    model_info: Option<String>,
+    first_prompt: Option<String>,
+}
+
+impl Reader {
+    fn message(
+        &mut self,
+        transcript: &mut Transcript<'_>,
+        index: usize,
+        message: &Object<'_>,
+        task: Option<&mut task::Conversation>,
+    ) -> Result<()> {
+        let id = message.get("id").string().unwrap_or_else(|| index.to_string());
+        let items = if is_only_shown(message) {
+            let shown = blocks::items(transcript, Role::Assistant, message.get("content"), None);
+            shown.iter().filter_map(Item::content).map(|it| editor::notice("error", it.text())).collect()
+        } else {
+            self.starts.push(transcript.tip());
+            self.configure(transcript, message)?;
+            match task {
+                Some(task) => task.items(transcript, index, message),
+                None if index == 0 && is_summary(message) => vec![handoff(transcript, Some(message), Kept::Nothing {})],
+                None => self.items(transcript, message),
+            }
+        };
+        let (at, mut usage) = (message.get("ts").time(), usage(message));
+        for item in items {
+            if let Some(content) = item.as_prompt().filter(|_| self.first_prompt.is_none()) {
+                let typed = wrappers::typed(content).unwrap_or_default();
+                transcript.title_from_prompt(content, &typed);
+                self.first_prompt = Some(typed);
+            }
+            transcript.add(transcript.tip(), &id, Entry { at: at.clone(), usage: usage.take(), ..item.into() })?;
+        }
+        usage.map_or(Ok(()), |usage| transcript.usage(usage, at))
+    }
+
+    fn configure(&mut self, transcript: &mut Transcript<'_>, message: &Object<'_>) -> Result<()> {
+        let info = message.get("modelInfo");
+        if info.is_null() || Some(info.text()) == self.model_info.as_deref() {
+            return Ok(());
+        }
+        self.model_info = Some(info.text().to_owned());
+        transcript.configure(config(&info.object().tag("provider"), &info.object().tag("id")), message.get("ts").time())
+    }
+
+    fn items(&self, transcript: &mut Transcript<'_>, message: &Object<'_>) -> Vec<Item> {
+        let Some(role) = blocks::role(transcript, message) else { return Vec::new() };
+        let provider = message.get("modelInfo").object().get("provider").str();
+        let mut items = blocks::items(transcript, role, message.get("content"), provider.as_deref().map(our_provider));
+        let is_from_agent = self.is_subagent || is_notice(&message.get("metadata").object());
+        for item in &mut items {
+            if let Item::Message { role: Role::User, content, synthetic } = item {
+                *synthetic = is_from_agent || wrappers::is_prompt_of_its_own(content);
+            }
+        }
+        items
+    }
+
+    fn compact_if_due(&self, transcript: &mut Transcript<'_>, compaction: &mut Option<Compaction<'_>>) -> Result<()> {
+        let Some(compaction) = compaction.take_if(|it| it.replaced == self.starts.len()) else { return Ok(()) };
+        let Compaction { replaced, summary, kept, keeps_originals } = compaction;
+        let before_kept = if keeps_originals { self.starts.get(replaced - kept.len()) } else { None };
+        let first_kept = before_kept
+            .and_then(|&before| transcript.branch(transcript.tip()).take_while(|&entry| Some(entry) > before).last());
+        let keep = first_kept.map_or(Kept::Nothing {}, |first| Kept::From { keep_from: transcript.id(first) });
+
+        let id = format!("compaction of {replaced}");
+        let at = summary.as_ref().and_then(|summary| summary.get("metadata").object().get("generatedAt").time());
+        let item = handoff(transcript, summary.as_ref(), keep);
+        transcript.add(transcript.tip(), &id, Entry { at: at.clone(), ..item.into() })?;
+        if keeps_originals {
+            return Ok(());
+        }
+        for message in &kept {
+            for mut item in self.items(transcript, message) {
+                // The person has said it once.
+                if let Item::Message { role: Role::User, synthetic, .. } = &mut item {
+                    *synthetic = true;
+                }
+                transcript.add(transcript.tip(), &id, Entry { at: at.clone(), ..item.into() })?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn handoff(transcript: &mut Transcript<'_>, summary: Option<&Object<'_>>, kept: Kept) -> Item {
+    let items = summary.map(|it| blocks::items(transcript, Role::User, it.get("content"), None)).unwrap_or_default();
+    Item::handoff(items.iter().find_map(Item::content).map(|content| content.text()).unwrap_or_default(), kept)
+}
+
+fn is_notice(metadata: &Object<'_>) -> bool {
+    let kind = metadata.tag("kind");
+    metadata.get("userRunSpan").u64() == Some(0) || kind == "compaction_summary" || NOTICES.contains(&&*kind)
+}
+
+/// Its count of input tokens includes the cached ones.
+fn usage(message: &Object<'_>) -> Option<Usage> {
+    let metrics = message.get("metrics").as_object()?;
+    let [input, output_tokens, cache_read_tokens, cache_write_tokens] =
+        ["inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens"]
+            .map(|key| metrics.get(key).u64().unwrap_or(0));
+    let input_tokens = input.saturating_sub(cache_read_tokens).saturating_sub(cache_write_tokens);
+    let tokens = Tokens { input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, ..Tokens::default() };
+    // A fork keeps both. The id alone is short enough to repeat.
+    let reply_id = message.get("id").str().zip(message.get("ts").u64());
+    (!tokens.is_zero()).then(|| Usage {
+        // It is zero for a model whose price the agent does not know.
+        cost_usd: metrics.get("cost").f64().filter(|&cost| cost > 0.0).and_then(Usd::new),
+        model: message.get("modelInfo").object().get("id").string(),
+        reply_id: reply_id.map(|(id, at)| format!("{id}@{at}")),
+        ..tokens.into()
+    })
+}

@@ -1,0 +1,3 @@
+#![no_main]
+
+threadkeep_fuzz::importer!("cline");
