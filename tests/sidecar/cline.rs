@@ -174,6 +174,8 @@ fn catching_up_sees_a_new_title_and_each_compaction_and_counts_nothing_twice() {
 
     compact(&sidecar, (6, "c"), "second", &[ask("s"), reply("c, cut short")]);
     assert_eq!(caught_up(&mut sidecar), json!([["second", "s", "c, cut short"], "Mine", 3, 30]));
+    assert_eq!(sidecar.branches(&id), ["c, cut short"]);
+    assert_eq!(sidecar.import_one(sidecar.home.path(".cline")), (id, "unchanged".to_owned()));
 }
 
 #[test]

@@ -40,13 +40,21 @@ impl ReadingDifference {
         }
         let (mut renames, mut is_read) = (Aliases::default(), vec![false; log.len()]);
         let (mut missing, mut new, mut tip) = (Vec::new(), Vec::new(), first_parent.cloned());
-        for original in reading {
+        let last_handoff = reading.iter().rposition(|mark| mark.visibility == Some(Visibility::Handoff));
+        for (position, original) in reading.iter().enumerate() {
             let mut mark = original.with_op(renames.apply(&original.header.op));
             let mut counterpart = match mark.entry() {
                 Some(id) => entries.get(id).copied(),
                 None => others.get_mut(&mark.digest).and_then(VecDeque::pop_front),
             };
-            if let (Some(id), Some(index)) = (original.entry(), counterpart)
+            // An agent may keep only its last compaction. What followed an earlier one is still the same entry.
+            if Some(position) < last_handoff
+                && let Some(ours) = counterpart.map(|index| &log[index])
+                && let Some(&before) = ours.parent().and_then(|parent| entries.get(parent))
+                && is_same_but_for_handoff(ours, &log[before], &mark)
+            {
+                is_read[before] = true;
+            } else if let (Some(id), Some(index)) = (original.entry(), counterpart)
                 && !is_same_entry(&log[index], &mark, &renames)
             {
                 let new_id = id.rewritten_as(&mark.digest);
@@ -104,6 +112,13 @@ fn is_same_entry(ours: &Mark, theirs: &Mark, renames: &Aliases) -> bool {
         || ours.masked_hash.is_some()
         || ours.visibility == Some(Visibility::Handoff) && !renames.is_empty();
     ours.digest == theirs.digest || body_may_differ && ours.parent() == theirs.parent()
+}
+
+/// Whether `ours` differs from `theirs` only in that its `parent`, a handoff, has come in between.
+fn is_same_but_for_handoff(ours: &Mark, parent: &Mark, theirs: &Mark) -> bool {
+    parent.visibility == Some(Visibility::Handoff)
+        && parent.parent() == theirs.parent()
+        && (ours.body_hash == theirs.body_hash || ours.is_erased || ours.masked_hash.is_some())
 }
 
 fn shared_start(log: &[Mark], is_read: &[bool], start: usize) -> usize {
