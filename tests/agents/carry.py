@@ -196,7 +196,7 @@ class Machine:
             for usual, moved in MOVED_SETTINGS.items():
                 os.renames(self.home / usual, self.home / moved)
         for name in route:
-            self.run(*TARGETS[name].headless, "ASK_first")
+            self.run(*TARGETS[name].headless, "ASK_first time")
         self.threadkeep("import", "--all")
 
     def import_recording(self, source: Target) -> Session:

@@ -197,6 +197,9 @@ fn its_tools_tell_which_files_were_changed_and_read() {
     for (file, relations) in [("src/apple.ts", json!(["changed", "changed"])), ("notes.md", json!(["read"]))] {
         assert_eq!(each(&sidecar.ok("session/search", json!({"file": file}))["hits"], "relation"), relations);
     }
+    let id = sidecar.list(json!({}))[0]["sessionId"].take();
+    let shown = sidecar.home.command().args(["show", id.as_str().unwrap()]).output().unwrap().stdout;
+    assert!(String::from_utf8(shown).unwrap().contains("run_commands git add src && git commit -m 'Add apple'"));
 }
 
 #[test]
@@ -205,11 +208,12 @@ fn damage_and_unknown_blocks_are_reported_and_an_empty_session_is_passed_over() 
     let novel = json!({"role": "assistant", "content": [{"type": "novel"}]});
     let main = write_session(&sidecar, ID, &[ask("q"), json!(7), novel, reply("a")], json!({}));
     let compaction = write(main.with_file_name(format!("{ID}.compaction.json")), "{");
+    let subagent = write(main.with_file_name("agent_a.messages.json"), "{");
     let empty = write_session(&sidecar, "1_empty", &[], json!({}));
     let report = sidecar.ok("agent/import", json!({}));
-    assert_eq!(each(&report["problems"], "path"), json!([compaction, main]));
+    assert_eq!(each(&report["problems"], "path"), json!([compaction, main, subagent]));
     assert_eq!(each(&report["skipped"], "path"), json!([empty]));
-    assert_eq!(each(&report["sessions"], "unknownRecords"), json!([{"block:novel": 1}]));
+    assert_eq!(report["sessions"][0]["unknownRecords"], json!({"block:novel": 1}));
 
     for (text, cause) in [(r#"{"messages": [{"#, "not valid JSON"), (r#"{"version": 2}"#, "version 2")] {
         let error = sidecar.error("session/import", json!({"path": write(&main, text)}));

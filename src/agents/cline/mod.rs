@@ -41,6 +41,19 @@ const COMPACTION_ENDING: &str = ".compaction.json";
 /// Cline's names for providers, each with ours where that differs.
 const PROVIDERS: [(&str, &str); 2] = [("gemini", "google"), ("openai-native", "openai")];
 
+/// What it keeps among its sessions, and what is left of a task that never sent a request.
+const OTHER_FILES: &[&str] = &[
+    "*hooks.jsonl",
+    "*_messages.json",
+    "checkpoints",
+    "conversation_history_*",
+    "sessions.*",
+    "settings.json",
+    "subagent-spawn-queue.json",
+    "task_metadata.json",
+    "taskHistory.json",
+];
+
 /// The command line's folders, and the extension's in each of these editors on each system.
 macro_rules! session_folders {
     ($($editor:literal),*) => {
@@ -99,7 +112,7 @@ impl Agent for Cline {
             session_folders: session_folders!["Code", "Code - Insiders", "VSCodium", "Cursor", "Windsurf"],
             moved_by: Some(("CLINE_DIR", FOLDER)),
             follow_settings: Some(follow_variables),
-            other_files: &["*.hooks.jsonl", "hooks.jsonl", "sessions.*", "settings.json", "taskHistory.json"],
+            other_files: OTHER_FILES,
             other_conversation_files: &[
                 ".cline/data/cache/user_input_history.jsonl",
                 ".cline/data/db/hub-*.db",

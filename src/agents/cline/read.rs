@@ -22,7 +22,14 @@ const NOTICES: [&str; 7] = [
 
 pub fn read(transcript: &mut Transcript<'_>, copy: &AgentCopy) -> Result<()> {
     let main = copy.main()?;
-    let document = document(main)?;
+    let document = match document(main) {
+        // A subagent's damage must not keep its session out.
+        Err(error) if copy.parent.is_some() && !error.file_problems().is_empty() => {
+            error.file_problems().iter().for_each(|problem| transcript.report(problem.clone()));
+            return Ok(());
+        }
+        document => document?,
+    };
     let fields = document.node().object();
     if let Some(version) = fields.get("version").u64().filter(|&version| version > FILE_VERSION) {
         return Err(

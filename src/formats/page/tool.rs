@@ -14,6 +14,7 @@ use crate::model::session::Session;
 
 const COMMANDS: [&str; 2] = ["command", "cmd"];
 const PATHS: [&str; 5] = ["file_path", "filePath", "path", "absolute_path", "notebook_path"];
+const LISTS: [&str; 2] = ["commands", "files"];
 const SEARCHES: [&str; 2] = ["pattern", "query"];
 const TOPICS: [&str; 3] = ["url", "description", "prompt"];
 const TODO_LISTS: [&str; 2] = ["todos", "plan"];
@@ -61,6 +62,12 @@ pub fn gist(input: &Json) -> String {
 /// What a call is about: its command, its file, or whatever else it names first.
 pub fn subject(input: &Json) -> String {
     let object = input.node().object();
+    // One call may run several commands, or read several files.
+    let listed = object.first_of(&LISTS).items();
+    let listed: Vec<_> = listed.filter_map(|item| item.string().or_else(|| path_in(&item.object()))).collect();
+    if !listed.is_empty() {
+        return listed.join("\n");
+    }
     let named = COMMANDS.iter().chain(&SEARCHES).chain(&PATHS).chain(&TOPICS).filter_map(|key| object.member(key));
     let members = named.chain(object.iter().map(|(_, value)| value));
     let subject = members.chain([input.node()]).find_map(words).unwrap_or_default();

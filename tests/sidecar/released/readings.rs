@@ -11,7 +11,7 @@ use crate::support::released::Release;
 use crate::support::{Sidecar, database, fixture, schema, with, write};
 
 /// Inputs below `tests/fixtures`, for the formats and databases that have no recorded cases.
-const MORE_INPUTS: [&str; 16] = [
+const MORE_INPUTS: &[&str] = &[
     "recorded/goose/subagent-compact/sessions.db.sql",
     "recorded/opencode/v2-subagent/opencode.db.sql",
     "reported/opencode-channel-database/home/.local/share/opencode/opencode-stable.db.sql",

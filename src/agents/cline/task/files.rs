@@ -40,6 +40,10 @@ pub fn is_in_task_folder(file: &DiskFile) -> bool {
 
 pub fn in_folder(folder: &Folder, lists: &mut Lists, findings: &mut Findings) -> Result<Option<Tree>> {
     let (id, mut sources) = (folder.name(), sources_in(folder, findings)?);
+    if sources.first().is_none_or(|history| history.input.size() == "[]".len() as u64) {
+        findings.skip(&folder.path().join(HISTORY_FILE), "it holds no conversation");
+        return Ok(None);
+    }
     let tasks = folder.path().parent().map(Path::to_owned).unwrap_or_default();
     if let Some(listing) = lists.0.entry(tasks).or_insert_with_key(|tasks| list_of(tasks)).get(&id) {
         let bytes = listing.text().as_bytes().to_vec();
