@@ -208,7 +208,7 @@ fn damage_and_unknown_blocks_are_reported_and_an_empty_session_is_passed_over() 
     let novel = json!({"role": "assistant", "content": [{"type": "novel"}]});
     let main = write_session(&sidecar, ID, &[ask("q"), json!(7), novel, reply("a")], json!({}));
     let compaction = write(main.with_file_name(format!("{ID}.compaction.json")), "{");
-    let subagent = write(main.with_file_name("agent_a.messages.json"), "{");
+    let subagent = write(main.with_file_name("agent_a.messages.json"), "{]");
     let empty = write_session(&sidecar, "1_empty", &[], json!({}));
     let report = sidecar.ok("agent/import", json!({}));
     assert_eq!(each(&report["problems"], "path"), json!([compaction, main, subagent]));

@@ -10,8 +10,13 @@ use crate::model::json::{Json, Object};
 use crate::model::search::strings_in;
 
 /// The names of the text to replace, and of its replacement.
-const REPLACEMENTS: [(&str, &str); 4] =
-    [("old_string", "new_string"), ("oldString", "newString"), ("oldText", "newText"), ("old_str", "new_str")];
+const REPLACEMENTS: [(&str, &str); 5] = [
+    ("old_string", "new_string"),
+    ("oldString", "newString"),
+    ("oldText", "newText"),
+    ("old_text", "new_text"),
+    ("old_str", "new_str"),
+];
 /// The name of a list of replacements.
 const SEVERAL: &str = "edits";
 /// The names of a file's whole new text.
