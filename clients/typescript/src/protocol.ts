@@ -322,7 +322,7 @@ export type ForkOrigin = {
 };
 
 /** A format that sessions are imported from or exported to. */
-export type Format = "bundle" | "markdown" | "html" | "claude-code" | "codex" | "pi" | "gemini-cli" | "opencode" | "qwen-code" | "copilot-cli" | "goose" | "vscode-chat" | "cursor" | "agentkit" | "bobbit" | "cleveragents" | "sessions-table" | "atif";
+export type Format = "bundle" | "markdown" | "html" | "claude-code" | "codex" | "pi" | "gemini-cli" | "opencode" | "qwen-code" | "copilot-cli" | "goose" | "cline" | "vscode-chat" | "cursor" | "agentkit" | "bobbit" | "cleveragents" | "sessions-table" | "atif";
 
 /** Files, tables or records of an agent's that no reader knows. */
 export type FormatWarning = {

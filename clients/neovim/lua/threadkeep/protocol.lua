@@ -202,7 +202,7 @@
 ---@field entryId? threadkeep.EntryId|vim.NIL
 ---@field sessionId threadkeep.SessionId
 
----@alias threadkeep.Format "bundle"|"markdown"|"html"|"claude-code"|"codex"|"pi"|"gemini-cli"|"opencode"|"qwen-code"|"copilot-cli"|"goose"|"vscode-chat"|"cursor"|"agentkit"|"bobbit"|"cleveragents"|"sessions-table"|"atif"
+---@alias threadkeep.Format "bundle"|"markdown"|"html"|"claude-code"|"codex"|"pi"|"gemini-cli"|"opencode"|"qwen-code"|"copilot-cli"|"goose"|"cline"|"vscode-chat"|"cursor"|"agentkit"|"bobbit"|"cleveragents"|"sessions-table"|"atif"
 
 ---@class threadkeep.FormatWarning
 ---@field agent string
@@ -850,6 +850,7 @@ return {
     'qwen-code',
     'copilot-cli',
     'goose',
+    'cline',
     'vscode-chat',
     'cursor',
     'agentkit',

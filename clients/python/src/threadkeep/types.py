@@ -54,6 +54,7 @@ Format: TypeAlias = Literal[
     "qwen-code",
     "copilot-cli",
     "goose",
+    "cline",
     "vscode-chat",
     "cursor",
     "agentkit",
