@@ -10,7 +10,8 @@ use crate::recorded::{cases, import, markers};
 use crate::support::claude::{self, ID};
 use crate::support::{Sidecar, assistant, config, files, handoff, native, pick, texts, user, with, write};
 
-const AGENTS: &[&str] = &["claude-code", "codex", "gemini-cli", "pi", "opencode", "qwen-code", "copilot-cli", "goose", "cline"];
+const AGENTS: &[&str] =
+    &["claude-code", "codex", "gemini-cli", "pi", "opencode", "qwen-code", "copilot-cli", "goose", "cline"];
 
 /// Exports into a new home, and returns that and the result.
 fn export(sidecar: &mut Sidecar, id: &str, params: Value) -> (PathBuf, Value) {

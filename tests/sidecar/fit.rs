@@ -111,7 +111,8 @@ fn a_conversion_leaves_its_model_room_to_work() {
 #[test]
 fn a_fitted_conversion_says_so_and_is_still_known_as_its_session() {
     let mut sidecar = session(200, 3_500);
-    for agent in ["claude-code", "codex", "pi", "gemini-cli", "opencode", "qwen-code", "copilot-cli", "goose", "cline"] {
+    for agent in ["claude-code", "codex", "pi", "gemini-cli", "opencode", "qwen-code", "copilot-cli", "goose", "cline"]
+    {
         let params = json!({"sessionId": "s", "format": agent, "path": agent, "maxTokens": 4_000});
         let result = sidecar.ok("session/export", params);
         let told = result["notableLosses"][0].as_str().unwrap();
