@@ -26,9 +26,10 @@ pub fn list(request: &Request<'_>) -> Outcome {
         }
         listed => listed?,
     };
+    let projects = request.proxy.archive.service().and_then(|it| it.projects())?;
     let sessions = listed.sessions.iter().filter_map(|session| {
         // An editor compares folders as text, and cannot open a session that has none.
-        let cwd = cwd.as_ref().or(session.cwd.as_ref())?;
+        let cwd = cwd.clone().or_else(|| Some(projects.local_folder(session.cwd.as_ref()?)))?;
         let directories = request.proxy.archive.service().and_then(|it| it.additional_directories(&session.session_id));
         Some(Json::of(&object! {
             "additionalDirectories": directories.ok().filter(|directories| !directories.is_empty()),

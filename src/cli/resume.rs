@@ -117,7 +117,8 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     };
     if args.which.is_last() && !context.wants_json {
         let session = service.get(SessionParams { session_id: id.clone() })?.session;
-        let folder = text::folder(cwd.as_deref().or(session.cwd.as_deref()).unwrap_or_default());
+        let own_folder = service.projects()?.local_folder(session.cwd.as_deref().unwrap_or_default());
+        let folder = text::folder(cwd.as_ref().unwrap_or(&own_folder));
         terminal::remark("session", &format!("{}  {}  {folder}", service.short_id(&id)?, text::title(&session)));
     }
     let at_entry_id = args.at.as_ref().map(|prefix| service.resolve_entry(&id, prefix)).transpose()?;
@@ -242,7 +243,7 @@ pub fn advise(error: Error, command: &str) -> anyhow::Error {
         ),
         ErrorKind::InvalidConfig => anyhow!("the config cannot be used: {faults}; {command} with another {flags}"),
         _ if let Some(missing) = with_code(ProblemCode::FolderMissing) => anyhow!(
-            "{}; {command} with --cwd, map it under [folders] in config.toml, or `threadkeep relocate` it for all machines",
+            "{}; {command} with --cwd, map it under [folders] in config.toml, or `threadkeep relocate` it",
             missing.message
         ),
         _ => error.into(),

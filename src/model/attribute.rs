@@ -45,6 +45,8 @@ pub mod key {
     pub const SOURCES_DROPPED: &str = "sourcesDropped";
     pub const READERS: &str = "readers";
     pub const REDACTED: &str = "redacted";
+    /// Where machines have had the session's project.
+    pub const SIGHTINGS: &str = "sightings";
     pub const TAGS: &str = "tags";
     pub const TITLE: &str = "title";
     pub const TRASHED_AT: &str = "trashedAt";

@@ -6,6 +6,7 @@ pub mod conversation;
 pub mod export;
 pub mod import;
 mod paging;
+mod projects;
 pub mod queries;
 pub mod recall;
 pub mod recording;
@@ -77,7 +78,8 @@ impl Service {
         let spare = lock(&self.spare).take();
         let store = spare
             .map_or_else(|| Store::open_for(self.access, &self.database), Ok)?
-            .for_client(&self.client, &self.settings.prices);
+            .for_client(&self.client, &self.settings.prices)
+            .with_folder_map(self.settings.folder_map());
         Ok(OwnStore { store: Some(store), spare: &self.spare })
     }
 }

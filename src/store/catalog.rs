@@ -2,7 +2,8 @@
 
 use super::checksums;
 use super::records::LOG_COLUMNS;
-use crate::model::attribute::Profile;
+use crate::model::attribute::{Profile, key};
+use crate::model::json::Json;
 use crate::model::log::LogState;
 use rusqlite::params;
 
@@ -117,13 +118,14 @@ impl Writer<'_> {
         // Only new conversation counts as use, and a wrong clock must not keep a session on top for ever.
         let micros = |time: &Time| time.instant().as_microsecond().min(now());
         let parent = session.parent_session_id.clone();
+        let sightings = self.attribute(id, key::SIGHTINGS)?.unwrap_or_else(Json::null);
         self.execute(
             "INSERT INTO catalog (id, log, last_used, shelf, parent_id, project_key, project_path, persona_name, title,
-                                  agent, created_at, updated_at, checksum, attribute_sum)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, checksum(0, ?1, ?2, ?4), ?14)
+                                  agent, created_at, updated_at, checksum, attribute_sum, sightings)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, checksum(0, ?1, ?2, ?4), ?14, ?15)
              ON CONFLICT (id) DO UPDATE SET log = ?2, last_used = max(last_used, ?13), shelf = ?4, parent_id = ?5,
                  listed_under = NULL, project_key = ?6, project_path = ?7, persona_name = ?8, title = ?9, agent = ?10,
-                 created_at = ?11, updated_at = ?12, checksum = excluded.checksum",
+                 created_at = ?11, updated_at = ?12, checksum = excluded.checksum, sightings = ?15",
             params![
                 id,
                 log.key,
@@ -139,6 +141,7 @@ impl Writer<'_> {
                 session.updated_at.millis(),
                 log.state.updated_at.as_ref().map_or(i64::MIN, micros),
                 attribute_sum,
+                sightings.text(),
             ],
         )?;
         self.refresh(id, log, None)?;

@@ -25,7 +25,6 @@ const NOT_IMPORTED_TOO: &str =
 /// A session, as far as totals need it.
 pub struct Payer {
     pub agent: Option<String>,
-    pub project_key: Option<String>,
     pub folder: Option<String>,
     log: i64,
     meets_filter: bool,
@@ -71,7 +70,7 @@ impl Reader<'_> {
     fn payers(&self, filter: &Filter<'_>) -> Result<Vec<Payer>> {
         let conditions = Conditions::of(filter);
         let sql = format!(
-            "SELECT c.agent, c.project_key, c.project_path, c.log, ({}) IS TRUE,
+            "SELECT c.agent, c.project_path, c.log, ({}) IS TRUE,
                     EXISTS (SELECT 1 FROM links WHERE session_id = c.id AND kind = 'acp'),
                     coalesce(l.state ->> '$.accounts.inherited_until', 0), p.agent,
                     coalesce((SELECT state -> 'accounts' FROM logs WHERE key = p.log), '{{}}')
@@ -81,18 +80,17 @@ impl Reader<'_> {
             conditions.sql
         );
         self.rows(&sql, conditions.params(), |row| {
-            let (agent, parents_agent): (Option<String>, Option<String>) = (row.get(0)?, row.get(7)?);
-            let parent: Accounts = sql::json(row, 8)?;
+            let (agent, parents_agent): (Option<String>, Option<String>) = (row.get(0)?, row.get(6)?);
+            let parent: Accounts = sql::json(row, 7)?;
             Ok(Payer {
                 is_paid_by_parent: parent.has_reports_of(agent.as_deref())
                     || agent == parents_agent && parent.has_reports_of(None),
                 agent,
-                project_key: row.get(1)?,
-                folder: row.get(2)?,
-                log: row.get(3)?,
-                meets_filter: row.get(4)?,
-                has_acp_link: row.get(5)?,
-                inherited_until: row.get(6)?,
+                folder: row.get(1)?,
+                log: row.get(2)?,
+                meets_filter: row.get(3)?,
+                has_acp_link: row.get(4)?,
+                inherited_until: row.get(5)?,
             })
         })
     }

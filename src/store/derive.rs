@@ -40,7 +40,7 @@ const DERIVED: [(&str, &str); 6] = [
     ("attributes", "SELECT key, counter, hash, is_current FROM attributes WHERE session_id = ?1 ORDER BY key, counter, hash"),
     (
         "row",
-        "SELECT shelf, parent_id, project_key, project_path, persona_name, title, first_prompt, agent, provider,
+        "SELECT shelf, parent_id, project_key, project_path, sightings, persona_name, title, first_prompt, agent, provider,
                 actor_identity, prompt_count, created_at, updated_at, checksum = checksum(0, id, log, shelf)
          FROM catalog WHERE id = ?1",
     ),

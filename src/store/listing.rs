@@ -8,7 +8,6 @@ use super::Reader;
 use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::model::json::Json;
-use crate::model::project;
 use crate::model::session::Shelf;
 use crate::model::time::Time;
 
@@ -16,9 +15,8 @@ use crate::model::time::Time;
 #[derive(Default, Clone, PartialEq)]
 pub struct Filter<'a> {
     pub shelves: &'a [Shelf],
-    pub folder: Option<&'a str>,
-    /// The session's folder is this one, or lies below it.
-    pub within: Option<&'a str>,
+    /// The key of the session's folder is one of these.
+    pub projects: Option<&'a [String]>,
     /// If given, the session is one of these.
     pub only: Option<&'a [SessionId]>,
     /// The session is none of these, and no subagent that one of them started.
@@ -66,8 +64,13 @@ impl Conditions {
         };
         let mut all = Self { sql: "1".to_owned(), values: Vec::new() };
         all.and("(? >> c.shelf) & 1", filter.shelves.iter().map(|&shelf| 1 << shelf as u8).reduce(|a, b| a | b));
-        all.and("c.project_key = ?", filter.folder.map(project::key));
-        all.and("instr(c.project_key || '/', ?) = 1", filter.within.map(project::start_of_keys_within));
+        match filter.projects {
+            // The index has one project's sessions in order.
+            Some([only]) => all.and("c.project_key = ?", Some(only.clone())),
+            keys => {
+                all.and("c.project_key IN (SELECT value FROM json_each(?))", keys.map(|it| Json::of(it).to_string()))
+            }
+        }
         all.and("c.id IN (SELECT value FROM json_each(?))", filter.only.map(|ids| Json::of(ids).to_string()));
         for id in filter.except {
             all.and("? NOT IN (c.id, coalesce(c.parent_id, ''))", Some(id.clone()));
@@ -184,13 +187,6 @@ impl Reader<'_> {
     pub fn every_id(&self) -> Result<Vec<SessionId>> {
         let from = |index| self.values(&format!("SELECT id FROM main.catalog INDEXED BY {index} ORDER BY +id"), []);
         from("catalog_by_log").or_else(|_| from("catalog_by_use"))
-    }
-
-    /// Each session that has a folder, with that folder.
-    pub fn folders(&self) -> Result<Vec<(SessionId, String)>> {
-        self.rows("SELECT id, project_path FROM catalog WHERE project_key IS NOT NULL ORDER BY id", [], |row| {
-            Ok(row.try_into()?)
-        })
     }
 }
 

@@ -17,6 +17,7 @@ mod entries;
 mod erase;
 mod files;
 mod findings;
+mod folders;
 mod followed;
 mod garbage;
 mod indexing;
@@ -56,10 +57,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rusqlite::Connection;
 
 use crate::model::error::Result;
+use crate::model::project::FolderMap;
 
 pub use backups::Backups;
 pub use catalog::StoredSession;
-pub use charges::{Counted, Payer};
+pub use charges::Counted;
 pub use destination::{Appended, Destination, kept_changing};
 pub use entries::StoredEntry;
 pub use files::{create_private, sibling};
@@ -88,6 +90,7 @@ pub struct Store {
     /// Whose changes these are, for subscribers.
     client: Option<String>,
     prices: UserPrices,
+    folder_map: FolderMap,
     shared: OnceCell<SharedStore>,
 }
 
@@ -118,6 +121,7 @@ impl SharedStore {
 pub struct Reader<'a> {
     db: &'a Connection,
     pub prices: &'a UserPrices,
+    pub folder_map: &'a FolderMap,
 }
 
 /// A transaction that holds the write lock.
@@ -175,13 +179,26 @@ impl Store {
         Self { client: Some(client.to_owned()), prices: prices.clone(), ..self }
     }
 
+    pub fn with_folder_map(self, folder_map: FolderMap) -> Self {
+        Self { folder_map, ..self }
+    }
+
     fn with_connection(db: Connection, path: &Path, access: Access) -> Self {
         let (path, prices) = (path.to_owned(), UserPrices::default());
-        Self { db, path, access, opened: None, client: None, prices, shared: OnceCell::new() }
+        Self {
+            db,
+            path,
+            access,
+            opened: None,
+            client: None,
+            prices,
+            folder_map: FolderMap::default(),
+            shared: OnceCell::new(),
+        }
     }
 
     fn reader(&self) -> Reader<'_> {
-        Reader { db: &self.db, prices: &self.prices }
+        Reader { db: &self.db, prices: &self.prices, folder_map: &self.folder_map }
     }
 
     /// Opens another store's database, or a backup, and never writes to it.

@@ -2,6 +2,7 @@
 
 use super::Reader;
 use crate::model::price::UserPrices;
+use crate::model::project::FolderMap;
 use std::fs::File;
 use std::io::{Read, Write};
 use std::path::Path;
@@ -254,7 +255,8 @@ fn migrate(db: &mut Connection, path: &Path, migrations: &[Migration]) -> Result
     }
     for (migration, version) in migrations.iter().zip(1..).skip(version) {
         transaction.execute_batch(migration.sql)?;
-        (migration.step)(&Writer::new(Reader { db: &transaction, prices: &UserPrices::default() }, None))?;
+        let reader = Reader { db: &transaction, prices: &UserPrices::default(), folder_map: &FolderMap::default() };
+        (migration.step)(&Writer::new(reader, None))?;
         transaction.pragma_update(None, "user_version", migration.oldest_compatible)?;
         if version > 2 {
             transaction.execute("UPDATE schema_version SET version = ?", [version])?;

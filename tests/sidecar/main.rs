@@ -38,6 +38,7 @@ mod opencode;
 mod opencode_2;
 mod pi;
 mod picker;
+mod projects;
 mod prompts;
 mod protocol;
 mod provider_data;

@@ -311,3 +311,19 @@ fn bad_input_and_a_missing_database_do_not_end_the_server() {
     drop(client.0.process.stdin.take());
     assert!(client.0.wait().success());
 }
+
+#[test]
+fn the_project_has_its_sessions_from_another_machine() {
+    let (mut laptop, home) = (Sidecar::start(), Home::new());
+    laptop.home.clone_of("git@example.com:acme/shop.git", "code/store");
+    home.clone_of("https://example.com/acme/shop", "shop");
+    for (id, folder) in [("top", "code/store"), ("web", "code/store/web"), ("diary", "diary")] {
+        laptop.create_in(&laptop.home.folder(folder), id, &[user(&format!("basket {id}"))]);
+        home.sidecar().ok("session/import", json!({"content": laptop.bundle(id)}));
+    }
+    let mut client = Client::start(&home, &[]);
+    assert_eq!(client.sessions("list_sessions", json!({})), ["top", "web"]);
+    assert_eq!(client.sessions("search_sessions", json!({"query": "basket"})), ["top", "web"]);
+    let is_read = ["web", "diary"].map(|id| client.call("read_session", json!({"sessionId": id})).is_ok());
+    assert_eq!(is_read, [true, false]);
+}

@@ -339,6 +339,8 @@ export type FormattedSwitchResult = {
   config: Config;
   /** The session's id and bindings, as variables for the agent's process. */
   env: Record<string, string>;
+  /** Where the session's folder is on this machine, if that is not its `cwd`. */
+  localCwd?: string | null;
   /** Where each field of `config` came from. */
   origins: Record<string, ValueOrigin>;
   session: Session;
@@ -554,7 +556,7 @@ export type RelocateResult = {
 };
 
 export type Relocated = {
-  /** Its new folder. */
+  /** Its new folder on this machine. */
   cwd: string;
   sessionId: SessionId;
 };
@@ -866,6 +868,8 @@ export type SwitchResult = {
   config: Config;
   /** The session's id and bindings, as variables for the agent's process. */
   env: Record<string, string>;
+  /** Where the session's folder is on this machine, if that is not its `cwd`. */
+  localCwd?: string | null;
   /** Where each field of `config` came from. */
   origins: Record<string, ValueOrigin>;
   session: Session;
@@ -1133,7 +1137,7 @@ export interface Methods {
   "remote/list": {
     params: {
       cursor?: string | null;
-      /** The project's folder, as its sessions have it. */
+      /** The project's folder, on this machine, or as its sessions have it. */
       cwd?: string | null;
       /** The default is 100. */
       limit?: number | null;
@@ -1380,7 +1384,7 @@ export interface Methods {
       before?: Time | null;
       binding?: BindingFilter | null;
       cursor?: string | null;
-      /** The project's folder, however it is spelled. */
+      /** The project's folder, however it is spelled. Its sessions from other machines count too. */
       cwd?: string | null;
       /** The default is 100. */
       limit?: number | null;

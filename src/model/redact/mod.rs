@@ -77,6 +77,8 @@ impl<'a> Redactor<'a> {
         let mut current: BTreeMap<_, _> = versions.into_iter().map(by_key).collect();
         // Its hashes would confirm a guess at what was masked.
         current.remove(key::EDITION);
+        // They name the user's other folders and repositories, which the conversation may never have shown.
+        current.remove(key::SIGHTINGS);
         current.extend([by_key(Attribute { key: key::REDACTED.into(), counter: 1, at: None, value: Json::of(&true) })]);
         let masked = current.into_values().map(|attribute| self.attribute(attribute).map(by_key));
         Ok(masked.collect::<Result<BTreeMap<_, _>>>()?.into_values().collect())

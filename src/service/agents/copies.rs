@@ -10,6 +10,7 @@ use crate::agents::{self, Program};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::report::ImportStatus;
+use crate::os::git;
 use crate::service::Service;
 use crate::service::import::tree::Terms;
 use crate::service::sessions::list::ListParams;
@@ -91,7 +92,7 @@ impl Service {
 
     /// The session that was used last in the folder `cwd`, or else at the top of its git repository, or else anywhere.
     pub fn find_last_used(&self, cwd: Option<&str>, task: &Task) -> Result<LastUsed> {
-        let top = cwd.and_then(|cwd| Path::new(cwd).ancestors().find(|folder| folder.join(".git").exists())?.to_str());
+        let top = cwd.and_then(|cwd| git::top_of(Path::new(cwd))?.to_str());
         let folders: Vec<_> = cwd.into_iter().chain(top).collect();
         self.import_some(Depth::Latest, task, |agent, trees| {
             // A database has been asked for its latest sessions already.

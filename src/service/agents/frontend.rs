@@ -9,6 +9,7 @@ use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::service::Service;
 use crate::service::export::ResumeCommand;
+use crate::service::projects;
 
 /// How to start the frontend on the session.
 #[derive(Debug, Clone, Serialize)]
@@ -37,7 +38,7 @@ impl Service {
         let unknown = || Error::not_found(format!("config.toml has no [frontends.{name}]"));
         let template = &self.settings.frontends.get(name).ok_or_else(unknown)?.command;
         let profile = self.store().read(|reader| reader.profile(&reader.live_session(id)?.id))?;
-        let folder = cwd.or_else(|| Some(self.settings.local_folder(profile.cwd.as_ref()?)));
+        let folder = cwd.or(self.store().read(|reader| projects::local_folder(reader, profile.cwd.as_deref()))?);
         let cwd = folder.map(|folder| working_folder(Some(folder))).transpose()?;
         let command = template.fill_in(id, profile.persona.as_deref()).map_err(Error::export)?;
 

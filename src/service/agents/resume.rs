@@ -30,6 +30,7 @@ use crate::service::export::{ExportResult, ResumeCommand, snapshot};
 use crate::service::import::copy::{CopyState, state_of};
 use crate::service::import::intake::Intake;
 use crate::service::import::reread;
+use crate::service::projects;
 use crate::service::sessions::config::ConfigTerms;
 use crate::service::sessions::fork::{ForkParams, fork_then};
 use crate::service::task::Task;
@@ -153,9 +154,9 @@ impl Service {
         let named = params.agent.map(|_| self.agent_to_resume_in(&params)).transpose()?;
         let own_folder = store.read(|reader| {
             expect_head(&reader.live_session(id)?, params.expected_head)?;
-            Ok(reader.profile(id)?.cwd)
+            projects::local_folder(reader, reader.profile(id)?.cwd.as_deref())
         })?;
-        let folder = params.cwd.clone().or_else(|| Some(self.settings.local_folder(own_folder.as_ref()?)));
+        let folder = params.cwd.clone().or(own_folder);
         // An agent that we cannot write for is refused before anything is imported.
         let named = named.map(|program| Destination::new(program, folder.clone())).transpose()?;
         let take_in = if is_dry { TakeIn::Nothing } else { TakeIn::BeforeWriting(named.as_ref().map(|it| it.program)) };
@@ -381,6 +382,7 @@ impl Plan {
                 return Err(kept_changing(&session.id));
             }
             service.use_config(writer, &mut now, &restored, save)?;
+            result.resume.cwd.iter().try_for_each(|cwd| projects::note_visit(writer, &now.id, cwd))?;
             writer.mark_used(&now.id, &now.log)?;
             ready.commit(writer)?;
             Ok((result, Some(restored.config)))

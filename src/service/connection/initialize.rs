@@ -66,7 +66,9 @@ impl Service {
         let settings = locations.settings()?;
         let policy = Policy::new(&params.host.unwrap_or_default(), &settings.providers)?;
         let database = locations.database()?;
-        let store = open(&database)?.for_client(&params.client_info.name, &settings.prices);
+        let store = open(&database)?
+            .for_client(&params.client_info.name, &settings.prices)
+            .with_folder_map(settings.folder_map());
         Ok(Self {
             access: store.access(),
             store: Mutex::new(store),

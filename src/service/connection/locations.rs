@@ -12,7 +12,7 @@ use serde::Deserialize;
 
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::frontend::CommandTemplate;
-use crate::model::project;
+use crate::model::project::{self, FolderMap};
 use crate::model::redact::UserPatterns;
 use crate::os::paths;
 use crate::remote::RemoteUrl;
@@ -110,10 +110,8 @@ impl TryFrom<String> for Folder {
 }
 
 impl Settings {
-    /// Where `folder` is on this machine. The longest match decides.
-    pub fn local_folder(&self, folder: &str) -> String {
-        let moved = self.folders.iter().rev().find_map(|(theirs, ours)| project::moved(folder, theirs, &ours.0));
-        moved.unwrap_or_else(|| folder.to_owned())
+    pub fn folder_map(&self) -> FolderMap {
+        FolderMap(self.folders.iter().map(|(theirs, Folder(ours))| (theirs.clone(), ours.clone())).collect())
     }
 }
 

@@ -16,6 +16,7 @@ use crate::model::id::SessionId;
 use crate::model::restore::{Restored, ValidConfig, ValueOrigin, Warning, WarningKind};
 use crate::model::session::Session;
 use crate::service::conversation::window::{self, WindowPage, WindowResult};
+use crate::service::projects;
 use crate::service::recording::ownership::{self, Ownership};
 use crate::service::sessions::config::{ConfigTerms, with_loosenings};
 use crate::service::{Service, expect_head};
@@ -71,8 +72,12 @@ pub struct FormattedSwitchResult {
 }
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 struct Switched {
     session: Session,
+    /// Where the session's folder is on this machine, if that is not its `cwd`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    local_cwd: Option<String>,
     config: ValidConfig,
     /// Where each field of `config` came from.
     #[schemars(with = "BTreeMap<String, ValueOrigin>")]
@@ -142,13 +147,16 @@ impl Service {
         let session = reader.describe(stored.clone())?;
         let previous = self.active().config.map(|config| config.to_stored());
         let mut warnings = with_loosenings(previous.as_ref(), &restored);
-        if let Some(folder) = session.cwd.as_ref().filter(|folder| !Path::new(folder).is_dir()) {
+        let folder = projects::local_folder(reader, session.cwd.as_deref())?;
+        if let Some(folder) = folder.as_ref().filter(|folder| !Path::new(folder).is_dir()) {
             warnings
                 .push(Warning::new(WarningKind::FolderMissing, format!("the session's folder {folder} is not there")));
         }
         warnings.extend(busy);
         let env = session.bindings.env(&session.session_id, &self.policy().env_prefix);
-        let switched = Switched { session, config: restored.config, origins: restored.origins, env, warnings };
+        let local_cwd = folder.filter(|folder| Some(folder) != session.cwd.as_ref());
+        let switched =
+            Switched { session, local_cwd, config: restored.config, origins: restored.origins, env, warnings };
         Ok(match params.format {
             None => SwitchReply::Entries(SwitchResult { switched, window: window::first_page(reader, &stored)? }),
             Some(format) => {

@@ -12,6 +12,7 @@ pub use command::ResumeCommand;
 use super::agents::configs::AgentConfigs;
 use crate::agents::kit::Choice;
 use crate::model::fit::Size;
+use crate::service::projects;
 use std::collections::HashSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -160,6 +161,14 @@ impl Service {
             let source = AgentConfigs::load(reader, &session_id)?.source_of(&config, program);
             let choice = Choice::new(program, setup, config, source, false);
             let (context, purpose) = (choice.context(&self.settings.contexts), Purpose::Export { overwrite });
+            let cwd = match (cwd, credentials) {
+                // A redacted copy is for others, to whom this machine's folders mean nothing.
+                (None, Credentials::Kept) => {
+                    let local = projects::local_folder(reader, session.cwd.as_deref())?;
+                    local.filter(|local| Some(local) != session.cwd.as_ref())
+                }
+                (cwd, _) => cwd,
+            };
             let target = Target { program, choice, home, cwd, purpose, max_tokens, context };
             let prepared = agent::prepare(reader, &tree, session, target, report, task)?;
             if credentials == Credentials::Kept {

@@ -1,6 +1,6 @@
 //! `usage/totals`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
@@ -8,10 +8,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::model::error::{Error, Result};
+use crate::model::project;
 use crate::model::time::Time;
 use crate::model::usage::Totals;
 use crate::service::Service;
-use crate::store::{Counted, Filter, Payer};
+use crate::service::projects::{self, Viewpoint};
+use crate::store::{Counted, Filter};
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -69,9 +71,13 @@ impl Service {
     ) -> Result<(Totals, [Vec<UsageGroup>; N])> {
         let zone = scope.time_zone.as_deref().map_or(Ok(TimeZone::UTC), TimeZone::get);
         let zone = zone.map_err(|_| Error::invalid_param("timeZone", "is not a known IANA time zone"))?;
-        let filter = Filter { folder: scope.cwd.as_deref(), ..Filter::default() };
         let (mut total, mut grouped) = (Totals::default(), groupings.map(|_| BTreeMap::new()));
         self.own_store()?.read(|reader| {
+            let projects = projects::load(reader, scope.cwd.as_deref().map_or(Viewpoint::Current, Viewpoint::Asked))?;
+            let keys = scope.cwd.as_deref().map(|cwd| projects.keys_of(cwd));
+            let filter = Filter { projects: keys.as_deref(), ..Filter::default() };
+            let is_by_project = groupings.iter().any(|dimensions| dimensions.contains(&Dimension::Cwd));
+            let mut local_folders = HashMap::new();
             reader.each_request(&filter, |payer, Counted { at, charge }| {
                 let agent = charge.agent.as_ref().or(payer.agent.as_ref());
                 if !scope.covers(&at) || scope.agent.is_some() && scope.agent.as_ref() != agent {
@@ -79,15 +85,22 @@ impl Service {
                 }
                 let (usage, day) = (charge.totals(reader.prices), zone.to_datetime(at.instant()).date());
                 total = total.plus(usage);
+                let project = payer.folder.as_ref().filter(|_| is_by_project).map(|folder| {
+                    &*local_folders.entry(folder.clone()).or_insert_with(|| {
+                        let local = projects.local_folder(folder);
+                        (project::key(&local), local)
+                    })
+                });
+                let (project_key, local_folder) = project.map(|(key, folder)| (key, folder)).unzip();
                 for (dimensions, groups) in groupings.iter().zip(&mut grouped) {
                     let by = |dimension, key: Option<&String>| key.filter(|_| dimensions.contains(&dimension)).cloned();
                     let key = GroupKey {
                         day: dimensions.contains(&Dimension::Day).then_some(day),
-                        project: by(Dimension::Cwd, payer.project_key.as_ref()),
+                        project: by(Dimension::Cwd, project_key),
                         model: by(Dimension::Model, charge.model.as_ref()),
                         agent: by(Dimension::Agent, agent),
                     };
-                    let group = groups.entry(key).or_insert_with_key(|key| key.empty_group(payer));
+                    let group = groups.entry(key).or_insert_with_key(|key| key.empty_group(local_folder));
                     group.usage = group.usage.plus(usage);
                 }
             })
@@ -105,11 +118,11 @@ struct GroupKey {
 }
 
 impl GroupKey {
-    /// The project's folder is spelt as `payer` has it.
-    fn empty_group(&self, payer: &Payer) -> UsageGroup {
+    /// The project's folder is spelt as `folder`.
+    fn empty_group(&self, folder: Option<&String>) -> UsageGroup {
         UsageGroup {
             day: self.day.map(|day| day.to_string()),
-            cwd: self.project.as_ref().and(payer.folder.clone()),
+            cwd: self.project.as_ref().and(folder.cloned()),
             model: self.model.clone(),
             agent: self.agent.clone(),
             usage: Totals::default(),

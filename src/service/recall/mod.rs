@@ -23,6 +23,7 @@ use crate::model::redact::{Findings, Redactor};
 use crate::model::search::{Question, Snippet, Speaker, searchable_text};
 use crate::model::session::{Session, Shelf};
 use crate::model::time::Time;
+use crate::service::projects::{self, Viewpoint};
 use crate::store::{Filter, ListPlace, Reader, StoredSession, unless_damaged};
 
 const CURSOR: &str = "recall";
@@ -75,7 +76,11 @@ impl Recall {
         }
         let service = Service::open_even_if_read_only(locations, InitializeParams::of_command_line())?;
         let except = caller.map_or(Ok(Vec::new()), |id| service.store().read(|reader| reader.ids_of_native_id(id)))?;
-        Ok(Self { service, reach: Reach { within: project.map(str::to_owned), except, only: None } })
+        let keys_within = |folder| {
+            service.store().read(|reader| Ok(projects::load(reader, Viewpoint::Asked(folder))?.keys_within(folder)))
+        };
+        let projects = project.map(keys_within).transpose()?;
+        Ok(Self { service, reach: Reach { projects, except, only: None } })
     }
 
     /// The caller's own session, which searches and lists leave out.
@@ -149,9 +154,8 @@ impl Recall {
         let id = self.service.resolve(id).map_err(|error| error.advising(Advice::ListSessions))?;
         self.service.store().read(|reader| {
             let stored = reader.live_session(&id)?;
-            let folder = reader.profile(&id)?.cwd;
-            let is_within = |project: &String| folder.as_ref().is_some_and(|folder| project::contains(project, folder));
-            if !self.reach.within.as_ref().is_none_or(is_within) {
+            let key = reader.profile(&id)?.cwd.as_deref().map(project::key);
+            if self.reach.projects.as_ref().is_some_and(|keys| key.is_none_or(|key| !keys.contains(&key))) {
                 return Err(Error::invalid_param("sessionId", "is not of this project; set `allProjects` to read it"));
             }
             read(Transcript::new(self, reader, stored)?)

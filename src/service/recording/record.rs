@@ -1,6 +1,7 @@
 //! Recording a session that an ACP agent runs, and finding it again.
 
 use crate::model::accounts::CostReport;
+use crate::service::projects;
 use std::collections::HashSet;
 use std::ops::ControlFlow;
 
@@ -74,6 +75,9 @@ impl Service {
             }
             if !changes.is_empty() {
                 writer.change_attributes(id, changes, Some(&now))?;
+                if batch.start.is_some() {
+                    projects::note_folder(writer, id)?;
+                }
                 writer.publish(id, &log)?;
             }
             writer.mark_used(id, &log)

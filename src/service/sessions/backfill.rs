@@ -10,6 +10,7 @@ use crate::model::id::SessionId;
 use crate::model::report::{Ambiguous, BackfillReport, Repaired};
 use crate::model::session::Shelf;
 use crate::service::Service;
+use crate::service::projects::{self, Viewpoint};
 use crate::store::{Filter, Store};
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -39,11 +40,12 @@ pub(in crate::service) fn heal(
 ) -> Result<BackfillReport> {
     let (binding, is_dry) = (&params.binding, params.dry_run == Some(true));
     let report = store.write(|writer| {
-        let mut report = BackfillReport::default();
+        let (mut report, projects) = (BackfillReport::default(), projects::load(writer, Viewpoint::Current)?);
         for stored in sessions.iter().filter_map(|id| writer.find(id).transpose()) {
             let stored = stored?;
             let session = writer.describe(stored.clone())?;
-            let (session_id, candidates) = (stored.id, backfill::candidates(&session, &params.registry));
+            let local_cwd = session.cwd.as_deref().map(|cwd| projects.local_folder(cwd));
+            let (session_id, candidates) = (stored.id, backfill::candidates(&session, &local_cwd, &params.registry));
             match &candidates[..] {
                 _ if session.bindings.has(binding) => {}
                 [] => {}

@@ -12,6 +12,7 @@ use crate::model::json::Json;
 use crate::model::restore::ValidConfig;
 use crate::model::time::Time;
 use crate::service::Service;
+use crate::service::projects;
 use crate::store::Reader;
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -69,6 +70,7 @@ impl Service {
             let mut log = writer.new_log()?;
             self.save_own_config(writer, (&id, &mut log), config.as_ref(), &now)?;
             writer.change_attributes(&id, attributes, Some(&now))?;
+            projects::note_folder(writer, &id)?;
             let session = writer.publish(&id, &log)?;
             writer.mark_used(&id, &log)?;
             Ok(SessionResult { session })

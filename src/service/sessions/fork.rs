@@ -82,6 +82,8 @@ pub(in crate::service) fn fork_then<T>(
         refuse_taken(writer, &id)?;
         writer.inherit_consents(&id, &original)?;
         writer.change_attributes(&id, attributes, Some(&now))?;
+        let sightings = writer.attribute(&original, key::SIGHTINGS)?;
+        writer.change_attributes(&id, vec![Change::new(key::SIGHTINGS, &sightings)], None)?;
         partial_states.iter().try_for_each(|state| writer.merge_attribute(&id, state))?;
         last(writer, writer.publish(&id, &drafts.log(draft))?)
     })

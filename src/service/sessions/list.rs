@@ -20,7 +20,7 @@ const CURSOR: &str = "list";
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ListParams {
-    /// The project's folder, however it is spelled.
+    /// The project's folder, however it is spelled. Its sessions from other machines count too.
     pub cwd: Option<String>,
     /// This session's subagents, instead of the top-level sessions.
     pub parent_session_id: Option<SessionId>,
@@ -62,9 +62,10 @@ pub struct ListResult {
 
 impl Service {
     pub fn list(&self, params: ListParams) -> Result<ListResult> {
+        let keys = self.project_keys(params.cwd.as_deref())?;
         let filter = Filter {
             shelves: shelves(&params.shelves, &[Shelf::Active])?,
-            folder: params.cwd.as_deref(),
+            projects: keys.as_deref(),
             agent: params.agent.as_deref(),
             provider: params.provider.as_deref(),
             persona: params.persona.as_deref(),

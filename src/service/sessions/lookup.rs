@@ -71,7 +71,8 @@ impl Service {
 
     /// How many sessions a plain list has, in the folder `cwd` or in all.
     pub fn count(&self, cwd: Option<&str>) -> Result<usize> {
-        let filter = Filter { shelves: &[Shelf::Active], folder: cwd, ..Filter::default() };
+        let keys = self.project_keys(cwd)?;
+        let filter = Filter { shelves: &[Shelf::Active], projects: keys.as_deref(), ..Filter::default() };
         self.store().read(|reader| Ok(reader.session_ids(&filter, true)?.len()))
     }
 

@@ -16,6 +16,7 @@ use crate::model::restore::{Consents, Grant, ValidConfig, Warning, follow_provid
 use crate::model::session::Session;
 use crate::model::time::Time;
 use crate::service::Service;
+use crate::service::projects;
 use crate::store::{Reader, StoredSession, Writer};
 
 /// Declares the patch with and without a session's id. serde's `flatten` would let unknown params pass.
@@ -163,6 +164,9 @@ impl Service {
             Some(ConfigChange::Merge { patch, merged }) => self.save_merged_config(writer, session, patch, merged)?,
         }
         writer.change_attributes(&session.id, patch.changes.clone(), Some(&Time::now()))?;
+        if patch.changes.iter().any(|change| change.key == key::CWD) {
+            projects::note_folder(writer, &session.id)?;
+        }
         writer.publish(&session.id, &session.log)
     }
 

@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 use crate::model::attribute::{Change, key};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
-use crate::model::project;
+use crate::model::project::{self, Projects, SessionFolder};
 use crate::service::Service;
+use crate::service::projects::{self, Viewpoint};
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -28,7 +29,7 @@ pub struct RelocateResult {
 #[serde(rename_all = "camelCase")]
 pub struct Relocated {
     pub session_id: SessionId,
-    /// Its new folder.
+    /// Its new folder on this machine.
     pub cwd: String,
 }
 
@@ -41,17 +42,48 @@ impl Service {
             return Err(Error::invalid_param(*field, "must name a folder"));
         }
         self.store().write(|writer| {
-            let moved = writer.folders()?.into_iter().filter_map(|(session_id, old)| {
-                Some(Relocated { session_id, cwd: project::moved(&old, &from, &to).filter(|new| *new != old)? })
-            });
-            let sessions: Vec<_> = moved.collect();
-            for Relocated { session_id, cwd } in sessions.iter().filter(|_| dry_run != Some(true)) {
-                // A move is no work on the session, so it takes the time of the last.
-                let updated_at = writer.describe(writer.session(session_id)?)?.updated_at;
-                writer.change_attributes(session_id, vec![Change::new(key::CWD, cwd)], Some(&updated_at))?;
-                writer.publish(session_id, &writer.session(session_id)?.log)?;
+            let (projects, mut sessions) = (projects::load(writer, Viewpoint::Moved(&from))?, Vec::new());
+            for (session_id, folder) in writer.folders(None)? {
+                let Some((cwd, after)) = relocated(&projects, folder, &from, &to) else { continue };
+                if dry_run != Some(true) {
+                    // A move is no work on the session, so it takes the time of the last.
+                    let updated_at = writer.describe(writer.session(&session_id)?)?.updated_at;
+                    writer.change_attributes(
+                        &session_id,
+                        vec![Change::new(key::CWD, &after.path)],
+                        Some(&updated_at),
+                    )?;
+                    writer.change_attributes(&session_id, vec![after.to_change()], None)?;
+                    writer.publish(&session_id, &writer.session(&session_id)?.log)?;
+                }
+                sessions.push(Relocated { session_id, cwd });
             }
             Ok(RelocateResult { sessions })
         })
     }
+}
+
+/// If the move concerns a session in `folder`: its new folder on this machine, and what it is to store.
+///
+/// Another machine's session keeps its own folder, and only gains a sighting. Any other remembers the old folder, since
+/// there may be a machine that still has it.
+fn relocated(projects: &Projects, mut folder: SessionFolder, from: &str, to: &str) -> Option<(String, SessionFolder)> {
+    let named = project::moved(&folder.path, from, to);
+    if let Some(new) = &named
+        && !projects.is_foreign(&folder.path)
+    {
+        if *new == folder.path {
+            return None;
+        }
+        folder.path.clone_from(new);
+        folder.add(projects::sight(new));
+        return Some((new.clone(), folder));
+    }
+    let (old, before) = (projects.local_folder(&folder.path), folder.clone());
+    let new = named.or_else(|| project::moved(&old, from, to))?;
+    if project::key(&new) == project::key(&folder.path) && project::key(&old) == project::key(&new) {
+        return None;
+    }
+    folder.replace(&old, projects::sight(&new));
+    (folder != before).then_some((new, folder))
 }

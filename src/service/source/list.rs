@@ -12,10 +12,12 @@ use crate::model::error::Result;
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 use crate::model::json::{Json, Object};
+use crate::model::project::key;
 use crate::model::time::Time;
 use crate::service::Service;
 use crate::service::agents::configs::own_agent;
 use crate::service::paging::{self, Room};
+use crate::service::projects::{self, Viewpoint};
 use crate::store::{KeptFile, Reader};
 
 const LIST: &str = "source/list";
@@ -83,8 +85,9 @@ impl Service {
 fn main_transcripts(reader: &Reader<'_>, project: &SourceKey, with_forks: bool) -> Result<Listing> {
     let folder = format!("{}/", project.file(&Object::default())?.project_folder);
     let (mut files, mut listing) = (reader.files_below(&folder)?, Listing::new());
+    let keys = projects::load(reader, Viewpoint::Current)?.keys_where(|cwd| project.is_project_of(Some(cwd)));
     // A session that was moved here keeps its file under the old project.
-    for (id, last_used) in reader.top_sessions_in(|cwd| project.is_project_of(Some(cwd)))? {
+    for (id, last_used) in reader.top_sessions_in(|cwd| project.is_project_of(Some(cwd)) || keys.contains(&key(cwd)))? {
         let own = reader.files_of(&id)?;
         if with_forks && is_fork_of_agent(reader, &id, project)? {
             let head = reader.session(&id)?.log.state.head;

@@ -18,6 +18,7 @@ use crate::model::id::SessionId;
 use crate::model::json::Object;
 use crate::model::link::Link;
 use crate::model::source::{SafePath, SourceInfo};
+use crate::service::projects;
 use crate::store::{Log, Reader, StoredSession};
 
 /// Names one transcript as its agent does.
@@ -107,6 +108,11 @@ impl SourceKey {
         agent.zip(cwd).and_then(|(agent, cwd)| agent.project_of(cwd)).is_some_and(|project| project == self.project)
     }
 
+    /// The same for a session's own folder, which may have another path on this machine.
+    fn has_session_in(&self, reader: &Reader<'_>, cwd: Option<&str>) -> Result<bool> {
+        Ok(self.is_project_of(cwd) || self.is_project_of(projects::local_folder(reader, cwd)?.as_deref()))
+    }
+
     /// A session gets the id that an import would give it, unless another project's has taken that.
     fn address(&self, reader: &Reader<'_>) -> Result<Address> {
         self.address_for(reader, &Object::default())
@@ -122,7 +128,7 @@ impl SourceKey {
         let (usual, apart) = (imported(""), imported("").in_project(&self.project));
         let is_apart = match reader.find(&usual)? {
             _ if reader.find(&apart)?.is_some() => true,
-            Some(_) if self.is_project_of(reader.profile(&usual)?.cwd.as_deref()) => false,
+            Some(_) if self.has_session_in(reader, reader.profile(&usual)?.cwd.as_deref())? => false,
             // An erasure leaves no path to tell the project by.
             Some(taken) if !reader.profile(&usual)?.sources_dropped => {
                 reader.sources(&taken.log)?.iter().all(|source| source.path.names_below(&file.project_folder).is_none())

@@ -78,9 +78,10 @@ impl Service {
     }
 
     pub fn prune(&self, params: PruneParams, task: &Task) -> Result<RemovalResult> {
+        let keys = self.project_keys(params.cwd.as_deref())?;
         let filter = Filter {
             shelves: list::shelves(&params.shelves, &[Shelf::Active, Shelf::Trashed])?,
-            folder: params.cwd.as_deref(),
+            projects: keys.as_deref(),
             updated_before: Some(&params.before),
             ..Filter::default()
         };

@@ -158,3 +158,9 @@ CREATE TABLE stale_entries (
 -- A ranked search reads all titles and the whole trash, and scanning the catalog for them would double its time.
 CREATE INDEX catalog_titles ON catalog (title, log) WHERE title IS NOT NULL;
 CREATE INDEX catalog_trash ON catalog (shelf, log) WHERE shelf = 2;
+
+-- Derived: the attribute of that name, which version 1 has kept if a bundle or a pull brought it.
+ALTER TABLE catalog ADD COLUMN sightings TEXT NOT NULL DEFAULT 'null';
+UPDATE catalog SET sightings = a.value FROM attributes a
+WHERE a.session_id = catalog.id AND a.key = 'sightings' AND a.is_current;
+CREATE INDEX catalog_folders ON catalog (project_path, sightings) WHERE project_path IS NOT NULL;

@@ -215,3 +215,24 @@ fn the_agents_own_sessions_are_listed_adopted_and_deleted() {
     }
     assert_eq!(list(&mut proxy), json!(["old"]));
 }
+
+#[test]
+fn another_machines_session_is_listed_and_loaded_in_this_machines_folder() {
+    let (first, second) = (Home::new(), Home::new());
+    let (theirs, ours) = (first.folder("shop"), second.folder("shop"));
+    let mut proxy = Proxy::with_agent(&first, json!({}));
+    proxy.exchange("session/new", json!({"cwd": theirs, "mcpServers": []}), json!({"sessionId": "s"}));
+    proxy.prompt("s", "Hello");
+    proxy.finish("s", &[]);
+    second.sidecar().ok("session/import", json!({"content": first.sidecar().bundle("s")}));
+
+    let mut proxy = Proxy::with_agent(&second, json!({}));
+    for params in [json!({"cwd": ours}), json!({})] {
+        proxy.editor.ask("session/list", params);
+        assert_eq!(each(&proxy.editor.receive()["result"]["sessions"], "cwd"), json!([ours]));
+    }
+    proxy.editor.ask("session/load", json!({"sessionId": "s", "cwd": ours, "mcpServers": []}));
+    assert_eq!(proxy.agent.serve("session/new", json!({"sessionId": "t"}))["cwd"], json!(ours));
+    assert_eq!(proxy.editor.until_answer().1["error"], json!(null));
+    assert_eq!(second.sidecar().get("s")["cwd"], json!(theirs));
+}

@@ -39,7 +39,7 @@ fn the_agent_starts_in_its_folder_with_the_bindings_and_the_printed_command_does
 
     std::fs::remove_dir(&shop).unwrap();
     let missing = format!(
-        "the folder {} is not there; resume with --cwd, map it under [folders] in config.toml, or `threadkeep relocate` it for all machines",
+        "the folder {} is not there; resume with --cwd, map it under [folders] in config.toml, or `threadkeep relocate` it",
         shop.display()
     );
     assert_eq!(refusal(&home, &["resume", &id]), missing);

@@ -66,6 +66,7 @@ fn sample() -> Sidecar {
 
     sidecar.import(crate::sessions_table::database(&sidecar.home));
     sidecar.create("streaming", &[with(assistant("reply"), json!({"partial": true}))]);
+    sidecar.create_in(&sidecar.home.clone_of("git@example.com:acme/shop.git", "shop"), "sighted", &[user("here")]);
 
     write_history(&mut sidecar);
     let copy = sidecar.ok("session/export", json!({"sessionId": "s", "inline": true, "redact": true}));

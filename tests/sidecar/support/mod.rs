@@ -6,6 +6,7 @@ pub mod damage;
 pub mod editors;
 pub mod goose;
 pub mod misread;
+pub mod projects;
 pub mod questions;
 pub mod released;
 pub mod schema;

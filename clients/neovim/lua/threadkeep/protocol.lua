@@ -213,6 +213,7 @@
 ---@class threadkeep.FormattedSwitchResult
 ---@field config threadkeep.Config
 ---@field env table<string, string>
+---@field localCwd? string|vim.NIL
 ---@field origins table<string, threadkeep.ValueOrigin>
 ---@field session threadkeep.Session
 ---@field warnings threadkeep.Warning[]
@@ -567,6 +568,7 @@
 ---@class threadkeep.SwitchResult
 ---@field config threadkeep.Config
 ---@field env table<string, string>
+---@field localCwd? string|vim.NIL
 ---@field origins table<string, threadkeep.ValueOrigin>
 ---@field session threadkeep.Session
 ---@field warnings threadkeep.Warning[]

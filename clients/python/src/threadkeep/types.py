@@ -919,6 +919,8 @@ class FormattedSwitchResult(TypedDict):
     config: Config
     env: dict[str, str]
     """The session's id and bindings, as variables for the agent's process."""
+    localCwd: NotRequired[str | None]
+    """Where the session's folder is on this machine, if that is not its `cwd`."""
     origins: dict[str, ValueOrigin]
     """Where each field of `config` came from."""
     session: Session
@@ -1069,7 +1071,7 @@ class PatchResult(TypedDict):
 
 class Relocated(TypedDict):
     cwd: str
-    """Its new folder."""
+    """Its new folder on this machine."""
     sessionId: SessionId
 
 
@@ -1280,6 +1282,8 @@ class SwitchResult(TypedDict):
     config: Config
     env: dict[str, str]
     """The session's id and bindings, as variables for the agent's process."""
+    localCwd: NotRequired[str | None]
+    """Where the session's folder is on this machine, if that is not its `cwd`."""
     origins: dict[str, ValueOrigin]
     """Where each field of `config` came from."""
     session: Session
@@ -1387,7 +1391,7 @@ class ProjectRelocateParams(TypedDict):
 class RemoteListParams(TypedDict):
     cursor: NotRequired[str | None]
     cwd: NotRequired[str | None]
-    """The project's folder, as its sessions have it."""
+    """The project's folder, on this machine, or as its sessions have it."""
     limit: NotRequired[int | None]
     """The default is 100."""
     remote: NotRequired[RemoteUrl | None]
@@ -1565,7 +1569,7 @@ class SessionListParams(TypedDict):
     binding: NotRequired[BindingFilter | None]
     cursor: NotRequired[str | None]
     cwd: NotRequired[str | None]
-    """The project's folder, however it is spelled."""
+    """The project's folder, however it is spelled. Its sessions from other machines count too."""
     limit: NotRequired[int | None]
     """The default is 100."""
     parent_session_id: NotRequired[SessionId | None]

@@ -20,6 +20,7 @@ use crate::service::import::intake::Intake;
 use crate::service::import::notes::version_of;
 use crate::service::import::sources::NewBytes;
 use crate::service::import::tree::{Placement, Taken};
+use crate::service::projects;
 use crate::service::sessions::shelve;
 use crate::store::{Destination, Log, Writer};
 
@@ -203,7 +204,11 @@ impl Extras {
     fn write(mut self, writer: &Writer<'_>, log: &Log, moved_under: Option<SessionId>) -> Result<()> {
         let id = &self.link.session;
         self.attributes.extend(moved_under.map(|parent| Change::new(key::PARENT, &parent)));
+        let names_folder = self.attributes.iter().any(|change| change.key == key::CWD);
         writer.change_attributes(id, self.attributes, None)?;
+        if names_folder {
+            projects::note_folder(writer, id)?;
+        }
         self.readers.iter().try_for_each(|readers| writer.merge_attribute(id, readers))?;
         self.bookmark
             .iter()

@@ -7,13 +7,16 @@ use std::collections::{HashMap, HashSet};
 
 use crate::model::error::Result;
 use crate::model::id::SessionId;
-use crate::model::project;
+use crate::model::project::{self, Projects};
 use crate::model::search::ranking::Occurrence;
+use crate::service::projects::{self, Viewpoint};
 use crate::store::{Reader, unless_damaged};
 
 /// It remembers the texts of earlier calls, and those stay with the sessions that got them.
 pub struct Copies<'a> {
     reader: &'a Reader<'a>,
+    /// Loaded once a text is contested.
+    projects: Option<Projects>,
     /// By fingerprint, the occurrences of texts that only one session has had so far. They cost no lookup.
     uncontested: HashMap<u32, Vec<Occurrence>>,
     /// The log that each contested text belongs to.
@@ -39,7 +42,7 @@ struct Lineage {
 
 impl<'a> Copies<'a> {
     pub fn new(reader: &'a Reader<'a>) -> Self {
-        Self { reader, uncontested: HashMap::new(), owners: HashMap::new(), lineages: HashMap::new() }
+        Self { reader, projects: None, uncontested: HashMap::new(), owners: HashMap::new(), lineages: HashMap::new() }
     }
 
     /// Those of `occurrences` whose text belongs to another session: to one seen earlier, or else to the original.
@@ -85,13 +88,17 @@ impl<'a> Copies<'a> {
 
     fn learn_lineage(&mut self, log: i64) -> Result<()> {
         if !self.lineages.contains_key(&log) {
-            self.lineages.insert(log, unless_damaged(lineage(self.reader, log))?);
+            let projects = match &self.projects {
+                Some(projects) => projects,
+                None => self.projects.insert(projects::load(self.reader, Viewpoint::Current)?),
+            };
+            self.lineages.insert(log, unless_damaged(lineage(self.reader, projects, log))?);
         }
         Ok(())
     }
 }
 
-fn lineage(reader: &Reader<'_>, log: i64) -> Result<Lineage> {
+fn lineage(reader: &Reader<'_>, projects: &Projects, log: i64) -> Result<Lineage> {
     let session = reader.describe(reader.listed_session(&reader.session_of_log(log)?)?)?;
     let (mut line, mut origin) = (vec![session.session_id], session.forked_from);
     // Files from outside can name each other as originals.
@@ -104,6 +111,6 @@ fn lineage(reader: &Reader<'_>, log: i64) -> Result<Lineage> {
         ancestor: line.swap_remove(forks_since),
         forks_since,
         created_at: session.created_at.millis(),
-        project: session.cwd.as_deref().map(project::key),
+        project: session.cwd.as_deref().map(|cwd| project::key(&projects.local_folder(cwd))),
     })
 }

@@ -65,14 +65,19 @@ pub struct SearchParams {
 /// Limits on the sessions that only callers inside this program set. [`Filter`] says what each means.
 #[derive(Debug, Clone, Default)]
 pub struct Reach {
-    pub within: Option<String>,
+    pub projects: Option<Vec<String>>,
     pub only: Option<Vec<SessionId>>,
     pub except: Vec<SessionId>,
 }
 
 impl Reach {
     pub fn filter(&self) -> Filter<'_> {
-        Filter { within: self.within.as_deref(), only: self.only.as_deref(), except: &self.except, ..Filter::default() }
+        Filter {
+            projects: self.projects.as_deref(),
+            only: self.only.as_deref(),
+            except: &self.except,
+            ..Filter::default()
+        }
     }
 }
 
@@ -148,13 +153,14 @@ impl SearchParams {
         paging::count(self.limit, DEFAULT_HITS).min(MOST_HITS)
     }
 
-    fn scope(&self, reader: &Reader<'_>, index: Index) -> Result<Scope<'_>> {
+    /// `keys` are those of the project in `cwd`.
+    fn scope<'a>(&'a self, reader: &Reader<'_>, index: Index, keys: Option<&'a [String]>) -> Result<Scope<'a>> {
         let tree = self.session_id.as_ref().map(|id| reader.tree(id)).transpose()?;
         Ok(Scope {
             index,
             sessions: Filter {
                 shelves: Shelf::OUTSIDE_TRASH,
-                folder: self.cwd.as_deref(),
+                projects: keys.or(self.reach.projects.as_deref()),
                 agent: self.agent.as_deref(),
                 ..self.reach.filter()
             },
@@ -212,7 +218,8 @@ impl Service {
         let store = self.own_store()?;
         // Two indexers would do each batch twice.
         self.stop_indexer();
-        let search_in = |index, reader: &Reader<'_>| search(reader, &params.scope(reader, index)?);
+        let keys = self.project_keys(params.cwd.as_deref())?;
+        let search_in = |index, reader: &Reader<'_>| search(reader, &params.scope(reader, index, keys.as_deref())?);
         let search_with_private = |index| store.read_with_private_index(index, |reader| search_in(index, reader));
         let found = match store.access() {
             Access::Write => {

@@ -14,11 +14,11 @@ use crate::model::error::Result;
 use crate::model::file_path::SoughtFile;
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
+use crate::model::project::Projects;
 use crate::model::recording::acp_paths;
 use crate::model::search::{Query, Snippet};
 use crate::model::session::Session;
 use crate::model::time::Time;
-use crate::service::connection::locations::Settings;
 use crate::service::task::Task;
 use crate::store::{Direction, EntryLoader, LoadedEntry, Reader, Scope, unless_damaged};
 
@@ -53,7 +53,9 @@ struct KnownSession {
 
 pub struct Finder<'a> {
     reader: &'a Reader<'a>,
-    settings: &'a Settings,
+    projects: Projects,
+    /// By a session's own folder: all of its project's folders, and last the one on this machine.
+    project_folders: HashMap<String, Vec<String>>,
     task: &'a Task,
     entries: EntryLoader<'a>,
     tools: Vec<Tool>,
@@ -61,9 +63,9 @@ pub struct Finder<'a> {
 }
 
 impl<'a> Finder<'a> {
-    pub fn new(reader: &'a Reader<'a>, settings: &'a Settings, task: &'a Task) -> Self {
+    pub fn new(reader: &'a Reader<'a>, projects: Projects, task: &'a Task) -> Self {
         let (entries, tools) = (EntryLoader::new(reader), agents::tools());
-        Self { reader, settings, task, entries, tools, sessions: HashMap::new() }
+        Self { reader, projects, project_folders: HashMap::new(), task, entries, tools, sessions: HashMap::new() }
     }
 
     /// The calls that changed or read `file`. One that an ACP agent reported twice comes twice.
@@ -177,7 +179,10 @@ impl<'a> Finder<'a> {
         let session = self.reader.describe(stored)?;
         let earlier = self.reader.attributes(id)?.into_iter().filter(|attribute| attribute.key == key::CWD);
         let mut folders: Vec<_> = earlier.filter_map(|attribute| attribute.value.node().string()).collect();
-        folders.extend(session.cwd.iter().flat_map(|cwd| [cwd.clone(), self.settings.local_folder(cwd)]));
+        if let Some(cwd) = &session.cwd {
+            let find = || [self.projects.all_folders_of(cwd), vec![self.projects.local_folder(cwd)]].concat();
+            folders.extend_from_slice(self.project_folders.entry(cwd.clone()).or_insert_with(find));
+        }
         folders.dedup();
         let known = Rc::new(KnownSession { session, folders, inherited_until });
         self.sessions.insert(id.clone(), Rc::clone(&known));

@@ -15,9 +15,11 @@ use super::{Hit, Reach, SearchParams, SearchResult};
 use crate::model::error::{Error, Result};
 use crate::model::file_path::{self, SoughtFile};
 use crate::model::id::{EntryId, SessionId};
+use crate::model::project;
 use crate::model::search::Speaker;
 use crate::model::session::Shelf;
 use crate::model::time::Time;
+use crate::service::projects::{self, Viewpoint};
 use crate::service::task::Task;
 use crate::service::{Service, paging};
 use crate::store::{Filter, Scope};
@@ -52,7 +54,9 @@ pub(super) fn search(service: &Service, params: &SearchParams, task: &Task) -> R
             return Ok(Vec::new());
         }
         let scope = Scope { speaker: Some(Speaker::Tool), ..scope.clone() };
-        let mut finder = Finder::new(reader, &service.settings, task);
+        let near = params.file.as_deref().filter(|file| project::is_absolute(file));
+        let viewpoint = params.cwd.as_deref().map(Viewpoint::Asked).or(near.map(Viewpoint::Near));
+        let mut finder = Finder::new(reader, projects::load(reader, viewpoint.unwrap_or(Viewpoint::Current))?, task);
         let on_file = file.as_ref().map(|file| finder.calls_on(file, &scope)).transpose()?;
         let on_commit = commit.as_ref().map(|hash| calls_on_commit(&mut finder, hash, &scope, params)).transpose()?;
         Ok(match (on_file, on_commit) {

@@ -1,4 +1,12 @@
-//! One folder is one project, however its path is spelled.
+//! One folder is one project, however its path is spelled, and whichever path it has on another machine.
+
+mod local;
+mod repository;
+mod sighting;
+
+pub use local::{Disk, FolderMap, Machine, Projects};
+pub use repository::Repository;
+pub use sighting::{SessionFolder, Sighting};
 
 /// The key under which spellings of a folder compare equal.
 ///
@@ -45,12 +53,7 @@ pub fn trimmed(folder: &str) -> &str {
 
 /// Whether `folder` is the folder `project`, or lies below it.
 pub fn contains(project: &str, folder: &str) -> bool {
-    format!("{}/", key(folder)).starts_with(&start_of_keys_within(project))
-}
-
-/// What the key of every folder in or below `project` starts with, once a slash is added to that key.
-pub fn start_of_keys_within(project: &str) -> String {
-    format!("{}/", key(project).trim_end_matches('/'))
+    format!("{}/", key(folder)).starts_with(&format!("{}/", key(project).trim_end_matches('/')))
 }
 
 /// Where `folder` is after the folder `from` has moved to `to`, if it is `from` or lies below it.
