@@ -9,10 +9,13 @@ use tokio_postgres::types::Type;
 use super::Remote;
 use super::columns::{self, Columns, damaged};
 use super::link::Params;
+use crate::model::attribute::{Attribute, key};
 use crate::model::erasure::Tombstones;
 use crate::model::error::Result;
 use crate::model::id::SessionId;
+use crate::model::json::Json;
 use crate::model::masking::Secrets;
+use crate::model::project::SessionFolder;
 use crate::model::session::Shelf;
 use crate::model::sync::{Commit, Outline, Purge, RemoteSession, Standing};
 use crate::model::time::Time;
@@ -40,14 +43,27 @@ impl Remote {
     }
 
     /// The sessions that changed after `commit`. A subagent may have a folder of its own, so it passes for any project.
-    pub fn changed_since(&self, commit: Option<Commit>, project: Option<&str>) -> Result<Vec<SessionId>> {
+    pub fn changed_since(&self, commit: Option<Commit>, projects: Option<&[String]>) -> Result<Vec<SessionId>> {
         self.rows(
             "SELECT id FROM threadkeep.sessions
-             WHERE version > $1 AND ($2 IS NULL OR project = $2 OR parent IS NOT NULL)",
-            &[(&commit.map_or(0, |commit| commit.version), Type::INT8), (&columns::without_nul(project), Type::TEXT)],
+             WHERE version > $1 AND ($2 IS NULL OR project = ANY ($2) OR parent IS NOT NULL)",
+            &[(&commit.map_or(0, |commit| commit.version), Type::INT8), (&keys(projects), Type::TEXT_ARRAY)],
             |row| Ok(session_id(row)),
         )
         .map(|ids| ids.into_iter().flatten().collect())
+    }
+
+    /// Each folder that sessions name, with each value that their sightings have had.
+    pub fn distinct_folders(&self) -> Result<Vec<SessionFolder>> {
+        let sql = "SELECT DISTINCT s.cwd, a.attribute FROM threadkeep.sessions s
+                   LEFT JOIN threadkeep.attributes a ON a.session = s.key AND a.attribute LIKE $1
+                   WHERE s.cwd IS NOT NULL ORDER BY 1, 2";
+        let start = format!(r#"{{"key":"{}",%"#, key::SIGHTINGS);
+        self.rows(sql, &[(&start, Type::TEXT)], |row| {
+            // A damaged attribute is reported when its session is pulled.
+            let sightings = row.json::<Attribute>("attribute").map_or_else(|_| Json::null(), |it| it.value);
+            Ok(SessionFolder::new(row.value("cwd")?, &sightings))
+        })
     }
 
     /// How `ids` stand, and all that is above and below them. A damaged row is its own session's error.
@@ -104,7 +120,7 @@ impl Remote {
     /// Top-level sessions, last updated first.
     pub fn list(
         &self,
-        project: Option<&str>,
+        projects: Option<&[String]>,
         shelves: &[Shelf],
         after: Option<&ListPlace>,
         limit: usize,
@@ -113,11 +129,11 @@ impl Remote {
             "SELECT id, head, cwd, coalesce(title, first_prompt) AS title, origin, shelf, prompt_count, updated_at,
                           (SELECT role FROM threadkeep.commits c WHERE c.version = s.version) AS role
                    FROM threadkeep.sessions s
-                   WHERE parent IS NULL AND head IS NOT NULL AND shelf = ANY ($1) AND ($2 IS NULL OR project = $2)
+                   WHERE parent IS NULL AND head IS NOT NULL AND shelf = ANY ($1) AND ($2 IS NULL OR project = ANY ($2))
                    AND ($3 IS NULL OR (updated_at, id) < ($3, $4)) ORDER BY updated_at DESC, id DESC LIMIT $5";
         let params: Params<'_> = &[
             (&Vec::from_iter(shelves.iter().map(|&shelf| shelf as i32)), Type::INT4_ARRAY),
-            (&columns::without_nul(project), Type::TEXT),
+            (&keys(projects), Type::TEXT_ARRAY),
             (&after.map(|after| after.0), Type::INT8),
             (&after.map(|after| after.1.as_str()), Type::TEXT),
             (&(limit as i64), Type::INT8),
@@ -142,6 +158,10 @@ impl Remote {
     fn rows<T>(&self, sql: &str, params: Params<'_>, decode: impl FnMut(&Row) -> Result<T>) -> Result<Vec<T>> {
         if self.has_schema.get() { self.link.rows(sql, params, decode) } else { Ok(Vec::new()) }
     }
+}
+
+fn keys(projects: Option<&[String]>) -> Option<Vec<Option<String>>> {
+    projects.map(|keys| keys.iter().map(|key| columns::without_nul(Some(key))).collect())
 }
 
 /// None for a row whose id no session can have.

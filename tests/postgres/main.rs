@@ -11,6 +11,7 @@ mod damage;
 mod divergence;
 mod faults;
 mod machine;
+mod projects;
 mod readings;
 mod relay;
 mod released;

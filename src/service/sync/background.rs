@@ -1,13 +1,13 @@
 //! Syncing the projects that the user has opted in, for as long as a sidecar runs.
 
 use std::convert::Infallible;
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::{Mutex, mpsc};
 use std::time::{Duration, Instant};
 
 use super::pass::{self, Direction, Scope, Syncing};
 use crate::model::error::{ErrorKind, Result};
-use crate::model::project;
+use crate::model::project::FolderMap;
 use crate::model::time::Time;
 use crate::remote::{Address, RemoteUrl};
 use crate::service::connection::locations::{BackgroundSync, Folder};
@@ -28,10 +28,26 @@ pub(in crate::service) struct Syncer {
     worker: Mutex<Option<Worker>>,
 }
 
+/// What another thread needs for a connection of its own.
+struct Database {
+    path: PathBuf,
+    folder_map: FolderMap,
+}
+
+impl Database {
+    fn open(&self) -> Result<Store> {
+        Ok(Store::open(&self.path)?.with_folder_map(self.folder_map.clone()))
+    }
+}
+
 impl Service {
+    fn database_to_sync(&self) -> Database {
+        Database { path: self.database.clone(), folder_map: self.settings.folder_map() }
+    }
+
     /// Does nothing unless the settings name projects. A failure is logged, and never reaches a caller.
     pub fn sync_in_background(&self) {
-        let (settings, database) = (self.settings.sync.clone(), self.database.clone());
+        let (settings, database) = (self.settings.sync.clone(), self.database_to_sync());
         match self.settings.remote.clone() {
             _ if settings.projects.is_empty() => {}
             None => tracing::warn!("config.toml names projects to sync, and no `remote`"),
@@ -54,7 +70,7 @@ impl Service {
         if exit_wait_seconds == 0 || self.store().read(|reader| reader.latest_change()).ok() == *first_seen {
             return;
         }
-        let (database, url, (sender, outcome)) = (self.database.clone(), url.clone(), mpsc::channel());
+        let (database, url, (sender, outcome)) = (self.database_to_sync(), url.clone(), mpsc::channel());
         let _pusher = Worker::spawn(move |task| drop(sender.send(push_unsent(&database, &url, &projects, task))));
         match outcome.recv_timeout(Duration::from_secs(exit_wait_seconds.into())) {
             Ok(Ok(())) => {}
@@ -65,10 +81,10 @@ impl Service {
 }
 
 /// It needs no lock: if another process syncs in the background, that one may be about to end too.
-fn push_unsent(database: &Path, url: &RemoteUrl, projects: &[Folder], task: &Task) -> Result<()> {
-    let (store, address, mut unsent) = (Store::open(database)?, Address::parse(url)?, Vec::new());
+fn push_unsent(database: &Database, url: &RemoteUrl, projects: &[Folder], task: &Task) -> Result<()> {
+    let (store, address, mut unsent) = (database.open()?, Address::parse(url)?, Vec::new());
     for folder in projects {
-        if pass::has_unsent(&store, &address, &project::key(&folder.0))? {
+        if pass::has_unsent(&store, &address, &folder.0)? {
             unsent.push(folder.clone());
         }
     }
@@ -78,7 +94,7 @@ fn push_unsent(database: &Path, url: &RemoteUrl, projects: &[Folder], task: &Tas
     for_each_project(&store, &address, &unsent, task, |syncing| syncing.pass(Direction::Push, task))
 }
 
-fn keep_in_sync(database: &Path, url: &RemoteUrl, settings: &BackgroundSync, task: &Task) {
+fn keep_in_sync(database: &Database, url: &RemoteUrl, settings: &BackgroundSync, task: &Task) {
     let interval = Duration::from_secs(settings.interval_seconds.get().into());
     let mut last_complaint = None;
     while task.check().is_ok() {
@@ -96,12 +112,12 @@ fn keep_in_sync(database: &Path, url: &RemoteUrl, settings: &BackgroundSync, tas
 
 /// Runs `sync` at once, after each local change and after each `interval`, until something fails.
 fn on_each_change(
-    database: &Path,
+    database: &Database,
     interval: Duration,
     task: &Task,
     mut sync: impl FnMut(&Store) -> Result<()>,
 ) -> Result<Infallible> {
-    let store = Store::open(database)?;
+    let store = database.open()?;
     // One sidecar does it for all that share the database, and another takes over when that one ends.
     let _lock = loop {
         match store.try_sync_lock()? {
@@ -129,7 +145,7 @@ fn for_each_project(
 ) -> Result<()> {
     let remote = super::connect(address, task)?;
     let sync = |Folder(folder): &Folder| {
-        let mut syncing = Syncing::new(store, (&remote, address), Scope::Project(Some(project::key(folder))));
+        let mut syncing = Syncing::new(store, (&remote, address), Scope::Project(Some(folder.clone())));
         syncing.spares_used_since = jiff::Timestamp::now().checked_sub(IN_USE).ok().map(Time::from);
         passes(&mut syncing).map(|()| syncing.report)
     };

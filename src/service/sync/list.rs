@@ -5,9 +5,9 @@ use std::num::NonZeroU32;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::project_keys;
 use crate::model::error::Result;
 use crate::model::json::Json;
-use crate::model::project;
 use crate::model::session::Shelf;
 use crate::model::sync::RemoteSession;
 use crate::remote::{ListPlace, RemoteUrl};
@@ -23,7 +23,7 @@ const CURSOR: &str = "remote";
 pub struct RemoteListParams {
     /// By default, `remote` in `config.toml`.
     pub remote: Option<RemoteUrl>,
-    /// The project's folder, as its sessions have it.
+    /// The project's folder, on this machine, or as its sessions have it.
     pub cwd: Option<String>,
     /// The default is `["active"]`.
     pub shelves: Option<Vec<Shelf>>,
@@ -44,11 +44,12 @@ impl Service {
     pub fn list_remote(&self, params: RemoteListParams, task: &Task) -> Result<RemoteListResult> {
         let after: Option<ListPlace> = params.cursor.map(|cursor| paging::decode(CURSOR, &cursor)).transpose()?;
         let shelves = list::shelves(&params.shelves, &[Shelf::Active])?;
-        let (project, limit) = (params.cwd.as_deref().map(project::key), paging::count(params.limit, 100));
+        let limit = paging::count(params.limit, 100);
         let remote = super::connect(&self.address(params.remote.as_ref())?, task)?;
+        let keys = params.cwd.map(|cwd| project_keys::on_both_sides(&*self.own_store()?, &remote, &cwd)).transpose()?;
 
         // One more tells whether there is another page.
-        let mut sessions = remote.list(project.as_deref(), shelves, after.as_ref(), limit + 1)?;
+        let mut sessions = remote.list(keys.as_deref(), shelves, after.as_ref(), limit + 1)?;
         let mut room = Room::new(NonZeroU32::new(limit as u32));
         let left_out = sessions.iter().position(|session| !room.take(Json::of(session).text().len()));
         sessions.truncate(left_out.unwrap_or(limit));

@@ -8,6 +8,7 @@ mod files;
 mod fork;
 mod list;
 mod pass;
+mod project_keys;
 mod pull;
 mod purges;
 mod push;
@@ -24,7 +25,6 @@ use super::task::{Task, TaskEvent};
 use super::upkeep::erase_secret::finish_scrub;
 use crate::model::error::{Advice, Details, Error, Result};
 use crate::model::id::SessionId;
-use crate::model::project;
 use crate::model::sync::SyncReport;
 use crate::remote::{Address, Remote, RemoteUrl};
 use pass::{Direction, Scope, Syncing};
@@ -91,7 +91,7 @@ impl Service {
         let scope = match (params.session_id, params.cwd) {
             (Some(_), Some(_)) => return Err(Error::invalid_param("cwd", "give either `sessionId` or `cwd`")),
             (Some(id), None) => Scope::Session(id),
-            (None, cwd) => Scope::Project(cwd.as_deref().map(project::key)),
+            (None, cwd) => Scope::Project(cwd),
         };
         let (address, store) = (self.address(params.remote.as_ref())?, self.own_store()?);
         let remote = connect(&address, task)?;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::project_keys;
 use super::survey::{Family, Pair};
 use crate::model::erasure::Tombstones;
 use crate::model::error::{Advice, Error, ErrorKind, Result};
@@ -11,6 +12,7 @@ use crate::model::problem::{ProblemCode, SessionProblem};
 use crate::model::sync::SyncReport;
 use crate::model::time::Time;
 use crate::remote::{Address, Remote};
+use crate::service::projects;
 use crate::service::task::{Meter, Task};
 use crate::service::upkeep::erase;
 use crate::store::{Store, SyncMark};
@@ -27,7 +29,7 @@ pub enum Direction {
 }
 
 pub enum Scope {
-    /// The project with this key, or all.
+    /// The project in this folder, or all.
     Project(Option<String>),
     Session(SessionId),
 }
@@ -79,6 +81,9 @@ impl<'a> Syncing<'a> {
 
     pub fn pass(&mut self, direction: Direction, task: &Task) -> Result<()> {
         self.exchange_erasures(direction, &|| task.check())?;
+        if direction == Direction::Push {
+            projects::note_all_folders(self.store)?;
+        }
         match &self.scope {
             Scope::Session(id) => self.move_session(direction, id.clone(), task),
             Scope::Project(project) => self.move_changes(direction, project.clone().as_deref(), task),
@@ -94,7 +99,13 @@ impl<'a> Syncing<'a> {
         self.move_families(direction, families, task)
     }
 
-    fn move_changes(&mut self, direction: Direction, project: Option<&str>, task: &Task) -> Result<()> {
+    fn move_changes(&mut self, direction: Direction, folder: Option<&str>, task: &Task) -> Result<()> {
+        let all_keys = folder.map(|it| project_keys::on_both_sides(self.store, self.remote, it)).transpose()?;
+        let keys = match direction {
+            Direction::Pull => all_keys.clone(),
+            Direction::Push => folder.map(|folder| project_keys::here(self.store, folder)).transpose()?,
+        };
+        let project = keys.as_deref();
         let route = route(direction, self.address, project);
         let (last, change) = self.store.read(|reader| Ok((reader.mark(&route)?, reader.latest_change()?)))?;
         let mut commit = self.remote.latest_commit()?;
@@ -107,7 +118,7 @@ impl<'a> Syncing<'a> {
             Direction::Push => self.ids_to_push(last.map(|last| last.change), project)?,
         };
         let mut families = self.survey(&ids)?;
-        families.retain(|family| project.is_none_or(|project| family.is_in(project)));
+        families.retain(|family| all_keys.as_ref().is_none_or(|keys| family.is_in(keys)));
         self.move_families(direction, families, task)?;
 
         if direction == Direction::Push && !ids.is_empty() {
@@ -121,7 +132,7 @@ impl<'a> Syncing<'a> {
     }
 
     /// A session whose project cannot be read is reported, so that the mark does not move past it.
-    fn ids_to_push(&mut self, since: Option<i64>, project: Option<&str>) -> Result<Vec<SessionId>> {
+    fn ids_to_push(&mut self, since: Option<i64>, project: Option<&[String]>) -> Result<Vec<SessionId>> {
         let mut ids = Vec::new();
         for (id, readability) in changed_here(self.store, since, project)? {
             match readability {
@@ -245,22 +256,24 @@ impl<'a> Syncing<'a> {
 }
 
 /// Whether a project has changed here since it was last pushed. The remote is not asked.
-pub fn has_unsent(store: &Store, address: &Address, project: &str) -> Result<bool> {
+pub fn has_unsent(store: &Store, address: &Address, folder: &str) -> Result<bool> {
+    let project = &project_keys::here(store, folder)?;
     let last = store.read(|reader| reader.mark(&route(Direction::Push, address, Some(project))))?;
     Ok(!changed_here(store, last.map(|last| last.change), Some(project))?.is_empty())
 }
 
-/// What a mark is kept under.
-fn route(direction: Direction, address: &Address, project: Option<&str>) -> String {
-    format!("{direction:?} {address} {}", project.unwrap_or_default())
+/// What a mark is kept under. A project that gains a key gets a new mark, so the older sessions of that key are seen.
+fn route(direction: Direction, address: &Address, project: Option<&[String]>) -> String {
+    format!("{direction:?} {address} {}", project.unwrap_or_default().join("\n"))
 }
 
 /// Other projects' sessions are left out here, so that the remote does not even learn their ids. Each id comes with
 /// the error, if any, that keeps its project from being known.
-fn changed_here(store: &Store, since: Option<i64>, project: Option<&str>) -> Result<Vec<(SessionId, Result<()>)>> {
+fn changed_here(store: &Store, since: Option<i64>, project: Option<&[String]>) -> Result<Vec<(SessionId, Result<()>)>> {
     store.read(|reader| {
         let is_wanted = |id: &SessionId| -> Result<bool> {
-            Ok(project.is_none() || reader.root_of(id)?.1.as_deref() == project || reader.find(id)?.is_none())
+            let Some(keys) = project else { return Ok(true) };
+            Ok(reader.root_of(id)?.1.is_some_and(|key| keys.contains(&key)) || reader.find(id)?.is_none())
         };
         let judge = |id| match is_wanted(&id) {
             Ok(false) => None,

@@ -78,9 +78,10 @@ impl Family {
     }
 
     /// A session that has moved to another project is in both until both sides know.
-    pub fn is_in(&self, project: &str) -> bool {
+    pub fn is_in(&self, projects: &[String]) -> bool {
         let root = self.members.iter().filter(|pair| pair.id == self.root);
-        root.flat_map(|root| [&root.ours, &root.theirs]).any(|side| side.project.as_deref() == Some(project))
+        root.flat_map(|root| [&root.ours, &root.theirs])
+            .any(|side| side.project.as_ref().is_some_and(|key| projects.contains(key)))
     }
 
     /// About how many records there are to move. It is 0 if there is nothing to do.
