@@ -58,7 +58,7 @@ fn the_list_has_every_agent_and_what_it_can_do() {
     assert_eq!(each(&agents, "agent"), json!(names));
     assert_eq!(
         each(&agents, "canResume"),
-        json!([true, true, true, true, true, true, true, true, false, false, false, false, false, false, false])
+        json!([true, true, true, true, true, true, true, true, true, false, false, false, false, false, false, false])
     );
     let places = [sidecar.home.path(".claude/projects")];
     let claude = json!({"agent": "claude-code", "name": "Claude Code", "installed": false, "canResume": true});

@@ -210,7 +210,7 @@ fn every_agent_that_writes_lines_gets_the_session_that_its_file_would_give() {
     for (home, expected) in crate::recorded::cases() {
         let (agent, path) = (expected["agent"].as_str().unwrap(), home.join(expected["transcript"].as_str().unwrap()));
         let transcripts = files(&home).into_keys().filter(|path| path.extension().is_some_and(|it| it == "jsonl"));
-        if ["opencode", "copilot-cli", "goose"].contains(&agent)
+        if ["opencode", "copilot-cli", "goose", "cline"].contains(&agent)
             || transcripts.filter(|path| path.components().count() > 2).count() > 1
         {
             continue;

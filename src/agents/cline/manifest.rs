@@ -68,8 +68,8 @@ pub fn is_of_converted_task(manifest: &Object<'_>) -> bool {
 /// The agent refuses a manifest without any of these members, but for `metadata`. [`at_place`] adds the path.
 pub fn of_conversion(session: &Outgoing<'_>, id: &str) -> Vec<u8> {
     let (choice, setup) = (session.choice, &session.choice.setup);
-    let provider = choice.provider().or(setup.provider.as_deref()).map_or(editor::UNKNOWN, clines_provider);
-    let model = choice.model_name().or(setup.model.as_deref()).unwrap_or(editor::UNKNOWN);
+    let provider = choice.provider().or(setup.provider.as_deref()).map_or(super::UNNAMED, clines_provider);
+    let model = choice.model_name().or(setup.model.as_deref()).unwrap_or(super::UNNAMED);
     let manifest = object! {
         "version": FILE_VERSION,
         "session_id": id,

@@ -199,8 +199,11 @@ fn clines_provider(ours: &str) -> &str {
     PROVIDERS.iter().find(|(_, name)| *name == ours).map_or(ours, |(own, _)| own)
 }
 
+/// The agent refuses a manifest without a provider or a model, so this stands for one that we do not know.
+const UNNAMED: &str = "unknown";
+
 /// No file records an approval mode.
 fn config(provider: &str, model: &str) -> Config {
-    let [provider, model] = [provider, model].map(|name| if name.is_empty() { editor::UNKNOWN } else { name });
-    editor::config(our_provider(provider), model, Approval::Interactive)
+    let [provider, model] = [provider, model].map(|name| (!name.is_empty() && name != UNNAMED).then_some(name));
+    editor::config(provider.map(our_provider), model, Approval::Interactive)
 }

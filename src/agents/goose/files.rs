@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::document::{MESSAGES, export_in};
 use super::identity::Identity;
 use super::{EXPORTS, SESSIONS, message};
-use crate::agents::kit::{AgentCopy, DiskFile, Findings, trees};
+use crate::agents::kit::{AgentCopy, Detail, DiskFile, Findings, trees};
 use crate::formats::lines;
 use crate::model::error::Result;
 use crate::model::json::{Node, Object};
@@ -46,6 +46,6 @@ fn early_session(file: &DiskFile) -> Result<AgentCopy> {
         |line: &Object<'_>| message::is_one(line).then(|| Identity::new(&native_id, &Object::default(), line));
     let identity = lines::find_in_records(&input, identify)?.ok_or_else(|| input.refuse(None, "it has no message"))?;
     let mut copy = identity.copy(&format!("{SESSIONS}/{native_id}.jsonl"), input, None)?;
-    copy.surroundings.is_abridged = true;
+    copy.surroundings.detail = Some(Detail::Abridged);
     Ok(copy)
 }

@@ -66,7 +66,17 @@ fn the_agents_are_found_where_their_variables_point() {
     let statuses: Vec<_> = agents.as_array().unwrap().iter().map(|agent| each(&agent["sessions"], "status")).collect();
     assert_eq!(
         json!(statuses),
-        json!([["created"], ["created"], ["created"], ["created"], [], ["created"], ["created"], ["created"]])
+        json!([
+            ["created"],
+            ["created"],
+            ["created"],
+            ["created"],
+            [],
+            ["created"],
+            ["created"],
+            ["created"],
+            ["created"]
+        ])
     );
     assert_eq!(agents[4]["places"], json!([home.path("moved/data/opencode/opencode.db")]));
     assert_eq!(files(&home.path("moved")), before);
