@@ -29,7 +29,7 @@ pub mod internals {
     pub use crate::agents::{Format, discover, kit};
     pub use crate::formats::{bundle, input};
     pub use crate::model::{attribute, hash, id, json, log, record};
-    pub use crate::remote::connection_string;
+    pub use crate::remote::postgres::connection_string;
     pub use crate::rpc::{frame, message};
     pub use crate::service::connection::{initialize, locations};
     pub use crate::service::import::ImportParams;

@@ -60,6 +60,12 @@ def no_larger(work: str, ours: int, files: int) -> Result:
     return Result(work, "bytes", ours, "the files", files, ours / files, "at most 1x the size", ours <= files)
 
 
+def within_size(work: str, ours: float, limit: int | None = None) -> Result:
+    if limit is None:
+        return Result(work, "bytes", ours)
+    return Result(work, "bytes", ours, target=f"at most {_amount(limit, 'bytes')}", met=ours <= limit)
+
+
 def markdown(results: dict[str, list[Result]]) -> str:
     lines = ["| Work | Ours | Peer | Ratio | Target | Result |", "|---|---|---|---|---|---|"]
     for result in (result for row in results.values() for result in row):
@@ -84,7 +90,7 @@ def _amount(value: float, unit: str) -> str:
     if unit == "cores":
         return f"{_number(100 * value)}% of a core"
     if unit == "bytes":
-        return f"{_number(value / MIB)} MiB"
+        return f"{_number(value / MIB)} MiB" if value >= MIB else f"{_number(value / 1000)} KB"
     return f"{_number(value)} s" if value >= 1 else f"{_number(value * 1000)} ms"
 
 

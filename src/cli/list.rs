@@ -48,7 +48,7 @@ pub struct Args {
     #[arg(long)]
     trash: bool,
     /// The remote's sessions, without pulling them [default: `remote` in config.toml]
-    #[arg(long, value_name = "URL")]
+    #[arg(long, value_name = "FOLDER|URL")]
     #[arg(conflicts_with_all = ["agent", "since", "before", "title", "persona", "tag", "plan", "binding", "parent"])]
     remote: Option<Option<String>>,
     /// The most sessions to list

@@ -14,6 +14,7 @@ mod failure;
 mod fork;
 mod hook;
 mod import;
+mod key;
 mod launch;
 mod list;
 mod manual;
@@ -109,7 +110,7 @@ enum Command {
     Relocate(relocate::Args),
     /// Give sessions a binding that they lack, from a registry
     Backfill(backfill::Args),
-    /// Send sessions to a PostgreSQL remote
+    /// Send sessions to a remote: a folder, or a PostgreSQL database
     #[command(
         after_help = "Examples:\n  threadkeep push --remote postgres://me@db.example.com/sessions\n  threadkeep push 3f2a"
     )]
@@ -118,8 +119,13 @@ enum Command {
     #[command(after_help = "Examples:\n  threadkeep list --remote\n  threadkeep pull 3f2a")]
     Pull(sync::Args),
     /// Pull, and then push
-    #[command(after_help = "Examples:\n  threadkeep sync\n  threadkeep sync --cwd .")]
+    #[command(after_help = "Examples:\n  threadkeep sync --remote ~/Sync/threadkeep\n  threadkeep sync --cwd .")]
     Sync(sync::Args),
+    /// Make the key that encrypts a folder which you sync through
+    #[command(
+        after_help = "Example:\n  threadkeep key\n  scp ~/.config/threadkeep/sync.key desktop:.config/threadkeep/"
+    )]
+    Key,
     /// Draw tokens and cost by day, model and project
     Stats(stats::Args),
     /// Check the store, and look for the agents
@@ -186,7 +192,7 @@ impl Command {
     /// Whether it may change sessions, and can wait for the caretaker at its end. The hook cannot.
     fn may_write(&self) -> bool {
         use Command::{
-            Backup, Completions, Doctor, Export, Hook, List, Man, Mcp, Scan, Script, Search, Show, Start, Stats,
+            Backup, Completions, Doctor, Export, Hook, Key, List, Man, Mcp, Scan, Script, Search, Show, Start, Stats,
         };
         !matches!(
             self,
@@ -202,6 +208,7 @@ impl Command {
                 | Completions(_)
                 | Man(_)
                 | Mcp
+                | Key
                 | Hook(_)
                 | Start(_)
         )
@@ -237,6 +244,7 @@ fn dispatch(command: Option<Command>, context: &Context) -> anyhow::Result<ExitC
         Some(Command::Push(args)) => sync::run(args, context, "Pushing", Service::push),
         Some(Command::Pull(args)) => sync::run(args, context, "Pulling", Service::pull),
         Some(Command::Sync(args)) => sync::run(args, context, "Syncing", Service::sync),
+        Some(Command::Key) => key::run(context),
         Some(Command::Stats(args)) => stats::run(args, context),
         Some(Command::Doctor(args)) => doctor::run(args, context),
         Some(Command::Backup(args)) => backup::run(args, context),

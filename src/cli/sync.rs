@@ -7,7 +7,7 @@ use super::terminal::table::{self, Column};
 use super::terminal::{self, ACCENT, DIM, GOOD, Out, PLAIN, text};
 use super::{values, watch};
 use crate::model::error::{Details, Result};
-use crate::model::sync::{SyncReport, SyncStatus, Synced};
+use crate::model::sync::{SyncReport, SyncStatus, Synced, Waiting};
 use crate::service::Service;
 use crate::service::sync::{RemoteListParams, SyncParams};
 use crate::service::task::Task;
@@ -23,8 +23,8 @@ pub struct Args {
     /// Only this project
     #[arg(long, value_name = "FOLDER", value_parser = values::folder)]
     cwd: Option<String>,
-    /// The PostgreSQL database [default: `remote` in config.toml]
-    #[arg(long, value_name = "URL")]
+    /// A folder, or a PostgreSQL database [default: `remote` in config.toml]
+    #[arg(long, value_name = "FOLDER|URL")]
     remote: Option<String>,
 }
 
@@ -51,7 +51,7 @@ pub fn run(args: Args, context: &Context, label: &str, exchange: Exchange) -> an
 }
 
 fn describe(out: &mut Out, service: &Service, report: &SyncReport) -> anyhow::Result<()> {
-    let SyncReport { pulled, pushed, erasure_count, problems } = report;
+    let SyncReport { pulled, pushed, erasure_count, problems, waiting } = report;
     let is_plain = |each: &Synced| matches!(each.status, SyncStatus::Created | SyncStatus::Extended);
     let mut rows = Vec::new();
     for (direction, all) in [("pulled", pulled), ("pushed", pushed)] {
@@ -71,9 +71,14 @@ fn describe(out: &mut Out, service: &Service, report: &SyncReport) -> anyhow::Re
     let done = counts.iter().filter(|(_, count, _)| *count > 0);
     let done: Vec<_> = done.map(|(verb, count, noun)| format!("{verb} {}.", text::counted(*count, noun))).collect();
     match done.is_empty() {
-        true if problems.is_empty() => out.spans([(DIM, "Up to date.")])?,
+        true if problems.is_empty() && waiting.is_none() => out.spans([(DIM, "Up to date.")])?,
         true => {}
         false => out.spans([(DIM, done.join(" "))])?,
+    }
+    if let Some(Waiting { file_count, session_count }) = *waiting {
+        let parts = [(file_count, "file"), (session_count, "session")].into_iter().filter(|(count, _)| *count > 0);
+        let parts = Vec::from_iter(parts.map(|(count, noun)| text::counted(count, noun))).join(" and ");
+        out.spans([(DIM, format!("Waiting for the rest of {parts} to arrive in the folder."))])?;
     }
     Ok(())
 }

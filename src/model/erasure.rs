@@ -32,6 +32,11 @@ impl Tombstones {
         self.0.get(entry).is_some_and(|bodies| bodies.contains(&body))
     }
 
+    /// Whether any entry with this body is among them. It spares finding out which entry a body belongs to.
+    pub fn have_body(&self, body: Hash) -> bool {
+        self.0.values().any(|bodies| bodies.contains(&body))
+    }
+
     pub fn count(&self) -> usize {
         self.0.values().map(BTreeSet::len).sum()
     }

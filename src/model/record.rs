@@ -130,7 +130,7 @@ pub struct Record {
 
 /// What an erasure has left of a body. Its record keeps the hash of the body that it first had, and so its digest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum BodyState {
+pub enum BodyState {
     Whole,
     /// A secret in it is masked, which has given it this hash.
     Masked(Hash),
@@ -283,6 +283,10 @@ impl Record {
         let Some(mut entry) = self.decode_entry().filter(|_| !self.is_erased()) else { return self };
         edit(&mut entry);
         Self::with_entry(self.header.op, Entry { at: self.header.at, ..entry })
+    }
+
+    pub fn state(&self) -> BodyState {
+        self.state
     }
 
     pub fn is_erased(&self) -> bool {

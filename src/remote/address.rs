@@ -1,28 +1,17 @@
-//! Where the remote is and how to log in, from libpq's options.
-//!
-//! No message here quotes the URL.
+//! Which remote a user means.
 
 use std::fmt;
-use std::path::PathBuf;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tokio_postgres::Config;
-use tokio_postgres::config::{Host, TargetSessionAttrs};
 
-use super::options::{Options, invalid, variable};
-use super::passfile;
-use super::tls::Security;
-use crate::model::error::Result;
+use super::{folder, postgres};
+use crate::model::error::{Error, Result};
+use crate::os::paths;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// With these, a server that has vanished without a word is noticed within a minute.
-const KEEPALIVE: Duration = Duration::from_secs(10);
-const KEEPALIVE_RETRIES: u32 = 4;
-const UNACKNOWLEDGED: Duration = Duration::from_secs(60);
-
-/// A URL such as `postgres://user@host/database?sslmode=verify-full`, or libpq's `key=value` pairs.
+/// A folder such as `~/Sync/threadkeep`. Or a PostgreSQL database: a URL such as
+/// `postgres://user@host/database?sslmode=verify-full`, or libpq's `key=value` pairs.
 // It may hold a password, so it cannot be printed.
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(transparent)]
@@ -40,95 +29,56 @@ impl fmt::Debug for RemoteUrl {
     }
 }
 
-pub struct Address {
-    pub(super) config: Config,
-    pub(super) security: Security,
-    /// Its hosts, ports and database.
-    name: String,
+impl RemoteUrl {
+    /// Whether it names a folder that depends on where the process runs.
+    pub fn is_relative_folder(&self) -> bool {
+        self.folder().is_some_and(|folder| folder.is_relative())
+    }
+
+    /// A bare name must be a folder already. Otherwise a mistyped URL would become one, password and all.
+    fn folder(&self) -> Option<PathBuf> {
+        let path = Path::new(&self.0);
+        if let Ok(below) = path.strip_prefix("~") {
+            return Some(std::env::home_dir()?.join(below));
+        }
+        if self.0.starts_with("file://") {
+            return url::Url::parse(&self.0).ok()?.to_file_path().ok();
+        }
+        let is_path = path.has_root() || path.starts_with(".") || path.starts_with("..");
+        (is_path || path.is_dir()).then(|| path.to_owned())
+    }
+}
+
+/// What this machine has for a folder, outside it.
+#[derive(Debug, Clone)]
+pub struct LocalFiles {
+    /// The folder's index lies beside it.
+    pub database: PathBuf,
+    /// Where the key is, if there is one.
+    pub key_file: Option<folder::KeyFile>,
+}
+
+pub enum Address {
+    Postgres(Box<postgres::Address>),
+    Folder(folder::Address),
 }
 
 impl Address {
-    pub fn parse(RemoteUrl(url): &RemoteUrl) -> Result<Self> {
-        let options = Options::gather(url)?;
-        let mut config = config(&options)?;
-        let has_network = config.get_hosts().iter().any(|host| matches!(host, Host::Tcp(_)));
-        let security = if has_network { Security::of(&options).map_err(invalid)? } else { Security::none() };
-
-        let (servers, database) = (servers(&config), config.get_dbname().or(config.get_user()).unwrap_or_default());
-        let listed: Vec<_> = servers.iter().map(|(host, port)| format!("{host}:{port}")).collect();
-        let name = format!("{}/{database}", listed.join(","));
-        let (file, user) = (options.text("passfile").map(PathBuf::from), config.get_user().unwrap_or_default());
-        let from_file = || passfile::look_up(file, &servers, database, user).map(String::into_bytes);
-        if let Some(password) = options.bytes("password").map(<[u8]>::to_vec).or_else(from_file) {
-            config.password(password);
-        }
-        Ok(Self { config, security, name })
-    }
-
-    pub(super) fn connect_timeout(&self) -> Duration {
-        self.config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT)
+    pub fn parse(url: &RemoteUrl, local: LocalFiles) -> Result<Self> {
+        let Some(folder) = url.folder() else {
+            return Ok(Self::Postgres(Box::new(postgres::Address::parse(&url.0)?)));
+        };
+        let absolute = std::path::absolute(folder).map_err(|error| Error::invalid_param("remote", error))?;
+        let path = paths::usual_spelling(&PathBuf::from_iter(absolute.components()));
+        Ok(Self::Folder(folder::Address { path, local }))
     }
 }
 
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.name)
+        match self {
+            Self::Postgres(address) => address.fmt(f),
+            Self::Folder(address) => address.path.display().fmt(f),
+        }
     }
-}
-
-/// All but the password and TLS.
-fn config(options: &Options) -> Result<Config> {
-    let mut config: Config = options.for_driver().parse().map_err(|error| invalid(super::link::cause(&error)))?;
-    for host in options.text("host").or_else(|| options.text("hostaddr")).unwrap_or_default().split(',') {
-        config.host(if host.is_empty() { "localhost" } else { host });
-    }
-    if config.get_user().is_none() {
-        let user = ["USER", "USERNAME"].into_iter().find_map(variable);
-        config.user(user.ok_or_else(|| invalid("names no user, and PGUSER is not set"))?);
-    }
-    if config.get_application_name().is_none() {
-        config.application_name(options.text("fallback_application_name").unwrap_or_else(|| "threadkeep".to_owned()));
-    }
-    // The driver tells servers apart only by whether they take writes.
-    config.target_session_attrs(match options.text("target_session_attrs").as_deref() {
-        None | Some("any" | "prefer-standby") => TargetSessionAttrs::Any,
-        Some("read-write" | "primary") => TargetSessionAttrs::ReadWrite,
-        Some("read-only" | "standby") => TargetSessionAttrs::ReadOnly,
-        Some(_) => return Err(invalid("invalid value for option `target_session_attrs`")),
-    });
-    limit_waits(&mut config, options).map(|()| config)
-}
-
-/// libpq's defaults wait for ever, and ours do not.
-fn limit_waits(config: &mut Config, options: &Options) -> Result<()> {
-    if config.get_connect_timeout().is_none() {
-        config.connect_timeout(CONNECT_TIMEOUT);
-    }
-    if options.text("keepalives_idle").is_none() {
-        config.keepalives_idle(KEEPALIVE);
-    }
-    if config.get_keepalives_interval().is_none() {
-        config.keepalives_interval(KEEPALIVE);
-    }
-    let count = options.text("keepalives_count").map(|count| count.parse());
-    let count = count.transpose().map_err(|_| invalid("invalid value for option `keepalives_count`"))?;
-    let retries = count.filter(|&count| count > 0).or(config.get_keepalives_retries());
-    config.keepalives_retries(retries.unwrap_or(KEEPALIVE_RETRIES));
-    if config.get_tcp_user_timeout().is_none() {
-        config.tcp_user_timeout(UNACKNOWLEDGED);
-    }
-    Ok(())
-}
-
-fn servers(config: &Config) -> Vec<(String, u16)> {
-    let ports = config.get_ports();
-    let server = |(index, host): (usize, &Host)| {
-        let host = match host {
-            Host::Tcp(name) => name.clone(),
-            #[cfg(unix)]
-            Host::Unix(folder) => folder.display().to_string(),
-        };
-        (host, ports.get(index).or(ports.first()).copied().unwrap_or(5432))
-    };
-    config.get_hosts().iter().enumerate().map(server).collect()
 }

@@ -1,44 +1,90 @@
-//! The PostgreSQL database through which stores sync. No SQL for it stands outside this module.
+//! Where stores meet to sync: a PostgreSQL database, or a folder that the user's own tool moves between machines.
 //!
-//! A [`Remote`] answers questions about many sessions. Their contents are read from a [`Snapshot`], and changed
-//! in an [`Update`]. Each statement takes a whole batch of sessions, since a round trip costs more than a row.
+//! Both are a [`Remote`]. As a [`Catalog`] it answers questions about many sessions. Their contents are read from a
+//! [`Snapshot`], and changed in an [`Update`]. Calls take whole batches of sessions, since a round trip costs more
+//! than a row.
 
 mod address;
 mod catalog;
-mod columns;
-pub mod connection_string;
-mod erase;
-mod link;
-mod options;
-mod passfile;
-mod schema;
-mod secrets;
-mod service_file;
+mod checks;
+pub mod folder;
+mod listing;
+pub mod postgres;
 mod snapshot;
-mod tls;
 mod update;
-mod upload;
 
-use std::cell::Cell;
-
-pub use address::{Address, RemoteUrl};
-pub use catalog::ListPlace;
+pub use address::{Address, LocalFiles, RemoteUrl};
+pub use catalog::{Catalog, ListPlace};
 pub use snapshot::{Replica, Snapshot, Tails};
 pub use update::{Summary, Update};
 
-use crate::model::error::Result;
-use link::Link;
+use crate::model::error::{Error, Result};
+use crate::model::hash::Hash;
+use crate::model::id::{EntryId, SessionId};
+use crate::model::masking::Secrets;
+use folder::Folder;
+use postgres::Postgres;
 
-pub struct Remote {
-    link: Link,
-    /// Until something is pushed there is none, and a reader must not need the right to make it.
-    has_schema: Cell<bool>,
+/// Work on a remote, in the form that a trait object can take.
+type Reading<'a> = Box<dyn FnOnce(&dyn Snapshot) -> Result<()> + 'a>;
+type Writing<'a> = Box<dyn FnOnce(&dyn Update) -> Result<()> + 'a>;
+
+/// What a connection is for. Only a writer makes a folder that is not there yet.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Read,
+    Write,
 }
 
-impl Remote {
-    /// Whenever it has to wait, it asks `go_on` from time to time.
-    pub fn connect(address: &Address, go_on: impl Fn() -> Result<()> + 'static) -> Result<Self> {
-        let link = Link::open(address, Box::new(go_on))?;
-        Ok(Self { has_schema: schema::exists(&link)?.into(), link })
+pub trait Remote: Catalog {
+    /// What `read` is made of.
+    fn with_snapshot(&self, read: Reading<'_>) -> Result<()>;
+
+    /// What `write` is made of.
+    fn with_update(&self, ids: &[SessionId], known_erasures: usize, write: Writing<'_>) -> Result<()>;
+
+    /// Erases these bodies in every session that has them, also in forks that this machine has never seen.
+    fn erase(&self, bodies: &[(EntryId, Hash)]) -> Result<()>;
+
+    /// It reads all that the remote holds. Returns the sessions that are too damaged to be searched.
+    fn mask_and_list_secrets(&self, secrets: &Secrets) -> Result<Vec<(SessionId, Error)>>;
+
+    /// A folder has no server that keeps it in order, so its users have more to do.
+    fn as_folder(&self) -> Option<&Folder> {
+        None
     }
+}
+
+impl dyn Remote + '_ {
+    pub fn read<T>(&self, read: impl FnOnce(&dyn Snapshot) -> Result<T>) -> Result<T> {
+        let mut value = None;
+        self.with_snapshot(Box::new(|snapshot| read(snapshot).map(|found| value = Some(found))))?;
+        Ok(value.expect("a remote that succeeds has run the work"))
+    }
+
+    /// Commits all that `write` does to the sessions `ids`, or none of it.
+    ///
+    /// It is a conflict if the remote has other than `known_erasures`, since the caller may then hold a secret.
+    pub fn write<T>(
+        &self,
+        ids: &[SessionId],
+        known_erasures: usize,
+        write: impl FnOnce(&dyn Update) -> Result<T>,
+    ) -> Result<T> {
+        let mut value = None;
+        self.with_update(ids, known_erasures, Box::new(|update| write(update).map(|found| value = Some(found))))?;
+        Ok(value.expect("a remote that succeeds has run the work"))
+    }
+}
+
+/// Whenever the remote has to wait or works for long, it asks `go_on` from time to time.
+pub fn connect(
+    address: &Address,
+    purpose: Purpose,
+    go_on: impl Fn() -> Result<()> + 'static,
+) -> Result<Box<dyn Remote>> {
+    Ok(match address {
+        Address::Postgres(address) => Box::new(Postgres::connect(address, go_on)?),
+        Address::Folder(address) => Box::new(Folder::open(address, purpose, Box::new(go_on))?),
+    })
 }

@@ -3,28 +3,20 @@
 use std::collections::HashMap;
 use std::io::Read;
 
-use tokio_postgres::types::Type;
-
-use super::Remote;
-use super::columns::{self, Columns, damaged};
-use super::link::{Link, Params, Rows};
+use super::checks::damaged;
 use crate::model::attribute::Attribute;
 use crate::model::error::Result;
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 use crate::model::merge::Fingerprint;
-use crate::model::record::{self, Header, Record};
-use crate::model::source::{SourceInfo, read_chunks};
+use crate::model::record::{self, Record};
+use crate::model::source::SourceInfo;
 use crate::model::sync::Manifest;
-
-/// A view in which the sessions that are asked for do not change.
-pub struct Snapshot<'a> {
-    pub(super) link: &'a Link,
-}
 
 /// A session as the remote has it.
 #[derive(Debug, Clone)]
 pub struct Replica {
+    /// Its row in PostgreSQL. A folder goes by the id.
     pub(super) key: i64,
     pub id: SessionId,
     pub purges: u32,
@@ -32,114 +24,35 @@ pub struct Replica {
     pub manifest: Option<Manifest>,
 }
 
-impl Remote {
-    pub fn read<T>(&self, read: impl FnOnce(&Snapshot<'_>) -> Result<T>) -> Result<T> {
-        self.link.transaction("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL jit = off", || {
-            let value = read(&Snapshot { link: &self.link })?;
-            self.link.run("COMMIT").map(|()| value)
-        })
-    }
-}
+/// A file of a replica, and the version of it that this machine has, if any.
+pub type WantedFile<'a> = (&'a Replica, &'a SourceInfo, Option<&'a SourceInfo>);
 
-impl Snapshot<'_> {
-    /// Those of `ids` that have a row. The attributes that are `known` need not travel.
-    pub fn replicas<'a>(
-        &self,
-        ids: &[SessionId],
-        known: impl Iterator<Item = &'a Attribute>,
-    ) -> Result<HashMap<SessionId, Replica>> {
-        let known: HashMap<Hash, &Attribute> = known.map(|attribute| (attribute.hash(), attribute)).collect();
-        let sql = "SELECT key, id, purges, records, head, digest,
-                          ARRAY (SELECT hash FROM threadkeep.attributes WHERE session = key AND hash = ANY ($2)) AS known,
-                          ARRAY (SELECT attribute FROM threadkeep.attributes
-                                 WHERE session = key AND hash <> ALL ($2)) AS attributes,
-                          ARRAY (SELECT info FROM threadkeep.sources WHERE session = key) AS sources
-                   FROM threadkeep.sessions WHERE id = ANY ($1)";
-        let hashes: Vec<_> = known.keys().map(|hash| &hash.0[..]).collect();
-        let params: Params<'_> = &[(&columns::texts(ids), Type::TEXT_ARRAY), (&hashes, Type::BYTEA_ARRAY)];
-        let replicas = self.link.rows(sql, params, |row| {
-            let mut replica = Replica {
-                key: row.value("key")?,
-                id: row.id("id")?,
-                purges: row.value::<i32>("purges")? as u32,
-                manifest: None,
-            };
-            if let Some(digest) = row.optional_hash("digest")? {
-                let (mut attributes, sources) = (row.jsons::<Attribute>("attributes")?, row.jsons("sources")?);
-                let hashes = row.value::<Vec<&[u8]>>("known")?.into_iter().filter_map(|hash| hash.try_into().ok());
-                attributes.extend(hashes.filter_map(|hash| known.get(&Hash(hash)).copied()).cloned());
-                let mut manifest =
-                    Manifest { records: row.count("records")?, head: row.hash("head")?, attributes, sources };
-                manifest.normalize();
-                if manifest.digest() != digest {
-                    return Err(damaged("a session does not match its digest"));
-                }
-                replica.manifest = Some(manifest);
-            }
-            Ok((replica.id.clone(), replica))
-        })?;
-        Ok(replicas.into_iter().collect())
-    }
+/// A view in which the sessions that are asked for do not change.
+pub trait Snapshot {
+    /// It may leave out those of `ids` that the remote has never heard of. Attributes that are `known` need not travel.
+    fn replicas(&self, ids: &[SessionId], known: &[&Attribute]) -> Result<HashMap<SessionId, Replica>>;
 
     /// The head that each log had after the record with the given number.
-    pub fn heads_at(&self, places: &[(&Replica, u64)]) -> Result<Vec<Hash>> {
-        let sql = "SELECT (SELECT hash FROM threadkeep.records WHERE session = p.key AND seq = p.seq) AS hash
-                   FROM unnest($1, $2) WITH ORDINALITY AS p (key, seq, place) ORDER BY place";
-        let (keys, seqs) = unzip(places);
-        self.link.rows(sql, &[(&keys, Type::INT8_ARRAY), (&seqs, Type::INT8_ARRAY)], |row| row.hash("hash"))
-    }
+    fn heads_at(&self, places: &[(&Replica, u64)]) -> Result<Vec<Hash>>;
 
     /// Of the records after the first `after`.
-    pub fn fingerprints(&self, replica: &Replica, after: u64) -> Result<Vec<Fingerprint>> {
-        let sql = "SELECT header, body_hash FROM threadkeep.records WHERE session = $1 AND seq > $2 ORDER BY seq";
-        self.link.rows(sql, &[(&replica.key, Type::INT8), (&(after as i64), Type::INT8)], |row| {
-            Ok(Fingerprint {
-                digest: record::digest(row.value("header")?, row.hash("body_hash")?),
-                is_conversation: row.json::<Header>("header")?.op.is_conversation(),
-            })
-        })
-    }
+    fn fingerprints(&self, replica: &Replica, after: u64) -> Result<Vec<Fingerprint>>;
 
     /// Starts to read each log after the given number of records. They must be taken in this order.
-    pub fn tails(&self, places: &[(&Replica, u64)]) -> Result<Tails<'_>> {
-        let sql = "SELECT r.* FROM unnest($1, $2) WITH ORDINALITY AS p (key, after, place),
-                   LATERAL (SELECT seq, header, body_hash, is_erased, size, data FROM threadkeep.records
-                            WHERE session = p.key AND seq > p.after OFFSET 0) r ORDER BY place, seq";
-        let (keys, after) = unzip(places);
-        self.link.stream(sql, &[(&keys, Type::INT8_ARRAY), (&after, Type::INT8_ARRAY)]).map(Tails)
-    }
+    fn tails(&self, places: &[(&Replica, u64)]) -> Result<Tails<'_>>;
 
     /// Starts to read files, each without the start that we have of it. They must be taken in this order.
-    pub fn files(&self, wanted: &[(&Replica, &SourceInfo, Option<&SourceInfo>)]) -> Result<Files<'_>> {
-        // Each file has at least one row, which tells where its chunks start.
-        let sql = "SELECT coalesce(had.upto, 0) AS start, c.size, c.data
-                   FROM unnest($1, $2, $3, $4) WITH ORDINALITY AS p (key, name, size, hash, place)
-                   LEFT JOIN LATERAL (SELECT upto FROM threadkeep.chunks WHERE session = p.key AND name = p.name
-                                      AND upto = p.size AND hash = p.hash OFFSET 0) had ON true
-                   LEFT JOIN LATERAL (SELECT upto, size, data FROM threadkeep.chunks WHERE session = p.key
-                                      AND name = p.name AND upto > coalesce(had.upto, 0) OFFSET 0) c ON true
-                   ORDER BY place, c.upto";
-        let keys: Vec<_> = wanted.iter().map(|(replica, ..)| replica.key).collect();
-        let names: Vec<_> = wanted.iter().map(|(_, file, _)| file.name.as_str()).collect();
-        let sizes: Vec<_> = wanted.iter().map(|(.., ours)| ours.map(|ours| ours.size as i64)).collect();
-        let hashes: Vec<_> = wanted.iter().map(|(.., ours)| ours.map(|ours| &ours.hash.0[..])).collect();
-        let params: Params<'_> = &[
-            (&keys, Type::INT8_ARRAY),
-            (&names, Type::TEXT_ARRAY),
-            (&sizes, Type::INT8_ARRAY),
-            (&hashes, Type::BYTEA_ARRAY),
-        ];
-        self.link.stream(sql, params).map(Files)
+    fn files(&self, wanted: &[WantedFile<'_>]) -> Result<Box<dyn Files + '_>>;
+}
+
+/// The ends of several logs, one after the other.
+pub struct Tails<'a>(Box<dyn Iterator<Item = Result<Record>> + 'a>);
+
+impl<'a> Tails<'a> {
+    pub(super) fn of(records: impl Iterator<Item = Result<Record>> + 'a) -> Self {
+        Self(Box::new(records))
     }
-}
 
-fn unzip(places: &[(&Replica, u64)]) -> (Vec<i64>, Vec<i64>) {
-    places.iter().map(|(replica, seq)| (replica.key, *seq as i64)).unzip()
-}
-
-pub struct Tails<'a>(Rows<'a>);
-
-impl Tails<'_> {
     /// Reads the next log, whose first `shared` records gave `head`, and fails unless it ends as `manifest` says.
     pub fn take(
         &mut self,
@@ -148,7 +61,7 @@ impl Tails<'_> {
         mut sink: impl FnMut(Record) -> Result<()>,
     ) -> Result<()> {
         for _ in shared..manifest.records {
-            let record = self.0.next()?.ok_or_else(|| damaged("a record is missing"))?.record()?;
+            let record = self.0.next().ok_or_else(|| damaged("a record is missing"))??;
             head = record::chain(head, record.digest());
             sink(record)?;
         }
@@ -156,20 +69,9 @@ impl Tails<'_> {
     }
 }
 
-pub struct Files<'a>(Rows<'a>);
-
-impl<'a> Files<'a> {
+pub trait Files {
     /// Whether the next file goes on from the start that we have, and its bytes from there or else from the first.
     ///
     /// The caller checks the hash. The reader's errors wrap our own.
-    pub fn take(&mut self, file: &SourceInfo) -> Result<(bool, impl Read + use<'a, '_>)> {
-        let first = self.0.next()?.ok_or_else(|| damaged("a file is missing"))?;
-        let start = first.count("start")?;
-        let mut first = first.value::<Option<i32>>("size")?.map(|_| first);
-        let chunks = read_chunks(start, move |_| match first.take() {
-            Some(first) => first.unpacked(),
-            None => self.0.next()?.ok_or_else(|| damaged("a file is cut short"))?.unpacked(),
-        });
-        Ok((start > 0, chunks.take(file.size.saturating_sub(start))))
-    }
+    fn next_file(&mut self, file: &SourceInfo) -> Result<(bool, Box<dyn Read + '_>)>;
 }

@@ -1,45 +1,11 @@
-//! Changing sessions: one transaction, which holds their rows' locks from before it looks at them.
+//! Changing sessions: all of an update is committed, or none of it.
 
-use std::cell::RefCell;
-use std::collections::HashSet;
-use std::ops::Deref;
-use std::time::{Duration, Instant};
-
-use serde::Serialize;
-use tokio_postgres::types::Type;
-
-use super::columns::{self, Columns, damaged, without_nul};
-use super::link::Params;
-use super::schema::{self, BEGIN_WRITING, lock};
-use super::{Remote, Replica, Snapshot};
-use crate::model::attribute::Attribute;
-use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::id::SessionId;
-use crate::model::json::Json;
+use super::{Replica, Snapshot};
+use crate::model::error::{Error, Result};
+use crate::model::hash::Hash;
 use crate::model::log::LogState;
-use crate::model::price::UserPrices;
-use crate::model::project;
-use crate::model::session::Session;
-use crate::model::sync::{Manifest, Purge};
-
-const ERASED_MEANWHILE: &str = "something was erased on the remote meanwhile; try again";
-/// It is longer than the server takes to give up a client that has fallen asleep.
-const WAIT_FOR_PUSHES: Duration = Duration::from_secs(45);
-const STEP_BACK: Duration = Duration::from_secs(1);
-
-pub struct Update<'a> {
-    snapshot: Snapshot<'a>,
-    /// The keys of the sessions that it has changed.
-    changed: RefCell<Vec<i64>>,
-}
-
-impl<'a> Deref for Update<'a> {
-    type Target = Snapshot<'a>;
-
-    fn deref(&self) -> &Snapshot<'a> {
-        &self.snapshot
-    }
-}
+use crate::model::source::{SafePath, SourceInfo};
+use crate::model::sync::{Manifest, Packed, Purge, RecordRun};
 
 /// A session's new manifest, once its records and files are there.
 pub struct Summary<'a> {
@@ -49,217 +15,56 @@ pub struct Summary<'a> {
     pub log: Option<&'a LogState>,
 }
 
-impl Remote {
-    /// Commits all that `write` does to the sessions `ids`, or none of it.
-    ///
-    /// It is a conflict if the remote has other than `known_erasures`, since the caller may then hold a secret.
-    /// No erasure waits for this to end, so that is checked again as it commits.
-    pub fn write<T>(
-        &self,
-        ids: &[SessionId],
-        known_erasures: usize,
-        write: impl FnOnce(&Update<'_>) -> Result<T>,
-    ) -> Result<T> {
-        self.update("", |update, erasures| {
-            if erasures != known_erasures as u64 {
-                return Err(Error::conflict(ERASED_MEANWHILE));
-            }
-            // One statement takes all the locks, in one order, so that two pushes cannot wait for each other.
-            let sql = "INSERT INTO threadkeep.sessions (id) SELECT DISTINCT unnest($1) ORDER BY 1
-                       ON CONFLICT (id) DO UPDATE SET id = excluded.id WHERE false";
-            self.link.execute(sql, &[(&columns::texts(ids), Type::TEXT_ARRAY)])?;
-            let value = write(update)?;
-            let (beside_others, known) = (lock::BESIDE_OTHERS, schema::REPLACED_LOGS);
-            let guard = format!(
-                "{beside_others};
-                 DO $$ BEGIN
-                     IF (SELECT count(*) FROM threadkeep.erasures) <> {erasures} THEN
-                         RAISE serialization_failure USING MESSAGE = '{ERASED_MEANWHILE}';
-                     ELSIF (SELECT version FROM threadkeep.version) > {known} THEN
-                         RAISE serialization_failure USING MESSAGE = 'the remote was upgraded meanwhile';
-                     END IF;
-                 END $$"
-            );
-            update.commit(&guard).map(|()| value)
-        })
-    }
+pub trait Update: Upload {
+    /// The sessions as this update found them.
+    fn snapshot(&self) -> &dyn Snapshot;
 
-    /// Commits all that `write` does, while nobody else commits anything. `write` may be run several times.
-    ///
-    /// Everybody waits for this, so it must not wait for a push itself: it steps back, and comes again.
-    pub(super) fn write_alone(&self, write: impl Fn(&Update<'_>) -> Result<()>) -> Result<()> {
-        let (started, lock) = (Instant::now(), format!("SET LOCAL lock_timeout = '200ms'; {}", lock::ALONE));
-        loop {
-            match self.update(&lock, |update, _| write(update).and_then(|()| update.commit(""))) {
-                Err(error) if !matches!(error.kind, ErrorKind::Busy | ErrorKind::Conflict) => return Err(error),
-                Err(_) if started.elapsed() < WAIT_FOR_PUSHES => self.link.pause(STEP_BACK)?,
-                Err(_) => {
-                    let why = "an erasure has to wait for another machine, which is in mid-push; try again later";
-                    return Err(self.link.failure(why));
-                }
-                Ok(()) => return Ok(()),
-            }
-        }
-    }
-
-    /// The transaction starts with the statements `first`. `write` is given the number of erasures, and has to commit.
-    fn update<T>(&self, first: &str, write: impl FnOnce(&Update<'_>, u64) -> Result<T>) -> Result<T> {
-        if !self.has_schema.get() {
-            schema::create(&self.link)?;
-            self.has_schema.set(true);
-        }
-        self.link.transaction(&format!("{BEGIN_WRITING}; {first}"), || {
-            let sql = "SELECT version, (SELECT count(*) FROM threadkeep.erasures) AS erasures FROM threadkeep.version";
-            let found = self.link.row(sql, &[], |row| Ok((row.count("version")?, row.count("erasures")?)))?;
-            let (version, erasures) = found.ok_or_else(|| self.link.failure("its schema has no version"))?;
-            schema::check(&self.link, version)?;
-            write(&Update { snapshot: Snapshot { link: &self.link }, changed: RefCell::default() }, erasures)
-        })
-    }
-}
-
-impl Update<'_> {
     /// Moves each session's head, and makes its attributes and its list of files those of its manifest.
-    pub fn save(&self, summaries: &[Summary<'_>]) -> Result<()> {
-        self.save_attributes(summaries)?;
-        self.save_sources(summaries)?;
-        let rows = summaries.iter().map(SessionRow::of).collect::<Result<Vec<_>>>()?;
-        self.changed.borrow_mut().extend(rows.iter().map(|row| row.key));
-        self.execute_on_rows(
-            "UPDATE threadkeep.sessions s SET records = n.records, head = n.head, digest = n.digest, parent = n.parent,
-                 project = n.project, shelf = n.shelf, cwd = n.cwd, title = n.title, origin = n.origin,
-                 first_prompt = coalesce(s.first_prompt, n.first_prompt),
-                 prompt_count = greatest(s.prompt_count, n.prompt_count), updated_at = greatest(s.updated_at, n.updated_at)
-             FROM json_populate_recordset(NULL::threadkeep.sessions, $2::json) n WHERE s.key = n.key AND s.key = ANY ($1)",
-            &rows,
-        )
-    }
+    fn save(&self, summaries: &[Summary<'_>]) -> Result<()>;
 
     /// Notes a purge that was made elsewhere.
-    pub fn note_purge(&self, replica: &Replica, purge: &Purge) -> Result<()> {
-        self.changed.borrow_mut().push(replica.key);
-        let params: Params<'_> =
-            &[(&replica.key, Type::INT8), (&(purge.count as i32), Type::INT4), (&purge.outline.0, Type::BYTEA)];
-        self.link.execute("UPDATE threadkeep.sessions SET purges = $2, outline = $3 WHERE key = $1", params).map(drop)
-    }
+    fn note_purge(&self, replica: &Replica, purge: &Purge) -> Result<()>;
 
-    /// Removes all of the sessions but their rows, which keep their place in their trees and projects.
-    pub fn remove(&self, replicas: &[&Replica]) -> Result<()> {
-        let sql = "WITH r AS (DELETE FROM threadkeep.records WHERE session = ANY ($1)),
-                        a AS (DELETE FROM threadkeep.attributes WHERE session = ANY ($1)),
-                        s AS (DELETE FROM threadkeep.sources WHERE session = ANY ($1)),
-                        c AS (DELETE FROM threadkeep.chunks WHERE session = ANY ($1))
-                   UPDATE threadkeep.sessions SET records = 0, head = NULL, digest = NULL, cwd = NULL, title = NULL,
-                       first_prompt = NULL, origin = NULL, prompt_count = 0, updated_at = 0 WHERE key = ANY ($1)";
-        let keys: Vec<_> = replicas.iter().map(|replica| replica.key).collect();
-        self.link.execute(sql, &[(&keys, Type::INT8_ARRAY)]).map(drop)
-    }
-
-    /// Runs the statements `guard`, and commits unless they fail.
-    fn commit(&self, guard: &str) -> Result<()> {
-        let keys: Vec<_> = self.changed.take().iter().map(i64::to_string).collect();
-        // It is one message, so the locks that all writers need are never held while the server waits for us.
-        self.link.run(&format!(
-            "SET LOCAL lock_timeout = 0; {guard}; {};
-             WITH new AS (INSERT INTO threadkeep.commits (version)
-                          SELECT coalesce(max(version), 0) + 1 FROM threadkeep.commits RETURNING version)
-             UPDATE threadkeep.sessions SET version = (SELECT version FROM new) WHERE key = ANY ('{{{}}}');
-             COMMIT",
-            lock::COMMIT,
-            keys.join(","),
-        ))
-    }
-
-    fn execute_on_rows(&self, sql: &str, rows: &[SessionRow]) -> Result<()> {
-        let keys: Vec<_> = rows.iter().map(|row| row.key).collect();
-        self.link.execute(sql, &[(&keys, Type::INT8_ARRAY), (&Json::of(rows).text(), Type::TEXT)]).map(drop)
-    }
-
-    fn save_attributes(&self, summaries: &[Summary<'_>]) -> Result<()> {
-        let (mut keys, mut hashes, mut texts) = (Vec::new(), Vec::new(), Vec::new());
-        for Summary { replica, manifest, .. } in summaries {
-            let before = replica.manifest.iter().flat_map(|before| &before.attributes);
-            let mut gone: HashSet<_> = before.map(Attribute::hash).collect();
-            for attribute in manifest.attributes.iter().filter(|attribute| !gone.remove(&attribute.hash())) {
-                keys.push(replica.key);
-                hashes.push(attribute.hash().0.to_vec());
-                texts.push(Json::of(attribute).to_string());
-            }
-            for hash in gone {
-                let sql = "DELETE FROM threadkeep.attributes WHERE session = $1 AND hash = $2";
-                self.link.execute(sql, &[(&replica.key, Type::INT8), (&&hash.0[..], Type::BYTEA)])?;
-            }
-        }
-        if !keys.is_empty() {
-            let params: Params<'_> =
-                &[(&keys, Type::INT8_ARRAY), (&hashes, Type::BYTEA_ARRAY), (&texts, Type::TEXT_ARRAY)];
-            self.link.execute("INSERT INTO threadkeep.attributes SELECT * FROM unnest($1, $2, $3)", params)?;
-        }
-        Ok(())
-    }
-
-    fn save_sources(&self, summaries: &[Summary<'_>]) -> Result<()> {
-        let (mut keys, mut names, mut infos) = (Vec::new(), Vec::new(), Vec::new());
-        for Summary { replica, manifest, .. } in summaries {
-            let before = replica.manifest.as_ref().map_or(&[][..], |before| &before.sources);
-            for source in manifest.sources.iter().filter(|source| !before.contains(source)) {
-                keys.push(replica.key);
-                names.push(source.name.as_str());
-                infos.push(Json::of(source).to_string());
-            }
-            for gone in before.iter().filter(|source| manifest.source(&source.name).is_none()) {
-                self.remove_file(replica, &gone.name)?;
-            }
-        }
-        if !keys.is_empty() {
-            self.link.execute(
-                "INSERT INTO threadkeep.sources SELECT * FROM unnest($1, $2, $3)
-                 ON CONFLICT (session, name) DO UPDATE SET info = excluded.info",
-                &[(&keys, Type::INT8_ARRAY), (&names, Type::TEXT_ARRAY), (&infos, Type::TEXT_ARRAY)],
-            )?;
-        }
-        Ok(())
-    }
+    /// Removes all of the sessions but their place in their trees and projects.
+    fn remove(&self, replicas: &[&Replica]) -> Result<()>;
 }
 
-/// The columns of `sessions` that follow from a summary.
-#[derive(Serialize)]
-struct SessionRow {
-    key: i64,
-    records: u64,
-    head: String,
-    digest: String,
-    parent: Option<SessionId>,
-    project: Option<String>,
-    shelf: i32,
-    cwd: Option<String>,
-    title: Option<String>,
-    first_prompt: Option<String>,
-    origin: Option<String>,
-    prompt_count: u64,
-    updated_at: i64,
+/// Adding records and the bytes of files. They count once [`Update::save`] has named them.
+pub trait Upload {
+    /// Starts the empty log of `to` with the first records of `from`, given by their number and the head after them.
+    fn copy_records(&self, from: &Replica, to: &Replica, start: (u64, Hash)) -> Result<()>;
+
+    /// Drops all but the first `count` records, which a newer reading is about to follow.
+    fn truncate(&self, replica: &Replica, count: u64) -> Result<()>;
+
+    fn add_records(&self, write: &mut dyn FnMut(&mut dyn RecordSink) -> Result<()>) -> Result<()>;
+
+    fn add_files(&self, write: &mut dyn FnMut(&mut dyn FileSink) -> Result<()>) -> Result<()>;
+
+    /// Keeps a file's bytes under another name.
+    fn rename_file(&self, replica: &Replica, from: &SafePath, to: &SafePath) -> Result<()>;
+
+    fn remove_file(&self, replica: &Replica, name: &SafePath) -> Result<()>;
 }
 
-impl SessionRow {
-    fn of(Summary { replica, manifest, log }: &Summary<'_>) -> Result<Self> {
-        let mut log = log.cloned().unwrap_or_default();
-        let first_prompt = log.first_prompt.take();
-        let session =
-            Session::new(replica.id.clone(), log, manifest.profile().map_err(damaged)?, &UserPrices::default());
-        Ok(Self {
-            key: replica.key,
-            records: manifest.records,
-            head: format!("\\x{}", manifest.head),
-            digest: format!("\\x{}", manifest.digest()),
-            project: without_nul(session.cwd.as_deref().map(project::key).as_deref()),
-            shelf: session.shelf() as i32,
-            cwd: without_nul(session.cwd.as_deref()),
-            title: without_nul(session.display_title.as_deref()),
-            first_prompt: without_nul(first_prompt.as_deref()),
-            origin: session.origin.as_ref().map(|origin| Json::of(origin).to_string()),
-            prompt_count: session.prompt_count,
-            updated_at: session.updated_at.millis(),
-            parent: session.parent_session_id,
-        })
+pub trait RecordSink {
+    /// Adds `run` after the head of `manifest`, and moves that on.
+    fn add(&mut self, replica: &Replica, manifest: &mut Manifest, run: &RecordRun) -> Result<()>;
+}
+
+/// All of a file, from its first byte.
+pub type Chunks<'a> = &'a mut dyn Iterator<Item = Result<Packed>>;
+
+pub trait FileSink {
+    /// Adds all of `file` but its `start`, which is an earlier version that the remote has.
+    fn add(&mut self, replica: &Replica, file: &SourceInfo, start: Option<&SourceInfo>, all: Chunks<'_>) -> Result<()>;
+}
+
+/// `sent` is the hash of the chunks that were given for `file`.
+pub fn check_sent(file: &SourceInfo, sent: Hash) -> Result<()> {
+    if sent == file.hash {
+        Ok(())
+    } else {
+        Err(Error::conflict(format!("the kept file {} changed meanwhile", file.name)))
     }
 }

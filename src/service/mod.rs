@@ -28,6 +28,7 @@ use sessions::subscribe::Subscription;
 use crate::model::error::{Details, Error, Result};
 use crate::model::hash::Hash;
 use crate::model::restore::Policy;
+use crate::remote::folder::{INDEX_SUFFIX, KeyFile};
 use crate::store::{Access, Store, StoredSession};
 use task::Worker;
 
@@ -44,6 +45,7 @@ pub struct Service {
     /// `host/update` replaces it.
     policy: Mutex<Arc<Policy>>,
     settings: Settings,
+    key_file: Option<KeyFile>,
     active: Mutex<Active>,
     subscription: Mutex<Option<Subscription>>,
     unsent_pages: Mutex<Option<UnsentPages>>,
@@ -57,6 +59,7 @@ impl Service {
         let (Ok(path), Ok(own)) = (path.canonicalize(), self.database.canonicalize()) else { return false };
         let suffix = path.as_os_str().as_encoded_bytes().strip_prefix(own.as_os_str().as_encoded_bytes());
         matches!(suffix, Some(b"" | b"-wal" | b"-shm" | b"-journal" | b"-staging" | b"-sync"))
+            || suffix.is_some_and(|suffix| suffix.starts_with(INDEX_SUFFIX.as_bytes()))
     }
 
     /// No `overwrite` may reach the live database.

@@ -15,6 +15,7 @@ use super::{Reader, Writer};
 use crate::model::error::Result;
 use crate::model::hash::Hash;
 use crate::model::limits;
+use crate::model::sync::Packed;
 
 /// Shorter runs compress better together with their neighbours than they gain from sharing.
 const SHARED_RUN_BYTES: usize = 16 << 10;
@@ -104,34 +105,40 @@ fn long_run(bytes: &[u8], mut start: usize) -> Option<Range<usize>> {
 
 impl Reader<'_> {
     pub(super) fn blob(&self, id: BlobId) -> Result<Vec<u8>> {
-        let (rest, has_parts) = self.blob_without_parts(id)?;
+        Ok(self.packed_blob(id)?.bytes)
+    }
+
+    pub(super) fn packed_blob(&self, id: BlobId) -> Result<Packed> {
+        let (stored, has_parts) = self.blob_without_parts(id)?;
         if !has_parts {
-            return Ok(rest);
+            return Ok(stored);
         }
+        let rest = stored.bytes;
         let (mut whole, mut copied) = (Vec::new(), 0);
         for (offset, part) in self.parts_of(id)? {
             whole.extend_from_slice(rest.get(copied..offset).ok_or_else(|| damaged("a blob is cut short"))?);
-            whole.append(&mut self.blob_without_parts(part)?.0);
+            whole.append(&mut self.blob_without_parts(part)?.0.bytes);
             copied = offset;
         }
         whole.extend_from_slice(&rest[copied..]);
-        Ok(whole)
+        Ok(Packed { bytes: whole, frame: None })
     }
 
     fn parts_of(&self, id: BlobId) -> Result<Vec<(usize, BlobId)>> {
         self.rows("SELECT offset, part FROM blob_parts WHERE blob = ? ORDER BY offset", [id], |row| Ok(row.try_into()?))
     }
 
-    fn blob_without_parts(&self, id: BlobId) -> Result<(Vec<u8>, bool)> {
+    fn blob_without_parts(&self, id: BlobId) -> Result<(Packed, bool)> {
         let found = self.row("SELECT size, compressed, has_parts, data FROM blobs WHERE id = ?", [id], |row| {
             let data = row.get_ref(3)?.as_blob().map_err(damaged)?;
-            let bytes = if row.get(1)? {
+            let stored = if row.get(1)? {
                 let size = row.get::<_, usize>(0)?.min(2 * limits::MESSAGE_BYTES);
-                DECOMPRESSOR.with_borrow_mut(|decompressor| decompressor.decompress(data, size)).map_err(damaged)?
+                let bytes = DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(data, size)).map_err(damaged)?;
+                Packed { bytes, frame: Some(data.to_vec()) }
             } else {
-                data.to_vec()
+                Packed { bytes: data.to_vec(), frame: None }
             };
-            Ok((bytes, row.get(2)?))
+            Ok((stored, row.get(2)?))
         })?;
         found.ok_or_else(|| damaged("a blob is missing"))
     }
@@ -212,16 +219,20 @@ impl BodyPlace {
 /// Reads bodies. Neighbours share a blob, so the last one is kept at hand.
 #[derive(Default)]
 pub struct Bodies {
-    last: Option<(BlobId, Vec<u8>)>,
+    last: Option<(BlobId, Packed)>,
 }
 
 impl Bodies {
+    pub fn into_last_blob(self) -> Option<Packed> {
+        self.last.map(|(_, blob)| blob)
+    }
+
     pub fn get(&mut self, reader: &Reader<'_>, place: BodyPlace) -> Result<&str> {
         let blob = match self.last.take() {
             Some(last) if last.0 == place.blob => last,
-            _ => (place.blob, reader.blob(place.blob)?),
+            _ => (place.blob, reader.packed_blob(place.blob)?),
         };
-        let body = self.last.insert(blob).1.get(place.offset..).and_then(|rest| rest.get(..place.size));
+        let body = self.last.insert(blob).1.bytes.get(place.offset..).and_then(|rest| rest.get(..place.size));
         str::from_utf8(body.ok_or_else(|| damaged("a body is cut short"))?).map_err(damaged)
     }
 }

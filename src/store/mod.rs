@@ -37,6 +37,7 @@ mod partials;
 mod records;
 mod remains;
 mod replacement;
+mod runs;
 mod salvage;
 mod scrub;
 mod search;

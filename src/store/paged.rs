@@ -31,16 +31,6 @@ impl Reader<'_> {
 }
 
 impl Store {
-    pub fn each_record(
-        &self,
-        log: &Log,
-        seqs: RangeInclusive<u64>,
-        mut visit: impl FnMut(Record) -> Result<()>,
-    ) -> Result<()> {
-        pages(seqs)
-            .try_for_each(|page| self.read(|reader| reader.records(log, page))?.into_iter().try_for_each(&mut visit))
-    }
-
     /// The record at the 0-based `index` of `log`.
     pub fn record(&self, log: &Log, index: usize) -> Result<Record> {
         self.read(|reader| reader.records(log, index as u64 + 1..=index as u64 + 1))?.pop().ok_or_else(replaced)

@@ -3,7 +3,7 @@
 use super::checksums::{self, Checksum};
 use crate::model::config::Config;
 use crate::model::record::Facts;
-use std::ops::RangeInclusive;
+use std::ops::{ControlFlow, RangeInclusive};
 
 use rusqlite::{Row, params};
 
@@ -16,7 +16,8 @@ use crate::model::json::{self, Json};
 use crate::model::limits;
 use crate::model::log::LogState;
 use crate::model::merge::{Fingerprint, Mark};
-use crate::model::record::{self, Record};
+use crate::model::record::{self, BodyState, Record};
+use crate::model::sync::{RecordRun, RunRow};
 
 /// Bodies written together share a blob up to this size, which is what reading one of them may decompress.
 pub const PACK_BYTES: usize = 128 << 10;
@@ -103,6 +104,24 @@ impl RecordRow {
         record::digest(&self.header, self.body_hash)
     }
 
+    pub fn blob(&self) -> BlobId {
+        self.place.blob
+    }
+
+    /// Loads the body and checks it against its hash, as [`Self::record`] does, but leaves it undecoded.
+    pub fn add_to(self, run: &mut RecordRun, reader: &Reader<'_>, bodies: &mut Bodies) -> Result<()> {
+        let (body, state) = match self.masked_hash {
+            // No hash vouches for a stand-in, so it has to be decoded.
+            _ if self.is_erased => return self.record(reader, bodies).map(|record| run.push_record(&record)),
+            masked => (bodies.get(reader, self.place)?.as_bytes(), masked.map_or(BodyState::Whole, BodyState::Masked)),
+        };
+        if Hash::of(body) != self.masked_hash.unwrap_or(self.body_hash) {
+            return Err(damaged("a record does not match its hash"));
+        }
+        run.push(RunRow { header: self.header, body_hash: self.body_hash, state, size: body.len() }, body);
+        Ok(())
+    }
+
     /// Loads the body, and checks it against its hash.
     pub fn record(&self, reader: &Reader<'_>, bodies: &mut Bodies) -> Result<Record> {
         let body = bodies.get(reader, self.place)?;
@@ -142,17 +161,18 @@ impl Reader<'_> {
         mut visit: impl FnMut(StoredRecord) -> Result<()>,
     ) -> Result<()> {
         let mut bodies = Bodies::default();
-        self.each_row(log, seqs, |row| {
-            visit(StoredRecord { record: row.record(self, &mut bodies)?, hash: row.hash, place: row.place })
+        self.each_row_until(log, seqs, |row| {
+            let record = row.record(self, &mut bodies)?;
+            visit(StoredRecord { record, hash: row.hash, place: row.place }).map(ControlFlow::Continue)
         })
     }
 
     /// Checks that the rows form a chain, and that none is missing.
-    fn each_row(
+    pub(super) fn each_row_until(
         &self,
         log: &Log,
         seqs: RangeInclusive<u64>,
-        mut visit: impl FnMut(RecordRow) -> Result<()>,
+        mut visit: impl FnMut(RecordRow) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
         if seqs.is_empty() {
             return Ok(());
@@ -170,7 +190,9 @@ impl Reader<'_> {
                 } else if row.hash != head {
                     return Err(damaged(format_args!("the hash chain breaks at record {seq}")));
                 }
-                visit(row)?;
+                if visit(row)?.is_break() {
+                    return Ok(());
+                }
             }
             if seq < log.state.records.min(*seqs.end()) { Err(self.lacks(log.key, "a record")) } else { Ok(()) }
         })

@@ -6,9 +6,11 @@ use std::process::Stdio;
 use pretty_assertions::assert_eq;
 use serde_json::json;
 
-use crate::machine::moves;
+use crate::machine::{converge, moves};
 use crate::server::Server;
+use crate::support::texts;
 use crate::support::{Home, files, user, write};
+use crate::sync::secrets::{SECRET, erase, tells};
 
 /// Pushes with the command line, logging all it can. Returns the last line of a failure, and all that it printed.
 pub fn push(home: &Home, url: &str, variables: &[(&str, &str)]) -> (Result<(), String>, String) {
@@ -145,4 +147,22 @@ fn each_sslmode_does_what_libpq_does() {
     .into_iter()
     .for_each(check);
     assert_eq!(["secure", "open"].map(|role| warns(server.url_of(role))), [false, true]);
+}
+
+#[test]
+fn a_role_that_may_only_push_can_erase_and_one_that_may_only_pull_follows() {
+    let server = Server::start();
+    let [mut laptop, mut desktop] = server.sharing(&["u1"]);
+    laptop.append("s", &[tells("u2")]);
+    converge(&server, &mut [&mut laptop, &mut desktop]);
+    server.sql(
+        "CREATE ROLE reader LOGIN; CREATE ROLE writer LOGIN; GRANT USAGE ON SCHEMA threadkeep TO reader, writer;
+         GRANT SELECT ON ALL TABLES IN SCHEMA threadkeep TO reader, writer;
+         GRANT INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA threadkeep TO writer",
+    );
+    erase(&mut laptop);
+    laptop.ok("remote/push", json!({"remote": server.url_of("writer")}));
+    desktop.ok("remote/pull", json!({"remote": server.url_of("reader")}));
+    assert_eq!(texts(&desktop.entries("s")), ["u1", "u2 [erased]"]);
+    assert!(!server.holds(SECRET));
 }

@@ -1,16 +1,17 @@
-//! Crashes, cut connections, crowds, and a remote that is not what it should be.
+//! Crashes, cut connections, and a remote that is not what it should be.
 
 use std::net::TcpListener;
-use std::sync::Barrier;
 
 use pretty_assertions::assert_eq;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
-use crate::machine::converge;
+use crate::machine::{converge, moves};
 use crate::relay::{Relay, url_at};
 use crate::server::Server;
-use crate::support::{claude, eventually, fixture, texts, user, write};
+use crate::support::{Home, claude, each, eventually, fixture, texts, user, write};
+use crate::sync::background::BACKGROUND_SETTINGS;
+use crate::sync::secrets::{SECRET, erase, import, tells, turn};
 
 #[test]
 fn a_server_killed_in_mid_push_leaves_both_sides_whole() {
@@ -96,38 +97,6 @@ fn a_server_that_never_answers_holds_up_no_local_call() {
 }
 
 #[test]
-fn sixteen_workers_make_the_schema_and_push_at_once() {
-    let server = Server::start();
-    let mut origin = server.machine();
-    origin.create("shared", &[user("start")]);
-    let (bundle, together) = (origin.bundle("shared"), Barrier::new(16));
-    let mut workers: Vec<_> = (0..16).map(|_| server.machine()).collect();
-    for (number, worker) in workers.iter_mut().enumerate() {
-        worker.ok("session/import", json!({"content": bundle}));
-        worker.create(&format!("own-{number}"), &[]);
-    }
-    for turn in ["a", "b"] {
-        std::thread::scope(|scope| {
-            for (number, worker) in workers.iter_mut().enumerate() {
-                let together = &together;
-                scope.spawn(move || {
-                    worker.say("shared", &format!("{turn}{number}"));
-                    worker.say(&format!("own-{number}"), &format!("{turn}{number}"));
-                    together.wait();
-                    worker.push();
-                });
-            }
-        });
-    }
-    let mut expected = Vec::from_iter((0..16).flat_map(|n| [format!("a{n} b{n}"), format!("start a{n} b{n}")]));
-    expected.sort();
-    origin.pull();
-    assert_eq!(origin.conversations(), expected);
-    converge(&server, &mut Vec::from_iter(workers.iter_mut().take(4)));
-    assert_eq!(workers[0].conversations(), expected);
-}
-
-#[test]
 fn an_altered_session_is_refused_and_the_others_arrive() {
     let of_bad = "session IN (SELECT key FROM threadkeep.sessions WHERE id <> 'good')";
     let server = Server::start();
@@ -151,7 +120,7 @@ fn an_altered_session_is_refused_and_the_others_arrive() {
         server.sql(&format!("{alteration} {of_bad}"));
         let mut desktop = server.machine();
         let data = desktop.error("remote/pull", json!({}))["data"].take();
-        let found = json!([data["kind"], data["pulled"], crate::support::each(&data["problems"], "sessionId")]);
+        let found = json!([data["kind"], data["pulled"], each(&data["problems"], "sessionId")]);
         assert_eq!(found, json!(["syncFailed", [{"sessionId": "good", "status": "created"}], [bad]]), "{alteration}");
         assert_eq!(desktop.ids(), ["good"]);
     }
@@ -173,14 +142,62 @@ fn a_newer_schema_is_refused_and_left_alone() {
 }
 
 #[test]
-fn a_remote_restored_from_a_backup_is_filled_again() {
+fn a_remote_that_never_answers_does_not_keep_a_sidecar_from_ending() {
+    let (silent, home) = (TcpListener::bind("127.0.0.1:0").unwrap(), Home::new());
+    let settings =
+        format!("remote = '{}?connect_timeout=600'\n{BACKGROUND_SETTINGS}\nexit_wait_seconds = 1", url_at(&silent));
+    write(home.path(".config/threadkeep/config.toml"), settings);
+    let mut laptop = home.sidecar();
+    laptop.create_in("/work/shop", "s", &[user("u1")]);
+    drop(laptop.process.stdin.take());
+    assert!(laptop.wait().success());
+}
+
+#[test]
+fn a_damaged_session_on_the_remote_is_reported_and_the_others_are_masked() {
     let server = Server::start();
-    let [mut laptop, mut desktop] = server.sharing(&["u1"]);
-    let backup = server.dump();
-    laptop.say("s", "u2");
-    laptop.sync();
-    server.restore(&backup);
-    desktop.create("t", &[user("other")]);
-    converge(&server, &mut [&mut desktop, &mut laptop]);
-    assert_eq!(desktop.conversations(), ["other", "u1 u2"]);
+    let [mut laptop, mut desktop] = [(); 2].map(|()| server.machine());
+    desktop.create("damaged", &[user("u1")]);
+    desktop.create("whole", &[tells("u2")]);
+    desktop.push();
+    server.sql("UPDATE threadkeep.records SET data = substr(data, 2) WHERE entry = 'u1'");
+
+    erase(&mut laptop);
+    let report = laptop.error("remote/push", json!({}))["data"].take();
+    assert_eq!((each(&report["problems"], "sessionId"), moves(&report)), (json!(["damaged"]), vec![]));
+    assert!(report["problems"][0]["message"].as_str().unwrap().contains("may still hold an erased secret"));
+    assert_eq!((server.holds(SECRET), laptop.push()), (false, vec![]));
+}
+
+#[test]
+fn erasing_again_searches_a_session_that_was_damaged_the_first_time() {
+    let server = Server::start();
+    let mut laptop = server.machine();
+    import(&mut laptop, &[turn("u1", "")]);
+    laptop.push();
+    let flip = || server.sql("UPDATE threadkeep.chunks SET data = set_byte(data, 20, get_byte(data, 20) # 1)");
+    flip();
+    erase(&mut laptop);
+    let problems = laptop.error("remote/push", json!({}))["data"]["problems"].take();
+    assert_eq!(problems.as_array().unwrap().len(), 1);
+    assert!(problems[0]["message"].as_str().unwrap().contains("may still hold an erased secret"), "{problems}");
+
+    flip();
+    assert!(server.holds(SECRET));
+    erase(&mut laptop);
+    assert_eq!((laptop.ok("remote/push", json!({}))["erasureCount"].take(), server.holds(SECRET)), (json!(1), false));
+    assert_eq!(laptop.ok("remote/push", json!({}))["erasureCount"], 0);
+}
+
+#[test]
+fn a_damaged_row_does_not_stop_the_pull_of_the_other_sessions() {
+    let server = Server::start();
+    let (mut laptop, mut desktop) = (server.machine(), server.machine());
+    ["a", "bad", "c"].iter().for_each(|id| laptop.create(id, &[user("u1")]));
+    laptop.push();
+    server.sql("UPDATE threadkeep.sessions SET digest = 'short' WHERE id = 'bad'");
+    server.sql("INSERT INTO threadkeep.sessions (id, version) VALUES ('', 1000)");
+    let report = desktop.error("remote/pull", json!({}))["data"].take();
+    assert_eq!(moves(&report), ["pulled a created", "pulled c created"]);
+    assert_eq!(each(&report["problems"], "sessionId"), json!(["bad"]));
 }

@@ -2,25 +2,21 @@
 #![cfg(unix)]
 
 mod access;
-mod agents;
-mod background;
-mod commands;
 mod connecting;
-mod convergence;
-mod damage;
-mod divergence;
 mod faults;
-mod machine;
-mod projects;
-mod readings;
 mod relay;
 mod released;
-mod removal;
-mod secrets;
 mod server;
 mod sleepers;
-mod transfer;
+mod traffic;
+mod versions;
 
+#[path = "../sync/machine.rs"]
+mod machine;
 #[expect(unused, reason = "the sidecar tests use the rest")]
 #[path = "../sidecar/support/mod.rs"]
 mod support;
+#[path = "../sync/mod.rs"]
+mod sync;
+
+use server::Server as Remote;

@@ -9,7 +9,7 @@ use std::process::{Child, Command, Stdio};
 use rustix::process::{Pid, Signal, geteuid, kill_process};
 use tempfile::TempDir;
 
-use crate::support::{eventually, write};
+use crate::support::{Home, eventually, write};
 
 /// PostgreSQL refuses to run as root.
 const NOBODY: u32 = 65534;
@@ -64,7 +64,7 @@ impl Server {
     }
 
     pub fn restore(&self, dump: &str) {
-        self.sql("DROP SCHEMA IF EXISTS threadkeep CASCADE");
+        self.clear();
         let next_key = "SELECT setval('threadkeep.sessions_key_seq', max(key)) FROM threadkeep.sessions;";
         write(self.path("dump.sql"), format!("{dump}{next_key}"));
         self.run("psql", &[&self.url(), "-qX", "-v", "ON_ERROR_STOP=1", "-f", "dump.sql"]);
@@ -126,5 +126,56 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         self.crash();
+    }
+}
+
+/// What the tests in `tests/sync` ask of any remote.
+impl Server {
+    pub fn home_with_access(&self) -> Home {
+        Home::new()
+    }
+
+    pub fn pusher_name(&self) -> String {
+        "admin".to_owned()
+    }
+
+    /// Whether any row holds the text, as it is or compressed.
+    pub fn holds(&self, text: &str) -> bool {
+        let sql = "SELECT encode(data, 'hex') FROM threadkeep.records UNION ALL
+                   SELECT encode(data, 'hex') FROM threadkeep.chunks";
+        let holds = |hex: &str| {
+            let bytes =
+                Vec::from_iter((0..hex.len()).step_by(2).map(|at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap()));
+            String::from_utf8_lossy(&zstd::decode_all(&bytes[..]).unwrap_or(bytes)).contains(text)
+        };
+        self.sql(sql).lines().any(holds) || self.dump().contains(text)
+    }
+
+    pub fn session_ids(&self) -> Vec<String> {
+        self.sql("SELECT id FROM threadkeep.sessions ORDER BY id").lines().map(str::to_owned).collect()
+    }
+
+    pub fn has_records(&self) -> bool {
+        self.sql("SELECT count(*) FROM threadkeep.records") != "0"
+    }
+
+    pub fn has_files(&self) -> bool {
+        self.sql("SELECT count(*) FROM threadkeep.chunks") != "0"
+    }
+
+    pub fn backup(&self) -> String {
+        self.dump()
+    }
+
+    pub fn clear(&self) {
+        self.sql("DROP SCHEMA IF EXISTS threadkeep CASCADE");
+    }
+
+    pub fn go_offline(&mut self) {
+        self.crash();
+    }
+
+    pub fn come_back(&mut self) {
+        self.restart(&[], "");
     }
 }

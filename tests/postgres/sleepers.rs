@@ -5,9 +5,9 @@ use serde_json::json;
 
 use crate::machine::{converge, moves};
 use crate::relay::Relay;
-use crate::secrets::{SECRET, erase, remote_holds};
 use crate::server::Server;
 use crate::support::{Sidecar, eventually, user, with};
+use crate::sync::secrets::{SECRET, erase};
 
 const AWAKE_BYTES: usize = 50_000;
 
@@ -56,7 +56,7 @@ fn a_sleeper_cannot_push_a_secret_that_was_masked_meanwhile() {
 
     relay.wake();
     assert_eq!(moves(&sleeper.receive()["result"]), ["pushed new created"]);
-    assert!(!remote_holds(&server));
+    assert!(!server.holds(SECRET));
     converge(&server, &mut [&mut sleeper, &mut eraser]);
 }
 

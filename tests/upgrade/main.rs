@@ -2,7 +2,7 @@
 #![cfg(unix)]
 
 #[expect(unused, reason = "the sync tests use the rest")]
-#[path = "../postgres/machine.rs"]
+#[path = "../sync/machine.rs"]
 mod machine;
 #[expect(unused, reason = "the sync tests use the rest")]
 #[path = "../postgres/server.rs"]
@@ -19,7 +19,7 @@ use std::time::Duration;
 use machine::converge;
 use pretty_assertions::assert_eq;
 use serde_json::{Value, json};
-use server::Server;
+use server::Server as Remote;
 use support::misread::{REPAIRED, transcript};
 use support::{Home, Sidecar, claude, config, each, fixture, rounded, texts, user, write};
 
@@ -115,7 +115,7 @@ fn its_backups_bundles_and_remote_open_whole() {
     }
     assert_whole(&mut from_bundles);
 
-    let server = Server::start();
+    let server = Remote::start();
     released(&filled_home(server.home(""))).push();
     let mut from_remote = server.machine();
     from_remote.pull();
@@ -178,7 +178,7 @@ fn its_exports_and_purges_are_remembered() {
 
 #[test]
 fn a_session_that_it_misread_is_repaired_on_two_synced_machines() {
-    let server = Server::start();
+    let server = Remote::start();
     let [mut laptop, mut desk] = [(); 2].map(|()| released(&server.home("")));
     laptop.give_claude(&transcript());
     let (id, _) = laptop.import_one(laptop.home.path(".claude"));

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from ..report import Result
 from ..workspace import Workspace
-from . import acp, carry, following, growth, imports, readers, reads, search, sync, unasked, writes
+from . import acp, carry, folder, following, growth, imports, readers, reads, search, sync, unasked, writes
 
 ROWS: dict[str, Callable[[Workspace], Iterable[Result]]] = {
     "spawn": reads.spawn,
@@ -31,5 +31,7 @@ ROWS: dict[str, Callable[[Workspace], Iterable[Result]]] = {
     "size": imports.size,
     "push": sync.first_push,
     "sync": sync.one_turn,
+    "folder-first": folder.first_sync,
+    "folder-turn": folder.one_turn,
     "acp": acp.relay,
 }

@@ -574,14 +574,14 @@ export type RemoteSession = {
   head: Hash;
   origin?: Origin | null;
   promptCount: number;
-  /** The database role that last pushed it. */
+  /** Who last pushed it: the database role, or in a folder the name of the machine. */
   pushedBy: string;
   sessionId: SessionId;
   shelf: Shelf;
   updatedAt: Time;
 };
 
-/** A URL such as `postgres://user@host/database?sslmode=verify-full`, or libpq's `key=value` pairs. */
+/** A folder such as `~/Sync/threadkeep`. Or a PostgreSQL database: a URL such as `postgres://user@host/database?sslmode=verify-full`, or libpq's `key=value` pairs. */
 export type RemoteUrl = string;
 
 export type RemovalResult = {
@@ -887,6 +887,8 @@ export type SyncReport = {
   pulled: Array<Synced>;
   /** The sessions that changed on the remote. */
   pushed: Array<Synced>;
+  /** What a folder has only a part of so far. It is no failure: a later call finds it whole. */
+  waiting?: Waiting | null;
 };
 
 export type SyncStatus = "created" | "extended" | "forked" | "purged" | "trashed" | "kept";
@@ -989,6 +991,13 @@ export type Usd = number;
 
 /** Where a config field's value came from. */
 export type ValueOrigin = "saved" | "imported" | "override";
+
+export type Waiting = {
+  /** Files that are cut short or damaged. */
+  fileCount: number;
+  /** Sessions with a change that builds on a file which has not arrived. */
+  sessionCount: number;
+};
 
 /** Something that a frontend should show, though the call succeeded. */
 export type Warning = {
@@ -1845,6 +1854,8 @@ export interface ErrorDataByKind {
     pulled?: Array<Synced>;
     /** The sessions that changed on the remote. */
     pushed?: Array<Synced>;
+    /** What a folder has only a part of so far. It is no failure: a later call finds it whole. */
+    waiting?: Waiting | null;
   };
   schemaTooNew: {
     kind: "schemaTooNew";
@@ -1864,6 +1875,8 @@ export interface ErrorDataByKind {
     pulled?: Array<Synced>;
     /** The sessions that changed on the remote. */
     pushed?: Array<Synced>;
+    /** What a folder has only a part of so far. It is no failure: a later call finds it whole. */
+    waiting?: Waiting | null;
   };
   tooLarge: {
     /** Present if `backfill` was asked for. */

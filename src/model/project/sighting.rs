@@ -35,7 +35,7 @@ impl Sighting {
 }
 
 /// A session's own folder, with the sightings of its project.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct SessionFolder {
     pub path: String,
     /// The latest first. One of them is of `path`.

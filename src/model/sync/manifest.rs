@@ -7,6 +7,7 @@ use crate::model::attribute::{Attribute, Change, Profile, key};
 use crate::model::checkpoint;
 use crate::model::edition::Edition;
 use crate::model::hash::Hash;
+use crate::model::id::EntryId;
 use crate::model::json::Json;
 use crate::model::masking::Secrets;
 use crate::model::partial;
@@ -90,6 +91,12 @@ impl Manifest {
     /// Once something has been erased, nothing that could quote it is kept.
     pub fn drop_sources(&mut self) {
         self.change(Change::new(key::SOURCES_DROPPED, &true), None);
+    }
+
+    /// Removes what `entry` has said so far, if it is still being streamed.
+    pub fn drop_partial_state(&mut self, entry: &EntryId) {
+        let key = partial::key(entry);
+        self.attributes.retain(|version| version.key != key);
     }
 
     pub fn has_dropped_sources(&self) -> bool {

@@ -21,6 +21,18 @@ pub struct SyncReport {
     pub erasure_count: usize,
     /// In a failed call, the sessions that could not be moved.
     pub problems: Vec<SessionProblem>,
+    /// What a folder has only a part of so far. It is no failure: a later call finds it whole.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting: Option<Waiting>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Waiting {
+    /// Files that are cut short or damaged.
+    pub file_count: usize,
+    /// Sessions with a change that builds on a file which has not arrived.
+    pub session_count: usize,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
@@ -68,6 +80,6 @@ pub struct RemoteSession {
     pub prompt_count: u64,
     pub updated_at: Time,
     pub shelf: Shelf,
-    /// The database role that last pushed it.
+    /// Who last pushed it: the database role, or in a folder the name of the machine.
     pub pushed_by: String,
 }

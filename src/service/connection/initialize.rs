@@ -76,6 +76,7 @@ impl Service {
             client: params.client_info.name,
             workspace: params.workspace.as_deref().map(project::key).unwrap_or_default(),
             policy: Mutex::new(policy.into()),
+            key_file: locations.key_file(&settings),
             settings,
             spare: Mutex::default(),
             active: Mutex::default(),

@@ -16,6 +16,7 @@ use crate::model::project::{self, FolderMap};
 use crate::model::redact::UserPatterns;
 use crate::os::paths;
 use crate::remote::RemoteUrl;
+use crate::remote::folder::KeyFile;
 
 /// Paths that the user named. The platform's folders stand in for the others.
 #[derive(Debug, Clone, Default)]
@@ -37,6 +38,8 @@ pub struct Settings {
     pub prices: UserPrices,
     pub contexts: UserContexts,
     pub remote: Option<RemoteUrl>,
+    /// The key for a remote that is a folder.
+    pub key_file: Option<Folder>,
     pub sync: BackgroundSync,
     pub redact: RedactSettings,
     pub backups: BackupSettings,
@@ -128,11 +131,20 @@ impl Locations {
         path.ok_or_else(|| Error::storage("there is no home folder to keep sessions in; name a database with --db"))
     }
 
+    /// The one that `settings` name, or else `sync.key` beside them.
+    pub fn key_file(&self, settings: &Settings) -> Option<KeyFile> {
+        Some(match &settings.key_file {
+            Some(Folder(path)) => KeyFile { path: path.into(), is_required: true },
+            None => KeyFile { path: self.settings_file()?.with_file_name("sync.key"), is_required: false },
+        })
+    }
+
+    fn settings_file(&self) -> Option<PathBuf> {
+        self.settings.clone().or_else(|| config_folder().map(|folder| folder.join("config.toml")))
+    }
+
     pub fn settings(&self) -> Result<Settings> {
-        let Some(path) = self.settings.clone().or_else(|| config_folder().map(|folder| folder.join("config.toml")))
-        else {
-            return Ok(Settings::default());
-        };
+        let Some(path) = self.settings_file() else { return Ok(Settings::default()) };
         let invalid = |cause: String| Error::new(ErrorKind::InvalidSettings, format!("{}: {cause}", path.display()));
         match std::fs::read_to_string(&path) {
             Ok(text) => toml::from_str(&text).map_err(|error| {

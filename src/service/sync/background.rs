@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use std::sync::{Mutex, mpsc};
 use std::time::{Duration, Instant};
 
+use super::Target;
 use super::pass::{self, Direction, Scope, Syncing};
 use crate::model::error::{ErrorKind, Result};
 use crate::model::project::FolderMap;
 use crate::model::time::Time;
-use crate::remote::{Address, RemoteUrl};
+use crate::remote::{Address, Purpose};
 use crate::service::connection::locations::{BackgroundSync, Folder};
 use crate::service::task::{Task, Worker};
 use crate::service::upkeep::erase_secret::finish_scrub;
@@ -22,7 +23,7 @@ const POLL: Duration = Duration::from_secs(1);
 const IN_USE: Duration = Duration::from_secs(10 * 60);
 
 pub(in crate::service) struct Syncer {
-    url: RemoteUrl,
+    target: Target,
     /// The store's last change when this started.
     first_seen: Option<i64>,
     worker: Mutex<Option<Worker>>,
@@ -48,14 +49,17 @@ impl Service {
     /// Does nothing unless the settings name projects. A failure is logged, and never reaches a caller.
     pub fn sync_in_background(&self) {
         let (settings, database) = (self.settings.sync.clone(), self.database_to_sync());
-        match self.settings.remote.clone() {
+        match self.target(None) {
             _ if settings.projects.is_empty() => {}
-            None => tracing::warn!("config.toml names projects to sync, and no `remote`"),
-            Some(url) => {
+            Err(_) if !self.has_remote() => tracing::warn!("config.toml names projects to sync, and no `remote`"),
+            Err(error) => tracing::warn!(%error, "there is no background sync"),
+            Ok(target) => {
                 self.syncer.get_or_init(|| Syncer {
-                    url: url.clone(),
+                    target: target.clone(),
                     first_seen: self.store().read(|reader| reader.latest_change()).ok(),
-                    worker: Mutex::new(Some(Worker::spawn(move |task| keep_in_sync(&database, &url, &settings, task)))),
+                    worker: Mutex::new(Some(Worker::spawn(move |task| {
+                        keep_in_sync(&database, &target, &settings, task)
+                    }))),
                 });
             }
         }
@@ -63,15 +67,15 @@ impl Service {
 
     /// Ends the background sync, and pushes what it has not sent yet. Call it before the process exits.
     pub fn finish_background_sync(&self) {
-        let Some(Syncer { url, first_seen, worker }) = self.syncer.get() else { return };
+        let Some(Syncer { target, first_seen, worker }) = self.syncer.get() else { return };
         drop(lock(worker).take());
         let BackgroundSync { projects, exit_wait_seconds, .. } = self.settings.sync.clone();
         // A process that has seen no change does not keep its user waiting for a remote that is out of reach.
         if exit_wait_seconds == 0 || self.store().read(|reader| reader.latest_change()).ok() == *first_seen {
             return;
         }
-        let (database, url, (sender, outcome)) = (self.database_to_sync(), url.clone(), mpsc::channel());
-        let _pusher = Worker::spawn(move |task| drop(sender.send(push_unsent(&database, &url, &projects, task))));
+        let (database, target, (sender, outcome)) = (self.database_to_sync(), target.clone(), mpsc::channel());
+        let _pusher = Worker::spawn(move |task| drop(sender.send(push_unsent(&database, &target, &projects, task))));
         match outcome.recv_timeout(Duration::from_secs(exit_wait_seconds.into())) {
             Ok(Ok(())) => {}
             Ok(Err(error)) => tracing::warn!(%error, "the last changes are left for the next sync"),
@@ -81,8 +85,8 @@ impl Service {
 }
 
 /// It needs no lock: if another process syncs in the background, that one may be about to end too.
-fn push_unsent(database: &Database, url: &RemoteUrl, projects: &[Folder], task: &Task) -> Result<()> {
-    let (store, address, mut unsent) = (database.open()?, Address::parse(url)?, Vec::new());
+fn push_unsent(database: &Database, target: &Target, projects: &[Folder], task: &Task) -> Result<()> {
+    let (store, address, mut unsent) = (database.open()?, target.address()?, Vec::new());
     for folder in projects {
         if pass::has_unsent(&store, &address, &folder.0)? {
             unsent.push(folder.clone());
@@ -94,12 +98,12 @@ fn push_unsent(database: &Database, url: &RemoteUrl, projects: &[Folder], task: 
     for_each_project(&store, &address, &unsent, task, |syncing| syncing.pass(Direction::Push, task))
 }
 
-fn keep_in_sync(database: &Database, url: &RemoteUrl, settings: &BackgroundSync, task: &Task) {
+fn keep_in_sync(database: &Database, target: &Target, settings: &BackgroundSync, task: &Task) {
     let interval = Duration::from_secs(settings.interval_seconds.get().into());
     let mut last_complaint = None;
     while task.check().is_ok() {
         let Err(error) = on_each_change(database, interval, task, |store| {
-            for_each_project(store, &Address::parse(url)?, &settings.projects, task, |syncing| syncing.both_ways(task))
+            for_each_project(store, &target.address()?, &settings.projects, task, |syncing| syncing.both_ways(task))
                 .map(|()| last_complaint = None)
         });
         if error.kind != ErrorKind::Cancelled && last_complaint.as_ref() != Some(&error.message) {
@@ -143,9 +147,9 @@ fn for_each_project(
     task: &Task,
     passes: impl Fn(&mut Syncing<'_>) -> Result<()>,
 ) -> Result<()> {
-    let remote = super::connect(address, task)?;
+    let remote = super::connect(address, Purpose::Write, task)?;
     let sync = |Folder(folder): &Folder| {
-        let mut syncing = Syncing::new(store, (&remote, address), Scope::Project(Some(folder.clone())));
+        let mut syncing = Syncing::new(store, (&*remote, address), Scope::Project(Some(folder.clone())));
         syncing.spares_used_since = jiff::Timestamp::now().checked_sub(IN_USE).ok().map(Time::from);
         passes(&mut syncing).map(|()| syncing.report)
     };

@@ -31,8 +31,8 @@ pub struct Comparison {
 }
 
 impl Syncing<'_> {
-    /// Each of `ids` must have a row on the remote.
-    pub fn compare(&mut self, remote: &Snapshot<'_>, ids: &[SessionId], meter: &Meter<'_>) -> Result<Vec<Comparison>> {
+    /// Each of `ids` must be known to the remote, or be among those of an update.
+    pub fn compare(&mut self, remote: &dyn Snapshot, ids: &[SessionId], meter: &Meter<'_>) -> Result<Vec<Comparison>> {
         let mut all = self.compare_logs(remote, ids)?;
         for each in &mut all {
             if each.has_older_records() {
@@ -57,7 +57,7 @@ impl Syncing<'_> {
     }
 
     /// All of each comparison but its `merged`.
-    pub fn compare_logs(&self, remote: &Snapshot<'_>, ids: &[SessionId]) -> Result<Vec<Comparison>> {
+    pub fn compare_logs(&self, remote: &dyn Snapshot, ids: &[SessionId]) -> Result<Vec<Comparison>> {
         let here = self.store.read(|reader| {
             let load = |id| {
                 let session = reader.find(id)?;
@@ -66,7 +66,8 @@ impl Syncing<'_> {
             };
             ids.iter().map(load).collect::<Result<Vec<_>>>()
         })?;
-        let mut replicas = remote.replicas(ids, here.iter().flat_map(|(_, ours, _)| &ours.attributes))?;
+        let mut replicas =
+            remote.replicas(ids, &Vec::from_iter(here.iter().flat_map(|(_, ours, _)| &ours.attributes)))?;
 
         let mut all = Vec::new();
         for (id, (session, ours, purges)) in ids.iter().zip(here) {
@@ -90,7 +91,7 @@ impl Syncing<'_> {
     /// Bisects all pairs of logs together. The first probe settles those where one log starts with the other.
     pub fn common_starts(
         &self,
-        remote: &Snapshot<'_>,
+        remote: &dyn Snapshot,
         logs: Vec<(&SessionId, &Log, &Replica)>,
     ) -> Result<HashMap<SessionId, Start>> {
         struct Search<'a> {
@@ -129,7 +130,7 @@ impl Syncing<'_> {
     }
 
     /// Also returns whether the remote has records that we lack.
-    fn joining(&self, remote: &Snapshot<'_>, each: &Comparison) -> Result<(Joining, bool)> {
+    fn joining(&self, remote: &dyn Snapshot, each: &Comparison) -> Result<(Joining, bool)> {
         let shared = each.start.0;
         let Some(session) = each.session.as_ref().filter(|_| shared < each.ours.records.min(each.theirs.records))
         else {

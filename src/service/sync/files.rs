@@ -17,22 +17,22 @@ use crate::store::{Draft, Log, Staging};
 pub type SetAside = Vec<SourceInfo>;
 
 impl Syncing<'_> {
-    pub fn send_files(&self, update: &Update<'_>, all: &mut [Comparison]) -> Result<()> {
+    pub fn send_files(&self, update: &dyn Update, all: &mut [Comparison]) -> Result<()> {
         let mut wanted = Vec::new();
         for Comparison { session, ours, replica, theirs, merged, .. } in all {
             let Some(session) = session.as_ref() else { continue };
             for file in merged.sources.clone().into_iter().filter(|file| !theirs.sources.contains(file)) {
                 let start = match theirs.source(&file.name) {
-                    Some(old) if self.starts_with(&session.log, &file, old)? => old.size,
+                    Some(old) if self.starts_with(&session.log, &file, old)? => Some(old.clone()),
                     Some(old) => {
                         let aside = old.set_aside();
                         if ours.keeps_replaced(theirs, old) && merged.source(&aside.name).is_none() {
-                            update.rename_chunks(replica, &old.name, &aside.name)?;
+                            update.rename_file(replica, &old.name, &aside.name)?;
                             merged.sources.push(aside);
                         }
-                        update.remove_file(replica, &old.name).map(|()| 0)?
+                        update.remove_file(replica, &old.name).map(|()| None)?
                     }
-                    None => 0,
+                    None => None,
                 };
                 wanted.push((&*replica, &session.log, file, start));
             }
@@ -41,9 +41,9 @@ impl Syncing<'_> {
         if wanted.is_empty() {
             return Ok(());
         }
-        update.add_files(|files| {
-            wanted.into_iter().try_for_each(|(replica, log, file, start)| {
-                files.add(replica, &file, start, self.store.open_source(log, &file))
+        update.add_files(&mut |files| {
+            wanted.iter().try_for_each(|(replica, log, file, start)| {
+                files.add(replica, file, start.as_ref(), &mut self.store.chunks(log, file))
             })
         })
     }
@@ -51,7 +51,7 @@ impl Syncing<'_> {
     /// Stages each session's new files in its draft.
     pub fn fetch_files(
         &self,
-        remote: &Snapshot<'_>,
+        remote: &dyn Snapshot,
         sessions: &[(&Comparison, Draft)],
         staging: &mut Staging<'_>,
         meter: &Meter<'_>,
@@ -66,7 +66,7 @@ impl Syncing<'_> {
         let mut files = remote.files(&wanted)?;
         for ((each, draft), asides) in sessions.iter().zip(&mut asides) {
             for file in new_files(each) {
-                let ((continues_ours, rest), old) = (files.take(file)?, each.ours.source(&file.name));
+                let ((continues_ours, rest), old) = (files.next_file(file)?, each.ours.source(&file.name));
                 let start: Box<dyn Read> = match each.session.as_ref().zip(old) {
                     Some((session, old)) if continues_ours => Box::new(self.store.open_source(&session.log, old)),
                     _ => Box::new(io::empty()),

@@ -49,6 +49,28 @@ impl Syncing<'_> {
         self.forks.push(fork.clone());
         Ok(Some(fork))
     }
+
+    /// What a subagent did only here, it did for this machine's continuation, so it goes with the fork. Returns those moved.
+    pub fn move_subagents(
+        &self,
+        writer: &Writer<'_>,
+        family: &[Pair],
+        forks: &HashMap<SessionId, SessionId>,
+    ) -> Result<Vec<SessionId>> {
+        let mut moved = Vec::new();
+        for Pair { id, ours, theirs, .. } in family {
+            let is_unshared = theirs.digest.is_none() || self.unshared_subagents.contains(id);
+            let only_here = forks.get(id).or(is_unshared.then_some(id));
+            if let Some((subagent, parent)) = only_here.zip(ours.parent.as_ref().and_then(|parent| forks.get(parent)))
+                && let Some(session) = writer.find(subagent)?
+            {
+                writer.change_attributes(subagent, vec![Change::new(key::PARENT, parent)], None)?;
+                writer.publish(subagent, &session.log)?;
+                moved.push(session.id);
+            }
+        }
+        Ok(moved)
+    }
 }
 
 /// Whether somebody has purged the fork, with all that `original` would put into it.
@@ -59,24 +81,4 @@ fn is_purged(reader: &Reader<'_>, fork: &SessionId, original: &StoredSession) ->
         }
         _ => Ok(false),
     }
-}
-
-/// What a subagent did only here, it did for this machine's continuation, so it goes with the fork. Returns those moved.
-pub fn move_subagents(
-    writer: &Writer<'_>,
-    family: &[Pair],
-    forks: &HashMap<SessionId, SessionId>,
-) -> Result<Vec<SessionId>> {
-    let mut moved = Vec::new();
-    for Pair { id, ours, theirs, .. } in family {
-        let only_here = forks.get(id).or(theirs.digest.is_none().then_some(id));
-        if let Some((subagent, parent)) = only_here.zip(ours.parent.as_ref().and_then(|parent| forks.get(parent)))
-            && let Some(session) = writer.find(subagent)?
-        {
-            writer.change_attributes(subagent, vec![Change::new(key::PARENT, parent)], None)?;
-            writer.publish(subagent, &session.log)?;
-            moved.push(session.id);
-        }
-    }
-    Ok(moved)
 }

@@ -10,7 +10,7 @@ use crate::model::error::Result;
 use crate::model::json::Json;
 use crate::model::session::Shelf;
 use crate::model::sync::RemoteSession;
-use crate::remote::{ListPlace, RemoteUrl};
+use crate::remote::{ListPlace, Purpose, RemoteUrl};
 use crate::service::Service;
 use crate::service::paging::{self, Room};
 use crate::service::sessions::list;
@@ -45,8 +45,9 @@ impl Service {
         let after: Option<ListPlace> = params.cursor.map(|cursor| paging::decode(CURSOR, &cursor)).transpose()?;
         let shelves = list::shelves(&params.shelves, &[Shelf::Active])?;
         let limit = paging::count(params.limit, 100);
-        let remote = super::connect(&self.address(params.remote.as_ref())?, task)?;
-        let keys = params.cwd.map(|cwd| project_keys::on_both_sides(&*self.own_store()?, &remote, &cwd)).transpose()?;
+        let remote = super::connect(&self.address(params.remote.as_ref())?, Purpose::Read, task)?;
+        let keys =
+            params.cwd.map(|cwd| project_keys::on_both_sides(&*self.own_store()?, &*remote, &cwd)).transpose()?;
 
         // One more tells whether there is another page.
         let mut sessions = remote.list(keys.as_deref(), shelves, after.as_ref(), limit + 1)?;

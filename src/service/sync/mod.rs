@@ -6,6 +6,7 @@ mod background;
 mod compare;
 mod files;
 mod fork;
+mod key;
 mod list;
 mod pass;
 mod project_keys;
@@ -13,6 +14,7 @@ mod pull;
 mod purges;
 mod push;
 mod readings;
+mod rivals;
 mod secrets;
 mod survey;
 
@@ -26,10 +28,11 @@ use super::upkeep::erase_secret::finish_scrub;
 use crate::model::error::{Advice, Details, Error, Result};
 use crate::model::id::SessionId;
 use crate::model::sync::SyncReport;
-use crate::remote::{Address, Remote, RemoteUrl};
+use crate::remote::{self, Address, LocalFiles, Purpose, Remote, RemoteUrl};
 use pass::{Direction, Scope, Syncing};
 
 pub(super) use background::Syncer;
+pub use key::make_key;
 pub use list::RemoteListParams;
 
 /// Without `sessionId` or `cwd`, all sessions are meant.
@@ -44,17 +47,30 @@ pub struct SyncParams {
     pub cwd: Option<String>,
 }
 
+/// The remote that is meant. Its address is worked out anew for each connection, as a password file may have changed.
+#[derive(Clone)]
+struct Target {
+    url: RemoteUrl,
+    local: LocalFiles,
+}
+
+impl Target {
+    fn address(&self) -> Result<Address> {
+        Address::parse(&self.url, self.local.clone())
+    }
+}
+
 impl Service {
     pub fn push(&self, params: SyncParams, task: &Task) -> Result<SyncReport> {
-        self.exchange(params, task, |syncing| syncing.pass(Direction::Push, task))
+        self.exchange(params, Purpose::Write, task, |syncing| syncing.pass(Direction::Push, task))
     }
 
     pub fn pull(&self, params: SyncParams, task: &Task) -> Result<SyncReport> {
-        self.exchange(params, task, |syncing| syncing.pass(Direction::Pull, task))
+        self.exchange(params, Purpose::Read, task, |syncing| syncing.pass(Direction::Pull, task))
     }
 
     pub fn sync(&self, params: SyncParams, task: &Task) -> Result<SyncReport> {
-        self.exchange(params, task, |syncing| syncing.both_ways(task))
+        self.exchange(params, Purpose::Write, task, |syncing| syncing.both_ways(task))
     }
 
     pub fn has_remote(&self) -> bool {
@@ -63,7 +79,11 @@ impl Service {
 
     /// Whether the remote in the settings lets us read, if there is one.
     pub fn check_remote(&self, task: &Task) -> Option<Result<()>> {
-        self.settings.remote.as_ref().map(|url| connect(&Address::parse(url)?, task).map(drop))
+        let check = || {
+            let remote = connect(&self.address(None)?, Purpose::Read, task)?;
+            remote.as_folder().map_or(Ok(()), |folder| folder.verify())
+        };
+        self.has_remote().then(check)
     }
 
     /// Like [`Self::resolve`], among the sessions here and those on the remote.
@@ -73,7 +93,11 @@ impl Service {
             return Err(Error::invalid_param("sessionId", "is a URL").advising(Advice::NameRemote));
         }
         lookup::resolve(prefix, |limit| {
-            let mut ids = connect(&self.address(remote)?, task)?.ids_starting_with(prefix, limit)?;
+            let mut ids = match self.address(remote)? {
+                // The push of this very session may be the one that makes it.
+                Address::Folder(folder) if !folder.exists() => Vec::new(),
+                address => connect(&address, Purpose::Read, task)?.ids_starting_with(prefix, limit)?,
+            };
             ids.extend(self.store().read(|reader| reader.ids_starting_with(prefix, limit))?);
             ids.sort();
             ids.dedup();
@@ -85,6 +109,7 @@ impl Service {
     fn exchange(
         &self,
         params: SyncParams,
+        purpose: Purpose,
         task: &Task,
         passes: impl FnOnce(&mut Syncing<'_>) -> Result<()>,
     ) -> Result<SyncReport> {
@@ -94,30 +119,42 @@ impl Service {
             (None, cwd) => Scope::Project(cwd),
         };
         let (address, store) = (self.address(params.remote.as_ref())?, self.own_store()?);
-        let remote = connect(&address, task)?;
+        let remote = connect(&address, purpose, task)?;
         finish_scrub(&store)?;
-        let mut syncing = Syncing::new(&store, (&remote, &address), scope);
+        let mut syncing = Syncing::new(&store, (&*remote, &address), scope);
         let outcome = passes(&mut syncing);
         conclude(syncing.report, outcome)
     }
 
     fn address(&self, given: Option<&RemoteUrl>) -> Result<Address> {
-        let missing = || Error::invalid_param("remote", "none is set").advising(Advice::NameRemote);
-        Address::parse(given.or(self.settings.remote.as_ref()).ok_or_else(missing)?)
+        self.target(given)?.address()
+    }
+
+    fn target(&self, given: Option<&RemoteUrl>) -> Result<Target> {
+        let local = LocalFiles { database: self.database.clone(), key_file: self.key_file.clone() };
+        match (given, &self.settings.remote) {
+            (None, None) => Err(Error::invalid_param("remote", "none is set").advising(Advice::NameRemote)),
+            (None, Some(url)) if url.is_relative_folder() => {
+                Err(Error::invalid_param("remote", "in config.toml, a folder must be absolute, or start with ~/"))
+            }
+            (Some(url), _) | (None, Some(url)) => Ok(Target { url: url.clone(), local }),
+        }
     }
 }
 
-fn connect(address: &Address, task: &Task) -> Result<Remote> {
+fn connect(address: &Address, purpose: Purpose, task: &Task) -> Result<Box<dyn Remote>> {
     task.tell(TaskEvent::Lengthy);
     let task = task.clone();
-    Remote::connect(address, move || task.check())
+    remote::connect(address, purpose, move || task.check())
 }
 
 /// Any failure fails the call, whose error then says what was done all the same.
 fn conclude(report: SyncReport, outcome: Result<()>) -> Result<SyncReport> {
     let error = match (outcome, &report.problems[..]) {
         (Ok(()), []) => return Ok(report),
-        (Err(error), _) if report == SyncReport::default() => return Err(error),
+        (Err(error), _) if report == (SyncReport { waiting: report.waiting, ..SyncReport::default() }) => {
+            return Err(error);
+        }
         (Err(error), _) => error,
         (Ok(()), [only]) => Error::sync(format!("session {}: {}", only.session_id, only.message)),
         (Ok(()), all @ [first, ..]) => {

@@ -9,7 +9,7 @@ use crate::model::error::{Advice, Error, ErrorKind, Result};
 use crate::model::id::SessionId;
 use crate::model::masking::Secrets;
 use crate::model::problem::{ProblemCode, SessionProblem};
-use crate::model::sync::SyncReport;
+use crate::model::sync::{Commit, SyncReport};
 use crate::model::time::Time;
 use crate::remote::{Address, Remote};
 use crate::service::projects;
@@ -36,8 +36,8 @@ pub enum Scope {
 
 pub struct Syncing<'a> {
     pub store: &'a Store,
-    pub remote: &'a Remote,
-    address: &'a Address,
+    pub remote: &'a dyn Remote,
+    pub address: &'a Address,
     scope: Scope,
     /// A pull leaves a diverged session as it is if that was used here after this time.
     pub spares_used_since: Option<Time>,
@@ -51,11 +51,13 @@ pub struct Syncing<'a> {
     pub unsearched: BTreeSet<SessionId>,
     /// The forks that were made, and their subagents, which are still to be pushed.
     pub forks: Vec<SessionId>,
+    /// Subagents that the remote has, though only this side's continuation of their parent has started them.
+    pub unshared_subagents: BTreeSet<SessionId>,
     pub report: SyncReport,
 }
 
 impl<'a> Syncing<'a> {
-    pub fn new(store: &'a Store, (remote, address): (&'a Remote, &'a Address), scope: Scope) -> Self {
+    pub fn new(store: &'a Store, (remote, address): (&'a dyn Remote, &'a Address), scope: Scope) -> Self {
         Self {
             store,
             remote,
@@ -68,6 +70,7 @@ impl<'a> Syncing<'a> {
             remote_erasures: 0,
             unsearched: BTreeSet::new(),
             forks: Vec::new(),
+            unshared_subagents: BTreeSet::new(),
             report: SyncReport::default(),
         }
     }
@@ -84,13 +87,27 @@ impl<'a> Syncing<'a> {
         if direction == Direction::Push {
             projects::note_all_folders(self.store)?;
         }
-        match &self.scope {
-            Scope::Session(id) => self.move_session(direction, id.clone(), task),
-            Scope::Project(project) => self.move_changes(direction, project.clone().as_deref(), task),
+        self.settle_rivals(direction, task)?;
+        let surveyed = match &self.scope {
+            Scope::Session(id) => self.move_session(direction, id.clone(), task)?,
+            Scope::Project(project) => self.move_changes(direction, project.clone().as_deref(), task)?,
+        };
+        if let Some(folder) = self.remote.as_folder() {
+            if direction == Direction::Push {
+                folder.tidy(if self.report.problems.is_empty() { &surveyed } else { &[] })?;
+            }
+            self.report.waiting = folder.waiting()?;
         }
+        Ok(())
     }
 
-    fn move_session(&mut self, direction: Direction, id: SessionId, task: &Task) -> Result<()> {
+    /// Moves the trees that `ids` are in, whatever the scope.
+    pub fn move_trees(&mut self, direction: Direction, ids: &[SessionId], task: &Task) -> Result<()> {
+        self.exchange_erasures(direction, &|| task.check())?;
+        self.move_families(direction, self.survey(ids)?, task).map(drop)
+    }
+
+    fn move_session(&mut self, direction: Direction, id: SessionId, task: &Task) -> Result<Vec<SessionId>> {
         let families = self.survey(std::slice::from_ref(&id))?;
         if !families.iter().flat_map(|family| &family.members).any(|pair| pair.id == id && pair.is_known()) {
             return Err(Error::not_found(format!("there is no session {id} here or on the remote"))
@@ -99,7 +116,7 @@ impl<'a> Syncing<'a> {
         self.move_families(direction, families, task)
     }
 
-    fn move_changes(&mut self, direction: Direction, folder: Option<&str>, task: &Task) -> Result<()> {
+    fn move_changes(&mut self, direction: Direction, folder: Option<&str>, task: &Task) -> Result<Vec<SessionId>> {
         let all_keys = folder.map(|it| project_keys::on_both_sides(self.store, self.remote, it)).transpose()?;
         let keys = match direction {
             Direction::Pull => all_keys.clone(),
@@ -115,26 +132,33 @@ impl<'a> Syncing<'a> {
         };
         let ids = match direction {
             Direction::Pull => self.remote.changed_since(last.map(|last| last.commit), project)?,
-            Direction::Push => self.ids_to_push(last.map(|last| last.change), project)?,
+            Direction::Push => self.ids_to_push(last, project)?,
         };
         let mut families = self.survey(&ids)?;
         families.retain(|family| all_keys.as_ref().is_none_or(|keys| family.is_in(keys)));
-        self.move_families(direction, families, task)?;
+        let surveyed = self.move_families(direction, families, task)?;
 
-        if direction == Direction::Push && !ids.is_empty() {
+        // What a folder has lost during this pass has not been looked at, so the mark must stay before that.
+        if direction == Direction::Push && self.disturbed_since(commit)?.is_empty() && !ids.is_empty() {
             commit = self.remote.latest_commit()?;
         }
         let is_whole = self.report.problems.is_empty() && !(self.has_spared && direction == Direction::Pull);
-        match commit.map(|commit| SyncMark { change, commit }) {
-            Some(mark) if is_whole && Some(mark) != last => self.store.write(|writer| writer.set_mark(&route, mark)),
-            _ => Ok(()),
+        if let Some(mark) =
+            commit.map(|commit| SyncMark { change, commit }).filter(|mark| is_whole && Some(*mark) != last)
+        {
+            self.store.write(|writer| writer.set_mark(&route, mark))?;
         }
+        Ok(surveyed)
+    }
+
+    fn disturbed_since(&self, commit: Option<Commit>) -> Result<Vec<SessionId>> {
+        self.remote.as_folder().zip(commit).map_or(Ok(Vec::new()), |(folder, commit)| folder.disturbed_since(commit))
     }
 
     /// A session whose project cannot be read is reported, so that the mark does not move past it.
-    fn ids_to_push(&mut self, since: Option<i64>, project: Option<&[String]>) -> Result<Vec<SessionId>> {
-        let mut ids = Vec::new();
-        for (id, readability) in changed_here(self.store, since, project)? {
+    fn ids_to_push(&mut self, last: Option<SyncMark>, project: Option<&[String]>) -> Result<Vec<SessionId>> {
+        let mut ids = self.disturbed_since(last.map(|last| last.commit))?;
+        for (id, readability) in changed_here(self.store, last.map(|last| last.change), project)? {
             match readability {
                 Ok(()) => ids.push(id),
                 Err(error) => self.note_failure(&id, error)?,
@@ -143,7 +167,14 @@ impl<'a> Syncing<'a> {
         Ok(ids)
     }
 
-    fn move_families(&mut self, direction: Direction, mut families: Vec<Family>, task: &Task) -> Result<()> {
+    /// Returns all their members.
+    fn move_families(
+        &mut self,
+        direction: Direction,
+        mut families: Vec<Family>,
+        task: &Task,
+    ) -> Result<Vec<SessionId>> {
+        let members = families.iter().flat_map(|family| &family.members).map(|pair| pair.id.clone()).collect();
         for family in &families {
             if let Some(error) = family.failure() {
                 self.note_failure(&family.root, error.clone())?;
@@ -163,9 +194,9 @@ impl<'a> Syncing<'a> {
         }
         if direction == Direction::Push && !self.forks.is_empty() {
             let forks = std::mem::take(&mut self.forks);
-            return self.move_families(direction, self.survey(&forks)?, &task.quietly());
+            self.move_families(direction, self.survey(&forks)?, &task.quietly())?;
         }
-        Ok(())
+        Ok(members)
     }
 
     /// One family's failure does not stop the others.
@@ -231,6 +262,12 @@ impl<'a> Syncing<'a> {
 
     /// A push takes in the remote's erasures too, or it could bring a secret back.
     fn exchange_erasures(&mut self, direction: Direction, go_on: &dyn Fn() -> Result<()>) -> Result<()> {
+        if let Some(folder) = self.remote.as_folder() {
+            folder.look_again()?;
+            if direction == Direction::Push {
+                folder.erase_in_late_packs()?;
+            }
+        }
         loop {
             let (theirs, their_secrets) = self.remote.erasures()?;
             self.remote_erasures = theirs.count() + their_secrets.count();

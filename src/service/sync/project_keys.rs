@@ -11,7 +11,7 @@ pub fn here(store: &Store, folder: &str) -> Result<Vec<String>> {
 }
 
 /// Those of the sessions that are here or on the remote.
-pub fn on_both_sides(store: &Store, remote: &Remote, folder: &str) -> Result<Vec<String>> {
+pub fn on_both_sides(store: &Store, remote: &dyn Remote, folder: &str) -> Result<Vec<String>> {
     let mut projects = store.read(|reader| projects::load(reader, Viewpoint::Asked(folder)))?;
     projects.extend(remote.distinct_folders()?);
     Ok(projects.keys_of(folder))

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use super::compare::{self, Comparison, Start};
 use super::files::SetAside;
-use super::fork::move_subagents;
 use super::pass::Syncing;
 use super::survey::Pair;
 use crate::model::error::{Error, Result};
@@ -54,7 +53,7 @@ impl Syncing<'_> {
             }
             let publish = |(each, aside): (Arrival, _)| each.publish(writer, drafts, &forks, aside);
             let pulled = arrivals.into_iter().zip(asides).map(publish).collect::<Result<Vec<_>>>()?;
-            move_subagents(writer, family, &forks).map(|_| pulled)
+            self.move_subagents(writer, family, &forks).map(|_| pulled)
         })?;
         self.report.pulled.extend(pulled);
         if had_secret { erase::scrub(store) } else { store.reclaim() }
@@ -80,7 +79,7 @@ impl Syncing<'_> {
 
     fn stage_logs(
         &self,
-        remote: &Snapshot<'_>,
+        remote: &dyn Snapshot,
         mut wanted: Vec<Comparison>,
         staging: &mut Staging<'_>,
         meter: &Meter<'_>,
@@ -101,7 +100,7 @@ impl Syncing<'_> {
     }
 
     /// For each new fork of a session that is here: that session's log, and how much of it the fork starts with.
-    fn origins_here(&self, remote: &Snapshot<'_>, wanted: &[Comparison]) -> Result<HashMap<SessionId, (Log, Start)>> {
+    fn origins_here(&self, remote: &dyn Snapshot, wanted: &[Comparison]) -> Result<HashMap<SessionId, (Log, Start)>> {
         let mut origins = Vec::new();
         for each in wanted.iter().filter(|each| each.session.is_none()) {
             let origin = compare::origin_of(&each.theirs).map(|id| self.store.read(|reader| reader.find(&id)));

@@ -89,7 +89,7 @@ impl Syncing<'_> {
             Vec::from_iter(family.iter().filter(|pair| pair.theirs.digest.is_some() || ids.contains(&pair.id)));
         let locked = Vec::from_iter(family.iter().map(|pair| pair.id.clone()));
         let pushed = self.remote.write(&locked, self.remote_erasures, |update| {
-            let (replicas, now) = (update.replicas(&locked, std::iter::empty())?, Time::now());
+            let (replicas, now) = (update.snapshot().replicas(&locked, &[])?, Time::now());
             let mut members = Vec::new();
             for (pair, replica) in family.iter().filter_map(|pair| Some((pair, replicas.get(&pair.id)?))) {
                 let purge = self.store.read(|reader| reader.last_purge(&pair.id))?;
@@ -98,7 +98,11 @@ impl Syncing<'_> {
                 let Some(manifest) = &replica.manifest else { continue };
                 let judge = |purge: Purge| -> Result<Fate> {
                     let profile = manifest.profile().map_err(Error::sync)?;
-                    Ok(purge.fate_of(&Outline::of(&profile, &manifest.attributes, &update.fingerprints(replica, 0)?)))
+                    Ok(purge.fate_of(&Outline::of(
+                        &profile,
+                        &manifest.attributes,
+                        &update.snapshot().fingerprints(replica, 0)?,
+                    )))
                 };
                 let fate = purge.map(judge).transpose()?;
                 members.push(Member { id: &pair.id, parent: pair.theirs.parent.as_ref(), fate });

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 
 use super::compare::{self, Comparison};
-use super::fork::move_subagents;
 use super::pass::Syncing;
 use super::survey::Pair;
 use crate::model::error::{Error, Result};
-use crate::model::id::SessionId;
-use crate::model::sync::{Joining, SyncStatus, Synced};
+use crate::model::hash::Hash;
+use crate::model::id::{EntryId, SessionId};
+use crate::model::record::BodyState;
+use crate::model::sync::{Joining, RunRow, SyncStatus, Synced};
 use crate::remote::{Summary, Update};
 use crate::service::task::Meter;
 use crate::service::upkeep::erase;
@@ -18,7 +19,7 @@ impl Syncing<'_> {
     /// Pushes `ids`, which are among `family`.
     pub fn push(&mut self, ids: &[SessionId], family: &[Pair], meter: &Meter<'_>) -> Result<()> {
         let all = self.remote.write(ids, self.remote_erasures, |update| {
-            let mut all = self.compare(update, ids, meter)?;
+            let mut all = self.compare(update.snapshot(), ids, meter)?;
             for each in all.iter_mut().filter(|each| matches!(each.joining, Joining::Supersede(_))) {
                 update.truncate(&each.replica, each.start.0)?;
                 (each.merged.records, each.merged.head) = each.start;
@@ -41,23 +42,25 @@ impl Syncing<'_> {
             self.report.pushed.push(Synced { session_id: each.replica.id, status, fork_id });
         }
         if !forks.is_empty() {
-            self.forks.extend(self.store.write(|writer| move_subagents(writer, family, &forks))?);
+            let moved = self.store.write(|writer| self.move_subagents(writer, family, &forks))?;
+            self.forks.extend(moved);
         }
         Ok(())
     }
 
     /// A new fork starts with records that the remote has already, and those are copied there.
-    fn start_from_origins(&self, update: &Update<'_>, all: &mut [Comparison]) -> Result<()> {
+    fn start_from_origins(&self, update: &dyn Update, all: &mut [Comparison]) -> Result<()> {
         let origin_of = |each: &Comparison| each.replica.manifest.is_none().then(|| compare::origin_of(&each.ours))?;
         let ids: Vec<_> = all.iter().filter_map(origin_of).collect();
         if ids.is_empty() {
             return Ok(());
         }
-        let origins = update.replicas(&ids, all.iter().flat_map(|each| &each.ours.attributes))?;
+        let origins =
+            update.snapshot().replicas(&ids, &Vec::from_iter(all.iter().flat_map(|each| &each.ours.attributes)))?;
         let origin_of = |each: &Comparison| origins.get(&origin_of(each)?);
         let logs =
             all.iter().filter_map(|each| Some((&each.replica.id, &each.session.as_ref()?.log, origin_of(each)?)));
-        let starts = self.common_starts(update, logs.collect())?;
+        let starts = self.common_starts(update.snapshot(), logs.collect())?;
         for each in all {
             if let Some((origin, &start)) =
                 origin_of(each).zip(starts.get(&each.replica.id).filter(|start| start.0 > 0))
@@ -71,20 +74,17 @@ impl Syncing<'_> {
         Ok(())
     }
 
-    fn send_records(&self, update: &Update<'_>, all: &mut [Comparison], meter: &Meter<'_>) -> Result<()> {
+    fn send_records(&self, update: &dyn Update, all: &mut [Comparison], meter: &Meter<'_>) -> Result<()> {
         let mut revived = Vec::new();
-        update.add_records(|records| {
-            for Comparison { session, ours, replica, start, joining, merged, .. } in all {
+        update.add_records(&mut |records| {
+            for Comparison { session, ours, replica, start, joining, merged, .. } in all.iter_mut() {
                 let log = &session.as_ref().ok_or_else(|| kept_changing(&replica.id))?.log;
                 let is_all_ours = (merged.records, merged.head) == *start && !joining.is_fork();
                 for seqs in joining.followers() {
-                    self.store.each_record(log, seqs.clone(), |record| {
-                        meter.advance(1)?;
-                        if !record.is_erased() && record.is_among(&self.tombstones) {
-                            revived.extend(record.entry_id().map(|entry| (entry.clone(), record.body_hash())));
-                            return Ok(());
-                        }
-                        records.add(replica, merged, &record)
+                    self.store.each_run(log, seqs.clone(), |run| {
+                        meter.advance(run.rows().len() as u64)?;
+                        revived.extend(run.rows().iter().filter_map(|row| self.revived_body(row)));
+                        if revived.is_empty() { records.add(replica, merged, &run) } else { Ok(()) }
                     })?;
                 }
                 // Damage must not reach the remote under a new hash, which would make it true for everybody.
@@ -97,6 +97,13 @@ impl Syncing<'_> {
         // A caller has appended an erased entry again, word for word.
         erase::erase_bodies(self.store, &revived)?;
         if revived.is_empty() { Ok(()) } else { Err(Error::conflict("an erased entry came back; try again")) }
+    }
+
+    /// The record's entry and body, if that body is here although it has been erased.
+    fn revived_body(&self, row: &RunRow) -> Option<(EntryId, Hash)> {
+        let may_be = row.state != BodyState::Erased && self.tombstones.have_body(row.body_hash);
+        let entry = may_be.then(|| row.entry_id())??;
+        self.tombstones.cover(&entry, row.body_hash).then_some((entry, row.body_hash))
     }
 }
 

@@ -34,7 +34,7 @@ impl Comparison {
 }
 
 impl Syncing<'_> {
-    pub fn join_readings(&mut self, remote: &Snapshot<'_>, each: &mut Comparison, meter: &Meter<'_>) -> Result<()> {
+    pub fn join_readings(&mut self, remote: &dyn Snapshot, each: &mut Comparison, meter: &Meter<'_>) -> Result<()> {
         let (id, theirs) = (each.replica.id.clone(), download(remote, each)?);
         let divergence = Intake::run(self.store, meter, 1, |intake| saved::own_divergence(&intake, &theirs))?;
         if let Some((inherited, first_difference)) = divergence {
@@ -53,7 +53,7 @@ impl Syncing<'_> {
 }
 
 /// All of the remote's replica, in a temporary bundle.
-fn download(remote: &Snapshot<'_>, Comparison { replica, theirs, .. }: &Comparison) -> Result<SavedSession> {
+fn download(remote: &dyn Snapshot, Comparison { replica, theirs, .. }: &Comparison) -> Result<SavedSession> {
     let mut file = BufWriter::new(tempfile::tempfile().map_err(Error::storage)?);
     let (mut bundle, mut head) = (BundleWriter::new(&mut file, false)?, Hash::default());
     bundle.session(&replica.id, theirs.head)?;
@@ -63,7 +63,7 @@ fn download(remote: &Snapshot<'_>, Comparison { replica, theirs, .. }: &Comparis
         bundle.record(&record, head)
     })?;
     for source in &theirs.sources {
-        bundle.source(source.clone(), remote.files(&[(replica, source, None)])?.take(source)?.1)?;
+        bundle.source(source.clone(), remote.files(&[(replica, source, None)])?.next_file(source)?.1)?;
     }
     bundle.finish()?;
     let mut file = file.into_inner().map_err(Error::storage)?;

@@ -10,12 +10,14 @@ use std::path::Path;
 
 use threadkeep::internals::attribute::{Attribute, Profile};
 use threadkeep::internals::id::SessionId;
+use threadkeep::internals::initialize::{InitializeParams, ProgramInfo};
 use threadkeep::internals::input::Input;
 use threadkeep::internals::json::Json;
 use threadkeep::internals::kit::{AgentCopy, Depth, Source};
+use threadkeep::internals::locations::Locations;
 use threadkeep::internals::log::LogState;
 use threadkeep::internals::record::Record;
-use threadkeep::internals::{Format, bundle, discover};
+use threadkeep::internals::{Format, Service, bundle, discover};
 
 /// The whole of an importer's target.
 #[macro_export]
@@ -23,6 +25,15 @@ macro_rules! importer {
     ($agent:literal) => {
         libfuzzer_sys::fuzz_target!(|bytes: &[u8]| $crate::import($agent, bytes));
     };
+}
+
+/// Its database and settings are in `folder`.
+pub fn open_service(folder: &Path) -> Service {
+    let settings = folder.join("config.toml");
+    std::fs::write(&settings, "").unwrap();
+    let locations = Locations { database: Some(folder.join("sessions.db")), settings: Some(settings) };
+    let client_info = ProgramInfo { name: "fuzz".to_owned(), version: None };
+    Service::open(&locations, InitializeParams { client_info, workspace: None, host: None }).unwrap()
 }
 
 /// The input is a folder of the agent's files.

@@ -10,10 +10,9 @@ use std::sync::LazyLock;
 use libfuzzer_sys::arbitrary::{self, Unstructured};
 use rusqlite::Connection;
 use rusqlite::types::Value;
-use threadkeep::internals::initialize::{InitializeParams, ProgramInfo};
-use threadkeep::internals::locations::Locations;
 use threadkeep::internals::task::Task;
 use threadkeep::internals::{ImportParams, Service};
+use threadkeep_fuzz::open_service;
 
 const MOST_CHANGES: usize = 4;
 
@@ -38,23 +37,15 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     }
 
     std::fs::write(folder.path().join("sessions.db"), &*EMPTY).unwrap();
-    let service = open(folder.path());
+    let service = open_service(folder.path());
     service.import(ImportParams { path: Some(backup), ..ImportParams::default() }, &Task::default()).ok();
     let problems = service.verify(&Task::default()).unwrap().problems;
     assert!(problems.is_empty(), "{problems:?}");
 });
 
-fn open(folder: &Path) -> Service {
-    let settings = folder.join("config.toml");
-    std::fs::write(&settings, "").unwrap();
-    let locations = Locations { database: Some(folder.join("sessions.db")), settings: Some(settings) };
-    let client_info = ProgramInfo { name: "fuzz".to_owned(), version: None };
-    Service::open(&locations, InitializeParams { client_info, workspace: None, host: None }).unwrap()
-}
-
 fn database_after(fill: impl FnOnce(&Service)) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
-    fill(&open(folder.path()));
+    fill(&open_service(folder.path()));
     std::fs::read(folder.path().join("sessions.db")).unwrap()
 }
 

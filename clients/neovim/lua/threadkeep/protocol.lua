@@ -171,6 +171,7 @@
 ---@field sessions? threadkeep.Imported[]
 ---@field skipped? threadkeep.Skipped[]
 ---@field supportedVersion? integer
+---@field waiting? threadkeep.Waiting|vim.NIL
 ---@field warnings? threadkeep.FormatWarning[]
 
 ---@alias threadkeep.ErrorKind "methodNotFound"|"cancelled"|"notFound"|"importFailed"|"exportFailed"|"tooLarge"|"parseError"|"invalidRequest"|"invalidParams"|"notInitialized"|"internal"|"invalidConfig"|"consentRequired"|"missingBinding"|"conflict"|"busy"|"storage"|"remote"|"syncFailed"|"invalidSettings"|"schemaTooNew"
@@ -579,6 +580,7 @@
 ---@field problems threadkeep.SessionProblem[]
 ---@field pulled threadkeep.Synced[]
 ---@field pushed threadkeep.Synced[]
+---@field waiting? threadkeep.Waiting|vim.NIL
 
 ---@alias threadkeep.SyncStatus "created"|"extended"|"forked"|"purged"|"trashed"|"kept"
 
@@ -642,6 +644,10 @@
 ---@alias threadkeep.Usd number
 
 ---@alias threadkeep.ValueOrigin "saved"|"imported"|"override"
+
+---@class threadkeep.Waiting
+---@field fileCount integer
+---@field sessionCount integer
 
 ---@class threadkeep.Warning
 ---@field field? threadkeep.ConfigField|vim.NIL
@@ -732,6 +738,7 @@
 ---@field problems? threadkeep.SessionProblem[]
 ---@field pulled? threadkeep.Synced[]
 ---@field pushed? threadkeep.Synced[]
+---@field waiting? threadkeep.Waiting|vim.NIL
 
 ---@class threadkeep.ErrorDetails.schemaTooNew
 ---@field kind "schemaTooNew"
@@ -747,6 +754,7 @@
 ---@field problems? threadkeep.SessionProblem[]
 ---@field pulled? threadkeep.Synced[]
 ---@field pushed? threadkeep.Synced[]
+---@field waiting? threadkeep.Waiting|vim.NIL
 
 ---@class threadkeep.ErrorDetails.tooLarge
 ---@field backfill? threadkeep.BackfillReport|vim.NIL

@@ -671,6 +671,13 @@ class Synced(TypedDict):
     status: SyncStatus
 
 
+class Waiting(TypedDict):
+    fileCount: int
+    """Files that are cut short or damaged."""
+    sessionCount: int
+    """Sessions with a change that builds on a file which has not arrived."""
+
+
 class ErrorData(TypedDict):
     """The `data` of every error."""
 
@@ -689,6 +696,8 @@ class ErrorData(TypedDict):
     """The sessions that changed here, subagents included."""
     pushed: ReadOnly[NotRequired[list[Synced]]]
     """The sessions that changed on the remote."""
+    waiting: ReadOnly[NotRequired[Waiting | None]]
+    """What a folder has only a part of so far. It is no failure: a later call finds it whole."""
     head: ReadOnly[NotRequired[Hash]]
     """The session's actual head."""
     requiredVersion: ReadOnly[NotRequired[int]]
@@ -1088,7 +1097,7 @@ class RemoteSession(TypedDict):
     origin: NotRequired[Origin | None]
     promptCount: int
     pushedBy: str
-    """The database role that last pushed it."""
+    """Who last pushed it: the database role, or in a folder the name of the machine."""
     sessionId: SessionId
     shelf: Shelf
     updatedAt: Time
@@ -1301,6 +1310,8 @@ class SyncReport(TypedDict):
     """The sessions that changed here, subagents included."""
     pushed: list[Synced]
     """The sessions that changed on the remote."""
+    waiting: NotRequired[Waiting | None]
+    """What a folder has only a part of so far. It is no failure: a later call finds it whole."""
 
 
 class Thinking(TypedDict):
@@ -1890,6 +1901,8 @@ class RemoteErrorData(ErrorData):
     """The sessions that changed here, subagents included."""
     pushed: ReadOnly[NotRequired[list[Synced]]]
     """The sessions that changed on the remote."""
+    waiting: ReadOnly[NotRequired[Waiting | None]]
+    """What a folder has only a part of so far. It is no failure: a later call finds it whole."""
 
 
 class SchemaTooNewErrorData(ErrorData):
@@ -1912,6 +1925,8 @@ class SyncFailedErrorData(ErrorData):
     """The sessions that changed here, subagents included."""
     pushed: ReadOnly[NotRequired[list[Synced]]]
     """The sessions that changed on the remote."""
+    waiting: ReadOnly[NotRequired[Waiting | None]]
+    """What a folder has only a part of so far. It is no failure: a later call finds it whole."""
 
 
 class TooLargeErrorData(ErrorData):

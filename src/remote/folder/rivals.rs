@@ -1,0 +1,129 @@
+//! Versions of a session that were pushed without knowing of each other.
+//!
+//! Nothing here decides what becomes of them. It lets a sync read a rival as if it were the session, then write to
+//! the session as if the rival were not there, and at last say that the rival has been taken in.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Folder;
+use super::history::History;
+use super::item::{End, Version};
+use super::update::succession;
+use crate::model::error::Result;
+use crate::model::id::SessionId;
+
+/// The versions that one machine has pushed, and that another's stand before. A session and its subagents diverge
+/// together, and so have to be taken in together.
+#[derive(Clone, Default)]
+pub struct Rival(BTreeMap<SessionId, Version>);
+
+impl Rival {
+    pub fn ids(&self) -> Vec<SessionId> {
+        self.0.keys().cloned().collect()
+    }
+}
+
+/// Which version stands for a session that has several.
+#[derive(Default)]
+pub enum View {
+    #[default]
+    Usual,
+    RivalFirst(Rival),
+    RivalLast(Rival),
+}
+
+impl View {
+    pub fn concerns(&self, session: &SessionId) -> bool {
+        matches!(self, Self::RivalFirst(rival) | Self::RivalLast(rival) if rival.0.contains_key(session))
+    }
+
+    pub fn apply(&self, session: &SessionId, history: &mut History) {
+        match self {
+            Self::RivalFirst(Rival(versions)) if let Some(rival) = versions.get(session) => {
+                history.reorder(|version| version.is_same_as(rival));
+            }
+            Self::RivalLast(Rival(versions)) if let Some(rival) = versions.get(session) => {
+                history.reorder(|version| !version.is_same_as(rival));
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Folder {
+    /// One machine's rivals, of other sessions than `passed_over`.
+    pub fn next_rival(&self, passed_over: &BTreeSet<SessionId>) -> Result<Option<Rival>> {
+        let (mut versions, mut writer) = (BTreeMap::new(), None);
+        for id in self.index.ids("SELECT id FROM sessions WHERE has_rivals", [])? {
+            let history = self.history(&id)?;
+            let mut rivals = history.rivals().map(|each| each.version).filter(|_| !passed_over.contains(&id));
+            if let Some(rival) = rivals.find(|rival| *writer.get_or_insert(rival.writer.clone()) == rival.writer) {
+                versions.insert(id.clone(), rival.clone());
+            }
+        }
+        Ok(Some(Rival(versions)).filter(|rival| !rival.0.is_empty()))
+    }
+
+    /// While `work` runs, the rival's versions stand for their sessions.
+    pub fn showing<T>(&self, rival: &Rival, work: impl FnOnce() -> T) -> T {
+        self.in_view(View::RivalFirst(rival.clone()), work)
+    }
+
+    /// While `work` runs, the rival's versions do not stand for their sessions, whatever is written.
+    pub fn hiding<T>(&self, rival: &Rival, work: impl FnOnce() -> T) -> T {
+        self.in_view(View::RivalLast(rival.clone()), work)
+    }
+
+    /// The subagents that were started in the part of a rival's log which the winner does not have.
+    pub fn subagents_of(&self, Rival(versions): &Rival) -> Result<BTreeSet<SessionId>> {
+        let mut found = BTreeSet::new();
+        for (parent, rival) in versions {
+            let history = self.history(parent)?;
+            let passes = |log: End, End(count, head): End| -> Result<bool> {
+                Ok(count == 0 || count <= log.count() && self.head_at(&history, log, count)? == head)
+            };
+            let winner = history.winner().map(|winner| winner.version.log()).unwrap_or_default();
+            for subagent in self.subagents(parent)? {
+                if let Some(start) = self.winner(&subagent)?.and_then(|version| version.parent_log)
+                    && passes(rival.log(), start)?
+                    && !passes(winner, start)?
+                {
+                    found.insert(subagent);
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    /// Says that the sessions now have all that their rivals had, except for those in `failed`.
+    pub fn settle(&self, rival: &Rival, failed: &BTreeSet<SessionId>) -> Result<()> {
+        let mut pack = self.new_pack()?;
+        self.hiding(rival, || -> Result<()> {
+            for (id, rival) in rival.0.iter().filter(|(id, _)| !failed.contains(id)) {
+                let history = self.history(id)?;
+                let Some(winner) = history.winner().filter(|winner| !winner.version.is_same_as(rival)) else {
+                    continue;
+                };
+                let description = self.description(&history, winner)?;
+                let mut succession = succession(&history, &description);
+                succession.supersedes.extend(history.same_as(rival).cloned());
+                // If the rival is from before a purge, its packs are about to go one by one.
+                succession.supersedes.extend(history.ancestors([rival]).into_iter().cloned());
+                self.add_version(&mut pack, id, description, succession)?;
+            }
+            Ok(())
+        })?;
+        if pack.item_count() == 0 { Ok(()) } else { self.publish(pack, self.new_cover()) }
+    }
+
+    fn in_view<T>(&self, view: View, work: impl FnOnce() -> T) -> T {
+        let switch_to = |view| {
+            self.view.replace(view);
+            self.histories.borrow_mut().clear();
+        };
+        switch_to(view);
+        let value = work();
+        switch_to(View::Usual);
+        value
+    }
+}

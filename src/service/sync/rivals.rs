@@ -1,0 +1,70 @@
+//! Taking in what another machine pushed to a folder without knowing of a session's other new version.
+//!
+//! A database would have made that machine wait, and then compare. So here that push is played again: a scratch store
+//! pulls the rival version, which makes it a stand-in for that machine, and pushes it. The rules are thus the same.
+
+use std::collections::BTreeSet;
+
+use super::pass::{Direction, Scope, Syncing};
+use crate::formats::scratch::Scratch;
+use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::id::SessionId;
+use crate::model::problem::SessionProblem;
+use crate::remote::folder::{Folder, Rival};
+use crate::service::task::Task;
+use crate::store::Store;
+
+/// Each round takes in one machine's versions. With a folder that keeps changing, the rest waits for the next sync.
+const MOST_ROUNDS: usize = 100;
+
+impl Syncing<'_> {
+    pub fn settle_rivals(&mut self, direction: Direction, task: &Task) -> Result<()> {
+        let Some(folder) = self.remote.as_folder() else { return Ok(()) };
+        let mut failed = BTreeSet::new();
+        for _ in 0..MOST_ROUNDS {
+            let Some(rival) = folder.next_rival(&failed)? else { break };
+            match self.push_again(folder, &rival, &mut failed, task) {
+                Ok(problems) => self.report.problems.extend(problems),
+                Err(error) if error.kind == ErrorKind::Conflict => folder.look_again()?,
+                // A machine that may only read the folder still gets the versions that stand for the sessions.
+                Err(error) if error.kind == ErrorKind::Remote && direction == Direction::Pull => {
+                    tracing::warn!(%error, "two machines have changed a session, and one's change is left for later");
+                    break;
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    /// The sessions that have a problem are added to `failed`, with their whole trees, and keep their rivals.
+    fn push_again(
+        &self,
+        folder: &Folder,
+        rival: &Rival,
+        failed: &mut BTreeSet<SessionId>,
+        task: &Task,
+    ) -> Result<Vec<SessionProblem>> {
+        // The copy may be large, and is as private as the database.
+        let beside = self.store.path().parent().map_or_else(std::env::temp_dir, ToOwned::to_owned);
+        let scratch =
+            Scratch::inside(&beside).map_err(|error| Error::storage(format!("no scratch folder: {error}")))?;
+        let store = Store::open(&scratch.path().join("rival.db"))?;
+        let mut stand_in = Syncing::new(&store, (self.remote, self.address), Scope::Project(None));
+        stand_in.unshared_subagents = folder.subagents_of(rival)?;
+
+        let (ids, task) = (rival.ids(), task.quietly());
+        folder.showing(rival, || stand_in.move_trees(Direction::Pull, &ids, &task))?;
+        folder.hiding(rival, || stand_in.move_trees(Direction::Push, &ids, &task))?;
+
+        let problems = std::mem::take(&mut stand_in.report.problems);
+        let troubled = Vec::from_iter(problems.iter().map(|problem| problem.session_id.clone()));
+        // A fork that could not be pushed has the only other copy of its turns.
+        let is_fork_troubled =
+            troubled.iter().any(|id| stand_in.report.pushed.iter().any(|it| it.fork_id.as_ref() == Some(id)));
+        for family in stand_in.survey(if is_fork_troubled { &ids } else { &troubled })? {
+            failed.extend(family.members.into_iter().map(|member| member.id));
+        }
+        folder.settle(rival, failed).map(|()| problems)
+    }
+}
