@@ -9,7 +9,7 @@ model refuses no request, the history reaches it, and the new turn is in the sam
 
   pairs    A recorded session with tool calls, from each agent into each.
   inputs   Each awkward session of tests/fixtures/carry, and a very long one, into each agent.
-  laps     Three laps through all agents. Each must keep its model, and end with one copy of the session.
+  laps     Three laps on each route of five agents. Each must keep its model, and get no needless copy of the session.
   moved    One lap with every agent's folder moved by its variable. Going straight back must write nothing.
 
 $THREADKEEP_BIN names another binary. Needs tmux, and what run_agent.sh needs: Linux, root and iproute2.
@@ -96,6 +96,7 @@ TARGETS = {
 ROUTES = {
     "old": ("claude-code", "codex", "pi", "gemini-cli", "opencode"),
     "new": ("claude-code", "codex", "pi-1", "gemini-cli", "opencode-2"),
+    "more": ("claude-code", "cline", "goose", "qwen-code", "copilot-cli"),
 }
 # Patterns for what must reach the model, where that is not every marker of the input.
 WANTED = {
@@ -255,11 +256,12 @@ class Machine:
     def copies(self, target: Target) -> int:
         """How many of the agent's own sessions hold turns that were typed into a carried one."""
         files = list(self.home.glob(target.store))
-        if target.agent != "opencode":
+        if target.agent not in ("goose", "opencode"):
             return sum(b"ASK_turn" in file.read_bytes() for file in files)
         with closing(sqlite3.connect(files[0])) as database:
-            table = "session_message" if target.is_newest else "part"
-            query = f"SELECT count(DISTINCT session_id) FROM {table} WHERE instr(data, 'ASK_turn')"
+            opencodes = ("session_message" if target.is_newest else "part", "data")
+            table, column = ("messages", "content_json") if target.agent == "goose" else opencodes
+            query = f"SELECT count(DISTINCT session_id) FROM {table} WHERE instr({column}, 'ASK_turn')"
             return int(database.execute(query).fetchone()[0])
 
 
@@ -298,8 +300,8 @@ def check_laps(route: tuple[str, ...], machine: Machine) -> None:
     for name in route:
         if len(set(models[name])) > 1:
             machine.faults.append(f"{name} asked for {', then '.join(models[name])}")
-        # opencode 2 cannot add to a session that it has, and we delete none.
-        if (copies := machine.copies(TARGETS[name])) != (3 if name == "opencode-2" else 1):
+        # opencode 2 and goose cannot add to a session that they have, and we delete none.
+        if (copies := machine.copies(TARGETS[name])) != (3 if name in ("opencode-2", "goose") else 1):
             machine.faults.append(f"{name} has {copies} copies")
 
 
@@ -382,7 +384,7 @@ def main() -> int:
     parser.add_argument("suites", nargs="*", metavar="SUITE", help="by default all")
     parser.add_argument("--quick", action="store_true", help="one pair for each target")
     parser.add_argument("--target", action="append", choices=TARGETS, help="only cases that run this agent")
-    parser.add_argument("--input", action="append", help="only this source of pairs, input, or `old` or `new` lap")
+    parser.add_argument("--input", action="append", help="only this source of pairs, input, or route of a lap")
     parser.add_argument("--jobs", type=int, default=1, metavar="N", help="cases to run at once")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="leave each case's home and requests in this folder")
     args = parser.parse_args()

@@ -2,7 +2,7 @@
 """Lets the real agents edit and commit, and then find and read each other's work through `threadkeep mcp`.
 
     export AGENT_PATH=$(tests/agents/install_agents.sh target/agents)
-    cargo build && tests/agents/recall.py [--quick] [--versions old|new] [--also NAME] [--keep DIR]
+    cargo build && tests/agents/recall.py [--quick] [--versions old|new|more] [--also NAME] [--keep DIR]
 
 Each agent writes and edits a file of its own, reads notes.md, fails to edit that, and commits. `search --file` and
 `--commit` have to say just that. Then each agent asks the server, which `threadkeep setup` has installed, for the
@@ -97,7 +97,7 @@ def check_all(machine: Machine, route: tuple[str, ...], workers: Sequence[str]) 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--quick", action="store_true", help="one agent works, in the newest versions")
-    parser.add_argument("--versions", choices=ROUTES, help="only these versions of pi and opencode")
+    parser.add_argument("--versions", choices=ROUTES, help="only this one of carry.py's routes")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the homes and requests in this new folder")
     parser.add_argument("--also", action="append", default=[], choices=TARGETS, help="one more agent")
     args = parser.parse_args()

@@ -68,8 +68,8 @@ def check(name: str, folder: Path, is_moved: bool) -> None:
     # Without --standalone, opencode 2 starts a service first.
     flags = ["--standalone"] if name == "opencode-2" else []
     prompt = "ASK_turn #sub" if name in WITH_SUBAGENTS else "ASK_turn"
-    # All processes end with the run, also a hook that the agent has not waited for.
-    then_wait = '"$@" && while grep -qsxz "[h]ook" /proc/*/cmdline; do sleep 0.1; done'
+    # All processes end with the run, also a hook that the agent has not waited for. Cline's starts as a script.
+    then_wait = '"$@" && while grep -qsxzE "[h]ook|.*/[T]askComplete.mjs" /proc/*/cmdline; do sleep 0.1; done'
     machine.run("sh", "-c", then_wait, "sh", *target.headless, *flags, prompt)
 
     (session,) = threadkeep(machine, "list")["sessions"]
