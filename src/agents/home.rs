@@ -69,7 +69,12 @@ impl Layout {
     pub fn places(&self) -> Result<Vec<Place>> {
         let home = self.home()?;
         let folders = self.roots().map(|root| Place { path: home.locate(root), is_database: false });
-        let databases = self.databases.iter().flat_map(|pattern| matching_files(&home.locate(pattern)));
+        let databases = self.databases.iter().flat_map(|pattern| {
+            // No link in a session folder is followed. The search of that folder reports it.
+            let is_among_sessions = self.separate_databases().all(|separate| separate != *pattern);
+            let files = matching_files(&home.locate(pattern));
+            files.into_iter().filter(move |path| !(is_among_sessions && path.is_symlink()))
+        });
         let mut places = home.named_places.clone();
         for place in databases.map(|path| Place { path, is_database: true }).chain(folders) {
             if !places.contains(&place) {

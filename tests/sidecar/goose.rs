@@ -309,6 +309,19 @@ fn damage_and_unknown_blocks_are_reported_and_kept() {
     assert!(files_hold(&sidecar.home, "KEPT_unknown") && files_hold(&sidecar.home, "KEPT_torn"));
 }
 
+#[cfg(unix)]
+#[test]
+fn a_link_in_place_of_the_database_is_not_followed() {
+    let (mut sidecar, goose) = machine();
+    goose.start(FIRST, MORNING, &turn("tea", MORNING));
+    drop(goose);
+    let [link, moved] = [".local/share/goose/sessions/sessions.db", "moved.db"].map(|path| sidecar.home.path(path));
+    std::fs::rename(&link, &moved).unwrap();
+    std::os::unix::fs::symlink(moved, &link).unwrap();
+    let report = sidecar.ok("agent/import", json!({}));
+    assert_eq!(json!([report["sessions"], each(&report["skipped"], "path")]), json!([[], [link]]));
+}
+
 #[test]
 fn an_extensions_keys_are_not_kept_and_its_command_does_not_go_back() {
     let (mut sidecar, goose) = machine();

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -98,7 +99,8 @@ impl Service {
         let mut failures: Vec<_> = failures.iter().flat_map(Error::file_problems).cloned().collect();
         // An agent leaves its last line so in mid-write.
         report.problems.retain(|problem| problem.code != ProblemCode::Unfinished);
-        let unfinished = failures.extract_if(.., |problem| problem.code == ProblemCode::Unfinished);
+        let unfinished =
+            failures.extract_if(.., |it| it.code == ProblemCode::Unfinished && !is_long_unchanged(&it.path));
         report
             .skipped
             .extend(unfinished.map(|it| Skipped { path: it.path, reason: "it is still being written".to_owned() }));
@@ -191,4 +193,11 @@ fn report_reread(reader: &Reader<'_>, id: &SessionId, agent: &dyn Agent, report:
     let taken = Taken { reread: true, ..Taken::new(&root, ImportStatus::Unchanged) };
     report.sessions.push(taken.report(reader.shelf(&root)?, (agent.name(), &native_id), reader.tree(&root)?.len() - 1));
     Ok(())
+}
+
+/// A file that ends early and stays so was cut short, and no agent is about to finish it.
+fn is_long_unchanged(path: &str) -> bool {
+    const LONGEST_WRITE: Duration = Duration::from_secs(600);
+    let changed_at = std::fs::metadata(path).and_then(|file| file.modified());
+    changed_at.is_ok_and(|at| at.elapsed().is_ok_and(|age| age > LONGEST_WRITE))
 }
