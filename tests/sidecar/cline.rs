@@ -191,6 +191,13 @@ fn a_fork_counts_only_its_own_requests_and_a_subagent_counts_for_itself() {
 }
 
 #[test]
+fn a_manifest_that_is_made_anew_takes_no_requests_from_its_session() {
+    let messages = [ask("q"), reply("a")].map(|message| with(message, json!({"ts": 1796119201000_u64})));
+    let (mut sidecar, id) = imported(&messages, json!({"started_at": "2026-12-02T10:00:00.000Z"}));
+    assert_eq!(tokens(&sidecar.get(&id)), json!([50, 30, 20, 10]));
+}
+
+#[test]
 fn its_tools_tell_which_files_were_changed_and_read() {
     let (mut sidecar, (home, expected)) = (Sidecar::start(), case("work-undo"));
     sidecar.import(home.join(expected["transcript"].as_str().unwrap()));
@@ -222,6 +229,15 @@ fn damage_and_unknown_blocks_are_reported_and_an_empty_session_is_passed_over() 
     std::fs::File::create(&main).unwrap().set_len(129 << 20).unwrap();
     let error = sidecar.error("session/import", json!({"path": main}));
     assert!(error["message"].as_str().unwrap().contains("larger than 128 MiB"), "{error}");
+}
+
+#[test]
+fn a_file_that_ends_early_is_being_written_at_first_and_damaged_later() {
+    let mut sidecar = Sidecar::start();
+    let main = write(write_session(&sidecar, ID, &[], json!({})), r#"{"messages": [{"#);
+    assert_eq!(each(&sidecar.ok("agent/import", json!({}))["skipped"], "path"), json!([main]));
+    std::fs::File::options().write(true).open(&main).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    assert_eq!(each(&sidecar.error("agent/import", json!({}))["data"]["problems"], "path"), json!([main]));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
-use super::{COMPACTION_ENDING, Cline, FILE_VERSION, MANIFEST_ENDING, MESSAGES_ENDING, clines_provider, wrappers};
+use super::{COMPACTION_ENDING, Cline, FILE_VERSION, MANIFEST_ENDING, MESSAGES_ENDING, PROVIDERS, wrappers};
 use crate::agents::Agent;
 use crate::agents::kit::{Input, Outgoing, editor};
 use crate::formats::lines;
@@ -59,6 +59,12 @@ pub fn original(manifest: &Object<'_>) -> Option<(ForkOrigin, Time)> {
     if id == manifest.tag("session_id") { None } else { Some((origin, copied_at.time()?)) }
 }
 
+/// When the session was made, in milliseconds. Its id starts with that time too, and holds if the manifest is made anew.
+pub fn beginning(manifest: &Object<'_>) -> Option<i64> {
+    let in_id: i64 = manifest.tag("session_id").split_once('_')?.0.parse().ok()?;
+    Some(in_id.min(manifest.get("started_at").time()?.millis()))
+}
+
 /// Whether the extension has made the session out of a task.
 pub fn is_of_converted_task(manifest: &Object<'_>) -> bool {
     let metadata = manifest.get("metadata").object();
@@ -68,7 +74,8 @@ pub fn is_of_converted_task(manifest: &Object<'_>) -> bool {
 /// The agent refuses a manifest without any of these members, but for `metadata`. [`at_place`] adds the path.
 pub fn of_conversion(session: &Outgoing<'_>, id: &str) -> Vec<u8> {
     let (choice, setup) = (session.choice, &session.choice.setup);
-    let provider = choice.provider().or(setup.provider.as_deref()).map_or(super::UNNAMED, clines_provider);
+    let provider =
+        choice.provider().or(setup.provider.as_deref()).map_or(super::UNNAMED, |name| PROVIDERS.agents(name));
     let model = choice.model_name().or(setup.model.as_deref()).unwrap_or(super::UNNAMED);
     let manifest = object! {
         "version": FILE_VERSION,

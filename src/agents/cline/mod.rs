@@ -13,7 +13,7 @@ mod wrappers;
 mod write;
 
 use super::integration::Integration;
-use super::kit::{AgentCopy, DiskFile, Findings, Tool, Transcript, editor};
+use super::kit::{AgentCopy, DiskFile, Findings, ProviderNames, Tool, Transcript, editor};
 use super::{Agent, AgentHome, Confidence, Layout, Program};
 use crate::formats::input::Input;
 use crate::formats::lines;
@@ -38,8 +38,7 @@ const MESSAGES_ENDING: &str = ".messages.json";
 const MANIFEST_ENDING: &str = ".json";
 const COMPACTION_ENDING: &str = ".compaction.json";
 
-/// Cline's names for providers, each with ours where that differs.
-const PROVIDERS: [(&str, &str); 2] = [("gemini", "google"), ("openai-native", "openai")];
+const PROVIDERS: ProviderNames = ProviderNames(&[("gemini", "google"), ("openai-native", "openai")]);
 
 /// What it keeps among its sessions, and what is left of a task that never sent a request.
 const OTHER_FILES: &[&str] = &[
@@ -191,19 +190,11 @@ fn document(main: &Input) -> Result<Json> {
     })
 }
 
-fn our_provider(clines: &str) -> &str {
-    PROVIDERS.iter().find(|(own, _)| *own == clines).map_or(clines, |(_, ours)| ours)
-}
-
-fn clines_provider(ours: &str) -> &str {
-    PROVIDERS.iter().find(|(_, name)| *name == ours).map_or(ours, |(own, _)| own)
-}
-
 /// The agent refuses a manifest without a provider or a model, so this stands for one that we do not know.
 const UNNAMED: &str = "unknown";
 
 /// No file records an approval mode.
 fn config(provider: &str, model: &str) -> Config {
     let [provider, model] = [provider, model].map(|name| (!name.is_empty() && name != UNNAMED).then_some(name));
-    editor::config(provider.map(our_provider), model, Approval::Interactive)
+    editor::config(provider.map(|name| PROVIDERS.ours(name)), model, Approval::Interactive)
 }

@@ -1,13 +1,13 @@
 //! Turns a session's messages into entries, with its last compaction where that was made.
 
 use super::compaction::{Compaction, is_only_shown, is_summary};
-use super::{COMPACTION, FILE_VERSION, MANIFEST, blocks, config, document, manifest, our_provider, task, wrappers};
-use crate::agents::kit::{Added, AgentCopy, Transcript, editor};
+use super::{COMPACTION, FILE_VERSION, MANIFEST, PROVIDERS, blocks, config, document, manifest, task, wrappers};
+use crate::agents::kit::{Added, AgentCopy, TokenKeys, Transcript, editor};
 use crate::model::attribute::key;
 use crate::model::entry::{Entry, Item, Kept, Role};
 use crate::model::error::Result;
 use crate::model::json::{Node, Object};
-use crate::model::usage::{Tokens, Usage, Usd};
+use crate::model::usage::{Usage, Usd};
 
 /// The kinds of user message that the agent writes itself.
 const NOTICES: [&str; 7] = [
@@ -19,6 +19,8 @@ const NOTICES: [&str; 7] = [
     "mistake_stop_notice",
     "recovery_notice",
 ];
+
+const TOKEN_KEYS: TokenKeys = TokenKeys(["inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens"]);
 
 pub fn read(transcript: &mut Transcript<'_>, copy: &AgentCopy) -> Result<()> {
     let main = copy.main()?;
@@ -49,6 +51,8 @@ pub fn read(transcript: &mut Transcript<'_>, copy: &AgentCopy) -> Result<()> {
     let (original, copied_at) = manifest::original(&manifest).unzip();
     transcript.set_once(key::CREATED_AT, &manifest.get("started_at").time().map(|at| at.normalized()));
     transcript.set(key::FORKED_FROM, &original);
+    let copied_at = copied_at.map(|at| at.millis());
+    let began_at = manifest::beginning(&manifest);
     let of_task = if manifest::is_of_converted_task(&manifest) { task_length(&messages) } else { 0 };
 
     let mut reader = Reader { is_subagent: copy.parent.is_some(), ..Reader::default() };
@@ -56,8 +60,9 @@ pub fn read(transcript: &mut Transcript<'_>, copy: &AgentCopy) -> Result<()> {
     for (index, message) in messages.iter().enumerate() {
         reader.compact_if_due(transcript, &mut compaction)?;
         let at = message.get("ts").time().map(|at| at.millis());
-        transcript
-            .set_inheriting(index < of_task || copied_at.as_ref().is_some_and(|copied| at <= Some(copied.millis())));
+        // The copy that `/undo` makes names no original. Only their age tells which messages it was given.
+        let is_older_than_session = at.zip(began_at).is_some_and(|(at, began_at)| at < began_at);
+        transcript.set_inheriting(index < of_task || copied_at.is_some() && at <= copied_at || is_older_than_session);
         reader.message(transcript, index, message, (index < of_task).then_some(&mut task))?;
     }
     reader.compact_if_due(transcript, &mut compaction)?;
@@ -132,7 +137,12 @@ impl Reader {
     fn items(&self, transcript: &mut Transcript<'_>, message: &Object<'_>) -> Vec<Item> {
         let Some(role) = blocks::role(transcript, message) else { return Vec::new() };
         let provider = message.get("modelInfo").object().get("provider").str();
-        let mut items = blocks::items(transcript, role, message.get("content"), provider.as_deref().map(our_provider));
+        let mut items = blocks::items(
+            transcript,
+            role,
+            message.get("content"),
+            provider.as_deref().map(|name| PROVIDERS.ours(name)),
+        );
         let is_from_agent = self.is_subagent || is_notice(&message.get("metadata").object());
         for item in &mut items {
             if let Item::Message { role: Role::User, content, synthetic } = item {
@@ -180,14 +190,9 @@ fn is_notice(metadata: &Object<'_>) -> bool {
     metadata.get("userRunSpan").u64() == Some(0) || kind == "compaction_summary" || NOTICES.contains(&&*kind)
 }
 
-/// Its count of input tokens includes the cached ones.
 fn usage(message: &Object<'_>) -> Option<Usage> {
     let metrics = message.get("metrics").as_object()?;
-    let [input, output_tokens, cache_read_tokens, cache_write_tokens] =
-        ["inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens"]
-            .map(|key| metrics.get(key).u64().unwrap_or(0));
-    let input_tokens = input.saturating_sub(cache_read_tokens).saturating_sub(cache_write_tokens);
-    let tokens = Tokens { input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, ..Tokens::default() };
+    let tokens = TOKEN_KEYS.read(&metrics);
     // A fork keeps both. The id alone is short enough to repeat.
     let reply_id = message.get("id").str().zip(message.get("ts").u64());
     (!tokens.is_zero()).then(|| Usage {

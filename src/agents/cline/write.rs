@@ -5,11 +5,11 @@ use std::path::Path;
 
 use super::files::{is_session_file, path_of};
 use super::{
-    COMPACTION_ENDING, Cline, FILE_VERSION, MANIFEST_ENDING, MESSAGES_ENDING, ROOT, clines_provider, document,
-    manifest, our_provider,
+    COMPACTION_ENDING, Cline, FILE_VERSION, MANIFEST_ENDING, MESSAGES_ENDING, PROVIDERS, ROOT, document, manifest,
 };
 use crate::agents::kit::{
     Choice, Command, ConfigSource, Converted, Input, Losses, MainFile, Outgoing, Output, Resume, Return, Setup,
+    TurnWriter,
 };
 use crate::agents::{AgentHome, Program};
 use crate::formats::blocks::{is_model_image, text_of};
@@ -18,7 +18,7 @@ use crate::model::config::Approval;
 use crate::model::content::{Block, Media, Part};
 use crate::model::error::{Error, Result};
 use crate::model::json::{Json, Members, Object, object};
-use crate::model::replay::{Call, InputSource, Turn, TurnBody};
+use crate::model::replay::{Call, InputSource, Turn};
 use crate::model::source::SafePath;
 use crate::model::time::Time;
 
@@ -32,9 +32,9 @@ impl Program for Cline {
         let settings = settings.node().object();
         let (providers, last_used) = (settings.get("providers").object(), settings.tag("lastUsedProvider"));
         Ok(Setup {
-            provider: (!last_used.is_empty()).then(|| our_provider(&last_used).to_owned()),
+            provider: (!last_used.is_empty()).then(|| PROVIDERS.ours(&last_used).to_owned()),
             model: providers.get(&last_used).object().get("settings").object().get("model").string(),
-            added_providers: providers.iter().map(|(name, _)| our_provider(name).to_owned()).collect(),
+            added_providers: providers.iter().map(|(name, _)| PROVIDERS.ours(name).to_owned()).collect(),
             ..Setup::default()
         })
     }
@@ -119,7 +119,7 @@ impl Program for Cline {
         let is_yolo = session.choice.config.approval_without_sandbox() == Approval::Yolo;
         let command = Command::new(&["cline", "--id"]).operand(session.native_id);
         let command = command.words(&["--auto-approve", if is_yolo { "true" } else { "false" }]);
-        let command = command.option("--provider", session.choice.provider().map(clines_provider));
+        let command = command.option("--provider", session.choice.provider().map(|name| PROVIDERS.agents(name)));
         vec![command.option("--model", session.choice.model_name())]
     }
 }
@@ -134,18 +134,7 @@ struct Writer<'a> {
     is_first: bool,
 }
 
-impl Writer<'_> {
-    fn write(mut self, turns: impl Iterator<Item = Turn>) {
-        self.losses.add_sandbox_of(&self.session.choice.config);
-        for turn in turns {
-            let at = self.session.time_of(&turn);
-            match &turn.body {
-                TurnBody::Input { source, blocks } => self.input(&at, *source, blocks),
-                TurnBody::Reply { blocks, calls } => self.reply(&at, blocks, calls),
-            }
-        }
-    }
-
+impl TurnWriter for Writer<'_> {
     fn input(&mut self, at: &Time, source: InputSource, blocks: &[Block]) {
         let notice = object! {"displayRole": "system", "userRunSpan": 0};
         let metadata = match source {
@@ -177,6 +166,13 @@ impl Writer<'_> {
             let result = object! {"type": "tool_result", "tool_use_id": call.id, "name": call.name, "content": output};
             self.message("user", at, &[result.with("is_error", &call.is_error.then_some(true))], None);
         }
+    }
+}
+
+impl Writer<'_> {
+    fn write(mut self, turns: impl Iterator<Item = Turn>) {
+        self.losses.add_sandbox_of(&self.session.choice.config);
+        self.session.write_turns(turns, &mut self);
     }
 
     fn content(&mut self, blocks: &[Block]) -> Vec<Members> {

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::agents::kit::TokenKeys;
 use crate::agents::kit::{Key, Map};
 use crate::model::json::Object;
 use crate::model::usage::Tokens;
@@ -37,16 +38,7 @@ impl Counter {
     }
 }
 
-/// The agent's input count includes the cache.
 fn tokens(usage: &Object<'_>) -> Tokens {
-    let count = |key| usage.get(key).u64().unwrap_or(0);
-    let (read, written) = (count("cached_input_tokens"), count("cache_write_input_tokens"));
-    Tokens {
-        input_tokens: count("input_tokens").saturating_sub(read).saturating_sub(written),
-        output_tokens: count("output_tokens"),
-        reasoning_tokens: count("reasoning_output_tokens"),
-        cache_write_1h_tokens: 0,
-        cache_read_tokens: read,
-        cache_write_tokens: written,
-    }
+    let keys = TokenKeys(["input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens"]);
+    Tokens { reasoning_tokens: usage.get("reasoning_output_tokens").u64().unwrap_or(0), ..keys.read(usage) }
 }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use super::message::Message;
 use crate::agents::kit::Transcript;
+use crate::formats::blocks::add_to_message;
 use crate::model::content::{Block, Content, Media, Part, Thinking};
 use crate::model::entry::{Item, Role};
 use crate::model::json::{Json, Node, Object, object};
@@ -32,34 +33,26 @@ pub fn open(block: Node<'_>) -> (Cow<'_, str>, Object<'_>) {
 
 /// Blocks that are next to each other become one message. Its `synthetic` is for the caller to set.
 pub fn items(transcript: &mut Transcript<'_>, message: &Message<'_>, role: Role) -> Vec<Item> {
-    let (mut items, mut said) = (Vec::new(), Vec::new());
-    let flush = |items: &mut Vec<Item>, said: &mut Vec<Block>| {
-        if !said.is_empty() {
-            items.push(Item::message(role, Content::Blocks(std::mem::take(said))));
-        }
-    };
+    let mut items = Vec::new();
     for block in message.fields.get("content").items() {
         let (kind, fields) = open(block);
-        let item = match &*kind {
-            "toolRequest" | "frontendToolRequest" => call(&fields),
-            "toolResponse" => result(transcript, &fields),
+        match &*kind {
+            "toolRequest" | "frontendToolRequest" => items.push(call(&fields)),
+            "toolResponse" => items.push(result(transcript, &fields)),
             "error" => {
                 let data = object! {"name": fields.get("kind").json(), "message": fields.get("message").json()};
-                Item::Event { name: "error".to_owned(), data: Some(Json::of(&data)) }
+                items.push(Item::Event { name: "error".to_owned(), data: Some(Json::of(&data)) });
             }
             "thinking" | "reasoning" | "redactedThinking" => {
-                said.push(thinking(&fields, message));
-                continue;
+                add_to_message(&mut items, role, thinking(&fields, message))
             }
             _ => {
-                said.extend(plain_block(transcript, &kind, &fields));
-                continue;
+                if let Some(block) = plain_block(transcript, &kind, &fields) {
+                    add_to_message(&mut items, role, block);
+                }
             }
-        };
-        flush(&mut items, &mut said);
-        items.push(item);
+        }
     }
-    flush(&mut items, &mut said);
     items
 }
 

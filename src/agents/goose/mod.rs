@@ -20,7 +20,7 @@ use rusqlite::Connection;
 
 use super::discover::discover;
 use super::integration::Integration;
-use super::kit::{AgentCopy, Depth, DiskFile, Findings, Tool, Transcript, Tree};
+use super::kit::{AgentCopy, Depth, DiskFile, Findings, ProviderNames, Tool, Transcript, Tree};
 use super::{Agent, AgentHome, Confidence, Format, Layout, Program};
 use crate::model::entry::{Entry, Item};
 use crate::model::error::Result;
@@ -36,13 +36,12 @@ const PLUGINS: &str = ".agents/plugins";
 const EXPORTS: &str = "export";
 const EXPORT_ENDING: &str = ".goose.json";
 
-/// The providers for which goose has another name than we have, with its own first.
-const PROVIDERS: [(&str, &str); 4] = [
+const PROVIDERS: ProviderNames = ProviderNames(&[
     ("aws_bedrock", "amazon-bedrock"),
     ("chatgpt_codex", "openai-codex"),
     ("gcp_vertex_ai", "google-vertex"),
     ("github_copilot", "github-copilot"),
-];
+]);
 
 pub struct Goose;
 
@@ -158,12 +157,4 @@ fn follow_variables(home: &mut AgentHome) {
         }
     }
     home.move_folder(EXPORTS, home.locate(DATA).join("from-threadkeep"));
-}
-
-fn our_name_of(provider: &str) -> &str {
-    PROVIDERS.iter().find(|(own, _)| *own == provider).map_or(provider, |(_, ours)| ours)
-}
-
-fn its_name_of(provider: &str) -> &str {
-    PROVIDERS.iter().find(|(_, ours)| *ours == provider).map_or(provider, |(own, _)| own)
 }

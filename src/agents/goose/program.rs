@@ -1,7 +1,7 @@
 //! Gives a session to goose: as a document that its own command imports. Its database is never written to.
 
 use super::document::{MESSAGES, export_in};
-use super::{EXPORT_ENDING, EXPORTS, Goose, SESSIONS, SETTINGS, identity, its_name_of, message, our_name_of, write};
+use super::{EXPORT_ENDING, EXPORTS, Goose, PROVIDERS, SESSIONS, SETTINGS, identity, message, write};
 use crate::agents::kit::{
     Choice, Command, ConfigSource, Converted, Input, Operand, Outgoing, Output, Resume, Return, Setup, yaml,
 };
@@ -24,9 +24,9 @@ impl Program for Goose {
         let model =
             setting("GOOSE_MODEL").or_else(|| yaml::value(&yaml::section(&providers, provider.as_ref()?), "model"));
         Ok(Setup {
-            provider: provider.as_deref().map(|provider| our_name_of(provider).to_owned()),
+            provider: provider.as_deref().map(|provider| PROVIDERS.ours(provider).to_owned()),
             model,
-            added_providers: yaml::keys(&providers).map(|provider| our_name_of(provider).to_owned()).collect(),
+            added_providers: yaml::keys(&providers).map(|provider| PROVIDERS.ours(provider).to_owned()).collect(),
             ..Setup::default()
         })
     }
@@ -99,7 +99,7 @@ impl Program for Goose {
             }
             None => (None, open.words(&["--session-id"]).operand(session.native_id)),
         };
-        let provider = session.choice.provider().map(its_name_of);
+        let provider = session.choice.provider().map(|name| PROVIDERS.agents(name));
         import
             .into_iter()
             .chain([open.option("--provider", provider).option("--model", session.choice.model_name())])

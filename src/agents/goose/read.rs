@@ -7,7 +7,7 @@ use super::document::{MESSAGES, is_header};
 use super::identity::{mark_in, name_ending};
 use super::message::{Message, first_text};
 use super::usage::{self, Replies};
-use super::{content, our_name_of};
+use super::{PROVIDERS, content};
 use crate::agents::kit::{AgentCopy, Input, Transcript};
 use crate::formats::lines;
 use crate::model::attribute::{Change, key};
@@ -198,7 +198,7 @@ impl<'r, 't> Reader<'r, 't> {
 
     fn configure(&mut self, provider: Node<'_>, model: Node<'_>) -> Result<()> {
         if let Some(provider) = provider.str() {
-            (self.config.provider, self.config.model) = (Some(Json::of(our_name_of(&provider))), model.json());
+            (self.config.provider, self.config.model) = (Some(Json::of(PROVIDERS.ours(&provider))), model.json());
         }
         self.transcript.configure(self.config.clone(), None)
     }

@@ -4,7 +4,7 @@
 
 use super::document::time_of_count;
 use super::message::{Message, lasting_id};
-use crate::agents::kit::Transcript;
+use crate::agents::kit::{TokenKeys, Transcript};
 use crate::model::error::Result;
 use crate::model::json::Object;
 use crate::model::time::Time;
@@ -13,32 +13,27 @@ use crate::model::usage::{Tokens, Usage, Usd};
 /// The table with a row for each request, and the key under which a document that we make of a database has them.
 pub const LEDGER: &str = "usage_ledger";
 
-/// The keys of the counts of input, output, cache reads and cache writes.
-type Spelling = [&'static str; 4];
-const IN_REPLY: Spelling = ["inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens"];
-const IN_LEDGER: Spelling = ["input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"];
-const IN_EXPORT: Spelling = ["input_tokens", "output_tokens", "cache_read_input_tokens", "cache_write_input_tokens"];
-const IN_ROW: Spelling = [
+const IN_REPLY: TokenKeys = TokenKeys(["inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens"]);
+const IN_LEDGER: TokenKeys = TokenKeys(["input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"]);
+const IN_EXPORT: TokenKeys =
+    TokenKeys(["input_tokens", "output_tokens", "cache_read_input_tokens", "cache_write_input_tokens"]);
+const IN_ROW: TokenKeys = TokenKeys([
     "accumulated_input_tokens",
     "accumulated_output_tokens",
     "accumulated_cache_read_tokens",
     "accumulated_cache_write_tokens",
-];
+]);
 
 /// Tokens, and their cost as far as goose knows it.
 #[derive(Clone, Copy, Default)]
-pub struct Spent {
+struct Spent {
     tokens: Tokens,
     usd: f64,
 }
 
 impl Spent {
-    fn new(counts: &Object<'_>, spelling: Spelling, usd: Option<f64>) -> Self {
-        let [input, output_tokens, cache_read_tokens, cache_write_tokens] =
-            spelling.map(|key| counts.get(key).u64().unwrap_or(0));
-        let input_tokens = input.saturating_sub(cache_read_tokens).saturating_sub(cache_write_tokens);
-        let tokens = Tokens { input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, ..Tokens::default() };
-        Self { tokens, usd: usd.unwrap_or(0.0) }
+    fn new(counts: &Object<'_>, keys: TokenKeys, usd: Option<f64>) -> Self {
+        Self { tokens: keys.read(counts), usd: usd.unwrap_or(0.0) }
     }
 
     fn plus(self, other: Self) -> Self {

@@ -1,15 +1,16 @@
 //! Writes turns as a document for `goose session import`, or at the end of an early file.
 
+use super::PROVIDERS;
 use super::document::{self, MESSAGES, export_in, is_header};
 use super::identity::{MARK, name_ending};
-use super::its_name_of;
 use super::program::mode_for;
-use crate::agents::kit::{Input, Losses, MainFile, Outgoing, Output};
+use crate::agents::kit::{Input, Losses, MainFile, Outgoing, Output, TurnWriter};
 use crate::formats::{anthropic, lines};
 use crate::model::content::{Block, Part};
 use crate::model::error::Result;
 use crate::model::json::{Json, Members, Object, object, with_member};
-use crate::model::replay::{Call, InputSource, Said, Turn, TurnBody, in_order};
+use crate::model::replay::{Call, InputSource, Said, Turn, in_order};
+use crate::model::time::Time;
 
 /// The part of `extension_data` that lists the session's extensions, with the commands that start them.
 const EXTENSIONS: &str = "enabled_extensions.v0";
@@ -19,7 +20,7 @@ const AFTER_SUMMARY: &str = "I will go on from that summary.";
 pub fn convert(session: &Outgoing<'_>, id: &str, Output { turns, file, losses }: Output<'_>) {
     let given = object! {"id": id, "created_at": session.created_at.normalized()};
     file.push(&document::opening(&header(session, given, &Object::default())));
-    Writer::new(session, file, losses).finish_export(turns);
+    Writer::new(session, Shape::Export, file, losses).finish(turns);
 }
 
 pub fn amend(session: &Outgoing<'_>, main: &Input, out: Output<'_>) -> Result<()> {
@@ -33,12 +34,12 @@ pub fn amend(session: &Outgoing<'_>, main: &Input, out: Output<'_>) -> Result<()
     let created_at = export.get("created_at").time().unwrap_or(session.created_at.clone()).normalized();
     let given = object! {"id": export.tag("id"), "created_at": created_at};
     file.push(&document::opening(&header(session, given, &states)));
-    let mut writer = Writer::new(session, file, losses);
+    let mut writer = Writer::new(session, Shape::Export, file, losses);
     for message in export.get(MESSAGES).items() {
         writer.seconds = writer.seconds.max(seconds_of(&message.object()));
-        writer.list(&message.to_json());
+        writer.push(&message.to_json());
     }
-    writer.finish_export(turns);
+    writer.finish(turns);
     Ok(())
 }
 
@@ -48,11 +49,9 @@ fn amend_early_file(session: &Outgoing<'_>, main: &Input, Output { turns, file, 
         Some(header) => file.copy_lines_after(&header, main)?,
         None => file.copy_lines(main)?,
     }
-    let mut writer = Writer::new(session, file, losses);
+    let mut writer = Writer::new(session, Shape::EarlyFile, file, losses);
     lines::each_whole_record(main, |line| writer.seconds = writer.seconds.max(seconds_of(line)))?;
-    for turn in turns {
-        writer.messages(&turn).iter().for_each(|message| writer.file.push_line(message));
-    }
+    writer.finish(turns);
     Ok(())
 }
 
@@ -67,7 +66,7 @@ fn header(session: &Outgoing<'_>, given: Members, states: &Object<'_>) -> Json {
         "working_dir": session.cwd,
         "updated_at": session.updated_at.normalized(),
         "extension_data": states.with(MARK, session.seed),
-        "provider_name": session.choice.provider().map(its_name_of),
+        "provider_name": session.choice.provider().map(|name| PROVIDERS.agents(name)),
         "model_config": session.choice.model_name().map(|name| object! {"model_name": name, "toolshim": false}),
         "goose_mode": mode_for(&session.choice.config),
         "message_count": 0,
@@ -85,10 +84,19 @@ enum Audience {
     Model,
 }
 
+/// An export has its messages in a list, and an early file has one on each line.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Shape {
+    Export,
+    EarlyFile,
+}
+
 struct Writer<'a> {
     session: &'a Outgoing<'a>,
+    shape: Shape,
     file: &'a mut MainFile,
     losses: &'a mut Losses,
+    /// Whether the file has no message yet.
     is_empty: bool,
     /// How many messages have been made.
     made: usize,
@@ -96,63 +104,67 @@ struct Writer<'a> {
     seconds: u64,
 }
 
+impl TurnWriter for Writer<'_> {
+    fn input(&mut self, at: &Time, source: InputSource, blocks: &[Block]) {
+        // A compaction hides all that is before it, so a later summary is plain context.
+        let is_compaction = source == InputSource::Summary && self.is_empty;
+        let audience = if source == InputSource::Prompt { Audience::Both } else { Audience::Model };
+        let content = self.blocks_with_images(blocks);
+        self.message("user", at, content, audience);
+        if is_compaction {
+            self.message("assistant", at, vec![text(AFTER_SUMMARY)], Audience::Model);
+        }
+    }
+
+    fn reply(&mut self, at: &Time, blocks: &[Block], calls: &[Call]) {
+        let encode = |part| match part {
+            Said::Blocks(blocks) => blocks.iter().map(|block| self.block(block)).collect(),
+            Said::Call(call) => vec![request(call)],
+        };
+        let said = in_order(blocks, calls).into_iter().flat_map(encode).collect();
+        self.message("assistant", at, said, Audience::Both);
+        if !calls.is_empty() {
+            let results = calls.iter().map(|call| self.response(call)).collect();
+            self.message("user", at, results, Audience::Both);
+        }
+    }
+}
+
 impl<'a> Writer<'a> {
-    fn new(session: &'a Outgoing<'a>, file: &'a mut MainFile, losses: &'a mut Losses) -> Self {
+    fn new(session: &'a Outgoing<'a>, shape: Shape, file: &'a mut MainFile, losses: &'a mut Losses) -> Self {
         losses.add_sandbox_of(&session.choice.config);
-        Self { session, file, losses, is_empty: true, made: 0, seconds: 0 }
+        // An early file is only ever added to.
+        Self { session, shape, file, losses, is_empty: shape == Shape::Export, made: 0, seconds: 0 }
     }
 
-    /// Adds a message to an export's list.
-    fn list(&mut self, message: &Json) {
-        self.file.push(if std::mem::take(&mut self.is_empty) { "\n" } else { ",\n" });
-        self.file.push(message.text());
-    }
-
-    fn finish_export(mut self, turns: impl Iterator<Item = Turn>) {
-        for turn in turns {
-            self.messages(&turn).iter().for_each(|message| self.list(message));
-        }
-        self.file.push(document::CLOSING);
-    }
-
-    fn messages(&mut self, turn: &Turn) -> Vec<Json> {
-        self.seconds = self.seconds.max(u64::try_from(self.session.time_of(turn).millis() / 1000).unwrap_or(0));
-        match &turn.body {
-            TurnBody::Input { source, blocks } => {
-                let audience = if *source == InputSource::Prompt { Audience::Both } else { Audience::Model };
-                let content = self.blocks_with_images(blocks);
-                let mut messages = vec![self.message("user", content, audience)];
-                // A compaction hides all that is before it, so a later summary is plain context.
-                if *source == InputSource::Summary && self.is_empty {
-                    messages.push(self.message("assistant", vec![text(AFTER_SUMMARY)], Audience::Model));
-                }
-                messages
-            }
-            TurnBody::Reply { blocks, calls } => {
-                let encode = |part| match part {
-                    Said::Blocks(blocks) => blocks.iter().map(|block| self.block(block)).collect(),
-                    Said::Call(call) => vec![request(call)],
-                };
-                let said = in_order(blocks, calls).into_iter().flat_map(encode).collect();
-                let mut messages = vec![self.message("assistant", said, Audience::Both)];
-                if !calls.is_empty() {
-                    let results = calls.iter().map(|call| self.response(call)).collect();
-                    messages.push(self.message("user", results, Audience::Both));
-                }
-                messages
-            }
+    fn finish(mut self, turns: impl Iterator<Item = Turn>) {
+        self.session.write_turns(turns, &mut self);
+        if self.shape == Shape::Export {
+            self.file.push(document::CLOSING);
         }
     }
 
-    fn message(&mut self, role: &str, content: Vec<Members>, audience: Audience) -> Json {
+    fn push(&mut self, message: &Json) {
+        match self.shape {
+            Shape::Export => {
+                self.file.push(if self.is_empty { "\n" } else { ",\n" });
+                self.file.push(message.text());
+            }
+            Shape::EarlyFile => self.file.push_line(message),
+        }
+        self.is_empty = false;
+    }
+
+    fn message(&mut self, role: &str, at: &Time, content: Vec<Members>, audience: Audience) {
         self.made += 1;
-        Json::of(&object! {
+        self.seconds = self.seconds.max(u64::try_from(at.millis() / 1000).unwrap_or(0));
+        self.push(&Json::of(&object! {
             "id": format!("msg_{}", self.session.uuid(self.made)),
             "role": role,
             "created": self.seconds,
             "content": content,
             "metadata": object! {"userVisible": audience == Audience::Both, "agentVisible": true},
-        })
+        }));
     }
 
     fn response(&mut self, call: &Call) -> Members {

@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::written_calls::{Piece, pieces};
 use crate::agents::cline::wrappers::ENVIRONMENT_TAG;
-use crate::agents::cline::{blocks, our_provider};
+use crate::agents::cline::{PROVIDERS, blocks};
 use crate::agents::kit::Transcript;
 use crate::formats::blocks::add_to_message;
 use crate::model::content::{Block, Content, Part};
@@ -52,7 +52,12 @@ impl Conversation {
     pub fn items(&mut self, transcript: &mut Transcript<'_>, index: usize, message: &Object<'_>) -> Vec<Item> {
         let Some(role) = blocks::role(transcript, message) else { return Vec::new() };
         let provider = message.get("modelInfo").object().get("providerId").str();
-        let items = blocks::items(transcript, role, message.get("content"), provider.as_deref().map(our_provider));
+        let items = blocks::items(
+            transcript,
+            role,
+            message.get("content"),
+            provider.as_deref().map(|name| PROVIDERS.ours(name)),
+        );
         if role == Role::User { self.input(items) } else { self.reply(index, items) }
     }
 
