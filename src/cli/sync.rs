@@ -32,12 +32,21 @@ type Exchange = fn(&Service, SyncParams, &Task) -> Result<SyncReport>;
 
 pub fn run(args: Args, context: &Context, label: &str, exchange: Exchange) -> anyhow::Result<ExitCode> {
     let (service, remote) = (context.open()?, args.remote.map(Into::into));
+    let unused_folder = service.unused_folder(remote.as_ref());
     let outcome = context.working(label, |task| {
         let session_id = args.id.map(|id| service.resolve_with_remote(&id, remote.as_ref(), task)).transpose()?;
         Ok(exchange(&service, SyncParams { remote, session_id, cwd: args.cwd }, task))
     })?;
     match outcome {
-        Ok(report) => context.print(&report, |out| describe(out, &service, &report)),
+        Ok(report) => context.print(&report, |out| {
+            describe(out, &service, &report)?;
+            out.flush()?;
+            if let Some(folder) = &unused_folder {
+                let advice = "if another machine has pushed, check the path, or wait for its files";
+                terminal::remark("note", &format!("{} had no sessions yet; {advice}", text::folder(folder)));
+            }
+            Ok(())
+        }),
         Err(error) => {
             if let Details::Sync(report) = &*error.details {
                 context.print(report, |out| describe(out, &service, report)).ok();

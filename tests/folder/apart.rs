@@ -143,6 +143,46 @@ fn a_secret_in_a_file_that_comes_after_its_erasure_leaves_the_folder() {
 }
 
 #[test]
+fn a_late_turn_does_not_keep_the_start_of_an_erased_first_prompt() {
+    // What a list shows of the prompt ends inside the secret.
+    let filler = "word ".repeat(13);
+    for is_whole_entry in [true, false] {
+        let folder = SharedFolder::start();
+        let [mut laptop, mut desktop] = [(); 2].map(|()| folder.machine());
+        laptop.create("s", &[with(user("u1"), json!({"content": format!("{filler}{SECRET} and more")}))]);
+        converge(&folder, &mut [&mut laptop, &mut desktop]);
+        desktop.say("s", "u2");
+        let late = folder.held_back(|| desktop.push());
+        if is_whole_entry {
+            laptop.ok("session/erase", json!({"sessionId": "s", "entryId": "u1"}));
+        } else {
+            erase(&mut laptop);
+        }
+        laptop.push();
+        folder.add(&late);
+
+        assert!(folder.holds(&SECRET[..12]));
+        laptop.sync();
+        assert!(!folder.holds(&SECRET[..12]), "whole entry: {is_whole_entry}");
+        converge(&folder, &mut [&mut laptop, &mut desktop]);
+        let left = if is_whole_entry { "[erased]".to_owned() } else { format!("{filler}[erased] and more") };
+        assert_eq!(laptop.conversations(), [format!("{left} u2")]);
+        let listed = laptop.ok("remote/list", json!({}))["sessions"].take();
+        assert_eq!(each(&listed, "displayTitle"), each(&laptop.list(json!({})), "displayTitle"));
+    }
+}
+
+#[test]
+fn an_erasure_removes_the_scratch_store_of_a_killed_sync() {
+    let folder = SharedFolder::start();
+    let [mut laptop] = folder.sharing(&["u1"]);
+    let left = write(laptop.home.database().with_file_name(".threadkeep-killed.tmp").join("rival.db"), SECRET);
+    erase(&mut laptop);
+    laptop.push();
+    assert!(!left.exists());
+}
+
+#[test]
 fn files_that_a_tool_brings_back_do_not_undo_a_purge() {
     let folder = SharedFolder::start();
     let [mut laptop, mut desktop] = folder.sharing(&["purged words"]);

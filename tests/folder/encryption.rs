@@ -145,7 +145,8 @@ fn a_key_file_that_the_settings_name_must_be_there() {
 #[test]
 fn a_folder_without_a_key_is_warned_of_once() {
     let folder = SharedFolder::start();
-    let laptop = keyless(&folder);
+    let mut laptop = keyless(&folder);
+    laptop.create("s", &[user("u1")]);
     let first = remarks_of_sync(&laptop.home);
     assert!(first.contains("is not encrypted") && first.contains("`threadkeep key`"), "{first}");
     assert_eq!([remarks_of_sync(&laptop.home), remarks_of_sync(&folder.home(""))], ["", ""]);

@@ -5,6 +5,7 @@ mod convergence;
 mod courier;
 mod encryption;
 mod growth;
+mod mistakes;
 mod packs;
 mod shared_folder;
 mod unreliable;

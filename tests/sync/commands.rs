@@ -26,7 +26,9 @@ fn the_commands_say_what_they_moved() {
     let ok = |text: &str| (0, text.to_owned());
 
     let one = "ID WAY STATUS TITLE\n3f2a-tea pushed added tea\nPushed 1 session.";
-    assert_eq!(run(&laptop.home, &["push", "3f"]), ok(one));
+    let (status, printed) = run(&laptop.home, &["push", "3f"]);
+    // The first use of a folder ends with a note.
+    assert_eq!((status, printed.split("\nnote: ").next()), (0, Some(one)));
     let report: Value = serde_json::from_str(&run(&laptop.home, &["sync", "--json"]).1).unwrap();
     let pushed = json!([{"sessionId": "9c1b-cake", "status": "created"}]);
     assert_eq!(report, json!({"pulled": [], "pushed": pushed, "erasureCount": 0, "problems": []}));

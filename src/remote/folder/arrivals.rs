@@ -163,6 +163,12 @@ impl Folder {
         self.index.value("SELECT was_encrypted FROM machine", [])
     }
 
+    fn key_opens_any_file(&self) -> bool {
+        let mut files = self.list_files().unwrap_or_default().into_values().flatten();
+        files
+            .any(|file| PackReader::open(&self.path.join(file.name), self.key.as_ref()).is_ok_and(|it| it.is_encrypted))
+    }
+
     /// Why the file `name` keeps us from using the folder.
     pub(super) fn refusal(&self, name: &str, why: Unreadable) -> Error {
         let key_file = self.key_file.as_ref().map_or("`key_file` in config.toml".into(), |it| it.to_string_lossy());
@@ -170,6 +176,10 @@ impl Folder {
             Unreadable::MissingKey => {
                 format!("is encrypted, and this machine has no key; copy the other machine's to {key_file}")
             }
+            Unreadable::WrongKey if self.key_opens_any_file() => format!(
+                "its files have different keys, and {key_file} does not open {name}; give all machines the same key, \
+                 and then remove that file, so that its machine pushes again"
+            ),
             Unreadable::WrongKey => {
                 format!("{name} was encrypted with another key than {key_file}; all machines need the same one")
             }

@@ -6,7 +6,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::io::{BufReader, Read};
 
-use super::description::{Description, Succession};
+use super::description::{Stored, Succession};
 use super::erasures::Erasures;
 use super::files::{PackId, Unfinished};
 use super::history::{History, Need, Placed, PlacedVersion};
@@ -19,6 +19,7 @@ use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::hash::Hash;
 use crate::model::id::{EntryId, SessionId};
 use crate::model::json::Json;
+use crate::model::log::LogState;
 use crate::model::masking::{Masking, Secrets};
 use crate::model::partial;
 use crate::model::record::{BodyState, Record};
@@ -125,7 +126,7 @@ impl Eraser<'_> {
     }
 
     fn finds_any(&self, history: &History, suspects: &BTreeSet<PackId>) -> Result<bool> {
-        let folder = self.folder;
+        let (folder, mut first_prompts) = (self.folder, HashSet::new());
         for (placed, need) in history.needs().into_iter().filter(|(placed, _)| suspects.contains(&placed.pack)) {
             let holds_any = match placed.item.kind {
                 Kind::Piece(Piece { of: Whole::Log, .. }) => self.is_in_run(&folder.run(placed)?)?,
@@ -138,6 +139,12 @@ impl Eraser<'_> {
             if holds_any {
                 return Ok(true);
             }
+            if placed.item.version().is_some() {
+                first_prompts.extend(folder.decoded::<Stored>(placed)?.listing.first_prompt);
+            }
+        }
+        if self.any_quotes_erased_text(history, first_prompts)? {
+            return Ok(true);
         }
         for current in history.current().filter(|_| !self.secrets.is_empty()) {
             for source in folder.description(history, current)?.manifest.iter().flat_map(|it| &it.sources) {
@@ -150,6 +157,24 @@ impl Eraser<'_> {
             }
         }
         Ok(false)
+    }
+
+    /// A version quotes the start of its first prompt. One that comes late may do so after the record itself is clean,
+    /// and no hash finds a part of a text. So a quote has to go if something was erased, and no record starts that way.
+    fn any_quotes_erased_text(&self, history: &History, mut quotes: HashSet<String>) -> Result<bool> {
+        let mut has_erasure = false;
+        for placed in history.all_log_pieces() {
+            let run = self.folder.run(placed)?;
+            has_erasure |= run.rows().iter().any(|row| row.state != BodyState::Whole);
+            for record in pieces::records(&run) {
+                let record = record?;
+                quotes.retain(|quote| excerpt_of(&record) != Some(quote.as_str()));
+                if quotes.is_empty() {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(has_erasure)
     }
 
     fn is_in_run(&self, run: &RecordRun) -> Result<bool> {
@@ -193,9 +218,11 @@ impl Eraser<'_> {
         let mut description = folder.description(history, current)?;
         let log = history.pieces(Whole::Log, current.version.log());
         let erased_entries = self.erased_entries(&log)?;
+        let mut clean_log = LogState::default();
         for placed in log {
-            self.add_clean_piece(placed, &erased_entries, &mut description, written)?;
+            self.add_clean_piece(placed, &erased_entries, &mut clean_log, written)?;
         }
+        description.listing.first_prompt = clean_log.first_prompt;
         if let Some(manifest) = &mut description.manifest {
             if !erased_entries.is_empty() {
                 manifest.drop_sources();
@@ -229,7 +256,7 @@ impl Eraser<'_> {
         &mut self,
         placed: &Placed,
         erased_entries: &HashSet<EntryId>,
-        Description { listing, .. }: &mut Description,
+        clean_log: &mut LogState,
         written: &mut HashSet<ItemId>,
     ) -> Result<()> {
         let (folder, mut clean, mut has_changed) = (self.folder, RecordRun::default(), false);
@@ -244,9 +271,7 @@ impl Eraser<'_> {
                 }
                 None => before.clone().without(&self.secrets),
             };
-            if listing.first_prompt.is_some() && listing.first_prompt.as_deref() == excerpt_of(&before) {
-                listing.first_prompt = excerpt_of(&after).map(str::to_owned);
-            }
+            clean_log.absorb(&after, after.digest());
             has_changed |= after != before;
             clean.push_record(&after);
         }

@@ -70,6 +70,11 @@ pub fn packs_in(folder: &Path) -> io::Result<BTreeMap<PackId, Vec<PackFile>>> {
     Ok(packs)
 }
 
+pub fn has_packs(folder: &Path) -> bool {
+    let mut entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.any(|entry| entry.file_name().to_str().and_then(PackId::in_name).is_some())
+}
+
 /// A hidden file that becomes a pack once it is whole. Without encryption it is for its owner alone.
 pub fn unfinished_file(folder: &Path, writer: &str, is_encrypted: bool) -> io::Result<NamedTempFile> {
     let (prefix, mut builder) = (format!("{UNFINISHED_PREFIX}{writer}-"), tempfile::Builder::new());

@@ -131,6 +131,14 @@ impl History {
         pieces
     }
 
+    /// The pieces of all versions' logs, the earliest in a log first.
+    pub fn all_log_pieces(&self) -> Vec<&Placed> {
+        let start = |placed: &Placed| placed.item.piece().filter(|it| it.of == Whole::Log).map(|it| it.from.count());
+        let mut pieces = Vec::from_iter(self.items.values().filter(|placed| start(placed).is_some()));
+        pieces.sort_by_key(|placed| start(placed));
+        pieces
+    }
+
     /// The versions here that any of `versions` has taken in, directly or through others.
     pub fn ancestors<'a>(&'a self, versions: impl IntoIterator<Item = &'a Version>) -> HashSet<&'a ItemId> {
         let mut open = Vec::from_iter(versions.into_iter().flat_map(|version| &version.supersedes));

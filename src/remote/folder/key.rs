@@ -44,7 +44,12 @@ impl KeyFile {
         let file = IdentityFile::from_buffer(lines.as_bytes()).map_err(|_| not_a_key())?;
         let recipients = file.to_recipients().map_err(|_| not_a_key())?;
         let identities = file.into_identities().map_err(|_| not_a_key())?;
-        if identities.is_empty() { Err(not_a_key()) } else { Ok(Some(Key { identities, recipients })) }
+        let key = Key { identities, recipients };
+        match key.identities.len() {
+            0 => Err(not_a_key()),
+            2.. if key.encryptor().is_err() => Err(failure(path, "age cannot mix its kinds of keys; keep one of them")),
+            _ => Ok(Some(key)),
+        }
     }
 
     /// Writes a new key for its owner alone, unless the file exists. Returns whether it did.

@@ -18,6 +18,7 @@ mod key;
 mod pack;
 mod pack_writer;
 mod pieces;
+mod place;
 mod reading;
 mod rivals;
 mod snapshot;
@@ -32,9 +33,10 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 pub use key::KeyFile;
+pub use place::Address;
 pub use rivals::Rival;
 
-use super::{LocalFiles, Purpose, Reading, Remote, Writing};
+use super::{Purpose, Reading, Remote, Writing};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::hash::Hash;
 use crate::model::id::{EntryId, SessionId};
@@ -51,17 +53,6 @@ use rivals::View;
 
 /// What the names of a folder's index and lock have after the database's name.
 pub const INDEX_SUFFIX: &str = "-folder-";
-
-pub struct Address {
-    pub(super) path: PathBuf,
-    pub(super) local: LocalFiles,
-}
-
-impl Address {
-    pub fn exists(&self) -> bool {
-        self.path.exists()
-    }
-}
 
 pub struct Folder {
     path: PathBuf,
@@ -84,17 +75,12 @@ pub struct Folder {
 }
 
 impl Folder {
-    pub fn open(
-        Address { path, local }: &Address,
-        purpose: Purpose,
-        go_on: Box<dyn Fn() -> Result<()>>,
-    ) -> Result<Self> {
+    pub fn open(address: &Address, purpose: Purpose, go_on: Box<dyn Fn() -> Result<()>>) -> Result<Self> {
+        let Address { path, local } = address;
         let name = Hash::of_parts(&[index::LAYOUT.as_bytes(), path.as_os_str().as_encoded_bytes()]).to_string();
         let index_path = index::with_suffix(&local.database, &format!("{INDEX_SUFFIX}{}", &name[..12]));
         let key = local.key_file.as_ref().map(KeyFile::load).transpose()?.flatten();
-        if !path.try_exists().map_err(|error| failure(path, error))? {
-            create(path, purpose, &index_path)?;
-        }
+        address.prepare(purpose, index_path.exists())?;
         let index = Index::open(&index_path, &go_on)?;
         let folder = Self {
             path: path.clone(),
@@ -217,20 +203,6 @@ impl Remote for Folder {
 
     fn as_folder(&self) -> Option<&Folder> {
         Some(self)
-    }
-}
-
-/// Makes the folder, unless it is more likely to be on a drive that is not mounted.
-fn create(path: &Path, purpose: Purpose, index_path: &Path) -> Result<()> {
-    let is_in_home = std::env::home_dir().is_some_and(|home| path.starts_with(home));
-    if index_path.exists() {
-        Err(failure(path, "is not there any more; mount its drive, or make the folder to have it filled again"))
-    } else if purpose == Purpose::Read {
-        Err(failure(path, "is not there; the first push or sync makes it"))
-    } else if !is_in_home && !path.parent().is_some_and(Path::is_dir) {
-        Err(failure(path, "is not there, nor is the folder above it; mount its drive, or make that folder"))
-    } else {
-        std::fs::create_dir_all(path).map_err(|error| failure(path, format_args!("cannot be made: {error}")))
     }
 }
 

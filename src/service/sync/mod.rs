@@ -77,6 +77,12 @@ impl Service {
         self.settings.remote.is_some()
     }
 
+    /// The remote's path, if it is a folder to which nothing has been pushed. A mistyped path looks just like that.
+    pub fn unused_folder(&self, remote: Option<&RemoteUrl>) -> Option<String> {
+        let address = self.address(remote).ok()?;
+        matches!(&address, Address::Folder(folder) if folder.is_unused()).then(|| address.to_string())
+    }
+
     /// Whether the remote in the settings lets us read, if there is one.
     pub fn check_remote(&self, task: &Task) -> Option<Result<()>> {
         let check = || {

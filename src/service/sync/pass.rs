@@ -96,6 +96,7 @@ impl<'a> Syncing<'a> {
             if direction == Direction::Push {
                 folder.tidy(if self.report.problems.is_empty() { &surveyed } else { &[] })?;
             }
+            self.remove_abandoned_scratch();
             self.report.waiting = folder.waiting()?;
         }
         Ok(())
@@ -261,7 +262,7 @@ impl<'a> Syncing<'a> {
     }
 
     /// A push takes in the remote's erasures too, or it could bring a secret back.
-    fn exchange_erasures(&mut self, direction: Direction, go_on: &dyn Fn() -> Result<()>) -> Result<()> {
+    pub fn exchange_erasures(&mut self, direction: Direction, go_on: &dyn Fn() -> Result<()>) -> Result<()> {
         if let Some(folder) = self.remote.as_folder() {
             folder.look_again()?;
             if direction == Direction::Push {

@@ -10,6 +10,7 @@ use crate::formats::scratch::Scratch;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::id::SessionId;
 use crate::model::problem::SessionProblem;
+use crate::model::sync::SyncStatus;
 use crate::remote::folder::{Folder, Rival};
 use crate::service::task::Task;
 use crate::store::Store;
@@ -25,7 +26,10 @@ impl Syncing<'_> {
             let Some(rival) = folder.next_rival(&failed)? else { break };
             match self.push_again(folder, &rival, &mut failed, task) {
                 Ok(problems) => self.report.problems.extend(problems),
-                Err(error) if error.kind == ErrorKind::Conflict => folder.look_again()?,
+                // Files that have come meanwhile must be searched for erased text before a tidying takes them over.
+                Err(error) if error.kind == ErrorKind::Conflict => {
+                    self.exchange_erasures(direction, &|| task.check())?
+                }
                 // A machine that may only read the folder still gets the versions that stand for the sessions.
                 Err(error) if error.kind == ErrorKind::Remote && direction == Direction::Pull => {
                     tracing::warn!(%error, "two machines have changed a session, and one's change is left for later");
@@ -37,6 +41,21 @@ impl Syncing<'_> {
         Ok(())
     }
 
+    /// A killed sync may have left its scratch store, with text that has since been erased or purged.
+    pub fn remove_abandoned_scratch(&self) {
+        let has_purged = self.report.pulled.iter().chain(&self.report.pushed).any(|it| it.status == SyncStatus::Purged);
+        if has_purged || self.report.erasure_count > 0 {
+            // Making a scratch folder removes those whose owners are gone.
+            self.scratch().ok();
+        }
+    }
+
+    /// It lies beside the database, as a copy of sessions may be large, and is as private.
+    fn scratch(&self) -> Result<Scratch> {
+        let beside = self.store.path().parent().map_or_else(std::env::temp_dir, ToOwned::to_owned);
+        Scratch::inside(&beside).map_err(|error| Error::storage(format!("no scratch folder: {error}")))
+    }
+
     /// The sessions that have a problem are added to `failed`, with their whole trees, and keep their rivals.
     fn push_again(
         &self,
@@ -45,10 +64,7 @@ impl Syncing<'_> {
         failed: &mut BTreeSet<SessionId>,
         task: &Task,
     ) -> Result<Vec<SessionProblem>> {
-        // The copy may be large, and is as private as the database.
-        let beside = self.store.path().parent().map_or_else(std::env::temp_dir, ToOwned::to_owned);
-        let scratch =
-            Scratch::inside(&beside).map_err(|error| Error::storage(format!("no scratch folder: {error}")))?;
+        let scratch = self.scratch()?;
         let store = Store::open(&scratch.path().join("rival.db"))?;
         let mut stand_in = Syncing::new(&store, (self.remote, self.address), Scope::Project(None));
         stand_in.unshared_subagents = folder.subagents_of(rival)?;
