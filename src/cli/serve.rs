@@ -6,6 +6,7 @@ use crate::rpc::{self, Ending};
 use crate::service::connection::locations::Locations;
 
 pub fn run(locations: Locations) -> anyhow::Result<ExitCode> {
+    widen_output_pipe();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let ending = runtime.block_on(async {
         // Listen before the first request is read, so that no signal finds the default handler.
@@ -15,6 +16,13 @@ pub fn run(locations: Locations) -> anyhow::Result<ExitCode> {
     // A thread may be stuck writing to a client that no longer reads.
     runtime.shutdown_background();
     Ok(if ending == Ending::Orderly { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// A window then fits into the pipe at once, and the client need not be woken for each 64 KiB of it.
+fn widen_output_pipe() {
+    // It fails if the output is no pipe, or if the user has too many wide ones. Either does no harm.
+    #[cfg(target_os = "linux")]
+    rustix::pipe::fcntl_setpipe_size(std::io::stdout(), 1 << 20).ok();
 }
 
 #[cfg(unix)]

@@ -400,42 +400,51 @@ impl EncodedEntry {
 }
 
 /// The text of an entry's wire form, which has not been checked to be JSON. Decoding does that anyway.
-pub struct EntryText(String);
+pub struct EntryText {
+    text: String,
+    /// A checksum has shown that its parts are as they were when they were checked and stored.
+    is_vouched_for: bool,
+}
 
 impl EntryText {
     /// Joins what a record's header and body say about an entry.
     pub fn new(id: &EntryId, at: Option<&str>, excluded: bool, body: &str) -> serde_json::Result<Self> {
-        let mut text = String::with_capacity(body.len() + 96);
-        text.extend(["{\"id\":", &serde_json::to_string(id)?, ","]);
-        if let Some(at) = at {
-            text.extend(["\"at\":", &serde_json::to_string(at)?, ","]);
-        }
-        if excluded {
-            text.push_str("\"excluded\":true,");
-        }
-        text.push_str(body.strip_prefix('{').unwrap_or(body));
-        Ok(Self(text))
+        let id = serde_json::to_string(id)?;
+        let at = at.map(serde_json::to_string).transpose()?;
+        let [at_key, at, after_at] = at.as_deref().map_or(["", "", ""], |at| ["\"at\":", at, ","]);
+        let excluded = if excluded { "\"excluded\":true," } else { "" };
+        let members = body.strip_prefix('{').unwrap_or(body);
+        let text = ["{\"id\":", &id, ",", at_key, at, after_at, excluded, members].concat();
+        Ok(Self { text, is_vouched_for: false })
+    }
+
+    /// Says that its parts match their checksum.
+    pub fn vouched_for(self) -> Self {
+        Self { is_vouched_for: true, ..self }
     }
 
     pub fn as_str(&self) -> &str {
-        &self.0
+        &self.text
     }
 
     pub fn decode(&self) -> Result<Entry, String> {
-        Entry::from_stored(&self.0)
+        Entry::from_stored(&self.text)
     }
 
     pub fn into_encoded(self) -> serde_json::Result<EncodedEntry> {
-        Json::from_compact(self.0).map(EncodedEntry)
+        if self.is_vouched_for {
+            return Ok(EncodedEntry(Json::known_valid(self.text)));
+        }
+        Json::from_compact(self.text).map(EncodedEntry)
     }
 
     pub fn at(&self) -> Option<Time> {
-        Object::parse(&self.0).ok()?.get("at").time()
+        Object::parse(&self.text).ok()?.get("at").time()
     }
 
     /// Whether it has the members of `body` and no others, but for those of the header.
     pub fn has_body(&self, body: &Json) -> bool {
-        let (Ok(own), body) = (Object::parse(&self.0), body.node().object()) else { return false };
+        let (Ok(own), body) = (Object::parse(&self.text), body.node().object()) else { return false };
         let mut members = own.iter().filter(|(key, _)| !HEADER_KEYS.contains(key));
         body.iter().all(|(key, _)| own.member(key).is_some())
             && members.all(|(key, value)| body.member(key).is_some_and(|it| it.same_value(value)))

@@ -7,7 +7,7 @@
 //! | `catalog.checksum` | The id, its log and its shelf |
 //! | `catalog.attribute_sum` | Which versions of attributes the session has. Each version has a hash of its own |
 //! | `sources.checksum`, `source_chunks.checksum` | A kept file's description, and each piece of its bytes |
-//! | `segments.checksum`, `segment_pages.checksum` | The bytes of the stem index |
+//! | `segments.checksum`, and both of `segment_pages` | The bytes of the search index |
 //! | `erased_secrets.checksum` | All by which the secret is known again |
 //! | `records.stand_in_checksum` | The body of an erased record, whose hash is that of the lost body |
 //!

@@ -77,7 +77,7 @@ impl Reader<'_> {
             }
         }
         let sql = "SELECT 1 FROM logs l JOIN entries e ON e.log = l.key WHERE l.key = ? AND (e.seq <= l.indexed OR NOT l.is_behind)
-                   AND NOT e.is_partial AND NOT EXISTS (SELECT 1 FROM indexed i JOIN search_index_docsize d ON d.id = i.key WHERE i.key = e.key)";
+                   AND NOT e.is_partial AND NOT EXISTS (SELECT 1 FROM indexed WHERE key = e.key)";
         problems
             .extend(self.value::<bool>(sql, [stored.key])?.map(|_| "the search index lacks entries of it".to_owned()));
         Ok(problems)

@@ -268,8 +268,10 @@ impl Reader<'_> {
         let at = row.get_ref(4)?.as_str_or_null().map_err(damaged)?;
         let state = if row.get(8)? { self.partial_state(row.get(9)?, &id)? } else { None };
         let body = bodies.get(self, BodyPlace::from_row(row, 5)?)?;
-        checksums::check(row.get(11)?, body.as_bytes(), "an entry")?;
+        let checksum: Option<Checksum> = row.get(11)?;
+        checksums::check(checksum, body.as_bytes(), "an entry")?;
         let text = EntryText::new(&id, at, excluded, state.as_deref().unwrap_or(body)).map_err(damaged)?;
+        let text = if checksum.is_some() && state.is_none() { text.vouched_for() } else { text };
         let is_approval = row.get::<_, Option<u8>>(10)? == Some(Group::Approval as u8);
         Ok(StoredEntry { id, position: row.get(1)?, visibility: row.get(2)?, excluded, is_approval, text })
     }

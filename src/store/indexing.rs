@@ -1,8 +1,8 @@
-//! Keeping the search index, which is FTS5 for exact words and segments for stems.
+//! Keeping the search index up to date.
 //!
 //! Writes only mark their log, and the index catches up before a search.
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::panic::resume_unwind;
 
 use rusqlite::params;
@@ -14,24 +14,25 @@ use crate::model::entry::Entry;
 use crate::model::error::Result;
 use crate::model::record::{Header, Op};
 use crate::model::recording::acp_paths;
-use crate::model::search::segment::{IndexedEntry, Kind, Segment};
-use crate::model::search::{self, OwnTools, Speaker};
+use crate::model::search::segment::{IndexedEntry, Kind, Segment, SegmentBuilder};
+use crate::model::search::{self, OwnTools};
 use crate::model::time::Time;
 
 /// What one transaction indexes.
-const BATCH_BYTES: usize = 6 << 20;
-const BATCH_RECORDS: usize = 6_000;
+const BATCH_BYTES: usize = 8 << 20;
+const BATCH_RECORDS: usize = 8_000;
+/// How many batches are turned into segments at once, each on a thread of its own.
+const BATCHES_AT_ONCE: usize = 2;
 /// How many records before a batch are looked through for the calls whose results it has.
 const RECORDS_FROM_CALL_TO_RESULT: u64 = 50;
 
 /// The same tables as the stored index has.
 const PRIVATE_INDEX: &str = "
-    CREATE VIRTUAL TABLE temp.search_index USING fts5 (
-        terms, content = '', contentless_delete = 1, tokenize = \"ascii tokenchars '+#'\");
-    CREATE TABLE temp.indexed (key INTEGER PRIMARY KEY, log INTEGER, speaker INTEGER, time INTEGER);
+    CREATE TABLE temp.indexed (key INTEGER PRIMARY KEY);
     CREATE TABLE temp.segments (key INTEGER PRIMARY KEY, size INTEGER, pages INTEGER, checksum INTEGER, directory BLOB);
     CREATE TABLE temp.segment_pages (
-        segment INTEGER, first_stem TEXT, checksum INTEGER, bytes BLOB, UNIQUE (segment, first_stem));
+        segment INTEGER, first_word TEXT, checksum INTEGER, positions_checksum INTEGER, words BLOB, positions BLOB,
+        UNIQUE (segment, first_word));
     CREATE TABLE temp.stale_entries (key INTEGER PRIMARY KEY, last_segment INTEGER);";
 
 /// The logs that the index is behind on. Later writes do not move the goals, so busy writers cannot keep a
@@ -63,40 +64,25 @@ struct Stretch {
 #[derive(Default)]
 struct Batch {
     stretches: Vec<Stretch>,
-    /// By entry key, the order in which the index takes them fastest.
+    /// By entry key, so that a segment's directory has long runs.
     documents: BTreeMap<i64, Document>,
     /// By log, the bodies of the records just before its stretch.
     earlier_bodies: Vec<(i64, String)>,
-    /// The stems of all documents, once they have their terms.
-    segment: Segment,
     bytes: usize,
     records: usize,
 }
 
-struct Document {
-    log: i64,
-    time: i64,
-    speaker: Speaker,
-    kind: Kind,
-    /// The entry's body, until it is turned into its terms.
-    text: String,
+/// A batch that is ready to be written.
+struct IndexedBatch {
+    stretches: Vec<Stretch>,
+    records: usize,
+    segment: Segment,
 }
 
-impl Document {
-    fn new(log: i64, at: Option<Time>, body: String) -> Self {
-        Self { log, time: at.map_or(0, |at| at.millis()), speaker: Speaker::System, kind: Kind::Hidden, text: body }
-    }
-
-    /// A body that cannot be decoded has no terms. Reporting it is verify's job.
-    fn make_terms(&mut self, own_tools: &mut OwnTools) {
-        let Ok(entry) = Entry::from_stored(&self.text) else { return self.text.clear() };
-        let (paths, item) = (acp_paths(&entry), entry.item);
-        self.speaker = Speaker::of(&item);
-        self.kind = if own_tools.recognises(&item) { Kind::Hidden } else { Kind::of(&item) };
-        self.text = search::index_terms(&search::searchable_text(&item));
-        // A search for a file has to find a call that names it only beside its input.
-        self.text.extend(paths.iter().map(|path| search::index_terms(path)));
-    }
+struct Document {
+    log: i64,
+    at: Option<Time>,
+    body: String,
 }
 
 impl Batch {
@@ -108,52 +94,62 @@ impl Batch {
         Self { documents: entries.into_iter().collect(), ..Self::default() }
     }
 
-    fn with_terms(mut self) -> Self {
-        let mut own_tools = HashMap::<i64, OwnTools>::new();
+    /// This is the costly part, and needs no connection.
+    fn indexed(self) -> IndexedBatch {
+        let (mut own_tools, mut builder) = (HashMap::<i64, OwnTools>::new(), SegmentBuilder::default());
         for (log, body) in &self.earlier_bodies {
             if let Ok(entry) = Entry::from_stored(body) {
                 own_tools.entry(*log).or_default().recognises(&entry.item);
             }
         }
-        for document in self.documents.values_mut() {
-            document.make_terms(own_tools.entry(document.log).or_default());
+        for (key, Document { log, at, body }) in self.documents {
+            let (kind, texts) = kind_and_texts(&body, own_tools.entry(log).or_default());
+            builder.add(IndexedEntry { log, key, time: at.map_or(0, |at| at.millis()), kind, texts: &texts });
         }
-        self.with_segment()
+        IndexedBatch { stretches: self.stretches, records: self.records, segment: builder.finish() }
     }
+}
 
-    fn with_segment(mut self) -> Self {
-        let entries = self.documents.iter().map(|(&key, &Document { log, time, kind, ref text, .. })| IndexedEntry {
-            log,
-            key,
-            time,
-            kind,
-            terms: text,
-        });
-        self.segment = Segment::of(entries);
-        self
-    }
+/// A body that cannot be decoded has no text. Reporting it is verify's job.
+fn kind_and_texts(body: &str, own_tools: &mut OwnTools) -> (Kind, Vec<String>) {
+    let Ok(entry) = Entry::from_stored(body) else { return (Kind::System, Vec::new()) };
+    let kind = if own_tools.recognises(&entry.item) { Kind::OwnTool } else { Kind::of(&entry.item) };
+    let mut texts = vec![search::searchable_text(&entry.item)];
+    // A search for a file has to find a call that names it only beside its input.
+    texts.extend(acp_paths(&entry));
+    (kind, texts)
 }
 
 impl Store {
     /// Works `backlog` off. `advance` is told how many records each transaction took.
     pub fn catch_up(&self, backlog: Backlog, advance: impl Fn(u64) -> Result<()>) -> Result<()> {
-        let from_scratch = || backlog.0.iter().map(|&goal| Goal { read: 0, ..goal }).collect::<VecDeque<_>>();
-        let (mut goals, mut ready) = (from_scratch(), Batch::default());
-        while !goals.is_empty() || !ready.stretches.is_empty() {
-            // The next batch gets its terms on another thread while this one is written.
-            let next = self.read(|reader| Ok(reader.next_batch(&mut goals, Index::Stored)))?;
-            let records = ready.records;
-            let (is_in_step, next) = std::thread::scope(|threads| {
-                let next = threads.spawn(|| next.with_terms());
-                let written =
-                    if ready.stretches.is_empty() { Ok(true) } else { self.write(|writer| writer.add_to_index(ready)) };
-                (written, next.join().unwrap_or_else(|panic| resume_unwind(panic)))
-            });
-            advance(records as u64)?;
-            (goals, ready) = if is_in_step? { (goals, next) } else { (from_scratch(), Batch::default()) };
-        }
+        let from_scratch = || backlog.0.iter().map(|&goal| Goal { read: 0, ..goal }).collect();
+        while !self.index_until_overtaken(from_scratch(), &advance)? {}
         self.index_partial_entries()?;
         self.limit_stale_entries()
+    }
+
+    /// Returns false if another process has indexed, rebuilt or erased some of the logs meanwhile.
+    fn index_until_overtaken(&self, mut goals: VecDeque<Goal>, advance: &impl Fn(u64) -> Result<()>) -> Result<bool> {
+        std::thread::scope(|threads| {
+            let (mut under_way, mut ready) = (VecDeque::new(), None::<IndexedBatch>);
+            loop {
+                // The next batches are read first, so that their threads work while this one writes.
+                while under_way.len() < BATCHES_AT_ONCE && !goals.is_empty() {
+                    let batch = self.read(|reader| Ok(reader.next_batch(&mut goals, Index::Stored)))?;
+                    under_way.push_back(threads.spawn(|| batch.indexed()));
+                }
+                if let Some(batch) = ready.take().filter(|batch| !batch.stretches.is_empty()) {
+                    let records = batch.records as u64;
+                    if !self.write_if(|writer| writer.add_to_index(batch), |&is_in_step| is_in_step)? {
+                        return advance(0).map(|()| false);
+                    }
+                    advance(records)?;
+                }
+                let Some(thread) = under_way.pop_front() else { return Ok(true) };
+                ready = Some(thread.join().unwrap_or_else(|panic| resume_unwind(panic)));
+            }
+        })
     }
 
     /// Runs `search` with the private part of `index` filled. That hides the stored one's tables while it is there.
@@ -168,7 +164,7 @@ impl Store {
             let (writer, mut goals) = (Writer::new(self.reader(), None), VecDeque::from(backlog.0));
             let mut batch = Batch::of_partial_entries(partial_entries);
             loop {
-                writer.index(&batch.with_terms())?;
+                writer.index(batch.indexed().segment)?;
                 if goals.is_empty() {
                     return search(reader);
                 }
@@ -183,15 +179,13 @@ impl Store {
             return Ok(());
         }
         self.write(|writer| {
-            writer.index(&Batch::of_partial_entries(writer.unindexed_partial_entries()?).with_terms())?;
+            writer.index(Batch::of_partial_entries(writer.unindexed_partial_entries()?).indexed().segment)?;
             writer.merge_small_segments()
         })
     }
 
     /// Rewrites the index without the words of deleted entries, which it otherwise only hides.
     pub fn compact_index(&self) -> Result<()> {
-        let sql = "INSERT INTO search_index (search_index) VALUES ('optimize')";
-        self.write(|writer| writer.execute(sql, []))?;
         match self.drop_stale_entries() {
             // A damaged segment cannot be rewritten, and its words must go all the same.
             Err(error) if error.is_damage() => self.write(|writer| writer.clear_index()),
@@ -226,7 +220,7 @@ impl Reader<'_> {
                    CROSS JOIN catalog c ON c.log = e.log WHERE e.is_partial AND e.key NOT IN (SELECT key FROM indexed)";
         self.rows(sql, [], |row| {
             let (key, log, id, at) = row.try_into()?;
-            Ok((key, Document::new(log, at, self.partial_state(log, &id)?.unwrap_or_default())))
+            Ok((key, Document { log, at, body: self.partial_state(log, &id)?.unwrap_or_default() }))
         })
     }
 
@@ -271,9 +265,9 @@ impl Reader<'_> {
             if is_partial {
                 continue;
             }
-            let text = bodies.get(self, BodyPlace::from_row(row, 2)?)?.to_owned();
-            batch.bytes += text.len();
-            batch.documents.insert(key, Document::new(log, at, text));
+            let body = bodies.get(self, BodyPlace::from_row(row, 2)?)?.to_owned();
+            batch.bytes += body.len();
+            batch.documents.insert(key, Document { log, at, body });
         }
         batch.stretches.extend((goal.read > start).then_some(Stretch { log, seqs: (start, goal.read), generation }));
         Ok(())
@@ -290,37 +284,32 @@ impl Reader<'_> {
 }
 
 impl Writer<'_> {
-    /// Returns false if another process has indexed, rebuilt or erased some of the batch's logs meanwhile.
-    fn add_to_index(&self, mut batch: Batch) -> Result<bool> {
-        let mut current = HashSet::<i64>::new();
+    /// Returns false if any of the batch's logs has changed in the index since it was read. The caller then rolls back.
+    fn add_to_index(&self, batch: IndexedBatch) -> Result<bool> {
         for Stretch { log, seqs, generation } in &batch.stretches {
             let sql =
                 "UPDATE logs SET indexed = ?3, is_behind = EXISTS (SELECT 1 FROM records WHERE log = ?1 AND seq > ?3)
                        WHERE key = ?1 AND indexed = ?2 AND generation = ?4 AND NOT staged";
-            current.extend((self.execute(sql, params![log, seqs.0, seqs.1, generation])? > 0).then_some(*log));
+            if self.execute(sql, params![log, seqs.0, seqs.1, generation])? == 0 {
+                return Ok(false);
+            }
         }
-        let is_in_step = current.len() == batch.stretches.len();
-        if !is_in_step {
-            batch.documents.retain(|_, document| current.contains(&document.log));
-            batch = batch.with_segment();
-        }
-        self.index(&batch)?;
-        self.merge_small_segments()?;
-        Ok(is_in_step)
+        self.index(batch.segment)?;
+        self.merge_small_segments().map(|()| true)
     }
 
-    fn index(&self, batch: &Batch) -> Result<()> {
-        for (&key, Document { log, time, speaker, text, .. }) in &batch.documents {
-            self.unindex(key)?;
-            self.execute("INSERT INTO indexed VALUES (?, ?, ?, ?)", params![key, log, *speaker as u8, time])?;
-            self.execute("INSERT INTO search_index (rowid, terms) VALUES (?, ?)", params![key, text])?;
+    fn index(&self, segment: Segment) -> Result<()> {
+        for key in segment.directory.runs().iter().flat_map(|run| run.keys()) {
+            let was_there = self.execute("INSERT OR IGNORE INTO indexed VALUES (?)", [key])? == 0;
+            if was_there {
+                self.mark_stale(key)?;
+            }
         }
-        self.add_segment(&batch.segment)
+        self.add_segment(segment)
     }
 
     pub(super) fn unindex(&self, entry: i64) -> Result<()> {
         if self.execute("DELETE FROM indexed WHERE key = ?", [entry])? > 0 {
-            self.execute("DELETE FROM search_index WHERE rowid = ?", [entry])?;
             self.mark_stale(entry)?;
         }
         Ok(())
@@ -329,8 +318,7 @@ impl Writer<'_> {
     /// Empties the index, which then catches up from the start.
     pub fn clear_index(&self) -> Result<()> {
         Ok(self.db.execute_batch(
-            "INSERT INTO search_index (search_index) VALUES ('delete-all'); DELETE FROM indexed;
-             DELETE FROM segments; DELETE FROM segment_pages; DELETE FROM stale_entries;
+            "DELETE FROM indexed; DELETE FROM segments; DELETE FROM segment_pages; DELETE FROM stale_entries;
              UPDATE logs SET indexed = 0, is_behind = 1, generation = generation + 1;",
         )?)
     }

@@ -75,7 +75,7 @@ pub use paged::pages;
 pub use records::Log;
 pub use remains::{CatalogRow, FileRemains, Remains};
 pub use salvage::{Salvage, has_damaged_wal};
-pub use search::{Candidate, Index, Scope};
+pub use search::{Dated, Index, Scope};
 pub use secrets::Holdings;
 pub use sources::KeptFile;
 pub use staging::{Draft, Drafts, Staging};

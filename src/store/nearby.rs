@@ -6,7 +6,7 @@ use super::blobs::Bodies;
 use super::checksums::entry_checksum;
 use super::entries::entry_columns;
 use super::sql::damaged;
-use super::{Candidate, Log, Reader, StoredEntry};
+use super::{Log, Reader, StoredEntry};
 use crate::model::entry::{Entry, Item};
 use crate::model::error::Result;
 use crate::model::id::{EntryId, SessionId};
@@ -52,9 +52,10 @@ impl<'a> EntryLoader<'a> {
         Self { reader, bodies: Bodies::default() }
     }
 
-    pub fn load(&mut self, candidate: &Candidate) -> Result<LoadedEntry> {
+    /// The entry that the search index knows by `key`.
+    pub fn load(&mut self, key: i64) -> Result<LoadedEntry> {
         let reader = self.reader;
-        let found = reader.row(select_loaded!("entries e", "e.key = ?"), [candidate.key], |row| self.decode(row))?;
+        let found = reader.row(select_loaded!("entries e", "e.key = ?"), [key], |row| self.decode(row))?;
         found.ok_or_else(|| damaged("the search index names a missing entry"))
     }
 

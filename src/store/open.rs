@@ -145,6 +145,8 @@ pub fn connect_read_only(path: &Path) -> Result<Connection> {
 fn prepare(db: &mut Connection) -> Result<()> {
     db.busy_handler(Some(wait_for_lock))?;
     db.set_prepared_statement_cache_capacity(128);
+    // Otherwise SQLite plans some statements anew for each value that is bound to them.
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     super::listing::add_functions(db)?;
     super::checksums::add_function(db)
 }

@@ -1,12 +1,17 @@
-//! Queries of the full-text index.
+//! Opening the search index for one search, and finding the entries that have every word of a query.
+
+use std::cmp::Reverse;
 
 use super::listing::Conditions;
+use super::segments::StoredSegment;
 use super::sql::damaged;
 use super::{Filter, Log, Reader};
 use crate::model::error::Result;
 use crate::model::id::{EntryId, SessionId};
 use crate::model::json::Json;
-use crate::model::search::{Query, Speaker, Term};
+use crate::model::search::segment::{self, Directory, PageSource, Posting, Run};
+use crate::model::search::{Matches, Query, Speaker};
+use crate::model::session::Shelf;
 use crate::model::time::Time;
 
 /// Conditions on the entries that a search finds.
@@ -32,13 +37,13 @@ pub enum Index {
 
 impl Scope<'_> {
     /// The keys of `logs`, as a JSON array.
-    pub(super) fn log_keys(&self) -> Option<String> {
+    fn log_keys(&self) -> Option<String> {
         self.logs.as_ref().map(|logs| Json::of(&logs.iter().map(|log| log.key).collect::<Vec<_>>()).to_string())
     }
 }
 
 impl Index {
-    pub(super) fn schemas(self) -> &'static [&'static str] {
+    fn schemas(self) -> &'static [&'static str] {
         match self {
             Self::Stored => &["main"],
             Self::StoredAndPrivate => &["main", "temp"],
@@ -47,90 +52,111 @@ impl Index {
     }
 }
 
-/// An entry that the index matched. Keys grow in the order in which entries were stored.
-pub struct Candidate {
-    pub key: i64,
-    /// Its time, or its BM25 score, of which lower is better.
-    pub rank: f64,
+/// The index, in which all that is outside a search's scope is hidden.
+pub(super) struct ScopedIndex<'a> {
+    pub directory: Directory,
+    segments: Vec<StoredSegment<'a>>,
+}
+
+/// An entry's time in milliseconds since the epoch, and its key.
+pub type Dated = (i64, i64);
+
+impl ScopedIndex<'_> {
+    /// The visible ones of the postings that `find` finds in each segment, in order.
+    pub fn postings(&self, find: impl Fn(&dyn PageSource) -> Result<Vec<Posting>>) -> Result<Vec<Posting>> {
+        let mut all = Vec::new();
+        for segment in &self.segments {
+            let own = find(segment)?;
+            all.reserve(own.len());
+            let numbered = own.into_iter().map(|posting| posting.renumbered(segment.first_number + posting.entry()));
+            all.extend(numbered.filter(|posting| self.directory.is_visible(posting.entry())));
+        }
+        if all.is_sorted() { Ok(all) } else { Err(damaged("a page of the search index is misplaced")) }
+    }
 }
 
 impl Reader<'_> {
-    /// The `limit` matches with the highest keys up to `top`, with their scores.
-    pub fn scored_matches(&self, query: &Query, scope: &Scope<'_>, top: i64, limit: usize) -> Result<Vec<Candidate>> {
-        let mut conditions = conditions(query, scope);
-        conditions.and("search_index.rowid <= ?", Some(top));
-        let found = self.candidates(scope.index, "bm25(search_index)", conditions, "search_index.rowid DESC", limit)?;
-        Ok(first_by(found, |candidate| (0, candidate.key), limit))
+    pub fn matches(&self, query: &Query, scope: &Scope<'_>) -> Result<Matches> {
+        let index = self.scoped_index(scope)?;
+        let postings = query.terms().iter().map(|term| index.postings(|pages| segment::postings_of_term(pages, term)));
+        let postings = postings.collect::<Result<_>>()?;
+        Ok(Matches::new(index.directory, postings))
     }
 
-    /// The `limit` latest matches that come after `after`.
-    pub fn latest_matches(
-        &self,
-        query: &Query,
-        scope: &Scope<'_>,
-        after: Option<(i64, i64)>,
-        limit: usize,
-    ) -> Result<Vec<Candidate>> {
-        let mut conditions = conditions(query, scope);
-        conditions.and("(i.time, i.key) < (?, ?)", after.map(|(time, _)| time));
-        conditions.values.extend(after.map(|(_, key)| Box::new(key) as _));
-        let found = self.candidates(scope.index, "i.time", conditions, "i.time DESC, i.key DESC", limit)?;
-        Ok(first_by(found, |candidate| (candidate.rank as i64, candidate.key), limit))
-    }
-
-    /// Up to `limit` from each index.
-    fn candidates(
-        &self,
-        index: Index,
-        rank: &str,
-        mut conditions: Conditions,
-        order: &str,
-        limit: usize,
-    ) -> Result<Vec<Candidate>> {
-        conditions.values.push(Box::new(limit));
-        let mut found = Vec::new();
-        for schema in index.schemas() {
-            let sql = format!(
-                "SELECT i.key, {rank} FROM {schema}.search_index CROSS JOIN {schema}.indexed i ON i.key = search_index.rowid
-                 CROSS JOIN catalog c ON c.log = i.log WHERE {} ORDER BY {order} LIMIT ?",
-                conditions.sql
-            );
-            found.extend(
-                self.rows(&sql, conditions.params(), |row| Ok(Candidate { key: row.get(0)?, rank: row.get(1)? }))?,
-            );
+    /// The `count` latest of the `matches` that are before `before`, the latest first.
+    pub fn latest_matches(&self, matches: &Matches, before: Dated, count: usize) -> Result<Vec<Dated>> {
+        let mut found = Vec::<Dated>::new();
+        // The index knows only the times of runs, so just the latest runs' entries are looked up.
+        for (run, keys) in matches.latest_runs().filter(|(run, _)| *run.times().start() <= before.0) {
+            if found.len() == count && found.last().is_some_and(|(time, _)| time > run.times().end()) {
+                break;
+            }
+            for key in keys {
+                let dated = (self.indexed_entry(key)?.1.as_ref().map_or(0, Time::millis), key);
+                found.extend((dated < before).then_some(dated));
+            }
+            found.sort_by_key(|&dated| Reverse(dated));
+            found.truncate(count);
         }
         Ok(found)
     }
 
-    pub fn locate(&self, candidate: &Candidate) -> Result<(SessionId, EntryId)> {
+    /// The session and the id of the entry that the index knows by `key`.
+    pub fn locate(&self, key: i64) -> Result<(SessionId, EntryId)> {
         let sql = "SELECT c.id, e.id FROM entries e CROSS JOIN catalog c ON c.log = e.log WHERE e.key = ?";
-        let found = self.row(sql, [candidate.key], |row| Ok(row.try_into()?))?;
-        found.ok_or_else(|| damaged("the search index names a missing entry"))
+        self.row(sql, [key], |row| Ok(row.try_into()?))?
+            .ok_or_else(|| damaged("the search index names a missing entry"))
     }
-}
 
-/// The `limit` highest by `order`. An entry that both indexes have counts once.
-fn first_by(mut found: Vec<Candidate>, order: fn(&Candidate) -> (i64, i64), limit: usize) -> Vec<Candidate> {
-    found.sort_by_key(|candidate| std::cmp::Reverse(order(candidate)));
-    found.dedup_by_key(|candidate| candidate.key);
-    found.truncate(limit);
-    found
-}
+    pub(super) fn scoped_index(&self, scope: &Scope<'_>) -> Result<ScopedIndex<'_>> {
+        let (mut directory, mut segments) = (Directory::default(), Vec::new());
+        for schema in scope.index.schemas() {
+            if !segments.is_empty() {
+                // The private index has the later text of an entry that both have.
+                let revised = self.values(&format!("SELECT key FROM {schema}.indexed ORDER BY key"), [])?;
+                directory.runs().to_vec().iter().for_each(|run| directory.hide_keys(run, &revised));
+            }
+            segments.extend(self.read_directories(schema, &mut directory)?);
+        }
+        self.narrow_to_sessions(&mut directory, scope)?;
+        self.narrow_to_times(&mut directory, scope)?;
+        if let Some(speaker) = scope.speaker {
+            directory.retain_kinds(|kind| kind.speaker() == speaker);
+        }
+        Ok(ScopedIndex { directory, segments })
+    }
 
-/// `term` in the language of FTS5.
-pub(super) fn match_expression(term: &Term) -> String {
-    // Folded words hold no quote, so none can end its phrase.
-    let phrase = |words: &Vec<String>| format!("\"{}\"{}", words.join(" "), if term.is_prefix { "*" } else { "" });
-    format!("({})", term.spellings.iter().map(phrase).collect::<Vec<_>>().join(" OR "))
-}
+    fn narrow_to_sessions(&self, directory: &mut Directory, scope: &Scope<'_>) -> Result<()> {
+        let sorted_logs = |sql: &str, conditions: Conditions| -> Result<Vec<i64>> {
+            let mut logs = self.values(sql, conditions.params())?;
+            logs.sort_unstable();
+            Ok(logs)
+        };
+        if scope.logs.is_none() && scope.sessions == (Filter { shelves: Shelf::OUTSIDE_TRASH, ..Filter::default() }) {
+            // Nearly all are wanted, so it is quicker to list the others.
+            let sql = "SELECT log FROM catalog WHERE shelf = 2 UNION ALL SELECT key FROM logs WHERE staged";
+            let unwanted = sorted_logs(sql, Conditions::default())?;
+            directory.retain_runs(|run| unwanted.binary_search(&run.log).is_err());
+        } else {
+            let mut conditions = Conditions::of(&scope.sessions);
+            conditions.and("c.log IN (SELECT value FROM json_each(?))", scope.log_keys());
+            let wanted = sorted_logs(&format!("SELECT c.log FROM catalog c WHERE {}", conditions.sql), conditions)?;
+            directory.retain_runs(|run| wanted.binary_search(&run.log).is_ok());
+        }
+        Ok(())
+    }
 
-fn conditions(query: &Query, scope: &Scope<'_>) -> Conditions {
-    let terms = query.terms().iter().map(match_expression);
-    let mut conditions = Conditions::of(&scope.sessions);
-    conditions.and("search_index MATCH ?", Some(terms.collect::<Vec<_>>().join(" AND ")));
-    conditions.and("i.log IN (SELECT value FROM json_each(?))", scope.log_keys());
-    conditions.and("i.speaker = ?", scope.speaker.map(|speaker| speaker as u8));
-    conditions.and("i.time >= ?", scope.since.map(Time::millis));
-    conditions.and("i.time < ?", scope.before.map(Time::millis));
-    conditions
+    fn narrow_to_times(&self, directory: &mut Directory, scope: &Scope<'_>) -> Result<()> {
+        let times = scope.since.map_or(i64::MIN, Time::millis)..scope.before.map_or(i64::MAX, Time::millis);
+        directory.retain_runs(|run| *run.times().end() >= times.start && *run.times().start() < times.end);
+        let is_partly_outside = |run: &&Run| !times.contains(run.times().start()) || !times.contains(run.times().end());
+        for run in directory.runs().iter().filter(is_partly_outside).copied().collect::<Vec<_>>() {
+            let sql = "SELECT key, at FROM entries WHERE key >= ? AND key < ? ORDER BY key";
+            let entries: Vec<(i64, Option<Time>)> =
+                self.rows(sql, [run.keys().start, run.keys().end], |row| Ok(row.try_into()?))?;
+            let outside = entries.iter().filter(|(_, at)| !times.contains(&at.as_ref().map_or(0, Time::millis)));
+            directory.hide_keys(&run, &outside.map(|&(key, _)| key).collect::<Vec<_>>());
+        }
+        Ok(())
+    }
 }

@@ -1,4 +1,6 @@
-//! Keeping the segments of the stem index: adding them, merging them, and dropping what is stale.
+//! Keeping the segments of the search index: adding them, merging them, and dropping what is stale.
+
+use std::ops::RangeInclusive;
 
 use rusqlite::{Row, params};
 
@@ -6,24 +8,44 @@ use super::checksums;
 use super::sql::damaged;
 use super::{Reader, Store, Writer};
 use crate::model::error::Result;
-use crate::model::search::Speaker;
-use crate::model::search::segment::{Directory, Segment, SegmentBuilder};
+use crate::model::search::segment::{Directory, Merger, Page, PageBytes, PageSource, Segment};
 
 /// This many segments of a similar size are merged into one.
 const MERGED_TOGETHER: u64 = 8;
 /// A segment of this size is merged no further, which bounds the memory and the time that a merge takes.
-const FULL_SEGMENT_BYTES: u64 = 2 << 20;
+const FULL_SEGMENT_BYTES: u64 = 4 << 20;
 /// Every search reads the list of stale entries, so it is kept this short.
 const MOST_STALE_ENTRIES: u64 = 4_000;
 /// A damaged database can claim any size, so no more than this is set aside for the directories before they are read.
 const MOST_RESERVED_BYTES: usize = 64 << 20;
 
-/// Where a segment is stored.
-pub(super) struct SegmentPlace {
-    pub schema: &'static str,
-    pub key: i64,
+pub(super) struct StoredSegment<'a> {
+    reader: &'a Reader<'a>,
+    schema: &'static str,
+    key: i64,
     /// The number of its first entry, in the directory that it was read into.
     pub first_number: usize,
+}
+
+impl PageSource for StoredSegment<'_> {
+    fn each_page(
+        &self,
+        words: RangeInclusive<&str>,
+        with_positions: bool,
+        read: &mut dyn FnMut(PageBytes<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let (schema, more) = (self.schema, if with_positions { ", positions, positions_checksum" } else { "" });
+        let sql = format!(
+            "SELECT words, checksum{more} FROM {schema}.segment_pages WHERE segment = ?1 AND first_word <= ?3 AND first_word >=
+                 (SELECT coalesce(max(first_word), '') FROM {schema}.segment_pages WHERE segment = ?1 AND first_word <= ?2)
+             ORDER BY first_word"
+        );
+        let read_row = |row: &Row<'_>| {
+            let positions = with_positions.then(|| checked_bytes(row, 2)).transpose()?;
+            read(PageBytes { words: checked_bytes(row, 0)?, positions })
+        };
+        self.reader.rows(&sql, params![self.key, words.start(), words.end()], read_row).map(drop)
+    }
 }
 
 impl Store {
@@ -47,52 +69,40 @@ impl Reader<'_> {
         &self,
         schema: &'static str,
         directory: &mut Directory,
-    ) -> Result<Vec<SegmentPlace>> {
+    ) -> Result<Vec<StoredSegment<'_>>> {
         let stale = self.stale_entries(schema)?;
         let bytes =
             self.value::<usize>(&format!("SELECT coalesce(sum(length(directory)), 0) FROM {schema}.segments"), [])?;
         directory.reserve_for(bytes.unwrap_or(0).min(MOST_RESERVED_BYTES));
         let sql = format!("SELECT directory, checksum, key FROM {schema}.segments ORDER BY key");
         self.rows(&sql, [], |row| {
-            let place = SegmentPlace { schema, key: row.get(2)?, first_number: directory.len() };
-            directory.append(checked_bytes(row)?, &stale.keys_in(place.key))?;
+            let place = StoredSegment { reader: self, schema, key: row.get(2)?, first_number: directory.len() };
+            directory.append(checked_bytes(row, 0)?, &stale.keys_in(place.key))?;
             Ok(place)
         })
     }
 
-    /// Calls `read` with the one page of a segment that can have `stem`.
-    pub(super) fn read_page(
-        &self,
-        segment: &SegmentPlace,
-        stem: &str,
-        read: impl FnOnce(&[u8]) -> Result<()>,
-    ) -> Result<()> {
-        let sql = format!(
-            "SELECT bytes, checksum FROM {}.segment_pages WHERE segment = ? AND first_stem <= ?
-             ORDER BY first_stem DESC LIMIT 1",
-            segment.schema
-        );
-        self.row(&sql, params![segment.key, stem], |row| read(checked_bytes(row)?)).map(drop)
-    }
-
-    /// Fails unless every segment is whole, and no prompt that has been indexed is missing from them.
+    /// Fails unless every segment is whole, and no entry that has been indexed is missing from them.
     pub fn check_segments(&self) -> Result<()> {
         let mut directory = Directory::default();
         for segment in self.read_directories("main", &mut directory)? {
             self.pages_of(segment.key)?;
         }
-        directory.retain_speaker(Speaker::User);
         let visible = (0..directory.len()).filter(|&number| directory.is_visible(number)).count();
-        if self.value("SELECT count(*) FROM indexed WHERE speaker = ?", [Speaker::User as u8])? == Some(visible) {
+        if self.value("SELECT count(*) FROM indexed", [])? == Some(visible) {
             Ok(())
         } else {
             Err(damaged("the search index lacks a segment"))
         }
     }
 
-    fn pages_of(&self, segment: i64) -> Result<Vec<Vec<u8>>> {
-        let sql = "SELECT bytes, checksum FROM segment_pages WHERE segment = ?";
-        let pages = self.rows(sql, [segment], |row| checked_bytes(row).map(<[u8]>::to_vec))?;
+    fn pages_of(&self, segment: i64) -> Result<Vec<Page>> {
+        let sql = "SELECT words, checksum, positions, positions_checksum, first_word FROM segment_pages
+                   WHERE segment = ? ORDER BY first_word";
+        let pages = self.rows(sql, [segment], |row| {
+            let (words, positions) = (checked_bytes(row, 0)?.to_vec(), checked_bytes(row, 2)?.to_vec());
+            Ok(Page { first_word: row.get(4)?, words, positions })
+        })?;
         if self.value("SELECT pages FROM segments WHERE key = ?", [segment])? == Some(pages.len()) {
             Ok(pages)
         } else {
@@ -107,20 +117,30 @@ impl Reader<'_> {
 }
 
 impl Writer<'_> {
-    pub(super) fn add_segment(&self, segment: &Segment) -> Result<()> {
-        if segment.is_empty() {
+    pub(super) fn add_segment(&self, Segment { directory, pages }: Segment) -> Result<()> {
+        self.write_segment(&directory, |store| pages.into_iter().try_for_each(store))
+    }
+
+    /// `each_page` gives the segment's pages to the function that it is called with.
+    fn write_segment(
+        &self,
+        directory: &Directory,
+        each_page: impl FnOnce(&mut dyn FnMut(Page) -> Result<()>) -> Result<()>,
+    ) -> Result<()> {
+        if directory.len() == 0 {
             return Ok(());
         }
-        self.execute(
-            "INSERT INTO segments (size, pages, checksum, directory) VALUES (?, ?, ?, ?)",
-            params![segment.bytes(), segment.pages.len(), checksums::of(&segment.directory), segment.directory],
-        )?;
-        let key = self.db.last_insert_rowid();
-        for page in &segment.pages {
-            let sql = "INSERT INTO segment_pages (segment, first_stem, checksum, bytes) VALUES (?, ?, ?, ?)";
-            self.execute(sql, params![key, page.first_stem, checksums::of(&page.bytes), page.bytes])?;
-        }
-        Ok(())
+        let directory = directory.encoded();
+        let sql = "INSERT INTO segments (size, pages, checksum, directory) VALUES (0, 0, ?, ?)";
+        self.execute(sql, params![checksums::of(&directory), directory])?;
+        let (key, mut size, mut count) = (self.db.last_insert_rowid(), directory.len(), 0);
+        each_page(&mut |page| {
+            (size, count) = (size + page.size(), count + 1);
+            let Page { first_word, words, positions } = page;
+            let values = params![key, first_word, checksums::of(&words), checksums::of(&positions), words, positions];
+            self.execute("INSERT INTO segment_pages VALUES (?, ?, ?, ?, ?, ?)", values).map(drop)
+        })?;
+        self.execute("UPDATE segments SET size = ?, pages = ? WHERE key = ?", params![size, count, key]).map(drop)
     }
 
     /// Hides an entry in all segments so far. Its key may come again in a later one.
@@ -156,18 +176,18 @@ impl Writer<'_> {
     /// Replaces segments with one that has their entries, without the stale ones.
     fn merge(&self, mut segments: Vec<i64>) -> Result<()> {
         segments.sort_unstable();
-        let (stale, mut merged) = (self.stale_entries("main")?, SegmentBuilder::default());
+        let (stale, mut merged) = (self.stale_entries("main")?, Merger::default());
         for key in segments {
-            merged.add(&self.directory_of(key, &stale.keys_in(key))?, &self.pages_of(key)?)?;
+            merged.add(Segment { directory: self.directory_of(key, &stale.keys_in(key))?, pages: self.pages_of(key)? });
             self.execute("DELETE FROM segment_pages WHERE segment = ?", [key])?;
             self.execute("DELETE FROM segments WHERE key = ?", [key])?;
         }
-        self.add_segment(&merged.finish())
+        self.write_segment(merged.directory(), |store| merged.each_page(store))
     }
 
     fn directory_of(&self, segment: i64, stale: &[i64]) -> Result<Directory> {
         let (sql, mut directory) = ("SELECT directory, checksum FROM segments WHERE key = ?", Directory::default());
-        self.row(sql, [segment], |row| directory.append(checked_bytes(row)?, stale))?;
+        self.row(sql, [segment], |row| directory.append(checked_bytes(row, 0)?, stale))?;
         Ok(directory)
     }
 }
@@ -181,8 +201,8 @@ impl StaleEntries {
     }
 }
 
-/// The bytes in a row's first column, whose checksum is in the second.
-fn checked_bytes<'a>(row: &'a Row<'_>) -> Result<&'a [u8]> {
-    let bytes = row.get_ref(0)?.as_blob().map_err(damaged)?;
-    checksums::check(Some(row.get(1)?), bytes, "the search index").map(|()| bytes)
+/// The bytes in a row's `column`, whose checksum is in the next.
+fn checked_bytes<'a>(row: &'a Row<'_>, column: usize) -> Result<&'a [u8]> {
+    let bytes = row.get_ref(column)?.as_blob().map_err(damaged)?;
+    checksums::check(Some(row.get(column + 1)?), bytes, "the search index").map(|()| bytes)
 }

@@ -53,7 +53,7 @@ impl Store {
 }
 
 impl Reader<'_> {
-    /// What SQLite finds wrong with the file's structure, the search index's included.
+    /// What SQLite finds wrong with the file's structure.
     pub fn integrity_problems(&self) -> Result<Vec<String>> {
         let mut problems = self.values::<String>("PRAGMA integrity_check", [])?;
         problems.retain(|problem| problem != "ok");
@@ -113,8 +113,7 @@ impl Reader<'_> {
         let page = number("PRAGMA page_size")?;
         Ok(Pages {
             free: page * number("PRAGMA freelist_count")?,
-            index: number("SELECT coalesce(sum(length(block)), 0) FROM search_index_data")?
-                + number("SELECT coalesce(sum(size), 0) FROM segments")?,
+            index: number("SELECT coalesce(sum(size), 0) FROM segments")?,
             sources: blobs_of("source_chunks")?,
             entries: blobs_of("records")?,
         })

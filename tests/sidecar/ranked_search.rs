@@ -330,7 +330,7 @@ fn what_is_revised_erased_or_purged_leaves_the_index() {
 }
 
 #[test]
-fn a_purge_takes_its_words_out_of_a_damaged_stem_index_too() {
+fn a_purge_takes_its_words_out_of_a_damaged_index_too() {
     let mut sidecar = Sidecar::start();
     sidecar.create("kept", &[prompt("the teapot leaks")]);
     sidecar.create("purged", &[prompt("marrowblick")]);
@@ -343,8 +343,8 @@ fn a_purge_takes_its_words_out_of_a_damaged_stem_index_too() {
 }
 
 #[test]
-fn a_damaged_stem_index_is_noticed_done_without_and_rebuilt() {
-    for fault in ["UPDATE segments SET directory = x'00'", "UPDATE segment_pages SET bytes = x'0161'"] {
+fn a_damaged_index_is_noticed_done_without_and_rebuilt() {
+    for fault in ["UPDATE segments SET directory = x'00'", "UPDATE segment_pages SET words = x'0161'"] {
         let mut sidecar = Sidecar::start();
         sidecar.create("s", &[prompt("the teapot leaks")]);
         let before = hits(&mut sidecar, "teapots", json!({}));

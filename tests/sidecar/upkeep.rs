@@ -102,7 +102,8 @@ fn verify_finds_each_derived_fault_and_rebuild_repairs_it() {
         ("DELETE FROM entries WHERE id = 'b'", "its derived entry tree"),
         ("DELETE FROM charges", "its derived usage"),
         ("UPDATE attributes SET is_current = NOT is_current WHERE key = 'title'", "its derived attributes"),
-        ("INSERT INTO search_index (search_index) VALUES ('delete-all')", "the search index lacks"),
+        ("DELETE FROM segments", "the database is damaged (the search index lacks"),
+        ("DELETE FROM indexed", "the database is damaged (the search index lacks"),
     ];
     for (fault, finding) in faults {
         sidecar.home.query(fault);

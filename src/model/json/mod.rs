@@ -34,9 +34,10 @@ impl Json {
         Self::known_valid(serde_json::to_string(value).expect("our types have string keys and cannot fail"))
     }
 
-    /// Takes compact text that serde_json has just written or checked. A second check would take as long as the first.
+    /// Takes compact text that serde_json has written or checked, just now or before it was stored under a checksum.
+    /// A second check would take as long as the first.
     #[expect(unsafe_code, reason = "serde_json has no other way to skip its check, and still makes it in debug builds")]
-    fn known_valid(text: String) -> Self {
+    pub(super) fn known_valid(text: String) -> Self {
         // SAFETY: the text is one JSON value with no white space around it.
         Self(unsafe { RawValue::from_string_unchecked(text) })
     }

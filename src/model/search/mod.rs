@@ -1,6 +1,7 @@
 //! What search sees of an entry, what a user's query means, and where it matches.
 
 mod dates;
+mod matches;
 mod own_tools;
 mod query;
 mod question;
@@ -15,11 +16,11 @@ use std::borrow::Cow;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use matches::Matches;
 pub use own_tools::OwnTools;
 pub use query::{Query, Term};
 pub use question::{Clue, Question};
 pub use snippet::Snippet;
-pub use words::index_terms;
 
 use super::content::{Part, Thinking};
 use super::entry::{Item, Role};

@@ -1,7 +1,6 @@
 //! Splits text into the words that are indexed.
 //!
-//! SQLite's tokenizers miss a Chinese word inside a sentence and `UserName` in `getUserName`, and its
-//! trigram one makes the index several times larger. So words are made here, and SQLite only stores them.
+//! The usual tokenizers miss a Chinese word inside a sentence, and `UserName` in `getUserName`.
 
 use std::ops::Range;
 
@@ -77,18 +76,21 @@ pub fn push_folded(word: &str, out: &mut String) {
     }
 }
 
-/// What to index for `text`: its words a space apart, and after them the parts of its compound words.
-pub fn index_terms(text: &str) -> String {
-    let (mut terms, mut compounds) = (String::with_capacity(text.len()), String::new());
-    for word in words(text) {
-        push_folded(&text[word.clone()], &mut terms);
-        terms.push(' ');
-        for part in parts(text, word) {
-            push_folded(&text[part], &mut compounds);
-            compounds.push(' ');
+/// Calls `visit` with each folded word of `text`, and after all of them with the parts of its compound words.
+pub fn each_indexed_word(text: &str, mut visit: impl FnMut(&str)) {
+    let (mut folded, mut compounds) = (String::new(), Vec::new());
+    let mut fold_and_visit = |word: &str| {
+        folded.clear();
+        push_folded(word, &mut folded);
+        if !folded.is_empty() {
+            visit(&folded);
         }
+    };
+    for word in words(text) {
+        fold_and_visit(&text[word.clone()]);
+        compounds.extend(parts(text, word));
     }
-    terms + &compounds
+    compounds.into_iter().for_each(|part| fold_and_visit(&text[part]));
 }
 
 /// Thai, Lao, Khmer, Myanmar, kana, Han, and Hangul, whose particles join their word.

@@ -67,10 +67,8 @@ impl Service {
     pub fn verify(&self, task: &Task) -> Result<UpkeepResult> {
         let store = self.whole_store(task)?;
         let scratch = Store::temporary()?;
-        // On a connection that has used the index, SQLite checks it against an outdated picture of it.
-        let mut structure = Store::open_for(self.access, &self.database)?
-            .read(|reader| reader.integrity_problems())
-            .unwrap_or_else(|error| vec![error.message]);
+        let mut structure =
+            store.read(|reader| reader.integrity_problems()).unwrap_or_else(|error| vec![error.message]);
         structure.extend(store.read(|reader| reader.check_segments()).err().map(|error| error.message));
         let mut result = each_session(&store, task, |id| store.read(|reader| reader.problems_of(id, &scratch)))?;
         store.change_damage_notes(|ids| *ids = result.problems.iter().filter_map(|it| it.session_id.clone()).collect());

@@ -132,7 +132,12 @@ ALTER TABLE records ADD COLUMN masked_hash BLOB;
 -- A mark for each automatic backup of which this database has everything. It is made first, so a backup's last is its own.
 CREATE TABLE backup_marks (mark TEXT NOT NULL) STRICT;
 
--- Derived: the stem index, whose bytes model::search::segment defines. A key is never used again; see stale_entries.
+-- Derived: the entries that are in the search index.
+DROP TABLE search_index;
+DROP TABLE indexed;
+CREATE TABLE indexed (key INTEGER PRIMARY KEY) STRICT;
+
+-- Derived: the search index, whose bytes model::search::segment defines. A key is never used again; see stale_entries.
 CREATE TABLE segments (
     key       INTEGER PRIMARY KEY AUTOINCREMENT,
     size      INTEGER NOT NULL, -- in bytes, with its pages
@@ -142,11 +147,13 @@ CREATE TABLE segments (
 ) STRICT;
 
 CREATE TABLE segment_pages (
-    segment    INTEGER NOT NULL,
-    first_stem TEXT NOT NULL,
-    checksum   INTEGER NOT NULL,
-    bytes      BLOB NOT NULL,
-    UNIQUE (segment, first_stem)
+    segment            INTEGER NOT NULL,
+    first_word         TEXT NOT NULL,
+    checksum           INTEGER NOT NULL, -- of `words`
+    positions_checksum INTEGER NOT NULL,
+    words              BLOB NOT NULL,
+    positions          BLOB NOT NULL,    -- it comes last, so that a search without a phrase does not read it
+    UNIQUE (segment, first_word)
 ) STRICT;
 
 -- Entries that have left the search index, and that segments up to `last_segment` may still hold.

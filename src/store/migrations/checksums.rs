@@ -2,6 +2,7 @@
 
 use rusqlite::params;
 
+use crate::model::entry::Entry;
 use crate::model::error::Result;
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
@@ -48,8 +49,11 @@ fn fill_entries(writer: &Writer<'_>) -> Result<()> {
                CROSS JOIN records r ON r.log = e.log AND r.seq = e.body_seq ORDER BY e.key";
     let entries = writer.rows(sql, [], |row| {
         let (body, hash) = (bodies.get(writer, BodyPlace::from_row(row, 1)?).ok(), row.get::<_, Option<Hash>>(4)?);
-        let body = body.map(str::as_bytes).filter(|body| hash.is_none_or(|hash| hash == Hash::of(body)));
-        Ok((body.map_or(WRONG, checksums::of), row.get::<_, i64>(0)?))
+        let is_whole = |body: &&str| match hash {
+            Some(hash) => hash == Hash::of(body.as_bytes()),
+            None => Entry::from_stored(body).is_ok(),
+        };
+        Ok((body.filter(is_whole).map_or(WRONG, |body| checksums::of(body.as_bytes())), row.get::<_, i64>(0)?))
     })?;
     let sql = concat!("UPDATE entries AS e SET checksum = ", entry_checksum!("?"), " WHERE key = ?");
     entries.into_iter().try_for_each(|values| writer.execute(sql, values).map(drop))

@@ -34,6 +34,6 @@ fn fill_version_2(writer: &Writer<'_>) -> Result<()> {
     own_values::fill(writer)?;
     states::fill(writer)?;
     checksums::fill(writer)?;
-    // Version 1 indexed the letters of colour codes.
+    // The search index is of another kind now, and is filled by the first search.
     writer.clear_index()
 }

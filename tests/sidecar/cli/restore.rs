@@ -334,7 +334,7 @@ fn it_leaves_another_programs_database_alone() {
 
 #[test]
 fn search_does_without_a_damaged_index_and_a_repair_does_not_break_it() {
-    for table in ["search_index_data", "indexed"] {
+    for table in ["indexed", "segments", "segment_pages"] {
         let home = filled(Home::new()).close();
         let hits = json_of(&home, &["search", "two"]);
         home.zero_page(home.page_of(table));

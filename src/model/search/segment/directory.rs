@@ -4,7 +4,7 @@ use std::ops::{Range, RangeInclusive};
 
 use serde::{Deserialize, Serialize};
 
-use super::{encode, unreadable};
+use super::unreadable;
 use crate::model::entry::{Item, Role};
 use crate::model::error::Result;
 use crate::model::search::Speaker;
@@ -12,6 +12,8 @@ use crate::model::search::Speaker;
 /// The times of a run's entries are this close, so that the run's time can stand for theirs.
 const LONGEST_RUN_MILLIS: i64 = 60 * 60 * 1_000;
 const FINGERPRINT_BYTES: usize = 4;
+/// A length is kept in one byte, which counts this many steps for each doubling.
+const LENGTH_STEPS: f32 = 12.0;
 
 /// Entries, numbered from 0. It describes one segment, or all of them one after the other.
 #[derive(Default)]
@@ -19,7 +21,17 @@ pub struct Directory {
     runs: Vec<Run>,
     /// One [`Shape`] for each entry.
     shapes: Vec<u8>,
+    /// Each entry's number of words, in steps of [`LENGTH_STEPS`].
+    lengths: Vec<u8>,
     fingerprints: Vec<[u8; FINGERPRINT_BYTES]>,
+}
+
+/// What a directory knows of one entry.
+#[derive(Clone, Copy)]
+pub(super) struct Measures {
+    shape: Shape,
+    length: u8,
+    fingerprint: u32,
 }
 
 /// Entries of one log with consecutive keys.
@@ -40,7 +52,7 @@ pub struct Shape(pub u8);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
-    /// Never a hit: it comes from our own tools, has been replaced, or is outside a search's scope.
+    /// Never a hit: it has been replaced, or is outside a search's scope.
     Hidden,
     Prompt,
     Reply,
@@ -49,6 +61,8 @@ pub enum Kind {
     Injected,
     Tool,
     System,
+    /// A call of our own tools, or its output. It quotes other sessions, so it does not count for a ranking.
+    OwnTool,
 }
 
 /// The kinds that count alike.
@@ -63,15 +77,16 @@ pub enum Field {
 impl Directory {
     /// Adds the entries of an encoded directory after its own, and hides those of `stale`, which are sorted keys.
     pub fn append(&mut self, encoded: &[u8], stale: &[i64]) -> Result<()> {
-        let (runs, shapes, fingerprints): (Vec<Run>, &[u8], &[u8]) =
+        let (runs, shapes, lengths, fingerprints): (Vec<Run>, &[u8], &[u8], &[u8]) =
             postcard::from_bytes(encoded).map_err(unreadable)?;
         let (fingerprints, _) = fingerprints.as_chunks();
         let length: usize = runs.iter().map(|run| run.length as usize).sum();
-        if length != shapes.len() || length != fingerprints.len() {
+        if [shapes.len(), lengths.len(), fingerprints.len()] != [length; 3] {
             return Err(unreadable("a segment's parts differ in length"));
         }
         let mut first_number = self.len();
         self.shapes.extend_from_slice(shapes);
+        self.lengths.extend_from_slice(lengths);
         self.fingerprints.extend_from_slice(fingerprints);
         self.runs.reserve(runs.len());
         for run in runs {
@@ -85,8 +100,9 @@ impl Directory {
 
     /// Makes room for the entries of encoded directories with this many bytes in all.
     pub fn reserve_for(&mut self, encoded_bytes: usize) {
-        let most_entries = encoded_bytes / (size_of::<Shape>() + FINGERPRINT_BYTES);
+        let most_entries = encoded_bytes / (size_of::<Shape>() + size_of::<u8>() + FINGERPRINT_BYTES);
         self.shapes.reserve(most_entries);
+        self.lengths.reserve(most_entries);
         self.fingerprints.reserve(most_entries);
     }
 
@@ -112,6 +128,15 @@ impl Directory {
         u32::from_le_bytes(self.fingerprints[number])
     }
 
+    /// About how many words it has.
+    pub fn length(&self, number: usize) -> f32 {
+        (f32::from(self.lengths[number]) / LENGTH_STEPS).exp2()
+    }
+
+    pub(super) fn measures(&self, number: usize) -> Measures {
+        Measures { shape: self.shape(number), length: self.lengths[number], fingerprint: self.fingerprint(number) }
+    }
+
     pub fn is_visible(&self, number: usize) -> bool {
         self.shapes.get(number).is_some_and(|&shape| shape >> Shape::LENGTH_BITS != Kind::Hidden as u8)
     }
@@ -123,9 +148,11 @@ impl Directory {
         }
     }
 
-    pub fn retain_speaker(&mut self, speaker: Speaker) {
-        let others = self.shapes.iter_mut().filter(|shape| Shape(**shape).kind().speaker() != speaker);
-        others.for_each(|shape| *shape = Shape::HIDDEN.0);
+    /// Hides the entries whose kind is not `wanted`.
+    pub fn retain_kinds(&mut self, wanted: impl Fn(Kind) -> bool) {
+        for shape in &mut self.shapes {
+            *shape = if wanted(Shape(*shape).kind()) { *shape } else { Shape::HIDDEN.0 };
+        }
     }
 
     /// `keys` are sorted.
@@ -134,23 +161,28 @@ impl Directory {
     }
 
     /// Adds the one entry of `run`, and returns its number.
-    pub(super) fn push(&mut self, run: Run, shape: Shape, fingerprint: u32) -> usize {
+    pub(super) fn push(&mut self, run: Run, Measures { shape, length, fingerprint }: Measures) -> usize {
         let number = self.len();
         if !self.runs.last_mut().is_some_and(|last| last.take_in(&run)) {
             self.runs.push(Run { first_number: number, ..run });
         }
         self.shapes.push(shape.0);
+        self.lengths.push(length);
         self.fingerprints.push(fingerprint.to_le_bytes());
         number
     }
 
-    /// No bytes if it has no entries.
-    pub(super) fn encoded(&self) -> Vec<u8> {
-        let mut bytes = Vec::new();
-        if !self.runs.is_empty() {
-            encode(&(&self.runs, &self.shapes, self.fingerprints.as_flattened()), &mut bytes);
-        }
-        bytes
+    pub fn encoded(&self) -> Vec<u8> {
+        let parts = (&self.runs, &self.shapes, &self.lengths, self.fingerprints.as_flattened());
+        postcard::to_stdvec(&parts).expect("numbers and bytes can always be written to memory")
+    }
+}
+
+impl Measures {
+    /// `telling_words` are those that are no stop words.
+    pub fn new(kind: Kind, all_words: u32, telling_words: u32, fingerprint: u32) -> Self {
+        let length = (LENGTH_STEPS * (all_words.max(1) as f32).log2()).round() as u8;
+        Self { shape: Shape::new(kind, telling_words), length, fingerprint }
     }
 }
 
@@ -202,7 +234,7 @@ impl Shape {
     const LONGEST: u8 = (1 << Self::LENGTH_BITS) - 1;
 
     /// The length is kept in steps of half a doubling.
-    pub(super) fn new(kind: Kind, words: u32) -> Self {
+    fn new(kind: Kind, words: u32) -> Self {
         let steps = (2.0 * (words.max(1) as f32).log2()).round() as u8;
         Self((kind as u8) << Self::LENGTH_BITS | steps.min(Self::LONGEST))
     }
@@ -215,6 +247,7 @@ impl Shape {
             4 => Kind::Injected,
             5 => Kind::Tool,
             6 => Kind::System,
+            7 => Kind::OwnTool,
             _ => Kind::Hidden,
         }
     }
@@ -241,15 +274,15 @@ impl Kind {
         match self {
             Self::Prompt => Field::Prompts,
             Self::Reply | Self::Summary => Field::Replies,
-            Self::Hidden | Self::Injected | Self::Tool | Self::System => Field::Background,
+            Self::Hidden | Self::Injected | Self::Tool | Self::OwnTool | Self::System => Field::Background,
         }
     }
 
-    fn speaker(self) -> Speaker {
+    pub fn speaker(self) -> Speaker {
         match self {
             Self::Prompt | Self::Injected => Speaker::User,
             Self::Reply => Speaker::Assistant,
-            Self::Tool => Speaker::Tool,
+            Self::Tool | Self::OwnTool => Speaker::Tool,
             Self::Hidden | Self::Summary | Self::System => Speaker::System,
         }
     }

@@ -1,8 +1,6 @@
-//! The list of the entries that have a stem.
+//! The lists that the index keeps for a word: the entries that have it, and its positions in each.
 
-use super::encode;
-
-/// An entry that has a stem, and about how often. The entry's number is in the high bits, so postings sort by it.
+/// An entry that has a word or a stem, and about how often. The entry's number is in the high bits, so postings sort by it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Posting(u32);
 
@@ -31,6 +29,11 @@ impl Posting {
         self.0 as usize % Self::COUNTS.len()
     }
 
+    /// The least count that its level stands for.
+    pub(super) fn least_count(self) -> u32 {
+        [1, 2, 3, 5][self.level()]
+    }
+
     pub fn renumbered(self, entry: usize) -> Self {
         Self((entry << Self::LEVEL_BITS | self.level()) as u32)
     }
@@ -45,21 +48,80 @@ pub(super) struct PostingList {
 
 impl PostingList {
     pub fn push(&mut self, Posting(posting): Posting) {
-        encode(&posting.wrapping_sub(self.last), &mut self.bytes);
+        push_number(posting.wrapping_sub(self.last), &mut self.bytes);
         self.last = posting;
     }
 
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
     }
+
+    pub fn clear(&mut self) {
+        self.last = 0;
+        self.bytes.clear();
+    }
 }
 
 pub(super) fn decode(mut list: &[u8]) -> impl Iterator<Item = Posting> {
     let mut last = 0_u32;
     std::iter::from_fn(move || {
-        let distance;
-        (distance, list) = postcard::take_from_bytes(list).ok()?;
-        last = last.wrapping_add(distance);
+        last = last.wrapping_add(take_number(&mut list)?);
         Some(Posting(last))
     })
+}
+
+/// One posting for each entry, in order, from the postings of several words.
+pub(super) fn added_up(mut postings: Vec<Posting>) -> Vec<Posting> {
+    // This sort is quick where the parts are in order already.
+    postings.sort();
+    let sum = |alike: &[Posting]| Posting::new(alike[0].entry(), alike.iter().map(|each| each.least_count()).sum());
+    postings.chunk_by(|a, b| a.entry() == b.entry()).map(sum).collect()
+}
+
+/// Adds a position to a word's list of them, as its distance from the `previous` one in the same entry. The lowest bit
+/// marks an entry's first.
+pub(super) fn push_position(position: u32, previous: Option<u32>, list: &mut Vec<u8>) {
+    push_number((position - previous.unwrap_or(0)) << 1 | u32::from(previous.is_none()), list);
+}
+
+/// The part of a word's list of positions that belongs to each of its postings.
+pub(super) fn positions_by_entry(mut list: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let whole = list;
+        take_number(&mut list)?;
+        while list.first().is_some_and(|lowest| lowest & 1 == 0) {
+            take_number(&mut list)?;
+        }
+        Some(&whole[..whole.len() - list.len()])
+    })
+}
+
+/// The positions in one of those parts.
+pub(super) fn decode_positions(mut part: &[u8]) -> impl Iterator<Item = u32> {
+    let mut last = 0_u32;
+    std::iter::from_fn(move || {
+        last = last.wrapping_add(take_number(&mut part)? >> 1);
+        Some(last)
+    })
+}
+
+/// Seven bits a byte, the lowest first. The high bit says that more follow.
+pub(super) fn push_number(mut number: u32, out: &mut Vec<u8>) {
+    while number >= 0x80 {
+        out.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    out.push(number as u8);
+}
+
+pub(super) fn take_number(bytes: &mut &[u8]) -> Option<u32> {
+    let mut number = 0;
+    for shift in (0..u32::BITS).step_by(7) {
+        let byte = *bytes.split_off_first()?;
+        number |= u32::from(byte & 0x7F) << shift;
+        if byte < 0x80 {
+            return Some(number);
+        }
+    }
+    None
 }

@@ -89,13 +89,11 @@ impl<'a> Finder<'a> {
         if query.terms().is_empty() {
             return Ok(Vec::new());
         }
-        let mut candidates = self.reader.latest_matches(&query, scope, None, u32::MAX as usize)?;
-        // Entries that were stored together share a blob, which is then unpacked once.
-        candidates.sort_by_key(|candidate| candidate.key);
         let mut calls = Vec::new();
-        for candidate in candidates {
+        // Entries that were stored together share a blob, which in this order is unpacked once.
+        for key in self.reader.matches(&query, scope)?.keys() {
             self.task.check()?;
-            let checked = self.entries.load(&candidate).and_then(|found| check(self, found));
+            let checked = self.entries.load(key).and_then(|found| check(self, found));
             calls.extend(unless_damaged(checked)?.flatten());
         }
         Ok(calls)
