@@ -1,11 +1,11 @@
 //! Changing sessions: all of an update is committed, or none of it.
 
 use super::{Replica, Snapshot};
-use crate::model::error::{Error, Result};
+use crate::model::error::Result;
 use crate::model::hash::Hash;
 use crate::model::log::LogState;
 use crate::model::source::{SafePath, SourceInfo};
-use crate::model::sync::{Manifest, Packed, Purge, RecordRun};
+use crate::model::sync::{Manifest, Packed, PackedRun, Purge};
 
 /// A session's new manifest, once its records and files are there.
 pub struct Summary<'a> {
@@ -49,7 +49,7 @@ pub trait Upload {
 
 pub trait RecordSink {
     /// Adds `run` after the head of `manifest`, and moves that on.
-    fn add(&mut self, replica: &Replica, manifest: &mut Manifest, run: &RecordRun) -> Result<()>;
+    fn add(&mut self, replica: &Replica, manifest: &mut Manifest, run: PackedRun) -> Result<()>;
 }
 
 /// All of a file, from its first byte.
@@ -58,13 +58,4 @@ pub type Chunks<'a> = &'a mut dyn Iterator<Item = Result<Packed>>;
 pub trait FileSink {
     /// Adds all of `file` but its `start`, which is an earlier version that the remote has.
     fn add(&mut self, replica: &Replica, file: &SourceInfo, start: Option<&SourceInfo>, all: Chunks<'_>) -> Result<()>;
-}
-
-/// `sent` is the hash of the chunks that were given for `file`.
-pub fn check_sent(file: &SourceInfo, sent: Hash) -> Result<()> {
-    if sent == file.hash {
-        Ok(())
-    } else {
-        Err(Error::conflict(format!("the kept file {} changed meanwhile", file.name)))
-    }
 }

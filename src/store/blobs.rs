@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use rusqlite::params;
 use zstd::bulk::{Compressor, Decompressor};
+use zstd::zstd_safe;
 
 use super::checksums::{self, Checksum};
 use super::sql::damaged;
@@ -49,18 +50,16 @@ pub struct Blob {
 impl Blob {
     /// A blob that is stored anew even if its like exists, which saves a random index write.
     pub fn new(bytes: &[u8]) -> Self {
-        let (mut rest, mut parts, mut copied) = (Vec::new(), Vec::new(), 0);
-        while let Some(found) = long_run(bytes, copied) {
-            rest.extend_from_slice(&bytes[copied..found.start]);
-            copied = found.end;
+        let (mut stretches, mut parts, mut offset, mut end_of_run) = (Vec::new(), Vec::new(), 0, 0);
+        while let Some(found) = long_run(bytes, end_of_run) {
+            stretches.push(&bytes[end_of_run..found.start]);
+            offset += found.start - end_of_run;
+            end_of_run = found.end;
             let run = &bytes[found];
-            parts.push((rest.len(), Self { hash: Some(Hash::of(run)), ..Self::whole(run) }));
+            parts.push((offset, Self { hash: Some(Hash::of(run)), ..Self::of_stretches(&[run]) }));
         }
-        if parts.is_empty() {
-            return Self::whole(bytes);
-        }
-        rest.extend_from_slice(&bytes[copied..]);
-        Self { parts, ..Self::whole(&rest) }
+        stretches.push(&bytes[end_of_run..]);
+        Self { parts, ..Self::of_stretches(&stretches) }
     }
 
     /// A blob that is stored once.
@@ -74,17 +73,18 @@ impl Blob {
         self.size + self.parts.iter().map(|(_, part)| part.size).sum::<usize>()
     }
 
-    fn whole(bytes: &[u8]) -> Self {
-        let level = if bytes.len() < BULK_FROM_BYTES { ZSTD_LEVEL } else { BULK_ZSTD_LEVEL };
-        let compress = || {
-            COMPRESSOR
-                .with_borrow_mut(|zstd| zstd.set_compression_level(level).and_then(|()| zstd.compress(bytes)))
-                .ok()
+    /// Each stretch gets a zstd frame of its own, so that a push can put the parts' frames between them.
+    fn of_stretches(stretches: &[&[u8]]) -> Self {
+        let size = stretches.iter().map(|stretch| stretch.len()).sum();
+        let compress = |zstd: &mut Compressor<'_>| {
+            zstd.set_compression_level(if size < BULK_FROM_BYTES { ZSTD_LEVEL } else { BULK_ZSTD_LEVEL }).ok()?;
+            let frames = stretches.iter().map(|stretch| zstd.compress(stretch).ok()).collect::<Option<Vec<_>>>()?;
+            Some(frames.concat()).filter(|frames| frames.len() < size)
         };
-        let smaller = (bytes.len() >= COMPRESSED_FROM_BYTES).then(compress).flatten().filter(|z| z.len() < bytes.len());
+        let smaller = if size >= COMPRESSED_FROM_BYTES { COMPRESSOR.with_borrow_mut(compress) } else { None };
         let compressed = smaller.is_some();
-        let data = smaller.unwrap_or_else(|| bytes.to_vec());
-        Self { hash: None, checksum: None, size: bytes.len(), compressed, data, parts: Vec::new() }
+        let data = smaller.unwrap_or_else(|| stretches.concat());
+        Self { hash: None, checksum: None, size, compressed, data, parts: Vec::new() }
     }
 }
 
@@ -103,40 +103,71 @@ fn long_run(bytes: &[u8], mut start: usize) -> Option<Range<usize>> {
     }
 }
 
+/// The first of `frames`, and how many bytes it holds.
+fn take_frame<'a>(frames: &mut &'a [u8]) -> Option<(&'a [u8], usize)> {
+    let frame = frames.split_off(..zstd_safe::find_frame_compressed_size(frames).ok()?)?;
+    Some((frame, zstd_safe::get_frame_content_size(frame).ok()??.try_into().ok()?))
+}
+
 impl Reader<'_> {
     pub(super) fn blob(&self, id: BlobId) -> Result<Vec<u8>> {
-        Ok(self.packed_blob(id)?.bytes)
-    }
-
-    pub(super) fn packed_blob(&self, id: BlobId) -> Result<Packed> {
-        let (stored, has_parts) = self.blob_without_parts(id)?;
+        let (rest, has_parts) = self.blob_without_parts(id)?;
         if !has_parts {
-            return Ok(stored);
+            return Ok(rest);
         }
-        let rest = stored.bytes;
         let (mut whole, mut copied) = (Vec::new(), 0);
         for (offset, part) in self.parts_of(id)? {
             whole.extend_from_slice(rest.get(copied..offset).ok_or_else(|| damaged("a blob is cut short"))?);
-            whole.append(&mut self.blob_without_parts(part)?.0.bytes);
+            whole.append(&mut self.blob_without_parts(part)?.0);
             copied = offset;
         }
         whole.extend_from_slice(&rest[copied..]);
-        Ok(Packed { bytes: whole, frame: None })
+        Ok(whole)
+    }
+
+    /// The blob's frames, with those of its parts in their places. None unless all are there and match their checksums.
+    pub(super) fn compressed_blob(&self, id: BlobId) -> Result<Option<Packed>> {
+        let Some((own, mut size)) = self.frames_of(id)? else { return Ok(None) };
+        let (mut frames, mut rest, mut passed) = (Vec::new(), &own[..], 0);
+        for (offset, part) in self.parts_of(id)? {
+            let (Some((frame, length)), Some((part_frames, part_size))) =
+                (take_frame(&mut rest), self.frames_of(part)?)
+            else {
+                return Ok(None);
+            };
+            passed += length;
+            if passed != offset {
+                return Ok(None);
+            }
+            frames.extend_from_slice(frame);
+            frames.extend_from_slice(&part_frames);
+            size += part_size;
+        }
+        frames.extend_from_slice(rest);
+        Ok(Some(Packed::Compressed { frames, size }))
+    }
+
+    /// Its data without its parts, and the size of that once decompressed.
+    fn frames_of(&self, id: BlobId) -> Result<Option<(Vec<u8>, usize)>> {
+        let sql = "SELECT data, size, checksum(checksum, size) FROM blobs WHERE id = ? AND compressed";
+        let found = self.row(sql, [id], |row| Ok(<(Vec<u8>, usize, Option<Checksum>)>::try_from(row)?))?;
+        Ok(found
+            .filter(|(data, _, checksum)| *checksum == Some(checksums::of(data)))
+            .map(|(data, size, _)| (data, size)))
     }
 
     fn parts_of(&self, id: BlobId) -> Result<Vec<(usize, BlobId)>> {
         self.rows("SELECT offset, part FROM blob_parts WHERE blob = ? ORDER BY offset", [id], |row| Ok(row.try_into()?))
     }
 
-    fn blob_without_parts(&self, id: BlobId) -> Result<(Packed, bool)> {
+    fn blob_without_parts(&self, id: BlobId) -> Result<(Vec<u8>, bool)> {
         let found = self.row("SELECT size, compressed, has_parts, data FROM blobs WHERE id = ?", [id], |row| {
             let data = row.get_ref(3)?.as_blob().map_err(damaged)?;
             let stored = if row.get(1)? {
                 let size = row.get::<_, usize>(0)?.min(2 * limits::MESSAGE_BYTES);
-                let bytes = DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(data, size)).map_err(damaged)?;
-                Packed { bytes, frame: Some(data.to_vec()) }
+                DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(data, size)).map_err(damaged)?
             } else {
-                Packed { bytes: data.to_vec(), frame: None }
+                data.to_vec()
             };
             Ok((stored, row.get(2)?))
         })?;
@@ -170,9 +201,11 @@ impl Writer<'_> {
     }
 
     pub(super) fn insert_blob(&self, id: Option<BlobId>, blob: &Blob) -> Result<BlobId> {
+        let checksum = blob.compressed.then(|| checksums::of(&blob.data));
         self.execute(
-            "INSERT INTO blobs (id, hash, size, compressed, has_parts, data) VALUES (?, ?, ?, ?, ?, ?)",
-            params![id, blob.hash, blob.size, blob.compressed, !blob.parts.is_empty(), blob.data],
+            "INSERT INTO blobs (id, hash, size, compressed, has_parts, data, checksum)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, checksum(?7, ?3))",
+            params![id, blob.hash, blob.size, blob.compressed, !blob.parts.is_empty(), blob.data, checksum],
         )?;
         let id = self.db.last_insert_rowid();
         for (offset, part) in &blob.parts {
@@ -219,20 +252,16 @@ impl BodyPlace {
 /// Reads bodies. Neighbours share a blob, so the last one is kept at hand.
 #[derive(Default)]
 pub struct Bodies {
-    last: Option<(BlobId, Packed)>,
+    last: Option<(BlobId, Vec<u8>)>,
 }
 
 impl Bodies {
-    pub fn into_last_blob(self) -> Option<Packed> {
-        self.last.map(|(_, blob)| blob)
-    }
-
     pub fn get(&mut self, reader: &Reader<'_>, place: BodyPlace) -> Result<&str> {
         let blob = match self.last.take() {
             Some(last) if last.0 == place.blob => last,
-            _ => (place.blob, reader.packed_blob(place.blob)?),
+            _ => (place.blob, reader.blob(place.blob)?),
         };
-        let body = self.last.insert(blob).1.bytes.get(place.offset..).and_then(|rest| rest.get(..place.size));
+        let body = self.last.insert(blob).1.get(place.offset..).and_then(|rest| rest.get(..place.size));
         str::from_utf8(body.ok_or_else(|| damaged("a body is cut short"))?).map_err(damaged)
     }
 }

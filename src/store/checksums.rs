@@ -3,6 +3,7 @@
 //! | Column | Covers |
 //! |---|---|
 //! | `entries.checksum` | The row and the entry's body. A window checks this, since a body's hash takes ten times as long |
+//! | `blobs.checksum` | A compressed blob's data and size, so that a push need not decompress it. Older blobs have none |
 //! | `logs.checksum` | The state, and whose it is |
 //! | `catalog.checksum` | The id, its log and its shelf |
 //! | `catalog.attribute_sum` | Which versions of attributes the session has. Each version has a hash of its own |

@@ -30,6 +30,7 @@ const SETTINGS: &str = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA
 
 /// Lets the queries that read whole sessions run on a file that cannot be upgraded, such as an old backup.
 const VERSION_1_WITHOUT_CHECKSUMS: &str = "
+    CREATE TEMP VIEW blobs AS SELECT *, NULL AS checksum FROM main.blobs;
     CREATE TEMP VIEW logs AS SELECT *, NULL AS checksum FROM main.logs;
     CREATE TEMP VIEW records AS SELECT *, NULL AS stand_in_checksum, NULL AS masked_hash FROM main.records;
     CREATE TEMP VIEW sources AS SELECT *, NULL AS checksum FROM main.sources;

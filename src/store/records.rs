@@ -108,6 +108,15 @@ impl RecordRow {
         self.place.blob
     }
 
+    pub fn size(&self) -> usize {
+        self.place.size
+    }
+
+    /// Whether its body is the one that it was added with, and lies at `offset` of `blob`.
+    pub fn has_first_body_at(&self, blob: BlobId, offset: usize) -> bool {
+        !self.is_erased && self.masked_hash.is_none() && (self.place.blob, self.place.offset) == (blob, offset)
+    }
+
     /// Loads the body and checks it against its hash, as [`Self::record`] does, but leaves it undecoded.
     pub fn add_to(self, run: &mut RecordRun, reader: &Reader<'_>, bodies: &mut Bodies) -> Result<()> {
         let (body, state) = match self.masked_hash {

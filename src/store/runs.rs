@@ -1,15 +1,18 @@
-//! Reading records and kept files for a push. All is checked, nothing is decoded, and what is stored compressed
-//! also comes that way.
+//! Reading records and kept files for a push. All is checked and nothing is decoded. A blob that is sent whole is not
+//! even decompressed.
 
 use std::ops::{ControlFlow, RangeInclusive};
 
-use super::blobs::{BlobId, Bodies};
+use rusqlite::params;
+
+use super::blobs::Bodies;
 use super::paged::replaced;
-use super::records::PACK_BYTES;
+use super::records::{PACK_BYTES, RecordRow};
 use super::{Log, Reader, Store};
 use crate::model::error::Result;
+use crate::model::record::BodyState;
 use crate::model::source::SourceInfo;
-use crate::model::sync::{Packed, RecordRun};
+use crate::model::sync::{Packed, PackedRun, RecordRun, RunRow};
 
 /// A run of this size ends with its blob. So the full blob of an import is a run of its own.
 const RUN_BYTES: usize = PACK_BYTES / 2;
@@ -20,15 +23,12 @@ impl Store {
         &self,
         log: &Log,
         seqs: RangeInclusive<u64>,
-        mut visit: impl FnMut(RecordRun) -> Result<()>,
+        mut visit: impl FnMut(PackedRun) -> Result<()>,
     ) -> Result<()> {
         let (mut next, last) = seqs.into_inner();
         while next <= last {
-            let run = self.read(|reader| reader.first_run(log, next..=last))?;
-            if run.rows().is_empty() {
-                return Err(replaced());
-            }
-            next += run.rows().len() as u64;
+            let run = self.read(|reader| reader.naming_session(log.key, || reader.first_run(log, next..=last)))?;
+            next += run.rows.len() as u64;
             visit(run)?;
         }
         Ok(())
@@ -37,42 +37,65 @@ impl Store {
     /// All of a kept file, in the chunks in which it is stored.
     pub fn chunks<'a>(&'a self, log: &'a Log, file: &'a SourceInfo) -> impl Iterator<Item = Result<Packed>> + 'a {
         let mut offset = 0;
-        let mut next = move || {
-            let mut chunk = self.read(|reader| reader.packed_chunk(log, &file.name, offset))?;
-            // The file may have grown since `file` described it.
-            let left = usize::try_from(file.size - offset).unwrap_or(usize::MAX);
-            if chunk.bytes.len() > left {
-                chunk.bytes.truncate(left);
-                chunk.frame = None;
-            }
-            offset += chunk.bytes.len() as u64;
-            Ok((chunk, offset < file.size))
-        };
-        let mut has_more = file.size > 0;
         std::iter::from_fn(move || {
-            let read: Result<_> = has_more.then(&mut next)?;
-            has_more = read.as_ref().is_ok_and(|(_, has_more)| *has_more);
-            Some(read.map(|(chunk, _)| chunk))
+            let chunk = (offset < file.size).then(|| self.read(|reader| reader.packed_chunk(log, file, offset)))?;
+            offset = chunk.as_ref().map_or(file.size, |chunk| offset + chunk.size() as u64);
+            Some(chunk)
         })
     }
 }
 
 impl Reader<'_> {
-    fn first_run(&self, log: &Log, seqs: RangeInclusive<u64>) -> Result<RecordRun> {
-        let (mut run, mut bodies) = (RecordRun::default(), Bodies::default());
-        let mut last_blob: Option<BlobId> = None;
+    fn first_run(&self, log: &Log, seqs: RangeInclusive<u64>) -> Result<PackedRun> {
+        let (mut rows, mut size) = (Vec::<RecordRow>::new(), 0_usize);
         self.each_row_until(log, seqs, |row| {
-            if last_blob != Some(row.blob()) && run.bodies().bytes.len() >= RUN_BYTES {
+            if size >= RUN_BYTES && rows.last().is_some_and(|last| last.blob() != row.blob()) {
                 return Ok(ControlFlow::Break(()));
             }
-            last_blob = Some(row.blob());
-            row.add_to(&mut run, self, &mut bodies).map(ControlFlow::Continue)
+            size = size.saturating_add(row.size());
+            rows.push(row);
+            Ok(ControlFlow::Continue(()))
         })?;
-        if let Some(Packed { bytes, frame: Some(frame) }) = bodies.into_last_blob()
-            && bytes == run.bodies().bytes
-        {
-            run.set_frame(frame);
+        if let Some(bodies) = self.blob_of_exactly(&rows)? {
+            let described = |row: RecordRow| RunRow {
+                size: row.size(),
+                header: row.header,
+                body_hash: row.body_hash,
+                state: BodyState::Whole,
+            };
+            return Ok(PackedRun { rows: rows.into_iter().map(described).collect(), bodies });
         }
-        Ok(run)
+        let (mut run, mut bodies) = (RecordRun::default(), Bodies::default());
+        rows.into_iter().try_for_each(|row| row.add_to(&mut run, self, &mut bodies))?;
+        Ok(run.into())
+    }
+
+    /// The compressed blob that holds the bodies of `rows` and nothing else, if there is one.
+    fn blob_of_exactly(&self, rows: &[RecordRow]) -> Result<Option<Packed>> {
+        let (blob, mut end) = (rows.first().ok_or_else(replaced)?.blob(), 0_usize);
+        for row in rows {
+            if !row.has_first_body_at(blob, end) {
+                return Ok(None);
+            }
+            end = end.saturating_add(row.size());
+        }
+        Ok(self.compressed_blob(blob)?.filter(|bodies| bodies.size() == end))
+    }
+
+    fn packed_chunk(&self, log: &Log, file: &SourceInfo, offset: u64) -> Result<Packed> {
+        let sql = "SELECT blob, (SELECT min(offset) FROM source_chunks WHERE log = ?1 AND name = ?2 AND offset > ?3)
+                   FROM source_chunks WHERE log = ?1 AND name = ?2 AND offset = ?3";
+        let found = self.row(sql, params![log.key, file.name, offset], |row| Ok(<(_, Option<u64>)>::try_from(row)?))?;
+        if let Some((blob, next_offset)) = found
+            && let Some(chunk) = self.compressed_blob(blob)?
+            && chunk.size() > 0
+            && offset + chunk.size() as u64 == next_offset.unwrap_or(file.size).min(file.size)
+        {
+            return Ok(chunk);
+        }
+        // The file may have grown since `file` described it.
+        let mut bytes = self.chunk(log, &file.name, offset)?;
+        bytes.truncate(usize::try_from(file.size - offset).unwrap_or(usize::MAX));
+        Ok(Packed::Plain(bytes))
     }
 }

@@ -11,7 +11,6 @@ use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 use crate::model::json::Json;
 use crate::model::source::{SafePath, SourceInfo, read_chunks};
-use crate::model::sync::Packed;
 use crate::model::time::Time;
 
 /// What [`decode`] reads of the row `s` of `sources`.
@@ -28,6 +27,12 @@ impl Reader<'_> {
     pub fn sources(&self, log: &Log) -> Result<Vec<SourceInfo>> {
         let sql = format!("SELECT {SOURCE_COLUMNS} FROM sources s WHERE log = ? ORDER BY name");
         self.naming_session(log.key, || self.rows(&sql, [log.key], decode))
+    }
+
+    /// Whether `log` keeps just this version of the file.
+    pub fn has_source(&self, log: &Log, file: &SourceInfo) -> Result<bool> {
+        let sql = format!("SELECT {SOURCE_COLUMNS} FROM sources s WHERE log = ? AND name = ?");
+        Ok(self.row(&sql, params![log.key, file.name], decode)?.as_ref() == Some(file))
     }
 
     /// The kept files whose path starts with `folder`, which ends with `/`. The trash is left out.
@@ -78,23 +83,16 @@ impl Reader<'_> {
 
     /// The bytes of a kept file from `offset` to the end of the chunk that holds it.
     pub fn chunk(&self, log: &Log, name: &SafePath, offset: u64) -> Result<Vec<u8>> {
-        Ok(self.packed_chunk(log, name, offset)?.bytes)
-    }
-
-    pub(super) fn packed_chunk(&self, log: &Log, name: &SafePath, offset: u64) -> Result<Packed> {
         let sql = "SELECT ?3 - offset, blob, checksum(checksum, offset) FROM source_chunks
                    WHERE log = ?1 AND name = ?2 AND offset <= ?3 ORDER BY offset DESC LIMIT 1";
         self.naming_session(log.key, || {
             let found = self.row(sql, params![log.key, name, offset], |row| {
-                let mut chunk = self.packed_blob(row.get(1)?)?;
-                checksums::check(row.get(2)?, &chunk.bytes, "a kept file")?;
-                if let skipped @ 1.. = row.get::<_, usize>(0)? {
-                    chunk.bytes.drain(..chunk.bytes.len().min(skipped));
-                    chunk.frame = None;
-                }
+                let mut chunk = self.blob(row.get(1)?)?;
+                checksums::check(row.get(2)?, &chunk, "a kept file")?;
+                chunk.drain(..chunk.len().min(row.get(0)?));
                 Ok(chunk)
             })?;
-            match found.filter(|chunk| !chunk.bytes.is_empty()) {
+            match found.filter(|chunk| !chunk.is_empty()) {
                 Some(chunk) => Ok(chunk),
                 // The caller may have an earlier transaction's description of the file.
                 None if self.sources(log)?.iter().any(|file| file.name == *name && file.size > offset) => {

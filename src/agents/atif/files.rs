@@ -39,10 +39,12 @@ pub fn gather(files: Vec<DiskFile>, findings: &mut Findings) {
     }
 }
 
-/// The file as one trajectory, of a version that we read.
 pub fn document(input: &Input) -> Result<Json> {
-    let document = lines::document(input)?
-        .map_err(|error| input.refuse(Some(error.line() as u64), lines::describe_invalid(&error)))?;
+    lines::document(input)?.map_err(|error| input.refuse(Some(error.line() as u64), lines::describe_invalid(&error)))
+}
+
+/// The `document` of `input` as one trajectory, of a version that we read.
+pub fn trajectory<'a>(document: &'a Json, input: &Input) -> Result<Object<'a>> {
     let trajectory = document.node().object();
     let version = trajectory.tag("schema_version");
     if !version.is_empty() && !version.starts_with("ATIF-v1.") {
@@ -51,7 +53,7 @@ pub fn document(input: &Input) -> Result<Json> {
     if !trajectory.get("steps").text().starts_with('[') {
         return Err(input.refuse(None, "a trajectory is one JSON object with an array of `steps`"));
     }
-    Ok(document)
+    Ok(trajectory)
 }
 
 /// The id by which a trajectory, or a reference to one, names it.
@@ -91,7 +93,7 @@ fn open(
     findings: &mut Findings,
 ) -> Result<(AgentCopy, VecDeque<Found>)> {
     let document = document(&found.input)?;
-    let trajectory = document.node().object();
+    let trajectory = trajectory(&document, &found.input)?;
     let (id, native_id) = identify(&trajectory, found.parent.as_ref().filter(|_| found.is_embedded));
     let subagent = |input, folder, is_embedded| Found { input, folder, parent: Some(id.clone()), is_embedded };
 

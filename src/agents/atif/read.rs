@@ -14,7 +14,7 @@ use crate::model::usage::Usage;
 
 pub fn read(copy: &AgentCopy, transcript: &mut Transcript<'_>) -> Result<()> {
     let document = files::document(copy.main()?)?;
-    let trajectory = document.node().object();
+    let trajectory = files::trajectory(&document, copy.main()?)?;
     let agent = trajectory.get("agent").object();
     let mut reader = Reader {
         copy,

@@ -135,6 +135,14 @@ fn outside_strings(text: &[u8]) -> impl Iterator<Item = (usize, u8)> {
 }
 
 fn end_of_string(text: &[u8], start: usize) -> Option<usize> {
+    // Most strings are keys, and end before a vectorised search would pay.
+    const SHORT: usize = 24;
+    let is_special = |byte: &u8| matches!(byte, b'"' | b'\\');
+    if let Some(length) = text[start..].iter().take(SHORT).position(is_special)
+        && text[start + length] == b'"'
+    {
+        return Some(start + length + 1);
+    }
     memchr::memchr_iter(b'"', &text[start..])
         .map(|found| start + found)
         .find(|&at| !is_escaped(text, at))

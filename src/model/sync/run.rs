@@ -1,15 +1,20 @@
-//! Records and kept bytes on their way to a remote. They have been checked against their hashes, but not decoded.
+//! Records and kept bytes on their way to a remote. They have been checked, but not decoded.
 
+use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::id::EntryId;
 use crate::model::record::{self, BodyState, Header, Record};
 
-/// Bytes, and the zstd frame that they were stored as, if there is one. A remote that takes the frame need not
-/// compress them again.
-#[derive(Default)]
-pub struct Packed {
-    pub bytes: Vec<u8>,
-    pub frame: Option<Vec<u8>>,
+/// Bytes as the store has them. A remote that takes zstd frames need not decompress them, nor compress them again.
+pub enum Packed {
+    Plain(Vec<u8>),
+    Compressed { frames: Vec<u8>, size: usize },
+}
+
+/// A [`RecordRun`] whose bodies may still be compressed.
+pub struct PackedRun {
+    pub rows: Vec<RunRow>,
+    pub bodies: Packed,
 }
 
 /// Records that follow each other in a log.
@@ -17,7 +22,7 @@ pub struct Packed {
 pub struct RecordRun {
     rows: Vec<RunRow>,
     /// One after the other.
-    bodies: Packed,
+    bodies: Vec<u8>,
 }
 
 /// A record of a [`RecordRun`], without its body.
@@ -46,8 +51,7 @@ impl RunRow {
 impl RecordRun {
     /// Adds a record, whose `row` has the length of `body` as its size.
     pub fn push(&mut self, row: RunRow, body: &[u8]) {
-        self.bodies.bytes.extend_from_slice(body);
-        self.bodies.frame = None;
+        self.bodies.extend_from_slice(body);
         self.rows.push(RunRow { size: body.len(), ..row });
     }
 
@@ -56,27 +60,47 @@ impl RecordRun {
         self.push(RunRow { header, body_hash: record.body_hash(), state: record.state(), size: body.len() }, body);
     }
 
-    /// Notes that `frame` holds exactly the bodies that were added so far.
-    pub fn set_frame(&mut self, frame: Vec<u8>) {
-        self.bodies.frame = Some(frame);
-    }
-
     pub fn rows(&self) -> &[RunRow] {
         &self.rows
     }
 
-    pub fn bodies(&self) -> &Packed {
-        &self.bodies
-    }
-
     /// Each row with its body.
     pub fn iter(&self) -> impl Iterator<Item = (&RunRow, &[u8])> {
-        let mut rest = &self.bodies.bytes[..];
+        let mut rest = &self.bodies[..];
         self.rows.iter().map(move |row| (row, rest.split_off(..row.size).unwrap_or_default()))
     }
+}
 
-    /// The head of a log that had `head`, after these records.
-    pub fn head_after(&self, head: Hash) -> Hash {
-        self.rows.iter().fold(head, |head, row| record::chain(head, row.digest()))
+/// The head of a log that had `head`, after the records `rows`.
+pub fn head_after(head: Hash, rows: &[RunRow]) -> Hash {
+    rows.iter().fold(head, |head, row| record::chain(head, row.digest()))
+}
+
+impl Packed {
+    /// Once it is decompressed.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Plain(bytes) => bytes.len(),
+            Self::Compressed { size, .. } => *size,
+        }
+    }
+
+    pub fn into_plain(self) -> Result<Vec<u8>> {
+        match self {
+            Self::Plain(bytes) => Ok(bytes),
+            Self::Compressed { frames, size } => zstd::bulk::decompress(&frames, size).map_err(Error::damaged),
+        }
+    }
+}
+
+impl PackedRun {
+    pub fn into_plain(self) -> Result<RecordRun> {
+        Ok(RecordRun { rows: self.rows, bodies: self.bodies.into_plain()? })
+    }
+}
+
+impl From<RecordRun> for PackedRun {
+    fn from(RecordRun { rows, bodies }: RecordRun) -> Self {
+        Self { rows, bodies: Packed::Plain(bodies) }
     }
 }

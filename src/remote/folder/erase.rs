@@ -277,7 +277,7 @@ impl Eraser<'_> {
         }
         let item = &placed.item;
         if let Some(piece) = item.piece().filter(|_| has_changed && written.insert(item.id.clone())) {
-            let added = self.pack()?.add_run(item.id.clone(), &item.session, piece.from, &clean);
+            let added = self.pack()?.add_run(item.id.clone(), &item.session, piece.from, clean.into());
             added.map_err(|error| folder.unwritable(error))?;
         }
         Ok(())

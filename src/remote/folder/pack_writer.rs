@@ -62,10 +62,10 @@ impl PackWriter {
         self.add_frames(frame)
     }
 
-    pub fn add_packed(&mut self, packed: &Packed) -> io::Result<()> {
-        match &packed.frame {
-            Some(frame) => self.add_frames(frame.clone()),
-            None => self.add(&packed.bytes),
+    pub fn add_packed(&mut self, packed: Packed) -> io::Result<()> {
+        match packed {
+            Packed::Plain(bytes) => self.add(&bytes),
+            Packed::Compressed { frames, .. } => self.add_frames(frames),
         }
     }
 

@@ -16,7 +16,7 @@ use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 use crate::model::json::Json;
 use crate::model::record::{BodyState, Record};
-use crate::model::sync::{RecordRun, RunRow};
+use crate::model::sync::{PackedRun, RecordRun, RunRow, head_after};
 use crate::remote::checks::{checked_record, damaged};
 
 /// A record's header, the length of its body, and what an erasure has done to that.
@@ -33,8 +33,8 @@ struct Altered {
 
 impl PackWriter {
     /// Adds `run` as the piece of a log that follows `from`, and returns how far the log then goes.
-    pub fn add_run(&mut self, id: ItemId, session: &SessionId, from: End, run: &RecordRun) -> io::Result<End> {
-        let listed = run.rows().iter().map(|row| {
+    pub fn add_run(&mut self, id: ItemId, session: &SessionId, from: End, run: PackedRun) -> io::Result<End> {
+        let listed = run.rows.iter().map(|row| {
             let altered = match row.state {
                 BodyState::Whole => None,
                 BodyState::Masked(hash) => Some(Altered { original: row.body_hash, masked: Some(hash) }),
@@ -43,8 +43,8 @@ impl PackWriter {
             Listed(row.header.as_str(), row.size, altered)
         });
         self.add(format!("{}\n", Json::of(&Vec::from_iter(listed))).as_bytes())?;
-        self.add_packed(run.bodies())?;
-        let to = End(from.count() + run.rows().len() as u64, run.head_after(from.1));
+        self.add_packed(run.bodies)?;
+        let to = End(from.count() + run.rows.len() as u64, head_after(from.1, &run.rows));
         self.end_item(id, session, Kind::Piece(Piece { of: Whole::Log, from, to }));
         Ok(to)
     }
@@ -56,7 +56,8 @@ impl Folder {
         (self.go_on)()?;
         let piece = placed.item.piece().ok_or_else(|| damaged("a piece is missing"))?;
         let is_right = |run: &RecordRun| {
-            End(piece.from.count().saturating_add(run.rows().len() as u64), run.head_after(piece.from.1)) == piece.to
+            End(piece.from.count().saturating_add(run.rows().len() as u64), head_after(piece.from.1, run.rows()))
+                == piece.to
         };
         let run = decode_run(&self.bytes(placed)?).filter(is_right);
         run.ok_or_else(|| self.damaged_pack(&placed.pack, "its hash chain is broken"))
@@ -96,7 +97,7 @@ impl Folder {
             return Ok(end.1);
         }
         let (from, run) = self.run_up_to(history, end, seq)?;
-        Ok(run.head_after(from.1))
+        Ok(head_after(from.1, run.rows()))
     }
 
     /// The bytes of these pieces of a file, one after the other. The reader's errors wrap our own.

@@ -14,9 +14,9 @@ use crate::model::error::Result;
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 use crate::model::source::{SafePath, SourceInfo};
-use crate::model::sync::{Manifest, Purge, RecordRun};
+use crate::model::sync::{Manifest, Packed, PackedRun, Purge};
 use crate::remote::listing::Listing;
-use crate::remote::update::{Chunks, FileSink, RecordSink, Upload, check_sent};
+use crate::remote::update::{Chunks, FileSink, RecordSink, Upload};
 use crate::remote::{Replica, Snapshot, Summary, Update};
 
 pub struct NewPack<'a> {
@@ -67,7 +67,7 @@ impl<'a> NewPack<'a> {
         Ok(())
     }
 
-    fn add_run(&self, session: &SessionId, from: End, run: &RecordRun) -> Result<End> {
+    fn add_run(&self, session: &SessionId, from: End, run: PackedRun) -> Result<End> {
         let added = self.pack.borrow_mut().add_run(ItemId::generate(), session, from, run);
         added.map_err(|error| self.folder.unwritable(error))
     }
@@ -130,7 +130,7 @@ impl Upload for NewPack<'_> {
         let (last_start, last_run) = self.folder.run_up_to(&history, log_of(from), count)?;
         let mut end = End::default();
         for run in self.folder.runs(&history, last_start, 0).chain([Ok(last_run)]) {
-            end = self.add_run(&to.id, end, &run?)?;
+            end = self.add_run(&to.id, end, run?.into())?;
         }
         Ok(())
     }
@@ -139,7 +139,7 @@ impl Upload for NewPack<'_> {
     fn truncate(&self, replica: &Replica, count: u64) -> Result<()> {
         if count > 0 {
             let (start, run) = self.folder.run_up_to(&*self.folder.history(&replica.id)?, log_of(replica), count)?;
-            self.add_run(&replica.id, start, &run)?;
+            self.add_run(&replica.id, start, run.into())?;
         }
         self.change(replica, |Description { listing, .. }| (listing.first_prompt, listing.prompt_count) = (None, 0))
     }
@@ -164,7 +164,7 @@ impl Upload for NewPack<'_> {
 }
 
 impl RecordSink for &NewPack<'_> {
-    fn add(&mut self, replica: &Replica, manifest: &mut Manifest, run: &RecordRun) -> Result<()> {
+    fn add(&mut self, replica: &Replica, manifest: &mut Manifest, run: PackedRun) -> Result<()> {
         End(manifest.records, manifest.head) = self.add_run(&replica.id, End(manifest.records, manifest.head), run)?;
         Ok(())
     }
@@ -177,20 +177,20 @@ impl FileSink for &NewPack<'_> {
         if piece.from.count() == piece.to.count() {
             return Ok(());
         }
-        let (mut pack, mut hasher) = (self.pack.borrow_mut(), blake3::Hasher::new());
+        let (mut pack, mut to_skip) = (self.pack.borrow_mut(), piece.from.count());
         for chunk in all {
             (self.folder.go_on)()?;
             let chunk = chunk?;
-            let had = usize::try_from(piece.from.count().saturating_sub(hasher.count())).unwrap_or(usize::MAX);
-            hasher.update(&chunk.bytes);
-            let added = match chunk.bytes.get(had..) {
-                None | Some([]) => Ok(()),
-                Some(_) if had == 0 => pack.add_packed(&chunk),
-                Some(rest) => pack.add(rest),
+            let skipped = to_skip.min(chunk.size() as u64);
+            to_skip -= skipped;
+            let news = match skipped as usize {
+                0 => chunk,
+                all if all == chunk.size() => continue,
+                some => Packed::Plain(chunk.into_plain()?.into_iter().skip(some).collect()),
             };
-            added.map_err(|error| self.folder.unwritable(error))?;
+            pack.add_packed(news).map_err(|error| self.folder.unwritable(error))?;
         }
         pack.end_item(ItemId::generate(), &replica.id, Kind::Piece(piece));
-        check_sent(file, hasher.finalize().into())
+        Ok(())
     }
 }

@@ -13,9 +13,9 @@ use crate::model::hash::Hash;
 use crate::model::id::EntryId;
 use crate::model::record::{self, BodyState};
 use crate::model::source::{SafePath, SourceInfo, read_chunks};
-use crate::model::sync::{Manifest, RecordRun};
+use crate::model::sync::{Manifest, Packed, PackedRun};
 use crate::remote::Replica;
-use crate::remote::update::{Chunks, FileSink, RecordSink, Upload, check_sent};
+use crate::remote::update::{Chunks, FileSink, RecordSink, Upload};
 
 const CHUNK_BYTES: u64 = 256 << 10;
 
@@ -85,8 +85,8 @@ struct Records<'a, 'b> {
 }
 
 impl RecordSink for Records<'_, '_> {
-    fn add(&mut self, replica: &Replica, manifest: &mut Manifest, run: &RecordRun) -> Result<()> {
-        for (row, body) in run.iter() {
+    fn add(&mut self, replica: &Replica, manifest: &mut Manifest, run: PackedRun) -> Result<()> {
+        for (row, body) in run.into_plain()?.iter() {
             manifest.records += 1;
             manifest.head = record::chain(manifest.head, row.digest());
             let (is_erased, size, data) = pack_body(body, row.state);
@@ -111,7 +111,7 @@ struct Files<'a, 'b>(&'b mut Copy<'a>);
 
 impl FileSink for Files<'_, '_> {
     fn add(&mut self, replica: &Replica, file: &SourceInfo, start: Option<&SourceInfo>, all: Chunks<'_>) -> Result<()> {
-        let mut bytes = read_chunks(0, |_| Ok(all.next().transpose()?.unwrap_or_default().bytes));
+        let mut bytes = read_chunks(0, |_| all.next().transpose()?.map_or(Ok(Vec::new()), Packed::into_plain));
         let (mut hasher, mut chunk) = (blake3::Hasher::new(), Vec::new());
         hasher.update_reader(bytes.by_ref().take(start.map_or(0, |start| start.size))).map_err(Error::of_reading)?;
         while bytes.by_ref().take(CHUNK_BYTES).read_to_end(&mut chunk).map_err(Error::of_reading)? > 0 {
@@ -120,6 +120,6 @@ impl FileSink for Files<'_, '_> {
             self.0.row(&[&replica.key, &file.name.as_str(), &upto, &&hash.as_bytes()[..], &size, &&*data])?;
             chunk.clear();
         }
-        check_sent(file, hasher.finalize().into())
+        Ok(())
     }
 }

@@ -43,7 +43,8 @@ impl Syncing<'_> {
         }
         update.add_files(&mut |files| {
             wanted.iter().try_for_each(|(replica, log, file, start)| {
-                files.add(replica, file, start.as_ref(), &mut self.store.chunks(log, file))
+                files.add(replica, file, start.as_ref(), &mut self.store.chunks(log, file))?;
+                self.check_unchanged(log, file)
             })
         })
     }
@@ -95,6 +96,15 @@ impl Syncing<'_> {
             }
         }
         Ok(asides)
+    }
+
+    /// A file is read in many transactions. It may have grown meanwhile, but what was sent must still be its start.
+    fn check_unchanged(&self, log: &Log, file: &SourceInfo) -> Result<()> {
+        if self.store.read(|reader| reader.has_source(log, file))? || self.starts_with(log, file, file)? {
+            Ok(())
+        } else {
+            Err(Error::conflict(format!("the kept file {} changed meanwhile", file.name)))
+        }
     }
 
     fn starts_with(&self, log: &Log, file: &SourceInfo, start: &SourceInfo) -> Result<bool> {

@@ -82,9 +82,9 @@ impl Syncing<'_> {
                 let is_all_ours = (merged.records, merged.head) == *start && !joining.is_fork();
                 for seqs in joining.followers() {
                     self.store.each_run(log, seqs.clone(), |run| {
-                        meter.advance(run.rows().len() as u64)?;
-                        revived.extend(run.rows().iter().filter_map(|row| self.revived_body(row)));
-                        if revived.is_empty() { records.add(replica, merged, &run) } else { Ok(()) }
+                        meter.advance(run.rows.len() as u64)?;
+                        revived.extend(run.rows.iter().filter_map(|row| self.revived_body(row)));
+                        if revived.is_empty() { records.add(replica, merged, run) } else { Ok(()) }
                     })?;
                 }
                 // Damage must not reach the remote under a new hash, which would make it true for everybody.

@@ -102,6 +102,7 @@ CREATE TABLE known_configs (
 ) STRICT, WITHOUT ROWID;
 
 -- What lets a read notice damage; see checksums.rs.
+ALTER TABLE blobs ADD COLUMN checksum INTEGER;
 ALTER TABLE logs ADD COLUMN checksum INTEGER;
 ALTER TABLE records ADD COLUMN stand_in_checksum INTEGER;
 ALTER TABLE sources ADD COLUMN checksum INTEGER;
