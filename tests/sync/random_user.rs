@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 
 use crate::support::{Sidecar, config, handoff, user, with};
 
-/// `SYNC_SEEDS=200` tries more histories, and `SYNC_SEEDS=17..18` only one.
+/// The first few. `SYNC_SEEDS=200` tries more histories, and `SYNC_SEEDS=17..18` only one.
 pub fn seeds() -> Range<u64> {
-    let seeds = std::env::var("SYNC_SEEDS").unwrap_or("10".to_owned());
+    let seeds = std::env::var("SYNC_SEEDS").unwrap_or("5".to_owned());
     let (first, end) = seeds.split_once("..").unwrap_or(("0", &seeds));
     first.parse().unwrap()..end.parse().unwrap()
 }

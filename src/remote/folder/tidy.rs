@@ -13,6 +13,7 @@ use super::history::{History, Need, Placed};
 use super::item::{ItemId, Kind, Version};
 use super::pack::{Cover, Pack};
 use super::pack_writer::PackWriter;
+use super::update::succession;
 use crate::model::error::Result;
 use crate::model::id::SessionId;
 
@@ -92,15 +93,34 @@ impl Folder {
         }))
     }
 
-    /// What such a version builds on may be gone for good, and all that it had has just been pushed again.
-    fn give_up_own_waiting_versions(&self, pushed: &[SessionId]) -> Result<()> {
-        let mut sessions = BTreeSet::new();
+    /// The sessions of which this machine has written a version that lacks a piece.
+    pub fn sessions_with_own_waiting_version(&self) -> Result<Vec<SessionId>> {
+        let mut sessions = Vec::new();
         for id in self.index.ids("SELECT id FROM sessions WHERE is_waiting", [])? {
-            if pushed.contains(&id) && self.history(&id)?.waiting().any(|each| each.version.writer == self.writer) {
-                sessions.insert(id);
+            if self.history(&id)?.waiting().any(|each| each.version.writer == self.writer) {
+                sessions.push(id);
             }
         }
-        self.strip(&sessions, |pack| self.is_own(pack))
+        Ok(sessions)
+    }
+
+    /// What such a version builds on may be gone for good, and all that it had has just been pushed again.
+    fn give_up_own_waiting_versions(&self, pushed: &[SessionId]) -> Result<()> {
+        let mut without_winner = BTreeSet::new();
+        for id in self.sessions_with_own_waiting_version()?.into_iter().filter(|id| pushed.contains(id)) {
+            let history = self.history(&id)?;
+            let Some(winner) = history.winner() else {
+                without_winner.insert(id);
+                continue;
+            };
+            let (mut pack, description) = (self.new_pack()?, self.description(&history, winner)?);
+            let mut succession = succession(&history, &description);
+            let own = history.waiting().filter(|each| each.version.writer == self.writer);
+            succession.supersedes.extend(own.map(|each| each.id().clone()));
+            self.add_version(&mut pack, &id, description, succession)?;
+            self.publish(pack, self.new_cover())?;
+        }
+        self.strip(&without_winner, |pack| self.is_own(pack))
     }
 
     /// Of the sessions `stripped`, only what their current versions are made of stays.

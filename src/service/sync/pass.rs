@@ -159,6 +159,9 @@ impl<'a> Syncing<'a> {
     /// A session whose project cannot be read is reported, so that the mark does not move past it.
     fn ids_to_push(&mut self, last: Option<SyncMark>, project: Option<&[String]>) -> Result<Vec<SessionId>> {
         let mut ids = self.disturbed_since(last.map(|last| last.commit))?;
+        if let Some(folder) = self.remote.as_folder() {
+            ids.extend(folder.sessions_with_own_waiting_version()?);
+        }
         for (id, readability) in changed_here(self.store, last.map(|last| last.change), project)? {
             match readability {
                 Ok(()) => ids.push(id),
