@@ -16,10 +16,7 @@ class Sidecar:
 
     def __init__(self, binary: Path, home: Path, ids: dict[str, str] | None = None) -> None:
         self.ids = dict(ids or {})
-        # A backup would outlive its row, and take a core from whoever is measured next.
-        settings = home / ".config/threadkeep/config.toml"
-        settings.parent.mkdir(parents=True, exist_ok=True)
-        settings.write_text("[backups]\nenabled = false\n")
+        write_settings(home)
         self._process = subprocess.Popen(
             [binary, "serve", "--db", home / "sessions.db"],
             stdin=subprocess.PIPE,
@@ -91,6 +88,13 @@ class Sidecar:
             request = {"jsonrpc": "2.0", "id": self._last_id, "method": method, "params": params}
             self._requests.write(json.dumps(request).encode() + b"\n")
         self._requests.flush()
+
+
+def write_settings(home: Path) -> None:
+    """A backup would outlive its row, and take a core from whoever is measured next."""
+    settings = home / ".config/threadkeep/config.toml"
+    settings.parent.mkdir(parents=True, exist_ok=True)
+    settings.write_text("[backups]\nenabled = false\n")
 
 
 def peak_rss(pid: int) -> int:

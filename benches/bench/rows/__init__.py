@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from ..report import Result
 from ..workspace import Workspace
-from . import acp, carry, folder, following, growth, imports, readers, reads, search, sync, unasked, writes
+from . import acp, carry, commands, folder, following, growth, imports, readers, reads, search, sync, unasked, writes
 
 ROWS: dict[str, Callable[[Workspace], Iterable[Result]]] = {
     "spawn": reads.spawn,
@@ -12,6 +12,7 @@ ROWS: dict[str, Callable[[Workspace], Iterable[Result]]] = {
     "pipeline": writes.pipeline,
     "revise": writes.revise,
     "window": reads.window,
+    "switch": growth.switch,
     "list": reads.listing,
     "growth-history": growth.history,
     "growth-sessions": growth.sessions,
@@ -28,6 +29,8 @@ ROWS: dict[str, Callable[[Workspace], Iterable[Result]]] = {
     "carry-memory": carry.conversion_memory,
     "search": search.search,
     "question": search.question,
+    "agentsview": commands.against_agentsview,
+    "forks": writes.forks,
     "size": imports.size,
     "push": sync.first_push,
     "sync": sync.one_turn,

@@ -1,9 +1,9 @@
-"""The same calls on a store with 100 times the history, or 100 times the sessions."""
+"""The same calls on a store with 100 times the history, or 100 times the sessions, and a switch beside its parts."""
 
 from collections.abc import Callable, Iterator
 
 from ..corpus import Slices
-from ..data import Dataset, check_window
+from ..data import WINDOW, Dataset, check_window
 from ..report import Result, grows
 from ..sidecar import Sidecar, result_of
 from ..timing import Contender, contender, expect, interleave
@@ -22,6 +22,17 @@ def sessions(workspace: Workspace) -> Iterator[Result]:
     yield from _compare(
         workspace, workspace.sessions(100), workspace.sessions(), lambda it: f"{it.sessions:,} sessions"
     )
+
+
+def switch(workspace: Workspace) -> Iterator[Result]:
+    """A switch reads a window and commits once. The appends go to another session, so that the window stays the same."""
+    store = workspace.store(workspace.history())
+    with workspace.sidecar(store) as sidecar, workspace.sidecar() as other:
+        other.create_main()
+        append = one_append(other, Slices(workspace.corpus))
+        times = interleave(ROUNDS, {"switch": _switch(sidecar), "window": window_received(sidecar), "append": append})
+    work = f"`session/switch` with a {WINDOW}-entry window, reply received"
+    yield grows(work, times["switch"], "our window and our append", times["window"] + times["append"], at_most=1)
 
 
 def _compare(workspace: Workspace, few: Dataset, many: Dataset, label: Callable[[Dataset], str]) -> Iterator[Result]:

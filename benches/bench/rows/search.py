@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ..data import RARE_WORD, Dataset, Json
 from ..peers import ripgrep_count
-from ..report import Result, faster
+from ..report import Result, faster, grows
 from ..sidecar import Sidecar
 from ..timing import Contender, contender, expect, interleave
 from ..workspace import Workspace
@@ -30,7 +30,7 @@ def search(workspace: Workspace) -> Iterator[Result]:
             times = interleave(3, contenders, burst=3)
             work = f"Search {dataset.entries:,} entries, {HITS} hits of a {kind} word"
             yield faster(work, times["default"], "ripgrep", times["ripgrep"], at_least=20)
-            yield faster(f"{work}, by recency", times["recency"], "ripgrep", times["ripgrep"])
+            yield grows(f"{work}, by recency", times["recency"], "ours by relevance", times["default"], at_most=2)
 
 
 def question(workspace: Workspace) -> Iterator[Result]:

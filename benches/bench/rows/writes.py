@@ -1,11 +1,11 @@
-"""Durable appends of 1 KB of text, and revisions of a streamed reply."""
+"""Durable appends of 1 KB of text, revisions of a streamed reply, and forks."""
 
 from collections.abc import Iterator
 from contextlib import closing
 
 from ..corpus import Slices
 from ..peers import OPENAI, OpenAiSession
-from ..report import Result, faster, grows
+from ..report import Result, faster, grows, within_size
 from ..sidecar import Sidecar, prompt
 from ..timing import Contender, expect, interleave, timed
 from ..workspace import Workspace
@@ -24,7 +24,7 @@ def one_append(sidecar: Sidecar, slices: Slices, size: int = TEXT_BYTES) -> Cont
 def append(workspace: Workspace) -> Iterator[Result]:
     with workspace.sidecar() as sidecar:
         ours, peer = _race(workspace, sidecar, one_append(sidecar, Slices(workspace.corpus)), rounds=1_000, appends=1)
-    yield faster("One durable 1 KB append, round trip", ours, OPENAI, peer, at_least=1)
+    yield faster("One durable 1 KB append, round trip", ours, OPENAI, peer, at_least=1.25)
 
 
 def pipeline(workspace: Workspace) -> Iterator[Result]:
@@ -61,6 +61,22 @@ def revise(workspace: Workspace) -> Iterator[Result]:
             worn()
         times = interleave(300, {"fresh": fresh, "worn": worn})
         yield grows("One revision after 5,000 others", times["worn"], "one of a new reply", times["fresh"], 1.25)
+
+
+def forks(workspace: Workspace) -> Iterator[Result]:
+    """Each fork is made of the one before, and gets a turn of its own."""
+    count, entries, slices = workspace.scaled(300, at_least=4), 500, Slices(workspace.corpus)
+    home = workspace.new_folder()
+    with Sidecar(workspace.binary, home) as sidecar:
+        sidecar.create_main()
+        session = sidecar.main_id
+        sidecar.pipeline("session/append", [prompt(session, slices.take(TEXT_BYTES)) for _ in range(entries)])
+        for _ in range(count):
+            session = sidecar.call("session/fork", sessionId=session)["session"]["sessionId"]
+            sidecar.call("session/append", **prompt(session, slices.take(TEXT_BYTES)))
+        expect("the last fork's entries", sidecar.entry_count(session), entries + count)
+    size = sum(path.stat().st_size for path in home.glob("sessions.db*"))
+    yield within_size(f"Database size, {count} forks in a chain from {entries} entries", size, 5_000_000)
 
 
 def _revision(sidecar: Sidecar, slices: Slices, size: int) -> Contender:
