@@ -66,7 +66,7 @@ fn the_password_comes_from_the_url_the_environment_or_the_file_and_goes_nowhere(
 fn the_documented_roles_can_pull_and_push() {
     let mut server = Server::start();
     server.restart(&[], "host all all 127.0.0.1/32 trust");
-    let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/sync.md")).unwrap();
+    let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/postgres.md")).unwrap();
     let grants = manual.split("```sql").nth(1).and_then(|rest| rest.split("```").next()).unwrap();
     let (mut laptop, mut desktop) = (server.machine(), server.machine());
     let [reader, writer] = ["reader", "writer"].map(|role| json!({"remote": server.url_of(role)}));

@@ -173,3 +173,62 @@ fn a_rewritten_entry_is_found_by_its_new_text_only() {
         );
     }
 }
+
+/// Each round's search adds a segment to the index, so that segments are merged, and some have several pages.
+#[test]
+fn the_index_finds_what_reading_every_entry_finds() {
+    let (mut sidecar, mut rng) = (Sidecar::start(), fastrand::Rng::with_seed(7));
+    let common = ["tea", "teas", "team", "pot", "pots", "the", "of", "x1", "zebra", "über"];
+    let word = |rng: &mut fastrand::Rng| match rng.u8(..3) {
+        0 => format!("w{}", rng.u16(..3_000)),
+        _ => rng.choice(common).unwrap().to_owned(),
+    };
+    // By session and entry, the time and the words.
+    let mut stored = std::collections::BTreeMap::<(String, String), (u32, Vec<String>)>::new();
+    for round in 0..30 {
+        let (session, mut entries) = (format!("s{round}"), Vec::new());
+        for number in 0..rng.usize(1..8) {
+            let length = if rng.u8(..12) == 0 { 6_000 } else { rng.usize(1..12) };
+            let (id, words) = (format!("{round:02}-{number}"), Vec::from_iter((0..length).map(|_| word(&mut rng))));
+            let minute = rng.u32(..200);
+            let at = format!("2026-01-01T{:02}:{:02}:00Z", minute / 60, minute % 60);
+            entries.push(with(saying(&id, &words.join(" ")), json!({"at": at})));
+            stored.insert((session.clone(), id), (minute, words));
+        }
+        sidecar.create(&session, &entries);
+        if round % 7 == 6 {
+            let gone = format!("s{}", round - rng.usize(1..6));
+            sidecar.ok("session/delete", json!({"sessionId": gone}));
+            sidecar.ok("session/purge", json!({"sessionId": gone}));
+            stored.retain(|(session, _), _| *session != gone);
+        }
+
+        for _ in 0..6 {
+            let mut phrase = || Vec::from_iter((0..rng.usize(1..4)).map(|_| word(&mut rng)));
+            let mut terms = vec![(phrase(), false), (phrase(), true)];
+            terms[1].0.last_mut().unwrap().pop();
+            rng.shuffle(&mut terms);
+            terms.truncate(rng.usize(1..3));
+            let has = |words: &[String], (phrase, is_prefix): &(Vec<String>, bool)| {
+                let (last, start) = phrase.split_last().unwrap();
+                let ends_so = |word: &String| word == last || *is_prefix && word.starts_with(last);
+                words.windows(phrase.len()).any(|run| run.starts_with(start) && ends_so(&run[start.len()]))
+            };
+            let matching = stored.iter().filter(|(_, (_, words))| terms.iter().all(|term| has(words, term)));
+            let mut expected = Vec::from_iter(matching.map(|((_, id), (minute, _))| (minute, id)));
+            expected.sort_by(|a, b| b.cmp(a));
+            let expected = json!(Vec::from_iter(expected.into_iter().map(|(_, id)| id)));
+
+            let spelled = |(phrase, is_prefix): &(Vec<String>, bool)| {
+                format!("\"{}\"{}", phrase.join(" "), if *is_prefix { "*" } else { "" })
+            };
+            let query = Vec::from_iter(terms.iter().map(spelled)).join(" ");
+            assert_eq!(
+                found(&mut sidecar, json!({"query": query, "order": "recency", "limit": 25})),
+                expected,
+                "{query}"
+            );
+        }
+    }
+    sidecar.assert_verifies();
+}

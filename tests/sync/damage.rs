@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::Remote;
 use crate::machine::moves;
-use crate::support::{Home, each, user};
+use crate::support::{Home, claude, each, user, write};
 
 const ITS_LOG: &str = "(SELECT log FROM catalog WHERE id = 'bad')";
 
@@ -42,6 +42,36 @@ fn a_damaged_session_does_not_stop_the_push_of_the_others() {
         let found = outcome(laptop.error("remote/push", json!({})));
         assert_eq!(found, json!(["syncFailed", ["bad"], ["pushed a created", "pushed c created"]]), "{damage}");
         assert_eq!(remote.machine().pull(), ["pulled a created", "pulled c created"], "{damage}");
+    }
+}
+
+#[test]
+fn damage_to_compressed_bytes_is_found_although_they_travel_as_they_are() {
+    let remote = Remote::start();
+    let flipped =
+        "CAST(substr(data, 1, 99) || iif(substr(data, 100, 1) = x'00', x'01', x'00') || substr(data, 101) AS BLOB)";
+    for damage in [
+        format!("UPDATE blobs SET data = {flipped} WHERE compressed AND id IN (SELECT blob FROM records)"),
+        format!("UPDATE blobs SET data = {flipped} WHERE id IN (SELECT blob FROM source_chunks)"),
+        format!("UPDATE blobs SET data = {flipped} WHERE id IN (SELECT part FROM blob_parts)"),
+        "UPDATE blob_parts SET offset = offset + 1".to_owned(),
+        "DELETE FROM blob_parts".to_owned(),
+        "UPDATE records SET offset = offset + 1 WHERE seq = 2".to_owned(),
+        "UPDATE source_chunks SET blob = (SELECT min(blob) FROM records)".to_owned(),
+    ] {
+        remote.clear();
+        let mut laptop = remote.machine();
+        let texts = [2_000, 30_000, 2_000].map(|length| String::from_iter((0..length / 5).map(|n| format!("{n:04} "))));
+        let transcript = claude::chat(&["u1", "a1", "u2"]);
+        let transcript = ["u1", "a1", "u2"].iter().zip(texts).fold(transcript, |transcript, (short, long)| {
+            transcript
+                .replace(&format!(r#""content":"{short}""#), &format!(r#""content":"{long}""#))
+                .replace(&format!(r#""text":"{short}""#), &format!(r#""text":"{long}""#))
+        });
+        let (id, _) = laptop.import_one(write(laptop.home.path(&format!("{}.jsonl", claude::ID)), transcript));
+        execute(&laptop.home, &damage);
+        let found = outcome(laptop.restart().error("remote/push", json!({})));
+        assert_eq!(found, json!(["syncFailed", [id], []]), "{damage}");
     }
 }
 

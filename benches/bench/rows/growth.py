@@ -25,7 +25,7 @@ def sessions(workspace: Workspace) -> Iterator[Result]:
 
 
 def switch(workspace: Workspace) -> Iterator[Result]:
-    """A switch reads a window and commits once. The appends go to another session, so that the window stays the same."""
+    """A switch reads a window and commits once. The appends go elsewhere, so that the window stays the same."""
     store = workspace.store(workspace.history())
     with workspace.sidecar(store) as sidecar, workspace.sidecar() as other:
         other.create_main()

@@ -16,12 +16,15 @@ pub fn words(text: &str) -> impl Iterator<Item = Range<usize>> {
     std::iter::from_fn(move || {
         // Most text is ASCII, which needs no decoding.
         from += bytes[from..].iter().position(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii())?;
-        let start = from + text[from..].find(char::is_alphanumeric)?;
+        let start = if bytes[from].is_ascii() { from } else { from + text[from..].find(char::is_alphanumeric)? };
         let ascii = start + bytes[start..].iter().take_while(|byte| byte.is_ascii_alphanumeric()).count();
         let end = if bytes.get(ascii).is_none_or(u8::is_ascii) { ascii } else { end_of_word(text, start) };
         // `C++` and `F#` are not `C` and `F`.
-        let suffix = ["++", "#"].iter().find(|suffix| end - start == 1 && text[end..].starts_with(**suffix));
-        from = end + suffix.map_or(0, |suffix| suffix.len());
+        from = match bytes[end..] {
+            [b'+', b'+', ..] if end - start == 1 => end + 2,
+            [b'#', ..] if end - start == 1 => end + 1,
+            _ => end,
+        };
         Some(start..from)
     })
 }
@@ -79,18 +82,26 @@ pub fn push_folded(word: &str, out: &mut String) {
 /// Calls `visit` with each folded word of `text`, and after all of them with the parts of its compound words.
 pub fn each_indexed_word(text: &str, mut visit: impl FnMut(&str)) {
     let (mut folded, mut compounds) = (String::new(), Vec::new());
-    let mut fold_and_visit = |word: &str| {
-        folded.clear();
-        push_folded(word, &mut folded);
-        if !folded.is_empty() {
-            visit(&folded);
-        }
-    };
     for word in words(text) {
-        fold_and_visit(&text[word.clone()]);
-        compounds.extend(parts(text, word));
+        let spelled = &text[word.clone()];
+        // Most words are folded already.
+        if spelled.len() <= LONGEST_WORD && spelled.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase()) {
+            visit(spelled);
+        } else {
+            visit_folded(spelled, &mut folded, &mut visit);
+            compounds.extend(parts(text, word));
+        }
     }
-    compounds.into_iter().for_each(|part| fold_and_visit(&text[part]));
+    compounds.into_iter().for_each(|part| visit_folded(&text[part], &mut folded, &mut visit));
+}
+
+/// `folded` is only room to work in.
+fn visit_folded(word: &str, folded: &mut String, visit: &mut impl FnMut(&str)) {
+    folded.clear();
+    push_folded(word, folded);
+    if !folded.is_empty() {
+        visit(folded);
+    }
 }
 
 /// Thai, Lao, Khmer, Myanmar, kana, Han, and Hangul, whose particles join their word.

@@ -2,7 +2,7 @@
 
 use super::Segment;
 use super::directory::{Directory, Run};
-use super::page::{Lists, Page};
+use super::page::{Lists, Page, SortKey};
 use super::postings::{self, Posting, PostingList};
 use crate::model::error::Result;
 
@@ -49,14 +49,14 @@ impl Merger {
         let mut unread = Vec::from_iter(self.parts.iter().map(Part::lists));
         let mut next = unread.iter_mut().map(|lists| lists.next().transpose()).collect::<Result<Vec<_>>>()?;
         let (mut page, mut joined) = (Page::default(), Joined::default());
-        while let Some(word) = next.iter().flatten().map(|lists| lists.word).min() {
+        while let Some(least) = next.iter().flatten().map(|(key, _)| *key).min() {
             for (index, part) in self.parts.iter().enumerate() {
-                if let Some(lists) = next[index].filter(|lists| lists.word == word) {
+                if let Some((_, lists)) = next[index].filter(|(key, _)| *key == least) {
                     joined.add(part, lists);
                     next[index] = unread[index].next().transpose()?;
                 }
             }
-            if let Some(full) = joined.move_to(&mut page, word) {
+            if let Some(full) = joined.move_to(&mut page, least.word) {
                 store(full)?;
             }
         }
@@ -65,8 +65,8 @@ impl Merger {
 }
 
 impl Part {
-    fn lists(&self) -> impl Iterator<Item = Result<Lists<'_>>> {
-        self.pages.iter().flat_map(|page| page.bytes().lists())
+    fn lists(&self) -> impl Iterator<Item = Result<(SortKey<'_>, Lists<'_>)>> {
+        self.pages.iter().flat_map(|page| page.bytes().lists()).map(|lists| lists.map(|it| (SortKey::of(it.word), it)))
     }
 
     /// None for the posting of an entry that is left out.

@@ -9,6 +9,7 @@ mod lookup;
 mod merge;
 mod page;
 mod postings;
+mod vocabulary;
 
 pub use builder::{IndexedEntry, SegmentBuilder};
 pub use directory::{Directory, Field, Kind, Run, Shape};

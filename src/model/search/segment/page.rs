@@ -35,6 +35,19 @@ pub(super) struct Lists<'a> {
     pub of_stem: &'a [u8],
 }
 
+/// Sorts as its word does. The first bytes decide nearly always, and as an integer they are compared much sooner.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct SortKey<'a> {
+    start: u64,
+    pub word: &'a [u8],
+}
+
+impl<'a> SortKey<'a> {
+    pub fn of(word: &'a [u8]) -> Self {
+        Self { start: u64::from_be_bytes(std::array::from_fn(|at| word.get(at).copied().unwrap_or(0))), word }
+    }
+}
+
 impl Page {
     pub fn size(&self) -> usize {
         self.words.len() + self.positions.len()

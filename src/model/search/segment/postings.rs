@@ -78,10 +78,14 @@ pub(super) fn added_up(mut postings: Vec<Posting>) -> Vec<Posting> {
     postings.chunk_by(|a, b| a.entry() == b.entry()).map(sum).collect()
 }
 
-/// Adds a position to a word's list of them, as its distance from the `previous` one in the same entry. The lowest bit
-/// marks an entry's first.
-pub(super) fn push_position(position: u32, previous: Option<u32>, list: &mut Vec<u8>) {
-    push_number((position - previous.unwrap_or(0)) << 1 | u32::from(previous.is_none()), list);
+/// Adds a word's positions in one entry to its list, each as its distance from the one before. The lowest bit marks
+/// an entry's first.
+pub(super) fn push_positions(positions: impl Iterator<Item = u32>, list: &mut Vec<u8>) {
+    let mut previous = None;
+    for position in positions {
+        push_number((position - previous.unwrap_or(0)) << 1 | u32::from(previous.is_none()), list);
+        previous = Some(position);
+    }
 }
 
 /// The part of a word's list of positions that belongs to each of its postings.
