@@ -42,7 +42,9 @@ static SOUND: LazyLock<Vec<Pack>> = LazyLock::new(|| {
         service.import(ImportParams { content, ..ImportParams::default() }, &Task::default()).unwrap();
         sync(&service, &folder).unwrap();
         let turn = json!({"kind": "message", "role": "user", "content": format!("{name} says key-of-the-{name}")});
-        service.append(from_value(json!({"sessionId": SEED_ID, "entries": [turn]})).unwrap()).unwrap();
+        // An entry's content is kept as raw JSON, which can only be read from text.
+        let params = json!({"sessionId": SEED_ID, "entries": [turn]}).to_string();
+        service.append(serde_json::from_str(&params).unwrap()).unwrap();
         if name == "laptop" {
             service
                 .erase_secret(from_value(json!({"secret": "key-of-the-desktop"})).unwrap(), &Task::default())
