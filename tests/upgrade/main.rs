@@ -34,11 +34,18 @@ fn released(home: &Home) -> Sidecar {
     released_on(home).initialized(json!({}))
 }
 
-/// Imports every case on its own, damaged ones too, and returns the sessions' reports.
+/// Version 0.1.0 has no reader for these, so their sessions would rightly be new after an upgrade.
+const NEWER_FORMATS: [&str; 7] = ["atif", "cline", "copilot-cli", "cursor", "goose", "qwen-code", "vscode-chat"];
+
+/// Imports every case that 0.1.0 can read, damaged ones too, and returns the sessions' reports.
 fn import_everything(sidecar: &mut Sidecar) -> Vec<Value> {
     let corpus = std::env::var_os("THREADKEEP_CORPUS").map(|folder| std::path::absolute(folder).unwrap());
     let mut reports = Vec::new();
-    for path in [fixture("recorded"), fixture("systems")].into_iter().chain(corpus) {
+    let listed = ["recorded", "systems"].into_iter().flat_map(|name| std::fs::read_dir(fixture(name)).unwrap());
+    let mut folders = Vec::from_iter(listed.map(|entry| entry.unwrap().path()));
+    folders.retain(|path| path.is_dir() && !NEWER_FORMATS.iter().any(|format| path.ends_with(format)));
+    folders.sort();
+    for path in folders.into_iter().chain(corpus) {
         let report =
             sidecar.call("session/import", json!({"path": path})).unwrap_or_else(|mut error| error["data"].take());
         reports.extend_from_slice(report["sessions"].as_array().unwrap());
