@@ -111,6 +111,11 @@ impl Reader<'_> {
         })
     }
 
+    /// Whether this store has ever completed a push or a pull.
+    pub fn has_synced(&self) -> Result<bool> {
+        Ok(self.value::<i64>("SELECT 1 FROM sync_marks LIMIT 1", [])?.is_some())
+    }
+
     pub fn mark(&self, route: &str) -> Result<Option<SyncMark>> {
         self.row("SELECT change, version, nonce FROM sync_marks WHERE route = ?", [route], |row| {
             Ok(SyncMark { change: row.get(0)?, commit: Commit { version: row.get(1)?, nonce: row.get(2)? } })

@@ -159,40 +159,18 @@ fn a_session_without_a_sighting_is_found_under_the_usual_homes() {
 }
 
 #[test]
-fn relocating_on_either_machine_leaves_the_other_whole() {
+fn a_session_from_a_bundle_is_relocated_and_its_first_machine_still_finds_it() {
     let (first, second) = (Home::new(), Home::new());
     let (theirs, ours) = (first.folder("shop"), second.folder("store"));
     let (mut laptop, mut desktop) = (first.sidecar(), second.sidecar());
     laptop.create_in(&theirs, "s", &[user("hello")]);
     send(&mut laptop, &mut desktop);
-    assert_eq!(ids_in(&mut desktop, &ours), [""; 0]);
 
-    let relocate = |machine: &mut Sidecar, other: &mut Sidecar, from: &str, to: &str| {
-        let params = json!({"from": from, "to": to});
-        assert_eq!(
-            machine.ok("project/relocate", params.clone()),
-            json!({"sessions": [{"sessionId": "s", "cwd": to}]})
-        );
-        assert_eq!(machine.ok("project/relocate", params), json!({"sessions": []}));
-        send(machine, other);
-    };
-    let assert_in = |machine: &mut Sidecar, folder: &str, cwd: &str| {
-        assert_eq!(ids_in(machine, folder), ["s"]);
-        assert_eq!([resumed_in(machine, "s"), machine.get("s")["cwd"].take()], [folder, cwd]);
-    };
-    relocate(&mut desktop, &mut laptop, &theirs, &ours);
-    assert_in(&mut laptop, &theirs, &theirs);
-    assert_in(&mut desktop, &ours, &theirs);
-
-    let [their_new, our_new] = [&theirs, &ours].map(|old| {
-        std::fs::rename(old, format!("{old}-new")).unwrap();
-        format!("{old}-new")
-    });
-    relocate(&mut desktop, &mut laptop, &ours, &our_new);
-    relocate(&mut laptop, &mut desktop, &theirs, &their_new);
-    assert_in(&mut laptop, &their_new, &their_new);
-    assert_in(&mut desktop, &our_new, &their_new);
-    assert!(ids_in(&mut laptop, &theirs).is_empty() && ids_in(&mut desktop, &ours).is_empty());
+    desktop.ok("project/relocate", json!({"from": theirs, "to": ours}));
+    assert_eq!([resumed_in(&mut desktop, "s"), desktop.get("s")["cwd"].take()], [ours.as_str(); 2]);
+    send(&mut desktop, &mut laptop);
+    assert_eq!(ids_in(&mut laptop, &theirs), ["s"]);
+    assert_eq!(resumed_in(&mut laptop, "s"), json!(theirs));
 }
 
 /// Neither machine can tell that from a move.

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::Remote;
 use crate::machine::{converge, moves};
-use crate::support::{claude, each, eventually, user, write};
+use crate::support::{Sidecar, claude, each, eventually, user, write};
 
 #[test]
 fn a_project_is_synced_by_its_folder_on_each_machine() {
@@ -44,4 +44,42 @@ fn a_project_is_synced_by_its_folder_on_each_machine() {
     assert_eq!(laptop.import_one(&file), desktop.import_one(&file));
     converge(&remote, &mut [&mut laptop, &mut desktop]);
     assert_eq!(laptop.conversations(), ["diary", "new", "private", "q a"]);
+}
+
+#[test]
+fn relocating_on_either_machine_leaves_the_other_whole() {
+    let remote = Remote::start();
+    let (mut laptop, mut desktop) = (remote.machine(), remote.machine());
+    let (theirs, ours) = (laptop.home.folder("shop"), desktop.home.folder("store"));
+    let ids_in = |machine: &mut Sidecar, folder: &str| each(&machine.list(json!({"cwd": folder})), "sessionId");
+    laptop.create_in(&theirs, "s", &[user("hello")]);
+    laptop.push();
+    desktop.pull();
+    assert_eq!(ids_in(&mut desktop, &ours), json!([]));
+
+    let relocate = |machine: &mut Sidecar, other: &mut Sidecar, from: &str, to: &str| {
+        let params = json!({"from": from, "to": to});
+        let moved = json!({"sessions": [{"sessionId": "s", "cwd": to}]});
+        assert_eq!(machine.ok("project/relocate", params.clone()), moved);
+        assert_eq!(machine.ok("project/relocate", params), json!({"sessions": []}));
+        converge(&remote, &mut [machine, other]);
+    };
+    let assert_in = |machine: &mut Sidecar, folder: &str, cwd: &str| {
+        assert_eq!(ids_in(machine, folder), json!(["s"]));
+        let mut resume = machine.ok("session/resume", json!({"sessionId": "s", "agent": "pi", "dryRun": true}));
+        assert_eq!([resume["resume"]["cwd"].take(), machine.get("s")["cwd"].take()], [folder, cwd]);
+    };
+    relocate(&mut desktop, &mut laptop, &theirs, &ours);
+    assert_in(&mut laptop, &theirs, &theirs);
+    assert_in(&mut desktop, &ours, &theirs);
+
+    let [their_new, our_new] = [&theirs, &ours].map(|old| {
+        std::fs::rename(old, format!("{old}-new")).unwrap();
+        format!("{old}-new")
+    });
+    relocate(&mut desktop, &mut laptop, &ours, &our_new);
+    relocate(&mut laptop, &mut desktop, &theirs, &their_new);
+    assert_in(&mut laptop, &their_new, &their_new);
+    assert_in(&mut desktop, &our_new, &their_new);
+    assert_eq!([ids_in(&mut laptop, &theirs), ids_in(&mut desktop, &ours)], [json!([]), json!([])]);
 }

@@ -43,8 +43,10 @@ impl Service {
         }
         self.store().write(|writer| {
             let (projects, mut sessions) = (projects::load(writer, Viewpoint::Moved(&from))?, Vec::new());
+            let has_synced = writer.has_synced()?;
             for (session_id, folder) in writer.folders(None)? {
-                let Some((cwd, after)) = relocated(&projects, folder, &from, &to) else { continue };
+                let keeps_cwd = has_synced && projects.is_foreign(&folder.path);
+                let Some((cwd, after)) = relocated(&projects, folder, &from, &to, keeps_cwd) else { continue };
                 if dry_run != Some(true) {
                     // A move is no work on the session, so it takes the time of the last.
                     let updated_at = writer.describe(writer.session(&session_id)?)?.updated_at;
@@ -65,12 +67,18 @@ impl Service {
 
 /// If the move concerns a session in `folder`: its new folder on this machine, and what it is to store.
 ///
-/// Another machine's session keeps its own folder, and only gains a sighting. Any other remembers the old folder, since
-/// there may be a machine that still has it.
-fn relocated(projects: &Projects, mut folder: SessionFolder, from: &str, to: &str) -> Option<(String, SessionFolder)> {
+/// A session that `keeps_cwd` only gains a sighting, because a sync would carry a new `cwd` to the machine that it came
+/// from. Any other gets the new folder and remembers the old one, since there may be a machine that still has it.
+fn relocated(
+    projects: &Projects,
+    mut folder: SessionFolder,
+    from: &str,
+    to: &str,
+    keeps_cwd: bool,
+) -> Option<(String, SessionFolder)> {
     let named = project::moved(&folder.path, from, to);
     if let Some(new) = &named
-        && !projects.is_foreign(&folder.path)
+        && !keeps_cwd
     {
         if *new == folder.path {
             return None;
