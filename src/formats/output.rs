@@ -11,6 +11,7 @@ use tempfile::TempPath;
 use super::scratch::Scratch;
 use crate::model::error::{Advice, Error, Result};
 use crate::model::limits;
+use crate::os::files::sync_folder;
 
 /// A file that is complete on disk, but not yet under its name. Dropping it leaves nothing behind.
 pub struct PendingFile {
@@ -66,10 +67,8 @@ impl PendingFile {
             io::ErrorKind::AlreadyExists => exists(&path),
             _ => unwritable(&path, error),
         })?;
-        // The new name is durable once its folder is. Windows cannot open a folder for that.
-        #[cfg(unix)]
         if let Some(folder) = path.parent() {
-            File::open(folder).and_then(|folder| folder.sync_all()).map_err(|error| unwritable(&path, error))?;
+            sync_folder(folder).map_err(|error| unwritable(&path, error))?;
         }
         Ok(path)
     }

@@ -43,6 +43,7 @@ pub mod report;
 pub mod restore;
 pub mod search;
 pub mod session;
+pub mod shell_quoting;
 pub mod source;
 pub mod sync;
 pub mod time;

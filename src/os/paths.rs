@@ -31,6 +31,13 @@ pub fn is_taken_literally(path: &Path) -> bool {
     !cfg!(windows) || std::path::absolute(path).is_ok_and(|read| read == path) && !path.components().any(has_colon)
 }
 
+/// Adds `suffix` to the file's name, as in `sessions.db-wal`.
+pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
 fn without_verbatim_prefix(path: &str) -> Option<String> {
     let rest = path.strip_prefix(r"\\?\").filter(|rest| rest.len() <= LONGEST_PLAIN_PATH)?;
     match rest.strip_prefix(r"UNC\") {

@@ -13,6 +13,7 @@ use super::{Reader, Store, Writer};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::json::Json;
+use crate::os::files::sync_folder;
 use crate::os::paths;
 
 const KEPT: usize = 3;
@@ -170,8 +171,8 @@ impl Backups {
         let publish = || {
             File::options().write(true).open(&unfinished)?.sync_all()?;
             std::fs::rename(&unfinished, &backup)?;
-            // The new name must be durable before an old backup goes. Windows cannot open a folder for that.
-            File::open(&self.folder).map_or(Ok(()), |folder| folder.sync_all())
+            // The new name must be durable before an old backup goes.
+            sync_folder(&self.folder)
         };
         let outcome = store.verified_copy_into(&unfinished, go_on).and_then(|()| publish().map_err(Error::storage));
         remove(&unfinished).and(outcome).map(|()| Some(backup))

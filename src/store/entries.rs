@@ -92,12 +92,6 @@ impl Reader<'_> {
         self.named_stored_entry(log, id)?.decode()
     }
 
-    /// Entries that were stored together are decompressed only once.
-    pub fn named_entries(&self, log: &Log, ids: &[EntryId]) -> Result<Vec<Entry>> {
-        let mut bodies = Bodies::default();
-        ids.iter().map(|id| self.entry_from(&mut bodies, log, id)?.ok_or_else(|| no_entry(id))?.decode()).collect()
-    }
-
     pub fn named_stored_entry(&self, log: &Log, id: &EntryId) -> Result<StoredEntry> {
         self.entry(log, id)?.ok_or_else(|| no_entry(id))
     }
@@ -192,12 +186,10 @@ impl Reader<'_> {
 
     /// The entry `id`, on whichever branch.
     pub fn entry(&self, log: &Log, id: &EntryId) -> Result<Option<StoredEntry>> {
-        self.entry_from(&mut Bodies::default(), log, id)
-    }
-
-    fn entry_from(&self, bodies: &mut Bodies, log: &Log, id: &EntryId) -> Result<Option<StoredEntry>> {
         self.naming_session(log.key, || {
-            self.row(select_entries!("e.id = ?"), params![log.key, id], |row| self.decode_entry(row, bodies))
+            self.row(select_entries!("e.id = ?"), params![log.key, id], |row| {
+                self.decode_entry(row, &mut Bodies::default())
+            })
         })
     }
 

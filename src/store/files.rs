@@ -1,25 +1,18 @@
 //! The files that go with a database.
 
-use crate::os::paths;
+use crate::os::paths::{self, with_suffix};
 use std::fs::{DirBuilder, File, OpenOptions};
 use std::io;
 use std::path::{Path, PathBuf};
 
-/// `path` with `suffix` added to its name.
-pub fn sibling(path: &Path, suffix: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(suffix);
-    name.into()
-}
-
 /// Where a database with this schema `version` is copied to before it is upgraded.
 pub fn copy_before_upgrade(database: &Path, version: usize) -> PathBuf {
-    sibling(database, &format!(".v{version}.backup"))
+    with_suffix(database, &format!(".v{version}.backup"))
 }
 
 /// Opens a lock file beside the database. On NFS, only a file that is open for writing can be locked exclusively.
 pub fn lock_file(database: &Path, suffix: &str) -> io::Result<File> {
-    let path = sibling(&database.canonicalize()?, suffix);
+    let path = with_suffix(&database.canonicalize()?, suffix);
     create_private(&path)?;
     File::options().read(true).write(true).open(path)
 }

@@ -2,9 +2,10 @@
 
 use std::fs::File;
 
-use super::files::{lock_file, sibling};
+use super::files::lock_file;
 use super::{Reader, Store, Writer};
 use crate::model::error::{Error, Result};
+use crate::os::paths::with_suffix;
 
 /// A process that imports in the background holds a lock on this file beside the database.
 const BACKGROUND_LOCK: &str = "-background";
@@ -47,7 +48,7 @@ impl Store {
 
     /// Waits until no import runs in the background.
     pub fn wait_for_background(&self) {
-        let lock = self.path.canonicalize().and_then(|database| File::open(sibling(&database, BACKGROUND_LOCK)));
+        let lock = self.path.canonicalize().and_then(|database| File::open(with_suffix(&database, BACKGROUND_LOCK)));
         lock.and_then(|lock| lock.lock_shared()).ok();
     }
 }

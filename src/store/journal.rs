@@ -4,9 +4,9 @@ use std::io;
 use std::path::Path;
 use std::sync::Once;
 
-use super::files::{create_private, sibling};
+use super::files::create_private;
 use crate::model::error::{Error, Result};
-use crate::os::paths;
+use crate::os::paths::{self, with_suffix};
 
 const OVERRIDE: &str = "THREADKEEP_JOURNAL";
 
@@ -23,7 +23,7 @@ impl Journal {
     /// The journal for the existing file `database`.
     pub fn choose(database: &Path) -> Result<Self> {
         let database = paths::real(database).map_err(Error::storage)?;
-        let mark = sibling(&database, ROLLBACK_MARK);
+        let mark = with_suffix(&database, ROLLBACK_MARK);
         let wish = std::env::var_os(OVERRIDE).unwrap_or_default();
         let (network, is_marked) = (network_file_system(&database), mark.exists());
         let journal = Self::decide(&wish.to_string_lossy(), network.is_some(), is_marked)?;

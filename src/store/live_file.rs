@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::Store;
-use super::files::{create_private, sibling};
+use super::files::create_private;
 use crate::model::error::{Damage, Error, Result};
 use crate::model::id::SessionId;
+use crate::os::paths::with_suffix;
 
 /// A file beside the database, with one id a line. It lets an import heal a session without checking all the others.
 const DAMAGE_NOTES: &str = "-damaged";
@@ -19,7 +20,7 @@ type FileId = (u64, u64);
 impl OpenedFiles {
     pub fn of(database: &Path) -> Self {
         let database = database.canonicalize().unwrap_or_else(|_| database.to_owned());
-        let paths = [sibling(&database, "-wal"), database];
+        let paths = [with_suffix(&database, "-wal"), database];
         Self(paths.into_iter().filter_map(|path| file_id(&path).map(|id| (path, id))).collect())
     }
 
@@ -53,7 +54,7 @@ fn file_id(_: &Path) -> Option<FileId> {
 impl Store {
     /// The sessions in which a read has met damage since they were last mended.
     pub fn noted_as_damaged(&self) -> BTreeSet<SessionId> {
-        let notes = std::fs::read_to_string(sibling(&self.path, DAMAGE_NOTES)).unwrap_or_default();
+        let notes = std::fs::read_to_string(with_suffix(&self.path, DAMAGE_NOTES)).unwrap_or_default();
         notes.lines().filter_map(|line| line.to_owned().try_into().ok()).collect()
     }
 
@@ -62,7 +63,7 @@ impl Store {
         if self.opened.is_none() {
             return;
         }
-        let (path, before) = (sibling(&self.path, DAMAGE_NOTES), self.noted_as_damaged());
+        let (path, before) = (with_suffix(&self.path, DAMAGE_NOTES), self.noted_as_damaged());
         let mut ids = before.clone();
         change(&mut ids);
         let lines: Vec<_> = ids.iter().map(SessionId::as_str).collect();

@@ -65,7 +65,7 @@ pub use catalog::StoredSession;
 pub use charges::Counted;
 pub use destination::{Appended, Destination, kept_changing};
 pub use entries::StoredEntry;
-pub use files::{create_private, sibling};
+pub use files::create_private;
 pub use followed::FollowedPlace;
 pub use listing::{Filter, ListPlace, unless_damaged};
 pub use local::SeenCopy;

@@ -92,8 +92,9 @@ impl<'a> EntryLoader<'a> {
     }
 
     fn decode(&mut self, row: &Row<'_>) -> Result<LoadedEntry> {
-        let stored = self.reader.decode_entry(row, &mut self.bodies)?;
-        Ok(LoadedEntry { session_id: row.get("session_id")?, seq: row.get("seq")?, stored, log: row.get("log")? })
+        let log = row.get("log")?;
+        let stored = self.reader.naming_session(log, || self.reader.decode_entry(row, &mut self.bodies))?;
+        Ok(LoadedEntry { session_id: row.get("session_id")?, seq: row.get("seq")?, stored, log })
     }
 }
 

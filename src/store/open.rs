@@ -3,6 +3,7 @@
 use super::Reader;
 use crate::model::price::UserPrices;
 use crate::model::project::FolderMap;
+use crate::os::paths::with_suffix;
 use std::fs::File;
 use std::io::{Read, Write};
 use std::path::Path;
@@ -12,7 +13,7 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
 use super::Writer;
-use super::files::{copy_before_upgrade, create_private, sibling};
+use super::files::{copy_before_upgrade, create_private};
 use super::journal::{Journal, ROLLBACK_MARK};
 use super::migrations::{MIGRATIONS, Migration};
 use crate::model::error::{Details, Error, ErrorKind, Result};
@@ -77,7 +78,7 @@ pub fn connect_to_overwrite(path: &Path) -> Result<Connection> {
     // To work beside other connections it has to use the WAL, as they do. It learns of that from the header, or else
     // from a WAL that is not empty. A byte at the end of one does no harm, since no frame is that short.
     if db.query_row("PRAGMA user_version", [], |_| Ok(())).is_err()
-        && let Ok(mut wal) = File::options().append(true).open(sibling(path, "-wal"))
+        && let Ok(mut wal) = File::options().append(true).open(with_suffix(path, "-wal"))
     {
         wal.write_all(&[0]).map_err(Error::storage)?;
     }
@@ -165,7 +166,7 @@ fn open_read_only(path: &Path) -> Result<Connection> {
     let path = path.canonicalize().map_err(Error::storage)?;
     let mut uri = url::Url::from_file_path(&path).map_err(|()| Error::storage("the path is not absolute"))?;
     // Without a journal nobody has it open, and SQLite need not make files beside it, which it may not be able to.
-    if !["-wal", "-journal", ROLLBACK_MARK].iter().any(|suffix| sibling(&path, suffix).exists()) {
+    if !["-wal", "-journal", ROLLBACK_MARK].iter().any(|suffix| with_suffix(&path, suffix).exists()) {
         uri.set_query(Some("immutable=1"));
     }
     Ok(Connection::open_with_flags(uri.as_str(), OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI)?)

@@ -9,11 +9,11 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::backup::{Backup, StepResult};
 
-use super::files::{self, create_private, sibling};
+use super::files::{self, create_private};
 use super::salvage::{PAGE_BYTES, read_at};
 use super::{Store, open};
 use crate::model::error::{Error, Result};
-use crate::os::paths;
+use crate::os::paths::{self, with_suffix};
 
 const KEPT: &str = ".damaged-";
 
@@ -41,7 +41,7 @@ impl Store {
             return Err(still_in_use());
         }
 
-        let kept = sibling(path, &format!("{KEPT}{}", jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.3fZ")));
+        let kept = with_suffix(path, &format!("{KEPT}{}", jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.3fZ")));
         let filled =
             copy_aside(path, &kept).map_err(|error| Error::storage(format!("cannot keep the damaged file: {error}")));
         let replaced = filled.and_then(|()| fill(&kept)).and_then(|value| match overwriting.step(-1)? {
@@ -49,7 +49,7 @@ impl Store {
             _ => Err(still_in_use()),
         });
         if replaced.is_err() {
-            std::fs::remove_file(&kept).and_then(|()| std::fs::remove_file(sibling(&kept, "-wal"))).ok();
+            std::fs::remove_file(&kept).and_then(|()| std::fs::remove_file(with_suffix(&kept, "-wal"))).ok();
         }
         Ok((kept, replaced?))
     }
@@ -57,7 +57,7 @@ impl Store {
     /// Whether the file was removed or cut to nothing while it was in use. SQLite would take it for a new one, and delete its WAL.
     pub fn is_emptied(path: &Path) -> bool {
         let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        !path.metadata().is_ok_and(|file| file.len() > 0) && sibling(&path, "-wal").exists()
+        !path.metadata().is_ok_and(|file| file.len() > 0) && with_suffix(&path, "-wal").exists()
     }
 
     /// It looks only at the file's permissions, and not at what it holds. One that is not there yet passes.
@@ -75,8 +75,8 @@ impl Store {
 fn copy_aside(database: &Path, kept: &Path) -> io::Result<()> {
     // Closing any handle on the database would drop all of this process's locks on it, so this one stays open.
     copy_what_is_readable(Box::leak(Box::new(File::open(database)?)), kept)?;
-    match File::open(sibling(database, "-wal")) {
-        Ok(wal) if wal.metadata()?.len() > 0 => copy_what_is_readable(&wal, &sibling(kept, "-wal")),
+    match File::open(with_suffix(database, "-wal")) {
+        Ok(wal) if wal.metadata()?.len() > 0 => copy_what_is_readable(&wal, &with_suffix(kept, "-wal")),
         _ => Ok(()),
     }
 }

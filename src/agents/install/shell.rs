@@ -1,5 +1,7 @@
 //! The shells in which agents run a hook's command.
 
+use crate::model::shell_quoting;
+
 /// PowerShell takes each of these for a plain single quote.
 const SINGLE_QUOTES: [char; 5] = ['\'', '\u{2018}', '\u{2019}', '\u{201a}', '\u{201b}'];
 
@@ -16,7 +18,7 @@ impl Shell {
     /// The command that runs a program with its arguments.
     pub fn command(self, words: &[String]) -> String {
         match self {
-            Self::Posix => shell_words::join(words),
+            Self::Posix => shell_quoting::join(words),
             // Without `&`, a quoted program is only a string.
             Self::PowerShell => format!("& {}", Vec::from_iter(words.iter().map(|word| quoted(word))).join(" ")),
         }

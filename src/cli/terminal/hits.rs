@@ -9,6 +9,7 @@ use super::snippet::highlighted;
 use super::{ACCENT, BOLD, DIM, Out, PLAIN, text};
 use crate::model::error::Result;
 use crate::model::json::Json;
+use crate::model::shell_quoting;
 use crate::service::Service;
 use crate::service::queries::search::{Hit, Relation};
 
@@ -71,7 +72,7 @@ fn label(hit: &Hit) -> String {
 impl SessionHits<'_> {
     /// The command that opens the first hit.
     pub fn show_command(&self) -> String {
-        shell_words::join(["threadkeep", "show", &self.session_id, "--around", &self.hits[0].0])
+        shell_quoting::join(["threadkeep", "show", &self.session_id, "--around", &self.hits[0].0])
     }
 
     fn heading(&self, width: usize) -> Vec<Line> {

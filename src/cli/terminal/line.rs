@@ -5,7 +5,7 @@ use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
 use super::{DIM, text};
-use crate::formats::page::text::printable;
+use crate::model::escapes::printable;
 
 /// The width of what is no terminal.
 pub const UNLIMITED: usize = usize::MAX;

@@ -15,7 +15,8 @@ use crate::model::session::{Session, Shelf};
 use crate::model::time::Time;
 use crate::model::usage::Totals;
 
-pub use crate::formats::page::text::{is_control, one_line};
+pub use crate::formats::page::text::one_line;
+pub use crate::model::escapes::is_control;
 
 pub const UNTITLED: &str = "(untitled)";
 

@@ -11,6 +11,7 @@ use crate::model::content::excerpt;
 use crate::model::entry::{Entry, Item};
 use crate::model::json::{Json, Node, Object};
 use crate::model::session::Session;
+use crate::model::shell_quoting;
 
 const COMMANDS: [&str; 2] = ["command", "cmd"];
 const PATHS: [&str; 5] = ["file_path", "filePath", "path", "absolute_path", "notebook_path"];
@@ -105,7 +106,7 @@ pub fn todos(input: &Json) -> Vec<(String, bool)> {
 /// A string, or a command given as a list of them.
 fn words(value: Node<'_>) -> Option<String> {
     let listed = || value.as_array()?.into_iter().map(Node::string).collect::<Option<Vec<_>>>();
-    value.string().or_else(|| listed().map(shell_words::join))
+    value.string().or_else(|| listed().map(shell_quoting::join))
 }
 
 /// A call's arguments, with diffs in place of those that spell an edit.

@@ -9,6 +9,8 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
+use crate::os::files::sync_folder;
+
 const PREFIX: &str = "tk-";
 const ID_DIGITS: usize = 32;
 const UNFINISHED_PREFIX: &str = ".tk-";
@@ -119,7 +121,7 @@ pub fn remove(file: &Path) -> io::Result<()> {
     fs::remove_file(file).or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }
 
-/// Makes a new name last through a power cut. Windows and some network file systems cannot be asked to.
+/// Makes a new name last through a power cut. Some network file systems cannot be asked to.
 pub fn flush_names(folder: &Path) {
-    fs::File::open(folder).and_then(|folder| folder.sync_all()).ok();
+    sync_folder(folder).ok();
 }

@@ -20,6 +20,7 @@ use super::pack::Pack;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::id::SessionId;
 use crate::model::json::Json;
+use crate::os::paths::with_suffix;
 
 const TABLES: &str = include_str!("index.sql");
 /// It is part of the file's name, so that versions of Threadkeep with other tables each have their own.
@@ -245,12 +246,6 @@ fn remove(path: &Path) {
     for suffix in ["", "-wal"] {
         fs::remove_file(with_suffix(path, suffix)).ok();
     }
-}
-
-pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(suffix);
-    name.into()
 }
 
 fn failure(error: rusqlite::Error) -> Error {

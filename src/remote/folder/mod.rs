@@ -41,6 +41,7 @@ use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::hash::Hash;
 use crate::model::id::{EntryId, SessionId};
 use crate::model::masking::Secrets;
+use crate::os::paths::with_suffix;
 use erasures::Erasures;
 use files::PackId;
 use history::History;
@@ -78,7 +79,7 @@ impl Folder {
     pub fn open(address: &Address, purpose: Purpose, go_on: Box<dyn Fn() -> Result<()>>) -> Result<Self> {
         let Address { path, local } = address;
         let name = Hash::of_parts(&[index::LAYOUT.as_bytes(), path.as_os_str().as_encoded_bytes()]).to_string();
-        let index_path = index::with_suffix(&local.database, &format!("{INDEX_SUFFIX}{}", &name[..12]));
+        let index_path = with_suffix(&local.database, &format!("{INDEX_SUFFIX}{}", &name[..12]));
         let key = local.key_file.as_ref().map(KeyFile::load).transpose()?.flatten();
         address.prepare(purpose, index_path.exists())?;
         let index = Index::open(&index_path, &go_on)?;

@@ -12,9 +12,10 @@ use crate::agents::kit::Depth;
 use crate::model::error::{Error, Result};
 use crate::model::problem::ProblemCode;
 use crate::model::time::Time;
+use crate::os::paths::with_suffix;
 use crate::service::Service;
 use crate::service::task::Task;
-use crate::store::{create_private, sibling};
+use crate::store::create_private;
 
 /// Each hook that goes on in the background holds a shared lock on this file.
 const UNFINISHED: &str = "unfinished";
@@ -43,7 +44,7 @@ pub fn mark_unfinished(database: &Path) -> std::io::Result<File> {
 }
 
 pub(super) fn hooks_folder(database: &Path) -> PathBuf {
-    sibling(database, "-hooks")
+    with_suffix(database, "-hooks")
 }
 
 impl Service {
@@ -97,7 +98,7 @@ impl HookRuns {
         let (now, path) = (Time::now(), Self::path(database, agent));
         let failure = failure.map(|message| HookFailure { at: now.clone(), message });
         let last_failure = failure.or_else(|| Self::load(database, agent).last_failure);
-        let own = sibling(&path, &format!(".{}", std::process::id()));
+        let own = with_suffix(&path, &format!(".{}", std::process::id()));
         create_private(&own)?;
         std::fs::write(&own, serde_json::to_vec(&Self { last_run_at: Some(now), last_failure })?)?;
         std::fs::rename(own, path)

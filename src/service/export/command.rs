@@ -7,7 +7,8 @@ use serde::Serialize;
 
 use crate::agents::kit::{Command, Resume};
 use crate::agents::{Program, is_batch_file};
-use crate::formats::page::text::is_control;
+use crate::model::escapes::is_control;
+use crate::model::shell_quoting;
 
 /// How to go on with an exported session in its agent.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -48,16 +49,13 @@ fn safe_to_start(words: Vec<String>) -> Vec<String> {
     [own, "start".to_owned(), "--".to_owned()].into_iter().chain(words).collect()
 }
 
-/// A word with control characters gets `$'…'`, in which they can be spelled out.
+/// Quotes a word of a line that a user will see. Control characters are spelled out inside `$'…'`.
 fn quote(word: &str) -> String {
-    let is_plain = |each: char| each.is_ascii_alphanumeric() || "_-./:=@,+".contains(each);
-    if !word.is_empty() && word.chars().all(is_plain) {
-        word.to_owned()
-    } else if word.contains(is_control) {
-        let spell =
-            |byte: u8| if is_plain(byte.into()) { char::from(byte).to_string() } else { format!("\\{byte:03o}") };
-        format!("$'{}'", word.bytes().map(spell).collect::<String>())
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
+    if !word.contains(is_control) {
+        return shell_quoting::quote(word);
     }
+    let spell = |byte: u8| {
+        if shell_quoting::is_plain(byte.into()) { char::from(byte).to_string() } else { format!("\\{byte:03o}") }
+    };
+    format!("$'{}'", word.bytes().map(spell).collect::<String>())
 }

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::id::{SessionId, derived_uuid};
+use crate::os::paths::with_suffix;
 use crate::service::Service;
-use crate::store::sibling;
 
 /// An editor that restarts its agent may ask before the old one has quite gone.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -83,7 +83,7 @@ pub(in crate::service) fn is_owned(database: &Path, id: &SessionId) -> bool {
 }
 
 fn owners_folder(database: &Path) -> io::Result<PathBuf> {
-    Ok(sibling(&database.canonicalize()?, "-owners"))
+    Ok(with_suffix(&database.canonicalize()?, "-owners"))
 }
 
 fn file_name(id: &SessionId) -> String {

@@ -6,10 +6,10 @@ use std::time::SystemTime;
 use serde::Serialize;
 
 use crate::model::error::Result;
-use crate::os::paths;
+use crate::os::paths::{self, with_suffix};
 use crate::service::Service;
 use crate::service::connection::locations::Locations;
-use crate::store::{Backups, Store, sibling};
+use crate::store::{Backups, Store};
 
 /// It holds no connection, so it also serves a process whose client has not opened the database yet.
 pub struct Caretaking {
@@ -33,7 +33,7 @@ impl Caretaking {
 
     /// When anybody last wrote, if the WAL holds anything.
     pub fn last_write(&self) -> Option<SystemTime> {
-        sibling(&self.database, "-wal").metadata().ok().filter(|wal| wal.len() > 0)?.modified().ok()
+        with_suffix(&self.database, "-wal").metadata().ok().filter(|wal| wal.len() > 0)?.modified().ok()
     }
 
     /// Afterwards a copy of the database file alone holds all that has been written.

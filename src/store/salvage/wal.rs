@@ -5,7 +5,7 @@ use std::fs::File;
 use std::path::Path;
 
 use super::pages::{PAGE_BYTES, PageNumber, read_at, u32_at};
-use crate::store::files::sibling;
+use crate::os::paths::with_suffix;
 
 const HEADER_BYTES: usize = 32;
 const FRAME_HEADER_BYTES: usize = 24;
@@ -27,7 +27,7 @@ pub fn has_damaged_wal(database: &Path) -> bool {
 
 impl Wal {
     pub fn beside(database: &Path) -> Option<Self> {
-        let file = File::open(sibling(&database.canonicalize().ok()?, "-wal")).ok()?;
+        let file = File::open(with_suffix(&database.canonicalize().ok()?, "-wal")).ok()?;
         let (header, first) =
             (read_at(&file, 0, HEADER_BYTES), read_at(&file, HEADER_BYTES as u64, FRAME_HEADER_BYTES));
         let (is_big_endian, mut before) = (header.get(3)? & 1 == 1, checksum_at(&header, 24)?);

@@ -11,6 +11,7 @@ use crate::model::file_path;
 use crate::model::json::{Node, Object};
 use crate::model::recording::{acp_kind, acp_paths};
 use crate::model::search::{searchable_text, strings_in};
+use crate::model::shell_quoting;
 
 /// The keys under which tools that are in no table take a file, a command, and the command's folder.
 const PATH_KEYS: &[&str] =
@@ -119,7 +120,7 @@ impl Intent {
     }
 
     fn add_command(&mut self, command: Node<'_>, fields: &Object<'_>) {
-        let line = command.string().unwrap_or_else(|| shell_words::join(strings_of(command)));
+        let line = command.string().unwrap_or_else(|| shell_quoting::join(strings_of(command)));
         shell::add(self, &line, &fields.first_of(FOLDER_KEYS).string().unwrap_or_default());
     }
 

@@ -9,7 +9,8 @@ use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Parser, Tag, TagEnd};
 
 use super::line::Line;
 use super::{ACCENT, Colour, DIM, PLAIN, style_of_diff_line};
-use crate::formats::page::text::{DIALECT, printable};
+use crate::formats::page::text::DIALECT;
+use crate::model::escapes::printable;
 use table::Table;
 
 const RULE_WIDTH: usize = 40;

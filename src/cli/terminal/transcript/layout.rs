@@ -5,8 +5,7 @@ use anstyle::Style;
 use super::{Detail, Look};
 use crate::cli::terminal::line::{Line, UNLIMITED};
 use crate::cli::terminal::{DIM, PLAIN, markdown};
-use crate::formats::page::text::printable;
-use crate::model::escapes::without_escapes;
+use crate::model::escapes::{printable, without_escapes};
 
 pub struct Layout {
     look: Look,

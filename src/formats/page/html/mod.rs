@@ -5,10 +5,11 @@ mod prose;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::text::{escape, one_line, printable};
+use super::text::{escape, one_line};
 use super::{Fold, Markup, Speaker};
 use crate::formats::losses::Losses;
 use crate::model::content::Media;
+use crate::model::escapes::printable;
 use highlight::Highlighter;
 
 pub const STYLE: &str = include_str!("style.css");

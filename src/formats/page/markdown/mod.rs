@@ -2,10 +2,11 @@
 
 mod defuse;
 
-use super::text::{escape, one_line, printable};
+use super::text::{escape, one_line};
 use super::{Fold, Markup, Speaker};
 use crate::formats::losses::Losses;
 use crate::model::content::Media;
+use crate::model::escapes::printable;
 
 #[derive(Default)]
 pub struct Markdown {

@@ -1,6 +1,7 @@
 //! The note that tells the next model what has happened, and what the user should hear of the same.
 
 use crate::model::attribute::key;
+use crate::model::shell_quoting;
 use crate::service::conversation::window::Fitted;
 use std::ops::ControlFlow;
 use std::path::Path;
@@ -71,7 +72,7 @@ impl Export<'_> {
             return Ok(None);
         }
         if matches!(occasion, Occasion::Conversion { is_redacted: false, .. }) {
-            let id = shell_words::quote(self.tree[0].id.as_str());
+            let id = shell_quoting::quote(self.tree[0].id.as_str());
             lines
                 .push(format!("`threadkeep show {id} --full` prints the whole history. It can be long, so search it."));
         }

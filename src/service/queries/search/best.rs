@@ -12,7 +12,7 @@ use crate::model::search::{self, Question, Snippet};
 use crate::model::time::Time;
 use crate::service::Service;
 use crate::service::task::Task;
-use crate::store::{Reader, unless_damaged};
+use crate::store::{EntryLoader, Reader, unless_damaged};
 
 const HITS_A_SESSION: usize = 3;
 
@@ -62,18 +62,19 @@ pub(super) fn search(service: &Service, params: &SearchParams, task: &Task) -> R
 }
 
 fn hits_in(reader: &Reader<'_>, question: &Question, ranked: &RankedSession, keys: &[i64]) -> Result<Vec<Hit>> {
-    let stored = reader.listed_session(&reader.session_of_log(ranked.log)?)?;
-    let (log, session) = (stored.log.clone(), reader.describe(stored)?);
-    let ids = keys.iter().map(|&key| reader.indexed_entry(key).map(|(id, _)| id)).collect::<Result<Vec<_>>>()?;
+    let session = reader.describe(reader.listed_session(&reader.session_of_log(ranked.log)?)?)?;
+    let mut loader = EntryLoader::new(reader);
     let mut hits = Vec::new();
-    for (entry, entry_id) in reader.named_entries(&log, &ids)?.into_iter().zip(ids) {
+    for &key in keys {
+        let stored = loader.load(key)?.stored;
+        let entry = stored.decode()?;
         let text = match ranked.hits {
             Hits::Entries(_) => search::searchable_text(&entry.item),
             Hits::Title(_) => session.display_title.clone().unwrap_or_default(),
         };
         // There is none where the index matched across the seam between two compound words.
         let snippet = Snippet::answering(&text, question);
-        hits.extend(snippet.map(|snippet| Hit::new(&session, entry_id, &entry, snippet)));
+        hits.extend(snippet.map(|snippet| Hit::new(&session, stored.id, &entry, snippet)));
     }
     Ok(hits)
 }
