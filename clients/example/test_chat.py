@@ -1,6 +1,5 @@
 import importlib.util
 import json
-import os
 import subprocess
 import sys
 import threading
@@ -9,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from chat import PERSONAS, SUMMARY_REQUEST
-from threadkeep import Client, find_binary
+from threadkeep import Client
 
 HERE = Path(__file__).parent
 # The mock gives this answer to any request that offers no tools.
@@ -34,17 +33,6 @@ def model(tmp_path):
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
         server.shutdown()
-
-
-@pytest.fixture
-def env(tmp_path):
-    return {
-        "HOME": str(tmp_path),
-        "PATH": os.pathsep.join([os.path.dirname(sys.executable), os.defpath]),
-        "PYTHONPATH": str(HERE.parent / "python/src"),
-        "PYTHONUTF8": "1",
-        "THREADKEEP_BIN": find_binary(),
-    }
 
 
 def start(env, *args):
