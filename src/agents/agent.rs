@@ -8,8 +8,8 @@ use super::home::AgentHome;
 use super::home::Layout;
 use super::integration::Integration;
 use super::kit::{
-    AgentCopy, Choice, Command, ConfigSource, Converted, DiskFile, Findings, Input, MovedFile, Outgoing, Output,
-    Resume, Return, Setup, Tool, Transcript, WriteDocument,
+    AgentCopy, AgentSettings, Command, ConfigSource, Converted, DiskFile, Findings, Input, LaunchConfig, MovedFile,
+    OutgoingSession, Output, Resume, ReturningSession, Tool, Transcript, WriteDocument,
 };
 use crate::model::config::Config;
 use crate::model::content::Content;
@@ -57,17 +57,17 @@ pub trait Agent: Sync {
     }
 
     /// Whether it gives transcripts this name. Such a file is an error if nothing in it is recognised.
-    fn names_transcript(&self, _name: &str) -> bool {
+    fn is_transcript_name(&self, _name: &str) -> bool {
         false
     }
 
     /// Whether a file's name and place show that it is one of a session's. It is then not opened to tell its format.
-    fn knows_by_place(&self, _file: &DiskFile) -> bool {
+    fn recognises_by_path(&self, _file: &DiskFile) -> bool {
         false
     }
 
     /// Whether it wants a file although nothing in it is recognised.
-    fn claims(&self, _file: &DiskFile, _is_only_format: bool) -> bool {
+    fn claims_unrecognised_file(&self, _file: &DiskFile, _is_only_format: bool) -> bool {
         false
     }
 
@@ -100,7 +100,7 @@ pub trait Agent: Sync {
 
     /// Rewrites a user message that only this agent would understand, or leaves it out. It is given the messages of
     /// all agents, and passes on those that it does not know.
-    fn for_other_agents(&self, message: Entry) -> Option<Entry> {
+    fn rewrite_for_other_agents(&self, message: Entry) -> Option<Entry> {
         Some(message)
     }
 
@@ -110,12 +110,12 @@ pub trait Agent: Sync {
     }
 
     /// What a tool printed, if `result` is the report that this agent makes of it.
-    fn bare_output(&self, _result: &str) -> Option<String> {
+    fn unwrap_tool_output(&self, _result: &str) -> Option<String> {
         None
     }
 
     /// The summary or the command's output in `injected`, without the words that this agent always puts around it.
-    fn bare_injected(&self, _injected: &str) -> Option<String> {
+    fn unwrap_injected_text(&self, _injected: &str) -> Option<String> {
         None
     }
 
@@ -140,18 +140,18 @@ pub trait Program: Agent {
     fn executable(&self) -> &'static str;
 
     /// What the agent's own settings in `home` say. It fails for a version that we cannot write for.
-    fn setup(&self, home: &AgentHome) -> Result<Setup>;
+    fn read_settings(&self, home: &AgentHome) -> Result<AgentSettings>;
 
     /// Whether to ask the agent for a model of `provider`. If not, it uses its default.
-    fn runs(&self, provider: &str, setup: &Setup, source: ConfigSource) -> bool;
+    fn can_use_provider(&self, provider: &str, setup: &AgentSettings, source: ConfigSource) -> bool;
 
     /// False if the agent has been set up on this machine, and plainly not for `provider`.
-    fn may_have_key(&self, _provider: &str, _setup: &Setup, _home: &AgentHome) -> bool {
+    fn may_have_key(&self, _provider: &str, _setup: &AgentSettings, _home: &AgentHome) -> bool {
         true
     }
 
     /// The provider that the agent will send a session to, if that can be told. Only its reasoning is written.
-    fn provider(&self, choice: &Choice) -> Option<String>;
+    fn provider(&self, choice: &LaunchConfig) -> Option<String>;
 
     /// The files in a project's folder from which it takes instructions.
     fn rules_files(&self) -> &'static [&'static str];
@@ -169,16 +169,16 @@ pub trait Program: Agent {
 
     /// Whether the agent keeps sessions at this path below a home. Kept sources come from outside, and
     /// are written nowhere else.
-    fn owns(&self, path: &SafePath) -> bool;
+    fn is_session_path(&self, path: &SafePath) -> bool;
 
     /// Writes turns as the main file of a new session.
-    fn convert(&self, session: &Outgoing<'_>, out: Output<'_>) -> Result<Converted>;
+    fn convert(&self, session: &OutgoingSession<'_>, out: Output<'_>) -> Result<Converted>;
 
     /// Writes a main file of the agent's anew, with turns, which may be none, and the config added.
-    fn amend(&self, session: &Outgoing<'_>, main: &Input, out: Output<'_>) -> Result<()>;
+    fn amend(&self, session: &OutgoingSession<'_>, main: &Input, out: Output<'_>) -> Result<()>;
 
     /// Whether the agent could go on with files of its own. If not, it gets a conversion.
-    fn can_go_on(&self, _with: &Return<'_>) -> bool {
+    fn can_resume_from_native_files(&self, _with: &ReturningSession<'_>) -> bool {
         true
     }
 
@@ -194,12 +194,12 @@ pub trait Program: Agent {
 
     /// The content that `file` has to have at `place`, for a session in the folder `cwd`, if it names either and so
     /// cannot stay as it is.
-    fn fit_to_place(&self, _file: &Input, _place: &Path, _cwd: Option<&str>) -> Result<Option<Vec<u8>>> {
+    fn rewrite_for_path(&self, _file: &Input, _place: &Path, _cwd: Option<&str>) -> Result<Option<Vec<u8>>> {
         Ok(None)
     }
 
     /// For an agent that rewrites its files whole: whether `new` can replace `old` although it does not start with it.
-    fn says_all_of(&self, _new: &Input, _old: &Input) -> bool {
+    fn contains_all_of(&self, _new: &Input, _old: &Input) -> bool {
         false
     }
 

@@ -14,11 +14,11 @@ pub fn typed_part(message: &Content) -> Option<String> {
 }
 
 /// What a tool printed, without the report that an agent made of it.
-pub fn bare_output(output: &str) -> String {
-    AGENTS.iter().find_map(|agent| agent.bare_output(output)).unwrap_or_else(|| output.to_owned())
+pub fn unwrap_tool_output(output: &str) -> String {
+    AGENTS.iter().find_map(|agent| agent.unwrap_tool_output(output)).unwrap_or_else(|| output.to_owned())
 }
 
 /// The summary or the command's output in what an agent injected, if it has put words of its own around that.
-pub fn bare_injected(injected: &str) -> Option<String> {
-    AGENTS.iter().find_map(|agent| agent.bare_injected(injected))
+pub fn unwrap_injected_text(injected: &str) -> Option<String> {
+    AGENTS.iter().find_map(|agent| agent.unwrap_injected_text(injected))
 }

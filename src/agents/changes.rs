@@ -9,7 +9,7 @@ use notify::{Config, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Wa
 
 use super::{AGENTS, Agent, Place};
 
-pub struct Changes {
+pub struct ChangeWatcher {
     watcher: RecommendedWatcher,
     events: Receiver<notify::Result<Event>>,
     places: Vec<Watched>,
@@ -25,7 +25,7 @@ struct Watched {
     identity: Option<(u64, Option<SystemTime>)>,
 }
 
-impl Changes {
+impl ChangeWatcher {
     pub fn watch() -> anyhow::Result<Self> {
         let (sender, events) = mpsc::channel();
         // Our own reading is no change, and no link below a place is followed.

@@ -6,7 +6,8 @@ use std::path::Path;
 use super::home::{ANY_FOLDER, fits, last_names};
 use super::identify::{Identity, identify};
 use super::kit::{
-    Depth, DiskFile, Findings, Folder, Input, Listing, Named, Unread, database, is_named_like_credentials, walk,
+    DiskFile, FileOrFolder, Findings, Folder, Input, Listing, SearchScope, UnreadData, database,
+    is_named_like_credentials, walk,
 };
 use super::{AGENTS, Agent, Format};
 use crate::model::error::Result;
@@ -19,7 +20,7 @@ pub type BeforeReading<'a> = &'a dyn Fn(&Input) -> Result<Option<Format>>;
 pub fn discover(
     path: &Path,
     only: Option<Format>,
-    depth: Depth,
+    depth: SearchScope,
     before_reading: BeforeReading<'_>,
 ) -> Result<Findings> {
     let formats = only.map_or_else(|| Format::all().filter(|format| format.can_import()).collect(), |only| vec![only]);
@@ -27,12 +28,12 @@ pub fn discover(
         Search { formats, before_reading, files: BTreeMap::new(), findings: Findings { depth, ..Findings::default() } };
     match search.findings.note_failure(walk::open(path)) {
         None => {}
-        Some(Named::File(file)) => {
+        Some(FileOrFolder::File(file)) => {
             search.findings.is_single_file = true;
             search.examine(file, true)?;
         }
         // If it is unreadable, that must be said of it, and not of each agent's folder in it.
-        Some(Named::Folder(folder)) => match folder.list_where(|_| false) {
+        Some(FileOrFolder::Folder(folder)) => match folder.list_where(|_| false) {
             Ok(_) => search.enter(&folder, true)?,
             Err(error) => search.findings.failures.push(error),
         },
@@ -46,7 +47,7 @@ pub fn discover_among(
     files: Vec<DiskFile>,
     before_reading: BeforeReading<'_>,
 ) -> Result<Findings> {
-    let findings = Findings { depth: Depth::Latest, ..Findings::default() };
+    let findings = Findings { depth: SearchScope::Latest, ..Findings::default() };
     let mut search = Search { formats: vec![Format::Agent(agent)], before_reading, files: BTreeMap::new(), findings };
     for file in files.into_iter().filter(may_hold_sessions) {
         search.examine(file, false)?;
@@ -143,7 +144,7 @@ impl Search<'_> {
     fn scan_inboxes(&mut self, home: &Folder) -> Result<()> {
         for agent in self.agents() {
             if let Some(inbox) = agent.layout().inbox.and_then(|(inbox, _)| home.unlinked(inbox)) {
-                self.examine_all(inbox.list_where(|name| agent.names_transcript(name)))?;
+                self.examine_all(inbox.list_where(|name| agent.is_transcript_name(name)))?;
             }
         }
         Ok(())
@@ -172,7 +173,7 @@ impl Search<'_> {
                     return Ok(true);
                 }
             }
-            own.unread.extend(Unread::tables(connection, file, |_| true)?);
+            own.unread.extend(UnreadData::tables(connection, file, |_| true)?);
             Ok(false)
         });
         self.findings.unread.append(&mut own.unread);
@@ -194,12 +195,12 @@ impl Search<'_> {
         };
         let (files, mut folders) = self.findings.without_links(listing);
         let (files, others): (Vec<_>, _) = files.into_iter().partition(may_hold_sessions);
-        self.findings.unread.extend(others.into_iter().map(Unread::File));
+        self.findings.unread.extend(others.into_iter().map(UnreadData::File));
         for file in files {
             let (name, stem) = (file.name(), file.stem());
             let format = self.examine(file, false)?;
             let is_its = |agent: &'static dyn Agent| {
-                format.map_or_else(|| agent.names_transcript(&name), |format| format == Format::Agent(agent))
+                format.map_or_else(|| agent.is_transcript_name(&name), |format| format == Format::Agent(agent))
             };
             if !folders.is_empty() && AGENTS.iter().any(|&agent| agent.layout().has_sidecar_folders && is_its(agent)) {
                 folders.retain(|folder| !folder.is_named(&stem));
@@ -210,7 +211,7 @@ impl Search<'_> {
 
     fn examine(&mut self, file: DiskFile, named_by_user: bool) -> Result<Option<Format>> {
         let known = (self.before_reading)(&file.input())?.filter(|&known| self.wants(known));
-        let by_place = || self.agents().into_iter().find(|agent| agent.knows_by_place(&file)).map(Format::Agent);
+        let by_place = || self.agents().into_iter().find(|agent| agent.recognises_by_path(&file)).map(Format::Agent);
         if let Some(format) = known.or_else(by_place) {
             self.files.entry(format.name()).or_default().push(file);
             return Ok(Some(format));
@@ -224,7 +225,8 @@ impl Search<'_> {
         let is_expected = named_by_user || self.formats.iter().any(|format| format.names_file(&name));
         let mut identity = identify(&file, &self.formats, is_expected);
         if matches!(identity, Ok(Identity::NoConversation(_) | Identity::Unrecognised(_)))
-            && let Some(claimant) = self.agents().into_iter().find(|agent| agent.claims(&file, self.formats.len() == 1))
+            && let Some(claimant) =
+                self.agents().into_iter().find(|agent| agent.claims_unrecognised_file(&file, self.formats.len() == 1))
         {
             identity = Ok(Identity::Session(Format::Agent(claimant)));
         }
@@ -236,7 +238,7 @@ impl Search<'_> {
             Ok(Identity::NoConversation(reason)) if !named_by_user => self.findings.skip(&file.path(), reason),
             Ok(Identity::Unrecognised(_)) if !is_expected => {
                 self.findings.skip(&file.path(), "not a session file");
-                self.findings.unread.push(Unread::File(file));
+                self.findings.unread.push(UnreadData::File(file));
             }
             Ok(Identity::NoConversation(reason)) => self.findings.failures.push(file.input().refuse(None, reason)),
             Ok(Identity::Unrecognised(damage)) => {
@@ -254,7 +256,7 @@ impl Search<'_> {
                     None => FileProblem::new(&file.input().path, None, ProblemCode::Unrecognised, why),
                 };
                 if problem.code != ProblemCode::Unfinished {
-                    self.findings.unread.push(Unread::File(file));
+                    self.findings.unread.push(UnreadData::File(file));
                 }
                 self.findings.failures.push(problem.into());
             }
@@ -284,7 +286,7 @@ fn may_hold_sessions(file: &DiskFile) -> bool {
     [".jsonl", ".jsonl.zst", ".json", ".ndjson", ".bundle"].iter().any(|extension| name.ends_with(extension))
         && !is_named_like_credentials(name)
         || is_named_as_database(file)
-        || AGENTS.iter().any(|agent| agent.knows_by_place(file))
+        || AGENTS.iter().any(|agent| agent.recognises_by_path(file))
 }
 
 fn is_named_as_database(file: &DiskFile) -> bool {

@@ -73,7 +73,7 @@ impl Format {
     }
 
     pub(super) fn names_file(self, name: &str) -> bool {
-        self.agent().map_or_else(|| bundle::is_file_name(name), |agent| agent.names_transcript(name))
+        self.agent().map_or_else(|| bundle::is_file_name(name), |agent| agent.is_transcript_name(name))
     }
 }
 

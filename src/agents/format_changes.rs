@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::home::fits;
-use super::kit::{DiskFile, Findings, Input, Unread, is_named_like_credentials};
+use super::kit::{DiskFile, Findings, Input, UnreadData, is_named_like_credentials};
 use super::{Agent, installed_version};
 use crate::formats::lines::utf8_from;
 use crate::model::report::FormatWarning;
@@ -17,7 +17,7 @@ const CLUTTER: &[&str] =
 /// The signs of a new format that one search has met.
 pub struct FormatSigns {
     agent: &'static dyn Agent,
-    unread: Vec<Unread>,
+    unread: Vec<UnreadData>,
     /// A session that could be read. It may tell the agent's version.
     sample: Option<Input>,
     unknown_records: BTreeSet<String>,
@@ -29,7 +29,9 @@ impl FormatSigns {
     /// `findings` are from `places`, which hold nothing but `agent`'s sessions.
     pub fn in_findings(agent: &'static dyn Agent, places: &[PathBuf], findings: &mut Findings) -> Self {
         let mut unread = std::mem::take(&mut findings.unread);
-        unread.retain(|unread| !matches!(unread, Unread::File(file) if is_known_to_be_no_session(agent, places, file)));
+        unread.retain(
+            |unread| !matches!(unread, UnreadData::File(file) if is_known_to_be_no_session(agent, places, file)),
+        );
         let sample = findings.trees.last().and_then(|tree| Some(tree.root.main().ok()?.detached()));
         Self { agent, unread, sample, unknown_records: BTreeSet::new(), with_unknown_record: None }
     }
@@ -46,8 +48,8 @@ impl FormatSigns {
         let (mut warnings, mut files) = (Vec::new(), Vec::new());
         for unread in &self.unread {
             match unread {
-                Unread::File(file) => files.push(file.input()),
-                Unread::Tables { database, names, version } => {
+                UnreadData::File(file) => files.push(file.input()),
+                UnreadData::Tables { database, names, version } => {
                     warnings.push(self.warning(
                         &database.input(),
                         version.clone(),

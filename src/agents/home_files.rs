@@ -1,6 +1,6 @@
 //! Writes a session's files into an agent's home folder: all of them, or none.
 
-use super::kit::{Input, MainFile, Named, walk};
+use super::kit::{FileOrFolder, Input, MainFile, walk};
 use crate::model::error::Error;
 use std::collections::HashSet;
 use std::fs::File;
@@ -64,7 +64,9 @@ impl HomeFiles {
             let is_safe = target.symlink_metadata().is_err()
                 || starts(&target, &draft, false)
                 || starts(&draft, &target, index == 0)
-                || input_at(&draft).zip(input_at(&target)).is_some_and(|(new, old)| program.says_all_of(&new, &old));
+                || input_at(&draft)
+                    .zip(input_at(&target))
+                    .is_some_and(|(new, old)| program.contains_all_of(&new, &old));
             (!is_safe).then_some(target)
         })
     }
@@ -101,12 +103,12 @@ impl HomeFiles {
     }
 
     /// Lets `program` change the files that name their own place, or the session's folder.
-    pub fn fit_to_places(&self, program: &dyn Program, cwd: Option<&str>) -> Result<()> {
+    pub fn rewrite_for_paths(&self, program: &dyn Program, cwd: Option<&str>) -> Result<()> {
         for (path, target) in self.paths.iter().zip(self.targets()) {
             let draft = self.draft.join(path.as_str());
             let place = std::path::absolute(&target).map_err(|error| unwritable(&target, error))?;
             if let Some(file) = input_at(&draft)
-                && let Some(content) = program.fit_to_place(&file, &place, cwd)?
+                && let Some(content) = program.rewrite_for_path(&file, &place, cwd)?
             {
                 std::fs::write(&draft, content).map_err(|error| unwritable(&draft, error))?;
             }
@@ -178,7 +180,7 @@ impl StagedFiles {
 /// None for a link, and for anything else that is no regular file.
 fn input_at(path: &Path) -> Option<Input> {
     match walk::open(path) {
-        Ok(Named::File(file)) if !path.is_symlink() => Some(file.input()),
+        Ok(FileOrFolder::File(file)) if !path.is_symlink() => Some(file.input()),
         _ => None,
     }
 }

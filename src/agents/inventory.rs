@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::Agent;
 use super::discover::searched_listing;
-use super::kit::{DiskFile, Folder, Named, walk};
+use super::kit::{DiskFile, FileOrFolder, Folder, walk};
 use crate::model::hash::Hash;
 
 /// Made of the stamps of a file and of those that go with it, so it changes when any of them does.
@@ -21,8 +21,8 @@ impl Inventory {
     pub fn of(agent: &dyn Agent, place: &Path) -> Self {
         let mut inventory = Self { files: Vec::new() };
         match walk::open(place) {
-            Ok(Named::Folder(folder)) => inventory.add_folder(agent, &folder),
-            Ok(Named::File(database)) => {
+            Ok(FileOrFolder::Folder(folder)) => inventory.add_folder(agent, &folder),
+            Ok(FileOrFolder::File(database)) => {
                 // SQLite writes to a log beside the database.
                 let log = database.folder.look_up(&format!("{}-wal", database.name())).unwrap_or_default().files;
                 let fingerprint = sum(log.iter().chain([&database]).map(fingerprint_of));

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::discover::{discover, searched_listing};
 use super::kit::{
-    COMPRESSED, Depth, DiskFile, Folder, Input, Listing, Named, database, is_named_like_credentials, walk,
+    COMPRESSED, DiskFile, FileOrFolder, Folder, Input, Listing, SearchScope, database, is_named_like_credentials, walk,
 };
 use super::{AGENTS, Agent, Format, leaks_in_database};
 use crate::formats::input::unreadable;
@@ -87,7 +87,7 @@ fn holds(agent: &'static dyn Agent, file: &DiskFile, secrets: &Secrets) -> Resul
 
 /// Searches the sessions in a database, and nothing else of it.
 fn sessions_hold(agent: &'static dyn Agent, database: &DiskFile, secrets: &Secrets) -> Result<bool> {
-    let findings = discover(&database.path(), Some(Format::Agent(agent)), Depth::All, &|_| Ok(None))?;
+    let findings = discover(&database.path(), Some(Format::Agent(agent)), SearchScope::All, &|_| Ok(None))?;
     for tree in findings.trees {
         for source in tree.copies().flat_map(|copy| &copy.sources) {
             if are_in(&source.input, secrets)? {
@@ -113,7 +113,7 @@ fn files_of(agent: &dyn Agent, failures: &mut Vec<Error>) -> Vec<DiskFile> {
             // A database's log is searched with it, and is masked only through SQLite.
             holds_only_conversation && !layout.is_part_of_database(&name)
                 || name.contains(".json") && !is_named_like_credentials(&name)
-                || agent.knows_by_place(file)
+                || agent.recognises_by_path(file)
         };
         let list = |folder: &Folder| -> Result<Listing> {
             let mut listing =
@@ -123,8 +123,8 @@ fn files_of(agent: &dyn Agent, failures: &mut Vec<Error>) -> Vec<DiskFile> {
         };
         let mut passed_over = Vec::new();
         match walk::open(path) {
-            Ok(Named::File(file)) => files.push(file),
-            Ok(Named::Folder(folder)) => add_files_below(&folder, &list, &mut files, &mut passed_over, failures),
+            Ok(FileOrFolder::File(file)) => files.push(file),
+            Ok(FileOrFolder::Folder(folder)) => add_files_below(&folder, &list, &mut files, &mut passed_over, failures),
             Err(failure) => failures.push(failure),
         }
         passed_over.retain(|link| holds_only_conversation && leads_out_of(Path::new(&link.path), &real_roots));

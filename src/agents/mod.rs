@@ -39,7 +39,7 @@ mod sessions_table;
 mod vscode_chat;
 
 pub use agent::{Agent, Confidence, Program, TranscriptFile, TranscriptKey};
-pub use changes::Changes;
+pub use changes::ChangeWatcher;
 pub use executable::{command_for, find_executable, installed_major_version, installed_version, is_batch_file};
 pub use format::Format;
 pub use format_changes::FormatSigns;

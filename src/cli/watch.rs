@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use super::context::Context;
 use super::terminal::{self, ACCENT, DIM, GOOD, PLAIN, text};
-use crate::agents::kit::Depth;
-use crate::agents::{AGENTS, Changes};
+use crate::agents::kit::SearchScope;
+use crate::agents::{AGENTS, ChangeWatcher};
 use crate::model::error::ErrorKind;
 use crate::model::id::SessionId;
 use crate::model::report::ImportStatus;
@@ -27,8 +27,8 @@ pub fn interval(text: &str) -> Result<Duration, &'static str> {
 }
 
 /// Notifications, or none if the system has none to give.
-pub fn notifications() -> Option<Changes> {
-    Changes::watch().inspect_err(falls_back).ok()
+pub fn notifications() -> Option<ChangeWatcher> {
+    ChangeWatcher::watch().inspect_err(falls_back).ok()
 }
 
 fn falls_back(error: &anyhow::Error) {
@@ -38,7 +38,7 @@ fn falls_back(error: &anyhow::Error) {
 pub fn run(
     service: &Service,
     first: &[AgentReport],
-    mut changes: Option<Changes>,
+    mut changes: Option<ChangeWatcher>,
     interval: Duration,
     stop: Cancellation,
     context: &Context,
@@ -58,7 +58,7 @@ pub fn run(
         let looks: Vec<_> = match changed {
             Some(changed) => changed
                 .into_iter()
-                .map(|(agent, places)| service.import_places(agent, places, Depth::Latest, &task))
+                .map(|(agent, places)| service.import_places(agent, places, SearchScope::Latest, &task))
                 .collect(),
             None => AGENTS.iter().map(|&agent| service.import_agent(agent, &task)).collect(),
         };

@@ -162,7 +162,7 @@ impl Input {
     }
 
     /// Up to `length` bytes from `offset` on.
-    pub fn piece(&self, offset: u64, length: u64) -> Result<Vec<u8>> {
+    pub fn read_range(&self, offset: u64, length: u64) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         self.read_from(offset)?.take(length).read_to_end(&mut bytes).map_err(|error| self.unreadable(error))?;
         Ok(bytes)

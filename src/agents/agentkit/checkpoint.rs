@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use super::{config_of, tape};
-use crate::agents::kit::{Added, AgentCopy, DiskFile, Findings, Input, Source, Transcript};
+use crate::agents::kit::{AddedEntry, AgentCopy, DiskFile, Findings, Input, Source, Transcript};
 use crate::formats::lines;
 use crate::model::checkpoint::Checkpoint;
 use crate::model::error::Result;
@@ -97,7 +97,7 @@ impl Saved {
     }
 
     /// The checkpoint as a point on `tape`, or `None` if nothing says where that is.
-    fn read(&self, transcript: &mut Transcript<'_>, tape: &[Added], name: String) -> Result<Option<Checkpoint>> {
+    fn read(&self, transcript: &mut Transcript<'_>, tape: &[AddedEntry], name: String) -> Result<Option<Checkpoint>> {
         let mut problem = |message: &str| transcript.problem_in(self.meta.path.clone(), None, message);
         let copied_lines = self.entries.as_ref().map(tape::digests).transpose()?.map(|lines| lines.len());
         let stated = self.entry_count.and_then(|count| usize::try_from(count).ok());
@@ -125,7 +125,7 @@ impl Saved {
 }
 
 /// Sets an attribute for each checkpoint, and returns them. The oldest comes first, and so keeps a shared label.
-pub fn read_all(transcript: &mut Transcript<'_>, tape: &[Added], saved: &[Saved]) -> Result<Vec<Checkpoint>> {
+pub fn read_all(transcript: &mut Transcript<'_>, tape: &[AddedEntry], saved: &[Saved]) -> Result<Vec<Checkpoint>> {
     // A label may not take the name that another checkpoint falls back on.
     let mut taken: HashSet<_> = saved.iter().map(|each| &each.id).collect();
     let mut checkpoints = Vec::new();

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::Shape;
 use super::checkpoint::{self, Saved};
 use super::session::{Parts, Record};
-use crate::agents::kit::{DiskFile, Findings, Named, walk};
+use crate::agents::kit::{DiskFile, FileOrFolder, Findings, walk};
 use crate::formats::lines;
 use crate::model::error::Result;
 
@@ -81,7 +81,7 @@ impl Found {
         if !self.seen.insert(folder.clone()) {
             return Ok(());
         }
-        let Named::Folder(data) = walk::open(data)? else { return Ok(()) };
+        let FileOrFolder::Folder(data) = walk::open(data)? else { return Ok(()) };
         for folder in findings.without_links(data.look_up("checkpoints")?).1 {
             let (metas, _) = findings.without_links(folder.list_where(|name| name.ends_with(checkpoint::META))?);
             for meta in metas {

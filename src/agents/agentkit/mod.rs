@@ -49,7 +49,7 @@ impl Agent for Agentkit {
     }
 
     /// A tape has no header, so only the user can say that an empty file is one.
-    fn claims(&self, file: &DiskFile, is_only_format: bool) -> bool {
+    fn claims_unrecognised_file(&self, file: &DiskFile, is_only_format: bool) -> bool {
         is_only_format && file.name().ends_with(".jsonl") && file.input().size() == 0
     }
 

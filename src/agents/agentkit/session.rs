@@ -115,8 +115,8 @@ impl Session {
         let mut copy = AgentCopy::new(&Agentkit, native_id, self.sources()?);
         copy.id = id(self.fork.as_deref().unwrap_or_default());
         let origin = self.fork.as_ref().map(|_| ForkOrigin { session_id: id(""), entry_id: None });
-        copy.surroundings.attributes.push(Change::new(key::FORKED_FROM, &origin));
-        Ok(copy.alone())
+        copy.search_context.attributes.push(Change::new(key::FORKED_FROM, &origin));
+        Ok(copy.into_tree())
     }
 
     fn sources(&self) -> Result<Vec<Source>> {

@@ -1,6 +1,6 @@
 //! Reads a tape. Each line gives exactly one entry, because agentkit counts windows in lines.
 
-use crate::agents::kit::{Added, Input, Transcript};
+use crate::agents::kit::{AddedEntry, Input, Transcript};
 use crate::formats::lines;
 use crate::model::content::{Block, Content, Part, Thinking};
 use crate::model::entry::{Entry, HANDOFF, Item, Kept, Role};
@@ -13,7 +13,7 @@ use crate::model::time::Time;
 pub type LineDigest = [u8; 16];
 
 /// Adds the tape's entries, and returns them in order.
-pub fn read(transcript: &mut Transcript<'_>, tape: &Input) -> Result<Vec<Added>> {
+pub fn read(transcript: &mut Transcript<'_>, tape: &Input) -> Result<Vec<AddedEntry>> {
     let mut entries = Vec::new();
     transcript.read_lines(tape, |transcript, line| {
         let entry = entry(transcript, line);

@@ -81,7 +81,7 @@ fn tree(file: &DiskFile, subagent_files: &mut HashSet<PathBuf>, findings: &mut F
             Err(error) => error.to_string(),
         };
         let message = format!("a subagent's trajectory is not read: {cause}");
-        root.surroundings.problems.push(FileProblem::new(&found.input.path, None, ProblemCode::Damaged, message));
+        root.search_context.problems.push(FileProblem::new(&found.input.path, None, ProblemCode::Damaged, message));
     }
     Ok(Tree { root, subagents })
 }

@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::agents::kit::{AgentCopy, Exported, Transcript};
+use crate::agents::kit::{AgentCopy, ExportedSessions, Transcript};
 use crate::model::content::{Media, Part};
 use crate::model::error::Result;
 use crate::model::hash::Hash;
@@ -38,7 +38,7 @@ pub fn source_name(path: &str) -> Option<String> {
 pub fn read(copy: &AgentCopy, transcript: &mut Transcript<'_>, source: &Object<'_>) -> Result<Media> {
     let (path, mime_type) = (source.tag("path"), source.get("media_type").string());
     if let Some(file) = source_name(&path).and_then(|name| copy.source(&name)) {
-        let data = Some(BASE64_STANDARD.encode(file.piece(0, MOST_BYTES)?));
+        let data = Some(BASE64_STANDARD.encode(file.read_range(0, MOST_BYTES)?));
         return Ok(Media { mime_type, data, ..Media::default() });
     }
     if !path.contains("://") && !path.starts_with("data:") {
@@ -48,7 +48,7 @@ pub fn read(copy: &AgentCopy, transcript: &mut Transcript<'_>, source: &Object<'
 }
 
 /// The content part for an image or a sound, if ATIF can have it.
-pub fn write(part: &Part, exported: &mut dyn Exported) -> Result<Option<Members>> {
+pub fn write(part: &Part, exported: &mut dyn ExportedSessions) -> Result<Option<Members>> {
     let (Part::Image(media) | Part::File(media)) = part else { return Ok(None) };
     let mut media = media.clone();
     media.settle_source();

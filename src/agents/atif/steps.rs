@@ -38,7 +38,7 @@ pub fn of(history: &History, losses: &mut Losses) -> Steps {
 
     losses.add_many("an entry on another branch is left out", history.on_other_branches);
     for (position, entry) in entries.iter().enumerate() {
-        let around = &history.circumstances[position];
+        let around = &history.entry_contexts[position];
         let origin = if around.is_inherited { Origin::Inherited } else { Origin::Own };
         if entry.excluded {
             losses.add("an entry that is excluded from the window is left out");

@@ -6,7 +6,7 @@ use super::files::EMBEDDED;
 use super::steps::{self, Origin, Step, Steps};
 use super::{Atif, COPIED, VERSION, media, metrics};
 use crate::agents::Agent;
-use crate::agents::kit::{Exported, History, Losses, Member};
+use crate::agents::kit::{ExportedSessions, History, Losses, Member};
 use crate::formats::output::write_failed;
 use crate::formats::page::tool::is_result_of_subagent;
 use crate::model::config::Config;
@@ -18,13 +18,13 @@ use crate::model::session::Session;
 use crate::model::time::Time;
 use crate::model::usage::{Totals, Usd};
 
-pub fn write(exported: &mut dyn Exported, out: &mut dyn Write) -> Result<Losses> {
+pub fn write(exported: &mut dyn ExportedSessions, out: &mut dyn Write) -> Result<Losses> {
     let members = exported.members();
     Writer { exported, members: &members, out, losses: Losses::default() }.write()
 }
 
 struct Writer<'a> {
-    exported: &'a mut dyn Exported,
+    exported: &'a mut dyn ExportedSessions,
     members: &'a [Member],
     out: &'a mut dyn Write,
     losses: Losses,
@@ -77,7 +77,7 @@ impl Writer<'_> {
     }
 
     fn step(&mut self, step: &Step, steps: &Steps, history: &History, subagents: &[usize]) -> Result<Members> {
-        let (first, around) = (&history.entries[step.entries[0]], &history.circumstances[step.entries[0]]);
+        let (first, around) = (&history.entries[step.entries[0]], &history.entry_contexts[step.entries[0]]);
         let was_copied = first.meta.as_ref().is_some_and(|meta| meta.node().object().get(COPIED).is_true());
         let is_copied = was_copied || step.origin != Origin::Own;
         // A repeated prompt must not count as one that was typed again.

@@ -82,8 +82,8 @@ impl Agent for Bobbit {
     }
 
     /// A registry that cannot be read may have a backup that can.
-    fn claims(&self, file: &DiskFile, _: bool) -> bool {
-        registry::claims(file)
+    fn claims_unrecognised_file(&self, file: &DiskFile, _: bool) -> bool {
+        registry::is_registry(file)
     }
 }
 

@@ -18,7 +18,7 @@ pub struct Registry {
 }
 
 /// Whether a file that its first record does not give away is a registry, be it a damaged one.
-pub fn claims(file: &DiskFile) -> bool {
+pub fn is_registry(file: &DiskFile) -> bool {
     let by_content = || match lines::document(&file.input()) {
         Ok(Ok(document)) => items(document.node()).is_ok_and(|all| all.iter().any(|row| Row::is_like(&row.object()))),
         Ok(Err(_)) => true,

@@ -42,7 +42,7 @@ pub fn read(transcript: &mut Transcript<'_>, copy: &AgentCopy) -> Result<()> {
     let rows = copy.source(ROW).map(lines::document).transpose()?.and_then(Result::ok);
     let row = rows.and_then(|rows| Row::new(&rows.node().array().first()?.to_json()));
     let row = row.ok_or_else(|| Error::import("the session's row of the registry is missing"))?;
-    row.read(transcript, copy.source(TRANSCRIPT), copy.surroundings.revision)
+    row.read(transcript, copy.source(TRANSCRIPT), copy.search_context.revision)
 }
 
 impl Row {
@@ -71,11 +71,11 @@ impl Row {
 
         let missing = self.transcript_name().filter(|_| file.is_none());
         let missing = missing.map(|name| format!("has no entries, because its transcript {name:?} was not found"));
-        let mut copy = AgentCopy::new(&Bobbit, &self.id, sources).under(parent);
-        copy.surroundings.revision = from.epoch;
+        let mut copy = AgentCopy::new(&Bobbit, &self.id, sources).with_parent(parent);
+        copy.search_context.revision = from.epoch;
         for problem in from.fallback.iter().chain(&missing) {
             let message = format!("session {} {problem}", self.id);
-            copy.surroundings.problems.push(FileProblem::new(&from.path, None, ProblemCode::Damaged, message));
+            copy.search_context.problems.push(FileProblem::new(&from.path, None, ProblemCode::Damaged, message));
         }
         Ok(copy)
     }

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use crate::agents::Agent;
-use crate::agents::kit::{DiskFile, Findings, Folder, Input, Named, Tree, walk};
+use crate::agents::kit::{DiskFile, FileOrFolder, Findings, Folder, Input, Tree, walk};
 use crate::agents::pi::{self, Pi};
 use crate::model::error::Result;
 
@@ -38,7 +38,7 @@ impl Transcripts {
         let is_state = path.ends_with(".bobbit/state") || path.ends_with(".bobbit/headquarters/state");
         let own = path.ancestors().find(|folder| is_state && folder.ends_with(".bobbit"));
         let Some(own) = own.filter(|own| self.searched.insert(own.into())) else { return Ok(()) };
-        let Named::Folder(own) = walk::open(own)? else { return Ok(()) };
+        let FileOrFolder::Folder(own) = walk::open(own)? else { return Ok(()) };
         let mut waiting: Vec<_> = SESSION_FOLDERS.iter().filter_map(|folder| own.unlinked(folder)).collect();
         while let Some(folder) = waiting.pop() {
             let (files, folders) = findings.without_links(folder.list_where(|name| !name.starts_with('.'))?);

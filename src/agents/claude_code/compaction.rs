@@ -3,13 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::links::{Link, Links, key_of};
-use crate::agents::kit::{Added, Key, Transcript};
+use crate::agents::kit::{AddedEntry, Key, Transcript};
 use crate::model::entry::Kept;
 use crate::model::json::{Node, Object};
 
 #[derive(Serialize, Deserialize)]
 pub struct Boundary {
-    kept: Vec<Added>,
+    kept: Vec<AddedEntry>,
     summary_last: bool,
     pub last_kept: Option<Key>,
 }
@@ -47,7 +47,7 @@ impl Boundary {
     }
 
     /// What the summary that follows `parent`, and is made from `uuid`, keeps.
-    pub fn kept(&self, transcript: &Transcript<'_>, parent: Option<Added>, uuid: &str) -> Kept {
+    pub fn kept(&self, transcript: &Transcript<'_>, parent: Option<AddedEntry>, uuid: &str) -> Kept {
         let on_branch = self.kept.iter().filter(|&&entry| transcript.leads_to(entry, parent));
         let mut keep: Vec<_> = on_branch.map(|&entry| transcript.id(entry)).collect();
         if keep.is_empty() {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::{ClaudeCode, ROOT, TASKS, is_uuid, project_slug};
 use crate::agents::identify::{Identity, identify};
 use crate::agents::kit::{
-    AgentCopy, Depth, DiskFile, Findings, Folder, Named, Source, Tree, is_named_like_credentials, walk,
+    AgentCopy, DiskFile, FileOrFolder, Findings, Folder, SearchScope, Source, Tree, is_named_like_credentials, walk,
 };
 use crate::agents::{Agent, Format};
 use crate::formats::lines::find_in_records;
@@ -35,7 +35,7 @@ pub fn gather(files: Vec<DiskFile>, findings: &mut Findings) {
         }
     }
     // Where only the changed files are given, such a subagent may be without its session.
-    if findings.depth == Depth::Latest && !findings.is_single_file {
+    if findings.depth == SearchScope::Latest && !findings.is_single_file {
         let given: HashSet<_> = mains.iter().map(DiskFile::path).collect();
         let sessions = flat.iter().filter_map(|((_, parent), files)| session_beside(files.first()?, parent));
         mains.extend(sessions.filter(|main| !given.contains(&main.path())));
@@ -89,7 +89,7 @@ fn orphan_tree(parent: &str, file: &DiskFile, findings: &mut Findings) -> Result
     };
     let naming = Naming::new(native_id, file, &beside_session)?;
     let meta = findings.without_links(file.folder.look_up(&meta_name(&file.name()))?).0.pop();
-    Ok(naming.subagent(&name, file, meta.as_ref())?.alone())
+    Ok(naming.subagent(&name, file, meta.as_ref())?.into_tree())
 }
 
 /// Names a session and its files. A file's name is its path below the project's folder.
@@ -163,7 +163,7 @@ impl Naming {
         let sources_of_root = Arc::<[_]>::from(if subagents.is_empty() { &[] } else { &sources[1..] });
         subagents.iter_mut().for_each(|subagent| subagent.sources_of_root = Arc::clone(&sources_of_root));
         let mut root = AgentCopy::new(&ClaudeCode, &self.native_id, sources);
-        root.surroundings.problems = unreadable;
+        root.search_context.problems = unreadable;
         Ok(Tree { root, subagents })
     }
 
@@ -175,7 +175,7 @@ impl Naming {
         else {
             return Ok(Vec::new());
         };
-        let Named::Folder(tasks) = walk::open(&tasks)? else { return Ok(Vec::new()) };
+        let FileOrFolder::Folder(tasks) = walk::open(&tasks)? else { return Ok(Vec::new()) };
         let Some(list) = findings.without_links(tasks.look_up(&self.native_id)?).1.pop() else { return Ok(Vec::new()) };
         Ok(findings
             .without_links(list.list_where(|name| name.ends_with(".json") && !is_named_like_credentials(name))?)
@@ -187,7 +187,7 @@ impl Naming {
         sources.extend(meta.map(|meta| self.source(&meta_name(name), meta)).transpose()?);
         let subpath = name.strip_prefix(&format!("{}/", self.native_id)).unwrap_or(name).trim_end_matches(".jsonl");
         let id = SessionId::imported(ClaudeCode.name(), &self.native_id, subpath);
-        Ok(AgentCopy { id, ..AgentCopy::new(&ClaudeCode, &file.stem(), sources).under(Some(&self.native_id)) })
+        Ok(AgentCopy { id, ..AgentCopy::new(&ClaudeCode, &file.stem(), sources).with_parent(Some(&self.native_id)) })
     }
 
     fn source(&self, name: &str, file: &DiskFile) -> Result<Source> {

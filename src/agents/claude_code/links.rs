@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::agents::kit::{Added, Key, List, Map, Table, Transcript};
+use crate::agents::kit::{AddedEntry, Key, List, Map, Table, Transcript};
 use crate::model::entry::{Entry, Item};
 use crate::model::error::Result;
 use crate::model::json::{Node, Object};
@@ -19,7 +19,7 @@ pub fn key_of(id: Node<'_>) -> Option<Key> {
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Link {
     /// Its last entry. A record without any passes on its parent's.
-    pub end: Option<Added>,
+    pub end: Option<AddedEntry>,
     /// How many entries it has.
     pub entries: u32,
     /// The reply that it is a part or a result of.
@@ -36,7 +36,7 @@ pub struct Link {
 #[derive(Default, Serialize, Deserialize)]
 struct Reply {
     id: Option<Key>,
-    end: Option<Added>,
+    end: Option<AddedEntry>,
     has_calls: bool,
 }
 
@@ -56,7 +56,7 @@ pub struct Links {
     /// Bookkeeping records whose parent had not been seen, each with that parent. They stand for it.
     early: Map<Key>,
     /// The agent puts kept records after their summary, so a child of the last one follows the summary.
-    continued_by: HashMap<Key, Added>,
+    continued_by: HashMap<Key, AddedEntry>,
     problems_explained: u64,
 }
 
@@ -167,11 +167,11 @@ impl Links {
         Some(index)
     }
 
-    pub fn extend_reply(&mut self, reply: u32, end: Option<Added>) {
+    pub fn extend_reply(&mut self, reply: u32, end: Option<AddedEntry>) {
         self.replies[reply as usize].end = end;
     }
 
-    pub fn continue_after(&mut self, last_kept: Key, summary: Added) {
+    pub fn continue_after(&mut self, last_kept: Key, summary: AddedEntry) {
         self.continued_by.insert(last_kept, summary);
     }
 

@@ -94,7 +94,7 @@ impl Agent for ClaudeCode {
         }
     }
 
-    fn names_transcript(&self, name: &str) -> bool {
+    fn is_transcript_name(&self, name: &str) -> bool {
         name.strip_suffix(".jsonl").is_some_and(|stem| is_uuid(stem) || stem.starts_with("agent-"))
     }
 
@@ -135,7 +135,7 @@ impl Agent for ClaudeCode {
         std::env::var("CLAUDE_CODE_SESSION_ID").ok().filter(|_| !is_other_agent)
     }
 
-    fn for_other_agents(&self, message: Entry) -> Option<Entry> {
+    fn rewrite_for_other_agents(&self, message: Entry) -> Option<Entry> {
         wrappers::without_command_marks(message)
     }
 
@@ -143,12 +143,12 @@ impl Agent for ClaudeCode {
         wrappers::typed(message)
     }
 
-    fn bare_output(&self, result: &str) -> Option<String> {
-        wrappers::bare_output(result)
+    fn unwrap_tool_output(&self, result: &str) -> Option<String> {
+        wrappers::unwrap_tool_output(result)
     }
 
-    fn bare_injected(&self, injected: &str) -> Option<String> {
-        wrappers::bare_injected(injected)
+    fn unwrap_injected_text(&self, injected: &str) -> Option<String> {
+        wrappers::unwrap_injected_text(injected)
     }
 
     fn program(&self) -> Option<&dyn Program> {

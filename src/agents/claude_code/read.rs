@@ -8,7 +8,7 @@ use super::links::{Link, Links, key_of};
 use super::usage::Counter;
 use super::wrappers::{WRAPPERS, slash_command};
 use super::{BOOKKEEPING, ClaudeCode, approval_of, message, permission_mode_of, spilled_output};
-use crate::agents::kit::{Added, AgentCopy, BranchEdits, Input, Key, Resumable, Table, Transcript, typed_text};
+use crate::agents::kit::{AddedEntry, AgentCopy, BranchEdits, Input, Key, ReaderState, Table, Transcript, typed_text};
 use crate::model::attribute::key;
 use crate::model::config::Config;
 use crate::model::entry::{Entry, Item, Kept, Role};
@@ -26,7 +26,7 @@ pub fn read(transcript: &mut Transcript<'_>, copy: &AgentCopy) -> Result<()> {
         Ok(Reader { is_subagent, ..Reader::default() })
     };
     let mut reader =
-        transcript.follow(main, start, |reader, transcript, record| reader.take(transcript, copy, record))?;
+        transcript.read_main_file(main, start, |reader, transcript, record| reader.take(transcript, copy, record))?;
     reader.release_reply(transcript, copy)?;
     if let Some(result) = reader.waiting.first() {
         let message = "the file ends before the call of this tool result, so the records from here on wait for that";
@@ -76,18 +76,18 @@ struct Reader {
     boundary: Option<Boundary>,
     counter: Counter,
     /// The last prompt or summary.
-    turn_start: Option<Added>,
+    turn_start: Option<AddedEntry>,
     /// Entries that the agent's own chain passes by, although nobody rewound them.
-    bypassed: BranchEdits<Added>,
+    bypassed: BranchEdits<AddedEntry>,
     /// A slash command. It becomes a prompt if the model answers it.
-    command: Option<(Added, Entry)>,
+    command: Option<(AddedEntry, Entry)>,
     /// When the first prompt was queued. A fork starts with that, and then copies its older history.
     started_at: Option<Time>,
     model: Option<String>,
     permission_mode: Option<String>,
 }
 
-impl Resumable for Reader {
+impl ReaderState for Reader {
     fn tables(&mut self) -> Vec<&mut dyn Table> {
         self.links.tables().into_iter().chain([self.counter.counted.table()]).collect()
     }
@@ -253,10 +253,10 @@ impl Reader {
     fn add(
         &mut self,
         transcript: &mut Transcript<'_>,
-        parent: Option<Added>,
+        parent: Option<AddedEntry>,
         uuid: &str,
         mut entry: Entry,
-    ) -> Result<Added> {
+    ) -> Result<AddedEntry> {
         let mut last_kept = None;
         if let Item::Anchor { kept, .. } = &mut entry.item
             && let Some(boundary) = self.boundary.take()
@@ -285,7 +285,12 @@ impl Reader {
 
     /// For a record that starts the chain anew, as when a plan is accepted with a clear context. What came before stays
     /// in the history, behind a summary that says nothing. Returns what the record's `entries` follow.
-    fn clear_context(&self, transcript: &mut Transcript<'_>, uuid: &str, entries: &[Entry]) -> Result<Option<Added>> {
+    fn clear_context(
+        &self,
+        transcript: &mut Transcript<'_>,
+        uuid: &str,
+        entries: &[Entry],
+    ) -> Result<Option<AddedEntry>> {
         let tip = transcript.tip();
         match entries.first() {
             Some(first) if first.item.as_handoff().is_none() => {
@@ -368,7 +373,7 @@ fn rewrite(transcript: &mut Transcript<'_>, first: Link, entries: Vec<Entry>) ->
 }
 
 /// For a slash command that the model has answered.
-fn make_prompt(transcript: &mut Transcript<'_>, added: Added, mut entry: Entry) -> Result<()> {
+fn make_prompt(transcript: &mut Transcript<'_>, added: AddedEntry, mut entry: Entry) -> Result<()> {
     let Item::Message { content, synthetic, .. } = &mut entry.item else { return Ok(()) };
     *synthetic = false;
     transcript.title_from_prompt(content, &slash_command(content).unwrap_or_default());

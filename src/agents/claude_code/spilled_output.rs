@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use crate::agents::kit::{Added, AgentCopy, Transcript};
+use crate::agents::kit::{AddedEntry, AgentCopy, Transcript};
 use crate::formats::lines::utf8_from;
 use crate::model::entry::{Entry, Item};
 use crate::model::error::Result;
@@ -25,7 +25,7 @@ pub fn file_of(entry: &Entry) -> Option<String> {
 /// Adds an event with the whole output after `result`, where a search finds it and a model does not.
 ///
 /// The text comes as a revision, so that the entries are the same whether the file was at hand or not.
-pub fn add(transcript: &mut Transcript<'_>, copy: &AgentCopy, result: Added, name: &str) -> Result<Added> {
+pub fn add(transcript: &mut Transcript<'_>, copy: &AgentCopy, result: AddedEntry, name: &str) -> Result<AddedEntry> {
     let event = |text: Option<&str>| {
         let data = Some(Json::of(&object! {"file": name, "text": text}));
         Entry::from(Item::Event { name: "fullOutput".to_owned(), data })

@@ -59,7 +59,7 @@ pub fn typed(content: &Content) -> Option<String> {
 }
 
 /// A tool's result without the reminders that are added to it, or the element around an error.
-pub fn bare_output(result: &str) -> Option<String> {
+pub fn unwrap_tool_output(result: &str) -> Option<String> {
     if result.starts_with("<tool_use_error>") {
         return text_of_tag(result, "tool_use_error").map(str::to_owned);
     }
@@ -67,7 +67,7 @@ pub fn bare_output(result: &str) -> Option<String> {
     result.trim_end().ends_with("</system-reminder>").then(|| output.trim_end().to_owned())
 }
 
-pub fn bare_injected(injected: &str) -> Option<String> {
+pub fn unwrap_injected_text(injected: &str) -> Option<String> {
     bare_summary(injected).map(str::to_owned).or_else(|| command_output(injected))
 }
 

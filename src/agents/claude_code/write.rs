@@ -2,7 +2,8 @@
 
 use super::{ClaudeCode, ROOT, TASKS, permission_mode_of, project_slug};
 use crate::agents::kit::{
-    Choice, Command, ConfigSource, Converted, Input, Losses, MainFile, MovedFile, Outgoing, Output, Resume, Setup,
+    AgentSettings, Command, ConfigSource, Converted, Input, LaunchConfig, Losses, MainFile, MovedFile, OutgoingSession,
+    Output, Resume,
 };
 use crate::agents::{AgentHome, Program};
 use crate::formats::anthropic;
@@ -23,19 +24,19 @@ impl Program for ClaudeCode {
         "claude"
     }
 
-    fn setup(&self, home: &AgentHome) -> Result<Setup> {
+    fn read_settings(&self, home: &AgentHome) -> Result<AgentSettings> {
         let named = home.settings(".claude/settings.json").node().object().get("model").string();
         // These are short names for the latest models.
         let model = named.filter(|name| !["default", "opus", "sonnet"].contains(&name.as_str()));
         let model = Some(model.unwrap_or_else(|| DEFAULT_MODEL.to_owned()));
-        Ok(Setup { provider: Some(PROVIDER.to_owned()), model, ..Setup::default() })
+        Ok(AgentSettings { provider: Some(PROVIDER.to_owned()), model, ..AgentSettings::default() })
     }
 
-    fn runs(&self, provider: &str, _: &Setup, _: ConfigSource) -> bool {
+    fn can_use_provider(&self, provider: &str, _: &AgentSettings, _: ConfigSource) -> bool {
         provider == PROVIDER
     }
 
-    fn provider(&self, _: &Choice) -> Option<String> {
+    fn provider(&self, _: &LaunchConfig) -> Option<String> {
         Some(PROVIDER.to_owned())
     }
 
@@ -48,7 +49,7 @@ impl Program for ClaudeCode {
     }
 
     /// A project's `memory` folder holds instructions, which an imported file must not be able to plant.
-    fn owns(&self, path: &SafePath) -> bool {
+    fn is_session_path(&self, path: &SafePath) -> bool {
         match path.names_below(ROOT).as_deref() {
             Some([_, file]) => file.ends_with(".jsonl") || file.ends_with(".meta.json"),
             Some([_, folder, _, ..]) => !folder.eq_ignore_ascii_case("memory"),
@@ -56,7 +57,7 @@ impl Program for ClaudeCode {
         }
     }
 
-    fn convert(&self, session: &Outgoing<'_>, Output { turns, file, losses }: Output<'_>) -> Result<Converted> {
+    fn convert(&self, session: &OutgoingSession<'_>, Output { turns, file, losses }: Output<'_>) -> Result<Converted> {
         let id = session.seed;
         if let Some(title) = session.title {
             file.push_line(&object! {"type": "custom-title", "customTitle": title, "sessionId": id});
@@ -67,7 +68,12 @@ impl Program for ClaudeCode {
         Converted::new(id, format!("{ROOT}/{}/{id}.jsonl", project_slug(session.cwd)))
     }
 
-    fn amend(&self, session: &Outgoing<'_>, main: &Input, Output { turns, file, losses }: Output<'_>) -> Result<()> {
+    fn amend(
+        &self,
+        session: &OutgoingSession<'_>,
+        main: &Input,
+        Output { turns, file, losses }: Output<'_>,
+    ) -> Result<()> {
         let id = find_in_records(main, |record| record.get("sessionId").string())?.unwrap_or_default();
         let parent = super::read::leaf(main)?;
         file.copy_lines(main)?;
@@ -90,20 +96,20 @@ impl Program for ClaudeCode {
 }
 
 /// Claude Code has no sandbox setting, so a session that had one does not get the mode that it was safe in.
-fn permission_mode(choice: &Choice) -> &'static str {
+fn permission_mode(choice: &LaunchConfig) -> &'static str {
     let config = &choice.config;
     let approval = config.approval_without_sandbox();
     let own = config.settings.as_ref().and_then(|settings| settings.node().object().get("permissionMode").str());
     match (own.as_deref(), approval) {
         (Some("plan"), Approval::Interactive) => "plan",
-        (Some("dontAsk"), Approval::Interactive) if choice.is_agents_own() => "dontAsk",
-        (Some("auto"), Approval::Auto) if choice.is_agents_own() => "auto",
+        (Some("dontAsk"), Approval::Interactive) if choice.is_from_same_agent() => "dontAsk",
+        (Some("auto"), Approval::Auto) if choice.is_from_same_agent() => "auto",
         _ => permission_mode_of(approval),
     }
 }
 
 struct Writer<'a> {
-    session: &'a Outgoing<'a>,
+    session: &'a OutgoingSession<'a>,
     id: &'a str,
     losses: &'a mut Losses,
     file: &'a mut MainFile,

@@ -52,7 +52,7 @@ fn open(input: Input) -> Result<Tree> {
     if id.is_empty() {
         return Err(input.refuse(None, "a cleveragents export is one JSON object with a `session_id`"));
     }
-    Ok(AgentCopy::new(&Cleveragents, &id, vec![Source::new("export.json", "export.json", input)?]).alone())
+    Ok(AgentCopy::new(&Cleveragents, &id, vec![Source::new("export.json", "export.json", input)?]).into_tree())
 }
 
 fn document(input: &Input) -> Result<Json> {

@@ -61,11 +61,11 @@ fn session_in(folder: &Folder, findings: &mut Findings) -> Result<Option<Tree>> 
         findings.skip(&main.path(), "it holds no conversation");
         return Ok(None);
     }
-    let mut tree = session(&id, &main, &files)?.alone();
+    let mut tree = session(&id, &main, &files)?.into_tree();
     for file in &files {
         if let Some(agent) = file.name().strip_suffix(MESSAGES_ENDING) {
             let source = Source::new(MESSAGES, &format!("{ROOT}/{id}/{}", file.name()), file.input())?;
-            tree.subagents.push(AgentCopy::new(&Cline, &format!("{id}__{agent}"), vec![source]).under(Some(&id)));
+            tree.subagents.push(AgentCopy::new(&Cline, &format!("{id}__{agent}"), vec![source]).with_parent(Some(&id)));
         }
     }
     Ok(Some(tree))
@@ -83,7 +83,7 @@ fn stray_file(file: &DiskFile, findings: &mut Findings) -> Result<Option<Tree>> 
     let id = recorded.unwrap_or_else(|| stem.map_or_else(|| file.stem(), str::to_owned));
     let is_sidecar = |name: &str| stem.is_some_and(|stem| is_session_file(stem, name)) && name != file.name();
     let beside = findings.without_links(file.folder.list_where(is_sidecar)?).0;
-    Ok(Some(session(&id, file, &beside)?.under(parent_of(&id, &fields).as_deref()).alone()))
+    Ok(Some(session(&id, file, &beside)?.with_parent(parent_of(&id, &fields).as_deref()).into_tree()))
 }
 
 fn parent_of(id: &str, document: &Object<'_>) -> Option<String> {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::{COMPACTION_ENDING, Cline, FILE_VERSION, MANIFEST_ENDING, MESSAGES_ENDING, PROVIDERS, wrappers};
 use crate::agents::Agent;
-use crate::agents::kit::{Input, Outgoing, editor};
+use crate::agents::kit::{Input, OutgoingSession, editor};
 use crate::formats::lines;
 use crate::model::attribute::{Change, ForkOrigin, key};
 use crate::model::error::Result;
@@ -72,7 +72,7 @@ pub fn is_of_converted_task(manifest: &Object<'_>) -> bool {
 }
 
 /// The agent refuses a manifest without any of these members, but for `metadata`. [`at_place`] adds the path.
-pub fn of_conversion(session: &Outgoing<'_>, id: &str) -> Vec<u8> {
+pub fn of_conversion(session: &OutgoingSession<'_>, id: &str) -> Vec<u8> {
     let (choice, setup) = (session.choice, &session.choice.setup);
     let provider =
         choice.provider().or(setup.provider.as_deref()).map_or(super::UNNAMED, |name| PROVIDERS.agents(name));

@@ -125,12 +125,12 @@ impl Agent for Cline {
         }
     }
 
-    fn knows_by_place(&self, file: &DiskFile) -> bool {
+    fn recognises_by_path(&self, file: &DiskFile) -> bool {
         files::is_in_session_folder(file) || task::is_in_task_folder(file)
     }
 
     /// Only `messages` has to be in such a file, which by itself could be any program's.
-    fn claims(&self, file: &DiskFile, _: bool) -> bool {
+    fn claims_unrecognised_file(&self, file: &DiskFile, _: bool) -> bool {
         file.name().ends_with(MESSAGES_ENDING)
     }
 
@@ -152,7 +152,7 @@ impl Agent for Cline {
         ]
     }
 
-    fn for_other_agents(&self, message: Entry) -> Option<Entry> {
+    fn rewrite_for_other_agents(&self, message: Entry) -> Option<Entry> {
         wrappers::without_reminders(message)
     }
 
@@ -160,7 +160,7 @@ impl Agent for Cline {
         wrappers::typed(message)
     }
 
-    fn bare_injected(&self, injected: &str) -> Option<String> {
+    fn unwrap_injected_text(&self, injected: &str) -> Option<String> {
         injected.strip_prefix(wrappers::SUMMARY_HEADING).map(str::to_owned)
     }
 

@@ -2,7 +2,7 @@
 
 use super::compaction::{Compaction, is_only_shown, is_summary};
 use super::{COMPACTION, FILE_VERSION, MANIFEST, PROVIDERS, blocks, config, document, manifest, task, wrappers};
-use crate::agents::kit::{Added, AgentCopy, TokenKeys, Transcript, editor};
+use crate::agents::kit::{AddedEntry, AgentCopy, TokenKeys, Transcript, editor};
 use crate::model::attribute::key;
 use crate::model::entry::{Entry, Item, Kept, Role};
 use crate::model::error::Result;
@@ -86,7 +86,7 @@ fn task_length(messages: &[Object<'_>]) -> usize {
 struct Reader {
     is_subagent: bool,
     /// For each message that a model is sent, the entry before its own.
-    starts: Vec<Option<Added>>,
+    starts: Vec<Option<AddedEntry>>,
     /// The provider and the model of the last reply, as JSON.
     model_info: Option<String>,
     first_prompt: Option<String>,

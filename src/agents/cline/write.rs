@@ -8,8 +8,8 @@ use super::{
     COMPACTION_ENDING, Cline, FILE_VERSION, MANIFEST_ENDING, MESSAGES_ENDING, PROVIDERS, ROOT, document, manifest,
 };
 use crate::agents::kit::{
-    Choice, Command, ConfigSource, Converted, Input, Losses, MainFile, Outgoing, Output, Resume, Return, Setup,
-    TurnWriter,
+    AgentSettings, Command, ConfigSource, Converted, Input, LaunchConfig, Losses, MainFile, OutgoingSession, Output,
+    Resume, ReturningSession, TurnWriter,
 };
 use crate::agents::{AgentHome, Program};
 use crate::formats::blocks::{is_model_image, text_of};
@@ -27,24 +27,24 @@ impl Program for Cline {
         "cline"
     }
 
-    fn setup(&self, home: &AgentHome) -> Result<Setup> {
+    fn read_settings(&self, home: &AgentHome) -> Result<AgentSettings> {
         let settings = home.settings(".cline/data/settings/providers.json");
         let settings = settings.node().object();
         let (providers, last_used) = (settings.get("providers").object(), settings.tag("lastUsedProvider"));
-        Ok(Setup {
+        Ok(AgentSettings {
             provider: (!last_used.is_empty()).then(|| PROVIDERS.ours(&last_used).to_owned()),
             model: providers.get(&last_used).object().get("settings").object().get("model").string(),
             added_providers: providers.iter().map(|(name, _)| PROVIDERS.ours(name).to_owned()).collect(),
-            ..Setup::default()
+            ..AgentSettings::default()
         })
     }
 
-    fn runs(&self, provider: &str, setup: &Setup, source: ConfigSource) -> bool {
+    fn can_use_provider(&self, provider: &str, setup: &AgentSettings, source: ConfigSource) -> bool {
         setup.names(provider) || source == ConfigSource::Caller && setup.provider.is_none()
     }
 
     /// It does not record who signed a thought, and would send that to any provider.
-    fn provider(&self, _: &Choice) -> Option<String> {
+    fn provider(&self, _: &LaunchConfig) -> Option<String> {
         None
     }
 
@@ -52,11 +52,11 @@ impl Program for Cline {
         &["AGENTS.md", ".clinerules"]
     }
 
-    fn owns(&self, path: &SafePath) -> bool {
+    fn is_session_path(&self, path: &SafePath) -> bool {
         matches!(path.names_below(ROOT).as_deref(), Some([id, name]) if is_session_file(id, name))
     }
 
-    fn convert(&self, session: &Outgoing<'_>, Output { turns, file, losses }: Output<'_>) -> Result<Converted> {
+    fn convert(&self, session: &OutgoingSession<'_>, Output { turns, file, losses }: Output<'_>) -> Result<Converted> {
         // The agent sorts its sessions by the time in their ids.
         let suffix: String = session.seed.chars().filter(char::is_ascii_alphanumeric).take(12).collect();
         let id = format!("{}_{suffix}", session.updated_at.millis().max(0));
@@ -71,7 +71,12 @@ impl Program for Cline {
     }
 
     /// The earlier messages keep their very spelling, since a compaction holds only while their hash does.
-    fn amend(&self, session: &Outgoing<'_>, main: &Input, Output { turns, file, losses }: Output<'_>) -> Result<()> {
+    fn amend(
+        &self,
+        session: &OutgoingSession<'_>,
+        main: &Input,
+        Output { turns, file, losses }: Output<'_>,
+    ) -> Result<()> {
         let mut text = String::new();
         lines::utf8_from(main, 0)?.read_to_string(&mut text).map_err(|error| main.unreadable(error))?;
         let fields = Object::parse(text.trim()).unwrap_or_default();
@@ -86,7 +91,7 @@ impl Program for Cline {
         Ok(())
     }
 
-    fn can_go_on(&self, with: &Return<'_>) -> bool {
+    fn can_resume_from_native_files(&self, with: &ReturningSession<'_>) -> bool {
         let is_of_lead = |main: Json| ["", "lead"].contains(&&*main.node().object().tag("agent"));
         // A kept file has a relative path, and goes back with a manifest that is made to fit.
         let main = Path::new(&with.main.path);
@@ -95,7 +100,7 @@ impl Program for Cline {
         is_found && !with.breaks_bound_reasoning() && document(with.main).is_ok_and(is_of_lead)
     }
 
-    fn fit_to_place(&self, file: &Input, place: &Path, cwd: Option<&str>) -> Result<Option<Vec<u8>>> {
+    fn rewrite_for_path(&self, file: &Input, place: &Path, cwd: Option<&str>) -> Result<Option<Vec<u8>>> {
         let name = place.to_string_lossy();
         if name.ends_with(MESSAGES_ENDING) || name.ends_with(COMPACTION_ENDING) {
             return Ok(None);
@@ -103,7 +108,7 @@ impl Program for Cline {
         manifest::at_place(file, place, cwd)
     }
 
-    fn says_all_of(&self, new: &Input, old: &Input) -> bool {
+    fn contains_all_of(&self, new: &Input, old: &Input) -> bool {
         let (Ok(new), Ok(old)) = (document(new), document(old)) else { return false };
         let (new, old) = (new.node().object(), old.node().object());
         match (new.get("messages").as_array(), old.get("messages").as_array()) {
@@ -126,7 +131,7 @@ impl Program for Cline {
 
 /// It writes each message as the agent would write it again, so that the copy reads the same after a turn there.
 struct Writer<'a> {
-    session: &'a Outgoing<'a>,
+    session: &'a OutgoingSession<'a>,
     file: &'a mut MainFile,
     losses: &'a mut Losses,
     written: usize,

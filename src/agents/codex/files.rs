@@ -144,10 +144,10 @@ impl Library {
         if parent.is_none() && index.size() > 0 {
             sources.push(Source::new(last_name(INDEX), INDEX, index.clone())?);
         }
-        let mut copy = AgentCopy::new(&Codex, thread, sources).under(parent);
+        let mut copy = AgentCopy::new(&Codex, thread, sources).with_parent(parent);
         lines::each_whole_record(&index, |line| {
             let title = line.get("thread_name").string().filter(|name| !name.trim().is_empty());
-            copy.surroundings.attributes.push(Change::new(key::TITLE, &title));
+            copy.search_context.attributes.push(Change::new(key::TITLE, &title));
         })?;
         Ok(copy)
     }

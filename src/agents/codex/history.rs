@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::item;
-use crate::agents::kit::{Added, Key, Map, Table, Transcript};
+use crate::agents::kit::{AddedEntry, Key, Map, Table, Transcript};
 use crate::model::content::{Block, Content, Part};
 use crate::model::entry::{ENCRYPTED_SUMMARY, Entry, Item, Kept, Role};
 use crate::model::error::Result;
@@ -22,7 +22,7 @@ pub struct Context<'a> {
 }
 
 impl Context<'_> {
-    fn add(&self, transcript: &mut Transcript<'_>, entry: Entry) -> Result<Added> {
+    fn add(&self, transcript: &mut Transcript<'_>, entry: Entry) -> Result<AddedEntry> {
         transcript.add(transcript.tip(), self.entry_seed, Entry { at: self.at.clone(), ..entry })
     }
 }
@@ -32,7 +32,7 @@ pub struct History {
     pub is_subagent: bool,
     pub prompts: Prompts,
     /// A compaction repeats the items that it keeps. These are the entries for each id and each wording.
-    known: Map<Vec<Added>>,
+    known: Map<Vec<AddedEntry>>,
 }
 
 impl History {
@@ -109,7 +109,7 @@ impl History {
         context: &Context<'_>,
         natives: Vec<Node<'_>>,
         summary: &mut Content,
-    ) -> Result<(Vec<Added>, Option<usize>)> {
+    ) -> Result<(Vec<AddedEntry>, Option<usize>)> {
         let (mut items, mut place) = (Vec::new(), None);
         for native in natives.into_iter().map(Node::object) {
             let is_marked = item::kinds(&native).iter().any(|kind| kind == "compaction.summary");
@@ -158,7 +158,7 @@ impl History {
         context: &Context<'_>,
         native: &Object<'_>,
         item: Item,
-    ) -> Result<Added> {
+    ) -> Result<AddedEntry> {
         let keys = keys(native, &item);
         let provider_options = item::options(native, &item, context.provider);
         let added = context.add(transcript, Entry { provider_options, ..item.into() })?;
@@ -167,7 +167,7 @@ impl History {
     }
 
     /// The last one first.
-    fn prompts_on_branch(&self, transcript: &Transcript<'_>) -> impl Iterator<Item = Added> {
+    fn prompts_on_branch(&self, transcript: &Transcript<'_>) -> impl Iterator<Item = AddedEntry> {
         transcript
             .branch(transcript.tip())
             .filter(|&entry| self.prompts.starts_turn.get(Key::of(transcript.id(entry).as_str())) == Some(&true))

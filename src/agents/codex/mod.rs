@@ -87,7 +87,7 @@ impl Agent for Codex {
         }
     }
 
-    fn names_transcript(&self, name: &str) -> bool {
+    fn is_transcript_name(&self, name: &str) -> bool {
         is_rollout_name(name)
     }
 
@@ -124,12 +124,12 @@ impl Agent for Codex {
         item::typed(message)
     }
 
-    fn bare_output(&self, result: &str) -> Option<String> {
-        wrappers::bare_output(result)
+    fn unwrap_tool_output(&self, result: &str) -> Option<String> {
+        wrappers::unwrap_tool_output(result)
     }
 
-    fn bare_injected(&self, injected: &str) -> Option<String> {
-        wrappers::bare_injected(injected)
+    fn unwrap_injected_text(&self, injected: &str) -> Option<String> {
+        wrappers::unwrap_injected_text(injected)
     }
 
     fn calling_session(&self, _client: &str, meta: &Object<'_>) -> Option<String> {

@@ -9,7 +9,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::item;
-use crate::agents::kit::{Added, Key, Map, Transcript};
+use crate::agents::kit::{AddedEntry, Key, Map, Transcript};
 use crate::model::attribute::key;
 use crate::model::content::excerpt;
 use crate::model::entry::{Entry, Item};
@@ -23,7 +23,7 @@ pub struct Prompts {
     /// Whether each user message starts a turn, by its entry's id.
     pub starts_turn: Map<bool>,
     /// The user messages that no event has spoken for.
-    guesses: Vec<(Added, Entry)>,
+    guesses: Vec<(AddedEntry, Entry)>,
     /// How many of those the model has answered. No event is still to come for them.
     answered: usize,
     /// The text of an event whose message is still to come.
@@ -40,7 +40,7 @@ impl Prompts {
     }
 
     /// Takes in a user message that has been added. `guess` is its entry, unless it is known who sent that.
-    pub fn add(&mut self, transcript: &Transcript<'_>, added: Added, starts_turn: bool, guess: Option<Entry>) {
+    pub fn add(&mut self, transcript: &Transcript<'_>, added: AddedEntry, starts_turn: bool, guess: Option<Entry>) {
         self.starts_turn.insert(Key::of(transcript.id(added).as_str()), starts_turn);
         self.guesses.extend(guess.filter(|_| self.guesses.len() < MOST_GUESSES).map(|entry| (added, entry)));
     }
@@ -95,7 +95,7 @@ impl Prompts {
     fn settle(
         &mut self,
         transcript: &mut Transcript<'_>,
-        added: Added,
+        added: AddedEntry,
         mut entry: Entry,
         is_prompt: bool,
     ) -> Result<()> {

@@ -11,7 +11,7 @@ use super::site::last_name;
 use super::usage::Counter;
 use super::{BOOKKEEPING, Codex, INDEX, item, meta_of};
 use crate::agents::Agent;
-use crate::agents::kit::{Added, AgentCopy, Resumable, Source, Table, Transcript};
+use crate::agents::kit::{AddedEntry, AgentCopy, ReaderState, Source, Table, Transcript};
 use crate::formats::lines::Lines;
 use crate::model::attribute::{ForkOrigin, key};
 use crate::model::error::Result;
@@ -39,7 +39,9 @@ pub fn read(transcript: &mut Transcript<'_>, copy: &AgentCopy) -> Result<()> {
 
     let start = |transcript: &mut Transcript<'_>| Reader::up_to_newest(transcript, &segments, &rollouts);
     transcript
-        .follow(&newest.input, start, |reader, transcript, record| reader.line(transcript, newest, record, None))
+        .read_main_file(&newest.input, start, |reader, transcript, record| {
+            reader.line(transcript, newest, record, None)
+        })
         .map(drop)
 }
 
@@ -47,7 +49,7 @@ pub fn read(transcript: &mut Transcript<'_>, copy: &AgentCopy) -> Result<()> {
 #[derive(Default)]
 struct Progress {
     /// Each new tip, with the first ordinal that follows it.
-    tips: Vec<(u64, Option<Added>)>,
+    tips: Vec<(u64, Option<AddedEntry>)>,
     next_ordinal: u64,
     is_whole: bool,
 }
@@ -66,7 +68,7 @@ struct Reader {
     copying: Option<Time>,
 }
 
-impl Resumable for Reader {
+impl ReaderState for Reader {
     fn tables(&mut self) -> Vec<&mut dyn Table> {
         self.history.tables().into_iter().chain([self.counter.responses.table()]).collect()
     }
@@ -168,7 +170,7 @@ impl Reader {
         self.record(transcript, rollout, record)
     }
 
-    fn tip_at(&self, base: &Base) -> Option<Added> {
+    fn tip_at(&self, base: &Base) -> Option<AddedEntry> {
         self.progress.get(&base.rollout)?.tips.iter().rfind(|(ordinal, _)| *ordinal <= base.end)?.1
     }
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::DEFAULT_PROVIDER;
 use crate::agents::AgentHome;
-use crate::agents::kit::{Choice, Setup};
+use crate::agents::kit::{AgentSettings, LaunchConfig};
 use crate::model::config::{Approval, Config, Sandbox};
 use crate::model::json::{Json, Node, Object};
 
@@ -83,11 +83,11 @@ pub fn approval_policy(config: &Config) -> &'static str {
 }
 
 /// With full access, `on-request` hardly ever asks. Only a thread that ran that way gets it back.
-pub fn sandbox_mode(choice: &Choice) -> &'static str {
+pub fn sandbox_mode(choice: &LaunchConfig) -> &'static str {
     let config = &choice.config;
     match config.sandbox() {
         Some(Sandbox::ReadOnly) => "read-only",
-        Some(Sandbox::FullAccess) if choice.is_agents_own() || config.approval() != Approval::Auto => {
+        Some(Sandbox::FullAccess) if choice.is_from_same_agent() || config.approval() != Approval::Auto => {
             "danger-full-access"
         }
         None if config.approval() == Approval::Interactive => "read-only",
@@ -96,23 +96,23 @@ pub fn sandbox_mode(choice: &Choice) -> &'static str {
 }
 
 /// The provider to start a thread with. The agent locks a thread whose provider it does not know.
-pub fn provider(choice: &Choice) -> &str {
+pub fn provider(choice: &LaunchConfig) -> &str {
     let own = choice.provider().filter(|provider| knows(&choice.setup, provider));
     // OpenAI's models are reached through whatever the user has set up.
     let own = own.filter(|&provider| provider != DEFAULT_PROVIDER);
     own.or(choice.setup.provider.as_deref()).unwrap_or(DEFAULT_PROVIDER)
 }
 
-pub fn knows(setup: &Setup, provider: &str) -> bool {
+pub fn knows(setup: &AgentSettings, provider: &str) -> bool {
     BUILT_IN_PROVIDERS.contains(&provider) || setup.names(provider)
 }
 
-pub fn setup(home: &AgentHome) -> Setup {
+pub fn setup(home: &AgentHome) -> AgentSettings {
     let config: toml::Table = home.settings_text(".codex/config.toml").parse().unwrap_or_default();
     let text = |key, default: &str| Some(config.get(key).and_then(toml::Value::as_str).unwrap_or(default).to_owned());
     let added = config.get("model_providers").and_then(toml::Value::as_table);
     let context = config.get("model_context_window").and_then(|tokens| u64::try_from(tokens.as_integer()?).ok());
-    Setup {
+    AgentSettings {
         provider: text("model_provider", DEFAULT_PROVIDER),
         model: text("model", DEFAULT_MODEL),
         added_providers: added.into_iter().flat_map(|added| added.keys().cloned()).collect(),

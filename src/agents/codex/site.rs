@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::relatives::Relatives;
 use super::rollout::Rollout;
 use super::{ARCHIVE, ROOT, is_rollout_name};
-use crate::agents::kit::{Depth, DiskFile, Findings, Folder, Named, is_named_like_credentials, walk};
+use crate::agents::kit::{DiskFile, FileOrFolder, Findings, Folder, SearchScope, is_named_like_credentials, walk};
 use crate::model::error::Result;
 
 /// Year, month and day.
@@ -34,7 +34,7 @@ impl Site {
 
     pub fn folder(&self) -> Result<Option<Folder>> {
         let (Self::Agent(path) | Self::Loose(path)) = self;
-        Ok(if let Named::Folder(folder) = walk::open(path)? { Some(folder) } else { None })
+        Ok(if let FileOrFolder::Folder(folder) = walk::open(path)? { Some(folder) } else { None })
     }
 
     /// The rollouts in its `folder` other than the files that were `found` there, the renamed ones last.
@@ -46,7 +46,7 @@ impl Site {
         findings: &mut Findings,
     ) -> Vec<Rollout> {
         let (mut known, mut rollouts): (BTreeSet<_>, _) = (found.iter().map(DiskFile::path).collect(), Vec::new());
-        let mut relatives = (findings.depth == Depth::Latest).then(|| Relatives::of(opened)).flatten();
+        let mut relatives = (findings.depth == SearchScope::Latest).then(|| Relatives::of(opened)).flatten();
         loop {
             let is_wanted = |name: &str| relatives.as_ref().is_none_or(|relatives| relatives.may_include(name));
             let mut files = self.rollout_files(folder, found, &is_wanted, findings);

@@ -59,13 +59,13 @@ const REPORT_LINES: [&str; 9] = [
 ];
 
 /// What a command printed, after its exit code if it failed. The report is lines of text, or JSON.
-pub fn bare_output(result: &str) -> Option<String> {
+pub fn unwrap_tool_output(result: &str) -> Option<String> {
     let (exit_code, output) = json_report(result).or_else(|| text_report(result))?;
     Some(if ["", "0"].contains(&exit_code.as_str()) { output } else { format!("exit code {exit_code}\n{output}") })
 }
 
 /// A summary without the line that introduces it.
-pub fn bare_injected(injected: &str) -> Option<String> {
+pub fn unwrap_injected_text(injected: &str) -> Option<String> {
     let (_, summary) = injected.strip_prefix(SUMMARY_OPENING)?.split_once('\n')?;
     Some(summary.trim().to_owned())
 }

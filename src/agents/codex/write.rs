@@ -4,8 +4,8 @@ use super::rollout::{dated_path, file_name};
 use super::settings::{self, Settings, approval_policy, sandbox_mode};
 use super::{ARCHIVE, Codex, DEFAULT_PROVIDER, INDEX, ROOT, is_rollout_name, meta_of, site};
 use crate::agents::kit::{
-    Choice, Command, ConfigSource, Converted, Input, Losses, MainFile, Outgoing, Output, Resume, Return, Setup,
-    TurnWriter,
+    AgentSettings, Command, ConfigSource, Converted, Input, LaunchConfig, Losses, MainFile, OutgoingSession, Output,
+    Resume, ReturningSession, TurnWriter,
 };
 use crate::agents::{AgentHome, Program};
 use crate::formats::blocks::{is_model_image, text_of};
@@ -25,11 +25,11 @@ impl Program for Codex {
         "codex"
     }
 
-    fn setup(&self, home: &AgentHome) -> Result<Setup> {
+    fn read_settings(&self, home: &AgentHome) -> Result<AgentSettings> {
         Ok(settings::setup(home))
     }
 
-    fn runs(&self, provider: &str, setup: &Setup, source: ConfigSource) -> bool {
+    fn can_use_provider(&self, provider: &str, setup: &AgentSettings, source: ConfigSource) -> bool {
         match source {
             ConfigSource::SameAgent => true,
             // It offers only some of OpenAI's models, and stops to ask about an older one.
@@ -38,7 +38,7 @@ impl Program for Codex {
         }
     }
 
-    fn provider(&self, choice: &Choice) -> Option<String> {
+    fn provider(&self, choice: &LaunchConfig) -> Option<String> {
         Some(settings::provider(choice).to_owned())
     }
 
@@ -50,7 +50,7 @@ impl Program for Codex {
         true
     }
 
-    fn owns(&self, path: &SafePath) -> bool {
+    fn is_session_path(&self, path: &SafePath) -> bool {
         let is_rollout_in = |root| {
             let below = path.as_str().strip_prefix(root).and_then(|rest| rest.strip_prefix('/'));
             below.and_then(|below| below.rsplit('/').next()).is_some_and(is_rollout_name)
@@ -58,7 +58,7 @@ impl Program for Codex {
         path.as_str() == INDEX || [ROOT, ARCHIVE].into_iter().any(is_rollout_in)
     }
 
-    fn convert(&self, session: &Outgoing<'_>, Output { turns, file, losses }: Output<'_>) -> Result<Converted> {
+    fn convert(&self, session: &OutgoingSession<'_>, Output { turns, file, losses }: Output<'_>) -> Result<Converted> {
         let (id, at) = (session.seed, session.created_at.normalized());
         let mut writer = Writer::new(session, file, losses, id.to_owned(), None);
         // Where Codex has never run, its first start gives the thread whichever provider is set up by then.
@@ -76,7 +76,12 @@ impl Program for Codex {
         converted.with(INDEX.to_owned(), format!("{}\n", Json::of(&line)).into())
     }
 
-    fn amend(&self, session: &Outgoing<'_>, main: &Input, Output { turns, file, losses }: Output<'_>) -> Result<()> {
+    fn amend(
+        &self,
+        session: &OutgoingSession<'_>,
+        main: &Input,
+        Output { turns, file, losses }: Output<'_>,
+    ) -> Result<()> {
         let (mut thread, mut last, mut recorded) = (None, None, Settings::default());
         lines::each_whole_record(main, |record| {
             if let Some(meta) = meta_of(record).filter(|_| thread.is_none()) {
@@ -95,7 +100,7 @@ impl Program for Codex {
 
     /// It locks a thread whose provider it does not know. One that names none works only if the agent has found it at
     /// its very first start, or has made it.
-    fn can_go_on(&self, with: &Return<'_>) -> bool {
+    fn can_resume_from_native_files(&self, with: &ReturningSession<'_>) -> bool {
         let read = |record: &Object<'_>| {
             meta_of(record).map(|meta| (meta.get("model_provider").string(), meta.get("originator").string()))
         };
@@ -112,7 +117,8 @@ impl Program for Codex {
         let policy = (session.choice.config.approval() != Approval::Interactive)
             .then(|| approval_policy(&session.choice.config));
         // It restores a thread's own model as well. Given an older one as a flag, it stops to offer a newer.
-        let is_restored = session.choice.is_agents_own() && !session.choice.is_named && session.choice.setup.has_run;
+        let is_restored =
+            session.choice.is_from_same_agent() && !session.choice.is_named && session.choice.setup.has_run;
         let resume = command("resume")
             .option("--ask-for-approval", policy)
             .option("--sandbox", Some(sandbox_mode(session.choice)))
@@ -124,7 +130,7 @@ impl Program for Codex {
 }
 
 struct Writer<'a> {
-    session: &'a Outgoing<'a>,
+    session: &'a OutgoingSession<'a>,
     losses: &'a mut Losses,
     thread: String,
     file: &'a mut MainFile,
@@ -138,7 +144,7 @@ struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     fn new(
-        session: &'a Outgoing<'a>,
+        session: &'a OutgoingSession<'a>,
         file: &'a mut MainFile,
         losses: &'a mut Losses,
         thread: String,
@@ -157,7 +163,7 @@ impl<'a> Writer<'a> {
 
     /// The agent resumes with the approval policy that was recorded last. It ignores a record without a model.
     fn settings(&mut self, at: &Time) {
-        let Outgoing { choice, cwd, .. } = *self.session;
+        let OutgoingSession { choice, cwd, .. } = *self.session;
         let context = object! {
             "cwd": cwd,
             "approval_policy": approval_policy(&choice.config),

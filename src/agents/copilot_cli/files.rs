@@ -70,7 +70,7 @@ fn tree_of_document(file: &DiskFile, session: &Json, findings: &mut Findings) ->
         return Ok(superseded(file, findings));
     }
     let source = Source::new(EVENTS, &format!("{DOCUMENTS}/session_{name}_{}.json", started.millis()), file.input())?;
-    Ok(Some(AgentCopy::new(&CopilotCli, &id, vec![source]).alone()))
+    Ok(Some(AgentCopy::new(&CopilotCli, &id, vec![source]).into_tree()))
 }
 
 fn is_in_own_folder(root: &Path, id: &str) -> bool {

@@ -99,7 +99,7 @@ impl Agent for CopilotCli {
         }
     }
 
-    fn names_transcript(&self, name: &str) -> bool {
+    fn is_transcript_name(&self, name: &str) -> bool {
         let id = name.strip_prefix("session_").and_then(|rest| rest.strip_suffix(".json")?.split_once('_'));
         id.is_some_and(|(id, time)| uuid::Uuid::try_parse(id).is_ok() && time.parse::<u64>().is_ok())
     }
@@ -122,7 +122,7 @@ impl Agent for CopilotCli {
         std::env::var("COPILOT_AGENT_SESSION_ID").ok().filter(|_| client.contains("copilot"))
     }
 
-    fn bare_output(&self, result: &str) -> Option<String> {
+    fn unwrap_tool_output(&self, result: &str) -> Option<String> {
         let (output, last_line) = result.rsplit_once('\n')?;
         let is_report = last_line.starts_with("<shellId: ") || last_line.starts_with("<exited ");
         (is_report && last_line.ends_with(" with exit code 0>")).then(|| output.to_owned())

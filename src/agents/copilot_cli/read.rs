@@ -9,7 +9,7 @@ use super::message::{self, Assets};
 use super::usage::{self, Counter};
 use super::{CopilotCli, FILE_VERSION, GITHUB, WORKSPACE, document, event, workspace};
 use crate::agents::Agent;
-use crate::agents::kit::{Added, AgentCopy, Input, Key, List, Map, Resumable, Table, Transcript};
+use crate::agents::kit::{AddedEntry, AgentCopy, Input, Key, List, Map, ReaderState, Table, Transcript};
 use crate::model::attribute::{ForkOrigin, key};
 use crate::model::config::{Approval, Config};
 use crate::model::content::Content;
@@ -37,7 +37,7 @@ pub fn read(transcript: &mut Transcript<'_>, copy: &AgentCopy) -> Result<()> {
     match document::read(log)? {
         Some(session) => new_reader().document(transcript, &session.node().object())?,
         None => {
-            let reader = transcript.follow(
+            let reader = transcript.read_main_file(
                 log,
                 |_| Ok(new_reader()),
                 |reader, transcript, line| reader.line(transcript, log, line),
@@ -73,7 +73,7 @@ struct Reader {
     assets: Assets,
     call_order: CallOrder,
     /// The agent sends them all with each summary, from `first_prompt` on.
-    prompts: List<Option<Added>>,
+    prompts: List<Option<AddedEntry>>,
     first_prompt: usize,
     /// How many entries have been added since a compaction began. They are not in its summary.
     added_while_compacting: Option<usize>,
@@ -81,7 +81,7 @@ struct Reader {
     shell_command: Option<String>,
 }
 
-impl Resumable for Reader {
+impl ReaderState for Reader {
     fn tables(&mut self) -> Vec<&mut dyn Table> {
         vec![self.seen.table(), self.assets.places.table(), self.prompts.table()]
     }

@@ -48,7 +48,7 @@ pub fn of(session: &AgentCopy, folder: &str, start: Option<&Json>) -> Result<Vec
         let source = Source::new(EVENTS, &format!("{folder}/subagent.jsonl"), subagent.into_input(log, &start))?;
         let mut copy =
             AgentCopy { id: id.clone(), parent: Some(parent), ..AgentCopy::new(&CopilotCli, &native_id, vec![source]) };
-        copy.surroundings.is_vouched_for = true;
+        copy.search_context.is_vouched_for = true;
         copies.push(copy);
         nearest_ids.push(id);
     }

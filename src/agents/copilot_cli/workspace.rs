@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use crate::agents::kit::yaml::value;
-use crate::agents::kit::{Input, Outgoing, Transcript};
+use crate::agents::kit::{Input, OutgoingSession, Transcript};
 use crate::formats::lines::utf8_from;
 use crate::model::attribute::key;
 use crate::model::content::excerpt;
@@ -28,7 +28,7 @@ pub fn read(transcript: &mut Transcript<'_>, input: &Input) -> Result<()> {
     Ok(())
 }
 
-pub fn of_conversion(session: &Outgoing<'_>) -> Vec<u8> {
+pub fn of_conversion(session: &OutgoingSession<'_>) -> Vec<u8> {
     let name = session.title.or(session.display_title).map(|name| format!("name: {}\n", Json::of(name)));
     let (created, updated) = (session.created_at.normalized(), session.updated_at.normalized());
     // A JSON string is a YAML string too.

@@ -2,8 +2,8 @@
 
 use super::{CopilotCli, EVENTS, FILE_VERSION, GITHUB, ROOT, SETTINGS, WORKSPACE, files, workspace};
 use crate::agents::kit::{
-    Choice, Command, ConfigSource, Converted, Input, Losses, MainFile, Operand, Outgoing, Output, Resume, Return,
-    Setup, TurnWriter,
+    AgentSettings, Command, ConfigSource, Converted, Input, LaunchConfig, Losses, MainFile, Operand, OutgoingSession,
+    Output, Resume, ReturningSession, TurnWriter,
 };
 use crate::agents::{AgentHome, Program};
 use crate::formats::blocks::is_model_image;
@@ -22,26 +22,32 @@ impl Program for CopilotCli {
         "copilot"
     }
 
-    fn setup(&self, home: &AgentHome) -> Result<Setup> {
+    fn read_settings(&self, home: &AgentHome) -> Result<AgentSettings> {
         let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
         let model =
             variable("COPILOT_MODEL").or_else(|| home.json_setting(SETTINGS, "/model")?.as_str().map(str::to_owned));
         Ok(if variable("COPILOT_PROVIDER_BASE_URL").is_some() {
             let provider = variable("COPILOT_PROVIDER_TYPE").unwrap_or_else(|| "openai".to_owned());
-            Setup { provider: Some(provider), model, ..Setup::default() }
+            AgentSettings { provider: Some(provider), model, ..AgentSettings::default() }
         } else {
             // GitHub serves many models with less context than their makers do.
             let (added_providers, context) = (vec!["copilot".to_owned()], Some(CAREFUL_CONTEXT));
-            Setup { provider: Some(GITHUB.to_owned()), model, added_providers, context, ..Setup::default() }
+            AgentSettings {
+                provider: Some(GITHUB.to_owned()),
+                model,
+                added_providers,
+                context,
+                ..AgentSettings::default()
+            }
         })
     }
 
-    fn runs(&self, provider: &str, setup: &Setup, source: ConfigSource) -> bool {
+    fn can_use_provider(&self, provider: &str, setup: &AgentSettings, source: ConfigSource) -> bool {
         source == ConfigSource::SameAgent || setup.names(provider)
     }
 
     /// It sends only reasoning that it has received itself.
-    fn provider(&self, _: &Choice) -> Option<String> {
+    fn provider(&self, _: &LaunchConfig) -> Option<String> {
         None
     }
 
@@ -53,11 +59,11 @@ impl Program for CopilotCli {
         true
     }
 
-    fn owns(&self, path: &SafePath) -> bool {
+    fn is_session_path(&self, path: &SafePath) -> bool {
         matches!(path.names_below(ROOT).as_deref(), Some([_, names @ ..]) if files::is_session_file(names))
     }
 
-    fn convert(&self, session: &Outgoing<'_>, Output { turns, file, losses }: Output<'_>) -> Result<Converted> {
+    fn convert(&self, session: &OutgoingSession<'_>, Output { turns, file, losses }: Output<'_>) -> Result<Converted> {
         let (id, at) = (session.seed, session.created_at.normalized());
         let mut writer = Writer { session, losses, file, parent: None, events: 0 };
         let start =
@@ -81,7 +87,12 @@ impl Program for CopilotCli {
             .with(format!("{ROOT}/{id}/{WORKSPACE}"), workspace::of_conversion(session))
     }
 
-    fn amend(&self, session: &Outgoing<'_>, main: &Input, Output { turns, file, losses }: Output<'_>) -> Result<()> {
+    fn amend(
+        &self,
+        session: &OutgoingSession<'_>,
+        main: &Input,
+        Output { turns, file, losses }: Output<'_>,
+    ) -> Result<()> {
         let (mut parent, mut events) = (None, 0);
         each_whole_record(main, |event| (parent, events) = (event.get("id").string(), events + 1))?;
         file.copy_lines(main)?;
@@ -102,7 +113,7 @@ impl Program for CopilotCli {
     }
 
     /// Today's versions refuse the older layouts, and a log that starts with a document of the oldest.
-    fn can_go_on(&self, with: &Return<'_>) -> bool {
+    fn can_resume_from_native_files(&self, with: &ReturningSession<'_>) -> bool {
         let starts_with_document = |event: &Object<'_>| match &*event.tag("type") {
             "session.import_legacy" => Some(true),
             "user.message" => Some(false),
@@ -128,7 +139,7 @@ impl Program for CopilotCli {
 }
 
 struct Writer<'a> {
-    session: &'a Outgoing<'a>,
+    session: &'a OutgoingSession<'a>,
     losses: &'a mut Losses,
     file: &'a mut MainFile,
     parent: Option<String>,

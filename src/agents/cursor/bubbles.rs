@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::config;
-use crate::agents::kit::{Added, AgentCopy, Transcript, editor, embedded_json};
+use crate::agents::kit::{AddedEntry, AgentCopy, Transcript, editor, embedded_json};
 use crate::model::attribute::{Change, key};
 use crate::model::entry::{Entry, Item, Role};
 use crate::model::error::Result;
@@ -37,7 +37,7 @@ struct Reader {
     model: Option<String>,
     cost: Option<Usd>,
     /// The last entry so far at each bubble, by both of the bubble's ids.
-    ends: HashMap<String, Added>,
+    ends: HashMap<String, AddedEntry>,
     /// Later bubbles repeat a summary.
     summaries: HashSet<String>,
 }

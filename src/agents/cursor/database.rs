@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use rusqlite::Connection;
 
 use super::{Cursor, MAIN, rows, workspaces};
-use crate::agents::kit::{self, AgentCopy, Depth, Detail, DiskFile, Findings, Input, Source};
+use crate::agents::kit::{self, AgentCopy, Detail, DiskFile, Findings, Input, SearchScope, Source};
 use crate::model::error::Result;
 use crate::model::hash::Hash;
 
@@ -45,8 +45,8 @@ pub fn gather(database: &Connection, file: &DiskFile, findings: &mut Findings) -
         };
         let source = Source::new(MAIN, &format!("{ROWS_FOLDER}{id}"), Input::lazy(path, stamp, Arc::new(make)));
         if let Some(source) = findings.note_failure(source) {
-            let mut session = AgentCopy::new(&Cursor, &id, vec![source]).under(parent.as_deref());
-            session.surroundings.detail = Some(Detail::Full);
+            let mut session = AgentCopy::new(&Cursor, &id, vec![source]).with_parent(parent.as_deref());
+            session.search_context.detail = Some(Detail::Full);
             sessions.push(session);
         }
     }
@@ -55,11 +55,11 @@ pub fn gather(database: &Connection, file: &DiskFile, findings: &mut Findings) -
 }
 
 /// The one that was written last comes last.
-fn chat_ids(database: &Connection, depth: Depth) -> rusqlite::Result<Vec<String>> {
+fn chat_ids(database: &Connection, depth: SearchScope) -> rusqlite::Result<Vec<String>> {
     // Unlike `LIKE`, a range uses the index.
     let sql = "SELECT substr(key, 14) FROM cursorDiskKV WHERE key > 'composerData:' AND key < 'composerData;'
                ORDER BY rowid DESC LIMIT ?";
-    let limit = if depth == Depth::Latest { LATEST } else { i64::MAX };
+    let limit = if depth == SearchScope::Latest { LATEST } else { i64::MAX };
     let mut ids =
         database.prepare(sql)?.query_map([limit], |row| row.get(0))?.collect::<rusqlite::Result<Vec<String>>>()?;
     ids.reverse();

@@ -46,13 +46,14 @@ fn session(file: &DiskFile) -> Result<AgentCopy> {
     let project = storage.and_then(name_of).unwrap_or_else(|| "unknown".to_owned());
     let source = Source::new(MAIN, &format!("{PROJECTS}/{project}/{TRANSCRIPTS}/{}", file.name()), file.input())?;
 
-    let mut copy = AgentCopy::new(&Cursor, &id, vec![source]).under(parent.as_deref().filter(|parent| *parent != id));
-    copy.surroundings.detail = Some(Detail::Abridged);
-    copy.surroundings.written_at = written_at(&path);
+    let mut copy =
+        AgentCopy::new(&Cursor, &id, vec![source]).with_parent(parent.as_deref().filter(|parent| *parent != id));
+    copy.search_context.detail = Some(Detail::Abridged);
+    copy.search_context.written_at = written_at(&path);
     // Cursor's command line leaves this in each project that the user has trusted.
     let trust = storage.and_then(|storage| editor::document_in(storage, ".workspace-trusted"));
     let folder = trust.and_then(|trust| trust.node().object().get("workspacePath").string());
-    copy.surroundings.attributes.extend(folder.map(|folder| Change::new(key::CWD, &folder)));
+    copy.search_context.attributes.extend(folder.map(|folder| Change::new(key::CWD, &folder)));
     Ok(copy)
 }
 

@@ -82,11 +82,11 @@ impl Agent for Cursor {
         }
     }
 
-    fn names_transcript(&self, name: &str) -> bool {
+    fn is_transcript_name(&self, name: &str) -> bool {
         name.strip_suffix(".jsonl").is_some_and(|stem| uuid::Uuid::try_parse(stem).is_ok())
     }
 
-    fn knows_by_place(&self, file: &DiskFile) -> bool {
+    fn recognises_by_path(&self, file: &DiskFile) -> bool {
         file.name().ends_with(".txt") && files::project_storage(&file.path()).is_some() && file.input().size() > 0
     }
 

@@ -5,7 +5,7 @@ use jiff::tz::Offset;
 use serde::{Deserialize, Serialize};
 
 use super::{PROJECTS, config};
-use crate::agents::kit::{AgentCopy, Resumable, Transcript, Wrapper, editor, text_of_tag, typed_text};
+use crate::agents::kit::{AgentCopy, ReaderState, Transcript, Wrapper, editor, text_of_tag, typed_text};
 use crate::model::attribute::key;
 use crate::model::content::Content;
 use crate::model::entry::{Entry, Item, Role};
@@ -34,7 +34,7 @@ const WRAPPERS: &[Wrapper] = &[
 ];
 
 pub fn read(transcript: &mut Transcript<'_>, copy: &AgentCopy) -> Result<()> {
-    transcript.follow(copy.main()?, |transcript| Reader::start(transcript, copy), Reader::record).map(drop)
+    transcript.read_main_file(copy.main()?, |transcript| Reader::start(transcript, copy), Reader::record).map(drop)
 }
 
 /// What the person typed, if the message has that in Cursor's element for it.
@@ -50,7 +50,7 @@ pub struct Reader {
     calls: u64,
 }
 
-impl Resumable for Reader {}
+impl ReaderState for Reader {}
 
 impl Reader {
     pub fn start(transcript: &mut Transcript<'_>, copy: &AgentCopy) -> Result<Self> {

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use super::rows;
-use crate::agents::kit::{Folder, Named, database, editor, walk};
+use crate::agents::kit::{FileOrFolder, Folder, database, editor, walk};
 use crate::model::json::Object;
 
 /// By the chat's id. A workspace that cannot be read leaves its chats without a folder, which is no reason to fail.
 pub fn projects_of_chats(global_storage: &Path) -> HashMap<String, String> {
     let storage = global_storage.with_file_name("workspaceStorage");
-    let Ok(Named::Folder(storage)) = walk::open(&storage) else { return HashMap::new() };
+    let Ok(FileOrFolder::Folder(storage)) = walk::open(&storage) else { return HashMap::new() };
     let workspaces = storage.list_where(|_| true).unwrap_or_default().folders;
     workspaces.iter().filter_map(chats_of).flatten().collect()
 }

@@ -83,7 +83,7 @@ impl Chat {
         let extension = if self.is_document || name.ends_with(".json") { "json" } else { "jsonl" };
         match parent {
             Some(parent) => format!("{}/{}.{extension}", file_safe(parent), file_safe(&self.id)),
-            None if GeminiCli.names_transcript(&name) => name,
+            None if GeminiCli.is_transcript_name(&name) => name,
             None => format!("{}.{extension}", file_stem(&self.id, &self.started)),
         }
     }
@@ -96,8 +96,8 @@ impl Chat {
         if let Some(marker) = project.marker.as_ref().filter(|_| parent.is_none()) {
             sources.push(Source::new("project_root", &format!("{folder}/{MARKER}"), marker.clone())?);
         }
-        let mut copy = AgentCopy::new(&GeminiCli, &self.id, sources).under(parent);
-        copy.surroundings.attributes.push(Change::new(key::CWD, &project.cwd));
+        let mut copy = AgentCopy::new(&GeminiCli, &self.id, sources).with_parent(parent);
+        copy.search_context.attributes.push(Change::new(key::CWD, &project.cwd));
         Ok(copy)
     }
 }

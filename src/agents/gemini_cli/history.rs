@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use super::message::{Piece, Slot};
-use crate::agents::kit::{Added, Key, List, Map, Table, Transcript};
+use crate::agents::kit::{AddedEntry, Key, List, Map, Table, Transcript};
 use crate::model::content::Content;
 use crate::model::entry::{Entry, Item, Kept};
 use crate::model::error::Result;
@@ -43,7 +43,7 @@ pub struct Message {
 #[derive(Serialize, Deserialize)]
 struct Placed {
     slot: Slot,
-    added: Added,
+    added: AddedEntry,
     digest: Key,
     is_visible: bool,
     /// A result is recorded twice. The copy in a user message is the one that the agent sends.
@@ -64,7 +64,7 @@ pub struct History {
     /// For each damaged place in the file, the message that follows it.
     gaps: Vec<Index>,
     /// The latest handoff, and the latest summary with its message.
-    handoff: Option<Added>,
+    handoff: Option<AddedEntry>,
     summary: Option<(Index, Content)>,
 }
 
@@ -217,7 +217,7 @@ impl History {
         messages.iter().copied().filter(|&index| self.seen(index).next().is_some()).collect()
     }
 
-    fn seen(&self, index: Index) -> impl Iterator<Item = Added> {
+    fn seen(&self, index: Index) -> impl Iterator<Item = AddedEntry> {
         self.messages[index].entries.iter().filter(|placed| placed.is_visible).map(|placed| placed.added)
     }
 }

@@ -83,7 +83,7 @@ impl Agent for GeminiCli {
         }
     }
 
-    fn names_transcript(&self, name: &str) -> bool {
+    fn is_transcript_name(&self, name: &str) -> bool {
         let is_dated = name.strip_prefix("session-").is_some_and(|rest| rest.get(10..11) == Some("T"));
         is_dated && (name.ends_with(".json") || name.ends_with(".jsonl"))
     }
@@ -116,8 +116,8 @@ impl Agent for GeminiCli {
         wrappers::typed(message)
     }
 
-    fn bare_output(&self, result: &str) -> Option<String> {
-        wrappers::bare_output(result)
+    fn unwrap_tool_output(&self, result: &str) -> Option<String> {
+        wrappers::unwrap_tool_output(result)
     }
 
     fn program(&self) -> Option<&dyn Program> {

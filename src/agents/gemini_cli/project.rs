@@ -9,7 +9,7 @@ use std::path::Path;
 use sha2::{Digest, Sha256};
 
 use super::ROOT;
-use crate::agents::kit::{Input, Named, walk};
+use crate::agents::kit::{FileOrFolder, Input, walk};
 use crate::formats::lines;
 use crate::model::error::{Error, Result};
 use crate::model::source::SafePath;
@@ -74,7 +74,7 @@ fn choose(home: &Path, cwd: &str, marked: Option<String>) -> Result<String> {
     let registry = registry(&agent_home)?;
     let mut owners = Vec::new();
     for base in ["tmp", "history"].map(|base| agent_home.join(base)).iter().filter(|base| base.is_dir()) {
-        let Named::Folder(base) = walk::open(base)? else { continue };
+        let FileOrFolder::Folder(base) = walk::open(base)? else { continue };
         for folder in base.list_where(|_| true)?.folders {
             if let Some(marker) = folder.look_up(MARKER)?.files.pop() {
                 owners.push((owner(&marker.input())?, folder.name()));
@@ -119,7 +119,7 @@ fn registry(agent_home: &Path) -> Result<BTreeMap<String, String>> {
 
 fn file_in(folder: &Path, name: &str) -> Result<Option<Input>> {
     match folder.is_dir().then(|| walk::open(folder)).transpose()? {
-        Some(Named::Folder(folder)) => Ok(folder.look_up(name)?.files.pop().map(|file| file.input())),
+        Some(FileOrFolder::Folder(folder)) => Ok(folder.look_up(name)?.files.pop().map(|file| file.input())),
         _ => Ok(None),
     }
 }

@@ -10,7 +10,7 @@ use super::history::{History, Index, Kind};
 use super::message::{self, Piece, Slot};
 use super::{PROVIDER, is_header};
 use crate::agents::kit::gemini_parts::{self, ACKNOWLEDGEMENT};
-use crate::agents::kit::{Input, Key, Map, Resumable, Table, Transcript};
+use crate::agents::kit::{Input, Key, Map, ReaderState, Table, Transcript};
 use crate::formats::lines::{self, Lines};
 use crate::model::attribute::key;
 use crate::model::config::{Approval, Config};
@@ -25,7 +25,7 @@ pub fn read(transcript: &mut Transcript<'_>, input: &Input, is_subagent: bool) -
     let mut reader = Reader { is_subagent, ..Reader::default() };
     match document(input)? {
         Some(document) => reader.record(transcript, &document.node().object())?,
-        None => reader = transcript.follow(input, |_| Ok(reader), Reader::line)?,
+        None => reader = transcript.read_main_file(input, |_| Ok(reader), Reader::line)?,
     }
     // A file that ends with what may be a summary was read in mid-write. The next import will tell.
     reader.held.take_if(|held| may_be_summary(&gemini_parts::text(held.node().object().get("content"))));
@@ -65,7 +65,7 @@ struct Reader {
     problems: u64,
 }
 
-impl Resumable for Reader {
+impl ReaderState for Reader {
     fn tables(&mut self) -> Vec<&mut dyn Table> {
         self.history.tables().into_iter().chain([self.prompts.table(), self.counted.table()]).collect()
     }

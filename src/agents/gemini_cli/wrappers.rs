@@ -27,7 +27,7 @@ pub fn typed(prompt: &Content) -> Option<String> {
 }
 
 /// What a tool printed, and of a command's report what tells of a failure.
-pub fn bare_output(result: &str) -> Option<String> {
+pub fn unwrap_tool_output(result: &str) -> Option<String> {
     let inner = if result.starts_with("<untrusted_context>") { text_of_tag(result, "untrusted_context") } else { None };
     let command_output = || {
         let (report, _) = inner.unwrap_or(result).rsplit_once("\nProcess Group PGID: ")?;

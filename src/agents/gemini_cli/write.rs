@@ -10,7 +10,8 @@ use super::project::{self, MARKER};
 use super::{CHATS, GeminiCli, PROVIDER, ROOT, file_stem, message};
 use crate::agents::kit::gemini_parts::{ACKNOWLEDGEMENT, inline_data, response_parts};
 use crate::agents::kit::{
-    Choice, Command, ConfigSource, Converted, Input, Losses, MovedFile, Outgoing, Output, Resume, Setup,
+    AgentSettings, Command, ConfigSource, Converted, Input, LaunchConfig, Losses, MovedFile, OutgoingSession, Output,
+    Resume,
 };
 use crate::agents::{AgentHome, Program};
 use crate::formats::lines;
@@ -28,19 +29,19 @@ impl Program for GeminiCli {
         "gemini"
     }
 
-    fn setup(&self, home: &AgentHome) -> Result<Setup> {
+    fn read_settings(&self, home: &AgentHome) -> Result<AgentSettings> {
         let named = home.settings(".gemini/settings.json").node().object().get("model").object().get("name").string();
         // Any other name lets the agent choose among its models.
         let model = named.filter(|name| name.starts_with("gem")).unwrap_or_else(|| DEFAULT_MODEL.to_owned());
-        Ok(Setup { provider: Some(PROVIDER.to_owned()), model: Some(model), ..Setup::default() })
+        Ok(AgentSettings { provider: Some(PROVIDER.to_owned()), model: Some(model), ..AgentSettings::default() })
     }
 
-    fn runs(&self, provider: &str, _: &Setup, _: ConfigSource) -> bool {
+    fn can_use_provider(&self, provider: &str, _: &AgentSettings, _: ConfigSource) -> bool {
         provider == PROVIDER
     }
 
     /// The agent sends no earlier reasoning again.
-    fn provider(&self, _: &Choice) -> Option<String> {
+    fn provider(&self, _: &LaunchConfig) -> Option<String> {
         None
     }
 
@@ -48,7 +49,7 @@ impl Program for GeminiCli {
         &["GEMINI.md"]
     }
 
-    fn owns(&self, path: &SafePath) -> bool {
+    fn is_session_path(&self, path: &SafePath) -> bool {
         match path.names_below(ROOT).as_deref() {
             Some([_, MARKER]) => true,
             Some([_, CHATS, file] | [_, CHATS, _, file]) => file.ends_with(".jsonl") || file.ends_with(".json"),
@@ -60,7 +61,7 @@ impl Program for GeminiCli {
         project::relocate(home, cwd, paths)
     }
 
-    fn convert(&self, session: &Outgoing<'_>, Output { turns, file, losses }: Output<'_>) -> Result<Converted> {
+    fn convert(&self, session: &OutgoingSession<'_>, Output { turns, file, losses }: Output<'_>) -> Result<Converted> {
         let id = session.seed;
         let header = object! {"sessionId": id, "projectHash": project::hash(session.cwd), "kind": "main"};
         let header = header.and(object! {"startTime": session.created_at.normalized(), "summary": session.title});
@@ -79,7 +80,12 @@ impl Program for GeminiCli {
         Converted::new(id, path)?.with(format!("{folder}/{MARKER}"), marker_of(session.cwd))
     }
 
-    fn amend(&self, session: &Outgoing<'_>, main: &Input, Output { turns, file, losses }: Output<'_>) -> Result<()> {
+    fn amend(
+        &self,
+        session: &OutgoingSession<'_>,
+        main: &Input,
+        Output { turns, file, losses }: Output<'_>,
+    ) -> Result<()> {
         let added = messages(session, turns, false, losses).map(|(message, _)| Json::of(&message));
         if main.path.ends_with(".json")
             && let Ok(document) = lines::document(main)?
@@ -129,7 +135,7 @@ fn marker_of(cwd: &str) -> Vec<u8> {
 
 /// The session's turns, each message with whether it is the acknowledgement of a summary.
 fn messages(
-    session: &Outgoing<'_>,
+    session: &OutgoingSession<'_>,
     turns: impl Iterator<Item = Turn>,
     is_new: bool,
     losses: &mut Losses,

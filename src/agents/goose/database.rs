@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 
 use super::identity::{self, Identity, MARK};
 use super::{EXPORT_ENDING, EXPORTS, document, usage};
-use crate::agents::kit::{self, Depth, DiskFile, Findings, Input, Unread};
+use crate::agents::kit::{self, DiskFile, Findings, Input, SearchScope, UnreadData};
 use crate::model::error::Error;
 use crate::model::hash::Hash;
 use crate::model::json::{Json, Members, Node, with_member};
@@ -60,7 +60,7 @@ pub fn gather(database: &Connection, file: &DiskFile, findings: &mut Findings) -
     findings.trees.extend(kit::trees(copies));
     let is_unknown =
         |name: &str| !KNOWN_TABLES.contains(&name) && ["conversation", "message"].iter().any(|it| name.contains(it));
-    findings.unread.extend(Unread::tables(database, file, is_unknown)?);
+    findings.unread.extend(UnreadData::tables(database, file, is_unknown)?);
     Ok(true)
 }
 
@@ -72,7 +72,7 @@ fn path_of(identity: &Identity) -> String {
 }
 
 /// The oldest first. Of those that have one mark, only the first keeps it: the others are its forks or further imports.
-fn headers(database: &Connection, depth: Depth) -> rusqlite::Result<Vec<Json>> {
+fn headers(database: &Connection, depth: SearchScope) -> rusqlite::Result<Vec<Json>> {
     let all = || database.prepare("SELECT * FROM sessions ORDER BY rowid");
     // The sessions that were changed last, each with its whole family, and all that may have a mark.
     let latest = format!(
@@ -84,8 +84,8 @@ fn headers(database: &Connection, depth: Depth) -> rusqlite::Result<Vec<Json>> {
     );
     let mut sessions = match depth {
         // An old schema has no parents.
-        Depth::Latest => database.prepare(&latest).or_else(|_| all())?,
-        Depth::All => all()?,
+        SearchScope::Latest => database.prepare(&latest).or_else(|_| all())?,
+        SearchScope::All => all()?,
     };
     let mut marks = HashSet::new();
     let headers = sessions.query_map([], |row| {

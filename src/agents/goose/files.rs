@@ -20,7 +20,7 @@ pub fn gather(files: Vec<DiskFile>, findings: &mut Findings) {
                 let identity = identity_of_export(&export.node().object());
                 folders.entry(file.folder.path()).or_default().push((identity, file));
             }
-            Some(None) => findings.add(early_session(&file).map(AgentCopy::alone)),
+            Some(None) => findings.add(early_session(&file).map(AgentCopy::into_tree)),
             None => {}
         }
     }
@@ -46,6 +46,6 @@ fn early_session(file: &DiskFile) -> Result<AgentCopy> {
         |line: &Object<'_>| message::is_one(line).then(|| Identity::new(&native_id, &Object::default(), line));
     let identity = lines::find_in_records(&input, identify)?.ok_or_else(|| input.refuse(None, "it has no message"))?;
     let mut copy = identity.copy(&format!("{SESSIONS}/{native_id}.jsonl"), input, None)?;
-    copy.surroundings.detail = Some(Detail::Abridged);
+    copy.search_context.detail = Some(Detail::Abridged);
     Ok(copy)
 }

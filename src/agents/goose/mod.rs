@@ -20,7 +20,7 @@ use rusqlite::Connection;
 
 use super::discover::discover;
 use super::integration::Integration;
-use super::kit::{AgentCopy, Depth, DiskFile, Findings, ProviderNames, Tool, Transcript, Tree};
+use super::kit::{AgentCopy, DiskFile, Findings, ProviderNames, SearchScope, Tool, Transcript, Tree};
 use super::{Agent, AgentHome, Confidence, Format, Layout, Program};
 use crate::model::entry::{Entry, Item};
 use crate::model::error::Result;
@@ -97,7 +97,7 @@ impl Agent for Goose {
         }
     }
 
-    fn names_transcript(&self, name: &str) -> bool {
+    fn is_transcript_name(&self, name: &str) -> bool {
         name.ends_with(EXPORT_ENDING)
     }
 
@@ -117,12 +117,12 @@ impl Agent for Goose {
     fn calling_session(&self, _client: &str, meta: &Object<'_>) -> Option<String> {
         let id = meta.get("agent-session-id").str()?;
         let database = self.layout().home().ok()?.locate(DATABASE);
-        let latest = discover(&database, Some(Format::Agent(&Goose)), Depth::Latest, &|_| Ok(None)).ok()?;
+        let latest = discover(&database, Some(Format::Agent(&Goose)), SearchScope::Latest, &|_| Ok(None)).ok()?;
         latest.trees.iter().flat_map(Tree::copies).find(|copy| copy.native_id == id).map(|copy| copy.id.to_string())
     }
 
     /// The time and the folder that goose notes after each prompt would mislead another agent.
-    fn for_other_agents(&self, message: Entry) -> Option<Entry> {
+    fn rewrite_for_other_agents(&self, message: Entry) -> Option<Entry> {
         let is_turn_context = matches!(&message.item, Item::Message { content, synthetic: true, .. }
             if content.texts().next().is_some_and(|text| text.starts_with("<turn-context>")));
         (!is_turn_context).then_some(message)

@@ -3,7 +3,8 @@
 use super::document::{MESSAGES, export_in};
 use super::{EXPORT_ENDING, EXPORTS, Goose, PROVIDERS, SESSIONS, SETTINGS, identity, message, write};
 use crate::agents::kit::{
-    Choice, Command, ConfigSource, Converted, Input, Operand, Outgoing, Output, Resume, Return, Setup, yaml,
+    AgentSettings, Command, ConfigSource, Converted, Input, LaunchConfig, Operand, OutgoingSession, Output, Resume,
+    ReturningSession, yaml,
 };
 use crate::agents::{AgentHome, Program};
 use crate::model::config::{Approval, Config};
@@ -16,22 +17,22 @@ impl Program for Goose {
     }
 
     /// Later versions have a section for each provider, with its model.
-    fn setup(&self, home: &AgentHome) -> Result<Setup> {
+    fn read_settings(&self, home: &AgentHome) -> Result<AgentSettings> {
         let settings = home.settings_text(&format!("{SETTINGS}/config.yaml"));
         let setting = |name: &str| std::env::var(name).ok().or_else(|| yaml::value(&settings, name));
         let providers = yaml::section(&settings, "providers");
         let provider = setting("GOOSE_PROVIDER").or_else(|| yaml::value(&settings, "active_provider"));
         let model =
             setting("GOOSE_MODEL").or_else(|| yaml::value(&yaml::section(&providers, provider.as_ref()?), "model"));
-        Ok(Setup {
+        Ok(AgentSettings {
             provider: provider.as_deref().map(|provider| PROVIDERS.ours(provider).to_owned()),
             model,
             added_providers: yaml::keys(&providers).map(|provider| PROVIDERS.ours(provider).to_owned()).collect(),
-            ..Setup::default()
+            ..AgentSettings::default()
         })
     }
 
-    fn runs(&self, provider: &str, setup: &Setup, source: ConfigSource) -> bool {
+    fn can_use_provider(&self, provider: &str, setup: &AgentSettings, source: ConfigSource) -> bool {
         match source {
             ConfigSource::SameAgent => true,
             ConfigSource::OtherAgent => setup.prefers(provider),
@@ -39,11 +40,11 @@ impl Program for Goose {
         }
     }
 
-    fn may_have_key(&self, provider: &str, setup: &Setup, _: &AgentHome) -> bool {
+    fn may_have_key(&self, provider: &str, setup: &AgentSettings, _: &AgentHome) -> bool {
         setup.provider.is_none() || setup.names(provider)
     }
 
-    fn provider(&self, choice: &Choice) -> Option<String> {
+    fn provider(&self, choice: &LaunchConfig) -> Option<String> {
         (choice.provider() == Some("anthropic")).then(|| "anthropic".to_owned())
     }
 
@@ -59,24 +60,24 @@ impl Program for Goose {
         true
     }
 
-    fn owns(&self, path: &SafePath) -> bool {
+    fn is_session_path(&self, path: &SafePath) -> bool {
         let is_in =
             |folder, ending| matches!(path.names_below(folder).as_deref(), Some([name]) if name.ends_with(ending));
         is_in(EXPORTS, ".json") || is_in(SESSIONS, ".jsonl")
     }
 
-    fn convert(&self, session: &Outgoing<'_>, out: Output<'_>) -> Result<Converted> {
+    fn convert(&self, session: &OutgoingSession<'_>, out: Output<'_>) -> Result<Converted> {
         let id = format!("threadkeep-{}", identity::short(session.seed));
         write::convert(session, &id, out);
         Converted::new(&id, format!("{EXPORTS}/{id}{EXPORT_ENDING}"))
     }
 
-    fn amend(&self, session: &Outgoing<'_>, main: &Input, out: Output<'_>) -> Result<()> {
+    fn amend(&self, session: &OutgoingSession<'_>, main: &Input, out: Output<'_>) -> Result<()> {
         write::amend(session, main, out)
     }
 
     /// goose looks at early files only when it first makes its database, and refuses a document with a damaged message.
-    fn can_go_on(&self, with: &Return<'_>) -> bool {
+    fn can_resume_from_native_files(&self, with: &ReturningSession<'_>) -> bool {
         let Ok(Some(export)) = export_in(with.main) else { return false };
         let is_whole = || export.node().object().get(MESSAGES).items().all(message::is_whole);
         with.is_current || !with.breaks_bound_reasoning() && is_whole()

@@ -4,7 +4,7 @@ use super::PROVIDERS;
 use super::document::{self, MESSAGES, export_in, is_header};
 use super::identity::{MARK, name_ending};
 use super::program::mode_for;
-use crate::agents::kit::{Input, Losses, MainFile, Outgoing, Output, TurnWriter};
+use crate::agents::kit::{Input, Losses, MainFile, OutgoingSession, Output, TurnWriter};
 use crate::formats::{anthropic, lines};
 use crate::model::content::{Block, Part};
 use crate::model::error::Result;
@@ -17,13 +17,13 @@ const EXTENSIONS: &str = "enabled_extensions.v0";
 /// goose has a reply after each summary. The reader knows a summary by that.
 const AFTER_SUMMARY: &str = "I will go on from that summary.";
 
-pub fn convert(session: &Outgoing<'_>, id: &str, Output { turns, file, losses }: Output<'_>) {
+pub fn convert(session: &OutgoingSession<'_>, id: &str, Output { turns, file, losses }: Output<'_>) {
     let given = object! {"id": id, "created_at": session.created_at.normalized()};
     file.push(&document::opening(&header(session, given, &Object::default())));
     Writer::new(session, Shape::Export, file, losses).finish(turns);
 }
 
-pub fn amend(session: &Outgoing<'_>, main: &Input, out: Output<'_>) -> Result<()> {
+pub fn amend(session: &OutgoingSession<'_>, main: &Input, out: Output<'_>) -> Result<()> {
     let Some(export) = export_in(main)? else { return amend_early_file(session, main, out) };
     let (export, Output { turns, file, losses }) = (export.node().object(), out);
     let states = export.get("extension_data").object();
@@ -43,7 +43,11 @@ pub fn amend(session: &Outgoing<'_>, main: &Input, out: Output<'_>) -> Result<()
     Ok(())
 }
 
-fn amend_early_file(session: &Outgoing<'_>, main: &Input, Output { turns, file, losses }: Output<'_>) -> Result<()> {
+fn amend_early_file(
+    session: &OutgoingSession<'_>,
+    main: &Input,
+    Output { turns, file, losses }: Output<'_>,
+) -> Result<()> {
     let moved = |first: &Object<'_>| Some(is_header(first).then(|| with_member(first, "working_dir", &session.cwd)));
     match lines::find_in_records(main, moved)?.flatten().filter(|_| session.is_moved) {
         Some(header) => file.copy_lines_after(&header, main)?,
@@ -56,7 +60,7 @@ fn amend_early_file(session: &Outgoing<'_>, main: &Input, Output { turns, file, 
 }
 
 /// `states` is the `extension_data` that the session had.
-fn header(session: &Outgoing<'_>, given: Members, states: &Object<'_>) -> Json {
+fn header(session: &OutgoingSession<'_>, given: Members, states: &Object<'_>) -> Json {
     let states = states.iter().filter(|(key, _)| ![EXTENSIONS, MARK].contains(key));
     let states: Members = states.map(|(key, state)| (key, state.to_json())).collect();
     let title = session.title.or(session.display_title).unwrap_or("Session");
@@ -92,7 +96,7 @@ enum Shape {
 }
 
 struct Writer<'a> {
-    session: &'a Outgoing<'a>,
+    session: &'a OutgoingSession<'a>,
     shape: Shape,
     file: &'a mut MainFile,
     losses: &'a mut Losses,
@@ -131,7 +135,7 @@ impl TurnWriter for Writer<'_> {
 }
 
 impl<'a> Writer<'a> {
-    fn new(session: &'a Outgoing<'a>, shape: Shape, file: &'a mut MainFile, losses: &'a mut Losses) -> Self {
+    fn new(session: &'a OutgoingSession<'a>, shape: Shape, file: &'a mut MainFile, losses: &'a mut Losses) -> Self {
         losses.add_sandbox_of(&session.choice.config);
         // An early file is only ever added to.
         Self { session, shape, file, losses, is_empty: shape == Shape::Export, made: 0, seconds: 0 }

@@ -7,13 +7,13 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::transcript::{Added, Transcript};
+use super::transcript::{AddedEntry, Transcript};
 
 #[derive(Serialize, Deserialize)]
 pub struct BranchEdits<T> {
     /// Each with the entry that brought it, and whether that is on the active branch.
-    edits: Vec<(T, Added, bool)>,
-    tip: Option<Added>,
+    edits: Vec<(T, AddedEntry, bool)>,
+    tip: Option<AddedEntry>,
 }
 
 impl<T> Default for BranchEdits<T> {
@@ -24,7 +24,7 @@ impl<T> Default for BranchEdits<T> {
 
 impl<T: Copy> BranchEdits<T> {
     /// Notes an edit that the entry `cause`, which is on the active branch, has brought.
-    pub fn add(&mut self, edit: T, cause: Added) {
+    pub fn add(&mut self, edit: T, cause: AddedEntry) {
         self.edits.push((edit, cause, true));
     }
 

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::table::{ChangedPages, SavedPages};
-use super::transcript::{Bookmark, Bookmarks, Step, Transcript};
+use super::transcript::{Bookmark, Bookmarks, SkimmedRecord, Transcript};
 use crate::agents::Agent;
 use crate::formats::input::{Input, Source};
 use crate::model::attribute::{Change, Origin, key};
@@ -28,14 +28,14 @@ pub struct AgentCopy {
     pub sources: Vec<Source>,
     /// For a subagent: the files that its tree's root keeps, to which its own may refer.
     pub sources_of_root: Arc<[Source]>,
-    pub surroundings: Surroundings,
+    pub search_context: SearchContext,
     /// Those that are masked in its sources.
     pub secrets: Secrets,
 }
 
 /// What a search learnt about a copy from files that are not kept with it.
 #[derive(Clone, Default)]
-pub struct Surroundings {
+pub struct SearchContext {
     pub attributes: Vec<Change>,
     pub problems: Vec<FileProblem>,
     /// When its file was last written. It dates a new session whose records have no time.
@@ -89,7 +89,7 @@ impl AgentCopy {
             parent: None,
             sources,
             sources_of_root: Arc::default(),
-            surroundings: Surroundings::default(),
+            search_context: SearchContext::default(),
             secrets: Secrets::default(),
         }
     }
@@ -105,11 +105,11 @@ impl AgentCopy {
     }
 
     /// As a subagent of the session that has the native id `parent`, if there is one.
-    pub fn under(self, parent: Option<&str>) -> Self {
+    pub fn with_parent(self, parent: Option<&str>) -> Self {
         Self { parent: parent.map(|parent| SessionId::imported(self.agent.name(), parent, "")), ..self }
     }
 
-    pub fn alone(self) -> Tree {
+    pub fn into_tree(self) -> Tree {
         Tree { root: self, subagents: Vec::new() }
     }
 
@@ -140,7 +140,7 @@ impl AgentCopy {
     }
 
     /// Reads it as [`Self::read`] does, but spares the work of making a record of each entry.
-    pub fn skim(&self, visit: &mut dyn FnMut(Step) -> Result<()>) -> Result<Reading> {
+    pub fn skim(&self, visit: &mut dyn FnMut(SkimmedRecord) -> Result<()>) -> Result<Reading> {
         let reading = self.read_into(Transcript::in_steps(visit, self.path().to_owned()))?;
         Ok(Reading { bookmark: None, ..reading })
     }
@@ -150,7 +150,7 @@ impl AgentCopy {
             .set(key::ORIGIN, &Origin { format: self.agent.name().to_owned(), native_id: self.native_id.clone() });
         transcript.set(key::PARENT, &self.parent);
         self.agent.read(self, &mut transcript)?;
-        let mut reading = transcript.finish(&self.surroundings).map_err(|error| error.in_file(self.path(), None))?;
+        let mut reading = transcript.finish(&self.search_context).map_err(|error| error.in_file(self.path(), None))?;
         for change in &mut reading.attributes {
             if let Some(value) = self.secrets.as_read(&change.value) {
                 change.value = value;

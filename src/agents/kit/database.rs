@@ -19,7 +19,7 @@ const ATTEMPTS: u32 = 6;
 const PAUSE: Duration = Duration::from_millis(30);
 
 pub fn is_database(file: &DiskFile) -> Result<bool> {
-    Ok(file.input().piece(0, MAGIC.len() as u64)? == MAGIC)
+    Ok(file.input().read_range(0, MAGIC.len() as u64)? == MAGIC)
 }
 
 /// Calls `read` with one snapshot of the database, which includes what is still in its write-ahead log.
@@ -82,7 +82,7 @@ impl Footprint {
         let pieces = |suffix: &str, offsets_and_lengths: &[(u64, u64)]| -> Result<Option<Vec<u8>>> {
             let Some(input) = beside(file, suffix)?.map(|found| found.input()) else { return Ok(None) };
             // The owner may have removed or emptied it since it was found.
-            let piece = |&(offset, length): &(u64, u64)| input.piece(offset, length).unwrap_or_default();
+            let piece = |&(offset, length): &(u64, u64)| input.read_range(offset, length).unwrap_or_default();
             Ok(Some(offsets_and_lengths.iter().flat_map(piece).collect()))
         };
         Ok(Self {

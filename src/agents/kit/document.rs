@@ -8,10 +8,10 @@ use crate::model::error::Result;
 use crate::model::session::Session;
 use crate::model::usage::Usage;
 
-pub type WriteDocument = fn(&mut dyn Exported, &mut dyn Write) -> Result<Losses>;
+pub type WriteDocument = fn(&mut dyn ExportedSessions, &mut dyn Write) -> Result<Losses>;
 
 /// The sessions of one export, masked if that was asked for.
-pub trait Exported {
+pub trait ExportedSessions {
     /// The session, then its subagents, each after its parent.
     fn members(&self) -> Vec<Member>;
 
@@ -34,13 +34,13 @@ pub struct Member {
 pub struct History {
     pub entries: Vec<Entry>,
     /// One for each entry.
-    pub circumstances: Vec<Circumstances>,
+    pub entry_contexts: Vec<EntryContext>,
     pub on_other_branches: u64,
 }
 
 /// What the log says around an entry.
 #[derive(Default)]
-pub struct Circumstances {
+pub struct EntryContext {
     /// The model of the config that was in force.
     pub model: Option<String>,
     /// A fork has copied it from its original.

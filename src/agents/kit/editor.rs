@@ -4,8 +4,8 @@ use std::path::Path;
 
 use percent_encoding::percent_decode_str;
 
-use super::transcript::{Added, Transcript};
-use super::walk::{self, DiskFile, Named};
+use super::transcript::{AddedEntry, Transcript};
+use super::walk::{self, DiskFile, FileOrFolder};
 use crate::agents::AgentHome;
 use crate::formats::lines;
 use crate::model::config::{Approval, Config};
@@ -32,7 +32,7 @@ pub fn is_state_database(file: &DiskFile) -> bool {
 
 /// The file with this name in `folder`, unless it is a link or cannot be found.
 pub fn file_in(folder: &Path, name: &str) -> Option<DiskFile> {
-    let Named::Folder(folder) = walk::open(folder).ok()? else { return None };
+    let FileOrFolder::Folder(folder) = walk::open(folder).ok()? else { return None };
     folder.look_up(name).ok()?.files.pop()
 }
 
@@ -101,7 +101,7 @@ pub fn notice(name: &str, message: String) -> Item {
 }
 
 /// A compaction, to follow the tip, whose `summary` stands for all up to and including `last_replaced`.
-pub fn compaction(transcript: &Transcript<'_>, summary: String, last_replaced: Added) -> Item {
+pub fn compaction(transcript: &Transcript<'_>, summary: String, last_replaced: AddedEntry) -> Item {
     let first_kept = transcript.branch(transcript.tip()).take_while(|&entry| entry > last_replaced).last();
     Item::handoff(summary, first_kept.map_or(Kept::Nothing {}, |first| Kept::From { keep_from: transcript.id(first) }))
 }

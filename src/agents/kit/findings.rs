@@ -20,15 +20,15 @@ pub struct Findings {
     /// What could not be read. Each fails the import.
     pub failures: Vec<Error>,
     pub skipped: Vec<Skipped>,
-    pub unread: Vec<Unread>,
+    pub unread: Vec<UnreadData>,
     pub member_lists: Vec<MemberList>,
     /// The user named one file, so its neighbours have not been looked at.
     pub is_single_file: bool,
-    pub depth: Depth,
+    pub depth: SearchScope,
 }
 
 /// What no reader has taken. Among an agent's sessions, it may be the sign of a new format.
-pub enum Unread {
+pub enum UnreadData {
     File(DiskFile),
     /// With the latest version of the agent that any of them records.
     Tables {
@@ -38,7 +38,7 @@ pub enum Unread {
     },
 }
 
-impl Unread {
+impl UnreadData {
     /// The tables that have rows, among those that `is_unknown` picks.
     pub fn tables(connection: &Connection, file: &DiskFile, is_unknown: impl Fn(&str) -> bool) -> Result<Option<Self>> {
         let (mut names, mut version) = (Vec::new(), None);
@@ -57,7 +57,7 @@ impl Unread {
 
 /// Which of the sessions in a database, or beside the files that it is given, a search is to find.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Depth {
+pub enum SearchScope {
     #[default]
     All,
     /// Those that were active last will do. A watch asks for them at each change, and for all now and then.
@@ -81,7 +81,7 @@ impl Findings {
 
     /// Drops each abridged copy of a session that has also been found in full.
     pub fn prefer_full_copies(&mut self) {
-        let is_abridged = |tree: &Tree| tree.root.surroundings.detail == Some(Detail::Abridged);
+        let is_abridged = |tree: &Tree| tree.root.search_context.detail == Some(Detail::Abridged);
         if !self.trees.iter().any(is_abridged) {
             return;
         }
@@ -89,7 +89,7 @@ impl Findings {
         let full: HashSet<_> = full.map(|copy| copy.id.clone()).collect();
         let dropped = self.trees.extract_if(.., |tree| is_abridged(tree) && full.contains(&tree.root.id));
         let left: Vec<_> = dropped.flat_map(|tree| tree.subagents).filter(|copy| !full.contains(&copy.id)).collect();
-        self.trees.extend(left.into_iter().map(AgentCopy::alone));
+        self.trees.extend(left.into_iter().map(AgentCopy::into_tree));
     }
 
     pub fn add(&mut self, tree: Result<Tree>) {

@@ -29,18 +29,20 @@ pub use branch_edits::BranchEdits;
 pub use command::{Command, Operand};
 pub use copy::{AgentCopy, Detail, Reading, Tree};
 pub use credentials::is_named_like_credentials;
-pub use document::{Circumstances, Exported, History, Member, WriteDocument};
+pub use document::{EntryContext, ExportedSessions, History, Member, WriteDocument};
 pub use embedded_json::embedded_json;
 pub use family::{tree, trees};
-pub use findings::{Depth, Findings, MemberList, Unread};
-pub use outgoing::{Converted, MainFile, MovedFile, Outgoing, Output, Resume, Return, TurnWriter, dashed_path};
+pub use findings::{Findings, MemberList, SearchScope, UnreadData};
+pub use outgoing::{
+    Converted, MainFile, MovedFile, OutgoingSession, Output, Resume, ReturningSession, TurnWriter, dashed_path,
+};
 pub use providers::ProviderNames;
-pub use setup::{Choice, ConfigSource, Setup};
-pub use table::{ChangedPages, Key, List, Map, Resumable, SavedPages, Table, changed_pages};
+pub use setup::{AgentSettings, ConfigSource, LaunchConfig};
+pub use table::{ChangedPages, Key, List, Map, ReaderState, SavedPages, Table, changed_pages};
 pub use tokens::TokenKeys;
-pub use transcript::{Added, Bookmark, Step, Transcript};
-pub use walk::{COMPRESSED, DiskFile, Folder, Listing, Named};
-pub use work::{Intent, Tool, Work};
+pub use transcript::{AddedEntry, Bookmark, SkimmedRecord, Transcript};
+pub use walk::{COMPRESSED, DiskFile, FileOrFolder, Folder, Listing};
+pub use work::{CallIntent, Tool, WorkSummary};
 pub use wrappers::{Wrapper, is_one_element, text_of_tag, typed_text};
 
 pub use crate::formats::input::{Input, Source};

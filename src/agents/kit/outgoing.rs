@@ -1,6 +1,6 @@
 //! What an agent's writer is given, and what it gives back.
 
-use super::setup::Choice;
+use super::setup::LaunchConfig;
 use std::fs::File;
 use std::io::{self, BufRead, BufWriter, Write};
 use std::path::Path;
@@ -21,7 +21,7 @@ use crate::model::source::SafePath;
 use crate::model::time::Time;
 
 /// A session on its way to an agent. The same one must give the same bytes.
-pub struct Outgoing<'a> {
+pub struct OutgoingSession<'a> {
     /// A UUID that differs for each session, head, format and folder. Make native ids from it.
     pub seed: &'a str,
     pub cwd: &'a str,
@@ -30,7 +30,7 @@ pub struct Outgoing<'a> {
     /// The title that an agent made up.
     pub auto_title: Option<&'a str>,
     pub display_title: Option<&'a str>,
-    pub choice: &'a Choice,
+    pub choice: &'a LaunchConfig,
     /// Whether the file that is amended was written for another folder than `cwd`.
     pub is_moved: bool,
     /// Whether the agent is about to start in this home. An export's folder need not be set up yet.
@@ -43,7 +43,7 @@ pub struct Outgoing<'a> {
     pub updated_at: &'a Time,
 }
 
-impl Outgoing<'_> {
+impl OutgoingSession<'_> {
     /// A UUID for the `index`th record that is written.
     pub fn uuid(&self, index: usize) -> String {
         derived_uuid(&[self.seed.as_bytes(), &(index as u64).to_le_bytes()])
@@ -126,7 +126,7 @@ impl MainFile {
     fn copy_rest(&mut self, mut lines: impl BufRead, kept: &Input) -> Result<()> {
         self.size += io::copy(&mut lines, &mut self.file).map_err(write_failed)? as usize;
         // A record written straight after a torn line would be lost with it.
-        self.push(if kept.piece(kept.size().saturating_sub(1), 1)? == b"\n" { "" } else { "\n" });
+        self.push(if kept.read_range(kept.size().saturating_sub(1), 1)? == b"\n" { "" } else { "\n" });
         Ok(())
     }
 
@@ -181,9 +181,9 @@ pub fn dashed_path(path: &str) -> String {
 }
 
 /// A session's return to an agent in that agent's own files.
-pub struct Return<'a> {
+pub struct ReturningSession<'a> {
     pub main: &'a Input,
-    pub choice: &'a Choice,
+    pub choice: &'a LaunchConfig,
     /// Whether the agent has the session on this machine, and whether that is up to date.
     pub agent_has_it: bool,
     pub is_current: bool,
@@ -194,7 +194,7 @@ pub struct Return<'a> {
     pub is_masked: bool,
 }
 
-impl Return<'_> {
+impl ReturningSession<'_> {
     /// Whether Anthropic would refuse its reasoning, in an agent whose system prompt names the folder and the machine.
     pub fn breaks_bound_reasoning(&self) -> bool {
         self.has_bound_reasoning && (self.is_moved || !self.agent_has_it || self.is_masked)
@@ -207,7 +207,7 @@ pub struct Resume<'a> {
     pub files: &'a [&'a Path],
     /// The bytes of the main file.
     pub main: &'a Input,
-    pub choice: &'a Choice,
+    pub choice: &'a LaunchConfig,
     /// The folder to work in, if the agent first had the session in another.
     pub moved_to: Option<&'a str>,
 }

@@ -6,7 +6,7 @@ use crate::model::models::{self, UserContexts};
 
 /// What an agent's own settings say, or else what it does by default.
 #[derive(Clone, Default)]
-pub struct Setup {
+pub struct AgentSettings {
     pub provider: Option<String>,
     pub model: Option<String>,
     /// The providers that the user has added to it.
@@ -19,7 +19,7 @@ pub struct Setup {
     pub has_run: bool,
 }
 
-impl Setup {
+impl AgentSettings {
     /// For an agent that takes any provider: whether the user is likely to have a key for this one there.
     pub fn prefers(&self, provider: &str) -> bool {
         match &self.provider {
@@ -49,11 +49,11 @@ pub enum ConfigSource {
 
 /// What an agent is to run a session with.
 #[derive(Clone)]
-pub struct Choice {
+pub struct LaunchConfig {
     /// Whatever is written for `approval` and `sandbox` must not be looser than these.
     pub config: Config,
     pub source: ConfigSource,
-    pub setup: Setup,
+    pub setup: AgentSettings,
     /// The provider and the model to ask for. Without them, the agent uses its default.
     pub model: Option<(String, String)>,
     /// Whether the user has just named that model.
@@ -62,15 +62,21 @@ pub struct Choice {
     pub objection: Option<String>,
 }
 
-impl Choice {
+impl LaunchConfig {
     /// A model that the user has just named is asked for even if it is retired.
-    pub fn new(program: &dyn Program, setup: Setup, config: Config, source: ConfigSource, is_named: bool) -> Self {
+    pub fn new(
+        program: &dyn Program,
+        setup: AgentSettings,
+        config: Config,
+        source: ConfigSource,
+        is_named: bool,
+    ) -> Self {
         let (model, agent) = (config.provider().zip(config.model()), program.display_name());
         let objection = model.as_ref().and_then(|(provider, model)| {
             // The endpoint that served such a model is known only to the agent that had it.
             let lacks_endpoint =
                 source == ConfigSource::OtherAgent && !is_named && models::is_served_elsewhere(provider, model);
-            if lacks_endpoint || !program.runs(provider, &setup, source) {
+            if lacks_endpoint || !program.can_use_provider(provider, &setup, source) {
                 Some(format!("{provider}/{model} may not be available in {agent}"))
             } else {
                 (!is_named && models::is_retired(provider, model)).then(|| format!("{model} is retired"))
@@ -80,7 +86,7 @@ impl Choice {
         Self { model: model.filter(|_| objection.is_none()), is_named, objection, config, source, setup }
     }
 
-    pub fn is_agents_own(&self) -> bool {
+    pub fn is_from_same_agent(&self) -> bool {
         self.source == ConfigSource::SameAgent
     }
 

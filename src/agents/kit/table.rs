@@ -26,7 +26,7 @@ impl Key {
 }
 
 /// A reader's state. Whatever grows with the file belongs in its tables, and the rest is saved whole.
-pub trait Resumable: Serialize + DeserializeOwned {
+pub trait ReaderState: Serialize + DeserializeOwned {
     /// All of them, always in the same order.
     fn tables(&mut self) -> Vec<&mut dyn Table> {
         Vec::new()

@@ -52,20 +52,20 @@ pub struct Listing {
 }
 
 /// What a path that the user named turned out to be.
-pub enum Named {
+pub enum FileOrFolder {
     File(DiskFile),
     Folder(Folder),
 }
 
-pub fn open(path: &Path) -> Result<Named> {
+pub fn open(path: &Path) -> Result<FileOrFolder> {
     let failed = |error: io::Error| unreadable(&path.to_string_lossy(), error);
     let metadata = path.metadata().map_err(failed)?;
     // A linked transcript's sidecars lie beside the real one.
     let is_link = path.is_symlink() && !metadata.is_dir();
     let path = if is_link { paths::real(path) } else { std::path::absolute(path) }.map_err(failed)?;
     match (path.parent(), path.file_name()) {
-        _ if metadata.is_dir() => Ok(Named::Folder(Folder::root(&path))),
-        (Some(folder), Some(name)) if metadata.is_file() => Ok(Named::File(DiskFile::new(
+        _ if metadata.is_dir() => Ok(FileOrFolder::Folder(Folder::root(&path))),
+        (Some(folder), Some(name)) if metadata.is_file() => Ok(FileOrFolder::File(DiskFile::new(
             Folder::root(folder),
             name.to_owned(),
             &Metadata::from_just_metadata(metadata),

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::agents::kit::{Added, Transcript};
+use crate::agents::kit::{AddedEntry, Transcript};
 use crate::model::attribute::{Change, key};
 use crate::model::config::{Approval, Config};
 use crate::model::entry::{Entry, Item, Kept};
@@ -17,7 +17,7 @@ pub struct Conversation<'a, 't> {
     pub is_subagent: bool,
     pub approval: Approval,
     /// The active branch.
-    pub entries: Vec<Added>,
+    pub entries: Vec<AddedEntry>,
     /// For each message and part, how many entries came before it.
     pub starts: HashMap<String, usize>,
     session_id: String,

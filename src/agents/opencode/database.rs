@@ -11,7 +11,7 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Row};
 
 use super::{files, v1, v2};
-use crate::agents::kit::{self, Depth, DiskFile, Findings, Input, Unread};
+use crate::agents::kit::{self, DiskFile, Findings, Input, SearchScope, UnreadData};
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::json::{self, Json, Members};
@@ -94,7 +94,7 @@ pub fn gather(database: &Connection, file: &DiskFile, findings: &mut Findings) -
     let sessions = sessions.into_iter().filter_map(|session| findings.note_failure(session)).collect();
     findings.trees.extend(kit::trees(sessions));
     let is_unknown = |name: &str| !KNOWN_TABLES.contains(&name) && TELLING_WORDS.iter().any(|word| name.contains(word));
-    findings.unread.extend(Unread::tables(database, file, is_unknown)?);
+    findings.unread.extend(UnreadData::tables(database, file, is_unknown)?);
     Ok(true)
 }
 
@@ -109,7 +109,7 @@ struct Listed {
 impl Tables {
     /// The oldest first. A session's stamp is made of its row and the id of its last message. Only a running reply
     /// changes without those, and the reader says when there is one.
-    fn list(&self, database: &Connection, path: &str, depth: Depth) -> rusqlite::Result<Vec<Listed>> {
+    fn list(&self, database: &Connection, path: &str, depth: SearchScope) -> rusqlite::Result<Vec<Listed>> {
         let Self { sessions, messages, message_order } = self;
         let all = format!(
             "SELECT *, (SELECT id FROM {messages} WHERE session_id = s.id ORDER BY {message_order} LIMIT 1) FROM {sessions} s"
@@ -125,10 +125,10 @@ impl Tables {
         );
         let mut sessions = match depth {
             // An old schema has no parents.
-            Depth::Latest => {
+            SearchScope::Latest => {
                 database.prepare(&format!("{all} WHERE id IN ({latest})")).or_else(|_| database.prepare(&all))?
             }
-            Depth::All => database.prepare(&all)?,
+            SearchScope::All => database.prepare(&all)?,
         };
         let [id, parent, created] = ["id", "parent_id", "time_created"].map(|name| sessions.column_index(name).ok());
         let (columns, mut bytes) = (sessions.column_count(), Vec::new());

@@ -29,7 +29,7 @@ pub fn session(native_id: &str, parent: Option<&str>, input: Input) -> Result<Ag
         return Err(input.refuse(None, format!("{native_id:?} is not a session id")));
     }
     let source = Source::new(&format!("{native_id}.json"), &path_of(native_id), input)?;
-    Ok(AgentCopy::new(&Opencode, native_id, vec![source]).under(parent.filter(|parent| *parent != native_id)))
+    Ok(AgentCopy::new(&Opencode, native_id, vec![source]).with_parent(parent.filter(|parent| *parent != native_id)))
 }
 
 /// `session` of version 2, with its document as version 1 has it. No export writes that.
@@ -50,12 +50,12 @@ fn with_children(file: &DiskFile, findings: &mut Findings) -> Result<Tree> {
         file.folder.list_where(|name| name != own && name.ends_with(".json") && !is_named_like_credentials(name))?;
     listing
         .passed_over
-        .retain(|link| link.path.rsplit(['/', '\\']).next().is_some_and(|name| Opencode.names_transcript(name)));
+        .retain(|link| link.path.rsplit(['/', '\\']).next().is_some_and(|name| Opencode.is_transcript_name(name)));
     let mut others = Vec::new();
     for neighbour in findings.without_links(listing).0 {
         match exported_neighbour(&neighbour) {
             Ok(found) => others.extend(found),
-            Err(error) if Opencode.names_transcript(&neighbour.name()) => return Err(error),
+            Err(error) if Opencode.is_transcript_name(&neighbour.name()) => return Err(error),
             // The folder may hold anything, and the user has not asked for it.
             Err(_) => {}
         }

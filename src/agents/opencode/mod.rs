@@ -90,11 +90,11 @@ impl Agent for Opencode {
         }
     }
 
-    fn names_transcript(&self, name: &str) -> bool {
+    fn is_transcript_name(&self, name: &str) -> bool {
         name.starts_with("ses_") && name.ends_with(".json")
     }
 
-    fn claims(&self, file: &DiskFile, _: bool) -> bool {
+    fn claims_unrecognised_file(&self, file: &DiskFile, _: bool) -> bool {
         length_of_banner(&file.input()).is_ok_and(|length| length > 0)
     }
 
@@ -121,7 +121,7 @@ impl Agent for Opencode {
     }
 
     /// A subagent's answer and a file's text each come in an element.
-    fn bare_output(&self, result: &str) -> Option<String> {
+    fn unwrap_tool_output(&self, result: &str) -> Option<String> {
         let elements = [("<task id=", "task_result"), ("<path>", "content")];
         let (_, tag) = elements.into_iter().find(|(start, _)| result.starts_with(start))?;
         text_of_tag(result, tag).map(str::to_owned)

@@ -2,8 +2,8 @@
 
 use super::{DATA, EXPORTS, Opencode, SETTINGS, document, is_version_2, v1, v2};
 use crate::agents::kit::{
-    Choice, Command, ConfigSource, Converted, Input, Named, Operand, Outgoing, Output, Resume, Return, Setup, database,
-    walk,
+    AgentSettings, Command, ConfigSource, Converted, FileOrFolder, Input, LaunchConfig, Operand, OutgoingSession,
+    Output, Resume, ReturningSession, database, walk,
 };
 use crate::agents::{AgentHome, Program, installed_major_version};
 use crate::model::error::{Error, Result};
@@ -14,7 +14,7 @@ impl Program for Opencode {
         "opencode"
     }
 
-    fn setup(&self, home: &AgentHome) -> Result<Setup> {
+    fn read_settings(&self, home: &AgentHome) -> Result<AgentSettings> {
         let major_version = installed_major_version(self.executable()).or_else(|| version_of_database(home));
         if let Some(major) = major_version.filter(|major| !(1..=2).contains(major)) {
             return Err(Error::export(format!(
@@ -28,11 +28,11 @@ impl Program for Opencode {
             model.split_once('/').map(|(provider, model)| (provider.to_owned(), model.to_owned())).unzip();
         let added_providers =
             settings.first_of(&["provider", "providers"]).object().iter().map(|(name, _)| name.to_owned()).collect();
-        Ok(Setup { provider, model, added_providers, major_version, ..Setup::default() })
+        Ok(AgentSettings { provider, model, added_providers, major_version, ..AgentSettings::default() })
     }
 
     /// Version 2 can only be given a model in the document, and then refuses to go on if it does not know that one.
-    fn runs(&self, provider: &str, setup: &Setup, source: ConfigSource) -> bool {
+    fn can_use_provider(&self, provider: &str, setup: &AgentSettings, source: ConfigSource) -> bool {
         match source {
             ConfigSource::SameAgent => true,
             _ if setup.major_version == Some(2) => false,
@@ -41,7 +41,7 @@ impl Program for Opencode {
         }
     }
 
-    fn provider(&self, choice: &Choice) -> Option<String> {
+    fn provider(&self, choice: &LaunchConfig) -> Option<String> {
         choice.provider().filter(|&provider| provider == "anthropic").map(str::to_owned)
     }
 
@@ -49,11 +49,11 @@ impl Program for Opencode {
         &["AGENTS.md", "CLAUDE.md"]
     }
 
-    fn owns(&self, path: &SafePath) -> bool {
+    fn is_session_path(&self, path: &SafePath) -> bool {
         matches!(path.names_below(EXPORTS).as_deref(), Some([name]) if name.starts_with("ses") && name.ends_with(".json"))
     }
 
-    fn convert(&self, session: &Outgoing<'_>, out: Output<'_>) -> Result<Converted> {
+    fn convert(&self, session: &OutgoingSession<'_>, out: Output<'_>) -> Result<Converted> {
         let id = format!("ses_{}", &session.seed.replace('-', "")[..26]);
         match session.choice.setup.major_version {
             Some(2) => v2::write::convert(session, &id, out)?,
@@ -62,7 +62,7 @@ impl Program for Opencode {
         Converted::new(&id, super::path_of(&id))
     }
 
-    fn amend(&self, session: &Outgoing<'_>, main: &Input, out: Output<'_>) -> Result<()> {
+    fn amend(&self, session: &OutgoingSession<'_>, main: &Input, out: Output<'_>) -> Result<()> {
         let kept = document(main)?;
         let kept = kept.node().object();
         if is_version_2(&kept) { v2::write::amend(session, &kept, out) } else { v1::write::amend(session, &kept, out) }
@@ -70,7 +70,7 @@ impl Program for Opencode {
 
     /// Neither version imports the other's documents. Of a session that is there, version 1 takes only the new
     /// messages, and version 2 nothing.
-    fn can_go_on(&self, with: &Return<'_>) -> bool {
+    fn can_resume_from_native_files(&self, with: &ReturningSession<'_>) -> bool {
         let version = version_of(with.main);
         let can_import = with.choice.setup.major_version.is_none_or(|installed| installed == version);
         with.is_current || can_import && (!with.agent_has_it || version == 1 && !with.is_moved)
@@ -95,7 +95,7 @@ fn version_of(main: &Input) -> u64 {
 
 /// For a home whose opencode is not on the PATH. Once version 2 has run there, it is taken to be the one in use.
 fn version_of_database(home: &AgentHome) -> Option<u64> {
-    let Ok(Named::File(file)) = walk::open(&home.locate(DATA).join("opencode.db")) else { return None };
+    let Ok(FileOrFolder::File(file)) = walk::open(&home.locate(DATA).join("opencode.db")) else { return None };
     let tables = database::read(&file, |database| Ok(database::table_names(database)?)).ok()?;
     Some(if tables.iter().any(|name| name == "session_v2") { 2 } else { 1 })
 }

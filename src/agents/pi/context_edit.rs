@@ -1,7 +1,7 @@
 //! A `context_edit` omits an earlier record from what the model gets, or gives it other content, on its branch.
 
 use super::message;
-use crate::agents::kit::{Added, Input, Transcript};
+use crate::agents::kit::{AddedEntry, Input, Transcript};
 use crate::formats::lines::{Lines, Place};
 use crate::model::entry::{Entry, Item};
 use crate::model::error::Result;
@@ -28,7 +28,7 @@ pub fn event(transcript: &mut Transcript<'_>, edit: &Object<'_>, target: &Object
 /// Makes the `entries` of the record `target` what `edit` wants of them, or without one what they were at first.
 pub fn apply(
     transcript: &mut Transcript<'_>,
-    entries: &[Added],
+    entries: &[AddedEntry],
     target: &Object<'_>,
     edit: Option<&Object<'_>>,
 ) -> Result<()> {

@@ -73,7 +73,7 @@ impl Agent for Pi {
         }
     }
 
-    fn names_transcript(&self, name: &str) -> bool {
+    fn is_transcript_name(&self, name: &str) -> bool {
         id_in_name(name).is_some()
     }
 
@@ -163,9 +163,9 @@ fn tree(file: &DiskFile) -> Result<Tree> {
     if let Some(original) = &header.original
         && file.folder.look_up(base_name(original))?.files.is_empty()
     {
-        copy.surroundings.attributes.push(Change::new(key::ORIGINAL_LOST, &true));
+        copy.search_context.attributes.push(Change::new(key::ORIGINAL_LOST, &true));
     }
-    Ok(copy.alone())
+    Ok(copy.into_tree())
 }
 
 /// The last part of a path, which may have been written on another platform.

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use super::{BOOKKEEPING, Header, Pi, base_name, context_edit, id_in_name, message, wrappers};
 use crate::agents::Agent;
-use crate::agents::kit::{Added, BranchEdits, Input, Key, List, Map, Resumable, Table, Transcript};
+use crate::agents::kit::{AddedEntry, BranchEdits, Input, Key, List, Map, ReaderState, Table, Transcript};
 use crate::model::attribute::{ForkOrigin, key};
 use crate::model::config::{Approval, Config};
 use crate::model::entry::{Entry, Item, Kept, Role};
@@ -46,7 +46,11 @@ impl Model {
 
 pub fn read(transcript: &mut Transcript<'_>, input: &Input) -> Result<()> {
     transcript
-        .follow(input, |_| Ok(Reader::default()), |reader, transcript, record| reader.record(transcript, input, record))
+        .read_main_file(
+            input,
+            |_| Ok(Reader::default()),
+            |reader, transcript, record| reader.record(transcript, input, record),
+        )
         .map(drop)
 }
 
@@ -80,7 +84,7 @@ pub fn end(input: &Input) -> Result<End> {
 struct Link {
     parent: Option<usize>,
     /// Its last entry. A record without any passes on its parent's.
-    end: Option<Added>,
+    end: Option<AddedEntry>,
     /// The model on its branch, by its index in [`Reader::models`].
     model: usize,
     /// Tells a repeated record from another with the same id.
@@ -117,7 +121,7 @@ struct Reader {
     problems_explained: u64,
 }
 
-impl Resumable for Reader {
+impl ReaderState for Reader {
     fn tables(&mut self) -> Vec<&mut dyn Table> {
         vec![self.models.table(), self.links.table(), self.by_id.table(), self.by_position.table()]
     }
@@ -322,7 +326,7 @@ impl Reader {
         self.by_id.get(Key::of(id)).copied()
     }
 
-    fn end(&self, link: Option<usize>) -> Option<Added> {
+    fn end(&self, link: Option<usize>) -> Option<AddedEntry> {
         self.links[link?].end
     }
 

@@ -2,8 +2,8 @@
 
 use super::{Pi, ROOT, file_name, is_plain, project_slug, read};
 use crate::agents::kit::{
-    Choice, Command, ConfigSource, Converted, Input, Losses, MainFile, MovedFile, Operand, Outgoing, Output, Resume,
-    Return, Setup,
+    AgentSettings, Command, ConfigSource, Converted, Input, LaunchConfig, Losses, MainFile, MovedFile, Operand,
+    OutgoingSession, Output, Resume, ReturningSession,
 };
 use crate::agents::{AgentHome, Program, installed_major_version};
 use crate::formats::blocks::is_model_image;
@@ -21,23 +21,23 @@ impl Program for Pi {
         "pi"
     }
 
-    fn setup(&self, home: &AgentHome) -> Result<Setup> {
+    fn read_settings(&self, home: &AgentHome) -> Result<AgentSettings> {
         let (settings, models) = (home.settings(super::SETTINGS), home.settings(".pi/agent/models.json"));
         let (settings, added) = (settings.node().object(), models.node().object().get("providers").object());
-        Ok(Setup {
+        Ok(AgentSettings {
             provider: settings.get("defaultProvider").string(),
             model: settings.get("defaultModel").string(),
             added_providers: added.iter().map(|(name, _)| name.to_owned()).collect(),
-            ..Setup::default()
+            ..AgentSettings::default()
         })
     }
 
-    fn runs(&self, provider: &str, setup: &Setup, source: ConfigSource) -> bool {
+    fn can_use_provider(&self, provider: &str, setup: &AgentSettings, source: ConfigSource) -> bool {
         source != ConfigSource::OtherAgent || setup.prefers(provider)
     }
 
     /// The file of keys is not read. One that holds any may hold this one.
-    fn may_have_key(&self, provider: &str, setup: &Setup, home: &AgentHome) -> bool {
+    fn may_have_key(&self, provider: &str, setup: &AgentSettings, home: &AgentHome) -> bool {
         let has_keys =
             home.locate(".pi/agent/auth.json").metadata().is_ok_and(|file| file.len() > "{}\r\n".len() as u64);
         let variable = format!("{}_API_KEY", provider.to_uppercase().replace('-', "_"));
@@ -46,7 +46,7 @@ impl Program for Pi {
     }
 
     /// Other providers' reasoning is tied to ids of replies and calls that a replay does not have.
-    fn provider(&self, choice: &Choice) -> Option<String> {
+    fn provider(&self, choice: &LaunchConfig) -> Option<String> {
         choice.provider().filter(|&provider| provider == "anthropic").map(str::to_owned)
     }
 
@@ -54,11 +54,11 @@ impl Program for Pi {
         &["AGENTS.md", "CLAUDE.md"]
     }
 
-    fn owns(&self, path: &SafePath) -> bool {
+    fn is_session_path(&self, path: &SafePath) -> bool {
         matches!(path.names_below(ROOT).as_deref(), Some([_, file]) if file.ends_with(".jsonl"))
     }
 
-    fn convert(&self, session: &Outgoing<'_>, Output { turns, file, losses }: Output<'_>) -> Result<Converted> {
+    fn convert(&self, session: &OutgoingSession<'_>, Output { turns, file, losses }: Output<'_>) -> Result<Converted> {
         let (id, at) = (session.seed, session.created_at.normalized());
         file.push_line(
             &object! {"type": "session", "version": super::FILE_VERSION, "id": id, "timestamp": at, "cwd": session.cwd},
@@ -71,7 +71,12 @@ impl Program for Pi {
         Converted::new(id, format!("{ROOT}/{}/{}", project_slug(session.cwd), file_name(&at, id)))
     }
 
-    fn amend(&self, session: &Outgoing<'_>, main: &Input, Output { turns, file, losses }: Output<'_>) -> Result<()> {
+    fn amend(
+        &self,
+        session: &OutgoingSession<'_>,
+        main: &Input,
+        Output { turns, file, losses }: Output<'_>,
+    ) -> Result<()> {
         let end = read::end(main)?;
         if !end.has_header {
             losses.add_notable("the file's header is damaged, so the agent will not find the session");
@@ -86,9 +91,9 @@ impl Program for Pi {
         Ok(())
     }
 
-    fn can_go_on(&self, with: &Return<'_>) -> bool {
+    fn can_resume_from_native_files(&self, with: &ReturningSession<'_>) -> bool {
         // It sends its calls' ids as they are, and another provider may refuse those.
-        let changes_provider = !with.agent_has_it && !with.choice.is_agents_own();
+        let changes_provider = !with.agent_has_it && !with.choice.is_from_same_agent();
         // Its system prompt names the folder and the machine's tools. Version 0 fails for good on refused reasoning.
         let is_refused = with.breaks_bound_reasoning();
         !changes_provider && (!is_refused || installed_major_version(self.executable()) != Some(0))
@@ -120,8 +125,11 @@ impl Program for Pi {
 
 /// The provider and the model, if the file may name them. The agent calls the one in the file unasked, also where it
 /// has not been set up for that provider.
-fn model_in_file(choice: &Choice) -> Option<(String, String)> {
-    choice.model.clone().filter(|(provider, _)| choice.is_agents_own() || matches!(&**provider, "anthropic" | "openai"))
+fn model_in_file(choice: &LaunchConfig) -> Option<(String, String)> {
+    choice
+        .model
+        .clone()
+        .filter(|(provider, _)| choice.is_from_same_agent() || matches!(&**provider, "anthropic" | "openai"))
 }
 
 /// The first line with `cwd` as its folder, if it is a header.
@@ -135,7 +143,7 @@ fn moved_header(main: &Input, cwd: &str) -> Result<Option<Json>> {
 }
 
 struct Writer<'a> {
-    session: &'a Outgoing<'a>,
+    session: &'a OutgoingSession<'a>,
     losses: &'a mut Losses,
     file: &'a mut MainFile,
     parent: Option<String>,

@@ -7,7 +7,7 @@ use super::{
     ARCHIVE, CHATS, MAIN, QwenCode, ROOT, SUBAGENTS, TASK, chat_path, early_chat, is_session_id, project_slug,
 };
 use crate::agents::identify::{Identity, identify};
-use crate::agents::kit::{AgentCopy, DiskFile, Findings, Folder, Named, Source, Tree, dashed_path, walk};
+use crate::agents::kit::{AgentCopy, DiskFile, FileOrFolder, Findings, Folder, Source, Tree, dashed_path, walk};
 use crate::agents::{Agent, Confidence, Format};
 use crate::formats::lines::find_in_records;
 use crate::model::error::Result;
@@ -45,9 +45,9 @@ fn tree(file: &DiskFile, findings: &mut Findings) -> Result<Tree> {
     let id = if recorded_id.is_empty() || is_session_id(&stem) && !is_of_subagent { stem } else { recorded_id };
     let session = Session { id, project };
     if is_of_subagent {
-        return Ok(session.subagent(file, findings)?.alone());
+        return Ok(session.subagent(file, findings)?.into_tree());
     }
-    let mut tree = session.chat(file)?.alone();
+    let mut tree = session.chat(file)?.into_tree();
     if let Some(folder) = project_folder {
         session.add_subagents(&mut tree, &folder, findings)?;
     }
@@ -62,7 +62,7 @@ fn early_tree(file: &DiskFile) -> Result<Tree> {
     }
     let id = fields.get("sessionId").string().filter(|id| !id.is_empty()).unwrap_or_else(|| file.stem());
     let path = format!("{}/{}/{CHATS}/{}", early_chat::ROOT, dashed_path(&fields.tag("projectHash")), file.name());
-    Ok(AgentCopy::new(&QwenCode, &id, vec![Source::new(early_chat::SOURCE, &path, file.input())?]).alone())
+    Ok(AgentCopy::new(&QwenCode, &id, vec![Source::new(early_chat::SOURCE, &path, file.input())?]).into_tree())
 }
 
 /// The project's folder, if a transcript in `folder` lies where the agent keeps them.
@@ -90,7 +90,7 @@ impl Session {
             match identify(&file, &[Format::Agent(&QwenCode)], true)? {
                 Identity::Session(_) => tree.subagents.push(self.subagent(&file, findings)?),
                 Identity::NoConversation(_) => {}
-                Identity::Unrecognised(damage) => tree.root.surroundings.problems.push(FileProblem::new(
+                Identity::Unrecognised(damage) => tree.root.search_context.problems.push(FileProblem::new(
                     &file.input().path,
                     damage.as_ref().and_then(|damage| damage.line),
                     damage.map_or(ProblemCode::Unrecognised, |damage| damage.code),
@@ -102,7 +102,7 @@ impl Session {
     }
 
     fn subagents_folder(&self, project: &Path, findings: &mut Findings) -> Result<Option<Folder>> {
-        let Named::Folder(project) = walk::open(project)? else { return Ok(None) };
+        let FileOrFolder::Folder(project) = walk::open(project)? else { return Ok(None) };
         let Some(all) = findings.without_links(project.look_up(SUBAGENTS)?).1.pop() else { return Ok(None) };
         Ok(findings.without_links(all.look_up(&dashed_path(&self.id))?).1.pop())
     }
@@ -116,7 +116,7 @@ impl Session {
         }
         // It is named after a call, and some providers number their calls from one in each session.
         let id = SessionId::imported(QwenCode.name(), &self.id, &stem);
-        Ok(AgentCopy { id, ..AgentCopy::new(&QwenCode, &stem, sources).under(Some(&self.id)) })
+        Ok(AgentCopy { id, ..AgentCopy::new(&QwenCode, &stem, sources).with_parent(Some(&self.id)) })
     }
 }
 

@@ -110,7 +110,7 @@ impl Agent for QwenCode {
         }
     }
 
-    fn names_transcript(&self, name: &str) -> bool {
+    fn is_transcript_name(&self, name: &str) -> bool {
         name.strip_suffix(".jsonl").is_some_and(is_session_id)
     }
 
@@ -146,7 +146,7 @@ impl Agent for QwenCode {
         wrappers::typed(message)
     }
 
-    fn bare_injected(&self, injected: &str) -> Option<String> {
+    fn unwrap_injected_text(&self, injected: &str) -> Option<String> {
         wrappers::bare_summary(injected)
     }
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{QwenCode, TASK, config, message, provider_of, usage};
 use crate::agents::Agent;
-use crate::agents::kit::{Added, AgentCopy, Key, Map, Resumable, Table, Transcript};
+use crate::agents::kit::{AddedEntry, AgentCopy, Key, Map, ReaderState, Table, Transcript};
 use crate::model::attribute::{ForkOrigin, key};
 use crate::model::entry::{Entry, Item, Role};
 use crate::model::error::Result;
@@ -46,7 +46,7 @@ pub fn read(transcript: &mut Transcript<'_>, copy: &AgentCopy) -> Result<()> {
         model: flags.get("model").string(),
         ..Reader::default()
     };
-    transcript.follow(copy.main()?, |_| Ok(reader), Reader::record)?;
+    transcript.read_main_file(copy.main()?, |_| Ok(reader), Reader::record)?;
     if let Some(task) = task {
         transcript.set(key::PERSONA, &task.get("agentType").string());
         transcript.set(key::AUTO_TITLE, &task.get("description").string());
@@ -67,7 +67,7 @@ pub fn can_end_branch(record: &Object<'_>) -> bool {
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Node {
     /// The entry that its children follow.
-    end: Option<Added>,
+    end: Option<AddedEntry>,
     /// The digest of its message.
     message: Key,
 }
@@ -87,10 +87,10 @@ struct Reader {
     /// The slash command that the next prompt is the expansion of.
     expanded_command: Option<String>,
     /// The last message, if it is a prompt that may turn out to be a command that no model was given.
-    possible_command: Option<(Added, Entry)>,
+    possible_command: Option<(AddedEntry, Entry)>,
 }
 
-impl Resumable for Reader {
+impl ReaderState for Reader {
     fn tables(&mut self) -> Vec<&mut dyn Table> {
         vec![self.nodes.table()]
     }
@@ -129,7 +129,7 @@ impl Reader {
     }
 
     /// The entry that `record` follows. Where its parent is lost, the agent forgets all that came before, and we do not.
-    fn parent(&mut self, transcript: &mut Transcript<'_>, record: &Object<'_>) -> Result<Option<Added>> {
+    fn parent(&mut self, transcript: &mut Transcript<'_>, record: &Object<'_>) -> Result<Option<AddedEntry>> {
         let Some(parent) = record.member("parentUuid") else { return Ok(transcript.tip()) };
         let Some(parent) = parent.str().filter(|parent| !parent.is_empty()) else { return Ok(None) };
         if let Some(node) = self.nodes.get(Key::of(&*parent)) {

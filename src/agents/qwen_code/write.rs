@@ -7,8 +7,8 @@ use super::read::can_end_branch;
 use super::{ARCHIVE, CHATS, QwenCode, ROOT, SUBAGENTS, USUAL_PROVIDER, chat_path, project_slug, provider_of, setting};
 use crate::agents::kit::gemini_parts::{ACKNOWLEDGEMENT, inline_data, response_parts};
 use crate::agents::kit::{
-    Choice, Command, ConfigSource, Converted, Input, Key, Losses, MainFile, MovedFile, Outgoing, Output, Resume,
-    Return, Setup, TurnWriter,
+    AgentSettings, Command, ConfigSource, Converted, Input, Key, LaunchConfig, Losses, MainFile, MovedFile,
+    OutgoingSession, Output, Resume, ReturningSession, TurnWriter,
 };
 use crate::agents::{AgentHome, Program};
 use crate::formats::lines::each_whole_record;
@@ -25,18 +25,22 @@ impl Program for QwenCode {
         "qwen"
     }
 
-    fn setup(&self, home: &AgentHome) -> Result<Setup> {
+    fn read_settings(&self, home: &AgentHome) -> Result<AgentSettings> {
         let provider = setting(home, "/security/auth/selectedType").and_then(|auth_type| provider_of(&auth_type));
-        Ok(Setup { provider: provider.map(str::to_owned), model: setting(home, "/model/name"), ..Setup::default() })
+        Ok(AgentSettings {
+            provider: provider.map(str::to_owned),
+            model: setting(home, "/model/name"),
+            ..AgentSettings::default()
+        })
     }
 
     /// Its providers are kinds of API, and the endpoint behind one seldom has another agent's model.
-    fn runs(&self, provider: &str, setup: &Setup, source: ConfigSource) -> bool {
+    fn can_use_provider(&self, provider: &str, setup: &AgentSettings, source: ConfigSource) -> bool {
         source != ConfigSource::OtherAgent && setup.provider.as_deref().unwrap_or(USUAL_PROVIDER) == provider
     }
 
     /// Nothing says who is behind its endpoint.
-    fn provider(&self, _: &Choice) -> Option<String> {
+    fn provider(&self, _: &LaunchConfig) -> Option<String> {
         None
     }
 
@@ -45,7 +49,7 @@ impl Program for QwenCode {
     }
 
     /// A project's folder also holds the agent's memory, which an imported file must not be able to plant.
-    fn owns(&self, path: &SafePath) -> bool {
+    fn is_session_path(&self, path: &SafePath) -> bool {
         match path.names_below(ROOT).as_deref() {
             Some([_, CHATS, file] | [_, CHATS, ARCHIVE, file]) => file.ends_with(".jsonl"),
             Some([_, SUBAGENTS, _, file]) => file.ends_with(".jsonl") || file.ends_with(".meta.json"),
@@ -53,7 +57,7 @@ impl Program for QwenCode {
         }
     }
 
-    fn convert(&self, session: &Outgoing<'_>, Output { turns, file, losses }: Output<'_>) -> Result<Converted> {
+    fn convert(&self, session: &OutgoingSession<'_>, Output { turns, file, losses }: Output<'_>) -> Result<Converted> {
         let id = session.seed;
         let mut writer = Writer { session, id, file, losses, parent: None, records: 0 };
         writer.write(turns);
@@ -65,7 +69,12 @@ impl Program for QwenCode {
         Converted::new(id, chat_path(&project_slug(session.cwd), id))
     }
 
-    fn amend(&self, session: &Outgoing<'_>, main: &Input, Output { turns, file, losses }: Output<'_>) -> Result<()> {
+    fn amend(
+        &self,
+        session: &OutgoingSession<'_>,
+        main: &Input,
+        Output { turns, file, losses }: Output<'_>,
+    ) -> Result<()> {
         let chain = Chain::of(main)?;
         if session.is_moved {
             // The agent finds no session whose records name another folder.
@@ -77,10 +86,10 @@ impl Program for QwenCode {
         Ok(())
     }
 
-    fn can_go_on(&self, with: &Return<'_>) -> bool {
+    fn can_resume_from_native_files(&self, with: &ReturningSession<'_>) -> bool {
         let Ok(chain) = Chain::of(with.main) else { return false };
         // It would add its next record to a torn line, and then lose both.
-        let is_torn = with.main.piece(with.main.size().saturating_sub(1), 1).is_ok_and(|end| end != b"\n");
+        let is_torn = with.main.read_range(with.main.size().saturating_sub(1), 1).is_ok_and(|end| end != b"\n");
         let is_archived = Path::new(&with.main.path).parent().is_some_and(|folder| folder.ends_with(ARCHIVE));
         // After `/cd`, only a file that we do not keep ties the session to its new folder.
         let is_found = chain.folders.len() <= 1 || with.agent_has_it || with.is_moved;
@@ -135,7 +144,7 @@ impl Chain {
 }
 
 struct Writer<'a> {
-    session: &'a Outgoing<'a>,
+    session: &'a OutgoingSession<'a>,
     id: &'a str,
     file: &'a mut MainFile,
     losses: &'a mut Losses,

@@ -111,7 +111,7 @@ fn session(row: &Json, database: &Input, ids: &mut HashSet<String>) -> Result<Tr
         return Err(database.refuse(None, format!("a second row of `sessions` has the id {id:?}")));
     }
     let input = Input::memory(format!("{}#{id}", database.path), row.text().as_bytes());
-    Ok(AgentCopy::new(&SessionsTable, &id, vec![Source::new("row.json", "row.json", input)?]).alone())
+    Ok(AgentCopy::new(&SessionsTable, &id, vec![Source::new("row.json", "row.json", input)?]).into_tree())
 }
 
 fn read(transcript: &mut Transcript<'_>, row: &Object<'_>) -> Result<()> {

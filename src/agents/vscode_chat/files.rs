@@ -25,8 +25,8 @@ pub fn gather(files: Vec<DiskFile>, findings: &mut Findings) {
         }
         let project = projects.entry(file.folder.path()).or_insert_with_key(|folder| project_of(folder));
         let tree = chat(&file).map(|mut copy| {
-            copy.surroundings.attributes.extend(project.as_ref().map(|folder| Change::new(key::CWD, folder)));
-            copy.alone()
+            copy.search_context.attributes.extend(project.as_ref().map(|folder| Change::new(key::CWD, folder)));
+            copy.into_tree()
         });
         findings.add(tree);
     }

@@ -86,7 +86,7 @@ impl Agent for VscodeChat {
         }
     }
 
-    fn claims(&self, file: &DiskFile, _: bool) -> bool {
+    fn claims_unrecognised_file(&self, file: &DiskFile, _: bool) -> bool {
         files::is_damaged_chat(file)
     }
 

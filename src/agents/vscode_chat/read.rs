@@ -7,7 +7,7 @@ use base64::prelude::BASE64_STANDARD;
 
 use super::edit_log::Chat;
 use super::{rounds, shown};
-use crate::agents::kit::{Added, Transcript, editor};
+use crate::agents::kit::{AddedEntry, Transcript, editor};
 use crate::model::attribute::key;
 use crate::model::config::Approval;
 use crate::model::content::{Block, Content, Media, Part};
@@ -26,7 +26,7 @@ pub fn read(transcript: &mut Transcript<'_>, chat: &Chat) -> Result<()> {
 
     let mut reader =
         Reader { transcript, request_id: String::new(), at: None, has_config: false, round_ends: HashMap::new() };
-    let (mut ends, mut undone) = (Vec::<Option<Added>>::new(), HashSet::new());
+    let (mut ends, mut undone) = (Vec::<Option<AddedEntry>>::new(), HashSet::new());
     for (index, request) in chat.requests.iter().enumerate() {
         reader.transcript.rewind(request.parent.and_then(|parent| ends[parent]))?;
         let json = request.to_json();
@@ -57,7 +57,7 @@ struct Reader<'a, 't> {
     at: Option<Time>,
     has_config: bool,
     /// The last entry of each round, by the round's id.
-    round_ends: HashMap<String, Added>,
+    round_ends: HashMap<String, AddedEntry>,
 }
 
 impl Reader<'_, '_> {

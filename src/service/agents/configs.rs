@@ -158,7 +158,9 @@ fn stays_of(reader: &Reader<'_>, id: &SessionId) -> Result<Vec<Stay>> {
     }
     // A bundle has the kept files of a session's copies, but not the links to them.
     for source in sources.iter().filter(|source| links.iter().all(|link| link.name_in_copy(&source.name).is_none())) {
-        if let Some((covers, agent)) = source.covers.zip(agents::programs().find(|agent| agent.owns(&source.path))) {
+        if let Some((covers, agent)) =
+            source.covers.zip(agents::programs().find(|agent| agent.is_session_path(&source.path)))
+        {
             let (start, end) = (covers.records.saturating_sub(1), covers.records);
             stays.push(Stay {
                 agent,

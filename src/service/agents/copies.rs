@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::num::NonZeroU32;
 use std::path::Path;
 
-use crate::agents::kit::{Depth, Tree};
+use crate::agents::kit::{SearchScope, Tree};
 use crate::agents::{self, Program};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
@@ -61,7 +61,7 @@ impl Service {
             if links.iter().all(|link| link.agent.as_ref().is_some_and(|linked| linked != agent.name())) {
                 continue;
             }
-            let (places, mut batch) = self.find_in(agent, agent.layout().paths()?, Depth::All, task)?;
+            let (places, mut batch) = self.find_in(agent, agent.layout().paths()?, SearchScope::All, task)?;
             batch.findings.trees.retain(|tree| links.iter().any(|link| link.copy_id == tree.root.id));
             all.copies.extend(batch.findings.trees.iter().cloned());
             let is_thorough = match take_in {
@@ -94,7 +94,7 @@ impl Service {
     pub fn find_last_used(&self, cwd: Option<&str>, task: &Task) -> Result<LastUsed> {
         let top = cwd.and_then(|cwd| git::top_of(Path::new(cwd))?.to_str());
         let folders: Vec<_> = cwd.into_iter().chain(top).collect();
-        self.import_some(Depth::Latest, task, |agent, trees| {
+        self.import_some(SearchScope::Latest, task, |agent, trees| {
             // A database has been asked for its latest sessions already.
             if agent.layout().databases.is_empty() {
                 keep_latest(trees, &folders);
@@ -121,7 +121,7 @@ impl Service {
 
     /// Imports the sessions whose id in their agent starts with `prefix`.
     pub fn import_native(&self, prefix: &str, task: &Task) -> Result<()> {
-        self.import_some(Depth::All, task, |_, trees| {
+        self.import_some(SearchScope::All, task, |_, trees| {
             trees.retain(|tree| tree.root.native_id.starts_with(prefix));
             // Two are enough to show that the prefix is too short.
             trees.truncate(2);
@@ -129,7 +129,12 @@ impl Service {
     }
 
     /// Imports the sessions of each agent that `choose` leaves. One that cannot be read is for `import` to report.
-    fn import_some(&self, depth: Depth, task: &Task, choose: impl Fn(&dyn Program, &mut Vec<Tree>)) -> Result<()> {
+    fn import_some(
+        &self,
+        depth: SearchScope,
+        task: &Task,
+        choose: impl Fn(&dyn Program, &mut Vec<Tree>),
+    ) -> Result<()> {
         let task = &task.quietly();
         for agent in agents::programs() {
             let (_, mut batch) = self.find_in(agent, agent.layout().paths()?, depth, task)?;
@@ -147,10 +152,10 @@ fn keep_latest(trees: &mut Vec<Tree>, folders: &[&str]) {
     trees.sort_by_cached_key(|tree| Reverse(std::fs::metadata(tree.root.path()).and_then(|file| file.modified()).ok()));
     let names_folder = |tree: &Tree| {
         // The folder is named at the start of the main file, or beside it.
-        let start = tree.root.main().and_then(|main| main.piece(0, 32 << 10)).unwrap_or_default();
+        let start = tree.root.main().and_then(|main| main.read_range(0, 32 << 10)).unwrap_or_default();
         folders.iter().map(Json::of).any(|folder| {
             memchr::memmem::find(&start, folder.text().as_bytes()).is_some()
-                || tree.root.surroundings.attributes.iter().any(|change| change.value == folder)
+                || tree.root.search_context.attributes.iter().any(|change| change.value == folder)
                 || tree
                     .root
                     .agent

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::agents::discover::discover_among;
-use crate::agents::kit::{Depth, DiskFile, Findings};
+use crate::agents::kit::{DiskFile, Findings, SearchScope};
 use crate::agents::{self, Agent, Format, Inventory};
 use crate::model::error::{Error, Result};
 use crate::model::problem::{FileProblem, ProblemCode};
@@ -93,7 +93,7 @@ impl Service {
             let findings = if agent.finds_related_files() {
                 discover_among(agent, changed, &|_| task.check().map(|()| None))?
             } else {
-                self.find_in(agent, vec![place.path.clone()], Depth::All, task)?.1.findings
+                self.find_in(agent, vec![place.path.clone()], SearchScope::All, task)?.1.findings
             };
             let failures = self.import_unasked(findings, task)?;
             self.follow(&[place], &failures)?;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::following::{Followed, Urgency};
 use crate::agents::Agent;
-use crate::agents::kit::Depth;
+use crate::agents::kit::SearchScope;
 use crate::model::error::{Error, Result};
 use crate::model::problem::ProblemCode;
 use crate::model::time::Time;
@@ -79,7 +79,7 @@ impl Service {
             None => agent.layout().places()?.into_iter().filter(|it| it.is_database).map(|it| it.path).collect(),
         };
         let task = &Task::default();
-        let failures = self.import_unasked(self.find_in(agent, places, Depth::Latest, task)?.1.findings, task)?;
+        let failures = self.import_unasked(self.find_in(agent, places, SearchScope::Latest, task)?.1.findings, task)?;
         match failures.into_iter().find(|failure| failure.code != ProblemCode::Unfinished) {
             Some(failure) => Err(failure.into()),
             None => Ok(Followed::TookIn),

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::following::PlaceBeforeImport;
-use crate::agents::kit::{Depth, Findings, Tree};
+use crate::agents::kit::{Findings, SearchScope, Tree};
 use crate::agents::{AGENTS, Agent, Format, FormatSigns};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
@@ -64,7 +64,7 @@ impl Service {
     pub fn import_agent(&self, agent: &'static dyn Agent, task: &Task) -> Result<AgentReport> {
         let paths = agent.layout().paths()?;
         let places: Vec<_> = paths.iter().map(|path| PlaceBeforeImport::look_at(agent, path.clone())).collect();
-        let mut found = self.import_places(agent, paths, Depth::All, task)?;
+        let mut found = self.import_places(agent, paths, SearchScope::All, task)?;
         self.follow(&places, &found.failures)?;
         let (store, quiet) = (self.own_store()?, task.quietly());
         for id in store.read(|reader| reader.read_before(agent.name(), agent.reader_version()))? {
@@ -83,7 +83,7 @@ impl Service {
         &self,
         agent: &'static dyn Agent,
         places: Vec<PathBuf>,
-        depth: Depth,
+        depth: SearchScope,
         task: &Task,
     ) -> Result<AgentReport> {
         let (found, mut batch) = self.find_in(agent, places.clone(), depth, task)?;
@@ -118,7 +118,7 @@ impl Service {
         let (store, mut warnings) = (self.own_store()?, Vec::new());
         for &agent in AGENTS {
             let places = agent.layout().paths()?;
-            let mut findings = self.find_in(agent, places.clone(), Depth::All, task)?.1.findings;
+            let mut findings = self.find_in(agent, places.clone(), SearchScope::All, task)?.1.findings;
             let mut signs = FormatSigns::in_findings(agent, &places, &mut findings);
             let notes = Notes::load(&store, findings.trees.iter().flat_map(Tree::copies))?;
             for copy in findings.trees.iter().flat_map(Tree::copies) {
@@ -136,7 +136,7 @@ impl Service {
     pub fn unnoticed_changes(&self, repair: bool, task: &Task) -> Result<Vec<StoreProblem>> {
         let (store, mut problems) = (self.own_store()?, Vec::new());
         for &agent in AGENTS {
-            let (_, mut batch) = self.find_in(agent, agent.layout().paths()?, Depth::All, task)?;
+            let (_, mut batch) = self.find_in(agent, agent.layout().paths()?, SearchScope::All, task)?;
             let before = problems.len();
             let notes = Notes::load(&store, batch.findings.trees.iter().flat_map(Tree::copies))?;
             for copy in batch.findings.trees.iter().flat_map(Tree::copies) {
@@ -162,7 +162,7 @@ impl Service {
         &self,
         agent: &'static dyn Agent,
         mut places: Vec<PathBuf>,
-        depth: Depth,
+        depth: SearchScope,
         task: &Task,
     ) -> Result<(Vec<String>, Batch)> {
         // Any other trouble with a place is for the import to report.

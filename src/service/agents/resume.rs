@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::configs::AgentConfigs;
-use crate::agents::kit::{Choice, ConfigSource, Setup, Tree};
+use crate::agents::kit::{AgentSettings, ConfigSource, LaunchConfig, Tree};
 use crate::agents::{AgentHome, Format, Program, leaks};
 use crate::model::config::{ConfigField, Overrides};
 use crate::model::error::{Error, ErrorKind, Result};
@@ -104,7 +104,7 @@ pub struct ResumeResult {
 struct Destination {
     program: &'static dyn Program,
     home: AgentHome,
-    setup: Setup,
+    setup: AgentSettings,
     cwd: String,
     has_session: bool,
 }
@@ -115,7 +115,7 @@ struct Checked {
     /// It has that config.
     session: Session,
     restored: Restored,
-    choice: Choice,
+    choice: LaunchConfig,
 }
 
 /// A resume that only has to be written.
@@ -279,7 +279,9 @@ impl Service {
         if let Some(provider) = &to.setup.provider
             && overrides.model.is_given()
             && !overrides.provider.is_given()
-            && saved.provider().is_none_or(|it| !to.program.runs(&it, &to.setup, agents.source_of(&saved, to.program)))
+            && saved
+                .provider()
+                .is_none_or(|it| !to.program.can_use_provider(&it, &to.setup, agents.source_of(&saved, to.program)))
         {
             overrides.provider = Patch::Set(Json::of(provider));
         }
@@ -312,7 +314,7 @@ impl Service {
             ConfigSource::OtherAgent if overrides.provider.is_given() => ConfigSource::Caller,
             source => source,
         };
-        let choice = Choice::new(to.program, to.setup.clone(), config, source, overrides.model.is_given());
+        let choice = LaunchConfig::new(to.program, to.setup.clone(), config, source, overrides.model.is_given());
         // Coming back to an agent's own provider is no news, and nor is one that is not used.
         if is_restored || choice.objection.is_some() {
             restored.warnings.retain(|warning| warning.kind != WarningKind::ConfigChanged);
@@ -362,7 +364,7 @@ impl Service {
 impl Destination {
     fn new(program: &'static dyn Program, folder: Option<String>) -> Result<Self> {
         let (cwd, home) = (working_folder(folder)?, program.layout().home()?);
-        Ok(Self { program, setup: program.setup(&home)?, home, cwd, has_session: false })
+        Ok(Self { program, setup: program.read_settings(&home)?, home, cwd, has_session: false })
     }
 }
 

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::{Credentials, redact};
-use crate::agents::kit::{Circumstances, Exported, History, Member, WriteDocument};
+use crate::agents::kit::{EntryContext, ExportedSessions, History, Member, WriteDocument};
 use crate::formats::losses::Losses;
 use crate::formats::output::{PendingFile, write_failed};
 use crate::model::config::Config;
@@ -55,7 +55,7 @@ impl Document<'_> {
     }
 
     /// Of the entries on every branch.
-    fn circumstances(&self, stored: &StoredSession, member: &Member) -> Result<HashMap<EntryId, Circumstances>> {
+    fn entry_contexts(&self, stored: &StoredSession, member: &Member) -> Result<HashMap<EntryId, EntryContext>> {
         let as_exported = |model: String| match self.credentials {
             Credentials::Masked => redact::text(&stored.id, self.findings, model),
             Credentials::Kept => model,
@@ -68,7 +68,7 @@ impl Document<'_> {
             match (&each.record.header().op, each.record.facts()) {
                 (Op::Entry { id, .. }, _) => {
                     let is_inherited = seq <= inherited_until;
-                    all.insert(id.clone(), Circumstances { model: model.clone(), is_inherited, usage_after: vec![] });
+                    all.insert(id.clone(), EntryContext { model: model.clone(), is_inherited, usage_after: vec![] });
                     latest = Some(id.clone());
                 }
                 (Op::Rewind { .. }, _) => latest = None,
@@ -87,7 +87,7 @@ impl Document<'_> {
     }
 }
 
-impl Exported for Described<'_> {
+impl ExportedSessions for Described<'_> {
     fn members(&self) -> Vec<Member> {
         self.members.clone()
     }
@@ -95,11 +95,11 @@ impl Exported for Described<'_> {
     fn history(&mut self, index: usize) -> Result<History> {
         let Document { reader, tree, credentials, task, .. } = self.document;
         let stored = &tree[index];
-        let mut by_id = self.document.circumstances(stored, &self.members[index])?;
+        let mut by_id = self.document.entry_contexts(stored, &self.members[index])?;
         let entries = redact::active_branch(reader, stored, credentials, self.document.findings, task)?;
-        let circumstances =
+        let entry_contexts =
             entries.iter().map(|entry| entry.id.as_ref().and_then(|id| by_id.remove(id)).unwrap_or_default()).collect();
-        Ok(History { entries, circumstances, on_other_branches: by_id.len() as u64 })
+        Ok(History { entries, entry_contexts, on_other_branches: by_id.len() as u64 })
     }
 
     fn attach(&mut self, path: &str, bytes: &[u8]) -> Result<bool> {

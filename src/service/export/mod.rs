@@ -10,7 +10,7 @@ pub(super) mod redact;
 pub use command::ResumeCommand;
 
 use super::agents::configs::AgentConfigs;
-use crate::agents::kit::Choice;
+use crate::agents::kit::LaunchConfig;
 use crate::model::fit::Size;
 use crate::service::projects;
 use std::collections::HashSet;
@@ -152,14 +152,14 @@ impl Service {
         let home =
             path.ok_or_else(|| Error::invalid_param("inline", "an agent's format needs a home folder as `path`"))?;
         let home = AgentHome::at(std::path::absolute(&home).map_err(|error| output::unwritable(&home, error))?);
-        let setup = program.setup(&home)?;
+        let setup = program.read_settings(&home)?;
         let (result, ready) = store.read(|reader| {
             let tree = snapshot(reader, &session_id, task)?;
             let mut report = (credentials == Credentials::Masked).then_some(&mut findings);
             let session = redact::describe(reader, &tree[0], report.as_deref_mut())?;
             let config = session.config.clone().unwrap_or_default();
             let source = AgentConfigs::load(reader, &session_id)?.source_of(&config, program);
-            let choice = Choice::new(program, setup, config, source, false);
+            let choice = LaunchConfig::new(program, setup, config, source, false);
             let (context, purpose) = (choice.context(&self.settings.contexts), Purpose::Export { overwrite });
             let cwd = match (cwd, credentials) {
                 // A redacted copy is for others, to whom this machine's folders mean nothing.

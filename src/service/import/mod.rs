@@ -29,7 +29,7 @@ use super::task::{Task, TaskEvent};
 use super::upkeep::erase_secret::adopt_erased_secrets;
 use crate::agents::Format;
 use crate::agents::discover::discover;
-use crate::agents::kit::{Depth, Findings, MemberList, Tree};
+use crate::agents::kit::{Findings, MemberList, SearchScope, Tree};
 use crate::formats::bundle::{self, SavedSession};
 use crate::formats::input::Input;
 use crate::model::backfill::Member;
@@ -83,7 +83,7 @@ impl Service {
         let mut to_follow = whole_path.map_or_else(Vec::new, |path| PlaceBeforeImport::all_below(path, format));
         let (place, mut batch) = match (path, content) {
             (Some(path), None) => {
-                (path.to_string_lossy().into_owned(), self.find(&path, format, only.as_ref(), Depth::All, task)?)
+                (path.to_string_lossy().into_owned(), self.find(&path, format, only.as_ref(), SearchScope::All, task)?)
             }
             (None, Some(_)) if format.is_some_and(|format| format != Format::Bundle) => {
                 return Err(Error::invalid_param("format", "only a bundle can be given as `content`"));
@@ -126,7 +126,7 @@ impl Service {
         path: &Path,
         format: Option<Format>,
         only: Option<&SessionId>,
-        depth: Depth,
+        depth: SearchScope,
         task: &Task,
     ) -> Result<Batch> {
         // Closing a second handle on the live file would drop this process's locks on it.

@@ -130,7 +130,7 @@ fn next_link(
 fn kept_copy(store: &Store, base: &Base, link: &Link, agent: &'static dyn Agent) -> Result<Option<AgentCopy>> {
     let is_its = |main: &&SourceInfo| match &link.agent {
         Some(name) => name == agent.name(),
-        None => agent.program().is_some_and(|program| program.owns(&main.path)),
+        None => agent.program().is_some_and(|program| program.is_session_path(&main.path)),
     };
     let Some(main) = link.main_source(&base.sources).filter(is_its) else { return Ok(None) };
     let (shared, mut sources) = (store.shared()?, Vec::new());
@@ -147,7 +147,7 @@ fn kept_copy(store: &Store, base: &Base, link: &Link, agent: &'static dyn Agent)
         copy.sources_of_root =
             root.sources.iter().map(|kept| kept_source(&shared, &root.log, kept, &place(kept))).collect();
     }
-    copy.surroundings.is_vouched_for = base.log.state.conversation_length == link.start();
+    copy.search_context.is_vouched_for = base.log.state.conversation_length == link.start();
     Ok(Some(copy))
 }
 

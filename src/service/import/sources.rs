@@ -61,7 +61,7 @@ pub fn compare(store: &Store, base: &Base, source: Source) -> Result<(Bytes, New
 /// Whether `input` has the first and the last block of `kept`, in their places.
 pub fn has_ends_of(input: &Input, kept: &Input) -> Result<bool> {
     let length = BLOCK_BYTES.min(kept.size());
-    let has_block = |offset| Ok::<_, Error>(input.piece(offset, length)? == kept.piece(offset, length)?);
+    let has_block = |offset| Ok::<_, Error>(input.read_range(offset, length)? == kept.read_range(offset, length)?);
     Ok(has_block(0)? && has_block(kept.size() - length)?)
 }
 

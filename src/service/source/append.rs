@@ -110,7 +110,8 @@ fn append(mut intake: Intake<'_>, params: &SourceAppendParams) -> Result<Result<
         parent.take(&mut intake, parent.empty_file())?;
     }
     // An imported file may end in a torn line.
-    let is_torn = file.input.piece(file.input.size().saturating_sub(1), 1)?.last().is_some_and(|&last| last != b'\n');
+    let is_torn =
+        file.input.read_range(file.input.size().saturating_sub(1), 1)?.last().is_some_and(|&last| last != b'\n');
     let bytes =
         is_torn.then_some(b'\n').into_iter().chain(new.iter().flat_map(|line| line.text().bytes().chain([b'\n'])));
     let grown = Source { covers: None, input: file.input.clone().followed_by(bytes.collect()), ..file };
@@ -171,7 +172,7 @@ impl Address {
 
     /// Refuses to go on with a file in another encoding, or to start one with another session's header.
     fn check_start(&self, file: &Input) -> Result<()> {
-        if file.piece(0, 2)?.iter().any(|byte| matches!(byte, 0 | 0xFE | 0xFF)) {
+        if file.read_range(0, 2)?.iter().any(|byte| matches!(byte, 0 | 0xFE | 0xFF)) {
             return Err(Error::conflict(
                 "the session was imported from a file that is not UTF-8, so no line can be added",
             ));
@@ -188,7 +189,7 @@ impl Address {
     fn take(&self, intake: &mut Intake<'_>, file: Source) -> Result<Option<Hash>> {
         let mut copy =
             AgentCopy { parent: self.parent.clone(), ..AgentCopy::new(self.agent, &self.native_id, vec![file]) };
-        copy.surroundings.is_vouched_for = true;
+        copy.search_context.is_vouched_for = true;
         let id = self.written.as_ref().map_or(&self.id, |link| &link.copy_id).clone();
         let (taken, outcome) = copy::take(intake, &copy, Placement { id, moved_under: None }, Trust::Caller)?;
         if self.written.is_some() && taken.session != self.id {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::read::{SourceReadResult, page};
 use super::{Holder, SourceKey};
 use crate::agents::AgentHome;
-use crate::agents::kit::Choice;
+use crate::agents::kit::LaunchConfig;
 use crate::formats::scratch::Scratch;
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
@@ -75,7 +75,7 @@ fn window_lines(reader: &Reader<'_>, params: SourceWindowParams) -> Result<(Sour
     let source = AgentConfigs::load(reader, &session.id)?.source_of(&config, program);
     let home = AgentHome::at(scratch.path().to_owned());
     // The SDK's caller chooses the model.
-    let choice = Choice::new(program, program.setup(&home)?, config, source, true);
+    let choice = LaunchConfig::new(program, program.read_settings(&home)?, config, source, true);
     let target = Target { program, choice, home, cwd: None, purpose: Purpose::Lines, max_tokens: None, context: 0 };
     let prepared = prepare(reader, std::slice::from_ref(session), described, target, None, &Task::default())?;
     let lines = page(prepared.open_main_file()?, None, cursor)?;

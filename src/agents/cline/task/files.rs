@@ -8,7 +8,7 @@ use super::{HISTORY, LISTING, METADATA, SHOWN};
 use crate::agents::Agent;
 use crate::agents::cline::Cline;
 use crate::agents::cline::files::has_file;
-use crate::agents::kit::{AgentCopy, DiskFile, Findings, Folder, Input, Named, Source, Tree, walk};
+use crate::agents::kit::{AgentCopy, DiskFile, FileOrFolder, Findings, Folder, Input, Source, Tree, walk};
 use crate::formats::lines;
 use crate::model::error::Result;
 use crate::model::hash::Hash;
@@ -98,13 +98,13 @@ fn source(name: &str, input: Input) -> Result<Source> {
 
 /// The session that the extension makes out of a task has the same native id, and is another session here.
 fn task(id: &str, sources: Vec<Source>) -> Tree {
-    AgentCopy { id: SessionId::imported(Cline.name(), id, "task"), ..AgentCopy::new(&Cline, id, sources) }.alone()
+    AgentCopy { id: SessionId::imported(Cline.name(), id, "task"), ..AgentCopy::new(&Cline, id, sources) }.into_tree()
 }
 
 /// It is empty if the list cannot be read. A task names its project in its first message too.
 fn list_of(tasks: &Path) -> HashMap<String, Json> {
     let read = || {
-        let Named::Folder(data) = walk::open(tasks.parent()?).ok()? else { return None };
+        let FileOrFolder::Folder(data) = walk::open(tasks.parent()?).ok()? else { return None };
         let list_in = |name: &&str| data.unlinked(name)?.look_up("taskHistory.json").ok()?.files.pop();
         lines::document(&["state", "tasks"].iter().find_map(list_in)?.input()).ok()?.ok()
     };

@@ -13,7 +13,7 @@ pub use files::{Lists, in_folder, is_in_task_folder, stray};
 
 use super::wrappers::ENVIRONMENT_TAG;
 use super::{config, document};
-use crate::agents::kit::{Added, AgentCopy, Input, Transcript};
+use crate::agents::kit::{AddedEntry, AgentCopy, Input, Transcript};
 use crate::model::attribute::key;
 use crate::model::entry::{Entry, Item, Kept, Role};
 use crate::model::error::Result;
@@ -129,7 +129,7 @@ fn add_answers(
 }
 
 /// Cutting a task makes no summary.
-fn add_cut(transcript: &mut Transcript<'_>, always_sent: &[Added], last_cut: usize) -> Result<()> {
+fn add_cut(transcript: &mut Transcript<'_>, always_sent: &[AddedEntry], last_cut: usize) -> Result<()> {
     let id = format!("cut after {last_cut}");
     let keep = always_sent.iter().map(|&entry| transcript.id(entry)).chain([transcript.next_id(&id)]).collect();
     transcript.add(transcript.tip(), &id, Item::handoff(String::new(), Kept::Listed { keep }).into()).map(drop)

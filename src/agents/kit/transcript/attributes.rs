@@ -12,7 +12,7 @@ use crate::model::edition::Edition;
 use crate::model::time::Time;
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Observed {
+pub struct ObservedAttributes {
     changes: Vec<Change>,
     latest_change: HashMap<String, usize>,
     edition: Option<Edition>,
@@ -43,7 +43,7 @@ impl Transcript<'_> {
     }
 }
 
-impl Observed {
+impl ObservedAttributes {
     /// `config` is the one that the session ends with.
     pub fn finish(mut self, config: Option<&Config>) -> Vec<Change> {
         if let Some(edition) = self.edition.take() {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use super::Transcript;
-use crate::agents::kit::table::{ChangedPages, Resumable, SavedPages, changed_pages};
+use crate::agents::kit::table::{ChangedPages, ReaderState, SavedPages, changed_pages};
 use crate::formats::input::Input;
 use crate::formats::lines::{Lines, Place};
 use crate::model::error::{Error, Result};
@@ -66,7 +66,7 @@ impl Transcript<'_> {
     ///
     /// `start` makes the reader, and reads whatever comes before that file. When reading goes on from a bookmark,
     /// the reader is restored instead, and gets only the lines that are new.
-    pub fn follow<R: Resumable>(
+    pub fn read_main_file<R: ReaderState>(
         &mut self,
         main: &Input,
         start: impl FnOnce(&mut Self) -> Result<R>,
@@ -91,14 +91,14 @@ impl Transcript<'_> {
         Ok(reader)
     }
 
-    fn restore<R: Resumable>(&mut self, bookmark: &Bookmark) -> Result<R> {
+    fn restore<R: ReaderState>(&mut self, bookmark: &Bookmark) -> Result<R> {
         self.state = bookmark.transcript.decode().map_err(|_| unusable())?;
         let mut reader: R = bookmark.reader.decode().map_err(|_| unusable())?;
         self.bookmarks.pages.as_ref().ok_or_else(unusable)?.supply(self.state.tables_with(&mut reader));
         Ok(reader)
     }
 
-    fn leave_bookmark(&mut self, reader: &mut impl Resumable, place: Place) {
+    fn leave_bookmark(&mut self, reader: &mut impl ReaderState, place: Place) {
         let (transcript, given_after) = (Json::of(&self.state), Vec::new());
         let bookmark = Bookmark { place, transcript, reader: Json::of(reader), given_after };
         self.bookmarks.end = Some((bookmark, changed_pages(self.state.tables_with(reader))));

@@ -17,8 +17,8 @@ use std::num::NonZeroU32;
 
 use serde::{Deserialize, Serialize};
 
-use super::copy::{Reading, Surroundings};
-use super::table::{Key, List, Map, Resumable, Table};
+use super::copy::{Reading, SearchContext};
+use super::table::{Key, List, Map, ReaderState, Table};
 use crate::model::attribute::key;
 use crate::model::config::Config;
 use crate::model::entry::{Entry, Item};
@@ -28,23 +28,23 @@ use crate::model::id::EntryId;
 use crate::model::record::{Facts, Record, Sink, Visibility};
 use crate::model::time::Time;
 use crate::model::usage::{Usage, Usd};
-use attributes::Observed;
+use attributes::ObservedAttributes;
 use damage::Damage;
 
 /// An entry that has been added. A later one compares greater.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Added(NonZeroU32);
+pub struct AddedEntry(NonZeroU32);
 
 /// All that is remembered of an entry: a gigabyte of transcript has to fit in a few megabytes.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Node {
     id: [u8; 8],
-    parent: Option<Added>,
+    parent: Option<AddedEntry>,
     visibility: Visibility,
 }
 
 /// What a reader yields, for a caller that stores nothing.
-pub enum Step {
+pub enum SkimmedRecord {
     /// A new entry, which has not been encoded or hashed.
     Entry(EntryId, Entry),
     Other(Record),
@@ -52,7 +52,7 @@ pub enum Step {
 
 enum Receiver<'a> {
     Records(Sink<'a>),
-    Steps(&'a mut dyn FnMut(Step) -> Result<()>),
+    Steps(&'a mut dyn FnMut(SkimmedRecord) -> Result<()>),
 }
 
 pub struct Transcript<'a> {
@@ -73,16 +73,16 @@ struct State {
     entries: List<Node>,
     /// How many entries have been made from each native id.
     occurrences: Map<u32>,
-    tip: Option<Added>,
+    tip: Option<AddedEntry>,
     config: Option<Config>,
     is_inheriting: bool,
     has_titling_prompt: bool,
-    observed: Observed,
+    observed: ObservedAttributes,
     damage: Damage,
 }
 
 impl State {
-    fn tables_with<'t>(&'t mut self, reader: &'t mut impl Resumable) -> Vec<&'t mut dyn Table> {
+    fn tables_with<'t>(&'t mut self, reader: &'t mut impl ReaderState) -> Vec<&'t mut dyn Table> {
         [self.entries.table(), self.occurrences.table()].into_iter().chain(reader.tables()).collect()
     }
 }
@@ -92,7 +92,7 @@ impl<'a> Transcript<'a> {
         Self::with(Receiver::Records(sink), path)
     }
 
-    pub(super) fn in_steps(visit: &'a mut dyn FnMut(Step) -> Result<()>, path: String) -> Self {
+    pub(super) fn in_steps(visit: &'a mut dyn FnMut(SkimmedRecord) -> Result<()>, path: String) -> Self {
         Self::with(Receiver::Steps(visit), path)
     }
 
@@ -122,11 +122,11 @@ impl<'a> Transcript<'a> {
     }
 
     /// The end of the active branch.
-    pub fn tip(&self) -> Option<Added> {
+    pub fn tip(&self) -> Option<AddedEntry> {
         self.state.tip
     }
 
-    pub fn id(&self, entry: Added) -> EntryId {
+    pub fn id(&self, entry: AddedEntry) -> EntryId {
         EntryId::from_bytes(self.node(entry).id)
     }
 
@@ -136,26 +136,26 @@ impl<'a> Transcript<'a> {
     }
 
     /// `end` and its ancestors, last first.
-    pub fn branch(&self, end: Option<Added>) -> impl Iterator<Item = Added> {
+    pub fn branch(&self, end: Option<AddedEntry>) -> impl Iterator<Item = AddedEntry> {
         std::iter::successors(end, |&entry| self.node(entry).parent)
     }
 
     /// The last `count` entries of the branch that ends with `end`, in order.
-    pub fn last_entries(&self, end: Option<Added>, count: usize) -> Vec<Added> {
+    pub fn last_entries(&self, end: Option<AddedEntry>, count: usize) -> Vec<AddedEntry> {
         let mut entries: Vec<_> = self.branch(end).take(count).collect();
         entries.reverse();
         entries
     }
 
     /// Whether `entry` is `end` or an ancestor of it.
-    pub fn leads_to(&self, entry: Added, end: Option<Added>) -> bool {
+    pub fn leads_to(&self, entry: AddedEntry, end: Option<AddedEntry>) -> bool {
         self.branch(end).find(|&ancestor| ancestor <= entry) == Some(entry)
     }
 
     /// Adds `entry` after `parent`, and makes it the tip.
     ///
     /// Its id follows from `native_id` and from how many entries were made from that before.
-    pub fn add(&mut self, parent: Option<Added>, native_id: &str, entry: Entry) -> Result<Added> {
+    pub fn add(&mut self, parent: Option<AddedEntry>, native_id: &str, entry: Entry) -> Result<AddedEntry> {
         let occurrences = self.state.occurrences.entry(Key::of(native_id));
         self.state.entries.push(Node {
             id: derive_id(native_id, *occurrences),
@@ -164,21 +164,21 @@ impl<'a> Transcript<'a> {
         });
         *occurrences += 1;
         let number = u32::try_from(self.state.entries.len()).ok().and_then(NonZeroU32::new);
-        let added = Added(number.ok_or_else(|| Error::too_large("the session has too many entries"))?);
+        let added = AddedEntry(number.ok_or_else(|| Error::too_large("the session has too many entries"))?);
         self.state.tip = Some(added);
         if let Some(at) = &entry.at {
             self.set_once(key::CREATED_AT, &at.normalized());
         }
         let id = self.id(added);
         match &mut self.receiver {
-            Receiver::Steps(visit) => visit(Step::Entry(id, entry))?,
+            Receiver::Steps(visit) => visit(SkimmedRecord::Entry(id, entry))?,
             Receiver::Records(_) => self.emit(Record::entry(id, parent.map(|parent| self.id(parent)), entry))?,
         }
         Ok(added)
     }
 
     /// Marks that something is missing here, and that the conversation goes on from the tip.
-    pub fn bridge_gap(&mut self, native_id: &str) -> Result<Added> {
+    pub fn bridge_gap(&mut self, native_id: &str) -> Result<AddedEntry> {
         self.add(
             self.state.tip,
             &format!("gap before {native_id}"),
@@ -187,7 +187,7 @@ impl<'a> Transcript<'a> {
     }
 
     /// Replaces an entry's body. An event or a handoff can only be replaced by its like.
-    pub fn revise(&mut self, added: Added, entry: Entry) -> Result<()> {
+    pub fn revise(&mut self, added: AddedEntry, entry: Entry) -> Result<()> {
         if self.node(added).visibility != Visibility::of(&entry.item) {
             self.problem("the record rewrites an earlier one of another kind; the earlier is used");
             return Ok(());
@@ -196,7 +196,7 @@ impl<'a> Transcript<'a> {
     }
 
     /// Replaces a synthetic message by the prompt that it has turned out to be, or the reverse.
-    pub fn reclassify(&mut self, added: Added, entry: Entry) -> Result<()> {
+    pub fn reclassify(&mut self, added: AddedEntry, entry: Entry) -> Result<()> {
         self.emit(Record::reclassify(self.id(added), entry))
     }
 
@@ -213,12 +213,12 @@ impl<'a> Transcript<'a> {
     }
 
     /// Takes an entry out of every window, or puts it back.
-    pub fn exclude(&mut self, added: Added, is_excluded: bool) -> Result<()> {
+    pub fn exclude(&mut self, added: AddedEntry, is_excluded: bool) -> Result<()> {
         self.emit(Record::exclude(self.id(added), is_excluded, None))
     }
 
     /// Makes `to` the tip.
-    pub fn rewind(&mut self, to: Option<Added>) -> Result<()> {
+    pub fn rewind(&mut self, to: Option<AddedEntry>) -> Result<()> {
         if std::mem::replace(&mut self.state.tip, to) == to {
             return Ok(());
         }
@@ -262,24 +262,24 @@ impl<'a> Transcript<'a> {
         if !self.bookmarks.is_repeat(&record)? {
             match &mut self.receiver {
                 Receiver::Records(sink) => sink(record)?,
-                Receiver::Steps(visit) => visit(Step::Other(record))?,
+                Receiver::Steps(visit) => visit(SkimmedRecord::Other(record))?,
             }
         }
         if has_usage && self.state.is_inheriting { self.emit(Record::inherit()) } else { Ok(()) }
     }
 
-    fn node(&self, entry: Added) -> Node {
+    fn node(&self, entry: AddedEntry) -> Node {
         self.state.entries[entry.0.get() as usize - 1]
     }
 
-    pub(super) fn finish(mut self, surroundings: &Surroundings) -> Result<Reading> {
-        if self.state.entries.is_empty() && !surroundings.is_vouched_for {
+    pub(super) fn finish(mut self, search_context: &SearchContext) -> Result<Reading> {
+        if self.state.entries.is_empty() && !search_context.is_vouched_for {
             self.state.damage.refuse_if_unread()?;
         }
-        for change in &surroundings.attributes {
+        for change in &search_context.attributes {
             self.set(&change.key, &change.value);
         }
-        for problem in &surroundings.problems {
+        for problem in &search_context.problems {
             self.report(problem.clone());
         }
         let last = self.state.entries.len().checked_sub(1);

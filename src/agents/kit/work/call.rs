@@ -21,7 +21,7 @@ const FOLDER_KEYS: &[&str] = &["workdir", "cwd", "dir_path", "directory"];
 
 /// What a call does if it succeeds. Paths are as the call spells them, so they may be relative to the session's folder.
 #[derive(Debug, Default, PartialEq)]
-pub struct Intent {
+pub struct CallIntent {
     pub(super) changes: Vec<String>,
     /// The files of each patch. A patch is applied whole or not at all, whatever the commands around it do.
     pub(super) patches: Vec<Vec<String>>,
@@ -55,7 +55,7 @@ pub struct PrintedCommit {
     pub line: String,
 }
 
-impl Intent {
+impl CallIntent {
     /// It is empty for an entry that is no call.
     pub fn of(tools: &[Tool], call: &Entry) -> Self {
         let mut intent = Self::default();

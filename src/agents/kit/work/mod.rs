@@ -7,7 +7,7 @@ mod shell;
 
 use std::collections::HashMap;
 
-pub use call::Intent;
+pub use call::CallIntent;
 
 use crate::model::entry::{Entry, Item};
 use crate::model::json::{Json, Node, Object};
@@ -49,11 +49,11 @@ struct RunningCall {
     name: String,
     /// Its input, if it may change the todos.
     todo_input: Option<Json>,
-    intent: Intent,
+    intent: CallIntent,
 }
 
 /// Follows a conversation, and keeps its changed files and its todos.
-pub struct Work {
+pub struct WorkSummary {
     tools: Vec<Tool>,
     /// The calls that may change either and have had no result yet, by their ids.
     running: HashMap<String, RunningCall>,
@@ -63,7 +63,7 @@ pub struct Work {
     todos: Vec<Todo>,
 }
 
-impl Work {
+impl WorkSummary {
     pub fn new(tools: Vec<Tool>) -> Self {
         let (running, changed_files, todos) = Default::default();
         Self { tools, running, changed_files, changes: 0, todos }
@@ -78,7 +78,7 @@ impl Work {
     pub fn follow(&mut self, entry: &Entry) {
         match &entry.item {
             Item::ToolCall { call_id, name, input } => {
-                let intent = Intent::of(&self.tools, entry);
+                let intent = CallIntent::of(&self.tools, entry);
                 let todo_input = self.may_change_todos(name).then(|| input.clone());
                 if intent.may_change_files() || todo_input.is_some() {
                     self.running.insert(call_id.clone(), RunningCall { name: name.clone(), todo_input, intent });

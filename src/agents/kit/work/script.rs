@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::call::{CommitOutput, Intent, pattern};
+use super::call::{CallIntent, CommitOutput, pattern};
 use super::shell;
 
 /// A comment, a brace, or a literal with its key if that is one that we want.
@@ -22,7 +22,7 @@ static ESCAPE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\\(?:u([0-9a-fA-F]{
 static PLAN_STEP: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"step\W*:\s*["'`](.+?)["'`]\s*,\s*\W?status\W*:\s*\W(\w+)"#));
 
-pub fn add(intent: &mut Intent, script: &str) {
+pub fn add(intent: &mut CallIntent, script: &str) {
     if script.contains("tools.write_stdin(") {
         intent.commit_output = CommitOutput::SummaryLine;
     }

@@ -1,6 +1,6 @@
 //! What the usual shell commands do to the files that they name, and whether they commit.
 
-use super::call::{CommitOutput, Intent};
+use super::call::{CallIntent, CommitOutput};
 use super::command_line::{self, SimpleCommand, Subshell};
 use crate::model::file_path::{file_name, join};
 
@@ -20,12 +20,12 @@ const GIT_COMMITTING: &[&str] = &["commit", "cherry-pick", "revert", "merge", "r
 const DEEPEST_SHELL: usize = 3;
 
 /// Adds what `line` does when it runs in `folder`, which is empty for the session's own.
-pub fn add(intent: &mut Intent, line: &str, folder: &str) {
+pub fn add(intent: &mut CallIntent, line: &str, folder: &str) {
     Shell { intent, folder: folder.to_owned(), has_shown_history: false, has_committed: false }.run(line, 0);
 }
 
 struct Shell<'a> {
-    intent: &'a mut Intent,
+    intent: &'a mut CallIntent,
     folder: String,
     has_shown_history: bool,
     has_committed: bool,
@@ -164,8 +164,8 @@ fn edits_in_place(argument: &str) -> bool {
 mod tests {
     use super::*;
 
-    fn intent_of(line: &str) -> Intent {
-        let mut intent = Intent::default();
+    fn intent_of(line: &str) -> CallIntent {
+        let mut intent = CallIntent::default();
         add(&mut intent, line, "");
         intent
     }

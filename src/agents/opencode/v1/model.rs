@@ -1,10 +1,10 @@
 //! Which model to name. A document must name one, and opencode fails on one that it does not know.
 
-use crate::agents::kit::{Choice, Outgoing};
+use crate::agents::kit::{LaunchConfig, OutgoingSession};
 
 /// What the messages name in place of a model that opencode may not know.
-pub fn stand_in(session: &Outgoing<'_>) -> (String, String) {
-    let Choice { model, setup, .. } = session.choice;
+pub fn stand_in(session: &OutgoingSession<'_>) -> (String, String) {
+    let LaunchConfig { model, setup, .. } = session.choice;
     // Its screen prefers any real model in the last user message to `--model` and to the user's default.
     if model.is_some() || session.is_resumed_here {
         return ("unknown".to_owned(), "unknown".to_owned());
@@ -35,8 +35,8 @@ const BUILT_IN: &[&str] = &[
 ];
 
 /// The provider and the model, if a document can name them.
-pub fn writable(choice: &Choice) -> Option<(String, String)> {
+pub fn writable(choice: &LaunchConfig) -> Option<(String, String)> {
     let is_built_in =
         |(provider, model): &(String, String)| provider == "anthropic" && BUILT_IN.contains(&model.as_str());
-    choice.model.clone().filter(|model| choice.is_agents_own() || is_built_in(model))
+    choice.model.clone().filter(|model| choice.is_from_same_agent() || is_built_in(model))
 }

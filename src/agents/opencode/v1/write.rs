@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{model, read};
-use crate::agents::kit::{Losses, Outgoing, Output};
+use crate::agents::kit::{Losses, OutgoingSession, Output};
 use crate::agents::opencode::document_writer::DocumentWriter;
 use crate::agents::opencode::permission;
 use crate::formats::anthropic;
@@ -12,7 +12,7 @@ use crate::model::error::Result;
 use crate::model::json::{Json, Members, Node, Object, object};
 use crate::model::replay::{Call, InputSource, Said, Turn, TurnBody, in_order};
 
-pub fn convert(session: &Outgoing<'_>, id: &str, Output { turns, file, losses }: Output<'_>) -> Result<()> {
+pub fn convert(session: &OutgoingSession<'_>, id: &str, Output { turns, file, losses }: Output<'_>) -> Result<()> {
     let created = session.created_at.millis().max(0);
     let info = object! {
         "id": id,
@@ -29,7 +29,11 @@ pub fn convert(session: &Outgoing<'_>, id: &str, Output { turns, file, losses }:
     Writer { time: created, ..Writer::new(session, id, DocumentWriter::start(file, &info), losses) }.write(turns)
 }
 
-pub fn amend(session: &Outgoing<'_>, kept: &Object<'_>, Output { turns, file, losses }: Output<'_>) -> Result<()> {
+pub fn amend(
+    session: &OutgoingSession<'_>,
+    kept: &Object<'_>,
+    Output { turns, file, losses }: Output<'_>,
+) -> Result<()> {
     let info = kept.get("info").object();
     let (id, rules, approval) =
         (info.tag("id"), info.get("permission").array(), session.choice.config.approval_without_sandbox());
@@ -58,7 +62,7 @@ pub fn amend(session: &Outgoing<'_>, kept: &Object<'_>, Output { turns, file, lo
     writer.write(turns)
 }
 
-fn session_model(session: &Outgoing<'_>) -> Option<Members> {
+fn session_model(session: &OutgoingSession<'_>) -> Option<Members> {
     model::writable(session.choice).map(|(provider, model)| object! {"id": model, "providerID": provider})
 }
 
@@ -97,7 +101,7 @@ fn close_running_reply(messages: &mut [Json]) {
 
 /// opencode orders messages by time and then by id, and parts by id. Here neither ever goes back.
 struct Writer<'a> {
-    session: &'a Outgoing<'a>,
+    session: &'a OutgoingSession<'a>,
     id: &'a str,
     losses: &'a mut Losses,
     provider: String,
@@ -112,7 +116,12 @@ struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    fn new(session: &'a Outgoing<'a>, id: &'a str, document: DocumentWriter<'a>, losses: &'a mut Losses) -> Self {
+    fn new(
+        session: &'a OutgoingSession<'a>,
+        id: &'a str,
+        document: DocumentWriter<'a>,
+        losses: &'a mut Losses,
+    ) -> Self {
         losses.add_sandbox_of(&session.choice.config);
         let (provider, model) = model::writable(session.choice).unwrap_or_else(|| model::stand_in(session));
         let agent = AGENT.to_owned();

@@ -1,6 +1,6 @@
 //! Writes turns as a document for `opencode session import`.
 
-use crate::agents::kit::{Losses, Outgoing, Output};
+use crate::agents::kit::{Losses, OutgoingSession, Output};
 use crate::agents::opencode::document_writer::DocumentWriter;
 use crate::agents::opencode::permission;
 use crate::formats::anthropic;
@@ -9,7 +9,7 @@ use crate::model::error::Result;
 use crate::model::json::{Json, Members, Object, object, with_member};
 use crate::model::replay::{Call, InputSource, Said, Turn, TurnBody, in_order};
 
-pub fn convert(session: &Outgoing<'_>, id: &str, Output { turns, file, losses }: Output<'_>) -> Result<()> {
+pub fn convert(session: &OutgoingSession<'_>, id: &str, Output { turns, file, losses }: Output<'_>) -> Result<()> {
     let created = session.created_at.millis().max(0);
     let info = object! {
         "id": id,
@@ -25,7 +25,11 @@ pub fn convert(session: &Outgoing<'_>, id: &str, Output { turns, file, losses }:
     Writer { session, losses, document: DocumentWriter::start(file, &info) }.write(turns)
 }
 
-pub fn amend(session: &Outgoing<'_>, kept: &Object<'_>, Output { turns, file, losses }: Output<'_>) -> Result<()> {
+pub fn amend(
+    session: &OutgoingSession<'_>,
+    kept: &Object<'_>,
+    Output { turns, file, losses }: Output<'_>,
+) -> Result<()> {
     let (mut info, mut messages) = (kept.get("info").to_json(), kept.get("messages").array());
     let mut change = |key: &str, value: Json| info = with_member(&info.node().object(), key, &value);
     let old = kept.get("info").object();
@@ -53,13 +57,13 @@ pub fn amend(session: &Outgoing<'_>, kept: &Object<'_>, Output { turns, file, lo
 }
 
 /// None leaves the choice to opencode, which refuses to go on with a model that it does not know.
-fn model(session: &Outgoing<'_>) -> Option<Members> {
-    let (provider, model) = session.choice.model.as_ref().filter(|_| session.choice.is_agents_own())?;
+fn model(session: &OutgoingSession<'_>) -> Option<Members> {
+    let (provider, model) = session.choice.model.as_ref().filter(|_| session.choice.is_from_same_agent())?;
     Some(object! {"providerID": provider, "id": model})
 }
 
 struct Writer<'a> {
-    session: &'a Outgoing<'a>,
+    session: &'a OutgoingSession<'a>,
     losses: &'a mut Losses,
     document: DocumentWriter<'a>,
 }

@@ -39,7 +39,7 @@ pub fn prompt(layout: &mut Layout, content: &Content) {
 
 /// What an anchor holds. Folded, that is without the words with which an agent hands it to the model.
 pub fn summary(layout: &mut Layout, content: &Content) {
-    match boilerplate::bare_injected(&content.text()).filter(|_| !layout.is_full()) {
+    match boilerplate::unwrap_injected_text(&content.text()).filter(|_| !layout.is_full()) {
         Some(bare) => {
             layout.markdown("", &bare, PLAIN);
             added_by_agent(layout, content, &bare);
@@ -72,7 +72,7 @@ pub fn injected(layout: &mut Layout, content: &Content) {
     if layout.is_full() {
         return layout.verbatim(ASIDE, &whole, DIM);
     }
-    let text = boilerplate::typed_part(content).or_else(|| boilerplate::bare_injected(&whole)).unwrap_or(whole);
+    let text = boilerplate::typed_part(content).or_else(|| boilerplate::unwrap_injected_text(&whole)).unwrap_or(whole);
     let Some(first_line) = text.trim().lines().next() else { return };
     let tag = first_line.strip_prefix('<').and_then(|rest| rest.split(['>', ' ']).next());
     let size = match text.trim().lines().count() {

@@ -119,6 +119,6 @@ fn output(layout: &mut Layout, result: &Entry, most: usize) {
     if layout.is_full() {
         return layout.verbatim(OUTPUT, &texts.join("\n"), style);
     }
-    let bare: Vec<_> = texts.iter().map(|text| boilerplate::bare_output(text)).collect();
+    let bare: Vec<_> = texts.iter().map(|text| boilerplate::unwrap_tool_output(text)).collect();
     layout.excerpt(OUTPUT, &bare.join("\n"), style, most);
 }

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 use self::read_back::PendingLink;
 use super::{ExportResult, ResumeCommand};
-use crate::agents::kit::{Choice, Input, Operand, Resume, Tree};
+use crate::agents::kit::{Input, LaunchConfig, Operand, Resume, Tree};
 use crate::agents::{AgentHome, HomeFiles, Program, StagedFiles};
 use crate::formats::losses::Losses;
 use crate::model::error::{Error, Result};
@@ -35,7 +35,7 @@ const OWN_SESSION_PERCENT: u64 = 80;
 /// Where a session is to go.
 pub struct Target<'a> {
     pub program: &'static dyn Program,
-    pub choice: Choice,
+    pub choice: LaunchConfig,
     pub home: AgentHome,
     /// The folder to resume in, if not the session's own.
     pub cwd: Option<String>,
@@ -75,7 +75,7 @@ pub struct FoundCopy {
 /// Files that are ready to be put in place.
 pub struct Prepared {
     program: &'static dyn Program,
-    choice: Choice,
+    choice: LaunchConfig,
     cwd: Option<String>,
     draft: Draft,
 }
@@ -193,7 +193,7 @@ impl Export<'_> {
         if let Some(cwd) = cwd {
             files.relocate(|home, paths| program.relocate(home, cwd, paths))?;
         }
-        files.fit_to_places(*program, cwd.as_deref())
+        files.rewrite_for_paths(*program, cwd.as_deref())
     }
 
     /// The first file of the agent's that a resume would take something from. An inbox holds only our own exports.

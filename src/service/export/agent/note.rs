@@ -8,7 +8,7 @@ use std::path::Path;
 
 use super::{Export, Purpose};
 use crate::agents;
-use crate::agents::kit::{Losses, Work};
+use crate::agents::kit::{Losses, WorkSummary};
 use crate::model::content::excerpt;
 use crate::model::error::Result;
 use crate::model::project;
@@ -119,7 +119,7 @@ impl Export<'_> {
 
     /// The todos and the files as they are after the last turn. The history before a summary counts too.
     fn describe_work(&self, window: &Fitted<'_>, losses: &mut Losses) -> Result<Vec<String>> {
-        let mut work = Work::new(agents::tools());
+        let mut work = WorkSummary::new(agents::tools());
         let (held_from, held) = window.held_end();
         self.reader.each_entry(self.log(), Window::starting_at(0, held_from, None).runs(), |entry| {
             // Looking for the word is much quicker than decoding each entry.

@@ -6,7 +6,7 @@ use std::io::{self, Read};
 
 use super::note::Occasion;
 use super::{Draft, Export, FoundCopy, OWN_SESSION_PERCENT, Purpose, additions};
-use crate::agents::kit::{AgentCopy, Input, Losses, Operand, Return};
+use crate::agents::kit::{AgentCopy, Input, Losses, Operand, ReturningSession};
 use crate::agents::leaks;
 use crate::formats::output::write_failed;
 use crate::model::attribute::key;
@@ -91,7 +91,7 @@ impl<'a> Export<'a> {
             && last_known.map(|entry| entry.id) == state.tip
             && (is_in_place || state.is_moved || self.target.program.layout().inbox.is_some());
         let others = tree.copies().flat_map(|copy| &copy.sources).skip(1);
-        let others = others.filter(|source| state.is_moved && self.target.program.owns(&source.path));
+        let others = others.filter(|source| state.is_moved && self.target.program.is_session_path(&source.path));
         Ok((is_current || can_grow).then(|| OwnFiles {
             native_id: tree.root.native_id.clone(),
             main: (main.path.clone(), Bytes::OnDisk(main.input.clone())),
@@ -168,7 +168,7 @@ impl<'a> Export<'a> {
     /// The kept files that may be written for this agent.
     fn own_sources(&self, log: &Log) -> Result<Vec<SourceInfo>> {
         let mut sources = self.reader.sources(log)?;
-        sources.retain(|source| self.target.program.owns(&source.path) && source.name.is_original());
+        sources.retain(|source| self.target.program.is_session_path(&source.path) && source.name.is_original());
         Ok(sources)
     }
 
@@ -248,8 +248,9 @@ impl<'a> Export<'a> {
         if is_masked && window.has_masked_reasoning {
             return Ok(false);
         }
-        let with = Return { main, choice, agent_has_it, is_current, is_moved, has_bound_reasoning, is_masked };
-        Ok(self.target.program.can_go_on(&with) && (agent_has_it || !window.has_bad_image()?))
+        let with =
+            ReturningSession { main, choice, agent_has_it, is_current, is_moved, has_bound_reasoning, is_masked };
+        Ok(self.target.program.can_resume_from_native_files(&with) && (agent_has_it || !window.has_bad_image()?))
     }
 
     /// None if the session is to be fitted anew. An agent copes with what it has written itself, and with a little more,

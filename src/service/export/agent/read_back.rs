@@ -5,7 +5,7 @@ use std::fmt::Display;
 use super::{Draft, Export};
 use crate::agents::Format;
 use crate::agents::discover::discover;
-use crate::agents::kit::{AgentCopy, Depth, Step};
+use crate::agents::kit::{AgentCopy, SearchScope, SkimmedRecord};
 use crate::model::accounts::CostReport;
 use crate::model::attribute::Change;
 use crate::model::config::Config;
@@ -42,7 +42,7 @@ impl Export<'_> {
             entries: earlier.map(|earlier| earlier.entries.clone()).unwrap_or_default(),
             trailing: 0,
             config: self.session.config.as_ref().map(Config::hash),
-            is_config_agents_own: self.target.choice.is_agents_own(),
+            is_config_agents_own: self.target.choice.is_from_same_agent(),
             folder: self.target.cwd.clone(),
             fit,
             attributes: Vec::new(),
@@ -63,7 +63,7 @@ impl Export<'_> {
             return Ok(copy);
         }
         let findings =
-            discover(draft.files.draft(), Some(Format::Agent(self.target.program)), Depth::All, &|_| Ok(None))?;
+            discover(draft.files.draft(), Some(Format::Agent(self.target.program)), SearchScope::All, &|_| Ok(None))?;
         let copy = findings.trees.into_iter().map(|tree| tree.root).find(|copy| copy.native_id == draft.native_id);
         copy.ok_or_else(|| findings.failures.first().map_or_else(|| unreadable("it holds no session"), unreadable))
     }
@@ -76,13 +76,13 @@ impl PendingLink {
         let mut tip = None;
         let reading = copy.skim(&mut |step| {
             match step {
-                Step::Entry(id, entry) => {
+                SkimmedRecord::Entry(id, entry) => {
                     if !written.entries.remaps(&id) && reader.node(&log, &id)?.is_none() {
                         written.entries.insert(id.clone(), sent.counterpart(&entry.item));
                     }
                     (tip, written.trailing) = (Some(id), 0);
                 }
-                Step::Other(record) => match (&record.header().op, record.facts()) {
+                SkimmedRecord::Other(record) => match (&record.header().op, record.facts()) {
                     (Op::Rewind { to, .. }, _) => tip.clone_from(to),
                     (Op::Config, _) | (_, Facts::Usage(_)) => written.trailing += 1,
                     (_, Facts::Cost(CostReport::Own(total))) => {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::{Draft, Export, Purpose};
 use crate::agents::AGENTS;
-use crate::agents::kit::{Losses, Outgoing, Output};
+use crate::agents::kit::{Losses, OutgoingSession, Output};
 use crate::model::attribute::Attribute;
 use crate::model::config::Config;
 use crate::model::entry::{Entry, Item, Role};
@@ -27,7 +27,7 @@ impl Export<'_> {
         let adapt = move |entry: Entry| {
             let is_users = matches!(entry.item, Item::Message { role: Role::User, .. });
             let mut others = AGENTS.iter().filter(|agent| is_users && agent.name() != program.name());
-            others.try_fold(entry, |entry, agent| agent.for_other_agents(entry))
+            others.try_fold(entry, |entry, agent| agent.rewrite_for_other_agents(entry))
         };
         Recipient {
             provider: program.provider(&self.target.choice),
@@ -43,7 +43,7 @@ impl Export<'_> {
         is_moved: bool,
         mut redactor: Option<Redactor<'_>>,
         draft: &mut Draft,
-        write: impl FnOnce(&Outgoing<'_>, Output<'_>) -> Result<(SafePath, T)>,
+        write: impl FnOnce(&OutgoingSession<'_>, Output<'_>) -> Result<(SafePath, T)>,
     ) -> Result<(Sent, T)> {
         let (session, choice) = (&self.session, &self.target.choice);
         let is_resumed_here = matches!(self.target.purpose, Purpose::Resume { .. });
@@ -74,7 +74,7 @@ impl Export<'_> {
         let mut turns =
             parts.inspect(|part| part.repairs.iter().for_each(|it| repaired(it.kind))).flat_map(|part| part.turns);
         let first: Vec<_> = turns.by_ref().take(2).collect();
-        let outgoing = Outgoing {
+        let outgoing = OutgoingSession {
             seed: &seed,
             cwd: self.target.cwd.as_deref().unwrap_or_default(),
             title: session.title.as_deref(),

@@ -215,14 +215,14 @@ impl Comparison {
             || self.files.first().is_some_and(|(bytes, main)| *bytes == Bytes::Longer && main.hash.size() > 0);
         // An SDK goes on in lines that were written for it after the erasure, and has them nowhere else.
         let is_clean =
-            || Ok::<_, Error>(copy.surroundings.is_vouched_for && !self.linked.predates_erasure(intake.store)?);
+            || Ok::<_, Error>(copy.search_context.is_vouched_for && !self.linked.predates_erasure(intake.store)?);
         let is_erased = base.profile.sources_dropped && !is_clean()? || intake.erasures.concern(&self.theirs);
         if is_erased {
             self.reading.attributes.retain(|change| change.key != key::AUTO_TITLE);
             self.files.clear();
         }
         // A caller's lines may be in no file, so they are kept even if they say nothing new.
-        let has_news = has_records || !self.reading.attributes.is_empty() || copy.surroundings.is_vouched_for;
+        let has_news = has_records || !self.reading.attributes.is_empty() || copy.search_context.is_vouched_for;
         let (has_main, files) = self.files_to_keep((has_news, new_turns > 0), fork.is_some());
 
         let Self { linked, ours, theirs, translation, difference, reading, .. } = self;
@@ -239,7 +239,7 @@ impl Comparison {
     /// A full copy brings each prompt of the abridged one again. The old ones become synthetic, so that each counts once.
     fn retract_abridged_prompts(&self, intake: &Intake<'_>, copy: &AgentCopy) -> Result<Vec<Record>> {
         let (log, mut retractions) = (&self.linked.base.log, Vec::new());
-        let is_full = copy.surroundings.detail == Some(Detail::Full);
+        let is_full = copy.search_context.detail == Some(Detail::Full);
         if !is_full || self.linked.is_known_in_full() || self.difference.new_turns == 0 {
             return Ok(retractions);
         }

@@ -100,7 +100,7 @@ pub fn take(intake: &mut Intake<'_>, copy: &AgentCopy, place: Placement, trust: 
     let copy = &copy.without(&intake.erasures.secrets);
     let load = || store.read(|reader| linked_sessions(reader, copy, &place.id, trust));
     let mut candidates = load()?;
-    if copy.surroundings.detail == Some(Detail::Abridged) && candidates.iter().any(Linked::is_known_in_full) {
+    if copy.search_context.detail == Some(Detail::Abridged) && candidates.iter().any(Linked::is_known_in_full) {
         return Ok((Taken::new(&place.id, ImportStatus::Unchanged), Outcome::default()));
     }
     let has_older_reader = |each: &&Linked| each.reader_version(copy) < copy.agent.reader_version();

@@ -79,10 +79,10 @@ pub fn create(intake: &mut Intake<'_>, copy: &AgentCopy, place: Placement) -> Re
     let (staged, (mut reading, coverage)) = intake.stage_whole(&read, &mut files)?;
     reading.attributes.retain(|change| !is_erased || change.key != key::AUTO_TITLE);
     if reading.attributes.iter().all(|change| change.key != key::CREATED_AT) {
-        reading.attributes.extend(copy.surroundings.written_at.as_ref().map(|at| Change::new(key::CREATED_AT, at)));
+        reading.attributes.extend(copy.search_context.written_at.as_ref().map(|at| Change::new(key::CREATED_AT, at)));
     }
     let is_small = files.first().is_some_and(|main| main.hash.size() < BOOKMARKED_FROM_BYTES);
-    reading.bookmark.take_if(|_| is_small && !copy.surroundings.is_vouched_for);
+    reading.bookmark.take_if(|_| is_small && !copy.search_context.is_vouched_for);
     let link = Link { reached: coverage.records, ..Link::to_origin(&place.id, &place.id, copy.agent.name()) };
     let (details, outcome) = Extras::of(copy, (link, &[]), (files.first_mut(), coverage), Aliases::default(), reading);
     // A new subagent shows that its agent has gone on with the parent.
@@ -185,7 +185,7 @@ impl Extras {
                 let saved = SavedBookmark {
                     version: version_of(copy),
                     link_start,
-                    is_callers: copy.surroundings.is_vouched_for,
+                    is_callers: copy.search_context.is_vouched_for,
                     identity,
                     hash: main.hash.clone(),
                     renames,

@@ -6,7 +6,7 @@ use std::io;
 use std::path::Path;
 
 use crate::agents::discover::discover;
-use crate::agents::kit::{Depth, Tree};
+use crate::agents::kit::{SearchScope, Tree};
 use crate::formats::bundle::SavedSession;
 use crate::formats::scratch::Scratch;
 use crate::model::attribute::Profile;
@@ -100,7 +100,7 @@ impl Copies {
                 parent = parent_of(&above);
                 seen.push(catalog_row.id.clone());
             }
-            trees.extend(discover(&home, None, Depth::All, &|_| task.check().map(|()| None))?.trees);
+            trees.extend(discover(&home, None, SearchScope::All, &|_| task.check().map(|()| None))?.trees);
         }
         self.add_agent_files("its kept files", &Vec::from_iter(&trees), task)
     }

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use crate::agents::AGENTS;
-use crate::agents::kit::Depth;
+use crate::agents::kit::SearchScope;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::id::SessionId;
 use crate::service::Service;
@@ -164,7 +164,7 @@ impl Restoring<'_> {
 /// Imports the agents' copies of `ids`, or of all sessions.
 fn import_agents(service: &Service, ids: Option<&BTreeSet<SessionId>>, task: &Task) -> Result<()> {
     for &agent in AGENTS.iter().filter(|_| ids.is_none_or(|ids| !ids.is_empty())) {
-        let (_, mut batch) = service.find_in(agent, agent.layout().paths()?, Depth::All, task)?;
+        let (_, mut batch) = service.find_in(agent, agent.layout().paths()?, SearchScope::All, task)?;
         batch.findings.trees.retain(|tree| ids.is_none_or(|ids| tree.copies().any(|copy| ids.contains(&copy.id))));
         service.import_batch(batch, Terms { respects_purges: true, ..Terms::default() }, task)?;
     }

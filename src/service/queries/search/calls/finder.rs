@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::super::Hit;
 use super::Relation;
 use crate::agents;
-use crate::agents::kit::{Intent, Tool};
+use crate::agents::kit::{CallIntent, Tool};
 use crate::model::attribute::key;
 use crate::model::entry::{Decision, Entry, Item};
 use crate::model::error::Result;
@@ -112,7 +112,7 @@ impl<'a> Finder<'a> {
             _ => self.call_of(&found, &entry)?,
         };
         let Some((found, call)) = call else { return Ok(None) };
-        let (intent, known) = (Intent::of(&self.tools, &call), self.session(&found.session_id)?);
+        let (intent, known) = (CallIntent::of(&self.tools, &call), self.session(&found.session_id)?);
         let is_sought = |path: &&String| file.is_meant_by(path, &known.folders);
         if !intent.paths().chain(&reported).any(|path| is_sought(&path)) {
             return Ok(None);
@@ -134,7 +134,7 @@ impl<'a> Finder<'a> {
     fn call_that_committed(&mut self, hash: &str, found: LoadedEntry) -> Result<Option<Call>> {
         let result = found.stored.decode()?;
         let Some((found, call)) = self.call_of(&found, &result)? else { return Ok(None) };
-        let commits = Intent::of(&self.tools, &call).effects(Some(&result)).commits;
+        let commits = CallIntent::of(&self.tools, &call).effects(Some(&result)).commits;
         let Some(commit) = commits.into_iter().find(|it| it.hash.starts_with(hash) || hash.starts_with(&it.hash))
         else {
             return Ok(None);
