@@ -32,7 +32,7 @@ impl Target {
 
     /// The frontend that made the session, or else the agent that had it last.
     pub fn last(service: &Service, id: &SessionId, at: Option<&EntryId>) -> anyhow::Result<Option<Self>> {
-        Ok(service.own_frontend(id)?.map(Self::Frontend).or(service.last_agent(id, at)?.map(Self::Agent)))
+        Ok(service.origin_frontend(id)?.map(Self::Frontend).or(service.last_agent(id, at)?.map(Self::Agent)))
     }
 
     pub fn name(&self) -> &str {

@@ -13,7 +13,7 @@ use super::which::WhichSession;
 use crate::model::entry::EncodedEntry;
 use crate::model::json::Json;
 use crate::model::session::Session;
-use crate::service::conversation::passage::Extent;
+use crate::service::conversation::entry_range::Extent;
 use crate::service::sessions::get::SessionParams;
 
 /// The columns that the facts' names take.
@@ -67,22 +67,22 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         (None, None) => (named, Extent::Whole),
     };
     let session = service.get(SessionParams { session_id: id.clone() })?.session;
-    let passage = service.passage(&id, &extent)?;
+    let range = service.entry_range(&id, &extent)?;
     // A pager may stay open for days.
     drop(service);
 
     let shown = Shown {
         session: &session,
-        window_start: passage.window_start,
-        start: (extent != Extent::Whole).then_some(passage.wanted.start),
-        abandoned_from: passage.abandoned_from,
-        entries: passage.wanted_entries(),
+        window_start: range.window_start,
+        start: (extent != Extent::Whole).then_some(range.wanted.start),
+        abandoned_from: range.abandoned_from,
+        entries: range.wanted_entries(),
     };
     context.print(&shown, |out| {
         let detail = if args.full { Detail::Full } else { Detail::Folded };
         let look = Look { width: out.width, colour: out.colour, detail };
-        let (facts, transcript) = (facts(&session, out.width), Transcript::new(&passage, &session)?);
-        let start = match passage.focus {
+        let (facts, transcript) = (facts(&session, out.width), Transcript::new(&range, &session)?);
+        let start = match range.focus {
             Some(_) => {
                 let before_focus = transcript.blocks(look).take_while(|block| !block.is_focus);
                 facts.len() + before_focus.flat_map(Block::into_lines).count()

@@ -132,7 +132,7 @@ impl Accounts {
     }
 
     /// What a running total of the session's own agent would be by now.
-    pub fn own_agents_total(&self) -> Totals {
+    pub fn origin_agent_total(&self) -> Totals {
         let inherited = self.inherited.as_ref().map(|inherited| inherited.totals_of(None));
         self.own.totals_of(None).plus(inherited.unwrap_or_default())
     }

@@ -32,7 +32,7 @@ pub mod key {
     pub const CREATED_AT: &str = "createdAt";
     pub const CWD: &str = "cwd";
     /// What the document that the session was imported from last said.
-    pub const EDITION: &str = "edition";
+    pub const DOCUMENT_VERSION: &str = "edition";
     pub const FORKED_FROM: &str = "forkedFrom";
     pub const METADATA: &str = "metadata";
     pub const ORIGIN: &str = "origin";

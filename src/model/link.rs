@@ -13,7 +13,7 @@ use super::attribute::{Change, key};
 use super::entry::{Entry, Item};
 use super::hash::Hash;
 use super::id::{EntryId, SessionId};
-use super::merge::Mark;
+use super::merge::RecordInfo;
 use super::record::{Facts, Op, Record};
 use super::source::{SafePath, SourceInfo};
 use super::usage::{Usage, Usd};
@@ -86,7 +86,7 @@ impl PurgedCopy {
 
 /// These describe the session, whatever a copy that we wrote says.
 const OWN_ATTRIBUTES: [&str; 7] =
-    [key::AUTO_TITLE, key::CREATED_AT, key::CWD, key::EDITION, key::FORKED_FROM, key::ORIGIN, key::PARENT];
+    [key::AUTO_TITLE, key::CREATED_AT, key::CWD, key::DOCUMENT_VERSION, key::FORKED_FROM, key::ORIGIN, key::PARENT];
 
 impl Link {
     /// The link of a session that is read from `copy`, and from nothing else so far.
@@ -131,9 +131,9 @@ impl Link {
     }
 
     /// Whether `reading` can be of this link's copy. One that we wrote has to have one of the entries that we converted.
-    pub fn fits(&self, reading: &[Mark]) -> bool {
+    pub fn fits(&self, reading: &[RecordInfo]) -> bool {
         let has_any = |written: &Aliases| {
-            written.is_empty() || reading.iter().filter_map(Mark::entry).any(|id| written.remaps(id))
+            written.is_empty() || reading.iter().filter_map(RecordInfo::entry).any(|id| written.remaps(id))
         };
         self.written.as_ref().is_none_or(|written| has_any(&written.entries))
     }
@@ -179,36 +179,37 @@ impl Translation {
     /// For a whole `reading`, of which all up to the last entry that we wrote, or that is among `known`, is skipped.
     ///
     /// It goes by ids alone, so the reader need not be the one that made the session's records.
-    pub fn after(link: &Link, agent: &'static str, reading: &[Mark], known: &[Mark]) -> Self {
+    pub fn after(link: &Link, agent: &'static str, reading: &[RecordInfo], known: &[RecordInfo]) -> Self {
         let mut translation = Self::of(link, agent);
-        let digests: HashSet<_> = known.iter().map(|mark| mark.digest).collect();
-        let parents: HashMap<_, _> = known.iter().filter_map(|mark| Some((mark.entry()?, mark.parent()))).collect();
+        let digests: HashSet<_> = known.iter().map(|record| record.digest).collect();
+        let parents: HashMap<_, _> =
+            known.iter().filter_map(|record| Some((record.entry()?, record.parent()))).collect();
         let is_known = |aliases: &Aliases, id: &EntryId| aliases.remaps(id) || parents.contains_key(id);
         // An agent may give a record one id in all of its sessions. After what we wrote, that is a new entry.
-        let is_namesake = |aliases: &Aliases, mark: &Mark| {
+        let is_namesake = |aliases: &Aliases, record: &RecordInfo| {
             let own_parent =
-                mark.parent().filter(|parent| aliases.remaps(parent)).map(|parent| aliases.resolve(parent));
-            let known_parent = mark.entry().and_then(|id| parents.get(id));
+                record.parent().filter(|parent| aliases.remaps(parent)).map(|parent| aliases.resolve(parent));
+            let known_parent = record.entry().and_then(|id| parents.get(id));
             own_parent.zip(known_parent).is_some_and(|(own, known)| own.as_ref() != *known)
         };
-        let last = reading.iter().rposition(|mark| {
-            mark.entry().is_some_and(|id| is_known(&translation.aliases, id))
-                && !is_namesake(&translation.aliases, mark)
+        let last = reading.iter().rposition(|record| {
+            record.entry().is_some_and(|id| is_known(&translation.aliases, id))
+                && !is_namesake(&translation.aliases, record)
         });
         let mut trailing = link.written.as_ref().map_or(0, |written| written.trailing);
-        for (index, mark) in reading.iter().enumerate() {
+        for (index, record) in reading.iter().enumerate() {
             if Some(index) > last {
-                let is_counted = matches!(mark.header.op, Op::Config | Op::Usage | Op::Cost) && trailing > 0;
-                if !is_counted && (mark.entry().is_some() || !digests.contains(&mark.digest)) {
+                let is_counted = matches!(record.header.op, Op::Config | Op::Usage | Op::Cost) && trailing > 0;
+                if !is_counted && (record.entry().is_some() || !digests.contains(&record.digest)) {
                     break;
                 }
                 trailing -= u64::from(is_counted);
             }
             let Self { aliases, skipped, first_parent, .. } = &mut translation;
-            if let Some(id) = mark.entry().filter(|id| !is_known(aliases, id)) {
-                aliases.insert(id.clone(), mark.parent().and_then(|parent| aliases.resolve(parent)));
+            if let Some(id) = record.entry().filter(|id| !is_known(aliases, id)) {
+                aliases.insert(id.clone(), record.parent().and_then(|parent| aliases.resolve(parent)));
             }
-            if let Some(tip) = mark.tip() {
+            if let Some(tip) = record.tip() {
                 *first_parent = tip.and_then(|tip| aliases.resolve(tip));
             }
             *skipped = index + 1;

@@ -95,7 +95,7 @@ impl LogState {
             (_, Facts::Usage(usage)) => Some(self.charge(usage, header.at.as_ref())),
             (_, Facts::Cost(report)) => Some(self.accounts.settle(report, self.records)),
             (_, Facts::Total(total)) => {
-                let counted = self.accounts.own_agents_total();
+                let counted = self.accounts.origin_agent_total();
                 let cost_usd =
                     total.cost_usd.and_then(|cost| Usd::new((cost.amount() - counted.known_cost()).max(0.0)));
                 Some(

@@ -8,7 +8,7 @@ pub mod change;
 pub mod checkpoint;
 pub mod config;
 pub mod content;
-pub mod edition;
+pub mod document_version;
 pub mod entry;
 pub mod erasure;
 pub mod error;

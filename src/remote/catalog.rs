@@ -10,7 +10,7 @@ use crate::model::id::SessionId;
 use crate::model::masking::Secrets;
 use crate::model::project::SessionFolder;
 use crate::model::session::Shelf;
-use crate::model::sync::{Commit, Purge, RemoteSession, Standing};
+use crate::model::sync::{Commit, Purge, RemoteSession, ReplicaState};
 
 /// The session after which a list goes on: its time of update in milliseconds, and its id.
 #[derive(Serialize, Deserialize)]
@@ -35,7 +35,7 @@ pub trait Catalog {
     fn distinct_folders(&self) -> Result<Vec<SessionFolder>>;
 
     /// How `ids` stand, and all that is above and below them. Damage is its own session's error.
-    fn families(&self, ids: Vec<SessionId>) -> Result<BTreeMap<SessionId, Result<Standing>>>;
+    fn tree_states(&self, ids: Vec<SessionId>) -> Result<BTreeMap<SessionId, Result<ReplicaState>>>;
 
     /// The last purge of each of `ids` that has had one.
     fn purges(&self, ids: &[SessionId]) -> Result<Vec<(SessionId, Purge)>>;

@@ -23,7 +23,7 @@ pub trait Update: Upload {
     fn save(&self, summaries: &[Summary<'_>]) -> Result<()>;
 
     /// Notes a purge that was made elsewhere.
-    fn note_purge(&self, replica: &Replica, purge: &Purge) -> Result<()>;
+    fn record_purge(&self, replica: &Replica, purge: &Purge) -> Result<()>;
 
     /// Removes all of the sessions but their place in their trees and projects.
     fn remove(&self, replicas: &[&Replica]) -> Result<()>;

@@ -55,7 +55,7 @@ pub struct Service {
 
 impl Service {
     /// Whether `path` is the live database, or one of the files that go with it.
-    fn is_own_file(&self, path: &Path) -> bool {
+    fn is_database_file(&self, path: &Path) -> bool {
         let (Ok(path), Ok(own)) = (path.canonicalize(), self.database.canonicalize()) else { return false };
         let suffix = path.as_os_str().as_encoded_bytes().strip_prefix(own.as_os_str().as_encoded_bytes());
         matches!(suffix, Some(b"" | b"-wal" | b"-shm" | b"-journal" | b"-staging" | b"-sync"))
@@ -63,8 +63,8 @@ impl Service {
     }
 
     /// No `overwrite` may reach the live database.
-    fn refuse_own_files(&self, path: &Path) -> Result<()> {
-        if self.is_own_file(path) { Err(Error::export("that path is the database in use")) } else { Ok(()) }
+    fn refuse_database_file(&self, path: &Path) -> Result<()> {
+        if self.is_database_file(path) { Err(Error::export("that path is the database in use")) } else { Ok(()) }
     }
 
     fn policy(&self) -> Arc<Policy> {
@@ -77,23 +77,23 @@ impl Service {
     }
 
     /// A connection for a long call, which must not hold up the quick ones.
-    fn own_store(&self) -> Result<OwnStore<'_>> {
+    fn store_for_long_call(&self) -> Result<LongCallStore<'_>> {
         let spare = lock(&self.spare).take();
         let store = spare
             .map_or_else(|| Store::open_for(self.access, &self.database), Ok)?
             .for_client(&self.client, &self.settings.prices)
             .with_folder_map(self.settings.folder_map());
-        Ok(OwnStore { store: Some(store), spare: &self.spare })
+        Ok(LongCallStore { store: Some(store), spare: &self.spare })
     }
 }
 
 /// A long call's connection, which is kept for the next one.
-struct OwnStore<'a> {
+struct LongCallStore<'a> {
     store: Option<Store>,
     spare: &'a Mutex<Option<Store>>,
 }
 
-impl Deref for OwnStore<'_> {
+impl Deref for LongCallStore<'_> {
     type Target = Store;
 
     fn deref(&self) -> &Store {
@@ -101,7 +101,7 @@ impl Deref for OwnStore<'_> {
     }
 }
 
-impl Drop for OwnStore<'_> {
+impl Drop for LongCallStore<'_> {
     fn drop(&mut self) {
         *lock(self.spare) = self.store.take();
     }

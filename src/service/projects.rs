@@ -58,7 +58,7 @@ impl Service {
 }
 
 /// Notes a sighting of a session's folder, if it has none yet and is this machine's. The caller then publishes it.
-pub fn note_folder(writer: &Writer<'_>, id: &SessionId) -> Result<()> {
+pub fn add_sighting(writer: &Writer<'_>, id: &SessionId) -> Result<()> {
     let Some(mut folder) = writer.folder_of(id)?.filter(lacks_sighting) else { return Ok(()) };
     folder.add(sight(&folder.path));
     // A sighting is no work on the session, so it carries no time.
@@ -66,7 +66,7 @@ pub fn note_folder(writer: &Writer<'_>, id: &SessionId) -> Result<()> {
 }
 
 /// Does that for the sessions that an older version has stored.
-pub fn note_all_folders(store: &Store) -> Result<()> {
+pub fn add_missing_sightings(store: &Store) -> Result<()> {
     let unsighted = store.read(|reader| {
         let mut ids = Vec::new();
         // A folder that is not here is left to the machine that has it, which can say more.
@@ -85,7 +85,7 @@ pub fn note_all_folders(store: &Store) -> Result<()> {
         unless_damaged(store.write(|writer| {
             for session in ids.iter().filter_map(|id| writer.find(id).transpose()) {
                 let session = session?;
-                note_folder(writer, &session.id)?;
+                add_sighting(writer, &session.id)?;
                 writer.publish(&session.id, &session.log)?;
             }
             Ok(())
@@ -95,7 +95,7 @@ pub fn note_all_folders(store: &Store) -> Result<()> {
 }
 
 /// Notes that a session goes on in the folder `cwd`, if that is this machine's path of its project.
-pub fn note_visit(writer: &Writer<'_>, id: &SessionId, cwd: &str) -> Result<()> {
+pub fn add_sighting_on_resume(writer: &Writer<'_>, id: &SessionId, cwd: &str) -> Result<()> {
     let Some(before) = writer.folder_of(id)? else { return Ok(()) };
     let mut folder = before.clone();
     folder.add_visit(sight(cwd));

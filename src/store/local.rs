@@ -32,7 +32,7 @@ impl Reader<'_> {
     }
 
     /// The note, and the shelf of the session that it is about, unless that is gone.
-    pub fn note_on_copy<T: DeserializeOwned>(&self, place: Hash) -> Result<Option<(T, Option<Shelf>)>> {
+    pub fn cached_import<T: DeserializeOwned>(&self, place: Hash) -> Result<Option<(T, Option<Shelf>)>> {
         let sql = "SELECT note, shelf FROM seen_copies LEFT JOIN catalog ON id = session_id WHERE place = ?";
         let found = self.row(sql, [place], |row| Ok(sql::json(row, 0).ok().zip(row.get(1).ok())))?;
         Ok(found.flatten())

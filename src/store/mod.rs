@@ -79,7 +79,7 @@ pub use search::{Dated, Index, Scope};
 pub use secrets::Holdings;
 pub use sources::KeptFile;
 pub use staging::{Draft, Drafts, Staging};
-pub use sync::SyncMark;
+pub use sync::SyncPosition;
 
 /// One connection to the database.
 pub struct Store {

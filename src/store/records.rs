@@ -15,7 +15,7 @@ use crate::model::hash::Hash;
 use crate::model::json::{self, Json};
 use crate::model::limits;
 use crate::model::log::LogState;
-use crate::model::merge::{Fingerprint, Mark};
+use crate::model::merge::{Fingerprint, RecordInfo};
 use crate::model::record::{self, BodyState, Record};
 use crate::model::sync::{RecordRun, RunRow};
 
@@ -216,7 +216,7 @@ impl Reader<'_> {
         )
     }
 
-    pub fn marks(&self, log: &Log) -> Result<Vec<Mark>> {
+    pub fn record_infos(&self, log: &Log) -> Result<Vec<RecordInfo>> {
         let sql = "SELECT r.header, r.body_hash, r.is_erased, e.visibility, r.hash, r.masked_hash FROM records r
             LEFT JOIN entries e ON e.log = r.log AND e.id = r.header ->> 'id' AND e.seq = r.seq WHERE r.log = ? ORDER BY r.seq";
         let mut head = Hash::default();
@@ -228,7 +228,7 @@ impl Reader<'_> {
                 if head != row.get(4)? {
                     return Err(self.lacks(log.key, "a link of the hash chain"));
                 }
-                Ok(Mark {
+                Ok(RecordInfo {
                     header,
                     digest,
                     body_hash,
@@ -240,9 +240,9 @@ impl Reader<'_> {
         })
     }
 
-    /// The marks to compare with a reading of an agent's files.
-    pub fn marks_as_read_now(&self, log: &Log) -> Result<Vec<Mark>> {
-        Ok(self.marks(log)?.into_iter().map(Mark::into_read_now).collect())
+    /// The record infos to compare with a reading of an agent's files.
+    pub fn record_infos_as_read_now(&self, log: &Log) -> Result<Vec<RecordInfo>> {
+        Ok(self.record_infos(log)?.into_iter().map(RecordInfo::into_read_now).collect())
     }
 
     /// Each config that the log has had, once.

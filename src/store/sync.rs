@@ -11,12 +11,12 @@ use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::id::{EntryId, SessionId};
 use crate::model::link::Link;
-use crate::model::sync::{Commit, Manifest, Outline, Purge, Standing};
+use crate::model::sync::{Commit, Manifest, Outline, Purge, ReplicaState};
 use crate::model::time::Time;
 
 /// As of this change here and this commit there, nothing was left to send on some route.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct SyncMark {
+pub struct SyncPosition {
     pub change: i64,
     pub commit: Commit,
 }
@@ -40,12 +40,12 @@ impl Reader<'_> {
         Ok(manifest)
     }
 
-    pub fn standing(&self, id: &SessionId) -> Result<Standing> {
-        let absent = Standing { purges: self.purge_count(id)?, ..Standing::default() };
+    pub fn replica_state(&self, id: &SessionId) -> Result<ReplicaState> {
+        let absent = ReplicaState { purges: self.purge_count(id)?, ..ReplicaState::default() };
         let Some(session) = self.find(id)? else { return Ok(absent) };
         let (parent, project) = self.place(id)?.unwrap_or_default();
         let digest = Some(self.manifest(&session)?.digest());
-        Ok(Standing { digest, parent, project, records: session.log.state.records, ..absent })
+        Ok(ReplicaState { digest, parent, project, records: session.log.state.records, ..absent })
     }
 
     /// The session at the top of the tree that `id` is in, and its project. A session that is not here is its own.
@@ -91,9 +91,9 @@ impl Reader<'_> {
     }
 
     /// The session in which this machine's turns of `id` go on: itself, unless a pull has moved them to a fork.
-    pub fn own_continuation(&self, id: SessionId) -> Result<SessionId> {
+    pub fn local_continuation(&self, id: SessionId) -> Result<SessionId> {
         let sql = "SELECT fork_id FROM own_forks JOIN catalog ON id = fork_id WHERE session_id = ?";
-        self.value(sql, [&id])?.map_or(Ok(id), |fork| self.own_continuation(fork))
+        self.value(sql, [&id])?.map_or(Ok(id), |fork| self.local_continuation(fork))
     }
 
     pub fn was_used_since(&self, id: &SessionId, time: &Time) -> Result<bool> {
@@ -116,15 +116,15 @@ impl Reader<'_> {
         Ok(self.value::<i64>("SELECT 1 FROM sync_marks LIMIT 1", [])?.is_some())
     }
 
-    pub fn mark(&self, route: &str) -> Result<Option<SyncMark>> {
+    pub fn sync_position(&self, route: &str) -> Result<Option<SyncPosition>> {
         self.row("SELECT change, version, nonce FROM sync_marks WHERE route = ?", [route], |row| {
-            Ok(SyncMark { change: row.get(0)?, commit: Commit { version: row.get(1)?, nonce: row.get(2)? } })
+            Ok(SyncPosition { change: row.get(0)?, commit: Commit { version: row.get(1)?, nonce: row.get(2)? } })
         })
     }
 }
 
 impl Writer<'_> {
-    pub fn set_mark(&self, route: &str, SyncMark { change, commit }: SyncMark) -> Result<()> {
+    pub fn set_sync_position(&self, route: &str, SyncPosition { change, commit }: SyncPosition) -> Result<()> {
         let values = params![route, change, commit.version, commit.nonce];
         self.execute("INSERT OR REPLACE INTO sync_marks VALUES (?, ?, ?, ?)", values).map(drop)
     }

@@ -8,7 +8,7 @@ use crate::cli::terminal::{Colour, DIM};
 use crate::model::hash::Hash;
 use crate::model::id::{EntryId, SessionId};
 use crate::service::Service;
-use crate::service::conversation::passage::Extent;
+use crate::service::conversation::entry_range::Extent;
 use crate::service::sessions::get::SessionParams;
 
 const ENTRIES: u64 = 100;
@@ -111,11 +111,11 @@ impl Preview {
 /// A hit may be in one of the session's subagents, whose conversation is then the one to show.
 fn transcript(service: &Service, row: &Row) -> anyhow::Result<Transcript> {
     let Some(hit) = &row.hit else {
-        return Transcript::new(&service.passage(&row.session.session_id, &Extent::Last(ENTRIES))?, &row.session);
+        return Transcript::new(&service.entry_range(&row.session.session_id, &Extent::Last(ENTRIES))?, &row.session);
     };
     let session = service.get(SessionParams { session_id: hit.session_id.clone() })?.session;
     let extent = Extent::Around { entry: hit.entry_id.clone(), each_side: ENTRIES / 2 };
-    Transcript::new(&service.passage(&hit.session_id, &extent)?, &session)
+    Transcript::new(&service.entry_range(&hit.session_id, &extent)?, &session)
 }
 
 /// The first of the lines that have the most of `words`.

@@ -1,6 +1,6 @@
 //! Fits a window into a number of tokens, without a model and without changing what is stored.
 //!
-//! A [`Survey`] notes each entry's size, and a [`Plan`] then says what becomes of each. So a window of any length can
+//! A [`PlanBuilder`] notes each entry's size, and a [`Plan`] then says what becomes of each. So a window of any length can
 //! be fitted while only one entry is in memory.
 
 mod plan;
@@ -9,7 +9,7 @@ mod tokens;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub use plan::{Plan, Survey};
+pub use plan::{Plan, PlanBuilder};
 pub use tokens::{shortened, tokens_in};
 
 /// How much of a model's context a conversation takes.

@@ -36,7 +36,7 @@ struct Outline {
 
 /// The sizes of a window's entries, in order.
 #[derive(Default)]
-pub struct Survey {
+pub struct PlanBuilder {
     outlines: Vec<Outline>,
     /// The index of its entry and its bytes, for each inline image.
     images: Vec<(usize, usize)>,
@@ -53,7 +53,7 @@ pub struct Plan {
     pub whole_tokens: u64,
 }
 
-impl Survey {
+impl PlanBuilder {
     /// `provider` is the one that will get the window.
     pub fn add(&mut self, entry: &Entry, provider: Option<&str>) {
         let index = self.outlines.len();

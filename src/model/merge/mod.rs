@@ -4,14 +4,14 @@
 //! files. `splice` puts a newer reading in place of an older one, and `side` does that between two whole logs.
 
 mod logs;
-mod mark;
 mod reading;
+mod record_info;
 mod side;
 mod splice;
 
 pub use logs::{Fingerprint, LogDifference};
-pub use mark::{Mark, conversation_length, index_after, last_config};
 pub use reading::ReadingDifference;
+pub use record_info::{RecordInfo, conversation_length, index_after, last_config};
 pub use side::Side;
 pub use splice::{OldReading, Splice};
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::collections::VecDeque;
 
-use super::mark::{Mark, entries_of, index_after, tip_of};
+use super::record_info::{RecordInfo, entries_of, index_after, tip_of};
 use crate::model::aliases::Aliases;
 use crate::model::hash::Hash;
 use crate::model::id::EntryId;
@@ -15,7 +15,7 @@ pub struct ReadingDifference {
     /// A rewritten file may use an id again for something else. The newcomer then gets another, and both stay.
     pub renames: Aliases,
     /// The first conversation record that the log lacks, and how many it lacks.
-    pub first_new_turn: Option<Mark>,
+    pub first_new_turn: Option<RecordInfo>,
     pub new_turns: u64,
     /// How many of the log's records lead up to the last turn that the reading has too, with its usage.
     pub shared: usize,
@@ -31,44 +31,46 @@ pub struct ReadingDifference {
 
 impl ReadingDifference {
     /// The reading continues the first `start` conversation records of `log`, after the entry `first_parent`.
-    pub fn of(log: &[Mark], reading: &[Mark], start: u64, first_parent: Option<&EntryId>) -> Self {
+    pub fn of(log: &[RecordInfo], reading: &[RecordInfo], start: u64, first_parent: Option<&EntryId>) -> Self {
         let (entries, start) = (entries_of(log), index_after(log, start));
         // Records that add no entry are told apart only by how often they come.
         let mut others = HashMap::<Hash, VecDeque<usize>>::new();
-        for (index, mark) in log.iter().enumerate().filter(|(index, mark)| *index >= start || mark.is_conversation()) {
-            others.entry(mark.digest).or_default().push_back(index);
+        for (index, record) in
+            log.iter().enumerate().filter(|(index, record)| *index >= start || record.is_conversation())
+        {
+            others.entry(record.digest).or_default().push_back(index);
         }
         let (mut renames, mut is_read) = (Aliases::default(), vec![false; log.len()]);
         let (mut missing, mut new, mut tip) = (Vec::new(), Vec::new(), first_parent.cloned());
-        let last_handoff = reading.iter().rposition(|mark| mark.visibility == Some(Visibility::Handoff));
+        let last_handoff = reading.iter().rposition(|record| record.visibility == Some(Visibility::Handoff));
         for (position, original) in reading.iter().enumerate() {
-            let mut mark = original.with_op(renames.apply(&original.header.op));
-            let mut counterpart = match mark.entry() {
+            let mut record = original.with_op(renames.apply(&original.header.op));
+            let mut counterpart = match record.entry() {
                 Some(id) => entries.get(id).copied(),
-                None => others.get_mut(&mark.digest).and_then(VecDeque::pop_front),
+                None => others.get_mut(&record.digest).and_then(VecDeque::pop_front),
             };
             // An agent may keep only its last compaction. What followed an earlier one is still the same entry.
             if Some(position) < last_handoff
                 && let Some(ours) = counterpart.map(|index| &log[index])
                 && let Some(&before) = ours.parent().and_then(|parent| entries.get(parent))
-                && is_same_but_for_handoff(ours, &log[before], &mark)
+                && is_same_but_for_handoff(ours, &log[before], &record)
             {
                 is_read[before] = true;
             } else if let (Some(id), Some(index)) = (original.entry(), counterpart)
-                && !is_same_entry(&log[index], &mark, &renames)
+                && !is_same_entry(&log[index], &record, &renames)
             {
-                let new_id = id.rewritten_as(&mark.digest);
+                let new_id = id.rewritten_as(&record.digest);
                 counterpart = entries.get(&new_id).copied();
                 renames.insert(id.clone(), Some(new_id));
-                mark = original.with_op(renames.apply(&original.header.op));
+                record = original.with_op(renames.apply(&original.header.op));
             }
-            if let Some(moved) = mark.tip() {
+            if let Some(moved) = record.tip() {
                 tip = moved.cloned();
             }
             missing.push(counterpart.is_none());
             match counterpart {
                 Some(index) => is_read[index] = true,
-                None if mark.is_conversation() => new.push(mark),
+                None if record.is_conversation() => new.push(record),
                 None => {}
             }
         }
@@ -91,11 +93,11 @@ impl ReadingDifference {
     }
 
     /// Gives up what is missing of `reading`, if that only revises events. No model sees those, so they are not worth a fork.
-    pub fn forgo_revised_events(&mut self, reading: &[Mark]) {
+    pub fn forgo_revised_events(&mut self, reading: &[RecordInfo]) {
         let entries = entries_of(reading);
         let is_event =
             |id: &EntryId| entries.get(id).is_some_and(|&at| reading[at].visibility == Some(Visibility::Never));
-        let revises_event = |mark: &Mark| matches!(&mark.header.op, Op::Revise { id, .. } if is_event(id));
+        let revises_event = |record: &RecordInfo| matches!(&record.header.op, Op::Revise { id, .. } if is_event(id));
         let turns: Vec<_> =
             (0..reading.len()).filter(|&at| self.missing[at] && reading[at].is_conversation()).collect();
         if turns.iter().all(|&at| revises_event(&reading[at])) {
@@ -105,7 +107,7 @@ impl ReadingDifference {
     }
 }
 
-fn is_same_entry(ours: &Mark, theirs: &Mark, renames: &Aliases) -> bool {
+fn is_same_entry(ours: &RecordInfo, theirs: &RecordInfo, renames: &Aliases) -> bool {
     // A handoff names the entries that it keeps, so a rename changes its body.
     // Secrets that overlap give another mask when they are erased one by one than when they are read together.
     let body_may_differ = ours.is_erased
@@ -115,13 +117,13 @@ fn is_same_entry(ours: &Mark, theirs: &Mark, renames: &Aliases) -> bool {
 }
 
 /// Whether `ours` differs from `theirs` only in that its `parent`, a handoff, has come in between.
-fn is_same_but_for_handoff(ours: &Mark, parent: &Mark, theirs: &Mark) -> bool {
+fn is_same_but_for_handoff(ours: &RecordInfo, parent: &RecordInfo, theirs: &RecordInfo) -> bool {
     parent.visibility == Some(Visibility::Handoff)
         && parent.parent() == theirs.parent()
         && (ours.body_hash == theirs.body_hash || ours.is_erased || ours.masked_hash.is_some())
 }
 
-fn shared_start(log: &[Mark], is_read: &[bool], start: usize) -> usize {
+fn shared_start(log: &[RecordInfo], is_read: &[bool], start: usize) -> usize {
     let last_turn = (start..log.len()).rfind(|&index| is_read[index] && log[index].is_conversation());
     let from = last_turn.map_or(start, |index| index + 1);
     // A copy that we wrote has the config that followed its last turn. Otherwise that may be a choice made here.

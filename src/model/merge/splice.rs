@@ -5,7 +5,7 @@
 use std::collections::VecDeque;
 use std::collections::{HashMap, HashSet};
 
-use super::mark::{Mark, conversation_length, entries_of, index_after, tip_of};
+use super::record_info::{RecordInfo, conversation_length, entries_of, index_after, tip_of};
 use crate::model::aliases::Aliases;
 use crate::model::hash::Hash;
 use crate::model::id::EntryId;
@@ -29,7 +29,7 @@ pub struct Survivor {
     /// The index of the new record that it goes before.
     pub before: usize,
     /// It may follow another entry than it did.
-    pub mark: Mark,
+    pub record: RecordInfo,
 }
 
 pub struct Splice {
@@ -40,68 +40,69 @@ pub struct Splice {
     /// The same, and for the entry that the old reading ended with, the one that the new ends with.
     pub successors: Aliases,
     /// The joined log.
-    pub marks: Vec<Mark>,
+    pub joined: Vec<RecordInfo>,
     /// How many of its conversation records stand for the old log. Any more are new turns.
     pub end_of_old: u64,
     /// The index of the old log's first conversation record that lies beyond all of the new one.
-    pub first_own_turn: Option<usize>,
+    pub first_local_turn: Option<usize>,
 }
 
 impl Splice {
-    pub fn of(old: &[Mark], new: &[Mark], reading: &OldReading) -> Self {
+    pub fn of(old: &[RecordInfo], new: &[RecordInfo], reading: &OldReading) -> Self {
         let (fates, start) = (fates(old, new, reading), index_after(old, reading.start));
         let last_shared = (0..old.len()).rfind(|&at| old[at].entry().is_some() && matches!(fates[at], Fate::Shared(_)));
         let (mut survivors, mut dropped, mut successors) =
             (Vec::<Survivor>::new(), Aliases::default(), Aliases::default());
-        let (mut before, mut old_tip, mut first_own_turn) = (0, None, None);
-        for (index, (mark, fate)) in old.iter().zip(&fates).enumerate() {
-            match (fate, mark.entry()) {
-                (Fate::Shared(at), _) if mark.header.op != Op::Inherit => before = before.max(at + 1),
+        let (mut before, mut old_tip, mut first_local_turn) = (0, None, None);
+        for (index, (record, fate)) in old.iter().zip(&fates).enumerate() {
+            match (fate, record.entry()) {
+                (Fate::Shared(at), _) if record.header.op != Op::Inherit => before = before.max(at + 1),
                 (Fate::Dropped, Some(id)) => {
-                    let ancestor = mark.parent().and_then(|parent| dropped.resolve(parent));
+                    let ancestor = record.parent().and_then(|parent| dropped.resolve(parent));
                     dropped.insert(id.clone(), ancestor.clone());
                     successors.insert(id.clone(), ancestor);
                 }
                 _ => {}
             }
             if *fate != Fate::Survives {
-                old_tip = mark.tip().unwrap_or(old_tip);
+                old_tip = record.tip().unwrap_or(old_tip);
                 continue;
             }
-            let is_beyond = Some(index) > last_shared && index >= start && mark.is_conversation();
-            if is_beyond && first_own_turn.is_none() {
-                (first_own_turn, before) = (Some(index), new.len());
+            let is_beyond = Some(index) > last_shared && index >= start && record.is_conversation();
+            if is_beyond && first_local_turn.is_none() {
+                (first_local_turn, before) = (Some(index), new.len());
                 follow_tip(&mut successors, old_tip, new);
             }
             survivors.push(Survivor {
                 index,
                 before,
-                mark: mark.with_op(successors.apply_to_references(&mark.header.op)),
+                record: record.with_op(successors.apply_to_references(&record.header.op)),
             });
         }
-        if first_own_turn.is_none() {
+        if first_local_turn.is_none() {
             follow_tip(&mut successors, old_tip, new);
         }
         // An exclusion cannot pass to another entry.
         survivors.retain(
-            |each| !matches!(&each.mark.header.op, Op::Exclude { id, .. } | Op::Revise { id, .. } if dropped.remaps(id)),
+            |each| !matches!(&each.record.header.op, Op::Exclude { id, .. } | Op::Revise { id, .. } if dropped.remaps(id)),
         );
         keep_chosen_config(old, new, &mut survivors);
-        let marks = fit_windows(new, &mut survivors);
-        Self { survivors, dropped, successors, end_of_old: conversation_length(&marks), marks, first_own_turn }
+        let joined = fit_windows(new, &mut survivors);
+        Self { survivors, dropped, successors, end_of_old: conversation_length(&joined), joined, first_local_turn }
     }
 
-    pub fn differs_from(&self, old: &[Mark]) -> bool {
-        self.marks.iter().map(|mark| mark.digest).ne(old.iter().map(|mark| mark.digest))
+    pub fn differs_from(&self, old: &[RecordInfo]) -> bool {
+        self.joined.iter().map(|record| record.digest).ne(old.iter().map(|record| record.digest))
     }
 
     /// Where the point after `length` conversation records of `old` lies in the joined log.
-    pub fn position(&self, old: &[Mark], length: u64) -> u64 {
-        let (entries, after) = (entries_of(&self.marks), &old[index_after(old, length)..]);
-        let next = after.iter().enumerate().find_map(|(index, mark)| Some((index, *entries.get(mark.entry()?)?)));
+    pub fn position(&self, old: &[RecordInfo], length: u64) -> u64 {
+        let (entries, after) = (entries_of(&self.joined), &old[index_after(old, length)..]);
+        let next = after.iter().enumerate().find_map(|(index, record)| Some((index, *entries.get(record.entry()?)?)));
         let (between, landmark) = next
-            .map_or((after, self.end_of_old), |(index, at)| (&after[..index], conversation_length(&self.marks[..at])));
-        let stays = |mark: &&Mark| mark.is_conversation() && mark.entry().is_none_or(|id| !self.dropped.remaps(id));
+            .map_or((after, self.end_of_old), |(index, at)| (&after[..index], conversation_length(&self.joined[..at])));
+        let stays =
+            |record: &&RecordInfo| record.is_conversation() && record.entry().is_none_or(|id| !self.dropped.remaps(id));
         landmark.saturating_sub(between.iter().filter(stays).count() as u64)
     }
 }
@@ -118,16 +119,16 @@ enum Fate {
 
 /// What becomes of each record of `old`. One that the new log lacks is dropped only if the old reader made it, from
 /// bytes that the new reader has read too.
-fn fates(old: &[Mark], new: &[Mark], reading: &OldReading) -> Vec<Fate> {
+fn fates(old: &[RecordInfo], new: &[RecordInfo], reading: &OldReading) -> Vec<Fate> {
     let (entries, start) = (entries_of(new), index_after(old, reading.start));
-    let times: HashSet<_> = new.iter().filter_map(|mark| Some(mark.header.at.as_ref()?.instant())).collect();
+    let times: HashSet<_> = new.iter().filter_map(|record| Some(record.header.at.as_ref()?.instant())).collect();
     let mut others = HashMap::<Hash, VecDeque<usize>>::new();
-    new.iter().enumerate().for_each(|(index, mark)| others.entry(mark.digest).or_default().push_back(index));
-    let forks_inherit = old.iter().rposition(|mark| reading.is_fork && mark.header.op == Op::Inherit);
-    let counterpart = |(index, mark): (usize, &Mark)| match mark.entry() {
+    new.iter().enumerate().for_each(|(index, record)| others.entry(record.digest).or_default().push_back(index));
+    let forks_inherit = old.iter().rposition(|record| reading.is_fork && record.header.op == Op::Inherit);
+    let counterpart = |(index, record): (usize, &RecordInfo)| match record.entry() {
         Some(id) => entries.get(id).copied(),
         None if index < start || Some(index) == forks_inherit => None,
-        None => others.get_mut(&mark.digest)?.pop_front(),
+        None => others.get_mut(&record.digest)?.pop_front(),
     };
     let shared: Vec<_> = old.iter().enumerate().map(counterpart).collect();
 
@@ -140,17 +141,17 @@ fn fates(old: &[Mark], new: &[Mark], reading: &OldReading) -> Vec<Fate> {
 
     // What adds no entry belongs to the same reading as the last entry that a reader made.
     let mut is_in_reading = reading.start == 0;
-    let fate = |(index, mark): (usize, &Mark)| {
-        if mark.entry().is_some() && mark.could_be_read() {
-            let may_go = reading.has_source || mark.visibility == Some(Visibility::Never);
+    let fate = |(index, record): (usize, &RecordInfo)| {
+        if record.entry().is_some() && record.could_be_read() {
+            let may_go = reading.has_source || record.visibility == Some(Visibility::Never);
             is_in_reading = shared[index].is_some() || replaced.contains(&index) && may_go;
         }
-        let is_read_config = || mark.header.at.as_ref().is_none_or(|at| times.contains(&at.instant()));
+        let is_read_config = || record.header.at.as_ref().is_none_or(|at| times.contains(&at.instant()));
         match shared[index] {
             Some(at) => Fate::Shared(at),
-            None if !is_in_reading || !mark.could_be_read() || Some(index) == forks_inherit => Fate::Survives,
-            None if mark.header.op == Op::Config && !is_read_config() => Fate::Survives,
-            None if mark.is_conversation() && index >= end && reading.end.is_none() => Fate::Survives,
+            None if !is_in_reading || !record.could_be_read() || Some(index) == forks_inherit => Fate::Survives,
+            None if record.header.op == Op::Config && !is_read_config() => Fate::Survives,
+            None if record.is_conversation() && index >= end && reading.end.is_none() => Fate::Survives,
             None => Fate::Dropped,
         }
     };
@@ -158,35 +159,35 @@ fn fates(old: &[Mark], new: &[Mark], reading: &OldReading) -> Vec<Fate> {
 }
 
 /// What went on from the end of the old reading now goes on from the end of the new.
-fn follow_tip(successors: &mut Aliases, old_tip: Option<&EntryId>, new: &[Mark]) {
+fn follow_tip(successors: &mut Aliases, old_tip: Option<&EntryId>, new: &[RecordInfo]) {
     if let Some((old_tip, new_tip)) = old_tip.zip(tip_of(new)) {
         successors.insert(old_tip.clone(), new_tip.cloned());
     }
 }
 
 /// A config that was chosen here, and was the last, has to stay the last.
-fn keep_chosen_config(old: &[Mark], new: &[Mark], survivors: &mut Vec<Survivor>) {
-    let last_config = |log: &[Mark]| log.iter().rposition(|mark| mark.header.op == Op::Config);
+fn keep_chosen_config(old: &[RecordInfo], new: &[RecordInfo], survivors: &mut Vec<Survivor>) {
+    let last_config = |log: &[RecordInfo]| log.iter().rposition(|record| record.header.op == Op::Config);
     let last_old = last_config(old);
     let chosen = survivors.iter().find(|each| Some(each.index) == last_old);
     if let Some(chosen) = chosen.filter(|chosen| last_config(new).is_some_and(|last| last >= chosen.before)) {
-        survivors.push(Survivor { index: chosen.index, before: new.len(), mark: chosen.mark.clone() });
+        survivors.push(Survivor { index: chosen.index, before: new.len(), record: chosen.record.clone() });
     }
 }
 
 /// The joined log. A window that was pinned must not start past the end of a branch that has become shorter.
-fn fit_windows(new: &[Mark], survivors: &mut [Survivor]) -> Vec<Mark> {
-    let (mut marks, mut taken) = (Vec::new(), 0);
+fn fit_windows(new: &[RecordInfo], survivors: &mut [Survivor]) -> Vec<RecordInfo> {
+    let (mut joined, mut taken) = (Vec::new(), 0);
     for each in survivors {
-        marks.extend_from_slice(&new[std::mem::replace(&mut taken, each.before)..each.before]);
-        if let Op::Rewind { to, window_start: Some(start) } = &each.mark.header.op {
-            let entries = entries_of(&marks);
-            let branch = std::iter::successors(to.as_ref(), |id| marks[*entries.get(id)?].parent());
-            let window_start = Some(branch.take(marks.len().min(*start as usize)).count() as u64);
-            each.mark = each.mark.with_op(Op::Rewind { to: to.clone(), window_start });
+        joined.extend_from_slice(&new[std::mem::replace(&mut taken, each.before)..each.before]);
+        if let Op::Rewind { to, window_start: Some(start) } = &each.record.header.op {
+            let entries = entries_of(&joined);
+            let branch = std::iter::successors(to.as_ref(), |id| joined[*entries.get(id)?].parent());
+            let window_start = Some(branch.take(joined.len().min(*start as usize)).count() as u64);
+            each.record = each.record.with_op(Op::Rewind { to: to.clone(), window_start });
         }
-        marks.push(each.mark.clone());
+        joined.push(each.record.clone());
     }
-    marks.extend_from_slice(&new[taken..]);
-    marks
+    joined.extend_from_slice(&new[taken..]);
+    joined
 }

@@ -76,7 +76,7 @@ impl<'a> Redactor<'a> {
         let by_key = |attribute: Attribute| (attribute.key.clone(), attribute);
         let mut current: BTreeMap<_, _> = versions.into_iter().map(by_key).collect();
         // Its hashes would confirm a guess at what was masked.
-        current.remove(key::EDITION);
+        current.remove(key::DOCUMENT_VERSION);
         // They name the user's other folders and repositories, which the conversation may never have shown.
         current.remove(key::SIGHTINGS);
         current.extend([by_key(Attribute { key: key::REDACTED.into(), counter: 1, at: None, value: Json::of(&true) })]);

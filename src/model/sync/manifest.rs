@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use super::Joining;
 use crate::model::attribute::{Attribute, Change, Profile, key};
 use crate::model::checkpoint;
-use crate::model::edition::Edition;
+use crate::model::document_version::DocumentVersion;
 use crate::model::hash::Hash;
 use crate::model::id::EntryId;
 use crate::model::json::Json;
@@ -122,14 +122,14 @@ impl Manifest {
     /// A file that is rewritten whole may shrink, so its size alone does not tell its age.
     fn compare_age_of_sources(&self, other: &Self) -> Ordering {
         let covered = |side: &Self| side.sources.iter().filter_map(|each| Some(each.covers?.records)).max();
-        let editions = || Edition::latest(&self.attributes).zip(Edition::latest(&other.attributes));
-        covered(self).cmp(&covered(other)).then_with(|| editions().map_or(Ordering::Equal, |(a, b)| a.compare_age(&b)))
+        let versions = || DocumentVersion::latest(&self.attributes).zip(DocumentVersion::latest(&other.attributes));
+        covered(self).cmp(&covered(other)).then_with(|| versions().map_or(Ordering::Equal, |(a, b)| a.compare_age(&b)))
     }
 }
 
 fn describes_conversation(name: &str) -> bool {
     [checkpoint::KEY_PREFIX, partial::KEY_PREFIX].iter().any(|prefix| name.starts_with(prefix))
-        || [key::ACP, key::AUTO_TITLE, key::EDITION, key::READERS].contains(&name)
+        || [key::ACP, key::AUTO_TITLE, key::DOCUMENT_VERSION, key::READERS].contains(&name)
 }
 
 /// The longer file wins, and any rule will do for the rest, so long as every machine has it.

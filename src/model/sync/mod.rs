@@ -18,7 +18,7 @@ use super::id::SessionId;
 
 /// Enough of one side's session to tell whether the other side's is the same.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Standing {
+pub struct ReplicaState {
     /// How often a session with this id has been purged. A replica with a lower count is from before that.
     pub purges: u32,
     /// Its [`Manifest::digest`], if the session is there.

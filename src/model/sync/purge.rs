@@ -6,9 +6,9 @@ use crate::model::attribute::{Attribute, Profile, key};
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 use crate::model::json::Json;
-use crate::model::merge::{Fingerprint, Mark, conversation_length};
+use crate::model::merge::{Fingerprint, RecordInfo, conversation_length};
 
-const MARK_BYTES: usize = 8;
+const SHORT_HASH_BYTES: usize = 8;
 const COUNT_BYTES: usize = size_of::<u32>();
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -52,29 +52,31 @@ impl Outline {
         let said = log.iter().filter(|record| record.is_conversation).map(|record| record.digest);
         let kept = Vec::from_iter(attributes.iter().filter(|version| is_choice_to_keep(version)).map(Attribute::hash));
         let count = (!kept.is_empty()).then_some((kept.len() as u32).to_be_bytes());
-        let marks = std::iter::once(created).chain(said).chain(kept).flat_map(|hash| hash.prefix::<MARK_BYTES>());
-        Self(marks.chain(count.into_iter().flatten()).collect())
+        let hashes =
+            std::iter::once(created).chain(said).chain(kept).flat_map(|hash| hash.prefix::<SHORT_HASH_BYTES>());
+        Self(hashes.chain(count.into_iter().flatten()).collect())
     }
 
-    pub fn is_shorter_than(&self, log: &[Mark]) -> bool {
-        conversation_length(log) > self.parts().said.chunks(MARK_BYTES).len() as u64
+    pub fn is_shorter_than(&self, log: &[RecordInfo]) -> bool {
+        conversation_length(log) > self.parts().said.chunks(SHORT_HASH_BYTES).len() as u64
     }
 
     /// Only the last conversation record is looked for, since another reader may have made others of the rest.
-    pub fn lacks_end_of(&self, log: &[Mark]) -> bool {
-        let is_new =
-            |last: &Mark| self.parts().said.chunks(MARK_BYTES).all(|known| known != last.digest.prefix::<MARK_BYTES>());
-        log.iter().rfind(|mark| mark.is_conversation()).is_some_and(is_new)
+    pub fn lacks_end_of(&self, log: &[RecordInfo]) -> bool {
+        let is_new = |last: &RecordInfo| {
+            self.parts().said.chunks(SHORT_HASH_BYTES).all(|known| known != last.digest.prefix::<SHORT_HASH_BYTES>())
+        };
+        log.iter().rfind(|record| record.is_conversation()).is_some_and(is_new)
     }
 
     fn parts(&self) -> Parts<'_> {
-        let (marks, kept_bytes) = match self.0.split_last_chunk::<COUNT_BYTES>() {
-            Some((marks, count)) if marks.len().is_multiple_of(MARK_BYTES) => {
-                (marks, (u32::from_be_bytes(*count) as usize).saturating_mul(MARK_BYTES))
+        let (hashes, kept_bytes) = match self.0.split_last_chunk::<COUNT_BYTES>() {
+            Some((hashes, count)) if hashes.len().is_multiple_of(SHORT_HASH_BYTES) => {
+                (hashes, (u32::from_be_bytes(*count) as usize).saturating_mul(SHORT_HASH_BYTES))
             }
             _ => (&self.0[..], 0),
         };
-        let (created, rest) = marks.split_at_checked(MARK_BYTES).unwrap_or_default();
+        let (created, rest) = hashes.split_at_checked(SHORT_HASH_BYTES).unwrap_or_default();
         let (said, kept) = rest.split_at(rest.len().saturating_sub(kept_bytes));
         Parts { created, said, kept }
     }
@@ -87,11 +89,11 @@ fn is_choice_to_keep(version: &Attribute) -> bool {
 impl Purge {
     pub fn fate_of(&self, replica: &Outline) -> Fate {
         let (purged, replica) = (self.outline.parts(), replica.parts());
-        let starts_alike = replica.said.get(..MARK_BYTES).is_some_and(|first| purged.said.starts_with(first));
-        let is_unseen = |choice: &[u8]| purged.kept.chunks(MARK_BYTES).all(|seen| seen != choice);
+        let starts_alike = replica.said.get(..SHORT_HASH_BYTES).is_some_and(|first| purged.said.starts_with(first));
+        let is_unseen = |choice: &[u8]| purged.kept.chunks(SHORT_HASH_BYTES).all(|seen| seen != choice);
         if purged.created != replica.created && !starts_alike {
             Fate::Keep
-        } else if replica.kept.chunks(MARK_BYTES).any(is_unseen) {
+        } else if replica.kept.chunks(SHORT_HASH_BYTES).any(is_unseen) {
             Fate::Spare
         } else if purged.said.starts_with(replica.said) {
             Fate::Remove

@@ -16,7 +16,7 @@ type Arrival = (Pack, Vec<Item>);
 impl Folder {
     /// Brings the index up to date. A pack that has gone only takes its items out of the folder. It never removes a
     /// session from a machine, since only a purge in a pack can say that.
-    pub fn look_again(&self) -> Result<()> {
+    pub fn rescan(&self) -> Result<()> {
         let mut unseen = self.list_files()?;
         let mut present = self.still_there(&mut unseen)?;
         let mut replaced = self.replaced_by(&present);
@@ -46,7 +46,7 @@ impl Folder {
     pub fn verify(&self) -> Result<()> {
         let ids = Vec::from_iter(self.packs.borrow().keys().cloned());
         ids.iter().try_for_each(|id| self.distrust(id))?;
-        self.look_again()?;
+        self.rescan()?;
         match self.partial_files.get() {
             0 => Ok(()),
             count => Err(self.failure(format_args!("{count} of its files are cut short or damaged"))),

@@ -15,7 +15,7 @@ use crate::model::json::Json;
 use crate::model::masking::Secrets;
 use crate::model::project::SessionFolder;
 use crate::model::session::Shelf;
-use crate::model::sync::{Commit, Purge, RemoteSession, Standing};
+use crate::model::sync::{Commit, Purge, RemoteSession, ReplicaState};
 use crate::model::time::Time;
 use crate::remote::{Catalog, ListPlace};
 
@@ -51,13 +51,13 @@ impl Catalog for Folder {
         Ok(folders)
     }
 
-    fn families(&self, mut ids: Vec<SessionId>) -> Result<BTreeMap<SessionId, Result<Standing>>> {
+    fn tree_states(&self, mut ids: Vec<SessionId>) -> Result<BTreeMap<SessionId, Result<ReplicaState>>> {
         let (mut found, mut asked) = (BTreeMap::new(), HashSet::<_>::from_iter(ids.iter().cloned()));
         while let Some(id) = ids.pop() {
             let mut relatives = self.subagents(&id)?;
             if let Some(version) = self.winner(&id)? {
                 relatives.extend(version.parent.clone());
-                found.insert(id.clone(), self.standing(&id, &version));
+                found.insert(id.clone(), self.replica_state(&id, &version));
             }
             ids.extend(relatives.into_iter().filter(|relative| asked.insert(relative.clone())));
         }
@@ -140,8 +140,8 @@ impl Folder {
         Ok(self.index.rows(sql, [id.as_str()], |row| index::json(row, 0))?.pop())
     }
 
-    fn standing(&self, id: &SessionId, version: &Version) -> Result<Standing> {
-        Ok(Standing {
+    fn replica_state(&self, id: &SessionId, version: &Version) -> Result<ReplicaState> {
+        Ok(ReplicaState {
             purges: version.purges,
             digest: version.digest(),
             parent: version.parent.clone(),

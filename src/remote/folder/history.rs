@@ -93,7 +93,7 @@ impl History {
     }
 
     /// The current versions that were pushed without knowing of the winner, and differ from it.
-    pub fn rivals(&self) -> impl Iterator<Item = PlacedVersion<'_>> {
+    pub fn concurrent_versions(&self) -> impl Iterator<Item = PlacedVersion<'_>> {
         let winner = self.winner();
         self.current().filter(move |each| winner.is_some_and(|winner| !winner.version.is_same_as(each.version)))
     }

@@ -136,7 +136,7 @@ impl Index {
                 current.text(),
                 commit,
                 if cause == Cause::Elsewhere { commit } else { 0 },
-                history.rivals().next().is_some(),
+                history.concurrent_versions().next().is_some(),
                 history.waiting().next().is_some(),
                 version.map(|version| Json::of(version).to_string()),
                 version.and_then(|version| version.parent.as_ref()).map(SessionId::as_str),

@@ -7,6 +7,7 @@
 
 mod arrivals;
 mod catalog;
+mod concurrent_pushes;
 mod description;
 mod erase;
 mod erasures;
@@ -20,7 +21,6 @@ mod pack_writer;
 mod pieces;
 mod place;
 mod reading;
-mod rivals;
 mod snapshot;
 mod tidy;
 mod update;
@@ -32,9 +32,9 @@ use std::io::{self, ErrorKind as IoKind};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+pub use concurrent_pushes::ConcurrentPush;
 pub use key::KeyFile;
 pub use place::Address;
-pub use rivals::Rival;
 
 use super::{Purpose, Reading, Remote, Writing};
 use crate::model::error::{Error, ErrorKind, Result};
@@ -42,6 +42,7 @@ use crate::model::hash::Hash;
 use crate::model::id::{EntryId, SessionId};
 use crate::model::masking::Secrets;
 use crate::os::paths::with_suffix;
+use concurrent_pushes::View;
 use erasures::Erasures;
 use files::PackId;
 use history::History;
@@ -50,7 +51,6 @@ use item::Item;
 use key::Key;
 use pack::{Cover, Pack, PackReader};
 use pack_writer::PackWriter;
-use rivals::View;
 
 /// What the names of a folder's index and lock have after the database's name.
 pub const INDEX_SUFFIX: &str = "-folder-";
@@ -98,7 +98,7 @@ impl Folder {
             project_keys: RefCell::default(),
             go_on,
         };
-        folder.look_again()?;
+        folder.rescan()?;
         folder.check_key()?;
         Ok(folder)
     }

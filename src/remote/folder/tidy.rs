@@ -35,7 +35,7 @@ impl Folder {
     /// `pushed` are sessions of which the folder has all that this machine has.
     pub fn tidy(&self, pushed: &[SessionId]) -> Result<()> {
         self.rewrite(self.packs_to_rewrite()?, &BTreeSet::new())?;
-        self.give_up_own_waiting_versions(pushed)?;
+        self.give_up_local_waiting_versions(pushed)?;
         let mut smallest = 0;
         for largest in SIZE_CLASSES {
             let mut class = self.packs_where(|pack| (smallest..largest).contains(&pack.file.size));
@@ -94,7 +94,7 @@ impl Folder {
     }
 
     /// The sessions of which this machine has written a version that lacks a piece.
-    pub fn sessions_with_own_waiting_version(&self) -> Result<Vec<SessionId>> {
+    pub fn sessions_with_local_waiting_version(&self) -> Result<Vec<SessionId>> {
         let mut sessions = Vec::new();
         for id in self.index.ids("SELECT id FROM sessions WHERE is_waiting", [])? {
             if self.history(&id)?.waiting().any(|each| each.version.writer == self.writer) {
@@ -105,9 +105,9 @@ impl Folder {
     }
 
     /// What such a version builds on may be gone for good, and all that it had has just been pushed again.
-    fn give_up_own_waiting_versions(&self, pushed: &[SessionId]) -> Result<()> {
+    fn give_up_local_waiting_versions(&self, pushed: &[SessionId]) -> Result<()> {
         let mut without_winner = BTreeSet::new();
-        for id in self.sessions_with_own_waiting_version()?.into_iter().filter(|id| pushed.contains(id)) {
+        for id in self.sessions_with_local_waiting_version()?.into_iter().filter(|id| pushed.contains(id)) {
             let history = self.history(&id)?;
             let Some(winner) = history.winner() else {
                 without_winner.insert(id);

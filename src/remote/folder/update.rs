@@ -110,7 +110,7 @@ impl Update for NewPack<'_> {
         Ok(())
     }
 
-    fn note_purge(&self, replica: &Replica, purge: &Purge) -> Result<()> {
+    fn record_purge(&self, replica: &Replica, purge: &Purge) -> Result<()> {
         self.change(replica, |description| description.purge = Some(purge.clone()))
     }
 

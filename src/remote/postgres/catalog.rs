@@ -16,7 +16,7 @@ use crate::model::json::Json;
 use crate::model::masking::Secrets;
 use crate::model::project::SessionFolder;
 use crate::model::session::Shelf;
-use crate::model::sync::{Commit, Outline, Purge, RemoteSession, Standing};
+use crate::model::sync::{Commit, Outline, Purge, RemoteSession, ReplicaState};
 use crate::model::time::Time;
 use crate::remote::checks::damaged;
 use crate::remote::{Catalog, ListPlace};
@@ -54,17 +54,16 @@ impl Catalog for Postgres {
         })
     }
 
-    fn families(&self, mut ids: Vec<SessionId>) -> Result<BTreeMap<SessionId, Result<Standing>>> {
+    fn tree_states(&self, mut ids: Vec<SessionId>) -> Result<BTreeMap<SessionId, Result<ReplicaState>>> {
         // A recursive query would save round trips, but the planner takes it for huge and spends 200 ms compiling it.
         let sql = "SELECT id, purges, digest, parent, project, records FROM threadkeep.sessions
                    WHERE id = ANY ($1) OR parent = ANY ($1)";
         let (mut found, mut asked) = (BTreeMap::new(), HashSet::<_>::from_iter(ids.iter().cloned()));
         while !ids.is_empty() {
-            let decode = |row: &Row| Ok(session_id(row).map(|id| (id, standing(row))));
+            let decode = |row: &Row| Ok(session_id(row).map(|id| (id, replica_state(row))));
             let rows = self.rows(sql, &[(&columns::texts(&ids), Type::TEXT_ARRAY)], decode)?;
             let rows = Vec::from_iter(rows.into_iter().flatten());
-            let relatives =
-                rows.iter().flat_map(|(id, standing)| standing.iter().flat_map(|it| &it.parent).chain([id]));
+            let relatives = rows.iter().flat_map(|(id, state)| state.iter().flat_map(|it| &it.parent).chain([id]));
             ids = relatives.filter(|id| asked.insert((*id).clone())).cloned().collect();
             found.extend(rows);
         }
@@ -155,8 +154,8 @@ fn session_id(row: &Row) -> Option<SessionId> {
     row.id("id").inspect_err(|error| tracing::warn!(%error, "a session on the remote is passed over")).ok()
 }
 
-fn standing(row: &Row) -> Result<Standing> {
-    Ok(Standing {
+fn replica_state(row: &Row) -> Result<ReplicaState> {
+    Ok(ReplicaState {
         purges: row.value::<i32>("purges")?.try_into().map_err(damaged)?,
         digest: row.optional_hash("digest")?,
         parent: row.value::<Option<String>>("parent")?.and_then(|parent| parent.try_into().ok()),

@@ -129,7 +129,7 @@ impl Update for Transaction<'_> {
         )
     }
 
-    fn note_purge(&self, replica: &Replica, purge: &Purge) -> Result<()> {
+    fn record_purge(&self, replica: &Replica, purge: &Purge) -> Result<()> {
         self.changed.borrow_mut().push(replica.key);
         let params: Params<'_> =
             &[(&replica.key, Type::INT8), (&(purge.count as i32), Type::INT4), (&purge.outline.0, Type::BYTEA)];

@@ -40,7 +40,7 @@ impl Stay {
 pub struct AgentConfigs {
     /// The oldest first. A fork starts with those of its original.
     stays: Vec<Stay>,
-    own_agent: Option<&'static dyn Program>,
+    origin_agent: Option<&'static dyn Program>,
 }
 
 impl AgentConfigs {
@@ -53,7 +53,7 @@ impl AgentConfigs {
             let inherited = stays_of(reader, &original.id)?.into_iter().filter(|stay| stay.start < shared);
             stays.splice(..0, inherited.map(|stay| Stay { end: stay.end.min(shared), ..stay }));
         }
-        Ok(Self { stays, own_agent: own_agent(reader, id)? })
+        Ok(Self { stays, origin_agent: origin_agent(reader, id)? })
     }
 
     /// The agents that have added turns after the first `known` conversation records, in order.
@@ -65,7 +65,7 @@ impl AgentConfigs {
     /// session came from.
     pub fn last_agent(&self, length: u64) -> Option<&'static dyn Program> {
         let mut with_turns = self.stays.iter().rev().filter(|stay| stay.end.min(length) > stay.start);
-        with_turns.find_map(|stay| stay.agent.program()).or(self.own_agent)
+        with_turns.find_map(|stay| stay.agent.program()).or(self.origin_agent)
     }
 
     /// The config to resume with in `program`.
@@ -112,7 +112,7 @@ impl AgentConfigs {
 
     pub fn source_of(&self, config: &Config, program: &dyn Program) -> ConfigSource {
         let choosers: Vec<_> = self.choosers_of(config).collect();
-        let is_from_it = self.own_agent.map(|own| own.name() == program.name());
+        let is_from_it = self.origin_agent.map(|own| own.name() == program.name());
         match is_from_it {
             _ if choosers.iter().any(|stay| stay.is_in(program)) => ConfigSource::SameAgent,
             _ if !choosers.is_empty() => ConfigSource::OtherAgent,
@@ -177,7 +177,7 @@ fn stays_of(reader: &Reader<'_>, id: &SessionId) -> Result<Vec<Stay>> {
 }
 
 /// The agent that a session came from. A fork's is that of its original.
-pub(in crate::service) fn own_agent(reader: &Reader<'_>, id: &SessionId) -> Result<Option<&'static dyn Program>> {
+pub(in crate::service) fn origin_agent(reader: &Reader<'_>, id: &SessionId) -> Result<Option<&'static dyn Program>> {
     let (mut next, mut seen) = (Some(id.clone()), HashSet::new());
     while let Some(id) = next.filter(|id| seen.insert(id.clone())) {
         let profile = reader.profile(&id)?;

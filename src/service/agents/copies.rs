@@ -12,7 +12,7 @@ use crate::model::id::SessionId;
 use crate::model::report::ImportStatus;
 use crate::os::git;
 use crate::service::Service;
-use crate::service::import::tree::Terms;
+use crate::service::import::tree::ImportOptions;
 use crate::service::sessions::list::ListParams;
 use crate::service::task::Task;
 
@@ -69,8 +69,11 @@ impl Service {
                 TakeIn::News => false,
                 TakeIn::BeforeWriting(target) => target.is_none_or(|target| target.name() == agent.name()),
             };
-            let (report, failures) =
-                self.import_batch(batch, Terms { is_thorough, respects_purges: true, ..Terms::default() }, task)?;
+            let (report, failures) = self.import_batch(
+                batch,
+                ImportOptions { is_thorough, respects_purges: true, ..ImportOptions::default() },
+                task,
+            )?;
             for imported in &report.sessions {
                 match imported.status {
                     ImportStatus::Extended => all.extended_by.push(agent.name()),
@@ -139,7 +142,7 @@ impl Service {
         for agent in agents::programs() {
             let (_, mut batch) = self.find_in(agent, agent.layout().paths()?, depth, task)?;
             choose(agent, &mut batch.findings.trees);
-            self.import_batch(batch, Terms { respects_purges: true, ..Terms::default() }, task)?;
+            self.import_batch(batch, ImportOptions { respects_purges: true, ..ImportOptions::default() }, task)?;
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use crate::model::error::{Error, Result};
 use crate::model::problem::{FileProblem, ProblemCode};
 use crate::service::Service;
 use crate::service::import::Batch;
-use crate::service::import::tree::Terms;
+use crate::service::import::tree::ImportOptions;
 use crate::service::task::Task;
 use crate::store::{Access, FollowedPlace};
 
@@ -125,7 +125,8 @@ impl Service {
     /// Returns what could not be read. What was purged stays out.
     pub(super) fn import_unasked(&self, findings: Findings, task: &Task) -> Result<Vec<FileProblem>> {
         let batch = Batch { saved: Vec::new(), secrets: Default::default(), findings };
-        let (_, failures) = self.import_batch(batch, Terms { respects_purges: true, ..Terms::default() }, task)?;
+        let (_, failures) =
+            self.import_batch(batch, ImportOptions { respects_purges: true, ..ImportOptions::default() }, task)?;
         Ok(failures.iter().flat_map(Error::file_problems).cloned().collect())
     }
 
@@ -138,7 +139,7 @@ impl Service {
         let passing: Vec<_> = failures.iter().filter(may_pass).collect();
         let has_failed =
             |file: &DiskFile| passing.iter().any(|it| it.path.starts_with(&*file.path().to_string_lossy()));
-        let store = self.own_store()?;
+        let store = self.store_for_long_call()?;
         let known = store.read(|reader| reader.followed_places())?;
         let mut changed = Vec::new();
         for PlaceBeforeImport { agent, path, inventory } in places {

@@ -28,7 +28,7 @@ impl Service {
     }
 
     /// The frontend that made the session, if it has a command.
-    pub fn own_frontend(&self, id: &SessionId) -> Result<Option<String>> {
+    pub fn origin_frontend(&self, id: &SessionId) -> Result<Option<String>> {
         let client = self.store().read(|reader| reader.profile(&reader.live_session(id)?.id))?.client;
         Ok(client.filter(|client| self.settings.frontends.contains_key(client)))
     }

@@ -16,9 +16,10 @@ use crate::model::id::SessionId;
 use crate::model::problem::{FileProblem, ProblemCode};
 use crate::model::report::{FormatWarning, ImportReport, ImportStatus, Skipped};
 use crate::service::Service;
+use crate::service::import::cache::{CachedImport, ImportCache};
 use crate::service::import::copy::hides_change;
-use crate::service::import::notes::{Note, Notes};
-use crate::service::import::tree::{Taken, Terms};
+use crate::service::import::outcome::SessionOutcome;
+use crate::service::import::tree::ImportOptions;
 use crate::service::import::{Batch, conclude, reread};
 use crate::service::task::Task;
 use crate::service::upkeep::health::StoreProblem;
@@ -66,7 +67,7 @@ impl Service {
         let places: Vec<_> = paths.iter().map(|path| PlaceBeforeImport::look_at(agent, path.clone())).collect();
         let mut found = self.import_places(agent, paths, SearchScope::All, task)?;
         self.follow(&places, &found.failures)?;
-        let (store, quiet) = (self.own_store()?, task.quietly());
+        let (store, quiet) = (self.store_for_long_call()?, task.quietly());
         for id in store.read(|reader| reader.read_before(agent.name(), agent.reader_version()))? {
             match reread::session(&store, &id, agent, None, &quiet.meter(0)) {
                 Ok(false) => {}
@@ -95,7 +96,7 @@ impl Service {
             .filter_map(|tree| Some((tree.root.native_id.clone(), tree.root.main().ok()?.detached())));
         let mains: HashMap<_, _> = mains.collect();
         let (mut report, failures) =
-            self.import_batch(batch, Terms { respects_purges: true, ..Terms::default() }, task)?;
+            self.import_batch(batch, ImportOptions { respects_purges: true, ..ImportOptions::default() }, task)?;
         let mut failures: Vec<_> = failures.iter().flat_map(Error::file_problems).cloned().collect();
         // An agent leaves its last line so in mid-write.
         report.problems.retain(|problem| problem.code != ProblemCode::Unfinished);
@@ -115,15 +116,15 @@ impl Service {
 
     /// What the agents' folders hold that cannot be read. Unknown records are those that the last import met.
     pub fn format_warnings(&self, task: &Task) -> Result<Vec<FormatWarning>> {
-        let (store, mut warnings) = (self.own_store()?, Vec::new());
+        let (store, mut warnings) = (self.store_for_long_call()?, Vec::new());
         for &agent in AGENTS {
             let places = agent.layout().paths()?;
             let mut findings = self.find_in(agent, places.clone(), SearchScope::All, task)?.1.findings;
             let mut signs = FormatSigns::in_findings(agent, &places, &mut findings);
-            let notes = Notes::load(&store, findings.trees.iter().flat_map(Tree::copies))?;
+            let cache = ImportCache::load(&store, findings.trees.iter().flat_map(Tree::copies))?;
             for copy in findings.trees.iter().flat_map(Tree::copies) {
-                if let Some(note) = notes.on(copy) {
-                    signs.add_unknown_records(copy.main()?, note.found.unknown_records.keys());
+                if let Some(cached) = cache.get(copy) {
+                    signs.add_unknown_records(copy.main()?, cached.found.unknown_records.keys());
                 }
             }
             warnings.extend(signs.warnings());
@@ -134,14 +135,14 @@ impl Service {
     /// Compares every byte of the main files that imports have partly taken on trust, and names those that differ.
     /// With `repair`, it takes them in instead.
     pub fn unnoticed_changes(&self, repair: bool, task: &Task) -> Result<Vec<StoreProblem>> {
-        let (store, mut problems) = (self.own_store()?, Vec::new());
+        let (store, mut problems) = (self.store_for_long_call()?, Vec::new());
         for &agent in AGENTS {
             let (_, mut batch) = self.find_in(agent, agent.layout().paths()?, SearchScope::All, task)?;
             let before = problems.len();
-            let notes = Notes::load(&store, batch.findings.trees.iter().flat_map(Tree::copies))?;
+            let cache = ImportCache::load(&store, batch.findings.trees.iter().flat_map(Tree::copies))?;
             for copy in batch.findings.trees.iter().flat_map(Tree::copies) {
                 task.check()?;
-                if let Some(Note { found, .. }) = notes.on(copy)
+                if let Some(CachedImport { found, .. }) = cache.get(copy)
                     && hides_change(&store, copy, &found.session)?
                 {
                     let message = format!("{} was changed where an import does not look", copy.path());
@@ -150,7 +151,11 @@ impl Service {
             }
             if repair && problems.len() > before {
                 batch.findings.failures.clear();
-                self.import_batch(batch, Terms { is_thorough: true, respects_purges: true, ..Terms::default() }, task)?;
+                self.import_batch(
+                    batch,
+                    ImportOptions { is_thorough: true, respects_purges: true, ..ImportOptions::default() },
+                    task,
+                )?;
                 problems.truncate(before);
             }
         }
@@ -190,8 +195,12 @@ fn report_reread(reader: &Reader<'_>, id: &SessionId, agent: &dyn Agent, report:
         return Ok(());
     }
     let native_id = reader.profile(&root)?.origin.map_or_else(|| root.to_string(), |origin| origin.native_id);
-    let taken = Taken { reread: true, ..Taken::new(&root, ImportStatus::Unchanged) };
-    report.sessions.push(taken.report(reader.shelf(&root)?, (agent.name(), &native_id), reader.tree(&root)?.len() - 1));
+    let outcome = SessionOutcome { reread: true, ..SessionOutcome::new(&root, ImportStatus::Unchanged) };
+    report.sessions.push(outcome.report(
+        reader.shelf(&root)?,
+        (agent.name(), &native_id),
+        reader.tree(&root)?.len() - 1,
+    ));
     Ok(())
 }
 

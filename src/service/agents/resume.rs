@@ -28,7 +28,7 @@ use crate::os::paths;
 use crate::service::export::agent::{FoundCopy, Prepared, Purpose, Target, prepare};
 use crate::service::export::{ExportResult, ResumeCommand, snapshot};
 use crate::service::import::copy::{CopyState, state_of};
-use crate::service::import::intake::Intake;
+use crate::service::import::importer::Importer;
 use crate::service::import::reread;
 use crate::service::projects;
 use crate::service::sessions::config::ConfigTerms;
@@ -149,7 +149,7 @@ impl Service {
     }
 
     pub fn resume(&self, params: ResumeParams, task: &Task) -> Result<ResumeResult> {
-        let (store, task, is_dry) = (self.own_store()?, &task.quietly(), params.dry_run == Some(true));
+        let (store, task, is_dry) = (self.store_for_long_call()?, &task.quietly(), params.dry_run == Some(true));
         let id = &params.session_id;
         let named = params.agent.map(|_| self.agent_to_resume_in(&params)).transpose()?;
         let own_folder = store.read(|reader| {
@@ -197,14 +197,14 @@ impl Service {
         let checked = store.read(|reader| self.check_resume(reader, &params.session_id, params, to))?;
         let (meter, mut found) = (task.meter(0), Vec::new());
         for tree in copies {
-            let state = Intake::run(store, &meter, 1, |intake| {
+            let state = Importer::run(store, &meter, 1, |importer| {
                 // The agent would send an erased secret to its model again.
                 for source in tree.copies().flat_map(|copy| &copy.sources) {
-                    if leaks::are_in(&source.input, &intake.erasures.secrets)? {
+                    if leaks::are_in(&source.input, &importer.erasures.secrets)? {
                         return Ok(None);
                     }
                 }
-                state_of(&intake, &tree.root, &checked.session, &to.cwd)
+                state_of(&importer, &tree.root, &checked.session, &to.cwd)
             })?;
             found.push(FoundCopy { tree, state });
         }
@@ -384,7 +384,7 @@ impl Plan {
                 return Err(kept_changing(&session.id));
             }
             service.use_config(writer, &mut now, &restored, save)?;
-            result.resume.cwd.iter().try_for_each(|cwd| projects::note_visit(writer, &now.id, cwd))?;
+            result.resume.cwd.iter().try_for_each(|cwd| projects::add_sighting_on_resume(writer, &now.id, cwd))?;
             writer.mark_used(&now.id, &now.log)?;
             ready.commit(writer)?;
             Ok((result, Some(restored.config)))

@@ -63,7 +63,7 @@ impl Service {
             return Err(Error::invalid_param("around", "give only one of `fromEnd` and `around`"));
         }
         let limit = u64::from(limit.map_or(DEFAULT_LIMIT, NonZeroU32::get).min(MAX_LIMIT));
-        self.own_store()?.read(|reader| {
+        self.store_for_long_call()?.read(|reader| {
             let log = &reader.session(&session_id)?.log;
             // Highlighting is slow enough to hold up other calls.
             task.tell(TaskEvent::Lengthy);

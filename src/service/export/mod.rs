@@ -113,8 +113,8 @@ impl Service {
         if path.is_some() == (inline == Some(true)) {
             return Err(Error::invalid_param("path", "give either `path` or `inline`"));
         }
-        path.iter().try_for_each(|path| self.refuse_own_files(path))?;
-        let store = self.own_store()?;
+        path.iter().try_for_each(|path| self.refuse_database_file(path))?;
+        let store = self.store_for_long_call()?;
         let credentials = if redact == Some(true) { Credentials::Masked } else { Credentials::Kept };
         let mut findings = Findings::new(&self.settings.redact.patterns);
         let Some(program) = format.program() else {

@@ -67,7 +67,7 @@ pub fn saved_session(
 }
 
 /// A session of the database in use.
-pub fn own_session(store: &Store, session: StoredSession) -> Result<SavedSession> {
+pub fn local_session(store: &Store, session: StoredSession) -> Result<SavedSession> {
     let shared = store.shared()?;
     store.read(|reader| saved_session(&shared, reader, session, &store.path().to_string_lossy(), |error| error))
 }

@@ -8,7 +8,7 @@ use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::id::EntryId;
 use crate::model::masking::Secrets;
-use crate::model::merge::Mark;
+use crate::model::merge::RecordInfo;
 use crate::model::record::Record;
 use crate::service::lock;
 use crate::service::upkeep::erase;
@@ -24,8 +24,8 @@ pub struct Erasures {
 /// The entries that are erased in one session. Another reader, or a rewritten file, may give them other bodies.
 pub type ErasedIds = HashSet<EntryId>;
 
-pub fn erased_ids<'a>(log: impl IntoIterator<Item = &'a Mark>) -> ErasedIds {
-    log.into_iter().filter(|mark| mark.is_erased).filter_map(Mark::entry).cloned().collect()
+pub fn erased_ids<'a>(log: impl IntoIterator<Item = &'a RecordInfo>) -> ErasedIds {
+    log.into_iter().filter(|record| record.is_erased).filter_map(RecordInfo::entry).cloned().collect()
 }
 
 impl Erasures {
@@ -39,9 +39,9 @@ impl Erasures {
         self.known.count() == 0
     }
 
-    /// Whether any of `marks` has been erased here. No file or title that could quote it is kept then.
-    pub fn concern(&self, marks: &[Mark]) -> bool {
-        marks.iter().any(|mark| mark.header.op.holder().is_some_and(|id| self.known.cover(id, mark.body_hash)))
+    /// Whether any of `infos` has been erased here. No file or title that could quote it is kept then.
+    pub fn concern(&self, infos: &[RecordInfo]) -> bool {
+        infos.iter().any(|record| record.header.op.holder().is_some_and(|id| self.known.cover(id, record.body_hash)))
     }
 
     /// `record`, or its stand-in if it has been erased.
@@ -54,10 +54,10 @@ impl Erasures {
         if is_known || erased.contains(id) { record.erased() } else { record }
     }
 
-    /// Has the body of `mark` erased wherever it is, if its entry is among `erased`.
-    pub fn extend_to(&self, mark: &Mark, erased: &ErasedIds) {
-        let id = mark.header.op.holder().filter(|id| erased.contains(id));
-        lock(&self.news).extend(id.map(|id| (id.clone(), mark.body_hash)));
+    /// Has the body of `record` erased wherever it is, if its entry is among `erased`.
+    pub fn extend_to(&self, record: &RecordInfo, erased: &ErasedIds) {
+        let id = record.header.op.holder().filter(|id| erased.contains(id));
+        lock(&self.news).extend(id.map(|id| (id.clone(), record.body_hash)));
     }
 
     /// Fails if something was erased while the import was staged, which it may then hold.

@@ -1,19 +1,22 @@
 //! `session/import`, and the way in that `source/append` and a sync share with it.
 //!
 //! `tree` takes in a session with its subagents. Each is an agent's `copy`, or was `saved` by another Threadkeep.
-//! `intake` stages them unseen, and publishes them at once. `reread` first brings an older reading up to date.
+//! `importer` stages them unseen, and publishes them at once. `reread` first brings an older reading up to date.
 //! `repair` first mends a session that is damaged here.
 
+pub(super) mod base_session;
+pub(super) mod cache;
 pub(super) mod copy;
 pub(super) mod database;
 mod erasures;
-pub(super) mod intake;
-pub(super) mod notes;
+pub(super) mod importer;
+pub(super) mod outcome;
 mod purged;
 pub(super) mod repair;
 pub(super) mod reread;
 pub(super) mod saved;
 pub(super) mod sources;
+mod translate;
 pub(super) mod tree;
 
 use std::cell::Cell;
@@ -39,8 +42,8 @@ use crate::model::masking::Secrets;
 use crate::model::problem::FileProblem;
 use crate::model::report::{BackfillReport, ImportReport, ImportStatus, Imported, Skipped};
 use crate::store::Store;
-use notes::Notes;
-use tree::Terms;
+use cache::ImportCache;
+use tree::ImportOptions;
 
 /// From this many bytes or files on, other calls should not wait for an import.
 const LENGTHY_BYTES: u64 = 2 << 20;
@@ -111,11 +114,15 @@ impl Service {
         let read_members = || lists.iter().map(|list| (list.read)()).collect::<Result<Vec<_>>>();
         let members = (backfill == Some(true)).then(read_members).transpose()?;
 
-        let (mut report, failures) =
-            self.import_batch(batch, Terms { is_strict: strict == Some(true), ..Terms::default() }, task)?;
+        let (mut report, failures) = self.import_batch(
+            batch,
+            ImportOptions { is_strict: strict == Some(true), ..ImportOptions::default() },
+            task,
+        )?;
         self.follow(&to_follow, &Vec::from_iter(failures.iter().flat_map(Error::file_problems).cloned()))?;
         if let Some(members) = members {
-            report.backfill = Some(fill_in_bindings(&*self.own_store()?, &report, lists.first(), members.concat())?);
+            report.backfill =
+                Some(fill_in_bindings(&*self.store_for_long_call()?, &report, lists.first(), members.concat())?);
         }
         conclude(report, failures)
     }
@@ -130,7 +137,7 @@ impl Service {
         task: &Task,
     ) -> Result<Batch> {
         // Closing a second handle on the live file would drop this process's locks on it.
-        if self.is_own_file(path) {
+        if self.is_database_file(path) {
             return Err(Error::invalid_param("path", "is the database in use"));
         }
         if format.is_none_or(|format| format == Format::Bundle) && Store::is_at(path) {
@@ -139,7 +146,7 @@ impl Service {
             let (secrets, (saved, failures)) = (foreign.secrets.clone(), foreign.into_whole(path));
             return Ok(Batch { saved, secrets, findings: Findings { failures, ..Findings::default() } });
         }
-        let (store, seen) = (self.own_store()?, Cell::new((0_u32, 0_u64)));
+        let (store, seen) = (self.store_for_long_call()?, Cell::new((0_u32, 0_u64)));
         let findings = discover(path, format, depth, &|file| {
             let is_lengthy = |(files, bytes)| files > LENGTHY_FILES || bytes > LENGTHY_BYTES;
             let before = seen.replace((seen.get().0.saturating_add(1), seen.get().1.saturating_add(file.weight())));
@@ -157,25 +164,25 @@ impl Service {
     pub(super) fn import_batch(
         &self,
         mut batch: Batch,
-        terms: Terms,
+        options: ImportOptions,
         task: &Task,
     ) -> Result<(ImportReport, Vec<Error>)> {
         batch.findings.prefer_full_copies();
         let Batch { saved, secrets, findings: Findings { trees, mut failures, skipped, .. } } = batch;
         // It would take the write lock and a core from this import, and is started again after it.
         self.stop_indexer();
-        let store = self.own_store()?;
+        let store = self.store_for_long_call()?;
         if !secrets.is_empty() {
             adopt_erased_secrets(&store, &secrets, &|| task.check())?;
         }
         let ids = saved.iter().flatten().map(|it| &it.id).chain(trees.iter().flat_map(Tree::copies).map(|it| &it.id));
         task.tell(TaskEvent::Concerns(ids.cloned().collect()));
-        let load_notes = || Notes::load(&store, trees.iter().flat_map(Tree::copies));
-        let mut notes = load_notes()?;
-        let suspects = repair::Suspects::among(&store, &saved, &trees, &notes, !terms.respects_purges);
+        let load_cache = || ImportCache::load(&store, trees.iter().flat_map(Tree::copies));
+        let mut cache = load_cache()?;
+        let suspects = repair::Suspects::among(&store, &saved, &trees, &cache, !options.respects_purges);
         let healing = repair::heal(&store, &suspects, task)?;
         if !healing.healed.is_empty() {
-            notes = load_notes()?;
+            cache = load_cache()?;
         }
         failures
             .extend(healing.failures.into_iter().map(|error| error.in_file(&self.database.to_string_lossy(), None)));
@@ -186,7 +193,7 @@ impl Service {
             |tree: &[SavedSession]| 2 * tree.iter().flat_map(|it| &it.sources).map(|it| it.input.size()).sum::<u64>();
         let meter = task.meter(saved.iter().map(|it| weight(it)).chain(trees.iter().map(|it| 2 * it.weight())).sum());
         let mut report = ImportReport { skipped, ..ImportReport::default() };
-        let mut note_outcome = |path: &str, outcome: Result<Option<(Imported, Vec<FileProblem>)>>| {
+        let mut add_to_report = |path: &str, outcome: Result<Option<(Imported, Vec<FileProblem>)>>| {
             match outcome {
                 Ok(Some((mut imported, problems))) => {
                     imported.healed = healing.healed.contains(&imported.session_id);
@@ -207,16 +214,16 @@ impl Service {
         };
         for tree in &saved {
             let outcome = meter.share(weight(tree), || tree::import_saved(&store, tree, &meter));
-            note_outcome(tree.first().map_or("", |root| &root.path), outcome.map(|it| Some((it, Vec::new()))))?;
+            add_to_report(tree.first().map_or("", |root| &root.path), outcome.map(|it| Some((it, Vec::new()))))?;
         }
         // A tree may hold its bytes in memory, so each is dropped once it is in.
         for tree in trees {
             let outcome =
-                meter.share(2 * tree.weight(), || tree::import_copies(&store, &tree, terms, &mut notes, &meter));
-            note_outcome(tree.root.path(), outcome)?;
-            notes.save_if_many(&store)?;
+                meter.share(2 * tree.weight(), || tree::import_copies(&store, &tree, options, &mut cache, &meter));
+            add_to_report(tree.root.path(), outcome)?;
+            cache.save_if_many(&store)?;
         }
-        notes.save(&store)?;
+        cache.save(&store)?;
         let has_written_much = report.sessions.iter().filter(|it| it.status != ImportStatus::Unchanged).count() > 1;
         if let Err(error) = store.reclaim().and_then(|()| if has_written_much { store.settle() } else { Ok(()) }) {
             tracing::warn!(%error, "tidying up is left for the next import");

@@ -1,6 +1,6 @@
 //! Tells a purged session's old files from those in which its agent has gone on.
 
-use super::intake::Intake;
+use super::importer::Importer;
 use crate::agents::kit::{AgentCopy, Reading};
 use crate::model::error::Result;
 use crate::model::id::SessionId;
@@ -16,33 +16,33 @@ pub enum PurgeState {
 
 /// A copy has overtaken its purge if it has other bytes, which end with a new entry. An agent adds bookkeeping lines as
 /// soon as it opens a session, and a newer reader may see another last entry in the same bytes.
-pub fn state(intake: &Intake<'_>, copy: &AgentCopy, id: &SessionId) -> Result<PurgeState> {
-    let purges = intake.store.read(|reader| reader.purges_of(id))?;
+pub fn state(importer: &Importer<'_>, copy: &AgentCopy, id: &SessionId) -> Result<PurgeState> {
+    let purges = importer.store.read(|reader| reader.purges_of(id))?;
     let Some(purged_bytes) = purges.iter().map(|purged| purged.bytes).max() else { return Ok(PurgeState::NotPurged) };
     let bytes = Some(copy.sources.iter().map(|source| source.input.size()).sum());
     if bytes == purged_bytes || purged_bytes == Some(PurgedCopy::FOR_GOOD) {
         return Ok(PurgeState::Stands);
     }
-    let copy = copy.without(&intake.erasures.secrets);
-    let (marks, Reading { last_entry, .. }) = intake.survey(&|sink| copy.read(sink))?;
+    let copy = copy.without(&importer.erasures.secrets);
+    let (infos, Reading { last_entry, .. }) = importer.read_record_infos(&|sink| copy.read(sink))?;
     let known: Vec<_> = purges.iter().filter_map(|purged| purged.last_entry.as_ref()).collect();
     // Where the links did not know the bytes or the last entry, the outline of the purged log stands in.
-    let outline = intake.store.read(|reader| reader.last_purge(id))?.map(|purge| purge.outline);
+    let outline = importer.store.read(|reader| reader.last_purge(id))?.map(|purge| purge.outline);
     let has_more = match purged_bytes {
-        None => outline.as_ref().is_none_or(|outline| outline.is_shorter_than(&marks)),
+        None => outline.as_ref().is_none_or(|outline| outline.is_shorter_than(&infos)),
         // After an undo, a file may be shorter and yet have a new turn.
-        Some(_) => bytes > purged_bytes || outline.as_ref().is_some_and(|outline| outline.lacks_end_of(&marks)),
+        Some(_) => bytes > purged_bytes || outline.as_ref().is_some_and(|outline| outline.lacks_end_of(&infos)),
     };
     let ends_anew = match &outline {
         _ if !known.is_empty() => last_entry.as_ref().is_some_and(|last| !known.contains(&last)),
-        Some(outline) => outline.lacks_end_of(&marks),
+        Some(outline) => outline.lacks_end_of(&infos),
         None => purged_bytes.is_some(),
     };
     if has_more && ends_anew {
         return Ok(PurgeState::IsOvertaken);
     }
     if bytes > purged_bytes {
-        intake.store.write(|writer| writer.note_purged_copy(id, id, &PurgedCopy { bytes, last_entry }))?;
+        importer.store.write(|writer| writer.note_purged_copy(id, id, &PurgedCopy { bytes, last_entry }))?;
     }
     Ok(PurgeState::Stands)
 }

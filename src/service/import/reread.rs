@@ -3,11 +3,12 @@
 
 use std::collections::HashSet;
 
-use super::copy::read_translated;
+use super::base_session::BaseSession;
 use super::erasures::{ErasedIds, erased_ids};
-use super::intake::{Base, Intake, Records};
+use super::importer::ATTEMPTS;
+use super::importer::{Importer, Records};
 use super::sources::kept_source;
-use super::tree::ATTEMPTS;
+use super::translate::read_translated;
 use crate::agents::kit::{AgentCopy, Reading};
 use crate::agents::{AGENTS, Agent};
 use crate::formats::input::Source;
@@ -16,7 +17,7 @@ use crate::model::checkpoint::Checkpoint;
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::link::{Link, Translation};
-use crate::model::merge::{Mark, OldReading, Splice, index_after, last_config};
+use crate::model::merge::{OldReading, RecordInfo, Splice, index_after, last_config};
 use crate::model::readers::Readers;
 use crate::model::record::{Record, Sink};
 use crate::model::source::{Coverage, SourceInfo};
@@ -49,24 +50,26 @@ pub fn session(
     let (mut has_changed, mut done) = (false, HashSet::new());
     // Each step moves the links, so they are loaded anew for the next.
     loop {
-        let step = Intake::run(store, meter, ATTEMPTS, |mut intake| {
-            let step = next_link(&mut intake, id, agent, at_hand, &done)?;
+        let step = Importer::run(store, meter, ATTEMPTS, |mut importer| {
+            let step = next_link(&mut importer, id, agent, at_hand, &done)?;
             // The last step notes the version too, so that no crash leaves the new records under the old one.
             let is_last = step.as_ref().is_some_and(|step| step.is_last);
-            intake.publish(|writer| if is_last { note_reader(writer, id, agent) } else { Ok(()) }).map(|()| step)
+            importer
+                .publish(|writer| if is_last { save_reader_version(writer, id, agent) } else { Ok(()) })
+                .map(|()| step)
         })?;
         let Some(Step { settled, is_changed, .. }) = step else { break };
         has_changed |= is_changed;
         done.extend(settled);
     }
     if !done.is_empty() {
-        store.write(|writer| note_reader(writer, id, agent))?;
+        store.write(|writer| save_reader_version(writer, id, agent))?;
     }
     Ok(has_changed)
 }
 
 /// Says that the session has `agent`'s present reading, unless it says so already.
-fn note_reader(writer: &Writer<'_>, id: &SessionId, agent: &dyn Agent) -> Result<()> {
+fn save_reader_version(writer: &Writer<'_>, id: &SessionId, agent: &dyn Agent) -> Result<()> {
     let history = writer.attributes(id)?;
     let readers = Readers::current(&history);
     if let Some(session) = writer.find(id)?
@@ -90,14 +93,14 @@ struct Step {
 
 /// Stages the new reading of one more link.
 fn next_link(
-    intake: &mut Intake<'_>,
+    importer: &mut Importer<'_>,
     id: &SessionId,
     agent: &'static dyn Agent,
     at_hand: Option<(&AgentCopy, &SessionId)>,
     done: &HashSet<Files>,
 ) -> Result<Option<Step>> {
-    let store = intake.store;
-    let (Some(base), links) = store.read(|reader| Ok((Base::load(reader, id)?, reader.links_of(id)?)))? else {
+    let store = importer.store;
+    let (Some(base), links) = store.read(|reader| Ok((BaseSession::load(reader, id)?, reader.links_of(id)?)))? else {
         return Ok(None);
     };
     for link in links.iter().rev() {
@@ -107,7 +110,7 @@ fn next_link(
         }
         let has_turns = link.written.is_none() || base.log.state.conversation_length > link.start();
         let copy = match (kept_copy(store, &base, link, agent)?, at_hand) {
-            (Some(kept), _) => kept.without(&intake.erasures.secrets),
+            (Some(kept), _) => kept.without(&importer.erasures.secrets),
             (None, Some((copy, copy_id))) if *copy_id == link.copy_id && has_turns && base.sources.is_empty() => {
                 // What we wrote into this file would read as turns of the original's.
                 files.push((link.copy_id.clone(), false));
@@ -115,9 +118,9 @@ fn next_link(
             }
             (None, _) => continue,
         };
-        let (marks, reading) = intake.survey(&|sink| copy.read(sink))?;
-        if link.fits(&marks) {
-            let is_changed = stage(intake, &base, link, &copy, (marks, reading))?;
+        let (infos, reading) = importer.read_record_infos(&|sink| copy.read(sink))?;
+        if link.fits(&infos) {
+            let is_changed = stage(importer, &base, link, &copy, (infos, reading))?;
             let mut all = links.iter().map(|link| (link.copy_id.clone(), link.written.is_some()));
             let is_last = all.all(|each| done.contains(&each) || files.contains(&each));
             return Ok(Some(Step { settled: files, is_changed, is_last }));
@@ -127,7 +130,7 @@ fn next_link(
 }
 
 /// The copy as the session keeps it, if it does, and if it is `agent`'s.
-fn kept_copy(store: &Store, base: &Base, link: &Link, agent: &'static dyn Agent) -> Result<Option<AgentCopy>> {
+fn kept_copy(store: &Store, base: &BaseSession, link: &Link, agent: &'static dyn Agent) -> Result<Option<AgentCopy>> {
     let is_its = |main: &&SourceInfo| match &link.agent {
         Some(name) => name == agent.name(),
         None => agent.program().is_some_and(|program| program.is_session_path(&main.path)),
@@ -141,7 +144,7 @@ fn kept_copy(store: &Store, base: &Base, link: &Link, agent: &'static dyn Agent)
     let native_id = base.profile.origin.as_ref().map_or("", |origin| &origin.native_id);
     let mut copy = AgentCopy { parent: base.profile.parent.clone(), ..AgentCopy::new(agent, native_id, sources) };
     if let Some(parent) = &copy.parent
-        && let Some(root) = store.read(|reader| Base::load(reader, parent))?
+        && let Some(root) = store.read(|reader| BaseSession::load(reader, parent))?
     {
         let place = |kept: &SourceInfo| format!("{} (as kept in session {parent})", kept.path);
         copy.sources_of_root =
@@ -152,16 +155,16 @@ fn kept_copy(store: &Store, base: &Base, link: &Link, agent: &'static dyn Agent)
 }
 
 fn stage(
-    intake: &mut Intake<'_>,
-    base: &Base,
+    importer: &mut Importer<'_>,
+    base: &BaseSession,
     link: &Link,
     copy: &AgentCopy,
-    (marks, reading): (Vec<Mark>, Reading),
+    (infos, reading): (Vec<RecordInfo>, Reading),
 ) -> Result<bool> {
-    let old = intake.store.read(|reader| reader.marks_as_read_now(&base.log))?;
-    let translation = Translation::after(link, copy.agent.name(), &marks, &old[..index_after(&old, link.start())]);
+    let old = importer.store.read(|reader| reader.record_infos_as_read_now(&base.log))?;
+    let translation = Translation::after(link, copy.agent.name(), &infos, &old[..index_after(&old, link.start())]);
     let read = |sink: Sink<'_>| read_translated(copy, &translation, sink).map(drop);
-    let mut new = if translation.skipped == 0 { marks } else { intake.survey(&read)?.0 };
+    let mut new = if translation.skipped == 0 { infos } else { importer.read_record_infos(&read)?.0 };
     let main = link.main_source(&base.sources).cloned();
     if main.is_none() {
         new.truncate(known_part(&new, &old));
@@ -171,13 +174,13 @@ fn stage(
     let splice = Splice::of(&old, &new, &OldReading { start: link.start(), end, has_source: main.is_some(), is_fork });
 
     let is_changed = splice.differs_from(&old);
-    let (store, log) = (intake.store, base.log.clone());
+    let (store, log) = (importer.store, base.log.clone());
     let staged = if is_changed {
         let mut old_record = |index: usize| store.record(&log, index);
         let fill = |sink: Sink<'_>| write_spliced(&splice, &new, &read, &mut old_record, sink);
-        intake.stage(Destination::Replace(log.clone()), None, (fill, &erased_in_new(&old, &new)), &mut [])?
+        importer.stage(Destination::Replace(log.clone()), None, (fill, &erased_in_new(&old, &new)), &mut [])?
     } else {
-        intake.stage(
+        importer.stage(
             Destination::Append(log.clone(), Vec::new()),
             None,
             (|_: Sink<'_>| Ok(()), &ErasedIds::new()),
@@ -189,11 +192,11 @@ fn stage(
     let is_erased = base.profile.sources_dropped;
     changes.retain(|it| {
         link.takes_attribute(it, copy.agent.titles_itself())
-            && it.key != key::EDITION
+            && it.key != key::DOCUMENT_VERSION
             && !(is_erased && it.key == key::AUTO_TITLE)
     });
     let (before, start) = (base.clone(), link.start());
-    intake.add((&base.id, Some(base)), staged, &[], move |writer, log| {
+    importer.add((&base.id, Some(base)), staged, &[], move |writer, log| {
         follow_splice(writer, (&before, log), (&splice, &old), start)?;
         if let Some(mut main) =
             writer.sources(log)?.into_iter().find(|it| main.as_ref().is_some_and(|main| main.name == it.name))
@@ -207,33 +210,34 @@ fn stage(
 }
 
 /// How many records of a file that may have grown the old reader had been given.
-fn known_part(new: &[Mark], old: &[Mark]) -> usize {
+fn known_part(new: &[RecordInfo], old: &[RecordInfo]) -> usize {
     let (entries, digests): (HashSet<_>, HashSet<_>) =
-        (old.iter().filter_map(Mark::entry).collect(), old.iter().map(|it| it.digest).collect());
-    let is_known = |mark: &Mark| mark.entry().map_or(digests.contains(&mark.digest), |id| entries.contains(id));
-    let Some(last) = new.iter().rposition(|mark| mark.entry().is_some() && is_known(mark)) else { return 0 };
-    last + new[last..].iter().take_while(|mark| is_known(mark) || !mark.is_conversation()).count()
+        (old.iter().filter_map(RecordInfo::entry).collect(), old.iter().map(|it| it.digest).collect());
+    let is_known =
+        |record: &RecordInfo| record.entry().map_or(digests.contains(&record.digest), |id| entries.contains(id));
+    let Some(last) = new.iter().rposition(|record| record.entry().is_some() && is_known(record)) else { return 0 };
+    last + new[last..].iter().take_while(|record| is_known(record) || !record.is_conversation()).count()
 }
 
 /// The entries of either log that hold what was erased in one. A reader may have moved that to an entry that is new.
-pub fn erased_in_new(old: &[Mark], new: &[Mark]) -> ErasedIds {
-    let erased: Vec<_> = old.iter().filter(|mark| mark.is_erased).collect();
-    let known: HashSet<_> = old.iter().filter_map(Mark::entry).collect();
-    let last_known = new.iter().rposition(|mark| mark.entry().is_some_and(|id| known.contains(id))).unwrap_or(0);
-    let unknown = new.iter().enumerate().filter(|(_, mark)| mark.entry().is_some_and(|id| !known.contains(id)));
-    let suspects = unknown.filter(|&(index, mark)| {
+pub fn erased_in_new(old: &[RecordInfo], new: &[RecordInfo]) -> ErasedIds {
+    let erased: Vec<_> = old.iter().filter(|record| record.is_erased).collect();
+    let known: HashSet<_> = old.iter().filter_map(RecordInfo::entry).collect();
+    let last_known = new.iter().rposition(|record| record.entry().is_some_and(|id| known.contains(id))).unwrap_or(0);
+    let unknown = new.iter().enumerate().filter(|(_, record)| record.entry().is_some_and(|id| !known.contains(id)));
+    let suspects = unknown.filter(|&(index, record)| {
         erased.iter().any(|it| {
-            it.body_hash == mark.body_hash
-                || index < last_known && it.header.at.is_some() && it.header.at == mark.header.at
+            it.body_hash == record.body_hash
+                || index < last_known && it.header.at.is_some() && it.header.at == record.header.at
         })
     });
-    suspects.filter_map(|(_, mark)| mark.entry().cloned()).chain(erased_ids(old.iter().chain(new))).collect()
+    suspects.filter_map(|(_, record)| record.entry().cloned()).chain(erased_ids(old.iter().chain(new))).collect()
 }
 
 /// Gives `sink` the joined log. `read` gives the records that `new` are the marks of, and perhaps more.
 pub fn write_spliced(
     splice: &Splice,
-    new: &[Mark],
+    new: &[RecordInfo],
     read: Records<'_, ()>,
     old: &mut dyn FnMut(usize) -> Result<Record>,
     sink: Sink<'_>,
@@ -241,12 +245,12 @@ pub fn write_spliced(
     let (mut survivors, mut index) = (splice.survivors.iter().peekable(), 0);
     let mut survivors_before = |index: usize, sink: Sink<'_>| {
         while let Some(survivor) = survivors.next_if(|survivor| survivor.before <= index) {
-            sink(old(survivor.index)?.with_op(survivor.mark.header.op.clone()))?;
+            sink(old(survivor.index)?.with_op(survivor.record.header.op.clone()))?;
         }
         Ok(())
     };
     read(&mut |record| match new.get(index) {
-        Some(surveyed) if surveyed.digest == record.digest() => {
+        Some(expected) if expected.digest == record.digest() => {
             survivors_before(index, sink)?;
             index += 1;
             sink(record)
@@ -260,8 +264,8 @@ pub fn write_spliced(
 /// Moves all that points into the old log to its place in the joined one. The first `start` turns are as they were.
 pub fn follow_splice(
     writer: &Writer<'_>,
-    (base, log): (&Base, &Log),
-    (splice, old): (&Splice, &[Mark]),
+    (base, log): (&BaseSession, &Log),
+    (splice, old): (&Splice, &[RecordInfo]),
     start: u64,
 ) -> Result<()> {
     let position = |length: u64| if length <= start { length } else { splice.position(old, length) };
@@ -295,7 +299,7 @@ pub fn follow_splice(
 }
 
 /// A value that a person gave stays. The reader's is then only noted, so that the next import does not take it for news.
-fn take_attributes(writer: &Writer<'_>, base: &Base, changes: Vec<Change>) -> Result<()> {
+fn take_attributes(writer: &Writer<'_>, base: &BaseSession, changes: Vec<Change>) -> Result<()> {
     for Change { key, value } in attribute::unseen(&base.history, changes) {
         if base.history.iter().rfind(|version| version.key == key).is_some_and(|current| current.at.is_some()) {
             writer.merge_attribute(&base.id, &Attribute { key, counter: 0, at: None, value })?;

@@ -3,17 +3,18 @@
 use std::cmp::Ordering;
 use std::collections::{HashMap, HashSet};
 
-use super::database::own_session;
+use super::base_session::BaseSession;
+use super::database::local_session;
 use super::erasures::ErasedIds;
-use super::intake::{Base, Intake};
+use super::importer::Importer;
+use super::outcome::{Placement, SessionOutcome};
 use super::reread::{erased_in_new, follow_splice, write_spliced};
 use super::sources::{self, NewBytes};
-use super::tree::{Placement, Taken};
 use crate::formats::bundle::SavedSession;
 use crate::model::attribute::{Attribute, Change, ForkOrigin, key};
 use crate::model::error::Result;
 use crate::model::hash::Hash;
-use crate::model::merge::{Bytes, LogDifference, Mark, Relation, Side, Splice, conversation_length};
+use crate::model::merge::{Bytes, LogDifference, RecordInfo, Relation, Side, Splice, conversation_length};
 use crate::model::partial;
 use crate::model::readers::{Rank, Readers};
 use crate::model::record::{Record, Sink};
@@ -23,8 +24,8 @@ use crate::store::{Destination, Store, StoredSession, Writer, kept_changing};
 
 /// A saved session against the one that is here.
 struct Comparison {
-    base: Base,
-    ours: Vec<Mark>,
+    base: BaseSession,
+    ours: Vec<RecordInfo>,
     files: Vec<(Bytes, NewBytes)>,
     joining: Join,
 }
@@ -40,33 +41,36 @@ enum Join {
     Fork { ours: Option<usize>, theirs: usize },
 }
 
-pub fn take(intake: &mut Intake<'_>, saved: &SavedSession, place: Placement) -> Result<Taken> {
-    let (store, Placement { mut id, moved_under }) = (intake.store, place);
-    let saved = &saved.without(&intake.erasures.secrets);
-    let mut next = store.read(|reader| Base::load(reader, &id))?;
+pub fn import(importer: &mut Importer<'_>, saved: &SavedSession, place: Placement) -> Result<SessionOutcome> {
+    let (store, Placement { mut id, moved_under }) = (importer.store, place);
+    let saved = &saved.without(&importer.erasures.secrets);
+    let mut next = store.read(|reader| BaseSession::load(reader, &id))?;
     let (mut theirs, mut fork) = (Vec::new(), None);
-    if next.is_some() || !intake.erasures.has_no_entries() {
+    if next.is_some() || !importer.erasures.has_no_entries() {
         // An erasure that it brings counts even if it brings nothing else.
-        let erasures = &intake.erasures;
-        theirs =
-            intake.survey(&|sink| (saved.records)(&mut |record| sink(erasures.hide(record, &ErasedIds::new()))))?.0;
+        let erasures = &importer.erasures;
+        theirs = importer
+            .read_record_infos(&|sink| (saved.records)(&mut |record| sink(erasures.hide(record, &ErasedIds::new()))))?
+            .0;
     }
     // Earlier imports may have made forks already, and the newcomer may continue one of those.
     while let Some(base) = next {
         let comparison = Comparison::new(store, base, saved, &theirs)?;
-        let Join::Fork { theirs: at, .. } = comparison.joining else { return comparison.stage(intake, saved, &theirs) };
+        let Join::Fork { theirs: at, .. } = comparison.joining else {
+            return comparison.stage(importer, saved, &theirs);
+        };
         fork = Some((ForkOrigin { session_id: id.clone(), entry_id: theirs[at].parent().cloned() }, at));
         id = id.diverged_at(&theirs[at].digest);
-        next = store.read(|reader| Base::load(reader, &id))?;
+        next = store.read(|reader| BaseSession::load(reader, &id))?;
     }
 
-    let is_erased = intake.erasures.concern(&theirs);
+    let is_erased = importer.erasures.concern(&theirs);
     let mut files: Vec<_> = saved.sources.iter().filter(|_| !is_erased).cloned().map(NewBytes::whole).collect();
     let records = fork.as_ref().map_or_else(|| saved.clone(), |(_, at)| saved.inheriting(*at)).records;
-    let (staged, ()) = intake.stage_whole(&*records, &mut files)?;
+    let (staged, ()) = importer.stage_whole(&*records, &mut files)?;
     let attributes = new_attributes(saved, &[], is_erased);
-    let taken = Taken::new(&id, if fork.is_some() { ImportStatus::Forked } else { ImportStatus::Created });
-    intake.add((&taken.session, None), staged, &files, move |writer, _| {
+    let outcome = SessionOutcome::new(&id, if fork.is_some() { ImportStatus::Forked } else { ImportStatus::Created });
+    importer.add((&outcome.session, None), staged, &files, move |writer, _| {
         attributes.iter().try_for_each(|version| writer.merge_attribute(&id, version))?;
         let mut changes: Vec<_> = moved_under.iter().map(|parent| Change::new(key::PARENT, parent)).collect();
         if let Some((origin, _)) = fork {
@@ -75,24 +79,24 @@ pub fn take(intake: &mut Intake<'_>, saved: &SavedSession, place: Placement) -> 
         }
         writer.change_attributes(&id, changes, None)
     })?;
-    Ok(taken)
+    Ok(outcome)
 }
 
 /// For a session that was read differently here: the index and digest of our first own turn, if `saved` has some too.
-pub fn own_divergence(intake: &Intake<'_>, saved: &SavedSession) -> Result<Option<(usize, Hash)>> {
-    let Some(base) = intake.store.read(|reader| Base::load(reader, &saved.id))? else { return Ok(None) };
-    let saved = &saved.without(&intake.erasures.secrets);
-    let found = Comparison::new(intake.store, base, saved, &intake.survey(&*saved.records)?.0)?;
+pub fn first_local_divergence(importer: &Importer<'_>, saved: &SavedSession) -> Result<Option<(usize, Hash)>> {
+    let Some(base) = importer.store.read(|reader| BaseSession::load(reader, &saved.id))? else { return Ok(None) };
+    let saved = &saved.without(&importer.erasures.secrets);
+    let found = Comparison::new(importer.store, base, saved, &importer.read_record_infos(&*saved.records)?.0)?;
     Ok(if let Join::Fork { ours: Some(at), .. } = found.joining { Some((at, found.ours[at].digest)) } else { None })
 }
 
 impl Comparison {
-    fn new(store: &Store, base: Base, saved: &SavedSession, theirs: &[Mark]) -> Result<Self> {
-        let ours = store.read(|reader| reader.marks(&base.log))?;
+    fn new(store: &Store, base: BaseSession, saved: &SavedSession, theirs: &[RecordInfo]) -> Result<Self> {
+        let ours = store.read(|reader| reader.record_infos(&base.log))?;
         let files = saved.sources.iter().map(|source| sources::compare(store, &base, source.clone()));
         let files = files.collect::<Result<Vec<_>>>()?;
         let [our_prints, their_prints] =
-            [&ours[..], theirs].map(|log| Vec::from_iter(log.iter().map(Mark::fingerprint)));
+            [&ours[..], theirs].map(|log| Vec::from_iter(log.iter().map(RecordInfo::fingerprint)));
         let difference = LogDifference::of(&our_prints, &their_prints);
         let (mut our_side, mut their_side) = (Side::new(&ours), Side::new(theirs));
         for (bytes, file) in &files {
@@ -124,10 +128,15 @@ impl Comparison {
         Ok(Self { base, ours, files, joining })
     }
 
-    fn stage(mut self, intake: &mut Intake<'_>, saved: &SavedSession, theirs: &[Mark]) -> Result<Taken> {
-        let is_erased = self.base.profile.sources_dropped || intake.erasures.concern(theirs);
+    fn stage(
+        mut self,
+        importer: &mut Importer<'_>,
+        saved: &SavedSession,
+        theirs: &[RecordInfo],
+    ) -> Result<SessionOutcome> {
+        let is_erased = self.base.profile.sources_dropped || importer.erasures.concern(theirs);
         let mut attributes = new_attributes(saved, &self.base.history, is_erased);
-        intake.store.read(|reader| reader.leave_out_finished_states(&self.base.log, &mut attributes))?;
+        importer.store.read(|reader| reader.leave_out_finished_states(&self.base.log, &mut attributes))?;
         let has_records = match &self.joining {
             Join::Add(missing) => missing.contains(&true),
             Join::KeepReading(splice) => !splice.survivors.is_empty(),
@@ -142,12 +151,12 @@ impl Comparison {
             _ => ErasedIds::new(),
         };
         // What they have erased may have another body here, which only a new tombstone reaches.
-        ours.iter().filter(|mark| !mark.is_erased).for_each(|mark| intake.erasures.extend_to(mark, &erased));
+        ours.iter().filter(|record| !record.is_erased).for_each(|record| importer.erasures.extend_to(record, &erased));
         if !has_news && files.is_empty() {
-            return Ok(Taken::new(&base.id, ImportStatus::Unchanged));
+            return Ok(SessionOutcome::new(&base.id, ImportStatus::Unchanged));
         }
 
-        let (store, log) = (intake.store, &base.log);
+        let (store, log) = (importer.store, &base.log);
         let fill = |sink: Sink<'_>| match &joining {
             Join::TakeReading(splice) => {
                 write_spliced(splice, theirs, &*saved.records, &mut |index| store.record(log, index), sink)
@@ -161,7 +170,7 @@ impl Comparison {
                 })?;
                 let mut old = |index| held.get(&index).cloned().ok_or_else(|| kept_changing(&saved.id));
                 let own =
-                    own_session(store, StoredSession { id: base.id.clone(), log: log.clone(), is_trashed: false })?;
+                    local_session(store, StoredSession { id: base.id.clone(), log: log.clone(), is_trashed: false })?;
                 write_spliced(splice, &ours, &*own.records, &mut old, sink)
             }
             Join::Add(missing) if has_records => {
@@ -172,13 +181,13 @@ impl Comparison {
         let is_rebuilt = has_records && !matches!(joining, Join::Add(_));
         let destination =
             if is_rebuilt { Destination::Replace(log.clone()) } else { Destination::Append(log.clone(), Vec::new()) };
-        let staged = intake.stage(destination, None, (fill, &erased), &mut files)?;
+        let staged = importer.stage(destination, None, (fill, &erased), &mut files)?;
 
         let (before, offered) = (base.clone(), saved.attributes.clone());
         let their_files: Vec<_> =
             saved.sources.iter().map(|it| (it.name.clone(), it.input.size(), it.covers)).collect();
         let reread = matches!(joining, Join::TakeReading(_));
-        intake.add((&base.id, Some(&base)), staged, &files, move |writer, log| {
+        importer.add((&base.id, Some(&base)), staged, &files, move |writer, log| {
             attributes.iter().try_for_each(|version| writer.merge_attribute(&before.id, version))?;
             if let Join::TakeReading(splice) = &joining {
                 follow_splice(writer, (&before, log), (splice, &ours), 0)?;
@@ -193,11 +202,11 @@ impl Comparison {
             }
             settle_readers(writer, &before, &offered, &joining)
         })?;
-        Ok(Taken { reread, ..Taken::new(&base.id, ImportStatus::Extended) })
+        Ok(SessionOutcome { reread, ..SessionOutcome::new(&base.id, ImportStatus::Extended) })
     }
 
     /// A bundle's files are copies, which may be of any age.
-    fn files_to_keep(&mut self, theirs: &[Mark], has_news: bool) -> Vec<NewBytes> {
+    fn files_to_keep(&mut self, theirs: &[RecordInfo], has_news: bool) -> Vec<NewBytes> {
         let covered = self.base.sources.iter().filter_map(|it| Some(it.covers?.records)).max().unwrap_or(0);
         let offered = self.files.iter().filter_map(|(_, file)| Some(file.source.covers?.records)).max();
         let is_older = offered.unwrap_or(conversation_length(theirs)) < covered;
@@ -231,16 +240,16 @@ fn new_attributes(saved: &SavedSession, history: &[Attribute], is_erased: bool) 
 }
 
 /// Makes the session name the readers of the log that it now has, whichever side's counter was the higher.
-fn settle_readers(writer: &Writer<'_>, before: &Base, offered: &[Attribute], joining: &Join) -> Result<()> {
+fn settle_readers(writer: &Writer<'_>, before: &BaseSession, offered: &[Attribute], joining: &Join) -> Result<()> {
     let (ours, theirs) = (Readers::current(&before.history), Readers::current(offered));
     let (newer, older, splice) = match joining {
         Join::TakeReading(splice) => (theirs, ours, splice),
         Join::KeepReading(splice) => (ours, theirs, splice),
         Join::Add(_) | Join::Fork { .. } => return Ok(()),
     };
-    let mut added = splice.survivors.iter().filter(|survivor| survivor.mark.is_conversation()).peekable();
+    let mut added = splice.survivors.iter().filter(|survivor| survivor.record.is_conversation()).peekable();
     let (history, has_added) = (writer.attributes(&before.id)?, added.peek().is_some());
-    let readers = if added.any(|survivor| survivor.mark.could_be_read()) { newer.mixed_with(&older) } else { newer };
+    let readers = if added.any(|survivor| survivor.record.could_be_read()) { newer.mixed_with(&older) } else { newer };
     if has_added || readers != Readers::current(&history) {
         writer.merge_attribute(&before.id, &readers.to_next_attribute(&history))
     } else {

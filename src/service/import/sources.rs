@@ -2,7 +2,7 @@
 
 use std::io::{BufReader, Read};
 
-use super::intake::Base;
+use super::base_session::BaseSession;
 use crate::formats::input::{Input, Source};
 use crate::model::error::{Error, Result};
 use crate::model::growing_hash::GrowingHash;
@@ -42,7 +42,7 @@ impl NewBytes {
 }
 
 /// How `source` stands to the file of its name that `base` keeps. One that is not kept yet is longer.
-pub fn compare(store: &Store, base: &Base, source: Source) -> Result<(Bytes, NewBytes)> {
+pub fn compare(store: &Store, base: &BaseSession, source: Source) -> Result<(Bytes, NewBytes)> {
     let (input, mut new) = (source.input.clone(), NewBytes::whole(source));
     let Some(kept) = base.source(&new.source.name) else { return Ok((Bytes::Longer, new)) };
     let mut start = GrowingHash::default();

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::ControlFlow;
 
+use super::cache::{CachedImport, CachedResult, ImportCache};
 use super::copy::{self, Trust};
-use super::intake::Intake;
-use super::notes::{Found, Note, Notes};
+use super::importer::{ATTEMPTS, Importer};
+use super::outcome::{Placement, SessionOutcome};
 use super::purged::{self, PurgeState};
 use super::saved;
 use crate::agents::Format;
@@ -19,11 +20,8 @@ use crate::model::session::Shelf;
 use crate::service::task::Meter;
 use crate::store::{SeenCopy, Store};
 
-/// How often to compare again when another writer changes a session meanwhile.
-pub const ATTEMPTS: usize = 5;
-
 #[derive(Clone, Copy, Default)]
-pub struct Terms {
+pub struct ImportOptions {
     /// Refuse damage instead of bridging it.
     pub is_strict: bool,
     /// Leave out what was purged, unless its agent has gone on with it.
@@ -32,49 +30,10 @@ pub struct Terms {
     pub is_thorough: bool,
 }
 
-/// What became of one session.
-pub struct Taken {
-    pub session: SessionId,
-    pub status: ImportStatus,
-    pub reread: bool,
-    pub restored: bool,
-}
-
-impl Taken {
-    pub fn new(session: &SessionId, status: ImportStatus) -> Self {
-        Self { session: session.clone(), status, reread: false, restored: false }
-    }
-
-    pub fn report(self, shelf: Option<Shelf>, (format, native_id): (&str, &str), subagent_count: usize) -> Imported {
-        let Self { session: session_id, status, reread, restored } = self;
-        let shelf = shelf.filter(|&shelf| shelf != Shelf::Active);
-        let (format, native_id, unknown_records) = (format.to_owned(), native_id.to_owned(), BTreeMap::new());
-        Imported {
-            session_id,
-            native_id,
-            format,
-            status,
-            subagent_count,
-            reread,
-            restored,
-            healed: false,
-            shelf,
-            unknown_records,
-        }
-    }
-}
-
-/// Where a session of a tree goes.
-pub struct Placement {
-    pub id: SessionId,
-    /// Its parent, if that has another id here than the tree says.
-    pub moved_under: Option<SessionId>,
-}
-
 /// What became of a tree's sessions so far.
 #[derive(Default)]
 struct Tally {
-    root: Option<Taken>,
+    root: Option<SessionOutcome>,
     count: usize,
     moved: HashMap<SessionId, SessionId>,
     problems: Vec<FileProblem>,
@@ -85,85 +44,89 @@ struct Tally {
 pub fn import_copies(
     store: &Store,
     tree: &Tree,
-    terms: Terms,
-    notes: &mut Notes,
+    options: ImportOptions,
+    cache: &mut ImportCache,
     meter: &Meter<'_>,
 ) -> Result<Option<(Imported, Vec<FileProblem>)>> {
     let names = (tree.root.agent.name(), &*tree.root.native_id);
-    let noted: Option<Vec<_>> = tree.copies().map(|copy| notes.still_true(copy, terms.respects_purges)).collect();
-    if let Some(noted) = noted.filter(|_| !terms.is_thorough && !terms.is_strict) {
+    let cached: Option<Vec<_>> =
+        tree.copies().map(|copy| cache.result_if_unchanged(copy, options.respects_purges)).collect();
+    if let Some(cached) = cached.filter(|_| !options.is_thorough && !options.is_strict) {
         let mut members = Tally::default();
-        for (copy, (found, _)) in tree.copies().zip(&noted) {
-            if members.add_copy(copy, Taken::new(&found.session, ImportStatus::Unchanged), found).is_break() {
+        for (copy, (found, _)) in tree.copies().zip(&cached) {
+            if members.add_copy(copy, SessionOutcome::new(&found.session, ImportStatus::Unchanged), found).is_break() {
                 break;
             }
         }
-        return members.report(names, |_| Ok(noted[0].1));
+        return members.report(names, |_| Ok(cached[0].1));
     }
-    Intake::run(store, meter, ATTEMPTS, |mut intake| {
-        let (mut members, mut new_notes) = (Tally::default(), Vec::new());
+    Importer::run(store, meter, ATTEMPTS, |mut importer| {
+        let (mut members, mut new_cache_entries) = (Tally::default(), Vec::new());
         for copy in tree.copies() {
             let place = members.place(store, &copy.id, copy.parent.as_ref())?;
-            let (taken, found) = take_unless_noted(&mut intake, (copy, place), terms, notes, &mut new_notes)?;
-            if members.add_copy(copy, taken, &found).is_break() {
+            let (outcome, found) =
+                import_unless_cached(&mut importer, (copy, place), options, cache, &mut new_cache_entries)?;
+            if members.add_copy(copy, outcome, &found).is_break() {
                 break;
             }
         }
-        if let Some(first) = members.problems.first().filter(|_| terms.is_strict) {
+        if let Some(first) = members.problems.first().filter(|_| options.is_strict) {
             let error = Error::import(first).advising(Advice::BridgeDamage);
             return Err(error.with_details(Details::Import(ImportReport {
                 problems: members.problems,
                 ..ImportReport::default()
             })));
         }
-        intake.publish(|writer| new_notes.drain(..).try_for_each(|note| writer.remember_copy(&note)))?;
-        notes.unsaved.append(&mut new_notes);
+        importer.publish(|writer| new_cache_entries.drain(..).try_for_each(|cached| writer.remember_copy(&cached)))?;
+        cache.unsaved.append(&mut new_cache_entries);
         members.report(names, |id| store.read(|reader| reader.shelf(id)))
     })
 }
 
 /// `sessions` are those of a bundle or of another database, each after its parent.
 pub fn import_saved(store: &Store, sessions: &[SavedSession], meter: &Meter<'_>) -> Result<Imported> {
-    Intake::run(store, meter, ATTEMPTS, |mut intake| {
+    Importer::run(store, meter, ATTEMPTS, |mut importer| {
         let mut members = Tally::default();
         for session in sessions {
             let place = members.place(store, &session.id, session.profile.parent.as_ref())?;
-            members.add(&session.id, saved::take(&mut intake, session, place)?);
+            members.add(&session.id, saved::import(&mut importer, session, place)?);
         }
-        intake.publish(|_| Ok(()))?;
+        importer.publish(|_| Ok(()))?;
         let names = (Format::Bundle.name(), sessions.first().map_or("", SavedSession::native_id));
         let imported = members.report(names, |id| store.read(|reader| reader.shelf(id)))?;
         imported.map(|(imported, _)| imported).ok_or_else(|| Error::import("it holds no session"))
     })
 }
 
-fn take_unless_noted<'a>(
-    intake: &mut Intake<'a>,
+fn import_unless_cached<'a>(
+    importer: &mut Importer<'a>,
     (copy, place): (&AgentCopy, Placement),
-    terms: Terms,
-    notes: &Notes,
-    new_notes: &mut Vec<SeenCopy>,
-) -> Result<(Taken, Found)> {
-    let note = notes.on(copy).filter(|note| !terms.is_thorough && note.found.intended == place.id);
-    if let Some((found, _)) = note.and(notes.still_true(copy, terms.respects_purges)) {
-        return Ok((Taken::new(&found.session, ImportStatus::Unchanged), found.clone()));
+    options: ImportOptions,
+    cache: &ImportCache,
+    new_cache_entries: &mut Vec<SeenCopy>,
+) -> Result<(SessionOutcome, CachedResult)> {
+    let cached = cache.get(copy).filter(|cached| !options.is_thorough && cached.found.intended == place.id);
+    if let Some((found, _)) = cached.and(cache.result_if_unchanged(copy, options.respects_purges)) {
+        return Ok((SessionOutcome::new(&found.session, ImportStatus::Unchanged), found.clone()));
     }
 
-    let (intended, purge) = (place.id.clone(), purged::state(intake, copy, &place.id)?);
-    let stays_purged = purge == PurgeState::Stands && terms.respects_purges;
-    let (mut taken, read) = match stays_purged {
-        true => (Taken::new(&intended, ImportStatus::Unchanged), copy::Outcome::default()),
-        false => copy::take(intake, copy, place, if terms.is_thorough { Trust::Nothing } else { Trust::Ends(note) })?,
+    let (intended, purge) = (place.id.clone(), purged::state(importer, copy, &place.id)?);
+    let stays_purged = purge == PurgeState::Stands && options.respects_purges;
+    let (mut outcome, read) = match stays_purged {
+        true => (SessionOutcome::new(&intended, ImportStatus::Unchanged), copy::CopyOutcome::default()),
+        false => {
+            copy::import(importer, copy, place, if options.is_thorough { Trust::Nothing } else { Trust::Ends(cached) })?
+        }
     };
-    if purge == PurgeState::IsOvertaken && taken.status == ImportStatus::Created {
-        (taken.status, taken.restored) = (ImportStatus::Extended, true);
+    if purge == PurgeState::IsOvertaken && outcome.status == ImportStatus::Created {
+        (outcome.status, outcome.restored) = (ImportStatus::Extended, true);
     }
-    let copy::Outcome { problems, unknown_records, is_unsettled, .. } = read;
-    let found = Found { session: taken.session.clone(), intended, problems, unknown_records, stays_purged };
+    let copy::CopyOutcome { problems, unknown_records, is_unsettled, .. } = read;
+    let found = CachedResult { session: outcome.session.clone(), intended, problems, unknown_records, stays_purged };
     if !is_unsettled {
-        new_notes.extend(Note::to_save(copy, found.clone()));
+        new_cache_entries.extend(CachedImport::to_save(copy, found.clone()));
     }
-    Ok((taken, found))
+    Ok((outcome, found))
 }
 
 impl Tally {
@@ -177,22 +140,22 @@ impl Tally {
         Ok(Placement { id, moved_under })
     }
 
-    fn add(&mut self, id: &SessionId, taken: Taken) {
+    fn add(&mut self, id: &SessionId, outcome: SessionOutcome) {
         self.count += 1;
-        if taken.session != *id {
-            self.moved.insert(id.clone(), taken.session.clone());
+        if outcome.session != *id {
+            self.moved.insert(id.clone(), outcome.session.clone());
         }
-        let Some(root) = &mut self.root else { return self.root = Some(taken) };
-        (root.reread, root.restored) = (root.reread || taken.reread, root.restored || taken.restored);
-        if root.status == ImportStatus::Unchanged && taken.status != ImportStatus::Unchanged {
+        let Some(root) = &mut self.root else { return self.root = Some(outcome) };
+        (root.reread, root.restored) = (root.reread || outcome.reread, root.restored || outcome.restored);
+        if root.status == ImportStatus::Unchanged && outcome.status != ImportStatus::Unchanged {
             root.status = ImportStatus::Extended;
         }
     }
 
     /// Breaks if `copy` is the root and stays purged. Its subagents then stay out too.
-    fn add_copy(&mut self, copy: &AgentCopy, taken: Taken, found: &Found) -> ControlFlow<()> {
+    fn add_copy(&mut self, copy: &AgentCopy, outcome: SessionOutcome, found: &CachedResult) -> ControlFlow<()> {
         match (found.stays_purged, self.count) {
-            (false, _) => self.add(&copy.id, taken),
+            (false, _) => self.add(&copy.id, outcome),
             (true, 0) => return ControlFlow::Break(()),
             (true, _) => {}
         }

@@ -70,7 +70,7 @@ pub struct UnreadableSession {
 impl Service {
     pub fn scan(&self, params: ScanParams, task: &Task) -> Result<ScanResult> {
         task.tell(TaskEvent::Lengthy);
-        let store = self.own_store()?;
+        let store = self.store_for_long_call()?;
         let ids = store.read(|reader| sessions_to_scan(reader, &params.session_ids))?;
         let (meter, mut numbers, mut result) = (task.meter(ids.len() as u64), HashMap::new(), ScanResult::default());
         for session_id in ids {

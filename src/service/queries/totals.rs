@@ -72,7 +72,7 @@ impl Service {
         let zone = scope.time_zone.as_deref().map_or(Ok(TimeZone::UTC), TimeZone::get);
         let zone = zone.map_err(|_| Error::invalid_param("timeZone", "is not a known IANA time zone"))?;
         let (mut total, mut grouped) = (Totals::default(), groupings.map(|_| BTreeMap::new()));
-        self.own_store()?.read(|reader| {
+        self.store_for_long_call()?.read(|reader| {
             let projects = projects::load(reader, scope.cwd.as_deref().map_or(Viewpoint::Current, Viewpoint::Asked))?;
             let keys = scope.cwd.as_deref().map(|cwd| projects.keys_of(cwd));
             let filter = Filter { projects: keys.as_deref(), ..Filter::default() };

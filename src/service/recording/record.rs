@@ -76,7 +76,7 @@ impl Service {
             if !changes.is_empty() {
                 writer.change_attributes(id, changes, Some(&now))?;
                 if batch.start.is_some() {
-                    projects::note_folder(writer, id)?;
+                    projects::add_sighting(writer, id)?;
                 }
                 writer.publish(id, &log)?;
             }
@@ -98,7 +98,7 @@ impl Service {
             // Another client's own settings are not the user's choice in this agent.
             let has_consent = recorded.is_some_and(|recorded| recorded.agrees_with(&config, ConfigField::Settings))
                 || reader.consents(id)?.accepted.contains(&Grant::of(&config, ConfigField::Settings));
-            let spent = stored.log.state.accounts.own_agents_total().known_cost();
+            let spent = stored.log.state.accounts.origin_agent_total().known_cost();
             Ok(Some(Saved { session: reader.describe(stored)?, link, has_consent, spent }))
         })
     }

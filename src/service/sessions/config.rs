@@ -86,7 +86,7 @@ impl Service {
     }
 
     /// Saves a config that the caller has given whole.
-    pub(in crate::service) fn save_own_config(
+    pub(in crate::service) fn save_given_config(
         &self,
         writer: &Writer<'_>,
         (id, log): (&SessionId, &mut Log),

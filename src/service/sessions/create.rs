@@ -68,9 +68,9 @@ impl Service {
             refuse_taken(writer, &id)?;
             parent_session_id.map(|parent| writer.live_session(&parent)).transpose()?;
             let mut log = writer.new_log()?;
-            self.save_own_config(writer, (&id, &mut log), config.as_ref(), &now)?;
+            self.save_given_config(writer, (&id, &mut log), config.as_ref(), &now)?;
             writer.change_attributes(&id, attributes, Some(&now))?;
-            projects::note_folder(writer, &id)?;
+            projects::add_sighting(writer, &id)?;
             let session = writer.publish(&id, &log)?;
             writer.mark_used(&id, &log)?;
             Ok(SessionResult { session })

@@ -30,7 +30,7 @@ pub struct ForkParams {
 
 impl Service {
     pub fn fork(&self, params: ForkParams, task: &Task) -> Result<SessionResult> {
-        fork_then(&*self.own_store()?, params, task, |_, session| Ok(SessionResult { session }))
+        fork_then(&*self.store_for_long_call()?, params, task, |_, session| Ok(SessionResult { session }))
     }
 }
 

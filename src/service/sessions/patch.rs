@@ -159,13 +159,13 @@ impl Service {
         match &patch.config {
             None => {}
             Some(ConfigChange::Replace(config)) => {
-                self.save_own_config(writer, (&session.id, &mut session.log), config.as_ref(), &Time::now())?
+                self.save_given_config(writer, (&session.id, &mut session.log), config.as_ref(), &Time::now())?
             }
             Some(ConfigChange::Merge { patch, merged }) => self.save_merged_config(writer, session, patch, merged)?,
         }
         writer.change_attributes(&session.id, patch.changes.clone(), Some(&Time::now()))?;
         if patch.changes.iter().any(|change| change.key == key::CWD) {
-            projects::note_folder(writer, &session.id)?;
+            projects::add_sighting(writer, &session.id)?;
         }
         writer.publish(&session.id, &session.log)
     }

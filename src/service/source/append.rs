@@ -18,9 +18,9 @@ use crate::model::record::Record;
 use crate::model::time::Time;
 use crate::service::Service;
 use crate::service::import::copy::{self, Trust};
-use crate::service::import::intake::Intake;
+use crate::service::import::importer::Importer;
+use crate::service::import::outcome::Placement;
 use crate::service::import::sources::kept_source;
-use crate::service::import::tree::Placement;
 use crate::service::task::Task;
 use crate::store::{Log, Reader, kept_changing};
 
@@ -53,13 +53,13 @@ impl Service {
         params.check()?;
         let (store, task) = (self.store(), Task::default());
         let meter = task.meter(0);
-        Intake::run(&store, &meter, ATTEMPTS, |intake| append(intake, &params))?
+        Importer::run(&store, &meter, ATTEMPTS, |importer| append(importer, &params))?
     }
 }
 
 /// An outer `conflict` is a lost race, and is tried again. The inner error is a refusal, and goes to the caller.
-fn append(mut intake: Intake<'_>, params: &SourceAppendParams) -> Result<Result<SourceAppendResult>> {
-    let (SourceAppendParams { key, lines, batch_id, unique_by }, store) = (params, intake.store);
+fn append(mut importer: Importer<'_>, params: &SourceAppendParams) -> Result<Result<SourceAppendResult>> {
+    let (SourceAppendParams { key, lines, batch_id, unique_by }, store) = (params, importer.store);
     let (first_line, digest) = (
         lines.first().map(|line| line.node().object()).unwrap_or_default(),
         Hash::of(Json::of(lines).text().as_bytes()),
@@ -89,7 +89,7 @@ fn append(mut intake: Intake<'_>, params: &SourceAppendParams) -> Result<Result<
     let mut seen = unique_by.as_ref().map(|_| SeenLines::load(store, kept, &file.input)).transpose()?;
     let as_kept = |line: &Json| {
         let mut bytes = line.text().as_bytes().to_vec();
-        intake.erasures.secrets.mask(&mut bytes);
+        importer.erasures.secrets.mask(&mut bytes);
         bytes
     };
     let is_new = |line: &&Json| match (&mut seen, unique_by) {
@@ -107,7 +107,7 @@ fn append(mut intake: Intake<'_>, params: &SourceAppendParams) -> Result<Result<
         && store.read(|reader| reader.find(parent))?.is_none()
     {
         let parent = store.read(|reader| key.main().address(reader))?;
-        parent.take(&mut intake, parent.empty_file())?;
+        parent.take(&mut importer, parent.empty_file())?;
     }
     // An imported file may end in a torn line.
     let is_torn =
@@ -115,7 +115,7 @@ fn append(mut intake: Intake<'_>, params: &SourceAppendParams) -> Result<Result<
     let bytes =
         is_torn.then_some(b'\n').into_iter().chain(new.iter().flat_map(|line| line.text().bytes().chain([b'\n'])));
     let grown = Source { covers: None, input: file.input.clone().followed_by(bytes.collect()), ..file };
-    let hash = address.take(&mut intake, grown);
+    let hash = address.take(&mut importer, grown);
     // Another writer, or a newer reader, may have changed what `grown` was built on. That is checked before any
     // error of `take`, which it may have caused.
     let now = store.read(|reader| address.holder(reader))?;
@@ -134,7 +134,7 @@ fn append(mut intake: Intake<'_>, params: &SourceAppendParams) -> Result<Result<
         .map(|holder| store.read(|reader| callers_config(reader, &holder.session.log)))
         .transpose()?
         .flatten();
-    intake.publish(|writer| {
+    importer.publish(|writer| {
         for id in address.parent.iter().chain([&address.id]) {
             // Until a line gives the time, the session must not look old enough to prune.
             if writer.profile(id)?.created_at.is_none() {
@@ -186,16 +186,17 @@ impl Address {
     }
 
     /// Returns the hash of `file`, unless that cannot be kept.
-    fn take(&self, intake: &mut Intake<'_>, file: Source) -> Result<Option<Hash>> {
+    fn take(&self, importer: &mut Importer<'_>, file: Source) -> Result<Option<Hash>> {
         let mut copy =
             AgentCopy { parent: self.parent.clone(), ..AgentCopy::new(self.agent, &self.native_id, vec![file]) };
         copy.search_context.is_vouched_for = true;
         let id = self.written.as_ref().map_or(&self.id, |link| &link.copy_id).clone();
-        let (taken, outcome) = copy::take(intake, &copy, Placement { id, moved_under: None }, Trust::Caller)?;
-        if self.written.is_some() && taken.session != self.id {
+        let (outcome, copy_outcome) =
+            copy::import(importer, &copy, Placement { id, moved_under: None }, Trust::Caller)?;
+        if self.written.is_some() && outcome.session != self.id {
             return Err(Error::invalid_param("lines", "must begin with those that source/window gave for this key"));
         }
-        Ok(outcome.main)
+        Ok(copy_outcome.main)
     }
 }
 

@@ -15,7 +15,7 @@ use crate::model::json::{Json, Object};
 use crate::model::project::key;
 use crate::model::time::Time;
 use crate::service::Service;
-use crate::service::agents::configs::own_agent;
+use crate::service::agents::configs::origin_agent;
 use crate::service::paging::{self, Room};
 use crate::service::projects::{self, Viewpoint};
 use crate::store::{KeptFile, Reader};
@@ -112,7 +112,7 @@ fn main_transcripts(reader: &Reader<'_>, project: &SourceKey, with_forks: bool) 
 fn is_fork_of_agent(reader: &Reader<'_>, id: &SessionId, key: &SourceKey) -> Result<bool> {
     let profile = reader.profile(id)?;
     let Some(original) = profile.forked_from.filter(|_| profile.origin.is_none()) else { return Ok(false) };
-    let is_agents = own_agent(reader, id)?.is_some_and(|agent| agent.name() == key.format.name());
+    let is_agents = origin_agent(reader, id)?.is_some_and(|agent| agent.name() == key.format.name());
     Ok(is_agents || reader.find(&original.session_id)?.is_none())
 }
 

@@ -130,9 +130,10 @@ impl SourceKey {
             _ if reader.find(&apart)?.is_some() => true,
             Some(_) if self.has_session_in(reader, reader.profile(&usual)?.cwd.as_deref())? => false,
             // An erasure leaves no path to tell the project by.
-            Some(taken) if !reader.profile(&usual)?.sources_dropped => {
-                reader.sources(&taken.log)?.iter().all(|source| source.path.names_below(&file.project_folder).is_none())
-            }
+            Some(existing) if !reader.profile(&usual)?.sources_dropped => reader
+                .sources(&existing.log)?
+                .iter()
+                .all(|source| source.path.names_below(&file.project_folder).is_none()),
             _ => false,
         };
         let id = match (self.subpath.as_deref(), is_apart) {
@@ -150,7 +151,7 @@ impl SourceKey {
         };
         Ok(Address {
             agent: self.agent()?,
-            id: reader.own_continuation(written.as_ref().map_or(id, |link| link.session.clone()))?,
+            id: reader.local_continuation(written.as_ref().map_or(id, |link| link.session.clone()))?,
             written,
             native_id,
             parent,

@@ -98,7 +98,7 @@ fn current_copy(
             links.filter_map(|link| link.written?.native_id).map(|native_id| SourceKey { native_id, ..key.clone() }),
         );
     }
-    let marks = reader.marks(&session.log)?;
+    let infos = reader.record_infos(&session.log)?;
     for key in keys {
         let address = key.address(reader)?;
         if key.subpath.is_none() && address.has_lost_lines(reader)? {
@@ -106,9 +106,10 @@ fn current_copy(
         }
         let Some(Holder { source: Some(source), .. }) = address.holder(reader)? else { continue };
         // A running agent's later lines cover the whole log again, but know nothing of a caller's exclusion.
-        let since = index_after(&marks, address.written.as_ref().map_or(0, Link::start));
-        let has_exclusion =
-            marks[since..].iter().any(|mark| matches!(mark.header.op, Op::Exclude { .. }) && !mark.could_be_read());
+        let since = index_after(&infos, address.written.as_ref().map_or(0, Link::start));
+        let has_exclusion = infos[since..]
+            .iter()
+            .any(|record| matches!(record.header.op, Op::Exclude { .. }) && !record.could_be_read());
         let covers_all = source.covers.is_none_or(|covers| covers.records == session.log.state.conversation_length);
         // A `subpath` names a subagent's lines. They are not part of the main conversation, so a change
         // to its window does not make them stale.

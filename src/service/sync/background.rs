@@ -6,7 +6,8 @@ use std::sync::{Mutex, mpsc};
 use std::time::{Duration, Instant};
 
 use super::Target;
-use super::pass::{self, Direction, Scope, Syncing};
+use super::context::{Direction, Scope, SyncContext};
+use super::one_way;
 use crate::model::error::{ErrorKind, Result};
 use crate::model::project::FolderMap;
 use crate::model::time::Time;
@@ -88,14 +89,14 @@ impl Service {
 fn push_unsent(database: &Database, target: &Target, projects: &[Folder], task: &Task) -> Result<()> {
     let (store, address, mut unsent) = (database.open()?, target.address()?, Vec::new());
     for folder in projects {
-        if pass::has_unsent(&store, &address, &folder.0)? {
+        if one_way::has_unsent(&store, &address, &folder.0)? {
             unsent.push(folder.clone());
         }
     }
     if unsent.is_empty() {
         return Ok(());
     }
-    for_each_project(&store, &address, &unsent, task, |syncing| syncing.pass(Direction::Push, task))
+    for_each_project(&store, &address, &unsent, task, |context| context.sync_one_way(Direction::Push, task))
 }
 
 fn keep_in_sync(database: &Database, target: &Target, settings: &BackgroundSync, task: &Task) {
@@ -103,8 +104,10 @@ fn keep_in_sync(database: &Database, target: &Target, settings: &BackgroundSync,
     let mut last_complaint = None;
     while task.check().is_ok() {
         let Err(error) = on_each_change(database, interval, task, |store| {
-            for_each_project(store, &target.address()?, &settings.projects, task, |syncing| syncing.both_ways(task))
-                .map(|()| last_complaint = None)
+            for_each_project(store, &target.address()?, &settings.projects, task, |context| {
+                context.sync_both_ways(task)
+            })
+            .map(|()| last_complaint = None)
         });
         if error.kind != ErrorKind::Cancelled && last_complaint.as_ref() != Some(&error.message) {
             tracing::warn!(%error, "the background sync failed, and will be tried again");
@@ -145,13 +148,13 @@ fn for_each_project(
     address: &Address,
     projects: &[Folder],
     task: &Task,
-    passes: impl Fn(&mut Syncing<'_>) -> Result<()>,
+    work: impl Fn(&mut SyncContext<'_>) -> Result<()>,
 ) -> Result<()> {
     let remote = super::connect(address, Purpose::Write, task)?;
     let sync = |Folder(folder): &Folder| {
-        let mut syncing = Syncing::new(store, (&*remote, address), Scope::Project(Some(folder.clone())));
-        syncing.spares_used_since = jiff::Timestamp::now().checked_sub(IN_USE).ok().map(Time::from);
-        passes(&mut syncing).map(|()| syncing.report)
+        let mut context = SyncContext::new(store, (&*remote, address), Scope::Project(Some(folder.clone())));
+        context.spares_used_since = jiff::Timestamp::now().checked_sub(IN_USE).ok().map(Time::from);
+        work(&mut context).map(|()| context.report)
     };
     let reports = projects.iter().map(sync).collect::<Result<Vec<_>>>()?;
     reports.into_iter().try_for_each(|report| super::conclude(report, Ok(())).map(drop))

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use super::pass::Syncing;
+use super::context::SyncContext;
 use crate::model::attribute::key;
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
@@ -30,7 +30,7 @@ pub struct Comparison {
     pub merged: Manifest,
 }
 
-impl Syncing<'_> {
+impl SyncContext<'_> {
     /// Each of `ids` must be known to the remote, or be among those of an update.
     pub fn compare(&mut self, remote: &dyn Snapshot, ids: &[SessionId], meter: &Meter<'_>) -> Result<Vec<Comparison>> {
         let mut all = self.compare_logs(remote, ids)?;

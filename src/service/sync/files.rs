@@ -3,7 +3,7 @@
 use std::io::{self, BufReader, Read};
 
 use super::compare::Comparison;
-use super::pass::Syncing;
+use super::context::SyncContext;
 use crate::model::error::{Error, Result};
 use crate::model::growing_hash::GrowingHash;
 use crate::model::hash::Hash;
@@ -16,7 +16,7 @@ use crate::store::{Draft, Log, Staging};
 /// Files of ours that are to be kept under another name.
 pub type SetAside = Vec<SourceInfo>;
 
-impl Syncing<'_> {
+impl SyncContext<'_> {
     pub fn send_files(&self, update: &dyn Update, all: &mut [Comparison]) -> Result<()> {
         let mut wanted = Vec::new();
         for Comparison { session, ours, replica, theirs, merged, .. } in all {

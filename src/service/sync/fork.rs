@@ -6,8 +6,8 @@
 use std::collections::HashMap;
 
 use super::compare::Comparison;
-use super::pass::Syncing;
-use super::survey::Pair;
+use super::context::SyncContext;
+use super::trees::SessionPair;
 use crate::formats::bundle::SavedSession;
 use crate::model::attribute::{Change, ForkOrigin, key};
 use crate::model::error::Result;
@@ -18,7 +18,7 @@ use crate::service::task::Meter;
 use crate::service::upkeep::purge;
 use crate::store::{Reader, StoredSession, Writer, kept_changing};
 
-impl Syncing<'_> {
+impl SyncContext<'_> {
     /// Returns the fork's id, if the session has diverged and needs one. The session itself stays as it is.
     pub fn fork(&mut self, each: &Comparison, meter: &Meter<'_>) -> Result<Option<SessionId>> {
         let (Some(session), &Joining::Fork { inherited, first_difference }) = (&each.session, &each.joining) else {
@@ -32,7 +32,7 @@ impl Syncing<'_> {
         let entry_id = self.store.read(|reader| reader.last_entry_by(&session.log, inherited))?;
         manifest.change(Change::new(key::FORKED_FROM, &ForkOrigin { session_id: session.id.clone(), entry_id }), None);
 
-        let original = database::own_session(self.store, session.clone())?.inheriting(inherited as usize);
+        let original = database::local_session(self.store, session.clone())?.inheriting(inherited as usize);
         let fork = match tree::import_saved(
             self.store,
             &[SavedSession { id, attributes: manifest.attributes, ..original }],
@@ -54,11 +54,11 @@ impl Syncing<'_> {
     pub fn move_subagents(
         &self,
         writer: &Writer<'_>,
-        family: &[Pair],
+        pairs: &[SessionPair],
         forks: &HashMap<SessionId, SessionId>,
     ) -> Result<Vec<SessionId>> {
         let mut moved = Vec::new();
-        for Pair { id, ours, theirs, .. } in family {
+        for SessionPair { id, ours, theirs, .. } in pairs {
             let is_unshared = theirs.digest.is_none() || self.unshared_subagents.contains(id);
             let only_here = forks.get(id).or(is_unshared.then_some(id));
             if let Some((subagent, parent)) = only_here.zip(ours.parent.as_ref().and_then(|parent| forks.get(parent)))

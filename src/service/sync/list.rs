@@ -46,8 +46,10 @@ impl Service {
         let shelves = list::shelves(&params.shelves, &[Shelf::Active])?;
         let limit = paging::count(params.limit, 100);
         let remote = super::connect(&self.address(params.remote.as_ref())?, Purpose::Read, task)?;
-        let keys =
-            params.cwd.map(|cwd| project_keys::on_both_sides(&*self.own_store()?, &*remote, &cwd)).transpose()?;
+        let keys = params
+            .cwd
+            .map(|cwd| project_keys::on_both_sides(&*self.store_for_long_call()?, &*remote, &cwd))
+            .transpose()?;
 
         // One more tells whether there is another page.
         let mut sessions = remote.list(keys.as_deref(), shelves, after.as_ref(), limit + 1)?;

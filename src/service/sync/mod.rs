@@ -4,19 +4,20 @@
 
 mod background;
 mod compare;
+mod concurrent_pushes;
+mod context;
+mod erasures;
 mod files;
 mod fork;
 mod key;
 mod list;
-mod pass;
+mod one_way;
 mod project_keys;
 mod pull;
 mod purges;
 mod push;
 mod readings;
-mod rivals;
-mod secrets;
-mod survey;
+mod trees;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -29,7 +30,7 @@ use crate::model::error::{Advice, Details, Error, Result};
 use crate::model::id::SessionId;
 use crate::model::sync::SyncReport;
 use crate::remote::{self, Address, LocalFiles, Purpose, Remote, RemoteUrl};
-use pass::{Direction, Scope, Syncing};
+use context::{Direction, Scope, SyncContext};
 
 pub(super) use background::Syncer;
 pub use key::make_key;
@@ -62,15 +63,15 @@ impl Target {
 
 impl Service {
     pub fn push(&self, params: SyncParams, task: &Task) -> Result<SyncReport> {
-        self.exchange(params, Purpose::Write, task, |syncing| syncing.pass(Direction::Push, task))
+        self.exchange(params, Purpose::Write, task, |context| context.sync_one_way(Direction::Push, task))
     }
 
     pub fn pull(&self, params: SyncParams, task: &Task) -> Result<SyncReport> {
-        self.exchange(params, Purpose::Read, task, |syncing| syncing.pass(Direction::Pull, task))
+        self.exchange(params, Purpose::Read, task, |context| context.sync_one_way(Direction::Pull, task))
     }
 
     pub fn sync(&self, params: SyncParams, task: &Task) -> Result<SyncReport> {
-        self.exchange(params, Purpose::Write, task, |syncing| syncing.both_ways(task))
+        self.exchange(params, Purpose::Write, task, |context| context.sync_both_ways(task))
     }
 
     pub fn has_remote(&self) -> bool {
@@ -117,19 +118,19 @@ impl Service {
         params: SyncParams,
         purpose: Purpose,
         task: &Task,
-        passes: impl FnOnce(&mut Syncing<'_>) -> Result<()>,
+        work: impl FnOnce(&mut SyncContext<'_>) -> Result<()>,
     ) -> Result<SyncReport> {
         let scope = match (params.session_id, params.cwd) {
             (Some(_), Some(_)) => return Err(Error::invalid_param("cwd", "give either `sessionId` or `cwd`")),
             (Some(id), None) => Scope::Session(id),
             (None, cwd) => Scope::Project(cwd),
         };
-        let (address, store) = (self.address(params.remote.as_ref())?, self.own_store()?);
+        let (address, store) = (self.address(params.remote.as_ref())?, self.store_for_long_call()?);
         let remote = connect(&address, purpose, task)?;
         finish_scrub(&store)?;
-        let mut syncing = Syncing::new(&store, (&*remote, &address), scope);
-        let outcome = passes(&mut syncing);
-        conclude(syncing.report, outcome)
+        let mut context = SyncContext::new(&store, (&*remote, &address), scope);
+        let outcome = work(&mut context);
+        conclude(context.report, outcome)
     }
 
     fn address(&self, given: Option<&RemoteUrl>) -> Result<Address> {

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use super::compare::{self, Comparison, Start};
+use super::context::SyncContext;
 use super::files::SetAside;
-use super::pass::Syncing;
-use super::survey::Pair;
+use super::trees::SessionPair;
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::sync::{Joining, SyncStatus, Synced};
@@ -22,9 +22,9 @@ struct Arrival {
     destination: Destination,
 }
 
-impl Syncing<'_> {
-    /// Pulls `ids`, which are among `family`.
-    pub fn pull(&mut self, ids: &[SessionId], family: &[Pair], meter: &Meter<'_>) -> Result<()> {
+impl SyncContext<'_> {
+    /// Pulls `ids`, which are among `pairs`.
+    pub fn pull(&mut self, ids: &[SessionId], pairs: &[SessionPair], meter: &Meter<'_>) -> Result<()> {
         let (store, remote) = (self.store, self.remote);
         let (mut staging, mut forks) = (Staging::new(store), HashMap::new());
         let (arrivals, asides) = remote.read(|remote| {
@@ -53,7 +53,7 @@ impl Syncing<'_> {
             }
             let publish = |(each, aside): (Arrival, _)| each.publish(writer, drafts, &forks, aside);
             let pulled = arrivals.into_iter().zip(asides).map(publish).collect::<Result<Vec<_>>>()?;
-            self.move_subagents(writer, family, &forks).map(|_| pulled)
+            self.move_subagents(writer, pairs, &forks).map(|_| pulled)
         })?;
         self.report.pulled.extend(pulled);
         if had_secret { erase::scrub(store) } else { store.reclaim() }

@@ -3,8 +3,8 @@
 
 use std::collections::HashMap;
 
-use super::pass::{Direction, Syncing};
-use super::survey::Pair;
+use super::context::{Direction, SyncContext};
+use super::trees::SessionPair;
 use crate::model::attribute::{Change, key};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
@@ -13,9 +13,9 @@ use crate::model::time::Time;
 use crate::remote::Summary;
 use crate::service::upkeep::purge;
 
-impl Syncing<'_> {
+impl SyncContext<'_> {
     /// Returns whether there were any. A push takes in the remote's too, or it would bring a session back.
-    pub fn settle_purges(&mut self, direction: Direction, pairs: &[Pair]) -> Result<bool> {
+    pub fn settle_purges(&mut self, direction: Direction, pairs: &[SessionPair]) -> Result<bool> {
         let (mut ours, mut theirs) = (self.renumber_overtaken(pairs)?, Vec::new());
         for pair in pairs.iter().filter(|pair| pair.has_purge(direction)) {
             if pair.ours.purges > pair.theirs.purges { &mut ours } else { &mut theirs }.push(pair.id.clone());
@@ -32,8 +32,8 @@ impl Syncing<'_> {
     }
 
     /// Another machine's purge may have taken the number of ours, and left the session there. Ours is then the next.
-    fn renumber_overtaken(&self, pairs: &[Pair]) -> Result<Vec<SessionId>> {
-        let is_left = |Pair { ours, theirs, .. }: &&Pair| {
+    fn renumber_overtaken(&self, pairs: &[SessionPair]) -> Result<Vec<SessionId>> {
+        let is_left = |SessionPair { ours, theirs, .. }: &&SessionPair| {
             ours.purges > 0 && ours.purges == theirs.purges && ours.digest.is_none() && theirs.digest.is_some()
         };
         let (left, mut overtaken) = (Vec::from_iter(pairs.iter().filter(is_left).map(|it| it.id.clone())), Vec::new());
@@ -50,12 +50,12 @@ impl Syncing<'_> {
         Ok(overtaken)
     }
 
-    fn take_purges(&mut self, ids: &[SessionId], family: &[Pair]) -> Result<()> {
+    fn take_purges(&mut self, ids: &[SessionId], pairs: &[SessionPair]) -> Result<()> {
         let (purges, now) = (HashMap::<_, _>::from_iter(self.remote.purges(ids)?), Time::now());
         let (mut pulled, mut withdrawn) = (Vec::new(), Vec::new());
         self.store.write(|writer| {
             let mut members = Vec::new();
-            for Pair { id, ours, .. } in family {
+            for SessionPair { id, ours, .. } in pairs {
                 let count = writer.purge_count(id)?;
                 let purge = purges.get(id).filter(|purge| purge.count > count);
                 if let Some(purge) = purge {
@@ -84,17 +84,16 @@ impl Syncing<'_> {
         if withdrawn.is_empty() { Ok(()) } else { purge::free_space(self.store, &withdrawn) }
     }
 
-    fn give_purges(&mut self, ids: &[SessionId], family: &[Pair]) -> Result<()> {
-        let family =
-            Vec::from_iter(family.iter().filter(|pair| pair.theirs.digest.is_some() || ids.contains(&pair.id)));
-        let locked = Vec::from_iter(family.iter().map(|pair| pair.id.clone()));
+    fn give_purges(&mut self, ids: &[SessionId], pairs: &[SessionPair]) -> Result<()> {
+        let pairs = Vec::from_iter(pairs.iter().filter(|pair| pair.theirs.digest.is_some() || ids.contains(&pair.id)));
+        let locked = Vec::from_iter(pairs.iter().map(|pair| pair.id.clone()));
         let pushed = self.remote.write(&locked, self.remote_erasures, |update| {
             let (replicas, now) = (update.snapshot().replicas(&locked, &[])?, Time::now());
             let mut members = Vec::new();
-            for (pair, replica) in family.iter().filter_map(|pair| Some((pair, replicas.get(&pair.id)?))) {
+            for (pair, replica) in pairs.iter().filter_map(|pair| Some((pair, replicas.get(&pair.id)?))) {
                 let purge = self.store.read(|reader| reader.last_purge(&pair.id))?;
                 let purge = purge.filter(|purge| purge.count > replica.purges);
-                purge.iter().try_for_each(|purge| update.note_purge(replica, purge))?;
+                purge.iter().try_for_each(|purge| update.record_purge(replica, purge))?;
                 let Some(manifest) = &replica.manifest else { continue };
                 let judge = |purge: Purge| -> Result<Fate> {
                     let profile = manifest.profile().map_err(Error::sync)?;

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use super::compare::{self, Comparison};
-use super::pass::Syncing;
-use super::survey::Pair;
+use super::context::SyncContext;
+use super::trees::SessionPair;
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::id::{EntryId, SessionId};
@@ -15,9 +15,9 @@ use crate::service::task::Meter;
 use crate::service::upkeep::erase;
 use crate::store::kept_changing;
 
-impl Syncing<'_> {
-    /// Pushes `ids`, which are among `family`.
-    pub fn push(&mut self, ids: &[SessionId], family: &[Pair], meter: &Meter<'_>) -> Result<()> {
+impl SyncContext<'_> {
+    /// Pushes `ids`, which are among `pairs`.
+    pub fn push(&mut self, ids: &[SessionId], pairs: &[SessionPair], meter: &Meter<'_>) -> Result<()> {
         let all = self.remote.write(ids, self.remote_erasures, |update| {
             let mut all = self.compare(update.snapshot(), ids, meter)?;
             for each in all.iter_mut().filter(|each| matches!(each.joining, Joining::Supersede(_))) {
@@ -42,7 +42,7 @@ impl Syncing<'_> {
             self.report.pushed.push(Synced { session_id: each.replica.id, status, fork_id });
         }
         if !forks.is_empty() {
-            let moved = self.store.write(|writer| self.move_subagents(writer, family, &forks))?;
+            let moved = self.store.write(|writer| self.move_subagents(writer, pairs, &forks))?;
             self.forks.extend(moved);
         }
         Ok(())

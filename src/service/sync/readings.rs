@@ -6,7 +6,7 @@ use std::cmp::Ordering;
 use std::io::{BufWriter, Seek};
 
 use super::compare::Comparison;
-use super::pass::Syncing;
+use super::context::SyncContext;
 use crate::formats::bundle::{self, BundleWriter, SavedSession};
 use crate::formats::input::Input;
 use crate::model::error::{Error, Result};
@@ -16,7 +16,7 @@ use crate::model::record;
 use crate::model::report::ImportStatus;
 use crate::model::sync::{Joining, SyncStatus, Synced};
 use crate::remote::Snapshot;
-use crate::service::import::intake::Intake;
+use crate::service::import::importer::Importer;
 use crate::service::import::{saved, tree};
 use crate::service::task::Meter;
 use crate::store::kept_changing;
@@ -33,10 +33,11 @@ impl Comparison {
     }
 }
 
-impl Syncing<'_> {
+impl SyncContext<'_> {
     pub fn join_readings(&mut self, remote: &dyn Snapshot, each: &mut Comparison, meter: &Meter<'_>) -> Result<()> {
         let (id, theirs) = (each.replica.id.clone(), download(remote, each)?);
-        let divergence = Intake::run(self.store, meter, 1, |intake| saved::own_divergence(&intake, &theirs))?;
+        let divergence =
+            Importer::run(self.store, meter, 1, |importer| saved::first_local_divergence(&importer, &theirs))?;
         if let Some((inherited, first_difference)) = divergence {
             each.joining = Joining::Fork { inherited: inherited as u64, first_difference };
             return Ok(());

@@ -64,7 +64,7 @@ impl Service {
         if secret.as_ref().is_some_and(|secret| secret.chars().count() < 4) {
             return Err(Error::invalid_param("secret", "must have at least 4 characters"));
         }
-        let store = self.own_store()?;
+        let store = self.store_for_long_call()?;
         let (traces, session_ids, mut dropped) = store.write(|writer| {
             // This is the last chance to cancel, since a call that fails must have changed nothing.
             task.check()?;

@@ -50,7 +50,7 @@ type AllHoldings = BTreeMap<SessionId, Holdings>;
 
 impl Service {
     pub fn erase_secret(&self, params: EraseSecretParams, task: &Task) -> Result<EraseSecretResult> {
-        let (store, go_on, is_dry) = (self.own_store()?, || task.check(), params.dry_run == Some(true));
+        let (store, go_on, is_dry) = (self.store_for_long_call()?, || task.check(), params.dry_run == Some(true));
         let secrets = params.secret.with_pieces(&store.read(|reader| reader.all_titles())?)?;
         if format_words::all().any(|word| params.secret.is_part_of(word)) {
             return Err(word_of_format());

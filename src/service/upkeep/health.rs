@@ -10,7 +10,7 @@ use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::id::SessionId;
 use crate::service::queries::search;
 use crate::service::task::{Task, TaskEvent};
-use crate::service::{OwnStore, Service};
+use crate::service::{LongCallStore, Service};
 use crate::store::{Filter, Store};
 
 /// From this many bytes on, other calls should not wait for work on the whole database.
@@ -89,7 +89,7 @@ impl Service {
         if overwrite != Some(true) {
             output::refuse_existing(&path)?;
         }
-        self.refuse_own_files(&path)?;
+        self.refuse_database_file(&path)?;
         let store = self.whole_store(task)?;
         let path = PendingFile::fill(&path, |empty| store.verified_copy_into(empty, &|| task.check()))
             .map_err(|error| if error.is_damage() { error.context("no backup was written") } else { error })?
@@ -115,8 +115,8 @@ impl Service {
         })
     }
 
-    fn whole_store(&self, task: &Task) -> Result<OwnStore<'_>> {
-        let store = self.own_store()?;
+    fn whole_store(&self, task: &Task) -> Result<LongCallStore<'_>> {
+        let store = self.store_for_long_call()?;
         if store.read(|reader| reader.size())? > LENGTHY_BYTES {
             task.tell(TaskEvent::Lengthy);
         }

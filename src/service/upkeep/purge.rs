@@ -102,7 +102,7 @@ impl Service {
         if params.confirm == Some(true) {
             return self.remove(task, choose);
         }
-        self.own_store()?
+        self.store_for_long_call()?
             .read(|reader| Ok(RemovalResult { sessions: describe(reader, &choose(reader)?)?, freed_bytes: 0 }))
     }
 
@@ -112,7 +112,7 @@ impl Service {
         task: &Task,
         choose: impl Fn(&Reader<'_>) -> Result<Vec<SessionId>>,
     ) -> Result<RemovalResult> {
-        let store = self.own_store()?;
+        let store = self.store_for_long_call()?;
         // An outline takes a whole log to make, which is too long to hold the write lock for.
         let (before, mut outlines) = store.read(|reader| {
             let trees = choose(reader)?.iter().map(|root| reader.tree(root)).collect::<Result<Vec<_>>>()?;

@@ -8,14 +8,14 @@ use serde::{Deserialize, Serialize};
 use super::Transcript;
 use crate::model::attribute::{Change, key};
 use crate::model::config::Config;
-use crate::model::edition::Edition;
+use crate::model::document_version::DocumentVersion;
 use crate::model::time::Time;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct ObservedAttributes {
     changes: Vec<Change>,
     latest_change: HashMap<String, usize>,
-    edition: Option<Edition>,
+    edition: Option<DocumentVersion>,
 }
 
 impl Transcript<'_> {
@@ -24,7 +24,7 @@ impl Transcript<'_> {
         self.state.observed.change(Change::new(key, value));
     }
 
-    /// Sets the attributes of a document that is rewritten whole, so that its newest [`Edition`] counts.
+    /// Sets the attributes of a document that is rewritten whole, so that its newest [`DocumentVersion`] counts.
     pub fn set_edition(&mut self, updated_at: Option<Time>, revision: Option<u64>, attributes: Vec<Change>) {
         let mut values = BTreeMap::new();
         for change in attributes.into_iter().filter(|change| !change.value.is_null()) {
@@ -32,7 +32,7 @@ impl Transcript<'_> {
             self.state.observed.change(change);
         }
         self.state.observed.edition =
-            Some(Edition { updated_at: updated_at.map(|at| at.normalized()), revision, values, config: None });
+            Some(DocumentVersion { updated_at: updated_at.map(|at| at.normalized()), revision, values, config: None });
     }
 
     /// Sets an attribute, unless it has been set.
@@ -48,7 +48,7 @@ impl ObservedAttributes {
     pub fn finish(mut self, config: Option<&Config>) -> Vec<Change> {
         if let Some(edition) = self.edition.take() {
             let config = config.map(Config::hash);
-            self.change(Change::new(key::EDITION, &Edition { config, ..edition }));
+            self.change(Change::new(key::DOCUMENT_VERSION, &DocumentVersion { config, ..edition }));
         }
         self.changes
     }

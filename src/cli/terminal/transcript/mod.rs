@@ -12,10 +12,10 @@ use super::{ACCENT, BOLD, Colour, DIM, GOOD, NOTICE, text};
 use crate::formats::page::tool::results_by_call;
 use crate::model::entry::{Decision, Entry, Item, Role};
 use crate::model::session::Session;
-use crate::service::conversation::passage::Passage;
+use crate::service::conversation::entry_range::EntryRange;
 use layout::Layout;
 
-/// Goes before each line of the entry that a passage is around.
+/// Goes before each line of the entry that a range is around.
 const FOCUS_MARK: &str = "▌ ";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -80,32 +80,32 @@ enum Voice {
 }
 
 impl Transcript {
-    pub fn new(passage: &Passage, session: &Session) -> anyhow::Result<Self> {
-        let entries = passage.entries.iter().map(|entry| entry.decode().map_err(anyhow::Error::msg));
+    pub fn new(range: &EntryRange, session: &Session) -> anyhow::Result<Self> {
+        let entries = range.entries.iter().map(|entry| entry.decode().map_err(anyhow::Error::msg));
         let entries = entries.collect::<anyhow::Result<Vec<_>>>()?;
-        let index = |position: u64| position.saturating_sub(passage.start) as usize;
-        let wanted = index(passage.wanted.start)..index(passage.wanted.end);
-        let divider = match (passage.abandoned_from, passage.window_start) {
+        let index = |position: u64| position.saturating_sub(range.start) as usize;
+        let wanted = index(range.wanted.start)..index(range.wanted.end);
+        let divider = match (range.abandoned_from, range.window_start) {
             (Some(position), _) => Some((index(position).max(wanted.start), "an abandoned branch")),
-            (None, position) if position > 0 && position >= passage.wanted.start => {
+            (None, position) if position > 0 && position >= range.wanted.start => {
                 Some((index(position), "the window begins here"))
             }
             (None, _) => None,
         };
         let is_user_message = |entry: &Entry| matches!(entry.item, Item::Message { role: Role::User, .. });
-        let has_task = session.parent_session_id.is_some() && passage.start == 0;
+        let has_task = session.parent_session_id.is_some() && range.start == 0;
         let results = results_by_call(&entries);
         Ok(Self {
             task: entries.iter().position(is_user_message).filter(|_| has_task),
             entries,
             wanted,
-            focus: passage.focus.map(index),
+            focus: range.focus.map(index),
             answers: results.values().copied().collect(),
             results,
             divider,
-            window_start: index(passage.window_start),
-            entries_before: passage.wanted.start,
-            entries_after: passage.branch_length - passage.wanted.end,
+            window_start: index(range.window_start),
+            entries_before: range.wanted.start,
+            entries_after: range.branch_length - range.wanted.end,
             folder: session.cwd.clone(),
         })
     }

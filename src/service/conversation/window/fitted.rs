@@ -8,7 +8,7 @@ use crate::model::content::Part;
 use crate::model::entry::{Entry, Item, Role};
 use crate::model::erasure::ERASED;
 use crate::model::error::Result;
-use crate::model::fit::{Plan, Survey};
+use crate::model::fit::{Plan, PlanBuilder};
 use crate::model::image::{self, ImageLimits, Verdict};
 use crate::model::models;
 use crate::model::replay::{Repair, RepairKind};
@@ -52,13 +52,13 @@ pub struct Fitted<'a> {
 
 impl<'a> Fitted<'a> {
     /// Measures `window`. All of it is kept until the `plan` is given a limit.
-    pub fn survey(reader: &'a Reader<'a>, log: &'a Log, window: Window, recipient: Recipient) -> Result<Self> {
-        let (mut survey, mut held, mut bytes) = (Survey::default(), Some(Vec::new()), 0);
+    pub fn measure(reader: &'a Reader<'a>, log: &'a Log, window: Window, recipient: Recipient) -> Result<Self> {
+        let (mut builder, mut held, mut bytes) = (PlanBuilder::default(), Some(Vec::new()), 0);
         let (mut entry_count, mut has_summary, mut has_signed_reasoning) = (0, false, false);
         let mut has_masked_reasoning = false;
         for each in adapted(WindowEntries::new(reader, log, window.clone()), Rc::clone(&recipient.adapt)) {
             let (position, mut entry) = each?;
-            survey.add(&entry, recipient.provider.as_deref());
+            builder.add(&entry, recipient.provider.as_deref());
             entry_count += u64::from(!matches!(entry.item, Item::Approval { .. }));
             has_summary |= entry.item.as_handoff().is_some();
             has_signed_reasoning |= signatures(&mut entry).any(|signature| signature.is_some());
@@ -69,7 +69,7 @@ impl<'a> Fitted<'a> {
                 held.push((position, entry));
             }
         }
-        let plan = survey.into_plan(recipient.images);
+        let plan = builder.into_plan(recipient.images);
         Ok(Self {
             reader,
             log,

@@ -2,7 +2,7 @@
 
 mod fitted;
 mod resolve;
-mod worked_out;
+mod transformed;
 
 use crate::model::fit::Size;
 use std::ops::ControlFlow;
@@ -23,7 +23,7 @@ use crate::store::{Reader, StoredSession};
 
 pub(in crate::service) use fitted::{Fitted, GAP_TOKENS, Recipient};
 pub(in crate::service) use resolve::{WindowEntries, readable_window, whole_window, window_of};
-pub(in crate::service) use worked_out::{UnsentPages, first_api_page};
+pub(in crate::service) use transformed::{UnsentPages, first_api_page};
 
 const CURSOR: &str = "window";
 
@@ -100,7 +100,7 @@ impl Service {
         if params.format.is_none() && params.provider.is_some() {
             return Err(Error::invalid_param("provider", "has a meaning only with `format`"));
         }
-        let continues_one = params.cursor.as_deref().is_some_and(|cursor| worked_out::Cursor::decode(cursor).is_ok());
+        let continues_one = params.cursor.as_deref().is_some_and(|cursor| transformed::Cursor::decode(cursor).is_ok());
         if params.format.is_some() || params.max_tokens.is_some() || continues_one {
             if params.include_unseen == Some(true) {
                 return Err(Error::invalid_param(
@@ -108,7 +108,7 @@ impl Service {
                     "has a meaning only without `format` and `maxTokens`",
                 ));
             }
-            return self.worked_out_window(params);
+            return self.transformed_window(params);
         }
         let cursor: Option<Cursor> = params.cursor.map(|cursor| paging::decode(CURSOR, &cursor)).transpose()?;
         let asked = View { explicit_start: params.window_start, includes_unseen: params.include_unseen == Some(true) };

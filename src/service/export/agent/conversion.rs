@@ -1,14 +1,14 @@
 //! Writes a session's window as a new session of the agent's.
 
-use super::note::Occasion;
-use super::{CARRIED_PERCENT, Draft, Export, OWN_SESSION_PERCENT, Purpose, require_absolute};
+use super::note_for_model::Occasion;
+use super::{CARRIED_PERCENT, Draft, Export, Purpose, SAME_AGENT_PERCENT, require_absolute};
 use crate::formats::losses::Losses;
 use crate::formats::output::write_failed;
 use crate::model::error::{Error, Result};
 use crate::model::fit::{Plan, Size, shortened, tokens_in};
 use crate::model::link::Fit;
 use crate::model::redact::{Findings, Redactor};
-use crate::service::agents::configs::own_agent;
+use crate::service::agents::configs::origin_agent;
 use crate::service::conversation::window::{Fitted, GAP_TOKENS};
 use crate::service::export::redact;
 
@@ -86,8 +86,8 @@ impl Export<'_> {
 
     fn limit(&self) -> Result<Option<u64>> {
         let is_own =
-            own_agent(self.reader, &self.tree[0].id)?.is_some_and(|own| own.name() == self.target.program.name());
-        let percent = if is_own { OWN_SESSION_PERCENT } else { CARRIED_PERCENT };
+            origin_agent(self.reader, &self.tree[0].id)?.is_some_and(|own| own.name() == self.target.program.name());
+        let percent = if is_own { SAME_AGENT_PERCENT } else { CARRIED_PERCENT };
         let default =
             if matches!(self.target.purpose, Purpose::Lines) { 0 } else { self.target.share_of_context(percent) };
         Ok(Some(self.target.max_tokens.unwrap_or(default)).filter(|&limit| limit > 0))

@@ -2,8 +2,8 @@
 
 mod additions;
 mod conversion;
-mod note;
-mod own_files;
+mod native_files;
+mod note_for_model;
 mod read_back;
 mod render;
 
@@ -30,7 +30,7 @@ use crate::store::{Log, Reader, StoredSession, Writer};
 /// How much of a model's context a conversation may take. Gemini CLI compacts at half, and each agent adds its own
 /// instructions. An agent's own session has had that room already.
 const CARRIED_PERCENT: u64 = 45;
-const OWN_SESSION_PERCENT: u64 = 80;
+const SAME_AGENT_PERCENT: u64 = 80;
 
 /// Where a session is to go.
 pub struct Target<'a> {
@@ -131,9 +131,9 @@ pub fn prepare(
     let export = Export { reader, tree, session, target: &target, task };
     let recipient = export.recipient();
     let (window, unreadable) = readable_window(reader, export.log(), None, recipient.provider.as_deref())?;
-    let window = Fitted::survey(reader, export.log(), window, recipient)?;
+    let window = Fitted::measure(reader, export.log(), window, recipient)?;
 
-    let given_back = if report.is_some() { None } else { export.give_back(&window)? };
+    let given_back = if report.is_some() { None } else { export.reuse_native_files(&window)? };
     let mut draft = match given_back {
         Some(draft) => draft,
         None => export.convert(window, unreadable.is_some(), report)?,

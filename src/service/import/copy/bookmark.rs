@@ -3,48 +3,29 @@
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use serde::{Deserialize, Serialize};
-
+use super::saved_bookmark::SavedBookmark;
 use super::update::{CopyUpdate, NewRecords};
 use super::{Linked, Trust, linked_sessions};
-use crate::agents::kit::{AgentCopy, Bookmark, SavedPages};
-use crate::model::aliases::Aliases;
+use crate::agents::kit::{AgentCopy, SavedPages};
 use crate::model::attribute;
 use crate::model::error::Result;
-use crate::model::growing_hash::GrowingHash;
-use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 use crate::model::link::Translation;
-use crate::model::merge::{Bytes, Mark, conversation_length, last_config};
+use crate::model::merge::{Bytes, RecordInfo, conversation_length, last_config};
 use crate::model::record::Sink;
 use crate::model::source::Coverage;
+use crate::service::import::cache::version_of;
 use crate::service::import::erasures::ErasedIds;
-use crate::service::import::intake::Intake;
-use crate::service::import::notes::version_of;
+use crate::service::import::importer::Importer;
 use crate::service::import::sources::{self, NewBytes, has_ends_of, kept_source};
 use crate::store::{Log, Reader, Store};
 
 /// The new records wait in memory. Whoever adds more than this at once hardly notices a whole reading.
 const MOST_NEW_BYTES: u64 = 4 << 20;
 
-/// A reader's bookmark, with what it is valid for.
-#[derive(Serialize, Deserialize)]
-pub struct SavedBookmark {
-    pub version: String,
-    /// The start of the link that the file was read through, if we wrote the copy.
-    pub link_start: Option<u64>,
-    pub identity: Option<Hash>,
-    /// Whether the last lines came through `source/append`, and so may be in no file.
-    pub is_callers: bool,
-    /// Of the bytes that were kept.
-    pub hash: GrowingHash,
-    pub renames: Aliases,
-    pub reader: Bookmark,
-}
-
 /// None if the whole copy has to be compared.
 pub fn read_on<'a>(
-    intake: &Intake<'_>,
+    importer: &Importer<'_>,
     copy: &AgentCopy,
     candidates: &[Linked],
     trust: Trust<'_>,
@@ -59,9 +40,9 @@ pub fn read_on<'a>(
         if is_latest_link
             && is_in_step
             && linked.reader_version(copy) == copy.agent.reader_version()
-            && let Some((bookmark, main)) = usable_bookmark(intake.store, copy, linked, trust)?
+            && let Some((bookmark, main)) = usable_bookmark(importer.store, copy, linked, trust)?
         {
-            return read_new_lines(intake, copy, linked, (bookmark, main), trust);
+            return read_new_lines(importer, copy, linked, (bookmark, main), trust);
         }
     }
     Ok(None)
@@ -88,7 +69,9 @@ fn usable_bookmark(
     };
     let starts_alike = match trust {
         Trust::Caller => true,
-        Trust::Ends(Some(note)) if gained == 0 && note.has(&copy.sources[0]) && note.found.session == base.id => true,
+        Trust::Ends(Some(cached)) if gained == 0 && cached.has(&copy.sources[0]) && cached.found.session == base.id => {
+            true
+        }
         _ if gained > 0 && saved.identity == main.input.identity() => {
             has_ends_of(&main.input, &kept_source(&store.shared()?, &base.log, kept, copy.path()).input)?
         }
@@ -99,13 +82,13 @@ fn usable_bookmark(
 }
 
 fn read_new_lines<'a>(
-    intake: &Intake<'_>,
+    importer: &Importer<'_>,
     copy: &AgentCopy,
     linked: &Linked,
     (saved, main): (SavedBookmark, NewBytes),
     trust: Trust<'_>,
 ) -> Result<Option<CopyUpdate<'a>>> {
-    let (Linked { link, base }, store) = (linked, intake.store);
+    let (Linked { link, base }, store) = (linked, importer.store);
     let (translation, mut records) = (Translation::of(link, copy.agent.name()), Vec::new());
     let pages = saved_pages(store, &base.log, main.source.name.as_str())?;
     let reading = copy.read_on(saved.reader, pages, &mut |record| {
@@ -114,15 +97,16 @@ fn read_new_lines<'a>(
     });
     // A whole reading names the cause of any failure.
     let Ok(mut reading) = reading else { return Ok(None) };
-    let marks: Vec<_> = records.iter().map(Mark::of).collect();
-    if intake.erasures.concern(&marks) || !store.read(|reader| fit(reader, &base.log, &marks))? {
+    let infos: Vec<_> = records.iter().map(RecordInfo::of).collect();
+    if importer.erasures.concern(&infos) || !store.read(|reader| fit(reader, &base.log, &infos))? {
         return Ok(None);
     }
 
     let has_grown = main.source.input.size() > main.hash.size();
     let mut files = Vec::from_iter(has_grown.then_some(main));
     for source in copy.sources.iter().skip(1) {
-        let is_seen = matches!(trust, Trust::Ends(Some(note)) if note.has(source) && note.found.session == base.id);
+        let is_seen =
+            matches!(trust, Trust::Ends(Some(cached)) if cached.has(source) && cached.found.session == base.id);
         if !is_seen
             && let (Bytes::Longer | Bytes::Rewritten, file) = sources::compare(store, base, linked.named(source))?
         {
@@ -131,8 +115,8 @@ fn read_new_lines<'a>(
     }
     reading.attributes.retain(|change| link.takes_attribute(change, copy.agent.titles_itself()));
     reading.attributes = attribute::unseen(&base.history, reading.attributes);
-    let config = last_config(&marks).or(linked.coverage().and_then(|coverage| coverage.config));
-    let coverage = Coverage { records: linked.reached() + conversation_length(&marks), config };
+    let config = last_config(&infos).or(linked.coverage().and_then(|coverage| coverage.config));
+    let coverage = Coverage { records: linked.reached() + conversation_length(&infos), config };
     let records = (!records.is_empty())
         .then(|| Box::new(|sink: Sink<'_>| records.into_iter().try_for_each(sink)) as NewRecords<'a>);
     Ok(Some(CopyUpdate {
@@ -166,11 +150,11 @@ pub fn saved_pages(store: &Store, log: &Log, name: &str) -> Result<Rc<SavedPages
 }
 
 /// Whether each new entry has an id that is free, and a parent that is there.
-fn fit(reader: &Reader<'_>, log: &Log, new: &[Mark]) -> Result<bool> {
+fn fit(reader: &Reader<'_>, log: &Log, new: &[RecordInfo]) -> Result<bool> {
     let mut added = HashSet::new();
-    for mark in new {
-        let Some(id) = mark.entry() else { continue };
-        let parent = mark.parent().filter(|parent| !added.contains(parent));
+    for record in new {
+        let Some(id) = record.entry() else { continue };
+        let parent = record.parent().filter(|parent| !added.contains(parent));
         if reader.node(log, id)?.is_some()
             || parent.map(|parent| reader.node(log, parent)).transpose()?.is_some_and(|it| it.is_none())
         {

@@ -4,31 +4,33 @@ use std::cmp::Ordering;
 use std::collections::HashMap;
 
 use super::update::{CopyUpdate, Fork, NewRecords};
-use super::{Linked, Trust, linked_sessions, read_translated};
+use super::{Linked, Trust, linked_sessions};
 use crate::agents::kit::{AgentCopy, Detail, Reading};
 use crate::model::attribute::key;
 use crate::model::config::Config;
-use crate::model::edition::{self, ConfigNews, Edition};
+use crate::model::document_version::{self, ConfigNews, DocumentVersion};
 use crate::model::entry::Item;
 use crate::model::error::{Error, Result};
 use crate::model::id::{EntryId, SessionId};
 use crate::model::link::{Link, Translation, Written};
 use crate::model::merge::{
-    Bytes, Mark, NewTurns, ReadingDifference, Relation, conversation_length, index_after, last_config, relate,
+    Bytes, NewTurns, ReadingDifference, RecordInfo, Relation, conversation_length, index_after, last_config, relate,
 };
 use crate::model::project;
 use crate::model::record::{Facts, Op, Record, Sink};
 use crate::model::session::Session;
 use crate::model::source::{Coverage, SourceInfo};
+use crate::service::import::base_session::BaseSession;
 use crate::service::import::erasures::erased_ids;
-use crate::service::import::intake::{Base, Intake};
+use crate::service::import::importer::Importer;
 use crate::service::import::sources::{self, NewBytes};
+use crate::service::import::translate::read_translated;
 
 pub struct Comparison {
     linked: Linked,
     /// The session's records, and the copy's as they would be in the session.
-    ours: Vec<Mark>,
-    theirs: Vec<Mark>,
+    ours: Vec<RecordInfo>,
+    theirs: Vec<RecordInfo>,
     /// How much of the session comes before the first of `theirs`.
     start: u64,
     translation: Translation,
@@ -38,7 +40,7 @@ pub struct Comparison {
     bytes: Bytes,
     /// The files are an older snapshot than the one that was last imported, and not the result of an undo.
     is_stale: bool,
-    has_own_turns: bool,
+    has_local_turns: bool,
     relation: Relation,
     reading: Reading,
 }
@@ -61,7 +63,7 @@ pub struct CopyState {
 
 /// The comparison with the session that lacks the least of `copy`, if it belongs to any.
 pub fn best(
-    intake: &Intake<'_>,
+    importer: &Importer<'_>,
     copy: &AgentCopy,
     candidates: Vec<Linked>,
     trust: Trust<'_>,
@@ -69,16 +71,16 @@ pub fn best(
     if candidates.is_empty() {
         return Ok(None);
     }
-    let (marks, reading) = intake.survey(&|sink| copy.read(sink))?;
-    let compare = |linked| Comparison::new(intake, copy, linked, (&marks, &reading), trust);
-    let applying = candidates.into_iter().filter(|each| each.link.fits(&marks));
+    let (infos, reading) = importer.read_record_infos(&|sink| copy.read(sink))?;
+    let compare = |linked| Comparison::new(importer, copy, linked, (&infos, &reading), trust);
+    let applying = candidates.into_iter().filter(|each| each.link.fits(&infos));
     let all = applying.map(compare).collect::<Result<Vec<_>>>()?;
     let distance =
         |it: &Comparison| (it.difference.new_turns, it.relation == Relation::Forked, it.bytes == Bytes::Rewritten);
     let Some(mut best) = all.into_iter().min_by_key(distance) else { return Ok(None) };
     // A fork has the same id on every machine, so it may be here without a link.
     while let Some(id) = best.fork_id()
-        && let Some(base) = intake.store.read(|reader| Base::load(reader, &id))?
+        && let Some(base) = importer.store.read(|reader| BaseSession::load(reader, &id))?
     {
         best = compare(Linked {
             link: Link { session: id, reached: best.linked.link.start(), ..best.linked.link },
@@ -90,12 +92,12 @@ pub fn best(
 
 /// `session` has the config that it is to be resumed with, in the folder `cwd`. None if the copy has gone another way,
 /// or may hold an entry that has been erased.
-pub fn state_of(intake: &Intake<'_>, copy: &AgentCopy, session: &Session, cwd: &str) -> Result<Option<CopyState>> {
-    let mut candidates = intake.store.read(|reader| linked_sessions(reader, copy, &copy.id, Trust::Nothing))?;
+pub fn state_of(importer: &Importer<'_>, copy: &AgentCopy, session: &Session, cwd: &str) -> Result<Option<CopyState>> {
+    let mut candidates = importer.store.read(|reader| linked_sessions(reader, copy, &copy.id, Trust::Nothing))?;
     candidates.retain(|each| each.base.id == session.session_id);
-    let copy = &copy.without(&intake.erasures.secrets);
-    let Some(found) = best(intake, copy, candidates, Trust::Nothing)? else { return Ok(None) };
-    if found.linked.predates_erasure(intake.store)? {
+    let copy = &copy.without(&importer.erasures.secrets);
+    let Some(found) = best(importer, copy, candidates, Trust::Nothing)? else { return Ok(None) };
+    if found.linked.predates_erasure(importer.store)? {
         return Ok(None);
     }
     let written = found.linked.link.written.as_ref();
@@ -110,7 +112,7 @@ pub fn state_of(intake: &Intake<'_>, copy: &AgentCopy, session: &Session, cwd: &
     Ok(Some(CopyState {
         // The kept file may be that of the same copy in another folder.
         reached: if written.is_some() { found.linked.link.reached } else { found.linked.reached() },
-        has_all: !found.has_own_turns && !found.difference.ends_elsewhere,
+        has_all: !found.has_local_turns && !found.difference.ends_elsewhere,
         is_reconfigured: config != session.config.as_ref().map(Config::hash),
         is_moved: written.and_then(|written| written.folder.as_ref()).map_or(names_other_folder, is_other),
         names_other_folder,
@@ -121,46 +123,47 @@ pub fn state_of(intake: &Intake<'_>, copy: &AgentCopy, session: &Session, cwd: &
 
 impl Comparison {
     fn new(
-        intake: &Intake<'_>,
+        importer: &Importer<'_>,
         copy: &AgentCopy,
         linked: Linked,
-        (marks, reading): (&[Mark], &Reading),
+        (infos, reading): (&[RecordInfo], &Reading),
         trust: Trust<'_>,
     ) -> Result<Self> {
         let Linked { link, base } = &linked;
-        let ours = intake.store.read(|reader| reader.marks_as_read_now(&base.log))?;
+        let ours = importer.store.read(|reader| reader.record_infos_as_read_now(&base.log))?;
         // What a newer reader has made stands, and this one only adds to its end.
         let is_read_better = linked.reader_version(copy) > copy.agent.reader_version();
         let known = if is_read_better { &ours } else { &ours[..index_after(&ours, link.start())] };
-        let translation = Translation::after(link, copy.agent.name(), marks, known);
+        let translation = Translation::after(link, copy.agent.name(), infos, known);
         let theirs = match translation.skipped {
-            0 => marks.to_vec(),
-            _ => intake.survey(&|sink| read_translated(copy, &translation, sink))?.0,
+            0 => infos.to_vec(),
+            _ => importer.read_record_infos(&|sink| read_translated(copy, &translation, sink))?.0,
         };
-        let last_known = ours.iter().position(|mark| {
-            is_read_better && mark.entry().is_some() && mark.entry() == translation.first_parent.as_ref()
+        let last_known = ours.iter().position(|record| {
+            is_read_better && record.entry().is_some() && record.entry() == translation.first_parent.as_ref()
         });
         let start = last_known.map_or(link.start(), |index| conversation_length(&ours[..=index]));
         let mut difference = ReadingDifference::of(&ours, &theirs, start, translation.first_parent.as_ref());
 
-        let files = copy.sources.iter().map(|source| sources::compare(intake.store, base, linked.named(source)));
+        let files = copy.sources.iter().map(|source| sources::compare(importer.store, base, linked.named(source)));
         let files = files.collect::<Result<Vec<_>>>()?;
         let shared = conversation_length(&ours[..difference.shared]);
         let lacks_turns = shared < linked.reached();
         let bytes = bytes_of(&files, link.main_source(&base.sources), lacks_turns);
-        let age = link.written.is_none().then(|| Edition::age_among(&reading.attributes, &base.history)).flatten();
+        let age =
+            link.written.is_none().then(|| DocumentVersion::age_among(&reading.attributes, &base.history)).flatten();
         let is_stale = match age {
             Some(Ordering::Less) => true,
             Some(Ordering::Greater) if bytes == Bytes::Rewritten => false,
             _ => lacks_turns && !difference.has_our_tip && difference.new_turns == 0,
         };
         // Turns that a caller has appended to the source were added here, and no agent has dropped them.
-        let lacks_callers_turns = lacks_turns && linked.has_callers_lines(intake.store)?;
-        let has_own_turns = lacks_callers_turns || base.log.state.conversation_length > linked.reached().max(shared);
-        if has_own_turns {
+        let lacks_callers_turns = lacks_turns && linked.has_callers_lines(importer.store)?;
+        let has_local_turns = lacks_callers_turns || base.log.state.conversation_length > linked.reached().max(shared);
+        if has_local_turns {
             difference.forgo_revised_events(&theirs);
         }
-        let is_contradicted = !matches!(trust, Trust::Caller) && (has_own_turns || age == Some(Ordering::Less));
+        let is_contradicted = !matches!(trust, Trust::Caller) && (has_local_turns || age == Some(Ordering::Less));
         let relation = relate(bytes, NewTurns { theirs: difference.new_turns > 0, ours: is_contradicted });
         let reading = Reading::default();
         Ok(Self {
@@ -173,7 +176,7 @@ impl Comparison {
             files,
             bytes,
             is_stale,
-            has_own_turns,
+            has_local_turns,
             relation,
             reading,
         })
@@ -184,7 +187,7 @@ impl Comparison {
         Some(self.linked.base.id.diverged_at(&first.digest))
     }
 
-    pub fn into_update<'a>(mut self, intake: &Intake<'_>, copy: &'a AgentCopy) -> Result<CopyUpdate<'a>> {
+    pub fn into_update<'a>(mut self, importer: &Importer<'_>, copy: &'a AgentCopy) -> Result<CopyUpdate<'a>> {
         let fork = self.fork_id().map(|id| self.turn_into_fork(id));
         let Linked { link, base } = &self.linked;
         if self.relation == Relation::Unchanged {
@@ -193,9 +196,9 @@ impl Comparison {
         }
         self.reading.attributes.retain(|change| link.takes_attribute(change, copy.agent.titles_itself()));
         let changes = std::mem::take(&mut self.reading.attributes);
-        let (attributes, config) = edition::news(changes, &base.history, self.is_stale);
+        let (attributes, config) = document_version::news(changes, &base.history, self.is_stale);
         let configs =
-            self.theirs.iter().zip(&mut self.difference.missing).filter(|(mark, _)| mark.header.op == Op::Config);
+            self.theirs.iter().zip(&mut self.difference.missing).filter(|(record, _)| record.header.op == Op::Config);
         match config {
             ConfigNews::Outdated if fork.is_none() => configs.for_each(|(_, is_missing)| *is_missing = false),
             ConfigNews::Changed => configs.last().into_iter().for_each(|(_, is_missing)| *is_missing = true),
@@ -204,7 +207,7 @@ impl Comparison {
         self.reading.attributes = attributes;
 
         let closing = self.closing_rewind();
-        let retractions = if fork.is_none() { self.retract_abridged_prompts(intake, copy)? } else { Vec::new() };
+        let retractions = if fork.is_none() { self.retract_abridged_prompts(importer, copy)? } else { Vec::new() };
         let new_turns = self.difference.new_turns + retractions.len() as u64 + u64::from(closing.is_some());
         let has_records = closing.is_some() || self.difference.missing.contains(&true);
         let shared = conversation_length(&self.ours[..self.difference.shared]);
@@ -215,8 +218,8 @@ impl Comparison {
             || self.files.first().is_some_and(|(bytes, main)| *bytes == Bytes::Longer && main.hash.size() > 0);
         // An SDK goes on in lines that were written for it after the erasure, and has them nowhere else.
         let is_clean =
-            || Ok::<_, Error>(copy.search_context.is_vouched_for && !self.linked.predates_erasure(intake.store)?);
-        let is_erased = base.profile.sources_dropped && !is_clean()? || intake.erasures.concern(&self.theirs);
+            || Ok::<_, Error>(copy.search_context.is_vouched_for && !self.linked.predates_erasure(importer.store)?);
+        let is_erased = base.profile.sources_dropped && !is_clean()? || importer.erasures.concern(&self.theirs);
         if is_erased {
             self.reading.attributes.retain(|change| change.key != key::AUTO_TITLE);
             self.files.clear();
@@ -237,13 +240,13 @@ impl Comparison {
     }
 
     /// A full copy brings each prompt of the abridged one again. The old ones become synthetic, so that each counts once.
-    fn retract_abridged_prompts(&self, intake: &Intake<'_>, copy: &AgentCopy) -> Result<Vec<Record>> {
+    fn retract_abridged_prompts(&self, importer: &Importer<'_>, copy: &AgentCopy) -> Result<Vec<Record>> {
         let (log, mut retractions) = (&self.linked.base.log, Vec::new());
         let is_full = copy.search_context.detail == Some(Detail::Full);
         if !is_full || self.linked.is_known_in_full() || self.difference.new_turns == 0 {
             return Ok(retractions);
         }
-        intake.store.read(|reader| {
+        importer.store.read(|reader| {
             reader.each_record(log, log.all(), |each| {
                 if matches!(each.record.facts(), Facts::Entry(entry) if entry.is_prompt)
                     && let Op::Entry { id, .. } = &each.record.header().op
@@ -261,7 +264,7 @@ impl Comparison {
 
     /// Compares anew with only the start that both share, which is what the fork begins as.
     fn turn_into_fork(&mut self, id: SessionId) -> Fork {
-        let entry_id = self.difference.first_new_turn.as_ref().and_then(Mark::parent).cloned();
+        let entry_id = self.difference.first_new_turn.as_ref().and_then(RecordInfo::parent).cloned();
         self.ours.truncate(self.difference.shared);
         self.difference =
             ReadingDifference::of(&self.ours, &self.theirs, self.start, self.translation.first_parent.as_ref());
@@ -274,7 +277,7 @@ impl Comparison {
         let ReadingDifference { new_turns, ends_elsewhere, leaves_entries, tip, .. } = &self.difference;
         let is_needed = match self.relation {
             _ if *new_turns > 0 => *ends_elsewhere || *leaves_entries,
-            Relation::Branched => *ends_elsewhere && !self.is_stale && !self.has_own_turns,
+            Relation::Branched => *ends_elsewhere && !self.is_stale && !self.has_local_turns,
             _ => false,
         };
         let at = || self.linked.base.log.state.updated_at.clone().unwrap_or_default();
@@ -329,16 +332,16 @@ fn bytes_of(files: &[(Bytes, NewBytes)], kept_main: Option<&SourceInfo>, lacks_t
 fn emit_missing(
     copy: &AgentCopy,
     translation: &Translation,
-    (ours, theirs): (&[Mark], &[Mark]),
+    (ours, theirs): (&[RecordInfo], &[RecordInfo]),
     difference: &ReadingDifference,
     sink: Sink<'_>,
 ) -> Result<()> {
-    let renamed = ours.iter().filter(|mark| mark.entry().is_some_and(|id| difference.renames.remaps(id)));
-    let originals: HashMap<_, _> = renamed.map(|mark| (mark.entry(), mark)).collect();
-    let mut surveyed = theirs.iter().zip(&difference.missing);
+    let renamed = ours.iter().filter(|record| record.entry().is_some_and(|id| difference.renames.remaps(id)));
+    let originals: HashMap<_, _> = renamed.map(|record| (record.entry(), record)).collect();
+    let mut expected = theirs.iter().zip(&difference.missing);
     let changed = || Error::conflict("the file changed while it was read; try again");
     read_translated(copy, translation, &mut |mut record| {
-        let (_, is_missing) = surveyed.next().filter(|(seen, _)| seen.digest == record.digest()).ok_or_else(changed)?;
+        let (_, is_missing) = expected.next().filter(|(seen, _)| seen.digest == record.digest()).ok_or_else(changed)?;
         match originals.get(&record.entry_id()) {
             Some(original) if original.is_erased => record = record.erased(),
             // It is the same request under another id, and has been paid for.
@@ -349,5 +352,5 @@ fn emit_missing(
         }
         if *is_missing { sink(difference.renames.apply_to_record(record)) } else { Ok(()) }
     })?;
-    surveyed.next().map_or(Ok(()), |_| Err(changed()))
+    expected.next().map_or(Ok(()), |_| Err(changed()))
 }

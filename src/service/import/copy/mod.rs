@@ -5,29 +5,30 @@
 
 mod bookmark;
 mod comparison;
+mod saved_bookmark;
 mod update;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::intake::{Base, Intake};
-use super::notes::Note;
+use super::base_session::BaseSession;
+use super::cache::CachedImport;
+use super::importer::Importer;
+use super::outcome::{Placement, SessionOutcome};
 use super::reread;
-use super::tree::{Placement, Taken};
-use crate::agents::kit::{AgentCopy, Detail, Reading};
+use crate::agents::kit::{AgentCopy, Detail};
 use crate::formats::input::Source;
-use crate::model::edition::Edition;
+use crate::model::document_version::DocumentVersion;
 use crate::model::error::Result;
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
-use crate::model::link::{Link, Translation};
+use crate::model::link::Link;
 use crate::model::problem::FileProblem;
 use crate::model::readers::Readers;
-use crate::model::record::Sink;
 use crate::model::report::ImportStatus;
 use crate::model::source::Coverage;
 use crate::store::{Reader, Store};
-use bookmark::SavedBookmark;
+use saved_bookmark::SavedBookmark;
 
 pub use bookmark::{hides_change, saved_pages};
 pub use comparison::{CopyState, state_of};
@@ -37,7 +38,7 @@ pub use comparison::{CopyState, state_of};
 pub enum Trust<'a> {
     Nothing,
     /// The middle of a main file that has grown, and the files that the note has seen.
-    Ends(Option<&'a Note>),
+    Ends(Option<&'a CachedImport>),
     /// The main file is the kept one with a caller's lines after it. The caller writes to this very session, so
     /// turns on both sides are branches of it, and no fork.
     Caller,
@@ -45,7 +46,7 @@ pub enum Trust<'a> {
 
 /// What was found in a copy's files.
 #[derive(Default)]
-pub struct Outcome {
+pub struct CopyOutcome {
     pub problems: Vec<FileProblem>,
     pub unknown_records: BTreeMap<String, u64>,
     /// The hash of the main file, if that has just been kept.
@@ -57,7 +58,7 @@ pub struct Outcome {
 #[derive(Clone)]
 pub struct Linked {
     pub link: Link,
-    pub base: Base,
+    pub base: BaseSession,
 }
 
 impl Linked {
@@ -82,7 +83,7 @@ impl Linked {
 
     /// For the session of a copy that has a [`Detail`].
     fn is_known_in_full(&self) -> bool {
-        Edition::latest(&self.base.history).is_some()
+        DocumentVersion::latest(&self.base.history).is_some()
     }
 
     fn coverage(&self) -> Option<Coverage> {
@@ -95,32 +96,37 @@ impl Linked {
     }
 }
 
-pub fn take(intake: &mut Intake<'_>, copy: &AgentCopy, place: Placement, trust: Trust<'_>) -> Result<(Taken, Outcome)> {
-    let (store, mut reread) = (intake.store, Vec::new());
-    let copy = &copy.without(&intake.erasures.secrets);
+pub fn import(
+    importer: &mut Importer<'_>,
+    copy: &AgentCopy,
+    place: Placement,
+    trust: Trust<'_>,
+) -> Result<(SessionOutcome, CopyOutcome)> {
+    let (store, mut reread) = (importer.store, Vec::new());
+    let copy = &copy.without(&importer.erasures.secrets);
     let load = || store.read(|reader| linked_sessions(reader, copy, &place.id, trust));
     let mut candidates = load()?;
     if copy.search_context.detail == Some(Detail::Abridged) && candidates.iter().any(Linked::is_known_in_full) {
-        return Ok((Taken::new(&place.id, ImportStatus::Unchanged), Outcome::default()));
+        return Ok((SessionOutcome::new(&place.id, ImportStatus::Unchanged), CopyOutcome::default()));
     }
     let has_older_reader = |each: &&Linked| each.reader_version(copy) < copy.agent.reader_version();
     let outdated: BTreeSet<_> = candidates.iter().filter(has_older_reader).map(|each| each.base.id.clone()).collect();
     for id in &outdated {
-        reread.extend(reread::session(store, id, copy.agent, Some((copy, &place.id)), intake.meter)?.then_some(id));
+        reread.extend(reread::session(store, id, copy.agent, Some((copy, &place.id)), importer.meter)?.then_some(id));
     }
     if !outdated.is_empty() {
         candidates = load()?;
     }
 
-    let (mut taken, outcome) = if let Some(update) = bookmark::read_on(intake, copy, &candidates, trust)? {
-        update.stage(intake, copy, place)?
-    } else if let Some(comparison) = comparison::best(intake, copy, candidates, trust)? {
-        comparison.into_update(intake, copy)?.stage(intake, copy, place)?
+    let (mut outcome, copy_outcome) = if let Some(update) = bookmark::read_on(importer, copy, &candidates, trust)? {
+        update.stage(importer, copy, place)?
+    } else if let Some(comparison) = comparison::best(importer, copy, candidates, trust)? {
+        comparison.into_update(importer, copy)?.stage(importer, copy, place)?
     } else {
-        update::create(intake, copy, place)?
+        update::create(importer, copy, place)?
     };
-    taken.reread = reread.contains(&&taken.session);
-    Ok((taken, outcome))
+    outcome.reread = reread.contains(&&outcome.session);
+    Ok((outcome, copy_outcome))
 }
 
 /// The session `id` first, and of a session's links the one for which we wrote the most.
@@ -136,21 +142,6 @@ fn linked_sessions(reader: &Reader<'_>, copy: &AgentCopy, id: &SessionId, trust:
         links.push(Link::to_origin(id, id, copy.agent.name()));
     }
     links.sort_by_key(|link| (link.session != *id, link.written.is_none(), Reverse(link.start())));
-    let load = |link: Link| Ok(Base::load(reader, &link.session)?.map(|base| Linked { link, base }));
+    let load = |link: Link| Ok(BaseSession::load(reader, &link.session)?.map(|base| Linked { link, base }));
     links.into_iter().filter_map(|link| load(link).transpose()).collect()
-}
-
-/// Gives `sink` the records that `copy` yields, as records of its session.
-pub fn read_translated(copy: &AgentCopy, translation: &Translation, sink: Sink<'_>) -> Result<Reading> {
-    let mut count = 0;
-    copy.read(&mut |record| {
-        count += 1;
-        if count > translation.skipped
-            && let Some(record) = translation.apply(record)
-        {
-            sink(record)
-        } else {
-            Ok(())
-        }
-    })
 }

@@ -1,7 +1,7 @@
 //! Stages what an agent's copy brings to its session, and writes all else that goes with that.
 
-use super::bookmark::SavedBookmark;
-use super::{Linked, Outcome};
+use super::saved_bookmark::SavedBookmark;
+use super::{CopyOutcome, Linked};
 use crate::agents::kit::{AgentCopy, ChangedPages, Reading};
 use crate::model::aliases::Aliases;
 use crate::model::attribute::{Attribute, Change, ForkOrigin, key};
@@ -15,11 +15,11 @@ use crate::model::record::{Record, Sink};
 use crate::model::report::ImportStatus;
 use crate::model::session::Shelf;
 use crate::model::source::{Coverage, SafePath};
+use crate::service::import::cache::version_of;
 use crate::service::import::erasures::ErasedIds;
-use crate::service::import::intake::Intake;
-use crate::service::import::notes::version_of;
+use crate::service::import::importer::Importer;
+use crate::service::import::outcome::{Placement, SessionOutcome};
 use crate::service::import::sources::NewBytes;
-use crate::service::import::tree::{Placement, Taken};
 use crate::service::projects;
 use crate::service::sessions::shelve;
 use crate::store::{Destination, Log, Writer};
@@ -64,9 +64,13 @@ struct Extras {
 }
 
 /// Makes a session of a copy that belongs to none yet.
-pub fn create(intake: &mut Intake<'_>, copy: &AgentCopy, place: Placement) -> Result<(Taken, Outcome)> {
-    let is_erased =
-        !intake.erasures.has_no_entries() && intake.erasures.concern(&intake.survey(&|sink| copy.read(sink))?.0);
+pub fn create(
+    importer: &mut Importer<'_>,
+    copy: &AgentCopy,
+    place: Placement,
+) -> Result<(SessionOutcome, CopyOutcome)> {
+    let is_erased = !importer.erasures.has_no_entries()
+        && importer.erasures.concern(&importer.read_record_infos(&|sink| copy.read(sink))?.0);
     let mut files: Vec<_> = copy.sources.iter().filter(|_| !is_erased).cloned().map(NewBytes::whole).collect();
     let read = |sink: Sink<'_>| {
         let mut coverage = Coverage::default();
@@ -76,7 +80,7 @@ pub fn create(intake: &mut Intake<'_>, copy: &AgentCopy, place: Placement) -> Re
         });
         reading.map(|reading| (reading, coverage))
     };
-    let (staged, (mut reading, coverage)) = intake.stage_whole(&read, &mut files)?;
+    let (staged, (mut reading, coverage)) = importer.stage_whole(&read, &mut files)?;
     reading.attributes.retain(|change| !is_erased || change.key != key::AUTO_TITLE);
     if reading.attributes.iter().all(|change| change.key != key::CREATED_AT) {
         reading.attributes.extend(copy.search_context.written_at.as_ref().map(|at| Change::new(key::CREATED_AT, at)));
@@ -84,23 +88,30 @@ pub fn create(intake: &mut Intake<'_>, copy: &AgentCopy, place: Placement) -> Re
     let is_small = files.first().is_some_and(|main| main.hash.size() < BOOKMARKED_FROM_BYTES);
     reading.bookmark.take_if(|_| is_small && !copy.search_context.is_vouched_for);
     let link = Link { reached: coverage.records, ..Link::to_origin(&place.id, &place.id, copy.agent.name()) };
-    let (details, outcome) = Extras::of(copy, (link, &[]), (files.first_mut(), coverage), Aliases::default(), reading);
+    let (details, copy_outcome) =
+        Extras::of(copy, (link, &[]), (files.first_mut(), coverage), Aliases::default(), reading);
     // A new subagent shows that its agent has gone on with the parent.
     let parent = place.moved_under.as_ref().or(copy.parent.as_ref());
-    let shelf = parent.map(|parent| intake.store.read(|reader| reader.shelf(parent))).transpose()?.flatten();
+    let shelf = parent.map(|parent| importer.store.read(|reader| reader.shelf(parent))).transpose()?.flatten();
     let trashed_parent = if shelf == Some(Shelf::Trashed) { parent.cloned() } else { None };
-    let taken = Taken { restored: trashed_parent.is_some(), ..Taken::new(&place.id, ImportStatus::Created) };
-    intake.add((&taken.session, None), staged, &files, move |writer, log| {
+    let outcome =
+        SessionOutcome { restored: trashed_parent.is_some(), ..SessionOutcome::new(&place.id, ImportStatus::Created) };
+    importer.add((&outcome.session, None), staged, &files, move |writer, log| {
         if let Some(parent) = trashed_parent {
             shelve::bring_back(writer, &parent)?;
         }
         details.write(writer, log, place.moved_under)
     })?;
-    Ok((taken, outcome))
+    Ok((outcome, copy_outcome))
 }
 
 impl CopyUpdate<'_> {
-    pub fn stage(self, intake: &mut Intake<'_>, copy: &AgentCopy, place: Placement) -> Result<(Taken, Outcome)> {
+    pub fn stage(
+        self,
+        importer: &mut Importer<'_>,
+        copy: &AgentCopy,
+        place: Placement,
+    ) -> Result<(SessionOutcome, CopyOutcome)> {
         let Self {
             linked: Linked { link, base },
             fork,
@@ -115,7 +126,7 @@ impl CopyUpdate<'_> {
         } = self;
         let id = fork.as_ref().map_or(&base.id, |fork| &fork.id).clone();
         if records.is_none() && files.is_empty() && reading.attributes.is_empty() {
-            return Ok((Taken::new(&id, ImportStatus::Unchanged), Outcome::of(reading, None)));
+            return Ok((SessionOutcome::new(&id, ImportStatus::Unchanged), CopyOutcome::of(reading, None)));
         }
         let fill = |sink: Sink<'_>| {
             fork.iter().try_for_each(|_| sink(Record::inherit()))?;
@@ -123,30 +134,30 @@ impl CopyUpdate<'_> {
         };
         let staged = match &fork {
             Some(fork) => {
-                intake.stage(Destination::New, Some((&base.log, fork.shared)), (fill, &erased), &mut files)?
+                importer.stage(Destination::New, Some((&base.log, fork.shared)), (fill, &erased), &mut files)?
             }
             None => {
-                intake.stage(Destination::Append(base.log.clone(), Vec::new()), None, (fill, &erased), &mut files)?
+                importer.stage(Destination::Append(base.log.clone(), Vec::new()), None, (fill, &erased), &mut files)?
             }
         };
         let link =
             Link { session: id.clone(), agent: Some(copy.agent.name().to_owned()), reached: coverage.records, ..link };
         let main = files.first_mut().filter(|_| has_main);
-        let (details, outcome) = Extras::of(copy, (link, &base.history), (main, coverage), renames, reading);
+        let (details, copy_outcome) = Extras::of(copy, (link, &base.history), (main, coverage), renames, reading);
 
-        let mut taken = Taken::new(&id, ImportStatus::Extended);
+        let mut outcome = SessionOutcome::new(&id, ImportStatus::Extended);
         let Some(Fork { entry_id, .. }) = fork else {
-            taken.restored = has_grown && base.profile.trashed_at.is_some();
-            let is_restored = taken.restored;
-            intake.add((&id, Some(&base)), staged, &files, move |writer, log| {
+            outcome.restored = has_grown && base.profile.trashed_at.is_some();
+            let is_restored = outcome.restored;
+            importer.add((&id, Some(&base)), staged, &files, move |writer, log| {
                 let id = details.link.session.clone();
                 details.write(writer, log, place.moved_under)?;
                 if is_restored { shelve::bring_back(writer, &id) } else { Ok(()) }
             })?;
-            return Ok((taken, outcome));
+            return Ok((outcome, copy_outcome));
         };
-        taken.status = ImportStatus::Forked;
-        intake.add((&taken.session, None), staged, &files, move |writer, log| {
+        outcome.status = ImportStatus::Forked;
+        importer.add((&outcome.session, None), staged, &files, move |writer, log| {
             writer.inherit_consents(&id, &base.id)?;
             base.history
                 .iter()
@@ -159,7 +170,7 @@ impl CopyUpdate<'_> {
                 None,
             )
         })?;
-        Ok((taken, outcome))
+        Ok((outcome, copy_outcome))
     }
 }
 
@@ -176,7 +187,7 @@ impl Extras {
         (main, coverage): (Option<&mut NewBytes>, Coverage),
         renames: Aliases,
         mut reading: Reading,
-    ) -> (Self, Outcome) {
+    ) -> (Self, CopyOutcome) {
         let (before, mut bookmark, mut hash) = (Readers::current(history), None, None);
         if let Some(main) = main {
             (main.source.covers, hash) = (Some(coverage), Some(main.hash.hash()));
@@ -198,7 +209,7 @@ impl Extras {
         let readers = (readers != before).then(|| readers.to_next_attribute(history));
         let attributes = std::mem::take(&mut reading.attributes);
         let link = Link { last_entry: reading.last_entry.take(), ..link };
-        (Self { link, attributes, readers, bookmark }, Outcome::of(reading, hash))
+        (Self { link, attributes, readers, bookmark }, CopyOutcome::of(reading, hash))
     }
 
     fn write(mut self, writer: &Writer<'_>, log: &Log, moved_under: Option<SessionId>) -> Result<()> {
@@ -207,7 +218,7 @@ impl Extras {
         let names_folder = self.attributes.iter().any(|change| change.key == key::CWD);
         writer.change_attributes(id, self.attributes, None)?;
         if names_folder {
-            projects::note_folder(writer, id)?;
+            projects::add_sighting(writer, id)?;
         }
         self.readers.iter().try_for_each(|readers| writer.merge_attribute(id, readers))?;
         self.bookmark
@@ -218,7 +229,7 @@ impl Extras {
     }
 }
 
-impl Outcome {
+impl CopyOutcome {
     fn of(Reading { problems, unknown_records, is_unsettled, .. }: Reading, main: Option<Hash>) -> Self {
         Self { problems, unknown_records, main, is_unsettled }
     }

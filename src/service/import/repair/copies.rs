@@ -12,9 +12,9 @@ use crate::formats::scratch::Scratch;
 use crate::model::attribute::Profile;
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
+use crate::service::import::cache::ImportCache;
 use crate::service::import::database;
-use crate::service::import::notes::Notes;
-use crate::service::import::tree::{self, Terms};
+use crate::service::import::tree::{self, ImportOptions};
 use crate::service::task::Task;
 use crate::store::{CatalogRow, FileRemains, Reader, Remains, Store};
 
@@ -67,9 +67,9 @@ impl Copies {
         }
         self.add_from_scratch_store(origin, |path| {
             let (store, quiet) = (Store::open(path)?, task.quietly());
-            let mut notes = Notes::load(&store, std::iter::empty())?;
+            let mut cache = ImportCache::load(&store, std::iter::empty())?;
             for tree in trees {
-                match tree::import_copies(&store, tree, Terms::default(), &mut notes, &quiet.meter(0)) {
+                match tree::import_copies(&store, tree, ImportOptions::default(), &mut cache, &quiet.meter(0)) {
                     Err(error) if error.stops_all() => return Err(error),
                     _ => {}
                 }

@@ -9,7 +9,7 @@ use crate::agents::kit::Tree;
 use crate::formats::bundle::SavedSession;
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
-use crate::service::import::notes::Notes;
+use crate::service::import::cache::ImportCache;
 use crate::service::task::Task;
 use crate::store::{Backups, Store};
 
@@ -36,7 +36,7 @@ impl<'a> Suspects<'a> {
         store: &Store,
         saved: &'a [Vec<SavedSession>],
         trees: &'a [Tree],
-        notes: &Notes,
+        cache: &ImportCache,
         was_named: bool,
     ) -> Self {
         let noted = store.noted_as_damaged();
@@ -44,8 +44,8 @@ impl<'a> Suspects<'a> {
         let is_suspect = |tree: &&Tree| {
             tree.copies().any(|copy| {
                 // They are asked only when it matters, since an import may meet 10,000 unchanged files.
-                let is_unchanged = || notes.still_true(copy, true).is_some();
-                let has_grown = || notes.on(copy).is_some() && !is_unchanged();
+                let is_unchanged = || cache.result_if_unchanged(copy, true).is_some();
+                let has_grown = || cache.get(copy).is_some() && !is_unchanged();
                 noted.contains(&copy.id)
                     || with_gaps.contains(&copy.id) && (was_named || !is_unchanged())
                     || was_named && trees.len() == 1 && !has_grown()

@@ -215,7 +215,7 @@ impl Service {
         task: &Task,
         search: impl Fn(&Reader<'_>, &Scope<'_>) -> Result<T>,
     ) -> Result<T> {
-        let store = self.own_store()?;
+        let store = self.store_for_long_call()?;
         // Two indexers would do each batch twice.
         self.stop_indexer();
         let keys = self.project_keys(params.cwd.as_deref())?;

@@ -48,9 +48,9 @@ impl OtherStore {
         }
         let imported = tree::import_saved(store, std::slice::from_ref(session), &task.meter(0))?;
         if is_missing {
-            let mut taken = Mended::default();
-            taken.losses.is_from_damaged_copy = has_gaps_there;
-            outcomes.insert(id.clone(), taken);
+            let mut mended = Mended::default();
+            mended.losses.is_from_damaged_copy = has_gaps_there;
+            outcomes.insert(id.clone(), mended);
         }
         if imported.status != ImportStatus::Unchanged {
             outcomes.entry(imported.session_id).or_default().filled_from.insert(self.origin());
@@ -120,8 +120,8 @@ impl Restoring<'_> {
         let every_id = || service.store().read(|reader| reader.every_id());
         for (origin, take) in [(AGENTS_FILES, import_agents as Take), (REMOTE, pull)] {
             let before = BTreeSet::from_iter(every_id()?);
-            let taken = take(service, knows_every_id.then_some(&wanted), &self.task.quietly());
-            self.unless_failed(&format!("{origin} cannot be read"), taken)?;
+            let outcome = take(service, knows_every_id.then_some(&wanted), &self.task.quietly());
+            self.unless_failed(&format!("{origin} cannot be read"), outcome)?;
             for id in every_id()?.into_iter().filter(|id| !before.contains(id)) {
                 outcomes.insert(id, Mended { filled_from: [origin.to_owned()].into(), ..Mended::default() });
             }

@@ -19,7 +19,7 @@ use crate::service::import::repair::copies::Copies;
 use crate::service::import::repair::foreign::{self, Foreign};
 use crate::service::import::repair::rebuild;
 use crate::service::import::repair::session::{InPlace, Mended, mend_in_place};
-use crate::service::import::tree::Terms;
+use crate::service::import::tree::ImportOptions;
 use crate::service::import::{ImportParams, database};
 use crate::service::sync::SyncParams;
 use crate::service::task::Task;
@@ -88,7 +88,7 @@ pub fn restore(
         }
     };
     let service = open(locations)?;
-    restoring.take_from_other_stores(&*service.own_store()?, condition, &mut mended)?;
+    restoring.take_from_other_stores(&*service.store_for_long_call()?, condition, &mut mended)?;
     restoring.take_from_agents_and_remote(&service, &mut mended, knows_every_id)?;
     let sessions = service.store().read(|reader| report::sessions(reader, mended))?;
     Ok(RestoreReport { sessions, damaged_file, warnings: restoring.warnings })
@@ -166,7 +166,7 @@ fn import_agents(service: &Service, ids: Option<&BTreeSet<SessionId>>, task: &Ta
     for &agent in AGENTS.iter().filter(|_| ids.is_none_or(|ids| !ids.is_empty())) {
         let (_, mut batch) = service.find_in(agent, agent.layout().paths()?, SearchScope::All, task)?;
         batch.findings.trees.retain(|tree| ids.is_none_or(|ids| tree.copies().any(|copy| ids.contains(&copy.id))));
-        service.import_batch(batch, Terms { respects_purges: true, ..Terms::default() }, task)?;
+        service.import_batch(batch, ImportOptions { respects_purges: true, ..ImportOptions::default() }, task)?;
     }
     Ok(())
 }

@@ -15,9 +15,9 @@ use crate::model::id::SessionId;
 /// The versions that one machine has pushed, and that another's stand before. A session and its subagents diverge
 /// together, and so have to be taken in together.
 #[derive(Clone, Default)]
-pub struct Rival(BTreeMap<SessionId, Version>);
+pub struct ConcurrentPush(BTreeMap<SessionId, Version>);
 
-impl Rival {
+impl ConcurrentPush {
     pub fn ids(&self) -> Vec<SessionId> {
         self.0.keys().cloned().collect()
     }
@@ -28,22 +28,22 @@ impl Rival {
 pub enum View {
     #[default]
     Usual,
-    RivalFirst(Rival),
-    RivalLast(Rival),
+    ConcurrentFirst(ConcurrentPush),
+    ConcurrentLast(ConcurrentPush),
 }
 
 impl View {
     pub fn concerns(&self, session: &SessionId) -> bool {
-        matches!(self, Self::RivalFirst(rival) | Self::RivalLast(rival) if rival.0.contains_key(session))
+        matches!(self, Self::ConcurrentFirst(concurrent) | Self::ConcurrentLast(concurrent) if concurrent.0.contains_key(session))
     }
 
     pub fn apply(&self, session: &SessionId, history: &mut History) {
         match self {
-            Self::RivalFirst(Rival(versions)) if let Some(rival) = versions.get(session) => {
-                history.reorder(|version| version.is_same_as(rival));
+            Self::ConcurrentFirst(ConcurrentPush(versions)) if let Some(concurrent) = versions.get(session) => {
+                history.reorder(|version| version.is_same_as(concurrent));
             }
-            Self::RivalLast(Rival(versions)) if let Some(rival) = versions.get(session) => {
-                history.reorder(|version| !version.is_same_as(rival));
+            Self::ConcurrentLast(ConcurrentPush(versions)) if let Some(concurrent) = versions.get(session) => {
+                history.reorder(|version| !version.is_same_as(concurrent));
             }
             _ => {}
         }
@@ -52,32 +52,35 @@ impl View {
 
 impl Folder {
     /// One machine's rivals, of other sessions than `passed_over`.
-    pub fn next_rival(&self, passed_over: &BTreeSet<SessionId>) -> Result<Option<Rival>> {
+    pub fn next_concurrent_push(&self, passed_over: &BTreeSet<SessionId>) -> Result<Option<ConcurrentPush>> {
         let (mut versions, mut writer) = (BTreeMap::new(), None);
         for id in self.index.ids("SELECT id FROM sessions WHERE has_rivals", [])? {
             let history = self.history(&id)?;
-            let mut rivals = history.rivals().map(|each| each.version).filter(|_| !passed_over.contains(&id));
-            if let Some(rival) = rivals.find(|rival| *writer.get_or_insert(rival.writer.clone()) == rival.writer) {
-                versions.insert(id.clone(), rival.clone());
+            let mut candidates =
+                history.concurrent_versions().map(|each| each.version).filter(|_| !passed_over.contains(&id));
+            if let Some(concurrent) =
+                candidates.find(|concurrent| *writer.get_or_insert(concurrent.writer.clone()) == concurrent.writer)
+            {
+                versions.insert(id.clone(), concurrent.clone());
             }
         }
-        Ok(Some(Rival(versions)).filter(|rival| !rival.0.is_empty()))
+        Ok(Some(ConcurrentPush(versions)).filter(|concurrent| !concurrent.0.is_empty()))
     }
 
     /// While `work` runs, the rival's versions stand for their sessions.
-    pub fn showing<T>(&self, rival: &Rival, work: impl FnOnce() -> T) -> T {
-        self.in_view(View::RivalFirst(rival.clone()), work)
+    pub fn showing<T>(&self, concurrent: &ConcurrentPush, work: impl FnOnce() -> T) -> T {
+        self.in_view(View::ConcurrentFirst(concurrent.clone()), work)
     }
 
     /// While `work` runs, the rival's versions do not stand for their sessions, whatever is written.
-    pub fn hiding<T>(&self, rival: &Rival, work: impl FnOnce() -> T) -> T {
-        self.in_view(View::RivalLast(rival.clone()), work)
+    pub fn hiding<T>(&self, concurrent: &ConcurrentPush, work: impl FnOnce() -> T) -> T {
+        self.in_view(View::ConcurrentLast(concurrent.clone()), work)
     }
 
     /// The subagents that were started in the part of a rival's log which the winner does not have.
-    pub fn subagents_of(&self, Rival(versions): &Rival) -> Result<BTreeSet<SessionId>> {
+    pub fn subagents_of(&self, ConcurrentPush(versions): &ConcurrentPush) -> Result<BTreeSet<SessionId>> {
         let mut found = BTreeSet::new();
-        for (parent, rival) in versions {
+        for (parent, concurrent) in versions {
             let history = self.history(parent)?;
             let passes = |log: End, End(count, head): End| -> Result<bool> {
                 Ok(count == 0 || count <= log.count() && self.head_at(&history, log, count)? == head)
@@ -85,7 +88,7 @@ impl Folder {
             let winner = history.winner().map(|winner| winner.version.log()).unwrap_or_default();
             for subagent in self.subagents(parent)? {
                 if let Some(start) = self.winner(&subagent)?.and_then(|version| version.parent_log)
-                    && passes(rival.log(), start)?
+                    && passes(concurrent.log(), start)?
                     && !passes(winner, start)?
                 {
                     found.insert(subagent);
@@ -96,19 +99,19 @@ impl Folder {
     }
 
     /// Says that the sessions now have all that their rivals had, except for those in `failed`.
-    pub fn settle(&self, rival: &Rival, failed: &BTreeSet<SessionId>) -> Result<()> {
+    pub fn settle(&self, concurrent: &ConcurrentPush, failed: &BTreeSet<SessionId>) -> Result<()> {
         let mut pack = self.new_pack()?;
-        self.hiding(rival, || -> Result<()> {
-            for (id, rival) in rival.0.iter().filter(|(id, _)| !failed.contains(id)) {
+        self.hiding(concurrent, || -> Result<()> {
+            for (id, concurrent) in concurrent.0.iter().filter(|(id, _)| !failed.contains(id)) {
                 let history = self.history(id)?;
-                let Some(winner) = history.winner().filter(|winner| !winner.version.is_same_as(rival)) else {
+                let Some(winner) = history.winner().filter(|winner| !winner.version.is_same_as(concurrent)) else {
                     continue;
                 };
                 let description = self.description(&history, winner)?;
                 let mut succession = succession(&history, &description);
-                succession.supersedes.extend(history.same_as(rival).cloned());
+                succession.supersedes.extend(history.same_as(concurrent).cloned());
                 // If the rival is from before a purge, its packs are about to go one by one.
-                succession.supersedes.extend(history.ancestors([rival]).into_iter().cloned());
+                succession.supersedes.extend(history.ancestors([concurrent]).into_iter().cloned());
                 self.add_version(&mut pack, id, description, succession)?;
             }
             Ok(())

@@ -4,8 +4,8 @@ use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::io::{self, Read};
 
-use super::note::Occasion;
-use super::{Draft, Export, FoundCopy, OWN_SESSION_PERCENT, Purpose, additions};
+use super::note_for_model::Occasion;
+use super::{Draft, Export, FoundCopy, Purpose, SAME_AGENT_PERCENT, additions};
 use crate::agents::kit::{AgentCopy, Input, Losses, Operand, ReturningSession};
 use crate::agents::leaks;
 use crate::formats::output::write_failed;
@@ -17,13 +17,13 @@ use crate::model::link::{Fit, Written};
 use crate::model::project;
 use crate::model::source::{SafePath, SourceInfo};
 use crate::model::window::Window;
-use crate::service::agents::configs::own_agent;
+use crate::service::agents::configs::origin_agent;
 use crate::service::conversation::window::Fitted;
 use crate::service::import::copy::CopyState;
 use crate::store::Log;
 
 /// Files in the agent's format that hold the start of the session.
-struct OwnFiles<'a> {
+struct NativeFiles<'a> {
     native_id: String,
     main: (SafePath, Bytes<'a>),
     others: BTreeMap<SafePath, Bytes<'a>>,
@@ -46,14 +46,14 @@ enum Bytes<'a> {
 
 impl<'a> Export<'a> {
     /// None if the session has to be converted.
-    pub(super) fn give_back(&self, window: &Fitted<'_>) -> Result<Option<Draft>> {
+    pub(super) fn reuse_native_files(&self, window: &Fitted<'_>) -> Result<Option<Draft>> {
         let copies = match self.target.purpose {
             Purpose::Lines => return Ok(None),
             Purpose::Export { .. } => &[],
             Purpose::Resume { copies } => copies,
         };
-        let attempt = |own: Option<OwnFiles<'a>>| {
-            let draft = own.map(|own| self.write_own(own, window)).transpose()?.flatten();
+        let attempt = |own: Option<NativeFiles<'a>>| {
+            let draft = own.map(|own| self.write_native(own, window)).transpose()?.flatten();
             Ok(draft.filter(|draft| self.endangered(draft).is_none()))
         };
         // A copy in this folder comes first. If that is the original, and behind, its kept files are next. Otherwise a
@@ -77,7 +77,7 @@ impl<'a> Export<'a> {
     }
 
     /// The agent's copy, if it is current, or if we wrote it and it only lacks the latest turns.
-    fn found_copy(&self, FoundCopy { tree, state }: &'a FoundCopy) -> Result<Option<OwnFiles<'a>>> {
+    fn found_copy(&self, FoundCopy { tree, state }: &'a FoundCopy) -> Result<Option<NativeFiles<'a>>> {
         let (Some(state), Some(main)) = (state, tree.root.sources.first()) else { return Ok(None) };
         let start = match state.has_all {
             true => Some(self.log().state.tip.length),
@@ -92,7 +92,7 @@ impl<'a> Export<'a> {
             && (is_in_place || state.is_moved || self.target.program.layout().inbox.is_some());
         let others = tree.copies().flat_map(|copy| &copy.sources).skip(1);
         let others = others.filter(|source| state.is_moved && self.target.program.is_session_path(&source.path));
-        Ok((is_current || can_grow).then(|| OwnFiles {
+        Ok((is_current || can_grow).then(|| NativeFiles {
             native_id: tree.root.native_id.clone(),
             main: (main.path.clone(), Bytes::OnDisk(main.input.clone())),
             others: others.map(|source| (source.path.clone(), Bytes::OnDisk(source.input.clone()))).collect(),
@@ -107,11 +107,11 @@ impl<'a> Export<'a> {
     }
 
     /// The kept files of the whole tree, if the session came from this agent and has only gained turns since.
-    fn kept_original(&self, copies: &[FoundCopy]) -> Result<Option<OwnFiles<'a>>> {
+    fn kept_original(&self, copies: &[FoundCopy]) -> Result<Option<NativeFiles<'a>>> {
         let (reader, log, program) = (self.reader, &self.tree[0].log, self.target.program);
-        let is_from_it = own_agent(reader, &self.tree[0].id)?.is_some_and(|own| own.name() == program.name());
+        let is_from_it = origin_agent(reader, &self.tree[0].id)?.is_some_and(|own| own.name() == program.name());
         let Some(origin) = self.session.origin.as_ref().filter(|_| is_from_it) else { return Ok(None) };
-        let main = self.own_sources(log)?.into_iter().find_map(|source| Some((source.covers?, source)));
+        let main = self.native_sources(log)?.into_iter().find_map(|source| Some((source.covers?, source)));
         let Some((covers, main)) = main else { return Ok(None) };
         let Some(start) = additions::start(reader, log, covers.records)? else { return Ok(None) };
 
@@ -131,7 +131,7 @@ impl<'a> Export<'a> {
         if attributes.iter().any(|each| each.key == key::TITLE && each.at.is_some()) {
             losses.add("the title given here is not in the agent's own files");
         }
-        Ok(Some(OwnFiles {
+        Ok(Some(NativeFiles {
             native_id: origin.native_id.clone(),
             others: self.kept_besides(&main, &mut losses)?,
             main: (main.path.clone(), Bytes::Kept(log, main)),
@@ -148,7 +148,7 @@ impl<'a> Export<'a> {
     fn kept_besides(&self, main: &SourceInfo, losses: &mut Losses) -> Result<BTreeMap<SafePath, Bytes<'a>>> {
         let mut others = BTreeMap::new();
         for (index, member) in self.tree.iter().enumerate() {
-            let own = self.own_sources(&member.log)?;
+            let own = self.native_sources(&member.log)?;
             // A subagent's lines may lie in its session's file, so its own source need not be one to write.
             let kept = self.reader.sources(&member.log)?;
             let covers = kept.iter().filter(|source| source.name.is_original()).find_map(|source| source.covers);
@@ -166,18 +166,18 @@ impl<'a> Export<'a> {
     }
 
     /// The kept files that may be written for this agent.
-    fn own_sources(&self, log: &Log) -> Result<Vec<SourceInfo>> {
+    fn native_sources(&self, log: &Log) -> Result<Vec<SourceInfo>> {
         let mut sources = self.reader.sources(log)?;
         sources.retain(|source| self.target.program.is_session_path(&source.path) && source.name.is_original());
         Ok(sources)
     }
 
     /// None if the files would be too large for the model, or if the agent could not go on with them.
-    fn write_own(&self, own: OwnFiles<'a>, window: &Fitted<'_>) -> Result<Option<Draft>> {
+    fn write_native(&self, own: NativeFiles<'a>, window: &Fitted<'_>) -> Result<Option<Draft>> {
         let (log, earlier) = (self.log(), own.found.and_then(|(_, state)| state.written.as_ref()));
         let added = Window::starting_at(own.start, log.state.tip.length, None);
-        let added = Fitted::survey(self.reader, log, added, self.recipient())?;
-        let Some(size) = self.size_of_own(earlier, window.plan.whole_tokens, added.plan.whole_tokens) else {
+        let added = Fitted::measure(self.reader, log, added, self.recipient())?;
+        let Some(size) = self.size_of_native(earlier, window.plan.whole_tokens, added.plan.whole_tokens) else {
             return Ok(None);
         };
         let is_changed = own.is_reconfigured || own.is_moved || added.entry_count > 0;
@@ -240,8 +240,8 @@ impl<'a> Export<'a> {
         Ok(Some(draft))
     }
 
-    fn can_go_on(&self, own: &OwnFiles<'_>, main: &Input, is_current: bool, window: &Fitted<'_>) -> Result<bool> {
-        let OwnFiles { agent_has_it, is_moved, .. } = *own;
+    fn can_go_on(&self, own: &NativeFiles<'_>, main: &Input, is_current: bool, window: &Fitted<'_>) -> Result<bool> {
+        let NativeFiles { agent_has_it, is_moved, .. } = *own;
         let (choice, has_bound_reasoning) = (&self.target.choice, window.has_bound_reasoning()?);
         let is_masked = (has_bound_reasoning || window.has_masked_reasoning) && leaks::were_masked_in(main)?;
         // A conversion leaves that reasoning out, whose signature would give the model the secret again.
@@ -255,7 +255,7 @@ impl<'a> Export<'a> {
 
     /// None if the session is to be fitted anew. An agent copes with what it has written itself, and with a little more,
     /// unless it is given another model.
-    fn size_of_own(&self, earlier: Option<&Written>, whole_tokens: u64, added_tokens: u64) -> Option<Size> {
+    fn size_of_native(&self, earlier: Option<&Written>, whole_tokens: u64, added_tokens: u64) -> Option<Size> {
         let fit = earlier.and_then(|it| it.fit).filter(|fit| fit.handoff == self.log().state.tip.marks.handoff);
         let tokens = whole_tokens.saturating_sub(fit.map_or(0, |fit| fit.left_out_tokens));
         let (context, limit) = (self.target.context, self.target.max_tokens.filter(|&limit| limit > 0));
@@ -263,14 +263,14 @@ impl<'a> Export<'a> {
             Some(_) => fit.is_none_or(|fit| Some(fit.limit) == limit) && limit.is_none_or(|limit| tokens <= limit),
             None => {
                 let has_coped = added_tokens <= context / 20 && !self.target.choice.is_named;
-                has_coped || tokens <= self.target.share_of_context(OWN_SESSION_PERCENT)
+                has_coped || tokens <= self.target.share_of_context(SAME_AGENT_PERCENT)
             }
         };
         is_as_wanted.then_some(Size { tokens, limit })
     }
 
     /// A file's path, and its content if a move changes that.
-    fn placed(&self, path: &SafePath, own: &OwnFiles<'_>) -> Result<(SafePath, Option<Vec<u8>>)> {
+    fn placed(&self, path: &SafePath, own: &NativeFiles<'_>) -> Result<(SafePath, Option<Vec<u8>>)> {
         match self.target.cwd.as_deref().filter(|_| own.is_moved) {
             Some(cwd) => self.target.program.move_file(path, cwd).map(|moved| (moved.path, moved.content)),
             None => Ok((path.clone(), None)),

@@ -9,7 +9,7 @@ use crate::model::json::Json;
 use crate::model::record::{self, Facts, Header, Op, Record, Visibility};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Mark {
+pub struct RecordInfo {
     pub header: Header,
     pub digest: Hash,
     pub body_hash: Hash,
@@ -20,7 +20,7 @@ pub struct Mark {
     pub visibility: Option<Visibility>,
 }
 
-impl Mark {
+impl RecordInfo {
     pub fn of(record: &Record) -> Self {
         let visibility = match (&record.header().op, record.facts()) {
             (Op::Entry { .. }, Facts::Entry(entry)) => Some(entry.visibility),
@@ -89,27 +89,27 @@ impl Mark {
     }
 }
 
-pub fn conversation_length(log: &[Mark]) -> u64 {
-    log.iter().filter(|mark| mark.is_conversation()).count() as u64
+pub fn conversation_length(log: &[RecordInfo]) -> u64 {
+    log.iter().filter(|record| record.is_conversation()).count() as u64
 }
 
 /// The end of the active branch, if any record of `log` sets that.
-pub(super) fn tip_of(log: &[Mark]) -> Option<Option<&EntryId>> {
-    log.iter().rev().find_map(Mark::tip)
+pub(super) fn tip_of(log: &[RecordInfo]) -> Option<Option<&EntryId>> {
+    log.iter().rev().find_map(RecordInfo::tip)
 }
 
 /// The index of the record that adds each entry.
-pub(super) fn entries_of(log: &[Mark]) -> HashMap<&EntryId, usize> {
-    log.iter().enumerate().filter_map(|(index, mark)| Some((mark.entry()?, index))).collect()
+pub(super) fn entries_of(log: &[RecordInfo]) -> HashMap<&EntryId, usize> {
+    log.iter().enumerate().filter_map(|(index, record)| Some((record.entry()?, index))).collect()
 }
 
 /// The index of the record that follows the first `length` conversation records.
-pub fn index_after(log: &[Mark], length: u64) -> usize {
-    let conversation = log.iter().enumerate().filter(|(_, mark)| mark.is_conversation());
+pub fn index_after(log: &[RecordInfo], length: u64) -> usize {
+    let conversation = log.iter().enumerate().filter(|(_, record)| record.is_conversation());
     conversation.take(length as usize).last().map_or(0, |(index, _)| index + 1)
 }
 
 /// The body hash of the last config.
-pub fn last_config(log: &[Mark]) -> Option<Hash> {
-    log.iter().rfind(|mark| mark.header.op == Op::Config).map(|mark| mark.body_hash)
+pub fn last_config(log: &[RecordInfo]) -> Option<Hash> {
+    log.iter().rfind(|record| record.header.op == Op::Config).map(|record| record.body_hash)
 }

@@ -5,26 +5,26 @@
 
 use std::collections::BTreeSet;
 
-use super::pass::{Direction, Scope, Syncing};
+use super::context::{Direction, Scope, SyncContext};
 use crate::formats::scratch::Scratch;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::id::SessionId;
 use crate::model::problem::SessionProblem;
 use crate::model::sync::SyncStatus;
-use crate::remote::folder::{Folder, Rival};
+use crate::remote::folder::{ConcurrentPush, Folder};
 use crate::service::task::Task;
 use crate::store::Store;
 
 /// Each round takes in one machine's versions. With a folder that keeps changing, the rest waits for the next sync.
 const MOST_ROUNDS: usize = 100;
 
-impl Syncing<'_> {
-    pub fn settle_rivals(&mut self, direction: Direction, task: &Task) -> Result<()> {
+impl SyncContext<'_> {
+    pub fn merge_concurrent_pushes(&mut self, direction: Direction, task: &Task) -> Result<()> {
         let Some(folder) = self.remote.as_folder() else { return Ok(()) };
         let mut failed = BTreeSet::new();
         for _ in 0..MOST_ROUNDS {
-            let Some(rival) = folder.next_rival(&failed)? else { break };
-            match self.push_again(folder, &rival, &mut failed, task) {
+            let Some(concurrent) = folder.next_concurrent_push(&failed)? else { break };
+            match self.push_again(folder, &concurrent, &mut failed, task) {
                 Ok(problems) => self.report.problems.extend(problems),
                 // Files that have come meanwhile must be searched for erased text before a tidying takes them over.
                 Err(error) if error.kind == ErrorKind::Conflict => {
@@ -60,27 +60,27 @@ impl Syncing<'_> {
     fn push_again(
         &self,
         folder: &Folder,
-        rival: &Rival,
+        concurrent: &ConcurrentPush,
         failed: &mut BTreeSet<SessionId>,
         task: &Task,
     ) -> Result<Vec<SessionProblem>> {
         let scratch = self.scratch()?;
-        let store = Store::open(&scratch.path().join("rival.db"))?;
-        let mut stand_in = Syncing::new(&store, (self.remote, self.address), Scope::Project(None));
-        stand_in.unshared_subagents = folder.subagents_of(rival)?;
+        let store = Store::open(&scratch.path().join("concurrent.db"))?;
+        let mut stand_in = SyncContext::new(&store, (self.remote, self.address), Scope::Project(None));
+        stand_in.unshared_subagents = folder.subagents_of(concurrent)?;
 
-        let (ids, task) = (rival.ids(), task.quietly());
-        folder.showing(rival, || stand_in.move_trees(Direction::Pull, &ids, &task))?;
-        folder.hiding(rival, || stand_in.move_trees(Direction::Push, &ids, &task))?;
+        let (ids, task) = (concurrent.ids(), task.quietly());
+        folder.showing(concurrent, || stand_in.move_trees_of(Direction::Pull, &ids, &task))?;
+        folder.hiding(concurrent, || stand_in.move_trees_of(Direction::Push, &ids, &task))?;
 
         let problems = std::mem::take(&mut stand_in.report.problems);
         let troubled = Vec::from_iter(problems.iter().map(|problem| problem.session_id.clone()));
         // A fork that could not be pushed has the only other copy of its turns.
         let is_fork_troubled =
             troubled.iter().any(|id| stand_in.report.pushed.iter().any(|it| it.fork_id.as_ref() == Some(id)));
-        for family in stand_in.survey(if is_fork_troubled { &ids } else { &troubled })? {
-            failed.extend(family.members.into_iter().map(|member| member.id));
+        for tree in stand_in.load_trees(if is_fork_troubled { &ids } else { &troubled })? {
+            failed.extend(tree.members.into_iter().map(|member| member.id));
         }
-        folder.settle(rival, failed).map(|()| problems)
+        folder.settle(concurrent, failed).map(|()| problems)
     }
 }

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::pass::{Direction, Syncing};
+use super::context::{Direction, SyncContext};
 use crate::model::error::{Damage, Error, Result};
 use crate::model::id::SessionId;
-use crate::model::sync::Standing;
+use crate::model::sync::ReplicaState;
 use crate::store::Reader;
 
 const IDS_AT_ONCE: usize = 2_000;
@@ -13,33 +13,35 @@ const IDS_AT_ONCE: usize = 2_000;
 const SESSION_WEIGHT: u64 = 16;
 
 #[derive(Clone)]
-pub struct Pair {
+pub struct SessionPair {
     pub id: SessionId,
-    pub ours: Standing,
-    pub theirs: Standing,
+    pub ours: ReplicaState,
+    pub theirs: ReplicaState,
     /// Why one side cannot be read. Its standing then says at most where the session belongs.
     failure: Option<Error>,
 }
 
 /// A session with its subagents, from both sides. It is moved at once or not at all.
-pub struct Family {
+pub struct SessionTree {
     pub root: SessionId,
-    pub members: Vec<Pair>,
+    pub members: Vec<SessionPair>,
 }
 
-impl Pair {
-    fn of(id: SessionId, reader: &Reader<'_>, theirs: Result<Standing>) -> Self {
-        let ours = reader.standing(&id);
+impl SessionPair {
+    fn of(id: SessionId, reader: &Reader<'_>, theirs: Result<ReplicaState>) -> Self {
+        let ours = reader.replica_state(&id);
         let failure = ours.as_ref().err().or(theirs.as_ref().err()).cloned();
         let ours = ours.unwrap_or_else(|_| match reader.root_of(&id) {
-            Ok((root, project)) => Standing { parent: (root != id).then_some(root), project, ..Standing::default() },
-            Err(_) => Standing::default(),
+            Ok((root, project)) => {
+                ReplicaState { parent: (root != id).then_some(root), project, ..ReplicaState::default() }
+            }
+            Err(_) => ReplicaState::default(),
         });
         Self { id, ours, theirs: theirs.unwrap_or_default(), failure }
     }
 
     pub fn is_known(&self) -> bool {
-        self.failure.is_some() || [&self.ours, &self.theirs].iter().any(|side| **side != Standing::default())
+        self.failure.is_some() || [&self.ours, &self.theirs].iter().any(|side| **side != ReplicaState::default())
     }
 
     /// Whether the sending side has a session that is not the other's, and no purge stands between them.
@@ -51,16 +53,16 @@ impl Pair {
     /// Whether one side has had a purge that matters to the other.
     pub fn has_purge(&self, direction: Direction) -> bool {
         let matters = match direction {
-            Direction::Pull => self.theirs != Standing::default(),
+            Direction::Pull => self.theirs != ReplicaState::default(),
             Direction::Push => {
                 self.ours.digest.is_some()
-                    || self.ours.purges > self.theirs.purges && self.theirs != Standing::default()
+                    || self.ours.purges > self.theirs.purges && self.theirs != ReplicaState::default()
             }
         };
         matters && self.ours.purges != self.theirs.purges
     }
 
-    fn sides(&self, direction: Direction) -> (&Standing, &Standing) {
+    fn sides(&self, direction: Direction) -> (&ReplicaState, &ReplicaState) {
         match direction {
             Direction::Pull => (&self.theirs, &self.ours),
             Direction::Push => (&self.ours, &self.theirs),
@@ -72,7 +74,7 @@ impl Pair {
     }
 }
 
-impl Family {
+impl SessionTree {
     pub fn failure(&self) -> Option<&Error> {
         self.members.iter().find_map(|pair| pair.failure.as_ref())
     }
@@ -93,35 +95,35 @@ impl Family {
     }
 }
 
-impl Syncing<'_> {
+impl SyncContext<'_> {
     /// The families that `ids` belong to.
-    pub fn survey(&self, ids: &[SessionId]) -> Result<Vec<Family>> {
-        let mut pairs = BTreeMap::<SessionId, Pair>::new();
+    pub fn load_trees(&self, ids: &[SessionId]) -> Result<Vec<SessionTree>> {
+        let mut pairs = BTreeMap::<SessionId, SessionPair>::new();
         for ids in ids.chunks(IDS_AT_ONCE) {
             let mut wanted = self.with_relatives(ids.iter().filter(|id| !pairs.contains_key(id)))?;
-            let mut theirs = self.remote.families(wanted.iter().cloned().collect())?;
+            let mut theirs = self.remote.tree_states(wanted.iter().cloned().collect())?;
             wanted.extend(theirs.keys().cloned());
             self.store.read(|reader| {
                 for id in wanted {
-                    let theirs = theirs.remove(&id).unwrap_or_else(|| Ok(Standing::default()));
-                    pairs.insert(id.clone(), Pair::of(id, reader, theirs));
+                    let theirs = theirs.remove(&id).unwrap_or_else(|| Ok(ReplicaState::default()));
+                    pairs.insert(id.clone(), SessionPair::of(id, reader, theirs));
                 }
                 Ok(())
             })?;
         }
-        let mut families = BTreeMap::<_, Vec<_>>::new();
+        let mut trees = BTreeMap::<_, Vec<_>>::new();
         for pair in pairs.values() {
-            families.entry(root_of(pair, &pairs).clone()).or_default().push(pair.clone());
+            trees.entry(root_of(pair, &pairs).clone()).or_default().push(pair.clone());
         }
-        Ok(families.into_iter().map(|(root, members)| Family { root, members }).collect())
+        Ok(trees.into_iter().map(|(root, members)| SessionTree { root, members }).collect())
     }
 
     /// The same sessions as they stand now.
-    pub fn look_again(&self, pairs: &[Pair]) -> Result<Vec<Pair>> {
-        let families = self.survey(&Vec::from_iter(pairs.iter().map(|pair| pair.id.clone())))?;
-        match families.iter().find_map(Family::failure) {
+    pub fn reload_pairs(&self, pairs: &[SessionPair]) -> Result<Vec<SessionPair>> {
+        let trees = self.load_trees(&Vec::from_iter(pairs.iter().map(|pair| pair.id.clone())))?;
+        match trees.iter().find_map(SessionTree::failure) {
             Some(error) => Err(error.clone()),
-            None => Ok(families.into_iter().flat_map(|family| family.members).collect()),
+            None => Ok(trees.into_iter().flat_map(|tree| tree.members).collect()),
         }
     }
 
@@ -139,7 +141,7 @@ impl Syncing<'_> {
 }
 
 /// Sessions from outside can name each other as parents, so the way up may be a ring.
-fn root_of<'a>(mut pair: &'a Pair, all: &'a BTreeMap<SessionId, Pair>) -> &'a SessionId {
+fn root_of<'a>(mut pair: &'a SessionPair, all: &'a BTreeMap<SessionId, SessionPair>) -> &'a SessionId {
     let mut seen = HashSet::new();
     while let Some(parent) = pair.parent().and_then(|parent| all.get(parent)) {
         if !seen.insert(&pair.id) {
@@ -152,12 +154,12 @@ fn root_of<'a>(mut pair: &'a Pair, all: &'a BTreeMap<SessionId, Pair>) -> &'a Se
 
 /// Of a damaged tree it gives the top and the damaged session, whose standing then keeps the family from being moved.
 fn relatives(reader: &Reader<'_>, id: &SessionId) -> Result<Vec<SessionId>> {
-    let tree = || match reader.find(id)? {
+    let members = || match reader.find(id)? {
         Some(_) => reader.tree(&reader.root_of(id)?.0),
         None => Ok(Vec::new()),
     };
     let top = || reader.root_of(id).ok().map(|(root, _)| root);
-    match tree() {
+    match members() {
         Ok(members) => Ok(members.into_iter().map(|member| member.id).collect()),
         Err(Error { damage: Some(Damage::In(damaged)), .. }) => Ok(top().into_iter().chain([damaged]).collect()),
         Err(error) if error.is_damage() => Ok(Vec::from_iter(top())),

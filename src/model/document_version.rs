@@ -12,10 +12,10 @@ use super::hash::Hash;
 use super::json::Json;
 use super::time::Time;
 
-/// What one version of such a document said. It is the value of the attribute [`key::EDITION`].
+/// What one version of such a document said. It is the value of the attribute [`key::DOCUMENT_VERSION`].
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Edition {
+pub struct DocumentVersion {
     pub updated_at: Option<Time>,
     /// A count of writes, which orders editions that have the same time.
     pub revision: Option<u64>,
@@ -25,10 +25,10 @@ pub struct Edition {
     pub config: Option<Hash>,
 }
 
-impl Edition {
+impl DocumentVersion {
     /// The newest that a session has seen.
     pub fn latest(history: &[Attribute]) -> Option<Self> {
-        let versions = history.iter().filter(|version| version.key == key::EDITION);
+        let versions = history.iter().filter(|version| version.key == key::DOCUMENT_VERSION);
         versions.filter_map(|version| version.value.decode().ok()).max_by(Self::compare_age)
     }
 
@@ -38,18 +38,20 @@ impl Edition {
     }
 
     fn among(changes: &[Change]) -> Option<Self> {
-        changes.iter().find(|change| change.key == key::EDITION)?.value.decode().ok()
+        changes.iter().find(|change| change.key == key::DOCUMENT_VERSION)?.value.decode().ok()
     }
 
     /// The older edition is the lesser.
     pub fn compare_age(&self, other: &Self) -> Ordering {
-        let age = |edition: &Self| (edition.updated_at.as_ref().map(Time::instant), edition.revision);
+        let age = |version: &Self| (version.updated_at.as_ref().map(Time::instant), version.revision);
         age(self).cmp(&age(other))
     }
 
     /// Takes out of `changes` those that this edition speaks for.
     fn take_own(&self, changes: &mut Vec<Change>) -> Vec<Change> {
-        changes.extract_if(.., |change| change.key == key::EDITION || self.values.contains_key(&change.key)).collect()
+        changes
+            .extract_if(.., |change| change.key == key::DOCUMENT_VERSION || self.values.contains_key(&change.key))
+            .collect()
     }
 
     /// Those of its `own` changes that differ from `previous`, and the removal of what it no longer says.
@@ -59,7 +61,7 @@ impl Edition {
         own.extend(removed.map(|key| Change { key: key.clone(), value: Json::of(&()) }));
         // A revision alone is no news: it may count the writes to other sessions in the same file.
         if (Self { revision: previous.revision, ..self.clone() }) != *previous {
-            own.push(Change::new(key::EDITION, self));
+            own.push(Change::new(key::DOCUMENT_VERSION, self));
         }
         own
     }
@@ -77,7 +79,7 @@ pub enum ConfigNews {
 /// Those of the `changes` that a source shows which are news to `history`. One that has less brings only new keys.
 pub fn news(mut changes: Vec<Change>, history: &[Attribute], has_less: bool) -> (Vec<Change>, ConfigNews) {
     let (mut stated, mut config) = (Vec::new(), ConfigNews::None);
-    if let Some((offered, known)) = Edition::among(&changes).zip(Edition::latest(history)) {
+    if let Some((offered, known)) = DocumentVersion::among(&changes).zip(DocumentVersion::latest(history)) {
         let (own, age) = (offered.take_own(&mut changes), offered.compare_age(&known));
         if age.is_lt() || age.is_eq() && has_less {
             config = ConfigNews::Outdated;

@@ -1,17 +1,18 @@
 //! The one way in for sessions. Each is compared with the store and staged unseen, and then all appear at once.
 
+use super::base_session::BaseSession;
 use super::erasures::{ErasedIds, Erasures};
 use super::sources::NewBytes;
-use crate::model::attribute::{Attribute, Profile};
 use crate::model::error::{ErrorKind, Result};
 use crate::model::id::SessionId;
-use crate::model::merge::Mark;
+use crate::model::merge::RecordInfo;
 use crate::model::record::Sink;
-use crate::model::source::{SafePath, SourceInfo};
+use crate::model::source::SourceInfo;
 use crate::service::task::Meter;
-use crate::store::{
-    Appended, Destination, Draft, Drafts, Log, Packer, Reader, Staging, Store, StoredSession, Writer, kept_changing,
-};
+use crate::store::{Appended, Destination, Draft, Drafts, Log, Packer, Staging, Store, Writer, kept_changing};
+
+/// How often to compare again when another writer changes a session meanwhile.
+pub const ATTEMPTS: usize = 5;
 
 /// Below this, threads cost more than they save.
 const PARALLEL_FROM_BYTES: u64 = 1 << 20;
@@ -19,24 +20,13 @@ const PARALLEL_FROM_BYTES: u64 = 1 << 20;
 /// Gives a session's records in order, the same each time.
 pub type Records<'a, T> = &'a (dyn Fn(Sink<'_>) -> Result<T> + Sync);
 
-pub struct Intake<'a> {
+pub struct Importer<'a> {
     pub store: &'a Store,
     pub meter: &'a Meter<'a>,
     pub erasures: Erasures,
     staging: Staging<'a>,
     appended: Appended,
     updates: Vec<Update<'a>>,
-}
-
-/// A session as it was when it was compared.
-#[derive(Clone)]
-pub struct Base {
-    pub id: SessionId,
-    pub log: Log,
-    pub sources: Vec<SourceInfo>,
-    /// Every version of its attributes.
-    pub history: Vec<Attribute>,
-    pub profile: Profile,
 }
 
 /// What is staged for one session.
@@ -55,24 +45,7 @@ struct Update<'a> {
     finish: Finish<'a>,
 }
 
-impl Base {
-    pub fn load(reader: &Reader<'_>, id: &SessionId) -> Result<Option<Self>> {
-        let Some(StoredSession { id, log, .. }) = reader.find(id)? else { return Ok(None) };
-        Ok(Some(Self {
-            sources: reader.sources(&log)?,
-            history: reader.attributes(&id)?,
-            profile: reader.profile(&id)?,
-            id,
-            log,
-        }))
-    }
-
-    pub fn source(&self, name: &SafePath) -> Option<&SourceInfo> {
-        self.sources.iter().find(|source| source.name == *name)
-    }
-}
-
-impl<'a> Intake<'a> {
+impl<'a> Importer<'a> {
     /// Runs `work`, and again up to `attempts` times in all while other writers get between a comparison and its use.
     pub fn run<T>(
         store: &'a Store,
@@ -91,13 +64,13 @@ impl<'a> Intake<'a> {
     }
 
     /// Reads `records` for what a comparison needs.
-    pub fn survey<T>(&self, records: Records<'_, T>) -> Result<(Vec<Mark>, T)> {
-        let mut marks = Vec::new();
+    pub fn read_record_infos<T>(&self, records: Records<'_, T>) -> Result<(Vec<RecordInfo>, T)> {
+        let mut infos = Vec::new();
         let value = records(&mut |record| {
-            marks.push(Mark::of(&record));
+            infos.push(RecordInfo::of(&record));
             self.meter.advance(record.body().text().len() as u64)
         })?;
-        Ok((marks, value))
+        Ok((infos, value))
     }
 
     /// Stages a whole log, and `files` beside it.
@@ -142,7 +115,7 @@ impl<'a> Intake<'a> {
     /// transaction, once the records and files are in place.
     pub fn add(
         &mut self,
-        (id, base): (&SessionId, Option<&Base>),
+        (id, base): (&SessionId, Option<&BaseSession>),
         staged: Staged,
         files: &[NewBytes],
         finish: impl FnOnce(&Writer<'_>, &Log) -> Result<()> + 'a,

@@ -16,7 +16,7 @@ use crate::model::fit::Size;
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 use crate::model::replay::{PendingApproval, Providers, Repair, RepairKind};
-use crate::service::agents::configs::own_agent;
+use crate::service::agents::configs::origin_agent;
 use crate::service::paging::{self, Room};
 use crate::service::{Service, lock};
 use crate::store::{Log, Reader, StoredSession};
@@ -76,7 +76,7 @@ impl Cursor {
 }
 
 impl Service {
-    pub(super) fn worked_out_window(&self, params: WindowParams) -> Result<WindowResult> {
+    pub(super) fn transformed_window(&self, params: WindowParams) -> Result<WindowResult> {
         let given = params.cursor.as_deref().map(Cursor::decode).transpose()?;
         given.as_ref().map_or(Ok(()), |cursor| cursor.check(&params))?;
         let unsent = lock(&self.unsent_pages).take();
@@ -122,7 +122,7 @@ impl UnsentPages {
         let provider = if cursor.format.is_some() { cursor.provider.clone() } else { own_provider.clone() };
         let recipient =
             Recipient { provider, images: cursor.format.and_then(ApiFormat::image_limits), adapt: Rc::new(Some) };
-        let mut fitted = Fitted::survey(reader, log, window.clone(), recipient)?;
+        let mut fitted = Fitted::measure(reader, log, window.clone(), recipient)?;
         let limit = cursor.max_tokens.filter(|&limit| limit > 0);
         if let Some(limit) = limit.filter(|&limit| fitted.plan.tokens() > limit) {
             fitted.plan.fit(limit.saturating_sub(GAP_TOKENS))?;
@@ -189,7 +189,7 @@ impl Cursor {
 fn changed_until(reader: &Reader<'_>, log: &Log, cursor: &Cursor, fitted: &Fitted<'_>) -> Result<u64> {
     // An agent has its own system prompt and tools.
     let is_from_agent =
-        own_agent(reader, &cursor.session_id)?.is_some() || !reader.links_of(&cursor.session_id)?.is_empty();
+        origin_agent(reader, &cursor.session_id)?.is_some() || !reader.links_of(&cursor.session_id)?.is_empty();
     let is_cut =
         fitted.plan.tokens() < fitted.plan.whole_tokens || cursor.explicit_start.is_some_and(|start| start > 0);
     let is_all_changed =

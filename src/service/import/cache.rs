@@ -16,20 +16,20 @@ use crate::model::source::SafePath;
 use crate::store::{SeenCopy, Store};
 
 /// Notes are saved this many at a time. One that is lost only costs a second reading.
-const NOTES_AT_ONCE: usize = 1_000;
+const ENTRIES_SAVED_AT_ONCE: usize = 1_000;
 
 #[derive(Serialize, Deserialize)]
-pub struct Note {
+pub struct CachedImport {
     /// The versions of Threadkeep and of the reader, which may see more once they change.
     version: String,
     /// By source name. A file that had only just changed has none.
     stamps: BTreeMap<SafePath, Hash>,
-    pub found: Found,
+    pub found: CachedResult,
 }
 
 /// What an import found in one copy.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Found {
+pub struct CachedResult {
     pub session: SessionId,
     /// The id that it was to have, unless it forks.
     pub intended: SessionId,
@@ -38,14 +38,14 @@ pub struct Found {
     pub stays_purged: bool,
 }
 
-impl Note {
-    pub fn to_save(copy: &AgentCopy, found: Found) -> Option<SeenCopy> {
+impl CachedImport {
+    pub fn to_save(copy: &AgentCopy, found: CachedResult) -> Option<SeenCopy> {
         let stamps = copy.sources.iter().filter_map(|source| Some((source.name.clone(), source.input.stamp()?)));
-        let (session, note) =
+        let (session, cached) =
             (found.session.clone(), Self { version: version_of(copy), stamps: stamps.collect(), found });
         // An empty file has a format only for as long as the user names one.
         let main = copy.main().ok().filter(|main| main.weight() > 0)?.stamp().unwrap_or_default();
-        Some(SeenCopy { place: key_of(copy), main, agent: copy.agent.name(), session, note: Json::of(&note) })
+        Some(SeenCopy { place: key_of(copy), main, agent: copy.agent.name(), session, note: Json::of(&cached) })
     }
 
     /// Whether nothing about `copy` has changed since.
@@ -61,43 +61,47 @@ impl Note {
 }
 
 /// The notes on all copies of one import. They are loaded and saved together, as most copies have not changed.
-pub struct Notes {
+pub struct ImportCache {
     /// Each with the shelf of its session, unless that is gone.
-    earlier: HashMap<Hash, (Note, Option<Shelf>)>,
+    earlier: HashMap<Hash, (CachedImport, Option<Shelf>)>,
     /// New ones on copies that changed nothing, and so had no transaction to be saved in.
     pub unsaved: Vec<SeenCopy>,
 }
 
-impl Notes {
+impl ImportCache {
     pub fn load<'a>(store: &Store, copies: impl Iterator<Item = &'a AgentCopy>) -> Result<Self> {
         let mut earlier = HashMap::new();
         store.read(|reader| {
             for place in copies.map(key_of) {
-                earlier.extend(reader.note_on_copy(place)?.map(|noted| (place, noted)));
+                earlier.extend(reader.cached_import(place)?.map(|noted| (place, noted)));
             }
             Ok(Self { earlier, unsaved: Vec::new() })
         })
     }
 
-    pub fn on(&self, copy: &AgentCopy) -> Option<&Note> {
-        self.earlier.get(&key_of(copy)).map(|(note, _)| note)
+    pub fn get(&self, copy: &AgentCopy) -> Option<&CachedImport> {
+        self.earlier.get(&key_of(copy)).map(|(cached, _)| cached)
     }
 
     /// What was found in `copy` and the shelf of its session, if nothing has changed since.
-    pub fn still_true(&self, copy: &AgentCopy, respects_purges: bool) -> Option<(&Found, Option<Shelf>)> {
-        let (note, shelf) = self.earlier.get(&key_of(copy))?;
-        let is_as_left = if note.found.stays_purged { respects_purges } else { shelf.is_some() };
-        (is_as_left && note.is_current(copy)).then_some((&note.found, *shelf))
+    pub fn result_if_unchanged(
+        &self,
+        copy: &AgentCopy,
+        respects_purges: bool,
+    ) -> Option<(&CachedResult, Option<Shelf>)> {
+        let (cached, shelf) = self.earlier.get(&key_of(copy))?;
+        let is_as_left = if cached.found.stays_purged { respects_purges } else { shelf.is_some() };
+        (is_as_left && cached.is_current(copy)).then_some((&cached.found, *shelf))
     }
 
     pub fn save_if_many(&mut self, store: &Store) -> Result<()> {
-        if self.unsaved.len() < NOTES_AT_ONCE { Ok(()) } else { self.save(store) }
+        if self.unsaved.len() < ENTRIES_SAVED_AT_ONCE { Ok(()) } else { self.save(store) }
     }
 
     pub fn save(&mut self, store: &Store) -> Result<()> {
         match std::mem::take(&mut self.unsaved) {
-            notes if notes.is_empty() => Ok(()),
-            notes => store.write(|writer| notes.iter().try_for_each(|seen| writer.remember_copy(seen))),
+            cache if cache.is_empty() => Ok(()),
+            cache => store.write(|writer| cache.iter().try_for_each(|seen| writer.remember_copy(seen))),
         }
     }
 }

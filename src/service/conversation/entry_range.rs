@@ -25,7 +25,7 @@ pub enum Extent {
 }
 
 /// Entries that follow each other on one branch. Positions count from the start of that branch.
-pub struct Passage {
+pub struct EntryRange {
     /// The entries that were asked for, and a margin of their neighbours.
     pub entries: Vec<EncodedEntry>,
     /// The position of the first of `entries`.
@@ -41,7 +41,7 @@ pub struct Passage {
     pub window_start: u64,
 }
 
-impl Passage {
+impl EntryRange {
     /// The entries without the margin.
     pub fn wanted_entries(&self) -> &[EncodedEntry] {
         &self.entries[(self.wanted.start - self.start) as usize..(self.wanted.end - self.start) as usize]
@@ -49,7 +49,7 @@ impl Passage {
 }
 
 impl Service {
-    pub fn passage(&self, id: &SessionId, extent: &Extent) -> Result<Passage> {
+    pub fn entry_range(&self, id: &SessionId, extent: &Extent) -> Result<EntryRange> {
         self.store().read(|reader| {
             let log = reader.session(id)?.log;
             let active = Branch { shared: log.state.tip.length, own: Vec::new() };
@@ -67,7 +67,7 @@ impl Service {
                 }
             };
             let positions = branch.widen(&wanted, MARGIN);
-            Ok(Passage {
+            Ok(EntryRange {
                 start: positions.start,
                 entries: branch.read(reader, &log, positions)?,
                 wanted,

@@ -13,7 +13,7 @@ use crate::model::content::excerpt;
 use crate::model::error::Result;
 use crate::model::project;
 use crate::model::window::Window;
-use crate::service::agents::configs::{AgentConfigs, own_agent};
+use crate::service::agents::configs::{AgentConfigs, origin_agent};
 
 const MOST_FILES: usize = 40;
 
@@ -94,7 +94,7 @@ impl Export<'_> {
                 let client = || self.session.client.as_deref().map_or("another program".to_owned(), excerpt);
                 let origin = self.session.origin.as_ref().and_then(|origin| agents::named(&origin.format));
                 let first =
-                    own_agent(self.reader, id)?.map(|own| own.display_name()).or(origin.map(|it| it.display_name()));
+                    origin_agent(self.reader, id)?.map(|own| own.display_name()).or(origin.map(|it| it.display_name()));
                 workers.push(first.map_or_else(client, str::to_owned));
                 0
             }
