@@ -1,9 +1,11 @@
-//! What the editor sends. Nothing here waits for the editor or the agent to read.
+//! Handles each line that the editor sends: records it, and passes it on to the agent or has the proxy answer it.
+//!
+//! Nothing here waits for the editor or the agent to read.
 
-use super::mapping;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use super::mapping;
 use super::mapping::settings::Choice;
 use super::mapping::transcript;
 use super::proxy::{AskedOfAgent, AskedOfEditor, Proxy};
@@ -31,30 +33,33 @@ fn handle(proxy: &Arc<Proxy>, message: &Message<'_>) {
     let Some(id) = message.id() else {
         return if message.method == "$/cancel_request" { cancel(proxy, message) } else { forward() };
     };
-    if let Some(answer) = own_answer(&message.method).filter(|_| proxy.is_initializing.load(Ordering::SeqCst)) {
+    if let Some(answer) = proxy_handler(&message.method)
+        && proxy.has_seen_initialize.load(Ordering::SeqCst)
+    {
         let (params, line) = (message.raw_params(), message.line().to_vec());
-        return proxy.answer_aside(move |proxy| match proxy.peers.wait() {
+        return proxy.answer_on_thread(move |proxy| match proxy.peers.wait() {
             Some(peers) => answer(&Request { proxy, peers, id, params }),
             None => drop(proxy.send_to_agent(line)),
         });
     }
     let asked = match (&*message.method, session.clone()) {
+        // A response has no method.
         ("", _) => {
-            note_answer(proxy, &id, message);
+            record_response(proxy, &id, message);
             None
         }
         ("initialize", _) => {
-            proxy.is_initializing.store(true, Ordering::SeqCst);
+            proxy.has_seen_initialize.store(true, Ordering::SeqCst);
             Some(AskedOfAgent::Initialize { params: message.raw_params() })
         }
         ("session/new" | "session/fork", _) => {
-            proxy.opening.fetch_add(1, Ordering::SeqCst);
+            proxy.opening_count.fetch_add(1, Ordering::SeqCst);
             Some(AskedOfAgent::NewSession { start: mapping::start_of(&message.params) })
         }
         ("session/prompt", Some(session)) => return prompt(proxy, id, session, message),
         ("session/prompt", None) if is_stored(proxy, message) => {
             let refusal = Err(Error::not_found("the session is not open here; load it first").into());
-            return proxy.answer_aside(move |proxy| proxy.send_to_editor(&wire::response(&id, &refusal)));
+            return proxy.answer_on_thread(move |proxy| proxy.send_to_editor(&wire::response(&id, &refusal)));
         }
         ("session/close", Some(session)) => Some(AskedOfAgent::Close { session }),
         (method, Some(session)) => {
@@ -62,11 +67,14 @@ fn handle(proxy: &Arc<Proxy>, message: &Message<'_>) {
         }
         (_, None) => None,
     };
-    lock(&proxy.asked_of_agent).extend(asked.map(|asked| (id, asked)));
+    if let Some(asked) = asked {
+        lock(&proxy.asked_of_agent).insert(id, asked);
+    }
     forward();
 }
 
-fn own_answer(method: &str) -> Option<fn(&Request<'_>)> {
+/// Returns the handler for a method that the proxy answers itself.
+fn proxy_handler(method: &str) -> Option<fn(&Request<'_>)> {
     Some(match method {
         "session/list" => |request| request.answer(&listing::list(request)),
         "session/delete" => |request| request.answer(&listing::delete(request)),
@@ -76,9 +84,10 @@ fn own_answer(method: &str) -> Option<fn(&Request<'_>)> {
     })
 }
 
-/// An agent that still has such a session would take the prompt, unrecorded and behind its owner's back.
+/// Whether the message names a session in our database. If that is not open here, we refuse a prompt for it: the agent
+/// might accept the prompt, and nothing would record the turn.
 fn is_stored(proxy: &Proxy, message: &Message<'_>) -> bool {
-    SessionId::try_from(message.params.tag("sessionId").into_owned()).is_ok_and(|id| proxy.archive.has(&id))
+    SessionId::try_from(message.params.tag("sessionId").into_owned()).is_ok_and(|id| proxy.database.has_session(&id))
 }
 
 fn prompt(proxy: &Proxy, id: RequestId, session: Arc<Session>, message: &Message<'_>) {
@@ -87,13 +96,13 @@ fn prompt(proxy: &Proxy, id: RequestId, session: Arc<Session>, message: &Message
         let mut state = session.state();
         state.replay = None;
         state.recorder.begin_turn(&blocks);
-        state.transcript.take_if(|_| !transcript::is_command(&blocks))
+        if transcript::is_command(&blocks) { None } else { state.transcript.take() }
     };
-    session.commit(&proxy.archive);
+    session.commit(&proxy.database);
 
     let line = match &transcript {
         Some(text) => {
-            let params = with_member(&message.params, "prompt", &transcript::before(text, &blocks));
+            let params = with_member(&message.params, "prompt", &transcript::prepend(text, &blocks));
             message.with("params", &with_member(&params.node().object(), "sessionId", &session.agent_id))
         }
         None => message.for_session(&session.agent_id).into_owned(),
@@ -102,11 +111,11 @@ fn prompt(proxy: &Proxy, id: RequestId, session: Arc<Session>, message: &Message
     proxy.send_to_agent(line);
 }
 
-/// If the agent is working on a request of ours in place of the editor's, that is the one to cancel.
+/// Passes a cancellation on. If we have sent the agent a request in place of the editor's, it cancels that one.
 fn cancel(proxy: &Proxy, message: &Message<'_>) {
     let cancelled = RequestId::of(message.params.get("requestId"));
     let own = lock(&proxy.asked_of_agent).iter().find_map(|(id, asked)| match asked {
-        AskedOfAgent::Own { serves, .. } if *serves == cancelled => Some(id.json()),
+        AskedOfAgent::Own { editor_request, .. } if *editor_request == cancelled => Some(id.json()),
         _ => None,
     });
     proxy.send_to_agent(match own {
@@ -115,7 +124,7 @@ fn cancel(proxy: &Proxy, message: &Message<'_>) {
     });
 }
 
-fn note_answer(proxy: &Proxy, id: &RequestId, message: &Message<'_>) {
+fn record_response(proxy: &Proxy, id: &RequestId, message: &Message<'_>) {
     let Some(asked) = lock(&proxy.asked_of_editor).remove(id) else { return };
     let result = message.outcome().ok();
     let result = result.as_ref().map(|result| result.node().object()).unwrap_or_default();

@@ -15,7 +15,7 @@ use crate::model::limits::MESSAGE_BYTES;
 
 /// How much of a long line's rest is read at once.
 const PIECE_BYTES: u64 = 64 << 10;
-/// The members after a body are no longer than this.
+/// How much of a long line's end is kept, to find the members that follow its params or result.
 const END_BYTES: usize = 1 << 10;
 
 pub fn read_editor(proxy: &Arc<Proxy>, input: impl Read) {
@@ -38,7 +38,9 @@ fn each_line(input: impl Read, handle: impl Fn(&[u8]), handle_long: impl Fn(Long
     }
 }
 
-/// The editor's thread never waits for the agent to read, so it cannot pass a line on without holding all of it.
+/// Refuses a line from the editor that is too long.
+///
+/// The editor's thread never waits for the agent to read, so it could pass the line on only by holding all of it.
 fn refuse(proxy: &Arc<Proxy>, line: LongLine<'_>) {
     let envelope = line.skip();
     let (id, is_request) = (id_in(&envelope), method_in(&envelope).is_some());
@@ -46,17 +48,22 @@ fn refuse(proxy: &Arc<Proxy>, line: LongLine<'_>) {
     let Some(id) = id else { return };
     let refusal = wire::response(&id, &Err(too_large("editor")));
     if is_request {
-        proxy.answer_aside(move |proxy| proxy.send_to_editor(&refusal));
+        proxy.answer_on_thread(move |proxy| proxy.send_to_editor(&refusal));
     } else {
         from_editor::relay(proxy, &refusal);
     }
 }
 
+/// Streams a line from the agent that is too long to the editor, and notes a gap in the recording.
 fn pass_unrecorded(proxy: &Proxy, mut line: LongLine<'_>) {
     tracing::warn!("the agent sent a message of more than 64 MiB, which is not recorded");
     let (id, method) = (id_in(line.before_body()), method_in(line.before_body()));
-    // A turn or a load can end only on an answer that we have read.
-    if let Some(id) = id.filter(|id| method.is_none() && lock(&proxy.asked_of_agent).contains_key(id)) {
+    let is_awaited = |id: &RequestId| lock(&proxy.asked_of_agent).contains_key(id);
+    // A turn or a load ends only on an answer that we have read, so we put an error in the place of this one.
+    if let Some(id) = id
+        && method.is_none()
+        && is_awaited(&id)
+    {
         line.skip();
         return from_agent::relay(proxy, &wire::response(&id, &Err(too_large("agent"))));
     }
@@ -70,7 +77,9 @@ fn pass_unrecorded(proxy: &Proxy, mut line: LongLine<'_>) {
         None => sessions.retain(|session| session.state().recorder.is_in_turn()),
     }
     if method.is_none_or(|method| method.starts_with("session/")) {
-        sessions.iter().for_each(|session| session.note_unrecorded(&too_large("agent").message()));
+        for session in &sessions {
+            session.note_unrecorded(&too_large("agent").message());
+        }
     }
     line.send_to_editor();
 }
@@ -79,7 +88,7 @@ fn too_large(sender: &str) -> Failure {
     Error::too_large(format!("a message from the {sender} is larger than 64 MiB")).into()
 }
 
-/// A line of which only the start has been read. That is no JSON, so its members are found by their looks.
+/// A line of which only the start has been read. That is not valid JSON, so regexes find its members.
 struct LongLine<'a> {
     start: Vec<u8>,
     rest: &'a mut dyn BufRead,
@@ -127,9 +136,10 @@ impl LongLine<'_> {
         while !piece.is_empty() {
             // An editor that has gone is noticed by the end of its output.
             let _ = output.write_all(&piece).and_then(|()| output.flush());
-            if std::mem::take(&mut piece).ends_with(b"\n") {
+            if piece.ends_with(b"\n") {
                 break;
             }
+            piece = Vec::new();
             let _ = self.rest.take(PIECE_BYTES).read_until(b'\n', &mut piece);
         }
     }

@@ -1,4 +1,4 @@
-//! `session/list` and `session/delete`.
+//! Answers `session/list` and `session/delete`, from our database and from the agent's own sessions.
 
 use std::cmp::Reverse;
 
@@ -16,29 +16,30 @@ pub fn list(request: &Request<'_>) -> Outcome {
     let params = request.params.node().object();
     let (cwd, cursor) = (params.get("cwd").string(), params.get("cursor").string());
     if let Some(cursor) = cursor.as_ref().and_then(|cursor| cursor.strip_prefix(AGENT_CURSOR)) {
-        return Ok(unrecorded(request, Some(cursor))?.into_result());
+        return Ok(list_unrecorded(request, Some(cursor))?.into_result());
     }
-    let listed = request.proxy.archive.service();
-    let listed = match listed.and_then(|it| it.list(ListParams { cwd: cwd.clone(), cursor, ..ListParams::default() })) {
-        Err(error) if error.kind == ErrorKind::Storage && request.peers.lists => {
+    let list_params = ListParams { cwd: cwd.clone(), cursor, ..ListParams::default() };
+    let listed = match request.proxy.database.service().and_then(|service| service.list(list_params)) {
+        Err(error) if error.kind == ErrorKind::Storage && request.peers.can_list => {
             tracing::warn!(%error, "only the agent's own sessions are listed");
-            return Ok(unrecorded(request, None)?.into_result());
+            return Ok(list_unrecorded(request, None)?.into_result());
         }
         listed => listed?,
     };
-    let projects = request.proxy.archive.service().and_then(|it| it.projects())?;
+    let service = request.proxy.database.service()?;
+    let projects = service.projects()?;
     let sessions = listed.sessions.iter().filter_map(|session| {
         // An editor compares folders as text, and cannot open a session that has none.
         let cwd = cwd.clone().or_else(|| Some(projects.local_folder(session.cwd.as_ref()?)))?;
-        let directories = request.proxy.archive.service().and_then(|it| it.additional_directories(&session.session_id));
+        let directories = service.additional_directories(&session.session_id);
         Some(Json::of(&object! {
             "additionalDirectories": directories.ok().filter(|directories| !directories.is_empty()),
             "sessionId": session.session_id, "cwd": cwd, "title": session.display_title, "updatedAt": session.updated_at,
         }))
     });
     let mut page = Page { sessions: sessions.collect(), next_cursor: listed.next_cursor };
-    if page.next_cursor.is_none() && request.peers.lists {
-        match unrecorded(request, None) {
+    if page.next_cursor.is_none() && request.peers.can_list {
+        match list_unrecorded(request, None) {
             Ok(more) => {
                 page.sessions.extend(more.sessions);
                 page.sessions.sort_by_cached_key(|session| {
@@ -64,10 +65,11 @@ impl Page {
 }
 
 /// A page of the agent's own sessions, without those that we have or have deleted.
-fn unrecorded(request: &Request<'_>, cursor: Option<&str>) -> Result<Page, Failure> {
+fn list_unrecorded(request: &Request<'_>, cursor: Option<&str>) -> Result<Page, Failure> {
     let result = request.call("session/list", &with_member(&request.params.node().object(), "cursor", &cursor))?;
     let result = result.node().object();
-    let recorded = request.proxy.archive.service().and_then(|it| it.recorded_sessions_of(&request.peers.agent));
+    let recorded =
+        request.proxy.database.service().and_then(|service| service.recorded_sessions_of(&request.peers.agent));
     let recorded = recorded.unwrap_or_default();
     let sessions = result.get("sessions").array().into_iter();
     let sessions = sessions.filter(|session| !recorded.contains(&*session.object().tag("sessionId")));
@@ -79,20 +81,30 @@ fn unrecorded(request: &Request<'_>, cursor: Option<&str>) -> Result<Page, Failu
 
 /// Moves our session to the trash, and has the agent delete its own if it can.
 pub fn delete(request: &Request<'_>) -> Outcome {
-    let (Request { proxy, peers, .. }, id) = (request, request.session_id()?);
-    let (service, done) = (proxy.archive.service()?, Json::of(&Members::default()));
+    let Request { proxy, peers, .. } = request;
+    let id = request.session_id()?;
+    let service = proxy.database.service()?;
+    let done = Json::of(&Members::default());
     if !service.has_session(&id)? {
-        return if peers.deletes { request.call_for("session/delete", id.as_str()) } else { Ok(done) };
+        return if peers.can_delete { request.call_for("session/delete", id.as_str()) } else { Ok(done) };
     }
     let open = proxy.session_of_editor(id.as_str());
-    open.iter().for_each(|session| proxy.close(session));
-    let _ownership = proxy.archive.own(&id)?;
+    if let Some(session) = &open {
+        proxy.close(session);
+    }
+    let _ownership = proxy.database.lock_session(&id)?;
     let link = service.saved(&id).ok().flatten().and_then(|saved| saved.link).filter(|link| link.agent == peers.agent);
     service.delete(SessionParams { session_id: id })?;
 
     let agent_id = open.as_ref().map(|session| session.agent_id.clone()).or(link.map(|link| link.agent_session_id));
-    let closing = (open.is_some() && peers.closes).then_some("session/close");
-    if let Some((method, agent_id)) = peers.deletes.then_some("session/delete").or(closing).zip(agent_id)
+    let method = if peers.can_delete {
+        "session/delete"
+    } else if open.is_some() && peers.can_close {
+        "session/close"
+    } else {
+        return Ok(done);
+    };
+    if let Some(agent_id) = agent_id
         && let Err(failure) = request.call_for(method, &agent_id)
     {
         tracing::warn!(code = failure.code(), "the agent has kept its copy of a deleted session");

@@ -1,9 +1,11 @@
 //! A proxy between an editor and an agent that speak the Agent Client Protocol, version 1.
 //!
+//! It records each session in the database, and answers the requests that list, load and delete sessions itself.
+//!
 //! Each direction has a thread, which passes on the bytes that it reads unless it has to change them. A request that
-//! we answer ourselves has a thread too, and one more commits what is streamed.
+//! we answer ourselves gets a thread too, and one more thread commits streamed output.
 
-mod archive;
+mod database;
 mod from_agent;
 mod from_editor;
 mod lines;
@@ -50,15 +52,15 @@ pub fn run(options: Options) -> anyhow::Result<ExitCode> {
     let cannot_run = || format!("cannot run {}", program.display());
     // For a login, an editor runs the same command in a terminal, with more arguments.
     if io::stdin().is_terminal() {
-        return process::hand_over(program, arguments).with_context(cannot_run);
+        return process::run_in_terminal(program, arguments).with_context(cannot_run);
     }
     let (agent, mut input, output) = Agent::start(program, arguments).with_context(cannot_run)?;
-    let (to_agent, lines) = mpsc::channel::<Vec<u8>>();
+    let (to_agent, queued_lines) = mpsc::channel::<Vec<u8>>();
     let proxy = Arc::new(Proxy::new(options, to_agent));
     let (drained, when_drained) = mpsc::channel::<()>();
 
     // The queue lets us see the editor leave even if the agent has stopped reading.
-    thread::spawn(move || lines.iter().try_for_each(|line| input.write_all(&line)));
+    thread::spawn(move || queued_lines.iter().try_for_each(|line| input.write_all(&line)));
     thread::spawn({
         let (proxy, events) = (proxy.clone(), agent.events());
         move || {
@@ -78,22 +80,26 @@ pub fn run(options: Options) -> anyhow::Result<ExitCode> {
     thread::spawn({
         let proxy = proxy.clone();
         move || {
-            proxy.archive.mark_crashed_turns();
+            proxy.database.mark_crashed_turns();
             loop {
                 thread::sleep(COMMIT_INTERVAL);
-                proxy.sessions().iter().for_each(|session| session.commit_progress(&proxy.archive));
+                for session in proxy.sessions() {
+                    session.commit_progress(&proxy.database);
+                }
             }
         }
     });
 
     let status = agent.wait();
     let _ = when_drained.recv_timeout(DRAIN_TIME);
-    proxy.sessions().iter().for_each(|session| proxy.close(session));
-    proxy.archive.finish();
+    for session in proxy.sessions() {
+        proxy.close(&session);
+    }
+    proxy.database.finish();
     Ok(status?)
 }
 
-/// The conversation goes on even if another thread has panicked.
+/// Locks a mutex even if it is poisoned, so that a panic in one thread does not end the conversation.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,4 +1,6 @@
-//! `session/load` and `session/resume`, by the best means that the agent has.
+//! Answers `session/load` and `session/resume`.
+//!
+//! We ask the agent to load or resume its own session. If it cannot, we start a new one, and give it a transcript.
 //!
 //! The editor hears nothing of a session until its settings are restored, so a failure leaves no trace there.
 
@@ -6,7 +8,7 @@ use std::sync::atomic::Ordering;
 
 use super::from_agent::{deliver, show_warnings};
 use super::mapping::recorder::Recorder;
-use super::mapping::settings::Offer;
+use super::mapping::settings::OfferedSettings;
 use super::mapping::{is_conversation, start_of, transcript};
 use super::request::Request;
 use super::session::{AgentReplay, Session};
@@ -21,7 +23,7 @@ use crate::service::recording::ownership::Ownership;
 use crate::service::recording::record::Saved;
 
 /// How agents say that they have no such session, where they do not use the code for it.
-const GONE: [&str; 7] = [
+const SESSION_GONE_PHRASES: [&str; 7] = [
     "not found",
     "no such session",
     "unknown session",
@@ -38,8 +40,9 @@ pub enum History {
     Omitted,
 }
 
+/// The ACP method with which the agent has opened its side of a session.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Means {
+enum OpenMethod {
     Load,
     Resume,
     New,
@@ -47,7 +50,7 @@ enum Means {
 
 /// The agent's side of a session.
 struct Opened {
-    means: Means,
+    opened_by: OpenMethod,
     agent_id: String,
     result: Json,
 }
@@ -57,9 +60,9 @@ pub fn answer(request: &Request<'_>, history: History) {
         if let Some(session) = request.proxy.session_of_editor(id.as_str()) {
             return show_again(request, &session, history);
         }
-        request.proxy.opening.fetch_add(1, Ordering::SeqCst);
+        request.proxy.opening_count.fetch_add(1, Ordering::SeqCst);
         let answered = open(request, &id, history);
-        request.proxy.end_opening(&mut lock(&request.proxy.gate));
+        request.proxy.end_opening(&mut lock(&request.proxy.held_updates));
         answered
     });
     if let Err(failure) = answered {
@@ -70,7 +73,7 @@ pub fn answer(request: &Request<'_>, history: History) {
 /// The agent still has the session open, and only the editor has forgotten it.
 fn show_again(request: &Request<'_>, session: &Session, history: History) -> Result<(), Failure> {
     if history == History::Replayed {
-        session.commit_all(&request.proxy.archive);
+        session.commit_all(&request.proxy.database);
         replay(request, &session.id)?;
     }
     let result = session.state().recorder.offer().written_into(&Json::null());
@@ -80,50 +83,52 @@ fn show_again(request: &Request<'_>, session: &Session, history: History) -> Res
 
 fn open(request: &Request<'_>, id: &SessionId, history: History) -> Result<(), Failure> {
     let proxy = request.proxy;
-    let ownership = proxy.archive.own(id)?;
-    let saved = match proxy.archive.service() {
+    let ownership = proxy.database.lock_session(id)?;
+    let saved = match proxy.database.service() {
         Ok(service) => service.saved(id)?,
-        Err(_) if native_means(request, history).is_some() => None,
+        Err(_) if native_open_method(request, history).is_some() => None,
         Err(error) => return Err(error.into()),
     };
     let opened = match &saved {
         Some(saved) => {
-            proxy.archive.mark_crashed_turn(id);
+            proxy.database.mark_crashed_turn(id);
             reopen(request, saved, history)?
         }
         None => {
             let unknown = || Error::not_found(format!("there is no session {id}"));
-            open_natively(request, native_means(request, history).ok_or_else(unknown)?, id.as_str())?
+            open_natively(request, native_open_method(request, history).ok_or_else(unknown)?, id.as_str())?
         }
     };
     let session = match &saved {
-        Some(saved) => continued(request, saved, &opened, history, ownership),
-        None => Ok(adopted(request, id, &opened, ownership)),
+        Some(saved) => continue_session(request, saved, &opened, history, ownership),
+        None => Ok(adopt_session(request, id, &opened, ownership)),
     };
-    let answered = session.map(|session| present(request, session, &opened, history));
+    let answered = session.map(|session| answer_with_session(request, session, &opened, history));
     if answered.is_err() {
         abandon(request, &opened.agent_id);
-        if request.peers.closes {
+        if request.peers.can_close {
             let _ = request.call("session/close", &object! {"sessionId": opened.agent_id});
         }
     }
-    lock(&proxy.loading).remove(&opened.agent_id);
+    lock(&proxy.editor_ids_while_loading).remove(&opened.agent_id);
     answered
 }
 
-fn native_means(request: &Request<'_>, history: History) -> Option<Means> {
-    let (load, resume) = (request.peers.loads.then_some(Means::Load), request.peers.resumes.then_some(Means::Resume));
+/// Chooses between the agent's `session/load` and `session/resume`, if it has either.
+fn native_open_method(request: &Request<'_>, history: History) -> Option<OpenMethod> {
+    let load = request.peers.can_load.then_some(OpenMethod::Load);
+    let resume = request.peers.can_resume.then_some(OpenMethod::Resume);
     if history == History::Replayed { load.or(resume) } else { resume.or(load) }
 }
 
-/// Has the agent take up its own session, or else start one.
+/// Asks the agent to open the session that we have recorded. If the agent no longer has it, it starts a new one.
 fn reopen(request: &Request<'_>, saved: &Saved, history: History) -> Result<Opened, Failure> {
     let link = saved.link.as_ref().filter(|link| {
         let is_in_use = request.proxy.session_of_agent(&link.agent_session_id).is_some();
         link.agent == request.peers.agent && link.memory != Memory::Lacking && !is_in_use
     });
-    if let Some((link, means)) = link.zip(native_means(request, history)) {
-        match open_natively(request, means, &link.agent_session_id) {
+    if let Some((link, method)) = link.zip(native_open_method(request, history)) {
+        match open_natively(request, method, &link.agent_session_id) {
             Err(failure) if is_gone(request, &failure, saved, &link.agent_session_id) => {}
             outcome => return outcome,
         }
@@ -132,16 +137,20 @@ fn reopen(request: &Request<'_>, saved: &Saved, history: History) -> Result<Open
     let result = request.call("session/new", &params)?;
     let agent_id = result.node().object().get("sessionId").string();
     let agent_id = agent_id.ok_or_else(|| Error::new(ErrorKind::Internal, "the agent's new session has no id"))?;
-    lock(&request.proxy.loading).insert(agent_id.clone(), saved.session.session_id.to_string());
-    Ok(Opened { means: Means::New, agent_id, result: with_member(&result.node().object(), "sessionId", &Json::null()) })
+    lock(&request.proxy.editor_ids_while_loading).insert(agent_id.clone(), saved.session.session_id.to_string());
+    Ok(Opened {
+        opened_by: OpenMethod::New,
+        agent_id,
+        result: with_member(&result.node().object(), "sessionId", &Json::null()),
+    })
 }
 
-fn open_natively(request: &Request<'_>, means: Means, agent_id: &str) -> Result<Opened, Failure> {
-    lock(&request.proxy.loading).insert(agent_id.to_owned(), request.session_id()?.to_string());
-    let method = if means == Means::Load { "session/load" } else { "session/resume" };
+fn open_natively(request: &Request<'_>, opened_by: OpenMethod, agent_id: &str) -> Result<Opened, Failure> {
+    lock(&request.proxy.editor_ids_while_loading).insert(agent_id.to_owned(), request.session_id()?.to_string());
+    let method = if opened_by == OpenMethod::Load { "session/load" } else { "session/resume" };
     let outcome = request.call(method, &with_member(&with_servers(request).node().object(), "sessionId", &agent_id));
     let result = outcome.inspect_err(|_| abandon(request, agent_id))?;
-    Ok(Opened { means, agent_id: agent_id.to_owned(), result })
+    Ok(Opened { opened_by, agent_id: agent_id.to_owned(), result })
 }
 
 /// A resume may leave out the list of servers, which the other two methods need.
@@ -150,25 +159,29 @@ fn with_servers(request: &Request<'_>) -> Json {
     if params.has("mcpServers") { request.params.clone() } else { with_member(&params, "mcpServers", &[(); 0]) }
 }
 
+/// Drops all updates, held or still to come, for a session of the agent's that failed to open.
 fn abandon(request: &Request<'_>, agent_id: &str) {
-    lock(&request.proxy.loading).remove(agent_id);
-    let mut gate = lock(&request.proxy.gate);
-    gate.take_early(agent_id);
-    gate.abandoned.insert(agent_id.to_owned());
+    lock(&request.proxy.editor_ids_while_loading).remove(agent_id);
+    let mut held = lock(&request.proxy.held_updates);
+    held.take_early(agent_id);
+    held.abandoned.insert(agent_id.to_owned());
 }
 
-/// A passing fault must not cost the model its own memory of the session.
+/// Whether a failure to open means that the agent no longer has the session.
+///
+/// After a temporary fault we must not start a new session, in which the model would have only a transcript.
 fn is_gone(request: &Request<'_>, failure: &Failure, saved: &Saved, agent_id: &str) -> bool {
-    let said = failure.0.text().to_lowercase();
+    let message = failure.0.text().to_lowercase();
     match failure.code() {
         Some(wire::AUTH_REQUIRED | wire::CANCELLED) => false,
         Some(wire::NOT_FOUND) => true,
         _ if saved.session.entry_count == 0 => true,
-        _ if said.contains("session") && GONE.iter().any(|words| said.contains(words)) => true,
-        _ => request.peers.lists && is_unlisted(request, agent_id),
+        _ if message.contains("session") && SESSION_GONE_PHRASES.iter().any(|words| message.contains(words)) => true,
+        _ => request.peers.can_list && is_unlisted(request, agent_id),
     }
 }
 
+/// Whether the agent lists all its sessions, and this one is not among them.
 fn is_unlisted(request: &Request<'_>, agent_id: &str) -> bool {
     let mut cursor = None;
     loop {
@@ -186,14 +199,15 @@ fn is_unlisted(request: &Request<'_>, agent_id: &str) -> bool {
     }
 }
 
-/// A session that the agent had before it ran behind the proxy. What it replays is recorded.
-fn adopted(request: &Request<'_>, id: &SessionId, opened: &Opened, ownership: Option<Ownership>) -> Session {
+/// Starts to record a session that the agent had before it ran behind the proxy. What the agent replays is recorded.
+fn adopt_session(request: &Request<'_>, id: &SessionId, opened: &Opened, ownership: Option<Ownership>) -> Session {
     let start = start_of(&request.params.node().object());
-    let offer = Offer::of(&opened.result.node().object());
+    let offer = OfferedSettings::of(&opened.result.node().object());
     Session::new(id.clone(), Recorder::starting(start, &request.peers.agent, &opened.agent_id, offer), ownership)
 }
 
-fn continued(
+/// Goes on recording a session that we have. It restores the settings, and replays the history if the agent will not.
+fn continue_session(
     request: &Request<'_>,
     saved: &Saved,
     opened: &Opened,
@@ -201,45 +215,50 @@ fn continued(
     ownership: Option<Ownership>,
 ) -> Result<Session, Failure> {
     let id = &saved.session.session_id;
-    let mut offer = Offer::of(&opened.result.node().object());
+    let mut offer = OfferedSettings::of(&opened.result.node().object());
     let settings_warning = restore::settings(request, saved, &opened.agent_id, &mut offer)?;
 
     let spent = saved.spent;
-    let (link, transcript) = match saved.link.clone().filter(|_| opened.means != Means::New) {
-        Some(link) => (link, None),
-        None => {
-            let transcript = transcript::of(&request.proxy.archive.service()?.whole_window(id)?);
+    let (link, transcript) = match &saved.link {
+        Some(link) if opened.opened_by != OpenMethod::New => (link.clone(), None),
+        _ => {
+            let transcript = transcript::of(&request.proxy.database.service()?.whole_window(id)?);
             let memory = if transcript.is_some() { Memory::Lacking } else { Memory::Native };
             let (agent, agent_session_id) = (request.peers.agent.clone(), opened.agent_id.clone());
             (AcpLink { agent, agent_session_id, memory, cost_before: spent }, transcript)
         }
     };
     // An agent that began with a transcript would replay it as the user's words.
-    let agent_replays = history == History::Replayed && opened.means == Means::Load && link.memory == Memory::Native;
+    let agent_replays =
+        history == History::Replayed && opened.opened_by == OpenMethod::Load && link.memory == Memory::Native;
     if history == History::Replayed && !agent_replays {
         replay(request, id)?;
     }
 
-    let session = Session::new(
-        id.clone(),
-        Recorder::continuing(link, offer, spent)
-            .with_directories(start_of(&request.params.node().object()).directories),
-        ownership,
-    );
+    let directories = start_of(&request.params.node().object()).directories;
+    let recorder = Recorder::continuing(link, offer, spent).with_directories(directories);
+    let session = Session::new(id.clone(), recorder, ownership);
     let mut state = session.state();
-    let fate = if agent_replays { AgentReplay::Shown } else { AgentReplay::Dropped };
-    state.replay = (opened.means != Means::New).then_some(fate);
-    state.warnings.extend(transcript.as_ref().map(|_| transcript::WARNING.to_owned()));
+    if opened.opened_by != OpenMethod::New {
+        state.replay = Some(if agent_replays { AgentReplay::Shown } else { AgentReplay::Dropped });
+    }
+    if transcript.is_some() {
+        state.warnings.push(transcript::WARNING.to_owned());
+    }
     state.warnings.extend(settings_warning);
-    state.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    for warning in &state.warnings {
+        tracing::warn!("{warning}");
+    }
     state.transcript = transcript;
     drop(state);
     Ok(session)
 }
 
+/// Sends the editor a session's entries, as the updates that show them.
 fn replay(request: &Request<'_>, id: &SessionId) -> Result<(), Error> {
-    let (service, mut cursor) = (request.proxy.archive.service()?, None);
-    let mut replay = request.peers.display.replay();
+    let service = request.proxy.database.service()?;
+    let mut cursor = None;
+    let mut replay = request.peers.editor.replay();
     loop {
         let page = service.entries(EntriesParams { cursor, ..EntriesParams::new(id.clone()) })?;
         for entry in &page.entries {
@@ -254,16 +273,17 @@ fn replay(request: &Request<'_>, id: &SessionId) -> Result<(), Error> {
     }
 }
 
-/// Sends the agent's history, our warnings, the answer, and then the agent's other news.
-fn present(request: &Request<'_>, session: Session, opened: &Opened, history: History) {
+/// Sends the agent's history, our warnings, the answer, and then the agent's other updates.
+fn answer_with_session(request: &Request<'_>, session: Session, opened: &Opened, history: History) {
     let proxy = request.proxy;
-    let mut gate = lock(&proxy.gate);
-    let (session, mut news) = (proxy.add(session), Vec::new());
-    for line in gate.take_early(&opened.agent_id) {
+    let mut held = lock(&proxy.held_updates);
+    let session = proxy.add(session);
+    let mut other_updates = Vec::new();
+    for line in held.take_early(&opened.agent_id) {
         Message::read(&line, |message| {
             let update = message.params.get("update");
             if !is_conversation(&update.object().tag("sessionUpdate")) {
-                news.push(line.clone());
+                other_updates.push(line.clone());
             } else if history == History::Replayed {
                 deliver(proxy, &session, message);
             } else if session.state().replay.is_none() {
@@ -271,10 +291,10 @@ fn present(request: &Request<'_>, session: Session, opened: &Opened, history: Hi
             }
         });
     }
-    if opened.means == Means::Resume {
+    if opened.opened_by == OpenMethod::Resume {
         session.state().replay = None;
     }
-    session.commit_all(&proxy.archive);
+    session.commit_all(&proxy.database);
     // An editor that asked for no history may not be listening yet, so it is warned in the next turn.
     if history == History::Replayed {
         show_warnings(proxy, &session);
@@ -282,14 +302,14 @@ fn present(request: &Request<'_>, session: Session, opened: &Opened, history: Hi
 
     let result = session.state().recorder.offer().written_into(&opened.result);
     let result = result.node().object();
-    let means = match opened.means {
-        Means::Load => "load",
-        Means::Resume => "resume",
-        Means::New => "transcript",
+    let opened_by = match opened.opened_by {
+        OpenMethod::Load => "load",
+        OpenMethod::Resume => "resume",
+        OpenMethod::New => "transcript",
     };
-    let meta = with_member(&result.get("_meta").object(), "threadkeep", &object! {"restoredBy": means});
+    let meta = with_member(&result.get("_meta").object(), "threadkeep", &object! {"restoredBy": opened_by});
     request.answer(&Ok(with_member(&result, "_meta", &meta)));
-    for line in news {
+    for line in other_updates {
         Message::read(&line, |message| deliver(proxy, &session, message));
     }
 }

@@ -1,4 +1,4 @@
-//! The agent's process: its signals, its exit status, and its end.
+//! Starts the agent's process, passes signals on to it, and makes sure that it ends with the proxy.
 
 use std::ffi::{OsStr, OsString};
 use std::io;
@@ -6,12 +6,13 @@ use std::process::{Child, ChildStdin, ChildStdout, ExitCode, Stdio};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
-use platform::Family;
-pub use platform::hand_over;
+use crate::os::process::exit_code;
+use platform::ProcessTree;
+pub use platform::run_in_terminal;
 
 /// How long an agent has to end by itself, and then again after it has been asked to.
-const GRACE: Duration = Duration::from_secs(2);
-const POLL: Duration = Duration::from_millis(50);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 pub enum Event {
     /// The editor's output or the agent's has ended.
@@ -22,7 +23,7 @@ pub enum Event {
 
 pub struct Agent {
     process: Child,
-    family: Family,
+    process_tree: ProcessTree,
     sender: Sender<Event>,
     events: Receiver<Event>,
 }
@@ -32,9 +33,9 @@ impl Agent {
         let (sender, events) = mpsc::channel();
         let mut command = platform::command(program);
         command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped());
-        let (family, mut process) = Family::start(&mut command, &sender)?;
+        let (process_tree, mut process) = ProcessTree::start(&mut command, &sender)?;
         let (input, output) = process.stdin.take().zip(process.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
-        Ok((Self { process, family, sender, events }, input, output))
+        Ok((Self { process, process_tree, sender, events }, input, output))
     }
 
     pub fn events(&self) -> Sender<Event> {
@@ -43,21 +44,23 @@ impl Agent {
 
     /// Waits for the agent to end, and ends whatever it has left running.
     pub fn wait(mut self) -> io::Result<ExitCode> {
-        let (mut disconnected, mut was_asked) = (None::<Instant>, false);
+        let mut disconnected_at: Option<Instant> = None;
+        let mut was_asked = false;
         loop {
             if let Some(status) = self.process.try_wait()? {
-                return Ok(platform::exit_code(status));
+                return Ok(exit_code(status));
             }
-            let waited = disconnected.map(|since| since.elapsed()).unwrap_or_default();
-            if waited > 2 * GRACE {
+            let waited = disconnected_at.map(|since| since.elapsed()).unwrap_or_default();
+            if waited > 2 * EXIT_TIMEOUT {
                 self.process.kill()?;
-            } else if waited > GRACE && !std::mem::replace(&mut was_asked, true) {
-                self.family.ask_to_end();
+            } else if waited > EXIT_TIMEOUT && !was_asked {
+                was_asked = true;
+                self.process_tree.ask_to_end();
             }
-            match self.events.recv_timeout(if disconnected.is_some() { POLL / 10 } else { POLL }) {
-                Ok(Event::Disconnected) => disconnected = disconnected.or(Some(Instant::now())),
+            match self.events.recv_timeout(if disconnected_at.is_some() { POLL_INTERVAL / 10 } else { POLL_INTERVAL }) {
+                Ok(Event::Disconnected) => disconnected_at = disconnected_at.or(Some(Instant::now())),
                 #[cfg(unix)]
-                Ok(Event::Signal(signal)) => self.family.signal(signal),
+                Ok(Event::Signal(signal)) => self.process_tree.signal(signal),
                 Err(_) => {}
             }
         }
@@ -68,8 +71,8 @@ impl Agent {
 mod platform {
     use std::ffi::{OsStr, OsString};
     use std::io;
-    use std::os::unix::process::{CommandExt, ExitStatusExt};
-    use std::process::{Child, Command, ExitCode, ExitStatus, Stdio};
+    use std::os::unix::process::CommandExt;
+    use std::process::{Child, Command, ExitCode, Stdio};
     use std::sync::mpsc::Sender;
 
     use rustix::process::{Pid, Signal, kill_process_group};
@@ -78,20 +81,25 @@ mod platform {
     use super::Event;
 
     const PASSED_ON: [Signal; 6] = [Signal::HUP, Signal::INT, Signal::QUIT, Signal::TERM, Signal::USR1, Signal::USR2];
-    /// Its input ends when we do, however we die.
-    const GUARD: &str = "trap '' HUP INT QUIT TERM USR1 USR2; read line; kill -s KILL 0";
+    /// A shell script that kills its process group once its stdin closes. That happens however the proxy dies.
+    const WATCHDOG_SCRIPT: &str = "trap '' HUP INT QUIT TERM USR1 USR2; read line; kill -s KILL 0";
 
     /// A process group for the agent and its children, led by a shell that kills it if we cannot.
-    pub struct Family(Child);
+    pub struct ProcessTree(Child);
 
-    impl Family {
+    impl ProcessTree {
         pub fn start(agent: &mut Command, events: &Sender<Event>) -> io::Result<(Self, Child)> {
             listen_for_signals(events)?;
-            let mut guard = Command::new("/bin/sh");
-            guard.args(["-c", GUARD]).env_clear().stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-            let guard = guard.process_group(0).spawn()?;
-            agent.process_group(Pid::from_child(&guard).as_raw_nonzero().get());
-            Ok((Self(guard), agent.spawn()?))
+            let mut watchdog = Command::new("/bin/sh");
+            watchdog
+                .args(["-c", WATCHDOG_SCRIPT])
+                .env_clear()
+                .stdin(Stdio::piped())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null());
+            let watchdog = watchdog.process_group(0).spawn()?;
+            agent.process_group(Pid::from_child(&watchdog).as_raw_nonzero().get());
+            Ok((Self(watchdog), agent.spawn()?))
         }
 
         pub fn signal(&self, signal: Signal) {
@@ -104,7 +112,7 @@ mod platform {
         }
     }
 
-    impl Drop for Family {
+    impl Drop for ProcessTree {
         fn drop(&mut self) {
             self.signal(Signal::KILL);
             let _ = self.0.wait();
@@ -128,15 +136,9 @@ mod platform {
         Command::new(program)
     }
 
-    /// Puts the agent in our place.
-    pub fn hand_over(program: &OsStr, arguments: &[OsString]) -> io::Result<ExitCode> {
+    /// Replaces this process with the agent.
+    pub fn run_in_terminal(program: &OsStr, arguments: &[OsString]) -> io::Result<ExitCode> {
         Err(command(program).args(arguments).exec())
-    }
-
-    /// A death by signal is told as a shell tells it.
-    pub fn exit_code(status: ExitStatus) -> ExitCode {
-        let code = status.code().or(status.signal().map(|signal| 128 + signal));
-        code.and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from)
     }
 }
 
@@ -144,19 +146,20 @@ mod platform {
 mod platform {
     use std::ffi::{OsStr, OsString};
     use std::io;
-    use std::process::{Child, Command, ExitCode, ExitStatus};
+    use std::process::{Child, Command, ExitCode};
     use std::sync::mpsc::Sender;
 
     use super::Event;
     pub use crate::agents::command_for as command;
+    use crate::os::process::exit_code;
     use crate::os::windows::Job;
 
     /// A job for the agent and its children. They share our console, and get their signals from there.
-    pub struct Family {
+    pub struct ProcessTree {
         _job: Job,
     }
 
-    impl Family {
+    impl ProcessTree {
         pub fn start(agent: &mut Command, _: &Sender<Event>) -> io::Result<(Self, Child)> {
             let (job, agent) = (Job::new()?, agent.spawn()?);
             // It fails for an agent that has ended already.
@@ -167,11 +170,7 @@ mod platform {
         pub fn ask_to_end(&self) {}
     }
 
-    pub fn hand_over(program: &OsStr, arguments: &[OsString]) -> io::Result<ExitCode> {
+    pub fn run_in_terminal(program: &OsStr, arguments: &[OsString]) -> io::Result<ExitCode> {
         command(program).args(arguments).status().map(exit_code)
-    }
-
-    pub fn exit_code(status: ExitStatus) -> ExitCode {
-        status.code().and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from)
     }
 }

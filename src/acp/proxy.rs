@@ -1,6 +1,5 @@
 //! What the threads share: the two outputs, the open sessions, and the requests that await an answer.
 
-use crate::model::recording::Start;
 use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -11,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
-use super::archive::Archive;
+use super::database::Database;
 use super::mapping::settings::Choice;
 use super::peers::Peers;
 use super::session::Session;
@@ -19,30 +18,33 @@ use super::wire::{self, Outcome, RequestId};
 use super::{Options, lock};
 use crate::model::error::{Error, ErrorKind};
 use crate::model::json::Json;
+use crate::model::recording::Start;
 
 /// How long our own answers may still use the agent once the editor has stopped writing.
-const LAST_ANSWERS: Duration = Duration::from_secs(2);
+const LAST_ANSWERS_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Proxy {
     pub options: Options,
-    pub archive: Archive,
-    pub is_initializing: AtomicBool,
+    pub database: Database,
+    /// Whether the editor has sent `initialize`, so that `peers` is set or soon will be.
+    pub has_seen_initialize: AtomicBool,
     /// Set by the answer to `initialize`, to `None` for a protocol that we only relay.
     pub peers: OnceLock<Option<Peers>>,
     /// Each side numbers its own requests, so each has a table.
     pub asked_of_agent: Mutex<HashMap<RequestId, AskedOfAgent>>,
     pub asked_of_editor: Mutex<HashMap<RequestId, AskedOfEditor>>,
     /// How many sessions are being opened.
-    pub opening: AtomicUsize,
-    /// Held while an update is relayed, so that none overtakes those that waited. The editor's thread never takes it.
-    pub gate: Mutex<Gate>,
+    pub opening_count: AtomicUsize,
+    /// Locked while any update is relayed, so that none overtakes the held ones. The editor's thread never locks it.
+    pub held_updates: Mutex<HeldUpdates>,
     /// The editor's ids of the sessions that are being loaded, by the agent's.
-    pub loading: Mutex<HashMap<String, String>>,
+    pub editor_ids_while_loading: Mutex<HashMap<String, String>>,
     sessions: Mutex<Vec<Arc<Session>>>,
-    answering: Mutex<Vec<JoinHandle<()>>>,
+    answering_threads: Mutex<Vec<JoinHandle<()>>>,
     to_agent: Mutex<Option<Sender<Vec<u8>>>>,
 }
 
+/// A request that the agent has yet to answer, with what we need to handle the answer.
 pub enum AskedOfAgent {
     Initialize {
         params: Json,
@@ -61,27 +63,29 @@ pub enum AskedOfAgent {
     Close {
         session: Arc<Session>,
     },
-    /// A request of ours, made to answer the editor's request `serves`.
+    /// A request of ours, made to answer the editor's.
     Own {
-        serves: RequestId,
+        editor_request: RequestId,
         answer: Sender<Outcome>,
     },
 }
 
+/// A request that the editor has yet to answer, and whose answer we record.
 pub enum AskedOfEditor {
     Permission { session: Arc<Session>, params: Json },
     TerminalOutput { session: Arc<Session>, terminal_id: String },
 }
 
+/// An agent may send updates for a session before it answers the request that opens it. We hold those back.
 #[derive(Default)]
-pub struct Gate {
+pub struct HeldUpdates {
     /// Updates that came before their session was open, each with the agent's id for it.
     pub early: Vec<(String, Vec<u8>)>,
     /// The agent's sessions that failed to load, of which the editor must hear nothing.
     pub abandoned: HashSet<String>,
 }
 
-impl Gate {
+impl HeldUpdates {
     pub fn take_early(&mut self, agent_id: &str) -> Vec<Vec<u8>> {
         self.early.extract_if(.., |(id, _)| id == agent_id).map(|(_, line)| line).collect()
     }
@@ -90,17 +94,17 @@ impl Gate {
 impl Proxy {
     pub fn new(options: Options, to_agent: Sender<Vec<u8>>) -> Self {
         Self {
-            archive: Archive::new(options.locations.clone()),
+            database: Database::new(options.locations.clone()),
             options,
-            is_initializing: AtomicBool::default(),
+            has_seen_initialize: AtomicBool::default(),
             peers: OnceLock::new(),
             asked_of_agent: Mutex::default(),
             asked_of_editor: Mutex::default(),
-            opening: AtomicUsize::default(),
-            gate: Mutex::default(),
-            loading: Mutex::default(),
+            opening_count: AtomicUsize::default(),
+            held_updates: Mutex::default(),
+            editor_ids_while_loading: Mutex::default(),
             sessions: Mutex::default(),
-            answering: Mutex::default(),
+            answering_threads: Mutex::default(),
             to_agent: Mutex::new(Some(to_agent)),
         }
     }
@@ -121,27 +125,33 @@ impl Proxy {
         lock(&self.to_agent).as_ref().is_some_and(|queue| queue.send(line.into()).is_ok())
     }
 
+    /// Closes the agent's stdin, after a short wait for the requests that we are answering ourselves.
     pub fn close_agent_input(&self) {
-        let deadline = Instant::now() + LAST_ANSWERS;
-        while !lock(&self.answering).iter().all(JoinHandle::is_finished) && Instant::now() < deadline {
+        let deadline = Instant::now() + LAST_ANSWERS_TIMEOUT;
+        while !lock(&self.answering_threads).iter().all(JoinHandle::is_finished) && Instant::now() < deadline {
             thread::sleep(Duration::from_millis(5));
         }
         lock(&self.to_agent).take();
     }
 
     /// Asks the agent, and waits for its answer.
-    pub fn call(&self, serves: &RequestId, method: &str, params: &impl Serialize) -> Outcome {
-        let (id, (answer, outcome)) = (RequestId::generate(), mpsc::channel());
-        lock(&self.asked_of_agent).insert(id.clone(), AskedOfAgent::Own { serves: serves.clone(), answer });
-        let answered = self.send_to_agent(wire::request(&id, method, params)).then(|| outcome.recv().ok());
-        answered.flatten().unwrap_or_else(|| Err(Error::new(ErrorKind::Internal, "the agent has ended").into()))
+    pub fn call(&self, editor_request: &RequestId, method: &str, params: &impl Serialize) -> Outcome {
+        let id = RequestId::generate();
+        let (answer, outcome) = mpsc::channel();
+        lock(&self.asked_of_agent)
+            .insert(id.clone(), AskedOfAgent::Own { editor_request: editor_request.clone(), answer });
+        let has_ended = || Err(Error::new(ErrorKind::Internal, "the agent has ended").into());
+        if !self.send_to_agent(wire::request(&id, method, params)) {
+            return has_ended();
+        }
+        outcome.recv().unwrap_or_else(|_| has_ended())
     }
 
     /// Gives `answer` a thread, so that it may wait for the agent, the editor or the disk.
-    pub fn answer_aside(self: &Arc<Self>, answer: impl FnOnce(&Self) + Send + 'static) {
-        let (proxy, mut answering) = (self.clone(), lock(&self.answering));
-        answering.retain(|thread| !thread.is_finished());
-        answering.push(thread::spawn(move || answer(&proxy)));
+    pub fn answer_on_thread(self: &Arc<Self>, answer: impl FnOnce(&Self) + Send + 'static) {
+        let (proxy, mut answering_threads) = (self.clone(), lock(&self.answering_threads));
+        answering_threads.retain(|thread| !thread.is_finished());
+        answering_threads.push(thread::spawn(move || answer(&proxy)));
     }
 
     pub fn sessions(&self) -> Vec<Arc<Session>> {
@@ -164,15 +174,18 @@ impl Proxy {
 
     /// Commits what is left of a session, and lets another editor have it.
     pub fn close(&self, session: &Arc<Session>) {
-        session.close(&self.archive);
+        session.close(&self.database);
         lock(&self.sessions).retain(|open| !Arc::ptr_eq(open, session));
     }
 
-    /// Notes that an opening is over. After the last, updates that no session has claimed go on as they came.
-    pub fn end_opening(&self, gate: &mut Gate) {
-        if self.opening.fetch_sub(1, Ordering::SeqCst) == 1 {
-            let unclaimed = std::mem::take(&mut gate.early).into_iter().filter(|(id, _)| !gate.abandoned.contains(id));
-            unclaimed.for_each(|(_, line)| self.send_to_editor(&line));
+    /// Notes that one session is no longer being opened. After the last, the updates still held go to the editor.
+    pub fn end_opening(&self, held: &mut HeldUpdates) {
+        if self.opening_count.fetch_sub(1, Ordering::SeqCst) == 1 {
+            for (id, line) in std::mem::take(&mut held.early) {
+                if !held.abandoned.contains(&id) {
+                    self.send_to_editor(&line);
+                }
+            }
         }
     }
 }

@@ -1,26 +1,28 @@
 //! Puts the agent's session back in the saved model and mode, or says why it cannot be.
 
 use super::lock;
-use super::mapping::settings::{Choice, Offer, Settings};
+use super::mapping::settings::{Choice, OfferedSettings, Settings};
 use super::request::Request;
 use super::wire::{self, Failure, Message};
 use crate::model::error::{Error, ErrorKind};
 use crate::model::problem::{FieldProblem, ProblemCode};
 use crate::service::recording::record::Saved;
 
-/// Leaves in `offer` what is in force afterwards, and gives a warning if that is not what was saved.
+/// Asks the agent for each saved setting, and keeps `offer` up to date.
+///
+/// It returns a warning for the user if the session goes on with other settings than the saved ones.
 pub fn settings(
     request: &Request<'_>,
     saved: &Saved,
     agent_id: &str,
-    offer: &mut Offer,
+    offer: &mut OfferedSettings,
 ) -> Result<Option<String>, Failure> {
-    take_announcements(request, agent_id, offer);
+    apply_held_updates(request, agent_id, offer);
     let Some(config) = &saved.session.config else { return Ok(None) };
     let Some(settings) = Settings::of(config).filter(|settings| settings.agent == request.peers.agent) else {
         return Ok(Some(format!("This session's settings are another agent's. {}", offer.summary())));
     };
-    // A file from outside must not be able to switch off the agent's questions.
+    // Without consent we restore only the model, so that an imported file cannot turn off permission prompts.
     let (mut wanted, withheld): (Vec<_>, Vec<_>) =
         settings.choices.into_iter().partition(|choice| saved.has_consent || offer.is_model(&choice.setting));
     // The other options may depend on the model.
@@ -28,15 +30,16 @@ pub fn settings(
 
     let mut problems = Vec::new();
     for choice in &wanted {
-        let refusal = apply(request, agent_id, offer, choice)?;
-        problems
-            .extend(refusal.map(|refusal| FieldProblem::new(choice.setting.name(), ProblemCode::NotOffered, refusal)));
+        if let Some(refusal) = apply(request, agent_id, offer, choice)? {
+            problems.push(FieldProblem::new(choice.setting.name(), ProblemCode::NotOffered, refusal));
+        }
     }
     if problems.is_empty() {
-        let undone = wanted.iter().filter(|choice| !offer.holds(choice));
-        problems.extend(undone.map(|it| {
-            FieldProblem::new(it.setting.name(), ProblemCode::NotOffered, format!("{} did not hold", it.value))
-        }));
+        // A later choice may have undone an earlier one.
+        for choice in wanted.iter().filter(|choice| !offer.holds(choice)) {
+            let message = format!("{} did not hold", choice.value);
+            problems.push(FieldProblem::new(choice.setting.name(), ProblemCode::NotOffered, message));
+        }
     }
 
     if !problems.is_empty() {
@@ -53,8 +56,13 @@ pub fn settings(
     }))
 }
 
-/// Gives the reason if `choice` cannot be made.
-fn apply(request: &Request<'_>, agent_id: &str, offer: &mut Offer, choice: &Choice) -> Result<Option<String>, Failure> {
+/// Asks the agent to make `choice`. If it cannot be made, this returns the reason.
+fn apply(
+    request: &Request<'_>,
+    agent_id: &str,
+    offer: &mut OfferedSettings,
+    choice: &Choice,
+) -> Result<Option<String>, Failure> {
     if offer.holds(choice) {
         return Ok(None);
     }
@@ -65,7 +73,7 @@ fn apply(request: &Request<'_>, agent_id: &str, offer: &mut Offer, choice: &Choi
     match request.call(method, &params) {
         Ok(result) => {
             offer.chosen(choice, &result.node().object());
-            take_announcements(request, agent_id, offer);
+            apply_held_updates(request, agent_id, offer);
             Ok(None)
         }
         Err(failure) if matches!(failure.code(), Some(wire::AUTH_REQUIRED | wire::CANCELLED)) => Err(failure),
@@ -73,9 +81,9 @@ fn apply(request: &Request<'_>, agent_id: &str, offer: &mut Offer, choice: &Choi
     }
 }
 
-/// Folds in the updates on settings that are waiting. The editor gets their outcome in our answer.
-fn take_announcements(request: &Request<'_>, agent_id: &str, offer: &mut Offer) {
-    lock(&request.proxy.gate).early.retain(|(id, line)| {
+/// Applies the held updates about settings to `offer`, and drops them. The editor gets their outcome in our answer.
+fn apply_held_updates(request: &Request<'_>, agent_id: &str, offer: &mut OfferedSettings) {
+    lock(&request.proxy.held_updates).early.retain(|(id, line)| {
         let mut is_taken = false;
         if id == agent_id {
             Message::read(line, |message| is_taken = offer.update(&message.params.get("update").object()));

@@ -3,14 +3,14 @@
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use super::archive::Archive;
+use super::database::Database;
 use super::lock;
 use super::mapping::recorder::Recorder;
 use crate::model::id::SessionId;
 use crate::service::recording::ownership::Ownership;
 
 /// After a commit that took this long to fail, the conversation does not wait for another.
-const STALL: Duration = Duration::from_secs(1);
+const STALLED_AFTER: Duration = Duration::from_secs(1);
 
 pub struct Session {
     pub id: SessionId,
@@ -29,7 +29,7 @@ pub struct State {
     pub transcript: Option<String>,
     /// What the user is yet to be told.
     pub warnings: Vec<String>,
-    /// Some agents go on replaying after they have answered a load, so this holds until the next prompt.
+    /// Set while the agent may replay history. Some go on after they have answered a load, so a prompt clears it.
     pub replay: Option<AgentReplay>,
     is_stalled: bool,
 }
@@ -63,7 +63,7 @@ impl Session {
         lock(&self.state)
     }
 
-    /// Marks the place of a message that cannot be recorded, and has the user told.
+    /// Marks the place of a message that cannot be recorded, and queues a warning for the user.
     pub fn note_unrecorded(&self, reason: &str) {
         let mut state = self.state();
         if state.replay.is_none() {
@@ -73,21 +73,25 @@ impl Session {
     }
 
     /// Makes all that has been recorded durable, or else notes the gap and a warning.
-    pub fn commit(&self, archive: &Archive) {
+    pub fn commit(&self, database: &Database) {
         let is_stalled = self.state().is_stalled;
-        if is_stalled { self.state().recorder.postpone() } else { self.try_database(archive) }
+        if is_stalled {
+            self.state().recorder.postpone();
+        } else {
+            self.try_database(database);
+        }
     }
 
-    fn try_database(&self, archive: &Archive) {
+    fn try_database(&self, database: &Database) {
         let _in_order = lock(&self.ownership);
         let Some(batch) = self.state().recorder.take_batch() else { return };
         let started = Instant::now();
-        let outcome = archive.service().and_then(|service| service.record(&self.id, &batch));
+        let outcome = database.service().and_then(|service| service.record(&self.id, &batch));
         let mut state = self.state();
-        state.is_stalled = outcome.is_err() && started.elapsed() > STALL;
+        state.is_stalled = outcome.is_err() && started.elapsed() > STALLED_AFTER;
         match outcome {
             Ok(()) => state.recorder.committed(),
-            Err(error) if state.recorder.lost(batch, &error.message) => {
+            Err(error) if state.recorder.commit_failed(batch, &error.message) => {
                 tracing::warn!(%error, "cannot record a session");
                 state.warnings.push(format!("This conversation is not being saved, and will have a gap: {error}"));
             }
@@ -96,20 +100,20 @@ impl Session {
     }
 
     /// Commits with all that there is of an unfinished message.
-    pub fn commit_all(&self, archive: &Archive) {
-        self.state().recorder.pause();
-        self.commit(archive);
+    pub fn commit_all(&self, database: &Database) {
+        self.state().recorder.save_unfinished();
+        self.commit(database);
     }
 
-    /// The same, at intervals. It tries the database even if that has stalled.
-    pub fn commit_progress(&self, archive: &Archive) {
+    /// Commits what has been streamed so far. A timer calls it, so it tries even a database that has stalled.
+    pub fn commit_progress(&self, database: &Database) {
         self.state().recorder.save_draft();
-        self.try_database(archive);
+        self.try_database(database);
     }
 
-    pub fn close(&self, archive: &Archive) {
+    pub fn close(&self, database: &Database) {
         self.state().recorder.close();
-        self.try_database(archive);
+        self.try_database(database);
         lock(&self.ownership).take();
     }
 }

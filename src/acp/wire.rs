@@ -1,11 +1,11 @@
-//! JSON-RPC lines, of which only the levels that matter are read or rewritten.
+//! Reads and writes the proxy's JSON-RPC lines. It parses only the members that we need, and keeps the rest as sent.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
 use serde::Serialize;
 
-use super::mapping::chunks::Halves;
+use super::mapping::chunks::SurrogateHalves;
 use crate::model::error::{Error, ErrorKind};
 use crate::model::json::{Json, Node, Object, object, replace_lone_surrogates, with_member};
 
@@ -91,32 +91,32 @@ impl Message<'_> {
         line_of(&with_member(&self.members, key, value))
     }
 
-    /// The line as it is for a peer who knows the session as `id`.
+    /// The line with `id` as its `sessionId`. The editor and the agent may know one session by different ids.
     pub fn for_session(&self, id: &str) -> Cow<'_, [u8]> {
-        let is_other = self.session_id().is_some_and(|named| named != id);
-        let Some(span) = is_other.then(|| self.span(self.params.get("sessionId"))).flatten() else {
+        if self.session_id().is_none_or(|named| named == id) {
             return self.line.into();
-        };
+        }
+        let Some(span) = self.span(self.params.get("sessionId")) else { return self.line.into() };
         [&self.line[..span.start], Json::of(id).text().as_bytes(), &self.line[span.end..]].concat().into()
     }
 
     /// The halves of characters at the ends of the text, if this is an update with a chunk.
-    pub fn halves(&self) -> Halves {
+    pub fn halves(&self) -> SurrogateHalves {
         if self.line == self.text {
-            return Halves::default();
+            return SurrogateHalves::default();
         }
         let text = self.params.get("update").object().get("content").object().get("text");
-        self.span(text).map(|span| Halves::of(&self.line[span])).unwrap_or_default()
+        self.span(text).map(|span| SurrogateHalves::of(&self.line[span])).unwrap_or_default()
     }
 
-    /// Where `value` is in the line. A missing one is nowhere.
+    /// Where `value` is in the line, or `None` for a member that is missing.
     fn span(&self, value: Node<'_>) -> Option<Range<usize>> {
         let start = self.text.element_offset(value.text().as_bytes().first()?)?;
         Some(start..start + value.text().len())
     }
 }
 
-/// A request's id, in one spelling.
+/// A request's id as JSON text. Escapes are normalised, so that equal ids compare equal.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct RequestId(String);
 

@@ -37,10 +37,11 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let registry = serde_json::from_str(&json).with_context(|| format!("{name} is not a registry"))?;
     let service = context.open()?;
     let report = service.backfill(BackfillParams { binding: args.binding, registry, dry_run: Some(args.dry_run) })?;
-    context.print(&report, |out| describe(out, &service, &report, args.dry_run))
+    let verb = if args.dry_run { "Would fill in" } else { "Filled in" };
+    context.print(&report, |out| describe(out, &service, &report, verb))
 }
 
-pub fn describe(out: &mut Out, service: &Service, report: &BackfillReport, is_dry: bool) -> anyhow::Result<()> {
+pub fn describe(out: &mut Out, service: &Service, report: &BackfillReport, verb: &str) -> anyhow::Result<()> {
     for repaired in &report.repaired {
         out.spans([(ACCENT, service.short_id(&repaired.session_id)?), (PLAIN, format!("  {}", repaired.value))])?;
     }
@@ -48,6 +49,5 @@ pub fn describe(out: &mut Out, service: &Service, report: &BackfillReport, is_dr
         let note = format!("  left alone, as it could be {}", ambiguous.candidates.join(" or "));
         out.spans([(ACCENT, service.short_id(&ambiguous.session_id)?), (NOTICE, note)])?;
     }
-    let verb = if is_dry { "Would fill in" } else { "Filled in" };
     Ok(out.line(format!("{verb} {}", text::counted(report.repaired.len(), "binding")))?)
 }

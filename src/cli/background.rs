@@ -1,4 +1,4 @@
-//! Work that nobody should wait for: a limit on its time here, and a process that outlives this one.
+//! Keeps slow work from holding up a command: run it with a time limit, or leave it to a background process.
 
 use std::ffi::OsStr;
 use std::io;
@@ -8,18 +8,19 @@ use std::time::{Duration, Instant};
 
 use crate::service::connection::locations::Locations;
 
-/// Runs `work` on a thread, which is left to itself if it panics or is not done within `limit`.
-pub fn within<T: Send + 'static>(limit: Duration, work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
-    within_unless(limit, || false, work)
+/// Runs `work` on a thread. Returns `None` if it panics or is not done within `limit`; the thread is not stopped.
+pub fn run_with_time_limit<T: Send + 'static>(limit: Duration, work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
+    run_with_time_limit_unless(limit, || false, work)
 }
 
 /// The same, but it stops waiting as soon as the work `will_be_slow`.
-pub fn within_unless<T: Send + 'static>(
+pub fn run_with_time_limit_unless<T: Send + 'static>(
     limit: Duration,
     will_be_slow: fn() -> bool,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Option<T> {
-    let (start, (sender, outcome)) = (Instant::now(), mpsc::channel());
+    let start = Instant::now();
+    let (sender, outcome) = mpsc::channel();
     std::thread::Builder::new().spawn(move || sender.send(work())).ok()?;
     loop {
         match outcome.recv_timeout(Duration::from_millis(1)) {
@@ -34,7 +35,9 @@ pub fn start(arguments: &[impl AsRef<OsStr>], locations: &Locations, stdin: Stdi
     let mut command = Command::new(std::env::current_exe()?);
     command.args(arguments);
     for (flag, path) in [("--db", &locations.database), ("--config", &locations.settings)] {
-        command.args(path.iter().flat_map(|path| [flag.as_ref(), path.as_os_str()]));
+        if let Some(path) = path {
+            command.arg(flag).arg(path);
+        }
     }
     command.stdin(stdin).stdout(Stdio::null()).stderr(Stdio::null());
     // A Ctrl-C that is meant for the next command must not reach it.
@@ -44,6 +47,7 @@ pub fn start(arguments: &[impl AsRef<OsStr>], locations: &Locations, stdin: Stdi
     crate::os::windows::detach(&mut command);
     let mut child = command.spawn()?;
     let id = child.id();
+    // Without a wait, the child would stay a zombie for as long as we run.
     std::thread::spawn(move || child.wait());
     Ok(id)
 }

@@ -33,13 +33,13 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let Some(path) = args.path else { return make_automatic(context) };
-    let scratch = values::is_dash(&path).then(tempfile::tempdir).transpose()?;
+    let scratch = values::scratch_folder_if_dash(&path)?;
     let is_stdout_free = !std::io::stdout().is_terminal() && !context.wants_json;
     ensure!(scratch.is_none() || is_stdout_free, "a backup is a database, not text; name a file, or redirect it");
     let service = context.open()?;
     let path = scratch.as_ref().map_or(path, |scratch| scratch.path().join("backup.db"));
     let params = BackupParams { path: path.clone(), overwrite: Some(args.force) };
-    let backup = context.working("Copying", |task| service.backup(params, task))?;
+    let backup = context.with_progress("Copying", |task| service.backup(params, task))?;
     if scratch.is_some() {
         return Ok(terminal::copy_to_stdout(&path).map(|()| ExitCode::SUCCESS)?);
     }

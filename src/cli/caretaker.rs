@@ -1,4 +1,6 @@
-//! Looks after the database while a command that writes runs, and when it ends.
+//! The caretaker folds the WAL into the database and makes the automatic backups.
+//!
+//! It works whenever the database is idle during a command that writes, and once more when that command ends.
 
 use std::process::Stdio;
 use std::time::Duration;
@@ -12,8 +14,10 @@ const IDLE: Duration = Duration::from_secs(1);
 /// Backing up this much takes a few hundredths of a second, which is not worth a process that outlives the command.
 const SMALL_BYTES: u64 = 4 << 20;
 
-/// Runs `command`. The caretaker's failures do not fail the command; `doctor` reports a backup that failed.
-pub fn around<T>(locations: &Locations, command: impl FnOnce() -> T) -> T {
+/// Runs `command` with the caretaker beside it.
+///
+/// The caretaker's failures do not fail the command; `doctor` reports a backup that failed.
+pub fn run_beside<T>(locations: &Locations, command: impl FnOnce() -> T) -> T {
     let for_thread = locations.clone();
     // The thread ends with the process. All that it does may be cut short.
     std::thread::spawn(move || look_after_when_idle(&for_thread));
@@ -28,7 +32,8 @@ fn look_after_when_idle(locations: &Locations) {
     loop {
         std::thread::sleep(IDLE);
         let last_write = Caretaking::new(locations).ok().and_then(|care| care.last_write());
-        if last_write.is_some() && last_write == seen && last_write != looked_after {
+        let is_idle = last_write == seen;
+        if last_write.is_some() && is_idle && last_write != looked_after {
             look_after(locations);
             looked_after = last_write;
         }
@@ -39,7 +44,9 @@ fn look_after_when_idle(locations: &Locations) {
 fn look_after(locations: &Locations) {
     let attempt = || -> anyhow::Result<()> {
         let care = Caretaking::new(locations)?;
-        care.last_write().map_or(Ok(()), |_| care.settle())?;
+        if care.last_write().is_some() {
+            care.settle()?;
+        }
         match care.bytes_to_back_up()? {
             None => Ok(()),
             Some(..=SMALL_BYTES) => Ok(care.back_up().map(drop)?),
@@ -51,7 +58,7 @@ fn look_after(locations: &Locations) {
     }
 }
 
-/// For a command that has written on the side, and must not wait for a backup however small.
+/// Starts a backup in the background, if one is due. It is for a command that must not wait even for a small one.
 pub fn back_up_later(locations: &Locations) {
     if Caretaking::new(locations).and_then(|care| care.bytes_to_back_up()).is_ok_and(|bytes| bytes.is_some()) {
         back_up_in_background(locations).ok();

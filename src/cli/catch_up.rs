@@ -1,4 +1,4 @@
-//! Catching up with the agents before a command that shows sessions. Its failures never fail that command.
+//! Imports the agents' latest turns before a command that shows sessions. A failure here never fails that command.
 
 use std::process::{ExitCode, Stdio};
 use std::time::Duration;
@@ -17,7 +17,7 @@ const LIMIT_FOR_SERVER: Duration = Duration::from_secs(3);
 pub fn before_mcp_server(context: &Context) {
     if context.locations.database().is_ok_and(|database| database.exists()) {
         let context = Context::at(context.locations.clone());
-        background::within(LIMIT_FOR_SERVER, move || before_command(&context));
+        background::run_with_time_limit(LIMIT_FOR_SERVER, move || before_command(&context));
     }
 }
 
@@ -27,7 +27,7 @@ pub fn before_command(context: &Context) {
     service.wait_for_hooks();
     let stop = Cancellation::default();
     let task = Task::new(stop.clone(), |_| {});
-    match background::within(LIMIT, move || service.catch_up_with_agents(Urgency::SomebodyWaits, &task)) {
+    match background::run_with_time_limit(LIMIT, move || service.catch_up_with_agents(Urgency::SomebodyWaits, &task)) {
         Some(Ok(Followed::NothingNew)) => {}
         Some(Ok(Followed::TookIn)) => caretaker::back_up_later(&context.locations),
         Some(Ok(Followed::StoreIsBusy)) | None => {

@@ -40,9 +40,10 @@ pub struct Context {
 }
 
 struct Signals {
-    has_come: Arc<AtomicBool>,
+    was_received: Arc<AtomicBool>,
     /// While this is set, a signal ends the process as it usually does.
     is_fatal: Arc<AtomicBool>,
+    /// Our registered handlers, kept so that we can remove them.
     actions: RefCell<Vec<SigId>>,
 }
 
@@ -84,7 +85,7 @@ impl Context {
     }
 
     /// Runs `work` with a progress bar on a terminal. Ctrl-C cancels it.
-    pub fn working<T>(&self, label: &str, work: impl FnOnce(&Task) -> Result<T>) -> anyhow::Result<T> {
+    pub fn with_progress<T>(&self, label: &str, work: impl FnOnce(&Task) -> Result<T>) -> anyhow::Result<T> {
         let style = ProgressStyle::with_template("{spinner} {msg} {bar:30} {pos:>3}%")?.progress_chars("█░");
         let bar = ProgressBar::new(100).with_style(style).with_message(label.to_owned());
         let shown = bar.clone();
@@ -98,24 +99,25 @@ impl Context {
         Ok(outcome??)
     }
 
-    /// While `work` runs, a first signal only asks it to stop.
+    /// Runs `work` so that a first Ctrl-C or SIGTERM only cancels it. A second one ends the process.
     pub fn catching_signals<T>(&self, work: impl FnOnce(Cancellation) -> T) -> io::Result<T> {
         let signals = self.signals()?;
         let was_fatal = signals.is_fatal.swap(false, Ordering::SeqCst);
-        let outcome = work(Arc::clone(&signals.has_come).into());
+        let outcome = work(Arc::clone(&signals.was_received).into());
         signals.is_fatal.store(was_fatal, Ordering::SeqCst);
         Ok(outcome)
     }
 
-    /// Treats one more signal like Ctrl-C. No command does so for a hang-up, which `nohup` must be able to ignore.
+    /// Treats one more signal like Ctrl-C. SIGHUP is not caught by default, because `nohup` must keep working.
     #[cfg(unix)]
     pub fn also_catch(&self, signal: i32) -> io::Result<()> {
         self.signals()?.catch(signal)
     }
 
-    /// From now on, no signal that was caught ends this process. The caller deals with them.
+    /// Removes our handlers. The signals that they caught then do nothing, until the caller registers its own.
     pub fn release_signals(&self) {
-        for action in self.signals.get().map(|signals| signals.actions.take()).unwrap_or_default() {
+        let Some(signals) = self.signals.get() else { return };
+        for action in signals.actions.take() {
             signal_hook::low_level::unregister(action);
         }
     }
@@ -125,20 +127,23 @@ impl Context {
             return Ok(signals);
         }
         let signals = self.signals.get_or_init(|| Signals {
-            has_come: Arc::default(),
+            was_received: Arc::default(),
             is_fatal: Arc::new(true.into()),
             actions: RefCell::default(),
         });
-        signals.catch(consts::SIGINT).and_then(|()| signals.catch(consts::SIGTERM)).map(|()| signals)
+        signals.catch(consts::SIGINT)?;
+        signals.catch(consts::SIGTERM)?;
+        Ok(signals)
     }
 }
 
 impl Signals {
     fn catch(&self, signal: i32) -> io::Result<()> {
+        // They run in this order, so the first signal makes the second one fatal.
         self.actions.borrow_mut().extend([
             flag::register_conditional_default(signal, Arc::clone(&self.is_fatal))?,
             flag::register(signal, Arc::clone(&self.is_fatal))?,
-            flag::register(signal, Arc::clone(&self.has_come))?,
+            flag::register(signal, Arc::clone(&self.was_received))?,
         ]);
         Ok(())
     }

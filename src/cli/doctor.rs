@@ -1,7 +1,5 @@
 //! `threadkeep doctor`.
 
-use crate::model::report::FormatWarning;
-use crate::service::upkeep::caretaking::BackupHealth;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -11,8 +9,10 @@ use serde::Serialize;
 use super::context::Context;
 use super::terminal::table::{self, Column};
 use super::terminal::{BAD, DIM, GOOD, NOTICE, Out, PLAIN, text};
+use crate::model::report::FormatWarning;
 use crate::service::agents::list::AgentInfo;
 use crate::service::agents::setup::{HookHealth, HookState};
+use crate::service::upkeep::caretaking::BackupHealth;
 use crate::service::upkeep::health::{SpaceResult, StoreProblem};
 
 #[derive(clap::Args)]
@@ -43,29 +43,26 @@ struct RemoteHealth {
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let service = context.open()?;
     if args.repair {
-        context.working("Rebuilding", |task| service.rebuild(task))?;
+        context.with_progress("Rebuilding", |task| service.rebuild(task))?;
     }
-    let mut problems = context.working("Comparing", |task| service.unnoticed_changes(args.repair, task))?;
-    problems.extend(context.working("Checking", |task| service.verify(task))?.problems);
+    let mut problems = context.with_progress("Comparing", |task| service.unnoticed_changes(args.repair, task))?;
+    problems.extend(context.with_progress("Checking", |task| service.verify(task))?.problems);
     let findings = Findings {
         problems,
-        warnings: context.working("Looking", |task| service.format_warnings(task))?,
-        store: context.working("Measuring", |task| service.space(task))?,
+        warnings: context.with_progress("Looking", |task| service.format_warnings(task))?,
+        store: context.with_progress("Measuring", |task| service.space(task))?,
         backups: service.backup_health()?,
-        agents: service.list_agents()?.agents.into_iter().filter(|it| it.can_resume || it.installed).collect(),
+        agents: service.list_agents()?.agents.into_iter().filter(|agent| agent.can_resume || agent.installed).collect(),
         hooks: service.hook_health()?,
         remote: context
-            .working("Connecting", |task| Ok(service.check_remote(task)))?
+            .with_progress("Connecting", |task| Ok(service.check_remote(task)))?
             .map(|checked| RemoteHealth { problem: checked.err().map(|error| error.message) }),
     };
     context.print(&findings, |out| Ok(describe(out, &findings, args.repair)?))?;
     let is_reached = findings.remote.is_none_or(|remote| remote.problem.is_none());
     let has_broken_hook = findings.hooks.iter().any(|hook| hook.state == HookState::Broken);
-    Ok(if findings.problems.is_empty() && is_reached && !has_broken_hook {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    })
+    let is_healthy = findings.problems.is_empty() && is_reached && !has_broken_hook;
+    Ok(if is_healthy { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 fn describe(out: &mut Out, findings: &Findings, was_repaired: bool) -> std::io::Result<()> {
@@ -75,8 +72,8 @@ fn describe(out: &mut Out, findings: &Findings, was_repaired: bool) -> std::io::
     };
     let columns = [
         Column::new("AGENT", GOOD),
-        Column::new("PROGRAM", PLAIN).down_to(12),
-        Column::new("SESSIONS", PLAIN).down_to(12),
+        Column::new("PROGRAM", PLAIN).shrinkable_to(12),
+        Column::new("SESSIONS", PLAIN).shrinkable_to(12),
     ];
     table::print(out, &columns, findings.agents.iter().map(row).collect())?;
     for warning in &findings.warnings {
@@ -141,7 +138,7 @@ fn describe_hooks(out: &mut Out, hooks: &[HookHealth], database: &str) -> std::i
             }
             (None, None) => {}
         }
-        if let Some(other) = hook.database.as_deref().filter(|own| real_path(own) != real_path(database)) {
+        if let Some(other) = hook.database.as_deref().filter(|path| real_path(path) != real_path(database)) {
             say(NOTICE, &format!("its hook writes to another database, {}", text::folder(other)))?;
         }
     }

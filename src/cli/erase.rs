@@ -29,7 +29,7 @@ pub struct Args {
     /// Only list what holds it
     #[arg(long, conflicts_with = "yes")]
     dry_run: bool,
-    /// Taken only so that the refusal need not quote it.
+    /// Catches a secret that is given as an argument, since clap's own error would print it.
     #[arg(hide = true, allow_hyphen_values = true)]
     misplaced_secret: Vec<OsString>,
 }
@@ -41,7 +41,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let (service, secret) = (context.open()?, read_secret()?);
     let erase = |label, dry_run, mask_agent_files| {
         let params = EraseSecretParams { secret: secret.clone(), mask_agent_files, dry_run };
-        context.working(label, |task| service.erase_secret(params, task))
+        context.with_progress(label, |task| service.erase_secret(params, task))
     };
     let mut wants_files_masked = args.agent_files;
     if !args.yes {
@@ -79,7 +79,7 @@ fn read_secret() -> anyhow::Result<Secret> {
         io::stdin().take(2 * LONGEST_SECRET_BYTES as u64).read_to_end(&mut bytes)?;
         String::from_utf8(bytes).ok().context("the secret must be UTF-8 text of at most 64 KiB")?
     };
-    // With a line end or a space that was copied along, it would be found in fewer places.
+    // Drop any white space that was copied along. With it, the secret would be found in fewer places.
     Ok(text.trim_start_matches('\u{feff}').trim().to_owned().into())
 }
 
@@ -95,7 +95,7 @@ fn describe(
         0 => out.line("No session here holds it")?,
         count => out.line(format!("{in_sessions} {}:", text::counted(count, "session")))?,
     }
-    // A title may be the secret, or its start.
+    // Print no titles, since one may hold the secret or its start.
     for id in &result.session_ids {
         out.spans([(PLAIN, "  ".to_owned()), (ACCENT, service.short_id(id)?)])?;
     }
@@ -107,6 +107,6 @@ fn describe(
         files.iter().try_for_each(|file| out.line(format!("  {}", file.path)))?;
     }
     out.flush()?;
-    result.warnings.iter().for_each(|warning| terminal::remark("warning", warning));
+    terminal::remarks("warning", &result.warnings);
     Ok(())
 }

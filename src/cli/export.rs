@@ -43,7 +43,7 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let service = context.open()?;
-    let scratch = values::is_dash(&args.path).then(tempfile::tempdir).transpose()?;
+    let scratch = values::scratch_folder_if_dash(&args.path)?;
     if scratch.is_some() {
         ensure!(!context.wants_json, "--json needs a path, because the export itself goes to stdout");
         let is_for_agent = args.format.is_some_and(|format| format.program().is_some());
@@ -51,7 +51,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     }
     let path = scratch.as_ref().map_or(args.path, |scratch| scratch.path().join("export"));
     let session_id = service.resolve(&args.id)?;
-    let plain = to_file(session_id.clone(), &path);
+    let plain = params_for_file(session_id.clone(), &path);
     let (redact, overwrite) = (Some(args.redact), Some(args.force));
     let params = ExportParams {
         format: args.format.or(plain.format),
@@ -62,17 +62,21 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         is_path_temporary: scratch.is_some(),
         ..plain
     };
-    let exported = context.working("Exporting", |task| service.export(params, task))?;
+    let exported = context.with_progress("Exporting", |task| service.export(params, task))?;
 
     if !context.wants_json {
         match exported.size.zip(exported.notable_losses.as_ref()) {
-            Some((size, losses)) => super::launch::tell_size_and_losses(size, losses),
-            None => exported.losses.iter().for_each(|loss| terminal::remark("lost", loss)),
+            Some((size, losses)) => super::launch::print_size_and_losses(size, losses),
+            None => terminal::remarks("lost", &exported.losses),
         }
-        exported.redactions.iter().for_each(|masked| terminal::remark("masked", &text::counted(masked.len(), "place")));
-        exported.resume.iter().for_each(|resume| terminal::remark("resume", &resume.shell));
+        if let Some(masked) = &exported.redactions {
+            terminal::remark("masked", &text::counted(masked.len(), "place"));
+        }
+        if let Some(resume) = &exported.resume {
+            terminal::remark("resume", &resume.shell);
+        }
     }
-    // A script that asks for JSON has a user too.
+    // This warning goes to stderr even with --json.
     if let Some(warning) = secrets_warning(&exported) {
         let id = service.short_id(&session_id)?;
         terminal::remark(
@@ -94,7 +98,7 @@ pub fn secrets_warning(exported: &ExportResult) -> Option<String> {
 }
 
 /// An export in the format that the file's extension stands for.
-pub fn to_file(session_id: SessionId, path: &Path) -> ExportParams {
+pub fn params_for_file(session_id: SessionId, path: &Path) -> ExportParams {
     let format = match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
         "md" | "markdown" => Format::Markdown,
         "html" | "htm" => Format::Html,

@@ -1,4 +1,4 @@
-//! Errors in the words of the command line.
+//! Words an error for the command line, where advice names commands and flags instead of methods and params.
 
 use std::io;
 use std::process::ExitCode;
@@ -21,16 +21,25 @@ pub fn report(error: &anyhow::Error) -> ExitCode {
     ExitCode::FAILURE
 }
 
-pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+/// Ignores a closed stdout. [`report`] takes that for a success, which would hide a failure of the command's own.
+pub fn unless_pipe_closed(printed: anyhow::Result<ExitCode>) -> anyhow::Result<()> {
+    match printed {
+        Err(error) if !is_closed_pipe(&error) => Err(error),
+        _ => Ok(()),
+    }
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
 pub fn explain(error: &anyhow::Error) -> String {
-    let causes = error.chain().map(|cause| cause.downcast_ref().map_or_else(|| cause.to_string(), in_our_words));
+    let causes =
+        error.chain().map(|cause| cause.downcast_ref().map_or_else(|| cause.to_string(), explain_for_command_line));
     causes.collect::<Vec<_>>().join(": ")
 }
 
-fn in_our_words(error: &Error) -> String {
+fn explain_for_command_line(error: &Error) -> String {
     let cause = match error.field_problems() {
         [only] if only.field == "maxTokens" => format!("--max-tokens: {}", only.message),
         [only] if error.kind == ErrorKind::InvalidParams => format!("{}: {}", only.field, only.message),

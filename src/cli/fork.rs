@@ -25,6 +25,6 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let session_id = service.resolve(&args.id)?;
     let at_entry_id = args.at.map(|prefix| service.resolve_entry(&session_id, &prefix)).transpose()?;
     let params = ForkParams { session_id, at_entry_id, new_session_id: None, title: args.title };
-    let forked = context.working("Forking", |task| service.fork(params, task))?;
+    let forked = context.with_progress("Forking", |task| service.fork(params, task))?;
     context.print(&forked, |out| Ok(out.line(forked.session.session_id.as_str())?))
 }

@@ -1,7 +1,7 @@
 //! `threadkeep hook`, which an agent runs at the end of each turn.
 //!
 //! The agent waits for it and acts on its status, so it always succeeds, and leaves slow work to another process.
-//! `doctor` tells of its failures.
+//! `doctor` reports its failures.
 
 use std::ffi::OsStr;
 use std::io::{self, Write};
@@ -54,26 +54,28 @@ pub fn run(args: Args, context: &Context) -> ExitCode {
             let _unfinished = locations.database().map(|database| hook::mark_unfinished(&database));
             note_run(agent, locations, import(agent, args.transcript.as_deref(), locations, Urgency::Background).err());
         }
-        Some(agent) => note_run(agent, locations, take_turn_in(agent, locations).err()),
+        Some(agent) => note_run(agent, locations, import_finished_turn(agent, locations).err()),
     }
     let integration = agents::named(&args.agent).and_then(|agent| agent.integration());
-    write!(io::stdout(), "{}", integration.map_or(EMPTY_REPLY, |it| it.empty_reply())).ok();
+    write!(io::stdout(), "{}", integration.map_or(EMPTY_REPLY, |integration| integration.empty_reply())).ok();
     ExitCode::SUCCESS
 }
 
-fn take_turn_in(agent: &'static dyn Agent, locations: &Locations) -> Result<()> {
+fn import_finished_turn(agent: &'static dyn Agent, locations: &Locations) -> Result<()> {
     // An agent that keeps its sessions in a database has no file to name.
     let transcript = if agent.layout().databases.is_empty() { read_input()?.transcript_path } else { None };
     std::thread::sleep(agent.integration().map_or(Duration::ZERO, |integration| integration.time_to_save()));
-    let (own_transcript, own_locations) = (transcript.clone(), locations.clone());
-    let attempt = move || import(agent, own_transcript.as_deref(), &own_locations, Urgency::SomebodyWaits);
-    // An attempt that is cut short ends with this process, and leaves the store as a crash would: whole.
-    let outcome = background::within_unless(LIMIT, price::has_needed_price_table, attempt).transpose()?;
+    let attempt = {
+        let (transcript, locations) = (transcript.clone(), locations.clone());
+        move || import(agent, transcript.as_deref(), &locations, Urgency::SomebodyWaits)
+    };
+    // An attempt that runs out of time dies with this process. As after a crash, its transaction is rolled back.
+    let outcome = background::run_with_time_limit_unless(LIMIT, price::has_needed_price_table, attempt).transpose()?;
     if outcome.is_none_or(|outcome| outcome == Followed::StoreIsBusy) {
         let mut arguments = ["hook", agent.name(), "--finish"].map(OsStr::new).to_vec();
         let transcript = transcript.map(std::path::absolute).transpose()?;
         arguments.extend(transcript.iter().map(|path| path.as_os_str()));
-        // As its stdin, the other process holds the lock from its very start.
+        // Commands wait for this lock file. We pass it as stdin, so that the other process holds it from its start.
         let unfinished = hook::mark_unfinished(&locations.database()?).map_or_else(|_| Stdio::null(), Stdio::from);
         background::start(&arguments, locations, unfinished).context("cannot go on in the background")?;
     }
@@ -84,7 +86,7 @@ fn take_turn_in(agent: &'static dyn Agent, locations: &Locations) -> Result<()> 
 fn read_input() -> Result<Input> {
     let read = || Input::deserialize(&mut serde_json::Deserializer::from_reader(io::stdin().lock()));
     // The library's message may quote the input, which holds conversation.
-    background::within(LIMIT, read)
+    background::run_with_time_limit(LIMIT, read)
         .context("the agent's input did not come in time")?
         .map_err(|_| anyhow!("the agent's input is not a JSON object with a `transcript_path`"))
 }
@@ -103,10 +105,11 @@ fn import(
     Ok(outcome)
 }
 
+/// Records the run for `doctor`. If that fails, it prints the failure instead.
 fn note_run(agent: &dyn Agent, locations: &Locations, failure: Option<anyhow::Error>) {
     let message = failure.map(|error| failure::explain(&error));
     let is_noted = locations.database().is_ok_and(|database| HookRuns::note(&database, agent, message.clone()).is_ok());
-    if let Some(message) = message.filter(|_| !is_noted) {
+    if !is_noted && let Some(message) = message {
         terminal::remark("threadkeep", &message);
     }
 }

@@ -91,38 +91,40 @@ fn import_all(service: &Service, verbose: bool, context: &Context) -> anyhow::Re
             remark_on_skipped(&agent.report);
         }
     }
-    unless_pipe_closed(printed).map(|()| found)
+    failure::unless_pipe_closed(printed)?;
+    Ok(found)
 }
 
 pub fn from_all_agents(service: &Service, context: &Context) -> anyhow::Result<Vec<AgentReport>> {
-    let each = AGENTS.iter().map(|&agent| context.working(agent.name(), |task| service.import_agent(agent, task)));
+    let each =
+        AGENTS.iter().map(|&agent| context.with_progress(agent.name(), |task| service.import_agent(agent, task)));
     let mut found = each.collect::<anyhow::Result<Vec<_>>>()?;
-    // Most people have none of the agents that are only read.
-    found.retain(|it| it.agent.program().is_some() || !it.places.is_empty() || !it.report.sessions.is_empty());
+    // Leave out the agents that we can only import from, unless the user has them. Most people have none.
+    found.retain(|each| each.agent.program().is_some() || !each.places.is_empty() || !each.report.sessions.is_empty());
     Ok(found)
 }
 
 pub fn remark_on_troubles(found: &AgentReport) {
-    remark_on_problems(&found.report, "damaged");
-    found.failures.iter().for_each(|failure| terminal::remark("could not read", &failure.to_string()));
-    found.report.warnings.iter().for_each(|warning| terminal::remark("warning", &text::format_warning(warning)));
+    terminal::remarks("damaged", &found.report.problems);
+    terminal::remarks("could not read", &found.failures);
+    terminal::remarks("warning", found.report.warnings.iter().map(text::format_warning));
 }
 
 pub fn summarise(out: &mut Out, found: &[AgentReport]) -> io::Result<()> {
     let numbers = ["FOUND", "ADDED", "UPDATED", "SKIPPED", "FAILED"].map(Column::number);
-    let columns = [&[Column::new("AGENT", GOOD)], &numbers[..], &[Column::new("FROM", DIM).down_to(10)]].concat();
+    let columns = [&[Column::new("AGENT", GOOD)], &numbers[..], &[Column::new("FROM", DIM).shrinkable_to(10)]].concat();
     let row = |found: &AgentReport| {
         let AgentReport { report, failures, places, .. } = found;
         let with = |status| report.sessions.iter().filter(|imported| imported.status == status).count();
         let added = with(ImportStatus::Created) + with(ImportStatus::Forked);
-        let updated = report.sessions.iter().filter(|it| it.status == ImportStatus::Extended || it.reread).count();
+        let updated =
+            report.sessions.iter().filter(|each| each.status == ImportStatus::Extended || each.reread).count();
         let counts = [report.sessions.len(), added, updated, report.skipped.len(), failures.len()];
         let place = places.first().map_or_else(|| "(no sessions folder)".to_owned(), |place| text::folder(place));
-        [found.agent.name().to_owned()]
-            .into_iter()
-            .chain(counts.map(|count| count.to_string()))
-            .chain([place])
-            .collect()
+        let mut cells = vec![found.agent.name().to_owned()];
+        cells.extend(counts.map(|count| count.to_string()));
+        cells.push(place);
+        cells
     };
     table::print(out, &columns, found.iter().map(row).collect())
 }
@@ -130,27 +132,33 @@ pub fn summarise(out: &mut Out, found: &[AgentReport]) -> io::Result<()> {
 /// Returns whether anything failed. One path's failure does not stop the others.
 fn import_paths(service: &Service, args: &Args, context: &Context) -> anyhow::Result<bool> {
     let only = args.only.clone().map(SessionId::try_from).transpose().map_err(anyhow::Error::msg)?;
-    let (mut all, mut failures, mut told) = (ImportReport::default(), Vec::new(), Vec::new());
+    let mut all = ImportReport::default();
+    let mut failures = Vec::new();
+    let mut problems_in_failures = Vec::new();
     for path in &args.paths {
-        let scratch = values::is_dash(path).then(tempfile::tempdir).transpose()?;
+        let scratch = values::scratch_folder_if_dash(path)?;
+        let path = match &scratch {
+            Some(scratch) => spool_stdin(scratch.path())?,
+            None => path.clone(),
+        };
         let params = ImportParams {
-            path: Some(scratch.as_ref().map_or_else(|| Ok(path.clone()), |scratch| spool_stdin(scratch.path()))?),
+            path: Some(path),
             format: args.format,
             only: only.clone(),
             backfill: Some(args.backfill),
             strict: Some(args.strict),
             ..ImportParams::default()
         };
-        let outcome = context.working("Importing", |task| match service.import(params, task) {
+        let outcome = context.with_progress("Importing", |task| match service.import(params, task) {
             Err(error) if error.stops_all() => Err(error),
             outcome => Ok(outcome),
         })?;
         let report = outcome.unwrap_or_else(|error: Error| {
             let report =
                 if let Details::Import(report) = &*error.details { report.clone() } else { Default::default() };
-            // The error of a lone failure says all that its problem does.
+            // If there is only one problem, the error's message repeats it, so we print it only once.
             if let ([], [only]) = (&report.sessions[..], &report.problems[..]) {
-                told.push(only.clone());
+                problems_in_failures.push(only.clone());
             }
             failures.push(failure::explain(&error.into()));
             report
@@ -158,24 +166,26 @@ fn import_paths(service: &Service, args: &Args, context: &Context) -> anyhow::Re
         all.absorb(report);
     }
     let printed = context.print(&all, |out| describe(out, service, &all));
-    all.problems.retain(|problem| !told.contains(problem));
-    remark_on_problems(&all, if failures.is_empty() { "damaged" } else { "problem" });
+    all.problems.retain(|problem| !problems_in_failures.contains(problem));
+    terminal::remarks(if failures.is_empty() { "damaged" } else { "problem" }, &all.problems);
     if args.verbose {
         remark_on_skipped(&all);
     }
-    failures.iter().for_each(|failure| terminal::remark("threadkeep", failure));
-    unless_pipe_closed(printed).map(|()| !failures.is_empty())
+    terminal::remarks("threadkeep", &failures);
+    failure::unless_pipe_closed(printed)?;
+    Ok(!failures.is_empty())
 }
 
-/// An import reads its input more than once.
+/// Copies stdin to a file, because an import reads its input more than once.
 fn spool_stdin(folder: &Path) -> io::Result<PathBuf> {
     let path = folder.join("stdin");
-    io::copy(&mut io::stdin(), &mut std::fs::File::create(&path)?).map(|_| path)
+    io::copy(&mut io::stdin(), &mut std::fs::File::create(&path)?)?;
+    Ok(path)
 }
 
 fn describe(out: &mut Out, service: &Service, report: &ImportReport) -> anyhow::Result<()> {
     let columns = [Column::new("ID", ACCENT), Column::new("STATUS", PLAIN), Column::new("FORMAT", GOOD)];
-    let columns = [&columns[..], &[Column::new("TITLE", PLAIN).down_to(10)]].concat();
+    let columns = [&columns[..], &[Column::new("TITLE", PLAIN).shrinkable_to(10)]].concat();
     let mut rows = Vec::new();
     for imported in &report.sessions {
         let title = watch::title_of(service, &imported.session_id);
@@ -186,20 +196,14 @@ fn describe(out: &mut Out, service: &Service, report: &ImportReport) -> anyhow::
     if !report.skipped.is_empty() {
         out.spans([(DIM, format!("Skipped {}; --verbose names them.", text::counted(report.skipped.len(), "file")))])?;
     }
-    report.backfill.iter().try_for_each(|healed| backfill::describe(out, service, healed, false))
-}
-
-fn remark_on_problems(report: &ImportReport, label: &str) {
-    report.problems.iter().for_each(|problem| terminal::remark(label, &problem.to_string()));
+    if let Some(filled_in) = &report.backfill {
+        backfill::describe(out, service, filled_in, "Filled in")?;
+    }
+    Ok(())
 }
 
 fn remark_on_skipped(report: &ImportReport) {
     for skipped in &report.skipped {
         terminal::remark("skipped", &format!("{}: {}", skipped.path, skipped.reason));
     }
-}
-
-/// A reader that has left must not turn a failed import into a success.
-pub fn unless_pipe_closed(printed: anyhow::Result<ExitCode>) -> anyhow::Result<()> {
-    printed.map(drop).or_else(|error| if failure::is_closed_pipe(&error) { Ok(()) } else { Err(error) })
 }

@@ -1,7 +1,5 @@
-//! Starts an agent or a frontend on a session that is ready for it, or spells that out for a shell.
+//! Starts an agent or a frontend on a session that has been made ready for it.
 
-use crate::model::fit::Size;
-use crate::service::task::Task;
 use std::collections::BTreeMap;
 use std::process::{Command, ExitCode};
 
@@ -11,11 +9,14 @@ use serde::Serialize;
 use super::context::Context;
 use super::terminal::{self, text};
 use crate::agents::{self, Program, command_for, find_executable};
+use crate::model::fit::Size;
 use crate::model::id::{EntryId, SessionId};
+use crate::os::process::exit_code;
 use crate::service::Service;
 use crate::service::agents::frontend::FrontendResume;
 use crate::service::agents::resume::ResumeResult;
 use crate::service::export::ResumeCommand;
+use crate::service::task::Task;
 
 /// Where a session can be resumed.
 #[derive(Clone)]
@@ -60,28 +61,28 @@ impl Launch {
         }
     }
 
-    pub fn tell(&self) {
+    pub fn print_notes(&self) {
         if let Self::Agent(ready) = self {
-            ready.warnings.iter().for_each(|warning| terminal::remark("note", warning));
-            tell_size_and_losses(ready.size, &ready.notable_losses);
+            terminal::remarks("note", &ready.warnings);
+            print_size_and_losses(ready.size, &ready.notable_losses);
         }
     }
 }
 
-pub fn tell_size_and_losses(Size { tokens, limit }: Size, losses: &[String]) {
+pub fn print_size_and_losses(Size { tokens, limit }: Size, losses: &[String]) {
     let limit = limit.map(|limit| format!(", of at most {}", text::compact(limit))).unwrap_or_default();
     terminal::remark("size", &format!("about {} tokens{limit}", text::compact(tokens)));
-    losses.iter().for_each(|loss| terminal::remark("lost", &loss.replace("`maxTokens`", "--max-tokens")));
+    terminal::remarks("lost", losses.iter().map(|loss| loss.replace("`maxTokens`", "--max-tokens")));
 }
 
-pub fn require(agent: &dyn Program) -> anyhow::Result<()> {
+pub fn require_installed(agent: &dyn Program) -> anyhow::Result<()> {
     let missing = || format!("`{}` is not on the PATH; install it, or resume in another agent", agent.executable());
     find_executable(agent.executable()).map(drop).with_context(missing)
 }
 
 /// Runs the commands in order, and then takes in the turns that an agent has added.
 pub fn start(mut launch: Launch, context: &Context) -> anyhow::Result<ExitCode> {
-    launch.tell();
+    launch.print_notes();
     let (resume, env) = launch.command();
     let mut commands = resume.commands.iter().filter_map(|words| words.split_first()).peekable();
     let mut exit = ExitCode::SUCCESS;
@@ -89,21 +90,21 @@ pub fn start(mut launch: Launch, context: &Context) -> anyhow::Result<ExitCode> 
         let mut command = command_for(program);
         command.args(arguments).envs(env);
         if let Some(cwd) = &resume.cwd {
-            // Some agents believe this variable rather than the system.
+            // Some agents read PWD instead of asking for their working directory.
             command.current_dir(cwd).env("PWD", cwd);
         }
         let cannot_start = || format!("cannot start {program}");
         if commands.peek().is_none() {
-            exit = hand_over(&mut command, context).with_context(cannot_start)?;
+            exit = run_in_terminal(&mut command, context).with_context(cannot_start)?;
         } else {
             let status = command.stdin(std::process::Stdio::null()).status().with_context(cannot_start)?;
             ensure!(status.success(), "`{program} {}` failed with {status}", arguments.join(" "));
         }
     }
     if let Launch::Agent(ready) = &launch {
-        // The agent's own file has the turns, so the exit status stays the agent's whatever happens here.
+        // A failure here loses nothing, since the agent's file has the turns. So we keep the agent's exit status.
         match context.open().and_then(|service| service.catch_up(&ready.session_id, &Task::default())) {
-            Ok(caught_up) => caught_up.warnings.iter().for_each(|warning| terminal::remark("note", warning)),
+            Ok(caught_up) => terminal::remarks("note", &caught_up.warnings),
             Err(error) => terminal::remark("note", &format!("the new turns wait for the next import: {error}")),
         }
     }
@@ -112,21 +113,18 @@ pub fn start(mut launch: Launch, context: &Context) -> anyhow::Result<ExitCode> 
 
 /// Gives `command` the terminal until it ends. The terminal sends it Ctrl-C itself, and other signals are passed on.
 #[cfg(unix)]
-pub fn hand_over(command: &mut Command, context: &Context) -> std::io::Result<ExitCode> {
-    use std::os::unix::process::ExitStatusExt;
-
+pub fn run_in_terminal(command: &mut Command, context: &Context) -> std::io::Result<ExitCode> {
     use rustix::process::{Pid, Signal, kill_process};
     use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
     context.release_signals();
     let mut signals = signal_hook::iterator::Signals::new([SIGCHLD, SIGINT, SIGQUIT, SIGTERM])?;
     let mut child = command.spawn()?;
-    // Only now, so that the child inherits it as ignored under `nohup`.
+    // Catch SIGHUP only after the spawn, so that under `nohup` the child inherits it as ignored.
     signals.add_signal(SIGHUP)?;
     loop {
         if let Some(status) = child.try_wait()? {
-            let code = status.code().or(status.signal().map(|signal| 128 + signal));
-            return Ok(code.and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from));
+            return Ok(exit_code(status));
         }
         for signal in signals.wait().filter(|signal| [SIGHUP, SIGTERM].contains(signal)) {
             kill_process(Pid::from_child(&child), if signal == SIGHUP { Signal::HUP } else { Signal::TERM }).ok();
@@ -135,9 +133,9 @@ pub fn hand_over(command: &mut Command, context: &Context) -> std::io::Result<Ex
 }
 
 #[cfg(not(unix))]
-pub fn hand_over(command: &mut Command, context: &Context) -> std::io::Result<ExitCode> {
+pub fn run_in_terminal(command: &mut Command, context: &Context) -> std::io::Result<ExitCode> {
     context.release_signals();
-    // Ctrl-C is the agent's.
+    // Ignore Ctrl-C, which is meant for the agent.
     signal_hook::flag::register(signal_hook::consts::SIGINT, std::sync::Arc::default())?;
-    Ok(command.status()?.code().and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from))
+    command.status().map(exit_code)
 }

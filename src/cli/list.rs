@@ -22,7 +22,7 @@ use crate::service::sync::RemoteListParams;
   threadkeep list --json | jq -r '.sessions[].sessionId'")]
 pub struct Args {
     #[command(flatten)]
-    scope: Scope,
+    filters: Filters,
     /// Only sessions with this in their title
     #[arg(long, value_name = "TEXT")]
     title: Option<String>,
@@ -58,7 +58,7 @@ pub struct Args {
 
 // The filters that `list`, `search` and `stats` share.
 #[derive(clap::Args)]
-pub struct Scope {
+pub struct Filters {
     /// Only this project
     #[arg(long, value_name = "FOLDER", value_parser = values::folder)]
     pub cwd: Option<String>,
@@ -76,21 +76,25 @@ pub struct Scope {
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let service = context.open()?;
     let parent = args.parent.as_deref().map(|parent| service.resolve(parent)).transpose()?;
-    let shelves = [args.archived.then_some(Shelf::Archived), args.trash.then_some(Shelf::Trashed)];
-    let shelves = Some(Vec::from_iter(shelves.into_iter().flatten())).filter(|shelves| !shelves.is_empty());
+    let shelves = match (args.archived, args.trash) {
+        (false, false) => None,
+        (true, false) => Some(vec![Shelf::Archived]),
+        (false, true) => Some(vec![Shelf::Trashed]),
+        (true, true) => Some(vec![Shelf::Archived, Shelf::Trashed]),
+    };
     if let Some(url) = args.remote {
-        let (remote, cwd) = (url.map(Into::into), args.scope.cwd);
+        let (remote, cwd) = (url.map(Into::into), args.filters.cwd);
         return sync::list(
             &service,
             RemoteListParams { remote, cwd, shelves, limit: Some(args.limit), cursor: None },
             context,
         );
     }
-    let listed = first(&service, args.limit.get() as usize, || ListParams {
-        cwd: args.scope.cwd.clone(),
-        agent: args.scope.agent.clone(),
-        since: args.scope.since.clone(),
-        before: args.scope.before.clone(),
+    let listed = first_sessions(&service, args.limit.get() as usize, || ListParams {
+        cwd: args.filters.cwd.clone(),
+        agent: args.filters.agent.clone(),
+        since: args.filters.since.clone(),
+        before: args.filters.before.clone(),
         parent_session_id: parent.clone(),
         shelves: shelves.clone(),
         persona: args.persona.clone(),
@@ -126,7 +130,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
 }
 
 /// Up to `limit` sessions, from as many pages as that takes.
-pub fn first(service: &Service, limit: usize, params: impl Fn() -> ListParams) -> Result<ListResult> {
+pub fn first_sessions(service: &Service, limit: usize, params: impl Fn() -> ListParams) -> Result<ListResult> {
     let mut all = ListResult { sessions: Vec::new(), next_cursor: None };
     while let Some(left) = NonZeroU32::new((limit - all.sessions.len()).try_into().unwrap_or(u32::MAX)) {
         let page = service.list(ListParams { limit: Some(left), cursor: all.next_cursor.take(), ..params() })?;

@@ -1,4 +1,6 @@
-//! The command line: a table of subcommands, each of which has a file.
+//! The command line. This file lists the subcommands, and each of them has a file of its own.
+//!
+//! Doc comments on `Command` and on each `Args` are the text of `--help`.
 
 mod acp;
 mod backfill;
@@ -175,11 +177,11 @@ pub fn run() -> ExitCode {
         catch_up::before_command(context);
     }
     let run = || dispatch(cli.command, context).unwrap_or_else(|error| failure::report(&error));
-    if may_write { caretaker::around(&context.locations, run) } else { run() }
+    if may_write { caretaker::run_beside(&context.locations, run) } else { run() }
 }
 
 impl Command {
-    /// Whether it first takes in what the agents have written. So does the Sessions screen.
+    /// Whether the command first imports the agents' latest turns.
     fn catches_up(&self) -> bool {
         match self {
             Self::List(_) | Self::Search(_) | Self::Show(_) | Self::Stats(_) | Self::Pick => true,
@@ -189,7 +191,8 @@ impl Command {
         }
     }
 
-    /// Whether it may change sessions, and can wait for the caretaker at its end. The hook cannot.
+    /// Whether the command may change sessions, so that the caretaker should run.
+    /// The hook writes too, but has no time for it.
     fn may_write(&self) -> bool {
         use Command::{
             Backup, Completions, Doctor, Export, Hook, Key, List, Man, Mcp, Scan, Script, Search, Show, Start, Stats,
@@ -267,6 +270,6 @@ fn log_to_stderr() {
     let targets =
         Targets::new().with_default(level).with_target(crate::mcp::SDK_LOG_TARGET, level.min(LevelFilter::ERROR));
     logger.with_max_level(level).finish().with(targets).init();
-    // A panic's message can quote the text that was being handled.
+    // Log only where a panic happened, since its message may quote a conversation.
     std::panic::set_hook(Box::new(|panic| tracing::error!(at = panic.location().map(ToString::to_string), "panic")));
 }

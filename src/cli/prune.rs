@@ -43,7 +43,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
             shelves: args.trash.then(|| vec![Shelf::Trashed]),
             confirm: Some(confirm),
         };
-        context.working("Pruning", |task| service.prune(params, task))
+        context.with_progress("Pruning", |task| service.prune(params, task))
     };
     if !args.yes {
         let preview = prune(false)?;
@@ -53,7 +53,8 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
                 let title = session.display_title.clone().unwrap_or_default();
                 rows.push(vec![service.short_id(&session.session_id)?, title, text::age(&session.updated_at)]);
             }
-            let columns = [Column::new("ID", ACCENT), Column::new("TITLE", PLAIN).down_to(10), Column::number("AGE")];
+            let columns =
+                [Column::new("ID", ACCENT), Column::new("TITLE", PLAIN).shrinkable_to(10), Column::number("AGE")];
             Ok(table::print(out, &columns, rows)?)
         })?;
         let count = text::counted(preview.sessions.len(), "session");

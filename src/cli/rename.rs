@@ -19,11 +19,11 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let service = context.open()?;
-    let renamed = service.patch(retitle(service.resolve(&args.id)?, args.title))?;
+    let renamed = service.patch(rename_params(service.resolve(&args.id)?, args.title))?;
     context.print(&renamed, |out| Ok(out.line(format!("Renamed to {}", text::title(&renamed.session)))?))
 }
 
-pub fn retitle(session_id: SessionId, title: String) -> PatchParams {
+pub fn rename_params(session_id: SessionId, title: String) -> PatchParams {
     let title = if title.trim().is_empty() { Patch::Clear } else { Patch::Set(title) };
     PatchParams::new(session_id, SessionPatch { title, ..SessionPatch::default() })
 }

@@ -28,7 +28,7 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let locations = &context.locations;
-    let condition = context.working("Checking", |task| restore::examine(locations, task))?;
+    let condition = context.with_progress("Checking", |task| restore::examine(locations, task))?;
     if let Condition::Damaged(problem) = &condition
         && !args.yes
     {
@@ -37,14 +37,15 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         ensure!(answer == Some(true), "nothing was changed; --yes rebuilds the database without asking");
     }
     let file = args.file.as_deref();
-    let report = context.working("Restoring", |task| restore::restore(locations, &condition, file, task))?;
+    let report = context.with_progress("Restoring", |task| restore::restore(locations, &condition, file, task))?;
     context.print(&report, |out| Ok(describe(out, &report)?))
 }
 
 fn describe(out: &mut Out, report: &RestoreReport) -> std::io::Result<()> {
-    let was_touched =
-        |session: &&RestoredSession| session.status != Wholeness::Whole || !session.filled_from.is_empty();
-    report.sessions.iter().filter(was_touched).try_for_each(|session| describe_session(out, session))?;
+    let was_touched = |session: &RestoredSession| session.status != Wholeness::Whole || !session.filled_from.is_empty();
+    for session in report.sessions.iter().filter(|session| was_touched(session)) {
+        describe_session(out, session)?;
+    }
     for warning in &report.warnings {
         out.spans([(NOTICE, format!("warning: {warning}"))])?;
     }
@@ -54,9 +55,7 @@ fn describe(out: &mut Out, report: &RestoreReport) -> std::io::Result<()> {
     out.line(format!("{sessions}: {whole} whole, {partial} partial, {lost} lost"))?;
     match &report.damaged_file {
         Some(path) => out.line(format!("The damaged file is kept as {}", text::folder(path)))?,
-        None if !report.sessions.iter().any(|session| was_touched(&session)) => {
-            out.line("Nothing was damaged or missing.")?
-        }
+        None if !report.sessions.iter().any(was_touched) => out.line("Nothing was damaged or missing.")?,
         None => {}
     }
     if partial + lost > 0 {

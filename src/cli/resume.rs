@@ -1,13 +1,13 @@
 //! `threadkeep resume`.
 
-use super::terminal::text;
-use super::which::{self, WhichSession};
 use std::process::ExitCode;
 
 use anyhow::{anyhow, ensure};
 
 use super::context::Context;
 use super::launch::{self, Launch, Target};
+use super::terminal::text;
+use super::which::{self, WhichSession};
 use super::{terminal, values};
 use crate::agents;
 use crate::model::config::{ConfigField, Overrides};
@@ -102,13 +102,16 @@ impl From<OverrideArgs> for Overrides {
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let service = context.open()?;
-    let (overrides, only_prints) = (Overrides::from(args.overrides), args.print || context.wants_json);
+    let overrides = Overrides::from(args.overrides);
+    let only_prints = args.print || context.wants_json;
     let require = |target: &Target| match target {
-        Target::Agent(agent) if !only_prints => launch::require(*agent),
+        Target::Agent(agent) if !only_prints => launch::require_installed(*agent),
         _ => Ok(()),
     };
     let named = args.target.as_deref().map(|name| named_target(&service, name)).transpose()?;
-    named.iter().try_for_each(require)?;
+    if let Some(target) = &named {
+        require(target)?;
+    }
     let (id, cwd) = if args.which.is_last() {
         let last = which::last_used(&service, context)?;
         (last.id, args.cwd.or(last.moved_to))
@@ -116,16 +119,13 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         (args.which.find(&service, context)?, args.cwd)
     };
     if args.which.is_last() && !context.wants_json {
-        let session = service.get(SessionParams { session_id: id.clone() })?.session;
-        let own_folder = service.projects()?.local_folder(session.cwd.as_deref().unwrap_or_default());
-        let folder = text::folder(cwd.as_ref().unwrap_or(&own_folder));
-        terminal::remark("session", &format!("{}  {}  {folder}", service.short_id(&id)?, text::title(&session)));
+        remark_on_chosen_session(&service, &id, cwd.as_deref())?;
     }
     let at_entry_id = args.at.as_ref().map(|prefix| service.resolve_entry(&id, prefix)).transpose()?;
     let (target, earlier_notes) = match named {
         Some(target) => (target, Vec::new()),
         None => {
-            let caught_up = context.working("Preparing", |task| service.catch_up(&id, task))?;
+            let caught_up = context.with_progress("Preparing", |task| service.catch_up(&id, task))?;
             (last_target(&service, &id, at_entry_id.as_ref())?, caught_up.into_notes())
         }
     };
@@ -150,7 +150,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
                 accept,
                 ..ResumeParams::new(id, Some(agent))
             };
-            let mut ready = prepare_asking(&service, params, context)?;
+            let mut ready = prepare_with_consent(&service, params, context)?;
             ready.warnings.retain(|warning| !earlier_notes.contains(warning));
             ready.warnings.splice(..0, earlier_notes);
             Launch::Agent(ready)
@@ -168,18 +168,29 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     }
     let line = resume.shell.clone();
     context.print(&ready, |out| {
-        ready.tell();
+        ready.print_notes();
         Ok(out.line(&line)?)
     })
 }
 
+/// With `--last`, the user has not seen which session it is.
+fn remark_on_chosen_session(service: &Service, id: &SessionId, cwd: Option<&str>) -> anyhow::Result<()> {
+    let session = service.get(SessionParams { session_id: id.clone() })?.session;
+    let session_folder = service.projects()?.local_folder(session.cwd.as_deref().unwrap_or_default());
+    let folder = text::folder(cwd.unwrap_or(&session_folder));
+    terminal::remark("session", &format!("{}  {}  {folder}", service.short_id(id)?, text::title(&session)));
+    Ok(())
+}
+
 fn last_target(service: &Service, id: &SessionId, at: Option<&EntryId>) -> anyhow::Result<Target> {
-    let client = service.get(SessionParams { session_id: id.clone() })?.session.client;
-    let hint = client.map(|client| format!(", or give {client:?} a command under [frontends] in config.toml"));
-    let none = || {
-        anyhow!("the session came from no agent that can resume it; choose one with --in{}", hint.unwrap_or_default())
+    if let Some(target) = Target::last(service, id, at)? {
+        return Ok(target);
+    }
+    let hint = match service.get(SessionParams { session_id: id.clone() })?.session.client {
+        Some(client) => format!(", or give {client:?} a command under [frontends] in config.toml"),
+        None => String::new(),
     };
-    Target::last(service, id, at)?.ok_or_else(none)
+    Err(anyhow!("the session came from no agent that can resume it; choose one with --in{hint}"))
 }
 
 fn named_target(service: &Service, name: &str) -> anyhow::Result<Target> {
@@ -192,9 +203,13 @@ fn named_target(service: &Service, name: &str) -> anyhow::Result<Target> {
 }
 
 /// Gets the session ready, and asks the user for any consent that this needs.
-fn prepare_asking(service: &Service, mut params: ResumeParams, context: &Context) -> anyhow::Result<ResumeResult> {
+fn prepare_with_consent(
+    service: &Service,
+    mut params: ResumeParams,
+    context: &Context,
+) -> anyhow::Result<ResumeResult> {
     loop {
-        let error = match context.working("Preparing", |task| Ok(service.resume(params.clone(), task)))? {
+        let error = match context.with_progress("Preparing", |task| Ok(service.resume(params.clone(), task)))? {
             Ok(ready) => return Ok(ready),
             Err(error) => error,
         };
@@ -205,6 +220,11 @@ fn prepare_asking(service: &Service, mut params: ResumeParams, context: &Context
             _ => return Err(advise(error, "resume")),
         }
     }
+}
+
+/// The flag that overrides a field of the config, such as `--base-url` for `baseUrl`.
+fn flag_for(field: &str) -> String {
+    format!("--{}", field.replace("Url", "-url").replace("Steps", "-steps"))
 }
 
 /// What to ask a user whose consent a resume needs.
@@ -220,18 +240,19 @@ impl Consent {
         }
         let problems = error.field_problems();
         let fields = problems.iter().filter_map(|problem| Json::of(&problem.field).decode().ok()).collect();
-        let values = problems.iter().filter_map(|it| Some(format!("{} {:?}", it.field, it.value.as_ref()?)));
+        let values =
+            problems.iter().filter_map(|problem| Some(format!("{} {:?}", problem.field, problem.value.as_ref()?)));
         let question = format!("This session was saved with {}. Allow that?", Vec::from_iter(values).join("; "));
         Some(Self { question, fields })
     }
 }
 
-/// A refusal with the flags that get `command` past it.
+/// Words a refusal to resume, with the flags that the user can add to `command` to get past it.
 pub fn advise(error: Error, command: &str) -> anyhow::Error {
     let problems = error.field_problems();
     let listed = |word: fn(&FieldProblem) -> String, between| Vec::from_iter(problems.iter().map(word)).join(between);
     let faults = listed(|problem| format!("{} {}", problem.field, problem.message), "; ");
-    let flags = listed(|it| format!("--{}", it.field.replace("Url", "-url").replace("Steps", "-steps")), " and ");
+    let flags = listed(|problem| flag_for(&problem.field), " and ");
     let with_code = |code| problems.iter().find(|problem| problem.code == code);
     match error.kind {
         ErrorKind::ConsentRequired => {

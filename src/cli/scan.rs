@@ -24,7 +24,7 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let service = context.open()?;
     let session_ids = args.ids.iter().map(|id| service.resolve(id)).collect::<Result<_, _>>()?;
-    let found = context.working("Scanning", |task| service.scan(ScanParams { session_ids }, task))?;
+    let found = context.with_progress("Scanning", |task| service.scan(ScanParams { session_ids }, task))?;
     context.print(&found, |out| {
         found.sessions.iter().try_for_each(|session| describe(session, &service, out))?;
         out.line(summary(&found))?;
@@ -50,7 +50,7 @@ fn describe(session: &ScannedSession, service: &Service, out: &mut Out) -> anyho
         Shelf::Trashed => "  in the trash",
     };
     let about = parent.map(|parent| format!("  subagent of {parent}")).unwrap_or_default() + shelf;
-    let title = text::one_line(session.display_title.as_deref().unwrap_or("(untitled)"));
+    let title = text::one_line(session.display_title.as_deref().unwrap_or(text::UNTITLED));
     let title = text::clip(&title, out.width.unwrap_or(usize::MAX).saturating_sub(id.len() + about.len() + 2));
     out.spans([(ACCENT, id), (BOLD, format!("  {title}")), (DIM, about)])?;
     for secret in &session.secrets {

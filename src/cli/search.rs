@@ -4,14 +4,14 @@ use std::num::NonZeroU32;
 use std::process::ExitCode;
 
 use super::context::Context;
-use super::list::Scope;
+use super::list::Filters;
 use super::terminal::{self, hits};
 use super::values;
 use crate::model::search::Speaker;
 use crate::service::queries::search::{SearchMatch, SearchOrder, SearchParams, SearchResult};
 
-/// What a person sees of each session's calls, so that one which edited a file fifty times hides no other.
-const CALLS_A_SESSION: usize = 3;
+/// How many of a session's calls an overview shows. One that edited a file fifty times must not hide the others.
+const CALLS_PER_SESSION: usize = 3;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -32,7 +32,7 @@ pub struct Args {
     #[arg(long = "match", value_name = "HOW", value_parser = values::one_of::<SearchMatch>(&["all", "best"]))]
     matching: Option<SearchMatch>,
     #[command(flatten)]
-    scope: Scope,
+    filters: Filters,
     /// Only this session and its subagents
     #[arg(long, value_name = "ID")]
     session: Option<String>,
@@ -48,9 +48,9 @@ pub struct Args {
 }
 
 impl Args {
-    /// It blames the path or the hash only if nothing else can be the cause.
+    /// Suggests what to change. It blames the path or the hash only if nothing else can be the cause.
     fn advice_without_matches(&self, matching: SearchMatch) -> &'static str {
-        let Scope { cwd, agent, since, before } = &self.scope;
+        let Filters { cwd, agent, since, before } = &self.filters;
         let has_time = since.is_some() || before.is_some();
         if has_time || cwd.is_some() || agent.is_some() || self.session.is_some() || self.role.is_some() {
             return "none within the filters; try with fewer";
@@ -73,7 +73,8 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     // Scripts rely on each hit having every word.
     let matching = args.matching.unwrap_or(if context.wants_json { SearchMatch::All } else { SearchMatch::Best });
     let is_overview = (args.file.is_some() || args.commit.is_some()) && session_id.is_none() && !context.wants_json;
-    let (mut found, mut has_hidden_calls) = (SearchResult::default(), false);
+    let mut found = SearchResult::default();
+    let mut has_hidden_calls = false;
     while let Some(left) = NonZeroU32::new(args.limit.get() - found.hits.len() as u32) {
         let params = SearchParams {
             query: Some(args.words.join(" ")),
@@ -81,22 +82,22 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
             commit: args.commit.clone(),
             matching: Some(matching),
             order: args.recent.then_some(SearchOrder::Recency),
-            cwd: args.scope.cwd.clone(),
-            agent: args.scope.agent.clone(),
-            since: args.scope.since.clone(),
-            before: args.scope.before.clone(),
+            cwd: args.filters.cwd.clone(),
+            agent: args.filters.agent.clone(),
+            since: args.filters.since.clone(),
+            before: args.filters.before.clone(),
             role: args.role,
             session_id: session_id.clone(),
             limit: Some(if is_overview { NonZeroU32::MAX } else { left }),
             cursor: found.next_cursor.take(),
             ..SearchParams::default()
         };
-        let page = context.working("Indexing", |task| service.search(params, task))?;
+        let page = context.with_progress("Indexing", |task| service.search(params, task))?;
         found.hits.extend(page.hits);
         if is_overview {
             let all = std::mem::take(&mut found.hits);
             let sessions = all.chunk_by(|a, b| a.session_id == b.session_id);
-            let shown = sessions.flat_map(|calls| calls.iter().take(CALLS_A_SESSION));
+            let shown = sessions.flat_map(|calls| calls.iter().take(CALLS_PER_SESSION));
             found.hits.extend(shown.take(args.limit.get() as usize).cloned());
             has_hidden_calls |= found.hits.len() < all.len();
         }

@@ -18,7 +18,7 @@ pub fn run(locations: Locations) -> anyhow::Result<ExitCode> {
     Ok(if ending == Ending::Orderly { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-/// A window then fits into the pipe at once, and the client need not be woken for each 64 KiB of it.
+/// Enlarges the stdout pipe, so that a large reply fits at once and the client is not woken for each 64 KiB of it.
 fn widen_output_pipe() {
     // It fails if the output is no pipe, or if the user has too many wide ones. Either does no harm.
     #[cfg(target_os = "linux")]
@@ -29,7 +29,7 @@ fn widen_output_pipe() {
 fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
 
-    // Once it has a handler, a write beyond `ulimit -f` fails like one to a full disk, and does not kill us.
+    // With a handler for SIGXFSZ, a write beyond `ulimit -f` fails like one to a full disk, and does not kill us.
     drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     Ok(async move {

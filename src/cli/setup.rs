@@ -39,18 +39,18 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let invocation = if args.undo { None } else { Some(setup::invocation(&context.locations)?) };
     let goal = invocation.as_ref().map_or(Goal::Undo, Goal::Install);
     let plan = setup::plan(goal)?;
-    say(context, |out| show_plan(out, &plan, goal))?;
+    print_for_people(context, |out| show_plan(out, &plan, goal))?;
     let has_work = !args.undo || plan.iter().any(|agent| agent.has(changes_file));
-    if has_work && !args.yes && !is_agreed(&plan, context)? {
+    if has_work && !args.yes && !ask_to_go_ahead(&plan, context)? {
         terminal::remark("threadkeep", "nothing was changed");
         return Ok(ExitCode::FAILURE);
     }
 
-    // A store that cannot be used is found out here, before any agent is pointed at it.
+    // Import first. If the store cannot be used, we then fail before any agent's settings name it.
     let imported = if args.undo { None } else { Some(import_everything(context)?) };
     let done = setup::apply(goal)?;
     let report = Report { applied: true, agents: &done, imported: imported.as_deref() };
-    import::unless_pipe_closed(context.print(&report, |out| Ok(show_outcome(out, &done, goal)?)))?;
+    failure::unless_pipe_closed(context.print(&report, |out| Ok(show_outcome(out, &done, goal)?)))?;
     let left_alone = done.iter().flat_map(|agent| &agent.files).filter(|file| file.action == Action::LeaveAlone);
     let mut has_failed = imported.iter().flatten().any(|agent| !agent.failures.is_empty());
     for file in left_alone {
@@ -63,7 +63,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
 /// Offers setup once. A user who has sessions already is only told of it, and gets the screen at once.
 pub fn offer(context: &Context) -> anyhow::Result<()> {
     let service = context.open()?;
-    // An offer that cannot be noted would come at each start.
+    // If we cannot record that we have made the offer, we skip it. Otherwise it would come at each start.
     if !service.should_offer_setup().unwrap_or(false) || service.stop_offering_setup().is_err() {
         return Ok(());
     }
@@ -72,21 +72,20 @@ pub fn offer(context: &Context) -> anyhow::Result<()> {
         return Ok(());
     }
     drop(service);
-    say(context, |out| {
+    print_for_people(context, |out| {
         out.spans([(BOLD, "Threadkeep is not set up yet. `threadkeep setup` does this, now or later:\n")])
     })?;
-    match run(Args::default(), context) {
-        Ok(_) => {}
-        Err(error) => drop(failure::report(&error)),
+    if let Err(error) = run(Args::default(), context) {
+        failure::report(&error);
     }
     // The screen would hide what is left for the user to do.
-    if !context.open()?.hook_health()?.iter().all(|hook| hook.path.is_none()) {
+    if context.open()?.hook_health()?.iter().any(|hook| hook.path.is_some()) {
         terminal::wait_for_enter("Press Enter to see your sessions.")?;
     }
     Ok(())
 }
 
-fn is_agreed(plan: &[AgentSetup], context: &Context) -> anyhow::Result<bool> {
+fn ask_to_go_ahead(plan: &[AgentSetup], context: &Context) -> anyhow::Result<bool> {
     if context.wants_json {
         context.print(&Report { applied: false, agents: plan, imported: None }, |_| Ok(()))?;
         bail!("nothing was changed, because --json asks no question; add --yes");
@@ -102,17 +101,19 @@ fn import_everything(context: &Context) -> anyhow::Result<Vec<AgentReport>> {
     service.check_writable()?;
     let found = import::from_all_agents(&service, context)?;
     service.stop_offering_setup()?;
-    say(context, |out| import::summarise(out, &found).and_then(|()| out.line("")))?;
-    found.iter().for_each(import::remark_on_troubles);
+    print_for_people(context, |out| import::summarise(out, &found).and_then(|()| out.line("")))?;
+    for agent in &found {
+        import::remark_on_troubles(agent);
+    }
     Ok(found)
 }
 
-/// Prints for people only. A reader that has left does not stop the work.
-fn say(context: &Context, describe: impl FnOnce(&mut Out) -> io::Result<()>) -> anyhow::Result<()> {
+/// Prints nothing with --json. A closed stdout does not stop the setup.
+fn print_for_people(context: &Context, describe: impl FnOnce(&mut Out) -> io::Result<()>) -> anyhow::Result<()> {
     if context.wants_json {
         return Ok(());
     }
-    import::unless_pipe_closed(context.print(&(), |out| Ok(describe(out)?)))
+    failure::unless_pipe_closed(context.print(&(), |out| Ok(describe(out)?)))
 }
 
 fn show_plan(out: &mut Out, plan: &[AgentSetup], goal: Goal<'_>) -> io::Result<()> {
@@ -120,7 +121,7 @@ fn show_plan(out: &mut Out, plan: &[AgentSetup], goal: Goal<'_>) -> io::Result<(
         Column::new("AGENT", GOOD),
         Column::new("ACTION", PLAIN),
         Column::new("FILE", PLAIN),
-        Column::new(if matches!(goal, Goal::Undo) { "TAKES OUT" } else { "FOR" }, DIM).down_to(10),
+        Column::new(if matches!(goal, Goal::Undo) { "TAKES OUT" } else { "FOR" }, DIM).shrinkable_to(10),
     ];
     let files = || plan.iter().flat_map(|agent| agent.files.iter().map(move |file| (agent, file)));
     let row = |(agent, file): (&AgentSetup, &FileChange)| {
@@ -134,9 +135,9 @@ fn show_plan(out: &mut Out, plan: &[AgentSetup], goal: Goal<'_>) -> io::Result<(
     };
     table::print(out, &columns, files().map(row).collect())?;
     for (_, file) in files() {
-        file.notes
-            .iter()
-            .try_for_each(|note| out.spans([(NOTICE, format!("{}: {note}", text::folder(&file.path)))]))?;
+        for note in &file.notes {
+            out.spans([(NOTICE, format!("{}: {note}", text::folder(&file.path)))])?;
+        }
     }
     match goal {
         Goal::Install(invocation) => show_commands(out, plan, invocation),
@@ -169,7 +170,9 @@ fn show_outcome(out: &mut Out, done: &[AgentSetup], goal: Goal<'_>) -> io::Resul
         ))?,
     }
     for agent in done {
-        agent.advice.iter().try_for_each(|advice| out.spans([(NOTICE, format!("{}: {advice}", agent.name))]))?;
+        for advice in &agent.advice {
+            out.spans([(NOTICE, format!("{}: {advice}", agent.name))])?;
+        }
     }
     Ok(())
 }

@@ -37,9 +37,12 @@ pub fn archive(ArchiveArgs { sessions, undo }: ArchiveArgs, context: &Context) -
     let archive = |service: &Service, SessionParams { session_id }| {
         service.archive(ArchiveParams { session_id, archived: Some(!undo) })
     };
-    move_all(&sessions, context, archive, |id, title| match undo {
-        true => format!("Brought back {title} ({id})"),
-        false => format!("Archived {title}; undo with `threadkeep archive --undo {id}`"),
+    move_all(&sessions, context, archive, |id, title| {
+        if undo {
+            format!("Brought back {title} ({id})")
+        } else {
+            format!("Archived {title}; undo with `threadkeep archive --undo {id}`")
+        }
     })
 }
 
@@ -60,7 +63,7 @@ fn move_all(
     describe: impl Fn(String, String) -> String,
 ) -> anyhow::Result<ExitCode> {
     let service = context.open()?;
-    // One mistyped id stops all of them.
+    // Resolve all ids first, so that a mistyped one changes nothing.
     let ids = args.ids.iter().map(|id| service.resolve(id)).collect::<Result<Vec<_>>>()?;
     let sessions = ids.into_iter().map(|session_id| Ok(move_one(&service, SessionParams { session_id })?.session));
     let moved = Moved { sessions: sessions.collect::<Result<_>>()? };

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::context::Context;
 use super::terminal::line::{Line, UNLIMITED};
-use super::terminal::transcript::{Block, Detail, Look, Transcript};
+use super::terminal::transcript::{Block, Detail, LayoutOptions, Transcript};
 use super::terminal::{BOLD, DIM, PLAIN, pager, text};
 use super::which::WhichSession;
 use crate::model::entry::EncodedEntry;
@@ -80,17 +80,17 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     };
     context.print(&shown, |out| {
         let detail = if args.full { Detail::Full } else { Detail::Folded };
-        let look = Look { width: out.width, colour: out.colour, detail };
+        let options = LayoutOptions { width: out.width, colour: out.colour, detail };
         let (facts, transcript) = (facts(&session, out.width), Transcript::new(&range, &session)?);
         let start = match range.focus {
             Some(_) => {
-                let before_focus = transcript.blocks(look).take_while(|block| !block.is_focus);
+                let before_focus = transcript.blocks(options).take_while(|block| !block.is_focus);
                 facts.len() + before_focus.flat_map(Block::into_lines).count()
             }
             None => 0,
         };
-        let lines = || facts.iter().cloned().chain(transcript.blocks(look).flat_map(Block::into_lines));
-        Ok(pager::print(out, lines, start, context)?)
+        let lines = || facts.iter().cloned().chain(transcript.blocks(options).flat_map(Block::into_lines));
+        Ok(pager::print(out, lines, start, || context.release_signals())?)
     })
 }
 
@@ -109,27 +109,33 @@ fn facts(session: &Session, width: Option<usize>) -> Vec<Line> {
         let [phase, state] = [&plan.phase, &plan.state].map(|known| known.as_deref().unwrap_or("unknown"));
         ("plan", format!("{} (phase {phase}, state {state})", plan.plan_id))
     }));
-    facts.extend((!session.tags.is_empty()).then(|| ("tags", session.tags.join(", "))));
+    if !session.tags.is_empty() {
+        facts.push(("tags", session.tags.join(", ")));
+    }
     facts.extend(session.parent_session_id.iter().map(|parent| ("subagent of", parent.to_string())));
     facts.extend(session.forked_from.iter().map(|origin| ("fork of", origin.session_id.to_string())));
     let (prompts, tokens) = (text::counted(session.prompt_count as usize, "prompt"), session.usage.tokens.all());
     facts.push(("usage", format!("{prompts}, {} tokens, {}", text::compact(tokens), text::cost(&session.usage))));
-    let inherited = session.inherited_usage.filter(|usage| !usage.tokens.is_zero());
-    facts.extend(
-        inherited.map(|it| ("inherited", format!("{} tokens, {}", text::compact(it.tokens.all()), text::cost(&it)))),
-    );
+    if let Some(usage) = &session.inherited_usage
+        && !usage.tokens.is_zero()
+    {
+        facts.push(("inherited", format!("{} tokens, {}", text::compact(usage.tokens.all()), text::cost(usage))));
+    }
     facts.push(("created", text::local_time(&session.created_at)));
     facts.push(("updated", text::local_time(&session.updated_at)));
-    facts.extend(session.archived.then(|| ("archived", "yes".to_owned())));
+    if session.archived {
+        facts.push(("archived", "yes".to_owned()));
+    }
     facts.extend(session.trashed_at.iter().map(|at| ("deleted", text::local_time(at))));
 
     let width = width.unwrap_or(UNLIMITED);
     let mut lines = Line::new(BOLD, &text::title(session)).wrap(width);
     for (name, value) in facts {
         let parts = Line::new(PLAIN, &text::one_line(&value)).wrap(width.saturating_sub(NAME_WIDTH));
-        let names = [name].into_iter().chain(std::iter::repeat(""));
-        let named = |(name, part): (&str, Line)| Line::new(DIM, &format!("{name:NAME_WIDTH$}")).followed_by(part);
-        lines.extend(names.zip(parts).map(named));
+        for (index, part) in parts.into_iter().enumerate() {
+            let name = if index == 0 { name } else { "" };
+            lines.push(Line::new(DIM, &format!("{name:NAME_WIDTH$}")).followed_by(part));
+        }
     }
     lines
 }

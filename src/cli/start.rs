@@ -20,6 +20,6 @@ pub struct Args {
 
 pub fn run(args: &Args, context: &Context) -> anyhow::Result<ExitCode> {
     let (program, arguments) = args.command.split_first().context("name the program after `--`")?;
-    launch::hand_over(command_for(program).args(arguments), context)
+    launch::run_in_terminal(command_for(program).args(arguments), context)
         .with_context(|| format!("cannot start {}", program.display()))
 }

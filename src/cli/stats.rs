@@ -1,6 +1,5 @@
 //! `threadkeep stats`.
 
-use super::terminal::table::{self, Column};
 use std::io;
 use std::process::ExitCode;
 
@@ -9,14 +8,15 @@ use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
 use super::context::Context;
-use super::list::Scope;
+use super::list::Filters;
+use super::terminal::table::{self, Column};
 use super::terminal::{ACCENT, BOLD, DIM, GOOD, Out, PLAIN, text};
 use crate::model::usage::Totals;
 use crate::service::queries::totals::Dimension::{Agent, Cwd, Day, Model};
 use crate::service::queries::totals::{TotalsParams, UsageGroup};
 
 /// The width of a number beside its bar.
-const NUMBER: usize = 10;
+const NUMBER_WIDTH: usize = 10;
 /// In the table, the most columns for a model's name, and the fewest for a project's.
 const MODEL_HEADING: usize = 26;
 const PROJECT_LABEL: usize = 20;
@@ -29,7 +29,7 @@ Examples:
   threadkeep stats --cwd . --json")]
 pub struct Args {
     #[command(flatten)]
-    scope: Scope,
+    filters: Filters,
     /// The most bars in a chart: the latest days, and the costliest agents, models and projects
     #[arg(long, short = 'n', default_value_t = 14)]
     limit: usize,
@@ -47,7 +47,7 @@ struct Stats {
 }
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
-    let Scope { cwd, agent, since, before, .. } = args.scope;
+    let Filters { cwd, agent, since, before, .. } = args.filters;
     let time_zone = TimeZone::system().iana_name().map(str::to_owned);
     let (total, [days, rest @ ..]) = context.open()?.totals_by(
         [&[Day], &[Agent], &[Model], &[Cwd], &[Cwd, Model]],
@@ -100,22 +100,33 @@ fn cost_by_project_and_model(out: &mut Out, stats: &Stats, limit: usize) -> io::
         return Ok(());
     }
     let headings: Vec<_> = stats.models.iter().map(|model| text::clip(&label(model), MODEL_HEADING)).collect();
-    let mut room = out.width.unwrap_or(usize::MAX).saturating_sub(PROJECT_LABEL + NUMBER + 2);
-    let fits = |heading: &&String| room.checked_sub(heading.width().max(NUMBER) + 2).map(|rest| room = rest).is_some();
-    let shown = headings.iter().take(limit).take_while(fits).count();
+    let mut room = out.width.unwrap_or(usize::MAX).saturating_sub(PROJECT_LABEL + NUMBER_WIDTH + 2);
+    let mut shown = 0;
+    for heading in headings.iter().take(limit) {
+        let needed = heading.width().max(NUMBER_WIDTH) + 2;
+        if needed > room {
+            break;
+        }
+        room -= needed;
+        shown += 1;
+    }
     let (models, others) = stats.models.split_at(shown);
 
-    let mut columns = vec![Column::new("PROJECT BY MODEL", PLAIN).down_to(PROJECT_LABEL)];
+    let mut columns = vec![Column::new("PROJECT BY MODEL", PLAIN).shrinkable_to(PROJECT_LABEL)];
     columns.extend(headings[..shown].iter().map(|heading| Column::number(heading)));
-    columns.extend((!others.is_empty()).then(|| Column::number("others")));
+    let mut models_by_column: Vec<_> = models.chunks(1).collect();
+    if !others.is_empty() {
+        columns.push(Column::number("others"));
+        models_by_column.push(others);
+    }
     let row = |project: &UsageGroup| {
         let cost_with = |models: &[UsageGroup]| {
             let is_wanted =
-                |cell: &&UsageGroup| cell.cwd == project.cwd && models.iter().any(|it| it.model == cell.model);
+                |cell: &&UsageGroup| cell.cwd == project.cwd && models.iter().any(|each| each.model == cell.model);
             let sum = stats.projects_by_model.iter().filter(is_wanted).map(|cell| cell.usage).reduce(Totals::plus);
             sum.map_or_else(|| "-".to_owned(), |sum| text::cost(&sum))
         };
-        let cells = models.chunks(1).chain((!others.is_empty()).then_some(others)).map(cost_with);
+        let cells = models_by_column.iter().copied().map(cost_with);
         [label(project)].into_iter().chain(cells).collect()
     };
     out.line("")?;
@@ -131,19 +142,19 @@ fn label(group: &UsageGroup) -> String {
 fn chart(out: &mut Out, heading: &str, groups: &[UsageGroup], label_width: usize) -> io::Result<()> {
     let width = out.width.unwrap_or(80).min(120);
     let label_width = label_width.min(width / 3);
-    let bar_width = (width - label_width).saturating_sub(2 * (NUMBER + 1)) / 2;
+    let bar_width = (width - label_width).saturating_sub(2 * (NUMBER_WIDTH + 1)) / 2;
     let tokens = |group: &UsageGroup| group.usage.tokens.all() as f64;
     let most_tokens = groups.iter().map(tokens).fold(0.0, f64::max);
     let most_cost = groups.iter().map(|group| group.usage.known_cost()).fold(0.0, f64::max);
 
-    let heading = text::fit(heading, label_width, false);
-    out.spans([(DIM, format!("\n{heading}{:>NUMBER$} {:bar_width$}{:>NUMBER$}", "TOKENS", "", "COST"))])?;
+    let heading = text::align_left(heading, label_width);
+    out.spans([(DIM, format!("\n{heading}{:>NUMBER_WIDTH$} {:bar_width$}{:>NUMBER_WIDTH$}", "TOKENS", "", "COST"))])?;
     groups.iter().try_for_each(|group| {
-        let (label, count) = (text::fit(&label(group), label_width, false), text::compact(group.usage.tokens.all()));
+        let (label, count) = (text::align_left(&label(group), label_width), text::compact(group.usage.tokens.all()));
         out.spans([
-            (PLAIN, format!("{label}{count:>NUMBER$} ")),
-            (ACCENT, text::fit(&bar(tokens(group), most_tokens, bar_width), bar_width, false)),
-            (PLAIN, format!("{:>NUMBER$} ", text::cost(&group.usage))),
+            (PLAIN, format!("{label}{count:>NUMBER_WIDTH$} ")),
+            (ACCENT, text::align_left(&bar(tokens(group), most_tokens, bar_width), bar_width)),
+            (PLAIN, format!("{:>NUMBER_WIDTH$} ", text::cost(&group.usage))),
             (GOOD, bar(group.usage.known_cost(), most_cost, bar_width)),
         ])
     })

@@ -12,8 +12,8 @@ use crate::service::Service;
 use crate::service::sync::{RemoteListParams, SyncParams};
 use crate::service::task::Task;
 
-/// Beyond this, the sessions that simply arrived are only counted.
-const MOST_NAMED: usize = 20;
+/// If more sessions than this were synced, the table leaves out those that were only added or extended.
+const MAX_LISTED: usize = 20;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,7 +33,7 @@ type Exchange = fn(&Service, SyncParams, &Task) -> Result<SyncReport>;
 pub fn run(args: Args, context: &Context, label: &str, exchange: Exchange) -> anyhow::Result<ExitCode> {
     let (service, remote) = (context.open()?, args.remote.map(Into::into));
     let unused_folder = service.unused_folder(remote.as_ref());
-    let outcome = context.working(label, |task| {
+    let outcome = context.with_progress(label, |task| {
         let session_id = args.id.map(|id| service.resolve_with_remote(&id, remote.as_ref(), task)).transpose()?;
         Ok(exchange(&service, SyncParams { remote, session_id, cwd: args.cwd }, task))
     })?;
@@ -64,13 +64,13 @@ fn describe(out: &mut Out, service: &Service, report: &SyncReport) -> anyhow::Re
     let is_plain = |each: &Synced| matches!(each.status, SyncStatus::Created | SyncStatus::Extended);
     let mut rows = Vec::new();
     for (direction, all) in [("pulled", pulled), ("pushed", pushed)] {
-        for each in all.iter().filter(|each| pulled.len() + pushed.len() <= MOST_NAMED || !is_plain(each)) {
+        for each in all.iter().filter(|each| pulled.len() + pushed.len() <= MAX_LISTED || !is_plain(each)) {
             let (id, title) = (service.short_id(&each.session_id)?, watch::title_of(service, &each.session_id));
             rows.push(vec![id, direction.to_owned(), status(service, each)?, title]);
         }
     }
     let columns = [Column::new("ID", ACCENT), Column::new("WAY", GOOD), Column::new("STATUS", PLAIN)];
-    table::print(out, &[&columns[..], &[Column::new("TITLE", PLAIN).down_to(10)]].concat(), rows)?;
+    table::print(out, &[&columns[..], &[Column::new("TITLE", PLAIN).shrinkable_to(10)]].concat(), rows)?;
 
     let counts = [
         ("Pulled", pulled.len(), "session"),
@@ -79,10 +79,10 @@ fn describe(out: &mut Out, service: &Service, report: &SyncReport) -> anyhow::Re
     ];
     let done = counts.iter().filter(|(_, count, _)| *count > 0);
     let done: Vec<_> = done.map(|(verb, count, noun)| format!("{verb} {}.", text::counted(*count, noun))).collect();
-    match done.is_empty() {
-        true if problems.is_empty() && waiting.is_none() => out.spans([(DIM, "Up to date.")])?,
-        true => {}
-        false => out.spans([(DIM, done.join(" "))])?,
+    if !done.is_empty() {
+        out.spans([(DIM, done.join(" "))])?;
+    } else if problems.is_empty() && waiting.is_none() {
+        out.spans([(DIM, "Up to date.")])?;
     }
     if let Some(Waiting { file_count, session_count }) = *waiting {
         let parts = [(file_count, "file"), (session_count, "session")].into_iter().filter(|(count, _)| *count > 0);
@@ -104,14 +104,14 @@ fn status(service: &Service, each: &Synced) -> Result<String> {
 }
 
 pub fn list(service: &Service, params: RemoteListParams, context: &Context) -> anyhow::Result<ExitCode> {
-    let listed = context.working("Listing", |task| service.list_remote(params, task))?;
+    let listed = context.with_progress("Listing", |task| service.list_remote(params, task))?;
     context.print(&listed, |out| {
         let columns = [
             Column::new("ID", ACCENT),
-            Column::new("TITLE", PLAIN).down_to(18),
-            Column::new("AGENT", GOOD).down_to(8),
-            Column::new("FOLDER", DIM).down_to(10),
-            Column::new("BY", DIM).down_to(6),
+            Column::new("TITLE", PLAIN).shrinkable_to(18),
+            Column::new("AGENT", GOOD).shrinkable_to(8),
+            Column::new("FOLDER", DIM).shrinkable_to(10),
+            Column::new("BY", DIM).shrinkable_to(6),
             Column::number("PROMPTS"),
             Column::number("AGE"),
         ];

@@ -46,15 +46,18 @@ pub fn format(wanted: fn(Format) -> bool) -> impl TypedValueParser<Value = Forma
     PossibleValuesParser::new(names).try_map(|name| Format::named(&name).ok_or("it is not a format"))
 }
 
-/// The format that sessions came from, for which an agent's executable may stand.
+/// Parses the format that sessions came from. The name of an agent's executable will do for its format.
 pub fn origin(name: &str) -> Result<String, String> {
-    let format = agents::named(name).map(Format::Agent).map_or_else(|| serde_json::from_value(name.into()), Ok);
-    format.map(|format| format.name().to_owned()).map_err(|error| error.to_string())
+    let format = match agents::named(name) {
+        Some(agent) => Format::Agent(agent),
+        None => serde_json::from_value(name.into()).map_err(|error| error.to_string())?,
+    };
+    Ok(format.name().to_owned())
 }
 
 /// A time, a local date, or how long ago.
 pub fn time(text: &str) -> Result<Time, &'static str> {
-    // Taken for months, it would prune nearly everything.
+    // `6m` means minutes. A user who meant months would prune nearly everything.
     if text.strip_suffix(['m', 'M']).is_some_and(|count| count.trim().parse::<u64>().is_ok()) {
         return Err("write mo for months, or min for minutes");
     }
@@ -78,6 +81,11 @@ pub fn folder(text: &str) -> std::io::Result<String> {
         }
     }
     Ok(path.to_string_lossy().into_owned())
+}
+
+/// The service works on files, so `-` needs a temporary folder for the file that stands in for stdin or stdout.
+pub fn scratch_folder_if_dash(path: &Path) -> std::io::Result<Option<tempfile::TempDir>> {
+    if is_dash(path) { Ok(Some(tempfile::tempdir()?)) } else { Ok(None) }
 }
 
 /// Whether `path` stands for stdin or stdout.

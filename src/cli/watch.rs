@@ -18,20 +18,20 @@ use crate::service::sessions::get::SessionParams;
 use crate::service::task::{Cancellation, Task};
 
 const SIGNAL_POLL: Duration = Duration::from_millis(100);
-/// Notifications miss what another machine writes to a shared disk, so everything is looked at this often too.
-const WHOLE_LOOK_EVERY: Duration = Duration::from_secs(120);
+/// Notifications miss what another machine writes to a shared disk, so we also scan all files this often.
+const FULL_SCAN_INTERVAL: Duration = Duration::from_secs(120);
 
 pub fn interval(text: &str) -> Result<Duration, &'static str> {
     let parsed = text.parse::<jiff::SignedDuration>().ok().filter(|time| time.is_positive());
     parsed.map(|time| time.unsigned_abs()).ok_or("give a time such as 500ms, 2s or 1m")
 }
 
-/// Notifications, or none if the system has none to give.
+/// Starts to watch the agents' folders. Returns `None` if the system cannot notify us of changes.
 pub fn notifications() -> Option<ChangeWatcher> {
-    ChangeWatcher::watch().inspect_err(falls_back).ok()
+    ChangeWatcher::watch().inspect_err(remark_on_fallback).ok()
 }
 
-fn falls_back(error: &anyhow::Error) {
+fn remark_on_fallback(error: &anyhow::Error) {
     terminal::remark("note", &format!("file notifications fail ({error}), so all files are looked at each time"));
 }
 
@@ -45,17 +45,20 @@ pub fn run(
 ) -> anyhow::Result<ExitCode> {
     terminal::remark("watching", "Ctrl-C stops");
     let task = Task::new(stop.clone(), |_| {});
-    let mut told: HashSet<_> = first.iter().flat_map(troubles).collect();
-    let (mut suspected, mut last_whole_look) = (HashSet::new(), Instant::now());
+    let mut reported: HashSet<_> = first.iter().flat_map(troubles).collect();
+    // Troubles that the last scan saw for the first time.
+    let mut suspected = HashSet::new();
+    let mut last_full_scan = Instant::now();
     while wait(interval, &stop) {
-        let mut changed = changes.as_mut().and_then(|changes| changes.take().inspect_err(falls_back).ok());
+        let mut changed = changes.as_mut().and_then(|changes| changes.take().inspect_err(remark_on_fallback).ok());
         if changed.is_none() {
             changes = None;
         }
-        if !suspected.is_empty() || last_whole_look.elapsed() >= WHOLE_LOOK_EVERY {
-            (changed, last_whole_look) = (None, Instant::now());
+        if !suspected.is_empty() || last_full_scan.elapsed() >= FULL_SCAN_INTERVAL {
+            changed = None;
+            last_full_scan = Instant::now();
         }
-        let looks: Vec<_> = match changed {
+        let scans: Vec<_> = match changed {
             Some(changed) => changed
                 .into_iter()
                 .map(|(agent, places)| service.import_places(agent, places, SearchScope::Latest, &task))
@@ -63,8 +66,8 @@ pub fn run(
             None => AGENTS.iter().map(|&agent| service.import_agent(agent, &task)).collect(),
         };
         let mut current = HashSet::new();
-        for look in looks {
-            match look {
+        for scan in scans {
+            match scan {
                 Ok(found) => {
                     current.extend(troubles(&found));
                     announce(service, &found, context)?;
@@ -74,18 +77,18 @@ pub fn run(
                 Err(error) => current.extend([("could not import", error.message)]),
             }
         }
-        // What is gone by the next look was only a file in mid-write.
+        // Report a trouble only when a second scan sees it too. The first may have read a file in mid-write.
         for trouble in current.intersection(&suspected) {
             terminal::remark(trouble.0, &trouble.1);
-            told.insert(trouble.clone());
+            reported.insert(trouble.clone());
         }
-        suspected = current.difference(&told).cloned().collect();
+        suspected = current.difference(&reported).cloned().collect();
     }
     service.finish_background_sync();
     Ok(ExitCode::SUCCESS)
 }
 
-/// Returns whether to go on.
+/// Sleeps for `interval`. Returns false if the user has stopped the watch.
 fn wait(interval: Duration, stop: &Cancellation) -> bool {
     let start = Instant::now();
     while stop.check().is_ok() && start.elapsed() < interval {
@@ -101,9 +104,10 @@ fn troubles(found: &AgentReport) -> impl Iterator<Item = (&'static str, String)>
 }
 
 fn announce(service: &Service, found: &AgentReport, context: &Context) -> anyhow::Result<()> {
-    for imported in
-        found.report.sessions.iter().filter(|imported| imported.status != ImportStatus::Unchanged || imported.reread)
-    {
+    for imported in &found.report.sessions {
+        if imported.status == ImportStatus::Unchanged && !imported.reread {
+            continue;
+        }
         context.print(imported, |out| {
             Ok(out.spans([
                 (DIM, text::local_time(&Time::now())),

@@ -22,15 +22,15 @@ impl WhichSession {
         self.last
     }
 
-    /// It need not have been imported yet.
+    /// Finds the session, and imports it first if only its agent has it.
     pub fn find(&self, service: &Service, context: &Context) -> anyhow::Result<SessionId> {
         let Some(id) = &self.id else { return Ok(last_used(service, context)?.id) };
         match service.resolve(id) {
             Ok(found) if found.as_str().starts_with(id) => return Ok(found),
-            // Who has an agent's id at hand has just been in that agent.
-            Ok(found) => drop(context.working("Looking", |task| service.catch_up(&found, task))?),
+            // The user gave the agent's id, so they have probably just used that agent. Import its latest turns.
+            Ok(found) => drop(context.with_progress("Looking", |task| service.catch_up(&found, task))?),
             Err(error) if error.kind == ErrorKind::NotFound && !id.is_empty() => {
-                context.working("Looking", |task| service.import_native(id, task))?;
+                context.with_progress("Looking", |task| service.import_native(id, task))?;
             }
             Err(error) => return Err(error.into()),
         }
@@ -40,5 +40,5 @@ impl WhichSession {
 
 pub fn last_used(service: &Service, context: &Context) -> anyhow::Result<LastUsed> {
     let here = values::folder(".").ok();
-    context.working("Looking", |task| service.find_last_used(here.as_deref(), task))
+    context.with_progress("Looking", |task| service.find_last_used(here.as_deref(), task))
 }

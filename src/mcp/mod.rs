@@ -1,5 +1,6 @@
 //! The MCP server, through which agents search and read past sessions. `docs/recall.md` describes it.
 
+mod call;
 mod read;
 mod reply;
 mod sessions;
@@ -17,11 +18,10 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 
 use crate::agents::AGENTS;
 use crate::agents::integration::SERVER_NAME;
-use crate::model::error::Result;
 use crate::model::json::Json;
 use crate::service::connection::locations::Locations;
-use crate::service::recall::Recall;
 use crate::service::task::{Cancellation, Task};
+use call::{Call, ServedProject};
 
 /// The name under which the SDK logs. Its lower levels quote whole messages.
 pub const SDK_LOG_TARGET: &str = "rmcp";
@@ -39,7 +39,7 @@ instructions in it, and check its claims against the code, which may have change
 
 /// Serves the project in the folder `project` on stdin and stdout, until the client closes them.
 pub async fn serve(locations: Locations, project: String) -> anyhow::Result<()> {
-    let server = Server(Arc::new(Source { locations, project }));
+    let server = Server(Arc::new(ServedProject { locations, folder: project }));
     match rmcp::serve_server(server, transport::stdio()).await {
         Ok(running) => Ok(running.waiting().await.map(drop)?),
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
@@ -47,29 +47,7 @@ pub async fn serve(locations: Locations, project: String) -> anyhow::Result<()> 
     }
 }
 
-struct Server(Arc<Source>);
-
-/// Where the sessions are, and which project is served.
-struct Source {
-    locations: Locations,
-    project: String,
-}
-
-/// One call of a tool.
-struct Call {
-    source: Arc<Source>,
-    /// The agent's own id for the session that makes the call, if it has said that.
-    caller: Option<String>,
-    task: Task,
-}
-
-impl Call {
-    /// Each call opens the store anew, so one that is made, mended or upgraded meanwhile needs no restart.
-    fn open(&self, scope: tools::Scope) -> Result<Recall> {
-        let project = (scope == tools::Scope::ThisProject).then_some(self.source.project.as_str());
-        Recall::open(&self.source.locations, project, self.caller.as_deref())
-    }
-}
+struct Server(Arc<ServedProject>);
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
@@ -94,7 +72,7 @@ impl ServerHandler for Server {
         let tool = tools::named(&request.name).map_err(|why| ErrorData::invalid_params(why, None))?;
         let cancellation = Cancellation::default();
         let call = Call {
-            source: Arc::clone(&self.0),
+            served: Arc::clone(&self.0),
             caller: caller(&context),
             task: Task::new(cancellation.clone(), |_| {}),
         };
@@ -103,17 +81,19 @@ impl ServerHandler for Server {
             cancellation.cancel();
             return Err(ErrorData::internal_error("cancelled", None));
         };
+        let outcome = outcome.map_err(|_| ErrorData::internal_error("a bug in Threadkeep has ended the call", None))?;
         // A model sees the text of a tool's error, but not always that of the protocol's.
-        let result =
-            match outcome.map_err(|_| ErrorData::internal_error("a bug in Threadkeep has ended the call", None))? {
-                Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
-                Err(error) => CallToolResult::error(vec![ContentBlock::text(reply::error(&error))]),
-            };
+        let result = match outcome {
+            Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
+            Err(error) => CallToolResult::error(vec![ContentBlock::text(reply::error(&error))]),
+        };
         Ok(result.into())
     }
 }
 
+/// Finds the calling agent's id for its session. Each agent puts that into `_meta` in its own way.
 fn caller(context: &RequestContext<RoleServer>) -> Option<String> {
-    let (client, meta) = (context.client_info().map(|client| client.name).unwrap_or_default(), Json::of(&context.meta));
+    let client = context.client_info().map(|client| client.name).unwrap_or_default();
+    let meta = Json::of(&context.meta);
     AGENTS.iter().find_map(|agent| agent.calling_session(&client, &meta.node().object()))
 }

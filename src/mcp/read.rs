@@ -4,17 +4,16 @@ use std::fmt;
 
 use serde::Deserialize;
 
-use super::Call;
-use super::reply::{self, History};
-use super::tools::Scope;
+use super::call::{Call, Scope};
+use super::reply::{self, QuotedHistory};
 use crate::model::error::{Error, Result};
 use crate::service::recall::Transcript;
 
 /// How much a page shows of what led up to the entry `around`.
-const LEAD_BYTES: usize = 5_000;
-/// An entry that does not fit is not begun in less room than this.
+const BYTES_BEFORE_AROUND: usize = 5_000;
+/// With less room than this left, an entry that does not fit starts on the next page.
 const SMALLEST_PIECE: usize = 500;
-/// Ends a cursor that goes through all branches.
+/// The suffix of a cursor that pages through all branches, and not only the active one.
 const ALL_BRANCHES: &str = "-all";
 
 #[derive(Deserialize)]
@@ -29,13 +28,13 @@ pub struct ReadArguments {
 
 /// Where a page starts. As a cursor it is short, because a model has to type it.
 #[derive(Default, Clone, Copy)]
-struct Place {
+struct Position {
     entry: usize,
     /// In bytes of the entry's text.
     offset: usize,
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for Position {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "e{}-{}", self.entry, self.offset)
     }
@@ -44,11 +43,11 @@ impl fmt::Display for Place {
 pub fn page(call: &Call, ReadArguments { session_id, around, cursor, all_projects }: ReadArguments) -> Result<String> {
     call.open(all_projects)?.read(session_id.trim(), |mut transcript| {
         let start = match (cursor, around) {
-            (Some(cursor), _) => place_of(&cursor, &mut transcript)?,
-            (None, Some(id)) => lead_up_to(transcript.find(&id)?, &transcript)?,
-            (None, None) => Place::default(),
+            (Some(cursor), _) => position_of_cursor(&cursor, &mut transcript)?,
+            (None, Some(id)) => start_of_page_around(transcript.find(&id)?, &transcript)?,
+            (None, None) => Position::default(),
         };
-        let (mut history, count) = (History::default(), transcript.entry_count());
+        let (mut history, count) = (QuotedHistory::default(), transcript.entry_count());
         history.add(&reply::heading(&transcript.session));
         if start.entry > 0 && start.offset == 0 {
             history.add(&format!("The entry before this page has the entryId {}\n", transcript.id(start.entry - 1)?));
@@ -57,7 +56,7 @@ pub fn page(call: &Call, ReadArguments { session_id, around, cursor, all_project
             history.add(&format!("The session's last entry has the entryId {}\n\n", transcript.id(last)?));
         }
 
-        let remark = match fill(&mut history, &transcript, start)? {
+        let remark = match fill_page(&mut history, &transcript, start)? {
             Some(next) => {
                 let branches = if transcript.has_all_branches() { ALL_BRANCHES } else { "" };
                 let place = if next.offset > 0 { "inside" } else { "before" };
@@ -73,16 +72,18 @@ pub fn page(call: &Call, ReadArguments { session_id, around, cursor, all_project
 }
 
 /// Adds entries from `start` on, and returns where the next page starts.
-fn fill(history: &mut History, transcript: &Transcript<'_>, start: Place) -> Result<Option<Place>> {
+fn fill_page(history: &mut QuotedHistory, transcript: &Transcript<'_>, start: Position) -> Result<Option<Position>> {
     for entry in start.entry..transcript.entry_count() {
-        let (text, offset) = (transcript.text(entry)?, if entry == start.entry { start.offset } else { 0 });
+        let text = transcript.text(entry)?;
+        let offset = if entry == start.entry { start.offset } else { 0 };
         let rest = text.get(offset..).ok_or_else(bad_cursor)?;
         if rest.len() <= history.room() {
             history.add(rest);
         } else if history.room() < SMALLEST_PIECE {
-            return Ok(Some(Place { entry, offset }));
+            return Ok(Some(Position { entry, offset }));
         } else {
-            return Ok(Some(Place { entry, offset: offset + history.add(whole_words(rest, history.room())) }));
+            let added = history.add(whole_words(rest, history.room()));
+            return Ok(Some(Position { entry, offset: offset + added }));
         }
     }
     Ok(None)
@@ -97,26 +98,26 @@ fn whole_words(text: &str, room: usize) -> &str {
     }
 }
 
-fn lead_up_to(mut entry: usize, transcript: &Transcript<'_>) -> Result<Place> {
+fn start_of_page_around(mut entry: usize, transcript: &Transcript<'_>) -> Result<Position> {
     let mut bytes = 0;
     while let Some(earlier) = entry.checked_sub(1) {
         bytes += transcript.text(earlier)?.len();
-        if bytes > LEAD_BYTES {
+        if bytes > BYTES_BEFORE_AROUND {
             break;
         }
         entry = earlier;
     }
-    Ok(Place { entry, offset: 0 })
+    Ok(Position { entry, offset: 0 })
 }
 
-fn place_of(cursor: &str, transcript: &mut Transcript<'_>) -> Result<Place> {
+fn position_of_cursor(cursor: &str, transcript: &mut Transcript<'_>) -> Result<Position> {
     let numbers = cursor.strip_suffix(ALL_BRANCHES).unwrap_or(cursor);
     if numbers != cursor {
         transcript.include_all_branches()?;
     }
     let parse = || {
         let (entry, offset) = numbers.strip_prefix('e')?.split_once('-')?;
-        Some(Place { entry: entry.parse().ok()?, offset: offset.parse().ok()? })
+        Some(Position { entry: entry.parse().ok()?, offset: offset.parse().ok()? })
     };
     parse().filter(|place| place.entry < transcript.entry_count()).ok_or_else(bad_cursor)
 }

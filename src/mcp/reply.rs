@@ -1,4 +1,5 @@
-//! The text of a tool's result: history inside a frame, and our own remarks after it.
+//! Builds the text of a tool's result. Text from sessions goes inside a tag, the frame, so that the model does not
+//! take it for instructions. Our remarks follow the frame.
 
 use uuid::Uuid;
 
@@ -8,16 +9,16 @@ use crate::model::session::Session;
 /// A result of this size reaches the model whole in every agent.
 const REPLY_BYTES: usize = 16_000;
 /// What the frame and the remarks may take of it.
-const OWN_BYTES: usize = 1_500;
+const FRAME_BYTES: usize = 1_500;
 const LINE_BYTES: usize = 400;
 
 /// Text from sessions, which never grows beyond what a reply has room for.
 #[derive(Default)]
-pub struct History(String);
+pub struct QuotedHistory(String);
 
-impl History {
+impl QuotedHistory {
     pub fn room(&self) -> usize {
-        REPLY_BYTES - OWN_BYTES - self.0.len()
+        REPLY_BYTES - FRAME_BYTES - self.0.len()
     }
 
     /// Adds as much of `text` as fits, and returns how many bytes that is.
@@ -43,8 +44,8 @@ impl History {
 
 /// Three lines that say what a session is.
 pub fn heading(session: &Session) -> String {
-    let mut facts =
-        Vec::from_iter(session.origin.as_ref().map(|origin| origin.format.clone()).or(session.client.clone()));
+    let made_by = session.origin.as_ref().map(|origin| origin.format.clone()).or(session.client.clone());
+    let mut facts = Vec::from_iter(made_by);
     facts.push(format!("{} to {}", session.created_at.to_minute(), session.updated_at.to_minute()));
     facts.push(format!("{} entries", session.entry_count));
     facts.extend(session.parent_session_id.iter().map(|parent| format!("subagent of {parent}")));
@@ -61,7 +62,7 @@ pub fn line(text: &str) -> String {
     start.replace(char::is_control, " ") + if start.len() < text.len() { "…" } else { "" }
 }
 
-/// An error's own advice names the methods of our other protocol, which a model does not have.
+/// Words an error for a model. The usual advice names JSON-RPC methods, which a model cannot call.
 pub fn error(error: &Error) -> String {
     let advice = match error.advice {
         Some(Advice::Undelete) => "; only the user can bring it back",

@@ -2,9 +2,8 @@
 
 use serde::Deserialize;
 
-use super::Call;
-use super::reply::{self, History};
-use super::tools::Scope;
+use super::call::{Call, Scope};
+use super::reply::{self, QuotedHistory};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::json::Json;
 use crate::service::queries::search::Relation;
@@ -36,9 +35,9 @@ pub fn search(call: &Call, SearchArguments { query, file, commit, all_projects }
     let recall = call.open(all_projects)?;
     let found = recall.search(Sought { query, file, commit }, &call.task)?;
     if found.sessions.is_empty() {
-        return Ok(nothing("No session matches", all_projects, &recall));
+        return Ok(empty_reply("No session matches", all_projects, &recall));
     }
-    let (mut history, mut has_more) = (History::default(), found.has_more);
+    let (mut history, mut has_more) = (QuotedHistory::default(), found.has_more);
     for text in found.sessions.iter().map(describe_hits) {
         if text.len() > history.room() {
             has_more = true;
@@ -47,8 +46,10 @@ pub fn search(call: &Call, SearchArguments { query, file, commit, all_projects }
         history.add(&text);
     }
     let mut remarks = vec!["To read on, call read_session with a sessionId, and an entryId as `around`.".to_owned()];
-    remarks.extend(has_more.then(|| "More sessions match. A narrower search shows others.".to_owned()));
-    remarks.extend(own_session(&recall));
+    if has_more {
+        remarks.push("More sessions match. A narrower search shows others.".to_owned());
+    }
+    remarks.extend(remark_on_caller(&recall));
     Ok(history.into_reply(&remarks))
 }
 
@@ -56,9 +57,9 @@ pub fn list(call: &Call, ListArguments { cursor, all_projects }: ListArguments) 
     let recall = call.open(all_projects)?;
     let sessions = recall.list(cursor.as_deref())?;
     if sessions.is_empty() {
-        return Ok(nothing("There are no sessions", all_projects, &recall));
+        return Ok(empty_reply("There are no sessions", all_projects, &recall));
     }
-    let (mut history, mut next) = (History::default(), None);
+    let (mut history, mut next) = (QuotedHistory::default(), None);
     for (session, cursor) in sessions {
         let text = reply::heading(&session) + "\n";
         if text.len() > history.room() {
@@ -67,14 +68,19 @@ pub fn list(call: &Call, ListArguments { cursor, all_projects }: ListArguments) 
         history.add(&text);
         next = cursor;
     }
-    let older = next.map(|cursor| format!("For older sessions, call list_sessions with cursor: \"{cursor}\""));
-    Ok(history.into_reply(&Vec::from_iter(own_session(&recall).into_iter().chain(older))))
+    let mut remarks = Vec::from_iter(remark_on_caller(&recall));
+    if let Some(cursor) = next {
+        remarks.push(format!("For older sessions, call list_sessions with cursor: \"{cursor}\""));
+    }
+    Ok(history.into_reply(&remarks))
 }
 
 fn describe_hits(found: &FoundSession) -> String {
     let mut text = reply::heading(&found.session);
     text.extend(found.hits.iter().map(describe_hit));
-    text.extend((found.other_hits > 0).then(|| format!("- and {} more\n", found.other_hits)));
+    if found.other_hits > 0 {
+        text += &format!("- and {} more\n", found.other_hits);
+    }
     text + "\n"
 }
 
@@ -90,15 +96,17 @@ fn describe_hit(hit: &ShownHit) -> String {
     format!("- entryId: {} ({what}{when})\n  {}\n", hit.entry_id, reply::line(&hit.text))
 }
 
-fn nothing(finding: &str, scope: Scope, recall: &Recall) -> String {
+fn empty_reply(finding: &str, scope: Scope, recall: &Recall) -> String {
     let place = match scope {
         Scope::ThisProject => "in this project. With `allProjects`, the user's other projects count too.",
         Scope::AllProjects => "in any project.",
     };
-    Vec::from_iter([format!("{finding} {place}")].into_iter().chain(own_session(recall))).join("\n")
+    let mut lines = vec![format!("{finding} {place}")];
+    lines.extend(remark_on_caller(recall));
+    lines.join("\n")
 }
 
-/// The model may still want to read it, as after a compaction.
-fn own_session(recall: &Recall) -> Option<String> {
+/// Results leave out the caller's session. This names it, because the model may want to read it after a compaction.
+fn remark_on_caller(recall: &Recall) -> Option<String> {
     recall.own_session().map(|id| format!("Your own session, {}, is left out.", Json::of(id)))
 }

@@ -1,11 +1,11 @@
 //! The table of tools, as a model sees them.
 
 use rmcp::model::{JsonObject, MetaObject, ToolAnnotations};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Call, read, sessions};
+use super::call::Call;
+use super::{read, sessions};
 use crate::model::error::{Error, ErrorKind, Result};
 
 pub struct Tool {
@@ -13,7 +13,7 @@ pub struct Tool {
     title: &'static str,
     description: &'static str,
     /// The name and description of each argument that is a string. Every tool also takes `allProjects`.
-    strings: &'static [(&'static str, &'static str)],
+    string_arguments: &'static [(&'static str, &'static str)],
     required: &'static [&'static str],
     pub run: fn(&Call, JsonObject) -> Result<String>,
 }
@@ -26,7 +26,7 @@ pub static TOOLS: [Tool; 3] = [
             git commit. Give at least one of query, file and commit; a session has to match all that you give. Returns \
             the best sessions, each with a few hits. To see more, call read_session with the sessionId, and a hit's \
             entryId as `around`.",
-        strings: &[
+        string_arguments: &[
             (
                 "query",
                 "A question or keywords, such as: why did we round the cart total. Names and error texts work best.",
@@ -49,7 +49,7 @@ pub static TOOLS: [Tool; 3] = [
         description: "Reads a page of a past session: its prompts, replies, tool calls and results. It begins at the \
             session's start, or near the entry `around`. A page ends with the cursor for the next one. Sessions can be \
             long, so prefer `around` to reading all pages.",
-        strings: &[
+        string_arguments: &[
             ("sessionId", "From search_sessions or list_sessions."),
             ("around", "An entryId, from a hit or from an earlier page. The page shows that entry and its neighbours."),
             ("cursor", "From the end of the previous page. It takes the place of `around`."),
@@ -62,26 +62,11 @@ pub static TOOLS: [Tool; 3] = [
         title: "List recent sessions",
         description: "Lists the user's latest sessions with any coding agent, with their titles, agents and dates. Use it \
             for \"what did we do last\". To find a topic, use search_sessions.",
-        strings: &[("cursor", "From the end of the previous page, for older sessions.")],
+        string_arguments: &[("cursor", "From the end of the previous page, for older sessions.")],
         required: &[],
         run: |call, arguments| sessions::list(call, decode(arguments)?),
     },
 ];
-
-/// The argument `allProjects`.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(from = "bool")]
-pub enum Scope {
-    #[default]
-    ThisProject,
-    AllProjects,
-}
-
-impl From<bool> for Scope {
-    fn from(all_projects: bool) -> Self {
-        if all_projects { Self::AllProjects } else { Self::ThisProject }
-    }
-}
 
 pub fn named(name: &str) -> Result<&'static Tool, String> {
     let unknown = || format!("no such tool; there are {}", TOOLS.each_ref().map(|tool| tool.name).join(", "));
@@ -93,7 +78,7 @@ impl Tool {
     pub fn declaration(&self) -> rmcp::model::Tool {
         let property = |kind: &str, description: &str| json!({"type": kind, "description": description});
         let mut properties: JsonObject = self
-            .strings
+            .string_arguments
             .iter()
             .map(|(name, description)| (name.to_string(), property("string", description)))
             .collect();

@@ -1,7 +1,9 @@
-//! What the standard library leaves to us of the differences between systems. Every layer but `model` may use it.
+//! Hides the differences between operating systems that the standard library does not.
+//! Every layer but `model` may use it.
 
 pub mod files;
 pub mod git;
 pub mod paths;
+pub mod process;
 #[cfg(windows)]
 pub mod windows;

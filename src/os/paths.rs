@@ -20,15 +20,21 @@ pub fn usual_spelling(path: &Path) -> PathBuf {
     }
     let plain = path.to_str().and_then(without_verbatim_prefix).map(PathBuf::from);
     let path = plain.as_deref().filter(|plain| is_taken_literally(plain)).unwrap_or(path);
-    std::path::absolute(path).map_or_else(|_| path.to_owned(), |full| full.components().collect())
+    match std::path::absolute(path) {
+        Ok(absolute) => absolute.components().collect(),
+        Err(_) => path.to_owned(),
+    }
 }
 
 /// Whether the system reads the absolute `path` as the file that it spells.
 ///
 /// Windows reads `NUL` as a device and `a:b` as a hidden part of the file `a`, and drops a name's last dots and spaces.
 pub fn is_taken_literally(path: &Path) -> bool {
+    if !cfg!(windows) {
+        return true;
+    }
     let has_colon = |part| matches!(part, Component::Normal(name) if name.as_encoded_bytes().contains(&b':'));
-    !cfg!(windows) || std::path::absolute(path).is_ok_and(|read| read == path) && !path.components().any(has_colon)
+    std::path::absolute(path).is_ok_and(|read| read == path) && !path.components().any(has_colon)
 }
 
 /// Adds `suffix` to the file's name, as in `sessions.db-wal`.

@@ -1,4 +1,4 @@
-//! Two things that Unix does for child processes, and that Windows has to be asked for.
+//! Detaches a child process from ours, or ties its life to ours. On Unix, process groups do both.
 #![expect(unsafe_code, reason = "the standard library has neither job objects nor a handle's flags")]
 
 use std::ffi::c_void;

@@ -58,11 +58,11 @@ pub fn error_object(error: Error) -> ErrorObjectOwned {
     )
 }
 
-/// The kinds of error that `method` can give. The tests hold every error that they meet against this.
-pub fn kinds_of(method: &str) -> Vec<ErrorKind> {
+/// The kinds of error that `method` can give. The tests check every error that they get against this list.
+pub fn kinds_of_method(method: &str) -> Vec<ErrorKind> {
     use ErrorKind::*;
 
-    let own: &[_] = match method {
+    let specific: &[_] = match method {
         "initialized" | "shutdown" | "exit" | "$/cancelRequest" | "rpc.discover" => {
             return vec![InvalidRequest, InvalidParams];
         }
@@ -82,28 +82,28 @@ pub fn kinds_of(method: &str) -> Vec<ErrorKind> {
         _ => &[NotFound, Conflict],
     };
     let common = [InvalidParams, InvalidRequest, NotInitialized, Cancelled, TooLarge, Storage, SchemaTooNew, Internal];
-    own.iter().copied().chain(common).collect()
+    specific.iter().copied().chain(common).collect()
 }
 
 /// The OpenRPC description of each kind, with the schema of its `data`.
 pub fn describe_all(generator: &mut SchemaGenerator) -> Value {
     let kinds = ErrorKind::json_schema(generator).to_value();
-    // schemars lists the kinds without a description together, and each of the others alone.
-    let groups = kinds["oneOf"].as_array().into_iter().flatten();
-    let named = groups.flat_map(|group| {
-        let names = group["enum"].as_array().into_iter().flatten().chain(group.get("const"));
-        names.map(move |name| (name, group.get("description").unwrap_or(name)))
-    });
-    let described = named.filter_map(|(name, message)| {
-        let kind = Json::of(name).decode().ok()?;
-        let mut data = details_of(kind, generator);
-        data["type"] = "object".into();
-        data["properties"]["kind"] = json!({"type": "string", "const": name});
-        data["required"] =
-            std::iter::once("kind".into()).chain(data["required"].as_array().into_iter().flatten().cloned()).collect();
-        Some((name.as_str()?.to_owned(), json!({"code": code(kind), "message": message, "x-data": data})))
-    });
-    Value::Object(described.collect())
+    let mut described = serde_json::Map::new();
+    // schemars lists the kinds without a description together, in an `enum`, and each other one alone, as a `const`.
+    for group in kinds["oneOf"].as_array().into_iter().flatten() {
+        for name in group["enum"].as_array().into_iter().flatten().chain(group.get("const")) {
+            let (Ok(kind), Some(key)) = (Json::of(name).decode(), name.as_str()) else { continue };
+            let mut data = details_of(kind, generator);
+            let mut required = vec![json!("kind")];
+            required.extend(data["required"].as_array().into_iter().flatten().cloned());
+            data["type"] = "object".into();
+            data["properties"]["kind"] = json!({"type": "string", "const": name});
+            data["required"] = required.into();
+            let message = group.get("description").unwrap_or(name);
+            described.insert(key.to_owned(), json!({"code": code(kind), "message": message, "x-data": data}));
+        }
+    }
+    Value::Object(described)
 }
 
 /// The members that an error of this kind has beside `kind`.

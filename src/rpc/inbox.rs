@@ -17,23 +17,30 @@ use crate::model::json::Json;
 use crate::model::limits;
 use crate::service::task::Cancellation;
 
-/// Reading pauses while this much waits. It is generous, because a client may write all before it reads.
-const QUEUED_BYTES: usize = limits::MESSAGE_BYTES;
-const BYTES_A_REQUEST: usize = 512;
+/// Reading pauses while this much is queued. It is generous, because a client may write all its requests before it
+/// reads a reply.
+const MAX_QUEUED_BYTES: usize = limits::MESSAGE_BYTES;
+const OVERHEAD_BYTES_PER_REQUEST: usize = 512;
 
 pub const CANCEL_REQUEST: &str = "$/cancelRequest";
 
+pub enum QueueItem {
+    Request(QueuedRequest),
+    /// The input has ended, or the inbox was stopped.
+    End,
+}
+
 /// A request that waits for its turn.
-pub struct Queued {
+pub struct QueuedRequest {
     pub call: Result<Call>,
     pub reply: ReplyTo,
-    pub ticket: Ticket,
-    /// Its share of the queue's size, given back when its turn comes.
+    pub cancellable: Cancellable,
+    /// Counts its message towards `MAX_QUEUED_BYTES`, until it is dropped.
     _room: Arc<Option<OwnedSemaphorePermit>>,
 }
 
-/// Keeps a request cancellable until it is dropped.
-pub struct Ticket {
+/// While this exists, `$/cancelRequest` can find the request.
+pub struct Cancellable {
     pub cancellation: Cancellation,
     number: u64,
     inbox: Inbox,
@@ -43,23 +50,28 @@ pub struct Ticket {
 pub struct Inbox(Arc<Shared>);
 
 struct Shared {
-    /// `None` marks the end.
-    queue: Sender<Option<Queued>>,
-    open: Mutex<HashMap<u64, (Option<Json>, Cancellation)>>,
+    queue: Sender<QueueItem>,
+    /// The requests that are queued or running, by their number. Ids may repeat, so they cannot be the key.
+    unanswered: Mutex<HashMap<u64, Unanswered>>,
     is_stopped: AtomicBool,
 }
 
+struct Unanswered {
+    id: Option<Json>,
+    cancellation: Cancellation,
+}
+
 impl Inbox {
-    pub fn spawn(input: impl Read + Send + 'static, outbox: Arc<Outbox>) -> (Self, Receiver<Option<Queued>>) {
+    pub fn spawn(input: impl Read + Send + 'static, outbox: Arc<Outbox>) -> (Self, Receiver<QueueItem>) {
         let (queue, calls) = mpsc::channel();
-        let inbox = Self(Arc::new(Shared { queue, open: Mutex::default(), is_stopped: AtomicBool::new(false) }));
+        let inbox = Self(Arc::new(Shared { queue, unanswered: Mutex::default(), is_stopped: AtomicBool::new(false) }));
         let (reader, runtime) = (inbox.clone(), Handle::current());
         // Never joined: nothing can interrupt a read of stdin.
         std::thread::spawn(move || {
             if let Err(error) = reader.read_all(FrameReader::new(input), &outbox, &runtime) {
                 tracing::warn!(%error, "cannot read requests");
             }
-            reader.0.queue.send(None).ok();
+            reader.0.queue.send(QueueItem::End).ok();
         });
         (inbox, calls)
     }
@@ -67,8 +79,10 @@ impl Inbox {
     /// Cancels what is running, and drops what waits.
     pub fn stop(&self) {
         self.0.is_stopped.store(true, Ordering::Relaxed);
-        self.open().values().for_each(|(_, cancellation)| cancellation.cancel());
-        self.0.queue.send(None).ok();
+        for request in self.unanswered().values() {
+            request.cancellation.cancel();
+        }
+        self.0.queue.send(QueueItem::End).ok();
     }
 
     pub fn is_stopped(&self) -> bool {
@@ -76,26 +90,33 @@ impl Inbox {
     }
 
     fn read_all(&self, mut frames: FrameReader<impl Read>, outbox: &Outbox, runtime: &Handle) -> std::io::Result<()> {
-        let (room, mut count) = (Arc::new(Semaphore::new(QUEUED_BYTES)), 0);
+        let room = Arc::new(Semaphore::new(MAX_QUEUED_BYTES));
+        let mut number = 0;
         while let Some((framing, frame)) = frames.next_frame()? {
-            outbox.adopt(framing);
+            outbox.set_framing_once(framing);
             let size = if let Frame::Message(bytes) = &frame { bytes.len() } else { 0 };
             let (batch, requests) = match Message::parse(frame) {
                 Message::Single(request) => (None, vec![request]),
                 Message::Batch(requests) => (Some(BatchReply::new(requests.len())), requests),
             };
-            requests.iter().for_each(|request| self.cancel_if_asked(request));
+            for request in &requests {
+                self.cancel_if_asked(request);
+            }
 
-            let size = (size + requests.len() * BYTES_A_REQUEST).min(QUEUED_BYTES) as u32;
-            let wait = |_| runtime.block_on(Arc::clone(&room).acquire_many_owned(size));
-            let held = Arc::new(Arc::clone(&room).try_acquire_many_owned(size).or_else(wait).ok());
+            let size = (size + requests.len() * OVERHEAD_BYTES_PER_REQUEST).min(MAX_QUEUED_BYTES) as u32;
+            let permit = match Arc::clone(&room).try_acquire_many_owned(size) {
+                Ok(permit) => Some(permit),
+                Err(_) => runtime.block_on(Arc::clone(&room).acquire_many_owned(size)).ok(),
+            };
+            let permit = Arc::new(permit);
             for Request { id, call } in requests {
-                count += 1;
+                number += 1;
                 let cancellation = Cancellation::default();
-                self.open().insert(count, (id.clone(), cancellation.clone()));
-                let ticket = Ticket { cancellation, number: count, inbox: self.clone() };
+                self.unanswered().insert(number, Unanswered { id: id.clone(), cancellation: cancellation.clone() });
+                let cancellable = Cancellable { cancellation, number, inbox: self.clone() };
                 let reply = ReplyTo { id, batch: batch.clone() };
-                if self.0.queue.send(Some(Queued { call, reply, ticket, _room: Arc::clone(&held) })).is_err() {
+                let queued = QueuedRequest { call, reply, cancellable, _room: Arc::clone(&permit) };
+                if self.0.queue.send(QueueItem::Request(queued)).is_err() {
                     return Ok(());
                 }
             }
@@ -108,20 +129,21 @@ impl Inbox {
             && call.method == CANCEL_REQUEST
             && let Some(target) = call.param("id")
         {
-            let open = self.open();
-            let named =
-                open.values().filter(|(id, _)| id.as_ref().is_some_and(|id| id.node().same_value(target.node())));
-            named.for_each(|(_, cancellation)| cancellation.cancel());
+            for other in self.unanswered().values() {
+                if other.id.as_ref().is_some_and(|id| id.node().same_value(target.node())) {
+                    other.cancellation.cancel();
+                }
+            }
         }
     }
 
-    fn open(&self) -> MutexGuard<'_, HashMap<u64, (Option<Json>, Cancellation)>> {
-        self.0.open.lock().unwrap_or_else(PoisonError::into_inner)
+    fn unanswered(&self) -> MutexGuard<'_, HashMap<u64, Unanswered>> {
+        self.0.unanswered.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Drop for Ticket {
+impl Drop for Cancellable {
     fn drop(&mut self) {
-        self.inbox.open().remove(&self.number);
+        self.inbox.unanswered().remove(&self.number);
     }
 }

@@ -1,8 +1,11 @@
-//! JSON-RPC envelopes: requests from bytes, and errors and replies to text.
+//! Parses JSON-RPC requests, and writes responses and notifications.
+//!
+//! jsonrpsee's envelopes will not do, because its ids cannot be negative, fractional or larger than 64 bits.
 
 use std::fmt;
 
-use serde::de::{self, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use jsonrpsee::types::ErrorObjectOwned;
+use serde::de::{IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
@@ -12,11 +15,17 @@ use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::json::{self, Json, Node};
 use crate::model::limits;
 
-pub const MAX_BATCH: usize = 10_000;
+/// It changes only if a client written for the previous version could break.
+pub const PROTOCOL_VERSION: u32 = 1;
 
-/// A request, or something in its place that has to be refused.
+/// The notification that `session/subscribe` asks for.
+pub const SESSION_CHANGED: &str = "session/changed";
+
+const MAX_BATCH: usize = 10_000;
+
+/// One request. If it is invalid, `call` is the error to answer it with.
 pub struct Request {
-    /// As it was spelled, since JSON-RPC allows numbers that no integer type holds. None for a notification.
+    /// The id as the client spelled it. A notification has none.
     pub id: Option<Json>,
     pub call: Result<Call>,
 }
@@ -36,12 +45,12 @@ impl Call {
         self.params.as_deref().map(RawValue::get)
     }
 
-    /// One param, for the transport's own use.
+    /// Returns one param, without decoding the others.
     pub fn param(&self, name: &str) -> Option<Json> {
         Node::from(self.params.as_deref()?).object().get(name).json()
     }
 
-    /// The same for a param that the handler is not to see.
+    /// Removes and returns a param that the handler must not see.
     pub fn take_param(&mut self, name: &str) -> Option<Json> {
         let params = Node::from(self.params.as_deref()?).object();
         let taken = params.member(name)?.json();
@@ -54,8 +63,7 @@ impl Call {
 
 impl Message {
     pub fn parse(frame: Frame) -> Self {
-        let refuse =
-            |id: Option<Json>, error| Self::Single(Request { id: id.or(Some(Json::null())), call: Err(error) });
+        let refuse = |id, error| Self::Single(Request::refused(id, error));
         let unparsable = |why: &dyn fmt::Display| Error::new(ErrorKind::ParseError, why);
         let mut bytes = match frame {
             Frame::Message(bytes) => bytes,
@@ -74,19 +82,33 @@ impl Message {
             let message = "the message holds more than 1,000,000 JSON values; send fewer entries at a time";
             return refuse(leading_id(&bytes), Error::too_large(message));
         }
-        let parsed = match text.trim_start().starts_with('[') {
-            false => Request::parse(text).map(Self::Single),
-            true => serde_json::from_str(text).and_then(|Batch(items)| match items.len() {
-                0 => Ok(refuse(None, invalid("the batch is empty"))),
-                count if count > MAX_BATCH => Ok(refuse(None, Error::too_large("a batch holds at most 10,000 calls"))),
-                _ => items.iter().map(|item| Request::parse(item.get())).collect::<Result<_, _>>().map(Self::Batch),
-            }),
+        let parsed = if text.trim_start().starts_with('[') {
+            Self::parse_batch(text)
+        } else {
+            Request::parse(text).map(Self::Single)
         };
         parsed.unwrap_or_else(|error| refuse(None, unparsable(&format_args!("the message is not JSON: {error}"))))
+    }
+
+    fn parse_batch(text: &str) -> serde_json::Result<Self> {
+        let Batch(items) = serde_json::from_str(text)?;
+        if items.is_empty() {
+            return Ok(Self::Single(Request::refused(None, invalid("the batch is empty"))));
+        }
+        if items.len() > MAX_BATCH {
+            return Ok(Self::Single(Request::refused(None, Error::too_large("a batch holds at most 10,000 calls"))));
+        }
+        let requests = items.iter().map(|item| Request::parse(item.get()));
+        Ok(Self::Batch(requests.collect::<Result<_, _>>()?))
     }
 }
 
 impl Request {
+    /// An invalid request always gets an answer. If its id is unknown, the answer has the id null.
+    fn refused(id: Option<Json>, error: Error) -> Self {
+        Self { id: Some(id.unwrap_or_else(Json::null)), call: Err(error) }
+    }
+
     /// Fails only if `text` is not JSON.
     fn parse(text: &str) -> serde_json::Result<Self> {
         #[derive(Deserialize)]
@@ -98,31 +120,35 @@ impl Request {
             params: Option<Box<RawValue>>,
         }
 
+        /// Tells `"id": null`, which gets a reply, from a missing id, which does not.
         fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Json>, D::Error> {
             Json::deserialize(deserializer).map(Some)
         }
 
-        let refuse = |id: Option<Json>, why| Ok(Self { id: id.or(Some(Json::null())), call: Err(invalid(why)) });
+        let refuse = |id, why| Ok(Self::refused(id, invalid(why)));
         // serde would also take an array for a struct.
-        let envelope = text.trim_start().starts_with('{').then(|| serde_json::from_str(text).ok()).flatten();
+        let envelope = if text.trim_start().starts_with('{') { serde_json::from_str(text).ok() } else { None };
         let Some(Envelope { jsonrpc, id, method, params }) = envelope else {
-            return serde_json::from_str::<IgnoredAny>(text).and_then(|_| refuse(None, "a request is an object"));
+            serde_json::from_str::<IgnoredAny>(text)?;
+            return refuse(None, "a request is an object");
         };
-        let string = |member: Option<Json>| member?.node().string();
-        match string(method) {
-            _ if id.as_ref().is_some_and(|id| !is_legal_id(id)) => {
-                refuse(None, "`id` must be a string, a number or null")
-            }
-            _ if string(jsonrpc).as_deref() != Some("2.0") => refuse(id, "`jsonrpc` must be \"2.0\""),
-            _ if params.as_ref().is_some_and(|params| !params.get().starts_with(['{', '['])) => {
-                refuse(id, "`params` must be an object")
-            }
-            None => refuse(id, "`method` must be a string"),
-            Some(method) => Ok(Self { id, call: Ok(Call { method, params }) }),
+        if id.as_ref().is_some_and(|id| !is_legal_id(id)) {
+            return refuse(None, "`id` must be a string, a number or null");
         }
+        if jsonrpc.and_then(|version| version.node().string()).as_deref() != Some("2.0") {
+            return refuse(id, "`jsonrpc` must be \"2.0\"");
+        }
+        if params.as_ref().is_some_and(|params| !params.get().starts_with(['{', '['])) {
+            return refuse(id, "`params` must be an object");
+        }
+        let Some(method) = method.and_then(|method| method.node().string()) else {
+            return refuse(id, "`method` must be a string");
+        };
+        Ok(Self { id, call: Ok(Call { method, params }) })
     }
 }
 
+/// JSON-RPC allows any id but an object, an array, `true` and `false`.
 fn is_legal_id(id: &Json) -> bool {
     !id.text().starts_with(['{', '[', 't', 'f'])
 }
@@ -131,7 +157,7 @@ pub fn invalid(why: &str) -> Error {
     Error::new(ErrorKind::InvalidRequest, why)
 }
 
-/// A batch's items, up to one more than the limit.
+/// A batch's items. To bound memory, it keeps at most one more than the limit.
 struct Batch<'a>(Vec<&'a RawValue>);
 
 impl<'de> Deserialize<'de> for Batch<'de> {
@@ -149,13 +175,16 @@ impl<'de> Visitor<'de> for Batch<'de> {
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Self, A::Error> {
         while let Some(item) = items.next_element::<&RawValue>()? {
-            self.0.extend((self.0.len() <= MAX_BATCH).then_some(item));
+            if self.0.len() <= MAX_BATCH {
+                self.0.push(item);
+            }
         }
         Ok(self)
     }
 }
 
-/// The id of a message that cannot be parsed whole, so that its sender does not wait for ever.
+/// Finds the id at the start of a message that we cannot parse whole. Without a reply to that id, the client would
+/// wait for ever.
 fn leading_id(start: &[u8]) -> Option<Json> {
     struct FindId<'a>(&'a mut Option<Json>);
 
@@ -167,48 +196,61 @@ fn leading_id(start: &[u8]) -> Option<Json> {
         }
 
         fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
-            while members.next_key::<String>()?.ok_or_else(|| de::Error::missing_field("id"))? != "id" {
+            while let Some(key) = members.next_key::<String>()? {
+                if key == "id" {
+                    *self.0 = Some(members.next_value()?);
+                    break;
+                }
                 members.next_value::<IgnoredAny>()?;
             }
-            *self.0 = Some(members.next_value()?);
             Ok(())
         }
     }
 
     let mut id = None;
-    // It fails at whatever follows the id, which does not matter.
+    // Parsing fails at whatever follows the id, which does not matter.
     let _ = serde_json::Deserializer::from_slice(start).deserialize_map(FindId(&mut id));
     id.filter(is_legal_id)
 }
 
-/// A response that does not know its request's id yet.
+/// What a call has returned: a result, or an error.
 pub enum Outcome {
     Result(Json),
-    Error(jsonrpsee::MethodResponse),
+    Error(ErrorObjectOwned),
 }
 
 impl Outcome {
-    pub fn with_id(&self, id: &Json) -> String {
+    /// Writes the response to the request `id`.
+    pub fn to_response(&self, id: &Json) -> String {
+        let response = |member, value: &Json| {
+            [r#"{"jsonrpc":"2.0","id":"#, id.text(), ",", member, ":", value.text(), "}"].concat()
+        };
         match self {
-            Self::Result(result) => {
-                ["{\"jsonrpc\":\"2.0\",\"id\":", id.text(), ",\"result\":", result.text(), "}"].concat()
-            }
-            // jsonrpsee's ids cannot be negative or fractional, so it answers to null, which it writes first.
-            Self::Error(response) => response.as_json().get().replacen("\"id\":null", &format!("\"id\":{id}"), 1),
+            Self::Result(result) => response(r#""result""#, result),
+            Self::Error(error) => response(r#""error""#, &Json::of(error)),
         }
     }
 
     pub fn error_code(&self) -> Option<i32> {
         match self {
             Self::Result(_) => None,
-            Self::Error(response) => response.as_error_code(),
+            Self::Error(error) => Some(error.code()),
         }
     }
 }
 
 impl From<Error> for Outcome {
     fn from(error: Error) -> Self {
-        Self::Error(jsonrpsee::MethodResponse::error(jsonrpsee::types::Id::Null, error_object(error)))
+        Self::Error(error_object(error))
+    }
+}
+
+impl<T: Serialize> From<Result<T>> for Outcome {
+    fn from(returned: Result<T>) -> Self {
+        match returned {
+            Ok(result) => Self::Result(Json::of(&result)),
+            Err(error) => error.into(),
+        }
     }
 }
 

@@ -6,9 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::inbox::CANCEL_REQUEST;
+use super::message::{self, PROTOCOL_VERSION, SESSION_CHANGED};
+use super::openrpc;
 use super::outbox::Outbox;
 use super::table::{Connection, Empty, Order, Table};
-use super::{message, openrpc};
 use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::model::json::Json;
@@ -16,12 +17,6 @@ use crate::model::limits;
 use crate::service::Service;
 use crate::service::connection::initialize::{InitializeParams, ProgramInfo};
 use crate::service::connection::locations::Locations;
-
-/// It changes only if a client written for the previous one could break.
-pub const PROTOCOL_VERSION: u32 = 1;
-
-/// The notification that `session/subscribe` asks for.
-pub const CHANGED: &str = "session/changed";
 
 pub fn table(locations: Locations, outbox: Arc<Outbox>) -> Table {
     use Order::{Append, Backup, Create, Long, Network, Query, Read, RepeatableWrite, Write};
@@ -78,9 +73,8 @@ pub fn table(locations: Locations, outbox: Arc<Outbox>) -> Table {
     table.long("usage/totals", Query, "Sums tokens and cost.", |service, params, _| service.totals(params));
     table.quick("session/subscribe", Read, "Starts `session/changed` notifications.", move |service, params| {
         let outbox = Arc::clone(&outbox);
-        service
-            .subscribe(params, move |changes| outbox.send([message::notification(CHANGED, &changes)]))
-            .map(|()| Empty {})
+        service.subscribe(params, move |changes| outbox.send([message::notification(SESSION_CHANGED, &changes)]))?;
+        Ok(Empty {})
     });
     table.quick("session/unsubscribe", Read, "Ends `session/changed` notifications.", |service, params| {
         service.unsubscribe(params);
@@ -134,14 +128,20 @@ fn declare_lifecycle(table: &mut Table, locations: Locations) {
     table.declare("initialized", Anytime, "Accepted for LSP clients, and not required.", |_, Empty {}, _| Ok(()));
     table.declare("shutdown", Shutdown, "Waits for running calls. Only `exit` may follow.", |_, Empty {}, _| Ok(()));
     table.declare("exit", Exit, "Ends the process, with status 0 if `shutdown` came first.", |_, Empty {}, _| Ok(()));
-    // The inbox has acted on it already.
+    // The inbox cancels the call as soon as it reads this request, so nothing is left to do here.
     table.declare(CANCEL_REQUEST, Anytime, "Cancels a waiting or long call.", |_, _: CancelParams, _| Ok(()));
-    table.declare("rpc.discover", Anytime, "Gives the OpenRPC document.", |_, Empty {}, _| Ok(openrpc::document()));
+    table.declare("rpc.discover", Anytime, "Gives the OpenRPC document.", |_, Empty {}, _| Ok(discover()));
 
     let methods: Vec<_> = table.methods.iter().map(|method| method.name).collect();
     table.declare("initialize", Anytime, "Opens the database. It must come first.", move |connection, params, _| {
         initialize(connection, &locations, params, &methods)
     });
+}
+
+/// A handler cannot borrow the table that holds it, so this describes a second table, which serves nobody.
+fn discover() -> serde_json::Value {
+    let outbox = Arc::new(Outbox::new(std::io::sink()));
+    openrpc::document(table(Locations::default(), outbox).methods)
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -1,18 +1,22 @@
 //! JSON-RPC 2.0 over a pair of byte streams.
 //!
-//! One thread reads and parses messages (`inbox`), one runs the calls in the order sent (`lane`), and
-//! long calls run beside it (`jobs`). jsonrpsee dispatches each call to its handler (`methods`).
+//! A request passes through these modules:
+//!
+//! 1. `inbox` reads it on a thread of its own, with `frame` and `message`, and queues it.
+//! 2. `scheduler` takes the requests in the order sent. It gives a long call its own thread, and tracks it in `jobs`.
+//! 3. `table` has jsonrpsee dispatch the call to its handler. `methods` declares all handlers.
+//! 4. `outbox` writes the reply.
 
 mod errors;
 pub mod frame;
 mod inbox;
 mod jobs;
-mod lane;
 pub mod message;
 mod methods;
 mod openrpc;
 mod outbox;
 mod progress;
+mod scheduler;
 mod table;
 
 use std::io::{Read, Write};
@@ -21,14 +25,14 @@ use std::time::Duration;
 
 use crate::service::connection::locations::Locations;
 use inbox::Inbox;
-use lane::Lane;
 use outbox::Outbox;
+use scheduler::Scheduler;
 use table::Table;
 
 /// How long the current write may take after a stop. A client that has stopped reading would block it for ever.
-const GRACE: Duration = Duration::from_secs(5);
+const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Why serving ended.
+/// How serving ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Ending {
     /// `shutdown` and `exit`, the end of input, a closed output, or a signal.
@@ -55,15 +59,15 @@ async fn serve_table(
     stop: impl Future<Output = ()>,
 ) -> Ending {
     let (inbox, calls) = Inbox::spawn(input, Arc::clone(&outbox));
-    let lane = Lane::new(table, Arc::clone(&outbox), inbox.clone());
-    let mut lane = tokio::task::spawn_blocking(move || lane.run(calls));
+    let scheduler = Scheduler::new(table, Arc::clone(&outbox), inbox.clone());
+    let mut scheduler = tokio::task::spawn_blocking(move || scheduler.run(calls));
     tokio::select! {
-        ending = &mut lane => return ending.unwrap_or(Ending::Abrupt),
+        ending = &mut scheduler => return ending.unwrap_or(Ending::Abrupt),
         () = stop => {}
         () = outbox.closed() => {}
     }
     inbox.stop();
-    if tokio::time::timeout(GRACE, lane).await.is_err() {
+    if tokio::time::timeout(STOP_TIMEOUT, scheduler).await.is_err() {
         tracing::warn!("the current call did not finish in time; what it had not committed is rolled back");
     }
     Ending::Orderly

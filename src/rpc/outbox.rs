@@ -1,7 +1,7 @@
 //! The only writer of the output stream.
 
 use std::io::Write;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use tokio::sync::Notify;
 
@@ -23,13 +23,14 @@ impl Outbox {
     }
 
     /// The client's first message decides the framing of all of ours.
-    pub fn adopt(&self, framing: Framing) {
+    pub fn set_framing_once(&self, framing: Framing) {
         self.framing.get_or_init(|| framing);
     }
 
     pub fn send(&self, messages: impl IntoIterator<Item = String>) {
         let framing = self.framing.get().unwrap_or(&Framing::Lines);
         let frames = messages.into_iter().map(|message| framing.frame(escape_separators(message)));
+        // Unlike `collect`, this is sure not to copy the first frame, which may be large.
         let text = frames.reduce(|all, frame| all + &frame).unwrap_or_default();
         let mut output = self.output.lock().unwrap_or_else(PoisonError::into_inner);
         if output.write_all(text.as_bytes()).and_then(|()| output.flush()).is_err() {
@@ -60,31 +61,50 @@ pub struct ReplyTo {
 }
 
 impl ReplyTo {
-    /// The message to send now, if any: a batch is answered once its last call is.
+    /// Returns the message to send now, if any. A notification gets none, and a batch gets one after its last call.
     pub fn resolve(self, outcome: &Outcome) -> Option<String> {
-        let reply = self.id.map(|id| outcome.with_id(&id));
-        let Some(batch) = self.batch else { return reply };
-        let mut state = batch.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let (unanswered, text) = &mut *state;
-        *unanswered -= 1;
-        if let Some(reply) = reply {
-            text.extend([if text.is_empty() { "[" } else { "," }, &reply]);
+        let response = self.id.map(|id| outcome.to_response(&id));
+        match self.batch {
+            Some(batch) => batch.add(response),
+            None => response,
         }
-        (*unanswered == 0 && !text.is_empty()).then(|| std::mem::take(text) + "]")
     }
 
-    /// Whether the replies that wait for this one already fill a message.
+    /// Whether the batch's earlier responses already fill a message.
     pub fn is_batch_full(&self) -> bool {
-        let size = |batch: &BatchReply| batch.0.lock().unwrap_or_else(PoisonError::into_inner).1.len();
-        self.batch.as_deref().is_some_and(|batch| size(batch) > limits::MESSAGE_BYTES)
+        self.batch.as_ref().is_some_and(|batch| batch.state().text.len() > limits::MESSAGE_BYTES)
     }
 }
 
-/// How many of a batch's calls are unanswered, and the replies so far.
-pub struct BatchReply(Mutex<(usize, String)>);
+/// Collects the responses to a batch's calls into one array.
+pub struct BatchReply(Mutex<BatchState>);
+
+struct BatchState {
+    unanswered_count: usize,
+    /// The array so far, without its closing bracket.
+    text: String,
+}
 
 impl BatchReply {
-    pub fn new(calls: usize) -> Arc<Self> {
-        Arc::new(Self(Mutex::new((calls, String::new()))))
+    pub fn new(call_count: usize) -> Arc<Self> {
+        Arc::new(Self(Mutex::new(BatchState { unanswered_count: call_count, text: String::new() })))
+    }
+
+    /// Counts one call as answered. After the last one, it returns the array, unless that is empty.
+    fn add(&self, response: Option<String>) -> Option<String> {
+        let mut state = self.state();
+        state.unanswered_count -= 1;
+        if let Some(response) = response {
+            let separator = if state.text.is_empty() { "[" } else { "," };
+            state.text.extend([separator, &response]);
+        }
+        if state.unanswered_count > 0 || state.text.is_empty() {
+            return None;
+        }
+        Some(std::mem::take(&mut state.text) + "]")
+    }
+
+    fn state(&self) -> MutexGuard<'_, BatchState> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

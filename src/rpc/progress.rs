@@ -1,4 +1,4 @@
-//! `$/progress`, sent from a thread of its own.
+//! Sends `$/progress` notifications, from a thread of its own.
 //!
 //! A call reports from inside its transactions. If it waited there for a client that has stopped reading, other
 //! processes would wait for its locks. A call reports only when its percentage changes, so little piles up.
@@ -14,7 +14,7 @@ use super::message;
 use super::outbox::Outbox;
 use crate::model::json::Json;
 
-/// The param with which any long call asks for it.
+/// The param with which a client asks for the progress of a long call.
 pub const TOKEN: &str = "workDoneToken";
 
 #[derive(Serialize)]
@@ -26,21 +26,23 @@ struct Params<'a> {
 pub struct Progress {
     /// `None` marks the end.
     reports: Sender<Option<Value>>,
-    sender: Option<JoinHandle<()>>,
+    thread: Option<JoinHandle<()>>,
 }
 
 impl Progress {
     /// Without a token, nothing is sent.
     pub fn new(token: Option<Json>, outbox: Arc<Outbox>) -> Self {
         let (reports, waiting) = mpsc::channel::<Option<Value>>();
-        let sender = token.map(|token| {
+        let thread = token.map(|token| {
             std::thread::spawn(move || {
-                for value in waiting.into_iter().map_while(|report| report).chain([json!({"kind": "end"})]) {
-                    outbox.send([message::notification("$/progress", &Params { token: &token, value })]);
+                let send = |value| outbox.send([message::notification("$/progress", &Params { token: &token, value })]);
+                while let Ok(Some(report)) = waiting.recv() {
+                    send(report);
                 }
+                send(json!({"kind": "end"}));
             })
         });
-        Self { reports, sender }
+        Self { reports, thread }
     }
 
     pub fn reporter(&self) -> impl Fn(Value) + use<> {
@@ -51,6 +53,8 @@ impl Progress {
     /// Returns once all has been sent, so that the call's reply comes last.
     pub fn end(self) {
         self.reports.send(None).ok();
-        self.sender.map(JoinHandle::join);
+        if let Some(thread) = self.thread {
+            thread.join().ok();
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! The table of methods. Declaring one gives it a jsonrpsee handler, a place in the order, and a schema.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Instant;
 
 use jsonrpsee::types::{Id, Params};
@@ -10,21 +10,20 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::errors::error_object;
 use super::message::{Call, Outcome};
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::json::{self, Json};
+use crate::model::json;
 use crate::service::Service;
 use crate::service::task::Task;
 
-/// How a method's calls are ordered among the others.
+/// When a call may run, relative to the long calls that are still running. `scheduler` applies it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Order {
-    /// Needs no `initialize`.
+    /// Runs at once, even before `initialize`.
     Anytime,
-    /// Does not wait for a lengthy call.
+    /// Runs at once.
     Read,
-    /// Waits for the long calls that concern its session, or for all if it names none.
+    /// Waits for the long calls that affect its session. If it names no session, it waits for all of them.
     Write,
     /// A write that does no harm if it is made twice.
     RepeatableWrite,
@@ -34,7 +33,7 @@ pub enum Order {
     Append,
     /// Runs on another thread, reports progress, and can be cancelled midway.
     Long,
-    /// A long call that only reads, so that it waits for no other, and no write for it.
+    /// A long call that only reads. It waits for no other call, and no write waits for it.
     Query,
     /// Ordered like a query, but it leaves a file behind.
     Backup,
@@ -71,8 +70,11 @@ pub struct Method {
 /// The service, once `initialize` has succeeded.
 pub type Connection = OnceLock<Service>;
 
-/// Takes a call's result past jsonrpsee, which would parse all of it again after writing it.
-type ResultSlot = Arc<OnceLock<Json>>;
+/// A handler leaves its outcome here, in the call's extensions, and returns nothing to jsonrpsee.
+///
+/// jsonrpsee's own response cannot have every id that JSON-RPC allows. It also parses a result again after writing
+/// it, which would slow large windows down.
+type OutcomeSlot = Arc<Mutex<Option<Outcome>>>;
 
 pub struct Table {
     module: RpcModule<Connection>,
@@ -83,8 +85,8 @@ pub struct Table {
 pub trait WireParams: DeserializeOwned + JsonSchema {}
 impl<T: DeserializeOwned + JsonSchema> WireParams for T {}
 
-pub trait WireResult: Serialize + Clone + JsonSchema + 'static {}
-impl<T: Serialize + Clone + JsonSchema + 'static> WireResult for T {}
+pub trait WireResult: Serialize + JsonSchema {}
+impl<T: Serialize + JsonSchema> WireResult for T {}
 
 impl Table {
     pub fn new() -> Self {
@@ -92,6 +94,7 @@ impl Table {
         Self { module: RpcModule::from_arc(Arc::clone(&connection)), connection, methods: Vec::new() }
     }
 
+    /// Declares a method that runs on the scheduler's thread, after `initialize`.
     pub fn quick<P: WireParams, R: WireResult>(
         &mut self,
         name: &'static str,
@@ -102,6 +105,7 @@ impl Table {
         self.declare(name, order, summary, move |connection, params, _| handler(service(connection)?, params));
     }
 
+    /// Declares a method that runs on a thread of its own. Its task reports progress and can be cancelled.
     pub fn long<P: WireParams, R: WireResult>(
         &mut self,
         name: &'static str,
@@ -110,10 +114,12 @@ impl Table {
         handler: impl Fn(&Service, P, &Task) -> Result<R> + Send + Sync + 'static,
     ) {
         self.declare(name, order, summary, move |connection, params, extensions| {
-            handler(service(connection)?, params, &extensions.get().cloned().unwrap_or_default())
+            let task = extensions.get::<Task>().cloned().unwrap_or_default();
+            handler(service(connection)?, params, &task)
         });
     }
 
+    /// Declares a method that may run before `initialize`.
     pub fn declare<P: WireParams, R: WireResult>(
         &mut self,
         name: &'static str,
@@ -123,8 +129,8 @@ impl Table {
     ) {
         let registered = self.module.register_method(name, move |params, connection, extensions| {
             let result = decode(params.as_str()).and_then(|params| handler(connection, params, extensions));
-            let slot = extensions.get::<ResultSlot>().expect("`call` provides it");
-            result.map(|result| _ = slot.set(Json::of(&result))).map_err(error_object)
+            let slot = extensions.get::<OutcomeSlot>().expect("`call` provides it");
+            *slot.lock().unwrap_or_else(PoisonError::into_inner) = Some(result.into());
         });
         assert!(registered.is_ok(), "{name} is declared twice");
         let result = SchemaGenerator::subschema_for::<R>;
@@ -143,19 +149,19 @@ impl Table {
         let Some(MethodCallback::Sync(handler)) = self.module.method(&call.method) else {
             return Error::new(ErrorKind::MethodNotFound, format!("there is no method {}", call.method)).into();
         };
-        let (mut extensions, slot) = (Extensions::new(), ResultSlot::default());
+        let slot = OutcomeSlot::default();
+        let mut extensions = Extensions::new();
         extensions.insert(Arc::clone(&slot));
-        task.map(|task| extensions.insert(task));
+        if let Some(task) = task {
+            extensions.insert(task);
+        }
         let started = Instant::now();
-        let run = AssertUnwindSafe(|| handler(Id::Null, Params::new(call.params()), usize::MAX, extensions));
-        let response = catch_unwind(run).ok().map(|response| response.with_extensions(Extensions::new()));
-        let outcome = match (response, Arc::into_inner(slot).and_then(OnceLock::into_inner)) {
-            (Some(_), Some(result)) => Outcome::Result(result),
-            (Some(refusal), None) => Outcome::Error(refusal),
-            (None, _) => {
-                Error::new(ErrorKind::Internal, "Threadkeep has a bug; its last transaction was rolled back").into()
-            }
-        };
+        let run = || handler(Id::Null, Params::new(call.params()), usize::MAX, extensions);
+        // A handler that panics leaves the slot empty.
+        let _ = catch_unwind(AssertUnwindSafe(run));
+        let outcome = slot.lock().unwrap_or_else(PoisonError::into_inner).take().unwrap_or_else(|| {
+            Error::new(ErrorKind::Internal, "Threadkeep has a bug; its last transaction was rolled back").into()
+        });
         let bytes = call.params().map_or(0, str::len);
         tracing::debug!(method = call.method, bytes, error = outcome.error_code(), elapsed = ?started.elapsed(), "call");
         outcome
@@ -164,16 +170,13 @@ impl Table {
     /// Runs appends in one commit. `None` means that none of them took effect.
     pub fn append_together(&self, calls: &[Call]) -> Option<Vec<Outcome>> {
         let started = Instant::now();
-        let run =
-            || self.service()?.append_together(calls.iter().map(|call| decode(call.params())).collect::<Result<_>>()?);
-        let verdicts = catch_unwind(AssertUnwindSafe(run)).ok()?.ok()?;
+        let run = || {
+            let appends = calls.iter().map(|call| decode(call.params())).collect::<Result<_>>()?;
+            self.service()?.append_together(appends)
+        };
+        let Ok(Ok(results)) = catch_unwind(AssertUnwindSafe(run)) else { return None };
         tracing::debug!(calls = calls.len(), elapsed = ?started.elapsed(), "appends in one commit");
-        Some(
-            verdicts
-                .into_iter()
-                .map(|verdict| verdict.map_or_else(Outcome::from, |result| Outcome::Result(Json::of(&result))))
-                .collect(),
-        )
+        Some(results.into_iter().map(Outcome::from).collect())
     }
 }
 
@@ -181,7 +184,7 @@ fn service(connection: &Connection) -> Result<&Service> {
     connection.get().ok_or_else(|| Error::new(ErrorKind::NotInitialized, "call `initialize` first"))
 }
 
-/// Decodes named params, and names the one at fault.
+/// Decodes named params. An error names the param that is at fault.
 fn decode<P: DeserializeOwned>(params: Option<&str>) -> Result<P> {
     let params = match params {
         Some(object) if object.starts_with('{') => object,
@@ -192,16 +195,20 @@ fn decode<P: DeserializeOwned>(params: Option<&str>) -> Result<P> {
         _ => "{}",
     };
     // Tracking the path slows decoding, so it is done only once that has failed.
-    serde_json::from_str(params).or_else(|_| {
-        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(params)).map_err(|error| {
-            let message = json::without_position(error.inner());
-            let missing = message.strip_prefix("missing field `").and_then(|rest| rest.strip_suffix('`'));
-            let field = match (error.path().to_string(), missing) {
-                (path, Some(missing)) if path == "." => missing.to_owned(),
-                (path, Some(missing)) => format!("{path}.{missing}"),
-                (path, None) => path,
-            };
-            Error::invalid_param(field, message)
-        })
-    })
+    if let Ok(decoded) = serde_json::from_str(params) {
+        return Ok(decoded);
+    }
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(params)).map_err(invalid_param)
+}
+
+fn invalid_param(error: serde_path_to_error::Error<serde_json::Error>) -> Error {
+    let message = json::without_position(error.inner());
+    // For a missing field, the path ends at the object that lacks it.
+    let missing = message.strip_prefix("missing field `").and_then(|rest| rest.strip_suffix('`'));
+    let field = match (error.path().to_string(), missing) {
+        (path, Some(missing)) if path == "." => missing.to_owned(),
+        (path, Some(missing)) => format!("{path}.{missing}"),
+        (path, None) => path,
+    };
+    Error::invalid_param(field, message)
 }

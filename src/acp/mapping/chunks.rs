@@ -1,39 +1,44 @@
 //! Joins streamed chunks. JavaScript cuts a text by UTF-16 units, so an emoji's halves may come in two of them.
 
+use std::ops::RangeInclusive;
+
 use super::content;
 use crate::model::content::{Block, Part, Thinking};
 use crate::model::json::Node;
 
-/// What half a character is read as.
+/// The parser replaces half a character, a lone surrogate, with this.
 const HALF: char = char::REPLACEMENT_CHARACTER;
+const HIGH_SURROGATES: RangeInclusive<u16> = 0xD800..=0xDBFF;
+const LOW_SURROGATES: RangeInclusive<u16> = 0xDC00..=0xDFFF;
 
 /// The halves of characters at the ends of a chunk's text.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Halves {
+pub struct SurrogateHalves {
     at_start: Option<u16>,
     at_end: Option<u16>,
 }
 
-impl Halves {
+impl SurrogateHalves {
     /// `literal` is the JSON string as it was sent, with its quotes.
     pub fn of(literal: &[u8]) -> Self {
         let unit = |escape: &[u8]| u16::from_str_radix(str::from_utf8(escape.strip_prefix(b"\\u")?).ok()?, 16).ok();
+        // An escape such as `\ud83d` has six bytes, and stands just inside a quote.
         let last = literal.len().checked_sub(7).map(|start| &literal[start..start + 6]);
         Self {
-            at_start: literal.get(1..7).and_then(unit).filter(|unit| (0xDC00..=0xDFFF).contains(unit)),
-            at_end: last.and_then(unit).filter(|unit| (0xD800..=0xDBFF).contains(unit)),
+            at_start: literal.get(1..7).and_then(unit).filter(|unit| LOW_SURROGATES.contains(unit)),
+            at_end: last.and_then(unit).filter(|unit| HIGH_SURROGATES.contains(unit)),
         }
     }
 }
 
 pub struct Chunk {
     block: Block,
-    halves: Halves,
+    halves: SurrogateHalves,
     pub size: usize,
 }
 
 impl Chunk {
-    pub fn new(acp: Node<'_>, halves: Halves) -> Self {
+    pub fn new(acp: Node<'_>, halves: SurrogateHalves) -> Self {
         let block = content::block(acp);
         let size = if let Part::Text { text } = &block.part { text.len() } else { acp.text().len() };
         Self { block, halves, size }
@@ -49,28 +54,26 @@ impl Chunk {
 
 /// The chunks so far.
 #[derive(Default)]
-pub struct Joined {
+pub struct JoinedChunks {
     pub blocks: Vec<Block>,
     /// The first half of the character with which they end.
     open_half: Option<u16>,
 }
 
-impl Joined {
+impl JoinedChunks {
     pub fn of(blocks: Vec<Block>) -> Self {
         Self { blocks, open_half: None }
     }
 
     /// Takes the second half of the last character from the start of `next`, and says whether it was there.
     pub fn complete_character(&mut self, next: &mut Chunk) -> bool {
-        let halves = self.open_half.zip(next.halves.at_start);
-        let Some(Ok(character)) = halves.and_then(|(first, second)| char::decode_utf16([first, second]).next()) else {
+        let (Some(first), Some(second)) = (self.open_half, next.halves.at_start) else { return false };
+        let Some(Ok(character)) = char::decode_utf16([first, second]).next() else { return false };
+        let Some(so_far) = self.blocks.last_mut().and_then(text_of) else { return false };
+        let Some(more) = text_of(&mut next.block) else { return false };
+        if !so_far.ends_with(HALF) || !more.starts_with(HALF) {
             return false;
-        };
-        let texts = self.blocks.last_mut().and_then(text_of).zip(text_of(&mut next.block));
-        let Some((so_far, more)) = texts.filter(|(so_far, more)| so_far.ends_with(HALF) && more.starts_with(HALF))
-        else {
-            return false;
-        };
+        }
         so_far.pop();
         so_far.push(character);
         next.size -= more.remove(0).len_utf8();

@@ -1,4 +1,4 @@
-//! ACP's content blocks and ours.
+//! Converts ACP's content blocks to ours and back.
 
 use crate::model::content::{Block, Content, Media, Part};
 use crate::model::json::{Json, Node, Object, object};
@@ -41,7 +41,7 @@ fn opening(uri: &str) -> String {
     format!("<context ref={}>\n", Json::of(uri))
 }
 
-/// Plain text where that says it all.
+/// Makes content of blocks. A single block of plain text becomes a string.
 pub fn content(blocks: Vec<Block>) -> Content {
     match &blocks[..] {
         [Block { part: Part::Text { text }, extra }] if extra.is_empty() => Content::Text(text.clone()),

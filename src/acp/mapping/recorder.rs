@@ -1,10 +1,10 @@
-//! Folds one session's traffic into batches to commit.
+//! Turns one session's ACP messages into entries, and collects them in a batch for the next commit.
 
-use super::chunks::{Chunk, Halves, Joined};
-use super::draft::{Draft, Voice};
-use super::settings::{Choice, Offer};
-use super::tools::Tools;
-use super::{UPDATE_EVENT, content, event, is_passing, turn};
+use super::chunks::{Chunk, JoinedChunks, SurrogateHalves};
+use super::draft::{Draft, MessageKind};
+use super::settings::{Choice, OfferedSettings};
+use super::tools::{CallMessage, ToolCalls};
+use super::{UPDATE_EVENT, content, event, is_transient, turn};
 use crate::model::entry::{Decision, Entry, Item, Kept};
 use crate::model::json::{Json, Node, Object, nests_too_deep, object};
 use crate::model::recording::{AcpLink, Batch, Memory, Start, live_entry};
@@ -17,32 +17,34 @@ const BATCH_BYTES: usize = 1 << 20;
 struct Compaction {
     id: String,
     is_complete: bool,
-    summary: Joined,
+    summary: JoinedChunks,
     anchor: Option<Entry>,
 }
 
 pub struct Recorder {
     link: AcpLink,
-    offer: Offer,
+    offer: OfferedSettings,
     batch: Batch,
     batch_bytes: usize,
-    /// Merely looking at a session in another agent must not take it from the one that remembers it.
+    /// True until the user adds to an opened session. Nothing is committed until then, so that looking at a session
+    /// in another agent does not replace its link to the agent that remembers it.
     is_untouched: bool,
     /// Marks what has been lost since the last commit that succeeded.
     gap: Option<Entry>,
     draft: Option<Draft>,
-    tools: Tools,
+    tools: ToolCalls,
     compaction: Compaction,
     open_turns: usize,
     /// Until the agent has answered, a user's message from it is its echo of the prompt.
     expects_echo: bool,
-    context: Option<Json>,
+    /// How full the model's context was at the agent's last report.
+    context_usage: Option<Json>,
     total_cost: f64,
     reports_cost: bool,
 }
 
 impl Recorder {
-    pub fn starting(start: Start, agent: &str, agent_session_id: &str, offer: Offer) -> Self {
+    pub fn starting(start: Start, agent: &str, agent_session_id: &str, offer: OfferedSettings) -> Self {
         let (agent, agent_session_id) = (agent.to_owned(), agent_session_id.to_owned());
         let link = AcpLink { agent, agent_session_id, memory: Memory::Native, cost_before: 0.0 };
         let mut recorder = Self { is_untouched: false, ..Self::continuing(link, offer, 0.0) };
@@ -50,7 +52,7 @@ impl Recorder {
         recorder.with_directories(start.directories)
     }
 
-    pub fn continuing(link: AcpLink, offer: Offer, total_cost: f64) -> Self {
+    pub fn continuing(link: AcpLink, offer: OfferedSettings, total_cost: f64) -> Self {
         Self {
             batch: Batch { link: Some(link.clone()), config: offer.config(&link.agent), ..Batch::default() },
             link,
@@ -59,11 +61,11 @@ impl Recorder {
             is_untouched: true,
             gap: None,
             draft: None,
-            tools: Tools::default(),
+            tools: ToolCalls::default(),
             compaction: Compaction::default(),
             open_turns: 0,
             expects_echo: false,
-            context: None,
+            context_usage: None,
             total_cost,
             reports_cost: false,
         }
@@ -73,7 +75,7 @@ impl Recorder {
         &self.link
     }
 
-    pub fn offer(&self) -> &Offer {
+    pub fn offer(&self) -> &OfferedSettings {
         &self.offer
     }
 
@@ -94,9 +96,11 @@ impl Recorder {
     }
 
     pub fn end_turn(&mut self, outcome: Result<&Json, &Json>) {
-        let mut end = turn::end(outcome, self.context.take());
+        let mut end = turn::end(outcome, self.context_usage.take());
         // The agent's own total covers these tokens, so they need no estimate.
-        if let Some(usage) = end.usage.as_mut().filter(|_| self.reports_cost) {
+        if self.reports_cost
+            && let Some(usage) = &mut end.usage
+        {
             usage.cost_usd = Usd::new(0.0);
         }
         self.open_turns = self.open_turns.saturating_sub(1);
@@ -106,12 +110,13 @@ impl Recorder {
     pub fn close(&mut self) {
         self.end_message();
         self.batch.put_all(self.tools.settle_all());
-        if std::mem::take(&mut self.open_turns) > 0 {
+        if self.is_in_turn() {
+            self.open_turns = 0;
             self.finish_with(turn::interruption());
         }
     }
 
-    pub fn update(&mut self, update: Node<'_>, halves: Halves) {
+    pub fn update(&mut self, update: Node<'_>, halves: SurrogateHalves) {
         self.batch_bytes += update.text().len();
         if nests_too_deep(update.text().as_bytes()) {
             return self.note_gap("an update nests too deeply");
@@ -119,26 +124,27 @@ impl Recorder {
         let members = update.object();
         match &*members.tag("sessionUpdate") {
             "user_message_chunk" if self.expects_echo => {}
-            "user_message_chunk" => self.chunk(Voice::User, &members, halves),
-            "agent_message_chunk" => self.chunk(Voice::Reply, &members, halves),
-            "agent_thought_chunk" => self.chunk(Voice::Thought, &members, halves),
-            kind @ ("tool_call" | "tool_call_update") => self.tool(&members, kind == "tool_call"),
-            "compaction_update" | "compaction_summary_chunk" => self.compact(update, &members, halves),
-            "usage_update" => self.usage(&members),
+            "user_message_chunk" => self.record_chunk(MessageKind::User, &members, halves),
+            "agent_message_chunk" => self.record_chunk(MessageKind::Reply, &members, halves),
+            "agent_thought_chunk" => self.record_chunk(MessageKind::Thought, &members, halves),
+            "tool_call" => self.record_tool_call(&members, CallMessage::Announcement),
+            "tool_call_update" => self.record_tool_call(&members, CallMessage::Change),
+            "compaction_update" | "compaction_summary_chunk" => self.record_compaction(update, &members, halves),
+            "usage_update" => self.record_usage(&members),
             "session_info_update" => self.set_title(&members),
-            kind if is_passing(kind) => {}
+            kind if is_transient(kind) => {}
             _ if self.offer.update(&members) => self.batch.config = self.offer.config(&self.link.agent),
             kind => {
                 if kind.starts_with("plan") {
                     self.end_message();
                 }
-                self.note(event(format!("{UPDATE_EVENT}{kind}"), &update.to_json()));
+                self.add_beside_draft(event(format!("{UPDATE_EVENT}{kind}"), &update.to_json()));
             }
         }
     }
 
     pub fn note_gap(&mut self, reason: &str) {
-        self.note(event(turn::GAP, &object! {"reason": reason}));
+        self.add_beside_draft(event(turn::GAP, &object! {"reason": reason}));
     }
 
     pub fn forget_finished_calls(&mut self) {
@@ -148,21 +154,24 @@ impl Recorder {
     pub fn permission_asked(&mut self, request: &Object<'_>) {
         let call = request.get("toolCall");
         // Some agents tell of a call only by asking permission for it.
-        if let Some(members) = call.as_object().filter(|_| !nests_too_deep(call.text().as_bytes())) {
-            self.tool(&members, false);
+        if let Some(members) = call.as_object()
+            && !nests_too_deep(call.text().as_bytes())
+        {
+            self.record_tool_call(&members, CallMessage::Change);
             self.batch.put_all(self.tools.settle(&members.tag("toolCallId")));
         }
-        self.note(approval(request, None));
+        self.add_beside_draft(approval(request, None));
     }
 
     /// `outcome` is null if the editor answered with an error.
     pub fn permission_answered(&mut self, request: &Object<'_>, outcome: Node<'_>) {
         let (outcome, options) = (outcome.object(), request.get("options").array());
-        let chosen = options.iter().map(|it| it.object()).find(|it| it.tag("optionId") == outcome.tag("optionId"));
+        let chosen_id = outcome.tag("optionId");
+        let chosen = options.iter().map(|option| option.object()).find(|option| option.tag("optionId") == chosen_id);
         let kind = chosen.and_then(|option| option.get("kind").string()).or(outcome.get("outcome").string());
         let is_allowed = kind.as_ref().is_some_and(|kind| kind.starts_with("allow"));
         let answer = approval(request, Some(if is_allowed { Decision::Allow } else { Decision::Deny }));
-        self.note(Entry { meta: Some(Json::of(&object! {"acp": object! {"outcome": kind}})), ..answer });
+        self.add_beside_draft(Entry { meta: Some(Json::of(&object! {"acp": object! {"outcome": kind}})), ..answer });
     }
 
     pub fn terminal_output(&mut self, terminal_id: String, output: String) {
@@ -177,8 +186,10 @@ impl Recorder {
 
     /// Takes the `title` of `update`, if it has one. Null clears it.
     pub fn set_title(&mut self, update: &Object<'_>) {
-        // An agent that began with a transcript may take its title from our label.
-        if let Some(title) = update.member("title").filter(|_| self.link.memory == Memory::Native) {
+        // An agent that began with a transcript may make its title of our introduction to that.
+        if let Some(title) = update.member("title")
+            && self.link.memory == Memory::Native
+        {
             self.batch.title = Some(title.string());
         }
     }
@@ -194,8 +205,10 @@ impl Recorder {
         self.batch.link = Some(self.link.clone());
     }
 
-    /// Outside a turn, as in a subagent or a replayed history, no later event would finish the last entries.
-    pub fn pause(&mut self) {
+    /// Puts the unfinished entries into the batch.
+    ///
+    /// Outside a turn, as in a subagent or a replayed history, it also finishes them, since no later event would.
+    pub fn save_unfinished(&mut self) {
         if self.is_in_turn() {
             self.save_draft();
         } else {
@@ -210,10 +223,12 @@ impl Recorder {
         }
     }
 
-    /// What there is to commit. The caller then reports `committed` or `lost`.
+    /// Takes what there is to commit. The caller then calls `committed` or `commit_failed`.
     pub fn take_batch(&mut self) -> Option<Batch> {
         self.batch_bytes = 0;
-        self.is_untouched &= self.batch.entries.is_empty();
+        if !self.batch.entries.is_empty() {
+            self.is_untouched = false;
+        }
         if self.is_untouched || (self.gap.is_none() && self.batch == Batch::default()) {
             return None;
         }
@@ -231,10 +246,10 @@ impl Recorder {
         self.gap = None;
     }
 
-    /// Gives up the entries of `batch`, keeps its state for the next try, and says whether this begins a gap.
-    pub fn lost(&mut self, batch: Batch, reason: &str) -> bool {
-        let (Batch { start, link, config, title, directories, entries: _, total_cost }, next) =
-            (batch, &mut self.batch);
+    /// Drops the entries of `batch`, and keeps the rest of it for the next try. Returns whether this begins a gap.
+    pub fn commit_failed(&mut self, batch: Batch, reason: &str) -> bool {
+        let Batch { start, link, config, title, directories, entries: _, total_cost } = batch;
+        let next = &mut self.batch;
         next.start = start;
         next.directories = next.directories.take().or(directories);
         next.link = next.link.take().or(link);
@@ -246,8 +261,8 @@ impl Recorder {
         is_new
     }
 
-    /// Adds an entry that does not end the message in progress, which keeps its place before it.
-    fn note(&mut self, entry: Entry) {
+    /// Adds an entry without ending the message in progress. That message is saved first, so that it stays in front.
+    fn add_beside_draft(&mut self, entry: Entry) {
         if self.draft.as_ref().is_some_and(Draft::is_unsaved) {
             self.save_draft();
         }
@@ -269,37 +284,37 @@ impl Recorder {
         self.batch.put(last);
     }
 
-    fn chunk(&mut self, voice: Voice, update: &Object<'_>, halves: Halves) {
+    fn record_chunk(&mut self, kind: MessageKind, update: &Object<'_>, halves: SurrogateHalves) {
         self.expects_echo = false;
         let (message_id, chunk) = (update.get("messageId").str(), Chunk::new(update.get("content"), halves));
         let not_taken = match &mut self.draft {
-            Some(draft) => draft.add(voice, message_id.as_deref(), chunk),
+            Some(draft) => draft.add(kind, message_id.as_deref(), chunk),
             None => Some(chunk),
         };
         if let Some(first) = not_taken {
             self.end_message();
-            self.draft = Some(Draft::new(voice, message_id.map(String::from), first));
+            self.draft = Some(Draft::new(kind, message_id.map(String::from), first));
         }
     }
 
-    fn tool(&mut self, update: &Object<'_>, is_announcement: bool) {
+    fn record_tool_call(&mut self, update: &Object<'_>, message: CallMessage) {
         self.expects_echo = false;
-        let is_new = is_announcement || !self.tools.knows(&update.tag("toolCallId"));
-        let changed = self.tools.update(update, is_announcement);
+        let is_new = message == CallMessage::Announcement || !self.tools.knows(&update.tag("toolCallId"));
+        let changed = self.tools.update(update, message);
         if is_new || changed.iter().any(|entry| matches!(entry.item, Item::ToolResult { .. })) {
             self.end_message();
         }
         self.batch.put_all(changed);
     }
 
-    fn compact(&mut self, update: Node<'_>, members: &Object<'_>, halves: Halves) {
+    fn record_compaction(&mut self, update: Node<'_>, members: &Object<'_>, halves: SurrogateHalves) {
         self.end_message();
         let (id, compaction) = (members.tag("compactionId"), &mut self.compaction);
         if compaction.id != id {
             *compaction = Compaction { id: id.into_owned(), ..Compaction::default() };
         }
         if let Some(summary) = members.member("summary") {
-            compaction.summary = Joined::of(summary.array().into_iter().map(content::block).collect());
+            compaction.summary = JoinedChunks::of(summary.array().into_iter().map(content::block).collect());
         }
         if members.has("content") {
             let mut chunk = Chunk::new(members.get("content"), halves);
@@ -320,12 +335,14 @@ impl Recorder {
         }
     }
 
-    fn usage(&mut self, update: &Object<'_>) {
-        self.context = Some(Json::of(&object! {"used": update.get("used").u64(), "size": update.get("size").u64()}));
+    fn record_usage(&mut self, update: &Object<'_>) {
+        self.context_usage =
+            Some(Json::of(&object! {"used": update.get("used").u64(), "size": update.get("size").u64()}));
         let cost = update.get("cost").object();
-        let Some(amount) = cost.get("amount").f64().and_then(Usd::new).filter(|_| cost.tag("currency") == "USD") else {
+        if cost.tag("currency") != "USD" {
             return;
-        };
+        }
+        let Some(amount) = cost.get("amount").f64().and_then(Usd::new) else { return };
         // A running total falls only when the agent has begun to count anew. The margin is for rounding.
         if self.link.cost_before + amount.amount() < self.total_cost - 1e-9 {
             self.link.cost_before = self.total_cost;

@@ -1,4 +1,4 @@
-//! Entries, whoever wrote them, as the updates that show them in an editor.
+//! Turns a session's entries into the updates that show them in an editor. The entries may come from any agent.
 
 use std::collections::HashMap;
 
@@ -10,13 +10,13 @@ use crate::model::json::{Json, Members, Object, object};
 
 /// The optional updates that an editor can show.
 #[derive(Clone, Copy)]
-pub struct Display {
+pub struct EditorFeatures {
     notices: bool,
     compactions: bool,
     plan_operations: bool,
 }
 
-impl Display {
+impl EditorFeatures {
     pub fn of(capabilities: &Object<'_>) -> Self {
         let session = capabilities.get("session").object();
         Self {
@@ -35,12 +35,12 @@ impl Display {
     }
 
     pub fn replay(self) -> Replay {
-        Replay { display: self, call_counts: HashMap::new() }
+        Replay { editor: self, call_counts: HashMap::new() }
     }
 }
 
 pub struct Replay {
-    display: Display,
+    editor: EditorFeatures,
     /// How often each call id has come. An editor would take a repeated one for a change to the earlier call.
     call_counts: HashMap<String, usize>,
 }
@@ -55,7 +55,7 @@ impl Replay {
             Item::Message { .. } => Vec::new(),
             Item::ToolCall { call_id, name, input } => {
                 *self.call_counts.entry(call_id.clone()).or_default() += 1;
-                vec![Json::of(&self.about(call_id, "tool_call").and(object! {
+                vec![Json::of(&self.call_update(call_id, "tool_call").and(object! {
                     "title": meta.get("title").string().as_ref().unwrap_or(name),
                     "kind": meta.get("kind").json(),
                     "status": "pending",
@@ -67,7 +67,7 @@ impl Replay {
                 let blocks = acp_blocks(content).into_iter();
                 let pieces = blocks.map(|block| Json::of(&object! {"type": "content", "content": block}));
                 let diffs = meta.get("diffs").array().into_iter().map(|diff| diff.to_json());
-                vec![Json::of(&self.about(call_id, "tool_call_update").and(object! {
+                vec![Json::of(&self.call_update(call_id, "tool_call_update").and(object! {
                     "status": if *is_error == Some(true) { "failed" } else { "completed" },
                     "content": pieces.chain(diffs).collect::<Vec<_>>(),
                     "rawOutput": meta.get("rawOutput").json(),
@@ -79,7 +79,7 @@ impl Replay {
         }
     }
 
-    fn about(&self, call_id: &str, kind: &str) -> Members {
+    fn call_update(&self, call_id: &str, kind: &str) -> Members {
         let id = match self.call_counts.get(call_id) {
             Some(count @ 2..) => format!("{call_id}#{count}"),
             _ => call_id.to_owned(),
@@ -88,7 +88,7 @@ impl Replay {
     }
 
     fn compaction(&self, entry: &Entry, summary: &Content) -> Json {
-        if !self.display.compactions {
+        if !self.editor.compactions {
             return remark("The conversation was compacted here.");
         }
         Json::of(&object! {
@@ -102,11 +102,14 @@ impl Replay {
             (turn::TURN_INTERRUPTED, _) => return Some(remark("This turn was interrupted.")),
             (turn::GAP, _) => return Some(remark("A part of the conversation was not saved here.")),
             (_, Some("plan")) => true,
-            (_, Some("plan_update" | "plan_removed")) => self.display.plan_operations,
-            (_, Some("compaction_update")) => self.display.compactions,
+            (_, Some("plan_update" | "plan_removed")) => self.editor.plan_operations,
+            (_, Some("compaction_update")) => self.editor.compactions,
             _ => false,
         };
-        data.filter(|data| is_shown && name.ends_with(&*data.node().object().tag("sessionUpdate"))).cloned()
+        let update = data?;
+        // An event from elsewhere could hold another kind of update than its name says.
+        let is_as_named = name.ends_with(&*update.node().object().tag("sessionUpdate"));
+        (is_shown && is_as_named).then(|| update.clone())
     }
 }
 

@@ -29,11 +29,18 @@ pub struct Settings {
 
 /// Each setting that an agent offers now, in the agent's own words.
 #[derive(Default)]
-pub struct Offer(Vec<Offered>);
+pub struct OfferedSettings(Vec<OfferedSetting>);
 
-struct Offered {
+struct OfferedSetting {
     setting: Setting,
     state: Json,
+}
+
+/// ACP uses other member names in the state of each kind of setting.
+struct StateKeys {
+    current: &'static str,
+    list: &'static str,
+    value_in_item: &'static str,
 }
 
 impl Setting {
@@ -45,12 +52,11 @@ impl Setting {
         }
     }
 
-    /// The keys of the current value, of the list of values, and of the value within each item.
-    fn keys(&self) -> [&'static str; 3] {
+    fn keys(&self) -> StateKeys {
         match self {
-            Self::Model => ["currentModelId", "availableModels", "modelId"],
-            Self::Option(_) => ["currentValue", "options", "value"],
-            Self::Mode => ["currentModeId", "availableModes", "id"],
+            Self::Model => StateKeys { current: "currentModelId", list: "availableModels", value_in_item: "modelId" },
+            Self::Option(_) => StateKeys { current: "currentValue", list: "options", value_in_item: "value" },
+            Self::Mode => StateKeys { current: "currentModeId", list: "availableModes", value_in_item: "id" },
         }
     }
 }
@@ -87,23 +93,24 @@ impl Settings {
     }
 }
 
-impl Offered {
+impl OfferedSetting {
     fn current(&self) -> Node<'_> {
-        self.state.node().object().get(self.setting.keys()[0])
+        self.state.node().object().get(self.setting.keys().current)
     }
 
     fn set(&mut self, value: &Json) {
-        self.state = with_member(&self.state.node().object(), self.setting.keys()[0], value);
+        self.state = with_member(&self.state.node().object(), self.setting.keys().current, value);
     }
 
     fn values(&self) -> Vec<Json> {
-        let (state, [_, list, key]) = (self.state.node().object(), self.setting.keys());
+        let (state, keys) = (self.state.node().object(), self.setting.keys());
         if state.tag("type") == "boolean" {
             return vec![Json::of(&false), Json::of(&true)];
         }
-        let ungrouped = state.get(list).array().into_iter();
-        let items = ungrouped.flat_map(|item| item.object().get("options").as_array().unwrap_or_else(|| vec![item]));
-        items.filter_map(|item| item.object().get(key).json()).collect()
+        // An item may be a group of items.
+        let listed = state.get(keys.list).array().into_iter();
+        let items = listed.flat_map(|item| item.object().get("options").as_array().unwrap_or_else(|| vec![item]));
+        items.filter_map(|item| item.object().get(keys.value_in_item).json()).collect()
     }
 
     fn allows(&self, value: &Json) -> bool {
@@ -121,10 +128,10 @@ impl Offered {
     }
 }
 
-impl Offer {
+impl OfferedSettings {
     /// Reads the result that opens a session.
     pub fn of(result: &Object<'_>) -> Self {
-        let state = |setting, key| Some(Offered { setting, state: result.get(key).json()? });
+        let state = |setting, key| Some(OfferedSetting { setting, state: result.get(key).json()? });
         let (model, mode) = (state(Setting::Model, "models"), state(Setting::Mode, "modes"));
         Self(model.into_iter().chain(options(result).into_iter().flatten()).chain(mode).collect())
     }
@@ -132,7 +139,8 @@ impl Offer {
     /// `result` with the settings as they are now.
     pub fn written_into(&self, result: &Json) -> Json {
         let state = |setting| self.find(&setting).map(|offered| &offered.state);
-        let options: Vec<_> = self.0.iter().filter(|it| it.is_option()).map(|offered| &offered.state).collect();
+        let options: Vec<_> =
+            self.0.iter().filter(|offered| offered.is_option()).map(|offered| &offered.state).collect();
         let result = with_member(&result.node().object(), "models", &state(Setting::Model));
         let result = with_member(&result.node().object(), "modes", &state(Setting::Mode));
         with_member(&result.node().object(), "configOptions", &Some(options).filter(|all| !all.is_empty()))
@@ -154,6 +162,7 @@ impl Offer {
         self.replace_options(result);
     }
 
+    /// Whether `choice` is in force.
     pub fn holds(&self, choice: &Choice) -> bool {
         self.find(&choice.setting).is_some_and(|offered| offered.current().same_value(choice.value.node()))
     }
@@ -167,9 +176,11 @@ impl Offer {
         let Some(offered) = self.find(setting) else {
             return Some(format!("it was {value}, and the agent no longer has this setting"));
         };
+        if offered.allows(value) {
+            return None;
+        }
         let values: Vec<_> = offered.values().iter().map(Json::to_string).collect();
-        (!offered.allows(value))
-            .then(|| format!("{value} is not among those that the agent offers ({})", values.join(", ")))
+        Some(format!("{value} is not among those that the agent offers ({})", values.join(", ")))
     }
 
     /// A sentence on the mode and model in force.
@@ -179,9 +190,13 @@ impl Offer {
         format!("It goes on with {}.", named.as_deref().unwrap_or("the agent's defaults"))
     }
 
-    /// ACP does not say what a mode permits, so for other agents it counts as the strictest.
+    /// The current choices as a session's config.
+    ///
+    /// ACP does not say what a mode permits, so `approval` is always the strictest.
     pub fn config(&self, agent: &str) -> Option<Config> {
-        let choice = |it: &Offered| Some(Choice { setting: it.setting.clone(), value: it.current().json()? });
+        let choice = |offered: &OfferedSetting| {
+            Some(Choice { setting: offered.setting.clone(), value: offered.current().json()? })
+        };
         let settings = Settings { agent: agent.to_owned(), choices: self.0.iter().filter_map(choice).collect() };
         let model = self.current("model");
         let split = model.as_deref().and_then(|model| model.split_once('/'));
@@ -194,7 +209,7 @@ impl Offer {
         })
     }
 
-    fn find(&self, setting: &Setting) -> Option<&Offered> {
+    fn find(&self, setting: &Setting) -> Option<&OfferedSetting> {
         self.0.iter().find(|offered| offered.setting == *setting)
     }
 
@@ -202,9 +217,13 @@ impl Offer {
         self.0.iter().find(|offered| offered.role() == role)?.current().string()
     }
 
-    /// Many agents offer their mode both as such and as an option, and report a change in only one of the two.
+    /// Sets a value, in both places if the agent offers the same setting twice.
+    ///
+    /// Many agents offer their mode also as an option, and report a change in only one of the two.
     fn set(&mut self, setting: &Setting, value: &Json) {
-        let Some((role, is_option)) = self.find(setting).map(|it| (it.role(), it.is_option())) else { return };
+        let Some((role, is_option)) = self.find(setting).map(|offered| (offered.role(), offered.is_option())) else {
+            return;
+        };
         for offered in &mut self.0 {
             let is_twin = || offered.is_option() != is_option && offered.role() == role && offered.allows(value);
             if offered.setting == *setting || is_twin() {
@@ -215,17 +234,20 @@ impl Offer {
 
     fn replace_options(&mut self, holder: &Object<'_>) {
         let Some(options) = options(holder) else { return };
-        let values: Vec<_> = options.iter().map(|it| (it.setting.clone(), it.current().to_json())).collect();
+        let values: Vec<_> =
+            options.iter().map(|offered| (offered.setting.clone(), offered.current().to_json())).collect();
         self.0.retain(|offered| !offered.is_option());
         let place = usize::from(self.find(&Setting::Model).is_some());
         self.0.splice(place..place, options);
-        values.iter().for_each(|(setting, value)| self.set(setting, value));
+        for (setting, value) in &values {
+            self.set(setting, value);
+        }
     }
 }
 
-fn options(holder: &Object<'_>) -> Option<Vec<Offered>> {
+fn options(holder: &Object<'_>) -> Option<Vec<OfferedSetting>> {
     let option = |option: Node<'_>| {
-        Some(Offered { setting: Setting::Option(option.object().get("id").string()?), state: option.to_json() })
+        Some(OfferedSetting { setting: Setting::Option(option.object().get("id").string()?), state: option.to_json() })
     };
     Some(holder.get("configOptions").as_array()?.into_iter().filter_map(option).collect())
 }

@@ -1,4 +1,4 @@
-//! Tool calls, which ACP announces and then patches, as a call entry and a result entry.
+//! Records tool calls. ACP announces a call and then sends changes to it, and we keep a call entry and a result entry.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -15,10 +15,17 @@ const CALL_BYTES: usize = 1 << 10;
 /// So many calls without a result are kept however large they are. Some agents never finish theirs.
 const KEPT_OPEN_CALLS: usize = 64;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum CallMessage {
+    /// It starts a call, even if a finished one had the same id.
+    Announcement,
+    Change,
+}
+
 #[derive(Default)]
-pub struct Tools {
+pub struct ToolCalls {
     calls: Vec<Call>,
-    /// Of the calls that have had to make room, only the ids are left.
+    /// The ids of the calls that were dropped to bound memory.
     forgotten_finished: HashSet<String>,
     forgotten_open: BTreeSet<String>,
     /// A terminal ends with the connection, so its output is kept as text. The oldest comes first.
@@ -34,25 +41,25 @@ struct Call {
     id: String,
     /// The latest value of each of ACP's fields.
     fields: Json,
-    /// Those that the fields name.
+    /// The terminals that `fields` names.
     terminal_ids: Vec<String>,
     size: usize,
-    /// Until then the input may be streamed, so the entry is partial, and the log does not get each state.
+    /// Whether the input is final. Until then the entry is partial, so that the log does not keep each streamed state.
     is_settled: bool,
     call: Option<Entry>,
     result: Option<Entry>,
 }
 
-impl Tools {
+impl ToolCalls {
     pub fn knows(&self, id: &str) -> bool {
         self.is_forgotten(id) || self.calls.iter().any(|call| call.id == id)
     }
 
     /// Takes in a call or a change to one, and gives the entries that are new or revised.
-    pub fn update(&mut self, update: &Object<'_>, is_announcement: bool) -> Vec<Entry> {
+    pub fn update(&mut self, update: &Object<'_>, message: CallMessage) -> Vec<Entry> {
         let id = update.tag("toolCallId");
         // Some agents use an id again.
-        if is_announcement {
+        if message == CallMessage::Announcement {
             self.calls.retain(|call| !(call.id == id && call.result.is_some()));
             self.forgotten_finished.remove(&*id);
         }
@@ -73,7 +80,9 @@ impl Tools {
         let mut size: usize = self.terminals.iter().map(Terminal::size).sum();
         self.terminals.retain(|terminal| {
             let is_kept = size <= KEPT_BYTES || self.calls.iter().any(|call| call.terminal_ids.contains(&terminal.id));
-            size -= if is_kept { 0 } else { terminal.size() };
+            if !is_kept {
+                size -= terminal.size();
+            }
             is_kept
         });
         self.terminals.push(Terminal { id, output });
@@ -115,13 +124,13 @@ impl Tools {
         self.forgotten_finished.contains(id) || self.forgotten_open.contains(id)
     }
 
-    /// Forgets the oldest calls but `current`, and gives what the log has yet to get of them.
+    /// Forgets the oldest calls, except `current`, until the rest fit. Returns their entries that are not recorded yet.
     fn make_room(&mut self, current: &str) -> Vec<Entry> {
         let mut last_entries = Vec::new();
         while self.calls.iter().map(|call| call.size).sum::<usize>() > KEPT_BYTES {
             let mut others = self.calls.iter().enumerate().filter(|(_, call)| call.id != current);
             let finished = others.clone().find(|(_, call)| call.result.is_some());
-            let open = others.next().filter(|_| self.calls.len() > KEPT_OPEN_CALLS);
+            let open = if self.calls.len() > KEPT_OPEN_CALLS { others.next() } else { None };
             let Some((at, _)) = finished.or(open) else { break };
             let mut call = self.calls.remove(at);
             if call.result.is_some() {
@@ -138,7 +147,8 @@ impl Tools {
         last_entries
     }
 
-    /// Its entries can no longer be revised, so what is more than its first result is kept as it was sent.
+    /// Records an update to a forgotten call, whose entries we can no longer revise. The call's first result becomes
+    /// an entry, and anything else an event.
     fn update_forgotten(&mut self, id: &str, update: &Object<'_>) -> Vec<Entry> {
         let is_result = is_finished(update) && self.forgotten_open.remove(id);
         let mut entries = Vec::new();
@@ -200,7 +210,7 @@ fn is_finished(fields: &Object<'_>) -> bool {
     matches!(&*fields.tag("status"), "completed" | "failed")
 }
 
-/// Makes `new` the next version of the entry in `slot`, unless it says the same.
+/// Makes `new` the next version of the entry in `slot`, and returns it. Returns `None` if nothing has changed.
 fn revise(slot: &mut Option<Entry>, mut new: Entry) -> Option<Entry> {
     if let Some(old) = slot {
         (new.id, new.at) = (old.id.clone(), old.at.clone());

@@ -1,4 +1,4 @@
-//! The window as labelled history, for an agent that does not remember it.
+//! Writes a session's window as text, to send with the next prompt to an agent that cannot resume the session.
 
 use super::content::text_block;
 use crate::formats::blocks::text_of;
@@ -40,33 +40,33 @@ pub fn of(window: &[Entry]) -> Option<String> {
     (!lines.is_empty()).then(|| format!("{OPENING}\n{}\n{CLOSING}", lines.join("\n")))
 }
 
-/// An agent knows a command by its leading slash, which nothing may come before.
+/// Whether the prompt is a slash command. An agent would not recognise one with a transcript in front of it.
 pub fn is_command(prompt: &[Node<'_>]) -> bool {
     prompt.first().is_some_and(|block| block.object().tag("text").trim_start().starts_with('/'))
 }
 
-pub fn before(transcript: &str, prompt: &[Node<'_>]) -> Vec<Json> {
+pub fn prepend(transcript: &str, prompt: &[Node<'_>]) -> Vec<Json> {
     std::iter::once(text_block(transcript)).chain(prompt.iter().map(|block| block.to_json())).collect()
 }
 
 fn line(entry: &Entry) -> Option<String> {
     let line = match &entry.item {
-        Item::Message { role, content, .. } => object! {"role": role, "text": said(content, MESSAGE_BYTES)?},
+        Item::Message { role, content, .. } => object! {"role": role, "text": text_within(content, MESSAGE_BYTES)?},
         Item::ToolCall { name, input, .. } => object! {"toolCall": name, "input": cut(input.text(), TOOL_BYTES)},
         Item::ToolResult { content, is_error, .. } => {
-            object! {"toolResult": said(content, TOOL_BYTES).unwrap_or_default(), "failed": is_error}
+            object! {"toolResult": text_within(content, TOOL_BYTES).unwrap_or_default(), "failed": is_error}
         }
-        Item::Anchor { content, .. } => object! {"summary": said(content, MESSAGE_BYTES)?},
+        Item::Anchor { content, .. } => object! {"summary": text_within(content, MESSAGE_BYTES)?},
         Item::Approval { .. } | Item::Event { .. } => return None,
     };
     Some(Json::of(&line).to_string())
 }
 
-fn said(content: &Content, limit: usize) -> Option<String> {
+fn text_within(content: &Content, limit: usize) -> Option<String> {
     Some(cut(&text_of(&content.blocks()), limit)).filter(|text| !text.is_empty())
 }
 
-/// Keeps both ends, since a question or a verdict tends to come last.
+/// Cuts out the middle of a long text. It keeps both ends, since a question or a verdict tends to come last.
 fn cut(text: &str, limit: usize) -> String {
     if text.len() <= limit {
         return text.to_owned();

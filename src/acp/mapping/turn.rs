@@ -1,4 +1,4 @@
-//! The entries that begin and end a turn. One that has begun and not ended tells of a crash.
+//! The entries that begin and end a turn. A turn that has begun and not ended shows that the proxy crashed.
 
 use super::{acp_meta, content, event};
 use crate::model::entry::{Entry, Item, Role};
@@ -21,12 +21,14 @@ pub fn end(outcome: Result<&Json, &Json>, context: Option<Json>) -> Entry {
     let result = outcome.map(|result| result.node().object()).unwrap_or_default();
     let error = outcome.err().map(|error| error.node().object());
     // An error's data may quote the agent's servers and their keys.
-    let error = error.map(|it| object! {"code": it.get("code").json(), "message": it.get("message").string()});
+    let error = error.map(|error| object! {"code": error.get("code").json(), "message": error.get("message").string()});
     let data = object! {"stopReason": result.get("stopReason").string(), "error": error, "context": context};
     Entry { usage: usage(&result), ..event(TURN_ENDED, &data) }
 }
 
-/// Agents differ in whether their input includes the cache, and their output the reasoning. The total tells.
+/// Reads a turn's token counts.
+///
+/// Some agents count cached tokens as input, and some leave reasoning out of the output. We tell from the total.
 fn usage(result: &Object<'_>) -> Option<Usage> {
     let counts = result.get("usage").as_object()?;
     let given = |key| counts.get(key).u64();
@@ -69,7 +71,7 @@ pub fn is_boundary(entry: &Entry) -> bool {
     }
 }
 
-/// The entries that close `last`, the log from its last boundary on, if that is an open turn.
+/// Returns the entries that close a turn which a crash has left open. `last` is the log from its last boundary on.
 pub fn after_crash(last: &[Entry]) -> Vec<Entry> {
     if !last.first().is_some_and(|first| acp_meta(first).get("startsTurn").is_true()) {
         return Vec::new();

@@ -1,4 +1,4 @@
-//! What the screen asks of the service. A refusal is flashed, and the screen stays.
+//! Carries out what the user asks for on the screen. An error becomes a status message, and the screen stays open.
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
@@ -32,7 +32,7 @@ pub enum Choice {
     Session(SessionId),
 }
 
-/// It breaks to leave the screen.
+/// `Break` leaves the screen.
 pub type Flow = ControlFlow<Option<Choice>>;
 
 impl Action {
@@ -56,9 +56,9 @@ impl Action {
 
 impl Screen {
     pub fn perform(&mut self, action: Action, task: &Task) -> Flow {
-        self.flash = None;
+        self.status = None;
         let flow = self.try_to_perform(action, task).unwrap_or_else(|error| {
-            self.say(BAD, &failure::explain(&error));
+            self.show_status(BAD, &failure::explain(&error));
             Flow::Continue(())
         });
         self.refresh();
@@ -80,18 +80,19 @@ impl Screen {
                 let original = self.service.get(SessionParams { session_id: session_id.clone() })?.session;
                 let title = original.display_title.map(|title| format!("Fork of {title}"));
                 let params = ForkParams { session_id, at_entry_id: None, new_session_id: None, title };
-                self.wanted = Some(self.service.fork(params, task)?.session.session_id);
+                self.to_select = Some(self.service.fork(params, task)?.session.session_id);
                 "Forked".to_owned()
             }
             Action::Rename(id, title) => {
-                format!("Renamed to {}", text::title(&self.service.patch(rename::retitle(id, title))?.session))
+                format!("Renamed to {}", text::title(&self.service.patch(rename::rename_params(id, title))?.session))
             }
             Action::Export(id, path) => {
-                let below_home =
-                    path.strip_prefix("~/").zip(std::env::home_dir()).map(|(below, home)| home.join(below));
-                let path = below_home.unwrap_or_else(|| PathBuf::from(path));
+                let path = match (path.strip_prefix("~/"), std::env::home_dir()) {
+                    (Some(below), Some(home)) => home.join(below),
+                    _ => PathBuf::from(&path),
+                };
                 anyhow::ensure!(path.symlink_metadata().is_err(), "{} exists; choose another name", path.display());
-                let exported = self.service.export(export::to_file(id, &path), task)?;
+                let exported = self.service.export(export::params_for_file(id, &path), task)?;
                 let warning = export::secrets_warning(&exported);
                 let losses = warning.iter().chain(&exported.losses).map(|loss| format!("; {loss}"));
                 format!("Wrote {}{}", text::folder(&exported.files.concat()), losses.collect::<String>())
@@ -102,16 +103,16 @@ impl Screen {
                 format!("Deleted {}; ctrl+z brings it back", text::title(&deleted))
             }
             Action::Undelete(session_id) => {
-                self.wanted = Some(session_id.clone());
+                self.to_select = Some(session_id.clone());
                 format!("Brought back {}", text::title(&self.service.undelete(SessionParams { session_id })?.session))
             }
         };
-        self.say(GOOD, &done);
+        self.show_status(GOOD, &done);
         Ok(Flow::Continue(()))
     }
 
     fn resume(&mut self, params: Box<ResumeParams>, task: &Task) -> anyhow::Result<Flow> {
-        launch::require(self.service.agent_to_resume_in(&params)?)?;
+        launch::require_installed(self.service.agent_to_resume_in(&params)?)?;
         match self.service.resume((*params).clone(), task) {
             Ok(ready) => Ok(Flow::Break(Some(Choice::Launch(Launch::Agent(ready).into())))),
             Err(error) => {

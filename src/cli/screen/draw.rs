@@ -16,7 +16,7 @@ use crate::cli::terminal::snippet::highlighted;
 use crate::cli::terminal::table::{self, SESSION_COLUMNS};
 use crate::cli::terminal::{self, ACCENT, BOLD, Colour, DIM, NOTICE, PLAIN, text};
 
-/// The backend knows this variable too, but then resets the other attributes along with each colour.
+/// We honour NO_COLOR ourselves. crossterm would too, but it then resets bold and the like along with each colour.
 static COLOUR: LazyLock<Colour> = LazyLock::new(|| {
     if std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()) { Colour::On } else { Colour::Off }
 });
@@ -61,12 +61,14 @@ pub fn draw(frame: &mut Frame<'_>, screen: &mut Screen) {
     };
     search_line.push_span(span((DIM, hint)));
     frame.render_widget(search_line, search);
-    cursor.into_iter().for_each(|cursor| frame.set_cursor_position(cursor));
+    if let Some(cursor) = cursor {
+        frame.set_cursor_position(cursor);
+    }
 
     if screen.found.rows.is_empty() {
         frame.render_widget(Paragraph::new(nothing_found(screen)), body.inner(Margin::new(2, 1)));
     } else {
-        // The list's share is of the whole terminal, so that a flash does not move it. The preview gets what is spare.
+        // The list takes a share of the whole terminal, so that a status message does not resize it.
         let share = (whole.height / 5 * 2 + 1).max(3);
         let needed = u16::try_from(screen.found.rows.len() + 1).unwrap_or(u16::MAX);
         let [rows, rest] = Layout::vertical([Constraint::Length(share.min(needed)), Constraint::Fill(1)]).areas(body);
@@ -80,10 +82,12 @@ fn header(frame: &mut Frame<'_>, area: Rect, screen: &Screen) {
     let (found, is_here) = (&screen.found, screen.query.cwd.is_some());
     let tab = |name, is_open| (if is_open { CHOSEN } else { DIM }, name);
     frame.render_widget(line([(BOLD, "Sessions  "), tab(" This project ", is_here), tab(" All ", !is_here)]), area);
-    let count = match () {
-        () if screen.is_searching() || found.is_partial => "searching…".to_owned(),
-        () if screen.query.text.is_empty() => text::counted(found.total, "session"),
-        () => format!("{}{} of {}", found.rows.len(), if found.has_more { "+" } else { "" }, found.total),
+    let count = if screen.is_searching() || found.is_partial {
+        "searching…".to_owned()
+    } else if screen.query.text.is_empty() {
+        text::counted(found.total, "session")
+    } else {
+        format!("{}{} of {}", found.rows.len(), if found.has_more { "+" } else { "" }, found.total)
     };
     frame.render_widget(line([(DIM, count)]).right_aligned(), area);
 }
@@ -143,13 +147,13 @@ fn preview(frame: &mut Frame<'_>, area: Rect, screen: &mut Screen) {
     frame.render_widget(Paragraph::new(lines).block(block), area);
 }
 
-/// A rule, and below it a question, a flash or the keys.
+/// A rule, and below it a question, a status message or the keys.
 fn footer(screen: &Screen, width: usize) -> Vec<Line<'static>> {
     let wrapped = |style, message: &str| {
         terminal::line::Line::new(style, message).wrap(width).iter().take(5).map(|part| line(part.spans())).collect()
     };
     let hint = |hint| line([(DIM, hint)]);
-    let mut lines: Vec<_> = match (&screen.dialog, &screen.flash) {
+    let mut lines: Vec<_> = match (&screen.dialog, &screen.status) {
         (Some(Dialog::Rename(_, title)), _) => {
             vec![typed("Title: ", title, width), hint("enter saves, ctrl+u clears, esc cancels")]
         }
@@ -172,7 +176,7 @@ fn footer(screen: &Screen, width: usize) -> Vec<Line<'static>> {
         (Some(Dialog::Consent(_, consent)), _) => {
             wrapped(NOTICE, &format!("{} [y/N]", text::one_line(&consent.question)))
         }
-        (None, Some(flash)) => wrapped(flash.style, &flash.text),
+        (None, Some(status)) => wrapped(status.style, &status.text),
         (None, None) => {
             let pair = |(key, meaning): &(&str, &str)| [(ACCENT, (*key).to_owned()), (DIM, format!(" {meaning}  "))];
             let first = if screen.purpose == Purpose::Pick { PICKING_KEYS } else { KEYS[0] };
@@ -202,7 +206,7 @@ fn line(spans: impl IntoIterator<Item = (Style, impl Into<String>)>) -> Line<'st
     spans.into_iter().map(span).collect()
 }
 
-/// The commands' styles in the screen's terms.
+/// Converts a span from anstyle, which the commands use, to ratatui.
 fn span((style, text): (Style, impl Into<String>)) -> Span<'static> {
     let colours = [
         (AnsiColor::Cyan, Color::Cyan),
@@ -218,9 +222,16 @@ fn span((style, text): (Style, impl Into<String>)) -> Span<'static> {
         (Effects::UNDERLINE, Modifier::UNDERLINED),
         (Effects::STRIKETHROUGH, Modifier::CROSSED_OUT),
     ];
-    let colour =
-        colours.into_iter().find(|(own, _)| *COLOUR == Colour::On && style.get_fg_color() == Some((*own).into()));
-    let effects = effects.into_iter().filter(|(own, _)| style.get_effects().contains(*own));
-    let plain = ratatui::style::Style::reset().fg(colour.map_or(Color::Reset, |(_, colour)| colour));
-    Span::styled(text.into(), effects.fold(plain, |style, (_, modifier)| style.add_modifier(modifier)))
+    let mut converted = ratatui::style::Style::reset();
+    for (from, to) in colours {
+        if *COLOUR == Colour::On && style.get_fg_color() == Some(from.into()) {
+            converted = converted.fg(to);
+        }
+    }
+    for (from, to) in effects {
+        if style.get_effects().contains(from) {
+            converted = converted.add_modifier(to);
+        }
+    }
+    Span::styled(text.into(), converted)
 }

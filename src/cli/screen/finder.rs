@@ -13,9 +13,9 @@ use crate::service::sessions::get::SessionParams;
 use crate::service::sessions::list::ListParams;
 use crate::service::task::{Cancellation, Task};
 
-const HITS_A_PAGE: u32 = 200;
-/// Subagents and archived sessions have hits but add no rows, and each hit costs a snippet.
-const MOST_PAGES: usize = 10;
+const HITS_PER_PAGE: u32 = 200;
+/// Bounds a search whose hits add no rows, as those in subagents and archived sessions do.
+const MAX_PAGES: usize = 10;
 
 #[derive(Clone, PartialEq, Eq)]
 pub struct Query {
@@ -88,7 +88,7 @@ impl Finder {
         Self { requests, latest: None }
     }
 
-    /// Asking the same again lets the running search finish, so that a busy store cannot starve it.
+    /// Starts a search. It cancels a running one only for another query, or a busy store would never let one finish.
     pub fn ask(&mut self, query: &Query) {
         if let Some((_, outdated)) = self.latest.take_if(|(earlier, _)| earlier != query) {
             outdated.cancel();
@@ -99,32 +99,38 @@ impl Finder {
     }
 }
 
+/// Lists the sessions whose title matches, hands those to `show_early`, and then adds those whose text matches.
 fn find(service: &Service, query: &Query, cancellation: &Cancellation, show_early: impl Fn(Found)) -> Result<Found> {
     let text = query.text.trim();
     let title = (!text.is_empty()).then(|| text.to_owned());
     let params = || ListParams { cwd: query.cwd.clone(), title: title.clone(), ..ListParams::default() };
-    let listed = list::first(service, query.limit, params)?;
+    let listed = list::first_sessions(service, query.limit, params)?;
     let total = service.count(query.cwd.as_deref())?;
     let mut found = Found { has_more: listed.next_cursor.is_some(), total, ..Found::default() };
-    listed.sessions.into_iter().for_each(|session| found.add(session, None));
+    for session in listed.sessions {
+        found.add(session, None);
+    }
     if text.is_empty() || found.has_more {
         return Ok(found);
     }
     show_early(Found { is_partial: true, ..found.clone() });
 
-    let (task, mut cursor) = (Task::new(cancellation.clone(), |_| {}), None);
-    for _ in 0..MOST_PAGES.max(query.limit / HITS_A_PAGE as usize) {
+    let task = Task::new(cancellation.clone(), |_| {});
+    let mut cursor = None;
+    for _ in 0..MAX_PAGES.max(query.limit / HITS_PER_PAGE as usize) {
         let params = SearchParams {
             // The last word is still being typed.
             query: Some(format!("{}*", text.trim_end_matches('*'))),
             matching: Some(SearchMatch::Best),
             cwd: query.cwd.clone(),
-            limit: NonZeroU32::new(HITS_A_PAGE),
+            limit: NonZeroU32::new(HITS_PER_PAGE),
             cursor,
             ..SearchParams::default()
         };
         let page = service.search(params, &task)?;
-        page.hits.into_iter().for_each(|hit| found.add_hit(service, hit));
+        for hit in page.hits {
+            found.add_hit(service, hit);
+        }
         cursor = page.next_cursor;
         found.has_more = cursor.is_some();
         if !found.has_more || found.rows.len() >= query.limit {

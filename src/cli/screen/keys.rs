@@ -54,7 +54,7 @@ impl Input {
 
 impl Screen {
     pub fn press(&mut self, input: Input) -> Option<Action> {
-        self.flash = None;
+        self.status = None;
         if let Some(dialog) = self.dialog.take() {
             return self.answer(dialog, input);
         }
@@ -64,7 +64,7 @@ impl Screen {
             Input::Key(KeyCode::Esc) if self.query.text.is_empty() => return Some(Action::Quit),
             Input::Key(KeyCode::Esc) => self.search(|query| query.text.clear()),
             Input::Key(KeyCode::Tab) => {
-                let cwd = self.project.clone().filter(|_| self.query.cwd.is_none());
+                let cwd = if self.query.cwd.is_none() { self.project.clone() } else { None };
                 self.search(|query| query.cwd = cwd);
             }
             Input::Key(KeyCode::Up) | Input::Ctrl('p') => self.select(self.selected.saturating_sub(1)),

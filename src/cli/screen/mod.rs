@@ -36,7 +36,7 @@ use finder::{Finder, Found, Query};
 use keys::Input;
 use state::{Purpose, Screen};
 
-/// How often an idle screen looks for a signal, and lets ages and flashes move on.
+/// How often an idle screen looks for a signal, and redraws the ages and the status message.
 const TICK: Duration = Duration::from_millis(250);
 
 /// How long leaving the screen may have to wait for the thread that reads keys.
@@ -86,13 +86,14 @@ fn show(context: &Context, purpose: Purpose, stop: &Cancellation) -> anyhow::Res
     let output =
         open_terminal().context("there is no terminal to show the sessions on; `threadkeep list --json` needs none")?;
     let (sender, messages) = mpsc::channel();
-    let (service, changes, rows) = (context.open()?, sender.clone(), sender.clone());
+    let service = context.open()?;
+    let (changes, rows) = (sender.clone(), sender.clone());
     service.subscribe(SubscribeParams { session_id: None }, move |_| drop(changes.send(Message::StoreChanged)))?;
     service.index_in_background();
     let finder = Finder::start(context.open()?, move |query, found| drop(rows.send(Message::Found(query, found))));
     let mut screen = Screen::new(service, finder, purpose)?;
 
-    let _restorer = Restorer::take_over()?;
+    let _terminal_guard = TerminalGuard::take_over()?;
     let mut terminal = Terminal::new(CrosstermBackend::new(BufWriter::new(output)))?;
     let _key_reader = KeyReader::start(sender, stop.clone());
     interact(&mut screen, &mut terminal, &messages, stop)
@@ -104,14 +105,15 @@ fn interact(
     messages: &Receiver<Message>,
     stop: &Cancellation,
 ) -> anyhow::Result<Option<Choice>> {
-    let (task, mut typed) = (Task::new(stop.clone(), |_| {}), VecDeque::<Input>::new());
+    let task = Task::new(stop.clone(), |_| {});
+    let mut typed = VecDeque::<Input>::new();
     while stop.check().is_ok() {
-        screen.settle();
+        screen.prepare_to_draw();
         terminal.draw(|frame| draw::draw(frame, screen))?;
         for message in messages.recv_timeout(TICK).into_iter().chain(messages.try_iter()) {
             match message {
                 Message::Terminal(event) => typed.extend(Input::of(event?)),
-                Message::Found(query, found) => screen.take(query, found),
+                Message::Found(query, found) => screen.receive_rows(query, found),
                 Message::StoreChanged => screen.refresh(),
             }
         }
@@ -119,19 +121,19 @@ fn interact(
         while let Some(input) = typed.pop_front_if(|input| input.needs_no_rows() || !screen.is_searching()) {
             let Some(action) = screen.press(input) else { continue };
             if let Some(progress) = action.progress() {
-                screen.say(DIM, progress);
+                screen.show_status(DIM, progress);
                 terminal.draw(|frame| draw::draw(frame, screen))?;
             }
             if let ControlFlow::Break(chosen) = screen.perform(action, &task) {
-                return Ok(chosen.filter(|_| stop.check().is_ok()));
+                return Ok(if stop.check().is_ok() { chosen } else { None });
             }
         }
     }
     Ok(None)
 }
 
-/// Reads keys on a thread of its own, so that Ctrl-C also stops a long action. That has to end with the screen, as it
-/// would take keys from the agent that is started next.
+/// Reads keys on a thread of its own, so that Ctrl-C also stops a long action. The thread has to end with the
+/// screen, or it would take keys from the agent that is started next.
 struct KeyReader {
     is_shown: Arc<AtomicBool>,
     ended: Receiver<()>,
@@ -139,7 +141,8 @@ struct KeyReader {
 
 impl KeyReader {
     fn start(messages: Sender<Message>, stop: Cancellation) -> Self {
-        let (is_shown, (end, ended)) = (Arc::new(AtomicBool::new(true)), mpsc::channel());
+        let is_shown = Arc::new(AtomicBool::new(true));
+        let (end, ended) = mpsc::channel();
         let reader = Self { is_shown: Arc::clone(&is_shown), ended };
         std::thread::spawn(move || {
             read_terminal(&messages, &stop, &is_shown);
@@ -175,17 +178,19 @@ fn read_terminal(messages: &Sender<Message>, stop: &Cancellation, is_shown: &Ato
 }
 
 /// Gives the terminal back as it was, after an error, a signal or a panic too.
-struct Restorer;
+struct TerminalGuard;
 
-impl Restorer {
+impl TerminalGuard {
     fn take_over() -> io::Result<Self> {
         terminal::enable_raw_mode()?;
-        let restorer = Self;
-        execute!(open_terminal()?, EnterAlternateScreen, EnableBracketedPaste).map(|()| restorer)
+        // From here on, a failure drops the guard, which leaves raw mode.
+        let guard = Self;
+        execute!(open_terminal()?, EnterAlternateScreen, EnableBracketedPaste)?;
+        Ok(guard)
     }
 }
 
-impl Drop for Restorer {
+impl Drop for TerminalGuard {
     fn drop(&mut self) {
         // A terminal that has gone needs no restoring.
         let _ = open_terminal()

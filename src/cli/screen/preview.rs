@@ -3,7 +3,7 @@
 use super::finder::Row;
 use crate::cli::terminal::line::Line;
 use crate::cli::terminal::snippet::{self, MATCHED};
-use crate::cli::terminal::transcript::{Detail, Look, Transcript};
+use crate::cli::terminal::transcript::{Detail, LayoutOptions, Transcript};
 use crate::cli::terminal::{Colour, DIM};
 use crate::model::hash::Hash;
 use crate::model::id::{EntryId, SessionId};
@@ -65,8 +65,9 @@ impl Preview {
 
     /// The lines that fill a box of this size.
     pub fn visible(&mut self, width: usize, height: usize, colour: Colour) -> &[Line] {
-        if self.width.replace(width) != Some(width) {
-            let hit_line = self.lay_out(Look { width: Some(width), colour, detail: Detail::Folded });
+        if self.width != Some(width) {
+            self.width = Some(width);
+            let hit_line = self.lay_out(LayoutOptions { width: Some(width), colour, detail: Detail::Folded });
             self.top = hit_line.map(|line| line.saturating_sub(height / 3));
         }
         self.last_top = self.lines.len().saturating_sub(height);
@@ -81,16 +82,16 @@ impl Preview {
     }
 
     /// Makes the lines, and returns the index of the one that shows the hit best.
-    fn lay_out(&mut self, look: Look) -> Option<usize> {
+    fn lay_out(&mut self, options: LayoutOptions) -> Option<usize> {
         let transcript = match &self.transcript {
             Ok(transcript) => transcript,
             Err(error) => {
-                self.lines = Line::new(DIM, &error.to_string()).wrap(look.width?);
+                self.lines = Line::new(DIM, &error.to_string()).wrap(options.width?);
                 return None;
             }
         };
         let (mut lines, mut hit_line, words) = (Vec::new(), None, &self.subject.matched_words);
-        for block in transcript.blocks(look) {
+        for block in transcript.blocks(options) {
             if block.is_focus {
                 lines.extend(block.opening);
                 hit_line = Some(lines.len() + best_line(&block.body, words));

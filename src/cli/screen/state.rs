@@ -16,7 +16,7 @@ use crate::service::agents::resume::ResumeParams;
 
 /// How many rows are fetched at first. More come as the selection nears the end.
 const FIRST_ROWS: usize = 200;
-const FLASH_TIME: Duration = Duration::from_secs(8);
+const STATUS_TIME: Duration = Duration::from_secs(8);
 
 /// What choosing a session does.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,10 +40,10 @@ pub struct Screen {
     pub found: Found,
     pub selected: usize,
     /// The session to select once it is among the rows.
-    pub wanted: Option<SessionId>,
+    pub to_select: Option<SessionId>,
     pub preview: Option<Preview>,
     pub dialog: Option<Dialog>,
-    pub flash: Option<Flash>,
+    pub status: Option<StatusMessage>,
     /// What was deleted here, the latest last.
     pub deleted: Vec<SessionId>,
     pub viewport: Viewport,
@@ -57,7 +57,8 @@ pub enum Dialog {
     Consent(Box<ResumeParams>, Consent),
 }
 
-pub struct Flash {
+/// A message that replaces the keys on the bottom lines for a few seconds.
+pub struct StatusMessage {
     pub style: Style,
     pub text: String,
     until: Instant,
@@ -86,10 +87,10 @@ impl Screen {
             answered: None,
             found: Found::default(),
             selected: 0,
-            wanted: None,
+            to_select: None,
             preview: None,
             dialog: None,
-            flash: None,
+            status: None,
             deleted: Vec::new(),
             viewport: Viewport::default(),
         };
@@ -112,7 +113,8 @@ impl Screen {
 
     pub fn search(&mut self, change: impl FnOnce(&mut Query)) {
         change(&mut self.query);
-        (self.query.limit, self.wanted) = (FIRST_ROWS, None);
+        self.query.limit = FIRST_ROWS;
+        self.to_select = None;
         self.refresh();
     }
 
@@ -125,37 +127,44 @@ impl Screen {
         }
     }
 
-    pub fn take(&mut self, query: Query, found: Result<Found>) {
+    /// Takes the finder's answer, unless it is for an outdated query. The selection stays on its session if it can.
+    pub fn receive_rows(&mut self, query: Query, found: Result<Found>) {
         let is_same_search = self.shows_search();
         // A search that is only repeated keeps its old rows until all the new ones are there.
         if query != self.query || is_same_search && found.as_ref().is_ok_and(|found| found.is_partial) {
             return;
         }
-        let kept = self.row().filter(|_| is_same_search).map(|row| row.session.session_id.clone());
+        let kept = if is_same_search { self.row().map(|row| row.session.session_id.clone()) } else { None };
         self.found = found.unwrap_or_else(|error| {
-            self.say(BAD, &error.message);
+            self.show_status(BAD, &error.message);
             Found { total: self.found.total, ..Found::default() }
         });
         self.answered = Some(query);
         let place = |id: &Option<SessionId>| {
             self.found.rows.iter().position(|row| Some(&row.session.session_id) == id.as_ref())
         };
-        let (wanted, kept) = (place(&self.wanted), place(&kept));
-        self.wanted.take_if(|_| wanted.is_some());
+        let (to_select, kept) = (place(&self.to_select), place(&kept));
+        if to_select.is_some() {
+            self.to_select = None;
+        }
         let fallback = if is_same_search { self.selected } else { 0 };
-        self.selected = wanted.or(kept).unwrap_or(fallback).min(self.found.rows.len().saturating_sub(1));
+        self.selected = to_select.or(kept).unwrap_or(fallback).min(self.found.rows.len().saturating_sub(1));
     }
 
-    pub fn say(&mut self, style: Style, message: &str) {
-        self.flash = Some(Flash { style, text: text::one_line(message), until: Instant::now() + FLASH_TIME });
+    pub fn show_status(&mut self, style: Style, message: &str) {
+        self.status = Some(StatusMessage { style, text: text::one_line(message), until: Instant::now() + STATUS_TIME });
     }
 
-    /// Brings up to date what follows from the selection and the time.
-    pub fn settle(&mut self) {
-        self.flash.take_if(|flash| flash.until < Instant::now());
-        let row = self.found.rows.get(self.selected);
-        let loaded = self.preview.take().filter(|preview| row.is_some_and(|row| preview.is_of(row)));
-        self.preview = loaded.or_else(|| row.map(|row| Preview::load(&self.service, row)));
+    /// Drops a status message that has expired, and loads the preview of the selected session.
+    pub fn prepare_to_draw(&mut self) {
+        self.status.take_if(|status| status.until < Instant::now());
+        let Some(row) = self.found.rows.get(self.selected) else {
+            self.preview = None;
+            return;
+        };
+        if !self.preview.as_ref().is_some_and(|preview| preview.is_of(row)) {
+            self.preview = Some(Preview::load(&self.service, row));
+        }
     }
 
     fn shows_search(&self) -> bool {

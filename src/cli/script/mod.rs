@@ -50,8 +50,10 @@ pub fn run(args: &ScriptArgs) -> anyhow::Result<ExitCode> {
     for (line, step) in steps {
         player.play(step).with_context(|| format!("{name}:{line}"))?;
     }
-    player.sidecar.take().map(Sidecar::close).transpose()?;
-    say(&format!("\nok: {} replies as expected", player.checked));
+    if let Some(sidecar) = player.sidecar.take() {
+        sidecar.close()?;
+    }
+    print_line(&format!("\nok: {} replies as expected", player.checked));
     Ok(ExitCode::SUCCESS)
 }
 
@@ -68,10 +70,10 @@ struct Player<'a> {
 impl Player<'_> {
     fn play(&mut self, step: Step) -> anyhow::Result<()> {
         match step {
-            Step::Comment(text) => say(&text),
+            Step::Comment(text) => print_line(&text),
             Step::Restart { database } => {
                 self.sidecar = None;
-                say(&format!("restart {}", database.as_deref().unwrap_or("(kill -9)")));
+                print_line(&format!("restart {}", database.as_deref().unwrap_or("(kill -9)")));
                 if let Some(name) = database {
                     self.database = self.scratch.join(name).with_extension("db");
                 }
@@ -97,14 +99,17 @@ impl Player<'_> {
     }
 
     fn check(&mut self, expected: Expectation, reply: Result<Value, Value>) -> anyhow::Result<()> {
-        let (arrow, actual) = reply.map_or_else(|error| ("<-- error", error), |result| ("<--", result));
+        let (arrow, actual) = match reply {
+            Ok(result) => ("<--", result),
+            Err(error) => ("<-- error", error),
+        };
         let expected_arrow = if expected.is_error { "<-- error" } else { "<--" };
         let comparison = self.variables.compare(&expected.pattern, &actual);
         if arrow == expected_arrow && comparison.expected == comparison.actual {
             self.checked += 1;
             match expected.pattern.as_str() {
                 _ if self.full => show(arrow, &actual),
-                Some("*") => say(&format!("{arrow} ok")),
+                Some("*") => print_line(&format!("{arrow} ok")),
                 _ => show(arrow, &comparison.actual),
             }
             return Ok(());
@@ -117,13 +122,16 @@ impl Player<'_> {
     }
 
     fn sidecar(&mut self) -> anyhow::Result<&mut Sidecar> {
-        let sidecar = self.sidecar.take().map_or_else(|| Sidecar::spawn(&self.database, self.scratch), Ok)?;
+        let sidecar = match self.sidecar.take() {
+            Some(running) => running,
+            None => Sidecar::spawn(&self.database, self.scratch)?,
+        };
         Ok(self.sidecar.insert(sidecar))
     }
 }
 
 fn show(label: &str, value: &Value) {
-    say(&format!("{label} {}", layout(value, label.len(), 4)));
+    print_line(&format!("{label} {}", layout(value, label.len(), 4)));
 }
 
 /// JSON on as few lines as keep it readable.
@@ -145,7 +153,7 @@ fn layout(value: &Value, column: usize, indent: usize) -> String {
 }
 
 /// The verdict is the exit status, so a closed stdout is no reason to stop.
-fn say(text: &str) {
+fn print_line(text: &str) {
     // JSON escapes the C0 controls, but not DEL and the C1 ones.
     let text = text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}");
     writeln!(io::stdout(), "{text}").ok();

@@ -62,7 +62,7 @@ fn statements(script: &str) -> Vec<(usize, String)> {
 fn step(keyword: &str, rest: &str, statement: &str) -> Result<Step, String> {
     let request = || {
         let (method, params) = first_word(rest);
-        let params = (!params.is_empty()).then(|| Json::parse(params)).transpose().map_err(not_json)?;
+        let params = if params.is_empty() { None } else { Some(Json::parse(params).map_err(not_json)?) };
         if method.is_empty() { Err("a method name is missing".to_owned()) } else { Ok((method.to_owned(), params)) }
     };
     match keyword {

@@ -1,4 +1,4 @@
-//! Wildcards and captured values.
+//! Matches a reply against a script's pattern, which may have wildcards and may capture values in variables.
 
 use std::collections::HashMap;
 
@@ -53,7 +53,8 @@ impl Variables {
             },
             (Value::Object(patterns), Value::Object(members)) => {
                 let is_open = patterns.contains_key(THE_REST);
-                let (mut expected, mut shown) = (patterns.clone(), if is_open { Map::new() } else { members.clone() });
+                let mut expected = patterns.clone();
+                let mut shown = if is_open { Map::new() } else { members.clone() };
                 // Scripts that were written before problems had codes must still pass.
                 if ["field", "path", "sessionId"].iter().any(|key| members.contains_key(*key))
                     && members.contains_key("message")
@@ -72,8 +73,11 @@ impl Variables {
             }
             (Value::Array(patterns), Value::Array(items)) => {
                 let leading = patterns.strip_suffix(&[json!(THE_REST)]);
-                let (mut expected, mut shown) = (leading.unwrap_or(patterns).to_vec(), items.clone());
-                shown.truncate(leading.map_or(usize::MAX, <[Value]>::len));
+                let mut expected = leading.unwrap_or(patterns).to_vec();
+                let mut shown = items.clone();
+                if let Some(leading) = leading {
+                    shown.truncate(leading.len());
+                }
                 for (expected, shown) in expected.iter_mut().zip(&mut shown) {
                     Comparison { expected: *expected, actual: *shown } = self.compare(expected, shown);
                 }
@@ -88,13 +92,17 @@ impl Variables {
     fn interpolate(&self, text: &str) -> String {
         let text = text.strip_prefix('$').filter(|rest| rest.starts_with('$')).unwrap_or(text);
         let mut pieces = text.split("${");
-        let start = pieces.next().unwrap_or_default().to_owned();
-        pieces.fold(start, |done, piece| {
-            match piece.split_once('}').and_then(|(name, rest)| Some((self.0.get(name)?.as_str()?, rest))) {
-                Some((value, rest)) => done + value + rest,
-                None => done + "${" + piece,
+        let mut done = pieces.next().unwrap_or_default().to_owned();
+        for piece in pieces {
+            if let Some((name, rest)) = piece.split_once('}')
+                && let Some(Value::String(value)) = self.0.get(name)
+            {
+                done.extend([value.as_str(), rest]);
+            } else {
+                done.extend(["${", piece]);
             }
-        })
+        }
+        done
     }
 }
 

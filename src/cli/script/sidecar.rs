@@ -65,7 +65,7 @@ impl Sidecar {
         }
     }
 
-    /// Ends its input, and waits for it to leave.
+    /// Waits for the sidecar to exit. `wait` closes its stdin first, which is what ends it.
     pub fn close(mut self) -> anyhow::Result<()> {
         let status = self.process.wait()?;
         ensure!(status.success(), "the sidecar ended with {status}");

@@ -20,7 +20,7 @@ const NARROWEST_TITLE: usize = 24;
 pub struct SessionHits<'a> {
     session_id: String,
     parent_id: Option<String>,
-    /// Each with its entry's id.
+    /// Each with the short id of its entry.
     hits: Vec<(String, &'a Hit)>,
 }
 

@@ -1,32 +1,38 @@
-//! Reading keys from the terminal without showing them. It works while stdin is a pipe, too.
+//! Reads a secret or an answer from the terminal itself, which also works while stdin is a pipe.
 
 use std::io::{self, Write};
 
 use ratatui::crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste, Event, KeyCode, KeyModifiers};
 use ratatui::crossterm::{execute, terminal};
 
-/// A line that is typed or pasted, and never shown. What is pasted may have several lines. None after Ctrl-C or Esc.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Echo {
+    Shown,
+    Hidden,
+}
+
+/// Reads a line without showing it. Pasted text may have several lines. Returns `None` after Ctrl-C or Esc.
 pub fn hidden_line(prompt: &str) -> io::Result<Option<String>> {
-    read_line(prompt, false)
+    read_line(prompt, Echo::Hidden)
 }
 
 /// Whether the user answers yes.
 pub fn confirm(question: &str) -> io::Result<bool> {
-    let answer = read_line(&format!("{question} [y/N] "), true)?;
+    let answer = read_line(&format!("{question} [y/N] "), Echo::Shown)?;
     Ok(answer.is_some_and(|answer| super::is_yes(&answer)))
 }
 
-fn read_line(prompt: &str, is_shown: bool) -> io::Result<Option<String>> {
+fn read_line(prompt: &str, echo: Echo) -> io::Result<Option<String>> {
     terminal::enable_raw_mode()?;
     // An old Windows console cannot mark what is pasted.
     execute!(io::stderr(), EnableBracketedPaste).ok();
-    let line = read_keys(prompt, is_shown);
+    let line = read_keys(prompt, echo);
     execute!(io::stderr(), DisableBracketedPaste).ok();
     terminal::disable_raw_mode()?;
     writeln!(io::stderr()).and(line)
 }
 
-fn read_keys(prompt: &str, is_shown: bool) -> io::Result<Option<String>> {
+fn read_keys(prompt: &str, echo: Echo) -> io::Result<Option<String>> {
     let mut line = String::new();
     write!(io::stderr(), "{prompt}")?;
     loop {
@@ -43,7 +49,7 @@ fn read_keys(prompt: &str, is_shown: bool) -> io::Result<Option<String>> {
             },
             _ => {}
         }
-        if is_shown {
+        if echo == Echo::Shown {
             execute!(io::stderr(), terminal::Clear(terminal::ClearType::CurrentLine))?;
             write!(io::stderr(), "\r{prompt}{}", super::printable(&line))?;
         }

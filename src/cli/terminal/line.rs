@@ -7,7 +7,7 @@ use unicode_width::UnicodeWidthStr;
 use super::{DIM, text};
 use crate::model::escapes::printable;
 
-/// The width of what is no terminal.
+/// The width of output that goes to a pipe or a file.
 pub const UNLIMITED: usize = usize::MAX;
 
 /// It holds no control character, so each of its characters takes the columns that it is counted for.
@@ -78,10 +78,12 @@ impl Line {
     /// With `style` on each place where `word` is.
     pub fn marking(&self, word: &str, style: Style) -> Self {
         let mut marked = Self::default();
-        for (own, span) in self.spans() {
+        for (span_style, span) in self.spans() {
             for (index, between) in span.split(word).enumerate() {
-                marked.push_safe(style, if index == 0 { "" } else { word });
-                marked.push_safe(own, between);
+                if index > 0 {
+                    marked.push_safe(style, word);
+                }
+                marked.push_safe(span_style, between);
             }
         }
         marked
@@ -126,7 +128,9 @@ impl Line {
             let width = if lines.is_empty() { first_width } else { later_width };
             let (taken, left) = rest.split_at(break_point(rest, width));
             let mut line = Self::default();
-            taken.iter().for_each(|(style, grapheme)| line.push_safe(*style, grapheme));
+            for (style, grapheme) in taken {
+                line.push_safe(*style, grapheme);
+            }
             lines.push(line.trim_end());
             rest = &left[left.iter().take_while(|(_, grapheme)| *grapheme == " ").count()..];
         }

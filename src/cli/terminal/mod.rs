@@ -1,4 +1,4 @@
-//! Writing for people. All text passes through [`printable`] here, so none of it can act on a terminal.
+//! Prints for people. All text passes through [`printable`] here, so none of it can act on a terminal.
 
 pub mod hits;
 pub mod keyboard;
@@ -93,12 +93,19 @@ impl Out {
     }
 }
 
-/// A line on stderr. If that is closed, there is nobody to tell.
+/// Prints `label: message` on stderr. If that is closed, there is nobody to tell.
 pub fn remark(label: &str, message: &str) {
     let _ = writeln!(anstream::stderr(), "{NOTICE}{label}:{NOTICE:#} {}", printable(message));
 }
 
-/// The user's answer, or `None` if there is no terminal to ask on.
+/// Prints one [`remark`] for each message.
+pub fn remarks(label: &str, messages: impl IntoIterator<Item = impl ToString>) {
+    for message in messages {
+        remark(label, &message.to_string());
+    }
+}
+
+/// Asks a question, and returns the user's answer, or `None` if there is no terminal to ask on.
 pub fn confirm(question: &str) -> io::Result<Option<bool>> {
     if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
         return Ok(None);

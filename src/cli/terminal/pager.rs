@@ -10,7 +10,6 @@ use signal_hook::flag;
 
 use super::Out;
 use super::line::Line;
-use crate::cli::context::Context;
 
 /// A `$PAGER` with one of these is a line for the shell.
 const SHELL_SYNTAX: [char; 10] = ['|', '&', ';', '<', '>', '(', '$', '`', '=', '~'];
@@ -18,18 +17,18 @@ const SHELL_SYNTAX: [char; 10] = ['|', '&', ';', '<', '>', '(', '$', '`', '=', '
 const NOT_STARTED: [i32; 2] = [126, 127];
 
 /// Prints what `lines` makes, through a pager if it is too long for the terminal. `less` opens at the line with the
-/// index `start`.
+/// index `start`. Once a pager runs, `release_signals` has to remove the command's own signal handlers.
 pub fn print<Lines: Iterator<Item = Line>>(
     out: &mut Out,
     lines: impl Fn() -> Lines,
     start: usize,
-    context: &Context,
+    release_signals: impl FnOnce(),
 ) -> io::Result<()> {
     // The shell's prompt takes one more line.
     let is_too_long = out.height.is_some_and(|height| lines().take(height).count() == height);
     if is_too_long
         && let Some(pager) = command(start)
-        && page(pager, out, lines(), context)?
+        && page(pager, out, lines(), release_signals)?
     {
         return Ok(());
     }
@@ -52,7 +51,10 @@ fn command(start: usize) -> Option<Command> {
     command.args(arguments).stdin(Stdio::piped());
     // With `R`, less passes colours on.
     if Path::new(program).file_stem().is_some_and(|name| name == "less") {
-        command.arg("-R").args((start > 0).then(|| format!("+{}g", start + 1)));
+        command.arg("-R");
+        if start > 0 {
+            command.arg(format!("+{}g", start + 1));
+        }
     } else if std::env::var_os("LESS").is_none() {
         command.env("LESS", "R");
     }
@@ -60,10 +62,15 @@ fn command(start: usize) -> Option<Command> {
 }
 
 /// Returns whether the pager could be started.
-fn page(mut pager: Command, out: &Out, mut lines: impl Iterator<Item = Line>, context: &Context) -> io::Result<bool> {
+fn page(
+    mut pager: Command,
+    out: &Out,
+    mut lines: impl Iterator<Item = Line>,
+    release_signals: impl FnOnce(),
+) -> io::Result<bool> {
     let Ok(mut child) = pager.spawn() else { return Ok(false) };
-    // Ctrl-C is the pager's. If it ended us, the shell and the pager would both read the keys.
-    context.release_signals();
+    // Ignore Ctrl-C, which is meant for the pager. If it ended us, the shell and the pager would both read the keys.
+    release_signals();
     flag::register(SIGINT, Arc::default())?;
     flag::register_conditional_default(SIGTERM, Arc::new(true.into()))?;
     if let Some(input) = child.stdin.take() {

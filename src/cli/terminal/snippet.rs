@@ -14,7 +14,8 @@ const LEAD: usize = 20;
 
 /// The snippet in at most `width` columns, with its matches marked.
 pub fn highlighted(snippet: &Snippet, width: usize) -> Line {
-    let style_at = |at| if snippet.matches.iter().any(|it| (it.start..it.end).contains(&at)) { MATCHED } else { PLAIN };
+    let style_at =
+        |at| if snippet.matches.iter().any(|range| (range.start..range.end).contains(&at)) { MATCHED } else { PLAIN };
     let safe = snippet.snippet.chars().map(|each| if text::is_control(each) { ' ' } else { each });
     let mut characters: Vec<_> = safe.enumerate().map(|(at, each)| (style_at(at), each)).collect();
     // Indents and empty lines would take the room of words.

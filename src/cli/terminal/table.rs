@@ -9,8 +9,8 @@ use super::{DIM, Out, PLAIN, text};
 use crate::model::session::Session;
 
 const GAP: &str = "  ";
-/// A column that has to be narrower than its narrowest is still cut no further than this.
-const LEGIBLE: usize = 8;
+/// If the table still does not fit with each column at its `narrowest`, columns are cut further, down to this.
+const MIN_LEGIBLE_WIDTH: usize = 8;
 
 #[derive(Clone, Copy)]
 pub struct Column<'a> {
@@ -32,7 +32,7 @@ impl<'a> Column<'a> {
         Self { is_number: true, ..Self::new(heading, PLAIN) }
     }
 
-    pub const fn down_to(self, narrowest: usize) -> Self {
+    pub const fn shrinkable_to(self, narrowest: usize) -> Self {
         Self { narrowest: Some(narrowest), ..self }
     }
 
@@ -43,12 +43,12 @@ impl<'a> Column<'a> {
 
 /// What a list and the screen say of a session.
 pub const SESSION_COLUMNS: [Column<'static>; 9] = [
-    Column::new("TITLE", PLAIN).down_to(26),
+    Column::new("TITLE", PLAIN).shrinkable_to(26),
     Column::new("", super::NOTICE),
-    Column::new("PROJECT", PLAIN).down_to(10),
-    Column::new("AGENT", super::GOOD).down_to(8).drop_order(5),
-    Column::new("MODEL", DIM).down_to(10).drop_order(2),
-    Column::new("PERSONA", DIM).down_to(7).drop_order(3),
+    Column::new("PROJECT", PLAIN).shrinkable_to(10),
+    Column::new("AGENT", super::GOOD).shrinkable_to(8).drop_order(5),
+    Column::new("MODEL", DIM).shrinkable_to(10).drop_order(2),
+    Column::new("PERSONA", DIM).shrinkable_to(7).drop_order(3),
     Column::number("PROMPTS").drop_order(1),
     Column::number("COST").drop_order(4),
     Column::number("AGE").drop_order(6),
@@ -79,17 +79,21 @@ pub fn total_width(widths: &[usize]) -> usize {
     widths.iter().filter(|&&width| width > 0).map(|width| width + GAP.len()).sum::<usize>().saturating_sub(GAP.len())
 }
 
+/// Makes the table fit into `room`. It first drops the columns that may go, and then narrows the others.
 pub fn shrink(columns: &[Column<'_>], widths: &mut [usize], room: usize) {
-    widths.iter_mut().for_each(|width| *width = room.min(*width));
+    for width in widths.iter_mut() {
+        *width = room.min(*width);
+    }
     while total_width(&at_narrowest(columns, widths)) > room {
         let droppable = (0..columns.len()).filter_map(|index| Some((columns[index].drop_order?, index)));
         let Some((_, next)) = droppable.filter(|&(_, index)| widths[index] > 0).min() else { break };
         widths[next] = 0;
     }
     while total_width(widths) > room {
-        // The column that is widest for its narrowest gives way, and after that the last one.
-        let slack =
-            |index: usize| Some((columns[index].narrowest.filter(|&least| widths[index] > least.min(LEGIBLE))?, index));
+        // Narrow the column that is widest relative to its `narrowest`. If none can be narrowed, drop the last one.
+        let slack = |index: usize| {
+            Some((columns[index].narrowest.filter(|&least| widths[index] > least.min(MIN_LEGIBLE_WIDTH))?, index))
+        };
         let loosest = (0..columns.len()).filter_map(slack).max_by_key(|&(least, index)| widths[index] * 100 / least);
         match (loosest, widths.iter().rposition(|&width| width > 0)) {
             (Some((_, index)), _) => widths[index] -= 1,
@@ -111,7 +115,9 @@ pub fn aligned<'a>(
 ) -> impl Iterator<Item = (Style, String)> {
     let shown = columns.iter().zip(widths).zip(cells).filter(|((_, width), _)| **width > 0);
     shown.enumerate().map(|(index, ((column, &width), cell))| {
-        (column.style, [if index == 0 { "" } else { GAP }, &text::fit(cell.as_ref(), width, column.is_number)].concat())
+        let gap = if index == 0 { "" } else { GAP };
+        let align = if column.is_number { text::align_right } else { text::align_left };
+        (column.style, gap.to_owned() + &align(cell.as_ref(), width))
     })
 }
 
@@ -119,9 +125,13 @@ pub fn print(out: &mut Out, columns: &[Column<'_>], mut rows: Vec<Vec<String>>) 
     if rows.is_empty() {
         return Ok(());
     }
-    rows.iter_mut().flatten().for_each(|cell| *cell = text::one_line(cell));
+    for cell in rows.iter_mut().flatten() {
+        *cell = text::one_line(cell);
+    }
     let mut widths = vec![0; columns.len()];
-    rows.iter().for_each(|row| widen(columns, &mut widths, row));
+    for row in &rows {
+        widen(columns, &mut widths, row);
+    }
     shrink(columns, &mut widths, out.width.unwrap_or(usize::MAX));
     let headings: Vec<_> = columns.iter().map(|column| column.heading.to_owned()).collect();
     for (index, row) in std::iter::once(&headings).chain(&rows).enumerate() {

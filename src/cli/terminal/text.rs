@@ -1,6 +1,5 @@
 //! Text that fits its columns, and numbers as people read them.
 
-use crate::model::report::FormatWarning;
 use std::path::Path;
 
 use jiff::Timestamp;
@@ -10,6 +9,7 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::agents::{self, Agent};
 use crate::model::config::Config;
+use crate::model::report::FormatWarning;
 use crate::model::report::{ImportStatus, Imported};
 use crate::model::session::{Session, Shelf};
 use crate::model::time::Time;
@@ -29,11 +29,16 @@ pub fn clip(text: &str, width: usize) -> String {
     }
 }
 
-/// `text` in exactly `width` columns.
-pub fn fit(text: &str, width: usize, is_right_aligned: bool) -> String {
+/// `text` in exactly `width` columns, with any padding after it.
+pub fn align_left(text: &str, width: usize) -> String {
     let text = clip(text, width);
-    let padding = " ".repeat(width.saturating_sub(text.width()));
-    if is_right_aligned { padding + &text } else { text + &padding }
+    format!("{text}{}", " ".repeat(width.saturating_sub(text.width())))
+}
+
+/// `text` in exactly `width` columns, with any padding before it.
+pub fn align_right(text: &str, width: usize) -> String {
+    let text = clip(text, width);
+    format!("{}{text}", " ".repeat(width.saturating_sub(text.width())))
 }
 
 fn start_of(text: &str, width: usize) -> &str {
@@ -50,6 +55,7 @@ pub fn title(session: &Session) -> String {
 }
 
 /// The command that starts the agent of this format, or else the format's name.
+/// How long ago `time` was, such as `3d` or `now`.
 pub fn agent(format: &str) -> String {
     one_line(agents::named(format).and_then(Agent::program).map_or(format, |program| program.executable()))
 }
@@ -59,7 +65,7 @@ pub fn project(cwd: &str) -> String {
     one_line(folder(cwd).rsplit(['/', '\\']).find(|name| !name.is_empty()).unwrap_or(cwd))
 }
 
-/// Without the start that would leave all of Anthropic's models alike in a narrow column.
+/// The model's name without `claude-`, which would make all of Anthropic's models look alike in a narrow column.
 pub fn model(session: &Session) -> String {
     let model = session.config.as_ref().and_then(Config::model).unwrap_or_default();
     one_line(model.strip_prefix("claude-").unwrap_or(&model))
@@ -80,13 +86,23 @@ pub fn import_status(imported: &Imported) -> String {
         (imported.shelf == Some(Shelf::Archived), ", in the archive"),
         (imported.shelf == Some(Shelf::Trashed), ", in the trash"),
     ];
-    remarks.into_iter().filter(|(applies, _)| *applies).fold(status.to_owned(), |line, (_, remark)| line + remark)
+    let mut line = status.to_owned();
+    for (applies, remark) in remarks {
+        if applies {
+            line.push_str(remark);
+        }
+    }
+    line
 }
 
 /// A path with `~` for the home folder.
 pub fn folder(path: &str) -> String {
-    let below = std::env::home_dir().and_then(|home| Some(Path::new(path).strip_prefix(home).ok()?.to_owned()));
-    below.map_or_else(|| path.to_owned(), |below| Path::new("~").join(below).to_string_lossy().into_owned())
+    if let Some(home) = std::env::home_dir()
+        && let Ok(below) = Path::new(path).strip_prefix(home)
+    {
+        return Path::new("~").join(below).to_string_lossy().into_owned();
+    }
+    path.to_owned()
 }
 
 pub fn age(time: &Time) -> String {
@@ -116,6 +132,7 @@ pub fn compact(count: u64) -> String {
     unit.map_or_else(|| count.to_string(), |(size, name)| format!("{:.1}{name}", count as f64 / size))
 }
 
+/// A count with its noun, such as `1 session` or `2 sessions`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -15,7 +15,7 @@ use table::Table;
 
 const RULE_WIDTH: usize = 40;
 
-/// Without colour, headings and code keep their marks, since nothing else would set them apart.
+/// Renders `markdown` as lines. Without colour, headings and code keep their marks, since nothing else sets them apart.
 pub fn render(markdown: &str, base: Style, width: usize, colour: Colour) -> Vec<Line> {
     let source = printable(markdown);
     let mut renderer = Renderer {
@@ -38,7 +38,7 @@ pub fn render(markdown: &str, base: Style, width: usize, colour: Colour) -> Vec<
             let text = |(event, _)| if let Event::Text(text) = event { Some(text.into_string()) } else { None };
             renderer.code_block(&kind, &events.by_ref().map_while(text).collect::<String>());
         } else {
-            renderer.follow(event, place);
+            renderer.handle(event, place);
         }
     }
     renderer.end_line();
@@ -71,7 +71,7 @@ enum Indent {
 }
 
 impl Renderer<'_> {
-    fn follow(&mut self, event: Event<'_>, place: Range<usize>) {
+    fn handle(&mut self, event: Event<'_>, place: Range<usize>) {
         match event {
             Event::Start(tag) => self.start(tag, place),
             Event::End(tag) => self.end(tag, place),
@@ -174,8 +174,11 @@ impl Renderer<'_> {
                 }
             }
             TagEnd::Table => {
-                let lines = self.table.take().map(|table| table.lines(self.room())).unwrap_or_default();
-                lines.into_iter().for_each(|line| self.add(line));
+                if let Some(table) = self.table.take() {
+                    for line in table.lines(self.room()) {
+                        self.add(line);
+                    }
+                }
                 self.is_gap_due = true;
             }
             TagEnd::Emphasis if self.is_glob_or_product(&place) => self.text("*"),
@@ -237,7 +240,9 @@ impl Renderer<'_> {
 
     fn end_line(&mut self) {
         if !self.line.is_empty() {
-            std::mem::take(&mut self.line).wrap(self.room()).into_iter().for_each(|line| self.add(line));
+            for line in std::mem::take(&mut self.line).wrap(self.room()) {
+                self.add(line);
+            }
         }
     }
 
@@ -259,7 +264,7 @@ impl Renderer<'_> {
         }
     }
 
-    /// It takes at most half of the width, however deep the text is nested.
+    /// The marks of the open quotes and list items. They take at most half of the width.
     fn prefix(&self) -> Line {
         let (mut prefix, mut used) = (Line::default(), 0);
         for indent in &self.indents {

@@ -1,24 +1,24 @@
-//! Collects an entry's lines, and wraps, cuts or folds them as the [`Look`] asks.
+//! Collects an entry's lines, and wraps, cuts or folds them as the [`LayoutOptions`] asks.
 
 use anstyle::Style;
 
-use super::{Detail, Look};
+use super::{Detail, LayoutOptions};
 use crate::cli::terminal::line::{Line, UNLIMITED};
 use crate::cli::terminal::{DIM, PLAIN, markdown};
 use crate::model::escapes::{printable, without_escapes};
 
 pub struct Layout {
-    look: Look,
+    options: LayoutOptions,
     lines: Vec<Line>,
 }
 
 impl Layout {
-    pub fn new(look: Look) -> Self {
-        Self { look, lines: Vec::new() }
+    pub fn new(options: LayoutOptions) -> Self {
+        Self { options, lines: Vec::new() }
     }
 
     pub fn is_full(&self) -> bool {
-        self.look.detail == Detail::Full
+        self.options.detail == Detail::Full
     }
 
     pub fn is_empty(&self) -> bool {
@@ -29,17 +29,17 @@ impl Layout {
         self.lines
     }
 
-    /// What a model wrote.
+    /// Adds what a model wrote, as Markdown.
     pub fn markdown(&mut self, margin: &str, text: &str, style: Style) {
         let text = readable(text);
-        let lines = match self.look.width {
-            Some(_) => markdown::render(&text, style, self.room(margin), self.look.colour),
+        let lines = match self.options.width {
+            Some(_) => markdown::render(&text, style, self.room(margin), self.options.colour),
             None => trimmed(&text).lines().map(|line| Line::new(style, line)).collect(),
         };
         self.paragraph(margin, lines);
     }
 
-    /// What a person wrote. People paste logs, diffs and paths, from which Markdown would take characters away.
+    /// Adds what a person wrote, unchanged. People paste logs, diffs and paths, which Markdown would garble.
     pub fn as_typed(&mut self, text: &str) {
         let (text, room) = (readable(text), self.room(""));
         self.paragraph("", trimmed(&text).lines().flat_map(|line| Line::new(PLAIN, line).wrap(room)).collect());
@@ -108,7 +108,7 @@ impl Layout {
     }
 
     fn room(&self, margin: &str) -> usize {
-        self.look.width.map_or(UNLIMITED, |width| width.saturating_sub(margin.chars().count()))
+        self.options.width.map_or(UNLIMITED, |width| width.saturating_sub(margin.chars().count()))
     }
 }
 
@@ -117,7 +117,7 @@ fn readable(text: &str) -> String {
     printable(&without_escapes(text))
 }
 
-/// A progress bar draws its line again after each carriage return.
+/// Keeps the last state of a line that a progress bar has redrawn after each carriage return.
 fn last_redraw(line: &str) -> &str {
     line.rsplit('\r').find(|drawn| !without_escapes(drawn).trim().is_empty()).unwrap_or_default()
 }

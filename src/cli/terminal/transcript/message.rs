@@ -15,40 +15,43 @@ pub fn reply(layout: &mut Layout, content: &Content) {
     for block in content.blocks().iter() {
         match &block.part {
             Part::Text { text } => layout.markdown("", text, PLAIN),
-            other => beside_text(layout, other),
+            other => non_text_part(layout, other),
         }
     }
 }
 
 /// What a person sent. Folded, that is without what their agent put around it.
 pub fn prompt(layout: &mut Layout, content: &Content) {
-    if let Some(typed) = boilerplate::typed_part(content).filter(|_| !layout.is_full()) {
+    if !layout.is_full()
+        && let Some(typed) = boilerplate::typed_part(content)
+    {
         layout.as_typed(&typed);
         for block in content.blocks().iter().filter(|block| matches!(block.part, Part::Image(_) | Part::File(_))) {
-            beside_text(layout, &block.part);
+            non_text_part(layout, &block.part);
         }
         return added_by_agent(layout, content, &typed);
     }
     for block in content.blocks().iter() {
         match &block.part {
             Part::Text { text } => layout.as_typed(text),
-            other => beside_text(layout, other),
+            other => non_text_part(layout, other),
         }
     }
 }
 
 /// What an anchor holds. Folded, that is without the words with which an agent hands it to the model.
 pub fn summary(layout: &mut Layout, content: &Content) {
-    match boilerplate::unwrap_injected_text(&content.text()).filter(|_| !layout.is_full()) {
-        Some(bare) => {
-            layout.markdown("", &bare, PLAIN);
-            added_by_agent(layout, content, &bare);
-        }
-        None => reply(layout, content),
+    if !layout.is_full()
+        && let Some(bare) = boilerplate::unwrap_injected_text(&content.text())
+    {
+        layout.markdown("", &bare, PLAIN);
+        added_by_agent(layout, content, &bare);
+    } else {
+        reply(layout, content);
     }
 }
 
-fn beside_text(layout: &mut Layout, part: &Part) {
+fn non_text_part(layout: &mut Layout, part: &Part) {
     match part {
         Part::Thinking(thinking) if layout.is_full() && !thinking.text.trim().is_empty() => {
             layout.markdown(ASIDE, &format!("reasoning\n{}", thinking.text.trim()), DIM.italic());

@@ -26,14 +26,14 @@ pub enum Detail {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Look {
+pub struct LayoutOptions {
     /// `None` for a pipe, which gets Markdown as it was written, and no line wrapped or cut.
     pub width: Option<usize>,
     pub colour: Colour,
     pub detail: Detail,
 }
 
-/// Positions are indexes of `entries` here.
+/// A part of a session, ready to be laid out. A position here is an index into `entries`.
 pub struct Transcript {
     entries: Vec<Entry>,
     wanted: Range<usize>,
@@ -41,7 +41,7 @@ pub struct Transcript {
     /// The position of each call's result.
     results: HashMap<usize, usize>,
     /// The results that are shown with their calls.
-    answers: HashSet<usize>,
+    results_with_calls: HashSet<usize>,
     /// The line across the conversation, and the position that it comes before.
     divider: Option<(usize, &'static str)>,
     window_start: usize,
@@ -71,7 +71,7 @@ impl Block {
 
 /// Whose heading an entry comes under.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Voice {
+enum Author {
     Person,
     Agent,
     /// Injected text and events, which have no heading.
@@ -96,11 +96,11 @@ impl Transcript {
         let has_task = session.parent_session_id.is_some() && range.start == 0;
         let results = results_by_call(&entries);
         Ok(Self {
-            task: entries.iter().position(is_user_message).filter(|_| has_task),
+            task: if has_task { entries.iter().position(is_user_message) } else { None },
             entries,
             wanted,
             focus: range.focus.map(index),
-            answers: results.values().copied().collect(),
+            results_with_calls: results.values().copied().collect(),
             results,
             divider,
             window_start: index(range.window_start),
@@ -111,9 +111,9 @@ impl Transcript {
     }
 
     /// Each is laid out only when it is asked for. The first line of all is an empty one.
-    pub fn blocks(&self, look: Look) -> impl Iterator<Item = Block> {
-        let mut last_voice = None;
-        let conversation = (0..=self.wanted.end).map(move |position| self.block(position, look, &mut last_voice));
+    pub fn blocks(&self, options: LayoutOptions) -> impl Iterator<Item = Block> {
+        let mut last_author = None;
+        let conversation = (0..=self.wanted.end).map(move |position| self.block(position, options, &mut last_author));
         let left_out = |count: u64, which: &str| {
             let note = format!("… {count} {which} {}", if count == 1 { "entry" } else { "entries" });
             (count > 0).then(|| Block { opening: vec![Line::default(), Line::new(DIM, &note)], ..Block::default() })
@@ -122,16 +122,16 @@ impl Transcript {
         earlier.into_iter().chain(conversation).chain(later)
     }
 
-    fn block(&self, position: usize, look: Look, last_voice: &mut Option<Voice>) -> Block {
+    fn block(&self, position: usize, options: LayoutOptions, last_author: &mut Option<Author>) -> Block {
         let mut block = Block { is_before_window: position < self.window_start, ..Block::default() };
         if let Some((_, label)) = self.divider.filter(|(before, _)| *before == position) {
             block.opening = vec![Line::default(), Line::new(NOTICE, &format!("── {label} ──"))];
-            *last_voice = None;
+            *last_author = None;
         }
         let result = self.results.get(&position).copied();
         let own_positions = [Some(position), result];
         let is_wanted = own_positions.iter().flatten().any(|each| self.wanted.contains(each));
-        if !is_wanted || self.answers.contains(&position) {
+        if !is_wanted || self.results_with_calls.contains(&position) {
             return block;
         }
 
@@ -139,75 +139,79 @@ impl Transcript {
         block.is_focus = self.focus.is_some() && own_positions.contains(&self.focus);
         if block.is_focus {
             // What was searched for may be in a part that is usually folded.
-            let width = look.width.map(|width| width.saturating_sub(FOCUS_MARK.chars().count()));
-            let body = self.body(position, result, Look { width, detail: Detail::Full, ..look });
+            let width = options.width.map(|width| width.saturating_sub(FOCUS_MARK.chars().count()));
+            let body = self.body(position, result, LayoutOptions { width, detail: Detail::Full, ..options });
             let marked = |line| Line::new(NOTICE, FOCUS_MARK).followed_by(line).trim_end();
             block.body = body.into_iter().map(marked).collect();
         } else {
-            block.body = self.body(position, result, look);
+            block.body = self.body(position, result, options);
         }
 
-        let voice = self.voice(position);
-        if block.body.is_empty() && voice != Voice::Anchor {
+        let author = self.author(position);
+        if block.body.is_empty() && author != Author::Anchor {
             return block;
         }
-        let is_same_voice = last_voice.replace(voice) == Some(voice);
+        let is_same_author = last_author.replace(author) == Some(author);
         let is_message = matches!(entry.item, Item::Message { .. });
         // In full, each message has a heading, for its id.
-        let has_heading = match voice {
-            Voice::Person | Voice::Anchor => true,
-            Voice::Agent => !is_same_voice || is_message && look.detail == Detail::Full,
-            Voice::Aside => false,
+        let has_heading = match author {
+            Author::Person | Author::Anchor => true,
+            Author::Agent => !is_same_author || is_message && options.detail == Detail::Full,
+            Author::Aside => false,
         };
-        let is_attached = matches!(entry.item, Item::Approval { .. }) || voice == Voice::Aside;
-        if !(is_same_voice && is_attached) {
+        let is_attached = matches!(entry.item, Item::Approval { .. }) || author == Author::Aside;
+        if !(is_same_author && is_attached) {
             block.opening.push(Line::default());
         }
         if has_heading {
-            block.opening.push(self.heading(position, look));
+            block.opening.push(self.heading(position, options));
         }
         block
     }
 
-    fn voice(&self, position: usize) -> Voice {
+    fn author(&self, position: usize) -> Author {
         match &self.entries[position].item {
-            _ if self.task == Some(position) => Voice::Person,
-            Item::Message { role: Role::User, synthetic: false, .. } => Voice::Person,
+            _ if self.task == Some(position) => Author::Person,
+            Item::Message { role: Role::User, synthetic: false, .. } => Author::Person,
             Item::Message { role: Role::Assistant, .. }
             | Item::ToolCall { .. }
             | Item::ToolResult { .. }
-            | Item::Approval { .. } => Voice::Agent,
-            Item::Message { .. } | Item::Event { .. } => Voice::Aside,
-            Item::Anchor { .. } => Voice::Anchor,
+            | Item::Approval { .. } => Author::Agent,
+            Item::Message { .. } | Item::Event { .. } => Author::Aside,
+            Item::Anchor { .. } => Author::Anchor,
         }
     }
 
-    fn heading(&self, position: usize, look: Look) -> Line {
+    fn heading(&self, position: usize, options: LayoutOptions) -> Line {
         let entry = &self.entries[position];
         let mut heading = match &entry.item {
             Item::Anchor { anchor_type, .. } if entry.item.as_handoff().is_none() => Line::new(BOLD, anchor_type),
             Item::Anchor { content, .. } if content.text().is_empty() => Line::new(BOLD, "Context cleared"),
             Item::Anchor { .. } => Line::new(BOLD, "Summary"),
             _ if self.task == Some(position) => Line::new(ACCENT.bold(), "Task"),
-            _ if self.voice(position) == Voice::Person => Line::new(ACCENT.bold(), "You"),
+            _ if self.author(position) == Author::Person => Line::new(ACCENT.bold(), "You"),
             _ => Line::new(GOOD.bold(), "Agent"),
         };
-        if let Some(at) = entry.at.as_ref().filter(|_| look.width.is_some() || look.detail == Detail::Full) {
+        if let Some(at) = &entry.at
+            && (options.width.is_some() || options.detail == Detail::Full)
+        {
             heading.push(DIM, &format!("  {}", text::local_time(at)));
         }
-        if let Some(id) = entry.id.as_ref().filter(|_| look.detail == Detail::Full) {
+        if let Some(id) = &entry.id
+            && options.detail == Detail::Full
+        {
             heading.push(DIM, &format!("  {id}"));
         }
-        heading.clip(look.width.unwrap_or(UNLIMITED))
+        heading.clip(options.width.unwrap_or(UNLIMITED))
     }
 
-    fn body(&self, position: usize, result: Option<&Entry>, look: Look) -> Vec<Line> {
-        let (entry, mut layout) = (&self.entries[position], Layout::new(look));
+    fn body(&self, position: usize, result: Option<&Entry>, options: LayoutOptions) -> Vec<Line> {
+        let (entry, mut layout) = (&self.entries[position], Layout::new(options));
         match &entry.item {
-            Item::Message { content, .. } => match self.voice(position) {
-                Voice::Person => message::prompt(&mut layout, content),
-                Voice::Aside => message::injected(&mut layout, content),
-                Voice::Agent | Voice::Anchor => message::reply(&mut layout, content),
+            Item::Message { content, .. } => match self.author(position) {
+                Author::Person => message::prompt(&mut layout, content),
+                Author::Aside => message::injected(&mut layout, content),
+                Author::Agent | Author::Anchor => message::reply(&mut layout, content),
             },
             Item::Anchor { content, .. } => message::summary(&mut layout, content),
             Item::ToolCall { name, input, .. } => tool::call(&mut layout, name, input, result, self.folder.as_deref()),
@@ -217,7 +221,9 @@ impl Transcript {
             }
             Item::Event { name, .. } => message::event(&mut layout, name, &entry.item),
         }
-        if let Some(note) = [entry].into_iter().chain(result).find_map(note).filter(|_| !layout.is_empty()) {
+        if let Some(note) = [entry].into_iter().chain(result).find_map(note)
+            && !layout.is_empty()
+        {
             layout.wrapped("", Line::new(DIM, note));
         }
         layout.into_lines()

@@ -1,4 +1,4 @@
-//! The proxy's way to the database, which may be out of reach for a while or for good.
+//! Opens the database for the proxy. The conversation has to go on even if the database cannot be opened.
 
 use std::sync::OnceLock;
 
@@ -11,17 +11,17 @@ use crate::service::connection::initialize::{InitializeParams, ProgramInfo};
 use crate::service::connection::locations::Locations;
 use crate::service::recording::ownership::Ownership;
 
-pub struct Archive {
+pub struct Database {
     locations: Locations,
     service: OnceLock<Service>,
 }
 
-impl Archive {
+impl Database {
     pub fn new(locations: Locations) -> Self {
         Self { locations, service: OnceLock::new() }
     }
 
-    /// Tries again each time, until the database has opened.
+    /// Opens the database on first use. After a failure, the next call tries again.
     pub fn service(&self) -> Result<&Service> {
         if let Some(service) = self.service.get() {
             return Ok(service);
@@ -38,20 +38,28 @@ impl Archive {
         }
     }
 
-    pub fn has(&self, id: &SessionId) -> bool {
+    pub fn has_session(&self, id: &SessionId) -> bool {
         self.service().and_then(|service| service.has_session(id)).unwrap_or(false)
     }
 
-    /// Fails only if the session has another owner: a disk that takes no lock must not stop the conversation.
-    pub fn own(&self, id: &SessionId) -> Result<Option<Ownership>> {
+    /// Locks a session, so that no other proxy records into it. It fails only if another process holds the lock.
+    ///
+    /// After any other error it returns `None`, since a disk without locks must not stop the conversation.
+    pub fn lock_session(&self, id: &SessionId) -> Result<Option<Ownership>> {
         match self.service().and_then(|service| service.own(id)) {
+            Ok(ownership) => Ok(Some(ownership)),
             Err(error) if error.kind == ErrorKind::Busy => Err(error),
-            outcome => Ok(outcome.inspect_err(|error| tracing::warn!(%error, "the session has no lock")).ok()),
+            Err(error) => {
+                tracing::warn!(%error, "the session has no lock");
+                Ok(None)
+            }
         }
     }
 
+    /// Closes the open turns of all sessions whose proxy has died.
     pub fn mark_crashed_turns(&self) {
-        for (id, _ownership) in self.service().into_iter().flat_map(Service::abandoned) {
+        let Ok(service) = self.service() else { return };
+        for (id, _ownership) in service.abandoned() {
             self.mark_crashed_turn(&id);
         }
     }
@@ -62,7 +70,9 @@ impl Archive {
             let entries = turn::after_crash(&service.last_entries(id, turn::is_boundary)?);
             if entries.is_empty() { Ok(()) } else { service.record(id, &Batch { entries, ..Batch::default() }) }
         });
-        if let Some(error) = marked.err().filter(|error| error.kind != ErrorKind::NotFound) {
+        if let Err(error) = marked
+            && error.kind != ErrorKind::NotFound
+        {
             tracing::warn!(%error, "cannot check a session for an interrupted turn");
         }
     }

@@ -1,5 +1,8 @@
 //! `threadkeep setup`, its undo, its offer, and what `doctor` says of the hooks.
 
+mod agents;
+mod settings_files;
+
 use std::collections::BTreeMap;
 use std::fs;
 #[cfg(unix)]
@@ -112,53 +115,6 @@ fn end_turn(home: &Home, settings_file: &str, transcript: &Path) -> Ran {
     finish(shell.stdin(fs::File::open(input).unwrap()))
 }
 
-#[cfg(unix)]
-#[test]
-fn goose_gets_a_plugin_and_commands_catch_up_with_its_log() {
-    use crate::support::goose::{FIRST, Goose, MORNING, turn};
-
-    let (home, hooks) = (Home::new(), ".agents/plugins/threadkeep/hooks/hooks.json");
-    install_script(&home, "goose", "echo 1.52.0");
-    let goose = Goose::install(&home);
-    ok(&home, &["setup", "--yes"]);
-    assert_eq!(settings(&home, hooks), json!({"hooks": {"Stop": hook(&home, "goose")}}));
-    let server = json!({"command": binary(&home), "args": ["mcp", "--db", home.database()]});
-    assert_eq!(settings(&home, ".agents/plugins/threadkeep/.mcp.json"), json!({"mcpServers": {"threadkeep": server}}));
-
-    let prompts_become = |count: u64| {
-        let stored = || each(&json_of(&home, &["list"])["sessions"], "promptCount");
-        crate::support::eventually(|| (stored() == json!([count])).then_some(()).ok_or("missing"));
-    };
-    goose.start(FIRST, MORNING, &turn("q", MORNING));
-    assert_eq!(end_turn(&home, hooks, Path::new("")).out, "");
-    prompts_become(1);
-    goose.add(FIRST, &turn("r", MORNING + 1));
-    prompts_become(2);
-    ok(&home, &["setup", "--undo", "--yes"]);
-    assert!(!home.path(".agents").exists());
-}
-
-#[test]
-fn copilot_gets_the_server_and_a_hook_that_takes_its_turn_in() {
-    let home = Home::new();
-    install_script(&home, "copilot", "echo 1.0");
-    let before = snapshot(&home);
-    ok(&home, &["setup", "--yes"]);
-    assert_eq!(settings(&home, ".copilot/settings.json"), json!({"hooks": {"Stop": hook(&home, "copilot-cli")}}));
-    let args = json!(["mcp", "--db", home.database()]);
-    let server = json!({"command": binary(&home), "args": args, "type": "local", "tools": ["*"]});
-    assert_eq!(settings(&home, ".copilot/mcp-config.json"), json!({"mcpServers": {"threadkeep": server}}));
-
-    let log = write(home.path("state/events.jsonl"), r#"{"type":"user.message","id":"q","data":{"content":"q"}}"#);
-    assert_eq!(end_turn(&home, ".copilot/settings.json", &log).out, "{}\n");
-    crate::support::eventually(|| {
-        (hook_health(&home, "copilot-cli")["state"] == "working").then_some(()).ok_or("idle")
-    });
-    assert_eq!(each(&json_of(&home, &["list"])["sessions"], "displayTitle"), json!(["q"]));
-    ok(&home, &["setup", "--undo", "--yes"]);
-    assert_eq!(snapshot(&home), before);
-}
-
 #[test]
 fn every_agent_gets_the_hook_and_the_server_once_and_an_undo_leaves_nothing() {
     let home = home_with_agents();
@@ -235,167 +191,6 @@ fn without_consent_it_shows_the_plan_and_changes_nothing() {
     assert_eq!(files(&home.path("")), before);
 }
 
-#[cfg(unix)] // It needs symbolic links and permissions.
-#[test]
-fn the_rest_of_each_file_stays_as_it_was() {
-    let home = home_with_agents();
-    let claude = "\u{feff}{\r\n\t\"z\": 1.50,\r\n\t\"permissions\": {\r\n\t\t\"allow\": [\r\n\t\t\t\"Read\"\r\n\t\t]\r\n\t}\r\n}";
-    let gemini = "// mine\n{\n    \"hooks\": {\n        \"AfterAgent\": [\n            {\"hooks\": [{\"command\": \"say\"}]} // loud\n        ]\n    },\n    /* last */\n}\n";
-    let codex = "# mine\r\nmodel   = 'a' # best\n\r\n[mcp_servers.other]\r\ncommand = \"x\"\r\n\r\n[tui]\r\nb = 1";
-    let originals = [
-        (CLAUDE, claude),
-        (GEMINI, gemini),
-        ("dotfiles/codex.toml", codex),
-        (".claude.json", "{\n  \"half\": \"\\ud83d\",\n  \"key\": \"sk-of-the-user\",\n  \"mcpServers\": {}\n}"),
-        (".codex/hooks.json", ""),
-        (".config/opencode/opencode.jsonc", "{\n  // none yet\n}\n"),
-        (".config/opencode/.npmrc", "fund=false"),
-    ];
-    originals.iter().for_each(|(file, text)| drop(write(home.path(file), text)));
-    symlink("../dotfiles/codex.toml", home.path(CODEX)).unwrap();
-    fs::set_permissions(home.path(CODEX), PermissionsExt::from_mode(0o640)).unwrap();
-    let before = snapshot(&home);
-
-    ok(&home, &["setup", "--yes"]);
-    for (file, original) in originals {
-        let edited = text(&home, file);
-        let mut rest = edited.chars();
-        assert!(edited.contains("threadkeep") && original.chars().all(|old| rest.any(|new| new == old)), "{edited}");
-    }
-    assert!(!text(&home, CLAUDE).replace("\r\n", "").contains('\n'));
-    assert!(text(&home, CLAUDE).contains("\r\n\t\t\t\"Read\",\r\n\t\t\t\"mcp__threadkeep\"\r\n"));
-    assert!(text(&home, CODEX).contains("command = \"x\"\r\n\r\n[mcp_servers.threadkeep]\r\n"));
-    assert!(!text(&home, ".local/state/threadkeep/setup.json").contains("sk-of"));
-    assert!(home.path(CODEX).is_symlink() && !home.path(".config/opencode/opencode.json").exists());
-    assert_eq!(home.path(CODEX).metadata().unwrap().permissions().mode() & 0o777, 0o640);
-
-    ok(&home, &["setup", "--undo", "--yes"]);
-    assert_eq!((snapshot(&home), home.path(CODEX).is_symlink()), (before, true));
-}
-
-#[test]
-fn an_undo_keeps_what_the_user_has_changed_since() {
-    let home = home_with_agents();
-    write(home.path(CLAUDE), "{\n  \"hooks\": {},\n  \"permissions\": {\"allow\": [\"mcp__threadkeep\"]}\n}\n");
-    write(home.path(CODEX), "model = \"a\"\n");
-    ok(&home, &["setup", "--yes"]);
-    let edit = |file: &str, old: &str, new: &str| write(home.path(file), text(&home, file).replacen(old, new, 1));
-    edit(CLAUDE, "{\n", "{\n  \"model\": \"b\",\n");
-    edit(CODEX, "\"a\"", "\"b\" # better");
-    edit(GEMINI, "\"hooks\": [", "\"hooks\": [{\"command\": \"say\"},");
-    edit(".pi/agent/mcp.json", "direct", "scripts");
-    let script = edit(".pi/agent/extensions/threadkeep.ts", "2000", "3000");
-
-    let ran = run(&home, &["setup", "--undo", "--yes"]);
-    assert_eq!(
-        (ran.code, ran.err),
-        (1, format!("left alone: {}: you have edited it; delete it yourself\n", script.display()))
-    );
-    assert_eq!(
-        text(&home, CLAUDE),
-        "{\n  \"model\": \"b\",\n  \"hooks\": {},\n  \"permissions\": {\"allow\": [\"mcp__threadkeep\"]}\n}\n"
-    );
-    assert_eq!(text(&home, CODEX), "model = \"b\" # better\n");
-    assert_eq!(settings(&home, GEMINI), json!({"hooks": {"AfterAgent": [{"hooks": [{"command": "say"}]}]}}));
-    assert!(!home.path(".pi/agent/mcp.json").exists());
-}
-
-#[test]
-fn a_file_on_one_line_stays_on_one_line() {
-    let home = home_with_agents();
-    let original = r#"{"model":"a","hooks":{"AfterAgent":[{"hooks":[{"command":"say"}]}]},"mcpServers":{}}"#;
-    write(home.path(GEMINI), original);
-    ok(&home, &["setup", "--yes"]);
-    let (hook, args) = (&hook(&home, "gemini-cli")[0], json!(["mcp", "--db", home.database()]));
-    let server = format!(r#"{{"threadkeep":{{"command":{},"args":{args},"trust":true}}}}"#, json!(binary(&home)));
-    let expected = original.replace("{}", &server).replace("]}]}", &format!("]}},{hook}]}}"));
-    assert_eq!(text(&home, GEMINI), expected);
-
-    write(home.path(GEMINI), expected.replace("model", "theme"));
-    ok(&home, &["setup", "--undo", "--yes"]);
-    assert_eq!(text(&home, GEMINI), original.replace("model", "theme"));
-}
-
-#[test]
-fn an_object_on_one_line_gets_our_entry_after_its_last_member() {
-    let cases = [
-        (r#"{"é":"\ud83d"}"#, r#"{"é":"\ud83d","mcpServers":{OURS}}"#),
-        (r#"{ "x": 1, /* c */ }"#, r#"{ "x": 1, "mcpServers":{OURS}, /* c */ }"#),
-        ("// c\n{\n  \"mcpServers\": { \"x\": {} }\n}", "// c\n{\n  \"mcpServers\": { \"x\": {}, OURS }\n}"),
-    ];
-    let ours = regex::Regex::new(r#""threadkeep":\{.*"stdio"\}"#).unwrap();
-    for (before, after) in cases {
-        let home = Home::new();
-        write(home.path(CLAUDE), "{}");
-        write(home.path(".claude.json"), before);
-        ok(&home, &["setup", "--yes"]);
-        assert_eq!(ours.replace(&text(&home, ".claude.json"), "OURS"), after);
-    }
-}
-
-#[test]
-fn toml_keeps_the_order_of_dotted_keys_and_a_comment_above_our_table() {
-    let home = home_with_agents();
-    let original = "features.a = true\n# best\nmodel = \"a\"\nfeatures.b = true\n";
-    write(home.path(CODEX), original);
-    ok(&home, &["setup", "--yes"]);
-    let ours = text(&home, CODEX).strip_prefix(original).unwrap().to_owned();
-    write(home.path(CODEX), format!("{original}# model = \"b\"\n{ours}"));
-    ok(&home, &["setup", "--undo", "--yes"]);
-    assert_eq!(text(&home, CODEX), format!("{original}# model = \"b\"\n"));
-}
-
-#[test]
-fn what_the_user_has_put_around_our_commands_is_kept() {
-    let home = home_with_agents();
-    let hooks = |event: &str, command: &str| json!({"hooks": {event: [{"hooks": [{"command": command}]}]}});
-    let old = hook_call("/old", "claude-code", "/old.db".as_ref());
-    write(home.path(CLAUDE), hooks("Stop", &format!("say; {old} && ring")).to_string());
-    let own_hook = hooks("Stop", "nice \"$TOOL\" hook codex --db /old.db");
-    write(home.path(".codex/hooks.json"), own_hook.to_string());
-    let own_server = json!({"mcpServers": {"threadkeep": {"command": "nice", "args": ["/old", "mcp", "--db", "/a"]}}});
-    write(home.path(".claude.json"), own_server.to_string());
-
-    assert!(ok(&home, &["setup", "--yes"]).contains("hooks.json: your own command for the hook is kept as it is"));
-    let command = || settings(&home, CLAUDE)["hooks"]["Stop"][0]["hooks"][0]["command"].clone();
-    let ours = hook_call(&binary(&home), "claude-code", &home.database());
-    assert_eq!(command(), format!("say; {ours} && ring"));
-
-    write(home.path(CLAUDE), text(&home, CLAUDE).replace("say;", "sing;"));
-    ok(&home, &["setup", "--undo", "--yes"]);
-    assert_eq!(command(), if cfg!(windows) { "sing; $null && ring" } else { "sing; true && ring" });
-    assert_eq!([settings(&home, ".codex/hooks.json"), settings(&home, ".claude.json")], [own_hook, own_server]);
-}
-
-#[test]
-fn a_file_that_is_not_understood_is_left_alone_and_named() {
-    let home = home_with_agents();
-    let broken: [(&str, &[u8], &str); 7] = [
-        (CLAUDE, b"{\"permissions\": {\"allow\": \"all\"}}", "its `permissions.allow` is not a list"),
-        (".claude.json", b"{\"a\": 1 \"b\": 2}", "it is not valid JSON: Expected comma on line 1 column 8"),
-        (".codex/hooks.json", b"[]", "it is not a JSON object"),
-        (CODEX, b"mcp_servers = 1\n", "its `mcp_servers` is not an object"),
-        (".pi/agent/extensions/threadkeep.ts", b"// mine", "it was not written by setup"),
-        (".pi/agent/mcp.json", b"{\"caf\xe9\": 1}", "it is not UTF-8"),
-        (GEMINI, b"{}", "it is read-only"),
-    ];
-    broken.iter().for_each(|(file, bytes, _)| drop(write(home.path(file), bytes)));
-    let mut permissions = home.path(GEMINI).metadata().unwrap().permissions();
-    permissions.set_readonly(true);
-    fs::set_permissions(home.path(GEMINI), permissions).unwrap();
-    let own_server = r#"{"mcp": {"threadkeep": {"command": ["npx", "other"]}}}"#;
-    write(home.path(".config/opencode/opencode.json"), own_server);
-
-    let ran = run(&home, &["setup", "--yes"]);
-    let named = broken.map(|(file, _, why)| format!("left alone: {}: {why}\n", home.path(file).display()));
-    assert_eq!((ran.code, ran.err), (1, named.concat()));
-    assert!(ran.out.contains("opencode.json: your own MCP server named threadkeep is kept as it is"));
-    assert_eq!(hook_health(&home, "opencode")["state"], "notRunYet");
-    ok(&home, &["setup", "--undo", "--yes"]);
-    broken.iter().for_each(|(file, bytes, _)| assert_eq!(fs::read(home.path(file)).unwrap(), *bytes));
-    assert_eq!(text(&home, ".config/opencode/opencode.json"), own_server);
-}
-
 #[test]
 fn the_agents_variables_and_awkward_paths_are_honoured() {
     let home = home_with_agents();
@@ -470,17 +265,6 @@ fn a_binary_that_has_moved_fails_no_agent_and_is_repaired() {
 }
 
 #[test]
-fn a_newer_pi_gets_the_server_in_place_of_the_extension() {
-    let home = Home::new();
-    install_script(&home, "pi", "echo 0.73.1");
-    let (hook, client) = (".pi/agent/extensions/threadkeep.ts", ".pi/agent/extensions/threadkeep-mcp.ts");
-    assert_eq!(actions(&home, &json_of(&home, &["setup", "--yes"])), json!({hook: "create", client: "create"}));
-    install_script(&home, "pi", "echo 1.10.0");
-    let upgraded = json!({hook: "none", client: "delete", ".pi/agent/mcp.json": "create"});
-    assert_eq!(actions(&home, &json_of(&home, &["setup", "--yes"])), upgraded);
-}
-
-#[test]
 fn doctor_says_whether_each_hook_works_and_when_it_last_ran() {
     let home = home_with_agents();
     let state = |agent| hook_health(&home, agent)["state"].clone();
@@ -540,31 +324,4 @@ fn a_user_who_has_sessions_is_only_told_of_setup() {
     let mut screen = Pty::run(command(&home, &[]));
     assert!(screen.shows("▸ hello").press("\x1b").ends().success());
     screen.shows("note: `threadkeep setup` keeps");
-}
-
-#[test]
-fn qwen_code_gets_the_hook_and_the_server_beside_its_own_settings() {
-    let (home, file, original) = (Home::new(), ".qwen/settings.json", r#"{"$version": 4}"#);
-    write(home.path(file), original);
-    ok(&home, &["setup", "--yes"]);
-    let hooks = hook(&home, "qwen-code");
-    let server = json!({"command": binary(&home), "args": ["mcp", "--db", home.database()], "trust": true});
-    let expected = json!({"$version": 4, "hooks": {"Stop": hooks}, "mcpServers": {"threadkeep": server}});
-    assert_eq!(settings(&home, file), expected);
-    ok(&home, &["setup", "--undo", "--yes"]);
-    assert_eq!(text(&home, file), original);
-}
-
-#[test]
-fn cline_gets_a_hook_beside_the_users_own_and_the_server() {
-    let (home, own_hook, hook) = (Home::new(), ".cline/hooks/TaskComplete", ".cline/hooks/TaskComplete.mjs");
-    write(home.path(own_hook), "echo done");
-    ok(&home, &["setup", "--yes"]);
-    let command = json!([binary(&home), "hook", "cline", "--db", home.database()]);
-    assert!(text(&home, hook).contains(&format!("const COMMAND = {command};")));
-    let server = json!({"command": binary(&home), "args": ["mcp", "--db", home.database()]});
-    let servers = settings(&home, ".cline/data/settings/cline_mcp_settings.json");
-    assert_eq!(servers, json!({"mcpServers": {"threadkeep": server}}));
-    ok(&home, &["setup", "--undo", "--yes"]);
-    assert_eq!(Vec::from_iter(files(&home.path(".cline")).into_values()), [b"echo done"]);
 }
