@@ -98,7 +98,9 @@ impl Reader<'_> {
 impl Writer<'_> {
     /// Makes `log` the session `id`, in place of any log that it had, and updates its whole row.
     pub fn publish(&self, id: &SessionId, log: &Log) -> Result<Session> {
-        self.execute("UPDATE logs SET staged = 1 WHERE key = (SELECT log FROM catalog WHERE id = ?)", [id])?;
+        if let Some(replaced) = self.value("SELECT log FROM catalog WHERE id = ? AND log <> ?", params![id, log.key])? {
+            self.stage_again(replaced)?;
+        }
         self.execute("UPDATE logs SET staged = 0 WHERE key = ?", [log.key])?;
         self.drop_states_without_entry(id, log)?;
 
@@ -166,13 +168,19 @@ impl Writer<'_> {
     /// Takes a session out of the catalog for good. Its log is left staged, to be discarded.
     pub fn withdraw(&self, session: &StoredSession) -> Result<()> {
         self.note_change(&session.id, None, ChangeKind::Deleted)?;
-        self.execute("UPDATE logs SET staged = 1 WHERE key = ?", [session.log.key])?;
+        self.stage_again(session.log.key)?;
         self.execute("DELETE FROM catalog WHERE id = ?", [&session.id])?;
         self.end_links(session)?;
         for table in ["attributes", "batches", "consents", "known_configs", "last_sessions", "seen_copies", "gaps"] {
             self.execute(&format!("DELETE FROM {table} WHERE session_id = ?"), [&session.id])?;
         }
         Ok(())
+    }
+
+    /// Hides a log that has been a session's, so that it can be discarded.
+    fn stage_again(&self, log: i64) -> Result<()> {
+        self.release_forks(log)?;
+        self.execute("UPDATE logs SET staged = 1 WHERE key = ?", [log]).map(drop)
     }
 
     pub(super) fn refresh(&self, id: &SessionId, log: &Log, last_used: Option<i64>) -> Result<()> {

@@ -3,6 +3,7 @@
 use rusqlite::{Row, params};
 
 use super::listing::Conditions;
+use super::shares::NO_END;
 use super::{Filter, Log, Reader, Writer, sql};
 use crate::model::accounts::{Accounts, Booking, Charge, Cost};
 use crate::model::error::Result;
@@ -12,13 +13,13 @@ use crate::model::usage::Tokens;
 
 const REQUESTS: &str = "SELECT at, reply, likeness, agent, model, cost, is_estimated,
         input, output, reasoning, cache_read, cache_write, cache_write_1h
-    FROM charges u WHERE log = ?1 AND seq > ?2 AND seq <= ?3";
+    FROM charges u WHERE log = ?1 AND seq > ?3 AND seq <= min(?2, ?4)";
 
 /// Leaves out what the ACP proxy recorded of an agent's session whose own files have been imported with their usage.
 /// A link is noted when its first turn is committed, which may be a moment after that turn's usage.
 const NOT_IMPORTED_TOO: &str =
     " AND NOT EXISTS (SELECT 1 FROM catalog c, links own JOIN catalog twin ON twin.id = own.session_id
-    WHERE c.log = ?1 AND own.kind = 'read' AND twin.id <> c.id AND EXISTS (SELECT 1 FROM charges WHERE log = twin.log)
+    WHERE c.log = ?5 AND own.kind = 'read' AND twin.id <> c.id AND EXISTS (SELECT 1 FROM charges WHERE log = twin.log)
         AND own.native_id = (SELECT native_id FROM links WHERE session_id = c.id AND kind = 'acp'
             AND acp_since < u.at + 1000 ORDER BY acp_since DESC LIMIT 1))";
 
@@ -47,9 +48,13 @@ impl Reader<'_> {
         for is_inherited in [false, true] {
             for (index, payer) in payers.iter().enumerate() {
                 let (after, until) =
-                    if is_inherited { (0, payer.inherited_until) } else { (payer.inherited_until, i64::MAX as u64) };
-                let sql = [REQUESTS, if payer.has_acp_link { NOT_IMPORTED_TOO } else { "" }].concat();
-                self.rows(&sql, params![payer.log, after, until], |row| {
+                    if is_inherited { (0, payer.inherited_until) } else { (payer.inherited_until, NO_END) };
+                let (sql, values) = if payer.has_acp_link {
+                    ([REQUESTS, NOT_IMPORTED_TOO].concat(), params![after, until, payer.log])
+                } else {
+                    (REQUESTS.to_owned(), params![after, until])
+                };
+                self.rows_in_spans(payer.log, &sql, values, |row| {
                     let keys = RequestKeys { reply: row.get(1)?, likeness: row.get(2)? };
                     let counts = if is_inherited {
                         ledger.counts_inherited(index, keys)
@@ -75,7 +80,7 @@ impl Reader<'_> {
                     coalesce(l.state ->> '$.accounts.inherited_until', 0), p.agent,
                     coalesce((SELECT state -> 'accounts' FROM logs WHERE key = p.log), '{{}}')
              FROM catalog c CROSS JOIN logs l ON l.key = c.log LEFT JOIN catalog p ON p.id = c.listed_under
-             WHERE EXISTS (SELECT 1 FROM charges WHERE log = c.log)
+             WHERE EXISTS (SELECT 1 FROM charges WHERE log = c.log) OR EXISTS (SELECT 1 FROM shares WHERE log = c.log)
              ORDER BY c.parent_id IS NOT NULL, c.created_at, c.id",
             conditions.sql
         );
@@ -156,6 +161,11 @@ impl Writer<'_> {
     fn settle(&self, log: &Log, agent: Option<String>, after: u64, usd: f64) -> Result<()> {
         const TOKENS: &str = "(input + output + cache_read + cache_write)";
         const UNSETTLED: &str = "log = ?1 AND seq > ?2 AND agent IS ?3";
+        let sql =
+            "SELECT seq FROM charges WHERE log = ?1 AND seq <= ?2 AND seq > ?3 AND agent IS ?4 ORDER BY seq LIMIT 1";
+        if let Some(&first) = self.rows_in_spans(log.key, sql, &[&after, &agent], sql::first_column)?.first() {
+            self.unshare(log.key, first)?;
+        }
         let sql = format!("SELECT total({TOKENS}) FROM charges WHERE {UNSETTLED}");
         let tokens: f64 = self.value(&sql, params![log.key, after, agent])?.unwrap_or_default();
         self.execute(

@@ -5,6 +5,7 @@
 //! | `entries.checksum` | The row and the entry's body. A window checks this, since a body's hash takes ten times as long |
 //! | `blobs.checksum` | A compressed blob's data and size, so that a push need not decompress it. Older blobs have none |
 //! | `logs.checksum` | The state, and whose it is |
+//! | `shares.checksum` | Which log a fork shares rows with, and how many |
 //! | `catalog.checksum` | The id, its log and its shelf |
 //! | `catalog.attribute_sum` | Which versions of attributes the session has. Each version has a hash of its own |
 //! | `sources.checksum`, `source_chunks.checksum` | A kept file's description, and each piece of its bytes |
@@ -97,7 +98,7 @@ impl Reader<'_> {
         }
     }
 
-    fn session_with(&self, log: i64) -> Option<SessionId> {
+    pub(super) fn session_with(&self, log: i64) -> Option<SessionId> {
         self.value("SELECT id FROM catalog WHERE log = ?", [log]).ok().flatten()
     }
 }

@@ -1,8 +1,9 @@
 //! Deriving a session's state from its records again: to repair it, or to check it.
 
-use rusqlite::params;
 use rusqlite::types::ValueRef;
+use rusqlite::{Row, params};
 
+use super::shares::NO_END;
 use super::sql::damaged;
 use super::{Log, Reader, Store, Writer, checksums};
 use crate::model::error::{Error, Result};
@@ -13,7 +14,7 @@ use crate::model::log::LogState;
 /// Everything derived for the session `?1`, without the keys that differ between two databases.
 ///
 /// Estimated costs are left out too, since a later version has other list prices.
-const DERIVED: [(&str, &str); 6] = [
+const DERIVED_BY_SESSION: [(&str, &str); 4] = [
     (
         "state",
         "SELECT iif(json_valid(state), json_remove(state, '$.accounts')), checksum = checksum(0, key, state) IS NOT FALSE
@@ -24,25 +25,29 @@ const DERIVED: [(&str, &str); 6] = [
         "SELECT count.key, total(count.atom) FROM logs, json_tree(iif(json_valid(state), state), '$.accounts') count
          WHERE logs.key = (SELECT log FROM catalog WHERE id = ?1) AND count.key GLOB '*Tokens' GROUP BY 1",
     ),
-    (
-        "entry tree",
-        "SELECT id, parent, position, is_active, excluded, visibility, at, seq, body_seq, config_seq, handoff, pinned_start,
-                window_group, is_partial,
-                checksum(checksum, log, id, position, excluded, visibility, at, body_seq, window_group, is_partial)
-         FROM entries WHERE log = (SELECT log FROM catalog WHERE id = ?1) ORDER BY id",
-    ),
-    (
-        "usage",
-        "SELECT seq, at, reply, likeness, agent, model, iif(is_estimated, NULL, cost),
-                input, output, reasoning, cache_read, cache_write, cache_write_1h
-         FROM charges WHERE log = (SELECT log FROM catalog WHERE id = ?1) ORDER BY seq",
-    ),
     ("attributes", "SELECT key, counter, hash, is_current FROM attributes WHERE session_id = ?1 ORDER BY key, counter, hash"),
     (
         "row",
         "SELECT shelf, parent_id, project_key, project_path, sightings, persona_name, title, first_prompt, agent, provider,
                 actor_identity, prompt_count, created_at, updated_at, checksum = checksum(0, id, log, shelf)
          FROM catalog WHERE id = ?1",
+    ),
+];
+
+/// The same for what is derived from each record, for one span of a log.
+const DERIVED_BY_SPAN: [(&str, &str); 2] = [
+    (
+        "entry tree",
+        "SELECT id, parent, position, is_active, excluded, visibility, at, seq, body_seq, config_seq, handoff, pinned_start,
+                window_group, is_partial,
+                checksum(checksum, log, id, position, excluded, visibility, at, body_seq, window_group, is_partial)
+         FROM entries WHERE log = ?1 AND seq <= ?2 ORDER BY seq",
+    ),
+    (
+        "usage",
+        "SELECT seq, at, reply, likeness, agent, model, iif(is_estimated, NULL, cost),
+                input, output, reasoning, cache_read, cache_write, cache_write_1h
+         FROM charges WHERE log = ?1 AND seq <= ?2 ORDER BY seq",
     ),
 ];
 
@@ -55,14 +60,14 @@ impl Reader<'_> {
         let mut problems = Vec::new();
         let derive_and_compare = |copy: &Writer<'_>| {
             let mut log = copy.new_log()?;
-            self.each_record(&stored, 1..=i64::MAX as u64, |each| {
-                copy.append_record(&mut log, &each.record, each.place)
-            })?;
+            self.each_record(&stored, 1..=NO_END, |each| copy.append_record(&mut log, &each.record, each.place))?;
             copy.save_state(&log)?;
             self.attributes(id)?.iter().try_for_each(|attribute| copy.merge_attribute(id, attribute))?;
             copy.publish(id, &log)?;
-            for (name, sql) in DERIVED {
-                if self.digest_of(sql, id)? != copy.digest_of(sql, id)? {
+            for ((name, kept), (_, anew)) in
+                self.derived_digests(id, &stored)?.into_iter().zip(copy.derived_digests(id, &log)?)
+            {
+                if kept != anew {
                     problems.push(format!("its derived {name} does not follow from its records"));
                 }
             }
@@ -98,20 +103,32 @@ impl Reader<'_> {
         })
     }
 
-    fn digest_of(&self, sql: &str, id: &SessionId) -> Result<Hash> {
-        let mut hasher = blake3::Hasher::new();
-        self.rows(sql, [id], |row| {
-            for column in 0..row.as_ref().column_count() {
-                match row.get_ref(column)? {
-                    ValueRef::Text(bytes) | ValueRef::Blob(bytes) => hasher.update(bytes),
-                    number => hasher.update(format!("{number:?}").as_bytes()),
-                }
-                .update(&[0]);
-            }
-            Ok(())
-        })?;
-        Ok(hasher.finalize().into())
+    /// A hash of each kind of thing that is derived for a session, with its name.
+    fn derived_digests(&self, id: &SessionId, log: &Log) -> Result<Vec<(&'static str, Hash)>> {
+        let mut digests = Vec::new();
+        for (name, sql) in DERIVED_BY_SPAN {
+            let mut hasher = blake3::Hasher::new();
+            self.rows_in_spans(log.key, sql, &[], |row| hash_row(&mut hasher, row))?;
+            digests.push((name, hasher.finalize().into()));
+        }
+        for (name, sql) in DERIVED_BY_SESSION {
+            let mut hasher = blake3::Hasher::new();
+            self.rows(sql, [id], |row| hash_row(&mut hasher, row))?;
+            digests.push((name, hasher.finalize().into()));
+        }
+        Ok(digests)
     }
+}
+
+fn hash_row(hasher: &mut blake3::Hasher, row: &Row<'_>) -> Result<()> {
+    for column in 0..row.as_ref().column_count() {
+        match row.get_ref(column)? {
+            ValueRef::Text(bytes) | ValueRef::Blob(bytes) => hasher.update(bytes),
+            number => hasher.update(format!("{number:?}").as_bytes()),
+        }
+        .update(&[0]);
+    }
+    Ok(())
 }
 
 impl Writer<'_> {
@@ -122,14 +139,13 @@ impl Writer<'_> {
             "SELECT iif(json_valid(state) AND checksum = checksum(0, key, state), state ->> 'records') FROM logs WHERE key = ?",
             [log.key],
         )?;
+        self.unshare(log.key, 1)?;
         let entries = self.values("DELETE FROM entries WHERE log = ? RETURNING key", [log.key])?;
         entries.into_iter().try_for_each(|entry| self.unindex(entry))?;
         self.execute("DELETE FROM charges WHERE log = ?", [log.key])?;
         self.drop_bookmarks(&log)?;
         self.execute("UPDATE logs SET indexed = 0, generation = generation + 1 WHERE key = ?", [log.key])?;
-        self.each_record(&log.clone(), 1..=i64::MAX as u64, |each| {
-            self.derive(&mut log, &each.record, each.record.digest())
-        })?;
+        self.each_record(&log.clone(), 1..=NO_END, |each| self.derive(&mut log, &each.record, each.record.digest()))?;
         // A chain that has lost its end is still a chain. Only the old state knows that it was longer.
         if stored_count.flatten().is_some_and(|count| count > log.state.records) {
             return Err(damaged("records are missing from the end of a log"));

@@ -11,6 +11,7 @@ use crate::model::erasure::{Tombstones, Traces};
 use crate::model::error::Result;
 use crate::model::hash::Hash;
 use crate::model::id::{EntryId, SessionId};
+use crate::model::json::Json;
 use crate::model::source::SafePath;
 
 impl Reader<'_> {
@@ -24,14 +25,15 @@ impl Reader<'_> {
 
     /// A number that grows with each erasure of an entry that concerns the session.
     pub fn erasure_count(&self, session: &SessionId, log: &Log) -> Result<u64> {
-        let sql = "SELECT count(*) FROM records WHERE log = ? AND is_erased";
-        Ok(self.value(sql, [log.key])?.unwrap_or(0) + u64::from(self.profile(session)?.sources_dropped))
+        let sql = "SELECT count(*) FROM records WHERE log = ?1 AND seq <= ?2 AND is_erased";
+        Ok(self.count_in_spans(log.key, sql, &[])? + u64::from(self.profile(session)?.sources_dropped))
     }
 
     /// Whether an entry has been erased, or a secret in one masked.
     pub fn has_changed_bodies(&self, log: &Log) -> Result<bool> {
-        let sql = "SELECT 1 FROM records WHERE log = ? AND is_conversation AND (is_erased OR masked_hash IS NOT NULL)";
-        Ok(self.value(sql, [log.key])?.unwrap_or(false))
+        let sql = "SELECT 1 FROM records
+                   WHERE log = ?1 AND seq <= ?2 AND is_conversation AND (is_erased OR masked_hash IS NOT NULL)";
+        self.exists_in_spans(log.key, sql, &[])
     }
 
     /// The bodies by which to find the copies of `entry`.
@@ -57,35 +59,42 @@ impl Reader<'_> {
     /// Whether the first of an entry's `bodies` is a placeholder, and the second has finished it.
     fn was_partial(&self, log: &Log, bodies: &[(u64, Hash)]) -> Result<bool> {
         let Some((second, _)) = bodies.get(1) else { return Ok(false) };
-        let sql = "SELECT 1 FROM records WHERE log = ? AND seq = ? AND header ->> 'finishes'";
-        Ok(self.value::<bool>(sql, params![log.key, second])?.is_some())
+        let sql = "SELECT 1 FROM records WHERE log = ?1 AND seq = ?3 AND ?3 <= ?2 AND header ->> 'finishes'";
+        self.exists_in_spans(log.key, sql, &[second])
     }
 
     /// The logs that have an entry with this id, each with its session unless it is staged.
     fn logs_with(&self, entry: &EntryId) -> Result<Vec<(Log, Option<SessionId>)>> {
+        let sql = "SELECT e.log, e.seq FROM logs l CROSS JOIN entries e ON e.log = l.key AND e.id = ?";
+        let sharing = self.rows(sql, [entry], |row| self.logs_sharing(row.get(0)?, row.get(1)?))?.concat();
         let sql = format!(
-            "SELECT {LOG_COLUMNS}, c.id FROM logs l CROSS JOIN entries e ON e.log = l.key AND e.id = ?
-                   LEFT JOIN catalog c ON c.log = l.key ORDER BY c.id"
+            "SELECT {LOG_COLUMNS}, c.id FROM logs l LEFT JOIN catalog c ON c.log = l.key
+             WHERE l.key IN (SELECT value FROM json_each(?)) ORDER BY c.id"
         );
-        self.rows(&sql, [entry], |row| Ok((Log::from_row(row, 0)?, row.get(3)?)))
+        self.rows(&sql, [Json::of(&sharing).text()], |row| Ok((Log::from_row(row, 0)?, row.get(3)?)))
     }
 
     /// The records that hold a body of `entry`, with that body's hash.
     pub fn bodies_of(&self, log: &Log, entry: &EntryId) -> Result<Vec<(u64, Hash)>> {
         let sql = "SELECT r.seq, r.body_hash FROM entries e
                    CROSS JOIN records r ON r.log = e.log AND r.seq BETWEEN e.seq AND e.body_seq
-                   WHERE e.log = ?1 AND e.id = ?2 AND r.header ->> 'id' = ?2 AND r.header ->> 'op' IN ('entry', 'revise')";
-        self.rows(sql, params![log.key, entry], |row| Ok(row.try_into()?))
+                   WHERE e.log = ?1 AND e.seq <= ?2 AND e.id = ?3
+                       AND r.header ->> 'id' = ?3 AND r.header ->> 'op' IN ('entry', 'revise')";
+        self.rows_in_spans(log.key, sql, &[entry], |row| Ok(row.try_into()?))
     }
 
     /// The entries whose bodies, past ones included, hold any of `traces`. It reads every body.
     pub fn entries_with(&self, traces: &Traces) -> Result<BTreeSet<(SessionId, EntryId)>> {
-        let sql = "SELECT c.id, r.header ->> 'id', r.blob, r.offset, r.size FROM records r INDEXED BY records_by_blob
+        let sql = "SELECT r.log, r.header ->> 'id', r.blob, r.offset, r.size, r.seq FROM records r INDEXED BY records_by_blob
                    CROSS JOIN catalog c ON c.log = r.log WHERE r.is_conversation AND r.header ->> 'id' IS NOT NULL ORDER BY r.blob";
         let (mut bodies, mut found) = (Bodies::default(), BTreeSet::new());
         self.rows(sql, [], |row| {
             if traces.are_in(bodies.get(self, BodyPlace::from_row(row, 2)?)?.as_bytes()) {
-                found.insert((row.get(0)?, row.get(1)?));
+                for log in self.logs_sharing(row.get(0)?, row.get(5)?)? {
+                    if let Some(session) = self.session_with(log) {
+                        found.insert((session, row.get(1)?));
+                    }
+                }
             }
             Ok(())
         })?;

@@ -62,6 +62,7 @@ impl Writer<'_> {
         if self.value::<bool>("SELECT staged FROM logs WHERE key = ?", [log])? != Some(true) {
             return Ok(true);
         }
+        self.end_share(log)?;
         let mut blobs = self.values(
             "DELETE FROM records WHERE log = ?1
              AND seq IN (SELECT seq FROM records WHERE log = ?1 ORDER BY seq LIMIT ?2) RETURNING blob",

@@ -19,6 +19,7 @@ mod files;
 mod findings;
 mod folders;
 mod followed;
+mod forks;
 mod garbage;
 mod indexing;
 mod journal;
@@ -43,16 +44,20 @@ mod scrub;
 mod search;
 mod secrets;
 mod segments;
+mod shares;
 mod sources;
 mod sql;
 mod staging;
 mod sync;
+mod tree;
 mod upkeep;
 
 use crate::model::price::UserPrices;
 use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rusqlite::Connection;
@@ -123,6 +128,14 @@ pub struct Reader<'a> {
     db: &'a Connection,
     pub prices: &'a UserPrices,
     pub folder_map: &'a FolderMap,
+    /// By log. Nearly every query needs them, and a fork of forks has many.
+    known_spans: RefCell<HashMap<i64, Rc<[shares::Span]>>>,
+}
+
+impl<'a> Reader<'a> {
+    fn new(db: &'a Connection, prices: &'a UserPrices, folder_map: &'a FolderMap) -> Self {
+        Self { db, prices, folder_map, known_spans: RefCell::default() }
+    }
 }
 
 /// A transaction that holds the write lock.
@@ -199,7 +212,7 @@ impl Store {
     }
 
     fn reader(&self) -> Reader<'_> {
-        Reader { db: &self.db, prices: &self.prices, folder_map: &self.folder_map }
+        Reader::new(&self.db, &self.prices, &self.folder_map)
     }
 
     /// Opens another store's database, or a backup, and never writes to it.

@@ -5,7 +5,7 @@ use rusqlite::{Row, params};
 use super::blobs::Bodies;
 use super::checksums::entry_checksum;
 use super::entries::entry_columns;
-use super::sql::damaged;
+use super::sql::{damaged, first_column};
 use super::{Log, Reader, StoredEntry};
 use crate::model::entry::{Entry, Item};
 use crate::model::error::Result;
@@ -39,9 +39,9 @@ macro_rules! select_loaded {
         concat!(
             "SELECT ",
             entry_columns!(),
-            ", c.id AS session_id, e.seq AS seq FROM ",
+            ", e.seq AS seq FROM ",
             $from,
-            " CROSS JOIN records r ON r.log = e.log AND r.seq = e.body_seq CROSS JOIN catalog c ON c.log = e.log WHERE ",
+            " CROSS JOIN records r ON r.log = e.log AND r.seq = e.body_seq WHERE ",
             $rest
         )
     };
@@ -52,10 +52,11 @@ impl<'a> EntryLoader<'a> {
         Self { reader, bodies: Bodies::default() }
     }
 
-    /// The entry that the search index knows by `key`.
-    pub fn load(&mut self, key: i64) -> Result<LoadedEntry> {
-        let reader = self.reader;
-        let found = reader.row(select_loaded!("entries e", "e.key = ?"), [key], |row| self.decode(row))?;
+    /// The entry that the search index knows by `key`, as one of `log`, which has or shares it.
+    pub fn load(&mut self, key: i64, log: i64) -> Result<LoadedEntry> {
+        let (reader, session_id) = (self.reader, self.reader.session_of_log(log)?);
+        let sql = select_loaded!("entries e", "e.key = ?");
+        let found = reader.row(sql, [key], |row| self.decode(row, session_id, log))?;
         found.ok_or_else(|| damaged("the search index names a missing entry"))
     }
 
@@ -75,32 +76,45 @@ impl<'a> EntryLoader<'a> {
                 )
             };
         }
+        let mut spans = self.reader.spans(start.log)?.to_vec();
         let sql = match direction {
-            Direction::Earlier => select_by_record!("own.log = ? AND own.seq < ? ORDER BY own.seq DESC LIMIT ?"),
-            Direction::Later => select_by_record!("own.log = ? AND own.seq > ? ORDER BY own.seq LIMIT ?"),
+            Direction::Earlier => {
+                spans.reverse();
+                select_by_record!("own.log = ?1 AND own.seq <= min(?2, ?3 - 1) ORDER BY own.seq DESC LIMIT ?4")
+            }
+            Direction::Later => {
+                select_by_record!("own.log = ?1 AND own.seq <= ?2 AND own.seq > ?3 ORDER BY own.seq LIMIT ?4")
+            }
         };
-        let mut statement = self.reader.db.prepare_cached(sql)?;
-        let mut rows = statement.query(params![start.log, start.seq, FARTHEST])?;
-        while let Some(row) = rows.next()? {
-            let loaded = self.decode(row)?;
-            let entry = loaded.stored.decode()?;
-            if is_wanted(&entry.item) {
-                return Ok(Some((loaded, entry)));
+        let (mut statement, mut left) = (self.reader.db.prepare_cached(sql)?, FARTHEST);
+        for span in spans {
+            let mut rows = statement.query(params![span.owner, span.until, start.seq, left])?;
+            while let Some(row) = rows.next()? {
+                left -= 1;
+                let loaded = self.decode(row, start.session_id.clone(), start.log)?;
+                let entry = loaded.stored.decode()?;
+                if is_wanted(&entry.item) {
+                    return Ok(Some((loaded, entry)));
+                }
             }
         }
         Ok(None)
     }
 
-    fn decode(&mut self, row: &Row<'_>) -> Result<LoadedEntry> {
-        let log = row.get("log")?;
+    fn decode(&mut self, row: &Row<'_>, session_id: SessionId, log: i64) -> Result<LoadedEntry> {
         let stored = self.reader.naming_session(log, || self.reader.decode_entry(row, &mut self.bodies))?;
-        Ok(LoadedEntry { session_id: row.get("session_id")?, seq: row.get("seq")?, stored, log })
+        Ok(LoadedEntry { session_id, seq: row.get("seq")?, stored, log })
     }
 }
 
 impl Reader<'_> {
     /// The ids of the entries on all branches, oldest first.
     pub fn every_entry_id(&self, log: &Log) -> Result<Vec<EntryId>> {
-        self.values("SELECT id FROM entries WHERE log = ? ORDER BY seq", [log.key])
+        self.rows_in_spans(
+            log.key,
+            "SELECT id FROM entries WHERE log = ?1 AND seq <= ?2 ORDER BY seq",
+            &[],
+            first_column,
+        )
     }
 }

@@ -34,6 +34,7 @@ const VERSION_1_WITHOUT_CHECKSUMS: &str = "
     CREATE TEMP VIEW blobs AS SELECT *, NULL AS checksum FROM main.blobs;
     CREATE TEMP VIEW logs AS SELECT *, NULL AS checksum FROM main.logs;
     CREATE TEMP VIEW records AS SELECT *, NULL AS stand_in_checksum, NULL AS masked_hash FROM main.records;
+    CREATE TEMP VIEW shares (log, base, records, checksum) AS SELECT 0, 0, 0, 0 WHERE FALSE;
     CREATE TEMP VIEW sources AS SELECT *, NULL AS checksum FROM main.sources;
     CREATE TEMP VIEW source_chunks AS SELECT *, NULL AS checksum FROM main.source_chunks;
     CREATE TEMP VIEW catalog AS SELECT *, NULL AS checksum, NULL AS attribute_sum FROM main.catalog;";
@@ -259,7 +260,8 @@ fn migrate(db: &mut Connection, path: &Path, migrations: &[Migration]) -> Result
     }
     for (migration, version) in migrations.iter().zip(1..).skip(version) {
         transaction.execute_batch(migration.sql)?;
-        let reader = Reader { db: &transaction, prices: &UserPrices::default(), folder_map: &FolderMap::default() };
+        let (prices, folder_map) = (UserPrices::default(), FolderMap::default());
+        let reader = Reader::new(&transaction, &prices, &folder_map);
         (migration.step)(&Writer::new(reader, None))?;
         transaction.pragma_update(None, "user_version", migration.oldest_compatible)?;
         if version > 2 {

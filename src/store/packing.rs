@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 
 use super::Log;
 use super::blobs::Blob;
+use super::forks::ForkStart;
 use super::records::{PACK_BYTES, Pack};
 use crate::model::error::{Error, Result};
 use crate::model::growing_hash::GrowingHash;
@@ -28,6 +29,7 @@ pub enum Step {
 pub enum Addition {
     Records(Pack),
     Copies(Box<Log>, RangeInclusive<u64>),
+    ForkStart(Box<ForkStart>),
     Chunk(SafePath, u64, Blob),
     Source(SourceInfo),
 }
@@ -49,7 +51,7 @@ impl Addition {
                 Self::Records(pack) => pack.bodies().map(|body| body.len() + RECORD_WEIGHT).sum(),
                 Self::Copies(_, seqs) => seqs.clone().count() * 2 * RECORD_WEIGHT,
                 Self::Chunk(_, _, blob) => blob.size(),
-                Self::Source(_) => 0,
+                Self::ForkStart(_) | Self::Source(_) => 0,
             }
     }
 }
@@ -87,6 +89,17 @@ impl Packer<'_> {
             self.add(Addition::Copies(from.clone().into(), first..=last))?;
         }
         Ok(())
+    }
+
+    /// Adds what a fork takes from its original. The log has to be empty.
+    pub fn start_fork(&mut self, start: ForkStart) -> Result<()> {
+        let (original, amendments) = (start.point.original.clone(), start.point.amendments().to_vec());
+        if start.point.can_share() {
+            self.add(Addition::ForkStart(start.into()))?;
+        } else {
+            self.copy(&original, start.point.first_records())?;
+        }
+        amendments.into_iter().try_for_each(|seq| self.copy(&original, seq..=seq))
     }
 
     /// Stores the bytes of a source that follow those which `hash` has had, and adds them to it. [`Self::list_source`]

@@ -2,6 +2,7 @@
 
 use rusqlite::params;
 
+use super::sql::first_column;
 use super::{Log, Reader, Writer};
 use crate::model::attribute::Attribute;
 use crate::model::entry::Entry;
@@ -56,7 +57,8 @@ impl Reader<'_> {
 
     /// `None` if the log has no such entry.
     fn is_partial(&self, log: &Log, entry: &EntryId) -> Result<Option<bool>> {
-        self.value("SELECT is_partial FROM entries WHERE log = ? AND id = ?", params![log.key, entry])
+        let sql = "SELECT is_partial FROM entries WHERE log = ?1 AND seq <= ?2 AND id = ?3";
+        self.row_in_spans(log.key, sql, &[entry], first_column)
     }
 }
 

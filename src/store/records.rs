@@ -191,37 +191,34 @@ impl Reader<'_> {
                 format!("SELECT {RECORD_COLUMNS} FROM records WHERE log = ? AND seq BETWEEN ? AND ? ORDER BY seq");
             let (mut statement, mut seq) = (self.db.prepare_cached(&sql)?, seqs.start().saturating_sub(1));
             let mut head = if seq == 0 { Hash::default() } else { self.head_at(log, seq)? };
-            let mut rows = statement.query(params![log.key, seqs.start(), seqs.end()])?;
-            while let Some(row) = rows.next()?.map(RecordRow::from_row).transpose()? {
-                (seq, head) = (seq + 1, record::chain(head, row.digest()));
-                if row.seq != seq {
-                    return Err(self.lacks(log.key, "a record"));
-                } else if row.hash != head {
-                    return Err(damaged(format_args!("the hash chain breaks at record {seq}")));
+            for span in self.spans(log.key)?.iter().filter(|span| span.until >= *seqs.start()) {
+                let mut rows = statement.query(params![span.owner, seqs.start(), span.until.min(*seqs.end())])?;
+                while let Some(row) = rows.next()?.map(RecordRow::from_row).transpose()? {
+                    (seq, head) = (seq + 1, record::chain(head, row.digest()));
+                    if row.seq != seq {
+                        return Err(self.lacks(log.key, "a record"));
+                    } else if row.hash != head {
+                        return Err(damaged(format_args!("the hash chain breaks at record {seq}")));
+                    }
+                    if visit(row)?.is_break() {
+                        return Ok(());
+                    }
                 }
-                if visit(row)?.is_break() {
-                    return Ok(());
+                if span.until >= *seqs.end() {
+                    break;
                 }
             }
             if seq < log.state.records.min(*seqs.end()) { Err(self.lacks(log.key, "a record")) } else { Ok(()) }
         })
     }
 
-    /// The records after `seq` that revise or exclude an entry which was there by then.
-    pub fn later_amendments(&self, log: &Log, seq: u64) -> Result<Vec<u64>> {
-        self.values(
-            "SELECT r.seq FROM records r CROSS JOIN entries e ON e.log = r.log AND e.id = r.header ->> 'id'
-             WHERE r.log = ?1 AND r.seq > ?2 AND e.seq <= ?2 ORDER BY r.seq",
-            params![log.key, seq],
-        )
-    }
-
     pub fn record_infos(&self, log: &Log) -> Result<Vec<RecordInfo>> {
         let sql = "SELECT r.header, r.body_hash, r.is_erased, e.visibility, r.hash, r.masked_hash FROM records r
-            LEFT JOIN entries e ON e.log = r.log AND e.id = r.header ->> 'id' AND e.seq = r.seq WHERE r.log = ? ORDER BY r.seq";
+            LEFT JOIN entries e ON e.log = r.log AND e.id = r.header ->> 'id' AND e.seq = r.seq
+            WHERE r.log = ?1 AND r.seq <= ?2 ORDER BY r.seq";
         let mut head = Hash::default();
         self.naming_session(log.key, || {
-            self.rows(sql, [log.key], |row| {
+            self.rows_in_spans(log.key, sql, &[], |row| {
                 let (header, body_hash) = (sql::json(row, 0)?, row.get(1)?);
                 let digest = record::digest(sql::text(row, 0)?, body_hash);
                 head = record::chain(head, digest);
@@ -247,10 +244,13 @@ impl Reader<'_> {
 
     /// Each config that the log has had, once.
     pub fn configs(&self, log: &Log) -> Result<Vec<Config>> {
-        let sql = "SELECT min(seq) FROM records WHERE log = ? AND NOT is_conversation AND header ->> 'op' = 'config'
-            GROUP BY body_hash";
+        let sql = "SELECT body_hash, seq FROM records
+                   WHERE log = ?1 AND seq <= ?2 AND NOT is_conversation AND header ->> 'op' = 'config'";
+        let mut seqs: Vec<(Hash, u64)> = self.rows_in_spans(log.key, sql, &[], |row| Ok(row.try_into()?))?;
+        seqs.sort_by_key(|(body_hash, _)| body_hash.0);
+        seqs.dedup_by_key(|(body_hash, _)| *body_hash);
         let mut configs = Vec::new();
-        for seq in self.values::<u64>(sql, [log.key])? {
+        for (_, seq) in seqs {
             self.each_record(log, seq..=seq, |stored| {
                 if let Facts::Config(config) = stored.record.facts() {
                     configs.extend(config.clone());
@@ -261,15 +261,16 @@ impl Reader<'_> {
         Ok(configs)
     }
 
-    /// A number that changes whenever records are rewritten in place, as by an erasure.
+    /// A number that changes whenever records are rewritten in place, as by an erasure, or their rows are copied.
     pub fn generation(&self, log: &Log) -> Result<i64> {
         Ok(self.value("SELECT generation FROM logs WHERE key = ?", [log.key])?.unwrap_or(0))
     }
 
     pub fn fingerprints(&self, log: &Log) -> Result<Vec<Fingerprint>> {
-        self.rows(
-            "SELECT header, body_hash, is_conversation FROM records WHERE log = ? ORDER BY seq",
-            [log.key],
+        self.rows_in_spans(
+            log.key,
+            "SELECT header, body_hash, is_conversation FROM records WHERE log = ?1 AND seq <= ?2 ORDER BY seq",
+            &[],
             |row| {
                 Ok(Fingerprint {
                     digest: record::digest(sql::text(row, 0)?, row.get(1)?),
@@ -358,6 +359,7 @@ impl Writer<'_> {
     pub(super) fn point_at(&self, blob: BlobId, (log, seq): (&Log, u64), record: &Record) -> Result<()> {
         let (body, is_erased) = (record.body().text().as_bytes(), record.is_erased());
         let checksum = checksums::of(body);
+        self.unshare(log.key, seq)?;
         self.execute(
             "UPDATE records SET is_erased = ?, stand_in_checksum = ?, masked_hash = ?, blob = ?, offset = 0, size = ?
              WHERE log = ? AND seq = ?",

@@ -9,6 +9,7 @@ use super::attributes::{self, ATTRIBUTE_COLUMNS};
 use super::blobs::Bodies;
 use super::checksums::{self, attribute_term};
 use super::records::{LOG_COLUMNS, RECORD_COLUMNS, RecordRow};
+use super::shares::Span;
 use super::sources::{self, SOURCE_COLUMNS};
 use super::sql::{self, damaged};
 use super::{Log, Reader};
@@ -18,7 +19,7 @@ use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 use crate::model::log::LogState;
 use crate::model::mend::{End, Gaps, Row, Skeleton};
-use crate::model::record::Record;
+use crate::model::record::{self, Record};
 use crate::model::source::{SafePath, SourceInfo, read_chunks};
 
 /// What the catalog said of a session.
@@ -39,8 +40,8 @@ pub struct Remains {
     pub skeleton: Skeleton,
     /// What an earlier mending could not fill.
     pub gaps: Option<Gaps>,
-    /// The sequence number of a record with each body that can be read, by the body's hash.
-    bodies: HashMap<Hash, u64>,
+    /// For each body that can be read, by its hash: the log and the sequence number of a row that has it.
+    bodies: HashMap<Hash, (i64, u64)>,
     /// The versions that match their hashes.
     pub attributes: Vec<Attribute>,
     has_unreadable_attribute: bool,
@@ -86,10 +87,8 @@ impl Remains {
         let (sql, mut bodies) =
             (format!("SELECT {RECORD_COLUMNS} FROM records WHERE log = ? AND seq = ?"), Bodies::default());
         move |hash| {
-            let Some(seq) = self.bodies.get(&hash) else { return Ok(None) };
-            reader.row(&sql, params![self.catalog_row.log, seq], |row| {
-                RecordRow::from_row(row)?.record(reader, &mut bodies)
-            })
+            let Some(&place) = self.bodies.get(&hash) else { return Ok(None) };
+            reader.row(&sql, place, |row| RecordRow::from_row(row)?.record(reader, &mut bodies))
         }
     }
 }
@@ -136,20 +135,43 @@ impl Reader<'_> {
     }
 
     fn add_records(&self, Remains { catalog_row, skeleton, bodies: readable, .. }: &mut Remains) -> Result<()> {
-        let (sql, mut bodies) =
-            (format!("SELECT {RECORD_COLUMNS} FROM records WHERE log = ? ORDER BY seq"), Bodies::default());
-        self.rows(&sql, [catalog_row.log], |row| {
-            if let Ok(row) = RecordRow::from_row(row) {
-                readable.extend(row.record(self, &mut bodies).is_ok().then_some((row.body_hash, row.seq)));
-                skeleton.rows.insert(row.seq, Row { header: row.header, body_hash: row.body_hash, head: row.hash });
-            }
-            Ok(())
-        })?;
+        let sql = format!("SELECT {RECORD_COLUMNS} FROM records WHERE log = ? AND seq <= ? ORDER BY seq");
+        let (mut bodies, mut next) = (Bodies::default(), Some(Span::all_of(catalog_row.log)));
+        while let Some(span) = next {
+            self.rows(&sql, params![span.owner, span.until], |row| {
+                if let Ok(row) = RecordRow::from_row(row) {
+                    if row.record(self, &mut bodies).is_ok() {
+                        readable.insert(row.body_hash, (span.owner, row.seq));
+                    }
+                    let found = Row { header: row.header, body_hash: row.body_hash, head: row.hash };
+                    skeleton.rows.entry(row.seq).or_insert(found);
+                }
+                Ok(())
+            })?;
+            next = match self.share_of(span.owner) {
+                Ok(Some(share)) => Some(share),
+                Ok(None) | Err(_) => self.share_by_hashes(span.owner)?,
+            };
+            next.take_if(|earlier| earlier.until >= span.until);
+        }
         let sql = format!("SELECT {LOG_COLUMNS} FROM logs l WHERE key = ?");
         let log = self.row(&sql, [catalog_row.log], |row| Ok(Log::from_row(row, 0).ok()))?.flatten();
         let stated_end = log.map(|log| End { records: log.state.records, head: log.state.head });
         skeleton.end = stated_end.or_else(|| catalog_row.has_all_records.then(|| skeleton.last()));
         Ok(())
+    }
+
+    /// Finds the rows that a log shares when its tie to them is lost: its first row goes on with their hash chain.
+    fn share_by_hashes(&self, log: i64) -> Result<Option<Span>> {
+        let sql = format!("SELECT {RECORD_COLUMNS} FROM records WHERE log = ? ORDER BY seq");
+        let first = self.row(&sql, [log], |row| Ok(RecordRow::from_row(row).ok()))?.flatten();
+        let Some(first) = first.filter(|first| first.seq > 1) else { return Ok(None) };
+        let (until, digest) = (first.seq - 1, first.digest());
+        let sql =
+            "SELECT r.log, r.hash FROM logs l CROSS JOIN records r ON r.log = l.key AND r.seq = ? WHERE NOT l.staged";
+        let heads = self.rows(sql, [until], |row| Ok(<(i64, Hash)>::try_from(row).ok()))?;
+        let base = heads.into_iter().flatten().find(|&(_, head)| record::chain(head, digest) == first.hash);
+        Ok(base.map(|(owner, _)| Span { owner, until }))
     }
 
     fn add_files(&self, remains: &mut Remains) -> Result<()> {

@@ -1,9 +1,13 @@
 //! Opening the search index for one search, and finding the entries that have every word of a query.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use rusqlite::params;
 
 use super::listing::Conditions;
 use super::segments::StoredSegment;
+use super::shares::Span;
 use super::sql::damaged;
 use super::{Filter, Log, Reader};
 use crate::model::error::Result;
@@ -101,11 +105,21 @@ impl Reader<'_> {
         Ok(found)
     }
 
-    /// The session and the id of the entry that the index knows by `key`.
-    pub fn locate(&self, key: i64) -> Result<(SessionId, EntryId)> {
-        let sql = "SELECT c.id, e.id FROM entries e CROSS JOIN catalog c ON c.log = e.log WHERE e.key = ?";
-        self.row(sql, [key], |row| Ok(row.try_into()?))?
-            .ok_or_else(|| damaged("the search index names a missing entry"))
+    /// The id of the entry that the index knows by `key`, and the sessions in `scope` that have it, the newest first.
+    pub fn locate(&self, key: i64, scope: &Scope<'_>) -> Result<(EntryId, Vec<SessionId>)> {
+        let found = self.row("SELECT id, log, seq FROM entries WHERE key = ?", [key], |row| Ok(row.try_into()?))?;
+        let (id, owner, seq) = found.ok_or_else(|| damaged("the search index names a missing entry"))?;
+        let mut logs = self.logs_sharing(owner, seq)?;
+        if let [only] = logs[..] {
+            return Ok((id, vec![self.session_of_log(only)?]));
+        }
+        if let Some(wanted) = &scope.logs {
+            logs.retain(|&log| wanted.iter().any(|wanted| wanted.key == log));
+        }
+        let mut conditions = Conditions::of(&scope.sessions);
+        conditions.and("c.log IN (SELECT value FROM json_each(?))", Some(Json::of(&logs).to_string()));
+        let sql = format!("SELECT c.id FROM catalog c WHERE {} ORDER BY c.log DESC", conditions.sql);
+        Ok((id, self.values(&sql, conditions.params())?))
     }
 
     pub(super) fn scoped_index(&self, scope: &Scope<'_>) -> Result<ScopedIndex<'_>> {
@@ -114,7 +128,7 @@ impl Reader<'_> {
             if !segments.is_empty() {
                 // The private index has the later text of an entry that both have.
                 let revised = self.values(&format!("SELECT key FROM {schema}.indexed ORDER BY key"), [])?;
-                directory.runs().to_vec().iter().for_each(|run| directory.hide_keys(run, &revised));
+                directory.hide_all(&revised);
             }
             segments.extend(self.read_directories(schema, &mut directory)?);
         }
@@ -136,14 +150,49 @@ impl Reader<'_> {
             // Nearly all are wanted, so it is quicker to list the others.
             let sql = "SELECT log FROM catalog WHERE shelf = 2 UNION ALL SELECT key FROM logs WHERE staged";
             let unwanted = sorted_logs(sql, Conditions::default())?;
-            directory.retain_runs(|run| unwanted.binary_search(&run.log).is_err());
+            self.narrow_to_logs(directory, |log| unwanted.binary_search(&log).is_err())
         } else {
             let mut conditions = Conditions::of(&scope.sessions);
             conditions.and("c.log IN (SELECT value FROM json_each(?))", scope.log_keys());
             let wanted = sorted_logs(&format!("SELECT c.log FROM catalog c WHERE {}", conditions.sql), conditions)?;
-            directory.retain_runs(|run| wanted.binary_search(&run.log).is_ok());
+            self.narrow_to_logs(directory, |log| wanted.binary_search(&log).is_ok())
         }
+    }
+
+    /// The index has a shared entry once, under the log that stores it. If only a fork of that log is wanted, the entry
+    /// counts as the fork's.
+    fn narrow_to_logs(&self, directory: &mut Directory, is_wanted: impl Fn(i64) -> bool) -> Result<()> {
+        let heirs = self.wanted_forks_of_unwanted_logs(&is_wanted)?;
+        let mut unshared_keys = Vec::new();
+        for (owner, (until, _)) in &heirs {
+            let sql = "SELECT key FROM entries WHERE log = ? AND seq > ?";
+            unshared_keys.extend(self.values::<i64>(sql, params![owner, until])?);
+        }
+        unshared_keys.sort_unstable();
+        directory.hide_all(&unshared_keys);
+        directory.move_runs(|log| heirs.get(&log).map(|&(_, fork)| fork));
+        directory.retain_runs(|run| is_wanted(run.log));
         Ok(())
+    }
+
+    /// For each unwanted log, the wanted fork that shares the most of it: how many records that is, and the fork.
+    fn wanted_forks_of_unwanted_logs(&self, is_wanted: impl Fn(i64) -> bool) -> Result<HashMap<i64, (u64, i64)>> {
+        let shares = self.rows("SELECT log, base, records FROM shares ORDER BY log", [], |row| {
+            Ok((row.get::<_, i64>(0)?, Span { owner: row.get(1)?, until: row.get(2)? }))
+        })?;
+        let share_of = |log| shares.binary_search_by_key(&log, |(log, _)| *log).ok().map(|place| shares[place].1);
+        let mut heirs = HashMap::new();
+        for &(fork, share) in shares.iter().filter(|(fork, _)| is_wanted(*fork)) {
+            let mut next = Some(share);
+            while let Some(Span { owner, until }) = next
+                && !is_wanted(owner)
+                && heirs.get(&owner).is_none_or(|&(most, _)| until > most)
+            {
+                heirs.insert(owner, (until, fork));
+                next = share_of(owner);
+            }
+        }
+        Ok(heirs)
     }
 
     fn narrow_to_times(&self, directory: &mut Directory, scope: &Scope<'_>) -> Result<()> {

@@ -151,8 +151,8 @@ impl Reader<'_> {
             }
             outcome => outcome.and_then(|()| go_on()),
         };
-        let sql = "SELECT seq, header, blob, offset, size FROM records WHERE log = ? ORDER BY seq";
-        self.rows(sql, [log.key], |row| {
+        let sql = "SELECT seq, header, blob, offset, size FROM records WHERE log = ?1 AND seq <= ?2 ORDER BY seq";
+        self.rows_in_spans(log.key, sql, &[], |row| {
             let (seq, place) = (row.get(0)?, BodyPlace::from_row(row, 2)?);
             is_in_name |= secrets.are_in(sql::text(row, 1)?.as_bytes());
             pass_over_damage(bodies.get(self, place).and_then(|body| {

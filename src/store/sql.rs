@@ -37,12 +37,12 @@ impl Reader<'_> {
 
     /// The first column of the first row.
     pub(super) fn value<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<Option<T>> {
-        self.row(sql, params, |row| Ok(row.get(0)?))
+        self.row(sql, params, first_column)
     }
 
     /// The first column of every row.
     pub(super) fn values<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<Vec<T>> {
-        self.rows(sql, params, |row| Ok(row.get(0)?))
+        self.rows(sql, params, first_column)
     }
 }
 
@@ -51,6 +51,10 @@ impl Writer<'_> {
     pub(super) fn execute(&self, sql: &str, params: impl Params) -> Result<usize> {
         Ok(self.db.prepare_cached(sql)?.execute(params)?)
     }
+}
+
+pub fn first_column<T: FromSql>(row: &Row<'_>) -> Result<T> {
+    Ok(row.get(0)?)
 }
 
 /// Borrows a text column.

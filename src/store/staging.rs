@@ -128,6 +128,7 @@ impl<'a> Staging<'a> {
             match addition {
                 Addition::Records(pack) => writer.append_pack(log, pack).and_then(|()| writer.save_state(log))?,
                 Addition::Copies(from, seqs) => writer.append_copies(log, from, seqs.clone())?,
+                Addition::ForkStart(start) => writer.start_fork(log, start)?,
                 Addition::Chunk(name, offset, chunk) => writer.add_chunk(log, name, *offset, chunk)?,
                 Addition::Source(info) => writer.describe_source(log, info)?,
             }

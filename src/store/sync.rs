@@ -4,6 +4,7 @@ use std::fs::File;
 
 use rusqlite::params;
 
+use super::sql::first_column;
 use super::{Log, Reader, Store, StoredSession, Writer, files};
 use crate::model::attribute::Attribute;
 use crate::model::change::ChangeKind;
@@ -73,21 +74,19 @@ impl Reader<'_> {
 
     /// The head that `log` had after its record `seq`.
     pub fn head_at(&self, log: &Log, seq: u64) -> Result<Hash> {
-        self.value("SELECT hash FROM records WHERE log = ? AND seq = ?", params![log.key, seq])?
-            .ok_or_else(|| self.lacks(log.key, "a record"))
+        let sql = "SELECT hash FROM records WHERE log = ?1 AND seq = ?3 AND ?3 <= ?2";
+        self.row_in_spans(log.key, sql, &[&seq], first_column)?.ok_or_else(|| self.lacks(log.key, "a record"))
     }
 
     /// The last entry that the first `records` of `log` add.
     pub fn last_entry_by(&self, log: &Log, records: u64) -> Result<Option<EntryId>> {
-        self.value(
-            "SELECT id FROM entries WHERE log = ? AND seq <= ? ORDER BY seq DESC LIMIT 1",
-            params![log.key, records],
-        )
+        let sql = "SELECT id FROM entries WHERE log = ?1 AND seq <= min(?2, ?3) ORDER BY seq DESC LIMIT 1";
+        self.row_in_spans(log.key, sql, &[&records], first_column)
     }
 
     pub fn has_erased_after(&self, log: &Log, seq: u64) -> Result<bool> {
-        let sql = "SELECT 1 FROM records WHERE log = ? AND seq > ? AND is_erased";
-        Ok(self.value(sql, params![log.key, seq])?.unwrap_or(false))
+        let sql = "SELECT 1 FROM records WHERE log = ?1 AND seq <= ?2 AND seq > ?3 AND is_erased";
+        self.exists_in_spans(log.key, sql, &[&seq])
     }
 
     /// The session in which this machine's turns of `id` go on: itself, unless a pull has moved them to a fork.
@@ -153,9 +152,8 @@ impl Writer<'_> {
         }
         self.execute("DELETE FROM seen_copies WHERE session_id = ?", [id])?;
         self.links_of(id)?.into_iter().try_for_each(|link| self.save_link(&Link { session: fork.clone(), ..link }))?;
-        let sql = "SELECT count(*) FROM records WHERE log = ? AND seq <= ? AND is_conversation";
-        let shared = self.value::<u64>(sql, params![log.key, shared])?;
-        self.shorten_links(id, shared.unwrap_or(0))
+        let sql = "SELECT count(*) FROM records WHERE log = ?1 AND seq <= min(?2, ?3) AND is_conversation";
+        self.shorten_links(id, self.count_in_spans(log.key, sql, &[&shared])?)
     }
 
     /// Gives a session exactly these versions. The caller then publishes it.

@@ -23,6 +23,7 @@ mod erase;
 mod faults;
 mod files_and_commits;
 mod fit;
+mod forks;
 mod gemini_cli;
 mod goose;
 mod hidden_history;

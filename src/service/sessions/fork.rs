@@ -42,23 +42,17 @@ pub(in crate::service) fn fork_then<T>(
     last: impl FnOnce(&Writer<'_>, Session) -> Result<T>,
 ) -> Result<T> {
     let ForkParams { session_id: original, at_entry_id, new_session_id, title } = params;
-    let (log, profile, end, amendments, partial_states) = store.read(|reader| {
+    let (log, point, profile, partial_states) = store.read(|reader| {
         let log = reader.live_session(&original)?.log;
-        let end = at_entry_id
-            .as_ref()
-            .map_or(Ok(log.state.records), |id| reader.named_node(&log, id).map(|node| node.seq))?;
-        let amendments = reader.later_amendments(&log, end)?;
-        Ok((log, reader.profile(&original)?, end, amendments, reader.partial_states(&original)?))
+        let point = reader.fork_point(&log, at_entry_id.as_ref())?;
+        Ok((log, point, reader.profile(&original)?, reader.partial_states(&original)?))
     })?;
+    let start = store.fork_start(point, || task.check())?;
 
-    // The fork has records of its own, so it outlives the original, but the two share the bodies.
     let mut staging = Staging::new(store);
     let draft = staging.draft();
     staging.fill(draft, |packer| {
-        for seqs in std::iter::once(1..=end).chain(amendments.into_iter().map(|seq| seq..=seq)) {
-            task.check()?;
-            packer.copy(&log, seqs)?;
-        }
+        packer.start_fork(start)?;
         packer.push(Record::inherit())
     })?;
 

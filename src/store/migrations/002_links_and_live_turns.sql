@@ -172,3 +172,12 @@ ALTER TABLE catalog ADD COLUMN sightings TEXT NOT NULL DEFAULT 'null';
 UPDATE catalog SET sightings = a.value FROM attributes a
 WHERE a.session_id = catalog.id AND a.key = 'sightings' AND a.is_current;
 CREATE INDEX catalog_folders ON catalog (project_path, sightings) WHERE project_path IS NOT NULL;
+
+-- A fork's first `records` are those of the log `base`, and it has no rows of its own for them; see shares.rs.
+CREATE TABLE shares (
+    log      INTEGER PRIMARY KEY,
+    base     INTEGER NOT NULL,
+    records  INTEGER NOT NULL,
+    checksum INTEGER NOT NULL
+) STRICT;
+CREATE INDEX shares_by_base ON shares (base, records);

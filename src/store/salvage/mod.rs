@@ -42,8 +42,9 @@ const KNOWN_BY_SHAPE: [&str; 12] = [
     "erased_secrets",
 ];
 /// The other tables that cannot be derived anew.
-const KNOWN_BY_NAME: [&str; 10] = [
+const KNOWN_BY_NAME: [&str; 11] = [
     "schema_version",
+    "shares",
     "backup_marks",
     "followed_places",
     "gaps",

@@ -20,10 +20,12 @@ impl Salvage {
         if self.knows_every_id() {
             return Ok(());
         }
-        let sql = "SELECT c.log, c.id, r.hash FROM catalog c JOIN records r ON r.log = c.log AND r.seq = 1";
-        let named: Vec<(i64, SessionId, Hash)> = backup.rows(sql, [], |row| Ok(row.try_into()?))?;
+        // A fork's first row is not that of its first record.
+        let sql = "SELECT c.log, c.id, r.hash, r.seq FROM catalog c
+                   JOIN records r ON r.log = c.log AND r.seq = (SELECT min(seq) FROM records WHERE log = c.log)";
+        let named: Vec<(i64, SessionId, Hash, u64)> = backup.rows(sql, [], |row| Ok(row.try_into()?))?;
         let sql =
-            "INSERT OR IGNORE INTO catalog_by_log SELECT ?1, ?2 FROM records WHERE log = ?1 AND seq = 1 AND hash = ?3
+            "INSERT OR IGNORE INTO catalog_by_log SELECT ?1, ?2 FROM records WHERE log = ?1 AND seq = ?4 AND hash = ?3
                    AND NOT EXISTS (SELECT 1 FROM catalog_by_log WHERE log = ?1 OR id = ?2)";
         self.store.write(|writer| named.into_iter().try_for_each(|values| writer.execute(sql, values).map(drop)))
     }
@@ -34,7 +36,8 @@ impl Salvage {
                    WHERE checksum = checksum(0, id, log, shelf) IS NOT FALSE
                    UNION ALL SELECT id, log, NULL, NULL, 2 FROM catalog_by_log
                    UNION ALL SELECT 'recovered-' || lower(hex(substr(r.hash, 1, 8))) || '-' || l.key, l.key, NULL, NULL, 3
-                   FROM logs l JOIN records r ON r.log = l.key AND r.seq = 1 WHERE NOT l.staged AND NOT ?
+                   FROM logs l JOIN records r ON r.log = l.key AND r.seq = (SELECT min(seq) FROM records WHERE log = l.key)
+                   WHERE NOT l.staged AND NOT ?
                    ORDER BY rank, id";
         let catalog_rows = self.store.read(|reader| {
             reader.rows(sql, [self.knows_every_id()], |row| {

@@ -160,6 +160,23 @@ impl Directory {
         run.numbers_of(keys).for_each(|number| self.shapes[number] = Shape::HIDDEN.0);
     }
 
+    /// Hides the entries with these `keys`, which are sorted.
+    pub fn hide_all(&mut self, keys: &[i64]) {
+        if keys.is_empty() {
+            return;
+        }
+        for number in self.runs.iter().flat_map(|run| run.numbers_of(keys)) {
+            self.shapes[number] = Shape::HIDDEN.0;
+        }
+    }
+
+    /// Gives a log's runs to the log that `new_log` names for it, if any.
+    pub fn move_runs(&mut self, new_log: impl Fn(i64) -> Option<i64>) {
+        for run in &mut self.runs {
+            run.log = new_log(run.log).unwrap_or(run.log);
+        }
+    }
+
     /// Adds the one entry of `run`, and returns its number.
     pub(super) fn push(&mut self, run: Run, Measures { shape, length, fingerprint }: Measures) -> usize {
         let number = self.len();

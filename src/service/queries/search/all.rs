@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Hit, SearchOrder, SearchParams, SearchResult};
 use crate::model::error::Result;
+use crate::model::id::{EntryId, SessionId};
 use crate::model::search::{self, Matches, Query, Snippet};
 use crate::service::Service;
 use crate::service::task::Task;
@@ -21,26 +22,44 @@ enum Place {
     Dated(Option<Dated>),
 }
 
+/// Forks share entries, so one match may be a hit in many sessions, and a page may end among those.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Cursor {
+    place: Place,
+    /// The key of the next match, and in how many of its sessions it has been shown.
+    partly_shown: Option<(i64, usize)>,
+}
+
 pub(super) fn search(service: &Service, params: &SearchParams, task: &Task) -> Result<SearchResult> {
     let query = Query::parse(params.words())?;
-    let start = params.place()?.unwrap_or(match params.order.unwrap_or_default() {
+    let first_place = match params.order.unwrap_or_default() {
         SearchOrder::Relevance => Place::Ranked { top: i64::MAX, skip: 0 },
         SearchOrder::Recency => Place::Dated(None),
-    });
+    };
+    let start = params.place()?.unwrap_or(Cursor { place: first_place, partly_shown: None });
     let limit = params.page_size();
     service.with_index(params, task, |reader, scope| {
-        let (mut hits, mut resume) = (Vec::new(), start);
-        let (matches, mut next) = (reader.matches(&query, scope)?, Some(start));
+        let (mut hits, mut before_candidate) = (Vec::new(), start.place);
+        let (matches, mut next) = (reader.matches(&query, scope)?, Some(start.place));
         while let Some(place) = next {
             task.check()?;
             let candidates;
             (candidates, next) = candidates_from(reader, &matches, place, limit + 1)?;
             for (key, after) in candidates {
-                if hits.len() == limit {
-                    return Ok(SearchResult { hits, next_cursor: Some(params.cursor_at(resume)) });
+                let already_shown = match start.partly_shown {
+                    Some((shown_key, sessions)) if shown_key == key => sessions,
+                    _ => 0,
+                };
+                if let Some((entry_id, sessions)) = unless_damaged(reader.locate(key, scope))? {
+                    for (shown, session_id) in sessions.iter().enumerate().skip(already_shown) {
+                        if hits.len() == limit {
+                            let cursor = Cursor { place: before_candidate, partly_shown: Some((key, shown)) };
+                            return Ok(SearchResult { hits, next_cursor: Some(params.cursor_at(cursor)) });
+                        }
+                        hits.extend(unless_damaged(hit(reader, &query, session_id, &entry_id))?.flatten());
+                    }
                 }
-                hits.extend(unless_damaged(hit(reader, &query, key))?.flatten());
-                resume = after;
+                before_candidate = after;
             }
         }
         Ok(SearchResult { hits, next_cursor: None })
@@ -77,10 +96,9 @@ fn candidates_from(
 }
 
 /// `None` where the index matched across the seam between two compound words, and the text does not.
-fn hit(reader: &Reader<'_>, query: &Query, key: i64) -> Result<Option<Hit>> {
-    let (session_id, entry_id) = reader.locate(key)?;
-    let session = reader.listed_session(&session_id)?;
-    let entry = reader.named_entry(&session.log, &entry_id)?;
+fn hit(reader: &Reader<'_>, query: &Query, session_id: &SessionId, entry_id: &EntryId) -> Result<Option<Hit>> {
+    let session = reader.listed_session(session_id)?;
+    let entry = reader.named_entry(&session.log, entry_id)?;
     let Some(snippet) = Snippet::of(&search::searchable_text(&entry.item), query) else { return Ok(None) };
-    Ok(Some(Hit::new(&reader.describe(session)?, entry_id, &entry, snippet)))
+    Ok(Some(Hit::new(&reader.describe(session)?, entry_id.clone(), &entry, snippet)))
 }

@@ -66,7 +66,7 @@ fn hits_in(reader: &Reader<'_>, question: &Question, ranked: &RankedSession, key
     let mut loader = EntryLoader::new(reader);
     let mut hits = Vec::new();
     for &key in keys {
-        let stored = loader.load(key)?.stored;
+        let stored = loader.load(key, ranked.log)?.stored;
         let entry = stored.decode()?;
         let text = match ranked.hits {
             Hits::Entries(_) => search::searchable_text(&entry.item),

@@ -91,9 +91,9 @@ impl<'a> Finder<'a> {
         }
         let mut calls = Vec::new();
         // Entries that were stored together share a blob, which in this order is unpacked once.
-        for key in self.reader.matches(&query, scope)?.keys() {
+        for (key, log) in self.reader.matches(&query, scope)?.keys_and_logs() {
             self.task.check()?;
-            let checked = self.entries.load(key).and_then(|found| check(self, found));
+            let checked = self.entries.load(key, log).and_then(|found| check(self, found));
             calls.extend(unless_damaged(checked)?.flatten());
         }
         Ok(calls)
