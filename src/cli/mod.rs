@@ -169,6 +169,7 @@ enum Command {
 
 /// Runs the command that this process's arguments name, and returns its exit status.
 pub fn run() -> ExitCode {
+    crate::os::allocator::tune();
     let cli = Cli::parse();
     log_to_stderr();
     let context = &Context::from(cli.global);

@@ -3,35 +3,24 @@
 //! An image or a big tool output turns up in an entry, in the kept source, and again in every fork.
 //! Each such run is cut out of the blob that holds it and stored under its hash.
 
-use std::cell::RefCell;
 use std::ops::Range;
 
 use rusqlite::params;
-use zstd::bulk::{Compressor, Decompressor};
 use zstd::zstd_safe;
 
 use super::checksums::{self, Checksum};
 use super::sql::damaged;
-use super::{Reader, Writer};
+use super::{Reader, Writer, compression};
 use crate::model::error::Result;
 use crate::model::hash::Hash;
-use crate::model::limits;
 use crate::model::sync::Packed;
 
 /// Shorter runs compress better together with their neighbours than they gain from sharing.
 const SHARED_RUN_BYTES: usize = 16 << 10;
 /// Below this, compression saves less than a live append would pay for it.
 const COMPRESSED_FROM_BYTES: usize = 2 << 10;
-const ZSTD_LEVEL: i32 = 3;
 /// Blobs this large come in bulk, where compression is the largest cost. Their length makes up for some of the effort.
 const BULK_FROM_BYTES: usize = 96 << 10;
-const BULK_ZSTD_LEVEL: i32 = 1;
-
-thread_local! {
-    // Setting up a context costs more than using it on a small blob.
-    static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::default();
-    static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
-}
 
 pub type BlobId = i64;
 
@@ -76,12 +65,12 @@ impl Blob {
     /// Each stretch gets a zstd frame of its own, so that a push can put the parts' frames between them.
     fn of_stretches(stretches: &[&[u8]]) -> Self {
         let size = stretches.iter().map(|stretch| stretch.len()).sum();
-        let compress = |zstd: &mut Compressor<'_>| {
-            zstd.set_compression_level(if size < BULK_FROM_BYTES { ZSTD_LEVEL } else { BULK_ZSTD_LEVEL }).ok()?;
-            let frames = stretches.iter().map(|stretch| zstd.compress(stretch).ok()).collect::<Option<Vec<_>>>()?;
-            Some(frames.concat()).filter(|frames| frames.len() < size)
-        };
-        let smaller = if size >= COMPRESSED_FROM_BYTES { COMPRESSOR.with_borrow_mut(compress) } else { None };
+        let compress = if size < BULK_FROM_BYTES { compression::thoroughly } else { compression::quickly };
+        let mut smaller = None;
+        if size >= COMPRESSED_FROM_BYTES {
+            let frames = stretches.iter().map(|stretch| compress(stretch)).collect::<Option<Vec<_>>>();
+            smaller = frames.map(|frames| frames.concat()).filter(|frames| frames.len() < size);
+        }
         let compressed = smaller.is_some();
         let data = smaller.unwrap_or_else(|| stretches.concat());
         Self { hash: None, checksum: None, size, compressed, data, parts: Vec::new() }
@@ -163,12 +152,7 @@ impl Reader<'_> {
     fn blob_without_parts(&self, id: BlobId) -> Result<(Vec<u8>, bool)> {
         let found = self.row("SELECT size, compressed, has_parts, data FROM blobs WHERE id = ?", [id], |row| {
             let data = row.get_ref(3)?.as_blob().map_err(damaged)?;
-            let stored = if row.get(1)? {
-                let size = row.get::<_, usize>(0)?.min(2 * limits::MESSAGE_BYTES);
-                DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(data, size)).map_err(damaged)?
-            } else {
-                data.to_vec()
-            };
+            let stored = if row.get(1)? { compression::decompress(data, row.get(0)?)? } else { data.to_vec() };
             Ok((stored, row.get(2)?))
         })?;
         found.ok_or_else(|| damaged("a blob is missing"))

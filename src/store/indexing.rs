@@ -1,6 +1,6 @@
 //! Keeping the search index up to date.
 //!
-//! Writes only mark their log, and the index catches up before a search.
+//! A write only marks its log. A search first adds what is new in the marked logs.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::panic::resume_unwind;
@@ -31,8 +31,8 @@ const PRIVATE_INDEX: &str = "
     CREATE TABLE temp.indexed (key INTEGER PRIMARY KEY);
     CREATE TABLE temp.segments (key INTEGER PRIMARY KEY, size INTEGER, pages INTEGER, checksum INTEGER, directory BLOB);
     CREATE TABLE temp.segment_pages (
-        segment INTEGER, first_word TEXT, checksum INTEGER, positions_checksum INTEGER, words BLOB, positions BLOB,
-        UNIQUE (segment, first_word));
+        segment INTEGER, first_word TEXT, checksum INTEGER, positions_checksum INTEGER, words_size INTEGER, words BLOB,
+        positions BLOB, UNIQUE (segment, first_word));
     CREATE TABLE temp.stale_entries (key INTEGER PRIMARY KEY, last_segment INTEGER);";
 
 /// The logs that the index is behind on. Later writes do not move the goals, so busy writers cannot keep a
@@ -51,6 +51,13 @@ impl Backlog {
     pub fn records(&self) -> u64 {
         self.0.iter().map(|goal| goal.end.saturating_sub(goal.read)).sum()
     }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Attempt {
+    Done,
+    /// Another process has indexed, rebuilt or erased some of the logs since they were read.
+    Overtaken,
 }
 
 /// Records of one log that have been read for the index.
@@ -122,15 +129,14 @@ fn kind_and_texts(body: &str, own_tools: &mut OwnTools) -> (Kind, Vec<String>) {
 
 impl Store {
     /// Works `backlog` off. `advance` is told how many records each transaction took.
-    pub fn catch_up(&self, backlog: Backlog, advance: impl Fn(u64) -> Result<()>) -> Result<()> {
+    pub fn update_index(&self, backlog: Backlog, advance: impl Fn(u64) -> Result<()>) -> Result<()> {
         let from_scratch = || backlog.0.iter().map(|&goal| Goal { read: 0, ..goal }).collect();
-        while !self.index_until_overtaken(from_scratch(), &advance)? {}
+        while self.try_to_index(from_scratch(), &advance)? == Attempt::Overtaken {}
         self.index_partial_entries()?;
         self.limit_stale_entries()
     }
 
-    /// Returns false if another process has indexed, rebuilt or erased some of the logs meanwhile.
-    fn index_until_overtaken(&self, mut goals: VecDeque<Goal>, advance: &impl Fn(u64) -> Result<()>) -> Result<bool> {
+    fn try_to_index(&self, mut goals: VecDeque<Goal>, advance: &impl Fn(u64) -> Result<()>) -> Result<Attempt> {
         std::thread::scope(|threads| {
             let (mut under_way, mut ready) = (VecDeque::new(), None::<IndexedBatch>);
             loop {
@@ -141,12 +147,14 @@ impl Store {
                 }
                 if let Some(batch) = ready.take().filter(|batch| !batch.stretches.is_empty()) {
                     let records = batch.records as u64;
-                    if !self.write_if(|writer| writer.add_to_index(batch), |&is_in_step| is_in_step)? {
-                        return advance(0).map(|()| false);
+                    let attempt = self.write_if(|writer| writer.add_to_index(batch), |it| *it == Attempt::Done)?;
+                    if attempt == Attempt::Overtaken {
+                        advance(0)?;
+                        return Ok(attempt);
                     }
                     advance(records)?;
                 }
-                let Some(thread) = under_way.pop_front() else { return Ok(true) };
+                let Some(thread) = under_way.pop_front() else { return Ok(Attempt::Done) };
                 ready = Some(thread.join().unwrap_or_else(|panic| resume_unwind(panic)));
             }
         })
@@ -284,18 +292,19 @@ impl Reader<'_> {
 }
 
 impl Writer<'_> {
-    /// Returns false if any of the batch's logs has changed in the index since it was read. The caller then rolls back.
-    fn add_to_index(&self, batch: IndexedBatch) -> Result<bool> {
+    /// The caller rolls back if it has been overtaken.
+    fn add_to_index(&self, batch: IndexedBatch) -> Result<Attempt> {
         for Stretch { log, seqs, generation } in &batch.stretches {
             let sql =
                 "UPDATE logs SET indexed = ?3, is_behind = EXISTS (SELECT 1 FROM records WHERE log = ?1 AND seq > ?3)
                        WHERE key = ?1 AND indexed = ?2 AND generation = ?4 AND NOT staged";
             if self.execute(sql, params![log, seqs.0, seqs.1, generation])? == 0 {
-                return Ok(false);
+                return Ok(Attempt::Overtaken);
             }
         }
         self.index(batch.segment)?;
-        self.merge_small_segments().map(|()| true)
+        self.merge_small_segments()?;
+        Ok(Attempt::Done)
     }
 
     fn index(&self, segment: Segment) -> Result<()> {
@@ -315,7 +324,7 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// Empties the index, which then catches up from the start.
+    /// Empties the index, which the next search fills again.
     pub fn clear_index(&self) -> Result<()> {
         Ok(self.db.execute_batch(
             "DELETE FROM indexed; DELETE FROM segments; DELETE FROM segment_pages; DELETE FROM stale_entries;

@@ -11,6 +11,7 @@ mod catalog;
 mod changes;
 mod charges;
 mod checksums;
+mod compression;
 mod derive;
 mod destination;
 mod entries;

@@ -21,7 +21,7 @@ const CHUNK_OVERRUN_BYTES: u64 = 16 << 20;
 
 /// Something to add to a log.
 pub enum Step {
-    /// Whoever reads records is the busiest, and so leaves it to the receiver to compress them.
+    /// The thread that reads records is busy enough, and leaves it to another to compress them.
     Unpacked(Vec<Record>),
     Ready(Addition),
 }

@@ -1,12 +1,12 @@
 //! Keeping the segments of the search index: adding them, merging them, and dropping what is stale.
 
+use std::borrow::Cow;
 use std::ops::RangeInclusive;
 
 use rusqlite::{Row, params};
 
-use super::checksums;
 use super::sql::damaged;
-use super::{Reader, Store, Writer};
+use super::{Reader, Store, Writer, checksums, compression};
 use crate::model::error::Result;
 use crate::model::search::segment::{Directory, Merger, Page, PageBytes, PageSource, Segment};
 
@@ -36,13 +36,13 @@ impl PageSource for StoredSegment<'_> {
     ) -> Result<()> {
         let (schema, more) = (self.schema, if with_positions { ", positions, positions_checksum" } else { "" });
         let sql = format!(
-            "SELECT words, checksum{more} FROM {schema}.segment_pages WHERE segment = ?1 AND first_word <= ?3 AND first_word >=
+            "SELECT words, checksum, words_size{more} FROM {schema}.segment_pages WHERE segment = ?1 AND first_word <= ?3 AND first_word >=
                  (SELECT coalesce(max(first_word), '') FROM {schema}.segment_pages WHERE segment = ?1 AND first_word <= ?2)
              ORDER BY first_word"
         );
         let read_row = |row: &Row<'_>| {
-            let positions = with_positions.then(|| checked_bytes(row, 2)).transpose()?;
-            read(PageBytes { words: checked_bytes(row, 0)?, positions })
+            let positions = with_positions.then(|| checked_bytes(row, 3)).transpose()?;
+            read(PageBytes { words: &words_in(row)?, positions })
         };
         self.reader.rows(&sql, params![self.key, words.start(), words.end()], read_row).map(drop)
     }
@@ -97,11 +97,11 @@ impl Reader<'_> {
     }
 
     fn pages_of(&self, segment: i64) -> Result<Vec<Page>> {
-        let sql = "SELECT words, checksum, positions, positions_checksum, first_word FROM segment_pages
+        let sql = "SELECT words, checksum, words_size, positions, positions_checksum, first_word FROM segment_pages
                    WHERE segment = ? ORDER BY first_word";
         let pages = self.rows(sql, [segment], |row| {
-            let (words, positions) = (checked_bytes(row, 0)?.to_vec(), checked_bytes(row, 2)?.to_vec());
-            Ok(Page { first_word: row.get(4)?, words, positions })
+            let (words, positions) = (words_in(row)?.into_owned(), checked_bytes(row, 3)?.to_vec());
+            Ok(Page { first_word: row.get(5)?, words, positions })
         })?;
         if self.value("SELECT pages FROM segments WHERE key = ?", [segment])? == Some(pages.len()) {
             Ok(pages)
@@ -135,10 +135,17 @@ impl Writer<'_> {
         self.execute(sql, params![checksums::of(&directory), directory])?;
         let (key, mut size, mut count) = (self.db.last_insert_rowid(), directory.len(), 0);
         each_page(&mut |page| {
-            (size, count) = (size + page.size(), count + 1);
+            // A search has to go through all of a common word's long list, so that is left as it is.
+            let compressed = if page.is_of_several_words() { compression::quickly(&page.words) } else { None };
             let Page { first_word, words, positions } = page;
-            let values = params![key, first_word, checksums::of(&words), checksums::of(&positions), words, positions];
-            self.execute("INSERT INTO segment_pages VALUES (?, ?, ?, ?, ?, ?)", values).map(drop)
+            let (words_size, words) = match compressed {
+                Some(compressed) => (Some(words.len()), compressed),
+                None => (None, words),
+            };
+            (size, count) = (size + words.len() + positions.len(), count + 1);
+            let checksums = (checksums::of(&words), checksums::of(&positions));
+            let values = params![key, first_word, checksums.0, checksums.1, words_size, words, positions];
+            self.execute("INSERT INTO segment_pages VALUES (?, ?, ?, ?, ?, ?, ?)", values).map(drop)
         })?;
         self.execute("UPDATE segments SET size = ?, pages = ? WHERE key = ?", params![size, count, key]).map(drop)
     }
@@ -198,6 +205,15 @@ struct StaleEntries(Vec<(i64, i64)>);
 impl StaleEntries {
     fn keys_in(&self, segment: i64) -> Vec<i64> {
         self.0.iter().filter(|&&(_, last_segment)| segment <= last_segment).map(|&(key, _)| key).collect()
+    }
+}
+
+/// A page's words, from a row that starts with `words`, `checksum` and `words_size`.
+fn words_in<'a>(row: &'a Row<'_>) -> Result<Cow<'a, [u8]>> {
+    let stored = checked_bytes(row, 0)?;
+    match row.get(2)? {
+        Some(size) => compression::decompress(stored, size).map(Cow::Owned),
+        None => Ok(Cow::Borrowed(stored)),
     }
 }
 

@@ -11,7 +11,8 @@ use crate::model::error::{Error, ErrorKind, Result};
 /// The work that one transaction takes on, in bytes.
 const TRANSACTION_WEIGHT: usize = 8 << 20;
 /// How many steps other threads may prepare while a transaction is written.
-const STEPS_AHEAD: usize = 32;
+const STEPS_BEFORE_WRITER: usize = 32;
+const STEPS_BEFORE_COMPRESSOR: usize = 4;
 
 /// Imported entries have hashes for ids, so each transaction writes all over their index. A cache that holds it, and
 /// a checkpoint that several transactions share, keep a page from being written once for each entry.
@@ -55,30 +56,33 @@ impl<'a> Staging<'a> {
     }
 
     pub fn fill<T>(&mut self, draft: Draft, fill: impl FnOnce(&mut Packer<'_>) -> Result<T>) -> Result<T> {
-        Packer::run(&mut |step| self.queue(draft, step), fill)
+        Packer::run(&mut |step| self.queue(draft, step.prepare()?), fill)
     }
 
     /// Runs two fillings on threads of their own, while this one writes. Their steps must not depend on each other.
+    ///
+    /// Reading records and writing their rows are the slowest stages. So a third thread, between them, compresses what
+    /// `add_records` gives.
     pub fn fill_in_parallel<A: Send, B: Send>(
         &mut self,
         draft: Draft,
-        first: impl FnOnce(&mut Packer<'_>) -> Result<A> + Send,
-        second: impl FnOnce(&mut Packer<'_>) -> Result<B> + Send,
+        add_records: impl FnOnce(&mut Packer<'_>) -> Result<A> + Send,
+        add_sources: impl FnOnce(&mut Packer<'_>) -> Result<B> + Send,
     ) -> Result<(A, B)> {
-        fn feed<T>(steps: SyncSender<Step>, fill: impl FnOnce(&mut Packer<'_>) -> Result<T>) -> Result<T> {
-            Packer::run(
-                &mut |step| steps.send(step).map_err(|_| Error::new(ErrorKind::Cancelled, "nobody writes")),
-                fill,
-            )
-        }
-
         std::thread::scope(|threads| {
-            let (steps, ready) = mpsc::sync_channel(STEPS_AHEAD);
-            let more = steps.clone();
-            let (first, second) = (threads.spawn(|| feed(steps, first)), threads.spawn(|| feed(more, second)));
-            ready.into_iter().try_for_each(|step| self.queue(draft, step))?;
-            let first = first.join().unwrap_or_else(|panic| resume_unwind(panic))?;
-            Ok((first, second.join().unwrap_or_else(|panic| resume_unwind(panic))?))
+            let (to_compressor, uncompressed) = mpsc::sync_channel::<Step>(STEPS_BEFORE_COMPRESSOR);
+            let (to_writer, ready) = mpsc::sync_channel(STEPS_BEFORE_WRITER);
+            let records = threads.spawn(move || Packer::run(&mut |step| pass_on(&to_compressor, step), add_records));
+            let sources_to_writer = to_writer.clone();
+            let sources = threads
+                .spawn(move || Packer::run(&mut |step| pass_on(&sources_to_writer, step.prepare()), add_sources));
+            threads.spawn(move || uncompressed.into_iter().try_for_each(|step| pass_on(&to_writer, step.prepare())));
+
+            for addition in ready {
+                self.queue(draft, addition?)?;
+            }
+            let records = records.join().unwrap_or_else(|panic| resume_unwind(panic))?;
+            Ok((records, sources.join().unwrap_or_else(|panic| resume_unwind(panic))?))
         })
     }
 
@@ -97,8 +101,7 @@ impl<'a> Staging<'a> {
         Ok(published)
     }
 
-    fn queue(&mut self, draft: Draft, step: Step) -> Result<()> {
-        let addition = step.prepare()?;
+    fn queue(&mut self, draft: Draft, addition: Addition) -> Result<()> {
         self.weight += addition.weight();
         self.steps.push((draft, addition));
         if self.weight >= TRANSACTION_WEIGHT {
@@ -135,6 +138,11 @@ impl<'a> Staging<'a> {
         }
         Ok(logs)
     }
+}
+
+/// The receiver is gone only if it has failed, and its error is then the one that is reported.
+fn pass_on<T>(receiver: &SyncSender<T>, value: T) -> Result<()> {
+    receiver.send(value).map_err(|_| Error::new(ErrorKind::Cancelled, "nobody writes"))
 }
 
 impl Drop for Staging<'_> {

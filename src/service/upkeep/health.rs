@@ -81,7 +81,7 @@ impl Service {
         store.write(|writer| writer.clear_index())?;
         let result =
             each_session(&store, task, |id| store.write(|writer| writer.derive_anew(id)).map(|()| Vec::new()))?;
-        search::catch_up(&store, &task.quietly()).map(|()| result)
+        search::update_index(&store, &task.quietly()).map(|()| result)
     }
 
     pub fn backup(&self, params: BackupParams, task: &Task) -> Result<BackupResult> {

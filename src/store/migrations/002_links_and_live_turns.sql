@@ -152,6 +152,7 @@ CREATE TABLE segment_pages (
     first_word         TEXT NOT NULL,
     checksum           INTEGER NOT NULL, -- of `words`
     positions_checksum INTEGER NOT NULL,
+    words_size         INTEGER,          -- present if `words` is compressed: its size before that
     words              BLOB NOT NULL,
     positions          BLOB NOT NULL,    -- it comes last, so that a search without a phrase does not read it
     UNIQUE (segment, first_word)

@@ -10,7 +10,7 @@ use super::Segment;
 use super::directory::{Directory, Kind, Measures, Run};
 use super::page::{Lists, Page, SortKey};
 use super::postings::{self, Posting, PostingList};
-use super::vocabulary::Vocabulary;
+use super::vocabulary::{Spellings, Vocabulary};
 use crate::model::search::stems::{is_stop_word, stem};
 use crate::model::search::words::each_indexed_word;
 
@@ -39,6 +39,19 @@ struct Occurrence {
     position: u32,
 }
 
+struct OccurrencesByWord {
+    occurrences: Vec<Occurrence>,
+    /// By a word's number, where its occurrences end.
+    ends: Vec<u32>,
+}
+
+/// Why a spelling is in the index, with the number of the word.
+#[derive(Clone, Copy)]
+enum Listed {
+    Word(u32),
+    StemOf(u32),
+}
+
 /// The lists of all words.
 #[derive(Default)]
 struct WordLists {
@@ -64,37 +77,42 @@ impl SegmentBuilder {
         self.entries.push(start..self.words.len());
     }
 
+    /// Each step frees what the one before has made, since two builders are at work beside a large import.
     pub fn finish(self) -> Segment {
-        let lists = self.word_lists();
-        let (mut all, mut forms) = (Vec::new(), Vec::new());
-        for (word, (postings, positions)) in self.vocabulary.spellings().zip(&lists.stretches) {
-            let (of_word, positions) = (&lists.postings[postings.clone()], &lists.positions[positions.clone()]);
-            all.push(Lists { word: word.as_bytes(), of_word, positions, of_stem: &[] });
-            if !is_stop_word(word) {
-                forms.extend(stem(word).map(|stem| (stem, of_word)));
+        let spellings = self.vocabulary.into_spellings();
+        let lists = WordLists::of(OccurrencesByWord::sort(self.words, &self.entries, spellings.len()));
+        Segment { directory: self.directory, pages: pages_of(&spellings, &lists) }
+    }
+}
+
+impl OccurrencesByWord {
+    /// A counting sort of `words`, of which each entry has one of the stretches `entries`.
+    fn sort(words: Vec<u32>, entries: &[Range<usize>], distinct_words: usize) -> Self {
+        let mut next_places = vec![0_u32; distinct_words];
+        for &word in &words {
+            next_places[word as usize] += 1;
+        }
+        let mut total = 0;
+        for place in &mut next_places {
+            total += std::mem::replace(place, total);
+        }
+        let mut occurrences = vec![Occurrence::default(); words.len()];
+        for (stretch, entry) in entries.iter().zip(0..) {
+            for (&word, position) in words[stretch.clone()].iter().zip(0..) {
+                let place = &mut next_places[word as usize];
+                occurrences[*place as usize] = Occurrence { entry, position };
+                *place += 1;
             }
         }
-        let mut forms = Vec::from_iter(forms.iter().map(|(stem, list)| (SortKey::of(stem.as_bytes()), *list)));
-        forms.sort_unstable_by_key(|(stem, _)| *stem);
-        let stems = Vec::from_iter(forms.chunk_by(|a, b| a.0 == b.0).map(|forms| (forms[0].0, list_of_stem(forms))));
-        all.extend(stems.iter().map(|(stem, list)| Lists { word: stem.word, of_stem: list, ..Lists::default() }));
-
-        // A word comes before the stem that is spelled like it.
-        let mut order = Vec::from_iter(all.iter().enumerate().map(|(index, lists)| (SortKey::of(lists.word), index)));
-        order.sort_unstable();
-        let (mut pages, mut page) = (Vec::new(), Page::default());
-        for alike in order.chunk_by(|a, b| a.0 == b.0) {
-            let (first, last) = (all[alike[0].1], all[alike[alike.len() - 1].1]);
-            pages.extend(page.add(Lists { of_stem: last.of_stem, ..first }));
-        }
-        pages.extend((page.size() > 0).then_some(page));
-        Segment { directory: self.directory, pages }
+        Self { occurrences, ends: next_places }
     }
+}
 
-    fn word_lists(&self) -> WordLists {
-        let (occurrences, ends) = self.occurrences_by_word();
-        let (mut lists, mut postings, mut start) = (WordLists::default(), PostingList::default(), 0);
-        for end in ends {
+impl WordLists {
+    fn of(OccurrencesByWord { occurrences, ends }: OccurrencesByWord) -> Self {
+        let (mut lists, mut postings, mut start) = (Self::default(), PostingList::default(), 0);
+        lists.stretches.reserve_exact(ends.len());
+        for end in ends.into_iter().map(|end| end as usize) {
             let (first_posting, first_position) = (lists.postings.len(), lists.positions.len());
             for in_entry in occurrences[start..end].chunk_by(|a, b| a.entry == b.entry) {
                 postings.push(Posting::new(in_entry[0].entry as usize, in_entry.len() as u32));
@@ -108,35 +126,53 @@ impl SegmentBuilder {
         lists
     }
 
-    /// A counting sort. It also returns where each word's occurrences end.
-    fn occurrences_by_word(&self) -> (Vec<Occurrence>, Vec<usize>) {
-        let mut next_places = vec![0; self.vocabulary.len()];
-        for &word in &self.words {
-            next_places[word as usize] += 1;
-        }
-        let mut total = 0;
-        for place in &mut next_places {
-            total += std::mem::replace(place, total);
-        }
-        let mut occurrences = vec![Occurrence::default(); self.words.len()];
-        for (stretch, entry) in self.entries.iter().zip(0..) {
-            for (&word, position) in self.words[stretch.clone()].iter().zip(0..) {
-                let place = &mut next_places[word as usize];
-                occurrences[*place] = Occurrence { entry, position };
-                *place += 1;
-            }
-        }
-        (occurrences, next_places)
+    fn postings_of(&self, word: u32) -> &[u8] {
+        &self.postings[self.stretches[word as usize].0.clone()]
+    }
+
+    fn positions_of(&self, word: u32) -> &[u8] {
+        &self.positions[self.stretches[word as usize].1.clone()]
     }
 }
 
+/// Puts all words and their stems in order. A word and a stem that are spelled alike share one place.
+fn pages_of(spellings: &Spellings, lists: &WordLists) -> Vec<Page> {
+    let numbered_words = || spellings.iter().zip(0_u32..);
+    let telling_words = numbered_words().filter(|(word, _)| !is_stop_word(word));
+    let stems = Vec::from_iter(telling_words.filter_map(|(word, number)| Some((stem(word)?, number))));
+
+    let mut order = Vec::with_capacity(spellings.len() + stems.len());
+    order.extend(numbered_words().map(|(word, number)| (SortKey::of(word.as_bytes()), Listed::Word(number))));
+    order.extend(stems.iter().map(|(stem, number)| (SortKey::of(stem.as_bytes()), Listed::StemOf(*number))));
+    order.sort_unstable_by_key(|(key, _)| *key);
+
+    let (mut pages, mut page, mut forms) = (Vec::new(), Page::default(), Vec::new());
+    for alike in order.chunk_by(|a, b| a.0 == b.0) {
+        let mut all = Lists { word: alike[0].0.word, ..Lists::default() };
+        forms.clear();
+        for (_, listed) in alike {
+            match *listed {
+                Listed::Word(word) => {
+                    (all.of_word, all.positions) = (lists.postings_of(word), lists.positions_of(word))
+                }
+                Listed::StemOf(word) => forms.push(lists.postings_of(word)),
+            }
+        }
+        pages.extend(page.add(Lists { of_stem: &list_of_stem(&forms), ..all }));
+    }
+    if page.size() > 0 {
+        pages.push(page);
+    }
+    pages
+}
+
 /// `forms` have the lists of the words with one stem.
-fn list_of_stem<'a>(forms: &[(SortKey<'_>, &'a [u8])]) -> Cow<'a, [u8]> {
-    if let [(_, only)] = forms {
+fn list_of_stem<'a>(forms: &[&'a [u8]]) -> Cow<'a, [u8]> {
+    if let [only] = forms {
         return Cow::Borrowed(only);
     }
     let mut list = PostingList::default();
-    for posting in postings::added_up(forms.iter().flat_map(|(_, form)| postings::decode(form)).collect()) {
+    for posting in postings::added_up(forms.iter().flat_map(|form| postings::decode(form)).collect()) {
         list.push(posting);
     }
     Cow::Owned(list.bytes().to_vec())

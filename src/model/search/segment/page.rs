@@ -53,6 +53,10 @@ impl Page {
         self.words.len() + self.positions.len()
     }
 
+    pub fn is_of_several_words(&self) -> bool {
+        self.bytes().lists().nth(1).is_some()
+    }
+
     /// Adds a word that sorts after all earlier ones. If that fills the page, it is returned, and this is the next.
     pub(super) fn add(&mut self, Lists { word, of_word, positions, of_stem }: Lists<'_>) -> Option<Self> {
         let is_full = self.size() > 0 && self.size() + of_word.len() + positions.len() + of_stem.len() > PAGE_BYTES;

@@ -41,13 +41,26 @@ impl Vocabulary {
         }
     }
 
+    /// Frees the tables, which are much larger than the words themselves.
+    pub fn into_spellings(self) -> Spellings {
+        Spellings { text: self.spellings, ends: self.ends }
+    }
+}
+
+/// All words of a vocabulary, one after the other, and where each of them ends.
+pub(super) struct Spellings {
+    text: String,
+    ends: Vec<usize>,
+}
+
+impl Spellings {
     pub fn len(&self) -> usize {
         self.ends.len()
     }
 
     /// In the order of their numbers.
-    pub fn spellings(&self) -> impl Iterator<Item = &str> {
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
         let starts = [&0].into_iter().chain(&self.ends);
-        starts.zip(&self.ends).map(|(&start, &end)| &self.spellings[start..end])
+        starts.zip(&self.ends).map(|(&start, &end)| &self.text[start..end])
     }
 }

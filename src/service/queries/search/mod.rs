@@ -223,7 +223,7 @@ impl Service {
         let search_with_private = |index| store.read_with_private_index(index, |reader| search_in(index, reader));
         let found = match store.access() {
             Access::Write => {
-                catch_up(&store, task).and_then(|()| store.read(|reader| search_in(Index::Stored, reader)))
+                update_index(&store, task).and_then(|()| store.read(|reader| search_in(Index::Stored, reader)))
             }
             Access::ReadOnly => search_with_private(Index::StoredAndPrivate),
         };
@@ -237,13 +237,13 @@ impl Service {
         }
     }
 
-    /// Lets the index catch up on another thread, so that the next search need not wait for it.
+    /// Updates the index on another thread, so that the next search need not wait for it.
     pub fn index_in_background(&self) {
         let mut background = lock(&self.indexer);
         if background.as_ref().is_none_or(Worker::is_finished) {
             let database = self.database.clone();
             *background = Some(Worker::spawn(move |task| {
-                if let Err(error) = Store::open(&database).and_then(|store| catch_up(&store, task)) {
+                if let Err(error) = Store::open(&database).and_then(|store| update_index(&store, task)) {
                     tracing::debug!(%error, "the index is left for the next search");
                 }
             }));
@@ -258,12 +258,12 @@ impl Service {
 }
 
 /// Indexes every write that had been acknowledged when it was called.
-pub(in crate::service) fn catch_up(store: &Store, task: &Task) -> Result<()> {
+pub(in crate::service) fn update_index(store: &Store, task: &Task) -> Result<()> {
     let backlog = store.read(|reader| reader.index_backlog())?;
     let records = backlog.records();
     if records > LENGTHY_RECORDS {
         task.tell(TaskEvent::Lengthy);
     }
     let meter = task.meter(records);
-    store.catch_up(backlog, |indexed| meter.advance(indexed))
+    store.update_index(backlog, |indexed| meter.advance(indexed))
 }

@@ -1,0 +1,24 @@
+//! Settings for glibc's memory allocator. Other systems keep their own.
+//!
+//! Left alone, glibc adapts two limits to the largest block that has been freed. That goes wrong both ways for us. A
+//! window's buffers go back to the system after each call, and have to be paged in again for the next. After an import,
+//! each thread keeps tens of megabytes that it has freed.
+
+/// Call it before any other thread starts.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+pub fn tune() {
+    /// A block of this size or more goes back to the system as soon as it is freed.
+    const LARGE_BLOCK_BYTES: libc::c_int = 1_536 << 10;
+    /// How much freed memory a thread may keep for smaller blocks.
+    const SPARE_BYTES: libc::c_int = 6 << 20;
+
+    #[expect(unsafe_code, reason = "the standard library has no way to set these")]
+    // SAFETY: `mallopt` takes no pointer, and refuses a value that is out of range.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, SPARE_BYTES);
+    }
+}
+
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+pub fn tune() {}
