@@ -46,7 +46,7 @@ impl Database {
     ///
     /// After any other error it returns `None`, since a disk without locks must not stop the conversation.
     pub fn lock_session(&self, id: &SessionId) -> Result<Option<Ownership>> {
-        match self.service().and_then(|service| service.own(id)) {
+        match self.service().and_then(|service| service.take_ownership(id)) {
             Ok(ownership) => Ok(Some(ownership)),
             Err(error) if error.kind == ErrorKind::Busy => Err(error),
             Err(error) => {

@@ -51,7 +51,7 @@ pub fn run(args: Args, context: &Context) -> ExitCode {
         None => terminal::remark("threadkeep", &format!("there is no agent named {}", args.agent)),
         Some(agent) if args.finish => {
             // On Windows, the lock on our stdin ends with the process that took it.
-            let _unfinished = locations.database().map(|database| hook::mark_unfinished(&database));
+            let _unfinished = locations.database().map(|database| hook::lock_as_unfinished(&database));
             note_run(agent, locations, import(agent, args.transcript.as_deref(), locations, Urgency::Background).err());
         }
         Some(agent) => note_run(agent, locations, import_finished_turn(agent, locations).err()),
@@ -76,7 +76,7 @@ fn import_finished_turn(agent: &'static dyn Agent, locations: &Locations) -> Res
         let transcript = transcript.map(std::path::absolute).transpose()?;
         arguments.extend(transcript.iter().map(|path| path.as_os_str()));
         // Commands wait for this lock file. We pass it as stdin, so that the other process holds it from its start.
-        let unfinished = hook::mark_unfinished(&locations.database()?).map_or_else(|_| Stdio::null(), Stdio::from);
+        let unfinished = hook::lock_as_unfinished(&locations.database()?).map_or_else(|_| Stdio::null(), Stdio::from);
         background::start(&arguments, locations, unfinished).context("cannot go on in the background")?;
     }
     Ok(())
@@ -108,7 +108,7 @@ fn import(
 /// Records the run for `doctor`. If that fails, it prints the failure instead.
 fn note_run(agent: &dyn Agent, locations: &Locations, failure: Option<anyhow::Error>) {
     let message = failure.map(|error| failure::explain(&error));
-    let is_noted = locations.database().is_ok_and(|database| HookRuns::note(&database, agent, message.clone()).is_ok());
+    let is_noted = locations.database().is_ok_and(|database| HookRuns::save_run(&database, agent, message.clone()).is_ok());
     if !is_noted && let Some(message) = message {
         terminal::remark("threadkeep", &message);
     }

@@ -7,7 +7,7 @@ use anyhow::ensure;
 
 use super::context::Context;
 use super::terminal::{self, BAD, DIM, GOOD, NOTICE, Out, PLAIN, text};
-use crate::service::upkeep::restore::{self, Condition, RestoreReport, RestoredSession, Wholeness};
+use crate::service::restore::{self, Condition, RestoreReport, RestoredSession, Wholeness};
 
 #[derive(clap::Args)]
 #[command(

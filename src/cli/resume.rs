@@ -126,7 +126,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         Some(target) => (target, Vec::new()),
         None => {
             let caught_up = context.with_progress("Preparing", |task| service.catch_up(&id, task))?;
-            (last_target(&service, &id, at_entry_id.as_ref())?, caught_up.into_notes())
+            (last_target(&service, &id, at_entry_id.as_ref())?, caught_up.into_warnings())
         }
     };
     require(&target)?;

@@ -7,7 +7,7 @@ use super::terminal::table::{self, Column};
 use super::terminal::{self, ACCENT, DIM, GOOD, Out, PLAIN, text};
 use super::{values, watch};
 use crate::model::error::{Details, Result};
-use crate::model::sync::{SyncReport, SyncStatus, Synced, Waiting};
+use crate::model::sync_report::{SyncReport, SyncStatus, Synced, Waiting};
 use crate::service::Service;
 use crate::service::sync::{RemoteListParams, SyncParams};
 use crate::service::task::Task;

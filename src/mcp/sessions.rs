@@ -108,5 +108,5 @@ fn empty_reply(finding: &str, scope: Scope, recall: &Recall) -> String {
 
 /// Results leave out the caller's session. This names it, because the model may want to read it after a compaction.
 fn remark_on_caller(recall: &Recall) -> Option<String> {
-    recall.own_session().map(|id| format!("Your own session, {}, is left out.", Json::of(id)))
+    recall.callers_session().map(|id| format!("Your own session, {}, is left out.", Json::of(id)))
 }

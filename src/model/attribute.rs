@@ -120,6 +120,20 @@ pub fn unseen(history: &[Attribute], observed: Vec<Change>) -> Vec<Change> {
     observed.into_iter().filter(is_new).collect()
 }
 
+/// Leaves only the latest version of each partial entry's state. `attributes` are in a bundle's order.
+pub fn keep_latest_partial_states(attributes: &mut Vec<Attribute>) {
+    attributes.reverse();
+    attributes.dedup_by(|older, newer| older.key == newer.key && older.key.starts_with(partial::KEY_PREFIX));
+    attributes.reverse();
+}
+
+/// Whether `version` is a partial entry's state that a later one in `history` has replaced.
+pub fn is_superseded_partial_state(version: &Attribute, history: &[Attribute]) -> bool {
+    let rank = |state: &Attribute| (state.counter, state.hash().0);
+    let is_later = |other: &Attribute| other.key == version.key && rank(other) > rank(version);
+    version.key.starts_with(partial::KEY_PREFIX) && history.iter().any(is_later)
+}
+
 /// Names that tie a session to things in its host, such as `staffId`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "BTreeMap<String, String>")]

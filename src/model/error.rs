@@ -9,7 +9,7 @@ use super::hash::Hash;
 use super::id::SessionId;
 use super::problem::{FieldProblem, FileProblem, ProblemCode};
 use super::report::ImportReport;
-use super::sync::SyncReport;
+use super::sync_report::SyncReport;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -123,6 +123,16 @@ impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)?;
         self.advice.map_or(Ok(()), |advice| write!(f, "; {}", advice.in_protocol()))
+    }
+}
+
+impl From<ErrorKind> for ProblemCode {
+    fn from(kind: ErrorKind) -> Self {
+        match kind {
+            ErrorKind::TooLarge => Self::TooLarge,
+            ErrorKind::Conflict => Self::Conflict,
+            _ => Self::Refused,
+        }
     }
 }
 

@@ -85,7 +85,7 @@ impl PurgedCopy {
 }
 
 /// These describe the session, whatever a copy that we wrote says.
-const OWN_ATTRIBUTES: [&str; 7] =
+const SESSION_ATTRIBUTES: [&str; 7] =
     [key::AUTO_TITLE, key::CREATED_AT, key::CWD, key::DOCUMENT_VERSION, key::FORKED_FROM, key::ORIGIN, key::PARENT];
 
 impl Link {
@@ -143,7 +143,7 @@ impl Link {
     pub fn takes_attribute(&self, change: &Change, titles_itself: bool) -> bool {
         let Some(written) = &self.written else { return true };
         let may_be_made_up = change.key == key::TITLE && titles_itself && self.copy_id != self.session;
-        !may_be_made_up && !OWN_ATTRIBUTES.contains(&&*change.key) && !written.attributes.contains(&change.hash())
+        !may_be_made_up && !SESSION_ATTRIBUTES.contains(&&*change.key) && !written.attributes.contains(&change.hash())
     }
 }
 

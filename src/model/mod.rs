@@ -46,6 +46,7 @@ pub mod session;
 pub mod shell_quoting;
 pub mod source;
 pub mod sync;
+pub mod sync_report;
 pub mod time;
 pub mod usage;
 pub mod window;

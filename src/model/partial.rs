@@ -4,7 +4,6 @@
 //! and later the finished entry. In between, the latest state is an attribute: outside the chain, where a newer
 //! version replaces the older, and where bundles and syncs carry it like any other.
 
-use super::attribute::Attribute;
 use super::entry::{Entry, Item};
 use super::hash::Hash;
 use super::id::{EntryId, SessionId};
@@ -46,18 +45,4 @@ pub fn changed_field(placeholder: &Entry, revision: &Entry) -> Option<&'static s
         }
         _ => (placeholder.pinned != revision.pinned).then_some("pinned"),
     }
-}
-
-/// Leaves only the latest version of each state. `attributes` are in a bundle's order.
-pub fn keep_latest(attributes: &mut Vec<Attribute>) {
-    attributes.reverse();
-    attributes.dedup_by(|older, newer| older.key == newer.key && older.key.starts_with(KEY_PREFIX));
-    attributes.reverse();
-}
-
-/// Whether `version` is a state that a later one in `history` has replaced.
-pub fn is_superseded(version: &Attribute, history: &[Attribute]) -> bool {
-    let rank = |state: &Attribute| (state.counter, state.hash().0);
-    let is_later = |other: &Attribute| other.key == version.key && rank(other) > rank(version);
-    version.key.starts_with(KEY_PREFIX) && history.iter().any(is_later)
 }

@@ -5,7 +5,6 @@ use std::fmt::{self, Display};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::error::ErrorKind;
 use super::id::SessionId;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -40,16 +39,6 @@ pub enum ProblemCode {
     Conflict,
     /// The file or the session was understood, but cannot be taken as it is.
     Refused,
-}
-
-impl From<ErrorKind> for ProblemCode {
-    fn from(kind: ErrorKind) -> Self {
-        match kind {
-            ErrorKind::TooLarge => Self::TooLarge,
-            ErrorKind::Conflict => Self::Conflict,
-            _ => Self::Refused,
-        }
-    }
 }
 
 /// One field at fault.

@@ -7,7 +7,7 @@ use super::accounts::CostReport;
 use serde::{Deserialize, Serialize};
 
 use super::config::Config;
-use super::entry::{Entry, Item};
+use super::entry::{Entry, Item, Role};
 use super::erasure::{self, Tombstones};
 use super::hash::Hash;
 use super::id::EntryId;
@@ -16,7 +16,6 @@ use super::json::{self, Json};
 use super::masking::Secrets;
 use super::time::Time;
 use super::usage::Usage;
-use super::window::Group;
 
 /// Takes a session's records in order.
 pub type Sink<'a> = &'a mut dyn FnMut(Record) -> super::error::Result<()>;
@@ -73,7 +72,7 @@ pub enum Op {
 
 impl Op {
     /// The entry whose body the record holds, if it holds one.
-    pub fn holder(&self) -> Option<&EntryId> {
+    pub fn entry_id(&self) -> Option<&EntryId> {
         if let Self::Entry { id, .. } | Self::Revise { id, .. } = self { Some(id) } else { None }
     }
 
@@ -114,6 +113,26 @@ pub enum Visibility {
     /// A handoff is seen only while it is the latest.
     Handoff,
     Never,
+}
+
+/// The entries that a window has to find, wherever on the branch they are.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Group {
+    Pinned = 1,
+    /// System and developer messages that are not pinned.
+    Instruction = 2,
+    Approval = 3,
+}
+
+impl Group {
+    pub fn of(entry: &Entry) -> Option<Self> {
+        match entry.item {
+            Item::Approval { .. } => Some(Self::Approval),
+            _ if entry.pinned => Some(Self::Pinned),
+            Item::Message { role: Role::System | Role::Developer, .. } => Some(Self::Instruction),
+            _ => None,
+        }
+    }
 }
 
 /// A header and a body that agree with each other.
@@ -305,7 +324,7 @@ impl Record {
 
     /// The entry whose body it holds, if it holds one.
     pub fn entry_id(&self) -> Option<&EntryId> {
-        self.header.op.holder()
+        self.header.op.entry_id()
     }
 
     fn with_entry(op: Op, mut entry: Entry) -> Self {

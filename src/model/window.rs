@@ -5,7 +5,6 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::entry::{Entry, Item, Role};
 use super::record::Visibility;
 
 /// What decides the window at some point of a branch. Both are positions on that branch.
@@ -16,26 +15,6 @@ pub struct WindowMarks {
     /// The start that a restored checkpoint set, if no handoff came after that.
     #[serde(rename = "pinned_start")]
     pub restored_start: Option<u64>,
-}
-
-/// The entries that a window has to find, wherever on the branch they are.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Group {
-    Pinned = 1,
-    /// System and developer messages that are not pinned.
-    Instruction = 2,
-    Approval = 3,
-}
-
-impl Group {
-    pub fn of(entry: &Entry) -> Option<Self> {
-        match entry.item {
-            Item::Approval { .. } => Some(Self::Approval),
-            _ if entry.pinned => Some(Self::Pinned),
-            Item::Message { role: Role::System | Role::Developer, .. } => Some(Self::Instruction),
-            _ => None,
-        }
-    }
 }
 
 /// The positions that a handoff keeps.

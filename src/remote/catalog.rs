@@ -10,7 +10,8 @@ use crate::model::id::SessionId;
 use crate::model::masking::Secrets;
 use crate::model::project::SessionFolder;
 use crate::model::session::Shelf;
-use crate::model::sync::{Commit, Purge, RemoteSession, ReplicaState};
+use crate::model::sync::{Commit, Purge, ReplicaState};
+use crate::model::sync_report::RemoteSession;
 
 /// The session after which a list goes on: its time of update in milliseconds, and its id.
 #[derive(Serialize, Deserialize)]

@@ -77,14 +77,14 @@ impl dyn Remote + '_ {
     }
 }
 
-/// Whenever the remote has to wait or works for long, it asks `go_on` from time to time.
+/// Whenever the remote has to wait or works for long, it asks `check_cancelled` from time to time.
 pub fn connect(
     address: &Address,
     purpose: Purpose,
-    go_on: impl Fn() -> Result<()> + 'static,
+    check_cancelled: impl Fn() -> Result<()> + 'static,
 ) -> Result<Box<dyn Remote>> {
     Ok(match address {
-        Address::Postgres(address) => Box::new(Postgres::connect(address, go_on)?),
-        Address::Folder(address) => Box::new(Folder::open(address, purpose, Box::new(go_on))?),
+        Address::Postgres(address) => Box::new(Postgres::connect(address, check_cancelled)?),
+        Address::Folder(address) => Box::new(Folder::open(address, purpose, Box::new(check_cancelled))?),
     })
 }

@@ -10,7 +10,7 @@ use crate::model::hash::Hash;
 use crate::model::json::Json;
 use crate::model::problem::FieldProblem;
 use crate::model::report::ImportReport;
-use crate::model::sync::SyncReport;
+use crate::model::sync_report::SyncReport;
 
 /// The `data` of every error.
 #[derive(Serialize, JsonSchema)]

@@ -1,5 +1,9 @@
-//! The use cases, in a folder for each theme. Each owns its transaction, and its params and result are the wire's.
+//! The use cases, in a folder for each theme.
+//!
+//! A use case is a method of [`Service`], such as `append` or `switch`. It opens its own transaction, and takes and
+//! returns the types of the protocol. The command line, the sidecar, the ACP proxy and the MCP server all call it.
 
+mod agent_configs;
 pub mod agents;
 pub mod connection;
 pub mod conversation;
@@ -10,6 +14,8 @@ mod projects;
 pub mod queries;
 pub mod recall;
 pub mod recording;
+mod redact;
+pub mod restore;
 pub mod sessions;
 pub mod source;
 pub mod sync;
@@ -37,18 +43,20 @@ pub struct Service {
     database: PathBuf,
     access: Access,
     store: Mutex<Store>,
-    /// A connection that a long call has finished with.
+    /// The connection that the last long call used. The next long call takes it.
     spare: Mutex<Option<Store>>,
+    /// The name that the client gave in `initialize`.
     client: String,
     /// The project key of the client's workspace, or empty.
     workspace: String,
-    /// `host/update` replaces it.
+    /// The rules that every config is checked against. `host/update` replaces them.
     policy: Mutex<Arc<Policy>>,
     settings: Settings,
     key_file: Option<KeyFile>,
     active: Mutex<Active>,
     subscription: Mutex<Option<Subscription>>,
     unsent_pages: Mutex<Option<UnsentPages>>,
+    /// The thread that updates the search index in the background, if one is running.
     indexer: Mutex<Option<Worker>>,
     syncer: OnceLock<sync::Syncer>,
 }
@@ -62,7 +70,7 @@ impl Service {
             || suffix.is_some_and(|suffix| suffix.starts_with(INDEX_SUFFIX.as_bytes()))
     }
 
-    /// No `overwrite` may reach the live database.
+    /// Keeps an export or a backup from overwriting the live database.
     fn refuse_database_file(&self, path: &Path) -> Result<()> {
         if self.is_database_file(path) { Err(Error::export("that path is the database in use")) } else { Ok(()) }
     }
@@ -79,10 +87,11 @@ impl Service {
     /// A connection for a long call, which must not hold up the quick ones.
     fn store_for_long_call(&self) -> Result<LongCallStore<'_>> {
         let spare = lock(&self.spare).take();
-        let store = spare
-            .map_or_else(|| Store::open_for(self.access, &self.database), Ok)?
-            .for_client(&self.client, &self.settings.prices)
-            .with_folder_map(self.settings.folder_map());
+        let store = match spare {
+            Some(store) => store,
+            None => Store::open_for(self.access, &self.database)?,
+        };
+        let store = store.for_client(&self.client, &self.settings.prices).with_folder_map(self.settings.folder_map());
         Ok(LongCallStore { store: Some(store), spare: &self.spare })
     }
 }
@@ -107,6 +116,7 @@ impl Drop for LongCallStore<'_> {
     }
 }
 
+/// Checks the `expectedHead` param of a call, if it was given.
 fn expect_head(session: &StoredSession, expected: Option<Hash>) -> Result<()> {
     let head = session.log.state.head;
     if expected.is_none_or(|expected| expected == head) {
@@ -116,7 +126,8 @@ fn expect_head(session: &StoredSession, expected: Option<Hash>) -> Result<()> {
     Err(Error::conflict(message).with_details(Details::Head { head }))
 }
 
-/// A panic rolls its transaction back, and leaves nothing else half done, so poison means nothing.
+/// Locks `mutex` even if it is poisoned. That is safe because a panic rolls its transaction back, and leaves nothing
+/// else half done.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -14,7 +14,7 @@ use crate::model::json::Json;
 use crate::model::limits;
 use crate::store::{Reader, StoredEntry, StoredSession};
 
-/// `list` names the method, so that no other takes the cursor for its own.
+/// Makes the cursor for the page that starts at `place`. `list` names the method, so that other methods refuse it.
 pub fn encode(list: &str, place: &impl Serialize) -> String {
     BASE64_URL_SAFE_NO_PAD.encode(Json::of(&(list, place)).text())
 }
@@ -22,7 +22,7 @@ pub fn encode(list: &str, place: &impl Serialize) -> String {
 pub fn decode<T: DeserializeOwned>(list: &str, cursor: &str) -> Result<T> {
     let bytes = BASE64_URL_SAFE_NO_PAD.decode(cursor).unwrap_or_default();
     match serde_json::from_slice::<(String, T)>(&bytes) {
-        Ok((own, place)) if own == list => Ok(place),
+        Ok((made_for, place)) if made_for == list => Ok(place),
         _ => Err(Error::invalid_param("cursor", "is not a `nextCursor` of this method")),
     }
 }
@@ -31,7 +31,7 @@ pub fn stale() -> Error {
     Error::conflict("the cursor is stale, because what it pages through has changed; start again without it")
 }
 
-/// A `limit` as a number of rows to read. The cap is more than fit on a page.
+/// Turns a `limit` param into a number of rows to read. It is capped at more rows than fit on a page.
 pub fn count(limit: Option<NonZeroU32>, default: usize) -> usize {
     limit.map_or(default, |limit| limit.get().min(10_000) as usize)
 }
@@ -48,7 +48,7 @@ impl Room {
         Self { items: limit.map_or(u32::MAX, NonZeroU32::get), bytes: limits::PAGE_BYTES, is_empty: true }
     }
 
-    /// Whether an item of this size goes on the page. The first always does.
+    /// Makes room for an item of this size, or returns false if the page is full. The first item always fits.
     pub fn take(&mut self, bytes: usize) -> bool {
         let fits = self.items > 0 && (bytes < self.bytes || self.is_empty);
         if fits {
@@ -63,7 +63,7 @@ impl Room {
 pub struct NextEntry(pub SessionId, pub EntryId);
 
 impl NextEntry {
-    /// Its position, if it is still on the active branch, and with it all that came before it.
+    /// Finds the entry's position. The cursor is stale if a rewind has taken the entry off the active branch.
     pub fn position(&self, reader: &Reader<'_>, session: &StoredSession) -> Result<u64> {
         if self.0 != session.id {
             return Err(Error::invalid_param("cursor", "belongs to another session"));
@@ -85,7 +85,7 @@ impl<'a> EntryPage<'a> {
         Self { session, room: Room::new(limit), entries: Vec::new(), next: None }
     }
 
-    /// Breaks once the page is full.
+    /// Adds `stored` to the page. If the page is full, it remembers the entry for the next page instead, and breaks.
     pub fn offer(&mut self, stored: StoredEntry) -> Result<ControlFlow<()>> {
         if self.room.take(stored.text.as_str().len()) {
             self.entries.push(stored.into_encoded()?);

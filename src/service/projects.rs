@@ -1,4 +1,7 @@
-//! Gives the rule in [`Projects`] what it needs of this machine, and notes sightings for other machines.
+//! Finds a session's project folder on this machine, and helps other machines to find theirs.
+//!
+//! [`Projects`] has the rule, and this file gives it the facts about this machine. A session also stores *sightings*:
+//! where each machine has had its project. `docs/projects.md` explains both.
 
 use std::path::{Path, PathBuf};
 
@@ -22,6 +25,7 @@ pub enum Viewpoint<'a> {
     Moved(&'a str),
 }
 
+/// Gathers what [`Projects`] needs to know: this machine's home and folders, and the folders that sessions name.
 pub fn load(reader: &Reader<'_>, viewpoint: Viewpoint<'_>) -> Result<Projects> {
     let (folder, asked, moved) = match viewpoint {
         Viewpoint::Current => (std::env::current_dir().unwrap_or_default().to_string_lossy().into_owned(), None, None),
@@ -57,7 +61,8 @@ impl Service {
     }
 }
 
-/// Notes a sighting of a session's folder, if it has none yet and is this machine's. The caller then publishes it.
+/// Stores a sighting of a session's folder, if it has none yet and the folder is on this machine. The caller then
+/// publishes the session.
 pub fn add_sighting(writer: &Writer<'_>, id: &SessionId) -> Result<()> {
     let Some(mut folder) = writer.folder_of(id)?.filter(lacks_sighting) else { return Ok(()) };
     folder.add(sight(&folder.path));
@@ -65,7 +70,7 @@ pub fn add_sighting(writer: &Writer<'_>, id: &SessionId) -> Result<()> {
     writer.change_attributes(id, vec![folder.to_change()], None)
 }
 
-/// Does that for the sessions that an older version has stored.
+/// Calls [`add_sighting`] for the sessions that an older version stored without one.
 pub fn add_missing_sightings(store: &Store) -> Result<()> {
     let unsighted = store.read(|reader| {
         let mut ids = Vec::new();
@@ -94,7 +99,7 @@ pub fn add_missing_sightings(store: &Store) -> Result<()> {
     Ok(())
 }
 
-/// Notes that a session goes on in the folder `cwd`, if that is this machine's path of its project.
+/// Stores that a session is resumed in the folder `cwd`, if that is where this machine has its project.
 pub fn add_sighting_on_resume(writer: &Writer<'_>, id: &SessionId, cwd: &str) -> Result<()> {
     let Some(before) = writer.folder_of(id)? else { return Ok(()) };
     let mut folder = before.clone();
@@ -108,19 +113,21 @@ pub fn add_sighting_on_resume(writer: &Writer<'_>, id: &SessionId, cwd: &str) ->
     Ok(())
 }
 
-/// What this machine can say of `folder`.
+/// Describes `folder` as this machine sees it: with the user's home, and the git repository that it is in.
 pub fn sight(folder: &str) -> Sighting {
     let repository = if is_folder(folder) { repository_of(folder) } else { None };
     Sighting { folder: folder.to_owned(), home: homes(folder).into_iter().next(), repository, is_visit: false }
 }
 
-/// An imported file may have come from another machine, of whose folders this one knows nothing.
+/// Whether this machine should add a sighting of `folder`. It must not if the session was imported from another
+/// machine's files, since it knows nothing of that machine's folders.
 fn lacks_sighting(folder: &SessionFolder) -> bool {
     let is_ours = |home: &String| project::contains(home, &folder.path) || is_folder(&folder.path);
     folder.homes().next().is_none() && homes(&folder.path).first().is_some_and(is_ours)
 }
 
-/// The user's home with its links resolved, and as it is set. One that holds `folder` comes first.
+/// Returns the spellings of the user's home: with its links resolved, and as it is set. One that holds `folder` comes
+/// first.
 fn homes(folder: &str) -> Vec<String> {
     let home = std::env::home_dir().filter(|home| home.is_absolute());
     let spellings = home.iter().filter_map(|home| paths::real(home).ok()).chain(home.clone());
@@ -130,13 +137,17 @@ fn homes(folder: &str) -> Vec<String> {
     homes
 }
 
-/// Another system's path would count as a relative one.
+/// Whether `folder` exists here. A path of another system, such as `C:\work` on Linux, must not be read as relative.
 fn is_folder(folder: &str) -> bool {
     Path::new(folder).is_absolute() && Path::new(folder).is_dir()
 }
 
 fn repository_of(folder: &str) -> Option<Repository> {
-    let top = git::top_of(Some(Path::new(folder)).filter(|folder| folder.is_absolute())?)?;
+    let path = Path::new(folder);
+    if !path.is_absolute() {
+        return None;
+    }
+    let top = git::top_of(path)?;
     let top_text = top.to_str()?;
     // A home may be a repository of settings, to which the projects below it do not belong.
     if homes(folder).iter().any(|home| project::key(home) == project::key(top_text)) {
@@ -146,7 +157,7 @@ fn repository_of(folder: &str) -> Option<Repository> {
 }
 
 struct LocalDisk {
-    /// It counts as still being there.
+    /// A folder that has been moved, and that we pretend is still there.
     moved: Option<String>,
 }
 

@@ -1,4 +1,6 @@
-//! The link between a long call and whoever waits for it.
+//! How a long call reports its progress, and how it is cancelled.
+//!
+//! The caller passes a [`Task`]. The call reports through it, and asks it from time to time whether to stop.
 
 use std::collections::HashSet;
 use std::io::{self, Read};
@@ -43,6 +45,7 @@ impl Cancellation {
     }
 }
 
+/// What a long call is given, so that it can report progress and notice a cancellation.
 #[derive(Clone)]
 pub struct Task {
     cancellation: Cancellation,
@@ -61,12 +64,12 @@ impl Task {
         Self { cancellation, listener: Arc::new(listener) }
     }
 
-    /// The same task without its reports.
+    /// Returns a task that is cancelled with this one, but reports nothing.
     pub(super) fn quietly(&self) -> Self {
         Self::new(self.cancellation.clone(), |_| {})
     }
 
-    /// The same task, whose progress fills only `span` of the whole.
+    /// Returns a task for one step of this one. Its progress fills only the percentages in `span`.
     pub(super) fn part(&self, span: Range<u8>) -> Self {
         let listener = Arc::clone(&self.listener);
         Self::new(self.cancellation.clone(), move |event| match event {
@@ -77,6 +80,7 @@ impl Task {
         })
     }
 
+    /// Fails if the call has been cancelled.
     pub(super) fn check(&self) -> Result<()> {
         self.cancellation.check()
     }
@@ -85,7 +89,7 @@ impl Task {
         (self.listener)(event);
     }
 
-    /// Measures work of `total` units.
+    /// Returns a meter that reports the progress of `total` units of work.
     pub(super) fn meter(&self, total: u64) -> Meter<'_> {
         Meter { task: self, total: total.max(1), state: Mutex::new(Progress { done: 0, ceiling: total, percent: 0 }) }
     }
@@ -98,7 +102,7 @@ pub(super) struct Worker {
 }
 
 impl Worker {
-    /// `work` may park its thread, which a cancellation wakes.
+    /// Runs `work` on a new thread. `work` may park that thread, since a cancellation wakes it.
     pub fn spawn(work: impl FnOnce(&Task) + Send + 'static) -> Self {
         let task = Task::default();
         Self { cancellation: task.cancellation.clone(), thread: Some(std::thread::spawn(move || work(&task))) }
@@ -119,7 +123,7 @@ impl Drop for Worker {
     }
 }
 
-/// Turns units of work into percentages, and is where a cancelled call stops.
+/// Reports units of finished work as a percentage, and checks for a cancellation each time.
 pub(super) struct Meter<'a> {
     task: &'a Task,
     total: u64,
@@ -142,6 +146,7 @@ impl Meter<'_> {
         outcome
     }
 
+    /// Counts `units` as done. It fails if the call has been cancelled, so `advance(0)` only checks that.
     pub fn advance(&self, units: u64) -> Result<()> {
         self.add(units);
         self.task.check()
@@ -152,6 +157,7 @@ impl Meter<'_> {
         Metered { meter: self, bytes }
     }
 
+    /// Returns the cancellation if there was one, since that is then what caused `error`.
     pub fn cancelled_or(&self, error: Error) -> Error {
         self.task.check().err().unwrap_or(error)
     }
@@ -160,7 +166,8 @@ impl Meter<'_> {
         let mut state = self.state();
         state.done = state.done.saturating_add(units).min(state.ceiling);
         let percent = (u128::from(state.done) * 100 / u128::from(self.total)).min(100) as u8;
-        if std::mem::replace(&mut state.percent, percent) != percent {
+        if state.percent != percent {
+            state.percent = percent;
             self.task.tell(TaskEvent::Progress { percent });
         }
     }
@@ -178,6 +185,7 @@ struct Metered<'a, R> {
 impl<R: Read> Read for Metered<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.bytes.read(buffer)?;
-        self.meter.advance(count as u64).map(|()| count).map_err(io::Error::other)
+        self.meter.advance(count as u64).map_err(io::Error::other)?;
+        Ok(count)
     }
 }

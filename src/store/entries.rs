@@ -13,8 +13,7 @@ use crate::model::config::Config;
 use crate::model::entry::{EncodedEntry, Entry, EntryText};
 use crate::model::error::Result;
 use crate::model::id::EntryId;
-use crate::model::record::{Facts, Visibility};
-use crate::model::window::Group;
+use crate::model::record::{Facts, Group, Visibility};
 
 /// An entry with its latest body.
 pub struct StoredEntry {

@@ -41,7 +41,7 @@ impl Reader<'_> {
     pub fn consents(&self, session: &SessionId) -> Result<Consents> {
         let sql = "SELECT consent FROM consents WHERE session_id = ? AND is_own = ?";
         let grants = |is_own: bool| self.rows(sql, params![session, is_own], |row| sql::json(row, 0));
-        Ok(Consents { own: grants(true)?, accepted: grants(false)? })
+        Ok(Consents { given: grants(true)?, accepted: grants(false)? })
     }
 
     /// The session's config as `client` last switched to it or set it.
@@ -71,7 +71,7 @@ impl Writer<'_> {
     pub fn add_consents(&self, session: &SessionId, consents: &Consents) -> Result<()> {
         let sql =
             "INSERT INTO consents VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET is_own = 1 WHERE ?3 AND NOT is_own";
-        for (grants, is_own) in [(&consents.own, true), (&consents.accepted, false)] {
+        for (grants, is_own) in [(&consents.given, true), (&consents.accepted, false)] {
             for grant in grants {
                 self.execute(sql, params![session, Json::of(grant).text(), is_own])?;
             }

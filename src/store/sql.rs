@@ -10,11 +10,11 @@ use super::{Reader, Writer};
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::id::{EntryId, SessionId};
+use crate::model::record::Group;
 use crate::model::record::Visibility;
 use crate::model::session::Shelf;
 use crate::model::source::SafePath;
 use crate::model::time::Time;
-use crate::model::window::Group;
 
 impl Reader<'_> {
     pub(super) fn row<T>(

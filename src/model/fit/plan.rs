@@ -24,7 +24,7 @@ enum Kind {
 
 /// What the plan knows of an entry.
 #[derive(Clone)]
-struct Outline {
+struct PlannedEntry {
     kind: Kind,
     /// With the images that it keeps.
     tokens: u64,
@@ -37,7 +37,7 @@ struct Outline {
 /// The sizes of a window's entries, in order.
 #[derive(Default)]
 pub struct PlanBuilder {
-    outlines: Vec<Outline>,
+    entries: Vec<PlannedEntry>,
     /// The index of its entry and its bytes, for each inline image.
     images: Vec<(usize, usize)>,
     unanswered: HashMap<String, usize>,
@@ -46,7 +46,7 @@ pub struct PlanBuilder {
 
 /// What becomes of each entry that was surveyed.
 pub struct Plan {
-    outlines: Vec<Outline>,
+    entries: Vec<PlannedEntry>,
     images: Option<ImageLimits>,
     pub has_images: bool,
     /// The size before fitting.
@@ -56,7 +56,7 @@ pub struct Plan {
 impl PlanBuilder {
     /// `provider` is the one that will get the window.
     pub fn add(&mut self, entry: &Entry, provider: Option<&str>) {
-        let index = self.outlines.len();
+        let index = self.entries.len();
         let kind = match &entry.item {
             Item::ToolResult { call_id, .. } => Kind::Output(self.unanswered.remove(call_id)),
             Item::ToolCall { call_id, .. } => {
@@ -74,43 +74,43 @@ impl PlanBuilder {
             self.images.extend(images.map(|data| (index, data.len())));
         }
         let tokens = tokens::estimate(&entry.item, provider);
-        self.outlines.push(Outline { kind, tokens, old_images: 0, is_shortened: false, is_left_out: false });
+        self.entries.push(PlannedEntry { kind, tokens, old_images: 0, is_shortened: false, is_left_out: false });
     }
 
     /// A plan that keeps every entry, and the newest images within `limits`. Without any, images are not looked at.
     pub fn into_plan(self, limits: Option<ImageLimits>) -> Plan {
-        let (Self { mut outlines, images, .. }, most) = (self, limits.unwrap_or(ImageLimits::NONE));
+        let (Self { mut entries, images, .. }, most) = (self, limits.unwrap_or(ImageLimits::NONE));
         let (mut kept, mut bytes) = (0, 0_usize);
         for (index, size) in images.into_iter().rev() {
             bytes = bytes.saturating_add(size.min(most.bytes_each));
             if kept < most.count && bytes <= most.bytes_in_all {
                 kept += 1;
-                outlines[index].tokens += PER_IMAGE;
+                entries[index].tokens += PER_IMAGE;
             } else {
-                outlines[index].old_images += 1;
+                entries[index].old_images += 1;
             }
         }
-        let whole_tokens = outlines.iter().map(|outline| outline.tokens).sum();
-        Plan { outlines, images: limits.map(|limits| limits.among(kept)), has_images: bytes > 0, whole_tokens }
+        let whole_tokens = entries.iter().map(|planned| planned.tokens).sum();
+        Plan { entries, images: limits.map(|limits| limits.among(kept)), has_images: bytes > 0, whole_tokens }
     }
 }
 
 impl Plan {
     pub fn tokens(&self) -> u64 {
-        self.kept().map(|outline| outline.tokens).sum()
+        self.kept().map(|planned| planned.tokens).sum()
     }
 
     pub fn shortened_entries(&self) -> u64 {
-        self.kept().filter(|outline| outline.is_shortened).count() as u64
+        self.kept().filter(|planned| planned.is_shortened).count() as u64
     }
 
     pub fn left_out_entries(&self) -> u64 {
-        (self.outlines.len() - self.kept().count()) as u64
+        (self.entries.len() - self.kept().count()) as u64
     }
 
     /// The index of the first entry that is left out.
     pub fn gap(&self) -> Option<usize> {
-        self.outlines.iter().position(|outline| outline.is_left_out)
+        self.entries.iter().position(|planned| planned.is_left_out)
     }
 
     /// Each step is taken only if those before it were not enough.
@@ -131,20 +131,20 @@ impl Plan {
     }
 
     pub fn keeps(&self, index: usize) -> bool {
-        self.outlines.get(index).is_some_and(|outline| !outline.is_left_out)
+        self.entries.get(index).is_some_and(|planned| !planned.is_left_out)
     }
 
     /// The entry that was surveyed at `index` as it is to be sent. `repaired` hears of each change.
     pub fn apply(&self, index: usize, mut entry: Entry, mut repaired: impl FnMut(RepairKind)) -> Entry {
-        let Some(outline) = self.outlines.get(index) else { return entry };
-        if outline.is_shortened {
-            tokens::shorten(&mut entry.item, outline.tokens);
+        let Some(planned) = self.entries.get(index) else { return entry };
+        if planned.is_shortened {
+            tokens::shorten(&mut entry.item, planned.tokens);
             repaired(RepairKind::Shortened);
         } else if let Some(limits) = self.images {
             let images = entry.item.blocks_mut().iter_mut().filter(|block| image::inline(&block.part).is_some());
             for (number, block) in images.enumerate() {
                 let (Part::Image(media) | Part::File(media)) = &mut block.part else { continue };
-                match if number < outline.old_images { Verdict::Unusable } else { image::settle(media, limits) } {
+                match if number < planned.old_images { Verdict::Unusable } else { image::settle(media, limits) } {
                     Verdict::Unchanged => {}
                     Verdict::Relabelled => repaired(RepairKind::RelabelledImage),
                     Verdict::Redrawn => repaired(RepairKind::ScaledImage),
@@ -158,30 +158,30 @@ impl Plan {
         entry
     }
 
-    fn kept(&self) -> impl Iterator<Item = &Outline> {
-        self.outlines.iter().filter(|outline| !outline.is_left_out)
+    fn kept(&self) -> impl Iterator<Item = &PlannedEntry> {
+        self.entries.iter().filter(|planned| !planned.is_left_out)
     }
 
     /// The newest output is what the model is working on, so a quarter of the limit is set aside for it.
     fn shorten_old_output(&mut self, limit: u64) {
         let (mut excess, mut set_aside) = (self.tokens() - limit, limit / 4);
         let mut outputs = Vec::new();
-        for outline in self.outlines.iter_mut().rev().filter(|outline| matches!(outline.kind, Kind::Output(_))) {
+        for planned in self.entries.iter_mut().rev().filter(|planned| matches!(planned.kind, Kind::Output(_))) {
             let least = set_aside.max(OLD_OUTPUT_TOKENS);
-            set_aside = set_aside.saturating_sub(outline.tokens);
-            outputs.push((outline, least));
+            set_aside = set_aside.saturating_sub(planned.tokens);
+            outputs.push((planned, least));
         }
-        for (outline, least) in outputs.into_iter().rev() {
-            excess -= excess.min(outline.shorten_to(least.max(outline.tokens.saturating_sub(excess))));
+        for (planned, least) in outputs.into_iter().rev() {
+            excess -= excess.min(planned.shorten_to(least.max(planned.tokens.saturating_sub(excess))));
         }
     }
 
     /// One huge entry must not push out all that came before it.
     fn shorten_giants(&mut self, limit: u64) {
-        let last_prompt = self.outlines.iter().rposition(|outline| outline.kind == Kind::Prompt);
-        for (index, outline) in self.outlines.iter_mut().enumerate() {
-            let is_needed = outline.kind == Kind::Essential || Some(index) == last_prompt;
-            outline.shorten_to(if is_needed { limit / 3 * 2 } else { limit / 3 });
+        let last_prompt = self.entries.iter().rposition(|planned| planned.kind == Kind::Prompt);
+        for (index, planned) in self.entries.iter_mut().enumerate() {
+            let is_needed = planned.kind == Kind::Essential || Some(index) == last_prompt;
+            planned.shorten_to(if is_needed { limit / 3 * 2 } else { limit / 3 });
         }
     }
 
@@ -189,22 +189,22 @@ impl Plan {
     fn leave_out_oldest(&mut self, limit: u64) {
         let (mut tokens, mut prompt, mut cut) = (self.tokens(), None::<usize>, (0, None));
         let mut follows_output = false;
-        for (index, outline) in self.outlines.iter().enumerate() {
-            let is_output = matches!(outline.kind, Kind::Output(_));
-            if outline.kind == Kind::Prompt || follows_output && !is_output {
-                prompt = prompt.filter(|_| outline.kind != Kind::Prompt);
+        for (index, planned) in self.entries.iter().enumerate() {
+            let is_output = matches!(planned.kind, Kind::Output(_));
+            if planned.kind == Kind::Prompt || follows_output && !is_output {
+                prompt = prompt.filter(|_| planned.kind != Kind::Prompt);
                 cut = (index, prompt);
-                if tokens + prompt.map_or(0, |prompt| self.outlines[prompt].tokens) <= limit {
+                if tokens + prompt.map_or(0, |prompt| self.entries[prompt].tokens) <= limit {
                     break;
                 }
             }
             follows_output = is_output;
-            prompt = Some(index).filter(|_| outline.kind == Kind::Prompt).or(prompt);
-            tokens -= if outline.kind == Kind::Essential { 0 } else { outline.tokens };
+            prompt = Some(index).filter(|_| planned.kind == Kind::Prompt).or(prompt);
+            tokens -= if planned.kind == Kind::Essential { 0 } else { planned.tokens };
         }
         let (cut, prompt) = cut;
-        for (index, outline) in self.outlines.iter_mut().enumerate() {
-            outline.is_left_out = match outline.kind {
+        for (index, planned) in self.entries.iter_mut().enumerate() {
+            planned.is_left_out = match planned.kind {
                 Kind::Essential => false,
                 Kind::Output(Some(call)) => call < cut,
                 _ => index < cut && Some(index) != prompt,
@@ -214,20 +214,20 @@ impl Plan {
 
     /// Cuts the longest of the entries that are left down to one length.
     fn shorten_evenly(&mut self, limit: u64) {
-        let mut sizes: Vec<_> = self.kept().map(|outline| outline.tokens).collect();
+        let mut sizes: Vec<_> = self.kept().map(|planned| planned.tokens).collect();
         sizes.sort_unstable();
         let mut room = limit;
         for (index, &size) in sizes.iter().enumerate() {
             let share = room / (sizes.len() - index) as u64;
             if size > share {
-                return self.outlines.iter_mut().for_each(|outline| _ = outline.shorten_to(share));
+                return self.entries.iter_mut().for_each(|planned| _ = planned.shorten_to(share));
             }
             room -= size;
         }
     }
 }
 
-impl Outline {
+impl PlannedEntry {
     /// Returns how many tokens that saves.
     fn shorten_to(&mut self, tokens: u64) -> u64 {
         let saved = self.tokens.saturating_sub(tokens.max(SHORTEST));

@@ -10,7 +10,7 @@ use aho_corasick::AhoCorasick;
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::names::{self, Named};
-use super::scan::{Secret, cue_finder};
+use super::secret::{Secret, cue_finder};
 use super::values::{self, is_key, is_literal, is_random};
 
 const LONGEST_NAME: usize = 80;

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use redact_secret::{Action, BuiltInRegistry, DetectedFinding, DetectionSelection, PolicyContext, WholeInputLimits};
 
-use super::scan::Secret;
+use super::secret::Secret;
 use super::values::{is_filled_in, is_random};
 
 /// Each key that it knows has a word of such a length. A longer one is an encoded file.

@@ -7,6 +7,7 @@ mod names;
 mod patterns;
 mod rules;
 mod scan;
+mod secret;
 mod values;
 mod walk;
 

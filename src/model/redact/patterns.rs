@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use regex::Regex;
-use serde::de::{DeserializeSeed, Error, MapAccess, Visitor};
+use serde::de::{DeserializeSeed, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::scan::Secret;
+use super::secret::Secret;
 
 /// If a pattern has a group of this name, the rest of its match is only context.
 const SECRET_GROUP: &str = "secret";

@@ -8,7 +8,7 @@ use std::sync::{LazyLock, OnceLock};
 use aho_corasick::AhoCorasick;
 use regex::Regex;
 
-use super::scan::{Secret, cue_finder};
+use super::secret::{Secret, cue_finder};
 use super::values::{is_filled_in, is_key, is_literal, is_random, is_value, looks_like_password, may_be_password};
 
 pub struct Rule {

@@ -1,10 +1,5 @@
 //! Finds and masks credentials in one text.
 
-use std::borrow::Cow;
-use std::ops::Range;
-
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
-
 use super::patterns::UserPatterns;
 use super::rules::{PLACES, SHAPES};
 use super::{by_name, library};
@@ -12,18 +7,6 @@ use super::{by_name, library};
 /// A longer value is a document, of which its key says nothing.
 const KEYED_VALUE_BYTES: usize = 2 << 10;
 const MASK_START: &str = "[REDACTED:";
-
-/// A credential's place in a text, and the rule that found it.
-pub struct Secret {
-    pub span: Range<usize>,
-    pub rule: Cow<'static, str>,
-}
-
-impl Secret {
-    pub fn new(span: Range<usize>, rule: &'static str) -> Self {
-        Self { span, rule: rule.into() }
-    }
-}
 
 /// The credentials in `text`, in order and without overlaps.
 ///
@@ -65,12 +48,6 @@ pub fn mask(text: &str, secrets: &[Secret]) -> Option<String> {
         copied = span.end;
     }
     (copied > 0).then(|| masked + &text[copied..])
-}
-
-/// Finds any of `cues`, in upper or lower case.
-pub fn cue_finder(cues: impl IntoIterator<Item = &'static str>) -> AhoCorasick {
-    let mut builder = AhoCorasick::builder();
-    builder.ascii_case_insensitive(true).kind(Some(AhoCorasickKind::DFA)).build(cues).expect("the cues are few")
 }
 
 /// The secrets in `text`, if `key` names a header that carries credentials.

@@ -6,7 +6,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::findings::Found;
 use super::patterns::UserPatterns;
-use super::scan::{self, Secret};
+use super::scan;
+use super::secret::Secret;
 use crate::model::hash::Hash;
 use crate::model::json::{Json, Node, Object};
 

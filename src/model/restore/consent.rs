@@ -17,7 +17,7 @@ pub struct Grant {
 #[derive(Debug, Clone, Default)]
 pub struct Consents {
     /// Given by a caller.
-    pub own: Vec<Grant>,
+    pub given: Vec<Grant>,
     /// From outside, and accepted by the user.
     pub accepted: Vec<Grant>,
 }
@@ -54,10 +54,10 @@ impl Grant {
 
 impl Consents {
     pub fn cover(&self, grant: &Grant) -> bool {
-        self.own.contains(grant) || self.accepted.contains(grant)
+        self.given.contains(grant) || self.accepted.contains(grant)
     }
 
-    pub fn own(own: Vec<Grant>) -> Self {
-        Self { own, accepted: Vec::new() }
+    pub fn given(given: Vec<Grant>) -> Self {
+        Self { given, accepted: Vec::new() }
     }
 }

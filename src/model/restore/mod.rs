@@ -73,13 +73,13 @@ impl Policy {
         }
         let origin = |grant: Grant| match grant.field {
             field if overridden.contains(&field) => (field, ValueOrigin::Override),
-            field if restore.consents.own.contains(&grant) => (field, ValueOrigin::Saved),
+            field if restore.consents.given.contains(&grant) => (field, ValueOrigin::Saved),
             field => (field, ValueOrigin::Imported),
         };
         let origins = Grant::values_of(&config, &ConfigField::ALL).into_iter().map(origin).collect();
         let accepted = restore.accept.iter().filter(|field| !overridden.contains(field));
         let accepted = accepted.map(|&field| Grant::of(&config, field)).collect();
-        let consents = Consents { own: Grant::values_of(&config, &overridden), accepted };
+        let consents = Consents { given: Grant::values_of(&config, &overridden), accepted };
         Ok(Restored { config: valid, warnings, origins, consents })
     }
 

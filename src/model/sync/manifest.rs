@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::Joining;
-use crate::model::attribute::{Attribute, Change, Profile, key};
+use crate::model::attribute::{self, Attribute, Change, Profile, key};
 use crate::model::checkpoint;
 use crate::model::document_version::DocumentVersion;
 use crate::model::hash::Hash;
@@ -107,7 +107,7 @@ impl Manifest {
     pub fn normalize(&mut self) {
         self.attributes.sort_by_cached_key(|version| (version.key.clone(), version.counter, version.hash()));
         self.attributes.dedup();
-        partial::keep_latest(&mut self.attributes);
+        attribute::keep_latest_partial_states(&mut self.attributes);
         self.sources.sort_by(|a, b| a.name.cmp(&b.name));
         if self.has_dropped_sources() {
             self.sources.clear();

@@ -4,13 +4,11 @@
 mod joining;
 mod manifest;
 mod purge;
-mod report;
 mod run;
 
 pub use joining::Joining;
 pub use manifest::Manifest;
 pub use purge::{Fate, Member, Outline, Purge, fates_of_trees};
-pub use report::{RemoteSession, SyncReport, SyncStatus, Synced, Waiting};
 pub use run::{Packed, PackedRun, RecordRun, RunRow, head_after};
 
 use super::hash::Hash;

@@ -44,7 +44,7 @@ impl RunRow {
 
     /// The entry whose body the record holds, if it holds one.
     pub fn entry_id(&self) -> Option<EntryId> {
-        serde_json::from_str::<Header>(&self.header).ok()?.op.holder().cloned()
+        serde_json::from_str::<Header>(&self.header).ok()?.op.entry_id().cloned()
     }
 }
 

@@ -9,7 +9,7 @@ use super::index::Cause;
 use super::item::Item;
 use super::pack::{self, Contents, Pack, PackReader, Unreadable};
 use crate::model::error::{Error, Result};
-use crate::model::sync::Waiting;
+use crate::model::sync_report::Waiting;
 
 type Arrival = (Pack, Vec<Item>);
 
@@ -24,7 +24,7 @@ impl Folder {
 
         let mut arrivals = Vec::new();
         for (id, files) in &unseen {
-            (self.go_on)()?;
+            (self.check_cancelled)()?;
             arrivals.extend(files.iter().find_map(|file| self.read_if_whole(id, file).transpose()).transpose()?);
         }
         unseen.retain(|id, _| arrivals.iter().all(|(pack, _)| pack.id != *id));
@@ -56,7 +56,7 @@ impl Folder {
     /// Makes the next look check the pack's file, though that seems unchanged.
     pub(super) fn distrust(&self, id: &PackId) -> Result<()> {
         self.readers.borrow_mut().remove(id);
-        self.note(id, |pack| pack.file.size = 0)
+        self.update_pack(id, |pack| pack.file.size = 0)
     }
 
     /// None if all has arrived whole, as far as can be told.
@@ -105,11 +105,11 @@ impl Folder {
         for (id, known_file) in known {
             let Some(files) = found.get(&id) else { continue };
             if !files.contains(&known_file) {
-                (self.go_on)()?;
+                (self.check_cancelled)()?;
                 let is_whole = |file: &&PackFile| pack::is_whole(&self.path.join(&file.name), &id).unwrap_or(false);
                 let Some(file) = files.iter().find(is_whole) else { continue };
                 self.readers.borrow_mut().remove(&id);
-                self.note(&id, |pack| pack.file = file.clone())?;
+                self.update_pack(&id, |pack| pack.file = file.clone())?;
             }
             found.remove(&id);
             present.insert(id);

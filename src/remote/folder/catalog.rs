@@ -15,7 +15,8 @@ use crate::model::json::Json;
 use crate::model::masking::Secrets;
 use crate::model::project::SessionFolder;
 use crate::model::session::Shelf;
-use crate::model::sync::{Commit, Purge, RemoteSession, ReplicaState};
+use crate::model::sync::{Commit, Purge, ReplicaState};
+use crate::model::sync_report::RemoteSession;
 use crate::model::time::Time;
 use crate::remote::{Catalog, ListPlace};
 

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::Folder;
-use super::history::{History, Placed, PlacedVersion};
+use super::history::{History, PlacedItem, PlacedVersion};
 use super::item::{self, Base, Content, End, ItemId, Kind, Removals, Version};
 use super::pack_writer::PackWriter;
 use crate::model::attribute::{Attribute, key};
@@ -22,7 +22,7 @@ use crate::remote::checks::damaged;
 use crate::remote::listing::Listing;
 
 /// Lists that are longer than this go into a base, so that the next turn's version is small.
-const OWN_LISTS_BYTES: usize = 1_500;
+const INLINE_LISTS_BYTES: usize = 1_500;
 /// A long base is written anew only when a version differs from it by this part of it.
 const BASE_SHARE: usize = 32;
 
@@ -63,7 +63,7 @@ pub struct Succession<'a> {
     pub supersedes: Vec<ItemId>,
     pub parent_log: Option<End>,
     /// A base that it may share.
-    pub base: Option<&'a Placed>,
+    pub base: Option<&'a PlacedItem>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -146,7 +146,7 @@ impl Folder {
     }
 
     /// The bytes of a version or a base.
-    pub(super) fn decoded<T: DeserializeOwned>(&self, placed: &Placed) -> Result<T> {
+    pub(super) fn decoded<T: DeserializeOwned>(&self, placed: &PlacedItem) -> Result<T> {
         serde_json::from_slice(&self.bytes(placed)?)
             .map_err(|error| self.damaged_pack(&placed.pack, json::without_position(&error)))
     }
@@ -198,11 +198,11 @@ impl Folder {
         pack: &mut PackWriter,
         session: &SessionId,
         manifest: &Manifest,
-        old: Option<&Placed>,
+        old: Option<&PlacedItem>,
     ) -> Result<(Option<ItemId>, Difference)> {
         let old_lists: Lists = old.map(|base| self.decoded(base)).transpose()?.unwrap_or_default();
         let difference = Difference::of(manifest, &old_lists);
-        let limit = OWN_LISTS_BYTES.max(Json::of(&old_lists).text().len() / BASE_SHARE);
+        let limit = INLINE_LISTS_BYTES.max(Json::of(&old_lists).text().len() / BASE_SHARE);
         if Json::of(&difference).text().len() <= limit {
             return Ok((old.map(|base| base.item.id.clone()), difference));
         }
@@ -213,6 +213,6 @@ impl Folder {
     }
 }
 
-pub fn base_of<'a>(history: &'a History, version: &Version) -> Option<&'a Placed> {
+pub fn base_of<'a>(history: &'a History, version: &Version) -> Option<&'a PlacedItem> {
     history.item(version.content.as_ref()?.base.as_ref()?)
 }

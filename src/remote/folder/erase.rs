@@ -9,8 +9,8 @@ use std::io::{BufReader, Read};
 use super::description::{Stored, Succession};
 use super::erasures::Erasures;
 use super::files::{PackId, Unfinished};
-use super::history::{History, Need, Placed, PlacedVersion};
-use super::item::{End, ItemId, Kind, Piece, Whole};
+use super::history::{History, Need, PlacedItem, PlacedVersion};
+use super::item::{End, ItemId, Kind, Piece, PieceKind};
 use super::pack::Cover;
 use super::pack_writer::PackWriter;
 use super::{Folder, pieces};
@@ -105,7 +105,7 @@ impl Folder {
         }
         let digest = self.all_erasures().digest();
         for pack in suspects.iter().filter(|pack| !doubtful.contains(pack)) {
-            self.note(pack, |pack| pack.cover.free_of = digest)?;
+            self.update_pack(pack, |pack| pack.cover.free_of = digest)?;
         }
         Ok(unsearched)
     }
@@ -129,7 +129,7 @@ impl Eraser<'_> {
         let (folder, mut first_prompts) = (self.folder, HashSet::new());
         for (placed, need) in history.needs().into_iter().filter(|(placed, _)| suspects.contains(&placed.pack)) {
             let holds_any = match placed.item.kind {
-                Kind::Piece(Piece { of: Whole::Log, .. }) => self.is_in_run(&folder.run(placed)?)?,
+                Kind::Piece(Piece { of: PieceKind::Log, .. }) => self.is_in_run(&folder.run(placed)?)?,
                 // A secret may lie across two pieces, so the files that are in use are searched whole.
                 Kind::Piece(_) => {
                     !self.secrets.is_empty() && need != Need::Needed && self.is_in_file(folder.stream(placed)?)?
@@ -148,7 +148,7 @@ impl Eraser<'_> {
         }
         for current in history.current().filter(|_| !self.secrets.is_empty()) {
             for source in folder.description(history, current)?.manifest.iter().flat_map(|it| &it.sources) {
-                let pieces = history.pieces(Whole::File, End::of_file(source));
+                let pieces = history.pieces(PieceKind::File, End::of_file(source));
                 if pieces.iter().any(|placed| suspects.contains(&placed.pack))
                     && self.is_in_file(folder.file(&pieces))?
                 {
@@ -193,7 +193,7 @@ impl Eraser<'_> {
         let has = |text: &str| memchr::memmem::find(json, text.as_bytes()).is_some();
         if has(partial::KEY_PREFIX) {
             for current in history.current() {
-                let erased = self.erased_entries(&history.pieces(Whole::Log, current.version.log()))?;
+                let erased = self.erased_entries(&history.pieces(PieceKind::Log, current.version.log()))?;
                 if erased.iter().any(|entry| has(Json::of(&partial::key(entry)).text())) {
                     return Ok(true);
                 }
@@ -216,7 +216,7 @@ impl Eraser<'_> {
     ) -> Result<()> {
         let (folder, session) = (self.folder, &current.placed.item.session);
         let mut description = folder.description(history, current)?;
-        let log = history.pieces(Whole::Log, current.version.log());
+        let log = history.pieces(PieceKind::Log, current.version.log());
         let erased_entries = self.erased_entries(&log)?;
         let mut clean_log = LogState::default();
         for placed in log {
@@ -241,7 +241,7 @@ impl Eraser<'_> {
     }
 
     /// The entries of a log that have had a body which is erased.
-    fn erased_entries(&self, log: &[&Placed]) -> Result<HashSet<EntryId>> {
+    fn erased_entries(&self, log: &[&PlacedItem]) -> Result<HashSet<EntryId>> {
         let mut entries = HashSet::new();
         for placed in log.iter().filter(|_| self.tombstones.count() > 0) {
             for row in self.folder.run(placed)?.rows().iter().filter(|row| self.tombstones.have_body(row.body_hash)) {
@@ -254,7 +254,7 @@ impl Eraser<'_> {
     /// An erased record keeps its digest, so the new piece fits exactly where the old one was.
     fn add_clean_piece(
         &mut self,
-        placed: &Placed,
+        placed: &PlacedItem,
         erased_entries: &HashSet<EntryId>,
         clean_log: &mut LogState,
         written: &mut HashSet<ItemId>,
@@ -285,7 +285,7 @@ impl Eraser<'_> {
 
     /// Gives `source` its new hash, if it holds a secret.
     fn add_clean_file(&mut self, session: &SessionId, history: &History, source: &mut SourceInfo) -> Result<()> {
-        let (folder, pieces) = (self.folder, history.pieces(Whole::File, End::of_file(source)));
+        let (folder, pieces) = (self.folder, history.pieces(PieceKind::File, End::of_file(source)));
         if self.secrets.is_empty() || !self.is_in_file(folder.file(&pieces))? {
             return Ok(());
         }
@@ -301,7 +301,7 @@ impl Eraser<'_> {
             chunk.clear();
         }
         source.hash = hasher.finalize().into();
-        let piece = Piece { of: Whole::File, from: End::default(), to: End::of_file(source) };
+        let piece = Piece { of: PieceKind::File, from: End::default(), to: End::of_file(source) };
         pack.end_item(ItemId::generate(), session, Kind::Piece(piece));
         Ok(())
     }

@@ -5,11 +5,11 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
 use super::files::PackId;
-use super::item::{End, Item, ItemId, Kind, Removals, Version, Whole};
+use super::item::{End, Item, ItemId, Kind, PieceKind, Removals, Version};
 
 /// An item, and the pack that it is in.
 #[derive(Debug, Clone)]
-pub struct Placed {
+pub struct PlacedItem {
     pub pack: PackId,
     /// Of that pack.
     pub generation: u64,
@@ -19,7 +19,7 @@ pub struct Placed {
 /// An item that is a version.
 #[derive(Clone, Copy)]
 pub struct PlacedVersion<'a> {
-    pub placed: &'a Placed,
+    pub placed: &'a PlacedItem,
     pub version: &'a Version,
 }
 
@@ -45,11 +45,11 @@ pub enum Need {
 
 pub struct History {
     /// By id, each once.
-    items: HashMap<ItemId, Placed>,
+    items: HashMap<ItemId, PlacedItem>,
     /// Further copies of those.
-    copies: Vec<Placed>,
+    copies: Vec<PlacedItem>,
     /// For each end that pieces reach from the start without a gap, the last of those pieces.
-    reached: HashMap<(Whole, End), ItemId>,
+    reached: HashMap<(PieceKind, End), ItemId>,
     /// The complete versions that no complete one has taken in. The first is the session, and others are its rivals.
     current: Vec<ItemId>,
     /// The versions that lack a piece, and still matter.
@@ -57,9 +57,9 @@ pub struct History {
 }
 
 impl History {
-    pub fn of(mut all: Vec<Placed>) -> Self {
+    pub fn of(mut all: Vec<PlacedItem>) -> Self {
         // A piece comes after those that it can follow. Of equal pieces, the longest and then the earliest is used.
-        let start = |placed: &Placed| placed.item.piece().map(|piece| piece.from.count());
+        let start = |placed: &PlacedItem| placed.item.piece().map(|piece| piece.from.count());
         all.sort_by(|a, b| {
             let newest_copy = (b.generation, &b.pack).cmp(&(a.generation, &a.pack));
             (start(a), &a.item.id).cmp(&(start(b), &b.item.id)).then(newest_copy)
@@ -113,7 +113,7 @@ impl History {
         self.current.sort_by_key(|id| !items[id].item.version().is_some_and(&is_first));
     }
 
-    pub fn item(&self, id: &ItemId) -> Option<&Placed> {
+    pub fn item(&self, id: &ItemId) -> Option<&PlacedItem> {
         self.items.get(id)
     }
 
@@ -123,17 +123,18 @@ impl History {
     }
 
     /// The pieces of the log or file that goes to `end`, from its start. There are none if one is missing.
-    pub fn pieces(&self, of: Whole, end: End) -> Vec<&Placed> {
+    pub fn pieces(&self, of: PieceKind, end: End) -> Vec<&PlacedItem> {
         let ending_at = |end: End| self.items.get(self.reached.get(&(of, end))?);
-        let before = |placed: &&Placed| ending_at(placed.item.piece()?.from);
+        let before = |placed: &&PlacedItem| ending_at(placed.item.piece()?.from);
         let mut pieces = Vec::from_iter(std::iter::successors(ending_at(end), before));
         pieces.reverse();
         pieces
     }
 
     /// The pieces of all versions' logs, the earliest in a log first.
-    pub fn all_log_pieces(&self) -> Vec<&Placed> {
-        let start = |placed: &Placed| placed.item.piece().filter(|it| it.of == Whole::Log).map(|it| it.from.count());
+    pub fn all_log_pieces(&self) -> Vec<&PlacedItem> {
+        let start =
+            |placed: &PlacedItem| placed.item.piece().filter(|it| it.of == PieceKind::Log).map(|it| it.from.count());
         let mut pieces = Vec::from_iter(self.items.values().filter(|placed| start(placed).is_some()));
         pieces.sort_by_key(|placed| start(placed));
         pieces
@@ -152,10 +153,10 @@ impl History {
     }
 
     /// All items and their copies.
-    pub fn needs(&self) -> Vec<(&Placed, Need)> {
+    pub fn needs(&self) -> Vec<(&PlacedItem, Need)> {
         let needed = HashSet::<_>::from_iter(self.current().flat_map(|current| self.parts(current)));
         let removals = self.removals();
-        let need = |placed: &Placed| match &placed.item.kind {
+        let need = |placed: &PlacedItem| match &placed.item.kind {
             _ if needed.contains(&placed.item.id) => Need::Needed,
             Kind::Version(_) if self.waiting.contains(&placed.item.id) => Need::Awaited,
             Kind::Version(version) if version.removals() < removals => Need::MustGo,
@@ -165,7 +166,7 @@ impl History {
             _ if removals > Removals::default() => Need::MustGo,
             _ => Need::Spare,
         };
-        let of_copy = |copy: &Placed| match self.items.get(&copy.item.id).map(need) {
+        let of_copy = |copy: &PlacedItem| match self.items.get(&copy.item.id).map(need) {
             Some(Need::MustGo) => Need::MustGo,
             _ => Need::Spare,
         };
@@ -196,7 +197,7 @@ impl History {
     /// The lowest wins. After a purge nothing earlier does. Where two logs part, the one whose piece was pushed first
     /// wins, however much is added to either later. A log wins over its own start.
     fn rank<'a>(&'a self, each: PlacedVersion<'a>) -> impl Ord + 'a {
-        let pieces = self.pieces(Whole::Log, each.version.log()).into_iter().map(|placed| Ok(&placed.item.id));
+        let pieces = self.pieces(PieceKind::Log, each.version.log()).into_iter().map(|placed| Ok(&placed.item.id));
         let pieces_and_end = Vec::from_iter(pieces.chain([Err(())]));
         (Reverse(each.version.purges), pieces_and_end, each.version.content.is_none(), each.id())
     }
@@ -205,13 +206,13 @@ impl History {
         self.winner().map(|winner| winner.version.removals()).unwrap_or_default()
     }
 
-    fn reaches(&self, of: Whole, end: End) -> bool {
+    fn reaches(&self, of: PieceKind, end: End) -> bool {
         end.count() == 0 || self.reached.contains_key(&(of, end))
     }
 
     fn is_complete(&self, version: &Version) -> bool {
-        let has_files = |files: Vec<End>| files.into_iter().all(|end| self.reaches(Whole::File, end));
-        self.reaches(Whole::Log, version.log()) && self.files(version).is_some_and(has_files)
+        let has_files = |files: Vec<End>| files.into_iter().all(|end| self.reaches(PieceKind::File, end));
+        self.reaches(PieceKind::Log, version.log()) && self.files(version).is_some_and(has_files)
     }
 
     /// With those of its base. None if that is missing.
@@ -226,8 +227,8 @@ impl History {
 
     /// All the items that a complete version is made of, itself included.
     fn parts<'a>(&'a self, each: PlacedVersion<'a>) -> impl Iterator<Item = &'a ItemId> {
-        let files = self.files(each.version).unwrap_or_default().into_iter().map(|end| (Whole::File, end));
-        let pieces = files.chain([(Whole::Log, each.version.log())]).flat_map(|(of, end)| self.pieces(of, end));
+        let files = self.files(each.version).unwrap_or_default().into_iter().map(|end| (PieceKind::File, end));
+        let pieces = files.chain([(PieceKind::Log, each.version.log())]).flat_map(|(of, end)| self.pieces(of, end));
         let base = each.version.content.as_ref().and_then(|content| content.base.as_ref());
         pieces.map(|placed| &placed.item.id).chain(base).chain([each.id()])
     }

@@ -14,7 +14,7 @@ use rusqlite::{Connection, Params, Row, params};
 use serde::de::DeserializeOwned;
 
 use super::files::PackId;
-use super::history::{History, Need, Placed};
+use super::history::{History, Need, PlacedItem};
 use super::item::{Item, ItemId};
 use super::pack::Pack;
 use crate::model::error::{Error, ErrorKind, Result};
@@ -46,14 +46,14 @@ struct IndexFile {
 /// Why packs come and go.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Cause {
-    OwnWriting,
+    LocalWrite,
     Elsewhere,
 }
 
 impl Index {
     /// Where no file can be written, the index is made in memory.
-    pub fn open(path: &Path, go_on: &dyn Fn() -> Result<()>) -> Result<Self> {
-        let Some(lock) = lock(&with_suffix(path, "-lock"), go_on)? else {
+    pub fn open(path: &Path, check_cancelled: &dyn Fn() -> Result<()>) -> Result<Self> {
+        let Some(lock) = lock(&with_suffix(path, "-lock"), check_cancelled)? else {
             let db = Connection::open_in_memory().and_then(prepared).map_err(failure)?;
             return Ok(Self { db, is_damaged: Cell::new(false), file: None });
         };
@@ -113,7 +113,7 @@ impl Index {
 
     fn judge(&self, session: &SessionId, commit: i64, cause: Cause) -> Result<()> {
         let (items, needs_before): (Vec<_>, Vec<_>) = self.items_with_needs(session)?.into_iter().unzip();
-        let place = |placed: &Placed| (placed.pack.clone(), placed.item.offset);
+        let place = |placed: &PlacedItem| (placed.pack.clone(), placed.item.offset);
         let before = std::collections::HashMap::<_, _>::from_iter(items.iter().map(place).zip(needs_before));
         let history = History::of(items);
         for (placed, need) in history.needs() {
@@ -149,10 +149,10 @@ impl Index {
     }
 
     /// Each comes with its row, and with the [`Need`] that is noted there.
-    fn items_with_needs(&self, session: &SessionId) -> Result<Vec<(Placed, (i64, u8))>> {
+    fn items_with_needs(&self, session: &SessionId) -> Result<Vec<(PlacedItem, (i64, u8))>> {
         let sql = "SELECT pack, generation, item, rowid, need FROM items WHERE session = ?";
         self.rows(sql, [session.as_str()], |row| {
-            let placed = Placed { pack: PackId(row.get(0)?), generation: row.get(1)?, item: json(row, 2)? };
+            let placed = PlacedItem { pack: PackId(row.get(0)?), generation: row.get(1)?, item: json(row, 2)? };
             Ok((placed, (row.get(3)?, row.get(4)?)))
         })
     }
@@ -226,10 +226,10 @@ fn prepared(db: Connection) -> rusqlite::Result<Connection> {
 }
 
 /// None if the file cannot be made.
-fn lock(path: &Path, go_on: &dyn Fn() -> Result<()>) -> Result<Option<File>> {
+fn lock(path: &Path, check_cancelled: &dyn Fn() -> Result<()>) -> Result<Option<File>> {
     let Ok(file) = private_file(path) else { return Ok(None) };
     while let Err(TryLockError::WouldBlock) = file.try_lock() {
-        go_on()?;
+        check_cancelled()?;
         std::thread::sleep(POLL);
     }
     Ok(Some(file))

@@ -55,7 +55,7 @@ impl End {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Whole {
+pub enum PieceKind {
     Log,
     File,
 }
@@ -64,7 +64,7 @@ pub enum Whole {
 /// wrote one, or when it arrived.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Piece {
-    pub of: Whole,
+    pub of: PieceKind,
     pub from: End,
     pub to: End,
 }

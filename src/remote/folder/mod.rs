@@ -72,17 +72,17 @@ pub struct Folder {
     histories: RefCell<HashMap<SessionId, Rc<History>>>,
     readers: RefCell<HashMap<PackId, Rc<RefCell<PackReader>>>>,
     project_keys: RefCell<HashMap<Hash, Option<String>>>,
-    go_on: Box<dyn Fn() -> Result<()>>,
+    check_cancelled: Box<dyn Fn() -> Result<()>>,
 }
 
 impl Folder {
-    pub fn open(address: &Address, purpose: Purpose, go_on: Box<dyn Fn() -> Result<()>>) -> Result<Self> {
+    pub fn open(address: &Address, purpose: Purpose, check_cancelled: Box<dyn Fn() -> Result<()>>) -> Result<Self> {
         let Address { path, local } = address;
         let name = Hash::of_parts(&[index::LAYOUT.as_bytes(), path.as_os_str().as_encoded_bytes()]).to_string();
         let index_path = with_suffix(&local.database, &format!("{INDEX_SUFFIX}{}", &name[..12]));
         let key = local.key_file.as_ref().map(KeyFile::load).transpose()?.flatten();
         address.prepare(purpose, index_path.exists())?;
-        let index = Index::open(&index_path, &go_on)?;
+        let index = Index::open(&index_path, &check_cancelled)?;
         let folder = Self {
             path: path.clone(),
             key,
@@ -96,7 +96,7 @@ impl Folder {
             histories: RefCell::default(),
             readers: RefCell::default(),
             project_keys: RefCell::default(),
-            go_on,
+            check_cancelled,
         };
         folder.rescan()?;
         folder.check_key()?;
@@ -136,7 +136,7 @@ impl Folder {
     fn publish(&self, writer: PackWriter, cover: Cover) -> Result<()> {
         let replaced = cover.replaces.clone();
         let written = writer.finish(cover).map_err(|error| self.unwritable(error))?;
-        self.change_index(vec![written], &replaced, Cause::OwnWriting)
+        self.change_index(vec![written], &replaced, Cause::LocalWrite)
     }
 
     fn change_index(&self, added: Vec<(Pack, Vec<Item>)>, removed: &[PackId], cause: Cause) -> Result<()> {
@@ -153,7 +153,7 @@ impl Folder {
     }
 
     /// Changes what this machine knows of a pack.
-    fn note(&self, id: &PackId, change: impl FnOnce(&mut Pack)) -> Result<()> {
+    fn update_pack(&self, id: &PackId, change: impl FnOnce(&mut Pack)) -> Result<()> {
         let mut packs = self.packs.borrow_mut();
         let Some(pack) = packs.get_mut(id) else { return Ok(()) };
         change(pack);

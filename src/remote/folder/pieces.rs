@@ -8,8 +8,8 @@ use std::io::{self, Read};
 use serde::{Deserialize, Serialize};
 
 use super::Folder;
-use super::history::{History, Placed};
-use super::item::{End, ItemId, Kind, Piece, Whole};
+use super::history::{History, PlacedItem};
+use super::item::{End, ItemId, Kind, Piece, PieceKind};
 use super::pack_writer::PackWriter;
 use crate::model::error::Result;
 use crate::model::hash::Hash;
@@ -45,15 +45,15 @@ impl PackWriter {
         self.add(format!("{}\n", Json::of(&Vec::from_iter(listed))).as_bytes())?;
         self.add_packed(run.bodies)?;
         let to = End(from.count() + run.rows.len() as u64, head_after(from.1, &run.rows));
-        self.end_item(id, session, Kind::Piece(Piece { of: Whole::Log, from, to }));
+        self.end_item(id, session, Kind::Piece(Piece { of: PieceKind::Log, from, to }));
         Ok(to)
     }
 }
 
 impl Folder {
     /// The records of a log's piece, checked against the heads before and after it.
-    pub(super) fn run(&self, placed: &Placed) -> Result<RecordRun> {
-        (self.go_on)()?;
+    pub(super) fn run(&self, placed: &PlacedItem) -> Result<RecordRun> {
+        (self.check_cancelled)()?;
         let piece = placed.item.piece().ok_or_else(|| damaged("a piece is missing"))?;
         let is_right = |run: &RecordRun| {
             End(piece.from.count().saturating_add(run.rows().len() as u64), head_after(piece.from.1, run.rows()))
@@ -70,7 +70,7 @@ impl Folder {
         end: End,
         after: u64,
     ) -> impl Iterator<Item = Result<RecordRun>> + use<'a> {
-        let pieces = history.pieces(Whole::Log, end).into_iter();
+        let pieces = history.pieces(PieceKind::Log, end).into_iter();
         let wanted = pieces.filter_map(|placed| Some((placed.clone(), placed.item.piece()?)));
         let wanted = Vec::from_iter(wanted.filter(|(_, piece)| piece.to.count() > after));
         wanted.into_iter().map(move |(placed, piece)| {
@@ -84,7 +84,7 @@ impl Folder {
 
     /// The start of the piece in which the log that goes to `end` has its record `seq`, and the piece up to that record.
     pub(super) fn run_up_to(&self, history: &History, end: End, seq: u64) -> Result<(End, RecordRun)> {
-        let pieces = history.pieces(Whole::Log, end).into_iter();
+        let pieces = history.pieces(PieceKind::Log, end).into_iter();
         let mut pieces = pieces.filter_map(|placed| Some((placed, placed.item.piece()?)));
         let (placed, piece) =
             pieces.find(|(_, piece)| piece.to.count() >= seq).ok_or_else(|| damaged("a record is missing"))?;
@@ -101,7 +101,7 @@ impl Folder {
     }
 
     /// The bytes of these pieces of a file, one after the other. The reader's errors wrap our own.
-    pub(super) fn file<'a>(&'a self, pieces: &[&Placed]) -> impl Read + use<'a> {
+    pub(super) fn file<'a>(&'a self, pieces: &[&PlacedItem]) -> impl Read + use<'a> {
         let pieces = Vec::from_iter(pieces.iter().copied().cloned()).into_iter();
         Joined { current: None, rest: pieces.map(move |placed| self.stream(&placed)) }
     }

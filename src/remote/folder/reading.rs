@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use super::Folder;
 use super::files::PackId;
-use super::history::Placed;
+use super::history::PlacedItem;
 use super::pack::{self, Pack, PackReader, Unreadable};
 use crate::model::error::{Error, Result};
 use crate::model::source::read_chunks;
@@ -38,18 +38,18 @@ impl Read for Frames {
 
 impl Folder {
     /// All the bytes of an item that fits in memory.
-    pub(super) fn bytes(&self, placed: &Placed) -> Result<Vec<u8>> {
+    pub(super) fn bytes(&self, placed: &PlacedItem) -> Result<Vec<u8>> {
         pack::decompressed(self.frames(placed)?).map_err(|error| self.failed_reading(&placed.pack, error.into()))
     }
 
     /// The bytes of a file's piece. The reader's errors wrap our own.
-    pub(super) fn stream<'a>(&'a self, placed: &Placed) -> Result<impl Read + use<'a>> {
+    pub(super) fn stream<'a>(&'a self, placed: &PlacedItem) -> Result<impl Read + use<'a>> {
         let size = placed.item.piece().map_or(0, |piece| piece.to.count().saturating_sub(piece.from.count()));
         let pack = placed.pack.clone();
         let failed = move |error: io::Error| self.failed_reading(&pack, error.into());
         let mut bytes = zstd::Decoder::new(self.frames(placed)?).map_err(&failed)?.take(size);
         Ok(read_chunks(0, move |_| {
-            (self.go_on)()?;
+            (self.check_cancelled)()?;
             let mut chunk = Vec::new();
             bytes.by_ref().take(CHUNK_BYTES).read_to_end(&mut chunk).map_err(&failed)?;
             Ok(chunk)
@@ -57,10 +57,14 @@ impl Folder {
     }
 
     /// Gives `visit` the item's bytes without decompressing them.
-    pub(super) fn each_frame_part(&self, placed: &Placed, mut visit: impl FnMut(Vec<u8>) -> Result<()>) -> Result<()> {
+    pub(super) fn each_frame_part(
+        &self,
+        placed: &PlacedItem,
+        mut visit: impl FnMut(Vec<u8>) -> Result<()>,
+    ) -> Result<()> {
         let mut frames = self.frames(placed)?;
         while frames.left > 0 {
-            (self.go_on)()?;
+            (self.check_cancelled)()?;
             let mut part = Vec::new();
             let read = frames.by_ref().take(CHUNK_BYTES).read_to_end(&mut part);
             read.map_err(|error| self.failed_reading(&placed.pack, error.into()))?;
@@ -82,7 +86,7 @@ impl Folder {
         self.distrust(pack).err().unwrap_or_else(|| damaged(cause))
     }
 
-    fn frames(&self, placed: &Placed) -> Result<Frames> {
+    fn frames(&self, placed: &PlacedItem) -> Result<Frames> {
         Ok(Frames { pack: self.reader(&placed.pack)?, offset: placed.item.offset, left: placed.item.length })
     }
 

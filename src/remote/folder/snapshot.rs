@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::io::Read;
 
-use super::history::Placed;
-use super::item::{End, Whole};
+use super::history::PlacedItem;
+use super::item::{End, PieceKind};
 use super::{Folder, pieces};
 use crate::model::attribute::Attribute;
 use crate::model::error::Result;
@@ -59,8 +59,9 @@ impl Snapshot for Folder {
         let mut files = Vec::new();
         for (replica, file, ours) in wanted {
             let history = self.history(&replica.id)?;
-            let all = history.pieces(Whole::File, End::of_file(file));
-            let ends_as_ours = |placed: &&Placed| placed.item.piece().map(|piece| piece.to) == ours.map(End::of_file);
+            let all = history.pieces(PieceKind::File, End::of_file(file));
+            let ends_as_ours =
+                |placed: &&PlacedItem| placed.item.piece().map(|piece| piece.to) == ours.map(End::of_file);
             let had = all.iter().position(ends_as_ours).map_or(0, |last| last + 1);
             files.push((had > 0, self.file(&all[had..])));
         }

@@ -9,7 +9,7 @@ use std::collections::{BTreeSet, HashSet};
 use super::Folder;
 use super::erasures::Erasures;
 use super::files::{self, PackId, Unfinished};
-use super::history::{History, Need, Placed};
+use super::history::{History, Need, PlacedItem};
 use super::item::{ItemId, Kind, Version};
 use super::pack::{Cover, Pack};
 use super::pack_writer::PackWriter;
@@ -40,7 +40,7 @@ impl Folder {
         for largest in SIZE_CLASSES {
             let mut class = self.packs_where(|pack| (smallest..largest).contains(&pack.file.size));
             if class.len() < CROWD {
-                class.retain(|pack| self.is_own(pack));
+                class.retain(|pack| self.is_written_here(pack));
             }
             if class.len() >= MERGED_AT {
                 self.rewrite(class, &BTreeSet::new())?;
@@ -79,7 +79,7 @@ impl Folder {
         self.packs.borrow().values().filter(|pack| is_wanted(pack)).cloned().collect()
     }
 
-    fn is_own(&self, pack: &Pack) -> bool {
+    fn is_written_here(&self, pack: &Pack) -> bool {
         pack.cover.writer == self.writer
     }
 
@@ -89,7 +89,7 @@ impl Folder {
             let found = waste.iter().find(|(id, ..)| *id == pack.id);
             let (wasted, must_go) = found.map_or((0, false), |&(_, wasted, must_go)| (wasted, must_go));
             let is_wasteful = wasted >= WASTE_BYTES && wasted > pack.file.size / 2;
-            must_go || (is_wasteful && self.is_own(pack)) || (self.key.is_some() && !pack.is_encrypted)
+            must_go || (is_wasteful && self.is_written_here(pack)) || (self.key.is_some() && !pack.is_encrypted)
         }))
     }
 
@@ -120,7 +120,7 @@ impl Folder {
             self.add_version(&mut pack, &id, description, succession)?;
             self.publish(pack, self.new_cover())?;
         }
-        self.strip(&without_winner, |pack| self.is_own(pack))
+        self.strip(&without_winner, |pack| self.is_written_here(pack))
     }
 
     /// Of the sessions `stripped`, only what their current versions are made of stays.
@@ -171,7 +171,7 @@ impl Folder {
     }
 
     /// Copies those of a session's `items` that are to be kept.
-    fn take_over(&self, new: &mut PackWriter, history: &History, items: Vec<(&Placed, Need, bool)>) -> Result<()> {
+    fn take_over(&self, new: &mut PackWriter, history: &History, items: Vec<(&PlacedItem, Need, bool)>) -> Result<()> {
         // A superseded version is of no use beside one that has taken it in, and that can name its ancestors.
         let kept_versions = items.iter().filter(|(.., is_kept)| *is_kept).filter_map(|(it, ..)| it.item.version());
         let covered = history.ancestors(kept_versions);

@@ -7,7 +7,7 @@ use std::collections::btree_map::Entry;
 use super::Folder;
 use super::description::{Description, Succession, base_of};
 use super::history::History;
-use super::item::{End, ItemId, Kind, Piece, Whole};
+use super::item::{End, ItemId, Kind, Piece, PieceKind};
 use super::pack_writer::PackWriter;
 use super::snapshot::log_of;
 use crate::model::error::Result;
@@ -173,13 +173,13 @@ impl RecordSink for &NewPack<'_> {
 impl FileSink for &NewPack<'_> {
     fn add(&mut self, replica: &Replica, file: &SourceInfo, start: Option<&SourceInfo>, all: Chunks<'_>) -> Result<()> {
         let piece =
-            Piece { of: Whole::File, from: start.map(End::of_file).unwrap_or_default(), to: End::of_file(file) };
+            Piece { of: PieceKind::File, from: start.map(End::of_file).unwrap_or_default(), to: End::of_file(file) };
         if piece.from.count() == piece.to.count() {
             return Ok(());
         }
         let (mut pack, mut to_skip) = (self.pack.borrow_mut(), piece.from.count());
         for chunk in all {
-            (self.folder.go_on)()?;
+            (self.folder.check_cancelled)()?;
             let chunk = chunk?;
             let skipped = to_skip.min(chunk.size() as u64);
             to_skip -= skipped;

@@ -10,8 +10,8 @@ use tokio_postgres::Config;
 use tokio_postgres::config::{Host, TargetSessionAttrs};
 
 use super::options::{Options, invalid, variable};
-use super::passfile;
 use super::tls::Security;
+use super::{connection_string, passfile, service_file};
 use crate::model::error::Result;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -29,7 +29,7 @@ pub struct Address {
 
 impl Address {
     pub fn parse(url: &str) -> Result<Self> {
-        let options = Options::gather(url)?;
+        let options = gather_options(url)?;
         let mut config = config(&options)?;
         let has_network = config.get_hosts().iter().any(|host| matches!(host, Host::Tcp(_)));
         let security = if has_network { Security::of(&options).map_err(invalid)? } else { Security::none() };
@@ -56,9 +56,20 @@ impl fmt::Display for Address {
     }
 }
 
-/// All but the password and TLS.
+/// As in libpq, the connection string comes first, then its service, and then the environment.
+fn gather_options(url: &str) -> Result<Options> {
+    let mut options = Options::new(connection_string::parse(url)?);
+    if let Some(service) = options.text("service").or_else(|| variable("PGSERVICE")) {
+        options.fill_in(service_file::look_up(&service)?);
+    }
+    options.fill_in_from_environment();
+    options.check()?;
+    Ok(options)
+}
+
+/// Builds the driver's config from all options but the password and TLS.
 fn config(options: &Options) -> Result<Config> {
-    let mut config: Config = options.for_driver().parse().map_err(|error| invalid(super::link::cause(&error)))?;
+    let mut config: Config = options.for_driver().parse().map_err(|error| invalid(super::connection::cause(&error)))?;
     for host in options.text("host").or_else(|| options.text("hostaddr")).unwrap_or_default().split(',') {
         config.host(if host.is_empty() { "localhost" } else { host });
     }

@@ -7,7 +7,7 @@ use tokio_postgres::types::Type;
 
 use super::Postgres;
 use super::columns::{self, Columns};
-use super::link::Params;
+use super::connection::Params;
 use crate::model::attribute::{Attribute, key};
 use crate::model::erasure::Tombstones;
 use crate::model::error::Result;
@@ -16,7 +16,8 @@ use crate::model::json::Json;
 use crate::model::masking::Secrets;
 use crate::model::project::SessionFolder;
 use crate::model::session::Shelf;
-use crate::model::sync::{Commit, Outline, Purge, RemoteSession, ReplicaState};
+use crate::model::sync::{Commit, Outline, Purge, ReplicaState};
+use crate::model::sync_report::RemoteSession;
 use crate::model::time::Time;
 use crate::remote::checks::damaged;
 use crate::remote::{Catalog, ListPlace};
@@ -141,7 +142,7 @@ impl Catalog for Postgres {
 impl Postgres {
     /// A database without the schema is an empty one.
     fn rows<T>(&self, sql: &str, params: Params<'_>, decode: impl FnMut(&Row) -> Result<T>) -> Result<Vec<T>> {
-        if self.has_schema.get() { self.link.rows(sql, params, decode) } else { Ok(Vec::new()) }
+        if self.has_schema.get() { self.connection.rows(sql, params, decode) } else { Ok(Vec::new()) }
     }
 }
 

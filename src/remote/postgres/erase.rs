@@ -6,7 +6,7 @@ use tokio_postgres::types::Type;
 
 use super::Postgres;
 use super::columns::{self, Columns};
-use super::link::Params;
+use super::connection::Params;
 use super::update::Transaction;
 use crate::model::error::Result;
 use crate::model::hash::Hash;
@@ -41,11 +41,11 @@ impl Transaction<'_> {
     fn erase(&self, entry: &EntryId, body: Hash) -> Result<Vec<SessionId>> {
         let sql = "SELECT s.id, r.* FROM threadkeep.records r JOIN threadkeep.sessions s ON s.key = r.session
                    WHERE entry = $1 AND session IN (SELECT session FROM threadkeep.records WHERE entry = $1 AND body_hash = $2)";
-        let held = self.link.rows(sql, &[(&entry.as_str(), Type::TEXT), (&&body.0[..], Type::BYTEA)], |row| {
+        let held = self.connection.rows(sql, &[(&entry.as_str(), Type::TEXT), (&&body.0[..], Type::BYTEA)], |row| {
             Ok((row.id("id")?, row.value("session")?, row.value("seq")?, row.record()?))
         })?;
         let bodies = held.iter().map(|(.., record)| record.body_hash()).chain([body]);
-        self.link.execute(
+        self.connection.execute(
             "INSERT INTO threadkeep.erasures SELECT $1, unnest($2) ON CONFLICT DO NOTHING",
             &[(&entry.as_str(), Type::TEXT), (&Vec::from_iter(bodies.map(|body| body.0.to_vec())), Type::BYTEA_ARRAY)],
         )?;
@@ -68,6 +68,6 @@ impl Transaction<'_> {
             (&excerpt(record), Type::TEXT),
             (&excerpt(erased), Type::TEXT),
         ];
-        self.link.execute(sql, params).map(drop)
+        self.connection.execute(sql, params).map(drop)
     }
 }

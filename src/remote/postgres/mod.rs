@@ -3,9 +3,9 @@
 mod address;
 mod catalog;
 mod columns;
+mod connection;
 pub mod connection_string;
 mod erase;
-mod link;
 mod options;
 mod passfile;
 mod schema;
@@ -25,18 +25,18 @@ use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::id::{EntryId, SessionId};
 use crate::model::masking::Secrets;
-use link::Link;
+use connection::Connection;
 
 pub struct Postgres {
-    link: Link,
+    connection: Connection,
     /// Until something is pushed there is none, and a reader must not need the right to make it.
     has_schema: Cell<bool>,
 }
 
 impl Postgres {
-    pub fn connect(address: &Address, go_on: impl Fn() -> Result<()> + 'static) -> Result<Self> {
-        let link = Link::open(address, Box::new(go_on))?;
-        Ok(Self { has_schema: schema::exists(&link)?.into(), link })
+    pub fn connect(address: &Address, check_cancelled: impl Fn() -> Result<()> + 'static) -> Result<Self> {
+        let connection = Connection::open(address, Box::new(check_cancelled))?;
+        Ok(Self { has_schema: schema::exists(&connection)?.into(), connection })
     }
 }
 

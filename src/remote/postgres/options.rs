@@ -5,7 +5,6 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use super::{connection_string, service_file};
 use crate::model::error::{Error, Result};
 
 /// What becomes of an option.
@@ -14,14 +13,14 @@ enum Handling {
     /// tokio-postgres takes it as it is.
     Driver,
     /// The address looks at it.
-    Own,
+    ByUs,
     /// It has no bearing on what we do.
     Ignored,
     /// It asks for something that we cannot do, unless it has one of these values.
     Only(&'static [&'static str]),
 }
 
-use Handling::{Driver, Ignored, Only, Own};
+use Handling::{ByUs, Driver, Ignored, Only};
 
 /// Each option's name, its environment variable, and its handling.
 const OPTIONS: &[(&str, Option<&str>, Handling)] = &[
@@ -31,14 +30,14 @@ const OPTIONS: &[(&str, Option<&str>, Handling)] = &[
     ("client_encoding", None, Ignored),
     ("connect_timeout", Some("PGCONNECT_TIMEOUT"), Driver),
     ("dbname", Some("PGDATABASE"), Driver),
-    ("fallback_application_name", None, Own),
+    ("fallback_application_name", None, ByUs),
     ("gssdelegation", None, Ignored),
     ("gssencmode", Some("PGGSSENCMODE"), Only(&["disable", "prefer"])),
     ("gsslib", None, Ignored),
-    ("host", Some("PGHOST"), Own),
+    ("host", Some("PGHOST"), ByUs),
     ("hostaddr", Some("PGHOSTADDR"), Driver),
     ("keepalives", None, Driver),
-    ("keepalives_count", None, Own),
+    ("keepalives_count", None, ByUs),
     ("keepalives_idle", None, Driver),
     ("keepalives_interval", None, Driver),
     // It is the driver's name for `keepalives_count`.
@@ -48,29 +47,29 @@ const OPTIONS: &[(&str, Option<&str>, Handling)] = &[
     ("max_protocol_version", None, Ignored),
     ("min_protocol_version", Some("PGMINPROTOCOLVERSION"), Only(&["3.0"])),
     ("options", Some("PGOPTIONS"), Driver),
-    ("passfile", Some("PGPASSFILE"), Own),
-    ("password", Some("PGPASSWORD"), Own),
+    ("passfile", Some("PGPASSFILE"), ByUs),
+    ("password", Some("PGPASSWORD"), ByUs),
     ("port", Some("PGPORT"), Driver),
     ("replication", None, Only(&["0", "false", "no", "off"])),
     ("require_auth", Some("PGREQUIREAUTH"), Only(&[])),
     ("requirepeer", Some("PGREQUIREPEER"), Only(&[])),
-    ("requiressl", Some("PGREQUIRESSL"), Own),
-    ("service", Some("PGSERVICE"), Own),
-    ("ssl_max_protocol_version", Some("PGSSLMAXPROTOCOLVERSION"), Own),
-    ("ssl_min_protocol_version", Some("PGSSLMINPROTOCOLVERSION"), Own),
-    ("sslcert", Some("PGSSLCERT"), Own),
+    ("requiressl", Some("PGREQUIRESSL"), ByUs),
+    ("service", Some("PGSERVICE"), ByUs),
+    ("ssl_max_protocol_version", Some("PGSSLMAXPROTOCOLVERSION"), ByUs),
+    ("ssl_min_protocol_version", Some("PGSSLMINPROTOCOLVERSION"), ByUs),
+    ("sslcert", Some("PGSSLCERT"), ByUs),
     ("sslcertmode", Some("PGSSLCERTMODE"), Only(&["allow"])),
     ("sslcompression", None, Ignored),
     ("sslcrl", Some("PGSSLCRL"), Only(&[])),
     ("sslcrldir", Some("PGSSLCRLDIR"), Only(&[])),
-    ("sslkey", Some("PGSSLKEY"), Own),
-    ("sslmode", Some("PGSSLMODE"), Own),
+    ("sslkey", Some("PGSSLKEY"), ByUs),
+    ("sslmode", Some("PGSSLMODE"), ByUs),
     ("sslnegotiation", Some("PGSSLNEGOTIATION"), Driver),
     // A key that needs it is refused when it is read.
     ("sslpassword", None, Ignored),
-    ("sslrootcert", Some("PGSSLROOTCERT"), Own),
-    ("sslsni", Some("PGSSLSNI"), Own),
-    ("target_session_attrs", Some("PGTARGETSESSIONATTRS"), Own),
+    ("sslrootcert", Some("PGSSLROOTCERT"), ByUs),
+    ("sslsni", Some("PGSSLSNI"), ByUs),
+    ("target_session_attrs", Some("PGTARGETSESSIONATTRS"), ByUs),
     ("tcp_user_timeout", None, Driver),
     ("user", Some("PGUSER"), Driver),
 ];
@@ -81,15 +80,18 @@ pub type Setting = (String, Vec<u8>);
 pub struct Options(BTreeMap<String, Vec<u8>>);
 
 impl Options {
-    /// As in libpq, the connection string comes first, then its service, and then the environment.
-    pub fn gather(connection_string: &str) -> Result<Self> {
-        let mut options = Self(connection_string::parse(connection_string)?.into_iter().collect());
-        if let Some(service) = options.text("service").or_else(|| variable("PGSERVICE")) {
-            options.fill_in(service_file::look_up(&service)?);
+    /// Where an option comes twice in `settings`, the later one counts.
+    pub fn new(settings: Vec<Setting>) -> Self {
+        Self(settings.into_iter().collect())
+    }
+
+    /// Takes each option that is not set yet from its environment variable.
+    pub fn fill_in_from_environment(&mut self) {
+        for &(name, key, _) in OPTIONS {
+            if let Some(value) = key.and_then(variable) {
+                self.fill_in([(name.to_owned(), value.into())]);
+            }
         }
-        let from_environment = |&(name, key, _): &(&str, _, _)| Some((name.to_owned(), variable(key?)?.into()));
-        options.fill_in(OPTIONS.iter().filter_map(from_environment));
-        options.check().map(|()| options)
     }
 
     /// An empty value stands for the default.
@@ -108,13 +110,15 @@ impl Options {
         names.filter_map(|name| Some(format!("{name}='{}' ", quoted(self.text(name)?)))).collect()
     }
 
-    fn fill_in(&mut self, settings: impl IntoIterator<Item = Setting>) {
+    /// Takes those of `settings` that are not set yet.
+    pub fn fill_in(&mut self, settings: impl IntoIterator<Item = Setting>) {
         for (name, value) in settings {
             self.0.entry(name).or_insert(value);
         }
     }
 
-    fn check(&self) -> Result<()> {
+    /// Refuses an option that asks for something which we cannot do.
+    pub fn check(&self) -> Result<()> {
         for (name, variable, handling) in OPTIONS {
             if let (Only(allowed), Some(value)) = (handling, self.text(name))
                 && !allowed.contains(&value.as_str())

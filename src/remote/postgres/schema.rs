@@ -1,7 +1,7 @@
 //! Making the schema, refusing one that is newer, and the locks that all clients agree on.
 
 use super::columns::Columns;
-use super::link::Link;
+use super::connection::Connection;
 use crate::model::error::Result;
 
 const TABLES: &str = include_str!("migrations/001_initial.sql");
@@ -32,29 +32,29 @@ pub const BEGIN_WRITING: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL
      SELECT set_config('tcp_user_timeout', '30s', true) WHERE current_setting('tcp_user_timeout', true) IS NOT NULL;
      SELECT set_config('lock_timeout', '45s', true) WHERE current_setting('lock_timeout') = '0'";
 
-pub fn exists(link: &Link) -> Result<bool> {
-    Ok(version(link)? > 0)
+pub fn exists(connection: &Connection) -> Result<bool> {
+    Ok(version(connection)? > 0)
 }
 
-pub fn create(link: &Link) -> Result<()> {
-    link.transaction(&format!("{BEGIN_WRITING}; {}", lock::ALONE), || {
+pub fn create(connection: &Connection) -> Result<()> {
+    connection.transaction(&format!("{BEGIN_WRITING}; {}", lock::ALONE), || {
         // Another client may have done it while we waited for the lock.
-        if !exists(link)? {
+        if !exists(connection)? {
             // An administrator may have made the schema for a role that could not, even with IF NOT EXISTS.
-            if link.row("SELECT 1 FROM pg_namespace WHERE nspname = 'threadkeep'", &[], |_| Ok(()))?.is_none() {
-                link.run("CREATE SCHEMA threadkeep")?;
+            if connection.row("SELECT 1 FROM pg_namespace WHERE nspname = 'threadkeep'", &[], |_| Ok(()))?.is_none() {
+                connection.run("CREATE SCHEMA threadkeep")?;
             }
-            link.run("CREATE TABLE threadkeep.version AS SELECT 1::bigint AS version")?;
-            link.run(TABLES)?;
+            connection.run("CREATE TABLE threadkeep.version AS SELECT 1::bigint AS version")?;
+            connection.run(TABLES)?;
         }
-        link.run("COMMIT")
+        connection.run("COMMIT")
     })
 }
 
 /// Fails if `version` is newer than this program's.
-pub fn check(link: &Link, version: u64) -> Result<u64> {
+pub fn check(connection: &Connection, version: u64) -> Result<u64> {
     if version > REPLACED_LOGS {
-        return Err(link.failure(format_args!(
+        return Err(connection.failure(format_args!(
             "its schema has version {version}, and this Threadkeep knows {REPLACED_LOGS}; upgrade it"
         )));
     }
@@ -62,12 +62,12 @@ pub fn check(link: &Link, version: u64) -> Result<u64> {
 }
 
 /// It is 0 where there is no schema.
-fn version(link: &Link) -> Result<u64> {
+fn version(connection: &Connection) -> Result<u64> {
     let exists = "SELECT 1 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
                   WHERE n.nspname = 'threadkeep' AND c.relname = 'version'";
-    if link.row(exists, &[], |_| Ok(()))?.is_none() {
+    if connection.row(exists, &[], |_| Ok(()))?.is_none() {
         return Ok(0);
     }
-    let version = link.row("SELECT version FROM threadkeep.version", &[], |row| row.count("version"))?;
-    check(link, version.unwrap_or(0))
+    let version = connection.row("SELECT version FROM threadkeep.version", &[], |row| row.count("version"))?;
+    check(connection, version.unwrap_or(0))
 }

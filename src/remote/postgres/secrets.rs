@@ -10,7 +10,7 @@ use tokio_postgres::types::Type;
 
 use super::Postgres;
 use super::columns::{self, Columns};
-use super::link::Params;
+use super::connection::Params;
 use super::snapshot::View;
 use super::update::Transaction;
 use crate::model::error::{Error, ErrorKind, Result};
@@ -65,7 +65,7 @@ impl Postgres {
             unsearched.replace(failures);
             let listed = Vec::from_iter(secrets.hashes().iter().map(|secret| columns::pack_secret(*secret)));
             let sql = "INSERT INTO threadkeep.erasures SELECT '', unnest($1) ON CONFLICT DO NOTHING";
-            update.link.execute(sql, &[(&listed, Type::BYTEA_ARRAY)])?;
+            update.connection.execute(sql, &[(&listed, Type::BYTEA_ARRAY)])?;
             update.lock_out_version_1()?;
             update.save(&summaries)
         })?;
@@ -77,7 +77,7 @@ impl View<'_> {
     /// Searches the sessions that have changed after the commit `version`.
     fn search(&self, secrets: &Secrets, version: i64) -> Result<Findings> {
         let sql = "SELECT id FROM threadkeep.sessions WHERE version > $1";
-        let ids = self.link.rows(sql, &[(&version, Type::INT8)], |row| Ok(row.id::<SessionId>("id").ok()))?;
+        let ids = self.connection.rows(sql, &[(&version, Type::INT8)], |row| Ok(row.id::<SessionId>("id").ok()))?;
         let mut findings = Findings::new();
         for ids in Vec::from_iter(ids.into_iter().flatten()).chunks(SESSIONS_AT_ONCE) {
             self.search_around_damage(ids, secrets, &mut findings)?;
@@ -157,7 +157,7 @@ impl View<'_> {
         let mut file =
             MaskedFile { name: source.name.clone(), ends: Vec::new(), hashes: Vec::new(), chunks: Vec::new() };
         let sql = "SELECT upto, size, data FROM threadkeep.chunks WHERE session = $1 AND name = $2 ORDER BY upto";
-        let mut rows = self.link.stream(sql, &[(&replica.key, Type::INT8), (&file.name.as_str(), Type::TEXT)])?;
+        let mut rows = self.connection.stream(sql, &[(&replica.key, Type::INT8), (&file.name.as_str(), Type::TEXT)])?;
         let (mut old, mut new) = (blake3::Hasher::new(), blake3::Hasher::new());
         while let Some(row) = rows.next()? {
             let (upto, before) = (row.value("upto")?, row.unpacked()?);
@@ -202,7 +202,7 @@ impl Transaction<'_> {
                 (&size, Type::INT4),
                 (&&*data, Type::BYTEA),
             ];
-            self.link.execute(sql, params)?;
+            self.connection.execute(sql, params)?;
         }
         let sql = "UPDATE threadkeep.chunks c SET hash = n.hash FROM unnest($3, $4) AS n (upto, hash)
                    WHERE session = $1 AND name = $2 AND c.upto = n.upto AND c.hash <> n.hash";
@@ -212,16 +212,17 @@ impl Transaction<'_> {
             (&file.ends, Type::INT8_ARRAY),
             (&file.hashes, Type::BYTEA_ARRAY),
         ];
-        self.link.execute(sql, params).map(drop)
+        self.connection.execute(sql, params).map(drop)
     }
 
     /// Another version may have made that excerpt otherwise, and then it has not been replaced with its record.
     fn mask_first_prompt(&self, replica: &Replica, secrets: &Secrets) -> Result<()> {
         let sql = "SELECT first_prompt FROM threadkeep.sessions WHERE key = $1";
-        let found =
-            self.link.row(sql, &[(&replica.key, Type::INT8)], |row| row.value::<Option<String>>("first_prompt"))?;
+        let found = self
+            .connection
+            .row(sql, &[(&replica.key, Type::INT8)], |row| row.value::<Option<String>>("first_prompt"))?;
         let Some(masked) = found.flatten().and_then(|excerpt| secrets.masked_text(&excerpt)) else { return Ok(()) };
         let sql = "UPDATE threadkeep.sessions SET first_prompt = $2 WHERE key = $1";
-        self.link.execute(sql, &[(&replica.key, Type::INT8), (&masked, Type::TEXT)]).map(drop)
+        self.connection.execute(sql, &[(&replica.key, Type::INT8), (&masked, Type::TEXT)]).map(drop)
     }
 }

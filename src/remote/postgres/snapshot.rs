@@ -7,7 +7,7 @@ use tokio_postgres::types::Type;
 
 use super::Postgres;
 use super::columns::{self, Columns};
-use super::link::{Link, Params, Rows};
+use super::connection::{Connection, Params, Rows};
 use crate::model::attribute::Attribute;
 use crate::model::error::Result;
 use crate::model::hash::Hash;
@@ -22,14 +22,14 @@ use crate::remote::{Replica, Snapshot, Tails};
 
 /// The database as one transaction sees it.
 pub struct View<'a> {
-    pub link: &'a Link,
+    pub connection: &'a Connection,
 }
 
 impl Postgres {
     pub(super) fn read_only<T>(&self, read: impl FnOnce(&View<'_>) -> Result<T>) -> Result<T> {
-        self.link.transaction("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL jit = off", || {
-            let value = read(&View { link: &self.link })?;
-            self.link.run("COMMIT").map(|()| value)
+        self.connection.transaction("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL jit = off", || {
+            let value = read(&View { connection: &self.connection })?;
+            self.connection.run("COMMIT").map(|()| value)
         })
     }
 }
@@ -45,7 +45,7 @@ impl Snapshot for View<'_> {
                    FROM threadkeep.sessions WHERE id = ANY ($1)";
         let hashes: Vec<_> = known.keys().map(|hash| &hash.0[..]).collect();
         let params: Params<'_> = &[(&columns::texts(ids), Type::TEXT_ARRAY), (&hashes, Type::BYTEA_ARRAY)];
-        let replicas = self.link.rows(sql, params, |row| {
+        let replicas = self.connection.rows(sql, params, |row| {
             let mut replica = Replica {
                 key: row.value("key")?,
                 id: row.id("id")?,
@@ -73,12 +73,12 @@ impl Snapshot for View<'_> {
         let sql = "SELECT (SELECT hash FROM threadkeep.records WHERE session = p.key AND seq = p.seq) AS hash
                    FROM unnest($1, $2) WITH ORDINALITY AS p (key, seq, place) ORDER BY place";
         let (keys, seqs) = unzip(places);
-        self.link.rows(sql, &[(&keys, Type::INT8_ARRAY), (&seqs, Type::INT8_ARRAY)], |row| row.hash("hash"))
+        self.connection.rows(sql, &[(&keys, Type::INT8_ARRAY), (&seqs, Type::INT8_ARRAY)], |row| row.hash("hash"))
     }
 
     fn fingerprints(&self, replica: &Replica, after: u64) -> Result<Vec<Fingerprint>> {
         let sql = "SELECT header, body_hash FROM threadkeep.records WHERE session = $1 AND seq > $2 ORDER BY seq";
-        self.link.rows(sql, &[(&replica.key, Type::INT8), (&(after as i64), Type::INT8)], |row| {
+        self.connection.rows(sql, &[(&replica.key, Type::INT8), (&(after as i64), Type::INT8)], |row| {
             Ok(Fingerprint {
                 digest: record::digest(row.value("header")?, row.hash("body_hash")?),
                 is_conversation: row.json::<Header>("header")?.op.is_conversation(),
@@ -91,7 +91,7 @@ impl Snapshot for View<'_> {
                    LATERAL (SELECT seq, header, body_hash, is_erased, size, data FROM threadkeep.records
                             WHERE session = p.key AND seq > p.after OFFSET 0) r ORDER BY place, seq";
         let (keys, after) = unzip(places);
-        let mut rows = self.link.stream(sql, &[(&keys, Type::INT8_ARRAY), (&after, Type::INT8_ARRAY)])?;
+        let mut rows = self.connection.stream(sql, &[(&keys, Type::INT8_ARRAY), (&after, Type::INT8_ARRAY)])?;
         Ok(Tails::of(std::iter::from_fn(move || rows.next().transpose()).map(|row| row?.record())))
     }
 
@@ -114,7 +114,7 @@ impl Snapshot for View<'_> {
             (&sizes, Type::INT8_ARRAY),
             (&hashes, Type::BYTEA_ARRAY),
         ];
-        Ok(Box::new(FileRows(self.link.stream(sql, params)?)))
+        Ok(Box::new(FileRows(self.connection.stream(sql, params)?)))
     }
 }
 

@@ -10,7 +10,7 @@ use tokio_postgres::types::Type;
 
 use super::Postgres;
 use super::columns::{self, Columns, without_nul};
-use super::link::Params;
+use super::connection::Params;
 use super::schema::{self, BEGIN_WRITING, lock};
 use super::snapshot::View;
 use crate::model::attribute::Attribute;
@@ -58,7 +58,7 @@ impl Postgres {
             // One statement takes all the locks, in one order, so that two pushes cannot wait for each other.
             let sql = "INSERT INTO threadkeep.sessions (id) SELECT DISTINCT unnest($1) ORDER BY 1
                        ON CONFLICT (id) DO UPDATE SET id = excluded.id WHERE false";
-            self.link.execute(sql, &[(&columns::texts(ids), Type::TEXT_ARRAY)])?;
+            self.connection.execute(sql, &[(&columns::texts(ids), Type::TEXT_ARRAY)])?;
             let value = write(update)?;
             let (beside_others, known) = (lock::BESIDE_OTHERS, schema::REPLACED_LOGS);
             let guard = format!(
@@ -83,10 +83,10 @@ impl Postgres {
         loop {
             match self.update(&lock, |update, _| write(update).and_then(|()| update.commit(""))) {
                 Err(error) if !matches!(error.kind, ErrorKind::Busy | ErrorKind::Conflict) => return Err(error),
-                Err(_) if started.elapsed() < WAIT_FOR_PUSHES => self.link.pause(STEP_BACK)?,
+                Err(_) if started.elapsed() < WAIT_FOR_PUSHES => self.connection.pause(STEP_BACK)?,
                 Err(_) => {
                     let why = "an erasure has to wait for another machine, which is in mid-push; try again later";
-                    return Err(self.link.failure(why));
+                    return Err(self.connection.failure(why));
                 }
                 Ok(()) => return Ok(()),
             }
@@ -96,15 +96,15 @@ impl Postgres {
     /// The transaction starts with the statements `first`. `write` is given the number of erasures, and has to commit.
     fn update<T>(&self, first: &str, write: impl FnOnce(&Transaction<'_>, u64) -> Result<T>) -> Result<T> {
         if !self.has_schema.get() {
-            schema::create(&self.link)?;
+            schema::create(&self.connection)?;
             self.has_schema.set(true);
         }
-        self.link.transaction(&format!("{BEGIN_WRITING}; {first}"), || {
+        self.connection.transaction(&format!("{BEGIN_WRITING}; {first}"), || {
             let sql = "SELECT version, (SELECT count(*) FROM threadkeep.erasures) AS erasures FROM threadkeep.version";
-            let found = self.link.row(sql, &[], |row| Ok((row.count("version")?, row.count("erasures")?)))?;
-            let (version, erasures) = found.ok_or_else(|| self.link.failure("its schema has no version"))?;
-            schema::check(&self.link, version)?;
-            write(&Transaction { view: View { link: &self.link }, changed: RefCell::default() }, erasures)
+            let found = self.connection.row(sql, &[], |row| Ok((row.count("version")?, row.count("erasures")?)))?;
+            let (version, erasures) = found.ok_or_else(|| self.connection.failure("its schema has no version"))?;
+            schema::check(&self.connection, version)?;
+            write(&Transaction { view: View { connection: &self.connection }, changed: RefCell::default() }, erasures)
         })
     }
 }
@@ -133,7 +133,9 @@ impl Update for Transaction<'_> {
         self.changed.borrow_mut().push(replica.key);
         let params: Params<'_> =
             &[(&replica.key, Type::INT8), (&(purge.count as i32), Type::INT4), (&purge.outline.0, Type::BYTEA)];
-        self.link.execute("UPDATE threadkeep.sessions SET purges = $2, outline = $3 WHERE key = $1", params).map(drop)
+        self.connection
+            .execute("UPDATE threadkeep.sessions SET purges = $2, outline = $3 WHERE key = $1", params)
+            .map(drop)
     }
 
     fn remove(&self, replicas: &[&Replica]) -> Result<()> {
@@ -144,7 +146,7 @@ impl Update for Transaction<'_> {
                    UPDATE threadkeep.sessions SET records = 0, head = NULL, digest = NULL, cwd = NULL, title = NULL,
                        first_prompt = NULL, origin = NULL, prompt_count = 0, updated_at = 0 WHERE key = ANY ($1)";
         let keys: Vec<_> = replicas.iter().map(|replica| replica.key).collect();
-        self.link.execute(sql, &[(&keys, Type::INT8_ARRAY)]).map(drop)
+        self.connection.execute(sql, &[(&keys, Type::INT8_ARRAY)]).map(drop)
     }
 }
 
@@ -153,7 +155,7 @@ impl Transaction<'_> {
     fn commit(&self, guard: &str) -> Result<()> {
         let keys: Vec<_> = self.changed.take().iter().map(i64::to_string).collect();
         // It is one message, so the locks that all writers need are never held while the server waits for us.
-        self.link.run(&format!(
+        self.connection.run(&format!(
             "SET LOCAL lock_timeout = 0; {guard}; {};
              WITH new AS (INSERT INTO threadkeep.commits (version)
                           SELECT coalesce(max(version), 0) + 1 FROM threadkeep.commits RETURNING version)
@@ -166,7 +168,7 @@ impl Transaction<'_> {
 
     fn execute_on_rows(&self, sql: &str, rows: &[SessionRow]) -> Result<()> {
         let keys: Vec<_> = rows.iter().map(|row| row.key).collect();
-        self.link.execute(sql, &[(&keys, Type::INT8_ARRAY), (&Json::of(rows).text(), Type::TEXT)]).map(drop)
+        self.connection.execute(sql, &[(&keys, Type::INT8_ARRAY), (&Json::of(rows).text(), Type::TEXT)]).map(drop)
     }
 
     fn save_attributes(&self, summaries: &[Summary<'_>]) -> Result<()> {
@@ -181,13 +183,13 @@ impl Transaction<'_> {
             }
             for hash in gone {
                 let sql = "DELETE FROM threadkeep.attributes WHERE session = $1 AND hash = $2";
-                self.link.execute(sql, &[(&replica.key, Type::INT8), (&&hash.0[..], Type::BYTEA)])?;
+                self.connection.execute(sql, &[(&replica.key, Type::INT8), (&&hash.0[..], Type::BYTEA)])?;
             }
         }
         if !keys.is_empty() {
             let params: Params<'_> =
                 &[(&keys, Type::INT8_ARRAY), (&hashes, Type::BYTEA_ARRAY), (&texts, Type::TEXT_ARRAY)];
-            self.link.execute("INSERT INTO threadkeep.attributes SELECT * FROM unnest($1, $2, $3)", params)?;
+            self.connection.execute("INSERT INTO threadkeep.attributes SELECT * FROM unnest($1, $2, $3)", params)?;
         }
         Ok(())
     }
@@ -206,7 +208,7 @@ impl Transaction<'_> {
             }
         }
         if !keys.is_empty() {
-            self.link.execute(
+            self.connection.execute(
                 "INSERT INTO threadkeep.sources SELECT * FROM unnest($1, $2, $3)
                  ON CONFLICT (session, name) DO UPDATE SET info = excluded.info",
                 &[(&keys, Type::INT8_ARRAY), (&names, Type::TEXT_ARRAY), (&infos, Type::TEXT_ARRAY)],

@@ -5,7 +5,7 @@ use std::io::Read;
 use tokio_postgres::types::Type;
 
 use super::columns::{pack, pack_body};
-use super::link::{Copy, Params};
+use super::connection::{Copy, Params};
 use super::schema;
 use super::update::Transaction;
 use crate::model::error::{Error, Result};
@@ -22,7 +22,7 @@ const CHUNK_BYTES: u64 = 256 << 10;
 impl Transaction<'_> {
     pub(super) fn lock_out_version_1(&self) -> Result<()> {
         let sql = "UPDATE threadkeep.version SET version = $1 WHERE version < $1";
-        self.link.execute(sql, &[(&(schema::REPLACED_LOGS as i64), Type::INT8)]).map(drop)
+        self.connection.execute(sql, &[(&(schema::REPLACED_LOGS as i64), Type::INT8)]).map(drop)
     }
 }
 
@@ -39,14 +39,14 @@ impl Upload for Transaction<'_> {
             (&(count as i64), Type::INT8),
             (&&head.0[..], Type::BYTEA),
         ];
-        let copied = self.link.row(sql, params, |_| Ok(()))?;
+        let copied = self.connection.row(sql, params, |_| Ok(()))?;
         copied.ok_or_else(|| Error::conflict(format!("session {} was purged meanwhile; try again", from.id)))
     }
 
     fn truncate(&self, replica: &Replica, count: u64) -> Result<()> {
         let sql = "WITH r AS (DELETE FROM threadkeep.records WHERE session = $1 AND seq > $2)
                    UPDATE threadkeep.sessions SET first_prompt = NULL, prompt_count = 0 WHERE key = $1";
-        self.link.execute(sql, &[(&replica.key, Type::INT8), (&(count as i64), Type::INT8)])?;
+        self.connection.execute(sql, &[(&replica.key, Type::INT8), (&(count as i64), Type::INT8)])?;
         self.lock_out_version_1()
     }
 
@@ -54,7 +54,7 @@ impl Upload for Transaction<'_> {
         use Type as T;
         let types = [T::INT8, T::INT8, T::BYTEA, T::BYTEA, T::TEXT, T::TEXT, T::BOOL, T::INT4, T::BYTEA];
         let mut has_masked = false;
-        self.link.copy_in("COPY threadkeep.records FROM STDIN (FORMAT binary)", &types, |copy| {
+        self.connection.copy_in("COPY threadkeep.records FROM STDIN (FORMAT binary)", &types, |copy| {
             write(&mut Records { copy, has_masked: &mut has_masked })
         })?;
         // A bundle brings masked records without their secret's hash.
@@ -63,19 +63,22 @@ impl Upload for Transaction<'_> {
 
     fn add_files(&self, write: &mut dyn FnMut(&mut dyn FileSink) -> Result<()>) -> Result<()> {
         let types = [Type::INT8, Type::TEXT, Type::INT8, Type::BYTEA, Type::INT4, Type::BYTEA];
-        self.link.copy_in("COPY threadkeep.chunks FROM STDIN (FORMAT binary)", &types, |copy| write(&mut Files(copy)))
+        self.connection
+            .copy_in("COPY threadkeep.chunks FROM STDIN (FORMAT binary)", &types, |copy| write(&mut Files(copy)))
     }
 
     fn rename_file(&self, replica: &Replica, from: &SafePath, to: &SafePath) -> Result<()> {
         let params: Params<'_> =
             &[(&replica.key, Type::INT8), (&from.as_str(), Type::TEXT), (&to.as_str(), Type::TEXT)];
-        self.link.execute("UPDATE threadkeep.chunks SET name = $3 WHERE session = $1 AND name = $2", params).map(drop)
+        self.connection
+            .execute("UPDATE threadkeep.chunks SET name = $3 WHERE session = $1 AND name = $2", params)
+            .map(drop)
     }
 
     fn remove_file(&self, replica: &Replica, name: &SafePath) -> Result<()> {
         let sql = "WITH c AS (DELETE FROM threadkeep.chunks WHERE session = $1 AND name = $2)
                    DELETE FROM threadkeep.sources WHERE session = $1 AND name = $2";
-        self.link.execute(sql, &[(&replica.key, Type::INT8), (&name.as_str(), Type::TEXT)]).map(drop)
+        self.connection.execute(sql, &[(&replica.key, Type::INT8), (&name.as_str(), Type::TEXT)]).map(drop)
     }
 }
 

@@ -1,4 +1,5 @@
-//! Finds sessions in the agents' folders and takes in what those have gained, without a whole import.
+//! Finds a few sessions in the agents' folders and imports what those have gained. That is much quicker than importing
+//! everything.
 
 use crate::model::json::Json;
 use std::cmp::Reverse;
@@ -16,7 +17,7 @@ use crate::service::import::tree::ImportOptions;
 use crate::service::sessions::list::ListParams;
 use crate::service::task::Task;
 
-/// What taking in a session's copies came to.
+/// The copies of a session that were found, and what importing them did.
 #[derive(Default)]
 pub struct CaughtUp {
     pub(super) copies: Vec<Tree>,
@@ -43,7 +44,7 @@ pub(super) enum TakeIn {
 
 impl CaughtUp {
     /// What a user who is about to resume should hear.
-    pub fn into_notes(self) -> Vec<String> {
+    pub fn into_warnings(self) -> Vec<String> {
         let imported = self.extended_by.iter().map(|agent| format!("what {agent} had added was imported first"));
         imported.chain(self.warnings).collect()
     }
@@ -131,7 +132,8 @@ impl Service {
         })
     }
 
-    /// Imports the sessions of each agent that `choose` leaves. One that cannot be read is for `import` to report.
+    /// Imports each agent's sessions, but only those that `choose` leaves in the list. Files that cannot be read are
+    /// not reported here, since a full import does that.
     fn import_some(
         &self,
         depth: SearchScope,

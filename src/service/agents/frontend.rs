@@ -1,4 +1,5 @@
-//! Resuming a session in a frontend that keeps its sessions here. That runs its own switch, so nothing is written.
+//! Resumes a session in a frontend that keeps its sessions in Threadkeep. We only build the command, since the frontend
+//! switches to the session itself.
 
 use std::collections::BTreeMap;
 

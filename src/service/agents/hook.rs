@@ -1,4 +1,4 @@
-//! The hook that an agent runs at the end of a turn: taking the turn in, and noting how that went.
+//! The hook that an agent runs at the end of a turn. It imports the turn, and stores how that went.
 
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -21,7 +21,8 @@ use crate::store::create_private;
 const UNFINISHED: &str = "unfinished";
 const PATIENCE_WITH_HOOKS: Duration = Duration::from_millis(500);
 
-/// When an agent's hook last ran. It is a file beside the database, since it has to tell of the database's failures.
+/// When an agent's hook last ran. It is stored in a file beside the database, so that it can record the database's
+/// failures too.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct HookRuns {
@@ -35,12 +36,14 @@ pub struct HookFailure {
     pub message: String,
 }
 
-/// Commands wait a moment for as long as the file is open in any process.
-pub fn mark_unfinished(database: &Path) -> std::io::Result<File> {
+/// Tells commands that a hook is still at work. They wait a moment for as long as the returned file is open in any
+/// process.
+pub fn lock_as_unfinished(database: &Path) -> std::io::Result<File> {
     let path = hooks_folder(database).join(UNFINISHED);
     create_private(&path)?;
-    let mark = File::open(path)?;
-    mark.lock_shared().map(|()| mark)
+    let lock_file = File::open(path)?;
+    lock_file.lock_shared()?;
+    Ok(lock_file)
 }
 
 pub(super) fn hooks_folder(database: &Path) -> PathBuf {
@@ -50,9 +53,9 @@ pub(super) fn hooks_folder(database: &Path) -> PathBuf {
 impl Service {
     /// Gives the hooks that go on in the background a moment to finish, so that their turns are seen.
     pub fn wait_for_hooks(&self) {
-        let Ok(mark) = File::open(hooks_folder(&self.database).join(UNFINISHED)) else { return };
+        let Ok(lock_file) = File::open(hooks_folder(&self.database).join(UNFINISHED)) else { return };
         let start = Instant::now();
-        while matches!(mark.try_lock(), Err(TryLockError::WouldBlock)) && start.elapsed() < PATIENCE_WITH_HOOKS {
+        while matches!(lock_file.try_lock(), Err(TryLockError::WouldBlock)) && start.elapsed() < PATIENCE_WITH_HOOKS {
             std::thread::sleep(Duration::from_millis(2));
         }
     }
@@ -70,7 +73,8 @@ impl Service {
         let _background_lock = match urgency {
             Urgency::Background => {
                 let lock = self.store().background_lock()?;
-                Some(lock.lock().map(|()| lock).map_err(Error::storage)?)
+                lock.lock().map_err(Error::storage)?;
+                Some(lock)
             }
             Urgency::SomebodyWaits => None,
         };
@@ -93,15 +97,15 @@ impl HookRuns {
         serde_json::from_slice(&bytes).unwrap_or_default()
     }
 
-    /// Notes a run that has just ended. It does not wait for the disk, as the agent is waiting.
-    pub fn note(database: &Path, agent: &dyn Agent, failure: Option<String>) -> std::io::Result<()> {
+    /// Stores that the hook has just run. It does not wait for the disk, since the agent is waiting for us.
+    pub fn save_run(database: &Path, agent: &dyn Agent, failure: Option<String>) -> std::io::Result<()> {
         let (now, path) = (Time::now(), Self::path(database, agent));
         let failure = failure.map(|message| HookFailure { at: now.clone(), message });
         let last_failure = failure.or_else(|| Self::load(database, agent).last_failure);
-        let own = with_suffix(&path, &format!(".{}", std::process::id()));
-        create_private(&own)?;
-        std::fs::write(&own, serde_json::to_vec(&Self { last_run_at: Some(now), last_failure })?)?;
-        std::fs::rename(own, path)
+        let temporary = with_suffix(&path, &format!(".{}", std::process::id()));
+        create_private(&temporary)?;
+        std::fs::write(&temporary, serde_json::to_vec(&Self { last_run_at: Some(now), last_failure })?)?;
+        std::fs::rename(temporary, path)
     }
 
     /// The failure of the last run, if that failed.

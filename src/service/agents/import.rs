@@ -8,7 +8,6 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::following::PlaceBeforeImport;
 use crate::agents::kit::{Findings, SearchScope, Tree};
 use crate::agents::{AGENTS, Agent, Format, FormatSigns};
 use crate::model::error::{Error, Result};
@@ -18,6 +17,7 @@ use crate::model::report::{FormatWarning, ImportReport, ImportStatus, Skipped};
 use crate::service::Service;
 use crate::service::import::cache::{CachedImport, ImportCache};
 use crate::service::import::copy::hides_change;
+use crate::service::import::followed_places::PlaceBeforeImport;
 use crate::service::import::outcome::SessionOutcome;
 use crate::service::import::tree::ImportOptions;
 use crate::service::import::{Batch, conclude, reread};
@@ -76,7 +76,8 @@ impl Service {
                 Err(error) => found.failures.extend_from_slice(error.in_file(id.as_str(), None).file_problems()),
             }
         }
-        store.reclaim().map(|()| found)
+        store.reclaim()?;
+        Ok(found)
     }
 
     /// Imports what an agent has in some of its places, or in folders below them. What was purged here stays out.
@@ -98,7 +99,7 @@ impl Service {
         let (mut report, failures) =
             self.import_batch(batch, ImportOptions { respects_purges: true, ..ImportOptions::default() }, task)?;
         let mut failures: Vec<_> = failures.iter().flat_map(Error::file_problems).cloned().collect();
-        // An agent leaves its last line so in mid-write.
+        // An unfinished last line is no damage: the agent is in the middle of writing it.
         report.problems.retain(|problem| problem.code != ProblemCode::Unfinished);
         let unfinished =
             failures.extract_if(.., |it| it.code == ProblemCode::Unfinished && !is_long_unchanged(&it.path));
@@ -204,7 +205,8 @@ fn report_reread(reader: &Reader<'_>, id: &SessionId, agent: &dyn Agent, report:
     Ok(())
 }
 
-/// A file that ends early and stays so was cut short, and no agent is about to finish it.
+/// Whether a file has not changed for a long time. If it ends in the middle of a line, it was cut short then, and no
+/// agent is about to finish it.
 fn is_long_unchanged(path: &str) -> bool {
     const LONGEST_WRITE: Duration = Duration::from_secs(600);
     let changed_at = std::fs::metadata(path).and_then(|file| file.modified());

@@ -1,6 +1,5 @@
 //! The agents on this machine: which there are, setting them up, taking their sessions in, and resuming in them.
 
-pub(super) mod configs;
 pub mod copies;
 pub mod following;
 pub mod frontend;

@@ -11,7 +11,6 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::configs::AgentConfigs;
 use crate::agents::kit::{AgentSettings, ConfigSource, LaunchConfig, Tree};
 use crate::agents::{AgentHome, Format, Program, leaks};
 use crate::model::config::{ConfigField, Overrides};
@@ -25,13 +24,14 @@ use crate::model::problem::{FieldProblem, ProblemCode};
 use crate::model::restore::{ModelNeed, Restored, ValidConfig, WarningKind};
 use crate::model::session::Session;
 use crate::os::paths;
+use crate::service::agent_configs::AgentConfigs;
 use crate::service::export::agent::{FoundCopy, Prepared, Purpose, Target, prepare};
 use crate::service::export::{ExportResult, ResumeCommand, snapshot};
 use crate::service::import::copy::{CopyState, state_of};
 use crate::service::import::importer::Importer;
 use crate::service::import::reread;
 use crate::service::projects;
-use crate::service::sessions::config::ConfigTerms;
+use crate::service::sessions::config::RestoreOptions;
 use crate::service::sessions::fork::{ForkParams, fork_then};
 use crate::service::task::Task;
 use crate::service::{Service, expect_head};
@@ -148,20 +148,25 @@ impl Service {
             .ok_or_else(|| Error::in_param(FieldProblem::new("agent", ProblemCode::Missing, message)))
     }
 
+    /// Imports what the agents have added, checks the config, and writes the session for the chosen agent.
     pub fn resume(&self, params: ResumeParams, task: &Task) -> Result<ResumeResult> {
         let (store, task, is_dry) = (self.store_for_long_call()?, &task.quietly(), params.dry_run == Some(true));
         let id = &params.session_id;
-        let named = params.agent.map(|_| self.agent_to_resume_in(&params)).transpose()?;
-        let own_folder = store.read(|reader| {
+        let named = if params.agent.is_some() { Some(self.agent_to_resume_in(&params)?) } else { None };
+        let session_folder = store.read(|reader| {
             expect_head(&reader.live_session(id)?, params.expected_head)?;
             projects::local_folder(reader, reader.profile(id)?.cwd.as_deref())
         })?;
-        let folder = params.cwd.clone().or(own_folder);
+        let folder = params.cwd.clone().or(session_folder);
         // An agent that we cannot write for is refused before anything is imported.
         let named = named.map(|program| Destination::new(program, folder.clone())).transpose()?;
         let take_in = if is_dry { TakeIn::Nothing } else { TakeIn::BeforeWriting(named.as_ref().map(|it| it.program)) };
         let mut found = self.find_copies(id, take_in, task)?;
-        let mut to = named.map_or_else(|| Destination::new(self.agent_to_resume_in(&params)?, folder), Ok)?;
+        // Without a named agent, it is the one with the latest turns, which we know only after that import.
+        let mut to = match named {
+            Some(destination) => destination,
+            None => Destination::new(self.agent_to_resume_in(&params)?, folder)?,
+        };
         if !is_dry {
             reread::if_due(&store, id, &task.meter(0))?;
         }
@@ -174,18 +179,20 @@ impl Service {
                 if is_dry {
                     (plan.result, None)
                 } else {
-                    store.write(store.read(|reader| plan.stage(self, reader, params.save))?)?
+                    let commit = store.read(|reader| plan.stage(self, reader, params.save))?;
+                    store.write(commit)?
                 }
             }
             Some(entry) => self.resume_fork(&store, &params, entry, &to, task)?,
         };
         if config.as_ref().is_some_and(ValidConfig::is_complete) {
-            self.follow_config(&result.session_id, |_| config);
+            self.update_active_config(&result.session_id, |_| config);
         }
-        result.warnings.splice(..0, found.into_notes());
+        result.warnings.splice(..0, found.into_warnings());
         Ok(result)
     }
 
+    /// Plans a resume that may reuse one of the agent's `copies`, preferring the one that has most of the session.
     fn plan_with_copies(
         &self,
         store: &Store,
@@ -209,8 +216,8 @@ impl Service {
             found.push(FoundCopy { tree, state });
         }
         let left_out = |state: &CopyState| state.written.as_ref().and_then(|it| it.fit).map(|fit| fit.left_out_tokens);
-        let merit = |state: &CopyState| (state.reached, !state.is_reconfigured, Reverse(left_out(state)));
-        found.sort_by_key(|copy| Reverse(copy.state.as_ref().map(merit)));
+        let rank = |state: &CopyState| (state.reached, !state.is_reconfigured, Reverse(left_out(state)));
+        found.sort_by_key(|copy| Reverse(copy.state.as_ref().map(rank)));
         store.read(|reader| self.plan(reader, checked, params, (to, &found), task))
     }
 
@@ -259,11 +266,16 @@ impl Service {
                 dry_result = Some(plan.result);
                 return Err(Error::new(ErrorKind::Cancelled, "a dry run is undone"));
             }
-            plan.stage(self, writer, params.save)?(writer)
+            let commit = plan.stage(self, writer, params.save)?;
+            commit(writer)
         });
-        dry_result.map_or(outcome, |result| Ok((result, None)))
+        match dry_result {
+            Some(result) => Ok((result, None)),
+            None => outcome,
+        }
     }
 
+    /// Chooses the config for this agent, and checks it as a switch would.
     fn check_resume(
         &self,
         reader: &Reader<'_>,
@@ -273,9 +285,10 @@ impl Service {
     ) -> Result<Checked> {
         let (stored, agents) = (reader.live_session(id)?, AgentConfigs::load(reader, id)?);
         let saved = agents.config_for(to.program, stored.log.state.config.clone().unwrap_or_default());
-        let is_others = agents.source_of(&saved, to.program) == ConfigSource::OtherAgent;
+        let is_from_other_agent = agents.source_of(&saved, to.program) == ConfigSource::OtherAgent;
         let mut overrides = params.overrides.clone().unwrap_or_default();
-        // A model that is named for an agent which cannot use the saved provider is one of that agent's own.
+        // If the caller names only a model, and the agent cannot use the saved provider, the model must be one of the
+        // agent's own provider.
         if let Some(provider) = &to.setup.provider
             && overrides.model.is_given()
             && !overrides.provider.is_given()
@@ -287,21 +300,23 @@ impl Service {
         }
         let wanted = saved.clone().overridden(overrides.clone());
         let is_known = |provider: &String| {
-            is_others && !overrides.provider.is_given() || to.setup.names(provider) || agents.has_carried_to(&wanted)
+            is_from_other_agent && !overrides.provider.is_given()
+                || to.setup.names(provider)
+                || agents.has_carried_to(&wanted)
         };
         // Some files name no model, and the user should not have to make one up.
         let is_as_imported =
             reader.profile(id)?.origin.is_some() && !overrides.provider.is_given() && !overrides.model.is_given();
-        let terms = ConfigTerms {
+        let options = RestoreOptions {
             model_need: if is_as_imported { ModelNeed::Optional } else { ModelNeed::Required },
             overrides: Some(&overrides),
             // An agent is started with our own mapping of the approval mode, and never with the settings themselves.
             uses_settings: false,
             known_provider: wanted.provider().filter(is_known),
-            ..ConfigTerms::new(&None, &params.accept)
+            ..RestoreOptions::new(&None, &params.accept)
         };
         let is_restored = stored.log.state.config.as_ref() != Some(&saved);
-        let mut restored = self.restore_config(reader, id, Some(saved), terms)?;
+        let mut restored = self.restore_config(reader, id, Some(saved), options)?;
         let (mut session, config) = (reader.describe(stored.clone())?, restored.config.to_stored());
         if !Json::of(&config).node().same_value(Json::of(&session.config).node()) {
             session.config = Some(config.clone());
@@ -315,7 +330,8 @@ impl Service {
             source => source,
         };
         let choice = LaunchConfig::new(to.program, to.setup.clone(), config, source, overrides.model.is_given());
-        // Coming back to an agent's own provider is no news, and nor is one that is not used.
+        // The user need not be warned of a change back to this agent's earlier config, nor of a provider that is not
+        // used.
         if is_restored || choice.objection.is_some() {
             restored.warnings.retain(|warning| warning.kind != WarningKind::ConfigChanged);
         }
@@ -384,7 +400,9 @@ impl Plan {
                 return Err(kept_changing(&session.id));
             }
             service.use_config(writer, &mut now, &restored, save)?;
-            result.resume.cwd.iter().try_for_each(|cwd| projects::add_sighting_on_resume(writer, &now.id, cwd))?;
+            if let Some(cwd) = &result.resume.cwd {
+                projects::add_sighting_on_resume(writer, &now.id, cwd)?;
+            }
             writer.mark_used(&now.id, &now.log)?;
             ready.commit(writer)?;
             Ok((result, Some(restored.config)))

@@ -78,7 +78,7 @@ pub fn plan(goal: Goal<'_>) -> Result<Vec<AgentSetup>> {
     Ok(planned)
 }
 
-/// It reads each file again, because an agent may have changed its own since the user saw the plan.
+/// Installs or undoes. It reads each file again, because an agent may have changed it since the user saw the plan.
 pub fn apply(goal: Goal<'_>) -> Result<Vec<AgentSetup>> {
     let (mut receipts, mut done) = (load_receipts()?, Vec::new());
     for (agent, home) in agents_for(goal)? {
@@ -129,7 +129,7 @@ impl Service {
 
     /// Whether the user has never been told of setup, and has agents but no hook in any.
     pub fn should_offer_setup(&self) -> Result<bool> {
-        if self.offer_mark().exists() {
+        if self.offered_file().exists() {
             return Ok(false);
         }
         let hooks = self.hook_health()?;
@@ -137,7 +137,7 @@ impl Service {
     }
 
     pub fn stop_offering_setup(&self) -> Result<()> {
-        create_private(&self.offer_mark()).map_err(Error::storage)
+        create_private(&self.offered_file()).map_err(Error::storage)
     }
 
     pub fn check_writable(&self) -> Result<()> {
@@ -148,7 +148,7 @@ impl Service {
         self.store().read(|reader| reader.is_empty())
     }
 
-    fn offer_mark(&self) -> PathBuf {
+    fn offered_file(&self) -> PathBuf {
         hooks_folder(&self.database).join("offered")
     }
 }

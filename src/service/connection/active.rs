@@ -22,7 +22,7 @@ pub struct ActiveSession {
 pub struct Active {
     session: ActiveSession,
     /// Present if the switch was exclusive.
-    hold: Option<Ownership>,
+    ownership: Option<Ownership>,
 }
 
 impl Service {
@@ -30,22 +30,24 @@ impl Service {
         self.lock_active().session.clone()
     }
 
-    /// Whether this process holds the session `id`.
-    pub(super) fn holds(&self, id: &SessionId) -> bool {
+    /// Whether this process owns the session `id`, through an exclusive switch.
+    pub(super) fn owns(&self, id: &SessionId) -> bool {
         let active = self.lock_active();
-        active.hold.is_some() && active.session.session_id.as_ref() == Some(id)
+        active.ownership.is_some() && active.session.session_id.as_ref() == Some(id)
     }
 
-    /// A hold lasts until another session becomes active.
-    pub(super) fn activate(&self, id: SessionId, config: ValidConfig, hold: Option<Ownership>) {
+    /// Makes `id` the active session. If we owned it already, we keep that ownership until another session becomes
+    /// active.
+    pub(super) fn activate(&self, id: SessionId, config: ValidConfig, ownership: Option<Ownership>) {
         let mut active = self.lock_active();
-        let earlier_hold = active.hold.take().filter(|_| active.session.session_id.as_ref() == Some(&id));
+        let is_same_session = active.session.session_id.as_ref() == Some(&id);
+        let earlier_ownership = if is_same_session { active.ownership.take() } else { None };
         let session = ActiveSession { session_id: Some(id), config: Some(config) };
-        *active = Active { session, hold: hold.or(earlier_hold) };
+        *active = Active { session, ownership: ownership.or(earlier_ownership) };
     }
 
     /// Keeps the active config in step with a change that this process has committed to the session `id`.
-    pub(in crate::service) fn follow_config(
+    pub(in crate::service) fn update_active_config(
         &self,
         id: &SessionId,
         change: impl FnOnce(Option<ValidConfig>) -> Option<ValidConfig>,

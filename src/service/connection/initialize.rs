@@ -55,7 +55,8 @@ impl Service {
         Self::open_with(locations, params, Store::open)
     }
 
-    /// For one command, which may only want to read. A sidecar would stay read-only after the user's repair.
+    /// Falls back to reading only, if the database cannot be written. That suits a single command. A sidecar must not
+    /// use it, since it would stay read-only after the user has fixed the permissions.
     pub fn open_even_if_read_only(locations: &Locations, params: InitializeParams) -> Result<Self> {
         let open =
             |path: &Path| Store::open(path).or_else(|error| Store::open_for(Access::ReadOnly, path).or(Err(error)));

@@ -108,7 +108,10 @@ impl TryFrom<String> for Folder {
         let in_home =
             |below: &str| Some(paths::usual_spelling(&std::env::home_dir()?.join(below)).to_str()?.to_owned());
         let path = path.strip_prefix("~/").and_then(in_home).unwrap_or(path);
-        project::is_absolute(&path).then_some(Self(path)).ok_or("a folder must be absolute, or start with ~/")
+        if !project::is_absolute(&path) {
+            return Err("a folder must be absolute, or start with ~/");
+        }
+        Ok(Self(path))
     }
 }
 
@@ -131,7 +134,7 @@ impl Locations {
         path.ok_or_else(|| Error::storage("there is no home folder to keep sessions in; name a database with --db"))
     }
 
-    /// The one that `settings` name, or else `sync.key` beside them.
+    /// The key file for a synced folder: the one that `settings` name, or else `sync.key` beside `config.toml`.
     pub fn key_file(&self, settings: &Settings) -> Option<KeyFile> {
         Some(match &settings.key_file {
             Some(Folder(path)) => KeyFile { path: path.into(), is_required: true },
@@ -150,8 +153,11 @@ impl Locations {
             Ok(text) => toml::from_str(&text).map_err(|error| {
                 // The library's own message quotes the line, which may hold a password.
                 let before = text.get(..error.span().unwrap_or_default().start).unwrap_or_default();
-                let cause = Some(error.message()).filter(|message| !message.contains("://"));
-                let cause = cause.unwrap_or("a URL belongs in `remote`, above the first [table]");
+                let cause = if error.message().contains("://") {
+                    "a URL belongs in `remote`, above the first [table]"
+                } else {
+                    error.message()
+                };
                 invalid(format!("line {}: {cause}", before.matches('\n').count() + 1))
             }),
             Err(error) if matches!(error.kind(), NotFound | NotADirectory) && self.settings.is_none() => {
@@ -163,15 +169,16 @@ impl Locations {
 }
 
 pub fn state_folder() -> Option<PathBuf> {
-    let usual = || folders().map(|own| own.state_dir().unwrap_or(own.data_local_dir()).to_owned());
+    let usual = || folders().map(|folders| folders.state_dir().unwrap_or(folders.data_local_dir()).to_owned());
     named_on_windows("LOCALAPPDATA", "data").or_else(usual)
 }
 
 fn config_folder() -> Option<PathBuf> {
-    named_on_windows("APPDATA", "config").or_else(|| folders().map(|own| own.config_dir().to_owned()))
+    named_on_windows("APPDATA", "config").or_else(|| folders().map(|folders| folders.config_dir().to_owned()))
 }
 
-/// The library asks Windows itself, and so would miss a variable that moves the folder, as it does for the agents.
+/// On Windows, finds our folder below the one that `variable` names. The `directories` crate asks Windows itself, and
+/// would miss a variable that moves the folder. The agents follow such a variable.
 fn named_on_windows(variable: &str, name: &str) -> Option<PathBuf> {
     let folder = PathBuf::from(std::env::var_os(variable)?);
     (cfg!(windows) && folder.is_absolute()).then(|| folder.join("threadkeep").join(name))

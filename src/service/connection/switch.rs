@@ -1,6 +1,7 @@
-//! `session/switch`.
+//! `session/switch`: makes a session this sidecar's active one, and returns all that is needed to go on with it.
 //!
-//! A switch checks, then commits, and only then becomes active. Nothing can fail after the commit.
+//! A switch has three steps. It checks the session's config, commits the config and builds the reply, and only then
+//! makes the session active. Nothing can fail after the commit, so a refused switch changes nothing.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -18,7 +19,7 @@ use crate::model::session::Session;
 use crate::service::conversation::window::{self, WindowPage, WindowResult};
 use crate::service::projects;
 use crate::service::recording::ownership::{self, Ownership};
-use crate::service::sessions::config::{ConfigTerms, with_loosenings};
+use crate::service::sessions::config::{RestoreOptions, with_loosenings};
 use crate::service::{Service, expect_head};
 use crate::store::{Reader, StoredSession};
 
@@ -95,7 +96,7 @@ impl Service {
                 "has a meaning only with `format`; did you mean `overrides`?",
             ));
         }
-        let (hold, busy) = self.take_hold(&params)?;
+        let (ownership, busy) = self.ownership_for_switch(&params)?;
         if params.dry_run == Some(true) {
             return self.store().read(|reader| {
                 let (session, restored) = self.check_switch(reader, &params)?;
@@ -110,32 +111,38 @@ impl Service {
             let config = restored.config.clone();
             Ok((self.describe_switch(writer, session, restored, busy, &params)?, config))
         })?;
-        self.activate(params.session_id, config, hold);
+        self.activate(params.session_id, config, ownership);
         Ok(reply)
     }
 
-    /// A new hold on the session if the switch asks for one, or else a warning if another process has it.
-    fn take_hold(&self, params: &SwitchParams) -> Result<(Option<Ownership>, Option<Warning>)> {
+    /// Takes ownership of the session if the switch is exclusive. Otherwise it returns a warning if another process
+    /// owns it.
+    fn ownership_for_switch(&self, params: &SwitchParams) -> Result<(Option<Ownership>, Option<Warning>)> {
         let id = &params.session_id;
-        if self.holds(id) {
+        if self.owns(id) {
             return Ok((None, None));
         }
         if params.exclusive == Some(true) {
-            return Ok((Some(self.own(id)?), None));
+            return Ok((Some(self.take_ownership(id)?), None));
         }
-        let is_held = ownership::is_owned(&self.database, id);
-        Ok((None, is_held.then(|| Warning::new(WarningKind::Busy, format!("session {id} is open in another editor")))))
+        if ownership::is_owned(&self.database, id) {
+            let warning = Warning::new(WarningKind::Busy, format!("session {id} is open in another editor"));
+            return Ok((None, Some(warning)));
+        }
+        Ok((None, None))
     }
 
+    /// Checks that the session is not in the trash, has the expected head, and has a config that this host can run.
     fn check_switch(&self, reader: &Reader<'_>, params: &SwitchParams) -> Result<(StoredSession, Restored)> {
         let session = reader.live_session(&params.session_id)?;
         expect_head(&session, params.expected_head)?;
         let required_bindings = params.require_bindings.as_deref().unwrap_or_default();
-        let terms = ConfigTerms { required_bindings, ..ConfigTerms::new(&params.overrides, &params.accept) };
-        let restored = self.restore_config(reader, &session.id, session.log.state.config.clone(), terms)?;
+        let options = RestoreOptions { required_bindings, ..RestoreOptions::new(&params.overrides, &params.accept) };
+        let restored = self.restore_config(reader, &session.id, session.log.state.config.clone(), options)?;
         Ok((session, restored))
     }
 
+    /// Builds the reply: the session, its checked config, the agent's environment, any warnings and the window.
     fn describe_switch(
         &self,
         reader: &Reader<'_>,

@@ -1,4 +1,7 @@
-//! Turning new and revised entries into records and partial states. An append, a revision and the ACP proxy share it.
+//! Collects new and revised entries, and writes them to a session.
+//!
+//! A finished entry becomes a record in the log. A partial entry, which is still being streamed, keeps its latest state
+//! outside the log. `session/append`, `session/revise` and the ACP proxy all write through this.
 
 use crate::model::entry::Entry;
 use crate::model::error::Result;
@@ -35,10 +38,13 @@ impl Additions {
     pub fn add(&mut self, id: EntryId, mut entry: Entry) {
         entry.at.get_or_insert_with(Time::now);
         if entry.partial {
+            // The log gets a placeholder, and what the entry says so far is kept as its partial state.
             let placeholder = partial::placeholder(&self.session, &entry);
-            self.states.push((id.clone(), Some(std::mem::replace(&mut entry, placeholder))));
+            self.states.push((id.clone(), Some(entry)));
+            entry = placeholder;
         }
-        self.records.push(Record::entry(id.clone(), self.last.replace(id), entry));
+        let parent = self.last.replace(id.clone());
+        self.records.push(Record::entry(id, parent, entry));
     }
 
     /// Replaces the state of the partial entry `id`, and finishes it unless `entry` is partial too.
@@ -51,12 +57,16 @@ impl Additions {
         }
     }
 
-    /// The caller then saves the log's state, and publishes the session or marks it as used.
+    /// Writes the records and the partial states. The caller must then save the log's state, and publish the session or
+    /// mark it as used.
     pub fn write(self, writer: &Writer<'_>, log: &mut Log) -> Result<()> {
         writer.append_unsaved(log, self.records)?;
-        self.states.into_iter().try_for_each(|(id, state)| match state {
-            Some(state) => writer.set_partial_state(&self.session, &id, state),
-            None => writer.forget_attribute(&self.session, &partial::key(&id)),
-        })
+        for (id, state) in self.states {
+            match state {
+                Some(state) => writer.set_partial_state(&self.session, &id, state)?,
+                None => writer.forget_attribute(&self.session, &partial::key(&id))?,
+            }
+        }
+        Ok(())
     }
 }

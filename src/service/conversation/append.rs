@@ -1,4 +1,7 @@
-//! `session/append`.
+//! `session/append`: adds entries to the end of a session's active branch.
+//!
+//! Each call is checked in full before any of it is written, so a refused call changes nothing. Appends that are
+//! waiting together share one transaction, because the sync to disk is most of what an append costs.
 
 use std::collections::HashMap;
 
@@ -40,10 +43,10 @@ pub struct AppendResult {
 
 /// A call that has passed its checks.
 #[derive(Default)]
-struct Checked {
+struct CheckedAppend {
     /// One for each entry given.
     entry_ids: Vec<EntryId>,
-    /// Those that the log lacks.
+    /// The entries to add. The others are retries, which the log has already.
     new: Vec<(EntryId, Entry)>,
     patch: Option<CheckedPatch>,
     warnings: Vec<Warning>,
@@ -54,25 +57,32 @@ impl Service {
         self.append_together(vec![params])?.remove(0)
     }
 
-    /// Runs `calls` in order with one sync to disk, and gives each its verdict. If it fails, none took effect.
+    /// Runs `calls` in order in one transaction, and returns the result of each.
+    ///
+    /// One call can be refused while the others succeed. If the outer result is an error, none took effect.
     pub fn append_together(&self, calls: Vec<AppendParams>) -> Result<Vec<Result<AppendResult>>> {
         let mut patches = Vec::new();
-        let verdicts = self.store().write(|writer| {
-            let (mut calls, mut verdicts) = (calls.into_iter().peekable(), Vec::new());
-            while let Some(id) = calls.peek().map(|call| call.session_id.clone()) {
-                let run = std::iter::from_fn(|| calls.next_if(|call| call.session_id == id));
-                match verdict(writer.live_session(&id))? {
-                    Ok(session) => verdicts.extend(self.append_to(writer, session, run, &mut patches)?),
-                    Err(refusal) => verdicts.extend(run.map(|_| Err(refusal.clone()))),
+        let results = self.store().write(|writer| {
+            let mut calls = calls.into_iter().peekable();
+            let mut results = Vec::new();
+            while let Some(next) = calls.peek() {
+                let id = next.session_id.clone();
+                // Calls in a row for the same session load and save that session only once.
+                let same_session = std::iter::from_fn(|| calls.next_if(|call| call.session_id == id));
+                match split_off_refusal(writer.live_session(&id))? {
+                    Ok(session) => results.extend(self.append_to(writer, session, same_session, &mut patches)?),
+                    Err(refusal) => results.extend(same_session.map(|_| Err(refusal.clone()))),
                 }
             }
-            Ok(verdicts)
+            Ok(results)
         })?;
-        patches.iter().for_each(|(id, patch)| self.follow_patch(id, patch));
-        Ok(verdicts)
+        for (id, patch) in &patches {
+            self.update_active_after_patch(id, patch);
+        }
+        Ok(results)
     }
 
-    /// The session's state and its row are written once for all `calls`. Each patch that is applied joins `patches`.
+    /// Runs `calls`, which are all for `session`. It adds each patch that it applies to `patches`.
     fn append_to(
         &self,
         writer: &Writer<'_>,
@@ -80,13 +90,14 @@ impl Service {
         calls: impl Iterator<Item = AppendParams>,
         patches: &mut Vec<(SessionId, CheckedPatch)>,
     ) -> Result<Vec<Result<AppendResult>>> {
-        let (head, mut verdicts) = (session.log.state.head, Vec::new());
+        let head_before = session.log.state.head;
+        let mut results = Vec::new();
         for call in calls {
-            let Checked { entry_ids, new, patch, warnings } = match verdict(self.check_append(writer, &session, call))?
-            {
+            let checked = split_off_refusal(self.check_append(writer, &session, call))?;
+            let CheckedAppend { entry_ids, new, patch, warnings } = match checked {
                 Ok(checked) => checked,
                 Err(refusal) => {
-                    verdicts.push(Err(refusal));
+                    results.push(Err(refusal));
                     continue;
                 }
             };
@@ -96,39 +107,51 @@ impl Service {
                 patches.push((session.id.clone(), patch));
             }
             let mut additions = Additions::new(&session.id, &session.log);
-            new.into_iter().for_each(|(id, entry)| additions.add(id, entry));
+            for (id, entry) in new {
+                additions.add(id, entry);
+            }
             additions.write(writer, &mut session.log)?;
-            verdicts.push(Ok(AppendResult { head: session.log.state.head, entry_ids, warnings }));
+            results.push(Ok(AppendResult { head: session.log.state.head, entry_ids, warnings }));
         }
-        if session.log.state.head != head {
+        if session.log.state.head != head_before {
             writer.save_state(&session.log)?;
             writer.mark_used(&session.id, &session.log)?;
         }
-        Ok(verdicts)
+        Ok(results)
     }
 
-    fn check_append(&self, reader: &Reader<'_>, session: &StoredSession, call: AppendParams) -> Result<Checked> {
+    fn check_append(&self, reader: &Reader<'_>, session: &StoredSession, call: AppendParams) -> Result<CheckedAppend> {
         let mut checked = check_entries(reader, session, call.entries)?;
         let is_pure_retry = checked.new.is_empty() && !checked.entry_ids.is_empty();
-        if !is_pure_retry {
-            expect_head(session, call.expected_head)?;
-            checked.patch = call.patch.map(|patch| self.check_patch(reader, session, patch)).transpose()?;
-            checked.warnings.extend(checked.patch.iter().flat_map(|patch| patch.warnings.clone()));
+        if is_pure_retry {
+            // The first try has moved the head and applied the patch.
+            return Ok(checked);
+        }
+        expect_head(session, call.expected_head)?;
+        if let Some(patch) = call.patch {
+            let patch = self.check_patch(reader, session, patch)?;
+            checked.warnings.extend_from_slice(&patch.warnings);
+            checked.patch = Some(patch);
         }
         Ok(checked)
     }
 }
 
-/// A refusal concerns one call, but a failure of the storage may have ended the transaction.
-fn verdict<T>(read: Result<T>) -> Result<Result<T>> {
-    match read {
+/// Tells two kinds of error apart. A failure of the storage is the outer one, since it may have ended the transaction.
+/// Any other error refuses only one call, and is the inner one.
+fn split_off_refusal<T>(result: Result<T>) -> Result<Result<T>> {
+    match result {
         Err(failure) if failure.kind == ErrorKind::Storage => Err(failure),
-        verdict => Ok(verdict),
+        result => Ok(result),
     }
 }
 
-fn check_entries(reader: &Reader<'_>, session: &StoredSession, entries: Vec<Entry>) -> Result<Checked> {
-    let (log, mut checked, mut in_batch) = (&session.log, Checked::default(), HashMap::<EntryId, usize>::new());
+/// Gives each entry an id, and sorts the entries into new ones and retries.
+fn check_entries(reader: &Reader<'_>, session: &StoredSession, entries: Vec<Entry>) -> Result<CheckedAppend> {
+    let log = &session.log;
+    let mut checked = CheckedAppend::default();
+    // For each new entry so far, its index in `checked.new`.
+    let mut in_batch = HashMap::<EntryId, usize>::new();
     for (index, entry) in entries.into_iter().enumerate() {
         let id = entry.id.clone().unwrap_or_else(EntryId::generate);
         let is_new = !in_batch.contains_key(&id) && (entry.id.is_none() || reader.node(log, &id)?.is_none());
@@ -149,7 +172,7 @@ fn check_entries(reader: &Reader<'_>, session: &StoredSession, entries: Vec<Entr
         if !is_retry(reader, entry, earlier)? {
             return Err(Error::conflict(format!("entry {id} exists with another body; give this one a new id")));
         }
-        // Passing over it would leave it out of the window, and the caller would never know.
+        // A rewind has left this entry behind. If we skipped it as a retry, it would silently stay out of the window.
         if !is_on_branch(&id)? {
             return Err(Error::conflict(format!(
                 "entry {id} is on another branch; rewind to it, or give this one a new id"

@@ -1,4 +1,4 @@
-//! The checks of an entry that a caller gives, beyond its shape.
+//! Checks an entry that a caller gives. Its shape has been checked already, when it was decoded.
 
 use crate::model::content::{Content, Part};
 use crate::model::entry::{Entry, Item, Kept};
@@ -29,9 +29,13 @@ pub fn check_entry(entry: &Entry, param: &str, is_keepable: impl Fn(&EntryId) ->
     check_media(entry, param)
 }
 
-/// A block with keys of the caller's own may hold its bytes there. Those are kept, so that is only a warning.
+/// Refuses an image or a file that has neither bytes nor a link. If the block has extra keys, the caller may keep the
+/// bytes there, so it only gets a warning.
 fn check_media(entry: &Entry, param: &str) -> Result<Vec<Warning>> {
-    let Some(Content::Blocks(blocks)) = entry.item.content().filter(|_| !entry.partial) else { return Ok(Vec::new()) };
+    if entry.partial {
+        return Ok(Vec::new());
+    }
+    let Some(Content::Blocks(blocks)) = entry.item.content() else { return Ok(Vec::new()) };
     let mut warnings = Vec::new();
     for (index, block) in blocks.iter().enumerate() {
         if let Part::Image(media) | Part::File(media) = &block.part

@@ -15,7 +15,7 @@ use crate::model::id::SessionId;
 use crate::model::limits;
 use crate::model::time::Time;
 use crate::service::Service;
-use crate::service::sessions::config::ConfigTerms;
+use crate::service::sessions::config::RestoreOptions;
 use crate::service::sessions::get::SessionParams;
 use crate::store::Reader;
 
@@ -71,6 +71,7 @@ impl Service {
             if writer.checkpoints(&id)?.iter().any(|other| other.name == name) {
                 return Err(Error::conflict(format!("checkpoint {name:?} exists; delete it, or choose another name")));
             }
+            // This refuses a `windowStart` that lies past the end of the branch.
             window_of(writer, &log, window_start)?;
             let checkpoint = Checkpoint {
                 name,
@@ -84,7 +85,8 @@ impl Service {
                 vec![Change::new(&checkpoint.key(), &checkpoint)],
                 Some(&checkpoint.created_at),
             )?;
-            writer.publish(&id, &log).map(|_| CheckpointResult { checkpoint })
+            writer.publish(&id, &log)?;
+            Ok(CheckpointResult { checkpoint })
         })
     }
 
@@ -95,7 +97,7 @@ impl Service {
 
     pub fn restore_checkpoint(&self, params: RestoreCheckpointParams) -> Result<RewindResult> {
         let RestoreCheckpointParams { session_id, name, overrides, accept, expected_head } = params;
-        self.go_back(&session_id, ConfigTerms::new(&overrides, &accept), expected_head, |reader, _| {
+        self.restore_point(&session_id, RestoreOptions::new(&overrides, &accept), expected_head, |reader, _| {
             let Checkpoint { entry_id, window_start, config, .. } = named(reader, &session_id, &name)?;
             Ok(Target { entry: entry_id, window_start, config })
         })
@@ -105,8 +107,10 @@ impl Service {
         let id = &params.session_id;
         self.store().write(|writer| {
             let (log, checkpoint) = (writer.live_session(id)?.log, named(writer, id, &params.name)?);
+            // A null value clears the attribute.
             writer.change_attributes(id, vec![Change::new(&checkpoint.key(), &())], Some(&Time::now()))?;
-            writer.publish(id, &log).map(|_| CheckpointResult { checkpoint })
+            writer.publish(id, &log)?;
+            Ok(CheckpointResult { checkpoint })
         })
     }
 }

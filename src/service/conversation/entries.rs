@@ -59,9 +59,8 @@ enum Direction {
 impl Service {
     pub fn entries(&self, params: EntriesParams) -> Result<EntriesResult> {
         let EntriesParams { session_id, limit, from_end, after, around, cursor } = params;
-        if [from_end == Some(true), after.is_some(), around.is_some()].into_iter().filter(|&is_given| is_given).count()
-            > 1
-        {
+        let starts_given = u8::from(from_end == Some(true)) + u8::from(after.is_some()) + u8::from(around.is_some());
+        if starts_given > 1 {
             let field = if around.is_some() { "around" } else { "after" };
             return Err(Error::invalid_param(field, "give only one of `fromEnd`, `after` and `around`"));
         }
@@ -91,9 +90,10 @@ struct Branch<'a> {
 impl Branch<'_> {
     fn position(&self, id: &EntryId) -> Result<u64> {
         let node = self.reader.named_node(&self.session.log, id)?;
-        let left_behind =
-            || Error::conflict(format!("entry {id} is on another branch; read the session from its start"));
-        node.is_active.then_some(node.tip.length - 1).ok_or_else(left_behind)
+        if !node.is_active {
+            return Err(Error::conflict(format!("entry {id} is on another branch; read the session from its start")));
+        }
+        Ok(node.tip.length - 1)
     }
 
     fn from(&self, start: u64) -> Result<EntriesResult> {

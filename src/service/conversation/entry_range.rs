@@ -1,4 +1,4 @@
-//! A stretch of a conversation for someone to read. It costs what it holds, however long the session is.
+//! Reads a part of a conversation for a person, as `threadkeep show` does. Only the entries asked for are read.
 
 use std::ops::{ControlFlow, Range};
 
@@ -52,18 +52,15 @@ impl Service {
     pub fn entry_range(&self, id: &SessionId, extent: &Extent) -> Result<EntryRange> {
         self.store().read(|reader| {
             let log = reader.session(id)?.log;
-            let active = Branch { shared: log.state.tip.length, own: Vec::new() };
+            let active = Branch { shared: log.state.tip.length, unshared: Vec::new() };
             let (wanted, focus, branch) = match extent {
                 Extent::Whole => (0..active.length(), None, active),
                 Extent::Last(count) => (active.length().saturating_sub(*count)..active.length(), None, active),
                 Extent::Around { entry, each_side } => {
                     let node = reader.named_node(&log, entry)?;
+                    let position = node.tip.length - 1;
                     let branch = if node.is_active { active } else { Branch::abandoned(reader, &log, entry)? };
-                    (
-                        branch.widen(&(node.tip.length - 1..node.tip.length), *each_side),
-                        Some(node.tip.length - 1),
-                        branch,
-                    )
+                    (branch.widen(&(position..position + 1), *each_side), Some(position), branch)
                 }
             };
             let positions = branch.widen(&wanted, MARGIN);
@@ -73,7 +70,7 @@ impl Service {
                 wanted,
                 focus,
                 branch_length: branch.length(),
-                abandoned_from: (!branch.own.is_empty()).then_some(branch.shared),
+                abandoned_from: (!branch.unshared.is_empty()).then_some(branch.shared),
                 window_start: window_of(reader, &log, None)?.start,
             })
         })
@@ -84,18 +81,18 @@ struct Branch {
     /// How many entries it shares with the active branch.
     shared: u64,
     /// The entries that follow those.
-    own: Vec<EntryId>,
+    unshared: Vec<EntryId>,
 }
 
 impl Branch {
     fn abandoned(reader: &Reader<'_>, log: &Log, through: &EntryId) -> Result<Self> {
-        let own = reader.abandoned_branch(log, through)?;
-        let shared = reader.named_node(log, own.first().unwrap_or(through))?.tip.length - 1;
-        Ok(Self { shared, own })
+        let unshared = reader.abandoned_branch(log, through)?;
+        let shared = reader.named_node(log, unshared.first().unwrap_or(through))?.tip.length - 1;
+        Ok(Self { shared, unshared })
     }
 
     fn length(&self) -> u64 {
-        self.shared + self.own.len() as u64
+        self.shared + self.unshared.len() as u64
     }
 
     fn widen(&self, positions: &Range<u64>, each_side: u64) -> Range<u64> {
@@ -109,7 +106,7 @@ impl Branch {
             entries.push(entry.into_encoded()?);
             Ok(ControlFlow::Continue(()))
         })?;
-        for (_, id) in (self.shared..).zip(&self.own).filter(|(position, _)| positions.contains(position)) {
+        for (_, id) in (self.shared..).zip(&self.unshared).filter(|(position, _)| positions.contains(position)) {
             entries.push(reader.named_stored_entry(log, id)?.into_encoded()?);
         }
         Ok(entries)

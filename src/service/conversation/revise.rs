@@ -37,7 +37,7 @@ pub struct ReviseResult {
 impl Service {
     pub fn revise(&self, params: ReviseParams) -> Result<ReviseResult> {
         let ReviseParams { session_id, entry_id: id, entry } = params;
-        if entry.id.as_ref().is_some_and(|own| *own != id) {
+        if entry.id.as_ref().is_some_and(|given| *given != id) {
             return Err(Error::invalid_param("entry.id", "differs from `entryId`"));
         }
         self.store().write(|writer| {
@@ -45,13 +45,14 @@ impl Service {
             let mut log = session.log.clone();
             let head = log.state.head;
             let Some(placeholder) = writer.placeholder(&log, &id)? else {
-                // Only the finishing revision can be repeated, and an entry keeps its first time.
+                // The entry is finished, so only a retry of the finishing revision may succeed. Its time does not
+                // count, since an entry keeps the time of its append.
                 let is_repeated =
                     !entry.partial && is_retry(writer, Entry { at: None, ..entry }, Earlier::Stored(&session, &id))?;
-                return match is_repeated {
-                    true => Ok(ReviseResult { head, warnings: Vec::new() }),
-                    false => Err(Error::conflict(format!("entry {id} is not partial, so it cannot be revised"))),
-                };
+                if is_repeated {
+                    return Ok(ReviseResult { head, warnings: Vec::new() });
+                }
+                return Err(Error::conflict(format!("entry {id} is not partial, so it cannot be revised")));
             };
             if let Some(field) = partial::changed_field(&placeholder, &entry) {
                 return Err(Error::invalid_param(format!("entry.{field}"), "must stay as it was appended"));
@@ -69,7 +70,8 @@ impl Service {
             additions.revise(id, entry);
             additions.write(writer, &mut log)?;
             if log.state.head == head {
-                // The append has only just marked the session as used, and doing so again would write three more pages.
+                // Only the partial state has changed. The append marked the session as used a moment ago, and doing
+                // that again would write three more pages.
                 writer.announce_change(&session_id)?;
             } else {
                 writer.save_state(&log)?;

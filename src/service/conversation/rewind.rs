@@ -12,7 +12,7 @@ use crate::model::record::Record;
 use crate::model::restore::Warning;
 use crate::model::session::Session;
 use crate::model::time::Time;
-use crate::service::sessions::config::{ConfigTerms, with_loosenings};
+use crate::service::sessions::config::{RestoreOptions, with_loosenings};
 use crate::service::{Service, expect_head};
 use crate::store::{Reader, StoredSession};
 
@@ -65,18 +65,20 @@ pub(in crate::service) struct Target {
 impl Service {
     pub fn rewind(&self, params: RewindParams) -> Result<RewindResult> {
         let RewindParams { session_id, entry_id, keep_config, overrides, accept, expected_head } = params;
-        self.go_back(&session_id, ConfigTerms::new(&overrides, &accept), expected_head, |reader, session| {
-            let own = entry_id.as_ref().filter(|_| keep_config != Some(true));
-            let config = own.map(|id| reader.config_at(&session.log, id)).transpose()?.flatten();
+        self.restore_point(&session_id, RestoreOptions::new(&overrides, &accept), expected_head, |reader, session| {
+            let config = match &entry_id {
+                Some(id) if keep_config != Some(true) => reader.config_at(&session.log, id)?,
+                _ => None,
+            };
             Ok(Target { entry: entry_id, window_start: None, config })
         })
     }
 
     /// Restores a branch, its window and its config in one transaction. A config that changes is checked first.
-    pub(in crate::service) fn go_back(
+    pub(in crate::service) fn restore_point(
         &self,
         id: &SessionId,
-        terms: ConfigTerms<'_>,
+        options: RestoreOptions<'_>,
         expected_head: Option<Hash>,
         target: impl FnOnce(&Reader<'_>, &StoredSession) -> Result<Target>,
     ) -> Result<RewindResult> {
@@ -88,26 +90,26 @@ impl Service {
 
             let present = session.log.state.config.clone();
             let stored = config.or(present.clone());
-            let is_changed = stored != present || terms.overrides.is_some();
-            let restored = is_changed.then(|| self.restore_config(writer, id, stored, terms)).transpose()?;
+            let is_changed = stored != present || options.overrides.is_some();
+            let restored = if is_changed { Some(self.restore_config(writer, id, stored, options)?) } else { None };
 
             let mut tip = node.map(|node| node.tip).unwrap_or_default();
             tip.marks.restored_start = window_start.or(tip.marks.restored_start);
             if tip != session.log.state.tip {
                 writer.append(&mut session.log, vec![Record::rewind(entry, window_start, Some(Time::now()))])?;
             }
-            restored.iter().try_for_each(|restored| self.save_config(writer, &mut session, restored))?;
+            let mut warnings = Vec::new();
+            if let Some(restored) = &restored {
+                self.save_config(writer, &mut session, restored)?;
+                warnings = with_loosenings(present.as_ref(), restored);
+            }
             writer.mark_used(id, &session.log)?;
-            let warnings =
-                restored.as_ref().map(|restored| with_loosenings(present.as_ref(), restored)).unwrap_or_default();
             let window = window::first_page(writer, &session)?;
-            Ok((
-                RewindResult { session: writer.describe(session)?, warnings, window },
-                restored.map(|restored| restored.config),
-            ))
+            let result = RewindResult { session: writer.describe(session)?, warnings, window };
+            Ok((result, restored.map(|restored| restored.config)))
         })?;
         if config.is_some() {
-            self.follow_config(id, |_| config);
+            self.update_active_config(id, |_| config);
         }
         Ok(result)
     }

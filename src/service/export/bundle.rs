@@ -1,14 +1,15 @@
-//! A bundle is the stored records themselves, so there is no list of fields from which one could be left.
+//! Exports a session as a bundle. That holds the stored records themselves, so no field can be forgotten.
 
 use std::io::Write;
 
 use crate::formats::bundle::BundleWriter;
 use crate::formats::losses::Losses;
+use crate::model::error::Error;
 use crate::model::error::Result;
 use crate::model::hash::Hash;
 use crate::model::record::{self, Record};
 use crate::model::redact::{Findings, Redactor};
-use crate::service::queries::scan;
+use crate::service::redact;
 use crate::service::task::Task;
 use crate::store::{Reader, StoredSession};
 
@@ -45,7 +46,7 @@ pub fn write(
         for source in sources {
             let bytes = || meter.reading(reader.open_source(log, &source));
             bundle.source(source.clone(), bytes()).map_err(|error| meter.cancelled_or(error))?;
-            scan::search_file(&mut redactor, "", bytes(), task).map_err(|error| meter.cancelled_or(error))?;
+            redact::search_file(&mut redactor, "", bytes(), task).map_err(|error| meter.cancelled_or(error))?;
         }
     }
     bundle.finish()
@@ -70,7 +71,8 @@ pub fn write_redacted(
                 head = record::chain(head, masked.digest());
                 visit(&masked, head)
             });
-            visited.map(|()| head)
+            visited?;
+            Ok::<_, Error>(head)
         };
         // The head is written before the records, so they are masked twice rather than held in memory.
         bundle.session(&id.redacted(), rechain(&mut Redactor::new(id, &mut report.apart()), &mut |_, _| Ok(()))?)?;
@@ -79,8 +81,11 @@ pub fn write_redacted(
         let replaced = versions.windows(2).filter(|pair| pair[0].key == pair[1].key).count();
         losses.add_many("an earlier value of a title or another attribute is left out", replaced as u64);
         losses.add_many("a kept source file is left out", reader.sources(log)?.len() as u64);
-        redactor.attributes(versions)?.into_iter().try_for_each(|attribute| bundle.attribute(attribute))?;
+        for attribute in redactor.attributes(versions)? {
+            bundle.attribute(attribute)?;
+        }
         rechain(&mut redactor, &mut |record, hash| bundle.record(record, hash))?;
     }
-    bundle.finish().map(|()| losses)
+    bundle.finish()?;
+    Ok(losses)
 }

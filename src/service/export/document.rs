@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::{Credentials, redact};
 use crate::agents::kit::{EntryContext, ExportedSessions, History, Member, WriteDocument};
 use crate::formats::losses::Losses;
 use crate::formats::output::{PendingFile, write_failed};
@@ -14,6 +13,7 @@ use crate::model::id::EntryId;
 use crate::model::record::{Facts, Op};
 use crate::model::redact::{Findings, Redactor};
 use crate::model::usage::Usage;
+use crate::service::redact::{self, Credentials};
 use crate::service::task::Task;
 use crate::store::{Reader, StoredSession};
 
@@ -54,7 +54,7 @@ impl Document<'_> {
         write(&mut Described { document: self, members, attached: Vec::new() }, out)
     }
 
-    /// Of the entries on every branch.
+    /// Collects the model and the usage that go with each entry, on every branch.
     fn entry_contexts(&self, stored: &StoredSession, member: &Member) -> Result<HashMap<EntryId, EntryContext>> {
         let as_exported = |model: String| match self.credentials {
             Credentials::Masked => redact::text(&stored.id, self.findings, model),

@@ -1,17 +1,19 @@
-//! `session/export`.
+//! `session/export`: writes a session out.
+//!
+//! `bundle`, `page` and `document` each write one file. `agent` writes a session into an agent's home folder, so that
+//! the agent can resume it.
 
 pub(super) mod agent;
 mod bundle;
 mod command;
 mod document;
 mod page;
-pub(super) mod redact;
 
 pub use command::ResumeCommand;
 
-use super::agents::configs::AgentConfigs;
 use crate::agents::kit::LaunchConfig;
 use crate::model::fit::Size;
+use crate::service::agent_configs::AgentConfigs;
 use crate::service::projects;
 use std::collections::HashSet;
 use std::io::Write;
@@ -21,7 +23,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Service;
-use super::queries::scan;
+use super::redact::{self, Credentials};
 use super::task::{Task, TaskEvent};
 use crate::agents::{AgentHome, Format};
 use crate::formats::losses::Losses;
@@ -89,13 +91,6 @@ pub struct ExportResult {
     pub content: Option<String>,
 }
 
-/// What an export does with the secrets that it finds.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Credentials {
-    Masked,
-    Kept,
-}
-
 impl ExportResult {
     fn reporting(self, credentials: Credentials, findings: &Findings) -> Self {
         match credentials {
@@ -113,7 +108,9 @@ impl Service {
         if path.is_some() == (inline == Some(true)) {
             return Err(Error::invalid_param("path", "give either `path` or `inline`"));
         }
-        path.iter().try_for_each(|path| self.refuse_database_file(path))?;
+        if let Some(path) = &path {
+            self.refuse_database_file(path)?;
+        }
         let store = self.store_for_long_call()?;
         let credentials = if redact == Some(true) { Credentials::Masked } else { Credentials::Kept };
         let mut findings = Findings::new(&self.settings.redact.patterns);
@@ -122,10 +119,11 @@ impl Service {
             if !format.can_export() {
                 return Err(Error::invalid_param("format", format!("{format:?} can be imported, but not exported")));
             }
-            if let Some(field) = cwd.as_ref().map(|_| "cwd").or(max_tokens.map(|_| "maxTokens")) {
+            if cwd.is_some() || max_tokens.is_some() {
+                let field = if cwd.is_some() { "cwd" } else { "maxTokens" };
                 return Err(Error::invalid_param(field, "is for an agent's format only"));
             }
-            let folder = path.as_deref().and_then(Path::parent).filter(|_| !is_path_temporary);
+            let folder = if is_path_temporary { None } else { path.as_deref().and_then(Path::parent) };
             let mut attachments = Vec::new();
             let mut written = store.read(|reader| {
                 let tree = snapshot(reader, &session_id, task)?;
@@ -142,7 +140,7 @@ impl Service {
                     }
                 })
             })?;
-            // Each is named by its content, so it can only replace its like.
+            // An attachment is named by its content, so it can only overwrite an identical file.
             for attachment in attachments {
                 written.files.push(attachment.commit(true)?.to_string_lossy().into_owned());
             }
@@ -173,7 +171,7 @@ impl Service {
             let prepared = agent::prepare(reader, &tree, session, target, report, task)?;
             if credentials == Credentials::Kept {
                 for draft in prepared.open_files() {
-                    scan::search_file(&mut Redactor::new(&session_id, &mut findings), "", draft?, task)?;
+                    redact::search_file(&mut Redactor::new(&session_id, &mut findings), "", draft?, task)?;
                 }
             }
             Ok((prepared.describe()?, prepared.stage(reader)?))
@@ -183,7 +181,8 @@ impl Service {
     }
 }
 
-/// The session and its subagents. The transaction keeps them as they are now, so writers need not wait.
+/// Loads the session and its subagents, and tells `task` that writers need not wait: the transaction keeps them as they
+/// are now.
 pub(super) fn snapshot(reader: &Reader<'_>, id: &SessionId, task: &Task) -> Result<Vec<StoredSession>> {
     let tree = reader.tree(id)?;
     task.tell(TaskEvent::Concerns(HashSet::new()));

@@ -2,12 +2,12 @@
 
 use std::io::Write;
 
-use super::{Credentials, redact};
 use crate::formats::losses::Losses;
 use crate::formats::page::{Branch, Markup, PageWriter};
 use crate::model::error::Result;
 use crate::model::redact::{Findings, Redactor};
 use crate::service::conversation::window::window_of;
+use crate::service::redact::{self, Credentials};
 use crate::service::task::{Task, TaskEvent};
 use crate::store::{Reader, StoredSession};
 

@@ -1,4 +1,7 @@
-//! To skip unchanged files, an import notes their stamps, and what it found in them.
+//! Lets an import skip the files that have not changed.
+//!
+//! For each copy, an import stores the *stamp* of each file (its size and change time) and the result that it reported.
+//! If the stamps are the same next time, it reports that result again without opening the files.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -15,14 +18,14 @@ use crate::model::session::Shelf;
 use crate::model::source::SafePath;
 use crate::store::{SeenCopy, Store};
 
-/// Notes are saved this many at a time. One that is lost only costs a second reading.
+/// Cache entries are saved this many at a time. Losing some in a crash only means that their files are read again.
 const ENTRIES_SAVED_AT_ONCE: usize = 1_000;
 
 #[derive(Serialize, Deserialize)]
 pub struct CachedImport {
-    /// The versions of Threadkeep and of the reader, which may see more once they change.
+    /// The versions of Threadkeep and of the reader. A newer one may find more in the same files.
     version: String,
-    /// By source name. A file that had only just changed has none.
+    /// Each file's stamp, by source name. A file that had only just changed has none.
     stamps: BTreeMap<SafePath, Hash>,
     pub found: CachedResult,
 }
@@ -31,7 +34,7 @@ pub struct CachedImport {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct CachedResult {
     pub session: SessionId,
-    /// The id that it was to have, unless it forks.
+    /// The id that the copy was to be imported under. It differs from `session` if the copy became a fork.
     pub intended: SessionId,
     pub problems: Vec<FileProblem>,
     pub unknown_records: BTreeMap<String, u64>,
@@ -41,9 +44,9 @@ pub struct CachedResult {
 impl CachedImport {
     pub fn to_save(copy: &AgentCopy, found: CachedResult) -> Option<SeenCopy> {
         let stamps = copy.sources.iter().filter_map(|source| Some((source.name.clone(), source.input.stamp()?)));
-        let (session, cached) =
-            (found.session.clone(), Self { version: version_of(copy), stamps: stamps.collect(), found });
-        // An empty file has a format only for as long as the user names one.
+        let session = found.session.clone();
+        let cached = Self { version: version_of(copy), stamps: stamps.collect(), found };
+        // An empty file is not cached: it has a format only if the user names one, and the cache would remember that.
         let main = copy.main().ok().filter(|main| main.weight() > 0)?.stamp().unwrap_or_default();
         Some(SeenCopy { place: key_of(copy), main, agent: copy.agent.name(), session, note: Json::of(&cached) })
     }
@@ -55,16 +58,17 @@ impl CachedImport {
             && copy.sources.iter().all(|it| self.has(it))
     }
 
+    /// Whether `source` has the same stamp as when it was imported.
     pub fn has(&self, source: &Source) -> bool {
         source.input.stamp().is_some_and(|stamp| self.stamps.get(&source.name) == Some(&stamp))
     }
 }
 
-/// The notes on all copies of one import. They are loaded and saved together, as most copies have not changed.
+/// The cache entries for all copies of one import. Most copies have not changed, so they are loaded and saved together.
 pub struct ImportCache {
     /// Each with the shelf of its session, unless that is gone.
     earlier: HashMap<Hash, (CachedImport, Option<Shelf>)>,
-    /// New ones on copies that changed nothing, and so had no transaction to be saved in.
+    /// New entries for copies that changed nothing in the store, and so had no transaction to be saved in.
     pub unsaved: Vec<SeenCopy>,
 }
 
@@ -73,7 +77,9 @@ impl ImportCache {
         let mut earlier = HashMap::new();
         store.read(|reader| {
             for place in copies.map(key_of) {
-                earlier.extend(reader.cached_import(place)?.map(|noted| (place, noted)));
+                if let Some(entry) = reader.cached_import(place)? {
+                    earlier.insert(place, entry);
+                }
             }
             Ok(Self { earlier, unsaved: Vec::new() })
         })
@@ -83,7 +89,8 @@ impl ImportCache {
         self.earlier.get(&key_of(copy)).map(|(cached, _)| cached)
     }
 
-    /// What was found in `copy` and the shelf of its session, if nothing has changed since.
+    /// Returns the cached result for `copy` and the shelf of its session. It is `None` if the files have changed, or if
+    /// the session has been purged since.
     pub fn result_if_unchanged(
         &self,
         copy: &AgentCopy,
@@ -99,10 +106,11 @@ impl ImportCache {
     }
 
     pub fn save(&mut self, store: &Store) -> Result<()> {
-        match std::mem::take(&mut self.unsaved) {
-            cache if cache.is_empty() => Ok(()),
-            cache => store.write(|writer| cache.iter().try_for_each(|seen| writer.remember_copy(seen))),
+        let unsaved = std::mem::take(&mut self.unsaved);
+        if unsaved.is_empty() {
+            return Ok(());
         }
+        store.write(|writer| unsaved.iter().try_for_each(|seen| writer.remember_copy(seen)))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Sessions in a Threadkeep database: another one, a backup, or the one in use.
+//! Reads sessions from a Threadkeep database for an import: from another one, from a backup, or from the one in use.
 
 use std::sync::Arc;
 
@@ -30,7 +30,8 @@ pub fn trees(store: Store, place: &str, only: Option<&SessionId>) -> Result<Vec<
     read.map_err(foreign)
 }
 
-/// `unreadable` describes a failure to read its records, later on.
+/// Describes `session`. Its records and files are read only when they are needed, and `unreadable` wraps any error
+/// then.
 pub fn saved_session(
     store: &SharedStore,
     reader: &Reader<'_>,

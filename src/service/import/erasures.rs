@@ -17,8 +17,8 @@ use crate::store::{Reader, Store};
 pub struct Erasures {
     known: Tombstones,
     pub secrets: Secrets,
-    /// Erased bodies that this store has not heard of.
-    news: Mutex<BTreeSet<(EntryId, Hash)>>,
+    /// The erased bodies that the import has met and this store did not know of. They are erased once it has published.
+    newly_learnt: Mutex<BTreeSet<(EntryId, Hash)>>,
 }
 
 /// The entries that are erased in one session. Another reader, or a rewritten file, may give them other bodies.
@@ -31,7 +31,7 @@ pub fn erased_ids<'a>(log: impl IntoIterator<Item = &'a RecordInfo>) -> ErasedId
 impl Erasures {
     pub fn load(store: &Store) -> Result<Self> {
         store.read(|reader| {
-            Ok(Self { known: reader.tombstones()?, secrets: reader.erased_secrets()?, news: Mutex::default() })
+            Ok(Self { known: reader.tombstones()?, secrets: reader.erased_secrets()?, newly_learnt: Mutex::default() })
         })
     }
 
@@ -39,35 +39,45 @@ impl Erasures {
         self.known.count() == 0
     }
 
-    /// Whether any of `infos` has been erased here. No file or title that could quote it is kept then.
-    pub fn concern(&self, infos: &[RecordInfo]) -> bool {
-        infos.iter().any(|record| record.header.op.holder().is_some_and(|id| self.known.cover(id, record.body_hash)))
+    /// Whether any of `infos` has been erased here. The import then keeps no file and no title, since those could quote
+    /// it.
+    pub fn cover_any(&self, infos: &[RecordInfo]) -> bool {
+        infos.iter().any(|record| record.header.op.entry_id().is_some_and(|id| self.known.cover(id, record.body_hash)))
     }
 
-    /// `record`, or its stand-in if it has been erased.
-    pub fn hide(&self, record: Record, erased: &ErasedIds) -> Record {
+    /// Returns `record`, or its stand-in if it has been erased here or its entry is among `erased`.
+    pub fn apply_to(&self, record: Record, erased: &ErasedIds) -> Record {
         let Some(id) = record.entry_id() else { return record };
         let is_known = self.known.cover(id, record.body_hash());
         if !is_known && (record.is_erased() || erased.contains(id)) {
-            lock(&self.news).insert((id.clone(), record.body_hash()));
+            lock(&self.newly_learnt).insert((id.clone(), record.body_hash()));
         }
         if is_known || erased.contains(id) { record.erased() } else { record }
     }
 
-    /// Has the body of `record` erased wherever it is, if its entry is among `erased`.
+    /// If the entry of `record` is among `erased`, arranges for this body of it to be erased in every session too.
     pub fn extend_to(&self, record: &RecordInfo, erased: &ErasedIds) {
-        let id = record.header.op.holder().filter(|id| erased.contains(id));
-        lock(&self.news).extend(id.map(|id| (id.clone(), record.body_hash)));
+        if let Some(id) = record.header.op.entry_id()
+            && erased.contains(id)
+        {
+            lock(&self.newly_learnt).insert((id.clone(), record.body_hash));
+        }
     }
 
-    /// Fails if something was erased while the import was staged, which it may then hold.
+    /// Fails if something was erased while the import was staged, since the staged records may hold it.
     pub fn check_unchanged(&self, reader: &Reader<'_>) -> Result<()> {
         let is_unchanged =
             reader.tombstones()? == self.known && reader.erased_secrets()?.count() == self.secrets.count();
-        is_unchanged.then_some(()).ok_or_else(|| Error::conflict("something was erased during the import; try again"))
+        if !is_unchanged {
+            return Err(Error::conflict("something was erased during the import; try again"));
+        }
+        Ok(())
     }
 
-    pub fn apply_news(self, store: &Store) -> Result<()> {
-        erase::erase_bodies(store, &Vec::from_iter(self.news.into_inner().unwrap_or_else(PoisonError::into_inner)))
+    pub fn erase_newly_learnt(self, store: &Store) -> Result<()> {
+        erase::erase_bodies(
+            store,
+            &Vec::from_iter(self.newly_learnt.into_inner().unwrap_or_else(PoisonError::into_inner)),
+        )
     }
 }

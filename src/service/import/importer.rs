@@ -1,4 +1,7 @@
-//! The one way in for sessions. Each is compared with the store and staged unseen, and then all appear at once.
+//! Writes imported sessions to the store, so that all of them appear at once or none does.
+//!
+//! An import can be too large for one transaction. So it *stages* each session first: it writes the records as a log
+//! that no caller can see. [`Importer::publish`] then makes all staged sessions visible in one last transaction.
 
 use super::base_session::BaseSession;
 use super::erasures::{ErasedIds, Erasures};
@@ -20,6 +23,7 @@ const PARALLEL_FROM_BYTES: u64 = 1 << 20;
 /// Gives a session's records in order, the same each time.
 pub type Records<'a, T> = &'a (dyn Fn(Sink<'_>) -> Result<T> + Sync);
 
+/// One attempt to import a session tree.
 pub struct Importer<'a> {
     pub store: &'a Store,
     pub meter: &'a Meter<'a>,
@@ -35,18 +39,23 @@ pub struct Staged {
     destination: Destination,
 }
 
+/// What is left to write for a session in the publishing transaction, such as its attributes and its link.
 type Finish<'a> = Box<dyn FnOnce(&Writer<'_>, &Log) -> Result<()> + 'a>;
 
+/// A staged session that waits to be published.
 struct Update<'a> {
     id: SessionId,
+    /// The kept files as the import found them. If they differ when it publishes, another writer got in between.
     sources_before: Vec<SourceInfo>,
+    /// A kept file that a rewritten one replaces, and that is to stay under another name.
     set_aside: Option<SourceInfo>,
     staged: Staged,
     finish: Finish<'a>,
 }
 
 impl<'a> Importer<'a> {
-    /// Runs `work`, and again up to `attempts` times in all while other writers get between a comparison and its use.
+    /// Runs `work` with a new importer. If another writer changes a session between the comparison and the publishing,
+    /// `work` fails with a conflict and is run again, up to `attempts` times in all.
     pub fn run<T>(
         store: &'a Store,
         meter: &'a Meter<'a>,
@@ -63,7 +72,7 @@ impl<'a> Importer<'a> {
         }
     }
 
-    /// Reads `records` for what a comparison needs.
+    /// Reads `records` once, and keeps each one's header and hashes, which is all that a comparison needs.
     pub fn read_record_infos<T>(&self, records: Records<'_, T>) -> Result<(Vec<RecordInfo>, T)> {
         let mut infos = Vec::new();
         let value = records(&mut |record| {
@@ -79,19 +88,21 @@ impl<'a> Importer<'a> {
         let read = |packer: &mut Packer<'_>| {
             records(&mut |record| {
                 meter.advance(record.body().text().len() as u64)?;
-                packer.push(erasures.hide(record, &ErasedIds::new()))
+                packer.push(erasures.apply_to(record, &ErasedIds::new()))
             })
         };
         let is_large = files.iter().map(|file| file.source.input.size()).sum::<u64>() > PARALLEL_FROM_BYTES;
         let mut store = |packer: &mut Packer<'_>| files.iter_mut().try_for_each(|file| file.store(packer, meter));
-        let (value, ()) = match is_large {
-            true => self.staging.fill_in_parallel(draft, read, store)?,
-            false => self.staging.fill(draft, |packer| Ok((read(packer)?, store(packer)?)))?,
+        let (value, ()) = if is_large {
+            self.staging.fill_in_parallel(draft, read, store)?
+        } else {
+            self.staging.fill(draft, |packer| Ok((read(packer)?, store(packer)?)))?
         };
         Ok((Staged { draft, destination: Destination::New }, value))
     }
 
-    /// Stages the records that `fill` gives, after the first `copied` of a log if there is one, and `files` beside them.
+    /// Stages the records that `fill` gives, and `files` beside them. With `copied`, the staged log starts with that
+    /// many records of that log. The entries in `erased` are staged without their text.
     pub fn stage(
         &mut self,
         mut destination: Destination,
@@ -101,18 +112,20 @@ impl<'a> Importer<'a> {
     ) -> Result<Staged> {
         let draft = self.staging.draft();
         self.staging.fill(draft, |packer| {
-            copied.map_or(Ok(()), |(log, count)| packer.copy(log, 1..=count as u64))?;
+            if let Some((log, count)) = copied {
+                packer.copy(log, 1..=count as u64)?;
+            }
             fill(&mut |record| {
                 self.meter.advance(0)?;
-                destination.push(self.erasures.hide(record, erased), packer, &mut self.appended)
+                destination.push(self.erasures.apply_to(record, erased), packer, &mut self.appended)
             })?;
             files.iter_mut().try_for_each(|file| file.store(packer, self.meter))
         })?;
         Ok(Staged { draft, destination })
     }
 
-    /// Has `staged` published as the session `id`, with the `files` that were staged for it. `finish` runs in that
-    /// transaction, once the records and files are in place.
+    /// Queues `staged` to be published as the session `id`, with the `files` that were staged for it. `finish` runs in
+    /// the publishing transaction, once the records and files are in place.
     pub fn add(
         &mut self,
         (id, base): (&SessionId, Option<&BaseSession>),
@@ -133,11 +146,13 @@ impl<'a> Importer<'a> {
         if !updates.is_empty() {
             staging.finish(|writer, drafts| {
                 erasures.check_unchanged(writer)?;
-                updates.into_iter().try_for_each(|update| update.publish(writer, drafts))?;
+                for update in updates {
+                    update.publish(writer, drafts)?;
+                }
                 last(writer)
             })?;
         }
-        erasures.apply_news(store)
+        erasures.erase_newly_learnt(store)
     }
 }
 
@@ -147,10 +162,13 @@ impl Update<'_> {
             if writer.sources(&now.log)? != self.sources_before {
                 return Err(kept_changing(&self.id));
             }
-            self.set_aside.iter().try_for_each(|file| writer.set_source_aside(&now.log, file))?;
+            if let Some(file) = &self.set_aside {
+                writer.set_source_aside(&now.log, file)?;
+            }
         }
         let log = self.staged.destination.reach(writer, &self.id, drafts.log(self.staged.draft))?;
         (self.finish)(writer, &log)?;
-        writer.publish(&self.id, &log).map(drop)
+        writer.publish(&self.id, &log)?;
+        Ok(())
     }
 }

@@ -1,14 +1,20 @@
-//! `session/import`, and the way in that `source/append` and a sync share with it.
+//! `session/import`, and the code that `source/append` and a sync share with it.
 //!
-//! `tree` takes in a session with its subagents. Each is an agent's `copy`, or was `saved` by another Threadkeep.
-//! `importer` stages them unseen, and publishes them at once. `reread` first brings an older reading up to date.
-//! `repair` first mends a session that is damaged here.
+//! An import first finds what there is at a path, and then handles one session tree at a time:
+//!
+//! 1. `tree` skips the tree if `cache` says that its files have not changed.
+//! 2. Each session of the tree is compared with the store: by `copy` if it is in an agent's files, and by `saved` if
+//!    another Threadkeep stored it.
+//! 3. `importer` stages what is new where no caller sees it, and then publishes the whole tree in one transaction.
+//!
+//! Before that, `repair` mends a session that is damaged here, and `reread` updates one that an older reader made.
 
 pub(super) mod base_session;
 pub(super) mod cache;
 pub(super) mod copy;
 pub(super) mod database;
 mod erasures;
+pub(super) mod followed_places;
 pub(super) mod importer;
 pub(super) mod outcome;
 mod purged;
@@ -26,7 +32,6 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Service;
-use super::agents::following::PlaceBeforeImport;
 use super::sessions::backfill::{self, BackfillParams};
 use super::task::{Task, TaskEvent};
 use super::upkeep::erase_secret::adopt_erased_secrets;
@@ -43,6 +48,7 @@ use crate::model::problem::FileProblem;
 use crate::model::report::{BackfillReport, ImportReport, ImportStatus, Imported, Skipped};
 use crate::store::Store;
 use cache::ImportCache;
+use followed_places::PlaceBeforeImport;
 use tree::ImportOptions;
 
 /// From this many bytes or files on, other calls should not wait for an import.
@@ -69,9 +75,11 @@ pub struct ImportParams {
 
 /// What there is to import at a place.
 pub(super) struct Batch {
+    /// Session trees from bundles and from other Threadkeep databases.
     pub saved: Vec<Vec<SavedSession>>,
-    /// Those that another store has erased.
+    /// The secrets that the other store has erased, which we then erase too.
     pub secrets: Secrets,
+    /// Session trees in agents' files, and the files that could not be read.
     pub findings: Findings,
 }
 
@@ -81,9 +89,12 @@ impl Service {
         if let Some(format) = format.filter(|format| !format.can_import()) {
             return Err(Error::invalid_param("format", format!("{format:?} can be exported, but not imported")));
         }
-        // Catching up would take in what these two leave out.
-        let whole_path = path.as_ref().filter(|_| only.is_none() && strict != Some(true));
-        let mut to_follow = whole_path.map_or_else(Vec::new, |path| PlaceBeforeImport::all_below(path, format));
+        // After this import, commands catch up with the agents' places below `path`. They must not if `only` or
+        // `strict` is set, since they would take in what those leave out.
+        let mut to_follow = match &path {
+            Some(path) if only.is_none() && strict != Some(true) => PlaceBeforeImport::all_below(path, format),
+            _ => Vec::new(),
+        };
         let (place, mut batch) = match (path, content) {
             (Some(path), None) => {
                 (path.to_string_lossy().into_owned(), self.find(&path, format, only.as_ref(), SearchScope::All, task)?)
@@ -111,8 +122,10 @@ impl Service {
         }
         to_follow.retain(|place| place.was_searched(&batch.findings));
         let lists = std::mem::take(&mut batch.findings.member_lists);
-        let read_members = || lists.iter().map(|list| (list.read)()).collect::<Result<Vec<_>>>();
-        let members = (backfill == Some(true)).then(read_members).transpose()?;
+        let mut members = None;
+        if backfill == Some(true) {
+            members = Some(lists.iter().map(|list| (list.read)()).collect::<Result<Vec<_>>>()?);
+        }
 
         let (mut report, failures) = self.import_batch(
             batch,
@@ -127,7 +140,7 @@ impl Service {
         conclude(report, failures)
     }
 
-    /// Searches `path`. In another database, `only` saves reading the rest.
+    /// Finds what there is to import at `path`. If that is another database and `only` is given, the rest is not read.
     pub(super) fn find(
         &self,
         path: &Path,
@@ -149,18 +162,23 @@ impl Service {
         let (store, seen) = (self.store_for_long_call()?, Cell::new((0_u32, 0_u64)));
         let findings = discover(path, format, depth, &|file| {
             let is_lengthy = |(files, bytes)| files > LENGTHY_FILES || bytes > LENGTHY_BYTES;
-            let before = seen.replace((seen.get().0.saturating_add(1), seen.get().1.saturating_add(file.weight())));
+            let before = seen.get();
+            let (files, bytes) = before;
+            seen.set((files.saturating_add(1), bytes.saturating_add(file.weight())));
             if is_lengthy(seen.get()) && !is_lengthy(before) {
                 task.tell(TaskEvent::Lengthy);
             }
             task.check()?;
-            let known = file.stamp().map(|stamp| store.read(|reader| reader.agent_of_file(stamp))).transpose()?;
-            Ok(known.flatten().and_then(|agent| Format::named(&agent)))
+            // If an earlier import has seen this file, its format need not be detected again.
+            let Some(stamp) = file.stamp() else { return Ok(None) };
+            let agent = store.read(|reader| reader.agent_of_file(stamp))?;
+            Ok(agent.and_then(|agent| Format::named(&agent)))
         })?;
         Ok(Batch::of(findings, task))
     }
 
-    /// Returns the failures beside the report. One tree's failure does not stop the others.
+    /// Imports each tree of `batch`. One tree's failure does not stop the others, so the failures are returned beside
+    /// the report.
     pub(super) fn import_batch(
         &self,
         mut batch: Batch,
@@ -169,7 +187,7 @@ impl Service {
     ) -> Result<(ImportReport, Vec<Error>)> {
         batch.findings.prefer_full_copies();
         let Batch { saved, secrets, findings: Findings { trees, mut failures, skipped, .. } } = batch;
-        // It would take the write lock and a core from this import, and is started again after it.
+        // The indexer would compete with this import for the write lock and a core. It is started again afterwards.
         self.stop_indexer();
         let store = self.store_for_long_call()?;
         if !secrets.is_empty() {
@@ -225,7 +243,11 @@ impl Service {
         }
         cache.save(&store)?;
         let has_written_much = report.sessions.iter().filter(|it| it.status != ImportStatus::Unchanged).count() > 1;
-        if let Err(error) = store.reclaim().and_then(|()| if has_written_much { store.settle() } else { Ok(()) }) {
+        let mut tidied = store.reclaim();
+        if tidied.is_ok() && has_written_much {
+            tidied = store.settle();
+        }
+        if let Err(error) = tidied {
             tracing::warn!(%error, "tidying up is left for the next import");
         }
         Ok((report, failures))
@@ -234,7 +256,7 @@ impl Service {
 
 impl Batch {
     fn of(mut findings: Findings, task: &Task) -> Self {
-        // Subagents and sidecars are known only now.
+        // Only now do we know the subagents and side files, which may make the import a long one.
         let weights = findings.bundles.iter().map(Input::size).chain(findings.trees.iter().map(Tree::weight));
         if weights.sum::<u64>() > LENGTHY_BYTES {
             task.tell(TaskEvent::Lengthy);
@@ -248,7 +270,7 @@ impl Batch {
     }
 }
 
-/// Any failure fails the call, whose error then holds the whole report.
+/// Turns the failures of an import into the call's error, if there are any. That error holds the whole report.
 pub(super) fn conclude(mut report: ImportReport, failures: Vec<Error>) -> Result<ImportReport> {
     let error = match (&failures[..], report.sessions.len()) {
         ([], _) => return Ok(report),
@@ -272,5 +294,9 @@ fn fill_in_bindings(
     let roots = report.sessions.iter().filter(|imported| imported.format == list.agent);
     let trees = store.read(|reader| roots.map(|root| reader.tree(&root.session_id)).collect::<Result<Vec<_>>>())?;
     let sessions: Vec<_> = trees.into_iter().flatten().map(|session| session.id).collect();
-    backfill::heal(store, &sessions, &BackfillParams { binding: list.binding.to_owned(), registry, dry_run: None })
+    backfill::fill_in_binding(
+        store,
+        &sessions,
+        &BackfillParams { binding: list.binding.to_owned(), registry, dry_run: None },
+    )
 }

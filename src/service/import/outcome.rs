@@ -10,7 +10,9 @@ use crate::model::session::Shelf;
 pub struct SessionOutcome {
     pub session: SessionId,
     pub status: ImportStatus,
+    /// Whether a newer reader has read its kept files again.
     pub reread: bool,
+    /// Whether it has come back from the trash or from a purge, because its agent went on with it.
     pub restored: bool,
 }
 

@@ -1,4 +1,7 @@
-//! Tells a purged session's old files from those in which its agent has gone on.
+//! Decides whether a purged session comes back.
+//!
+//! Its agent still has the files after a purge, and the next import must not undo the purge. But if the user has gone
+//! on with the session in that agent, it does come back.
 
 use super::importer::Importer;
 use crate::agents::kit::{AgentCopy, Reading};
@@ -11,11 +14,13 @@ pub enum PurgeState {
     NotPurged,
     /// The copy has no more than the user purged.
     Stands,
+    /// The agent has gone on with the copy since the purge.
     IsOvertaken,
 }
 
-/// A copy has overtaken its purge if it has other bytes, which end with a new entry. An agent adds bookkeeping lines as
-/// soon as it opens a session, and a newer reader may see another last entry in the same bytes.
+/// Compares `copy` with what was purged. It has overtaken the purge only if it has other bytes and also ends with a new
+/// entry. Neither is enough alone: an agent adds bookkeeping lines as soon as it opens a session, and a newer reader
+/// may see another last entry in the same bytes.
 pub fn state(importer: &Importer<'_>, copy: &AgentCopy, id: &SessionId) -> Result<PurgeState> {
     let purges = importer.store.read(|reader| reader.purges_of(id))?;
     let Some(purged_bytes) = purges.iter().map(|purged| purged.bytes).max() else { return Ok(PurgeState::NotPurged) };

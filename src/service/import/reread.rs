@@ -5,8 +5,7 @@ use std::collections::HashSet;
 
 use super::base_session::BaseSession;
 use super::erasures::{ErasedIds, erased_ids};
-use super::importer::ATTEMPTS;
-use super::importer::{Importer, Records};
+use super::importer::{ATTEMPTS, Importer, Records};
 use super::sources::kept_source;
 use super::translate::read_translated;
 use crate::agents::kit::{AgentCopy, Reading};
@@ -34,12 +33,17 @@ pub fn if_due(store: &Store, id: &SessionId, meter: &Meter<'_>) -> Result<()> {
         return Ok(());
     }
     let readers = Readers::current(&attributes);
-    let mut newer = AGENTS.iter().filter(|agent| readers.version(agent.name()) < agent.reader_version());
-    newer.try_for_each(|&agent| session(store, id, agent, None, meter).map(drop))
+    let newer = AGENTS.iter().filter(|agent| readers.version(agent.name()) < agent.reader_version());
+    for &agent in newer {
+        session(store, id, agent, None, meter)?;
+    }
+    Ok(())
 }
 
-/// Returns whether any record has changed. A session that keeps no sources is read from the copy `at_hand`, which
-/// is given with the id that its links have.
+/// Reads the session `id` again with `agent`'s present reader, and returns whether any record has changed.
+///
+/// If the session keeps no files, it is read from the copy `at_hand` instead. That comes with the id which its links
+/// have.
 pub fn session(
     store: &Store,
     id: &SessionId,
@@ -52,11 +56,10 @@ pub fn session(
     loop {
         let step = Importer::run(store, meter, ATTEMPTS, |mut importer| {
             let step = next_link(&mut importer, id, agent, at_hand, &done)?;
-            // The last step notes the version too, so that no crash leaves the new records under the old one.
+            // The last step also saves the reader's version, so that no crash leaves new records under the old version.
             let is_last = step.as_ref().is_some_and(|step| step.is_last);
-            importer
-                .publish(|writer| if is_last { save_reader_version(writer, id, agent) } else { Ok(()) })
-                .map(|()| step)
+            importer.publish(|writer| if is_last { save_reader_version(writer, id, agent) } else { Ok(()) })?;
+            Ok(step)
         })?;
         let Some(Step { settled, is_changed, .. }) = step else { break };
         has_changed |= is_changed;
@@ -68,7 +71,7 @@ pub fn session(
     Ok(has_changed)
 }
 
-/// Says that the session has `agent`'s present reading, unless it says so already.
+/// Stores that `agent`'s present reader made the session's records, unless that is stored already.
 fn save_reader_version(writer: &Writer<'_>, id: &SessionId, agent: &dyn Agent) -> Result<()> {
     let history = writer.attributes(id)?;
     let readers = Readers::current(&history);
@@ -81,10 +84,11 @@ fn save_reader_version(writer: &Writer<'_>, id: &SessionId, agent: &dyn Agent) -
     Ok(())
 }
 
-/// A copy's id, and whether we wrote it. Several links to one copy share its kept files.
+/// Names one set of kept files: a copy's id, and whether we wrote that copy. Several links to a copy share its files.
 type Files = (SessionId, bool);
 
 struct Step {
+    /// The files that need no further step.
     settled: Vec<Files>,
     /// Whether it changes any record.
     is_changed: bool,
@@ -129,7 +133,8 @@ fn next_link(
     Ok(None)
 }
 
-/// The copy as the session keeps it, if it does, and if it is `agent`'s.
+/// Puts the link's copy together from the session's kept files. It is `None` if they are not kept, or are not
+/// `agent`'s.
 fn kept_copy(store: &Store, base: &BaseSession, link: &Link, agent: &'static dyn Agent) -> Result<Option<AgentCopy>> {
     let is_its = |main: &&SourceInfo| match &link.agent {
         Some(name) => name == agent.name(),
@@ -154,6 +159,7 @@ fn kept_copy(store: &Store, base: &BaseSession, link: &Link, agent: &'static dyn
     Ok(Some(copy))
 }
 
+/// Stages the session with the new reading of `copy` in place of the old one. It returns whether the two differ.
 fn stage(
     importer: &mut Importer<'_>,
     base: &BaseSession,
@@ -197,7 +203,7 @@ fn stage(
     });
     let (before, start) = (base.clone(), link.start());
     importer.add((&base.id, Some(base)), staged, &[], move |writer, log| {
-        follow_splice(writer, (&before, log), (&splice, &old), start)?;
+        move_references(writer, (&before, log), (&splice, &old), start)?;
         if let Some(mut main) =
             writer.sources(log)?.into_iter().find(|it| main.as_ref().is_some_and(|main| main.name == it.name))
         {
@@ -209,7 +215,7 @@ fn stage(
     Ok(is_changed)
 }
 
-/// How many records of a file that may have grown the old reader had been given.
+/// Counts the records at the start of `new` that the old reading covered. The file may have grown since.
 fn known_part(new: &[RecordInfo], old: &[RecordInfo]) -> usize {
     let (entries, digests): (HashSet<_>, HashSet<_>) =
         (old.iter().filter_map(RecordInfo::entry).collect(), old.iter().map(|it| it.digest).collect());
@@ -219,7 +225,8 @@ fn known_part(new: &[RecordInfo], old: &[RecordInfo]) -> usize {
     last + new[last..].iter().take_while(|record| is_known(record) || !record.is_conversation()).count()
 }
 
-/// The entries of either log that hold what was erased in one. A reader may have moved that to an entry that is new.
+/// Finds the entries of either log that may hold erased text. The new reader may have moved such text to an entry with
+/// a new id, so a new entry counts too if it has the body or the time of an erased one.
 pub fn erased_in_new(old: &[RecordInfo], new: &[RecordInfo]) -> ErasedIds {
     let erased: Vec<_> = old.iter().filter(|record| record.is_erased).collect();
     let known: HashSet<_> = old.iter().filter_map(RecordInfo::entry).collect();
@@ -234,7 +241,9 @@ pub fn erased_in_new(old: &[RecordInfo], new: &[RecordInfo]) -> ErasedIds {
     suspects.filter_map(|(_, record)| record.entry().cloned()).chain(erased_ids(old.iter().chain(new))).collect()
 }
 
-/// Gives `sink` the joined log. `read` gives the records that `new` are the marks of, and perhaps more.
+/// Gives `sink` the joined log: the new reading, with the old log's surviving records in their places.
+///
+/// `read` gives the records that `new` describes, and perhaps more. `old` fetches a record of the old log by its index.
 pub fn write_spliced(
     splice: &Splice,
     new: &[RecordInfo],
@@ -261,8 +270,9 @@ pub fn write_spliced(
     survivors_before(new.len(), sink)
 }
 
-/// Moves all that points into the old log to its place in the joined one. The first `start` turns are as they were.
-pub fn follow_splice(
+/// Moves the links, the files' coverage and the checkpoints from their places in the old log to those in the joined
+/// one. The first `start` conversation records are the same in both.
+pub fn move_references(
     writer: &Writer<'_>,
     (base, log): (&BaseSession, &Log),
     (splice, old): (&Splice, &[RecordInfo]),
@@ -298,7 +308,8 @@ pub fn follow_splice(
     writer.drop_bookmarks(log)
 }
 
-/// A value that a person gave stays. The reader's is then only noted, so that the next import does not take it for news.
+/// Takes the attributes of the new reading. A value that a person gave stays the current one. The reader's value is
+/// then stored below it, so that the next import does not take it for a change.
 fn take_attributes(writer: &Writer<'_>, base: &BaseSession, changes: Vec<Change>) -> Result<()> {
     for Change { key, value } in attribute::unseen(&base.history, changes) {
         if base.history.iter().rfind(|version| version.key == key).is_some_and(|current| current.at.is_some()) {

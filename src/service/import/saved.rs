@@ -1,4 +1,4 @@
-//! Takes in a session as another Threadkeep store had it: from a bundle, a database, a backup or the remote.
+//! Imports a session that another Threadkeep has stored: from a bundle, a database, a backup or the remote.
 
 use std::cmp::Ordering;
 use std::collections::{HashMap, HashSet};
@@ -8,21 +8,20 @@ use super::database::local_session;
 use super::erasures::ErasedIds;
 use super::importer::Importer;
 use super::outcome::{Placement, SessionOutcome};
-use super::reread::{erased_in_new, follow_splice, write_spliced};
+use super::reread::{erased_in_new, move_references, write_spliced};
 use super::sources::{self, NewBytes};
 use crate::formats::bundle::SavedSession;
-use crate::model::attribute::{Attribute, Change, ForkOrigin, key};
+use crate::model::attribute::{self, Attribute, Change, ForkOrigin, key};
 use crate::model::error::Result;
 use crate::model::hash::Hash;
 use crate::model::merge::{Bytes, LogDifference, RecordInfo, Relation, Side, Splice, conversation_length};
-use crate::model::partial;
 use crate::model::readers::{Rank, Readers};
 use crate::model::record::{Record, Sink};
 use crate::model::report::ImportStatus;
 use crate::model::source::SourceInfo;
 use crate::store::{Destination, Store, StoredSession, Writer, kept_changing};
 
-/// A saved session against the one that is here.
+/// Compares a saved session (*theirs*) with the one that is here (*ours*).
 struct Comparison {
     base: BaseSession,
     ours: Vec<RecordInfo>,
@@ -30,6 +29,7 @@ struct Comparison {
     joining: Join,
 }
 
+/// How the two logs become one.
 enum Join {
     /// Both were read alike. It says for each of their records whether we lack it.
     Add(Vec<bool>),
@@ -41,6 +41,7 @@ enum Join {
     Fork { ours: Option<usize>, theirs: usize },
 }
 
+/// Stages what `saved` has that the store lacks. The caller publishes it.
 pub fn import(importer: &mut Importer<'_>, saved: &SavedSession, place: Placement) -> Result<SessionOutcome> {
     let (store, Placement { mut id, moved_under }) = (importer.store, place);
     let saved = &saved.without(&importer.erasures.secrets);
@@ -50,10 +51,13 @@ pub fn import(importer: &mut Importer<'_>, saved: &SavedSession, place: Placemen
         // An erasure that it brings counts even if it brings nothing else.
         let erasures = &importer.erasures;
         theirs = importer
-            .read_record_infos(&|sink| (saved.records)(&mut |record| sink(erasures.hide(record, &ErasedIds::new()))))?
+            .read_record_infos(&|sink| {
+                (saved.records)(&mut |record| sink(erasures.apply_to(record, &ErasedIds::new())))
+            })?
             .0;
     }
-    // Earlier imports may have made forks already, and the newcomer may continue one of those.
+    // If the two have diverged, `saved` becomes a fork. An earlier import may have made that fork already, so we
+    // compare with it in turn.
     while let Some(base) = next {
         let comparison = Comparison::new(store, base, saved, &theirs)?;
         let Join::Fork { theirs: at, .. } = comparison.joining else {
@@ -64,9 +68,15 @@ pub fn import(importer: &mut Importer<'_>, saved: &SavedSession, place: Placemen
         next = store.read(|reader| BaseSession::load(reader, &id))?;
     }
 
-    let is_erased = importer.erasures.concern(&theirs);
-    let mut files: Vec<_> = saved.sources.iter().filter(|_| !is_erased).cloned().map(NewBytes::whole).collect();
-    let records = fork.as_ref().map_or_else(|| saved.clone(), |(_, at)| saved.inheriting(*at)).records;
+    let is_erased = importer.erasures.cover_any(&theirs);
+    let mut files = Vec::new();
+    if !is_erased {
+        files.extend(saved.sources.iter().cloned().map(NewBytes::whole));
+    }
+    let records = match &fork {
+        Some((_, at)) => saved.inheriting(*at).records,
+        None => saved.records.clone(),
+    };
     let (staged, ()) = importer.stage_whole(&*records, &mut files)?;
     let attributes = new_attributes(saved, &[], is_erased);
     let outcome = SessionOutcome::new(&id, if fork.is_some() { ImportStatus::Forked } else { ImportStatus::Created });
@@ -82,7 +92,8 @@ pub fn import(importer: &mut Importer<'_>, saved: &SavedSession, place: Placemen
     Ok(outcome)
 }
 
-/// For a session that was read differently here: the index and digest of our first own turn, if `saved` has some too.
+/// For a session that different readers made here and there: if both sides have new turns, returns the index and the
+/// digest of our first.
 pub fn first_local_divergence(importer: &Importer<'_>, saved: &SavedSession) -> Result<Option<(usize, Hash)>> {
     let Some(base) = importer.store.read(|reader| BaseSession::load(reader, &saved.id))? else { return Ok(None) };
     let saved = &saved.without(&importer.erasures.secrets);
@@ -100,13 +111,9 @@ impl Comparison {
         let difference = LogDifference::of(&our_prints, &their_prints);
         let (mut our_side, mut their_side) = (Side::new(&ours), Side::new(theirs));
         for (bytes, file) in &files {
-            let Some((kept, offered)) =
-                base.source(&file.source.name).and_then(|kept| kept.covers).zip(file.source.covers)
-            else {
-                continue;
-            };
-            let is_same = *bytes == Bytes::Contained
-                && base.source(&file.source.name).is_some_and(|it| it.size == file.hash.size());
+            let Some(kept_file) = base.source(&file.source.name) else { continue };
+            let (Some(kept), Some(offered)) = (kept_file.covers, file.source.covers) else { continue };
+            let is_same = *bytes == Bytes::Contained && kept_file.size == file.hash.size();
             our_side.add_file(kept, is_same || *bytes == Bytes::Longer);
             their_side.add_file(offered, *bytes == Bytes::Contained);
         }
@@ -134,7 +141,7 @@ impl Comparison {
         saved: &SavedSession,
         theirs: &[RecordInfo],
     ) -> Result<SessionOutcome> {
-        let is_erased = self.base.profile.sources_dropped || importer.erasures.concern(theirs);
+        let is_erased = self.base.profile.sources_dropped || importer.erasures.cover_any(theirs);
         let mut attributes = new_attributes(saved, &self.base.history, is_erased);
         importer.store.read(|reader| reader.leave_out_finished_states(&self.base.log, &mut attributes))?;
         let has_records = match &self.joining {
@@ -151,7 +158,9 @@ impl Comparison {
             _ => ErasedIds::new(),
         };
         // What they have erased may have another body here, which only a new tombstone reaches.
-        ours.iter().filter(|record| !record.is_erased).for_each(|record| importer.erasures.extend_to(record, &erased));
+        for record in ours.iter().filter(|record| !record.is_erased) {
+            importer.erasures.extend_to(record, &erased);
+        }
         if !has_news && files.is_empty() {
             return Ok(SessionOutcome::new(&base.id, ImportStatus::Unchanged));
         }
@@ -165,13 +174,15 @@ impl Comparison {
                 let (wanted, mut held) =
                     (HashSet::<_>::from_iter(splice.survivors.iter().map(|it| it.index)), HashMap::new());
                 each_record(saved, |index, record| {
-                    held.extend(wanted.contains(&index).then_some((index, record)));
+                    if wanted.contains(&index) {
+                        held.insert(index, record);
+                    }
                     Ok(())
                 })?;
                 let mut old = |index| held.get(&index).cloned().ok_or_else(|| kept_changing(&saved.id));
-                let own =
+                let local =
                     local_session(store, StoredSession { id: base.id.clone(), log: log.clone(), is_trashed: false })?;
-                write_spliced(splice, &ours, &*own.records, &mut old, sink)
+                write_spliced(splice, &ours, &*local.records, &mut old, sink)
             }
             Join::Add(missing) if has_records => {
                 each_record(saved, |index, it| if missing.get(index) == Some(&true) { sink(it) } else { Ok(()) })
@@ -190,7 +201,7 @@ impl Comparison {
         importer.add((&base.id, Some(&base)), staged, &files, move |writer, log| {
             attributes.iter().try_for_each(|version| writer.merge_attribute(&before.id, version))?;
             if let Join::TakeReading(splice) = &joining {
-                follow_splice(writer, (&before, log), (splice, &ours), 0)?;
+                move_references(writer, (&before, log), (splice, &ours), 0)?;
                 // For the same bytes, the side with the newer reading knows best what they cover.
                 for kept in writer.sources(log)? {
                     if let Some((.., covers)) =
@@ -205,7 +216,7 @@ impl Comparison {
         Ok(SessionOutcome { reread, ..SessionOutcome::new(&base.id, ImportStatus::Extended) })
     }
 
-    /// A bundle's files are copies, which may be of any age.
+    /// Chooses the files to store. A bundle may be of any age, so its files replace ours only if they are not older.
     fn files_to_keep(&mut self, theirs: &[RecordInfo], has_news: bool) -> Vec<NewBytes> {
         let covered = self.base.sources.iter().filter_map(|it| Some(it.covers?.records)).max().unwrap_or(0);
         let offered = self.files.iter().filter_map(|(_, file)| Some(file.source.covers?.records)).max();
@@ -213,33 +224,40 @@ impl Comparison {
         let mut files = Vec::new();
         for (bytes, mut file) in self.files.drain(..) {
             let is_wanted = match (bytes, self.base.source(&file.source.name)) {
-                (_, None) => {
-                    file.source.covers.is_none() || if file.source.name.is_original() { !is_older } else { has_news }
-                }
+                (_, None) if file.source.covers.is_none() => true,
+                (_, None) if file.source.name.is_original() => !is_older,
+                (_, None) => has_news,
                 (Bytes::Rewritten, _) => has_news && !is_older,
                 _ => bytes == Bytes::Longer,
             };
             if let (Join::KeepReading(splice), Some(covers)) = (&self.joining, &mut file.source.covers) {
                 covers.records = splice.position(theirs, covers.records);
             }
-            files.extend(is_wanted.then_some(file));
+            if is_wanted {
+                files.push(file);
+            }
         }
         files
     }
 }
 
 fn each_record(saved: &SavedSession, mut visit: impl FnMut(usize, Record) -> Result<()>) -> Result<()> {
-    let mut indexes = 0..;
-    (saved.records)(&mut |record| visit(indexes.next().unwrap_or_default(), record))
+    let mut count = 0;
+    (saved.records)(&mut |record| {
+        count += 1;
+        visit(count - 1, record)
+    })
 }
 
 fn new_attributes(saved: &SavedSession, history: &[Attribute], is_erased: bool) -> Vec<Attribute> {
-    let is_known = |version: &Attribute| history.contains(version) || partial::is_superseded(version, history);
+    let is_known =
+        |version: &Attribute| history.contains(version) || attribute::is_superseded_partial_state(version, history);
     let is_wanted = |version: &&Attribute| !(is_known(version) || is_erased && version.key == key::AUTO_TITLE);
     saved.attributes.iter().filter(is_wanted).cloned().collect()
 }
 
-/// Makes the session name the readers of the log that it now has, whichever side's counter was the higher.
+/// Sets the attribute `readers` to the readers that made the joined log. Merging the attributes alone would keep
+/// whichever side's counter is higher.
 fn settle_readers(writer: &Writer<'_>, before: &BaseSession, offered: &[Attribute], joining: &Join) -> Result<()> {
     let (ours, theirs) = (Readers::current(&before.history), Readers::current(offered));
     let (newer, older, splice) = match joining {

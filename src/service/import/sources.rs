@@ -1,4 +1,4 @@
-//! Compares a newcomer's files with the kept ones, byte for byte, and stores what is new of them.
+//! Compares the files of an import with the kept ones, byte for byte, and stores what is new of them.
 
 use std::io::{BufReader, Read};
 
@@ -15,7 +15,7 @@ use crate::store::{Log, Packer, SharedStore, Store};
 /// How much of each end of a file is compared where the rest is trusted.
 const BLOCK_BYTES: u64 = 4 << 10;
 
-/// A file of which the bytes after those that `hash` has had are to be kept.
+/// A file whose new end is to be stored. `hash` covers the start that the store has already.
 pub struct NewBytes {
     pub source: Source,
     pub hash: GrowingHash,
@@ -34,22 +34,24 @@ impl NewBytes {
         packer.store_source(name, &mut self.hash, bytes, |error| meter.cancelled_or(input.unreadable(error)))
     }
 
-    /// It describes the file once that is stored.
+    /// Describes the whole file. Call it after [`Self::store`].
     pub fn info(&self) -> SourceInfo {
         let Source { name, path, covers, .. } = self.source.clone();
         SourceInfo { name, path, size: self.hash.size(), hash: self.hash.hash(), covers }
     }
 }
 
-/// How `source` stands to the file of its name that `base` keeps. One that is not kept yet is longer.
+/// Compares `source` with the file of the same name that `base` keeps. A file that is not kept yet counts as longer.
 pub fn compare(store: &Store, base: &BaseSession, source: Source) -> Result<(Bytes, NewBytes)> {
     let (input, mut new) = (source.input.clone(), NewBytes::whole(source));
     let Some(kept) = base.source(&new.source.name) else { return Ok((Bytes::Longer, new)) };
     let mut start = GrowingHash::default();
     start.add_all(input.read_from(0)?.take(kept.size)).map_err(|error| input.unreadable(error))?;
-    let kept_start = match start.size() == kept.size {
-        true => kept.hash,
-        false => Hash::of_reader(store.open_source(&base.log, kept).take(start.size())).map_err(Error::of_reading)?,
+    let kept_start = if start.size() == kept.size {
+        kept.hash
+    } else {
+        // The file is shorter than the kept one, so we compare it with as much of that.
+        Hash::of_reader(store.open_source(&base.log, kept).take(start.size())).map_err(Error::of_reading)?
     };
     if start.hash() != kept_start {
         return Ok((Bytes::Rewritten, new));

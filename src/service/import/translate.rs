@@ -10,12 +10,12 @@ pub fn read_translated(copy: &AgentCopy, translation: &Translation, sink: Sink<'
     let mut count = 0;
     copy.read(&mut |record| {
         count += 1;
-        if count > translation.skipped
-            && let Some(record) = translation.apply(record)
-        {
-            sink(record)
-        } else {
-            Ok(())
+        if count <= translation.skipped {
+            return Ok(());
+        }
+        match translation.apply(record) {
+            Some(record) => sink(record),
+            None => Ok(()),
         }
     })
 }

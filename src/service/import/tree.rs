@@ -26,21 +26,24 @@ pub struct ImportOptions {
     pub is_strict: bool,
     /// Leave out what was purged, unless its agent has gone on with it.
     pub respects_purges: bool,
-    /// Compare every byte, and trust no note or bookmark.
+    /// Compare every byte, and trust neither the cache nor a bookmark.
     pub is_thorough: bool,
 }
 
 /// What became of a tree's sessions so far.
 #[derive(Default)]
 struct Tally {
+    /// The outcome for the tree as a whole, which is the root's with those of the subagents merged in.
     root: Option<SessionOutcome>,
     count: usize,
+    /// For each session that went into the store under another id, such as a fork's: that id.
     moved: HashMap<SessionId, SessionId>,
     problems: Vec<FileProblem>,
     unknown_records: BTreeMap<String, u64>,
 }
 
-/// Returns the report's entry, unless the session stays purged, and the damage that was bridged.
+/// Imports a tree of an agent's copies. It returns the tree's entry for the report and the damage that was bridged, or
+/// `None` if the session was purged and stays so.
 pub fn import_copies(
     store: &Store,
     tree: &Tree,
@@ -51,49 +54,54 @@ pub fn import_copies(
     let names = (tree.root.agent.name(), &*tree.root.native_id);
     let cached: Option<Vec<_>> =
         tree.copies().map(|copy| cache.result_if_unchanged(copy, options.respects_purges)).collect();
-    if let Some(cached) = cached.filter(|_| !options.is_thorough && !options.is_strict) {
-        let mut members = Tally::default();
+    if !options.is_thorough
+        && !options.is_strict
+        && let Some(cached) = cached
+    {
+        // No file of the tree has changed, so none is opened.
+        let mut tally = Tally::default();
         for (copy, (found, _)) in tree.copies().zip(&cached) {
-            if members.add_copy(copy, SessionOutcome::new(&found.session, ImportStatus::Unchanged), found).is_break() {
+            if tally.add_copy(copy, SessionOutcome::new(&found.session, ImportStatus::Unchanged), found).is_break() {
                 break;
             }
         }
-        return members.report(names, |_| Ok(cached[0].1));
+        return tally.report(names, |_| Ok(cached[0].1));
     }
     Importer::run(store, meter, ATTEMPTS, |mut importer| {
-        let (mut members, mut new_cache_entries) = (Tally::default(), Vec::new());
+        let (mut tally, mut new_cache_entries) = (Tally::default(), Vec::new());
         for copy in tree.copies() {
-            let place = members.place(store, &copy.id, copy.parent.as_ref())?;
+            let place = tally.place(store, &copy.id, copy.parent.as_ref())?;
             let (outcome, found) =
                 import_unless_cached(&mut importer, (copy, place), options, cache, &mut new_cache_entries)?;
-            if members.add_copy(copy, outcome, &found).is_break() {
+            if tally.add_copy(copy, outcome, &found).is_break() {
                 break;
             }
         }
-        if let Some(first) = members.problems.first().filter(|_| options.is_strict) {
+        if options.is_strict
+            && let Some(first) = tally.problems.first()
+        {
             let error = Error::import(first).advising(Advice::BridgeDamage);
-            return Err(error.with_details(Details::Import(ImportReport {
-                problems: members.problems,
-                ..ImportReport::default()
-            })));
+            return Err(error
+                .with_details(Details::Import(ImportReport { problems: tally.problems, ..ImportReport::default() })));
         }
         importer.publish(|writer| new_cache_entries.drain(..).try_for_each(|cached| writer.remember_copy(&cached)))?;
+        // The entries are still here if there was nothing to publish.
         cache.unsaved.append(&mut new_cache_entries);
-        members.report(names, |id| store.read(|reader| reader.shelf(id)))
+        tally.report(names, |id| store.read(|reader| reader.shelf(id)))
     })
 }
 
-/// `sessions` are those of a bundle or of another database, each after its parent.
+/// Imports a tree from a bundle or from another database. Each of `sessions` comes after its parent.
 pub fn import_saved(store: &Store, sessions: &[SavedSession], meter: &Meter<'_>) -> Result<Imported> {
     Importer::run(store, meter, ATTEMPTS, |mut importer| {
-        let mut members = Tally::default();
+        let mut tally = Tally::default();
         for session in sessions {
-            let place = members.place(store, &session.id, session.profile.parent.as_ref())?;
-            members.add(&session.id, saved::import(&mut importer, session, place)?);
+            let place = tally.place(store, &session.id, session.profile.parent.as_ref())?;
+            tally.add(&session.id, saved::import(&mut importer, session, place)?);
         }
         importer.publish(|_| Ok(()))?;
         let names = (Format::Bundle.name(), sessions.first().map_or("", SavedSession::native_id));
-        let imported = members.report(names, |id| store.read(|reader| reader.shelf(id)))?;
+        let imported = tally.report(names, |id| store.read(|reader| reader.shelf(id)))?;
         imported.map(|(imported, _)| imported).ok_or_else(|| Error::import("it holds no session"))
     })
 }
@@ -106,17 +114,19 @@ fn import_unless_cached<'a>(
     new_cache_entries: &mut Vec<SeenCopy>,
 ) -> Result<(SessionOutcome, CachedResult)> {
     let cached = cache.get(copy).filter(|cached| !options.is_thorough && cached.found.intended == place.id);
-    if let Some((found, _)) = cached.and(cache.result_if_unchanged(copy, options.respects_purges)) {
+    if cached.is_some()
+        && let Some((found, _)) = cache.result_if_unchanged(copy, options.respects_purges)
+    {
         return Ok((SessionOutcome::new(&found.session, ImportStatus::Unchanged), found.clone()));
     }
 
     let (intended, purge) = (place.id.clone(), purged::state(importer, copy, &place.id)?);
     let stays_purged = purge == PurgeState::Stands && options.respects_purges;
-    let (mut outcome, read) = match stays_purged {
-        true => (SessionOutcome::new(&intended, ImportStatus::Unchanged), copy::CopyOutcome::default()),
-        false => {
-            copy::import(importer, copy, place, if options.is_thorough { Trust::Nothing } else { Trust::Ends(cached) })?
-        }
+    let (mut outcome, read) = if stays_purged {
+        (SessionOutcome::new(&intended, ImportStatus::Unchanged), copy::CopyOutcome::default())
+    } else {
+        let trust = if options.is_thorough { Trust::Nothing } else { Trust::Ends(cached) };
+        copy::import(importer, copy, place, trust)?
     };
     if purge == PurgeState::IsOvertaken && outcome.status == ImportStatus::Created {
         (outcome.status, outcome.restored) = (ImportStatus::Extended, true);
@@ -130,10 +140,12 @@ fn import_unless_cached<'a>(
 }
 
 impl Tally {
+    /// Decides where the session `id` goes. If its parent has become a fork, it goes under that fork, with an id of its
+    /// own.
     fn place(&self, store: &Store, id: &SessionId, parent: Option<&SessionId>) -> Result<Placement> {
         let moved_under = parent.and_then(|parent| self.moved.get(parent)).cloned();
         let id = match &moved_under {
-            // A sync moves a subagent to a fork under the id that it has.
+            // If a sync has moved the subagent to the fork already, it has kept its id.
             Some(fork) if store.read(|reader| reader.profile(id))?.parent.as_ref() != Some(fork) => id.under(fork),
             _ => id.clone(),
         };
@@ -145,8 +157,12 @@ impl Tally {
         if outcome.session != *id {
             self.moved.insert(id.clone(), outcome.session.clone());
         }
-        let Some(root) = &mut self.root else { return self.root = Some(outcome) };
-        (root.reread, root.restored) = (root.reread || outcome.reread, root.restored || outcome.restored);
+        let Some(root) = &mut self.root else {
+            self.root = Some(outcome);
+            return;
+        };
+        root.reread |= outcome.reread;
+        root.restored |= outcome.restored;
         if root.status == ImportStatus::Unchanged && outcome.status != ImportStatus::Unchanged {
             root.status = ImportStatus::Extended;
         }
@@ -154,10 +170,10 @@ impl Tally {
 
     /// Breaks if `copy` is the root and stays purged. Its subagents then stay out too.
     fn add_copy(&mut self, copy: &AgentCopy, outcome: SessionOutcome, found: &CachedResult) -> ControlFlow<()> {
-        match (found.stays_purged, self.count) {
-            (false, _) => self.add(&copy.id, outcome),
-            (true, 0) => return ControlFlow::Break(()),
-            (true, _) => {}
+        if !found.stays_purged {
+            self.add(&copy.id, outcome);
+        } else if self.count == 0 {
+            return ControlFlow::Break(());
         }
         self.problems.extend_from_slice(&found.problems);
         for (kind, count) in &found.unknown_records {

@@ -1,26 +1,23 @@
 //! Looks for likely secrets in what is stored, and says where they are without repeating them.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, Read};
 
 use serde::Serialize;
 
-use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::error::{ErrorKind, Result};
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
-use crate::model::json::{self, Node};
-use crate::model::limits;
+use crate::model::json;
 use crate::model::redact::{Findings, Place, Redactor};
 use crate::model::session::Shelf;
 use crate::service::Service;
-use crate::service::export::redact;
+use crate::service::redact;
 use crate::service::task::{Task, TaskEvent};
 use crate::store::{Filter, Reader, StoredSession};
 
 /// Starts the `field` of a place in a kept source. The file's name follows.
 const SOURCE_FIELD: &str = "source/";
-/// How much of a file that is not JSON is searched at once.
-const TEXT_BYTES: usize = 1 << 20;
 
 pub struct ScanParams {
     /// These and their subagents. If there are none, all sessions, in the archive and the trash too.
@@ -151,27 +148,7 @@ fn search_session(reader: &Reader<'_>, session: &StoredSession, findings: &mut F
     // An agent's files hold more than is read from them, such as the whole of a file that it edited.
     for source in reader.sources(log)? {
         let field = redact::text(id, findings, format!("{SOURCE_FIELD}{}", source.name.as_str()));
-        search_file(&mut Redactor::new(id, findings), &field, reader.open_source(log, &source), task)?;
+        redact::search_file(&mut Redactor::new(id, findings), &field, reader.open_source(log, &source), task)?;
     }
-    Ok(())
-}
-
-/// Searches each line that is a JSON object as one, and the other lines as text.
-pub fn search_file(redactor: &mut Redactor<'_>, field: &str, file: impl Read, task: &Task) -> Result<()> {
-    let (mut file, mut line, mut text) = (BufReader::with_capacity(64 << 10, file), Vec::new(), String::new());
-    while file.by_ref().take(limits::DOCUMENT_BYTES).read_until(b'\n', &mut line).map_err(Error::of_reading)? > 0 {
-        json::replace_lone_surrogates(&mut line);
-        let is_object = line.starts_with(b"{") && !json::nests_too_deep(&line);
-        match is_object.then(|| serde_json::from_slice::<Node<'_>>(&line)) {
-            Some(Ok(object)) => redactor.search_foreign(field, object),
-            _ => text.push_str(&String::from_utf8_lossy(&line)),
-        }
-        if text.len() >= TEXT_BYTES {
-            redactor.search_text(field, &std::mem::take(&mut text));
-        }
-        line.clear();
-        task.check()?;
-    }
-    redactor.search_text(field, &text);
     Ok(())
 }

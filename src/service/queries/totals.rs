@@ -85,7 +85,8 @@ impl Service {
                 }
                 let (usage, day) = (charge.totals(reader.prices), zone.to_datetime(at.instant()).date());
                 total = total.plus(usage);
-                let project = payer.folder.as_ref().filter(|_| is_by_project).map(|folder| {
+                let folder = if is_by_project { payer.folder.as_ref() } else { None };
+                let project = folder.map(|folder| {
                     &*local_folders.entry(folder.clone()).or_insert_with(|| {
                         let local = projects.local_folder(folder);
                         (project::key(&local), local)
@@ -93,7 +94,9 @@ impl Service {
                 });
                 let (project_key, local_folder) = project.map(|(key, folder)| (key, folder)).unzip();
                 for (dimensions, groups) in groupings.iter().zip(&mut grouped) {
-                    let by = |dimension, key: Option<&String>| key.filter(|_| dimensions.contains(&dimension)).cloned();
+                    let by = |dimension, key: Option<&String>| {
+                        if dimensions.contains(&dimension) { key.cloned() } else { None }
+                    };
                     let key = GroupKey {
                         day: dimensions.contains(&Dimension::Day).then_some(day),
                         project: by(Dimension::Cwd, project_key),

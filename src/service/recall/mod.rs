@@ -10,8 +10,8 @@ pub use transcript::Transcript;
 
 use super::connection::initialize::InitializeParams;
 use super::connection::locations::Locations;
-use super::export::redact;
 use super::queries::search::{Hit, Reach, Relation, SearchMatch, SearchParams};
+use super::redact;
 use super::task::Task;
 use super::{Service, paging};
 use crate::model::entry::Entry;
@@ -67,7 +67,8 @@ pub struct ShownHit {
 }
 
 impl Recall {
-    /// It reaches the sessions in and below the folder `project`, or all. `caller` is an agent's id for the asking session.
+    /// Opens the store for the sessions in and below the folder `project`, or for all. `caller` is the agent's id for
+    /// the session that is asking.
     pub fn open(locations: &Locations, project: Option<&str>, caller: Option<&str>) -> Result<Self> {
         let database = locations.database()?;
         if !database.exists() {
@@ -84,7 +85,7 @@ impl Recall {
     }
 
     /// The caller's own session, which searches and lists leave out.
-    pub fn own_session(&self) -> Option<&SessionId> {
+    pub fn callers_session(&self) -> Option<&SessionId> {
         self.reach.except.first()
     }
 

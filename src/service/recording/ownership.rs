@@ -31,10 +31,13 @@ impl Drop for Ownership {
 
 impl Service {
     /// Fails with `busy` while the session has another owner.
-    pub fn own(&self, id: &SessionId) -> Result<Ownership> {
+    pub fn take_ownership(&self, id: &SessionId) -> Result<Ownership> {
         let deadline = Instant::now() + PATIENCE;
         loop {
-            match self.try_own(id).map_err(|error| Error::storage(format!("cannot lock session {id}: {error}")))? {
+            match self
+                .try_take_ownership(id)
+                .map_err(|error| Error::storage(format!("cannot lock session {id}: {error}")))?
+            {
                 Some(ownership) => return Ok(ownership),
                 None if Instant::now() < deadline => std::thread::sleep(POLL),
                 None => return Err(busy(id)),
@@ -47,12 +50,12 @@ impl Service {
         let files = owners_folder(&self.database).and_then(fs::read_dir).into_iter().flatten().flatten();
         files.filter_map(|file| {
             let id = SessionId::try_from(fs::read_to_string(file.path()).ok()?).ok()?;
-            let ownership = self.try_own(&id).ok()??;
+            let ownership = self.try_take_ownership(&id).ok()??;
             Some((id, ownership))
         })
     }
 
-    fn try_own(&self, id: &SessionId) -> io::Result<Option<Ownership>> {
+    fn try_take_ownership(&self, id: &SessionId) -> io::Result<Option<Ownership>> {
         let folder = owners_folder(&self.database)?;
         let mut builder = fs::DirBuilder::new();
         #[cfg(unix)]

@@ -24,13 +24,15 @@ use crate::service::conversation::window::whole_window;
 use crate::service::sessions::create::refuse_taken;
 use crate::store::{Log, Reader};
 
-/// What the user chooses in the agent itself. The approval is only our reading of its mode.
+/// The config fields that the user chooses in the agent itself. The approval mode is not one: we only derive it from
+/// the agent's mode.
 const CHOSEN_FIELDS: [ConfigField; 3] = [ConfigField::Provider, ConfigField::Model, ConfigField::Settings];
 
 /// What it takes to go on with a stored session.
 pub struct Saved {
     pub session: Session,
-    /// Absent too if the conversation has since been changed elsewhere, which that agent cannot know.
+    /// The agent's session to go on in. It is `None` too if the conversation has since been changed elsewhere, which
+    /// that agent cannot know.
     pub link: Option<AcpLink>,
     /// Whether the user chose the config's settings through the proxy, or has accepted them.
     pub has_consent: bool,
@@ -66,8 +68,10 @@ impl Service {
                 changes.push(Change::new(key::ADDITIONAL_DIRECTORIES, directories));
             }
             let chosen = batch.config.as_ref().map(|config| Grant::values_of(config, &CHOSEN_FIELDS));
-            writer.add_consents(id, &Consents::own(chosen.unwrap_or_default()))?;
-            batch.config.iter().try_for_each(|config| writer.set_known_config(id, &self.client, config))?;
+            writer.add_consents(id, &Consents::given(chosen.unwrap_or_default()))?;
+            if let Some(config) = &batch.config {
+                writer.set_known_config(id, &self.client, config)?;
+            }
             let additions = additions_of(writer, (id, &log), batch, &now)?;
             if !additions.is_empty() {
                 additions.write(writer, &mut log)?;
@@ -92,7 +96,10 @@ impl Service {
             }
             let stored = reader.live_session(id)?;
             let is_current = was_last_changed_live(reader, &stored.log)?;
-            let link = reader.attribute(id, key::ACP)?.filter(|_| is_current).and_then(|link| link.decode().ok());
+            let link = match reader.attribute(id, key::ACP)? {
+                Some(link) if is_current => link.decode().ok(),
+                _ => None,
+            };
             let config = stored.log.state.config.clone().unwrap_or_default();
             let recorded = reader.config_noted_by(id, &self.client)?;
             // Another client's own settings are not the user's choice in this agent.
@@ -159,6 +166,7 @@ fn additions_of(reader: &Reader<'_>, (id, log): (&SessionId, &Log), batch: &Batc
     Ok(additions)
 }
 
+/// Whether the last change to the conversation came through the ACP proxy.
 fn was_last_changed_live(reader: &Reader<'_>, log: &Log) -> Result<bool> {
     for seq in log.all().rev() {
         let mut last = None;

@@ -26,14 +26,16 @@ pub struct BackfillParams {
 
 impl Service {
     pub fn backfill(&self, params: BackfillParams) -> Result<BackfillReport> {
+        // This refuses a name that no binding may have.
         Bindings::default().with(&params.binding, "").map_err(|why| Error::invalid_param("binding", why))?;
         let store = self.store();
         let filter = Filter { shelves: Shelf::OUTSIDE_TRASH, ..Filter::default() };
-        heal(&store, &store.read(|reader| reader.session_ids(&filter, false))?, &params)
+        fill_in_binding(&store, &store.read(|reader| reader.session_ids(&filter, false))?, &params)
     }
 }
 
-pub(in crate::service) fn heal(
+/// Gives the binding to each of `sessions` that lacks it and that exactly one member of the registry matches.
+pub(in crate::service) fn fill_in_binding(
     store: &Store,
     sessions: &[SessionId],
     params: &BackfillParams,
@@ -53,7 +55,7 @@ pub(in crate::service) fn heal(
                     let bindings =
                         session.bindings.with(binding, value).map_err(|why| Error::invalid_param("registry", why))?;
                     if !is_dry {
-                        // A repair is no work on the session, so it carries no time.
+                        // The change gets no time, so that it does not move the session's `updatedAt`.
                         writer.change_attributes(&session_id, vec![Change::new(key::BINDINGS, &bindings)], None)?;
                         writer.publish(&session_id, &stored.log)?;
                     }
@@ -64,8 +66,10 @@ pub(in crate::service) fn heal(
         }
         Ok(report)
     })?;
-    for Repaired { session_id, value } in report.repaired.iter().filter(|_| !is_dry) {
-        tracing::warn!(session = session_id.as_str(), binding, value, "a missing binding was filled in");
+    if !is_dry {
+        for Repaired { session_id, value } in &report.repaired {
+            tracing::warn!(session = session_id.as_str(), binding, value, "a missing binding was filled in");
+        }
     }
     Ok(report)
 }

@@ -66,7 +66,10 @@ impl Service {
 
         self.store().write(|writer| {
             refuse_taken(writer, &id)?;
-            parent_session_id.map(|parent| writer.live_session(&parent)).transpose()?;
+            if let Some(parent) = &parent_session_id {
+                // This fails if the parent does not exist, or is in the trash.
+                writer.live_session(parent)?;
+            }
             let mut log = writer.new_log()?;
             self.save_given_config(writer, (&id, &mut log), config.as_ref(), &now)?;
             writer.change_attributes(&id, attributes, Some(&now))?;
@@ -78,6 +81,10 @@ impl Service {
     }
 }
 
+/// Fails if a session has the id `id` already.
 pub(in crate::service) fn refuse_taken(reader: &Reader<'_>, id: &SessionId) -> Result<()> {
-    reader.find(id)?.map_or(Ok(()), |_| Err(Error::conflict(format!("session {id} exists; choose another id"))))
+    if reader.find(id)?.is_some() {
+        return Err(Error::conflict(format!("session {id} exists; choose another id")));
+    }
+    Ok(())
 }

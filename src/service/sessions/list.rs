@@ -81,12 +81,19 @@ impl Service {
             params.cursor.as_ref().map(|cursor| paging::decode(CURSOR, cursor)).transpose()?;
         let (parent, limit) = (params.parent_session_id.as_ref(), paging::count(params.limit, 100));
         self.store().read(|reader| {
-            parent.map(|parent| reader.session(parent)).transpose()?;
-            if !after.as_ref().map_or(Ok(true), |after| reader.has_changes_since(after.as_of))? {
+            if let Some(parent) = parent {
+                // This fails if the parent does not exist.
+                reader.session(parent)?;
+            }
+            // Later pages keep the first page's order, for which we need the journal of changes since then.
+            if let Some(after) = &after
+                && !reader.has_changes_since(after.as_of)?
+            {
                 return Err(paging::stale());
             }
             let (mut room, mut sessions, mut last) = (Room::new(NonZeroU32::new(limit as u32)), Vec::new(), None);
-            // One more tells whether there is another page. A damaged session takes no room, so it takes a further round.
+            // We ask for one session too many, to learn whether there is another page. Damaged sessions are skipped, so
+            // filling the page may take several rounds.
             let mut places = reader.list(parent, &filter, after.as_ref(), limit + 1)?;
             while let Some(end) = places.last().cloned() {
                 let is_all = places.len() <= limit;

@@ -1,10 +1,10 @@
-//! Small questions that a person's frontend asks: short ids, counts, and where a window starts.
+//! Small questions that the command line asks: which session or entry a short id means, and how many sessions there
+//! are.
 
 use crate::model::error::{Error, Result};
 use crate::model::id::{EntryId, SessionId};
 use crate::model::session::Shelf;
 use crate::service::Service;
-use crate::service::conversation::window::window_of;
 use crate::store::Filter;
 use std::fmt::Display;
 
@@ -12,7 +12,8 @@ const SHORTEST_ID: usize = 8;
 const CANDIDATES_NAMED: usize = 5;
 
 impl Service {
-    /// The session with this id, or else the only one whose id starts so. Failing that, the same by an agent's own id.
+    /// Finds the session that has the id `prefix`, or the only one whose id starts with it. If there is none, it tries
+    /// the ids that the agents have for their copies.
     pub fn resolve(&self, prefix: &str) -> Result<SessionId> {
         resolve(prefix, |limit| {
             self.store().read(|reader| match reader.ids_starting_with(prefix, limit)? {
@@ -22,7 +23,7 @@ impl Service {
         })
     }
 
-    /// The entry with this id, or else the only one whose id starts so.
+    /// Finds the entry that has the id `prefix`, or the only one whose id starts with it.
     pub fn resolve_entry(&self, session: &SessionId, prefix: &str) -> Result<EntryId> {
         let ids = self.store().read(|reader| {
             reader.entry_ids_starting_with(&reader.session(session)?.log, prefix, CANDIDATES_NAMED + 1)
@@ -30,7 +31,7 @@ impl Service {
         only_one("entry", prefix, ids)
     }
 
-    /// The same, in the session or else in one of its subagents. It also gives the session that has the entry.
+    /// Like [`Self::resolve_entry`], but it also looks in the subagents, and returns the session that has the entry.
     pub fn resolve_entry_in_tree(&self, root: &SessionId, prefix: &str) -> Result<(SessionId, EntryId)> {
         self.store().read(|reader| {
             let mut found = Vec::new();
@@ -48,7 +49,7 @@ impl Service {
         })
     }
 
-    /// A start of `id` that [`Self::resolve_entry`] takes for it.
+    /// Shortens `id` as far as [`Self::resolve_entry`] can still find it.
     pub fn short_entry_id(&self, session: &SessionId, id: &EntryId) -> Result<String> {
         self.store().read(|reader| {
             let (log, id) = (reader.session(session)?.log, id.as_str());
@@ -61,7 +62,7 @@ impl Service {
         })
     }
 
-    /// A start of `id` that [`Self::resolve`] takes for it.
+    /// Shortens `id` as far as [`Self::resolve`] can still find it.
     pub fn short_id(&self, id: &SessionId) -> Result<String> {
         let shared =
             |other: &SessionId| id.as_str().chars().zip(other.as_str().chars()).take_while(|(a, b)| a == b).count();
@@ -74,11 +75,6 @@ impl Service {
         let keys = self.project_keys(cwd)?;
         let filter = Filter { shelves: &[Shelf::Active], projects: keys.as_deref(), ..Filter::default() };
         self.store().read(|reader| Ok(reader.session_ids(&filter, true)?.len()))
-    }
-
-    /// The `windowStart` of `session/window`, without its entries.
-    pub fn window_start(&self, id: &SessionId) -> Result<u64> {
-        self.store().read(|reader| Ok(window_of(reader, &reader.session(id)?.log, None)?.start))
     }
 }
 
@@ -97,7 +93,9 @@ fn only_one<Id: Clone + Display>(noun: &str, prefix: &str, ids: Vec<Id>) -> Resu
         [first, others @ ..] if others.is_empty() || first.to_string() == prefix => Ok(first.clone()),
         ids => {
             let mut names: Vec<_> = ids.iter().map(Id::to_string).collect();
-            names.iter_mut().skip(CANDIDATES_NAMED).for_each(|name| *name = "…".to_owned());
+            for name in names.iter_mut().skip(CANDIDATES_NAMED) {
+                *name = "…".to_owned();
+            }
             Err(Error::conflict(format!("several ids start with {prefix}: {}", names.join(", "))))
         }
     }

@@ -101,7 +101,7 @@ impl Service {
             let checked = self.check_patch(writer, &session, patch)?;
             Ok((self.apply_patch(writer, &mut session, &checked)?, checked))
         })?;
-        self.follow_patch(&id, &checked);
+        self.update_active_after_patch(&id, &checked);
         Ok(PatchResult { session, warnings: checked.warnings })
     }
 
@@ -117,7 +117,7 @@ impl Service {
 
         let SessionPatch { config, cwd, title, persona, bindings, plans, tags, mut metadata, merge } = patch;
         let merges = merge == Some(true);
-        let present = merges.then(|| reader.profile(&session.id)).transpose()?;
+        let present = if merges { Some(reader.profile(&session.id)?) } else { None };
         if let Some(present) = &present {
             metadata = metadata.merged_into(present.metadata.as_ref());
         }
@@ -170,7 +170,8 @@ impl Service {
         writer.publish(&session.id, &session.log)
     }
 
-    /// The caller has seen only what it names. All else keeps its origin, and still warns at the next switch.
+    /// Saves a config into which `patch` was merged. The caller has consented only to the fields that it named. The
+    /// others keep their origin, and still give their warnings at the next switch.
     fn save_merged_config(
         &self,
         writer: &Writer<'_>,
@@ -184,19 +185,19 @@ impl Service {
         if before.settings.is_some() && !writer.consents(id)?.cover(&Grant::of(&before, ConfigField::Settings)) {
             named.retain(|&field| field != ConfigField::Settings);
         }
-        writer.add_consents(id, &Consents::own(Grant::values_of(&config.to_stored(), &named)))?;
+        writer.add_consents(id, &Consents::given(Grant::values_of(&config.to_stored(), &named)))?;
         if let Some(known) = writer.known_config(id, &self.client)? {
             writer.set_known_config(id, &self.client, &merged(known, patch))?;
         }
         log_config(writer, &mut session.log, Some(config), &Time::now())
     }
 
-    /// To be called once the patch has been committed.
-    pub(in crate::service) fn follow_patch(&self, id: &SessionId, patch: &CheckedPatch) {
+    /// Applies a patch's config to the active session, if that is `id`. Call it after the patch has been committed.
+    pub(in crate::service) fn update_active_after_patch(&self, id: &SessionId, patch: &CheckedPatch) {
         match &patch.config {
             None => {}
-            Some(ConfigChange::Replace(config)) => self.follow_config(id, |_| config.clone()),
-            Some(ConfigChange::Merge { patch, .. }) => self.follow_config(id, |active| {
+            Some(ConfigChange::Replace(config)) => self.update_active_config(id, |_| config.clone()),
+            Some(ConfigChange::Merge { patch, .. }) => self.update_active_config(id, |active| {
                 let stored = active.as_ref().map(ValidConfig::to_stored).unwrap_or_default();
                 self.policy().check(&merged(stored, patch)).ok().or(active)
             }),
@@ -204,7 +205,8 @@ impl Service {
     }
 }
 
-/// `config` may be the stored one, the active one or the one that the client knew, each with its own provider.
+/// Merges `patch` into `config`. The stored config, the active one and the one that the client knew may each have
+/// another provider, so the effects of a new provider are worked out for each.
 fn merged(config: Config, patch: &Overrides) -> Config {
     let mut patch = patch.clone();
     follow_provider(&config, &mut patch);
@@ -212,7 +214,7 @@ fn merged(config: Config, patch: &Overrides) -> Config {
     config.overridden(patch)
 }
 
-/// `present` is given if the patch merges.
+/// The bindings that a patch leaves. `present` is given if the patch merges, and `None` if it replaces them all.
 fn bindings_after(given: BTreeMap<String, Option<String>>, present: Option<&Bindings>) -> Result<Bindings> {
     let mut bindings = present.map(|present| present.as_map().clone()).unwrap_or_default();
     for (name, value) in given {

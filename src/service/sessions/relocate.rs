@@ -36,10 +36,10 @@ pub struct Relocated {
 impl Service {
     pub fn relocate(&self, params: RelocateParams) -> Result<RelocateResult> {
         let RelocateParams { from, to, dry_run } = params;
-        if let Some((field, _)) =
-            [("from", &from), ("to", &to)].iter().find(|(_, folder)| project::key(folder).is_empty())
-        {
-            return Err(Error::invalid_param(*field, "must name a folder"));
+        for (field, folder) in [("from", &from), ("to", &to)] {
+            if project::key(folder).is_empty() {
+                return Err(Error::invalid_param(field, "must name a folder"));
+            }
         }
         self.store().write(|writer| {
             let (projects, mut sessions) = (projects::load(writer, Viewpoint::Moved(&from))?, Vec::new());
@@ -48,7 +48,7 @@ impl Service {
                 let keeps_cwd = has_synced && projects.is_foreign(&folder.path);
                 let Some((cwd, after)) = relocated(&projects, folder, &from, &to, keeps_cwd) else { continue };
                 if dry_run != Some(true) {
-                    // A move is no work on the session, so it takes the time of the last.
+                    // The change gets the session's last time, so that it does not move its `updatedAt`.
                     let updated_at = writer.describe(writer.session(&session_id)?)?.updated_at;
                     writer.change_attributes(
                         &session_id,

@@ -41,18 +41,22 @@ impl Service {
     }
 }
 
-/// Takes `id` out of the trash, with its parent if that is there too.
+/// Takes `id` out of the trash, and before it each of its ancestors that is there too.
 pub(in crate::service) fn bring_back(writer: &Writer<'_>, id: &SessionId) -> Result<()> {
-    let mut line = vec![id.clone()];
-    while let Some(parent) = writer.profile(&line[0])?.parent.filter(|parent| !line.contains(parent))
+    let mut ancestors = vec![id.clone()];
+    while let Some(parent) = writer.profile(&ancestors[0])?.parent.filter(|parent| !ancestors.contains(parent))
         && writer.shelf(&parent)? == Some(Shelf::Trashed)
     {
-        line.insert(0, parent);
+        ancestors.insert(0, parent);
     }
-    line.iter().try_for_each(|id| move_tree(writer, id, None).map(drop))
+    for id in &ancestors {
+        move_tree(writer, id, None)?;
+    }
+    Ok(())
 }
 
-/// Moves a session into or out of the trash. A subagent that was deleted by itself stays as it is.
+/// Moves a session and its subagents into the trash, or out of it if `trashed_at` is `None`. A subagent that was
+/// deleted separately stays as it is. It also returns the sessions that it has moved.
 fn move_tree(
     writer: &Writer<'_>,
     root: &SessionId,
@@ -60,14 +64,17 @@ fn move_tree(
 ) -> Result<(SessionResult, Vec<SessionId>)> {
     let (tree, mut moved) = (writer.tree(root)?, Vec::new());
     let Profile { trashed_at: before, parent, .. } = writer.profile(root)?;
-    // The parent's purge would take it along.
-    if let Some(parent) = parent.filter(|id| trashed_at.is_none() && tree.iter().all(|each| each.id != *id))
+    // A subagent cannot leave the trash before its parent, since a purge of the parent would take it along.
+    if trashed_at.is_none()
+        && let Some(parent) = parent
+        && tree.iter().all(|member| member.id != parent)
         && writer.find(&parent)?.is_some_and(|parent| parent.is_trashed)
     {
         return Err(Error::conflict(format!("its parent {parent} is in the trash; undelete that")));
     }
-    for member in tree.into_iter().filter(|_| before.is_some() != trashed_at.is_some()) {
-        if writer.profile(&member.id)?.trashed_at == before {
+    let changes_shelf = before.is_some() != trashed_at.is_some();
+    for member in tree {
+        if changes_shelf && writer.profile(&member.id)?.trashed_at == before {
             writer.change_attributes(
                 &member.id,
                 vec![Change::new(key::TRASHED_AT, &trashed_at)],

@@ -14,7 +14,7 @@ use crate::model::id::SessionId;
 use crate::service::{Service, lock};
 use crate::store::Store;
 
-/// Asking SQLite whether anybody has committed reads a few bytes of shared memory.
+/// How often we ask SQLite whether anybody has committed. That is cheap: it reads a few bytes of shared memory.
 const POLL: Duration = Duration::from_millis(50);
 
 /// What has happened since the last notification. Each session is named once.
@@ -62,7 +62,8 @@ impl Service {
         std::thread::spawn(move || {
             while ended.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
                 match watcher.poll() {
-                    Ok(changes) => changes.into_iter().for_each(&notify),
+                    Ok(Some(changes)) => notify(changes),
+                    Ok(None) => {}
                     Err(error) => tracing::debug!(%error, "cannot look for changes"),
                 }
             }
@@ -72,11 +73,16 @@ impl Service {
 
     /// Without a session, it ends every subscription.
     pub fn unsubscribe(&self, params: SubscribeParams) {
-        lock(&self.subscription).take_if(|subscription| {
-            let mut wanted = lock(&subscription.wanted);
+        let mut subscription = lock(&self.subscription);
+        let Some(Subscription { wanted, .. }) = &*subscription else { return };
+        let wants_nothing_more = {
+            let mut wanted = lock(wanted);
             wanted.remove(&params.session_id);
-            wanted.is_empty() || params.session_id.is_none()
-        });
+            wanted.is_empty()
+        };
+        if wants_nothing_more || params.session_id.is_none() {
+            *subscription = None;
+        }
     }
 }
 

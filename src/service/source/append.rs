@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::seen_lines::SeenLines;
-use super::{Address, Holder, SourceKey};
+use super::{Address, SourceKey, StoredTranscript};
 use crate::agents::kit::AgentCopy;
 use crate::formats::input::{Input, Source};
 use crate::model::attribute::{Change, key};
@@ -45,7 +45,7 @@ pub struct SourceAppendResult {
     pub appended: usize,
 }
 
-/// Each attempt that fails is another writer's success, and costs little.
+/// How often to try. An attempt fails only because another writer has succeeded, and costs little.
 const ATTEMPTS: usize = 1_000;
 
 impl Service {
@@ -57,26 +57,26 @@ impl Service {
     }
 }
 
-/// An outer `conflict` is a lost race, and is tried again. The inner error is a refusal, and goes to the caller.
+/// Makes one attempt. An outer `conflict` means that another writer got in between, and is tried again. The inner error
+/// is a refusal, which goes to the caller.
 fn append(mut importer: Importer<'_>, params: &SourceAppendParams) -> Result<Result<SourceAppendResult>> {
-    let (SourceAppendParams { key, lines, batch_id, unique_by }, store) = (params, importer.store);
-    let (first_line, digest) = (
-        lines.first().map(|line| line.node().object()).unwrap_or_default(),
-        Hash::of(Json::of(lines).text().as_bytes()),
-    );
+    let SourceAppendParams { key, lines, batch_id, unique_by } = params;
+    let store = importer.store;
+    let first_line = lines.first().map(|line| line.node().object()).unwrap_or_default();
+    let digest = Hash::of(Json::of(lines).text().as_bytes());
     let found = store.read(|reader| {
         let address = key.address_for(reader, &first_line)?;
         let earlier = batch_id.as_ref().map(|batch| reader.batch(&address.id, batch)).transpose()?.flatten();
         if earlier.is_some_and(|earlier| earlier != digest) {
             return Err(Error::conflict("that `batchId` came with other lines before; give these a new one"));
         }
-        Ok((address.holder(reader)?, address, earlier.is_some()))
+        Ok((address.find_transcript(reader)?, address, earlier.is_some()))
     });
-    let (holder, address, is_retry) = match found {
+    let (transcript, address, is_retry) = match found {
         Ok(found) => found,
         Err(refusal) => return Ok(Err(refusal)),
     };
-    let kept = holder.as_ref().and_then(Holder::file);
+    let kept = transcript.as_ref().and_then(StoredTranscript::file);
     let file = match kept {
         Some((log, kept)) => {
             Source { name: address.name.clone(), ..kept_source(&store.shared()?, log, kept, kept.name.as_str()) }
@@ -86,7 +86,7 @@ fn append(mut importer: Importer<'_>, params: &SourceAppendParams) -> Result<Res
     if let Err(refusal) = address.check_start(&file.input) {
         return Ok(Err(refusal));
     }
-    let mut seen = unique_by.as_ref().map(|_| SeenLines::load(store, kept, &file.input)).transpose()?;
+    let mut seen = if unique_by.is_some() { Some(SeenLines::load(store, kept, &file.input)?) } else { None };
     let as_kept = |line: &Json| {
         let mut bytes = line.text().as_bytes().to_vec();
         importer.erasures.secrets.mask(&mut bytes);
@@ -107,19 +107,25 @@ fn append(mut importer: Importer<'_>, params: &SourceAppendParams) -> Result<Res
         && store.read(|reader| reader.find(parent))?.is_none()
     {
         let parent = store.read(|reader| key.main().address(reader))?;
-        parent.take(&mut importer, parent.empty_file())?;
+        parent.import(&mut importer, parent.empty_file())?;
     }
     // An imported file may end in a torn line.
     let is_torn =
         file.input.read_range(file.input.size().saturating_sub(1), 1)?.last().is_some_and(|&last| last != b'\n');
-    let bytes =
-        is_torn.then_some(b'\n').into_iter().chain(new.iter().flat_map(|line| line.text().bytes().chain([b'\n'])));
-    let grown = Source { covers: None, input: file.input.clone().followed_by(bytes.collect()), ..file };
-    let hash = address.take(&mut importer, grown);
+    let mut bytes = Vec::new();
+    if is_torn {
+        bytes.push(b'\n');
+    }
+    for line in new {
+        bytes.extend_from_slice(line.text().as_bytes());
+        bytes.push(b'\n');
+    }
+    let grown = Source { covers: None, input: file.input.clone().followed_by(bytes), ..file };
+    let hash = address.import(&mut importer, grown);
     // Another writer, or a newer reader, may have changed what `grown` was built on. That is checked before any
-    // error of `take`, which it may have caused.
-    let now = store.read(|reader| address.holder(reader))?;
-    let is_as_before = match (now.as_ref().and_then(Holder::file), kept) {
+    // error of `import`, which it may have caused.
+    let now = store.read(|reader| address.find_transcript(reader))?;
+    let is_as_before = match (now.as_ref().and_then(StoredTranscript::file), kept) {
         (Some((log, file)), Some((log_before, file_before))) => log.is_still(log_before) && file == file_before,
         (now, before) => now.is_none() && before.is_none(),
     };
@@ -129,11 +135,10 @@ fn append(mut importer: Importer<'_>, params: &SourceAppendParams) -> Result<Res
     let Some(hash) = hash? else {
         return Ok(Err(Error::conflict("the lines hold an entry that was erased, so they cannot be kept")));
     };
-    let callers_config = holder
-        .as_ref()
-        .map(|holder| store.read(|reader| callers_config(reader, &holder.session.log)))
-        .transpose()?
-        .flatten();
+    let callers_config = match &transcript {
+        Some(transcript) => store.read(|reader| callers_config(reader, &transcript.session.log))?,
+        None => None,
+    };
     importer.publish(|writer| {
         for id in address.parent.iter().chain([&address.id]) {
             // Until a line gives the time, the session must not look old enough to prune.
@@ -146,8 +151,12 @@ fn append(mut importer: Importer<'_>, params: &SourceAppendParams) -> Result<Res
         if callers_config.is_some() && callers_config != log.state.config {
             writer.append(&mut log, vec![Record::config(callers_config, Some(Time::now()))])?;
         }
-        batch_id.iter().try_for_each(|batch| writer.add_batch(&address.id, batch, digest))?;
-        seen.map_or(Ok(()), |seen| seen.save(writer, &log, hash))?;
+        if let Some(batch) = batch_id {
+            writer.add_batch(&address.id, batch, digest)?;
+        }
+        if let Some(seen) = seen {
+            seen.save(writer, &log, hash)?;
+        }
         writer.mark_used(&address.id, &log)
     })?;
     Ok(Ok(result))
@@ -185,8 +194,9 @@ impl Address {
         }
     }
 
-    /// Returns the hash of `file`, unless that cannot be kept.
-    fn take(&self, importer: &mut Importer<'_>, file: Source) -> Result<Option<Hash>> {
+    /// Stages `file` as an import would, and returns its hash. That is `None` if the file holds an erased entry, and so
+    /// cannot be kept.
+    fn import(&self, importer: &mut Importer<'_>, file: Source) -> Result<Option<Hash>> {
         let mut copy =
             AgentCopy { parent: self.parent.clone(), ..AgentCopy::new(self.agent, &self.native_id, vec![file]) };
         copy.search_context.is_vouched_for = true;
@@ -205,7 +215,9 @@ impl SourceAppendParams {
         if self.batch_id.as_ref().is_some_and(|batch| !(1..=limits::ID_BYTES).contains(&batch.len())) {
             return Err(Error::invalid_param("batchId", format!("must have 1 to {} bytes", limits::ID_BYTES)));
         }
-        let stray = self.lines.iter().position(|line| !line.text().starts_with('{'));
-        stray.map_or(Ok(()), |index| Err(Error::invalid_param(format!("lines[{index}]"), "must be a JSON object")))
+        if let Some(index) = self.lines.iter().position(|line| !line.text().starts_with('{')) {
+            return Err(Error::invalid_param(format!("lines[{index}]"), "must be a JSON object"));
+        }
+        Ok(())
     }
 }

@@ -15,7 +15,7 @@ use crate::model::json::{Json, Object};
 use crate::model::project::key;
 use crate::model::time::Time;
 use crate::service::Service;
-use crate::service::agents::configs::origin_agent;
+use crate::service::agent_configs::origin_agent;
 use crate::service::paging::{self, Room};
 use crate::service::projects::{self, Viewpoint};
 use crate::store::{KeptFile, Reader};
@@ -62,7 +62,9 @@ impl Service {
     pub fn list_sources(&self, params: SourceListParams) -> Result<SourceListResult> {
         let SourceListParams { format, project, native_id: parent, forks, limit, cursor } = params;
         check_name("project", &project)?;
-        parent.iter().try_for_each(|parent| check_name("nativeId", parent))?;
+        if let Some(parent) = &parent {
+            check_name("nativeId", parent)?;
+        }
         let first: String = cursor.map(|cursor| paging::decode(LIST, &cursor)).transpose()?.unwrap_or_default();
         let key =
             SourceKey { format, project, native_id: parent.clone().unwrap_or_else(|| "any".to_owned()), subpath: None };
@@ -88,16 +90,16 @@ fn main_transcripts(reader: &Reader<'_>, project: &SourceKey, with_forks: bool) 
     let keys = projects::load(reader, Viewpoint::Current)?.keys_where(|cwd| project.is_project_of(Some(cwd)));
     // A session that was moved here keeps its file under the old project.
     for (id, last_used) in reader.top_sessions_in(|cwd| project.is_project_of(Some(cwd)) || keys.contains(&key(cwd)))? {
-        let own = reader.files_of(&id)?;
+        let kept = reader.files_of(&id)?;
         if with_forks && is_fork_of_agent(reader, &id, project)? {
             let head = reader.session(&id)?.log.state.head;
             let parts: Vec<&[u8]> =
-                own.iter().map(|file| &file.source.hash).chain([&head]).map(|hash| &hash.0[..]).collect();
+                kept.iter().map(|file| &file.source.hash).chain([&head]).map(|hash| &hash.0[..]).collect();
             let (native_id, hash) = (id.to_string(), Hash::of_parts(&parts));
             listing
                 .insert(native_id.clone(), ListedSource { session_id: id, native_id, subpath: None, hash, last_used });
         }
-        files.extend(own.into_iter().filter(|file| !file.source.path.as_str().starts_with(&folder)));
+        files.extend(kept.into_iter().filter(|file| !file.source.path.as_str().starts_with(&folder)));
     }
     for file in files {
         let Some(origin) = reader.profile(&file.session)?.origin else { continue };
@@ -108,10 +110,11 @@ fn main_transcripts(reader: &Reader<'_>, project: &SourceKey, with_forks: bool) 
     Ok(listing)
 }
 
-/// Once its original is gone, nothing says which agent a fork came from, and any may list it.
+/// Whether `id` is a fork of a session of the key's agent. Once the original is gone, nothing tells its agent, so every
+/// agent lists the fork.
 fn is_fork_of_agent(reader: &Reader<'_>, id: &SessionId, key: &SourceKey) -> Result<bool> {
     let profile = reader.profile(id)?;
-    let Some(original) = profile.forked_from.filter(|_| profile.origin.is_none()) else { return Ok(false) };
+    let (Some(original), None) = (profile.forked_from, profile.origin) else { return Ok(false) };
     let is_agents = origin_agent(reader, id)?.is_some_and(|agent| agent.name() == key.format.name());
     Ok(is_agents || reader.find(&original.session_id)?.is_none())
 }
@@ -135,7 +138,7 @@ fn subagents(reader: &Reader<'_>, parent: &SourceKey) -> Result<Listing> {
     Ok(listing)
 }
 
-/// `None` unless `key` names this very file. A fork keeps a file of the same name, and a session keeps its sidecars.
+/// `None` unless `key` names this very file. A fork keeps a file of the same name, and a session keeps its side files.
 fn listed(reader: &Reader<'_>, key: SourceKey, file: KeptFile) -> Option<ListedSource> {
     let KeptFile { session, source, last_used } = file;
     let address = key.address(reader).ok()?;

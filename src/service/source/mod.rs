@@ -1,4 +1,7 @@
-//! `source/*`: an agent's own lines, kept as the source of an ordinary session and given back as they came.
+//! `source/*`: lets an agent's SDK keep its transcript files in Threadkeep.
+//!
+//! The SDK appends and reads lines in the agent's own format. We keep them as the source of an ordinary session, give
+//! them back as they came, and read them into entries as an import would.
 
 mod append;
 mod list;
@@ -56,7 +59,7 @@ struct Address {
 }
 
 /// A session that a key names, and its file if that has been started.
-struct Holder {
+struct StoredTranscript {
     session: StoredSession,
     source: Option<SourceInfo>,
 }
@@ -93,11 +96,15 @@ impl SourceKey {
         Self { subpath: None, ..self.clone() }
     }
 
-    /// The session that it names. One without lines of its own, such as a fork, goes by its own id.
+    /// The session that this key names. A session without lines of its own, such as a fork, is named by its session id.
     fn session(&self, reader: &Reader<'_>) -> Result<SessionId> {
         let id = self.address(reader)?.id;
         match SessionId::try_from(self.native_id.clone()) {
-            Ok(own) if self.subpath.is_none() && reader.find(&id)?.is_none() && reader.find(&own)?.is_some() => Ok(own),
+            Ok(by_own_id)
+                if self.subpath.is_none() && reader.find(&id)?.is_none() && reader.find(&by_own_id)?.is_some() =>
+            {
+                Ok(by_own_id)
+            }
             _ => Ok(id),
         }
     }
@@ -113,7 +120,8 @@ impl SourceKey {
         Ok(self.is_project_of(cwd) || self.is_project_of(projects::local_folder(reader, cwd)?.as_deref()))
     }
 
-    /// A session gets the id that an import would give it, unless another project's has taken that.
+    /// Finds where this key's lines are kept. A session gets the id that an import would give it, unless a session of
+    /// another project has that id already.
     fn address(&self, reader: &Reader<'_>) -> Result<Address> {
         self.address_for(reader, &Object::default())
     }
@@ -125,9 +133,9 @@ impl SourceKey {
         let (name, path) = (safe(&file.name)?, safe(&file.path)?);
 
         let imported = |subpath| SessionId::imported(self.format.name(), &self.native_id, subpath);
-        let (usual, apart) = (imported(""), imported("").in_project(&self.project));
-        let is_apart = match reader.find(&usual)? {
-            _ if reader.find(&apart)?.is_some() => true,
+        let (usual, project_id) = (imported(""), imported("").in_project(&self.project));
+        let uses_project_id = match reader.find(&usual)? {
+            _ if reader.find(&project_id)?.is_some() => true,
             Some(_) if self.has_session_in(reader, reader.profile(&usual)?.cwd.as_deref())? => false,
             // An erasure leaves no path to tell the project by.
             Some(existing) if !reader.profile(&usual)?.sources_dropped => reader
@@ -136,11 +144,11 @@ impl SourceKey {
                 .all(|source| source.path.names_below(&file.project_folder).is_none()),
             _ => false,
         };
-        let id = match (self.subpath.as_deref(), is_apart) {
+        let id = match (self.subpath.as_deref(), uses_project_id) {
             (None, false) => usual,
-            (None, true) => apart,
+            (None, true) => project_id,
             (Some(subpath), false) => imported(subpath),
-            (Some(subpath), true) => imported(subpath).under(&apart),
+            (Some(subpath), true) => imported(subpath).under(&project_id),
         };
         let native_id =
             self.subpath.as_deref().and_then(|path| path.rsplit('/').next()).unwrap_or(&self.native_id).to_owned();
@@ -162,7 +170,7 @@ impl SourceKey {
     }
 }
 
-impl Holder {
+impl StoredTranscript {
     fn file(&self) -> Option<(&Log, &SourceInfo)> {
         Some((&self.session.log, self.source.as_ref()?))
     }
@@ -184,7 +192,7 @@ impl Address {
         Ok(self.written.as_ref().is_none_or(|link| link.predates(erasures)))
     }
 
-    fn holder(&self, reader: &Reader<'_>) -> Result<Option<Holder>> {
+    fn find_transcript(&self, reader: &Reader<'_>) -> Result<Option<StoredTranscript>> {
         let Some(session) = reader.find(&self.id)? else { return Ok(None) };
         if self.has_lost_lines(reader)? {
             return Err(Error::conflict(format!(
@@ -193,12 +201,15 @@ impl Address {
             )));
         }
         let source = reader.sources(&session.log)?.into_iter().find(|source| source.name == self.kept_name());
-        Ok(Some(Holder { session, source }))
+        Ok(Some(StoredTranscript { session, source }))
     }
 }
 
-/// An export makes a file or a folder of it.
+/// Checks that `name` is a plain file name, since an export makes a file or a folder of it.
 fn check_name(field: &str, name: &str) -> Result<()> {
     let is_plain = !name.contains('/') && SafePath::new(name).is_ok();
-    is_plain.then_some(()).ok_or_else(|| Error::invalid_param(field, format!("{name:?} is not a plain file name")))
+    if !is_plain {
+        return Err(Error::invalid_param(field, format!("{name:?} is not a plain file name")));
+    }
+    Ok(())
 }

@@ -6,7 +6,7 @@ use std::num::NonZeroU32;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Holder, SourceKey};
+use super::{SourceKey, StoredTranscript};
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
@@ -41,9 +41,9 @@ struct Start(u64, Hash);
 impl Service {
     pub fn read_source(&self, params: SourceReadParams) -> Result<SourceReadResult> {
         let SourceReadParams { key, limit, cursor } = params;
-        self.store().read(|reader| match key.address(reader)?.holder(reader)? {
-            Some(Holder { session, source: Some(own) }) if own.size > 0 && !session.is_trashed => {
-                let page = page(reader.open_source(&session.log, &own), limit, cursor)?;
+        self.store().read(|reader| match key.address(reader)?.find_transcript(reader)? {
+            Some(StoredTranscript { session, source: Some(source) }) if source.size > 0 && !session.is_trashed => {
+                let page = page(reader.open_source(&session.log, &source), limit, cursor)?;
                 Ok(SourceReadResult { session_id: Some(session.id), ..page })
             }
             _ => page(io::empty(), limit, cursor),
@@ -53,10 +53,10 @@ impl Service {
 
 /// A page of the lines of `file`, without a session's id.
 pub(super) fn page(file: impl Read, limit: Option<NonZeroU32>, cursor: Option<String>) -> Result<SourceReadResult> {
-    let (mut file, mut taken) = (BufReader::new(file), blake3::Hasher::new());
+    let (mut file, mut hasher) = (BufReader::new(file), blake3::Hasher::new());
     if let Some(Start(bytes, hash)) = cursor.map(|cursor| paging::decode(LIST, &cursor)).transpose()? {
-        taken.update_reader(file.by_ref().take(bytes)).map_err(Error::storage)?;
-        if Hash::from(taken.finalize()) != hash {
+        hasher.update_reader(file.by_ref().take(bytes)).map_err(Error::storage)?;
+        if Hash::from(hasher.finalize()) != hash {
             return Err(paging::stale());
         }
     }
@@ -65,12 +65,12 @@ pub(super) fn page(file: impl Read, limit: Option<NonZeroU32>, cursor: Option<St
     while file.read_until(b'\n', &mut line).map_err(Error::storage)? > 0 {
         if let Some(object) = decode(&line) {
             if !room.take(object.text().len()) {
-                page.next_cursor = Some(paging::encode(LIST, &Start(taken.count(), taken.finalize().into())));
+                page.next_cursor = Some(paging::encode(LIST, &Start(hasher.count(), hasher.finalize().into())));
                 break;
             }
             page.lines.push(object);
         }
-        taken.update(&line);
+        hasher.update(&line);
         line.clear();
     }
     Ok(page)

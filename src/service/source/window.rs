@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::read::{SourceReadResult, page};
-use super::{Holder, SourceKey};
+use super::{SourceKey, StoredTranscript};
 use crate::agents::AgentHome;
 use crate::agents::kit::LaunchConfig;
 use crate::formats::scratch::Scratch;
@@ -16,7 +16,7 @@ use crate::model::merge::index_after;
 use crate::model::record::Op;
 use crate::model::source::SourceInfo;
 use crate::service::Service;
-use crate::service::agents::configs::AgentConfigs;
+use crate::service::agent_configs::AgentConfigs;
 use crate::service::conversation::window::{WindowEntries, window_of};
 use crate::service::export::agent::{Purpose, Target, prepare};
 use crate::service::task::Task;
@@ -46,7 +46,9 @@ pub struct SourceWindowResult {
 impl Service {
     pub fn source_window(&self, params: SourceWindowParams) -> Result<SourceWindowResult> {
         let (result, new_link) = self.store().read(|reader| window_lines(reader, params))?;
-        new_link.map_or(Ok(()), |link| self.store().write(|writer| writer.save_link(&link)))?;
+        if let Some(link) = new_link {
+            self.store().write(|writer| writer.save_link(&link))?;
+        }
         Ok(result)
     }
 }
@@ -104,7 +106,7 @@ fn current_copy(
         if key.subpath.is_none() && address.has_lost_lines(reader)? {
             continue;
         }
-        let Some(Holder { source: Some(source), .. }) = address.holder(reader)? else { continue };
+        let Some(StoredTranscript { source: Some(source), .. }) = address.find_transcript(reader)? else { continue };
         // A running agent's later lines cover the whole log again, but know nothing of a caller's exclusion.
         let since = index_after(&infos, address.written.as_ref().map_or(0, Link::start));
         let has_exclusion = infos[since..]

@@ -1,4 +1,4 @@
-//! Syncing the projects that the user has opted in, for as long as a sidecar runs.
+//! Syncs the projects that `config.toml` names, for as long as a sidecar runs.
 
 use std::convert::Infallible;
 use std::path::PathBuf;
@@ -18,7 +18,7 @@ use crate::service::upkeep::erase_secret::finish_scrub;
 use crate::service::{Service, lock};
 use crate::store::Store;
 
-/// How often it looks for local changes, and so the most often that it syncs.
+/// How often we look for local changes. It is also the shortest time between two syncs.
 const POLL: Duration = Duration::from_secs(1);
 /// For this long after its last use, somebody is taken to be at work in a session.
 const IN_USE: Duration = Duration::from_secs(10 * 60);
@@ -50,20 +50,25 @@ impl Service {
     /// Does nothing unless the settings name projects. A failure is logged, and never reaches a caller.
     pub fn sync_in_background(&self) {
         let (settings, database) = (self.settings.sync.clone(), self.database_to_sync());
-        match self.target(None) {
-            _ if settings.projects.is_empty() => {}
-            Err(_) if !self.has_remote() => tracing::warn!("config.toml names projects to sync, and no `remote`"),
-            Err(error) => tracing::warn!(%error, "there is no background sync"),
-            Ok(target) => {
-                self.syncer.get_or_init(|| Syncer {
-                    target: target.clone(),
-                    first_seen: self.store().read(|reader| reader.latest_change()).ok(),
-                    worker: Mutex::new(Some(Worker::spawn(move |task| {
-                        keep_in_sync(&database, &target, &settings, task)
-                    }))),
-                });
-            }
+        if settings.projects.is_empty() {
+            return;
         }
+        let target = match self.target(None) {
+            Ok(target) => target,
+            Err(_) if !self.has_remote() => {
+                tracing::warn!("config.toml names projects to sync, and no `remote`");
+                return;
+            }
+            Err(error) => {
+                tracing::warn!(%error, "there is no background sync");
+                return;
+            }
+        };
+        self.syncer.get_or_init(|| Syncer {
+            target: target.clone(),
+            first_seen: self.store().read(|reader| reader.latest_change()).ok(),
+            worker: Mutex::new(Some(Worker::spawn(move |task| keep_in_sync(&database, &target, &settings, task)))),
+        });
     }
 
     /// Ends the background sync, and pushes what it has not sent yet. Call it before the process exits.
@@ -75,7 +80,8 @@ impl Service {
         if exit_wait_seconds == 0 || self.store().read(|reader| reader.latest_change()).ok() == *first_seen {
             return;
         }
-        let (database, target, (sender, outcome)) = (self.database_to_sync(), target.clone(), mpsc::channel());
+        let (database, target) = (self.database_to_sync(), target.clone());
+        let (sender, outcome) = mpsc::channel();
         let _pusher = Worker::spawn(move |task| drop(sender.send(push_unsent(&database, &target, &projects, task))));
         match outcome.recv_timeout(Duration::from_secs(exit_wait_seconds.into())) {
             Ok(Ok(())) => {}
@@ -85,7 +91,8 @@ impl Service {
     }
 }
 
-/// It needs no lock: if another process syncs in the background, that one may be about to end too.
+/// Pushes the projects that have changed here. It does not wait for the background lock, since the process that holds
+/// that may be about to end too.
 fn push_unsent(database: &Database, target: &Target, projects: &[Folder], task: &Task) -> Result<()> {
     let (store, address, mut unsent) = (database.open()?, target.address()?, Vec::new());
     for folder in projects {
@@ -104,10 +111,10 @@ fn keep_in_sync(database: &Database, target: &Target, settings: &BackgroundSync,
     let mut last_complaint = None;
     while task.check().is_ok() {
         let Err(error) = on_each_change(database, interval, task, |store| {
-            for_each_project(store, &target.address()?, &settings.projects, task, |context| {
-                context.sync_both_ways(task)
-            })
-            .map(|()| last_complaint = None)
+            let address = target.address()?;
+            for_each_project(store, &address, &settings.projects, task, |context| context.sync_both_ways(task))?;
+            last_complaint = None;
+            Ok(())
         });
         if error.kind != ErrorKind::Cancelled && last_complaint.as_ref() != Some(&error.message) {
             tracing::warn!(%error, "the background sync failed, and will be tried again");
@@ -154,10 +161,14 @@ fn for_each_project(
     let sync = |Folder(folder): &Folder| {
         let mut context = SyncContext::new(store, (&*remote, address), Scope::Project(Some(folder.clone())));
         context.spares_used_since = jiff::Timestamp::now().checked_sub(IN_USE).ok().map(Time::from);
-        work(&mut context).map(|()| context.report)
+        work(&mut context)?;
+        Ok(context.report)
     };
     let reports = projects.iter().map(sync).collect::<Result<Vec<_>>>()?;
-    reports.into_iter().try_for_each(|report| super::conclude(report, Ok(())).map(drop))
+    for report in reports {
+        super::conclude(report, Ok(()))?;
+    }
+    Ok(())
 }
 
 fn pause(time: Duration, task: &Task) -> Result<()> {

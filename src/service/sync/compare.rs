@@ -1,4 +1,4 @@
-//! Comparing two replicas without moving their bodies.
+//! Compares the two replicas of a session by their hashes, without moving any bodies.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -31,7 +31,8 @@ pub struct Comparison {
 }
 
 impl SyncContext<'_> {
-    /// Each of `ids` must be known to the remote, or be among those of an update.
+    /// Compares each of `ids`, and works out what the merged session is to be. The remote must know each id already, or
+    /// have it among those of a running update.
     pub fn compare(&mut self, remote: &dyn Snapshot, ids: &[SessionId], meter: &Meter<'_>) -> Result<Vec<Comparison>> {
         let mut all = self.compare_logs(remote, ids)?;
         for each in &mut all {
@@ -39,7 +40,8 @@ impl SyncContext<'_> {
                 self.join_readings(remote, each, meter)?;
             }
             let mut ours = Cow::Borrowed(&each.ours);
-            // What was said and erased in our continuation alone was never in their files.
+            // If we erased something only after the point where the logs part, the remote's files never held it, and
+            // may stay.
             if let (Some(session), &Joining::Fork { inherited, .. }) = (&each.session, &each.joining)
                 && self.store.read(|reader| reader.has_erased_after(&session.log, inherited))?
             {
@@ -48,7 +50,9 @@ impl SyncContext<'_> {
             each.merged = each.theirs.merged(&ours, &each.joining);
             // A pull may come before the push that masks them on the remote.
             each.merged.mask_attributes(&self.secrets);
-            if let Some(session) = each.session.as_ref().filter(|_| !each.joining.is_fork()) {
+            if !each.joining.is_fork()
+                && let Some(session) = &each.session
+            {
                 self.store
                     .read(|reader| reader.leave_out_finished_states(&session.log, &mut each.merged.attributes))?;
             }
@@ -56,7 +60,7 @@ impl SyncContext<'_> {
         Ok(all)
     }
 
-    /// All of each comparison but its `merged`.
+    /// Like [`Self::compare`], but it leaves `merged` empty.
     pub fn compare_logs(&self, remote: &dyn Snapshot, ids: &[SessionId]) -> Result<Vec<Comparison>> {
         let here = self.store.read(|reader| {
             let load = |id| {
@@ -88,7 +92,10 @@ impl SyncContext<'_> {
         Ok(all)
     }
 
-    /// Bisects all pairs of logs together. The first probe settles those where one log starts with the other.
+    /// Finds how many records each pair of logs starts with in common, by a binary search over their heads.
+    ///
+    /// All searches advance together, so that a round trip serves them all. The first probe settles the usual case, in
+    /// which one log starts with the other.
     pub fn common_starts(
         &self,
         remote: &dyn Snapshot,
@@ -103,12 +110,12 @@ impl SyncContext<'_> {
             probe: u64,
         }
 
-        let begin = |(id, log, replica): (_, _, _)| {
-            let (log, replica): (&Log, &Replica) = (log, replica);
+        let mut open = Vec::new();
+        for (id, log, replica) in logs {
             let at_most = log.state.records.min(replica.manifest.as_ref().map_or(0, |theirs| theirs.records));
-            Search { id, log, replica, at_least: Start::default(), at_most, probe: at_most }
-        };
-        let (mut open, mut found) = (Vec::from_iter(logs.into_iter().map(begin)), HashMap::new());
+            open.push(Search { id, log, replica, at_least: Start::default(), at_most, probe: at_most });
+        }
+        let mut found = HashMap::new();
         loop {
             let settled = open.extract_if(.., |search| search.at_least.0 == search.at_most);
             found.extend(settled.map(|search| (search.id.clone(), search.at_least)));
@@ -118,9 +125,10 @@ impl SyncContext<'_> {
             let heads = remote.heads_at(&Vec::from_iter(open.iter().map(|search| (search.replica, search.probe))))?;
             self.store.read(|reader| {
                 for (search, head) in open.iter_mut().zip(heads) {
-                    match reader.head_at(search.log, search.probe)? == head {
-                        true => search.at_least = (search.probe, head),
-                        false => search.at_most = search.probe - 1,
+                    if reader.head_at(search.log, search.probe)? == head {
+                        search.at_least = (search.probe, head);
+                    } else {
+                        search.at_most = search.probe - 1;
                     }
                     search.probe = (search.at_least.0 + search.at_most).div_ceil(2);
                 }
@@ -129,12 +137,13 @@ impl SyncContext<'_> {
         }
     }
 
-    /// Also returns whether the remote has records that we lack.
+    /// Decides how the two logs are joined. It also returns whether the remote has records that we lack.
     fn joining(&self, remote: &dyn Snapshot, each: &Comparison) -> Result<(Joining, bool)> {
         let shared = each.start.0;
-        let Some(session) = each.session.as_ref().filter(|_| shared < each.ours.records.min(each.theirs.records))
-        else {
-            return Ok((Joining::of_prefix(shared, each.ours.records), shared < each.theirs.records));
+        let both_go_on = shared < each.ours.records.min(each.theirs.records);
+        let session = match &each.session {
+            Some(session) if both_go_on => session,
+            _ => return Ok((Joining::of_prefix(shared, each.ours.records), shared < each.theirs.records)),
         };
         let ours = self.store.read(|reader| reader.fingerprints(&session.log))?;
         let ours = ours.get(shared as usize..each.ours.records as usize).ok_or_else(|| kept_changing(&session.id))?;

@@ -1,7 +1,8 @@
-//! Taking in what another machine pushed to a folder without knowing of a session's other new version.
+//! Merges what two machines have pushed to a folder without knowing of each other.
 //!
-//! A database would have made that machine wait, and then compare. So here that push is played again: a scratch store
-//! pulls the rival version, which makes it a stand-in for that machine, and pushes it. The rules are thus the same.
+//! A database would have made the second machine wait, and then compare. A folder cannot, so we replay that machine's
+//! push afterwards. A scratch store pulls its version, which makes the store a stand-in for that machine, and then
+//! pushes by the usual code. So both kinds of remote follow the same rules.
 
 use std::collections::BTreeSet;
 
@@ -10,7 +11,7 @@ use crate::formats::scratch::Scratch;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::id::SessionId;
 use crate::model::problem::SessionProblem;
-use crate::model::sync::SyncStatus;
+use crate::model::sync_report::SyncStatus;
 use crate::remote::folder::{ConcurrentPush, Folder};
 use crate::service::task::Task;
 use crate::store::Store;
@@ -30,7 +31,7 @@ impl SyncContext<'_> {
                 Err(error) if error.kind == ErrorKind::Conflict => {
                     self.exchange_erasures(direction, &|| task.check())?
                 }
-                // A machine that may only read the folder still gets the versions that stand for the sessions.
+                // A machine that may only read the folder still pulls the winning versions.
                 Err(error) if error.kind == ErrorKind::Remote && direction == Direction::Pull => {
                     tracing::warn!(%error, "two machines have changed a session, and one's change is left for later");
                     break;
@@ -50,13 +51,15 @@ impl SyncContext<'_> {
         }
     }
 
-    /// It lies beside the database, as a copy of sessions may be large, and is as private.
+    /// Makes a scratch folder beside the database. A copy of sessions may be large, and has to be as private as the
+    /// database.
     fn scratch(&self) -> Result<Scratch> {
         let beside = self.store.path().parent().map_or_else(std::env::temp_dir, ToOwned::to_owned);
         Scratch::inside(&beside).map_err(|error| Error::storage(format!("no scratch folder: {error}")))
     }
 
-    /// The sessions that have a problem are added to `failed`, with their whole trees, and keep their rivals.
+    /// Replays `concurrent` from a scratch store. A session that has a problem is added to `failed` with its whole
+    /// tree, and stays unmerged.
     fn push_again(
         &self,
         folder: &Folder,
@@ -81,6 +84,7 @@ impl SyncContext<'_> {
         for tree in stand_in.load_trees(if is_fork_troubled { &ids } else { &troubled })? {
             failed.extend(tree.members.into_iter().map(|member| member.id));
         }
-        folder.settle(concurrent, failed).map(|()| problems)
+        folder.settle(concurrent, failed)?;
+        Ok(problems)
     }
 }

@@ -7,7 +7,7 @@ use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::id::SessionId;
 use crate::model::masking::Secrets;
 use crate::model::problem::{ProblemCode, SessionProblem};
-use crate::model::sync::SyncReport;
+use crate::model::sync_report::SyncReport;
 use crate::model::time::Time;
 use crate::remote::{Address, Remote};
 use crate::store::Store;
@@ -29,13 +29,17 @@ pub struct SyncContext<'a> {
     pub remote: &'a dyn Remote,
     pub address: &'a Address,
     pub scope: Scope,
-    /// A pull leaves a diverged session as it is if that was used here after this time.
+    /// For the background sync: a pull leaves a diverged session alone if it was used here after this time.
     pub spares_used_since: Option<Time>,
+    /// Whether a pull has left a session alone for that reason. The sync position then stays, so that it is tried
+    /// again.
     pub has_spared: bool,
-    /// This store's, with all that the remote had when it was last asked.
+    /// The erased entries that this store knows, which include all that the remote had when we last asked.
     pub tombstones: Tombstones,
+    /// The same for erased secrets.
     pub secrets: Secrets,
-    /// How many of both the remote had.
+    /// How many erased entries and secrets the remote had. A push fails if that has changed, since it may then hold
+    /// erased text.
     pub remote_erasures: usize,
     /// The remote's sessions that were too damaged to be searched for an erased secret.
     pub unsearched: BTreeSet<SessionId>,
@@ -65,7 +69,8 @@ impl<'a> SyncContext<'a> {
         }
     }
 
-    /// Reports a family that cannot be moved, or gives the error back if no other can be moved either.
+    /// Reports that the tree `root` cannot be moved. If the error would stop every other tree too, it is returned
+    /// instead.
     pub fn report_failure(&mut self, root: &SessionId, error: Error) -> Result<()> {
         if error.stops_all() {
             return Err(error);
@@ -79,7 +84,7 @@ impl<'a> SyncContext<'a> {
         Ok(())
     }
 
-    /// It takes the place of the session's earlier problem.
+    /// Adds a problem to the report, in place of any earlier one of the same session.
     pub fn report_problem(&mut self, id: &SessionId, code: ProblemCode, error: &Error) {
         let mut message = error.to_string();
         if self.unsearched.contains(id) {

@@ -1,4 +1,7 @@
-//! Moving kept files. Only a grown file's new end travels, and a version whose lines the winner lacks is set aside.
+//! Moves kept files between the two sides.
+//!
+//! Of a file that has grown, only the new end travels. If a file is replaced by a version that lacks some of its lines,
+//! the old one is kept under another name: it is *set aside*.
 
 use std::io::{self, BufReader, Read};
 
@@ -30,7 +33,8 @@ impl SyncContext<'_> {
                             update.rename_file(replica, &old.name, &aside.name)?;
                             merged.sources.push(aside);
                         }
-                        update.remove_file(replica, &old.name).map(|()| None)?
+                        update.remove_file(replica, &old.name)?;
+                        None
                     }
                     None => None,
                 };
@@ -42,10 +46,11 @@ impl SyncContext<'_> {
             return Ok(());
         }
         update.add_files(&mut |files| {
-            wanted.iter().try_for_each(|(replica, log, file, start)| {
+            for (replica, log, file, start) in &wanted {
                 files.add(replica, file, start.as_ref(), &mut self.store.chunks(log, file))?;
-                self.check_unchanged(log, file)
-            })
+                self.check_unchanged(log, file)?;
+            }
+            Ok(())
         })
     }
 
@@ -82,9 +87,10 @@ impl SyncContext<'_> {
                     if (stored.size(), sent.hash()) != (file.size, file.hash) {
                         return Err(Error::sync(format!("the remote's file {} does not match its hash", file.name)));
                     }
-                    packer.list_source(SourceInfo { hash: stored.hash(), ..file.clone() }).map(|()| kept_start)
+                    packer.list_source(SourceInfo { hash: stored.hash(), ..file.clone() })?;
+                    Ok(kept_start)
                 })?;
-                // A fork has the old version.
+                // If the session is forked, the fork keeps the old version, so none is lost.
                 let lost = old.filter(|old| old.hash != kept_start && !each.joining.is_fork());
                 if let Some(lost) = lost
                     && each.ours.keeps_replaced(&each.theirs, lost)
@@ -137,7 +143,8 @@ impl<R> HashedStart<R> {
 impl<R: Read> Read for HashedStart<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.bytes.read(buffer)?;
-        self.hasher.update(&buffer[..(self.length - self.hasher.count()).min(count as u64) as usize]);
+        let still_wanted = self.length - self.hasher.count();
+        self.hasher.update(&buffer[..still_wanted.min(count as u64) as usize]);
         Ok(count)
     }
 }

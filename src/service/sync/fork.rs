@@ -50,7 +50,8 @@ impl SyncContext<'_> {
         Ok(Some(fork))
     }
 
-    /// What a subagent did only here, it did for this machine's continuation, so it goes with the fork. Returns those moved.
+    /// Moves subagents under the fork of their parent, and returns them. A subagent that ran only here belongs to this
+    /// machine's continuation, which is now the fork.
     pub fn move_subagents(
         &self,
         writer: &Writer<'_>,

@@ -9,7 +9,7 @@ use super::project_keys;
 use crate::model::error::Result;
 use crate::model::json::Json;
 use crate::model::session::Shelf;
-use crate::model::sync::RemoteSession;
+use crate::model::sync_report::RemoteSession;
 use crate::remote::{ListPlace, Purpose, RemoteUrl};
 use crate::service::Service;
 use crate::service::paging::{self, Room};
@@ -51,7 +51,7 @@ impl Service {
             .map(|cwd| project_keys::on_both_sides(&*self.store_for_long_call()?, &*remote, &cwd))
             .transpose()?;
 
-        // One more tells whether there is another page.
+        // We ask for one session too many, to learn whether there is another page.
         let mut sessions = remote.list(keys.as_deref(), shelves, after.as_ref(), limit + 1)?;
         let mut room = Room::new(NonZeroU32::new(limit as u32));
         let left_out = sessions.iter().position(|session| !room.take(Json::of(session).text().len()));

@@ -1,6 +1,12 @@
 //! `remote/push`, `remote/pull` and `remote/sync`.
 //!
-//! Both sides are compared by their contents alone. Marks only say where to look, so losing one costs time and no more.
+//! `one_way` runs a push or a pull. It first exchanges `erasures`, then finds the session `trees` that differ, passes
+//! on `purges`, and has `push` or `pull` move the rest in batches. Both of those `compare` the two logs, move kept
+//! `files`, and make a `fork` of a session that has diverged.
+//!
+//! A *replica* is a session as one side has it. *Ours* is this machine's, and *theirs* is the remote's. They are
+//! compared by their contents alone. The stored sync position only narrows down where to look, so losing it costs time
+//! and nothing else.
 
 mod background;
 mod compare;
@@ -28,7 +34,7 @@ use super::task::{Task, TaskEvent};
 use super::upkeep::erase_secret::finish_scrub;
 use crate::model::error::{Advice, Details, Error, Result};
 use crate::model::id::SessionId;
-use crate::model::sync::SyncReport;
+use crate::model::sync_report::SyncReport;
 use crate::remote::{self, Address, LocalFiles, Purpose, Remote, RemoteUrl};
 use context::{Direction, Scope, SyncContext};
 
@@ -48,7 +54,7 @@ pub struct SyncParams {
     pub cwd: Option<String>,
 }
 
-/// The remote that is meant. Its address is worked out anew for each connection, as a password file may have changed.
+/// The remote to use. Its address is parsed anew for each connection, since a password file may have changed.
 #[derive(Clone)]
 struct Target {
     url: RemoteUrl,
@@ -78,7 +84,8 @@ impl Service {
         self.settings.remote.is_some()
     }
 
-    /// The remote's path, if it is a folder to which nothing has been pushed. A mistyped path looks just like that.
+    /// Returns the remote's path if it is a folder to which nothing has been pushed. The caller warns of that, since a
+    /// mistyped path looks the same.
     pub fn unused_folder(&self, remote: Option<&RemoteUrl>) -> Option<String> {
         let address = self.address(remote).ok()?;
         matches!(&address, Address::Folder(folder) if folder.is_unused()).then(|| address.to_string())
@@ -95,13 +102,13 @@ impl Service {
 
     /// Like [`Self::resolve`], among the sessions here and those on the remote.
     pub fn resolve_with_remote(&self, prefix: &str, remote: Option<&RemoteUrl>, task: &Task) -> Result<SessionId> {
-        // An error would quote it, with any password.
+        // The user has put a URL where the id belongs. The usual error would quote it, with any password.
         if prefix.contains("://") || prefix.contains("password=") {
             return Err(Error::invalid_param("sessionId", "is a URL").advising(Advice::NameRemote));
         }
         lookup::resolve(prefix, |limit| {
             let mut ids = match self.address(remote)? {
-                // The push of this very session may be the one that makes it.
+                // The folder may be about to be made, by the push of this very session.
                 Address::Folder(folder) if !folder.exists() => Vec::new(),
                 address => connect(&address, Purpose::Read, task)?.ids_starting_with(prefix, limit)?,
             };
@@ -113,6 +120,7 @@ impl Service {
         })
     }
 
+    /// Connects to the remote, and runs `work` on the sessions that `params` select.
     fn exchange(
         &self,
         params: SyncParams,
@@ -155,7 +163,7 @@ fn connect(address: &Address, purpose: Purpose, task: &Task) -> Result<Box<dyn R
     remote::connect(address, purpose, move || task.check())
 }
 
-/// Any failure fails the call, whose error then says what was done all the same.
+/// Turns any failure into the call's error. That error holds the report of what was done all the same.
 fn conclude(report: SyncReport, outcome: Result<()>) -> Result<SyncReport> {
     let error = match (outcome, &report.problems[..]) {
         (Ok(()), []) => return Ok(report),

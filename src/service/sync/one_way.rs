@@ -1,4 +1,4 @@
-//! One pass in one direction: finding what differs, moving it in batches, and noting how far it got.
+//! Runs a push or a pull: finds the sessions that differ, moves them in batches, and stores how far it got.
 
 use std::collections::BTreeSet;
 
@@ -15,15 +15,18 @@ use crate::store::{Store, SyncPosition};
 
 /// How often to look again when another writer gets in between.
 const ATTEMPTS: usize = 8;
-/// Whole families share a transaction up to this [`SessionTree::weight`].
+/// Whole session trees share a transaction, up to this [`SessionTree::weight`].
 const BATCH_WEIGHT: u64 = 8_000;
 
 impl SyncContext<'_> {
     pub fn sync_both_ways(&mut self, task: &Task) -> Result<()> {
         self.sync_one_way(Direction::Pull, &task.part(0..50))?;
         self.sync_one_way(Direction::Push, &task.part(50..100))?;
-        // The push may have met changes that came in meanwhile. This also moves the mark past our own.
-        if self.report.pushed.is_empty() { Ok(()) } else { self.sync_one_way(Direction::Pull, &task.quietly()) }
+        if !self.report.pushed.is_empty() {
+            // Others may have pushed meanwhile. This pull also moves the sync position past our own push.
+            self.sync_one_way(Direction::Pull, &task.quietly())?;
+        }
+        Ok(())
     }
 
     pub fn sync_one_way(&mut self, direction: Direction, task: &Task) -> Result<()> {
@@ -49,7 +52,8 @@ impl SyncContext<'_> {
     /// Moves the trees that `ids` are in, whatever the scope.
     pub fn move_trees_of(&mut self, direction: Direction, ids: &[SessionId], task: &Task) -> Result<()> {
         self.exchange_erasures(direction, &|| task.check())?;
-        self.move_trees(direction, self.load_trees(ids)?, task).map(drop)
+        self.move_trees(direction, self.load_trees(ids)?, task)?;
+        Ok(())
     }
 
     fn move_session(&mut self, direction: Direction, id: SessionId, task: &Task) -> Result<Vec<SessionId>> {
@@ -61,6 +65,8 @@ impl SyncContext<'_> {
         self.move_trees(direction, trees, task)
     }
 
+    /// Moves what has changed since the last time, in the project `folder` or in all. It returns the sessions that it
+    /// examined.
     fn move_changes(&mut self, direction: Direction, folder: Option<&str>, task: &Task) -> Result<Vec<SessionId>> {
         let all_keys = folder.map(|it| project_keys::on_both_sides(self.store, self.remote, it)).transpose()?;
         let keys = match direction {
@@ -71,6 +77,7 @@ impl SyncContext<'_> {
         let route = route(direction, self.address, project);
         let (last, change) = self.store.read(|reader| Ok((reader.sync_position(&route)?, reader.latest_change()?)))?;
         let mut commit = self.remote.latest_commit()?;
+        // The stored position is of no use if the remote has since been replaced, or restored from a backup.
         let last = match last {
             Some(last) if commit == Some(last.commit) || self.remote.has(last.commit)? => Some(last),
             _ => None,
@@ -83,24 +90,32 @@ impl SyncContext<'_> {
         trees.retain(|tree| all_keys.as_ref().is_none_or(|keys| tree.is_in(keys)));
         let examined = self.move_trees(direction, trees, task)?;
 
-        // What a folder has lost during this pass has not been looked at, so the mark must stay before that.
+        // The position moves past our own push, unless a folder has lost files meanwhile. We have not looked at those
+        // sessions yet.
         if direction == Direction::Push && self.disturbed_since(commit)?.is_empty() && !ids.is_empty() {
             commit = self.remote.latest_commit()?;
         }
         let is_whole = self.report.problems.is_empty() && !(self.has_spared && direction == Direction::Pull);
-        if let Some(position) =
-            commit.map(|commit| SyncPosition { change, commit }).filter(|position| is_whole && Some(*position) != last)
+        let position = commit.map(|commit| SyncPosition { change, commit });
+        if is_whole
+            && position != last
+            && let Some(position) = position
         {
             self.store.write(|writer| writer.set_sync_position(&route, position))?;
         }
         Ok(examined)
     }
 
+    /// The sessions whose files in a folder have come or gone since `commit`. A database has none.
     fn disturbed_since(&self, commit: Option<Commit>) -> Result<Vec<SessionId>> {
-        self.remote.as_folder().zip(commit).map_or(Ok(Vec::new()), |(folder, commit)| folder.disturbed_since(commit))
+        match (self.remote.as_folder(), commit) {
+            (Some(folder), Some(commit)) => folder.disturbed_since(commit),
+            _ => Ok(Vec::new()),
+        }
     }
 
-    /// A session whose project cannot be read is reported, so that the mark does not move past it.
+    /// The sessions that a push has to examine. One whose project cannot be read is reported as a problem, so that the
+    /// sync position does not move past it.
     fn ids_to_push(&mut self, last: Option<SyncPosition>, project: Option<&[String]>) -> Result<Vec<SessionId>> {
         let mut ids = self.disturbed_since(last.map(|last| last.commit))?;
         if let Some(folder) = self.remote.as_folder() {
@@ -115,7 +130,7 @@ impl SyncContext<'_> {
         Ok(ids)
     }
 
-    /// Returns all their members.
+    /// Moves `trees` in batches. It returns the ids of all their sessions, moved or not.
     fn move_trees(&mut self, direction: Direction, mut trees: Vec<SessionTree>, task: &Task) -> Result<Vec<SessionId>> {
         let members = trees.iter().flat_map(|tree| &tree.members).map(|pair| pair.id.clone()).collect();
         for tree in &trees {
@@ -142,7 +157,7 @@ impl SyncContext<'_> {
         Ok(members)
     }
 
-    /// One family's failure does not stop the others.
+    /// Moves `batch` in one transaction. If that fails, each tree is tried alone, so that one cannot stop the others.
     fn move_batch(&mut self, direction: Direction, batch: &[SessionTree], meter: &Meter<'_>) -> Result<()> {
         let pairs = batch.iter().flat_map(|tree| tree.members.iter().cloned()).collect();
         match (self.move_with_retries(direction, pairs, meter), batch) {
@@ -172,12 +187,19 @@ impl SyncContext<'_> {
     }
 
     fn move_once(&mut self, direction: Direction, pairs: &[SessionPair], meter: &Meter<'_>) -> Result<()> {
-        let after_purges = self.settle_purges(direction, pairs)?.then(|| self.reload_pairs(pairs)).transpose()?;
-        let pairs = after_purges.as_deref().unwrap_or(pairs);
+        let reloaded;
+        let pairs = if self.settle_purges(direction, pairs)? {
+            reloaded = self.reload_pairs(pairs)?;
+            &reloaded
+        } else {
+            pairs
+        };
         let ids: BTreeSet<_> = pairs.iter().filter(|pair| pair.has_news(direction)).map(|pair| &pair.id).collect();
         let ids: Vec<_> = ids.into_iter().cloned().collect();
+        if ids.is_empty() {
+            return Ok(());
+        }
         match direction {
-            _ if ids.is_empty() => Ok(()),
             Direction::Pull => self.pull(&ids, pairs, meter),
             Direction::Push => self.push(&ids, pairs, meter),
         }
@@ -191,13 +213,16 @@ pub fn has_unsent(store: &Store, address: &Address, folder: &str) -> Result<bool
     Ok(!changed_here(store, last.map(|last| last.change), Some(project))?.is_empty())
 }
 
-/// What a mark is kept under. A project that gains a key gets a new mark, so the older sessions of that key are seen.
+/// The key under which a sync position is stored. If a project gains a folder, it gets a new key, so that the older
+/// sessions in that folder are examined too.
 fn route(direction: Direction, address: &Address, project: Option<&[String]>) -> String {
     format!("{direction:?} {address} {}", project.unwrap_or_default().join("\n"))
 }
 
-/// Other projects' sessions are left out here, so that the remote does not even learn their ids. Each id comes with
-/// the error, if any, that keeps its project from being known.
+/// The sessions that have changed here after the change `since`. Each comes with the error, if any, that keeps us from
+/// telling its project.
+///
+/// Other projects' sessions are left out at this point, so that the remote does not even learn their ids.
 fn changed_here(store: &Store, since: Option<i64>, project: Option<&[String]>) -> Result<Vec<(SessionId, Result<()>)>> {
     store.read(|reader| {
         let is_wanted = |id: &SessionId| -> Result<bool> {

@@ -1,4 +1,5 @@
-//! Pulling a batch. Like an import it is verified, staged unseen and published at once, and it brings no consent.
+//! Pulls a batch of sessions. As in an import, they are verified, staged unseen and published at once, and their
+//! configs bring no consent with them.
 
 use std::collections::HashMap;
 
@@ -8,7 +9,8 @@ use super::files::SetAside;
 use super::trees::SessionPair;
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
-use crate::model::sync::{Joining, SyncStatus, Synced};
+use crate::model::sync::Joining;
+use crate::model::sync_report::{SyncStatus, Synced};
 use crate::remote::{Snapshot, Tails};
 use crate::service::recording::ownership;
 use crate::service::task::Meter;
@@ -30,14 +32,17 @@ impl SyncContext<'_> {
         let (arrivals, asides) = remote.read(|remote| {
             let mut wanted = Vec::new();
             for each in self.compare(remote, ids, meter)? {
-                if has_news(&each) && !self.spares(&each)? {
-                    forks.extend(self.fork(&each, meter)?.map(|fork| (each.replica.id.clone(), fork)));
+                if has_news(&each) && !self.must_leave_alone(&each)? {
+                    if let Some(fork) = self.fork(&each, meter)? {
+                        forks.insert(each.replica.id.clone(), fork);
+                    }
                     wanted.push(each);
                 }
             }
             let arrivals = self.stage_logs(remote, wanted, &mut staging, meter)?;
             let drafts = Vec::from_iter(arrivals.iter().map(|arrival| (&arrival.each, arrival.draft)));
-            self.fetch_files(remote, &drafts, &mut staging, meter).map(|asides| (arrivals, asides))
+            let asides = self.fetch_files(remote, &drafts, &mut staging, meter)?;
+            Ok((arrivals, asides))
         })?;
         if arrivals.is_empty() {
             return Ok(());
@@ -53,14 +58,16 @@ impl SyncContext<'_> {
             }
             let publish = |(each, aside): (Arrival, _)| each.publish(writer, drafts, &forks, aside);
             let pulled = arrivals.into_iter().zip(asides).map(publish).collect::<Result<Vec<_>>>()?;
-            self.move_subagents(writer, pairs, &forks).map(|_| pulled)
+            self.move_subagents(writer, pairs, &forks)?;
+            Ok(pulled)
         })?;
         self.report.pulled.extend(pulled);
         if had_secret { erase::scrub(store) } else { store.reclaim() }
     }
 
-    /// Whoever is at work in a session must not find another history in it at their next turn.
-    fn spares(&mut self, each: &Comparison) -> Result<bool> {
+    /// Whether a diverged session is in use here. The pull then leaves it alone, or its user would find another history
+    /// in it at their next turn.
+    fn must_leave_alone(&mut self, each: &Comparison) -> Result<bool> {
         if !each.joining.is_fork() {
             return Ok(false);
         }
@@ -103,8 +110,11 @@ impl SyncContext<'_> {
     fn origins_here(&self, remote: &dyn Snapshot, wanted: &[Comparison]) -> Result<HashMap<SessionId, (Log, Start)>> {
         let mut origins = Vec::new();
         for each in wanted.iter().filter(|each| each.session.is_none()) {
-            let origin = compare::origin_of(&each.theirs).map(|id| self.store.read(|reader| reader.find(&id)));
-            origins.extend(origin.transpose()?.flatten().map(|origin| (&each.replica, origin.log)));
+            if let Some(id) = compare::origin_of(&each.theirs)
+                && let Some(origin) = self.store.read(|reader| reader.find(&id))?
+            {
+                origins.push((&each.replica, origin.log));
+            }
         }
         let starts = self.common_starts(remote, origins.iter().map(|(fork, log)| (&fork.id, log, *fork)).collect())?;
         Ok(origins
@@ -113,6 +123,7 @@ impl SyncContext<'_> {
             .collect())
     }
 
+    /// Stages the remote's records after the start that both sides share, and then any of ours that follow them.
     fn stage_log(
         &self,
         each: &mut Comparison,
@@ -121,8 +132,8 @@ impl SyncContext<'_> {
         packer: &mut Packer<'_>,
         meter: &Meter<'_>,
     ) -> Result<Destination> {
-        let (shared, own) = (each.start.0, each.session.as_ref().map(|session| session.log.clone()));
-        let mut destination = match &own {
+        let (shared, local) = (each.start.0, each.session.as_ref().map(|session| session.log.clone()));
+        let mut destination = match &local {
             Some(log) if shared == each.ours.records.min(each.theirs.records) => {
                 Destination::Append(log.clone(), Vec::new())
             }
@@ -131,7 +142,9 @@ impl SyncContext<'_> {
         };
         let is_rebuilt = !matches!(destination, Destination::Append(..));
         if is_rebuilt {
-            own.iter().chain(&origin).try_for_each(|log| packer.copy(log, 1..=shared))?;
+            for log in local.iter().chain(&origin) {
+                packer.copy(log, 1..=shared)?;
+            }
         }
         tails.take(each.start, &each.theirs, |mut record| {
             meter.advance(1)?;
@@ -141,8 +154,10 @@ impl SyncContext<'_> {
             }
             destination.push(record.without(&self.secrets), packer, appended)
         })?;
-        if let Some(log) = own.filter(|_| is_rebuilt) {
-            each.joining.followers().iter().try_for_each(|seqs| packer.copy(&log, seqs.clone()))?;
+        if is_rebuilt && let Some(log) = local {
+            for seqs in each.joining.followers() {
+                packer.copy(&log, seqs.clone())?;
+            }
         }
         Ok(destination)
     }
@@ -172,7 +187,9 @@ impl Arrival {
             return Err(kept_changing(&id));
         }
         if let Some(before) = &session {
-            aside.iter().try_for_each(|file| writer.set_source_aside(&before.log, file))?;
+            for file in &aside {
+                writer.set_source_aside(&before.log, file)?;
+            }
         }
         let log = self.destination.reach(writer, &id, drafts.log(self.draft))?;
         for gone in ours.sources.iter().filter(|file| merged.source(&file.name).is_none()) {

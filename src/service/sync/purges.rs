@@ -1,5 +1,7 @@
-//! Passing on purges. One never destroys conversation that its user did not have: that goes to the trash instead.
-//! Nor does it remove a session that somebody chose to keep without that user's knowing.
+//! Passes purges between the two sides.
+//!
+//! A purge never destroys conversation that its user had not seen: such a session goes to the trash instead. Nor does
+//! it remove a session that somebody chose to keep without that user's knowing.
 
 use std::collections::HashMap;
 
@@ -8,17 +10,23 @@ use super::trees::SessionPair;
 use crate::model::attribute::{Change, key};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
-use crate::model::sync::{Fate, Member, Outline, Purge, SyncStatus, Synced, fates_of_trees};
+use crate::model::sync::{Fate, Member, Outline, Purge, fates_of_trees};
+use crate::model::sync_report::{SyncStatus, Synced};
 use crate::model::time::Time;
 use crate::remote::Summary;
 use crate::service::upkeep::purge;
 
 impl SyncContext<'_> {
-    /// Returns whether there were any. A push takes in the remote's too, or it would bring a session back.
+    /// Applies the purges that only one side knows of, and returns whether there were any. A push applies the remote's
+    /// too, or it would bring a session back.
     pub fn settle_purges(&mut self, direction: Direction, pairs: &[SessionPair]) -> Result<bool> {
         let (mut ours, mut theirs) = (self.renumber_overtaken(pairs)?, Vec::new());
         for pair in pairs.iter().filter(|pair| pair.has_purge(direction)) {
-            if pair.ours.purges > pair.theirs.purges { &mut ours } else { &mut theirs }.push(pair.id.clone());
+            if pair.ours.purges > pair.theirs.purges {
+                ours.push(pair.id.clone());
+            } else {
+                theirs.push(pair.id.clone());
+            }
         }
         if !theirs.is_empty() {
             self.take_purges(&theirs, pairs)?;
@@ -31,7 +39,8 @@ impl SyncContext<'_> {
         Ok(!ours.is_empty() || !theirs.is_empty())
     }
 
-    /// Another machine's purge may have taken the number of ours, and left the session there. Ours is then the next.
+    /// Purges of a session are numbered. If another machine's purge has the same number as ours, and has left the
+    /// session on the remote, ours gets the next number so that it is still passed on. It returns those sessions.
     fn renumber_overtaken(&self, pairs: &[SessionPair]) -> Result<Vec<SessionId>> {
         let is_left = |SessionPair { ours, theirs, .. }: &&SessionPair| {
             ours.purges > 0 && ours.purges == theirs.purges && ours.digest.is_none() && theirs.digest.is_some()
@@ -69,7 +78,10 @@ impl SyncContext<'_> {
             for (id, fate) in fates_of_trees(&members) {
                 let session = writer.session(id)?;
                 match fate {
-                    Fate::Remove => writer.withdraw(&session).map(|()| withdrawn.push(session))?,
+                    Fate::Remove => {
+                        writer.withdraw(&session)?;
+                        withdrawn.push(session);
+                    }
                     Fate::Trash => {
                         writer.change_attributes(id, vec![Change::new(key::TRASHED_AT, &now)], Some(&now))?;
                         writer.publish(id, &session.log)?;
@@ -93,7 +105,9 @@ impl SyncContext<'_> {
             for (pair, replica) in pairs.iter().filter_map(|pair| Some((pair, replicas.get(&pair.id)?))) {
                 let purge = self.store.read(|reader| reader.last_purge(&pair.id))?;
                 let purge = purge.filter(|purge| purge.count > replica.purges);
-                purge.iter().try_for_each(|purge| update.record_purge(replica, purge))?;
+                if let Some(purge) = &purge {
+                    update.record_purge(replica, purge)?;
+                }
                 let Some(manifest) = &replica.manifest else { continue };
                 let judge = |purge: Purge| -> Result<Fate> {
                     let profile = manifest.profile().map_err(Error::sync)?;

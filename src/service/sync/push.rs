@@ -1,4 +1,5 @@
-//! Pushing a batch, in one transaction. It adds to the head that it finds under the lock.
+//! Pushes a batch of sessions in one transaction. The comparison is made inside that, so no other push can get in
+//! between.
 
 use std::collections::HashMap;
 
@@ -9,7 +10,8 @@ use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::id::{EntryId, SessionId};
 use crate::model::record::BodyState;
-use crate::model::sync::{Joining, RunRow, SyncStatus, Synced};
+use crate::model::sync::{Joining, RunRow};
+use crate::model::sync_report::{SyncStatus, Synced};
 use crate::remote::{Summary, Update};
 use crate::service::task::Meter;
 use crate::service::upkeep::erase;
@@ -27,12 +29,16 @@ impl SyncContext<'_> {
             self.start_from_origins(update, &mut all)?;
             self.send_records(update, &mut all, meter)?;
             self.send_files(update, &mut all)?;
-            update.save(&Vec::from_iter(all.iter().filter(|each| has_changed(each)).map(summary))).map(|()| all)
+            let changed = Vec::from_iter(all.iter().filter(|each| has_changed(each)).map(summary));
+            update.save(&changed)?;
+            Ok(all)
         })?;
         let mut forks = HashMap::new();
         for each in all {
             let fork_id = self.fork(&each, meter)?;
-            forks.extend(fork_id.clone().map(|fork| (each.replica.id.clone(), fork)));
+            if let Some(fork) = &fork_id {
+                forks.insert(each.replica.id.clone(), fork.clone());
+            }
             let status = match (&fork_id, &each.replica.manifest) {
                 (Some(_), _) => SyncStatus::Forked,
                 (None, None) => SyncStatus::Created,
@@ -48,9 +54,12 @@ impl SyncContext<'_> {
         Ok(())
     }
 
-    /// A new fork starts with records that the remote has already, and those are copied there.
+    /// Has the remote copy the records that a new fork shares with its original, so that we need not send them.
     fn start_from_origins(&self, update: &dyn Update, all: &mut [Comparison]) -> Result<()> {
-        let origin_of = |each: &Comparison| each.replica.manifest.is_none().then(|| compare::origin_of(&each.ours))?;
+        let origin_of = |each: &Comparison| match each.replica.manifest {
+            None => compare::origin_of(&each.ours),
+            Some(_) => None,
+        };
         let ids: Vec<_> = all.iter().filter_map(origin_of).collect();
         if ids.is_empty() {
             return Ok(());
@@ -62,8 +71,9 @@ impl SyncContext<'_> {
             all.iter().filter_map(|each| Some((&each.replica.id, &each.session.as_ref()?.log, origin_of(each)?)));
         let starts = self.common_starts(update.snapshot(), logs.collect())?;
         for each in all {
-            if let Some((origin, &start)) =
-                origin_of(each).zip(starts.get(&each.replica.id).filter(|start| start.0 > 0))
+            if let Some(origin) = origin_of(each)
+                && let Some(&start) = starts.get(&each.replica.id)
+                && start.0 > 0
             {
                 update.copy_records(origin, &each.replica, start)?;
                 (each.merged.records, each.merged.head) = start;
@@ -94,15 +104,17 @@ impl SyncContext<'_> {
             }
             Ok(())
         })?;
-        // A caller has appended an erased entry again, word for word.
+        // A caller has appended an erased entry again, word for word. We erase it here, and the push starts over.
         erase::erase_bodies(self.store, &revived)?;
         if revived.is_empty() { Ok(()) } else { Err(Error::conflict("an erased entry came back; try again")) }
     }
 
     /// The record's entry and body, if that body is here although it has been erased.
     fn revived_body(&self, row: &RunRow) -> Option<(EntryId, Hash)> {
-        let may_be = row.state != BodyState::Erased && self.tombstones.have_body(row.body_hash);
-        let entry = may_be.then(|| row.entry_id())??;
+        if row.state == BodyState::Erased || !self.tombstones.have_body(row.body_hash) {
+            return None;
+        }
+        let entry = row.entry_id()?;
         self.tombstones.cover(&entry, row.body_hash).then_some((entry, row.body_hash))
     }
 }

@@ -1,6 +1,7 @@
-//! Joins two replicas that different readers have made, so that both sides end with the newer reading.
+//! Joins two replicas that different versions of a reader have made, so that both sides end with the newer reading.
 //!
-//! The remote's replica is taken in as a bundle would be. If ours is the newer, a push then puts it in that one's place.
+//! We import the remote's replica as we would a bundle. If our reading is the newer, the next push then replaces the
+//! remote's.
 
 use std::cmp::Ordering;
 use std::io::{BufWriter, Seek};
@@ -14,7 +15,8 @@ use crate::model::hash::Hash;
 use crate::model::readers::Rank;
 use crate::model::record;
 use crate::model::report::ImportStatus;
-use crate::model::sync::{Joining, SyncStatus, Synced};
+use crate::model::sync::Joining;
+use crate::model::sync_report::{SyncStatus, Synced};
 use crate::remote::Snapshot;
 use crate::service::import::importer::Importer;
 use crate::service::import::{saved, tree};

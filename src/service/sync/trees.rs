@@ -1,4 +1,4 @@
-//! How sessions stand on both sides, in the trees in which they travel.
+//! Finds out which sessions differ between the two sides, and groups them into the trees that are moved together.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
@@ -12,12 +12,13 @@ const IDS_AT_ONCE: usize = 2_000;
 /// Moving a session costs about as much as moving this many records.
 const SESSION_WEIGHT: u64 = 16;
 
+/// One session as both sides have it.
 #[derive(Clone)]
 pub struct SessionPair {
     pub id: SessionId,
     pub ours: ReplicaState,
     pub theirs: ReplicaState,
-    /// Why one side cannot be read. Its standing then says at most where the session belongs.
+    /// Why one side cannot be read. Its state then tells at most which tree and project the session is in.
     failure: Option<Error>,
 }
 
@@ -44,7 +45,8 @@ impl SessionPair {
         self.failure.is_some() || [&self.ours, &self.theirs].iter().any(|side| **side != ReplicaState::default())
     }
 
-    /// Whether the sending side has a session that is not the other's, and no purge stands between them.
+    /// Whether the sending side has this session, and the other side lacks it or has it differently. A purge that only
+    /// one side knows of is settled first.
     pub fn has_news(&self, direction: Direction) -> bool {
         let (from, to) = self.sides(direction);
         from.purges == to.purges && from.digest.is_some() && from.digest != to.digest
@@ -79,7 +81,8 @@ impl SessionTree {
         self.members.iter().find_map(|pair| pair.failure.as_ref())
     }
 
-    /// A session that has moved to another project is in both until both sides know.
+    /// Whether either side has the tree in one of `projects`. A session that has moved is in both its projects until
+    /// both sides know.
     pub fn is_in(&self, projects: &[String]) -> bool {
         let root = self.members.iter().filter(|pair| pair.id == self.root);
         root.flat_map(|root| [&root.ours, &root.theirs])
@@ -96,7 +99,7 @@ impl SessionTree {
 }
 
 impl SyncContext<'_> {
-    /// The families that `ids` belong to.
+    /// Loads the trees that `ids` belong to, from both sides.
     pub fn load_trees(&self, ids: &[SessionId]) -> Result<Vec<SessionTree>> {
         let mut pairs = BTreeMap::<SessionId, SessionPair>::new();
         for ids in ids.chunks(IDS_AT_ONCE) {
@@ -118,7 +121,7 @@ impl SyncContext<'_> {
         Ok(trees.into_iter().map(|(root, members)| SessionTree { root, members }).collect())
     }
 
-    /// The same sessions as they stand now.
+    /// Loads the same sessions again, after something has changed.
     pub fn reload_pairs(&self, pairs: &[SessionPair]) -> Result<Vec<SessionPair>> {
         let trees = self.load_trees(&Vec::from_iter(pairs.iter().map(|pair| pair.id.clone())))?;
         match trees.iter().find_map(SessionTree::failure) {
@@ -140,7 +143,8 @@ impl SyncContext<'_> {
     }
 }
 
-/// Sessions from outside can name each other as parents, so the way up may be a ring.
+/// Finds the top of the tree that `pair` is in. Imported sessions can name each other as parents. In such a ring, the
+/// lowest id counts as the top.
 fn root_of<'a>(mut pair: &'a SessionPair, all: &'a BTreeMap<SessionId, SessionPair>) -> &'a SessionId {
     let mut seen = HashSet::new();
     while let Some(parent) = pair.parent().and_then(|parent| all.get(parent)) {
@@ -152,7 +156,8 @@ fn root_of<'a>(mut pair: &'a SessionPair, all: &'a BTreeMap<SessionId, SessionPa
     &pair.id
 }
 
-/// Of a damaged tree it gives the top and the damaged session, whose standing then keeps the family from being moved.
+/// The sessions in the same tree as `id`. For a damaged tree it returns only the top and the damaged session, whose
+/// failure then keeps the tree from being moved.
 fn relatives(reader: &Reader<'_>, id: &SessionId) -> Result<Vec<SessionId>> {
     let members = || match reader.find(id)? {
         Some(_) => reader.tree(&reader.root_of(id)?.0),

@@ -1,4 +1,4 @@
-//! What is done unasked once nobody writes: folding the WAL into the database, and making a backup.
+//! Chores that run once nobody writes: folding the WAL into the database, and making a backup.
 
 use std::path::PathBuf;
 use std::time::SystemTime;
@@ -11,7 +11,7 @@ use crate::service::Service;
 use crate::service::connection::locations::Locations;
 use crate::store::{Backups, Store};
 
-/// It holds no connection, so it also serves a process whose client has not opened the database yet.
+/// Does the chores for one database. It holds no connection, so it works even before a client has opened the database.
 pub struct Caretaking {
     locations: Locations,
     pub database: PathBuf,
@@ -38,7 +38,10 @@ impl Caretaking {
 
     /// Afterwards a copy of the database file alone holds all that has been written.
     pub fn settle(&self) -> Result<()> {
-        Store::open_existing(&self.database)?.map_or(Ok(()), |store| store.settle())
+        match Store::open_existing(&self.database)? {
+            Some(store) => store.settle(),
+            None => Ok(()),
+        }
     }
 
     /// The size of the database, if a backup of it is due.
@@ -47,12 +50,15 @@ impl Caretaking {
         if !self.database.exists() || !backups.is_due() || !self.locations.settings()?.backups.enabled {
             return Ok(None);
         }
-        let is_empty =
-            Store::open_existing(&self.database)?.map_or(Ok(true), |store| store.read(|it| it.is_empty()))?;
-        Ok((!is_empty).then(|| backups.database_bytes()))
+        let Some(store) = Store::open_existing(&self.database)? else { return Ok(None) };
+        if store.read(|reader| reader.is_empty())? {
+            return Ok(None);
+        }
+        drop(store);
+        Ok(Some(backups.database_bytes()))
     }
 
-    /// It makes none of an empty store, or while another process makes one.
+    /// Makes a backup and returns its path. It makes none of an empty store, or while another process is making one.
     pub fn back_up(&self) -> Result<Option<PathBuf>> {
         let Some(store) = Store::open_existing(&self.database)? else { return Ok(None) };
         Backups::of(&self.database).make(&store, self.locations.settings()?.backups.max_megabytes)
@@ -70,8 +76,11 @@ impl Service {
         let gaps = store.read(|reader| reader.sessions_with_gaps()).unwrap_or_default().into_iter().map(|id| {
             format!("session {id} has gaps from earlier damage; `threadkeep restore` looks for a copy that fills them")
         });
-        let failure =
-            backups.problem().filter(|_| enabled).map(|why| format!("the last automatic backup failed: {why}"));
+        let failure = if enabled {
+            backups.problem().map(|why| format!("the last automatic backup failed: {why}"))
+        } else {
+            None
+        };
         let missing = backups.irreplaceable(&store).into_iter().map(|backup| {
             format!("{} may have what the store has lost; `threadkeep restore` takes it back", backup.display())
         });

@@ -86,7 +86,8 @@ impl Service {
 pub(in crate::service) fn erase_bodies(store: &Store, bodies: &[(EntryId, Hash)]) -> Result<()> {
     let mut had_any = false;
     for (entry, body) in bodies {
-        had_any |= !store.write(|writer| erase_entry(writer, entry, &[*body]))?.0.is_empty();
+        let (sessions, _) = store.write(|writer| erase_entry(writer, entry, &[*body]))?;
+        had_any |= !sessions.is_empty();
     }
     if had_any { scrub(store) } else { Ok(()) }
 }
@@ -95,7 +96,9 @@ pub(in crate::service) fn erase_bodies(store: &Store, bodies: &[(EntryId, Hash)]
 fn erase_entry(writer: &Writer<'_>, entry: &EntryId, bodies: &[Hash]) -> Result<(Vec<SessionId>, BTreeSet<SessionId>)> {
     let (sessions, mut dropped) = (writer.erase(entry, bodies)?, BTreeSet::new());
     for id in &sessions {
-        dropped.extend(drop_sources(writer, id)?.then(|| id.clone()));
+        if drop_sources(writer, id)? {
+            dropped.insert(id.clone());
+        }
         writer.derive_anew(id)?;
     }
     Ok((sessions, dropped))
@@ -107,7 +110,7 @@ pub(in crate::service) fn scrub(store: &Store) -> Result<()> {
     store.scrub(PATIENCE).map_err(|error| error.context(context))
 }
 
-/// Returns whether there were any. None is kept for the session from now on. The caller then publishes it.
+/// Drops a session's kept files for good, and returns whether it had any. The caller then publishes the session.
 fn drop_sources(writer: &Writer<'_>, id: &SessionId) -> Result<bool> {
     writer.change_attributes(id, vec![Change::new(key::SOURCES_DROPPED, &true)], None)?;
     // An agent makes its title from a prompt.
@@ -115,6 +118,8 @@ fn drop_sources(writer: &Writer<'_>, id: &SessionId) -> Result<bool> {
     writer.drop_sources(&writer.session(id)?.log)
 }
 
+/// Finds what else holds `traces`. With `dropped`, kept files that hold them are dropped instead of listed, and their
+/// sessions are added to it.
 fn other_copies(store: &Store, traces: &Traces, dropped: Option<&mut BTreeSet<SessionId>>) -> Result<Vec<Holder>> {
     let (entries, attributes, mut sources) = store.read(|reader| {
         Ok((reader.entries_with(traces)?, reader.attributes_with(traces)?, reader.sources_with(traces)?))
@@ -122,10 +127,11 @@ fn other_copies(store: &Store, traces: &Traces, dropped: Option<&mut BTreeSet<Se
     if let Some(dropped) = dropped {
         let holders: BTreeSet<_> = std::mem::take(&mut sources).into_iter().map(|(id, _)| id).collect();
         store.write(|writer| {
-            holders.iter().try_for_each(|id| {
+            for id in &holders {
                 drop_sources(writer, id)?;
-                writer.publish(id, &writer.session(id)?.log).map(drop)
-            })
+                writer.publish(id, &writer.session(id)?.log)?;
+            }
+            Ok(())
         })?;
         dropped.extend(holders);
     }

@@ -50,29 +50,33 @@ type AllHoldings = BTreeMap<SessionId, Holdings>;
 
 impl Service {
     pub fn erase_secret(&self, params: EraseSecretParams, task: &Task) -> Result<EraseSecretResult> {
-        let (store, go_on, is_dry) = (self.store_for_long_call()?, || task.check(), params.dry_run == Some(true));
+        let (store, check_cancelled, is_dry) =
+            (self.store_for_long_call()?, || task.check(), params.dry_run == Some(true));
         let secrets = params.secret.with_pieces(&store.read(|reader| reader.all_titles())?)?;
         if format_words::all().any(|word| params.secret.is_part_of(word)) {
             return Err(word_of_format());
         }
         task.tell(TaskEvent::Lengthy);
-        let mut holdings = store.read(|reader| reader.holdings(&secrets, AllHoldings::new(), &go_on))?;
+        let mut holdings = store.read(|reader| reader.holdings(&secrets, AllHoldings::new(), &check_cancelled))?;
         if holdings.values().any(|held| held.is_in_structure) {
             return Err(word_of_format());
         }
-        let Leaks { files, failures } = leaks::find(&secrets, &go_on)?;
+        let Leaks { files, failures } = leaks::find(&secrets, &check_cancelled)?;
         let mut warnings = Vec::from_iter(failures.iter().map(|failure| format!("not searched: {failure}")));
 
-        go_on()?;
+        check_cancelled()?;
         if !is_dry {
             holdings = store.write(|writer| {
                 let holdings = mask(writer, &secrets, holdings)?;
-                writer.set_owes_remote_search(&secrets, true).map(|()| holdings)
+                writer.set_owes_remote_search(&secrets, true)?;
+                Ok(holdings)
             })?;
             // From here on the call neither fails nor stops, as it has changed something.
-            warnings.extend(scrub(&store).err().map(|error| {
-                format!("it is masked, but a backup or unused parts of the database may still hold it ({error}); erase it again")
-            }));
+            if let Err(error) = scrub(&store) {
+                warnings.push(format!(
+                    "it is masked, but a backup or unused parts of the database may still hold it ({error}); erase it again"
+                ));
+            }
         }
         warnings.extend(holdings.iter().flat_map(|(id, held)| warnings_about(id, held)));
         for copy in store.damaged_copies() {
@@ -95,7 +99,11 @@ impl Service {
 
         // Even a name that holds the secret must not be shown.
         let texts = warnings.iter_mut().chain(agent_files.iter_mut().map(|file| &mut file.path));
-        texts.for_each(|text| *text = secrets.masked_text(text).unwrap_or(std::mem::take(text)));
+        for text in texts {
+            if let Some(masked) = secrets.masked_text(text) {
+                *text = masked;
+            }
+        }
         holdings.retain(|id, held| held.has_text_to_mask() && !secrets.are_in(id.as_str().as_bytes()));
         Ok(EraseSecretResult { session_ids: holdings.into_keys().collect(), agent_files, warnings })
     }
@@ -105,11 +113,11 @@ impl Service {
 pub(in crate::service) fn adopt_erased_secrets(
     store: &Store,
     secrets: &Secrets,
-    go_on: &dyn Fn() -> Result<()>,
+    check_cancelled: &dyn Fn() -> Result<()>,
 ) -> Result<usize> {
     let news = secrets.beyond(&store.read(|reader| reader.erased_secrets())?);
     if !news.is_empty() {
-        let holdings = store.read(|reader| reader.holdings(&news, AllHoldings::new(), go_on))?;
+        let holdings = store.read(|reader| reader.holdings(&news, AllHoldings::new(), check_cancelled))?;
         let holdings = store.write(|writer| mask(writer, &news, holdings))?;
         for warning in holdings.iter().flat_map(|(id, held)| warnings_about(id, held)) {
             tracing::warn!("a secret was erased elsewhere, and {}", news.masked_text(&warning).unwrap_or(warning));
@@ -129,10 +137,12 @@ pub(in crate::service) fn finish_scrub(store: &Store) -> Result<()> {
     Ok(())
 }
 
-/// `seen` was found without the write lock. Under it, only what has changed since is read again.
+/// Masks `secrets` in all sessions. `seen` is what a search without the write lock has found, so that we need only read
+/// again what has changed since.
 fn mask(writer: &Writer<'_>, secrets: &Secrets, seen: AllHoldings) -> Result<AllHoldings> {
     let holdings = writer.holdings(secrets, seen, &|| Ok(()))?;
-    writer.mask_secrets(secrets, &holdings).map(|()| holdings)
+    writer.mask_secrets(secrets, &holdings)?;
+    Ok(holdings)
 }
 
 fn scrub(store: &Store) -> Result<()> {

@@ -81,7 +81,8 @@ impl Service {
         store.write(|writer| writer.clear_index())?;
         let result =
             each_session(&store, task, |id| store.write(|writer| writer.derive_anew(id)).map(|()| Vec::new()))?;
-        search::update_index(&store, &task.quietly()).map(|()| result)
+        search::update_index(&store, &task.quietly())?;
+        Ok(result)
     }
 
     pub fn backup(&self, params: BackupParams, task: &Task) -> Result<BackupResult> {

@@ -5,4 +5,3 @@ pub mod erase;
 pub mod erase_secret;
 pub mod health;
 pub mod purge;
-pub mod restore;

@@ -93,9 +93,9 @@ impl Service {
                     .into_iter()
                     .map(|member| reader.describe(member))
                     .collect::<Result<Vec<_>>>()?;
-                old.extend(
-                    members.iter().all(|member| member.updated_at.instant() < params.before.instant()).then_some(root),
-                );
+                if members.iter().all(|member| member.updated_at.instant() < params.before.instant()) {
+                    old.push(root);
+                }
             }
             Ok(old)
         };
@@ -106,14 +106,15 @@ impl Service {
             .read(|reader| Ok(RemovalResult { sessions: describe(reader, &choose(reader)?)?, freed_bytes: 0 }))
     }
 
-    /// The sessions vanish in one transaction. Their rows go afterwards, or with a later import if that is cut short.
+    /// Purges the sessions that `choose` gives. They vanish in one transaction. Their rows are deleted afterwards, or
+    /// by a later import if that is cut short.
     pub(in crate::service) fn remove(
         &self,
         task: &Task,
         choose: impl Fn(&Reader<'_>) -> Result<Vec<SessionId>>,
     ) -> Result<RemovalResult> {
         let store = self.store_for_long_call()?;
-        // An outline takes a whole log to make, which is too long to hold the write lock for.
+        // Making an outline means reading a whole log, so we do that before we take the write lock.
         let (before, mut outlines) = store.read(|reader| {
             let trees = choose(reader)?.iter().map(|root| reader.tree(root)).collect::<Result<Vec<_>>>()?;
             let outlined = |each: StoredSession| Ok(((each.id.clone(), each.log.state.head), outline(reader, &each)?));
@@ -123,8 +124,11 @@ impl Service {
             let roots = choose(writer)?;
             let (sessions, mut withdrawn) = (describe(writer, &roots)?, Vec::new());
             for root in roots {
-                // One root may lie below another.
-                for member in writer.find(&root)?.map(|_| writer.tree(&root)).transpose()?.unwrap_or_default() {
+                // This root may have gone already, as a subagent of an earlier one.
+                if writer.find(&root)?.is_none() {
+                    continue;
+                }
+                for member in writer.tree(&root)? {
                     let known = outlines.remove(&(member.id.clone(), member.log.state.head));
                     let outline = known.map_or_else(|| outline(writer, &member), Ok)?;
                     writer.record_purge(&member.id, &Purge { count: writer.purge_count(&member.id)? + 1, outline })?;
@@ -152,7 +156,9 @@ pub(in crate::service) fn outline(reader: &Reader<'_>, session: &StoredSession) 
 }
 
 pub(in crate::service) fn free_space(store: &Store, withdrawn: &[StoredSession]) -> Result<()> {
-    withdrawn.iter().try_for_each(|session| store.discard(&session.log))?;
+    for session in withdrawn {
+        store.discard(&session.log)?;
+    }
     if withdrawn.is_empty() {
         store.reclaim()?;
         store.compact_index()?;
@@ -160,21 +166,23 @@ pub(in crate::service) fn free_space(store: &Store, withdrawn: &[StoredSession])
         // The sessions are gone either way, and a rewrite needs room on the disk.
         tracing::warn!(%error, "the purged text may stay in a backup or unused parts of the file until the next purge");
     }
-    for copy in store.damaged_copies().iter().filter(|_| !withdrawn.is_empty()) {
-        tracing::warn!("{}, which a restore has kept, may hold the purged text; delete it", copy.display());
+    if !withdrawn.is_empty() {
+        for copy in store.damaged_copies() {
+            tracing::warn!("{}, which a restore has kept, may hold the purged text; delete it", copy.display());
+        }
     }
     store.shrink()
 }
 
 fn describe(reader: &Reader<'_>, ids: &[SessionId]) -> Result<Vec<Removed>> {
-    let sessions = ids.iter().map(|id| reader.describe(reader.session(id)?));
-    sessions
-        .map(|each| {
-            each.map(|each| Removed {
-                session_id: each.session_id,
-                display_title: each.display_title,
-                updated_at: each.updated_at,
-            })
-        })
-        .collect()
+    let mut removed = Vec::new();
+    for id in ids {
+        let session = reader.describe(reader.session(id)?)?;
+        removed.push(Removed {
+            session_id: session.session_id,
+            display_title: session.display_title,
+            updated_at: session.updated_at,
+        });
+    }
+    Ok(removed)
 }

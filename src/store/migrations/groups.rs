@@ -4,7 +4,7 @@ use rusqlite::params;
 
 use crate::model::entry::Entry;
 use crate::model::error::Result;
-use crate::model::window::Group;
+use crate::model::record::Group;
 use crate::store::Writer;
 use crate::store::blobs::{Bodies, BodyPlace};
 

@@ -20,7 +20,7 @@ pub fn fill(writer: &Writer<'_>) -> Result<()> {
         let (needed, consents) = (Grant::needed_by(&config), writer.consents(&id)?);
         let mut own = Grant::values_of(&config, &ConfigField::ALL);
         own.retain(|grant| grant.field != ConfigField::Settings && (!needed.contains(grant) || consents.cover(grant)));
-        writer.add_consents(&id, &Consents::own(own))?;
+        writer.add_consents(&id, &Consents::given(own))?;
     }
     Ok(())
 }

@@ -1,4 +1,7 @@
-//! A stored window as one recipient is to get it: within its limits, and without what it would refuse.
+//! Adapts a stored window to the model API or agent that is to get it.
+//!
+//! [`Fitted::measure`] reads the window and plans to keep all of it. The caller may then give the plan a token limit.
+//! [`Fitted::entries`] yields the entries as planned, without what the recipient would refuse.
 
 use std::ops::Range;
 use std::rc::Rc;
@@ -15,12 +18,12 @@ use crate::model::replay::{Repair, RepairKind};
 use crate::model::window::Window;
 use crate::store::{Log, Reader};
 
-/// A window up to this size stays in memory after its survey, and a larger one is read twice.
+/// A window up to this size stays in memory once it has been measured. A larger one is read twice.
 const MOST_HELD_BYTES: usize = 20 << 20;
 const ANTHROPIC: &str = "anthropic";
 /// Tells the model where turns are missing.
 const GAP: &str = "[Earlier turns are left out here, because the conversation was too long.]";
-/// What a limit has to leave for that.
+/// The tokens that a limit has to leave free for [`GAP`].
 pub const GAP_TOKENS: u64 = 40;
 
 type Adapt = Rc<dyn Fn(Entry) -> Option<Entry>>;
@@ -39,6 +42,7 @@ pub struct Fitted<'a> {
     log: &'a Log,
     window: Window,
     recipient: Recipient,
+    /// The window's entries with their positions, unless there are too many to keep in memory.
     held: Option<Vec<(u64, Entry)>>,
     pub plan: Plan,
     pub entry_count: u64,
@@ -64,7 +68,9 @@ impl<'a> Fitted<'a> {
             has_signed_reasoning |= signatures(&mut entry).any(|signature| signature.is_some());
             has_masked_reasoning |= masked_signatures(&mut entry).any(|signature| signature.is_some());
             bytes += entry.item.weight();
-            held = held.filter(|_| bytes <= MOST_HELD_BYTES);
+            if bytes > MOST_HELD_BYTES {
+                held = None;
+            }
             if let Some(held) = &mut held {
                 held.push((position, entry));
             }
@@ -85,12 +91,14 @@ impl<'a> Fitted<'a> {
         })
     }
 
-    /// Leaves out the reasoning before the position `end`, if it is bound to all that came before it. The caller knows
-    /// that this has changed, and Anthropic would refuse the request.
+    /// Leaves out Anthropic's reasoning before the position `end`, if the model has bound it to the history before it.
+    ///
+    /// Call this when that history has changed, since Anthropic would then refuse the request.
     pub fn unbind_reasoning(&mut self, end: u64) -> Result<()> {
-        // It takes no gap between two blocks either.
+        // Masked reasoning is always left out. Anthropic takes no gap between two blocks either, so all of it has to
+        // go.
         let end = if self.has_masked_reasoning { u64::MAX } else { end };
-        self.unbound = 0..if self.has_bound_reasoning()? { end } else { 0 };
+        self.unbound = if self.has_bound_reasoning()? { 0..end } else { 0..0 };
         Ok(())
     }
 
@@ -108,15 +116,20 @@ impl<'a> Fitted<'a> {
     /// The position from which the rest of the branch is in memory, and those entries in order. A caller that needs the
     /// whole branch has to read only what comes before. For a window too large to hold, that is all of it.
     pub fn held_end(&self) -> (u64, impl Iterator<Item = &Entry>) {
-        let last_run = self.window.runs().last().filter(|_| self.held.is_some());
-        let start = last_run.map_or(self.log.state.tip.length, |run| run.start);
+        let start = match self.window.runs().last() {
+            Some(last_run) if self.held.is_some() => last_run.start,
+            _ => self.log.state.tip.length,
+        };
         (start, self.held.iter().flatten().filter(move |(position, _)| *position >= start).map(|(_, entry)| entry))
     }
 
     /// Whether it has an image that is not what its label says.
     pub fn has_bad_image(&self) -> Result<bool> {
-        let entries = self.plan.has_images.then(|| WindowEntries::new(self.reader, self.log, self.window.clone()));
-        for each in entries.into_iter().flat_map(|entries| adapted(entries, Rc::new(Some))) {
+        if !self.plan.has_images {
+            return Ok(false);
+        }
+        let entries = WindowEntries::new(self.reader, self.log, self.window.clone());
+        for each in adapted(entries, Rc::new(Some)) {
             let (_, mut entry) = each?;
             let mut images = entry.item.blocks_mut().iter().filter_map(|block| image::inline(&block.part).cloned());
             if images.any(|mut media| !matches!(image::settle(&mut media, ImageLimits::NONE), Verdict::Unchanged)) {
@@ -128,14 +141,14 @@ impl<'a> Fitted<'a> {
 
     /// The entries to send, with a message where turns are missing. That message alone has no id.
     ///
-    /// `first` sees each entry while it is still whole, and `repaired` hears of each change.
+    /// `before_fitting` sees each entry while it is still whole, and `repaired` hears of each change.
     pub fn entries(
         self,
-        mut first: impl FnMut(Entry) -> Result<Entry> + 'a,
+        mut before_fitting: impl FnMut(Entry) -> Result<Entry> + 'a,
         mut repaired: impl FnMut(Repair) + 'a,
     ) -> impl Iterator<Item = Result<Entry>> + 'a {
         let Self { reader, log, window, recipient, held, plan, unbound, .. } = self;
-        let surveyed: Box<dyn Iterator<Item = _>> = match held {
+        let measured: Box<dyn Iterator<Item = _>> = match held {
             Some(held) => Box::new(held.into_iter().map(Ok)),
             None => Box::new(adapted(WindowEntries::new(reader, log, window), recipient.adapt)),
         };
@@ -155,9 +168,9 @@ impl<'a> Fitted<'a> {
                 signatures(&mut entry).for_each(|signature| *signature = None);
             }
             masked_signatures(&mut entry).for_each(|signature| *signature = None);
-            Ok(Some(plan.apply(index, first(entry)?, repaired)))
+            Ok(Some(plan.apply(index, before_fitting(entry)?, repaired)))
         };
-        surveyed.enumerate().filter_map(move |(index, each)| each.and_then(|each| fit(index, each)).transpose())
+        measured.enumerate().filter_map(move |(index, each)| each.and_then(|each| fit(index, each)).transpose())
     }
 }
 
@@ -173,7 +186,7 @@ fn adapted(entries: WindowEntries<'_>, adapt: Adapt) -> impl Iterator<Item = Res
     entries.filter_map(move |each| each.map(&prepare).transpose())
 }
 
-/// Those of the reasoning that is Anthropic's.
+/// The signatures of the reasoning in `entry` that Anthropic issued.
 fn signatures(entry: &mut Entry) -> impl Iterator<Item = &mut Option<String>> {
     entry.item.blocks_mut().iter_mut().filter_map(|block| match &mut block.part {
         Part::Thinking(thinking) if thinking.provider.as_deref() == Some(ANTHROPIC) => Some(&mut thinking.signature),
@@ -181,7 +194,8 @@ fn signatures(entry: &mut Entry) -> impl Iterator<Item = &mut Option<String>> {
     })
 }
 
-/// Those of the reasoning with a mask in it. They no longer fit its text, and may hold the secret encrypted.
+/// The signatures of the reasoning in which a secret is masked. They no longer fit its text, and may hold the secret
+/// encrypted.
 fn masked_signatures(entry: &mut Entry) -> impl Iterator<Item = &mut Option<String>> {
     entry.item.blocks_mut().iter_mut().filter_map(|block| match &mut block.part {
         Part::Thinking(thinking) if thinking.text.contains(ERASED) => Some(&mut thinking.signature),

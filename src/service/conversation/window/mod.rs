@@ -1,4 +1,7 @@
-//! `session/window`.
+//! `session/window`: the entries that a model gets when a session goes on.
+//!
+//! `resolve` finds which entries those are, and this file pages through them as they are stored. With `format` or
+//! `maxTokens`, `transformed` does the paging instead, and uses `fitted` to adapt the entries.
 
 mod fitted;
 mod resolve;
@@ -85,23 +88,30 @@ struct View {
     includes_unseen: bool,
 }
 
-/// Pages fit together only while they are pages of one window.
+/// A cursor remembers what decided the window. If that has changed, the next page would not fit the earlier ones.
 #[derive(Serialize, Deserialize)]
 struct Cursor {
     view: View,
     marks: WindowMarks,
-    /// A new pinned entry would come before the pages that have been sent.
+    /// How many runs the window had. It changes when an entry is pinned, which would come before the pages already
+    /// sent.
     runs: usize,
     next: NextEntry,
 }
 
 impl Service {
+    /// The `windowStart` of `session/window`, without its entries.
+    pub fn window_start(&self, id: &SessionId) -> Result<u64> {
+        self.store().read(|reader| Ok(window_of(reader, &reader.session(id)?.log, None)?.start))
+    }
+
     pub fn window(&self, params: WindowParams) -> Result<WindowResult> {
         if params.format.is_none() && params.provider.is_some() {
             return Err(Error::invalid_param("provider", "has a meaning only with `format`"));
         }
-        let continues_one = params.cursor.as_deref().is_some_and(|cursor| transformed::Cursor::decode(cursor).is_ok());
-        if params.format.is_some() || params.max_tokens.is_some() || continues_one {
+        let continues_transformed =
+            params.cursor.as_deref().is_some_and(|cursor| transformed::Cursor::decode(cursor).is_ok());
+        if params.format.is_some() || params.max_tokens.is_some() || continues_transformed {
             if params.include_unseen == Some(true) {
                 return Err(Error::invalid_param(
                     "includeUnseen",
@@ -144,7 +154,10 @@ fn page(reader: &Reader<'_>, session: &StoredSession, view: View, cursor: Option
     let rest = match resume_at {
         None => window.runs().to_vec(),
         Some(at) => {
-            window.runs_from(at).filter(|_| cursor.is_some_and(|it| it.runs == runs)).ok_or_else(paging::stale)?
+            if cursor.is_none_or(|cursor| cursor.runs != runs) {
+                return Err(paging::stale());
+            }
+            window.runs_from(at).ok_or_else(paging::stale)?
         }
     };
     let mut page = EntryPage::new(&session.id, None);

@@ -8,15 +8,18 @@ use std::ops::{ControlFlow, Range};
 use crate::model::content::{Content, Part};
 use crate::model::entry::{Entry, Item, Kept};
 use crate::model::error::{Error, Result};
+use crate::model::record::Group;
 use crate::model::replay::{PendingApproval, Providers, Repair, RepairKind, Replay};
-use crate::model::window::{Group, KeptPositions, Window, WindowMarks};
+use crate::model::window::{KeptPositions, Window, WindowMarks};
 use crate::store::{Log, Reader, StoredEntry};
 
+/// Finds the window of the active branch. `explicit_start` is a caller's `windowStart`, which overrides any handoff.
 pub fn window_of(reader: &Reader<'_>, log: &Log, explicit_start: Option<u64>) -> Result<Window> {
     window_at(reader, log, log.state.tip.marks, explicit_start)
 }
 
-/// The window for `provider`, and the latest summary that it cannot read. The history before that takes its place.
+/// Finds the window for `provider`. If that cannot read a summary, because another provider has encrypted it, the
+/// window has the history before the summary instead. The id of the latest such summary is returned too.
 pub fn readable_window(
     reader: &Reader<'_>,
     log: &Log,
@@ -24,17 +27,18 @@ pub fn readable_window(
     provider: Option<&str>,
 ) -> Result<(Window, Option<EntryId>)> {
     let (mut marks, mut unreadable) = (log.state.tip.marks, None);
-    while let Some(position) = marks.handoff.filter(|_| explicit_start.or(marks.restored_start).is_none()) {
+    while explicit_start.is_none()
+        && marks.restored_start.is_none()
+        && let Some(position) = marks.handoff
+    {
         let anchor = reader.entry_at(log, position)?;
         if !anchor.decode()?.item.is_unreadable_to(provider) {
             break;
         }
-        let parent = reader.named_node(log, &anchor.id)?.parent;
-        marks = parent
-            .map(|parent| reader.named_node(log, &parent))
-            .transpose()?
-            .map(|it| it.tip.marks)
-            .unwrap_or_default();
+        marks = match reader.named_node(log, &anchor.id)?.parent {
+            Some(parent) => reader.named_node(log, &parent)?.tip.marks,
+            None => WindowMarks::default(),
+        };
         unreadable.get_or_insert(anchor.id);
     }
     Ok((window_at(reader, log, marks, explicit_start)?, unreadable))
@@ -66,12 +70,11 @@ fn unpinned_window(reader: &Reader<'_>, log: &Log, marks: WindowMarks, explicit_
     Ok(Window::after_handoff(anchor, kept, length))
 }
 
-/// A call that a handoff keeps brings its approvals, which say why it may have no result.
+/// Adds to the `kept` positions those of each kept call's approvals, which say why a call may have no result.
 fn with_approvals(reader: &Reader<'_>, log: &Log, kept: Vec<u64>, anchor: u64) -> Result<Vec<u64>> {
     let mut by_call = HashMap::<String, Vec<u64>>::new();
-    for (position, id) in
-        reader.group(log, Group::Approval, kept.iter().min().map_or(anchor, |first| *first)..anchor)?
-    {
+    let first_kept = kept.iter().min().copied().unwrap_or(anchor);
+    for (position, id) in reader.group(log, Group::Approval, first_kept..anchor)? {
         if let Item::Approval { call_id, .. } = reader.named_entry(log, &id)?.item {
             by_call.entry(call_id).or_default().push(position);
         }
@@ -166,7 +169,8 @@ impl Iterator for WindowEntries<'_> {
     }
 }
 
-/// Reasoning that names no provider is from the one of its time, which the session may since have left.
+/// Decodes an entry, and fills in the provider of signed reasoning that names none. That is the provider which the
+/// session had at the time, and it may have another now.
 fn with_signers(reader: &Reader<'_>, log: &Log, stored: &StoredEntry) -> Result<Entry> {
     let mut entry = stored.decode()?;
     if let Item::Message { content: Content::Blocks(blocks), .. } = &mut entry.item {

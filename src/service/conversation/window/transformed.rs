@@ -1,4 +1,5 @@
-//! `session/window` with a `format` or with `maxTokens`. Either is worked out from the whole window, and then paged.
+//! `session/window` with a `format` or with `maxTokens`. Either needs the whole window, so we transform all of it
+//! first, and then hand it out in pages.
 
 use std::collections::VecDeque;
 use std::rc::Rc;
@@ -16,7 +17,7 @@ use crate::model::fit::Size;
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
 use crate::model::replay::{PendingApproval, Providers, Repair, RepairKind};
-use crate::service::agents::configs::origin_agent;
+use crate::service::agent_configs::origin_agent;
 use crate::service::paging::{self, Room};
 use crate::service::{Service, lock};
 use crate::store::{Log, Reader, StoredSession};
@@ -39,7 +40,7 @@ pub(super) struct Cursor {
 /// The pages that a caller has not asked for yet. Without them, each page would cost as much as the whole window.
 pub struct UnsentPages {
     next: Cursor,
-    /// An erasure changes this, and not the head.
+    /// The log's generation. An erasure changes it but not the head, and makes these pages stale.
     generation: i64,
     window_start: u64,
     size: Option<Size>,
@@ -78,7 +79,9 @@ impl Cursor {
 impl Service {
     pub(super) fn transformed_window(&self, params: WindowParams) -> Result<WindowResult> {
         let given = params.cursor.as_deref().map(Cursor::decode).transpose()?;
-        given.as_ref().map_or(Ok(()), |cursor| cursor.check(&params))?;
+        if let Some(cursor) = &given {
+            cursor.check(&params)?;
+        }
         let unsent = lock(&self.unsent_pages).take();
         let mut pages = self.store().read(|reader| {
             let session = reader.session(&params.session_id)?;
@@ -90,8 +93,10 @@ impl Service {
                 return Err(paging::stale());
             }
             let generation = reader.generation(&session.log)?;
-            let unsent = unsent.filter(|pages| pages.next == cursor && pages.generation == generation);
-            unsent.map_or_else(|| UnsentPages::starting_at(reader, &session.log, cursor), Ok)
+            match unsent {
+                Some(pages) if pages.next == cursor && pages.generation == generation => Ok(pages),
+                _ => UnsentPages::starting_at(reader, &session.log, cursor),
+            }
         })?;
         let page = pages.take_page();
         *lock(&self.unsent_pages) = page.next_cursor.is_some().then_some(pages);
@@ -110,16 +115,14 @@ pub(in crate::service) fn first_api_page(
 
 impl UnsentPages {
     fn starting_at(reader: &Reader<'_>, log: &Log, cursor: Cursor) -> Result<Self> {
-        let own_provider = log.state.config.as_ref().and_then(Config::provider);
+        let session_provider = log.state.config.as_ref().and_then(Config::provider);
         let (window, unreadable) = match cursor.format {
-            // Chat Completions has no item for an encrypted summary.
-            Some(format) => {
-                let reader_of_summaries = cursor.provider.as_deref().filter(|_| format != ApiFormat::OpenaiChat);
-                readable_window(reader, log, cursor.explicit_start, reader_of_summaries)?
-            }
+            // Chat Completions has no item for an encrypted summary, so no provider can read one there.
+            Some(ApiFormat::OpenaiChat) => readable_window(reader, log, cursor.explicit_start, None)?,
+            Some(_) => readable_window(reader, log, cursor.explicit_start, cursor.provider.as_deref())?,
             None => (window_of(reader, log, cursor.explicit_start)?, None),
         };
-        let provider = if cursor.format.is_some() { cursor.provider.clone() } else { own_provider.clone() };
+        let provider = if cursor.format.is_some() { cursor.provider.clone() } else { session_provider.clone() };
         let recipient =
             Recipient { provider, images: cursor.format.and_then(ApiFormat::image_limits), adapt: Rc::new(Some) };
         let mut fitted = Fitted::measure(reader, log, window.clone(), recipient)?;
@@ -127,7 +130,7 @@ impl UnsentPages {
         if let Some(limit) = limit.filter(|&limit| fitted.plan.tokens() > limit) {
             fitted.plan.fit(limit.saturating_sub(GAP_TOKENS))?;
         }
-        let tokens = fitted.plan.tokens() + fitted.plan.gap().map_or(0, |_| GAP_TOKENS);
+        let tokens = fitted.plan.tokens() + if fitted.plan.gap().is_some() { GAP_TOKENS } else { 0 };
         if cursor.format == Some(ApiFormat::AnthropicMessages) {
             fitted.unbind_reasoning(changed_until(reader, log, &cursor, &fitted)?)?;
         }
@@ -138,7 +141,7 @@ impl UnsentPages {
         let (pieces, pending_approvals) = match cursor.format {
             Some(format) => {
                 let has_approvals = entries.iter().any(|entry| matches!(entry.item, Item::Approval { .. }));
-                let providers = Providers { target: cursor.provider.as_deref(), session: own_provider.as_deref() };
+                let providers = Providers { target: cursor.provider.as_deref(), session: session_provider.as_deref() };
                 let mut replay = format.replay(entries, providers);
                 replay.repairs.splice(..0, dropped_instructions(reader, log, &window)?.into_iter().chain(repairs));
                 let pending = has_approvals.then(|| std::mem::take(&mut replay.pending_approvals));
@@ -157,7 +160,7 @@ impl UnsentPages {
             generation: reader.generation(log)?,
             window_start: window.start,
             size: cursor.max_tokens.map(|_| Size { tokens, limit }),
-            pending_approvals: pending_approvals.filter(|_| cursor.sent == 0),
+            pending_approvals: if cursor.sent == 0 { pending_approvals } else { None },
             pieces: pieces.into_iter().skip(cursor.sent).collect(),
             next: cursor,
         })

@@ -8,9 +8,9 @@ use crate::model::error::{Error, Result};
 use crate::model::fit::{Plan, Size, shortened, tokens_in};
 use crate::model::link::Fit;
 use crate::model::redact::{Findings, Redactor};
-use crate::service::agents::configs::origin_agent;
+use crate::service::agent_configs::origin_agent;
 use crate::service::conversation::window::{Fitted, GAP_TOKENS};
-use crate::service::export::redact;
+use crate::service::redact;
 
 impl Export<'_> {
     /// `replaces_summary` is set if `window` has the history in place of a summary that the agent cannot read.
@@ -51,9 +51,12 @@ impl Export<'_> {
         }
         let left_out_tokens = whole_tokens - window.plan.tokens();
         let handoff = self.log().state.tip.marks.handoff;
-        let fit = limit.filter(|_| left_out_tokens > 0).map(|limit| Fit { limit, left_out_tokens, handoff });
-        let size =
-            Size { tokens: window.plan.tokens() + note_tokens + window.plan.gap().map_or(0, |_| GAP_TOKENS), limit };
+        let fit = match limit {
+            Some(limit) if left_out_tokens > 0 => Some(Fit { limit, left_out_tokens, handoff }),
+            _ => None,
+        };
+        let gap_tokens = if window.plan.gap().is_some() { GAP_TOKENS } else { 0 };
+        let size = Size { tokens: window.plan.tokens() + note_tokens + gap_tokens, limit };
 
         let mut draft = Draft {
             files: self.new_files()?,
@@ -79,21 +82,24 @@ impl Export<'_> {
             draft.files.add(&path, |out| out.write_all(&bytes).map_err(write_failed))?;
         }
         self.relocate(&mut draft.files)?;
-        // What an agent adds to a redacted copy must not continue the original.
-        draft.link = (!is_redacted).then(|| self.link_to(&draft, None, sent, fit)).transpose()?;
+        // A redacted copy gets no link, so that what an agent adds to it never continues the original.
+        if !is_redacted {
+            draft.link = Some(self.link_to(&draft, None, sent, fit)?);
+        }
         Ok(draft)
     }
 
+    /// The most tokens that the conversion may have, or `None` for no limit.
     fn limit(&self) -> Result<Option<u64>> {
-        let is_own =
-            origin_agent(self.reader, &self.tree[0].id)?.is_some_and(|own| own.name() == self.target.program.name());
-        let percent = if is_own { SAME_AGENT_PERCENT } else { CARRIED_PERCENT };
+        let is_same_agent = origin_agent(self.reader, &self.tree[0].id)?
+            .is_some_and(|origin| origin.name() == self.target.program.name());
+        let percent = if is_same_agent { SAME_AGENT_PERCENT } else { CARRIED_PERCENT };
         let default =
             if matches!(self.target.purpose, Purpose::Lines) { 0 } else { self.target.share_of_context(percent) };
         Ok(Some(self.target.max_tokens.unwrap_or(default)).filter(|&limit| limit > 0))
     }
 
-    /// What no conversion holds.
+    /// Lists what the session has and no conversion can hold.
     fn unwritten(&self, window: &Fitted<'_>) -> Result<Losses> {
         let (session, config, mut losses) = (&self.session, &self.target.choice.config, Losses::default());
         let outside = self.reader.entry_count(self.log())? - window.entry_count;
@@ -110,7 +116,9 @@ impl Export<'_> {
             ("maxSteps", config.max_steps.is_some()),
         ];
         let unwritten: Vec<_> = fields.iter().filter(|(_, is_set)| *is_set).map(|(name, _)| *name).collect();
-        losses.add_many(format!("these are not written: {}", unwritten.join(", ")), unwritten.len().min(1) as u64);
+        if !unwritten.is_empty() {
+            losses.add_many(format!("these are not written: {}", unwritten.join(", ")), 1);
+        }
         Ok(losses)
     }
 }

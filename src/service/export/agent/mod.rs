@@ -1,4 +1,8 @@
-//! Exports a session into an agent's home folder: its own files if they can say it all, or else a conversion.
+//! Writes a session into an agent's home folder, so that the agent can resume it.
+//!
+//! If the session came from this agent, `native_files` gives it its own files back, with any later turns added.
+//! Otherwise `conversion` writes the window in the agent's format. Either way the files are first written beside their
+//! places. `read_back` then checks them, and [`Ready::commit`] moves them into place.
 
 mod additions;
 mod conversion;
@@ -42,7 +46,7 @@ pub struct Target<'a> {
     pub purpose: Purpose<'a>,
     /// As the caller gave it.
     pub max_tokens: Option<u64>,
-    /// That of the model which will be used.
+    /// How many tokens a request to the chosen model can have.
     pub context: u64,
 }
 
@@ -57,11 +61,11 @@ pub enum Purpose<'a> {
     Export {
         overwrite: bool,
     },
-    /// The agent is about to start. A file of its own is replaced only by one that starts with it.
+    /// The agent is about to start. One of its files may be replaced only by a file that starts with the same bytes.
     Resume {
         copies: &'a [FoundCopy],
     },
-    /// An SDK is to see the window and nothing else, so it is always converted, and gets no note.
+    /// For `source/window`: an SDK is to see the window and nothing else, so it is always converted, and gets no note.
     Lines,
 }
 
@@ -80,7 +84,7 @@ pub struct Prepared {
     draft: Draft,
 }
 
-/// What one way of giving the session to the agent comes to.
+/// The files and the facts that a conversion, or a reuse of the agent's native files, has produced.
 struct Draft {
     files: HomeFiles,
     /// Present if the agent has the session as it is, and `files` is empty.
@@ -95,13 +99,18 @@ struct Draft {
 }
 
 /// An export that only has to be committed.
-pub struct Ready(StagedFiles, Option<Link>);
+pub struct Ready {
+    files: StagedFiles,
+    link: Option<Link>,
+}
 
 impl Ready {
     /// The files come last, so that a failure to place them undoes the whole transaction.
     pub fn commit(self, writer: &Writer<'_>) -> Result<()> {
-        self.1.iter().try_for_each(|link| writer.save_link(link))?;
-        self.0.commit()
+        if let Some(link) = &self.link {
+            writer.save_link(link)?;
+        }
+        self.files.commit()
     }
 }
 
@@ -114,8 +123,10 @@ struct Export<'a> {
     task: &'a Task,
 }
 
-/// `session` describes the first of `tree`, with the config that it is to be resumed with. With a `report`,
-/// credentials are masked.
+/// Writes the export's files to a scratch place.
+///
+/// `session` describes the first of `tree`, with the config that it is to be resumed with. With a `report`, credentials
+/// are masked.
 pub fn prepare(
     reader: &Reader<'_>,
     tree: &[StoredSession],
@@ -126,15 +137,15 @@ pub fn prepare(
 ) -> Result<Prepared> {
     target.cwd = folder(target.cwd, session.cwd.as_deref())?;
     if report.is_some() {
-        super::redact::mark_title(&mut session);
+        crate::service::redact::mark_title(&mut session);
     }
     let export = Export { reader, tree, session, target: &target, task };
     let recipient = export.recipient();
     let (window, unreadable) = readable_window(reader, export.log(), None, recipient.provider.as_deref())?;
     let window = Fitted::measure(reader, export.log(), window, recipient)?;
 
-    let given_back = if report.is_some() { None } else { export.reuse_native_files(&window)? };
-    let mut draft = match given_back {
+    let reused = if report.is_some() { None } else { export.reuse_native_files(&window)? };
+    let mut draft = match reused {
         Some(draft) => draft,
         None => export.convert(window, unreadable.is_some(), report)?,
     };
@@ -142,16 +153,16 @@ pub fn prepare(
         return Err(in_the_way(&path, target.purpose));
     }
     let Target { program, choice, cwd, purpose, .. } = target;
-    // An agent's own files stay as they are, whatever they name.
-    if let Some(why) =
-        choice.objection.as_ref().filter(|_| draft.link.is_some() || !matches!(purpose, Purpose::Export { .. }))
-    {
+    // An export of an agent's unchanged files does not use the chosen config, so it has nothing to warn of.
+    let uses_config = draft.link.is_some() || !matches!(purpose, Purpose::Export { .. });
+    if uses_config && let Some(why) = &choice.objection {
         draft.losses.add_notable(why);
     }
     Ok(Prepared { program, choice, cwd, draft })
 }
 
-/// A copy of the session is in the way if it has turns that were not imported, which a dry run never does.
+/// The error for a file that a resume must not overwrite. It may be a copy of this session with turns that were not
+/// imported, since a dry run imports nothing.
 fn in_the_way(path: &Path, purpose: Purpose<'_>) -> Error {
     let is_at_path = |copy: &FoundCopy| Path::new(copy.tree.root.path()) == path;
     match purpose {
@@ -163,19 +174,21 @@ fn in_the_way(path: &Path, purpose: Purpose<'_>) -> Error {
 }
 
 /// The folder to resume in. Agents derive paths from its spelling, so the session's own spelling is preferred.
-fn folder(given: Option<String>, own: Option<&str>) -> Result<Option<String>> {
+fn folder(given: Option<String>, session_folder: Option<&str>) -> Result<Option<String>> {
     given.as_deref().map(require_absolute).transpose()?;
-    let is_other = |given: &&str| own.is_none_or(|own| project::key(own) != project::key(given));
-    Ok(given.as_deref().filter(is_other).or(own).map(|folder| project::trimmed(folder).to_owned()))
+    let is_other =
+        |given: &&str| session_folder.is_none_or(|session_folder| project::key(session_folder) != project::key(given));
+    Ok(given.as_deref().filter(is_other).or(session_folder).map(|folder| project::trimmed(folder).to_owned()))
 }
 
 fn require_absolute(folder: &str) -> Result<()> {
-    match project::is_absolute(folder) {
-        true => Ok(()),
-        false => {
-            Err(Error::invalid_param("cwd", format!("an agent needs an absolute folder, and {folder:?} is not one")))
-        }
+    if !project::is_absolute(folder) {
+        return Err(Error::invalid_param(
+            "cwd",
+            format!("an agent needs an absolute folder, and {folder:?} is not one"),
+        ));
     }
+    Ok(())
 }
 
 impl Export<'_> {
@@ -196,11 +209,12 @@ impl Export<'_> {
         files.rewrite_for_paths(*program, cwd.as_deref())
     }
 
-    /// The first file of the agent's that a resume would take something from. An inbox holds only our own exports.
+    /// The first of the agent's files that would lose something if a resume wrote `draft`. An inbox is safe, since it
+    /// holds only our own exports.
     fn endangered(&self, draft: &Draft) -> Option<PathBuf> {
         let layout = self.target.program.layout();
         let is_guarded = matches!(self.target.purpose, Purpose::Resume { .. }) && layout.inbox.is_none();
-        is_guarded.then(|| draft.files.endangered(self.target.program)).flatten()
+        if is_guarded { draft.files.endangered(self.target.program) } else { None }
     }
 }
 
@@ -217,13 +231,16 @@ impl Prepared {
         let Self { program, choice, cwd, draft: Draft { files, present, losses, size, native_id, was_moved, .. } } =
             self;
         let written = files.targets();
-        let in_place = present.iter().filter(|_| program.layout().inbox.is_none()).map(|main| Path::new(&main.path));
+        let in_place = match present {
+            Some(main) if program.layout().inbox.is_none() => Some(Path::new(&main.path)),
+            _ => None,
+        };
         let session = Resume {
             native_id: Operand::new(native_id).ok_or_else(|| Error::export("the session's id would read as a flag"))?,
             files: &Vec::from_iter(written.iter().map(PathBuf::as_path).chain(in_place)),
             main: &present.clone().map_or_else(|| files.main(), Ok)?,
             choice,
-            moved_to: cwd.as_deref().filter(|_| *was_moved),
+            moved_to: if *was_moved { cwd.as_deref() } else { None },
         };
         Ok(ExportResult {
             files: written.iter().map(|path| path.to_string_lossy().into_owned()).collect(),
@@ -243,7 +260,8 @@ impl Prepared {
         std::thread::scope(|threads| {
             let staging = threads.spawn(|| files.stage(shared_files));
             let link = link.map(|link| link.read_back(reader)).transpose();
-            Ok(Ready(staging.join().unwrap_or_else(|panic| resume_unwind(panic))?, link?))
+            let files = staging.join().unwrap_or_else(|panic| resume_unwind(panic))?;
+            Ok(Ready { files, link: link? })
         })
     }
 

@@ -1,4 +1,7 @@
-//! Gives an agent the files that it already knows the session by, made longer where the session has gone on.
+//! Gives an agent its *native files*: those that it already knows the session by, with any later turns added.
+//!
+//! They are either the agent's copy on this machine, or the files that an import has kept. Unlike a conversion, they
+//! lose nothing.
 
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
@@ -17,7 +20,7 @@ use crate::model::link::{Fit, Written};
 use crate::model::project;
 use crate::model::source::{SafePath, SourceInfo};
 use crate::model::window::Window;
-use crate::service::agents::configs::origin_agent;
+use crate::service::agent_configs::origin_agent;
 use crate::service::conversation::window::Fitted;
 use crate::service::import::copy::CopyState;
 use crate::store::Log;
@@ -45,15 +48,16 @@ enum Bytes<'a> {
 }
 
 impl<'a> Export<'a> {
-    /// None if the session has to be converted.
+    /// Returns `None` if no native files can be used, so that the session has to be converted.
     pub(super) fn reuse_native_files(&self, window: &Fitted<'_>) -> Result<Option<Draft>> {
         let copies = match self.target.purpose {
             Purpose::Lines => return Ok(None),
             Purpose::Export { .. } => &[],
             Purpose::Resume { copies } => copies,
         };
-        let attempt = |own: Option<NativeFiles<'a>>| {
-            let draft = own.map(|own| self.write_native(own, window)).transpose()?.flatten();
+        let attempt = |native: Option<NativeFiles<'a>>| {
+            let Some(native) = native else { return Ok(None) };
+            let draft = self.write_native(native, window)?;
             Ok(draft.filter(|draft| self.endangered(draft).is_none()))
         };
         // A copy in this folder comes first. If that is the original, and behind, its kept files are next. Otherwise a
@@ -62,13 +66,27 @@ impl<'a> Export<'a> {
             copies.iter().partition(|copy| copy.state.as_ref().is_some_and(|state| state.is_moved));
         let original_is_here = here.iter().any(|copy| self.is_original(copy));
         let original = || self.kept_original(copies).and_then(attempt);
-        let from = |copies: Vec<&'a FoundCopy>| {
-            copies.into_iter().find_map(|copy| self.found_copy(copy).and_then(attempt).transpose()).transpose()
+        let first_usable = |copies: Vec<&'a FoundCopy>| -> Result<Option<Draft>> {
+            for copy in copies {
+                if let Some(draft) = attempt(self.found_copy(copy)?)? {
+                    return Ok(Some(draft));
+                }
+            }
+            Ok(None)
         };
-        match from(here)? {
-            Some(draft) => Ok(Some(draft)),
-            None if original_is_here => original()?.map_or_else(|| from(elsewhere), |draft| Ok(Some(draft))),
-            None => from(elsewhere)?.map_or_else(original, |draft| Ok(Some(draft))),
+        if let Some(draft) = first_usable(here)? {
+            return Ok(Some(draft));
+        }
+        if original_is_here {
+            match original()? {
+                Some(draft) => Ok(Some(draft)),
+                None => first_usable(elsewhere),
+            }
+        } else {
+            match first_usable(elsewhere)? {
+                Some(draft) => Ok(Some(draft)),
+                None => original(),
+            }
         }
     }
 
@@ -79,9 +97,10 @@ impl<'a> Export<'a> {
     /// The agent's copy, if it is current, or if we wrote it and it only lacks the latest turns.
     fn found_copy(&self, FoundCopy { tree, state }: &'a FoundCopy) -> Result<Option<NativeFiles<'a>>> {
         let (Some(state), Some(main)) = (state, tree.root.sources.first()) else { return Ok(None) };
-        let start = match state.has_all {
-            true => Some(self.log().state.tip.length),
-            false => additions::start(self.reader, self.log(), state.reached)?,
+        let start = if state.has_all {
+            Some(self.log().state.tip.length)
+        } else {
+            additions::start(self.reader, self.log(), state.reached)?
         };
         let Some(start) = start else { return Ok(None) };
         let last_known = start.checked_sub(1).map(|last| self.reader.entry_at(self.log(), last)).transpose()?;
@@ -109,17 +128,21 @@ impl<'a> Export<'a> {
     /// The kept files of the whole tree, if the session came from this agent and has only gained turns since.
     fn kept_original(&self, copies: &[FoundCopy]) -> Result<Option<NativeFiles<'a>>> {
         let (reader, log, program) = (self.reader, &self.tree[0].log, self.target.program);
-        let is_from_it = origin_agent(reader, &self.tree[0].id)?.is_some_and(|own| own.name() == program.name());
-        let Some(origin) = self.session.origin.as_ref().filter(|_| is_from_it) else { return Ok(None) };
+        let is_from_it = origin_agent(reader, &self.tree[0].id)?.is_some_and(|origin| origin.name() == program.name());
+        if !is_from_it {
+            return Ok(None);
+        }
+        let Some(origin) = &self.session.origin else { return Ok(None) };
         let main = self.native_sources(log)?.into_iter().find_map(|source| Some((source.covers?, source)));
         let Some((covers, main)) = main else { return Ok(None) };
         let Some(start) = additions::start(reader, log, covers.records)? else { return Ok(None) };
 
-        // The agent may have moved the session itself. A value that a reader gave has no time.
+        // The agent may have moved the session itself, so we go by the last folder that its files named. Such a value
+        // has no time.
         let attributes = reader.attributes(&self.session.session_id)?;
-        let own_cwd = attributes.iter().rfind(|each| each.key == key::CWD && each.at.is_none());
+        let recorded_cwd = attributes.iter().rfind(|each| each.key == key::CWD && each.at.is_none());
         let wanted = self.target.cwd.as_deref().map(project::key);
-        let is_moved = own_cwd.is_some_and(|own| own.value.node().str().as_deref().map(project::key) != wanted);
+        let is_moved = recorded_cwd.is_some_and(|cwd| cwd.value.node().str().as_deref().map(project::key) != wanted);
         let mut found = copies.iter().filter(|copy| self.is_original(copy)).peekable();
         let agent_has_it = found.peek().is_some();
         let has_gone_on = |copy: &FoundCopy| copy.state.as_ref().is_none_or(|it| it.written.is_some() && !it.is_moved);
@@ -148,14 +171,14 @@ impl<'a> Export<'a> {
     fn kept_besides(&self, main: &SourceInfo, losses: &mut Losses) -> Result<BTreeMap<SafePath, Bytes<'a>>> {
         let mut others = BTreeMap::new();
         for (index, member) in self.tree.iter().enumerate() {
-            let own = self.native_sources(&member.log)?;
+            let native = self.native_sources(&member.log)?;
             // A subagent's lines may lie in its session's file, so its own source need not be one to write.
             let kept = self.reader.sources(&member.log)?;
             let covers = kept.iter().filter(|source| source.name.is_original()).find_map(|source| source.covers);
             if index > 0 && covers.is_none_or(|covers| covers.records != member.log.state.conversation_length) {
                 losses.add("what was added to a subagent here is left out");
             }
-            for source in own.into_iter().filter(|source| source.path != main.path) {
+            for source in native.into_iter().filter(|source| source.path != main.path) {
                 // Members may have kept one shared file at different lengths.
                 if !matches!(others.get(&source.path), Some(Bytes::Kept(_, other)) if other.size >= source.size) {
                     others.insert(source.path.clone(), Bytes::Kept(&member.log, source));
@@ -173,38 +196,40 @@ impl<'a> Export<'a> {
     }
 
     /// None if the files would be too large for the model, or if the agent could not go on with them.
-    fn write_native(&self, own: NativeFiles<'a>, window: &Fitted<'_>) -> Result<Option<Draft>> {
-        let (log, earlier) = (self.log(), own.found.and_then(|(_, state)| state.written.as_ref()));
-        let added = Window::starting_at(own.start, log.state.tip.length, None);
+    fn write_native(&self, native: NativeFiles<'a>, window: &Fitted<'_>) -> Result<Option<Draft>> {
+        let (log, earlier) = (self.log(), native.found.and_then(|(_, state)| state.written.as_ref()));
+        let added = Window::starting_at(native.start, log.state.tip.length, None);
         let added = Fitted::measure(self.reader, log, added, self.recipient())?;
         let Some(size) = self.size_of_native(earlier, window.plan.whole_tokens, added.plan.whole_tokens) else {
             return Ok(None);
         };
-        let is_changed = own.is_reconfigured || own.is_moved || added.entry_count > 0;
-        let (path, main) = &own.main;
-        let is_current = own.found.is_some() && !is_changed;
+        let is_changed = native.is_reconfigured || native.is_moved || added.entry_count > 0;
+        let (path, main) = &native.main;
+        let is_current = native.found.is_some() && !is_changed;
         let kept = LazyCell::new(|| match main {
             Bytes::OnDisk(input) => Ok(input.clone()),
             Bytes::Kept(..) => Input::spool(path.as_str(), self.open(main)?).map_err(Error::export),
         });
         // An export gives the files back as they are, whatever is installed.
         let is_export = matches!(self.target.purpose, Purpose::Export { .. });
-        if Operand::new(&own.native_id).is_none()
-            || !is_export && !self.can_go_on(&own, &kept.clone()?, is_current, window)?
+        if Operand::new(&native.native_id).is_none()
+            || !is_export && !self.can_go_on(&native, &kept.clone()?, is_current, window)?
         {
             return Ok(None);
         }
         let mut draft = Draft {
             files: self.new_files()?,
             present: None,
-            losses: own.losses.clone(),
+            losses: native.losses.clone(),
             size,
-            was_moved: own.is_moved || own.found.is_some_and(|(_, state)| state.names_other_folder),
-            native_id: own.native_id.clone(),
+            was_moved: native.is_moved || native.found.is_some_and(|(_, state)| state.names_other_folder),
+            native_id: native.native_id.clone(),
             link: None,
         };
         let fit = earlier.and_then(|earlier| earlier.fit);
-        if let Some(Fit { limit, .. }) = fit.filter(|_| size.tokens < window.plan.whole_tokens) {
+        if size.tokens < window.plan.whole_tokens
+            && let Some(Fit { limit, .. }) = fit
+        {
             draft.losses.add_notable(format!(
                 "the agent's copy was fitted into {limit} tokens; another `maxTokens` makes a new one"
             ));
@@ -214,10 +239,13 @@ impl<'a> Export<'a> {
         }
 
         let sent = if is_changed || !is_export && self.target.program.imports_under_new_id() {
-            let note =
-                self.note(Occasion::Return { known: own.known, is_moved: own.is_moved }, &added, &mut draft.losses)?;
-            let (path, _) = self.placed(path, &own)?;
-            let sent = self.render((added, note), own.is_moved, None, &mut draft, |outgoing, out| {
+            let note = self.note(
+                Occasion::Return { known: native.known, is_moved: native.is_moved },
+                &added,
+                &mut draft.losses,
+            )?;
+            let (path, _) = self.placed(path, &native)?;
+            let sent = self.render((added, note), native.is_moved, None, &mut draft, |outgoing, out| {
                 self.target.program.amend(outgoing, &kept.clone()?, out).map(|()| (path, ()))
             })?;
             Some(sent.0)
@@ -227,24 +255,25 @@ impl<'a> Export<'a> {
         };
         // Subagents name their parent by an id that a new copy does not have.
         let is_new_copy = sent.is_some() && self.target.program.imports_under_new_id();
-        let left_out = if is_new_copy { own.others.len() } else { 0 };
+        let left_out = if is_new_copy { native.others.len() } else { 0 };
         draft.losses.add_many("a subagent's own conversation is left out", left_out as u64);
-        for (path, bytes) in own.others.iter().skip(left_out) {
+        for (path, bytes) in native.others.iter().skip(left_out) {
             self.task.check()?;
-            let (path, content) = self.placed(path, &own)?;
+            let (path, content) = self.placed(path, &native)?;
             let mut bytes = content.map_or_else(|| self.open(bytes), |new| Ok(Box::new(io::Cursor::new(new))))?;
             draft.files.add(&path, |out| io::copy(&mut bytes, out).map(drop).map_err(write_failed))?;
         }
         self.relocate(&mut draft.files)?;
-        draft.link = sent.map(|sent| self.link_to(&draft, own.found, sent, fit)).transpose()?;
+        draft.link = sent.map(|sent| self.link_to(&draft, native.found, sent, fit)).transpose()?;
         Ok(Some(draft))
     }
 
-    fn can_go_on(&self, own: &NativeFiles<'_>, main: &Input, is_current: bool, window: &Fitted<'_>) -> Result<bool> {
-        let NativeFiles { agent_has_it, is_moved, .. } = *own;
+    fn can_go_on(&self, native: &NativeFiles<'_>, main: &Input, is_current: bool, window: &Fitted<'_>) -> Result<bool> {
+        let NativeFiles { agent_has_it, is_moved, .. } = *native;
         let (choice, has_bound_reasoning) = (&self.target.choice, window.has_bound_reasoning()?);
         let is_masked = (has_bound_reasoning || window.has_masked_reasoning) && leaks::were_masked_in(main)?;
-        // A conversion leaves that reasoning out, whose signature would give the model the secret again.
+        // The signature of masked reasoning would give the model the secret again. A conversion leaves that reasoning
+        // out.
         if is_masked && window.has_masked_reasoning {
             return Ok(false);
         }
@@ -253,8 +282,11 @@ impl<'a> Export<'a> {
         Ok(self.target.program.can_resume_from_native_files(&with) && (agent_has_it || !window.has_bad_image()?))
     }
 
-    /// None if the session is to be fitted anew. An agent copes with what it has written itself, and with a little more,
-    /// unless it is given another model.
+    /// Estimates the size of the native files, or returns `None` if they are too large and the session has to be
+    /// converted.
+    ///
+    /// Without `maxTokens`, we trust an agent to cope with what it has written itself and a little more, unless it is
+    /// given another model.
     fn size_of_native(&self, earlier: Option<&Written>, whole_tokens: u64, added_tokens: u64) -> Option<Size> {
         let fit = earlier.and_then(|it| it.fit).filter(|fit| fit.handoff == self.log().state.tip.marks.handoff);
         let tokens = whole_tokens.saturating_sub(fit.map_or(0, |fit| fit.left_out_tokens));
@@ -270,10 +302,13 @@ impl<'a> Export<'a> {
     }
 
     /// A file's path, and its content if a move changes that.
-    fn placed(&self, path: &SafePath, own: &NativeFiles<'_>) -> Result<(SafePath, Option<Vec<u8>>)> {
-        match self.target.cwd.as_deref().filter(|_| own.is_moved) {
-            Some(cwd) => self.target.program.move_file(path, cwd).map(|moved| (moved.path, moved.content)),
-            None => Ok((path.clone(), None)),
+    fn placed(&self, path: &SafePath, native: &NativeFiles<'_>) -> Result<(SafePath, Option<Vec<u8>>)> {
+        match &self.target.cwd {
+            Some(cwd) if native.is_moved => {
+                let moved = self.target.program.move_file(path, cwd)?;
+                Ok((moved.path, moved.content))
+            }
+            _ => Ok((path.clone(), None)),
         }
     }
 

@@ -1,4 +1,5 @@
-//! The note that tells the next model what has happened, and what the user should hear of the same.
+//! Writes the note that tells the next model what has happened, such as a change of agent or of folder. What the user
+//! should know of that is added to the losses.
 
 use crate::model::attribute::key;
 use crate::model::shell_quoting;
@@ -13,7 +14,7 @@ use crate::model::content::excerpt;
 use crate::model::error::Result;
 use crate::model::project;
 use crate::model::window::Window;
-use crate::service::agents::configs::{AgentConfigs, origin_agent};
+use crate::service::agent_configs::{AgentConfigs, origin_agent};
 
 const MOST_FILES: usize = 40;
 
@@ -31,7 +32,8 @@ pub enum Occasion {
 }
 
 impl Export<'_> {
-    /// None if the agent has done all the work itself, in this folder, and gets all of it.
+    /// Returns `None` if there is nothing to tell: the agent has done all the work itself, in this folder, and gets all
+    /// of it.
     pub(super) fn note(&self, occasion: Occasion, window: &Fitted<'_>, losses: &mut Losses) -> Result<Option<String>> {
         if matches!(self.target.purpose, Purpose::Lines) {
             return Ok(None);
@@ -93,14 +95,18 @@ impl Export<'_> {
             Occasion::Conversion { .. } => {
                 let client = || self.session.client.as_deref().map_or("another program".to_owned(), excerpt);
                 let origin = self.session.origin.as_ref().and_then(|origin| agents::named(&origin.format));
-                let first =
-                    origin_agent(self.reader, id)?.map(|own| own.display_name()).or(origin.map(|it| it.display_name()));
+                let first = origin_agent(self.reader, id)?
+                    .map(|origin| origin.display_name())
+                    .or(origin.map(|it| it.display_name()));
                 workers.push(first.map_or_else(client, str::to_owned));
                 0
             }
         };
         for agent in AgentConfigs::load(self.reader, id)?.with_turns_after(known) {
-            workers.extend(Some(agent.display_name().to_owned()).filter(|name| !workers.contains(name)));
+            let name = agent.display_name().to_owned();
+            if !workers.contains(&name) {
+                workers.push(name);
+            }
         }
         workers.retain(|name| name != self.target.program.display_name());
         Ok(workers)
@@ -108,12 +114,16 @@ impl Export<'_> {
 
     /// Speaks up if the project has rules for other agents, and none for this one.
     fn unread_rules(&self, cwd: &Path, losses: &mut Losses) -> Option<String> {
-        let (own, is_there) = (self.target.program.rules_files(), |name: &&&str| cwd.join(name).is_file());
-        let other = agents::programs().flat_map(|program| program.rules_files()).find(is_there);
-        let other = other.filter(|_| !own.iter().any(|name| is_there(&name)))?;
-        let (agent, own) = (self.target.program.display_name(), own.first()?);
-        losses
-            .add_notable(format!("the project's rules are in {other}, and {agent} reads {own}; copy or link the file"));
+        let is_there = |name: &str| cwd.join(name).is_file();
+        let read_by_agent = self.target.program.rules_files();
+        if read_by_agent.iter().any(|name| is_there(name)) {
+            return None;
+        }
+        let other = agents::programs().flat_map(|program| program.rules_files()).find(|name| is_there(name))?;
+        let (agent, wanted) = (self.target.program.display_name(), read_by_agent.first()?);
+        losses.add_notable(format!(
+            "the project's rules are in {other}, and {agent} reads {wanted}; copy or link the file"
+        ));
         Some(format!("The project's rules are in {other}. Read that file first."))
     }
 
@@ -150,7 +160,9 @@ impl Export<'_> {
         if !files.is_empty() {
             lines.push("Files that were changed, the latest first:".to_owned());
             lines.extend(files.iter().take(MOST_FILES).map(|path| format!("- {path}")));
-            lines.extend((files.len() > MOST_FILES).then(|| format!("- and {} more", files.len() - MOST_FILES)));
+            if files.len() > MOST_FILES {
+                lines.push(format!("- and {} more", files.len() - MOST_FILES));
+            }
         }
         Ok(lines)
     }

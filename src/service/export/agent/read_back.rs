@@ -1,4 +1,7 @@
-//! Reads an export back, which proves that it can be read and tells how to recognise it later.
+//! Reads an export back with the agent's reader.
+//!
+//! That proves that it can be read. It also tells which of the session's entries each written one stands for, so that a
+//! later import can skip them.
 
 use std::fmt::Display;
 

@@ -19,7 +19,7 @@ use crate::model::redact::Redactor;
 use crate::model::replay::{Providers, RepairKind, Replay};
 use crate::model::source::SafePath;
 use crate::service::conversation::window::{Fitted, Recipient};
-use crate::service::export::redact;
+use crate::service::redact;
 
 impl Export<'_> {
     pub(super) fn recipient(&self) -> Recipient {
@@ -36,7 +36,8 @@ impl Export<'_> {
         }
     }
 
-    /// Lets `write` make the main file of `draft`, and return its path. The note comes first, but for a summary.
+    /// Lets `write` make the main file of `draft` from the window's turns. The note comes before them, but after a
+    /// summary.
     pub(super) fn render<T>(
         &self,
         (mut window, note): (Fitted<'_>, Option<String>),
@@ -55,7 +56,11 @@ impl Export<'_> {
         let (has_summary, has_note) = (window.has_summary, note.is_some());
 
         let (mut sent, mut failure, repairs) = (Sent::default(), None, RefCell::new(Losses::default()));
-        let repaired = |kind| describe(kind).into_iter().for_each(|loss| repairs.borrow_mut().add(loss));
+        let repaired = |kind| {
+            if let Some(loss) = describe(kind) {
+                repairs.borrow_mut().add(loss);
+            }
+        };
         let mask = |entry| match &mut redactor {
             Some(redactor) => redact::entry(entry, redactor, &mut repairs.borrow_mut()),
             None => Ok(entry),
@@ -68,8 +73,8 @@ impl Export<'_> {
         let at = summary.as_ref().or(entries.peek()).and_then(|first| first.at.clone());
         let note = note.map(|note| Entry { at, ..Item::synthetic(Role::User, note).into() });
 
-        let (target, own) = (self.target.program.provider(choice), choice.config.provider());
-        let providers = Providers { target: target.as_deref(), session: own.as_deref() };
+        let (target, session_provider) = (self.target.program.provider(choice), choice.config.provider());
+        let providers = Providers { target: target.as_deref(), session: session_provider.as_deref() };
         let parts = Replay::in_parts(summary.into_iter().chain(note).chain(entries), providers);
         let mut turns =
             parts.inspect(|part| part.repairs.iter().for_each(|it| repaired(it.kind))).flat_map(|part| part.turns);
@@ -92,14 +97,19 @@ impl Export<'_> {
         let written = draft.files.add_main(|file| write(&outgoing, Output { turns: &mut turns, file, losses }));
         drop(turns);
         draft.losses.absorb(repairs.into_inner());
-        failure.map_or(written, Err).map(|written| (sent, written))
+        // The writer only saw the turns end early, so the cause is in `failure`.
+        if let Some(error) = failure {
+            return Err(error);
+        }
+        Ok((sent, written?))
     }
 
     /// A UUID that differs whenever the written bytes may. `more` is whatever else those depend on.
     fn seed(&self, more: &impl Serialize, is_redacted: bool) -> Result<String> {
         let (session, choice) = (&self.session, &self.target.choice);
         // A config that is not in the log yet is not in the head either.
-        let unsaved = session.config.as_ref().filter(|_| !is_redacted && session.config != self.log().state.config);
+        let has_unsaved = !is_redacted && session.config != self.log().state.config;
+        let unsaved = if has_unsaved { session.config.as_ref() } else { None };
         // Nor is the state of a partial entry.
         let partial: Vec<_> = self.reader.partial_states(&session.session_id)?.iter().map(Attribute::hash).collect();
         let identity = (&session.session_id, self.target.program.name(), &self.target.cwd, &session.title);
@@ -114,7 +124,8 @@ impl Export<'_> {
     }
 }
 
-/// None for what is told in one sentence for the whole window.
+/// Says what a repair has done, for the list of losses. It is `None` for those that one sentence covers for the whole
+/// window.
 fn describe(repair: RepairKind) -> Option<&'static str> {
     Some(match repair {
         RepairKind::InterruptedCall => "a call without a result is given one that says it was interrupted",

@@ -1,4 +1,7 @@
-//! Reads only the lines that a copy's main file has gained, with the reader as it stopped the last time.
+//! The quick way to import a copy whose main file has only grown.
+//!
+//! The last import stored a *bookmark*: the reader's state after the last line. From that, the reader goes on with just
+//! the new lines. Whenever there is any doubt, we give up and let the caller compare the whole copy.
 
 use std::collections::HashSet;
 use std::rc::Rc;
@@ -20,11 +23,12 @@ use crate::service::import::importer::Importer;
 use crate::service::import::sources::{self, NewBytes, has_ends_of, kept_source};
 use crate::store::{Log, Reader, Store};
 
-/// The new records wait in memory. Whoever adds more than this at once hardly notices a whole reading.
+/// The new records are held in memory, so a file that has gained more than this is compared whole.
 const MOST_NEW_BYTES: u64 = 4 << 20;
 
-/// None if the whole copy has to be compared.
-pub fn read_on<'a>(
+/// Reads the new lines for the first candidate that has a usable bookmark. It returns `None` if the whole copy has to
+/// be compared.
+pub fn try_new_lines_only<'a>(
     importer: &Importer<'_>,
     copy: &AgentCopy,
     candidates: &[Linked],
@@ -34,7 +38,8 @@ pub fn read_on<'a>(
         return Ok(None);
     }
     for (index, linked) in candidates.iter().enumerate() {
-        // What we have since written for the agent may start with this file, and must be recognised.
+        // Only a session's latest link counts. We may have exported more to this file since an earlier link, and must
+        // not take that for the agent's new lines.
         let is_latest_link = candidates[..index].iter().all(|earlier| earlier.base.id != linked.base.id);
         let is_in_step = linked.reached() == linked.base.log.state.conversation_length;
         if is_latest_link
@@ -48,7 +53,7 @@ pub fn read_on<'a>(
     Ok(None)
 }
 
-/// The bookmark, and the new end of the main file, if that is the kept one with more after it.
+/// Returns the bookmark and the main file's new end, if that file is the kept one with more after it.
 fn usable_bookmark(
     store: &Store,
     copy: &AgentCopy,
@@ -62,11 +67,10 @@ fn usable_bookmark(
     let is_current = saved.version == version_of(copy)
         && saved.hash.hash() == kept.hash
         && saved.link_start == link.written.as_ref().map(|written| written.length);
-    let Some(gained) =
-        main.input.size().checked_sub(kept.size).filter(|&gained| is_current && gained <= MOST_NEW_BYTES)
-    else {
+    let Some(gained) = main.input.size().checked_sub(kept.size) else { return Ok(None) };
+    if !is_current || gained > MOST_NEW_BYTES {
         return Ok(None);
-    };
+    }
     let starts_alike = match trust {
         Trust::Caller => true,
         Trust::Ends(Some(cached)) if gained == 0 && cached.has(&copy.sources[0]) && cached.found.session == base.id => {
@@ -92,13 +96,15 @@ fn read_new_lines<'a>(
     let (translation, mut records) = (Translation::of(link, copy.agent.name()), Vec::new());
     let pages = saved_pages(store, &base.log, main.source.name.as_str())?;
     let reading = copy.read_on(saved.reader, pages, &mut |record| {
-        records.extend(translation.apply(record).map(|record| saved.renames.apply_to_record(record)));
+        if let Some(record) = translation.apply(record) {
+            records.push(saved.renames.apply_to_record(record));
+        }
         Ok(())
     });
-    // A whole reading names the cause of any failure.
+    // The error is dropped here, because the whole comparison meets it again and reports it better.
     let Ok(mut reading) = reading else { return Ok(None) };
     let infos: Vec<_> = records.iter().map(RecordInfo::of).collect();
-    if importer.erasures.concern(&infos) || !store.read(|reader| fit(reader, &base.log, &infos))? {
+    if importer.erasures.cover_any(&infos) || !store.read(|reader| fit_into_log(reader, &base.log, &infos))? {
         return Ok(None);
     }
 
@@ -117,8 +123,8 @@ fn read_new_lines<'a>(
     reading.attributes = attribute::unseen(&base.history, reading.attributes);
     let config = last_config(&infos).or(linked.coverage().and_then(|coverage| coverage.config));
     let coverage = Coverage { records: linked.reached() + conversation_length(&infos), config };
-    let records = (!records.is_empty())
-        .then(|| Box::new(|sink: Sink<'_>| records.into_iter().try_for_each(sink)) as NewRecords<'a>);
+    let records: Option<NewRecords<'a>> =
+        if records.is_empty() { None } else { Some(Box::new(|sink: Sink<'_>| records.into_iter().try_for_each(sink))) };
     Ok(Some(CopyUpdate {
         linked: linked.clone(),
         fork: None,
@@ -133,7 +139,7 @@ fn read_new_lines<'a>(
     }))
 }
 
-/// Whether `copy`'s main file has the two ends that an import looks at, and other bytes than `session` keeps between.
+/// Whether `copy`'s main file was changed in the middle. An import compares only the two ends, and would miss that.
 pub fn hides_change(store: &Store, copy: &AgentCopy, session: &SessionId) -> Result<bool> {
     let candidates = store.read(|reader| linked_sessions(reader, copy, &copy.id, Trust::Nothing))?;
     let linked = candidates.iter().find(|linked| linked.base.id == *session);
@@ -150,13 +156,16 @@ pub fn saved_pages(store: &Store, log: &Log, name: &str) -> Result<Rc<SavedPages
 }
 
 /// Whether each new entry has an id that is free, and a parent that is there.
-fn fit(reader: &Reader<'_>, log: &Log, new: &[RecordInfo]) -> Result<bool> {
+fn fit_into_log(reader: &Reader<'_>, log: &Log, new: &[RecordInfo]) -> Result<bool> {
     let mut added = HashSet::new();
     for record in new {
         let Some(id) = record.entry() else { continue };
-        let parent = record.parent().filter(|parent| !added.contains(parent));
-        if reader.node(log, id)?.is_some()
-            || parent.map(|parent| reader.node(log, parent)).transpose()?.is_some_and(|it| it.is_none())
+        if reader.node(log, id)?.is_some() {
+            return Ok(false);
+        }
+        if let Some(parent) = record.parent()
+            && !added.contains(parent)
+            && reader.node(log, parent)?.is_none()
         {
             return Ok(false);
         }

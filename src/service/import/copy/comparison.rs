@@ -1,4 +1,7 @@
-//! Compares all of an agent's copy with the sessions that it is linked to.
+//! Compares the whole of an agent's copy with the sessions that it may belong to.
+//!
+//! The copy is read twice. The first reading keeps only headers and hashes, from which we learn what the session lacks.
+//! The second stages those records. Throughout, *ours* is the stored session and *theirs* is the copy.
 
 use std::cmp::Ordering;
 use std::collections::HashMap;
@@ -40,29 +43,31 @@ pub struct Comparison {
     bytes: Bytes,
     /// The files are an older snapshot than the one that was last imported, and not the result of an undo.
     is_stale: bool,
+    /// The session has turns that did not come from this copy.
     has_local_turns: bool,
     relation: Relation,
     reading: Reading,
 }
 
-/// How a copy stands to its session, which has all of its turns.
+/// What a resume needs to know of a copy. The session has all of the copy's turns, and may have more.
 pub struct CopyState {
-    /// Present if we wrote it.
+    /// Present if we wrote the copy.
     pub written: Option<Written>,
     /// How many of the session's conversation records it has, and the session's entry that it ends with.
     pub reached: u64,
     pub tip: Option<EntryId>,
-    /// Whether it has the same conversation.
+    /// Whether the copy has all of the session's conversation.
     pub has_all: bool,
     pub is_reconfigured: bool,
     /// Whether it is in another folder than the one to resume in. Most agents would not find it then.
     pub is_moved: bool,
-    /// Whether its files say so, which they may do after a move too.
+    /// Whether its files name another folder than the one to resume in. They may still do so after we have moved them.
     pub names_other_folder: bool,
 }
 
-/// The comparison with the session that lacks the least of `copy`, if it belongs to any.
-pub fn best(
+/// Compares `copy` with each of `candidates`, and returns the comparison with the session that lacks the least of it.
+/// It is `None` if the copy belongs to none of them.
+pub fn closest(
     importer: &Importer<'_>,
     copy: &AgentCopy,
     candidates: Vec<Linked>,
@@ -90,13 +95,14 @@ pub fn best(
     Ok(Some(Comparison { reading, ..best }))
 }
 
-/// `session` has the config that it is to be resumed with, in the folder `cwd`. None if the copy has gone another way,
-/// or may hold an entry that has been erased.
+/// Finds out whether a resume in the folder `cwd` can use `copy`. `session` has the config to resume with.
+///
+/// It returns `None` if the copy has turns that the session lacks, or may hold an entry that has been erased.
 pub fn state_of(importer: &Importer<'_>, copy: &AgentCopy, session: &Session, cwd: &str) -> Result<Option<CopyState>> {
     let mut candidates = importer.store.read(|reader| linked_sessions(reader, copy, &copy.id, Trust::Nothing))?;
     candidates.retain(|each| each.base.id == session.session_id);
     let copy = &copy.without(&importer.erasures.secrets);
-    let Some(found) = best(importer, copy, candidates, Trust::Nothing)? else { return Ok(None) };
+    let Some(found) = closest(importer, copy, candidates, Trust::Nothing)? else { return Ok(None) };
     if found.linked.predates_erasure(importer.store)? {
         return Ok(None);
     }
@@ -131,7 +137,7 @@ impl Comparison {
     ) -> Result<Self> {
         let Linked { link, base } = &linked;
         let ours = importer.store.read(|reader| reader.record_infos_as_read_now(&base.log))?;
-        // What a newer reader has made stands, and this one only adds to its end.
+        // If a newer Threadkeep made the session's records, we keep them, and only add what follows them.
         let is_read_better = linked.reader_version(copy) > copy.agent.reader_version();
         let known = if is_read_better { &ours } else { &ours[..index_after(&ours, link.start())] };
         let translation = Translation::after(link, copy.agent.name(), infos, known);
@@ -139,10 +145,13 @@ impl Comparison {
             0 => infos.to_vec(),
             _ => importer.read_record_infos(&|sink| read_translated(copy, &translation, sink))?.0,
         };
-        let last_known = ours.iter().position(|record| {
-            is_read_better && record.entry().is_some() && record.entry() == translation.first_parent.as_ref()
-        });
-        let start = last_known.map_or(link.start(), |index| conversation_length(&ours[..=index]));
+        let mut start = link.start();
+        if is_read_better
+            && let Some(first_parent) = &translation.first_parent
+            && let Some(last_known) = ours.iter().position(|record| record.entry() == Some(first_parent))
+        {
+            start = conversation_length(&ours[..=last_known]);
+        }
         let mut difference = ReadingDifference::of(&ours, &theirs, start, translation.first_parent.as_ref());
 
         let files = copy.sources.iter().map(|source| sources::compare(importer.store, base, linked.named(source)));
@@ -150,14 +159,18 @@ impl Comparison {
         let shared = conversation_length(&ours[..difference.shared]);
         let lacks_turns = shared < linked.reached();
         let bytes = bytes_of(&files, link.main_source(&base.sources), lacks_turns);
-        let age =
-            link.written.is_none().then(|| DocumentVersion::age_among(&reading.attributes, &base.history)).flatten();
+        // Some agents rewrite a whole document at each turn. Such a document tells its own age.
+        let age = match link.written {
+            None => DocumentVersion::age_among(&reading.attributes, &base.history),
+            Some(_) => None,
+        };
         let is_stale = match age {
             Some(Ordering::Less) => true,
             Some(Ordering::Greater) if bytes == Bytes::Rewritten => false,
             _ => lacks_turns && !difference.has_our_tip && difference.new_turns == 0,
         };
-        // Turns that a caller has appended to the source were added here, and no agent has dropped them.
+        // If the file lacks turns that came through `source/append`, those were added here. The agent has not undone
+        // them.
         let lacks_callers_turns = lacks_turns && linked.has_callers_lines(importer.store)?;
         let has_local_turns = lacks_callers_turns || base.log.state.conversation_length > linked.reached().max(shared);
         if has_local_turns {
@@ -182,11 +195,16 @@ impl Comparison {
         })
     }
 
+    /// The id of the fork that the copy has to become, if both sides have new turns.
     fn fork_id(&self) -> Option<SessionId> {
-        let first = self.difference.first_new_turn.as_ref().filter(|_| self.relation == Relation::Forked)?;
+        if self.relation != Relation::Forked {
+            return None;
+        }
+        let first = self.difference.first_new_turn.as_ref()?;
         Some(self.linked.base.id.diverged_at(&first.digest))
     }
 
+    /// Decides which records, attributes and files the session takes from the copy.
     pub fn into_update<'a>(mut self, importer: &Importer<'_>, copy: &'a AgentCopy) -> Result<CopyUpdate<'a>> {
         let fork = self.fork_id().map(|id| self.turn_into_fork(id));
         let Linked { link, base } = &self.linked;
@@ -200,8 +218,16 @@ impl Comparison {
         let configs =
             self.theirs.iter().zip(&mut self.difference.missing).filter(|(record, _)| record.header.op == Op::Config);
         match config {
-            ConfigNews::Outdated if fork.is_none() => configs.for_each(|(_, is_missing)| *is_missing = false),
-            ConfigNews::Changed => configs.last().into_iter().for_each(|(_, is_missing)| *is_missing = true),
+            ConfigNews::Outdated if fork.is_none() => {
+                for (_, is_missing) in configs {
+                    *is_missing = false;
+                }
+            }
+            ConfigNews::Changed => {
+                if let Some((_, is_missing)) = configs.last() {
+                    *is_missing = true;
+                }
+            }
             _ => {}
         }
         self.reading.attributes = attributes;
@@ -216,10 +242,7 @@ impl Comparison {
         let coverage = Coverage { records: length, config: last_config(&self.theirs) };
         let has_grown = new_turns > 0
             || self.files.first().is_some_and(|(bytes, main)| *bytes == Bytes::Longer && main.hash.size() > 0);
-        // An SDK goes on in lines that were written for it after the erasure, and has them nowhere else.
-        let is_clean =
-            || Ok::<_, Error>(copy.search_context.is_vouched_for && !self.linked.predates_erasure(importer.store)?);
-        let is_erased = base.profile.sources_dropped && !is_clean()? || importer.erasures.concern(&self.theirs);
+        let is_erased = self.may_hold_erased_text(importer, copy)?;
         if is_erased {
             self.reading.attributes.retain(|change| change.key != key::AUTO_TITLE);
             self.files.clear();
@@ -233,13 +256,28 @@ impl Comparison {
         let emit = move |sink: Sink<'_>| {
             retractions.into_iter().try_for_each(&mut *sink)?;
             emit_missing(copy, &translation, (&ours, &theirs), &difference, sink)?;
-            closing.map_or(Ok(()), sink)
+            match closing {
+                Some(rewind) => sink(rewind),
+                None => Ok(()),
+            }
         };
         let records = has_records.then(|| Box::new(emit) as NewRecords<'a>);
         Ok(CopyUpdate { linked, fork, records, erased, files, coverage, has_main, has_grown, renames, reading })
     }
 
-    /// A full copy brings each prompt of the abridged one again. The old ones become synthetic, so that each counts once.
+    /// Whether the copy's files may quote something that was erased, and so must not be kept.
+    fn may_hold_erased_text(&self, importer: &Importer<'_>, copy: &AgentCopy) -> Result<bool> {
+        if self.linked.base.profile.sources_dropped {
+            // An SDK goes on in lines that we wrote for it after the erasure, and it has them nowhere else.
+            let is_clean = copy.search_context.is_vouched_for && !self.linked.predates_erasure(importer.store)?;
+            if !is_clean {
+                return Ok(true);
+            }
+        }
+        Ok(importer.erasures.cover_any(&self.theirs))
+    }
+
+    /// Makes the prompts of an abridged copy synthetic. The full copy brings each again, and each must count once.
     fn retract_abridged_prompts(&self, importer: &Importer<'_>, copy: &AgentCopy) -> Result<Vec<Record>> {
         let (log, mut retractions) = (&self.linked.base.log, Vec::new());
         let is_full = copy.search_context.detail == Some(Detail::Full);
@@ -250,7 +288,8 @@ impl Comparison {
             reader.each_record(log, log.all(), |each| {
                 if matches!(each.record.facts(), Facts::Entry(entry) if entry.is_prompt)
                     && let Op::Entry { id, .. } = &each.record.header().op
-                    && let Some(mut entry) = each.record.decode_entry().filter(|_| !each.record.is_erased())
+                    && !each.record.is_erased()
+                    && let Some(mut entry) = each.record.decode_entry()
                     && let Item::Message { synthetic, .. } = &mut entry.item
                 {
                     *synthetic = true;
@@ -262,7 +301,7 @@ impl Comparison {
         Ok(retractions)
     }
 
-    /// Compares anew with only the start that both share, which is what the fork begins as.
+    /// Compares the copy again, now with only the records that both sides share, since the fork begins as those.
     fn turn_into_fork(&mut self, id: SessionId) -> Fork {
         let entry_id = self.difference.first_new_turn.as_ref().and_then(RecordInfo::parent).cloned();
         self.ours.truncate(self.difference.shared);
@@ -271,8 +310,10 @@ impl Comparison {
         Fork { id, shared: self.ours.len(), entry_id }
     }
 
-    /// It ends the active branch where the copy does. Its time tells a later reader that the entries which the copy
-    /// lacks were left behind on purpose.
+    /// Returns the rewind that makes the session's active branch end where the copy does, if one is needed.
+    ///
+    /// The rewind has a time, which no reader's rewind has. A later reading sees from it that the entries which the
+    /// copy lacks were left behind on purpose.
     fn closing_rewind(&self) -> Option<Record> {
         let ReadingDifference { new_turns, ends_elsewhere, leaves_entries, tip, .. } = &self.difference;
         let is_needed = match self.relation {
@@ -284,7 +325,8 @@ impl Comparison {
         is_needed.then(|| Record::rewind(tip.clone(), None, Some(at())))
     }
 
-    /// Returns whether the first of them is the copy's main file, with all of its turns.
+    /// Chooses the files to store. It also returns whether the first of them is the copy's main file, with all of its
+    /// turns.
     fn files_to_keep(&mut self, (has_news, has_turns): (bool, bool), is_fork: bool) -> (bool, Vec<NewBytes>) {
         let Linked { link, base } = &self.linked;
         let (mut has_main, mut files) = (false, Vec::new());
@@ -294,7 +336,7 @@ impl Comparison {
                 _ if is_fork => true,
                 (_, None) if link.written.is_some() => has_news,
                 (_, None) => !self.is_stale || index > 0,
-                // A sidecar may have brought records, which the main file then has to cover.
+                // A side file may have brought records, which the main file's coverage then has to include.
                 (Bytes::Contained, Some(kept)) => index == 0 && has_turns && kept.size == file.source.input.size(),
                 (Bytes::Longer, _) => true,
                 // The same conversation in other bytes, say with CRLF, is no reason to give up the main file.
@@ -307,14 +349,17 @@ impl Comparison {
             } else if index == 0 && bytes == Bytes::Rewritten && self.difference.leaves_entries {
                 file.displaces = kept.cloned();
             }
-            has_main |= is_wanted && index == 0;
-            files.extend(is_wanted.then_some(file));
+            if is_wanted {
+                has_main |= index == 0;
+                files.push(file);
+            }
         }
         (has_main, files)
     }
 }
 
-/// A copy's bytes as a whole. Where its main file is not kept, all that can be told is whether it lacks turns.
+/// Sums up how all of a copy's files compare with the kept ones. If the main file is not kept, we can only go by
+/// whether the copy lacks turns.
 fn bytes_of(files: &[(Bytes, NewBytes)], kept_main: Option<&SourceInfo>, lacks_turns: bool) -> Bytes {
     let Some((main_bytes, main)) = files.first() else { return Bytes::Contained };
     match (main_bytes, kept_main) {
@@ -338,13 +383,16 @@ fn emit_missing(
 ) -> Result<()> {
     let renamed = ours.iter().filter(|record| record.entry().is_some_and(|id| difference.renames.remaps(id)));
     let originals: HashMap<_, _> = renamed.map(|record| (record.entry(), record)).collect();
-    let mut expected = theirs.iter().zip(&difference.missing);
+    let mut first_reading = theirs.iter().zip(&difference.missing);
     let changed = || Error::conflict("the file changed while it was read; try again");
     read_translated(copy, translation, &mut |mut record| {
-        let (_, is_missing) = expected.next().filter(|(seen, _)| seen.digest == record.digest()).ok_or_else(changed)?;
+        let (seen, is_missing) = first_reading.next().ok_or_else(changed)?;
+        if seen.digest != record.digest() {
+            return Err(changed());
+        }
         match originals.get(&record.entry_id()) {
             Some(original) if original.is_erased => record = record.erased(),
-            // It is the same request under another id, and has been paid for.
+            // It is the same request under another id, so its usage has been counted already.
             Some(original) if original.header.at == record.header().at => {
                 record = record.edited(|entry| entry.usage = None)
             }
@@ -352,5 +400,8 @@ fn emit_missing(
         }
         if *is_missing { sink(difference.renames.apply_to_record(record)) } else { Ok(()) }
     })?;
-    expected.next().map_or(Ok(()), |_| Err(changed()))
+    if first_reading.next().is_some() {
+        return Err(changed());
+    }
+    Ok(())
 }

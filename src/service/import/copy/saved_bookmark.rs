@@ -13,10 +13,11 @@ pub struct SavedBookmark {
     pub version: String,
     /// The start of the link that the file was read through, if we wrote the copy.
     pub link_start: Option<u64>,
+    /// Identifies the file on disk, so that we notice when another has taken its place.
     pub identity: Option<Hash>,
     /// Whether the last lines came through `source/append`, and so may be in no file.
     pub is_callers: bool,
-    /// Of the bytes that were kept.
+    /// The hash of the bytes that were read and kept.
     pub hash: GrowingHash,
     pub renames: Aliases,
     pub reader: Bookmark,

@@ -24,11 +24,14 @@ use crate::service::projects;
 use crate::service::sessions::shelve;
 use crate::store::{Destination, Log, Writer};
 
-/// A bookmark takes some 6 KB, and most small files never grow. One that does is read whole once more, and gets it then.
+/// Smaller files get no bookmark at first, since one takes about 6 KB and most small files never grow. If such a file
+/// does grow, it is read whole once more, and gets its bookmark then.
 const BOOKMARKED_FROM_BYTES: u64 = 256 << 10;
 
+/// Gives the records to add, in order.
 pub type NewRecords<'a> = Box<dyn FnOnce(Sink<'_>) -> Result<()> + 'a>;
 
+/// What a stored session is to take from a copy.
 pub struct CopyUpdate<'a> {
     pub linked: Linked,
     /// Present if the linked session stays as it is, and a fork of it takes the update.
@@ -42,7 +45,7 @@ pub struct CopyUpdate<'a> {
     /// Whether the agent has gone on with the session, which brings that back from the trash.
     pub has_grown: bool,
     pub renames: Aliases,
-    /// Its attributes are only those that are news.
+    /// Its `attributes` are only those that the session has not seen.
     pub reading: Reading,
 }
 
@@ -58,7 +61,7 @@ pub struct Fork {
 struct Extras {
     link: Link,
     attributes: Vec<Change>,
-    /// Present if they have changed.
+    /// The new value of the attribute `readers`, if it has changed.
     readers: Option<Attribute>,
     bookmark: Option<(SafePath, SavedBookmark, ChangedPages)>,
 }
@@ -70,8 +73,12 @@ pub fn create(
     place: Placement,
 ) -> Result<(SessionOutcome, CopyOutcome)> {
     let is_erased = !importer.erasures.has_no_entries()
-        && importer.erasures.concern(&importer.read_record_infos(&|sink| copy.read(sink))?.0);
-    let mut files: Vec<_> = copy.sources.iter().filter(|_| !is_erased).cloned().map(NewBytes::whole).collect();
+        && importer.erasures.cover_any(&importer.read_record_infos(&|sink| copy.read(sink))?.0);
+    // The files still hold the text of an erased entry, so they are not kept then.
+    let mut files = Vec::new();
+    if !is_erased {
+        files.extend(copy.sources.iter().cloned().map(NewBytes::whole));
+    }
     let read = |sink: Sink<'_>| {
         let mut coverage = Coverage::default();
         let reading = copy.read(&mut |record| {
@@ -81,26 +88,33 @@ pub fn create(
         reading.map(|reading| (reading, coverage))
     };
     let (staged, (mut reading, coverage)) = importer.stage_whole(&read, &mut files)?;
-    reading.attributes.retain(|change| !is_erased || change.key != key::AUTO_TITLE);
+    if is_erased {
+        reading.attributes.retain(|change| change.key != key::AUTO_TITLE);
+    }
     if reading.attributes.iter().all(|change| change.key != key::CREATED_AT) {
         reading.attributes.extend(copy.search_context.written_at.as_ref().map(|at| Change::new(key::CREATED_AT, at)));
     }
     let is_small = files.first().is_some_and(|main| main.hash.size() < BOOKMARKED_FROM_BYTES);
-    reading.bookmark.take_if(|_| is_small && !copy.search_context.is_vouched_for);
+    if is_small && !copy.search_context.is_vouched_for {
+        reading.bookmark = None;
+    }
     let link = Link { reached: coverage.records, ..Link::to_origin(&place.id, &place.id, copy.agent.name()) };
-    let (details, copy_outcome) =
+    let (extras, copy_outcome) =
         Extras::of(copy, (link, &[]), (files.first_mut(), coverage), Aliases::default(), reading);
-    // A new subagent shows that its agent has gone on with the parent.
-    let parent = place.moved_under.as_ref().or(copy.parent.as_ref());
-    let shelf = parent.map(|parent| importer.store.read(|reader| reader.shelf(parent))).transpose()?.flatten();
-    let trashed_parent = if shelf == Some(Shelf::Trashed) { parent.cloned() } else { None };
+    // A new subagent shows that its agent has gone on with the parent, which then comes back from the trash.
+    let mut trashed_parent = None;
+    if let Some(parent) = place.moved_under.as_ref().or(copy.parent.as_ref())
+        && importer.store.read(|reader| reader.shelf(parent))? == Some(Shelf::Trashed)
+    {
+        trashed_parent = Some(parent.clone());
+    }
     let outcome =
         SessionOutcome { restored: trashed_parent.is_some(), ..SessionOutcome::new(&place.id, ImportStatus::Created) };
     importer.add((&outcome.session, None), staged, &files, move |writer, log| {
         if let Some(parent) = trashed_parent {
             shelve::bring_back(writer, &parent)?;
         }
-        details.write(writer, log, place.moved_under)
+        extras.write(writer, log, place.moved_under)
     })?;
     Ok((outcome, copy_outcome))
 }
@@ -129,8 +143,13 @@ impl CopyUpdate<'_> {
             return Ok((SessionOutcome::new(&id, ImportStatus::Unchanged), CopyOutcome::of(reading, None)));
         }
         let fill = |sink: Sink<'_>| {
-            fork.iter().try_for_each(|_| sink(Record::inherit()))?;
-            records.map_or(Ok(()), |records| records(sink))
+            if fork.is_some() {
+                sink(Record::inherit())?;
+            }
+            match records {
+                Some(records) => records(sink),
+                None => Ok(()),
+            }
         };
         let staged = match &fork {
             Some(fork) => {
@@ -142,16 +161,16 @@ impl CopyUpdate<'_> {
         };
         let link =
             Link { session: id.clone(), agent: Some(copy.agent.name().to_owned()), reached: coverage.records, ..link };
-        let main = files.first_mut().filter(|_| has_main);
-        let (details, copy_outcome) = Extras::of(copy, (link, &base.history), (main, coverage), renames, reading);
+        let main = if has_main { files.first_mut() } else { None };
+        let (extras, copy_outcome) = Extras::of(copy, (link, &base.history), (main, coverage), renames, reading);
 
         let mut outcome = SessionOutcome::new(&id, ImportStatus::Extended);
         let Some(Fork { entry_id, .. }) = fork else {
             outcome.restored = has_grown && base.profile.trashed_at.is_some();
             let is_restored = outcome.restored;
             importer.add((&id, Some(&base)), staged, &files, move |writer, log| {
-                let id = details.link.session.clone();
-                details.write(writer, log, place.moved_under)?;
+                let id = extras.link.session.clone();
+                extras.write(writer, log, place.moved_under)?;
                 if is_restored { shelve::bring_back(writer, &id) } else { Ok(()) }
             })?;
             return Ok((outcome, copy_outcome));
@@ -159,11 +178,10 @@ impl CopyUpdate<'_> {
         outcome.status = ImportStatus::Forked;
         importer.add((&outcome.session, None), staged, &files, move |writer, log| {
             writer.inherit_consents(&id, &base.id)?;
-            base.history
-                .iter()
-                .filter(|version| passes_to_fork(&version.key))
-                .try_for_each(|it| writer.merge_attribute(&id, it))?;
-            details.write(writer, log, place.moved_under)?;
+            for version in base.history.iter().filter(|version| passes_to_fork(&version.key)) {
+                writer.merge_attribute(&id, version)?;
+            }
+            extras.write(writer, log, place.moved_under)?;
             writer.change_attributes(
                 &id,
                 vec![Change::new(key::FORKED_FROM, &ForkOrigin { session_id: base.id, entry_id })],
@@ -174,13 +192,14 @@ impl CopyUpdate<'_> {
     }
 }
 
-/// A fork is a visible session with turns of its own, and otherwise like its original.
+/// Whether a fork inherits this attribute. It does not inherit checkpoints or the ACP agent's session, and it starts
+/// outside the archive and the trash.
 fn passes_to_fork(name: &str) -> bool {
     !name.starts_with(checkpoint::KEY_PREFIX) && ![key::ACP, key::ARCHIVED, key::TRASHED_AT].contains(&name)
 }
 
 impl Extras {
-    /// `main` has been stored, and is given its `coverage` here.
+    /// `main` is the main file, if it has just been staged. This sets its `coverage`, and makes its bookmark.
     fn of(
         copy: &AgentCopy,
         (link, history): (Link, &[Attribute]),
@@ -188,9 +207,11 @@ impl Extras {
         renames: Aliases,
         mut reading: Reading,
     ) -> (Self, CopyOutcome) {
-        let (before, mut bookmark, mut hash) = (Readers::current(history), None, None);
+        let before = Readers::current(history);
+        let (mut bookmark, mut hash) = (None, None);
         if let Some(main) = main {
-            (main.source.covers, hash) = (Some(coverage), Some(main.hash.hash()));
+            main.source.covers = Some(coverage);
+            hash = Some(main.hash.hash());
             bookmark = reading.bookmark.take().map(|(reader, pages)| {
                 let (identity, link_start) = (main.source.input.identity(), link.written.as_ref().map(|it| it.length));
                 let saved = SavedBookmark {
@@ -220,10 +241,12 @@ impl Extras {
         if names_folder {
             projects::add_sighting(writer, id)?;
         }
-        self.readers.iter().try_for_each(|readers| writer.merge_attribute(id, readers))?;
-        self.bookmark
-            .iter()
-            .try_for_each(|(name, saved, pages)| writer.save_bookmark(log, name.as_str(), saved, pages))?;
+        if let Some(readers) = &self.readers {
+            writer.merge_attribute(id, readers)?;
+        }
+        if let Some((name, saved, pages)) = &self.bookmark {
+            writer.save_bookmark(log, name.as_str(), saved, pages)?;
+        }
         writer.forget_purge_of(&self.link.copy_id)?;
         writer.save_link(&self.link)
     }

@@ -1,4 +1,5 @@
-//! The other copies of sessions that a mending draws on. Whatever their origin, each is a saved session.
+//! Collects other copies of damaged sessions, to mend them from. Wherever a copy comes from, it becomes a saved
+//! session.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -32,7 +33,7 @@ pub struct Copies {
 }
 
 impl Copies {
-    /// In the order in which they were added.
+    /// The copies of the session `id`, in the order in which they were added.
     pub fn of(&self, id: &SessionId) -> &[Copy] {
         self.by_id.get(id).map_or(&[], Vec::as_slice)
     }
@@ -60,7 +61,8 @@ impl Copies {
         Ok(value)
     }
 
-    /// Reads agents' files as a first import would. One that cannot be read is no copy.
+    /// Adds the sessions in agents' files, by importing them into a scratch store. A file that cannot be read is
+    /// skipped.
     pub fn add_agent_files(&mut self, origin: &str, trees: &[&Tree], task: &Task) -> Result<()> {
         if trees.is_empty() {
             return Ok(());
@@ -78,7 +80,8 @@ impl Copies {
         })
     }
 
-    /// Reads the kept files of `damaged` again. They lie on other pages than the records that were made of them.
+    /// Adds the sessions that the kept files of `damaged` yield. Those files lie on other pages of the database than
+    /// the records, so they may have survived.
     pub fn add_kept_files(
         &mut self,
         reader: &Reader<'_>,
@@ -89,7 +92,7 @@ impl Copies {
         let (homes, mut trees) = (scratch_folder()?, Vec::new());
         for (index, remains) in damaged.iter().enumerate() {
             let home = homes.path().join(index.to_string());
-            // A subagent's files are found, and get their id, by those of the sessions above it.
+            // A subagent's files can be found, and get their id, only beside the files of its ancestors.
             let (mut parent, mut seen) = (parent_of(remains), vec![remains.catalog_row.id.clone()]);
             write_kept_files(reader, remains, &home);
             while let Some(catalog_row) =
@@ -112,7 +115,8 @@ fn parent_of(remains: &Remains) -> Option<SessionId> {
     profile.parent
 }
 
-/// Lays the files out as their agent has them. One that cannot be written is only one copy less.
+/// Writes a session's kept files below `home`, where its agent would have them. A file that cannot be written is
+/// skipped.
 fn write_kept_files(reader: &Reader<'_>, remains: &Remains, home: &Path) {
     for file in remains.files.values() {
         let FileRemains::Whole(info) = file else { continue };
@@ -121,7 +125,9 @@ fn write_kept_files(reader: &Reader<'_>, remains: &Remains, home: &Path) {
             std::fs::create_dir_all(path.parent().unwrap_or(home))?;
             io::copy(&mut remains.open_file(reader, info), &mut File::create(&path)?)
         };
-        if let Some(Err(error)) = info.name.is_original().then(write) {
+        if info.name.is_original()
+            && let Err(error) = write()
+        {
             tracing::warn!(%error, "a kept file cannot be read again");
         }
     }

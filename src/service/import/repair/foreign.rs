@@ -22,11 +22,12 @@ pub struct Foreign {
     pub incomplete: BTreeSet<SessionId>,
     /// The list of sessions is damaged, so there may have been more.
     pub may_lack_sessions: bool,
-    /// Those that were erased there.
+    /// The secrets that were erased there.
     pub secrets: Secrets,
 }
 
-/// Every tree in the database at `path`, or just the session `only` with its subagents. The file is never written to.
+/// Reads every tree in the database at `path`, or just the session `only` with its subagents. A damaged database is
+/// rebuilt into a temporary store first. The file itself is never written to.
 pub fn read(path: &Path, only: Option<&SessionId>, task: &Task) -> Result<Foreign> {
     let place = path.to_string_lossy();
     let contents = |store: Store| {
@@ -62,9 +63,12 @@ pub fn read(path: &Path, only: Option<&SessionId>, task: &Task) -> Result<Foreig
 }
 
 impl Foreign {
-    /// The whole sessions, and a failure for each other one. Half a session would fork a whole one that is here.
+    /// Returns the sessions that are whole, and a failure for each other one. Importing half a session would fork a
+    /// whole one that is here.
     pub fn into_whole(mut self, path: &Path) -> (Vec<Vec<SavedSession>>, Vec<Error>) {
-        self.trees.iter_mut().for_each(|tree| tree.retain(|session| !self.incomplete.contains(&session.id)));
+        for tree in &mut self.trees {
+            tree.retain(|session| !self.incomplete.contains(&session.id));
+        }
         self.trees.retain(|tree| !tree.is_empty());
         let place = path.to_string_lossy();
         let sessions = self.incomplete.iter().map(|id| format!("session {id}"));

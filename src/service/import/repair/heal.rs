@@ -1,4 +1,5 @@
-//! Before an import, mends those of its sessions that are damaged here. The comparison would call them unchanged.
+//! Before an import, mends those of its sessions that are damaged here. The import itself would not: it compares only
+//! hashes, and would find them unchanged.
 
 use std::collections::BTreeSet;
 
@@ -43,7 +44,8 @@ impl<'a> Suspects<'a> {
         let with_gaps = store.read(|reader| reader.sessions_with_gaps()).unwrap_or_default();
         let is_suspect = |tree: &&Tree| {
             tree.copies().any(|copy| {
-                // They are asked only when it matters, since an import may meet 10,000 unchanged files.
+                // These are closures so that they run only when needed, since an import may meet 10,000 unchanged
+                // files.
                 let is_unchanged = || cache.result_if_unchanged(copy, true).is_some();
                 let has_grown = || cache.get(copy).is_some() && !is_unchanged();
                 noted.contains(&copy.id)
@@ -58,6 +60,7 @@ impl<'a> Suspects<'a> {
     }
 }
 
+/// Checks `suspects`, and mends the damaged ones from the copies that are being imported.
 pub fn heal(store: &Store, suspects: &Suspects<'_>, task: &Task) -> Result<Healing> {
     let mut damaged = Vec::new();
     for id in &suspects.ids {

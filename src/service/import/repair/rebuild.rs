@@ -12,7 +12,7 @@ use crate::store::{Backups, Reader, Remains, Salvage, Store};
 
 pub struct Rebuilt {
     pub sessions: BTreeMap<SessionId, Mended>,
-    /// Otherwise the list of sessions is damaged, and there may have been more.
+    /// False if the list of sessions is damaged, so that there may have been more.
     pub knows_every_id: bool,
 }
 
@@ -34,7 +34,8 @@ pub fn in_place(database: &Path, find_copies: impl FindCopies, task: &Task) -> R
     })?;
     let store = Store::open(database)?;
     store.change_damage_notes(|ids| ids.clear());
-    store.shrink().map(|()| rebuilt)
+    store.shrink()?;
+    Ok(rebuilt)
 }
 
 /// Fills the empty store `new` from the file `damaged`. Its own `backups` help where a page of bookkeeping is lost.
@@ -46,8 +47,10 @@ pub fn into(
 ) -> Result<Rebuilt> {
     task.tell(TaskEvent::Lengthy);
     let salvage = Salvage::of(damaged)?;
-    // A backup that is damaged too is only one help less.
-    backups.iter().for_each(|backup| drop(backup.read(|backup| salvage.name_logs_as(backup))));
+    for backup in backups {
+        // If the backup is damaged too, we do without it.
+        backup.read(|backup| salvage.name_logs_as(backup)).ok();
+    }
     let (catalog_rows, mut sessions) = (salvage.catalog_rows()?, BTreeMap::new());
     let meter = task.meter(catalog_rows.len() as u64);
     salvage.store.read(|salvaged| {
@@ -55,7 +58,9 @@ pub fn into(
         new.write(|writer| writer.take_removals(salvaged).and_then(|()| writer.count_on_from(&catalog_rows)))?;
         new.write(|writer| writer.take_backup_marks(salvaged).and_then(|()| writer.take_followed_places(salvaged)))?;
         // The page that remembered an erasure may be lost, and no copy must bring the text back.
-        backups.iter().for_each(|backup| drop(backup.read(|backup| new.write(|writer| writer.take_removals(backup)))));
+        for backup in backups {
+            backup.read(|backup| new.write(|writer| writer.take_removals(backup))).ok();
+        }
         let mut in_need = Vec::new();
         for catalog_row in &catalog_rows {
             let remains = salvaged.remains(catalog_row.clone())?;
@@ -71,10 +76,11 @@ pub fn into(
         }
         let mut copies = find_copies(&Vec::from_iter(in_need.iter().map(|remains| remains.catalog_row.id.clone())))?;
         copies.add_kept_files(salvaged, &in_need, &catalog_rows, task)?;
-        in_need.iter().try_for_each(|remains| {
+        for remains in &in_need {
             sessions.insert(remains.catalog_row.id.clone(), write(new, salvaged, remains, &copies)?);
-            meter.advance(1)
-        })
+            meter.advance(1)?;
+        }
+        Ok(())
     })?;
     Ok(Rebuilt { sessions, knows_every_id: salvage.knows_every_id() })
 }
@@ -84,7 +90,10 @@ fn write(new: &Store, salvaged: &Reader<'_>, remains: &Remains, copies: &Copies)
     let written = new.write(|writer| {
         writer.take_local_state(salvaged, id)?;
         let mended = mend(salvaged, remains, copies.of(id), writer)?;
-        if mended.is_lost { writer.drop_local_state(id).map(|()| mended) } else { Ok(mended) }
+        if mended.is_lost {
+            writer.drop_local_state(id)?;
+        }
+        Ok(mended)
     });
     match written {
         // One session must not keep all the others from coming back.

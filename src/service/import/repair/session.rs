@@ -78,7 +78,8 @@ pub fn mend(from: &Reader<'_>, remains: &Remains, copies: &[Copy], into: &Writer
     let has_lost_records = mended.losses.records > 0 || mended.losses.may_lack_end;
     mended.is_lost = has_lost_records && log.state.records == 0 && !has_files;
     if mended.is_lost {
-        return into.discard_small(log).map(|()| mended);
+        into.discard_small(log)?;
+        return Ok(mended);
     }
     let bridged = End { records: log.state.records, head: log.state.head };
     let gaps = (mended.losses.records > 0).then_some(Gaps { original: written.original, bridged });
@@ -95,7 +96,8 @@ pub enum InPlace {
     LeftAsItWas(Losses),
 }
 
-/// For a database whose structure is sound.
+/// Mends one session inside the live database, whose structure must be sound. It commits only if the session gains by
+/// it.
 pub fn mend_in_place(store: &Store, id: &SessionId, copies: &[Copy]) -> Result<InPlace> {
     let attempt = |writer: &Writer<'_>| {
         let remains = writer.remains(writer.catalog_row(id)?)?;
@@ -143,11 +145,11 @@ impl Mending<'_> {
         let rows = original.filled(&skeletons);
         let from_copies = self.bodies_from_copies(&rows);
 
-        let (tombstones, mut own_record) = (self.into.tombstones()?, self.remains.records_by_body(self.from));
+        let (tombstones, mut surviving_record) = (self.into.tombstones()?, self.remains.records_by_body(self.from));
         let (mut bridge, mut rewritten) = (Bridge::default(), Skeleton::default());
         let (mut batch, mut bytes, mut unchanged_conversation, mut found) = (Vec::new(), 0, 0, 0);
         for row in rows {
-            let body = own_record(row.body_hash)?.or_else(|| from_copies.get(&row.body_hash).cloned());
+            let body = surviving_record(row.body_hash)?.or_else(|| from_copies.get(&row.body_hash).cloned());
             let Some(record) = body.and_then(|record| record.with_header_text(&row.header).ok()) else { continue };
             found += 1;
             let Some(record) = bridge.join(record) else { continue };
@@ -173,9 +175,10 @@ impl Mending<'_> {
         Ok(Written { original, unchanged_conversation })
     }
 
-    /// A record with each body that `rows` need and the remains lack, by the body's hash.
+    /// Looks in the copies for each body that `rows` need and the damaged session lacks. The result is keyed by body
+    /// hash.
     fn bodies_from_copies(&mut self, rows: &[&Row]) -> HashMap<Hash, Record> {
-        // An exclusion or a rewind says all in its header.
+        // Exclusions and rewinds all have the body `null`, so they need no copy.
         let mut found = HashMap::from([(Hash::of(Json::null().text().as_bytes()), Record::inherit())]);
         let is_lacking = |hash: &Hash| !self.remains.has_body(*hash) && !found.contains_key(hash);
         let mut wanted: HashSet<_> = rows.iter().map(|row| row.body_hash).filter(is_lacking).collect();
@@ -215,24 +218,27 @@ impl Mending<'_> {
         Ok(())
     }
 
-    /// Its own versions if those are all. Otherwise also those of one copy that completes them, or else of all copies.
+    /// Returns the session's attributes. If some versions are lost, it adds those of one copy that completes them, or
+    /// else those of all copies.
     fn attributes(&mut self) -> Vec<Attribute> {
-        let own = &self.remains.attributes;
-        if self.remains.are_all_attributes(own) {
-            return own.clone();
+        let surviving = &self.remains.attributes;
+        if self.remains.are_all_attributes(surviving) {
+            return surviving.clone();
         }
         // A title that an agent made of an erased entry must not come back.
-        let has_erasure = own.iter().any(|version| version.key == key::SOURCES_DROPPED);
+        let has_erasure = surviving.iter().any(|version| version.key == key::SOURCES_DROPPED);
         let with = |versions: &[Attribute], copy: &Copy| {
             let is_new =
                 |version: &&Attribute| !(versions.contains(version) || has_erasure && version.key == key::AUTO_TITLE);
             Vec::from_iter(versions.iter().chain(copy.session.attributes.iter().filter(is_new)).cloned())
         };
-        let completing = self.copies.iter().find(|copy| self.remains.are_all_attributes(&with(own, copy)));
-        let mut all = own.clone();
+        let completing = self.copies.iter().find(|copy| self.remains.are_all_attributes(&with(surviving, copy)));
+        let mut all = surviving.clone();
         for copy in completing.map_or(self.copies, std::slice::from_ref) {
             let more = with(&all, copy);
-            self.mended.filled_from.extend((more.len() > all.len()).then(|| copy.origin.clone()));
+            if more.len() > all.len() {
+                self.mended.filled_from.insert(copy.origin.clone());
+            }
             all = more;
         }
         self.mended.losses.may_lack_attributes = !self.remains.are_all_attributes(&all);
@@ -263,6 +269,6 @@ fn bytes_of(copy: &Copy, info: &SourceInfo) -> Option<impl Read + use<>> {
         copy.session.sources.iter().filter(|source| source.name == info.name || source.path == info.path);
     same_place.find_map(|source| {
         let start = || source.input.read_from(0).ok().map(|bytes| bytes.take(info.size));
-        (Hash::of_reader(start()?).ok()? == info.hash).then(start)?
+        if Hash::of_reader(start()?).ok()? == info.hash { start() } else { None }
     })
 }

@@ -8,7 +8,6 @@ use std::pin::{Pin, pin};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use futures_util::TryStreamExt;
 use tokio::runtime::Runtime;
 use tokio_postgres::binary_copy::BinaryCopyInWriter;
 use tokio_postgres::error::SqlState;
@@ -27,24 +26,24 @@ pub type Params<'a> = &'a [(&'a (dyn ToSql + Sync), Type)];
 
 type Outcome<T> = Result<T, tokio_postgres::Error>;
 
-pub struct Link {
+pub struct Connection {
     client: Client,
     waiter: Waiter,
 }
 
-impl Link {
-    pub fn open(address: &Address, go_on: Box<dyn Fn() -> Result<()>>) -> Result<Self> {
+impl Connection {
+    pub fn open(address: &Address, check_cancelled: Box<dyn Fn() -> Result<()>>) -> Result<Self> {
         let name = address.to_string();
         let tls = address.security.connector().map_err(|why| Error::invalid_param("remote", why))?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let waiter = Waiter { runtime: Some(runtime.map_err(|error| failure(&name, error))?), go_on, name };
+        let waiter = Waiter { runtime: Some(runtime.map_err(|error| failure(&name, error))?), check_cancelled, name };
 
         let (mut config, mut causes) = (address.config.clone(), Vec::new());
         let patience = address.connect_timeout() * config.get_hosts().len() as u32;
         for &negotiation in address.security.attempts() {
             match waiter.wait(patience, config.ssl_mode(negotiation).connect(tls.clone()))? {
-                Ok((client, connection)) => {
-                    waiter.runtime().spawn(connection);
+                Ok((client, driver)) => {
+                    waiter.runtime().spawn(driver);
                     if address.security.is_preferred() && !tls.has_handshake() {
                         warn_of_plain_text(
                             &waiter.name,
@@ -86,13 +85,13 @@ impl Link {
     /// Rows that need not fit in memory together. No other statement gets its answer until they are dropped.
     pub fn stream(&self, sql: &str, params: Params<'_>) -> Result<Rows<'_>> {
         let rows = self.wait(self.client.query_typed_raw(sql, params.iter().cloned()))?;
-        Ok(Rows { link: self, rows: Box::pin(rows) })
+        Ok(Rows { connection: self, rows: Box::pin(rows) })
     }
 
     /// Runs a binary `COPY` of the rows that `write` gives.
     pub fn copy_in(&self, sql: &str, types: &[Type], write: impl FnOnce(&mut Copy<'_>) -> Result<()>) -> Result<()> {
         let rows = Box::pin(BinaryCopyInWriter::new(self.wait(self.client.copy_in(sql))?, types));
-        let mut copy = Copy { link: self, rows };
+        let mut copy = Copy { connection: self, rows };
         write(&mut copy)?;
         self.wait(copy.rows.as_mut().finish()).map(drop)
     }
@@ -144,30 +143,30 @@ impl Link {
 }
 
 pub struct Rows<'a> {
-    link: &'a Link,
+    connection: &'a Connection,
     rows: Pin<Box<RowStream>>,
 }
 
 impl Rows<'_> {
     pub fn next(&mut self) -> Result<Option<Row>> {
-        self.link.wait(self.rows.try_next())
+        self.connection.wait(self.rows.try_next())
     }
 }
 
 pub struct Copy<'a> {
-    link: &'a Link,
+    connection: &'a Connection,
     rows: Pin<Box<BinaryCopyInWriter>>,
 }
 
 impl Copy<'_> {
     pub fn row(&mut self, values: &[&(dyn ToSql + Sync)]) -> Result<()> {
-        self.link.wait(self.rows.as_mut().write(values))
+        self.connection.wait(self.rows.as_mut().write(values))
     }
 }
 
 struct Waiter {
     runtime: Option<Runtime>,
-    go_on: Box<dyn Fn() -> Result<()>>,
+    check_cancelled: Box<dyn Fn() -> Result<()>>,
     name: String,
 }
 
@@ -179,7 +178,7 @@ impl Waiter {
     fn wait<T>(&self, patience: Duration, step: impl Future<Output = T>) -> Result<T> {
         let (started, mut step) = (Instant::now(), pin!(step));
         while started.elapsed() < patience {
-            (self.go_on)()?;
+            (self.check_cancelled)()?;
             if let Ok(outcome) = self.runtime().block_on(async { tokio::time::timeout(POLL, &mut step).await }) {
                 return Ok(outcome);
             }

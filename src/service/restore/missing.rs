@@ -22,8 +22,8 @@ type Outcomes = BTreeMap<SessionId, Mended>;
 /// An automatic backup, or the file that the user named.
 pub struct OtherStore {
     pub path: PathBuf,
-    /// Only then does it hold this machine's consents and links.
-    pub is_own_backup: bool,
+    /// Only an automatic backup is sure to hold this machine's consents and links.
+    pub is_automatic_backup: bool,
     pub contents: Foreign,
 }
 
@@ -68,7 +68,8 @@ impl Restoring<'_> {
     ) -> Result<()> {
         let (others, task) = (std::mem::take(&mut self.others), &self.task.quietly());
         let irreplaceable = Backups::of(store.path()).irreplaceable(store);
-        let open = |other: &OtherStore| other.is_own_backup.then(|| Store::open_foreign(&other.path).ok()).flatten();
+        let open =
+            |other: &OtherStore| other.is_automatic_backup.then(|| Store::open_foreign(&other.path).ok()).flatten();
         let (backups, mut erased, mut taken) = (Vec::from_iter(others.iter().map(open)), Vec::new(), Vec::new());
         // A database that has taken a deleted one's place has forgotten what was erased and purged.
         for (other, backup) in others.iter().zip(&backups).filter_map(|(other, backup)| Some((other, backup.as_ref()?)))
@@ -79,22 +80,26 @@ impl Restoring<'_> {
             }
         }
         for (other, backup) in others.iter().zip(&backups) {
-            let (may_have_more, mut is_all_taken) = (!other.is_own_backup || irreplaceable.contains(&other.path), true);
-            for session in other.sessions().filter(|_| may_have_more) {
-                is_all_taken &= self
-                    .unless_failed("a session cannot be taken", other.give(session, store, outcomes, task))?
-                    .is_some();
+            let (may_have_more, mut is_all_taken) =
+                (!other.is_automatic_backup || irreplaceable.contains(&other.path), true);
+            if may_have_more {
+                for session in other.sessions() {
+                    let given = other.give(session, store, outcomes, task);
+                    is_all_taken &= self.unless_failed("a session cannot be taken", given)?.is_some();
+                }
             }
             for id in &other.contents.incomplete {
                 if store.read(|reader| reader.lacks_unpurged(id))? {
                     outcomes.insert(id.clone(), Mended { is_lost: true, ..Mended::default() });
                 }
             }
-            if let Some(backup) =
-                backup.as_ref().filter(|_| may_have_more || matches!(condition, Condition::Damaged(_)))
+            if let Some(backup) = backup
+                && (may_have_more || matches!(condition, Condition::Damaged(_)))
             {
                 take_local_state(backup, store, outcomes)?;
-                taken.extend(is_all_taken.then_some(other.path.as_path()));
+                if is_all_taken {
+                    taken.push(other.path.as_path());
+                }
             }
         }
         Backups::note_taken(&taken, store)?;
@@ -130,7 +135,8 @@ impl Restoring<'_> {
     }
 }
 
-/// Without its links, the next import would take each agent's copy of a carried session for a session of its own.
+/// Copies the links and consents from `backup`. Without the links, the next import would take each agent's copy of a
+/// carried session for a new session.
 fn take_local_state(backup: &Store, store: &Store, outcomes: &Outcomes) -> Result<()> {
     backup.read(|backup| {
         store.write(|writer| {

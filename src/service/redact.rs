@@ -1,14 +1,17 @@
-//! Reads a session as its redacted copy. Nothing here writes to the store.
+//! Reads a session with its secrets masked, or searches it for secrets. Exports, scans and the MCP server share this.
+//! Nothing here writes to the store.
 
+use std::io::{BufRead, BufReader, Read};
 use std::ops::ControlFlow;
 
-use super::Credentials;
 use crate::formats::losses::Losses;
 use crate::model::attribute::Profile;
 use crate::model::content::{Content, Part};
 use crate::model::entry::{Entry, Item};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
+use crate::model::json::{self, Node};
+use crate::model::limits;
 use crate::model::log::LogState;
 use crate::model::record::Facts;
 use crate::model::redact::{Findings, Redactor};
@@ -18,6 +21,16 @@ use crate::store::{Reader, StoredSession};
 
 /// The first prompt is among the first records, so they are read a few at a time.
 const RECORDS_AT_ONCE: u64 = 32;
+
+/// How much of a file that is not JSON is searched at once.
+const TEXT_BYTES: usize = 1 << 20;
+
+/// What an export does with the secrets that it finds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Credentials {
+    Masked,
+    Kept,
+}
 
 /// Describes the redacted copy of `stored`, or without a `report` the session itself.
 pub fn describe(reader: &Reader<'_>, stored: &StoredSession, report: Option<&mut Findings>) -> Result<Session> {
@@ -36,7 +49,8 @@ pub fn describe(reader: &Reader<'_>, stored: &StoredSession, report: Option<&mut
     Ok(Session::new(stored.id.redacted(), state, profile, reader.prices))
 }
 
-/// The stored excerpt may end inside a secret, where no rule would know it. So the whole prompt is masked first.
+/// Makes the excerpt of the first prompt anew, from the masked prompt. The stored excerpt may end inside a secret,
+/// where no rule would recognise it.
 fn first_prompt(reader: &Reader<'_>, stored: &StoredSession, mut unlisted: Findings) -> Result<Option<String>> {
     let (log, mut excerpt) = (&stored.log, None);
     for first in log.all().step_by(RECORDS_AT_ONCE as usize) {
@@ -57,7 +71,7 @@ fn first_prompt(reader: &Reader<'_>, stored: &StoredSession, mut unlisted: Findi
 }
 
 /// The entries of the active branch. Their secrets are noted in `findings`, and masked if that is asked for.
-pub(super) fn active_branch(
+pub fn active_branch(
     reader: &Reader<'_>,
     StoredSession { id, log, .. }: &StoredSession,
     credentials: Credentials,
@@ -78,14 +92,15 @@ pub(super) fn active_branch(
     Ok(entries)
 }
 
-/// Agents' formats have no field for the mark, so it goes into the title.
+/// Puts "[redacted]" before the title, since agents' formats have no field to say so.
 pub fn mark_title(session: &mut Session) {
     let title = format!("[redacted] {}", session.display_title.as_deref().unwrap_or_default());
     session.title = Some(title.trim_end().to_owned());
     session.display_title.clone_from(&session.title);
 }
 
-/// An entry for an agent to resume. A provider may refuse signed reasoning whose text has changed.
+/// Masks an entry for an agent to resume. Reasoning that held a secret is left out, since a provider may refuse signed
+/// reasoning whose text has changed.
 pub fn entry(entry: Entry, redactor: &mut Redactor<'_>, losses: &mut Losses) -> Result<Entry> {
     let mut masked = redactor.entry(entry.clone())?;
     if let Item::Message { content: Content::Blocks(blocks), .. } = &mut masked.item
@@ -100,4 +115,24 @@ pub fn entry(entry: Entry, redactor: &mut Redactor<'_>, losses: &mut Losses) -> 
 /// Masks `text`, and reports nothing.
 pub fn text(session: &SessionId, report: &Findings, text: String) -> String {
     Redactor::new(session, &mut report.apart()).text("", &text).unwrap_or(text)
+}
+
+/// Searches each line that is a JSON object as one, and the other lines as text.
+pub fn search_file(redactor: &mut Redactor<'_>, field: &str, file: impl Read, task: &Task) -> Result<()> {
+    let (mut file, mut line, mut text) = (BufReader::with_capacity(64 << 10, file), Vec::new(), String::new());
+    while file.by_ref().take(limits::DOCUMENT_BYTES).read_until(b'\n', &mut line).map_err(Error::of_reading)? > 0 {
+        json::replace_lone_surrogates(&mut line);
+        let is_object = line.starts_with(b"{") && !json::nests_too_deep(&line);
+        match is_object.then(|| serde_json::from_slice::<Node<'_>>(&line)) {
+            Some(Ok(object)) => redactor.search_foreign(field, object),
+            _ => text.push_str(&String::from_utf8_lossy(&line)),
+        }
+        if text.len() >= TEXT_BYTES {
+            redactor.search_text(field, &std::mem::take(&mut text));
+        }
+        line.clear();
+        task.check()?;
+    }
+    redactor.search_text(field, &text);
+    Ok(())
 }

@@ -1,6 +1,7 @@
-//! `threadkeep restore`: brings back all that it can. It is no method, since a damaged database may not even open.
+//! `threadkeep restore`: brings back all that it can of a damaged or lost database. It is not a method of the protocol,
+//! since such a database may not even open.
 //!
-//! It first mends the sessions that the database still knows of, and then `missing` adds what it has no trace of.
+//! It first mends the sessions that the database still knows of. Then `missing` imports those of which it has no trace.
 
 mod missing;
 mod report;
@@ -73,7 +74,7 @@ pub fn restore(
     for backup in Backups::of(&database).all() {
         let read = foreign::read(&backup, None, task);
         let other = restoring.unless_failed("a backup cannot be read", read)?;
-        restoring.others.extend(other.map(|contents| OtherStore { path: backup, is_own_backup: true, contents }));
+        restoring.others.extend(other.map(|contents| OtherStore { path: backup, is_automatic_backup: true, contents }));
     }
 
     let (damaged_file, mut mended, knows_every_id) = match condition {
@@ -110,23 +111,27 @@ impl Restoring<'_> {
             open_at(self.locations, path)?.import(params, &self.task.quietly())?;
             database::trees(Store::open_foreign(path)?, &file.to_string_lossy(), None)
         };
-        let contents = match Store::is_at(file) {
-            true => foreign::read(file, None, self.task)?,
-            false => match self.scratch.in_scratch_store(imported) {
+        let contents = if Store::is_at(file) {
+            foreign::read(file, None, self.task)?
+        } else {
+            match self.scratch.in_scratch_store(imported) {
                 Ok(trees) => Foreign { trees, ..Foreign::default() },
                 // It may be a database that has lost its header.
-                Err(error) => {
-                    foreign::read(file, None, self.task).ok().filter(|it| !it.trees.is_empty()).ok_or(error)?
-                }
-            },
+                Err(error) => match foreign::read(file, None, self.task) {
+                    Ok(salvaged) if !salvaged.trees.is_empty() => salvaged,
+                    _ => return Err(error),
+                },
+            }
         };
-        self.others.push(OtherStore { path: file.to_owned(), is_own_backup: false, contents });
+        self.others.push(OtherStore { path: file.to_owned(), is_automatic_backup: false, contents });
         Ok(())
     }
 
     fn copies_of(&mut self, ids: &[SessionId]) -> Result<Copies> {
         let (mut copies, locations, task) = (Copies::default(), self.locations, &self.task.quietly());
-        self.others.iter().for_each(|other| copies.add(&other.origin(), other.sessions()));
+        for other in &self.others {
+            copies.add(&other.origin(), other.sessions());
+        }
         let ids = BTreeSet::from_iter(ids.iter().cloned());
         let from_agents = copies
             .add_from_scratch_store(AGENTS_FILES, |path| import_agents(&open_at(locations, path)?, Some(&ids), task));
@@ -148,12 +153,14 @@ impl Restoring<'_> {
         ids.into_iter().map(fill).collect()
     }
 
-    /// A place that cannot be read is a warning, since the others may do.
+    /// Turns a failure into a warning, since the other places may have what we need. A cancellation stays an error.
     fn unless_failed<T>(&mut self, what: &str, outcome: Result<T>) -> Result<Option<T>> {
         match outcome {
             Err(error) if error.kind != ErrorKind::Cancelled => {
                 let warning = format!("{what}: {}", error.message);
-                self.warnings.extend((!self.warnings.contains(&warning)).then_some(warning));
+                if !self.warnings.contains(&warning) {
+                    self.warnings.push(warning);
+                }
                 Ok(None)
             }
             outcome => outcome.map(Some),
@@ -163,7 +170,10 @@ impl Restoring<'_> {
 
 /// Imports the agents' copies of `ids`, or of all sessions.
 fn import_agents(service: &Service, ids: Option<&BTreeSet<SessionId>>, task: &Task) -> Result<()> {
-    for &agent in AGENTS.iter().filter(|_| ids.is_none_or(|ids| !ids.is_empty())) {
+    if ids.is_some_and(BTreeSet::is_empty) {
+        return Ok(());
+    }
+    for &agent in AGENTS {
         let (_, mut batch) = service.find_in(agent, agent.layout().paths()?, SearchScope::All, task)?;
         batch.findings.trees.retain(|tree| ids.is_none_or(|ids| tree.copies().any(|copy| ids.contains(&copy.id))));
         service.import_batch(batch, ImportOptions { respects_purges: true, ..ImportOptions::default() }, task)?;
@@ -181,7 +191,11 @@ fn pull(service: &Service, ids: Option<&BTreeSet<SessionId>>, task: &Task) -> Re
         // The remote does not have it, or has it damaged.
         _ => Ok(()),
     };
-    ids.map_or_else(|| pull(None), |ids| ids.iter().try_for_each(|id| pull(Some(id.clone()))))
+    let Some(ids) = ids else { return pull(None) };
+    for id in ids {
+        pull(Some(id.clone()))?;
+    }
+    Ok(())
 }
 
 fn open(locations: &Locations) -> Result<Service> {
