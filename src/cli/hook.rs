@@ -108,7 +108,8 @@ fn import(
 /// Records the run for `doctor`. If that fails, it prints the failure instead.
 fn note_run(agent: &dyn Agent, locations: &Locations, failure: Option<anyhow::Error>) {
     let message = failure.map(|error| failure::explain(&error));
-    let is_noted = locations.database().is_ok_and(|database| HookRuns::save_run(&database, agent, message.clone()).is_ok());
+    let is_noted =
+        locations.database().is_ok_and(|database| HookRuns::save_run(&database, agent, message.clone()).is_ok());
     if !is_noted && let Some(message) = message {
         terminal::remark("threadkeep", &message);
     }

@@ -9,13 +9,14 @@ use super::price::UserPrices;
 use super::time::Time;
 use super::usage::{Tokens, Totals, Usd};
 
-/// Callers name the models, and a session's state has to stay small. Further models share one sum.
+/// The most models that get a sum of their own. Further ones share a sum, since callers may name any number and a
+/// session's state has to stay small.
 const MOST_SUMS: usize = 64;
 
 /// What one or more requests used.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Charge {
-    /// The agent that the session was carried to. None for the session's own.
+    /// The agent that the session was carried to, or `None` for the agent that it came from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub agent: Option<String>,
     pub model: Option<String>,
@@ -56,16 +57,18 @@ pub enum Booking {
     },
 }
 
+/// A session's usage and cost so far. It is part of the log's state.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Accounts {
+    /// What the session has used itself.
     own: Sums,
     /// For a fork: what its copied history had used.
     #[serde(skip_serializing_if = "Option::is_none")]
     inherited: Option<Sums>,
     /// The last record of that history.
     pub inherited_until: u64,
-    /// The latest of each agent.
+    /// Each agent's latest running total.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     reports: Vec<TakenReport>,
 }
@@ -74,11 +77,12 @@ pub struct Accounts {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 struct Sums(Vec<Charge>);
 
+/// A running total that has been counted.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 struct TakenReport {
     agent: Option<String>,
     carry: Option<String>,
-    /// Its record.
+    /// The number of its record.
     seq: u64,
     /// The total that it gave.
     usd: f64,
@@ -146,15 +150,19 @@ impl Accounts {
         self.own.add(charge);
     }
 
-    /// All usage up to the record `seq` is another session's.
+    /// Counts all usage up to the record `seq` as inherited: a fork has copied it from another session.
     pub fn inherit(&mut self, seq: u64) {
         let inherited = self.inherited.get_or_insert_default();
-        self.own.0.drain(..).for_each(|charge| inherited.add(charge));
-        self.reports.iter_mut().for_each(|report| report.settled = 0.0);
+        for charge in self.own.0.drain(..) {
+            inherited.add(charge);
+        }
+        for report in &mut self.reports {
+            report.settled = 0.0;
+        }
         self.inherited_until = seq;
     }
 
-    /// Takes in `report`, which is the record `seq`.
+    /// Replaces the cost of an agent's requests so far with its running total `report`, which is the record `seq`.
     pub fn settle(&mut self, report: &CostReport, seq: u64) -> Booking {
         let (agent, carry, usd) = match report {
             CostReport::Own(usd) => (None, None, usd.amount()),
@@ -205,7 +213,8 @@ impl Sums {
         self.0.iter().map(|charge| charge.totals(prices)).fold(Totals::default(), Totals::plus)
     }
 
-    /// By list prices, since what follows from a log has to be the same on every machine.
+    /// Sums up one agent's charges. It ignores the user's prices, since what follows from a log has to be the same on
+    /// every machine.
     fn totals_of(&self, agent: Option<&str>) -> Totals {
         let charges = self.0.iter().filter(|charge| charge.agent.as_deref() == agent);
         charges.map(|charge| charge.totals(&UserPrices::default())).fold(Totals::default(), Totals::plus)

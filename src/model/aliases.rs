@@ -1,4 +1,5 @@
-//! Other ids for entries, and records rewritten to use them.
+//! Maps entry ids to other ids, and rewrites records to use them. An import needs this where an agent's file and the
+//! session have different ids for one entry.
 
 use std::collections::HashMap;
 
@@ -8,7 +9,7 @@ use super::entry::{Item, Kept};
 use super::id::EntryId;
 use super::record::{Facts, Op, Record, Visibility};
 
-/// For each entry that goes by another id: that id, or none if nothing stands for it. All others keep theirs.
+/// Maps an entry's id to the id that replaces it, or to `None` if the entry is dropped. An id that is not listed stays.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Aliases(HashMap<EntryId, Option<EntryId>>);
 
@@ -22,13 +23,13 @@ impl Aliases {
         self.0.contains_key(id)
     }
 
-    /// An alias that is the id itself is no alias.
+    /// Sets the alias of `id`. Mapping an id to itself removes its alias.
     pub fn insert(&mut self, id: EntryId, alias: Option<EntryId>) {
         if alias.as_ref() == Some(&id) {
-            self.0.remove(&id)
+            self.0.remove(&id);
         } else {
-            self.0.insert(id, alias)
-        };
+            self.0.insert(id, alias);
+        }
     }
 
     pub fn resolve(&self, id: &EntryId) -> Option<EntryId> {
@@ -39,7 +40,7 @@ impl Aliases {
         self.0.iter().map(|(id, alias)| (id, alias.as_ref()))
     }
 
-    /// These, and then `later`, for the entries that these name.
+    /// Applies `later` to each of these aliases.
     pub fn followed_by(&self, later: &Self) -> Self {
         Self(self.iter().map(|(id, alias)| (id.clone(), alias.and_then(|alias| later.resolve(alias)))).collect())
     }
@@ -53,7 +54,7 @@ impl Aliases {
         op
     }
 
-    /// The same, and for the entry that it adds or changes.
+    /// Like [`Self::apply_to_references`], and also for the entry that `op` adds or changes.
     pub fn apply(&self, op: &Op) -> Op {
         let mut op = self.apply_to_references(op);
         if let Op::Entry { id, .. } | Op::Revise { id, .. } | Op::Exclude { id, .. } = &mut op {
@@ -89,6 +90,8 @@ impl Aliases {
 
 impl Extend<(EntryId, Option<EntryId>)> for Aliases {
     fn extend<I: IntoIterator<Item = (EntryId, Option<EntryId>)>>(&mut self, pairs: I) {
-        pairs.into_iter().for_each(|(id, alias)| self.insert(id, alias));
+        for (id, alias) in pairs {
+            self.insert(id, alias);
+        }
     }
 }

@@ -1,7 +1,7 @@
-//! Attributes: what describes a session, outside its hash chain.
+//! Attributes: the facts about a session that are kept outside its log, such as its title and its folder.
 //!
-//! Every version of a key is kept, and the highest (counter, hash) counts. Two copies therefore merge
-//! by taking the union of their versions, in any order.
+//! Every version of a key is kept, and the one with the highest counter counts. Its hash breaks a tie. So two copies of
+//! a session merge by taking all versions of both, in any order, and a rename never collides with a turn.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -31,7 +31,7 @@ pub mod key {
     pub const CLIENT: &str = "client";
     pub const CREATED_AT: &str = "createdAt";
     pub const CWD: &str = "cwd";
-    /// What the document that the session was imported from last said.
+    /// The latest [version](crate::model::document_version) of the document that the session was imported from.
     pub const DOCUMENT_VERSION: &str = "edition";
     pub const FORKED_FROM: &str = "forkedFrom";
     pub const METADATA: &str = "metadata";
@@ -69,7 +69,8 @@ impl Attribute {
         Hash::of(Json::of(self).text().as_bytes())
     }
 
-    /// None if it holds none of `secrets`, or if one is a word of the format, so that it would no longer be readable.
+    /// Returns the attribute with `secrets` masked. It is `None` if there is nothing to mask, or if a mask would make
+    /// the value unreadable.
     pub fn masked(&self, secrets: &Secrets) -> Option<Self> {
         let (key, value) = (self.masked_key(secrets), secrets.masked_json(&self.value));
         if key.is_none() && value.is_none() {
@@ -108,16 +109,21 @@ impl Change {
     }
 }
 
-/// Of the changes that a source went through, those that `history` has not seen.
+/// Of the changes that an agent's file records, returns those that `history` does not have yet.
 ///
-/// An old value in the source thus never undoes a later rename here, and a new one still arrives.
+/// So an old title in the file never undoes a later rename here, while a new one still arrives.
 pub fn unseen(history: &[Attribute], observed: Vec<Change>) -> Vec<Change> {
     let mut unmatched: Vec<_> = history.iter().collect();
-    let is_new = |change: &Change| {
-        let seen = unmatched.iter().position(|version| version.key == change.key && version.value == change.value);
-        seen.map(|index| unmatched.swap_remove(index)).is_none()
-    };
-    observed.into_iter().filter(is_new).collect()
+    let mut unseen = Vec::new();
+    for change in observed {
+        match unmatched.iter().position(|version| version.key == change.key && version.value == change.value) {
+            Some(index) => {
+                unmatched.swap_remove(index);
+            }
+            None => unseen.push(change),
+        }
+    }
+    unseen
 }
 
 /// Leaves only the latest version of each partial entry's state. `attributes` are in a bundle's order.
@@ -288,11 +294,12 @@ impl Profile {
             key::ARCHIVED => self.archived = value.decode::<Option<_>>()?.unwrap_or_default(),
             key::TRASHED_AT => self.trashed_at = value.decode()?,
             key::SOURCES_DROPPED => self.sources_dropped = value.decode::<Option<_>>()?.unwrap_or_default(),
+            // A profile does not hold these two kinds. They are decoded only to check their shape.
             name if name.starts_with(checkpoint::KEY_PREFIX) => drop(value.decode::<Option<Checkpoint>>()?),
             name if name.starts_with(partial::KEY_PREFIX) => drop(Entry::from_body(value)?),
             _ => {}
         }
-        // Putting a session away is no work on it, and must not save it from a prune.
+        // Archiving or deleting a session does not count as an update, or it would save the session from a prune.
         if ![key::ARCHIVED, key::TRASHED_AT].contains(&attribute.key.as_str()) {
             self.updated_at = Time::latest(self.updated_at.as_ref(), attribute.at.as_ref());
         }

@@ -90,11 +90,13 @@ impl ChangedField {
 impl SessionChange {
     /// Takes in a later change to the same session.
     pub fn absorb(&mut self, later: Self) {
-        // To a client that has not heard of it yet, it is still new.
+        // A session that was created and then changed is still new to the client.
         if later.kind != ChangeKind::Changed {
             self.kind = later.kind;
         }
         self.fields.extend(later.fields);
-        self.client.take_if(|client| Some(&*client) != later.client.as_ref());
+        if self.client != later.client {
+            self.client = None;
+        }
     }
 }

@@ -112,7 +112,7 @@ impl Config {
     }
 
     pub fn set(&mut self, field: ConfigField, value: Option<Json>) {
-        *match field {
+        let slot = match field {
             ConfigField::Provider => &mut self.provider,
             ConfigField::Model => &mut self.model,
             ConfigField::Approval => &mut self.approval,
@@ -120,7 +120,8 @@ impl Config {
             ConfigField::MaxSteps => &mut self.max_steps,
             ConfigField::Sandbox => &mut self.sandbox,
             ConfigField::Settings => &mut self.settings,
-        } = value;
+        };
+        *slot = value;
     }
 
     /// Whether `field` has the same value in both, in whatever order its keys are.
@@ -131,7 +132,7 @@ impl Config {
         }
     }
 
-    /// That of the body of a record which sets it.
+    /// The config's hash, which is also the body hash of a record that sets it.
     pub fn hash(&self) -> Hash {
         Hash::of(Json::of(self).text().as_bytes())
     }
@@ -149,7 +150,7 @@ impl Config {
         self.approval.as_ref().and_then(|json| json.decode().ok()).unwrap_or(Approval::Interactive)
     }
 
-    /// The approval for an agent that lacks the sandbox in which this one was safe.
+    /// The approval mode for an agent that has no sandbox. It is stricter if a sandbox was what made this one safe.
     pub fn approval_without_sandbox(&self) -> Approval {
         match self.sandbox() {
             Some(Sandbox::ReadOnly) => Approval::Interactive,

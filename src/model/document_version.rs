@@ -1,6 +1,8 @@
-//! A source that is rewritten whole shows only its present values, and not how it came to them.
+//! Tells a newer version of a document from an older one.
 //!
-//! What it last said is therefore remembered, which tells a value that has returned from one that never changed.
+//! Some agents rewrite a session's whole file at each turn. Such a file shows only its present title and config, and
+//! not how it came to them. So we store what its last version said. From that we can tell a value that has changed back
+//! from one that never changed.
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
@@ -17,7 +19,7 @@ use super::time::Time;
 #[serde(rename_all = "camelCase")]
 pub struct DocumentVersion {
     pub updated_at: Option<Time>,
-    /// A count of writes, which orders editions that have the same time.
+    /// A count of writes, which orders versions that have the same time.
     pub revision: Option<u64>,
     /// The hash of each attribute that it gives a value.
     pub values: BTreeMap<String, Hash>,
@@ -32,7 +34,7 @@ impl DocumentVersion {
         versions.filter_map(|version| version.value.decode().ok()).max_by(Self::compare_age)
     }
 
-    /// The age of the edition among `changes` against the newest that a session has seen, if there are both.
+    /// Compares the age of the version among `changes` with the newest that a session has seen, if there are both.
     pub fn age_among(changes: &[Change], history: &[Attribute]) -> Option<Ordering> {
         Some(Self::among(changes)?.compare_age(&Self::latest(history)?))
     }
@@ -41,54 +43,55 @@ impl DocumentVersion {
         changes.iter().find(|change| change.key == key::DOCUMENT_VERSION)?.value.decode().ok()
     }
 
-    /// The older edition is the lesser.
+    /// The older version is the lesser.
     pub fn compare_age(&self, other: &Self) -> Ordering {
         let age = |version: &Self| (version.updated_at.as_ref().map(Time::instant), version.revision);
         age(self).cmp(&age(other))
     }
 
-    /// Takes out of `changes` those that this edition speaks for.
-    fn take_own(&self, changes: &mut Vec<Change>) -> Vec<Change> {
+    /// Takes out of `changes` those that this version gives a value for.
+    fn take_covered(&self, changes: &mut Vec<Change>) -> Vec<Change> {
         changes
             .extract_if(.., |change| change.key == key::DOCUMENT_VERSION || self.values.contains_key(&change.key))
             .collect()
     }
 
-    /// Those of its `own` changes that differ from `previous`, and the removal of what it no longer says.
-    fn news_since(&self, previous: &Self, mut own: Vec<Change>) -> Vec<Change> {
-        own.retain(|change| self.values.get(&change.key) != previous.values.get(&change.key));
+    /// Returns those of the `covered` changes that differ from `previous`, and a removal for each key that is gone.
+    fn changes_since(&self, previous: &Self, mut covered: Vec<Change>) -> Vec<Change> {
+        covered.retain(|change| self.values.get(&change.key) != previous.values.get(&change.key));
         let removed = previous.values.keys().filter(|key| !self.values.contains_key(*key));
-        own.extend(removed.map(|key| Change { key: key.clone(), value: Json::of(&()) }));
-        // A revision alone is no news: it may count the writes to other sessions in the same file.
+        covered.extend(removed.map(|key| Change { key: key.clone(), value: Json::of(&()) }));
+        // A new revision alone is not stored, since it may count the writes to other sessions in the same file.
         if (Self { revision: previous.revision, ..self.clone() }) != *previous {
-            own.push(Change::new(key::DOCUMENT_VERSION, self));
+            covered.push(Change::new(key::DOCUMENT_VERSION, self));
         }
-        own
+        covered
     }
 }
 
-/// What an edition says about a session's config, beyond what its records do.
+/// What a document's version says about a session's config, beyond what its records do.
 pub enum ConfigNews {
     None,
     /// The last config counts, although the session has had it before.
     Changed,
-    /// A newer edition has been imported, so none of its configs counts.
+    /// A newer version has been imported, so none of its configs counts.
     Outdated,
 }
 
-/// Those of the `changes` that a source shows which are news to `history`. One that has less brings only new keys.
-pub fn news(mut changes: Vec<Change>, history: &[Attribute], has_less: bool) -> (Vec<Change>, ConfigNews) {
+/// Returns those of a file's `changes` that are new to `history`, and what they mean for the config. A stale file only
+/// brings keys that the session lacks.
+pub fn news(mut changes: Vec<Change>, history: &[Attribute], is_stale: bool) -> (Vec<Change>, ConfigNews) {
     let (mut stated, mut config) = (Vec::new(), ConfigNews::None);
     if let Some((offered, known)) = DocumentVersion::among(&changes).zip(DocumentVersion::latest(history)) {
-        let (own, age) = (offered.take_own(&mut changes), offered.compare_age(&known));
-        if age.is_lt() || age.is_eq() && has_less {
+        let (covered, age) = (offered.take_covered(&mut changes), offered.compare_age(&known));
+        if age.is_lt() || age.is_eq() && is_stale {
             config = ConfigNews::Outdated;
         } else {
-            stated = offered.news_since(&known, own);
+            stated = offered.changes_since(&known, covered);
             config = if offered.config == known.config { ConfigNews::None } else { ConfigNews::Changed };
         }
     }
-    let is_wanted = |change: &Change| !has_less || history.iter().all(|version| version.key != change.key);
+    let is_wanted = |change: &Change| !is_stale || history.iter().all(|version| version.key != change.key);
     stated.extend(attribute::unseen(history, changes).into_iter().filter(is_wanted));
     (stated, config)
 }

@@ -238,9 +238,9 @@ impl Item {
     /// Whether it is a handoff whose summary `provider` cannot read, as another one has encrypted it.
     pub fn is_unreadable_to(&self, provider: Option<&str>) -> bool {
         let Some(summary) = self.as_handoff().and(self.content()) else { return false };
-        let is_own =
-            |block: &Block| matches!(&block.part, Part::Opaque { provider: own, .. } if Some(&**own) == provider);
-        summary.texts().eq([ENCRYPTED_SUMMARY]) && !summary.blocks().iter().any(is_own)
+        let is_for_provider =
+            |block: &Block| matches!(&block.part, Part::Opaque { provider: named, .. } if Some(&**named) == provider);
+        summary.texts().eq([ENCRYPTED_SUMMARY]) && !summary.blocks().iter().any(is_for_provider)
     }
 
     /// Puts `blank_content` or `blank_input` in place of all that it says. What ties it to other entries stays.
@@ -269,10 +269,11 @@ impl Item {
             },
             "toolResult" => Self::ToolResult {
                 call_id: fields.required("callId")?,
-                content: match fields.is_object("content") {
-                    true => Content::Object(fields.required("content")?),
-                    false => take_content(fields)
-                        .map_err(|why| format!("{why}; JSON that is no object goes in a `json` block"))?,
+                content: if fields.is_object("content") {
+                    Content::Object(fields.required("content")?)
+                } else {
+                    take_content(fields)
+                        .map_err(|why| format!("{why}; JSON that is no object goes in a `json` block"))?
                 },
                 is_error: fields.optional("isError")?,
             },
@@ -301,7 +302,10 @@ impl Item {
 }
 
 fn take_content(fields: &mut Fields<'_>) -> Result<Content, String> {
-    fields.string("content").map_or_else(|| fields.required("content"), |text| Ok(Content::Text(text)))
+    match fields.string("content") {
+        Some(text) => Ok(Content::Text(text)),
+        None => fields.required("content"),
+    }
 }
 
 impl From<Item> for Entry {
@@ -367,15 +371,20 @@ impl Entry {
 
 fn by_provider(options: Json) -> Result<Json, String> {
     let providers = options.node().as_object();
-    let is_valid = providers.is_some_and(|providers| providers.iter().all(|(_, own)| own.as_object().is_some()));
-    is_valid.then_some(options).ok_or_else(|| "`providerOptions`: give an object for each provider".to_owned())
+    let is_valid = providers.is_some_and(|providers| providers.iter().all(|(_, fields)| fields.as_object().is_some()));
+    if !is_valid {
+        return Err("`providerOptions`: give an object for each provider".to_owned());
+    }
+    Ok(options)
 }
 
 impl<'de> Deserialize<'de> for Entry {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let object = Object::deserialize(deserializer)?;
         let mut fields = Fields::new(&object).map_err(de::Error::custom)?;
-        Self::decode(&mut fields).and_then(|entry| fields.refuse_the_rest().map(|()| entry)).map_err(de::Error::custom)
+        let entry = Self::decode(&mut fields).map_err(de::Error::custom)?;
+        fields.refuse_the_rest().map_err(de::Error::custom)?;
+        Ok(entry)
     }
 }
 
@@ -402,7 +411,7 @@ impl EncodedEntry {
 /// The text of an entry's wire form, which has not been checked to be JSON. Decoding does that anyway.
 pub struct EntryText {
     text: String,
-    /// A checksum has shown that its parts are as they were when they were checked and stored.
+    /// Set if a checksum has shown that the text is what was stored. It then need not be checked to be JSON again.
     is_vouched_for: bool,
 }
 
@@ -444,9 +453,9 @@ impl EntryText {
 
     /// Whether it has the members of `body` and no others, but for those of the header.
     pub fn has_body(&self, body: &Json) -> bool {
-        let (Ok(own), body) = (Object::parse(&self.text), body.node().object()) else { return false };
-        let mut members = own.iter().filter(|(key, _)| !HEADER_KEYS.contains(key));
-        body.iter().all(|(key, _)| own.member(key).is_some())
+        let (Ok(stored), body) = (Object::parse(&self.text), body.node().object()) else { return false };
+        let mut members = stored.iter().filter(|(key, _)| !HEADER_KEYS.contains(key));
+        body.iter().all(|(key, _)| stored.member(key).is_some())
             && members.all(|(key, value)| body.member(key).is_some_and(|it| it.same_value(value)))
     }
 }

@@ -12,7 +12,7 @@ use super::search;
 
 /// The content of an erased entry.
 pub const ERASED: &str = "[erased]";
-/// Shorter texts, such as "yes", turn up everywhere and are no secrets.
+/// Shorter texts are not looked for. Words such as "yes" turn up everywhere, and are no secrets.
 const SHORTEST_TRACE: usize = 8;
 const SHORTEST_TOKEN: usize = 12;
 const MOST_TRACES: usize = 32;
@@ -28,11 +28,13 @@ pub fn stand_in(mut entry: Entry) -> Entry {
 pub struct Tombstones(BTreeMap<EntryId, BTreeSet<Hash>>);
 
 impl Tombstones {
+    /// Whether this body of `entry` has been erased.
     pub fn cover(&self, entry: &EntryId, body: Hash) -> bool {
         self.0.get(entry).is_some_and(|bodies| bodies.contains(&body))
     }
 
-    /// Whether any entry with this body is among them. It spares finding out which entry a body belongs to.
+    /// Whether this body has been erased in any entry. It is a quick first check, for callers that would have to parse
+    /// a header to learn the entry.
     pub fn have_body(&self, body: Hash) -> bool {
         self.0.values().any(|bodies| bodies.contains(&body))
     }
@@ -70,9 +72,12 @@ impl Traces {
     pub fn of_entry(entry: &Entry) -> Self {
         let mut texts = search::texts(&entry.item);
         if let Item::ToolCall { .. } = entry.item {
+            // The first text is the tool's name, which is no secret.
             texts.remove(0);
         }
-        entry.meta.iter().for_each(|meta| search::strings_in(meta.node(), &mut texts));
+        if let Some(meta) = &entry.meta {
+            search::strings_in(meta.node(), &mut texts);
+        }
         texts.retain(|text| text.len() >= SHORTEST_TRACE && text != ERASED);
 
         let tokens =

@@ -122,7 +122,10 @@ impl std::error::Error for Error {}
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)?;
-        self.advice.map_or(Ok(()), |advice| write!(f, "; {}", advice.in_protocol()))
+        match self.advice {
+            Some(advice) => write!(f, "; {}", advice.in_protocol()),
+            None => Ok(()),
+        }
     }
 }
 
@@ -202,7 +205,8 @@ impl Error {
         Self::new(ErrorKind::Storage, message)
     }
 
-    /// The way out is part of the message, so that it stays when the error becomes a line of a report.
+    /// The error for damage to our database. The advice is in the message itself, so that it stays when the error
+    /// becomes a line of a report.
     pub fn damaged(cause: impl Display) -> Self {
         let message = format!("the database is damaged ({cause}); `threadkeep restore` brings back what it can");
         Self { damage: Some(Damage::Somewhere), ..Self::storage(message) }
@@ -232,7 +236,8 @@ impl Error {
         Self::new(ErrorKind::SyncFailed, message)
     }
 
-    /// The error of a reader that gets its bytes from the store or the remote.
+    /// Unwraps the error of an `io::Read` whose bytes come from the store or the remote. Such a reader wraps our own
+    /// errors.
     pub fn of_reading(error: std::io::Error) -> Self {
         error.downcast().unwrap_or_else(Self::storage)
     }

@@ -74,7 +74,9 @@ fn key(path: &str) -> String {
     let (key, mut names) = (project::key(path), Vec::new());
     for name in key.split('/') {
         match (name, names.last()) {
-            ("..", Some(&last)) if !matches!(last, "" | "..") => drop(names.pop()),
+            ("..", Some(&last)) if !matches!(last, "" | "..") => {
+                names.pop();
+            }
             _ => names.push(name),
         }
     }

@@ -9,12 +9,13 @@ use super::hash::Hash;
 use super::json::Json;
 use super::time::Time;
 
-/// What a request is known again by in another session.
+/// The keys by which a request is recognised in another session.
 #[derive(Debug, Clone, Copy)]
 pub struct RequestKeys {
     /// From the id of its reply.
     pub reply: Option<i64>,
-    /// From its time, model and tokens. Two requests can be that alike, so this only finds what a fork copied.
+    /// From its time, model and tokens. Two different requests can share those, so this is only used to find what a
+    /// fork has copied.
     pub likeness: Option<i64>,
 }
 
@@ -49,7 +50,7 @@ impl Ledger {
         let is_elsewhere = match keys.likeness.and_then(|likeness| self.by_likeness.get(&likeness)) {
             // Where both have an id, that decides.
             Some(&(holder, has_reply_id)) => holder != session && !(has_reply_id && keys.reply.is_some()),
-            // A request that cannot be known again is taken to be its original's.
+            // A request without keys cannot be recognised, so we assume that the original session has it.
             None => keys.reply.is_none() && keys.likeness.is_none(),
         };
         !is_elsewhere && self.counts_own(session, keys)

@@ -42,7 +42,8 @@ pub struct Written {
     pub length: u64,
     /// The session's entry for each entry that the written files yield.
     pub entries: Aliases,
-    /// How many usage, cost and config records follow the last of those. They are no news either.
+    /// How many usage, cost and config records follow the last of those entries. We wrote them too, so an import skips
+    /// them.
     pub trailing: u64,
     /// The hash of the session's config at the time.
     pub config: Option<Hash>,
@@ -84,7 +85,7 @@ impl PurgedCopy {
     pub const FOR_GOOD: u64 = i64::MAX as u64;
 }
 
-/// These describe the session, whatever a copy that we wrote says.
+/// The attributes that a copy which we wrote may never change.
 const SESSION_ATTRIBUTES: [&str; 7] =
     [key::AUTO_TITLE, key::CREATED_AT, key::CWD, key::DOCUMENT_VERSION, key::FORKED_FROM, key::ORIGIN, key::PARENT];
 
@@ -126,11 +127,13 @@ impl Link {
 
     /// The copy's main file among the session's `sources`.
     pub fn main_source<'a>(&self, sources: &'a [SourceInfo]) -> Option<&'a SourceInfo> {
-        let own = sources.iter().filter(|source| source.covers.is_some() && self.name_in_copy(&source.name).is_some());
-        own.max_by_key(|source| source.covers.map(|covers| covers.records))
+        let found =
+            sources.iter().filter(|source| source.covers.is_some() && self.name_in_copy(&source.name).is_some());
+        found.max_by_key(|source| source.covers.map(|covers| covers.records))
     }
 
-    /// Whether `reading` can be of this link's copy. One that we wrote has to have one of the entries that we converted.
+    /// Whether `reading` can be of this link's copy. If we wrote the copy, it must have at least one of the entries
+    /// that we wrote.
     pub fn fits(&self, reading: &[RecordInfo]) -> bool {
         let has_any = |written: &Aliases| {
             written.is_empty() || reading.iter().filter_map(RecordInfo::entry).any(|id| written.remaps(id))
@@ -168,7 +171,7 @@ struct Carry {
 }
 
 impl Translation {
-    /// For records that come after all that `link` has written for `agent`.
+    /// The translation for records that come after all that we wrote into the copy.
     pub fn of(link: &Link, agent: &'static str) -> Self {
         let Some(written) = &link.written else { return Self::default() };
         let name = format!("{} {}", link.copy_id, written.length);
@@ -176,25 +179,27 @@ impl Translation {
         Self { aliases: written.entries.clone(), carry, ..Self::default() }
     }
 
-    /// For a whole `reading`, of which all up to the last entry that we wrote, or that is among `known`, is skipped.
+    /// The translation for a whole `reading`. It skips all up to the last entry that we wrote, or that is among
+    /// `known`.
     ///
-    /// It goes by ids alone, so the reader need not be the one that made the session's records.
+    /// It goes by entry ids alone, so it also works if another version of the reader made the session's records.
     pub fn after(link: &Link, agent: &'static str, reading: &[RecordInfo], known: &[RecordInfo]) -> Self {
         let mut translation = Self::of(link, agent);
         let digests: HashSet<_> = known.iter().map(|record| record.digest).collect();
         let parents: HashMap<_, _> =
             known.iter().filter_map(|record| Some((record.entry()?, record.parent()))).collect();
         let is_known = |aliases: &Aliases, id: &EntryId| aliases.remaps(id) || parents.contains_key(id);
-        // An agent may give a record one id in all of its sessions. After what we wrote, that is a new entry.
-        let is_namesake = |aliases: &Aliases, record: &RecordInfo| {
-            let own_parent =
+        // An agent may use one id for a record in all of its sessions. If such a record follows what we wrote, it is a
+        // new entry that only shares its id with a known one.
+        let only_shares_id = |aliases: &Aliases, record: &RecordInfo| {
+            let translated_parent =
                 record.parent().filter(|parent| aliases.remaps(parent)).map(|parent| aliases.resolve(parent));
             let known_parent = record.entry().and_then(|id| parents.get(id));
-            own_parent.zip(known_parent).is_some_and(|(own, known)| own.as_ref() != *known)
+            translated_parent.zip(known_parent).is_some_and(|(found, known)| found.as_ref() != *known)
         };
         let last = reading.iter().rposition(|record| {
             record.entry().is_some_and(|id| is_known(&translation.aliases, id))
-                && !is_namesake(&translation.aliases, record)
+                && !only_shares_id(&translation.aliases, record)
         });
         let mut trailing = link.written.as_ref().map_or(0, |written| written.trailing);
         for (index, record) in reading.iter().enumerate() {
@@ -233,7 +238,8 @@ impl Translation {
 }
 
 impl Carry {
-    /// `record`, with its usage or cost as this carry's. None for a total that says nothing of it.
+    /// Returns `record` with its usage or cost credited to this carry's agent. It is `None` for a running total that
+    /// has not grown since the carry.
     fn book(&self, record: Record) -> Option<Record> {
         let agent = self.agent.to_owned();
         Some(match record.facts() {
@@ -270,20 +276,22 @@ impl Sent {
     /// The entry that the next one of the reading stands for. One without a counterpart stands for the same as the
     /// one before it.
     pub fn counterpart(&mut self, read_back: &Item) -> Option<EntryId> {
-        if !std::mem::replace(&mut self.is_sorted, true) {
+        if !self.is_sorted {
+            self.is_sorted = true;
             self.entries.sort_by_key(|(gist, _)| *gist);
         }
         let wanted = gist(read_back);
         let first_unpaired =
             self.entries.partition_point(|(gist, id)| *gist < wanted || *gist == wanted && id.is_none());
-        let own =
+        let found =
             self.entries.get_mut(first_unpaired).filter(|(gist, _)| *gist == wanted).and_then(|(_, id)| id.take());
-        self.last_paired = own.or(self.last_paired.take());
+        self.last_paired = found.or(self.last_paired.take());
         self.last_paired.clone()
     }
 }
 
-/// What every format keeps of an item. A reply's last words identify it, as formats join and split its start.
+/// A short hash of what every format keeps of an item. For a message that is its last line, since formats join and
+/// split the start of a reply.
 fn gist(item: &Item) -> u64 {
     let (kind, text) = match item {
         Item::Message { content, .. } | Item::Anchor { content, .. } => {

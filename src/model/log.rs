@@ -1,4 +1,5 @@
-//! The state that follows from a log, folded one record at a time.
+//! The state that follows from a log: its head, its config, its counts and its cost. It is updated one record at a
+//! time, so an append never reads the whole log.
 
 use super::accounts::{Accounts, Booking, Charge, Cost};
 use serde::{Deserialize, Serialize};
@@ -57,7 +58,8 @@ pub struct LogState {
 }
 
 impl LogState {
-    /// Takes in everything about `record` but the tip, whose new place only the entry tree knows.
+    /// Updates the state for one more record, and returns what that changes in the list of requests. The caller moves
+    /// the tip, since that needs the entry tree.
     pub fn absorb(&mut self, record: &Record, digest: Hash) -> Option<Booking> {
         let header = record.header();
         self.records += 1;
@@ -80,7 +82,9 @@ impl LogState {
             }
             (Op::Revise { is_prompt_after_all: Some(false), .. }, _) => {
                 self.prompt_count = self.prompt_count.saturating_sub(1);
-                self.first_prompt.take_if(|_| self.prompt_count == 0);
+                if self.prompt_count == 0 {
+                    self.first_prompt = None;
+                }
                 None
             }
             (Op::Inherit, _) => {

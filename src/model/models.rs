@@ -36,8 +36,8 @@ pub fn context(model: &str) -> Option<u64> {
     if model.ends_with("[1m]") {
         return Some(1_000_000);
     }
-    let own = TABLE.contexts.iter().rfind(|(start, _)| without_vendor(model).starts_with(*start));
-    own.map(|(_, tokens)| *tokens).or_else(|| {
+    let listed = TABLE.contexts.iter().rfind(|(start, _)| without_vendor(model).starts_with(*start));
+    listed.map(|(_, tokens)| *tokens).or_else(|| {
         // The library finds a model by a loose name only when it is asked for a price.
         let found = genai_prices::calculate(&PriceRequest::new(plain_name(model), &Default::default())).ok()?;
         let provider = Calculator::bundled().providers().find(|provider| provider.id() == found.provider_id)?;
@@ -45,7 +45,8 @@ pub fn context(model: &str) -> Option<u64> {
     })
 }
 
-/// Resellers serve a model for longer than its maker does.
+/// Whether the model's maker has stopped serving it. Other providers do not count, since resellers serve a model for
+/// longer.
 pub fn is_retired(provider: &str, model: &str) -> bool {
     matches!(provider, "anthropic" | "google") && TABLE.retired.iter().any(|start| model.starts_with(start))
 }
@@ -63,8 +64,10 @@ pub fn is_served_elsewhere(provider: &str, model: &str) -> bool {
 /// Claude 5.1 on. A name without a version may be any model.
 pub fn binds_reasoning(model: &str) -> bool {
     let mut numbers = plain_name(model).split(['-', '.']).filter_map(|part| part.parse::<u32>().ok());
-    let version = numbers.next().filter(|_| model.contains("claude")).map(|major| (major, numbers.next().unwrap_or(0)));
-    version.is_none_or(|version| version >= (5, 1))
+    match numbers.next() {
+        Some(major) if model.contains("claude") => (major, numbers.next().unwrap_or(0)) >= (5, 1),
+        _ => true,
+    }
 }
 
 /// The row for `model`, or else for its [plain name](plain_name).

@@ -33,7 +33,8 @@ pub fn placeholder(session: &SessionId, first: &Entry) -> Entry {
     Entry { provider_options: None, usage: None, meta: Some(Json::of(&object! {"began": began})), ..blank }
 }
 
-/// The field that a revision may not change, if it does. Windows and counts have gone by those already.
+/// Names a field that `revision` changes and may not, if there is one. Windows and counts already depend on those
+/// fields.
 pub fn changed_field(placeholder: &Entry, revision: &Entry) -> Option<&'static str> {
     let (before, after) = (&placeholder.item, &revision.item);
     match (before, after) {

@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 use super::attribute::{Attribute, key};
 use super::json::Json;
 
-/// By agent. Version 1 is left out.
+/// The reader's version for each agent. Version 1 is left out.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Readers(BTreeMap<String, u32>);
 
-/// Of two logs of a session that were read differently, the one with the higher rank stands.
+/// Decides between two logs of a session that different readers have made: the one with the higher rank wins.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rank {
     /// How many versions above the first its readers have had at most, over all agents.
@@ -32,10 +32,10 @@ impl Readers {
 
     pub fn with(mut self, agent: &str, version: u32) -> Self {
         if version > 1 {
-            self.0.insert(agent.to_owned(), version)
+            self.0.insert(agent.to_owned(), version);
         } else {
-            self.0.remove(agent)
-        };
+            self.0.remove(agent);
+        }
         self
     }
 
@@ -63,6 +63,6 @@ impl Rank {
 }
 
 fn versions(history: &[Attribute]) -> impl DoubleEndedIterator<Item = (u32, Readers)> {
-    let own = history.iter().filter(|version| version.key == key::READERS);
-    own.map(|version| (version.counter, version.value.decode().unwrap_or_default()))
+    let of_readers = history.iter().filter(|version| version.key == key::READERS);
+    of_readers.map(|version| (version.counter, version.value.decode().unwrap_or_default()))
 }

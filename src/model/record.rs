@@ -82,7 +82,7 @@ impl Op {
     }
 }
 
-/// What the derived state needs to know of a body.
+/// What the log's state and the store's indexes need to know of a body. It is worked out once, when the record is made.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Facts {
     Entry(EntryFacts),
@@ -230,7 +230,8 @@ impl Record {
         let record = Self { header_text: header.clone(), ..Self::decode(header.decode()?, body)? };
         let Some(body_hash) = erased else { return Ok(record) };
         let made = record.erased();
-        // No hash vouches for a stand-in, so it must be unable to say anything.
+        // No hash covers a stand-in, so we accept only the exact one that we would make. Otherwise it could carry any
+        // text.
         if made.is_erased() && made.body == record.body {
             Ok(Self { body_hash, ..made })
         } else {
@@ -246,8 +247,8 @@ impl Record {
         }
     }
 
-    /// The same record, with the same digest, but with `secrets` masked. None if it holds none, or if one is a word of
-    /// the format, so that the body would no longer be readable.
+    /// Returns the record with `secrets` masked, and with the same digest. It is `None` if there is nothing to mask, or
+    /// if a mask would make the body unreadable.
     pub fn masked(&self, secrets: &Secrets) -> Option<Self> {
         let masked = Self::decode(self.header.clone(), secrets.masked_json(&self.body)?).ok()?;
         let state = if self.is_erased() { BodyState::Erased } else { BodyState::Masked(masked.body_hash) };
@@ -274,7 +275,8 @@ impl Record {
 
     /// The entry that its body holds, without what the header says of it.
     pub fn decode_entry(&self) -> Option<Entry> {
-        self.entry_id().and_then(|_| Entry::from_stored(self.body.text()).ok())
+        self.entry_id()?;
+        Entry::from_stored(self.body.text()).ok()
     }
 
     /// The same body in another place. `op` must be of the same kind.
@@ -299,7 +301,10 @@ impl Record {
 
     /// The record with its entry changed by `edit`. An erased one stays as it is.
     pub fn edited(self, edit: impl FnOnce(&mut Entry)) -> Self {
-        let Some(mut entry) = self.decode_entry().filter(|_| !self.is_erased()) else { return self };
+        if self.is_erased() {
+            return self;
+        }
+        let Some(mut entry) = self.decode_entry() else { return self };
         edit(&mut entry);
         Self::with_entry(self.header.op, Entry { at: self.header.at, ..entry })
     }
@@ -317,7 +322,7 @@ impl Record {
         if let BodyState::Masked(hash) = self.state { Some(hash) } else { None }
     }
 
-    /// Whether its body has been erased somewhere, be it still here or not.
+    /// Whether `tombstones` say that its body is to be erased, whether or not that has happened here.
     pub fn is_among(&self, tombstones: &Tombstones) -> bool {
         self.entry_id().is_some_and(|id| tombstones.cover(id, self.body_hash))
     }

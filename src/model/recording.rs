@@ -67,7 +67,9 @@ impl Batch {
     }
 
     pub fn put_all(&mut self, entries: impl IntoIterator<Item = Entry>) {
-        entries.into_iter().for_each(|entry| self.put(entry));
+        for entry in entries {
+            self.put(entry);
+        }
     }
 }
 

@@ -58,7 +58,8 @@ impl Time {
 }
 
 impl Default for Time {
-    /// The Unix epoch, for a source that records no time: a clock may not enter an import.
+    /// The Unix epoch, for a source that records no time. An import must not use the clock, or two machines would get
+    /// different records.
     fn default() -> Self {
         Timestamp::UNIX_EPOCH.into()
     }

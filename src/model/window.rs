@@ -23,7 +23,7 @@ pub enum KeptPositions {
     Listed(Vec<u64>),
 }
 
-/// A window as runs of positions on the active branch.
+/// A window, as ranges of positions on the active branch. The model gets the entries of these *runs* in order.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Window {
     /// The `windowStart` of the protocol.

@@ -35,7 +35,8 @@ impl RemoteUrl {
         self.folder().is_some_and(|folder| folder.is_relative())
     }
 
-    /// A bare name must be a folder already. Otherwise a mistyped URL would become one, password and all.
+    /// The folder that it names, if it names one. A bare name counts only if that folder exists. Otherwise a mistyped
+    /// URL would become a folder's name, password and all.
     fn folder(&self) -> Option<PathBuf> {
         let path = Path::new(&self.0);
         if let Ok(below) = path.strip_prefix("~") {

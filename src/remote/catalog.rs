@@ -1,4 +1,4 @@
-//! Questions about many sessions: which have changed, how they stand, and what they are called.
+//! Questions about many sessions: which have changed, what state they are in, and what they are called.
 
 use std::collections::BTreeMap;
 
@@ -35,13 +35,13 @@ pub trait Catalog {
     /// Each folder that sessions name, once for each value that their sightings have.
     fn distinct_folders(&self) -> Result<Vec<SessionFolder>>;
 
-    /// How `ids` stand, and all that is above and below them. Damage is its own session's error.
+    /// The states of `ids`, and of all other sessions in their trees. A damaged session gets an error of its own.
     fn tree_states(&self, ids: Vec<SessionId>) -> Result<BTreeMap<SessionId, Result<ReplicaState>>>;
 
     /// The last purge of each of `ids` that has had one.
     fn purges(&self, ids: &[SessionId]) -> Result<Vec<(SessionId, Purge)>>;
 
-    /// Both kinds, as of one moment.
+    /// The erased entries and the erased secrets, both as of one moment.
     fn erasures(&self) -> Result<(Tombstones, Secrets)>;
 
     /// Up to `limit` ids that start with `prefix`, in order.

@@ -37,14 +37,17 @@ impl Listing {
         Self::derive(&replica.id, manifest, log.cloned().unwrap_or_default())
     }
 
-    /// Takes out what an erasure has taken out of `manifest`, which is None for a purged session, and `secrets`.
+    /// Updates the listing after an erasure: from the cleaned `manifest`, and by masking `secrets`. `manifest` is
+    /// `None` for a purged session.
     pub fn follow_erasure(&mut self, id: &SessionId, manifest: Option<&Manifest>, secrets: &Secrets) -> Result<()> {
         if let Some(manifest) = manifest {
             let Self { project, cwd, title, origin, .. } = Self::derive(id, manifest, LogState::default())?;
             (self.project, self.cwd, self.title, self.origin) = (project, cwd, title, origin);
         }
         for text in [&mut self.first_prompt, &mut self.project].into_iter().flatten() {
-            *text = secrets.masked_text(text).unwrap_or(std::mem::take(text));
+            if let Some(masked) = secrets.masked_text(text) {
+                *text = masked;
+            }
         }
         Ok(())
     }

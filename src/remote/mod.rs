@@ -37,19 +37,20 @@ pub enum Purpose {
 }
 
 pub trait Remote: Catalog {
-    /// What `read` is made of.
+    /// Runs `read` on a snapshot. Callers use the generic `read` below, which a trait object cannot have.
     fn with_snapshot(&self, read: Reading<'_>) -> Result<()>;
 
-    /// What `write` is made of.
+    /// Runs `write` in an update. Callers use the generic `write` below.
     fn with_update(&self, ids: &[SessionId], known_erasures: usize, write: Writing<'_>) -> Result<()>;
 
     /// Erases these bodies in every session that has them, also in forks that this machine has never seen.
     fn erase(&self, bodies: &[(EntryId, Hash)]) -> Result<()>;
 
-    /// It reads all that the remote holds. Returns the sessions that are too damaged to be searched.
+    /// Masks `secrets` in all that the remote holds, and adds them to its erasures. It returns the sessions that are
+    /// too damaged to be searched.
     fn mask_and_list_secrets(&self, secrets: &Secrets) -> Result<Vec<(SessionId, Error)>>;
 
-    /// A folder has no server that keeps it in order, so its users have more to do.
+    /// Returns the folder, if this is one. No server keeps a folder in order, so a sync has extra steps for it.
     fn as_folder(&self) -> Option<&Folder> {
         None
     }
@@ -77,7 +78,7 @@ impl dyn Remote + '_ {
     }
 }
 
-/// Whenever the remote has to wait or works for long, it asks `check_cancelled` from time to time.
+/// Opens a remote. It calls `check_cancelled` from time to time, whenever it has to wait or works for long.
 pub fn connect(
     address: &Address,
     purpose: Purpose,

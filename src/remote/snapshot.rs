@@ -35,7 +35,7 @@ pub trait Snapshot {
     /// The head that each log had after the record with the given number.
     fn heads_at(&self, places: &[(&Replica, u64)]) -> Result<Vec<Hash>>;
 
-    /// Of the records after the first `after`.
+    /// The fingerprints of the records after the first `after`.
     fn fingerprints(&self, replica: &Replica, after: u64) -> Result<Vec<Fingerprint>>;
 
     /// Starts to read each log after the given number of records. They must be taken in this order.

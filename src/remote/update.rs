@@ -22,7 +22,7 @@ pub trait Update: Upload {
     /// Moves each session's head, and makes its attributes and its list of files those of its manifest.
     fn save(&self, summaries: &[Summary<'_>]) -> Result<()>;
 
-    /// Notes a purge that was made elsewhere.
+    /// Stores a purge that was made elsewhere.
     fn record_purge(&self, replica: &Replica, purge: &Purge) -> Result<()>;
 
     /// Removes all of the sessions but their place in their trees and projects.

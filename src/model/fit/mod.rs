@@ -1,6 +1,6 @@
 //! Fits a window into a number of tokens, without a model and without changing what is stored.
 //!
-//! A [`PlanBuilder`] notes each entry's size, and a [`Plan`] then says what becomes of each. So a window of any length can
+//! A [`PlanBuilder`] measures each entry, and a [`Plan`] then says what becomes of each. So a window of any length can
 //! be fitted while only one entry is in memory.
 
 mod plan;

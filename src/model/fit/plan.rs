@@ -44,7 +44,7 @@ pub struct PlanBuilder {
     has_prompt: bool,
 }
 
-/// What becomes of each entry that was surveyed.
+/// What becomes of each entry of a window.
 pub struct Plan {
     entries: Vec<PlannedEntry>,
     images: Option<ImageLimits>,
@@ -63,7 +63,10 @@ impl PlanBuilder {
                 self.unanswered.insert(call_id.clone(), index);
                 Kind::Other
             }
-            item if item.as_prompt().is_some() && !std::mem::replace(&mut self.has_prompt, true) => Kind::Essential,
+            item if item.as_prompt().is_some() && !self.has_prompt => {
+                self.has_prompt = true;
+                Kind::Essential
+            }
             item if entry.pinned || item.as_handoff().is_some() => Kind::Essential,
             Item::Message { role: Role::System | Role::Developer, .. } if !self.has_prompt => Kind::Essential,
             item if item.as_prompt().is_some() => Kind::Prompt,
@@ -79,7 +82,8 @@ impl PlanBuilder {
 
     /// A plan that keeps every entry, and the newest images within `limits`. Without any, images are not looked at.
     pub fn into_plan(self, limits: Option<ImageLimits>) -> Plan {
-        let (Self { mut entries, images, .. }, most) = (self, limits.unwrap_or(ImageLimits::NONE));
+        let Self { mut entries, images, .. } = self;
+        let most = limits.unwrap_or(ImageLimits::NONE);
         let (mut kept, mut bytes) = (0, 0_usize);
         for (index, size) in images.into_iter().rev() {
             bytes = bytes.saturating_add(size.min(most.bytes_each));
@@ -113,7 +117,8 @@ impl Plan {
         self.entries.iter().position(|planned| planned.is_left_out)
     }
 
-    /// Each step is taken only if those before it were not enough.
+    /// Shortens and leaves out entries until the plan has at most `limit` tokens. Each step is taken only if those
+    /// before it were not enough.
     pub fn fit(&mut self, limit: u64) -> Result<()> {
         let steps = [Self::shorten_old_output, Self::shorten_giants, Self::leave_out_oldest, Self::shorten_evenly];
         for step in steps {
@@ -134,7 +139,7 @@ impl Plan {
         self.entries.get(index).is_some_and(|planned| !planned.is_left_out)
     }
 
-    /// The entry that was surveyed at `index` as it is to be sent. `repaired` hears of each change.
+    /// Returns the entry at `index` as it is to be sent. `repaired` is told of each change.
     pub fn apply(&self, index: usize, mut entry: Entry, mut repaired: impl FnMut(RepairKind)) -> Entry {
         let Some(planned) = self.entries.get(index) else { return entry };
         if planned.is_shortened {
@@ -144,7 +149,9 @@ impl Plan {
             let images = entry.item.blocks_mut().iter_mut().filter(|block| image::inline(&block.part).is_some());
             for (number, block) in images.enumerate() {
                 let (Part::Image(media) | Part::File(media)) = &mut block.part else { continue };
-                match if number < planned.old_images { Verdict::Unusable } else { image::settle(media, limits) } {
+                let verdict =
+                    if number < planned.old_images { Verdict::Unusable } else { image::settle(media, limits) };
+                match verdict {
                     Verdict::Unchanged => {}
                     Verdict::Relabelled => repaired(RepairKind::RelabelledImage),
                     Verdict::Redrawn => repaired(RepairKind::ScaledImage),
@@ -192,15 +199,21 @@ impl Plan {
         for (index, planned) in self.entries.iter().enumerate() {
             let is_output = matches!(planned.kind, Kind::Output(_));
             if planned.kind == Kind::Prompt || follows_output && !is_output {
-                prompt = prompt.filter(|_| planned.kind != Kind::Prompt);
+                if planned.kind == Kind::Prompt {
+                    prompt = None;
+                }
                 cut = (index, prompt);
                 if tokens + prompt.map_or(0, |prompt| self.entries[prompt].tokens) <= limit {
                     break;
                 }
             }
             follows_output = is_output;
-            prompt = Some(index).filter(|_| planned.kind == Kind::Prompt).or(prompt);
-            tokens -= if planned.kind == Kind::Essential { 0 } else { planned.tokens };
+            if planned.kind == Kind::Prompt {
+                prompt = Some(index);
+            }
+            if planned.kind != Kind::Essential {
+                tokens -= planned.tokens;
+            }
         }
         let (cut, prompt) = cut;
         for (index, planned) in self.entries.iter_mut().enumerate() {
@@ -220,7 +233,10 @@ impl Plan {
         for (index, &size) in sizes.iter().enumerate() {
             let share = room / (sizes.len() - index) as u64;
             if size > share {
-                return self.entries.iter_mut().for_each(|planned| _ = planned.shorten_to(share));
+                for planned in &mut self.entries {
+                    planned.shorten_to(share);
+                }
+                return;
             }
             room -= size;
         }
@@ -231,7 +247,8 @@ impl PlannedEntry {
     /// Returns how many tokens that saves.
     fn shorten_to(&mut self, tokens: u64) -> u64 {
         let saved = self.tokens.saturating_sub(tokens.max(SHORTEST));
-        (self.tokens, self.is_shortened) = (self.tokens - saved, self.is_shortened || saved > 0);
+        self.tokens -= saved;
+        self.is_shortened |= saved > 0;
         saved
     }
 }

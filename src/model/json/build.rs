@@ -25,7 +25,7 @@ impl Members {
     /// Adds those of `more` that it lacks.
     pub fn or<'a>(mut self, more: impl IntoIterator<Item = (&'a String, &'a Json)>) -> Self {
         for (key, value) in more {
-            if self.0.iter().all(|(own, _)| own != key) {
+            if self.0.iter().all(|(name, _)| name != key) {
                 self.0.push((key.clone().into(), value.clone()));
             }
         }
@@ -34,7 +34,7 @@ impl Members {
 
     /// Adds a member, unless it has one with that key.
     pub fn or_else(self, key: &'static str, value: &(impl Serialize + ?Sized)) -> Self {
-        if self.0.iter().any(|(own, _)| own == key) { self } else { self.with(key, value) }
+        if self.0.iter().any(|(name, _)| name == key) { self } else { self.with(key, value) }
     }
 
     /// The members of `value`, if that is an object.
@@ -48,11 +48,11 @@ impl Members {
     }
 
     pub fn has(&self, key: &str) -> bool {
-        self.0.iter().any(|(own, _)| own == key)
+        self.0.iter().any(|(name, _)| name == key)
     }
 
     pub fn remove(&mut self, key: &str) {
-        self.0.retain(|(own, _)| own != key);
+        self.0.retain(|(name, _)| name != key);
     }
 
     pub fn and(mut self, more: Self) -> Self {
@@ -96,7 +96,10 @@ pub fn with_member(object: &Object<'_>, key: &str, value: &impl Serialize) -> Js
     let mut value = Some(Json::of(value)).filter(|value| !value.is_null());
     let mut members = Vec::new();
     for (name, node) in object.iter() {
-        members.extend(if name == key { value.take() } else { Some(node.to_json()) }.map(|value| (name, value)));
+        let member = if name == key { value.take() } else { Some(node.to_json()) };
+        if let Some(member) = member {
+            members.push((name, member));
+        }
     }
     members.extend(value.map(|value| (key, value)));
     Json::of(&InOrder(members))

@@ -47,7 +47,10 @@ impl<'a> Fields<'a> {
     }
 
     pub fn refuse_the_rest(self) -> Result<(), String> {
-        self.0.keys().next().map_or(Ok(()), |key| Err(format!("unknown field `{key}`")))
+        match self.0.keys().next() {
+            Some(key) => Err(format!("unknown field `{key}`")),
+            None => Ok(()),
+        }
     }
 
     pub fn keep_the_rest(self) -> SmallMap {

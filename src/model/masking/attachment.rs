@@ -18,7 +18,9 @@ pub fn patches(bytes: &[u8], find: impl Fn(&[u8]) -> Vec<Patch>) -> impl Iterato
         let encoded = &rest[..rest.iter().take_while(is_of_base64).count()];
         let mut text = String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok()?.into_bytes();
         let found = find(&text);
-        found.iter().for_each(|patch| patch.apply(&mut text, 0));
+        for patch in &found {
+            patch.apply(&mut text, 0);
+        }
         (!found.is_empty()).then(|| Patch {
             offset: start as u64,
             before: encoded.to_vec(),

@@ -1,8 +1,8 @@
-//! Masking an erased secret wherever it stands, without knowing it.
+//! Masks an erased secret wherever it occurs, without knowing the secret.
 //!
 //! A store remembers only a [`SecretHash`], by which `search` finds the secret in any text. In a file the mask is as
 //! long as what it covers, such as `[erased_____]`, so no other byte moves. In an entry or an attribute it is
-//! `[erased]`. Readers shorten the one to the other, so a masked file reads as the masked session.
+//! `[erased]`. Readers shorten the long mask to the short one, so a masked file reads as the masked session.
 
 mod attachment;
 mod json_line;
@@ -123,7 +123,9 @@ impl Secrets {
     /// Masks `bytes`, which are any text or whole lines of JSON. Returns what it has changed.
     pub fn mask(&self, bytes: &mut [u8]) -> Vec<Patch> {
         let patches = self.patches(bytes);
-        patches.iter().for_each(|patch| patch.apply(bytes, 0));
+        for patch in &patches {
+            patch.apply(bytes, 0);
+        }
         patches
     }
 
@@ -138,7 +140,9 @@ impl Secrets {
             return None;
         }
         let mut bytes = text.as_bytes().to_vec();
-        patches.iter().for_each(|patch| patch.apply(&mut bytes, 0));
+        for patch in &patches {
+            patch.apply(&mut bytes, 0);
+        }
         let masked = String::from_utf8_lossy(&bytes);
         Some(with_short_masks(&masked).unwrap_or_else(|| masked.into_owned()))
     }
@@ -186,7 +190,9 @@ impl Secrets {
             let start = first + step * range.start;
             let before = bytes[start..=start + step * (mask.len() - 1)].to_vec();
             let mut after = before.clone();
-            after.iter_mut().step_by(step).zip(mask).for_each(|(byte, mask)| *byte = mask);
+            for (byte, mask) in after.iter_mut().step_by(step).zip(mask) {
+                *byte = mask;
+            }
             Patch { offset: start as u64, before, after }
         };
         json_line::places(text, self.find(text)).into_iter().map(patch).collect()

@@ -57,7 +57,9 @@ impl FromIterator<SecretHash> for Secrets {
             return Self::default();
         }
         let mut has_hint = vec![false; 1 << HINT_BITS];
-        hashes.iter().for_each(|secret| has_hint[secret.hint] = true);
+        for secret in &hashes {
+            has_hint[secret.hint] = true;
+        }
         Self { hashes: hashes.into(), has_hint: has_hint.into() }
     }
 }

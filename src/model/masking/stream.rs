@@ -29,7 +29,9 @@ impl Patch {
     pub fn apply(&self, piece: &mut [u8], start: u64) {
         let covered = piece.iter_mut().skip(self.offset.saturating_sub(start) as usize);
         let after = self.after.iter().skip(start.saturating_sub(self.offset) as usize);
-        covered.zip(after).for_each(|(byte, after)| *byte = *after);
+        for (byte, after) in covered.zip(after) {
+            *byte = *after;
+        }
     }
 }
 

@@ -1,4 +1,5 @@
-//! Makes a valid log of records from among which some are missing.
+//! Makes a valid log of the records that have survived. An entry whose parent is lost is attached to the entry before
+//! it, which *bridges* the gap.
 
 use std::collections::HashMap;
 

@@ -23,7 +23,9 @@ impl Gaps {
             return None;
         }
         let mut continued = self.original.clone();
-        now.rows.range(self.bridged.records + 1..).for_each(|(_, row)| continued.push_row(row));
+        for (_, row) in now.rows.range(self.bridged.records + 1..) {
+            continued.push_row(row);
+        }
         Some(continued)
     }
 }

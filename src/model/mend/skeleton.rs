@@ -80,13 +80,16 @@ impl Skeleton {
         let (mut seq, mut head) = (1, Some(Hash::default()));
         while seq <= end.records {
             let stretch = head.and_then(|head| {
-                let own = (seq..).map_while(|seq| self.rows.get(&seq));
+                let stored = (seq..).map_while(|seq| self.rows.get(&seq));
                 let mut of_copies = copies.iter().map(|copy| copy.rows_after(seq - 1, rows.get(&(seq - 1))));
-                self.prove(seq, head, own).or_else(|| of_copies.find_map(|rows| self.prove(seq, head, rows)))
+                self.prove(seq, head, stored).or_else(|| of_copies.find_map(|rows| self.prove(seq, head, rows)))
             });
             // With the row before it gone, only what comes after a row can vouch for it.
             let first_after_gap = || {
-                let row = self.rows.get(&seq).filter(|_| head.is_none())?;
+                if head.is_some() {
+                    return None;
+                }
+                let row = self.rows.get(&seq)?;
                 (self.is_proven || self.is_chained(seq + 1) || row.head == end.head).then(|| vec![row.clone()])
             };
             match stretch.or_else(first_after_gap) {
@@ -108,7 +111,9 @@ impl Skeleton {
         let End { records, head } = self.last();
         let same_so_far = copies.iter().filter(|copy| copy.head_at(records) == Some(head));
         if let Some(longest) = same_so_far.max_by_key(|copy| copy.rows.len()) {
-            longest.rows.range(records + 1..).for_each(|(_, row)| self.push_row(row));
+            for (_, row) in longest.rows.range(records + 1..) {
+                self.push_row(row);
+            }
         }
     }
 
@@ -145,7 +150,8 @@ impl Skeleton {
         place.into_iter().flat_map(|place| self.rows.range(place + 1..).map(|(_, row)| row))
     }
 
-    /// The shortest start of `candidates` that leads from `head` to a head of this log, as its rows from `first` on.
+    /// Chains `candidates` onto `head` until that gives a head which this log has. The rows used are then proven to be
+    /// its rows from `first` on, and are returned.
     fn prove<'a>(
         &'a self,
         first: u64,
@@ -156,8 +162,8 @@ impl Skeleton {
         while wrong_heads <= WRONG_HEADS {
             let seq = first + stretch.len() as u64;
             // A copy may end where the gap does.
-            let own = self.rows.get(&seq).filter(|own| own.after(head).head == own.head);
-            let row = own.or(candidates.next())?.after(head);
+            let stored = self.rows.get(&seq).filter(|stored| stored.after(head).head == stored.head);
+            let row = stored.or(candidates.next())?.after(head);
             head = row.head;
             stretch.push(row);
             match self.head_at(seq) {

@@ -1,4 +1,4 @@
-//! Compares two logs of one session. A log only grows, so its records are its bytes.
+//! Compares two logs of one session. A log only grows, so it is enough to compare the digests of their records.
 
 use std::collections::HashMap;
 
@@ -47,20 +47,28 @@ impl LogDifference {
     }
 }
 
-/// Digests, each as often as it came.
+/// Counts how often each digest occurs.
 struct Digests(HashMap<Hash, usize>);
 
 impl Digests {
     /// Takes one out, and returns whether it was there.
     fn take(&mut self, digest: Hash) -> bool {
-        self.0.get_mut(&digest).filter(|left| **left > 0).map(|left| *left -= 1).is_some()
+        match self.0.get_mut(&digest) {
+            Some(left) if *left > 0 => {
+                *left -= 1;
+                true
+            }
+            _ => false,
+        }
     }
 }
 
 impl FromIterator<Hash> for Digests {
     fn from_iter<I: IntoIterator<Item = Hash>>(digests: I) -> Self {
         let mut counts = HashMap::new();
-        digests.into_iter().for_each(|digest| *counts.entry(digest).or_default() += 1);
+        for digest in digests {
+            *counts.entry(digest).or_default() += 1;
+        }
         Self(counts)
     }
 }

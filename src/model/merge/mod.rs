@@ -1,7 +1,12 @@
-//! How another copy of a session relates to ours. An import, `source/append` and a sync all ask [`relate`].
+//! Decides how another copy of a session relates to ours. An import, `source/append` and a sync all ask [`relate`].
 //!
-//! `logs` finds out how far a copy in a bundle or on a remote has grown, and `reading` does so for an agent's
-//! files. `splice` puts a newer reading in place of an older one, and `side` does that between two whole logs.
+//! The other files find out what each side has that the other lacks:
+//!
+//! - `logs` does so for a copy in a bundle or on a remote, and `reading` for an agent's files.
+//! - `splice` puts a newer reading in the place of an older one, and `side` does that between two whole logs.
+//!
+//! They all work on [`RecordInfo`]s. Only *conversation* records can conflict: entries, revisions, exclusions and
+//! rewinds. The code calls these *turns* for short.
 
 mod logs;
 mod reading;
@@ -15,7 +20,7 @@ pub use record_info::{RecordInfo, conversation_length, index_after, last_config}
 pub use side::Side;
 pub use splice::{OldReading, Splice};
 
-/// The bytes of the other copy, against those that we have of it.
+/// How the other copy's bytes compare with those that we have of it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Bytes {
     /// The same, or a prefix.
@@ -36,7 +41,7 @@ pub enum Relation {
     Unchanged,
     /// The session takes whatever it lacks.
     Extended,
-    /// The same, and the turns that the other copy has dropped stay as a branch.
+    /// The session takes whatever it lacks, and the turns that the other copy has dropped stay as a branch.
     Branched,
     /// One of the two has to go on as a fork.
     Forked,

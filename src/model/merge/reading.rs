@@ -12,7 +12,7 @@ use crate::model::record::{Op, Visibility};
 pub struct ReadingDifference {
     /// For each record of the reading, whether the log lacks it.
     pub missing: Vec<bool>,
-    /// A rewritten file may use an id again for something else. The newcomer then gets another, and both stay.
+    /// A rewritten file may use an id again for another entry. The new entry then gets a new id, and both stay.
     pub renames: Aliases,
     /// The first conversation record that the log lacks, and how many it lacks.
     pub first_new_turn: Option<RecordInfo>,
@@ -30,7 +30,8 @@ pub struct ReadingDifference {
 }
 
 impl ReadingDifference {
-    /// The reading continues the first `start` conversation records of `log`, after the entry `first_parent`.
+    /// Compares `reading` with `log`. The reading goes on from the log's first `start` conversation records, after the
+    /// entry `first_parent`.
     pub fn of(log: &[RecordInfo], reading: &[RecordInfo], start: u64, first_parent: Option<&EntryId>) -> Self {
         let (entries, start) = (entries_of(log), index_after(log, start));
         // Records that add no entry are told apart only by how often they come.
@@ -40,7 +41,9 @@ impl ReadingDifference {
         {
             others.entry(record.digest).or_default().push_back(index);
         }
-        let (mut renames, mut is_read) = (Aliases::default(), vec![false; log.len()]);
+        let mut renames = Aliases::default();
+        // For each record of the log, whether the reading has it too.
+        let mut is_read = vec![false; log.len()];
         let (mut missing, mut new, mut tip) = (Vec::new(), Vec::new(), first_parent.cloned());
         let last_handoff = reading.iter().rposition(|record| record.visibility == Some(Visibility::Handoff));
         for (position, original) in reading.iter().enumerate() {
@@ -92,7 +95,8 @@ impl ReadingDifference {
         }
     }
 
-    /// Gives up what is missing of `reading`, if that only revises events. No model sees those, so they are not worth a fork.
+    /// Ignores the missing records of `reading` if they only revise events. No model sees an event, so they are not
+    /// worth a fork.
     pub fn forgo_revised_events(&mut self, reading: &[RecordInfo]) {
         let entries = entries_of(reading);
         let is_event =
@@ -101,15 +105,18 @@ impl ReadingDifference {
         let turns: Vec<_> =
             (0..reading.len()).filter(|&at| self.missing[at] && reading[at].is_conversation()).collect();
         if turns.iter().all(|&at| revises_event(&reading[at])) {
-            turns.into_iter().for_each(|at| self.missing[at] = false);
+            for at in turns {
+                self.missing[at] = false;
+            }
             (self.new_turns, self.first_new_turn) = (0, None);
         }
     }
 }
 
 fn is_same_entry(ours: &RecordInfo, theirs: &RecordInfo, renames: &Aliases) -> bool {
-    // A handoff names the entries that it keeps, so a rename changes its body.
-    // Secrets that overlap give another mask when they are erased one by one than when they are read together.
+    // The same entry can have another body in three cases. It has been erased. Or it has masks, which differ between
+    // overlapping secrets that were erased one by one and those that are read together. Or it is a handoff, and names
+    // an entry that has been renamed.
     let body_may_differ = ours.is_erased
         || ours.masked_hash.is_some()
         || ours.visibility == Some(Visibility::Handoff) && !renames.is_empty();
@@ -123,6 +130,8 @@ fn is_same_but_for_handoff(ours: &RecordInfo, parent: &RecordInfo, theirs: &Reco
         && (ours.body_hash == theirs.body_hash || ours.is_erased || ours.masked_hash.is_some())
 }
 
+/// Counts the records at the start of `log` that lead up to the last turn which the reading has too, with the usage and
+/// config after it.
 fn shared_start(log: &[RecordInfo], is_read: &[bool], start: usize) -> usize {
     let last_turn = (start..log.len()).rfind(|&index| is_read[index] && log[index].is_conversation());
     let from = last_turn.map_or(start, |index| index + 1);

@@ -8,6 +8,7 @@ use crate::model::id::EntryId;
 use crate::model::json::Json;
 use crate::model::record::{self, Facts, Header, Op, Record, Visibility};
 
+/// A record's header and hashes, without its body.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct RecordInfo {
     pub header: Header,
@@ -37,7 +38,8 @@ impl RecordInfo {
         }
     }
 
-    /// The mark of the same record as a reader makes it now, which sees the agent's files with their secrets masked.
+    /// Describes the record as a reader would make it now. Readers see an agent's files with erased secrets masked,
+    /// which gives a masked record another digest.
     pub fn into_read_now(self) -> Self {
         let Some(body_hash) = self.masked_hash else { return self };
         Self { digest: record::digest(Json::of(&self.header).text(), body_hash), body_hash, ..self }
@@ -70,8 +72,8 @@ impl RecordInfo {
         }
     }
 
-    /// Whether a reader could have made it. Readers derive their entries' ids, and give no time to what only moves
-    /// or counts; callers do neither.
+    /// Whether a reader could have made this record, as opposed to a caller. A reader derives its entries' ids, and
+    /// gives no time to exclusions, rewinds and cost reports. A caller does neither.
     pub fn could_be_read(&self) -> bool {
         match &self.header.op {
             Op::Entry { id, .. } | Op::Revise { id, .. } => id.is_derived(),

@@ -21,13 +21,15 @@ impl<'a> Side<'a> {
         Self { log, read_by_both: None, has_files: false }
     }
 
-    /// Notes a main file that both sides keep. `is_contained` tells whether the other side has all of these bytes.
+    /// Takes account of a main file that both sides keep. `is_contained` says whether the other side has all of its
+    /// bytes.
     pub fn add_file(&mut self, covers: Coverage, is_contained: bool) {
         self.has_files = true;
         self.read_by_both = self.read_by_both.max(is_contained.then_some(covers.records));
     }
 
-    /// The `newer` log with what only this one has. If both have new turns, the error has the index of each side's first.
+    /// Joins the `newer` log with what only this one has. If both have new turns, it fails with the index of each
+    /// side's first.
     pub fn splice_into(&self, newer: &Side<'_>) -> Result<Splice, (usize, usize)> {
         let reading = OldReading { start: 0, end: self.read_by_both, has_source: self.has_files, is_fork: false };
         let mut splice = Splice::of(self.log, newer.log, &reading);

@@ -32,12 +32,13 @@ pub struct Survivor {
     pub record: RecordInfo,
 }
 
+/// The plan for a joined log: all of the new reading, and the records of the old log that survive.
 pub struct Splice {
     /// In the order of `before`.
     pub survivors: Vec<Survivor>,
     /// For each entry that the new reading lacks, its nearest ancestor that stays.
     pub dropped: Aliases,
-    /// The same, and for the entry that the old reading ended with, the one that the new ends with.
+    /// Like `dropped`, and it also maps the last entry of the old reading to the last entry of the new.
     pub successors: Aliases,
     /// The joined log.
     pub joined: Vec<RecordInfo>,
@@ -123,7 +124,9 @@ fn fates(old: &[RecordInfo], new: &[RecordInfo], reading: &OldReading) -> Vec<Fa
     let (entries, start) = (entries_of(new), index_after(old, reading.start));
     let times: HashSet<_> = new.iter().filter_map(|record| Some(record.header.at.as_ref()?.instant())).collect();
     let mut others = HashMap::<Hash, VecDeque<usize>>::new();
-    new.iter().enumerate().for_each(|(index, record)| others.entry(record.digest).or_default().push_back(index));
+    for (index, record) in new.iter().enumerate() {
+        others.entry(record.digest).or_default().push_back(index);
+    }
     let forks_inherit = old.iter().rposition(|record| reading.is_fork && record.header.op == Op::Inherit);
     let counterpart = |(index, record): (usize, &RecordInfo)| match record.entry() {
         Some(id) => entries.get(id).copied(),
@@ -139,7 +142,7 @@ fn fates(old: &[RecordInfo], new: &[RecordInfo], reading: &OldReading) -> Vec<Fa
         |&index: &usize| shared[index].is_none() && old[index].is_conversation() && !old[index].could_be_read();
     let replaced = (start..end).rfind(is_foreign).map_or(start, |index| index + 1)..end;
 
-    // What adds no entry belongs to the same reading as the last entry that a reader made.
+    // A record that adds no entry goes with the last entry before it that a reader made.
     let mut is_in_reading = reading.start == 0;
     let fate = |(index, record): (usize, &RecordInfo)| {
         if record.entry().is_some() && record.could_be_read() {
@@ -175,11 +178,13 @@ fn keep_chosen_config(old: &[RecordInfo], new: &[RecordInfo], survivors: &mut Ve
     }
 }
 
-/// The joined log. A window that was pinned must not start past the end of a branch that has become shorter.
+/// Builds the joined log. If a branch has become shorter, a checkpoint's window start is moved so that it does not lie
+/// past the end.
 fn fit_windows(new: &[RecordInfo], survivors: &mut [Survivor]) -> Vec<RecordInfo> {
     let (mut joined, mut taken) = (Vec::new(), 0);
     for each in survivors {
-        joined.extend_from_slice(&new[std::mem::replace(&mut taken, each.before)..each.before]);
+        joined.extend_from_slice(&new[taken..each.before]);
+        taken = each.before;
         if let Op::Rewind { to, window_start: Some(start) } = &each.record.header.op {
             let entries = entries_of(&joined);
             let branch = std::iter::successors(to.as_ref(), |id| joined[*entries.get(id)?].parent());

@@ -130,18 +130,18 @@ impl Projects {
         let sightings = || known.sightings.iter().filter(|sighting| !sighting.is_visit);
         let ours = sightings().filter(|it| it.home.as_deref().is_none_or(|home| machine.has_home(home)));
         let ours = ours.filter(|sighting| !sighting.is_of(path)).map(|sighting| sighting.folder.clone());
-        let is_own = known.homes().any(|home| machine.has_home(home));
+        let was_on_this_machine = known.homes().any(|home| machine.has_home(home));
 
         let mut all = Vec::from_iter(machine.map.apply(path).map(Candidate::ExistingOrAsked));
         if !self.is_foreign(path) {
             all.push(Candidate::Existing(path.clone()));
         }
         // A folder that this machine has moved away from must not get its sessions back by being asked about.
-        let here = if is_own { Candidate::Existing } else { Candidate::ExistingOrAsked };
+        let here = if was_on_this_machine { Candidate::Existing } else { Candidate::ExistingOrAsked };
         all.extend(ours.map(here));
         all.extend(sightings().filter_map(|sighting| machine.map.apply(&sighting.folder)).map(here));
         all.extend(sightings().filter_map(|sighting| {
-            Some(Candidate::BelowHome(machine.below_own_home(sighting)?, sighting.repository.as_ref()))
+            Some(Candidate::BelowHome(machine.below_our_home(sighting)?, sighting.repository.as_ref()))
         }));
 
         let in_repositories = in_repositories(known);
@@ -189,11 +189,11 @@ impl Candidate<'_> {
 
 impl Machine {
     fn has_home(&self, home: &str) -> bool {
-        self.homes.iter().any(|own| key(own) == key(home))
+        self.homes.iter().any(|ours| key(ours) == key(home))
     }
 
     /// The same path as that of a sighting in another home, below ours.
-    fn below_own_home(&self, sighting: &Sighting) -> Option<String> {
+    fn below_our_home(&self, sighting: &Sighting) -> Option<String> {
         let theirs = sighting.home.clone().or_else(|| usual_home(&sighting.folder))?;
         if self.has_home(&theirs) { None } else { moved(&sighting.folder, &theirs, self.homes.first()?) }
     }

@@ -58,8 +58,9 @@ pub fn contains(project: &str, folder: &str) -> bool {
 
 /// Where `folder` is after the folder `from` has moved to `to`, if it is `from` or lies below it.
 pub fn moved(folder: &str, from: &str, to: &str) -> Option<String> {
-    let (own, from) = (key(folder), key(from));
-    let below = own.strip_prefix(from.trim_end_matches('/')).filter(|rest| rest.is_empty() || rest.starts_with('/'))?;
+    let (folder_key, from) = (key(folder), key(from));
+    let below =
+        folder_key.strip_prefix(from.trim_end_matches('/')).filter(|rest| rest.is_empty() || rest.starts_with('/'))?;
     // The key has lost the names' case, so they are taken from the folder itself.
     let separators: &[char] = if folder.starts_with('/') { &['/'] } else { &['/', '\\'] };
     let names: Vec<_> = folder.split(separators).filter(|name| !matches!(*name, "" | ".")).collect();

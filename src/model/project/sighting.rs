@@ -56,8 +56,8 @@ impl SessionFolder {
 
     /// The homes of the machines that have had `path` itself.
     pub fn homes(&self) -> impl Iterator<Item = &str> {
-        let own = self.sightings.iter().filter(|sighting| sighting.is_of(&self.path));
-        own.filter_map(|sighting| sighting.home.as_deref())
+        let of_path = self.sightings.iter().filter(|sighting| sighting.is_of(&self.path));
+        of_path.filter_map(|sighting| sighting.home.as_deref())
     }
 
     /// Takes in a sighting, in place of an earlier one of the same folder and machine.

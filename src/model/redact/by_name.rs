@@ -90,7 +90,10 @@ pub fn find(text: &str, secrets: &mut Vec<Secret>) {
 
 /// The whole of `text`, if it is a secret as the value of the JSON member `key`.
 pub fn member(key: &str, text: &str) -> Option<Secret> {
-    let named = CUES.is_match(key).then(|| Named::of(key, ""))??;
+    if !CUES.is_match(key) {
+        return None;
+    }
+    let named = Named::of(key, "")?;
     let tie = if is_variable(key) { Tie::Variable } else { Tie::Assignment };
     rule_for(named, tie, text, Form::Quoted).map(|rule| Secret::new(0..text.len(), rule))
 }
@@ -109,7 +112,10 @@ fn value_after(text: &str, span: Range<usize>) -> Option<Secret> {
         return None;
     }
     let word_before = before.strip_suffix([' ', '.']).map_or("", last_word);
-    let named = Named::of(name, word_before).filter(|_| !is_random(name))?;
+    let named = Named::of(name, word_before)?;
+    if is_random(name) {
+        return None;
+    }
     let after = &text[span.end..text.floor_char_boundary(span.end + JUDGED_BYTES)];
 
     let tied = TIES.iter().zip(&*COMPILED_TIES).find_map(|((tie, _), pattern)| {
@@ -133,8 +139,10 @@ fn value_after(text: &str, span: Range<usize>) -> Option<Secret> {
         Some(Secret::new(start + whole.start..start + whole.end, rule))
     });
     tied.or_else(|| {
-        let is_sure = matches!(named, Named::Password | Named::Secret);
-        let start = span.end + is_sure.then(|| random_word_near(after))??;
+        if !matches!(named, Named::Password | Named::Secret) {
+            return None;
+        }
+        let start = span.end + random_word_near(after)?;
         let length = text[start..].find(|c| !is_in_key(c)).unwrap_or(text.len() - start);
         Some(Secret::new(start..start + text[start..start + length].trim_end_matches('.').len(), "named-secret"))
     })

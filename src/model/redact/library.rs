@@ -22,16 +22,16 @@ static REGISTRY: LazyLock<BuiltInRegistry> = LazyLock::new(|| {
 
 pub fn find(text: &str, secrets: &mut Vec<Secret>) {
     let keep_all = |_: &DetectedFinding, _: &PolicyContext| Ok(Action::Redact);
-    for passage in passages(text) {
-        let limits = WholeInputLimits::new(passage.len(), passage.len());
-        let findings = limits.and_then(|limits| REGISTRY.scan_with_limits(&text[passage.clone()], &keep_all, &limits));
+    for stretch in stretches(text) {
+        let limits = WholeInputLimits::new(stretch.len(), stretch.len());
+        let findings = limits.and_then(|limits| REGISTRY.scan_with_limits(&text[stretch.clone()], &keep_all, &limits));
         let Ok(findings) = findings else {
             // To mask too much does less harm than to pass a key.
-            secrets.push(Secret::new(passage, "unchecked"));
+            secrets.push(Secret::new(stretch, "unchecked"));
             continue;
         };
         for found in findings {
-            let span = passage.start + found.range().start()..passage.start + found.range().end();
+            let span = stretch.start + found.range().start()..stretch.start + found.range().end();
             if is_filled_in(&text[span.clone()]) {
                 secrets.push(Secret { span, rule: found.detector().to_owned().into() });
             }
@@ -40,9 +40,9 @@ pub fn find(text: &str, secrets: &mut Vec<Secret>) {
 }
 
 /// The parts of `text` that could hold a key. The library is too slow to be given all of a large session.
-fn passages(text: &str) -> Vec<Range<usize>> {
+fn stretches(text: &str) -> Vec<Range<usize>> {
     let is_in_key = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-+/=.~".contains(byte);
-    let (mut passages, mut next) = (Vec::<Range<usize>>::new(), 0);
+    let (mut stretches, mut next) = (Vec::<Range<usize>>::new(), 0);
     for word in text.as_bytes().split(|byte| !is_in_key(byte)) {
         let (start, end) = (next, next + word.len());
         next = end + 1;
@@ -53,10 +53,10 @@ fn passages(text: &str) -> Vec<Range<usize>> {
         let after = &text[end..text.floor_char_boundary(end + CONTEXT_BYTES)];
         let start = start - before.rsplit('\n').next().map_or(0, str::len);
         let end = end + after.split('\n').next().map_or(0, str::len);
-        match passages.last_mut() {
+        match stretches.last_mut() {
             Some(last) if last.end >= start => last.end = end,
-            _ => passages.push(start..end),
+            _ => stretches.push(start..end),
         }
     }
-    passages
+    stretches
 }

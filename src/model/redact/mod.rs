@@ -57,7 +57,7 @@ impl<'a> Redactor<'a> {
 
     /// `text` masked, or `None` if it has no secret. What is found is noted under `field`.
     pub fn text(&mut self, field: &str, text: &str) -> Option<String> {
-        self.noting(None, field, |masker| masker.text(None, text))
+        self.mask_and_report(None, field, |masker| masker.text(None, text))
     }
 
     pub fn entry(&mut self, entry: Entry) -> Result<Entry> {
@@ -92,8 +92,13 @@ impl<'a> Redactor<'a> {
         }
         let (key, masked) = self.key_and_value_of(&attribute);
         let value = masked.map_or(Ok(attribute.value), parse)?;
-        let shorter = (key == key::AUTO_TITLE).then(|| without_cut_word(&value.node().str()?)).flatten();
-        Ok(Attribute { key, value: shorter.map_or(value, |title| Json::of(&title)), ..attribute })
+        if key == key::AUTO_TITLE
+            && let Some(title) = value.node().str()
+            && let Some(shorter) = without_cut_word(&title)
+        {
+            return Ok(Attribute { key, value: Json::of(&shorter), ..attribute });
+        }
+        Ok(Attribute { key, value, ..attribute })
     }
 
     /// The masked key, and the masked value if that has a secret.
@@ -118,10 +123,10 @@ impl<'a> Redactor<'a> {
     }
 
     fn field(&mut self, entry: Option<&EntryId>, field: &str, value: Node<'_>, shape: Shape) -> Option<String> {
-        self.noting(entry, field, |masker| masker.value(value, None, shape))
+        self.mask_and_report(entry, field, |masker| masker.value(value, None, shape))
     }
 
-    fn noting(
+    fn mask_and_report(
         &mut self,
         entry: Option<&EntryId>,
         field: &str,

@@ -2,6 +2,7 @@
 
 use super::patterns::UserPatterns;
 use super::rules::{PLACES, SHAPES};
+use super::secret::Secret;
 use super::{by_name, library};
 
 /// A longer value is a document, of which its key says nothing.
@@ -18,7 +19,9 @@ pub fn find(patterns: &UserPatterns, key: Option<&str>, text: &str) -> Vec<Secre
     SHAPES.find(text, &mut found);
     library::find(text, &mut found);
     PLACES.find(text, &mut found);
-    if let Some(key) = key.filter(|_| text.len() <= KEYED_VALUE_BYTES) {
+    if text.len() <= KEYED_VALUE_BYTES
+        && let Some(key) = key
+    {
         found.extend(in_header(key, text));
         found.extend(by_name::member(key, text));
     }
@@ -27,6 +30,7 @@ pub fn find(patterns: &UserPatterns, key: Option<&str>, text: &str) -> Vec<Secre
     let is_new = |secret: &Secret| !secret.span.is_empty() && !is_in_mask(text, secret.span.start);
     let mut ranked: Vec<_> = found.into_iter().filter(is_new).enumerate().collect();
     ranked.sort_by_key(|(_, secret)| secret.span.start);
+    // Merge the secrets that overlap.
     ranked.dedup_by(|(next_rank, next), (rank, secret)| {
         let overlaps = next.span.start < secret.span.end;
         if overlaps {

@@ -92,15 +92,17 @@ impl<'a> Masker<'a> {
         let mut masked = Vec::new();
         for (index, item) in items.iter().enumerate() {
             // Among a command's arguments, a flag names the next one.
-            let flag = items[..index].last().filter(|before| before.text().starts_with("\"--"));
-            let flag = flag.filter(|_| !item.text().starts_with("\"-")).and_then(|flag| flag.str());
+            let flag = match items[..index].last() {
+                Some(before) if before.text().starts_with("\"--") && !item.text().starts_with("\"-") => before.str(),
+                _ => None,
+            };
             masked.push(self.value(*item, flag.as_deref().filter(|flag| !flag.contains('=')).or(key), shape));
         }
         let texts = items.iter().zip(&masked).map(|(item, masked)| masked.as_deref().unwrap_or(item.text()));
         masked.iter().any(Option::is_some).then(|| format!("[{}]", texts.collect::<Vec<_>>().join(",")))
     }
 
-    fn object(&mut self, object: &Object<'_>, own_key: Option<&str>, shape: Shape) -> Option<String> {
+    fn object(&mut self, object: &Object<'_>, object_key: Option<&str>, shape: Shape) -> Option<String> {
         let mut masked_keys = HashSet::new();
         rewrite(object, |key, value| {
             let mut masked_key = if shape == Shape::Named { None } else { self.text(None, key) };
@@ -114,7 +116,7 @@ impl<'a> Masker<'a> {
             // A value's name may be in the member beside it, or be that of its object.
             let is_unnamed = matches!(key, "value" | "Value" | "ParameterValue" | "default");
             let beside = is_unnamed.then(|| object.first_of(&["name", "Name", "key", "Key", "ParameterKey"]).str());
-            let name = beside.as_ref().and_then(|beside| beside.as_deref().or(own_key)).unwrap_or(key);
+            let name = beside.as_ref().and_then(|beside| beside.as_deref().or(object_key)).unwrap_or(key);
             (masked_key, self.value(value, Some(name), shape.of_member(object, key)))
         })
     }

@@ -56,7 +56,9 @@ impl<'a> Builder<'a> {
     }
 
     pub fn build(mut self, window: impl IntoIterator<Item = Entry>) -> Replay {
-        window.into_iter().for_each(|entry| self.add(entry));
+        for entry in window {
+            self.add(entry);
+        }
         self.take_replay()
     }
 
@@ -68,7 +70,8 @@ impl<'a> Builder<'a> {
         while let Some(entry) = window.next_if(|next| {
             let starts_turn =
                 !self.is_replying && !matches!(next.item, Item::ToolResult { .. } | Item::Approval { .. });
-            !starts_turn || bytes < if self.unanswered.is_empty() { USUAL_BYTES } else { MOST_BYTES }
+            let most = if self.unanswered.is_empty() { USUAL_BYTES } else { MOST_BYTES };
+            !starts_turn || bytes < most
         }) {
             bytes += entry.item.weight();
             self.add(entry);
@@ -79,7 +82,9 @@ impl<'a> Builder<'a> {
     fn take_replay(&mut self) -> Replay {
         let mut unanswered: Vec<_> = std::mem::take(&mut self.unanswered).into_values().flatten().collect();
         unanswered.sort_by_key(|call| (call.turn, call.index));
-        unanswered.into_iter().for_each(|call| self.close(call));
+        for call in unanswered {
+            self.close(call);
+        }
         std::mem::take(&mut self.replay)
     }
 
@@ -99,7 +104,9 @@ impl<'a> Builder<'a> {
         if !is_open {
             self.repair(repair, &entry);
         }
-        self.replay.pending_approvals.extend(waits.then_some(approval));
+        if waits {
+            self.replay.pending_approvals.push(approval);
+        }
     }
 
     fn add(&mut self, entry: Entry) {
@@ -244,7 +251,8 @@ impl<'a> Builder<'a> {
 
     /// The reply that is under way, or a new one.
     fn reply(&mut self, id: Option<EntryId>, at: Option<Time>) -> (&mut Vec<Block>, &mut Vec<Call>) {
-        if !std::mem::replace(&mut self.is_replying, true) {
+        if !self.is_replying {
+            self.is_replying = true;
             self.replay.turns.push(Turn { id, at, body: TurnBody::Reply { blocks: Vec::new(), calls: Vec::new() } });
         }
         match self.replay.turns.last_mut().map(|turn| &mut turn.body) {
@@ -302,7 +310,8 @@ impl<'a> Builder<'a> {
             // Gemini may send a reply's signature in a last part that has no text.
             let is_signature =
                 matches!(block.part, Part::Text { .. }) && selection.fields.contains_key("thoughtSignature");
-            let Some(fault) = self.fault(&block.part, place).filter(|_| !is_signature) else {
+            let fault = if is_signature { None } else { self.fault(&block.part, place) };
+            let Some(fault) = fault else {
                 if selection.has_dropped {
                     self.repair(RepairKind::DroppedProviderData, entry);
                 }
@@ -319,14 +328,16 @@ impl<'a> Builder<'a> {
         blocks
     }
 
+    /// Why `part` cannot be sent in this place, or `None` if it can.
     fn fault(&self, part: &Part, place: Place) -> Option<RepairKind> {
         // An agent may send the history to Anthropic, which takes only text in an error.
         let is_carried = || self.api.map_or(place != Place::Failure, |api| (api.carries)(place, part));
         match part {
             Part::Json { .. } => None,
             Part::Opaque { provider, .. } => {
-                let is_own = (self.api.is_some() || place == Place::Summary) && self.providers.target == Some(provider);
-                (!(is_own && is_carried())).then_some(RepairKind::DroppedProviderData)
+                let is_for_target =
+                    (self.api.is_some() || place == Place::Summary) && self.providers.target == Some(provider);
+                (!(is_for_target && is_carried())).then_some(RepairKind::DroppedProviderData)
             }
             Part::Text { text } => text.trim().is_empty().then_some(RepairKind::EmptyBlock),
             Part::Image(media) | Part::File(media) if media.data.is_none() && media.uri.is_none() => {
@@ -335,9 +346,9 @@ impl<'a> Builder<'a> {
             Part::Image(_) | Part::File(_) => (!is_carried()).then_some(RepairKind::ReplacedMedia),
             Part::Thinking(thinking) => {
                 let Providers { target, session } = self.providers;
-                let is_own = target.is_some() && thinking.provider.as_deref().or(session) == target;
+                let is_for_target = target.is_some() && thinking.provider.as_deref().or(session) == target;
                 let is_signed = thinking.signature.as_ref().is_some_and(|signature| !signature.is_empty());
-                let is_sent = place == Place::Reply && is_own && is_signed && is_carried();
+                let is_sent = place == Place::Reply && is_for_target && is_signed && is_carried();
                 (!is_sent).then_some(RepairKind::DroppedReasoning)
             }
         }

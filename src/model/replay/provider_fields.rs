@@ -38,10 +38,12 @@ impl Recipient<'_> {
             let api = self.api.filter(|api| api.vendor.is_some() && self.providers.target == Some(provider));
             for (key, value) in fields.object().iter().filter(|(_, value)| !value.is_null()) {
                 // A key in camel case is an SDK's own option, which an API that uses snake case would refuse.
-                let name = api.and_then(|api| match api.is_camel_case {
-                    true => Some(key),
-                    false => Some(unaliased(key))
-                        .filter(|name| !name.contains(char::is_uppercase) && !api.foreign_fields.contains(name)),
+                let name = api.and_then(|api| {
+                    if api.is_camel_case {
+                        return Some(key);
+                    }
+                    let name = unaliased(key);
+                    (!name.contains(char::is_uppercase) && !api.foreign_fields.contains(&name)).then_some(name)
                 });
                 match name {
                     None if ITEM_FIELDS.contains(&key)
@@ -67,7 +69,8 @@ impl Recipient<'_> {
         for (key, value) in extra {
             let name = unaliased(key);
             if BLOCK_FIELDS.contains(&name) && !matches!(value.text(), "null" | "[]") {
-                selection.add(api.filter(|api| api.block_fields.contains(&name)).map(|_| name), value.clone());
+                let is_defined = api.is_some_and(|api| api.block_fields.contains(&name));
+                selection.add(is_defined.then_some(name), value.clone());
             }
         }
         selection

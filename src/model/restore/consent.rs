@@ -57,6 +57,7 @@ impl Consents {
         self.given.contains(grant) || self.accepted.contains(grant)
     }
 
+    /// The consents of a caller that has given these values itself.
     pub fn given(given: Vec<Grant>) -> Self {
         Self { given, accepted: Vec::new() }
     }

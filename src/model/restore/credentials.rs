@@ -33,6 +33,6 @@ fn word_before_token(key: &str) -> String {
     let start = key.get(..key.len().saturating_sub("token".len())).unwrap_or_default().trim_end_matches(['_', '-']);
     let word = start.rsplit(['_', '-']).next().unwrap_or_default();
     let is_camel_case = word.contains(char::is_lowercase);
-    let capital = word.rfind(char::is_uppercase).filter(|_| is_camel_case);
-    word[capital.unwrap_or(0)..].to_ascii_lowercase()
+    let last_word_start = if is_camel_case { word.rfind(char::is_uppercase).unwrap_or(0) } else { 0 };
+    word[last_word_start..].to_ascii_lowercase()
 }

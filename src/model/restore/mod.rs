@@ -1,4 +1,7 @@
 //! The one check that every config passes before it is committed or made active.
+//!
+//! [`Policy::check`] is for a config that a caller gives. [`Policy::restore`] is for a stored one, as in a switch. It
+//! also applies the caller's overrides, and asks for consent to risky values that came from outside.
 
 mod consent;
 mod credentials;
@@ -58,13 +61,13 @@ impl Policy {
         let config = restore.stored.clone().overridden(restore.overrides.clone());
         let is_answered = |field: ConfigField| overridden.contains(&field) || restore.accept.contains(&field);
 
-        let mut concerns = self.concerns(&config, &restore);
-        concerns.retain(|concern| !concern.field.is_some_and(is_answered));
-        let mut unconsented = self.unconsented(&config, restore.consents, &concerns);
+        let mut surprises = self.surprises(&config, &restore);
+        surprises.retain(|surprise| !surprise.field.is_some_and(is_answered));
+        let mut unconsented = self.unconsented(&config, restore.consents, &surprises);
         unconsented.retain(|&field, _| !is_answered(field));
 
-        let valid = self.pass_or_refuse(&config, &restore, unconsented)?;
-        warnings.extend(concerns);
+        let valid = self.validate_or_refuse(&config, &restore, unconsented)?;
+        warnings.extend(surprises);
         if let Some(id) = valid.provider()
             && self.provider(id).is_some_and(|provider| provider.can_resume == Some(false))
         {
@@ -83,17 +86,20 @@ impl Policy {
         Ok(Restored { config: valid, warnings, origins, consents })
     }
 
-    /// What the user may not expect of `config`. Each is a warning, unless the host wants its field confirmed.
-    fn concerns(&self, config: &Config, restore: &Restore<'_>) -> Vec<Warning> {
+    /// Finds what the user may not expect of `config`. Each is a warning, unless the host wants its field confirmed.
+    fn surprises(&self, config: &Config, restore: &Restore<'_>) -> Vec<Warning> {
         use ConfigField::{BaseUrl, MaxSteps, Model, Provider, Settings};
 
         let mut watched = vec![Provider, BaseUrl];
         watched.extend([Model, MaxSteps].into_iter().filter(|field| self.confirm.contains(field)));
-        watched.extend(restore.uses_settings.then_some(Settings));
-        let mut concerns = restore.known.map(|known| warning::changes(known, config, &watched)).unwrap_or_default();
+        if restore.uses_settings {
+            watched.push(Settings);
+        }
+        let mut surprises = restore.known.map(|known| warning::changes(known, config, &watched)).unwrap_or_default();
         let lacks_consent = |field| !restore.consents.cover(&Grant::of(config, field));
 
-        // A host that confirms nothing has no way to accept, so it is told once.
+        // Settings from outside are warned of only the first time, unless the host confirms them. Other hosts have no
+        // way to accept them, and would be warned for ever.
         let is_known = restore.known.is_some_and(|known| known.agrees_with(config, Settings));
         let has_settings = config.settings.as_ref().is_some_and(|settings| settings.text() != "{}");
         if restore.uses_settings
@@ -101,23 +107,28 @@ impl Policy {
             && lacks_consent(Settings)
             && (!is_known || self.confirm.contains(&Settings))
         {
-            concerns.retain(|concern| concern.field != Some(Settings));
+            surprises.retain(|surprise| surprise.field != Some(Settings));
             let message = "the settings came with an import, a pull or an upgrade, and nobody here has accepted them";
-            concerns.push(Warning::about(Settings, WarningKind::SettingsImported, message));
+            surprises.push(Warning::about(Settings, WarningKind::SettingsImported, message));
         }
         if self.max_sandbox < Sandbox::FullAccess && config.sandbox.is_none() && lacks_consent(ConfigField::Sandbox) {
             let message =
                 format!("the config has no sandbox, and the host allows {} at most", valid::name(&self.max_sandbox));
-            concerns.push(Warning::about(ConfigField::Sandbox, WarningKind::SandboxMissing, message));
+            surprises.push(Warning::about(ConfigField::Sandbox, WarningKind::SandboxMissing, message));
         }
-        concerns
+        surprises
     }
 
     /// The fields that need consent, each with the reason.
-    fn unconsented(&self, config: &Config, consents: &Consents, concerns: &[Warning]) -> BTreeMap<ConfigField, String> {
-        let confirmed = concerns.iter().filter_map(|concern| {
-            let field = concern.field.filter(|field| self.confirm.contains(field))?;
-            Some((field, concern.message.clone()))
+    fn unconsented(
+        &self,
+        config: &Config,
+        consents: &Consents,
+        surprises: &[Warning],
+    ) -> BTreeMap<ConfigField, String> {
+        let confirmed = surprises.iter().filter_map(|surprise| {
+            let field = surprise.field.filter(|field| self.confirm.contains(field))?;
+            Some((field, surprise.message.clone()))
         });
         let risky = Grant::needed_by(config).into_iter().filter(|grant| !consents.cover(grant));
         confirmed
@@ -125,7 +136,8 @@ impl Policy {
             .collect()
     }
 
-    fn pass_or_refuse(
+    /// Returns the valid config, or one error that lists every problem. The error's kind is that of the gravest.
+    fn validate_or_refuse(
         &self,
         config: &Config,
         restore: &Restore<'_>,

@@ -138,9 +138,13 @@ impl Findings {
         value: &Option<Json>,
         check: impl FnOnce(&Json) -> Result<T, Fault>,
     ) -> Option<T> {
-        check(value.as_ref()?)
-            .map_err(|(code, message)| self.0.push(FieldProblem::new(field.name(), code, message)))
-            .ok()
+        match check(value.as_ref()?) {
+            Ok(checked) => Some(checked),
+            Err((code, message)) => {
+                self.0.push(FieldProblem::new(field.name(), code, message));
+                None
+            }
+        }
     }
 }
 
@@ -157,7 +161,7 @@ fn provider(json: &Json, policy: &Policy) -> Result<String, Fault> {
     })
 }
 
-/// Names the nearest of `known`, if `given` looks like a slip of the finger for it.
+/// Names the nearest of `known`, if `given` looks like a typing mistake for it.
 fn guess(given: &Json, known: &[String]) -> String {
     const LEAST_LIKENESS: f64 = 0.7;
     const LONGEST_NAME: usize = 100;

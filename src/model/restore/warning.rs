@@ -110,7 +110,9 @@ pub fn follow_provider(config: &Config, overrides: &mut Overrides) -> Vec<Warnin
         let message = format!("the old baseUrl was dropped, since the provider is now {provider}");
         warnings.push(Warning::about(ConfigField::BaseUrl, WarningKind::BaseUrlDropped, message));
     }
-    if let Some((old, model)) = config.provider().zip(config.model()).filter(|_| !overrides.model.is_given()) {
+    if !overrides.model.is_given()
+        && let (Some(old), Some(model)) = (config.provider(), config.model())
+    {
         let message = format!("the model is still {model}, which was chosen for {old} and not for {provider}");
         warnings.push(Warning::about(ConfigField::Model, WarningKind::ModelKept, message));
     }

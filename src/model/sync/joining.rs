@@ -1,4 +1,4 @@
-//! What becomes of the records that follow the start which two logs share.
+//! Decides what a sync does with our records after the start that both logs share.
 
 use std::ops::RangeInclusive;
 

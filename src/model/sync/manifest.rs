@@ -1,4 +1,5 @@
-//! All of a session but the bytes of its records and files.
+//! A manifest: all of a session but the bytes of its records and files. A sync compares and merges manifests first, and
+//! then moves only the bytes that a side lacks.
 
 use std::cmp::Ordering;
 
@@ -43,7 +44,7 @@ impl Manifest {
         self.sources.iter().find(|source| source.name == *name)
     }
 
-    /// This, the remote's manifest, with the attributes and files that it takes from `ours`.
+    /// Merges `ours` into this manifest, which is the remote's.
     pub fn merged(&self, ours: &Self, joining: &Joining) -> Self {
         let mut merged = self.clone();
         // A fork takes with it what describes its conversation.
@@ -64,9 +65,10 @@ impl Manifest {
         merged
     }
 
-    /// Whether `file`, which gives way to another version as this meets `other`, is to be kept under another name.
+    /// Whether `file` is to be kept under another name, when merging with `other` replaces it by another version.
     ///
-    /// A document is written anew at each turn, so an older one is only an earlier state of the newer.
+    /// A file of lines always is. A document is not if it is simply older, since the newer one has taken over all of
+    /// it.
     pub fn keeps_replaced(&self, other: &Self, file: &SourceInfo) -> bool {
         file.has_lines() || file.covers.is_some() && self.compare_age_of_sources(other).is_eq()
     }
@@ -119,7 +121,7 @@ impl Manifest {
         self.attributes.iter().rfind(|version| version.key == key)
     }
 
-    /// A file that is rewritten whole may shrink, so its size alone does not tell its age.
+    /// Which side's files are the newer. A file that is rewritten whole may shrink, so size alone does not tell.
     fn compare_age_of_sources(&self, other: &Self) -> Ordering {
         let covered = |side: &Self| side.sources.iter().filter_map(|each| Some(each.covers?.records)).max();
         let versions = || DocumentVersion::latest(&self.attributes).zip(DocumentVersion::latest(&other.attributes));
@@ -132,7 +134,8 @@ fn describes_conversation(name: &str) -> bool {
         || [key::ACP, key::AUTO_TITLE, key::DOCUMENT_VERSION, key::READERS].contains(&name)
 }
 
-/// The longer file wins, and any rule will do for the rest, so long as every machine has it.
+/// Chooses between two versions of a file. The longer wins. Any rule will do for a tie, as long as every machine uses
+/// the same.
 fn compare_files(a: &SourceInfo, b: &SourceInfo) -> Ordering {
     a.size.cmp(&b.size).then_with(|| Json::of(a).text().cmp(Json::of(b).text()))
 }

@@ -14,7 +14,7 @@ pub use run::{Packed, PackedRun, RecordRun, RunRow, head_after};
 use super::hash::Hash;
 use super::id::SessionId;
 
-/// Enough of one side's session to tell whether the other side's is the same.
+/// Describes one side's replica of a session, just enough to tell whether the other side's is the same.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct ReplicaState {
     /// How often a session with this id has been purged. A replica with a lower count is from before that.
@@ -26,7 +26,8 @@ pub struct ReplicaState {
     pub records: u64,
 }
 
-/// A commit of the remote. Versions come again after a restore from a backup, and nonces do not.
+/// A commit of the remote. After a restore from a backup the same `version` is used again, so `nonce` tells the two
+/// apart.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Commit {
     pub version: i64,

@@ -1,4 +1,5 @@
-//! What is left of a purged session: enough to tell a stale replica from one with work that the user never saw.
+//! What is remembered of a purged session. It is enough to tell a stale replica, which may be removed, from one with
+//! work that the user never saw.
 
 use std::collections::HashMap;
 
@@ -111,12 +112,12 @@ pub struct Member<'a> {
     pub fate: Option<Fate>,
 }
 
-/// A purged tree has one fate. It is spared if any of its sessions is, and else goes into the trash if any has
-/// something that the user never saw.
+/// Gives all sessions of a purged tree the same fate. The tree is spared if any of them is. Otherwise it goes to the
+/// trash if any has something that the user never saw.
 pub fn fates_of_trees<'a>(members: &[Member<'a>]) -> Vec<(&'a SessionId, Fate)> {
     let by_id: HashMap<_, _> = members.iter().map(|member| (member.id, member)).collect();
     let top_of = |member: &Member<'a>| {
-        // The way up may be a ring.
+        // Sessions may name each other as parents, so the walk up is bounded.
         let line = std::iter::successors(Some(member), |each| by_id.get(each.parent?).copied()).take(members.len());
         let purged = line.take_while(|each| each.fate != Some(Fate::Keep)).filter(|each| each.fate.is_some());
         purged.last().map(|top| top.id)

@@ -1,4 +1,4 @@
-//! Looking at the folder: which packs have come, which have gone, and whether we have the key for them.
+//! Scans the folder: which packs have come, which have gone, and whether we have the key for them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind as IoKind;
@@ -53,19 +53,21 @@ impl Folder {
         }
     }
 
-    /// Makes the next look check the pack's file, though that seems unchanged.
+    /// Makes the next scan check the pack's file, even though that seems unchanged.
     pub(super) fn distrust(&self, id: &PackId) -> Result<()> {
         self.readers.borrow_mut().remove(id);
         self.update_pack(id, |pack| pack.file.size = 0)
     }
 
-    /// None if all has arrived whole, as far as can be told.
+    /// Counts the files and sessions that have not fully arrived. It is `None` if there are none, as far as we can
+    /// tell.
     pub fn waiting(&self) -> Result<Option<Waiting>> {
         let session_count = self.index.value("SELECT count(*) FROM sessions WHERE is_waiting", [])?;
         Ok(Some(Waiting { file_count: self.partial_files.get(), session_count }).filter(|it| *it != Waiting::default()))
     }
 
-    /// Even with no new file to read, a machine must not add files that the others cannot open, or that are plain.
+    /// Checks that this machine has the folder's key. Otherwise it could add files that the others cannot open, or that
+    /// are not encrypted.
     pub(super) fn check_key(&self) -> Result<()> {
         let packs = self.packs.borrow();
         if self.key.is_some() {

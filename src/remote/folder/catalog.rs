@@ -132,7 +132,8 @@ impl Folder {
         self.index.ids("SELECT id FROM sessions WHERE parent = ?", [parent.as_str()])
     }
 
-    /// It spares loading the session's history, unless that is being looked at in another order.
+    /// The version that counts as the session. The index has it, which spares loading the history unless a
+    /// [view](super::concurrent_pushes::View) reorders that.
     pub(super) fn winner(&self, id: &SessionId) -> Result<Option<Version>> {
         if self.view.borrow().concerns(id) {
             return Ok(self.history(id)?.winner().map(|winner| winner.version.clone()));
@@ -151,7 +152,8 @@ impl Folder {
         })
     }
 
-    /// The index has only its hash, so it is read from the first session that has it.
+    /// The key of a version's project. The index has only the key's hash, so the key is read from the first session
+    /// that has it, and cached.
     fn project_key(&self, id: &SessionId, version: &Version) -> Result<Option<String>> {
         let Some(hash) = version.project else { return Ok(None) };
         if let Some(key) = self.project_keys.borrow().get(&hash) {

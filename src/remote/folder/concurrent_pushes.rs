@@ -1,7 +1,8 @@
 //! Versions of a session that were pushed without knowing of each other.
 //!
-//! Nothing here decides what becomes of them. It lets a sync read a rival as if it were the session, then write to
-//! the session as if the rival were not there, and at last say that the rival has been taken in.
+//! The sync decides what becomes of them, and this file only gives it the means. The sync can read a concurrent version
+//! as if it were the session, write to the session as if that version were not there, and at last record that it has
+//! been merged.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,8 +13,8 @@ use super::update::succession;
 use crate::model::error::Result;
 use crate::model::id::SessionId;
 
-/// The versions that one machine has pushed, and that another's stand before. A session and its subagents diverge
-/// together, and so have to be taken in together.
+/// The versions that one machine has pushed, and that have lost to another machine's. A session and its subagents
+/// diverge together, and so have to be merged together.
 #[derive(Clone, Default)]
 pub struct ConcurrentPush(BTreeMap<SessionId, Version>);
 
@@ -23,7 +24,7 @@ impl ConcurrentPush {
     }
 }
 
-/// Which version stands for a session that has several.
+/// Which version counts as the session, if it has several.
 #[derive(Default)]
 pub enum View {
     #[default]
@@ -34,7 +35,10 @@ pub enum View {
 
 impl View {
     pub fn concerns(&self, session: &SessionId) -> bool {
-        matches!(self, Self::ConcurrentFirst(concurrent) | Self::ConcurrentLast(concurrent) if concurrent.0.contains_key(session))
+        match self {
+            Self::Usual => false,
+            Self::ConcurrentFirst(push) | Self::ConcurrentLast(push) => push.0.contains_key(session),
+        }
     }
 
     pub fn apply(&self, session: &SessionId, history: &mut History) {
@@ -51,33 +55,35 @@ impl View {
 }
 
 impl Folder {
-    /// One machine's rivals, of other sessions than `passed_over`.
+    /// Finds one machine's concurrent versions, leaving out the sessions in `passed_over`.
     pub fn next_concurrent_push(&self, passed_over: &BTreeSet<SessionId>) -> Result<Option<ConcurrentPush>> {
         let (mut versions, mut writer) = (BTreeMap::new(), None);
         for id in self.index.ids("SELECT id FROM sessions WHERE has_rivals", [])? {
             let history = self.history(&id)?;
-            let mut candidates =
-                history.concurrent_versions().map(|each| each.version).filter(|_| !passed_over.contains(&id));
-            if let Some(concurrent) =
-                candidates.find(|concurrent| *writer.get_or_insert(concurrent.writer.clone()) == concurrent.writer)
-            {
+            if passed_over.contains(&id) {
+                continue;
+            }
+            let mut candidates = history.concurrent_versions().map(|each| each.version);
+            // The first version that we find decides the machine.
+            let found = candidates.find(|version| *writer.get_or_insert(version.writer.clone()) == version.writer);
+            if let Some(concurrent) = found {
                 versions.insert(id.clone(), concurrent.clone());
             }
         }
-        Ok(Some(ConcurrentPush(versions)).filter(|concurrent| !concurrent.0.is_empty()))
+        Ok(if versions.is_empty() { None } else { Some(ConcurrentPush(versions)) })
     }
 
-    /// While `work` runs, the rival's versions stand for their sessions.
+    /// While `work` runs, the concurrent versions count as their sessions.
     pub fn showing<T>(&self, concurrent: &ConcurrentPush, work: impl FnOnce() -> T) -> T {
         self.in_view(View::ConcurrentFirst(concurrent.clone()), work)
     }
 
-    /// While `work` runs, the rival's versions do not stand for their sessions, whatever is written.
+    /// While `work` runs, the concurrent versions never count as their sessions, whatever is written.
     pub fn hiding<T>(&self, concurrent: &ConcurrentPush, work: impl FnOnce() -> T) -> T {
         self.in_view(View::ConcurrentLast(concurrent.clone()), work)
     }
 
-    /// The subagents that were started in the part of a rival's log which the winner does not have.
+    /// The subagents that were started in the part of a concurrent version's log which the winner does not have.
     pub fn subagents_of(&self, ConcurrentPush(versions): &ConcurrentPush) -> Result<BTreeSet<SessionId>> {
         let mut found = BTreeSet::new();
         for (parent, concurrent) in versions {
@@ -98,7 +104,7 @@ impl Folder {
         Ok(found)
     }
 
-    /// Says that the sessions now have all that their rivals had, except for those in `failed`.
+    /// Records that the concurrent versions have been merged into their sessions, except for those in `failed`.
     pub fn settle(&self, concurrent: &ConcurrentPush, failed: &BTreeSet<SessionId>) -> Result<()> {
         let mut pack = self.new_pack()?;
         self.hiding(concurrent, || -> Result<()> {
@@ -110,7 +116,7 @@ impl Folder {
                 let description = self.description(&history, winner)?;
                 let mut succession = succession(&history, &description);
                 succession.supersedes.extend(history.same_as(concurrent).cloned());
-                // If the rival is from before a purge, its packs are about to go one by one.
+                // If the concurrent version is from before a purge, its packs are about to go one by one.
                 succession.supersedes.extend(history.ancestors([concurrent]).into_iter().cloned());
                 self.add_version(&mut pack, id, description, succession)?;
             }

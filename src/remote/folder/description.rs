@@ -123,7 +123,7 @@ impl Lists {
 }
 
 impl Folder {
-    /// Of a complete version, checked against its digest.
+    /// Reads the description of a complete version, and checks it against its digest.
     pub(super) fn description(&self, history: &History, each: PlacedVersion<'_>) -> Result<Description> {
         let Stored { listing, pushed_by, outline, difference } = self.decoded(each.placed)?;
         let outline = outline.map(|text| BASE64_STANDARD.decode(text)).transpose().map_err(damaged)?;
@@ -151,7 +151,8 @@ impl Folder {
             .map_err(|error| self.damaged_pack(&placed.pack, json::without_position(&error)))
     }
 
-    /// The pieces of its log and its files must be in the folder, or in `pack`.
+    /// Adds a version of `session` to `pack`. The pieces of its log and its files must be in the folder already, or in
+    /// `pack`.
     pub(super) fn add_version(
         &self,
         pack: &mut PackWriter,

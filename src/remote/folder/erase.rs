@@ -73,9 +73,13 @@ impl Folder {
             let items_before = eraser.pack.as_ref().map_or(0, PackWriter::item_count);
             match eraser.clean(&id, &suspects) {
                 Ok(false) => {}
-                Ok(true) => drop(cleaned.insert(id)),
+                Ok(true) => {
+                    cleaned.insert(id);
+                }
                 Err(error) if error.kind == ErrorKind::SyncFailed => {
-                    eraser.pack.iter_mut().for_each(|pack| pack.keep_items(items_before));
+                    if let Some(pack) = &mut eraser.pack {
+                        pack.keep_items(items_before);
+                    }
                     unsearched.push((id, error));
                 }
                 Err(error) => return Err(error),
@@ -146,7 +150,10 @@ impl Eraser<'_> {
         if self.any_quotes_erased_text(history, first_prompts)? {
             return Ok(true);
         }
-        for current in history.current().filter(|_| !self.secrets.is_empty()) {
+        if self.secrets.is_empty() {
+            return Ok(false);
+        }
+        for current in history.current() {
             for source in folder.description(history, current)?.manifest.iter().flat_map(|it| &it.sources) {
                 let pieces = history.pieces(PieceKind::File, End::of_file(source));
                 if pieces.iter().any(|placed| suspects.contains(&placed.pack))
@@ -159,8 +166,11 @@ impl Eraser<'_> {
         Ok(false)
     }
 
-    /// A version quotes the start of its first prompt. One that comes late may do so after the record itself is clean,
-    /// and no hash finds a part of a text. So a quote has to go if something was erased, and no record starts that way.
+    /// Whether any of `quotes` is from an erased prompt.
+    ///
+    /// A version quotes the start of its first prompt, and one that arrives late may still do so after the record is
+    /// clean. No hash can find a part of a text. So we take a quote for erased if something was erased, and no record
+    /// starts that way.
     fn any_quotes_erased_text(&self, history: &History, mut quotes: HashSet<String>) -> Result<bool> {
         let mut has_erasure = false;
         for placed in history.all_log_pieces() {
@@ -227,7 +237,9 @@ impl Eraser<'_> {
             if !erased_entries.is_empty() {
                 manifest.drop_sources();
             }
-            erased_entries.iter().for_each(|entry| manifest.drop_partial_state(entry));
+            for entry in &erased_entries {
+                manifest.drop_partial_state(entry);
+            }
             manifest.mask_attributes(&self.secrets);
             for source in &mut manifest.sources {
                 self.add_clean_file(session, history, source)?;
@@ -243,7 +255,10 @@ impl Eraser<'_> {
     /// The entries of a log that have had a body which is erased.
     fn erased_entries(&self, log: &[&PlacedItem]) -> Result<HashSet<EntryId>> {
         let mut entries = HashSet::new();
-        for placed in log.iter().filter(|_| self.tombstones.count() > 0) {
+        if self.tombstones.count() == 0 {
+            return Ok(entries);
+        }
+        for placed in log {
             for row in self.folder.run(placed)?.rows().iter().filter(|row| self.tombstones.have_body(row.body_hash)) {
                 entries.extend(row.entry_id().filter(|entry| self.tombstones.cover(entry, row.body_hash)));
             }
@@ -276,7 +291,10 @@ impl Eraser<'_> {
             clean.push_record(&after);
         }
         let item = &placed.item;
-        if let Some(piece) = item.piece().filter(|_| has_changed && written.insert(item.id.clone())) {
+        if has_changed
+            && let Some(piece) = item.piece()
+            && written.insert(item.id.clone())
+        {
             let added = self.pack()?.add_run(item.id.clone(), &item.session, piece.from, clean.into());
             added.map_err(|error| folder.unwritable(error))?;
         }

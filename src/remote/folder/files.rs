@@ -102,9 +102,10 @@ pub fn remove_unfinished(folder: &Path, which: Unfinished<'_>) -> io::Result<()>
     };
     for entry in fs::read_dir(folder)?.flatten() {
         let name = entry.file_name().into_string().unwrap_or_default();
-        let Some(owner) = name.strip_prefix(UNFINISHED_PREFIX).filter(|_| name.ends_with(UNFINISHED_SUFFIX)) else {
+        if !name.ends_with(UNFINISHED_SUFFIX) {
             continue;
-        };
+        }
+        let Some(owner) = name.strip_prefix(UNFINISHED_PREFIX) else { continue };
         let is_to_go = match which {
             Unfinished::LeftBy(writer) => owner.starts_with(writer) || is_abandoned(&entry),
             Unfinished::All => true,
@@ -116,7 +117,7 @@ pub fn remove_unfinished(folder: &Path, which: Unfinished<'_>) -> io::Result<()>
     Ok(())
 }
 
-/// Another machine may have removed it already.
+/// Removes `file`. It is no error if another machine has removed it already.
 pub fn remove(file: &Path) -> io::Result<()> {
     fs::remove_file(file).or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }

@@ -1,5 +1,5 @@
-//! What all of a session's items in the folder amount to. It follows from the items alone, not from the order in
-//! which they came, so all machines that have the same files see the same session.
+//! Works out a session from all of its items in the folder. The order in which they arrived does not matter, so all
+//! machines that have the same files see the same session.
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
@@ -29,6 +29,7 @@ impl<'a> PlacedVersion<'a> {
     }
 }
 
+/// Whether an item has to stay in the folder.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Need {
     /// A current version is made of it.
@@ -50,7 +51,8 @@ pub struct History {
     copies: Vec<PlacedItem>,
     /// For each end that pieces reach from the start without a gap, the last of those pieces.
     reached: HashMap<(PieceKind, End), ItemId>,
-    /// The complete versions that no complete one has taken in. The first is the session, and others are its rivals.
+    /// The complete versions that no other complete one has taken in. The first is the winner, and others are
+    /// concurrent.
     current: Vec<ItemId>,
     /// The versions that lack a piece, and still matter.
     waiting: Vec<ItemId>,
@@ -83,7 +85,7 @@ impl History {
         history
     }
 
-    /// The version that stands for the session.
+    /// The version that counts as the session.
     pub fn winner(&self) -> Option<PlacedVersion<'_>> {
         self.current().next()
     }
@@ -145,7 +147,9 @@ impl History {
         let mut open = Vec::from_iter(versions.into_iter().flat_map(|version| &version.supersedes));
         let mut found = HashSet::new();
         while let Some(id) = open.pop() {
-            if let Some(ancestor) = self.version(id).filter(|_| found.insert(id)) {
+            if let Some(ancestor) = self.version(id)
+                && found.insert(id)
+            {
                 open.extend(&ancestor.version.supersedes);
             }
         }
@@ -194,8 +198,11 @@ impl History {
         (ids(&complete), ids(&waiting))
     }
 
-    /// The lowest wins. After a purge nothing earlier does. Where two logs part, the one whose piece was pushed first
-    /// wins, however much is added to either later. A log wins over its own start.
+    /// Orders the current versions, and the lowest wins. The rules, in order:
+    ///
+    /// 1. A version after a purge wins over all before it.
+    /// 2. Where two logs part, the one whose piece was pushed first wins, however much is added to either later.
+    /// 3. A log wins over its own start. That is why each list of pieces ends in an `Err`, which sorts after any `Ok`.
     fn rank<'a>(&'a self, each: PlacedVersion<'a>) -> impl Ord + 'a {
         let pieces = self.pieces(PieceKind::Log, each.version.log()).into_iter().map(|placed| Ok(&placed.item.id));
         let pieces_and_end = Vec::from_iter(pieces.chain([Err(())]));

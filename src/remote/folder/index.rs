@@ -82,7 +82,7 @@ impl Index {
         self.ids("SELECT DISTINCT session FROM items WHERE pack = ?", [&pack.0])
     }
 
-    /// Notes something new of a pack that has the same items.
+    /// Stores the pack's description. Its items stay as they are.
     pub fn describe_pack(&self, pack: &Pack) -> Result<()> {
         self.execute("INSERT OR REPLACE INTO packs VALUES (?, ?)", [&pack.id.0, Json::of(pack).text()])
     }
@@ -107,10 +107,13 @@ impl Index {
         self.execute("INSERT INTO commits DEFAULT VALUES", [])?;
         let commit = self.db.last_insert_rowid();
         self.execute("DELETE FROM commits WHERE version < ?", [commit - COMMITS_KEPT])?;
-        sessions.iter().try_for_each(|session| self.judge(session, commit, cause))?;
+        for session in &sessions {
+            self.judge(session, commit, cause)?;
+        }
         self.checked(transaction.commit())
     }
 
+    /// Works out the session's winner and each item's [`Need`] again, and stores them.
     fn judge(&self, session: &SessionId, commit: i64, cause: Cause) -> Result<()> {
         let (items, needs_before): (Vec<_>, Vec<_>) = self.items_with_needs(session)?.into_iter().unzip();
         let place = |placed: &PlacedItem| (placed.pack.clone(), placed.item.offset);

@@ -66,9 +66,12 @@ impl KeyFile {
             Ok(())
         };
         if path.exists() {
-            return self.load().map(|_| false);
+            // A file that holds no usable key is an error.
+            self.load()?;
+            return Ok(false);
         }
-        write().map(|()| true).map_err(|error| failure(path, error))
+        write().map_err(|error| failure(path, error))?;
+        Ok(true)
     }
 }
 

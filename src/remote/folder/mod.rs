@@ -1,9 +1,10 @@
 //! A folder as a remote. The user's own tool moves its files, late and in any order, and nobody can lock it.
 //!
-//! Each update writes one new file, a *pack*, with a new *version* of each session that it changes and the *pieces*
-//! that those add to logs and kept files. A version counts once all its pieces are there. Versions that were pushed
-//! without knowing of each other are *rivals*: one stands for the session, and `service::sync` pushes the others onto
-//! it, as their machines would have done. docs/folder-format.md has the whole design.
+//! Each update writes one new file, a *pack*. That holds a new *version* of each session that it changes, and the
+//! *pieces* that those add to logs and kept files. A version counts once all its pieces have arrived.
+//!
+//! Versions that were pushed without knowing of each other are *concurrent*. One of them, the *winner*, counts as the
+//! session, and `service::sync` merges the others into it. docs/folder-format.md has the whole design.
 
 mod arrivals;
 mod catalog;
@@ -59,7 +60,8 @@ pub struct Folder {
     path: PathBuf,
     key: Option<Key>,
     key_file: Option<PathBuf>,
-    /// The id under which this machine writes. Only tidying goes by it, so a clone that shares it does no harm.
+    /// The id under which this machine writes. Only tidying uses it, so it does no harm if a cloned machine has the
+    /// same.
     writer: String,
     index: Index,
     /// The whole packs that were there at the last look, as the index has them.
@@ -68,7 +70,7 @@ pub struct Folder {
     partial_files: Cell<usize>,
     has_warned_of_plain_packs: Cell<bool>,
     view: RefCell<View>,
-    // These only spare work.
+    // These three are caches.
     histories: RefCell<HashMap<SessionId, Rc<History>>>,
     readers: RefCell<HashMap<PackId, Rc<RefCell<PackReader>>>>,
     project_keys: RefCell<HashMap<Hash, Option<String>>>,
@@ -127,7 +129,7 @@ impl Folder {
         PackWriter::create(&self.path, &self.writer, self.key.as_ref()).map_err(|error| self.unwritable(error))
     }
 
-    /// The cover of a pack that holds nothing which the folder's erasures erase.
+    /// The cover for a new pack. It says that the pack holds nothing which the folder's erasures erase.
     fn new_cover(&self) -> Cover {
         Cover { writer: self.writer.clone(), free_of: self.all_erasures().digest(), ..Cover::default() }
     }

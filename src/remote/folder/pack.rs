@@ -35,7 +35,8 @@ pub struct Contents {
 pub struct Cover {
     /// The id of the machine that wrote it.
     pub writer: String,
-    /// It is higher than that of any pack whose items it has taken over. Of two copies of an item, the higher counts.
+    /// It is higher than that of any pack whose items this one has taken over. Of two copies of an item, the one with
+    /// the higher generation counts.
     pub generation: u64,
     /// The packs that are of no more use once this one is there.
     pub replaces: Vec<PackId>,

@@ -127,7 +127,9 @@ fn decode_run(bytes: &[u8]) -> Option<RecordRun> {
 
 fn part_of(run: &RecordRun, indexes: std::ops::Range<usize>) -> RecordRun {
     let mut part = RecordRun::default();
-    run.iter().take(indexes.end).skip(indexes.start).for_each(|(row, body)| part.push(row.clone(), body));
+    for (row, body) in run.iter().take(indexes.end).skip(indexes.start) {
+        part.push(row.clone(), body);
+    }
     part
 }
 

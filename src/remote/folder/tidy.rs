@@ -32,7 +32,8 @@ const WASTE_BYTES: u64 = 32 << 10;
 const REPLACED_NAMED: usize = 256;
 
 impl Folder {
-    /// `pushed` are sessions of which the folder has all that this machine has.
+    /// Rewrites wasteful packs, merges small ones, and removes those that are replaced. `pushed` are the sessions of
+    /// which the folder now has all that this machine has.
     pub fn tidy(&self, pushed: &[SessionId]) -> Result<()> {
         self.rewrite(self.packs_to_rewrite()?, &BTreeSet::new())?;
         self.give_up_local_waiting_versions(pushed)?;
@@ -61,7 +62,7 @@ impl Folder {
         self.rewrite(self.packs_where(|pack| holders.contains(&pack.id) && is_chosen(pack)), sessions)
     }
 
-    /// Their conflict copies go too, and those that are cut short.
+    /// Removes the files of the packs that have been replaced, with their conflict copies and any that are cut short.
     pub(super) fn remove_replaced_files(&self, unfinished: Unfinished<'_>) -> Result<()> {
         let whole = BTreeSet::from_iter(self.packs.borrow().keys().cloned());
         let replaced = self.replaced_by(&whole);
@@ -104,7 +105,8 @@ impl Folder {
         Ok(sessions)
     }
 
-    /// What such a version builds on may be gone for good, and all that it had has just been pushed again.
+    /// Supersedes this machine's versions that lack a piece. That piece may be gone for good, and all that they had has
+    /// just been pushed again.
     fn give_up_local_waiting_versions(&self, pushed: &[SessionId]) -> Result<()> {
         let mut without_winner = BTreeSet::new();
         for id in self.sessions_with_local_waiting_version()?.into_iter().filter(|id| pushed.contains(id)) {
@@ -115,15 +117,15 @@ impl Folder {
             };
             let (mut pack, description) = (self.new_pack()?, self.description(&history, winner)?);
             let mut succession = succession(&history, &description);
-            let own = history.waiting().filter(|each| each.version.writer == self.writer);
-            succession.supersedes.extend(own.map(|each| each.id().clone()));
+            let local = history.waiting().filter(|each| each.version.writer == self.writer);
+            succession.supersedes.extend(local.map(|each| each.id().clone()));
             self.add_version(&mut pack, &id, description, succession)?;
             self.publish(pack, self.new_cover())?;
         }
         self.strip(&without_winner, |pack| self.is_written_here(pack))
     }
 
-    /// Of the sessions `stripped`, only what their current versions are made of stays.
+    /// Replaces `packs` by new ones. Of the sessions in `stripped`, only what their current versions are made of stays.
     fn rewrite(&self, mut packs: Vec<Pack>, stripped: &BTreeSet<SessionId>) -> Result<()> {
         packs.sort_by_key(|pack| pack.file.size);
         let mut rest = &packs[..];

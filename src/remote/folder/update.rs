@@ -79,7 +79,7 @@ pub fn succession<'a>(history: &'a History, description: &Description) -> Succes
         return Succession { supersedes: Vec::new(), parent_log: None, base: None };
     };
     let mut supersedes = Vec::from_iter(history.same_as(winner).cloned());
-    let parent_log = winner.parent_log.filter(|_| winner.parent == description.listing.parent);
+    let parent_log = if winner.parent == description.listing.parent { winner.parent_log } else { None };
     if description.removals() == winner.removals() {
         return Succession { supersedes, parent_log, base: base_of(history, winner) };
     }
@@ -183,12 +183,12 @@ impl FileSink for &NewPack<'_> {
             let chunk = chunk?;
             let skipped = to_skip.min(chunk.size() as u64);
             to_skip -= skipped;
-            let news = match skipped as usize {
+            let new_part = match skipped as usize {
                 0 => chunk,
                 all if all == chunk.size() => continue,
                 some => Packed::Plain(chunk.into_plain()?.into_iter().skip(some).collect()),
             };
-            pack.add_packed(news).map_err(|error| self.folder.unwritable(error))?;
+            pack.add_packed(new_part).map_err(|error| self.folder.unwritable(error))?;
         }
         pack.end_item(ItemId::generate(), &replica.id, Kind::Piece(piece));
         Ok(())

@@ -87,7 +87,8 @@ fn config(options: &Options) -> Result<Config> {
         Some("read-only" | "standby") => TargetSessionAttrs::ReadOnly,
         Some(_) => return Err(invalid("invalid value for option `target_session_attrs`")),
     });
-    limit_waits(&mut config, options).map(|()| config)
+    limit_waits(&mut config, options)?;
+    Ok(config)
 }
 
 /// libpq's defaults wait for ever, and ours do not.

@@ -51,19 +51,20 @@ pub trait Columns {
         self.value::<Vec<&str>>(column)?.into_iter().map(checked_json).collect()
     }
 
-    /// What [`pack`] made the columns `size` and `data` of.
+    /// Decodes the columns `size` and `data`, which [`pack`] made.
     fn unpacked(&self) -> Result<Vec<u8>> {
         let (size, data) = (self.value::<i32>("size")? as usize, self.value::<&[u8]>("data")?);
         if size > limits::MESSAGE_BYTES || data.len() > size {
             return Err(damaged("a value is too large"));
         }
-        match data.len() < size {
-            true => DECOMPRESSOR.with_borrow_mut(|decompressor| decompressor.decompress(data, size)).map_err(damaged),
-            false => Ok(data.to_vec()),
+        // Data that did not get smaller was stored uncompressed.
+        if data.len() == size {
+            return Ok(data.to_vec());
         }
+        DECOMPRESSOR.with_borrow_mut(|decompressor| decompressor.decompress(data, size)).map_err(damaged)
     }
 
-    /// What [`pack_secret`] made the column `body_hash` of.
+    /// Decodes the column `body_hash`, which [`pack_secret`] made.
     fn secret(&self) -> Result<SecretHash> {
         let decode = |bytes: &[u8]| {
             let (hash, rest) = bytes.split_first_chunk()?;
@@ -117,9 +118,14 @@ pub fn pack_secret(secret: SecretHash) -> Vec<u8> {
 
 /// The columns `size` and `data`.
 pub fn pack(bytes: &[u8]) -> (i32, Cow<'_, [u8]>) {
-    let compress = || COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(bytes)).ok();
-    let smaller = (bytes.len() >= COMPRESSED_FROM_BYTES).then(compress).flatten().filter(|z| z.len() < bytes.len());
-    (bytes.len() as i32, smaller.map_or(bytes.into(), Cow::Owned))
+    let size = bytes.len() as i32;
+    if bytes.len() >= COMPRESSED_FROM_BYTES
+        && let Ok(compressed) = COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(bytes))
+        && compressed.len() < bytes.len()
+    {
+        return (size, Cow::Owned(compressed));
+    }
+    (size, Cow::Borrowed(bytes))
 }
 
 pub fn texts(ids: &[SessionId]) -> Vec<&str> {

@@ -8,6 +8,7 @@ use std::pin::{Pin, pin};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use futures_util::TryStreamExt;
 use tokio::runtime::Runtime;
 use tokio_postgres::binary_copy::BinaryCopyInWriter;
 use tokio_postgres::error::SqlState;
@@ -190,7 +191,7 @@ impl Waiter {
 impl Drop for Waiter {
     fn drop(&mut self) {
         if let Some(runtime) = self.runtime.take() {
-            // The client is gone, so the connection takes its leave, which spares the server's log a complaint.
+            // The client has been dropped. This lets the connection say goodbye, so that the server logs no complaint.
             runtime.block_on(tokio::task::yield_now());
             // A name lookup cannot be interrupted, and must not be waited for.
             runtime.shutdown_background();
@@ -202,7 +203,8 @@ fn failure(name: &str, why: impl Display) -> Error {
     Error::new(ErrorKind::Remote, format!("the remote {name}: {why}"))
 }
 
-/// It does so once for each remote, since a background sync connects again and again.
+/// Warns that a connection is not encrypted. It warns once for each remote, since a background sync connects again and
+/// again.
 fn warn_of_plain_text(name: &str, why: &str) {
     static WARNED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
     if WARNED.lock().is_ok_and(|mut warned| warned.insert(name.to_owned())) {

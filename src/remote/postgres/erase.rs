@@ -28,7 +28,9 @@ impl Postgres {
             let summaries = replicas.values().filter_map(|replica| {
                 let mut manifest = replica.manifest.clone()?;
                 manifest.drop_sources();
-                erased_in.get(&replica.id)?.iter().for_each(|entry| manifest.drop_partial_state(entry));
+                for entry in erased_in.get(&replica.id)? {
+                    manifest.drop_partial_state(entry);
+                }
                 Some(Summary { replica, manifest, log: None })
             });
             update.save(&summaries.collect::<Vec<_>>())

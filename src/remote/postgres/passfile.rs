@@ -6,9 +6,8 @@ use directories::BaseDirs;
 
 /// The password on the first line that matches, in `file` or else in libpq's default.
 pub fn look_up(file: Option<PathBuf>, servers: &[(String, u16)], database: &str, user: &str) -> Option<String> {
-    let default = |home: BaseDirs| match cfg!(windows) {
-        true => home.config_dir().join("postgresql/pgpass.conf"),
-        false => home.home_dir().join(".pgpass"),
+    let default = |home: BaseDirs| {
+        if cfg!(windows) { home.config_dir().join("postgresql/pgpass.conf") } else { home.home_dir().join(".pgpass") }
     };
     let file = file.or_else(|| BaseDirs::new().map(default)).filter(|file| file.is_file() && is_private(file))?;
     let text = std::fs::read_to_string(file).ok()?;

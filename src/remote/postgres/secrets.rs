@@ -48,9 +48,9 @@ struct MaskedFile {
 impl Postgres {
     /// It reads all that the remote holds. Returns the sessions that are too damaged to be searched.
     pub(super) fn mask_secrets(&self, secrets: &Secrets) -> Result<Vec<(SessionId, Error)>> {
-        // Others have to wait only while we read what they have pushed since this search.
+        // We search once without the lock. Other machines then wait only while we read what they have pushed since.
         let seen = self.latest_commit()?.map(|commit| commit.version);
-        let earlier = seen.map(|_| self.read_only(|view| view.search(secrets, 0))).transpose()?.unwrap_or_default();
+        let earlier = if seen.is_some() { self.read_only(|view| view.search(secrets, 0))? } else { Findings::new() };
         let unsearched = RefCell::new(Vec::new());
         self.write_alone(|update| {
             let later = update.search(secrets, seen.unwrap_or(0))?;
@@ -85,7 +85,8 @@ impl View<'_> {
         Ok(findings)
     }
 
-    /// One damaged session must not keep the secret in all others.
+    /// Searches `ids` together, and one by one if that meets damage. One damaged session must not keep the secret in
+    /// all others.
     fn search_around_damage(&self, ids: &[SessionId], secrets: &Secrets, findings: &mut Findings) -> Result<()> {
         match (self.masks(ids, secrets), ids) {
             (Ok(found), _) => {
@@ -93,7 +94,9 @@ impl View<'_> {
                 findings.extend(found.into_iter().map(|masks| (masks.replica.id.clone(), Ok(Some(masks)))));
             }
             (Err(error), _) if error.kind != ErrorKind::SyncFailed => return Err(error),
-            (Err(error), [only]) => drop(findings.insert(only.clone(), Err(error))),
+            (Err(error), [only]) => {
+                findings.insert(only.clone(), Err(error));
+            }
             (Err(_), _) => ids.chunks(1).try_for_each(|alone| self.search_around_damage(alone, secrets, findings))?,
         }
         Ok(())
@@ -162,7 +165,9 @@ impl View<'_> {
         while let Some(row) = rows.next()? {
             let (upto, before) = (row.value("upto")?, row.unpacked()?);
             let mut after = before.clone();
-            patches.iter().for_each(|patch| patch.apply(&mut after, old.count()));
+            for patch in patches {
+                patch.apply(&mut after, old.count());
+            }
             old.update(&before);
             file.ends.push(upto);
             file.hashes.push(new.update(&after).finalize().as_bytes().to_vec());
@@ -183,8 +188,12 @@ impl Transaction<'_> {
     /// The caller saves the summary.
     fn apply<'m>(&self, masks: &'m Masks, secrets: &Secrets) -> Result<Summary<'m>> {
         let Masks { replica, manifest, records, files } = masks;
-        records.iter().try_for_each(|(seq, before, after)| self.replace_body(replica.key, *seq, before, after))?;
-        files.iter().try_for_each(|file| self.replace_chunks(replica, file))?;
+        for (seq, before, after) in records {
+            self.replace_body(replica.key, *seq, before, after)?;
+        }
+        for file in files {
+            self.replace_chunks(replica, file)?;
+        }
         self.mask_first_prompt(replica, secrets)?;
         Ok(Summary { replica, manifest: manifest.clone(), log: None })
     }
@@ -215,7 +224,8 @@ impl Transaction<'_> {
         self.connection.execute(sql, params).map(drop)
     }
 
-    /// Another version may have made that excerpt otherwise, and then it has not been replaced with its record.
+    /// Masks the stored start of the first prompt. It is usually replaced with its record, but not if another version
+    /// of Threadkeep cut it differently.
     fn mask_first_prompt(&self, replica: &Replica, secrets: &Secrets) -> Result<()> {
         let sql = "SELECT first_prompt FROM threadkeep.sessions WHERE key = $1";
         let found = self

@@ -9,14 +9,17 @@ use crate::model::error::Result;
 
 /// The options of `service` from the user's file, or else from the system's.
 pub fn look_up(service: &str) -> Result<Vec<Setting>> {
-    let default = |home: BaseDirs| match cfg!(windows) {
-        true => home.config_dir().join("postgresql/.pg_service.conf"),
-        false => home.home_dir().join(".pg_service.conf"),
+    let default = |home: BaseDirs| {
+        if cfg!(windows) {
+            home.config_dir().join("postgresql/.pg_service.conf")
+        } else {
+            home.home_dir().join(".pg_service.conf")
+        }
     };
-    let own = variable("PGSERVICEFILE").map(PathBuf::from);
-    let own = own.or_else(|| BaseDirs::new().map(default).filter(|file| file.exists()));
+    let users = variable("PGSERVICEFILE").map(PathBuf::from);
+    let users = users.or_else(|| BaseDirs::new().map(default).filter(|file| file.exists()));
     let system = variable("PGSYSCONFDIR").map(|folder| Path::new(&folder).join("pg_service.conf"));
-    for file in own.into_iter().chain(system.filter(|file| file.exists())) {
+    for file in users.into_iter().chain(system.filter(|file| file.exists())) {
         if let Some(settings) = section(&file, service)? {
             return Ok(settings);
         }

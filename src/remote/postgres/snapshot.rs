@@ -29,7 +29,8 @@ impl Postgres {
     pub(super) fn read_only<T>(&self, read: impl FnOnce(&View<'_>) -> Result<T>) -> Result<T> {
         self.connection.transaction("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL jit = off", || {
             let value = read(&View { connection: &self.connection })?;
-            self.connection.run("COMMIT").map(|()| value)
+            self.connection.run("COMMIT")?;
+            Ok(value)
         })
     }
 }

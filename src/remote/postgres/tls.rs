@@ -131,7 +131,8 @@ impl Security {
 
     /// What the server's certificate must stem from, if anything. As in libpq, a file of roots makes `require` check.
     fn roots(&self) -> Result<Option<Vec<CertificateDer<'static>>>, String> {
-        let file = self.roots.clone().or_else(|| default_file("root.crt")).filter(|_| !self.wants_system_roots());
+        let file =
+            if self.wants_system_roots() { None } else { self.roots.clone().or_else(|| default_file("root.crt")) };
         match (self.mode(), file) {
             (SslMode::VerifyFull, None) => Ok(Some(rustls_native_certs::load_native_certs().certs)),
             // Anybody can get a certificate for some name from one of those.

@@ -44,7 +44,7 @@ impl<'a> Deref for Transaction<'a> {
 impl Postgres {
     /// Commits all that `write` does to the sessions `ids`, unless the remote has other than `known_erasures`.
     ///
-    /// No erasure waits for this to end, so that is checked again as it commits.
+    /// An erasure does not wait for this transaction, so the number of erasures is checked again as it commits.
     pub(super) fn write_beside_others<T>(
         &self,
         ids: &[SessionId],
@@ -71,7 +71,8 @@ impl Postgres {
                      END IF;
                  END $$"
             );
-            update.commit(&guard).map(|()| value)
+            update.commit(&guard)?;
+            Ok(value)
         })
     }
 

@@ -3,9 +3,9 @@
 
 use std::path::Path;
 
+use crate::agents;
 use crate::agents::discover::discover_among;
 use crate::agents::kit::{Findings, SearchScope};
-use crate::agents::{self, Agent};
 use crate::model::error::{Error, Result};
 use crate::model::problem::FileProblem;
 use crate::service::Service;

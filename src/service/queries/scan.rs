@@ -1,14 +1,12 @@
 //! Looks for likely secrets in what is stored, and says where they are without repeating them.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::io::{BufRead, Read};
 
 use serde::Serialize;
 
 use crate::model::error::{ErrorKind, Result};
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
-use crate::model::json;
 use crate::model::redact::{Findings, Place, Redactor};
 use crate::model::session::Shelf;
 use crate::service::Service;
