@@ -1,4 +1,5 @@
-//! Takes off what agents put around a person's words and a tool's output, for those who read a session.
+//! Removes the text that agents add around prompts and tool output, so that a person who reads a session sees what
+//! matters.
 //!
 //! A session may have been in several agents, so all of them are asked.
 
@@ -8,9 +9,10 @@ use crate::model::content::Content;
 /// What the person typed of a user message, if an agent has added to it.
 pub fn typed_part(message: &Content) -> Option<String> {
     let visible_length = |text: &str| text.split_whitespace().map(str::len).sum::<usize>();
-    let whole: usize = message.texts().map(visible_length).sum();
-    let typed = AGENTS.iter().filter_map(|agent| agent.typed_text(message));
-    typed.filter(|typed| (1..whole).contains(&visible_length(typed))).min_by_key(String::len)
+    let whole_length: usize = message.texts().map(visible_length).sum();
+    let is_proper_part = |typed: &String| (1..whole_length).contains(&visible_length(typed));
+    // The agent that removes the most is taken to be the one that wrote the message.
+    AGENTS.iter().filter_map(|agent| agent.typed_text(message)).filter(is_proper_part).min_by_key(String::len)
 }
 
 /// What a tool printed, without the report that an agent made of it.

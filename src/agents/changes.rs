@@ -1,4 +1,4 @@
-//! Tells where the agents have written, by the system's file notifications.
+//! Watches the agents' folders and databases with the system's file notifications, and says which have changed.
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
@@ -12,89 +12,99 @@ use super::{AGENTS, Agent, Place};
 pub struct ChangeWatcher {
     watcher: RecommendedWatcher,
     events: Receiver<notify::Result<Event>>,
-    places: Vec<Watched>,
+    places: Vec<WatchedPlace>,
 }
 
-struct Watched {
+struct WatchedPlace {
     agent: &'static dyn Agent,
     path: PathBuf,
     is_database: bool,
-    /// The path as events spell it, while it is watched.
+    /// The watched folder with its links resolved, as it appears in events. `None` while it is not watched.
     watched_as: Option<PathBuf>,
-    /// Tells the watched folder from one that takes its place when a folder above it is moved, which gives no event.
-    identity: Option<(u64, Option<SystemTime>)>,
+    /// The folder's inode and creation time. If a folder above it is moved, no event comes, and only this shows that
+    /// another folder has taken its place.
+    folder_identity: Option<(u64, Option<SystemTime>)>,
 }
 
 impl ChangeWatcher {
     pub fn watch() -> anyhow::Result<Self> {
         let (sender, events) = mpsc::channel();
-        // Our own reading is no change, and no link below a place is followed.
+        // We want no events for reads, since we cause those ourselves. Like an import, the watcher follows no links.
         let config = Config::default().with_event_kinds(EventKindMask::CORE).with_follow_symlinks(false);
         let mut changes = Self { watcher: RecommendedWatcher::new(sender, config)?, events, places: Vec::new() };
         for &agent in AGENTS {
-            let place =
-                |Place { path, is_database }| Watched { agent, path, is_database, watched_as: None, identity: None };
-            changes.places.extend(agent.layout().places()?.into_iter().map(place));
+            for Place { path, is_database } in agent.layout().places()? {
+                changes.places.push(WatchedPlace { agent, path, is_database, watched_as: None, folder_identity: None });
+            }
         }
-        changes.take().map(|_| changes)
+        // The first call starts the watches.
+        changes.take()?;
+        Ok(changes)
     }
 
-    /// The databases and folders in which each agent has written since the last call, as far as that can be narrowed
-    /// down without parting a session from its other files. An error means that notifications cannot be relied on.
+    /// The databases and folders in which each agent has written since the last call. A folder is a whole place or one
+    /// directly inside it, so it has all of a session's files. After an error, the caller has to poll instead.
     pub fn take(&mut self) -> anyhow::Result<Vec<(&'static dyn Agent, Vec<PathBuf>)>> {
-        let (mut paths, mut has_lost_some) = (HashSet::new(), false);
+        let (mut paths, mut has_missed_events) = (HashSet::new(), false);
         for event in self.events.try_iter() {
             let event = event?;
-            has_lost_some |= event.need_rescan();
+            has_missed_events |= event.need_rescan();
             paths.extend(event.paths);
         }
         let mut changed = Vec::new();
         for place in &mut self.places {
-            let is_new = place.follow(&mut self.watcher, &paths)?;
-            let mut own: BTreeSet<_> = paths.iter().filter_map(|path| place.part_with(path)).collect();
-            if is_new || has_lost_some || own.contains(&place.path) {
-                own = BTreeSet::from([place.path.clone()]);
+            let is_newly_watched = place.ensure_watched(&mut self.watcher, &paths)?;
+            let mut changed_parts: BTreeSet<_> = paths.iter().filter_map(|path| place.part_containing(path)).collect();
+            if is_newly_watched || has_missed_events || changed_parts.contains(&place.path) {
+                changed_parts = BTreeSet::from([place.path.clone()]);
             }
-            changed.extend((!own.is_empty()).then(|| (place.agent, Vec::from_iter(own))));
+            if !changed_parts.is_empty() {
+                changed.push((place.agent, Vec::from_iter(changed_parts)));
+            }
         }
         Ok(changed)
     }
 }
 
-impl Watched {
-    /// Starts to watch it once it exists, and again if it has been replaced. Returns whether it did so now.
-    fn follow(&mut self, watcher: &mut RecommendedWatcher, changed: &HashSet<PathBuf>) -> anyhow::Result<bool> {
+impl WatchedPlace {
+    /// Starts to watch the place once it exists, and again if it has been replaced. Returns whether it has just done
+    /// so.
+    fn ensure_watched(&mut self, watcher: &mut RecommendedWatcher, changed: &HashSet<PathBuf>) -> anyhow::Result<bool> {
         // SQLite writes to a log beside the database.
         let (folder, mode) = match (self.is_database, self.path.parent()) {
             (true, Some(folder)) => (folder, RecursiveMode::NonRecursive),
             _ => (&*self.path, RecursiveMode::Recursive),
         };
-        let identity = identity_of(folder);
-        if identity == self.identity && self.watched_as.as_ref().is_some_and(|watched| !changed.contains(watched)) {
+        let folder_identity = identity_of(folder);
+        if folder_identity == self.folder_identity
+            && self.watched_as.as_ref().is_some_and(|watched| !changed.contains(watched))
+        {
             return Ok(false);
         }
         if let Some(old) = &self.watched_as {
             // It fails if the system has ended that watch already.
             watcher.unwatch(old).ok();
         }
-        self.identity = identity;
+        self.folder_identity = folder_identity;
         self.watched_as = folder.canonicalize().ok();
-        self.watched_as.iter().try_for_each(|folder| watcher.watch(folder, mode))?;
-        Ok(self.watched_as.is_some())
+        let Some(folder) = &self.watched_as else { return Ok(false) };
+        watcher.watch(folder, mode)?;
+        Ok(true)
     }
 
     /// The database, or the folder just below the place, that the changed `path` belongs to.
-    fn part_with(&self, path: &Path) -> Option<PathBuf> {
+    fn part_containing(&self, path: &Path) -> Option<PathBuf> {
         let first = path.strip_prefix(self.watched_as.as_ref()?).ok()?.iter().next()?;
         if self.is_database {
             let suffix = first.as_encoded_bytes().strip_prefix(self.path.file_name()?.as_encoded_bytes())?;
             return matches!(suffix, b"" | b"-wal").then(|| self.path.clone());
         }
         let part = self.path.join(first);
-        // A path that is named may be a link, and one that is hidden is passed over only by a search.
-        let is_plain =
-            part.symlink_metadata().is_ok_and(|it| it.is_dir()) && !first.as_encoded_bytes().starts_with(b".");
-        Some(if is_plain { part } else { self.path.clone() })
+        // An import follows a link or enters a hidden folder if it is given that very path. So for those, the whole
+        // place is returned, whose search leaves them out.
+        let is_ordinary_folder = part.symlink_metadata().is_ok_and(|metadata| metadata.is_dir())
+            && !first.as_encoded_bytes().starts_with(b".");
+        Some(if is_ordinary_folder { part } else { self.path.clone() })
     }
 }
 

@@ -55,7 +55,7 @@ impl Format {
         self.agent().is_none_or(|agent| agent.program().is_some() || agent.document_writer().is_some())
     }
 
-    /// How to spell a page, if the format is one for people to read.
+    /// The writer of a page in this format, if it is one for people to read.
     pub fn markup(self) -> Option<Box<dyn Markup>> {
         match self {
             Self::Markdown => Some(Box::new(page::Markdown::default())),
@@ -72,8 +72,12 @@ impl Format {
         }
     }
 
-    pub(super) fn names_file(self, name: &str) -> bool {
-        self.agent().map_or_else(|| bundle::is_file_name(name), |agent| agent.is_transcript_name(name))
+    /// Whether files of this format usually have such a name.
+    pub(super) fn is_file_name(self, name: &str) -> bool {
+        match self.agent() {
+            Some(agent) => agent.is_transcript_name(name),
+            None => bundle::is_file_name(name),
+        }
     }
 }
 

@@ -1,10 +1,11 @@
-//! Warns of what an agent has written and we cannot read, which is how a new format shows.
+//! Warns the user when an agent has written files, tables or records that we cannot read. That usually means that a new
+//! version of the agent has changed its format.
 
 use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::home::fits;
+use super::home::matches_pattern;
 use super::kit::{DiskFile, Findings, Input, UnreadData, is_named_like_credentials};
 use super::{Agent, installed_version};
 use crate::formats::lines::utf8_from;
@@ -18,15 +19,15 @@ const CLUTTER: &[&str] =
 pub struct FormatSigns {
     agent: &'static dyn Agent,
     unread: Vec<UnreadData>,
-    /// A session that could be read. It may tell the agent's version.
+    /// The main file of any session that was found, in case nothing else tells the agent's version.
     sample: Option<Input>,
     unknown_records: BTreeSet<String>,
-    /// The last session that had such a record.
+    /// The main file of the last session that had an unknown record.
     with_unknown_record: Option<Input>,
 }
 
 impl FormatSigns {
-    /// `findings` are from `places`, which hold nothing but `agent`'s sessions.
+    /// Takes the unread files and tables out of `findings`, which must come from a search of `agent`'s `places`.
     pub fn in_findings(agent: &'static dyn Agent, places: &[PathBuf], findings: &mut Findings) -> Self {
         let mut unread = std::mem::take(&mut findings.unread);
         unread.retain(
@@ -43,18 +44,15 @@ impl FormatSigns {
         }
     }
 
-    /// At most one for all files, one for all records, and one for each database.
+    /// One warning for all unread files, one for all unknown records, and one for each database with unknown tables.
     pub fn warnings(&self) -> Vec<FormatWarning> {
         let (mut warnings, mut files) = (Vec::new(), Vec::new());
         for unread in &self.unread {
             match unread {
                 UnreadData::File(file) => files.push(file.input()),
                 UnreadData::Tables { database, names, version } => {
-                    warnings.push(self.warning(
-                        &database.input(),
-                        version.clone(),
-                        &format!("tables ({})", names.join(", ")),
-                    ));
+                    let what = format!("tables ({})", names.join(", "));
+                    warnings.push(self.warning(&database.input(), version.clone(), &what));
                 }
             }
         }
@@ -85,13 +83,14 @@ impl FormatSigns {
 fn is_known_to_be_no_session(agent: &dyn Agent, places: &[PathBuf], file: &DiskFile) -> bool {
     let (path, name, others) = (file.path(), file.name(), agent.layout().other_files);
     let below = places.iter().find_map(|place| path.strip_prefix(place).ok()).unwrap_or(Path::new(&name));
-    below.iter().any(|part| others.iter().any(|other| fits(other, &part.to_string_lossy())))
+    below.iter().any(|part| others.iter().any(|other| matches_pattern(other, &part.to_string_lossy())))
         || CLUTTER.iter().any(|ending| name.ends_with(ending))
         || is_named_like_credentials(&name)
         || file.input().weight() == 0
 }
 
-/// The last version that the start or the end of a file names, whatever its format.
+/// Guesses the agent's version from a file of unknown format. It looks for a JSON member such as `"version": "1.2"`
+/// near the file's end, and then near its start.
 fn recorded_version(input: &Input) -> Option<String> {
     const BYTES: u64 = 16 << 10;
     let pattern =

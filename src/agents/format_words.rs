@@ -1,6 +1,7 @@
-//! The keys and tags of the agents' formats and of our own. A mask in one would spoil every file that has it.
+//! The JSON keys and tags of the agents' formats, and of our own. Masking one of these as a secret would make every
+//! file that has it unreadable.
 
-/// Only those that are long enough to be taken for a secret.
+/// The list has only the words that are long enough to be taken for a secret.
 pub fn all() -> impl Iterator<Item = &'static str> {
     include_str!("format_words.txt").split_whitespace()
 }

@@ -1,39 +1,42 @@
-//! Where an agent keeps its sessions, which its own environment variable can change.
+//! Where an agent keeps its files. A [`Layout`] gives the usual paths below a home folder. An [`AgentHome`] gives the
+//! real ones on this machine, which the agent's environment variables and settings can move.
 
-use crate::model::json::Json;
 use std::path::{Path, PathBuf};
 
 use crate::model::error::{Error, Result};
+use crate::model::json::Json;
 use crate::os::paths;
 
-/// In a session folder `root/*/name`, each folder in the root has sessions in `name` alone.
+/// Stands for each project's folder in [`Layout::session_folders`].
 pub(super) const ANY_FOLDER: &str = "/*/";
 
-/// An agent's places. All paths are relative to a home folder.
+/// Where an agent usually keeps its files. All paths are relative to a home folder.
 #[derive(Default)]
 pub struct Layout {
+    /// The folders to search for sessions. With `root/*/name`, only `name` is searched in each folder of `root`.
     pub session_folders: &'static [&'static str],
-    /// SQLite files. Nothing beside them is opened. A `*` in a file's name stands for any text.
+    /// The SQLite files with sessions. The files beside them are not opened. A `*` in a name stands for any text.
     pub databases: &'static [&'static str],
-    /// An environment variable, and the folder that it moves. If that is empty, the variable names another home.
+    /// An environment variable, and the folder that it moves, as in `("CODEX_HOME", ".codex")`. If the folder is `""`,
+    /// the variable moves the whole home.
     pub moved_by: Option<(&'static str, &'static str)>,
-    /// Applies any further variable or setting of the agent's that says where sessions are.
+    /// Applies the agent's other variables and settings that move its sessions, if `moved_by` is not enough.
     pub follow_settings: Option<fn(&mut AgentHome)>,
-    /// Names of files and folders among its sessions that are known to be none. Any other is worth a warning.
-    /// A `*` stands for any text.
+    /// The names of files and folders that lie among the sessions, but are known not to be sessions. Any other unread
+    /// file there causes a warning. A `*` stands for any text.
     pub other_files: &'static [&'static str],
-    /// Whether a transcript's sidecars lie in a folder named after it.
-    pub has_sidecar_folders: bool,
-    /// Whether its places hold an editor's other state too. An erasure then searches only the sessions there, and never
-    /// writes to a database.
+    /// Whether a transcript's side files lie in a folder that is named after it.
+    pub has_side_file_folders: bool,
+    /// Whether the sessions lie among an editor's other data. An erasure then searches only the sessions, and never
+    /// writes to the editor's database.
     pub is_among_editor_state: bool,
-    /// JSON Lines files that all of its sessions share. Lines are only ever added to them.
+    /// JSON Lines files that all sessions share, such as an index of titles. An export only ever adds lines to them.
     pub shared_files: &'static [&'static str],
     /// Other files and folders with text from conversations, such as a history of prompts. An erasure searches them too.
     /// A `*` in the last name stands for any text.
     pub other_conversation_files: &'static [&'static str],
-    /// For an agent that takes sessions in with a command of its own: the folder that an export puts them
-    /// in, and a tidier one for a home that is in use.
+    /// For an agent that imports files with a command of its own: the folders where we leave such files. The first is
+    /// used in an export's folder, and the second in the user's real home.
     pub inbox: Option<(&'static str, &'static str)>,
 }
 
@@ -52,31 +55,41 @@ impl Layout {
         if let Some((variable, moved)) = self.moved_by
             && let Some(named) = std::env::var_os(variable).filter(|value| !value.is_empty())
         {
-            let named = std::path::absolute(home.expand(named));
-            let named = named.map_err(|error| Error::not_found(format!("{variable}: {error}")))?;
-            if moved.is_empty() { home.root = named } else { home.moved.push((moved, named)) }
+            let folder = std::path::absolute(home.expand(named))
+                .map_err(|error| Error::not_found(format!("{variable}: {error}")))?;
+            if moved.is_empty() {
+                home.root = folder;
+            } else {
+                home.move_folder(moved, folder);
+            }
         }
-        let inbox = self.inbox.map(|(plain, tidy)| (plain, home.locate(tidy)));
-        home.moved.extend(inbox);
+        if let Some((in_export, in_real_home)) = self.inbox {
+            home.move_folder(in_export, home.locate(in_real_home));
+        }
         if let Some(follow_settings) = self.follow_settings {
             follow_settings(&mut home);
         }
         Ok(home)
     }
 
-    /// Where it keeps sessions on this machine, if it has any. The places that its settings name come first, and then
-    /// its databases, which may have in full what a folder has abridged.
+    /// Where the agent keeps sessions on this machine. The places that its settings name come first. Databases come
+    /// before folders, because a database may have the full copy of a session that a folder has abridged.
     pub fn places(&self) -> Result<Vec<Place>> {
         let home = self.home()?;
-        let folders = self.roots().map(|root| Place { path: home.locate(root), is_database: false });
-        let databases = self.databases.iter().flat_map(|pattern| {
-            // No link in a session folder is followed. The search of that folder reports it.
-            let is_among_sessions = self.separate_databases().all(|separate| separate != *pattern);
-            let files = matching_files(&home.locate(pattern));
-            files.into_iter().filter(move |path| !(is_among_sessions && path.is_symlink()))
-        });
+        let mut usual_places = Vec::new();
+        for pattern in self.databases {
+            let is_in_session_folder = self.separate_databases().all(|separate| separate != *pattern);
+            for path in matching_files(&home.locate(pattern)) {
+                // No link in a session folder is followed. The search of that folder reports it.
+                if !(is_in_session_folder && path.is_symlink()) {
+                    usual_places.push(Place { path, is_database: true });
+                }
+            }
+        }
+        usual_places.extend(self.roots().map(|root| Place { path: home.locate(root), is_database: false }));
+
         let mut places = home.named_places.clone();
-        for place in databases.map(|path| Place { path, is_database: true }).chain(folders) {
+        for place in usual_places {
             if !places.contains(&place) {
                 places.push(place);
             }
@@ -89,36 +102,32 @@ impl Layout {
         Ok(self.places()?.into_iter().map(|place| place.path).collect())
     }
 
-    /// Its usual places for sessions, and all else that has text from them.
+    /// The files and folders that hold nothing but conversations, and which an erasure may therefore search whole.
     pub(super) fn conversation_paths(&self) -> Result<Vec<PathBuf>> {
         let home = self.home()?;
-        // A setting can put sessions into a folder that has other uses.
-        let is_own = |root: &&str| home.flattened.as_ref().is_none_or(|(usual, _)| usual != root);
-        let others = self
-            .shared_files
-            .iter()
-            .chain(self.other_conversation_files)
-            .copied()
-            .chain(self.inbox.map(|(inbox, _)| inbox));
-        Ok(self
-            .roots()
-            .filter(is_own)
-            .chain(others)
-            .flat_map(|pattern| matching_files(&home.locate(pattern)))
-            .collect())
+        let mut patterns: Vec<_> = self.roots().collect();
+        if let Some((replaced_root, _)) = &home.flattened {
+            // The folder that a setting names in its place may have other uses.
+            patterns.retain(|root| root != replaced_root);
+        }
+        patterns.extend(self.shared_files);
+        patterns.extend(self.other_conversation_files);
+        patterns.extend(self.inbox.map(|(inbox, _)| inbox));
+        Ok(patterns.into_iter().flat_map(|pattern| matching_files(&home.locate(pattern))).collect())
     }
 
-    /// The databases that a search of its session folders does not come across.
+    /// The databases that do not lie in one of the session folders.
     pub(super) fn separate_databases(&self) -> impl Iterator<Item = &'static str> + use<> {
         let folders = self.session_folders;
         let is_among_sessions = move |place: &str| place.rsplit_once('/').is_some_and(|(up, _)| folders.contains(&up));
         self.databases.iter().copied().filter(move |place| !is_among_sessions(place))
     }
 
-    /// Whether SQLite keeps a file of this name beside one of its databases.
+    /// Whether `name` is that of a log or journal which SQLite keeps beside one of the agent's databases.
     pub(super) fn is_part_of_database(&self, name: &str) -> bool {
         let database = ["-wal", "-shm", "-journal"].iter().find_map(|suffix| name.strip_suffix(suffix));
-        database.is_some_and(|database| self.databases.iter().any(|place| fits(last_names(place, 1), database)))
+        database
+            .is_some_and(|database| self.databases.iter().any(|place| matches_pattern(last_names(place, 1), database)))
     }
 
     /// The session folders, each up to any `*`.
@@ -127,37 +136,45 @@ impl Layout {
     }
 }
 
-/// The end of `place` that has `count` names, which is at least one.
+/// The last `count` names of a path: `last_names("a/b/c", 2)` is `b/c`. `count` must be at least one.
 pub(super) fn last_names(place: &str, count: usize) -> &str {
     place.rmatch_indices('/').nth(count - 1).map_or(place, |(at, _)| &place[at + 1..])
 }
 
 /// Whether `name` fits `pattern`, which may have one `*`.
-pub(super) fn fits(pattern: &str, name: &str) -> bool {
+pub(super) fn matches_pattern(pattern: &str, name: &str) -> bool {
     match pattern.split_once('*') {
         Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
         None => name == pattern,
     }
 }
 
-/// The file that `pattern` names without its `*`, be it there or not, and then the others that fit it.
+/// The files that match `pattern`, whose last name may have a `*`. The first is always `pattern` without the `*`, even
+/// if that file does not exist.
 fn matching_files(pattern: &Path) -> Vec<PathBuf> {
     let name = pattern.file_name().unwrap_or_default().to_string_lossy();
-    let beside = pattern.parent().filter(|_| name.contains('*')).and_then(|folder| folder.read_dir().ok());
-    let found = beside.into_iter().flatten().flatten().filter(|file| fits(&name, &file.file_name().to_string_lossy()));
-    let mut paths: Vec<_> = found.map(|file| file.path()).collect();
+    let mut paths = Vec::new();
+    if name.contains('*')
+        && let Some(folder) = pattern.parent()
+        && let Ok(files) = folder.read_dir()
+    {
+        let matching = files.flatten().filter(|file| matches_pattern(&name, &file.file_name().to_string_lossy()));
+        paths.extend(matching.map(|file| file.path()));
+    }
     paths.sort();
     paths.insert(0, pattern.with_file_name(name.replace('*', "")));
     paths
 }
 
-/// A home folder, parts of which may lie elsewhere.
+/// A home folder as one agent sees it. The agent's variables and settings may have moved some of its folders elsewhere.
 #[derive(Clone)]
 pub struct AgentHome {
     root: PathBuf,
+    /// The usual path of each moved folder, and where it really is. A later move overrides an earlier one.
     moved: Vec<(&'static str, PathBuf)>,
-    /// A session folder, and the one that takes its files in its place, without their project folders.
+    /// A session folder, and the folder that replaces it. There the files lie side by side, without project folders.
     flattened: Option<(&'static str, PathBuf)>,
+    /// The places that the agent's settings add to the usual ones.
     named_places: Vec<Place>,
 }
 
@@ -182,7 +199,7 @@ impl AgentHome {
         self.flattened = Some((usual, folder));
     }
 
-    /// It overrides an earlier move of a folder above `usual`.
+    /// Records that the folder `usual` is really at `folder`. This overrides an earlier move of a folder above it.
     pub fn move_folder(&mut self, usual: &'static str, folder: PathBuf) {
         self.moved.push((usual, folder));
     }
@@ -191,19 +208,22 @@ impl AgentHome {
         self.moved.iter().any(|(moved, _)| *moved == usual)
     }
 
-    /// The text of one of the agent's settings files. It is empty if the file cannot be read, which is the agent's
-    /// business to report.
+    /// The text of one of the agent's settings files. It is empty if the file cannot be read: the agent will report
+    /// that.
     pub fn settings_text(&self, below_home: &str) -> String {
-        let path = Some(self.locate(below_home)).filter(|path| path.is_file());
-        path.and_then(|path| std::fs::read_to_string(path).ok()).unwrap_or_default()
+        let path = self.locate(below_home);
+        if !path.is_file() {
+            return String::new();
+        }
+        std::fs::read_to_string(path).unwrap_or_default()
     }
 
-    /// The same for a JSON file.
+    /// The value in a JSON settings file, or null if it cannot be read or parsed.
     pub fn settings(&self, below_home: &str) -> Json {
         Json::parse(self.settings_text(below_home).trim_start_matches('\u{feff}')).unwrap_or_else(|_| Json::null())
     }
 
-    /// A `*` in the file's name stands for any text.
+    /// Whether a file matches `pattern`, whose last name may have a `*`.
     pub fn has_file(&self, pattern: &str) -> bool {
         matching_files(&self.locate(pattern)).iter().any(|path| path.is_file())
     }
@@ -212,6 +232,7 @@ impl AgentHome {
         self.named_places.push(Place { path, is_database: true });
     }
 
+    /// The real path of a file or folder whose usual path is `below_home`.
     pub fn locate(&self, below_home: &str) -> PathBuf {
         let below = |from: &str| Path::new(below_home).strip_prefix(from).ok();
         let flattened = self.flattened.as_ref().and_then(|(from, to)| Some(to.join(below(from)?.file_name()?)));

@@ -1,7 +1,5 @@
 //! Writes a session's files into an agent's home folder: all of them, or none.
 
-use super::kit::{FileOrFolder, Input, MainFile, walk};
-use crate::model::error::Error;
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
@@ -9,14 +7,19 @@ use std::path::{Path, PathBuf};
 
 use super::Program;
 use super::home::AgentHome;
+use super::kit::{FileOrFolder, Input, MainFile, walk};
 use crate::formats::output::{PendingFile, refuse_existing, unwritable, write_failed};
 use crate::formats::scratch::Scratch;
-use crate::model::error::Result;
+use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::source::SafePath;
 use crate::os::paths;
 
-/// Files for an agent's home folder. They are written in a draft of it, and moved into place together.
+/// The files of one session, on their way into an agent's home folder. They get there in three steps:
+///
+/// 1. `add_main` and `add` write each file into a *draft*, a temporary folder that is laid out like the home.
+/// 2. [`Self::stage`] copies each to a temporary name beside its target.
+/// 3. [`StagedFiles::commit`] renames them.
 pub struct HomeFiles {
     home: AgentHome,
     _scratch: Scratch,
@@ -41,7 +44,7 @@ impl HomeFiles {
         File::open(&main).map_err(|error| unwritable(&main, error))
     }
 
-    /// The draft of each file.
+    /// Opens the draft of each file.
     pub fn open_all(&self) -> impl Iterator<Item = Result<File>> {
         let drafts = self.paths.iter().map(|path| self.draft.join(path.as_str()));
         drafts.map(|draft| File::open(&draft).map_err(|error| unwritable(&draft, error)))
@@ -53,35 +56,37 @@ impl HomeFiles {
         main.ok_or_else(|| Error::export("no file has been written"))
     }
 
-    /// The first file that would lose something by being overwritten.
+    /// The first of the agent's existing files that would lose content if it were overwritten.
     pub fn endangered(&self, program: &dyn Program) -> Option<PathBuf> {
         let shared_files = program.layout().shared_files;
-        let own = self.paths.iter().filter(|path| !shared_files.contains(&path.as_str()));
-        own.enumerate().find_map(|(index, path)| {
+        let unshared_paths = self.paths.iter().filter(|path| !shared_files.contains(&path.as_str()));
+        for (index, path) in unshared_paths.enumerate() {
+            let is_main = index == 0;
             let (draft, target) = (self.draft.join(path.as_str()), self.home.locate(path.as_str()));
-            let starts =
-                |part: &Path, whole, is_main| File::open(part).is_ok_and(|part| is_there_already(part, whole, is_main));
             let is_safe = target.symlink_metadata().is_err()
-                || starts(&target, &draft, false)
-                || starts(&draft, &target, index == 0)
-                || input_at(&draft)
-                    .zip(input_at(&target))
-                    .is_some_and(|(new, old)| program.contains_all_of(&new, &old));
-            (!is_safe).then_some(target)
-        })
+|| file_starts_with(&draft, &target)
+// A side file that is there already, perhaps with more in it, is not written at all.
+|| (!is_main && file_starts_with(&target, &draft))
+|| input_at(&draft).zip(input_at(&target)).is_some_and(|(new, old)| program.contains_all_of(&new, &old));
+            if !is_safe {
+                return Some(target);
+            }
+        }
+        None
     }
 
     pub fn add(&mut self, path: &SafePath, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
         let draft = self.new_draft(path)?;
         let failed = |error: io::Error| unwritable(&draft, error);
-        draft.parent().map_or(Ok(()), std::fs::create_dir_all).map_err(failed)?;
+        create_parent_folder(&draft).map_err(failed)?;
         let mut file = BufWriter::new(File::create_new(&draft).map_err(failed)?);
         write(&mut file)?;
         self.paths.push(path.clone());
         file.flush().map_err(failed)
     }
 
-    /// Adds the main file, which comes first. `write` returns its path, and whatever else it likes.
+    /// Adds the main file. `write` fills it, and returns its path together with a value that is passed on to the
+    /// caller.
     pub fn add_main<T>(&mut self, write: impl FnOnce(&mut MainFile) -> Result<(SafePath, T)>) -> Result<T> {
         let unnamed = self.draft.with_file_name("main");
         let mut file = MainFile::new(File::create(&unnamed).map_err(|error| unwritable(&unnamed, error))?);
@@ -116,7 +121,8 @@ impl HomeFiles {
         Ok(())
     }
 
-    /// Where to write the draft of a file, whose name may be one from another system.
+    /// Where to write the draft of a file. It fails for a name that this system does not allow, such as `NUL` on
+    /// Windows.
     fn new_draft(&self, path: &SafePath) -> Result<PathBuf> {
         let draft = self.draft.join(path.as_str());
         if paths::is_taken_literally(&draft) {
@@ -136,9 +142,10 @@ impl HomeFiles {
         self.paths.iter().map(|path| self.home.locate(path.as_str())).collect()
     }
 
-    /// Writes each file beside its place, so that little is left to fail. If one is in the way, it fails.
+    /// Copies each file to a temporary name beside its target, so that the commit has little left that can fail. It
+    /// fails if a target exists and may not be overwritten.
     ///
-    /// One of `shared_files` is never in the way: it gains the lines that it lacks.
+    /// The `shared_files` are never overwritten. The commit adds the lines that they lack.
     pub fn stage(&self, shared_files: &[&str]) -> Result<StagedFiles> {
         let mut staged = StagedFiles { pending: Vec::new(), shared: Vec::new(), overwrite: self.overwrite };
         for (path, target) in self.paths.iter().zip(self.targets()) {
@@ -147,7 +154,12 @@ impl HomeFiles {
             let open = || File::open(&draft).map_err(failed);
             if shared_files.contains(&path.as_str()) {
                 staged.shared.push((std::fs::read(&draft).map_err(failed)?, target));
-            } else if !is_there_already(open()?, &target, path == &self.paths[0]) {
+            } else {
+                // A side file that sessions share, such as an ancestor's transcript, may be there and have grown since.
+                let is_main = path == &self.paths[0];
+                if !is_main && file_starts_with(&target, &draft) {
+                    continue;
+                }
                 if !self.overwrite {
                     refuse_existing(&target)?;
                 }
@@ -177,7 +189,7 @@ impl StagedFiles {
     }
 }
 
-/// None for a link, and for anything else that is no regular file.
+/// The bytes of the regular file at `path`. `None` for a link or anything else.
 fn input_at(path: &Path) -> Option<Input> {
     match walk::open(path) {
         Ok(FileOrFolder::File(file)) if !path.is_symlink() => Some(file.input()),
@@ -186,13 +198,19 @@ fn input_at(path: &Path) -> Option<Input> {
 }
 
 fn move_draft(from: &Path, to: &Path) -> Result<()> {
-    let made = to.parent().map_or(Ok(()), std::fs::create_dir_all);
-    made.and_then(|()| std::fs::rename(from, to)).map_err(|error| unwritable(to, error))
+    create_parent_folder(to).and_then(|()| std::fs::rename(from, to)).map_err(|error| unwritable(to, error))
+}
+
+fn create_parent_folder(file: &Path) -> io::Result<()> {
+    match file.parent() {
+        Some(folder) => std::fs::create_dir_all(folder),
+        None => Ok(()),
+    }
 }
 
 /// Appends in place, as the agent does, so that a line which it adds meanwhile is not lost.
 fn add_missing_lines(wanted: &[u8], target: &Path) -> io::Result<()> {
-    target.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+    create_parent_folder(target)?;
     let mut options = File::options();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
@@ -208,12 +226,13 @@ fn add_missing_lines(wanted: &[u8], target: &Path) -> io::Result<()> {
     file.write_all(&missing).and_then(|()| file.sync_all())
 }
 
-/// Whether `target` need not be written. A file that sessions share, such as an ancestor, may have grown.
-fn is_there_already(draft: File, target: &Path, is_main: bool) -> bool {
-    let starts_alike = || -> io::Result<bool> {
-        let length = draft.metadata()?.len();
-        Ok(target.symlink_metadata()?.is_file()
-            && Hash::of_reader(File::open(target)?.take(length))? == Hash::of_reader(&draft)?)
+/// Whether `whole` is a regular file that starts with all the bytes of the file `start`.
+fn file_starts_with(whole: &Path, start: &Path) -> bool {
+    let compare = || -> io::Result<bool> {
+        let start = File::open(start)?;
+        let length = start.metadata()?.len();
+        Ok(whole.symlink_metadata()?.is_file()
+            && Hash::of_reader(File::open(whole)?.take(length))? == Hash::of_reader(&start)?)
     };
-    !is_main && starts_alike().unwrap_or(false)
+    compare().unwrap_or(false)
 }

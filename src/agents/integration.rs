@@ -1,4 +1,4 @@
-//! What `threadkeep setup` puts into an agent, as data. `install` does the editing.
+//! Describes what `threadkeep setup` puts into each agent's settings. The module `install` does the editing.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -11,12 +11,12 @@ use super::{Agent, AgentHome};
 /// The name of our MCP server in every agent.
 pub const SERVER_NAME: &str = "threadkeep";
 
-/// What most agents take for a hook that has nothing to say.
+/// What a hook prints to tell most agents that they should simply go on.
 pub const EMPTY_REPLY: &str = "{}\n";
 
 /// An agent that can run a hook at the end of each turn, and start an MCP server.
 pub trait Integration: Agent {
-    /// The folder below a home that shows that the agent is in use.
+    /// The agent's folder below a home, such as `.claude`. If it exists, the agent is in use on this machine.
     fn own_folder(&self) -> &'static str;
 
     /// Every file that setup may change, whichever version is installed, so that an undo finds them all.
@@ -32,7 +32,7 @@ pub trait Integration: Agent {
         Duration::ZERO
     }
 
-    /// What the hook prints to say that it has nothing to say.
+    /// What the hook prints to tell this agent that it should simply go on.
     fn empty_reply(&self) -> &'static str {
         EMPTY_REPLY
     }
@@ -43,12 +43,13 @@ pub trait Integration: Agent {
     }
 }
 
-/// The obstacle in an agent whose `settings` file has Claude Code's switch for all hooks.
+/// An [`Integration::obstacle`] for agents whose `settings` file can have `"disableAllHooks": true`.
 pub fn disabled_by_setting(home: &AgentHome, settings: &str) -> Option<String> {
     let is_disabled = home.json_setting(settings, "/disableAllHooks")? == true;
     is_disabled.then(|| "`disableAllHooks` in its settings.json turns the hook off".to_owned())
 }
 
+/// One of an agent's files that setup changes or creates.
 pub struct ConfigFile {
     pub path: PathBuf,
     pub content: Content,
@@ -66,6 +67,7 @@ impl ConfigFile {
     }
 }
 
+/// What setup puts into a file.
 pub enum Content {
     /// Entries among the user's own, in JSON with or without comments.
     Json(Vec<ConfigEntry>),
@@ -76,17 +78,18 @@ pub enum Content {
     Lines(Purpose, &'static str),
 }
 
-/// Places in a file are JSON pointers, such as `/permissions/allow`.
+/// One thing that setup adds to a settings file. `table` and `list` are JSON pointers, such as `/permissions/allow`.
 pub enum ConfigEntry {
-    /// A hook in the shape that Claude Code began and others share: `hooks.EVENT[].hooks[].command`. It gets
-    /// `defaults` once.
+    /// A hook at `hooks.EVENT[].hooks[].command`, as Claude Code and several others have it. `defaults` are further
+    /// fields, which setup writes only when it first adds the hook.
     Hook { event: &'static str, defaults: Vec<(&'static str, Value)> },
-    /// A member of `table`. It gets `defaults` once, and keeps what the user makes of them.
+    /// Our MCP server, as a member of `table`. Setup writes `defaults` only once, so the user's changes to them stay.
     Server { table: &'static str, spelling: CommandSpelling, defaults: Vec<(&'static str, Value)> },
     /// An item of `list` that lets the model call the server's tools.
     Permission { list: &'static str, item: &'static str },
 }
 
+/// How an agent's settings give the command of an MCP server.
 #[derive(Clone, Copy)]
 pub enum CommandSpelling {
     /// `command` is the program, and `args` is a list.
@@ -95,6 +98,7 @@ pub enum CommandSpelling {
     OneList,
 }
 
+/// Why setup changes a file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Purpose {
@@ -142,9 +146,11 @@ impl Invocation {
         words.into_iter().chain(settings).map(str::to_owned).collect()
     }
 
-    /// Finds ours among the words of a command, whatever the binary is called and whatever the user has put around it.
+    /// Finds `<program> <subcommand> --db <database> [--config <settings>]` among `words`. The program may have any
+    /// name, and the user may have put other words around it.
     pub fn find(words: &[String], subcommand: &[&str]) -> Option<Self> {
-        let start = (1..words.len()).find(|&at| words[at..].iter().take(subcommand.len()).eq(subcommand.iter()))?;
+        let is_subcommand_at = |index: usize| words[index..].iter().take(subcommand.len()).eq(subcommand.iter());
+        let start = (1..words.len()).find(|&index| is_subcommand_at(index))?;
         let [flag, database, rest @ ..] = &words[start + subcommand.len()..] else { return None };
         let settings = match rest {
             [flag, settings, ..] if flag == "--config" => Some(settings.clone()),
@@ -158,7 +164,7 @@ impl Invocation {
 pub struct InstalledHook {
     pub path: PathBuf,
     pub invocation: Invocation,
-    /// None for a script.
+    /// Where a settings file lists the hook. `None` if the hook is a script.
     pub listed: Option<ListedHook>,
 }
 

@@ -8,16 +8,17 @@ use super::discover::searched_listing;
 use super::kit::{DiskFile, FileOrFolder, Folder, walk};
 use crate::model::hash::Hash;
 
-/// Made of the stamps of a file and of those that go with it, so it changes when any of them does.
+/// A sum of the stamps of a file and its side files, so it changes when any of them does.
 type Fingerprint = u64;
 
-/// The files at one of an agent's places. One that has only just changed has no fingerprint.
+/// The files in one of an agent's folders, or its database. A file that has only just changed has no fingerprint, and
+/// so always counts as changed.
 pub struct Inventory {
     files: Vec<(DiskFile, Option<Fingerprint>)>,
 }
 
 impl Inventory {
-    /// What cannot be listed is left out, and is for an import to report.
+    /// Lists the files at `place`. It leaves out what it cannot list, since an import will report that.
     pub fn of(agent: &dyn Agent, place: &Path) -> Self {
         let mut inventory = Self { files: Vec::new() };
         match walk::open(place) {
@@ -30,7 +31,7 @@ impl Inventory {
             }
             Err(_) => {}
         }
-        // A newer reader may see more in the same files.
+        // A newer reader may find more in the same files, so a new version has to change every fingerprint.
         let version = format!("{} {}", env!("CARGO_PKG_VERSION"), agent.reader_version());
         let version = Fingerprint::from_le_bytes(Hash::of(version.as_bytes()).prefix());
         for fingerprint in inventory.files.iter_mut().filter_map(|(_, fingerprint)| fingerprint.as_mut()) {
@@ -42,16 +43,21 @@ impl Inventory {
     fn add_folder(&mut self, agent: &dyn Agent, folder: &Folder) {
         let listing = searched_listing(folder).unwrap_or_default();
         let mut folders: HashMap<_, _> = listing.folders.into_iter().map(|folder| (folder.name(), folder)).collect();
-        let has_sidecar_folders = !folders.is_empty() && agent.layout().has_sidecar_folders;
+        let has_side_file_folders = !folders.is_empty() && agent.layout().has_side_file_folders;
         for file in listing.files {
-            let sidecars = if has_sidecar_folders { folders.remove(&file.stem()) } else { None };
-            let fingerprint = sum([fingerprint_of(&file)].into_iter().chain(sidecars.as_ref().map(fingerprint_below)));
+            let mut fingerprint = fingerprint_of(&file);
+            if has_side_file_folders && let Some(side_files) = folders.remove(&file.stem()) {
+                fingerprint = sum([fingerprint, fingerprint_below(&side_files)].into_iter());
+            }
             self.files.push((file, fingerprint));
         }
-        folders.values().for_each(|folder| self.add_folder(agent, folder));
+        for folder in folders.values() {
+            self.add_folder(agent, folder);
+        }
     }
 
-    /// The fingerprints, to be kept, of all files but those to `look_at_again`.
+    /// Encodes the fingerprints for storing. The files that `look_at_again` picks are left out, so that they count as
+    /// changed next time.
     pub fn to_bytes(&self, look_at_again: impl Fn(&DiskFile) -> bool) -> Vec<u8> {
         let kept = self.files.iter().filter(|(file, _)| !look_at_again(file));
         let mut fingerprints: Vec<_> = kept.filter_map(|(_, fingerprint)| *fingerprint).collect();
@@ -62,7 +68,10 @@ impl Inventory {
     /// The files that are new or different since [`Self::to_bytes`] gave `earlier`.
     pub fn changed_since(&self, earlier: &[u8]) -> Vec<DiskFile> {
         let known: HashSet<_> = earlier.as_chunks().0.iter().copied().map(Fingerprint::from_le_bytes).collect();
-        let changed = self.files.iter().filter(|(_, fingerprint)| fingerprint.is_none_or(|it| !known.contains(&it)));
+        let changed = self
+            .files
+            .iter()
+            .filter(|(_, fingerprint)| fingerprint.is_none_or(|fingerprint| !known.contains(&fingerprint)));
         changed.map(|(file, _)| file.clone()).collect()
     }
 }
@@ -76,6 +85,7 @@ fn fingerprint_below(folder: &Folder) -> Option<Fingerprint> {
     sum(listing.files.iter().map(fingerprint_of).chain(listing.folders.iter().map(fingerprint_below)))
 }
 
+/// `None` if any of the fingerprints is.
 fn sum(mut fingerprints: impl Iterator<Item = Option<Fingerprint>>) -> Option<Fingerprint> {
     fingerprints.try_fold(0, |sum: Fingerprint, next| Some(sum.wrapping_add(next?)))
 }

@@ -1,6 +1,14 @@
-//! All that Threadkeep knows of each agent, in one folder for each, behind the trait [`Agent`].
+//! All that Threadkeep knows about each agent. Every agent has one folder here, and implements the trait [`Agent`].
 //!
-//! `discover` searches a path and asks every agent about each file. `kit` has the tools that agents share.
+//! To add an agent, start with `agent.rs` and `kit`, which has the code that agents share. The other modules work for
+//! all agents:
+//!
+//! - Finding sessions: `home` says where they are, `discover` searches there, and `identify` tells each file's format.
+//! - Noticing changes: `inventory` compares files with an earlier state, and `changes` watches them.
+//! - Resuming: `home_files` writes a session's files, and `executable` finds the agent's program.
+//! - `threadkeep setup`: `integration` describes what to put into an agent's settings, and `install` edits them.
+//! - Erasing a secret: `leaks` finds and masks it in the agents' own files.
+//!
 //! Nothing here touches the store, and no code outside this module names an agent.
 
 mod agent;
@@ -19,7 +27,6 @@ pub mod integration;
 mod inventory;
 pub mod kit;
 pub mod leaks;
-mod leaks_in_database;
 
 mod agentkit;
 mod atif;
@@ -61,18 +68,19 @@ pub static AGENTS: &[&dyn Agent] = &[
     &vscode_chat::VscodeChat,
     &cursor::Cursor,
     &agentkit::Agentkit,
-    // It takes over transcripts that pi has gathered, so it has to follow pi.
+    // bobbit takes over transcripts that pi has gathered, so it must come after pi.
     &bobbit::Bobbit,
     &cleveragents::Cleveragents,
     &sessions_table::SessionsTable,
     &atif::Atif,
 ];
 
-/// The agent that has this name, or whose executable has.
+/// Finds an agent by its name (`claude-code`) or by its executable's (`claude`).
 pub fn named(name: &str) -> Option<&'static dyn Agent> {
-    let has_name =
-        |agent: &&dyn Agent| agent.name() == name || agent.program().is_some_and(|it| it.executable() == name);
-    AGENTS.iter().copied().find(has_name)
+    AGENTS.iter().copied().find(|agent| {
+        let executable = agent.program().map(|program| program.executable());
+        agent.name() == name || executable == Some(name)
+    })
 }
 
 /// The agents in which a session can be resumed.

@@ -1,4 +1,4 @@
-//! What several formats do alike with content blocks.
+//! Helpers for content blocks that several formats need.
 
 use crate::model::content::{Block, Content, Part};
 use crate::model::entry::{Item, Role};
@@ -9,7 +9,7 @@ pub fn text_of(blocks: &[Block]) -> String {
     said.map(|block| block.part.to_text()).collect::<Vec<_>>().join("\n")
 }
 
-/// Adds `block` to the message that `items` end with, or else as a new one.
+/// Adds `block` to the last of `items` if that is a message made of blocks. Otherwise it starts a new message.
 pub fn add_to_message(items: &mut Vec<Item>, role: Role, block: Block) {
     match items.last_mut() {
         Some(Item::Message { content: Content::Blocks(blocks), .. }) => blocks.push(block),

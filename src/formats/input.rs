@@ -1,4 +1,5 @@
-//! Bytes to import, which can be read more than once and are the same each time.
+//! [`Input`], the bytes that an import reads. They may come from a file, a database row or a bundle. They can be read
+//! any number of times, and are the same each time.
 
 use std::fmt::Display;
 use std::io::{self, BufRead, BufReader, Cursor, Read, Seek, SeekFrom};
@@ -10,20 +11,21 @@ use crate::model::masking::{Masking, Secrets};
 use crate::model::problem::{FileProblem, ProblemCode};
 use crate::model::source::{Coverage, SafePath};
 
-type Make = dyn Fn() -> Result<Vec<u8>> + Send + Sync;
-type Open = dyn Fn(u64) -> io::Result<Box<dyn Read>> + Send + Sync;
+type MakeBytes = dyn Fn() -> Result<Vec<u8>> + Send + Sync;
+type OpenAtOffset = dyn Fn(u64) -> io::Result<Box<dyn Read>> + Send + Sync;
 
-/// A file as long as it was when it was found. What its agent appends later is for the next import.
+/// A file's bytes, up to the size that it had when it was found. What its agent appends later is left for the next
+/// import.
 #[derive(Clone)]
 pub struct Input {
     /// What to call it in a report.
     pub path: String,
     size: Size,
-    /// For bytes that are kept once they have been made: how to make them.
-    recipe: Option<Arc<Make>>,
+    /// For a [lazy](Self::lazy) input, the function that makes its bytes.
+    make_bytes: Option<Arc<MakeBytes>>,
     stamp: Option<Hash>,
     identity: Option<Hash>,
-    open: Arc<Open>,
+    open: Arc<OpenAtOffset>,
 }
 
 #[derive(Clone)]
@@ -43,19 +45,19 @@ impl Input {
         size: u64,
         open: impl Fn(u64) -> io::Result<Box<dyn Read>> + Send + Sync + 'static,
     ) -> Self {
-        Self { path, size: Size::Known(size), recipe: None, stamp: None, identity: None, open: Arc::new(open) }
+        Self { path, size: Size::Known(size), make_bytes: None, stamp: None, identity: None, open: Arc::new(open) }
     }
 
     pub fn marked(self, stamp: Option<Hash>, identity: Option<Hash>) -> Self {
         Self { stamp, identity, ..self }
     }
 
-    /// Stays the same while a file is added to, and differs once another has taken its place.
+    /// A hash that stays the same while a file grows, and changes when another file takes its place.
     pub fn identity(&self) -> Option<Hash> {
         self.identity
     }
 
-    /// Differs whenever the bytes do, and is known without reading them. Not every input has one.
+    /// A hash that changes whenever the bytes do, and is known without reading them. Not every input has one.
     pub fn stamp(&self) -> Option<Hash> {
         self.stamp
     }
@@ -79,9 +81,9 @@ impl Input {
             .marked(Some(stamp), None)
     }
 
-    /// Bytes that are made only if somebody asks for them or their size.
-    pub fn lazy(path: String, stamp: Hash, make: Arc<Make>) -> Self {
-        let recipe = Some(Arc::clone(&make));
+    /// Bytes that `make` produces when they, or their size, are first needed. They then stay in memory.
+    pub fn lazy(path: String, stamp: Hash, make: Arc<MakeBytes>) -> Self {
+        let make_bytes = Some(Arc::clone(&make));
         let made = Arc::new(LazyLock::new(move || make().map(Arc::<[u8]>::from)));
         let measured = Arc::clone(&made);
         let open = move |offset| {
@@ -89,12 +91,12 @@ impl Input {
         };
         let measure = Arc::new(move || (**measured).as_ref().map_or(0, |bytes| bytes.len() as u64));
         let size = Size::Costly { guess: 64 << 10, measure };
-        Self { size, recipe, ..Self::new(path, 0, open).marked(Some(stamp), None) }
+        Self { size, make_bytes, ..Self::new(path, 0, open).marked(Some(stamp), None) }
     }
 
-    /// A copy that does not hold on to the bytes which this input makes.
+    /// A clone that does not share a lazy input's bytes, so that keeping it does not keep those in memory.
     pub fn detached(&self) -> Self {
-        match self.recipe.clone().zip(self.stamp) {
+        match self.make_bytes.clone().zip(self.stamp) {
             Some((make, stamp)) => Self::lazy(self.path.clone(), stamp, make),
             None => self.clone(),
         }
@@ -106,7 +108,7 @@ impl Input {
         let (guess, stamp) = (self.weight().saturating_mul(USUAL_RATIO), self.stamp);
         let plain = Self::sequential(self.path, 0, move || Ok(Box::new(zstd::Decoder::new((self.open)(0)?)?)));
         let open = Arc::clone(&plain.open);
-        // Whoever reads the bytes of a damaged file meets the error.
+        // For a damaged file the guess will do, since reading it reports the error.
         let size =
             LazyLock::new(move || open(0).and_then(|mut it| io::copy(&mut it, &mut io::sink())).unwrap_or(guess));
         Self { size: Size::Costly { guess, measure: Arc::new(move || *size) }, stamp, ..plain }
@@ -125,7 +127,7 @@ impl Input {
             io::copy(&mut masked.by_ref().take(offset - start), &mut io::sink())?;
             Ok(Box::new(masked) as Box<dyn Read>)
         };
-        Self { recipe: None, open: Arc::new(open), ..self.clone() }
+        Self { make_bytes: None, open: Arc::new(open), ..self.clone() }
     }
 
     fn start_of_line(&self, mut offset: u64) -> io::Result<u64> {
@@ -175,7 +177,7 @@ impl Input {
         }
     }
 
-    /// Its size or a guess, for a progress report.
+    /// The size if it is known without reading the bytes, and otherwise a guess.
     pub fn weight(&self) -> u64 {
         let (Size::Known(weight) | Size::Costly { guess: weight, .. }) = self.size;
         weight
@@ -183,7 +185,7 @@ impl Input {
 
     pub fn read_from(&self, offset: u64) -> Result<impl BufRead + use<>> {
         let mut bytes = (self.open)(offset).map_err(|error| match error.downcast::<Error>() {
-            // What the bytes are made from has been refused.
+            // A lazy input could not make its bytes, and its error already says why.
             Ok(refusal) if refusal.kind == ErrorKind::TooLarge || !refusal.file_problems().is_empty() => refusal,
             Ok(error) => self.unreadable(error),
             Err(error) => self.unreadable(error),
@@ -191,7 +193,7 @@ impl Input {
         let mut capacity = 64 << 10;
         if let Size::Known(size) = self.size {
             let left = size.saturating_sub(offset);
-            (bytes, capacity) = (Box::new(Exactly(bytes.take(left))), left.clamp(1, capacity));
+            (bytes, capacity) = (Box::new(ExactLengthReader(bytes.take(left))), left.clamp(1, capacity));
         }
         Ok(BufReader::with_capacity(capacity as usize, bytes))
     }
@@ -217,9 +219,9 @@ pub fn unreadable(path: &str, cause: impl Display) -> Error {
 }
 
 /// Makes an early end an error, so that a file that shrank is not taken for a short one.
-struct Exactly(io::Take<Box<dyn Read>>);
+struct ExactLengthReader(io::Take<Box<dyn Read>>);
 
-impl Read for Exactly {
+impl Read for ExactLengthReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         match self.0.read(buffer)? {
             0 if self.0.limit() > 0 && !buffer.is_empty() => Err(io::Error::other("it shrank while it was read")),
@@ -228,14 +230,15 @@ impl Read for Exactly {
     }
 }
 
-/// A file to keep beside the records that were read from it.
+/// One of a session's files. The store keeps its bytes beside the records that were read from it.
 #[derive(Clone)]
 pub struct Source {
-    /// Identifies the file within its session, wherever it was found.
+    /// Identifies the file among its session's files. It does not depend on where the file was found.
     pub name: SafePath,
     /// Where its agent looks for it, below the home folder.
     pub path: SafePath,
-    /// Given by a bundle. For an agent's own files it follows from reading them.
+    /// How much of the log the file stands for. Only a bundle states this. For an agent's files, the import works it
+    /// out.
     pub covers: Option<Coverage>,
     pub input: Input,
 }

@@ -1,4 +1,5 @@
-//! Reads JSON files as people have them: with a BOM, any line ends or blank lines, in UTF-16, or damaged.
+//! Reads JSON and JSON Lines files in any state that we meet them in: with a byte order mark, in UTF-16, with any line
+//! ends or blank lines, or damaged.
 
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 
@@ -12,15 +13,15 @@ use crate::model::json::{self, Json, Object};
 use crate::model::limits;
 use crate::model::problem::{FileProblem, ProblemCode};
 
-/// In a bundle's line, a record's header comes on top of its body.
+/// The most JSON values in a line. The margin is for a bundle, whose lines have a record's header besides its body.
 const LINE_VALUES: usize = limits::MESSAGE_VALUES + 64;
 
-/// A place to go on reading from.
+/// A position between two lines of a file, from which reading can go on.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Place {
     /// In bytes of UTF-8, after any BOM.
     offset: u64,
-    /// The number of the line before.
+    /// How many lines come before it.
     pub line: u64,
 }
 
@@ -28,12 +29,12 @@ pub struct Place {
 pub struct Lines {
     input: Input,
     reader: Box<dyn BufRead>,
-    /// The lines that were read with an earlier one, because only a carriage return parted them.
+    /// Lines that were read together with an earlier one, because they end with a bare carriage return.
     read_ahead: Cursor<Vec<u8>>,
     buffer: Vec<u8>,
     place: Place,
-    limit: usize,
-    nesting: usize,
+    max_line_bytes: usize,
+    max_nesting: usize,
 }
 
 impl Lines {
@@ -42,29 +43,30 @@ impl Lines {
     }
 
     pub fn open_at(input: &Input, place: Place) -> Result<Self> {
-        let (reader, limit, nesting) = (utf8_from(input, place.offset)?, limits::MESSAGE_BYTES, limits::NESTING);
         Ok(Self {
-            reader,
-            read_ahead: Cursor::default(),
             input: input.clone(),
+            reader: utf8_from(input, place.offset)?,
+            read_ahead: Cursor::default(),
             buffer: Vec::new(),
             place,
-            limit,
-            nesting,
+            max_line_bytes: limits::MESSAGE_BYTES,
+            max_nesting: limits::NESTING,
         })
     }
 
-    /// The lines of a bundle from `place` on. Each may wrap the largest and deepest value that was accepted.
+    /// The lines of a bundle from `place` on. Their limits are a little higher, because a line wraps a stored value
+    /// that may itself be as large and as deep as is allowed.
     pub fn of_bundle(input: &Input, place: Place) -> Result<Self> {
-        let (limit, nesting) = (limits::MESSAGE_BYTES + (64 << 10), limits::STORED_NESTING);
-        Ok(Self { limit, nesting, ..Self::open_at(input, place)? })
+        let (max_line_bytes, max_nesting) = (limits::MESSAGE_BYTES + (64 << 10), limits::STORED_NESTING);
+        Ok(Self { max_line_bytes, max_nesting, ..Self::open_at(input, place)? })
     }
 
     pub fn path(&self) -> &str {
         &self.input.path
     }
 
-    /// Calls `visit` with what is wrong with the current line, and with its records. A damaged line may still have some.
+    /// Parses the current line, and calls `visit` with its damage, if any, and its records. A sound line has one
+    /// record. A damaged line may have none, or several.
     pub fn with_records<T>(&self, visit: impl FnOnce(Option<FileProblem>, &[Object<'_>]) -> T) -> T {
         let bytes = self.buffer.trim_ascii();
         let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
@@ -72,8 +74,8 @@ impl Lines {
             Ok(record) if text.as_bytes() == bytes => (None, vec![record]),
             Ok(record) => (Some("the line is not valid UTF-8; its bad bytes were replaced".to_owned()), vec![record]),
             Err(error) => {
-                let records = salvage(&text);
-                (Some(describe(&text, &error, records.len())), records)
+                let records = whole_records_in(&text);
+                (Some(describe_damaged_line(&text, &error, records.len())), records)
             }
         };
         let code = if self.is_line_whole() { ProblemCode::Damaged } else { ProblemCode::Unfinished };
@@ -104,7 +106,7 @@ impl Lines {
         loop {
             self.buffer.clear();
             let rest = self.read_ahead.by_ref().chain(self.reader.by_ref());
-            let read = rest.take(self.limit as u64 + 3).read_until(b'\n', &mut self.buffer);
+            let read = rest.take(self.max_line_bytes as u64 + 3).read_until(b'\n', &mut self.buffer);
             if read.map_err(|error| self.input.unreadable(error))? == 0 {
                 return Ok(false);
             }
@@ -112,15 +114,7 @@ impl Lines {
                 self.read_ahead = Cursor::new(self.buffer.split_off(end + 1));
             }
             self.place = Place { offset: self.place.offset + self.buffer.len() as u64, line: self.place.line + 1 };
-            let ending = self.buffer.iter().rev().take(2).take_while(|byte| matches!(byte, b'\r' | b'\n')).count();
-            let excess = match self.buffer.len() - ending {
-                length if length > self.limit => Some("the line is longer than 64 MiB"),
-                _ if json::has_more_values_than(&self.buffer, LINE_VALUES) => {
-                    Some("the line holds more than 1,000,000 JSON values")
-                }
-                _ => json::nests_deeper_than(&self.buffer, self.nesting).then_some("the line nests more than 128 deep"),
-            };
-            if let Some(excess) = excess {
+            if let Some(excess) = self.exceeded_limit() {
                 return Err(Error::too_large(excess).in_file(&self.input.path, Some(self.place.line)));
             }
             if !self.buffer.trim_ascii().is_empty() {
@@ -129,10 +123,24 @@ impl Lines {
             }
         }
     }
+
+    /// Says which limit the current line exceeds, if any.
+    fn exceeded_limit(&self) -> Option<&'static str> {
+        let line_end_bytes = self.buffer.iter().rev().take(2).take_while(|byte| matches!(byte, b'\r' | b'\n')).count();
+        if self.buffer.len() - line_end_bytes > self.max_line_bytes {
+            Some("the line is longer than 64 MiB")
+        } else if json::has_more_values_than(&self.buffer, LINE_VALUES) {
+            Some("the line holds more than 1,000,000 JSON values")
+        } else if json::nests_deeper_than(&self.buffer, self.max_nesting) {
+            Some("the line nests more than 128 deep")
+        } else {
+            None
+        }
+    }
 }
 
-/// Makes line feeds of the carriage returns between records, and returns where the first is. Those within a record
-/// are white space, and stay.
+/// Replaces the carriage returns between two records with line feeds, and returns the offset of the first. A carriage
+/// return inside a record is only white space, and stays.
 fn replace_bare_returns(bytes: &mut [u8]) -> Option<usize> {
     let (mut first, mut end) = (None, 0);
     while let Some(start) = memchr::memchr(b'\r', &bytes[end..]).map(|at| end + at) {
@@ -164,11 +172,11 @@ pub fn utf8_from(input: &Input, offset: u64) -> Result<Box<dyn BufRead>> {
     Ok(Box::new(decoded))
 }
 
-/// The first answer that `ask` has for a record of `input`.
-pub fn find_in_records<T>(input: &Input, mut ask: impl FnMut(&Object<'_>) -> Option<T>) -> Result<Option<T>> {
+/// Calls `find` with each record of `input`, until it returns a value.
+pub fn find_in_records<T>(input: &Input, mut find: impl FnMut(&Object<'_>) -> Option<T>) -> Result<Option<T>> {
     let mut lines = Lines::open(input)?;
     while lines.advance()? {
-        if let Some(answer) = lines.with_records(|_, records| records.iter().find_map(&mut ask)) {
+        if let Some(answer) = lines.with_records(|_, records| records.iter().find_map(&mut find)) {
             return Ok(Some(answer));
         }
     }
@@ -176,7 +184,7 @@ pub fn find_in_records<T>(input: &Input, mut ask: impl FnMut(&Object<'_>) -> Opt
 }
 
 /// Calls `visit` with each record of `input`, and passes over damage.
-pub fn each_whole_record(input: &Input, mut visit: impl FnMut(&Object<'_>)) -> Result<()> {
+pub fn for_each_record(input: &Input, mut visit: impl FnMut(&Object<'_>)) -> Result<()> {
     let visit_and_go_on = |record: &Object<'_>| {
         visit(record);
         None::<()>
@@ -207,12 +215,12 @@ pub fn document_at(input: &Input, offset: u64) -> Result<serde_json::Result<Json
     Ok(serde_json::from_slice(&bytes))
 }
 
-/// Words for the inner error of [`document`].
+/// The message for the inner error of [`document`].
 pub fn describe_invalid(error: &serde_json::Error) -> String {
     format!("the file is not valid JSON ({})", json::without_position(error))
 }
 
-fn describe(line: &str, error: &serde_json::Error, salvaged: usize) -> String {
+fn describe_damaged_line(line: &str, error: &serde_json::Error, salvaged: usize) -> String {
     let cause = match error {
         _ if line.contains('\0') => "the line holds NUL bytes".to_owned(),
         _ if error.is_eof() => "the line is cut short".to_owned(),
@@ -224,8 +232,8 @@ fn describe(line: &str, error: &serde_json::Error, salvaged: usize) -> String {
 
 /// The whole records at the start and the end of a damaged line.
 ///
-/// After a failed write, the next record is appended to the torn one without a line break.
-fn salvage(line: &str) -> Vec<Object<'_>> {
+/// Such lines come about when a write fails halfway, and the agent appends its next record without a line break.
+fn whole_records_in(line: &str) -> Vec<Object<'_>> {
     /// Each attempt may scan the rest of the line.
     const ATTEMPTS: usize = 64;
 
@@ -233,13 +241,14 @@ fn salvage(line: &str) -> Vec<Object<'_>> {
     let mut stream = serde_json::Deserializer::from_str(line).into_iter();
     let mut records: Vec<Object<'_>> = stream.by_ref().map_while(Result::ok).collect();
     let rest = &line[stream.byte_offset()..];
-    // What follows one of these is an inner value of the torn record, unless the tear fell just there.
-    let is_inner = |start: usize| rest[..start].trim_end().ends_with([':', ',', '[']);
-    let starts = rest.match_indices("{\"").map(|(start, _)| start);
-    let outer = starts.clone().filter(|&start| !is_inner(start)).take(ATTEMPTS);
-    let whole = |start: usize| Object::parse(&rest[start..]).ok();
-    // Records carry a time, which the inner values of a torn one mostly lack.
-    let is_dated = |record: &Object<'_>| record.has("timestamp");
-    records.extend(outer.filter_map(whole).chain(starts.take(ATTEMPTS).filter_map(whole).filter(is_dated)).next());
+    let parse_from = |start: usize| Object::parse(&rest[start..]).ok();
+    let object_starts = rest.match_indices("{\"").map(|(start, _)| start);
+
+    // An object after one of these characters is probably a value inside the torn record.
+    let is_nested = |start: usize| rest[..start].trim_end().ends_with([':', ',', '[']);
+    let not_nested = object_starts.clone().filter(|&start| !is_nested(start)).take(ATTEMPTS).find_map(parse_from);
+    // The record may have been torn just after such a character. Then a timestamp tells a record from a nested value.
+    let with_timestamp = || object_starts.take(ATTEMPTS).filter_map(parse_from).find(|record| record.has("timestamp"));
+    records.extend(not_nested.or_else(with_timestamp));
     records
 }

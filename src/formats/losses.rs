@@ -1,4 +1,4 @@
-//! What an export could not hold.
+//! Collects the *losses* of an export: what it had to leave out or change, because the format has no place for it.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use crate::model::content::{Block, Media, Part};
 
 const MEDIA_REPLACED: &str = "an image or a file is replaced by a note";
 
-/// What an export could not hold, counted by kind.
+/// Each kind of loss, with how often it happened.
 #[derive(Clone, Default)]
 pub struct Losses {
     counts: BTreeMap<String, u64>,
@@ -27,7 +27,7 @@ impl Losses {
         }
     }
 
-    /// One of the few that a person can act on, or must know of to be safe.
+    /// Adds a loss that the user can act on, or has to know about to be safe. A resume shows these, and not the rest.
     pub fn add_notable(&mut self, what: impl Into<String>) {
         let what = what.into();
         self.add(what.clone());
@@ -39,11 +39,14 @@ impl Losses {
     }
 
     pub fn absorb(&mut self, other: Self) {
-        other.counts.into_iter().for_each(|(what, count)| self.add_many(what, count));
+        for (what, count) in other.counts {
+            self.add_many(what, count);
+        }
         self.notable.extend(other.notable);
     }
 
-    /// For an agent that has no sandbox, and is given [`Config::approval_without_sandbox`].
+    /// Notes that the sandbox of `config` is lost, if it has one. It is for agents without a sandbox, which are started
+    /// with [`Config::approval_without_sandbox`] instead.
     pub fn add_sandbox_of(&mut self, config: &Config) {
         if config.sandbox().is_some_and(|sandbox| sandbox < Sandbox::FullAccess) {
             self.add_notable("the sandbox is not kept, and approval is made strict enough to do without it");

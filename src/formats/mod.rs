@@ -1,5 +1,8 @@
-//! The formats that belong to no agent: bundles, pages for people, and the shapes of model APIs. Also the reading
-//! and writing of files, which the agents share with them. Nothing here touches the store.
+//! The formats that belong to no single agent, and the file handling that agents share. Nothing here touches the store.
+//!
+//! - `bundle` is our own export format, `page` is Markdown and HTML for people, and `api` is what model APIs take.
+//! - `anthropic`, `openai`, `blocks` and `patch` are shapes that both those APIs and some agents' files have.
+//! - `input` and `lines` read files, `output` and `scratch` write them, and `losses` lists what an export left out.
 
 pub mod anthropic;
 pub mod api;

@@ -5,9 +5,10 @@ use crate::model::content::{Block, Part, Thinking};
 use crate::model::json::{Members, object};
 use crate::model::replay::Call;
 
+/// The item type of a call to a tool that takes plain text, and not JSON.
 pub const FREE_FORM_CALL: &str = "custom_tool_call";
 
-/// The item of the Responses API.
+/// The Responses API's item for a block of reasoning.
 pub fn reasoning(thinking: &Thinking) -> Members {
     let summary = (!thinking.text.is_empty()).then(|| object! {"type": "summary_text", "text": thinking.text});
     object! {"type": "reasoning", "id": thinking.id, "summary": summary.as_slice(), "encrypted_content": thinking.signature}
@@ -24,15 +25,17 @@ pub fn call(call: &Call) -> Members {
     item.or(&call.call_fields)
 }
 
-/// The item for a call's result, still without that.
+/// The item for a call's result. The caller adds the `output`.
 pub fn output_for(call: &Call) -> Members {
     let kind = if free_form_input(call).is_some() { "custom_tool_call_output" } else { "function_call_output" };
     object! {"type": kind, "call_id": call.id}
 }
 
 fn free_form_input(call: &Call) -> Option<String> {
-    let is_free_form = call.call_fields.get("type")?.node().str()? == FREE_FORM_CALL;
-    is_free_form.then(|| call.input.node().object().get("input").string().unwrap_or_else(|| call.input.to_string()))
+    if call.call_fields.get("type")?.node().str()? != FREE_FORM_CALL {
+        return None;
+    }
+    Some(call.input.node().object().get("input").string().unwrap_or_else(|| call.input.to_string()))
 }
 
 /// The item of a summary that the provider has encrypted.
@@ -43,8 +46,8 @@ pub fn compaction(summary: &[Block]) -> Option<Members> {
     })
 }
 
-/// The API refuses reasoning that has its id unless the item after it has its own. Without one, reasoning is taken
-/// by its encrypted content alone.
+/// Removes the id of each reasoning item whose next item has none, because the API refuses such a pair. Reasoning
+/// without an id is accepted by its encrypted content alone.
 pub fn with_paired_ids(mut reply: Vec<Members>) -> Vec<Members> {
     let mut next_has_id = false;
     for item in reply.iter_mut().rev() {
@@ -56,7 +59,7 @@ pub fn with_paired_ids(mut reply: Vec<Members>) -> Vec<Members> {
     reply
 }
 
-/// The media that both APIs take.
+/// An image or a file that both the Responses API and Chat Completions accept.
 pub enum Attachment {
     /// A link, or a `data:` URL.
     Image(String),

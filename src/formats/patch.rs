@@ -10,7 +10,7 @@ const END: &str = "*** End Patch";
 /// A string in JavaScript, with its quotes.
 pub const STRING_LITERAL: &str = r#""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|`(?s:[^`\\]|\\.)*`"#;
 
-/// A patch in a command in a script is quoted twice.
+/// How many levels of quoting to undo. A patch in a command in a script is quoted twice.
 const DEEPEST_QUOTING: usize = 3;
 
 /// A line of a patch that names a file.
@@ -35,7 +35,7 @@ pub fn header(line: &str) -> Option<(Header, &str)> {
     Some((header, path.trim()))
 }
 
-/// The lines between each patch's first and last line.
+/// Finds each patch in `text`, and returns it without its `*** Begin Patch` and `*** End Patch` lines.
 pub fn patches_in(text: &str) -> Vec<String> {
     quoted_patches(text, DEEPEST_QUOTING)
 }
@@ -63,11 +63,13 @@ fn quoted_patches(text: &str, depth: usize) -> Vec<String> {
     let Some((before, after)) = text.split_once(BEGIN) else { return Vec::new() };
     let template = before.trim_end().strip_suffix('`');
     let has_escapes = template.is_some_and(|tag| !tag.ends_with("String.raw")) || !after.starts_with(['\r', '\n']);
-    match depth {
-        _ if !has_escapes => plain_patches(text),
-        0 => Vec::new(),
-        _ => strings_of(text).iter().flat_map(|string| quoted_patches(string, depth - 1)).collect(),
+    if !has_escapes {
+        return plain_patches(text);
     }
+    if depth == 0 {
+        return Vec::new();
+    }
+    strings_of(text).iter().flat_map(|string| quoted_patches(string, depth - 1)).collect()
 }
 
 fn plain_patches(mut text: &str) -> Vec<String> {
@@ -80,7 +82,8 @@ fn plain_patches(mut text: &str) -> Vec<String> {
     patches
 }
 
-/// A script's strings. Those that it adds together count as one, and so do those that it lists as lines.
+/// The strings in a script. Literals that are joined with `+` count as one string. So do those in a list, each as a
+/// line.
 fn strings_of(script: &str) -> Vec<String> {
     static STRING_OR_COMMENT: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(&format!("//.*|{STRING_LITERAL}")).expect("it is valid"));

@@ -1,4 +1,5 @@
-//! Folders for unfinished files. What a killed process leaves is removed by the next that works in the same place.
+//! Temporary folders for unfinished files. If a killed process leaves one behind, the next process that makes one in
+//! the same parent folder removes it.
 
 use std::fs::{DirEntry, File};
 use std::io;
@@ -10,12 +11,13 @@ use tempfile::TempDir;
 const PREFIX: &str = ".threadkeep-";
 const SUFFIX: &str = ".tmp";
 const LOCK: &str = "lock";
-/// A folder with nothing but its lock file may be one whose owner is about to take the lock.
+/// A new folder is unlocked for a moment. So one that has only its lock file is left alone until it is this old.
 const TIME_TO_LOCK: Duration = Duration::from_secs(60);
 
-/// A folder for its owner alone, which is removed on drop.
+/// A temporary folder that only this user can read. It is removed on drop.
 pub struct Scratch {
-    /// It dies with its holder. It is closed first, because Windows does not remove open files.
+    /// The lock shows that the folder is in use, and ends with the process. It is the first field so that it is closed
+    /// first, because Windows cannot remove an open file.
     _lock: File,
     folder: TempDir,
 }
@@ -32,7 +34,7 @@ impl Scratch {
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
         let folder = builder.prefix(PREFIX).suffix(SUFFIX).tempdir_in(parent)?;
         let lock = File::create_new(folder.path().join(LOCK))?;
-        // Where there are no locks, nobody else can take this one either.
+        // If the file system has no locks, no other process can take this one either, so none will remove the folder.
         lock.lock().ok();
         Ok(Self { _lock: lock, folder })
     }
@@ -69,7 +71,9 @@ mod tests {
         let folders = [live.path().to_owned(), parent.path().join("notes"), parent.path().join(".threadkeep-x.tmp")];
         for folder in &folders {
             std::fs::create_dir_all(folder).unwrap();
-            [LOCK, "half"].iter().for_each(|name| std::fs::write(folder.join(name), "").unwrap());
+            for name in [LOCK, "half"] {
+                std::fs::write(folder.join(name), "").unwrap();
+            }
         }
         Scratch::inside(parent.path()).unwrap();
         assert_eq!(folders.map(|folder| folder.exists()), [true, true, false]);

@@ -26,7 +26,7 @@ pub fn meta_path(file: &DiskFile, id: &str) -> PathBuf {
 
 /// A checkpoint on disk.
 #[derive(Clone)]
-pub struct Saved {
+pub struct CheckpointFiles {
     pub id: String,
     pub tape_id: String,
     pub created_at: Time,
@@ -38,11 +38,10 @@ pub struct Saved {
     window_start: Option<u64>,
 }
 
-impl Saved {
+impl CheckpointFiles {
     /// The checkpoint that `file` is part of. It exists only once its meta file does.
     pub fn open(file: &DiskFile, id: &str, findings: &mut Findings) -> Result<Option<Self>> {
-        let mut part =
-            |ending| file.folder.look_up(&format!("{id}{ending}")).map(|found| findings.without_links(found).0.pop());
+        let mut part = |ending| findings.find_file(&file.folder, &format!("{id}{ending}"));
         let (meta, entries, state) = (part(META)?, part(ENTRIES)?, part(STATE)?);
         let Some(meta) = meta else {
             findings.skip(&file.path(), "part of a checkpoint that has no meta file");
@@ -57,18 +56,18 @@ impl Saved {
     }
 
     /// The checkpoints among a session's sources, oldest first.
-    pub fn among(copy: &AgentCopy) -> Result<Vec<Self>> {
+    pub fn from_sources(copy: &AgentCopy) -> Result<Vec<Self>> {
         let mut all = Vec::new();
         for meta in &copy.sources {
             let Some(stem) = meta.name.as_str().strip_suffix(META) else { continue };
             let [entries, state] = [ENTRIES, STATE].map(|ending| copy.source(&format!("{stem}{ending}")).cloned());
             all.extend(Self::parse(stem.trim_start_matches("checkpoints/"), meta.input.clone(), entries, state)?);
         }
-        all.sort_by_key(Self::age);
+        all.sort_by_key(Self::sort_key);
         Ok(all)
     }
 
-    pub fn age(&self) -> (jiff::Timestamp, String) {
+    pub fn sort_key(&self) -> (jiff::Timestamp, String) {
         (self.created_at.instant(), self.id.clone())
     }
 
@@ -115,7 +114,7 @@ impl Saved {
         if self.state.is_none() {
             problem("the checkpoint's state file is missing, so it has no config");
         }
-        let config = transcript.read_sidecar(self.state.as_ref())?.and_then(|state| {
+        let config = transcript.read_side_file(self.state.as_ref())?.and_then(|state| {
             let settings = state.node().object().get("extra").object().get("session_restart_config");
             settings.as_object().as_ref().map(config_of)
         });
@@ -124,14 +123,19 @@ impl Saved {
     }
 }
 
-/// Sets an attribute for each checkpoint, and returns them. The oldest comes first, and so keeps a shared label.
-pub fn read_all(transcript: &mut Transcript<'_>, tape: &[AddedEntry], saved: &[Saved]) -> Result<Vec<Checkpoint>> {
-    // A label may not take the name that another checkpoint falls back on.
-    let mut taken: HashSet<_> = saved.iter().map(|each| &each.id).collect();
+/// Sets an attribute for each checkpoint, and returns them. If two have the same label, the older gets it as its name,
+/// and the newer is named by its id.
+pub fn read_all(
+    transcript: &mut Transcript<'_>,
+    tape: &[AddedEntry],
+    saved: &[CheckpointFiles],
+) -> Result<Vec<Checkpoint>> {
+    // No label may be used as a name if it is another checkpoint's id.
+    let mut taken: HashSet<_> = saved.iter().map(|files| &files.id).collect();
     let mut checkpoints = Vec::new();
-    for each in saved {
-        let name = each.label.as_ref().filter(|&label| taken.insert(label)).unwrap_or(&each.id);
-        if let Some(checkpoint) = each.read(transcript, tape, name.clone())? {
+    for files in saved {
+        let name = files.label.as_ref().filter(|&label| taken.insert(label)).unwrap_or(&files.id);
+        if let Some(checkpoint) = files.read(transcript, tape, name.clone())? {
             transcript.set(&checkpoint.key(), &checkpoint);
             checkpoints.push(checkpoint);
         }

@@ -1,13 +1,14 @@
 //! Sorts agentkit's files by the tape that they belong to.
 //!
-//! A tape id that was read from a file is only compared with the names of files found. It never becomes a path.
+//! A *tape* is agentkit's word for a transcript. A tape id that was read from a file is only compared with the names of
+//! the files that were found. It is never used as a path.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::Shape;
-use super::checkpoint::{self, Saved};
-use super::session::{Parts, Record};
+use super::checkpoint::{self, CheckpointFiles};
+use super::session::{Record, TapeFiles};
 use crate::agents::kit::{DiskFile, FileOrFolder, Findings, walk};
 use crate::formats::lines;
 use crate::model::error::Result;
@@ -27,9 +28,9 @@ pub fn gather(files: Vec<DiskFile>, findings: &mut Findings) {
 #[derive(Default)]
 struct Found {
     /// The tapes of each id. Copies of one may lie in several folders.
-    tapes: BTreeMap<String, Vec<Parts>>,
+    tapes: BTreeMap<String, Vec<TapeFiles>>,
     records: Vec<Record>,
-    checkpoints: Vec<Saved>,
+    checkpoints: Vec<CheckpointFiles>,
     /// The checkpoints within the path that the user named. Only those are imported without their tape.
     asked_for: HashSet<PathBuf>,
     /// The tapes, checkpoints and folders that have been looked at.
@@ -50,7 +51,7 @@ impl Found {
         let document = lines::document(&input)?.ok();
         match (document.as_ref().and_then(|document| Shape::of(&document.node().object())), document) {
             (Some(Shape::Record), Some(fields)) => self.records.push(Record::new(file, fields)?),
-            (Some(Shape::Status), _) => match beside(file, "jsonl", findings)? {
+            (Some(Shape::Status), _) => match file_with_extension(file, "jsonl", findings)? {
                 Some(tape) => self.add_tape(&tape, findings)?,
                 None => findings.skip(&file.path(), "the status of a session whose tape is not beside it"),
             },
@@ -64,8 +65,9 @@ impl Found {
         if !self.seen.insert(tape.path()) {
             return Ok(());
         }
-        let mut parts = Parts { id: tape.stem(), tape: Some(tape.clone()), ..Parts::default() };
-        if let Some(status) = beside(tape, "json", findings)?.filter(|status| status.name() != tape.name()) {
+        let mut parts = TapeFiles { id: tape.stem(), tape: Some(tape.clone()), ..TapeFiles::default() };
+        if let Some(status) = file_with_extension(tape, "json", findings)?.filter(|status| status.name() != tape.name())
+        {
             let document = lines::document(&status.input())?.ok();
             let is_status = document.is_some_and(|fields| Shape::of(&fields.node().object()) == Some(Shape::Status));
             parts.status = is_status.then_some(status);
@@ -77,13 +79,13 @@ impl Found {
     /// Finds a data folder's checkpoints even if the user named only its `tapes`, or one file there.
     fn add_checkpoints_near(&mut self, tape: &DiskFile, findings: &mut Findings) -> Result<()> {
         let folder = tape.folder.path();
-        let Some(data) = folder.parent().filter(|_| tape.folder.name() == "tapes") else { return Ok(()) };
-        if !self.seen.insert(folder.clone()) {
+        let Some(data) = folder.parent() else { return Ok(()) };
+        if tape.folder.name() != "tapes" || !self.seen.insert(folder.clone()) {
             return Ok(());
         }
         let FileOrFolder::Folder(data) = walk::open(data)? else { return Ok(()) };
-        for folder in findings.without_links(data.look_up("checkpoints")?).1 {
-            let (metas, _) = findings.without_links(folder.list_where(|name| name.ends_with(checkpoint::META))?);
+        if let Some(folder) = findings.find_folder(&data, "checkpoints")? {
+            let metas = findings.files_in(folder.list_where(|name| name.ends_with(checkpoint::META))?);
             for meta in metas {
                 self.add_checkpoint(&meta, checkpoint::id_in(&meta.name()).unwrap_or_default(), findings)?;
             }
@@ -93,35 +95,36 @@ impl Found {
 
     fn add_checkpoint(&mut self, file: &DiskFile, id: &str, findings: &mut Findings) -> Result<()> {
         if self.seen.insert(checkpoint::meta_path(file, id)) {
-            self.checkpoints.extend(Saved::open(file, id, findings)?);
+            self.checkpoints.extend(CheckpointFiles::open(file, id, findings)?);
         }
         Ok(())
     }
 
-    fn by_tape(self) -> impl Iterator<Item = Parts> {
+    fn by_tape(self) -> impl Iterator<Item = TapeFiles> {
         let Self { mut tapes, records, checkpoints, asked_for, .. } = self;
         for record in records {
-            nearest(&mut tapes, record.tape_id(), &record.file.path()).records.push(record);
+            nearest_tape(&mut tapes, record.tape_id(), &record.file.path()).records.push(record);
         }
         for saved in checkpoints {
             let place = PathBuf::from(&saved.meta.path);
             if tapes.contains_key(&saved.tape_id) || asked_for.contains(&place) {
-                nearest(&mut tapes, saved.tape_id.clone(), &place).checkpoints.push(saved);
+                nearest_tape(&mut tapes, saved.tape_id.clone(), &place).checkpoints.push(saved);
             }
         }
         tapes.into_values().flatten()
     }
 }
 
-/// The copy of the tape `id` that lies closest to `path`, or else a place for that tape's other files.
-fn nearest<'a>(tapes: &'a mut BTreeMap<String, Vec<Parts>>, id: String, path: &Path) -> &'a mut Parts {
-    let copies = tapes.entry(id.clone()).or_insert_with(|| vec![Parts { id, ..Parts::default() }]);
+/// Of the tapes with this `id`, the one that lies closest to `path`. If there is none, an entry without a tape is
+/// added.
+fn nearest_tape<'a>(tapes: &'a mut BTreeMap<String, Vec<TapeFiles>>, id: String, path: &Path) -> &'a mut TapeFiles {
+    let copies = tapes.entry(id.clone()).or_insert_with(|| vec![TapeFiles { id, ..TapeFiles::default() }]);
     let shared_folders = |tape: &DiskFile| tape.path().iter().zip(path).take_while(|(a, b)| a == b).count();
     let closest = (0..copies.len()).max_by_key(|&index| copies[index].tape.as_ref().map(shared_folders));
     &mut copies[closest.unwrap_or(0)]
 }
 
 /// The file of the same stem with another extension.
-fn beside(file: &DiskFile, extension: &str, findings: &mut Findings) -> Result<Option<DiskFile>> {
-    Ok(findings.without_links(file.folder.look_up(&format!("{}.{extension}", file.stem()))?).0.pop())
+fn file_with_extension(file: &DiskFile, extension: &str, findings: &mut Findings) -> Result<Option<DiskFile>> {
+    findings.find_file(&file.folder, &format!("{}.{extension}", file.stem()))
 }

@@ -5,10 +5,8 @@ mod files;
 mod session;
 mod tape;
 
-use super::Agent;
-use super::Layout;
 use super::kit::{AgentCopy, DiskFile, Findings, Transcript};
-use super::{Confidence, TranscriptFile, TranscriptKey};
+use super::{Agent, Confidence, Layout, TranscriptFile, TranscriptKey};
 use crate::model::config::{Approval, Config};
 use crate::model::error::Result;
 use crate::model::json::{Json, Object};
@@ -87,7 +85,7 @@ impl Shape {
     }
 }
 
-/// The config of a record or a checkpoint. Wrong values stay as they are, for the switch to name.
+/// The config in a session record or a checkpoint. An invalid value is kept, so that a switch can report it.
 fn config_of(settings: &Object<'_>) -> Config {
     Config {
         provider: settings.get("provider_name").json(),

@@ -1,9 +1,10 @@
 //! Makes sessions of a tape and the files that name it.
 //!
-//! A session's id follows from its tape's, so that parts which are imported one by one meet in one session.
-//! What contradicts that session, a rival record or a checkpoint off the tape, becomes a fork of it.
+//! A session's id is derived from its tape's, so files that are imported one by one end up in the same session. A file
+//! that contradicts that session becomes a fork of it: a second session record, or a checkpoint whose entries are not
+//! on the tape.
 
-use super::checkpoint::{self, Saved};
+use super::checkpoint::{self, CheckpointFiles};
 use super::{Agentkit, DATA_ROOT, RECORD, SIMPLE_ROOT, STATUS, TAPE, config_of, tape};
 use crate::agents::Agent;
 use crate::agents::kit::{AgentCopy, DiskFile, Input, Source, Transcript, Tree};
@@ -45,19 +46,19 @@ impl Record {
 
 /// The files of one tape. Any of them may be absent.
 #[derive(Clone, Default)]
-pub struct Parts {
+pub struct TapeFiles {
     /// The tape's id.
     pub id: String,
     pub tape: Option<DiskFile>,
     /// The simple session format's file.
     pub status: Option<DiskFile>,
     pub records: Vec<Record>,
-    pub checkpoints: Vec<Saved>,
+    pub checkpoints: Vec<CheckpointFiles>,
 }
 
-impl Parts {
+impl TapeFiles {
     pub fn into_trees(mut self) -> Result<Vec<Tree>> {
-        self.checkpoints.sort_by_key(Saved::age);
+        self.checkpoints.sort_by_key(CheckpointFiles::sort_key);
         // Without the tape, the latest copy of it stands in.
         let latest_copy = || self.checkpoints.iter().rev().find_map(|saved| saved.entries.clone());
         let lines = self.tape.as_ref().map(DiskFile::input).or_else(latest_copy);
@@ -69,7 +70,8 @@ impl Parts {
         let main = Session { parts: self, record: latest, fork: None };
         let mut forks: Vec<Session> = Vec::new();
         for record in records {
-            let is_copy = |session: &Session| session.record.as_ref().is_some_and(|own| own.fields == record.fields);
+            let is_copy =
+                |session: &Session| session.record.as_ref().is_some_and(|known| known.fields == record.fields);
             if !is_copy(&main) && !forks.iter().any(is_copy) {
                 let fork = Some(format!("record {}", record.fields));
                 forks.push(Session { record: Some(record), fork, ..main.clone() });
@@ -78,14 +80,17 @@ impl Parts {
         forks.extend(strays.into_iter().map(|stray| Session {
             record: None,
             fork: Some(format!("checkpoint {}", stray.id)),
-            parts: Parts { id: main.parts.id.clone(), checkpoints: vec![stray], ..Parts::default() },
+            parts: TapeFiles { id: main.parts.id.clone(), checkpoints: vec![stray], ..TapeFiles::default() },
         }));
         std::iter::once(main).chain(forks).map(Session::into_tree).collect()
     }
 
     /// Takes out the checkpoints whose entries are not the start of `lines`.
-    fn take_stray_checkpoints(&mut self, lines: Option<&Input>) -> Result<Vec<Saved>> {
-        let Some(lines) = lines.filter(|_| !self.checkpoints.is_empty()) else { return Ok(Vec::new()) };
+    fn take_stray_checkpoints(&mut self, lines: Option<&Input>) -> Result<Vec<CheckpointFiles>> {
+        let Some(lines) = lines else { return Ok(Vec::new()) };
+        if self.checkpoints.is_empty() {
+            return Ok(Vec::new());
+        }
         let (on_tape, mut strays) = (tape::digests(lines)?, Vec::new());
         for saved in std::mem::take(&mut self.checkpoints) {
             let copied = saved.entries.as_ref().map(tape::digests).transpose()?;
@@ -102,7 +107,7 @@ impl Parts {
 
 #[derive(Clone)]
 struct Session {
-    parts: Parts,
+    parts: TapeFiles,
     record: Option<Record>,
     /// For a fork: what sets it apart from the tape's own session.
     fork: Option<String>,
@@ -120,7 +125,7 @@ impl Session {
     }
 
     fn sources(&self) -> Result<Vec<Source>> {
-        let Parts { tape, status, checkpoints, .. } = &self.parts;
+        let TapeFiles { tape, status, checkpoints, .. } = &self.parts;
         let folder = if status.is_some() { SIMPLE_ROOT } else { DATA_ROOT };
         let keep = |name, file: &DiskFile| Source::new(name, &format!("{folder}/{}", file.name()), file.input());
         // agentkit keeps records in a database, so their file has no place of its own.
@@ -128,27 +133,30 @@ impl Session {
         (tape.iter().map(|tape| keep(TAPE, tape)))
             .chain(status.iter().map(|file| keep(STATUS, file)))
             .chain(record)
-            .chain(checkpoints.iter().flat_map(Saved::sources))
+            .chain(checkpoints.iter().flat_map(CheckpointFiles::sources))
             .collect()
     }
 }
 
 pub fn read(transcript: &mut Transcript<'_>, copy: &AgentCopy) -> Result<()> {
-    if let Some(status) = transcript.read_sidecar(copy.source(STATUS))? {
+    if let Some(status) = transcript.read_side_file(copy.source(STATUS))? {
         let status = status.node().object();
         transcript.set(key::CREATED_AT, &status.get("created_at").time().as_ref().map(Time::normalized));
         transcript.set(key::METADATA, &object! {"status": status.get("status").json()});
     }
-    let record = transcript.read_sidecar(copy.source(RECORD))?;
+    let record = transcript.read_side_file(copy.source(RECORD))?;
     let recorded = record.map(|record| describe(transcript, &record.node().object()));
     // Every reading starts with this, so a later import of the bare tape adds no config.
     transcript.configure(config_of(&Object::default()), None)?;
-    let saved = Saved::among(copy)?;
+    let saved = CheckpointFiles::from_sources(copy)?;
     let lines = copy.source(TAPE).or_else(|| saved.iter().rev().find_map(|each| each.entries.as_ref()));
     let entries = lines.map(|lines| tape::read(transcript, lines)).transpose()?.unwrap_or_default();
     let checkpoints = checkpoint::read_all(transcript, &entries, &saved)?;
     let latest_saved = || checkpoints.into_iter().rev().find_map(|each| Some((each.config?, Some(each.created_at))));
-    recorded.or_else(latest_saved).map_or(Ok(()), |(config, at)| transcript.configure(config, at))
+    if let Some((config, at)) = recorded.or_else(latest_saved) {
+        transcript.configure(config, at)?;
+    }
+    Ok(())
 }
 
 /// Takes the attributes from a session record, and returns its config and time.
@@ -161,6 +169,6 @@ fn describe(transcript: &mut Transcript<'_>, record: &Object<'_>) -> (Config, Op
         Change::new(key::METADATA, &is_cloud.then(|| object! {"execution_binding": binding.to_json()})),
         Change::new(key::CWD, &cwd),
     ];
-    transcript.set_edition(last_activity.clone(), None, attributes);
+    transcript.set_document_version(last_activity.clone(), None, attributes);
     (config_of(record), last_activity)
 }

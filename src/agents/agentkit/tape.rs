@@ -23,10 +23,11 @@ pub fn read(transcript: &mut Transcript<'_>, tape: &Input) -> Result<Vec<AddedEn
     Ok(entries)
 }
 
-/// A digest of each line. It leaves out what agentkit respells when it copies a tape into a checkpoint.
+/// A digest of each line. It ignores the spelling of the JSON, which changes when agentkit copies a tape into a
+/// checkpoint.
 pub fn digests(tape: &Input) -> Result<Vec<LineDigest>> {
     let mut digests = Vec::new();
-    lines::each_whole_record(tape, |line| {
+    lines::for_each_record(tape, |line| {
         let [id, kind, payload] = ["id", "kind", "payload"].map(|key| {
             let spelled = line.get(key).text();
             serde_json::from_str(spelled).map_or_else(|_| spelled.to_owned(), |v: serde_json::Value| v.to_string())
@@ -57,7 +58,7 @@ fn item(transcript: &mut Transcript<'_>, line: &Object<'_>, is_from_child: bool)
         return Item::Event { name: "gap".to_owned(), data: line.get("payload").json() };
     };
     let event = |name: &str| Item::Event { name: name.to_owned(), data: line.get("payload").json() };
-    // The later names are those of the tapes with integer ids.
+    // Where two keys are tried, the second is that of the tapes with integer ids.
     match &*kind {
         "message" if payload.tag("role") == "tool" && payload.has("tool_call_id") => tool_result(&payload),
         "message" => message(&payload, is_from_child),
@@ -114,7 +115,7 @@ fn tool_result(payload: &Object<'_>) -> Item {
     }
 }
 
-/// The type by agentkit's own order of spellings: a stated type beats the handoff flag.
+/// An anchor's type, found as agentkit finds it: an `anchor_type` comes before the flag `is_handoff`.
 fn anchor_type(transcript: &mut Transcript<'_>, line: &Object<'_>, payload: &Object<'_>) -> String {
     let meta = line.get("meta").object();
     let stated = [line, &meta].into_iter().map(|holder| holder.get("anchor_type")).find(|stated| !stated.is_null());

@@ -18,7 +18,7 @@ const MAIN: &str = "trajectory.json";
 pub const EMBEDDED: &str = "subagent_trajectories";
 
 /// A trajectory that has been found, and not yet opened.
-struct Found {
+struct FoundTrajectory {
     input: Input,
     /// What its relative paths start from.
     folder: Folder,
@@ -66,7 +66,7 @@ pub fn results<'a>(step: &Object<'a>) -> impl Iterator<Item = Object<'a>> + use<
 }
 
 fn tree(file: &DiskFile, subagent_files: &mut HashSet<PathBuf>, findings: &mut Findings) -> Result<Tree> {
-    let found = Found { input: file.input(), folder: file.folder.clone(), parent: None, is_embedded: false };
+    let found = FoundTrajectory { input: file.input(), folder: file.folder.clone(), parent: None, is_embedded: false };
     let mut is_new = |other: &DiskFile| other.path() != file.path() && subagent_files.insert(other.path());
     let (mut root, mut waiting) = open(&found, &mut is_new, findings)?;
     let (mut subagents, mut ids) = (Vec::new(), HashSet::from([root.id.clone()]));
@@ -88,14 +88,16 @@ fn tree(file: &DiskFile, subagent_files: &mut HashSet<PathBuf>, findings: &mut F
 
 /// A trajectory, and its subagents.
 fn open(
-    found: &Found,
+    found: &FoundTrajectory,
     is_new: &mut impl FnMut(&DiskFile) -> bool,
     findings: &mut Findings,
-) -> Result<(AgentCopy, VecDeque<Found>)> {
+) -> Result<(AgentCopy, VecDeque<FoundTrajectory>)> {
     let document = document(&found.input)?;
     let trajectory = trajectory(&document, &found.input)?;
-    let (id, native_id) = identify(&trajectory, found.parent.as_ref().filter(|_| found.is_embedded));
-    let subagent = |input, folder, is_embedded| Found { input, folder, parent: Some(id.clone()), is_embedded };
+    let embedded_in = if found.is_embedded { found.parent.as_ref() } else { None };
+    let (id, native_id) = identify(&trajectory, embedded_in);
+    let subagent =
+        |input, folder, is_embedded| FoundTrajectory { input, folder, parent: Some(id.clone()), is_embedded };
 
     let mut subagents = VecDeque::new();
     for embedded in trajectory.get(EMBEDDED).items() {
@@ -129,17 +131,18 @@ fn open(
 
 /// The session's id, and its native id.
 ///
-/// The trajectories of one run may share their id, so the first step counts too. Attempts at one task may have no id
-/// and differ only in their last step, so then all the steps count.
+/// The declared id is not enough, because the trajectories of one run may share it. So our id also depends on the first
+/// step. A trajectory without an id is named by a hash of all its steps, because attempts at one task may differ only
+/// in the last.
 fn identify(trajectory: &Object<'_>, embedded_in: Option<&SessionId>) -> (SessionId, String) {
     let steps = trajectory.get("steps");
     let native_id = declared_id(trajectory).unwrap_or_else(|| fingerprint(steps)[..16].to_owned());
-    let distinction = embedded_in.map_or_else(|| opening(steps), |parent| parent.as_str().to_owned());
+    let distinction = embedded_in.map_or_else(|| first_step_fingerprint(steps), |parent| parent.as_str().to_owned());
     (SessionId::imported(Atif.name(), &native_id, &distinction), native_id)
 }
 
-/// It passes over system prompts, since many agents start all their trajectories with the same one.
-fn opening(steps: Node<'_>) -> String {
+/// Skips system prompts, because many agents start all their trajectories with the same one.
+fn first_step_fingerprint(steps: Node<'_>) -> String {
     let first = steps.items().map(Node::object).find(|step| step.tag("source") != "system").unwrap_or_default();
     fingerprint(first.get("timestamp")) + &fingerprint(first.get("message"))
 }
@@ -168,7 +171,8 @@ fn paths_in(steps: Node<'_>) -> (Vec<String>, Vec<String>) {
     (trajectories, media)
 }
 
-/// A trajectory comes from outside, so its paths lead only to what a search of its folder would find.
+/// Finds a file that a trajectory refers to. Anybody may have written the trajectory, so the path must stay inside
+/// `folder`, and must not lead to a link, a hidden file or credentials.
 fn file_at(folder: &Folder, path: &str, findings: &mut Findings) -> Result<Option<DiskFile>> {
     let path = path.trim_start_matches("./");
     let is_private = |name: &str| name.starts_with('.') || is_named_like_credentials(name);

@@ -55,7 +55,7 @@ pub fn write(part: &Part, exported: &mut dyn ExportedSessions) -> Result<Option<
     let bytes = media.data.as_ref().and_then(|data| BASE64_STANDARD.decode(data).ok());
     let sniffed = bytes.as_ref().and_then(|bytes| image::guess_format(bytes).ok()).map(|format| format.to_mime_type());
     let stated = sniffed.or(media.mime_type.as_deref());
-    let Some((mime_type, extensions)) = TYPES.into_iter().find(|(own, _)| Some(*own) == stated) else {
+    let Some((mime_type, extensions)) = TYPES.into_iter().find(|(listed, _)| Some(*listed) == stated) else {
         return Ok(None);
     };
     let (kind, folder) = if mime_type.starts_with("image/") { ("image", "images") } else { ("audio", "audio") };

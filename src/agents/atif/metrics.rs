@@ -3,18 +3,18 @@
 use crate::model::json::{Members, Object, object};
 use crate::model::usage::{Tokens, Usage, Usd};
 
-/// Producers differ. The first of each is what we write.
+/// The keys that different programs use in `extra`. We write the first of each list.
 const CACHE_WRITES: [&str; 3] = ["cache_creation_input_tokens", "cache_write_input_tokens", "cache_write_tokens"];
 const REASONING: [&str; 2] = ["reasoning_tokens", "reasoning_output_tokens"];
 
 /// The keys of the prompt's, the completion's and the cached tokens, and of the cost.
-pub struct Spelling([&'static str; 4]);
+pub struct MetricKeys([&'static str; 4]);
 
-pub const OF_STEP: Spelling = Spelling(["prompt_tokens", "completion_tokens", "cached_tokens", "cost_usd"]);
-pub const OF_TRAJECTORY: Spelling =
-    Spelling(["total_prompt_tokens", "total_completion_tokens", "total_cached_tokens", "total_cost_usd"]);
+pub const OF_STEP: MetricKeys = MetricKeys(["prompt_tokens", "completion_tokens", "cached_tokens", "cost_usd"]);
+pub const OF_TRAJECTORY: MetricKeys =
+    MetricKeys(["total_prompt_tokens", "total_completion_tokens", "total_cached_tokens", "total_cost_usd"]);
 
-impl Spelling {
+impl MetricKeys {
     /// None if it has neither tokens nor a cost.
     pub fn read(&self, metrics: &Object<'_>) -> Option<Usage> {
         let [prompt, completion, cached, cost] = self.0.map(|key| metrics.get(key).f64());

@@ -35,7 +35,7 @@ pub fn read(copy: &AgentCopy, transcript: &mut Transcript<'_>) -> Result<()> {
     }
     reader.totals(&trajectory)?;
     let latest = reader.latest;
-    transcript.set_edition(latest, Some(steps.len() as u64), attributes(&trajectory));
+    transcript.set_document_version(latest, Some(steps.len() as u64), attributes(&trajectory));
     Ok(())
 }
 
@@ -87,7 +87,7 @@ impl Reader<'_, '_> {
                 vec![Item::Event { name: other.to_owned(), data: Some(step.keeping(|_| true)) }.into()]
             }
         };
-        self.observe(native_id, step, &mut entries)?;
+        self.add_results(native_id, step, &mut entries)?;
 
         let model = step.get("model_name").string().or_else(|| self.usual_model.clone());
         if step.tag("source") == "agent" && !excluded {
@@ -96,7 +96,7 @@ impl Reader<'_, '_> {
         // Another trajectory has paid for a copied step.
         let is_copied = step.get("is_copied_context").is_true();
         let usage = metrics::OF_STEP.read(&step.get("metrics").object());
-        if let Some(usage) = usage.filter(|_| !is_copied) {
+        if !is_copied && let Some(usage) = usage {
             self.has_costs |= usage.cost_usd.is_some();
             let usage = Usage { model: model.map(|name| self.provider_and_model(&name).1), ..usage };
             match entries.first_mut() {
@@ -112,7 +112,7 @@ impl Reader<'_, '_> {
     }
 
     /// Adds the step's results to `entries`, which has its calls.
-    fn observe(&mut self, native_id: &str, step: &Object<'_>, entries: &mut Vec<Entry>) -> Result<()> {
+    fn add_results(&mut self, native_id: &str, step: &Object<'_>, entries: &mut Vec<Entry>) -> Result<()> {
         let results: Vec<_> = files::results(step).collect();
         let mut unanswered = Vec::new();
         for (index, entry) in entries.iter_mut().enumerate() {
@@ -125,16 +125,16 @@ impl Reader<'_, '_> {
                 }
             }
         }
-        let mut unnamed = results.iter().filter(|result| !result.has("source_call_id")).count();
+        let mut results_without_call_id = results.iter().filter(|result| !result.has("source_call_id")).count();
         for result in &results {
             let (content, subagent) = (self.content(result.get("content"))?, self.subagent(result));
             let mut call_id = result.get("source_call_id").string();
             if !result.has("source_call_id") {
                 // One screen of a terminal may answer several commands. It goes to the last of them.
-                let silent = unanswered.drain(..unanswered.len().saturating_sub(unnamed));
+                let silent = unanswered.drain(..unanswered.len().saturating_sub(results_without_call_id));
                 entries.extend(silent.map(|call_id| Entry::from(tool_result(call_id, None, None))));
                 call_id = (!unanswered.is_empty()).then(|| unanswered.remove(0));
-                unnamed -= 1;
+                results_without_call_id -= 1;
             }
             let is_error = result.get("extra").object().first_of(&["is_error", "tool_result_is_error"]).bool();
             let item = match call_id {
@@ -207,16 +207,24 @@ impl Reader<'_, '_> {
         }
     }
 
-    /// Counts what the totals have beyond the steps, unless that may be another session's.
+    /// Records the trajectory's totals, unless they may include another session's usage.
     fn totals(&mut self, trajectory: &Object<'_>) -> Result<()> {
         let totals = trajectory.get("final_metrics").object();
         let is_continuation = trajectory.get("agent").object().get("extra").object().has("continuation_index");
-        let Some(total) = metrics::OF_TRAJECTORY.read(&totals).filter(|_| !is_continuation) else { return Ok(()) };
-        let cost = total.cost_usd.filter(|_| !self.has_costs);
+        if is_continuation {
+            return Ok(());
+        }
+        let Some(total) = metrics::OF_TRAJECTORY.read(&totals) else { return Ok(()) };
+        let cost = total.cost_usd;
         if !self.has_subagents || totals.get("extra").object().get("tokens_exclude_subagents").is_true() {
             self.transcript.total_usage(Usage { cost_usd: None, ..total }, self.latest.clone())?;
         }
-        cost.map_or(Ok(()), |cost| self.transcript.total_cost(cost))
+        if !self.has_costs
+            && let Some(cost) = cost
+        {
+            self.transcript.total_cost(cost)?;
+        }
+        Ok(())
     }
 }
 

@@ -7,7 +7,7 @@ use crate::formats::page::tool::results_by_call;
 use crate::model::entry::{Entry, Item, Kept, Role};
 use crate::model::usage::{Usage, Usd};
 
-/// Entries are named by their positions in the history.
+/// One step of a trajectory. It refers to entries by their positions in the history.
 pub struct Step {
     /// One entry, or the messages and calls of a reply.
     pub entries: Vec<usize>,
@@ -17,10 +17,11 @@ pub struct Step {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Origin {
-    Own,
-    /// A fork has copied it from its original.
+    Original,
+    /// The session is a fork, and has copied the step from its original.
     Inherited,
-    /// It says again what a compaction has kept. In ATIF, nothing before a compaction is context after it.
+    /// The step repeats one that a compaction has kept. ATIF needs that, because it drops all steps before a
+    /// compaction.
     Repeated,
 }
 
@@ -38,8 +39,8 @@ pub fn of(history: &History, losses: &mut Losses) -> Steps {
 
     losses.add_many("an entry on another branch is left out", history.on_other_branches);
     for (position, entry) in entries.iter().enumerate() {
-        let around = &history.entry_contexts[position];
-        let origin = if around.is_inherited { Origin::Inherited } else { Origin::Own };
+        let context = &history.entry_contexts[position];
+        let origin = if context.is_inherited { Origin::Inherited } else { Origin::Original };
         if entry.excluded {
             losses.add("an entry that is excluded from the window is left out");
         } else if !is_shown(entry) {
@@ -47,11 +48,19 @@ pub fn of(history: &History, losses: &mut Losses) -> Steps {
         } else {
             grouping.add(position, origin);
         }
-        if let Some(kept) = entry.item.as_handoff().filter(|_| !entry.excluded) {
+        if !entry.excluded
+            && let Some(kept) = entry.item.as_handoff()
+        {
             grouping.repeat(&kept_positions(entries, position, kept));
         }
-        let on_result = entry.usage.iter().filter(|_| matches!(entry.item, Item::ToolResult { .. }));
-        on_result.chain(&around.usage_after).for_each(|usage| grouping.add_loose_usage(usage, origin));
+        if matches!(entry.item, Item::ToolResult { .. })
+            && let Some(usage) = &entry.usage
+        {
+            grouping.add_loose_usage(usage, origin);
+        }
+        for usage in &context.usage_after {
+            grouping.add_loose_usage(usage, origin);
+        }
     }
     Steps { all: grouping.steps, result_of_call }
 }
@@ -85,7 +94,7 @@ struct Grouping<'a> {
     steps: Vec<Step>,
     /// The last step is a reply, and no result has come since.
     is_reply_open: bool,
-    /// Usage for the next entry, if that starts a reply. Whoever has paid for a reply has made it.
+    /// Usage that was recorded before its reply. The reply's step takes its origin from this usage.
     early_usage: Option<(Usage, Origin)>,
 }
 
@@ -101,11 +110,11 @@ impl Grouping<'_> {
             return;
         }
         let (usage, payer) = entry.usage.clone().map(|usage| (usage, origin)).or(early_usage).unzip();
-        let goes_on = |step: &&mut Step| match step.usage.as_ref().zip(usage.as_ref()) {
+        let continues_step = |step: &&mut Step| match step.usage.as_ref().zip(usage.as_ref()) {
             Some((earlier, later)) => is_same_reply(earlier, later),
             None => was_open,
         };
-        match self.last_reply().filter(goes_on) {
+        match self.last_reply().filter(continues_step) {
             Some(step) => {
                 step.entries.push(position);
                 step.usage = step.usage.take().into_iter().chain(usage).reduce(sum);
@@ -116,8 +125,8 @@ impl Grouping<'_> {
 
     /// Some agents record a request's usage just after its reply, and others just before.
     fn add_loose_usage(&mut self, usage: &Usage, origin: Origin) {
-        let is_its = |step: &&mut Step| step.usage.as_ref().is_none_or(|earlier| is_same_reply(earlier, usage));
-        match self.last_reply().filter(is_its) {
+        let owns_usage = |step: &&mut Step| step.usage.as_ref().is_none_or(|earlier| is_same_reply(earlier, usage));
+        match self.last_reply().filter(owns_usage) {
             Some(step) => step.usage = step.usage.take().into_iter().chain([usage.clone()]).reduce(sum),
             None => self.early_usage = Some((usage.clone(), origin)),
         }
@@ -125,8 +134,12 @@ impl Grouping<'_> {
 
     fn repeat(&mut self, positions: &[usize]) {
         let first = self.steps.len();
-        positions.iter().for_each(|&position| self.add(position, Origin::Own));
-        self.steps[first..].iter_mut().for_each(|step| step.origin = Origin::Repeated);
+        for &position in positions {
+            self.add(position, Origin::Original);
+        }
+        for step in &mut self.steps[first..] {
+            step.origin = Origin::Repeated;
+        }
     }
 
     fn last_reply(&mut self) -> Option<&mut Step> {

@@ -65,9 +65,9 @@ impl Writer<'_> {
         let steps = steps::of(&history, &mut self.losses);
         self.put("\"steps\": [")?;
         for (count, step) in steps.all.iter().enumerate() {
-            let spelled = object! {"step_id": count + 1}.and(self.step(step, &steps, &history, subagents)?);
+            let fields = object! {"step_id": count + 1}.and(self.step(step, &steps, &history, subagents)?);
             self.put(if count == 0 { "\n" } else { ",\n" })?;
-            self.put(Json::of(&spelled).text())?;
+            self.put(Json::of(&fields).text())?;
         }
         if steps.all.is_empty() {
             // ATIF wants at least one.
@@ -77,21 +77,23 @@ impl Writer<'_> {
     }
 
     fn step(&mut self, step: &Step, steps: &Steps, history: &History, subagents: &[usize]) -> Result<Members> {
-        let (first, around) = (&history.entries[step.entries[0]], &history.entry_contexts[step.entries[0]]);
+        let (first, context) = (&history.entries[step.entries[0]], &history.entry_contexts[step.entries[0]]);
         let was_copied = first.meta.as_ref().is_some_and(|meta| meta.node().object().get(COPIED).is_true());
-        let is_copied = was_copied || step.origin != Origin::Own;
+        let is_copied = was_copied || step.origin != Origin::Original;
         // A repeated prompt must not count as one that was typed again.
         let is_synthetic =
             matches!(first.item, Item::Message { synthetic: true, .. }) || step.origin == Origin::Repeated;
         let mut extra = object! {"synthetic": is_synthetic.then_some(true), "partial": first.partial.then_some(true)};
-        let spelled = match &first.item {
+        let fields = match &first.item {
             _ if steps::is_of_reply(first) => {
                 let usage = step.usage.as_ref();
-                let metrics = usage.filter(|_| !is_copied).map(|usage| {
+                // The trajectory that a step was copied from already counts its usage.
+                let counted_usage = if is_copied { None } else { usage };
+                let metrics = counted_usage.map(|usage| {
                     let extra = object! {"reply_id": usage.reply_id};
                     metrics::OF_STEP.write(usage.tokens(), usage.cost_usd.map(Usd::amount), extra)
                 });
-                let model = usage.and_then(|usage| usage.model.as_ref()).or(around.model.as_ref());
+                let model = usage.and_then(|usage| usage.model.as_ref()).or(context.model.as_ref());
                 let reply = self.reply(step, steps, &history.entries, subagents)?;
                 object! {"source": "agent", "model_name": model}.and(reply).with("metrics", &metrics)
             }
@@ -110,17 +112,17 @@ impl Writer<'_> {
             }
             other => object! {"source": "system", "message": self.content(other.content().as_slice())?},
         };
-        // Python has no year before the first.
+        // ATIF's tools are written in Python, which cannot parse very early times.
         let timestamp = first.at.as_ref().filter(|at| at.millis() >= 0).map(Time::normalized);
         let end = object! {"is_copied_context": is_copied.then_some(true), "extra": extra.unless_empty()};
-        Ok(object! {"timestamp": timestamp}.and(spelled).and(end))
+        Ok(object! {"timestamp": timestamp}.and(fields).and(end))
     }
 
     fn reply(&mut self, step: &Step, steps: &Steps, entries: &[Entry], subagents: &[usize]) -> Result<Members> {
-        let (mut said, mut calls, mut results) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut contents_of_reply, mut calls, mut results) = (Vec::new(), Vec::new(), Vec::new());
         for position in &step.entries {
             let item = &entries[*position].item;
-            said.extend(item.content());
+            contents_of_reply.extend(item.content());
             if let Item::ToolCall { call_id, name, input } = item {
                 calls.push(call(call_id, name, input));
                 if let Some(&result) = steps.result_of_call.get(position) {
@@ -129,8 +131,8 @@ impl Writer<'_> {
             }
         }
         Ok(object! {
-            "message": self.content(&said)?,
-            "reasoning_content": self.reasoning(&said),
+            "message": self.content(&contents_of_reply)?,
+            "reasoning_content": self.reasoning(&contents_of_reply),
             "tool_calls": (!calls.is_empty()).then_some(&calls),
             "observation": (!results.is_empty()).then(|| object! {"results": results}),
         })
@@ -208,8 +210,10 @@ impl Writer<'_> {
 
     fn cost_with_subagents(&self, index: usize) -> Totals {
         let Member { session, pays_for_subagents, .. } = &self.members[index];
-        let unpaid = self.subagents_of(index).filter(|_| !pays_for_subagents);
-        unpaid.map(|subagent| self.cost_with_subagents(subagent)).fold(session.usage, Totals::plus)
+        if *pays_for_subagents {
+            return session.usage;
+        }
+        self.subagents_of(index).map(|subagent| self.cost_with_subagents(subagent)).fold(session.usage, Totals::plus)
     }
 
     fn subagents_of(&self, index: usize) -> impl Iterator<Item = usize> {
@@ -223,8 +227,8 @@ impl Writer<'_> {
 
 fn header(session: &Session) -> Members {
     let format = session.origin.as_ref().map(|origin| origin.format.as_str());
-    // An imported trajectory keeps the name of the agent that it told of.
-    let metadata = session.metadata.as_ref().filter(|_| format == Some(Atif.name()));
+    // A session that was imported from ATIF keeps the agent's name that its trajectory had.
+    let metadata = if format == Some(Atif.name()) { session.metadata.as_ref() } else { None };
     let imported = metadata.map(|metadata| metadata.node().object().get("agent").object()).unwrap_or_default();
     let name = imported.get("name").string();
     let provider = session.config.as_ref().and_then(Config::provider);

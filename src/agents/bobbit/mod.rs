@@ -7,11 +7,9 @@ mod transcripts;
 
 use std::collections::{HashMap, HashSet};
 
-use super::Agent;
-use super::Confidence;
-use super::Layout;
 use super::kit::{AgentCopy, DiskFile, Findings, Transcript, Tree};
 use super::pi::Pi;
+use super::{Agent, Confidence, Layout};
 use crate::model::error::Result;
 use crate::model::json::Object;
 use registry::Registry;
@@ -31,7 +29,8 @@ impl Agent for Bobbit {
 
     fn recognise(&self, record: &Object<'_>) -> Confidence {
         let is_registry = ["version", "epoch", "sessions"].iter().all(|key| record.has(key));
-        // pi wins a tie, so its transcripts come here only when this format alone is wanted.
+        // bobbit's transcripts are pi's. pi comes first in `AGENTS` and so gets them, unless the import is for bobbit
+        // alone.
         if is_registry || Row::is_like(record) { Confidence::Sure } else { Pi.recognise(record) }
     }
 
@@ -87,7 +86,7 @@ impl Agent for Bobbit {
     }
 }
 
-/// Each row that heads a tree, with its delegates at any depth, each after its parent.
+/// Groups the rows into trees. Each tree is a root and its delegates, bobbit's word for subagents, parents first.
 fn families(rows: &[Row]) -> Vec<(&Row, Vec<&Row>)> {
     let ids: HashSet<_> = rows.iter().map(|row| &row.id).collect();
     let mut delegates = HashMap::<_, Vec<_>>::new();
@@ -109,7 +108,9 @@ fn families(rows: &[Row]) -> Vec<(&Row, Vec<&Row>)> {
                 waiting.extend(delegates.remove(&row.id).unwrap_or_default().into_iter().rev());
             }
         }
-        families.extend(members.split_first().map(|(&head, rest)| (head, rest.to_vec())));
+        if let Some((&head, rest)) = members.split_first() {
+            families.push((head, rest.to_vec()));
+        }
     }
     families
 }

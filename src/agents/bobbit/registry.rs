@@ -17,14 +17,14 @@ pub struct Registry {
     pub provenance: Provenance,
 }
 
-/// Whether a file that its first record does not give away is a registry, be it a damaged one.
+/// Whether `file` is a registry although its first record does not show that. It may be damaged.
 pub fn is_registry(file: &DiskFile) -> bool {
     let by_content = || match lines::document(&file.input()) {
         Ok(Ok(document)) => items(document.node()).is_ok_and(|all| all.iter().any(|row| Row::is_like(&row.object()))),
         Ok(Err(_)) => true,
         Err(_) => false,
     };
-    let has_backup = || backup_names(file).any(|name| file.folder.look_up(&name).is_ok_and(|it| !it.files.is_empty()));
+    let has_backup = || backup_names(file).any(|name| file.folder.has_file(&name));
     file.name() == NAME && (has_backup() || by_content())
 }
 
@@ -39,7 +39,7 @@ impl Registry {
             Err(fault) => fault,
         };
         for name in backup_names(file) {
-            let Some(backup) = findings.without_links(file.folder.look_up(&name)?).0.pop() else { continue };
+            let Some(backup) = findings.find_file(&file.folder, &name)? else { continue };
             if let Ok(Contents { items, epoch }) = read(&backup)? {
                 let fallback = Some(format!("is read from {name}, because {fault}"));
                 let provenance = Provenance { path, epoch, fallback };
@@ -59,7 +59,7 @@ struct Contents {
     epoch: Option<u64>,
 }
 
-/// What a registry holds. The inner error says why the file is none.
+/// Reads a registry. The outer error is a failure to read the file, and the inner one says why it is no registry.
 fn read(file: &DiskFile) -> Result<Result<Contents, String>> {
     Ok(match lines::document(&file.input())? {
         Ok(document) => items(document.node()).map(|items| Contents {
@@ -82,7 +82,7 @@ fn items(document: Node<'_>) -> Result<Vec<Node<'_>>, String> {
     }
 }
 
-/// Of rows with one id, the last counts.
+/// Parses the rows. If two have the same id, the later replaces the earlier.
 fn rows(items: &[Json], file: &DiskFile, findings: &mut Findings) -> Vec<Row> {
     let (mut rows, mut places) = (Vec::new(), HashMap::new());
     for (number, item) in (1..).zip(items) {

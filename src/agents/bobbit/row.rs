@@ -18,14 +18,14 @@ const ROW: &str = "sessions.json";
 
 const BINDINGS: [&str; 7] =
     ["staffId", "goalId", "taskId", "projectId", "teamGoalId", "teamLeadSessionId", "reattemptGoalId"];
-/// These have a place of their own in a session, and so are no metadata.
-const OWN_FIELDS: [&str; 7] = ["id", "title", "cwd", "createdAt", "lastActivity", "modelProvider", "modelId"];
+/// These fields become attributes or config, so they are left out of the metadata.
+const NON_METADATA_FIELDS: [&str; 7] = ["id", "title", "cwd", "createdAt", "lastActivity", "modelProvider", "modelId"];
 
 /// Where rows were read from.
 pub struct Provenance {
     /// The file to name in a report.
     pub path: String,
-    /// It rises with each write. An edit to a row does not always change the row's own time.
+    /// A counter that bobbit raises with each write. It is needed because an edit does not always change a row's time.
     pub epoch: Option<u64>,
     /// Which backup the rows are from, and why.
     pub fallback: Option<String>,
@@ -66,10 +66,10 @@ impl Row {
         if let Some(file) = &file {
             sources.push(Source::new(TRANSCRIPT, ".bobbit/agent/sessions/transcript.jsonl", file.clone())?);
         }
-        let own_part = Input::memory(&from.path, format!("[{}]", self.json).into_bytes());
-        sources.push(Source::new(ROW, ".bobbit/state/sessions.json", own_part)?);
+        let row_as_registry = Input::memory(&from.path, format!("[{}]", self.json).into_bytes());
+        sources.push(Source::new(ROW, ".bobbit/state/sessions.json", row_as_registry)?);
 
-        let missing = self.transcript_name().filter(|_| file.is_none());
+        let missing = if file.is_none() { self.transcript_name() } else { None };
         let missing = missing.map(|name| format!("has no entries, because its transcript {name:?} was not found"));
         let mut copy = AgentCopy::new(&Bobbit, &self.id, sources).with_parent(parent);
         copy.search_context.revision = from.epoch;
@@ -92,7 +92,7 @@ impl Row {
             Change::new(key::METADATA, &metadata),
             Change::new(key::TAGS, &tags),
         ];
-        transcript.set_edition(row.get("lastActivity").time(), epoch, attributes);
+        transcript.set_document_version(row.get("lastActivity").time(), epoch, attributes);
 
         let speaker = if self.delegate_of.is_some() { Speaker::Agent } else { Speaker::Person };
         let last_used = file.map(|file| pi::read_hosted(transcript, file, speaker)).transpose()?;
@@ -103,14 +103,16 @@ impl Row {
 
     fn bindings_and_metadata(&self, row: &Object<'_>) -> (BTreeMap<&'static str, String>, BTreeMap<String, Json>) {
         let mut fields = self.upgraded(row);
-        fields.retain(|name, _| !OWN_FIELDS.contains(&name.as_str()));
+        fields.retain(|name, _| !NON_METADATA_FIELDS.contains(&name.as_str()));
         let mut bindings = BTreeMap::new();
         for name in BINDINGS {
             // What no environment variable can hold stays in the metadata.
             let id = fields.get(name).and_then(|id| id.node().string()).filter(|id| !id.contains('\0'));
             let Some(id) = id else { continue };
             fields.remove(name);
-            bindings.extend((!id.is_empty()).then_some((name, id)));
+            if !id.is_empty() {
+                bindings.insert(name, id);
+            }
         }
         (bindings, fields)
     }
@@ -129,7 +131,11 @@ impl Row {
         let assistant =
             ["goal", "role", "tool"].into_iter().find(|kind| row.get(&format!("{kind}Assistant")).is_true());
         for (name, value) in [("teamGoalId", team_goal), ("assistantType", assistant.map(Json::of))] {
-            fields.extend(value.filter(|_| text(row.get(name)).is_none()).map(|value| (name.to_owned(), value)));
+            if let Some(value) = value
+                && text(row.get(name)).is_none()
+            {
+                fields.insert(name.to_owned(), value);
+            }
         }
         fields
     }

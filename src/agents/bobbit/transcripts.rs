@@ -22,13 +22,15 @@ pub struct Transcripts {
 }
 
 impl Transcripts {
-    /// Those that were found at the path that the user named.
+    /// Starts with the transcripts that the search has found, as loose `files` or as pi's `trees`.
     pub fn among(files: &[DiskFile], trees: &[Tree]) -> Self {
         let mut transcripts = Self::default();
         let sources =
             trees.iter().filter(|tree| tree.root.agent.name() == Pi.name()).flat_map(|tree| &tree.root.sources);
         let inputs = sources.map(|source| source.input.clone()).chain(files.iter().map(DiskFile::input));
-        inputs.for_each(|input| transcripts.add(input));
+        for input in inputs {
+            transcripts.add(input);
+        }
         transcripts
     }
 
@@ -36,18 +38,25 @@ impl Transcripts {
     pub fn add_near(&mut self, state: &Folder, findings: &mut Findings) -> Result<()> {
         let path = state.path();
         let is_state = path.ends_with(".bobbit/state") || path.ends_with(".bobbit/headquarters/state");
-        let own = path.ancestors().find(|folder| is_state && folder.ends_with(".bobbit"));
-        let Some(own) = own.filter(|own| self.searched.insert(own.into())) else { return Ok(()) };
-        let FileOrFolder::Folder(own) = walk::open(own)? else { return Ok(()) };
-        let mut waiting: Vec<_> = SESSION_FOLDERS.iter().filter_map(|folder| own.unlinked(folder)).collect();
+        let bobbit_folder = path.ancestors().find(|folder| is_state && folder.ends_with(".bobbit"));
+        let Some(bobbit_folder) = bobbit_folder.filter(|bobbit_folder| self.searched.insert(bobbit_folder.into()))
+        else {
+            return Ok(());
+        };
+        let FileOrFolder::Folder(bobbit_folder) = walk::open(bobbit_folder)? else { return Ok(()) };
+        let mut waiting: Vec<_> =
+            SESSION_FOLDERS.iter().filter_map(|folder| bobbit_folder.open_without_links(folder)).collect();
         while let Some(folder) = waiting.pop() {
             let (files, folders) = findings.without_links(folder.list_where(|name| !name.starts_with('.'))?);
-            files.iter().filter(|file| file.name().ends_with(".jsonl")).for_each(|file| self.add(file.input()));
+            for file in files.iter().filter(|file| file.name().ends_with(".jsonl")) {
+                self.add(file.input());
+            }
             waiting.extend(folders);
         }
         Ok(())
     }
 
+    /// Returns the transcript with this file name, and notes that a row has taken it.
     pub fn join(&mut self, name: &str) -> Option<Input> {
         let input = self.by_name.get(name)?;
         self.joined.insert(name.to_owned());
@@ -59,7 +68,7 @@ impl Transcripts {
         self.joined.contains(pi::base_name(path))
     }
 
-    /// Of copies with one name, the longest has the most.
+    /// If two files have the same name, the larger is kept, because a transcript only grows.
     fn add(&mut self, input: Input) {
         let name = pi::base_name(&input.path);
         if self.by_name.get(name).is_none_or(|known| known.size() < input.size()) {

@@ -1,4 +1,5 @@
-//! What a compaction keeps. A boundary record says that, and the summary follows it.
+//! Works out which entries a compaction keeps. Claude Code writes a `compact_boundary` record that names them, and then
+//! a record with the summary.
 
 use serde::{Deserialize, Serialize};
 
@@ -10,12 +11,13 @@ use crate::model::json::{Node, Object};
 #[derive(Serialize, Deserialize)]
 pub struct Boundary {
     kept: Vec<AddedEntry>,
+    /// Whether the model gets the summary after the kept entries, and not before them.
     summary_last: bool,
     pub last_kept: Option<Key>,
 }
 
 impl Boundary {
-    /// Reads a boundary's record, and links it after all that it keeps.
+    /// Reads a `compact_boundary` record, and adds it to `links` after all the entries that it keeps.
     pub fn read(transcript: &Transcript<'_>, links: &mut Links, record: &Object<'_>) -> Self {
         let metadata = record.get("compactMetadata").object();
         let (listed, segment) = (metadata.get("preservedMessages").object(), metadata.get("preservedSegment").object());
@@ -36,24 +38,27 @@ impl Boundary {
 
         let logical_parent = key_of(record.get("logicalParentUuid")).and_then(|key| links.resolve(key));
         // Before a second compaction the agent may write old records again, and name one of those.
-        let end = logical_parent
-            .filter(|link| !link.is_out_of_order)
-            .map_or(transcript.tip(), |link| link.end)
-            .max(kept.iter().copied().max());
+        let parent_end = match logical_parent {
+            Some(link) if !link.is_out_of_order => link.end,
+            _ => transcript.tip(),
+        };
+        let end = parent_end.max(kept.iter().copied().max());
         let anchor = listed.member("anchorUuid").or(segment.member("anchorUuid")).and_then(key_of);
-        let own = key_of(record.get("uuid"));
-        links.insert(own.unwrap_or_default(), Link { end, ..Link::default() });
-        Self { kept, summary_last: anchor.is_some() && anchor == own, last_kept }
+        let uuid = key_of(record.get("uuid"));
+        links.insert(uuid.unwrap_or_default(), Link { end, ..Link::default() });
+        Self { kept, summary_last: anchor.is_some() && anchor == uuid, last_kept }
     }
 
-    /// What the summary that follows `parent`, and is made from `uuid`, keeps.
+    /// What the handoff keeps. `parent` is the entry that it will follow, and `uuid` is that of the summary's record.
     pub fn kept(&self, transcript: &Transcript<'_>, parent: Option<AddedEntry>, uuid: &str) -> Kept {
         let on_branch = self.kept.iter().filter(|&&entry| transcript.leads_to(entry, parent));
         let mut keep: Vec<_> = on_branch.map(|&entry| transcript.id(entry)).collect();
         if keep.is_empty() {
             return Kept::Nothing {};
         }
-        keep.extend(self.summary_last.then(|| transcript.next_id(uuid)));
+        if self.summary_last {
+            keep.push(transcript.next_id(uuid));
+        }
         Kept::Listed { keep }
     }
 }

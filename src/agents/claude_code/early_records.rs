@@ -1,7 +1,7 @@
-//! Puts a tool's result or a reply after its parent, where the agent has written the parent later.
+//! Reorders records that Claude Code has written before their parent. That happens to tool results and replies.
 //!
-//! The records from the early one on wait for that parent. A result also waits past the end of a file that is still
-//! being written, so what is made of the file does not depend on when it was read.
+//! Such an *early* record is held back, with all that follow it, until its parent comes. If the file ends first, a tool
+//! result stays held back. The session is then the same whether or not the file was imported at that moment.
 
 use serde::{Deserialize, Serialize};
 
@@ -15,15 +15,17 @@ const MOST_BYTES: usize = 8 << 20;
 
 /// A record whose parent has not been seen, and the records since.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Waiting(Vec<Held>);
+pub struct HeldRecords(Vec<HeldRecord>);
 
 #[derive(Serialize, Deserialize)]
-pub struct Held {
+pub struct HeldRecord {
     pub line: Option<u64>,
     pub record: Json,
     pub is_reply: bool,
-    own: Option<Key>,
+    #[serde(rename = "own")]
+    uuid_key: Option<Key>,
     parent: Option<Key>,
+    /// Whether its parent had not been seen when it came.
     is_early: bool,
     /// Whether it is early, or descends from a record that is.
     follows_early: bool,
@@ -38,15 +40,15 @@ fn is_result(record: &Object<'_>) -> bool {
     record.get("message").object().get("content").array().into_iter().any(is_result)
 }
 
-impl Waiting {
+impl HeldRecords {
     /// The record that the wait began with.
-    pub fn first(&self) -> Option<&Held> {
+    pub fn first(&self) -> Option<&HeldRecord> {
         self.0.first()
     }
 
-    /// Returns whether the wait is over: the parents have come, or the conversation has gone on without them.
+    /// Holds `record` back. Returns true if the wait is over, because all parents have come or are taken as lost.
     pub fn hold(&mut self, line: Option<u64>, record: &Object<'_>, parent: Option<Key>, is_early: bool) -> bool {
-        let (own, is_reply) = (key_of(record.get("uuid")), record.tag("type") == "assistant");
+        let (uuid_key, is_reply) = (key_of(record.get("uuid")), record.tag("type") == "assistant");
         let early_parent = self.find(parent).filter(|parent| parent.follows_early);
         let has_gone_on = match &*record.tag("type") {
             "assistant" => early_parent.is_some_and(|parent| !parent.is_reply),
@@ -54,19 +56,27 @@ impl Waiting {
             _ => false,
         };
         let follows_early = is_early || early_parent.is_some();
-        self.0.push(Held { line, record: record.keeping(|_| true), is_reply, own, parent, is_early, follows_early });
+        self.0.push(HeldRecord {
+            line,
+            record: record.keeping(|_| true),
+            is_reply,
+            uuid_key,
+            parent,
+            is_early,
+            follows_early,
+        });
         let have_all_come = self.0.iter().all(|held| !held.is_early || self.find(held.parent).is_some());
         let bytes: usize = self.0.iter().map(|held| held.record.text().len()).sum();
         have_all_come || has_gone_on || self.0.len() >= MOST_RECORDS || bytes >= MOST_BYTES
     }
 
-    /// The first record whose parent is not still here.
-    pub fn release(&mut self) -> Option<Held> {
+    /// Takes out the next record to read: the first whose parent is not also being held.
+    pub fn release(&mut self) -> Option<HeldRecord> {
         let next = self.0.iter().position(|held| self.find(held.parent).is_none()).unwrap_or(0);
         (!self.0.is_empty()).then(|| self.0.remove(next))
     }
 
-    fn find(&self, uuid: Option<Key>) -> Option<&Held> {
-        self.0.iter().find(|held| uuid.is_some() && held.own == uuid)
+    fn find(&self, uuid: Option<Key>) -> Option<&HeldRecord> {
+        self.0.iter().find(|held| uuid.is_some() && held.uuid_key == uuid)
     }
 }

@@ -1,4 +1,4 @@
-//! Which files make up a session: its transcript, its subagents in either layout, and its sidecars.
+//! Which files make up a session: its transcript, its subagents in either layout, and its side files.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
@@ -18,46 +18,49 @@ use crate::model::problem::{FileProblem, ProblemCode};
 const SUBAGENTS: &str = "subagents";
 
 pub fn gather(files: Vec<DiskFile>, findings: &mut Findings) {
-    let (mut agents, mut mains): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| is_agent_file(&file.name()));
+    let (mut subagent_files, mut mains): (Vec<_>, Vec<_>) =
+        files.into_iter().partition(|file| is_agent_file(&file.name()));
     if findings.is_single_file
         && let [main] = &mains[..]
     {
         let Some(siblings) = findings.note_failure(main.folder.list_where(is_agent_file)) else { return };
-        agents = findings.without_links(siblings).0;
+        subagent_files = findings.files_in(siblings);
     }
 
     // In the old layout a subagent lies beside its session, and only its records say which that is.
-    let mut flat = BTreeMap::<(PathBuf, String), Vec<DiskFile>>::new();
-    for file in agents {
-        match recorded(&file, "sessionId") {
-            Ok(parent) => flat.entry((file.folder.path(), parent.unwrap_or_default())).or_default().push(file),
+    let mut flat_subagents = BTreeMap::<(PathBuf, String), Vec<DiskFile>>::new();
+    for file in subagent_files {
+        match first_recorded(&file, "sessionId") {
+            Ok(parent) => {
+                flat_subagents.entry((file.folder.path(), parent.unwrap_or_default())).or_default().push(file)
+            }
             Err(error) => findings.failures.push(error),
         }
     }
-    // Where only the changed files are given, such a subagent may be without its session.
-    if findings.depth == SearchScope::Latest && !findings.is_single_file {
+    // When catching up, only the changed files are given. Such a subagent's session may then be missing from them.
+    if findings.scope == SearchScope::Latest && !findings.is_single_file {
         let given: HashSet<_> = mains.iter().map(DiskFile::path).collect();
-        let sessions = flat.iter().filter_map(|((_, parent), files)| session_beside(files.first()?, parent));
+        let sessions = flat_subagents.iter().filter_map(|((_, parent), files)| session_beside(files.first()?, parent));
         mains.extend(sessions.filter(|main| !given.contains(&main.path())));
     }
     let first_tree = findings.trees.len();
     for main in &mains {
-        let tree = Naming::of(main).and_then(|naming| {
-            let beside = flat.remove(&(main.folder.path(), naming.native_id.clone())).unwrap_or_default();
+        let tree = SessionNames::of(main).and_then(|naming| {
+            let beside = flat_subagents.remove(&(main.folder.path(), naming.native_id.clone())).unwrap_or_default();
             naming.tree(main, beside, findings)
         });
         findings.add(tree);
     }
-    // A search does not know a renamed transcript's folder for what it is, and has looked into it.
+    // The search did not know that a renamed transcript's folder holds its side files, so it has reported them as
+    // skipped.
     let sources = findings.trees[first_tree..].iter().flat_map(Tree::copies).flat_map(|session| &session.sources);
     let taken: HashSet<_> = sources.map(|source| source.input.path.clone()).collect();
     findings.skipped.retain(|skipped| !taken.contains(&skipped.path));
     if mains.is_empty() || !findings.is_single_file {
-        for ((_, parent), files) in flat {
-            files
-                .iter()
-                .filter(|file| !taken.contains(&file.input().path))
-                .for_each(|file| orphan(&parent, file, findings));
+        for ((_, parent), files) in flat_subagents {
+            for file in files.iter().filter(|file| !taken.contains(&file.input().path)) {
+                add_orphan_subagent(&parent, file, findings);
+            }
         }
     }
 }
@@ -69,7 +72,7 @@ fn session_beside(subagent: &DiskFile, session: &str) -> Option<DiskFile> {
 }
 
 /// A subagent whose session is not among the files. It joins that session if it is imported later.
-fn orphan(parent: &str, file: &DiskFile, findings: &mut Findings) {
+fn add_orphan_subagent(parent: &str, file: &DiskFile, findings: &mut Findings) {
     let has_session = is_uuid(parent) && file.folder.path().join(format!("{parent}.jsonl")).is_file();
     if has_session && !findings.is_single_file {
         return findings.skip(&file.path(), "its session was not imported");
@@ -87,29 +90,32 @@ fn orphan_tree(parent: &str, file: &DiskFile, findings: &mut Findings) -> Result
         }
         _ => (parent.to_owned(), file.name(), file.folder.path()),
     };
-    let naming = Naming::new(native_id, file, &beside_session)?;
-    let meta = findings.without_links(file.folder.look_up(&meta_name(&file.name()))?).0.pop();
+    let naming = SessionNames::new(native_id, file, &beside_session)?;
+    let meta = findings.find_file(&file.folder, &meta_name(&file.name()))?;
     Ok(naming.subagent(&name, file, meta.as_ref())?.into_tree())
 }
 
 /// Names a session and its files. A file's name is its path below the project's folder.
-struct Naming {
+struct SessionNames {
     native_id: String,
     project: String,
 }
 
-impl Naming {
-    /// The agent goes by the file's name. A renamed copy goes by what it records.
+impl SessionNames {
+    /// Claude Code takes a session's id from its file's name. If the file has been renamed, we take it from the
+    /// records.
     fn of(main: &DiskFile) -> Result<Self> {
         let stem = main.stem();
-        let recorded = if is_uuid(&stem) { None } else { recorded(main, "sessionId")?.filter(|id| is_uuid(id)) };
-        Self::new(recorded.unwrap_or(stem), main, &main.folder.path())
+        let recorded_id =
+            if is_uuid(&stem) { None } else { first_recorded(main, "sessionId")?.filter(|id| is_uuid(id)) };
+        Self::new(recorded_id.unwrap_or(stem), main, &main.folder.path())
     }
 
     fn new(native_id: String, transcript: &DiskFile, folder: &Path) -> Result<Self> {
-        let project = match folder.file_name().filter(|_| folder.parent().is_some_and(|up| up.ends_with("projects"))) {
-            Some(name) => name.to_string_lossy().into_owned(),
-            None => project_slug(&recorded(transcript, "cwd")?.unwrap_or_default()),
+        let is_in_projects = folder.parent().is_some_and(|parent| parent.ends_with("projects"));
+        let project = match folder.file_name() {
+            Some(name) if is_in_projects => name.to_string_lossy().into_owned(),
+            _ => project_slug(&first_recorded(transcript, "cwd")?.unwrap_or_default()),
         };
         Ok(Self { native_id, project })
     }
@@ -117,14 +123,14 @@ impl Naming {
     fn tree(&self, main: &DiskFile, beside: Vec<DiskFile>, findings: &mut Findings) -> Result<Tree> {
         let mut files: BTreeMap<_, _> = beside.into_iter().map(|file| (file.name(), file)).collect();
         for file in files.clone().values() {
-            let meta = findings.without_links(file.folder.look_up(&meta_name(&file.name()))?).0;
+            let meta = findings.files_in(file.folder.look_up(&meta_name(&file.name()))?);
             files.extend(meta.into_iter().map(|meta| (meta.name(), meta)));
         }
         // The folder of a renamed transcript may have been renamed with it, or not.
         for name in BTreeSet::from([main.stem(), self.native_id.clone()]) {
-            let Some(folder) = findings.without_links(main.folder.look_up(&name)?).1.pop() else { continue };
+            let Some(folder) = findings.find_folder(&main.folder, &name)? else { continue };
             collect(&folder, &self.native_id, &|name| name != SUBAGENTS, &mut files, findings)?;
-            if let Some(root) = folder.linked_root(SUBAGENTS)? {
+            if let Some(root) = folder.open_following_links(SUBAGENTS)? {
                 collect(&root, &format!("{}/{SUBAGENTS}", self.native_id), &|_| true, &mut files, findings)?;
             }
         }
@@ -141,12 +147,8 @@ impl Naming {
                 }
                 Identity::Unrecognised(damage) if is_expected => {
                     let message = "nothing in this subagent's file is recognised";
-                    unreadable.push(FileProblem::new(
-                        &file.input().path,
-                        damage.and_then(|it| it.line),
-                        ProblemCode::Unrecognised,
-                        message,
-                    ));
+                    let line = damage.and_then(|damage| damage.line);
+                    unreadable.push(FileProblem::new(&file.input().path, line, ProblemCode::Unrecognised, message));
                 }
                 _ => {}
             }
@@ -161,7 +163,9 @@ impl Naming {
             sources.push(Source::new(&format!("tasks/{}", task.name()), &path, task.input())?);
         }
         let sources_of_root = Arc::<[_]>::from(if subagents.is_empty() { &[] } else { &sources[1..] });
-        subagents.iter_mut().for_each(|subagent| subagent.sources_of_root = Arc::clone(&sources_of_root));
+        for subagent in &mut subagents {
+            subagent.sources_of_root = Arc::clone(&sources_of_root);
+        }
         let mut root = AgentCopy::new(&ClaudeCode, &self.native_id, sources);
         root.search_context.problems = unreadable;
         Ok(Tree { root, subagents })
@@ -170,16 +174,16 @@ impl Naming {
     /// The items of the session's todo list, if `main` lies in the agent's own folder.
     fn tasks(&self, main: &DiskFile, findings: &mut Findings) -> Result<Vec<DiskFile>> {
         let project = main.folder.path();
-        let own_folder = project.parent().filter(|up| up.ends_with("projects")).and_then(Path::parent);
-        let Some(tasks) = own_folder.map(|own| own.join("tasks")).filter(|tasks| tasks.join(&self.native_id).exists())
+        let claude_folder = project.parent().filter(|up| up.ends_with("projects")).and_then(Path::parent);
+        let Some(tasks) =
+            claude_folder.map(|folder| folder.join("tasks")).filter(|tasks| tasks.join(&self.native_id).exists())
         else {
             return Ok(Vec::new());
         };
         let FileOrFolder::Folder(tasks) = walk::open(&tasks)? else { return Ok(Vec::new()) };
-        let Some(list) = findings.without_links(tasks.look_up(&self.native_id)?).1.pop() else { return Ok(Vec::new()) };
-        Ok(findings
-            .without_links(list.list_where(|name| name.ends_with(".json") && !is_named_like_credentials(name))?)
-            .0)
+        let Some(list) = findings.find_folder(&tasks, &self.native_id)? else { return Ok(Vec::new()) };
+        let listing = list.list_where(|name| name.ends_with(".json") && !is_named_like_credentials(name))?;
+        Ok(findings.files_in(listing))
     }
 
     fn subagent(&self, name: &str, file: &DiskFile, meta: Option<&DiskFile>) -> Result<AgentCopy> {
@@ -210,20 +214,21 @@ fn collect(
             && ![".jsonl", ".json", ".record"].iter().any(|end| file.ends_with(end))
     };
     for file in found {
-        match file.name() {
-            own if is_named_like_credentials(&own) || is_stray(&own) => {
-                findings.skip(&file.path(), "not a session file")
-            }
-            own => drop(files.insert(format!("{name}/{own}"), file)),
+        let file_name = file.name();
+        if is_named_like_credentials(&file_name) || is_stray(&file_name) {
+            findings.skip(&file.path(), "not a session file");
+        } else {
+            files.insert(format!("{name}/{file_name}"), file);
         }
     }
-    folders
-        .iter()
-        .try_for_each(|folder| collect(folder, &format!("{name}/{}", folder.name()), &|_| true, files, findings))
+    for folder in &folders {
+        collect(folder, &format!("{name}/{}", folder.name()), &|_| true, files, findings)?;
+    }
+    Ok(())
 }
 
 /// The first value that any record of `file` has for `key`.
-fn recorded(file: &DiskFile, key: &str) -> Result<Option<String>> {
+fn first_recorded(file: &DiskFile, key: &str) -> Result<Option<String>> {
     find_in_records(&file.input(), |record| record.get(key).string())
 }
 

@@ -24,7 +24,8 @@ pub fn items(transcript: &mut Transcript<'_>, role: Role, content: Node<'_>) -> 
                 content: self::content(transcript, block.get("content")),
                 is_error: block.get("is_error").bool(),
             }),
-            // The API takes these back only while its advisor is switched on.
+            // The API accepts these in a request only while its advisor is on, so they become events, which no model
+            // gets.
             kind if kind == "advisor_tool_result" || kind == "server_tool_use" && block.tag("name") == "advisor" => {
                 items.push(Item::Event { name: kind.to_owned(), data: block.first_of(&["content", "input"]).json() });
             }
@@ -92,6 +93,9 @@ fn plain_block(transcript: &mut Transcript<'_>, block: &Object<'_>) -> Option<Bl
 pub fn meta(record: &Object<'_>) -> Option<Json> {
     let result = record.get("toolUseResult");
     // Most results are large and name no agent, and a search is cheaper than a parse.
-    let agent = result.text().contains("\"agentId\"").then(|| result.object().get("agentId").string())??;
+    if !result.text().contains("\"agentId\"") {
+        return None;
+    }
+    let agent = result.object().get("agentId").string()?;
     Some(Json::of(&serde_json::json!({ "subagent": format!("agent-{agent}") })))
 }

@@ -1,4 +1,8 @@
-//! Claude Code: a tree of records in `.claude/projects/<project>/<session>.jsonl`, with sidecars.
+//! Claude Code: a tree of records in `.claude/projects/<project>/<session>.jsonl`, with side files in a folder of the
+//! same name.
+//!
+//! `files` finds a session's files. `read` turns its records into entries: `links` and `early_records` decide what
+//! follows what, and `message` decodes the content. `write` goes the other way.
 
 mod compaction;
 mod early_records;
@@ -12,11 +16,9 @@ mod usage;
 mod wrappers;
 mod write;
 
-use super::Agent;
-use super::Layout;
 use super::integration::Integration;
 use super::kit::{AgentCopy, DiskFile, Findings, Tool, Transcript, dashed_path};
-use super::{Confidence, Program, TranscriptFile, TranscriptKey};
+use super::{Agent, Confidence, Layout, Program, TranscriptFile, TranscriptKey};
 use crate::model::config::Approval;
 use crate::model::content::Content;
 use crate::model::entry::Entry;
@@ -68,7 +70,7 @@ impl Agent for ClaudeCode {
         Layout {
             session_folders: &[ROOT],
             moved_by: Some(("CLAUDE_CONFIG_DIR", ".claude")),
-            has_sidecar_folders: true,
+            has_side_file_folders: true,
             other_conversation_files: &[
                 ".claude/history.jsonl",
                 ".claude/paste-cache",
@@ -79,7 +81,7 @@ impl Agent for ClaudeCode {
                 ".claude/tasks",
                 ".claude/debug",
             ],
-            // Sidecars outlive their transcripts.
+            // Side files outlive their transcripts.
             other_files: &[
                 "memory",
                 "session-memory",
@@ -132,7 +134,10 @@ impl Agent for ClaudeCode {
         // Another agent that was started from this one's shell passes the variable on too.
         let is_other_agent =
             super::AGENTS.iter().any(|agent| agent.name() != self.name() && client.starts_with(agent.name()));
-        std::env::var("CLAUDE_CODE_SESSION_ID").ok().filter(|_| !is_other_agent)
+        if is_other_agent {
+            return None;
+        }
+        std::env::var("CLAUDE_CODE_SESSION_ID").ok()
     }
 
     fn rewrite_for_other_agents(&self, message: Entry) -> Option<Entry> {
@@ -222,6 +227,7 @@ fn project_slug(cwd: &str) -> String {
     if slug.len() <= LONGEST {
         return if slug.is_empty() { "-".to_owned() } else { slug };
     }
+    // Claude Code cuts a long name, and adds a hash of the path in base 36.
     let hash =
         cwd.encode_utf16().fold(0_i32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into())).unsigned_abs();
     let digits = std::iter::successors(Some(hash), |rest| Some(rest / 36).filter(|&rest| rest > 0));

@@ -1,4 +1,5 @@
-//! A tool's output that was too large for the transcript. The model got its start, and the rest is in a file.
+//! Reads tool output that was too large for the transcript. Claude Code gives the model only its start, and saves all
+//! of it in a side file.
 
 use std::io::Read;
 
@@ -9,7 +10,7 @@ use crate::model::error::Result;
 use crate::model::json::{Json, object};
 
 pub const FOLDER: &str = "tool-results";
-/// What is beyond it stays in the kept file only.
+/// How much of the output becomes an event. The rest is only in the stored side file.
 const MOST_BYTES: u64 = 8 << 20;
 
 /// The name of the file that holds the whole output, if `entry` is such a result.
@@ -17,7 +18,7 @@ pub fn file_of(entry: &Entry) -> Option<String> {
     let Item::ToolResult { content, .. } = &entry.item else { return None };
     let start = content.texts().next()?.trim_start();
     let note = &start[..start.floor_char_boundary(1024)];
-    let (_, path) = note.split_once("saved to").filter(|_| note.contains(FOLDER))?;
+    let (_, path) = note.split_once("saved to")?;
     let name = path.lines().next()?.split_once(FOLDER)?.1.strip_prefix(['/', '\\'])?.split_whitespace().next()?;
     Some(name.trim_end_matches('.').to_owned())
 }

@@ -1,4 +1,5 @@
-//! Counts tokens and cost once, although the agent repeats the one and starts the other again.
+//! Counts a session's tokens and cost. Claude Code repeats a reply's tokens on each of its records, and restarts its
+//! running cost from zero in each run.
 
 use serde::{Deserialize, Serialize};
 
@@ -16,22 +17,28 @@ pub struct Counter {
 }
 
 impl Counter {
-    /// What a message adds: first for its own model, and then for any that the provider has consulted for it.
+    /// The usage that `message` adds: first its own model's, then that of any model which the provider consulted for
+    /// it.
     pub fn message(&mut self, message: &Object<'_>, model: Option<String>) -> Vec<Usage> {
         let Some(usage) = message.get("usage").as_object() else { return Vec::new() };
         let reply_id = message.get("id").string();
-        let mut added = Vec::from_iter(self.raise(reply_id.clone(), tokens(&usage), model.clone()));
+        let mut added = Vec::from_iter(self.count_increase(reply_id.clone(), tokens(&usage), model.clone()));
         // Iterations of the type `message` are in the message's own count.
         let iterations = usage.get("iterations").array().into_iter().map(Node::object);
-        let apart = iterations.filter(|iteration| matches!(&*iteration.tag("type"), "advisor_message" | "compaction"));
-        for (index, iteration) in apart.enumerate() {
+        let separate_iterations =
+            iterations.filter(|iteration| matches!(&*iteration.tag("type"), "advisor_message" | "compaction"));
+        for (index, iteration) in separate_iterations.enumerate() {
             let id = reply_id.as_ref().map(|id| format!("{id}/{index}"));
-            added.extend(self.raise(id, tokens(&iteration), iteration.get("model").string().or(model.clone())));
+            added.extend(self.count_increase(
+                id,
+                tokens(&iteration),
+                iteration.get("model").string().or(model.clone()),
+            ));
         }
         added
     }
 
-    fn raise(&mut self, reply_id: Option<String>, mut tokens: Tokens, model: Option<String>) -> Option<Usage> {
+    fn count_increase(&mut self, reply_id: Option<String>, mut tokens: Tokens, model: Option<String>) -> Option<Usage> {
         if let Some(id) = &reply_id {
             tokens = self.counted.entry(Key::of(id)).raise_to(tokens);
         }
@@ -40,8 +47,10 @@ impl Counter {
 
     /// The cost of all runs, if a `cost-state` record changes it.
     pub fn total_cost(&mut self, record: &Object<'_>) -> Option<Usd> {
-        let reported = record.get("totalCostUSD").f64().filter(|&usd| usd > 0.0 && usd != self.last_cost);
-        let reported = reported.filter(|_| !record.get("hasUnknownModelCost").is_true())?;
+        let reported = record.get("totalCostUSD").f64()?;
+        if reported <= 0.0 || reported == self.last_cost || record.get("hasUnknownModelCost").is_true() {
+            return None;
+        }
         if reported < self.last_cost {
             self.earlier_cost += self.last_cost;
         }

@@ -68,10 +68,10 @@ pub fn unwrap_tool_output(result: &str) -> Option<String> {
 }
 
 pub fn unwrap_injected_text(injected: &str) -> Option<String> {
-    bare_summary(injected).map(str::to_owned).or_else(|| command_output(injected))
+    unwrap_summary(injected).map(str::to_owned).or_else(|| command_output(injected))
 }
 
-fn bare_summary(injected: &str) -> Option<&str> {
+fn unwrap_summary(injected: &str) -> Option<&str> {
     let opened = injected.strip_prefix(SUMMARY_OPENING)?;
     let (_, rest) = opened.split_once("\nSummary:\n").or_else(|| opened.split_once('\n'))?;
     let end = SUMMARY_CLOSINGS.iter().filter_map(|closing| rest.rfind(closing)).min().unwrap_or(rest.len());
@@ -85,12 +85,15 @@ fn command_output(injected: &str) -> Option<String> {
     is_output.then(|| Vec::from_iter(streams).join("\n"))
 }
 
-/// A command that the model answered becomes what was typed. One that only the agent ran is left out, with its output.
+/// Prepares a slash command for another agent. If the model answered it, it becomes the text that was typed. If Claude
+/// Code handled it alone, it is left out, and so is its output.
 pub fn without_command_marks(mut message: Entry) -> Option<Entry> {
     let Item::Message { content, synthetic, .. } = &mut message.item else { return Some(message) };
     let is_local =
         |text: &str| ["<local-command-", OLD_CAVEAT].iter().any(|start| text.trim_start().starts_with(start));
-    match slash_command(content).filter(|_| typed_text(content, WRAPPERS).is_none()) {
+    let has_typed_text = typed_text(content, WRAPPERS).is_some();
+    let command = if has_typed_text { None } else { slash_command(content) };
+    match command {
         Some(_) if *synthetic => return None,
         Some(typed) => *content = typed.trim_end().to_owned().into(),
         None if *synthetic && content.texts().next().is_some_and(is_local) => return None,

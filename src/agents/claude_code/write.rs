@@ -90,20 +90,21 @@ impl Program for ClaudeCode {
 
     fn resume(&self, session: &Resume<'_>) -> Vec<Command> {
         let command = Command::new(&["claude", "--resume"]).operand(session.native_id);
-        let command = command.words(&["--permission-mode", permission_mode(session.choice)]);
-        vec![command.option("--model", session.choice.model_name())]
+        let command = command.words(&["--permission-mode", permission_mode(session.launch)]);
+        vec![command.option("--model", session.launch.model_name())]
     }
 }
 
-/// Claude Code has no sandbox setting, so a session that had one does not get the mode that it was safe in.
-fn permission_mode(choice: &LaunchConfig) -> &'static str {
-    let config = &choice.config;
+/// The mode to start Claude Code in. It has no sandbox, so a session that had one gets a stricter mode instead.
+fn permission_mode(launch: &LaunchConfig) -> &'static str {
+    let config = &launch.config;
     let approval = config.approval_without_sandbox();
-    let own = config.settings.as_ref().and_then(|settings| settings.node().object().get("permissionMode").str());
-    match (own.as_deref(), approval) {
+    let recorded_mode =
+        config.settings.as_ref().and_then(|settings| settings.node().object().get("permissionMode").str());
+    match (recorded_mode.as_deref(), approval) {
         (Some("plan"), Approval::Interactive) => "plan",
-        (Some("dontAsk"), Approval::Interactive) if choice.is_from_same_agent() => "dontAsk",
-        (Some("auto"), Approval::Auto) if choice.is_from_same_agent() => "auto",
+        (Some("dontAsk"), Approval::Interactive) if launch.is_from_same_agent() => "dontAsk",
+        (Some("auto"), Approval::Auto) if launch.is_from_same_agent() => "auto",
         _ => permission_mode_of(approval),
     }
 }
@@ -119,10 +120,10 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     fn write(mut self, turns: impl Iterator<Item = Turn>) {
-        let choice = self.session.choice;
-        self.losses.add_sandbox_of(&choice.config);
+        let launch = self.session.launch;
+        self.losses.add_sandbox_of(&launch.config);
         // Without a recorded mode, the agent opens the file in auto mode.
-        let mode = permission_mode(choice);
+        let mode = permission_mode(launch);
         self.file.push_line(&object! {"type": "permission-mode", "permissionMode": mode, "sessionId": self.id});
 
         for turn in turns {
@@ -132,7 +133,8 @@ impl Writer<'_> {
                     let message = object! {"role": "user", "content": self.blocks(blocks)};
                     let marks = match source {
                         InputSource::Prompt => object! {"permissionMode": mode},
-                        // What a handoff keeps comes before its summary here, and would be cut off by one.
+                        // Only a summary at the very start is marked as one. Claude Code would drop the turns before
+                        // any other.
                         InputSource::Summary if self.parent.is_none() => object! {"isCompactSummary": true},
                         InputSource::Summary | InputSource::Synthetic | InputSource::System => object! {"isMeta": true},
                     };
@@ -141,11 +143,11 @@ impl Writer<'_> {
                 TurnBody::Reply { blocks, calls } => {
                     let id = format!("msg_{}", self.session.uuid(self.records).replace('-', ""));
                     let encode = |part| match part {
-                        Said::Blocks(blocks) => blocks.iter().map(|block| self.block(block, false)).collect(),
+                        Said::Blocks(blocks) => blocks.iter().map(|block| self.block_without_media(block)).collect(),
                         Said::Call(call) => vec![anthropic::tool_use(call)],
                     };
                     for block in Vec::from_iter(in_order(blocks, calls).into_iter().flat_map(encode)) {
-                        let message = object! {"id": id, "type": "message", "role": "assistant", "model": choice.model_name(), "content": [block]};
+                        let message = object! {"id": id, "type": "message", "role": "assistant", "model": launch.model_name(), "content": [block]};
                         self.record("assistant", &at, message, object! {});
                     }
                     for call in calls {
@@ -164,18 +166,25 @@ impl Writer<'_> {
             .with_nullable("parentUuid", &self.parent)
             .and(object! {"sessionId": self.id, "cwd": self.session.cwd, "message": message});
         self.file.push_line(&record.and(marks));
-        (self.parent, self.records) = (Some(uuid), self.records + 1);
+        self.parent = Some(uuid);
+        self.records += 1;
     }
 
     fn blocks(&mut self, blocks: &[Block]) -> Vec<Members> {
-        blocks.iter().map(|block| self.block(block, true)).collect()
+        blocks.iter().map(|block| self.block(block)).collect()
     }
 
-    fn block(&mut self, block: &Block, takes_media: bool) -> Members {
+    fn block(&mut self, block: &Block) -> Members {
         match &block.part {
-            Part::Image(media) | Part::File(media) => anthropic::media(media)
-                .filter(|_| takes_media)
-                .unwrap_or_else(|| object! {"type": "text", "text": self.losses.note_for(media)}),
+            Part::Image(media) | Part::File(media) if let Some(encoded) = anthropic::media(media) => encoded,
+            _ => self.block_without_media(block),
+        }
+    }
+
+    /// An image or a file becomes a note, because a reply cannot hold one.
+    fn block_without_media(&mut self, block: &Block) -> Members {
+        match &block.part {
+            Part::Image(media) | Part::File(media) => object! {"type": "text", "text": self.losses.note_for(media)},
             Part::Text { .. } | Part::Json { .. } | Part::Opaque { .. } => {
                 object! {"type": "text", "text": block.part.to_text()}
             }

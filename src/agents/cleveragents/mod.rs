@@ -6,9 +6,8 @@ mod checksum;
 
 use std::io::Read;
 
-use super::Agent;
-use super::Confidence;
 use super::kit::{AgentCopy, DiskFile, Findings, Input, Source, Transcript, Tree};
+use super::{Agent, Confidence};
 use crate::formats::lines;
 use crate::model::attribute::{Change, Plan, key};
 use crate::model::config::{Approval, Config};
@@ -39,7 +38,9 @@ impl Agent for Cleveragents {
     }
 
     fn gather(&self, files: Vec<DiskFile>, findings: &mut Findings) {
-        files.iter().for_each(|file| findings.add(open(file.input())));
+        for file in files {
+            findings.add(open(file.input()));
+        }
     }
 
     fn read(&self, copy: &AgentCopy, transcript: &mut Transcript<'_>) -> Result<()> {
@@ -76,7 +77,7 @@ fn read(transcript: &mut Transcript<'_>, input: &Input) -> Result<()> {
         Change::new(key::METADATA, &export.get("metadata").json()),
         Change::new(key::PLANS, &plans(&export)),
     ];
-    transcript.set_edition(export.get("updated_at").time(), None, attributes);
+    transcript.set_document_version(export.get("updated_at").time(), None, attributes);
     transcript.configure(Config { approval: Some(Json::of(&Approval::Interactive)), ..Config::default() }, None)?;
 
     let messages = export.get("messages").as_array();

@@ -19,7 +19,8 @@ pub fn role(transcript: &mut Transcript<'_>, message: &Object<'_>) -> Option<Rol
     None
 }
 
-/// Each call and result is an item of its own, and each run of other blocks is one message. `provider` has answered.
+/// Each call and each result becomes an item, and each run of other blocks one message. `provider` is the one that
+/// signed any reasoning.
 pub fn items(transcript: &mut Transcript<'_>, role: Role, content: Node<'_>, provider: Option<&str>) -> Vec<Item> {
     let mut items = Vec::new();
     let text = |text: String| Block::text(if role == Role::User { wrappers::as_sent(text) } else { text });
@@ -82,10 +83,11 @@ fn attachment(block: &Object<'_>) -> Option<Part> {
     })
 }
 
-/// The agent's own tools report on each of their operations, and mark no result as an error.
+/// Reads a tool result. Cline's built-in tools never set `is_error`. They give a report on each operation, so the
+/// result counts as an error if all of those failed.
 fn result(block: &Object<'_>) -> Item {
     let content = block.get("content");
-    let mut output = Output::default();
+    let mut output = ToolOutput::default();
     match content.str() {
         // A single report is kept as a string of JSON.
         Some(text) if text.starts_with(r#"{"query":"#) => match embedded_json(content).node().as_object() {
@@ -111,13 +113,13 @@ fn is_report(value: &Object<'_>) -> bool {
 }
 
 #[derive(Default)]
-struct Output {
+struct ToolOutput {
     blocks: Vec<Block>,
     successes: usize,
     failures: usize,
 }
 
-impl Output {
+impl ToolOutput {
     fn add(&mut self, value: Node<'_>) {
         let Some(pieces) = value.as_array() else { return self.add_piece(value) };
         for &piece in &pieces {

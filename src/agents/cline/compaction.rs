@@ -19,7 +19,8 @@ pub struct Compaction<'a> {
 }
 
 impl<'a> Compaction<'a> {
-    /// None if the agent would ignore it, as it does once a replaced message has changed. `messages` are from `main`.
+    /// Reads the compaction in `document`. Returns `None` if Cline would ignore it, as it does once a replaced message
+    /// has changed. `messages` are those of the file `main`.
     pub fn of(document: &'a Json, messages: &[Object<'_>], main: &Input) -> Result<Option<Self>> {
         let fields = document.node().object();
         let sent: Vec<_> = messages.iter().filter(|message| !is_only_shown(message)).collect();
@@ -30,10 +31,12 @@ impl<'a> Compaction<'a> {
             return Ok(None);
         };
         let last_key = replaced.last().map(|last| format!("id:{}", last.tag("id")));
-        let ends_alike = last_key.is_some() && fields.get("source_last_message_key").string() == last_key;
+        let has_same_last_message = last_key.is_some() && fields.get("source_last_message_key").string() == last_key;
         let applies = match fields.get("source_prefix_hash").str() {
-            Some(hash) => hash == hash_of(replaced) || ends_alike && is_not_as_hashed(replaced, main)?,
-            None => ends_alike,
+            Some(hash) => {
+                hash == hash_of(replaced) || has_same_last_message && may_differ_from_hashed_text(replaced, main)?
+            }
+            None => has_same_last_message,
         };
         if !applies {
             return Ok(None);
@@ -52,13 +55,14 @@ pub fn is_summary(message: &Object<'_>) -> bool {
     message.get("metadata").object().tag("kind") == "compaction_summary"
 }
 
-/// An error is such a message.
+/// Whether the message is shown to the user but never sent to the model, as an error is.
 pub fn is_only_shown(message: &Object<'_>) -> bool {
     message.get("metadata").object().get("displayOnly").is_true()
 }
 
-/// Whether we see other text than the agent wrote: a mask for a secret, or a stand-in for half an emoji.
-fn is_not_as_hashed(messages: &[&Object<'_>], main: &Input) -> Result<bool> {
+/// Whether the hash cannot match because our text is not what Cline hashed: a secret has been masked, or half an emoji
+/// has been replaced.
+fn may_differ_from_hashed_text(messages: &[&Object<'_>], main: &Input) -> Result<bool> {
     Ok(messages.iter().any(|message| message.get("content").text().contains(r"\ufffd")) || leaks::were_masked_in(main)?)
 }
 

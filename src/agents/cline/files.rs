@@ -18,7 +18,7 @@ pub fn gather(files: Vec<DiskFile>, findings: &mut Findings) {
     for file in files {
         let is_in_session = is_in_session_folder(&file);
         let tree = if !is_in_session && !task::is_in_task_folder(&file) {
-            stray_file(&file, findings)
+            moved_file(&file, findings)
         } else if !gathered_folders.insert(file.folder.path()) {
             continue;
         } else if is_in_session {
@@ -35,11 +35,7 @@ pub fn gather(files: Vec<DiskFile>, findings: &mut Findings) {
 /// Whether it is one of a session's files, in the folder that is named after that session.
 pub fn is_in_session_folder(file: &DiskFile) -> bool {
     let id = file.folder.name();
-    is_session_file(&id, &file.name()) && has_file(&file.folder, &format!("{id}{MESSAGES_ENDING}"))
-}
-
-pub fn has_file(folder: &Folder, name: &str) -> bool {
-    folder.look_up(name).is_ok_and(|found| !found.files.is_empty())
+    is_session_file(&id, &file.name()) && file.folder.has_file(&format!("{id}{MESSAGES_ENDING}"))
 }
 
 /// Whether the session `id` has a file of this name in its folder.
@@ -51,10 +47,10 @@ pub fn path_of(id: &str, ending: &str) -> String {
     format!("{ROOT}/{id}/{id}{ending}")
 }
 
-/// None if it is passed over.
+/// The session in `folder`, or `None` if it is skipped.
 fn session_in(folder: &Folder, findings: &mut Findings) -> Result<Option<Tree>> {
     let id = folder.name();
-    let mut files = findings.without_links(folder.list_where(|name| is_session_file(&id, name))?).0;
+    let mut files = findings.files_in(folder.list_where(|name| is_session_file(&id, name))?);
     let main_name = format!("{id}{MESSAGES_ENDING}");
     let Some(main) = files.extract_if(.., |file| file.name() == main_name).next() else { return Ok(None) };
     if is_empty(&main) {
@@ -71,45 +67,49 @@ fn session_in(folder: &Folder, findings: &mut Findings) -> Result<Option<Tree>> 
     Ok(Some(tree))
 }
 
-/// A file of messages that has been renamed, or taken out of its folder. It goes by what it records.
-fn stray_file(file: &DiskFile, findings: &mut Findings) -> Result<Option<Tree>> {
+/// Handles a file of messages that has been renamed or taken out of its folder. Its id is taken from its content.
+fn moved_file(file: &DiskFile, findings: &mut Findings) -> Result<Option<Tree>> {
     let (document, name) = (document(&file.input())?, file.name());
     let stem = name.strip_suffix(MESSAGES_ENDING);
-    if let Some(first) = document.node().items().next().filter(|_| stem.is_none()) {
-        return task::stray(file, first, findings);
+    if stem.is_none()
+        && let Some(first) = document.node().items().next()
+    {
+        return task::moved_history(file, first, findings);
     }
     let fields = document.node().object();
     let recorded = fields.get("sessionId").string().filter(|id| !id.is_empty());
     let id = recorded.unwrap_or_else(|| stem.map_or_else(|| file.stem(), str::to_owned));
-    let is_sidecar = |name: &str| stem.is_some_and(|stem| is_session_file(stem, name)) && name != file.name();
-    let beside = findings.without_links(file.folder.list_where(is_sidecar)?).0;
+    let is_side_file = |name: &str| stem.is_some_and(|stem| is_session_file(stem, name)) && name != file.name();
+    let beside = findings.files_in(file.folder.list_where(is_side_file)?);
     Ok(Some(session(&id, file, &beside)?.with_parent(parent_of(&id, &fields).as_deref()).into_tree()))
 }
 
 fn parent_of(id: &str, document: &Object<'_>) -> Option<String> {
     let is_child = ["subagent", "teammate"].contains(&&*document.tag("agent"));
-    id.split_once("__").filter(|_| is_child).map(|(parent, _)| parent.to_owned())
+    let (parent, _) = id.split_once("__")?;
+    is_child.then(|| parent.to_owned())
 }
 
 fn session(id: &str, main: &DiskFile, beside: &[DiskFile]) -> Result<AgentCopy> {
     let main_name = main.name();
     let stem = main_name.strip_suffix(MESSAGES_ENDING).unwrap_or_default();
-    let sidecar = |ending: &str| beside.iter().find(|file| file.name().strip_prefix(stem) == Some(ending));
-    // The agent cannot resume a session without its manifest. At paths that the agent does not own, it is converted.
-    let can_go_back = sidecar(MANIFEST_ENDING).is_some() && SafePath::new(path_of(id, "")).is_ok();
+    let side_file = |ending: &str| beside.iter().find(|file| file.name().strip_prefix(stem) == Some(ending));
+    // Cline cannot resume a session without its manifest. Such a session gets paths that are not Cline's, so that a
+    // resume converts it.
+    let can_be_written_back = side_file(MANIFEST_ENDING).is_some() && SafePath::new(path_of(id, "")).is_ok();
     let source = |name: &str, ending: &str, file: &DiskFile| {
-        Source::new(name, &if can_go_back { path_of(id, ending) } else { name.to_owned() }, file.input())
+        Source::new(name, &if can_be_written_back { path_of(id, ending) } else { name.to_owned() }, file.input())
     };
     let mut sources = vec![source(MESSAGES, MESSAGES_ENDING, main)?];
     for (name, ending) in [(MANIFEST, MANIFEST_ENDING), (COMPACTION, COMPACTION_ENDING)] {
-        sources.extend(sidecar(ending).map(|file| source(name, ending, file)).transpose()?);
+        sources.extend(side_file(ending).map(|file| source(name, ending, file)).transpose()?);
     }
     Ok(AgentCopy::new(&Cline, id, sources))
 }
 
-/// Each start of the agent leaves such a file.
+/// Whether the file has no messages. Each start of Cline leaves such a file.
 fn is_empty(main: &DiskFile) -> bool {
     let input = main.input();
     input.size() < EMPTY_FILE_BYTES
-        && document(&input).is_ok_and(|it| it.node().object().get("messages").text() == "[]")
+        && document(&input).is_ok_and(|document| document.node().object().get("messages").text() == "[]")
 }

@@ -1,4 +1,4 @@
-//! The file that describes a session, and names its other files by their absolute paths.
+//! A session's *manifest*: the file that describes it, and names its other files by their absolute paths.
 
 use std::io::Read;
 use std::path::Path;
@@ -17,28 +17,28 @@ use crate::model::time::Time;
 const MESSAGES_PATH: &str = "messages_path";
 const COMPACTION_PATH: &str = "compaction_path";
 /// The members that may differ when a session is put in another place.
-const PLACES: [&str; 4] = [MESSAGES_PATH, COMPACTION_PATH, "cwd", "workspace_root"];
+const PATH_KEYS: [&str; 4] = [MESSAGES_PATH, COMPACTION_PATH, "cwd", "workspace_root"];
 
-pub fn is_one(record: &Object<'_>) -> bool {
+pub fn is_manifest(record: &Object<'_>) -> bool {
     record.has("session_id") && record.has("workspace_root") && record.has("enable_tools")
 }
 
-/// What it says about its session. `first_prompt` is as it was typed.
+/// The attributes in the manifest. `first_prompt` is the text that the person typed first.
 pub fn attributes(manifest: &Object<'_>, first_prompt: &str) -> Vec<Change> {
     let mut attributes = vec![Change::new(key::CWD, &manifest.get("cwd").string().filter(|cwd| !cwd.is_empty()))];
     if let Some(title) = manifest.get("metadata").object().get("title").string() {
-        // The agent takes the start of a prompt for a title, and keeps that where it keeps a person's.
+        // Cline makes a title from the start of a prompt, and stores it in the same field as a person's.
         let prompt = wrappers::as_shown(&manifest.tag("prompt"));
         if title.ends_with(" (fork)") {
             attributes.push(Change::new(key::AUTO_TITLE, &title));
-        } else if ![first_prompt, &prompt].iter().any(|prompt| is_made_from(&title, prompt)) {
+        } else if ![first_prompt, &prompt].iter().any(|prompt| is_title_from_prompt(&title, prompt)) {
             attributes.push(Change::new(key::TITLE, &title));
         }
     }
     attributes
 }
 
-fn is_made_from(title: &str, prompt: &str) -> bool {
+fn is_title_from_prompt(title: &str, prompt: &str) -> bool {
     const MOST_UNITS: usize = 120;
     let first_line = prompt.lines().next().unwrap_or_default().trim();
     // A cut may have left a space, which the agent then drops.
@@ -60,7 +60,7 @@ pub fn original(manifest: &Object<'_>) -> Option<(ForkOrigin, Time)> {
 }
 
 /// When the session was made, in milliseconds. Its id starts with that time too, and holds if the manifest is made anew.
-pub fn beginning(manifest: &Object<'_>) -> Option<i64> {
+pub fn start_millis(manifest: &Object<'_>) -> Option<i64> {
     let in_id: i64 = manifest.tag("session_id").split_once('_')?.0.parse().ok()?;
     Some(in_id.min(manifest.get("started_at").time()?.millis()))
 }
@@ -71,12 +71,15 @@ pub fn is_of_converted_task(manifest: &Object<'_>) -> bool {
     ["legacyTask", "migratedFromLegacyTask"].iter().any(|key| metadata.get(key).is_true())
 }
 
-/// The agent refuses a manifest without any of these members, but for `metadata`. [`at_place`] adds the path.
+/// The manifest for a converted session. Cline demands every member but `metadata`. [`rewritten_for_path`] adds the
+/// path of the messages later.
 pub fn of_conversion(session: &OutgoingSession<'_>, id: &str) -> Vec<u8> {
-    let (choice, setup) = (session.choice, &session.choice.setup);
-    let provider =
-        choice.provider().or(setup.provider.as_deref()).map_or(super::UNNAMED, |name| PROVIDERS.agents(name));
-    let model = choice.model_name().or(setup.model.as_deref()).unwrap_or(super::UNNAMED);
+    let (launch, agent_settings) = (session.launch, &session.launch.agent_settings);
+    let provider = launch
+        .provider()
+        .or(agent_settings.provider.as_deref())
+        .map_or(super::UNNAMED, |name| PROVIDERS.agents_name(name));
+    let model = launch.model_name().or(agent_settings.model.as_deref()).unwrap_or(super::UNNAMED);
     let manifest = object! {
         "version": FILE_VERSION,
         "session_id": id,
@@ -98,9 +101,9 @@ pub fn of_conversion(session: &OutgoingSession<'_>, id: &str) -> Vec<u8> {
     Json::of(&manifest).text().into()
 }
 
-/// The manifest as it has to be at `place`, or `None` if it is so already. With another path, the agent would open the
-/// session empty, and then write to that path.
-pub fn at_place(manifest: &Input, place: &Path, cwd: Option<&str>) -> Result<Option<Vec<u8>>> {
+/// Rewrites the paths in a manifest for its new `place`. Returns `None` if they are right already. With a wrong path,
+/// Cline would open the session empty, and then write to that path.
+pub fn rewritten_for_path(manifest: &Input, place: &Path, cwd: Option<&str>) -> Result<Option<Vec<u8>>> {
     let mut text = String::new();
     lines::utf8_from(manifest, 0)?.read_to_string(&mut text).map_err(|error| manifest.unreadable(error))?;
     let Ok(fields) = Object::parse(text.trim()) else { return Ok(None) };
@@ -120,7 +123,9 @@ pub fn at_place(manifest: &Input, place: &Path, cwd: Option<&str>) -> Result<Opt
     }
     // All else keeps its spelling, and the layout is the agent's.
     let mut members: Vec<_> = fields.iter().map(|(key, value)| (key, value.text().to_owned())).collect();
-    members.extend(fields.member(MESSAGES_PATH).is_none().then(|| (MESSAGES_PATH, String::new())));
+    if fields.member(MESSAGES_PATH).is_none() {
+        members.push((MESSAGES_PATH, String::new()));
+    }
     let line = |(key, old): &(&str, String)| {
         let new = changes.iter().find(|(changed, _)| changed == key).map(|(_, value)| Json::of(value));
         format!("  {}: {}", Json::of(key), new.as_ref().map_or(old.as_str(), Json::text))
@@ -128,14 +133,15 @@ pub fn at_place(manifest: &Input, place: &Path, cwd: Option<&str>) -> Result<Opt
     Ok(Some(format!("{{\n{}\n}}\n", Vec::from_iter(members.iter().map(line)).join(",\n")).into_bytes()))
 }
 
-/// Whether the agent would find the file of messages at `main`. After a home has been copied, it would not.
-pub fn leads_to(main: &Path) -> bool {
+/// Whether the manifest beside the file `main` names that very file. After a home has been copied, it names the old
+/// one.
+pub fn points_to_messages_file(main: &Path) -> bool {
     let name = main.file_name().unwrap_or_default().to_string_lossy().replace(MESSAGES_ENDING, MANIFEST_ENDING);
     let manifest = main.parent().and_then(|folder| editor::document_in(folder, &name));
     let named = manifest.and_then(|manifest| manifest.node().object().get(MESSAGES_PATH).string());
     named.is_some_and(|named| Path::new(&named).canonicalize().ok() == main.canonicalize().ok())
 }
 
-pub fn differ_only_in_place(old: &Object<'_>, new: &Object<'_>) -> bool {
-    old.iter().all(|(key, value)| PLACES.contains(&key) || value.same_value(new.get(key)))
+pub fn differ_only_in_paths(old: &Object<'_>, new: &Object<'_>) -> bool {
+    old.iter().all(|(key, value)| PATH_KEYS.contains(&key) || value.same_value(new.get(key)))
 }

@@ -86,7 +86,7 @@ impl Agent for Cline {
             && record.get("messages").text().starts_with('[');
         match record {
             _ if is_messages_file || task::is_first_message(record) => Confidence::Sure,
-            _ if manifest::is_one(record) || record.has("source_message_count") => Confidence::Bookkeeping,
+            _ if manifest::is_manifest(record) || record.has("source_message_count") => Confidence::Bookkeeping,
             _ => Confidence::Foreign,
         }
     }
@@ -196,5 +196,5 @@ const UNNAMED: &str = "unknown";
 /// No file records an approval mode.
 fn config(provider: &str, model: &str) -> Config {
     let [provider, model] = [provider, model].map(|name| (!name.is_empty() && name != UNNAMED).then_some(name));
-    editor::config(provider.map(|name| PROVIDERS.ours(name)), model, Approval::Interactive)
+    editor::config(provider.map(|name| PROVIDERS.our_name(name)), model, Approval::Interactive)
 }

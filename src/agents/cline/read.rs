@@ -27,7 +27,9 @@ pub fn read(transcript: &mut Transcript<'_>, copy: &AgentCopy) -> Result<()> {
     let document = match document(main) {
         // A subagent's damage must not keep its session out.
         Err(error) if copy.parent.is_some() && !error.file_problems().is_empty() => {
-            error.file_problems().iter().for_each(|problem| transcript.report(problem.clone()));
+            for problem in error.file_problems() {
+                transcript.report(problem.clone());
+            }
             return Ok(());
         }
         document => document?,
@@ -43,17 +45,20 @@ pub fn read(transcript: &mut Transcript<'_>, copy: &AgentCopy) -> Result<()> {
     let list = list.ok_or_else(|| main.refuse(None, "it has no list of messages"))?;
     let messages: Vec<_> = list.into_iter().map(Node::object).collect();
 
-    let manifest = transcript.read_sidecar(copy.source(MANIFEST))?;
+    let manifest = transcript.read_side_file(copy.source(MANIFEST))?;
     let manifest = manifest.as_ref().map(|manifest| manifest.node().object()).unwrap_or_default();
-    let compaction_file = transcript.read_sidecar(copy.source(COMPACTION))?;
-    let mut compaction = compaction_file.as_ref().map(|it| Compaction::of(it, &messages, main)).transpose()?.flatten();
+    let compaction_file = transcript.read_side_file(copy.source(COMPACTION))?;
+    let mut compaction = match &compaction_file {
+        Some(document) => Compaction::of(document, &messages, main)?,
+        None => None,
+    };
 
     let (original, copied_at) = manifest::original(&manifest).unzip();
     transcript.set_once(key::CREATED_AT, &manifest.get("started_at").time().map(|at| at.normalized()));
     transcript.set(key::FORKED_FROM, &original);
     let copied_at = copied_at.map(|at| at.millis());
-    let began_at = manifest::beginning(&manifest);
-    let of_task = if manifest::is_of_converted_task(&manifest) { task_length(&messages) } else { 0 };
+    let began_at = manifest::start_millis(&manifest);
+    let task_message_count = if manifest::is_of_converted_task(&manifest) { task_length(&messages) } else { 0 };
 
     let mut reader = Reader { is_subagent: copy.parent.is_some(), ..Reader::default() };
     let mut task = task::Conversation::default();
@@ -62,15 +67,17 @@ pub fn read(transcript: &mut Transcript<'_>, copy: &AgentCopy) -> Result<()> {
         let at = message.get("ts").time().map(|at| at.millis());
         // The copy that `/undo` makes names no original. Only their age tells which messages it was given.
         let is_older_than_session = at.zip(began_at).is_some_and(|(at, began_at)| at < began_at);
-        transcript.set_inheriting(index < of_task || copied_at.is_some() && at <= copied_at || is_older_than_session);
-        reader.message(transcript, index, message, (index < of_task).then_some(&mut task))?;
+        transcript.set_inheriting(
+            index < task_message_count || copied_at.is_some() && at <= copied_at || is_older_than_session,
+        );
+        reader.message(transcript, index, message, (index < task_message_count).then_some(&mut task))?;
     }
     reader.compact_if_due(transcript, &mut compaction)?;
     if reader.model_info.is_none() {
         transcript.configure(config(&manifest.tag("provider"), &manifest.tag("model")), None)?;
     }
     let attributes = manifest::attributes(&manifest, &reader.first_prompt.unwrap_or_default());
-    transcript.set_edition(fields.get("updated_at").time(), None, attributes);
+    transcript.set_document_version(fields.get("updated_at").time(), None, attributes);
     Ok(())
 }
 
@@ -103,7 +110,7 @@ impl Reader {
         let id = message.get("id").string().unwrap_or_else(|| index.to_string());
         let items = if is_only_shown(message) {
             let shown = blocks::items(transcript, Role::Assistant, message.get("content"), None);
-            shown.iter().filter_map(Item::content).map(|it| editor::notice("error", it.text())).collect()
+            shown.iter().filter_map(Item::content).map(|content| editor::notice("error", content.text())).collect()
         } else {
             self.starts.push(transcript.tip());
             self.configure(transcript, message)?;
@@ -115,14 +122,20 @@ impl Reader {
         };
         let (at, mut usage) = (message.get("ts").time(), usage(message));
         for item in items {
-            if let Some(content) = item.as_prompt().filter(|_| self.first_prompt.is_none()) {
+            if self.first_prompt.is_none()
+                && let Some(content) = item.as_prompt()
+            {
                 let typed = wrappers::typed(content).unwrap_or_default();
                 transcript.title_from_prompt(content, &typed);
                 self.first_prompt = Some(typed);
             }
             transcript.add(transcript.tip(), &id, Entry { at: at.clone(), usage: usage.take(), ..item.into() })?;
         }
-        usage.map_or(Ok(()), |usage| transcript.usage(usage, at))
+        // A message without entries may still have cost something.
+        if let Some(usage) = usage {
+            transcript.usage(usage, at)?;
+        }
+        Ok(())
     }
 
     fn configure(&mut self, transcript: &mut Transcript<'_>, message: &Object<'_>) -> Result<()> {
@@ -141,24 +154,28 @@ impl Reader {
             transcript,
             role,
             message.get("content"),
-            provider.as_deref().map(|name| PROVIDERS.ours(name)),
+            provider.as_deref().map(|name| PROVIDERS.our_name(name)),
         );
         let is_from_agent = self.is_subagent || is_notice(&message.get("metadata").object());
         for item in &mut items {
             if let Item::Message { role: Role::User, content, synthetic } = item {
-                *synthetic = is_from_agent || wrappers::is_prompt_of_its_own(content);
+                *synthetic = is_from_agent || wrappers::is_written_by_agent(content);
             }
         }
         items
     }
 
+    /// Adds the handoff for `compaction` once all the messages that it replaces have been read.
     fn compact_if_due(&self, transcript: &mut Transcript<'_>, compaction: &mut Option<Compaction<'_>>) -> Result<()> {
-        let Some(compaction) = compaction.take_if(|it| it.replaced == self.starts.len()) else { return Ok(()) };
+        let Some(compaction) = compaction.take_if(|compaction| compaction.replaced == self.starts.len()) else {
+            return Ok(());
+        };
         let Compaction { replaced, summary, kept, keeps_originals } = compaction;
-        let before_kept = if keeps_originals { self.starts.get(replaced - kept.len()) } else { None };
-        let first_kept = before_kept
-            .and_then(|&before| transcript.branch(transcript.tip()).take_while(|&entry| Some(entry) > before).last());
-        let keep = first_kept.map_or(Kept::Nothing {}, |first| Kept::From { keep_from: transcript.id(first) });
+        let keep = if keeps_originals && let Some(&before_kept) = self.starts.get(replaced - kept.len()) {
+            transcript.keep_after(before_kept, transcript.tip())
+        } else {
+            Kept::Nothing {}
+        };
 
         let id = format!("compaction of {replaced}");
         let at = summary.as_ref().and_then(|summary| summary.get("metadata").object().get("generatedAt").time());
@@ -169,7 +186,7 @@ impl Reader {
         }
         for message in &kept {
             for mut item in self.items(transcript, message) {
-                // The person has said it once.
+                // This is a copy, so it must not count as a second prompt.
                 if let Item::Message { role: Role::User, synthetic, .. } = &mut item {
                     *synthetic = true;
                 }
@@ -181,7 +198,8 @@ impl Reader {
 }
 
 fn handoff(transcript: &mut Transcript<'_>, summary: Option<&Object<'_>>, kept: Kept) -> Item {
-    let items = summary.map(|it| blocks::items(transcript, Role::User, it.get("content"), None)).unwrap_or_default();
+    let items =
+        summary.map(|summary| blocks::items(transcript, Role::User, summary.get("content"), None)).unwrap_or_default();
     Item::handoff(items.iter().find_map(Item::content).map(|content| content.text()).unwrap_or_default(), kept)
 }
 
@@ -193,7 +211,7 @@ fn is_notice(metadata: &Object<'_>) -> bool {
 fn usage(message: &Object<'_>) -> Option<Usage> {
     let metrics = message.get("metrics").as_object()?;
     let tokens = TOKEN_KEYS.read(&metrics);
-    // A fork keeps both. The id alone is short enough to repeat.
+    // The id alone is so short that it may repeat. A fork keeps both the id and the time, so its copy has the same.
     let reply_id = message.get("id").str().zip(message.get("ts").u64());
     (!tokens.is_zero()).then(|| Usage {
         // It is zero for a model whose price the agent does not know.

@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use regex::Regex;
-
+use crate::agents::kit::pattern::{Pattern, pattern};
 use crate::agents::kit::{Wrapper, typed_text};
 use crate::model::content::{Block, Content, Part};
 use crate::model::entry::{Entry, Item};
@@ -13,16 +12,10 @@ pub const SUMMARY_HEADING: &str = "Context summary:\n\n";
 pub const ENVIRONMENT_TAG: &str = "<environment_details>";
 
 const WRAPPERS: &[Wrapper] = &[Wrapper::Tag("mode_notice"), Wrapper::Tag("file_content")];
-/// How the messages start that it sends to make the model go on.
-const PROMPTS_OF_ITS_OWN: [&str; 2] = ["[TASK RESUMPTION]", "The user approved switching to act mode. Continue"];
-/// How the texts start that a task repeats in its requests.
+/// The starts of the messages that Cline sends to make the model go on.
+const CONTINUATION_PROMPTS: [&str; 2] = ["[TASK RESUMPTION]", "The user approved switching to act mode. Continue"];
+/// The starts of the texts that a task repeats in each request.
 const REMINDERS: [&str; 4] = [ENVIRONMENT_TAG, "# task_progress", "# TODO LIST", "# Todo List"];
-
-type Pattern = LazyLock<Regex>;
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
-}
 
 static INPUT: Pattern = LazyLock::new(|| pattern(r"(?s)<user_input\b[^>]*>(.*?)</user_input>"));
 static COMMAND: Pattern = LazyLock::new(|| pattern(r"(?s)<user_command\b[^>]*>(.*?)</user_command>"));
@@ -51,7 +44,7 @@ pub fn as_shown(text: &str) -> String {
     let command = if text.contains("<user_command") { SLASH_COMMAND.captures(text.trim()) } else { None };
     let Some(command) = command else { return plain.to_owned() };
     let (name, team_request) = (command[1].trim(), "spawn a team of agents for the following task:");
-    let arguments = plain.strip_prefix(team_request).filter(|_| name == "team").unwrap_or(plain);
+    let arguments = if name == "team" { plain.strip_prefix(team_request).unwrap_or(plain) } else { plain };
     format!("/{name} {}", arguments.trim()).trim_end().to_owned()
 }
 
@@ -59,8 +52,8 @@ pub fn typed(prompt: &Content) -> Option<String> {
     typed_text(prompt, WRAPPERS)
 }
 
-pub fn is_prompt_of_its_own(message: &Content) -> bool {
-    typed(message).is_none_or(|typed| PROMPTS_OF_ITS_OWN.iter().any(|start| typed.starts_with(start)))
+pub fn is_written_by_agent(message: &Content) -> bool {
+    typed(message).is_none_or(|typed| CONTINUATION_PROMPTS.iter().any(|start| typed.starts_with(start)))
 }
 
 /// Leaves out what tells a task's model about the editor, and about tools that no other agent has.

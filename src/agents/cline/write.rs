@@ -32,18 +32,18 @@ impl Program for Cline {
         let settings = settings.node().object();
         let (providers, last_used) = (settings.get("providers").object(), settings.tag("lastUsedProvider"));
         Ok(AgentSettings {
-            provider: (!last_used.is_empty()).then(|| PROVIDERS.ours(&last_used).to_owned()),
+            provider: (!last_used.is_empty()).then(|| PROVIDERS.our_name(&last_used).to_owned()),
             model: providers.get(&last_used).object().get("settings").object().get("model").string(),
-            added_providers: providers.iter().map(|(name, _)| PROVIDERS.ours(name).to_owned()).collect(),
+            added_providers: providers.iter().map(|(name, _)| PROVIDERS.our_name(name).to_owned()).collect(),
             ..AgentSettings::default()
         })
     }
 
-    fn can_use_provider(&self, provider: &str, setup: &AgentSettings, source: ConfigSource) -> bool {
-        setup.names(provider) || source == ConfigSource::Caller && setup.provider.is_none()
+    fn can_use_provider(&self, provider: &str, agent_settings: &AgentSettings, source: ConfigSource) -> bool {
+        agent_settings.lists_provider(provider) || source == ConfigSource::Caller && agent_settings.provider.is_none()
     }
 
-    /// It does not record who signed a thought, and would send that to any provider.
+    /// Cline does not record which provider signed a block of reasoning, and would send it to any. So none is written.
     fn provider(&self, _: &LaunchConfig) -> Option<String> {
         None
     }
@@ -67,10 +67,11 @@ impl Program for Cline {
         Writer { session, file: &mut *file, losses, written: 0, is_first: true }.write(turns);
         file.push("\n]}\n");
         Converted::new(&id, path_of(&id, MESSAGES_ENDING))?
-            .with(path_of(&id, MANIFEST_ENDING), manifest::of_conversion(session, &id))
+            .with_side_file(path_of(&id, MANIFEST_ENDING), manifest::of_conversion(session, &id))
     }
 
-    /// The earlier messages keep their very spelling, since a compaction holds only while their hash does.
+    /// The earlier messages are copied byte for byte, because a compaction is valid only while their hash stays the
+    /// same.
     fn amend(
         &self,
         session: &OutgoingSession<'_>,
@@ -91,13 +92,13 @@ impl Program for Cline {
         Ok(())
     }
 
-    fn can_resume_from_native_files(&self, with: &ReturningSession<'_>) -> bool {
+    fn can_resume_from_native_files(&self, returning: &ReturningSession<'_>) -> bool {
         let is_of_lead = |main: Json| ["", "lead"].contains(&&*main.node().object().tag("agent"));
         // A kept file has a relative path, and goes back with a manifest that is made to fit.
-        let main = Path::new(&with.main.path);
-        let is_found = main.is_relative() || with.is_moved || manifest::leads_to(main);
+        let main = Path::new(&returning.main.path);
+        let is_found = main.is_relative() || returning.is_moved || manifest::points_to_messages_file(main);
         // Its system prompt names the folder and the machine.
-        is_found && !with.breaks_bound_reasoning() && document(with.main).is_ok_and(is_of_lead)
+        is_found && !returning.breaks_bound_reasoning() && document(returning.main).is_ok_and(is_of_lead)
     }
 
     fn rewrite_for_path(&self, file: &Input, place: &Path, cwd: Option<&str>) -> Result<Option<Vec<u8>>> {
@@ -105,7 +106,7 @@ impl Program for Cline {
         if name.ends_with(MESSAGES_ENDING) || name.ends_with(COMPACTION_ENDING) {
             return Ok(None);
         }
-        manifest::at_place(file, place, cwd)
+        manifest::rewritten_for_path(file, place, cwd)
     }
 
     fn contains_all_of(&self, new: &Input, old: &Input) -> bool {
@@ -115,21 +116,21 @@ impl Program for Cline {
             (Some(new), Some(old)) => {
                 old.len() <= new.len() && old.iter().zip(new).all(|(old, new)| old.same_value(new))
             }
-            _ => manifest::is_one(&old) && manifest::differ_only_in_place(&old, &new),
+            _ => manifest::is_manifest(&old) && manifest::differ_only_in_paths(&old, &new),
         }
     }
 
     fn resume(&self, session: &Resume<'_>) -> Vec<Command> {
         // By default it approves every call, and it has no mode in between.
-        let is_yolo = session.choice.config.approval_without_sandbox() == Approval::Yolo;
+        let is_yolo = session.launch.config.approval_without_sandbox() == Approval::Yolo;
         let command = Command::new(&["cline", "--id"]).operand(session.native_id);
         let command = command.words(&["--auto-approve", if is_yolo { "true" } else { "false" }]);
-        let command = command.option("--provider", session.choice.provider().map(|name| PROVIDERS.agents(name)));
-        vec![command.option("--model", session.choice.model_name())]
+        let command = command.option("--provider", session.launch.provider().map(|name| PROVIDERS.agents_name(name)));
+        vec![command.option("--model", session.launch.model_name())]
     }
 }
 
-/// It writes each message as the agent would write it again, so that the copy reads the same after a turn there.
+/// Writes each message just as Cline would rewrite it, so that it reads the same after the next turn there.
 struct Writer<'a> {
     session: &'a OutgoingSession<'a>,
     file: &'a mut MainFile,
@@ -176,7 +177,7 @@ impl TurnWriter for Writer<'_> {
 
 impl Writer<'_> {
     fn write(mut self, turns: impl Iterator<Item = Turn>) {
-        self.losses.add_sandbox_of(&self.session.choice.config);
+        self.losses.add_sandbox_of(&self.session.launch.config);
         self.session.write_turns(turns, &mut self);
     }
 
@@ -193,7 +194,8 @@ impl Writer<'_> {
         let message = object! {"id": id, "role": role, "content": content, "ts": at.millis(), "metadata": metadata};
         self.file.push(if self.is_first { "\n" } else { ",\n" });
         self.file.push(Json::of(&message).text());
-        (self.is_first, self.written) = (false, self.written + 1);
+        self.is_first = false;
+        self.written += 1;
     }
 }
 

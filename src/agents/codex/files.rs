@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::rollout::{Rollout, recover_ids};
-use super::site::{Site, last_name};
+use super::search_root::{SearchRoot, last_name};
 use super::{Codex, INDEX, MAIN};
 use crate::agents::kit::{AgentCopy, DiskFile, Findings, Folder, Input, Source, Tree};
 use crate::formats::lines::{self, Lines};
@@ -12,56 +12,59 @@ use crate::model::error::Result;
 use crate::model::json::Object;
 
 pub fn gather(files: Vec<DiskFile>, findings: &mut Findings) {
-    let mut by_site = BTreeMap::<Site, Vec<DiskFile>>::new();
+    let mut by_search_root = BTreeMap::<SearchRoot, Vec<DiskFile>>::new();
     for file in files {
-        by_site.entry(Site::around(&file.folder.path())).or_default().push(file);
+        by_search_root.entry(SearchRoot::containing(&file.folder.path())).or_default().push(file);
     }
-    for (site, files) in by_site {
-        let Some(folder) = findings.note_failure(site.folder()).flatten() else { continue };
-        let mut library = Library::with_titles(&site, &folder, findings);
-        let open = |file: &DiskFile| site.open(file)?.map_err(|why| file.input().refuse(None, why));
+    for (search_root, files) in by_search_root {
+        let Some(folder) = findings.note_failure(search_root.folder()).flatten() else { continue };
+        let mut index_of_rollouts = RolloutIndex::with_titles(&search_root, &folder, findings);
+        let open = |file: &DiskFile| search_root.open(file)?.map_err(|why| file.input().refuse(None, why));
         let mut waiting: Vec<_> = files.iter().filter_map(|file| findings.note_failure(open(file))).collect();
-        let mut neighbours = site.neighbours(&folder, (&files, &waiting), findings);
+        let mut neighbours = search_root.neighbours(&folder, &files, &waiting, findings);
         recover_ids(waiting.iter_mut().chain(&mut neighbours).collect());
         for neighbour in neighbours {
-            if !library.rollouts.contains_key(&neighbour.id) {
-                library.add(neighbour);
+            if !index_of_rollouts.rollouts.contains_key(&neighbour.id) {
+                index_of_rollouts.add(neighbour);
             }
         }
         waiting.sort_by_key(|rollout| rollout.is_renamed && rollout.is_segment());
-        // Copies of one file take turns, so that each is imported.
+        // Several files may be copies of one rollout. Each round takes one file for each id, so that all get imported.
         while !waiting.is_empty() {
             let mut ids = BTreeSet::new();
             let (now, later): (Vec<_>, _) = waiting.into_iter().partition(|rollout| ids.insert(rollout.id.clone()));
             let wanted = now.iter().map(|rollout| rollout.thread.clone()).collect();
-            now.into_iter().for_each(|rollout| library.add(rollout));
-            library.trees(&wanted, findings);
+            for rollout in now {
+                index_of_rollouts.add(rollout);
+            }
+            index_of_rollouts.trees(&wanted, findings);
             waiting = later;
         }
     }
 }
 
-/// The rollouts and titles at one site.
+/// The rollouts and titles below one [`SearchRoot`].
 #[derive(Default)]
-struct Library {
+struct RolloutIndex {
     rollouts: HashMap<String, Rollout>,
-    /// The ids of each thread's rollouts. The first file sorts first, and segment ids start with their time.
+    /// The ids of each thread's rollouts, each after a flag for a segment. That sorts them oldest first, because a
+    /// segment's id starts with its time.
     threads: HashMap<String, BTreeSet<(bool, String)>>,
     subagents: HashMap<String, BTreeSet<String>>,
     /// Each thread's lines of the index.
     titles: HashMap<String, Vec<u8>>,
 }
 
-impl Library {
-    fn with_titles(site: &Site, folder: &Folder, findings: &mut Findings) -> Self {
-        let mut library = Self::default();
-        if let Site::Agent(_) = site {
+impl RolloutIndex {
+    fn with_titles(search_root: &SearchRoot, folder: &Folder, findings: &mut Findings) -> Self {
+        let mut index_of_rollouts = Self::default();
+        if let SearchRoot::Agent(_) = search_root {
             let index = findings.note_failure(folder.look_up(last_name(INDEX))).unwrap_or_default();
-            if let Some(index) = findings.without_links(index).0.pop() {
-                findings.note_failure(library.read_titles(&index.input()));
+            if let Some(index) = findings.files_in(index).pop() {
+                findings.note_failure(index_of_rollouts.read_titles(&index.input()));
             }
         }
-        library
+        index_of_rollouts
     }
 
     fn read_titles(&mut self, index: &Input) -> Result<()> {
@@ -78,9 +81,9 @@ impl Library {
 
     fn add(&mut self, rollout: Rollout) {
         let is_segment = rollout.is_segment();
-        // Under its made-up id, a copy of a segment would be read as a further one.
+        // A renamed copy of a segment has a made-up id, and would be read as a further segment.
         let is_original =
-            |own: &Rollout| own.is_segment() && !own.is_renamed && own.started_at() == rollout.started_at();
+            |known: &Rollout| known.is_segment() && !known.is_renamed && known.started_at() == rollout.started_at();
         if is_segment && rollout.is_renamed && self.segments(&rollout.thread).any(is_original) {
             return;
         }
@@ -100,12 +103,13 @@ impl Library {
         Some(&self.segments(thread).find_map(Rollout::spawn)?.parent)
     }
 
+    /// Adds a tree for each of the `wanted` threads that is not a subagent of another of them.
     fn trees(&self, wanted: &BTreeSet<String>, findings: &mut Findings) {
         for thread in wanted {
             let parents = std::iter::successors(self.parent(thread), |thread| self.parent(thread));
             let parents: Vec<_> = parents.take(self.threads.len()).collect();
             if parents.contains(&thread.as_str()) {
-                let refusal = |own: &Rollout| own.input.refuse(None, "the thread is a subagent of itself");
+                let refusal = |known: &Rollout| known.input.refuse(None, "the thread is a subagent of itself");
                 findings.failures.extend(self.segments(thread).next().map(refusal));
             } else if !parents.iter().any(|parent| wanted.contains(*parent)) {
                 findings.add(self.tree(thread));
@@ -135,8 +139,13 @@ impl Library {
         let main = segments.last();
         let others = threads.into_iter().flat_map(|thread| self.segments(thread));
         let others = others.filter(|other| main.is_none_or(|main| main.id != other.id));
-        let sources = main.map(|main| main.source(MAIN)).into_iter().chain(others.map(|each| each.source(&each.name)));
-        let mut sources = sources.collect::<Result<Vec<_>>>()?;
+        let mut sources = Vec::new();
+        if let Some(main) = main {
+            sources.push(main.source(MAIN)?);
+        }
+        for other in others {
+            sources.push(other.source(&other.name)?);
+        }
 
         let parent = self.parent(thread);
         let index = Input::memory(INDEX, self.titles.get(thread).cloned().unwrap_or_default());
@@ -145,7 +154,7 @@ impl Library {
             sources.push(Source::new(last_name(INDEX), INDEX, index.clone())?);
         }
         let mut copy = AgentCopy::new(&Codex, thread, sources).with_parent(parent);
-        lines::each_whole_record(&index, |line| {
+        lines::for_each_record(&index, |line| {
             let title = line.get("thread_name").string().filter(|name| !name.trim().is_empty());
             copy.search_context.attributes.push(Change::new(key::TITLE, &title));
         })?;
@@ -157,7 +166,10 @@ impl Library {
         let (mut current, mut seen) = (start, BTreeSet::new());
         while seen.insert(&current.id) {
             let is_known = needed.insert(current.id.clone(), current.clone()).is_some();
-            let Some(base) = current.base().filter(|_| !is_known) else { return Ok(()) };
+            if is_known {
+                return Ok(());
+            }
+            let Some(base) = current.base() else { return Ok(()) };
             current = self.rollouts.get(&base.rollout).ok_or_else(|| {
                 let missing = format!("rollout-*{}.jsonl", base.rollout);
                 start.input.refuse(None, format!("its history starts in {missing}, which is missing or unreadable"))

@@ -1,11 +1,11 @@
 //! The conversation of a thread: items are added to it, rolled back, and replaced by a compaction.
 
-use super::prompts::Prompts;
 use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
 use super::item;
+use super::prompts::Prompts;
 use crate::agents::kit::{AddedEntry, Key, Map, Table, Transcript};
 use crate::model::content::{Block, Content, Part};
 use crate::model::entry::{ENCRYPTED_SUMMARY, Entry, Item, Kept, Role};
@@ -13,9 +13,9 @@ use crate::model::error::Result;
 use crate::model::json::{Json, Node, Object};
 use crate::model::time::Time;
 
-/// Where a record stands.
+/// What is known about a record besides its item.
 pub struct Context<'a> {
-    /// Entry ids are made from it, so a fork has those of its origin.
+    /// The native id for its entries. It is that of the rollout, so a fork shares entry ids with its original.
     pub entry_seed: &'a str,
     pub provider: &'a str,
     pub at: Option<Time>,
@@ -31,7 +31,8 @@ impl Context<'_> {
 pub struct History {
     pub is_subagent: bool,
     pub prompts: Prompts,
-    /// A compaction repeats the items that it keeps. These are the entries for each id and each wording.
+    /// A compaction lists copies of the items that it keeps. To find the originals, this has the entries for each of
+    /// the [`identifying_keys`].
     known: Map<Vec<AddedEntry>>,
 }
 
@@ -40,16 +41,18 @@ impl History {
         [self.prompts.starts_turn.table(), self.known.table()]
     }
 
-    /// `synthetic` is what a file that we wrote says about the item.
+    /// Adds one item. `synthetic` is present only in a file that we wrote, and then decides whether a message is a
+    /// prompt.
     pub fn add(
         &mut self,
         transcript: &mut Transcript<'_>,
         context: &Context<'_>,
-        native: &Object<'_>,
+        raw_item: &Object<'_>,
         synthetic: Option<bool>,
     ) -> Result<()> {
-        let item = item::read(transcript, native, context.provider);
-        let Some(mut item) = item.filter(|item| synthetic.is_some() || !item::is_setup(native, item)) else {
+        let item = item::read(transcript, raw_item, context.provider);
+        let Some(mut item) = item.filter(|item| synthetic.is_some() || !item::is_agent_setup_message(raw_item, item))
+        else {
             return Ok(());
         };
         let is_announced = matches!(item, Item::Message { role: Role::User, .. })
@@ -59,9 +62,9 @@ impl History {
             if !matches!(item, Item::Message { role: Role::Developer | Role::System, .. }) {
                 self.prompts.end_run();
             }
-            return self.remember(transcript, context, native, item).map(drop);
+            return self.add_and_index(transcript, context, raw_item, item).map(drop);
         };
-        let is_marked = synthetic.is_some() || native.tag("type") != "message" || !item::kinds(native).is_empty();
+        let is_marked = synthetic.is_some() || raw_item.tag("type") != "message" || !item::kinds(raw_item).is_empty();
         let starts_turn = !synthetic.unwrap_or(*is_synthetic) || is_announced && !is_marked;
         *is_synthetic = !starts_turn || self.is_subagent;
         if !*is_synthetic {
@@ -69,7 +72,7 @@ impl History {
         }
         let is_guess = !is_marked && !is_announced && !self.is_subagent;
         let guess = is_guess.then(|| Entry { at: context.at.clone(), ..item.clone().into() });
-        let added = self.remember(transcript, context, native, item)?;
+        let added = self.add_and_index(transcript, context, raw_item, item)?;
         self.prompts.add(transcript, added, starts_turn, guess);
         Ok(())
     }
@@ -88,7 +91,7 @@ impl History {
         record: &Object<'_>,
     ) -> Result<()> {
         let mut summary = Content::from(record.tag("message").into_owned());
-        let (kept, place) = match record.get("replacement_history").as_array() {
+        let (kept, summary_position) = match record.get("replacement_history").as_array() {
             Some(items) => self.replace(transcript, context, items, &mut summary)?,
             None => {
                 let mut prompts: Vec<_> = self.prompts_on_branch(transcript).collect();
@@ -97,32 +100,33 @@ impl History {
             }
         };
         let mut keep: Vec<_> = kept.into_iter().map(|entry| transcript.id(entry)).collect();
-        keep.insert(place.unwrap_or(keep.len()), transcript.next_id(context.entry_seed));
+        keep.insert(summary_position.unwrap_or(keep.len()), transcript.next_id(context.entry_seed));
         let kept = if keep.len() > 1 { Kept::Listed { keep } } else { Kept::Nothing {} };
         context.add(transcript, Item::handoff(summary, kept).into()).map(drop)
     }
 
-    /// The entries for a replacement history, and the place of the summary among them.
+    /// Finds or adds an entry for each item that a compaction keeps. Returns them, and the summary's position among
+    /// them.
     fn replace(
         &mut self,
         transcript: &mut Transcript<'_>,
         context: &Context<'_>,
-        natives: Vec<Node<'_>>,
+        raw_items: Vec<Node<'_>>,
         summary: &mut Content,
     ) -> Result<(Vec<AddedEntry>, Option<usize>)> {
-        let (mut items, mut place) = (Vec::new(), None);
-        for native in natives.into_iter().map(Node::object) {
-            let is_marked = item::kinds(&native).iter().any(|kind| kind == "compaction.summary");
+        let (mut items, mut summary_position) = (Vec::new(), None);
+        for raw_item in raw_items.into_iter().map(Node::object) {
+            let is_marked = item::kinds(&raw_item).iter().any(|kind| kind == "compaction.summary");
             let text = summary.text();
-            match item::read(transcript, &native, context.provider) {
+            match item::read(transcript, &raw_item, context.provider) {
                 Some(Item::Message { content, .. }) if is_marked || !text.is_empty() && content.text() == text => {
-                    (*summary, place) = (content.text().into(), Some(items.len()));
+                    (*summary, summary_position) = (content.text().into(), Some(items.len()));
                 }
-                Some(item) => items.push((native, item)),
-                None if native.tag("type").starts_with("compaction") && text.is_empty() => {
-                    let item = Part::Opaque { provider: context.provider.to_owned(), data: native.keeping(|_| true) };
+                Some(item) => items.push((raw_item, item)),
+                None if raw_item.tag("type").starts_with("compaction") && text.is_empty() => {
+                    let item = Part::Opaque { provider: context.provider.to_owned(), data: raw_item.keeping(|_| true) };
                     *summary = Content::Blocks(vec![Block::text(ENCRYPTED_SUMMARY), item.into()]);
-                    place = Some(items.len());
+                    summary_position = Some(items.len());
                 }
                 None => {}
             }
@@ -130,15 +134,15 @@ impl History {
 
         // The agent keeps the latest prompts, so of several alike the last ones are meant.
         let mut unclaimed: HashSet<_> = transcript.branch(transcript.tip()).collect();
-        let claim = |(native, item): &(Object<'_>, Item)| {
-            let candidates = keys(native, item).filter_map(|key| self.known.get(key));
+        let claim = |(raw_item, item): &(Object<'_>, Item)| {
+            let candidates = identifying_keys(raw_item, item).filter_map(|key| self.known.get(key));
             candidates.flat_map(|entries| entries.iter().rev()).find(|entry| unclaimed.remove(*entry)).copied()
         };
         let claimed: Vec<_> = items.iter().rev().map(claim).collect();
 
         let mut kept = Vec::new();
-        for ((native, mut item), earlier) in items.into_iter().zip(claimed.into_iter().rev()) {
-            if earlier.is_some() || item::is_setup(&native, &item) {
+        for ((raw_item, mut item), earlier) in items.into_iter().zip(claimed.into_iter().rev()) {
+            if earlier.is_some() || item::is_agent_setup_message(&raw_item, &item) {
                 kept.push(earlier);
                 continue;
             }
@@ -146,27 +150,30 @@ impl History {
             if let Item::Message { role: Role::User, synthetic, .. } = &mut item {
                 *synthetic = true;
             }
-            kept.push(Some(self.remember(transcript, context, &native, item)?));
+            kept.push(Some(self.add_and_index(transcript, context, &raw_item, item)?));
         }
-        let place = place.map(|place| kept[..place].iter().flatten().count());
-        Ok((kept.into_iter().flatten().collect(), place))
+        let summary_position =
+            summary_position.map(|summary_position| kept[..summary_position].iter().flatten().count());
+        Ok((kept.into_iter().flatten().collect(), summary_position))
     }
 
-    fn remember(
+    fn add_and_index(
         &mut self,
         transcript: &mut Transcript<'_>,
         context: &Context<'_>,
-        native: &Object<'_>,
+        raw_item: &Object<'_>,
         item: Item,
     ) -> Result<AddedEntry> {
-        let keys = keys(native, &item);
-        let provider_options = item::options(native, &item, context.provider);
+        let keys = identifying_keys(raw_item, &item);
+        let provider_options = item::options(raw_item, &item, context.provider);
         let added = context.add(transcript, Entry { provider_options, ..item.into() })?;
-        keys.for_each(|key| self.known.entry(key).push(added));
+        for key in keys {
+            self.known.entry(key).push(added);
+        }
         Ok(added)
     }
 
-    /// The last one first.
+    /// The messages that start a turn on the active branch, last first.
     fn prompts_on_branch(&self, transcript: &Transcript<'_>) -> impl Iterator<Item = AddedEntry> {
         transcript
             .branch(transcript.tip())
@@ -174,8 +181,8 @@ impl History {
     }
 }
 
-/// What an item is known again by: a message's id, and else what it says.
-fn keys(native: &Object<'_>, item: &Item) -> impl Iterator<Item = Key> + use<> {
+/// The keys by which a copy of an item is matched with its original: a user message's id, and what the item says.
+fn identifying_keys(raw_item: &Object<'_>, item: &Item) -> impl Iterator<Item = Key> + use<> {
     let has_text = |content: &Content| content.texts().next().is_some();
     let wording = match item {
         Item::Message { role, content, .. } if has_text(content) => format!("{role:?} {}", content.text()),
@@ -183,6 +190,7 @@ fn keys(native: &Object<'_>, item: &Item) -> impl Iterator<Item = Key> + use<> {
         Item::ToolResult { call_id, .. } => format!("result {call_id}"),
         other => Json::of(other).to_string(),
     };
-    let id = native.get("id").string().filter(|_| matches!(item, Item::Message { role: Role::User, .. }));
+    let is_user_message = matches!(item, Item::Message { role: Role::User, .. });
+    let id = if is_user_message { raw_item.get("id").string() } else { None };
     id.into_iter().chain([wording]).map(Key::of)
 }

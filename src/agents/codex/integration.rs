@@ -38,7 +38,7 @@ impl Integration for Codex {
         let resolved = hook.path.parent().and_then(|folder| paths::real(folder).ok());
         let spellings = [Some(hook.path.clone()), resolved.map(|folder| folder.join("hooks.json"))];
         let mut keys =
-            spellings.iter().flatten().map(|it| format!("{}:stop:{}:{}", it.display(), listed.group, listed.index));
+            spellings.iter().flatten().map(|path| format!("{}:stop:{}:{}", path.display(), listed.group, listed.index));
         let state = keys.find_map(|key| config["hooks"]["state"].get(key)).unwrap_or(&Value::Null);
         let obstacle = if config["features"]["hooks"] == false {
             "`features.hooks` in its config.toml turns the hook off"

@@ -1,5 +1,7 @@
 //! The items of OpenAI's Responses API that a rollout holds, as ours.
 
+use std::collections::BTreeMap;
+
 use super::wrappers::{SETUP, WRAPPERS};
 use crate::agents::kit::{Transcript, embedded_json, is_one_element, typed_text};
 use crate::formats::openai::FREE_FORM_CALL;
@@ -7,7 +9,6 @@ use crate::model::content::{Block, Content, Media, Part, Thinking};
 use crate::model::entry::{Item, Role};
 use crate::model::json::{Json, Node, Object};
 use crate::model::replay::ITEM_FIELDS;
-use std::collections::BTreeMap;
 
 /// The types that the earliest versions wrote without an envelope.
 pub const BARE: &[&str] = &["function_call", "function_call_output", "local_shell_call", "message", "reasoning"];
@@ -78,7 +79,7 @@ pub fn typed(content: &Content) -> Option<String> {
 }
 
 /// Whether the agent makes this message anew for each model and folder.
-pub fn is_setup(native: &Object<'_>, item: &Item) -> bool {
+pub fn is_agent_setup_message(native: &Object<'_>, item: &Item) -> bool {
     match item {
         Item::Message { role: Role::Developer, content, .. } => {
             !kinds(native).is_empty() || typed_text(content, SETUP).is_none()

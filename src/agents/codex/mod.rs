@@ -1,4 +1,8 @@
-//! Codex: logs in `.codex/sessions/<year>/<month>/<day>/rollout-*.jsonl`, which may continue one another.
+//! Codex: JSON Lines files in `.codex/sessions/<year>/<month>/<day>/rollout-*.jsonl`.
+//!
+//! This module uses Codex's words. A *thread* is a session, and a *rollout* is one of its files. When the user reverts
+//! a thread, Codex starts a further file for it, called a *segment*. A segment, a fork or a subagent may not copy the
+//! history before it, but name the rollout that holds it, its *base*. An *ordinal* is a record's number.
 
 mod files;
 mod history;
@@ -8,17 +12,15 @@ mod prompts;
 mod read;
 mod relatives;
 mod rollout;
+mod search_root;
 mod settings;
-mod site;
 mod usage;
 mod wrappers;
 mod write;
 
-use super::Agent;
-use super::Layout;
 use super::integration::Integration;
 use super::kit::{AgentCopy, DiskFile, Findings, Tool, Transcript, walk};
-use super::{Confidence, Program, TranscriptFile, TranscriptKey};
+use super::{Agent, Confidence, Layout, Program, TranscriptFile, TranscriptKey};
 use crate::model::content::Content;
 use crate::model::error::Result;
 use crate::model::json::Object;
@@ -27,7 +29,7 @@ const ROOT: &str = ".codex/sessions";
 const ARCHIVE: &str = ".codex/archived_sessions";
 /// Holds the titles of all threads.
 const INDEX: &str = ".codex/session_index.jsonl";
-/// The newest segment is kept under one name, so that a later one takes its place as the main file.
+/// The source name of a thread's newest rollout. It is always the same, so a later segment replaces the main file.
 const MAIN: &str = "rollout.jsonl";
 const DEFAULT_PROVIDER: &str = "openai";
 

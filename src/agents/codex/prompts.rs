@@ -1,10 +1,11 @@
-//! Which user messages a person sent.
+//! Decides which user messages a person typed, and which Codex injected.
 //!
-//! Newer versions of the agent mark each message. Otherwise its text gives a guess, which the events for the agent's
-//! screen then confirm or correct: a prompt has one, just before or after it, and injected text has none.
+//! Newer versions of Codex mark each message. For older ones we guess from the text, and then check the guess against
+//! the events that Codex logs for its screen. A prompt has such an event just before or after it. Injected text has
+//! none.
 //!
-//! In `hint, prompt, event, reply` and in `hint, event, prompt, reply`, the event confirms the prompt and shows that
-//! nobody typed the hint. In a later `goal, reply`, the reply's own event shows that of the goal.
+//! For example, take the records `injected text, prompt, event, reply`. The event repeats the prompt's text, which
+//! confirms the prompt and rejects the injected text. In `injected text, reply`, the reply's event rejects it.
 
 use serde::{Deserialize, Serialize};
 
@@ -22,7 +23,7 @@ const MOST_GUESSES: usize = 16;
 pub struct Prompts {
     /// Whether each user message starts a turn, by its entry's id.
     pub starts_turn: Map<bool>,
-    /// The user messages that no event has spoken for.
+    /// The user messages whose guess no event has confirmed or rejected yet.
     guesses: Vec<(AddedEntry, Entry)>,
     /// How many of those the model has answered. No event is still to come for them.
     answered: usize,
@@ -35,17 +36,21 @@ pub struct Prompts {
 impl Prompts {
     /// Whether an event has announced this message.
     pub fn is_announced(&mut self, transcript: &mut Transcript<'_>, message: &Item) -> Result<bool> {
-        let Some(typed) = self.announced.take_if(|typed| says(message, typed)) else { return Ok(false) };
+        let Some(typed) = self.announced.take_if(|typed| contains_typed_text(message, typed)) else { return Ok(false) };
         self.confirm(transcript, message, &typed).map(|()| true)
     }
 
     /// Takes in a user message that has been added. `guess` is its entry, unless it is known who sent that.
     pub fn add(&mut self, transcript: &Transcript<'_>, added: AddedEntry, starts_turn: bool, guess: Option<Entry>) {
         self.starts_turn.insert(Key::of(transcript.id(added).as_str()), starts_turn);
-        self.guesses.extend(guess.filter(|_| self.guesses.len() < MOST_GUESSES).map(|entry| (added, entry)));
+        if let Some(entry) = guess
+            && self.guesses.len() < MOST_GUESSES
+        {
+            self.guesses.push((added, entry));
+        }
     }
 
-    /// The model has said or called something.
+    /// Call this when the model has said or called something.
     pub fn end_run(&mut self) {
         // Turns from before the first event may be those of a version that wrote none.
         if !self.has_events {
@@ -54,20 +59,20 @@ impl Prompts {
         (self.answered, self.announced) = (self.guesses.len(), None);
     }
 
-    /// The screen shows that a person has sent `typed`.
+    /// Handles the event which shows that a person has sent `typed`.
     pub fn shown_prompt(&mut self, transcript: &mut Transcript<'_>, typed: &str) -> Result<()> {
         self.has_events = true;
-        let sent = self.guesses.iter().rposition(|(_, entry)| says(&entry.item, typed.trim()));
+        let sent = self.guesses.iter().rposition(|(_, entry)| contains_typed_text(&entry.item, typed.trim()));
         let Some(index) = sent.filter(|&index| index >= self.answered) else {
             self.announced = Some(typed.trim().to_owned());
             return Ok(());
         };
         let (added, entry) = self.guesses.remove(index);
         self.confirm(transcript, &entry.item, typed)?;
-        self.settle(transcript, added, entry, true)
+        self.correct_guess(transcript, added, entry, true)
     }
 
-    /// A person has sent `message`, and none of those that are still guessed.
+    /// Records that a person has sent `message`, and therefore none of the messages that are still guessed.
     fn confirm(&mut self, transcript: &mut Transcript<'_>, message: &Item, typed: &str) -> Result<()> {
         let follows_wrong_guess = self.guesses.iter().any(|(_, other)| other.item.as_prompt().is_some());
         if let Some(content) = message.content() {
@@ -86,13 +91,13 @@ impl Prompts {
         self.answered = 0;
         for (added, entry) in std::mem::take(&mut self.guesses) {
             if self.has_events {
-                self.settle(transcript, added, entry, false)?;
+                self.correct_guess(transcript, added, entry, false)?;
             }
         }
         Ok(())
     }
 
-    fn settle(
+    fn correct_guess(
         &mut self,
         transcript: &mut Transcript<'_>,
         added: AddedEntry,
@@ -108,7 +113,7 @@ impl Prompts {
     }
 }
 
-fn says(message: &Item, typed: &str) -> bool {
+fn contains_typed_text(message: &Item, typed: &str) -> bool {
     // A short prompt may well be a part of some wrapper's words.
     message.content().is_some_and(|content| {
         content.text().trim() == typed || item::typed(content).is_some() && content.text().contains(typed)

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::history::{Context, History};
 use super::rollout::{Base, Rollout};
+use super::search_root::last_name;
 use super::settings::Settings;
-use super::site::last_name;
 use super::usage::Counter;
 use super::{BOOKKEEPING, Codex, INDEX, item, meta_of};
 use crate::agents::Agent;
@@ -38,11 +38,10 @@ pub fn read(transcript: &mut Transcript<'_>, copy: &AgentCopy) -> Result<()> {
     segments.push(newest);
 
     let start = |transcript: &mut Transcript<'_>| Reader::up_to_newest(transcript, &segments, &rollouts);
-    transcript
-        .read_main_file(&newest.input, start, |reader, transcript, record| {
-            reader.line(transcript, newest, record, None)
-        })
-        .map(drop)
+    transcript.read_main_file(&newest.input, start, |reader, transcript, record| {
+        reader.line(transcript, newest, record, None)
+    })?;
+    Ok(())
 }
 
 /// How far a rollout has been read.
@@ -60,7 +59,7 @@ struct Reader {
     history: History,
     settings: Settings,
     counter: Counter,
-    /// Only what comes before the newest file needs it.
+    /// By rollout id. A bookmark need not save it, because it is used only before the newest file is read.
     #[serde(skip)]
     progress: HashMap<String, Progress>,
     next_ordinal: u64,
@@ -94,21 +93,30 @@ impl Reader {
             transcript.set(key::AUTO_TITLE, &spawn.task);
             reader.history.is_subagent = true;
         }
-        // Nobody started it, and nothing says for which thread it worked. In the archive it is out of the way.
-        if let Some(job) = header.and_then(|header| header.job.as_ref()).filter(|_| !reader.history.is_subagent) {
+        // Codex started this thread for a job of its own, and does not say for which session. It is archived, to keep
+        // it out of the user's list.
+        if !reader.history.is_subagent
+            && let Some(job) = header.and_then(|header| header.job.as_ref())
+        {
             transcript.set(key::ARCHIVED, &true);
             transcript.set(key::PERSONA, job);
             transcript.set(key::AUTO_TITLE, job);
             reader.history.is_subagent = true;
         }
-        let origin = header.and_then(|header| header.forked_from.as_ref()).filter(|_| !reader.history.is_subagent);
-        let named = |base: &Base| all.iter().find(|rollout| rollout.id == base.rollout);
+        let origin = match header {
+            Some(header) if !reader.history.is_subagent => header.forked_from.as_ref(),
+            _ => None,
+        };
+        let rollout_of = |base: &Base| all.iter().find(|rollout| rollout.id == base.rollout);
         for (index, segment) in segments.iter().enumerate() {
             let unread = |base: &&Base| !reader.has_read(base);
-            let bases = std::iter::successors(segment.base().filter(unread), |base| named(base)?.base().filter(unread));
+            let bases =
+                std::iter::successors(segment.base().filter(unread), |base| rollout_of(base)?.base().filter(unread));
             // Kept sources come from outside, and may continue each other in a circle.
             for base in bases.take(all.len()).collect::<Vec<_>>().into_iter().rev() {
-                named(base).map_or(Ok(()), |ancestor| reader.rollout(transcript, ancestor, Some(base.end)))?;
+                if let Some(ancestor) = rollout_of(base) {
+                    reader.rollout(transcript, ancestor, Some(base.end))?;
+                }
             }
             if let Some(origin) = origin {
                 let entry_id = segment.base().and(transcript.tip()).map(|tip| transcript.id(tip));
@@ -116,13 +124,17 @@ impl Reader {
                 transcript.set_once(key::FORKED_FROM, &ForkOrigin { session_id, entry_id });
             }
             let is_newest = index + 1 == segments.len();
-            if is_newest { reader.enter(transcript, segment)? } else { reader.rollout(transcript, segment, None)? }
+            if is_newest {
+                reader.rewind_to_start_of(transcript, segment)?
+            } else {
+                reader.rollout(transcript, segment, None)?
+            }
         }
         Ok(reader)
     }
 
     /// Goes to where `rollout` starts.
-    fn enter(&mut self, transcript: &mut Transcript<'_>, rollout: &Rollout) -> Result<()> {
+    fn rewind_to_start_of(&mut self, transcript: &mut Transcript<'_>, rollout: &Rollout) -> Result<()> {
         (self.copying, self.next_ordinal) = (None, 0);
         // Without its first record, all that can be done is to go on from the file before.
         match rollout.header {
@@ -133,7 +145,7 @@ impl Reader {
 
     /// Reads one of the thread's own files, or an ancestor up to the ordinal `end`.
     fn rollout(&mut self, transcript: &mut Transcript<'_>, rollout: &Rollout, end: Option<u64>) -> Result<()> {
-        self.enter(transcript, rollout)?;
+        self.rewind_to_start_of(transcript, rollout)?;
         let (mut lines, mut tips) = (Lines::open(&rollout.input)?, vec![(0, transcript.tip())]);
         // What an ancestor gained later, damage included, is no part of this thread.
         while end.is_none_or(|end| self.next_ordinal < end) && lines.advance()? {
@@ -176,7 +188,7 @@ impl Reader {
 
     /// Whether a subagent or a legacy fork copied `record` from its origin.
     fn is_copy(&mut self, rollout: &Rollout, record: &Object<'_>, ordinal: u64) -> bool {
-        if let Some(start) = rollout.header.as_ref().and_then(|header| header.own_start) {
+        if let Some(start) = rollout.header.as_ref().and_then(|header| header.first_uncopied_ordinal) {
             return ordinal < start;
         }
         let at = || record.get("timestamp").time().unwrap_or_default();
@@ -184,10 +196,10 @@ impl Reader {
             self.copying = Some(at());
         } else if let Some(before) = self.copying.take() {
             let payload = record.get("payload").object();
-            let is_own = payload.tag("thread_id") == rollout.thread
+            let is_this_threads = payload.tag("thread_id") == rollout.thread
                 || is_younger(&payload.tag("turn_id"), &rollout.thread)
                 || at().millis() - before.millis() > COPY_PAUSE_MILLIS;
-            self.copying = (!is_own).then(at);
+            self.copying = (!is_this_threads).then(at);
         }
         self.copying.is_some()
     }
@@ -226,14 +238,16 @@ impl Reader {
             }
             ("event_msg", "token_count") => {
                 let tokens = self.counter.running_total(&payload);
-                // A copy has the time of the copying, and so could not be told for the same request.
-                let is_copy = transcript.is_inheriting() && rollout.thread == self.thread;
-                let id = (!is_copy).then(|| format!("{}/{}", rollout.entry_seed, self.next_ordinal));
-                self.count(transcript, tokens, (id, payload.get("model")), at.filter(|_| !is_copy))
+                // A copied record has neither its original's time nor its id, so it gets none.
+                if transcript.is_inheriting() && rollout.thread == self.thread {
+                    return self.count(transcript, tokens, None, payload.get("model"), None);
+                }
+                let reply_id = format!("{}/{}", rollout.entry_seed, self.next_ordinal);
+                self.count(transcript, tokens, Some(reply_id), payload.get("model"), at)
             }
             ("token_usage_record", _) => {
                 let tokens = self.counter.request(&payload);
-                self.count(transcript, tokens, (payload.get("response_id").string(), payload.get("model")), at)
+                self.count(transcript, tokens, payload.get("response_id").string(), payload.get("model"), at)
             }
             (kind, _) => {
                 if !BOOKKEEPING.contains(&kind) && !record.has("record_type") {
@@ -279,7 +293,8 @@ impl Reader {
         &self,
         transcript: &mut Transcript<'_>,
         tokens: Option<Tokens>,
-        (reply_id, model): (Option<String>, Node<'_>),
+        reply_id: Option<String>,
+        model: Node<'_>,
         at: Option<Time>,
     ) -> Result<()> {
         let Some(tokens) = tokens.filter(|tokens| !tokens.is_zero()) else { return Ok(()) };

@@ -1,4 +1,5 @@
-//! Tells from a rollout's name whether it may belong with certain others, so that one turn need not open them all.
+//! Tells from a rollout's file name whether it may be related to some given rollouts. Importing one new turn then does
+//! not have to open every file.
 
 use std::collections::HashSet;
 

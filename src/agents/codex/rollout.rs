@@ -17,7 +17,7 @@ const ID_TO_START_MILLIS: u64 = 1000;
 #[derive(Clone)]
 pub struct Rollout {
     pub input: Input,
-    /// What a `history_base` calls it: its segment's id, or for a thread's first file the thread's.
+    /// The id by which other rollouts name it as their base: the segment's id, or the thread's for its first file.
     pub id: String,
     pub thread: String,
     pub name: String,
@@ -41,7 +41,7 @@ pub struct Header {
     /// For a thread that the agent started for itself, such as a review of approvals: what it is for.
     pub job: Option<String>,
     /// The ordinal at which the history that was copied into the file ends.
-    pub own_start: Option<u64>,
+    pub first_uncopied_ordinal: Option<u64>,
 }
 
 /// The history that a rollout continues: another's records before the ordinal `end`.
@@ -61,17 +61,17 @@ pub struct Spawn {
 
 impl Rollout {
     /// `folder` is where the file lies below a home, if it lies in one. The inner error says why it is no rollout.
-    pub fn open(input: Input, own_name: &str, folder: Option<&str>) -> Result<Result<Self, &'static str>> {
-        let own_name = own_name.trim_end_matches(walk::COMPRESSED);
-        let named = ids_in(own_name);
+    pub fn open(input: Input, actual_name: &str, folder: Option<&str>) -> Result<Result<Self, &'static str>> {
+        let actual_name = actual_name.trim_end_matches(walk::COMPRESSED);
+        let named = ids_in(actual_name);
         let (mut lines, mut is_damaged, mut first) = (Lines::open(&input)?, false, None);
         while first.is_none() && lines.advance()? {
             first = lines.with_records(|damage, records| {
                 is_damaged |= damage.is_some();
                 // After a lost first line may come a copy of another thread's.
-                let is_own =
+                let is_this_threads =
                     |meta: &Object<'_>| !is_damaged || named.is_none_or(|(thread, _)| meta.tag("id") == thread);
-                let meta = meta_of(records.first()?).filter(is_own);
+                let meta = meta_of(records.first()?).filter(is_this_threads);
                 Some(meta.map(|meta| (meta.tag("id").into_owned(), Header::of(&meta))))
             });
         }
@@ -85,7 +85,7 @@ impl Rollout {
         // The agent finds a thread by its file's name, so a renamed copy is given a proper one.
         let named = named.filter(|(named, _)| *named == thread);
         let (id, name, folder) = match named {
-            Some((_, id)) => (id.to_owned(), own_name.to_owned(), folder),
+            Some((_, id)) => (id.to_owned(), actual_name.to_owned(), folder),
             None => {
                 let started_at = header.as_ref().and_then(|header| header.started_at.clone()).unwrap_or_default();
                 if header.as_ref().is_some_and(|header| header.follows_revert(&thread)) {
@@ -125,9 +125,13 @@ impl Rollout {
         Source::new(name, &self.path, self.input.clone())
     }
 
-    /// For a renamed segment that `later` may continue: how far its start is from the time in the id that `later` names.
+    /// If this is a renamed segment that could be the base of `later`: the milliseconds between its start and the time
+    /// in that base's id.
     fn distance_from_base_of(&self, later: &Self) -> Option<u64> {
-        let header = later.header.as_ref().filter(|_| self.is_renamed && self.is_segment())?;
+        if !self.is_renamed || !self.is_segment() {
+            return None;
+        }
+        let header = later.header.as_ref()?;
         let threads = [Some(&later.thread), header.forked_from.as_ref(), later.spawn().map(|spawn| &spawn.parent)];
         let start = self.started_at()?.millis();
         let may_continue = threads.contains(&Some(&self.thread)) && start < later.started_at()?.millis();
@@ -141,7 +145,8 @@ impl Rollout {
     }
 }
 
-/// Gives a renamed segment its id back where another rollout continues it: that names the id, which starts with a time.
+/// Recovers the ids of renamed segments, which only their file names had. A rollout that continues a segment names its
+/// id, and that id starts with the segment's start time.
 pub fn recover_ids(mut rollouts: Vec<&mut Rollout>) {
     let mut known: HashSet<_> = rollouts.iter().flat_map(|each| [each.id.clone(), each.thread.clone()]).collect();
     for later in 0..rollouts.len() {
@@ -183,7 +188,7 @@ impl Header {
                 task: text("agent_path").or_else(|| text("agent_nickname")),
             }),
             job: is_helper.then(|| job.unwrap_or_else(|| "subagent".to_owned())),
-            own_start: meta.get("subagent_history_start_ordinal").u64(),
+            first_uncopied_ordinal: meta.get("subagent_history_start_ordinal").u64(),
         }
     }
 }

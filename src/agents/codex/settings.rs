@@ -82,12 +82,13 @@ pub fn approval_policy(config: &Config) -> &'static str {
     }
 }
 
-/// With full access, `on-request` hardly ever asks. Only a thread that ran that way gets it back.
-pub fn sandbox_mode(choice: &LaunchConfig) -> &'static str {
-    let config = &choice.config;
+/// The sandbox to start Codex with. With full access, `on-request` hardly ever asks, so only a thread that Codex itself
+/// ran that way gets both.
+pub fn sandbox_mode(launch: &LaunchConfig) -> &'static str {
+    let config = &launch.config;
     match config.sandbox() {
         Some(Sandbox::ReadOnly) => "read-only",
-        Some(Sandbox::FullAccess) if choice.is_from_same_agent() || config.approval() != Approval::Auto => {
+        Some(Sandbox::FullAccess) if launch.is_from_same_agent() || config.approval() != Approval::Auto => {
             "danger-full-access"
         }
         None if config.approval() == Approval::Interactive => "read-only",
@@ -96,18 +97,18 @@ pub fn sandbox_mode(choice: &LaunchConfig) -> &'static str {
 }
 
 /// The provider to start a thread with. The agent locks a thread whose provider it does not know.
-pub fn provider(choice: &LaunchConfig) -> &str {
-    let own = choice.provider().filter(|provider| knows(&choice.setup, provider));
+pub fn provider(launch: &LaunchConfig) -> &str {
+    let wanted = launch.provider().filter(|provider| is_known_provider(&launch.agent_settings, provider));
     // OpenAI's models are reached through whatever the user has set up.
-    let own = own.filter(|&provider| provider != DEFAULT_PROVIDER);
-    own.or(choice.setup.provider.as_deref()).unwrap_or(DEFAULT_PROVIDER)
+    let wanted = wanted.filter(|&provider| provider != DEFAULT_PROVIDER);
+    wanted.or(launch.agent_settings.provider.as_deref()).unwrap_or(DEFAULT_PROVIDER)
 }
 
-pub fn knows(setup: &AgentSettings, provider: &str) -> bool {
-    BUILT_IN_PROVIDERS.contains(&provider) || setup.names(provider)
+pub fn is_known_provider(agent_settings: &AgentSettings, provider: &str) -> bool {
+    BUILT_IN_PROVIDERS.contains(&provider) || agent_settings.lists_provider(provider)
 }
 
-pub fn setup(home: &AgentHome) -> AgentSettings {
+pub fn read_agent_settings(home: &AgentHome) -> AgentSettings {
     let config: toml::Table = home.settings_text(".codex/config.toml").parse().unwrap_or_default();
     let text = |key, default: &str| Some(config.get(key).and_then(toml::Value::as_str).unwrap_or(default).to_owned());
     let added = config.get("model_providers").and_then(toml::Value::as_table);

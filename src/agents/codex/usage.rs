@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::agents::kit::TokenKeys;
-use crate::agents::kit::{Key, Map};
+use crate::agents::kit::{Key, Map, TokenKeys};
 use crate::model::json::Object;
 use crate::model::usage::Tokens;
 
@@ -26,7 +25,10 @@ impl Counter {
 
     /// What a `token_count` event adds.
     pub fn running_total(&mut self, event: &Object<'_>) -> Option<Tokens> {
-        let info = event.get("info").as_object().filter(|_| self.responses.is_empty())?;
+        if !self.responses.is_empty() {
+            return None;
+        }
+        let info = event.get("info").as_object()?;
         let total = tokens(&info.get("total_token_usage").as_object()?);
         let last = || info.get("last_token_usage").as_object().map(|last| tokens(&last));
         match self.total.replace(total) {

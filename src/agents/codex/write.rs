@@ -2,7 +2,7 @@
 
 use super::rollout::{dated_path, file_name};
 use super::settings::{self, Settings, approval_policy, sandbox_mode};
-use super::{ARCHIVE, Codex, DEFAULT_PROVIDER, INDEX, ROOT, is_rollout_name, meta_of, site};
+use super::{ARCHIVE, Codex, DEFAULT_PROVIDER, INDEX, ROOT, is_rollout_name, meta_of, search_root};
 use crate::agents::kit::{
     AgentSettings, Command, ConfigSource, Converted, Input, LaunchConfig, Losses, MainFile, OutgoingSession, Output,
     Resume, ReturningSession, TurnWriter,
@@ -20,26 +20,39 @@ use crate::model::time::Time;
 
 const ORIGINATOR: &str = "threadkeep";
 
+/// The types in the event that shows a message on Codex's screen.
+struct ScreenEventTypes {
+    /// For a file without ordinals. The other two are for a paginated file.
+    legacy_event: &'static str,
+    item: &'static str,
+    part: &'static str,
+}
+
+const SHOWN_PROMPT: ScreenEventTypes =
+    ScreenEventTypes { legacy_event: "user_message", item: "UserMessage", part: "text" };
+const SHOWN_REPLY: ScreenEventTypes =
+    ScreenEventTypes { legacy_event: "agent_message", item: "AgentMessage", part: "Text" };
+
 impl Program for Codex {
     fn executable(&self) -> &'static str {
         "codex"
     }
 
     fn read_settings(&self, home: &AgentHome) -> Result<AgentSettings> {
-        Ok(settings::setup(home))
+        Ok(settings::read_agent_settings(home))
     }
 
-    fn can_use_provider(&self, provider: &str, setup: &AgentSettings, source: ConfigSource) -> bool {
+    fn can_use_provider(&self, provider: &str, agent_settings: &AgentSettings, source: ConfigSource) -> bool {
         match source {
             ConfigSource::SameAgent => true,
             // It offers only some of OpenAI's models, and stops to ask about an older one.
             ConfigSource::OtherAgent => false,
-            ConfigSource::Caller => provider == DEFAULT_PROVIDER || setup.names(provider),
+            ConfigSource::Caller => provider == DEFAULT_PROVIDER || agent_settings.lists_provider(provider),
         }
     }
 
-    fn provider(&self, choice: &LaunchConfig) -> Option<String> {
-        Some(settings::provider(choice).to_owned())
+    fn provider(&self, launch: &LaunchConfig) -> Option<String> {
+        Some(settings::provider(launch).to_owned())
     }
 
     fn rules_files(&self) -> &'static [&'static str] {
@@ -61,9 +74,11 @@ impl Program for Codex {
     fn convert(&self, session: &OutgoingSession<'_>, Output { turns, file, losses }: Output<'_>) -> Result<Converted> {
         let (id, at) = (session.seed, session.created_at.normalized());
         let mut writer = Writer::new(session, file, losses, id.to_owned(), None);
-        // Where Codex has never run, its first start gives the thread whichever provider is set up by then.
-        let is_settled = session.is_resumed_here || session.choice.setup.has_run;
-        let provider = Some(settings::provider(session.choice)).filter(|&it| is_settled || it != DEFAULT_PROVIDER);
+        // If Codex has never run here, the default provider is left out. At its first start, Codex then gives the
+        // thread whichever provider the user has set up by that time.
+        let has_final_settings = session.is_resumed_here || session.launch.agent_settings.has_run;
+        let provider = settings::provider(session.launch);
+        let provider = (has_final_settings || provider != DEFAULT_PROVIDER).then_some(provider);
         let meta = object! {
             "id": id, "timestamp": at, "cwd": session.cwd, "source": "cli", "model_provider": provider,
             "originator": ORIGINATOR, "cli_version": env!("CARGO_PKG_VERSION"),
@@ -73,7 +88,7 @@ impl Program for Codex {
         let converted = Converted::new(id, dated_path(&file_name(&at, id)))?;
         let Some(title) = session.title else { return Ok(converted) };
         let line = object! {"id": id, "thread_name": title, "updated_at": session.updated_at.normalized()};
-        converted.with(INDEX.to_owned(), format!("{}\n", Json::of(&line)).into())
+        converted.with_side_file(INDEX.to_owned(), format!("{}\n", Json::of(&line)).into())
     }
 
     fn amend(
@@ -83,14 +98,16 @@ impl Program for Codex {
         Output { turns, file, losses }: Output<'_>,
     ) -> Result<()> {
         let (mut thread, mut last, mut recorded) = (None, None, Settings::default());
-        lines::each_whole_record(main, |record| {
-            if let Some(meta) = meta_of(record).filter(|_| thread.is_none()) {
+        lines::for_each_record(main, |record| {
+            if thread.is_none()
+                && let Some(meta) = meta_of(record)
+            {
                 thread = meta.get("id").string();
                 recorded.update(&meta);
             }
             last = last.max(record.get("ordinal").u64());
         })?;
-        if session.choice.config.provider().is_some_and(|provider| provider != recorded.provider()) {
+        if session.launch.config.provider().is_some_and(|provider| provider != recorded.provider()) {
             losses.add("the thread keeps the provider that it was started with");
         }
         file.copy_lines(main)?;
@@ -98,33 +115,35 @@ impl Program for Codex {
         Ok(())
     }
 
-    /// It locks a thread whose provider it does not know. One that names none works only if the agent has found it at
-    /// its very first start, or has made it.
-    fn can_resume_from_native_files(&self, with: &ReturningSession<'_>) -> bool {
+    /// Codex refuses to go on with a thread whose provider it does not know. A thread that names no provider works only
+    /// if Codex made it, or found it at its very first start.
+    fn can_resume_from_native_files(&self, returning: &ReturningSession<'_>) -> bool {
         let read = |record: &Object<'_>| {
             meta_of(record).map(|meta| (meta.get("model_provider").string(), meta.get("originator").string()))
         };
-        match lines::find_in_records(with.main, read).ok().flatten().unwrap_or_default() {
-            _ if !with.choice.setup.has_run => true,
-            (Some(provider), _) => settings::knows(&with.choice.setup, &provider) || with.agent_has_it,
-            (None, maker) => with.agent_has_it && maker.as_deref() != Some(ORIGINATOR),
+        match lines::find_in_records(returning.main, read).ok().flatten().unwrap_or_default() {
+            _ if !returning.launch.agent_settings.has_run => true,
+            (Some(provider), _) => {
+                settings::is_known_provider(&returning.launch.agent_settings, &provider) || returning.agent_has_it
+            }
+            (None, maker) => returning.agent_has_it && maker.as_deref() != Some(ORIGINATOR),
         }
     }
 
     fn resume(&self, session: &Resume<'_>) -> Vec<Command> {
         let command = |verb| Command::new(&["codex", verb]).operand(session.native_id);
         // No flag gives `untrusted`, but the agent restores it from the file.
-        let policy = (session.choice.config.approval() != Approval::Interactive)
-            .then(|| approval_policy(&session.choice.config));
+        let policy = (session.launch.config.approval() != Approval::Interactive)
+            .then(|| approval_policy(&session.launch.config));
         // It restores a thread's own model as well. Given an older one as a flag, it stops to offer a newer.
         let is_restored =
-            session.choice.is_from_same_agent() && !session.choice.is_named && session.choice.setup.has_run;
+            session.launch.is_from_same_agent() && !session.launch.is_named && session.launch.agent_settings.has_run;
         let resume = command("resume")
             .option("--ask-for-approval", policy)
-            .option("--sandbox", Some(sandbox_mode(session.choice)))
-            .option("--model", session.choice.model_name().filter(|_| !is_restored))
+            .option("--sandbox", Some(sandbox_mode(session.launch)))
+            .option("--model", if is_restored { None } else { session.launch.model_name() })
             .option("--cd", session.moved_to);
-        let is_archived = session.files.first().is_some_and(|main| site::is_in_archive(main));
+        let is_archived = session.files.first().is_some_and(|main| search_root::is_in_archive(main));
         if is_archived { vec![command("unarchive"), resume] } else { vec![resume] }
     }
 }
@@ -136,7 +155,7 @@ struct Writer<'a> {
     file: &'a mut MainFile,
     /// That of the last record, in a paginated file.
     ordinal: Option<u64>,
-    /// While a summary is still to come: what the model has been given, which that has to repeat.
+    /// The items so far, while a summary is still to come. The summary's record has to repeat them.
     items: Option<Vec<Members>>,
     /// The id of the turn that is under way.
     turn: Option<String>,
@@ -163,19 +182,19 @@ impl<'a> Writer<'a> {
 
     /// The agent resumes with the approval policy that was recorded last. It ignores a record without a model.
     fn settings(&mut self, at: &Time) {
-        let OutgoingSession { choice, cwd, .. } = *self.session;
+        let OutgoingSession { launch, cwd, .. } = *self.session;
         let context = object! {
             "cwd": cwd,
-            "approval_policy": approval_policy(&choice.config),
-            "sandbox_policy": object! {"type": sandbox_mode(choice)},
-            "model": choice.model_name().or(choice.setup.model.as_deref()),
+            "approval_policy": approval_policy(&launch.config),
+            "sandbox_policy": object! {"type": sandbox_mode(launch)},
+            "model": launch.model_name().or(launch.agent_settings.model.as_deref()),
             "summary": "auto",
         };
         self.record("turn_context", at, context, None);
     }
 
     /// The item for a block of a reply, and the text to show for it.
-    fn said(&mut self, block: &Block) -> (Members, Option<String>) {
+    fn reply_item(&mut self, block: &Block) -> (Members, Option<String>) {
         if let Part::Thinking(thinking) = &block.part {
             return (openai::reasoning(thinking), None);
         }
@@ -207,22 +226,24 @@ impl<'a> Writer<'a> {
     }
 
     /// Repeats a message for the agent's own display. A thread without such events is not listed.
-    fn show(&mut self, at: &Time, (legacy, kind, part): (&str, &str, &str), text: &str) {
+    fn show(&mut self, at: &Time, types: &ScreenEventTypes, text: &str) {
         let event = if self.ordinal.is_some() {
             let id = self.session.uuid(self.file.size());
-            let item = object! {"type": kind, "id": id, "content": [object! {"type": part, "text": text}]};
+            let item = object! {"type": types.item, "id": id, "content": [object! {"type": types.part, "text": text}]};
             object! {
                 "type": "item_completed", "thread_id": self.thread, "turn_id": self.turn, "item": item,
                 "completed_at_ms": at.millis(),
             }
         } else {
-            object! {"type": legacy, "message": text}
+            object! {"type": types.legacy_event, "message": text}
         };
         self.record("event_msg", at, event, None);
     }
 
     fn item(&mut self, at: &Time, item: Members, synthetic: Option<bool>) {
-        self.items.iter_mut().for_each(|items| items.push(item.clone()));
+        if let Some(items) = &mut self.items {
+            items.push(item.clone());
+        }
         self.record("response_item", at, item, synthetic);
     }
 
@@ -252,7 +273,7 @@ impl TurnWriter for Writer<'_> {
         let item = message(role, &self.parts(blocks));
         self.item(at, item, Some(!is_prompt));
         if is_prompt {
-            self.show(at, ("user_message", "UserMessage", "text"), &text_of(blocks));
+            self.show(at, &SHOWN_PROMPT, &text_of(blocks));
         }
     }
 
@@ -261,20 +282,26 @@ impl TurnWriter for Writer<'_> {
         let mut items = Vec::new();
         for part in in_order(blocks, calls) {
             match part {
-                Said::Blocks(blocks) => items.extend(blocks.iter().map(|block| self.said(block))),
+                Said::Blocks(blocks) => items.extend(blocks.iter().map(|block| self.reply_item(block))),
                 Said::Call(call) => items.push((openai::call(call), None)),
             }
         }
         let (items, texts): (Vec<_>, Vec<_>) = items.into_iter().unzip();
         for (item, text) in openai::with_paired_ids(items).into_iter().zip(texts) {
             self.item(at, item, None);
-            text.iter().for_each(|text| self.show(at, ("agent_message", "AgentMessage", "Text"), text));
+            if let Some(text) = text {
+                self.show(at, &SHOWN_REPLY, &text);
+            }
         }
         for call in calls {
-            self.losses.add_many("a result's mark as an error is left out", call.is_error.into());
-            let output = match call.result.iter().any(|block| matches!(block.part, Part::Image(_))) {
-                true => Json::of(&self.parts(&call.result)),
-                false => Json::of(&self.losses.text_of(&call.result)),
+            if call.is_error {
+                self.losses.add("a result's mark as an error is left out");
+            }
+            let has_image = call.result.iter().any(|block| matches!(block.part, Part::Image(_)));
+            let output = if has_image {
+                Json::of(&self.parts(&call.result))
+            } else {
+                Json::of(&self.losses.text_of(&call.result))
             };
             self.item(at, openai::output_for(call).with("output", &output), None);
         }

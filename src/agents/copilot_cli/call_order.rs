@@ -1,4 +1,5 @@
-//! Puts results in the order of their calls, as the agent sends them. It logs each one when its tool ends.
+//! Puts tool results in the order of their calls, which is how Copilot CLI sends them to the model. Its log has them in
+//! the order in which the tools ended.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -7,19 +8,19 @@ use serde::{Deserialize, Serialize};
 use crate::model::entry::{Entry, Item};
 
 /// An entry, and the id of the event that it comes from.
-pub type Logged = (String, Entry);
+pub type LoggedEntry = (String, Entry);
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct CallOrder {
     /// The calls whose results have not been passed on.
     awaited: VecDeque<String>,
-    /// Each of those, with its result if that has come early.
-    results: BTreeMap<String, Option<Logged>>,
+    /// For each awaited call, its result if that has come before an earlier call's.
+    results: BTreeMap<String, Option<LoggedEntry>>,
 }
 
 impl CallOrder {
-    /// Takes the next entry of the log, and returns those whose turn it is.
-    pub fn take(&mut self, logged: Logged) -> Vec<Logged> {
+    /// Takes in the next entry of the log, and returns the entries that are now ready to be added, in order.
+    pub fn take(&mut self, logged: LoggedEntry) -> Vec<LoggedEntry> {
         match &logged.1.item {
             Item::ToolCall { call_id, .. } => {
                 if !self.results.contains_key(call_id) {
@@ -38,8 +39,8 @@ impl CallOrder {
         }
     }
 
-    /// Returns the early results. The calls before them will get none.
-    pub fn stop_waiting(&mut self) -> Vec<Logged> {
+    /// Gives up on the calls that have no result, and returns the results that were waiting for them.
+    pub fn stop_waiting(&mut self) -> Vec<LoggedEntry> {
         self.release(self.awaited.len())
     }
 
@@ -47,7 +48,7 @@ impl CallOrder {
         self.results.values().any(Option::is_some)
     }
 
-    fn release(&mut self, count: usize) -> Vec<Logged> {
+    fn release(&mut self, count: usize) -> Vec<LoggedEntry> {
         self.awaited.drain(..count).filter_map(|call| self.results.remove(&call).flatten()).collect()
     }
 }

@@ -14,7 +14,7 @@ pub fn is_session(record: &Object<'_>) -> bool {
     record.has("chatMessages") && record.has("timeline") && !record.tag("sessionId").is_empty()
 }
 
-/// None for a log of events.
+/// The document in `input`, or `None` if it is a log of events.
 pub fn read(input: &Input) -> Result<Option<Json>> {
     let mut first = Lines::open(input)?;
     let is_document = first.next_line()?.is_some_and(|(_, line)| line == b"{")
@@ -28,7 +28,8 @@ pub fn read(input: &Input) -> Result<Option<Json>> {
 /// Only the timeline has times, so each entry gets that of its prompt.
 pub fn entries(transcript: &mut Transcript<'_>, session: &Object<'_>) -> Vec<Entry> {
     let shown = session.get("timeline").array().into_iter().map(Node::object);
-    let mut prompt_times = shown.filter(|shown| shown.tag("type") == "user").map(|it| it.get("timestamp").time());
+    let mut prompt_times =
+        shown.filter(|shown| shown.tag("type") == "user").map(|prompt| prompt.get("timestamp").time());
     let (mut entries, mut at) = (Vec::new(), session.get("startTime").time());
     for message in session.get("chatMessages").array().into_iter().map(Node::object) {
         let items = items(transcript, &message);
@@ -57,8 +58,8 @@ fn items(transcript: &mut Transcript<'_>, message: &Object<'_>) -> Vec<Item> {
                 let input = embedded_json(function.get("arguments"));
                 Item::ToolCall { call_id: call.tag("id").into(), name: function.tag("name").into(), input }
             };
-            let said = (!text.is_empty()).then(|| Item::message(Role::Assistant, text));
-            said.into_iter().chain(message.get("tool_calls").array().into_iter().map(call)).collect()
+            let assistant_message = (!text.is_empty()).then(|| Item::message(Role::Assistant, text));
+            assistant_message.into_iter().chain(message.get("tool_calls").array().into_iter().map(call)).collect()
         }
         "tool" => {
             let call_id = message.tag("tool_call_id").into();

@@ -1,8 +1,8 @@
-//! The types of event, and whose an event is.
+//! The types of event in a log, and how to tell a subagent's events from the main agent's.
 
 use crate::model::json::Object;
 
-/// Those that the reader looks into.
+/// The types that the reader handles.
 const READ: &[&str] = &[
     "abort",
     "assistant.message",
@@ -31,7 +31,7 @@ const READ: &[&str] = &[
     "user.message",
 ];
 
-/// Those that add nothing to what the agent sends on resuming, by how their types start.
+/// The starts of the types that add nothing to what the model is sent.
 const BOOKKEEPING: &[&str] = &[
     "assistant.fusion_phase_",
     "assistant.intent",
@@ -82,7 +82,7 @@ pub fn is_known(kind: &str) -> bool {
     is_read(kind) || BOOKKEEPING.iter().any(|start| kind.starts_with(start))
 }
 
-/// Text without which a line is no subagent's. Searching for it is much quicker than parsing the line.
+/// Every line of a subagent contains one of these. Searching for them is much faster than parsing the line.
 pub const SIGNS_OF_A_SUBAGENT: [&str; 3] = ["\"agentId\"", "\"parentToolCallId\"", "\"subagent.started\""];
 
 /// The names of the subagent that an event belongs to: its id, and that of the call which started it. Older versions

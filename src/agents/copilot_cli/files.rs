@@ -28,7 +28,7 @@ pub fn is_session_file(names: &[&str]) -> bool {
     }
 }
 
-/// None if the file is passed over.
+/// The session in `file`, or `None` if the file is skipped.
 fn tree(file: &DiskFile, findings: &mut Findings) -> Result<Option<Tree>> {
     let input = file.input();
     if let Some(session) = document::read(&input)? {
@@ -43,20 +43,23 @@ fn tree(file: &DiskFile, findings: &mut Findings) -> Result<Option<Tree>> {
         return Ok(None);
     }
 
-    // The agent goes by the name of the folder or the file. A renamed copy goes by what it records.
-    let has_own_folder = file.name() == EVENTS;
-    let named = if has_own_folder { file.folder.name() } else { file.stem() };
+    // Copilot CLI takes the id from the name of the folder or the file. If that has been renamed, we take the recorded
+    // id.
+    let is_in_session_folder = file.name() == EVENTS;
+    let named = if is_in_session_folder { file.folder.name() } else { file.stem() };
     let recorded = header.get("sessionId").string().filter(|id| !id.is_empty());
-    let id = recorded.filter(|_| uuid::Uuid::try_parse(&named).is_err()).unwrap_or(named);
-    if !has_own_folder && is_in_own_folder(&file.folder.path(), &id) {
-        return Ok(superseded(file, findings));
+    let id = if uuid::Uuid::try_parse(&named).is_ok() { named } else { recorded.unwrap_or(named) };
+    if !is_in_session_folder && has_session_folder(&file.folder.path(), &id) {
+        return Ok(skip_superseded(file, findings));
     }
 
     // A flat file goes back into a folder too, since today's versions resume no other.
     let folder = format!("{ROOT}/{}", file_safe(&id));
     let mut sources = vec![Source::new(EVENTS, &format!("{folder}/{EVENTS}"), input)?];
-    for (name, sidecar) in if has_own_folder { sidecars(file, findings)? } else { Vec::new() } {
-        sources.push(Source::new(&name, &format!("{folder}/{name}"), sidecar.input())?);
+    if is_in_session_folder {
+        for (name, side_file) in side_files(file, findings)? {
+            sources.push(Source::new(&name, &format!("{folder}/{name}"), side_file.input())?);
+        }
     }
     let root = AgentCopy::new(&CopilotCli, &id, sources);
     Ok(Some(Tree { subagents: subagents::of(&root, &folder, start.as_ref())?, root }))
@@ -66,33 +69,33 @@ fn tree_of_document(file: &DiskFile, session: &Json, findings: &mut Findings) ->
     let fields = session.node().object();
     let (id, started) = (fields.tag("sessionId"), fields.get("startTime").time().unwrap_or_default());
     let (name, logs) = (file_safe(&id), file.folder.path().with_file_name("session-state"));
-    if is_in_own_folder(&logs, &id) || logs.join(format!("{name}.jsonl")).is_file() {
-        return Ok(superseded(file, findings));
+    if has_session_folder(&logs, &id) || logs.join(format!("{name}.jsonl")).is_file() {
+        return Ok(skip_superseded(file, findings));
     }
     let source = Source::new(EVENTS, &format!("{DOCUMENTS}/session_{name}_{}.json", started.millis()), file.input())?;
     Ok(Some(AgentCopy::new(&CopilotCli, &id, vec![source]).into_tree()))
 }
 
-fn is_in_own_folder(root: &Path, id: &str) -> bool {
+fn has_session_folder(root: &Path, id: &str) -> bool {
     root.join(file_safe(id)).join(EVENTS).is_file()
 }
 
 /// Resuming a session of an older layout copies it into a newer one, and may leave the old file.
-fn superseded(file: &DiskFile, findings: &mut Findings) -> Option<Tree> {
+fn skip_superseded(file: &DiskFile, findings: &mut Findings) -> Option<Tree> {
     findings.skip(&file.path(), "its session goes on in a newer file in session-state");
     None
 }
 
 /// Each with its path below the session's folder.
-fn sidecars(log: &DiskFile, findings: &mut Findings) -> Result<Vec<(String, DiskFile)>> {
+fn side_files(log: &DiskFile, findings: &mut Findings) -> Result<Vec<(String, DiskFile)>> {
     let listing = log.folder.list_where(|name| [WORKSPACE, PLAN, CHECKPOINTS].contains(&name))?;
     let (files, folders) = findings.without_links(listing);
-    let mut sidecars: Vec<_> = files.into_iter().map(|file| (file.name(), file)).collect();
+    let mut side_files: Vec<_> = files.into_iter().map(|file| (file.name(), file)).collect();
     for folder in folders.iter().filter(|folder| folder.is_named(CHECKPOINTS)) {
-        let files = findings.without_links(folder.list_where(|name| is_session_file(&[CHECKPOINTS, name]))?).0;
-        sidecars.extend(files.into_iter().map(|file| (format!("{CHECKPOINTS}/{}", file.name()), file)));
+        let files = findings.files_in(folder.list_where(|name| is_session_file(&[CHECKPOINTS, name]))?);
+        side_files.extend(files.into_iter().map(|file| (format!("{CHECKPOINTS}/{}", file.name()), file)));
     }
-    Ok(sidecars)
+    Ok(side_files)
 }
 
 /// A program that embeds the agent can choose any id.

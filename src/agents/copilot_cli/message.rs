@@ -17,7 +17,7 @@ const REMINDERS: &[Wrapper] = &[
     Wrapper::Tag("system_reminder"),
 ];
 
-/// Where the log has the images and skills that it writes once, and refers to later.
+/// The log stores each image and skill once, and later events refer to it by name. This remembers each one's line.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Assets {
     pub places: Map<Place>,
@@ -91,7 +91,7 @@ pub fn added_context(message: &Object<'_>) -> Option<Item> {
     injected(texts.join("\n"))
 }
 
-/// None for one that has its bytes.
+/// A note that stands in for an attachment, or `None` if the log has its bytes.
 fn attachment_note(attachment: &Object<'_>) -> Option<String> {
     if attachment.has("data") || attachment.has("assetId") {
         return None;
@@ -157,9 +157,10 @@ fn reasoning(reply: &Object<'_>) -> Vec<Thinking> {
 pub fn output(result: &Object<'_>) -> String {
     let error = result.get("error");
     let message = error.string().or_else(|| error.object().get("message").string());
-    message
-        .filter(|_| !result.get("success").is_true())
-        .unwrap_or_else(|| result.get("result").object().get("content").to_plain_text())
+    match message {
+        Some(message) if !result.get("success").is_true() => message,
+        _ => result.get("result").object().get("content").to_plain_text(),
+    }
 }
 
 /// The agent calls a command successful whatever its exit code.

@@ -1,4 +1,5 @@
-//! GitHub Copilot CLI: a log of events in `.copilot/session-state/<id>/events.jsonl`, its subagents' among them.
+//! GitHub Copilot CLI: a log of events in `.copilot/session-state/<id>/events.jsonl`. Subagents' events are in the same
+//! log.
 //!
 //! Older versions wrote `session-state/<id>.jsonl`, and the oldest one JSON document in `history-session-state`.
 
@@ -119,7 +120,10 @@ impl Agent for CopilotCli {
 
     fn calling_session(&self, client: &str, _meta: &Object<'_>) -> Option<String> {
         // Another agent that was started from this one's shell passes the variable on too.
-        std::env::var("COPILOT_AGENT_SESSION_ID").ok().filter(|_| client.contains("copilot"))
+        if !client.contains("copilot") {
+            return None;
+        }
+        std::env::var("COPILOT_AGENT_SESSION_ID").ok()
     }
 
     fn unwrap_tool_output(&self, result: &str) -> Option<String> {

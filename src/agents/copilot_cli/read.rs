@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::call_order::{CallOrder, Logged};
+use super::call_order::{CallOrder, LoggedEntry};
 use super::message::{self, Assets};
 use super::usage::{self, Counter};
 use super::{CopilotCli, FILE_VERSION, GITHUB, WORKSPACE, document, event, workspace};
@@ -48,7 +48,10 @@ pub fn read(transcript: &mut Transcript<'_>, copy: &AgentCopy) -> Result<()> {
             }
         }
     }
-    copy.source(WORKSPACE).map_or(Ok(()), |input| workspace::read(transcript, input))
+    if let Some(input) = copy.source(WORKSPACE) {
+        workspace::read(transcript, input)?;
+    }
+    Ok(())
 }
 
 struct Event<'a> {
@@ -63,16 +66,17 @@ struct Reader {
     is_subagent: bool,
     /// The events that have been read, in case a line is repeated.
     seen: Map<bool>,
-    /// The session's start, until an event is no older than that. Those that are older were copied by a fork.
+    /// The session's start time, for as long as the events are older than that. A fork has copied those events.
     copied_before: Option<Time>,
-    /// Present if the user has brought a key of their own.
-    own_provider: Option<String>,
+    /// The provider, if the user has set up an API key of their own in place of GitHub's service.
+    #[serde(rename = "own_provider")]
+    custom_provider: Option<String>,
     model: Option<String>,
     approval: Option<Approval>,
     counter: Counter,
     assets: Assets,
     call_order: CallOrder,
-    /// The agent sends them all with each summary, from `first_prompt` on.
+    /// Every prompt so far. After a compaction, the agent still sends those from index `first_prompt` on.
     prompts: List<Option<AddedEntry>>,
     first_prompt: usize,
     /// How many entries have been added since a compaction began. They are not in its summary.
@@ -108,7 +112,7 @@ impl Reader {
         }
         let event = Event { kind: &kind, id: &id, at: line.get("timestamp").time(), data };
         if !self.is_subagent && !event::subagent_names(line, &event.data).is_empty() {
-            self.pass_over_subagent(transcript, &event);
+            self.skip_subagent_event(transcript, &event);
             return Ok(());
         }
         if event.kind != "session.start" {
@@ -119,13 +123,13 @@ impl Reader {
             let early = self.call_order.stop_waiting();
             self.add_ready(transcript, early)?;
         }
-        self.describe(transcript, &event);
+        self.note_session_state(transcript, &event);
         self.configure(transcript, event.at.clone())?;
-        self.converse(transcript, log, &event)
+        self.add_entries_and_usage(transcript, log, &event)
     }
 
     /// A subagent's lines are a session of their own, but the totals on exit include them.
-    fn pass_over_subagent(&mut self, transcript: &Transcript<'_>, Event { kind, data, .. }: &Event<'_>) {
+    fn skip_subagent_event(&mut self, transcript: &Transcript<'_>, Event { kind, data, .. }: &Event<'_>) {
         match *kind {
             "assistant.message" => drop(self.counter.reply(data)),
             "session.binary_asset" => self.assets.note(&data.tag("assetId"), transcript.line_start()),
@@ -134,7 +138,7 @@ impl Reader {
     }
 
     /// Takes in what an event says about the session.
-    fn describe(&mut self, transcript: &mut Transcript<'_>, Event { kind, data, at, .. }: &Event<'_>) {
+    fn note_session_state(&mut self, transcript: &mut Transcript<'_>, Event { kind, data, at, .. }: &Event<'_>) {
         match *kind {
             "session.start" => {
                 if let Some(version) = data.get("version").u64().filter(|&version| version > FILE_VERSION) {
@@ -145,14 +149,17 @@ impl Reader {
             }
             "session.resume" => self.start_run(transcript, data),
             "session.context_changed" => set_folder(transcript, data),
-            "session.model_change" => self.select(data.get("newModel")),
-            // The choice may be `auto`, or the agent's default.
-            "assistant.message" | "tool.execution_complete" if self.model.as_deref().is_none_or(|it| it == "auto") => {
-                self.select(data.get("model"));
+            "session.model_change" => self.set_model(data.get("newModel")),
+            // If the chosen model is `auto` or the default, only a reply shows which one was used.
+            "assistant.message" | "tool.execution_complete"
+                if self.model.as_deref().is_none_or(|model| model == "auto") =>
+            {
+                self.set_model(data.get("model"));
             }
             "session.usage_record" => {
                 let usage = data.get("usage").object();
-                self.own_provider = usage.get("providerType").string().filter(|_| usage.get("isByok").is_true());
+                let uses_own_key = usage.get("isByok").is_true();
+                self.custom_provider = if uses_own_key { usage.get("providerType").string() } else { None };
             }
             "session.permissions_changed" => {
                 self.approval =
@@ -168,7 +175,7 @@ impl Reader {
                 }
             }
             "subagent.started" => {
-                self.select(data.get("model"));
+                self.set_model(data.get("model"));
                 transcript.set(key::PERSONA, &data.get("agentName").string());
                 // Versions without `agentType` describe the kind of agent, and not its task.
                 let task = data.get(if data.has("agentType") { "agentDescription" } else { "agentDisplayName" });
@@ -184,16 +191,16 @@ impl Reader {
 
     fn start_run(&mut self, transcript: &mut Transcript<'_>, data: &Object<'_>) {
         self.counter.start_run();
-        self.select(data.get("selectedModel"));
+        self.set_model(data.get("selectedModel"));
         set_folder(transcript, &data.get("context").object());
     }
 
-    fn select(&mut self, model: Node<'_>) {
+    fn set_model(&mut self, model: Node<'_>) {
         self.model = model.string().filter(|model| !model.is_empty()).or(self.model.take());
     }
 
     fn provider(&self) -> &str {
-        self.own_provider.as_deref().unwrap_or(GITHUB)
+        self.custom_provider.as_deref().unwrap_or(GITHUB)
     }
 
     fn configure(&self, transcript: &mut Transcript<'_>, at: Option<Time>) -> Result<()> {
@@ -207,7 +214,7 @@ impl Reader {
     }
 
     /// Adds an event's entries and usage.
-    fn converse(&mut self, transcript: &mut Transcript<'_>, log: &Input, event: &Event<'_>) -> Result<()> {
+    fn add_entries_and_usage(&mut self, transcript: &mut Transcript<'_>, log: &Input, event: &Event<'_>) -> Result<()> {
         let data = &event.data;
         match event.kind {
             "user.message" => self.user_message(transcript, log, event),
@@ -217,8 +224,8 @@ impl Reader {
             }
             "tool.execution_complete" if data.get("isUserRequested").is_true() => {
                 let command = self.shell_command.take().unwrap_or_default();
-                let told = format!("The user ran a shell command.\n\n$ {command}\n{}", message::output(data));
-                self.add(transcript, event, message::injected(told))
+                let text = format!("The user ran a shell command.\n\n$ {command}\n{}", message::output(data));
+                self.add(transcript, event, message::injected(text))
             }
             "tool.execution_complete" => {
                 let media = self.assets.media(log, data.get("result").object().get("binaryResultsForLlm"))?;
@@ -282,9 +289,9 @@ impl Reader {
     }
 
     fn document(&mut self, transcript: &mut Transcript<'_>, session: &Object<'_>) -> Result<()> {
-        self.select(session.get("selectedModel"));
+        self.set_model(session.get("selectedModel"));
         self.configure(transcript, session.get("startTime").time())?;
-        // Its messages have no ids, so they go by position.
+        // Its messages have no ids, so their entries' ids depend only on their positions.
         let entries = document::entries(transcript, session);
         entries.into_iter().try_for_each(|entry| self.add_entry(transcript, "chatMessages", entry))
     }
@@ -302,7 +309,7 @@ impl Reader {
         Ok(())
     }
 
-    fn add_ready(&mut self, transcript: &mut Transcript<'_>, ready: Vec<Logged>) -> Result<()> {
+    fn add_ready(&mut self, transcript: &mut Transcript<'_>, ready: Vec<LoggedEntry>) -> Result<()> {
         ready.into_iter().try_for_each(|(event_id, entry)| self.add_entry(transcript, &event_id, entry))
     }
 

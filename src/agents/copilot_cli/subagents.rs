@@ -1,4 +1,4 @@
-//! Takes each subagent's lines out of its session's log, to be a source of its own.
+//! Copilot CLI logs subagents' events in their session's file. This module makes a source of each subagent's lines.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -21,7 +21,7 @@ struct Subagent {
     has_run: bool,
     first_line: Place,
     line_numbers: Vec<u64>,
-    /// Of all its lines, so that it is not read again while only its session goes on.
+    /// A hash of its lines, so that an import does not read it again when only its session has grown.
     stamp: Hash,
 }
 
@@ -31,7 +31,7 @@ struct Subagents {
     by_name: HashMap<String, usize>,
 }
 
-/// Each comes after its parent. `start` is the session's first event, which says where and when they ran.
+/// The subagents of `session`, parents first. `start` is the session's first event, which says where and when they ran.
 pub fn of(session: &AgentCopy, folder: &str, start: Option<&Json>) -> Result<Vec<AgentCopy>> {
     let log = session.main()?;
     let start = start.map(|start| format!("{start}\n")).unwrap_or_default();
@@ -60,7 +60,11 @@ fn find(log: &Input) -> Result<Vec<Subagent>> {
     let signs = event::SIGNS_OF_A_SUBAGENT.map(Finder::new);
     while let Some((_, line)) = lines.next_line()? {
         if signs.iter().any(|sign| sign.find(line).is_some()) {
-            lines.with_records(|_, events| events.iter().for_each(|event| found.add(event, lines.start_of_line())));
+            lines.with_records(|_, events| {
+                for event in events {
+                    found.add(event, lines.start_of_line());
+                }
+            });
         }
     }
     Ok(found.all)
@@ -106,7 +110,7 @@ impl Subagent {
             if self.line_numbers.binary_search(&lines.place().line).is_ok() {
                 lines.with_records(|_, events| {
                     let is_subagents =
-                        |it: &&Object<'_>| !event::subagent_names(it, &it.get("data").object()).is_empty();
+                        |logged: &&Object<'_>| !event::subagent_names(logged, &logged.get("data").object()).is_empty();
                     for event in events.iter().filter(is_subagents) {
                         text.extend([event.keeping(|_| true).text(), "\n"]);
                     }

@@ -11,7 +11,7 @@ use crate::model::usage::{Tokens, Usage};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Counter {
-    /// Replies and totals then only repeat those records.
+    /// Whether the log has a usage record for each request. If so, replies and totals only repeat those.
     has_records: bool,
     run: Run,
     last_totals: BTreeMap<String, Tokens>,
@@ -58,14 +58,17 @@ impl Counter {
             requests = requests.saturating_add(metrics.get("requests").object().get("count").u64().unwrap_or(0));
         }
         // Some versions start from zero on resuming, and others go on counting. Only the number of requests tells.
-        let goes_on = requests >= self.last_requests.saturating_add(run.replies);
+        let continues_last_totals = requests >= self.last_requests.saturating_add(run.replies);
         let mut added = Vec::new();
         for (model, total) in &totals {
-            let mut tokens = total.beyond(self.last_totals.get(model).copied().filter(|_| goes_on).unwrap_or_default());
+            let earlier_total = if continues_last_totals { self.last_totals.get(model).copied() } else { None };
+            let mut tokens = total.beyond(earlier_total.unwrap_or_default());
             let counted = tokens.output_tokens.min(run.output_tokens);
             tokens.output_tokens -= counted;
             run.output_tokens -= counted;
-            added.extend((!tokens.is_zero()).then(|| Usage { model: Some(model.clone()), ..tokens.into() }));
+            if !tokens.is_zero() {
+                added.push(Usage { model: Some(model.clone()), ..tokens.into() });
+            }
         }
         (self.last_totals, self.last_requests) = (totals, requests);
         added

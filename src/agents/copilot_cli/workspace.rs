@@ -19,7 +19,7 @@ pub fn read(transcript: &mut Transcript<'_>, input: &Input) -> Result<()> {
     let text = String::from_utf8_lossy(&bytes);
     transcript.set_once(key::CWD, &value(&text, "cwd"));
     // Before `user_named`, only a person gave a name, and the agent wrote a `summary`.
-    let (name, is_made_up) = (value(&text, "name"), value(&text, "user_named").is_some_and(|it| it == "false"));
+    let (name, is_made_up) = (value(&text, "name"), value(&text, "user_named").is_some_and(|flag| flag == "false"));
     if !is_made_up && name.is_some() {
         transcript.set(key::TITLE, &name);
     } else if let Some(made_up) = name.or_else(|| value(&text, "summary")) {

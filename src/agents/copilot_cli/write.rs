@@ -7,7 +7,7 @@ use crate::agents::kit::{
 };
 use crate::agents::{AgentHome, Program};
 use crate::formats::blocks::is_model_image;
-use crate::formats::lines::{each_whole_record, find_in_records};
+use crate::formats::lines::{find_in_records, for_each_record};
 use crate::model::config::Approval;
 use crate::model::content::{Block, Media, Part};
 use crate::model::error::Result;
@@ -42,11 +42,11 @@ impl Program for CopilotCli {
         })
     }
 
-    fn can_use_provider(&self, provider: &str, setup: &AgentSettings, source: ConfigSource) -> bool {
-        source == ConfigSource::SameAgent || setup.names(provider)
+    fn can_use_provider(&self, provider: &str, agent_settings: &AgentSettings, source: ConfigSource) -> bool {
+        source == ConfigSource::SameAgent || agent_settings.lists_provider(provider)
     }
 
-    /// It sends only reasoning that it has received itself.
+    /// Copilot CLI sends only reasoning that it has received itself, so none is written.
     fn provider(&self, _: &LaunchConfig) -> Option<String> {
         None
     }
@@ -68,7 +68,7 @@ impl Program for CopilotCli {
         let mut writer = Writer { session, losses, file, parent: None, events: 0 };
         let start =
             object! {"sessionId": id, "version": FILE_VERSION, "producer": "threadkeep", "copilotVersion": "0.0.0"};
-        let (model, context) = (session.choice.model_name(), object! {"cwd": session.cwd});
+        let (model, context) = (session.launch.model_name(), object! {"cwd": session.cwd});
         writer.event(
             "session.start",
             &at,
@@ -84,7 +84,7 @@ impl Program for CopilotCli {
         }
         writer.turns(turns);
         Converted::new(id, format!("{ROOT}/{id}/{EVENTS}"))?
-            .with(format!("{ROOT}/{id}/{WORKSPACE}"), workspace::of_conversion(session))
+            .with_side_file(format!("{ROOT}/{id}/{WORKSPACE}"), workspace::of_conversion(session))
     }
 
     fn amend(
@@ -94,17 +94,17 @@ impl Program for CopilotCli {
         Output { turns, file, losses }: Output<'_>,
     ) -> Result<()> {
         let (mut parent, mut events) = (None, 0);
-        each_whole_record(main, |event| (parent, events) = (event.get("id").string(), events + 1))?;
+        for_each_record(main, |event| (parent, events) = (event.get("id").string(), events + 1))?;
         file.copy_lines(main)?;
         let (mut writer, at) = (Writer { session, losses, file, parent, events }, session.updated_at.normalized());
         if session.is_moved {
             writer.event("session.context_changed", &at, object! {"cwd": session.cwd});
         }
-        if let Some(model) = session.choice.model_name() {
+        if let Some(model) = session.launch.model_name() {
             writer.event("session.model_change", &at, object! {"newModel": model});
         }
         // The agent restores the mode that the file ends with, and has no flag for a stricter one.
-        if session.choice.config.approval_without_sandbox() < Approval::Yolo {
+        if session.launch.config.approval_without_sandbox() < Approval::Yolo {
             let data = object! {"allowAllPermissions": false, "allowAllPermissionMode": "off"};
             writer.event("session.permissions_changed", &at, data);
         }
@@ -113,24 +113,24 @@ impl Program for CopilotCli {
     }
 
     /// Today's versions refuse the older layouts, and a log that starts with a document of the oldest.
-    fn can_resume_from_native_files(&self, with: &ReturningSession<'_>) -> bool {
+    fn can_resume_from_native_files(&self, returning: &ReturningSession<'_>) -> bool {
         let starts_with_document = |event: &Object<'_>| match &*event.tag("type") {
             "session.import_legacy" => Some(true),
             "user.message" => Some(false),
             _ => None,
         };
-        let is_in_folder = !with.is_current || with.main.path.ends_with(EVENTS);
-        is_in_folder && !matches!(find_in_records(with.main, starts_with_document), Ok(Some(true)))
+        let is_in_folder = !returning.is_current || returning.main.path.ends_with(EVENTS);
+        is_in_folder && !matches!(find_in_records(returning.main, starts_with_document), Ok(Some(true)))
     }
 
     fn resume(&self, session: &Resume<'_>) -> Vec<Command> {
         let command = Command::new(&["copilot"]).option("--resume", Some(session.native_id.as_str()));
-        let mut command = command.option("--model", session.choice.model_name());
+        let mut command = command.option("--model", session.launch.model_name());
         // Without it the agent goes back to the folder in `workspace.yaml`.
         if let Some(folder) = session.moved_to.and_then(Operand::new) {
             command = command.words(&["-C"]).operand(folder);
         }
-        vec![command.words(match session.choice.config.approval_without_sandbox() {
+        vec![command.words(match session.launch.config.approval_without_sandbox() {
             Approval::Interactive => &[],
             Approval::Auto => &["--allow-tool=write"],
             Approval::Yolo => &["--allow-all"],
@@ -149,7 +149,7 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     fn turns(mut self, turns: impl Iterator<Item = Turn>) {
-        self.losses.add_sandbox_of(&self.session.choice.config);
+        self.losses.add_sandbox_of(&self.session.launch.config);
         self.session.write_turns(turns, &mut self);
     }
 
@@ -158,7 +158,8 @@ impl Writer<'_> {
         let id = self.session.uuid(self.events);
         let event = object! {"type": kind, "data": data, "id": id, "timestamp": at};
         self.file.push_line(&event.with_nullable("parentId", &self.parent));
-        (self.parent, self.events) = (Some(id), self.events + 1);
+        self.parent = Some(id);
+        self.events += 1;
     }
 }
 

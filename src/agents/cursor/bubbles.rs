@@ -1,4 +1,5 @@
-//! Reads a chat of the editor's database, from the source that `rows` has made.
+//! Reads a chat from the editor's database, out of the source that `rows` has made. A *bubble* is Cursor's word for a
+//! message.
 
 use std::collections::{HashMap, HashSet};
 
@@ -24,7 +25,9 @@ pub fn read(transcript: &mut Transcript<'_>, copy: &AgentCopy) -> Result<()> {
             reader.bubble(transcript, line)
         }
     })?;
-    reader.cost.map_or(Ok(()), |cost| transcript.total_cost(cost))?;
+    if let Some(cost) = reader.cost {
+        transcript.total_cost(cost)?;
+    }
     transcript.configure(config(reader.chosen_model.or(reader.model).as_deref()), None)
 }
 
@@ -36,9 +39,9 @@ struct Reader {
     /// The model that a bubble has named last.
     model: Option<String>,
     cost: Option<Usd>,
-    /// The last entry so far at each bubble, by both of the bubble's ids.
+    /// For each bubble, under both of its ids: the tip after it was read.
     ends: HashMap<String, AddedEntry>,
-    /// Later bubbles repeat a summary.
+    /// The summaries that have been added, because later bubbles repeat them.
     summaries: HashSet<String>,
 }
 
@@ -50,12 +53,12 @@ impl Reader {
             Change::new(key::TITLE, &composer.get("name").string().filter(|name| !name.trim().is_empty())),
             Change::new(key::PERSONA, &composer.get("subagentInfo").object().get("subagentTypeName").string()),
         ];
-        transcript.set_edition(composer.first_of(&["lastUpdatedAt", "createdAt"]).time(), None, attributes);
+        transcript.set_document_version(composer.first_of(&["lastUpdatedAt", "createdAt"]).time(), None, attributes);
         transcript.set(key::CWD, &first.get("folder").string());
         self.chosen_model = model_name(composer.get("modelConfig"));
         let bills = composer.get("usageData").object();
         let cents: f64 = bills.iter().filter_map(|(_, bill)| bill.object().get("costInCents").f64()).sum();
-        self.cost = Usd::new(cents / 100.0).filter(|_| cents > 0.0);
+        self.cost = if cents > 0.0 { Usd::new(cents / 100.0) } else { None };
     }
 
     fn bubble(&mut self, transcript: &mut Transcript<'_>, bubble: &Object<'_>) -> Result<()> {
@@ -65,7 +68,7 @@ impl Reader {
             transcript.problem(format_args!("the row of message {id} {fault}"));
             return transcript.bridge_gap(&id).map(drop);
         }
-        // Some versions count this from the editor's start.
+        // Some versions count this time from the editor's start, so a small value is ignored.
         let sent =
             || bubble.get("timingInfo").object().get("clientRpcSendTime").time().filter(|at| at.millis() > 1 << 40);
         let at = bubble.first_of(&["createdAt", "timestamp"]).time().or_else(sent);
@@ -128,7 +131,9 @@ fn model_name(choice: Node<'_>) -> Option<String> {
 fn write_rich_text(node: Node<'_>, text: &mut String) {
     let node = node.object();
     text.push_str(&node.tag("text"));
-    node.get("children").items().for_each(|child| write_rich_text(child, text));
+    for child in node.get("children").items() {
+        write_rich_text(child, text);
+    }
     if matches!(&*node.tag("type"), "paragraph" | "linebreak") {
         text.push('\n');
     }

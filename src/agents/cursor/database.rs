@@ -26,7 +26,7 @@ pub fn gather(database: &Connection, file: &DiskFile, findings: &mut Findings) -
     let global_storage = file.folder.path();
     let projects = Arc::new(LazyLock::new(move || workspaces::projects_of_chats(&global_storage)));
     let mut sessions = Vec::new();
-    for id in chat_ids(database, findings.depth).map_err(unreadable)? {
+    for id in chat_ids(database, findings.scope).map_err(unreadable)? {
         let path = format!("{}#{id}", input.path);
         let Some(composer) = findings.note_failure(rows::composer(database, &id, &path)).flatten() else { continue };
         let fields = composer.node().object();
@@ -38,10 +38,10 @@ pub fn gather(database: &Connection, file: &DiskFile, findings: &mut Findings) -
         let bubbles = state_of_bubbles(database, &id).map_err(unreadable)?;
         let stamp = Hash::of_parts(&[path.as_bytes(), composer.text().as_bytes(), bubbles.as_bytes()]);
 
-        let (file, projects, own_id, own_path) = (file.clone(), Arc::clone(&projects), id.clone(), path.clone());
+        let (file, projects, chat_id, chat_path) = (file.clone(), Arc::clone(&projects), id.clone(), path.clone());
         let make = move || {
-            let project = || projects.get(&own_id).cloned();
-            kit::database::read(&file, |database| rows::source(database, &own_id, &own_path, project))
+            let project = || projects.get(&chat_id).cloned();
+            kit::database::read(&file, |database| rows::source(database, &chat_id, &chat_path, project))
         };
         let source = Source::new(MAIN, &format!("{ROWS_FOLDER}{id}"), Input::lazy(path, stamp, Arc::new(make)));
         if let Some(source) = findings.note_failure(source) {
@@ -55,18 +55,19 @@ pub fn gather(database: &Connection, file: &DiskFile, findings: &mut Findings) -
 }
 
 /// The one that was written last comes last.
-fn chat_ids(database: &Connection, depth: SearchScope) -> rusqlite::Result<Vec<String>> {
+fn chat_ids(database: &Connection, scope: SearchScope) -> rusqlite::Result<Vec<String>> {
     // Unlike `LIKE`, a range uses the index.
     let sql = "SELECT substr(key, 14) FROM cursorDiskKV WHERE key > 'composerData:' AND key < 'composerData;'
                ORDER BY rowid DESC LIMIT ?";
-    let limit = if depth == SearchScope::Latest { LATEST } else { i64::MAX };
+    let limit = if scope == SearchScope::Latest { LATEST } else { i64::MAX };
     let mut ids =
         database.prepare(sql)?.query_map([limit], |row| row.get(0))?.collect::<rusqlite::Result<Vec<String>>>()?;
     ids.reverse();
     Ok(ids)
 }
 
-/// It changes with any bubble, and needs none to be read: the editor replaces a row, which gives that a new number.
+/// A text that changes whenever one of the chat's bubbles does, without reading any. That works because the editor
+/// replaces a changed row, which gives it a new rowid.
 fn state_of_bubbles(database: &Connection, id: &str) -> rusqlite::Result<String> {
     let sql = "SELECT count(*) || ' ' || total(rowid) || ' ' || total(octet_length(value)) FROM cursorDiskKV
                WHERE key > 'bubbleId:' || ?1 || ':' AND key < 'bubbleId:' || ?1 || ';'";

@@ -12,12 +12,13 @@ use crate::model::time::Time;
 const SUBAGENTS: &str = "subagents";
 
 pub fn gather(mut files: Vec<DiskFile>, findings: &mut Findings) {
-    if let (true, [file]) = (findings.is_single_file, &files[..])
+    if findings.is_single_file
+        && let [file] = &files[..]
         && file.folder.name() == file.stem()
-        && let Some(folder) = file.folder.unlinked(SUBAGENTS)
+        && let Some(folder) = file.folder.open_without_links(SUBAGENTS)
     {
         let listing = findings.note_failure(folder.list_where(|name| name.ends_with(".jsonl"))).unwrap_or_default();
-        files.extend(findings.without_links(listing).0);
+        files.extend(findings.files_in(listing));
     }
     // A chat may have a transcript in each of the layouts that there have been. The newest comes last.
     files.sort_by_cached_key(|file| {

@@ -25,9 +25,9 @@ const COMPOSER_MEMBERS: &[&str] = &[
     "usageData",
     "workspaceIdentifier",
 ];
-/// A bubble's member is not kept if its name has one of these.
+/// A bubble's member is left out if its name contains one of these words.
 const PRIVATE_WORDS: [&str; 7] = ["accesstoken", "account", "auth", "email", "key", "secret", "username"];
-/// A source is made in memory.
+/// A source is built in memory, so its size needs a limit.
 const MOST_BYTES: usize = 512 << 20;
 
 /// The chat's own row, and what later versions have moved from there to a table of headers. A deleted chat has none.
@@ -43,7 +43,7 @@ pub fn composer(database: &Connection, id: &str, path: &str) -> Result<Option<Js
     }))
 }
 
-/// In their order. The first versions have each bubble here, and later ones only its id.
+/// The chat's bubbles, in order. Early versions store each one here, and later versions only its id.
 pub fn listed_bubbles<'a>(composer: &Object<'a>) -> Vec<Node<'a>> {
     let headers = composer.get("fullConversationHeadersOnly").array();
     if headers.is_empty() { composer.get("conversation").array() } else { headers }
@@ -64,13 +64,14 @@ pub fn source(database: &Connection, id: &str, path: &str, project: impl Fn() ->
     let has_headers = composer.get("fullConversationHeadersOnly").items().next().is_some();
     for listed in listed_bubbles(&composer) {
         let bubble_id = listed.object().tag("bubbleId");
-        // Each state of a reply that is still being written would become a branch.
+        // A reply that is still being written is left out, because each state of it would become a branch.
         if is_running && unfinished.contains(&bubble_id) {
             break;
         }
-        let text = match has_headers {
-            true => value(database, &format!("bubbleId:{id}:{bubble_id}"), path)?,
-            false => Some(listed.to_json().to_string()),
+        let text = if has_headers {
+            value(database, &format!("bubbleId:{id}:{bubble_id}"), path)?
+        } else {
+            Some(listed.to_json().to_string())
         };
         let text = text.or_else(|| Some(inlined.get(&*bubble_id)?.to_json().to_string()));
         let line = match text.as_deref().map(Object::parse) {

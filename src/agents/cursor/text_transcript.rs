@@ -48,13 +48,15 @@ pub fn read(transcript: &mut Transcript<'_>, copy: &AgentCopy) -> Result<()> {
                 let output = output.filter(|output| !output.is_empty());
                 reader.call(transcript, name.to_owned(), input_of(arguments), output).map(|()| None)?
             }
-            // Nothing ties it to one of several calls. Mostly it is empty.
+            // A result without a call just before it cannot be matched to one, so it becomes an event.
             Kind::Result => {
                 let output = after_name(&text).1.trim();
                 (!output.is_empty()).then(|| editor::notice("output", output.to_owned()))
             }
         };
-        reply.map_or(Ok(()), |reply| add(transcript, reply))?;
+        if let Some(reply) = reply {
+            add(transcript, reply)?;
+        }
     }
     Ok(())
 }

@@ -101,10 +101,11 @@ impl Reader {
             return Ok(());
         }
         // A notification brings a query that nobody typed.
-        let is_notification = text.split("<user_query>").next().is_some_and(|it| it.contains("<system_notification>"));
-        let at = text.split("<user_query>").next().and_then(|before| time_of(text_of_tag(before, "timestamp")?));
+        let before_query = text.split("<user_query>").next().unwrap_or_default();
+        let is_notification = before_query.contains("<system_notification>");
+        let at = text_of_tag(before_query, "timestamp").and_then(time_of);
         let content = Content::Text(text);
-        let typed = query(&content).or_else(|| typed_text(&content, WRAPPERS)).filter(|_| !is_notification);
+        let typed = if is_notification { None } else { query(&content).or_else(|| typed_text(&content, WRAPPERS)) };
         if let Some(typed) = &typed {
             transcript.title_from_prompt(&content, typed);
         }
@@ -128,8 +129,9 @@ impl Reader {
         add(transcript, Item::ToolResult { call_id, content, is_error: None })
     }
 
-    /// The name of the project's storage is its path with dashes for all but letters and digits. That cannot be
-    /// reversed, but it tells which part of a path in a call is the project.
+    /// Tries to find the session's folder in a call's path. Cursor names a project's storage after its path, with
+    /// dashes for all but letters and digits. That cannot be reversed, but we can look for the start of the path that
+    /// gives this name.
     fn look_for_project(&mut self, transcript: &mut Transcript<'_>, input: &Json) {
         let Some(name) = &self.project else { return };
         let path =

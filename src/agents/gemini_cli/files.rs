@@ -26,7 +26,7 @@ pub fn gather(files: Vec<DiskFile>, findings: &mut Findings) {
         }
     }
 
-    // Sessions go first and claim their subagents. A subagent that is left over stands alone.
+    // Main sessions go first, and take their subagents. A subagent that is left over becomes a tree of its own.
     chats.sort_by_key(|chat| chat.is_subagent);
     let mut gathering = Gathering::default();
     for chat in chats {
@@ -51,7 +51,7 @@ impl Chat {
     fn open(file: DiskFile) -> Result<Self> {
         let input = file.input();
         let document = read::document(&input)?;
-        let of = |header: &Object<'_>| Self {
+        let from_header = |header: &Object<'_>| Self {
             id: header.get("sessionId").string().filter(|id| !id.is_empty()).unwrap_or_else(|| file.stem()),
             project_hash: header.get("projectHash").string().filter(|hash| !hash.is_empty()).unwrap_or("_".into()),
             started: header.get("startTime").time().unwrap_or_default(),
@@ -60,14 +60,14 @@ impl Chat {
             file: file.clone(),
         };
         if let Some(document) = &document {
-            return Ok(of(&document.node().object()));
+            return Ok(from_header(&document.node().object()));
         }
         // Each resume names the session again, which helps if the header is damaged.
         let named = find_in_records(&input, |record| match record.get("$set").as_object() {
-            Some(changes) => changes.has("sessionId").then(|| of(&changes)),
-            None => is_header(record).then(|| of(record)),
+            Some(changes) => changes.has("sessionId").then(|| from_header(&changes)),
+            None => is_header(record).then(|| from_header(record)),
         })?;
-        Ok(named.unwrap_or_else(|| of(&Object::default())))
+        Ok(named.unwrap_or_else(|| from_header(&Object::default())))
     }
 
     /// A subagent lies in a folder that is named after its parent.
@@ -93,7 +93,9 @@ impl Chat {
         let mut sources =
             vec![Source::new(MAIN, &format!("{folder}/{CHATS}/{}", self.place(parent)), self.file.input())?];
         // A subagent goes wherever its parent does.
-        if let Some(marker) = project.marker.as_ref().filter(|_| parent.is_none()) {
+        if parent.is_none()
+            && let Some(marker) = &project.marker
+        {
             sources.push(Source::new("project_root", &format!("{folder}/{MARKER}"), marker.clone())?);
         }
         let mut copy = AgentCopy::new(&GeminiCli, &self.id, sources).with_parent(parent);
@@ -120,11 +122,11 @@ impl Gathering {
         let (mut subagents, mut parents, mut ids) =
             (Vec::new(), vec![chat.id.clone()], HashSet::from([chat.id.clone()]));
         while let Some(parent) = parents.pop() {
-            let Some(own) = findings.without_links(chat.file.folder.look_up(&file_safe(&parent))?).1.pop() else {
+            let Some(subagent_folder) = findings.find_folder(&chat.file.folder, &file_safe(&parent))? else {
                 continue;
             };
             let is_chat = |name: &str| name.ends_with(".jsonl") && !name.starts_with('.');
-            for file in findings.without_links(own.list_where(is_chat)?).0 {
+            for file in findings.files_in(subagent_folder.list_where(is_chat)?) {
                 let Identity::Session(_) = identify(&file, &[Format::Agent(&GeminiCli)], true)? else { continue };
                 let child = Chat::open(file)?;
                 if ids.insert(child.id.clone()) {

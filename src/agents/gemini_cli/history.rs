@@ -1,4 +1,6 @@
-//! The agent's list of messages, and the records that make our window follow each edit to it.
+//! Mirrors Gemini CLI's list of messages. Its file is a log of edits to that list: messages are added, rewritten,
+//! removed and reordered. For each edit, [`History`] gives the transcript the records that make our window match the
+//! list again.
 
 use std::collections::{HashMap, HashSet};
 
@@ -13,8 +15,8 @@ use crate::model::json::Json;
 use crate::model::record::Visibility;
 use crate::model::time::Time;
 
-/// A message, by the order in which the file first names it.
-pub type Index = usize;
+/// Identifies a message. Messages are numbered in the order in which they first appear in the file.
+pub type MessageIndex = usize;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Kind {
@@ -33,39 +35,40 @@ pub enum Kind {
 pub struct Message {
     pub kind: Kind,
     /// The reply whose calls its tool results answer.
-    pub answers: Option<Index>,
+    pub answers: Option<MessageIndex>,
     id: String,
     at: Option<Time>,
-    entries: Vec<Placed>,
+    entries: Vec<EntryOfMessage>,
 }
 
 /// What is remembered of an entry.
 #[derive(Serialize, Deserialize)]
-struct Placed {
+struct EntryOfMessage {
     slot: Slot,
     added: AddedEntry,
     digest: Key,
     is_visible: bool,
-    /// A result is recorded twice. The copy in a user message is the one that the agent sends.
+    /// Whether it came from a user message. A tool result is recorded both in the reply and in the next user message,
+    /// and the agent sends the second.
     is_from_user: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct History {
     messages: List<Message>,
-    /// None once the message is off the list.
-    by_id: Map<Option<Index>>,
-    /// The agent's list.
+    /// Each message by its id. The value becomes `None` when the message is removed from the list.
+    by_id: Map<Option<MessageIndex>>,
+    /// The messages that are in the agent's list now, in order.
     #[serde(with = "runs")]
-    listed: Vec<Index>,
+    listed: Vec<MessageIndex>,
     /// The messages that our window holds.
     #[serde(with = "runs")]
-    shown: Vec<Index>,
+    shown: Vec<MessageIndex>,
     /// For each damaged place in the file, the message that follows it.
-    gaps: Vec<Index>,
+    gaps: Vec<MessageIndex>,
     /// The latest handoff, and the latest summary with its message.
     handoff: Option<AddedEntry>,
-    summary: Option<(Index, Content)>,
+    summary: Option<(MessageIndex, Content)>,
 }
 
 impl History {
@@ -73,17 +76,17 @@ impl History {
         [self.messages.table(), self.by_id.table()]
     }
 
-    pub fn find(&self, id: &str) -> Option<Index> {
+    pub fn find(&self, id: &str) -> Option<MessageIndex> {
         *self.by_id.get(Key::of(id))?
     }
 
-    pub fn message(&self, index: Index) -> &Message {
+    pub fn message(&self, index: MessageIndex) -> &Message {
         &self.messages[index]
     }
 
     /// Adds a message, as yet without entries, to the end of the list.
-    pub fn push(&mut self, id: &str, kind: Kind, at: Option<Time>) -> Index {
-        let is_reply = |index: &Index| self.messages[*index].kind == Kind::Reply;
+    pub fn push(&mut self, id: &str, kind: Kind, at: Option<Time>) -> MessageIndex {
+        let is_reply = |index: &MessageIndex| self.messages[*index].kind == Kind::Reply;
         let (index, answers) = (self.messages.len(), self.listed.iter().copied().rfind(is_reply));
         self.messages.push(Message { kind, answers, id: id.to_owned(), at, entries: Vec::new() });
         self.by_id.insert(Key::of(id), Some(index));
@@ -96,24 +99,24 @@ impl History {
     pub fn put(
         &mut self,
         transcript: &mut Transcript<'_>,
-        index: Index,
+        index: MessageIndex,
         piece: Piece,
         is_from_user: bool,
     ) -> Result<()> {
         let (Piece { slot, mut entry }, message) = (piece, &mut self.messages[index]);
         let digest = Key::of(Json::of(&entry.item).text());
         entry.at = entry.at.or_else(|| message.at.clone());
-        if let Some(placed) = message.entries.iter_mut().find(|placed| placed.slot == slot) {
-            let is_outranked = placed.is_from_user && !is_from_user;
-            placed.is_from_user |= is_from_user;
-            let is_changed = !is_outranked && std::mem::replace(&mut placed.digest, digest) != digest;
-            return if is_changed { transcript.revise(placed.added, entry) } else { Ok(()) };
+        if let Some(existing) = message.entries.iter_mut().find(|existing| existing.slot == slot) {
+            let is_outranked = existing.is_from_user && !is_from_user;
+            existing.is_from_user |= is_from_user;
+            let is_changed = !is_outranked && std::mem::replace(&mut existing.digest, digest) != digest;
+            return if is_changed { transcript.revise(existing.added, entry) } else { Ok(()) };
         }
 
         let is_visible = !entry.excluded && Visibility::of(&entry.item) != Visibility::Never;
         let summary = if let Item::Anchor { content, .. } = &entry.item { Some(content.clone()) } else { None };
         let added = transcript.add(transcript.tip(), &message.id, entry)?;
-        message.entries.push(Placed { slot, added, digest, is_visible, is_from_user });
+        message.entries.push(EntryOfMessage { slot, added, digest, is_visible, is_from_user });
         if let Some(summary) = summary {
             (self.shown, self.handoff, self.summary) = (vec![index], Some(added), Some((index, summary)));
         }
@@ -124,20 +127,22 @@ impl History {
     pub fn drop_pieces(
         &mut self,
         transcript: &mut Transcript<'_>,
-        index: Index,
+        index: MessageIndex,
         is_gone: impl Fn(&Slot) -> bool,
     ) -> Result<()> {
-        let mut gone = self.messages[index].entries.extract_if(.., |placed| is_gone(&placed.slot));
-        gone.try_for_each(|placed| transcript.exclude(placed.added, true))
+        let mut gone = self.messages[index].entries.extract_if(.., |existing| is_gone(&existing.slot));
+        gone.try_for_each(|existing| transcript.exclude(existing.added, true))
     }
 
-    /// Notes that a message may have been lost after those pushed so far and `held` more.
+    /// Notes that a damaged line may have held a message. It would follow the messages so far, and `held` more that the
+    /// reader is holding back.
     pub fn mark_gap(&mut self, held: usize) {
         self.gaps.push(self.messages.len() + held);
     }
 
-    /// Where to cut the list for a message that is not on it. It was lost with the latest damage, if there is any.
-    fn place_of_lost(&mut self, transcript: &mut Transcript<'_>) -> usize {
+    /// Where to cut the list for a rewind to a message that is not in it. That message is taken to have been on the
+    /// last damaged line, if there is one.
+    fn position_of_lost_message(&mut self, transcript: &mut Transcript<'_>) -> usize {
         if let Some(gap) = self.gaps.pop() {
             return self.listed.iter().rposition(|&index| index < gap).map_or(0, |last| last + 1);
         }
@@ -150,20 +155,21 @@ impl History {
     /// Drops the message `id` and all after it.
     pub fn rewind(&mut self, transcript: &mut Transcript<'_>, id: &str) -> Result<()> {
         let from = self.find(id).and_then(|target| self.listed.iter().position(|&index| index == target));
-        let from = from.unwrap_or_else(|| self.place_of_lost(transcript));
+        let from = from.unwrap_or_else(|| self.position_of_lost_message(transcript));
         for index in self.listed.split_off(from) {
             self.by_id.insert(Key::of(&self.messages[index].id), None);
         }
         let entries = self.listed.iter().flat_map(|&index| &self.messages[index].entries);
-        let end = entries.map(|placed| placed.added).max();
-        // A handoff that keeps earlier messages would be lost with a cut among those.
+        let end = entries.map(|existing| existing.added).max();
+        // Rewinding to before the latest handoff would drop the handoff too, although the list still needs it. In that
+        // case the exclusions below do the work.
         if end >= self.handoff || self.visible(&self.listed).is_empty() {
-            let is_before_cut = |placed: &Placed| Some(placed.added) <= end;
+            let is_before_cut = |existing: &EntryOfMessage| Some(existing.added) <= end;
             self.shown.retain(|&index| self.messages[index].entries.iter().all(is_before_cut));
             self.handoff = self.handoff.filter(|&handoff| Some(handoff) <= end);
             transcript.rewind(end)?;
         }
-        self.settle(transcript)
+        self.match_window_to_list(transcript)
     }
 
     /// Takes the messages that `is_removed` accepts, by their ids, off the list.
@@ -180,17 +186,17 @@ impl History {
     }
 
     /// Brings the window into line with the list: by exclusions if they are enough, or else by a handoff.
-    pub fn settle(&mut self, transcript: &mut Transcript<'_>) -> Result<()> {
+    pub fn match_window_to_list(&mut self, transcript: &mut Transcript<'_>) -> Result<()> {
         let wanted = self.visible(&self.listed);
         let is_wanted: HashSet<_> = wanted.iter().collect();
         let (staying, leaving): (Vec<_>, Vec<_>) =
             self.visible(&self.shown).into_iter().partition(|index| is_wanted.contains(index));
         self.shown.clone_from(&self.listed);
         if staying == wanted {
-            return leaving
-                .into_iter()
-                .flat_map(|index| self.seen(index))
-                .try_for_each(|gone| transcript.exclude(gone, true));
+            for entry in leaving.into_iter().flat_map(|index| self.visible_entries(index)) {
+                transcript.exclude(entry, true)?;
+            }
+            return Ok(());
         }
 
         const NATIVE_ID: &str = "reordered";
@@ -198,31 +204,31 @@ impl History {
         let mut keep = Vec::new();
         for &index in &wanted {
             match &summary {
-                Some((own, _)) if *own == index => keep.push(transcript.next_id(NATIVE_ID)),
-                _ => keep.extend(self.seen(index).map(|entry| transcript.id(entry))),
+                Some((summary_index, _)) if *summary_index == index => keep.push(transcript.next_id(NATIVE_ID)),
+                _ => keep.extend(self.visible_entries(index).map(|entry| transcript.id(entry))),
             }
         }
         let (owner, content) = summary.unzip();
         let item = Item::handoff(content.unwrap_or_else(|| String::new().into()), Kept::Listed { keep });
         let added = transcript.add(transcript.tip(), NATIVE_ID, Entry::from(item))?;
         self.handoff = Some(added);
-        if let Some(placed) = owner.and_then(|index| self.messages[index].entries.first_mut()) {
-            placed.added = added;
+        if let Some(existing) = owner.and_then(|index| self.messages[index].entries.first_mut()) {
+            existing.added = added;
         }
         Ok(())
     }
 
     /// Those of `messages` of which a model sees anything.
-    fn visible(&self, messages: &[Index]) -> Vec<Index> {
-        messages.iter().copied().filter(|&index| self.seen(index).next().is_some()).collect()
+    fn visible(&self, messages: &[MessageIndex]) -> Vec<MessageIndex> {
+        messages.iter().copied().filter(|&index| self.visible_entries(index).next().is_some()).collect()
     }
 
-    fn seen(&self, index: Index) -> impl Iterator<Item = AddedEntry> {
-        self.messages[index].entries.iter().filter(|placed| placed.is_visible).map(|placed| placed.added)
+    fn visible_entries(&self, index: MessageIndex) -> impl Iterator<Item = AddedEntry> {
+        self.messages[index].entries.iter().filter(|existing| existing.is_visible).map(|existing| existing.added)
     }
 }
 
-/// Saves a list of indexes as its runs, of which even a long session has few.
+/// Saves a list of indexes as runs of consecutive numbers. Even a long session has only a few runs.
 mod runs {
     use serde::{Deserialize, Deserializer, Serializer};
 

@@ -1,14 +1,13 @@
 //! What one message says, cut into the pieces that become entries.
 
-use super::wrappers::CONTEXT;
-use crate::agents::kit::typed_text;
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
 use super::PROVIDER;
-use crate::agents::kit::Transcript;
+use super::wrappers::CONTEXT;
 use crate::agents::kit::gemini_parts::{self, Response};
+use crate::agents::kit::{Transcript, typed_text};
 use crate::model::content::{Block, Content, Part, Thinking};
 use crate::model::entry::{Entry, Item, Role};
 use crate::model::json::{Json, Node, Object, object};
@@ -85,7 +84,9 @@ pub fn reply(transcript: &mut Transcript<'_>, message: &Object<'_>) -> Vec<Piece
         pieces.push(Slot::Text, Item::message(Role::Assistant, gemini_parts::content(said)));
     }
 
-    calls.iter().for_each(|call| pieces.call(call));
+    for call in &calls {
+        pieces.call(call);
+    }
     for call in message.get("toolCalls").array().into_iter().map(Node::object) {
         if calls.is_empty() && call.has("name") {
             pieces.call(&call);
@@ -101,7 +102,9 @@ pub fn reply(transcript: &mut Transcript<'_>, message: &Object<'_>) -> Vec<Piece
 pub fn input(transcript: &mut Transcript<'_>, content: Node<'_>) -> (Vec<Piece>, Option<Content>) {
     let (responses, said) = gemini_parts::input(transcript, content);
     let mut pieces = Pieces::default();
-    responses.into_iter().for_each(|response| pieces.result(response, &Object::default()));
+    for response in responses {
+        pieces.result(response, &Object::default());
+    }
     (pieces.list, said)
 }
 
@@ -119,7 +122,7 @@ pub fn is_dropped_on_resume(text: &str) -> bool {
     ["/", "?", "<session_context>", "<hook_context>"].iter().any(|start| text.trim_start().starts_with(start))
 }
 
-/// Whether user text is a slash command, which a path is not.
+/// Whether a user's text is a slash command, such as `/help`. A path such as `/tmp/a.txt` is not one.
 pub fn is_command(text: &str) -> bool {
     let name = text.split_whitespace().next().and_then(|word| word.strip_prefix(['/', '?']));
     name.is_some_and(|name| !name.contains(['/', '.']))

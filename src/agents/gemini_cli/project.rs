@@ -30,11 +30,14 @@ impl Project {
     pub fn at(path: &Path) -> Result<Self> {
         let folder = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let marker = file_in(path, MARKER)?;
-        let mut cwd = marker.as_ref().map(owner).transpose()?.filter(|cwd| !cwd.is_empty());
-        if let Some(agent_home) = path.ancestors().nth(2).filter(|_| cwd.is_none()) {
+        let mut cwd = marker.as_ref().map(project_in_marker).transpose()?.filter(|cwd| !cwd.is_empty());
+        if cwd.is_none()
+            && let Some(agent_home) = path.ancestors().nth(2)
+        {
             // Older versions named the folder by the hash.
-            let is_its = |(cwd, own): &(String, String)| *own == folder || hash(cwd) == folder;
-            cwd = registry(agent_home)?.into_iter().find(is_its).map(|(cwd, _)| cwd);
+            let is_this_project =
+                |(cwd, listed_folder): &(String, String)| *listed_folder == folder || hash(cwd) == folder;
+            cwd = registry(agent_home)?.into_iter().find(is_this_project).map(|(cwd, _)| cwd);
         }
         Ok(Self { folder, cwd, marker })
     }
@@ -59,7 +62,7 @@ pub fn relocate(home: &Path, cwd: &str, paths: &mut [SafePath]) -> Result<()> {
         Some((folder.to_owned(), rest.to_owned()))
     };
     let marked = paths.iter().filter_map(split).find(|(_, rest)| rest == MARKER).map(|(folder, _)| folder);
-    let folder = choose(home, cwd, marked).map_err(|error| Error::export(error.to_string()))?;
+    let folder = choose_folder(home, cwd, marked).map_err(|error| Error::export(error.to_string()))?;
     for path in paths {
         if let Some((_, rest)) = split(path) {
             *path = SafePath::new(format!("{ROOT}/{folder}/{rest}")).map_err(Error::export)?;
@@ -68,8 +71,9 @@ pub fn relocate(home: &Path, cwd: &str, paths: &mut [SafePath]) -> Result<()> {
     Ok(())
 }
 
-/// Follows the agent's own search. It finds a marker anywhere, so a `marked` folder that is free keeps its name.
-fn choose(home: &Path, cwd: &str, marked: Option<String>) -> Result<String> {
+/// Picks the folder for the project `cwd`, in the way that Gemini CLI does. `marked` is the folder that the session's
+/// files had. It keeps its name if that is free, because the agent finds a marker in any folder.
+fn choose_folder(home: &Path, cwd: &str, marked: Option<String>) -> Result<String> {
     let agent_home = home.join(".gemini");
     let registry = registry(&agent_home)?;
     let mut owners = Vec::new();
@@ -77,13 +81,14 @@ fn choose(home: &Path, cwd: &str, marked: Option<String>) -> Result<String> {
         let FileOrFolder::Folder(base) = walk::open(base)? else { continue };
         for folder in base.list_where(|_| true)?.folders {
             if let Some(marker) = folder.look_up(MARKER)?.files.pop() {
-                owners.push((owner(&marker.input())?, folder.name()));
+                owners.push((project_in_marker(&marker.input())?, folder.name()));
             }
         }
     }
 
     let is_ours = |path: &str| comparable(path) == comparable(cwd);
-    let is_unclaimed = |folder: &String| owners.iter().all(|(path, own)| own != folder || is_ours(path));
+    let is_unclaimed =
+        |folder: &String| owners.iter().all(|(path, listed_folder)| listed_folder != folder || is_ours(path));
     let known = registry.iter().chain(owners.iter().map(|(path, folder)| (path, folder)));
     if let Some((_, folder)) = known.clone().find(|(path, folder)| is_ours(path) && is_unclaimed(folder)) {
         return Ok(folder.clone());
@@ -99,7 +104,7 @@ fn comparable(path: &str) -> String {
     if path.starts_with('/') { path.to_owned() } else { path.to_lowercase().replace('/', "\\") }
 }
 
-fn owner(marker: &Input) -> Result<String> {
+fn project_in_marker(marker: &Input) -> Result<String> {
     let mut bytes = Vec::new();
     lines::utf8_from(marker, 0)?.take(MARKER_BYTES).read_to_end(&mut bytes).map_err(|why| marker.unreadable(why))?;
     Ok(String::from_utf8_lossy(&bytes).trim().to_owned())

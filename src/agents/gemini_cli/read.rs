@@ -1,16 +1,15 @@
 //! Replays a chat file's records, as the agent does when it resumes.
 
-use super::wrappers::WRAPPERS;
-use crate::agents::kit::typed_text;
 use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::history::{History, Index, Kind};
+use super::history::{History, Kind, MessageIndex};
 use super::message::{self, Piece, Slot};
+use super::wrappers::WRAPPERS;
 use super::{PROVIDER, is_header};
 use crate::agents::kit::gemini_parts::{self, ACKNOWLEDGEMENT};
-use crate::agents::kit::{Input, Key, Map, ReaderState, Table, Transcript};
+use crate::agents::kit::{Input, Key, Map, ReaderState, Table, Transcript, typed_text};
 use crate::formats::lines::{self, Lines};
 use crate::model::attribute::key;
 use crate::model::config::{Approval, Config};
@@ -29,7 +28,7 @@ pub fn read(transcript: &mut Transcript<'_>, input: &Input, is_subagent: bool) -
     }
     // A file that ends with what may be a summary was read in mid-write. The next import will tell.
     reader.held.take_if(|held| may_be_summary(&gemini_parts::text(held.node().object().get("content"))));
-    reader.release(transcript, Kind::Prompt)
+    reader.add_held_message(transcript, Kind::Prompt)
 }
 
 /// The whole file, if it is one JSON value on many lines.
@@ -52,7 +51,8 @@ struct Reader {
     session_id: String,
     is_subagent: bool,
     history: History,
-    /// A new user message. Only the next record tells a prompt from a summary.
+    /// A new user message that has not been added yet, because only the next record shows whether it is a prompt or a
+    /// summary.
     held: Option<Json>,
     /// The agent is writing earlier messages again, under new ids.
     is_copying: bool,
@@ -76,14 +76,16 @@ impl Reader {
         if transcript.problem_count() > self.problems {
             self.history.mark_gap(usize::from(self.held.is_some()));
         }
-        self.record(transcript, record).map(|()| self.problems = transcript.problem_count())
+        self.record(transcript, record)?;
+        self.problems = transcript.problem_count();
+        Ok(())
     }
 
     fn record(&mut self, transcript: &mut Transcript<'_>, record: &Object<'_>) -> Result<()> {
         if record.get("id").str().is_some() && !record.has("$patch") {
             return self.message(transcript, record);
         }
-        self.release(transcript, Kind::Prompt)?;
+        self.add_held_message(transcript, Kind::Prompt)?;
         self.is_copying = false;
         if let Some(id) = record.get("$rewindTo").str() {
             self.history.rewind(transcript, &id)
@@ -91,7 +93,10 @@ impl Reader {
             self.patch(transcript, &patch)
         } else if let Some(changes) = record.get("$set").as_object() {
             describe(transcript, &changes);
-            changes.get("messages").as_array().map_or(Ok(()), |messages| self.replace(transcript, &messages))
+            match changes.get("messages").as_array() {
+                Some(messages) => self.replace(transcript, &messages),
+                None => Ok(()),
+            }
         } else if is_header(record) {
             self.session_id = record.tag("sessionId").into();
             self.is_subagent |= record.tag("kind") == "subagent";
@@ -115,7 +120,7 @@ impl Reader {
                 Kind::Notice
             }
         };
-        self.release(transcript, if kind == Kind::Acknowledgement { Kind::Summary } else { Kind::Prompt })?;
+        self.add_held_message(transcript, if kind == Kind::Acknowledgement { Kind::Summary } else { Kind::Prompt })?;
         self.is_copying |= kind == Kind::Acknowledgement;
         if message.get("id").str().is_none() {
             transcript.problem("a message has no id, and is left out");
@@ -130,11 +135,11 @@ impl Reader {
             }));
             return Ok(());
         }
-        self.write(transcript, message, kind)
+        self.add_or_replace(transcript, message, kind)
     }
 
     /// Writes the held message, now that its `kind` is known.
-    fn release(&mut self, transcript: &mut Transcript<'_>, mut kind: Kind) -> Result<()> {
+    fn add_held_message(&mut self, transcript: &mut Transcript<'_>, mut kind: Kind) -> Result<()> {
         let Some(held) = self.held.take() else { return Ok(()) };
         let message = held.node().object();
         if kind == Kind::Prompt {
@@ -151,11 +156,11 @@ impl Reader {
                 _ => kind = Kind::Synthetic,
             }
         }
-        self.write(transcript, &message, kind)
+        self.add_or_replace(transcript, &message, kind)
     }
 
     /// Adds a message, or replaces the one with its id.
-    fn write(&mut self, transcript: &mut Transcript<'_>, message: &Object<'_>, kind: Kind) -> Result<()> {
+    fn add_or_replace(&mut self, transcript: &mut Transcript<'_>, message: &Object<'_>, kind: Kind) -> Result<()> {
         let (id, at) = (message.tag("id"), message.get("timestamp").time());
         let model = message.get("model").string().filter(|model| !model.is_empty());
         let known = self.history.find(&id);
@@ -182,8 +187,8 @@ impl Reader {
         }
     }
 
-    /// Makes a message's entries say what `fields` do. Those are the whole message, or a patch to it.
-    fn update(&mut self, transcript: &mut Transcript<'_>, index: Index, fields: &Object<'_>) -> Result<()> {
+    /// Updates a message's entries from `fields`, which are the whole message or a patch to it.
+    fn update(&mut self, transcript: &mut Transcript<'_>, index: MessageIndex, fields: &Object<'_>) -> Result<()> {
         let (kind, content) = (self.history.message(index).kind, fields.get("content"));
         let pieces: Vec<Piece> = match kind {
             Kind::Acknowledgement => Vec::new(),
@@ -224,7 +229,7 @@ impl Reader {
         }
         self.history.remove(|id| removed.contains(id));
         self.history.reorder(&order);
-        self.history.settle(transcript)
+        self.history.match_window_to_list(transcript)
     }
 
     /// Makes `messages` the whole list.
@@ -232,14 +237,14 @@ impl Reader {
         let messages: Vec<_> = messages.iter().map(|message| message.object()).collect();
         self.is_copying = transcript.tip().is_some();
         messages.iter().try_for_each(|message| self.message(transcript, message))?;
-        self.release(transcript, Kind::Prompt)?;
+        self.add_held_message(transcript, Kind::Prompt)?;
         self.is_copying = false;
 
         let order: Vec<_> = messages.iter().filter_map(|message| message.get("id").string()).collect();
         let listed: HashSet<_> = order.iter().map(String::as_str).collect();
         self.history.remove(|id| !listed.contains(id));
         self.history.reorder(&order);
-        self.history.settle(transcript)
+        self.history.match_window_to_list(transcript)
     }
 }
 
@@ -251,7 +256,7 @@ fn describe(transcript: &mut Transcript<'_>, header: &Object<'_>) {
     }
 }
 
-/// A model that happens to say the same words has its name beside them.
+/// Whether `reply` is the agent's fixed answer to a summary. A real reply with the same words would name its model.
 fn is_acknowledgement(reply: &Object<'_>) -> bool {
     reply.get("model").is_null() && gemini_parts::text(reply.get("content")) == ACKNOWLEDGEMENT
 }

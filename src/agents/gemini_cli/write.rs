@@ -66,7 +66,7 @@ impl Program for GeminiCli {
         let header = object! {"sessionId": id, "projectHash": project::hash(session.cwd), "kind": "main"};
         let header = header.and(object! {"startTime": session.created_at.normalized(), "summary": session.title});
         file.push_line(&header);
-        for (message, ends_compression) in messages(session, turns, true, losses) {
+        for (message, ends_compression) in messages(session, turns, Target::NewFile, losses) {
             file.push_line(&message);
             // Without a record between, what follows would be read as copies of earlier messages.
             if ends_compression {
@@ -77,7 +77,7 @@ impl Program for GeminiCli {
         let folder = format!("{ROOT}/{}", project::slug(session.cwd));
         let path = format!("{folder}/{CHATS}/{}.jsonl", file_stem(id, session.created_at));
         // The marker keeps another project of the same name from taking the folder.
-        Converted::new(id, path)?.with(format!("{folder}/{MARKER}"), marker_of(session.cwd))
+        Converted::new(id, path)?.with_side_file(format!("{folder}/{MARKER}"), marker_of(session.cwd))
     }
 
     fn amend(
@@ -86,7 +86,7 @@ impl Program for GeminiCli {
         main: &Input,
         Output { turns, file, losses }: Output<'_>,
     ) -> Result<()> {
-        let added = messages(session, turns, false, losses).map(|(message, _)| Json::of(&message));
+        let added = messages(session, turns, Target::ExistingFile, losses).map(|(message, _)| Json::of(&message));
         if main.path.ends_with(".json")
             && let Ok(document) = lines::document(main)?
         {
@@ -104,7 +104,9 @@ impl Program for GeminiCli {
         }
         file.copy_lines(main)?;
         file.push_line(&object! {"$set": object! {}.with_nullable("lastUpdated", &())});
-        added.for_each(|message| file.push_line(&message));
+        for message in added {
+            file.push_line(&message);
+        }
         Ok(())
     }
 
@@ -115,12 +117,12 @@ impl Program for GeminiCli {
 
     fn resume(&self, session: &Resume<'_>) -> Vec<Command> {
         let command = Command::new(&["gemini", "--resume"]).operand(session.native_id);
-        let command = command.words(&["--approval-mode", approval_mode(&session.choice.config)]);
-        vec![command.option("--model", session.choice.model_name())]
+        let command = command.words(&["--approval-mode", approval_mode(&session.launch.config)]);
+        vec![command.option("--model", session.launch.model_name())]
     }
 }
 
-/// A session that had a sandbox does not get the mode that it was safe in.
+/// The mode to start Gemini CLI in. The sandbox is not kept, so a session that had one gets a stricter mode instead.
 fn approval_mode(config: &Config) -> &'static str {
     match config.approval_without_sandbox() {
         Approval::Interactive => "default",
@@ -133,15 +135,21 @@ fn marker_of(cwd: &str) -> Vec<u8> {
     Some(cwd.trim_end_matches('/')).filter(|cwd| !cwd.is_empty()).unwrap_or(cwd).into()
 }
 
-/// The session's turns, each message with whether it is the acknowledgement of a summary.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Target {
+    NewFile,
+    ExistingFile,
+}
+
+/// The turns as Gemini CLI's messages. Each comes with a flag that is true for the acknowledgement of a summary.
 fn messages(
     session: &OutgoingSession<'_>,
     turns: impl Iterator<Item = Turn>,
-    is_new: bool,
+    target: Target,
     losses: &mut Losses,
 ) -> impl Iterator<Item = (Members, bool)> {
-    losses.add_sandbox_of(&session.choice.config);
-    let (model, mut count) = (session.choice.model_name(), 0);
+    losses.add_sandbox_of(&session.launch.config);
+    let (model, mut count) = (session.launch.model_name(), 0);
     turns.enumerate().flat_map(move |(position, turn)| {
         let mut messages = Vec::new();
         let mut push = |kind: &str, fields: Members, is_acknowledgement| {
@@ -154,8 +162,8 @@ fn messages(
                 // The agent ignores `synthetic`. It tells a later import that this is no prompt.
                 let synthetic = (*source != InputSource::Prompt).then_some(true);
                 push("user", object! {"content": user_parts(blocks, losses), "synthetic": synthetic}, false);
-                // A later summary would, as a compression, cut off what it keeps before it.
-                if *source == InputSource::Summary && is_new && position == 0 {
+                // Only a summary at the very start is marked as one. The agent would drop the turns before any other.
+                if *source == InputSource::Summary && target == Target::NewFile && position == 0 {
                     push("gemini", object! {"content": [object! {"text": ACKNOWLEDGEMENT}]}, true);
                 }
             }

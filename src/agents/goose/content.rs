@@ -1,8 +1,6 @@
 //! Turns the blocks of a message into items.
 
-use std::borrow::Cow;
-
-use super::message::Message;
+use super::message::{Message, open_block};
 use crate::agents::kit::Transcript;
 use crate::formats::blocks::add_to_message;
 use crate::model::content::{Block, Content, Media, Part, Thinking};
@@ -18,24 +16,12 @@ const BOOKKEEPING: [&str; 6] = [
     "systemNotification",
     "toolConfirmationRequest",
 ];
-/// The first releases put a block's fields under such a key, in place of a `type`.
-const EARLY_TYPES: [(&str, &str); 4] =
-    [("Text", "text"), ("Image", "image"), ("ToolRequest", "toolRequest"), ("ToolResponse", "toolResponse")];
-
-/// A block's type and its fields.
-pub fn open(block: Node<'_>) -> (Cow<'_, str>, Object<'_>) {
-    let fields = block.object();
-    match EARLY_TYPES.iter().find(|(key, _)| fields.has(key)) {
-        Some(&(key, kind)) => (kind.into(), fields.get(key).object()),
-        None => (fields.tag("type"), fields),
-    }
-}
 
 /// Blocks that are next to each other become one message. Its `synthetic` is for the caller to set.
 pub fn items(transcript: &mut Transcript<'_>, message: &Message<'_>, role: Role) -> Vec<Item> {
     let mut items = Vec::new();
     for block in message.fields.get("content").items() {
-        let (kind, fields) = open(block);
+        let (kind, fields) = open_block(block);
         match &*kind {
             "toolRequest" | "frontendToolRequest" => items.push(call(&fields)),
             "toolResponse" => items.push(result(transcript, &fields)),
@@ -82,7 +68,7 @@ fn result(transcript: &mut Transcript<'_>, fields: &Object<'_>) -> Item {
     };
     // Earlier versions have the list of blocks alone.
     let report = value.object();
-    let blocks = report.member("content").unwrap_or(value).items().map(open);
+    let blocks = report.member("content").unwrap_or(value).items().map(open_block);
     let blocks = blocks.filter_map(|(kind, fields)| plain_block(transcript, &kind, &fields)).collect();
     Item::ToolResult {
         call_id,
@@ -98,7 +84,8 @@ fn thinking(fields: &Object<'_>, message: &Message<'_>) -> Block {
     Part::Thinking(Thinking { text, signature, provider, id: None, redacted: fields.has("data") }).into()
 }
 
-/// None for what the model does not get. Some tools give their output twice, once for the user alone.
+/// `None` for a block that the model does not get. Some tools give their output twice, and one copy is for the user
+/// only.
 fn plain_block(transcript: &mut Transcript<'_>, kind: &str, fields: &Object<'_>) -> Option<Block> {
     let audience = fields.get("annotations").object().get("audience").as_array();
     if audience.is_some_and(|roles| !roles.iter().any(|role| role.str().as_deref() == Some("assistant"))) {

@@ -20,7 +20,7 @@ use crate::model::limits;
 /// `thread_messages` only repeats what `messages` has.
 const KNOWN_TABLES: [&str; 3] = ["messages", "sessions", "thread_messages"];
 const ORDER_OF_MESSAGES: &str = "ORDER BY created_timestamp, id";
-/// What goose takes a message to have that is older than the column.
+/// The metadata that goose assumes for a message which is older than that column.
 const USUAL_METADATA: &str = r#"{"userVisible":true,"agentVisible":true}"#;
 
 /// Returns whether the database is goose's. A session's document is made only once somebody reads it.
@@ -34,11 +34,11 @@ pub fn gather(database: &Connection, file: &DiskFile, findings: &mut Findings) -
         "SELECT * FROM messages WHERE id = (SELECT id FROM messages WHERE session_id = ? {ORDER_OF_MESSAGES} LIMIT 1)"
     );
     let mut first_message = database.prepare(&first_message)?;
-    // A message's number is never given again, and goose adds or replaces some with each change to them.
+    // This changes with any message, because goose replaces a changed row, and never reuses a row's id.
     let mut state = database.prepare("SELECT count(*) || ' ' || max(id) FROM messages WHERE session_id = ?")?;
 
     let mut sessions = Vec::new();
-    for header in headers(database, findings.depth)? {
+    for header in headers(database, findings.scope)? {
         let id = header.node().object().tag("id").into_owned();
         // goose makes a session each time that it starts, and keeps those in which nothing was said.
         let Some(first) = first_message.query_row([&id], |row| Ok(message_of(row))).optional()? else { continue };
@@ -58,21 +58,27 @@ pub fn gather(database: &Connection, file: &DiskFile, findings: &mut Findings) -
     });
     let copies = copies.collect();
     findings.trees.extend(kit::trees(copies));
-    let is_unknown =
-        |name: &str| !KNOWN_TABLES.contains(&name) && ["conversation", "message"].iter().any(|it| name.contains(it));
+    let is_unknown = |name: &str| {
+        !KNOWN_TABLES.contains(&name) && ["conversation", "message"].iter().any(|word| name.contains(word))
+    };
     findings.unread.extend(UnreadData::tables(database, file, is_unknown)?);
     Ok(true)
 }
 
 /// A session's id may be any text, and other sessions may have it too.
 fn path_of(identity: &Identity) -> String {
-    let plain: String =
-        identity.native_id.chars().filter(|it| it.is_ascii_alphanumeric() || *it == '_').take(40).collect();
+    let plain: String = identity
+        .native_id
+        .chars()
+        .filter(|character| character.is_ascii_alphanumeric() || *character == '_')
+        .take(40)
+        .collect();
     format!("{EXPORTS}/{plain}-{}{EXPORT_ENDING}", identity::short(identity.id.as_str()))
 }
 
-/// The oldest first. Of those that have one mark, only the first keeps it: the others are its forks or further imports.
-fn headers(database: &Connection, depth: SearchScope) -> rusqlite::Result<Vec<Json>> {
+/// The rows of `sessions`, oldest first. If several have the same [`MARK`], only the first keeps it, because the others
+/// are its forks or later imports of it.
+fn headers(database: &Connection, scope: SearchScope) -> rusqlite::Result<Vec<Json>> {
     let all = || database.prepare("SELECT * FROM sessions ORDER BY rowid");
     // The sessions that were changed last, each with its whole family, and all that may have a mark.
     let latest = format!(
@@ -82,7 +88,7 @@ fn headers(database: &Connection, depth: SearchScope) -> rusqlite::Result<Vec<Js
             UNION SELECT s.id FROM sessions s JOIN family ON parent_session_id = family.id)
          SELECT * FROM sessions WHERE id IN family OR instr(extension_data, '{MARK}') ORDER BY rowid"
     );
-    let mut sessions = match depth {
+    let mut sessions = match scope {
         // An old schema has no parents.
         SearchScope::Latest => database.prepare(&latest).or_else(|_| all())?,
         SearchScope::All => all()?,
@@ -111,7 +117,7 @@ fn header_of(row: &Row<'_>) -> Json {
             "name" | "description" => continue,
             "user_set_name" => (column, Json::of(&(cell.text() != "0"))),
             "extension_data" => (column, extension_data(embedded().node())),
-            "recipe_json" => ("recipe", without_keys(embedded().node())),
+            "recipe_json" => ("recipe", without_api_keys(embedded().node())),
             // SQLite's own times name no zone, and goose's import needs one.
             _ if column.ends_with("_at") => (column, Json::of(&cell.node().time().map(|at| at.normalized()))),
             _ => column.strip_suffix("_json").map_or((column, cell.clone()), |key| (key, embedded())),
@@ -128,11 +134,11 @@ fn cells<'r>(row: &'r Row<'_>) -> Vec<(&'r str, Json)> {
 
 fn extension_data(data: Node<'_>) -> Json {
     let states = data.object();
-    Json::of(&states.iter().map(|(key, state)| (key, without_keys(state))).collect::<Members>())
+    Json::of(&states.iter().map(|(key, state)| (key, without_api_keys(state))).collect::<Members>())
 }
 
 /// `holder` without the variables and the HTTP headers of the `extensions` that it lists, as those hold API keys.
-fn without_keys(holder: Node<'_>) -> Json {
+fn without_api_keys(holder: Node<'_>) -> Json {
     let fields = holder.object();
     let Some(extensions) = fields.get("extensions").as_array() else { return holder.to_json() };
     let harmless = |extension: Node<'_>| extension.object().keeping(|key| !["envs", "headers"].contains(&key));

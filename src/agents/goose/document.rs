@@ -36,7 +36,7 @@ pub fn opening(header: &Json) -> String {
 pub const CLOSING: &str = "\n]}\n";
 
 /// goose counts seconds, but some of its frontends have written milliseconds.
-pub fn time_of_count(count: Node<'_>) -> Option<Time> {
+pub fn time_of_timestamp(count: Node<'_>) -> Option<Time> {
     const MOST_SECONDS: i64 = 10_000_000_000;
     let count = i64::try_from(count.u64()?).ok().filter(|&count| count > 0)?;
     Time::from_millis(if count > MOST_SECONDS { count } else { count * 1000 })

@@ -43,7 +43,7 @@ fn identity_of_export(export: &Object<'_>) -> Identity {
 fn early_session(file: &DiskFile) -> Result<AgentCopy> {
     let (input, native_id) = (file.input(), file.stem());
     let identify =
-        |line: &Object<'_>| message::is_one(line).then(|| Identity::new(&native_id, &Object::default(), line));
+        |line: &Object<'_>| message::is_message(line).then(|| Identity::new(&native_id, &Object::default(), line));
     let identity = lines::find_in_records(&input, identify)?.ok_or_else(|| input.refuse(None, "it has no message"))?;
     let mut copy = identity.copy(&format!("{SESSIONS}/{native_id}.jsonl"), input, None)?;
     copy.search_context.detail = Some(Detail::Abridged);

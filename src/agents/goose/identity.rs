@@ -1,4 +1,4 @@
-//! Tells which session a copy is.
+//! Derives our id for a goose session.
 //!
 //! goose numbers each day's sessions, as in `20260131_1`. Every machine has those ids, and a deleted session's is given
 //! again. Our id therefore also follows from when and how the session began, which goose never changes.
@@ -7,8 +7,8 @@
 //! its `extension_data`, which goose keeps.
 
 use super::Goose;
-use super::document::time_of_count;
-use super::message::{first_text, lasting_id};
+use super::document::time_of_timestamp;
+use super::message::{first_text, stable_id};
 use crate::agents::Agent;
 use crate::agents::kit::{AgentCopy, Input, Source};
 use crate::model::error::Result;
@@ -34,14 +34,14 @@ pub struct Identity {
 impl Identity {
     pub fn new(native_id: &str, header: &Object<'_>, first_message: &Object<'_>) -> Self {
         let (created_at, first_message_at) =
-            (header.get("created_at").time(), time_of_count(first_message.get("created")));
+            (header.get("created_at").time(), time_of_timestamp(first_message.get("created")));
         let id = match mark_in(header) {
             Some(mark) => SessionId::imported(Goose.name(), &mark, MARK),
             None => {
                 // An early file has no time of creation. goose makes one up when it moves the session to its database.
-                let created = created_at.as_ref().filter(|_| is_numbered(native_id)).map(Time::millis);
-                // An erasure may change the text, so that counts only where nothing else tells two beginnings apart.
-                let random_id = lasting_id(first_message).filter(|id| id.len() >= LENGTH_OF_UUID);
+                let created = if is_numbered(native_id) { created_at.as_ref().map(Time::millis) } else { None };
+                // An erasure may change the first message's text, so that is used only if the message has no random id.
+                let random_id = stable_id(first_message).filter(|id| id.len() >= LENGTH_OF_UUID);
                 let words = random_id.unwrap_or_else(|| first_text(first_message));
                 let beginning = Json::of(&(created, first_message_at.as_ref().map(Time::millis), words));
                 SessionId::imported(Goose.name(), native_id, beginning.text())
@@ -51,11 +51,12 @@ impl Identity {
         Self { id, native_id: native_id.to_owned(), native_parent, created_at, first_message_at }
     }
 
-    /// Of the sessions among `others` that have the id of its parent, the last that had begun before it.
+    /// Finds its parent among `others`. Several may have the parent's native id, so it takes the last that began before
+    /// it.
     pub fn parent_among<'a>(&self, others: impl Iterator<Item = &'a Self>) -> Option<SessionId> {
-        let (parent, own_start) = (self.native_parent.as_ref()?, self.created_at.as_ref()?.millis());
+        let (parent, created_millis) = (self.native_parent.as_ref()?, self.created_at.as_ref()?.millis());
         let start = |other: &Self| other.first_message_at.as_ref().map(Time::millis);
-        let earlier = others.filter(|other| other.native_id == *parent && start(other) <= Some(own_start));
+        let earlier = others.filter(|other| other.native_id == *parent && start(other) <= Some(created_millis));
         earlier.max_by_key(|other| start(other)).map(|other| other.id.clone())
     }
 

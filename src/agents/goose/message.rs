@@ -1,28 +1,44 @@
-//! One message, and what its place and its flags say about it.
+//! One of goose's messages, and what its flags and its neighbours show about it.
 
-use super::document::time_of_count;
+use std::borrow::Cow;
+
+use super::document::time_of_timestamp;
 use crate::model::entry::Role;
 use crate::model::json::{Node, Object};
 use crate::model::time::Time;
 
-pub fn is_one(record: &Object<'_>) -> bool {
+/// The first releases put a block's fields under such a key, in place of a `type`.
+const EARLY_TYPES: [(&str, &str); 4] =
+    [("Text", "text"), ("Image", "image"), ("ToolRequest", "toolRequest"), ("ToolResponse", "toolResponse")];
+
+/// A content block's type and its fields.
+pub fn open_block(block: Node<'_>) -> (Cow<'_, str>, Object<'_>) {
+    let fields = block.object();
+    match EARLY_TYPES.iter().find(|(key, _)| fields.has(key)) {
+        Some(&(key, kind)) => (kind.into(), fields.get(key).object()),
+        None => (fields.tag("type"), fields),
+    }
+}
+
+pub fn is_message(record: &Object<'_>) -> bool {
     record.get("created").u64().is_some() && role_of(record).is_some() && record.get("content").text().starts_with('[')
 }
 
 /// Whether goose would take it in an import.
 pub fn is_whole(message: Node<'_>) -> bool {
     let message = message.object();
-    is_one(&message) && message.get("metadata").text().starts_with('{')
+    is_message(&message) && message.get("metadata").text().starts_with('{')
 }
 
-/// Its id, unless the database has made that up. Such a one is `msg_<session>_<number>`, and may be replaced.
-pub fn lasting_id(message: &Object<'_>) -> Option<String> {
+/// The message's id, unless the database has made it up. Such an id has the form `msg_<session>_<number>`, and may
+/// change.
+pub fn stable_id(message: &Object<'_>) -> Option<String> {
     let is_made_up = |id: &str| id.strip_prefix("msg_").is_some_and(|rest| rest.contains('_'));
     message.get("id").string().filter(|id| !id.is_empty() && !is_made_up(id))
 }
 
 pub fn first_text(message: &Object<'_>) -> String {
-    let text_of = |block: Node<'_>| super::content::open(block).1.get("text").string();
+    let text_of = |block: Node<'_>| open_block(block).1.get("text").string();
     message.get("content").items().find_map(text_of).unwrap_or_default()
 }
 
@@ -46,12 +62,12 @@ impl<'a> Message<'a> {
     pub fn new(message: Node<'a>) -> Self {
         let fields = message.object();
         let (metadata, role) = (fields.get("metadata").object(), role_of(&fields));
-        Self { metadata, role, at: time_of_count(fields.get("created")), fields }
+        Self { metadata, role, at: time_of_timestamp(fields.get("created")), fields }
     }
 
     /// What the ids of its entries are made from.
     pub fn native_id(&self) -> String {
-        lasting_id(&self.fields)
+        stable_id(&self.fields)
             .unwrap_or_else(|| format!("{} {}", self.fields.tag("role"), self.fields.get("created").text()))
     }
 
@@ -69,7 +85,8 @@ impl<'a> Message<'a> {
         self.metadata.get("turnContext").is_true()
     }
 
-    /// Whether it is a compaction's summary by its looks. goose follows that with a reply of its own, and shows neither.
+    /// Whether this looks like a compaction's summary. goose hides a summary from the user, and adds a hidden reply
+    /// after it.
     pub fn looks_like_summary(&self, next: &Self) -> bool {
         let is_hidden = |message: &Self, role| message.role == Some(role) && !message.is_shown();
         is_hidden(self, Role::User) && !self.is_turn_context() && is_hidden(next, Role::Assistant)

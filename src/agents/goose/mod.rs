@@ -1,6 +1,6 @@
 //! goose: sessions in an SQLite database, the JSON documents that it exports and imports, and its early `.jsonl` files.
 //!
-//! Its ids repeat, so `identity` decides which session a copy is.
+//! goose's session ids are not unique, so `identity` derives ours from more than the id.
 
 mod content;
 mod database;
@@ -55,7 +55,7 @@ impl Agent for Goose {
     }
 
     fn recognise(&self, record: &Object<'_>) -> Confidence {
-        if document::is_export(record) || message::is_one(record) {
+        if document::is_export(record) || message::is_message(record) {
             Confidence::Sure
         } else if document::is_header(record) {
             Confidence::Bookkeeping

@@ -1,13 +1,14 @@
 //! Gives a session to goose: as a document that its own command imports. Its database is never written to.
 
 use super::document::{MESSAGES, export_in};
+use super::write::mode_for;
 use super::{EXPORT_ENDING, EXPORTS, Goose, PROVIDERS, SESSIONS, SETTINGS, identity, message, write};
 use crate::agents::kit::{
     AgentSettings, Command, ConfigSource, Converted, Input, LaunchConfig, Operand, OutgoingSession, Output, Resume,
     ReturningSession, yaml,
 };
 use crate::agents::{AgentHome, Program};
-use crate::model::config::{Approval, Config};
+use crate::model::config::Config;
 use crate::model::error::Result;
 use crate::model::source::SafePath;
 
@@ -25,27 +26,29 @@ impl Program for Goose {
         let model =
             setting("GOOSE_MODEL").or_else(|| yaml::value(&yaml::section(&providers, provider.as_ref()?), "model"));
         Ok(AgentSettings {
-            provider: provider.as_deref().map(|provider| PROVIDERS.ours(provider).to_owned()),
+            provider: provider.as_deref().map(|provider| PROVIDERS.our_name(provider).to_owned()),
             model,
-            added_providers: yaml::keys(&providers).map(|provider| PROVIDERS.ours(provider).to_owned()).collect(),
+            added_providers: yaml::keys(&providers).map(|provider| PROVIDERS.our_name(provider).to_owned()).collect(),
             ..AgentSettings::default()
         })
     }
 
-    fn can_use_provider(&self, provider: &str, setup: &AgentSettings, source: ConfigSource) -> bool {
+    fn can_use_provider(&self, provider: &str, agent_settings: &AgentSettings, source: ConfigSource) -> bool {
         match source {
             ConfigSource::SameAgent => true,
-            ConfigSource::OtherAgent => setup.prefers(provider),
-            ConfigSource::Caller => setup.names(provider) || matches!(provider, "anthropic" | "google" | "openai"),
+            ConfigSource::OtherAgent => agent_settings.prefers(provider),
+            ConfigSource::Caller => {
+                agent_settings.lists_provider(provider) || matches!(provider, "anthropic" | "google" | "openai")
+            }
         }
     }
 
-    fn may_have_key(&self, provider: &str, setup: &AgentSettings, _: &AgentHome) -> bool {
-        setup.provider.is_none() || setup.names(provider)
+    fn may_have_key(&self, provider: &str, agent_settings: &AgentSettings, _: &AgentHome) -> bool {
+        agent_settings.provider.is_none() || agent_settings.lists_provider(provider)
     }
 
-    fn provider(&self, choice: &LaunchConfig) -> Option<String> {
-        (choice.provider() == Some("anthropic")).then(|| "anthropic".to_owned())
+    fn provider(&self, launch: &LaunchConfig) -> Option<String> {
+        (launch.provider() == Some("anthropic")).then(|| "anthropic".to_owned())
     }
 
     fn rules_files(&self) -> &'static [&'static str] {
@@ -77,10 +80,10 @@ impl Program for Goose {
     }
 
     /// goose looks at early files only when it first makes its database, and refuses a document with a damaged message.
-    fn can_resume_from_native_files(&self, with: &ReturningSession<'_>) -> bool {
-        let Ok(Some(export)) = export_in(with.main) else { return false };
+    fn can_resume_from_native_files(&self, returning: &ReturningSession<'_>) -> bool {
+        let Ok(Some(export)) = export_in(returning.main) else { return false };
         let is_whole = || export.node().object().get(MESSAGES).items().all(message::is_whole);
-        with.is_current || !with.breaks_bound_reasoning() && is_whole()
+        returning.is_current || !returning.breaks_bound_reasoning() && is_whole()
     }
 
     /// It takes the mode from its settings each time, whatever the session had, and has no flag for it.
@@ -88,30 +91,21 @@ impl Program for Goose {
         vec![("GOOSE_MODE", mode_for(config))]
     }
 
-    /// The id that an import will give is not known yet, so such a session is asked for by its name.
+    /// goose first has to import a document, and picks a new id for it. So such a session is resumed by its name.
     fn resume(&self, session: &Resume<'_>) -> Vec<Command> {
         let file = session.files.first().and_then(|file| Operand::new(file.to_str()?));
         let export = file.and_then(|_| export_in(session.main).ok()?);
-        let open = Command::new(&["goose", "session", "--resume"]);
-        let (import, open) = match file.zip(export) {
-            Some((file, export)) => {
-                let name = export.node().object().first_of(&["name", "description"]).to_plain_text();
-                (Some(Command::new(&["goose", "session", "import"]).operand(file)), open.option("--name", Some(&name)))
-            }
-            None => (None, open.words(&["--session-id"]).operand(session.native_id)),
-        };
-        let provider = session.choice.provider().map(|name| PROVIDERS.agents(name));
-        import
-            .into_iter()
-            .chain([open.option("--provider", provider).option("--model", session.choice.model_name())])
-            .collect()
-    }
-}
-
-pub fn mode_for(config: &Config) -> &'static str {
-    match config.approval_without_sandbox() {
-        Approval::Interactive => "approve",
-        Approval::Auto => "smart_approve",
-        Approval::Yolo => "auto",
+        let mut commands = Vec::new();
+        let mut open = Command::new(&["goose", "session", "--resume"]);
+        if let Some((file, export)) = file.zip(export) {
+            commands.push(Command::new(&["goose", "session", "import"]).operand(file));
+            let name = export.node().object().first_of(&["name", "description"]).to_plain_text();
+            open = open.option("--name", Some(&name));
+        } else {
+            open = open.words(&["--session-id"]).operand(session.native_id);
+        }
+        let provider = session.launch.provider().map(|name| PROVIDERS.agents_name(name));
+        commands.push(open.option("--provider", provider).option("--model", session.launch.model_name()));
+        commands
     }
 }

@@ -1,7 +1,7 @@
 //! Reads one session.
 //!
-//! goose hides old messages from the model by changing their flags. An entry therefore never depends on such a flag,
-//! and a compaction or an exclusion is a record of its own.
+//! goose hides old messages from the model by changing their flags. An entry must stay the same when its session grows,
+//! so it never depends on such a flag. A compaction or an exclusion is a separate record instead.
 
 use super::document::{MESSAGES, is_header};
 use super::identity::{mark_in, name_ending};
@@ -29,7 +29,7 @@ pub fn read(transcript: &mut Transcript<'_>, copy: &AgentCopy) -> Result<()> {
     }
     let export = whole_export(input)?;
     let header = export.node().object();
-    transcript.set_edition(header.get("updated_at").time(), None, attributes(&header));
+    transcript.set_document_version(header.get("updated_at").time(), None, attributes(&header));
     read_conversation(transcript, &header, header.get(MESSAGES).items().map(Message::new).collect())
 }
 
@@ -88,26 +88,26 @@ fn read_conversation(transcript: &mut Transcript<'_>, header: &Object<'_>, messa
         let before = index.checked_sub(1);
         let is_answer_to_command =
             || message.role == Some(Role::Assistant) && !message.is_sent() && before.is_some_and(is_command);
-        let standing = if before.is_some_and(is_summary) {
+        let message_kind = if before.is_some_and(is_summary) {
             // It only asks the model to go on from the summary.
             continue;
         } else if is_summary(index) {
-            Standing::Summary
+            MessageKind::Summary
         } else if is_command(index) || is_answer_to_command() {
-            Standing::Command
+            MessageKind::Command
         } else if index >= window_start && !message.is_sent() {
-            Standing::Withdrawn
+            MessageKind::Withdrawn
         } else {
-            Standing::Turn
+            MessageKind::Turn
         };
-        reader.message(index + 1, message, standing)?;
+        reader.message(index + 1, message, message_kind)?;
     }
     reader.finish(header, messages.last().and_then(|last| last.at.clone()))
 }
 
-/// What a message is in its conversation.
+/// What part a message plays in its conversation.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Standing {
+enum MessageKind {
     Turn,
     Summary,
     /// A slash command, or goose's answer to one.
@@ -123,8 +123,8 @@ struct Reader<'r, 't> {
     config: Config,
     replies: Replies,
     has_reply: bool,
-    /// Whether the model has had the last word.
-    is_at_rest: bool,
+    /// Whether the last item is the model's answer, so that no turn is under way.
+    ends_with_answer: bool,
 }
 
 impl<'r, 't> Reader<'r, 't> {
@@ -138,12 +138,12 @@ impl<'r, 't> Reader<'r, 't> {
             config: Config { approval: Some(Json::of(&approval)), ..Config::default() },
             replies: Replies::default(),
             has_reply: false,
-            is_at_rest: false,
+            ends_with_answer: false,
         }
     }
 
     /// `number` counts from 1.
-    fn message(&mut self, number: usize, message: &Message<'_>, standing: Standing) -> Result<()> {
+    fn message(&mut self, number: usize, message: &Message<'_>, message_kind: MessageKind) -> Result<()> {
         if !message.fields.has("role") || !message.fields.get("content").text().starts_with('[') {
             self.transcript.problem(format!("message {number} is damaged: it has no role, or no list of content"));
             return self.transcript.bridge_gap(&message.native_id()).map(drop);
@@ -165,26 +165,30 @@ impl<'r, 't> Reader<'r, 't> {
         let (native_id, mut usage) = (message.native_id(), self.replies.add(self.transcript, message));
         self.has_reply |= role == Role::Assistant;
         for item in content::items(self.transcript, message, role) {
-            self.is_at_rest = role == Role::Assistant && !matches!(item, Item::ToolCall { .. });
+            self.ends_with_answer = role == Role::Assistant && !matches!(item, Item::ToolCall { .. });
             let is_result = matches!(item, Item::ToolResult { .. });
             let entry = Entry {
                 at: message.at.clone(),
-                excluded: standing == Standing::Command,
+                excluded: message_kind == MessageKind::Command,
                 usage: usage.take(),
                 meta: if is_result { subagent_of(message) } else { None },
-                ..self.as_it_stands(item, message, standing).into()
+                ..self.adjust_for_kind(item, message, message_kind).into()
             };
             let added = self.transcript.add(self.transcript.tip(), &native_id, entry)?;
-            if standing == Standing::Withdrawn {
+            if message_kind == MessageKind::Withdrawn {
                 self.transcript.exclude(added, true)?;
             }
         }
-        usage.map_or(Ok(()), |usage| self.transcript.usage(usage, message.at.clone()))
+        // A message without entries may still have cost something.
+        if let Some(usage) = usage {
+            self.transcript.usage(usage, message.at.clone())?;
+        }
+        Ok(())
     }
 
-    fn as_it_stands(&mut self, item: Item, message: &Message<'_>, standing: Standing) -> Item {
+    fn adjust_for_kind(&mut self, item: Item, message: &Message<'_>, message_kind: MessageKind) -> Item {
         let Item::Message { role, content, .. } = item else { return item };
-        if standing == Standing::Summary {
+        if message_kind == MessageKind::Summary {
             return Item::handoff(content.text(), Kept::Nothing {});
         }
         let is_task = self.is_subagent && role == Role::User && message.is_shown();
@@ -193,12 +197,16 @@ impl<'r, 't> Reader<'r, 't> {
             let task = text.strip_prefix("Subagent ID: ").and_then(|rest| Some(rest.split_once('\n')?.1));
             self.transcript.set_once(key::AUTO_TITLE, &excerpt(task.unwrap_or(&text)));
         }
-        Item::Message { role, content, synthetic: is_task || standing == Standing::Command || !message.is_shown() }
+        Item::Message {
+            role,
+            content,
+            synthetic: is_task || message_kind == MessageKind::Command || !message.is_shown(),
+        }
     }
 
     fn configure(&mut self, provider: Node<'_>, model: Node<'_>) -> Result<()> {
         if let Some(provider) = provider.str() {
-            (self.config.provider, self.config.model) = (Some(Json::of(PROVIDERS.ours(&provider))), model.json());
+            (self.config.provider, self.config.model) = (Some(Json::of(PROVIDERS.our_name(&provider))), model.json());
         }
         self.transcript.configure(self.config.clone(), None)
     }
@@ -210,7 +218,7 @@ impl<'r, 't> Reader<'r, 't> {
         let has_only_total = self.has_reply && self.replies.is_empty();
         if mark_in(header).is_some() {
             usage::add_each_compaction(self.transcript, header)
-        } else if self.is_at_rest || has_only_total {
+        } else if self.ends_with_answer || has_only_total {
             self.replies.add_rest_of_total(self.transcript, header, at)
         } else {
             self.replies.add_compactions_to_total(self.transcript, header, at)

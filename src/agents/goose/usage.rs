@@ -1,9 +1,10 @@
-//! What a session has used. A reply has its own request's counts, and the session a total, which includes compactions.
+//! Counts a session's tokens and cost. goose stores each request's counts on its reply, and a total on the session.
+//! Only the total includes compactions.
 //!
 //! Earlier versions have only the total.
 
-use super::document::time_of_count;
-use super::message::{Message, lasting_id};
+use super::document::time_of_timestamp;
+use super::message::{Message, stable_id};
 use crate::agents::kit::{TokenKeys, Transcript};
 use crate::model::error::Result;
 use crate::model::json::Object;
@@ -26,12 +27,12 @@ const IN_ROW: TokenKeys = TokenKeys([
 
 /// Tokens, and their cost as far as goose knows it.
 #[derive(Clone, Copy, Default)]
-struct Spent {
+struct TokensAndCost {
     tokens: Tokens,
     usd: f64,
 }
 
-impl Spent {
+impl TokensAndCost {
     fn new(counts: &Object<'_>, keys: TokenKeys, usd: Option<f64>) -> Self {
         Self { tokens: keys.read(counts), usd: usd.unwrap_or(0.0) }
     }
@@ -48,24 +49,24 @@ impl Spent {
 /// What the replies so far have used.
 #[derive(Default)]
 pub struct Replies {
-    own: Spent,
+    not_inherited: TokensAndCost,
     /// Those that a fork or an import has copied.
-    inherited: Spent,
+    inherited: TokensAndCost,
 }
 
 impl Replies {
     /// Counts the request that `reply` is the answer to.
     pub fn add(&mut self, transcript: &Transcript<'_>, reply: &Message<'_>) -> Option<Usage> {
         let counts = reply.metadata.get("usage").as_object()?;
-        let spent = Spent::new(&counts, IN_REPLY, counts.get("cost").f64());
-        let sum = if transcript.is_inheriting() { &mut self.inherited } else { &mut self.own };
+        let spent = TokensAndCost::new(&counts, IN_REPLY, counts.get("cost").f64());
+        let sum = if transcript.is_inheriting() { &mut self.inherited } else { &mut self.not_inherited };
         *sum = sum.plus(spent);
         let model = reply.metadata.get("inference").object().first_of(&["resolvedModel", "requestedModel"]).string();
-        Some(Usage { model, reply_id: lasting_id(&reply.fields), ..spent.usage() })
+        Some(Usage { model, reply_id: stable_id(&reply.fields), ..spent.usage() })
     }
 
     pub fn is_empty(&self) -> bool {
-        self.own.plus(self.inherited).tokens.is_zero()
+        self.not_inherited.plus(self.inherited).tokens.is_zero()
     }
 
     /// Adds what goose's total has beyond the replies.
@@ -77,45 +78,48 @@ impl Replies {
     ) -> Result<()> {
         let usd = header.get("accumulated_cost").f64();
         let total = match header.get("accumulated_usage").as_object() {
-            Some(counts) => Spent::new(&counts, IN_EXPORT, usd),
-            None => Spent::new(header, IN_ROW, usd),
+            Some(counts) => TokensAndCost::new(&counts, IN_EXPORT, usd),
+            None => TokensAndCost::new(header, IN_ROW, usd),
         };
         // An import copies the total with the replies, but a fork starts its total anew.
-        let has_inherited = total.tokens.all() >= self.own.plus(self.inherited).tokens.all();
+        let has_inherited = total.tokens.all() >= self.not_inherited.plus(self.inherited).tokens.all();
         self.raise_to(transcript, if has_inherited { total } else { total.plus(self.inherited) }, at)
     }
 
-    /// The same during a turn. goose's total may then include a reply that it has not saved yet.
+    /// Use this in place of [`Self::add_rest_of_total`] during a turn, when goose's total may include a reply that it
+    /// has not saved yet.
     pub fn add_compactions_to_total(
         &self,
         transcript: &mut Transcript<'_>,
         header: &Object<'_>,
         at: Option<Time>,
     ) -> Result<()> {
-        let total = compactions(header).fold(self.own.plus(self.inherited), |sum, (_, spent)| sum.plus(spent));
+        let total =
+            compactions(header).fold(self.not_inherited.plus(self.inherited), |sum, (_, spent)| sum.plus(spent));
         self.raise_to(transcript, total, at)
     }
 
-    fn raise_to(&self, transcript: &mut Transcript<'_>, total: Spent, at: Option<Time>) -> Result<()> {
-        match total.tokens.beyond(self.own.plus(self.inherited).tokens).is_zero() {
-            true => Ok(()),
-            false => transcript.total_usage(total.usage(), at),
+    fn raise_to(&self, transcript: &mut Transcript<'_>, total: TokensAndCost, at: Option<Time>) -> Result<()> {
+        let counted = self.not_inherited.plus(self.inherited);
+        if total.tokens.beyond(counted.tokens).is_zero() {
+            return Ok(());
         }
+        transcript.total_usage(total.usage(), at)
     }
 }
 
-/// For a copy that we wrote. Its total says nothing of its session's.
+/// Counts the compactions one by one. This is for a copy that we wrote, whose total lacks the session's earlier usage.
 pub fn add_each_compaction(transcript: &mut Transcript<'_>, header: &Object<'_>) -> Result<()> {
     compactions(header).try_for_each(|(request, spent)| {
         let usage = Usage { model: request.get("model").string(), ..spent.usage() };
-        transcript.usage(usage, time_of_count(request.get("created_timestamp")))
+        transcript.usage(usage, time_of_timestamp(request.get("created_timestamp")))
     })
 }
 
-fn compactions<'a>(header: &Object<'a>) -> impl Iterator<Item = (Object<'a>, Spent)> + use<'a> {
+fn compactions<'a>(header: &Object<'a>) -> impl Iterator<Item = (Object<'a>, TokensAndCost)> + use<'a> {
     let requests = header.get(LEDGER).array().into_iter().map(|request| request.object());
     requests.filter(|request| request.get("is_compaction").u64() == Some(1)).map(|request| {
-        let spent = Spent::new(&request, IN_LEDGER, request.get("cost").f64());
+        let spent = TokensAndCost::new(&request, IN_LEDGER, request.get("cost").f64());
         (request, spent)
     })
 }

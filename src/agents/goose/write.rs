@@ -3,9 +3,10 @@
 use super::PROVIDERS;
 use super::document::{self, MESSAGES, export_in, is_header};
 use super::identity::{MARK, name_ending};
-use super::program::mode_for;
+
 use crate::agents::kit::{Input, Losses, MainFile, OutgoingSession, Output, TurnWriter};
 use crate::formats::{anthropic, lines};
+use crate::model::config::{Approval, Config};
 use crate::model::content::{Block, Part};
 use crate::model::error::Result;
 use crate::model::json::{Json, Members, Object, object, with_member};
@@ -27,7 +28,7 @@ pub fn amend(session: &OutgoingSession<'_>, main: &Input, out: Output<'_>) -> Re
     let Some(export) = export_in(main)? else { return amend_early_file(session, main, out) };
     let (export, Output { turns, file, losses }) = (export.node().object(), out);
     let states = export.get("extension_data").object();
-    // They may have come from anywhere, and goose would run the commands in them.
+    // The session may have come from anybody, and goose would run the commands in its extensions and its recipe.
     if states.has(EXTENSIONS) || export.has("recipe") {
         losses.add("the session's extensions and its recipe give way to those that goose is set up with");
     }
@@ -49,12 +50,12 @@ fn amend_early_file(
     Output { turns, file, losses }: Output<'_>,
 ) -> Result<()> {
     let moved = |first: &Object<'_>| Some(is_header(first).then(|| with_member(first, "working_dir", &session.cwd)));
-    match lines::find_in_records(main, moved)?.flatten().filter(|_| session.is_moved) {
-        Some(header) => file.copy_lines_after(&header, main)?,
-        None => file.copy_lines(main)?,
+    match lines::find_in_records(main, moved)?.flatten() {
+        Some(header) if session.is_moved => file.copy_lines_with_new_first(&header, main)?,
+        _ => file.copy_lines(main)?,
     }
     let mut writer = Writer::new(session, Shape::EarlyFile, file, losses);
-    lines::each_whole_record(main, |line| writer.seconds = writer.seconds.max(seconds_of(line)))?;
+    lines::for_each_record(main, |line| writer.seconds = writer.seconds.max(seconds_of(line)))?;
     writer.finish(turns);
     Ok(())
 }
@@ -70,11 +71,20 @@ fn header(session: &OutgoingSession<'_>, given: Members, states: &Object<'_>) ->
         "working_dir": session.cwd,
         "updated_at": session.updated_at.normalized(),
         "extension_data": states.with(MARK, session.seed),
-        "provider_name": session.choice.provider().map(|name| PROVIDERS.agents(name)),
-        "model_config": session.choice.model_name().map(|name| object! {"model_name": name, "toolshim": false}),
-        "goose_mode": mode_for(&session.choice.config),
+        "provider_name": session.launch.provider().map(|name| PROVIDERS.agents_name(name)),
+        "model_config": session.launch.model_name().map(|name| object! {"model_name": name, "toolshim": false}),
+        "goose_mode": mode_for(&session.launch.config),
         "message_count": 0,
     }))
+}
+
+/// goose's name for the approval mode of `config`.
+pub fn mode_for(config: &Config) -> &'static str {
+    match config.approval_without_sandbox() {
+        Approval::Interactive => "approve",
+        Approval::Auto => "smart_approve",
+        Approval::Yolo => "auto",
+    }
 }
 
 fn seconds_of(message: &Object<'_>) -> u64 {
@@ -104,7 +114,7 @@ struct Writer<'a> {
     is_empty: bool,
     /// How many messages have been made.
     made: usize,
-    /// goose orders messages by their time, so that never goes back.
+    /// The time of the last message. goose sorts messages by time, so a later one must never get an earlier time.
     seconds: u64,
 }
 
@@ -125,8 +135,8 @@ impl TurnWriter for Writer<'_> {
             Said::Blocks(blocks) => blocks.iter().map(|block| self.block(block)).collect(),
             Said::Call(call) => vec![request(call)],
         };
-        let said = in_order(blocks, calls).into_iter().flat_map(encode).collect();
-        self.message("assistant", at, said, Audience::Both);
+        let content = in_order(blocks, calls).into_iter().flat_map(encode).collect();
+        self.message("assistant", at, content, Audience::Both);
         if !calls.is_empty() {
             let results = calls.iter().map(|call| self.response(call)).collect();
             self.message("user", at, results, Audience::Both);
@@ -136,7 +146,7 @@ impl TurnWriter for Writer<'_> {
 
 impl<'a> Writer<'a> {
     fn new(session: &'a OutgoingSession<'a>, shape: Shape, file: &'a mut MainFile, losses: &'a mut Losses) -> Self {
-        losses.add_sandbox_of(&session.choice.config);
+        losses.add_sandbox_of(&session.launch.config);
         // An early file is only ever added to.
         Self { session, shape, file, losses, is_empty: shape == Shape::Export, made: 0, seconds: 0 }
     }
@@ -192,9 +202,10 @@ impl<'a> Writer<'a> {
             Part::Image(media) | Part::File(media) => text(&self.losses.note_for(media)),
             Part::Thinking(thinking) => {
                 let signature = thinking.signature.as_deref().unwrap_or_default();
-                match thinking.redacted {
-                    true => object! {"type": "redactedThinking", "data": signature},
-                    false => object! {"type": "thinking", "thinking": thinking.text, "signature": signature},
+                if thinking.redacted {
+                    object! {"type": "redactedThinking", "data": signature}
+                } else {
+                    object! {"type": "thinking", "thinking": thinking.text, "signature": signature}
                 }
             }
         }

@@ -27,5 +27,6 @@ pub fn names(pointer: &str) -> Vec<&str> {
 
 /// `pointer` and all that it lies in, from the inside out and without the root.
 pub fn ancestors(pointer: &str) -> impl Iterator<Item = &str> {
-    std::iter::successors(Some(pointer), |inner| Some(inner.rsplit_once('/')?.0)).take_while(|it| !it.is_empty())
+    std::iter::successors(Some(pointer), |inner| Some(inner.rsplit_once('/')?.0))
+        .take_while(|ancestor| !ancestor.is_empty())
 }

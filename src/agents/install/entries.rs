@@ -10,39 +10,44 @@ use super::hook_command;
 use crate::agents::integration::{CommandSpelling, ConfigEntry, Invocation, ListedHook, SERVER_NAME};
 
 /// The objects, lists and permissions that a file had before setup, by their pointers. An undo leaves them.
-pub type UsersOwn = BTreeSet<String>;
+pub type PresentBeforeSetup = BTreeSet<String>;
 
 impl ConfigEntry {
-    /// Adds it, or gives it this invocation. Returns a note if the user has something of their own in its place.
-    pub(super) fn add(&self, file: &mut dyn Document, agent: &str, ours: &Invocation) -> Result<Option<String>> {
+    /// Adds this entry to `file`, or updates its command to `invocation`. If the user has put something of their own in
+    /// its place, that stays, and a note for the user is returned.
+    pub(super) fn add(&self, file: &mut dyn Document, agent: &str, invocation: &Invocation) -> Result<Option<String>> {
         self.check_shape(file)?;
         let container = self.container();
         match self {
             Self::Hook { defaults, .. } => {
-                let found = self.hooks(file, agent);
-                if found.is_empty() {
-                    let fields = [("type", json!("command")), ("command", json!(hook_command::new(agent, ours)))];
+                let installed_hooks = self.hooks(file, agent);
+                if installed_hooks.is_empty() {
+                    let fields = [("type", json!("command")), ("command", json!(hook_command::new(agent, invocation)))];
                     let hook = Value::from_iter(fields.into_iter().chain(defaults.iter().cloned()));
                     file.set(&format!("{container}/{END_OF_LIST}"), json!({"hooks": [hook]}))?;
                 }
-                for (hook, installed) in found.iter().filter(|(_, installed)| installed != ours) {
-                    let Some(command) = hook_command::repaired(hook.command(), agent, installed, ours) else {
+                for (hook, installed) in installed_hooks.iter().filter(|(_, installed)| installed != invocation) {
+                    let Some(command) = hook_command::repaired(hook.command(), agent, installed, invocation) else {
                         return Ok(Some("your own command for the hook is kept as it is".to_owned()));
                     };
                     file.set(&format!("{container}/{}/hooks/{}/command", hook.group, hook.index), json!(command))?;
                 }
             }
             Self::Server { spelling, defaults, .. } => {
-                let (server, words) = (format!("{container}/{SERVER_NAME}"), ours.of_server());
+                let (server, words) = (format!("{container}/{SERVER_NAME}"), invocation.of_server());
                 let mut fields = match spelling {
                     CommandSpelling::ProgramAndArgs => vec![("command", json!(words[0])), ("args", json!(words[1..]))],
                     CommandSpelling::OneList => vec![("command", json!(words))],
                 };
-                match file.get(&server).map(|found| invocation_of_server(&found)) {
-                    None => fields.extend_from_slice(defaults),
-                    Some(None) => return Ok(Some(format!("your own MCP server named {SERVER_NAME} is kept as it is"))),
-                    Some(Some(installed)) if installed == *ours => fields.clear(),
-                    Some(Some(_)) => {}
+                if let Some(existing) = file.get(&server) {
+                    let Some(installed) = invocation_of_server(&existing) else {
+                        return Ok(Some(format!("your own MCP server named {SERVER_NAME} is kept as it is")));
+                    };
+                    if installed == *invocation {
+                        return Ok(None);
+                    }
+                } else {
+                    fields.extend_from_slice(defaults);
                 }
                 for (name, value) in fields {
                     file.set(&format!("{server}/{name}"), value)?;
@@ -57,16 +62,21 @@ impl ConfigEntry {
         Ok(None)
     }
 
-    /// Takes it out, and with it the objects and lists that were there only for it.
-    pub(super) fn remove(&self, file: &mut dyn Document, agent: &str, users_own: &UsersOwn) -> Result<()> {
+    /// Removes this entry from `file`, together with the objects and lists that setup made for it.
+    pub(super) fn remove(
+        &self,
+        file: &mut dyn Document,
+        agent: &str,
+        present_before_setup: &PresentBeforeSetup,
+    ) -> Result<()> {
         let container = self.container();
         match self {
             Self::Hook { .. } => {
-                let found = self.hooks(file, agent);
-                if found.is_empty() {
+                let installed_hooks = self.hooks(file, agent);
+                if installed_hooks.is_empty() {
                     return Ok(());
                 }
-                for (hook @ ListedHook { group, index, .. }, installed) in found.iter().rev() {
+                for (hook @ ListedHook { group, index, .. }, installed) in installed_hooks.iter().rev() {
                     if let Some(rest) = hook_command::users_part(hook.command(), agent, installed) {
                         file.set(&format!("{container}/{group}/hooks/{index}/command"), json!(rest))?;
                         continue;
@@ -85,30 +95,31 @@ impl ConfigEntry {
                 file.remove(&server);
             }
             Self::Permission { item, .. } => match position(file, &container, item) {
-                Some(index) if !users_own.contains(&format!("{container}/{item}")) => {
+                Some(index) if !present_before_setup.contains(&format!("{container}/{item}")) => {
                     file.remove(&format!("{container}/{index}"));
                 }
                 _ => return Ok(()),
             },
         }
         for pointer in ancestors(&container) {
-            if !users_own.contains(pointer) && file.is_empty(pointer) {
+            if !present_before_setup.contains(pointer) && file.is_empty(pointer) {
                 file.remove(pointer);
             }
         }
         Ok(())
     }
 
-    /// What `file` has already of all that adding this entry would make.
-    pub(super) fn users_own(&self, file: &dyn Document) -> UsersOwn {
+    /// The parts of this entry, and the objects and lists around it, that `file` already has.
+    pub(super) fn present_before_setup(&self, file: &dyn Document) -> PresentBeforeSetup {
         let container = self.container();
-        let mut own: UsersOwn = ancestors(&container).filter(|it| file.get(it).is_some()).map(str::to_owned).collect();
+        let mut present: PresentBeforeSetup =
+            ancestors(&container).filter(|pointer| file.get(pointer).is_some()).map(str::to_owned).collect();
         if let Self::Permission { item, .. } = self
             && position(file, &container, item).is_some()
         {
-            own.insert(format!("{container}/{item}"));
+            present.insert(format!("{container}/{item}"));
         }
-        own
+        present
     }
 
     /// Those of the file's hooks that are ours, if this entry is a hook.
@@ -116,19 +127,19 @@ impl ConfigEntry {
         let (Self::Hook { .. }, Some(Value::Array(groups))) = (self, file.get(&self.container())) else {
             return Vec::new();
         };
-        let mut found = Vec::new();
+        let mut installed_hooks = Vec::new();
         for (group, members) in groups.iter().enumerate() {
             for (index, fields) in members["hooks"].as_array().into_iter().flatten().enumerate() {
                 let hook = ListedHook { group, index, fields: fields.clone() };
                 if let Some(invocation) = hook_command::invocation_in(hook.command(), agent) {
-                    found.push((hook, invocation));
+                    installed_hooks.push((hook, invocation));
                 }
             }
         }
-        found
+        installed_hooks
     }
 
-    /// The object or list that it goes into.
+    /// The JSON pointer to the object or list that this entry goes into.
     fn container(&self) -> String {
         match self {
             Self::Hook { event, .. } => format!("/hooks/{event}"),
@@ -156,10 +167,10 @@ fn position(file: &dyn Document, list: &str, item: &str) -> Option<usize> {
     file.get(list)?.as_array()?.iter().position(|listed| listed == item)
 }
 
-/// None if it is not a server that setup could have written.
+/// How the `server` in a settings file starts Threadkeep. `None` if setup cannot have written it.
 fn invocation_of_server(server: &Value) -> Option<Invocation> {
     let spelled = [&server["command"], &server["args"]].into_iter();
     let words = spelled.flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
     let words: Vec<_> = words.filter_map(Value::as_str).map(str::to_owned).collect();
-    Invocation::find(&words, &["mcp"]).filter(|found| found.of_server() == words)
+    Invocation::find(&words, &["mcp"]).filter(|invocation| invocation.of_server() == words)
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::document::{Document, END_OF_LIST, names};
 
-/// No agent takes the library's other liberties, so a file that needs them is broken.
+/// Agents allow comments and trailing commas, but none of the library's other extensions.
 const SYNTAX: ParseOptions = ParseOptions {
     allow_comments: true,
     allow_trailing_commas: true,
@@ -23,7 +23,8 @@ const SYNTAX: ParseOptions = ParseOptions {
     allow_extended_string_escapes: false,
 };
 
-/// JavaScript writes half an emoji as a lone surrogate, which the library refuses. It is shown this disguise instead.
+/// JavaScript writes half an emoji as a lone surrogate, which the library refuses to parse. So each `\ud` is replaced
+/// with a harmless escape before parsing, and put back afterwards.
 const SURROGATE: &str = r"\ud";
 const DISGUISED_SURROGATE: &str = r"\u0000d";
 
@@ -105,7 +106,7 @@ impl Document for JsonDocument {
 
     fn is_empty(&self, pointer: &str) -> bool {
         let text =
-            if pointer.is_empty() { Some(self.to_string()) } else { self.node(pointer).map(|it| it.to_string()) };
+            if pointer.is_empty() { Some(self.to_string()) } else { self.node(pointer).map(|node| node.to_string()) };
         text.is_some_and(|text| matches!(&*text.split_whitespace().collect::<String>(), "{}" | "[]"))
     }
 }
@@ -117,7 +118,7 @@ impl fmt::Display for JsonDocument {
     }
 }
 
-/// Whether no line ends between the members of an object or a list. An empty one goes by what it lies in.
+/// Whether an object or a list is written on one line. For an empty one, its parent decides.
 fn is_on_one_line(container: &CstNode) -> bool {
     if container.children().iter().any(CstNode::is_newline) {
         return false;
@@ -140,7 +141,7 @@ fn child(node: &CstNode, name: &str) -> Option<CstNode> {
     }
 }
 
-/// Of two with one name, the agents go by the last.
+/// If two properties have the same name, the agents use the last.
 fn property(node: &CstNode, name: &str) -> Option<CstObjectProp> {
     node.as_object()?.properties().into_iter().rfind(|property| property.decoded_name().as_deref() == Some(name))
 }
@@ -152,6 +153,8 @@ fn input(value: Value) -> CstInputValue {
         Value::Number(number) => CstInputValue::Number(number.to_string()),
         Value::String(text) => CstInputValue::String(text),
         Value::Array(items) => CstInputValue::Array(items.into_iter().map(input).collect()),
-        Value::Object(members) => CstInputValue::Object(members.into_iter().map(|(k, it)| (k, input(it))).collect()),
+        Value::Object(members) => {
+            CstInputValue::Object(members.into_iter().map(|(key, value)| (key, input(value))).collect())
+        }
     }
 }

@@ -1,7 +1,8 @@
 //! Puts what an agent's [`Integration`] describes into its files, and takes it out again.
 //!
-//! `text` works out a file's new text, with `entries` for a `json` or `toml` document. `disk` writes it, and `receipts`
-//! remembers the way back.
+//! [`plan`] decides what to change, and [`FileChange::apply`] does it. `text` works out a file's new text, and uses
+//! `entries` for a settings file in `json` or `toml`. `disk` writes the file, and `receipts` remembers how to undo
+//! that.
 
 mod disk;
 mod document;
@@ -72,18 +73,23 @@ pub fn plan(agent: &dyn Integration, home: &AgentHome, goal: Goal<'_>, receipts:
     if matches!(goal, Goal::Undo) {
         files.extend(files_elsewhere(agent, home, receipts));
     }
-    let plan_file = |file: &ConfigFile| {
+    let mut changes = Vec::new();
+    for file in &files {
         let receipt = receipts.files.get(&file.path);
         let planned = match goal {
-            Goal::Install(ours) if (file.is_needed)(home) => plan_adding(file, agent.name(), ours, receipt).map(Some),
+            Goal::Install(invocation) if (file.is_needed)(home) => {
+                plan_adding(file, agent.name(), invocation, receipt).map(Some)
+            }
             Goal::Install(_) if receipt.is_none() => Ok(None),
             _ => plan_removing(file, agent.name(), receipt),
         };
-        let left_alone =
-            |why| FileChange { notes: vec![format!("{why:#}")], ..FileChange::new(file, Action::LeaveAlone) };
-        planned.unwrap_or_else(|why| Some(left_alone(why)))
-    };
-    files.iter().filter_map(plan_file).collect()
+        match planned {
+            Ok(change) => changes.extend(change),
+            Err(why) => changes
+                .push(FileChange { notes: vec![format!("{why:#}")], ..FileChange::new(file, Action::LeaveAlone) }),
+        }
+    }
+    changes
 }
 
 /// The files that setup changed while the agent's variables named other folders than they do now.
@@ -96,22 +102,27 @@ fn files_elsewhere(agent: &dyn Integration, home: &AgentHome, receipts: &Receipt
     paths.filter_map(elsewhere).collect()
 }
 
-fn plan_adding(file: &ConfigFile, agent: &str, ours: &Invocation, receipt: Option<&Receipt>) -> Result<FileChange> {
+fn plan_adding(
+    file: &ConfigFile,
+    agent: &str,
+    invocation: &Invocation,
+    receipt: Option<&Receipt>,
+) -> Result<FileChange> {
     let old = disk::read(&file.path)?;
     let edited = edited(old.as_deref().unwrap_or_default(), receipt);
-    let (new, notes) = file.content.added_to(old.as_deref(), (agent, ours), edited)?;
+    let (new, notes) = file.content.added_to(old.as_deref(), agent, invocation, edited)?;
     if Some(&new) == old.as_ref() {
         return Ok(FileChange { notes, ..FileChange::new(file, Action::None) });
     }
     disk::check_writable(&file.path)?;
     let action = if old.is_some() { Action::Edit } else { Action::Create };
-    // After a repair, the way back still leads to the file as it was before the first setup.
+    // On a second setup, an undo must still restore the file as it was before the first.
     let original = match old {
-        Some(old) if receipt.is_some() => without_ours(file, agent, &old, receipt)?,
+        Some(old) if receipt.is_some() => without_our_content(file, agent, &old, receipt)?,
         old => old,
     };
-    let users_own = file.content.users_own(original.as_deref().unwrap_or_default());
-    let receipt = Some(Receipt::new(agent, &new, original.as_deref(), users_own));
+    let present_before_setup = file.content.present_before_setup(original.as_deref().unwrap_or_default());
+    let receipt = Some(Receipt::new(agent, &new, original.as_deref(), present_before_setup));
     let write = Some(Write { path: file.path.clone(), text: Some(new), receipt });
     Ok(FileChange { notes, write, ..FileChange::new(file, action) })
 }
@@ -123,7 +134,10 @@ fn plan_removing(file: &ConfigFile, agent: &str, receipt: Option<&Receipt>) -> R
         return Ok(None);
     }
     let old = old?;
-    let new = old.as_deref().map(|old| without_ours(file, agent, old, receipt)).transpose()?.flatten();
+    let new = match &old {
+        Some(old) => without_our_content(file, agent, old, receipt)?,
+        None => None,
+    };
     let action = match &new {
         _ if new == old && receipt.is_none() => return Ok(None),
         _ if new == old => Action::None,
@@ -134,19 +148,28 @@ fn plan_removing(file: &ConfigFile, agent: &str, receipt: Option<&Receipt>) -> R
     Ok(Some(FileChange { write, ..FileChange::new(file, action) }))
 }
 
-/// None if the file should not be there at all.
-fn without_ours(file: &ConfigFile, agent: &str, text: &str, receipt: Option<&Receipt>) -> Result<Option<String>> {
+/// The file's text after an undo. `None` means that the file should be deleted.
+fn without_our_content(
+    file: &ConfigFile,
+    agent: &str,
+    text: &str,
+    receipt: Option<&Receipt>,
+) -> Result<Option<String>> {
     if let Some(original) = receipt.and_then(|receipt| receipt.original(text)) {
         return Ok(Some(original));
     }
-    let users_own = receipt.map(|receipt| receipt.users_own.clone()).unwrap_or_default();
-    let rest = file.content.removed_from(text, agent, &users_own, edited(text, receipt))?;
+    let present_before_setup = receipt.map(|receipt| receipt.present_before_setup.clone()).unwrap_or_default();
+    let rest = file.content.removed_from(text, agent, &present_before_setup, edited(text, receipt))?;
     let was_made = receipt.is_some_and(Receipt::has_made_file);
     Ok(rest.filter(|rest| !(was_made && file.content.is_blank(rest))))
 }
 
 fn edited(text: &str, receipt: Option<&Receipt>) -> Edited {
-    if receipt.is_some_and(|receipt| !receipt.is_of(text)) { Edited::Yes } else { Edited::NotAsFarAsKnown }
+    if receipt.is_some_and(|receipt| !receipt.matches_written_text(text)) {
+        Edited::Yes
+    } else {
+        Edited::NotAsFarAsKnown
+    }
 }
 
 impl FileChange {
@@ -160,7 +183,8 @@ impl FileChange {
         let Some(Write { path, text, receipt }) = self.write.take() else { return Ok(()) };
         let is_first_change = !receipts.files.contains_key(&path);
         if let Some(receipt) = &receipt {
-            // The receipt comes first, so that a setup which is killed can be undone. An earlier one serves as well.
+            // The receipt is saved first, so that a setup which is killed can be undone. An earlier receipt will do for
+            // that.
             receipts.files.entry(path.clone()).or_insert_with(|| receipt.clone());
             receipts.note_missing_folders(&path);
             receipts.save()?;

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 use super::disk;
-use super::entries::UsersOwn;
+use super::entries::PresentBeforeSetup;
 use crate::model::hash::Hash;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -26,10 +26,12 @@ pub struct Receipts {
 #[serde(rename_all = "camelCase")]
 pub(super) struct Receipt {
     pub agent: String,
+    /// The hash of the text that setup wrote.
     written: Hash,
-    /// Makes the original of what was written. It is `None` if there was no file.
+    /// The edits that turn the written text back into the original. `None` if setup created the file.
     way_back: Option<Vec<Replacement>>,
-    pub users_own: UsersOwn,
+    #[serde(rename = "usersOwn")]
+    pub present_before_setup: PresentBeforeSetup,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -71,7 +73,7 @@ impl Receipts {
 }
 
 impl Receipt {
-    pub fn new(agent: &str, written: &str, original: Option<&str>, users_own: UsersOwn) -> Self {
+    pub fn new(agent: &str, written: &str, original: Option<&str>, present_before_setup: PresentBeforeSetup) -> Self {
         let way_back = original.map(str::as_bytes).map(|original| {
             let steps = capture_diff_slices(Algorithm::Myers, written.as_bytes(), original);
             let changes = steps.iter().map(|step| step.as_tag_tuple()).filter(|(tag, ..)| *tag != DiffTag::Equal);
@@ -79,10 +81,10 @@ impl Receipt {
                 .map(|(_, from, to)| Replacement { start: from.start, end: from.end, bytes: original[to].into() })
                 .collect()
         });
-        Self { agent: agent.to_owned(), written: Hash::of(written.as_bytes()), way_back, users_own }
+        Self { agent: agent.to_owned(), written: Hash::of(written.as_bytes()), way_back, present_before_setup }
     }
 
-    pub fn is_of(&self, text: &str) -> bool {
+    pub fn matches_written_text(&self, text: &str) -> bool {
         self.written == Hash::of(text.as_bytes())
     }
 
@@ -92,8 +94,11 @@ impl Receipt {
 
     /// The file as it was, if there was one and `text` is still what setup wrote.
     pub fn original(&self, text: &str) -> Option<String> {
+        if !self.matches_written_text(text) {
+            return None;
+        }
         let (written, mut original, mut done) = (text.as_bytes(), Vec::new(), 0);
-        for Replacement { start, end, bytes } in self.way_back.as_ref().filter(|_| self.is_of(text))? {
+        for Replacement { start, end, bytes } in self.way_back.as_ref()? {
             original.extend(written.get(done..*start)?.iter().chain(bytes));
             done = *end;
         }
@@ -109,7 +114,7 @@ mod tests {
     proptest::proptest! {
         #[test]
         fn any_original_comes_back(original in "[ab é\n]{0,40}", written in "[ab è\n]{0,40}") {
-            let receipt = Receipt::new("pi", &written, Some(&original), UsersOwn::new());
+            let receipt = Receipt::new("pi", &written, Some(&original), PresentBeforeSetup::new());
             assert_eq!(receipt.original(&written), Some(original));
         }
     }

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 
 use super::document::Document;
-use super::entries::UsersOwn;
+use super::entries::PresentBeforeSetup;
 use super::json::JsonDocument;
 use super::toml::TomlDocument;
 use crate::agents::integration::{ConfigEntry, Content, Invocation, ListedHook, Purpose};
@@ -20,20 +20,28 @@ pub enum Edited {
 }
 
 impl Content {
-    /// `text` with this content, and notes for the user. An absent file is `None`.
+    /// Returns `text` with this content added, and any notes for the user. `text` is `None` if the file does not exist.
     pub(super) fn added_to(
         &self,
         text: Option<&str>,
-        (agent, ours): (&str, &Invocation),
+        agent: &str,
+        invocation_to_add: &Invocation,
         edited: Edited,
     ) -> Result<(String, Vec<String>)> {
         let (mut notes, old) = (Vec::new(), text.unwrap_or_default());
         let new = match self {
             Self::Json(entries) | Self::Toml(entries) => self.edit(old, |file| {
-                entries.iter().try_for_each(|entry| entry.add(file, agent, ours).map(|note| notes.extend(note)))
+                for entry in entries {
+                    notes.extend(entry.add(file, agent, invocation_to_add)?);
+                }
+                Ok(())
             })?,
             Self::Script(purpose, template) => {
-                let words = if *purpose == Purpose::Hook { ours.of_hook(agent) } else { ours.of_server() };
+                let words = if *purpose == Purpose::Hook {
+                    invocation_to_add.of_hook(agent)
+                } else {
+                    invocation_to_add.of_server()
+                };
                 ensure!(text.is_none() || has_heading_of(old, template), "it was not written by setup");
                 if text.is_some() && edited == Edited::Yes {
                     ensure!(command_in(old) == Some(words), "you have edited it; delete it to have it written anew");
@@ -50,18 +58,19 @@ impl Content {
         Ok((new, notes))
     }
 
-    /// `text` without this content, and with all that the user has changed. It is `None` for a script of ours.
+    /// Returns `text` without this content, and keeps the user's changes. `None` means that the file is our script, and
+    /// should be deleted.
     pub(super) fn removed_from(
         &self,
         text: &str,
         agent: &str,
-        users_own: &UsersOwn,
+        present_before_setup: &PresentBeforeSetup,
         edited: Edited,
     ) -> Result<Option<String>> {
         Ok(match self {
-            Self::Json(entries) | Self::Toml(entries) => {
-                Some(self.edit(text, |file| entries.iter().try_for_each(|entry| entry.remove(file, agent, users_own)))?)
-            }
+            Self::Json(entries) | Self::Toml(entries) => Some(self.edit(text, |file| {
+                entries.iter().try_for_each(|entry| entry.remove(file, agent, present_before_setup))
+            })?),
             Self::Script(_, template) if !has_heading_of(text, template) => Some(text.to_owned()),
             Self::Script(..) if edited == Edited::Yes => bail!("you have edited it; delete it yourself"),
             Self::Script(..) => None,
@@ -74,9 +83,9 @@ impl Content {
         text.trim().is_empty() || self.parse(text).is_some_and(|file| file.is_ok_and(|file| file.is_empty("")))
     }
 
-    pub(super) fn users_own(&self, text: &str) -> UsersOwn {
-        let Some(Ok(file)) = self.parse(text) else { return UsersOwn::new() };
-        self.entries().iter().flat_map(|entry| entry.users_own(&*file)).collect()
+    pub(super) fn present_before_setup(&self, text: &str) -> PresentBeforeSetup {
+        let Some(Ok(file)) = self.parse(text) else { return PresentBeforeSetup::new() };
+        self.entries().iter().flat_map(|entry| entry.present_before_setup(&*file)).collect()
     }
 
     pub(super) fn hook_in(&self, text: &str, agent: &str) -> Result<Option<(Invocation, Option<ListedHook>)>> {
@@ -118,6 +127,7 @@ impl Content {
     }
 }
 
+/// Whether `script` has the template's first line, which shows that setup wrote it.
 fn has_heading_of(script: &str, template: &str) -> bool {
     script.lines().any(|line| Some(line) == template.lines().next())
 }

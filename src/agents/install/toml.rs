@@ -27,7 +27,7 @@ impl TomlDocument {
         Ok(Self { unedited: document.to_string(), document, original: text.to_owned() })
     }
 
-    /// The original, changed in the lines in which `after` differs from `before`. No line of comment is taken out.
+    /// Applies the changes from `before` to `after` to the original text, line by line. Comment lines are always kept.
     fn original_with_changes(&self, before: &str, after: &str) -> String {
         let (before, after): (Vec<_>, Vec<_>) = (before.lines().collect(), after.lines().collect());
         let original: Vec<_> = self.original.split_inclusive('\n').collect();
@@ -49,7 +49,7 @@ impl TomlDocument {
 
 impl Document for TomlDocument {
     fn get(&self, pointer: &str) -> Option<Value> {
-        meaning(&self.document.to_string())?.pointer(pointer).cloned()
+        parse_value(&self.document.to_string())?.pointer(pointer).cloned()
     }
 
     fn set(&mut self, pointer: &str, value: Value) -> Result<()> {
@@ -93,7 +93,7 @@ impl fmt::Display for TomlDocument {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let edited = self.document.to_string();
         let in_users_order = self.original_with_changes(&self.unedited, &edited);
-        if meaning(&in_users_order) == meaning(&edited) {
+        if parse_value(&in_users_order) == parse_value(&edited) {
             return out.write_str(&in_users_order);
         }
         // The change lies among dotted keys that the library has moved, so its order has to do.
@@ -101,7 +101,7 @@ impl fmt::Display for TomlDocument {
     }
 }
 
-fn meaning(text: &str) -> Option<Value> {
+fn parse_value(text: &str) -> Option<Value> {
     toml::from_str(text).ok()
 }
 

@@ -1,8 +1,9 @@
 //! The commands that start an agent.
 //!
-//! Ids, models and paths come from files that anybody may have written. Only our own literals can become flags.
+//! Ids, models and paths come from files that anybody may have written, so none of them may become a flag. The types
+//! enforce that: a flag has to be a `&'static str`, and other text has to be an [`Operand`] or an option's value.
 
-/// Text from outside that no program takes for a flag.
+/// An argument that comes from outside, and has been checked not to look like a flag.
 #[derive(Clone, Copy)]
 pub struct Operand<'a>(&'a str);
 
@@ -37,7 +38,9 @@ impl Command {
 
     /// Adds `flag=value` as one word, if there is a value.
     pub fn option(mut self, flag: &'static str, value: Option<&str>) -> Self {
-        self.0.extend(value.map(|value| format!("{flag}={value}")));
+        if let Some(value) = value {
+            self.0.push(format!("{flag}={value}"));
+        }
         self
     }
 

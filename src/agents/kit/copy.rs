@@ -1,82 +1,44 @@
 //! A session as an agent has it: its ids, and the files that it is read from.
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::table::{ChangedPages, SavedPages};
-use super::transcript::{Bookmark, Bookmarks, SkimmedRecord, Transcript};
+use super::search_context::SearchContext;
+use super::table::SavedPages;
+use super::transcript::{Bookmark, Bookmarks, Reading, SkimmedRecord, Transcript};
 use crate::agents::Agent;
 use crate::formats::input::{Input, Source};
-use crate::model::attribute::{Change, Origin, key};
+use crate::model::attribute::{Origin, key};
 use crate::model::error::{Error, Result};
-use crate::model::id::{EntryId, SessionId};
+use crate::model::id::SessionId;
 use crate::model::masking::Secrets;
-use crate::model::problem::FileProblem;
 use crate::model::record::{Record, Sink};
-use crate::model::time::Time;
 
+/// One session's files. [`Agent::gather`] makes a copy, and [`Agent::read`] reads it.
 #[derive(Clone)]
 pub struct AgentCopy {
     pub agent: &'static dyn Agent,
-    /// The id that it gets as a session of its own.
+    /// The id that the session gets in our store, unless the copy is linked to a session that is there already.
     pub id: SessionId,
+    /// The agent's id for the session.
     pub native_id: String,
-    /// For a subagent. It need not be in the same tree, or anywhere.
+    /// For a subagent, the session that started it. That session may not have been found, or may no longer exist.
     pub parent: Option<SessionId>,
-    /// The main file first.
+    /// The session's files, with the main one first.
     pub sources: Vec<Source>,
-    /// For a subagent: the files that its tree's root keeps, to which its own may refer.
+    /// For a subagent, the side files of its tree's root, since the subagent's records may refer to them.
     pub sources_of_root: Arc<[Source]>,
     pub search_context: SearchContext,
-    /// Those that are masked in its sources.
+    /// The erased secrets, which are masked whenever the sources are read.
     pub secrets: Secrets,
 }
 
-/// What a search learnt about a copy from files that are not kept with it.
-#[derive(Clone, Default)]
-pub struct SearchContext {
-    pub attributes: Vec<Change>,
-    pub problems: Vec<FileProblem>,
-    /// When its file was last written. It dates a new session whose records have no time.
-    pub written_at: Option<Time>,
-    /// How often the document that holds it has been written.
-    pub revision: Option<u64>,
-    /// Somebody vouches for its lines, so it is a session even if none of them is understood.
-    pub is_vouched_for: bool,
-    /// Present if its agent may keep the same session twice.
-    pub detail: Option<Detail>,
-}
-
-/// Where there are both, the full copy counts. It has to be a document with an edition.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Detail {
-    Abridged,
-    Full,
-}
-
-/// A copy with its subagents. It appears in the store at once or not at all.
+/// A copy with its subagents. An import stores all of a tree, or none of it.
 #[derive(Clone)]
 pub struct Tree {
     pub root: AgentCopy,
-    /// Each after its parent.
+    /// Each subagent comes after its parent.
     pub subagents: Vec<AgentCopy>,
-}
-
-/// What reading found, besides the records.
-#[derive(Default)]
-pub struct Reading {
-    /// Each change to an attribute that the files show, in order.
-    pub attributes: Vec<Change>,
-    /// Damage that was bridged.
-    pub problems: Vec<FileProblem>,
-    pub unknown_records: BTreeMap<String, u64>,
-    /// The last entry that it added, on whatever branch.
-    pub last_entry: Option<EntryId>,
-    /// Its agent is changing it in a way that its stamps may not show.
-    pub is_unsettled: bool,
-    /// Where to go on once the main file has grown, if the reader can.
-    pub bookmark: Option<(Bookmark, ChangedPages)>,
 }
 
 impl AgentCopy {
@@ -104,11 +66,12 @@ impl AgentCopy {
         }
     }
 
-    /// As a subagent of the session that has the native id `parent`, if there is one.
+    /// Makes this a subagent of the session whose native id is `parent`. With `None`, it has no parent.
     pub fn with_parent(self, parent: Option<&str>) -> Self {
         Self { parent: parent.map(|parent| SessionId::imported(self.agent.name(), parent, "")), ..self }
     }
 
+    /// A tree that has this session and no subagents.
     pub fn into_tree(self) -> Tree {
         Tree { root: self, subagents: Vec::new() }
     }
@@ -118,36 +81,39 @@ impl AgentCopy {
         self.sources.first().map_or("", |main| &main.input.path)
     }
 
+    /// The session's main file.
     pub fn main(&self) -> Result<&Input> {
         self.sources.first().map(|main| &main.input).ok_or_else(|| Error::import("the session has no files"))
     }
 
+    /// The file that has this [`Source::name`].
     pub fn source(&self, name: &str) -> Option<&Input> {
         self.sources.iter().find(|source| source.name.as_str() == name).map(|source| &source.input)
     }
 
-    /// Gives `sink` the records that the agent's reader makes of it. They are the same each time.
+    /// Runs the agent's reader, and passes each record to `sink`. The same sources always give the same records.
     pub fn read(&self, sink: Sink<'_>) -> Result<Reading> {
-        self.read_into(Transcript::new(&mut |record| sink(self.as_read(record)), self.path().to_owned()))
+        let sink = &mut |record| sink(self.mask_record(record));
+        self.run_reader(Transcript::new(sink, self.path().to_owned()))
     }
 
-    /// The same, without the records that the reading which left `bookmark` gave.
+    /// Like [`Self::read`], but goes on from the `bookmark` that an earlier reading left, and gives only the new
+    /// records.
     pub fn read_on(&self, bookmark: Bookmark, pages: Rc<SavedPages>, sink: Sink<'_>) -> Result<Reading> {
-        let sink = &mut |record| sink(self.as_read(record));
-        self.read_into(
-            Transcript::new(sink, self.path().to_owned()).starting_from(Bookmarks::starting_at(bookmark, pages)),
-        )
+        let sink = &mut |record| sink(self.mask_record(record));
+        let transcript = Transcript::new(sink, self.path().to_owned());
+        self.run_reader(transcript.starting_from(Bookmarks::starting_at(bookmark, pages)))
     }
 
-    /// Reads it as [`Self::read`] does, but spares the work of making a record of each entry.
+    /// A faster [`Self::read`] for a caller that stores nothing. It does not encode or hash the entries.
     pub fn skim(&self, visit: &mut dyn FnMut(SkimmedRecord) -> Result<()>) -> Result<Reading> {
-        let reading = self.read_into(Transcript::in_steps(visit, self.path().to_owned()))?;
+        let reading = self.run_reader(Transcript::for_skimming(visit, self.path().to_owned()))?;
         Ok(Reading { bookmark: None, ..reading })
     }
 
-    fn read_into(&self, mut transcript: Transcript<'_>) -> Result<Reading> {
-        transcript
-            .set(key::ORIGIN, &Origin { format: self.agent.name().to_owned(), native_id: self.native_id.clone() });
+    fn run_reader(&self, mut transcript: Transcript<'_>) -> Result<Reading> {
+        let origin = Origin { format: self.agent.name().to_owned(), native_id: self.native_id.clone() };
+        transcript.set(key::ORIGIN, &origin);
         transcript.set(key::PARENT, &self.parent);
         self.agent.read(self, &mut transcript)?;
         let mut reading = transcript.finish(&self.search_context).map_err(|error| error.in_file(self.path(), None))?;
@@ -159,9 +125,10 @@ impl AgentCopy {
         Ok(reading)
     }
 
-    fn as_read(&self, record: Record) -> Record {
-        let body = self.secrets.as_read(record.body());
-        body.and_then(|body| Record::decode(record.header().clone(), body).ok()).unwrap_or(record)
+    /// Masks the secrets that show only in a record, because the agent's file spells them in another way.
+    fn mask_record(&self, record: Record) -> Record {
+        let Some(masked_body) = self.secrets.as_read(record.body()) else { return record };
+        Record::decode(record.header().clone(), masked_body).unwrap_or(record)
     }
 }
 

@@ -6,8 +6,8 @@ pub fn is_named_like_credentials(name: &str) -> bool {
         ["auth", "config", "google_accounts", "mcp", "models", "opencode", "settings", "token", "tokens"];
     const WORDS: [&str; 6] = ["credential", "creds", "oauth", "-auth", "secret", "apikey"];
     let name = name.to_ascii_lowercase();
+    let is_hidden = name.starts_with('.');
+    let is_json_document = name.contains(".json") && !name.ends_with(".jsonl");
     let is_settings = name.split('.').next().is_some_and(|stem| STEMS.contains(&stem));
-    let is_transcript = name.ends_with(".jsonl");
-    name.starts_with('.')
-        || name.contains(".json") && !is_transcript && (is_settings || WORDS.iter().any(|w| name.contains(w)))
+    is_hidden || (is_json_document && (is_settings || WORDS.iter().any(|word| name.contains(word))))
 }

@@ -24,79 +24,88 @@ pub fn is_database(file: &DiskFile) -> Result<bool> {
 
 /// Calls `read` with one snapshot of the database, which includes what is still in its write-ahead log.
 ///
-/// Without a lock, the owner may overwrite that snapshot meanwhile. `read` is then called again.
+/// Where SQLite cannot lock the database without writing a file, it is read without a lock. Its owner may then
+/// overwrite the snapshot meanwhile. That is noticed afterwards, and `read` is called again.
 pub fn read<T>(file: &DiskFile, mut read: impl FnMut(&Connection) -> Result<T>) -> Result<T> {
     let input = file.input();
     let path = file.folder.path().canonicalize().map_err(|error| input.unreadable(error))?.join(file.name());
     let url = Url::from_file_path(&path).map_err(|()| input.unreadable("SQLite cannot open such a path"))?;
     let mut read_with = |access| read(&open(&url, access).map_err(|error| input.unreadable(error))?);
-    // An editor's database is never locked.
-    if !editor::is_state_database(file) && beside(file, "-wal")?.is_some() && beside(file, "-shm")?.is_some() {
+    // We never lock an editor's database, because a lock could make the editor's own writes fail.
+    if !editor::is_state_database(file)
+        && file_with_suffix(file, "-wal")?.is_some()
+        && file_with_suffix(file, "-shm")?.is_some()
+    {
         return read_with(Access::Shared);
     }
     for attempt in 0..ATTEMPTS {
         std::thread::sleep(PAUSE * attempt);
-        let before = Footprint::of(file, &path)?;
+        let before = FileState::of(file, &path)?;
         let outcome = match before.log_header {
             Some(_) => read_with(Access::WithoutLocks),
             None if before.is_committing => continue,
             None => read_with(Access::Immutable),
         };
-        if Footprint::of(file, &path)? == before {
+        if FileState::of(file, &path)? == before {
             return outcome;
         }
     }
     Err(input.unreadable("its program kept changing it, or has stopped in the middle of a change; import it again"))
 }
 
-/// A plain read-only connection would create the log and its index, and write to the index.
+/// How to open the database. A plain read-only connection will not do: it creates the write-ahead log and the log's
+/// index, and writes to the index.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Access {
-    /// As one of SQLite's readers. Writers go on, but the log cannot be emptied meanwhile.
+    /// As an ordinary reader, through the index that is there. The owner can write, but cannot empty the log.
     Shared,
-    /// With an index of the log that is its own, and in memory.
+    /// Without locks. The connection builds its own index of the log, in memory.
     WithoutLocks,
-    /// There is no log.
+    /// As a file that nobody changes. This is for a database without a log.
     Immutable,
 }
 
-/// It changes whenever the owner overwrites something that a snapshot needs. Adding to the log changes nothing.
+/// What is compared before and after a read without locks. It changes whenever the owner overwrites something that the
+/// snapshot needs. It does not change when the owner only adds to the log.
 ///
 /// The offsets are those of SQLite's file format.
 #[derive(PartialEq, Eq)]
-struct Footprint {
+struct FileState {
     modified: SystemTime,
-    /// It counts the commits that use no log.
+    /// The database's header, which counts the commits that use no log.
     header: Vec<u8>,
-    /// It changes before the log is written again from its start.
+    /// The log's header, which changes before the log is overwritten from its start.
     log_header: Option<Vec<u8>>,
     /// The index says how much of which log a checkpoint is going to copy into the database.
     checkpoints: Option<Vec<u8>>,
-    /// A journal is armed, so the database may hold half of a transaction.
+    /// A rollback journal is in use, so the database may hold half of a transaction.
     is_committing: bool,
 }
 
-impl Footprint {
+impl FileState {
     fn of(file: &DiskFile, path: &Path) -> Result<Self> {
         let unreadable = |error| file.input().unreadable(error);
-        let pieces = |suffix: &str, offsets_and_lengths: &[(u64, u64)]| -> Result<Option<Vec<u8>>> {
-            let Some(input) = beside(file, suffix)?.map(|found| found.input()) else { return Ok(None) };
+        let read_ranges = |suffix: &str, offsets_and_lengths: &[(u64, u64)]| -> Result<Option<Vec<u8>>> {
+            let Some(input) = file_with_suffix(file, suffix)?.map(|found| found.input()) else { return Ok(None) };
             // The owner may have removed or emptied it since it was found.
-            let piece = |&(offset, length): &(u64, u64)| input.read_range(offset, length).unwrap_or_default();
-            Ok(Some(offsets_and_lengths.iter().flat_map(piece).collect()))
+            let mut bytes = Vec::new();
+            for &(offset, length) in offsets_and_lengths {
+                bytes.extend(input.read_range(offset, length).unwrap_or_default());
+            }
+            Ok(Some(bytes))
         };
         Ok(Self {
             modified: path.metadata().and_then(|found| found.modified()).map_err(unreadable)?,
-            header: pieces("", &[(0, 100)])?.unwrap_or_default(),
-            log_header: pieces("-wal", &[(0, 32)])?,
-            checkpoints: pieces("-shm", &[(32, 8), (128, 4)])?,
-            is_committing: pieces("-journal", &[(0, 8)])?.is_some_and(|magic| magic.iter().any(|&byte| byte != 0)),
+            header: read_ranges("", &[(0, 100)])?.unwrap_or_default(),
+            log_header: read_ranges("-wal", &[(0, 32)])?,
+            checkpoints: read_ranges("-shm", &[(32, 8), (128, 4)])?,
+            is_committing: read_ranges("-journal", &[(0, 8)])?.is_some_and(|magic| magic.iter().any(|&byte| byte != 0)),
         })
     }
 }
 
-/// The file whose name is the database's with `suffix`. SQLite would follow a link there, so one is refused.
-fn beside(database: &DiskFile, suffix: &str) -> Result<Option<DiskFile>> {
+/// Finds a file such as `<database>-wal`. It fails if that is a link, because SQLite would follow it.
+fn file_with_suffix(database: &DiskFile, suffix: &str) -> Result<Option<DiskFile>> {
     let mut found = database.folder.look_up(&format!("{}{suffix}", database.name()))?;
     match found.passed_over.first() {
         Some(other) => Err(database.input().unreadable(format!("{}: {}", other.path, other.reason))),
@@ -109,7 +118,7 @@ pub fn table_names(connection: &Connection) -> rusqlite::Result<Vec<String>> {
     connection.prepare(sql)?.query_map([], |row| row.get(0))?.collect()
 }
 
-/// A cell as JSON. Null and bytes have none.
+/// A cell as JSON, or `None` for NULL and for a blob.
 pub fn cell(value: ValueRef<'_>) -> Option<Json> {
     match value {
         ValueRef::Integer(number) => Some(Json::of(&number)),

@@ -1,4 +1,4 @@
-//! What VS Code and the editors that are built on it do alike.
+//! Helpers for VS Code and the editors that are built on it, such as Cursor.
 
 use std::path::Path;
 
@@ -10,22 +10,25 @@ use crate::agents::AgentHome;
 use crate::formats::lines;
 use crate::model::config::{Approval, Config};
 use crate::model::content::{Block, Content, Part, Thinking};
-use crate::model::entry::{Item, Kept, Role};
+use crate::model::entry::{Item, Role};
 use crate::model::json::{Json, Node, object};
 
-/// Stands for the result of a call that has run. A call without any would be taken for an interrupted one.
+/// The result that we give a call which has run, if the editor has not stored its output. Without any result, the call
+/// would look interrupted.
 pub const UNRECORDED_RESULT: &str = "[not recorded]";
 
 /// Applies the variables that move the editors' folders on Linux and on Windows.
 pub fn follow_variables(home: &mut AgentHome) {
     for (variable, usual) in [("XDG_CONFIG_HOME", ".config"), ("APPDATA", "AppData/Roaming")] {
-        if let Some(named) = std::env::var_os(variable).filter(|named| Path::new(named).is_absolute()) {
-            home.move_folder(usual, named.into());
+        if let Some(folder) = std::env::var_os(variable)
+            && Path::new(&folder).is_absolute()
+        {
+            home.move_folder(usual, folder.into());
         }
     }
 }
 
-/// Whether it is named like the database in which an editor keeps its state.
+/// Whether `file` is named like the database in which an editor keeps its state.
 pub fn is_state_database(file: &DiskFile) -> bool {
     file.name().ends_with(".vscdb")
 }
@@ -36,23 +39,25 @@ pub fn file_in(folder: &Path, name: &str) -> Option<DiskFile> {
     folder.look_up(name).ok()?.files.pop()
 }
 
-/// The JSON in such a file.
+/// The JSON in the file that [`file_in`] finds, if that can be read and parsed.
 pub fn document_in(folder: &Path, name: &str) -> Option<Json> {
     lines::document(&file_in(folder, name)?.input()).ok()?.ok()
 }
 
-/// The project that a folder in `workspaceStorage` belongs to. For a workspace of several, it is the folder that
-/// holds the `.code-workspace` file.
+/// The project that a folder in `workspaceStorage` belongs to. For a workspace with several projects, it is the folder
+/// that holds the `.code-workspace` file.
 pub fn project_folder(storage: &Path) -> Option<String> {
     let document = document_in(storage, "workspace.json")?;
     let workspace = document.node().object();
-    path_of_uri(workspace.get("folder")).or_else(|| {
-        let file = path_of_uri(workspace.get("workspace"))?;
-        Some(file.strip_suffix(".code-workspace")?.rsplit_once(['/', '\\'])?.0.to_owned())
-    })
+    if let Some(folder) = path_of_uri(workspace.get("folder")) {
+        return Some(folder);
+    }
+    let file = path_of_uri(workspace.get("workspace"))?;
+    let (folder, _) = file.strip_suffix(".code-workspace")?.rsplit_once(['/', '\\'])?;
+    Some(folder.to_owned())
 }
 
-/// The path in a URI, which is a string or an object. It is spelled as on the system that it comes from.
+/// The path in a URI, which editors store as a string or as an object. A Windows path gets backslashes on every system.
 pub fn path_of_uri(uri: Node<'_>) -> Option<String> {
     match uri.str() {
         Some(text) => path_of_url(&text),
@@ -68,6 +73,7 @@ pub fn path_of_url(url: &str) -> Option<String> {
     Some(if is_share { format!("//{host}{path}").replace('/', "\\") } else { native_path(path) })
 }
 
+/// Turns `/c:/Users` into `c:\Users`, and leaves other paths as they are.
 fn native_path(path: String) -> String {
     match path.as_bytes() {
         [b'/', drive, b':', ..] if drive.is_ascii_alphabetic() => path[1..].replace('/', "\\"),
@@ -84,14 +90,16 @@ pub fn config(provider: Option<&str>, model: Option<&str>, approval: Approval) -
     }
 }
 
-/// What the model has thought and said, unless both are blank.
+/// An assistant message with the model's reasoning and text, or `None` if both are blank.
 pub fn reply(thinking: String, text: String) -> Option<Item> {
     let has_text = !text.trim().is_empty();
     if thinking.trim().is_empty() {
         return has_text.then(|| Item::message(Role::Assistant, text));
     }
     let mut blocks = vec![Part::Thinking(Thinking { text: thinking, ..Thinking::default() }).into()];
-    blocks.extend(has_text.then(|| Block::text(text)));
+    if has_text {
+        blocks.push(Block::text(text));
+    }
     Some(Item::message(Role::Assistant, Content::Blocks(blocks)))
 }
 
@@ -100,10 +108,9 @@ pub fn notice(name: &str, message: String) -> Item {
     Item::Event { name: name.to_owned(), data: Some(Json::of(&object! {"message": message})) }
 }
 
-/// A compaction, to follow the tip, whose `summary` stands for all up to and including `last_replaced`.
+/// A handoff to add after the tip. Its `summary` replaces all entries up to and including `last_replaced`.
 pub fn compaction(transcript: &Transcript<'_>, summary: String, last_replaced: AddedEntry) -> Item {
-    let first_kept = transcript.branch(transcript.tip()).take_while(|&entry| entry > last_replaced).last();
-    Item::handoff(summary, first_kept.map_or(Kept::Nothing {}, |first| Kept::From { keep_from: transcript.id(first) }))
+    Item::handoff(summary, transcript.keep_after(Some(last_replaced), transcript.tip()))
 }
 
 #[cfg(test)]

@@ -3,16 +3,19 @@
 use crate::model::json::{self, Json, Node};
 use crate::model::limits;
 
-/// What the string `value` holds. Any other value stays as it is, and so does a string that holds no JSON.
+/// Parses the JSON inside the string `value`. If it is no string, or holds no JSON, `value` itself is returned.
 pub fn embedded_json(value: Node<'_>) -> Json {
-    let parse = |mut text: Vec<u8>| {
-        json::replace_lone_surrogates(&mut text);
-        serde_json::from_slice(&text).ok()
-    };
-    // The entry and the reply around it must fit within the limits too.
-    let fits = |text: &String| {
-        !json::nests_deeper_than(text.as_bytes(), limits::NESTING - 8)
-            && !json::has_more_values_than(text.as_bytes(), limits::MESSAGE_VALUES / 2)
-    };
-    value.string().filter(fits).map(String::into_bytes).and_then(parse).unwrap_or_else(|| value.to_json())
+    value.string().and_then(parse_within_limits).unwrap_or_else(|| value.to_json())
+}
+
+fn parse_within_limits(text: String) -> Option<Json> {
+    let mut bytes = text.into_bytes();
+    // The limits are lowered to leave room for the entry, and for the reply that will carry it.
+    if json::nests_deeper_than(&bytes, limits::NESTING - 8)
+        || json::has_more_values_than(&bytes, limits::MESSAGE_VALUES / 2)
+    {
+        return None;
+    }
+    json::replace_lone_surrogates(&mut bytes);
+    serde_json::from_slice(&bytes).ok()
 }

@@ -17,7 +17,7 @@ pub fn trees(sessions: Vec<AgentCopy>) -> Vec<Tree> {
     trees
 }
 
-/// Takes the descendants of `root` out of `others`.
+/// Makes a tree of `root` and its descendants, which it takes out of `others`.
 pub fn tree(root: AgentCopy, others: &mut Vec<AgentCopy>) -> Tree {
     let mut members = BTreeSet::from([root.id.clone()]);
     let mut subagents = Vec::new();

@@ -1,36 +1,39 @@
 //! What a search has found: sessions, failures, and the files that it passed over.
 
-use super::database;
-use rusqlite::Connection;
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::copy::{AgentCopy, Detail, Tree};
+use rusqlite::Connection;
+
+use super::copy::{AgentCopy, Tree};
+use super::database;
+use super::search_context::Detail;
 use super::walk::{DiskFile, Folder, Listing};
 use crate::formats::input::Input;
 use crate::model::backfill::Member;
 use crate::model::error::{Error, Result};
 use crate::model::report::Skipped;
 
-/// Everything at a path.
+/// The result of searching a path. Each agent's `gather` adds to it.
 #[derive(Default)]
 pub struct Findings {
     pub trees: Vec<Tree>,
     pub bundles: Vec<Input>,
-    /// What could not be read. Each fails the import.
+    /// What could not be read. Any of these makes the import fail.
     pub failures: Vec<Error>,
+    /// The files that were left out without an error, each with the reason.
     pub skipped: Vec<Skipped>,
     pub unread: Vec<UnreadData>,
     pub member_lists: Vec<MemberList>,
-    /// The user named one file, so its neighbours have not been looked at.
+    /// Whether the user named one file and not a folder. The search has then not looked at the files beside it.
     pub is_single_file: bool,
-    pub depth: SearchScope,
+    pub scope: SearchScope,
 }
 
-/// What no reader has taken. Among an agent's sessions, it may be the sign of a new format.
+/// A file or table that no agent has taken. If it lies among an agent's sessions, the agent may have a new format.
 pub enum UnreadData {
     File(DiskFile),
-    /// With the latest version of the agent that any of them records.
+    /// `version` is the agent's version according to the newest row that names one.
     Tables {
         database: DiskFile,
         names: Vec<String>,
@@ -39,32 +42,37 @@ pub enum UnreadData {
 }
 
 impl UnreadData {
-    /// The tables that have rows, among those that `is_unknown` picks.
+    /// Finds the tables for which `is_unknown` is true, and which are not empty.
     pub fn tables(connection: &Connection, file: &DiskFile, is_unknown: impl Fn(&str) -> bool) -> Result<Option<Self>> {
         let (mut names, mut version) = (Vec::new(), None);
         for name in database::table_names(connection).map_err(|error| file.input().unreadable(error))? {
             let table = format!("\"{}\"", name.replace('"', "\"\""));
-            if is_unknown(&name) && connection.query_row(&format!("SELECT 1 FROM {table}"), [], |_| Ok(())).is_ok() {
-                let latest =
-                    format!("SELECT version FROM {table} WHERE version GLOB '[0-9]*.[0-9]*' ORDER BY rowid DESC");
-                version = version.or_else(|| connection.query_row(&latest, [], |row| row.get(0)).ok());
-                names.push(name);
+            let has_rows = || connection.query_row(&format!("SELECT 1 FROM {table}"), [], |_| Ok(())).is_ok();
+            if !is_unknown(&name) || !has_rows() {
+                continue;
             }
+            if version.is_none() {
+                let sql = format!("SELECT version FROM {table} WHERE version GLOB '[0-9]*.[0-9]*' ORDER BY rowid DESC");
+                version = connection.query_row(&sql, [], |row| row.get(0)).ok();
+            }
+            names.push(name);
         }
         Ok((!names.is_empty()).then(|| Self::Tables { database: file.clone(), names, version }))
     }
 }
 
-/// Which of the sessions in a database, or beside the files that it is given, a search is to find.
+/// How many sessions a search has to find, where a database or a folder holds many.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum SearchScope {
     #[default]
     All,
-    /// Those that were active last will do. A watch asks for them at each change, and for all now and then.
+    /// Only those that were active last, which is much faster. A watch asks for these after each change, and for all
+    /// sessions now and then.
     Latest,
 }
 
-/// People or roles from which a missing binding of an agent's sessions can be filled in. It is read only on request.
+/// An agent's list of people or roles, from which a backfill can give its sessions a missing binding. `read` is called
+/// only if the user asks for a backfill.
 pub struct MemberList {
     pub agent: &'static str,
     pub binding: &'static str,
@@ -85,30 +93,57 @@ impl Findings {
         if !self.trees.iter().any(is_abridged) {
             return;
         }
-        let full = self.trees.iter().filter(|tree| !is_abridged(tree)).flat_map(Tree::copies);
-        let full: HashSet<_> = full.map(|copy| copy.id.clone()).collect();
-        let dropped = self.trees.extract_if(.., |tree| is_abridged(tree) && full.contains(&tree.root.id));
-        let left: Vec<_> = dropped.flat_map(|tree| tree.subagents).filter(|copy| !full.contains(&copy.id)).collect();
-        self.trees.extend(left.into_iter().map(AgentCopy::into_tree));
+        let full_copies = self.trees.iter().filter(|tree| !is_abridged(tree)).flat_map(Tree::copies);
+        let full_ids: HashSet<_> = full_copies.map(|copy| copy.id.clone()).collect();
+        let dropped = self.trees.extract_if(.., |tree| is_abridged(tree) && full_ids.contains(&tree.root.id));
+        // A subagent of a dropped tree is kept if there is no full copy of it.
+        let orphans: Vec<_> =
+            dropped.flat_map(|tree| tree.subagents).filter(|copy| !full_ids.contains(&copy.id)).collect();
+        self.trees.extend(orphans.into_iter().map(AgentCopy::into_tree));
     }
 
+    /// Adds a session tree, or the error that came of gathering it.
     pub fn add(&mut self, tree: Result<Tree>) {
         if let Some(tree) = self.note_failure(tree) {
             self.trees.push(tree);
         }
     }
 
+    /// Turns an error into a failure of the import, so that the search can go on with the next file.
     pub fn note_failure<T>(&mut self, result: Result<T>) -> Option<T> {
-        result.map_err(|error| self.failures.push(error)).ok()
+        match result {
+            Ok(value) => Some(value),
+            Err(error) => {
+                self.failures.push(error);
+                None
+            }
+        }
     }
 
     pub fn skip(&mut self, path: &Path, reason: &str) {
         self.skipped.push(Skipped { path: path.to_string_lossy().into_owned(), reason: reason.to_owned() });
     }
 
-    /// Reports the links in `listing`, and returns the rest.
+    /// Reports the links in `listing` as skipped, and returns its files and its folders.
     pub fn without_links(&mut self, listing: Listing) -> (Vec<DiskFile>, Vec<Folder>) {
         self.skipped.extend(listing.passed_over);
         (listing.files, listing.folders)
+    }
+
+    /// The files in `listing`. Its links are reported as skipped.
+    pub fn files_in(&mut self, listing: Listing) -> Vec<DiskFile> {
+        let (files, _) = self.without_links(listing);
+        files
+    }
+
+    /// The file `name` in `folder`, if it is there. A link of that name is reported as skipped.
+    pub fn find_file(&mut self, folder: &Folder, name: &str) -> Result<Option<DiskFile>> {
+        Ok(self.files_in(folder.look_up(name)?).pop())
+    }
+
+    /// The folder `name` in `folder`, if it is there. A link of that name is reported as skipped.
+    pub fn find_folder(&mut self, folder: &Folder, name: &str) -> Result<Option<Folder>> {
+        let (_, mut folders) = self.without_links(folder.look_up(name)?);
+        Ok(folders.pop())
     }
 }

@@ -1,4 +1,4 @@
-//! The parts of a message as Gemini's API spells them. Gemini CLI and the agents that began as copies of it store those.
+//! Reads and writes message parts in the shape of Gemini's API. Gemini CLI and its forks store messages that way.
 
 use super::{Losses, Transcript};
 use crate::formats::blocks::is_gemini_media;
@@ -22,7 +22,11 @@ impl Response {
     fn of(transcript: &mut Transcript<'_>, answer: &Object<'_>) -> Self {
         let body = answer.get("response");
         let fields = body.object();
-        let plain = |(key, value): (&str, Node<'_>)| value.string().filter(|_| key == "output" || key == "error");
+        // A body with nothing but the strings `output` and `error` becomes text. Any other stays JSON.
+        let plain = |(key, value): (&str, Node<'_>)| match key {
+            "output" | "error" => value.string(),
+            _ => None,
+        };
         let text = match fields.iter().map(plain).collect::<Option<Vec<_>>>() {
             Some(texts) => body.string().unwrap_or_else(|| texts.join("\n")),
             None => body.to_json().to_string(),
@@ -32,21 +36,23 @@ impl Response {
         Self { call_id: call_id(answer), blocks, is_error: !fields.get("error").is_null() }
     }
 
-    /// The one that a call in a reply's `toolCalls` holds. Those of its parallel calls may be there too.
+    /// Reads the response that is stored inside a call of a reply's `toolCalls`. The responses of parallel calls may be
+    /// stored there too, and are left out.
     pub fn of_listed_call(transcript: &mut Transcript<'_>, call: &Object<'_>) -> Option<Self> {
-        let (parts, own_id) = (parts(call.get("result")), call_id(call));
-        let answer_in = |part: &Node<'_>| part.object().get("functionResponse").as_object().map(|own| call_id(&own));
-        let start = parts.iter().position(|part| answer_in(part).as_ref() == Some(&own_id)).unwrap_or(0);
+        let (parts, wanted_id) = (parts(call.get("result")), call_id(call));
+        let answered_call_id =
+            |part: &Node<'_>| part.object().get("functionResponse").as_object().map(|response| call_id(&response));
+        let start = parts.iter().position(|part| answered_call_id(part).as_ref() == Some(&wanted_id)).unwrap_or(0);
         let (first, rest) = parts[start..].split_first()?;
         let mut response = match first.object().get("functionResponse").as_object() {
-            Some(answer) => Self { call_id: own_id, ..Self::of(transcript, &answer) },
+            Some(answer) => Self { call_id: wanted_id, ..Self::of(transcript, &answer) },
             None => Self {
-                call_id: own_id,
+                call_id: wanted_id,
                 blocks: block(transcript, *first).into_iter().collect(),
                 is_error: call.tag("status") == "error",
             },
         };
-        let attached = rest.iter().take_while(|part| answer_in(part).is_none());
+        let attached = rest.iter().take_while(|part| answered_call_id(part).is_none());
         response.blocks.extend(attached.filter_map(|part| block(transcript, *part)));
         Some(response)
     }
@@ -58,19 +64,20 @@ impl Response {
 
 /// The tool results in a user's message, and whatever else it says.
 pub fn input(transcript: &mut Transcript<'_>, message: Node<'_>) -> (Vec<Response>, Option<Content>) {
-    let (mut responses, mut said) = (Vec::<Response>::new(), Vec::new());
+    let (mut responses, mut other_blocks) = (Vec::<Response>::new(), Vec::new());
     for part in parts(message) {
         if let Some(answer) = part.object().get("functionResponse").as_object() {
             responses.push(Response::of(transcript, &answer));
         } else if let Some(block) = block(transcript, part) {
             // A file that a tool has read follows that tool's response.
-            match responses.last_mut().filter(|_| !matches!(block.part, Part::Text { .. })) {
-                Some(response) => response.blocks.push(block),
-                None => said.push(block),
+            let is_file = !matches!(block.part, Part::Text { .. });
+            match responses.last_mut() {
+                Some(response) if is_file => response.blocks.push(block),
+                _ => other_blocks.push(block),
             }
         }
     }
-    (responses, (!said.is_empty()).then(|| content(said)))
+    (responses, (!other_blocks.is_empty()).then(|| content(other_blocks)))
 }
 
 /// Reads a `functionCall`, or a call in a reply's `toolCalls`.
@@ -79,12 +86,12 @@ pub fn call(call: &Object<'_>) -> Item {
     Item::ToolCall { call_id: call_id(call), name: call.tag("name").into(), input }
 }
 
-/// The API matches a call without an id by its name.
+/// A call's id, or its name if it has none. Gemini's API matches calls and responses in the same way.
 pub fn call_id(call: &Object<'_>) -> String {
     call.get("id").string().filter(|id| !id.is_empty()).unwrap_or_else(|| call.tag("name").into())
 }
 
-/// A message is a string, a part, or a list of either.
+/// The parts of a message, which may be a string, one part, or a list of either.
 pub fn parts(message: Node<'_>) -> Vec<Node<'_>> {
     message.as_array().unwrap_or_else(|| if message.is_null() { Vec::new() } else { vec![message] })
 }
@@ -118,7 +125,8 @@ pub fn block(transcript: &mut Transcript<'_>, part: Node<'_>) -> Option<Block> {
     Some(if source.tag("mimeType").starts_with("image/") { Part::Image(media) } else { Part::File(media) }.into())
 }
 
-/// An agent may rewrite a string as a list of one part. Both give the same content, so that is no revision.
+/// The content for `blocks`. One text block becomes a plain string, so that an agent which rewrites a string as a list
+/// of one part does not seem to have changed the message.
 pub fn content(mut blocks: Vec<Block>) -> Content {
     match &mut blocks[..] {
         [Block { part: Part::Text { text }, .. }] => Content::Text(std::mem::take(text)),
@@ -143,6 +151,7 @@ pub fn response_parts(call: &Call, losses: &mut Losses) -> Vec<Members> {
 /// Writes a block that is a file. The API fetches only its own files, so a link cannot be handed over.
 pub fn inline_data(block: &Block) -> Option<Members> {
     let (Part::Image(media) | Part::File(media)) = &block.part else { return None };
-    let mime_type = media.mime_type.as_deref().filter(|it| is_gemini_media(it) || it.starts_with("text/"))?;
+    let mime_type =
+        media.mime_type.as_deref().filter(|mime_type| is_gemini_media(mime_type) || mime_type.starts_with("text/"))?;
     Some(object! {"inlineData": object! {"mimeType": mime_type, "data": media.data.as_ref()?}})
 }

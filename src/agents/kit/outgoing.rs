@@ -1,6 +1,5 @@
-//! What an agent's writer is given, and what it gives back.
+//! The arguments and results of the methods of [`Program`](crate::agents::Program) that write and resume a session.
 
-use super::setup::LaunchConfig;
 use std::fs::File;
 use std::io::{self, BufRead, BufWriter, Write};
 use std::path::Path;
@@ -8,6 +7,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::command::Operand;
+use super::launch::LaunchConfig;
 use crate::formats::input::Input;
 use crate::formats::lines;
 use crate::formats::losses::Losses;
@@ -20,26 +20,28 @@ use crate::model::replay::{Call, InputSource, Turn, TurnBody};
 use crate::model::source::SafePath;
 use crate::model::time::Time;
 
-/// A session on its way to an agent. The same one must give the same bytes.
+/// What a writer needs to know about a session besides its turns. The same input must always give the same bytes, so a
+/// writer uses neither a clock nor a random value.
 pub struct OutgoingSession<'a> {
-    /// A UUID that differs for each session, head, format and folder. Make native ids from it.
+    /// A UUID to make native ids from. It differs for each session, head, format and folder.
     pub seed: &'a str,
     pub cwd: &'a str,
     /// The title that a person gave.
     pub title: Option<&'a str>,
     /// The title that an agent made up.
     pub auto_title: Option<&'a str>,
+    /// The title that a list of sessions shows.
     pub display_title: Option<&'a str>,
-    pub choice: &'a LaunchConfig,
+    pub launch: &'a LaunchConfig,
     /// Whether the file that is amended was written for another folder than `cwd`.
     pub is_moved: bool,
-    /// Whether the agent is about to start in this home. An export's folder need not be set up yet.
+    /// True for a resume. False for an export, whose folder the agent may never have run in.
     pub is_resumed_here: bool,
     pub has_turns: bool,
     /// Whether one of the turns is a summary.
     pub has_summary: bool,
     pub created_at: &'a Time,
-    /// Also the time of each turn that has none.
+    /// When the session last changed. A turn without a time gets this one.
     pub updated_at: &'a Time,
 }
 
@@ -67,10 +69,12 @@ impl OutgoingSession<'_> {
     }
 }
 
-/// Spells each turn as an agent's records.
+/// Writes each turn in an agent's format. [`OutgoingSession::write_turns`] calls it.
 pub trait TurnWriter {
+    /// Writes something that the model is told: a prompt, a summary or injected text.
     fn input(&mut self, at: &Time, source: InputSource, blocks: &[Block]);
 
+    /// Writes a reply of the model, with its tool calls and their results.
     fn reply(&mut self, at: &Time, blocks: &[Block], calls: &[Call]);
 }
 
@@ -81,7 +85,8 @@ pub struct Output<'a> {
     pub losses: &'a mut Losses,
 }
 
-/// A session's main file while it is written. The first failure is kept for [`Self::finish`].
+/// A session's main file while it is written. So that writers need not check each `push`, the first error is kept, and
+/// [`Self::finish`] returns it.
 pub struct MainFile {
     file: BufWriter<File>,
     size: usize,
@@ -111,36 +116,46 @@ impl MainFile {
     }
 
     /// Copies a JSON Lines file, so that more lines can follow.
-    pub fn copy_lines(&mut self, kept: &Input) -> Result<()> {
-        self.copy_rest(lines::utf8_from(kept, 0)?, kept)
+    pub fn copy_lines(&mut self, original: &Input) -> Result<()> {
+        self.copy_rest(lines::utf8_from(original, 0)?, original)
     }
 
-    /// The same with another first line.
-    pub fn copy_lines_after(&mut self, first: &Json, kept: &Input) -> Result<()> {
-        let mut lines = lines::utf8_from(kept, 0)?;
-        lines.skip_until(b'\n').map_err(|error| kept.unreadable(error))?;
+    /// Like [`Self::copy_lines`], but writes `first` in place of the file's first line.
+    pub fn copy_lines_with_new_first(&mut self, first: &Json, original: &Input) -> Result<()> {
+        let mut lines = lines::utf8_from(original, 0)?;
+        lines.skip_until(b'\n').map_err(|error| original.unreadable(error))?;
         self.push_line(first);
-        self.copy_rest(lines, kept)
+        self.copy_rest(lines, original)
     }
 
-    fn copy_rest(&mut self, mut lines: impl BufRead, kept: &Input) -> Result<()> {
+    fn copy_rest(&mut self, mut lines: impl BufRead, original: &Input) -> Result<()> {
         self.size += io::copy(&mut lines, &mut self.file).map_err(write_failed)? as usize;
-        // A record written straight after a torn line would be lost with it.
-        self.push(if kept.read_range(kept.size().saturating_sub(1), 1)? == b"\n" { "" } else { "\n" });
+        // If the last line is unfinished, a record that is written straight after it would be unreadable too.
+        if !ends_with_newline(original)? {
+            self.push("\n");
+        }
         Ok(())
     }
 
     pub fn finish(mut self) -> Result<()> {
-        self.failure.take().map_or_else(|| self.file.flush(), Err).map_err(write_failed)
+        if let Some(failure) = self.failure.take() {
+            return Err(write_failed(failure));
+        }
+        self.file.flush().map_err(write_failed)
     }
 }
 
+fn ends_with_newline(file: &Input) -> Result<bool> {
+    Ok(file.read_range(file.size().saturating_sub(1), 1)? == b"\n")
+}
+
+/// The new session that a conversion has written.
 pub struct Converted {
     pub native_id: String,
     /// Where the main file goes, below the home folder.
     pub path: SafePath,
     /// Further files, with their bytes.
-    pub sidecars: Vec<(SafePath, Vec<u8>)>,
+    pub side_files: Vec<(SafePath, Vec<u8>)>,
 }
 
 impl Converted {
@@ -148,66 +163,80 @@ impl Converted {
         Ok(Self {
             native_id: native_id.to_owned(),
             path: SafePath::new(path).map_err(Error::export)?,
-            sidecars: Vec::new(),
+            side_files: Vec::new(),
         })
     }
 
-    pub fn with(mut self, path: String, bytes: Vec<u8>) -> Result<Self> {
-        self.sidecars.push((SafePath::new(path).map_err(Error::export)?, bytes));
+    pub fn with_side_file(mut self, path: String, bytes: Vec<u8>) -> Result<Self> {
+        self.side_files.push((SafePath::new(path).map_err(Error::export)?, bytes));
         Ok(self)
     }
 }
 
+/// One of a session's files, after the session has moved to another project folder.
 pub struct MovedFile {
     pub path: SafePath,
-    /// Present if the file names the folder, and so cannot stay as it is.
+    /// The new content, for a file that names the project folder.
     pub content: Option<Vec<u8>>,
 }
 
 impl MovedFile {
-    /// For an agent that keeps a folder for each project in `root`. A file that lies elsewhere stays there.
+    /// Turns `<root>/<old project>/<rest>` into `<root>/<project>/<rest>`. A file outside `root` keeps its path.
     pub fn into_project(path: &SafePath, root: &str, project: &str) -> Result<Self> {
-        let moved =
-            path.names_below(root).and_then(|names| Some(format!("{root}/{project}/{}", names.get(1..)?.join("/"))));
-        Ok(Self { path: moved.map_or(Ok(path.clone()), SafePath::new).map_err(Error::export)?, content: None })
+        let path = match path.names_below(root).as_deref() {
+            Some([_old_project, rest @ ..]) => {
+                SafePath::new(format!("{root}/{project}/{}", rest.join("/"))).map_err(Error::export)?
+            }
+            _ => path.clone(),
+        };
+        Ok(Self { path, content: None })
     }
 }
 
-/// A folder's path with a dash for all but ASCII letters and digits, as several agents name a project's folder.
+/// Replaces all but ASCII letters and digits with dashes. Several agents name a project's folder that way, so
+/// `/home/dev/shop` becomes `-home-dev-shop`.
 pub fn dashed_path(path: &str) -> String {
-    // Those agents are written in JavaScript, where an emoji is two units.
-    let plain = |unit: u16| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from);
-    path.encode_utf16().map(plain).collect()
+    // Those agents are written in JavaScript, which counts UTF-16 units. So an emoji gives two dashes.
+    let letter_or_dash = |unit: u16| match u8::try_from(unit) {
+        Ok(byte) if byte.is_ascii_alphanumeric() => char::from(byte),
+        _ => '-',
+    };
+    path.encode_utf16().map(letter_or_dash).collect()
 }
 
-/// A session's return to an agent in that agent's own files.
+/// A session that may go back to an agent in the files which that agent wrote.
 pub struct ReturningSession<'a> {
     pub main: &'a Input,
-    pub choice: &'a LaunchConfig,
-    /// Whether the agent has the session on this machine, and whether that is up to date.
+    pub launch: &'a LaunchConfig,
+    /// Whether the agent has a copy of the session on this machine.
     pub agent_has_it: bool,
+    /// Whether that copy is up to date.
     pub is_current: bool,
+    /// Whether the session is to go on in another folder than the one that the files name.
     pub is_moved: bool,
-    /// Whether the files hold reasoning that Anthropic refuses under another system prompt.
+    /// Whether the files hold *bound* reasoning, which Anthropic accepts only while the system prompt and the text
+    /// before it stay the same.
     pub has_bound_reasoning: bool,
     /// Whether an erasure has changed the text that such reasoning is bound to.
     pub is_masked: bool,
 }
 
 impl ReturningSession<'_> {
-    /// Whether Anthropic would refuse its reasoning, in an agent whose system prompt names the folder and the machine.
+    /// Whether Anthropic would now refuse the bound reasoning. This is for agents whose system prompt names the folder
+    /// and the machine, and so changes with either.
     pub fn breaks_bound_reasoning(&self) -> bool {
         self.has_bound_reasoning && (self.is_moved || !self.agent_has_it || self.is_masked)
     }
 }
 
+/// What an agent's resume command is built from.
 pub struct Resume<'a> {
     pub native_id: Operand<'a>,
     /// The session's files that the agent has to be told of, the main one first.
     pub files: &'a [&'a Path],
     /// The bytes of the main file.
     pub main: &'a Input,
-    pub choice: &'a LaunchConfig,
+    pub launch: &'a LaunchConfig,
     /// The folder to work in, if the agent first had the session in another.
     pub moved_to: Option<&'a str>,
 }

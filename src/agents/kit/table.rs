@@ -1,8 +1,10 @@
-//! Lists and maps for what a reader remembers of every record.
+//! A [`List`] and a [`Map`] for what a reader has to remember about every line, such as the entry for each id.
 //!
-//! They are saved with a bookmark in small pages. A reader that goes on from there loads only the pages that it
-//! touches, so one more turn costs the same in a long session as in a short one. A page does not name its items'
-//! fields, so an item must not use serde's `skip_serializing_if` or `flatten`.
+//! They are saved beside a bookmark, in small pages. A reader that goes on from the bookmark loads only the pages that
+//! it uses, so reading one more turn costs the same in a long session as in a short one.
+//!
+//! Pages are encoded with postcard, which stores no field names. So an item must not use serde's `skip_serializing_if`
+//! or `flatten`, and the order of its fields must not change.
 
 use std::cell::{Cell, OnceCell};
 use std::ops::{Index, IndexMut};
@@ -13,9 +15,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::hash::Hash;
 
-const ITEMS_A_PAGE: usize = 64;
+const ITEMS_PER_PAGE: usize = 64;
 
-/// Stands for a text of which a big file has too many to keep.
+/// An eight-byte hash of a text, such as an id. A large file has too many ids to keep them whole.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Key(u64);
 
@@ -25,23 +27,26 @@ impl Key {
     }
 }
 
-/// A reader's state. Whatever grows with the file belongs in its tables, and the rest is saved whole.
+/// What a reader remembers from one line to the next. A bookmark saves it as JSON, field names included. Anything that
+/// grows with the file belongs in a [`List`] or a [`Map`].
 pub trait ReaderState: Serialize + DeserializeOwned {
-    /// All of them, always in the same order.
+    /// The `table()` of each of the reader's lists and maps, always in the same order.
     fn tables(&mut self) -> Vec<&mut dyn Table> {
         Vec::new()
     }
 }
 
-/// Pages by their numbers, which are unique among one reader's tables.
+/// The pages to save, each with its number. A number is unique among all tables of one reader.
 pub type ChangedPages = Vec<(u64, Vec<u8>)>;
 
+/// The pages of a [`List`] or a [`Map`], as a bookmark loads and saves them.
 pub trait Table {
     fn load_from(&mut self, saved: &Rc<SavedPages>, first_number: u64);
     fn add_changes_to(&mut self, changed: &mut ChangedPages, first_number: u64);
 }
 
-/// Where saved pages come from. One that cannot be had reads as empty, and spoils the whole reading.
+/// Loads the pages that were saved with a bookmark. A page that cannot be loaded reads as empty, and the whole reading
+/// then fails at its end.
 pub struct SavedPages {
     load: Box<dyn Fn(u64) -> Option<Vec<u8>>>,
     has_failed: Cell<bool>,
@@ -56,25 +61,37 @@ impl SavedPages {
         self.has_failed.get()
     }
 
+    /// Makes `tables` load their pages from here.
     pub fn supply(self: &Rc<Self>, tables: Vec<&mut dyn Table>) {
-        tables.into_iter().zip(0..).for_each(|(table, number)| table.load_from(self, number << 32));
+        for (index, table) in tables.into_iter().enumerate() {
+            table.load_from(self, first_page_number(index));
+        }
     }
 }
 
 pub fn changed_pages(tables: Vec<&mut dyn Table>) -> ChangedPages {
     let mut changed = ChangedPages::new();
-    tables.into_iter().zip(0..).for_each(|(table, number)| table.add_changes_to(&mut changed, number << 32));
+    for (index, table) in tables.into_iter().enumerate() {
+        table.add_changes_to(&mut changed, first_page_number(index));
+    }
     changed
+}
+
+/// The upper half of a page's number says which table the page belongs to.
+fn first_page_number(table_index: usize) -> u64 {
+    (table_index as u64) << 32
 }
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(bound = "")]
 struct Pages<T> {
     count: usize,
+    /// One cell for each page. It is filled when the page is first used.
     #[serde(skip)]
     loaded: Vec<OnceCell<Vec<T>>>,
     #[serde(skip)]
     is_changed: Vec<bool>,
+    /// Where to load pages from, and the number of this table's first page.
     #[serde(skip)]
     saved: Option<(Rc<SavedPages>, u64)>,
 }
@@ -84,7 +101,9 @@ impl<T: DeserializeOwned> Pages<T> {
         let load = || {
             let Some((saved, first_number)) = &self.saved else { return Vec::new() };
             let items = (saved.load)(first_number + page as u64).and_then(|bytes| postcard::from_bytes(&bytes).ok());
-            saved.has_failed.set(saved.has_failed() || items.is_none());
+            if items.is_none() {
+                saved.has_failed.set(true);
+            }
             items.unwrap_or_default()
         };
         self.loaded.get(page).map_or(&[], |cell| cell.get_or_init(load))
@@ -96,6 +115,7 @@ impl<T: DeserializeOwned> Pages<T> {
         self.loaded.resize_with(self.count, || Vec::new().into());
         self.is_changed.resize(self.count, true);
         self.is_changed[page] = true;
+        // This loads the page.
         self.get(page);
         self.loaded[page].get_mut().expect("it has just been loaded")
     }
@@ -109,9 +129,14 @@ impl<T: Serialize> Table for Pages<T> {
     }
 
     fn add_changes_to(&mut self, changed: &mut ChangedPages, first_number: u64) {
-        let pages = (first_number..).zip(&self.loaded).zip(&self.is_changed).filter(|(_, is_changed)| **is_changed);
-        changed
-            .extend(pages.filter_map(|((number, items), _)| Some((number, postcard::to_stdvec(items.get()?).ok()?))));
+        for (index, page) in self.loaded.iter().enumerate() {
+            if self.is_changed[index]
+                && let Some(items) = page.get()
+                && let Ok(bytes) = postcard::to_stdvec(items)
+            {
+                changed.push((first_number + index as u64, bytes));
+            }
+        }
     }
 }
 
@@ -136,7 +161,7 @@ impl<T: Serialize + DeserializeOwned> List<T> {
 
     /// Returns the item's index.
     pub fn push(&mut self, item: T) -> usize {
-        self.pages.get_mut(self.length / ITEMS_A_PAGE).push(item);
+        self.pages.get_mut(self.length / ITEMS_PER_PAGE).push(item);
         self.length += 1;
         self.length - 1
     }
@@ -150,16 +175,15 @@ impl<T: DeserializeOwned> Index<usize> for List<T> {
     type Output = T;
 
     fn index(&self, index: usize) -> &T {
-        self.pages.get(index / ITEMS_A_PAGE).get(index % ITEMS_A_PAGE).unwrap_or(&self.default)
+        self.pages.get(index / ITEMS_PER_PAGE).get(index % ITEMS_PER_PAGE).unwrap_or(&self.default)
     }
 }
 
 impl<T: DeserializeOwned> IndexMut<usize> for List<T> {
     fn index_mut(&mut self, index: usize) -> &mut T {
-        self.pages
-            .get_mut(index.min(self.length) / ITEMS_A_PAGE)
-            .get_mut(index % ITEMS_A_PAGE)
-            .unwrap_or(&mut self.default)
+        // `min` keeps an index beyond the end from adding pages.
+        let page = self.pages.get_mut(index.min(self.length) / ITEMS_PER_PAGE);
+        page.get_mut(index % ITEMS_PER_PAGE).unwrap_or(&mut self.default)
     }
 }
 
@@ -177,7 +201,7 @@ impl<V: Default + Serialize + DeserializeOwned> Map<V> {
     }
 
     pub fn get(&self, key: Key) -> Option<&V> {
-        self.pages.get(self.page_of(key)).iter().find(|(own, _)| *own == key).map(|(_, value)| value)
+        self.pages.get(self.page_of(key)).iter().find(|(stored_key, _)| *stored_key == key).map(|(_, value)| value)
     }
 
     /// Returns whether the key is new.
@@ -189,11 +213,11 @@ impl<V: Default + Serialize + DeserializeOwned> Map<V> {
 
     /// The key's value, which starts as the default.
     pub fn entry(&mut self, key: Key) -> &mut V {
-        if self.length >= self.pages.count * ITEMS_A_PAGE {
-            self.spread();
+        if self.length >= self.pages.count * ITEMS_PER_PAGE {
+            self.double_pages();
         }
         let page = self.pages.get_mut(self.page_of(key));
-        let index = page.iter().position(|(own, _)| *own == key).unwrap_or_else(|| {
+        let index = page.iter().position(|(stored_key, _)| *stored_key == key).unwrap_or_else(|| {
             page.push((key, V::default()));
             self.length += 1;
             page.len() - 1
@@ -209,10 +233,11 @@ impl<V: Default + Serialize + DeserializeOwned> Map<V> {
         (key.0 % self.pages.count.max(1) as u64) as usize
     }
 
-    /// Shares the items out among twice as many pages.
-    fn spread(&mut self) {
+    /// Doubles the number of pages, and moves each item to its new page.
+    fn double_pages(&mut self) {
         let count = self.pages.count;
         let items: Vec<_> = (0..count).flat_map(|page| std::mem::take(self.pages.get_mut(page))).collect();
+        // Asking for the new last page adds all that are missing.
         self.pages.get_mut((2 * count).saturating_sub(1));
         for item in items {
             self.pages.get_mut(self.page_of(item.0)).push(item);

@@ -1,9 +1,9 @@
-//! Reads the token counts of an agent whose count of input includes the cache. Ours does not.
+//! Reads token counts for an agent that includes cached tokens in its input count. Our input count leaves them out.
 
 use crate::model::json::Object;
 use crate::model::usage::Tokens;
 
-/// The keys of the counts of input, output, cache reads and cache writes.
+/// The agent's JSON keys for input, output, cache reads and cache writes, in that order.
 pub struct TokenKeys(pub [&'static str; 4]);
 
 impl TokenKeys {

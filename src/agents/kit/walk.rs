@@ -1,7 +1,8 @@
-//! The one way in which an import reaches files.
+//! Lists and opens files for an import. All access to an agent's session files goes through this module.
 //!
-//! A root is opened by path, so it may be a link. Everything below it is opened by handle, one name
-//! at a time and without following links, so no race and no name can lead out of the tree.
+//! A *root* is a folder that is opened by its path, so it may be a link. Everything below a root is opened relative to
+//! its parent's handle, one name at a time and without following links. So neither a link nor a rename during the
+//! import can lead outside the root.
 
 use std::ffi::OsString;
 use std::io::{self, Seek, SeekFrom};
@@ -25,10 +26,11 @@ const MAX_DEPTH: usize = 64;
 /// What an agent adds to the name of a transcript that it has compressed.
 pub const COMPRESSED: &str = ".zst";
 
+/// A root, or a folder below one. It holds no open handle, because a search may have thousands of these at once.
 #[derive(Clone)]
 pub struct Folder {
-    /// Many folders can wait their turn, so none holds a handle.
     root: Arc<Path>,
+    /// The names that lead from the root to this folder.
     below: Vec<OsString>,
 }
 
@@ -39,6 +41,7 @@ pub struct DiskFile {
     name: OsString,
     size: u64,
     stamp: Option<Hash>,
+    /// A hash of the path and the inode. It changes when another file takes this one's place.
     identity: Hash,
 }
 
@@ -57,10 +60,11 @@ pub enum FileOrFolder {
     Folder(Folder),
 }
 
+/// Opens `path` as a root. For a file, its folder becomes the root.
 pub fn open(path: &Path) -> Result<FileOrFolder> {
     let failed = |error: io::Error| unreadable(&path.to_string_lossy(), error);
     let metadata = path.metadata().map_err(failed)?;
-    // A linked transcript's sidecars lie beside the real one.
+    // A link to a file is resolved, because the side files lie beside the real file.
     let is_link = path.is_symlink() && !metadata.is_dir();
     let path = if is_link { paths::real(path) } else { std::path::absolute(path) }.map_err(failed)?;
     match (path.parent(), path.file_name()) {
@@ -87,13 +91,13 @@ impl Folder {
         self.path().file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
-    /// Whether a folder that a listing gave has this name.
+    /// Whether the folder has this name. It is faster than [`Self::name`], but always false for a root.
     pub fn is_named(&self, name: &str) -> bool {
-        self.below.last().is_some_and(|own| own == name)
+        self.below.last().is_some_and(|last_name| last_name == name)
     }
 
-    /// The folder at `relative` as a new root, following links. Only its absence gives `None`.
-    pub fn linked_root(&self, relative: &str) -> Result<Option<Folder>> {
+    /// Opens the folder at `relative` as a new root. Returns `None` only if nothing is there.
+    pub fn open_following_links(&self, relative: &str) -> Result<Option<Folder>> {
         let path = paths::usual_spelling(&self.path().join(relative));
         match path.metadata() {
             Ok(_) => Ok(Some(Self::root(&path))),
@@ -102,8 +106,8 @@ impl Folder {
         }
     }
 
-    /// The folder at `relative`, if no link lies on the way.
-    pub fn unlinked(&self, relative: &str) -> Option<Folder> {
+    /// Opens the folder at `relative`. Returns `None` if it is missing or unreadable, or if a link lies on the way.
+    pub fn open_without_links(&self, relative: &str) -> Option<Folder> {
         // An unreadable folder is reported once, by the scan that follows.
         relative.split('/').try_fold(self.clone(), |folder, name| folder.look_up(name).ok()?.folders.pop())
     }
@@ -113,7 +117,7 @@ impl Folder {
         self.try_list(wanted).map_err(|error| self.unreadable(error))
     }
 
-    /// Looks up one name, without reading the folder.
+    /// Looks up one name, without listing the folder. The listing has at most one item.
     pub fn look_up(&self, name: &str) -> Result<Listing> {
         let mut listing = Listing::default();
         match self.handle().map_err(|error| self.unreadable(error))?.symlink_metadata(name) {
@@ -122,6 +126,11 @@ impl Folder {
             Err(error) => return Err(unreadable(&self.path().join(name).to_string_lossy(), error)),
         }
         Ok(listing)
+    }
+
+    /// Whether the folder has a regular file of this name.
+    pub fn has_file(&self, name: &str) -> bool {
+        self.look_up(name).is_ok_and(|found| !found.files.is_empty())
     }
 
     fn try_list(&self, wanted: impl Fn(&str) -> bool) -> io::Result<Listing> {
@@ -153,7 +162,8 @@ impl Folder {
     }
 }
 
-/// When a file last changed, unless that is so recent that one more change could get the same time.
+/// When a file last changed. Returns `None` if that was within the last tick of the file system's clock, because
+/// another change could then still get the same time.
 fn last_change(metadata: &Metadata) -> Option<Duration> {
     // Unlike the time of modification, no program can set this one back.
     #[cfg(unix)]
@@ -164,7 +174,8 @@ fn last_change(metadata: &Metadata) -> Option<Duration> {
     #[cfg(not(unix))]
     let at = metadata.modified().ok()?.into_std().duration_since(UNIX_EPOCH).ok()?;
     let tick = if at.subsec_nanos() == 0 { Duration::from_secs(2) } else { Duration::from_millis(50) };
-    (UNIX_EPOCH.elapsed().ok()?.checked_sub(at)? > tick).then_some(at)
+    let age = UNIX_EPOCH.elapsed().ok()?.checked_sub(at)?;
+    (age > tick).then_some(at)
 }
 
 fn is_absent(error: &io::Error) -> bool {
@@ -194,8 +205,8 @@ impl DiskFile {
         let inode = cap_std::fs::MetadataExt::ino(metadata);
         #[cfg(not(unix))]
         let inode = 0_u64;
-        let (identity, size) =
-            (Hash::of_parts(&[path.as_os_str().as_encoded_bytes(), &inode.to_le_bytes()]), metadata.len());
+        let identity = Hash::of_parts(&[path.as_os_str().as_encoded_bytes(), &inode.to_le_bytes()]);
+        let size = metadata.len();
         let stamp = last_change(metadata)
             .map(|at| Hash::of_parts(&[&identity.0, &size.to_le_bytes(), &at.as_nanos().to_le_bytes()]));
         Self { folder, name, size, stamp, identity }
@@ -214,18 +225,18 @@ impl DiskFile {
         self.folder.path().join(&self.name)
     }
 
-    /// It changes whenever the file does. A file that has only just changed has none.
+    /// A hash of the file's identity, size and change time. A file that has only just changed has none.
     pub fn stamp(&self) -> Option<Hash> {
         self.stamp
     }
 
-    /// A compressed transcript gives its plain bytes, so it is the same source as before it was compressed.
+    /// The file's bytes. A compressed transcript is decompressed, so that it counts as the same source as before.
     pub fn input(&self) -> Input {
         let is_compressed = self.name().strip_suffix(COMPRESSED).is_some_and(|name| name.ends_with(".jsonl"));
         if is_compressed && self.size > 0 { self.bytes().decompressed() } else { self.bytes() }
     }
 
-    /// Only an erasure changes an agent's file where it is.
+    /// Opens the file for writing. Only an erasure does that.
     pub fn open_to_change(&self) -> io::Result<std::fs::File> {
         self.open_with(OpenOptions::new().read(true).write(true))
     }

@@ -1,17 +1,18 @@
-//! Tells what a person typed from what their agent wrote in their name, or put around it.
+//! Separates what a person typed from the text that their agent added to it, or sent in their name. We call such text a
+//! *wrapper*.
 
 use crate::model::content::Content;
 
-/// One row of an agent's table of such text.
+/// One kind of text that an agent adds to user messages. Each agent has a table of these.
 #[derive(Clone, Copy)]
 pub enum Wrapper {
-    /// An element with this name, before or after what was typed.
+    /// An XML element with this name, before or after the typed text.
     Tag(&'static str),
-    /// A line that introduces what was typed. All before the last such line is the agent's.
+    /// A line that introduces the typed text. Everything up to the last such line is the agent's.
     Heading(&'static str),
-    /// Text after what was typed, by how it starts.
+    /// Text that starts with these words and follows the typed text.
     Appendix(&'static str),
-    /// Text that is the agent's to its end, by how it starts.
+    /// A text that starts with these words, and is the agent's from start to end.
     Notice(&'static str),
 }
 
@@ -22,12 +23,18 @@ pub fn typed_text(content: &Content, wrappers: &[Wrapper]) -> Option<String> {
     for text in content.texts().map(str::trim) {
         let rest = unwrapped(text, wrappers);
         has_wrapper |= rest.len() < text.len();
-        typed.extend((!rest.is_empty()).then_some(rest));
+        if !rest.is_empty() {
+            typed.push(rest);
+        }
+        // The blocks after an appendix belong to it.
         if wrappers.iter().any(|wrapper| matches!(wrapper, Wrapper::Appendix(start) if text.contains(start))) {
             break;
         }
     }
-    (!has_wrapper || !typed.is_empty()).then(|| typed.join("\n"))
+    if has_wrapper && typed.is_empty() {
+        return None;
+    }
+    Some(typed.join("\n"))
 }
 
 /// The text between `<name>` and `</name>`.
@@ -50,23 +57,15 @@ fn unwrapped<'t>(mut text: &'t str, wrappers: &[Wrapper]) -> &'t str {
 }
 
 impl Wrapper {
-    /// None if `text` does not have it.
+    /// `text` without this wrapper, or `None` if it does not have it.
     fn remove_from(self, text: &str) -> Option<&str> {
-        let after = |end: &str| text.split_once(end).map_or("", |(_, rest)| rest);
         match self {
-            Self::Tag(name) => {
-                let is_opening =
-                    |rest: &str| rest.strip_prefix(name).is_some_and(|it| it.starts_with(['>', ' ', '\n']));
-                if text.strip_prefix('<').is_some_and(is_opening) {
-                    return Some(after_element(text, name).unwrap_or_else(|| after(&format!("</{name}>"))));
-                }
-                let before_end = text.strip_suffix('>')?.strip_suffix(name)?.strip_suffix("</")?;
-                let (start, _) = before_end.rmatch_indices('<').find(|(at, _)| is_opening(&before_end[at + 1..]))?;
-                Some(&text[..start])
-            }
+            Self::Tag(name) if starts_with_opening_tag(text, name) => Some(after_leading_element(text, name)),
+            Self::Tag(name) => before_trailing_element(text, name),
             Self::Heading(line) => {
-                let (at, _) = text.rmatch_indices(line).find(|&(at, _)| at == 0 || text[..at].ends_with('\n'))?;
-                Some(&text[at + line.len()..])
+                let is_line_start = |offset: usize| offset == 0 || text[..offset].ends_with('\n');
+                let (offset, _) = text.rmatch_indices(line).find(|&(offset, _)| is_line_start(offset))?;
+                Some(&text[offset + line.len()..])
             }
             Self::Appendix(start) => text.split_once(start).map(|(typed, _)| typed),
             Self::Notice(start) => text.starts_with(start).then_some(""),
@@ -74,14 +73,33 @@ impl Wrapper {
     }
 }
 
-/// What follows the element that `text` starts with, which may hold others of its name. None if those do not pair up.
-fn after_element<'t>(text: &'t str, name: &str) -> Option<&'t str> {
-    let (closing, mut depth) = (format!("/{name}>"), 0_usize);
-    text.match_indices('<').find_map(|(at, _)| {
-        let tag = &text[at + 1..];
-        depth += usize::from(tag.strip_prefix(name).is_some_and(|rest| rest.starts_with(['>', ' ', '\n'])));
-        let rest = tag.strip_prefix(&closing)?;
-        depth = depth.saturating_sub(1);
-        (depth == 0).then_some(rest)
-    })
+fn starts_with_opening_tag(text: &str, name: &str) -> bool {
+    let after_name = text.strip_prefix('<').and_then(|tag| tag.strip_prefix(name));
+    after_name.is_some_and(|rest| rest.starts_with(['>', ' ', '\n']))
+}
+
+/// The text after the element that `text` starts with. That element may contain others of the same name.
+fn after_leading_element<'t>(text: &'t str, name: &str) -> &'t str {
+    let closing_tag = format!("</{name}>");
+    let mut depth = 0_usize;
+    for (offset, _) in text.match_indices('<') {
+        if starts_with_opening_tag(&text[offset..], name) {
+            depth += 1;
+        } else if let Some(rest) = text[offset..].strip_prefix(&closing_tag) {
+            depth = depth.saturating_sub(1);
+            if depth == 0 {
+                return rest;
+            }
+        }
+    }
+    // The tags do not pair up, so the first closing tag has to do.
+    text.split_once(&closing_tag).map_or("", |(_, rest)| rest)
+}
+
+/// The text before the element that `text` ends with, if it ends with one of this name.
+fn before_trailing_element<'t>(text: &'t str, name: &str) -> Option<&'t str> {
+    let unclosed = text.strip_suffix('>')?.strip_suffix(name)?.strip_suffix("</")?;
+    let (start, _) =
+        unclosed.rmatch_indices('<').find(|&(offset, _)| starts_with_opening_tag(&unclosed[offset..], name))?;
+    Some(&text[..start])
 }

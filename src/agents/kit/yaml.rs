@@ -1,24 +1,33 @@
 //! Reads scalars out of the simple YAML that agents write: maps in block style.
 
-/// The value of `key` on one line, unless it is empty.
+/// The value of the top-level `key`, or `None` if it is missing, null or empty. A value of several lines is joined.
 pub fn value(text: &str, key: &str) -> Option<String> {
     let mut lines = text.lines();
     let first = lines.find_map(|line| line.strip_prefix(key)?.strip_prefix(':'))?.trim();
     let is_block = first.starts_with(['|', '>']);
-    let more = lines.take_while(|line| line.is_empty() || line.starts_with(' ')).map(str::trim);
-    let pieces: Vec<_> = (!is_block).then_some(first).into_iter().chain(more).filter(|it| !it.is_empty()).collect();
+    let mut pieces = if is_block { Vec::new() } else { vec![first] };
+    pieces.extend(lines.take_while(|line| line.is_empty() || line.starts_with(' ')).map(str::trim));
+    pieces.retain(|piece| !piece.is_empty());
+    if matches!(first, "null" | "~") {
+        return None;
+    }
     let written = pieces.join(" ");
-    let inside = |quote| written.strip_prefix(quote)?.strip_suffix(quote).filter(|_| !is_block);
-    let value = match (inside('\''), inside('"')) {
-        (Some(text), _) => text.replace("''", "'"),
-        (_, Some(text)) => serde_json::from_str(&written).unwrap_or_else(|_| text.to_owned()),
-        _ if matches!(first, "null" | "~") => return None,
-        _ => written.clone(),
-    };
+    let value = if is_block { written } else { unquote(written) };
     (!value.is_empty()).then_some(value)
 }
 
-/// The map under `key`, as a text of its own.
+fn unquote(written: String) -> String {
+    let inside = |quote| written.strip_prefix(quote)?.strip_suffix(quote);
+    if let Some(text) = inside('\'') {
+        text.replace("''", "'")
+    } else if let Some(text) = inside('"') {
+        serde_json::from_str(&written).unwrap_or_else(|_| text.to_owned())
+    } else {
+        written
+    }
+}
+
+/// The lines of the map under `key`, without their indentation, so that the other functions can read them.
 pub fn section(text: &str, key: &str) -> String {
     let is_heading = |line: &str| line.strip_prefix(key).is_some_and(|rest| rest.starts_with(':'));
     let below = text.lines().skip_while(|line| !is_heading(line)).skip(1).filter(|line| !line.trim().is_empty());
@@ -27,6 +36,7 @@ pub fn section(text: &str, key: &str) -> String {
     Vec::from_iter(lines.iter().filter_map(|line| line.get(indent..))).join("\n")
 }
 
+/// The top-level keys.
 pub fn keys(text: &str) -> impl Iterator<Item = &str> {
     text.lines().filter(|line| !line.starts_with([' ', '#'])).filter_map(|line| Some(line.split_once(':')?.0))
 }

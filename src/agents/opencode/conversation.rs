@@ -1,4 +1,4 @@
-//! What the readers of both versions do alike.
+//! The state and the steps that the readers for opencode 1 and 2 share.
 
 use std::collections::HashMap;
 
@@ -29,14 +29,15 @@ impl<'a, 't> Conversation<'a, 't> {
     pub fn start(transcript: &'a mut Transcript<'t>, info: &Object<'_>) -> Self {
         let (times, is_subagent) = (info.get("time").object(), info.has("parentID"));
         let folder = info.get("directory").string().or_else(|| info.get("location").object().get("directory").string());
+        let persona = if is_subagent { info.get("agent").string() } else { None };
         let attributes = vec![
             Change::new(key::CREATED_AT, &times.get("created").time()),
             Change::new(key::CWD, &folder.filter(|cwd| !cwd.is_empty())),
             Change::new(key::TITLE, &info.get("title").string().filter(|title| !is_placeholder(title))),
-            Change::new(key::PERSONA, &info.get("agent").string().filter(|_| is_subagent)),
+            Change::new(key::PERSONA, &persona),
             Change::new(key::METADATA, &info.get("metadata").json()),
         ];
-        transcript.set_edition(times.get("updated").time(), None, attributes);
+        transcript.set_document_version(times.get("updated").time(), None, attributes);
         Self {
             transcript,
             is_subagent,
@@ -66,20 +67,20 @@ impl<'a, 't> Conversation<'a, 't> {
         Ok(())
     }
 
-    /// Stands in for the message with this number, counted from 1.
+    /// Reports the message with this `number`, counted from 1, as damaged, and adds a gap in its place.
     pub fn bridge_damage(&mut self, number: usize, lacks: &str) -> Result<()> {
         self.transcript.problem(format!("message {number} is damaged: it has no {lacks}"));
         self.entries.push(self.transcript.bridge_gap(&number.to_string())?);
         Ok(())
     }
 
-    /// What a compaction keeps that starts its tail at this message.
+    /// For a compaction that keeps this message and all after it.
     pub fn kept_from(&self, message_id: &str) -> Kept {
         let first = self.starts.get(message_id).and_then(|&start| self.entries.get(start));
         first.map_or(Kept::Nothing {}, |&first| Kept::From { keep_from: self.transcript.id(first) })
     }
 
-    /// Leaves the message or part `id`, and all after it, as a side branch.
+    /// Rewinds to just before the message or part `id`.
     pub fn go_back_before(&mut self, id: &str) -> Result<()> {
         let Some(&start) = self.starts.get(id) else { return Ok(()) };
         self.entries.truncate(start);

@@ -12,7 +12,9 @@ use crate::formats::lines::utf8_from;
 use crate::model::error::Result;
 
 pub fn gather(files: Vec<DiskFile>, findings: &mut Findings) {
-    if let (true, [file]) = (findings.is_single_file, &files[..]) {
+    if findings.is_single_file
+        && let [file] = &files[..]
+    {
         let tree = with_children(file, findings);
         return findings.add(tree);
     }
@@ -45,14 +47,17 @@ fn exported(file: &DiskFile) -> Result<AgentCopy> {
 }
 
 fn with_children(file: &DiskFile, findings: &mut Findings) -> Result<Tree> {
-    let own = file.name();
-    let mut listing =
-        file.folder.list_where(|name| name != own && name.ends_with(".json") && !is_named_like_credentials(name))?;
-    listing
-        .passed_over
-        .retain(|link| link.path.rsplit(['/', '\\']).next().is_some_and(|name| Opencode.is_transcript_name(name)));
+    let file_name = file.name();
+    let mut listing = file
+        .folder
+        .list_where(|name| name != file_name && name.ends_with(".json") && !is_named_like_credentials(name))?;
+    // Only a link that is named like an export is worth reporting.
+    listing.passed_over.retain(|link| {
+        let name = link.path.rsplit(['/', '\\']).next().unwrap_or_default();
+        Opencode.is_transcript_name(name)
+    });
     let mut others = Vec::new();
-    for neighbour in findings.without_links(listing).0 {
+    for neighbour in findings.files_in(listing) {
         match exported_neighbour(&neighbour) {
             Ok(found) => others.extend(found),
             Err(error) if Opencode.is_transcript_name(&neighbour.name()) => return Err(error),

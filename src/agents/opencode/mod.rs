@@ -9,22 +9,20 @@ mod files;
 mod integration;
 mod permission;
 mod program;
+mod rows;
 mod v1;
 mod v2;
 
-use super::AgentHome;
-use conversation::Conversation;
-use rusqlite::Connection;
 use std::io::Read;
 
-use super::Agent;
-use super::Layout;
 use super::integration::Integration;
 use super::kit::{AgentCopy, DiskFile, Findings, Input, Tool, Transcript, text_of_tag};
-use super::{Confidence, Program};
+use super::{Agent, AgentHome, Confidence, Layout, Program};
 use crate::formats::lines;
 use crate::model::error::Result;
 use crate::model::json::{Json, Object};
+use conversation::Conversation;
+use rusqlite::Connection;
 
 /// Where documents for `opencode import` are put, below a home folder.
 const EXPORTS: &str = "export";

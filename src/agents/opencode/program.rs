@@ -32,17 +32,19 @@ impl Program for Opencode {
     }
 
     /// Version 2 can only be given a model in the document, and then refuses to go on if it does not know that one.
-    fn can_use_provider(&self, provider: &str, setup: &AgentSettings, source: ConfigSource) -> bool {
+    fn can_use_provider(&self, provider: &str, agent_settings: &AgentSettings, source: ConfigSource) -> bool {
         match source {
             ConfigSource::SameAgent => true,
-            _ if setup.major_version == Some(2) => false,
-            ConfigSource::OtherAgent => setup.prefers(provider),
-            ConfigSource::Caller => setup.names(provider) || matches!(provider, "anthropic" | "google" | "openai"),
+            _ if agent_settings.major_version == Some(2) => false,
+            ConfigSource::OtherAgent => agent_settings.prefers(provider),
+            ConfigSource::Caller => {
+                agent_settings.lists_provider(provider) || matches!(provider, "anthropic" | "google" | "openai")
+            }
         }
     }
 
-    fn provider(&self, choice: &LaunchConfig) -> Option<String> {
-        choice.provider().filter(|&provider| provider == "anthropic").map(str::to_owned)
+    fn provider(&self, launch: &LaunchConfig) -> Option<String> {
+        launch.provider().filter(|&provider| provider == "anthropic").map(str::to_owned)
     }
 
     fn rules_files(&self) -> &'static [&'static str] {
@@ -55,7 +57,7 @@ impl Program for Opencode {
 
     fn convert(&self, session: &OutgoingSession<'_>, out: Output<'_>) -> Result<Converted> {
         let id = format!("ses_{}", &session.seed.replace('-', "")[..26]);
-        match session.choice.setup.major_version {
+        match session.launch.agent_settings.major_version {
             Some(2) => v2::write::convert(session, &id, out)?,
             _ => v1::write::convert(session, &id, out)?,
         }
@@ -70,19 +72,19 @@ impl Program for Opencode {
 
     /// Neither version imports the other's documents. Of a session that is there, version 1 takes only the new
     /// messages, and version 2 nothing.
-    fn can_resume_from_native_files(&self, with: &ReturningSession<'_>) -> bool {
-        let version = version_of(with.main);
-        let can_import = with.choice.setup.major_version.is_none_or(|installed| installed == version);
-        with.is_current || can_import && (!with.agent_has_it || version == 1 && !with.is_moved)
+    fn can_resume_from_native_files(&self, returning: &ReturningSession<'_>) -> bool {
+        let version = version_of(returning.main);
+        let can_import = returning.launch.agent_settings.major_version.is_none_or(|installed| installed == version);
+        returning.is_current || can_import && (!returning.agent_has_it || version == 1 && !returning.is_moved)
     }
 
     fn resume(&self, session: &Resume<'_>) -> Vec<Command> {
         let version = version_of(session.main);
         let import: &[_] = if version == 2 { &["opencode", "session", "import"] } else { &["opencode", "import"] };
         let files = session.files.iter().filter_map(|file| Operand::new(file.to_str()?));
-        // Version 2 has no such flag.
-        let model =
-            session.choice.qualified_model().filter(|_| session.choice.setup.major_version.unwrap_or(version) == 1);
+        // Version 2 has no `--model`.
+        let has_model_flag = session.launch.agent_settings.major_version.unwrap_or(version) == 1;
+        let model = if has_model_flag { session.launch.qualified_model() } else { None };
         let open =
             Command::new(&["opencode", "--session"]).operand(session.native_id).option("--model", model.as_deref());
         files.map(|file| Command::new(import).operand(file)).chain([open]).collect()

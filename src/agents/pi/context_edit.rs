@@ -15,7 +15,7 @@ pub fn record_at(input: &Input, place: Place) -> Result<Json> {
     Ok(lines.with_records(|_, records| records.last().map_or_else(Json::null, |record| record.keeping(|_| true))))
 }
 
-/// The edit as the history shows it. A replacement hides the words that were there, so they are kept here.
+/// The event that shows the edit in the history. If the edit replaces text, the event keeps the old text.
 pub fn event(transcript: &mut Transcript<'_>, edit: &Object<'_>, target: &Object<'_>) -> Entry {
     let original = edit.has("replacement").then(|| {
         let entries = message::of_record(transcript, target);
@@ -25,7 +25,7 @@ pub fn event(transcript: &mut Transcript<'_>, edit: &Object<'_>, target: &Object
     Item::Event { name: "contextEdit".to_owned(), data }.into()
 }
 
-/// Makes the `entries` of the record `target` what `edit` wants of them, or without one what they were at first.
+/// Applies `edit` to `entries`, which were made from the record `target`. Without an edit, it restores them.
 pub fn apply(
     transcript: &mut Transcript<'_>,
     entries: &[AddedEntry],

@@ -112,7 +112,9 @@ fn shell_command(message: &Object<'_>) -> String {
     } else if let Some(code) = message.get("exitCode").f64().filter(|&code| code != 0.0) {
         lines.push(format!("[exit code {code}]"));
     }
-    if let Some(path) = message.get("fullOutputPath").str().filter(|_| message.get("truncated").is_true()) {
+    if message.get("truncated").is_true()
+        && let Some(path) = message.get("fullOutputPath").str()
+    {
         lines.push(format!("[the whole output is in {path}]"));
     }
     lines.join("\n")

@@ -49,7 +49,9 @@ impl Agent for Pi {
     }
 
     fn gather(&self, files: Vec<DiskFile>, findings: &mut Findings) {
-        files.iter().for_each(|file| findings.add(tree(file)));
+        for file in &files {
+            findings.add(tree(file));
+        }
     }
 
     fn finds_related_files(&self) -> bool {

@@ -1,12 +1,14 @@
-//! Turns the tree of records in one transcript into the tree of entries that the agent would resume.
+//! Reads one pi transcript. Its records form a tree, and so do the entries made from them. The active branch is the one
+//! that pi would resume.
 
-use crate::formats::lines::Place;
-use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
 
 use super::{BOOKKEEPING, Header, Pi, base_name, context_edit, id_in_name, message, wrappers};
 use crate::agents::Agent;
 use crate::agents::kit::{AddedEntry, BranchEdits, Input, Key, List, Map, ReaderState, Table, Transcript};
+use crate::formats::lines::Place;
 use crate::model::attribute::{ForkOrigin, key};
 use crate::model::config::{Approval, Config};
 use crate::model::entry::{Entry, Item, Kept, Role};
@@ -45,16 +47,13 @@ impl Model {
 }
 
 pub fn read(transcript: &mut Transcript<'_>, input: &Input) -> Result<()> {
-    transcript
-        .read_main_file(
-            input,
-            |_| Ok(Reader::default()),
-            |reader, transcript, record| reader.record(transcript, input, record),
-        )
-        .map(drop)
+    let start = |_: &mut Transcript<'_>| Ok(Reader::default());
+    transcript.read_main_file(input, start, |reader, transcript, record| reader.record(transcript, input, record))?;
+    Ok(())
 }
 
-/// Reads only the conversation, for a host that keeps the attributes and config itself. Returns the last model.
+/// Reads only the conversation. It is for a program that runs pi and stores the attributes and the config itself, as
+/// bobbit does. Returns the last model.
 pub fn read_hosted(transcript: &mut Transcript<'_>, input: &Input, speaker: Speaker) -> Result<Model> {
     let mut reader = Reader { is_hosted: true, speaker, ..Reader::default() };
     transcript.read_lines(input, |transcript, record| reader.record(transcript, input, record))?;
@@ -72,18 +71,21 @@ pub struct End {
 pub fn end(input: &Input) -> Result<End> {
     let (mut reader, mut ignore, mut ids) = (Reader::default(), |_| Ok(()), Vec::new());
     Transcript::new(&mut ignore, input.path.clone()).read_lines(input, |transcript, record| {
-        ids.extend(record.get("id").string().filter(|_| record.tag("type") != "leaf"));
+        if record.tag("type") != "leaf" {
+            ids.extend(record.get("id").string());
+        }
         reader.record(transcript, input, record)
     })?;
     let leaf = ids.into_iter().rfind(|id| reader.tip.is_some() && reader.find(id) == reader.tip);
     Ok(End { has_header: reader.has_header, has_links: leaf.is_some() || reader.tip.is_none(), leaf })
 }
 
-/// A record that others can name as their parent, by its index in [`Reader::links`].
+/// What is remembered about a record, so that later records can follow it. It is known by its index in
+/// [`Reader::links`].
 #[derive(Default, Serialize, Deserialize)]
 struct Link {
     parent: Option<usize>,
-    /// Its last entry. A record without any passes on its parent's.
+    /// The entry that its children follow: its last entry, or its parent's `end` if it has none.
     end: Option<AddedEntry>,
     /// The model on its branch, by its index in [`Reader::models`].
     model: usize,
@@ -104,7 +106,8 @@ struct Reader {
     is_hosted: bool,
     speaker: Speaker,
     has_header: bool,
-    /// The file began as version 1. The agent gives such records random ids later, so they go by position.
+    /// Whether the file began in version 1 of the format, without ids. pi adds random ids to such a file later, so our
+    /// entry ids are made from positions instead.
     began_without_ids: bool,
     /// Version 1 names a model in its header.
     first_model: usize,
@@ -118,6 +121,7 @@ struct Reader {
     by_position: List<Option<usize>>,
     tip: Option<usize>,
     edits: BranchEdits<Edit>,
+    /// How many of the reported problems have been taken as the cause of a missing record.
     problems_explained: u64,
 }
 
@@ -144,18 +148,18 @@ impl Reader {
             self.by_position.push(None);
         }
 
-        let own = match &*record.tag("type") {
+        let link = match &*record.tag("type") {
             "leaf" => self.select_leaf(transcript, record),
             _ => self.link(transcript, input, record)?,
         };
-        if let Some((id, own)) = record.get("id").str().zip(own) {
-            self.by_id.insert(Key::of(&*id), own);
+        if let Some((id, link)) = record.get("id").str().zip(link) {
+            self.by_id.insert(Key::of(&*id), link);
         }
-        self.by_position.push(own);
-        self.tip = own;
-        self.configure(transcript, self.model(own), record)?;
-        transcript.rewind(self.end(own))?;
-        let changed: BTreeSet<_> = self.edits.follow(transcript).into_iter().map(|(edit, _)| edit.target).collect();
+        self.by_position.push(link);
+        self.tip = link;
+        self.configure(transcript, self.model(link), record)?;
+        transcript.rewind(self.end(link))?;
+        let changed: BTreeSet<_> = self.edits.update(transcript).into_iter().map(|(edit, _)| edit.target).collect();
         changed.into_iter().try_for_each(|target| self.apply_last_edit(transcript, input, target))
     }
 
@@ -181,13 +185,14 @@ impl Reader {
         self.began_without_ids = !record.has("version") || record.has("thinkingLevel");
         self.first_model =
             self.models.push(Model::named(record.get("provider"), record.get("modelId")).unwrap_or_default());
-        self.forked_at = header.at.clone().filter(|_| header.original.is_some());
+        self.forked_at = if header.original.is_some() { header.at.clone() } else { None };
         if !self.is_hosted {
             let origin = header.original.as_deref().map(base_name).and_then(id_in_name);
             let origin = origin.map(|id| SessionId::imported(Pi.name(), id, ""));
             transcript.set(key::CWD, &header.cwd);
             // A fork starts with its first entry, which is older than its header.
-            transcript.set(key::CREATED_AT, &header.at.filter(|_| self.forked_at.is_none()).map(|at| at.normalized()));
+            let created_at = if self.forked_at.is_some() { None } else { header.at };
+            transcript.set(key::CREATED_AT, &created_at.map(|at| at.normalized()));
             transcript.set(key::FORKED_FROM, &origin.map(|session_id| ForkOrigin { session_id, entry_id: None }));
         }
     }
@@ -208,10 +213,14 @@ impl Reader {
         if let Some(first) = id.as_ref().and_then(|id| self.find(id)).filter(|&at| self.links[at].content == content) {
             return Ok(Some(first));
         }
-        let name = id.filter(|_| !self.began_without_ids).unwrap_or_else(|| format!("#{}", self.by_position.len()));
+        let name = match id {
+            Some(id) if !self.began_without_ids => id,
+            _ => format!("#{}", self.by_position.len()),
+        };
         let at = record.get("timestamp").time();
-        transcript
-            .set_inheriting(at.as_ref().zip(self.forked_at.as_ref()).is_some_and(|(a, b)| a.instant() < b.instant()));
+        let is_before_fork =
+            at.as_ref().zip(self.forked_at.as_ref()).is_some_and(|(at, fork)| at.instant() < fork.instant());
+        transcript.set_inheriting(is_before_fork);
 
         let parent = self.parent(transcript, record, &name)?;
         let message = record.get("message").object();
@@ -219,7 +228,7 @@ impl Reader {
         self.configure(transcript, model, record)?;
 
         let mut entries = self.entries(transcript, record, parent);
-        let edited = self.find(&record.tag("targetId")).filter(|_| record.tag("type") == "context_edit");
+        let edited = if record.tag("type") == "context_edit" { self.find(&record.tag("targetId")) } else { None };
         if let Some(target) = edited {
             let target = context_edit::record_at(input, self.links[target].place)?;
             entries.push(context_edit::event(transcript, record, &target.node().object()));
@@ -299,9 +308,7 @@ impl Reader {
         let Some(first) = first.filter(|&first| branch.find(|&link| link <= first) == Some(first)) else {
             return Kept::Nothing {};
         };
-        let before = self.end(self.links[first].parent);
-        let earliest = transcript.branch(self.end(parent)).take_while(|&entry| Some(entry) > before).last();
-        earliest.map_or(Kept::Nothing {}, |entry| Kept::From { keep_from: transcript.id(entry) })
+        transcript.keep_after(self.end(self.links[first].parent), self.end(parent))
     }
 
     fn model_after(&mut self, parent: Option<usize>, record: &Object<'_>, message: &Object<'_>) -> usize {

@@ -32,22 +32,22 @@ impl Program for Pi {
         })
     }
 
-    fn can_use_provider(&self, provider: &str, setup: &AgentSettings, source: ConfigSource) -> bool {
-        source != ConfigSource::OtherAgent || setup.prefers(provider)
+    fn can_use_provider(&self, provider: &str, agent_settings: &AgentSettings, source: ConfigSource) -> bool {
+        source != ConfigSource::OtherAgent || agent_settings.prefers(provider)
     }
 
-    /// The file of keys is not read. One that holds any may hold this one.
-    fn may_have_key(&self, provider: &str, setup: &AgentSettings, home: &AgentHome) -> bool {
+    /// We never open pi's file of keys. If it is not empty, we assume that it may have this provider's.
+    fn may_have_key(&self, provider: &str, agent_settings: &AgentSettings, home: &AgentHome) -> bool {
         let has_keys =
             home.locate(".pi/agent/auth.json").metadata().is_ok_and(|file| file.len() > "{}\r\n".len() as u64);
         let variable = format!("{}_API_KEY", provider.to_uppercase().replace('-', "_"));
-        let is_untouched = setup.provider.is_none() && setup.added_providers.is_empty();
-        is_untouched || has_keys || setup.names(provider) || std::env::var_os(variable).is_some()
+        let has_no_settings = agent_settings.provider.is_none() && agent_settings.added_providers.is_empty();
+        has_no_settings || has_keys || agent_settings.lists_provider(provider) || std::env::var_os(variable).is_some()
     }
 
     /// Other providers' reasoning is tied to ids of replies and calls that a replay does not have.
-    fn provider(&self, choice: &LaunchConfig) -> Option<String> {
-        choice.provider().filter(|&provider| provider == "anthropic").map(str::to_owned)
+    fn provider(&self, launch: &LaunchConfig) -> Option<String> {
+        launch.provider().filter(|&provider| provider == "anthropic").map(str::to_owned)
     }
 
     fn rules_files(&self) -> &'static [&'static str] {
@@ -83,7 +83,7 @@ impl Program for Pi {
         }
         // The agent works in the folder that the header names.
         match session.is_moved.then(|| moved_header(main, session.cwd)).transpose()?.flatten() {
-            Some(header) => file.copy_lines_after(&header, main)?,
+            Some(header) => file.copy_lines_with_new_first(&header, main)?,
             None => file.copy_lines(main)?,
         }
         let writer = Writer { session, losses, file, parent: end.leaf, records: 0, has_links: end.has_links };
@@ -91,11 +91,11 @@ impl Program for Pi {
         Ok(())
     }
 
-    fn can_resume_from_native_files(&self, with: &ReturningSession<'_>) -> bool {
+    fn can_resume_from_native_files(&self, returning: &ReturningSession<'_>) -> bool {
         // It sends its calls' ids as they are, and another provider may refuse those.
-        let changes_provider = !with.agent_has_it && !with.choice.is_from_same_agent();
+        let changes_provider = !returning.agent_has_it && !returning.launch.is_from_same_agent();
         // Its system prompt names the folder and the machine's tools. Version 0 fails for good on refused reasoning.
-        let is_refused = with.breaks_bound_reasoning();
+        let is_refused = returning.breaks_bound_reasoning();
         !changes_provider && (!is_refused || installed_major_version(self.executable()) != Some(0))
     }
 
@@ -104,15 +104,16 @@ impl Program for Pi {
     }
 
     fn resume(&self, session: &Resume<'_>) -> Vec<Command> {
-        // It would take any other id for a path, and overwrite the file there.
+        // pi takes an id with unusual characters for a path, and would overwrite the file there. So it gets the real
+        // path instead.
         let path = session.files.first().and_then(|main| Operand::new(main.to_str()?));
         let target = if session.native_id.as_str().chars().all(is_plain) { None } else { path };
         let mut command = Command::new(&["pi", "--session"]).operand(target.unwrap_or(session.native_id));
         // Where it does not know the file's model, it would take its default without a word.
-        if let Some(model) = session.choice.qualified_model().as_deref().and_then(Operand::new) {
+        if let Some(model) = session.launch.qualified_model().as_deref().and_then(Operand::new) {
             command = command.words(&["--model"]).operand(model);
         }
-        if session.choice.config.sandbox() == Some(Sandbox::ReadOnly) {
+        if session.launch.config.sandbox() == Some(Sandbox::ReadOnly) {
             command = command.words(&["--tools", "read,grep,find,ls"]);
             // That leaves the tools of MCP servers on. Version 0 has none, and refuses the flag.
             if installed_major_version(self.executable()).is_some_and(|major| major >= 1) {
@@ -123,13 +124,13 @@ impl Program for Pi {
     }
 }
 
-/// The provider and the model, if the file may name them. The agent calls the one in the file unasked, also where it
-/// has not been set up for that provider.
-fn model_in_file(choice: &LaunchConfig) -> Option<(String, String)> {
-    choice
+/// The provider and the model to write into the file, if any. pi calls the file's model without asking, even if it has
+/// not been set up for that provider.
+fn model_in_file(launch: &LaunchConfig) -> Option<(String, String)> {
+    launch
         .model
         .clone()
-        .filter(|(provider, _)| choice.is_from_same_agent() || matches!(&**provider, "anthropic" | "openai"))
+        .filter(|(provider, _)| launch.is_from_same_agent() || matches!(&**provider, "anthropic" | "openai"))
 }
 
 /// The first line with `cwd` as its folder, if it is a header.
@@ -154,7 +155,7 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     fn write(mut self, turns: impl Iterator<Item = Turn>, start: &Time, is_new_file: bool) {
-        let (choice, config) = (self.session.choice, &self.session.choice.config);
+        let (launch, config) = (self.session.launch, &self.session.launch.config);
         if config.approval() < Approval::Yolo {
             self.losses.add_notable("approval is not kept: pi never asks before it runs a tool");
         }
@@ -167,9 +168,9 @@ impl Writer<'_> {
             }
             Some(Sandbox::FullAccess) | None => {}
         }
-        if let Some((provider, model)) = model_in_file(choice) {
+        if let Some((provider, model)) = model_in_file(launch) {
             self.record("model_change", start, object! {"provider": provider, "modelId": model});
-        } else if let Some(model) = choice.qualified_model() {
+        } else if let Some(model) = launch.qualified_model() {
             self.losses.add(format!("the file does not name the model {model}, so the resume command selects it"));
         }
 
@@ -178,16 +179,16 @@ impl Writer<'_> {
             match &turn.body {
                 // Anywhere else, a compaction would cut off the turns before it, or move in front of them.
                 TurnBody::Input { source: InputSource::Summary, blocks } if is_new_file && index == 0 => {
-                    let (summary, own_id) = (self.losses.text_of(blocks), self.next_id());
-                    let fields = object! {"summary": summary, "firstKeptEntryId": own_id, "tokensBefore": 0};
+                    let (summary, compaction_id) = (self.losses.text_of(blocks), self.next_id());
+                    let fields = object! {"summary": summary, "firstKeptEntryId": compaction_id, "tokensBefore": 0};
                     self.record("compaction", &at, fields);
                 }
                 TurnBody::Input { source: InputSource::Prompt, blocks } => {
-                    let content = self.blocks(blocks, true);
+                    let content = self.blocks(blocks);
                     self.message(&at, object! {"role": "user", "content": content});
                 }
                 TurnBody::Input { blocks, .. } => {
-                    let content = self.blocks(blocks, true);
+                    let content = self.blocks(blocks);
                     let fields = object! {"customType": "context", "content": content, "display": true};
                     self.record("custom_message", &at, fields);
                 }
@@ -200,11 +201,11 @@ impl Writer<'_> {
         let encode = |part| match part {
             // Version 0 sends all texts of a reply under one id, and OpenAI refuses that.
             Said::Blocks(blocks)
-                if blocks.len() > 1 && !blocks.iter().any(|it| matches!(it.part, Part::Thinking(_))) =>
+                if blocks.len() > 1 && !blocks.iter().any(|block| matches!(block.part, Part::Thinking(_))) =>
             {
                 vec![object! {"type": "text", "text": self.losses.text_of(blocks)}]
             }
-            Said::Blocks(blocks) => self.blocks(blocks, false),
+            Said::Blocks(blocks) => blocks.iter().map(|block| self.block_without_images(block)).collect(),
             Said::Call(call) => {
                 vec![object! {"type": "toolCall", "id": call.id, "name": call.name, "arguments": call.input}]
             }
@@ -214,14 +215,14 @@ impl Writer<'_> {
         let zero = object! {"input": 0, "output": 0, "cacheRead": 0, "cacheWrite": 0};
         let usage = zero.clone().and(object! {"totalTokens": 0, "cost": zero.with("total", &0)});
         // It sends reasoning as such only if provider, API and model are those in use.
-        let (provider, model) = model_in_file(self.session.choice).unzip();
+        let (provider, model) = model_in_file(self.session.launch).unzip();
         let api = (provider.as_deref() == Some("anthropic")).then_some("anthropic-messages");
         let stop = if calls.is_empty() { "stop" } else { "toolUse" };
         let reply = object! {"role": "assistant", "content": content, "api": api, "provider": provider, "model": model};
         self.message(at, reply.and(object! {"usage": usage, "stopReason": stop}));
 
         for call in calls {
-            let content = self.blocks(&call.result, true);
+            let content = self.blocks(&call.result);
             let result = object! {"role": "toolResult", "toolCallId": call.id, "toolName": call.name};
             self.message(at, result.and(object! {"content": content, "isError": call.is_error}));
         }
@@ -236,7 +237,8 @@ impl Writer<'_> {
         let head = object! {"type": kind, "id": id};
         let head = if self.has_links { head.with_nullable("parentId", &self.parent) } else { head };
         self.file.push_line(&head.with("timestamp", at).and(fields));
-        (self.parent, self.records) = (Some(id), self.records + 1);
+        self.parent = Some(id);
+        self.records += 1;
     }
 
     /// The agent's own ids are too short to be derived without a risk of collision, and it accepts UUIDs.
@@ -244,8 +246,19 @@ impl Writer<'_> {
         self.session.uuid(self.records)
     }
 
-    fn blocks(&mut self, blocks: &[Block], takes_images: bool) -> Vec<Members> {
-        let block = |block: &Block| match &block.part {
+    fn blocks(&mut self, blocks: &[Block]) -> Vec<Members> {
+        let encode = |block: &Block| match &block.part {
+            Part::Image(Media { data: Some(data), mime_type: Some(mime), .. }) if is_model_image(mime) => {
+                object! {"type": "image", "data": data, "mimeType": mime}
+            }
+            _ => self.block_without_images(block),
+        };
+        blocks.iter().map(encode).collect()
+    }
+
+    /// An image or a file becomes a note, because a reply cannot hold one.
+    fn block_without_images(&mut self, block: &Block) -> Members {
+        match &block.part {
             Part::Text { .. } | Part::Json { .. } | Part::Opaque { .. } => {
                 object! {"type": "text", "text": block.part.to_text()}
             }
@@ -255,13 +268,8 @@ impl Writer<'_> {
                 "thinkingSignature": thinking.signature,
                 "redacted": thinking.redacted.then_some(true),
             },
-            Part::Image(Media { data: Some(data), mime_type: Some(mime), .. })
-                if takes_images && is_model_image(mime) =>
-            {
-                object! {"type": "image", "data": data, "mimeType": mime}
-            }
+
             Part::Image(media) | Part::File(media) => object! {"type": "text", "text": self.losses.note_for(media)},
-        };
-        blocks.iter().map(block).collect()
+        }
     }
 }

@@ -16,8 +16,9 @@ pub const ROOT: &str = ".qwen/tmp";
 pub const SOURCE: &str = "early-chat";
 
 /// Only the type of its replies tells it from Gemini CLI's document.
-pub fn is_one(document: &Object<'_>) -> bool {
-    document.has("projectHash") && document.get("messages").array().iter().any(|it| it.object().tag("type") == "qwen")
+pub fn is_early_chat(document: &Object<'_>) -> bool {
+    document.has("projectHash")
+        && document.get("messages").array().iter().any(|message| message.object().tag("type") == "qwen")
 }
 
 pub fn parse(input: &Input) -> Result<Json> {

@@ -15,7 +15,8 @@ use crate::model::id::SessionId;
 use crate::model::problem::{FileProblem, ProblemCode};
 
 pub fn gather(mut files: Vec<DiskFile>, findings: &mut Findings) {
-    // Sessions go first and take their subagents. One that is left over joins its session if that is imported later.
+    // Main sessions go first, and take their subagents. A subagent that is left over joins its session if that is
+    // imported later.
     files.sort_by_key(|file| is_subagent_name(&file.name()));
     let mut taken = HashSet::new();
     for file in files {
@@ -40,7 +41,7 @@ fn tree(file: &DiskFile, findings: &mut Findings) -> Result<Tree> {
     let project_folder = project_folder(&file.folder.path());
     let name = project_folder.as_deref().and_then(Path::file_name);
     let project = name.map_or_else(|| project_slug(&cwd), |name| name.to_string_lossy().into_owned());
-    // The agent goes by the file's name. A renamed copy goes by what it records.
+    // Qwen Code takes a session's id from its file's name. If the file has been renamed, we take it from the records.
     let stem = file.stem();
     let id = if recorded_id.is_empty() || is_session_id(&stem) && !is_of_subagent { stem } else { recorded_id };
     let session = Session { id, project };
@@ -86,7 +87,7 @@ impl Session {
 
     fn add_subagents(&self, tree: &mut Tree, project: &Path, findings: &mut Findings) -> Result<()> {
         let Some(folder) = self.subagents_folder(project, findings)? else { return Ok(()) };
-        for file in findings.without_links(folder.list_where(is_subagent_name)?).0 {
+        for file in findings.files_in(folder.list_where(is_subagent_name)?) {
             match identify(&file, &[Format::Agent(&QwenCode)], true)? {
                 Identity::Session(_) => tree.subagents.push(self.subagent(&file, findings)?),
                 Identity::NoConversation(_) => {}
@@ -103,18 +104,18 @@ impl Session {
 
     fn subagents_folder(&self, project: &Path, findings: &mut Findings) -> Result<Option<Folder>> {
         let FileOrFolder::Folder(project) = walk::open(project)? else { return Ok(None) };
-        let Some(all) = findings.without_links(project.look_up(SUBAGENTS)?).1.pop() else { return Ok(None) };
-        Ok(findings.without_links(all.look_up(&dashed_path(&self.id))?).1.pop())
+        let Some(all) = findings.find_folder(&project, SUBAGENTS)? else { return Ok(None) };
+        findings.find_folder(&all, &dashed_path(&self.id))
     }
 
     fn subagent(&self, file: &DiskFile, findings: &mut Findings) -> Result<AgentCopy> {
         let stem = file.stem();
         let path = format!("{ROOT}/{}/{SUBAGENTS}/{}/{stem}", self.project, dashed_path(&self.id));
         let mut sources = vec![Source::new(MAIN, &format!("{path}.jsonl"), file.input())?];
-        if let Some(task) = findings.without_links(file.folder.look_up(&format!("{stem}.meta.json"))?).0.pop() {
+        if let Some(task) = findings.find_file(&file.folder, &format!("{stem}.meta.json"))? {
             sources.push(Source::new(TASK, &format!("{path}.meta.json"), task.input())?);
         }
-        // It is named after a call, and some providers number their calls from one in each session.
+        // The file is named after a call's id, which may repeat in other sessions. So our id includes the session's.
         let id = SessionId::imported(QwenCode.name(), &self.id, &stem);
         Ok(AgentCopy { id, ..AgentCopy::new(&QwenCode, &stem, sources).with_parent(Some(&self.id)) })
     }

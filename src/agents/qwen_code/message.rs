@@ -29,7 +29,7 @@ pub fn reply(transcript: &mut Transcript<'_>, parts: &[Node<'_>], model: Option<
     items
 }
 
-/// Many companies speak Anthropic's API, so only the model's name says who could check a signature.
+/// Many providers offer Anthropic's API, so only the model's name shows who has signed the reasoning.
 fn thinking(part: &Object<'_>, model: Option<&str>) -> Thinking {
     let makers = [("claude", "anthropic"), ("gemini", "google")];
     let maker = makers.into_iter().find(|(family, _)| model.is_some_and(|model| model.contains(family)));
@@ -69,7 +69,7 @@ fn calls_after_acknowledgement(message: Node<'_>) -> Option<Vec<Node<'_>>> {
     (fields.tag("role") == "model" && gemini_parts::text(*first) == ACKNOWLEDGEMENT).then(|| rest.to_vec())
 }
 
-/// Earlier messages that are given to a model again. None is a prompt, so each prompt counts once.
+/// The items for earlier messages that a record repeats. They are all synthetic, so that no prompt counts twice.
 pub fn copies(transcript: &mut Transcript<'_>, history: &[Node<'_>]) -> Vec<Item> {
     let mut items = Vec::new();
     for (position, message) in history.iter().map(|message| message.object()).enumerate() {

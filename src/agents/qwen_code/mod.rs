@@ -75,7 +75,7 @@ impl Agent for QwenCode {
     /// Claude Code's records look alike, but their messages have `content` in place of `parts`.
     fn recognise(&self, record: &Object<'_>) -> Confidence {
         match &*record.tag("type") {
-            _ if early_chat::is_one(record) => Confidence::Sure,
+            _ if early_chat::is_early_chat(record) => Confidence::Sure,
             _ if !record.has("uuid") || !record.has("sessionId") => Confidence::Foreign,
             "user" | "assistant" | "tool_result" if record.get("message").object().has("parts") => Confidence::Sure,
             "system" if record.get("systemPayload").object().has("compressedHistory") => Confidence::Sure,
@@ -139,7 +139,10 @@ impl Agent for QwenCode {
     fn calling_session(&self, client: &str, meta: &Object<'_>) -> Option<String> {
         let named = meta.get("qwen-code/invocation").object().get("sessionId").string();
         // Another agent that was started from this one's shell passes the variable on too.
-        named.or_else(|| std::env::var("QWEN_CODE_SESSION_ID").ok().filter(|_| client.starts_with("qwen-")))
+        if named.is_some() || !client.starts_with("qwen-") {
+            return named;
+        }
+        std::env::var("QWEN_CODE_SESSION_ID").ok()
     }
 
     fn typed_text(&self, message: &Content) -> Option<String> {
@@ -147,7 +150,7 @@ impl Agent for QwenCode {
     }
 
     fn unwrap_injected_text(&self, injected: &str) -> Option<String> {
-        wrappers::bare_summary(injected)
+        wrappers::unwrap_summary(injected)
     }
 
     fn program(&self) -> Option<&dyn Program> {
@@ -174,7 +177,7 @@ fn setting(home: &AgentHome, pointer: &str) -> Option<String> {
 }
 
 fn provider_of(auth_type: &str) -> Option<&'static str> {
-    AUTH_TYPES.iter().find(|(own, _)| *own == auth_type).map(|(_, provider)| *provider)
+    AUTH_TYPES.iter().find(|(listed, _)| *listed == auth_type).map(|(_, provider)| *provider)
 }
 
 /// Where a file names a model but no API, that is taken to be the usual one.

@@ -1,4 +1,5 @@
-//! Turns the tree of records in one transcript into the tree of entries that the agent would resume.
+//! Reads one Qwen Code transcript. Its records form a tree, and so do the entries made from them. The active branch is
+//! the one that Qwen Code would resume.
 
 use serde::{Deserialize, Serialize};
 
@@ -37,7 +38,7 @@ const BOOKKEEPING: &[&str] = &[
 ];
 
 pub fn read(transcript: &mut Transcript<'_>, copy: &AgentCopy) -> Result<()> {
-    let task = transcript.read_sidecar(copy.source(TASK))?;
+    let task = transcript.read_side_file(copy.source(TASK))?;
     let task = task.as_ref().map(|task| task.node().object());
     let flags = task.as_ref().map(|task| task.get("persistedCliFlags").object()).unwrap_or_default();
     let reader = Reader {
@@ -65,7 +66,7 @@ pub fn can_end_branch(record: &Object<'_>) -> bool {
 
 /// What is remembered of a record.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-struct Node {
+struct KnownRecord {
     /// The entry that its children follow.
     end: Option<AddedEntry>,
     /// The digest of its message.
@@ -76,13 +77,13 @@ struct Node {
 struct Reader {
     is_subagent: bool,
     /// By their uuids.
-    nodes: Map<Node>,
+    nodes: Map<KnownRecord>,
     cwd: String,
     provider: Option<String>,
     model: Option<String>,
     /// The provider of the last request. It becomes the session's if a reply follows.
     last_asked: Option<String>,
-    /// Telemetry counts every request, and the replies repeat some of that.
+    /// Whether the file has telemetry records. They count every request, so the usage on replies is then ignored.
     has_telemetry: bool,
     /// The slash command that the next prompt is the expansion of.
     expanded_command: Option<String>,
@@ -119,16 +120,18 @@ impl Reader {
         let excluded = record.tag("subtype") == "realtime_message";
         for item in self.items(transcript, record)? {
             let entry = Entry { at: at.clone(), excluded, ..item.into() };
-            let is_command = entry.item.as_prompt().is_some_and(|it| it.texts().any(|text| text.starts_with('/')));
+            let is_command =
+                entry.item.as_prompt().is_some_and(|prompt| prompt.texts().any(|text| text.starts_with('/')));
             let command = is_command.then(|| entry.clone());
             end = Some(transcript.add(end, &uuid, entry)?);
             self.possible_command = end.zip(command);
         }
-        self.nodes.insert(Key::of(&*uuid), Node { end, message });
+        self.nodes.insert(Key::of(&*uuid), KnownRecord { end, message });
         if can_end_branch(record) { transcript.rewind(end) } else { Ok(()) }
     }
 
-    /// The entry that `record` follows. Where its parent is lost, the agent forgets all that came before, and we do not.
+    /// The entry that `record` follows. If its parent is missing, Qwen Code would forget all before it. We add a gap
+    /// instead.
     fn parent(&mut self, transcript: &mut Transcript<'_>, record: &Object<'_>) -> Result<Option<AddedEntry>> {
         let Some(parent) = record.member("parentUuid") else { return Ok(transcript.tip()) };
         let Some(parent) = parent.str().filter(|parent| !parent.is_empty()) else { return Ok(None) };
@@ -137,7 +140,7 @@ impl Reader {
         }
         transcript.problem("the record's parent is not in the file, so it follows the record before it");
         let end = Some(transcript.bridge_gap(&record.tag("uuid"))?);
-        self.nodes.insert(Key::of(&*parent), Node { end, ..Node::default() });
+        self.nodes.insert(Key::of(&*parent), KnownRecord { end, ..KnownRecord::default() });
         Ok(end)
     }
 
@@ -148,7 +151,9 @@ impl Reader {
             transcript.set(key::CWD, &self.cwd);
         }
         let original = record.get("forkedFrom").object().get("sessionId").str();
-        if let Some(original) = original.as_ref().filter(|_| !transcript.is_inheriting()) {
+        if !transcript.is_inheriting()
+            && let Some(original) = &original
+        {
             let session_id = SessionId::imported(QwenCode.name(), original, "");
             transcript.set_once(key::FORKED_FROM, &ForkOrigin { session_id, entry_id: None });
         }
@@ -258,7 +263,8 @@ impl Reader {
     }
 }
 
-/// A fork keeps each record's uuid, which unlike a local server's id for a reply is sure to be unique.
+/// Records a request's usage, with the record's uuid as its id. A fork keeps that uuid, and unlike the reply id of a
+/// local server it is always unique.
 fn count(transcript: &mut Transcript<'_>, record: &Object<'_>, tokens: Tokens, model: Option<String>) -> Result<()> {
     if tokens.is_zero() {
         return Ok(());

@@ -4,25 +4,25 @@ use crate::model::json::Object;
 use crate::model::usage::Tokens;
 
 /// The keys of the counts of input, cached input, output, thoughts, and all of them together.
-pub struct Spelling([&'static str; 5]);
+pub struct CountKeys([&'static str; 5]);
 
-pub const IN_TELEMETRY: Spelling = Spelling([
+pub const IN_TELEMETRY: CountKeys = CountKeys([
     "input_token_count",
     "cached_content_token_count",
     "output_token_count",
     "thoughts_token_count",
     "total_token_count",
 ]);
-pub const IN_REPLY: Spelling = Spelling([
+pub const IN_REPLY: CountKeys = CountKeys([
     "promptTokenCount",
     "cachedContentTokenCount",
     "candidatesTokenCount",
     "thoughtsTokenCount",
     "totalTokenCount",
 ]);
-pub const IN_EARLY_CHAT: Spelling = Spelling(["input", "cached", "output", "thoughts", "total"]);
+pub const IN_EARLY_CHAT: CountKeys = CountKeys(["input", "cached", "output", "thoughts", "total"]);
 
-impl Spelling {
+impl CountKeys {
     /// Only the total shows whether the provider has counted the thoughts as output, as OpenAI does, or apart.
     pub fn tokens(&self, counts: &Object<'_>) -> Tokens {
         let [input, cached, output, thoughts, total] =

@@ -17,6 +17,6 @@ pub fn typed(prompt: &Content) -> Option<String> {
 }
 
 /// A summary without the instructions that follow it.
-pub fn bare_summary(summary: &str) -> Option<String> {
+pub fn unwrap_summary(summary: &str) -> Option<String> {
     summary.rsplit_once("\n\nResume the prior task using the summary above.").map(|(bare, _)| bare.to_owned())
 }

@@ -11,7 +11,7 @@ use crate::agents::kit::{
     OutgoingSession, Output, Resume, ReturningSession, TurnWriter,
 };
 use crate::agents::{AgentHome, Program};
-use crate::formats::lines::each_whole_record;
+use crate::formats::lines::for_each_record;
 use crate::model::config::Approval;
 use crate::model::content::Block;
 use crate::model::error::Result;
@@ -35,11 +35,11 @@ impl Program for QwenCode {
     }
 
     /// Its providers are kinds of API, and the endpoint behind one seldom has another agent's model.
-    fn can_use_provider(&self, provider: &str, setup: &AgentSettings, source: ConfigSource) -> bool {
-        source != ConfigSource::OtherAgent && setup.provider.as_deref().unwrap_or(USUAL_PROVIDER) == provider
+    fn can_use_provider(&self, provider: &str, agent_settings: &AgentSettings, source: ConfigSource) -> bool {
+        source != ConfigSource::OtherAgent && agent_settings.provider.as_deref().unwrap_or(USUAL_PROVIDER) == provider
     }
 
-    /// Nothing says who is behind its endpoint.
+    /// Nothing says which provider is behind its endpoint, so no reasoning is written.
     fn provider(&self, _: &LaunchConfig) -> Option<String> {
         None
     }
@@ -78,7 +78,7 @@ impl Program for QwenCode {
         let chain = Chain::of(main)?;
         if session.is_moved {
             // The agent finds no session whose records name another folder.
-            each_whole_record(main, |record| file.push_line(&with_member(record, "cwd", &session.cwd)))?;
+            for_each_record(main, |record| file.push_line(&with_member(record, "cwd", &session.cwd)))?;
         } else {
             file.copy_lines(main)?;
         }
@@ -86,15 +86,16 @@ impl Program for QwenCode {
         Ok(())
     }
 
-    fn can_resume_from_native_files(&self, with: &ReturningSession<'_>) -> bool {
-        let Ok(chain) = Chain::of(with.main) else { return false };
+    fn can_resume_from_native_files(&self, returning: &ReturningSession<'_>) -> bool {
+        let Ok(chain) = Chain::of(returning.main) else { return false };
         // It would add its next record to a torn line, and then lose both.
-        let is_torn = with.main.read_range(with.main.size().saturating_sub(1), 1).is_ok_and(|end| end != b"\n");
-        let is_archived = Path::new(&with.main.path).parent().is_some_and(|folder| folder.ends_with(ARCHIVE));
+        let is_torn =
+            returning.main.read_range(returning.main.size().saturating_sub(1), 1).is_ok_and(|end| end != b"\n");
+        let is_archived = Path::new(&returning.main.path).parent().is_some_and(|folder| folder.ends_with(ARCHIVE));
         // After `/cd`, only a file that we do not keep ties the session to its new folder.
-        let is_found = chain.folders.len() <= 1 || with.agent_has_it || with.is_moved;
+        let is_found = chain.folders.len() <= 1 || returning.agent_has_it || returning.is_moved;
         // Its system prompt names the folder and the machine's tools.
-        let is_refused = with.breaks_bound_reasoning();
+        let is_refused = returning.breaks_bound_reasoning();
         is_found && !(is_torn || is_archived || is_refused || chain.has_gap || chain.is_of_subagent)
     }
 
@@ -104,13 +105,13 @@ impl Program for QwenCode {
 
     fn resume(&self, session: &Resume<'_>) -> Vec<Command> {
         // Without the flag, a model decides which calls are safe to run.
-        let mode = match session.choice.config.approval_without_sandbox() {
+        let mode = match session.launch.config.approval_without_sandbox() {
             Approval::Interactive => "default",
             Approval::Auto => "auto-edit",
             Approval::Yolo => "yolo",
         };
         let command = Command::new(&["qwen", "--resume"]).operand(session.native_id).words(&["--approval-mode", mode]);
-        vec![command.option("--model", session.choice.model_name())]
+        vec![command.option("--model", session.launch.model_name())]
     }
 }
 
@@ -129,12 +130,13 @@ struct Chain {
 impl Chain {
     fn of(main: &Input) -> Result<Self> {
         let (mut chain, mut uuids) = (Self::default(), HashSet::new());
-        each_whole_record(main, |record| {
+        for_each_record(main, |record| {
             if can_end_branch(record) {
                 chain.session_id = record.tag("sessionId").into();
                 chain.leaf = record.get("uuid").string();
                 chain.folders.insert(Key::of(&*record.tag("cwd")));
-                chain.has_gap |= record.get("parentUuid").str().is_some_and(|it| !uuids.contains(&Key::of(&*it)));
+                chain.has_gap |=
+                    record.get("parentUuid").str().is_some_and(|parent| !uuids.contains(&Key::of(&*parent)));
                 chain.is_of_subagent |= record.get("isSidechain").is_true();
                 uuids.insert(Key::of(&*record.tag("uuid")));
             }
@@ -154,7 +156,7 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     fn write(&mut self, turns: impl Iterator<Item = Turn>) {
-        self.losses.add_sandbox_of(&self.session.choice.config);
+        self.losses.add_sandbox_of(&self.session.launch.config);
         self.session.write_turns(turns, self);
     }
 
@@ -167,7 +169,8 @@ impl Writer<'_> {
         let head = object! {"uuid": uuid}.with_nullable("parentUuid", &self.parent);
         let place = object! {"sessionId": self.id, "timestamp": at.normalized(), "type": kind, "cwd": self.session.cwd};
         self.file.push_line(&head.and(place).and(fields));
-        (self.parent, self.records) = (Some(uuid), self.records + 1);
+        self.parent = Some(uuid);
+        self.records += 1;
     }
 }
 
@@ -180,7 +183,8 @@ impl TurnWriter for Writer<'_> {
         let message = object! {"role": "user", "parts": parts};
         match source {
             InputSource::Prompt => self.record("user", at, object! {"provenance": "real_user", "message": message}),
-            // A later summary would, as a compression, cut off what it keeps before it.
+            // Only a summary at the very start is written as a compression. The agent would drop the turns before any
+            // other.
             InputSource::Summary if self.parent.is_none() => {
                 let answer = object! {"role": "model", "parts": [object! {"text": ACKNOWLEDGEMENT}]};
                 self.system("chat_compression", at, object! {"compressedHistory": [message, answer]});
@@ -197,7 +201,7 @@ impl TurnWriter for Writer<'_> {
             |call: &Call| object! {"functionCall": object! {"id": call.id, "name": call.name, "args": call.input}};
         let parts: Vec<_> = text.iter().map(|text| object! {"text": text}).chain(calls.iter().map(call_part)).collect();
         let message = object! {"role": "model", "parts": parts};
-        self.record("assistant", at, object! {"model": self.session.choice.model_name(), "message": message});
+        self.record("assistant", at, object! {"model": self.session.launch.model_name(), "message": message});
         for call in calls {
             let message = object! {"role": "user", "parts": response_parts(call, self.losses)};
             // The terminal interface shows a call by this.

@@ -1,4 +1,4 @@
-//! A frontend's own SQLite file, with a table `sessions` that has the ten columns of our view of that name.
+//! Imports a frontend's own SQLite file, if it has a table `sessions` with the same ten columns as our view `sessions`.
 //!
 //! Such a table describes sessions but holds no conversation, so each row becomes a session without entries.
 
@@ -29,7 +29,7 @@ const COLUMNS: [&str; 10] = [
     "project_path",
     "meta_json",
 ];
-/// A number below this counts seconds since the epoch, and any other milliseconds. As the latter, it is in 1973.
+/// A timestamp below this counts seconds, and any other counts milliseconds. In milliseconds, this one is in 1973.
 const FIRST_MILLISECONDS: f64 = 1e11;
 
 pub struct SessionsTable;
@@ -116,9 +116,9 @@ fn session(row: &Json, database: &Input, ids: &mut HashSet<String>) -> Result<Tr
 
 fn read(transcript: &mut Transcript<'_>, row: &Object<'_>) -> Result<()> {
     let text = |column| Some(row.get(column).to_plain_text()).filter(|text| !text.is_empty());
-    let created_at = checked(transcript, row, "created_at", time);
-    let last_used = checked(transcript, row, "last_used", time);
-    let metadata = checked(transcript, row, "meta_json", |cell| {
+    let created_at = decode_cell(transcript, row, "created_at", time);
+    let last_used = decode_cell(transcript, row, "last_used", time);
+    let metadata = decode_cell(transcript, row, "meta_json", |cell| {
         Json::parse(&Some(cell.to_plain_text()).filter(|text| !nests_too_deep(text.as_bytes()))?).ok()
     });
     let attributes = vec![
@@ -128,17 +128,20 @@ fn read(transcript: &mut Transcript<'_>, row: &Object<'_>) -> Result<()> {
         Change::new(key::CWD, &text("project_path")),
         Change::new(key::METADATA, &metadata.filter(|metadata| metadata.text() != "{}")),
     ];
-    transcript.set_edition(last_used.clone(), None, attributes);
+    transcript.set_document_version(last_used.clone(), None, attributes);
     transcript.configure(config(text("actor_identity")), None)?;
 
-    let prompts = checked(transcript, row, "prompt_count", |cell| number(cell).filter(|count| *count >= 0.0));
+    let prompts = decode_cell(transcript, row, "prompt_count", |cell| number(cell).filter(|count| *count >= 0.0));
     transcript.total_prompts(prompts.unwrap_or(0.0) as u32, last_used)?;
-    let cost = checked(transcript, row, "total_cost", |cell| Usd::new(number(cell)?));
-    cost.map_or(Ok(()), |cost| transcript.total_cost(cost))
+    let cost = decode_cell(transcript, row, "total_cost", |cell| Usd::new(number(cell)?));
+    if let Some(cost) = cost {
+        transcript.total_cost(cost)?;
+    }
+    Ok(())
 }
 
-/// A cell's value. One that has some other shape is a problem, and stays only in the kept row.
-fn checked<T>(
+/// Decodes one cell. If `decode` refuses it, that is reported, and the value stays only in the stored row.
+fn decode_cell<T>(
     transcript: &mut Transcript<'_>,
     row: &Object<'_>,
     column: &str,

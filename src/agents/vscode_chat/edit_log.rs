@@ -1,4 +1,5 @@
-//! Replays a chat's file. The requests that an undo or an edit has taken out of the list are kept, as branches.
+//! Rebuilds a chat from its file, which is a log of edits to one JSON object. Requests that an undo or an edit has
+//! removed from the chat are kept too, and become side branches.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -16,9 +17,9 @@ const MOST_LOST_REQUESTS: usize = 10_000;
 
 #[derive(Default)]
 pub struct Chat {
-    /// All but the requests.
+    /// The chat's object, without its requests.
     members: Value,
-    /// All that there have been, the oldest first.
+    /// Every request that the chat has ever had, oldest first.
     pub requests: Vec<Request>,
     /// The chat's present list, as indexes into `requests`. One that was lost with a damaged line has none.
     pub listed: Vec<Option<usize>>,
@@ -34,7 +35,7 @@ pub struct Request {
     value: Value,
 }
 
-/// JSON that is taken apart only as far as edits reach into it.
+/// A JSON value that is parsed only as deep as edits reach into it.
 #[derive(Serialize)]
 #[serde(untagged)]
 enum Value {
@@ -117,7 +118,9 @@ impl Chat {
                 Edit::Push { length, items } => (length, items),
             };
             self.listed.truncate(length.unwrap_or(usize::MAX));
-            items.items().for_each(|request| self.push(request.to_json()));
+            for request in items.items() {
+                self.push(request.to_json());
+            }
             return Some(());
         };
         let position = index(*position)?;
@@ -129,7 +132,7 @@ impl Chat {
         self.requests[self.listed[position]?].value.edit(rest, edit)
     }
 
-    /// A request that is put back in its place is still the same one.
+    /// Adds a request to the list. One with the same id and parent as an earlier request replaces that.
     fn push(&mut self, request: Json) {
         let parent = self.listed.iter().rev().find_map(|&index| index);
         let index = match request.node().object().get("requestId").string() {
@@ -180,9 +183,9 @@ impl Value {
             (Some((step, rest)), _) => self.child(*step)?.edit(rest, edit)?,
             (None, Edit::Set(value)) => *self = Self::of(value),
             (None, Edit::Push { length, items }) => {
-                let own = self.as_array()?;
-                own.truncate(length.unwrap_or(usize::MAX));
-                own.extend(items.items().map(Self::of));
+                let elements = self.as_array()?;
+                elements.truncate(length.unwrap_or(usize::MAX));
+                elements.extend(items.items().map(Self::of));
             }
         }
         Some(())

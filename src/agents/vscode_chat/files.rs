@@ -32,15 +32,17 @@ pub fn gather(files: Vec<DiskFile>, findings: &mut Findings) {
     }
 }
 
-/// Whether it has a chat's name and place, but not one whole record. It is then to be refused, and not passed over.
+/// Whether `file` has a chat's name and folder, but not one whole record. The import should then report it, and not
+/// skip it.
 pub fn is_damaged_chat(file: &DiskFile) -> bool {
     let input = file.input();
     if !is_named_by_editor(file) || input.size() == 0 {
         return false;
     }
-    match file.name().ends_with(".json") {
-        true => matches!(lines::document(&input), Ok(Err(_))),
-        false => matches!(lines::find_in_records(&input, |_| Some(())), Ok(None)),
+    if file.name().ends_with(".json") {
+        matches!(lines::document(&input), Ok(Err(_)))
+    } else {
+        matches!(lines::find_in_records(&input, |_| Some(())), Ok(None))
     }
 }
 
@@ -49,8 +51,8 @@ fn chat(file: &DiskFile) -> Result<AgentCopy> {
     if raw.weight() > MOST_BYTES {
         return Err(Error::too_large("the chat is larger than 512 MiB").in_file(&raw.path, None));
     }
-    // Its name spares opening a file that has not changed.
-    let id = if is_named_by_editor(file) { None } else { recorded_id(&raw)? }.unwrap_or_else(|| file.stem());
+    // Taking the id from the file's name saves opening a file that has not changed.
+    let id = if is_named_by_editor(file) { file.stem() } else { recorded_id(&raw)?.unwrap_or_else(|| file.stem()) };
     let (path, make) = (raw.path.clone(), Arc::new(move || private::without_private_parts(&raw)));
     let input = Input::lazy(path, file.stamp().unwrap_or_default(), make).marked(file.stamp(), None);
     let source = Source::new(MAIN, &format!("chatSessions/{}", file.name()), input)?;

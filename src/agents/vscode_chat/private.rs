@@ -18,7 +18,8 @@ static PRIVATE_KEY: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r#""(?:accountLabel|{})""#, PRIVATE_MEMBERS.join("|"))).expect("the pattern is valid")
 });
 
-/// An object becomes one line. A log keeps its lines' numbers, and what it has gained comes after what it had.
+/// The file's bytes without the private members. A single object is put on one line. A log keeps its line numbers, so
+/// that a log which has grown still starts with the same bytes.
 pub fn without_private_parts(input: &Input) -> Result<Vec<u8>> {
     if let Some(document) = edit_log::whole_object(input)? {
         return Ok(format!("{}\n", public_record(&document.node().object())).into_bytes());
@@ -34,7 +35,9 @@ pub fn without_private_parts(input: &Input) -> Result<Vec<u8>> {
                 Err(_) => kept.extend(&line[..key.start()]),
             },
         }
-        kept.extend(lines.is_line_whole().then_some(b'\n'));
+        if lines.is_line_whole() {
+            kept.push(b'\n');
+        }
         count = number;
     }
     Ok(kept)

@@ -39,13 +39,15 @@ pub fn read(transcript: &mut Transcript<'_>, chat: &Chat) -> Result<()> {
         }
         reader.request(&fields)?;
         ends.push(reader.transcript.tip());
-        undone.extend(is_undone(&fields).then_some(index));
+        if is_undone(&fields) {
+            undone.insert(index);
+        }
     }
     let last = chat.listed.iter().rev().flatten().find(|index| !undone.contains(*index));
     reader.transcript.rewind(last.and_then(|&index| ends[index]))
 }
 
-/// The user has gone back to before it. The editor takes it out of the list only with the next prompt.
+/// Whether the user has undone `request`. The editor removes it from the list only at the next prompt.
 fn is_undone(request: &Object<'_>) -> bool {
     let removal = request.get("shouldBeRemovedOnSend").as_object();
     request.get("isHidden").is_true() || removal.is_some_and(|removal| !removal.has("afterUndoStop"))
@@ -110,7 +112,8 @@ impl Reader<'_, '_> {
     fn configure(&mut self, request: &Object<'_>) -> Result<Option<String>> {
         let id = request.tag("modelId");
         if id.is_empty() {
-            if !std::mem::replace(&mut self.has_config, true) {
+            if !self.has_config {
+                self.has_config = true;
                 let config = editor::config(None, None, Approval::Interactive);
                 self.transcript.configure(config, self.at.clone())?;
             }
@@ -163,7 +166,7 @@ fn prompt(request: &Object<'_>) -> Item {
         blocks.insert(0, Block::text(text));
         Content::Blocks(blocks)
     };
-    // The editor words the answer to a question with buttons, such as whether to go on.
+    // When the user answers a question with a button, such as whether to go on, the editor writes the message.
     let synthetic = request.has("confirmation") || request.get("isSystemInitiated").is_true();
     Item::Message { role: Role::User, content, synthetic }
 }

@@ -28,7 +28,8 @@ struct Element<'a> {
     children: Vec<Element<'a>>,
 }
 
-/// There are none if the response is known only as it was `shown`. That also fills in what the rounds lack.
+/// The rounds in a request's `metadata`. It is empty if the response is known only as it was `shown`. Otherwise `shown`
+/// fills in what the rounds lack.
 pub fn of(metadata: &Object<'_>, shown: &Response<'_>) -> Vec<Round> {
     let recorded: Vec<_> = metadata.get("toolCallRounds").items().map(Node::object).collect();
     let has_calls = |round: &Object<'_>| round.get("toolCalls").items().next().is_some();
@@ -60,8 +61,9 @@ pub fn of(metadata: &Object<'_>, shown: &Response<'_>) -> Vec<Round> {
         if is_last && !calls.is_empty() {
             // A round that was cut off is not recorded.
             let text = shown.closing_text();
-            let is_new = text.trim() != round.tag("response").trim();
-            items.extend(editor::reply(String::new(), text).filter(|_| is_new));
+            if text.trim() != round.tag("response").trim() {
+                items.extend(editor::reply(String::new(), text));
+            }
         }
         rounds.push(Round { id: round.tag("id").into_owned(), items });
     }
@@ -88,7 +90,9 @@ impl Element<'_> {
             start_line(text);
         }
         text.push_str(&self.text);
-        self.children.iter().for_each(|child| child.write(text));
+        for child in &self.children {
+            child.write(text);
+        }
     }
 }
 

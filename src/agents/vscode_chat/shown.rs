@@ -1,4 +1,5 @@
-//! A response as the editor showed it. Other chat extensions, older versions and unfinished responses have no more.
+//! Reads a response as the editor showed it. That is all there is for other chat extensions, older versions and
+//! unfinished responses. Copilot's finished responses also have `rounds`.
 
 use std::mem::take;
 
@@ -154,7 +155,8 @@ fn is_fence(text: &str) -> bool {
     text.contains("```") && text.chars().all(|c| c == '`' || c.is_whitespace())
 }
 
-/// Only some tools show their arguments and their output. For the others, the words about the call have to do.
+/// A shown call and its result. Only some tools show their arguments and output. For the others, the editor's
+/// description of the call is used.
 fn call_and_result(call: &Object<'_>) -> [Item; 2] {
     let (data, details) = (call.get("toolSpecificData").object(), call.get("resultDetails").object());
     let message = call.get("invocationMessage");

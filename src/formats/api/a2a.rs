@@ -1,4 +1,5 @@
-//! A hand-over to an A2A agent. A request has no field for history, so it carries a transcript.
+//! Renders a session for an agent that speaks A2A. An A2A request has no field for history, so the history goes into
+//! its message as a quoted transcript.
 
 use super::{Piece, Source, encoded};
 use crate::formats::blocks::text_of;
@@ -22,24 +23,25 @@ impl Version {
             let preamble = (index == 0).then(|| PREAMBLE.to_owned());
             let transcript = preamble.into_iter().chain(transcript(turn)).map(|text| self.text(&text));
             let message = self.history_message(source, &source.id(&index.to_string()), turn);
-            Piece::Handover { history: encoded([message]), transcript: encoded(transcript) }
+            Piece::A2a { history: encoded([message]), transcript: encoded(transcript) }
         };
         turns.iter().enumerate().map(piece).collect()
     }
 
     pub fn task(self, source: &Source<'_>, history: &[Json]) -> Json {
-        let status = object! {"state": self.pick("TASK_STATE_COMPLETED", "completed")};
+        let status = object! {"state": self.by_version("TASK_STATE_COMPLETED", "completed")};
         let task =
             object! {"id": source.id("task"), "contextId": source.session_id, "status": status, "history": history};
         Json::of(&self.kind("task").and(task))
     }
 
-    /// It names no task, since a server refuses a task id that it did not make.
+    /// A request that sends `parts` as one message. It names no task, because a server refuses a task id that it did
+    /// not make.
     pub fn request(self, source: &Source<'_>, parts: &[Json]) -> Json {
         let id = source.id("request");
         let params = object! {"message": self.message(source, &id, self.user(), parts)};
         Json::of(
-            &object! {"jsonrpc": "2.0", "id": id, "method": self.pick("SendMessage", "message/send"), "params": params},
+            &object! {"jsonrpc": "2.0", "id": id, "method": self.by_version("SendMessage", "message/send"), "params": params},
         )
     }
 
@@ -52,7 +54,7 @@ impl Version {
             }
             TurnBody::Reply { blocks, calls } => {
                 let parts = self.parts(blocks).chain(calls.iter().flat_map(|call| self.call_parts(call)));
-                self.message(source, id, self.pick("ROLE_AGENT", "agent"), &encoded(parts))
+                self.message(source, id, self.by_version("ROLE_AGENT", "agent"), &encoded(parts))
             }
         }
     }
@@ -71,7 +73,7 @@ impl Version {
             object! {"type": "toolResult", "callId": call.id, "content": text_of(&texts), "isError": call.is_error},
         ];
         let part = |data| {
-            self.kind("data").and(object! {"data": data, "mediaType": self.pick(Some("application/json"), None)})
+            self.kind("data").and(object! {"data": data, "mediaType": self.by_version(Some("application/json"), None)})
         };
         data.into_iter().map(part).chain(self.parts(&media)).collect()
     }
@@ -81,7 +83,7 @@ impl Version {
             Part::Text { text } => Some(self.text(text)),
             Part::Thinking(_) | Part::Json { .. } | Part::Opaque { .. } => None,
             Part::Image(media) | Part::File(media) => {
-                let link = media.uri.as_ref().filter(|_| media.data.is_none());
+                let link = if media.data.is_some() { None } else { media.uri.as_ref() };
                 Some(match self {
                     Self::V1_0 => {
                         object! {"raw": media.data, "url": link, "filename": media.name, "mediaType": media.mime_type}
@@ -101,18 +103,18 @@ impl Version {
     }
 
     fn user(self) -> &'static str {
-        self.pick("ROLE_USER", "user")
+        self.by_version("ROLE_USER", "user")
     }
 
-    /// Only 0.3 tags its objects.
+    /// The member `kind`, which only version 0.3 has.
     fn kind(self, kind: &str) -> Members {
-        object! {"kind": self.pick(None, Some(kind))}
+        object! {"kind": self.by_version(None, Some(kind))}
     }
 
-    fn pick<T>(self, current: T, legacy: T) -> T {
+    fn by_version<T>(self, in_1_0: T, in_0_3: T) -> T {
         match self {
-            Self::V1_0 => current,
-            Self::V0_3 => legacy,
+            Self::V1_0 => in_1_0,
+            Self::V0_3 => in_0_3,
         }
     }
 }

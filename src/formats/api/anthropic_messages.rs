@@ -1,19 +1,19 @@
 //! The `system` and `messages` of Anthropic's Messages API.
 
-use super::{OPENING, Piece, answered, bytes, drop_unfinished_reasoning, encoded};
+use super::{OPENING_PROMPT, Piece, bytes, calls_with_results, drop_unfinished_reasoning, encoded};
 use crate::formats::anthropic;
 use crate::model::content::{Block, Media, Part};
 use crate::model::json::{Json, Members, object};
 use crate::model::limits;
 use crate::model::replay::{Call, InputSource, Place, Repair, RepairKind, Replay, Said, Turn, TurnBody, in_order};
 
-/// The API refuses an error without content.
+/// The content for a failed call without output, because the API refuses an empty error.
 const SILENT_FAILURE: &str = "The tool failed, and gave no output.";
 const CACHE_MARK: &str = "cache_control";
-/// The API refuses a request with more.
+/// The API refuses a request with more cache marks than this.
 const MOST_CACHE_MARKS: usize = 4;
 
-pub fn carries(place: Place, part: &Part) -> bool {
+pub fn accepts(place: Place, part: &Part) -> bool {
     let has_place = match part {
         Part::Thinking(_) => true,
         Part::Opaque { .. } => !matches!(place, Place::System | Place::Failure),
@@ -35,18 +35,20 @@ pub fn render(replay: &mut Replay) -> Vec<Piece> {
                 pieces.extend(content(blocks).into_iter().map(Piece::System));
             }
             TurnBody::Input { blocks, .. } => {
-                let told = content(blocks);
-                // Roles alternate, unless that would outgrow a page. The API joins such messages itself.
-                if current.bytes + bytes(&told) > limits::PAGE_BYTES {
+                let user_blocks = content(blocks);
+                // Inputs in a row are joined into one message, unless that would not fit on a page. The API accepts
+                // both.
+                if current.bytes + bytes(&user_blocks) > limits::PAGE_BYTES {
                     exchanges.push(std::mem::take(&mut current));
                 }
-                current.tell(told);
+                current.add_user_blocks(user_blocks);
             }
             TurnBody::Reply { blocks, calls } => {
-                if !std::mem::replace(&mut has_replied, true) && current.told.is_empty() {
-                    current.tell(content(&[Block::text(OPENING)]));
+                if !has_replied && current.user_blocks.is_empty() {
+                    current.add_user_blocks(content(&[Block::text(OPENING_PROMPT)]));
                     repair(RepairKind::AddedPrompt);
                 }
+                has_replied = true;
                 exchanges.push(std::mem::replace(&mut current, Exchange::of_reply(blocks, calls)));
             }
         }
@@ -55,7 +57,8 @@ pub fn render(replay: &mut Replay) -> Vec<Piece> {
     pieces
 }
 
-/// A frontend marks each turn as it comes. The first mark stays, as it is the system prompt's, and so do the latest.
+/// Removes cache marks until the API's limit is met. A frontend marks each new turn, so they pile up. The first mark
+/// stays, because it is the system prompt's, and so do the latest.
 fn limit_cache_marks(replay: &mut Replay) {
     let mut marked = Vec::new();
     for Turn { id, body, .. } in &mut replay.turns {
@@ -80,8 +83,8 @@ fn limit_cache_marks(replay: &mut Replay) {
 /// An assistant message and the user message after it. Either may be absent.
 #[derive(Default)]
 struct Exchange {
-    said: Vec<Json>,
-    told: Vec<Json>,
+    assistant_blocks: Vec<Json>,
+    user_blocks: Vec<Json>,
     bytes: usize,
 }
 
@@ -91,22 +94,24 @@ impl Exchange {
             Said::Blocks(blocks) => content(blocks),
             Said::Call(call) => encoded([anthropic::tool_use(call).or(&call.call_fields)]),
         };
-        let said: Vec<_> = in_order(blocks, calls).into_iter().flat_map(encode).collect();
-        let mut exchange = Self { bytes: bytes(&said), said, told: Vec::new() };
-        exchange.tell(encoded(answered(calls).map(result)));
+        let assistant_blocks: Vec<_> = in_order(blocks, calls).into_iter().flat_map(encode).collect();
+        let mut exchange = Self { bytes: bytes(&assistant_blocks), assistant_blocks, user_blocks: Vec::new() };
+        exchange.add_user_blocks(encoded(calls_with_results(calls).map(result)));
         exchange
     }
 
-    fn tell(&mut self, blocks: Vec<Json>) {
+    fn add_user_blocks(&mut self, blocks: Vec<Json>) {
         self.bytes += bytes(&blocks);
-        self.told.extend(blocks);
+        self.user_blocks.extend(blocks);
     }
 
     fn piece(self) -> Option<Piece> {
-        let messages =
-            [("assistant", self.said), ("user", self.told)].into_iter().filter(|(_, blocks)| !blocks.is_empty());
-        (self.bytes > 0)
-            .then(|| Piece::messages(messages.map(|(role, blocks)| object! {"role": role, "content": blocks})))
+        if self.bytes == 0 {
+            return None;
+        }
+        let messages = [("assistant", self.assistant_blocks), ("user", self.user_blocks)];
+        let with_content = messages.into_iter().filter(|(_, blocks)| !blocks.is_empty());
+        Some(Piece::messages(with_content.map(|(role, blocks)| object! {"role": role, "content": blocks})))
     }
 }
 

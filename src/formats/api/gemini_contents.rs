@@ -1,16 +1,17 @@
 //! The `systemInstruction` and `contents` of Google's generateContent.
 
-use super::{OPENING, Piece, answered, encoded};
+use super::{OPENING_PROMPT, Piece, calls_with_results, encoded};
 use crate::formats::blocks::{is_gemini_media, text_of};
 use crate::model::content::{Block, Media, Part};
 use crate::model::json::{Members, object};
 use crate::model::replay::{Call, InputSource, Place, Repair, RepairKind, Replay, TurnBody};
 
 const SIGNATURE: &str = "thoughtSignature";
-/// Gemini 3 refuses a call of the current turn without a signature. This is Google's stand-in for another model's.
+/// Gemini 3 refuses a call in the current turn that has no signature. Google says to send this value for another
+/// model's call.
 const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
-pub fn carries(place: Place, part: &Part) -> bool {
+pub fn accepts(place: Place, part: &Part) -> bool {
     let has_place = match part {
         Part::Thinking(_) => true,
         Part::Opaque { .. } => matches!(place, Place::User | Place::Summary | Place::Reply),
@@ -34,7 +35,7 @@ pub fn render(replay: &mut Replay) -> Vec<Piece> {
             TurnBody::Input { blocks, .. } => pieces.push(Piece::messages([content("user", parts(blocks))])),
             TurnBody::Reply { blocks, calls } => {
                 if !has_begun {
-                    pieces.push(Piece::messages([content("user", parts(&[Block::text(OPENING)]))]));
+                    pieces.push(Piece::messages([content("user", parts(&[Block::text(OPENING_PROMPT)]))]));
                     replay.repairs.push(Repair { kind: RepairKind::AddedPrompt, entry_id: turn.id.clone() });
                 }
                 pieces.push(Piece::messages(reply(blocks, calls, Some(index) > current_turn)));
@@ -47,15 +48,15 @@ pub fn render(replay: &mut Replay) -> Vec<Piece> {
 
 /// The model's turn, and the user turn with the responses to its calls.
 fn reply(blocks: &[Block], calls: &[Call], is_in_current_turn: bool) -> Vec<Members> {
-    let mut said = parts(blocks);
-    said.extend(calls.iter().enumerate().map(|(index, call)| {
+    let mut model_parts = parts(blocks);
+    model_parts.extend(calls.iter().enumerate().map(|(index, call)| {
         let part = object! {"functionCall": object! {"id": call.id, "name": call.name, "args": call.input}};
         let lacks_signature = is_in_current_turn && index == 0 && !call.call_fields.contains_key(SIGNATURE);
         part.with(SIGNATURE, &lacks_signature.then_some(NO_SIGNATURE)).or(&call.call_fields)
     }));
-    let responses: Vec<_> = answered(calls).map(response).collect();
+    let responses: Vec<_> = calls_with_results(calls).map(response).collect();
     let responses = (!responses.is_empty()).then(|| content("user", responses));
-    std::iter::once(content("model", said)).chain(responses).collect()
+    std::iter::once(content("model", model_parts)).chain(responses).collect()
 }
 
 fn response(call: &Call) -> Members {

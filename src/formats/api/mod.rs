@@ -1,4 +1,5 @@
-//! A window as the messages of a model API, one module an API.
+//! Renders a session's window as the messages of a request to a model API. Each API has a module, with two functions:
+//! `accepts` says which content the API takes where, and `render` turns the turns into [`Piece`]s.
 
 mod a2a;
 mod anthropic_messages;
@@ -6,7 +7,6 @@ mod gemini_contents;
 mod openai_chat;
 mod openai_responses;
 
-use crate::model::image::ImageLimits;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -15,12 +15,13 @@ use crate::model::content::{Block, Part};
 use crate::model::entry::{EncodedEntry, Entry};
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
+use crate::model::image::ImageLimits;
 use crate::model::json::{Json, Members};
 use crate::model::replay::{Api, Call, Place, Providers, Repair, RepairKind, Replay, TurnBody};
 use a2a::Version;
 
-/// The user message that is put before a reply which begins the window.
-const OPENING: &str = "The conversation continues from an earlier point.";
+/// Some APIs want a user message first. This one is added if the window starts with a reply.
+const OPENING_PROMPT: &str = "The conversation continues from an earlier point.";
 
 /// An API that a window can be sent to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -57,20 +58,20 @@ pub struct Rendering {
     pub repairs: Option<Vec<Repair>>,
 }
 
-/// What is rendered. A2A's ids are derived from it, so that all pages agree.
+/// The session that is rendered, and its state. A2A's ids are derived from these, so that all pages have the same.
 pub struct Source<'a> {
     pub session_id: &'a SessionId,
     pub head: Hash,
 }
 
-/// What no page may split, such as a reply with the results of its calls.
+/// A part of a rendered window that has to stay on one page, such as a reply with the results of its calls.
 pub enum Piece {
-    /// For a window without a format.
+    /// An entry as it is stored, for a caller that has asked for no API's format.
     Entry(EncodedEntry),
     System(Json),
     Messages(Vec<Json>),
     /// A2A messages, and the same as parts of a transcript.
-    Handover {
+    A2a {
         history: Vec<Json>,
         transcript: Vec<Json>,
     },
@@ -84,7 +85,7 @@ impl Piece {
             Self::Entry(entry) => entry.text().len(),
             Self::System(block) => block.text().len(),
             Self::Messages(messages) => bytes(messages),
-            Self::Handover { history, transcript } => 2 * bytes(history) + bytes(transcript),
+            Self::A2a { history, transcript } => 2 * bytes(history) + bytes(transcript),
             Self::Repair(repair) => Json::of(repair).text().len(),
         }
     }
@@ -95,7 +96,7 @@ impl Piece {
 }
 
 impl Rendering {
-    /// One page, and without a `format` its entries.
+    /// Puts the pieces of one page together. Without a `format`, the page's entries are returned too.
     pub fn of(format: Option<ApiFormat>, source: &Source<'_>, pieces: Vec<Piece>) -> (Option<Vec<EncodedEntry>>, Self) {
         let (mut entries, mut system, mut messages) = (Vec::new(), Vec::new(), Vec::new());
         let (mut parts, mut repairs) = (Vec::new(), Vec::new());
@@ -104,7 +105,7 @@ impl Rendering {
                 Piece::Entry(entry) => entries.push(entry),
                 Piece::System(block) => system.push(block),
                 Piece::Messages(more) => messages.extend(more),
-                Piece::Handover { history, transcript } => {
+                Piece::A2a { history, transcript } => {
                     messages.extend(history);
                     parts.extend(transcript);
                 }
@@ -138,7 +139,7 @@ impl ApiFormat {
         }
     }
 
-    /// A2A hands files on to an agent, so nothing is demanded of those.
+    /// The limits that the API sets for images. A2A only passes files on to an agent, so it has none.
     pub fn image_limits(self) -> Option<ImageLimits> {
         self.vendor().map(|_| if self == Self::AnthropicMessages { ImageLimits::ANTHROPIC } else { ImageLimits::NONE })
     }
@@ -152,7 +153,8 @@ impl ApiFormat {
         };
         let foreign_fields: &[&str] =
             if self == Self::OpenaiChat { &["id", "namespace", "phase", "status", "type"] } else { &[] };
-        let (carries, is_camel_case) = (&|place, part: &Part| self.carries(place, part), self == Self::GeminiContents);
+        let carries = &|place, part: &Part| self.accepts(place, part);
+        let is_camel_case = self == Self::GeminiContents;
         Replay::for_api(
             window,
             providers,
@@ -174,28 +176,28 @@ impl ApiFormat {
         pieces
     }
 
-    fn carries(self, place: Place, part: &Part) -> bool {
+    fn accepts(self, place: Place, part: &Part) -> bool {
         if let Part::Image(media) | Part::File(media) = part
             && media.data.as_ref().is_some_and(|data| BASE64_STANDARD.decode(data).is_err())
         {
             return false;
         }
         match self {
-            Self::AnthropicMessages => anthropic_messages::carries(place, part),
-            Self::OpenaiResponses => openai_responses::carries(place, part),
-            Self::OpenaiChat => openai_chat::carries(place, part),
-            Self::GeminiContents => gemini_contents::carries(place, part),
+            Self::AnthropicMessages => anthropic_messages::accepts(place, part),
+            Self::OpenaiResponses => openai_responses::accepts(place, part),
+            Self::OpenaiChat => openai_chat::accepts(place, part),
+            Self::GeminiContents => gemini_contents::accepts(place, part),
             Self::A2a10 | Self::A2a03 => !matches!(part, Part::Thinking(_) | Part::Opaque { .. }),
         }
     }
 }
 
-/// Leaves out reasoning that nothing follows in its reply, which both vendors refuse, and replies left empty by that.
+/// Removes reasoning at the end of a reply, which Anthropic and OpenAI refuse. A reply that is then empty goes too.
 fn drop_unfinished_reasoning(replay: &mut Replay) {
     replay.turns.retain_mut(|turn| match &mut turn.body {
         TurnBody::Reply { blocks, calls } => {
-            let followed = calls.last().map_or(0, |call| call.blocks_before);
-            while blocks.len() > followed && blocks.pop_if(|block| is_reasoning(block)).is_some() {
+            let blocks_before_last_call = calls.last().map_or(0, |call| call.blocks_before);
+            while blocks.len() > blocks_before_last_call && blocks.pop_if(|block| is_reasoning(block)).is_some() {
                 replay.repairs.push(Repair { kind: RepairKind::DroppedReasoning, entry_id: turn.id.clone() });
             }
             !blocks.is_empty() || !calls.is_empty()
@@ -204,8 +206,8 @@ fn drop_unfinished_reasoning(replay: &mut Replay) {
     });
 }
 
-/// The calls that get a result. One that waits for approval in the last reply gets it from the caller.
-fn answered(calls: &[Call]) -> impl Iterator<Item = &Call> {
+/// Leaves out a call that is waiting for approval. The caller adds its result.
+fn calls_with_results(calls: &[Call]) -> impl Iterator<Item = &Call> {
     calls.iter().filter(|call| !call.is_open)
 }
 
@@ -217,7 +219,7 @@ fn encoded(objects: impl IntoIterator<Item = Members>) -> Vec<Json> {
     objects.into_iter().map(|object| Json::of(&object)).collect()
 }
 
-/// The size of `items` in an array.
+/// How many bytes `items` take in a JSON array.
 fn bytes(items: &[Json]) -> usize {
     items.iter().map(|item| item.text().len() + 1).sum()
 }

@@ -1,6 +1,6 @@
 //! The `messages` of OpenAI's Chat Completions API, which has no place for reasoning.
 
-use super::{Piece, answered};
+use super::{Piece, calls_with_results};
 use crate::formats::blocks::text_of;
 use crate::formats::openai::Attachment;
 use crate::model::content::{Block, Part};
@@ -10,7 +10,7 @@ use crate::model::replay::{Call, InputSource, Place, Turn, TurnBody};
 /// The most calls that the API takes in one message.
 const CALLS_PER_MESSAGE: usize = 128;
 
-pub fn carries(place: Place, part: &Part) -> bool {
+pub fn accepts(place: Place, part: &Part) -> bool {
     // An opaque summary is an item of the Responses API.
     let has_place = place == Place::User || place == Place::Summary && !matches!(part, Part::Opaque { .. });
     has_place && user_part(part).is_some()
@@ -24,7 +24,8 @@ pub fn render(turns: &[Turn]) -> Vec<Piece> {
         TurnBody::Input { blocks, .. } => {
             // A `name` is the one option that belongs to the message, and not to a part.
             let is_name = |(key, _): &(&String, &Json)| *key == "name";
-            let part = |block: &Block| Some(user_part(&block.part)?.or(block.extra.iter().filter(|it| !is_name(it))));
+            let part =
+                |block: &Block| Some(user_part(&block.part)?.or(block.extra.iter().filter(|field| !is_name(field))));
             let parts: Vec<_> = blocks.iter().filter_map(part).collect();
             vec![object! {"role": "user", "content": parts}.or(fields_of(blocks).filter(is_name))]
         }
@@ -42,14 +43,14 @@ fn reply(blocks: &[Block], calls: &[Call]) -> Vec<Members> {
     let tool_call = |call: &Call| {
         object! {"id": call.id, "type": "function", "function": object! {"name": call.name, "arguments": call.input.text()}}.or(&call.call_fields)
     };
-    let said = object! {"role": "assistant"}
+    let assistant_message = object! {"role": "assistant"}
         .with_nullable("content", &(!blocks.is_empty()).then(|| text_of(blocks)))
         .with("tool_calls", &(!calls.is_empty()).then(|| calls.iter().map(tool_call).collect::<Vec<_>>()))
         .or(fields_of(blocks));
-    let results = answered(calls).map(|call| {
+    let results = calls_with_results(calls).map(|call| {
         object! {"role": "tool", "tool_call_id": call.id, "content": text_of(&call.result)}.or(&call.result_fields)
     });
-    std::iter::once(said).chain(results).collect()
+    std::iter::once(assistant_message).chain(results).collect()
 }
 
 /// The provider's fields of blocks that become one string.

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Piece, answered, drop_unfinished_reasoning};
+use super::{Piece, calls_with_results, drop_unfinished_reasoning};
 use crate::formats::blocks::text_of;
 use crate::formats::openai::{self, Attachment, reasoning};
 use crate::model::content::{Block, Part};
@@ -12,7 +12,7 @@ use crate::model::replay::{Call, InputSource, Place, Repair, RepairKind, Replay,
 /// The fields that belong to a text, and not to the message around it.
 pub const PART_FIELDS: [&str; 2] = ["annotations", "logprobs"];
 
-pub fn carries(place: Place, part: &Part) -> bool {
+pub fn accepts(place: Place, part: &Part) -> bool {
     match part {
         Part::Thinking(thinking) => thinking.id.as_ref().is_some_and(|id| !id.is_empty()),
         Part::Opaque { .. } => input_part(part).is_some(),
@@ -32,16 +32,17 @@ pub fn render(replay: &mut Replay) -> Vec<Piece> {
             vec![object! {"type": "message", "role": role, "content": input_parts(blocks)}]
         }
         TurnBody::Reply { blocks, calls } => {
-            // A message's own fields, such as its id, are on its last text, so they end its item.
+            // Texts in a row make one item. The fields of a whole message, such as its id, are stored on its last text,
+            // so a text with such a field ends the item.
             let is_text = |block: &Block| matches!(block.part, Part::Text { .. });
             let is_one_item =
-                |a: &Block, b: &Block| is_text(a) && is_text(b) && a.extra.keys().all(|key| is_of_part(key));
+                |a: &Block, b: &Block| is_text(a) && is_text(b) && a.extra.keys().all(|key| is_part_field(key));
             let items = |part| match part {
                 Said::Blocks(blocks) => blocks.chunk_by(is_one_item).filter_map(output_item).collect(),
                 Said::Call(call) => vec![openai::call(call)],
             };
             let said = openai::with_paired_ids(in_order(blocks, calls).into_iter().flat_map(items).collect());
-            said.into_iter().chain(answered(calls).map(output)).collect()
+            said.into_iter().chain(calls_with_results(calls).map(output)).collect()
         }
     };
     replay.turns.iter().map(items).map(Piece::messages).collect()
@@ -57,16 +58,23 @@ fn output_item(run: &[Block]) -> Option<Members> {
         _ => {
             // In this longer form the API demands `annotations` and `status`.
             let part = |text: &Block| {
-                let own = text.extra.iter().filter(|(key, _)| is_of_part(key));
-                object! {"type": "output_text", "text": text.part.to_text()}.or(own).or_else("annotations", &[(); 0])
+                let extra_fields = text.extra.iter().filter(|(key, _)| is_part_field(key));
+                object! {"type": "output_text", "text": text.part.to_text()}
+                    .or(extra_fields)
+                    .or_else("annotations", &[(); 0])
             };
-            let own = run.iter().flat_map(|text| &text.extra).filter(|(key, _)| !is_of_part(key));
-            Some(message.with("content", &Vec::from_iter(run.iter().map(part))).or(own).or_else("status", "completed"))
+            let extra_fields = run.iter().flat_map(|text| &text.extra).filter(|(key, _)| !is_part_field(key));
+            Some(
+                message
+                    .with("content", &Vec::from_iter(run.iter().map(part)))
+                    .or(extra_fields)
+                    .or_else("status", "completed"),
+            )
         }
     }
 }
 
-fn is_of_part(key: &str) -> bool {
+fn is_part_field(key: &str) -> bool {
     PART_FIELDS.contains(&key)
 }
 

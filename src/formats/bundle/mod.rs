@@ -67,7 +67,7 @@ struct Counts {
     sources: u64,
 }
 
-/// What the trailer says about the lines before it.
+/// The counts and the checksum of the lines so far. A bundle's last line has to state the same.
 #[derive(Default)]
 struct Tally {
     counts: Counts,

@@ -32,7 +32,7 @@ pub struct SavedSession {
 }
 
 impl SavedSession {
-    /// As a fork, whose original has paid for its first `count` records.
+    /// This session as a fork whose first `count` records were copied. Their usage is marked as inherited.
     pub fn inheriting(&self, count: usize) -> Self {
         let original = Arc::clone(&self.records);
         let records = Arc::new(move |sink: Sink<'_>| {
@@ -68,26 +68,25 @@ impl SavedSession {
 pub fn open(input: &Input) -> Result<Vec<SavedSession>> {
     let mut parser = Parser::new(input, Place::default())?;
     if !matches!(parser.take()?, Line::ThreadkeepBundle { .. }) {
-        return Err(parser.altered("it does not start with its header"));
+        return Err(parser.damage_error("it does not start with its header"));
     }
     let root = parser.session()?;
     let (mut ids, mut sessions) = (HashSet::from([root.id.clone()]), vec![root]);
     while matches!(parser.peek()?, Line::Session { .. }) {
         let subagent = parser.session()?;
-        if !subagent.profile.parent.as_ref().is_some_and(|parent| ids.contains(parent))
-            || !ids.insert(subagent.id.clone())
-        {
-            return Err(parser.altered("its sessions do not form one tree"));
+        let has_known_parent = subagent.profile.parent.as_ref().is_some_and(|parent| ids.contains(parent));
+        if !has_known_parent || !ids.insert(subagent.id.clone()) {
+            return Err(parser.damage_error("its sessions do not form one tree"));
         }
         sessions.push(subagent);
     }
     match parser.take()? {
         Line::End { counts, checksum }
             if counts == parser.tally.counts && checksum == parser.tally.checksum.finalize().into() => {}
-        _ => return Err(parser.altered("it does not match its trailer")),
+        _ => return Err(parser.damage_error("it does not match its trailer")),
     }
     if parser.lines.next_line()?.is_some() {
-        return Err(parser.altered("something follows its trailer"));
+        return Err(parser.damage_error("something follows its trailer"));
     }
     Ok(sessions)
 }
@@ -95,27 +94,28 @@ pub fn open(input: &Input) -> Result<Vec<SavedSession>> {
 struct Parser {
     input: Input,
     lines: Lines,
-    /// The next line, and the place before it.
-    ahead: Option<(Line, Place)>,
+    /// A line that has been peeked at, and the place where it starts.
+    peeked: Option<(Line, Place)>,
     tally: Tally,
 }
 
 impl Parser {
     fn new(input: &Input, place: Place) -> Result<Self> {
         let lines = Lines::of_bundle(input, place)?;
-        Ok(Self { input: input.clone(), lines, ahead: None, tally: Tally::default() })
+        Ok(Self { input: input.clone(), lines, peeked: None, tally: Tally::default() })
     }
 
     fn session(&mut self) -> Result<SavedSession> {
-        let Line::Session { id, head } = self.take()? else { return Err(self.altered("a session was expected")) };
+        let Line::Session { id, head } = self.take()? else { return Err(self.damage_error("a session was expected")) };
         let (attributes, profile) = self.attributes()?;
         let (input, start) = (self.input.clone(), self.place());
+        // This pass only verifies the records. Whoever wants them parses them again from `start`.
         self.records(head, &mut |_| Ok(()))?;
 
         let mut sources: Vec<Source> = Vec::new();
         while let Some(Line::Source(info)) = self.take_if(|line| matches!(line, Line::Source(_)))? {
             if sources.last().is_some_and(|previous| previous.name >= info.name) {
-                return Err(self.altered("its sources are out of order"));
+                return Err(self.damage_error("its sources are out of order"));
             }
             sources.push(self.source(info)?);
         }
@@ -128,9 +128,9 @@ impl Parser {
         let order = |attribute: &Attribute| (attribute.key.clone(), attribute.counter, attribute.hash());
         while let Some(Line::Attribute(next)) = self.take_if(|line| matches!(line, Line::Attribute(_)))? {
             if attributes.last().is_some_and(|previous| order(previous) >= order(&next)) {
-                return Err(self.altered("its attributes are out of order"));
+                return Err(self.damage_error("its attributes are out of order"));
             }
-            profile.absorb(&next).map_err(|why| self.altered(format!("attribute `{}`: {why}", next.key)))?;
+            profile.absorb(&next).map_err(|why| self.damage_error(format!("attribute `{}`: {why}", next.key)))?;
             attributes.push(next);
         }
         Ok((attributes, profile))
@@ -141,17 +141,17 @@ impl Parser {
         while let Some(Line::Record { header, body, hash, erased, masked }) =
             self.take_if(|line| matches!(line, Line::Record { .. }))?
         {
-            let mut record = Record::from_stored(header, body, erased).map_err(|why| self.altered(why))?;
+            let mut record = Record::from_stored(header, body, erased).map_err(|why| self.damage_error(why))?;
             if let Some(original) = masked {
-                record = record.masked_from(original).map_err(|why| self.altered(why))?;
+                record = record.masked_from(original).map_err(|why| self.damage_error(why))?;
             }
             chain = record::chain(chain, record.digest());
             if chain != hash {
-                return Err(self.altered("a record does not match its hash"));
+                return Err(self.damage_error("a record does not match its hash"));
             }
             sink(record)?;
         }
-        if chain == head { Ok(()) } else { Err(self.altered("a session's records do not end at its head")) }
+        if chain == head { Ok(()) } else { Err(self.damage_error("a session's records do not end at its head")) }
     }
 
     fn source(&mut self, info: SourceInfo) -> Result<Source> {
@@ -161,7 +161,7 @@ impl Parser {
             hasher.update(&chunk);
         }
         if (hasher.count(), hasher.finalize().into()) != (info.size, info.hash) {
-            return Err(self.altered(format!("the source {} does not match its hash", info.name)));
+            return Err(self.damage_error(format!("the source {} does not match its hash", info.name)));
         }
         let input = Input::sequential(self.input.path.clone(), info.size, move || {
             let mut parser = Parser::new(&bundle, start).map_err(io::Error::other)?;
@@ -173,16 +173,16 @@ impl Parser {
     fn chunk(&mut self) -> Result<Option<Vec<u8>>> {
         let Some(Line::Chunk(encoded)) = self.take_if(|line| matches!(line, Line::Chunk(_)))? else { return Ok(None) };
         let bytes = BASE64_STANDARD.decode(encoded).ok().filter(|bytes| !bytes.is_empty());
-        bytes.map(Some).ok_or_else(|| self.altered("a chunk is not base64"))
+        bytes.map(Some).ok_or_else(|| self.damage_error("a chunk is not base64"))
     }
 
     fn place(&self) -> Place {
-        self.ahead.as_ref().map_or(self.lines.place(), |(_, place)| *place)
+        self.peeked.as_ref().map_or(self.lines.place(), |(_, place)| *place)
     }
 
     fn peek(&mut self) -> Result<&Line> {
         let (place, line) = (self.place(), self.take()?);
-        Ok(&self.ahead.insert((line, place)).0)
+        Ok(&self.peeked.insert((line, place)).0)
     }
 
     /// Takes the next line, if it is of the kind that is `wanted`.
@@ -191,10 +191,12 @@ impl Parser {
     }
 
     fn take(&mut self) -> Result<Line> {
-        if let Some((line, _)) = self.ahead.take() {
+        if let Some((line, _)) = self.peeked.take() {
             return Ok(line);
         }
-        let Some((number, text)) = self.lines.next_line()? else { return Err(self.altered("its trailer is missing")) };
+        let Some((number, text)) = self.lines.next_line()? else {
+            return Err(self.damage_error("its trailer is missing"));
+        };
         // A later version may add to the header, so its number is looked at before its shape.
         if self.tally.checksum.count() == 0
             && let Ok(header) = serde_json::from_slice::<Object<'_>>(text)
@@ -209,11 +211,11 @@ impl Parser {
                 self.tally.add(&line, text);
                 Ok(line)
             }
-            Err(error) => Err(self.altered(json::without_position(&error))),
+            Err(error) => Err(self.damage_error(json::without_position(&error))),
         }
     }
 
-    fn altered(&self, how: impl std::fmt::Display) -> Error {
+    fn damage_error(&self, how: impl std::fmt::Display) -> Error {
         let why = format!("the bundle is cut short or altered ({how}); export it again");
         self.input.refuse(Some(self.lines.place().line), why)
     }

@@ -1,10 +1,10 @@
-//! What a tool call does to files, as diffs. Like the rest of a call's layout, it goes by the arguments' names.
+//! Shows what a tool call does to files, as diffs. It recognises an edit by the names of the call's arguments.
 
 use std::time::{Duration, Instant};
 
 use similar::{Algorithm, DiffTag};
 
-use super::tool::path_in;
+use super::argument_names::path_in;
 use crate::formats::patch;
 use crate::model::json::{Json, Object};
 use crate::model::search::strings_in;
@@ -18,12 +18,12 @@ const REPLACEMENTS: [(&str, &str); 5] = [
     ("old_str", "new_str"),
 ];
 /// The name of a list of replacements.
-const SEVERAL: &str = "edits";
+const REPLACEMENT_LIST: &str = "edits";
 /// The names of a file's whole new text.
 const CONTENTS: [&str; 3] = ["content", "file_text", "new_source"];
 
 const CONTEXT_LINES: usize = 3;
-/// After this, a diff is still true, but may not be the shortest.
+/// The time limit for computing a diff. A diff that hits it is still correct, but may be longer than it need be.
 const DIFF_TIME: Duration = Duration::from_millis(200);
 
 pub struct Edit {
@@ -53,7 +53,7 @@ impl Edit {
 }
 
 pub fn edits(input: &Json) -> Vec<Edit> {
-    if let Some(edit) = named_edit(&input.node().object()) {
+    if let Some(edit) = edit_in_arguments(&input.node().object()) {
         return vec![edit];
     }
     let mut strings = Vec::new();
@@ -63,12 +63,14 @@ pub fn edits(input: &Json) -> Vec<Edit> {
 
 /// Whether [`edits`] makes its lines from the argument with this name.
 pub fn is_edit_argument(name: &str) -> bool {
-    name == SEVERAL || CONTENTS.contains(&name) || REPLACEMENTS.iter().any(|(old, new)| [*old, *new].contains(&name))
+    name == REPLACEMENT_LIST
+        || CONTENTS.contains(&name)
+        || REPLACEMENTS.iter().any(|(old, new)| [*old, *new].contains(&name))
 }
 
-fn named_edit(arguments: &Object<'_>) -> Option<Edit> {
+fn edit_in_arguments(arguments: &Object<'_>) -> Option<Edit> {
     let path = path_in(arguments)?;
-    let listed = arguments.get(SEVERAL).array().into_iter().map(|each| replacement(&each.object()));
+    let listed = arguments.get(REPLACEMENT_LIST).array().into_iter().map(|each| replacement(&each.object()));
     let mut replacements = listed.collect::<Option<Vec<_>>>()?;
     replacements.extend(replacement(arguments));
     if !replacements.is_empty() {

@@ -74,18 +74,18 @@ pub fn fragments(sessions: &[Session], Stretch { entries, shown, window_start }:
     fragments
 }
 
-/// HTML in which each piece that is taken is complete, and of a limited size.
+/// Writes HTML in fragments. Each one that [`Markup::take`] returns is well-formed, and of a limited size.
 #[derive(Default)]
 struct BoundedHtml {
     html: Html,
-    /// The turn that this piece goes on with, unless it starts another.
+    /// The speaker whose turn this fragment continues, until the fragment has reopened that turn or started another.
     unfinished_turn: Option<Speaker>,
-    used: Used,
+    used: FragmentSize,
 }
 
-/// What the present piece holds so far.
+/// How much the current fragment holds so far.
 #[derive(Default)]
-struct Used {
+struct FragmentSize {
     elements: usize,
     text_bytes: usize,
     image_bytes: usize,
@@ -114,7 +114,10 @@ impl BoundedHtml {
         let start = &text[..text.floor_char_boundary(room)];
         self.used.text_bytes += start.len();
         self.used.is_shortened |= start.len() < text.len();
-        let Some(html) = self.next_element().filter(|_| room > 0) else { return };
+        let Some(html) = self.next_element() else { return };
+        if room == 0 {
+            return;
+        }
         if start.len() < text.len() { write(html, &format!("{start}…")) } else { write(html, text) }
     }
 }
@@ -181,7 +184,7 @@ impl Markup for BoundedHtml {
     fn end(&mut self) {}
 
     fn take(&mut self) -> String {
-        self.used = Used::default();
+        self.used = FragmentSize::default();
         self.html.end_turn();
         self.html.take()
     }

@@ -1,5 +1,7 @@
-//! A session as a page for people to read. This module decides what is shown, and a [`Markup`] spells it.
+//! Renders a session as a page for people to read. [`PageWriter`] decides what is shown, and a [`Markup`] writes that
+//! as Markdown or HTML.
 
+mod argument_names;
 pub mod edit;
 mod facts;
 pub mod fragments;
@@ -23,7 +25,8 @@ pub use markdown::Markdown;
 
 const WINDOW_BEGINS: &str = "The model's window begins here";
 
-/// The elements of a page. Every `&str` may come from a transcript, and has to stay text.
+/// Writes the elements of a page in one language. Any `&str` may come from a transcript, so it must never be able to
+/// act as markup.
 pub trait Markup {
     fn begin(&mut self, title: &str);
     /// Starts the session with this index. All but the first are subagents.
@@ -38,10 +41,11 @@ pub trait Markup {
     fn code(&mut self, label: &str, language: &str, code: &str);
     fn media(&mut self, media: &Media, losses: &mut Losses);
     fn note(&mut self, text: &str);
+    /// Starts a section that is collapsed at first. `label` and `gist` stay visible.
     fn open_fold(&mut self, kind: Fold, label: &str, gist: &str);
     fn close_fold(&mut self);
     fn end(&mut self);
-    /// What has been spelled since the last call.
+    /// Takes out the text that has been written since the last call.
     fn take(&mut self) -> String;
 }
 
@@ -51,6 +55,7 @@ pub enum Speaker {
     Assistant,
 }
 
+/// What a collapsed section holds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Fold {
     Tool,
@@ -141,7 +146,7 @@ impl<'a, M: Markup + ?Sized> PageWriter<'a, M> {
         self.speaker = None;
     }
 
-    fn speak(&mut self, speaker: Speaker, entry: &Entry) {
+    fn start_turn_if_new(&mut self, speaker: Speaker, entry: &Entry) {
         if self.speaker.replace(speaker) != Some(speaker) {
             self.markup.turn(speaker, entry.at.as_ref().map(facts::time).as_deref());
         }
@@ -150,11 +155,11 @@ impl<'a, M: Markup + ?Sized> PageWriter<'a, M> {
     fn entry(&mut self, entry: &Entry, result: Option<&Entry>) {
         match &entry.item {
             Item::Message { role: Role::User, content, synthetic: false } => {
-                self.speak(Speaker::User, entry);
+                self.start_turn_if_new(Speaker::User, entry);
                 self.content(content);
             }
             Item::Message { role: Role::Assistant, content, .. } => {
-                self.speak(Speaker::Assistant, entry);
+                self.start_turn_if_new(Speaker::Assistant, entry);
                 self.content(content);
             }
             Item::Message { role, content, .. } => {
@@ -164,7 +169,7 @@ impl<'a, M: Markup + ?Sized> PageWriter<'a, M> {
                 self.markup.close_fold();
             }
             Item::ToolCall { name, input, .. } => {
-                self.speak(Speaker::Assistant, entry);
+                self.start_turn_if_new(Speaker::Assistant, entry);
                 self.tool(name, &tool::gist(input), &tool::arguments_with_diffs(input), result);
             }
             Item::ToolResult { .. } => self.tool("Result", "without a call", &[], Some(entry)),

@@ -5,21 +5,14 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::argument_names::{COMMANDS, LISTS, PATHS, SEARCHES, TODO_LISTS, TODO_TEXTS, TOPICS, path_in};
 use super::edit::{self, Action, Edit};
 use crate::formats::patch::{self, STRING_LITERAL};
 use crate::model::content::excerpt;
 use crate::model::entry::{Entry, Item};
-use crate::model::json::{Json, Node, Object};
+use crate::model::json::{Json, Node};
 use crate::model::session::Session;
 use crate::model::shell_quoting;
-
-const COMMANDS: [&str; 2] = ["command", "cmd"];
-const PATHS: [&str; 5] = ["file_path", "filePath", "path", "absolute_path", "notebook_path"];
-const LISTS: [&str; 2] = ["commands", "files"];
-const SEARCHES: [&str; 2] = ["pattern", "query"];
-const TOPICS: [&str; 3] = ["url", "description", "prompt"];
-const TODO_LISTS: [&str; 2] = ["todos", "plan"];
-const TODO_TEXTS: [&str; 3] = ["content", "step", "description"];
 
 pub struct Argument {
     pub label: String,
@@ -27,20 +20,18 @@ pub struct Argument {
     pub text: String,
 }
 
-/// The position of each call's result, by the call's position. Some agents use one id again and again.
+/// Maps the position of each call to that of its result. Ids alone are not enough, because some agents reuse them.
 pub fn results_by_call(entries: &[Entry]) -> HashMap<usize, usize> {
     let (mut unanswered, mut results) = (HashMap::<&str, VecDeque<usize>>::new(), HashMap::new());
     for (position, entry) in entries.iter().enumerate() {
         match &entry.item {
             Item::ToolCall { call_id, .. } => unanswered.entry(call_id).or_default().push_back(position),
             Item::ToolResult { call_id, .. } => {
-                let call = unanswered.get_mut(call_id.as_str()).and_then(|calls| {
-                    // Calls with one id that were made together are answered in order. An earlier one never was.
-                    let last = *calls.back()?;
-                    let together = calls.iter().rev().zip((0..=last).rev()).take_while(|(a, b)| *a == b).count();
-                    calls.remove(calls.len() - together)
-                });
-                results.extend(call.map(|call| (call, position)));
+                if let Some(calls) = unanswered.get_mut(call_id.as_str())
+                    && let Some(call) = take_answered_call(calls)
+                {
+                    results.insert(call, position);
+                }
             }
             _ => {}
         }
@@ -48,7 +39,18 @@ pub fn results_by_call(entries: &[Entry]) -> HashMap<usize, usize> {
     results
 }
 
-/// Importers note the native id of the subagent that a result came from.
+/// Takes the call that the next result answers out of `calls`, the positions of the open calls with one id.
+///
+/// Adjacent calls were made together, and are answered in order. A call before the last such run never got a result.
+fn take_answered_call(calls: &mut VecDeque<usize>) -> Option<usize> {
+    let mut first_of_run = calls.len().checked_sub(1)?;
+    while first_of_run > 0 && calls[first_of_run - 1] + 1 == calls[first_of_run] {
+        first_of_run -= 1;
+    }
+    calls.remove(first_of_run)
+}
+
+/// Whether `result` is the answer of `subagent`. Readers put the subagent's native id into such a result's `meta`.
 pub fn is_result_of_subagent(result: &Entry, subagent: &Session) -> bool {
     let id = result.meta.as_ref().and_then(|meta| meta.node().object().get("subagent").string());
     let is_named = |native: &str, id: &str| native == id || native.rsplit('/').next() == Some(id);
@@ -71,7 +73,7 @@ pub fn subject(input: &Json) -> String {
     }
     let named = COMMANDS.iter().chain(&SEARCHES).chain(&PATHS).chain(&TOPICS).filter_map(|key| object.member(key));
     let members = named.chain(object.iter().map(|(_, value)| value));
-    let subject = members.chain([input.node()]).find_map(words).unwrap_or_default();
+    let subject = members.chain([input.node()]).find_map(string_or_command).unwrap_or_default();
     let is_script = input.node().str().is_some();
     let commands = if is_script && !patch::is_patch(&subject) { commands_of_script(&subject) } else { Vec::new() };
     if !commands.is_empty() {
@@ -93,10 +95,6 @@ fn commands_of_script(script: &str) -> Vec<String> {
     COMMAND.captures_iter(script).map(|found| patch::unquote(&found[1])).collect()
 }
 
-pub(super) fn path_in(arguments: &Object<'_>) -> Option<String> {
-    PATHS.iter().find_map(|key| arguments.get(key).string())
-}
-
 /// The items of the todo list that a call sets, and whether each is done.
 pub fn todos(input: &Json) -> Vec<(String, bool)> {
     let items = input.node().object().first_of(&TODO_LISTS).array().into_iter().map(Node::object);
@@ -104,7 +102,7 @@ pub fn todos(input: &Json) -> Vec<(String, bool)> {
 }
 
 /// A string, or a command given as a list of them.
-fn words(value: Node<'_>) -> Option<String> {
+fn string_or_command(value: Node<'_>) -> Option<String> {
     let listed = || value.as_array()?.into_iter().map(Node::string).collect::<Option<Vec<_>>>();
     value.string().or_else(|| listed().map(shell_quoting::join))
 }
@@ -124,7 +122,7 @@ pub fn arguments_with_diffs(input: &Json) -> Vec<Argument> {
     arguments_beside(input, &edits).into_iter().chain(edits.iter().map(as_argument)).collect()
 }
 
-/// The arguments that a call's `edits` do not stand for.
+/// A call's arguments, without those that are shown as its `edits`.
 pub fn arguments_beside(input: &Json, edits: &[Edit]) -> Vec<Argument> {
     if edits.iter().all(|edit| edit.lines.is_empty()) {
         return arguments(input);
@@ -148,13 +146,17 @@ pub fn arguments(input: &Json) -> Vec<Argument> {
 
     let (mut short, mut long) = (Vec::new(), Vec::new());
     for (key, value) in object.iter() {
-        match (words(value).filter(|_| COMMANDS.contains(&key)), value.string()) {
-            (Some(command), _) => long.push(argument(key, "sh", command)),
-            (None, Some(text)) if text.contains('\n') => {
-                let language = if extension.is_empty() { language_of_output(&text) } else { extension };
-                long.push(argument(key, language, text));
-            }
-            _ => short.push(format!("{key}: {}", value.text())),
+        if COMMANDS.contains(&key)
+            && let Some(command) = string_or_command(value)
+        {
+            long.push(argument(key, "sh", command));
+        } else if let Some(text) = value.string()
+            && text.contains('\n')
+        {
+            let language = if extension.is_empty() { language_of_output(&text) } else { extension };
+            long.push(argument(key, language, text));
+        } else {
+            short.push(format!("{key}: {}", value.text()));
         }
     }
     let short = (!short.is_empty()).then(|| argument("", "yaml", short.join("\n")));

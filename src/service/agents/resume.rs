@@ -301,7 +301,7 @@ impl Service {
         let wanted = saved.clone().overridden(overrides.clone());
         let is_known = |provider: &String| {
             is_from_other_agent && !overrides.provider.is_given()
-                || to.setup.names(provider)
+                || to.setup.lists_provider(provider)
                 || agents.has_carried_to(&wanted)
         };
         // Some files name no model, and the user should not have to make one up.

@@ -34,7 +34,7 @@ impl ResumeCommand {
     }
 
     pub(in crate::service) fn of(program: &dyn Program, session: &Resume<'_>, cwd: Option<String>) -> Self {
-        let variables = program.variables(&session.choice.config).into_iter();
+        let variables = program.variables(&session.launch.config).into_iter();
         let env = variables.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
         Self::new(cwd, program.resume(session).into_iter().map(Command::into_words).collect(), &env)
     }

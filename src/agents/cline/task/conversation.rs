@@ -1,6 +1,7 @@
 //! Finds the prompts, the replies, the calls and the results in a task's messages.
 //!
-//! All of them are mostly text there. The model even talks to the user through tools, and is answered in their results.
+//! In a task, most of these are plain text with tags. The model even talks to the user through tools, and the user's
+//! answer comes as such a tool's result.
 
 use std::collections::{HashMap, HashSet};
 
@@ -31,9 +32,9 @@ const FAILURES: [&str; 2] = ["The tool execution failed", "The user denied this 
 
 #[derive(Default)]
 pub struct Conversation {
-    /// The ids of the last reply's written calls that have no result yet, by their tools, the first call last.
+    /// For each tool, the ids of the last reply's calls in text that have no result yet, in reverse order.
     open_calls: HashMap<String, Vec<String>>,
-    /// The ids of the calls that are no calls in the window, so that their results are none either.
+    /// The ids of the calls that became text, or were cut from the window. Their results become text too.
     hidden_calls: HashSet<String>,
     /// The ids of the last reply's calls.
     last_calls: Vec<String>,
@@ -41,7 +42,7 @@ pub struct Conversation {
 
 /// A user message, taken apart.
 #[derive(Default)]
-struct Input {
+struct UserMessage {
     results: Vec<Item>,
     typed: Vec<Block>,
     /// What the agent has added.
@@ -56,7 +57,7 @@ impl Conversation {
             transcript,
             role,
             message.get("content"),
-            provider.as_deref().map(|name| PROVIDERS.ours(name)),
+            provider.as_deref().map(|name| PROVIDERS.our_name(name)),
         );
         if role == Role::User { self.input(items) } else { self.reply(index, items) }
     }
@@ -75,12 +76,16 @@ impl Conversation {
             match item {
                 Item::ToolCall { call_id, name, input } => self.add_call(&mut items, call_id, name, input),
                 Item::Message { content: Content::Blocks(blocks), .. } => {
-                    blocks.into_iter().for_each(|block| self.add_block(&mut items, index, block));
+                    for block in blocks {
+                        self.add_block(&mut items, index, block);
+                    }
                 }
                 other => items.push(other),
             }
         }
-        self.open_calls.values_mut().for_each(|ids| ids.reverse());
+        for ids in self.open_calls.values_mut() {
+            ids.reverse();
+        }
         items
     }
 
@@ -91,7 +96,7 @@ impl Conversation {
                 Piece::Text(text) => add_to_message(items, Role::Assistant, Block::text(text.trim())),
                 Piece::Call { name, input } => {
                     let id = format!("call_{index}_{}", items.len());
-                    if words_of(name, &input).is_none() {
+                    if text_for_user(name, &input).is_none() {
                         self.open_calls.entry(name.to_owned()).or_default().push(id.clone());
                     }
                     self.add_call(items, id, name.to_owned(), input);
@@ -101,7 +106,7 @@ impl Conversation {
     }
 
     fn add_call(&mut self, items: &mut Vec<Item>, call_id: String, name: String, input: Json) {
-        if let Some(words) = words_of(&name, &input) {
+        if let Some(words) = text_for_user(&name, &input) {
             add_to_message(items, Role::Assistant, Block::text(words));
             self.hidden_calls.insert(call_id);
         } else {
@@ -112,26 +117,30 @@ impl Conversation {
     }
 
     fn input(&mut self, stored: Vec<Item>) -> Vec<Item> {
-        let mut input = Input::default();
+        let mut input = UserMessage::default();
         for item in stored {
             match item {
                 Item::ToolResult { call_id, content, .. } if self.hidden_calls.contains(&call_id) => {
-                    self.take_apart(&mut input, content.blocks().into_owned());
+                    self.sort_user_blocks(&mut input, content.blocks().into_owned());
                 }
                 Item::ToolResult { call_id, content: Content::Text(text), is_error: None | Some(false) } => {
                     input.add_result(call_id, &text);
                 }
-                Item::Message { content: Content::Blocks(blocks), .. } => self.take_apart(&mut input, blocks),
+                Item::Message { content: Content::Blocks(blocks), .. } => self.sort_user_blocks(&mut input, blocks),
                 other => input.results.push(other),
             }
         }
-        let Input { results: mut items, typed, context } = input;
-        items.extend((!typed.is_empty()).then(|| Item::message(Role::User, Content::Blocks(typed))));
-        items.extend((!context.is_empty()).then(|| Item::synthetic(Role::User, Content::Blocks(context))));
+        let UserMessage { results: mut items, typed, context } = input;
+        if !typed.is_empty() {
+            items.push(Item::message(Role::User, Content::Blocks(typed)));
+        }
+        if !context.is_empty() {
+            items.push(Item::synthetic(Role::User, Content::Blocks(context)));
+        }
         items
     }
 
-    fn take_apart(&mut self, input: &mut Input, blocks: Vec<Block>) {
+    fn sort_user_blocks(&mut self, input: &mut UserMessage, blocks: Vec<Block>) {
         let mut blocks = blocks.into_iter().peekable();
         while let Some(block) = blocks.next() {
             let Part::Text { text } = &block.part else {
@@ -155,7 +164,7 @@ impl Conversation {
     }
 }
 
-impl Input {
+impl UserMessage {
     fn add_result(&mut self, call_id: String, text: &str) {
         let text = result_in(text).map_or(text, |(_, output)| output);
         let feedback =
@@ -181,11 +190,14 @@ impl Input {
 }
 
 /// What the model says to the user with this call, if that is all that the call does.
-fn words_of(tool: &str, input: &Json) -> Option<String> {
+fn text_for_user(tool: &str, input: &Json) -> Option<String> {
     let (_, key) = TALKING_TOOLS.iter().find(|(name, _)| *name == tool)?;
     let arguments = input.node().object();
     let words = arguments.get(key).string()?;
-    Some(arguments.get("options").json().map_or(words.clone(), |it| format!("{words}\n{}", it.node().to_plain_text())))
+    match arguments.get("options").json() {
+        Some(options) => Some(format!("{words}\n{}", options.node().to_plain_text())),
+        None => Some(words),
+    }
 }
 
 /// The tool's name and its output, if `text` is a result.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::{HISTORY, LISTING, METADATA, SHOWN};
 use crate::agents::Agent;
 use crate::agents::cline::Cline;
-use crate::agents::cline::files::has_file;
+
 use crate::agents::kit::{AgentCopy, DiskFile, FileOrFolder, Findings, Folder, Input, Source, Tree, walk};
 use crate::formats::lines;
 use crate::model::error::Result;
@@ -16,7 +16,7 @@ use crate::model::id::SessionId;
 use crate::model::json::{Json, Node};
 
 const HISTORY_FILE: &str = "api_conversation_history.json";
-/// Each with the name of its source. Of two with one name, the first counts.
+/// A task's files, each with the name of its source. If two give the same source, the first is used.
 const FILES: [(&str, &str); 5] = [
     (HISTORY_FILE, HISTORY),
     ("ui_messages.json", SHOWN),
@@ -35,7 +35,7 @@ pub fn is_in_task_folder(file: &DiskFile) -> bool {
     is_task_file(&file.name())
         && file.folder.name().parse::<u64>().is_ok()
         && !is_of_other_extension(&file.path())
-        && has_file(&file.folder, HISTORY_FILE)
+        && file.folder.has_file(HISTORY_FILE)
 }
 
 pub fn in_folder(folder: &Folder, lists: &mut Lists, findings: &mut Findings) -> Result<Option<Tree>> {
@@ -54,22 +54,23 @@ pub fn in_folder(folder: &Folder, lists: &mut Lists, findings: &mut Findings) ->
     Ok(Some(task(&id, sources)))
 }
 
-/// A history that has been renamed, or taken out of its folder. It goes by its `first` message.
-pub fn stray(file: &DiskFile, first: Node<'_>, findings: &mut Findings) -> Result<Option<Tree>> {
+/// Handles a history that has been renamed or taken out of its folder. Its id is a hash of its `first` message.
+pub fn moved_history(file: &DiskFile, first: Node<'_>, findings: &mut Findings) -> Result<Option<Tree>> {
     if is_of_other_extension(&file.path()) {
         findings.skip(&file.path(), "it belongs to another extension than Cline");
         return Ok(None);
     }
-    let sources = match file.name() == HISTORY_FILE {
-        true => sources_in(&file.folder, findings)?,
-        false => vec![source(HISTORY, file.input())?],
+    let sources = if file.name() == HISTORY_FILE {
+        sources_in(&file.folder, findings)?
+    } else {
+        vec![source(HISTORY, file.input())?]
     };
     let digest = Hash::of(first.to_json().unescaped().text().as_bytes()).to_string();
     Ok(Some(task(&format!("task-{}", &digest[..16]), sources)))
 }
 
 fn is_task_file(name: &str) -> bool {
-    FILES.iter().any(|(own, _)| *own == name)
+    FILES.iter().any(|(file_name, _)| *file_name == name)
 }
 
 /// Extensions that are derived from Cline have kept its names for files.
@@ -79,7 +80,7 @@ fn is_of_other_extension(path: &Path) -> bool {
 }
 
 fn sources_in(folder: &Folder, findings: &mut Findings) -> Result<Vec<Source>> {
-    let files = findings.without_links(folder.list_where(is_task_file)?).0;
+    let files = findings.files_in(folder.list_where(is_task_file)?);
     let mut sources: Vec<Source> = Vec::new();
     for (file_name, name) in FILES {
         if let Some(file) = files.iter().find(|file| file.name() == file_name)
@@ -91,21 +92,21 @@ fn sources_in(folder: &Folder, findings: &mut Findings) -> Result<Vec<Source>> {
     Ok(sources)
 }
 
-/// Today's command line does not list tasks, so they go back only as a conversion and need no place of the agent's.
+/// Cline's command line cannot resume a task, so a resume always converts it. Its sources therefore need no real path.
 fn source(name: &str, input: Input) -> Result<Source> {
     Source::new(name, &format!("{name}.json"), input)
 }
 
-/// The session that the extension makes out of a task has the same native id, and is another session here.
+/// A task gets an id of its own kind, because the extension can turn it into a session with the same native id.
 fn task(id: &str, sources: Vec<Source>) -> Tree {
     AgentCopy { id: SessionId::imported(Cline.name(), id, "task"), ..AgentCopy::new(&Cline, id, sources) }.into_tree()
 }
 
-/// It is empty if the list cannot be read. A task names its project in its first message too.
+/// Cline's list of tasks, by id. It is empty if it cannot be read, since a task's first message names its project too.
 fn list_of(tasks: &Path) -> HashMap<String, Json> {
     let read = || {
         let FileOrFolder::Folder(data) = walk::open(tasks.parent()?).ok()? else { return None };
-        let list_in = |name: &&str| data.unlinked(name)?.look_up("taskHistory.json").ok()?.files.pop();
+        let list_in = |name: &&str| data.open_without_links(name)?.look_up("taskHistory.json").ok()?.files.pop();
         lines::document(&["state", "tasks"].iter().find_map(list_in)?.input()).ok()?.ok()
     };
     let Some(list) = read() else { return HashMap::new() };

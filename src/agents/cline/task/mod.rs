@@ -9,7 +9,7 @@ mod written_calls;
 use std::collections::{HashSet, VecDeque};
 
 pub use conversation::Conversation;
-pub use files::{Lists, in_folder, is_in_task_folder, stray};
+pub use files::{Lists, in_folder, is_in_task_folder, moved_history};
 
 use super::wrappers::ENVIRONMENT_TAG;
 use super::{config, document};
@@ -44,7 +44,7 @@ pub fn read(transcript: &mut Transcript<'_>, copy: &AgentCopy, history: &Input) 
     let list = document.node().as_array().ok_or_else(|| history.refuse(None, "it is not a list of messages"))?;
     let messages: Vec<_> = list.into_iter().map(Node::object).collect();
     let (listing, metadata) =
-        (transcript.read_sidecar(copy.source(LISTING))?, transcript.read_sidecar(copy.source(METADATA))?);
+        (transcript.read_side_file(copy.source(LISTING))?, transcript.read_side_file(copy.source(METADATA))?);
     let [listing, metadata] = [&listing, &metadata].map(members);
     let shown = Shown::read(transcript, copy.source(SHOWN), &metadata)?;
 
@@ -76,7 +76,9 @@ pub fn read(transcript: &mut Transcript<'_>, copy: &AgentCopy, history: &Input) 
             let is_message = matches!(item, Item::Message { .. });
             let added =
                 transcript.add(transcript.tip(), &index.to_string(), Entry { at: at.clone(), ..item.into() })?;
-            always_sent.extend((index < ALWAYS_SENT && is_message).then_some(added));
+            if index < ALWAYS_SENT && is_message {
+                always_sent.push(added);
+            }
         }
         if Some(index) == last_cut {
             add_cut(transcript, &always_sent, index)?;
@@ -91,8 +93,8 @@ pub fn read(transcript: &mut Transcript<'_>, copy: &AgentCopy, history: &Input) 
     shown.requests.into_iter().try_for_each(|(usage, at)| transcript.usage(usage, at))
 }
 
-fn members(sidecar: &Option<Json>) -> Object<'_> {
-    sidecar.as_ref().map(|sidecar| sidecar.node().object()).unwrap_or_default()
+fn members(side_file: &Option<Json>) -> Object<'_> {
+    side_file.as_ref().map(|side_file| side_file.node().object()).unwrap_or_default()
 }
 
 /// The folder that a task's first message tells the model about.
@@ -104,7 +106,8 @@ fn folder_in(first: &Object<'_>) -> Option<String> {
     })
 }
 
-/// A headless run often ends before its last reply is among the messages.
+/// The answers that were shown but are not among the messages. A headless run often ends before it stores its last
+/// reply.
 fn unsent_answers(answers: Vec<(String, Option<Time>)>, by_message: &[Vec<Item>]) -> VecDeque<(String, Option<Time>)> {
     let replies =
         by_message.iter().flatten().filter(|item| matches!(item, Item::Message { role: Role::Assistant, .. }));
@@ -113,7 +116,7 @@ fn unsent_answers(answers: Vec<(String, Option<Time>)>, by_message: &[Vec<Item>]
     answers.into_iter().filter(|(answer, _)| !sent.contains(answer.as_str())).collect()
 }
 
-/// Adds those that were shown before the time `until`.
+/// Adds the `unsent` answers that were shown before the time `until`, as excluded entries.
 fn add_answers(
     transcript: &mut Transcript<'_>,
     unsent: &mut VecDeque<(String, Option<Time>)>,
@@ -128,7 +131,7 @@ fn add_answers(
     Ok(())
 }
 
-/// Cutting a task makes no summary.
+/// Adds a handoff for the messages that Cline has cut from a long task. It has no summary, because Cline makes none.
 fn add_cut(transcript: &mut Transcript<'_>, always_sent: &[AddedEntry], last_cut: usize) -> Result<()> {
     let id = format!("cut after {last_cut}");
     let keep = always_sent.iter().map(|&entry| transcript.id(entry)).chain([transcript.next_id(&id)]).collect();

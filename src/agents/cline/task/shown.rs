@@ -35,7 +35,9 @@ impl Shown {
                 "completion_result" if !message.get("partial").is_true() => {
                     // The ending tells the screen to offer a diff.
                     let answer = message.tag("text").trim_end_matches("HAS_CHANGES").trim().to_owned();
-                    shown.answers.extend((!answer.is_empty()).then_some((answer, at)));
+                    if !answer.is_empty() {
+                        shown.answers.push((answer, at));
+                    }
                 }
                 _ => {}
             }

@@ -19,7 +19,8 @@ pub struct Bookmark {
     place: Place,
     transcript: Json,
     reader: Json,
-    /// The digests of the records that were given after that line, and which the reader will give again.
+    /// The digests of the records that the reader produced after that line, such as those of an unfinished last line.
+    /// The next reading will produce them again, and must not store them twice.
     given_after: Vec<Hash>,
 }
 
@@ -28,32 +29,36 @@ pub struct Bookmark {
 pub struct Bookmarks {
     start: Option<Bookmark>,
     pages: Option<Rc<SavedPages>>,
-    /// What the last reading gave after its bookmark, and this one has not repeated yet. The next is last.
-    awaited: Vec<Hash>,
+    /// The [`Bookmark::given_after`] that this reading has not produced yet, in reverse order.
+    expected_repeats: Vec<Hash>,
     end: Option<(Bookmark, ChangedPages)>,
 }
 
 impl Bookmarks {
     pub fn starting_at(mut bookmark: Bookmark, pages: Rc<SavedPages>) -> Self {
-        let awaited = bookmark.given_after.drain(..).rev().collect();
-        Self { start: Some(bookmark), pages: Some(pages), awaited, end: None }
+        let expected_repeats = bookmark.given_after.drain(..).rev().collect();
+        Self { start: Some(bookmark), pages: Some(pages), expected_repeats, end: None }
     }
 
-    /// Whether the last reading has given `record` already.
+    /// Whether the last reading has already produced `record`. It fails if that reading produced another in its place.
     pub fn is_repeat(&mut self, record: &Record) -> Result<bool> {
         if let Some((bookmark, _)) = &mut self.end {
             bookmark.given_after.push(record.digest());
         }
-        match self.awaited.pop() {
+        match self.expected_repeats.pop() {
             Some(digest) if digest != record.digest() => Err(unusable()),
-            awaited => Ok(awaited.is_some()),
+            Some(_) => Ok(true),
+            None => Ok(false),
         }
     }
 
     pub fn finish(self) -> Result<Option<(Bookmark, ChangedPages)>> {
-        let is_spoilt =
-            self.start.is_some() || !self.awaited.is_empty() || self.pages.is_some_and(|it| it.has_failed());
-        if is_spoilt { Err(unusable()) } else { Ok(self.end) }
+        let has_ignored_bookmark = self.start.is_some();
+        let lacks_a_page = self.pages.is_some_and(|pages| pages.has_failed());
+        if has_ignored_bookmark || lacks_a_page || !self.expected_repeats.is_empty() {
+            return Err(unusable());
+        }
+        Ok(self.end)
     }
 }
 
@@ -62,10 +67,12 @@ fn unusable() -> Error {
 }
 
 impl Transcript<'_> {
-    /// Calls `read` with each record of the session's main file, to which its agent only adds lines.
+    /// Calls `read` with each record of the session's main file, and leaves a bookmark at its end. Use it for a JSON
+    /// Lines file to which the agent only ever adds lines.
     ///
-    /// `start` makes the reader, and reads whatever comes before that file. When reading goes on from a bookmark,
-    /// the reader is restored instead, and gets only the lines that are new.
+    /// On a first reading, `start` makes the reader's state, and reads whatever comes before the main file. On a later
+    /// one, the state is restored from the bookmark instead, and `read` gets only the new lines. Returns the final
+    /// state.
     pub fn read_main_file<R: ReaderState>(
         &mut self,
         main: &Input,
@@ -81,6 +88,7 @@ impl Transcript<'_> {
             if lines.is_line_whole() {
                 place = lines.place();
             } else {
+                // The agent is still writing this line, so the next reading has to start before it.
                 self.leave_bookmark(&mut reader, place);
             }
             self.read_line(&lines, |transcript, record| read(&mut reader, transcript, record))?;
@@ -94,13 +102,14 @@ impl Transcript<'_> {
     fn restore<R: ReaderState>(&mut self, bookmark: &Bookmark) -> Result<R> {
         self.state = bookmark.transcript.decode().map_err(|_| unusable())?;
         let mut reader: R = bookmark.reader.decode().map_err(|_| unusable())?;
-        self.bookmarks.pages.as_ref().ok_or_else(unusable)?.supply(self.state.tables_with(&mut reader));
+        let saved_pages = self.bookmarks.pages.as_ref().ok_or_else(unusable)?;
+        saved_pages.supply(self.state.tables_with(&mut reader));
         Ok(reader)
     }
 
     fn leave_bookmark(&mut self, reader: &mut impl ReaderState, place: Place) {
-        let (transcript, given_after) = (Json::of(&self.state), Vec::new());
-        let bookmark = Bookmark { place, transcript, reader: Json::of(reader), given_after };
+        let bookmark =
+            Bookmark { place, transcript: Json::of(&self.state), reader: Json::of(reader), given_after: Vec::new() };
         self.bookmarks.end = Some((bookmark, changed_pages(self.state.tables_with(reader))));
     }
 }

@@ -1,4 +1,4 @@
-//! Reads a transcript's files past damage, and notes what was damaged or not understood.
+//! Reads files that may be damaged. It goes on after a bad line, and keeps a list of what it could not understand.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -12,13 +12,13 @@ use crate::model::error::{Error, Result};
 use crate::model::json::{Json, Object};
 use crate::model::problem::{FileProblem, ProblemCode};
 
-/// A file of noise must not fill the reply.
+/// Limits that keep a file full of garbage from filling the import's report.
 const PROBLEMS_LISTED: usize = 100;
 const UNKNOWN_TYPES_LISTED: usize = 100;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Damage {
-    /// How many more lines were damaged than held a record.
+    /// The number of damaged lines, minus the number of records. If it is positive, the file is mostly damage.
     excess: i64,
     problems: Vec<FileProblem>,
     unlisted_problems: u64,
@@ -39,7 +39,7 @@ impl Transcript<'_> {
         Ok(())
     }
 
-    /// The same for the one line that `lines` is at.
+    /// Like [`Self::read_lines`], for the current line of `lines` only.
     pub fn read_line(
         &mut self,
         lines: &Lines,
@@ -58,7 +58,7 @@ impl Transcript<'_> {
         })
     }
 
-    /// Runs `read` as of another line, for a record that was held back.
+    /// Runs `read` with `line` as the current line, so that a problem in a record which was held back names its line.
     pub fn at_line<T>(&mut self, line: Option<u64>, read: impl FnOnce(&mut Self) -> T) -> T {
         let before = std::mem::replace(&mut self.line, line);
         let outcome = read(self);
@@ -66,8 +66,8 @@ impl Transcript<'_> {
         outcome
     }
 
-    /// The object in a JSON file that accompanies the transcript. A damaged one is reported, and counts as absent.
-    pub fn read_sidecar(&mut self, input: Option<&Input>) -> Result<Option<Json>> {
+    /// Reads a side file that holds one JSON object. A damaged one is reported, and counts as absent.
+    pub fn read_side_file(&mut self, input: Option<&Input>) -> Result<Option<Json>> {
         let Some(input) = input else { return Ok(None) };
         let object = lines::document(input)?.ok().filter(|json| json.text().starts_with('{'));
         if object.is_none() {
@@ -76,7 +76,7 @@ impl Transcript<'_> {
         Ok(object)
     }
 
-    /// The line being read.
+    /// The number of the line that is being read.
     pub fn line(&self) -> Option<u64> {
         self.line
     }
@@ -109,15 +109,16 @@ impl Transcript<'_> {
 
     /// Counts a record or block that this version cannot read. It stays in the kept source.
     pub fn unknown(&mut self, kind: &str) {
-        let has_room = self.state.damage.unknown_records.len() < UNKNOWN_TYPES_LISTED
-            || self.state.damage.unknown_records.contains_key(kind);
+        let counts = &mut self.state.damage.unknown_records;
+        let has_room = counts.len() < UNKNOWN_TYPES_LISTED || counts.contains_key(kind);
         let kind = if has_room && (1..=100).contains(&kind.len()) { kind } else { "(other)" };
-        *self.state.damage.unknown_records.entry(kind.to_owned()).or_default() += 1;
+        *counts.entry(kind.to_owned()).or_default() += 1;
     }
 }
 
 impl Damage {
-    /// For a file that gave no entry. A session may be empty, but what could not be understood must not pass for one.
+    /// Call this for a file that gave no entry. It fails if the file only looks empty because we could not understand
+    /// it.
     pub fn refuse_if_unread(&self) -> Result<()> {
         let cause = if self.excess > 0 {
             "most of its lines are not whole records, and a transcript has one JSON record a line".to_owned()

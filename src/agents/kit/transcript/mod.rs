@@ -1,7 +1,9 @@
-//! What every reader writes to: it derives ids, links entries and drops repeated settings.
+//! [`Transcript`], through which a reader builds a session. The reader adds entries, sets attributes and reports
+//! problems. The transcript gives each entry its id, and turns all of that into records for our log.
 //!
-//! A record that has been given should not depend on later input. A file that has grown then yields its old records
-//! and some more. Where a later line does contradict one, the session keeps that as a side branch.
+//! A reader should not let a record depend on later lines of its file. A file that has grown then gives the same
+//! records as before and some more, which an import can simply append. If a later line does contradict an earlier
+//! record, the session keeps the old version as a side branch.
 
 mod attributes;
 mod bookmark;
@@ -10,49 +12,69 @@ mod damage;
 pub use bookmark::Bookmark;
 pub(super) use bookmark::Bookmarks;
 
-use crate::formats::lines::Place;
-use crate::model::accounts::CostReport;
-use crate::model::content::{Content, excerpt};
+use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
 use serde::{Deserialize, Serialize};
 
-use super::copy::{Reading, SearchContext};
-use super::table::{Key, List, Map, ReaderState, Table};
-use crate::model::attribute::key;
+use super::search_context::SearchContext;
+use super::table::{ChangedPages, Key, List, Map, ReaderState, Table};
+use crate::formats::lines::Place;
+use crate::model::accounts::CostReport;
+use crate::model::attribute::{Change, key};
 use crate::model::config::Config;
-use crate::model::entry::{Entry, Item};
+use crate::model::content::{Content, excerpt};
+use crate::model::entry::{Entry, Item, Kept};
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::id::EntryId;
+use crate::model::problem::FileProblem;
 use crate::model::record::{Facts, Record, Sink, Visibility};
 use crate::model::time::Time;
 use crate::model::usage::{Usage, Usd};
 use attributes::ObservedAttributes;
 use damage::Damage;
 
-/// An entry that has been added. A later one compares greater.
+/// A handle to an entry that has been added to the transcript. A later entry compares greater.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct AddedEntry(NonZeroU32);
 
-/// All that is remembered of an entry: a gigabyte of transcript has to fit in a few megabytes.
+/// All that a transcript remembers about an entry. It is small, so that reading a gigabyte takes a few megabytes.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-struct Node {
+struct EntryNode {
     id: [u8; 8],
     parent: Option<AddedEntry>,
     visibility: Visibility,
 }
 
-/// What a reader yields, for a caller that stores nothing.
+/// What [`AgentCopy::skim`](super::AgentCopy::skim) gives in place of each record.
 pub enum SkimmedRecord {
     /// A new entry, which has not been encoded or hashed.
     Entry(EntryId, Entry),
     Other(Record),
 }
 
+/// What a reader has found, besides the records.
+#[derive(Default)]
+pub struct Reading {
+    /// Each change to an attribute that the files show, in order.
+    pub attributes: Vec<Change>,
+    /// The damage that the reader has skipped.
+    pub problems: Vec<FileProblem>,
+    /// How often each unknown type of record occurs.
+    pub unknown_records: BTreeMap<String, u64>,
+    /// The entry that was added last, on whatever branch.
+    pub last_entry: Option<EntryId>,
+    /// See [`Transcript::is_unsettled`].
+    pub is_unsettled: bool,
+    /// Where to go on once the main file has grown, if the reader supports that.
+    pub bookmark: Option<(Bookmark, ChangedPages)>,
+}
+
+/// Where a transcript sends its records.
 enum Receiver<'a> {
     Records(Sink<'a>),
-    Steps(&'a mut dyn FnMut(SkimmedRecord) -> Result<()>),
+    Skimmed(&'a mut dyn FnMut(SkimmedRecord) -> Result<()>),
 }
 
 pub struct Transcript<'a> {
@@ -63,19 +85,21 @@ pub struct Transcript<'a> {
     line_start: Place,
     state: State,
     bookmarks: Bookmarks,
-    /// Set by a reader that sees its agent changing the session in a way that its stamps may not show.
+    /// A reader sets this if the agent is in the middle of a change that the files' stamps may not show, such as a
+    /// reply that grows inside a database. The next import then reads the session again.
     pub is_unsettled: bool,
 }
 
 /// What a bookmark saves of a transcript.
 #[derive(Default, Serialize, Deserialize)]
 struct State {
-    entries: List<Node>,
+    entries: List<EntryNode>,
     /// How many entries have been made from each native id.
     occurrences: Map<u32>,
     tip: Option<AddedEntry>,
     config: Option<Config>,
     is_inheriting: bool,
+    /// Whether [`Transcript::title_from_prompt`] has seen a prompt with text.
     has_titling_prompt: bool,
     observed: ObservedAttributes,
     damage: Damage,
@@ -83,7 +107,9 @@ struct State {
 
 impl State {
     fn tables_with<'t>(&'t mut self, reader: &'t mut impl ReaderState) -> Vec<&'t mut dyn Table> {
-        [self.entries.table(), self.occurrences.table()].into_iter().chain(reader.tables()).collect()
+        let mut tables = vec![self.entries.table(), self.occurrences.table()];
+        tables.extend(reader.tables());
+        tables
     }
 }
 
@@ -92,8 +118,8 @@ impl<'a> Transcript<'a> {
         Self::with(Receiver::Records(sink), path)
     }
 
-    pub(super) fn in_steps(visit: &'a mut dyn FnMut(SkimmedRecord) -> Result<()>, path: String) -> Self {
-        Self::with(Receiver::Steps(visit), path)
+    pub(super) fn for_skimming(visit: &'a mut dyn FnMut(SkimmedRecord) -> Result<()>, path: String) -> Self {
+        Self::with(Receiver::Skimmed(visit), path)
     }
 
     fn with(receiver: Receiver<'a>, path: String) -> Self {
@@ -112,7 +138,8 @@ impl<'a> Transcript<'a> {
         Self { bookmarks, ..self }
     }
 
-    /// Whether the usage that is being read is that of the session that this one was forked from.
+    /// Whether the lines that are being read were copied from another session, as at the start of a fork. Their usage
+    /// is marked as inherited, so that it counts only once.
     pub fn is_inheriting(&self) -> bool {
         self.state.is_inheriting
     }
@@ -121,7 +148,7 @@ impl<'a> Transcript<'a> {
         self.state.is_inheriting = is_inheriting;
     }
 
-    /// The end of the active branch.
+    /// The last entry of the active branch.
     pub fn tip(&self) -> Option<AddedEntry> {
         self.state.tip
     }
@@ -132,7 +159,8 @@ impl<'a> Transcript<'a> {
 
     /// The id that the next entry made from `native_id` will have.
     pub fn next_id(&self, native_id: &str) -> EntryId {
-        EntryId::from_bytes(derive_id(native_id, self.state.occurrences.get(Key::of(native_id)).copied().unwrap_or(0)))
+        let occurrence = self.state.occurrences.get(Key::of(native_id)).copied().unwrap_or(0);
+        EntryId::from_bytes(derive_id(native_id, occurrence))
     }
 
     /// `end` and its ancestors, last first.
@@ -147,6 +175,14 @@ impl<'a> Transcript<'a> {
         entries
     }
 
+    /// For a handoff: keeps the entries that follow `last_replaced` on the branch that ends with `end`.
+    pub fn keep_after(&self, last_replaced: Option<AddedEntry>, end: Option<AddedEntry>) -> Kept {
+        match self.branch(end).take_while(|&entry| Some(entry) > last_replaced).last() {
+            Some(first_kept) => Kept::From { keep_from: self.id(first_kept) },
+            None => Kept::Nothing {},
+        }
+    }
+
     /// Whether `entry` is `end` or an ancestor of it.
     pub fn leads_to(&self, entry: AddedEntry, end: Option<AddedEntry>) -> bool {
         self.branch(end).find(|&ancestor| ancestor <= entry) == Some(entry)
@@ -154,10 +190,11 @@ impl<'a> Transcript<'a> {
 
     /// Adds `entry` after `parent`, and makes it the tip.
     ///
-    /// Its id follows from `native_id` and from how many entries were made from that before.
+    /// `native_id` is the agent's id for the record that the entry comes from. The entry's id is derived from it, and
+    /// from the number of entries that have come from it before. So one record can give several entries.
     pub fn add(&mut self, parent: Option<AddedEntry>, native_id: &str, entry: Entry) -> Result<AddedEntry> {
         let occurrences = self.state.occurrences.entry(Key::of(native_id));
-        self.state.entries.push(Node {
+        self.state.entries.push(EntryNode {
             id: derive_id(native_id, *occurrences),
             parent,
             visibility: Visibility::of(&entry.item),
@@ -171,22 +208,19 @@ impl<'a> Transcript<'a> {
         }
         let id = self.id(added);
         match &mut self.receiver {
-            Receiver::Steps(visit) => visit(SkimmedRecord::Entry(id, entry))?,
+            Receiver::Skimmed(visit) => visit(SkimmedRecord::Entry(id, entry))?,
             Receiver::Records(_) => self.emit(Record::entry(id, parent.map(|parent| self.id(parent)), entry))?,
         }
         Ok(added)
     }
 
-    /// Marks that something is missing here, and that the conversation goes on from the tip.
+    /// Adds a `gap` event after the tip, to show that records were lost before the record `native_id`.
     pub fn bridge_gap(&mut self, native_id: &str) -> Result<AddedEntry> {
-        self.add(
-            self.state.tip,
-            &format!("gap before {native_id}"),
-            Item::Event { name: "gap".to_owned(), data: None }.into(),
-        )
+        let gap = Item::Event { name: "gap".to_owned(), data: None };
+        self.add(self.state.tip, &format!("gap before {native_id}"), gap.into())
     }
 
-    /// Replaces an entry's body. An event or a handoff can only be replaced by its like.
+    /// Replaces an entry's body. An event can be replaced only by an event, and a handoff only by a handoff.
     pub fn revise(&mut self, added: AddedEntry, entry: Entry) -> Result<()> {
         if self.node(added).visibility != Visibility::of(&entry.item) {
             self.problem("the record rewrites an earlier one of another kind; the earlier is used");
@@ -200,14 +234,15 @@ impl<'a> Transcript<'a> {
         self.emit(Record::reclassify(self.id(added), entry))
     }
 
-    /// Call it with what the person typed of each prompt. If the first one starts with the agent's words, the typed
-    /// ones become the title.
+    /// Keeps an agent's boilerplate out of the title. Call it for each prompt, with its whole `content` and the part
+    /// that the person `typed`. If the first prompt starts with words of the agent's, the typed part becomes the title.
     pub fn title_from_prompt(&mut self, content: &Content, typed: &str) {
         let title = excerpt(typed);
-        if !title.is_empty()
-            && !std::mem::replace(&mut self.state.has_titling_prompt, true)
-            && content.excerpt().as_ref() != Some(&title)
-        {
+        if title.is_empty() || self.state.has_titling_prompt {
+            return;
+        }
+        self.state.has_titling_prompt = true;
+        if content.excerpt().as_ref() != Some(&title) {
             self.set_once(key::AUTO_TITLE, &title);
         }
     }
@@ -219,13 +254,14 @@ impl<'a> Transcript<'a> {
 
     /// Makes `to` the tip.
     pub fn rewind(&mut self, to: Option<AddedEntry>) -> Result<()> {
-        if std::mem::replace(&mut self.state.tip, to) == to {
+        if self.state.tip == to {
             return Ok(());
         }
+        self.state.tip = to;
         self.emit(Record::rewind(to.map(|to| self.id(to)), None, None))
     }
 
-    /// Records the config from here on, if it is a change.
+    /// Records that the session has this config from here on. Repeating the current config does nothing.
     pub fn configure(&mut self, config: Config, at: Option<Time>) -> Result<()> {
         if self.state.config.as_ref() == Some(&config) {
             return Ok(());
@@ -262,13 +298,16 @@ impl<'a> Transcript<'a> {
         if !self.bookmarks.is_repeat(&record)? {
             match &mut self.receiver {
                 Receiver::Records(sink) => sink(record)?,
-                Receiver::Steps(visit) => visit(SkimmedRecord::Other(record))?,
+                Receiver::Skimmed(visit) => visit(SkimmedRecord::Other(record))?,
             }
         }
-        if has_usage && self.state.is_inheriting { self.emit(Record::inherit()) } else { Ok(()) }
+        if has_usage && self.state.is_inheriting {
+            self.emit(Record::inherit())?;
+        }
+        Ok(())
     }
 
-    fn node(&self, entry: AddedEntry) -> Node {
+    fn node(&self, entry: AddedEntry) -> EntryNode {
         self.state.entries[entry.0.get() as usize - 1]
     }
 

@@ -1,44 +1,23 @@
-//! What one tool call set out to do, and what its result says has come of that.
+//! Reads a tool call as a [`CallIntent`], and tells from the call's result how much of that has happened.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::intent::{CallIntent, CommitOutput};
 use super::{Tool, script, shell};
-use crate::formats::patch;
+use crate::agents::kit::pattern::{Pattern, pattern};
 use crate::model::entry::{Entry, Item};
-use crate::model::file_path;
 use crate::model::json::{Node, Object};
 use crate::model::recording::{acp_kind, acp_paths};
 use crate::model::search::{searchable_text, strings_in};
 use crate::model::shell_quoting;
 
-/// The keys under which tools that are in no table take a file, a command, and the command's folder.
+/// For a tool that no agent's table describes: the usual input keys for a file, a command and the command's folder.
 const PATH_KEYS: &[&str] =
     &["file_path", "filePath", "path", "file", "filename", "file_name", "filepath", "target_file", "absolute_path"];
 const COMMAND_KEYS: &[&str] = &["command", "cmd"];
 const FOLDER_KEYS: &[&str] = &["workdir", "cwd", "dir_path", "directory"];
-
-/// What a call does if it succeeds. Paths are as the call spells them, so they may be relative to the session's folder.
-#[derive(Debug, Default, PartialEq)]
-pub struct CallIntent {
-    pub(super) changes: Vec<String>,
-    /// The files of each patch. A patch is applied whole or not at all, whatever the commands around it do.
-    pub(super) patches: Vec<Vec<String>>,
-    pub(super) reads: Vec<String>,
-    pub(super) commit_output: CommitOutput,
-}
-
-/// Where a call's output would name a commit that the call has made.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum CommitOutput {
-    #[default]
-    Nowhere,
-    /// In git's line `[main 7a06504] subject`.
-    SummaryLine,
-    /// Also in the first hash, because the call asks git for its history only after it has committed.
-    SummaryLineOrFirstHash,
-}
 
 /// What a call has done.
 #[derive(Debug, Default, PartialEq)]
@@ -56,7 +35,8 @@ pub struct PrintedCommit {
 }
 
 impl CallIntent {
-    /// It is empty for an entry that is no call.
+    /// Looks the call's tool up in `tools`, and guesses if it is not there. An entry that is no call has an empty
+    /// intent.
     pub fn of(tools: &[Tool], call: &Entry) -> Self {
         let mut intent = Self::default();
         let Item::ToolCall { name, input, .. } = &call.item else { return intent };
@@ -64,7 +44,7 @@ impl CallIntent {
         let mut is_known = false;
         for tool in tools.iter().filter(|tool| tool.name() == name) {
             match *tool {
-                // Another agent, or a frontend, has a tool of the same name.
+                // If the input has another shape, the call is to another agent's tool of the same name.
                 Tool::Edit(_, key) | Tool::Read(_, key) | Tool::Shell(_, key) if !fields.has(key) => continue,
                 Tool::ShellEach(_, key) if !fields.has(key) => continue,
                 Tool::Patch(_) if !input.text().contains("*** ") => continue,
@@ -79,7 +59,9 @@ impl CallIntent {
                 Tool::Shell(_, key) => intent.add_command(fields.get(key), &fields),
                 Tool::ShellEach(_, key) => {
                     let commands = fields.get(key).as_array().unwrap_or_else(|| vec![fields.get(key)]);
-                    commands.into_iter().for_each(|command| intent.add_command(command, &fields));
+                    for command in commands {
+                        intent.add_command(command, &fields);
+                    }
                 }
                 Tool::ShellOutput(_) => intent.commit_output = CommitOutput::SummaryLine,
                 Tool::Script(_) => script::add(&mut intent, &text_of(input)),
@@ -90,7 +72,12 @@ impl CallIntent {
         }
         let kind = acp_kind(call);
         if !is_known {
-            intent.guess(kind.as_deref().filter(|kind| *kind != "other").unwrap_or(name), input);
+            // The kind of call that ACP reports is a better hint than the tool's name.
+            let hint = match kind.as_deref() {
+                Some("other") | None => name,
+                Some(kind) => kind,
+            };
+            intent.guess(hint, input);
         }
         match kind.as_deref() {
             Some("edit" | "delete" | "move") => intent.changes.extend(acp_paths(call)),
@@ -100,18 +87,19 @@ impl CallIntent {
         intent
     }
 
-    /// A frontend names its tools as it likes, but mostly with the same few verbs.
+    /// Guesses what an unknown tool does from the words in its name. Most frontends use the same few verbs.
     fn guess(&mut self, name: &str, input: Node<'_>) {
         let fields = input.object();
-        let says =
+        let name_has_any =
             |verbs: &[&str]| NAME_WORD.find_iter(name).any(|word| verbs.contains(&&*word.as_str().to_lowercase()));
         let (paths, command) = (strings_of(fields.first_of(PATH_KEYS)), fields.first_of(COMMAND_KEYS));
-        if says(&["bash", "shell", "exec", "execute", "run", "command", "terminal"]) && !command.is_null() {
+        if name_has_any(&["bash", "shell", "exec", "execute", "run", "command", "terminal"]) && !command.is_null() {
             self.add_command(command, &fields);
-        } else if says(&["read", "view", "open", "cat"]) || fields.tag("command") == "view" {
+        } else if name_has_any(&["read", "view", "open", "cat"]) || fields.tag("command") == "view" {
             self.reads = paths;
-        } else if says(&["edit", "editor", "write", "create", "replace", "patch", "diff", "insert", "append", "delete"])
-        {
+        } else if name_has_any(&[
+            "edit", "editor", "write", "create", "replace", "patch", "diff", "insert", "append", "delete",
+        ]) {
             self.changes = paths;
             if self.changes.is_empty() {
                 self.add_patch(&text_of(input), "");
@@ -124,31 +112,13 @@ impl CallIntent {
         shell::add(self, &line, &fields.first_of(FOLDER_KEYS).string().unwrap_or_default());
     }
 
-    /// Adds the files of a patch in OpenAI's format, which is applied in `folder`.
-    pub(super) fn add_patch(&mut self, patch: &str, folder: &str) {
-        let headers = patch.lines().filter_map(patch::header);
-        let paths: Vec<_> = headers.map(|(_, path)| file_path::join(folder, path)).collect();
-        if !paths.is_empty() {
-            self.patches.push(paths);
-        }
-    }
-
-    pub fn may_change_files(&self) -> bool {
-        !self.changes.is_empty() || !self.patches.is_empty()
-    }
-
-    /// Every file that it would change or read.
-    pub fn paths(&self) -> impl Iterator<Item = &String> {
-        self.changes.iter().chain(self.patches.iter().flatten()).chain(&self.reads)
-    }
-
-    /// Without a `result`, nothing says that the call has failed.
+    /// What the call has done, according to its `result`. A call without a result counts as successful.
     pub fn effects(self, result: Option<&Entry>) -> Effects {
         let is_error = matches!(result.map(|result| &result.item), Some(Item::ToolResult { is_error: Some(true), .. }));
         let report = result.and_then(|result| result.item.content()).map(|content| content.text()).unwrap_or_default();
         let has_failed = is_error || STOPPED.is_match(&report) || has_only_failed_commands(&report);
 
-        let applied = match PATCH_FAILURE.find(&report) {
+        let applied_patch_count = match PATCH_FAILURE.find(&report) {
             // A script stops at the patch that fails, and the message names a file of that one.
             Some(failure) => {
                 let is_named = |path: &String| failure.as_str().contains(path.as_str());
@@ -157,9 +127,12 @@ impl CallIntent {
             None if has_failed && !PATCH_SUCCESS.is_match(&report) => 0,
             None => self.patches.len(),
         };
-        let mut effects = Effects { changed: self.patches[..applied].concat(), ..Effects::default() };
+        let mut effects = Effects { changed: self.patches[..applied_patch_count].concat(), ..Effects::default() };
         if !has_failed {
-            effects.changed.extend(self.changes.into_iter().chain(result.into_iter().flat_map(acp_paths)));
+            effects.changed.extend(self.changes);
+            if let Some(result) = result {
+                effects.changed.extend(acp_paths(result));
+            }
             effects.read = self.reads;
         }
         if let Some(result) = result
@@ -177,14 +150,8 @@ impl CallIntent {
     }
 }
 
-type Pattern = LazyLock<Regex>;
-
-pub(super) fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
-}
-
 static NAME_WORD: Pattern = LazyLock::new(|| pattern("[A-Z]?[a-z]+|[A-Z]+"));
-/// Codex marks no result as an error, and says it in these words.
+/// Codex never marks a result as an error. The output of a failed call starts with these words instead.
 static STOPPED: Pattern =
     LazyLock::new(|| pattern(r"^(?:Script failed|aborted|exec command rejected|failed in sandbox|execution error)"));
 static PATCH_FAILURE: Pattern =
@@ -194,7 +161,7 @@ static EXIT_CODE: Pattern =
     LazyLock::new(|| pattern(r#"(?m)(?:^Exit [Cc]ode: |^Process exited with code |"exit_code": ?)(-?[0-9]+)"#));
 static NOTHING_COMMITTED: Pattern =
     LazyLock::new(|| pattern("nothing to commit|nothing added to commit|no changes added to commit"));
-/// The first group of these two is the line, and the second the hash. Agents put a label or JSON before the output.
+/// In the next two patterns, group 1 is the line and group 2 the hash. Agents may put a label or JSON before the line.
 static SUMMARY_LINE: Pattern = LazyLock::new(|| {
     pattern(r#"(?m)(?:^|Output: |":")(\[(?:detached HEAD|[^\s\[]+)(?: \([^)\n]+\))? ([0-9a-f]{7,64})\].*)"#)
 });
@@ -216,7 +183,7 @@ fn strings_of(value: Node<'_>) -> Vec<String> {
     strings
 }
 
-/// A script or a patch is the whole input, or a member of it.
+/// All strings in a call's input. A script or a patch may be the whole input, or one member of it.
 pub(super) fn text_of(input: Node<'_>) -> String {
     strings_of(input).join("\n")
 }

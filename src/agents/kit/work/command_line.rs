@@ -1,4 +1,4 @@
-//! Splits a line for a shell into its simple commands. It expands nothing, and takes any text.
+//! Splits a shell's command line into its simple commands. It expands no variables, and never fails on bad syntax.
 
 use std::iter::Peekable;
 use std::str::Chars;
@@ -11,7 +11,7 @@ pub struct SimpleCommand {
     /// The files after `>` and `>>`.
     pub outputs: Vec<String>,
     pub here_document: String,
-    /// What the bracket after it does, if one ends it.
+    /// Present if the command is ended by `(` or `)`.
     pub subshell: Option<Subshell>,
 }
 
@@ -25,8 +25,8 @@ type Text<'a> = Peekable<Chars<'a>>;
 
 pub fn split(line: &str) -> Vec<SimpleCommand> {
     let (text, mut commands, mut command) = (&mut line.chars().peekable(), Vec::new(), SimpleCommand::default());
-    // The here-documents that start on the next line: the place of each one's command, and the line that ends it.
-    let mut awaited = Vec::<(usize, String)>::new();
+    // The here-documents that start on the next line. Each has its command's index, and the line that ends it.
+    let mut pending_here_documents = Vec::<(usize, String)>::new();
     while let Some(&next) = text.peek() {
         match next {
             '\n' | ';' | '&' | '|' | '(' | ')' => {
@@ -41,8 +41,8 @@ pub fn split(line: &str) -> Vec<SimpleCommand> {
                 };
                 commands.push(std::mem::take(&mut command));
                 if next == '\n' {
-                    for (place, end) in std::mem::take(&mut awaited) {
-                        commands[place].here_document = here_document(text, &end);
+                    for (command_index, end) in std::mem::take(&mut pending_here_documents) {
+                        commands[command_index].here_document = here_document(text, &end);
                     }
                 }
             }
@@ -52,7 +52,7 @@ pub fn split(line: &str) -> Vec<SimpleCommand> {
                 match operator.as_str() {
                     "<" => command.inputs.push(target),
                     ">" | ">>" | ">|" => command.outputs.push(target),
-                    "<<" => awaited.push((commands.len(), target)),
+                    "<<" => pending_here_documents.push((commands.len(), target)),
                     _ => {}
                 }
             }
@@ -79,7 +79,7 @@ fn word(text: &mut Text<'_>) -> String {
         match (next, quote) {
             ('"' | '\'', None) => quote = Some(next),
             _ if Some(next) == quote => quote = None,
-            // Before a name, a backslash is more likely to part a Windows path than to escape a letter.
+            // A backslash before a letter is more likely to be part of a Windows path than an escape.
             ('\\', None | Some('"')) => match text.next_if(|c| !c.is_alphanumeric() && !"._".contains(*c)) {
                 Some('\n') => {}
                 escaped => word.push(escaped.unwrap_or('\\')),

@@ -1,18 +1,24 @@
-//! What a session's tool calls say of its work: the files that were changed or read, the commits, and the open todos.
+//! Works out what a session's tool calls did: which files they changed or read, what they committed, and which todos
+//! are still open.
+//!
+//! Each agent describes its tools in a table of [`Tool`]. `call` uses that to make a [`CallIntent`] of one call, with
+//! `shell` for a command and `script` for JavaScript. [`WorkSummary`] adds up a whole conversation.
 
 mod call;
 mod command_line;
+mod intent;
 mod script;
 mod shell;
 
 use std::collections::HashMap;
 
-pub use call::CallIntent;
+pub use intent::CallIntent;
 
 use crate::model::entry::{Entry, Item};
 use crate::model::json::{Json, Node, Object};
 
-/// One row of an agent's table of tools. Each starts with the tool's name.
+/// Describes one of an agent's tools. The first field is the tool's name, and the others are keys in a call's input.
+/// For example, `Edit("Write", "file_path")` says that the tool `Write` changes the file named by `file_path`.
 #[derive(Clone, Copy)]
 pub enum Tool {
     /// It changes the file whose path is under this key.
@@ -52,24 +58,23 @@ struct RunningCall {
     intent: CallIntent,
 }
 
-/// Follows a conversation, and keeps its changed files and its todos.
+/// Collects the changed files and the todos of a conversation, one entry at a time.
 pub struct WorkSummary {
     tools: Vec<Tool>,
-    /// The calls that may change either and have had no result yet, by their ids.
+    /// The calls that may change files or todos and have no result yet, by call id.
     running: HashMap<String, RunningCall>,
-    /// Each with the number of its last change.
+    /// Each changed file, with the value that `change_count` had at its last change.
     changed_files: HashMap<String, usize>,
-    changes: usize,
+    change_count: usize,
     todos: Vec<Todo>,
 }
 
 impl WorkSummary {
     pub fn new(tools: Vec<Tool>) -> Self {
-        let (running, changed_files, todos) = Default::default();
-        Self { tools, running, changed_files, changes: 0, todos }
+        Self { tools, running: HashMap::new(), changed_files: HashMap::new(), change_count: 0, todos: Vec::new() }
     }
 
-    /// Whether a tool's result could tell anything now.
+    /// Whether a call is waiting for its result. If none is, the caller can skip tool results.
     pub fn awaits_result(&self) -> bool {
         !self.running.is_empty()
     }
@@ -87,8 +92,8 @@ impl WorkSummary {
             Item::ToolResult { call_id, content, is_error } => {
                 let Some(RunningCall { name, todo_input, intent }) = self.running.remove(call_id) else { return };
                 for path in intent.effects(Some(entry)).changed {
-                    self.changes += 1;
-                    self.changed_files.insert(path, self.changes);
+                    self.change_count += 1;
+                    self.changed_files.insert(path, self.change_count);
                 }
                 if let Some(input) = todo_input
                     && *is_error != Some(true)
@@ -102,14 +107,14 @@ impl WorkSummary {
         }
     }
 
-    /// The last one that was changed comes first.
+    /// The changed files, with the most recently changed first.
     pub fn changed_files(&self) -> Vec<&str> {
         let mut files: Vec<_> = self.changed_files.iter().collect();
         files.sort_by_key(|(_, change)| std::cmp::Reverse(**change));
         files.into_iter().map(|(path, _)| path.as_str()).collect()
     }
 
-    /// Each one's text, and whether it has been started.
+    /// The text of each open todo, and whether it has been started.
     pub fn open_todos(&self) -> Vec<(&str, bool)> {
         let open = self.todos.iter().filter(|todo| !["cancelled", "completed", "deleted"].contains(&&*todo.status));
         open.map(|todo| (todo.text.as_str(), matches!(&*todo.status, "in_progress" | "in-progress"))).collect()
@@ -140,16 +145,21 @@ impl WorkSummary {
                 self.todos = items.filter_map(todo).collect();
             }
             Tool::AddTodo(_) => {
-                let given =
-                    result.split_once('#').and_then(|(_, rest)| rest.split(|c: char| !c.is_ascii_digit()).next());
-                let number = given.map_or_else(|| (self.todos.len() + 1).to_string(), str::to_owned);
-                self.todos.extend(fields.get("subject").string().map(|text| Todo { number, ..Todo::new(text, "") }));
+                let Some(text) = fields.get("subject").string() else { return };
+                let number = match result.split_once('#') {
+                    Some((_, after_sign)) => after_sign.chars().take_while(char::is_ascii_digit).collect(),
+                    None => (self.todos.len() + 1).to_string(),
+                };
+                self.todos.push(Todo { number, ..Todo::new(text, "") });
             }
             Tool::UpdateTodo(_) => {
                 let number = fields.get("taskId").to_plain_text();
-                if let Some(todo) = self.todos.iter_mut().rfind(|todo| todo.number == number) {
-                    fields.get("status").string().into_iter().for_each(|status| todo.status = status);
-                    fields.get("subject").string().into_iter().for_each(|text| todo.text = text);
+                let Some(todo) = self.todos.iter_mut().rfind(|todo| todo.number == number) else { return };
+                if let Some(status) = fields.get("status").string() {
+                    todo.status = status;
+                }
+                if let Some(text) = fields.get("subject").string() {
+                    todo.text = text;
                 }
             }
         }

@@ -1,16 +1,17 @@
 //! The calls inside a script. Codex's newer models write JavaScript such as `await tools.exec_command({cmd: "ls"})`.
 //!
-//! The script is not run or parsed: its string literals are read, with the keys that they stand under.
+//! We neither run nor parse the script. We only look at its string literals, and at the key before each.
 
-use crate::formats::patch::STRING_LITERAL;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::call::{CallIntent, CommitOutput, pattern};
+use super::intent::{CallIntent, CommitOutput};
 use super::shell;
+use crate::agents::kit::pattern::pattern;
+use crate::formats::patch::STRING_LITERAL;
 
-/// A comment, a brace, or a literal with its key if that is one that we want.
+/// Matches a comment, a brace or a string literal. A literal comes with its key, if that names a command or a folder.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(
         r#"(?xs) //[^\n]* | [{{}}]
@@ -22,6 +23,7 @@ static ESCAPE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\\(?:u([0-9a-fA-F]{
 static PLAN_STEP: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"step\W*:\s*["'`](.+?)["'`]\s*,\s*\W?status\W*:\s*\W(\w+)"#));
 
+/// Adds the script's commands and patches to `intent`.
 pub fn add(intent: &mut CallIntent, script: &str) {
     if script.contains("tools.write_stdin(") {
         intent.commit_output = CommitOutput::SummaryLine;

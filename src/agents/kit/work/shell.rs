@@ -1,7 +1,7 @@
 //! What the usual shell commands do to the files that they name, and whether they commit.
 
-use super::call::{CallIntent, CommitOutput};
 use super::command_line::{self, SimpleCommand, Subshell};
+use super::intent::{CallIntent, CommitOutput};
 use crate::model::file_path::{file_name, join};
 
 /// Words that come before the program.
@@ -33,20 +33,22 @@ struct Shell<'a> {
 
 impl Shell<'_> {
     fn run(&mut self, line: &str, depth: usize) {
-        // A `cd` ends with its shell, and with its brackets.
+        // A `cd` lasts only until its shell or its subshell ends.
         let (first_folder, mut outer_folders) = (self.folder.clone(), Vec::new());
         for SimpleCommand { words, inputs, outputs, here_document, subshell } in command_line::split(line) {
             self.read(&inputs);
             self.change(&outputs);
-            let mut words =
-                words.iter().map(String::as_str).skip_while(|word| PREFIXES.contains(word) || word.contains('='));
-            let (program, arguments) = (program_name(words.next().unwrap_or_default()), words.collect::<Vec<_>>());
+            let is_before_program = |word: &&str| PREFIXES.contains(word) || word.contains('=');
+            let mut words = words.iter().map(String::as_str).skip_while(is_before_program);
+            let program = program_name(words.next().unwrap_or_default());
+            let arguments: Vec<_> = words.collect();
             let operands = operands_among(&arguments);
             match (program.as_str(), &operands[..]) {
                 ("cd", [folder, ..]) => self.folder = join(&self.folder, folder),
                 ("git", _) => self.git(&arguments),
                 ("apply_patch", _) => {
-                    self.intent.add_patch(operands.first().map_or(&here_document, |it| it), &self.folder)
+                    let patch = operands.first().copied().unwrap_or(&here_document);
+                    self.intent.add_patch(patch, &self.folder);
                 }
                 ("cp", [sources @ .., target]) => self.change(&destinations(sources, target)),
                 ("mv", _) => self.change(&moved_files(&operands)),
@@ -60,7 +62,7 @@ impl Shell<'_> {
                 (name, files) if CHANGERS.contains(&name) => self.change(files),
                 // A project's own way to commit, such as `npm run commit`.
                 (name, _) if name.contains("commit") || name != "echo" && operands.contains(&"commit") => {
-                    self.expect(CommitOutput::SummaryLine);
+                    self.expect_commit_in(CommitOutput::SummaryLine);
                 }
                 _ => {}
             }
@@ -88,21 +90,21 @@ impl Shell<'_> {
             };
         };
         if GIT_COMMITTING.contains(&action) {
-            self.expect(CommitOutput::SummaryLine);
+            self.expect_commit_in(CommitOutput::SummaryLine);
             self.has_committed |= action == "commit";
         } else if GIT_HISTORY.contains(&action) {
             if self.has_committed && !self.has_shown_history {
-                self.expect(CommitOutput::SummaryLineOrFirstHash);
+                self.expect_commit_in(CommitOutput::SummaryLineOrFirstHash);
             }
             self.has_shown_history = true;
         } else if matches!(action, "rm" | "mv") && !rest.contains(&"--cached") {
             let operands = operands_among(rest);
-            let files = if action == "mv" { moved_files(&operands) } else { owned(&operands) };
+            let files = if action == "mv" { moved_files(&operands) } else { to_strings(&operands) };
             self.change(&files.iter().map(|file| join(&folder, file)).collect::<Vec<_>>());
         }
     }
 
-    fn expect(&mut self, output: CommitOutput) {
+    fn expect_commit_in(&mut self, output: CommitOutput) {
         self.intent.commit_output = self.intent.commit_output.max(output);
     }
 
@@ -130,16 +132,20 @@ fn is_number(word: &str) -> bool {
 /// Where `cp` or `mv` puts `sources`. Only the way it is written can tell that `target` is a folder.
 fn destinations(sources: &[&str], target: &str) -> Vec<String> {
     let is_folder = sources.len() > 1 || target.ends_with('/') || matches!(file_name(target), "." | "..");
-    if is_folder { sources.iter().map(|source| join(target, file_name(source))).collect() } else { owned(&[target]) }
+    if is_folder {
+        sources.iter().map(|source| join(target, file_name(source))).collect()
+    } else {
+        to_strings(&[target])
+    }
 }
 
 /// A move changes a file under its old path and under its new one.
 fn moved_files(operands: &[&str]) -> Vec<String> {
     let [sources @ .., target] = operands else { return Vec::new() };
-    [owned(sources), destinations(sources, target)].concat()
+    [to_strings(sources), destinations(sources, target)].concat()
 }
 
-fn owned(words: &[&str]) -> Vec<String> {
+fn to_strings(words: &[&str]) -> Vec<String> {
     words.iter().map(ToString::to_string).collect()
 }
 

@@ -2,15 +2,19 @@
 
 use crate::agents::kit::{LaunchConfig, OutgoingSession};
 
-/// What the messages name in place of a model that opencode may not know.
-pub fn stand_in(session: &OutgoingSession<'_>) -> (String, String) {
-    let LaunchConfig { model, setup, .. } = session.choice;
-    // Its screen prefers any real model in the last user message to `--model` and to the user's default.
+/// The provider and model to write into messages, if opencode may not know the session's.
+pub fn placeholder(session: &OutgoingSession<'_>) -> (String, String) {
+    let LaunchConfig { model, agent_settings, .. } = session.launch;
+    // opencode's screen prefers a real model in the last user message to `--model` and to the user's default.
     if model.is_some() || session.is_resumed_here {
         return ("unknown".to_owned(), "unknown".to_owned());
     }
     // An export may be run with `opencode run`, which fails without a real one.
-    setup.provider.clone().zip(setup.model.clone()).unwrap_or(("anthropic".to_owned(), "claude-sonnet-5-5".to_owned()))
+    agent_settings
+        .provider
+        .clone()
+        .zip(agent_settings.model.clone())
+        .unwrap_or(("anthropic".to_owned(), "claude-sonnet-5-5".to_owned()))
 }
 
 /// Anthropic's models that opencode knows without fetching its catalogue.
@@ -35,8 +39,8 @@ const BUILT_IN: &[&str] = &[
 ];
 
 /// The provider and the model, if a document can name them.
-pub fn writable(choice: &LaunchConfig) -> Option<(String, String)> {
+pub fn writable(launch: &LaunchConfig) -> Option<(String, String)> {
     let is_built_in =
         |(provider, model): &(String, String)| provider == "anthropic" && BUILT_IN.contains(&model.as_str());
-    choice.model.clone().filter(|model| choice.is_from_same_agent() || is_built_in(model))
+    launch.model.clone().filter(|model| launch.is_from_same_agent() || is_built_in(model))
 }

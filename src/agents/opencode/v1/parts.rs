@@ -57,7 +57,7 @@ pub fn result(part: &Object<'_>) -> Option<Item> {
 }
 
 /// Whether a part of a reply that is still being written has its final words.
-pub fn is_settled(part: &Object<'_>) -> bool {
+pub fn is_finished(part: &Object<'_>) -> bool {
     match &*part.tag("type") {
         "text" | "reasoning" => part.get("time").object().has("end"),
         "tool" => part.get("state").object().tag("status") != "pending",

@@ -25,7 +25,10 @@ pub fn read(conversation: &mut Conversation<'_, '_>, document: &Object<'_>) -> R
     conversation.configure(model.get("providerID"), model.get("id"), None)?;
     // Reverted messages stay in the document until the next prompt.
     let ids = ["partID", "messageID"].map(|key| revert.tag(key));
-    ids.iter().find(|id| conversation.starts.contains_key(&***id)).map_or(Ok(()), |id| conversation.go_back_before(id))
+    match ids.into_iter().find(|id| conversation.starts.contains_key(id.as_ref())) {
+        Some(id) => conversation.go_back_before(&id),
+        None => Ok(()),
+    }
 }
 
 pub fn read_messages(conversation: &mut Conversation<'_, '_>, document: &Object<'_>) -> Result<()> {
@@ -150,9 +153,10 @@ impl Reader<'_, '_, '_> {
         let mut entries = match info.get("summary").is_true() {
             true if !is_final => return Ok(()),
             true if info.has("finish") && !info.has("error") => vec![self.summary(message)],
-            _ => self.said(message, is_final),
+            _ => self.text_and_calls(message, is_final),
         };
-        // Usage is known last, and goes with the last entry. That waits, unless a result is still to follow it.
+        // A reply's usage is known only at its end, and is stored on its last entry. So the last entry of an unfinished
+        // reply is held back, unless the reply has calls, whose results will come after it.
         let has_calls = entries.iter().any(|entry| matches!(entry.item, Item::ToolCall { .. }));
         if !is_final {
             if !has_calls {
@@ -169,11 +173,14 @@ impl Reader<'_, '_, '_> {
         let last = entries.pop();
         entries.into_iter().try_for_each(|entry| self.add(message, entry))?;
         usages.into_iter().try_for_each(|usage| self.conversation.transcript.usage(usage, message.at.clone()))?;
-        last.map_or(Ok(()), |last| self.add(message, last))?;
+        if let Some(last) = last {
+            self.add(message, last)?;
+        }
         if info.has("error") { self.failure(message, start) } else { Ok(()) }
     }
 
-    /// A message repeats the tokens of its last step only, so the steps count where it has any.
+    /// The usage of each step of a reply. The message itself has only the last step's, so it counts only if it has no
+    /// steps.
     fn usages(&self, message: &Message<'_>) -> Vec<Usage> {
         let usage = |report| self.conversation.usage(&message.id, report, message.info.get("modelID").string());
         let steps: Vec<_> = message.parts_of_type("step-finish").filter_map(usage).collect();
@@ -181,20 +188,21 @@ impl Reader<'_, '_, '_> {
     }
 
     /// What a reply says and calls, as far as that is settled.
-    fn said(&mut self, message: &Message<'_>, is_final: bool) -> Vec<Entry> {
+    fn text_and_calls(&mut self, message: &Message<'_>, is_final: bool) -> Vec<Entry> {
         let mut entries = Vec::new();
-        for part in message.parts.iter().take_while(|part| is_final || parts::is_settled(part)) {
+        for part in message.parts.iter().take_while(|part| is_final || parts::is_finished(part)) {
             self.conversation.note_start(&part.tag("id"), self.conversation.entries.len() + entries.len());
-            let said = |block| Item::message(Role::Assistant, Content::Blocks(vec![block]));
+            let assistant_message = |block| Item::message(Role::Assistant, Content::Blocks(vec![block]));
             entries.push(message.entry(match &*part.tag("type") {
                 "text" if part.tag("text").is_empty() => continue,
-                "text" => said(Block::text(part.tag("text"))),
-                "reasoning" => said(parts::reasoning(part, message.info.get("providerID").string())),
-                "file" => said(parts::file(part)),
+                "text" => assistant_message(Block::text(part.tag("text"))),
+                "reasoning" => assistant_message(parts::reasoning(part, message.info.get("providerID").string())),
+                "file" => assistant_message(parts::file(part)),
                 "tool" => Item::ToolCall {
                     call_id: part.tag("callID").into(),
                     name: part.tag("tool").into(),
-                    // The whole document is written anew each time, and other escapes are no other conversation.
+                    // opencode rewrites the whole document each time, and may escape a string differently. That must
+                    // not look like a change.
                     input: part.get("state").object().get("input").to_json().unescaped(),
                 },
                 other => {

@@ -3,7 +3,7 @@
 use rusqlite::{Connection, Row};
 
 use crate::agents::kit;
-use crate::agents::opencode::database::{Tables, data_of, document_of};
+use crate::agents::opencode::rows::{Tables, data_of, document_of};
 use crate::model::json::{Json, Members, object};
 
 pub const TABLES: Tables =

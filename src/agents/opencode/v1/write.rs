@@ -23,7 +23,7 @@ pub fn convert(session: &OutgoingSession<'_>, id: &str, Output { turns, file, lo
         "agent": AGENT,
         "model": session_model(session),
         "version": VERSION,
-        "permission": permission::V1.tightened(&[], session.choice.config.approval_without_sandbox()),
+        "permission": permission::V1.tightened(&[], session.launch.config.approval_without_sandbox()),
         "time": object! {"created": created, "updated": session.updated_at.millis().max(created)},
     };
     Writer { time: created, ..Writer::new(session, id, DocumentWriter::start(file, &info), losses) }.write(turns)
@@ -36,7 +36,7 @@ pub fn amend(
 ) -> Result<()> {
     let info = kept.get("info").object();
     let (id, rules, approval) =
-        (info.tag("id"), info.get("permission").array(), session.choice.config.approval_without_sandbox());
+        (info.tag("id"), info.get("permission").array(), session.launch.config.approval_without_sandbox());
 
     let mut changes = Vec::new();
     if permission::V1.approval_of(&rules) > approval {
@@ -56,14 +56,18 @@ pub fn amend(
     }
 
     changes.extend(session_model(session).map(|model| ("model", Json::of(&model))));
-    changes.extend(session.is_moved.then(|| ("directory", Json::of(session.cwd))));
+    if session.is_moved {
+        changes.push(("directory", Json::of(session.cwd)));
+    }
     let mut writer = Writer::new(session, &id, DocumentWriter::start(file, &changed(&info, changes)), losses);
-    messages.into_iter().for_each(|message| writer.keep(message));
+    for message in messages {
+        writer.keep(message);
+    }
     writer.write(turns)
 }
 
 fn session_model(session: &OutgoingSession<'_>) -> Option<Members> {
-    model::writable(session.choice).map(|(provider, model)| object! {"id": model, "providerID": provider})
+    model::writable(session.launch).map(|(provider, model)| object! {"id": model, "providerID": provider})
 }
 
 const AGENT: &str = "build";
@@ -89,7 +93,7 @@ fn drop_reverted(messages: &mut Vec<Json>, revert: &Object<'_>) {
     }
 }
 
-/// Nothing is read past a reply that seems to be running.
+/// Marks an unfinished reply as completed. Our reader stops at such a reply, and would miss the turns added after it.
 fn close_running_reply(messages: &mut [Json]) {
     let Some(index) = read::running_reply(&messages.iter().map(Json::node).collect::<Vec<_>>()) else { return };
     let message = messages[index].node().object();
@@ -99,7 +103,7 @@ fn close_running_reply(messages: &mut [Json]) {
     messages[index] = changed(&message, [("info", changed(&info, [("time", time)]))]);
 }
 
-/// opencode orders messages by time and then by id, and parts by id. Here neither ever goes back.
+/// opencode sorts messages by time and then by id, and parts by id. So the writer's times and ids only ever rise.
 struct Writer<'a> {
     session: &'a OutgoingSession<'a>,
     id: &'a str,
@@ -109,7 +113,7 @@ struct Writer<'a> {
     agent: String,
     document: DocumentWriter<'a>,
     /// The user message that replies answer.
-    asked: Option<String>,
+    last_user_message: Option<String>,
     time: i64,
     /// An id starts with this. opencode takes it from the clock, so counting from zero stays below its later ones.
     counter: u64,
@@ -122,10 +126,10 @@ impl<'a> Writer<'a> {
         document: DocumentWriter<'a>,
         losses: &'a mut Losses,
     ) -> Self {
-        losses.add_sandbox_of(&session.choice.config);
-        let (provider, model) = model::writable(session.choice).unwrap_or_else(|| model::stand_in(session));
+        losses.add_sandbox_of(&session.launch.config);
+        let (provider, model) = model::writable(session.launch).unwrap_or_else(|| model::placeholder(session));
         let agent = AGENT.to_owned();
-        Self { session, id, losses, provider, model, agent, document, asked: None, time: 0, counter: 0 }
+        Self { session, id, losses, provider, model, agent, document, last_user_message: None, time: 0, counter: 0 }
     }
 
     /// Takes over a message that opencode wrote, and goes on after it.
@@ -136,7 +140,7 @@ impl<'a> Writer<'a> {
         self.counter = counter.unwrap_or(self.counter);
         self.time = self.time.max(info.get("time").object().get("created").time().map_or(0, |at| at.millis() + 1));
         if info.tag("role") == "user" {
-            self.asked = Some(id.into_owned());
+            self.last_user_message = Some(id.into_owned());
             self.agent = info.get("agent").string().unwrap_or_else(|| AGENT.to_owned());
         }
         self.document.push(&message);
@@ -156,14 +160,13 @@ impl<'a> Writer<'a> {
                 }
                 TurnBody::Input { source, blocks } => {
                     let synthetic = (*source != InputSource::Prompt).then_some(true);
-                    let parts =
-                        blocks.iter().map(|block| self.part(block, true).with("synthetic", &synthetic)).collect();
+                    let parts = blocks.iter().map(|block| self.part(block).with("synthetic", &synthetic)).collect();
                     self.user(parts);
                 }
                 TurnBody::Reply { blocks, calls } => {
                     let id = self.next_id("msg");
                     let encode = |part| match part {
-                        Said::Blocks(blocks) => blocks.iter().map(|block| self.part(block, false)).collect(),
+                        Said::Blocks(blocks) => blocks.iter().map(|block| self.part_without_media(block)).collect(),
                         Said::Call(call) => vec![self.tool(call, &id)],
                     };
                     let parts = in_order(blocks, calls).into_iter().flat_map(encode).collect();
@@ -180,13 +183,13 @@ impl<'a> Writer<'a> {
         let id = self.next_id("msg");
         let model = object! {"providerID": self.provider, "modelID": self.model};
         self.message(&id, object! {"role": "user", "time": object! {"created": self.time}, "model": model}, parts);
-        self.asked = Some(id);
+        self.last_user_message = Some(id);
     }
 
     fn reply(&mut self, id: String, parts: Vec<Members>, marks: Members) {
         let info = object! {
             "role": "assistant",
-            "parentID": self.asked.as_ref().unwrap_or(&id),
+            "parentID": self.last_user_message.as_ref().unwrap_or(&id),
             "time": object! {"created": self.time, "completed": self.time},
             "providerID": self.provider,
             "modelID": self.model,
@@ -204,14 +207,20 @@ impl<'a> Writer<'a> {
         self.document.push(&Json::of(&object! {"info": info, "parts": parts}));
     }
 
-    fn part(&mut self, block: &Block, takes_media: bool) -> Members {
+    fn part(&mut self, block: &Block) -> Members {
+        match &block.part {
+            Part::Image(media) | Part::File(media) if let Some(part) = file(media) => part,
+            _ => self.part_without_media(block),
+        }
+    }
+
+    /// An image or a file becomes a note, because a reply cannot hold one.
+    fn part_without_media(&mut self, block: &Block) -> Members {
         match &block.part {
             Part::Text { .. } | Part::Json { .. } | Part::Opaque { .. } => {
                 object! {"type": "text", "text": block.part.to_text()}
             }
-            Part::Image(media) | Part::File(media) => file(media)
-                .filter(|_| takes_media)
-                .unwrap_or_else(|| object! {"type": "text", "text": self.losses.note_for(media)}),
+            Part::Image(media) | Part::File(media) => object! {"type": "text", "text": self.losses.note_for(media)},
             Part::Thinking(thinking) => {
                 let key = if thinking.redacted { "redactedData" } else { "signature" };
                 let metadata = object! {"anthropic": Members::default().with(key, &thinking.signature)};
@@ -224,16 +233,16 @@ impl<'a> Writer<'a> {
         let outcome = if call.is_error {
             object! {"status": "error", "error": self.losses.text_of(&call.result)}
         } else {
-            let (mut said, mut attachments) = (Vec::new(), Vec::new());
+            let (mut other_blocks, mut attachments) = (Vec::new(), Vec::new());
             for block in &call.result {
                 match &block.part {
                     Part::Image(media) | Part::File(media) if let Some(file) = file(media) => {
                         attachments.push(self.part_keys(message).and(file));
                     }
-                    _ => said.push(block.clone()),
+                    _ => other_blocks.push(block.clone()),
                 }
             }
-            object! {"status": "completed", "output": self.losses.text_of(&said), "title": "", "metadata": object! {}}
+            object! {"status": "completed", "output": self.losses.text_of(&other_blocks), "title": "", "metadata": object! {}}
                 .with("attachments", &Some(attachments).filter(|attachments| !attachments.is_empty()))
         };
         let state = outcome.and(object! {"input": call.input, "time": self.span()});

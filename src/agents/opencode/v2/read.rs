@@ -26,7 +26,10 @@ pub fn read(
 ) -> Result<()> {
     let info = document.get("info").object();
     let messages: Vec<_> = document.get("messages").array().into_iter().map(Node::object).collect();
-    let shared = before_upgrade.map_or(Ok(0), |old| read_shared_start(conversation, old, &messages))?;
+    let shared = match before_upgrade {
+        Some(old) => read_shared_start(conversation, old, &messages)?,
+        None => 0,
+    };
     conversation.approval = permission::V2.approval_of(&info.get("permissions").array());
     if let Some(original) = info.get("fork").object().get("sessionID").str() {
         let session_id = SessionId::imported(Opencode.name(), &original, "");
@@ -49,7 +52,8 @@ pub fn read(
     conversation.go_back_before(&info.get("revert").object().tag("messageID"))
 }
 
-/// Reads `old`, and goes to where `messages` part from it. Returns how many of those it has had.
+/// Reads the document `old` of version 1, and rewinds to the point where `messages` differ from it. Returns how many of
+/// `messages` it has covered.
 fn read_shared_start(
     conversation: &mut Conversation<'_, '_>,
     old: &Object<'_>,
@@ -59,7 +63,8 @@ fn read_shared_start(
     let is_old = |message: &Object<'_>| conversation.starts.contains_key(&*message.tag("id"));
     let shared = messages.iter().rposition(is_old).map_or(0, |last| last + 1);
     let is_conversation = |message: &Object<'_>| !BOOKKEEPING.contains(&&*message.tag("type"));
-    let old_infos: Vec<_> = old.get("messages").array().iter().map(|it| it.object().get("info").object()).collect();
+    let old_infos: Vec<_> =
+        old.get("messages").array().iter().map(|message| message.object().get("info").object()).collect();
     let last_shared = shared.checked_sub(1).map(|last| messages[last].tag("id"));
     let after = old_infos.iter().position(|info| Some(info.tag("id")) == last_shared).map_or(0, |last| last + 1);
     // Version 2 has undone these turns, or version 1 has added them since. Either way the later turns are the active ones.
@@ -123,11 +128,15 @@ impl Reader<'_, '_, '_> {
             (Some(usage), None) => self.conversation.transcript.usage(usage, at.clone())?,
             (None, None) => {}
         }
-        if let Some(error) = message.get("error").as_object().filter(|_| message.tag("type") != "idle") {
+        if message.tag("type") != "idle"
+            && let Some(error) = message.get("error").as_object()
+        {
             entries.push(failure(&error.tag("type"), error.get("message").string()).into());
         }
-        let dated = entries.into_iter().map(|entry| Entry { at: entry.at.or(at.clone()), ..entry });
-        dated.into_iter().try_for_each(|entry| self.conversation.add(&id, entry))
+        for entry in entries {
+            self.conversation.add(&id, Entry { at: entry.at.or(at.clone()), ..entry })?;
+        }
+        Ok(())
     }
 
     /// What a person sent is one entry. The skills and text files that opencode adds to it are not part of that.
@@ -151,19 +160,22 @@ impl Reader<'_, '_, '_> {
     /// What a reply says and calls, and then the results. Of one that failed, all but the reasoning is sent again.
     fn reply(&mut self, message: &Object<'_>) -> Vec<Entry> {
         let (mut entries, mut results) = (Vec::new(), Vec::new());
-        let said = |block| Entry::from(Item::message(Role::Assistant, Content::Blocks(vec![block])));
+        let assistant_entry = |block| Entry::from(Item::message(Role::Assistant, Content::Blocks(vec![block])));
         for block in message.get("content").array().into_iter().map(Node::object) {
             match &*block.tag("type") {
                 "text" if block.tag("text").is_empty() => {}
-                "text" => entries.push(said(Block::text(block.tag("text")))),
+                "text" => entries.push(assistant_entry(Block::text(block.tag("text")))),
                 "reasoning" => {
                     let provider = message.get("model").object().get("providerID").string();
-                    entries
-                        .push(Entry { excluded: message.has("error"), ..said(content::reasoning(&block, provider)) });
+                    entries.push(Entry {
+                        excluded: message.has("error"),
+                        ..assistant_entry(content::reasoning(&block, provider))
+                    });
                 }
                 "tool" => {
                     let state = block.get("state").object();
-                    // The whole document is written anew each time, and other escapes are no other conversation.
+                    // opencode rewrites the whole document each time, and may escape a string differently. That must
+                    // not look like a change.
                     let input = state.get("input").to_json().unescaped();
                     entries.push(
                         Item::ToolCall { call_id: block.tag("id").into(), name: block.tag("name").into(), input }
@@ -183,9 +195,12 @@ impl Reader<'_, '_, '_> {
 
     /// opencode sends the turns that it keeps as text within the summary. Here they stay turns, where it names them.
     fn summary(&self, message: &Object<'_>) -> Option<Entry> {
+        if message.tag("status") != "completed" {
+            return None;
+        }
         let metadata = message.get("metadata").object();
         let kept = self.conversation.kept_from(&metadata.tag("keepID"));
-        let mut summary = message.get("summary").string().filter(|_| message.tag("status") == "completed")?;
+        let mut summary = message.get("summary").string()?;
         if summary.is_empty() {
             ENCRYPTED_SUMMARY.clone_into(&mut summary);
         }

@@ -5,7 +5,7 @@ use base64::prelude::BASE64_STANDARD;
 use rusqlite::{Connection, Row};
 
 use crate::agents::kit;
-use crate::agents::opencode::database::{Tables, data_of, document_of};
+use crate::agents::opencode::rows::{Tables, data_of, document_of};
 use crate::model::json::{Json, Members, Node, Object, object, with_member};
 
 pub const TABLES: Tables = Tables { sessions: "session_v2", messages: "session_message", message_order: "seq DESC" };

@@ -17,7 +17,7 @@ pub fn convert(session: &OutgoingSession<'_>, id: &str, Output { turns, file, lo
         "location": object! {"directory": session.cwd},
         "title": session.title.or(session.display_title),
         "model": model(session),
-        "permissions": permission::V2.tightened(&[], session.choice.config.approval_without_sandbox()),
+        "permissions": permission::V2.tightened(&[], session.launch.config.approval_without_sandbox()),
         "cost": 0,
         "tokens": object! {"input": 0, "output": 0, "reasoning": 0, "cache": object! {"read": 0, "write": 0}},
         "time": object! {"created": created, "updated": session.updated_at.millis().max(created)},
@@ -34,7 +34,7 @@ pub fn amend(
     let mut change = |key: &str, value: Json| info = with_member(&info.node().object(), key, &value);
     let old = kept.get("info").object();
     losses.add("if opencode has this session already, delete it there first: its import never changes one");
-    let (rules, approval) = (old.get("permissions").array(), session.choice.config.approval_without_sandbox());
+    let (rules, approval) = (old.get("permissions").array(), session.launch.config.approval_without_sandbox());
     if permission::V2.approval_of(&rules) > approval {
         change("permissions", Json::of(&permission::V2.tightened(&rules, approval)));
     }
@@ -43,22 +43,32 @@ pub fn amend(
         change("location", Json::of(&object! {"directory": session.cwd}));
     }
     // The import forgets an undo, and would bring its messages back.
-    let undone = old.get("revert").object().get("messageID").string();
-    messages.truncate(
-        messages.iter().take_while(|it| undone.is_none() || it.object().get("id").string() != undone).count(),
-    );
+    if let Some(first_undone) = old.get("revert").object().get("messageID").str()
+        && let Some(position) =
+            messages.iter().position(|message| message.object().get("id").str().as_ref() == Some(&first_undone))
+    {
+        messages.truncate(position);
+    }
     change("revert", Json::null());
     // It also leaves out a reply that never completed, and nothing is read past one.
-    messages.retain(|it| it.object().tag("type") != "assistant" || it.object().get("time").object().has("completed"));
+    messages.retain(|message| {
+        let message = message.object();
+        message.tag("type") != "assistant" || message.get("time").object().has("completed")
+    });
 
     let mut document = DocumentWriter::start(file, &info);
-    messages.into_iter().for_each(|message| document.push(&message.to_json()));
+    for message in messages {
+        document.push(&message.to_json());
+    }
     Writer { session, losses, document }.write(turns)
 }
 
 /// None leaves the choice to opencode, which refuses to go on with a model that it does not know.
 fn model(session: &OutgoingSession<'_>) -> Option<Members> {
-    let (provider, model) = session.choice.model.as_ref().filter(|_| session.choice.is_from_same_agent())?;
+    if !session.launch.is_from_same_agent() {
+        return None;
+    }
+    let (provider, model) = session.launch.model.as_ref()?;
     Some(object! {"providerID": provider, "id": model})
 }
 
@@ -70,7 +80,7 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     fn write(mut self, turns: impl Iterator<Item = Turn>) -> Result<()> {
-        self.losses.add_sandbox_of(&self.session.choice.config);
+        self.losses.add_sandbox_of(&self.session.launch.config);
         let kept_bytes = self.document.size();
         for turn in turns {
             self.turn(&turn);
@@ -88,14 +98,14 @@ impl Writer<'_> {
                 object! {"type": "compaction", "status": "completed", "reason": "manual", "summary": self.losses.text_of(blocks)}
             }
             TurnBody::Input { source: InputSource::Prompt, blocks } => {
-                let (files, said) = split_files(blocks);
-                let file = |it: &Media| object! {"data": it.data, "mime": it.mime_type, "name": it.name, "source": object! {"type": "inline"}};
-                object! {"type": "user", "text": self.losses.text_of(&said), "files": files.into_iter().map(file).collect::<Vec<_>>()}
+                let (files, other_blocks) = split_files(blocks);
+                let file = |media: &Media| object! {"data": media.data, "mime": media.mime_type, "name": media.name, "source": object! {"type": "inline"}};
+                object! {"type": "user", "text": self.losses.text_of(&other_blocks), "files": files.into_iter().map(file).collect::<Vec<_>>()}
             }
             TurnBody::Input { blocks, .. } => object! {"type": "synthetic", "text": self.losses.text_of(blocks)},
             TurnBody::Reply { blocks, calls } => {
                 let encode = |part| match part {
-                    Said::Blocks(blocks) => blocks.iter().map(|block| self.said(block)).collect(),
+                    Said::Blocks(blocks) => blocks.iter().map(|block| self.reply_block(block)).collect(),
                     Said::Call(call) => vec![self.tool(call, at)],
                 };
                 let content: Vec<_> = in_order(blocks, calls).into_iter().flat_map(encode).collect();
@@ -109,7 +119,7 @@ impl Writer<'_> {
         self.document.push(&Json::of(&object! {"id": id}.and(fields).or_else("time", &object! {"created": at})));
     }
 
-    fn said(&mut self, block: &Block) -> Members {
+    fn reply_block(&mut self, block: &Block) -> Members {
         match &block.part {
             Part::Thinking(thinking) => {
                 let key = if thinking.redacted { "redactedData" } else { "signature" };
@@ -123,9 +133,9 @@ impl Writer<'_> {
         let outcome = if call.is_error {
             object! {"status": "error", "error": object! {"type": "tool.execution", "message": self.losses.text_of(&call.result)}}
         } else {
-            let (files, said) = split_files(&call.result);
-            let file = |it: &Media| object! {"type": "file", "uri": it.to_url(), "mime": it.mime_type, "name": it.name};
-            let text = object! {"type": "text", "text": self.losses.text_of(&said)};
+            let (files, other_blocks) = split_files(&call.result);
+            let file = |media: &Media| object! {"type": "file", "uri": media.to_url(), "mime": media.mime_type, "name": media.name};
+            let text = object! {"type": "text", "text": self.losses.text_of(&other_blocks)};
             object! {"status": "completed", "content": [text].into_iter().chain(files.into_iter().map(file)).collect::<Vec<_>>()}
         };
         let state = outcome.and(object! {"input": call.input});

@@ -1,4 +1,5 @@
-//! Renders a message's Markdown. The only HTML events that reach the writer are those made here.
+//! Renders a message's Markdown as HTML. Any HTML in the message is shown as text, so the only tags are those made
+//! here.
 
 use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, LinkType, Parser, Tag, TagEnd};
 
@@ -12,35 +13,36 @@ pub fn render(markdown: &str, highlighter: &mut Highlighter, losses: &mut Losses
     let mut events = Parser::new_ext(markdown, DIALECT);
     let mut link_ends = Vec::new();
     let harmless = std::iter::from_fn(|| {
-        let own = |html: String| Event::InlineHtml(html.into());
+        let trusted_html = |html: String| Event::InlineHtml(html.into());
         Some(match events.next()? {
             Event::Start(Tag::CodeBlock(kind)) => {
                 let info = if let CodeBlockKind::Fenced(info) = &kind { &**info } else { "" };
                 let language = info.split([' ', ',', ':']).next().unwrap_or_default();
-                own(highlighter.block(language, &text_until(TagEnd::CodeBlock, &mut events)))
+                trusted_html(highlighter.block(language, &text_until(TagEnd::CodeBlock, &mut events)))
             }
-            Event::Start(Tag::HtmlBlock) => {
-                own(format!(r#"<p class="raw">{}</p>"#, escape(text_until(TagEnd::HtmlBlock, &mut events).trim_end())))
-            }
+            Event::Start(Tag::HtmlBlock) => trusted_html(format!(
+                r#"<p class="raw">{}</p>"#,
+                escape(text_until(TagEnd::HtmlBlock, &mut events).trim_end())
+            )),
             Event::Html(text) | Event::InlineHtml(text) => Event::Text(text),
             Event::Start(Tag::Link { link_type, dest_url, .. }) => {
                 let scheme = if link_type == LinkType::Email { "mailto:" } else { "" };
                 let (start, end) = link(&format!("{scheme}{dest_url}"));
                 link_ends.push(end);
-                own(start)
+                trusted_html(start)
             }
-            Event::End(TagEnd::Link) => own(link_ends.pop().unwrap_or_default().to_owned()),
+            Event::End(TagEnd::Link) => trusted_html(link_ends.pop().unwrap_or_default().to_owned()),
             Event::Start(Tag::Image { dest_url, .. }) => {
                 let description = text_until(TagEnd::Image, &mut events);
                 let media = Media { name: Some(description.clone()), ..Media::from_url(&dest_url) };
-                own(embedded_image(&media).unwrap_or_else(|| {
+                trusted_html(embedded_image(&media).unwrap_or_else(|| {
                     losses.add(IMAGE_NOT_LOADED);
                     let (start, end) = link(&dest_url);
                     format!("{start}[image: {}]{end}", escape(&description))
                 }))
             }
-            Event::Start(Tag::Heading { level, .. }) => own(format!("<{}>", demoted(level))),
-            Event::End(TagEnd::Heading(level)) => own(format!("</{}>", demoted(level))),
+            Event::Start(Tag::Heading { level, .. }) => trusted_html(format!("<{}>", demoted(level))),
+            Event::End(TagEnd::Heading(level)) => trusted_html(format!("</{}>", demoted(level))),
             // People end a line in a chat where they mean it to end.
             Event::SoftBreak => Event::HardBreak,
             other => other,
@@ -51,7 +53,8 @@ pub fn render(markdown: &str, highlighter: &mut Highlighter, losses: &mut Losses
     html
 }
 
-/// The tags around a link's text. Any other destination than the web is only shown, as a tooltip.
+/// The opening and closing tags for a link. Only a web or mail address becomes a real link. A path is shown as a
+/// tooltip.
 fn link(destination: &str) -> (String, &'static str) {
     match web_address(destination) {
         Some(url) => (format!(r#"<a href="{}" rel="noreferrer nofollow">"#, escape(url.as_str())), "</a>"),

@@ -1,4 +1,5 @@
-//! Edits a message's Markdown just enough that nothing in it is live, or reaches into the rest of the page.
+//! Makes a message's Markdown safe to put on a page, with as few edits as possible. Afterwards it has no HTML, loads no
+//! image, links only to the web, and cannot affect the text after it.
 //!
 //! An edit can change how the text around it parses, so the text is parsed again until nothing is left to edit.
 

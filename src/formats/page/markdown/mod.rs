@@ -102,7 +102,9 @@ impl Markup for Markdown {
 fn inline(text: &str) -> String {
     let mut escaped = String::new();
     for character in escape(&one_line(text)).chars() {
-        escaped.extend("\\`*_[]#|~".contains(character).then_some('\\'));
+        if "\\`*_[]#|~".contains(character) {
+            escaped.push('\\');
+        }
         escaped.push(character);
     }
     escaped

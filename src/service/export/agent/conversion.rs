@@ -75,7 +75,7 @@ impl Export<'_> {
                         "the session's window is empty, so there is nothing for an agent to resume",
                     ));
                 }
-                self.target.program.convert(outgoing, out).map(|it| (it.path, (it.native_id, it.sidecars)))
+                self.target.program.convert(outgoing, out).map(|it| (it.path, (it.native_id, it.side_files)))
             })?;
         draft.native_id = native_id;
         for (path, bytes) in sidecars {

@@ -239,7 +239,7 @@ impl Prepared {
             native_id: Operand::new(native_id).ok_or_else(|| Error::export("the session's id would read as a flag"))?,
             files: &Vec::from_iter(written.iter().map(PathBuf::as_path).chain(in_place)),
             main: &present.clone().map_or_else(|| files.main(), Ok)?,
-            choice,
+            launch: choice,
             moved_to: if *was_moved { cwd.as_deref() } else { None },
         };
         Ok(ExportResult {

@@ -277,8 +277,15 @@ impl<'a> Export<'a> {
         if is_masked && window.has_masked_reasoning {
             return Ok(false);
         }
-        let with =
-            ReturningSession { main, choice, agent_has_it, is_current, is_moved, has_bound_reasoning, is_masked };
+        let with = ReturningSession {
+            main,
+            launch: choice,
+            agent_has_it,
+            is_current,
+            is_moved,
+            has_bound_reasoning,
+            is_masked,
+        };
         Ok(self.target.program.can_resume_from_native_files(&with) && (agent_has_it || !window.has_bad_image()?))
     }
 

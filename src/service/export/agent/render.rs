@@ -48,8 +48,8 @@ impl Export<'_> {
     ) -> Result<(Sent, T)> {
         let (session, choice) = (&self.session, &self.target.choice);
         let is_resumed_here = matches!(self.target.purpose, Purpose::Resume { .. });
-        let seed =
-            self.seed(&(&note, window.plan.tokens(), is_resumed_here, choice.setup.has_run), redactor.is_some())?;
+        let seed = self
+            .seed(&(&note, window.plan.tokens(), is_resumed_here, choice.agent_settings.has_run), redactor.is_some())?;
         let auto_title = self.reader.profile(&session.session_id)?.auto_title;
         // The agent has another system prompt than the one that the reasoning was made under.
         window.unbind_reasoning(self.log().state.tip.length)?;
@@ -85,7 +85,7 @@ impl Export<'_> {
             title: session.title.as_deref(),
             auto_title: auto_title.as_deref(),
             display_title: session.display_title.as_deref(),
-            choice,
+            launch: choice,
             is_moved,
             is_resumed_here,
             has_turns: first.len() > usize::from(has_note && !is_moved),
@@ -113,7 +113,12 @@ impl Export<'_> {
         // Nor is the state of a partial entry.
         let partial: Vec<_> = self.reader.partial_states(&session.session_id)?.iter().map(Attribute::hash).collect();
         let identity = (&session.session_id, self.target.program.name(), &self.target.cwd, &session.title);
-        let agent = (&choice.model, &choice.setup.provider, &choice.setup.model, choice.setup.major_version);
+        let agent = (
+            &choice.model,
+            &choice.agent_settings.provider,
+            &choice.agent_settings.model,
+            choice.agent_settings.major_version,
+        );
         let all = Json::of(&(identity, session.head, unsaved.map(Config::hash), partial, agent, more));
         // An erasure changes the bytes and not the head, and the agent's earlier copy must not be taken up again.
         let erasures = self.reader.erasure_count(&session.session_id, self.log())?;

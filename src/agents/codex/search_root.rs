@@ -1,4 +1,4 @@
-//! Where a rollout's relatives are looked for, and what lies there.
+//! Finds the other rollouts that a thread may need: its segments, its bases and its subagents.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -16,24 +16,25 @@ type NameFilter<'a> = &'a dyn Fn(&str) -> bool;
 
 /// Where the relatives of a file are looked for.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub enum Site {
+pub enum SearchRoot {
     /// The agent's own folder, whatever its name.
     Agent(PathBuf),
     /// Any other folder, with the date folders in it.
-    Loose(PathBuf),
+    OtherFolder(PathBuf),
 }
 
-impl Site {
-    pub fn around(folder: &Path) -> Self {
+impl SearchRoot {
+    pub fn containing(folder: &Path) -> Self {
         let top = above_dates(folder);
-        match top.parent().filter(|_| [ROOT, ARCHIVE].iter().any(|root| top.ends_with(last_name(root)))) {
-            Some(own) => Self::Agent(own.to_owned()),
-            None => Self::Loose(top.to_owned()),
+        let is_session_folder = [ROOT, ARCHIVE].iter().any(|root| top.ends_with(last_name(root)));
+        match top.parent() {
+            Some(codex_folder) if is_session_folder => Self::Agent(codex_folder.to_owned()),
+            _ => Self::OtherFolder(top.to_owned()),
         }
     }
 
     pub fn folder(&self) -> Result<Option<Folder>> {
-        let (Self::Agent(path) | Self::Loose(path)) = self;
+        let (Self::Agent(path) | Self::OtherFolder(path)) = self;
         Ok(if let FileOrFolder::Folder(folder) = walk::open(path)? { Some(folder) } else { None })
     }
 
@@ -42,11 +43,12 @@ impl Site {
     pub fn neighbours(
         &self,
         folder: &Folder,
-        (found, opened): (&[DiskFile], &[Rollout]),
+        found: &[DiskFile],
+        opened: &[Rollout],
         findings: &mut Findings,
     ) -> Vec<Rollout> {
         let (mut known, mut rollouts): (BTreeSet<_>, _) = (found.iter().map(DiskFile::path).collect(), Vec::new());
-        let mut relatives = (findings.depth == SearchScope::Latest).then(|| Relatives::of(opened)).flatten();
+        let mut relatives = if findings.scope == SearchScope::Latest { Relatives::of(opened) } else { None };
         loop {
             let is_wanted = |name: &str| relatives.as_ref().is_none_or(|relatives| relatives.may_include(name));
             let mut files = self.rollout_files(folder, found, &is_wanted, findings);
@@ -57,7 +59,9 @@ impl Site {
                 break;
             }
         }
-        if let (true, [file]) = (findings.is_single_file, found) {
+        if findings.is_single_file
+            && let [file] = found
+        {
             let is_candidate =
                 |name: &str| name.ends_with(".jsonl") && !is_rollout_name(name) && !is_named_like_credentials(name);
             let others = note_once(findings, file.folder.list_where(is_candidate)).unwrap_or_default().files;
@@ -95,9 +99,10 @@ impl Site {
         };
         for name in [ROOT, ARCHIVE].map(last_name) {
             // A root may be a link only if the search came through it.
-            let root = match found.iter().any(|file| file.path().starts_with(path.join(name))) {
-                true => folder.linked_root(name),
-                false => folder.look_up(name).map(|listing| findings.without_links(listing).1.pop()),
+            let root = if found.iter().any(|file| file.path().starts_with(path.join(name))) {
+                folder.open_following_links(name)
+            } else {
+                findings.find_folder(folder, name)
             };
             if let Some(root) = note_once(findings, root).flatten() {
                 collect(&root, DATE_FOLDERS, is_wanted, &mut files, findings);
@@ -110,8 +115,8 @@ impl Site {
     pub fn open(&self, file: &DiskFile) -> Result<Result<Rollout, &'static str>> {
         let folder = file.folder.path();
         let below_home = match self {
-            Self::Agent(own) => folder.strip_prefix(own).ok(),
-            Self::Loose(_) => None,
+            Self::Agent(codex_folder) => folder.strip_prefix(codex_folder).ok(),
+            Self::OtherFolder(_) => None,
         };
         let below_home = below_home
             .map(|path| path.iter().fold(".codex".to_owned(), |path, name| format!("{path}/{}", name.display())));
@@ -148,8 +153,9 @@ fn collect(
     let listing = note_once(findings, listing).unwrap_or_default();
     let (found, folders) = findings.without_links(listing);
     files.extend(found.into_iter().filter(|file| is_rollout_name(&file.name())));
-    let dated = folders.iter().filter(|folder| is_number(&folder.name()));
-    dated.for_each(|folder| collect(folder, depth - 1, is_wanted, files, findings));
+    for folder in folders.iter().filter(|folder| is_number(&folder.name())) {
+        collect(folder, depth - 1, is_wanted, files, findings);
+    }
 }
 
 /// Notes a failure, unless the search has met it already.

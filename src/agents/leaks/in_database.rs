@@ -1,4 +1,5 @@
-//! An erased secret in an agent's SQLite database. It is masked through SQLite, so the agent may be running.
+//! Finds and masks an erased secret in an agent's SQLite database. It writes through SQLite, so the agent may be
+//! running.
 
 use std::time::Duration;
 
@@ -7,12 +8,12 @@ use rusqlite::functions::FunctionFlags;
 use rusqlite::types::{Value, ValueRef};
 use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 
-use super::kit::{DiskFile, database};
-use super::leaks;
+use super::in_bytes;
+use crate::agents::kit::{DiskFile, database};
 use crate::model::error::{Error, Result};
 use crate::model::masking::Secrets;
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub fn holds(file: &DiskFile, secrets: &Secrets) -> Result<bool> {
     // A long value lies on several pages, so the file's bytes alone may not show it.
@@ -25,7 +26,7 @@ pub fn mask(file: &DiskFile, secrets: &Secrets) -> Result<()> {
     let change = |work: &dyn Fn(&mut Connection) -> rusqlite::Result<()>| {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NOFOLLOW;
         let mut connection = Connection::open_with_flags(&path, flags)?;
-        connection.busy_timeout(PATIENCE)?;
+        connection.busy_timeout(BUSY_TIMEOUT)?;
         work(&mut connection)?;
         connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))
     };
@@ -38,11 +39,12 @@ pub fn mask(file: &DiskFile, secrets: &Secrets) -> Result<()> {
     Ok(())
 }
 
-/// No connection may be open meanwhile, since closing the file would drop its locks.
+/// Searches the raw bytes of the database and its logs. No connection may be open meanwhile, because closing a file
+/// releases all of this process's locks on it.
 fn bytes_hold(file: &DiskFile, secrets: &Secrets) -> Result<bool> {
     for suffix in ["", "-wal", "-journal"] {
         for part in file.folder.look_up(&format!("{}{suffix}", file.name()))?.files {
-            if leaks::are_in(&part.input(), secrets)? {
+            if in_bytes::are_in(&part.input(), secrets)? {
                 return Ok(true);
             }
         }
@@ -62,7 +64,7 @@ fn rows_hold(connection: &Connection, secrets: &Secrets) -> rusqlite::Result<boo
 
 fn mask_rows(connection: &mut Connection, secrets: &Secrets) -> rusqlite::Result<()> {
     add_masking_function(connection, secrets)?;
-    // Either could change other rows or columns.
+    // A trigger or a foreign key could change other rows or columns.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER, false)?;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_FKEY, false)?;
     connection.pragma_update(None, "secure_delete", true)?;
@@ -74,7 +76,7 @@ fn mask_rows(connection: &mut Connection, secrets: &Secrets) -> rusqlite::Result
     transaction.commit()
 }
 
-/// The SQL function `masked` gives null for a value that holds no secret.
+/// Defines the SQL function `masked(value)`. It returns the value with its secrets masked, or NULL if it has none.
 fn add_masking_function(connection: &Connection, secrets: &Secrets) -> rusqlite::Result<()> {
     let (secrets, flags) = (secrets.clone(), FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DIRECTONLY);
     connection.create_scalar_function("masked", 1, flags, move |call| {

@@ -1,16 +1,21 @@
-//! The agents' own files that hold an erased secret: finding them, and masking it there.
+//! Finds the agents' own files that still hold an erased secret, and masks it there.
 
-use std::io::{self, BufRead, Read, Seek, SeekFrom, Write};
+mod in_bytes;
+mod in_database;
+
+pub use in_bytes::{are_in, were_masked_in};
+
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use super::discover::{discover, searched_listing};
 use super::kit::{
-    COMPRESSED, DiskFile, FileOrFolder, Folder, Input, Listing, SearchScope, database, is_named_like_credentials, walk,
+    COMPRESSED, DiskFile, FileOrFolder, Folder, Listing, SearchScope, database, is_named_like_credentials, walk,
 };
-use super::{AGENTS, Agent, Format, leaks_in_database};
+use super::{AGENTS, Agent, Format};
 use crate::formats::input::unreadable;
 use crate::model::error::{Error, Result};
-use crate::model::masking::{self, Masking, Patch, Secrets};
+use crate::model::masking::{Masking, Patch, Secrets};
 use crate::model::report::Skipped;
 
 /// The files that hold a secret, and the places that could not be searched.
@@ -21,11 +26,11 @@ pub struct Leaks {
 }
 
 /// Searches all that the agents keep of conversations, imported or not. Their settings and logins are left alone.
-pub fn find(secrets: &Secrets, go_on: &dyn Fn() -> Result<()>) -> Result<Leaks> {
+pub fn find(secrets: &Secrets, check_cancelled: &dyn Fn() -> Result<()>) -> Result<Leaks> {
     let mut leaks = Leaks::default();
     for &agent in AGENTS {
         for file in files_of(agent, &mut leaks.failures) {
-            go_on()?;
+            check_cancelled()?;
             match holds(agent, &file, secrets) {
                 Ok(true) if leaks.files.iter().all(|(_, known)| known.path() != file.path()) => {
                     leaks.files.push((agent, file));
@@ -38,18 +43,18 @@ pub fn find(secrets: &Secrets, go_on: &dyn Fn() -> Result<()>) -> Result<Leaks> 
     Ok(leaks)
 }
 
-/// Changes nothing in `file` but the secrets. It fails if one is still there afterwards.
+/// Masks the secrets in `file`, and changes nothing else. It fails if a secret is still there afterwards.
 pub fn mask(agent: &'static dyn Agent, file: &DiskFile, secrets: &Secrets) -> Result<()> {
     if database::is_database(file)? {
         if agent.layout().is_among_editor_state {
             let editor = agent.display_name();
             return Err(Error::export(format!("an editor's database is never changed; delete the chat in {editor}")));
         }
-        leaks_in_database::mask(file, secrets)?;
+        in_database::mask(file, secrets)?;
     } else if file.name().ends_with(COMPRESSED) {
-        compress_anew(file, secrets).map_err(Error::export)?;
+        mask_compressed(file, secrets).map_err(Error::export)?;
     } else {
-        overwrite(file, &patches(&file.input(), secrets)?).map_err(Error::export)?;
+        mask_in_place(file, &in_bytes::patches(&file.input(), secrets)?).map_err(Error::export)?;
     }
     match file.folder.look_up(&file.name())?.files.first() {
         Some(now) if holds(agent, now, secrets)? => {
@@ -59,29 +64,13 @@ pub fn mask(agent: &'static dyn Agent, file: &DiskFile, secrets: &Secrets) -> Re
     }
 }
 
-pub fn are_in(input: &Input, secrets: &Secrets) -> Result<bool> {
-    Ok(!secrets.is_empty() && !patches(input, secrets)?.is_empty())
-}
-
-/// Whether a secret has been masked in the file itself. A conversion of a masked session has other masks.
-pub fn were_masked_in(input: &Input) -> Result<bool> {
-    for line in input.read_from(0)?.split(b'\n') {
-        if masking::has_long_mask(&line.map_err(|error| input.unreadable(error))?) {
-            return Ok(true);
-        }
-    }
-    Ok(false)
-}
-
-fn patches(input: &Input, secrets: &Secrets) -> Result<Vec<Patch>> {
-    Masking::new(input.read_from(0)?, secrets.clone()).into_patches().map_err(|error| input.unreadable(error))
-}
-
 fn holds(agent: &'static dyn Agent, file: &DiskFile, secrets: &Secrets) -> Result<bool> {
-    match database::is_database(file)? {
-        true if agent.layout().is_among_editor_state => sessions_hold(agent, file, secrets),
-        true => leaks_in_database::holds(file, secrets),
-        false => are_in(&file.input(), secrets),
+    if !database::is_database(file)? {
+        are_in(&file.input(), secrets)
+    } else if agent.layout().is_among_editor_state {
+        sessions_hold(agent, file, secrets)
+    } else {
+        in_database::holds(file, secrets)
     }
 }
 
@@ -95,19 +84,26 @@ fn sessions_hold(agent: &'static dyn Agent, database: &DiskFile, secrets: &Secre
             }
         }
     }
-    findings.failures.into_iter().next().map_or(Ok(false), Err)
+    match findings.failures.into_iter().next() {
+        Some(failure) => Err(failure),
+        None => Ok(false),
+    }
 }
 
+/// All of the agent's files that may hold text from conversations.
 fn files_of(agent: &dyn Agent, failures: &mut Vec<Error>) -> Vec<DiskFile> {
     let (layout, mut files) = (agent.layout(), Vec::new());
-    let Ok((places, own)) = layout.paths().and_then(|places| Ok((places, layout.conversation_paths()?))) else {
+    let Ok((places, conversation_paths)) = layout.paths().and_then(|places| Ok((places, layout.conversation_paths()?)))
+    else {
         return files;
     };
-    let roots = Vec::from_iter(places.iter().filter(|place| !own.contains(place)).chain(&own).filter(|it| it.exists()));
+    let other_places = places.iter().filter(|place| !conversation_paths.contains(place));
+    let roots: Vec<_> = other_places.chain(&conversation_paths).filter(|path| path.exists()).collect();
     let real_roots = Vec::from_iter(roots.iter().filter_map(|root| root.canonicalize().ok()));
     for path in roots {
-        // A folder that a setting names, or that a host shares with its other state, may hold anything.
-        let holds_only_conversation = own.contains(path) && agent.program().is_some();
+        // Some folders may hold anything: one that a setting names, or one that an editor shares with its other data.
+        // Only the files that look like sessions are searched there.
+        let holds_only_conversation = conversation_paths.contains(path) && agent.program().is_some();
         let is_wanted = |file: &DiskFile| {
             let name = file.name();
             // A database's log is searched with it, and is masked only through SQLite.
@@ -133,7 +129,7 @@ fn files_of(agent: &dyn Agent, failures: &mut Vec<Error>) -> Vec<DiskFile> {
     files
 }
 
-/// Whether `link` leads to a file or a folder that is not searched by its own name.
+/// Whether `link` leads to a file or a folder outside all `roots`, which the search therefore misses.
 fn leads_out_of(link: &Path, roots: &[PathBuf]) -> bool {
     let target = link.canonicalize().ok().filter(|target| target.is_file() || target.is_dir());
     target.is_some_and(|target| !roots.iter().any(|root| target.starts_with(root)))
@@ -150,14 +146,17 @@ fn add_files_below(
         Ok(listing) => {
             files.extend(listing.files);
             passed_over.extend(listing.passed_over);
-            listing.folders.iter().for_each(|below| add_files_below(below, list, files, passed_over, failures));
+            for below in &listing.folders {
+                add_files_below(below, list, files, passed_over, failures);
+            }
         }
         Err(failure) => failures.push(failure),
     }
 }
 
-/// The file stays the same one with the same length, so an agent that has it open loses no line.
-fn overwrite(file: &DiskFile, patches: &[Patch]) -> io::Result<()> {
+/// Overwrites only the secrets' bytes. The file keeps its inode and its length, so an agent that has it open loses
+/// nothing.
+fn mask_in_place(file: &DiskFile, patches: &[Patch]) -> io::Result<()> {
     let mut opened = file.open_to_change()?;
     let metadata = opened.metadata()?;
     for Patch { offset, before, after } in patches {
@@ -175,8 +174,8 @@ fn overwrite(file: &DiskFile, patches: &[Patch]) -> io::Result<()> {
     opened.sync_all()
 }
 
-/// An agent compresses only the transcripts that it is done with.
-fn compress_anew(file: &DiskFile, secrets: &Secrets) -> io::Result<()> {
+/// Replaces the file whole. That is safe because an agent compresses only the transcripts that it has finished.
+fn mask_compressed(file: &DiskFile, secrets: &Secrets) -> io::Result<()> {
     let (opened, path) = (file.open_to_change()?, file.path());
     let metadata = opened.metadata()?;
     let mut new = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
