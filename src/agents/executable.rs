@@ -12,18 +12,19 @@ use crate::model::json::Json;
 /// The extensions of scripts that cmd.exe runs. npm installs each command as one.
 const BATCH_EXTENSIONS: [&str; 2] = ["bat", "cmd"];
 
-/// The executable `program` on the PATH. Relative folders are passed over, as they would be the project's.
+/// Finds `program` on the PATH. Relative folders on the PATH are skipped, because they would lead into the user's
+/// project.
 pub fn find_executable(program: impl AsRef<Path>) -> Option<PathBuf> {
     let program = program.as_ref();
     if program.components().count() > 1 {
-        return program.is_absolute().then(|| executable_at(program))?;
+        return if program.is_absolute() { executable_at(program) } else { None };
     }
     let folders = std::env::var_os("PATH")?;
     let mut folders = std::env::split_paths(&folders).filter(|folder| folder.is_absolute());
     folders.find_map(|folder| executable_at(&folder.join(program)))
 }
 
-/// A command that starts `program`. By itself, [`Command`] finds no batch file, but it does quote arguments for one.
+/// A command that starts `program`. We look it up first, because [`Command`] would not find a batch file on Windows.
 pub fn command_for(program: impl AsRef<Path>) -> Command {
     Command::new(find_executable(&program).as_deref().unwrap_or(program.as_ref()))
 }
@@ -42,7 +43,7 @@ fn executable_at(path: &Path) -> Option<PathBuf> {
 }
 
 fn has_extension(path: &Path, extensions: &[&str]) -> bool {
-    path.extension().is_some_and(|own| extensions.iter().any(|extension| own.eq_ignore_ascii_case(extension)))
+    path.extension().is_some_and(|actual| extensions.iter().any(|extension| actual.eq_ignore_ascii_case(extension)))
 }
 
 /// The first number of [`installed_version`].
@@ -50,35 +51,39 @@ pub fn installed_major_version(program: &'static str) -> Option<u64> {
     installed_version(program)?.split('.').next()?.parse().ok()
 }
 
-/// The version of `program` on the PATH, if it is there and tells it in time. Each is asked once.
+/// The version of `program` on the PATH, if it is installed and answers in time. The answer is cached.
 pub fn installed_version(program: &'static str) -> Option<String> {
     static KNOWN: Mutex<BTreeMap<&str, Option<String>>> = Mutex::new(BTreeMap::new());
     let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
-    let find_out =
-        || find_executable(program).and_then(|it| version_of_package(&it, program).or_else(|| ask_version(&it)));
-    known.entry(program).or_insert_with(find_out).clone()
+    let find_version = || {
+        let executable = find_executable(program)?;
+        version_of_package(&executable, program).or_else(|| ask_version(&executable))
+    };
+    known.entry(program).or_insert_with(find_version).clone()
 }
 
-/// Starting an agent takes seconds. One that npm has installed has its version in a file above it.
+/// Reads the version from the `package.json` of an agent that npm has installed. That is much faster than starting it.
 fn version_of_package(executable: &Path, program: &str) -> Option<String> {
     executable.canonicalize().ok()?.ancestors().skip(1).take(3).find_map(|folder| {
         let package = Json::parse(&std::fs::read_to_string(folder.join("package.json")).ok()?).ok()?;
         let fields = package.node().object();
-        fields.get("version").string().filter(|_| fields.get("bin").object().has(program))
+        let provides_program = fields.get("bin").object().has(program);
+        if provides_program { fields.get("version").string() } else { None }
     })
 }
 
 fn ask_version(executable: &Path) -> Option<String> {
-    const PATIENCE: Duration = Duration::from_secs(10);
+    const TIME_LIMIT: Duration = Duration::from_secs(10);
     let mut command = Command::new(executable);
     // In the user's project, it might load that project's plugins or leave files there.
     let folder = tempfile::tempdir().ok()?;
     command.arg("--version").current_dir(&folder).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
     let mut child = command.spawn().ok()?;
-    let (output, (sender, answer)) = (BufReader::new(child.stdout.take()?), mpsc::channel());
+    let output = BufReader::new(child.stdout.take()?);
+    let (sender, answer) = mpsc::channel();
     std::thread::spawn(move || sender.send(output.lines().take(5).find_map(|line| version_in(&line.ok()?))));
-    let version = answer.recv_timeout(PATIENCE).ok().flatten();
-    // It has mostly ended by itself.
+    let version = answer.recv_timeout(TIME_LIMIT).ok().flatten();
+    // Usually it has exited by now.
     child.kill().ok();
     child.wait().ok();
     version

@@ -32,8 +32,8 @@ pub struct Layout {
     pub is_among_editor_state: bool,
     /// JSON Lines files that all sessions share, such as an index of titles. An export only ever adds lines to them.
     pub shared_files: &'static [&'static str],
-    /// Other files and folders with text from conversations, such as a history of prompts. An erasure searches them too.
-    /// A `*` in the last name stands for any text.
+    /// Other files and folders with text from conversations, such as a history of prompts. An erasure searches them
+    /// too. A `*` in the last name stands for any text.
     pub other_conversation_files: &'static [&'static str],
     /// For an agent that imports files with a command of its own: the folders where we leave such files. The first is
     /// used in an export's folder, and the second in the user's real home.

@@ -26,6 +26,8 @@ impl PendingFile {
         Self::write_among(&[], path, write)
     }
 
+    /// Like [`Self::write`], for one of many files. It shares a scratch folder with `others` if it can, because each
+    /// scratch folder keeps a file open.
     pub fn write_among(others: &[Self], path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<Self> {
         Self::fill_among(others, path, |empty| {
             let failed = |error: io::Error| unwritable(path, error);
@@ -35,16 +37,18 @@ impl PendingFile {
         })
     }
 
-    /// The same for a writer that opens the file itself. `fill` is given the path of an empty one.
+    /// Like [`Self::write`], for a writer that opens the file itself. `fill` is given the path of an empty file.
     pub fn fill(path: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<Self> {
         Self::fill_among(&[], path, fill)
     }
 
-    /// It shares a scratch folder with `others` if it can, because each such folder keeps a file open.
     fn fill_among(others: &[Self], path: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<Self> {
         let failed = |error: io::Error| unwritable(path, error);
         let path = std::path::absolute(path).map_err(failed)?;
-        let folder = path.parent().filter(|_| !path.is_dir()).ok_or_else(|| unwritable(&path, "it is a folder"))?;
+        let folder = match path.parent() {
+            Some(folder) if !path.is_dir() => folder,
+            _ => return Err(unwritable(&path, "it is a folder")),
+        };
         std::fs::create_dir_all(folder).map_err(failed)?;
         let scratch = match others.iter().rfind(|other| other.path.parent() == Some(folder)) {
             Some(neighbour) => Arc::clone(&neighbour.scratch),
@@ -59,12 +63,12 @@ impl PendingFile {
         Ok(Self { temporary, path, scratch })
     }
 
-    /// Gives the file its name, and returns that.
+    /// Renames the file to its final path, and returns that path.
     pub fn commit(self, overwrite: bool) -> Result<PathBuf> {
         let Self { temporary, path, scratch: _scratch } = self;
         let named = if overwrite { replace(&path, temporary) } else { add(&path, temporary) };
         named.map_err(|error| match error.kind() {
-            io::ErrorKind::AlreadyExists => exists(&path),
+            io::ErrorKind::AlreadyExists => already_exists_error(&path),
             _ => unwritable(&path, error),
         })?;
         if let Some(folder) = path.parent() {
@@ -86,10 +90,10 @@ fn add(path: &Path, temporary: TempPath) -> io::Result<()> {
 
 /// Fails if something is at `path`, before any work is spent on it.
 pub fn refuse_existing(path: &Path) -> Result<()> {
-    if path.symlink_metadata().is_ok() { Err(exists(path)) } else { Ok(()) }
+    if path.symlink_metadata().is_ok() { Err(already_exists_error(path)) } else { Ok(()) }
 }
 
-fn exists(path: &Path) -> Error {
+fn already_exists_error(path: &Path) -> Error {
     if path.is_dir() {
         return Error::export(format!("{} is a folder; name a file in it", path.display()));
     }
@@ -100,7 +104,7 @@ pub fn unwritable(path: &Path, cause: impl Display) -> Error {
     Error::export(format!("cannot write {}: {cause}", path.display()))
 }
 
-/// The file as text, for a reply.
+/// Collects what `write` writes as a string, for an export that is returned in the reply.
 pub fn inline(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<String> {
     struct Bounded(Vec<u8>);
 

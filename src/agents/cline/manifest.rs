@@ -59,7 +59,7 @@ pub fn original(manifest: &Object<'_>) -> Option<(ForkOrigin, Time)> {
     if id == manifest.tag("session_id") { None } else { Some((origin, copied_at.time()?)) }
 }
 
-/// When the session was made, in milliseconds. Its id starts with that time too, and holds if the manifest is made anew.
+/// When the session began, in milliseconds. Its id starts with that time, which stays right if the manifest is remade.
 pub fn start_millis(manifest: &Object<'_>) -> Option<i64> {
     let in_id: i64 = manifest.tag("session_id").split_once('_')?.0.parse().ok()?;
     Some(in_id.min(manifest.get("started_at").time()?.millis()))

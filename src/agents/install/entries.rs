@@ -9,7 +9,7 @@ use super::document::{Document, END_OF_LIST, ancestors};
 use super::hook_command;
 use crate::agents::integration::{CommandSpelling, ConfigEntry, Invocation, ListedHook, SERVER_NAME};
 
-/// The objects, lists and permissions that a file had before setup, by their pointers. An undo leaves them.
+/// The JSON pointers of the objects, lists and permissions that a file had before setup. An undo leaves them in place.
 pub type PresentBeforeSetup = BTreeSet<String>;
 
 impl ConfigEntry {

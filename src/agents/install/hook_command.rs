@@ -8,7 +8,7 @@ const SHELL: Shell = Shell::OF_HOOKS;
 /// The command for a new hook. It succeeds even if our binary is gone, because some agents answer a failed hook with
 /// another turn.
 pub fn new(agent: &str, ours: &Invocation) -> String {
-    bare_command(agent, ours) + SHELL.never_fail()
+    bare_command(agent, ours) + SHELL.ignore_failure_suffix()
 }
 
 pub fn invocation_in(command: &str, agent: &str) -> Option<Invocation> {
@@ -28,7 +28,7 @@ pub fn repaired(command: &str, agent: &str, installed: &Invocation, ours: &Invoc
 /// added nothing.
 pub fn users_part(command: &str, agent: &str, installed: &Invocation) -> Option<String> {
     (!is_only_ours(command, agent, installed))
-        .then(|| command.replace(&bare_command(agent, installed), SHELL.nothing()))
+        .then(|| command.replace(&bare_command(agent, installed), SHELL.no_op_command()))
 }
 
 fn is_only_ours(command: &str, agent: &str, installed: &Invocation) -> bool {

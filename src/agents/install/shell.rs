@@ -1,4 +1,4 @@
-//! The shells in which agents run a hook's command.
+//! Quotes and splits commands for the shells in which agents run a hook.
 
 use crate::model::shell_quoting;
 
@@ -33,7 +33,7 @@ impl Shell {
     }
 
     /// What follows a command so that the shell succeeds whatever becomes of it.
-    pub(super) fn never_fail(self) -> &'static str {
+    pub(super) fn ignore_failure_suffix(self) -> &'static str {
         match self {
             Self::Posix => " || true",
             Self::PowerShell => "; exit 0",
@@ -41,7 +41,7 @@ impl Shell {
     }
 
     /// A command that does nothing, and succeeds.
-    pub(super) fn nothing(self) -> &'static str {
+    pub(super) fn no_op_command(self) -> &'static str {
         match self {
             Self::Posix => "true",
             Self::PowerShell => "$null",
@@ -50,23 +50,27 @@ impl Shell {
 }
 
 fn quoted(word: &str) -> String {
-    if !word.is_empty() && word.chars().all(|each| each.is_ascii_lowercase() || each == '-') {
+    if !word.is_empty() && word.chars().all(|character| character.is_ascii_lowercase() || character == '-') {
         return word.to_owned();
     }
-    let doubled = |each: char| std::iter::repeat_n(each, if SINGLE_QUOTES.contains(&each) { 2 } else { 1 });
+    let doubled =
+        |character: char| std::iter::repeat_n(character, if SINGLE_QUOTES.contains(&character) { 2 } else { 1 });
     format!("'{}'", word.chars().flat_map(doubled).collect::<String>())
 }
 
-/// A `;` is a word of its own. It is `None` if a quote is left open.
+/// Splits a PowerShell command into words. A `;` is a word of its own. Returns `None` if a quote is left open.
 fn powershell_words(command: &str) -> Option<Vec<String>> {
     let (mut words, mut word) = (Vec::new(), None::<String>);
     let mut rest = command.chars().peekable();
     while let Some(next) = rest.next() {
         if next == ';' || next.is_whitespace() {
             words.extend(word.take());
-            words.extend((next == ';').then(|| next.to_string()));
+            if next == ';' {
+                words.push(";".to_owned());
+            }
         } else if next == '"' || SINGLE_QUOTES.contains(&next) {
-            let is_quote = |each: &char| if next == '"' { *each == '"' } else { SINGLE_QUOTES.contains(each) };
+            let is_quote =
+                |character: &char| if next == '"' { *character == '"' } else { SINGLE_QUOTES.contains(character) };
             let word = word.get_or_insert_default();
             loop {
                 let inner = rest.next()?;

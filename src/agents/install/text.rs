@@ -25,23 +25,19 @@ impl Content {
         &self,
         text: Option<&str>,
         agent: &str,
-        invocation_to_add: &Invocation,
+        ours: &Invocation,
         edited: Edited,
     ) -> Result<(String, Vec<String>)> {
         let (mut notes, old) = (Vec::new(), text.unwrap_or_default());
         let new = match self {
             Self::Json(entries) | Self::Toml(entries) => self.edit(old, |file| {
                 for entry in entries {
-                    notes.extend(entry.add(file, agent, invocation_to_add)?);
+                    notes.extend(entry.add(file, agent, ours)?);
                 }
                 Ok(())
             })?,
             Self::Script(purpose, template) => {
-                let words = if *purpose == Purpose::Hook {
-                    invocation_to_add.of_hook(agent)
-                } else {
-                    invocation_to_add.of_server()
-                };
+                let words = if *purpose == Purpose::Hook { ours.of_hook(agent) } else { ours.of_server() };
                 ensure!(text.is_none() || has_heading_of(old, template), "it was not written by setup");
                 if text.is_some() && edited == Edited::Yes {
                     ensure!(command_in(old) == Some(words), "you have edited it; delete it to have it written anew");

@@ -1,7 +1,7 @@
 //! Finds the sessions in opencode's database. Each becomes a document in the shape of its version's export.
 //!
-//! Version 2 copies the sessions of version 1 into tables of its own, once, and leaves the old ones. Version 1 can go on
-//! writing to those, so a session may be in either set of tables or in both. No table with credentials is read.
+//! Version 2 copies the sessions of version 1 into tables of its own, once, and leaves the old ones. Version 1 can go
+//! on writing to those, so a session may be in either set of tables or in both. No table with credentials is read.
 
 use std::collections::HashMap;
 use std::sync::Arc;

@@ -87,7 +87,7 @@ pub fn document_of(info: &Members, messages: impl Iterator<Item = rusqlite::Resu
     Ok(out)
 }
 
-/// A row's `data` with `keys`, and with its id if it has one. Damaged data is kept as a string, which the reader reports.
+/// A row's `data` as JSON, with `keys` and the row's id added. Damaged data becomes a string, which the reader reports.
 pub fn data_of(row: &Row<'_>, keys: &[(&str, &str)]) -> rusqlite::Result<Json> {
     let mut bytes = row.get_ref("data")?.as_bytes().unwrap_or_default().to_vec();
     json::replace_lone_surrogates(&mut bytes);

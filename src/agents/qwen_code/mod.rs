@@ -1,4 +1,5 @@
-//! Qwen Code: a tree of records in `.qwen/projects/<project>/chats/<session>.jsonl`, whose messages have Gemini's parts.
+//! Qwen Code: a tree of records in `.qwen/projects/<project>/chats/<session>.jsonl`. Its messages are made of parts in
+//! the shape of Gemini's API.
 
 mod early_chat;
 mod files;

@@ -67,7 +67,8 @@ fn read_shared_start(
         old.get("messages").array().iter().map(|message| message.object().get("info").object()).collect();
     let last_shared = shared.checked_sub(1).map(|last| messages[last].tag("id"));
     let after = old_infos.iter().position(|info| Some(info.tag("id")) == last_shared).map_or(0, |last| last + 1);
-    // Version 2 has undone these turns, or version 1 has added them since. Either way the later turns are the active ones.
+    // Either version 2 has undone these turns, or version 1 has added them since the upgrade. In both cases, the turns
+    // of version 2 become the active branch.
     if let Some(parted) = old_infos[after..].iter().find(|info| info.tag("role") == "user")
         && messages[shared..].iter().any(is_conversation)
     {
