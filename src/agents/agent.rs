@@ -7,15 +7,16 @@
 //! 2. [`Agent::gather`], to group that agent's files into sessions;
 //! 3. [`Agent::read`], to turn one session's files into entries.
 //!
-//! To be resumed in, an agent also implements [`Program`].
+//! To be resumed in, an agent also implements [`Program`]. To be supported by `threadkeep setup`, it implements
+//! [`Integration`].
 
 use std::path::Path;
+use std::time::Duration;
 
 use rusqlite::Connection;
 
-use super::home::AgentHome;
-use super::home::Layout;
-use super::integration::Integration;
+use super::home::{AgentHome, Layout};
+use super::integration::{ConfigFile, EMPTY_REPLY, InstalledHook};
 use super::kit::{
     AgentCopy, AgentSettings, Command, ConfigSource, Converted, DiskFile, Findings, Input, LaunchConfig, MovedFile,
     OutgoingSession, Output, Resume, ReturningSession, Tool, Transcript, WriteDocument,
@@ -241,6 +242,35 @@ pub trait Program: Agent {
     /// holds.
     fn relocate(&self, _home: &Path, _cwd: &str, _paths: &mut [SafePath]) -> Result<()> {
         Ok(())
+    }
+}
+
+/// An agent that can run a hook at the end of each turn, and start an MCP server.
+pub trait Integration: Agent {
+    /// The agent's folder below a home, such as `.claude`. If it exists, the agent is in use on this machine.
+    fn own_folder(&self) -> &'static str;
+
+    /// Every file that setup may change, whichever version is installed, so that an undo finds them all.
+    fn config_files(&self, home: &AgentHome) -> Vec<ConfigFile>;
+
+    /// Why the agent will not run the installed hook, and what the user can do about it.
+    fn obstacle(&self, _home: &AgentHome, _hook: &InstalledHook) -> Option<String> {
+        None
+    }
+
+    /// How long after the hook has started the agent may still be saving the turn.
+    fn time_to_save(&self) -> Duration {
+        Duration::ZERO
+    }
+
+    /// What the hook prints to tell this agent that it should simply go on.
+    fn empty_reply(&self) -> &'static str {
+        EMPTY_REPLY
+    }
+
+    /// What a user should know once the agent is set up.
+    fn advice(&self) -> Option<&'static str> {
+        None
     }
 }
 

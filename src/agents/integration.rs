@@ -1,12 +1,11 @@
 //! Describes what `threadkeep setup` puts into each agent's settings. The module `install` does the editing.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Agent, AgentHome};
+use super::AgentHome;
 
 /// The name of our MCP server in every agent.
 pub const SERVER_NAME: &str = "threadkeep";
@@ -14,36 +13,7 @@ pub const SERVER_NAME: &str = "threadkeep";
 /// What a hook prints to tell most agents that they should simply go on.
 pub const EMPTY_REPLY: &str = "{}\n";
 
-/// An agent that can run a hook at the end of each turn, and start an MCP server.
-pub trait Integration: Agent {
-    /// The agent's folder below a home, such as `.claude`. If it exists, the agent is in use on this machine.
-    fn own_folder(&self) -> &'static str;
-
-    /// Every file that setup may change, whichever version is installed, so that an undo finds them all.
-    fn config_files(&self, home: &AgentHome) -> Vec<ConfigFile>;
-
-    /// Why the agent will not run the installed hook, and what the user can do about it.
-    fn obstacle(&self, _home: &AgentHome, _hook: &InstalledHook) -> Option<String> {
-        None
-    }
-
-    /// How long after the hook has started the agent may still be saving the turn.
-    fn time_to_save(&self) -> Duration {
-        Duration::ZERO
-    }
-
-    /// What the hook prints to tell this agent that it should simply go on.
-    fn empty_reply(&self) -> &'static str {
-        EMPTY_REPLY
-    }
-
-    /// What a user should know once the agent is set up.
-    fn advice(&self) -> Option<&'static str> {
-        None
-    }
-}
-
-/// An [`Integration::obstacle`] for agents whose `settings` file can have `"disableAllHooks": true`.
+/// An `Integration::obstacle` for agents whose `settings` file can have `"disableAllHooks": true`.
 pub fn disabled_by_setting(home: &AgentHome, settings: &str) -> Option<String> {
     let is_disabled = home.json_setting(settings, "/disableAllHooks")? == true;
     is_disabled.then(|| "`disableAllHooks` in its settings.json turns the hook off".to_owned())

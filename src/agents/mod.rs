@@ -45,7 +45,7 @@ mod qwen_code;
 mod sessions_table;
 mod vscode_chat;
 
-pub use agent::{Agent, Confidence, Program, TranscriptFile, TranscriptKey};
+pub use agent::{Agent, Confidence, Integration, Program, TranscriptFile, TranscriptKey};
 pub use changes::ChangeWatcher;
 pub use executable::{command_for, find_executable, installed_major_version, installed_version, is_batch_file};
 pub use format::Format;

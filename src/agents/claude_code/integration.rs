@@ -3,11 +3,11 @@
 use serde_json::json;
 
 use super::ClaudeCode;
-use crate::agents::AgentHome;
 use crate::agents::install::Shell;
 use crate::agents::integration::{
-    CommandSpelling, ConfigEntry, ConfigFile, Content, InstalledHook, Integration, disabled_by_setting,
+    CommandSpelling, ConfigEntry, ConfigFile, Content, InstalledHook, disabled_by_setting,
 };
+use crate::agents::{AgentHome, Integration};
 
 const FOLDER: &str = ".claude";
 const SETTINGS: &str = ".claude/settings.json";

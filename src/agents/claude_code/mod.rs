@@ -16,9 +16,8 @@ mod usage;
 mod wrappers;
 mod write;
 
-use super::integration::Integration;
 use super::kit::{AgentCopy, DiskFile, Findings, Tool, Transcript, dashed_path};
-use super::{Agent, Confidence, Layout, Program, TranscriptFile, TranscriptKey};
+use super::{Agent, Confidence, Integration, Layout, Program, TranscriptFile, TranscriptKey};
 use crate::model::config::Approval;
 use crate::model::content::Content;
 use crate::model::entry::Entry;

@@ -3,10 +3,8 @@
 use std::path::PathBuf;
 
 use super::{Cline, FOLDER};
-use crate::agents::integration::{
-    CommandSpelling, ConfigEntry, ConfigFile, Content, InstalledHook, Integration, Purpose,
-};
-use crate::agents::{AgentHome, find_executable};
+use crate::agents::integration::{CommandSpelling, ConfigEntry, ConfigFile, Content, InstalledHook, Purpose};
+use crate::agents::{AgentHome, Integration, find_executable};
 
 impl Integration for Cline {
     fn own_folder(&self) -> &'static str {

@@ -12,9 +12,8 @@ mod task;
 mod wrappers;
 mod write;
 
-use super::integration::Integration;
 use super::kit::{AgentCopy, DiskFile, Findings, ProviderNames, Tool, Transcript, editor};
-use super::{Agent, AgentHome, Confidence, Layout, Program};
+use super::{Agent, AgentHome, Confidence, Integration, Layout, Program};
 use crate::formats::input::Input;
 use crate::formats::lines;
 use crate::model::config::{Approval, Config};

@@ -4,10 +4,8 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::Codex;
-use crate::agents::AgentHome;
-use crate::agents::integration::{
-    CommandSpelling, ConfigEntry, ConfigFile, Content, InstalledHook, Integration, ListedHook,
-};
+use crate::agents::integration::{CommandSpelling, ConfigEntry, ConfigFile, Content, InstalledHook, ListedHook};
+use crate::agents::{AgentHome, Integration};
 use crate::os::paths;
 
 const CONFIG: &str = ".codex/config.toml";

@@ -5,10 +5,10 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::{CopilotCli, FOLDER, SETTINGS};
-use crate::agents::AgentHome;
 use crate::agents::integration::{
-    CommandSpelling, ConfigEntry, ConfigFile, Content, InstalledHook, Integration, disabled_by_setting,
+    CommandSpelling, ConfigEntry, ConfigFile, Content, InstalledHook, disabled_by_setting,
 };
+use crate::agents::{AgentHome, Integration};
 
 impl Integration for CopilotCli {
     fn own_folder(&self) -> &'static str {

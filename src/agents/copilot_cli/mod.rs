@@ -15,9 +15,8 @@ mod usage;
 mod workspace;
 mod write;
 
-use super::integration::Integration;
 use super::kit::{AgentCopy, DiskFile, Findings, Tool, Transcript};
-use super::{Agent, Confidence, Layout, Program};
+use super::{Agent, Confidence, Integration, Layout, Program};
 use crate::model::error::Result;
 use crate::model::json::Object;
 

@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::GeminiCli;
-use crate::agents::AgentHome;
-use crate::agents::integration::{CommandSpelling, ConfigEntry, ConfigFile, Content, InstalledHook, Integration};
+use crate::agents::integration::{CommandSpelling, ConfigEntry, ConfigFile, Content, InstalledHook};
+use crate::agents::{AgentHome, Integration};
 
 const SETTINGS: &str = ".gemini/settings.json";
 

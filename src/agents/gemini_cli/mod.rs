@@ -11,9 +11,8 @@ mod read;
 mod wrappers;
 mod write;
 
-use super::integration::Integration;
 use super::kit::{AgentCopy, DiskFile, Findings, Tool, Transcript, gemini_parts};
-use super::{Agent, Confidence, Layout, Program, TranscriptFile, TranscriptKey};
+use super::{Agent, Confidence, Integration, Layout, Program, TranscriptFile, TranscriptKey};
 use crate::model::content::Content;
 use crate::model::error::Result;
 use crate::model::json::{Node, Object};

@@ -1,8 +1,8 @@
 //! The hook and the MCP server in goose, as a plugin of ours.
 
 use super::{Goose, PLUGINS, SETTINGS};
-use crate::agents::AgentHome;
-use crate::agents::integration::{CommandSpelling, ConfigEntry, ConfigFile, Content, Integration, SERVER_NAME};
+use crate::agents::integration::{CommandSpelling, ConfigEntry, ConfigFile, Content, SERVER_NAME};
+use crate::agents::{AgentHome, Integration};
 
 impl Integration for Goose {
     fn own_folder(&self) -> &'static str {

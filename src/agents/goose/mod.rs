@@ -19,9 +19,8 @@ use std::path::PathBuf;
 use rusqlite::Connection;
 
 use super::discover::discover;
-use super::integration::Integration;
 use super::kit::{AgentCopy, DiskFile, Findings, ProviderNames, SearchScope, Tool, Transcript, Tree};
-use super::{Agent, AgentHome, Confidence, Format, Layout, Program};
+use super::{Agent, AgentHome, Confidence, Format, Integration, Layout, Program};
 use crate::model::entry::{Entry, Item};
 use crate::model::error::Result;
 use crate::model::json::Object;

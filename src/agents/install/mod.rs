@@ -20,8 +20,8 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::AgentHome;
-use super::integration::{ConfigFile, InstalledHook, Integration, Invocation, Purpose, SERVER_NAME};
+use super::integration::{ConfigFile, InstalledHook, Invocation, Purpose, SERVER_NAME};
+use super::{AgentHome, Integration};
 use document::Document;
 use receipts::Receipt;
 pub use receipts::Receipts;

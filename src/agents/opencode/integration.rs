@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::{Opencode, SETTINGS};
-use crate::agents::integration::{CommandSpelling, ConfigEntry, ConfigFile, Content, Integration, Purpose};
-use crate::agents::{AgentHome, Program, installed_major_version};
+use crate::agents::integration::{CommandSpelling, ConfigEntry, ConfigFile, Content, Purpose};
+use crate::agents::{AgentHome, Integration, Program, installed_major_version};
 use crate::os::paths;
 
 /// At each start, version 1 tries to install a library for plugins, and if it has any plugin it waits for that.

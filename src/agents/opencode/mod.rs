@@ -15,9 +15,8 @@ mod v2;
 
 use std::io::Read;
 
-use super::integration::Integration;
 use super::kit::{AgentCopy, DiskFile, Findings, Input, Tool, Transcript, text_of_tag};
-use super::{Agent, AgentHome, Confidence, Layout, Program};
+use super::{Agent, AgentHome, Confidence, Integration, Layout, Program};
 use crate::formats::lines;
 use crate::model::error::Result;
 use crate::model::json::{Json, Object};

@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::Pi;
-use crate::agents::integration::{CommandSpelling, ConfigEntry, ConfigFile, Content, Integration, Purpose};
-use crate::agents::{AgentHome, Program, installed_major_version};
+use crate::agents::integration::{CommandSpelling, ConfigEntry, ConfigFile, Content, Purpose};
+use crate::agents::{AgentHome, Integration, Program, installed_major_version};
 
 impl Integration for Pi {
     fn own_folder(&self) -> &'static str {

@@ -11,9 +11,8 @@ pub(super) use read::{Model, Speaker, read_hosted};
 
 use std::ffi::OsString;
 
-use super::integration::Integration;
 use super::kit::{AgentCopy, DiskFile, Findings, Source, Tool, Transcript, Tree};
-use super::{Agent, AgentHome, Confidence, Layout, Program, TranscriptFile, TranscriptKey};
+use super::{Agent, AgentHome, Confidence, Integration, Layout, Program, TranscriptFile, TranscriptKey};
 use crate::formats::lines::find_in_records;
 use crate::model::attribute::{Change, key};
 use crate::model::content::Content;

@@ -5,11 +5,11 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::{FOLDER, QwenCode, SETTINGS};
-use crate::agents::AgentHome;
 use crate::agents::install::Shell;
 use crate::agents::integration::{
-    CommandSpelling, ConfigEntry, ConfigFile, Content, InstalledHook, Integration, disabled_by_setting,
+    CommandSpelling, ConfigEntry, ConfigFile, Content, InstalledHook, disabled_by_setting,
 };
+use crate::agents::{AgentHome, Integration};
 
 impl Integration for QwenCode {
     fn own_folder(&self) -> &'static str {

@@ -12,9 +12,8 @@ mod write;
 
 use std::path::PathBuf;
 
-use super::integration::Integration;
 use super::kit::{AgentCopy, DiskFile, Findings, Tool, Transcript, dashed_path};
-use super::{Agent, AgentHome, Confidence, Layout, Program, TranscriptFile, TranscriptKey};
+use super::{Agent, AgentHome, Confidence, Integration, Layout, Program, TranscriptFile, TranscriptKey};
 use crate::model::config::{Approval, Config};
 use crate::model::content::Content;
 use crate::model::error::Result;

@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::hook::{HookRuns, hooks_folder};
 use crate::agents::install::{self, Action, FileChange, Goal, Receipts};
-use crate::agents::integration::{InstalledHook, Integration, Invocation};
-use crate::agents::{AGENTS, AgentHome, Format, find_executable};
+use crate::agents::integration::{InstalledHook, Invocation};
+use crate::agents::{AGENTS, AgentHome, Format, Integration, find_executable};
 use crate::model::error::{Error, Result};
 use crate::service::Service;
 use crate::service::connection::locations::{Locations, state_folder};
