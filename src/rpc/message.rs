@@ -220,15 +220,18 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    /// Writes the response to the request `id`.
-    pub fn to_response(&self, id: &Json) -> String {
-        let response = |member, value: &Json| {
-            [r#"{"jsonrpc":"2.0","id":"#, id.text(), ",", member, ":", value.text(), "}"].concat()
+    /// Writes the response to the request `id`. A result may be large, so the envelope is put around it where it lies.
+    pub fn into_response(self, id: &Json) -> String {
+        let (member, value) = match self {
+            Self::Result(result) => ("result", result),
+            Self::Error(error) => ("error", Json::of(&error)),
         };
-        match self {
-            Self::Result(result) => response(r#""result""#, result),
-            Self::Error(error) => response(r#""error""#, &Json::of(error)),
-        }
+        let start = format!(r#"{{"jsonrpc":"2.0","id":{id},"{member}":"#);
+        let mut response = value.into_text();
+        response.reserve_exact(start.len() + "}\n".len());
+        response.insert_str(0, &start);
+        response.push('}');
+        response
     }
 
     pub fn error_code(&self) -> Option<i32> {

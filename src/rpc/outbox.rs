@@ -62,8 +62,8 @@ pub struct ReplyTo {
 
 impl ReplyTo {
     /// Returns the message to send now, if any. A notification gets none, and a batch gets one after its last call.
-    pub fn resolve(self, outcome: &Outcome) -> Option<String> {
-        let response = self.id.map(|id| outcome.to_response(&id));
+    pub fn resolve(self, outcome: Outcome) -> Option<String> {
+        let response = self.id.map(|id| outcome.into_response(&id));
         match self.batch {
             Some(batch) => batch.add(response),
             None => response,

@@ -45,7 +45,7 @@ impl Scheduler {
             let order = match self.admit(&queued) {
                 Ok(order) => order,
                 Err(error) => {
-                    self.answer(queued.reply, &error.into());
+                    self.answer(queued.reply, error.into());
                     continue;
                 }
             };
@@ -53,21 +53,21 @@ impl Scheduler {
             match order {
                 Order::Exit => {
                     ending = if self.is_shut_down { Ending::Orderly } else { Ending::Abrupt };
-                    self.answer(reply, &self.table.call(&call, None));
+                    self.answer(reply, self.table.call(&call, None));
                     self.inbox.stop();
                 }
                 Order::Long | Order::Query | Order::Backup | Order::Network => {
                     self.start_long_call(order, call, reply, cancellable)
                 }
                 Order::Append if self.jobs.is_idle() => put_back = self.append_together(call, reply, &queue),
-                Order::Anytime | Order::Read => self.answer(reply, &self.table.call(&call, None)),
+                Order::Anytime | Order::Read => self.answer(reply, self.table.call(&call, None)),
                 Order::Append | Order::Write | Order::RepeatableWrite | Order::Create | Order::Shutdown => {
                     self.wait_for_jobs(&call, order);
                     let outcome = call_unless_cancelled(&self.table, &call, &cancellable.cancellation, None);
                     if order == Order::Shutdown && outcome.error_code().is_none() {
                         self.is_shut_down = true;
                     }
-                    self.answer(reply, &outcome);
+                    self.answer(reply, outcome);
                 }
             }
         }
@@ -78,7 +78,7 @@ impl Scheduler {
         ending
     }
 
-    fn answer(&self, reply: ReplyTo, outcome: &Outcome) {
+    fn answer(&self, reply: ReplyTo, outcome: Outcome) {
         self.outbox.send(reply.resolve(outcome));
     }
 
@@ -146,7 +146,7 @@ impl Scheduler {
         let together = if calls.len() > 1 { self.table.append_together(&calls) } else { None };
         // If the shared commit failed, no append took effect. Each then runs alone, and gets its own outcome.
         let outcomes = together.unwrap_or_else(|| calls.iter().map(|call| self.table.call(call, None)).collect());
-        self.outbox.send(replies.into_iter().zip(outcomes).filter_map(|(reply, outcome)| reply.resolve(&outcome)));
+        self.outbox.send(replies.into_iter().zip(outcomes).filter_map(|(reply, outcome)| reply.resolve(outcome)));
         put_back
     }
 
@@ -174,7 +174,7 @@ impl Scheduler {
             progress.reporter()(json!({"kind": "begin", "title": call.method, "cancellable": true, "percentage": 0}));
             let outcome = call_unless_cancelled(&table, &call, &cancellable.cancellation, Some(task));
             progress.end();
-            outbox.send(reply.resolve(&outcome));
+            outbox.send(reply.resolve(outcome));
         });
         self.jobs.wait_if_short(number);
     }

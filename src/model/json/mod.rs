@@ -60,6 +60,10 @@ impl Json {
         self.0.get()
     }
 
+    pub fn into_text(self) -> String {
+        Box::<str>::from(self.0).into_string()
+    }
+
     pub fn node(&self) -> Node<'_> {
         Node::from(&*self.0)
     }

@@ -3,6 +3,7 @@
 //! SQLite's own recovery extension is not in the library that we link, and cannot name the tables once the schema's
 //! page is lost. We know the schema, so the shape of a row tells its table. The rows are not checked here.
 
+mod bytes;
 mod node;
 mod pages;
 mod sessions;
@@ -18,12 +19,13 @@ use rusqlite::types::Value;
 use super::migrations::MIGRATIONS;
 use super::{Store, Writer};
 use crate::model::error::{Error, ErrorKind, Result};
+use bytes::PageNumber;
 use node::{Node, RawRow};
-use pages::{PageNumber, Pages};
+use pages::Pages;
 use table::Table;
 use trees::Tree;
 
-pub(super) use pages::{PAGE_BYTES, read_at};
+pub(super) use bytes::{PAGE_BYTES, read_at};
 pub use wal::has_damaged_wal;
 
 /// Tables whose rows look like no other's, so that they are found without the schema. `blob_parts` needs `blobs`.

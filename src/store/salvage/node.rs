@@ -2,7 +2,8 @@
 
 use rusqlite::types::Value;
 
-use super::pages::{PAGE_BYTES, PageNumber, Pages, u16_at, u32_at};
+use super::bytes::{PAGE_BYTES, PageNumber, u16_at, u32_at};
+use super::pages::Pages;
 
 const FILE_HEADER_BYTES: usize = 100;
 /// How much of a row SQLite keeps in its page. The rest goes to a chain of overflow pages.

@@ -4,8 +4,9 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use super::bytes::{PAGE_BYTES, PageNumber, u32_at};
 use super::node::Node;
-use super::pages::{PAGE_BYTES, PageNumber, Pages, u32_at};
+use super::pages::Pages;
 
 /// Page 2 is the first of the pointer map. Each has an entry of five bytes for each page up to the next.
 const MAP_INTERVAL: PageNumber = PAGE_BYTES as PageNumber / 5 + 1;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::path::Path;
 
-use super::pages::{PAGE_BYTES, PageNumber, read_at, u32_at};
+use super::bytes::{PAGE_BYTES, PageNumber, read_at, u32_at};
 use crate::os::paths::with_suffix;
 
 const HEADER_BYTES: usize = 32;

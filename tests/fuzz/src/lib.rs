@@ -13,7 +13,7 @@ use threadkeep::internals::id::SessionId;
 use threadkeep::internals::initialize::{InitializeParams, ProgramInfo};
 use threadkeep::internals::input::Input;
 use threadkeep::internals::json::Json;
-use threadkeep::internals::kit::{AgentCopy, Depth, Source};
+use threadkeep::internals::kit::{AgentCopy, SearchScope, Source};
 use threadkeep::internals::locations::Locations;
 use threadkeep::internals::log::LogState;
 use threadkeep::internals::record::Record;
@@ -52,7 +52,7 @@ pub fn import_database(agent: &str, bytes: &[u8]) {
 /// Whatever an importer reads has to be the same each time, and a log that the store accepts.
 fn check_reader(agent: &str, path: &Path) {
     let format = Format::named(agent).unwrap();
-    let findings = discover::discover(path, Some(format), Depth::All, &|_| Ok(None)).unwrap();
+    let findings = discover::discover(path, Some(format), SearchScope::All, &|_| Ok(None)).unwrap();
     for tree in &findings.trees {
         check_tree(tree.copies().map(|copy| (&copy.id, copy.parent.as_ref(), &*copy.sources)));
         for copy in tree.copies() {

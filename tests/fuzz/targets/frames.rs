@@ -25,7 +25,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
                 Ok(call) => drop(call.param("sessionId")),
                 Err(error) => {
                     let id = request.id.expect("a refusal is always answered");
-                    let reply = Json::parse(&Outcome::from(error).to_response(&id)).expect("a reply is JSON");
+                    let reply = Json::parse(&Outcome::from(error).into_response(&id)).expect("a reply is JSON");
                     assert_eq!(reply.node().object().get("id").text(), id.text());
                 }
             }
