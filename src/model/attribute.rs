@@ -76,7 +76,8 @@ impl Attribute {
         if key.is_none() && value.is_none() {
             return None;
         }
-        let (key, value) = (key.unwrap_or(self.key.clone()), value.unwrap_or(self.value.clone()));
+        let key = key.unwrap_or(self.key.clone());
+        let value = value.unwrap_or(self.value.clone());
         let masked = Self { key, value, at: self.at.clone(), ..*self };
         Profile::default().absorb(&masked).is_ok().then_some(masked)
     }

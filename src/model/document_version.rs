@@ -83,7 +83,8 @@ pub enum ConfigNews {
 pub fn news(mut changes: Vec<Change>, history: &[Attribute], is_stale: bool) -> (Vec<Change>, ConfigNews) {
     let (mut stated, mut config) = (Vec::new(), ConfigNews::None);
     if let Some((offered, known)) = DocumentVersion::among(&changes).zip(DocumentVersion::latest(history)) {
-        let (covered, age) = (offered.take_covered(&mut changes), offered.compare_age(&known));
+        let covered = offered.take_covered(&mut changes);
+        let age = offered.compare_age(&known);
         if age.is_lt() || age.is_eq() && is_stale {
             config = ConfigNews::Outdated;
         } else {

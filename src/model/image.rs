@@ -103,7 +103,8 @@ fn measure(bytes: &[u8]) -> Option<(ImageFormat, u32)> {
 
 /// Text in a screenshot stays sharpest as a PNG. A photo, and whatever is too large as one, becomes a JPEG.
 fn redraw(bytes: &[u8], format: ImageFormat, limits: ImageLimits) -> Option<(ImageFormat, Vec<u8>)> {
-    let (mut reader, mut memory) = (ImageReader::with_format(Cursor::new(bytes), format), Limits::default());
+    let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
+    let mut memory = Limits::default();
     memory.max_alloc = Some(MOST_PIXEL_BYTES);
     reader.limits(memory);
     let mut picture = reader.decode().ok()?;

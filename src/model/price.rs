@@ -73,7 +73,8 @@ impl UserPrices {
 
 /// What one request's `tokens` cost at time `at` by the list prices, or `None` if the model has none.
 pub fn list_cost(provider: Option<&str>, model: &str, tokens: Tokens, at: Option<&Time>) -> Option<f64> {
-    let (read, written) = (tokens.cache_read_tokens as f64, tokens.cache_write_tokens as f64);
+    let read = tokens.cache_read_tokens as f64;
+    let written = tokens.cache_write_tokens as f64;
     let prompt = tokens.input_tokens as f64 + read + written;
     if let Some(NewerModel { price, long_prompt }) = models::find(&NEWER_MODELS, model) {
         let higher = long_prompt.filter(|(threshold, _)| prompt > *threshold as f64);

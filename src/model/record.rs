@@ -239,7 +239,7 @@ impl Record {
         }
     }
 
-    /// Makes a record that was stored or sent stand for the one whose body had the hash `original` before it was masked.
+    /// Marks a stored or received record as masked. `original` is the hash that its body had before the mask.
     pub fn masked_from(self, original: Hash) -> Result<Self, String> {
         match self.state {
             BodyState::Whole => Ok(Self { state: BodyState::Masked(self.body_hash), body_hash: original, ..self }),

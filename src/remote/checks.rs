@@ -25,7 +25,8 @@ pub fn checked_json<T: DeserializeOwned>(text: &str) -> Result<T> {
 
 /// `original_hash` is what the chain has for a body that is no longer whole. The caller checks the chain.
 pub fn checked_record(header: &str, body: &[u8], state: BodyState, original_hash: Hash) -> Result<Record> {
-    let (header, body) = (checked_json(header)?, checked_json(str::from_utf8(body).map_err(damaged)?)?);
+    let header = checked_json(header)?;
+    let body = checked_json(str::from_utf8(body).map_err(damaged)?)?;
     let erased = (state == BodyState::Erased).then_some(original_hash);
     let record = Record::from_stored(header, body, erased).map_err(damaged)?;
     match state {

@@ -144,7 +144,9 @@ impl AgentConfigs {
 
 fn periods_of(reader: &Reader<'_>, id: &SessionId) -> Result<Vec<AgentPeriod>> {
     let (log, links) = (reader.session(id)?.log, reader.links_of(id)?);
-    let (sources, configs, mut periods) = (reader.sources(&log)?, reader.configs(&log)?, Vec::new());
+    let sources = reader.sources(&log)?;
+    let configs = reader.configs(&log)?;
+    let mut periods = Vec::new();
     let config = |hash| configs.iter().find(|config| Some(config.hash()) == hash).cloned();
     for (index, link) in links.iter().enumerate() {
         let Some(agent) = link.agent.as_deref().and_then(agents::named) else { continue };

@@ -36,7 +36,8 @@ pub enum Credentials {
 pub fn describe(reader: &Reader<'_>, stored: &StoredSession, report: Option<&mut Findings>) -> Result<Session> {
     let Some(report) = report else { return reader.describe(stored.clone()) };
     let first_prompt = first_prompt(reader, stored, report.apart())?;
-    let (mut redactor, mut profile) = (Redactor::new(&stored.id, report), Profile::default());
+    let mut redactor = Redactor::new(&stored.id, report);
+    let mut profile = Profile::default();
     for attribute in redactor.attributes(reader.attributes(&stored.id)?)? {
         profile.absorb(&attribute).map_err(Error::export)?;
     }
@@ -119,7 +120,9 @@ pub fn text(session: &SessionId, report: &Findings, text: String) -> String {
 
 /// Searches each line that is a JSON object as one, and the other lines as text.
 pub fn search_file(redactor: &mut Redactor<'_>, field: &str, file: impl Read, task: &Task) -> Result<()> {
-    let (mut file, mut line, mut text) = (BufReader::with_capacity(64 << 10, file), Vec::new(), String::new());
+    let mut file = BufReader::with_capacity(64 << 10, file);
+    let mut line = Vec::new();
+    let mut text = String::new();
     while file.by_ref().take(limits::DOCUMENT_BYTES).read_until(b'\n', &mut line).map_err(Error::of_reading)? > 0 {
         json::replace_lone_surrogates(&mut line);
         let is_object = line.starts_with(b"{") && !json::nests_too_deep(&line);

@@ -194,7 +194,9 @@ impl Plan {
 
     /// The cut falls before a prompt or between two steps of a turn. A turn that is cut into keeps its prompt.
     fn leave_out_oldest(&mut self, limit: u64) {
-        let (mut tokens, mut prompt, mut cut) = (self.tokens(), None::<usize>, (0, None));
+        let mut tokens = self.tokens();
+        let mut prompt = None::<usize>;
+        let mut cut = (0, None);
         let mut follows_output = false;
         for (index, planned) in self.entries.iter().enumerate() {
             let is_output = matches!(planned.kind, Kind::Output(_));

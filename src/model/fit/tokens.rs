@@ -65,6 +65,7 @@ pub fn shortened(text: &str, tokens: u64) -> String {
         return text.to_owned();
     }
     let room = bytes.saturating_sub(MARK_BYTES);
-    let (end, start) = (text.floor_char_boundary(room - room / 3), text.ceil_char_boundary(text.len() - room / 3));
+    let end = text.floor_char_boundary(room - room / 3);
+    let start = text.ceil_char_boundary(text.len() - room / 3);
     format!("{}\n[… {} characters left out …]\n{}", &text[..end], text[end..start].chars().count(), &text[start..])
 }

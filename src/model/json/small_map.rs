@@ -4,7 +4,8 @@ use serde::{Serialize, Serializer};
 
 use super::Json;
 
-/// A `BTreeMap` takes 450 bytes for its first member, and one entry may have 333,000 blocks that have one each.
+/// A map for very few members. A `BTreeMap` takes 450 bytes for its first, and one entry may have 333,000 blocks with
+/// one member each.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct SmallMap(Vec<(String, Json)>);
 
@@ -29,11 +30,13 @@ impl SmallMap {
     }
 
     pub fn extend(&mut self, more: Self) {
-        more.0.into_iter().for_each(|(key, value)| self.insert(key, value));
+        for (key, value) in more.0 {
+            self.insert(key, value);
+        }
     }
 
     pub fn remove(&mut self, key: &str) {
-        self.0.retain(|(own, _)| own != key);
+        self.0.retain(|(name, _)| name != key);
     }
 
     pub fn iter(&self) -> <&Self as IntoIterator>::IntoIter {
@@ -45,7 +48,7 @@ impl SmallMap {
     }
 
     fn find(&self, key: &str) -> Result<usize, usize> {
-        self.0.binary_search_by(|(own, _)| own.as_str().cmp(key))
+        self.0.binary_search_by(|(name, _)| name.as_str().cmp(key))
     }
 }
 
@@ -63,7 +66,9 @@ impl FromIterator<(String, Json)> for SmallMap {
     fn from_iter<I: IntoIterator<Item = (String, Json)>>(members: I) -> Self {
         let members = members.into_iter();
         let mut map = Self(Vec::with_capacity(members.size_hint().0));
-        members.for_each(|(key, value)| map.insert(key, value));
+        for (key, value) in members {
+            map.insert(key, value);
+        }
         map
     }
 }

@@ -13,7 +13,8 @@ pub fn replace_lone_surrogates(text: &mut [u8]) {
     let (escapes, mut from) = (memchr::memmem::Finder::new(b"\\u"), 0);
     while let Some(found) = escapes.find(&text[from..]) {
         let at = from + found;
-        from = match unit_at(text, at).filter(|_| !is_escaped(text, at)) {
+        from = match unit_at(text, at) {
+            Some(_) if is_escaped(text, at) => at + 2,
             Some(0xD800..=0xDBFF) if matches!(unit_at(text, at + 6), Some(0xDC00..=0xDFFF)) => at + 12,
             Some(0xD800..=0xDFFF) => {
                 text[at..at + 6].copy_from_slice(b"\\ufffd");
@@ -118,7 +119,12 @@ pub(super) fn children(text: &str) -> impl Iterator<Item = &str> {
             _ => {}
         }
         let ends_child = depth == 0 || depth == 1 && matches!(byte, b',' | b':');
-        ends_child.then(|| text[std::mem::replace(&mut start, at + 1)..at].trim_ascii()).filter(|text| !text.is_empty())
+        if !ends_child {
+            return None;
+        }
+        let child = text[start..at].trim_ascii();
+        start = at + 1;
+        (!child.is_empty()).then_some(child)
     })
 }
 

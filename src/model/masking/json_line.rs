@@ -8,7 +8,9 @@ use super::unescape::escape_at_start;
 /// What to mask, in order and without overlaps, for the secrets that were `found` in `text`.
 pub fn places(text: &[u8], mut found: Vec<Range<usize>>) -> Vec<Place> {
     found.sort_by_key(|range| range.start);
-    let (mut places, mut line, mut strings) = (Vec::new(), 0..0, None);
+    let mut places = Vec::new();
+    let mut line = 0..0;
+    let mut strings = None;
     for range in found {
         if range.start >= line.end {
             let start = memchr::memrchr(b'\n', &text[..range.start]).map_or(0, |end| end + 1);
@@ -56,7 +58,9 @@ fn escape_across(text: &[u8], index: usize) -> Option<Range<usize>> {
 /// The contents of the line's strings, if it has some, and otherwise only what JSON has between them.
 fn strings_in(text: &[u8], line: Range<usize>) -> Option<Vec<Range<usize>>> {
     const WORDS: [&str; 4] = ["true", "false", "null", "\u{feff}"];
-    let (text, mut index, mut strings) = (&text[..line.end], line.start, Vec::new());
+    let text = &text[..line.end];
+    let mut index = line.start;
+    let mut strings = Vec::new();
     while let Some(byte) = text.get(index) {
         index += match byte {
             b'"' => {

@@ -11,7 +11,9 @@ pub struct Unescaped {
 impl Unescaped {
     /// None if `original` has no escape. A backslash that starts none stays.
     pub fn of(original: &[u8]) -> Option<Self> {
-        let (mut text, mut ends, mut copied) = (Vec::new(), Vec::new(), 0);
+        let mut text = Vec::new();
+        let mut ends = Vec::new();
+        let mut copied = 0;
         for start in memchr::memchr_iter(b'\\', original) {
             if start >= copied
                 && let Some((character, length)) = escape_at_start(&original[start..])

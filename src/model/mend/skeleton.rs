@@ -117,7 +117,7 @@ impl Skeleton {
         }
     }
 
-    /// Its rows in order. Where it has a gap, a copy that ends inside the gap gives what it has, though nothing proves it.
+    /// Returns its rows in order. A gap is filled as far as some copy can, even though nothing proves those rows.
     pub fn filled<'a>(&'a self, copies: &'a [Self]) -> Vec<&'a Row> {
         let known: HashSet<_> = self.rows.values().map(Row::digest).collect();
         let (mut filled, mut seq) = (Vec::new(), 0);

@@ -43,7 +43,7 @@ impl LogDifference {
 
     /// The index of their first record that contradicts ours, if one does.
     pub fn divergence(&self) -> Option<usize> {
-        self.first_new_turn.filter(|_| self.relation == Relation::Forked)
+        if self.relation == Relation::Forked { self.first_new_turn } else { None }
     }
 }
 

@@ -44,7 +44,9 @@ impl ReadingDifference {
         let mut renames = Aliases::default();
         // For each record of the log, whether the reading has it too.
         let mut is_read = vec![false; log.len()];
-        let (mut missing, mut new, mut tip) = (Vec::new(), Vec::new(), first_parent.cloned());
+        let mut missing = Vec::new();
+        let mut new = Vec::new();
+        let mut tip = first_parent.cloned();
         let last_handoff = reading.iter().rposition(|record| record.visibility == Some(Visibility::Handoff));
         for (position, original) in reading.iter().enumerate() {
             let mut record = original.with_op(renames.apply(&original.header.op));

@@ -27,7 +27,9 @@ impl RecordInfo {
             (Op::Entry { .. }, Facts::Entry(entry)) => Some(entry.visibility),
             _ => None,
         };
-        let (digest, body_hash, is_erased) = (record.digest(), record.body_hash(), record.is_erased());
+        let digest = record.digest();
+        let body_hash = record.body_hash();
+        let is_erased = record.is_erased();
         Self {
             header: record.header().clone(),
             digest,

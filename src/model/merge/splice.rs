@@ -52,9 +52,12 @@ impl Splice {
     pub fn of(old: &[RecordInfo], new: &[RecordInfo], reading: &OldReading) -> Self {
         let (fates, start) = (fates(old, new, reading), index_after(old, reading.start));
         let last_shared = (0..old.len()).rfind(|&at| old[at].entry().is_some() && matches!(fates[at], Fate::Shared(_)));
-        let (mut survivors, mut dropped, mut successors) =
-            (Vec::<Survivor>::new(), Aliases::default(), Aliases::default());
-        let (mut before, mut old_tip, mut first_local_turn) = (0, None, None);
+        let mut survivors = Vec::<Survivor>::new();
+        let mut dropped = Aliases::default();
+        let mut successors = Aliases::default();
+        let mut before = 0;
+        let mut old_tip = None;
+        let mut first_local_turn = None;
         for (index, (record, fate)) in old.iter().zip(&fates).enumerate() {
             match (fate, record.entry()) {
                 (Fate::Shared(at), _) if record.header.op != Op::Inherit => before = before.max(at + 1),

@@ -44,7 +44,9 @@ fn remotes_in(config: &str) -> Vec<(&str, String)> {
 
 /// A value without its quotes, its escapes and any comment after it.
 fn unquoted(value: &str) -> String {
-    let (mut text, mut is_quoted, mut characters) = (String::new(), false, value.chars());
+    let mut text = String::new();
+    let mut is_quoted = false;
+    let mut characters = value.chars();
     while let Some(character) = characters.next() {
         match character {
             '"' => is_quoted = !is_quoted,

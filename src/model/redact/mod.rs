@@ -134,7 +134,8 @@ impl<'a> Redactor<'a> {
     ) -> Option<String> {
         let mut masker = Masker::new(&self.findings.patterns);
         let masked = mask(&mut masker)?;
-        let (place, secrets) = (Place { entry_id: entry.cloned(), field: field.to_owned() }, masker.found);
+        let place = Place { entry_id: entry.cloned(), field: field.to_owned() };
+        let secrets = masker.found;
         self.findings.places.push(FoundAt { session: self.session.clone(), place, secrets });
         Some(masked)
     }

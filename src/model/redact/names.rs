@@ -133,7 +133,8 @@ impl Named {
             let qualifier = at.checked_sub(1).map(|previous| words[previous].as_str());
             Some((at, Self::of_word(&words[at], qualifier, before)?))
         })?;
-        let (qualifier, after) = (at.checked_sub(1).map_or(before, |previous| &words[previous]), &words[at + 1..]);
+        let qualifier = at.checked_sub(1).map_or(before, |previous| &words[previous]);
+        let after = &words[at + 1..];
         if is_among(PUBLIC, qualifier) && named != Self::Password || after.iter().any(|word| is_property(word)) {
             None
         } else if after.iter().all(|word| is_among(VARIANTS, word)) {

@@ -261,7 +261,8 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// The blocks of a message. Its provider options go with the last that is not reasoning, where a cache mark belongs.
+    /// The blocks of a message. Its provider options go with the last block that is not reasoning, since a cache mark
+    /// belongs there.
     fn message(
         &mut self,
         entry: &Option<EntryId>,
@@ -269,7 +270,8 @@ impl<'a> Builder<'a> {
         place: Place,
         options: Option<&Json>,
     ) -> Vec<Block> {
-        let (fields, mut blocks) = (self.fields_of_entry(entry, options), self.blocks(entry, content, place));
+        let fields = self.fields_of_entry(entry, options);
+        let mut blocks = self.blocks(entry, content, place);
         match blocks.iter_mut().rfind(|block| !matches!(block.part, Part::Thinking(_))) {
             Some(last) => last.extra.extend(fields),
             None if fields.is_empty() => {}

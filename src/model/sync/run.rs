@@ -56,7 +56,8 @@ impl RecordRun {
     }
 
     pub fn push_record(&mut self, record: &Record) {
-        let (header, body) = (record.header_text().text().to_owned(), record.body().text().as_bytes());
+        let header = record.header_text().text().to_owned();
+        let body = record.body().text().as_bytes();
         self.push(RunRow { header, body_hash: record.body_hash(), state: record.state(), size: body.len() }, body);
     }
 

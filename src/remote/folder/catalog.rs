@@ -53,7 +53,8 @@ impl Catalog for Folder {
     }
 
     fn tree_states(&self, mut ids: Vec<SessionId>) -> Result<BTreeMap<SessionId, Result<ReplicaState>>> {
-        let (mut found, mut asked) = (BTreeMap::new(), HashSet::<_>::from_iter(ids.iter().cloned()));
+        let mut found = BTreeMap::new();
+        let mut asked = HashSet::<_>::from_iter(ids.iter().cloned());
         while let Some(id) = ids.pop() {
             let mut relatives = self.subagents(&id)?;
             if let Some(version) = self.winner(&id)? {

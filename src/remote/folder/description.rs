@@ -207,7 +207,8 @@ impl Folder {
         if Json::of(&difference).text().len() <= limit {
             return Ok((old.map(|base| base.item.id.clone()), difference));
         }
-        let (id, lists) = (ItemId::generate(), Difference::of(manifest, &Lists::default()).added);
+        let id = ItemId::generate();
+        let lists = Difference::of(manifest, &Lists::default()).added;
         pack.add(Json::of(&lists).text().as_bytes()).map_err(|error| self.unwritable(error))?;
         pack.end_item(id.clone(), session, Kind::Base(Base { files: lists.files() }));
         Ok((Some(id), Difference::default()))

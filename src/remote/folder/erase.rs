@@ -1,7 +1,8 @@
-//! Erasing in the folder: in every session, also in those that this machine has never seen, and in packs that come late.
+//! Erases in the folder: in every session, even one that this machine has never seen, and in packs that arrive late.
 //!
 //! A new pack gets a clean version of each session that holds something erased. Then the packs with the old items are
-//! written anew without them. Until both are done the packs count as unsearched, so a crash only delays it.
+//! written anew without them. Until both steps are done the packs count as unsearched, so a crash only delays the
+//! erasure.
 
 use std::collections::{BTreeSet, HashSet};
 use std::io::{BufReader, Read};
@@ -65,7 +66,9 @@ impl Folder {
         let all = Erasures::union([&self.all_erasures(), new]);
         let (tombstones, secrets) = (all.tombstones(), all.secrets());
         let mut eraser = Eraser { folder: self, tombstones, secrets, pack: None, more_bodies: Vec::new() };
-        let (mut sessions, mut cleaned, mut unsearched) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
+        let mut sessions = BTreeSet::new();
+        let mut cleaned = BTreeSet::new();
+        let mut unsearched = Vec::new();
         for pack in &suspects {
             sessions.extend(self.index.sessions_in(pack)?);
         }
@@ -274,7 +277,9 @@ impl Eraser<'_> {
         clean_log: &mut LogState,
         written: &mut HashSet<ItemId>,
     ) -> Result<()> {
-        let (folder, mut clean, mut has_changed) = (self.folder, RecordRun::default(), false);
+        let folder = self.folder;
+        let mut clean = RecordRun::default();
+        let mut has_changed = false;
         for record in pieces::records(&folder.run(placed)?) {
             let before = record?;
             let after = match before.entry_id().filter(|entry| erased_entries.contains(entry)) {
@@ -303,7 +308,8 @@ impl Eraser<'_> {
 
     /// Gives `source` its new hash, if it holds a secret.
     fn add_clean_file(&mut self, session: &SessionId, history: &History, source: &mut SourceInfo) -> Result<()> {
-        let (folder, pieces) = (self.folder, history.pieces(PieceKind::File, End::of_file(source)));
+        let folder = self.folder;
+        let pieces = history.pieces(PieceKind::File, End::of_file(source));
         if self.secrets.is_empty() || !self.is_in_file(folder.file(&pieces))? {
             return Ok(());
         }
@@ -312,7 +318,9 @@ impl Eraser<'_> {
             return Err(damaged("a file does not match its hash"));
         }
         let mut masked = Masking::new(BufReader::new(folder.file(&pieces)), self.secrets.clone());
-        let (pack, mut hasher, mut chunk) = (self.pack()?, blake3::Hasher::new(), Vec::new());
+        let pack = self.pack()?;
+        let mut hasher = blake3::Hasher::new();
+        let mut chunk = Vec::new();
         while masked.by_ref().take(CHUNK_BYTES).read_to_end(&mut chunk).map_err(Error::of_reading)? > 0 {
             hasher.update(&chunk);
             pack.add(&chunk).map_err(|error| folder.unwritable(error))?;

@@ -79,7 +79,8 @@ pub fn has_packs(folder: &Path) -> bool {
 
 /// A hidden file that becomes a pack once it is whole. Without encryption it is for its owner alone.
 pub fn unfinished_file(folder: &Path, writer: &str, is_encrypted: bool) -> io::Result<NamedTempFile> {
-    let (prefix, mut builder) = (format!("{UNFINISHED_PREFIX}{writer}-"), tempfile::Builder::new());
+    let prefix = format!("{UNFINISHED_PREFIX}{writer}-");
+    let mut builder = tempfile::Builder::new();
     if is_encrypted {
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));

@@ -1,4 +1,4 @@
-//! The key that a folder's files are encrypted with. Its file is an identity file of age, and all cryptography is age's.
+//! The key that a folder's files are encrypted with. We use `age` for all cryptography, and for the key's file format.
 
 use std::fs;
 use std::io::{self, ErrorKind as IoKind, Write};

@@ -39,7 +39,8 @@ pub struct PackWriter {
 impl PackWriter {
     pub fn create(folder: &Path, writer: &str, key: Option<&Key>) -> io::Result<Self> {
         let file = files::unfinished_file(folder, writer, key.is_some())?;
-        let (output, encryptor) = (file.as_file().try_clone()?, key.map(Key::encryptor).transpose()?);
+        let output = file.as_file().try_clone()?;
+        let encryptor = key.map(Key::encryptor).transpose()?;
         let (frames, received) = mpsc::sync_channel(FRAMES_IN_FLIGHT);
         let thread = thread::Builder::new().spawn(move || write_file(output, encryptor, &received))?;
         let start = FIRST_LINE.len() as u64;

@@ -82,7 +82,8 @@ impl Folder {
         })
     }
 
-    /// The start of the piece in which the log that goes to `end` has its record `seq`, and the piece up to that record.
+    /// Finds the piece that holds the record `seq` of the log that goes to `end`. It returns where that piece starts,
+    /// and its records up to that one.
     pub(super) fn run_up_to(&self, history: &History, end: End, seq: u64) -> Result<(End, RecordRun)> {
         let pieces = history.pieces(PieceKind::Log, end).into_iter();
         let mut pieces = pieces.filter_map(|placed| Some((placed, placed.item.piece()?)));

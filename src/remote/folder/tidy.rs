@@ -115,7 +115,8 @@ impl Folder {
                 without_winner.insert(id);
                 continue;
             };
-            let (mut pack, description) = (self.new_pack()?, self.description(&history, winner)?);
+            let mut pack = self.new_pack()?;
+            let description = self.description(&history, winner)?;
             let mut succession = succession(&history, &description);
             let local = history.waiting().filter(|each| each.version.writer == self.writer);
             succession.supersedes.extend(local.map(|each| each.id().clone()));

@@ -32,7 +32,9 @@ impl<'a> NewPack<'a> {
     }
 
     pub fn commit(self) -> Result<()> {
-        let (folder, mut pack, changed) = (self.folder, self.pack.into_inner(), self.changed.into_inner());
+        let folder = self.folder;
+        let mut pack = self.pack.into_inner();
+        let changed = self.changed.into_inner();
         if changed.is_empty() {
             return Ok(());
         }

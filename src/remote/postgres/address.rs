@@ -34,10 +34,12 @@ impl Address {
         let has_network = config.get_hosts().iter().any(|host| matches!(host, Host::Tcp(_)));
         let security = if has_network { Security::of(&options).map_err(invalid)? } else { Security::none() };
 
-        let (servers, database) = (servers(&config), config.get_dbname().or(config.get_user()).unwrap_or_default());
+        let servers = servers(&config);
+        let database = config.get_dbname().or(config.get_user()).unwrap_or_default();
         let listed: Vec<_> = servers.iter().map(|(host, port)| format!("{host}:{port}")).collect();
         let name = format!("{}/{database}", listed.join(","));
-        let (file, user) = (options.text("passfile").map(PathBuf::from), config.get_user().unwrap_or_default());
+        let file = options.text("passfile").map(PathBuf::from);
+        let user = config.get_user().unwrap_or_default();
         let from_file = || passfile::look_up(file, &servers, database, user).map(String::into_bytes);
         if let Some(password) = options.bytes("password").map(<[u8]>::to_vec).or_else(from_file) {
             config.password(password);

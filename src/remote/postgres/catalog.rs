@@ -59,7 +59,8 @@ impl Catalog for Postgres {
         // A recursive query would save round trips, but the planner takes it for huge and spends 200 ms compiling it.
         let sql = "SELECT id, purges, digest, parent, project, records FROM threadkeep.sessions
                    WHERE id = ANY ($1) OR parent = ANY ($1)";
-        let (mut found, mut asked) = (BTreeMap::new(), HashSet::<_>::from_iter(ids.iter().cloned()));
+        let mut found = BTreeMap::new();
+        let mut asked = HashSet::<_>::from_iter(ids.iter().cloned());
         while !ids.is_empty() {
             let decode = |row: &Row| Ok(session_id(row).map(|id| (id, replica_state(row))));
             let rows = self.rows(sql, &[(&columns::texts(&ids), Type::TEXT_ARRAY)], decode)?;

@@ -53,7 +53,8 @@ pub trait Columns {
 
     /// Decodes the columns `size` and `data`, which [`pack`] made.
     fn unpacked(&self) -> Result<Vec<u8>> {
-        let (size, data) = (self.value::<i32>("size")? as usize, self.value::<&[u8]>("data")?);
+        let size = self.value::<i32>("size")? as usize;
+        let data = self.value::<&[u8]>("data")?;
         if size > limits::MESSAGE_BYTES || data.len() > size {
             return Err(damaged("a value is too large"));
         }
@@ -69,7 +70,8 @@ pub trait Columns {
         let decode = |bytes: &[u8]| {
             let (hash, rest) = bytes.split_first_chunk()?;
             let (length, hint) = rest.split_first_chunk()?;
-            let (length, hint) = (u32::from_be_bytes(*length), u32::from_be_bytes(hint.try_into().ok()?));
+            let length = u32::from_be_bytes(*length);
+            let hint = u32::from_be_bytes(hint.try_into().ok()?);
             SecretHash::from_parts(length as usize, hint as usize, Hash(*hash))
         };
         decode(self.value("body_hash")?).ok_or_else(|| damaged("an erased secret"))

@@ -106,7 +106,8 @@ impl View<'_> {
     fn masks(&self, ids: &[SessionId], secrets: &Secrets) -> Result<Vec<Masks>> {
         let replicas = self.replicas(ids, &[])?;
         let sessions = Vec::from_iter(replicas.values().filter_map(|it| Some((it, it.manifest.as_ref()?))));
-        let (records, patches) = (self.masked_records(&sessions, secrets)?, self.patches(&sessions, secrets)?);
+        let records = self.masked_records(&sessions, secrets)?;
+        let patches = self.patches(&sessions, secrets)?;
         let mut all = Vec::new();
         for (((replica, before), records), patches) in sessions.into_iter().zip(records).zip(patches) {
             let (mut manifest, mut files) = (before.clone(), Vec::new());

@@ -54,7 +54,8 @@ impl Snapshot for View<'_> {
                 manifest: None,
             };
             if let Some(digest) = row.optional_hash("digest")? {
-                let (mut attributes, sources) = (row.jsons::<Attribute>("attributes")?, row.jsons("sources")?);
+                let mut attributes = row.jsons::<Attribute>("attributes")?;
+                let sources = row.jsons("sources")?;
                 let hashes = row.value::<Vec<&[u8]>>("known")?.into_iter().filter_map(|hash| hash.try_into().ok());
                 attributes.extend(hashes.filter_map(|hash| known.get(&Hash(hash)).copied()).cloned());
                 let mut manifest =

@@ -173,7 +173,9 @@ impl Transaction<'_> {
     }
 
     fn save_attributes(&self, summaries: &[Summary<'_>]) -> Result<()> {
-        let (mut keys, mut hashes, mut texts) = (Vec::new(), Vec::new(), Vec::new());
+        let mut keys = Vec::new();
+        let mut hashes = Vec::new();
+        let mut texts = Vec::new();
         for Summary { replica, manifest, .. } in summaries {
             let before = replica.manifest.iter().flat_map(|before| &before.attributes);
             let mut gone: HashSet<_> = before.map(Attribute::hash).collect();
@@ -196,7 +198,9 @@ impl Transaction<'_> {
     }
 
     fn save_sources(&self, summaries: &[Summary<'_>]) -> Result<()> {
-        let (mut keys, mut names, mut infos) = (Vec::new(), Vec::new(), Vec::new());
+        let mut keys = Vec::new();
+        let mut names = Vec::new();
+        let mut infos = Vec::new();
         for Summary { replica, manifest, .. } in summaries {
             let before = replica.manifest.as_ref().map_or(&[][..], |before| &before.sources);
             for source in manifest.sources.iter().filter(|source| !before.contains(source)) {

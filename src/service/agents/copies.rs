@@ -57,7 +57,8 @@ impl Service {
     }
 
     pub(super) fn find_copies(&self, id: &SessionId, take_in: TakeIn, task: &Task) -> Result<CaughtUp> {
-        let (links, mut all) = (self.store().read(|reader| reader.links_of(id))?, CaughtUp::default());
+        let links = self.store().read(|reader| reader.links_of(id))?;
+        let mut all = CaughtUp::default();
         for agent in agents::programs() {
             if links.iter().all(|link| link.agent.as_ref().is_some_and(|linked| linked != agent.name())) {
                 continue;

@@ -60,7 +60,8 @@ impl Service {
         }
     }
 
-    /// Takes in the session that has the file `transcript`, with its subagents, and the latest in the agent's databases.
+    /// Imports the session that has the file `transcript`, with its subagents. Without a file, it imports the latest
+    /// sessions in the agent's databases.
     pub fn import_turn(
         &self,
         agent: &'static dyn Agent,

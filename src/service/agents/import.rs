@@ -60,8 +60,8 @@ impl Service {
         conclude(all, failures)
     }
 
-    /// Imports all of an agent's sessions, and reads those again that an older reader made, even if their files are gone.
-    /// From then on its places are followed.
+    /// Imports all of an agent's sessions, and follows its places from then on. Sessions that an older reader made are
+    /// read again, even if the agent's files are gone.
     pub fn import_agent(&self, agent: &'static dyn Agent, task: &Task) -> Result<AgentReport> {
         let paths = agent.layout().paths()?;
         let places: Vec<_> = paths.iter().map(|path| PlaceBeforeImport::look_at(agent, path.clone())).collect();

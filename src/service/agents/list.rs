@@ -36,8 +36,8 @@ impl Service {
         let name = |path: PathBuf| path.to_string_lossy().into_owned();
         let describe = |&agent: &&'static dyn Agent| {
             let places: Vec<_> = agent.layout().paths()?.into_iter().filter(|place| place.exists()).map(name).collect();
-            let (can_resume, program) =
-                (agent.program().is_some(), agent.program().and_then(|it| find_executable(it.executable())));
+            let can_resume = agent.program().is_some();
+            let program = agent.program().and_then(|it| find_executable(it.executable()));
             let installed = if can_resume { program.is_some() } else { !places.is_empty() };
             Ok(AgentInfo {
                 agent: Format::Agent(agent),

@@ -150,7 +150,9 @@ impl Service {
 
     /// Imports what the agents have added, checks the config, and writes the session for the chosen agent.
     pub fn resume(&self, params: ResumeParams, task: &Task) -> Result<ResumeResult> {
-        let (store, task, is_dry) = (self.store_for_long_call()?, &task.quietly(), params.dry_run == Some(true));
+        let store = self.store_for_long_call()?;
+        let task = &task.quietly();
+        let is_dry = params.dry_run == Some(true);
         let id = &params.session_id;
         let named = if params.agent.is_some() { Some(self.agent_to_resume_in(&params)?) } else { None };
         let session_folder = store.read(|reader| {
@@ -317,7 +319,8 @@ impl Service {
         };
         let is_restored = stored.log.state.config.as_ref() != Some(&saved);
         let mut restored = self.restore_config(reader, id, Some(saved), options)?;
-        let (mut session, config) = (reader.describe(stored.clone())?, restored.config.to_stored());
+        let mut session = reader.describe(stored.clone())?;
+        let config = restored.config.to_stored();
         if !Json::of(&config).node().same_value(Json::of(&session.config).node()) {
             session.config = Some(config.clone());
         }
@@ -361,7 +364,8 @@ impl Service {
         let variables = program.variables(&restored.config.to_stored());
         env.extend(variables.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())));
         let warnings = restored.warnings.iter().map(|warning| warning.message.clone()).collect();
-        let (session_id, resume) = (session.session_id.clone(), ResumeCommand::new(resume.cwd, resume.commands, &env));
+        let session_id = session.session_id.clone();
+        let resume = ResumeCommand::new(resume.cwd, resume.commands, &env);
         Ok(ResumeResult {
             session_id,
             agent: Format::Agent(program),

@@ -7,8 +7,7 @@ use super::rewind::{RewindResult, Target};
 use super::window::window_of;
 use crate::model::attribute::Change;
 use crate::model::checkpoint::Checkpoint;
-use crate::model::config::ConfigField;
-use crate::model::config::Overrides;
+use crate::model::config::{ConfigField, Overrides};
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::id::SessionId;
@@ -106,7 +105,8 @@ impl Service {
     pub fn delete_checkpoint(&self, params: CheckpointParams) -> Result<CheckpointResult> {
         let id = &params.session_id;
         self.store().write(|writer| {
-            let (log, checkpoint) = (writer.live_session(id)?.log, named(writer, id, &params.name)?);
+            let log = writer.live_session(id)?.log;
+            let checkpoint = named(writer, id, &params.name)?;
             // A null value clears the attribute.
             writer.change_attributes(id, vec![Change::new(&checkpoint.key(), &())], Some(&Time::now()))?;
             writer.publish(id, &log)?;

@@ -97,7 +97,8 @@ impl Branch<'_> {
     }
 
     fn from(&self, start: u64) -> Result<EntriesResult> {
-        let (log, mut page) = (&self.session.log, EntryPage::new(&self.session.id, self.limit));
+        let log = &self.session.log;
+        let mut page = EntryPage::new(&self.session.id, self.limit);
         let rest = start..log.state.tip.length;
         self.reader.each_entry(log, &[rest], |entry| page.offer(entry))?;
         let next_cursor = page.next.map(|next| paging::encode(CURSOR, &(Direction::Forwards, next)));
@@ -118,7 +119,9 @@ impl Branch<'_> {
         let from_middle = log.state.tip.length - middle;
         let most = self.limit.map_or(u64::MAX, |limit| u64::from(limit.get()));
         let earliest = middle.saturating_sub((most / 2).max(most.saturating_sub(from_middle)));
-        let (mut start, mut bytes, mut previous) = (middle, 0, None);
+        let mut start = middle;
+        let mut bytes = 0;
+        let mut previous = None;
         self.reader.each_entry_before(log, middle + 1, |entry| {
             bytes += entry.text.as_str().len() + 1;
             if entry.position < middle && (entry.position < earliest || bytes > limits::PAGE_BYTES / 2) {

@@ -4,8 +4,7 @@ use std::io::Write;
 
 use crate::formats::bundle::BundleWriter;
 use crate::formats::losses::Losses;
-use crate::model::error::Error;
-use crate::model::error::Result;
+use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::record::{self, Record};
 use crate::model::redact::{Findings, Redactor};

@@ -62,7 +62,10 @@ impl Document<'_> {
         };
         let has_original = member.session.inherited_usage.is_some();
         let inherited_until = if has_original { stored.log.state.accounts.inherited_until } else { 0 };
-        let (mut all, mut model, mut latest, mut seq) = (HashMap::new(), None, None, 0);
+        let mut all = HashMap::new();
+        let mut model = None;
+        let mut latest = None;
+        let mut seq = 0;
         self.reader.each_record(&stored.log, stored.log.all(), |each| {
             seq += 1;
             match (&each.record.header().op, each.record.facts()) {

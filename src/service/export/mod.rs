@@ -25,13 +25,13 @@ use serde::{Deserialize, Serialize};
 use super::Service;
 use super::redact::{self, Credentials};
 use super::task::{Task, TaskEvent};
-use crate::agents::{AgentHome, Format};
+use crate::agents::{AgentHome, Format, Program};
 use crate::formats::losses::Losses;
 use crate::formats::output::{self, PendingFile};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::redact::{Findings, Redaction, Redactor, SecretCount};
-use crate::store::{Reader, StoredSession};
+use crate::store::{Reader, Store, StoredSession};
 use agent::{Purpose, Target};
 use document::Document;
 
@@ -102,50 +102,77 @@ impl ExportResult {
 
 impl Service {
     pub fn export(&self, params: ExportParams, task: &Task) -> Result<ExportResult> {
-        let ExportParams { session_id, path, inline, format, cwd, max_tokens, redact, overwrite, is_path_temporary } =
-            params;
-        let (format, overwrite) = (format.unwrap_or(Format::Bundle), overwrite == Some(true));
-        if path.is_some() == (inline == Some(true)) {
+        if params.path.is_some() == (params.inline == Some(true)) {
             return Err(Error::invalid_param("path", "give either `path` or `inline`"));
         }
-        if let Some(path) = &path {
+        if let Some(path) = &params.path {
             self.refuse_database_file(path)?;
         }
         let store = self.store_for_long_call()?;
-        let credentials = if redact == Some(true) { Credentials::Masked } else { Credentials::Kept };
+        let credentials = if params.redact == Some(true) { Credentials::Masked } else { Credentials::Kept };
+        let format = params.format.unwrap_or(Format::Bundle);
+        match format.program() {
+            Some(program) => self.export_to_agent(&store, params, program, credentials, task),
+            None => self.export_to_file(&store, params, format, credentials, task),
+        }
+    }
+
+    /// Exports a bundle, a page or a document.
+    fn export_to_file(
+        &self,
+        store: &Store,
+        params: ExportParams,
+        format: Format,
+        credentials: Credentials,
+        task: &Task,
+    ) -> Result<ExportResult> {
+        let ExportParams { session_id, path, cwd, max_tokens, overwrite, is_path_temporary, .. } = params;
+        let overwrite = overwrite == Some(true);
         let mut findings = Findings::new(&self.settings.redact.patterns);
-        let Some(program) = format.program() else {
-            let markup = format.markup();
-            if !format.can_export() {
-                return Err(Error::invalid_param("format", format!("{format:?} can be imported, but not exported")));
+        let markup = format.markup();
+        if !format.can_export() {
+            return Err(Error::invalid_param("format", format!("{format:?} can be imported, but not exported")));
+        }
+        if cwd.is_some() || max_tokens.is_some() {
+            let field = if cwd.is_some() { "cwd" } else { "maxTokens" };
+            return Err(Error::invalid_param(field, "is for an agent's format only"));
+        }
+        let folder = if is_path_temporary { None } else { path.as_deref().and_then(Path::parent) };
+        let mut attachments = Vec::new();
+        let mut written = store.read(|reader| {
+            let tree = snapshot(reader, &session_id, task)?;
+            if let Some(write) = format.agent().and_then(|agent| agent.document_writer()) {
+                let (findings, attachments) = (&mut findings, &mut attachments);
+                let document = Document { reader, tree: &tree, credentials, findings, folder, attachments, task };
+                return write_file(path.as_deref(), overwrite, |out| document.write(write, out));
             }
-            if cwd.is_some() || max_tokens.is_some() {
-                let field = if cwd.is_some() { "cwd" } else { "maxTokens" };
-                return Err(Error::invalid_param(field, "is for an agent's format only"));
-            }
-            let folder = if is_path_temporary { None } else { path.as_deref().and_then(Path::parent) };
-            let mut attachments = Vec::new();
-            let mut written = store.read(|reader| {
-                let tree = snapshot(reader, &session_id, task)?;
-                if let Some(write) = format.agent().and_then(|agent| agent.document_writer()) {
-                    let (findings, attachments) = (&mut findings, &mut attachments);
-                    let document = Document { reader, tree: &tree, credentials, findings, folder, attachments, task };
-                    return write_file(path.as_deref(), overwrite, |out| document.write(write, out));
+            write_file(path.as_deref(), overwrite, |out| match (markup, credentials) {
+                (Some(markup), _) => page::write(reader, &tree, markup, credentials, &mut findings, out, task),
+                (None, Credentials::Masked) => bundle::write_redacted(reader, &tree, &mut findings, out, task),
+                (None, Credentials::Kept) => {
+                    bundle::write(reader, &tree, &mut findings, out, task).map(|()| Losses::default())
                 }
-                write_file(path.as_deref(), overwrite, |out| match (markup, credentials) {
-                    (Some(markup), _) => page::write(reader, &tree, markup, credentials, &mut findings, out, task),
-                    (None, Credentials::Masked) => bundle::write_redacted(reader, &tree, &mut findings, out, task),
-                    (None, Credentials::Kept) => {
-                        bundle::write(reader, &tree, &mut findings, out, task).map(|()| Losses::default())
-                    }
-                })
-            })?;
-            // An attachment is named by its content, so it can only overwrite an identical file.
-            for attachment in attachments {
-                written.files.push(attachment.commit(true)?.to_string_lossy().into_owned());
-            }
-            return Ok(written.reporting(credentials, &findings));
-        };
+            })
+        })?;
+        // An attachment is named by its content, so it can only overwrite an identical file.
+        for attachment in attachments {
+            written.files.push(attachment.commit(true)?.to_string_lossy().into_owned());
+        }
+        Ok(written.reporting(credentials, &findings))
+    }
+
+    /// Writes the session into the home folder `params.path`, where `program` looks for it.
+    fn export_to_agent(
+        &self,
+        store: &Store,
+        params: ExportParams,
+        program: &'static dyn Program,
+        credentials: Credentials,
+        task: &Task,
+    ) -> Result<ExportResult> {
+        let ExportParams { session_id, path, cwd, max_tokens, overwrite, .. } = params;
+        let overwrite = overwrite == Some(true);
+        let mut findings = Findings::new(&self.settings.redact.patterns);
 
         let home =
             path.ok_or_else(|| Error::invalid_param("inline", "an agent's format needs a home folder as `path`"))?;
@@ -158,7 +185,8 @@ impl Service {
             let config = session.config.clone().unwrap_or_default();
             let source = AgentConfigs::load(reader, &session_id)?.source_of(&config, program);
             let choice = LaunchConfig::new(program, setup, config, source, false);
-            let (context, purpose) = (choice.context(&self.settings.contexts), Purpose::Export { overwrite });
+            let context = choice.context(&self.settings.contexts);
+            let purpose = Purpose::Export { overwrite };
             let cwd = match (cwd, credentials) {
                 // A redacted copy is for others, to whom this machine's folders mean nothing.
                 (None, Credentials::Kept) => {

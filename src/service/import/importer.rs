@@ -84,7 +84,9 @@ impl<'a> Importer<'a> {
 
     /// Stages a whole log, and `files` beside it.
     pub fn stage_whole<T: Send>(&mut self, records: Records<'_, T>, files: &mut [NewBytes]) -> Result<(Staged, T)> {
-        let (draft, meter, erasures) = (self.staging.draft(), self.meter, &self.erasures);
+        let draft = self.staging.draft();
+        let meter = self.meter;
+        let erasures = &self.erasures;
         let read = |packer: &mut Packer<'_>| {
             records(&mut |record| {
                 meter.advance(record.body().text().len() as u64)?;

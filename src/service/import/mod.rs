@@ -156,7 +156,8 @@ impl Service {
         if format.is_none_or(|format| format == Format::Bundle) && Store::is_at(path) {
             task.tell(TaskEvent::Lengthy);
             let foreign = repair::foreign::read(path, only, task)?;
-            let (secrets, (saved, failures)) = (foreign.secrets.clone(), foreign.into_whole(path));
+            let secrets = foreign.secrets.clone();
+            let (saved, failures) = foreign.into_whole(path);
             return Ok(Batch { saved, secrets, findings: Findings { failures, ..Findings::default() } });
         }
         let (store, seen) = (self.store_for_long_call()?, Cell::new((0_u32, 0_u64)));

@@ -24,7 +24,9 @@ impl SessionOutcome {
     pub fn report(self, shelf: Option<Shelf>, (format, native_id): (&str, &str), subagent_count: usize) -> Imported {
         let Self { session: session_id, status, reread, restored } = self;
         let shelf = shelf.filter(|&shelf| shelf != Shelf::Active);
-        let (format, native_id, unknown_records) = (format.to_owned(), native_id.to_owned(), BTreeMap::new());
+        let format = format.to_owned();
+        let native_id = native_id.to_owned();
+        let unknown_records = BTreeMap::new();
         Imported {
             session_id,
             native_id,

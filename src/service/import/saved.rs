@@ -171,8 +171,8 @@ impl Comparison {
                 write_spliced(splice, theirs, &*saved.records, &mut |index| store.record(log, index), sink)
             }
             Join::KeepReading(splice) if has_records => {
-                let (wanted, mut held) =
-                    (HashSet::<_>::from_iter(splice.survivors.iter().map(|it| it.index)), HashMap::new());
+                let wanted = HashSet::<_>::from_iter(splice.survivors.iter().map(|it| it.index));
+                let mut held = HashMap::new();
                 each_record(saved, |index, record| {
                     if wanted.contains(&index) {
                         held.insert(index, record);

@@ -69,9 +69,13 @@ pub fn has_ends_of(input: &Input, kept: &Input) -> Result<bool> {
 
 /// A kept file, to be read as one on disk is. `place` names it in a report.
 pub fn kept_source(store: &SharedStore, log: &Log, kept: &SourceInfo, place: &str) -> Source {
-    let (store, log, name) = (store.clone(), log.clone(), kept.name.clone());
+    let store = store.clone();
+    let log = log.clone();
+    let name = kept.name.clone();
     let input = Input::new(place.to_owned(), kept.size, move |offset| {
-        let (store, log, name) = (store.clone(), log.clone(), name.clone());
+        let store = store.clone();
+        let log = log.clone();
+        let name = name.clone();
         Ok(Box::new(read_chunks(offset, move |offset| store.read(|reader| reader.chunk(&log, &name, offset)))))
     });
     Source { name: kept.name.clone(), path: kept.path.clone(), covers: kept.covers, input }

@@ -120,7 +120,8 @@ fn import_unless_cached<'a>(
         return Ok((SessionOutcome::new(&found.session, ImportStatus::Unchanged), found.clone()));
     }
 
-    let (intended, purge) = (place.id.clone(), purged::state(importer, copy, &place.id)?);
+    let intended = place.id.clone();
+    let purge = purged::state(importer, copy, &place.id)?;
     let stays_purged = purge == PurgeState::Stands && options.respects_purges;
     let (mut outcome, read) = if stays_purged {
         (SessionOutcome::new(&intended, ImportStatus::Unchanged), copy::CopyOutcome::default())

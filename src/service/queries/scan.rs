@@ -67,7 +67,9 @@ impl Service {
         task.tell(TaskEvent::Lengthy);
         let store = self.store_for_long_call()?;
         let ids = store.read(|reader| sessions_to_scan(reader, &params.session_ids))?;
-        let (meter, mut numbers, mut result) = (task.meter(ids.len() as u64), HashMap::new(), ScanResult::default());
+        let meter = task.meter(ids.len() as u64);
+        let mut numbers = HashMap::new();
+        let mut result = ScanResult::default();
         for session_id in ids {
             let findings = Findings::new(&self.settings.redact.patterns);
             // A transaction for each, so that a long scan does not keep the write-ahead log from being emptied.
@@ -138,7 +140,9 @@ fn by_secret(findings: Findings, numbers: &mut HashMap<Hash, usize>) -> Vec<Like
 fn search_session(reader: &Reader<'_>, session: &StoredSession, findings: &mut Findings, task: &Task) -> Result<()> {
     let StoredSession { id, log, .. } = session;
     let mut redactor = Redactor::new(id, findings);
-    reader.attributes(id)?.iter().for_each(|attribute| redactor.search_attribute(attribute));
+    for attribute in reader.attributes(id)? {
+        redactor.search_attribute(&attribute);
+    }
     reader.each_record(log, log.all(), |stored| {
         redactor.search_record(&stored.record);
         task.check()

@@ -71,7 +71,8 @@ impl Service {
     ) -> Result<(Totals, [Vec<UsageGroup>; N])> {
         let zone = scope.time_zone.as_deref().map_or(Ok(TimeZone::UTC), TimeZone::get);
         let zone = zone.map_err(|_| Error::invalid_param("timeZone", "is not a known IANA time zone"))?;
-        let (mut total, mut grouped) = (Totals::default(), groupings.map(|_| BTreeMap::new()));
+        let mut total = Totals::default();
+        let mut grouped = groupings.map(|_| BTreeMap::new());
         self.store_for_long_call()?.read(|reader| {
             let projects = projects::load(reader, scope.cwd.as_deref().map_or(Viewpoint::Current, Viewpoint::Asked))?;
             let keys = scope.cwd.as_deref().map(|cwd| projects.keys_of(cwd));
@@ -83,7 +84,8 @@ impl Service {
                 if !scope.covers(&at) || scope.agent.is_some() && scope.agent.as_ref() != agent {
                     return;
                 }
-                let (usage, day) = (charge.totals(reader.prices), zone.to_datetime(at.instant()).date());
+                let usage = charge.totals(reader.prices);
+                let day = zone.to_datetime(at.instant()).date();
                 total = total.plus(usage);
                 let folder = if is_by_project { payer.folder.as_ref() } else { None };
                 let project = folder.map(|folder| {

@@ -94,7 +94,10 @@ impl Recall {
         let (mut hits, mut cursor) = (Vec::new(), None);
         let is_same_session = |a: &Hit, b: &Hit| a.session_id == b.session_id;
         loop {
-            let (query, file, commit, reach) = (query.clone(), file.clone(), commit.clone(), self.reach.clone());
+            let query = query.clone();
+            let file = file.clone();
+            let commit = commit.clone();
+            let reach = self.reach.clone();
             let matching = Some(SearchMatch::Best);
             let params =
                 SearchParams { query, file, commit, matching, limit, cursor, reach, ..SearchParams::default() };
@@ -140,7 +143,8 @@ impl Recall {
         let after: Option<ListPlace> = cursor.map(|cursor| paging::decode(CURSOR, cursor)).transpose()?;
         let filter = Filter { shelves: &[Shelf::Active], ..self.reach.filter() };
         self.service.store().read(|reader| {
-            let (places, mut sessions) = (reader.list(None, &filter, after.as_ref(), SESSIONS_LISTED + 1)?, Vec::new());
+            let places = reader.list(None, &filter, after.as_ref(), SESSIONS_LISTED + 1)?;
+            let mut sessions = Vec::new();
             for (index, place) in places.iter().enumerate().take(SESSIONS_LISTED) {
                 let session = reader.listed_session(&place.id).and_then(|stored| self.describe(reader, &stored));
                 let cursor = (index + 1 < places.len()).then(|| paging::encode(CURSOR, place));

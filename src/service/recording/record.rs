@@ -6,16 +6,14 @@ use std::collections::HashSet;
 use std::ops::ControlFlow;
 
 use crate::model::attribute::{Change, key};
-use crate::model::config::Config;
-use crate::model::config::ConfigField;
+use crate::model::config::{Config, ConfigField};
 use crate::model::entry::Entry;
 use crate::model::error::Result;
 use crate::model::id::{EntryId, SessionId};
 use crate::model::json::Json;
 use crate::model::record::{Op, Record};
 use crate::model::recording::{self, AcpLink, Batch};
-use crate::model::restore::Consents;
-use crate::model::restore::Grant;
+use crate::model::restore::{Consents, Grant};
 use crate::model::session::Session;
 use crate::model::time::Time;
 use crate::service::Service;

@@ -42,7 +42,8 @@ impl OtherStore {
         let (is_here, is_missing) =
             store.read(|reader| Ok((reader.shelf(id)?.is_some(), reader.lacks_unpurged(id)?)))?;
         // Gaps on either side would make a fork of what is one conversation.
-        let (has_gaps_here, has_gaps_there) = (has_gaps(outcomes, id), self.contents.incomplete.contains(id));
+        let has_gaps_here = has_gaps(outcomes, id);
+        let has_gaps_there = self.contents.incomplete.contains(id);
         if !is_missing && (!is_here || has_gaps_here || has_gaps_there) {
             return Ok(());
         }
@@ -70,7 +71,9 @@ impl Restoring<'_> {
         let irreplaceable = Backups::of(store.path()).irreplaceable(store);
         let open =
             |other: &OtherStore| other.is_automatic_backup.then(|| Store::open_foreign(&other.path).ok()).flatten();
-        let (backups, mut erased, mut taken) = (Vec::from_iter(others.iter().map(open)), Vec::new(), Vec::new());
+        let backups = Vec::from_iter(others.iter().map(open));
+        let mut erased = Vec::new();
+        let mut taken = Vec::new();
         // A database that has taken a deleted one's place has forgotten what was erased and purged.
         for (other, backup) in others.iter().zip(&backups).filter_map(|(other, backup)| Some((other, backup.as_ref()?)))
         {
@@ -80,8 +83,8 @@ impl Restoring<'_> {
             }
         }
         for (other, backup) in others.iter().zip(&backups) {
-            let (may_have_more, mut is_all_taken) =
-                (!other.is_automatic_backup || irreplaceable.contains(&other.path), true);
+            let may_have_more = !other.is_automatic_backup || irreplaceable.contains(&other.path);
+            let mut is_all_taken = true;
             if may_have_more {
                 for session in other.sessions() {
                     let given = other.give(session, store, outcomes, task);
@@ -110,7 +113,8 @@ impl Restoring<'_> {
             .try_for_each(|other| adopt_erased_secrets(store, &other.contents.secrets, &|| task.check()).map(drop))
     }
 
-    /// Brings the sessions up to date that a backup gave, or that may lack something. Without a list of sessions, it takes all.
+    /// Updates from the agents and the remote the sessions that a backup gave, or that may lack something. If the list
+    /// of sessions is lost, it takes all that they have.
     pub(super) fn take_from_agents_and_remote(
         &mut self,
         service: &Service,

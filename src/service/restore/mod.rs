@@ -128,7 +128,9 @@ impl Restoring<'_> {
     }
 
     fn copies_of(&mut self, ids: &[SessionId]) -> Result<Copies> {
-        let (mut copies, locations, task) = (Copies::default(), self.locations, &self.task.quietly());
+        let mut copies = Copies::default();
+        let locations = self.locations;
+        let task = &self.task.quietly();
         for other in &self.others {
             copies.add(&other.origin(), other.sessions());
         }

@@ -42,12 +42,14 @@ pub(in crate::service) fn fill_in_binding(
 ) -> Result<BackfillReport> {
     let (binding, is_dry) = (&params.binding, params.dry_run == Some(true));
     let report = store.write(|writer| {
-        let (mut report, projects) = (BackfillReport::default(), projects::load(writer, Viewpoint::Current)?);
+        let mut report = BackfillReport::default();
+        let projects = projects::load(writer, Viewpoint::Current)?;
         for stored in sessions.iter().filter_map(|id| writer.find(id).transpose()) {
             let stored = stored?;
             let session = writer.describe(stored.clone())?;
             let local_cwd = session.cwd.as_deref().map(|cwd| projects.local_folder(cwd));
-            let (session_id, candidates) = (stored.id, backfill::candidates(&session, &local_cwd, &params.registry));
+            let session_id = stored.id;
+            let candidates = backfill::candidates(&session, &local_cwd, &params.registry);
             match &candidates[..] {
                 _ if session.bindings.has(binding) => {}
                 [] => {}

@@ -79,7 +79,8 @@ impl Service {
         };
         let after: Option<ListPlace> =
             params.cursor.as_ref().map(|cursor| paging::decode(CURSOR, cursor)).transpose()?;
-        let (parent, limit) = (params.parent_session_id.as_ref(), paging::count(params.limit, 100));
+        let parent = params.parent_session_id.as_ref();
+        let limit = paging::count(params.limit, 100);
         self.store().read(|reader| {
             if let Some(parent) = parent {
                 // This fails if the parent does not exist.
@@ -91,7 +92,9 @@ impl Service {
             {
                 return Err(paging::stale());
             }
-            let (mut room, mut sessions, mut last) = (Room::new(NonZeroU32::new(limit as u32)), Vec::new(), None);
+            let mut room = Room::new(NonZeroU32::new(limit as u32));
+            let mut sessions = Vec::new();
+            let mut last = None;
             // We ask for one session too many, to learn whether there is another page. Damaged sessions are skipped, so
             // filling the page may take several rounds.
             let mut places = reader.list(parent, &filter, after.as_ref(), limit + 1)?;

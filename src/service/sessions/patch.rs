@@ -179,7 +179,8 @@ impl Service {
         patch: &Overrides,
         config: &ValidConfig,
     ) -> Result<()> {
-        let (id, before) = (&session.id, session.log.state.config.clone().unwrap_or_default());
+        let id = &session.id;
+        let before = session.log.state.config.clone().unwrap_or_default();
         let mut named = patch.fields();
         // Adding a key to settings from outside must not make all of them the caller's own.
         if before.settings.is_some() && !writer.consents(id)?.cover(&Grant::of(&before, ConfigField::Settings)) {

@@ -42,7 +42,8 @@ impl Service {
             }
         }
         self.store().write(|writer| {
-            let (projects, mut sessions) = (projects::load(writer, Viewpoint::Moved(&from))?, Vec::new());
+            let projects = projects::load(writer, Viewpoint::Moved(&from))?;
+            let mut sessions = Vec::new();
             let has_synced = writer.has_synced()?;
             for (session_id, folder) in writer.folders(None)? {
                 let keeps_cwd = has_synced && projects.is_foreign(&folder.path);

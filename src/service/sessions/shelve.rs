@@ -22,7 +22,8 @@ pub struct ArchiveParams {
 
 impl Service {
     pub fn archive(&self, params: ArchiveParams) -> Result<SessionResult> {
-        let (id, archived) = (&params.session_id, params.archived.unwrap_or(true).then_some(true));
+        let id = &params.session_id;
+        let archived = params.archived.unwrap_or(true).then_some(true);
         self.store().write(|writer| {
             let log = writer.live_session(id)?.log;
             writer.change_attributes(id, vec![Change::new(key::ARCHIVED, &archived)], Some(&Time::now()))?;

@@ -61,7 +61,9 @@ pub(super) fn page(file: impl Read, limit: Option<NonZeroU32>, cursor: Option<St
         }
     }
 
-    let (mut page, mut room, mut line) = (SourceReadResult::default(), Room::new(limit), Vec::new());
+    let mut page = SourceReadResult::default();
+    let mut room = Room::new(limit);
+    let mut line = Vec::new();
     while file.read_until(b'\n', &mut line).map_err(Error::storage)? > 0 {
         if let Some(object) = decode(&line) {
             if !room.take(object.text().len()) {

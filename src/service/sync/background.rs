@@ -94,7 +94,9 @@ impl Service {
 /// Pushes the projects that have changed here. It does not wait for the background lock, since the process that holds
 /// that may be about to end too.
 fn push_unsent(database: &Database, target: &Target, projects: &[Folder], task: &Task) -> Result<()> {
-    let (store, address, mut unsent) = (database.open()?, target.address()?, Vec::new());
+    let store = database.open()?;
+    let address = target.address()?;
+    let mut unsent = Vec::new();
     for folder in projects {
         if one_way::has_unsent(&store, &address, &folder.0)? {
             unsent.push(folder.clone());
@@ -141,7 +143,8 @@ fn on_each_change(
     };
     finish_scrub(&store)?;
     loop {
-        let (started, seen) = (Instant::now(), store.read(|reader| reader.latest_change())?);
+        let started = Instant::now();
+        let seen = store.read(|reader| reader.latest_change())?;
         sync(&store)?;
         pause(POLL, task)?;
         while started.elapsed() < interval && store.read(|reader| reader.latest_change())? == seen {

@@ -79,7 +79,9 @@ impl SyncContext<'_> {
                 replicas.remove(id).filter(|replica| replica.purges == purges).ok_or_else(|| kept_changing(id))?;
             let theirs = replica.manifest.clone().unwrap_or_default();
             theirs.profile().map_err(Error::sync)?;
-            let (start, joining, merged) = (Start::default(), Joining::Follow(Vec::new()), Manifest::default());
+            let start = Start::default();
+            let joining = Joining::Follow(Vec::new());
+            let merged = Manifest::default();
             all.push(Comparison { session, ours, replica, theirs, start, joining, lacks_their_records: false, merged });
         }
         let on_both =

@@ -72,7 +72,8 @@ impl SyncContext<'_> {
         let mut files = remote.files(&wanted)?;
         for ((each, draft), asides) in sessions.iter().zip(&mut asides) {
             for file in new_files(each) {
-                let ((continues_ours, rest), old) = (files.next_file(file)?, each.ours.source(&file.name));
+                let (continues_ours, rest) = files.next_file(file)?;
+                let old = each.ours.source(&file.name);
                 let start: Box<dyn Read> = match each.session.as_ref().zip(old) {
                     Some((session, old)) if continues_ours => Box::new(self.store.open_source(&session.log, old)),
                     _ => Box::new(io::empty()),

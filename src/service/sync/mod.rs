@@ -95,7 +95,10 @@ impl Service {
     pub fn check_remote(&self, task: &Task) -> Option<Result<()>> {
         let check = || {
             let remote = connect(&self.address(None)?, Purpose::Read, task)?;
-            remote.as_folder().map_or(Ok(()), |folder| folder.verify())
+            match remote.as_folder() {
+                Some(folder) => folder.verify(),
+                None => Ok(()),
+            }
         };
         self.has_remote().then(check)
     }
@@ -133,7 +136,8 @@ impl Service {
             (Some(id), None) => Scope::Session(id),
             (None, cwd) => Scope::Project(cwd),
         };
-        let (address, store) = (self.address(params.remote.as_ref())?, self.store_for_long_call()?);
+        let address = self.address(params.remote.as_ref())?;
+        let store = self.store_for_long_call()?;
         let remote = connect(&address, purpose, task)?;
         finish_scrub(&store)?;
         let mut context = SyncContext::new(&store, (&*remote, &address), scope);

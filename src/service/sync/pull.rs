@@ -98,7 +98,8 @@ impl SyncContext<'_> {
         let mut tails = remote.tails(&Vec::from_iter(wanted.iter().map(|each| (&each.replica, each.start.0))))?;
         let mut appended = Appended::default();
         let stage = |mut each: Comparison| {
-            let (draft, origin) = (staging.draft(), origins.remove(&each.replica.id).map(|(log, _)| log));
+            let draft = staging.draft();
+            let origin = origins.remove(&each.replica.id).map(|(log, _)| log);
             let destination = staging
                 .fill(draft, |packer| self.stage_log(&mut each, origin, (&mut tails, &mut appended), packer, meter))?;
             Ok(Arrival { each, draft, destination })
@@ -132,7 +133,8 @@ impl SyncContext<'_> {
         packer: &mut Packer<'_>,
         meter: &Meter<'_>,
     ) -> Result<Destination> {
-        let (shared, local) = (each.start.0, each.session.as_ref().map(|session| session.log.clone()));
+        let shared = each.start.0;
+        let local = each.session.as_ref().map(|session| session.log.clone());
         let mut destination = match &local {
             Some(log) if shared == each.ours.records.min(each.theirs.records) => {
                 Destination::Append(log.clone(), Vec::new())

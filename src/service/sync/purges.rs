@@ -45,7 +45,8 @@ impl SyncContext<'_> {
         let is_left = |SessionPair { ours, theirs, .. }: &&SessionPair| {
             ours.purges > 0 && ours.purges == theirs.purges && ours.digest.is_none() && theirs.digest.is_some()
         };
-        let (left, mut overtaken) = (Vec::from_iter(pairs.iter().filter(is_left).map(|it| it.id.clone())), Vec::new());
+        let left = Vec::from_iter(pairs.iter().filter(is_left).map(|it| it.id.clone()));
+        let mut overtaken = Vec::new();
         if left.is_empty() {
             return Ok(overtaken);
         }
@@ -60,7 +61,8 @@ impl SyncContext<'_> {
     }
 
     fn take_purges(&mut self, ids: &[SessionId], pairs: &[SessionPair]) -> Result<()> {
-        let (purges, now) = (HashMap::<_, _>::from_iter(self.remote.purges(ids)?), Time::now());
+        let purges = HashMap::<_, _>::from_iter(self.remote.purges(ids)?);
+        let now = Time::now();
         let (mut pulled, mut withdrawn) = (Vec::new(), Vec::new());
         self.store.write(|writer| {
             let mut members = Vec::new();
@@ -120,7 +122,9 @@ impl SyncContext<'_> {
                 let fate = purge.map(judge).transpose()?;
                 members.push(Member { id: &pair.id, parent: pair.theirs.parent.as_ref(), fate });
             }
-            let (fates, mut removed, mut trashed) = (fates_of_trees(&members), Vec::new(), Vec::new());
+            let fates = fates_of_trees(&members);
+            let mut removed = Vec::new();
+            let mut trashed = Vec::new();
             for (replica, fate) in fates.iter().map(|(id, fate)| (&replicas[*id], fate)) {
                 match (fate, replica.manifest.clone()) {
                     (Fate::Remove, _) => removed.push(replica),

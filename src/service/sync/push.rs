@@ -124,6 +124,10 @@ fn has_changed(each: &Comparison) -> bool {
 }
 
 fn summary(each: &Comparison) -> Summary<'_> {
-    let log = each.session.as_ref().filter(|_| !each.joining.is_fork()).map(|session| &session.log.state);
+    // After a fork the remote keeps its own log, of which ours says nothing.
+    let log = match &each.session {
+        Some(session) if !each.joining.is_fork() => Some(&session.log.state),
+        _ => None,
+    };
     Summary { replica: &each.replica, manifest: each.merged.clone(), log }
 }

@@ -58,7 +58,8 @@ impl SyncContext<'_> {
 /// All of the remote's replica, in a temporary bundle.
 fn download(remote: &dyn Snapshot, Comparison { replica, theirs, .. }: &Comparison) -> Result<SavedSession> {
     let mut file = BufWriter::new(tempfile::tempfile().map_err(Error::storage)?);
-    let (mut bundle, mut head) = (BundleWriter::new(&mut file, false)?, Hash::default());
+    let mut bundle = BundleWriter::new(&mut file, false)?;
+    let mut head = Hash::default();
     bundle.session(&replica.id, theirs.head)?;
     theirs.attributes.iter().try_for_each(|version| bundle.attribute(version.clone()))?;
     remote.tails(&[(replica, 0)])?.take((0, head), theirs, |record| {

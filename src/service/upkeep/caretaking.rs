@@ -71,7 +71,8 @@ impl Service {
     }
 
     pub fn backup_health(&self) -> Result<BackupHealth> {
-        let (backups, enabled) = (Backups::of(&self.database), self.settings.backups.enabled);
+        let backups = Backups::of(&self.database);
+        let enabled = self.settings.backups.enabled;
         let store = self.store_for_long_call()?;
         let gaps = store.read(|reader| reader.sessions_with_gaps()).unwrap_or_default().into_iter().map(|id| {
             format!("session {id} has gaps from earlier damage; `threadkeep restore` looks for a copy that fills them")

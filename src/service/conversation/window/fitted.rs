@@ -57,8 +57,12 @@ pub struct Fitted<'a> {
 impl<'a> Fitted<'a> {
     /// Measures `window`. All of it is kept until the `plan` is given a limit.
     pub fn measure(reader: &'a Reader<'a>, log: &'a Log, window: Window, recipient: Recipient) -> Result<Self> {
-        let (mut builder, mut held, mut bytes) = (PlanBuilder::default(), Some(Vec::new()), 0);
-        let (mut entry_count, mut has_summary, mut has_signed_reasoning) = (0, false, false);
+        let mut builder = PlanBuilder::default();
+        let mut held = Some(Vec::new());
+        let mut bytes = 0;
+        let mut entry_count = 0;
+        let mut has_summary = false;
+        let mut has_signed_reasoning = false;
         let mut has_masked_reasoning = false;
         for each in adapted(WindowEntries::new(reader, log, window.clone()), Rc::clone(&recipient.adapt)) {
             let (position, mut entry) = each?;
@@ -165,9 +169,13 @@ impl<'a> Fitted<'a> {
             }
             if unbound.contains(&position) {
                 // A replay leaves out reasoning that is not signed, and says so.
-                signatures(&mut entry).for_each(|signature| *signature = None);
+                for signature in signatures(&mut entry) {
+                    *signature = None;
+                }
             }
-            masked_signatures(&mut entry).for_each(|signature| *signature = None);
+            for signature in masked_signatures(&mut entry) {
+                *signature = None;
+            }
             Ok(Some(plan.apply(index, before_fitting(entry)?, repaired)))
         };
         measured.enumerate().filter_map(move |(index, each)| each.and_then(|each| fit(index, each)).transpose())

@@ -33,7 +33,8 @@ pub fn start(reader: &Reader<'_>, log: &Log, known: u64) -> Result<Option<u64>> 
         return Ok(None);
     }
     let Some(start) = length.checked_sub(appended.len() as u64) else { return Ok(None) };
-    let (mut appended, added) = (appended.into_iter(), Window::starting_at(start, length, None));
+    let mut appended = appended.into_iter();
+    let added = Window::starting_at(start, length, None);
     reader.each_entry(log, added.runs(), |entry| {
         is_plain &= appended.next() == Some(entry.id) && entry.visibility != Visibility::Handoff;
         Ok(ControlFlow::Continue(()))

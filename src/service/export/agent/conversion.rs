@@ -67,7 +67,8 @@ impl Export<'_> {
             native_id: String::new(),
             link: None,
         };
-        let (is_redacted, redactor) = (report.is_some(), report.map(|report| Redactor::new(&self.tree[0].id, report)));
+        let is_redacted = report.is_some();
+        let redactor = report.map(|report| Redactor::new(&self.tree[0].id, report));
         let (sent, (native_id, sidecars)) =
             self.render((window, note), false, redactor, &mut draft, |outgoing, out| {
                 if !outgoing.has_turns {
@@ -101,7 +102,9 @@ impl Export<'_> {
 
     /// Lists what the session has and no conversion can hold.
     fn unwritten(&self, window: &Fitted<'_>) -> Result<Losses> {
-        let (session, config, mut losses) = (&self.session, &self.target.choice.config, Losses::default());
+        let session = &self.session;
+        let config = &self.target.choice.config;
+        let mut losses = Losses::default();
         let outside = self.reader.entry_count(self.log())? - window.entry_count;
         losses.add_many("an entry outside the window (compacted, rewound, excluded, or an event) is left out", outside);
         losses.add_many("a subagent's own conversation is left out", self.tree.len() as u64 - 1);

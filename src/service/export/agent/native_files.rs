@@ -127,7 +127,9 @@ impl<'a> Export<'a> {
 
     /// The kept files of the whole tree, if the session came from this agent and has only gained turns since.
     fn kept_original(&self, copies: &[FoundCopy]) -> Result<Option<NativeFiles<'a>>> {
-        let (reader, log, program) = (self.reader, &self.tree[0].log, self.target.program);
+        let reader = self.reader;
+        let log = &self.tree[0].log;
+        let program = self.target.program;
         let is_from_it = origin_agent(reader, &self.tree[0].id)?.is_some_and(|origin| origin.name() == program.name());
         if !is_from_it {
             return Ok(None);
@@ -197,7 +199,8 @@ impl<'a> Export<'a> {
 
     /// None if the files would be too large for the model, or if the agent could not go on with them.
     fn write_native(&self, native: NativeFiles<'a>, window: &Fitted<'_>) -> Result<Option<Draft>> {
-        let (log, earlier) = (self.log(), native.found.and_then(|(_, state)| state.written.as_ref()));
+        let log = self.log();
+        let earlier = native.found.and_then(|(_, state)| state.written.as_ref());
         let added = Window::starting_at(native.start, log.state.tip.length, None);
         let added = Fitted::measure(self.reader, log, added, self.recipient())?;
         let Some(size) = self.size_of_native(earlier, window.plan.whole_tokens, added.plan.whole_tokens) else {
@@ -270,7 +273,8 @@ impl<'a> Export<'a> {
 
     fn can_go_on(&self, native: &NativeFiles<'_>, main: &Input, is_current: bool, window: &Fitted<'_>) -> Result<bool> {
         let NativeFiles { agent_has_it, is_moved, .. } = *native;
-        let (choice, has_bound_reasoning) = (&self.target.choice, window.has_bound_reasoning()?);
+        let choice = &self.target.choice;
+        let has_bound_reasoning = window.has_bound_reasoning()?;
         let is_masked = (has_bound_reasoning || window.has_masked_reasoning) && leaks::were_masked_in(main)?;
         // The signature of masked reasoning would give the model the secret again. A conversion leaves that reasoning
         // out.
@@ -297,7 +301,8 @@ impl<'a> Export<'a> {
     fn size_of_native(&self, earlier: Option<&Written>, whole_tokens: u64, added_tokens: u64) -> Option<Size> {
         let fit = earlier.and_then(|it| it.fit).filter(|fit| fit.handoff == self.log().state.tip.marks.handoff);
         let tokens = whole_tokens.saturating_sub(fit.map_or(0, |fit| fit.left_out_tokens));
-        let (context, limit) = (self.target.context, self.target.max_tokens.filter(|&limit| limit > 0));
+        let context = self.target.context;
+        let limit = self.target.max_tokens.filter(|&limit| limit > 0);
         let is_as_wanted = match self.target.max_tokens {
             Some(_) => fit.is_none_or(|fit| Some(fit.limit) == limit) && limit.is_none_or(|limit| tokens <= limit),
             None => {

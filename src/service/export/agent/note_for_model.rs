@@ -38,7 +38,8 @@ impl Export<'_> {
         if matches!(self.target.purpose, Purpose::Lines) {
             return Ok(None);
         }
-        let (cwd, workers) = (self.target.cwd.as_deref().unwrap_or_default(), self.other_workers(occasion)?);
+        let cwd = self.target.cwd.as_deref().unwrap_or_default();
+        let workers = self.other_workers(occasion)?;
         let old_cwd =
             self.reader.attributes(&self.tree[0].id)?.into_iter().rfind(|it| it.key == key::CWD && it.at.is_none());
         let old_cwd = old_cwd.and_then(|old| old.value.node().string()).or(self.session.cwd.clone());
@@ -141,9 +142,13 @@ impl Export<'_> {
             }
             Ok(ControlFlow::Continue(()))
         })?;
-        held.for_each(|entry| work.follow(entry));
+        for entry in held {
+            work.follow(entry);
+        }
 
-        let (todos, files, mut lines) = (work.open_todos(), work.changed_files(), Vec::new());
+        let todos = work.open_todos();
+        let files = work.changed_files();
+        let mut lines = Vec::new();
         if !todos.is_empty() {
             let agent = self.target.program.display_name();
             losses.add_notable(format!(

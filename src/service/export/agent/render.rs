@@ -55,7 +55,9 @@ impl Export<'_> {
         window.unbind_reasoning(self.log().state.tip.length)?;
         let (has_summary, has_note) = (window.has_summary, note.is_some());
 
-        let (mut sent, mut failure, repairs) = (Sent::default(), None, RefCell::new(Losses::default()));
+        let mut sent = Sent::default();
+        let mut failure = None;
+        let repairs = RefCell::new(Losses::default());
         let repaired = |kind| {
             if let Some(loss) = describe(kind) {
                 repairs.borrow_mut().add(loss);
@@ -73,11 +75,16 @@ impl Export<'_> {
         let at = summary.as_ref().or(entries.peek()).and_then(|first| first.at.clone());
         let note = note.map(|note| Entry { at, ..Item::synthetic(Role::User, note).into() });
 
-        let (target, session_provider) = (self.target.program.provider(choice), choice.config.provider());
+        let target = self.target.program.provider(choice);
+        let session_provider = choice.config.provider();
         let providers = Providers { target: target.as_deref(), session: session_provider.as_deref() };
         let parts = Replay::in_parts(summary.into_iter().chain(note).chain(entries), providers);
-        let mut turns =
-            parts.inspect(|part| part.repairs.iter().for_each(|it| repaired(it.kind))).flat_map(|part| part.turns);
+        let mut turns = parts.flat_map(|part| {
+            for repair in &part.repairs {
+                repaired(repair.kind);
+            }
+            part.turns
+        });
         let first: Vec<_> = turns.by_ref().take(2).collect();
         let outgoing = OutgoingSession {
             seed: &seed,

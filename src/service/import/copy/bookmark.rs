@@ -93,7 +93,8 @@ fn read_new_lines<'a>(
     trust: Trust<'_>,
 ) -> Result<Option<CopyUpdate<'a>>> {
     let (Linked { link, base }, store) = (linked, importer.store);
-    let (translation, mut records) = (Translation::of(link, copy.agent.name()), Vec::new());
+    let translation = Translation::of(link, copy.agent.name());
+    let mut records = Vec::new();
     let pages = saved_pages(store, &base.log, main.source.name.as_str())?;
     let reading = copy.read_on(saved.reader, pages, &mut |record| {
         if let Some(record) = translation.apply(record) {
@@ -144,14 +145,17 @@ pub fn hides_change(store: &Store, copy: &AgentCopy, session: &SessionId) -> Res
     let candidates = store.read(|reader| linked_sessions(reader, copy, &copy.id, Trust::Nothing))?;
     let linked = candidates.iter().find(|linked| linked.base.id == *session);
     let Some((linked, main)) = linked.zip(copy.sources.first()) else { return Ok(false) };
-    let (base, main) = (&linked.base, linked.named(main).without(&store.read(|reader| reader.erased_secrets())?));
+    let base = &linked.base;
+    let main = linked.named(main).without(&store.read(|reader| reader.erased_secrets())?);
     let Some(kept) = base.source(&main.name) else { return Ok(false) };
     Ok(has_ends_of(&main.input, &kept_source(&store.shared()?, &base.log, kept, copy.path()).input)?
         && sources::compare(store, base, main)?.0 == Bytes::Rewritten)
 }
 
 pub fn saved_pages(store: &Store, log: &Log, name: &str) -> Result<Rc<SavedPages>> {
-    let (store, log, name) = (store.shared()?, log.clone(), name.to_owned());
+    let store = store.shared()?;
+    let log = log.clone();
+    let name = name.to_owned();
     Ok(SavedPages::new(move |page| store.read(|reader| reader.bookmark_page(&log, &name, page as i64)).ok()?))
 }
 

@@ -49,6 +49,15 @@ pub struct Comparison {
     reading: Reading,
 }
 
+/// What the session gains from the copy, which decides the files that are worth keeping.
+#[derive(Clone, Copy)]
+struct Gains {
+    /// Any record or attribute, or a caller's lines.
+    has_news: bool,
+    has_turns: bool,
+    is_fork: bool,
+}
+
 /// What a resume needs to know of a copy. The session has all of the copy's turns, and may have more.
 pub struct CopyState {
     /// Present if we wrote the copy.
@@ -169,8 +178,7 @@ impl Comparison {
             Some(Ordering::Greater) if bytes == Bytes::Rewritten => false,
             _ => lacks_turns && !difference.has_our_tip && difference.new_turns == 0,
         };
-        // If the file lacks turns that came through `source/append`, those were added here. The agent has not undone
-        // them.
+        // Turns that came through `source/append` were never in the file, so the agent has not undone them.
         let lacks_callers_turns = lacks_turns && linked.has_callers_lines(importer.store)?;
         let has_local_turns = lacks_callers_turns || base.log.state.conversation_length > linked.reached().max(shared);
         if has_local_turns {
@@ -249,7 +257,8 @@ impl Comparison {
         }
         // A caller's lines may be in no file, so they are kept even if they say nothing new.
         let has_news = has_records || !self.reading.attributes.is_empty() || copy.search_context.is_vouched_for;
-        let (has_main, files) = self.files_to_keep((has_news, new_turns > 0), fork.is_some());
+        let gains = Gains { has_news, has_turns: new_turns > 0, is_fork: fork.is_some() };
+        let (has_main, files) = self.files_to_keep(gains);
 
         let Self { linked, ours, theirs, translation, difference, reading, .. } = self;
         let (erased, renames) = (erased_ids(&ours), difference.renames.clone());
@@ -327,7 +336,7 @@ impl Comparison {
 
     /// Chooses the files to store. It also returns whether the first of them is the copy's main file, with all of its
     /// turns.
-    fn files_to_keep(&mut self, (has_news, has_turns): (bool, bool), is_fork: bool) -> (bool, Vec<NewBytes>) {
+    fn files_to_keep(&mut self, Gains { has_news, has_turns, is_fork }: Gains) -> (bool, Vec<NewBytes>) {
         let Linked { link, base } = &self.linked;
         let (mut has_main, mut files) = (false, Vec::new());
         for (index, (bytes, mut file)) in self.files.drain(..).enumerate() {

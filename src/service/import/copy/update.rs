@@ -213,7 +213,8 @@ impl Extras {
             main.source.covers = Some(coverage);
             hash = Some(main.hash.hash());
             bookmark = reading.bookmark.take().map(|(reader, pages)| {
-                let (identity, link_start) = (main.source.input.identity(), link.written.as_ref().map(|it| it.length));
+                let identity = main.source.input.identity();
+                let link_start = link.written.as_ref().map(|it| it.length);
                 let saved = SavedBookmark {
                     version: version_of(copy),
                     link_start,

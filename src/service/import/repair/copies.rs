@@ -93,7 +93,8 @@ impl Copies {
         for (index, remains) in damaged.iter().enumerate() {
             let home = homes.path().join(index.to_string());
             // A subagent's files can be found, and get their id, only beside the files of its ancestors.
-            let (mut parent, mut seen) = (parent_of(remains), vec![remains.catalog_row.id.clone()]);
+            let mut parent = parent_of(remains);
+            let mut seen = vec![remains.catalog_row.id.clone()];
             write_kept_files(reader, remains, &home);
             while let Some(catalog_row) =
                 all.iter().find(|it| Some(&it.id) == parent.as_ref() && !seen.contains(&it.id))

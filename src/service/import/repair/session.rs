@@ -145,9 +145,13 @@ impl Mending<'_> {
         let rows = original.filled(&skeletons);
         let from_copies = self.bodies_from_copies(&rows);
 
-        let (tombstones, mut surviving_record) = (self.into.tombstones()?, self.remains.records_by_body(self.from));
+        let tombstones = self.into.tombstones()?;
+        let mut surviving_record = self.remains.records_by_body(self.from);
         let (mut bridge, mut rewritten) = (Bridge::default(), Skeleton::default());
-        let (mut batch, mut bytes, mut unchanged_conversation, mut found) = (Vec::new(), 0, 0, 0);
+        let mut batch = Vec::new();
+        let mut bytes = 0;
+        let mut unchanged_conversation = 0;
+        let mut found = 0;
         for row in rows {
             let body = surviving_record(row.body_hash)?.or_else(|| from_copies.get(&row.body_hash).cloned());
             let Some(record) = body.and_then(|record| record.with_header_text(&row.header).ok()) else { continue };
