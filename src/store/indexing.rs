@@ -261,8 +261,8 @@ impl Reader<'_> {
         let (mut statement, mut bodies) = (self.db.prepare_cached(sql)?, Bodies::default());
         let mut rows = statement.query(params![log, start, goal.end])?;
         goal.read = start;
-        // Damage there must not keep later entries out of the index.
-        let earlier = self.bodies_before(log, start).unwrap_or_default();
+        // Damage among the earlier records must not keep later entries out of the index.
+        let earlier = self.bodies_before_unindexed(log, start).unwrap_or_default();
         batch.earlier_bodies.extend(earlier.into_iter().map(|body| (log, body)));
         while let Some(row) = rows.next()?.filter(|_| !batch.is_full()) {
             (goal.read, batch.records) = (row.get(0)?, batch.records + 1);
@@ -281,11 +281,16 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// The bodies of the last records up to `seq`, among which a call may still wait for its result.
-    fn bodies_before(&self, log: i64, seq: u64) -> Result<Vec<String>> {
-        let sql = "SELECT blob, offset, size FROM records WHERE log = ? AND seq > ? AND seq <= ? ORDER BY seq";
+    /// The bodies of the last records that need no indexing, since a call among them may still wait for its result.
+    fn bodies_before_unindexed(&self, log: i64, last_indexed: u64) -> Result<Vec<String>> {
+        // A fork's shared records are indexed under its base.
+        let last_shared = self.share_of(log)?.map_or(0, |share| share.until);
+        let last = last_indexed.max(last_shared);
+        let after = last.saturating_sub(RECORDS_FROM_CALL_TO_RESULT);
+        let sql = "SELECT blob, offset, size FROM records
+                   WHERE log = ?1 AND seq > ?3 AND seq <= min(?2, ?4) ORDER BY seq";
         let mut bodies = Bodies::default();
-        self.rows(sql, params![log, seq.saturating_sub(RECORDS_FROM_CALL_TO_RESULT), seq], |row| {
+        self.rows_in_spans(log, sql, &[&after, &last], |row| {
             Ok(bodies.get(self, BodyPlace::from_row(row, 0)?)?.to_owned())
         })
     }

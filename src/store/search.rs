@@ -11,7 +11,7 @@ use super::shares::Span;
 use super::sql::damaged;
 use super::{Filter, Log, Reader};
 use crate::model::error::Result;
-use crate::model::id::{EntryId, SessionId};
+use crate::model::id::EntryId;
 use crate::model::json::Json;
 use crate::model::search::segment::{self, Directory, PageSource, Posting, Run};
 use crate::model::search::{Matches, Query, Speaker};
@@ -105,20 +105,21 @@ impl Reader<'_> {
         Ok(found)
     }
 
-    /// The id of the entry that the index knows by `key`, and the sessions in `scope` that have it, the newest first.
-    pub fn locate(&self, key: i64, scope: &Scope<'_>) -> Result<(EntryId, Vec<SessionId>)> {
+    /// The id of the match that the index knows by `key`, and the logs in `scope` that have it, the newest first.
+    pub fn locate(&self, key: i64, scope: &Scope<'_>) -> Result<(EntryId, Vec<i64>)> {
         let found = self.row("SELECT id, log, seq FROM entries WHERE key = ?", [key], |row| Ok(row.try_into()?))?;
         let (id, owner, seq) = found.ok_or_else(|| damaged("the search index names a missing entry"))?;
         let mut logs = self.logs_sharing(owner, seq)?;
-        if let [only] = logs[..] {
-            return Ok((id, vec![self.session_of_log(only)?]));
+        if logs.len() == 1 {
+            // It would be no match if its only log were outside the scope.
+            return Ok((id, logs));
         }
         if let Some(wanted) = &scope.logs {
             logs.retain(|&log| wanted.iter().any(|wanted| wanted.key == log));
         }
         let mut conditions = Conditions::of(&scope.sessions);
         conditions.and("c.log IN (SELECT value FROM json_each(?))", Some(Json::of(&logs).to_string()));
-        let sql = format!("SELECT c.id FROM catalog c WHERE {} ORDER BY c.log DESC", conditions.sql);
+        let sql = format!("SELECT c.log FROM catalog c WHERE {} ORDER BY c.log DESC", conditions.sql);
         Ok((id, self.values(&sql, conditions.params())?))
     }
 

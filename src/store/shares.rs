@@ -15,7 +15,7 @@ use std::rc::Rc;
 use rusqlite::{Row, ToSql, params, params_from_iter};
 
 use super::sql::{damaged, first_column};
-use super::{Reader, Writer, checksums};
+use super::{Log, Reader, Writer, checksums};
 use crate::model::error::Result;
 
 /// Later than any record. SQLite's integers end here.
@@ -52,6 +52,11 @@ impl Reader<'_> {
         let spans: Rc<[Span]> = spans.into_iter().rev().collect();
         self.known_spans.borrow_mut().insert(log, Rc::clone(&spans));
         Ok(spans)
+    }
+
+    /// Whether `log` shares its first records with another log.
+    pub fn has_base(&self, log: &Log) -> Result<bool> {
+        Ok(self.share_of(log.key)?.is_some())
     }
 
     /// What `log` shares of its base, if it has one.

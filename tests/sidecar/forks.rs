@@ -3,7 +3,7 @@
 use pretty_assertions::assert_eq;
 use serde_json::{Value, json};
 
-use crate::support::calls::edit;
+use crate::support::calls::{call, edit};
 use crate::support::{Sidecar, assistant, claude, each, files_hold, pick, texts, user, with, write};
 
 const TIME: &str = "2026-03-01T10:00:00.000Z";
@@ -81,6 +81,50 @@ fn a_shared_entry_is_found_in_each_session_that_is_searched() {
         assert_eq!(found(json!({"query": "shared", "match": "best"})), [format!("{session}/shared")]);
         assert_eq!(found(json!({"file": "main.rs"})), [format!("{session}/call")]);
         assert_eq!(found(json!({"query": "later", "match": "best"})), [""; 0]);
+    }
+}
+
+#[test]
+fn a_shared_call_is_found_by_what_only_its_fork_has() {
+    let mut sidecar = Sidecar::start();
+    sidecar.create_in("/w", "a", &[edit("call", "src/main.rs"), vec![assistant("last")]].concat());
+    fork(&mut sidecar, "a", "b");
+    sidecar.append("b", &[user("memcached")]);
+    sidecar.ok("session/patch", json!({"sessionId": "b", "cwd": "/elsewhere"}));
+
+    assert_eq!(hits(&mut sidecar, json!({"file": "main.rs"})), ["a/call"]);
+    assert_eq!(hits(&mut sidecar, json!({"file": "main.rs", "query": "memcached"})), ["b/call"]);
+    assert_eq!(hits(&mut sidecar, json!({"file": "/elsewhere/src/main.rs"})), ["b/call"]);
+}
+
+#[test]
+fn the_output_of_our_tools_gives_no_hit_in_a_fork_that_shares_the_call() {
+    let mut sidecar = Sidecar::start();
+    sidecar.create("a", &[vec![user("first")], call("call", "search_sessions", json!({}), "zebra")].concat());
+    fork(&mut sidecar, "a", "b");
+    assert_eq!(hits(&mut sidecar, json!({"query": "zebra", "match": "best"})), [""; 0]);
+}
+
+#[test]
+fn a_hit_for_the_title_of_a_fork_points_at_its_first_prompt() {
+    let mut sidecar = Sidecar::start();
+    sidecar.create("a", &prompts(3));
+    sidecar.ok("session/fork", json!({"sessionId": "a", "newSessionId": "b", "title": "trying redis"}));
+    assert_eq!(hits(&mut sidecar, json!({"query": "redis", "match": "best"})), ["b/e0"]);
+}
+
+#[test]
+fn a_fork_that_is_made_between_two_pages_of_a_search_repeats_no_hit() {
+    for order in ["relevance", "recency"] {
+        let mut sidecar = Sidecar::start();
+        sidecar.create("a", &prompts(2));
+        fork(&mut sidecar, "a", "b");
+        fork(&mut sidecar, "a", "c");
+        let search = json!({"query": "e0", "order": order, "limit": 2});
+        let first = sidecar.ok("session/search", search.clone());
+        fork(&mut sidecar, "a", "d");
+        let second = sidecar.ok("session/search", with(search, json!({"cursor": first["nextCursor"]})));
+        assert_eq!([first, second].map(|page| each(&page["hits"], "sessionId")), [json!(["c", "b"]), json!(["a"])]);
     }
 }
 

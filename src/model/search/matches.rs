@@ -52,14 +52,14 @@ impl Matches {
         Self { directory, postings, numbers, runs }
     }
 
-    /// Each match's key and log, in the order of the keys. Those grow in the order in which entries were stored.
-    pub fn keys_and_logs(&self) -> Vec<(i64, i64)> {
-        let mut found = Vec::new();
-        for each @ (run, _) in &self.runs {
-            found.extend(self.entries_of(each).map(|(key, _)| (key, run.log)));
+    /// The keys of all matches, in order. Keys grow in the order in which entries were stored.
+    pub fn keys(&self) -> Vec<i64> {
+        let mut keys = Vec::new();
+        for run in &self.runs {
+            keys.extend(self.entries_of(run).map(|(key, _)| key));
         }
-        found.sort_unstable();
-        found
+        keys.sort_unstable();
+        keys
     }
 
     /// The runs that have a match, those with the latest entries first, each with the keys of its matches.

@@ -1,5 +1,7 @@
 //! `match: best`: the sessions that best answer a question, each with its best hits.
 
+use std::ops::ControlFlow;
+
 use jiff::ZonedDateTime;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
@@ -8,11 +10,12 @@ use super::copies::Copies;
 use super::{Hit, SearchOrder, SearchParams, SearchResult};
 use crate::model::error::Result;
 use crate::model::search::ranking::{Hits, RankedSession, Ranking, SessionOrder};
+use crate::model::search::segment::Kind;
 use crate::model::search::{self, Question, Snippet};
 use crate::model::time::Time;
 use crate::service::Service;
 use crate::service::task::Task;
-use crate::store::{EntryLoader, Reader, unless_damaged};
+use crate::store::{EntryLoader, Log, Reader, Scope, StoredEntry, unless_damaged};
 
 const HITS_A_SESSION: usize = 3;
 
@@ -46,9 +49,8 @@ pub(super) fn search(service: &Service, params: &SearchParams, task: &Task) -> R
                 let skipped = start.skip.saturating_sub(passed).min(keys.len());
                 let end = keys.len().min(skipped + params.page_size() - hits.len());
                 if skipped < end {
-                    hits.extend(
-                        unless_damaged(hits_in(reader, &question, &session, &keys[skipped..end]))?.unwrap_or_default(),
-                    );
+                    let found = hits_in(reader, &question, scope, &session, &keys[skipped..end]);
+                    hits.extend(unless_damaged(found)?.unwrap_or_default());
                 }
                 if end < keys.len() {
                     let next = Place { asked_at: start.asked_at.clone(), skip: passed + end };
@@ -61,12 +63,27 @@ pub(super) fn search(service: &Service, params: &SearchParams, task: &Task) -> R
     })
 }
 
-fn hits_in(reader: &Reader<'_>, question: &Question, ranked: &RankedSession, keys: &[i64]) -> Result<Vec<Hit>> {
-    let session = reader.describe(reader.listed_session(&reader.session_of_log(ranked.log)?)?)?;
+fn hits_in(
+    reader: &Reader<'_>,
+    question: &Question,
+    scope: &Scope<'_>,
+    ranked: &RankedSession,
+    keys: &[i64],
+) -> Result<Vec<Hit>> {
+    let stored_session = reader.listed_session(&reader.session_of_log(ranked.log)?)?;
+    // A hit for a title points at the session's start. The index has a fork's start only under its original.
+    let mut start_of_fork = None;
+    if matches!(ranked.hits, Hits::Title(_)) && scope.since.is_none() && reader.has_base(&stored_session.log)? {
+        start_of_fork = first_prompt(reader, &stored_session.log)?;
+    }
+    let session = reader.describe(stored_session)?;
     let mut loader = EntryLoader::new(reader);
     let mut hits = Vec::new();
     for &key in keys {
-        let stored = loader.load(key, ranked.log)?.stored;
+        let stored = match start_of_fork.take() {
+            Some(start) => start,
+            None => loader.load(key, ranked.log)?.stored,
+        };
         let entry = stored.decode()?;
         let text = match ranked.hits {
             Hits::Entries(_) => search::searchable_text(&entry.item),
@@ -77,4 +94,17 @@ fn hits_in(reader: &Reader<'_>, question: &Question, ranked: &RankedSession, key
         hits.extend(snippet.map(|snippet| Hit::new(&session, stored.id, &entry, snippet)));
     }
     Ok(hits)
+}
+
+fn first_prompt(reader: &Reader<'_>, log: &Log) -> Result<Option<StoredEntry>> {
+    let whole_branch = 0..log.state.tip.length;
+    let mut found = None;
+    reader.each_entry(log, &[whole_branch], |stored| {
+        if Kind::of(&stored.decode()?.item) != Kind::Prompt {
+            return Ok(ControlFlow::Continue(()));
+        }
+        found = Some(stored);
+        Ok(ControlFlow::Break(()))
+    })?;
+    Ok(found)
 }

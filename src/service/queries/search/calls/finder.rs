@@ -91,10 +91,14 @@ impl<'a> Finder<'a> {
         }
         let mut calls = Vec::new();
         // Entries that were stored together share a blob, which in this order is unpacked once.
-        for (key, log) in self.reader.matches(&query, scope)?.keys_and_logs() {
-            self.task.check()?;
-            let checked = self.entries.load(key, log).and_then(|found| check(self, found));
-            calls.extend(unless_damaged(checked)?.flatten());
+        for key in self.reader.matches(&query, scope)?.keys() {
+            let Some((_, logs)) = unless_damaged(self.reader.locate(key, scope))? else { continue };
+            // Forks that share a call may differ in their folders, and in the result that follows it.
+            for log in logs.into_iter().rev() {
+                self.task.check()?;
+                let checked = self.entries.load(key, log).and_then(|found| check(self, found));
+                calls.extend(unless_damaged(checked)?.flatten());
+            }
         }
         Ok(calls)
     }
