@@ -73,8 +73,9 @@ impl Reader<'_> {
              FROM attributes i INDEXED BY current_attributes LEFT JOIN attributes a ON a.rowid = i.rowid
              WHERE i.session_id = ?1 AND i.is_current AND {condition}"
         );
-        let own = |row: &Row<'_>| if row.get(5)? { decode(row) } else { Err(damaged("an attribute is misplaced")) };
-        self.rows(&sql, params, own).map_err(|error| error.in_session(session))
+        let decode_if_of_session =
+            |row: &Row<'_>| if row.get(5)? { decode(row) } else { Err(damaged("an attribute is misplaced")) };
+        self.rows(&sql, params, decode_if_of_session).map_err(|error| error.in_session(session))
     }
 
     pub(super) fn sum_of_attributes(&self, session: &SessionId) -> Result<i64> {
@@ -135,7 +136,9 @@ impl Writer<'_> {
         if added > 0 {
             self.add_to_attribute_sum(session, attribute_term(hash))?;
             self.link_to_acp_agent(session, attribute)?;
-            partial::entry_of(key).map_or(Ok(()), |entry| self.keep_latest_state(session, &entry))?;
+            if let Some(entry) = partial::entry_of(key) {
+                self.keep_latest_state(session, &entry)?;
+            }
         }
         Ok(())
     }
@@ -145,10 +148,13 @@ impl Writer<'_> {
         self.delete_attributes(session, "AND key = ?", params![session, key])
     }
 
-    /// The one way to delete versions of a session that stays. `params` start with `session`.
+    /// Deletes versions and keeps the session's `attribute_sum` right, so all deleting has to go through here. `params`
+    /// start with `session`.
     pub(super) fn delete_attributes(&self, session: &SessionId, conditions: &str, params: impl Params) -> Result<()> {
         let sql = format!("DELETE FROM attributes WHERE session_id = ? {conditions} RETURNING hash");
-        self.add_to_attribute_sum(session, -self.values(&sql, params)?.into_iter().map(attribute_term).sum::<i64>())
+        let deleted_hashes = self.values(&sql, params)?;
+        let deleted_sum: i64 = deleted_hashes.into_iter().map(attribute_term).sum();
+        self.add_to_attribute_sum(session, -deleted_sum)
     }
 
     fn add_to_attribute_sum(&self, session: &SessionId, term: i64) -> Result<()> {

@@ -1,4 +1,7 @@
-//! The backups that are made unasked, in a folder beside the database.
+//! The automatic backups, in a folder beside the database.
+//!
+//! A backup must not be removed while it may hold something that the store has lost. To tell, the store gets a random
+//! *mark* just before each backup. A store that still has a backup's mark also has all that the backup has.
 
 use std::cell::Cell;
 use std::fs::File;
@@ -19,7 +22,7 @@ use crate::os::paths;
 const KEPT: usize = 3;
 const MEGABYTE: u64 = 1 << 20;
 /// The pause between two backups grows with their size, so that they write a megabyte a minute at most.
-const PAUSE_A_MEGABYTE: Duration = Duration::from_secs(60);
+const PAUSE_PER_MEGABYTE: Duration = Duration::from_secs(60);
 const LONGEST_PAUSE: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// A backup is named after its time, which starts with the day.
@@ -46,7 +49,7 @@ struct Attempt {
 impl Backups {
     pub fn of(database: &Path) -> Self {
         let database = paths::real(database).unwrap_or_else(|_| database.to_owned());
-        // `rm -r sessions.db*` must not take it along.
+        // The folder's name does not start with the database's, so that `rm -r sessions.db*` leaves it.
         let folder = database.with_file_name(format!("backups-of-{}", name_of(&database).replace('.', "-")));
         Self { folder, database, copied_at: Cell::new(None) }
     }
@@ -69,13 +72,14 @@ impl Backups {
         size_of(&self.database)
     }
 
-    /// It looks only at sizes and times, and opens no database.
+    /// Whether it is time for a backup. It looks only at sizes and times, and opens no database.
     pub fn is_due(&self) -> bool {
         let Some((last, at)) = self.last_attempt() else { return true };
-        let pause = PAUSE_A_MEGABYTE.mul_f64(last.database_bytes as f64 / MEGABYTE as f64).min(LONGEST_PAUSE);
+        let pause = PAUSE_PER_MEGABYTE.mul_f64(last.database_bytes as f64 / MEGABYTE as f64).min(LONGEST_PAUSE);
         // A time in the future must not put all backups off.
-        let is_rested = at.elapsed().ok().is_none_or(|since| since >= pause);
-        is_rested && modified(&self.database) > Some(at) || self.database_bytes() >= 2 * last.database_bytes
+        let has_paused_enough = at.elapsed().ok().is_none_or(|since| since >= pause);
+        let has_doubled = self.database_bytes() >= 2 * last.database_bytes;
+        has_doubled || (has_paused_enough && modified(&self.database) > Some(at))
     }
 
     /// Makes a backup and removes those that are then too many, unless another process is at it.
@@ -84,7 +88,7 @@ impl Backups {
         if lock.try_lock().is_err() {
             return Ok(None);
         }
-        self.attempt(|| {
+        self.record_attempt(|| {
             if self.is_outdated() {
                 return self.replace_all(store);
             }
@@ -98,11 +102,12 @@ impl Backups {
                 return Err(too_large());
             }
             // An erasure waits for the lock, and will replace this backup anyway.
-            let go_on = || if self.is_outdated() { Err(Error::conflict("an erasure came first")) } else { Ok(()) };
-            let made = self.add(store, &go_on)?;
+            let check_cancelled =
+                || if self.is_outdated() { Err(Error::conflict("an erasure came first")) } else { Ok(()) };
+            let made = self.add(store, &check_cancelled)?;
             replaceable.extend(made.clone());
-            while let Some(surplus) = surplus(&replaceable, room) {
-                remove(&replaceable.remove(surplus))?;
+            while let Some(index) = next_to_remove(&replaceable, room) {
+                remove(&replaceable.remove(index))?;
             }
             Ok(made)
         })
@@ -116,7 +121,9 @@ impl Backups {
         create_private(&self.folder.join(OUTDATED)).map_err(Error::storage)?;
         let lock = self.lock_file()?;
         lock.lock().map_err(Error::storage)?;
-        self.attempt(|| self.replace_all(store)).map(drop).map_err(|error| error.context("a backup still holds it"))
+        self.record_attempt(|| self.replace_all(store))
+            .map(drop)
+            .map_err(|error| error.context("a backup still holds it"))
     }
 
     /// The backups that may hold something which the store has lost. None is removed before a restore has read it.
@@ -125,7 +132,7 @@ impl Backups {
     }
 
     /// Notes that the store has taken all that `backups` hold.
-    pub fn note_taken(backups: &[&Path], store: &Store) -> Result<()> {
+    pub fn note_restored(backups: &[&Path], store: &Store) -> Result<()> {
         let mut marks = backups.iter().filter_map(|backup| mark_of(backup));
         store.write(|writer| marks.try_for_each(|mark| writer.add_backup_mark(&mark)))
     }
@@ -138,7 +145,11 @@ impl Backups {
     fn replace_all(&self, store: &Store) -> Result<Option<PathBuf>> {
         let (old, irreplaceable) = (self.all(), self.irreplaceable(store));
         let made = if old.is_empty() { None } else { self.add(store, &|| Ok(()))? };
-        old.iter().filter(|backup| !irreplaceable.contains(backup)).try_for_each(|backup| remove(backup))?;
+        for backup in &old {
+            if !irreplaceable.contains(backup) {
+                remove(backup)?;
+            }
+        }
         match irreplaceable.first() {
             None => remove(&self.folder.join(OUTDATED)).map(|()| made),
             Some(backup) => Err(Error::storage(format!(
@@ -148,8 +159,8 @@ impl Backups {
         }
     }
 
-    /// An empty store gets none.
-    fn add(&self, store: &Store, go_on: &dyn Fn() -> Result<()>) -> Result<Option<PathBuf>> {
+    /// Makes one backup, unless the store is empty.
+    fn add(&self, store: &Store, check_cancelled: &dyn Fn() -> Result<()>) -> Result<Option<PathBuf>> {
         if store.read(|reader| reader.is_empty())? {
             return Ok(None);
         }
@@ -164,7 +175,7 @@ impl Backups {
             writer.add_backup_mark(&uuid::Uuid::now_v7().to_string())
         })?;
         // Writing the mark changes the file. That has to be over first, or each backup would make the next one due.
-        store.settle()?;
+        store.checkpoint_wal()?;
         self.copied_at.set(Some(SystemTime::now()));
         remove(&unfinished)?;
         create_private(&unfinished).map_err(Error::storage)?;
@@ -174,21 +185,23 @@ impl Backups {
             // The new name must be durable before an old backup goes.
             sync_folder(&self.folder)
         };
-        let outcome = store.verified_copy_into(&unfinished, go_on).and_then(|()| publish().map_err(Error::storage));
+        let outcome =
+            store.verified_copy_into(&unfinished, check_cancelled).and_then(|()| publish().map_err(Error::storage));
         remove(&unfinished).and(outcome).map(|()| Some(backup))
     }
 
-    /// Notes how `work` went. After a failure too, the next attempt waits.
-    fn attempt(&self, work: impl FnOnce() -> Result<Option<PathBuf>>) -> Result<Option<PathBuf>> {
+    /// Runs `work`, and notes its time and outcome. So the next attempt waits after a failure too.
+    fn record_attempt(&self, work: impl FnOnce() -> Result<Option<PathBuf>>) -> Result<Option<PathBuf>> {
         let (started, database_bytes) = (SystemTime::now(), self.database_bytes());
         let outcome = work();
         let attempt = Attempt { database_bytes, problem: outcome.as_ref().err().map(ToString::to_string) };
         let path = self.folder.join(LAST_ATTEMPT);
-        std::fs::write(&path, Json::of(&attempt).text())
-            .and_then(|()| {
-                File::options().write(true).open(&path)?.set_modified(self.copied_at.take().unwrap_or(started))
-            })
-            .map_err(Error::storage)?;
+        let save = || {
+            std::fs::write(&path, Json::of(&attempt).text())?;
+            let time = self.copied_at.take().unwrap_or(started);
+            File::options().write(true).open(&path)?.set_modified(time)
+        };
+        save().map_err(Error::storage)?;
         outcome
     }
 
@@ -197,7 +210,7 @@ impl Backups {
         serde_json::from_slice(&std::fs::read(&path).ok()?).ok().zip(modified(&path))
     }
 
-    /// The oldest first.
+    /// The backups in the folder, the oldest first.
     fn rotating(&self) -> Vec<PathBuf> {
         let is_backup = |path: &PathBuf| jiff::fmt::strtime::parse(NAME, name_of(path)).is_ok();
         files::files_in(&self.folder).into_iter().filter(is_backup).collect()
@@ -214,7 +227,7 @@ impl Backups {
 }
 
 /// Which of `backups`, oldest first, is to go next. The last of each day stays the longest, and the newest always.
-fn surplus(backups: &[PathBuf], room: u64) -> Option<usize> {
+fn next_to_remove(backups: &[PathBuf], room: u64) -> Option<usize> {
     let is_within_limits = backups.len() <= KEPT && backups.iter().map(|backup| size_of(backup)).sum::<u64>() <= room;
     if is_within_limits || backups.len() < 2 {
         return None;
@@ -223,14 +236,15 @@ fn surplus(backups: &[PathBuf], room: u64) -> Option<usize> {
     Some(backups.windows(2).position(is_one_day).unwrap_or(0))
 }
 
-/// A store lacks a backup's mark if it was deleted, replaced by an older copy or damaged since.
+/// Whether `backup` may hold something that `store` has lost. The store lacks the backup's mark if it was deleted,
+/// replaced by an older copy or damaged since.
 fn may_have_more(backup: &Path, store: &Store) -> bool {
     let has_mark =
         |mark| store.read(|reader| reader.value::<bool>("SELECT 1 FROM backup_marks WHERE mark = ?", [mark]));
     mark_of(backup).is_some_and(|mark| has_mark(mark) != Ok(Some(true))) || has_missing_sessions(backup, store)
 }
 
-/// The copy that an upgrade made has none.
+/// The mark that was made for `backup`. The copy that an upgrade made has none.
 fn mark_of(backup: &Path) -> Option<String> {
     let last = |reader: &Reader<'_>| reader.value("SELECT mark FROM backup_marks ORDER BY rowid DESC LIMIT 1", []);
     Store::open_foreign(backup).ok()?.read(last).ok().flatten()
@@ -246,7 +260,7 @@ impl Writer<'_> {
 fn has_missing_sessions(backup: &Path, store: &Store) -> bool {
     let ids =
         Store::open_foreign(backup).and_then(|backup| backup.read(|reader| reader.every_id())).unwrap_or_default();
-    let is_missing = |reader: &Reader<'_>, id: &SessionId| reader.lacks_unpurged(id).unwrap_or(true);
+    let is_missing = |reader: &Reader<'_>, id: &SessionId| reader.is_missing_without_purge(id).unwrap_or(true);
     store.read(|reader| Ok(ids.iter().any(|id| is_missing(reader, id)))).unwrap_or(true)
 }
 

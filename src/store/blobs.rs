@@ -1,7 +1,7 @@
 //! Stored bytes: compressed, with each long string kept once.
 //!
 //! An image or a big tool output turns up in an entry, in the kept source, and again in every fork.
-//! Each such run is cut out of the blob that holds it and stored under its hash.
+//! Each such string is cut out of the blob that holds it, and stored once under its hash, as a *part*.
 
 use std::ops::Range;
 
@@ -27,7 +27,7 @@ pub type BlobId = i64;
 /// Bytes made ready to store. That is the costly part, so it is done before taking the write lock.
 pub struct Blob {
     hash: Option<Hash>,
-    /// Of all its bytes. Only a blob that is stored once has it, as the chunks of kept files are.
+    /// The checksum of all its bytes. Only a blob that is stored once has it, as the chunks of kept files are.
     pub(super) checksum: Option<Checksum>,
     size: usize,
     compressed: bool,
@@ -37,9 +37,11 @@ pub struct Blob {
 }
 
 impl Blob {
-    /// A blob that is stored anew even if its like exists, which saves a random index write.
+    /// A blob that is stored even if an equal one exists. Not looking for one saves a random write to an index.
     pub fn new(bytes: &[u8]) -> Self {
-        let (mut stretches, mut parts, mut offset, mut end_of_run) = (Vec::new(), Vec::new(), 0, 0);
+        // The stretches are what lies between the parts.
+        let (mut stretches, mut parts) = (Vec::new(), Vec::new());
+        let (mut offset, mut end_of_run) = (0, 0);
         while let Some(found) = long_run(bytes, end_of_run) {
             stretches.push(&bytes[end_of_run..found.start]);
             offset += found.start - end_of_run;
@@ -53,7 +55,8 @@ impl Blob {
 
     /// A blob that is stored once.
     pub fn shared(bytes: &[u8]) -> Self {
-        // Parts have no parts of their own, so they must never be mistaken for one of these.
+        // The prefix keeps the hash apart from that of a part with the same bytes, since a part may have no parts
+        // itself.
         Self { hash: Some(Hash::of_parts(&[b"blob", bytes])), checksum: Some(checksums::of(bytes)), ..Self::new(bytes) }
     }
 
@@ -116,8 +119,8 @@ impl Reader<'_> {
 
     /// The blob's frames, with those of its parts in their places. None unless all are there and match their checksums.
     pub(super) fn compressed_blob(&self, id: BlobId) -> Result<Option<Packed>> {
-        let Some((own, mut size)) = self.frames_of(id)? else { return Ok(None) };
-        let (mut frames, mut rest, mut passed) = (Vec::new(), &own[..], 0);
+        let Some((stored_frames, mut size)) = self.frames_of(id)? else { return Ok(None) };
+        let (mut frames, mut rest, mut passed) = (Vec::new(), &stored_frames[..], 0);
         for (offset, part) in self.parts_of(id)? {
             let (Some((frame, length)), Some((part_frames, part_size))) =
                 (take_frame(&mut rest), self.frames_of(part)?)
@@ -164,7 +167,8 @@ impl Writer<'_> {
         let Some(hash) = blob.hash else { return self.insert_blob(None, blob) };
         match self.value("SELECT id FROM blobs WHERE hash = ?", [hash])? {
             Some(id) if self.is_stored_as(id, blob)? => Ok(id),
-            // It is damaged, or another version of zstd made it. Those who have it keep it, and nobody else gets it.
+            // The stored blob is damaged, or another version of zstd made it. It loses its hash, so that it stays for
+            // its present users and gets no new ones.
             Some(id) => {
                 self.execute("UPDATE blobs SET hash = NULL WHERE id = ?", [id])?;
                 self.insert_blob(None, blob)

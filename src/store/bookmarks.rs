@@ -31,10 +31,13 @@ impl Writer<'_> {
         head: &impl Serialize,
         changed: &[(u64, Vec<u8>)],
     ) -> Result<()> {
-        let (head, sql) =
-            (Json::of(head), "INSERT INTO bookmarks VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET data = ?4");
+        let sql = "INSERT INTO bookmarks VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET data = ?4";
+        let head = Json::of(head);
         self.execute(sql, params![log.key, name, HEAD, head.text().as_bytes()])?;
-        changed.iter().try_for_each(|(page, data)| self.execute(sql, params![log.key, name, page, data]).map(drop))
+        for (page, data) in changed {
+            self.execute(sql, params![log.key, name, page, data])?;
+        }
+        Ok(())
     }
 
     pub fn drop_bookmarks(&self, log: &Log) -> Result<()> {

@@ -1,17 +1,17 @@
 //! The sessions that callers can see: finding them, and keeping their rows current.
 
-use super::checksums;
-use super::records::LOG_COLUMNS;
-use crate::model::attribute::{Profile, key};
-use crate::model::json::Json;
-use crate::model::log::LogState;
 use rusqlite::params;
 
+use super::checksums;
+use super::records::LOG_COLUMNS;
 use super::{Log, Reader, Writer};
+use crate::model::attribute::{Profile, key};
 use crate::model::change::ChangeKind;
 use crate::model::config::Config;
 use crate::model::error::{Advice, Error, Result};
 use crate::model::id::SessionId;
+use crate::model::json::Json;
+use crate::model::log::LogState;
 use crate::model::project;
 use crate::model::session::{Session, Shelf};
 use crate::model::time::Time;
@@ -37,7 +37,7 @@ impl Reader<'_> {
         found.map_err(|error| error.in_session(id))
     }
 
-    /// A session that another row of the database names.
+    /// Like [`Self::session`], for an id that the database itself has given. So a missing session means damage.
     pub fn listed_session(&self, id: &SessionId) -> Result<StoredSession> {
         self.find(id)?.ok_or_else(|| Error::damaged("its row is missing").in_session(id))
     }
@@ -53,8 +53,11 @@ impl Reader<'_> {
 
     /// A session that may be changed or resumed, which one in the trash may not.
     pub fn live_session(&self, id: &SessionId) -> Result<StoredSession> {
-        let session = Some(self.session(id)?).filter(|session| !session.is_trashed);
-        session.ok_or_else(|| Error::not_found(format!("session {id} is in the trash")).advising(Advice::Undelete))
+        let session = self.session(id)?;
+        if session.is_trashed {
+            return Err(Error::not_found(format!("session {id} is in the trash")).advising(Advice::Undelete));
+        }
+        Ok(session)
     }
 
     pub fn describe(&self, session: StoredSession) -> Result<Session> {
@@ -63,7 +66,7 @@ impl Reader<'_> {
     }
 
     fn session_of(&self, id: SessionId, state: LogState, mut profile: Profile) -> Result<Session> {
-        // The original may have been imported before its agent lost it, or from elsewhere since.
+        // The agent has lost the fork's original, but this store may have it from an earlier import or from elsewhere.
         if profile.original_lost
             && let Some(origin) = &profile.forked_from
         {
@@ -183,6 +186,7 @@ impl Writer<'_> {
         self.execute("UPDATE logs SET staged = 1 WHERE key = ?", [log]).map(drop)
     }
 
+    /// Updates the columns of a session's row that follow from its log.
     pub(super) fn refresh(&self, id: &SessionId, log: &Log, last_used: Option<i64>) -> Result<()> {
         let state = &log.state;
         let usage = match state.accounts.inherited_until {
@@ -206,7 +210,7 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// Files from outside can name each other as parents. One of such a ring stays at the top.
+    /// Lists `child` under `parent`, unless that would close a ring. Imported files can name each other as parents.
     fn list_under(&self, child: &SessionId, parent: &SessionId) -> Result<()> {
         if !self.descends_from(parent, child)? {
             self.execute("UPDATE catalog SET listed_under = ? WHERE id = ?", [parent, child])?;

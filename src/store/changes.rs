@@ -11,7 +11,7 @@ use crate::model::id::SessionId;
 use crate::model::json::Json;
 use crate::model::record::Op;
 
-/// Whoever falls further behind than this has to start again.
+/// How many changes are kept. A subscriber or a cursor that is further behind has to start again.
 const KEPT: i64 = 20_000;
 const TRIMMED_EVERY: i64 = 1_000;
 
@@ -29,9 +29,8 @@ impl Reader<'_> {
 
     /// Whether the journal still has every change after `seq`.
     pub fn has_changes_since(&self, seq: i64) -> Result<bool> {
-        Ok(self
-            .value::<i64>("SELECT coalesce(min(seq), 1) FROM changes", [])?
-            .is_some_and(|oldest| oldest.saturating_sub(1) <= seq))
+        let oldest = self.value::<i64>("SELECT coalesce(min(seq), 1) FROM changes", [])?;
+        Ok(oldest.is_some_and(|oldest| oldest.saturating_sub(1) <= seq))
     }
 
     pub fn changes_since(&self, seq: i64) -> Result<Vec<SessionChange>> {
@@ -56,12 +55,9 @@ impl Writer<'_> {
     }
 
     pub(super) fn touch_attribute(&self, session: &SessionId, key: &str) {
-        self.touched
-            .borrow_mut()
-            .attributes
-            .entry(session.clone())
-            .or_default()
-            .extend(ChangedField::of_attribute(key));
+        let mut touched = self.touched.borrow_mut();
+        let fields = touched.attributes.entry(session.clone()).or_default();
+        fields.extend(ChangedField::of_attribute(key));
     }
 
     /// Tells subscribers and the next push of a change that leaves the session's row as it is.
@@ -69,7 +65,8 @@ impl Writer<'_> {
         self.note_change(id, None, ChangeKind::Changed)
     }
 
-    /// Call it before the session's row changes, since it notes the `last_used` and the log that the row had.
+    /// Adds a change to the journal. Call it before the session's row changes, since it reads the old `last_used` and
+    /// log.
     pub(super) fn note_change(&self, id: &SessionId, log: Option<&Log>, kind: ChangeKind) -> Result<()> {
         let sql = "SELECT last_used, log FROM catalog WHERE id = ?";
         let (was_used, old_log) = self.row(sql, [id], |row| Ok(<(i64, i64)>::try_from(row)?))?.unzip();

@@ -15,16 +15,16 @@ const REQUESTS: &str = "SELECT at, reply, likeness, agent, model, cost, is_estim
         input, output, reasoning, cache_read, cache_write, cache_write_1h
     FROM charges u WHERE log = ?1 AND seq > ?3 AND seq <= min(?2, ?4)";
 
-/// Leaves out what the ACP proxy recorded of an agent's session whose own files have been imported with their usage.
-/// A link is noted when its first turn is committed, which may be a moment after that turn's usage.
+/// Keeps a request from counting twice, if the ACP proxy has recorded it and the agent's files have been imported too.
+/// The proxy notes a link when it commits the first turn, which may be a moment after that turn's usage.
 const NOT_IMPORTED_TOO: &str =
-    " AND NOT EXISTS (SELECT 1 FROM catalog c, links own JOIN catalog twin ON twin.id = own.session_id
-    WHERE c.log = ?5 AND own.kind = 'read' AND twin.id <> c.id AND EXISTS (SELECT 1 FROM charges WHERE log = twin.log)
-        AND own.native_id = (SELECT native_id FROM links WHERE session_id = c.id AND kind = 'acp'
+    " AND NOT EXISTS (SELECT 1 FROM catalog c, links link JOIN catalog imported ON imported.id = link.session_id
+    WHERE c.log = ?5 AND link.kind = 'read' AND imported.id <> c.id AND EXISTS (SELECT 1 FROM charges WHERE log = imported.log)
+        AND link.native_id = (SELECT native_id FROM links WHERE session_id = c.id AND kind = 'acp'
             AND acp_since < u.at + 1000 ORDER BY acp_since DESC LIMIT 1))";
 
 /// A session, as far as totals need it.
-pub struct Payer {
+pub struct ChargedSession {
     pub agent: Option<String>,
     pub folder: Option<String>,
     log: i64,
@@ -36,33 +36,38 @@ pub struct Payer {
 }
 
 /// A request that counts for its session.
-pub struct Counted {
+pub struct CountedRequest {
     pub at: Time,
     pub charge: Charge,
 }
 
 impl Reader<'_> {
     /// Calls `visit` with each request that counts for a session which meets `filter`. No request comes twice.
-    pub fn each_request(&self, filter: &Filter<'_>, mut visit: impl FnMut(&Payer, Counted)) -> Result<()> {
-        let (payers, mut ledger) = (self.payers(filter)?, Ledger::default());
+    pub fn each_request(
+        &self,
+        filter: &Filter<'_>,
+        mut visit: impl FnMut(&ChargedSession, CountedRequest),
+    ) -> Result<()> {
+        let (charged_sessions, mut ledger) = (self.charged_sessions(filter)?, Ledger::default());
+        // What a session made itself comes first, so that an inherited request counts only if its original is gone.
         for is_inherited in [false, true] {
-            for (index, payer) in payers.iter().enumerate() {
+            for (index, session) in charged_sessions.iter().enumerate() {
                 let (after, until) =
-                    if is_inherited { (0, payer.inherited_until) } else { (payer.inherited_until, NO_END) };
-                let (sql, values) = if payer.has_acp_link {
-                    ([REQUESTS, NOT_IMPORTED_TOO].concat(), params![after, until, payer.log])
+                    if is_inherited { (0, session.inherited_until) } else { (session.inherited_until, NO_END) };
+                let (sql, values) = if session.has_acp_link {
+                    ([REQUESTS, NOT_IMPORTED_TOO].concat(), params![after, until, session.log])
                 } else {
                     (REQUESTS.to_owned(), params![after, until])
                 };
-                self.rows_in_spans(payer.log, &sql, values, |row| {
+                self.rows_in_spans(session.log, &sql, values, |row| {
                     let keys = RequestKeys { reply: row.get(1)?, likeness: row.get(2)? };
                     let counts = if is_inherited {
                         ledger.counts_inherited(index, keys)
                     } else {
                         ledger.counts_own(index, keys)
                     };
-                    if counts && payer.meets_filter {
-                        visit(payer, decode(row, payer)?);
+                    if counts && session.meets_filter {
+                        visit(session, decode(row, session)?);
                     }
                     Ok(())
                 })?;
@@ -72,7 +77,7 @@ impl Reader<'_> {
     }
 
     /// All sessions with requests. Those that are likelier to be an original come first.
-    fn payers(&self, filter: &Filter<'_>) -> Result<Vec<Payer>> {
+    fn charged_sessions(&self, filter: &Filter<'_>) -> Result<Vec<ChargedSession>> {
         let conditions = Conditions::of(filter);
         let sql = format!(
             "SELECT c.agent, c.project_path, c.log, ({}) IS TRUE,
@@ -87,7 +92,7 @@ impl Reader<'_> {
         self.rows(&sql, conditions.params(), |row| {
             let (agent, parents_agent): (Option<String>, Option<String>) = (row.get(0)?, row.get(6)?);
             let parent: Accounts = sql::json(row, 7)?;
-            Ok(Payer {
+            Ok(ChargedSession {
                 is_paid_by_parent: parent.has_reports_of(agent.as_deref())
                     || agent == parents_agent && parent.has_reports_of(None),
                 agent,
@@ -101,7 +106,7 @@ impl Reader<'_> {
     }
 }
 
-fn decode(row: &Row<'_>, payer: &Payer) -> Result<Counted> {
+fn decode(row: &Row<'_>, session: &ChargedSession) -> Result<CountedRequest> {
     let count = |column| row.get::<_, f64>(column).map(|count| count as u64);
     let tokens = Tokens {
         input_tokens: count(7)?,
@@ -112,23 +117,23 @@ fn decode(row: &Row<'_>, payer: &Payer) -> Result<Counted> {
         cache_write_1h_tokens: count(12)?,
     };
     let cost = match (row.get(5)?, row.get(6)?) {
-        _ if payer.is_paid_by_parent => Cost::Reported(0.0),
+        _ if session.is_paid_by_parent => Cost::Reported(0.0),
         (Some(usd), true) => Cost::Estimated(usd),
         (Some(usd), false) => Cost::Reported(usd),
         (None, _) => Cost::Unknown,
     };
     let charge = Charge { agent: row.get(3)?, model: row.get(4)?, tokens, cost };
-    Ok(Counted { at: Time::from_millis(row.get(0)?).unwrap_or_default(), charge })
+    Ok(CountedRequest { at: Time::from_millis(row.get(0)?).unwrap_or_default(), charge })
 }
 
 impl Writer<'_> {
-    /// Books what the record that `log` has just taken in cost.
+    /// Updates the charges for the record that was just added to `log`.
     pub(super) fn book(&self, log: &Log, booking: Booking) -> Result<()> {
         match booking {
             Booking::Request { at, reply_id, charge } => {
                 self.add_request(log, at.as_ref(), RequestKeys::of(reply_id.as_deref(), at.as_ref(), &charge), charge)
             }
-            Booking::Settlement { agent, after, usd } => self.settle(log, agent, after, usd),
+            Booking::Settlement { agent, after, usd } => self.spread_reported_cost(log, agent, after, usd),
         }
     }
 
@@ -158,7 +163,7 @@ impl Writer<'_> {
     }
 
     /// Spreads `usd` over `agent`'s requests after the record `after`, by their tokens.
-    fn settle(&self, log: &Log, agent: Option<String>, after: u64, usd: f64) -> Result<()> {
+    fn spread_reported_cost(&self, log: &Log, agent: Option<String>, after: u64, usd: f64) -> Result<()> {
         const TOKENS: &str = "(input + output + cache_read + cache_write)";
         const UNSETTLED: &str = "log = ?1 AND seq > ?2 AND agent IS ?3";
         let sql =

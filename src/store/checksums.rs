@@ -36,7 +36,7 @@ pub fn check(stored: Option<Checksum>, bytes: &[u8], what: &str) -> Result<()> {
     require(stored.map(|stored| stored == of(bytes)), what)
 }
 
-/// `matches` is what SQL makes of comparing a checksum, and so null where there is none.
+/// Fails if a comparison of checksums in SQL came out false. `matches` is null if the row has no checksum.
 pub fn require(matches: Option<bool>, what: &str) -> Result<()> {
     if matches == Some(false) { Err(damaged(format_args!("{what} does not match its checksum"))) } else { Ok(()) }
 }
@@ -90,11 +90,11 @@ impl Reader<'_> {
         })
     }
 
-    /// The error for rows that a log lacks. Those of a log that has been replaced are removed on purpose.
+    /// The error for rows that a log lacks. That is damage, unless the log has been replaced and is being removed.
     pub(super) fn lacks(&self, log: i64, what: &str) -> Error {
         match self.session_with(log) {
             Some(id) => damaged(format_args!("{what} is missing")).in_session(&id),
-            None => super::paged::replaced(),
+            None => super::paged_reads::replaced(),
         }
     }
 

@@ -62,12 +62,14 @@ impl Reader<'_> {
             let mut log = copy.new_log()?;
             self.each_record(&stored, 1..=NO_END, |each| copy.append_record(&mut log, &each.record, each.place))?;
             copy.save_state(&log)?;
-            self.attributes(id)?.iter().try_for_each(|attribute| copy.merge_attribute(id, attribute))?;
+            for attribute in self.attributes(id)? {
+                copy.merge_attribute(id, &attribute)?;
+            }
             copy.publish(id, &log)?;
-            for ((name, kept), (_, anew)) in
-                self.derived_digests(id, &stored)?.into_iter().zip(copy.derived_digests(id, &log)?)
-            {
-                if kept != anew {
+            let stored_digests = self.derived_digests(id, &stored)?;
+            let fresh_digests = copy.derived_digests(id, &log)?;
+            for ((name, stored_digest), (_, fresh_digest)) in stored_digests.into_iter().zip(fresh_digests) {
+                if stored_digest != fresh_digest {
                     problems.push(format!("its derived {name} does not follow from its records"));
                 }
             }
@@ -83,14 +85,15 @@ impl Reader<'_> {
         }
         let sql = "SELECT 1 FROM logs l JOIN entries e ON e.log = l.key WHERE l.key = ? AND (e.seq <= l.indexed OR NOT l.is_behind)
                    AND NOT e.is_partial AND NOT EXISTS (SELECT 1 FROM indexed WHERE key = e.key)";
-        problems
-            .extend(self.value::<bool>(sql, [stored.key])?.map(|_| "the search index lacks entries of it".to_owned()));
+        if self.value::<bool>(sql, [stored.key])?.is_some() {
+            problems.push("the search index lacks entries of it".to_owned());
+        }
         Ok(problems)
     }
 
     /// A session's log, even if its derived state cannot be read.
     fn log_without_state(&self, id: &SessionId) -> Result<Log> {
-        // A damaged row may name another session's log, but not a log that the index gives to another id.
+        // A damaged row may name another session's log. To notice that, the index by log has to lead back to `id`.
         let sql = "SELECT log, (SELECT id FROM catalog other INDEXED BY catalog_by_log WHERE other.log = c.log) IS id
                    FROM catalog c WHERE id = ?";
         let key = self.row(sql, [id], |row| {
@@ -140,13 +143,14 @@ impl Writer<'_> {
             [log.key],
         )?;
         self.unshare(log.key, 1)?;
-        let entries = self.values("DELETE FROM entries WHERE log = ? RETURNING key", [log.key])?;
-        entries.into_iter().try_for_each(|entry| self.unindex(entry))?;
+        for entry in self.values("DELETE FROM entries WHERE log = ? RETURNING key", [log.key])? {
+            self.unindex(entry)?;
+        }
         self.execute("DELETE FROM charges WHERE log = ?", [log.key])?;
         self.drop_bookmarks(&log)?;
         self.execute("UPDATE logs SET indexed = 0, generation = generation + 1 WHERE key = ?", [log.key])?;
         self.each_record(&log.clone(), 1..=NO_END, |each| self.derive(&mut log, &each.record, each.record.digest()))?;
-        // A chain that has lost its end is still a chain. Only the old state knows that it was longer.
+        // The hash chain cannot show that the last records are lost. Only the old state knows how many there were.
         if stored_count.flatten().is_some_and(|count| count > log.state.records) {
             return Err(damaged("records are missing from the end of a log"));
         }

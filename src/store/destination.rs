@@ -1,4 +1,4 @@
-//! How staged records reach their session: in a log of their own, or at the end of the one that it has.
+//! Decides how imported or pulled records get into their session: as a new log, or appended to the log that it has.
 
 use super::Writer;
 use super::packing::Packer;
@@ -7,12 +7,13 @@ use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::record::Record;
 
-const APPENDED_BYTES: usize = 4 << 20;
-const APPENDED_BYTES_A_RECORD: usize = 2 << 10;
+/// Appending happens in the publishing transaction, while other writers wait. So it is limited to this.
+const MOST_APPENDED_BYTES: usize = 4 << 20;
+const OVERHEAD_BYTES_PER_RECORD: usize = 2 << 10;
 
 /// How many bytes the publishing transaction is to append to live logs, while other writers wait.
 #[derive(Default)]
-pub struct Appended(usize);
+pub struct AppendedBytes(usize);
 
 pub enum Destination {
     /// The draft becomes a new session.
@@ -24,34 +25,40 @@ pub enum Destination {
 }
 
 impl Destination {
-    /// Adds the next record. Once there are too many to append, the log is built anew unseen, and swapped in.
-    pub fn push(&mut self, record: Record, packer: &mut Packer<'_>, appended: &mut Appended) -> Result<()> {
+    /// Adds the next record. Once there are too many to append, it switches to building a new log that replaces the
+    /// old.
+    pub fn push(&mut self, record: Record, packer: &mut Packer<'_>, appended: &mut AppendedBytes) -> Result<()> {
         if let Self::Append(log, tail) = self {
-            appended.0 += record.body().text().len() + APPENDED_BYTES_A_RECORD;
-            if appended.0 <= APPENDED_BYTES {
+            appended.0 += record.body().text().len() + OVERHEAD_BYTES_PER_RECORD;
+            if appended.0 <= MOST_APPENDED_BYTES {
                 tail.push(record);
                 return Ok(());
             }
             packer.copy(log, log.all())?;
-            tail.drain(..).try_for_each(|earlier| packer.push(earlier))?;
+            for earlier in tail.drain(..) {
+                packer.push(earlier)?;
+            }
             *self = Self::Replace(log.clone());
         }
         packer.push(record)
     }
 
     /// The log to publish, with the draft's sources and the session's others. It fails if the session has changed.
-    pub fn reach(self, writer: &Writer<'_>, id: &SessionId, draft: Log) -> Result<Log> {
+    pub fn into_final_log(self, writer: &Writer<'_>, id: &SessionId, draft: Log) -> Result<Log> {
         match (self, writer.find(id)?) {
             (Self::New, None) => Ok(draft),
             (Self::Replace(planned), Some(now)) if now.log.is_still(&planned) => {
+                // The new files first replace their old versions, and then all files move to the new log.
                 writer.move_sources(&draft, &planned)?;
-                writer.move_sources(&planned, &draft).map(|()| draft)
+                writer.move_sources(&planned, &draft)?;
+                Ok(draft)
             }
             (Self::Append(planned, tail), Some(now)) if now.log.is_still(&planned) => {
                 let mut log = now.log;
                 writer.append(&mut log, tail)?;
                 writer.move_sources(&draft, &log)?;
-                writer.discard_small(draft).map(|()| log)
+                writer.discard_small(draft)?;
+                Ok(log)
             }
             _ => Err(kept_changing(id)),
         }

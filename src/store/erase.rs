@@ -38,12 +38,12 @@ impl Reader<'_> {
 
     /// The bodies by which to find the copies of `entry`.
     ///
-    /// A fork may have begun the same partial entry, and finished it with other words. Those must stay, so the
-    /// placeholder that the two share is then not among them.
+    /// A fork may have finished the same partial entry with other words, which must not be erased. The two then have the
+    /// same placeholder as their first body, so that one is left out.
     pub fn bodies_to_erase(&self, log: &Log, entry: &EntryId) -> Result<Vec<Hash>> {
-        let own = self.bodies_of(log, entry)?;
-        let hashes: Vec<_> = own.iter().map(|(_, hash)| *hash).collect();
-        if self.was_partial(log, &own)? {
+        let entry_bodies = self.bodies_of(log, entry)?;
+        let hashes: Vec<_> = entry_bodies.iter().map(|(_, hash)| *hash).collect();
+        if self.was_partial(log, &entry_bodies)? {
             for (other, _) in self.logs_with(entry)? {
                 if let [(_, placeholder), (_, finished), ..] = self.bodies_of(&other, entry)?[..]
                     && placeholder == hashes[0]
@@ -103,10 +103,15 @@ impl Reader<'_> {
 
     /// The attributes of which any version holds any of `traces`.
     pub fn attributes_with(&self, traces: &Traces) -> Result<BTreeSet<(SessionId, String)>> {
-        let found = self.rows("SELECT session_id, key, value FROM attributes", [], |row| {
-            Ok(traces.are_in(super::sql::text(row, 2)?.as_bytes()).then_some((row.get(0)?, row.get(1)?)))
+        let mut found = BTreeSet::new();
+        self.rows("SELECT session_id, key, value FROM attributes", [], |row| {
+            let (session, key) = (row.get(0)?, row.get(1)?);
+            if traces.are_in(super::sql::text(row, 2)?.as_bytes()) {
+                found.insert((session, key));
+            }
+            Ok(())
         })?;
-        Ok(found.into_iter().flatten().collect())
+        Ok(found)
     }
 
     /// The kept files that hold any of `traces`.
@@ -129,7 +134,7 @@ impl Reader<'_> {
 impl Writer<'_> {
     /// Erases `entry` in every log where it has had one of `bodies`. Returns those logs' sessions.
     ///
-    /// Their sources and derived state still quote it.
+    /// Their sources and derived state still quote the entry, so the caller has to renew those.
     pub fn erase(&self, entry: &EntryId, bodies: &[Hash]) -> Result<Vec<SessionId>> {
         let holders = self.logs_with(entry)?;
         let (mut sessions, mut places) = (Vec::new(), Vec::new());
@@ -137,24 +142,29 @@ impl Writer<'_> {
             self.execute("INSERT OR IGNORE INTO tombstones VALUES (?, ?)", params![entry, body])?;
         }
         for (log, session) in holders {
-            let mut own = self.bodies_of(&log, entry)?;
-            if own.iter().any(|(_, hash)| bodies.contains(hash)) {
-                // A finished entry's placeholder holds none of its content, so it stays unless `bodies` names it.
-                if self.was_partial(&log, &own)? && !bodies.contains(&own[0].1) {
-                    own.remove(0);
-                }
-                for (seq, hash) in own {
-                    self.execute("INSERT OR IGNORE INTO tombstones VALUES (?, ?)", params![entry, hash])?;
-                    places.extend(self.replace_body(&log, seq)?);
-                }
-                if session.is_none() {
+            let mut entry_bodies = self.bodies_of(&log, entry)?;
+            if !entry_bodies.iter().any(|(_, hash)| bodies.contains(hash)) {
+                continue;
+            }
+            // A finished entry's placeholder holds none of its content, so it stays unless `bodies` names it.
+            if self.was_partial(&log, &entry_bodies)? && !bodies.contains(&entry_bodies[0].1) {
+                entry_bodies.remove(0);
+            }
+            for (seq, hash) in entry_bodies {
+                self.execute("INSERT OR IGNORE INTO tombstones VALUES (?, ?)", params![entry, hash])?;
+                places.extend(self.replace_body(&log, seq)?);
+            }
+            match session {
+                Some(session) => sessions.push(session),
+                None => {
                     self.drop_sources(&log)?;
                 }
-                sessions.extend(session);
             }
         }
-        // Forks share a body's bytes, so those go only once every log has let go of them.
-        places.into_iter().try_for_each(|place| self.blank_unused_bytes(place.blob))?;
+        // Forks share a body's bytes, so those are overwritten only after every log has been changed.
+        for place in places {
+            self.blank_unused_bytes(place.blob)?;
+        }
         Ok(sessions)
     }
 
@@ -166,7 +176,7 @@ impl Writer<'_> {
             Ok(())
         })?;
         let Some(stored) = found else { return Ok(None) };
-        // A file in which a secret is masked gives the body as it is now.
+        // An agent's file in which the secret was masked too would bring back the masked body.
         if let Some((entry, masked)) = stored.record.entry_id().zip(stored.record.masked_hash()) {
             self.execute("INSERT OR IGNORE INTO tombstones VALUES (?, ?)", params![entry, masked])?;
         }
@@ -175,9 +185,9 @@ impl Writer<'_> {
         Ok(Some(stored.place))
     }
 
-    /// Returns whether it had any.
+    /// Removes the files that are kept for `log`, and returns whether it had any.
     pub fn drop_sources(&self, log: &Log) -> Result<bool> {
-        // A reader may remember some of what it has read.
+        // A bookmark may hold some of the text that its reader has read.
         self.drop_bookmarks(log)?;
         let dropped = self.execute("DELETE FROM sources WHERE log = ?", [log.key])?;
         self.release_blobs(self.values("DELETE FROM source_chunks WHERE log = ? RETURNING blob", [log.key])?)?;

@@ -1,9 +1,10 @@
 //! The files that go with a database.
 
-use crate::os::paths::{self, with_suffix};
 use std::fs::{DirBuilder, File, OpenOptions};
 use std::io;
 use std::path::{Path, PathBuf};
+
+use crate::os::paths::{self, with_suffix};
 
 /// Where a database with this schema `version` is copied to before it is upgraded.
 pub fn copy_before_upgrade(database: &Path, version: usize) -> PathBuf {

@@ -28,7 +28,8 @@ impl Reader<'_> {
             if found < from {
                 return Err(super::sql::damaged("the index of folders is out of order"));
             }
-            // With `>`, SQLite would step through all equal rows. No JSON lies between a text and that with a space.
+            // To skip the equal rows, the next query starts at this text plus a space, and no JSON sorts between the
+            // two. With `>`, SQLite would step through them all.
             from = (found.0.clone(), format!("{} ", found.1));
             all.push(decode(found));
         }

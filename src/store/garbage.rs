@@ -20,7 +20,7 @@ impl Store {
         Ok(lock)
     }
 
-    /// Removes all staged logs, unless somebody is staging. The lock dies with its holder, so no clock is needed.
+    /// Removes all staged logs, unless a process is staging. Its lock ends when it dies, so no timeout is needed.
     pub fn reclaim(&self) -> Result<()> {
         let staged = || self.read(|reader| reader.values::<i64>("SELECT key FROM logs WHERE staged", []));
         if staged()?.is_empty() {
@@ -29,7 +29,10 @@ impl Store {
         let lock = self.staging_lock()?;
         let abandoned = if lock.try_lock().is_ok() { staged()? } else { Vec::new() };
         drop(lock);
-        abandoned.into_iter().try_for_each(|key| self.discard_by_key(key))
+        for key in abandoned {
+            self.discard_by_key(key)?;
+        }
+        Ok(())
     }
 
     /// Removes a staged log, in short transactions.
@@ -45,7 +48,7 @@ impl Store {
     }
 
     fn staging_lock(&self) -> Result<File> {
-        // Processes may reach one database by different links.
+        // `lock_file` resolves symbolic links, so that all processes lock the same file.
         files::lock_file(&self.path, "-staging").map_err(Error::storage)
     }
 }
@@ -78,7 +81,9 @@ impl Writer<'_> {
             params![log, ROWS_AT_ONCE],
         )?;
         let emptied = blobs.len() < CHUNKS_AT_ONCE && entries.len() < ROWS_AT_ONCE;
-        entries.into_iter().try_for_each(|entry| self.unindex(entry))?;
+        for entry in entries {
+            self.unindex(entry)?;
+        }
         self.release_blobs(blobs)?;
         if emptied {
             for table in ["bookmarks", "charges", "sources"] {

@@ -15,7 +15,7 @@ use crate::model::error::Result;
 use crate::model::record::{Header, Op};
 use crate::model::recording::acp_paths;
 use crate::model::search::segment::{IndexedEntry, Kind, Segment, SegmentBuilder};
-use crate::model::search::{self, OwnTools};
+use crate::model::search::{self, ThreadkeepCalls};
 use crate::model::time::Time;
 
 /// What one transaction indexes.
@@ -35,21 +35,22 @@ const PRIVATE_INDEX: &str = "
         positions BLOB, UNIQUE (segment, first_word));
     CREATE TABLE temp.stale_entries (key INTEGER PRIMARY KEY, last_segment INTEGER);";
 
-/// The logs that the index is behind on. Later writes do not move the goals, so busy writers cannot keep a
+/// The logs that the index is behind on, as of one moment. Later writes do not add to it, so busy writers cannot keep a
 /// search waiting.
-pub struct Backlog(Vec<Goal>);
+pub struct Backlog(Vec<PendingLog>);
 
 #[derive(Clone, Copy)]
-struct Goal {
+struct PendingLog {
     log: i64,
-    /// The last record that has been read for the index, and the last that has to be.
+    /// The last record that has been read for the index.
     read: u64,
+    /// The last record that has to be read.
     end: u64,
 }
 
 impl Backlog {
     pub fn records(&self) -> u64 {
-        self.0.iter().map(|goal| goal.end.saturating_sub(goal.read)).sum()
+        self.0.iter().map(|pending| pending.end.saturating_sub(pending.read)).sum()
     }
 }
 
@@ -61,19 +62,21 @@ enum Attempt {
 }
 
 /// Records of one log that have been read for the index.
-struct Stretch {
+struct RecordRange {
     log: i64,
-    /// The last record indexed before, and after.
-    seqs: (u64, u64),
+    /// The last record that the index had before this range.
+    after: u64,
+    /// The last record of the range.
+    until: u64,
     generation: i64,
 }
 
 #[derive(Default)]
 struct Batch {
-    stretches: Vec<Stretch>,
+    ranges: Vec<RecordRange>,
     /// By entry key, so that a segment's directory has long runs.
     documents: BTreeMap<i64, Document>,
-    /// By log, the bodies of the records just before its stretch.
+    /// The bodies of the records just before each range, with their log.
     earlier_bodies: Vec<(i64, String)>,
     bytes: usize,
     records: usize,
@@ -81,7 +84,7 @@ struct Batch {
 
 /// A batch that is ready to be written.
 struct IndexedBatch {
-    stretches: Vec<Stretch>,
+    ranges: Vec<RecordRange>,
     records: usize,
     segment: Segment,
 }
@@ -101,26 +104,26 @@ impl Batch {
         Self { documents: entries.into_iter().collect(), ..Self::default() }
     }
 
-    /// This is the costly part, and needs no connection.
+    /// Builds the batch's segment. That is the costly part, and it needs no connection.
     fn indexed(self) -> IndexedBatch {
-        let (mut own_tools, mut builder) = (HashMap::<i64, OwnTools>::new(), SegmentBuilder::default());
+        let (mut threadkeep_calls, mut builder) = (HashMap::<i64, ThreadkeepCalls>::new(), SegmentBuilder::default());
         for (log, body) in &self.earlier_bodies {
             if let Ok(entry) = Entry::from_stored(body) {
-                own_tools.entry(*log).or_default().recognises(&entry.item);
+                threadkeep_calls.entry(*log).or_default().recognises(&entry.item);
             }
         }
         for (key, Document { log, at, body }) in self.documents {
-            let (kind, texts) = kind_and_texts(&body, own_tools.entry(log).or_default());
+            let (kind, texts) = kind_and_texts(&body, threadkeep_calls.entry(log).or_default());
             builder.add(IndexedEntry { log, key, time: at.map_or(0, |at| at.millis()), kind, texts: &texts });
         }
-        IndexedBatch { stretches: self.stretches, records: self.records, segment: builder.finish() }
+        IndexedBatch { ranges: self.ranges, records: self.records, segment: builder.finish() }
     }
 }
 
 /// A body that cannot be decoded has no text. Reporting it is verify's job.
-fn kind_and_texts(body: &str, own_tools: &mut OwnTools) -> (Kind, Vec<String>) {
+fn kind_and_texts(body: &str, threadkeep_calls: &mut ThreadkeepCalls) -> (Kind, Vec<String>) {
     let Ok(entry) = Entry::from_stored(body) else { return (Kind::System, Vec::new()) };
-    let kind = if own_tools.recognises(&entry.item) { Kind::OwnTool } else { Kind::of(&entry.item) };
+    let kind = if threadkeep_calls.recognises(&entry.item) { Kind::ThreadkeepCall } else { Kind::of(&entry.item) };
     let mut texts = vec![search::searchable_text(&entry.item)];
     // A search for a file has to find a call that names it only beside its input.
     texts.extend(acp_paths(&entry));
@@ -128,24 +131,28 @@ fn kind_and_texts(body: &str, own_tools: &mut OwnTools) -> (Kind, Vec<String>) {
 }
 
 impl Store {
-    /// Works `backlog` off. `advance` is told how many records each transaction took.
+    /// Indexes `backlog`. `advance` is told how many records each transaction took.
     pub fn update_index(&self, backlog: Backlog, advance: impl Fn(u64) -> Result<()>) -> Result<()> {
-        let from_scratch = || backlog.0.iter().map(|&goal| Goal { read: 0, ..goal }).collect();
+        let from_scratch = || backlog.0.iter().map(|&pending| PendingLog { read: 0, ..pending }).collect();
         while self.try_to_index(from_scratch(), &advance)? == Attempt::Overtaken {}
         self.index_partial_entries()?;
         self.limit_stale_entries()
     }
 
-    fn try_to_index(&self, mut goals: VecDeque<Goal>, advance: &impl Fn(u64) -> Result<()>) -> Result<Attempt> {
+    fn try_to_index(
+        &self,
+        mut pending_logs: VecDeque<PendingLog>,
+        advance: &impl Fn(u64) -> Result<()>,
+    ) -> Result<Attempt> {
         std::thread::scope(|threads| {
             let (mut under_way, mut ready) = (VecDeque::new(), None::<IndexedBatch>);
             loop {
                 // The next batches are read first, so that their threads work while this one writes.
-                while under_way.len() < BATCHES_AT_ONCE && !goals.is_empty() {
-                    let batch = self.read(|reader| Ok(reader.next_batch(&mut goals, Index::Stored)))?;
+                while under_way.len() < BATCHES_AT_ONCE && !pending_logs.is_empty() {
+                    let batch = self.read(|reader| Ok(reader.next_batch(&mut pending_logs, Index::Stored)))?;
                     under_way.push_back(threads.spawn(|| batch.indexed()));
                 }
-                if let Some(batch) = ready.take().filter(|batch| !batch.stretches.is_empty()) {
+                if let Some(batch) = ready.take().filter(|batch| !batch.ranges.is_empty()) {
                     let records = batch.records as u64;
                     let attempt = self.write_if(|writer| writer.add_to_index(batch), |it| *it == Attempt::Done)?;
                     if attempt == Attempt::Overtaken {
@@ -160,7 +167,7 @@ impl Store {
         })
     }
 
-    /// Runs `search` with the private part of `index` filled. That hides the stored one's tables while it is there.
+    /// Runs `search` with a private index. While that exists, its tables shadow the stored ones of the same names.
     pub fn read_with_private_index<T>(&self, index: Index, search: impl FnOnce(&Reader<'_>) -> Result<T>) -> Result<T> {
         // The transaction is rolled back, and that drops the tables.
         self.read(|reader| {
@@ -169,19 +176,19 @@ impl Store {
                 _ => (reader.index_backlog()?, reader.unindexed_partial_entries()?),
             };
             reader.db.execute_batch(PRIVATE_INDEX)?;
-            let (writer, mut goals) = (Writer::new(self.reader(), None), VecDeque::from(backlog.0));
+            let (writer, mut pending_logs) = (Writer::new(self.reader(), None), VecDeque::from(backlog.0));
             let mut batch = Batch::of_partial_entries(partial_entries);
             loop {
                 writer.index(batch.indexed().segment)?;
-                if goals.is_empty() {
+                if pending_logs.is_empty() {
                     return search(reader);
                 }
-                batch = reader.next_batch(&mut goals, index);
+                batch = reader.next_batch(&mut pending_logs, index);
             }
         })
     }
 
-    /// A new state adds no record, but takes its entry out of the index. The few that are out go in here.
+    /// Indexes the partial entries. A new state adds no record, so the backlog does not have them.
     fn index_partial_entries(&self) -> Result<()> {
         if self.read(|reader| reader.unindexed_partial_entries())?.is_empty() {
             return Ok(());
@@ -204,23 +211,28 @@ impl Store {
 
 impl Reader<'_> {
     pub fn index_backlog(&self) -> Result<Backlog> {
-        let mut goals = Vec::new();
+        let mut pending_logs = Vec::new();
         for log in self.values::<i64>("SELECT key FROM logs WHERE is_behind AND NOT staged ORDER BY key", [])? {
             let sql =
                 "SELECT indexed, (SELECT coalesce(max(seq), 0) FROM records WHERE log = ?1) FROM logs WHERE key = ?1";
-            let goal = || self.row(sql, [log], |row| Ok(Goal { log, read: row.get(0)?, end: row.get(1)? }));
-            goals.extend(unless_damaged(self.naming_session(log, goal))?.flatten().filter(|goal| goal.read < goal.end));
+            let read_row = || self.row(sql, [log], |row| Ok(PendingLog { log, read: row.get(0)?, end: row.get(1)? }));
+            if let Some(pending) = unless_damaged(self.naming_session(log, read_row))?.flatten()
+                && pending.read < pending.end
+            {
+                pending_logs.push(pending);
+            }
         }
-        Ok(Backlog(goals))
+        Ok(Backlog(pending_logs))
     }
 
     fn all_logs(&self) -> Result<Backlog> {
-        let mut goals = Vec::new();
+        let mut pending_logs = Vec::new();
         for id in self.every_id()? {
-            let log = unless_damaged(self.listed_session(&id))?.map(|session| session.log);
-            goals.extend(log.map(|log| Goal { log: log.key, read: 0, end: log.state.records }));
+            if let Some(session) = unless_damaged(self.listed_session(&id))? {
+                pending_logs.push(PendingLog { log: session.log.key, read: 0, end: session.log.state.records });
+            }
         }
-        Ok(Backlog(goals))
+        Ok(Backlog(pending_logs))
     }
 
     fn unindexed_partial_entries(&self) -> Result<Vec<(i64, Document)>> {
@@ -232,40 +244,45 @@ impl Reader<'_> {
         })
     }
 
-    /// Reads what to index next, and drops the goals that this reaches.
-    fn next_batch(&self, goals: &mut VecDeque<Goal>, index: Index) -> Batch {
+    /// Reads what to index next, and removes the logs that this finishes from `pending_logs`.
+    fn next_batch(&self, pending_logs: &mut VecDeque<PendingLog>, index: Index) -> Batch {
         let mut batch = Batch::default();
-        while let Some(goal) = goals.front_mut().filter(|_| !batch.is_full()) {
+        while !batch.is_full()
+            && let Some(pending) = pending_logs.front_mut()
+        {
             // One damaged session must not take search away from the others.
-            if let Err(error) = self.naming_session(goal.log, || self.read_stretch(goal, index, &mut batch)) {
+            if let Err(error) = self.naming_session(pending.log, || self.read_into_batch(pending, index, &mut batch)) {
                 tracing::warn!("left out of the search index: {error}");
-                goal.read = goal.end;
+                pending.read = pending.end;
             }
-            if goal.read >= goal.end || !batch.is_full() {
-                goals.pop_front();
+            if pending.read >= pending.end || !batch.is_full() {
+                pending_logs.pop_front();
             }
         }
         batch
     }
 
-    fn read_stretch(&self, goal: &mut Goal, index: Index, batch: &mut Batch) -> Result<()> {
-        let log = goal.log;
+    fn read_into_batch(&self, pending: &mut PendingLog, index: Index, batch: &mut Batch) -> Result<()> {
+        let log = pending.log;
         let sql = "SELECT max(iif(?, 0, indexed), ?), generation FROM logs WHERE key = ? AND NOT staged";
         let Some((start, generation)) =
-            self.row(sql, params![index == Index::Private, goal.read, log], |row| Ok(row.try_into()?))?
+            self.row(sql, params![index == Index::Private, pending.read, log], |row| Ok(row.try_into()?))?
         else {
             return Ok(());
         };
         let sql =
             "SELECT seq, header, blob, offset, size FROM records WHERE log = ? AND seq > ? AND seq <= ? ORDER BY seq";
         let (mut statement, mut bodies) = (self.db.prepare_cached(sql)?, Bodies::default());
-        let mut rows = statement.query(params![log, start, goal.end])?;
-        goal.read = start;
+        let mut rows = statement.query(params![log, start, pending.end])?;
+        pending.read = start;
         // Damage among the earlier records must not keep later entries out of the index.
         let earlier = self.bodies_before_unindexed(log, start).unwrap_or_default();
         batch.earlier_bodies.extend(earlier.into_iter().map(|body| (log, body)));
-        while let Some(row) = rows.next()?.filter(|_| !batch.is_full()) {
-            (goal.read, batch.records) = (row.get(0)?, batch.records + 1);
+        while !batch.is_full()
+            && let Some(row) = rows.next()?
+        {
+            pending.read = row.get(0)?;
+            batch.records += 1;
             let Header { op: Op::Entry { id, .. } | Op::Revise { id, .. }, .. } = sql::json(row, 1)? else { continue };
             let sql = "SELECT key, at, is_partial FROM entries WHERE log = ? AND id = ?";
             let found = self.row(sql, params![log, id], |row| Ok(row.try_into()?))?;
@@ -277,7 +294,9 @@ impl Reader<'_> {
             batch.bytes += body.len();
             batch.documents.insert(key, Document { log, at, body });
         }
-        batch.stretches.extend((goal.read > start).then_some(Stretch { log, seqs: (start, goal.read), generation }));
+        if pending.read > start {
+            batch.ranges.push(RecordRange { log, after: start, until: pending.read, generation });
+        }
         Ok(())
     }
 
@@ -297,13 +316,13 @@ impl Reader<'_> {
 }
 
 impl Writer<'_> {
-    /// The caller rolls back if it has been overtaken.
+    /// Writes a batch. If that returns `Overtaken`, the caller has to roll back.
     fn add_to_index(&self, batch: IndexedBatch) -> Result<Attempt> {
-        for Stretch { log, seqs, generation } in &batch.stretches {
+        for RecordRange { log, after, until, generation } in &batch.ranges {
             let sql =
                 "UPDATE logs SET indexed = ?3, is_behind = EXISTS (SELECT 1 FROM records WHERE log = ?1 AND seq > ?3)
                        WHERE key = ?1 AND indexed = ?2 AND generation = ?4 AND NOT staged";
-            if self.execute(sql, params![log, seqs.0, seqs.1, generation])? == 0 {
+            if self.execute(sql, params![log, after, until, generation])? == 0 {
                 return Ok(Attempt::Overtaken);
             }
         }

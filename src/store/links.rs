@@ -24,7 +24,7 @@ impl Reader<'_> {
     }
 
     /// The sessions that keep sources which `agent` may have written, and that a reader before `version` has read.
-    pub fn read_before(&self, agent: &str, version: u32) -> Result<Vec<SessionId>> {
+    pub fn sessions_read_before_version(&self, agent: &str, version: u32) -> Result<Vec<SessionId>> {
         self.values(
             "SELECT DISTINCT c.id FROM links l JOIN catalog c ON c.id = l.session_id
              WHERE coalesce(l.agent, ?1) = ?1 AND ?2 > coalesce((SELECT version.value FROM attributes a, json_each(a.value) version
@@ -64,7 +64,8 @@ impl Reader<'_> {
              WHERE {condition} AND kind IN ('read', 'written') ORDER BY start, session_id"
         );
         self.rows(&sql, params, |row| {
-            let written = row.get::<_, Option<String>>(5)?.map(|_| sql::json(row, 5)).transpose()?;
+            let is_written = row.get::<_, Option<String>>(5)?.is_some();
+            let written = if is_written { Some(sql::json(row, 5)?) } else { None };
             let (session, copy_id, agent) = (row.get(0)?, row.get(1)?, row.get(2)?);
             Ok(Link { session, copy_id, agent, reached: row.get(3)?, last_entry: row.get(4)?, written })
         })
@@ -86,7 +87,10 @@ impl Writer<'_> {
     /// Gives `session` exactly these links to copies that we wrote.
     pub fn replace_written_links(&self, session: &SessionId, links: impl IntoIterator<Item = Link>) -> Result<()> {
         self.execute("DELETE FROM links WHERE session_id = ? AND kind = 'written'", [session])?;
-        links.into_iter().try_for_each(|link| self.save_link(&Link { session: session.clone(), ..link }))
+        for link in links {
+            self.save_link(&Link { session: session.clone(), ..link })?;
+        }
+        Ok(())
     }
 
     /// For a session of which only the first `kept` conversation records are still the same.
@@ -96,9 +100,13 @@ impl Writer<'_> {
         self.execute(sql, params![id, kept]).map(drop)
     }
 
-    /// An origin travels with its session, so every store makes this link for itself.
+    /// Links a session to the copy that it was imported from. Links are not synced, so each store makes this one from
+    /// the attribute `origin`.
     pub(super) fn link_to_origin(&self, id: &SessionId, profile: &Profile) -> Result<()> {
-        let Some(origin) = profile.origin.as_ref().filter(|_| !profile.redacted) else { return Ok(()) };
+        let Some(origin) = &profile.origin else { return Ok(()) };
+        if profile.redacted {
+            return Ok(());
+        }
         // A fork that an import made has another id than its copy.
         let is_fork = profile.forked_from.is_some() && profile.parent.is_none();
         let copy = if is_fork { &SessionId::imported(&origin.format, &origin.native_id, "") } else { id };
@@ -113,8 +121,8 @@ impl Writer<'_> {
         if version.key == key::ACP
             && let Ok(AcpLink { agent, agent_session_id, .. }) = version.value.decode()
         {
-            let (copy, since) =
-                (SessionId::imported(&agent, &agent_session_id, ""), version.at.as_ref().map_or(0, Time::millis));
+            let copy = SessionId::imported(&agent, &agent_session_id, "");
+            let since = version.at.as_ref().map_or(0, Time::millis);
             let sql = "INSERT INTO links (session_id, copy_id, kind, acp_since, agent, native_id)
                 SELECT ?1, ?2, 'acp', ?3, ?4, ?5
                 WHERE NOT EXISTS (SELECT 1 FROM links WHERE session_id = ?1 AND copy_id = ?2 AND kind = 'acp')";
@@ -123,18 +131,19 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// Leaves nothing of the session's links but how far each copy had got. Call it while the session is still there.
+    /// Replaces a purged session's links with notes of how far each copy had got, so that no import brings it back.
+    /// Call it while the session is still there.
     pub(super) fn end_links(&self, session: &StoredSession) -> Result<()> {
         let (mut links, sources) = (self.links_of(&session.id)?, self.sources(&session.log)?);
         let has_erasure = self.profile(&session.id).is_ok_and(|profile| profile.sources_dropped);
         self.execute("DELETE FROM links WHERE session_id = ?", [&session.id])?;
         links.sort_by_key(|link| link.reached);
         for link in links {
-            let own = sources.iter().filter(|source| link.name_in_copy(&source.name).is_some());
+            let sources_of_copy = sources.iter().filter(|source| link.name_in_copy(&source.name).is_some());
             // A copy that we wrote may have an erased entry under an id that no tombstone knows.
             let bytes = match link.written {
                 Some(_) if has_erasure => Some(PurgedCopy::FOR_GOOD),
-                _ => own.map(|source| source.size).reduce(u64::saturating_add),
+                _ => sources_of_copy.map(|source| source.size).reduce(u64::saturating_add),
             };
             self.note_purged_copy(&session.id, &link.copy_id, &PurgedCopy { bytes, last_entry: link.last_entry })?;
         }

@@ -24,7 +24,7 @@ pub struct Filter<'a> {
     pub agent: Option<&'a str>,
     pub provider: Option<&'a str>,
     pub persona: Option<&'a str>,
-    /// A name, and the value if not any will do.
+    /// A binding's name, and its value. Without a value, any will do.
     pub binding: Option<(&'a str, Option<&'a str>)>,
     pub plan: Option<&'a str>,
     pub tag: Option<&'a str>,
@@ -63,7 +63,8 @@ impl Conditions {
             )
         };
         let mut all = Self { sql: "1".to_owned(), values: Vec::new() };
-        all.and("(? >> c.shelf) & 1", filter.shelves.iter().map(|&shelf| 1 << shelf as u8).reduce(|a, b| a | b));
+        let shelf_bits = filter.shelves.iter().map(|&shelf| 1 << shelf as u8).reduce(|a, b| a | b);
+        all.and("(? >> c.shelf) & 1", shelf_bits);
         match filter.projects {
             // The index has one project's sessions in order.
             Some([only]) => all.and("c.project_key = ?", Some(only.clone())),
@@ -125,22 +126,26 @@ impl Reader<'_> {
             let mut conditions = Conditions::of(filter);
             conditions.and("c.id = ?", only);
             conditions.and("c.listed_under IS ?", Some(parent.cloned()));
-            conditions.and(&format!("({last_used}, c.id) < (?, ?)"), after.map(|after| after.last_used));
-            conditions.values.extend(after.map(|after| Box::new(after.id.clone()) as _));
+            if let Some(after) = after {
+                conditions.and(&format!("({last_used}, c.id) < (?, ?)"), Some(after.last_used));
+                conditions.values.push(Box::new(after.id.clone()));
+            }
             conditions
         };
         let decode = |row: &rusqlite::Row<'_>| Ok(ListPlace { id: row.get(0)?, last_used: row.get(1)?, as_of });
         const MOVED: &str = "FROM changes WHERE seq > ? AND was_used IS NOT NULL";
 
         let mut found = self.despite_damage(|only| {
-            let mut still = conditions("c.last_used", only);
-            still.and(&format!("c.id NOT IN (SELECT session_id {MOVED})"), after.map(|_| as_of));
-            still.values.push(Box::new(limit));
+            let mut unmoved = conditions("c.last_used", only);
+            if after.is_some() {
+                unmoved.and(&format!("c.id NOT IN (SELECT session_id {MOVED})"), Some(as_of));
+            }
+            unmoved.values.push(Box::new(limit));
             let sql = format!(
                 "SELECT c.id, c.last_used FROM catalog c WHERE {} ORDER BY c.last_used DESC, c.id DESC LIMIT ?",
-                still.sql
+                unmoved.sql
             );
-            self.rows(&sql, still.params(), decode)
+            self.rows(&sql, unmoved.params(), decode)
         })?;
         if after.is_some() {
             let mut moved = conditions("m.was_used", None);
@@ -162,7 +167,9 @@ impl Reader<'_> {
         self.despite_damage(|only| {
             let mut conditions = Conditions::of(filter);
             conditions.and("c.id = ?", only);
-            conditions.and("c.listed_under IS ?", top_level.then_some(None::<SessionId>));
+            if top_level {
+                conditions.and("c.listed_under IS ?", Some(None::<SessionId>));
+            }
             let sql = format!("SELECT c.id FROM catalog c WHERE {} ORDER BY c.id", conditions.sql);
             self.values(&sql, conditions.params())
         })

@@ -16,9 +16,9 @@ use crate::model::json::Json;
 use crate::model::mend::Gaps;
 use crate::model::source::SourceInfo;
 
-/// What was removed for good. It outlives its sessions.
+/// The tables that remember erasures and purges, each with the condition for its rows that do.
 const REMOVALS: [(&str, &str); 3] = [("tombstones", "1"), ("purges", "1"), ("links", "kind = 'purged'")];
-/// What holds for a session on this machine only, and cannot be derived.
+/// The tables with a session's local state, which cannot be derived.
 const LOCAL_TABLES: [&str; 6] = ["links", "batches", "consents", "known_configs", "last_sessions", "own_forks"];
 
 impl Writer<'_> {
@@ -47,7 +47,9 @@ impl Writer<'_> {
         for table in ["attributes", "seen_copies", "gaps"] {
             self.execute(&format!("DELETE FROM {table} WHERE session_id = ?"), [id])?;
         }
-        attributes.iter().try_for_each(|version| self.merge_attribute(id, version))?;
+        for version in attributes {
+            self.merge_attribute(id, version)?;
+        }
         self.publish(id, log)?;
         let sql = "UPDATE catalog SET last_used = min(?, unixepoch() * 1000000 + 999999) WHERE id = ? AND ?1 NOTNULL";
         self.execute(sql, params![catalog_row.last_used, id])?;
@@ -57,37 +59,49 @@ impl Writer<'_> {
         // The tombstones may have been on a lost page.
         let sql = "INSERT OR IGNORE INTO tombstones SELECT header ->> 'id', body_hash FROM records WHERE log = ? AND is_erased";
         self.execute(sql, [log.key])?;
-        damaged_log.map_or(Ok(()), |key| self.discard_small(Log { key, state: log.state.clone() }))
+        if let Some(key) = damaged_log {
+            self.discard_small(Log { key, state: log.state.clone() })?;
+        }
+        Ok(())
     }
 
-    /// Makes a new database number its logs and changes after the old one's, which running sidecars still have in hand.
-    pub fn count_on_from(&self, catalog_rows: &[CatalogRow]) -> Result<()> {
+    /// Makes a new database number its logs and changes after the old one's, since running sidecars still hold the old
+    /// numbers.
+    pub fn continue_numbering_after(&self, catalog_rows: &[CatalogRow]) -> Result<()> {
+        // The old database may have had staged logs, which the catalog does not name.
         const STAGED_LOGS: i64 = 10_000;
         let last_log =
             catalog_rows.iter().map(|catalog_row| catalog_row.log).filter(|&log| log < 1 << 32).max().unwrap_or(0);
         self.execute("INSERT INTO sqlite_sequence VALUES ('logs', ?)", [last_log + STAGED_LOGS])?;
-        // No store makes a change each millisecond. The jump tells subscribers to start again.
+        // The time in milliseconds is higher than any real count of changes. The jump tells subscribers to start again.
         let sql = "INSERT INTO changes (seq, session_id, kind) SELECT unixepoch() * 1000, ?, '\"changed\"'";
-        catalog_rows.first().map_or(Ok(()), |any| self.execute(sql, [&any.id]).map(drop))
+        if let Some(any) = catalog_rows.first() {
+            self.execute(sql, [&any.id])?;
+        }
+        Ok(())
     }
 
     /// Takes over what `other` remembers of erased entries and purges.
-    pub fn take_removals(&self, other: &Reader<'_>) -> Result<()> {
+    pub fn copy_removals(&self, other: &Reader<'_>) -> Result<()> {
         let are_readable = || self.tombstones().map(drop);
-        REMOVALS.iter().try_for_each(|&(table, which)| self.take_rows(other, table, (which, None), are_readable))
+        for (table, condition) in REMOVALS {
+            self.copy_rows(other, table, (condition, None), are_readable)?;
+        }
+        Ok(())
     }
 
-    /// Only for a store that is still empty: it masks nothing, and a store must never hold a secret that it lists.
-    pub fn take_erased_secrets(&self, other: &Reader<'_>) -> Result<()> {
-        self.take_rows(other, "erased_secrets", ("1", None), || self.erased_secrets().map(drop))
+    /// Copies the list of erased secrets. It masks nothing, so this store has to be empty still: a store must never
+    /// hold a secret that it lists.
+    pub fn copy_erased_secrets(&self, other: &Reader<'_>) -> Result<()> {
+        self.copy_rows(other, "erased_secrets", ("1", None), || self.erased_secrets().map(drop))
     }
 
-    pub fn take_backup_marks(&self, other: &Reader<'_>) -> Result<()> {
-        self.take_rows(other, "backup_marks", ("1", None), || Ok(()))
+    pub fn copy_backup_marks(&self, other: &Reader<'_>) -> Result<()> {
+        self.copy_rows(other, "backup_marks", ("1", None), || Ok(()))
     }
 
     /// Takes over what `other`, an earlier state of this database, knew of a session on this machine.
-    pub fn take_local_state(&self, other: &Reader<'_>, id: &SessionId) -> Result<()> {
+    pub fn copy_local_state(&self, other: &Reader<'_>, id: &SessionId) -> Result<()> {
         // Publishing a session gives it an empty link to its origin, which would keep the earlier, fuller one out.
         let has_links = other.links_of(id).is_ok_and(|links| links.iter().any(|link| link.written.is_none()));
         self.execute(
@@ -95,19 +109,21 @@ impl Writer<'_> {
             params![id, has_links],
         )?;
         let are_readable = || self.check_local_state(id);
-        LOCAL_TABLES
-            .iter()
-            .try_for_each(|table| self.take_rows(other, table, ("session_id = ?", Some(id)), are_readable))
+        for table in LOCAL_TABLES {
+            self.copy_rows(other, table, ("session_id = ?", Some(id)), are_readable)?;
+        }
+        Ok(())
     }
 
     pub fn drop_local_state(&self, id: &SessionId) -> Result<()> {
-        LOCAL_TABLES
-            .iter()
-            .try_for_each(|table| self.execute(&format!("DELETE FROM {table} WHERE session_id = ?"), [id]).map(drop))
+        for table in LOCAL_TABLES {
+            self.execute(&format!("DELETE FROM {table} WHERE session_id = ?"), [id])?;
+        }
+        Ok(())
     }
 
-    /// Copies those rows that are not here, and after which `are_readable` still succeeds.
-    fn take_rows(
+    /// Copies the rows of `table` that this store lacks. A row that makes `are_readable` fail is damaged, and left out.
+    fn copy_rows(
         &self,
         other: &Reader<'_>,
         table: &str,
@@ -130,7 +146,9 @@ impl Writer<'_> {
             Ok(are_added)
         };
         if !rows.is_empty() && !try_to_add(&rows)? {
-            rows.chunks(1).try_for_each(|row| try_to_add(row).map(drop))?;
+            for one_row in rows.chunks(1) {
+                try_to_add(one_row)?;
+            }
         }
         Ok(())
     }
@@ -141,6 +159,9 @@ impl Reader<'_> {
         self.links_of(id)?;
         self.consents(id)?;
         let clients = self.values::<String>("SELECT client FROM known_configs WHERE session_id = ?", [id])?;
-        clients.iter().try_for_each(|client| self.config_noted_by(id, client).map(drop))
+        for client in clients {
+            self.config_noted_by(id, &client)?;
+        }
+        Ok(())
     }
 }

@@ -1,6 +1,8 @@
-//! The SQLite database. No SQL for it stands outside this module.
+//! The SQLite database. All SQL for it is in this module.
 //!
-//! All access goes through a [`Reader`] or a [`Writer`], which exist only inside a transaction.
+//! All access goes through a [`Reader`] or a [`Writer`], which exist only inside a transaction. Each file adds
+//! the methods for one subject to these two. Start with `records`, which holds the logs, and then `catalog`, which says
+//! which log is which session.
 
 mod attributes;
 mod backups;
@@ -12,34 +14,35 @@ mod changes;
 mod charges;
 mod checksums;
 mod compression;
+mod damage_notes;
 mod derive;
 mod destination;
 mod entries;
+mod entry_loader;
 mod erase;
 mod files;
-mod findings;
 mod folders;
-mod followed;
+mod followed_places;
 mod forks;
 mod garbage;
+mod id_lookup;
 mod indexing;
-mod journal;
+mod journal_mode;
 mod links;
 mod listing;
-mod live_file;
-mod local;
-mod lookup;
+mod local_state;
 mod mending;
 mod migrations;
-mod nearby;
 mod open;
+mod opened_files;
 mod packing;
-mod paged;
+mod paged_reads;
 mod partials;
+mod ranking_input;
+mod read_for_push;
 mod records;
 mod remains;
 mod replacement;
-mod runs;
 mod salvage;
 mod scrub;
 mod search;
@@ -53,7 +56,6 @@ mod sync;
 mod tree;
 mod upkeep;
 
-use crate::model::price::UserPrices;
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::ops::Deref;
@@ -64,25 +66,26 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rusqlite::Connection;
 
 use crate::model::error::Result;
+use crate::model::price::UserPrices;
 use crate::model::project::FolderMap;
 
 pub use backups::Backups;
 pub use catalog::StoredSession;
-pub use charges::Counted;
-pub use destination::{Appended, Destination, kept_changing};
+pub use charges::CountedRequest;
+pub use destination::{AppendedBytes, Destination, kept_changing};
 pub use entries::StoredEntry;
+pub use entry_loader::{Direction, EntryLoader, LoadedEntry};
 pub use files::create_private;
-pub use followed::FollowedPlace;
+pub use followed_places::FollowedPlace;
 pub use listing::{Filter, ListPlace, unless_damaged};
-pub use local::SeenCopy;
-pub use nearby::{Direction, EntryLoader, LoadedEntry};
+pub use local_state::SeenCopy;
 pub use packing::Packer;
-pub use paged::pages;
+pub use paged_reads::pages;
 pub use records::Log;
 pub use remains::{CatalogRow, FileRemains, Remains};
 pub use salvage::{Salvage, has_damaged_wal};
-pub use search::{Dated, Index, Scope};
-pub use secrets::Holdings;
+pub use search::{Index, Scope, TimeAndKey};
+pub use secrets::SecretPlaces;
 pub use sources::KeptFile;
 pub use staging::{Draft, Drafts, Staging};
 pub use sync::SyncPosition;
@@ -92,9 +95,9 @@ pub struct Store {
     db: Connection,
     path: PathBuf,
     access: Access,
-    /// Present for a database in use that may be written.
-    opened: Option<live_file::OpenedFiles>,
-    /// Whose changes these are, for subscribers.
+    /// Lets a write notice that the files were removed. Only the writable database in use has it.
+    opened: Option<opened_files::OpenedFiles>,
+    /// The client that subscribers are told made this connection's changes.
     client: Option<String>,
     prices: UserPrices,
     folder_map: FolderMap,
@@ -129,7 +132,7 @@ pub struct Reader<'a> {
     db: &'a Connection,
     pub prices: &'a UserPrices,
     pub folder_map: &'a FolderMap,
-    /// By log. Nearly every query needs them, and a fork of forks has many.
+    /// A cache of each log's spans. Nearly every query needs them, and a fork of forks has many.
     known_spans: RefCell<HashMap<i64, Rc<[shares::Span]>>>,
 }
 
@@ -172,7 +175,7 @@ impl Store {
             Access::ReadOnly => open::connect_without_writing,
         };
         let db = connect(path).map_err(|error| error.context(format_args!("cannot open {}", path.display())))?;
-        let opened = (access == Access::Write).then(|| live_file::OpenedFiles::of(path));
+        let opened = (access == Access::Write).then(|| opened_files::OpenedFiles::of(path));
         Ok(Self { opened, ..Self::with_connection(db, path, access) })
     }
 
@@ -199,14 +202,13 @@ impl Store {
     }
 
     fn with_connection(db: Connection, path: &Path, access: Access) -> Self {
-        let (path, prices) = (path.to_owned(), UserPrices::default());
         Self {
             db,
-            path,
+            path: path.to_owned(),
             access,
             opened: None,
             client: None,
-            prices,
+            prices: UserPrices::default(),
             folder_map: FolderMap::default(),
             shared: OnceCell::new(),
         }
@@ -228,12 +230,11 @@ impl Store {
 
     /// A second connection to the same database. It must not be used while this one writes.
     pub fn shared(&self) -> Result<SharedStore> {
-        match self.shared.get() {
-            Some(shared) => Ok(shared.clone()),
-            None => {
-                Self::open_for(self.access, &self.path).map(|second| self.shared.get_or_init(|| second.into()).clone())
-            }
+        if let Some(shared) = self.shared.get() {
+            return Ok(shared.clone());
         }
+        let second = Self::open_for(self.access, &self.path)?;
+        Ok(self.shared.get_or_init(|| second.into()).clone())
     }
 
     pub fn path(&self) -> &Path {
@@ -261,8 +262,11 @@ impl Store {
         if !is_wanted(&value) {
             return Ok(value);
         }
-        self.opened.as_ref().map_or(Ok(()), live_file::OpenedFiles::check_still_there)?;
-        transaction.commit().map(|()| value)
+        if let Some(opened) = &self.opened {
+            opened.check_still_there()?;
+        }
+        transaction.commit()?;
+        Ok(value)
     }
 
     /// Whether another process holds the write lock for more than a moment.

@@ -1,9 +1,5 @@
 //! Opening the database: creating it, refusing one that is not ours to touch, and upgrading it.
 
-use super::Reader;
-use crate::model::price::UserPrices;
-use crate::model::project::FolderMap;
-use crate::os::paths::with_suffix;
 use std::fs::File;
 use std::io::{Read, Write};
 use std::path::Path;
@@ -12,11 +8,15 @@ use std::time::{Duration, Instant};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
+use super::Reader;
 use super::Writer;
 use super::files::{copy_before_upgrade, create_private};
-use super::journal::{Journal, ROLLBACK_MARK};
+use super::journal_mode::{JournalMode, ROLLBACK_MARK};
 use super::migrations::{MIGRATIONS, Migration};
 use crate::model::error::{Details, Error, ErrorKind, Result};
+use crate::model::price::UserPrices;
+use crate::model::project::FolderMap;
+use crate::os::paths::with_suffix;
 
 /// "TKEP", in the file's header.
 const APPLICATION_ID: i32 = 0x544B_4550;
@@ -47,16 +47,16 @@ fn connect_with(path: &Path, migrations: &[Migration]) -> Result<Connection> {
     create_private(path).map_err(Error::storage)?;
     let path = &std::path::absolute(path).map_err(Error::storage)?;
     let mut db = open_to_write(path)?;
-    let version = own_version(&db, migrations)?;
+    let version = checked_schema_version(&db, migrations)?;
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
 
-    let journal = Journal::choose(path)?;
+    let journal = JournalMode::choose(path)?;
     db.execute_batch(SETTINGS)?;
     if version == 0 {
         // Before the switch to WAL, so that it is in the file itself from the start.
         write_header(&db)?;
     }
-    retry_while_busy(|| db.pragma_update(None, "journal_mode", journal.mode()))?;
+    retry_while_busy(|| db.pragma_update(None, "journal_mode", journal.sqlite_name()))?;
     if version < migrations.len() {
         migrate(&mut db, path, migrations)?;
     }
@@ -65,7 +65,7 @@ fn connect_with(path: &Path, migrations: &[Migration]) -> Result<Connection> {
 
 pub fn connect_if_current(path: &Path) -> Result<Option<Connection>> {
     let db = open_to_write(path)?;
-    if own_version(&db, MIGRATIONS)? < MIGRATIONS.len() {
+    if checked_schema_version(&db, MIGRATIONS)? < MIGRATIONS.len() {
         return Ok(None);
     }
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
@@ -73,7 +73,7 @@ pub fn connect_if_current(path: &Path) -> Result<Option<Connection>> {
     Ok(Some(db))
 }
 
-/// SQLite takes the file for empty, so that not even a lost header keeps us from locking it and writing to it.
+/// A connection that treats the file as empty, so that it can be locked and overwritten even if its header is lost.
 pub fn connect_to_overwrite(path: &Path) -> Result<Connection> {
     let db = open_to_write(path)?;
     // To work beside other connections it has to use the WAL, as they do. It learns of that from the header, or else
@@ -91,7 +91,7 @@ pub fn check_writable(path: &Path) -> Result<()> {
     open_to_write(path).map(drop)
 }
 
-/// SQLite keeps it in memory while it is small, and then in a file without a name.
+/// A temporary database. SQLite keeps it in memory while it is small, and then in a file without a name.
 pub fn connect_temporary() -> Result<Connection> {
     let mut db = Connection::open("")?;
     prepare(&mut db)?;
@@ -103,7 +103,7 @@ pub fn connect_temporary() -> Result<Connection> {
 /// For the database in use, where that cannot be written.
 pub fn connect_without_writing(path: &Path) -> Result<Connection> {
     let db = connect_read_only(path)?;
-    if own_version(&db, MIGRATIONS)? < MIGRATIONS.len() {
+    if checked_schema_version(&db, MIGRATIONS)? < MIGRATIONS.len() {
         Err(read_only().context("it needs an upgrade"))
     } else {
         Ok(db)
@@ -130,7 +130,7 @@ fn open_to_write(path: &Path) -> Result<Connection> {
 }
 
 fn write_header(db: &Connection) -> Result<()> {
-    // It lets a purge shrink the file in small steps, and can only be chosen before the first write.
+    // `auto_vacuum` lets a purge shrink the file in small steps. It can only be set before the first write.
     retry_while_busy(|| db.pragma_update(None, "auto_vacuum", "INCREMENTAL"))?;
     retry_while_busy(|| db.pragma_update(None, "application_id", APPLICATION_ID))
 }
@@ -139,7 +139,7 @@ pub fn connect_read_only(path: &Path) -> Result<Connection> {
     let mut db = open_read_only(path)?;
     prepare(&mut db)?;
     db.execute_batch("PRAGMA temp_store = MEMORY")?;
-    if own_version(&db, MIGRATIONS)? == 1 {
+    if checked_schema_version(&db, MIGRATIONS)? == 1 {
         db.execute_batch(VERSION_1_WITHOUT_CHECKSUMS)?;
     }
     Ok(db)
@@ -154,8 +154,8 @@ fn prepare(db: &mut Connection) -> Result<()> {
     super::checksums::add_function(db)
 }
 
-/// It reads the header itself, because SQLite would write beside another program's database. That drops this
-/// process's locks on the file, so `path` must not be the database in use.
+/// Whether the file is a Threadkeep database. It reads the header itself, because SQLite would write beside another
+/// program's database. That drops this process's locks on the file, so `path` must not be the database in use.
 pub fn is_ours(path: &Path) -> bool {
     let mut header = [0; 72];
     File::open(path).and_then(|mut file| file.read_exact(&mut header)).is_ok()
@@ -193,7 +193,7 @@ fn refuse_newer(required: usize, migrations: &[Migration]) -> Result<()> {
 }
 
 /// The schema version of a database that is ours, or 0 for an empty one.
-fn own_version(db: &Connection, migrations: &[Migration]) -> Result<usize> {
+fn checked_schema_version(db: &Connection, migrations: &[Migration]) -> Result<usize> {
     let (application, version, tables): (i32, usize, usize) = db.query_row(
         "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
          FROM pragma_application_id, pragma_user_version",
@@ -207,7 +207,7 @@ fn own_version(db: &Connection, migrations: &[Migration]) -> Result<usize> {
         ));
     }
     refuse_newer(version, migrations)?;
-    // Version 1 had no table for it.
+    // Version 1 had no table `schema_version`.
     if version < 2 {
         Ok(version)
     } else {
@@ -225,7 +225,7 @@ fn wait_for_lock(attempt: i32) -> bool {
     attempt < BUSY_POLLS
 }
 
-/// It asks on a connection of its own, which waits only briefly.
+/// Whether another process holds the write lock. It asks on a second connection, which waits only briefly.
 pub fn is_busy(path: &Path) -> Result<bool> {
     let mut db = open_to_write(path)?;
     db.busy_handler(Some(|attempt| attempt < BRIEF_POLLS && wait_for_lock(attempt)))?;
@@ -252,7 +252,7 @@ fn retry_while_busy(statement: impl Fn() -> rusqlite::Result<()>) -> Result<()> 
 fn migrate(db: &mut Connection, path: &Path, migrations: &[Migration]) -> Result<()> {
     let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
     // Another process may have done it while we waited for the lock.
-    let version = own_version(&transaction, migrations)?;
+    let version = checked_schema_version(&transaction, migrations)?;
     if (1..migrations.len()).contains(&version) {
         let backup = copy_before_upgrade(path, version);
         create_private(&backup).map_err(|error| Error::storage(format!("cannot back it up first: {error}")))?;

@@ -21,11 +21,12 @@ const CHUNK_OVERRUN_BYTES: u64 = 16 << 20;
 
 /// Something to add to a log.
 pub enum Step {
-    /// The thread that reads records is busy enough, and leaves it to another to compress them.
+    /// Records that are not compressed yet, so that another thread can do that.
     Unpacked(Vec<Record>),
     Ready(Addition),
 }
 
+/// A [`Step`] that is ready to be written.
 pub enum Addition {
     Records(Pack),
     Copies(Box<Log>, RangeInclusive<u64>),
@@ -46,17 +47,17 @@ impl Step {
 impl Addition {
     /// How much work it is to write, in bytes.
     pub fn weight(&self) -> usize {
-        RECORD_WEIGHT
-            + match self {
-                Self::Records(pack) => pack.bodies().map(|body| body.len() + RECORD_WEIGHT).sum(),
-                Self::Copies(_, seqs) => seqs.clone().count() * 2 * RECORD_WEIGHT,
-                Self::Chunk(_, _, blob) => blob.size(),
-                Self::ForkStart(_) | Self::Source(_) => 0,
-            }
+        let content = match self {
+            Self::Records(pack) => pack.bodies().map(|body| body.len() + RECORD_WEIGHT).sum(),
+            Self::Copies(_, seqs) => seqs.clone().count() * 2 * RECORD_WEIGHT,
+            Self::Chunk(_, _, blob) => blob.size(),
+            Self::ForkStart(_) | Self::Source(_) => 0,
+        };
+        RECORD_WEIGHT + content
     }
 }
 
-/// Takes what one log is to hold.
+/// Collects the records and files for one log, and passes them on as [`Step`]s.
 pub struct Packer<'a> {
     emit: &'a mut dyn FnMut(Step) -> Result<()>,
     /// Records that are still short of a full pack, and their size.
@@ -99,7 +100,10 @@ impl Packer<'_> {
         } else {
             self.copy(&original, start.point.first_records())?;
         }
-        amendments.into_iter().try_for_each(|seq| self.copy(&original, seq..=seq))
+        for seq in amendments {
+            self.copy(&original, seq..=seq)?;
+        }
+        Ok(())
     }
 
     /// Stores the bytes of a source that follow those which `hash` has had, and adds them to it. [`Self::list_source`]

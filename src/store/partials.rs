@@ -18,7 +18,7 @@ impl Reader<'_> {
         Ok(self.attribute(&session, &partial::key(entry))?.map(|state| state.text().to_owned()))
     }
 
-    /// What the log holds of `entry`, if that is partial.
+    /// The placeholder that the log holds for `entry`, if that entry is still partial. A partial entry is never shared.
     pub fn placeholder(&self, log: &Log, entry: &EntryId) -> Result<Option<Entry>> {
         let sql = "SELECT excluded FROM entries WHERE log = ? AND id = ? AND is_partial";
         let Some(excluded) = self.value(sql, params![log.key, entry])? else { return Ok(None) };
@@ -72,12 +72,16 @@ impl Writer<'_> {
         self.merge_attribute(session, &Attribute { key, counter, at: None, value: Json::of(&state.into_body()) })
     }
 
-    /// Follows each new version of the attribute for `entry`: the earlier one goes, and its words leave the search index.
+    /// Call it after each new state of `entry`. It deletes the earlier state, and takes the entry out of the search
+    /// index.
     pub(super) fn keep_latest_state(&self, session: &SessionId, entry: &EntryId) -> Result<()> {
         self.delete_attributes(session, "AND key = ? AND NOT is_current", params![session, partial::key(entry)])?;
         let sql = "SELECT e.key FROM catalog c CROSS JOIN entries e ON e.log = c.log
                    WHERE c.id = ? AND e.id = ? AND e.is_partial";
-        self.value(sql, params![session, entry])?.map_or(Ok(()), |key| self.unindex(key))
+        if let Some(key) = self.value(sql, params![session, entry])? {
+            self.unindex(key)?;
+        }
+        Ok(())
     }
 
     /// Removes each state that is not that of a partial entry of `log`.
@@ -85,8 +89,11 @@ impl Writer<'_> {
         let sql = "SELECT key FROM attributes INDEXED BY current_attributes
                    WHERE session_id = ? AND is_current AND key GLOB 'partial/*'";
         for key in self.values::<String>(sql, [session])? {
-            let is_partial = partial::entry_of(&key).map(|entry| self.is_partial(log, &entry)).transpose()?;
-            if is_partial.flatten() != Some(true) {
+            let is_partial = match partial::entry_of(&key) {
+                Some(entry) => self.is_partial(log, &entry)? == Some(true),
+                None => false,
+            };
+            if !is_partial {
                 self.forget_attribute(session, &key)?;
             }
         }

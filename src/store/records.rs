@@ -1,25 +1,25 @@
 //! The log itself: adding records, and reading them back.
 
-use super::checksums::{self, Checksum};
-use crate::model::config::Config;
-use crate::model::record::Facts;
 use std::ops::{ControlFlow, RangeInclusive};
 
 use rusqlite::{Row, params};
 
 use super::blobs::{Blob, BlobId, Bodies, BodyPlace};
+use super::checksums::{self, Checksum};
 use super::sql::{self, damaged};
 use super::{Reader, Writer};
+use crate::model::config::Config;
 use crate::model::error::{Error, Result};
 use crate::model::hash::Hash;
 use crate::model::json::{self, Json};
 use crate::model::limits;
 use crate::model::log::LogState;
 use crate::model::merge::{Fingerprint, RecordInfo};
+use crate::model::record::Facts;
 use crate::model::record::{self, BodyState, Record};
 use crate::model::sync::{RecordRun, RunRow};
 
-/// Bodies written together share a blob up to this size, which is what reading one of them may decompress.
+/// Bodies that are written together share a blob up to this size. Reading one of them decompresses the whole blob.
 pub const PACK_BYTES: usize = 128 << 10;
 
 /// What [`Log::from_row`] reads of the row `l` of `logs`.
@@ -44,7 +44,9 @@ pub struct Pack {
 impl Pack {
     pub fn new(records: Vec<Record>) -> Result<Self> {
         let bodies: Vec<_> = records.iter().map(|record| record.body().text()).collect();
-        bodies.iter().try_for_each(|body| check_fits_a_bundle("an entry", body))?;
+        for body in &bodies {
+            check_fits_a_bundle("an entry", body)?;
+        }
         Ok(Self { blob: Blob::new(bodies.concat().as_bytes()), records })
     }
 
@@ -53,7 +55,7 @@ impl Pack {
     }
 }
 
-/// An imported document may hold more than a bundle's line can, and its session could then never be moved.
+/// Refuses a text that is too large for a line of a bundle, since its session could then never be exported.
 pub(super) fn check_fits_a_bundle(what: &str, text: &str) -> Result<()> {
     if text.len() > limits::MESSAGE_BYTES {
         Err(Error::too_large(format!("{what} is larger than 64 MiB")))
@@ -119,11 +121,13 @@ impl RecordRow {
 
     /// Loads the body and checks it against its hash, as [`Self::record`] does, but leaves it undecoded.
     pub fn add_to(self, run: &mut RecordRun, reader: &Reader<'_>, bodies: &mut Bodies) -> Result<()> {
-        let (body, state) = match self.masked_hash {
-            // No hash vouches for a stand-in, so it has to be decoded.
-            _ if self.is_erased => return self.record(reader, bodies).map(|record| run.push_record(&record)),
-            masked => (bodies.get(reader, self.place)?.as_bytes(), masked.map_or(BodyState::Whole, BodyState::Masked)),
-        };
+        if self.is_erased {
+            // An erased record's stand-in has no hash to check it against, so it has to be decoded.
+            run.push_record(&self.record(reader, bodies)?);
+            return Ok(());
+        }
+        let body = bodies.get(reader, self.place)?.as_bytes();
+        let state = self.masked_hash.map_or(BodyState::Whole, BodyState::Masked);
         if Hash::of(body) != self.masked_hash.unwrap_or(self.body_hash) {
             return Err(damaged("a record does not match its hash"));
         }
@@ -176,7 +180,8 @@ impl Reader<'_> {
         })
     }
 
-    /// Checks that the rows form a chain, and that none is missing.
+    /// Calls `visit` with the rows of the records `seqs`, until it breaks. It checks their hash chain, and that none is
+    /// missing.
     pub(super) fn each_row_until(
         &self,
         log: &Log,
@@ -189,12 +194,14 @@ impl Reader<'_> {
         self.naming_session(log.key, || {
             let sql =
                 format!("SELECT {RECORD_COLUMNS} FROM records WHERE log = ? AND seq BETWEEN ? AND ? ORDER BY seq");
-            let (mut statement, mut seq) = (self.db.prepare_cached(&sql)?, seqs.start().saturating_sub(1));
+            let mut statement = self.db.prepare_cached(&sql)?;
+            let mut seq = seqs.start().saturating_sub(1);
             let mut head = if seq == 0 { Hash::default() } else { self.head_at(log, seq)? };
             for span in self.spans(log.key)?.iter().filter(|span| span.until >= *seqs.start()) {
                 let mut rows = statement.query(params![span.owner, seqs.start(), span.until.min(*seqs.end())])?;
                 while let Some(row) = rows.next()?.map(RecordRow::from_row).transpose()? {
-                    (seq, head) = (seq + 1, record::chain(head, row.digest()));
+                    seq += 1;
+                    head = record::chain(head, row.digest());
                     if row.seq != seq {
                         return Err(self.lacks(log.key, "a record"));
                     } else if row.hash != head {
@@ -365,20 +372,25 @@ impl Writer<'_> {
              WHERE log = ? AND seq = ?",
             params![is_erased, is_erased.then_some(checksum), record.masked_hash(), blob, body.len(), log.key, seq],
         )?;
-        record.entry_id().map_or(Ok(()), |id| self.set_entry_checksum(log, (id, seq), checksum))
+        if let Some(id) = record.entry_id() {
+            self.set_entry_checksum(log, (id, seq), checksum)?;
+        }
+        Ok(())
     }
 
     /// Brings the state, the entry tree and the accounts up to date with the log's next record.
     pub(super) fn derive(&self, log: &mut Log, record: &Record, digest: Hash) -> Result<()> {
         self.touch_log(log, &record.header().op);
-        log.state.absorb(record, digest).map_or(Ok(()), |booking| self.book(log, booking))?;
+        if let Some(booking) = log.state.absorb(record, digest) {
+            self.book(log, booking)?;
+        }
         self.update_tree(log, record)
     }
 
     pub fn save_state(&self, log: &Log) -> Result<()> {
         let sql = "UPDATE logs SET state = ?1, checksum = checksum(0, key, ?1) WHERE key = ?2";
         self.execute(sql, params![Json::of(&log.state).text(), log.key])?;
-        // Apart, so that most appends leave the index of such logs alone.
+        // This is a second statement, so that most appends do not write to the index `unindexed_logs`.
         self.execute("UPDATE logs SET is_behind = 1 WHERE key = ? AND NOT is_behind", [log.key])?;
         Ok(())
     }

@@ -29,12 +29,14 @@ pub struct CatalogRow {
     pub(super) log: i64,
     pub(super) last_used: Option<i64>,
     pub(super) attribute_sum: Option<i64>,
-    /// No page of that table is lost. That stands in where the row which would tell what is missing is gone.
+    /// These three say that the table has lost no page. They are used where the checksum or the state that would tell
+    /// what is missing is itself lost.
     pub(super) has_all_records: bool,
     pub(super) has_all_attributes: bool,
     pub(super) has_all_file_names: bool,
 }
 
+/// All that could be read of one session.
 pub struct Remains {
     pub catalog_row: CatalogRow,
     pub skeleton: Skeleton,
@@ -67,7 +69,7 @@ impl Remains {
         }
     }
 
-    /// Only a session that an agent has had keeps files.
+    /// Whether kept files may have been lost without a trace. Only a session that an agent has had keeps files.
     pub fn may_lack_files(&self) -> bool {
         let is_from_agent = |version: &Attribute| [key::ORIGIN, key::READERS].contains(&version.key.as_str());
         !self.catalog_row.has_all_file_names && (!self.files.is_empty() || self.attributes.iter().any(is_from_agent))
@@ -94,7 +96,7 @@ impl Remains {
 }
 
 impl Reader<'_> {
-    /// For a database whose structure is sound.
+    /// Reads a session's row from a database whose structure is sound. [`super::Salvage`] reads those of a broken one.
     pub fn catalog_row(&self, id: &SessionId) -> Result<CatalogRow> {
         let sql =
             "SELECT log, last_used, attribute_sum, checksum = checksum(0, id, log, shelf) FROM catalog WHERE id = ?";
@@ -152,7 +154,10 @@ impl Reader<'_> {
                 Ok(Some(share)) => Some(share),
                 Ok(None) | Err(_) => self.share_by_hashes(span.owner)?,
             };
-            next.take_if(|earlier| earlier.until >= span.until);
+            // Damage could otherwise make the logs share in a ring.
+            if next.is_some_and(|earlier| earlier.until >= span.until) {
+                next = None;
+            }
         }
         let sql = format!("SELECT {LOG_COLUMNS} FROM logs l WHERE key = ?");
         let log = self.row(&sql, [catalog_row.log], |row| Ok(Log::from_row(row, 0).ok()))?.flatten();
@@ -161,7 +166,8 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// Finds the rows that a log shares when its tie to them is lost: its first row goes on with their hash chain.
+    /// Finds a log's base when its row in `shares` is lost. The base is the log whose hash chain this log's first row
+    /// continues.
     fn share_by_hashes(&self, log: i64) -> Result<Option<Span>> {
         let sql = format!("SELECT {RECORD_COLUMNS} FROM records WHERE log = ? ORDER BY seq");
         let first = self.row(&sql, [log], |row| Ok(RecordRow::from_row(row).ok()))?.flatten();
@@ -176,14 +182,12 @@ impl Reader<'_> {
 
     fn add_files(&self, remains: &mut Remains) -> Result<()> {
         let sql = format!("SELECT {SOURCE_COLUMNS} FROM sources s WHERE log = ?");
-        for info in
-            self.rows(&sql, [remains.catalog_row.log], |row| Ok(sources::decode(row).ok()))?.into_iter().flatten()
-        {
-            let is_whole = self.is_source_whole(&remains.log(), &info);
+        let descriptions = self.rows(&sql, [remains.catalog_row.log], |row| Ok(sources::decode(row).ok()))?;
+        for info in descriptions.into_iter().flatten() {
             let name = info.name.clone();
-            remains
-                .files
-                .insert(name, if is_whole { FileRemains::Whole(info) } else { FileRemains::BytesDamaged(info) });
+            let is_whole = self.is_source_whole(&remains.log(), &info);
+            let file = if is_whole { FileRemains::Whole(info) } else { FileRemains::BytesDamaged(info) };
+            remains.files.insert(name, file);
         }
         let sql = "SELECT name FROM sources WHERE log = ?1 UNION SELECT name FROM source_chunks WHERE log = ?1";
         for name in self.rows(sql, [remains.catalog_row.log], |row| Ok(row.get(0).ok()))?.into_iter().flatten() {

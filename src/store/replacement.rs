@@ -25,11 +25,9 @@ impl Store {
         create_private(path).map_err(Error::storage)?;
         let path = &paths::real(path).map_err(Error::storage)?;
         if Self::is_emptied(path) {
-            File::options()
-                .append(true)
-                .open(path)
-                .and_then(|mut file| file.write_all(&[0; PAGE_BYTES]))
-                .map_err(Error::storage)?;
+            // One page of zeros keeps SQLite from taking the file for a new one.
+            let mut file = File::options().append(true).open(path).map_err(Error::storage)?;
+            file.write_all(&[0; PAGE_BYTES]).map_err(Error::storage)?;
         }
         let staging = files::lock_file(path, "-staging").map_err(Error::storage)?;
         staging.lock().map_err(Error::storage)?;
@@ -60,7 +58,7 @@ impl Store {
         !path.metadata().is_ok_and(|file| file.len() > 0) && with_suffix(&path, "-wal").exists()
     }
 
-    /// It looks only at the file's permissions, and not at what it holds. One that is not there yet passes.
+    /// Fails if the file cannot be written. It looks only at the permissions, and a file that is not there yet passes.
     pub fn check_writable(path: &Path) -> Result<()> {
         let opened = if path.exists() { open::check_writable(path) } else { Ok(()) };
         opened.map_err(|error| error.context(format_args!("cannot open {}", path.display())))

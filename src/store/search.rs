@@ -29,13 +29,13 @@ pub struct Scope<'a> {
     pub before: Option<&'a Time>,
 }
 
-/// Where a search looks. A private index is this connection's own, in memory.
+/// Which index a search reads. A private index is built in memory, for this one search.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Index {
     Stored,
-    /// The private one has what the stored one is behind on, since that cannot be written.
+    /// The stored index is read-only, so a private one has the entries that it lacks.
     StoredAndPrivate,
-    /// The private one has everything, since the stored one is damaged.
+    /// The stored index is damaged, so a private one has all entries.
     Private,
 }
 
@@ -63,16 +63,17 @@ pub(super) struct ScopedIndex<'a> {
 }
 
 /// An entry's time in milliseconds since the epoch, and its key.
-pub type Dated = (i64, i64);
+pub type TimeAndKey = (i64, i64);
 
 impl ScopedIndex<'_> {
-    /// The visible ones of the postings that `find` finds in each segment, in order.
+    /// Runs `find` on each segment, and returns the postings of the visible entries, in order.
     pub fn postings(&self, find: impl Fn(&dyn PageSource) -> Result<Vec<Posting>>) -> Result<Vec<Posting>> {
         let mut all = Vec::new();
         for segment in &self.segments {
-            let own = find(segment)?;
-            all.reserve(own.len());
-            let numbered = own.into_iter().map(|posting| posting.renumbered(segment.first_number + posting.entry()));
+            let in_segment = find(segment)?;
+            all.reserve(in_segment.len());
+            let numbered =
+                in_segment.into_iter().map(|posting| posting.renumbered(segment.first_number + posting.entry()));
             all.extend(numbered.filter(|posting| self.directory.is_visible(posting.entry())));
         }
         if all.is_sorted() { Ok(all) } else { Err(damaged("a page of the search index is misplaced")) }
@@ -88,18 +89,21 @@ impl Reader<'_> {
     }
 
     /// The `count` latest of the `matches` that are before `before`, the latest first.
-    pub fn latest_matches(&self, matches: &Matches, before: Dated, count: usize) -> Result<Vec<Dated>> {
-        let mut found = Vec::<Dated>::new();
+    pub fn latest_matches(&self, matches: &Matches, before: TimeAndKey, count: usize) -> Result<Vec<TimeAndKey>> {
+        let mut found = Vec::<TimeAndKey>::new();
         // The index knows only the times of runs, so just the latest runs' entries are looked up.
         for (run, keys) in matches.latest_runs().filter(|(run, _)| *run.times().start() <= before.0) {
             if found.len() == count && found.last().is_some_and(|(time, _)| time > run.times().end()) {
                 break;
             }
             for key in keys {
-                let dated = (self.indexed_entry(key)?.1.as_ref().map_or(0, Time::millis), key);
-                found.extend((dated < before).then_some(dated));
+                let (_, at) = self.indexed_entry(key)?;
+                let time_and_key = (at.as_ref().map_or(0, Time::millis), key);
+                if time_and_key < before {
+                    found.push(time_and_key);
+                }
             }
-            found.sort_by_key(|&dated| Reverse(dated));
+            found.sort_by_key(|&time_and_key| Reverse(time_and_key));
             found.truncate(count);
         }
         Ok(found)
@@ -160,18 +164,20 @@ impl Reader<'_> {
         }
     }
 
+    /// Hides the entries of the logs that are not wanted.
+    ///
     /// The index has a shared entry once, under the log that stores it. If only a fork of that log is wanted, the entry
     /// counts as the fork's.
     fn narrow_to_logs(&self, directory: &mut Directory, is_wanted: impl Fn(i64) -> bool) -> Result<()> {
-        let heirs = self.wanted_forks_of_unwanted_logs(&is_wanted)?;
+        let forks_by_base = self.wanted_forks_of_unwanted_logs(&is_wanted)?;
         let mut unshared_keys = Vec::new();
-        for (owner, (until, _)) in &heirs {
+        for (owner, (until, _)) in &forks_by_base {
             let sql = "SELECT key FROM entries WHERE log = ? AND seq > ?";
             unshared_keys.extend(self.values::<i64>(sql, params![owner, until])?);
         }
         unshared_keys.sort_unstable();
         directory.hide_all(&unshared_keys);
-        directory.move_runs(|log| heirs.get(&log).map(|&(_, fork)| fork));
+        directory.move_runs(|log| forks_by_base.get(&log).map(|&(_, fork)| fork));
         directory.retain_runs(|run| is_wanted(run.log));
         Ok(())
     }
@@ -182,18 +188,18 @@ impl Reader<'_> {
             Ok((row.get::<_, i64>(0)?, Span { owner: row.get(1)?, until: row.get(2)? }))
         })?;
         let share_of = |log| shares.binary_search_by_key(&log, |(log, _)| *log).ok().map(|place| shares[place].1);
-        let mut heirs = HashMap::new();
+        let mut forks_by_base = HashMap::new();
         for &(fork, share) in shares.iter().filter(|(fork, _)| is_wanted(*fork)) {
             let mut next = Some(share);
             while let Some(Span { owner, until }) = next
                 && !is_wanted(owner)
-                && heirs.get(&owner).is_none_or(|&(most, _)| until > most)
+                && forks_by_base.get(&owner).is_none_or(|&(most, _)| until > most)
             {
-                heirs.insert(owner, (until, fork));
+                forks_by_base.insert(owner, (until, fork));
                 next = share_of(owner);
             }
         }
-        Ok(heirs)
+        Ok(forks_by_base)
     }
 
     fn narrow_to_times(&self, directory: &mut Directory, scope: &Scope<'_>) -> Result<()> {

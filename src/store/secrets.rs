@@ -17,7 +17,7 @@ use crate::model::json::Json;
 use crate::model::masking::{Masking, Patch, SecretHash, Secrets};
 use crate::model::source::SourceInfo;
 
-/// What holds on this machine only and may quote a caller or a file. Any such row can be done without.
+/// The columns of local state that may quote a secret. A row that does is deleted, since none is essential.
 const LOCAL_TEXTS: [(&str, &str); 6] = [
     ("batches", "id"),
     ("consents", "consent"),
@@ -29,25 +29,25 @@ const LOCAL_TEXTS: [(&str, &str); 6] = [
 
 /// Where one session holds a secret.
 #[derive(Default)]
-pub struct Holdings {
-    /// None if damage keeps it from being found.
+pub struct SecretPlaces {
+    /// `None` if the session is too damaged to find its log.
     log: Option<Log>,
     sources: Vec<SourceInfo>,
-    /// By sequence number.
+    /// The sequence numbers of the records to mask.
     records: Vec<u64>,
     patches: Vec<(SourceInfo, Vec<Patch>)>,
     has_attributes: bool,
-    /// It is a word of the format in a record, such as a role, which a mask would make unreadable.
+    /// The secret is also a word of the record format, such as a role. Masking it would make the record unreadable.
     pub is_in_structure: bool,
-    /// It is in an id or in the name of a file, which cannot change.
+    /// The secret is in an id or in the name of a file, which cannot change.
     pub is_in_name: bool,
-    /// It is in the path of the session's folder, which a mask makes another path.
+    /// The secret is in the path of the session's folder, so masking it changes that path.
     pub is_in_folder: bool,
     /// A part of the session could not be read.
     pub is_damaged: bool,
 }
 
-impl Holdings {
+impl SecretPlaces {
     pub fn has_text_to_mask(&self) -> bool {
         !self.records.is_empty() || !self.patches.is_empty() || self.has_attributes
     }
@@ -58,7 +58,7 @@ impl Reader<'_> {
         self.secrets_from("SELECT length, hint, hash, checksum FROM erased_secrets")
     }
 
-    /// Those that the next push has to look for on the remote, even if that lists them.
+    /// The erased secrets that the next push has to look for on the remote, even if the remote lists them as erased.
     pub fn secrets_owing_remote_search(&self) -> Result<Secrets> {
         self.secrets_from("SELECT length, hint, hash, checksum FROM erased_secrets WHERE owes_remote_search")
     }
@@ -84,7 +84,7 @@ impl Reader<'_> {
     /// As [`Self::erased_secrets`], for another store's database, which may be too old to have any.
     pub fn erased_secrets_if_any(&self) -> Result<Secrets> {
         let has_table = self.value::<bool>("SELECT 1 FROM sqlite_schema WHERE name = 'erased_secrets'", [])?;
-        has_table.map_or(Ok(Secrets::default()), |_| self.erased_secrets())
+        if has_table.is_some() { self.erased_secrets() } else { Ok(Secrets::default()) }
     }
 
     /// Whether an erasure was cut short after masking a secret, so that unused parts of the file may still hold it.
@@ -92,13 +92,14 @@ impl Reader<'_> {
         Ok(self.value::<bool>("SELECT 1 FROM erased_secrets WHERE NOT is_scrubbed", [])?.is_some())
     }
 
-    /// What each session holds of `secrets`. It reads only those that have changed since they gave `earlier`.
-    pub fn holdings(
+    /// Finds where each session holds `secrets`. `earlier` is the result of an earlier call, and spares reading the
+    /// logs that have not changed since.
+    pub fn find_secrets(
         &self,
         secrets: &Secrets,
-        mut earlier: BTreeMap<SessionId, Holdings>,
-        go_on: &dyn Fn() -> Result<()>,
-    ) -> Result<BTreeMap<SessionId, Holdings>> {
+        mut earlier: BTreeMap<SessionId, SecretPlaces>,
+        check_cancelled: &dyn Fn() -> Result<()>,
+    ) -> Result<BTreeMap<SessionId, SecretPlaces>> {
         let (mut in_attributes, mut in_folder) = (BTreeSet::<SessionId>::new(), BTreeSet::<SessionId>::new());
         self.rows("SELECT session_id, key, value, is_current FROM attributes", [], |row| {
             let name = sql::text(row, 1)?;
@@ -112,44 +113,48 @@ impl Reader<'_> {
         })?;
         let mut all = BTreeMap::new();
         for id in self.values::<SessionId>("SELECT id FROM catalog", [])? {
-            let Ok((sources, log)) = self.session(&id).and_then(|it| Ok((self.sources(&it.log)?, it.log))) else {
-                all.insert(id, Holdings { is_damaged: true, ..Holdings::default() });
+            let readable = self.session(&id).and_then(|session| Ok((self.sources(&session.log)?, session.log)));
+            let Ok((sources, log)) = readable else {
+                all.insert(id, SecretPlaces { is_damaged: true, ..SecretPlaces::default() });
                 continue;
             };
-            let is_current =
-                |it: &Holdings| it.log.as_ref().is_some_and(|it| it.is_still(&log)) && it.sources == sources;
-            let known = earlier.remove(&id).filter(is_current);
-            let mut holdings = known.map_or_else(|| self.holdings_of(log.clone(), sources, secrets, go_on), Ok)?;
-            holdings.has_attributes = in_attributes.contains(&id);
-            holdings.is_in_folder = in_folder.contains(&id);
+            let is_current = |known: &SecretPlaces| {
+                known.log.as_ref().is_some_and(|known_log| known_log.is_still(&log)) && known.sources == sources
+            };
+            let mut secret_places = match earlier.remove(&id).filter(is_current) {
+                Some(known) => known,
+                None => self.find_secrets_in_log(log.clone(), sources, secrets, check_cancelled)?,
+            };
+            secret_places.has_attributes = in_attributes.contains(&id);
+            secret_places.is_in_folder = in_folder.contains(&id);
             // Damage to one session must not fail the transaction that masks all others.
-            if holdings.has_text_to_mask() {
+            if secret_places.has_text_to_mask() {
                 let has_whole_attributes = self.attributes(&id).is_ok();
-                holdings.has_attributes &= has_whole_attributes;
-                holdings.is_damaged |=
+                secret_places.has_attributes &= has_whole_attributes;
+                secret_places.is_damaged |=
                     !has_whole_attributes || self.each_record(&log, 1..=log.state.records, |_| Ok(())).is_err();
             }
-            holdings.is_in_name |= secrets.are_in(id.as_str().as_bytes());
-            all.insert(id, holdings);
+            secret_places.is_in_name |= secrets.are_in(id.as_str().as_bytes());
+            all.insert(id, secret_places);
         }
         Ok(all)
     }
 
-    fn holdings_of(
+    fn find_secrets_in_log(
         &self,
         log: Log,
         sources: Vec<SourceInfo>,
         secrets: &Secrets,
-        go_on: &dyn Fn() -> Result<()>,
-    ) -> Result<Holdings> {
+        check_cancelled: &dyn Fn() -> Result<()>,
+    ) -> Result<SecretPlaces> {
         let (mut bodies, mut records, mut patches) = (Bodies::default(), Vec::new(), Vec::new());
         let (mut is_in_structure, mut is_in_name, mut is_damaged) = (false, false, false);
         let mut pass_over_damage = |outcome: Result<()>| match outcome {
             Err(error) if error.kind != ErrorKind::Cancelled => {
                 is_damaged = true;
-                go_on()
+                check_cancelled()
             }
-            outcome => outcome.and_then(|()| go_on()),
+            outcome => outcome.and_then(|()| check_cancelled()),
         };
         let sql = "SELECT seq, header, blob, offset, size FROM records WHERE log = ?1 AND seq <= ?2 ORDER BY seq";
         self.rows_in_spans(log.key, sql, &[], |row| {
@@ -172,10 +177,12 @@ impl Reader<'_> {
             is_in_name |= [&source.name, &source.path].iter().any(|name| secrets.are_in(name.as_str().as_bytes()));
             let found = Masking::new(BufReader::new(self.open_source(&log, source)), secrets.clone()).into_patches();
             pass_over_damage(found.map_err(Error::of_reading).map(|found| {
-                patches.extend((!found.is_empty()).then(|| (source.clone(), found)));
+                if !found.is_empty() {
+                    patches.push((source.clone(), found));
+                }
             }))?;
         }
-        Ok(Holdings {
+        Ok(SecretPlaces {
             log: Some(log),
             sources,
             records,
@@ -190,21 +197,26 @@ impl Reader<'_> {
 }
 
 impl Writer<'_> {
-    /// Masks `secrets` where `holdings` say that they are, and in all that is written from now on.
-    pub fn mask_secrets(&self, secrets: &Secrets, holdings: &BTreeMap<SessionId, Holdings>) -> Result<()> {
+    /// Masks `secrets` where `secret_places` say that they are, and in all that is written from now on.
+    pub fn mask_secrets(&self, secrets: &Secrets, secret_places: &BTreeMap<SessionId, SecretPlaces>) -> Result<()> {
         for &secret in secrets.hashes() {
             let ((length, hint, hash), checksum) = (secret.parts(), checksums::of(&checked_bytes(secret)));
             let sql = "INSERT OR REPLACE INTO erased_secrets VALUES (?, ?, ?, ?, 0, 0)";
             self.execute(sql, params![hash, length, hint, checksum])?;
         }
-        // Forks go on sharing their bodies.
+        // Forks that shared a body's bytes also share the masked ones.
         let mut masked_bodies = HashMap::new();
-        for (id, holdings) in holdings.iter().filter(|(_, holdings)| holdings.has_text_to_mask()) {
-            let Holdings { log: Some(log), records, patches, has_attributes, is_damaged, .. } = holdings else {
+        for (id, secret_places) in secret_places.iter().filter(|(_, secret_places)| secret_places.has_text_to_mask()) {
+            let SecretPlaces { log: Some(log), records, patches, has_attributes, is_damaged, .. } = secret_places
+            else {
                 continue;
             };
-            records.iter().try_for_each(|&seq| self.mask_record(log, seq, secrets, &mut masked_bodies))?;
-            patches.iter().try_for_each(|(source, patches)| self.patch_source(log, source, patches))?;
+            for &seq in records {
+                self.mask_record(log, seq, secrets, &mut masked_bodies)?;
+            }
+            for (source, patches) in patches {
+                self.patch_source(log, source, patches)?;
+            }
             if *has_attributes {
                 self.mask_attributes(id, secrets)?;
             }
@@ -212,18 +224,28 @@ impl Writer<'_> {
             if *is_damaged { self.drop_bookmarks(log)? } else { self.derive_anew(id)? }
         }
         let old_blobs = BTreeSet::from_iter(masked_bodies.into_keys().map(|(blob, _)| blob));
-        old_blobs.into_iter().try_for_each(|blob| self.blank_unused_bytes(blob))?;
+        for blob in old_blobs {
+            self.blank_unused_bytes(blob)?;
+        }
         self.mask_local_texts(secrets)
     }
 
     pub fn note_scrubbed(&self, secrets: &Secrets) -> Result<()> {
         let sql = "UPDATE erased_secrets SET is_scrubbed = 1 WHERE hash = ?";
-        secrets.hashes().iter().try_for_each(|secret| self.execute(sql, [secret.parts().2]).map(drop))
+        for secret in secrets.hashes() {
+            let (_, _, hash) = secret.parts();
+            self.execute(sql, [hash])?;
+        }
+        Ok(())
     }
 
     pub fn set_owes_remote_search(&self, secrets: &Secrets, is_owed: bool) -> Result<()> {
         let sql = "UPDATE erased_secrets SET owes_remote_search = ? WHERE hash = ?";
-        secrets.hashes().iter().try_for_each(|secret| self.execute(sql, params![is_owed, secret.parts().2]).map(drop))
+        for secret in secrets.hashes() {
+            let (_, _, hash) = secret.parts();
+            self.execute(sql, params![is_owed, hash])?;
+        }
+        Ok(())
     }
 
     /// `masked_bodies` has the new blob for each blob and offset at which a body was.
@@ -253,7 +275,9 @@ impl Writer<'_> {
         for (offset, old) in self.rows(sql, params![log.key, source.name], |row| Ok(<(u64, BlobId)>::try_from(row)?))? {
             let before = self.blob(old)?;
             let mut after = before.clone();
-            patches.iter().for_each(|patch| patch.apply(&mut after, offset));
+            for patch in patches {
+                patch.apply(&mut after, offset);
+            }
             if after != before {
                 let sql = "DELETE FROM source_chunks WHERE log = ? AND name = ? AND offset = ?";
                 self.execute(sql, params![log.key, source.name, offset])?;

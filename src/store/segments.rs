@@ -34,7 +34,8 @@ impl PageSource for StoredSegment<'_> {
         with_positions: bool,
         read: &mut dyn FnMut(PageBytes<'_>) -> Result<()>,
     ) -> Result<()> {
-        let (schema, more) = (self.schema, if with_positions { ", positions, positions_checksum" } else { "" });
+        let schema = self.schema;
+        let more = if with_positions { ", positions, positions_checksum" } else { "" };
         let sql = format!(
             "SELECT words, checksum, words_size{more} FROM {schema}.segment_pages WHERE segment = ?1 AND first_word <= ?3 AND first_word >=
                  (SELECT coalesce(max(first_word), '') FROM {schema}.segment_pages WHERE segment = ?1 AND first_word <= ?2)
@@ -135,14 +136,16 @@ impl Writer<'_> {
         self.execute(sql, params![checksums::of(&directory), directory])?;
         let (key, mut size, mut count) = (self.db.last_insert_rowid(), directory.len(), 0);
         each_page(&mut |page| {
-            // A search has to go through all of a common word's long list, so that is left as it is.
+            // A page with just one word holds a common word's long list, which searches read whole. That is not
+            // compressed.
             let compressed = if page.is_of_several_words() { compression::quickly(&page.words) } else { None };
             let Page { first_word, words, positions } = page;
             let (words_size, words) = match compressed {
                 Some(compressed) => (Some(words.len()), compressed),
                 None => (None, words),
             };
-            (size, count) = (size + words.len() + positions.len(), count + 1);
+            size += words.len() + positions.len();
+            count += 1;
             let checksums = (checksums::of(&words), checksums::of(&positions));
             let values = params![key, first_word, checksums.0, checksums.1, words_size, words, positions];
             self.execute("INSERT INTO segment_pages VALUES (?, ?, ?, ?, ?, ?, ?)", values).map(drop)
@@ -168,16 +171,19 @@ impl Writer<'_> {
         }
     }
 
-    /// Returns whether there was one. After the last, no entry is stale any more.
+    /// Rewrites one segment that has stale entries, and returns whether there was one. If not, it empties the list of
+    /// stale entries.
     fn rewrite_a_stale_segment(&self) -> Result<bool> {
         let stale = self.stale_entries("main")?;
         for key in self.values("SELECT key FROM segments ORDER BY key", [])? {
             let (keys, directory) = (stale.keys_in(key), self.directory_of(key, &[])?);
             if directory.runs().iter().any(|run| run.numbers_of(&keys).next().is_some()) {
-                return self.merge(vec![key]).map(|()| true);
+                self.merge(vec![key])?;
+                return Ok(true);
             }
         }
-        self.execute("DELETE FROM stale_entries", []).map(|_| false)
+        self.execute("DELETE FROM stale_entries", [])?;
+        Ok(false)
     }
 
     /// Replaces segments with one that has their entries, without the stale ones.

@@ -3,6 +3,10 @@
 //! A row of `shares` says that a log's first records are those of another log, its *base*. The same goes for the entries
 //! and the charges that those records made. The base may have a base too, so a log is read as a list of [`Span`]s.
 //!
+//! For example, B shares 10 records with A, and C shares 15 with B. Then C has three spans: A's rows up to record 10,
+//! B's rows up to record 15, and all rows that are stored under C. A and B may have later rows, which C must not see.
+//! So a query for a log's `records`, `entries` or `charges` goes through [`Reader::rows_in_spans`] or one like it.
+//!
 //! A shared row never changes. Whoever is about to change one calls [`Writer::unshare`] first, which makes copies.
 //! Three more rules keep reading simple:
 //!
@@ -18,7 +22,7 @@ use super::sql::{damaged, first_column};
 use super::{Log, Reader, Writer, checksums};
 use crate::model::error::Result;
 
-/// Later than any record. SQLite's integers end here.
+/// A record number that is later than any real one. It is SQLite's largest integer.
 pub(super) const NO_END: u64 = i64::MAX as u64;
 
 /// The rows that are stored under the log `owner`, up to those of the record `until`.
@@ -41,7 +45,8 @@ impl Reader<'_> {
         if let Some(known) = self.known_spans.borrow().get(&log) {
             return Ok(Rc::clone(known));
         }
-        let (mut spans, mut next) = (Vec::new(), Some(Span::all_of(log)));
+        let mut spans = Vec::new();
+        let mut next = Some(Span::all_of(log));
         while let Some(span) = next {
             spans.push(span);
             next = self.share_of(span.owner)?;
@@ -126,6 +131,7 @@ impl Reader<'_> {
                    WHERE log = ?1 AND seq <= ?2 AND (body_seq > seq OR is_partial) ORDER BY seq";
         let revised: Vec<(u64, u64)> = self.rows_in_spans(log, sql, &[&NO_END], |row| Ok(row.try_into()?))?;
         let mut records = wanted;
+        // Latest first, since giving up one entry may also part an earlier one from its revision.
         for (added_at, last_revised_at) in revised.into_iter().rev() {
             if added_at <= records && last_revised_at > records {
                 records = added_at.saturating_sub(1);
@@ -144,7 +150,8 @@ impl Writer<'_> {
 
     /// Lets no other log depend on `log`, which is about to stop being a session's.
     pub(super) fn release_forks(&self, log: i64) -> Result<()> {
-        // What it has from its own base, its forks can have from there too. A damaged tie is of no use to them.
+        // The records that `log` shares with its base need no copies, since its forks can share them with that base. If
+        // its row in `shares` is damaged, they are all copied.
         let inherited = self.share_of(log).ok().flatten().map_or(0, |share| share.until);
         self.detach_forks(log, inherited + 1)
     }
@@ -155,28 +162,32 @@ impl Writer<'_> {
         let sql = "SELECT s.log, s.records, l.staged FROM shares s CROSS JOIN logs l ON l.key = s.log
                    WHERE s.base = ? AND s.records >= ? ORDER BY l.staged, s.records DESC, s.log";
         let forks: Vec<(i64, u64, bool)> = self.rows(sql, params![base, seq], |row| Ok(row.try_into()?))?;
-        let mut heir = None::<Span>;
+        let mut new_base = None::<Span>;
         for (fork, records, is_staged) in forks {
-            match heir {
-                Some(heir) if records <= heir.until => self.share(fork, Span { until: records, ..heir })?,
-                _ => {
-                    self.shorten_share(fork, seq.saturating_sub(1))?;
-                    if !is_staged {
-                        heir = Some(Span { owner: fork, until: records });
-                    }
-                }
+            if let Some(new_base) = new_base
+                && records <= new_base.until
+            {
+                self.share(fork, Span { owner: new_base.owner, until: records })?;
+                continue;
+            }
+            self.shorten_share(fork, seq.saturating_sub(1))?;
+            if !is_staged {
+                new_base = Some(Span { owner: fork, until: records });
             }
         }
         Ok(())
     }
 
-    /// Makes `start` the first records of `log`. It has no rows of its own for those.
+    /// Makes `log` share the records of `start`. The caller makes sure that `log` stores no rows for those.
     pub(super) fn share(&self, log: i64, mut start: Span) -> Result<()> {
         if start.until == 0 {
             return self.end_share(log);
         }
+        // The base has to be the log that stores the last shared record, so that no span is empty.
         let spans = self.spans(start.owner)?;
-        start.owner = spans.iter().find(|span| span.until >= start.until).map_or(start.owner, |span| span.owner);
+        if let Some(last_span) = spans.iter().find(|span| span.until >= start.until) {
+            start.owner = last_span.owner;
+        }
         self.known_spans.borrow_mut().clear();
         let sql = "REPLACE INTO shares VALUES (?1, ?2, ?3, checksum(0, ?1, ?2, ?3))";
         self.execute(sql, params![log, start.owner, start.until]).map(drop)
@@ -198,7 +209,7 @@ impl Writer<'_> {
                 self.execute(sql, params![span.owner, span.until, kept, log])?;
             }
         }
-        // The copies have keys of their own, by which the search index does not know them yet.
+        // The copied entries have new keys, so the search index has to read them again.
         let sql = "UPDATE logs SET indexed = min(indexed, ?), is_behind = 1, generation = generation + 1 WHERE key = ?";
         self.execute(sql, params![kept, log])?;
         self.share(log, Span { until: kept, ..*base })

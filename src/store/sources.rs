@@ -44,7 +44,7 @@ impl Reader<'_> {
         )
     }
 
-    /// None, if the session is in the trash.
+    /// The kept files of a session. One in the trash gives none.
     pub fn files_of(&self, session: &SessionId) -> Result<Vec<KeptFile>> {
         self.kept_files("c.id = ?", session.as_str())
     }
@@ -98,7 +98,7 @@ impl Reader<'_> {
                 None if self.sources(log)?.iter().any(|file| file.name == *name && file.size > offset) => {
                     Err(self.lacks(log.key, "a part of a kept file"))
                 }
-                None => Err(super::paged::replaced()),
+                None => Err(super::paged_reads::replaced()),
             }
         })
     }

@@ -1,4 +1,4 @@
-//! Building logs unseen, in short transactions, so that one last transaction can publish them all.
+//! Builds logs that no caller can see yet, in short transactions. One last transaction then publishes them all.
 
 use std::fs::File;
 use std::panic::resume_unwind;
@@ -14,8 +14,8 @@ const TRANSACTION_WEIGHT: usize = 8 << 20;
 const STEPS_BEFORE_WRITER: usize = 32;
 const STEPS_BEFORE_COMPRESSOR: usize = 4;
 
-/// Imported entries have hashes for ids, so each transaction writes all over their index. A cache that holds it, and
-/// a checkpoint that several transactions share, keep a page from being written once for each entry.
+/// Keeps a large import from writing the same pages again and again. Imported entries have hashes for ids, so each
+/// transaction touches pages all over their index. A larger cache and rarer checkpoints gather those writes.
 const BULK_SETTINGS: &str = "PRAGMA cache_size = -16000; PRAGMA wal_autocheckpoint = 10000;";
 const USUAL_SETTINGS: &str = "PRAGMA cache_size = -2000; PRAGMA wal_autocheckpoint = 1000;";
 
@@ -129,7 +129,10 @@ impl<'a> Staging<'a> {
         for (draft, addition) in &self.steps {
             let log = &mut logs[draft.0];
             match addition {
-                Addition::Records(pack) => writer.append_pack(log, pack).and_then(|()| writer.save_state(log))?,
+                Addition::Records(pack) => {
+                    writer.append_pack(log, pack)?;
+                    writer.save_state(log)?;
+                }
                 Addition::Copies(from, seqs) => writer.append_copies(log, from, seqs.clone())?,
                 Addition::ForkStart(start) => writer.start_fork(log, start)?,
                 Addition::Chunk(name, offset, chunk) => writer.add_chunk(log, name, *offset, chunk)?,
@@ -140,7 +143,7 @@ impl<'a> Staging<'a> {
     }
 }
 
-/// The receiver is gone only if it has failed, and its error is then the one that is reported.
+/// Sends `value` to the next thread. That is gone only if it has failed, and then its error is reported, not this one.
 fn pass_on<T>(receiver: &SyncSender<T>, value: T) -> Result<()> {
     receiver.send(value).map_err(|_| Error::new(ErrorKind::Cancelled, "nobody writes"))
 }

@@ -15,7 +15,7 @@ use crate::model::link::Link;
 use crate::model::sync::{Commit, Manifest, Outline, Purge, ReplicaState};
 use crate::model::time::Time;
 
-/// As of this change here and this commit there, nothing was left to send on some route.
+/// How far a push or a pull has got: as of this local change and this remote commit, nothing was left to send.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct SyncPosition {
     pub change: i64,
@@ -23,7 +23,7 @@ pub struct SyncPosition {
 }
 
 impl Store {
-    /// The right to sync this database in the background, unless another process has it. It ends with the file.
+    /// Takes the lock for syncing in the background, unless another process has it. Closing the file releases it.
     pub fn try_sync_lock(&self) -> Result<Option<File>> {
         let lock = files::lock_file(&self.path, "-sync").map_err(Error::storage)?;
         Ok(lock.try_lock().is_ok().then_some(lock))
@@ -34,7 +34,7 @@ impl Reader<'_> {
     pub fn manifest(&self, StoredSession { id, log, .. }: &StoredSession) -> Result<Manifest> {
         let (records, head) = (log.state.records, log.state.head);
         let mut manifest = Manifest { records, head, attributes: self.attributes(id)?, sources: self.sources(log)? };
-        // The lines that an SDK has gone on in since an erasure stay on this machine.
+        // An erasure drops the sources. Those that `source/append` has added since are not synced.
         if manifest.has_dropped_sources() {
             manifest.sources.clear();
         }
@@ -49,7 +49,8 @@ impl Reader<'_> {
         Ok(ReplicaState { digest, parent, project, records: session.log.state.records, ..absent })
     }
 
-    /// The session at the top of the tree that `id` is in, and its project. A session that is not here is its own.
+    /// The session at the top of the tree that `id` is in, and its project. For an unknown session, that is `id`
+    /// itself.
     pub fn root_of(&self, id: &SessionId) -> Result<(SessionId, Option<String>)> {
         let sql = "WITH RECURSIVE up (id, above, project) AS (
                        SELECT id, listed_under, project_key FROM catalog WHERE id = ?
@@ -92,7 +93,10 @@ impl Reader<'_> {
     /// The session in which this machine's turns of `id` go on: itself, unless a pull has moved them to a fork.
     pub fn local_continuation(&self, id: SessionId) -> Result<SessionId> {
         let sql = "SELECT fork_id FROM own_forks JOIN catalog ON id = fork_id WHERE session_id = ?";
-        self.value(sql, [&id])?.map_or(Ok(id), |fork| self.local_continuation(fork))
+        match self.value(sql, [&id])? {
+            Some(fork) => self.local_continuation(fork),
+            None => Ok(id),
+        }
     }
 
     pub fn was_used_since(&self, id: &SessionId, time: &Time) -> Result<bool> {
@@ -134,13 +138,14 @@ impl Writer<'_> {
     }
 
     /// Makes the next push look at `id`, though nothing has happened to it here.
-    pub fn remind_of(&self, id: &SessionId) -> Result<()> {
+    pub fn mark_for_next_push(&self, id: &SessionId) -> Result<()> {
         let is_shown = self.find(id)?.is_some_and(|session| !session.is_trashed);
         self.note_change(id, None, if is_shown { ChangeKind::Changed } else { ChangeKind::Deleted })
     }
 
-    /// What this machine knows of `id`, beyond its first `shared` records, was about the conversation that is now `fork`.
-    pub fn pass_to_fork(
+    /// Call it when a pull moves this machine's turns of a session to `fork`. The links, batches and consents go with
+    /// them. The session keeps only its first `shared` records.
+    pub fn move_local_state_to_fork(
         &self,
         StoredSession { id, log, .. }: &StoredSession,
         shared: u64,
@@ -151,7 +156,9 @@ impl Writer<'_> {
             self.execute(&format!("UPDATE OR REPLACE {table} SET session_id = ?2 WHERE session_id = ?1"), [id, fork])?;
         }
         self.execute("DELETE FROM seen_copies WHERE session_id = ?", [id])?;
-        self.links_of(id)?.into_iter().try_for_each(|link| self.save_link(&Link { session: fork.clone(), ..link }))?;
+        for link in self.links_of(id)? {
+            self.save_link(&Link { session: fork.clone(), ..link })?;
+        }
         let sql = "SELECT count(*) FROM records WHERE log = ?1 AND seq <= min(?2, ?3) AND is_conversation";
         self.shorten_links(id, self.count_in_spans(log.key, sql, &[&shared])?)
     }
@@ -159,10 +166,14 @@ impl Writer<'_> {
     /// Gives a session exactly these versions. The caller then publishes it.
     pub fn replace_attributes(&self, id: &SessionId, before: &[Attribute], after: &[Attribute]) -> Result<()> {
         let mut added: Vec<_> = after.iter().filter(|version| !before.contains(version)).collect();
-        if before.len() + added.len() > after.len() {
+        let removes_a_version = before.len() + added.len() > after.len();
+        if removes_a_version {
             self.delete_attributes(id, "", [id])?;
             added = after.iter().collect();
         }
-        added.into_iter().try_for_each(|version| self.merge_attribute(id, version))
+        for version in added {
+            self.merge_attribute(id, version)?;
+        }
+        Ok(())
     }
 }

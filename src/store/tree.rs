@@ -60,8 +60,10 @@ impl Reader<'_> {
         let parents: HashSet<_> = abandoned.iter().filter_map(|entry| entry.parent.as_ref()).collect();
         let childless = abandoned.iter().filter(|entry| !parents.contains(&entry.id));
         let mut ends: Vec<_> = childless.map(|entry| (entry.seq, entry.id.clone())).collect();
-        if let Some(tip) = &log.state.tip.entry {
-            ends.extend(self.node(log, tip)?.map(|node| (node.seq, tip.clone())));
+        if let Some(tip) = &log.state.tip.entry
+            && let Some(node) = self.node(log, tip)?
+        {
+            ends.push((node.seq, tip.clone()));
         }
         ends.retain(|(seq, _)| *seq < before);
         ends.sort_by_key(|(seq, _)| Reverse(*seq));
@@ -83,7 +85,8 @@ impl Reader<'_> {
 
     /// Follows `start`'s parents until one is on the active branch.
     fn path_to_active_branch(&self, log: &Log, start: Option<&EntryId>) -> Result<PathToActiveBranch> {
-        let (mut abandoned, mut next) = (Vec::<(EntryId, u64)>::new(), start.cloned());
+        let mut abandoned = Vec::<(EntryId, u64)>::new();
+        let mut next = start.cloned();
         while let Some(id) = next {
             // A parent is older than its child. Without that check, damage could make this loop for ever.
             let is_older = |node: &Node| abandoned.last().is_none_or(|(_, child_seq)| node.seq < *child_seq);
@@ -97,7 +100,8 @@ impl Reader<'_> {
         Ok(PathToActiveBranch { abandoned, reached: None })
     }
 
-    /// The entries off the active branch that lead to `id` and on from it, in order. At a fork, it takes the later one.
+    /// The abandoned entries before and after `id` on its branch, in order. Where an entry has several children, it
+    /// follows the latest.
     pub fn abandoned_branch(&self, log: &Log, id: &EntryId) -> Result<Vec<EntryId>> {
         let abandoned = self.abandoned_entries(log)?;
         // An entry is added after its parent, so one pass backwards finds all that lead to it.
@@ -187,7 +191,8 @@ impl Writer<'_> {
         }
     }
 
-    /// Follows a change to the body in the record `seq`, if that is the latest of the entry `id`.
+    /// Updates the checksum of the entry `id` after the body in the record `seq` has changed. It does nothing unless
+    /// that is the entry's latest body.
     pub(super) fn set_entry_checksum(&self, log: &Log, (id, seq): (&EntryId, u64), of_body: Checksum) -> Result<()> {
         let sql = concat!(
             "UPDATE entries AS e SET checksum = ",
@@ -198,14 +203,20 @@ impl Writer<'_> {
     }
 
     fn unshare_entry(&self, log: &Log, id: &EntryId) -> Result<()> {
-        self.node(log, id)?.map_or(Ok(()), |node| self.unshare(log.key, node.seq))
+        match self.node(log, id)? {
+            Some(node) => self.unshare(log.key, node.seq),
+            None => Ok(()),
+        }
     }
 
     /// Makes the branch that ends with `end` the active one. The cost is that of the two branches' difference.
     pub(super) fn activate(&self, log: &Log, end: Option<&EntryId>) -> Result<Tip> {
-        let node = |id| self.node(log, id)?.ok_or_else(|| inconsistent(format!("there is no entry {id}")));
-        let tip = end.map(node).transpose()?.map(|node| node.tip).unwrap_or_default();
+        let tip = match end {
+            Some(id) => self.node(log, id)?.ok_or_else(|| inconsistent(format!("there is no entry {id}")))?.tip,
+            None => Tip::default(),
+        };
         let PathToActiveBranch { abandoned: joining, reached } = self.path_to_active_branch(log, end)?;
+        // How many entries the two branches have in common.
         let staying = reached.map_or(0, |reached| reached.length);
 
         let sql = "SELECT seq FROM entries WHERE log = ?1 AND seq <= ?2 AND is_active AND position = ?3";

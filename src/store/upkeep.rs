@@ -10,7 +10,7 @@ use crate::model::id::SessionId;
 const PAGES_AT_ONCE: u32 = 2_000;
 
 /// Where the bytes of the database are.
-pub struct Pages {
+pub struct SpaceUsed {
     pub free: u64,
     pub index: u64,
     pub sources: u64,
@@ -30,11 +30,12 @@ impl Store {
     }
 
     /// Copies what it can of the write-ahead log into the database, so that the next small write need not.
-    pub fn settle(&self) -> Result<()> {
+    pub fn checkpoint_wal(&self) -> Result<()> {
         Ok(self.db.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()))?)
     }
 
-    /// Returns whether it could. It does not wait for long readers, since writers would have to wait too.
+    /// Empties the WAL, and returns whether it could. It does not wait for long readers, since writers would have to
+    /// wait too.
     pub(super) fn empty_wal(&self) -> Result<bool> {
         let impatient = Self::open(&self.path)?.db;
         impatient.busy_timeout(std::time::Duration::from_millis(200))?;
@@ -42,13 +43,13 @@ impl Store {
     }
 
     /// Writes a compact copy as of one moment into the empty file `path`, and reads all of it back. Others go on writing.
-    pub fn verified_copy_into(&self, path: &Path, go_on: &dyn Fn() -> Result<()>) -> Result<()> {
+    pub fn verified_copy_into(&self, path: &Path, check_cancelled: &dyn Fn() -> Result<()>) -> Result<()> {
         let name = path.to_str().ok_or_else(|| Error::export("the path is not UTF-8"))?;
         self.db.execute("VACUUM INTO ?", [name]).map_err(|error| match Error::from(error) {
             error if error.is_damage() => error,
             error => Error::export(format!("cannot write the backup: {error}")),
         })?;
-        Self::open_foreign(path)?.read(|copy| copy.check_all_truth(go_on))
+        Self::open_foreign(path)?.read(|copy| copy.check_all_underived_data(check_cancelled))
     }
 }
 
@@ -57,21 +58,30 @@ impl Reader<'_> {
     pub fn integrity_problems(&self) -> Result<Vec<String>> {
         let mut problems = self.values::<String>("PRAGMA integrity_check", [])?;
         problems.retain(|problem| problem != "ok");
-        problems.extend(self.tombstones().and(self.erased_secrets_if_any()).err().map(|error| error.message));
+        if let Err(error) = self.tombstones().and(self.erased_secrets_if_any()) {
+            problems.push(error.message);
+        }
         Ok(problems)
     }
 
     pub fn check_structure(&self) -> Result<()> {
-        self.integrity_problems()?.first().map_or(Ok(()), |problem| Err(Error::damaged(problem.replace('\n', " "))))
+        match self.integrity_problems()?.first() {
+            Some(problem) => Err(Error::damaged(problem.replace('\n', " "))),
+            None => Ok(()),
+        }
     }
 
-    pub fn check_all_truth(&self, go_on: &dyn Fn() -> Result<()>) -> Result<()> {
+    pub fn check_all_underived_data(&self, check_cancelled: &dyn Fn() -> Result<()>) -> Result<()> {
         self.check_structure()?;
-        self.every_id()?.iter().try_for_each(|id| go_on().and_then(|()| self.check_truth(id)))
+        for id in self.every_id()? {
+            check_cancelled()?;
+            self.check_underived_data(&id)?;
+        }
+        Ok(())
     }
 
     /// Checks all of a session that cannot be derived: its records, attributes and kept files.
-    pub fn check_truth(&self, id: &SessionId) -> Result<()> {
+    pub fn check_underived_data(&self, id: &SessionId) -> Result<()> {
         let log = self.listed_session(id)?.log;
         self.each_record(&log, log.all(), |_| Ok(()))?;
         self.attributes(id)?;
@@ -87,7 +97,7 @@ impl Reader<'_> {
     }
 
     /// Whether there is no session `id`, though none was purged.
-    pub fn lacks_unpurged(&self, id: &SessionId) -> Result<bool> {
+    pub fn is_missing_without_purge(&self, id: &SessionId) -> Result<bool> {
         Ok(self.shelf(id)?.is_none() && self.purge_count(id)? == 0)
     }
 
@@ -102,7 +112,7 @@ impl Reader<'_> {
         Ok(self.value("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size", [])?.unwrap_or(0))
     }
 
-    pub fn pages(&self) -> Result<Pages> {
+    pub fn pages(&self) -> Result<SpaceUsed> {
         let number = |sql: &str| self.value::<u64>(sql, []).map(Option::unwrap_or_default);
         let blobs_of = |table: &str| {
             number(&format!(
@@ -111,7 +121,7 @@ impl Reader<'_> {
             ))
         };
         let page = number("PRAGMA page_size")?;
-        Ok(Pages {
+        Ok(SpaceUsed {
             free: page * number("PRAGMA freelist_count")?,
             index: number("SELECT coalesce(sum(size), 0) FROM segments")?,
             sources: blobs_of("source_chunks")?,

@@ -2,13 +2,13 @@
 
 mod dates;
 mod matches;
-mod own_tools;
 mod query;
 mod question;
 pub mod ranking;
 pub mod segment;
 mod snippet;
 mod stems;
+mod threadkeep_calls;
 mod words;
 
 use std::borrow::Cow;
@@ -17,10 +17,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use matches::Matches;
-pub use own_tools::OwnTools;
 pub use query::{Query, Term};
 pub use question::{Clue, Question};
 pub use snippet::Snippet;
+pub use threadkeep_calls::ThreadkeepCalls;
 
 use super::content::{Part, Thinking};
 use super::entry::{Item, Role};
@@ -50,7 +50,8 @@ impl Speaker {
     }
 }
 
-/// What is indexed of `item`, and shown for a hit. The letters of an escape code would join the word after it.
+/// The text of `item` that is indexed, and shown for a hit. Terminal escape codes are removed, since their letters
+/// would join the next word.
 pub fn searchable_text(item: &Item) -> String {
     let mut texts = texts(item);
     // Some agents wrap a tool's output in JSON, where a line break is such a code too.
@@ -80,7 +81,8 @@ pub fn texts(item: &Item) -> Vec<String> {
             strings_in(input.node(), &mut texts);
         }
         Item::Approval { reason, .. } => texts.extend(reason.clone()),
-        Item::Event { data, .. } => data.iter().for_each(|data| strings_in(data.node(), &mut texts)),
+        Item::Event { data: Some(data), .. } => strings_in(data.node(), &mut texts),
+        Item::Event { data: None, .. } => {}
     }
     texts
 }
@@ -88,6 +90,10 @@ pub fn texts(item: &Item) -> Vec<String> {
 /// Adds every string value in `node`, at any depth.
 pub fn strings_in(node: Node<'_>, strings: &mut Vec<String>) {
     strings.extend(node.string());
-    node.object().iter().for_each(|(_, member)| strings_in(member, strings));
-    node.array().into_iter().for_each(|item| strings_in(item, strings));
+    for (_, member) in node.object().iter() {
+        strings_in(member, strings);
+    }
+    for item in node.array() {
+        strings_in(item, strings);
+    }
 }

@@ -15,7 +15,7 @@ pub struct Query(Vec<Term>);
 pub struct Term {
     /// Runs of folded words, any of which matches: as written, and with compound words split.
     pub spellings: Vec<Vec<String>>,
-    /// The last word may go on.
+    /// The last word also matches longer words that start with it.
     pub is_prefix: bool,
 }
 
@@ -43,11 +43,11 @@ impl Query {
         let streams = streams(text, |word| sought.iter().any(|start| word.starts_with(*start)));
         let mut found = Vec::new();
         for term in &self.0 {
-            let own = term.matches(&streams);
-            if own.is_empty() {
+            let ranges = term.matches(&streams);
+            if ranges.is_empty() {
                 return None;
             }
-            found.extend(own);
+            found.extend(ranges);
         }
         found.sort_by_key(|range| range.start);
         Some(found)
@@ -97,17 +97,20 @@ impl Term {
         let mut spellings =
             streams(text, |_| true).map(|stream| stream.into_iter().map(|(_, word)| word).collect::<Vec<_>>()).to_vec();
         spellings.dedup();
-        (!spellings[0].is_empty()).then_some(Self { spellings, is_prefix: text.ends_with('*') })
+        if spellings[0].is_empty() {
+            return None;
+        }
+        Some(Self { spellings, is_prefix: text.ends_with('*') })
     }
 
     /// The byte ranges where it matches the text that `streams` were made of.
     pub(super) fn matches(&self, streams: &[Stream]) -> Vec<Range<usize>> {
         let mut found = Vec::new();
-        for (spelling, stream) in
-            self.spellings.iter().flat_map(|each| streams.iter().map(move |stream| (each, stream)))
-        {
-            let runs = stream.windows(spelling.len()).filter(|run| self.is_spelled(spelling, run));
-            found.extend(runs.filter_map(|run| Some(run.first()?.0.start..run.last()?.0.end)));
+        for spelling in &self.spellings {
+            for stream in streams {
+                let runs = stream.windows(spelling.len()).filter(|run| self.is_spelled(spelling, run));
+                found.extend(runs.filter_map(|run| Some(run.first()?.0.start..run.last()?.0.end)));
+            }
         }
         found
     }
@@ -126,14 +129,21 @@ pub(super) fn streams(text: &str, wanted: impl Fn(&str) -> bool) -> [Stream; 2] 
     let mut fold = |range: Range<usize>| {
         folded.clear();
         push_folded(&text[range.clone()], &mut folded);
-        (!folded.is_empty()).then(|| (range, if wanted(&folded) { folded.clone() } else { String::new() }))
+        if folded.is_empty() {
+            return None;
+        }
+        let word = if wanted(&folded) { folded.clone() } else { String::new() };
+        Some((range, word))
     };
     for word in words(text) {
-        let (own, parts) = (fold(word.clone()), parts(text, word));
-        split.extend(
-            own.clone().filter(|_| parts.is_empty()).into_iter().chain(parts.into_iter().filter_map(&mut fold)),
-        );
-        whole.extend(own);
+        let whole_word = fold(word.clone());
+        let parts = parts(text, word);
+        if parts.is_empty() {
+            split.extend(whole_word.clone());
+        } else {
+            split.extend(parts.into_iter().filter_map(&mut fold));
+        }
+        whole.extend(whole_word);
     }
     [whole, split]
 }

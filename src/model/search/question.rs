@@ -1,4 +1,4 @@
-//! A question in plain words, taken apart into what a session may have of it.
+//! Splits a question in plain words into clues, which are the words and phrases to look for, and dates.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -78,7 +78,9 @@ impl Question {
         }
         if question.clues.is_empty() && !question.asks_only_when {
             // It has nothing but stop words, so they are what is sought.
-            pieces.iter().for_each(|piece| question.add(None, piece.term(), PLAIN_WEIGHT));
+            for piece in &pieces {
+                question.add(None, piece.term(), PLAIN_WEIGHT);
+            }
         }
         Ok(question)
     }
@@ -136,7 +138,10 @@ impl Question {
     }
 
     fn clues_with_stem_of(&self, word: &str) -> Vec<usize> {
-        let Some(stem) = stem(word).filter(|_| !is_stop_word(word)) else { return Vec::new() };
+        if is_stop_word(word) {
+            return Vec::new();
+        }
+        let Some(stem) = stem(word) else { return Vec::new() };
         (0..self.clues.len()).filter(|&clue| self.clues[clue].stem.as_deref() == Some(&*stem)).collect()
     }
 
@@ -196,13 +201,14 @@ impl Question {
 
 /// Nothing marks the words of a script without spaces, so each character is sought together with the next.
 fn pair_of_characters(text: &str, words: &[Range<usize>], index: usize) -> Option<Range<usize>> {
-    let own = &words[index];
+    let character = &words[index];
     let is_character = |word: &Range<usize>| text[word.clone()].starts_with(is_unspaced);
-    let follows_one = words[..index].last().is_some_and(|previous| previous.end == own.start && is_character(previous));
+    let follows_one =
+        words[..index].last().is_some_and(|previous| previous.end == character.start && is_character(previous));
     match words.get(index + 1) {
-        Some(next) if next.start == own.end && is_character(next) => Some(own.start..next.end),
+        Some(next) if next.start == character.end && is_character(next) => Some(character.start..next.end),
         _ if follows_one => None,
-        _ => Some(own.clone()),
+        _ => Some(character.clone()),
     }
 }
 

@@ -51,7 +51,11 @@ impl Snippet {
         };
         // Among equals, `min_by` takes the first.
         let best = (0..mentions.len()).map(|first| (first, worth_from(first))).min_by(|a, b| b.1.total_cmp(&a.1));
-        let place = best.map(|(first, _)| mentions[first].bytes.start).or(question.asks_only_when.then_some(0))?;
+        let place = match best {
+            Some((first, _)) => mentions[first].bytes.start,
+            None if question.asks_only_when => 0,
+            None => return None,
+        };
         Some(Self::around(text, place, mentions.into_iter().map(|mention| mention.bytes).collect()))
     }
 
@@ -60,7 +64,14 @@ impl Snippet {
         let start = text[..place].char_indices().nth_back(CHARACTERS_BEFORE - 1).map_or(0, |(at, _)| at);
         let end = text[place..].char_indices().nth(CHARACTERS_AFTER).map_or(text.len(), |(at, _)| place + at);
         found.retain(|range| (start..end).contains(&range.start));
-        found.dedup_by(|next, kept| (next.start <= kept.end).then(|| kept.end = kept.end.max(next.end)).is_some());
+        // Matches that touch or overlap become one.
+        found.dedup_by(|next, kept| {
+            let touches = next.start <= kept.end;
+            if touches {
+                kept.end = kept.end.max(next.end);
+            }
+            touches
+        });
 
         let mark = |is_cut: bool| if is_cut { "…" } else { "" };
         let shown = text[start..end].replace(|c: char| c.is_control() || c.is_whitespace(), " ");

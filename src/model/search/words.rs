@@ -50,11 +50,15 @@ pub fn parts(text: &str, word: Range<usize>) -> Vec<Range<usize>> {
     };
     let cuts = (1..letters.len()).filter(starts_part).map(|index| word.start + letters[index].0);
     let mut start = word.start;
-    let parts: Vec<_> = cuts.chain([word.end]).map(|end| std::mem::replace(&mut start, end)..end).collect();
+    let mut parts = Vec::new();
+    for end in cuts.chain([word.end]) {
+        parts.push(start..end);
+        start = end;
+    }
     if parts.len() > 1 { parts } else { Vec::new() }
 }
 
-/// Adds `word` in lower case and without accents.
+/// Adds `word` to `out` *folded*: in lower case and without accents.
 pub fn push_folded(word: &str, out: &mut String) {
     let (word, start) = (&word[..word.floor_char_boundary(LONGEST_WORD)], out.len());
     if word.is_ascii() {
@@ -92,7 +96,9 @@ pub fn each_indexed_word(text: &str, mut visit: impl FnMut(&str)) {
             compounds.extend(parts(text, word));
         }
     }
-    compounds.into_iter().for_each(|part| visit_folded(&text[part], &mut folded, &mut visit));
+    for part in compounds {
+        visit_folded(&text[part], &mut folded, &mut visit);
+    }
 }
 
 /// `folded` is only room to work in.

@@ -68,7 +68,7 @@ impl Service {
         let mut found = self.import_places(agent, paths, SearchScope::All, task)?;
         self.follow(&places, &found.failures)?;
         let (store, quiet) = (self.store_for_long_call()?, task.quietly());
-        for id in store.read(|reader| reader.read_before(agent.name(), agent.reader_version()))? {
+        for id in store.read(|reader| reader.sessions_read_before_version(agent.name(), agent.reader_version()))? {
             match reread::session(&store, &id, agent, None, &quiet.meter(0)) {
                 Ok(false) => {}
                 Ok(true) => store.read(|reader| report_reread(reader, &id, agent, &mut found.report))?,

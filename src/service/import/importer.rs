@@ -12,7 +12,7 @@ use crate::model::merge::RecordInfo;
 use crate::model::record::Sink;
 use crate::model::source::SourceInfo;
 use crate::service::task::Meter;
-use crate::store::{Appended, Destination, Draft, Drafts, Log, Packer, Staging, Store, Writer, kept_changing};
+use crate::store::{AppendedBytes, Destination, Draft, Drafts, Log, Packer, Staging, Store, Writer, kept_changing};
 
 /// How often to compare again when another writer changes a session meanwhile.
 pub const ATTEMPTS: usize = 5;
@@ -29,7 +29,7 @@ pub struct Importer<'a> {
     pub meter: &'a Meter<'a>,
     pub erasures: Erasures,
     staging: Staging<'a>,
-    appended: Appended,
+    appended: AppendedBytes,
     updates: Vec<Update<'a>>,
 }
 
@@ -65,7 +65,14 @@ impl<'a> Importer<'a> {
         let mut attempt = 1;
         loop {
             let (erasures, staging) = (Erasures::load(store)?, Staging::new(store));
-            match work(Self { store, meter, erasures, staging, appended: Appended::default(), updates: Vec::new() }) {
+            match work(Self {
+                store,
+                meter,
+                erasures,
+                staging,
+                appended: AppendedBytes::default(),
+                updates: Vec::new(),
+            }) {
                 Err(error) if error.kind == ErrorKind::Conflict && attempt < attempts => attempt += 1,
                 outcome => return outcome,
             }
@@ -168,7 +175,7 @@ impl Update<'_> {
                 writer.set_source_aside(&now.log, file)?;
             }
         }
-        let log = self.staged.destination.reach(writer, &self.id, drafts.log(self.staged.draft))?;
+        let log = self.staged.destination.into_final_log(writer, &self.id, drafts.log(self.staged.draft))?;
         (self.finish)(writer, &log)?;
         writer.publish(&self.id, &log)?;
         Ok(())

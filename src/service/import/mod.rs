@@ -246,7 +246,7 @@ impl Service {
         let has_written_much = report.sessions.iter().filter(|it| it.status != ImportStatus::Unchanged).count() > 1;
         let mut tidied = store.reclaim();
         if tidied.is_ok() && has_written_much {
-            tidied = store.settle();
+            tidied = store.checkpoint_wal();
         }
         if let Err(error) = tidied {
             tracing::warn!(%error, "tidying up is left for the next import");

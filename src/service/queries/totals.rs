@@ -13,7 +13,7 @@ use crate::model::time::Time;
 use crate::model::usage::Totals;
 use crate::service::Service;
 use crate::service::projects::{self, Viewpoint};
-use crate::store::{Counted, Filter};
+use crate::store::{CountedRequest, Filter};
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -79,7 +79,7 @@ impl Service {
             let filter = Filter { projects: keys.as_deref(), ..Filter::default() };
             let is_by_project = groupings.iter().any(|dimensions| dimensions.contains(&Dimension::Cwd));
             let mut local_folders = HashMap::new();
-            reader.each_request(&filter, |payer, Counted { at, charge }| {
+            reader.each_request(&filter, |payer, CountedRequest { at, charge }| {
                 let agent = charge.agent.as_ref().or(payer.agent.as_ref());
                 if !scope.covers(&at) || scope.agent.is_some() && scope.agent.as_ref() != agent {
                     return;

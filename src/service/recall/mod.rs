@@ -10,7 +10,7 @@ pub use transcript::Transcript;
 
 use super::connection::initialize::InitializeParams;
 use super::connection::locations::Locations;
-use super::queries::search::{Hit, Reach, Relation, SearchMatch, SearchParams};
+use super::queries::search::{Hit, Relation, SearchMatch, SearchParams, SessionLimits};
 use super::redact;
 use super::task::Task;
 use super::{Service, paging};
@@ -37,7 +37,7 @@ const HITS_AT_ONCE: NonZeroU32 = NonZeroU32::new(50).unwrap();
 /// The store as one agent sees it.
 pub struct Recall {
     service: Service,
-    reach: Reach,
+    session_limits: SessionLimits,
 }
 
 pub struct Sought {
@@ -81,12 +81,12 @@ impl Recall {
             service.store().read(|reader| Ok(projects::load(reader, Viewpoint::Asked(folder))?.keys_within(folder)))
         };
         let projects = project.map(keys_within).transpose()?;
-        Ok(Self { service, reach: Reach { projects, except, only: None } })
+        Ok(Self { service, session_limits: SessionLimits { projects, except, only: None } })
     }
 
     /// The caller's own session, which searches and lists leave out.
     pub fn callers_session(&self) -> Option<&SessionId> {
-        self.reach.except.first()
+        self.session_limits.except.first()
     }
 
     pub fn search(&self, Sought { query, file, commit }: Sought, task: &Task) -> Result<FoundSessions> {
@@ -97,10 +97,18 @@ impl Recall {
             let query = query.clone();
             let file = file.clone();
             let commit = commit.clone();
-            let reach = self.reach.clone();
+            let session_limits = self.session_limits.clone();
             let matching = Some(SearchMatch::Best);
-            let params =
-                SearchParams { query, file, commit, matching, limit, cursor, reach, ..SearchParams::default() };
+            let params = SearchParams {
+                query,
+                file,
+                commit,
+                matching,
+                limit,
+                cursor,
+                session_limits,
+                ..SearchParams::default()
+            };
             let page = self.service.search(params, task)?;
             hits.extend(page.hits);
             cursor = page.next_cursor;
@@ -127,7 +135,7 @@ impl Recall {
         let params = SearchParams {
             query: Some(words.to_owned()),
             matching: Some(SearchMatch::Best),
-            reach: Reach { only: Some(vec![session.clone()]), ..Reach::default() },
+            session_limits: SessionLimits { only: Some(vec![session.clone()]), ..SessionLimits::default() },
             ..SearchParams::default()
         };
         Ok(self.service.search(params, task)?.hits)
@@ -141,7 +149,7 @@ impl Recall {
     /// The sessions that were used last, each with the cursor for those after it if there are any.
     pub fn list(&self, cursor: Option<&str>) -> Result<Vec<(Session, Option<String>)>> {
         let after: Option<ListPlace> = cursor.map(|cursor| paging::decode(CURSOR, cursor)).transpose()?;
-        let filter = Filter { shelves: &[Shelf::Active], ..self.reach.filter() };
+        let filter = Filter { shelves: &[Shelf::Active], ..self.session_limits.filter() };
         self.service.store().read(|reader| {
             let places = reader.list(None, &filter, after.as_ref(), SESSIONS_LISTED + 1)?;
             let mut sessions = Vec::new();
@@ -160,7 +168,7 @@ impl Recall {
         self.service.store().read(|reader| {
             let stored = reader.live_session(&id)?;
             let key = reader.profile(&id)?.cwd.as_deref().map(project::key);
-            if self.reach.projects.as_ref().is_some_and(|keys| key.is_none_or(|key| !keys.contains(&key))) {
+            if self.session_limits.projects.as_ref().is_some_and(|keys| key.is_none_or(|key| !keys.contains(&key))) {
                 return Err(Error::invalid_param("sessionId", "is not of this project; set `allProjects` to read it"));
             }
             read(Transcript::new(self, reader, stored)?)

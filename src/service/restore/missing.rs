@@ -40,7 +40,7 @@ impl OtherStore {
     fn give(&self, session: &SavedSession, store: &Store, outcomes: &mut Outcomes, task: &Task) -> Result<()> {
         let id = &session.id;
         let (is_here, is_missing) =
-            store.read(|reader| Ok((reader.shelf(id)?.is_some(), reader.lacks_unpurged(id)?)))?;
+            store.read(|reader| Ok((reader.shelf(id)?.is_some(), reader.is_missing_without_purge(id)?)))?;
         // Gaps on either side would make a fork of what is one conversation.
         let has_gaps_here = has_gaps(outcomes, id);
         let has_gaps_there = self.contents.incomplete.contains(id);
@@ -77,7 +77,7 @@ impl Restoring<'_> {
         // A database that has taken a deleted one's place has forgotten what was erased and purged.
         for (other, backup) in others.iter().zip(&backups).filter_map(|(other, backup)| Some((other, backup.as_ref()?)))
         {
-            backup.read(|backup| store.write(|writer| writer.take_removals(backup)))?;
+            backup.read(|backup| store.write(|writer| writer.copy_removals(backup)))?;
             if irreplaceable.contains(&other.path) {
                 erased.extend(backup.read(|backup| backup.erased_bodies()).unwrap_or_default());
             }
@@ -92,20 +92,20 @@ impl Restoring<'_> {
                 }
             }
             for id in &other.contents.incomplete {
-                if store.read(|reader| reader.lacks_unpurged(id))? {
+                if store.read(|reader| reader.is_missing_without_purge(id))? {
                     outcomes.insert(id.clone(), Mended { is_lost: true, ..Mended::default() });
                 }
             }
             if let Some(backup) = backup
                 && (may_have_more || matches!(condition, Condition::Damaged(_)))
             {
-                take_local_state(backup, store, outcomes)?;
+                copy_local_state(backup, store, outcomes)?;
                 if is_all_taken {
                     taken.push(other.path.as_path());
                 }
             }
         }
-        Backups::note_taken(&taken, store)?;
+        Backups::note_restored(&taken, store)?;
         // Last, since an erasure replaces the backups.
         self.unless_failed("an erasure is unfinished", erase_bodies(store, &erased))?;
         others
@@ -141,11 +141,11 @@ impl Restoring<'_> {
 
 /// Copies the links and consents from `backup`. Without the links, the next import would take each agent's copy of a
 /// carried session for a new session.
-fn take_local_state(backup: &Store, store: &Store, outcomes: &Outcomes) -> Result<()> {
+fn copy_local_state(backup: &Store, store: &Store, outcomes: &Outcomes) -> Result<()> {
     backup.read(|backup| {
         store.write(|writer| {
             let mut ids = writer.every_id()?.into_iter().filter(|id| !has_gaps(outcomes, id));
-            ids.try_for_each(|id| writer.take_local_state(backup, &id))
+            ids.try_for_each(|id| writer.copy_local_state(backup, &id))
         })
     })
 }

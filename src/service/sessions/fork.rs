@@ -78,7 +78,9 @@ pub(in crate::service) fn fork_then<T>(
         writer.change_attributes(&id, attributes, Some(&now))?;
         let sightings = writer.attribute(&original, key::SIGHTINGS)?;
         writer.change_attributes(&id, vec![Change::new(key::SIGHTINGS, &sightings)], None)?;
-        partial_states.iter().try_for_each(|state| writer.merge_attribute(&id, state))?;
+        for state in &partial_states {
+            writer.merge_attribute(&id, state)?;
+        }
         last(writer, writer.publish(&id, &drafts.log(draft))?)
     })
 }

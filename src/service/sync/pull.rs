@@ -15,7 +15,7 @@ use crate::remote::{Snapshot, Tails};
 use crate::service::recording::ownership;
 use crate::service::task::Meter;
 use crate::service::upkeep::erase;
-use crate::store::{Appended, Destination, Draft, Drafts, Log, Packer, Staging, Writer, kept_changing};
+use crate::store::{AppendedBytes, Destination, Draft, Drafts, Log, Packer, Staging, Writer, kept_changing};
 
 /// A session on its way here.
 struct Arrival {
@@ -96,7 +96,7 @@ impl SyncContext<'_> {
             each.start = origins.get(&each.replica.id).map_or(each.start, |(_, start)| *start);
         }
         let mut tails = remote.tails(&Vec::from_iter(wanted.iter().map(|each| (&each.replica, each.start.0))))?;
-        let mut appended = Appended::default();
+        let mut appended = AppendedBytes::default();
         let stage = |mut each: Comparison| {
             let draft = staging.draft();
             let origin = origins.remove(&each.replica.id).map(|(log, _)| log);
@@ -129,7 +129,7 @@ impl SyncContext<'_> {
         &self,
         each: &mut Comparison,
         origin: Option<Log>,
-        (tails, appended): (&mut Tails<'_>, &mut Appended),
+        (tails, appended): (&mut Tails<'_>, &mut AppendedBytes),
         packer: &mut Packer<'_>,
         meter: &Meter<'_>,
     ) -> Result<Destination> {
@@ -193,7 +193,7 @@ impl Arrival {
                 writer.set_source_aside(&before.log, file)?;
             }
         }
-        let log = self.destination.reach(writer, &id, drafts.log(self.draft))?;
+        let log = self.destination.into_final_log(writer, &id, drafts.log(self.draft))?;
         for gone in ours.sources.iter().filter(|file| merged.source(&file.name).is_none()) {
             writer.remove_source(&log, &gone.name)?;
         }
@@ -201,7 +201,7 @@ impl Arrival {
         writer.publish(&id, &log)?;
         let fork_id = forks.get(&id).cloned();
         if let (Some(before), Some(fork), Joining::Fork { inherited, .. }) = (&session, &fork_id, self.each.joining) {
-            writer.pass_to_fork(before, inherited, fork)?;
+            writer.move_local_state_to_fork(before, inherited, fork)?;
         }
         let status = match (session, &fork_id) {
             (None, _) => SyncStatus::Created,

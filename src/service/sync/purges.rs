@@ -34,7 +34,9 @@ impl SyncContext<'_> {
         match direction {
             _ if ours.is_empty() => {}
             Direction::Push => self.give_purges(&ours, pairs)?,
-            Direction::Pull => self.store.write(|writer| ours.iter().try_for_each(|id| writer.remind_of(id)))?,
+            Direction::Pull => {
+                self.store.write(|writer| ours.iter().try_for_each(|id| writer.mark_for_next_push(id)))?
+            }
         }
         Ok(!ours.is_empty() || !theirs.is_empty())
     }
@@ -88,7 +90,7 @@ impl SyncContext<'_> {
                         writer.change_attributes(id, vec![Change::new(key::TRASHED_AT, &now)], Some(&now))?;
                         writer.publish(id, &session.log)?;
                     }
-                    Fate::Spare | Fate::Keep => writer.remind_of(id)?,
+                    Fate::Spare | Fate::Keep => writer.mark_for_next_push(id)?,
                 }
                 pulled.extend(reported(id, fate));
             }

@@ -39,7 +39,7 @@ impl Caretaking {
     /// Afterwards a copy of the database file alone holds all that has been written.
     pub fn settle(&self) -> Result<()> {
         match Store::open_existing(&self.database)? {
-            Some(store) => store.settle(),
+            Some(store) => store.checkpoint_wal(),
             None => Ok(()),
         }
     }

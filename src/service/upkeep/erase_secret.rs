@@ -13,7 +13,7 @@ use crate::model::id::SessionId;
 use crate::model::masking::{Secret, Secrets};
 use crate::service::Service;
 use crate::service::task::{Task, TaskEvent};
-use crate::store::{Holdings, Store, Writer};
+use crate::store::{SecretPlaces, Store, Writer};
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -46,7 +46,7 @@ pub struct AgentFile {
     pub is_masked: bool,
 }
 
-type AllHoldings = BTreeMap<SessionId, Holdings>;
+type SecretPlacesBySession = BTreeMap<SessionId, SecretPlaces>;
 
 impl Service {
     pub fn erase_secret(&self, params: EraseSecretParams, task: &Task) -> Result<EraseSecretResult> {
@@ -57,8 +57,9 @@ impl Service {
             return Err(word_of_format());
         }
         task.tell(TaskEvent::Lengthy);
-        let mut holdings = store.read(|reader| reader.holdings(&secrets, AllHoldings::new(), &check_cancelled))?;
-        if holdings.values().any(|held| held.is_in_structure) {
+        let mut secret_places =
+            store.read(|reader| reader.find_secrets(&secrets, SecretPlacesBySession::new(), &check_cancelled))?;
+        if secret_places.values().any(|places| places.is_in_structure) {
             return Err(word_of_format());
         }
         let Leaks { files, failures } = leaks::find(&secrets, &check_cancelled)?;
@@ -66,10 +67,10 @@ impl Service {
 
         check_cancelled()?;
         if !is_dry {
-            holdings = store.write(|writer| {
-                let holdings = mask(writer, &secrets, holdings)?;
+            secret_places = store.write(|writer| {
+                let secret_places = mask(writer, &secrets, secret_places)?;
                 writer.set_owes_remote_search(&secrets, true)?;
-                Ok(holdings)
+                Ok(secret_places)
             })?;
             // From here on the call neither fails nor stops, as it has changed something.
             if let Err(error) = scrub(&store) {
@@ -78,7 +79,7 @@ impl Service {
                 ));
             }
         }
-        warnings.extend(holdings.iter().flat_map(|(id, held)| warnings_about(id, held)));
+        warnings.extend(secret_places.iter().flat_map(|(id, places)| warnings_about(id, places)));
         for copy in store.damaged_copies() {
             warnings.push(format!("not searched: {}, which a restore has kept; delete it", copy.display()));
         }
@@ -104,8 +105,8 @@ impl Service {
                 *text = masked;
             }
         }
-        holdings.retain(|id, held| held.has_text_to_mask() && !secrets.are_in(id.as_str().as_bytes()));
-        Ok(EraseSecretResult { session_ids: holdings.into_keys().collect(), agent_files, warnings })
+        secret_places.retain(|id, places| places.has_text_to_mask() && !secrets.are_in(id.as_str().as_bytes()));
+        Ok(EraseSecretResult { session_ids: secret_places.into_keys().collect(), agent_files, warnings })
     }
 }
 
@@ -117,9 +118,10 @@ pub(in crate::service) fn adopt_erased_secrets(
 ) -> Result<usize> {
     let news = secrets.beyond(&store.read(|reader| reader.erased_secrets())?);
     if !news.is_empty() {
-        let holdings = store.read(|reader| reader.holdings(&news, AllHoldings::new(), check_cancelled))?;
-        let holdings = store.write(|writer| mask(writer, &news, holdings))?;
-        for warning in holdings.iter().flat_map(|(id, held)| warnings_about(id, held)) {
+        let secret_places =
+            store.read(|reader| reader.find_secrets(&news, SecretPlacesBySession::new(), check_cancelled))?;
+        let secret_places = store.write(|writer| mask(writer, &news, secret_places))?;
+        for warning in secret_places.iter().flat_map(|(id, places)| warnings_about(id, places)) {
             tracing::warn!("a secret was erased elsewhere, and {}", news.masked_text(&warning).unwrap_or(warning));
         }
         finish_scrub(store)?;
@@ -139,10 +141,10 @@ pub(in crate::service) fn finish_scrub(store: &Store) -> Result<()> {
 
 /// Masks `secrets` in all sessions. `seen` is what a search without the write lock has found, so that we need only read
 /// again what has changed since.
-fn mask(writer: &Writer<'_>, secrets: &Secrets, seen: AllHoldings) -> Result<AllHoldings> {
-    let holdings = writer.holdings(secrets, seen, &|| Ok(()))?;
-    writer.mask_secrets(secrets, &holdings)?;
-    Ok(holdings)
+fn mask(writer: &Writer<'_>, secrets: &Secrets, seen: SecretPlacesBySession) -> Result<SecretPlacesBySession> {
+    let secret_places = writer.find_secrets(secrets, seen, &|| Ok(()))?;
+    writer.mask_secrets(secrets, &secret_places)?;
+    Ok(secret_places)
 }
 
 fn scrub(store: &Store) -> Result<()> {
@@ -157,12 +159,15 @@ fn word_of_format() -> Error {
     Error::invalid_param("secret", why)
 }
 
-fn warnings_about(id: &SessionId, held: &Holdings) -> impl Iterator<Item = String> {
+fn warnings_about(id: &SessionId, places: &SecretPlaces) -> impl Iterator<Item = String> {
     let cases = [
-        (held.is_damaged, "is damaged, and may still hold it; run `threadkeep restore`, and erase it again"),
-        (held.is_in_name, "has it in an id or a file's name, which cannot change; only a purge removes that"),
-        (held.is_in_structure, "has it as a word of its format, which cannot change; only a purge removes that"),
-        (held.is_in_folder, "has it in its folder's path; with that masked, it can be resumed only in another folder"),
+        (places.is_damaged, "is damaged, and may still hold it; run `threadkeep restore`, and erase it again"),
+        (places.is_in_name, "has it in an id or a file's name, which cannot change; only a purge removes that"),
+        (places.is_in_structure, "has it as a word of its format, which cannot change; only a purge removes that"),
+        (
+            places.is_in_folder,
+            "has it in its folder's path; with that masked, it can be resumed only in another folder",
+        ),
     ];
     cases.into_iter().filter(|&(applies, _)| applies).map(move |(_, what)| format!("session {id} {what}"))
 }

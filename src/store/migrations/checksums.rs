@@ -10,7 +10,7 @@ use crate::store::Writer;
 use crate::store::blobs::{Bodies, BodyPlace};
 use crate::store::checksums::{self, Checksum, entry_checksum};
 
-/// What is damaged already gets this, and so is noticed from now on.
+/// The checksum for a row that is damaged already, so that reads notice the damage from now on.
 const WRONG: Checksum = 0;
 
 pub fn fill(writer: &Writer<'_>) -> Result<()> {
@@ -56,5 +56,8 @@ fn fill_entries(writer: &Writer<'_>) -> Result<()> {
         Ok((body.filter(is_whole).map_or(WRONG, |body| checksums::of(body.as_bytes())), row.get::<_, i64>(0)?))
     })?;
     let sql = concat!("UPDATE entries AS e SET checksum = ", entry_checksum!("?"), " WHERE key = ?");
-    entries.into_iter().try_for_each(|values| writer.execute(sql, values).map(drop))
+    for values in entries {
+        writer.execute(sql, values)?;
+    }
+    Ok(())
 }

@@ -25,7 +25,9 @@ pub fn fill(writer: &Writer<'_>) -> Result<()> {
     for id in writer.values::<SessionId>("SELECT id FROM catalog", [])? {
         if let (Ok(profile), Ok(history)) = (writer.profile(&id), writer.attributes(&id)) {
             writer.link_to_origin(&id, &profile)?;
-            history.iter().try_for_each(|version| writer.link_to_acp_agent(&id, version))?;
+            for version in &history {
+                writer.link_to_acp_agent(&id, version)?;
+            }
         }
     }
     let sql = "SELECT h.session_id, h.copy_id, h.handover,

@@ -4,10 +4,10 @@
 //! indexes leaves `oldest_compatible` as it was, and the versions before it go on working.
 
 mod checksums;
-mod groups;
+mod given_config_values;
 mod links;
-mod own_values;
-mod states;
+mod log_states;
+mod window_groups;
 
 use super::Writer;
 use crate::model::error::Result;
@@ -30,9 +30,9 @@ pub const MIGRATIONS: &[Migration] = &[
 
 fn fill_version_2(writer: &Writer<'_>) -> Result<()> {
     links::fill(writer)?;
-    groups::fill(writer)?;
-    own_values::fill(writer)?;
-    states::fill(writer)?;
+    window_groups::fill(writer)?;
+    given_config_values::fill(writer)?;
+    log_states::fill(writer)?;
     checksums::fill(writer)?;
     // The search index is of another kind now, and is filled by the first search.
     writer.clear_index()

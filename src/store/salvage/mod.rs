@@ -58,7 +58,8 @@ const KNOWN_BY_NAME: [&str; 11] = [
     "own_forks",
 ];
 
-/// One index is read as a table, since it is a second list of the sessions. The other could refuse a damaged row.
+/// Adapts the scratch store. `catalog_by_log` becomes a table, since it is a second list of the sessions.
+/// `sources_by_path` is dropped, since it could refuse a damaged row.
 const SCRATCH_SCHEMA: &str = "
     DELETE FROM schema_version;
     DROP INDEX sources_by_path;
@@ -75,17 +76,20 @@ impl Salvage {
     /// `path` must not be a database that this process has open, since closing it would drop the process's locks.
     pub fn of(path: &Path) -> Result<Self> {
         let pages = Pages::open(path).map_err(|error| Error::storage(format!("{}: {error}", path.display())))?;
-        let file = DamagedFile::survey(pages);
+        let file = DamagedFile::scan(pages);
         let (store, mut intact) = (Store::temporary()?, HashSet::new());
         store.write(|writer| {
             writer.db.execute_batch(SCRATCH_SCHEMA)?;
-            let own_names = writer.values::<String>("SELECT name FROM sqlite_schema", [])?;
-            if !file.roots.is_empty() && !own_names.iter().any(|name| file.roots.contains_key(name)) {
+            let our_table_names = writer.values::<String>("SELECT name FROM sqlite_schema", [])?;
+            if !file.roots.is_empty() && !our_table_names.iter().any(|name| file.roots.contains_key(name)) {
                 return Err(Error::storage("it is another program's database and was left untouched"));
             }
-            let named_roots = own_names.iter().filter_map(|name| file.roots.get(name)).copied().collect();
+            let named_roots = our_table_names.iter().filter_map(|name| file.roots.get(name)).copied().collect();
             for name in KNOWN_BY_SHAPE.into_iter().chain(KNOWN_BY_NAME) {
-                intact.extend(file.copy_table(&Table::load(writer, name)?, &named_roots, writer)?.then_some(name));
+                let is_intact = file.copy_table(&Table::load(writer, name)?, &named_roots, writer)?;
+                if is_intact {
+                    intact.insert(name);
+                }
             }
             if writer.value::<bool>("SELECT 1 FROM schema_version WHERE version > ?", [MIGRATIONS.len()])?.is_some() {
                 let message = "a newer Threadkeep has written it, so restore it with that; it was left untouched";
@@ -105,7 +109,7 @@ struct DamagedFile {
 }
 
 impl DamagedFile {
-    fn survey(pages: Pages) -> Self {
+    fn scan(pages: Pages) -> Self {
         let mut file = Self { trees: trees::find(&pages), pages, roots: HashMap::new() };
         let root_in = |row: RawRow| match &row.values[..] {
             [_, Value::Text(name), _, Value::Integer(root), _] => Some((name.clone(), u32::try_from(*root).ok()?)),
@@ -116,7 +120,7 @@ impl DamagedFile {
         file
     }
 
-    /// Returns whether the table is intact.
+    /// Copies the rows of `table` into the scratch store, and returns whether none was lost.
     fn copy_table(&self, table: &Table, named_roots: &HashSet<PageNumber>, writer: &Writer<'_>) -> Result<bool> {
         if let Some(tree) = self.roots.get(table.name).and_then(|root| self.trees.get(root))
             && self.copy_tree(tree, table, writer)?
@@ -139,7 +143,8 @@ impl DamagedFile {
         let (mut fitting, mut all) = (0, 0);
         for row in self.rows_by_page(tree).filter(|rows| !rows.is_empty()).take(3).flatten().flatten() {
             all += 1;
-            // Several indexes hold three integers too.
+            // A row of `blob_parts` is three integers, as those of several indexes are. So it has to name real blobs
+            // too.
             let is_part = || {
                 let sql = "SELECT 1 FROM blobs whole, blobs part WHERE whole.id = ?1 AND whole.has_parts
                            AND whole.size >= ?2 AND part.id = ?3 AND part.hash IS NOT NULL AND NOT part.has_parts";
@@ -150,7 +155,7 @@ impl DamagedFile {
         Ok(4 * fitting > 3 * all)
     }
 
-    /// Returns whether all its rows could be read.
+    /// Copies the rows of `tree` into `table`, and returns whether all could be read.
     fn copy_tree(&self, tree: &Tree, table: &Table, writer: &Writer<'_>) -> Result<bool> {
         let (mut is_intact, mut out_of_order) = (!tree.lacks_pages, Vec::new());
         for rows in self.rows_by_page(tree) {
@@ -167,7 +172,9 @@ impl DamagedFile {
                 }
             }
         }
-        out_of_order.iter().try_for_each(|row| table.insert(writer, row))?;
+        for row in &out_of_order {
+            table.insert(writer, row)?;
+        }
         Ok(is_intact && out_of_order.is_empty())
     }
 

@@ -15,7 +15,7 @@ pub struct Node {
     page: Vec<u8>,
     header: usize,
     is_leaf: bool,
-    /// Otherwise it belongs to an index or a table without rowids, whose inner pages hold rows too.
+    /// False for an index or a table without rowids, whose inner pages hold rows too.
     has_rowids: bool,
 }
 
@@ -72,7 +72,10 @@ impl Node {
         let local = if filling_last_page <= most_local { filling_last_page } else { LEAST_LOCAL };
         let (mut payload, mut next) = (cell.get(..local)?.to_vec(), u32_at(cell, local)?);
         while payload.len() < size {
-            let overflow = (next > 0).then(|| pages.get(next))?;
+            if next == 0 {
+                return None;
+            }
+            let overflow = pages.get(next);
             next = u32_at(&overflow, 0)?;
             payload.extend(overflow[4..].iter().take(size - payload.len()));
         }

@@ -15,12 +15,12 @@ impl Salvage {
         self.intact.contains("catalog") || self.intact.contains("catalog_by_log")
     }
 
-    /// If the list of sessions is lost, names each log that an earlier state of the database has under the same number.
+    /// If the catalog is lost, takes the sessions' ids from `backup`. A log has to have the same key and hash in both.
     pub fn name_logs_as(&self, backup: &Reader<'_>) -> Result<()> {
         if self.knows_every_id() {
             return Ok(());
         }
-        // A fork's first row is not that of its first record.
+        // A fork stores no row for its first record, so this compares the first row that it does store.
         let sql = "SELECT c.log, c.id, r.hash, r.seq FROM catalog c
                    JOIN records r ON r.log = c.log AND r.seq = (SELECT min(seq) FROM records WHERE log = c.log)";
         let named: Vec<(i64, SessionId, Hash, u64)> = backup.rows(sql, [], |row| Ok(row.try_into()?))?;
@@ -31,7 +31,7 @@ impl Salvage {
     }
 
     pub fn catalog_rows(&self) -> Result<Vec<CatalogRow>> {
-        // The catalog is the best witness, and then its index. A log that neither names gets an id of its own.
+        // The catalog is trusted first, and then its index. A log that neither names gets a new id.
         let sql = "SELECT id, log, last_used, attribute_sum, 1 AS rank FROM catalog
                    WHERE checksum = checksum(0, id, log, shelf) IS NOT FALSE
                    UNION ALL SELECT id, log, NULL, NULL, 2 FROM catalog_by_log
@@ -58,9 +58,14 @@ impl Salvage {
             })
         })?;
         let (mut ids, mut logs) = (HashSet::new(), HashSet::new());
-        let is_new = |catalog_row: &CatalogRow| {
-            !logs.contains(&catalog_row.log) && ids.insert(catalog_row.id.clone()) && logs.insert(catalog_row.log)
-        };
-        Ok(catalog_rows.into_iter().flatten().filter(is_new).collect())
+        let mut distinct = Vec::new();
+        for catalog_row in catalog_rows.into_iter().flatten() {
+            if !logs.contains(&catalog_row.log) && !ids.contains(&catalog_row.id) {
+                logs.insert(catalog_row.log);
+                ids.insert(catalog_row.id.clone());
+                distinct.push(catalog_row);
+            }
+        }
+        Ok(distinct)
     }
 }

@@ -1,4 +1,4 @@
-//! The write-ahead log, read without SQLite. That takes the first wrong checksum for the end, and drops all after it.
+//! Reads the write-ahead log without SQLite, which would stop at the first wrong checksum and drop all later commits.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -67,7 +67,7 @@ fn checksum_at(bytes: &[u8], offset: usize) -> Option<Checksum> {
     u32_at(bytes, offset).zip(u32_at(bytes, offset + 4))
 }
 
-/// Each frame's goes on from that of the frame before it.
+/// SQLite's checksum for the WAL. Each frame's checksum continues that of the frame before it.
 fn checksum(before: Checksum, bytes: &[u8], is_big_endian: bool) -> Checksum {
     let word = if is_big_endian { u32::from_be_bytes } else { u32::from_le_bytes };
     bytes.as_chunks::<4>().0.as_chunks::<2>().0.iter().fold(before, |(first, second), [a, b]| {

@@ -1,7 +1,7 @@
 //! Ranks sessions for a question. `docs/search.md` explains the score.
 //!
-//! A first pass gives every session a score from its single entries. Only the best get a closer look, a tier at a time,
-//! which adds neighbouring turns, takes out what a fork has copied, and picks the hits.
+//! A first pass gives every session a quick score from its single entries. The best sessions are then scored in detail,
+//! a *tier* of them at a time. That counts neighbouring turns too, leaves out what a fork has copied, and picks the hits.
 
 mod dates;
 mod passages;
@@ -16,13 +16,13 @@ use crate::model::error::Result;
 use passages::Match;
 use weights::{Counts, Size, Weights};
 
-const SESSIONS_A_TIER: usize = 50;
+const SESSIONS_PER_TIER: usize = 50;
 /// Small, so that it decides only among near equals.
 const RECENCY_BONUS: f32 = 0.02;
 const RECENCY_HALF_LIFE_MILLIS: f32 = 30.0 * 86_400_000.0;
 
 /// What the index has for a question, within a search's scope.
-pub struct Findings {
+pub struct RankingInput {
     pub directory: Directory,
     /// For each clue, the visible entries that have it, in order.
     pub postings: Vec<Vec<Posting>>,
@@ -75,10 +75,10 @@ pub struct Ranking {
     weights: Weights,
     order: SessionOrder,
     /// The highest of each part of the score, so that the two parts count alike.
-    best: Scores,
+    best_scores: Scores,
     latest: i64,
-    /// The sessions that match and have not had a closer look yet.
-    waiting: Vec<ScoredSession>,
+    /// The sessions that match, and have only their quick score so far.
+    not_yet_detailed: Vec<ScoredSession>,
 }
 
 struct Session {
@@ -87,13 +87,16 @@ struct Session {
     runs: Range<usize>,
     size: Size,
     latest: i64,
+    /// The clues that its title has.
     title: Vec<usize>,
     date_bonus: f32,
 }
 
 #[derive(Clone, Copy, Default)]
 struct Scores {
+    /// Of the session as one text.
     whole: f32,
+    /// Of its best passage.
     passage: f32,
 }
 
@@ -105,8 +108,8 @@ struct ScoredSession {
 }
 
 impl Ranking {
-    pub fn new(question: &Question, findings: Findings, order: SessionOrder) -> Self {
-        let Findings { directory, mut postings, titles } = findings;
+    pub fn new(question: &Question, input: RankingInput, order: SessionOrder) -> Self {
+        let RankingInput { directory, mut postings, titles } = input;
         let mut importance: Vec<_> = question.clues.iter().map(|clue| clue.weight).collect();
         if question.asks_only_when {
             postings.push(dates::prompts_within(&question.periods, &directory));
@@ -120,12 +123,15 @@ impl Ranking {
         }
         let weights = Weights::new(sessions.iter().map(|session| &session.size), importance, &postings);
         let latest = sessions.iter().map(|session| session.latest).max().unwrap_or(0);
-        let (best, waiting) = (Scores::default(), Vec::new());
-        let mut ranking = Self { directory, postings, runs, sessions, weights, order, best, latest, waiting };
+        let (best_scores, not_yet_detailed) = (Scores::default(), Vec::new());
+        let mut ranking =
+            Self { directory, postings, runs, sessions, weights, order, best_scores, latest, not_yet_detailed };
         if !question.periods.is_empty() {
             let all = (0..ranking.sessions.len()).map(|session| ranking.runs_of(session));
             let bonuses = dates::bonuses(&question.periods, all);
-            ranking.sessions.iter_mut().zip(bonuses).for_each(|(session, bonus)| session.date_bonus = bonus);
+            for (session, bonus) in ranking.sessions.iter_mut().zip(bonuses) {
+                session.date_bonus = bonus;
+            }
         }
         if !ranking.postings.is_empty() {
             ranking.score_all();
@@ -138,12 +144,12 @@ impl Ranking {
         &mut self,
         find_copies: impl FnOnce(Vec<Occurrence>) -> Result<HashSet<Occurrence>>,
     ) -> Result<Option<Vec<RankedSession>>> {
-        if self.waiting.is_empty() {
+        if self.not_yet_detailed.is_empty() {
             return Ok(None);
         }
-        let (order, count) = (self.order, self.waiting.len().min(SESSIONS_A_TIER));
-        self.waiting.select_nth_unstable_by(count - 1, |a, b| order.compare(a, b));
-        let tier: Vec<_> = self.waiting.drain(..count).map(|scored| scored.session).collect();
+        let (order, count) = (self.order, self.not_yet_detailed.len().min(SESSIONS_PER_TIER));
+        self.not_yet_detailed.select_nth_unstable_by(count - 1, |a, b| order.compare(a, b));
+        let tier: Vec<_> = self.not_yet_detailed.drain(..count).map(|scored| scored.session).collect();
         let tier: Vec<_> = tier.into_iter().map(|session| (session, self.matches_in(session))).collect();
 
         let mut occurrences = Vec::new();
@@ -158,12 +164,12 @@ impl Ranking {
         for (session, matches) in tier {
             let (copied, matches): (Vec<_>, Vec<_>) =
                 matches.into_iter().partition(|found| copies.contains(&found.occurrence));
-            // A title is often made of the first prompt, and is no more the session's own than that.
+            // A title is often made of the first prompt. So it gives no hit if all its clues are in copied texts too.
             let is_copied = |clue: &usize| copied.iter().any(|found| found.clue == *clue);
-            let has_own_title = !self.sessions[session].title.iter().all(is_copied);
-            let title = if has_own_title { self.title_occurrence(session) } else { None };
+            let has_uncopied_title = !self.sessions[session].title.iter().all(is_copied);
+            let title = if has_uncopied_title { self.title_occurrence(session) } else { None };
             let title = title.filter(|title| !copies.contains(title));
-            ranked.extend(self.look_closer(session, &matches, title));
+            ranked.extend(self.score_in_detail(session, &matches, title));
         }
         ranked.sort_by(|(a, _), (b, _)| order.compare(a, b));
         Ok(Some(ranked.into_iter().map(|(_, session)| session).collect()))
@@ -174,7 +180,9 @@ impl Ranking {
         let clues = self.postings.len();
         let mut session_of_run = vec![0; self.runs.len()];
         for (place, session) in self.sessions.iter().enumerate() {
-            self.runs[session.runs.clone()].iter().for_each(|&run| session_of_run[run] = place);
+            for &run in &self.runs[session.runs.clone()] {
+                session_of_run[run] = place;
+            }
         }
         let mut counts = vec![Counts::default(); self.sessions.len() * clues];
         let mut scores = vec![Scores::default(); self.sessions.len()];
@@ -185,11 +193,13 @@ impl Ranking {
             entry_scores.clear();
             entry_scores.resize(numbers.len(), 0.0);
             for (clue, unread) in unread.iter_mut().enumerate() {
-                let (rarity, mut in_run, mut read) = (self.weights.among_entries(clue), Counts::default(), 0);
+                let rarity = self.weights.rarity_among_entries(clue);
+                let mut in_run = Counts::default();
+                let mut read = 0;
                 for &posting in unread.iter().take_while(|posting| posting.entry() < numbers.end) {
-                    let worth = self.weights.worth(self.directory.shape(posting.entry()), posting);
-                    entry_scores[posting.entry() - numbers.start] += rarity * worth.strength;
-                    in_run.add(worth.counts);
+                    let posting_score = self.weights.posting_score(self.directory.shape(posting.entry()), posting);
+                    entry_scores[posting.entry() - numbers.start] += rarity * posting_score.strength;
+                    in_run.add(posting_score.counts);
                     read += 1;
                 }
                 if read > 0 {
@@ -207,16 +217,16 @@ impl Ranking {
             scores.passage = scores.passage.max(self.weights.of_title(&session.title));
             if scores.passage > 0.0 {
                 scores.whole = self.weights.of_session(&session.size, counts, &session.title);
-                self.best.whole = self.best.whole.max(scores.whole);
-                self.best.passage = self.best.passage.max(scores.passage);
+                self.best_scores.whole = self.best_scores.whole.max(scores.whole);
+                self.best_scores.passage = self.best_scores.passage.max(scores.passage);
             }
         }
         let matching = scores.into_iter().enumerate().filter(|(_, scores)| scores.passage > 0.0);
-        self.waiting = matching.map(|(session, scores)| self.scored(session, scores)).collect();
+        self.not_yet_detailed = matching.map(|(session, scores)| self.scored(session, scores)).collect();
     }
 
-    /// `None` if nothing that matches is the session's own.
-    fn look_closer(
+    /// Scores a session by its passages, and picks its hits. `None` if all that matches in it is a copy.
+    fn score_in_detail(
         &self,
         place: usize,
         matches: &[Match],
@@ -225,7 +235,9 @@ impl Ranking {
         let session = &self.sessions[place];
         let title_clues = if title.is_some() { &session.title[..] } else { &[] };
         let mut counts = vec![Counts::default(); self.postings.len()];
-        matches.iter().for_each(|found| counts[found.clue].add(found.worth.counts));
+        for found in matches {
+            counts[found.clue].add(found.posting_score.counts);
+        }
         let passages = passages::best_first(matches, &self.weights, self.postings.len());
         let scores = Scores {
             whole: self.weights.of_session(&session.size, &counts, title_clues),
@@ -234,14 +246,14 @@ impl Ranking {
         let hits = if passages.is_empty() {
             Hits::Title(title?.entry)
         } else {
-            Hits::Entries(passages.into_iter().map(|passage| passage.middle.entry).collect())
+            Hits::Entries(passages.into_iter().map(|passage| passage.occurrence.entry).collect())
         };
         Some((self.scored(place, scores), RankedSession { log: session.log, hits }))
     }
 
     fn scored(&self, session: usize, scores: Scores) -> ScoredSession {
         let Session { latest, date_bonus, .. } = self.sessions[session];
-        let of_words = (scores.whole / self.best.whole + scores.passage / self.best.passage) / 2.0;
+        let of_words = (scores.whole / self.best_scores.whole + scores.passage / self.best_scores.passage) / 2.0;
         let recency = ((latest - self.latest) as f32 / RECENCY_HALF_LIFE_MILLIS).exp2();
         ScoredSession { session, score: of_words * (1.0 + RECENCY_BONUS * recency) + date_bonus, latest }
     }
@@ -265,7 +277,7 @@ impl Ranking {
                         occurrence: Occurrence { fingerprint, log: run.log, entry: run.key_of(number) },
                         turn: turns[number - numbers.start],
                         clue,
-                        worth: self.weights.worth(self.directory.shape(number), posting),
+                        posting_score: self.weights.posting_score(self.directory.shape(number), posting),
                     });
                 }
             }
@@ -310,22 +322,26 @@ fn sessions_of(directory: &Directory) -> (Vec<usize>, Vec<Session>) {
     let all = directory.runs();
     let mut runs: Vec<_> = (0..all.len()).collect();
     runs.sort_by_key(|&run| (all[run].log, all[run].keys().start));
-    let (mut sessions, mut start, sizes) = (Vec::with_capacity(runs.len()), 0, Size::of_each_shape());
-    for own in runs.chunk_by(|&a, &b| all[a].log == all[b].log) {
+    let sizes = Size::of_each_shape();
+    let mut sessions = Vec::with_capacity(runs.len());
+    let mut start = 0;
+    for runs_of_log in runs.chunk_by(|&a, &b| all[a].log == all[b].log) {
         let (mut size, mut latest) = (Size::default(), i64::MIN);
-        for run in own.iter().map(|&run| &all[run]) {
-            directory.shapes(run).for_each(|shape| size.add(&sizes[usize::from(shape.0)]));
+        for run in runs_of_log.iter().map(|&run| &all[run]) {
+            for shape in directory.shapes(run) {
+                size.add(&sizes[usize::from(shape.0)]);
+            }
             latest = latest.max(*run.times().end());
         }
         sessions.push(Session {
-            log: all[own[0]].log,
-            runs: start..start + own.len(),
+            log: all[runs_of_log[0]].log,
+            runs: start..start + runs_of_log.len(),
             size,
             latest,
             title: Vec::new(),
             date_bonus: 0.0,
         });
-        start += own.len();
+        start += runs_of_log.len();
     }
     (runs, sessions)
 }

@@ -32,22 +32,22 @@ pub struct Size {
 
 /// What a posting adds to its entry's score, and to its session's counts.
 #[derive(Clone, Copy)]
-pub struct Worth {
+pub struct PostingScore {
     pub strength: f32,
     pub counts: Counts,
 }
 
 pub struct Weights {
     /// By shape and level, so that a posting costs one lookup.
-    worth: Vec<[Worth; Posting::COUNTS.len()]>,
+    posting_score: Vec<[PostingScore; Posting::COUNTS.len()]>,
     /// The geometric mean over the sessions that have the field. By a plain mean, a few huge sessions would make
     /// all others count as equally short.
     usual_words: Counts,
     reply_weight: f32,
     /// These three are by clue.
     importance: Vec<f32>,
-    among_entries: Vec<f32>,
-    among_sessions: Vec<f32>,
+    rarity_among_entries: Vec<f32>,
+    rarity_among_sessions: Vec<f32>,
 }
 
 impl Counts {
@@ -102,22 +102,23 @@ impl Weights {
         // Prompts and replies are measured against one length, so that a long reply counts as long.
         let spoken_length = average(prompt_words + reply_words, prompts + replies);
         let usual_lengths = [spoken_length, spoken_length, average(background_words, background)];
-        let worth_by_level = |shape: Shape| {
+        let scores_by_level = |shape: Shape| {
             let field = shape.kind().field();
             let length = length_factor(shape.words() / usual_lengths[field as usize], ENTRY_LENGTH_EFFECT);
-            Posting::COUNTS.map(|count| Worth {
+            Posting::COUNTS.map(|count| PostingScore {
                 strength: ENTRY_WEIGHTS[field as usize] * saturated(count / length),
                 counts: Counts::only(field, count),
             })
         };
         let entries = prompts + replies + background;
-        let among_entries = importance.iter().zip(postings).map(|(own, found)| own * rarity(found.len(), entries));
+        let rarity_among_entries =
+            importance.iter().zip(postings).map(|(weight, found)| weight * rarity(found.len(), entries));
         Self {
-            worth: (0..=u8::MAX).map(Shape).map(worth_by_level).collect(),
+            posting_score: (0..=u8::MAX).map(Shape).map(scores_by_level).collect(),
             usual_words,
             reply_weight: (usual_words.0[0] / usual_words.0[1]).sqrt().clamp(LEAST_REPLY_WEIGHT, ENTRY_WEIGHTS[1]),
-            among_entries: among_entries.collect(),
-            among_sessions: Vec::new(),
+            rarity_among_entries: rarity_among_entries.collect(),
+            rarity_among_sessions: Vec::new(),
             importance,
         }
     }
@@ -127,21 +128,25 @@ impl Weights {
         let clues = self.importance.len();
         let sessions = (counts.len() / clues) as f32;
         let sessions_with = |clue| counts.iter().skip(clue).step_by(clues).filter(|counts| !counts.is_zero()).count();
-        self.among_sessions =
-            self.importance.iter().enumerate().map(|(clue, own)| own * rarity(sessions_with(clue), sessions)).collect();
+        self.rarity_among_sessions = self
+            .importance
+            .iter()
+            .enumerate()
+            .map(|(clue, weight)| weight * rarity(sessions_with(clue), sessions))
+            .collect();
     }
 
-    pub fn worth(&self, shape: Shape, posting: Posting) -> Worth {
-        self.worth[usize::from(shape.0)][posting.level()]
+    pub fn posting_score(&self, shape: Shape, posting: Posting) -> PostingScore {
+        self.posting_score[usize::from(shape.0)][posting.level()]
     }
 
-    pub fn among_entries(&self, clue: usize) -> f32 {
-        self.among_entries[clue]
+    pub fn rarity_among_entries(&self, clue: usize) -> f32 {
+        self.rarity_among_entries[clue]
     }
 
     /// A title's score as a passage, where each clue counts as in a prompt of the usual length.
     pub fn of_title(&self, clues: &[usize]) -> f32 {
-        clues.iter().map(|&clue| self.among_entries[clue]).sum()
+        clues.iter().map(|&clue| self.rarity_among_entries[clue]).sum()
     }
 
     /// BM25F. Each field is measured against its own usual length, so long replies take nothing from the prompts.
@@ -156,7 +161,8 @@ impl Weights {
             let [prompts, replies, background] = std::array::from_fn(|field| counts.0[field] / lengths[field]);
             let from_background = MOST_FROM_BACKGROUND * background / (background + SATURATION);
             let from_title = if title.contains(&clue) { TITLE_MENTIONS } else { 0.0 };
-            self.among_sessions[clue] * saturated(prompts + self.reply_weight * replies + from_background + from_title)
+            self.rarity_among_sessions[clue]
+                * saturated(prompts + self.reply_weight * replies + from_background + from_title)
         };
         counts.iter().enumerate().map(of_clue).sum()
     }

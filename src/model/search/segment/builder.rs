@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::Segment;
-use super::directory::{Directory, Kind, Measures, Run};
+use super::directory::{Directory, EntrySummary, Kind, Run};
 use super::page::{Lists, Page, SortKey};
 use super::postings::{self, Posting, PostingList};
 use super::vocabulary::{Spellings, Vocabulary};
@@ -57,23 +57,23 @@ enum Listed {
 struct WordLists {
     postings: Vec<u8>,
     positions: Vec<u8>,
-    /// By a word's number, the stretch of each that is its own.
-    stretches: Vec<(Range<usize>, Range<usize>)>,
+    /// By a word's number, where its postings and its positions lie.
+    ranges: Vec<(Range<usize>, Range<usize>)>,
 }
 
 impl SegmentBuilder {
     pub fn add(&mut self, entry: IndexedEntry<'_>) {
-        let (start, mut telling_words, mut fingerprint) = (self.words.len(), 0, 0_u32);
+        let (start, mut content_words, mut fingerprint) = (self.words.len(), 0, 0_u32);
         for text in entry.texts {
             each_indexed_word(text, |spelling| {
                 let word = self.vocabulary.word(spelling);
                 self.words.push(word.number);
-                telling_words += u32::from(!word.is_stop_word);
+                content_words += u32::from(!word.is_stop_word);
                 fingerprint = fingerprint.wrapping_mul(0x0100_0193).wrapping_add(word.checksum);
             });
         }
-        let measures = Measures::new(entry.kind, (self.words.len() - start) as u32, telling_words, fingerprint);
-        self.directory.push(Run::of_one(entry.log, entry.key, entry.time..=entry.time), measures);
+        let summary = EntrySummary::new(entry.kind, (self.words.len() - start) as u32, content_words, fingerprint);
+        self.directory.push(Run::of_one(entry.log, entry.key, entry.time..=entry.time), summary);
         self.entries.push(start..self.words.len());
     }
 
@@ -94,11 +94,13 @@ impl OccurrencesByWord {
         }
         let mut total = 0;
         for place in &mut next_places {
-            total += std::mem::replace(place, total);
+            let count = *place;
+            *place = total;
+            total += count;
         }
         let mut occurrences = vec![Occurrence::default(); words.len()];
-        for (stretch, entry) in entries.iter().zip(0..) {
-            for (&word, position) in words[stretch.clone()].iter().zip(0..) {
+        for (range, entry) in entries.iter().zip(0..) {
+            for (&word, position) in words[range.clone()].iter().zip(0..) {
                 let place = &mut next_places[word as usize];
                 occurrences[*place as usize] = Occurrence { entry, position };
                 *place += 1;
@@ -111,7 +113,7 @@ impl OccurrencesByWord {
 impl WordLists {
     fn of(OccurrencesByWord { occurrences, ends }: OccurrencesByWord) -> Self {
         let (mut lists, mut postings, mut start) = (Self::default(), PostingList::default(), 0);
-        lists.stretches.reserve_exact(ends.len());
+        lists.ranges.reserve_exact(ends.len());
         for end in ends.into_iter().map(|end| end as usize) {
             let (first_posting, first_position) = (lists.postings.len(), lists.positions.len());
             for in_entry in occurrences[start..end].chunk_by(|a, b| a.entry == b.entry) {
@@ -119,7 +121,7 @@ impl WordLists {
                 postings::push_positions(in_entry.iter().map(|each| each.position), &mut lists.positions);
             }
             lists.postings.extend_from_slice(postings.bytes());
-            lists.stretches.push((first_posting..lists.postings.len(), first_position..lists.positions.len()));
+            lists.ranges.push((first_posting..lists.postings.len(), first_position..lists.positions.len()));
             postings.clear();
             start = end;
         }
@@ -127,19 +129,19 @@ impl WordLists {
     }
 
     fn postings_of(&self, word: u32) -> &[u8] {
-        &self.postings[self.stretches[word as usize].0.clone()]
+        &self.postings[self.ranges[word as usize].0.clone()]
     }
 
     fn positions_of(&self, word: u32) -> &[u8] {
-        &self.positions[self.stretches[word as usize].1.clone()]
+        &self.positions[self.ranges[word as usize].1.clone()]
     }
 }
 
 /// Puts all words and their stems in order. A word and a stem that are spelled alike share one place.
 fn pages_of(spellings: &Spellings, lists: &WordLists) -> Vec<Page> {
     let numbered_words = || spellings.iter().zip(0_u32..);
-    let telling_words = numbered_words().filter(|(word, _)| !is_stop_word(word));
-    let stems = Vec::from_iter(telling_words.filter_map(|(word, number)| Some((stem(word)?, number))));
+    let content_words = numbered_words().filter(|(word, _)| !is_stop_word(word));
+    let stems = Vec::from_iter(content_words.filter_map(|(word, number)| Some((stem(word)?, number))));
 
     let mut order = Vec::with_capacity(spellings.len() + stems.len());
     order.extend(numbered_words().map(|(word, number)| (SortKey::of(word.as_bytes()), Listed::Word(number))));

@@ -28,7 +28,7 @@ pub struct Directory {
 
 /// What a directory knows of one entry.
 #[derive(Clone, Copy)]
-pub(super) struct Measures {
+pub(super) struct EntrySummary {
     shape: Shape,
     length: u8,
     fingerprint: u32,
@@ -62,10 +62,10 @@ pub enum Kind {
     Tool,
     System,
     /// A call of our own tools, or its output. It quotes other sessions, so it does not count for a ranking.
-    OwnTool,
+    ThreadkeepCall,
 }
 
-/// The kinds that count alike.
+/// A group of kinds whose words have the same weight in a ranking.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Field {
     Prompts,
@@ -75,7 +75,7 @@ pub enum Field {
 }
 
 impl Directory {
-    /// Adds the entries of an encoded directory after its own, and hides those of `stale`, which are sorted keys.
+    /// Appends the entries of an encoded directory, and hides those of `stale`, which are sorted keys.
     pub fn append(&mut self, encoded: &[u8], stale: &[i64]) -> Result<()> {
         let (runs, shapes, lengths, fingerprints): (Vec<Run>, &[u8], &[u8], &[u8]) =
             postcard::from_bytes(encoded).map_err(unreadable)?;
@@ -133,8 +133,8 @@ impl Directory {
         (f32::from(self.lengths[number]) / LENGTH_STEPS).exp2()
     }
 
-    pub(super) fn measures(&self, number: usize) -> Measures {
-        Measures { shape: self.shape(number), length: self.lengths[number], fingerprint: self.fingerprint(number) }
+    pub(super) fn entry_summary(&self, number: usize) -> EntrySummary {
+        EntrySummary { shape: self.shape(number), length: self.lengths[number], fingerprint: self.fingerprint(number) }
     }
 
     pub fn is_visible(&self, number: usize) -> bool {
@@ -155,9 +155,11 @@ impl Directory {
         }
     }
 
-    /// `keys` are sorted.
+    /// Hides the entries of `run` that have these `keys`, which are sorted.
     pub fn hide_keys(&mut self, run: &Run, keys: &[i64]) {
-        run.numbers_of(keys).for_each(|number| self.shapes[number] = Shape::HIDDEN.0);
+        for number in run.numbers_of(keys) {
+            self.shapes[number] = Shape::HIDDEN.0;
+        }
     }
 
     /// Hides the entries with these `keys`, which are sorted.
@@ -178,9 +180,9 @@ impl Directory {
     }
 
     /// Adds the one entry of `run`, and returns its number.
-    pub(super) fn push(&mut self, run: Run, Measures { shape, length, fingerprint }: Measures) -> usize {
+    pub(super) fn push(&mut self, run: Run, EntrySummary { shape, length, fingerprint }: EntrySummary) -> usize {
         let number = self.len();
-        if !self.runs.last_mut().is_some_and(|last| last.take_in(&run)) {
+        if !self.runs.last_mut().is_some_and(|last| last.try_extend(&run)) {
             self.runs.push(Run { first_number: number, ..run });
         }
         self.shapes.push(shape.0);
@@ -195,11 +197,11 @@ impl Directory {
     }
 }
 
-impl Measures {
-    /// `telling_words` are those that are no stop words.
-    pub fn new(kind: Kind, all_words: u32, telling_words: u32, fingerprint: u32) -> Self {
+impl EntrySummary {
+    /// `content_words` are those that are no stop words.
+    pub fn new(kind: Kind, all_words: u32, content_words: u32, fingerprint: u32) -> Self {
         let length = (LENGTH_STEPS * (all_words.max(1) as f32).log2()).round() as u8;
-        Self { shape: Shape::new(kind, telling_words), length, fingerprint }
+        Self { shape: Shape::new(kind, content_words), length, fingerprint }
     }
 }
 
@@ -229,12 +231,12 @@ impl Run {
     /// The numbers of its entries among `keys`, which are sorted.
     pub fn numbers_of(&self, keys: &[i64]) -> impl Iterator<Item = usize> {
         let from_first = &keys[keys.partition_point(|&key| key < self.first_key)..];
-        let own = from_first.iter().take_while(|key| self.keys().contains(key));
-        own.map(|key| self.first_number + (key - self.first_key) as usize)
+        let keys_in_run = from_first.iter().take_while(|key| self.keys().contains(key));
+        keys_in_run.map(|key| self.first_number + (key - self.first_key) as usize)
     }
 
     /// Returns whether `next` goes on where this run ends, and so has become a part of it.
-    fn take_in(&mut self, next: &Run) -> bool {
+    fn try_extend(&mut self, next: &Run) -> bool {
         let (earliest, latest) = (self.earliest.min(next.earliest), *self.times().end().max(next.times().end()));
         let goes_on =
             self.log == next.log && self.keys().end == next.first_key && latest - earliest <= LONGEST_RUN_MILLIS;
@@ -264,7 +266,7 @@ impl Shape {
             4 => Kind::Injected,
             5 => Kind::Tool,
             6 => Kind::System,
-            7 => Kind::OwnTool,
+            7 => Kind::ThreadkeepCall,
             _ => Kind::Hidden,
         }
     }
@@ -291,7 +293,7 @@ impl Kind {
         match self {
             Self::Prompt => Field::Prompts,
             Self::Reply | Self::Summary => Field::Replies,
-            Self::Hidden | Self::Injected | Self::Tool | Self::OwnTool | Self::System => Field::Background,
+            Self::Hidden | Self::Injected | Self::Tool | Self::ThreadkeepCall | Self::System => Field::Background,
         }
     }
 
@@ -299,7 +301,7 @@ impl Kind {
         match self {
             Self::Prompt | Self::Injected => Speaker::User,
             Self::Reply => Speaker::Assistant,
-            Self::Tool | Self::OwnTool => Speaker::Tool,
+            Self::Tool | Self::ThreadkeepCall => Speaker::Tool,
             Self::Hidden | Self::Summary | Self::System => Speaker::System,
         }
     }

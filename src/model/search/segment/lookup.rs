@@ -73,7 +73,7 @@ fn postings_of_phrase(pages: &dyn PageSource, words: &[SoughtWord<'_>]) -> Resul
         });
     }
     let by_entry = ends.chunk_by(|a, b| a.0 == b.0);
-    Ok(by_entry.map(|own| Posting::new(own[0].0 as usize, own.len() as u32)).collect())
+    Ok(by_entry.map(|in_entry| Posting::new(in_entry[0].0 as usize, in_entry.len() as u32)).collect())
 }
 
 impl SoughtWord<'_> {
@@ -89,8 +89,10 @@ impl SoughtWord<'_> {
     fn occurrences(self, pages: &dyn PageSource) -> Result<Vec<Occurrence>> {
         let mut found = Vec::new();
         self.each_match(pages, true, |lists| {
-            for (posting, own) in postings::decode(lists.of_word).zip(postings::positions_by_entry(lists.positions)) {
-                found.extend(postings::decode_positions(own).map(|position| (posting.entry() as u32, position)));
+            for (posting, in_entry) in
+                postings::decode(lists.of_word).zip(postings::positions_by_entry(lists.positions))
+            {
+                found.extend(postings::decode_positions(in_entry).map(|position| (posting.entry() as u32, position)));
             }
         })?;
         if self.is_prefix {

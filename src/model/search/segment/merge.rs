@@ -32,9 +32,12 @@ impl Merger {
         let mut new_numbers = Vec::with_capacity(directory.len());
         for run in directory.runs() {
             for number in run.numbers() {
-                let own = Run::of_one(run.log, run.key_of(number), run.times());
-                let keep = || self.directory.push(own, directory.measures(number)) as u32;
-                new_numbers.push(directory.is_visible(number).then(keep));
+                let run_of_one = Run::of_one(run.log, run.key_of(number), run.times());
+                if directory.is_visible(number) {
+                    new_numbers.push(Some(self.directory.push(run_of_one, directory.entry_summary(number)) as u32));
+                } else {
+                    new_numbers.push(None);
+                }
             }
         }
         self.parts.push(Part { pages, is_whole: new_numbers.iter().all(Option::is_some), new_numbers });
@@ -71,7 +74,8 @@ impl Part {
 
     /// None for the posting of an entry that is left out.
     fn renumbered(&self, posting: Posting) -> Option<Posting> {
-        Some(posting.renumbered((*self.new_numbers.get(posting.entry())?)? as usize))
+        let new_number = self.new_numbers.get(posting.entry()).copied().flatten()?;
+        Some(posting.renumbered(new_number as usize))
     }
 }
 

@@ -2,6 +2,9 @@
 //!
 //! Ranking sessions has to visit every entry that has any word of a question. SQLite's FTS5 takes a microsecond to
 //! score one, and knows no stems. Here that takes a few nanoseconds, since all that a score needs is in plain arrays.
+//!
+//! A segment has a [`Directory`] of its entries, and [`Page`]s of words. Each word has a list of [`Posting`]s, one for
+//! each entry that has it. An entry's *key* is that of its row in the database, and its *number* is its place in a directory.
 
 mod builder;
 mod directory;

@@ -57,7 +57,8 @@ impl Page {
         self.bytes().lists().nth(1).is_some()
     }
 
-    /// Adds a word that sorts after all earlier ones. If that fills the page, it is returned, and this is the next.
+    /// Adds a word that sorts after all earlier ones. If it does not fit, this returns the full page and starts a new
+    /// one.
     pub(super) fn add(&mut self, Lists { word, of_word, positions, of_stem }: Lists<'_>) -> Option<Self> {
         let is_full = self.size() > 0 && self.size() + of_word.len() + positions.len() + of_stem.len() > PAGE_BYTES;
         let full = is_full.then(|| std::mem::take(self));
@@ -67,12 +68,18 @@ impl Page {
         // Most words are their own stem and its only form, so the list is stored once.
         let is_same = of_stem == of_word;
         push_number((positions.len() as u32) << 1 | u32::from(is_same), &mut self.words);
-        for part in [word, of_word].into_iter().chain((!is_same).then_some(of_stem)) {
-            push_number(part.len() as u32, &mut self.words);
-            self.words.extend_from_slice(part);
+        self.push_part(word);
+        self.push_part(of_word);
+        if !is_same {
+            self.push_part(of_stem);
         }
         self.positions.extend_from_slice(positions);
         full
+    }
+
+    fn push_part(&mut self, part: &[u8]) {
+        push_number(part.len() as u32, &mut self.words);
+        self.words.extend_from_slice(part);
     }
 
     pub fn bytes(&self) -> PageBytes<'_> {

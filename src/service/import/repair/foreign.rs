@@ -38,8 +38,8 @@ pub fn read(path: &Path, only: Option<&SessionId>, task: &Task) -> Result<Foreig
     let sound = opened.and_then(|store| {
         store.read(|reader| match only {
             Some(id) if reader.find(id)?.is_none() => Ok(()),
-            Some(id) => reader.tree(id)?.iter().try_for_each(|session| reader.check_truth(&session.id)),
-            None => reader.check_all_truth(&|| task.check()),
+            Some(id) => reader.tree(id)?.iter().try_for_each(|session| reader.check_underived_data(&session.id)),
+            None => reader.check_all_underived_data(&|| task.check()),
         })?;
         contents(store)
     });

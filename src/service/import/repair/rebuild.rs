@@ -54,12 +54,14 @@ pub fn into(
     let (catalog_rows, mut sessions) = (salvage.catalog_rows()?, BTreeMap::new());
     let meter = task.meter(catalog_rows.len() as u64);
     salvage.store.read(|salvaged| {
-        new.write(|writer| writer.take_erased_secrets(salvaged))?;
-        new.write(|writer| writer.take_removals(salvaged).and_then(|()| writer.count_on_from(&catalog_rows)))?;
-        new.write(|writer| writer.take_backup_marks(salvaged).and_then(|()| writer.take_followed_places(salvaged)))?;
+        new.write(|writer| writer.copy_erased_secrets(salvaged))?;
+        new.write(|writer| {
+            writer.copy_removals(salvaged).and_then(|()| writer.continue_numbering_after(&catalog_rows))
+        })?;
+        new.write(|writer| writer.copy_backup_marks(salvaged).and_then(|()| writer.copy_followed_places(salvaged)))?;
         // The page that remembered an erasure may be lost, and no copy must bring the text back.
         for backup in backups {
-            backup.read(|backup| new.write(|writer| writer.take_removals(backup))).ok();
+            backup.read(|backup| new.write(|writer| writer.copy_removals(backup))).ok();
         }
         let mut in_need = Vec::new();
         for catalog_row in &catalog_rows {
@@ -88,7 +90,7 @@ pub fn into(
 fn write(new: &Store, salvaged: &Reader<'_>, remains: &Remains, copies: &Copies) -> Result<Mended> {
     let id = &remains.catalog_row.id;
     let written = new.write(|writer| {
-        writer.take_local_state(salvaged, id)?;
+        writer.copy_local_state(salvaged, id)?;
         let mended = mend(salvaged, remains, copies.of(id), writer)?;
         if mended.is_lost {
             writer.drop_local_state(id)?;

@@ -8,7 +8,7 @@ use crate::model::id::EntryId;
 use crate::model::search::{self, Matches, Query, Snippet};
 use crate::service::Service;
 use crate::service::task::Task;
-use crate::store::{Dated, Reader, unless_damaged};
+use crate::store::{Reader, TimeAndKey, unless_damaged};
 
 /// Matches are ranked this many at a time, the most recently stored first. So a common word shows recent work.
 const RANKED_TOGETHER: usize = 1_000;
@@ -19,7 +19,7 @@ enum Place {
     /// Past the best `skip` of the matches that are ranked together from the key `top` down.
     Ranked { top: i64, skip: usize },
     /// Past this time and key.
-    ByTime(Option<Dated>),
+    ByTime(Option<TimeAndKey>),
 }
 
 /// Forks share entries, so one match may be a hit in many sessions, and a page may end among those.

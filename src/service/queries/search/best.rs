@@ -17,7 +17,7 @@ use crate::service::Service;
 use crate::service::task::Task;
 use crate::store::{EntryLoader, Log, Reader, Scope, StoredEntry, unless_damaged};
 
-const HITS_A_SESSION: usize = 3;
+const HITS_PER_SESSION: usize = 3;
 
 /// Where a search goes on.
 #[derive(Serialize, Deserialize)]
@@ -37,15 +37,15 @@ pub(super) fn search(service: &Service, params: &SearchParams, task: &Task) -> R
         SearchOrder::Recency => SessionOrder::LatestFirst,
     };
     // Whoever searches one session wants to see all that it has.
-    let hits_a_session = if params.session_id.is_some() { usize::MAX } else { HITS_A_SESSION };
+    let hits_per_session = if params.session_id.is_some() { usize::MAX } else { HITS_PER_SESSION };
     service.with_index(params, task, |reader, scope| {
-        let mut ranking = Ranking::new(&question, reader.findings(&question, scope)?, order);
+        let mut ranking = Ranking::new(&question, reader.ranking_input(&question, scope)?, order);
         let (mut copies, mut hits, mut passed) = (Copies::new(reader), Vec::new(), 0);
         while let Some(tier) = ranking.next_tier(|occurrences| copies.among(occurrences))? {
             task.check()?;
             for session in tier {
                 let keys = session.hits.keys();
-                let keys = &keys[..keys.len().min(hits_a_session)];
+                let keys = &keys[..keys.len().min(hits_per_session)];
                 let skipped = start.skip.saturating_sub(passed).min(keys.len());
                 let end = keys.len().min(skipped + params.page_size() - hits.len());
                 if skipped < end {

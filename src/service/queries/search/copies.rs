@@ -1,7 +1,7 @@
 //! Finds the turns that one session has copied from another, so that each is a hit only once.
 //!
-//! The same text in two sessions is one turn if one is a fork of the other, or both of a third. Agents do not always
-//! say so, so it also is if it has the same time and project. A prompt that somebody typed twice is neither.
+//! The same text in two sessions is one turn if the sessions descend from the same original. Agents do not always declare
+//! a fork, so it is also one turn if its time and project are the same. A prompt that somebody typed twice stays two.
 
 use std::collections::{HashMap, HashSet};
 
@@ -12,21 +12,21 @@ use crate::model::search::ranking::Occurrence;
 use crate::service::projects::{self, Viewpoint};
 use crate::store::{Reader, unless_damaged};
 
-/// It remembers the texts of earlier calls, and those stay with the sessions that got them.
+/// Decides which session each text belongs to. A text stays with its session over all calls of [`Self::among`].
 pub struct Copies<'a> {
     reader: &'a Reader<'a>,
-    /// Loaded once a text is contested.
+    /// Loaded only once two sessions have the same text.
     projects: Option<Projects>,
     /// By fingerprint, the occurrences of texts that only one session has had so far. They cost no lookup.
     uncontested: HashMap<u32, Vec<Occurrence>>,
     /// The log that each contested text belongs to.
-    owners: HashMap<(u32, Likeness), i64>,
+    owners: HashMap<(u32, CopyEvidence), i64>,
     lineages: HashMap<i64, Option<Lineage>>,
 }
 
 /// What two sessions must share, besides a text, for one to have a copy.
 #[derive(PartialEq, Eq, Hash)]
-enum Likeness {
+enum CopyEvidence {
     Ancestor(SessionId),
     TimeAndProject(i64, Option<String>),
 }
@@ -61,7 +61,8 @@ impl<'a> Copies<'a> {
             for occurrence in alike.iter() {
                 self.learn_lineage(occurrence.log)?;
             }
-            let seniority = |log| self.lineages[&log].as_ref().map(|own| (own.forks_since, own.created_at, log));
+            let seniority =
+                |log| self.lineages[&log].as_ref().map(|lineage| (lineage.forks_since, lineage.created_at, log));
             alike.sort_by_key(|occurrence| seniority(occurrence.log));
             for &occurrence in alike.iter() {
                 if !self.claim(occurrence)? {
@@ -78,12 +79,12 @@ impl<'a> Copies<'a> {
         // A damaged session gives no hits, so it must not take any from another.
         let Some(lineage) = self.lineages[&log].clone() else { return Ok(false) };
         let at = self.reader.indexed_entry(entry)?.1;
-        let same_time = at.map(|at| Likeness::TimeAndProject(at.millis(), lineage.project));
-        let mut is_own = true;
-        for likeness in same_time.into_iter().chain([Likeness::Ancestor(lineage.ancestor)]) {
-            is_own &= *self.owners.entry((fingerprint, likeness)).or_insert(log) == log;
+        let same_time = at.map(|at| CopyEvidence::TimeAndProject(at.millis(), lineage.project));
+        let mut is_first_holder = true;
+        for evidence in same_time.into_iter().chain([CopyEvidence::Ancestor(lineage.ancestor)]) {
+            is_first_holder &= *self.owners.entry((fingerprint, evidence)).or_insert(log) == log;
         }
-        Ok(is_own)
+        Ok(is_first_holder)
     }
 
     fn learn_lineage(&mut self, log: i64) -> Result<()> {

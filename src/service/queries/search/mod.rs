@@ -59,18 +59,18 @@ pub struct SearchParams {
     pub limit: Option<NonZeroU32>,
     pub cursor: Option<String>,
     #[serde(skip)]
-    pub reach: Reach,
+    pub session_limits: SessionLimits,
 }
 
 /// Limits on the sessions that only callers inside this program set. [`Filter`] says what each means.
 #[derive(Debug, Clone, Default)]
-pub struct Reach {
+pub struct SessionLimits {
     pub projects: Option<Vec<String>>,
     pub only: Option<Vec<SessionId>>,
     pub except: Vec<SessionId>,
 }
 
-impl Reach {
+impl SessionLimits {
     pub fn filter(&self) -> Filter<'_> {
         Filter {
             projects: self.projects.as_deref(),
@@ -160,9 +160,9 @@ impl SearchParams {
             index,
             sessions: Filter {
                 shelves: Shelf::OUTSIDE_TRASH,
-                projects: keys.or(self.reach.projects.as_deref()),
+                projects: keys.or(self.session_limits.projects.as_deref()),
                 agent: self.agent.as_deref(),
-                ..self.reach.filter()
+                ..self.session_limits.filter()
             },
             logs: tree.map(|tree| tree.into_iter().map(|session| session.log).collect()),
             speaker: self.role,

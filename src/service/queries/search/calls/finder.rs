@@ -32,7 +32,7 @@ pub struct Call {
     pub hit: Hit,
     pub seq: u64,
     /// The hash of the call's id and input.
-    pub likeness: Hash,
+    pub call_hash: Hash,
     /// Its session has it from the session that it was forked from.
     pub is_inherited: bool,
     pub session_created_at: i64,
@@ -126,13 +126,16 @@ impl<'a> Finder<'a> {
             return Ok(None);
         }
         let effects = intent.effects(answer.as_ref());
-        let changed = effects.changed.iter().find(is_sought).map(|path| (Relation::Changed, path));
-        let touched = changed.or_else(|| effects.read.iter().find(is_sought).map(|path| (Relation::Read, path)));
-        Ok(touched.and_then(|(relation, path)| {
-            let Item::ToolCall { name, .. } = &call.item else { return None };
-            let line = format!("{name} {path}");
-            known.call(&found, &call, relation, Snippet::marking(&line, name.len() + 1..line.len()))
-        }))
+        let (relation, path) = if let Some(path) = effects.changed.iter().find(is_sought) {
+            (Relation::Changed, path)
+        } else if let Some(path) = effects.read.iter().find(is_sought) {
+            (Relation::Read, path)
+        } else {
+            return Ok(None);
+        };
+        let Item::ToolCall { name, .. } = &call.item else { return Ok(None) };
+        let line = format!("{name} {path}");
+        Ok(known.call(&found, &call, relation, Snippet::marking(&line, name.len() + 1..line.len())))
     }
 
     fn call_that_committed(&mut self, hash: &str, found: LoadedEntry) -> Result<Option<Call>> {
@@ -199,7 +202,7 @@ impl KnownSession {
         Some(Call {
             hit: Hit { relation: Some(relation), ..hit },
             seq: found.seq,
-            likeness: Hash::of_parts(&[call_id.as_bytes(), input.text().as_bytes()]),
+            call_hash: Hash::of_parts(&[call_id.as_bytes(), input.text().as_bytes()]),
             is_inherited: found.seq <= self.inherited_until,
             session_created_at: self.session.created_at.millis(),
         })

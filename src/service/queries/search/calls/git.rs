@@ -56,7 +56,9 @@ impl Commit {
             // No path in a repository starts with a slash.
             match name.strip_prefix('/').and_then(millis) {
                 Some(next) => time = next,
-                None => drop(times.entry(name.to_owned()).or_insert(time)),
+                None => {
+                    times.entry(name.to_owned()).or_insert(time);
+                }
             }
         }
         times

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Hit, Reach, SearchParams, SearchResult};
+use super::{Hit, SearchParams, SearchResult, SessionLimits};
 use crate::model::error::{Error, Result};
 use crate::model::file_path::{self, SoughtFile};
 use crate::model::id::{EntryId, SessionId};
@@ -96,9 +96,10 @@ fn sought_file(path: &str, params: &SearchParams) -> Result<SoughtFile> {
 
 fn checked_hash(hash: &str) -> Result<String> {
     let is_hash = (7..=40).contains(&hash.len()) && hash.bytes().all(|byte| byte.is_ascii_hexdigit());
-    is_hash
-        .then(|| hash.to_ascii_lowercase())
-        .ok_or_else(|| Error::invalid_param("commit", "must be 7 to 40 hex digits"))
+    if !is_hash {
+        return Err(Error::invalid_param("commit", "must be 7 to 40 hex digits"));
+    }
+    Ok(hash.to_ascii_lowercase())
 }
 
 /// The folder of the search, or else that of this process.
@@ -142,7 +143,11 @@ fn changes_before(finder: &mut Finder<'_>, commit: &git::Commit, end: i64, scope
             if call.hit.relation == Some(Relation::Changed) {
                 call.hit.relation = Some(Relation::LikelyCommitted);
                 let is_later = earlier_commits.get(path).is_none_or(|earlier| call.time() >= *earlier);
-                if is_later { &mut uncommitted } else { &mut maybe_committed }.push(call);
+                if is_later {
+                    uncommitted.push(call);
+                } else {
+                    maybe_committed.push(call);
+                }
             }
         }
     }
@@ -175,7 +180,10 @@ fn ranks_for_query(
             order: params.order,
             role: params.role,
             limit: Some(HITS_PER_ROUND),
-            reach: Reach { only: Some(sessions.iter().cloned().collect()), ..Reach::default() },
+            session_limits: SessionLimits {
+                only: Some(sessions.iter().cloned().collect()),
+                ..SessionLimits::default()
+            },
             ..SearchParams::default()
         };
         let known = ranks.len();
@@ -193,9 +201,9 @@ fn ranks_for_query(
 /// Keeps each call once, in the session that made it, however many forks hold it too.
 fn without_copies(mut calls: Vec<Call>) -> Vec<Call> {
     calls.sort_by_key(|call| (call.is_inherited, call.session_created_at, call.hit.relation));
-    let (mut kept, mut by_likeness) = (Vec::<Call>::new(), HashMap::<_, Vec<usize>>::new());
+    let (mut kept, mut by_call_hash) = (Vec::<Call>::new(), HashMap::<_, Vec<usize>>::new());
     for call in calls {
-        let alike = by_likeness.entry(call.likeness).or_default();
+        let alike = by_call_hash.entry(call.call_hash).or_default();
         let is_original = |other: &Call| {
             let is_same_entry = other.hit.entry_id == call.hit.entry_id && other.time() == call.time();
             is_same_entry || call.is_inherited && other.hit.session_id != call.hit.session_id
@@ -213,13 +221,15 @@ fn in_order(mut calls: Vec<Call>, ranks: &HashMap<SessionId, usize>) -> Vec<Hit>
     calls.sort_by_key(|call| (call.hit.relation, Reverse((call.time(), call.seq))));
     let mut by_session = HashMap::<_, Vec<Call>>::new();
     for call in calls {
-        let own = by_session.entry(call.hit.session_id.clone()).or_default();
-        if call.hit.relation != Some(Relation::Read) || own.iter().all(|it| it.hit.relation != Some(Relation::Changed))
-        {
-            own.push(call);
+        let session_calls = by_session.entry(call.hit.session_id.clone()).or_default();
+        let has_changed_it = || session_calls.iter().any(|other| other.hit.relation == Some(Relation::Changed));
+        if call.hit.relation != Some(Relation::Read) || !has_changed_it() {
+            session_calls.push(call);
         }
     }
     let mut sessions = Vec::from_iter(by_session);
-    sessions.sort_by_key(|(id, own)| (own[0].hit.relation, ranks.get(id).copied(), Reverse(own[0].time()), id.clone()));
-    sessions.into_iter().flat_map(|(_, own)| own).map(|call| call.hit).collect()
+    sessions.sort_by_key(|(id, session_calls)| {
+        (session_calls[0].hit.relation, ranks.get(id).copied(), Reverse(session_calls[0].time()), id.clone())
+    });
+    sessions.into_iter().flat_map(|(_, session_calls)| session_calls).map(|call| call.hit).collect()
 }

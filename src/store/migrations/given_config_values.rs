@@ -6,10 +6,10 @@ use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::model::restore::{Consents, Grant};
 use crate::store::Writer;
-use crate::store::local::EARLIER_CLIENTS;
+use crate::store::local_state::EARLIER_CLIENTS;
 
-/// A session that no agent wrote is taken for a caller's own. It may have come in a bundle, though, so its
-/// `settings`, and whatever still needs consent, stay marked as imported.
+/// If a session was not imported from an agent, a caller on this machine probably gave its config. But it may have come
+/// in a bundle, so its `settings`, and whatever still needs consent, stay marked as imported.
 pub fn fill(writer: &Writer<'_>) -> Result<()> {
     for id in writer.values::<SessionId>("SELECT id FROM catalog", [])? {
         let Some(config) = writer.session(&id).ok().and_then(|session| session.log.state.config) else { continue };
@@ -18,9 +18,10 @@ pub fn fill(writer: &Writer<'_>) -> Result<()> {
             continue;
         }
         let (needed, consents) = (Grant::needed_by(&config), writer.consents(&id)?);
-        let mut own = Grant::values_of(&config, &ConfigField::ALL);
-        own.retain(|grant| grant.field != ConfigField::Settings && (!needed.contains(grant) || consents.cover(grant)));
-        writer.add_consents(&id, &Consents::given(own))?;
+        let mut given = Grant::values_of(&config, &ConfigField::ALL);
+        given
+            .retain(|grant| grant.field != ConfigField::Settings && (!needed.contains(grant) || consents.cover(grant)));
+        writer.add_consents(&id, &Consents::given(given))?;
     }
     Ok(())
 }

@@ -1,12 +1,13 @@
-//! Reading records and kept files for a push. All is checked and nothing is decoded. A blob that is sent whole is not
-//! even decompressed.
+//! Reads records and kept files for a push. Records go in *runs*: consecutive records whose bodies are sent together.
+//!
+//! To be quick, it checks hashes but decodes no JSON. A blob that is sent whole is not even decompressed.
 
 use std::ops::{ControlFlow, RangeInclusive};
 
 use rusqlite::params;
 
 use super::blobs::Bodies;
-use super::paged::replaced;
+use super::paged_reads::replaced;
 use super::records::{PACK_BYTES, RecordRow};
 use super::{Log, Reader, Store};
 use crate::model::error::Result;
@@ -14,7 +15,7 @@ use crate::model::record::BodyState;
 use crate::model::source::SourceInfo;
 use crate::model::sync::{Packed, PackedRun, RecordRun, RunRow};
 
-/// A run of this size ends with its blob. So the full blob of an import is a run of its own.
+/// Once a run has this size, it ends where the current blob ends. So an import's full blob is sent as one run.
 const RUN_BYTES: usize = PACK_BYTES / 2;
 
 impl Store {
@@ -38,7 +39,11 @@ impl Store {
     pub fn chunks<'a>(&'a self, log: &'a Log, file: &'a SourceInfo) -> impl Iterator<Item = Result<Packed>> + 'a {
         let mut offset = 0;
         std::iter::from_fn(move || {
-            let chunk = (offset < file.size).then(|| self.read(|reader| reader.packed_chunk(log, file, offset)))?;
+            if offset >= file.size {
+                return None;
+            }
+            let chunk = self.read(|reader| reader.packed_chunk(log, file, offset));
+            // An error ends the chunks.
             offset = chunk.as_ref().map_or(file.size, |chunk| offset + chunk.size() as u64);
             Some(chunk)
         })
@@ -66,7 +71,9 @@ impl Reader<'_> {
             return Ok(PackedRun { rows: rows.into_iter().map(described).collect(), bodies });
         }
         let (mut run, mut bodies) = (RecordRun::default(), Bodies::default());
-        rows.into_iter().try_for_each(|row| row.add_to(&mut run, self, &mut bodies))?;
+        for row in rows {
+            row.add_to(&mut run, self, &mut bodies)?;
+        }
         Ok(run.into())
     }
 

@@ -1,4 +1,4 @@
-//! Choosing the journal. WAL needs memory that all its users share, which two machines do not have.
+//! Chooses SQLite's journal mode. WAL is quicker, but needs shared memory, and so does not work over a network.
 
 use std::io;
 use std::path::Path;
@@ -10,16 +10,17 @@ use crate::os::paths::{self, with_suffix};
 
 const OVERRIDE: &str = "THREADKEEP_JOURNAL";
 
-/// A file beside the database. To the machine that serves a folder it is local, so that one has to be told.
+/// The suffix of a file that says that the database is used over a network. The machine that serves the folder sees a
+/// local disk, and could not tell otherwise.
 pub const ROLLBACK_MARK: &str = "-rollback";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Journal {
+pub enum JournalMode {
     Wal,
     Rollback,
 }
 
-impl Journal {
+impl JournalMode {
     /// The journal for the existing file `database`.
     pub fn choose(database: &Path) -> Result<Self> {
         let database = paths::real(database).map_err(Error::storage)?;
@@ -58,10 +59,10 @@ impl Journal {
     }
 
     /// SQLite's name for it. With `DELETE`, a commit would be durable only after a sync of the folder too.
-    pub fn mode(self) -> &'static str {
+    pub fn sqlite_name(self) -> &'static str {
         match self {
             Self::Wal => "WAL",
-            // There `TRUNCATE` keeps the journal open, so a new connection, which starts with `DELETE`, would fail.
+            // On Windows, `TRUNCATE` keeps the journal open. A new connection starts with `DELETE`, and would fail.
             Self::Rollback if cfg!(windows) => "DELETE",
             Self::Rollback => "TRUNCATE",
         }
@@ -117,13 +118,13 @@ fn network_file_system(path: &Path) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use super::Journal::{Rollback, Wal};
+    use super::JournalMode::{Rollback, Wal};
     use super::*;
 
     #[test]
     fn a_network_or_its_mark_rules_out_wal_unless_the_user_insists() {
         let places = [(false, false), (true, false), (false, true)];
-        let decide = |wish| places.map(|(network, mark)| Journal::decide(wish, network, mark).unwrap());
+        let decide = |wish| places.map(|(network, mark)| JournalMode::decide(wish, network, mark).unwrap());
         assert_eq!(["", "wal", "rollback"].map(decide), [[Wal, Rollback, Rollback], [Wal; 3], [Rollback; 3]]);
     }
 

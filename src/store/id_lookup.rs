@@ -1,4 +1,4 @@
-//! Session ids by their start.
+//! Finds sessions by the start of their id, or by the id that an agent knows them by.
 
 use rusqlite::params;
 
@@ -16,8 +16,8 @@ impl Reader<'_> {
         Ok(ids)
     }
 
-    /// Up to `limit` sessions that an agent knows by an id which starts with `prefix`. A whole id counts first. Of the
-    /// sessions that came from one copy, it means the one that has read the furthest.
+    /// Up to `limit` sessions whose native id starts with `prefix`. If some have exactly that id, only they are returned.
+    /// Where several sessions came from one copy, it takes the one that has read the most of it.
     pub fn ids_by_native_id(&self, prefix: &str, limit: usize) -> Result<Vec<SessionId>> {
         let sql = "WITH named AS (
                 SELECT coalesce(native_id, written ->> 'native_id') AS native, session_id, max(coalesce(reached, 0))
@@ -43,7 +43,7 @@ impl Reader<'_> {
         let after = self.value("SELECT id FROM catalog WHERE id > ? ORDER BY id LIMIT 1", [id]);
         match (before, after) {
             (Ok(before), Ok(after)) => Ok(before.into_iter().chain(after).collect()),
-            // A neighbour's row is damaged, and all other ids do as well.
+            // A neighbour's row is damaged. All other ids together serve the same purpose.
             _ => Ok(self.every_id()?.into_iter().filter(|other| other != id).collect()),
         }
     }

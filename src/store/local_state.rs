@@ -1,4 +1,4 @@
-//! What holds on this machine only, and is never hashed, exported or synced.
+//! Local state: what is true only on this machine, and is never hashed, exported or synced.
 
 use rusqlite::params;
 use serde::de::DeserializeOwned;
@@ -16,9 +16,11 @@ use crate::model::session::Shelf;
 /// In `known_configs`, every client that used a session before the upgrade to schema version 2.
 pub(super) const EARLIER_CLIENTS: &str = "";
 
-/// What an import noted about an agent's copy.
+/// A row of the import cache: what an import found in an agent's copy.
 pub struct SeenCopy {
+    /// A hash of the copy's path and id.
     pub place: Hash,
+    /// The stamp of its main file.
     pub main: Hash,
     pub agent: &'static str,
     pub session: SessionId,
@@ -31,7 +33,7 @@ impl Reader<'_> {
         self.value("SELECT agent FROM seen_copies WHERE main = ?", [main])
     }
 
-    /// The note, and the shelf of the session that it is about, unless that is gone.
+    /// What the last import found at `place`, and the shelf of its session, unless that session is gone.
     pub fn cached_import<T: DeserializeOwned>(&self, place: Hash) -> Result<Option<(T, Option<Shelf>)>> {
         let sql = "SELECT note, shelf FROM seen_copies LEFT JOIN catalog ON id = session_id WHERE place = ?";
         let found = self.row(sql, [place], |row| Ok(sql::json(row, 0).ok().zip(row.get(1).ok())))?;
@@ -40,14 +42,16 @@ impl Reader<'_> {
 
     pub fn consents(&self, session: &SessionId) -> Result<Consents> {
         let sql = "SELECT consent FROM consents WHERE session_id = ? AND is_own = ?";
-        let grants = |is_own: bool| self.rows(sql, params![session, is_own], |row| sql::json(row, 0));
+        let grants = |is_given: bool| self.rows(sql, params![session, is_given], |row| sql::json(row, 0));
         Ok(Consents { given: grants(true)?, accepted: grants(false)? })
     }
 
     /// The session's config as `client` last switched to it or set it.
     pub fn known_config(&self, session: &SessionId, client: &str) -> Result<Option<Config>> {
-        let own = self.config_noted_by(session, client)?;
-        if own.is_some() { Ok(own) } else { self.config_noted_by(session, EARLIER_CLIENTS) }
+        match self.config_noted_by(session, client)? {
+            Some(config) => Ok(Some(config)),
+            None => self.config_noted_by(session, EARLIER_CLIENTS),
+        }
     }
 
     /// Like `known_config`, but without falling back on what was noted for `EARLIER_CLIENTS`.
@@ -71,9 +75,9 @@ impl Writer<'_> {
     pub fn add_consents(&self, session: &SessionId, consents: &Consents) -> Result<()> {
         let sql =
             "INSERT INTO consents VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET is_own = 1 WHERE ?3 AND NOT is_own";
-        for (grants, is_own) in [(&consents.given, true), (&consents.accepted, false)] {
+        for (grants, is_given) in [(&consents.given, true), (&consents.accepted, false)] {
             for grant in grants {
-                self.execute(sql, params![session, Json::of(grant).text(), is_own])?;
+                self.execute(sql, params![session, Json::of(grant).text(), is_given])?;
             }
         }
         Ok(())

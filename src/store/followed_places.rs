@@ -1,4 +1,4 @@
-//! The agents' places that the user has taken in, and with which commands catch up.
+//! The agents' folders and databases that the user has imported whole. Commands import what is new in them.
 
 use std::fs::File;
 
@@ -14,7 +14,7 @@ const BACKGROUND_LOCK: &str = "-background";
 pub struct FollowedPlace {
     pub agent: String,
     pub path: String,
-    /// Of the files that were there at the last look.
+    /// One for each file that was there at the last look.
     pub fingerprints: Vec<u8>,
 }
 
@@ -33,10 +33,12 @@ impl Writer<'_> {
         self.execute(sql, (&place.agent, &place.path, &place.fingerprints)).map(drop)
     }
 
-    /// Follows what a damaged store did. This one may lack sessions, so every file has to be looked at again.
-    pub fn take_followed_places(&self, damaged: &Reader<'_>) -> Result<()> {
-        let places = damaged.followed_places()?;
-        places.into_iter().try_for_each(|place| self.follow(&FollowedPlace { fingerprints: Vec::new(), ..place }))
+    /// Copies the places from a damaged store. This one may lack sessions, so every file has to be looked at again.
+    pub fn copy_followed_places(&self, damaged: &Reader<'_>) -> Result<()> {
+        for place in damaged.followed_places()? {
+            self.follow(&FollowedPlace { fingerprints: Vec::new(), ..place })?;
+        }
+        Ok(())
     }
 }
 

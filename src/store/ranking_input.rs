@@ -5,20 +5,20 @@ use super::sql::{self, damaged};
 use super::{Reader, Scope};
 use crate::model::error::Result;
 use crate::model::id::{EntryId, SessionId};
-use crate::model::search::ranking::Findings;
+use crate::model::search::ranking::RankingInput;
 use crate::model::search::segment::{self, Kind, Posting};
 use crate::model::search::{Clue, Question};
 use crate::model::time::Time;
 
 impl Reader<'_> {
-    pub fn findings(&self, question: &Question, scope: &Scope<'_>) -> Result<Findings> {
+    pub fn ranking_input(&self, question: &Question, scope: &Scope<'_>) -> Result<RankingInput> {
         let mut index = self.scoped_index(scope)?;
-        index.directory.retain_kinds(|kind| kind != Kind::OwnTool);
+        index.directory.retain_kinds(|kind| kind != Kind::ThreadkeepCall);
         let postings = question.clues.iter().map(|clue| postings_of_clue(&index, clue));
         let postings = postings.collect::<Result<_>>()?;
         // A title has no speaker.
         let titles = if scope.speaker.is_none() { self.titles_with_clues(question)? } else { Vec::new() };
-        Ok(Findings { directory: index.directory, postings, titles })
+        Ok(RankingInput { directory: index.directory, postings, titles })
     }
 
     pub fn session_of_log(&self, log: i64) -> Result<SessionId> {
@@ -32,7 +32,8 @@ impl Reader<'_> {
         found.ok_or_else(|| damaged("the search index names a missing entry"))
     }
 
-    /// Titles change without a record, so they are in no index of words.
+    /// Each log whose title has some of the clues, with those clues. Titles are not in the search index, since they
+    /// change without a record.
     fn titles_with_clues(&self, question: &Question) -> Result<Vec<(i64, Vec<usize>)>> {
         let mut found = Vec::new();
         self.rows("SELECT title, log FROM catalog WHERE title IS NOT NULL", [], |row| {

@@ -1,4 +1,5 @@
-//! Folds each log of schema version 1 again: for its requests, today's prices, and titles without colour codes.
+//! Derives the state of each log of schema version 1 again, to get its charges, today's prices, and titles without
+//! colour codes.
 
 use crate::model::error::Result;
 use crate::model::id::SessionId;
@@ -13,7 +14,10 @@ pub fn fill(writer: &Writer<'_>) -> Result<()> {
             Log { state: LogState { tip: session.log.state.tip.clone(), ..LogState::default() }, ..session.log };
         let folded = writer.each_record(&session.log, session.log.all(), |each| {
             let booking = log.state.absorb(&each.record, each.record.digest());
-            booking.map_or(Ok(()), |booking| writer.book(&log, booking))
+            match booking {
+                Some(booking) => writer.book(&log, booking),
+                None => Ok(()),
+            }
         });
         if folded.is_ok() && log.state.head == session.log.state.head && writer.profile(&id).is_ok() {
             writer.save_state(&log)?;

@@ -13,7 +13,7 @@ use crate::model::json::Node;
 const PROGRAM: &str = "threadkeep";
 const MCP_TOOLS: [&str; 3] = ["search_sessions", "read_session", "list_sessions"];
 
-static OWN_COMMAND: LazyLock<Regex> = LazyLock::new(|| {
+static THREADKEEP_COMMAND: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"(?x-u)
         (^ | [;&|(\n] | \s-l?c\s+ | \bcmd["']?\s*:\s*)  # where a command starts, in a shell or in a script
         [\s"'`]* ((\w+=\S* | env | time | timeout\s+\S+ | do | then) \s+)*
@@ -23,18 +23,19 @@ static OWN_COMMAND: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("the pattern is valid")
 });
 
-/// Follows the entries of one log in order, since only its call tells whose a result is.
+/// Recognises the calls in one log, and their results. It has to see the entries in order, since a result does not name
+/// its tool.
 #[derive(Default)]
-pub struct OwnTools {
+pub struct ThreadkeepCalls {
     call_ids: HashSet<String>,
-    follows_own_result: bool,
+    follows_threadkeep_result: bool,
 }
 
-impl OwnTools {
+impl ThreadkeepCalls {
     /// Whether the log's next `item` is a call of one of our tools, or belongs to one.
     pub fn recognises(&mut self, item: &Item) -> bool {
-        let is_own = match item {
-            Item::ToolCall { call_id, name, input } if is_own_call(name, input.node()) => {
+        let is_threadkeep_call = match item {
+            Item::ToolCall { call_id, name, input } if calls_threadkeep(name, input.node()) => {
                 self.call_ids.insert(call_id.clone());
                 true
             }
@@ -45,15 +46,15 @@ impl OwnTools {
             }
             Item::ToolResult { call_id, .. } | Item::Approval { call_id, .. } => self.call_ids.contains(call_id),
             // The whole of a long output comes as an event after its result.
-            Item::Event { .. } => self.follows_own_result,
+            Item::Event { .. } => self.follows_threadkeep_result,
             Item::Message { .. } | Item::Anchor { .. } => false,
         };
-        self.follows_own_result = is_own && matches!(item, Item::ToolResult { .. });
-        is_own
+        self.follows_threadkeep_result = is_threadkeep_call && matches!(item, Item::ToolResult { .. });
+        is_threadkeep_call
     }
 }
 
-fn is_own_call(name: &str, input: Node<'_>) -> bool {
+fn calls_threadkeep(name: &str, input: Node<'_>) -> bool {
     // Each agent joins the server's name and the tool's in its own way, and some leave the server's out.
     if MCP_TOOLS.iter().any(|tool| name == *tool || name.contains(tool) && name.contains(PROGRAM)) {
         return true;
@@ -63,7 +64,7 @@ fn is_own_call(name: &str, input: Node<'_>) -> bool {
     }
     if let Some(script) = input.str().filter(|script| script.contains("tools.")) {
         let calls = |tool: &&str| script.contains(&format!("tools.mcp__{PROGRAM}__{tool}"));
-        return MCP_TOOLS.iter().any(calls) || OWN_COMMAND.is_match(script.as_bytes());
+        return MCP_TOOLS.iter().any(calls) || THREADKEEP_COMMAND.is_match(script.as_bytes());
     }
     // opencode 2 has the script in a field, and writes `tools.SERVER.TOOL` or `tools["SERVER"].TOOL`.
     if let Some(script) = input.object().get("code").str() {
@@ -72,7 +73,7 @@ fn is_own_call(name: &str, input: Node<'_>) -> bool {
     }
     let mut command = Vec::new();
     strings_in(input.object().first_of(&["command", "cmd"]), &mut command);
-    OWN_COMMAND.is_match(command.join(" ").as_bytes())
+    THREADKEEP_COMMAND.is_match(command.join(" ").as_bytes())
 }
 
 #[cfg(test)]
@@ -85,7 +86,7 @@ mod tests {
     #[test]
     fn our_tools_are_known_under_each_agents_naming() {
         let shell = |command: &str| ("Bash", json!({"command": command}));
-        let own = [
+        let threadkeep_calls = [
             ("mcp__threadkeep__search_sessions", json!({})),
             ("mcp_threadkeep_read_session", json!({})),
             ("threadkeep_list_sessions", json!({})),
@@ -108,9 +109,9 @@ mod tests {
             shell("threadkeep import && cd threadkeep"),
             shell("cat threadkeep/search.rs"),
         ];
-        for (calls, expected) in [(&own[..], true), (&others[..], false)] {
+        for (calls, expected) in [(&threadkeep_calls[..], true), (&others[..], false)] {
             for (name, input) in calls {
-                assert_eq!(is_own_call(name, Json::of(input).node()), expected, "{name} {input}");
+                assert_eq!(calls_threadkeep(name, Json::of(input).node()), expected, "{name} {input}");
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Reads entries in the order in which they were stored, whatever branch they are on.
+//! Loads the entries that a search has found, and those stored next to them, whatever branch they are on.
 
 use rusqlite::{Row, params};
 
@@ -12,7 +12,7 @@ use crate::model::error::Result;
 use crate::model::id::{EntryId, SessionId};
 
 /// How many entries may stand between a call and its result.
-const FARTHEST: usize = 500;
+const MOST_ENTRIES_APART: usize = 500;
 
 /// Loads entries one by one, and keeps the last blob that it has unpacked.
 pub struct EntryLoader<'a> {
@@ -54,24 +54,25 @@ impl<'a> EntryLoader<'a> {
 
     /// The entry that the search index knows by `key`, as one of `log`, which has or shares it.
     pub fn load(&mut self, key: i64, log: i64) -> Result<LoadedEntry> {
-        let (reader, session_id) = (self.reader, self.reader.session_of_log(log)?);
+        let reader = self.reader;
+        let session_id = reader.session_of_log(log)?;
         let sql = select_loaded!("entries e", "e.key = ?");
         let found = reader.row(sql, [key], |row| self.decode(row, session_id, log))?;
         found.ok_or_else(|| damaged("the search index names a missing entry"))
     }
 
-    /// The entry of the same log that is nearest to `start` and `is_wanted`.
+    /// The nearest entry before or after `start` in its log for which `is_wanted` holds.
     pub fn nearest(
         &mut self,
         start: &LoadedEntry,
         direction: Direction,
         is_wanted: impl Fn(&Item) -> bool,
     ) -> Result<Option<(LoadedEntry, Entry)>> {
-        // Entries have no index by their record, but records have one, and name their entries.
+        // `entries` has no index by `seq`, so the query walks `records`, which has one, and joins by the entry's id.
         macro_rules! select_by_record {
             ($rest:literal) => {
                 select_loaded!(
-                    "records own CROSS JOIN entries e ON e.log = own.log AND e.id = own.header ->> 'id' AND e.seq = own.seq",
+                    "records added CROSS JOIN entries e ON e.log = added.log AND e.id = added.header ->> 'id' AND e.seq = added.seq",
                     $rest
                 )
             };
@@ -80,13 +81,14 @@ impl<'a> EntryLoader<'a> {
         let sql = match direction {
             Direction::Earlier => {
                 spans.reverse();
-                select_by_record!("own.log = ?1 AND own.seq <= min(?2, ?3 - 1) ORDER BY own.seq DESC LIMIT ?4")
+                select_by_record!("added.log = ?1 AND added.seq <= min(?2, ?3 - 1) ORDER BY added.seq DESC LIMIT ?4")
             }
             Direction::Later => {
-                select_by_record!("own.log = ?1 AND own.seq <= ?2 AND own.seq > ?3 ORDER BY own.seq LIMIT ?4")
+                select_by_record!("added.log = ?1 AND added.seq <= ?2 AND added.seq > ?3 ORDER BY added.seq LIMIT ?4")
             }
         };
-        let (mut statement, mut left) = (self.reader.db.prepare_cached(sql)?, FARTHEST);
+        let mut statement = self.reader.db.prepare_cached(sql)?;
+        let mut left = MOST_ENTRIES_APART;
         for span in spans {
             let mut rows = statement.query(params![span.owner, span.until, start.seq, left])?;
             while let Some(row) = rows.next()? {
