@@ -259,9 +259,6 @@ pub fn advise(error: Error, command: &str) -> anyhow::Error {
             let fields = listed(|problem| problem.field.clone(), ",");
             anyhow!("{faults}; {command} with --accept {fields}, or with another {flags}")
         }
-        ErrorKind::InvalidConfig if with_code(ProblemCode::UnknownProvider).is_some() => anyhow!(
-            "the config cannot be used: {faults}; add it to `providers` in config.toml, or {command} with {flags}"
-        ),
         ErrorKind::InvalidConfig => anyhow!("the config cannot be used: {faults}; {command} with another {flags}"),
         _ if let Some(missing) = with_code(ProblemCode::FolderMissing) => anyhow!(
             "{}; {command} with --cwd, map it under [folders] in config.toml, or `threadkeep relocate` it",

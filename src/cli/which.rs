@@ -12,7 +12,7 @@ use crate::service::agents::copies::LastUsed;
 pub struct WhichSession {
     /// The session's id here or in its agent, or a unique start of that
     id: Option<String>,
-    /// The session that was used last in this folder, or else anywhere
+    /// The session that was used last in this folder, or else at the top of its git repository, or else anywhere
     #[arg(long)]
     last: bool,
 }
