@@ -171,7 +171,7 @@ enum Command {
 pub fn run() -> ExitCode {
     crate::os::allocator::tune();
     let cli = Cli::parse();
-    log_to_stderr();
+    log_to_stderr(cli.command.as_ref());
     let context = &Context::from(cli.global);
     let may_write = cli.command.as_ref().is_none_or(Command::may_write);
     if cli.command.as_ref().is_some_and(Command::catches_up) {
@@ -264,13 +264,19 @@ fn dispatch(command: Option<Command>, context: &Context) -> anyhow::Result<ExitC
     }
 }
 
-fn log_to_stderr() {
+fn log_to_stderr(command: Option<&Command>) {
     let level = std::env::var("THREADKEEP_LOG").ok().and_then(|level| level.parse().ok());
     let logger = tracing_subscriber::fmt().with_writer(std::io::stderr).log_internal_errors(false);
+    // A server's log is read later, so it needs times and modules. A person who runs a command needs only the words.
+    let is_detailed = level.is_some() || matches!(command, None | Some(Command::Serve { .. } | Command::Acp(_)));
     let level = level.unwrap_or(LevelFilter::WARN);
     let targets =
         Targets::new().with_default(level).with_target(crate::mcp::SDK_LOG_TARGET, level.min(LevelFilter::ERROR));
-    logger.with_max_level(level).finish().with(targets).init();
+    if is_detailed {
+        logger.with_max_level(level).finish().with(targets).init();
+    } else {
+        logger.with_max_level(level).without_time().with_target(false).finish().with(targets).init();
+    }
     // Log only where a panic happened, since its message may quote a conversation.
     std::panic::set_hook(Box::new(|panic| tracing::error!(at = panic.location().map(ToString::to_string), "panic")));
 }
