@@ -149,7 +149,7 @@ fn a_folder_without_a_key_is_warned_of_once() {
     laptop.create("s", &[user("u1")]);
     let first = remarks_of_sync(&laptop.home);
     let risk = "so whoever can read it can read your sessions; `threadkeep key` makes a key";
-    assert_eq!(first.trim(), format!("WARN the folder {} is not encrypted, {risk}", folder.url()));
+    assert_eq!(first.lines().next().unwrap(), format!(" WARN the folder {} is not encrypted, {risk}", folder.url()));
     assert_eq!([remarks_of_sync(&laptop.home), remarks_of_sync(&folder.home(""))], ["", ""]);
 }
 

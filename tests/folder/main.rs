@@ -7,6 +7,7 @@ mod encryption;
 mod growth;
 mod mistakes;
 mod packs;
+mod released;
 mod shared_folder;
 mod unreliable;
 

@@ -66,7 +66,8 @@ fn sample() -> Sidecar {
 
     sidecar.import(crate::sessions_table::database(&sidecar.home));
     sidecar.create("streaming", &[with(assistant("reply"), json!({"partial": true}))]);
-    sidecar.create_in(&sidecar.home.clone_of("git@example.com:acme/shop.git", "shop"), "sighted", &[user("here")]);
+    // As `~/shop` it would take in the recorded sessions, and the totals would differ once this home is gone.
+    sidecar.create_in(&sidecar.home.clone_of("git@example.com:acme/tea.git", "tea"), "sighted", &[user("here")]);
 
     write_history(&mut sidecar);
     let copy = sidecar.ok("session/export", json!({"sessionId": "s", "inline": true, "redact": true}));
@@ -94,7 +95,7 @@ fn sample() -> Sidecar {
     sidecar
 }
 
-/// The session `full`, which has every field and kind of entry, and a fork of it.
+/// The session `full`, which has every field and kind of entry, and two forks of it.
 fn write_history(sidecar: &mut Sidecar) {
     let more =
         json!({"baseUrl": "https://gateway.example", "maxSteps": 9, "sandbox": "readOnly", "settings": {"a": 1}});
@@ -129,6 +130,7 @@ fn write_history(sidecar: &mut Sidecar) {
         ("session/exclude", json!({"entryIds": ["u1"]})),
         ("session/patch", json!({"title": "Teapots", "config": config()})),
         ("session/fork", json!({"atEntryId": "u1"})),
+        ("session/fork", json!({"newSessionId": "sharing"})),
     ] {
         sidecar.ok(method, with(params, json!({"sessionId": "full"})));
     }
