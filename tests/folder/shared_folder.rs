@@ -122,6 +122,7 @@ impl SharedFolder {
         fs::rename(self.path(), self.beside("unmounted")).unwrap();
     }
 
+    #[cfg(unix)]
     pub fn come_back(&mut self) {
         fs::rename(self.beside("unmounted"), self.path()).unwrap();
     }

@@ -1,16 +1,14 @@
 //! Agents, SDKs and editors that go on with a session after a pull has changed it.
 
 use std::collections::BTreeSet;
-use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
-use std::process::Child;
 
 use pretty_assertions::assert_eq;
 use serde_json::{Value, json};
 
 use crate::Remote;
 use crate::machine::converge;
-use crate::support::{Home, Sidecar, claude, config, each, texts, with, write};
+use crate::support::{Sidecar, claude, config, each, texts, with, write};
 
 /// Adds a prompt to a Claude Code transcript, and imports that.
 fn go_on(machine: &mut Sidecar, transcript: &Path, prompt: &str) -> String {
@@ -32,7 +30,9 @@ fn read(machine: &mut Sidecar) -> Value {
 
 /// An ACP proxy in which an editor has opened the new session `s`. It ends with its input.
 #[cfg(unix)]
-pub fn open_in_editor(home: &Home, cwd: &str) -> Child {
+pub fn open_in_editor(home: &crate::support::Home, cwd: &str) -> std::process::Child {
+    use std::io::{BufRead, BufReader, Write};
+
     let agent = r#"for result in '{"protocolVersion":1}' '{"sessionId":"s"}'; do
         read -r _; echo "{\"jsonrpc\":\"2.0\",\"id\":0,\"result\":$result}"; done; read -r _"#;
     let mut proxy = home.command().args(["acp", "--", "/bin/sh", "-c", agent]).spawn().unwrap();
