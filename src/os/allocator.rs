@@ -22,3 +22,13 @@ pub fn tune() {
 
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
 pub fn tune() {}
+
+/// Gives all freed memory back to the system. It is worth its time only after much has been freed.
+pub fn release_spare_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    #[expect(unsafe_code, reason = "the standard library has no way to ask for this")]
+    // SAFETY: `malloc_trim` takes no pointer, and any thread may call it.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}

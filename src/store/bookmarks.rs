@@ -1,5 +1,7 @@
 //! Where the readers of kept files stopped. A bookmark only saves time, so it may be dropped whenever in doubt.
 
+use std::sync::Arc;
+
 use rusqlite::params;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -29,13 +31,13 @@ impl Writer<'_> {
         log: &Log,
         name: &str,
         head: &impl Serialize,
-        changed: &[(u64, Vec<u8>)],
+        changed: &[(u64, Arc<[u8]>)],
     ) -> Result<()> {
         let sql = "INSERT INTO bookmarks VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET data = ?4";
         let head = Json::of(head);
         self.execute(sql, params![log.key, name, HEAD, head.text().as_bytes()])?;
         for (page, data) in changed {
-            self.execute(sql, params![log.key, name, page, data])?;
+            self.execute(sql, params![log.key, name, page, &data[..]])?;
         }
         Ok(())
     }

@@ -5,6 +5,7 @@
 //! which log is which session.
 
 mod attributes;
+mod background_flush;
 mod backups;
 mod batches;
 mod blobs;

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::panic::resume_unwind;
 use std::sync::mpsc::{self, SyncSender};
 
+use super::background_flush::BackgroundFlush;
 use super::packing::{Addition, Packer, Step};
 use super::{Log, Store, Writer};
 use crate::model::error::{Error, ErrorKind, Result};
@@ -32,6 +33,7 @@ pub struct Staging<'a> {
     steps: Vec<(Draft, Addition)>,
     weight: usize,
     lock: Option<File>,
+    flush: BackgroundFlush,
     /// How many secrets had been erased when the first draft reached the database.
     secret_count: Option<usize>,
 }
@@ -47,7 +49,16 @@ impl Drafts {
 
 impl<'a> Staging<'a> {
     pub fn new(store: &'a Store) -> Self {
-        Self { store, logs: Vec::new(), drafts: 0, steps: Vec::new(), weight: 0, lock: None, secret_count: None }
+        Self {
+            store,
+            logs: Vec::new(),
+            drafts: 0,
+            steps: Vec::new(),
+            weight: 0,
+            lock: None,
+            flush: BackgroundFlush::default(),
+            secret_count: None,
+        }
     }
 
     pub fn draft(&mut self) -> Draft {
@@ -88,6 +99,7 @@ impl<'a> Staging<'a> {
 
     /// Writes what is left, and runs `publish` in the same transaction.
     pub fn finish<T>(mut self, publish: impl FnOnce(&Writer<'_>, &Drafts) -> Result<T>) -> Result<T> {
+        self.flush.wait()?;
         let published = self.store.write(|writer| {
             // An erasure does not look into staged logs.
             if let Some(count) = self.secret_count
@@ -113,7 +125,9 @@ impl<'a> Staging<'a> {
                 }
                 Some(_) => super::open::let_others_write(),
             }
-            self.logs = self.store.write(|writer| self.write_steps(writer))?;
+            let mut flush = std::mem::take(&mut self.flush);
+            self.logs = flush.write(self.store, |writer| self.write_steps(writer))?;
+            self.flush = flush;
             self.steps.clear();
             self.weight = 0;
         }

@@ -7,8 +7,10 @@
 //! or `flatten`, and the order of its fields must not change.
 
 use std::cell::{Cell, OnceCell};
+use std::collections::HashMap;
 use std::ops::{Index, IndexMut};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -16,6 +18,8 @@ use serde::{Deserialize, Serialize};
 use crate::model::hash::Hash;
 
 const ITEMS_PER_PAGE: usize = 64;
+/// A map's page grows by this many items. Doubling would leave a third of its memory unused.
+const ITEMS_ADDED_AT_ONCE: usize = 8;
 
 /// An eight-byte hash of a text, such as an id. A large file has too many ids to keep them whole.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -37,7 +41,7 @@ pub trait ReaderState: Serialize + DeserializeOwned {
 }
 
 /// The pages to save, each with its number. A number is unique among all tables of one reader.
-pub type ChangedPages = Vec<(u64, Vec<u8>)>;
+pub type ChangedPages = Vec<(u64, Arc<[u8]>)>;
 
 /// The pages of a [`List`] or a [`Map`], as a bookmark loads and saves them.
 pub trait Table {
@@ -91,6 +95,10 @@ struct Pages<T> {
     loaded: Vec<OnceCell<Vec<T>>>,
     #[serde(skip)]
     is_changed: Vec<bool>,
+    /// By index, the changed pages that have been encoded for a bookmark. Their cells are emptied then, so that a large
+    /// table is not in memory twice.
+    #[serde(skip)]
+    encoded: HashMap<usize, Arc<[u8]>>,
     /// Where to load pages from, and the number of this table's first page.
     #[serde(skip)]
     saved: Option<(Rc<SavedPages>, u64)>,
@@ -99,6 +107,9 @@ struct Pages<T> {
 impl<T: DeserializeOwned> Pages<T> {
     fn get(&self, page: usize) -> &[T] {
         let load = || {
+            if let Some(bytes) = self.encoded.get(&page) {
+                return postcard::from_bytes(bytes).expect("this process has encoded it");
+            }
             let Some((saved, first_number)) = &self.saved else { return Vec::new() };
             let items = (saved.load)(first_number + page as u64).and_then(|bytes| postcard::from_bytes(&bytes).ok());
             if items.is_none() {
@@ -129,12 +140,16 @@ impl<T: Serialize> Table for Pages<T> {
     }
 
     fn add_changes_to(&mut self, changed: &mut ChangedPages, first_number: u64) {
-        for (index, page) in self.loaded.iter().enumerate() {
-            if self.is_changed[index]
-                && let Some(items) = page.get()
-                && let Ok(bytes) = postcard::to_stdvec(items)
-            {
-                changed.push((first_number + index as u64, bytes));
+        for (index, page) in self.loaded.iter_mut().enumerate() {
+            if !self.is_changed[index] {
+                continue;
+            }
+            if let Some(items) = page.take() {
+                let bytes = postcard::to_stdvec(&items).expect("a table's items can be written to memory");
+                self.encoded.insert(index, bytes.into());
+            }
+            if let Some(bytes) = self.encoded.get(&index) {
+                changed.push((first_number + index as u64, Arc::clone(bytes)));
             }
         }
     }
@@ -218,6 +233,9 @@ impl<V: Default + Serialize + DeserializeOwned> Map<V> {
         }
         let page = self.pages.get_mut(self.page_of(key));
         let index = page.iter().position(|(stored_key, _)| *stored_key == key).unwrap_or_else(|| {
+            if page.len() == page.capacity() {
+                page.reserve_exact(ITEMS_ADDED_AT_ONCE);
+            }
             page.push((key, V::default()));
             self.length += 1;
             page.len() - 1
@@ -236,11 +254,17 @@ impl<V: Default + Serialize + DeserializeOwned> Map<V> {
     /// Doubles the number of pages, and moves each item to its new page.
     fn double_pages(&mut self) {
         let count = self.pages.count;
-        let items: Vec<_> = (0..count).flat_map(|page| std::mem::take(self.pages.get_mut(page))).collect();
         // Asking for the new last page adds all that are missing.
         self.pages.get_mut((2 * count).saturating_sub(1));
-        for item in items {
-            self.pages.get_mut(self.page_of(item.0)).push(item);
+        // An item either stays, or moves on by `count` pages.
+        for page in 0..count {
+            let items = std::mem::take(self.pages.get_mut(page));
+            let (staying, moving): (Vec<_>, Vec<_>) =
+                items.into_iter().partition(|(key, _)| self.page_of(*key) == page);
+            for (new_page, mut items) in [(page, staying), (page + count, moving)] {
+                items.shrink_to_fit();
+                *self.pages.get_mut(new_page) = items;
+            }
         }
     }
 }

@@ -263,6 +263,8 @@ pub(in crate::service) fn update_index(store: &Store, task: &Task) -> Result<()>
     let records = backlog.records();
     if records > LENGTHY_RECORDS {
         task.tell(TaskEvent::Lengthy);
+        // This usually follows a large import, whose threads would otherwise keep what they have freed.
+        crate::os::allocator::release_spare_memory();
     }
     let meter = task.meter(records);
     store.update_index(backlog, |indexed| meter.advance(indexed))
