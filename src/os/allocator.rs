@@ -10,7 +10,7 @@ pub fn tune() {
     /// A block of this size or more goes back to the system as soon as it is freed.
     const LARGE_BLOCK_BYTES: libc::c_int = 1_536 << 10;
     /// How much freed memory a thread may keep for smaller blocks.
-    const SPARE_BYTES: libc::c_int = 6 << 20;
+    const SPARE_BYTES: libc::c_int = 4 << 20;
 
     #[expect(unsafe_code, reason = "the standard library has no way to set these")]
     // SAFETY: `mallopt` takes no pointer, and refuses a value that is out of range.

@@ -19,8 +19,8 @@ use crate::model::search::{self, ThreadkeepCalls};
 use crate::model::time::Time;
 
 /// What one transaction indexes.
-const BATCH_BYTES: usize = 8 << 20;
-const BATCH_RECORDS: usize = 8_000;
+const BATCH_BYTES: usize = 6 << 20;
+const BATCH_RECORDS: usize = 6_000;
 /// How many batches are turned into segments at once, each on a thread of its own.
 const BATCHES_AT_ONCE: usize = 2;
 /// How many records before a batch are looked through for the calls whose results it has.

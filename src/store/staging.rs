@@ -15,9 +15,7 @@ const TRANSACTION_WEIGHT: usize = 8 << 20;
 const STEPS_BEFORE_WRITER: usize = 32;
 const STEPS_BEFORE_COMPRESSOR: usize = 4;
 
-/// Keeps a large import from writing the same pages again and again. Imported entries have hashes for ids, so each
-/// transaction touches pages all over their index. A larger cache and rarer checkpoints gather those writes.
-const BULK_SETTINGS: &str = "PRAGMA cache_size = -16000; PRAGMA wal_autocheckpoint = 10000;";
+/// What holds outside a large import; see [`bulk_settings`].
 const USUAL_SETTINGS: &str = "PRAGMA cache_size = -2000; PRAGMA wal_autocheckpoint = 1000;";
 
 /// Names one of the logs that a [`Staging`] builds.
@@ -32,6 +30,8 @@ pub struct Staging<'a> {
     drafts: usize,
     steps: Vec<(Draft, Addition)>,
     weight: usize,
+    /// How many have been begun for these drafts.
+    transactions: usize,
     lock: Option<File>,
     flush: BackgroundFlush,
     /// How many secrets had been erased when the first draft reached the database.
@@ -55,6 +55,7 @@ impl<'a> Staging<'a> {
             drafts: 0,
             steps: Vec::new(),
             weight: 0,
+            transactions: 0,
             lock: None,
             flush: BackgroundFlush::default(),
             secret_count: None,
@@ -121,10 +122,11 @@ impl<'a> Staging<'a> {
                 None => {
                     self.lock = Some(self.store.hold_staging_lock()?);
                     self.secret_count = Some(self.store.read(|reader| reader.erased_secrets())?.count());
-                    self.store.db.execute_batch(BULK_SETTINGS)?;
                 }
                 Some(_) => super::open::let_others_write(),
             }
+            self.transactions += 1;
+            self.store.db.execute_batch(&bulk_settings(self.transactions))?;
             let mut flush = std::mem::take(&mut self.flush);
             self.logs = flush.write(self.store, |writer| self.write_steps(writer))?;
             self.flush = flush;
@@ -155,6 +157,14 @@ impl<'a> Staging<'a> {
         }
         Ok(logs)
     }
+}
+
+/// Keeps a large import from writing the same pages again and again. Imported entries have hashes for ids, so each
+/// transaction touches pages all over their index. A larger cache and rarer checkpoints gather those writes. The index
+/// grows with the import, and so does the WAL that may gather before a checkpoint: from 40 to 200 MB.
+fn bulk_settings(transactions: usize) -> String {
+    let wal_pages = (250 * transactions).clamp(10_000, 50_000);
+    format!("PRAGMA cache_size = -16000; PRAGMA wal_autocheckpoint = {wal_pages};")
 }
 
 /// Sends `value` to the next thread. That is gone only if it has failed, and then its error is reported, not this one.
