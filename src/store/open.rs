@@ -27,7 +27,10 @@ const BUSY_POLLS: i32 = 60_000;
 /// Enough for the other writers' usual transactions.
 const BRIEF_POLLS: i32 = 300;
 
-const SETTINGS: &str = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY;";
+/// The size limit cuts the WAL back to 64 MiB after a large import has made it grow.
+pub const SETTINGS: &str = "
+    PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY;
+    PRAGMA cache_size = -2000; PRAGMA wal_autocheckpoint = 1000; PRAGMA journal_size_limit = 67108864;";
 
 /// Lets the queries that read whole sessions run on a file that cannot be upgraded, such as an old backup.
 const VERSION_1_WITHOUT_CHECKSUMS: &str = "

@@ -15,9 +15,6 @@ const TRANSACTION_WEIGHT: usize = 8 << 20;
 const STEPS_BEFORE_WRITER: usize = 32;
 const STEPS_BEFORE_COMPRESSOR: usize = 4;
 
-/// What holds outside a large import; see [`bulk_settings`].
-const USUAL_SETTINGS: &str = "PRAGMA cache_size = -2000; PRAGMA wal_autocheckpoint = 1000;";
-
 /// Names one of the logs that a [`Staging`] builds.
 #[derive(Debug, Clone, Copy)]
 pub struct Draft(usize);
@@ -164,7 +161,7 @@ impl<'a> Staging<'a> {
 /// grows with the import, and so does the WAL that may gather before a checkpoint: from 40 to 200 MB.
 fn bulk_settings(transactions: usize) -> String {
     let wal_pages = (250 * transactions).clamp(10_000, 50_000);
-    format!("PRAGMA cache_size = -16000; PRAGMA wal_autocheckpoint = {wal_pages};")
+    format!("PRAGMA cache_size = -16000; PRAGMA wal_autocheckpoint = {wal_pages}; PRAGMA journal_size_limit = -1;")
 }
 
 /// Sends `value` to the next thread. That is gone only if it has failed, and then its error is reported, not this one.
@@ -178,7 +175,7 @@ impl Drop for Staging<'_> {
             tracing::warn!(%error, "staged data is left for the next import to reclaim");
         }
         if self.lock.is_some() {
-            self.store.db.execute_batch(USUAL_SETTINGS).ok();
+            self.store.db.execute_batch(super::open::SETTINGS).ok();
         }
     }
 }
