@@ -96,7 +96,8 @@ fn a_session_from_before_an_upgrade_is_guarded_from_then_on() {
         let (home, session) = (release.home(), json!({"sessionId": "full"}));
         let change = json!({"config": {"approval": "yolo", "sandbox": "fullAccess"}});
         merge(&mut client(&home, "b", json!({})), with(session.clone(), change));
-        let mut a = client(&home, "a", json!({"confirm": ["approval", "sandbox"]}));
+        // The client of that name wrote the release's sessions.
+        let mut a = client(&home, "test", json!({"confirm": ["approval", "sandbox"]}));
         assert_eq!(refusal(&mut a, session), json!(["consentRequired", "approval", "sandbox"]));
     }
 }
