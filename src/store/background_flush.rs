@@ -1,8 +1,8 @@
 //! Commits that do not wait for the disk, for rows that nobody has been promised yet.
 //!
-//! A large import would spend a third of its time waiting after its staging transactions. So another thread flushes the
-//! WAL while the next one is written. The transaction that publishes the import waits as every other does, and its flush
-//! covers all that came before it.
+//! A large import writes many staging transactions. It need not wait for each, so another thread flushes the WAL while
+//! the next one is written. The transaction that publishes the import waits as every other does, and its flush covers
+//! all that came before it.
 
 use std::fs::File;
 use std::io;

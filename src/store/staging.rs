@@ -13,6 +13,7 @@ use crate::model::error::{Error, ErrorKind, Result};
 const TRANSACTION_WEIGHT: usize = 8 << 20;
 /// How many steps other threads may prepare while a transaction is written.
 const STEPS_BEFORE_WRITER: usize = 32;
+/// How many steps may wait to be compressed. They are larger then, so the queue is short.
 const STEPS_BEFORE_COMPRESSOR: usize = 4;
 
 /// Names one of the logs that a [`Staging`] builds.
@@ -27,7 +28,7 @@ pub struct Staging<'a> {
     drafts: usize,
     steps: Vec<(Draft, Addition)>,
     weight: usize,
-    /// How many have been begun for these drafts.
+    /// How many staging transactions have begun. [`bulk_settings`] takes it as the size of the import so far.
     transactions: usize,
     lock: Option<File>,
     flush: BackgroundFlush,
