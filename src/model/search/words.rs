@@ -7,6 +7,8 @@ use std::ops::Range;
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
+use super::chunk::{Chunk, each_run};
+
 /// Longer words are hashes or encoded data. They are cut, and never split into parts.
 const LONGEST_WORD: usize = 64;
 
@@ -19,14 +21,18 @@ pub fn words(text: &str) -> impl Iterator<Item = Range<usize>> {
         let start = if bytes[from].is_ascii() { from } else { from + text[from..].find(char::is_alphanumeric)? };
         let ascii = start + bytes[start..].iter().take_while(|byte| byte.is_ascii_alphanumeric()).count();
         let end = if bytes.get(ascii).is_none_or(u8::is_ascii) { ascii } else { end_of_word(text, start) };
-        // `C++` and `F#` are not `C` and `F`.
-        from = match bytes[end..] {
-            [b'+', b'+', ..] if end - start == 1 => end + 2,
-            [b'#', ..] if end - start == 1 => end + 1,
-            _ => end,
-        };
+        from = if end - start == 1 { end + suffix_length(&bytes[end..]) } else { end };
         Some(start..from)
     })
+}
+
+/// How much of what follows a single letter belongs to it. `C++` and `F#` are not `C` and `F`.
+fn suffix_length(rest: &[u8]) -> usize {
+    match rest {
+        [b'+', b'+', ..] => 2,
+        [b'#', ..] => 1,
+        _ => 0,
+    }
 }
 
 fn end_of_word(text: &str, start: usize) -> usize {
@@ -38,24 +44,29 @@ fn end_of_word(text: &str, start: usize) -> usize {
 
 /// The parts of a word such as `getUserName` or `HTTPServer`; none for any other word.
 pub fn parts(text: &str, word: Range<usize>) -> Vec<Range<usize>> {
-    let spelled = &text[word.clone()];
-    let is_plain = spelled.bytes().skip(1).all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase());
-    if is_plain || word.len() > LONGEST_WORD || !spelled.contains(char::is_lowercase) {
-        return Vec::new();
-    }
-    let letters: Vec<_> = spelled.char_indices().collect();
-    let starts_part = |&index: &usize| {
-        let ends_acronym = letters.get(index + 1).is_some_and(|(_, next)| next.is_lowercase());
-        letters[index].1.is_uppercase() && (!letters[index - 1].1.is_uppercase() || ends_acronym)
-    };
-    let cuts = (1..letters.len()).filter(starts_part).map(|index| word.start + letters[index].0);
-    let mut start = word.start;
     let mut parts = Vec::new();
-    for end in cuts.chain([word.end]) {
-        parts.push(start..end);
-        start = end;
+    push_parts(text, word, &mut parts);
+    parts
+}
+
+fn push_parts(text: &str, word: Range<usize>, parts: &mut Vec<Range<usize>>) {
+    let spelled = &text[word.clone()];
+    if word.len() > LONGEST_WORD || !spelled.contains(char::is_lowercase) {
+        return;
     }
-    if parts.len() > 1 { parts } else { Vec::new() }
+    let (mut letters, mut start, mut follows_capital) = (spelled.char_indices().peekable(), word.start, false);
+    while let Some((offset, letter)) = letters.next() {
+        let is_capital = letter.is_uppercase();
+        let mut ends_acronym = || letters.peek().is_some_and(|(_, next)| next.is_lowercase());
+        if is_capital && offset > 0 && (!follows_capital || ends_acronym()) {
+            parts.push(start..word.start + offset);
+            start = word.start + offset;
+        }
+        follows_capital = is_capital;
+    }
+    if start > word.start {
+        parts.push(start..word.end);
+    }
 }
 
 /// Adds `word` to `out` *folded*: in lower case and without accents.
@@ -83,30 +94,54 @@ pub fn push_folded(word: &str, out: &mut String) {
     }
 }
 
+/// A folded word. Which of the two it is depends on its length alone.
+#[derive(Debug, Clone, Copy)]
+pub enum Folded<'a> {
+    Short(Chunk),
+    Long(&'a str),
+}
+
 /// Calls `visit` with each folded word of `text`, and after all of them with the parts of its compound words.
-pub fn each_indexed_word(text: &str, mut visit: impl FnMut(&str)) {
-    let (mut folded, mut compounds) = (String::new(), Vec::new());
-    for word in words(text) {
-        let spelled = &text[word.clone()];
-        // Most words are folded already.
-        if spelled.len() <= LONGEST_WORD && spelled.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase()) {
-            visit(spelled);
-        } else {
-            visit_folded(spelled, &mut folded, &mut visit);
-            compounds.extend(parts(text, word));
+pub fn each_indexed_word(text: &str, mut visit: impl FnMut(Folded<'_>)) {
+    let (mut room, mut all_parts) = (String::new(), Vec::new());
+    each_run(text, |run| {
+        // Nearly every run is one short ASCII word.
+        let suffix = || suffix_length(&text.as_bytes()[run.end..]);
+        if let Some(chunk) = short_ascii(text, run.clone())
+            && (run.len() > 1 || suffix() == 0)
+        {
+            if chunk.differs_after_first_byte(chunk.to_lowercase()) {
+                push_parts(text, run, &mut all_parts);
+            }
+            return visit(Folded::Short(chunk.to_lowercase()));
         }
-    }
-    for part in compounds {
-        visit_folded(&text[part], &mut folded, &mut visit);
+        for word in words(&text[run.start..run.end + suffix()]) {
+            let word = run.start + word.start..run.start + word.end;
+            visit_folded(&text[word.clone()], &mut room, &mut visit);
+            push_parts(text, word, &mut all_parts);
+        }
+    });
+    for part in all_parts {
+        match short_ascii(text, part.clone()) {
+            Some(chunk) => visit(Folded::Short(chunk.to_lowercase())),
+            None => visit_folded(&text[part], &mut room, &mut visit),
+        }
     }
 }
 
-/// `folded` is only room to work in.
-fn visit_folded(word: &str, folded: &mut String, visit: &mut impl FnMut(&str)) {
-    folded.clear();
-    push_folded(word, folded);
-    if !folded.is_empty() {
-        visit(folded);
+#[inline]
+fn short_ascii(text: &str, range: Range<usize>) -> Option<Chunk> {
+    (range.len() <= Chunk::BYTES).then(|| Chunk::of(text, range)).filter(|chunk| chunk.is_ascii())
+}
+
+/// `room` is only to work in.
+fn visit_folded(word: &str, room: &mut String, visit: &mut impl FnMut(Folded<'_>)) {
+    room.clear();
+    push_folded(word, room);
+    match room.len() {
+        0 => {}
+        length @ ..=Chunk::BYTES => visit(Folded::Short(Chunk::of(room, 0..length))),
+        _ => visit(Folded::Long(room)),
     }
 }
 
@@ -116,4 +151,62 @@ pub fn is_unspaced(c: char) -> bool {
         '\u{e00}'..='\u{eff}' | '\u{1000}'..='\u{109f}' | '\u{1780}'..='\u{17ff}' | '\u{3005}'..='\u{30ff}'
         | '\u{3400}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}' | '\u{f900}'..='\u{faff}' | '\u{ff66}'..='\u{ff9f}'
         | '\u{20000}'..='\u{323af}')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_index_gets_the_words_and_parts_that_a_query_is_split_into() {
+        let pieces = [
+            " ",
+            "\n",
+            "_",
+            "+",
+            "++",
+            "#",
+            "@",
+            "[",
+            "`",
+            "{",
+            "/",
+            ":",
+            "\0",
+            "a",
+            "z",
+            "C",
+            "Z",
+            "0",
+            "9",
+            "get",
+            "User",
+            "HTTP",
+            "sixteenlettersxx",
+            "é",
+            "É",
+            "e\u{301}",
+            "ß",
+            "库",
+            "─",
+            "½",
+            "😀",
+        ];
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..3_000 {
+            let text: String = (0..random.usize(..90)).filter_map(|_| random.choice(pieces)).collect();
+            let all_parts = words(&text).flat_map(|word| parts(&text, word));
+            let folded = words(&text).chain(all_parts).map(|word| {
+                let mut folded = String::new();
+                push_folded(&text[word], &mut folded);
+                folded
+            });
+            let mut indexed = Vec::new();
+            each_indexed_word(&text, |word| match word {
+                Folded::Short(chunk) => indexed.push(chunk.to_text()),
+                Folded::Long(word) => indexed.push(word.to_owned()),
+            });
+            assert_eq!(indexed, Vec::from_iter(folded.filter(|word| !word.is_empty())), "{text:?}");
+        }
+    }
 }

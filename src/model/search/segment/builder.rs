@@ -65,10 +65,10 @@ impl SegmentBuilder {
     pub fn add(&mut self, entry: IndexedEntry<'_>) {
         let (start, mut content_words, mut fingerprint) = (self.words.len(), 0, 0_u32);
         for text in entry.texts {
-            each_indexed_word(text, |spelling| {
-                let word = self.vocabulary.word(spelling);
-                self.words.push(word.number);
-                content_words += u32::from(!word.is_stop_word);
+            each_indexed_word(text, |folded| {
+                let word = self.vocabulary.word(folded);
+                self.words.push(word.number());
+                content_words += u32::from(!word.is_stop_word());
                 fingerprint = fingerprint.wrapping_mul(0x0100_0193).wrapping_add(word.checksum);
             });
         }

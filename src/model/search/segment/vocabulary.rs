@@ -2,58 +2,84 @@
 
 use foldhash::HashMap;
 
+use crate::model::search::chunk::Chunk;
 use crate::model::search::stems::is_stop_word;
+use crate::model::search::words::Folded;
 
+/// Looking a word up is mostly waiting for memory. So the commonest words have a table with the smallest items.
 #[derive(Default)]
 pub(super) struct Vocabulary {
-    /// Nearly all words fit into an integer, which is hashed and compared without a look at other memory.
-    short: HashMap<u128, Word>,
+    tiny: HashMap<u64, Word>,
+    short: HashMap<Chunk, Word>,
     long: HashMap<Box<str>, Word>,
-    /// All words, one after the other, and where each of them ends.
-    spellings: String,
-    ends: Vec<usize>,
+    spellings: Spellings,
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Word {
-    pub number: u32,
+    /// Its number, and in the lowest bit whether it is a stop word.
+    bits: u32,
     /// The same in every segment.
     pub checksum: u32,
-    pub is_stop_word: bool,
+}
+
+impl Word {
+    pub fn number(self) -> u32 {
+        self.bits >> 1
+    }
+
+    pub fn is_stop_word(self) -> bool {
+        self.bits & 1 == 1
+    }
 }
 
 impl Vocabulary {
-    pub fn word(&mut self, spelling: &str) -> Word {
-        let Self { short, long, spellings, ends } = self;
-        let mut add = || {
-            spellings.push_str(spelling);
-            ends.push(spellings.len());
-            let checksum = crc32fast::hash(spelling.as_bytes());
-            Word { number: ends.len() as u32 - 1, checksum, is_stop_word: is_stop_word(spelling) }
+    #[inline]
+    pub fn word(&mut self, folded: Folded<'_>) -> Word {
+        let known = match folded {
+            Folded::Short(chunk) => chunk.to_u64().map_or_else(|| self.short.get(&chunk), |tiny| self.tiny.get(&tiny)),
+            Folded::Long(spelling) => self.long.get(spelling),
         };
-        if spelling.len() <= size_of::<u128>() {
-            let key = spelling.bytes().fold(0, |key, byte| key << 8 | u128::from(byte));
-            *short.entry(key).or_insert_with(add)
-        } else if let Some(&known) = long.get(spelling) {
-            known
-        } else {
-            *long.entry(spelling.into()).or_insert(add())
-        }
+        known.copied().unwrap_or_else(|| self.add(folded))
+    }
+
+    #[cold]
+    fn add(&mut self, folded: Folded<'_>) -> Word {
+        let word = match folded {
+            Folded::Short(chunk) => self.spellings.add(&chunk.to_text()),
+            Folded::Long(spelling) => self.spellings.add(spelling),
+        };
+        match folded {
+            Folded::Short(chunk) => match chunk.to_u64() {
+                Some(tiny) => self.tiny.insert(tiny, word),
+                None => self.short.insert(chunk, word),
+            },
+            Folded::Long(spelling) => self.long.insert(spelling.into(), word),
+        };
+        word
     }
 
     /// Frees the tables, which are much larger than the words themselves.
     pub fn into_spellings(self) -> Spellings {
-        Spellings { text: self.spellings, ends: self.ends }
+        self.spellings
     }
 }
 
 /// All words of a vocabulary, one after the other, and where each of them ends.
+#[derive(Default)]
 pub(super) struct Spellings {
     text: String,
     ends: Vec<usize>,
 }
 
 impl Spellings {
+    fn add(&mut self, spelling: &str) -> Word {
+        let number = self.ends.len() as u32;
+        self.text.push_str(spelling);
+        self.ends.push(self.text.len());
+        Word { bits: number << 1 | u32::from(is_stop_word(spelling)), checksum: crc32fast::hash(spelling.as_bytes()) }
+    }
+
     pub fn len(&self) -> usize {
         self.ends.len()
     }
