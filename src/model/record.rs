@@ -157,6 +157,24 @@ pub enum BodyState {
     Erased,
 }
 
+/// An entry as a record holds it. Making this is most of the work for a record, and needs nothing of the log.
+pub struct EntryBody {
+    json: Json,
+    hash: Hash,
+    facts: EntryFacts,
+}
+
+impl EntryBody {
+    /// It borrows `entry` mutably only to leave out what belongs in the header, and then puts that back.
+    pub fn of(entry: &mut Entry) -> Self {
+        let for_header = (entry.id.take(), entry.at.take(), std::mem::take(&mut entry.excluded));
+        // An eighth more is room for the usual escapes.
+        let json = Json::of_about(entry.item.weight() / 8 * 9, entry);
+        (entry.id, entry.at, entry.excluded) = for_header;
+        Self { hash: Hash::of(json.text().as_bytes()), json, facts: EntryFacts::of(entry) }
+    }
+}
+
 impl Record {
     /// Adds `entry` under `id`. Its time and exclusion move to the header.
     pub fn entry(id: EntryId, parent: Option<EntryId>, entry: Entry) -> Self {
@@ -213,7 +231,7 @@ impl Record {
     /// Checks that `body` fits `header`. The body's bytes stay as they are.
     pub fn decode(header: Header, body: Json) -> Result<Self, String> {
         let facts = match header.op {
-            Op::Entry { .. } | Op::Revise { .. } => Facts::Entry(EntryFacts::of(Entry::from_body(&body)?)),
+            Op::Entry { .. } | Op::Revise { .. } => Facts::Entry(EntryFacts::of(&Entry::from_body(&body)?)),
             Op::Config if body.is_null() => Facts::Config(None),
             Op::Config => Facts::Config(Some(json::decode_known(body.node())?)),
             Op::Usage => Facts::Usage(json::decode_known(body.node())?),
@@ -333,21 +351,21 @@ impl Record {
     }
 
     fn with_entry(op: Op, mut entry: Entry) -> Self {
-        let at = entry.at.take();
-        let entry = entry.into_body();
-        Self::new(op, at, Json::of(&entry), Facts::Entry(EntryFacts::of(entry)))
+        Self::with_body(Header { op, at: entry.at.take() }, EntryBody::of(&mut entry))
+    }
+
+    /// `header` has to be one that takes an entry.
+    pub fn with_body(header: Header, EntryBody { json, hash, facts }: EntryBody) -> Self {
+        Self::whole(header, json, hash, Facts::Entry(facts))
     }
 
     fn new(op: Op, at: Option<Time>, body: Json, facts: Facts) -> Self {
-        let header = Header { op, at };
-        Self {
-            header_text: Json::of(&header),
-            header,
-            body_hash: Hash::of(body.text().as_bytes()),
-            state: BodyState::Whole,
-            body,
-            facts,
-        }
+        let body_hash = Hash::of(body.text().as_bytes());
+        Self::whole(Header { op, at }, body, body_hash, facts)
+    }
+
+    fn whole(header: Header, body: Json, body_hash: Hash, facts: Facts) -> Self {
+        Self { header_text: Json::of(&header), header, body, body_hash, state: BodyState::Whole, facts }
     }
 
     pub fn header(&self) -> &Header {
@@ -397,13 +415,13 @@ impl Visibility {
 }
 
 impl EntryFacts {
-    fn of(entry: Entry) -> Self {
+    fn of(entry: &Entry) -> Self {
         let visibility = Visibility::of(&entry.item);
         let excerpt = match &entry.item {
             Item::Message { content, synthetic: false, .. } => content.excerpt(),
             _ => None,
         };
-        let (group, is_prompt) = (Group::of(&entry), entry.item.as_prompt().is_some());
-        Self { visibility, group, is_prompt, is_partial: entry.partial, excerpt, usage: entry.usage }
+        let (group, is_prompt) = (Group::of(entry), entry.item.as_prompt().is_some());
+        Self { visibility, group, is_prompt, is_partial: entry.partial, excerpt, usage: entry.usage.clone() }
     }
 }

@@ -1,4 +1,6 @@
 //! Reads requests on a thread of its own, so that a cancellation is seen while a call runs.
+//!
+//! It also prepares the appends that have to wait for their turn, which leaves the scheduler only their writing.
 
 use std::collections::HashMap;
 use std::io::Read;
@@ -10,16 +12,20 @@ use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::frame::{Frame, FrameReader};
-use super::message::{Call, Message, Request};
+use super::message::{Call, Message, Request, SESSION_APPEND};
 use super::outbox::{BatchReply, Outbox, ReplyTo};
+use super::table::prepare_append;
 use crate::model::error::Result;
 use crate::model::json::Json;
 use crate::model::limits;
+use crate::service::conversation::append::PreparedAppend;
 use crate::service::task::Cancellation;
 
 /// Reading pauses while this much is queued. It is generous, because a client may write all its requests before it
 /// reads a reply.
 const MAX_QUEUED_BYTES: usize = limits::MESSAGE_BYTES;
+/// A prepared append takes several times the memory of its message, so none is prepared once this much is queued.
+const MAX_PREPARED_BYTES: usize = 2 << 20;
 const OVERHEAD_BYTES_PER_REQUEST: usize = 512;
 
 pub const CANCEL_REQUEST: &str = "$/cancelRequest";
@@ -33,6 +39,7 @@ pub enum QueueItem {
 /// A request that waits for its turn.
 pub struct QueuedRequest {
     pub call: Result<Call>,
+    pub prepared: Option<Box<PreparedAppend>>,
     pub reply: ReplyTo,
     pub cancellable: Cancellable,
     /// Counts its message towards `MAX_QUEUED_BYTES`, until it is dropped.
@@ -109,19 +116,27 @@ impl Inbox {
                 Err(_) => runtime.block_on(Arc::clone(&room).acquire_many_owned(size)).ok(),
             };
             let permit = Arc::new(permit);
+            let has_room_to_prepare = MAX_QUEUED_BYTES - room.available_permits() <= MAX_PREPARED_BYTES;
             for Request { id, call } in requests {
+                let prepared = if has_room_to_prepare { self.prepare_if_waiting(&call) } else { None };
                 number += 1;
                 let cancellation = Cancellation::default();
                 self.unanswered().insert(number, Unanswered { id: id.clone(), cancellation: cancellation.clone() });
                 let cancellable = Cancellable { cancellation, number, inbox: self.clone() };
                 let reply = ReplyTo { id, batch: batch.clone() };
-                let queued = QueuedRequest { call, reply, cancellable, _room: Arc::clone(&permit) };
+                let queued = QueuedRequest { call, prepared, reply, cancellable, _room: Arc::clone(&permit) };
                 if self.0.queue.send(QueueItem::Request(queued)).is_err() {
                     return Ok(());
                 }
             }
         }
         Ok(())
+    }
+
+    fn prepare_if_waiting(&self, call: &Result<Call>) -> Option<Box<PreparedAppend>> {
+        let append = call.as_ref().ok().filter(|call| call.method == SESSION_APPEND)?;
+        let has_to_wait = !self.unanswered().is_empty();
+        if has_to_wait { prepare_append(append).map(Box::new) } else { None }
     }
 
     fn cancel_if_asked(&self, request: &Request) {

@@ -18,6 +18,8 @@ use crate::model::limits;
 /// It changes only if a client written for the previous version could break.
 pub const PROTOCOL_VERSION: u32 = 1;
 
+pub const SESSION_APPEND: &str = "session/append";
+
 /// The notification that `session/subscribe` asks for.
 pub const SESSION_CHANGED: &str = "session/changed";
 

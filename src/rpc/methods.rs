@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::inbox::CANCEL_REQUEST;
-use super::message::{self, PROTOCOL_VERSION, SESSION_CHANGED};
+use super::message::{self, PROTOCOL_VERSION, SESSION_APPEND, SESSION_CHANGED};
 use super::openrpc;
 use super::outbox::Outbox;
 use super::table::{Connection, Empty, Order, Table};
@@ -25,7 +25,7 @@ pub fn table(locations: Locations, outbox: Arc<Outbox>) -> Table {
     table.quick("session/create", Create, "Creates a session, without making it active.", Service::create);
     table.quick("session/get", Read, "Describes a session.", Service::get);
     table.quick("session/patch", Write, "Changes a session's config or attributes.", Service::patch);
-    table.quick("session/append", Append, "Adds entries, all or none, durably before the reply.", Service::append);
+    table.quick(SESSION_APPEND, Append, "Adds entries, all or none, durably before the reply.", Service::append);
     table.quick("session/revise", RepeatableWrite, "Replaces a partial entry, or finishes it.", Service::revise);
     table.quick("session/list", Read, "Lists sessions, last used first.", Service::list);
     table.quick("session/entries", Read, "Pages through the active branch.", Service::entries);

@@ -12,12 +12,13 @@ use super::jobs::{Affected, Jobs};
 use super::message::{self, Call, Outcome};
 use super::outbox::{Outbox, ReplyTo};
 use super::progress::{self, Progress};
-use super::table::{Order, Table};
+use super::table::{Order, Table, prepare_append};
 use crate::model::error::{Error, ErrorKind, Result};
+use crate::service::conversation::append::PreparedAppend;
 use crate::service::task::{Cancellation, Task, TaskEvent};
 
 /// Bounds on the appends that share a commit, and so on how long they hold the write lock.
-const MAX_GROUP_CALLS: usize = 256;
+const MAX_GROUP_CALLS: usize = 1_024;
 const MAX_GROUP_BYTES: usize = 4 << 20;
 
 pub struct Scheduler {
@@ -26,6 +27,12 @@ pub struct Scheduler {
     inbox: Inbox,
     jobs: Arc<Jobs>,
     is_shut_down: bool,
+}
+
+struct WaitingAppend {
+    call: Call,
+    prepared: Option<Box<PreparedAppend>>,
+    reply: ReplyTo,
 }
 
 impl Scheduler {
@@ -49,7 +56,7 @@ impl Scheduler {
                     continue;
                 }
             };
-            let QueuedRequest { call: Ok(call), reply, cancellable, .. } = queued else { continue };
+            let QueuedRequest { call: Ok(call), prepared, reply, cancellable, .. } = queued else { continue };
             match order {
                 Order::Exit => {
                     ending = if self.is_shut_down { Ending::Orderly } else { Ending::Abrupt };
@@ -59,7 +66,9 @@ impl Scheduler {
                 Order::Long | Order::Query | Order::Backup | Order::Network => {
                     self.start_long_call(order, call, reply, cancellable)
                 }
-                Order::Append if self.jobs.is_idle() => put_back = self.append_together(call, reply, &queue),
+                Order::Append if self.jobs.is_idle() => {
+                    put_back = self.append_together(WaitingAppend { call, prepared, reply }, &queue)
+                }
                 Order::Anytime | Order::Read => self.answer(reply, self.table.call(&call, None)),
                 Order::Append | Order::Write | Order::RepeatableWrite | Order::Create | Order::Shutdown => {
                     self.wait_for_jobs(&call, order);
@@ -127,27 +136,32 @@ impl Scheduler {
 
     /// Commits an append in one transaction with the appends that wait right behind it, so that they share one sync
     /// of the disk. If it takes anything else from the queue, it returns that.
-    fn append_together(&self, first: Call, reply: ReplyTo, queue: &Receiver<QueueItem>) -> Option<QueueItem> {
-        let (mut calls, mut replies) = (vec![first], vec![reply]);
+    fn append_together(&self, first: WaitingAppend, queue: &Receiver<QueueItem>) -> Option<QueueItem> {
+        let mut group = vec![first];
         let mut bytes = 0;
         let mut put_back = None;
-        while put_back.is_none() && calls.len() < MAX_GROUP_CALLS && bytes < MAX_GROUP_BYTES {
+        while put_back.is_none() && group.len() < MAX_GROUP_CALLS && bytes < MAX_GROUP_BYTES {
             match queue.try_recv() {
                 Ok(QueueItem::Request(queued)) if self.admit(&queued) == Ok(Order::Append) => {
-                    let Ok(call) = queued.call else { continue };
+                    let QueuedRequest { call: Ok(call), prepared, reply, .. } = queued else { continue };
                     bytes += call.params().map_or(0, str::len);
-                    calls.push(call);
-                    replies.push(queued.reply);
+                    group.push(WaitingAppend { call, prepared, reply });
                 }
                 Ok(other) => put_back = Some(other),
                 Err(_) => break,
             }
         }
-        let together = if calls.len() > 1 { self.table.append_together(&calls) } else { None };
+        let together = if group.len() > 1 { self.commit_together(&mut group) } else { None };
         // If the shared commit failed, no append took effect. Each then runs alone, and gets its own outcome.
-        let outcomes = together.unwrap_or_else(|| calls.iter().map(|call| self.table.call(call, None)).collect());
-        self.outbox.send(replies.into_iter().zip(outcomes).filter_map(|(reply, outcome)| reply.resolve(outcome)));
+        let outcomes = together.unwrap_or_else(|| group.iter().map(|each| self.table.call(&each.call, None)).collect());
+        self.outbox.send(group.into_iter().zip(outcomes).filter_map(|(each, outcome)| each.reply.resolve(outcome)));
         put_back
+    }
+
+    fn commit_together(&self, group: &mut [WaitingAppend]) -> Option<Vec<Outcome>> {
+        let prepared =
+            |each: &mut WaitingAppend| each.prepared.take().map(|it| *it).or_else(|| prepare_append(&each.call));
+        self.table.append_together(group.iter_mut().map(prepared).collect::<Option<_>>()?)
     }
 
     /// Runs a long call on another thread. If it turns out short, we wait for it, so that replies keep their order.

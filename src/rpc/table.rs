@@ -14,6 +14,7 @@ use super::message::{Call, Outcome};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::json;
 use crate::service::Service;
+use crate::service::conversation::append::{AppendParams, PreparedAppend};
 use crate::service::task::Task;
 
 /// When a call may run, relative to the long calls that are still running. `scheduler` applies it.
@@ -168,16 +169,18 @@ impl Table {
     }
 
     /// Runs appends in one commit. `None` means that none of them took effect.
-    pub fn append_together(&self, calls: &[Call]) -> Option<Vec<Outcome>> {
+    pub fn append_together(&self, appends: Vec<PreparedAppend>) -> Option<Vec<Outcome>> {
         let started = Instant::now();
-        let run = || {
-            let appends = calls.iter().map(|call| decode(call.params())).collect::<Result<_>>()?;
-            self.service()?.append_together(appends)
-        };
+        let run = || self.service()?.append_together(appends);
         let Ok(Ok(results)) = catch_unwind(AssertUnwindSafe(run)) else { return None };
-        tracing::debug!(calls = calls.len(), elapsed = ?started.elapsed(), "appends in one commit");
+        tracing::debug!(calls = results.len(), elapsed = ?started.elapsed(), "appends in one commit");
         Some(results.into_iter().map(Outcome::from).collect())
     }
+}
+
+/// `None` if it fails. The call then runs alone, and that tells why.
+pub fn prepare_append(call: &Call) -> Option<PreparedAppend> {
+    catch_unwind(|| decode::<AppendParams>(call.params()).ok().map(PreparedAppend::from)).ok().flatten()
 }
 
 fn service(connection: &Connection) -> Result<&Service> {

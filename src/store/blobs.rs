@@ -47,10 +47,10 @@ impl Blob {
             offset += found.start - end_of_run;
             end_of_run = found.end;
             let run = &bytes[found];
-            parts.push((offset, Self { hash: Some(Hash::of(run)), ..Self::of_stretches(&[run]) }));
+            parts.push((offset, Self { hash: Some(Hash::of(run)), ..Self::of_stretches(&[run], run.len()) }));
         }
         stretches.push(&bytes[end_of_run..]);
-        Self { parts, ..Self::of_stretches(&stretches) }
+        Self { parts, ..Self::of_stretches(&stretches, bytes.len()) }
     }
 
     /// A blob that is stored once.
@@ -66,9 +66,9 @@ impl Blob {
     }
 
     /// Each stretch gets a zstd frame of its own, so that a push can put the parts' frames between them.
-    fn of_stretches(stretches: &[&[u8]]) -> Self {
+    fn of_stretches(stretches: &[&[u8]], size_with_parts: usize) -> Self {
         let size = stretches.iter().map(|stretch| stretch.len()).sum();
-        let compress = if size < BULK_FROM_BYTES { compression::thoroughly } else { compression::quickly };
+        let compress = if size_with_parts < BULK_FROM_BYTES { compression::thoroughly } else { compression::quickly };
         let mut smaller = None;
         if size >= COMPRESSED_FROM_BYTES {
             let frames = stretches.iter().map(|stretch| compress(stretch)).collect::<Option<Vec<_>>>();

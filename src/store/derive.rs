@@ -149,7 +149,10 @@ impl Writer<'_> {
         self.execute("DELETE FROM charges WHERE log = ?", [log.key])?;
         self.drop_bookmarks(&log)?;
         self.execute("UPDATE logs SET indexed = 0, generation = generation + 1 WHERE key = ?", [log.key])?;
-        self.each_record(&log.clone(), 1..=NO_END, |each| self.derive(&mut log, &each.record, each.record.digest()))?;
+        self.each_record(&log.clone(), 1..=NO_END, |each| {
+            let change = self.derive_all_but_tree(&mut log, &each.record)?;
+            self.update_tree(&mut log, &change)
+        })?;
         // The hash chain cannot show that the last records are lost. Only the old state knows how many there were.
         if stored_count.flatten().is_some_and(|count| count > log.state.records) {
             return Err(damaged("records are missing from the end of a log"));

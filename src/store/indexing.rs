@@ -131,7 +131,7 @@ fn kind_and_texts(body: &str, threadkeep_calls: &mut ThreadkeepCalls) -> (Kind, 
 }
 
 impl Store {
-    /// Indexes `backlog`. `advance` is told how many records each transaction took.
+    /// Indexes `backlog`. `advance` is told how many records each transaction took. Once it fails, no more batches are begun.
     pub fn update_index(&self, backlog: Backlog, advance: impl Fn(u64) -> Result<()>) -> Result<()> {
         let from_scratch = || backlog.0.iter().map(|&pending| PendingLog { read: 0, ..pending }).collect();
         while self.try_to_index(from_scratch(), &advance)? == Attempt::Overtaken {}
@@ -146,6 +146,7 @@ impl Store {
     ) -> Result<Attempt> {
         std::thread::scope(|threads| {
             let (mut under_way, mut ready) = (VecDeque::new(), None::<IndexedBatch>);
+            let mut cancelled = None;
             loop {
                 // The next batches are read first, so that their threads work while this one writes.
                 while under_way.len() < BATCHES_AT_ONCE && !pending_logs.is_empty() {
@@ -159,9 +160,13 @@ impl Store {
                         advance(0)?;
                         return Ok(attempt);
                     }
-                    advance(records)?;
+                    // A search stops the background indexer, and would have to redo the batches that are under way.
+                    if let Err(error) = advance(records) {
+                        cancelled = Some(error);
+                        pending_logs.clear();
+                    }
                 }
-                let Some(thread) = under_way.pop_front() else { return Ok(Attempt::Done) };
+                let Some(thread) = under_way.pop_front() else { return cancelled.map_or(Ok(Attempt::Done), Err) };
                 ready = Some(thread.join().unwrap_or_else(|panic| resume_unwind(panic)));
             }
         })

@@ -5,11 +5,11 @@
 //! which log is which session.
 
 mod attributes;
-mod background_flush;
 mod backups;
 mod batches;
 mod blobs;
 mod bookmarks;
+mod bulk_writes;
 mod catalog;
 mod changes;
 mod charges;
@@ -18,6 +18,7 @@ mod compression;
 mod damage_notes;
 mod derive;
 mod destination;
+mod drafts;
 mod entries;
 mod entry_loader;
 mod erase;
@@ -74,6 +75,7 @@ pub use backups::Backups;
 pub use catalog::StoredSession;
 pub use charges::CountedRequest;
 pub use destination::{AppendedBytes, Destination, kept_changing};
+pub use drafts::{Draft, Drafts};
 pub use entries::StoredEntry;
 pub use entry_loader::{Direction, EntryLoader, LoadedEntry};
 pub use files::create_private;
@@ -88,7 +90,7 @@ pub use salvage::{Salvage, has_damaged_wal};
 pub use search::{Index, Scope, TimeAndKey};
 pub use secrets::SecretPlaces;
 pub use sources::KeptFile;
-pub use staging::{Draft, Drafts, Staging};
+pub use staging::Staging;
 pub use sync::SyncPosition;
 
 /// One connection to the database.

@@ -27,8 +27,8 @@ const BUSY_POLLS: i32 = 60_000;
 /// Enough for the other writers' usual transactions.
 const BRIEF_POLLS: i32 = 300;
 
-/// What every writing connection uses. A large import raises the last three for a while, and then sets these again. The
-/// size limit then cuts the WAL back to 64 MiB.
+/// What every writing connection uses. A large import changes some for a while, and then sets these again. The size limit
+/// cuts a WAL back to 64 MiB, if a large transaction or a long reader has let it grow.
 pub const SETTINGS: &str = "
     PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY;
     PRAGMA cache_size = -2000; PRAGMA wal_autocheckpoint = 1000; PRAGMA journal_size_limit = 67108864;";

@@ -7,6 +7,7 @@ use rusqlite::{Row, params};
 use super::blobs::{Blob, BlobId, Bodies, BodyPlace};
 use super::checksums::{self, Checksum};
 use super::sql::{self, damaged};
+use super::tree::TreeChange;
 use super::{Reader, Writer};
 use crate::model::config::Config;
 use crate::model::error::{Error, Result};
@@ -309,6 +310,9 @@ impl Writer<'_> {
 
     /// As [`Self::append`], for a caller with more to add, who ends with [`Self::save_state`].
     pub fn append_unsaved(&self, log: &mut Log, records: Vec<Record>) -> Result<()> {
+        if records.is_empty() {
+            return Ok(());
+        }
         let (mut together, mut bytes) = (Vec::new(), 0);
         let secrets = self.erased_secrets()?;
         let mut records = records.into_iter().map(|record| record.without(&secrets)).peekable();
@@ -316,20 +320,23 @@ impl Writer<'_> {
             bytes += record.body().text().len();
             together.push(record);
             if bytes >= PACK_BYTES || records.peek().is_none() {
-                self.append_pack(log, &Pack::new(std::mem::take(&mut together))?)?;
+                for change in self.append_pack(log, &Pack::new(std::mem::take(&mut together))?)? {
+                    self.update_tree(log, &change)?;
+                }
                 bytes = 0;
             }
         }
         Ok(())
     }
 
-    pub(super) fn append_pack(&self, log: &mut Log, pack: &Pack) -> Result<()> {
+    /// Adds the records of `pack`, and returns what is left to do for them in the tree.
+    pub(super) fn append_pack(&self, log: &mut Log, pack: &Pack) -> Result<Vec<TreeChange>> {
         let mut place = BodyPlace { blob: self.put_blob(&pack.blob)?, offset: 0, size: 0 };
-        for record in &pack.records {
+        let append = |record: &Record| {
             place = BodyPlace { offset: place.offset + place.size, size: record.body().text().len(), ..place };
-            self.append_record(log, record, place)?;
-        }
-        Ok(())
+            self.append_without_tree(log, record, place)
+        };
+        pack.records.iter().map(append).collect()
     }
 
     /// Adds records of `from` to `log`. The two share their bodies.
@@ -339,7 +346,12 @@ impl Writer<'_> {
     }
 
     pub(super) fn append_record(&self, log: &mut Log, record: &Record, place: BodyPlace) -> Result<()> {
-        self.derive(log, record, record.digest())?;
+        let change = self.append_without_tree(log, record, place)?;
+        self.update_tree(log, &change)
+    }
+
+    fn append_without_tree(&self, log: &mut Log, record: &Record, place: BodyPlace) -> Result<TreeChange> {
+        let change = self.derive_all_but_tree(log, record)?;
         self.execute(
             "INSERT INTO records (log, seq, header, is_conversation, is_erased, body_hash, hash, blob, offset, size,
                                   stand_in_checksum, masked_hash)
@@ -359,7 +371,7 @@ impl Writer<'_> {
                 record.masked_hash(),
             ],
         )?;
-        Ok(())
+        Ok(change)
     }
 
     /// Makes `blob` the body of the record `seq` of `log`, which an erasure has turned into `record`.
@@ -378,13 +390,13 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// Brings the state, the entry tree and the accounts up to date with the log's next record.
-    pub(super) fn derive(&self, log: &mut Log, record: &Record, digest: Hash) -> Result<()> {
+    /// Brings the state and the accounts up to date with the log's next record.
+    pub(super) fn derive_all_but_tree(&self, log: &mut Log, record: &Record) -> Result<TreeChange> {
         self.touch_log(log, &record.header().op);
-        if let Some(booking) = log.state.absorb(record, digest) {
+        if let Some(booking) = log.state.absorb(record, record.digest()) {
             self.book(log, booking)?;
         }
-        self.update_tree(log, record)
+        Ok(TreeChange::of(log, record))
     }
 
     pub fn save_state(&self, log: &Log) -> Result<()> {

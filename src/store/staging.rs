@@ -4,65 +4,46 @@ use std::fs::File;
 use std::panic::resume_unwind;
 use std::sync::mpsc::{self, SyncSender};
 
-use super::background_flush::BackgroundFlush;
+use super::bulk_writes::BulkWrites;
+use super::drafts::{Draft, Drafts, UnfinishedDrafts};
 use super::packing::{Addition, Packer, Step};
-use super::{Log, Store, Writer};
+use super::{Store, Writer};
 use crate::model::error::{Error, ErrorKind, Result};
 
 /// The work that one transaction takes on, in bytes.
-const TRANSACTION_WEIGHT: usize = 8 << 20;
+const TRANSACTION_WEIGHT: usize = 6 << 20;
 /// How many steps other threads may prepare while a transaction is written.
-const STEPS_BEFORE_WRITER: usize = 32;
+const STEPS_BEFORE_WRITER: usize = 48;
 /// How many steps may wait to be compressed. They are larger then, so the queue is short.
 const STEPS_BEFORE_COMPRESSOR: usize = 4;
-
-/// Names one of the logs that a [`Staging`] builds.
-#[derive(Debug, Clone, Copy)]
-pub struct Draft(usize);
 
 /// Logs under construction. Those that are not published are discarded.
 pub struct Staging<'a> {
     store: &'a Store,
-    /// The drafts that have reached the database.
-    logs: Vec<Log>,
-    drafts: usize,
-    steps: Vec<(Draft, Addition)>,
+    drafts: UnfinishedDrafts,
+    /// What the next transaction is to write, and how much work that is.
+    queued: Vec<(Draft, Addition)>,
     weight: usize,
-    /// How many staging transactions have begun. [`bulk_settings`] takes it as the size of the import so far.
-    transactions: usize,
-    lock: Option<File>,
-    flush: BackgroundFlush,
-    /// How many secrets had been erased when the first draft reached the database.
-    secret_count: Option<usize>,
+    /// Present once a draft has reached the database.
+    begun: Option<Begun<'a>>,
 }
 
-/// The finished drafts, inside the transaction that publishes them.
-pub struct Drafts(Vec<Log>);
-
-impl Drafts {
-    pub fn log(&self, draft: Draft) -> Log {
-        self.0[draft.0].clone()
-    }
+/// What a staging needs if it takes more than the one transaction that publishes it.
+struct Begun<'a> {
+    writes: BulkWrites<'a>,
+    /// How many secrets had been erased when it began.
+    secret_count: usize,
+    /// Keeps other imports from reclaiming its logs.
+    _lock: File,
 }
 
 impl<'a> Staging<'a> {
     pub fn new(store: &'a Store) -> Self {
-        Self {
-            store,
-            logs: Vec::new(),
-            drafts: 0,
-            steps: Vec::new(),
-            weight: 0,
-            transactions: 0,
-            lock: None,
-            flush: BackgroundFlush::default(),
-            secret_count: None,
-        }
+        Self { store, drafts: UnfinishedDrafts::default(), queued: Vec::new(), weight: 0, begun: None }
     }
 
     pub fn draft(&mut self) -> Draft {
-        self.drafts += 1;
-        Draft(self.drafts - 1)
+        self.drafts.add()
     }
 
     pub fn fill<T>(&mut self, draft: Draft, fill: impl FnOnce(&mut Packer<'_>) -> Result<T>) -> Result<T> {
@@ -98,71 +79,50 @@ impl<'a> Staging<'a> {
 
     /// Writes what is left, and runs `publish` in the same transaction.
     pub fn finish<T>(mut self, publish: impl FnOnce(&Writer<'_>, &Drafts) -> Result<T>) -> Result<T> {
-        self.flush.wait()?;
+        if let Some(begun) = &mut self.begun {
+            begun.writes.wait_for_checkpoint()?;
+        }
         let published = self.store.write(|writer| {
             // An erasure does not look into staged logs.
-            if let Some(count) = self.secret_count
-                && count != writer.erased_secrets()?.count()
+            if let Some(begun) = &self.begun
+                && begun.secret_count != writer.erased_secrets()?.count()
             {
                 return Err(Error::conflict("a secret was erased meanwhile; try again"));
             }
-            publish(writer, &Drafts(self.write_steps(writer)?))
+            publish(writer, &self.drafts.finish(writer, &self.queued)?)
         })?;
-        self.logs.clear();
+        // They are sessions now, and must not be discarded.
+        self.drafts = UnfinishedDrafts::default();
         Ok(published)
     }
 
     fn queue(&mut self, draft: Draft, addition: Addition) -> Result<()> {
         self.weight += addition.weight();
-        self.steps.push((draft, addition));
-        if self.weight >= TRANSACTION_WEIGHT {
-            match self.lock {
-                None => {
-                    self.lock = Some(self.store.hold_staging_lock()?);
-                    self.secret_count = Some(self.store.read(|reader| reader.erased_secrets())?.count());
-                }
-                Some(_) => super::open::let_others_write(),
-            }
-            self.transactions += 1;
-            self.store.db.execute_batch(&bulk_settings(self.transactions))?;
-            let mut flush = std::mem::take(&mut self.flush);
-            self.logs = flush.write(self.store, |writer| self.write_steps(writer))?;
-            self.flush = flush;
-            self.steps.clear();
-            self.weight = 0;
+        self.queued.push((draft, addition));
+        if self.weight < TRANSACTION_WEIGHT {
+            return Ok(());
         }
+        let begun = match &mut self.begun {
+            Some(begun) => {
+                super::open::let_others_write();
+                begun
+            }
+            None => self.begun.insert(Begun::now(self.store)?),
+        };
+        let written = begun.writes.write(|writer| self.drafts.write(writer, &self.queued))?;
+        self.drafts.note_committed(written);
+        self.queued.clear();
+        self.weight = 0;
         Ok(())
-    }
-
-    /// Returns the drafts as they are if the transaction commits.
-    fn write_steps(&self, writer: &Writer<'_>) -> Result<Vec<Log>> {
-        let mut logs = self.logs.clone();
-        while logs.len() < self.drafts {
-            logs.push(writer.new_log()?);
-        }
-        for (draft, addition) in &self.steps {
-            let log = &mut logs[draft.0];
-            match addition {
-                Addition::Records(pack) => {
-                    writer.append_pack(log, pack)?;
-                    writer.save_state(log)?;
-                }
-                Addition::Copies(from, seqs) => writer.append_copies(log, from, seqs.clone())?,
-                Addition::ForkStart(start) => writer.start_fork(log, start)?,
-                Addition::Chunk(name, offset, chunk) => writer.add_chunk(log, name, *offset, chunk)?,
-                Addition::Source(info) => writer.describe_source(log, info)?,
-            }
-        }
-        Ok(logs)
     }
 }
 
-/// Keeps a large import from writing the same pages again and again. Imported entries have hashes for ids, so each
-/// transaction touches pages all over their index. A larger cache and rarer checkpoints gather those writes. The index
-/// grows with the import, and so does the WAL that may gather before a checkpoint: from 40 to 200 MB.
-fn bulk_settings(transactions: usize) -> String {
-    let wal_pages = (250 * transactions).clamp(10_000, 50_000);
-    format!("PRAGMA cache_size = -16000; PRAGMA wal_autocheckpoint = {wal_pages}; PRAGMA journal_size_limit = -1;")
+impl<'a> Begun<'a> {
+    fn now(store: &'a Store) -> Result<Self> {
+        let _lock = store.hold_staging_lock()?;
+        let secret_count = store.read(|reader| reader.erased_secrets())?.count();
+        Ok(Self { writes: BulkWrites::start(store)?, secret_count, _lock })
+    }
 }
 
 /// Sends `value` to the next thread. That is gone only if it has failed, and then its error is reported, not this one.
@@ -172,11 +132,10 @@ fn pass_on<T>(receiver: &SyncSender<T>, value: T) -> Result<()> {
 
 impl Drop for Staging<'_> {
     fn drop(&mut self) {
-        if let Err(error) = self.logs.iter().try_for_each(|log| self.store.discard(log)) {
+        // Discarding needs the lock, but the usual settings of the connection.
+        let _lock = self.begun.take().map(|begun| begun._lock);
+        if let Err(error) = self.drafts.logs().iter().try_for_each(|log| self.store.discard(log)) {
             tracing::warn!(%error, "staged data is left for the next import to reclaim");
-        }
-        if self.lock.is_some() {
-            self.store.db.execute_batch(super::open::SETTINGS).ok();
         }
     }
 }

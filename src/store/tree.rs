@@ -11,7 +11,7 @@ use super::{Log, Reader, Writer};
 use crate::model::error::{Error, Result};
 use crate::model::id::EntryId;
 use crate::model::log::Tip;
-use crate::model::record::{Facts, Op, Record};
+use crate::model::record::{Facts, Group, Header, Op, Record, Visibility};
 use crate::model::window::WindowMarks;
 
 /// Where an entry stands in the tree.
@@ -22,6 +22,40 @@ pub struct Node {
     pub seq: u64,
     /// The branch that ends with it.
     pub tip: Tip,
+}
+
+/// All that the tree needs to know of a record. It is small, so that an import can keep many for later.
+pub(super) struct TreeChange {
+    header: Header,
+    seq: u64,
+    /// The config that was in force.
+    config_seq: Option<u64>,
+    /// Present if the record holds an entry.
+    body: Option<BodyFacts>,
+}
+
+#[derive(Clone, Copy)]
+struct BodyFacts {
+    visibility: Visibility,
+    group: Option<Group>,
+    is_partial: bool,
+    checksum: Checksum,
+}
+
+impl TreeChange {
+    /// For the `record` that `log` has just taken in.
+    pub fn of(log: &Log, record: &Record) -> Self {
+        let body = match record.facts() {
+            Facts::Entry(facts) => Some(BodyFacts {
+                visibility: facts.visibility,
+                group: facts.group,
+                is_partial: facts.is_partial,
+                checksum: checksums::of(record.body().text().as_bytes()),
+            }),
+            _ => None,
+        };
+        Self { header: record.header().clone(), seq: log.state.records, config_seq: log.state.config_seq, body }
+    }
 }
 
 /// An entry off the active branch.
@@ -122,12 +156,11 @@ impl Reader<'_> {
 }
 
 impl Writer<'_> {
-    /// Brings the tree and the tip up to date with `record`, which `log` has just taken in.
-    pub(super) fn update_tree(&self, log: &mut Log, record: &Record) -> Result<()> {
-        let seq = log.state.records;
-        let body_checksum = || checksums::of(record.body().text().as_bytes());
-        match (&record.header().op, record.facts()) {
-            (Op::Entry { id, parent, excluded }, Facts::Entry(facts)) => {
+    /// Brings the tree and the tip up to date with one more record. The changes have to come in their records' order.
+    pub(super) fn update_tree(&self, log: &mut Log, change: &TreeChange) -> Result<()> {
+        let seq = change.seq;
+        match (&change.header.op, change.body) {
+            (Op::Entry { id, parent, excluded }, Some(facts)) => {
                 if *parent != log.state.tip.entry {
                     log.state.tip = self.activate(log, parent.as_ref())?;
                 }
@@ -147,26 +180,26 @@ impl Writer<'_> {
                         log.state.tip.length,
                         excluded,
                         facts.visibility,
-                        record.header().at,
+                        change.header.at,
                         seq,
-                        log.state.config_seq,
+                        change.config_seq,
                         tip.marks.handoff,
                         tip.marks.restored_start,
                         facts.group,
                         facts.is_partial,
-                        body_checksum(),
+                        facts.checksum,
                     ],
                 )?;
                 log.state.tip = tip;
                 consistent(added == 1 && !is_shared_id, || format!("entry {id} is added twice"))
             }
-            (Op::Revise { id, .. }, Facts::Entry(facts)) => {
+            (Op::Revise { id, .. }, Some(facts)) => {
                 self.unshare_entry(log, id)?;
                 let sql = "UPDATE entries SET body_seq = ?, window_group = ?, is_partial = ?
                            WHERE log = ? AND id = ? AND visibility = ?";
                 let revised =
                     self.execute(sql, params![seq, facts.group, facts.is_partial, log.key, id, facts.visibility])?;
-                self.set_entry_checksum(log, (id, seq), body_checksum())?;
+                self.set_entry_checksum(log, (id, seq), facts.checksum)?;
                 consistent(revised == 1, || format!("a revision does not match any entry {id}"))
             }
             (Op::Exclude { id, excluded }, _) => {

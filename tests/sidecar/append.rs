@@ -1,7 +1,7 @@
 //! Appending entries, and reading them back.
 
 use pretty_assertions::assert_eq;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::{Sidecar, assistant, each, handoff, texts, user, with};
 
@@ -146,4 +146,50 @@ fn an_entry_that_was_rewound_away_is_no_retry() {
         );
     }
     assert_eq!(each(&sidecar.window("s"), "id"), json!(["a"]));
+}
+
+/// A call that retries, names or changes what the calls just before it have added, or else a plain one.
+fn random_append(random: &mut fastrand::Rng, number: usize) -> Value {
+    let recent = |random: &mut fastrand::Rng| format!("e{}", number.saturating_sub(random.usize(1..4)));
+    let id = format!("e{number}");
+    let (entry, more) = match random.usize(..12) {
+        0 => (user(&recent(random)), json!({})),
+        1 => (assistant(&recent(random)), json!({})),
+        2 => (handoff(&id, json!({"keepFrom": recent(random)})), json!({})),
+        3 => (with(user(&id), json!({"partial": true})), json!({})),
+        4 => (user(&id), json!({"expectedHead": "0".repeat(64)})),
+        5 => (user(&id), json!({"patch": {"title": id}})),
+        _ => (user(&id), json!({})),
+    };
+    let session = if random.usize(..20) == 0 { "other" } else { "s" };
+    with(json!({"sessionId": session, "entries": [with(entry, json!({"at": "2026-01-01T00:00:00Z"}))]}), more)
+}
+
+#[test]
+fn appends_that_share_a_commit_do_what_they_would_do_one_by_one() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let calls: Vec<_> = (0..300).map(|number| random_append(&mut random, number)).collect();
+    let [mut one_by_one, mut pipelined] = [(); 2].map(|()| Sidecar::start());
+    for id in ["s", "other"] {
+        one_by_one.ok("session/create", json!({"sessionId": id}));
+        pipelined.ok("session/import", json!({"content": one_by_one.bundle(id)}));
+    }
+    let expected: Vec<_> = calls.iter().map(|params| one_by_one.call("session/append", params.clone())).collect();
+
+    // The lock keeps the first call waiting, so that the others gather behind it.
+    let lock = rusqlite::Connection::open(pipelined.home.database()).unwrap();
+    lock.execute_batch("BEGIN IMMEDIATE").unwrap();
+    calls.iter().for_each(|params| _ = pipelined.send("session/append", params));
+    drop(lock);
+    let outcome = |mut reply: Value| reply.get("result").cloned().ok_or_else(|| reply["error"].take());
+    assert_eq!(calls.iter().map(|_| outcome(pipelined.receive())).collect::<Vec<_>>(), expected);
+
+    for id in ["s", "other"] {
+        let [expected, actual] = [&mut one_by_one, &mut pipelined]
+            .map(|sidecar| json!([sidecar.entries(id), sidecar.window(id), sidecar.get(id)["title"]]));
+        assert_eq!(actual, expected);
+    }
+    let blobs = |sidecar: &Sidecar| sidecar.home.query("SELECT id FROM blobs").as_array().unwrap().len();
+    assert!(blobs(&pipelined) < blobs(&one_by_one), "no two appends have shared a blob");
+    pipelined.assert_durable("s");
 }

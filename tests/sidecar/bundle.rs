@@ -8,7 +8,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::{Value, json};
 
-use crate::support::{Sidecar, assistant, each, files, texts, user, with, write};
+use crate::support::{Sidecar, assistant, config, each, files, texts, user, with, write};
 
 fn text() -> BoxedStrategy<Value> {
     prop_oneof![4 => "\\PC{0,12}", 2 => "(?s).{0,6}[\u{2028}\"\\\\\n]", 1 => "[a-z]{3}".prop_map(|s| s.repeat(7000))]
@@ -312,4 +312,29 @@ fn two_copies_merge_unless_both_added_conversation() {
     assert_eq!(texts(&here.entries("s")), ["a", "b", "here"]);
     assert_eq!(texts(&here.entries(fork)), ["a", "b", "there", "more"]);
     assert_eq!(each(&here.list(json!({})), "title"), json!(["Renamed", "Renamed"]));
+}
+
+/// A large import lets its tree wait for several transactions, and the later records then name entries that it lacks.
+#[test]
+fn a_session_of_many_transactions_keeps_its_branches_revisions_and_configs() {
+    let mut sidecar = Sidecar::start();
+    sidecar.create("s", &[]);
+    for round in 0..16 {
+        let id = |number: usize| format!("e{round}-{number}");
+        let entry = |number| with(user(&id(number)), json!({"content": "word ".repeat(3_000), "partial": number == 0}));
+        sidecar.append("s", &(0..100).map(entry).collect::<Vec<_>>());
+        sidecar.ok("session/revise", json!({"sessionId": "s", "entryId": id(0), "entry": user(&id(0))}));
+        sidecar.ok("session/exclude", json!({"sessionId": "s", "entryIds": [id(1)]}));
+        sidecar.ok("session/rewind", json!({"sessionId": "s", "entryId": id(2)}));
+        let config = with(config(), json!({"model": format!("model-{round}")}));
+        sidecar.ok("session/patch", json!({"sessionId": "s", "config": config}));
+    }
+    let path = sidecar.home.path("s.bundle");
+    sidecar.ok("session/export", json!({"sessionId": "s", "path": path}));
+
+    let mut other = Sidecar::start();
+    other.import_one(path);
+    assert_eq!(other.snapshot("s"), sidecar.snapshot("s"));
+    // This derives the tree anew, a record at a time, and compares every row.
+    assert_eq!(other.ok("store/verify", json!({}))["problems"], json!([]));
 }

@@ -34,6 +34,13 @@ impl Json {
         Self::known_valid(serde_json::to_string(value).expect("our types have string keys and cannot fail"))
     }
 
+    /// As [`Self::of`], for a value that takes about `bytes`. Its text is then not moved again and again as it grows.
+    pub fn of_about<T: Serialize + ?Sized>(bytes: usize, value: &T) -> Self {
+        let mut text = Vec::with_capacity(bytes);
+        serde_json::to_writer(&mut text, value).expect("our types have string keys and cannot fail");
+        Self::known_valid(String::from_utf8(text).expect("JSON is UTF-8"))
+    }
+
     /// Takes compact text that serde_json has written or checked, just now or before it was stored under a checksum.
     /// A second check would take as long as the first.
     #[expect(unsafe_code, reason = "serde_json has no other way to skip its check, and still makes it in debug builds")]

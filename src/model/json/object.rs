@@ -80,7 +80,9 @@ impl<'a> Node<'a> {
     }
 
     pub fn as_object(self) -> Option<Object<'a>> {
-        let (mut children, mut members) = (self.children_if('{')?, Vec::new());
+        // Growing the list would cost as much as filling it.
+        let usual_members = (self.0.len() / 16).min(16);
+        let (mut children, mut members) = (self.children_if('{')?, Vec::with_capacity(usual_members));
         while let Some((key, value)) = children.next().zip(children.next()) {
             members.push((key.str()?, value));
         }

@@ -5,15 +5,42 @@
 
 use crate::model::entry::Entry;
 use crate::model::error::Result;
+use crate::model::hash::Hash;
 use crate::model::id::{EntryId, SessionId};
 use crate::model::partial;
-use crate::model::record::Record;
+use crate::model::record::{self, EntryBody, Header, Op, Record};
 use crate::model::time::Time;
 use crate::store::{Log, Writer};
+
+/// An entry to be added. All the work on it that needs nothing of the log has been done.
+pub struct NewEntry {
+    pub id: EntryId,
+    /// As it was given.
+    pub entry: Entry,
+    body: EntryBody,
+}
+
+impl NewEntry {
+    pub fn new(session: &SessionId, id: EntryId, mut entry: Entry) -> Self {
+        // The log gets a placeholder for a partial entry, and what that says so far is kept as its partial state.
+        let body = if entry.partial {
+            EntryBody::of(&mut partial::placeholder(session, &entry))
+        } else {
+            EntryBody::of(&mut entry)
+        };
+        Self { id, entry, body }
+    }
+
+    pub fn into_entry(self) -> Entry {
+        self.entry
+    }
+}
 
 /// What is to be written to one session.
 pub struct Additions {
     session: SessionId,
+    /// The log's head once all of this is written.
+    head: Hash,
     /// The entry that the next new one follows.
     last: Option<EntryId>,
     records: Vec<Record>,
@@ -23,7 +50,12 @@ pub struct Additions {
 
 impl Additions {
     pub fn new(session: &SessionId, log: &Log) -> Self {
-        Self { session: session.clone(), last: log.state.tip.entry.clone(), records: Vec::new(), states: Vec::new() }
+        let (head, last) = (log.state.head, log.state.tip.entry.clone());
+        Self { session: session.clone(), head, last, records: Vec::new(), states: Vec::new() }
+    }
+
+    pub fn head(&self) -> Hash {
+        self.head
     }
 
     pub fn is_empty(&self) -> bool {
@@ -31,20 +63,18 @@ impl Additions {
     }
 
     pub fn record(&mut self, record: Record) {
+        self.head = record::chain(self.head, record.digest());
         self.records.push(record);
     }
 
     /// Adds `entry` to the end of the active branch.
-    pub fn add(&mut self, id: EntryId, mut entry: Entry) {
-        entry.at.get_or_insert_with(Time::now);
+    pub fn add(&mut self, NewEntry { id, mut entry, body }: NewEntry) {
+        let at = Some(entry.at.get_or_insert_with(Time::now).clone());
+        let op = Op::Entry { id: id.clone(), parent: self.last.replace(id.clone()), excluded: entry.excluded };
+        self.record(Record::with_body(Header { op, at }, body));
         if entry.partial {
-            // The log gets a placeholder, and what the entry says so far is kept as its partial state.
-            let placeholder = partial::placeholder(&self.session, &entry);
-            self.states.push((id.clone(), Some(entry)));
-            entry = placeholder;
+            self.states.push((id, Some(entry)));
         }
-        let parent = self.last.replace(id.clone());
-        self.records.push(Record::entry(id, parent, entry));
     }
 
     /// Replaces the state of the partial entry `id`, and finishes it unless `entry` is partial too.
@@ -52,7 +82,7 @@ impl Additions {
         if entry.partial {
             self.states.push((id, Some(entry)));
         } else {
-            self.records.push(Record::finish(id.clone(), Entry { at: Some(Time::now()), ..entry }));
+            self.record(Record::finish(id.clone(), Entry { at: Some(Time::now()), ..entry }));
             self.states.push((id, None));
         }
     }

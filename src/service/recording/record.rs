@@ -17,7 +17,7 @@ use crate::model::restore::{Consents, Grant};
 use crate::model::session::Session;
 use crate::model::time::Time;
 use crate::service::Service;
-use crate::service::conversation::additions::Additions;
+use crate::service::conversation::additions::{Additions, NewEntry};
 use crate::service::conversation::window::whole_window;
 use crate::service::sessions::create::refuse_taken;
 use crate::store::{Log, Reader};
@@ -143,8 +143,13 @@ impl Service {
     }
 }
 
-fn additions_of(reader: &Reader<'_>, (id, log): (&SessionId, &Log), batch: &Batch, now: &Time) -> Result<Additions> {
-    let mut additions = Additions::new(id, log);
+fn additions_of(
+    reader: &Reader<'_>,
+    (session, log): (&SessionId, &Log),
+    batch: &Batch,
+    now: &Time,
+) -> Result<Additions> {
+    let mut additions = Additions::new(session, log);
     let is_news = |config: &&Config| !Json::of(config).node().same_value(Json::of(&log.state.config).node());
     if let Some(config) = batch.config.as_ref().filter(is_news) {
         additions.record(Record::config(Some(config.clone()), Some(now.clone())));
@@ -152,7 +157,7 @@ fn additions_of(reader: &Reader<'_>, (id, log): (&SessionId, &Log), batch: &Batc
     for entry in batch.entries.iter().cloned() {
         let id = entry.id.clone().unwrap_or_else(EntryId::generate);
         match reader.node(log, &id)? {
-            None => additions.add(id, entry),
+            None => additions.add(NewEntry::new(session, id, entry)),
             Some(_) if reader.placeholder(log, &id)?.is_some() => additions.revise(id, entry),
             // An agent may still correct what it has finished.
             Some(_) => additions.record(Record::revise(id, Entry { partial: false, ..entry })),

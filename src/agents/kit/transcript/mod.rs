@@ -237,8 +237,11 @@ impl<'a> Transcript<'a> {
     /// Keeps an agent's boilerplate out of the title. Call it for each prompt, with its whole `content` and the part
     /// that the person `typed`. If the first prompt starts with words of the agent's, the typed part becomes the title.
     pub fn title_from_prompt(&mut self, content: &Content, typed: &str) {
+        if self.state.has_titling_prompt {
+            return;
+        }
         let title = excerpt(typed);
-        if title.is_empty() || self.state.has_titling_prompt {
+        if title.is_empty() {
             return;
         }
         self.state.has_titling_prompt = true;

@@ -250,7 +250,7 @@ impl Service {
         }
     }
 
-    /// Ends the background indexing after its current batch.
+    /// Ends the background indexing once the batches that it has begun are written.
     pub(in crate::service) fn stop_indexer(&self) {
         let running = lock(&self.indexer).take();
         drop(running);
