@@ -27,7 +27,12 @@ pub fn before_command(context: &Context) {
     service.wait_for_hooks();
     let stop = Cancellation::default();
     let task = Task::new(stop.clone(), |_| {});
-    match background::run_with_time_limit(LIMIT, move || service.catch_up_with_agents(Urgency::SomebodyWaits, &task)) {
+    let catch_up = move || (service.catch_up_with_agents(Urgency::SomebodyWaits, &task), service);
+    let followed = background::run_with_time_limit(LIMIT, catch_up).map(|(followed, service)| {
+        context.keep_open(service);
+        followed
+    });
+    match followed {
         Some(Ok(Followed::NothingNew)) => {}
         Some(Ok(Followed::TookIn)) => caretaker::back_up_later(&context.locations),
         Some(Ok(Followed::StoreIsBusy)) | None => {

@@ -1,6 +1,6 @@
 //! What every command needs: the store, the form of its output, and a way to stop long work.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -36,6 +36,8 @@ pub struct GlobalArgs {
 pub struct Context {
     pub locations: Locations,
     pub wants_json: bool,
+    /// What [`Self::keep_open`] was given.
+    kept_open: Cell<Option<Service>>,
     signals: OnceCell<Signals>,
 }
 
@@ -61,11 +63,19 @@ impl From<GlobalArgs> for Context {
 
 impl Context {
     pub fn at(locations: Locations) -> Self {
-        Self { locations, wants_json: false, signals: OnceCell::new() }
+        Self { locations, wants_json: false, kept_open: Cell::default(), signals: OnceCell::new() }
     }
 
     pub fn open(&self) -> Result<Service> {
-        Service::open_even_if_read_only(&self.locations, InitializeParams::of_command_line())
+        match self.kept_open.take() {
+            Some(service) => Ok(service),
+            None => Service::open_even_if_read_only(&self.locations, InitializeParams::of_command_line()),
+        }
+    }
+
+    /// Keeps `service` for the next [`Self::open`]. Opening the store is a good part of a quick command's time.
+    pub fn keep_open(&self, service: Service) {
+        self.kept_open.set(Some(service));
     }
 
     /// Prints `result` as JSON, or lets `describe` put it into words.
