@@ -93,8 +93,10 @@ class Sidecar:
 def write_settings(home: Path) -> None:
     """A backup would outlive its row, and take a core from whoever is measured next."""
     settings = home / ".config/threadkeep/config.toml"
-    settings.parent.mkdir(parents=True, exist_ok=True)
-    settings.write_text("[backups]\nenabled = false\n")
+    # Rewriting a file makes ext4 flush it, which would count towards the time of a start.
+    if not settings.exists():
+        settings.parent.mkdir(parents=True, exist_ok=True)
+        settings.write_text("[backups]\nenabled = false\n")
 
 
 def peak_rss(pid: int) -> int:

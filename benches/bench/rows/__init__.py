@@ -4,7 +4,22 @@ from collections.abc import Callable, Iterable
 
 from ..report import Result
 from ..workspace import Workspace
-from . import acp, carry, commands, folder, following, growth, imports, readers, reads, search, sync, unasked, writes
+from . import (
+    acp,
+    carry,
+    commands,
+    floors,
+    folder,
+    following,
+    growth,
+    imports,
+    readers,
+    reads,
+    search,
+    sync,
+    unasked,
+    writes,
+)
 
 ROWS: dict[str, Callable[[Workspace], Iterable[Result]]] = {
     "spawn": reads.spawn,
@@ -37,4 +52,5 @@ ROWS: dict[str, Callable[[Workspace], Iterable[Result]]] = {
     "folder-first": folder.first_sync,
     "folder-turn": folder.one_turn,
     "acp": acp.relay,
+    "floors": floors.floors,
 }
