@@ -36,7 +36,7 @@ pub struct GlobalArgs {
 pub struct Context {
     pub locations: Locations,
     pub wants_json: bool,
-    /// What [`Self::keep_open`] was given.
+    /// The service that has caught up with the agents, which the command then uses too.
     kept_open: Cell<Option<Service>>,
     signals: OnceCell<Signals>,
 }

@@ -69,9 +69,7 @@ struct Cli {
     global: GlobalArgs,
 }
 
-// Only the command that is run has its arguments set up, which saves a tenth of the time to start.
 #[derive(Subcommand)]
-#[command(defer = true)]
 enum Command {
     /// Import everything, and give each agent the hook and the MCP server
     Setup(setup::Args),

@@ -1,6 +1,7 @@
 //! Reads requests on a thread of its own, so that a cancellation is seen while a call runs.
 //!
-//! It also prepares the appends that have to wait for their turn, which leaves the scheduler only their writing.
+//! It also prepares the appends that have to wait for their turn, so that a shared commit has only to check and write
+//! them.
 
 use std::collections::HashMap;
 use std::io::Read;

@@ -151,7 +151,8 @@ impl Scheduler {
                 Err(_) => break,
             }
         }
-        let together = if group.len() > 1 { self.commit_together(&mut group) } else { None };
+        let is_alone = matches!(group[..], [WaitingAppend { prepared: None, .. }]);
+        let together = if is_alone { None } else { self.commit_together(&mut group) };
         // If the shared commit failed, no append took effect. Each then runs alone, and gets its own outcome.
         let outcomes = together.unwrap_or_else(|| group.iter().map(|each| self.table.call(&each.call, None)).collect());
         self.outbox.send(group.into_iter().zip(outcomes).filter_map(|(each, outcome)| each.reply.resolve(outcome)));

@@ -60,8 +60,8 @@ impl<'a> BulkWrites<'a> {
         Ok(value)
     }
 
-    /// Call it before publishing. Some systems report a failed write only to the first who flushes, so the other thread's
-    /// error must not be lost.
+    /// Call it before the commit that publishes. Some systems report a failed write only to the first who flushes, so the
+    /// other thread's error must not be lost.
     pub fn wait_for_checkpoint(&mut self) -> Result<()> {
         let Some(thread) = self.checkpoint.take() else { return Ok(()) };
         thread.join().unwrap_or_else(|panic| resume_unwind(panic))

@@ -2,14 +2,17 @@
 //!
 //! Imported entries have hashes for ids. So a transaction that adds some to a large tree rewrites a page of the index of
 //! ids for nearly each of them. Most transactions therefore *postpone* that, and a later one adds many at once.
+//!
+//! An erasure finds entries by the tree, and so misses the postponed ones. That does no harm, since an import or a pull
+//! refuses to publish if anything has been erased since it began.
 
 use super::packing::Addition;
 use super::tree::TreeChange;
 use super::{Log, Writer};
 use crate::model::error::Result;
 
-/// A tree waits until it can grow by this share of its size. The cost of an entry is then the same for any size.
-const TREE_GROWS_BY_ONE_IN: u64 = 16;
+/// Changes wait until there is one for every this many records. The cost of an entry is then the same for any size.
+const RECORDS_PER_POSTPONED_CHANGE: u64 = 16;
 /// This bounds the memory that waiting takes, and how long a transaction holds the lock.
 const MOST_POSTPONED_CHANGES: u64 = 24_000;
 
@@ -63,9 +66,9 @@ impl UnfinishedDrafts {
         let needs_tree = |(_, it): &(_, Addition)| matches!(it, Addition::Copies(..) | Addition::ForkStart(_));
         let largest = self.logs.iter().map(|log| log.state.records).max().unwrap_or(0);
         let has_waited_enough =
-            self.postponed.len() as u64 >= (largest / TREE_GROWS_BY_ONE_IN).min(MOST_POSTPONED_CHANGES);
+            self.postponed.len() as u64 >= (largest / RECORDS_PER_POSTPONED_CHANGE).min(MOST_POSTPONED_CHANGES);
         let is_due = has_waited_enough || additions.iter().any(needs_tree);
-        self.write_leaving(if is_due { Trees::UpToDate } else { Trees::Behind(Vec::new()) }, writer, additions)
+        self.write_additions(if is_due { Trees::UpToDate } else { Trees::Behind(Vec::new()) }, writer, additions)
     }
 
     pub fn note_committed(&mut self, Written { logs, trees }: Written) {
@@ -77,10 +80,16 @@ impl UnfinishedDrafts {
     }
 
     pub fn finish(&self, writer: &Writer<'_>, additions: &[(Draft, Addition)]) -> Result<Drafts> {
-        Ok(Drafts(self.write_leaving(Trees::UpToDate, writer, additions)?.logs))
+        Ok(Drafts(self.write_additions(Trees::UpToDate, writer, additions)?.logs))
     }
 
-    fn write_leaving(&self, mut trees: Trees, writer: &Writer<'_>, additions: &[(Draft, Addition)]) -> Result<Written> {
+    /// `trees` says how the trees are to be left.
+    fn write_additions(
+        &self,
+        mut trees: Trees,
+        writer: &Writer<'_>,
+        additions: &[(Draft, Addition)],
+    ) -> Result<Written> {
         let mut logs = self.logs.clone();
         while logs.len() < self.count {
             logs.push(writer.new_log()?);

@@ -79,9 +79,6 @@ impl<'a> Staging<'a> {
 
     /// Writes what is left, and runs `publish` in the same transaction.
     pub fn finish<T>(mut self, publish: impl FnOnce(&Writer<'_>, &Drafts) -> Result<T>) -> Result<T> {
-        if let Some(begun) = &mut self.begun {
-            begun.writes.wait_for_checkpoint()?;
-        }
         let published = self.store.write(|writer| {
             // An erasure does not look into staged logs.
             if let Some(begun) = &self.begun
@@ -89,7 +86,11 @@ impl<'a> Staging<'a> {
             {
                 return Err(Error::conflict("a secret was erased meanwhile; try again"));
             }
-            publish(writer, &self.drafts.finish(writer, &self.queued)?)
+            let published = publish(writer, &self.drafts.finish(writer, &self.queued)?)?;
+            if let Some(begun) = &mut self.begun {
+                begun.writes.wait_for_checkpoint()?;
+            }
+            Ok(published)
         })?;
         // They are sessions now, and must not be discarded.
         self.drafts = UnfinishedDrafts::default();
@@ -132,7 +133,7 @@ fn pass_on<T>(receiver: &SyncSender<T>, value: T) -> Result<()> {
 
 impl Drop for Staging<'_> {
     fn drop(&mut self) {
-        // Discarding needs the lock, but the usual settings of the connection.
+        // The lock is kept while discarding, but the connection gets its usual settings back first.
         let _lock = self.begun.take().map(|begun| begun._lock);
         if let Err(error) = self.drafts.logs().iter().try_for_each(|log| self.store.discard(log)) {
             tracing::warn!(%error, "staged data is left for the next import to reclaim");

@@ -11,6 +11,8 @@ use super::chunk::{Chunk, each_run};
 
 /// Longer words are hashes or encoded data. They are cut, and never split into parts.
 const LONGEST_WORD: usize = 64;
+/// Source code has about one part of a compound word in this many bytes, and prose has fewer.
+const BYTES_PER_PART: usize = 32;
 
 /// The byte ranges of the words in `text`. In a script without spaces, each character is a word.
 pub fn words(text: &str) -> impl Iterator<Item = Range<usize>> {
@@ -103,7 +105,7 @@ pub enum Folded<'a> {
 
 /// Calls `visit` with each folded word of `text`, and after all of them with the parts of its compound words.
 pub fn each_indexed_word(text: &str, mut visit: impl FnMut(Folded<'_>)) {
-    let (mut room, mut all_parts) = (String::new(), Vec::new());
+    let (mut room, mut all_parts) = (String::new(), Vec::with_capacity(text.len() / BYTES_PER_PART));
     each_run(text, |run| {
         // Nearly every run is one short ASCII word.
         let suffix = || suffix_length(&text.as_bytes()[run.end..]);

@@ -39,7 +39,7 @@ impl NewEntry {
 /// What is to be written to one session.
 pub struct Additions {
     session: SessionId,
-    /// The log's head once all of this is written.
+    /// The log's head once all of this is written. Writing may mask a secret, but that leaves a record's digest as it is.
     head: Hash,
     /// The entry that the next new one follows.
     last: Option<EntryId>,

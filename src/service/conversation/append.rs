@@ -63,9 +63,10 @@ impl From<AppendParams> for PreparedAppend {
 impl PreparedAppend {
     /// Whether its checks or its patch need earlier calls to be in the log. `unwritten` are their new entries.
     fn depends_on(&self, unwritten: &HashSet<EntryId>) -> bool {
-        let may_name_one =
+        // An entry with the same id may be a retry, and an anchor may keep earlier entries.
+        let may_refer_back =
             |new: &NewEntry| unwritten.contains(&new.id) || matches!(new.entry.item, Item::Anchor { .. });
-        self.expected_head.is_some() || self.patch.is_some() || self.entries.iter().any(may_name_one)
+        self.expected_head.is_some() || self.patch.is_some() || self.entries.iter().any(may_refer_back)
     }
 }
 

@@ -5,6 +5,7 @@ mod best;
 mod calls;
 mod copies;
 
+use std::cell::Cell;
 use std::num::NonZeroU32;
 
 use schemars::JsonSchema;
@@ -22,6 +23,7 @@ use crate::model::problem::{FieldProblem, ProblemCode};
 use crate::model::search::{Snippet, Speaker};
 use crate::model::session::{Session, Shelf};
 use crate::model::time::Time;
+use crate::os::allocator::release_spare_memory;
 use crate::service::task::{Task, TaskEvent, Worker};
 use crate::service::{Service, lock, paging};
 use crate::store::{Access, Filter, Index, Reader, Scope, Store};
@@ -30,6 +32,8 @@ const CURSOR: &str = "search";
 const DEFAULT_HITS: usize = 20;
 const MOST_HITS: usize = 1_000;
 const LENGTHY_RECORDS: u64 = 2_000;
+/// The indexing threads take over the heaps of an import, and would page all their gaps in again by and by.
+const RECORDS_BETWEEN_RELEASES: u64 = 25_000;
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -264,8 +268,15 @@ pub(in crate::service) fn update_index(store: &Store, task: &Task) -> Result<()>
     if records > LENGTHY_RECORDS {
         task.tell(TaskEvent::Lengthy);
         // This usually follows a large import, whose threads would otherwise keep what they have freed.
-        crate::os::allocator::release_spare_memory();
+        release_spare_memory();
     }
-    let meter = task.meter(records);
-    store.update_index(backlog, |indexed| meter.advance(indexed))
+    let (meter, since_release) = (task.meter(records), Cell::new(0));
+    store.update_index(backlog, |indexed| {
+        since_release.update(|count| count + indexed);
+        if since_release.get() >= RECORDS_BETWEEN_RELEASES {
+            since_release.set(0);
+            release_spare_memory();
+        }
+        meter.advance(indexed)
+    })
 }
