@@ -96,4 +96,22 @@ mod tests {
         catch_unwind(AssertUnwindSafe(|| bulk.write(|_| -> Result<()> { panic!("a bug") }))).unwrap_err();
         assert_eq!(setting(), FULL);
     }
+
+    #[test]
+    fn the_wal_does_not_grow_with_all_that_is_written() {
+        const ROW_BYTES: usize = 100_000;
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(&folder.path().join("sessions.db")).unwrap();
+        let mut bulk = BulkWrites::start(&store).unwrap();
+        for _ in 0..5 * TRANSACTIONS_PER_WAL {
+            bulk.write(|writer| writer.execute("INSERT INTO backup_marks VALUES (?)", ["x".repeat(ROW_BYTES)]))
+                .unwrap();
+        }
+        bulk.wait_for_checkpoint().unwrap();
+
+        let wal_bytes = folder.path().join("sessions.db-wal").metadata().unwrap().len() as usize;
+        assert!(wal_bytes < 2 * TRANSACTIONS_PER_WAL * ROW_BYTES, "{wal_bytes}");
+        let rows = store.read(|reader| reader.value("SELECT count(*) FROM backup_marks", [])).unwrap();
+        assert_eq!(rows, Some(5 * TRANSACTIONS_PER_WAL));
+    }
 }
