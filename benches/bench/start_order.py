@@ -61,7 +61,8 @@ def _run(binary: Path, home: Path, arguments: list[str], stdin: str = "") -> tup
     functions, is_ours = set(), False
     for line in trace.read_text().splitlines():
         if line.startswith("ob="):
-            is_ours = line == f"ob={binary}"
+            # Valgrind names no file for the functions that an earlier list has put into their own section.
+            is_ours = line in (f"ob={binary}", "ob=???")
         elif is_ours and (name := re.match(r"fn=([A-Za-z_][\w.$]*)", line)):
             functions.add(name[1])
     if not functions:
