@@ -12,7 +12,7 @@ use super::{Log, Writer};
 use crate::model::error::Result;
 
 /// Changes wait until there is one for every this many records. The cost of an entry is then the same for any size.
-const RECORDS_PER_POSTPONED_CHANGE: u64 = 16;
+const RECORDS_PER_POSTPONED_CHANGE: u64 = 32;
 /// This bounds the memory that waiting takes, and how long a transaction holds the lock.
 const MOST_POSTPONED_CHANGES: u64 = 24_000;
 

@@ -58,9 +58,13 @@ def against_peer(workspace: Workspace) -> Iterator[Result]:
 
 def large(workspace: Workspace) -> Iterator[Result]:
     tenth, whole = _Import(workspace, workspace.transcript(100)), _Import(workspace, workspace.transcript(1_000))
-    before, durable, after = tenth(), whole(), tenth()
+    # The machine's speed drifts, so each large import is timed between two pairs of small ones.
+    small, large = [tenth(), tenth()], []
+    for _ in range(3):
+        large.append(whole())
+        small += [tenth(), tenth()]
     work, base = f"Import {_megabytes(whole.dataset)}", f"ours for {_megabytes(tenth.dataset)}"
-    yield grows(f"{work}, durable", durable, base, median([before, after]), at_most=11)
+    yield grows(f"{work}, durable", median(large), base, median(small), at_most=11)
     yield grows(f"{work}, searchable", median(whole.searchable), base, median(tenth.searchable))
     yield memory(f"{work}, peak resident", whole.peak_rss, under_mib=128)
 
