@@ -32,7 +32,7 @@ fn linker_script(list: &str) -> String {
     format!("SECTIONS {{ .text.start : {{\n{sections}*(.text)\n}} }} INSERT AFTER .text;\n")
 }
 
-/// Tries it on an empty program, because some linkers, such as mold and gold, refuse such a script.
+/// Tries it on an empty program, because some linkers, such as gold, refuse such a script.
 fn links_with(arguments: &[String], folder: &Path) -> io::Result<bool> {
     fs::write(folder.join("empty.rs"), "fn main() {}")?;
     let mut rustc = Command::new(variable("RUSTC"));

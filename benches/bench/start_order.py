@@ -22,7 +22,7 @@ def main() -> None:
         with Sidecar(binary, home) as sidecar:
             sidecar.call("session/create", config=CONFIG, **SESSION)
             sidecar.call("session/append", entries=_entries(), **SESSION)
-        # A sidecar that only gives a window then maps no more than the first of these.
+        # The list keeps this order, so the functions of a start and a window lie closest together.
         runs = [
             _serve(binary, home, {"session/window": SESSION}),
             _serve(binary, home, {"session/list": {}, "session/switch": SESSION, "session/append": prompt("s", "Hi")}),

@@ -123,28 +123,14 @@ impl Content {
 
 /// Ends an [`excerpt`] that is not the whole text.
 pub const CUT_MARK: char = '…';
-const EXCERPT_CHARACTERS: usize = 80;
 
-/// Up to [`EXCERPT_CHARACTERS`] of `text` on one line.
+/// Up to 80 characters of `text` on one line.
 pub fn excerpt(text: &str) -> String {
     let text = without_escapes(text);
-    let mut excerpt = String::with_capacity(2 * EXCERPT_CHARACTERS);
-    let mut count = 0;
-    for word in text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty()) {
-        if count > 0 {
-            excerpt.push(' ');
-            count += 1;
-        }
-        let room = EXCERPT_CHARACTERS.saturating_sub(count);
-        let length = word.chars().take(room + 1).count();
-        if length > room {
-            excerpt.extend(word.chars().take(room));
-            return format!("{}{CUT_MARK}", excerpt.trim_end());
-        }
-        excerpt.push_str(word);
-        count += length;
-    }
-    excerpt
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+    let mut characters = words.flat_map(|word| " ".chars().chain(word.chars())).skip(1);
+    let start: String = characters.by_ref().take(80).collect();
+    if characters.next().is_some() { format!("{}{CUT_MARK}", start.trim_end()) } else { start }
 }
 
 impl From<String> for Content {

@@ -60,11 +60,11 @@ pub struct LogState {
 impl LogState {
     /// Updates the state for one more record, and returns what that changes in the list of requests. The caller moves
     /// the tip, since that needs the entry tree.
-    pub fn absorb(&mut self, record: &Record, digest: Hash) -> Option<Booking> {
+    pub fn absorb(&mut self, record: &Record) -> Option<Booking> {
         let header = record.header();
         self.records += 1;
         self.conversation_length += u64::from(header.op.is_conversation());
-        self.head = record::chain(self.head, digest);
+        self.head = record::chain(self.head, record.digest());
         self.updated_at = Time::latest(self.updated_at.as_ref(), header.at.as_ref());
         match (&header.op, record.facts()) {
             (op @ (Op::Entry { .. } | Op::Revise { finishes: true, .. }), Facts::Entry(entry)) => {

@@ -40,6 +40,7 @@ pub enum QueueItem {
 /// A request that waits for its turn.
 pub struct QueuedRequest {
     pub call: Result<Call>,
+    /// Present if the call is an append that has been prepared while it waited.
     pub prepared: Option<Box<PreparedAppend>>,
     pub reply: ReplyTo,
     pub cancellable: Cancellable,

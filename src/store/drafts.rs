@@ -11,7 +11,8 @@ use super::tree::TreeChange;
 use super::{Log, Writer};
 use crate::model::error::Result;
 
-/// Changes wait until there is one for every this many records. The cost of an entry is then the same for any size.
+/// The tree catches up once it lacks a 32nd of the log. A larger tree so takes larger steps, which keeps the cost of an
+/// entry the same.
 const RECORDS_PER_POSTPONED_CHANGE: u64 = 32;
 /// This bounds the memory that waiting takes, and how long a transaction holds the lock.
 const MOST_POSTPONED_CHANGES: u64 = 24_000;

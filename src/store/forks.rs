@@ -89,7 +89,7 @@ impl Store {
         for seqs in pages(point.first_records()) {
             check_cancelled()?;
             for record in self.read(|reader| reader.records(&point.original, seqs))? {
-                state.absorb(&record, record.digest());
+                state.absorb(&record);
             }
         }
         Ok(ForkStart { point, state })

@@ -160,7 +160,8 @@ impl Store {
                         advance(0)?;
                         return Ok(attempt);
                     }
-                    // A search stops the background indexer, and would have to redo the batches that are under way.
+                    // The batches under way are still written. Otherwise the search that has stopped the background
+                    // indexer would have to redo them.
                     if let Err(error) = advance(records) {
                         cancelled = Some(error);
                         pending_logs.clear();

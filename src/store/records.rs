@@ -393,7 +393,7 @@ impl Writer<'_> {
     /// Brings the state and the accounts up to date with the log's next record.
     pub(super) fn derive_all_but_tree(&self, log: &mut Log, record: &Record) -> Result<TreeChange> {
         self.touch_log(log, &record.header().op);
-        if let Some(booking) = log.state.absorb(record, record.digest()) {
+        if let Some(booking) = log.state.absorb(record) {
             self.book(log, booking)?;
         }
         Ok(TreeChange::of(log, record))

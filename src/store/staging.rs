@@ -80,7 +80,7 @@ impl<'a> Staging<'a> {
     /// Writes what is left, and runs `publish` in the same transaction.
     pub fn finish<T>(mut self, publish: impl FnOnce(&Writer<'_>, &Drafts) -> Result<T>) -> Result<T> {
         let published = self.store.write(|writer| {
-            // An erasure does not look into staged logs.
+            // The erasure of a secret does not look into staged logs.
             if let Some(begun) = &self.begun
                 && begun.secret_count != writer.erased_secrets()?.count()
             {

@@ -24,7 +24,7 @@ def against_agentsview(workspace: Workspace) -> Iterator[Result]:
     def our_index() -> None:
         homes.append(workspace.new_folder())
         write_settings(homes[-1])
-        _run(workspace, homes[-1], "import", str(dataset.projects))
+        run_command(workspace, homes[-1], "import", str(dataset.projects))
         # The first search fills the index.
         expect("our hits", len(_search(workspace, homes[-1], RARE_WORD)), HITS)
 
@@ -51,11 +51,11 @@ def _check(hits: list[Json]) -> None:
 
 
 def _search(workspace: Workspace, home: Path, word: str) -> list[Json]:
-    hits: list[Json] = json.loads(_run(workspace, home, "search", word, "--json", "--limit", str(HITS)))["hits"]
+    hits: list[Json] = json.loads(run_command(workspace, home, "search", word, "--json", "--limit", str(HITS)))["hits"]
     return hits
 
 
-def _run(workspace: Workspace, home: Path, *arguments: str) -> bytes:
+def run_command(workspace: Workspace, home: Path, *arguments: str) -> bytes:
     return subprocess.run(
         [workspace.binary, *arguments], env={"HOME": str(home)}, check=True, capture_output=True
     ).stdout

@@ -1,7 +1,6 @@
 """What a call costs before Threadkeep does any of its work. A target that is below its floor cannot be met."""
 
 import sqlite3
-import subprocess
 from collections.abc import Iterator
 from contextlib import closing
 
@@ -11,6 +10,7 @@ from ..report import Result, faster, quick
 from ..sidecar import write_settings
 from ..timing import interleave, timed
 from ..workspace import Workspace
+from .commands import run_command
 from .writes import TEXT_BYTES
 
 
@@ -48,8 +48,7 @@ def _commands(workspace: Workspace) -> Iterator[Result]:
     write_settings(home)
 
     def run(*arguments: str) -> float:
-        command = [str(workspace.binary), *arguments]
-        return timed(lambda: subprocess.run(command, env={"HOME": str(home)}, check=True, capture_output=True))[0]
+        return timed(lambda: run_command(workspace, home, *arguments))[0]
 
     times = interleave(30, {"version": lambda: run("--version"), "search": lambda: run("search", "word", "--json")})
     yield quick("`threadkeep --version`", times["version"])

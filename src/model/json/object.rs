@@ -80,8 +80,10 @@ impl<'a> Node<'a> {
     }
 
     pub fn as_object(self) -> Option<Object<'a>> {
-        // Growing the list would cost as much as filling it.
-        let usual_members = (self.0.len() / 16).min(16);
+        // Growing the list would cost as much as filling it, so room is set aside by a guess.
+        const BYTES_PER_MEMBER: usize = 16;
+        const MOST_RESERVED_MEMBERS: usize = 16;
+        let usual_members = (self.0.len() / BYTES_PER_MEMBER).min(MOST_RESERVED_MEMBERS);
         let (mut children, mut members) = (self.children_if('{')?, Vec::with_capacity(usual_members));
         while let Some((key, value)) = children.next().zip(children.next()) {
             members.push((key.str()?, value));

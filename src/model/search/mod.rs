@@ -1,6 +1,6 @@
 //! What search sees of an entry, what a user's query means, and where it matches.
 
-mod chunk;
+mod bitwise;
 mod dates;
 mod matches;
 mod query;

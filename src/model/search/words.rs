@@ -7,11 +7,11 @@ use std::ops::Range;
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
-use super::chunk::{Chunk, each_run};
+use super::bitwise::{ShortWord, each_run};
 
 /// Longer words are hashes or encoded data. They are cut, and never split into parts.
 const LONGEST_WORD: usize = 64;
-/// Source code has about one part of a compound word in this many bytes, and prose has fewer.
+/// A guess at how many bytes of text come to one part of a compound word. It only decides how much room is set aside.
 const BYTES_PER_PART: usize = 32;
 
 /// The byte ranges of the words in `text`. In a script without spaces, each character is a word.
@@ -99,7 +99,7 @@ pub fn push_folded(word: &str, out: &mut String) {
 /// A folded word. Which of the two it is depends on its length alone.
 #[derive(Debug, Clone, Copy)]
 pub enum Folded<'a> {
-    Short(Chunk),
+    Short(ShortWord),
     Long(&'a str),
 }
 
@@ -109,13 +109,13 @@ pub fn each_indexed_word(text: &str, mut visit: impl FnMut(Folded<'_>)) {
     each_run(text, |run| {
         // Nearly every run is one short ASCII word.
         let suffix = || suffix_length(&text.as_bytes()[run.end..]);
-        if let Some(chunk) = short_ascii(text, run.clone())
+        if let Some(short) = short_ascii(text, run.clone())
             && (run.len() > 1 || suffix() == 0)
         {
-            if chunk.differs_after_first_byte(chunk.to_lowercase()) {
+            if short.differs_after_first_byte(short.to_lowercase()) {
                 push_parts(text, run, &mut all_parts);
             }
-            return visit(Folded::Short(chunk.to_lowercase()));
+            return visit(Folded::Short(short.to_lowercase()));
         }
         for word in words(&text[run.start..run.end + suffix()]) {
             let word = run.start + word.start..run.start + word.end;
@@ -125,15 +125,15 @@ pub fn each_indexed_word(text: &str, mut visit: impl FnMut(Folded<'_>)) {
     });
     for part in all_parts {
         match short_ascii(text, part.clone()) {
-            Some(chunk) => visit(Folded::Short(chunk.to_lowercase())),
+            Some(short) => visit(Folded::Short(short.to_lowercase())),
             None => visit_folded(&text[part], &mut room, &mut visit),
         }
     }
 }
 
 #[inline]
-fn short_ascii(text: &str, range: Range<usize>) -> Option<Chunk> {
-    (range.len() <= Chunk::BYTES).then(|| Chunk::of(text, range)).filter(|chunk| chunk.is_ascii())
+fn short_ascii(text: &str, range: Range<usize>) -> Option<ShortWord> {
+    (range.len() <= ShortWord::BYTES).then(|| ShortWord::of(text, range)).filter(|short| short.is_ascii())
 }
 
 /// `room` is only to work in.
@@ -142,7 +142,7 @@ fn visit_folded(word: &str, room: &mut String, visit: &mut impl FnMut(Folded<'_>
     push_folded(word, room);
     match room.len() {
         0 => {}
-        length @ ..=Chunk::BYTES => visit(Folded::Short(Chunk::of(room, 0..length))),
+        length @ ..=ShortWord::BYTES => visit(Folded::Short(ShortWord::of(room, 0..length))),
         _ => visit(Folded::Long(room)),
     }
 }
@@ -205,7 +205,7 @@ mod tests {
             });
             let mut indexed = Vec::new();
             each_indexed_word(&text, |word| match word {
-                Folded::Short(chunk) => indexed.push(chunk.to_text()),
+                Folded::Short(short) => indexed.push(short.to_text()),
                 Folded::Long(word) => indexed.push(word.to_owned()),
             });
             assert_eq!(indexed, Vec::from_iter(folded.filter(|word| !word.is_empty())), "{text:?}");

@@ -291,7 +291,7 @@ impl Eraser<'_> {
                 }
                 None => before.clone().without(&self.secrets),
             };
-            clean_log.absorb(&after, after.digest());
+            clean_log.absorb(&after);
             has_changed |= after != before;
             clean.push_record(&after);
         }

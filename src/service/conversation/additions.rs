@@ -31,6 +31,7 @@ impl NewEntry {
         Self { id, entry, body }
     }
 
+    /// Frees the encoded body, which may be large.
     pub fn into_entry(self) -> Entry {
         self.entry
     }

@@ -139,6 +139,7 @@ impl Service {
             if let Some(patch) = patch {
                 self.apply_patch(writer, &mut session, &patch)?;
                 patches.push((session.id.clone(), patch));
+                // The patch may have moved the head. Nothing is lost, since all before it was written above.
                 additions = Additions::new(&session.id, &session.log);
             }
             for entry in new {

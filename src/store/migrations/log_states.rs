@@ -13,7 +13,7 @@ pub fn fill(writer: &Writer<'_>) -> Result<()> {
         let mut log =
             Log { state: LogState { tip: session.log.state.tip.clone(), ..LogState::default() }, ..session.log };
         let folded = writer.each_record(&session.log, session.log.all(), |each| {
-            let booking = log.state.absorb(&each.record, each.record.digest());
+            let booking = log.state.absorb(&each.record);
             match booking {
                 Some(booking) => writer.book(&log, booking),
                 None => Ok(()),

@@ -111,7 +111,7 @@ fn read(copy: &AgentCopy) -> Option<(Vec<Record>, Vec<Attribute>)> {
 fn fold(records: &[Record], attributes: &[Attribute]) {
     let (mut state, mut profile) = (LogState::default(), Profile::default());
     for record in records {
-        state.absorb(record, record.digest());
+        state.absorb(record);
     }
     Json::of(&state).decode::<LogState>().unwrap();
     attributes.iter().try_for_each(|attribute| profile.absorb(attribute)).unwrap();

@@ -2,15 +2,16 @@
 
 use foldhash::HashMap;
 
-use crate::model::search::chunk::Chunk;
+use crate::model::search::bitwise::ShortWord;
 use crate::model::search::stems::is_stop_word;
 use crate::model::search::words::Folded;
 
 /// Looking a word up is mostly waiting for memory. So the commonest words have a table with the smallest items.
 #[derive(Default)]
 pub(super) struct Vocabulary {
+    /// Those of up to 8 bytes.
     tiny: HashMap<u64, Word>,
-    short: HashMap<Chunk, Word>,
+    short: HashMap<ShortWord, Word>,
     long: HashMap<Box<str>, Word>,
     spellings: Spellings,
 }
@@ -37,7 +38,7 @@ impl Vocabulary {
     #[inline]
     pub fn word(&mut self, folded: Folded<'_>) -> Word {
         let known = match folded {
-            Folded::Short(chunk) => chunk.to_u64().map_or_else(|| self.short.get(&chunk), |tiny| self.tiny.get(&tiny)),
+            Folded::Short(short) => short.to_u64().map_or_else(|| self.short.get(&short), |tiny| self.tiny.get(&tiny)),
             Folded::Long(spelling) => self.long.get(spelling),
         };
         known.copied().unwrap_or_else(|| self.add(folded))
@@ -46,13 +47,13 @@ impl Vocabulary {
     #[cold]
     fn add(&mut self, folded: Folded<'_>) -> Word {
         let word = match folded {
-            Folded::Short(chunk) => self.spellings.add(&chunk.to_text()),
+            Folded::Short(short) => self.spellings.add(&short.to_text()),
             Folded::Long(spelling) => self.spellings.add(spelling),
         };
         match folded {
-            Folded::Short(chunk) => match chunk.to_u64() {
+            Folded::Short(short) => match short.to_u64() {
                 Some(tiny) => self.tiny.insert(tiny, word),
-                None => self.short.insert(chunk, word),
+                None => self.short.insert(short, word),
             },
             Folded::Long(spelling) => self.long.insert(spelling.into(), word),
         };

@@ -32,7 +32,7 @@ const CURSOR: &str = "search";
 const DEFAULT_HITS: usize = 20;
 const MOST_HITS: usize = 1_000;
 const LENGTHY_RECORDS: u64 = 2_000;
-/// The indexing threads take over the heaps of an import, and would page all their gaps in again by and by.
+/// Indexing reuses the memory that an import has freed, a little more with each batch. So it is given back this often.
 const RECORDS_BETWEEN_RELEASES: u64 = 25_000;
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]

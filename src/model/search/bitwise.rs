@@ -10,11 +10,11 @@ const HIGH_BITS: u64 = in_every_byte(0x80);
 /// A small ASCII letter has this bit, and its capital lacks it.
 const SMALL_LETTER_BIT: u8 = 0x20;
 
-/// Up to 16 bytes of text, the first in the lowest bits. Zeros fill the rest.
+/// A word of up to 16 bytes, the first in the lowest bits. Zeros fill the rest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Chunk(u128);
+pub struct ShortWord(u128);
 
-impl Chunk {
+impl ShortWord {
     pub const BYTES: usize = size_of::<u128>();
 
     /// The bytes of `text` at `range`, which has to hold 1 to 16.
@@ -39,10 +39,11 @@ impl Chunk {
         (self.0 as u64 | (self.0 >> 64) as u64) & HIGH_BITS == 0
     }
 
-    /// For a chunk of ASCII letters and digits. The digits have the bit of small letters already.
+    /// Only for a word of ASCII letters and digits. Every letter has the bit above [`SMALL_LETTER_BIT`], which digits and
+    /// the filling zeros lack.
     #[inline]
     pub fn to_lowercase(self) -> Self {
-        const LETTER_BITS: u128 = u128::from_le_bytes([SMALL_LETTER_BIT << 1; Chunk::BYTES]);
+        const LETTER_BITS: u128 = u128::from_le_bytes([SMALL_LETTER_BIT << 1; ShortWord::BYTES]);
         Self(self.0 | (self.0 & LETTER_BITS) >> 1)
     }
 
@@ -55,6 +56,7 @@ impl Chunk {
 /// Calls `visit` with each longest run of bytes that are ASCII letters, ASCII digits, or no ASCII at all.
 #[inline]
 pub fn each_run(text: &str, mut visit: impl FnMut(Range<usize>)) {
+    // A run may go on from one block into the next. These say where it began, and whether the last block ended in one.
     let (mut open_since, mut last_bit) = (0, 0);
     // The last block has padding, which ends the last run.
     for block in (0..=text.len()).step_by(BLOCK_BYTES) {
